@@ -1,0 +1,1 @@
+"""Takes a call to the people who may approve it, and records what they decide."""

@@ -1,0 +1,1 @@
+"""The loop, its planners, and the front doors."""

@@ -1,0 +1,1 @@
+"""A sample maintenance site that needs no key and no network."""

@@ -1,0 +1,1 @@
+"""A planner turns a run's history into its next proposal."""

@@ -1,0 +1,1 @@
+"""The configuration file: its shape, and how it is read and checked."""

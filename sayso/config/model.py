@@ -1,0 +1,94 @@
+"""The configuration as the rest of the code sees it: templates applied, and checked as a whole."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PrivateAttr
+
+from sayso.config.planners import Agent, Model, Workflow
+from sayso.config.rules import Rule
+from sayso.config.tools import Source, Tool
+from sayso.config.values import Deferred, Duration, Name, Section, ToolName
+
+OPS_ROLE = "ops"
+DEFAULT_GROUP = "default"
+KIB = 1024
+
+
+class Limits(Section):
+    request_bytes: int = Field(default=1024 * KIB, gt=0)
+    json_depth: int = Field(default=64, gt=0, le=200)
+    question_bytes: int = Field(default=64 * KIB, gt=0)
+    argument_bytes: int = Field(default=256 * KIB, gt=0)
+    calls_per_step: int = Field(default=32, gt=0)
+    result_bytes: int = Field(default=4096 * KIB, gt=0)
+    result_bytes_shown: int = Field(default=32 * KIB, gt=0)
+    """How much of one result the model sees."""
+
+
+class Slack(Section):
+    bot_token: Deferred
+    signing_secret: Deferred
+    api_url: Deferred = "https://slack.com/api/"
+
+
+class TenantSlack(Section):
+    team_id: str
+    channels: tuple[str, ...] = ()
+    """When given, only questions asked in these channels belong to this tenant."""
+
+
+class Person(Section):
+    slack: str | None = None
+    """Their Slack user id."""
+    roles: tuple[Name, ...] = ()
+
+
+class ApproverGroup(Section):
+    role: Name
+    channel: str | None = None
+    """Where cards are posted. Without it they go to the thread that asked."""
+    quorum: int = Field(default=1, gt=0, strict=True)
+    expire_after: Duration = timedelta(hours=24)
+    allow_requester: bool = False
+
+
+class Tenant(Section):
+    language: Literal["en", "pt-BR"] = "en"
+    """The language of Sayso's own messages."""
+    slack: TenantSlack | None = None
+    people: dict[Name, Person] = Field(default_factory=dict)
+    sources: dict[Name, Source] = Field(default_factory=dict)
+    tools: dict[ToolName, Tool] = Field(default_factory=dict)
+    workflows: dict[Name, Workflow] = Field(default_factory=dict)
+    agents: dict[Name, Agent] = Field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)
+
+    def remote_name(self, tool: str) -> str:
+        """What the tool's source calls it."""
+        return self.tools[tool].name or tool
+
+
+class Config(Section):
+    version: Literal[1]
+    models: dict[Name, Model] = Field(default_factory=dict)
+    slack: Slack | None = None
+    limits: Limits = Limits()
+    rules: tuple[Rule, ...] = ()
+    """For every tenant; only deny or ask."""
+    tenants: dict[Name, Tenant] = Field(min_length=1)
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _fingerprint: str = PrivateAttr(default="")
+
+    @property
+    def folder(self) -> Path:
+        """What paths in the file are relative to."""
+        return self._folder
+
+    @property
+    def fingerprint(self) -> str:
+        """A short digest of the file's text."""
+        return self._fingerprint

@@ -1,0 +1,82 @@
+"""The `models`, and a tenant's `workflows` and `agents`."""
+
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+from pydantic import Field
+
+from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName
+
+
+class Price(Section):
+    """USD per million tokens."""
+
+    input: Decimal = Field(ge=0)
+    output: Decimal = Field(ge=0)
+
+
+class Model(Section):
+    name: str
+    """`provider:model`, as pydantic-ai spells it."""
+    base_url: Deferred | None = None
+    api_key: Deferred | None = None
+    price: Price | None = None
+    """Required when the model's price is not known."""
+    max_output_tokens: int = Field(default=8192, gt=0, strict=True)
+    context_tokens: int = Field(default=100_000, gt=0, strict=True)
+    """A longer context is shortened before it is sent."""
+    timeout: Duration = timedelta(minutes=2)
+    """For one request."""
+    max_attempts: int = Field(default=5, gt=0, strict=True)
+    """Requests for one step, when the provider is busy or unreachable."""
+
+
+class WorkflowBudget(Section):
+    max_steps: int = Field(gt=0, le=1_000_000, strict=True)
+    deadline: Duration
+    max_cost: Decimal | None = Field(default=None, gt=0, le=1_000_000)
+    """USD. Required when the workflow names a model."""
+    max_repeats: int = Field(default=3, ge=2, strict=True)
+    """The run stops once one call has given the same result this many times."""
+
+
+class AgentBudget(WorkflowBudget):
+    max_cost: Decimal = Field(gt=0, le=1_000_000)
+    """USD."""
+
+
+class Workflow(Section):
+    python: str
+    """`file.py:function` or `module:function`."""
+    match: OneOrMore[str] = ()
+    """Patterns searched for in the question, ignoring case. Named groups become arguments."""
+    examples: OneOrMore[str] = ()
+    """Questions that it answers, shown to someone whose question nothing takes."""
+    tools: tuple[ToolName, ...] = ()
+    model: Name | None = None
+    """The model behind `run.extract`."""
+    budget: WorkflowBudget
+
+
+class ScriptedCall(Section):
+    tool: str
+    arguments: dict[str, Any] | str = Field(default_factory=dict)
+
+
+class ScriptedStep(Section):
+    """Exactly one of `calls` and `answer`."""
+
+    calls: tuple[ScriptedCall, ...] = ()
+    answer: str | None = None
+
+
+class Agent(Section):
+    """Exactly one of `model` and `script`."""
+
+    model: Name | None = None
+    script: tuple[ScriptedStep, ...] = ()
+    """Fixed proposals in place of a model, for tests. The last one repeats."""
+    instructions: str = ""
+    tools: tuple[ToolName, ...] = ()
+    budget: AgentBudget

@@ -1,0 +1,109 @@
+"""JSON that is safe to store, hash and send on, whoever wrote it."""
+
+import json
+import math
+import re
+from typing import Any, TypeAlias
+
+from sayso.errors import BadInput, LimitExceeded
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+# PostgreSQL refuses NUL, and UTF-8 cannot encode a lone surrogate.
+_UNSAFE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
+
+
+def clean_text(text: str) -> str:
+    return _UNSAFE_CHARACTER.sub("\ufffd", text)
+
+
+def is_clean(text: str) -> bool:
+    return _UNSAFE_CHARACTER.search(text) is None
+
+
+def byte_size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def cut(text: str, max_bytes: int) -> str:
+    """The longest start of the text that fits, never splitting a character."""
+    return text.encode(errors="replace")[:max_bytes].decode(errors="ignore")
+
+
+def clean(value: Json, max_depth: int) -> Json:
+    """Repair a value that is only read, such as a result. Arguments are refused instead: see `check`."""
+
+    def repair(item: Json, depth: int) -> Json:
+        if isinstance(item, str):
+            return clean_text(item)
+        if isinstance(item, float) and not math.isfinite(item):
+            return str(item)
+        if isinstance(item, dict):
+            _check_depth(depth, max_depth)
+            return {clean_text(str(key)): repair(inner, depth + 1) for key, inner in item.items()}
+        if isinstance(item, list | tuple):
+            _check_depth(depth, max_depth)
+            return [repair(inner, depth + 1) for inner in item]
+        return item
+
+    return repair(value, 1)
+
+
+def check(value: Json, max_depth: int) -> None:
+    """Refuse a value that could not be stored and sent on exactly as it is."""
+    pending = [(value, 1)]
+    while pending:
+        item, depth = pending.pop()
+        if isinstance(item, dict | list):
+            _check_depth(depth, max_depth)
+            inner = [*item, *item.values()] if isinstance(item, dict) else item
+            pending.extend((each, depth + 1) for each in inner)
+        elif isinstance(item, str):
+            if not is_clean(item):
+                raise BadInput("Text may not hold a NUL or a lone surrogate.")
+        elif isinstance(item, float):
+            if not math.isfinite(item):
+                raise BadInput("NaN and infinity are not JSON numbers.")
+        elif item is not None and not isinstance(item, int):
+            raise BadInput(f"A {type(item).__name__} is not a JSON value.")
+
+
+def parse(text: str | bytes, max_depth: int) -> Json:
+    """Parse strictly: what two parsers could read differently is refused."""
+    try:
+        value = json.loads(text, object_pairs_hook=_without_duplicates)
+    except RecursionError:
+        raise _too_deep(max_depth) from None
+    except ValueError as error:
+        raise BadInput(f"Not valid JSON: {error}.") from None
+    check(value, max_depth)
+    return value
+
+
+def canonical(value: Json) -> str:
+    """One spelling for each value, in ASCII, for digests and keys."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def readable(value: Json) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _without_duplicates(pairs: list[tuple[str, Json]]) -> JsonObject:
+    value: JsonObject = {}
+    for key, item in pairs:
+        if key in value:
+            raise BadInput(f"The key {key[:64]!a} appears twice in one object.")
+        value[key] = item
+    return value
+
+
+def _check_depth(depth: int, max_depth: int) -> None:
+    if depth > max_depth:
+        raise _too_deep(max_depth)
+
+
+def _too_deep(max_depth: int) -> LimitExceeded:
+    return LimitExceeded(f"JSON is nested more than {max_depth} levels deep (limits.json_depth).")

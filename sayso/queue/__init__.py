@@ -1,0 +1,1 @@
+"""Turns due work in the ledger into Celery tasks."""

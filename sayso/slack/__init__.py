@@ -1,0 +1,1 @@
+"""What goes out to Slack, and the pieces that listeners share."""

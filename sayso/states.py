@@ -1,0 +1,66 @@
+"""The states of runs and calls. docs/architecture.md draws the moves between them."""
+
+from enum import StrEnum, auto
+
+
+class RunStatus(StrEnum):
+    RUNNING = auto()
+    WAITING = auto()
+    FINISHED = auto()
+
+
+class StopReason(StrEnum):
+    ACCEPTED = auto()
+    MAX_STEPS_EXCEEDED = auto()
+    DEADLINE_EXCEEDED = auto()
+    COST_EXCEEDED = auto()
+    LOOP_DETECTED = auto()
+    UNKNOWN_TOOL = auto()
+    TOOL_NOT_ALLOWLISTED = auto()
+    CROSS_TENANT_DENIED = auto()
+    SCHEMA_INVALID = auto()
+    TOO_MANY_DENIALS = auto()
+    APPROVAL_DENIED = auto()
+    APPROVAL_EXPIRED = auto()
+    INVALID_ANSWER = auto()
+    INVALID_HANDOFF = auto()
+    HUMAN_DECISION_REQUIRED = auto()
+    DEPENDENCY_UNAVAILABLE = auto()
+    PROVIDER_BLOCKED = auto()
+    CANCELLED = auto()
+
+
+class CallStatus(StrEnum):
+    # A worker has to act.
+    QUEUED = auto()
+    SENDING = auto()
+    # Someone or something else has to act, so the run's deadline stands still.
+    PENDING = auto()
+    FOLLOWING = auto()
+    UNKNOWN = auto()
+    # Closed with a result.
+    SUCCEEDED = auto()
+    REPLAYED = auto()
+    # Closed, and nothing was changed.
+    FAILED = auto()
+    INVALID = auto()
+    DENIED = auto()
+    REJECTED = auto()
+    EXPIRED = auto()
+    CANCELLED = auto()
+
+    @property
+    def is_working(self) -> bool:
+        return self in (CallStatus.QUEUED, CallStatus.SENDING)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self in (CallStatus.PENDING, CallStatus.FOLLOWING, CallStatus.UNKNOWN)
+
+    @property
+    def is_open(self) -> bool:
+        return self.is_working or self.is_waiting
+
+    @property
+    def has_result(self) -> bool:
+        return self in (CallStatus.SUCCEEDED, CallStatus.REPLAYED)

@@ -1,0 +1,1 @@
+"""The pieces that every service's HTTP routes share."""

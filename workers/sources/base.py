@@ -1,0 +1,67 @@
+"""What the tool worker asks of a source, and the three ways in which a call can end."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from sayso.contracts import Contract
+from sayso.errors import SaysoError
+from sayso.jsondata import Json, JsonObject
+
+
+class SourceUnavailable(SaysoError):
+    """The source could not be started or reached, so nothing was sent to it."""
+
+
+@dataclass(frozen=True)
+class Succeeded:
+    result: Json
+
+
+@dataclass(frozen=True)
+class Failed:
+    """Certainly nothing was changed."""
+
+    message: str
+    transient: bool = False
+    """The source, not the request, was at fault, so the same call may work later."""
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """The call may have taken effect."""
+
+    message: str
+    ended: bool = True
+    """False when the attempt was abandoned, and may still be running here."""
+
+
+Outcome = Succeeded | Failed | Uncertain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    name: str
+    """The source's own name for the tool."""
+    arguments: JsonObject
+    person: str
+    run_id: str
+    idempotency_key: str
+    timeout: float
+    on_late_outcome: Callable[[Outcome], None] | None = None
+    """Called once, on a thread that may block, if an abandoned attempt ends after all."""
+
+
+class Source(Protocol):
+    """One tenant's connection to one system. It connects on first use, and threads share it."""
+
+    def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
+        """Each named tool's contract as offered now, or a sentence on why it cannot be used.
+
+        It is cheap enough to ask before every call. Raises `SourceUnavailable`.
+        """
+
+    def call(self, invocation: Invocation) -> Outcome:
+        """Send the call at most once, and return within its time-out. It never raises."""
+
+    def close(self) -> None: ...
