@@ -1,0 +1,226 @@
+"""Real PostgreSQL and Redis servers on free loopback ports, for tests and benchmarks."""
+
+import itertools
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, Self
+
+import psycopg
+
+PATIENCE_SECONDS = 60
+
+# A killed test process runs no clean-up, but its pipes do close. This waits for that, then cleans up for it.
+_GUARD = 'read -r _ || { kill -s "$1" "$2"; sleep 1; rm -rf -- "$3"; }'
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def missing_binaries() -> str | None:
+    """Why the servers cannot be started on this machine, or None if they can."""
+    found = {"PostgreSQL": _postgres_binaries(), "Redis": shutil.which("redis-server")}
+    missing = [name for name, path in found.items() if path is None]
+    if not missing:
+        return None
+    return f"Not installed: {', '.join(missing)} (on Debian: apt-get install postgresql redis-server)"
+
+
+class _Server(ABC):
+    _crash_signal: signal.Signals
+    _folder: Path
+
+    def __init__(self) -> None:
+        self.port = 0
+        self._running: tuple[subprocess.Popen[bytes], subprocess.Popen[bytes]] | None = None
+
+    def __enter__(self) -> Self:
+        self._folder = Path(tempfile.mkdtemp(prefix=f"sayso-{type(self).__name__.lower()}-"))
+        try:
+            self._prepare()
+            self.port = free_port()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def start(self) -> None:
+        """Start on the same port as before, and return once the server answers."""
+        if self._running is not None:
+            return
+        log_path = self._folder / "server.log"
+        with log_path.open("ab") as log:
+            server = subprocess.Popen(
+                self._command(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._process_options()
+            )
+        crash = self._crash_signal.name.removeprefix("SIG")
+        guard = subprocess.Popen(
+            ["sh", "-c", _GUARD, "guard", crash, str(server.pid), self._folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self._running = server, guard
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not self._answers():
+            if server.poll() is not None or time.monotonic() > deadline:
+                self.stop()
+                raise RuntimeError(f"{type(self).__name__} did not start:\n{log_path.read_text()}")
+            time.sleep(0.02)
+
+    def stop(self) -> None:
+        """Stop as a crash would, with no chance to save anything."""
+        self._end(self._crash_signal)
+
+    def _end(self, how: signal.Signals) -> None:
+        if self._running is None:
+            return
+        server, guard = self._running
+        server.send_signal(how)
+        server.wait(PATIENCE_SECONDS)
+        guard.communicate(b"dismissed\n")
+        self._running = None
+
+    def _process_options(self) -> dict[str, Any]:
+        return {"cwd": self._folder}
+
+    @abstractmethod
+    def _prepare(self) -> None: ...
+
+    @abstractmethod
+    def _command(self) -> list[str]: ...
+
+    @abstractmethod
+    def _answers(self) -> bool: ...
+
+
+class Postgres(_Server):
+    """Tests leave `fsync` off for speed. A benchmark turns it on, or its figures mean nothing."""
+
+    # Unlike SIGKILL, this takes the backends down too. The next start recovers from the log all the same.
+    _crash_signal = signal.SIGQUIT
+
+    def __init__(self, fsync: bool = False) -> None:
+        super().__init__()
+        self._fsync = fsync
+        self._database_numbers = itertools.count(1)
+
+    def new_database(self) -> str:
+        """The URL of a new, empty database."""
+        name = f"sayso_{next(self._database_numbers)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def restart(self, clean: bool) -> None:
+        self._end(signal.SIGINT if clean else self._crash_signal)
+        self.start()
+
+    def _url(self, database: str) -> str:
+        return f"postgresql://sayso@127.0.0.1:{self.port}/{database}"
+
+    def _process_options(self) -> dict[str, Any]:
+        options = super()._process_options()
+        if owner := _unprivileged_user():
+            options |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
+        return options
+
+    def _prepare(self) -> None:
+        if owner := _unprivileged_user():
+            os.chown(self._folder, owner.pw_uid, owner.pw_gid)
+        options = ["--username=sayso", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        initdb = subprocess.run(
+            [_postgres_program("initdb"), "--pgdata=data", *options],
+            capture_output=True,
+            text=True,
+            **self._process_options(),
+        )
+        if initdb.returncode:
+            raise RuntimeError(f"initdb failed:\n{initdb.stderr}")
+
+    def _command(self) -> list[str]:
+        settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": self.port,
+            "unix_socket_directories": "",
+            "max_connections": 200,
+            "fsync": "on" if self._fsync else "off",
+        }
+        options = [f"--{name}={value}" for name, value in settings.items()]
+        return [_postgres_program("postgres"), "-D", "data", *options]
+
+    def _answers(self) -> bool:
+        try:
+            psycopg.connect(self._url("postgres"), connect_timeout=5).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+
+class Redis(_Server):
+    """It saves nothing, so every start is empty."""
+
+    _crash_signal = signal.SIGKILL
+
+    @property
+    def url(self) -> str:
+        return f"redis://127.0.0.1:{self.port}/0"
+
+    def restart_empty(self) -> None:
+        self.stop()
+        self.start()
+
+    def _prepare(self) -> None:
+        (self._folder / "redis.conf").write_text('bind 127.0.0.1\nsave ""\nappendonly no\n')
+
+    def _command(self) -> list[str]:
+        return ["redis-server", "./redis.conf", "--port", str(self.port)]
+
+    def _answers(self) -> bool:
+        try:
+            with socket.create_connection(("127.0.0.1", self.port), timeout=5) as connection:
+                connection.sendall(b"PING\r\n")
+                return connection.recv(16).startswith(b"+PONG")
+        except OSError:
+            return False
+
+
+def _postgres_binaries() -> Path | None:
+    if on_path := shutil.which("initdb"):
+        return Path(on_path).resolve().parent
+    # Debian keeps them off PATH, in one folder for each version.
+    folders = [initdb.parent for initdb in Path("/usr/lib/postgresql").glob("*/bin/initdb")]
+    return max(folders, key=lambda folder: float(folder.parent.name), default=None)
+
+
+def _postgres_program(name: str) -> str:
+    folder = _postgres_binaries()
+    if folder is None:
+        raise RuntimeError(missing_binaries())
+    return str(folder / name)
+
+
+def _unprivileged_user() -> pwd.struct_passwd | None:
+    """Whom to run PostgreSQL as, since it refuses root. None if we are not root."""
+    if os.geteuid() != 0:
+        return None
+    try:
+        return pwd.getpwnam("postgres")
+    except KeyError:
+        return pwd.getpwnam("nobody")
