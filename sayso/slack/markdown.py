@@ -1,0 +1,126 @@
+"""A model's Markdown answer as Slack messages: formatted, whole, and unable to ping or fetch."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from markdown_it.token import Token
+
+from sayso.jsondata import JsonObject, clean_text
+from sayso.slack import markdown_parser, mrkdwn, spans
+from sayso.slack.blocks import mrkdwn_section, serialised_size
+
+# Under Slack's limits, so that the caller can add a footer.
+MAX_BLOCKS = 44
+MAX_SIZE = 7_999
+
+_INDENT = "    "
+_RULE = "─" * 12
+_MAX_PADDING_RATIO = 8
+
+
+def to_messages(markdown: str, allowed_hosts: Collection[str] = ()) -> list[list[JsonObject]]:
+    """The blocks of one message or more. A link is live only if its host is exactly one of those allowed."""
+    hosts = {host.lower() for host in allowed_hosts}
+    markdown = clean_text(markdown)
+    tokens = markdown_parser.parse(markdown)
+    if tokens is None:
+        pieces: Iterable[str] = mrkdwn.lines(spans.from_text(markdown, hosts))
+    else:
+        pieces = _Layout(hosts).pieces(tokens)
+    texts = [text.strip("\n") for text in mrkdwn.pack(pieces, "\n", mrkdwn.SECTION_SIZE) if text.strip()]
+
+    messages: list[list[JsonObject]] = [[]]
+    for section in map(mrkdwn_section, texts or [""]):
+        if len(messages[-1]) == MAX_BLOCKS or serialised_size([*messages[-1], section]) > MAX_SIZE:
+            messages.append([])
+        messages[-1].append(section)
+    return messages
+
+
+class _Layout:
+    """Turns block tokens into lines and fences. Slack has no lists or headings, and one level of quote."""
+
+    def __init__(self, hosts: Collection[str]) -> None:
+        self._hosts = hosts
+        self._quotes = 0
+        self._items = 0
+        self._bullets: list[str] = []  # of the items that are open but have no line yet
+        self._marks = ""
+
+    def pieces(self, tokens: Sequence[Token]) -> Iterator[str]:
+        for index, token in enumerate(tokens):
+            if index and token.nesting >= 0 and token.level == 0:
+                yield ""
+            yield from self._token(token)
+
+    def _token(self, token: Token) -> Iterator[str]:
+        match token.type:
+            case "inline":
+                content = spans.from_tokens(token.children or [], self._hosts, self._marks)
+                yield from map(self._prefixed, mrkdwn.lines(content))
+            case "fence" | "code_block":
+                # The first word names a language, which Slack cannot use. Any more is the author's text.
+                info = token.info.strip()
+                yield from self._code((f"{info}\n" if " " in info else "") + token.content.rstrip("\n"))
+            case "table":
+                yield from self._code(self._table(token))
+            case "hr":
+                yield self._prefixed(_RULE)
+            case "heading_open" | "heading_close":
+                self._marks = spans.BOLD if token.nesting > 0 else ""
+            case "blockquote_open" | "blockquote_close":
+                self._quotes += token.nesting
+            case "list_item_open":
+                self._items += 1
+                self._bullets.append(token.info + token.markup if token.info else "•")
+            case "list_item_close":
+                yield from self._lone_bullets()
+                self._items -= 1
+
+    def _prefixed(self, line: str) -> str:
+        indent = _INDENT * (self._items - len(self._bullets))
+        bullets = "".join(f"{bullet} " for bullet in self._bullets)
+        self._bullets.clear()
+        return f"{'> ' if self._quotes else ''}{indent}{bullets}{line}"
+
+    def _lone_bullets(self) -> list[str]:
+        return [self._prefixed("").rstrip()] if self._bullets else []
+
+    def _code(self, code: str) -> list[str]:
+        return self._lone_bullets() + mrkdwn.fences(code, self._hosts)
+
+    def _table(self, token: Token) -> str:
+        rows = [[self._cell(cell) for cell in row] for row in token.meta["rows"]]
+        widths = [0] * max(map(len, rows))
+        for row in rows:
+            widths[: len(row)] = map(max, widths, map(_width, row))
+        # One huge cell would otherwise be paid for again in every row.
+        if sum(widths) * len(rows) > _MAX_PADDING_RATIO * sum(len(cell) + 3 for row in rows for cell in row):
+            widths = [1] * len(widths)
+        rules = token.meta["rules"]
+        lines = [" | ".join(_padded(row, widths, rules)).rstrip() for row in rows]
+        return "\n".join([lines[0], "-+-".join("-" * width for width in widths), *lines[1:]])
+
+    def _cell(self, markdown: str) -> str:
+        """Code cannot hold a labelled link, so the address is written out."""
+        tokens = markdown_parser.parse_inline(markdown.replace("\\|", "|"))
+        texts = (
+            f"{span.text} ({span.url})" if span.url and not span.url.endswith(span.text) else span.text
+            for span in spans.from_tokens(tokens, self._hosts)
+        )
+        return re.sub(r"\s", " ", "".join(texts))
+
+
+def _padded(row: list[str], widths: list[int], rules: list[str]) -> Iterator[str]:
+    for cell, width, rule in zip_longest(row, widths[: len(row)], rules[: len(row)]):
+        padding = " " * (width - _width(cell))
+        is_right_aligned = rule and rule.endswith(":") and not rule.startswith(":")
+        yield padding + cell if is_right_aligned else cell + padding
+
+
+def _width(text: str) -> int:
+    """Columns in a monospace font."""
+    seen = (character for character in text if unicodedata.category(character) not in ("Mn", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in seen)
