@@ -16,6 +16,8 @@ class SourceUnavailable(SaysoError):
 @dataclass(frozen=True)
 class Succeeded:
     result: Json
+    unusable: str | None = None
+    """The call ran, but its result cannot be kept: this says why, and `result` is None."""
 
 
 @dataclass(frozen=True)
