@@ -1,0 +1,135 @@
+"""The `when` of a rule.
+
+One class holds every shape, because pydantic would report one slip in a union once for each member.
+"""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, StrictBool, WithJsonSchema, field_validator, model_validator
+
+from sayso.config.values import Name, OneOrMore, Section
+from sayso.paths import ValuePath
+
+# These read a value, and need an operator to say what about it.
+MEASURES = ("arg", "sum", "count")
+SUBJECTS = (*MEASURES, "role", "agent", "all", "any", "not")
+ORDERINGS = ("gt", "gte", "lt", "lte")
+OPERATORS = ("eq", "ne", *ORDERINGS, "in", "not_in", "matches", "exists")
+_FIELD_OF_KEYWORD = {"in": "in_", "not": "not_"}
+
+
+def as_decimal(value: object) -> Decimal | None:
+    """The number as it was written, so that 0.1 is a tenth. None for anything but a finite number."""
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return None
+    number = Decimal(repr(float(value))) if isinstance(value, float) else Decimal(value)
+    return number if number.is_finite() else None
+
+
+def _number(value: object) -> Decimal:
+    if (number := as_decimal(value)) is None:
+        raise ValueError("this needs a number, written without quotes")
+    return number
+
+
+def _scalar(value: object) -> str | bool | Decimal:
+    if isinstance(value, str | bool):
+        return value
+    if (number := as_decimal(value)) is None:
+        raise ValueError("this needs one text, number or boolean; `in` takes a list, and `exists` tests null")
+    return number
+
+
+Number = Annotated[Decimal, BeforeValidator(_number), WithJsonSchema({"type": "number"})]
+Scalar = Annotated[Any, BeforeValidator(_scalar), WithJsonSchema({"type": ["string", "number", "boolean"]})]
+
+
+def refuse_empty(value: Any) -> Any:
+    """A key left blank would otherwise read as no restriction at all."""
+    if value is None or (isinstance(value, list | tuple) and not value):
+        raise ValueError("this is empty: give it a value, or remove the key")
+    return value
+
+
+class Condition(Section):
+    """One of `arg`, `sum` and `count` with one operator; or one of `role`, `agent`, `all`, `any`, `not`."""
+
+    arg: ValuePath | None = None
+    """The value, or values, at this path of the call's arguments."""
+    sum: ValuePath | None = None
+    """The total of the numbers at this path."""
+    count: ValuePath | None = None
+    """How many values are at this path."""
+    role: OneOrMore[Name] | None = None
+    """The asker has one of these roles."""
+    agent: OneOrMore[Name] | None = None
+    """One of these agents or workflows proposed the call."""
+    all: tuple["Condition", ...] | None = None
+    any: tuple["Condition", ...] | None = None
+    not_: "Condition | None" = Field(default=None, alias="not")
+
+    eq: Scalar | None = None
+    ne: Scalar | None = None
+    gt: Number | None = None
+    gte: Number | None = None
+    lt: Number | None = None
+    lte: Number | None = None
+    in_: OneOrMore[Scalar] | None = Field(default=None, alias="in")
+    not_in: OneOrMore[Scalar] | None = None
+    matches: OneOrMore[str] | None = None
+    """Patterns for the whole text, in which `*` is any run of characters and `?` is one."""
+    exists: StrictBool | None = None
+    """Whether the value is there and is not null."""
+
+    _no_blanks = field_validator("*", mode="before")(refuse_empty)
+
+    @property
+    def subject(self) -> str:
+        """The key that says what the condition is about."""
+        return self._given(SUBJECTS)[0]
+
+    @property
+    def path(self) -> str:
+        """Only a measure has a path, an operator and operands."""
+        return str(self._read(self.subject))
+
+    @property
+    def operator(self) -> str:
+        return self._given(OPERATORS)[0]
+
+    @property
+    def operands(self) -> tuple[Any, ...]:
+        value = self._read(self.operator)
+        return value if isinstance(value, tuple) else (value,)
+
+    def measures(self) -> Iterator["Condition"]:
+        """Every comparison in this condition, at any depth."""
+        if self.subject in MEASURES:
+            yield self
+        for inner in self.all or self.any or ([self.not_] if self.not_ else []):
+            yield from inner.measures()
+
+    def _read(self, key: str) -> Any:
+        return getattr(self, _FIELD_OF_KEYWORD.get(key, key))
+
+    def _given(self, keys: tuple[str, ...]) -> list[str]:
+        return [key for key in keys if self._read(key) is not None]
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        subjects, operators = self._given(SUBJECTS), self._given(OPERATORS)
+        if not subjects:
+            raise ValueError(f"a condition needs one of {', '.join(SUBJECTS)}")
+        for keys in (subjects, operators):
+            if len(keys) > 1:
+                raise ValueError(f"`{keys[0]}` and `{keys[1]}` need a condition each: list them under `all`")
+        if self.subject not in MEASURES:
+            if operators:
+                raise ValueError(f"`{self.operator}` goes with arg, sum or count, not with `{self.subject}`")
+        elif not operators:
+            raise ValueError(f"`{self.subject}` needs an operator: one of {', '.join(OPERATORS)}")
+        elif self.subject != "arg" and not all(isinstance(each, Decimal) for each in self.operands):
+            raise ValueError(f"`{self.subject}` is a number, so it can only be compared with numbers")
+        return self

@@ -1,0 +1,80 @@
+"""The one grammar for naming values inside arguments and results: `items.*.part_id`.
+
+Dots part the steps. A step is a key, a position in a list, or `*` for every member of a list or a map.
+"""
+
+from collections.abc import Iterable
+from enum import Enum
+from functools import lru_cache
+from typing import Annotated, Final
+
+from pydantic import AfterValidator
+
+from sayso.jsondata import Json
+
+EVERY: Final = "*"
+
+
+class _Absence(Enum):
+    MISSING = "missing"
+
+
+MISSING: Final = _Absence.MISSING
+
+
+@lru_cache(maxsize=4096)
+def split_path(path: str) -> tuple[str, ...]:
+    """Raises ValueError, worded for the author of a configuration."""
+    steps = tuple(path.split("."))
+    for step in steps:
+        if not step or step != step.strip():
+            raise ValueError("a path is names joined by single dots, as in items.*.part_id")
+        if step != EVERY and any(mark in step for mark in "*[]"):
+            raise ValueError("a * or a position stands alone between dots, as in items.*.part_id")
+    return steps
+
+
+def join_path(steps: Iterable[str | int]) -> str:
+    return ".".join(map(str, steps))
+
+
+def position(step: str) -> int | None:
+    """The place in a list that the step names, if it names one."""
+    return int(step) if step.isascii() and step.isdigit() else None
+
+
+def values_at(value: Json, path: str) -> list[Json]:
+    """Every value that the path names, in order, with `MISSING` for each branch that ends early.
+
+    So an item that lacks the field is noticed, while `*` over an empty list gives nothing.
+    """
+    found = [value]
+    for step in split_path(path):
+        if step == EVERY:
+            found = [member for each in found for member in _members(each)]
+        else:
+            found = [_member(each, step) for each in found]
+    return found
+
+
+def _members(value: Json) -> Iterable[Json]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else (MISSING,)
+
+
+def _member(value: Json, step: str) -> Json:
+    if isinstance(value, dict):
+        return value.get(step, MISSING)
+    if isinstance(value, list) and (index := position(step)) is not None and index < len(value):
+        return value[index]
+    return MISSING
+
+
+def _checked(path: str) -> str:
+    split_path(path)
+    return path
+
+
+# A path as a field of the configuration.
+ValuePath = Annotated[str, AfterValidator(_checked)]

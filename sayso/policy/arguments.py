@@ -1,0 +1,197 @@
+"""From what a planner proposed to what the tool will receive.
+
+One meaning gets one spelling, because a repeated write is recognised by its arguments.
+"""
+
+import copy
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sayso import jsondata
+from sayso.config.model import Limits
+from sayso.config.tools import Tool
+from sayso.contracts import Contract
+from sayso.errors import BadInput, LimitExceeded
+from sayso.jsondata import Json, JsonObject
+from sayso.policy.faults import Fault, faults_of, summarise
+from sayso.policy.lookalikes import skeleton
+from sayso.policy.schema import Schema, Shape
+
+FROM_PERSON = {"from": "person"}
+FROM_TENANT = {"from": "tenant"}
+FROM_KEY = {"from": "idempotency_key"}
+
+_TENANT_KEY = re.compile(r"[\W_]*tenant[\W_]*(?:ids?[\W_]*)?")
+# Past this a float no longer stands for one integer.
+_LARGEST_EXACT_FLOAT = 2**53
+
+
+def read_arguments(raw: JsonObject | str, limits: Limits) -> JsonObject:
+    """A copy of the arguments that is safe to store and hash."""
+    text = raw if isinstance(raw, str) else _as_text(raw, limits)
+    if jsondata.byte_size(text) > limits.argument_bytes:
+        raise LimitExceeded(f"The arguments are over {limits.argument_bytes} bytes (limits.argument_bytes).")
+    arguments = jsondata.parse(text, limits.json_depth) if text.strip() else {}
+    if not isinstance(arguments, dict):
+        raise BadInput("The arguments must be one JSON object.")
+    return arguments
+
+
+def names_other_tenant(arguments: Json, tenant: str) -> bool:
+    pending = [arguments]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list):
+            pending.extend(value)
+        elif isinstance(value, dict):
+            for key, inner in value.items():
+                if not _TENANT_KEY.fullmatch(skeleton(str(key))):
+                    pending.append(inner)
+                elif any(
+                    each not in (tenant, None) for each in (inner if isinstance(inner, list) else [inner])
+                ):
+                    return True
+    return False
+
+
+def offered(contract: Contract, tool: Tool) -> Contract:
+    """The contract as a planner sees it, without the arguments that the host sets."""
+    if not tool.fixed:
+        return contract
+    with reading_schema():
+        return _without(_ByDigest(contract), frozenset(tool.fixed))
+
+
+def finalize(
+    arguments: JsonObject, contract: Contract, tool: Tool, *, tenant: str, person: str
+) -> JsonObject:
+    """What the tool will receive, less the idempotency key, which is made from this. Raises BadInput."""
+    with reading_schema():
+        schema = schema_of(contract)
+        taken = {name: value for name, value in arguments.items() if _is_open(name, schema, tool)}
+        refused: list[Fault] = [
+            ((name,), "is not an argument of this tool") for name in arguments if name not in taken
+        ]
+        proposed = _normalised(taken, schema.root)
+        fixed = fixed_values(tool, tenant=tenant, person=person)
+        # The key stands in as text, so that a schema that requires it is content.
+        keys = with_idempotency_key({}, tool, "")
+        faults = faults_of(schema.validator.iter_errors({**proposed, **fixed, **keys}))
+        unfit = (fault for fault in faults if not fault[0] or fault[0][0] not in keys)
+        problems = [summarise(refused, hidden=()), summarise(unfit, hidden=fixed)]
+        if any(problems):
+            raise BadInput(f"The arguments are not valid: {'; '.join(filter(None, problems))}.")
+        complete = _with_defaults({**proposed, **fixed}, schema.root)
+    return {name: value for name, value in complete.items() if name not in keys}
+
+
+def with_idempotency_key(arguments: JsonObject, tool: Tool, key: str) -> JsonObject:
+    return {**arguments, **{name: key for name, value in tool.fixed.items() if value == FROM_KEY}}
+
+
+def fixed_values(tool: Tool, *, tenant: str, person: str) -> JsonObject:
+    return {
+        name: person if value == FROM_PERSON else tenant if value == FROM_TENANT else _normalised(value, None)
+        for name, value in tool.fixed.items()
+        if value != FROM_KEY
+    }
+
+
+def schema_of(contract: Contract) -> Schema:
+    """Call this, and use the result, inside `reading_schema`: a schema is read only as far as needed."""
+    return _compiled(_ByDigest(contract))
+
+
+@contextmanager
+def reading_schema() -> Iterator[None]:
+    """A source wrote the schema, and a bad one can make the libraries raise nearly anything."""
+    try:
+        yield
+    except BadInput:
+        raise
+    except RecursionError:
+        raise BadInput("The arguments, or the tool's schema, are nested too deeply to check.") from None
+    except Exception as error:
+        raise BadInput("The tool's own schema is broken, which only an operator can mend.") from error
+
+
+@dataclass(frozen=True, eq=False)
+class _ByDigest:
+    """Lets caches recognise a contract that was loaded again."""
+
+    contract: Contract
+
+    def __hash__(self) -> int:
+        return hash(self.contract.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByDigest) and other.contract.digest == self.contract.digest
+
+
+@lru_cache(maxsize=2048)
+def _compiled(key: _ByDigest) -> Schema:
+    return Schema(key.contract.parameters)
+
+
+@lru_cache(maxsize=2048)
+def _without(key: _ByDigest, names: frozenset[str]) -> Contract:
+    parameters = copy.deepcopy(key.contract.parameters)
+    try:
+        with reading_schema():
+            nodes = Schema(parameters).top_nodes
+    except BadInput:
+        # `finalize` refuses each call to it. The planner's other tools still work.
+        nodes = [parameters]
+    for node in nodes:
+        if isinstance(node.get("properties"), dict):
+            node["properties"] = {
+                name: each for name, each in node["properties"].items() if name not in names
+            }
+        if isinstance(node.get("required"), list):
+            node["required"] = [name for name in node["required"] if name not in names]
+    return Contract(key.contract.description, parameters)
+
+
+def _as_text(raw: Json, limits: Limits) -> str:
+    jsondata.check(raw, limits.json_depth)
+    try:
+        return json.dumps(raw, ensure_ascii=False, separators=(",", ":"))
+    except ValueError:
+        raise BadInput("A number in the arguments has too many digits.") from None
+
+
+def _is_open(name: str, schema: Schema, tool: Tool) -> bool:
+    return name not in tool.fixed and schema.declares(name)
+
+
+def _normalised(value: Json, shape: Shape | None) -> Json:
+    """A copy with whole numbers as integers, and without the nulls that only repeat a default."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) <= _LARGEST_EXACT_FLOAT else value
+    if not isinstance(value, dict | list):
+        return value
+    form = shape.form_of(value) if shape else None
+    if isinstance(value, list):
+        return [_normalised(item, form.item(index) if form else None) for index, item in enumerate(value)]
+    return {
+        name: _normalised(inner, form.member(name) if form else None)
+        for name, inner in value.items()
+        if not (inner is None and form and form.defaults.get(name, ...) is None)
+    }
+
+
+def _with_defaults(value: Json, shape: Shape | None) -> Json:
+    form = shape.form_of(value) if shape and isinstance(value, dict | list) else None
+    if form is None:
+        return value
+    if isinstance(value, list):
+        return [_with_defaults(item, form.item(index)) for index, item in enumerate(value)]
+    complete = dict(value)
+    for name, default in form.defaults.items():
+        if name not in complete and default is not None:
+            complete[name] = _normalised(default, form.member(name))
+    return {name: _with_defaults(inner, form.member(name)) for name, inner in complete.items()}

@@ -1,0 +1,123 @@
+"""What the rules say about one call: any deny, else any ask, else any allow, else the default.
+
+All that does not depend on the call is settled once for each tool: which rules cover it, in what
+order they win, and what each would say. Ruling on a call is then a search for the first match.
+"""
+
+import weakref
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sayso.config.model import DEFAULT_GROUP, Config, Tenant
+from sayso.config.rules import Decision, Rule
+from sayso.jsondata import JsonObject
+from sayso.policy.evaluation import Check, Readings, compile_condition
+from sayso.policy.wording import describe
+
+_STRICTEST_FIRST = ("deny", "ask", "allow")
+_ASSUMED = " (assumed: a value was missing, of another type, or a look-alike)"
+
+
+@dataclass(frozen=True)
+class Request:
+    tool: str
+    arguments: JsonObject
+    person: str
+    roles: frozenset[str]
+    planner: str
+    """The name of the agent or workflow that proposed the call."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    decision: Decision
+    rule: str | None
+    """None when no rule matched, and the default decided."""
+    approvers: str | None
+    """For an ask, a group that the tenant has."""
+    reason: str
+    """Plain words that hold no argument's value."""
+
+
+class _Candidate(NamedTuple):
+    check: Check
+    if_true: Ruling
+    if_error: Ruling | None
+
+
+class _Table(NamedTuple):
+    candidates: list[_Candidate]
+    default: Ruling
+
+
+# By the configuration's identity, since it cannot be hashed. An entry goes when its configuration does.
+_tables: dict[int, dict[tuple[str, str], _Table]] = {}
+
+
+def rule_on(config: Config, tenant: str, request: Request) -> Ruling:
+    """The tool must be one of the tenant's, and the arguments as the tool will receive them."""
+    candidates, default = _table(config, tenant, request.tool)
+    readings = Readings(request.arguments, request.roles, request.planner)
+    for check, if_true, if_error in candidates:
+        truth = check(readings)
+        if truth:
+            return if_true
+        if truth is None and if_error:
+            return if_error
+    return default
+
+
+def _table(config: Config, tenant: str, tool: str) -> _Table:
+    tables = _tables.get(id(config))
+    if tables is None:
+        tables = _tables[id(config)] = {}
+        weakref.finalize(config, _tables.pop, id(config), None)
+    table = tables.get((tenant, tool))
+    if table is None:
+        table = tables[tenant, tool] = _compile(config.rules, config.tenants[tenant], tool)
+    return table
+
+
+def _compile(operator_rules: tuple[Rule, ...], tenant: Tenant, tool: str) -> _Table:
+    ranked = []
+    for from_tenant, rules in enumerate((operator_rules, tenant.rules)):
+        for rule in rules:
+            if rule.covers(tool, tenant.tools[tool].effect):
+                candidate = _candidate(rule, tenant, tool)
+                ruling = candidate.if_true
+                quorum = tenant.approvers[ruling.approvers].quorum if ruling.approvers else 0
+                rank = (_STRICTEST_FIRST.index(ruling.decision), from_tenant, -quorum, rule.when is None)
+                ranked.append((rank, candidate))
+    ranked.sort(key=lambda pair: pair[0])  # stable, so the file's order breaks ties
+    return _Table([candidate for _, candidate in ranked], _default(tenant, tool))
+
+
+def _candidate(rule: Rule, tenant: Tenant, tool: str) -> _Candidate:
+    allows = rule.decision == "allow"
+    check = compile_condition(rule.when, needs_all=allows) if rule.when else _always
+    if_true = Ruling(rule.decision, rule.name, None, describe(rule, tool, tenant.tools[tool].effect))
+    if allows:
+        return _Candidate(check, if_true, None)
+    if_error = replace(if_true, reason=if_true.reason + _ASSUMED)
+    if rule.decision == "ask":
+        if_true, if_error = (_address(each, rule.approvers, tenant, tool) for each in (if_true, if_error))
+    return _Candidate(check, if_true, if_error)
+
+
+def _always(_: Readings) -> bool:
+    return True
+
+
+def _default(tenant: Tenant, tool: str) -> Ruling:
+    effect = tenant.tools[tool].effect
+    if effect == "read":
+        return Ruling("allow", None, None, "a read is allowed by default")
+    return _address(Ruling("ask", None, None, f"a {effect} needs approval by default"), None, tenant, tool)
+
+
+def _address(ask: Ruling, named: str | None, tenant: Tenant, tool: str) -> Ruling:
+    """An ask that nobody could answer is a denial, and ranks as one."""
+    group = named or tenant.tools[tool].approvers or DEFAULT_GROUP
+    if group in tenant.approvers:
+        return replace(ask, approvers=group)
+    return replace(ask, decision="deny", reason=f"{ask.reason}, and there is no approver group {group}")

@@ -1,0 +1,59 @@
+"""JSON Schema validation that fetches nothing, and is not slowed or misled by what a model sends."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import regex
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema.protocols import Validator
+from referencing import Registry
+
+from sayso.config.conditions import as_decimal
+from sayso.errors import BadInput
+from sayso.jsondata import Json, JsonObject, canonical
+
+_PATTERN_SECONDS = 0.25
+
+
+def build_validator(schema: JsonObject) -> Validator:
+    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    # Without formats, because that check would refuse patterns such as \p{L}, which `re` lacks.
+    dialect.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
+    # Left in, `$schema` would bring the stock keywords back at each `$ref` to the root.
+    root = {key: value for key, value in schema.items() if key != "$schema"}
+    # The default registry would download a remote `$ref`.
+    validator: Validator = _hardened(dialect)(root, registry=Registry())
+    return validator
+
+
+def pattern_finds(pattern: str, text: str) -> bool:
+    try:
+        return regex.search(pattern, text, timeout=_PATTERN_SECONDS) is not None
+    except TimeoutError:
+        raise BadInput("A text took too long to check against the tool's pattern for it.") from None
+
+
+@cache
+def _hardened(dialect: type[Validator]) -> Any:
+    keywords = {"pattern": _pattern, "multipleOf": _multiple_of, "uniqueItems": _unique_items}
+    return validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
+
+
+def _pattern(_validator: Validator, pattern: str, value: Json, _schema: Json) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not pattern_finds(pattern, value):
+        yield ValidationError("pattern")
+
+
+def _multiple_of(_validator: Validator, step: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+    # In binary floating point, 19.99 is no multiple of 0.01.
+    number, unit = as_decimal(value), as_decimal(step)
+    if number and unit and Fraction(number) % Fraction(unit):
+        yield ValidationError("multipleOf")
+
+
+def _unique_items(_validator: Validator, on: bool, value: Json, _schema: Json) -> Iterator[ValidationError]:
+    # The stock keyword compares every pair of objects, which takes minutes on a long list.
+    if on and isinstance(value, list) and len(set(map(canonical, value))) < len(value):
+        yield ValidationError("uniqueItems")
