@@ -1,0 +1,63 @@
+"""The site's workflows. They decide from the ERP's fields, never from notes, which anyone can write."""
+
+import sayso
+
+from .phrases import speaker
+
+
+def why_open(run: sayso.Run, order_id: str) -> str:
+    say = speaker(run.input)
+    order = run.call("read_order", order_id=order_id)
+    if order is None:
+        return say("no order", order_id=order_id)
+    history = run.call("read_history", order_id=order_id)
+    latest = [entry for entry in history if entry["kind"] in ("opened", "held", "resumed", "closed")][-1]
+    if order["status"] == "closed":
+        return say("closed on", order, latest)
+    if latest["kind"] != "held":
+        return say("in progress" if order["assignee"] else "unassigned", order)
+    reason = say(f"waiting for {latest['waiting_for']}", order, latest)
+    if latest["waiting_for"] != "part":
+        return reason
+    bought = [
+        each for each in history if each["kind"] == "purchased" and each["part_id"] == latest["part_id"]
+    ]
+    return f"{reason} {say('already ordered', order, bought[-1]) if bought else say('not ordered')}"
+
+
+def order_part(run: sayso.Run, order_id: str, part_id: str | None = None) -> str:
+    say = speaker(run.input)
+    order = run.call("read_order", order_id=order_id)
+    if order is None:
+        return say("no order", order_id=order_id)
+    if order["status"] == "closed":
+        return say("closed", order)
+    if order["part_id"] is None:
+        return say("needs no part", order)
+    if part_id and part_id.upper() != order["part_id"]:
+        return say("needs another part", order)
+    if purchase := run.call("find_purchase", order_id=order_id, part_id=order["part_id"]):
+        return say("already ordered", purchase)
+    part = run.call("read_part", part_id=order["part_id"])
+    missing = order["quantity"] - part["stock"]
+    if missing <= 0:
+        return say("in stock", order, part)
+    request = {
+        "order_id": order_id,
+        "part_id": part["part_id"],
+        "quantity": missing,
+        "amount": round(missing * part["price"], 2),
+    }
+    try:
+        return say("ordered", part, run.call("order_part", **request))
+    except sayso.CallRejected:
+        return say("rejected", request)
+    except sayso.CallDenied:
+        return say("denied", request)
+
+
+def open_orders(run: sayso.Run) -> str:
+    say = speaker(run.input)
+    orders = run.call("list_orders", status="open")
+    lines = [say("order line", order, priority=say(order["priority"])) for order in orders]
+    return "\n".join([say("open orders", count=len(orders)), *lines])
