@@ -17,13 +17,13 @@ KIB = 1024
 
 
 class Limits(Section):
-    request_bytes: int = Field(default=1024 * KIB, gt=0)
-    json_depth: int = Field(default=64, gt=0, le=200)
-    question_bytes: int = Field(default=64 * KIB, gt=0)
-    argument_bytes: int = Field(default=256 * KIB, gt=0)
-    calls_per_step: int = Field(default=32, gt=0)
-    result_bytes: int = Field(default=4096 * KIB, gt=0)
-    result_bytes_shown: int = Field(default=32 * KIB, gt=0)
+    request_bytes: int = Field(default=1024 * KIB, gt=0, strict=True)
+    json_depth: int = Field(default=64, gt=0, le=200, strict=True)
+    question_bytes: int = Field(default=64 * KIB, gt=0, strict=True)
+    argument_bytes: int = Field(default=256 * KIB, gt=0, strict=True)
+    calls_per_step: int = Field(default=32, gt=0, strict=True)
+    result_bytes: int = Field(default=4096 * KIB, gt=0, strict=True)
+    result_bytes_shown: int = Field(default=32 * KIB, gt=0, strict=True)
     """How much of one result the model sees."""
 
 

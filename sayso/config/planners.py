@@ -12,8 +12,8 @@ from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, To
 class Price(Section):
     """USD per million tokens."""
 
-    input: Decimal = Field(ge=0)
-    output: Decimal = Field(ge=0)
+    input: Decimal = Field(ge=0, le=1_000_000)
+    output: Decimal = Field(ge=0, le=1_000_000)
 
 
 class Model(Section):

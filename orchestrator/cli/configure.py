@@ -1,0 +1,71 @@
+"""`sayso init`, `sayso check` and the JSON Schema."""
+
+from importlib import resources
+from pathlib import Path
+
+import typer
+
+from orchestrator.cli.code_checks import check_source_files, check_workflow_functions, doubt_sources
+from sayso.config.checks import affecting
+from sayso.config.loading import read_draft
+from sayso.config.model import Config
+from sayso.config.problems import Problem, distinct
+from sayso.config.schema import SCHEMA_FILE, schema_text
+from sayso.config.variables import unusable_deferred_variables
+from sayso.errors import SetupError
+from sayso.jsondata import clean_text
+
+_STARTER = resources.files("orchestrator.cli.starter")
+_FIRST_QUESTION = "Why is order 742 still open?"
+
+
+def init(path: Path) -> None:
+    """Write a starter configuration at the path, and its code beside it. Nothing is overwritten."""
+    folder = path.parent
+    files = {folder / name: (_STARTER / name).read_bytes() for name in ("erp_tools.py", "flows.py")}
+    files = {path: (_STARTER / "sayso.yaml").read_bytes(), **files}
+    try:
+        if taken := [str(file) for file in files if file.exists() or file.is_symlink()]:
+            raise SetupError(
+                f"Nothing was written, so as not to overwrite {', '.join(taken)}. Start in another folder."
+            )
+        # A schema that is already there serves this file too.
+        if not (folder / SCHEMA_FILE).exists():
+            files[folder / SCHEMA_FILE] = schema_text().encode()
+        folder.mkdir(parents=True, exist_ok=True)
+        for file, content in files.items():
+            with file.open("xb") as stream:
+                stream.write(content)
+            typer.echo(clean_text(f"Wrote {file}"))
+    except OSError as error:
+        raise SetupError(f"Cannot write {error.filename or path}: {error.strerror}.") from None
+    typer.echo(f'\nTry it:  sayso ask "{_FIRST_QUESTION}"')
+
+
+def check(path: Path) -> None:
+    """Check all that loading does, and the code that the file names, which this imports."""
+    draft = read_draft(path)
+    problems: list[Problem] = []
+    warnings = list(unusable_deferred_variables(draft.root))
+    for name, tenant in draft.root["tenants"].entries.items():
+        problems += affecting(name, check_source_files(tenant, draft.folder))
+        problems += affecting(name, check_workflow_functions(name, tenant, draft.folder))
+        warnings += affecting(name, doubt_sources(name, tenant, draft.folder))
+    for warning in distinct(warnings):
+        typer.echo(f"warning: {warning.describe(path)}", err=True)
+    typer.echo(clean_text(f"{path} is valid: {_summary(draft.accept(problems))}."))
+
+
+def print_schema() -> None:
+    typer.echo(schema_text(), nl=False)
+
+
+def _summary(config: Config) -> str:
+    tenants = config.tenants.values()
+    counts = {
+        "tenant": len(tenants),
+        "tool": sum(len(tenant.tools) for tenant in tenants),
+        "workflow": sum(len(tenant.workflows) for tenant in tenants),
+        "agent": sum(len(tenant.agents) for tenant in tenants),
+    }
+    return ", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())

@@ -1,0 +1,58 @@
+"""Whatever is asked about must reach someone who can approve it."""
+
+from collections.abc import Iterator
+
+from sayso.config.checks.common import check_names, is_misshapen, roles_held
+from sayso.config.model import DEFAULT_GROUP
+from sayso.config.nodes import Node
+from sayso.config.problems import Problem, closest, listed, quoted
+
+
+def check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
+    for group in tenant["approvers"].entries.values():
+        yield from _check_group(group, tenant)
+    for rule in tenant["rules"].items:
+        yield from _check_ask(rule, tenant)
+    for rule in operator_rules.items:
+        if _tools_covered(rule, tenant):
+            yield from _check_ask(rule, tenant)
+
+
+def _check_group(group: Node, tenant: Node) -> Iterator[Problem]:
+    quorum = group["quorum"].value
+    quorum = quorum if isinstance(quorum, int) else 1
+    if quorum > 1:
+        yield group["quorum"].problem("a quorum above 1 is not supported yet", "Set it to 1.")
+    if (role := group["role"].text) is None or is_misshapen(tenant["people"]):
+        return
+    holders = roles_held(tenant)
+    if role not in holders:
+        guess = closest(role, holders)
+        fix = f"Did you mean {quoted(guess)}?" if guess else "Give it to someone under `people`."
+        yield group["role"].problem(f"nobody has the role {quoted(role)}, so nobody could approve", fix)
+    elif holders[role] < quorum:
+        what = f"too few people have the role {quoted(role)} for a quorum of {quorum}"
+        yield group["quorum"].problem(what, "Lower it, or give the role to more people.")
+
+
+def _check_ask(rule: Node, tenant: Node) -> Iterator[Problem]:
+    if rule["decision"].text != "ask" or is_misshapen(tenant["approvers"]):
+        return
+    if rule["approvers"].given:
+        yield from check_names(rule["approvers"], tenant["approvers"], "approver group")
+    elif DEFAULT_GROUP not in tenant["approvers"].entries:
+        covered = _tools_covered(rule, tenant)
+        if stranded := [name for name, tool in covered.items() if not tool["approvers"].given]:
+            yield rule.problem(
+                "this rule asks, but there is no approver group to ask",
+                f"Name `approvers` here or on {listed(stranded)}, or define the group `{DEFAULT_GROUP}`.",
+            )
+
+
+def _tools_covered(rule: Node, tenant: Node) -> dict[str, Node]:
+    names, effects = rule["tool"].texts, rule["effect"].texts
+    return {
+        name: tool
+        for name, tool in tenant["tools"].entries.items()
+        if (not names or name in names) and (not effects or tool["effect"].text in effects)
+    }

@@ -1,0 +1,32 @@
+"""Keys that are planned, and refused until they work: ignoring one would promise a safeguard that is absent.
+
+When a shape gains one of these keys, delete it here and in docs/configuration.md.
+"""
+
+from sayso.config.model import Slack, Tenant, TenantSlack
+from sayso.config.planners import Agent
+from sayso.config.shapes import KeysByShape
+from sayso.config.tools import McpServer, Source, Tool
+
+UNENFORCED: KeysByShape = {
+    Slack: ("app_token",),
+    TenantSlack: ("groups",),
+    Tenant: ("known", "memory", "provenance"),
+    Source: ("base_url", "headers", "openapi", "sandbox"),
+    McpServer: ("url",),
+    Tool: (
+        "accept_trusted",
+        "args",
+        "idempotent",
+        "inline",
+        "key",
+        "key_ttl",
+        "lookup",
+        "precheck",
+        "secret",
+        "settle_after",
+        "trusted",
+        "untrusted_text",
+    ),
+    Agent: ("fallback", "handoffs"),
+}
