@@ -12,6 +12,7 @@ from ruamel.yaml.scanner import Scanner
 from sayso.config.problems import Problem
 
 _UNQUOTED_VARIABLE = re.compile(r"[\[{].*(?<![\"'])\$\{")
+_NO_BREAK_SPACE_AS_SYNTAX = re.compile(r"^[ -]*(?:[\w.@-]+:)?\u00a0")
 _FIXES = {
     "escape": "Use single quotes around text that holds a backslash.",
     "mapping values are not allowed": "Check the indentation, and put text that holds ': ' in quotes.",
@@ -86,8 +87,12 @@ def _explain(error: MarkedYAMLError, lines: list[str]) -> Problem:
         what += f", {error.context} that starts on line {error.context_mark.line + 1}"
     if "'\\t'" in error.problem:
         return Problem(number, (), "YAML does not allow a tab here", "Indent with spaces.")
-    if "\u00a0" in line:
-        return Problem(number, (), what, "Replace this line's no-break spaces with ordinary ones.")
+    if line.startswith("```"):
+        return Problem(number, (), "this is a Markdown fence, not YAML", "Remove both ``` lines.")
+    # The parser takes a no-break space for a letter, and so may stumble only lines later.
+    for at, earlier in enumerate(lines[:number], start=1):
+        if _NO_BREAK_SPACE_AS_SYNTAX.search(earlier):
+            return Problem(at, (), "YAML does not take a no-break space for a space", "Type it again.")
     if "flow" in str(error.context) and _UNQUOTED_VARIABLE.search(line):
         return Problem(number, (), what, 'Between brackets a variable needs quotes: "${NAME}".')
     fixes = (fix for sign, fix in _FIXES.items() if sign in f"{error.context} {error.problem}")
