@@ -37,4 +37,7 @@ def known_price(name: str) -> Price | None:
     rates = vars(model.get_prices(datetime.now(UTC)))
     if rates.get("input_mtok") is None or rates.get("output_mtok") is None:
         return None
-    return Price(input=dearest(rates["input_mtok"]), output=dearest(rates["output_mtok"]))
+    reading = dearest(rates["input_mtok"])
+    if _SELLERS[prefix] == "openai":  # it writes prompts to its cache unasked, and may charge for that
+        reading = max(reading, dearest(rates.get("cache_write_mtok") or reading))
+    return Price(input=reading, output=dearest(rates["output_mtok"]))

@@ -63,10 +63,9 @@ class Provider:
         with self._arrival:
             self.requests.append(request)
             self._arrival.notify_all()
+        key = request.headers.get("authorization", "").removeprefix("Bearer ")
         if request.api == "anthropic":
-            key = request.headers.get("x-api-key")
-        else:
-            key = request.headers.get("authorization", "").removeprefix("Bearer ")
+            key = request.headers.get("x-api-key", key)
         if key != self.api_key:
             self.violations.append("wrong API key")
             return fail(401, "invalid_api_key", message=f"Incorrect API key provided: {key}.")

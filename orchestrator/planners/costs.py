@@ -1,0 +1,35 @@
+"""What a request may cost. A price per million tokens is also millionths of a USD per token."""
+
+import math
+
+from sayso.config.planners import Model, Price
+from sayso.errors import SetupError
+from sayso.prices import known_price
+
+# With less room than this, a model can neither call a tool nor answer.
+_LEAST_USEFUL_OUTPUT = 64
+
+
+def price_of(model: Model) -> Price:
+    price = model.price or known_price(model.name)
+    if price is None:
+        raise SetupError(f"The price of the model {model.name} is not known. Give it a price.")
+    return price
+
+
+def cost(price: Price, input_tokens: int, output_tokens: int) -> int:
+    return math.ceil(price.input * input_tokens + price.output * output_tokens)
+
+
+def output_cap(price: Price, input_tokens: int, wanted: int, left: int) -> int | None:
+    """The most output that the budget allows, or None when no useful request fits in it.
+
+    Output takes at most half of what is left, so that a request lost in a crash can be made again.
+    """
+    room = left - cost(price, input_tokens, 0)
+    if room < 0:
+        return None
+    if not price.output:
+        return wanted
+    cap = min(wanted, math.floor(min(room, left // 2) / price.output))
+    return cap if cap >= min(wanted, _LEAST_USEFUL_OUTPUT) else None
