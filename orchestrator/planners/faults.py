@@ -24,6 +24,7 @@ _ADVICE: dict[type[BaseException], str] = {
     errors.ModelAuthenticationError: "Check the API key, and that it may use this model.",
     errors.ModelNotFoundError: "Check the model's name and its base_url.",
     errors.ModelSchemaTooComplexError: "Its tools' schemas are too complex for it.",
+    errors.UserError: "Check its tools' schemas: one may use a feature that this model cannot take.",
 }
 _GENERAL_ADVICE = "Check that it takes tool calls through this API, and allows this max_output_tokens."
 
@@ -40,7 +41,9 @@ def was_surely_free(error: BaseException) -> bool:
         return not error.in_stream and status != 408 and (status < 502 or status in (503, 529))
     if isinstance(error, errors.ModelConnectionError):
         return error.phase in ("pool", "connect")
-    return isinstance(error, errors.UserError)
+    # The library refuses some requests itself, before sending them.
+    is_refused_here = isinstance(error, errors.ModelRequestRejectedError) and not _codes(error)
+    return is_refused_here or isinstance(error, errors.UserError)
 
 
 def judge(
