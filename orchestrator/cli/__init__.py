@@ -1,1 +1,200 @@
-"""The `sayso` command."""
+"""The `sayso` command.
+
+This file only declares the commands. Each imports its work when it runs, which keeps `--help` quick.
+"""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sayso.errors import BadInput, SaysoError, SetupError
+
+
+def _group(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+app = _group("Let an LLM agent work on your systems, under budgets, policy and approvals.")
+token_app = _group("Create, list and revoke API tokens.")
+approvals_app = _group("List approvals, and decide on them.")
+app.add_typer(token_app, name="token")
+app.add_typer(approvals_app, name="approvals")
+
+Tenant = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
+Person = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Digest = Annotated[
+    str | None, typer.Option(help="The digest that you read. Without it, you are shown the call.")
+]
+
+
+class QueueName(StrEnum):
+    STEPS = "steps"
+    TOOLS = "tools"
+
+
+@app.command()
+def demo(
+    model: Annotated[
+        str | None, typer.Option(help="provider:model, for questions that no workflow takes.")
+    ] = None,
+    tenant: Annotated[str, typer.Option(help="shopping-a or shopping-b.")] = "shopping-a",
+) -> None:
+    """Run the sample site. It needs no key and no network."""
+    from orchestrator.cli.demo import run_demo
+
+    raise typer.Exit(run_demo(model, tenant))
+
+
+@app.command()
+def init() -> None:
+    """Write a starter configuration."""
+    from orchestrator.cli import configure
+
+    configure.init(_config_path())
+
+
+@app.command()
+def check() -> None:
+    """Validate the configuration, and the code that it names."""
+    from orchestrator.cli import configure
+
+    configure.check(_config_path())
+
+
+@app.command()
+def schema() -> None:
+    """Print the configuration's JSON Schema."""
+    from orchestrator.cli import configure
+
+    configure.print_schema()
+
+
+@app.command()
+def ask(
+    text: Annotated[str, typer.Argument(help="The question.")],
+    tenant: Tenant = None,
+    person: Annotated[
+        str | None, typer.Option(help="Who asks. By default, the tenant's first person.")
+    ] = None,
+    thread: Annotated[str | None, typer.Option(help="Any name. A run sees your earlier ones in it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask one question, and watch its run."""
+    from orchestrator.cli import asking
+
+    raise typer.Exit(asking.ask(text, tenant, person, thread, as_json))
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+) -> None:
+    """Serve HTTP and Slack. With no broker URL, run the workers too."""
+    from orchestrator.cli import processes
+
+    processes.serve(host, port)
+
+
+@app.command()
+def worker(
+    queue: Annotated[list[QueueName] | None, typer.Option(help="Both by default.")] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="Tasks at once; 512 by default.")] = None,
+) -> None:
+    """Run a Celery worker."""
+    from orchestrator.cli import processes
+
+    raise typer.Exit(processes.work(queue or list(QueueName), threads))
+
+
+@app.command()
+def migrate() -> None:
+    """Upgrade the database's schema."""
+    from orchestrator.cli import processes
+
+    processes.migrate()
+
+
+@token_app.command("create")
+def create_token(tenant: Tenant = None, person: Person = None) -> None:
+    """Print a new token. It is stored hashed, so it cannot be shown again."""
+    from orchestrator.cli import tokens
+
+    tokens.create(tenant, person)
+
+
+@token_app.command("list")
+def list_tokens(tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None) -> None:
+    """List tokens by id."""
+    from orchestrator.cli import tokens
+
+    tokens.show(tenant)
+
+
+@token_app.command("revoke")
+def revoke_token(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """Stop a token from working, at once."""
+    from orchestrator.cli import tokens
+
+    tokens.revoke(token_id)
+
+
+@approvals_app.command("list")
+def list_approvals(tenant: Tenant = None, person: Person = None, as_json: AsJson = False) -> None:
+    """Show the pending approvals that a person may read."""
+    from orchestrator.cli import approving
+
+    approving.show_pending(tenant, person, as_json)
+
+
+@approvals_app.command()
+def approve(
+    approval_id: Annotated[str, typer.Argument(metavar="ID")],
+    tenant: Tenant = None,
+    person: Person = None,
+    digest: Digest = None,
+) -> None:
+    """Approve a call."""
+    from orchestrator.cli import approving
+
+    approving.give_verdict("approve", approval_id, tenant, person, digest, None)
+
+
+@approvals_app.command()
+def reject(
+    approval_id: Annotated[str, typer.Argument(metavar="ID")],
+    tenant: Tenant = None,
+    person: Person = None,
+    digest: Digest = None,
+    reason: Annotated[str | None, typer.Option(help="The planner is told it.")] = None,
+) -> None:
+    """Reject a call."""
+    from orchestrator.cli import approving
+
+    approving.give_verdict("reject", approval_id, tenant, person, digest, reason)
+
+
+def _config_path() -> Path:
+    from sayso.settings import read_settings
+
+    return read_settings().config
+
+
+def main() -> None:
+    try:
+        app()
+    except SaysoError as error:
+        from orchestrator.cli.terminal import remark
+
+        remark(str(error))
+        sys.exit(2 if isinstance(error, SetupError | BadInput) else 1)

@@ -1,0 +1,52 @@
+"""Mounts every service's routes in one application."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI
+
+import approvals.routes
+import orchestrator.api.runs
+import orchestrator.slack.app
+import workers.routes
+from sayso.ledger import schema
+from sayso.runtime import Runtime
+from sayso.web.auth import CurrentRuntime
+from sayso.web.problems import MEDIA_TYPE, Problem, answer_errors_with_problems
+from sayso.web.screening import Screening
+
+_health = APIRouter(tags=["health"])
+
+
+@_health.get("/healthz")
+async def is_alive() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@_health.get("/readyz")
+def is_ready(runtime: CurrentRuntime) -> dict[str, str]:
+    """Whether a question would be accepted now. That takes the database, but not the broker."""
+    schema.require_current(runtime.ledger.engine)
+    return {"status": "ok"}
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    refusal = {
+        "description": "Problem details",
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+    app = FastAPI(
+        title="Sayso",
+        version=version("sayso"),
+        responses={"4XX": refusal, "5XX": refusal},
+        generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own pages would load scripts from another host into a page that takes tokens.
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.runtime = runtime
+    app.add_middleware(Screening, limits=lambda: runtime.config.limits)
+    answer_errors_with_problems(app)
+    for service in (orchestrator.api.runs, approvals.routes, workers.routes, orchestrator.slack.app):
+        app.include_router(service.router)
+    app.include_router(_health)
+    return app

@@ -1,0 +1,46 @@
+"""`sayso ask`."""
+
+from collections.abc import Callable
+
+from orchestrator.cli.progress import follow, show_answer
+from orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
+from orchestrator.cli.terminal import remark, show
+from orchestrator.hosting import work_gets_done
+from orchestrator.loop.intake import Question, private_thread, start_run
+from orchestrator.loop.stopping import cancel
+from orchestrator.loop.views import RunView, view_of
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso.states import StopReason
+
+
+def ask(text: str, tenant: str | None, person: str | None, thread: str | None, as_json: bool) -> int:
+    with open_runtime() as runtime:
+        tenant = choose_tenant(runtime, tenant)
+        asker = choose_actor(
+            runtime, tenant, person or next(iter(runtime.config.tenants[tenant].people), None)
+        )
+
+        def say_how_to_decide(approval_id: str) -> None:
+            command = f"sayso approvals approve {approval_id} --tenant {tenant} --person NAME"
+            remark(f"    decide in Slack, over the API, or with: {command}", dim=True)
+
+        with work_gets_done(runtime):
+            run = ask_and_follow(runtime, asker, text, thread, say_how_to_decide)
+            if as_json:
+                show(run.model_dump_json(indent=2, ensure_ascii=True))
+            else:
+                show_answer(run)
+    return 0 if run.stop_reason is StopReason.ACCEPTED else 1
+
+
+def ask_and_follow(
+    runtime: Runtime, asker: Actor, text: str, thread: str | None, on_approval: Callable[[str], None]
+) -> RunView:
+    run, _ = start_run(runtime, asker, Question(text, thread=private_thread(asker, thread)))
+    try:
+        return follow(runtime, asker, run.id, on_approval)
+    except (KeyboardInterrupt, EOFError):
+        # Left alone, the run would go on unwatched as soon as any worker started.
+        cancel(runtime, asker, run.id)
+        return view_of(runtime, asker, run.id)

@@ -1,0 +1,82 @@
+"""`sayso demo`: the sample site on the embedded set-up, in a folder that is removed afterwards."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from approvals.deciding import Decision, decide
+from approvals.reading import read_one
+from orchestrator.cli.approving import describe
+from orchestrator.cli.asking import ask_and_follow
+from orchestrator.cli.progress import show_answer
+from orchestrator.cli.session import choose_actor, open_runtime
+from orchestrator.cli.terminal import is_interactive, remark, show
+from orchestrator.demo.site import write_site
+from orchestrator.hosting import work_gets_done
+from orchestrator.loop.intake import NoRoute
+from sayso.errors import BadInput, Conflict
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso.settings import Settings
+from sayso.states import StopReason
+
+_FIRST_QUESTION = "Why is work order 742 still open?"
+_SUGGESTIONS = """Ask your own, or press Enter to leave. For example:
+  Order the part for 742
+  Por que a ordem de serviço 742 continua aberta?
+  Which work orders are open?"""
+_HOW_TO_SET_A_MODEL = """Other questions need a model. Set its key, and name it:
+  ANTHROPIC_API_KEY=... sayso demo --model anthropic:claude-sonnet-4-6
+  sayso demo --model ollama:qwen3"""
+
+
+def run_demo(model: str | None, tenant: str) -> int:
+    with tempfile.TemporaryDirectory(prefix="sayso-demo-") as scratch:
+        folder = Path(scratch)
+        # Built without the environment, so that the demo can never touch a real database.
+        settings = Settings.model_construct(config=write_site(folder, model), data_dir=folder / "data")
+        with open_runtime(settings) as runtime:
+            supervisor, buyer = (choose_actor(runtime, tenant, person) for person in ("supervisor", "buyer"))
+            with work_gets_done(runtime):
+                show(f"You are a maintenance supervisor at {tenant}, with a sample ERP behind MCP.\n")
+                show(f"> {_FIRST_QUESTION}", bold=True)
+                accepted = _answer(runtime, supervisor, buyer, _FIRST_QUESTION)
+                if not is_interactive():
+                    return 0 if accepted else 1
+                show(f"\n{_SUGGESTIONS}")
+                while question := _next_question():
+                    _answer(runtime, supervisor, buyer, question)
+    return 0
+
+
+def _next_question() -> str:
+    try:
+        return input("\n> ").strip()
+    except (EOFError, KeyboardInterrupt):
+        return ""
+
+
+def _answer(runtime: Runtime, supervisor: Actor, buyer: Actor, question: str) -> bool:
+    try:
+        run = ask_and_follow(runtime, supervisor, question, "demo", partial(_ask_buyer, runtime, buyer))
+    except BadInput as refusal:
+        show(f"{refusal}\n\n{_HOW_TO_SET_A_MODEL}" if isinstance(refusal, NoRoute) else str(refusal))
+        return False
+    show("")
+    show_answer(run)
+    return run.stop_reason is StopReason.ACCEPTED
+
+
+def _ask_buyer(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
+    approval = read_one(runtime, buyer, approval_id)
+    show(f"\nNow you are the buyer, who would get this as a card in Slack.\n{describe(approval)}")
+    approved = input("Approve? [y/N] ").strip().lower() in ("y", "yes", "s", "sim")
+    try:
+        decide(
+            runtime,
+            buyer,
+            approval_id,
+            Decision(verdict="approve" if approved else "reject", digest=approval.digest),
+        )
+    except Conflict as refusal:
+        remark(str(refusal))

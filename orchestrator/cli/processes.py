@@ -1,0 +1,83 @@
+"""`sayso serve`, `sayso worker` and `sayso migrate`."""
+
+import signal
+import socket
+import threading
+from collections.abc import Collection
+
+import structlog
+
+from orchestrator.cli.session import database_errors_explained, open_runtime
+from orchestrator.cli.terminal import remark, show
+from orchestrator.hosting import running_worker, work_gets_done
+from sayso.config.values import expand
+from sayso.errors import SetupError
+from sayso.ledger import schema
+from sayso.ledger.engines import open_engine
+from sayso.ledger.work import Queue
+from sayso.settings import read_settings
+
+log = structlog.get_logger()
+
+
+def serve(host: str, port: int) -> None:
+    import uvicorn  # workers do without the web stack's memory
+
+    from orchestrator.api.app import create_app
+
+    with open_runtime(log_level="info") as runtime, _listen(host, port) as listener:
+        if slack := runtime.config.slack:
+            # Better to fail now than on the first question.
+            expand(slack.signing_secret)
+            expand(slack.bot_token)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=10
+            )
+        )
+        # Uvicorn raises the signal again as it returns, which by default would end us before workers drain.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        with work_gets_done(runtime):
+            address = f"[{host}]" if ":" in host else host
+            remark(
+                f"Serving on {runtime.settings.public_url or f'http://{address}:{listener.getsockname()[1]}'}"
+            )
+            server.run([listener])
+
+
+def work(queue_names: Collection[str], threads: int | None) -> int:
+    leaving = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: leaving.set())
+    with open_runtime(log_level="info") as runtime:
+        if runtime.settings.broker_url is None:
+            raise SetupError(
+                "A worker needs SAYSO_BROKER_URL. Without one, `sayso serve` runs the workers itself."
+            )
+        with running_worker(runtime, [Queue(name) for name in queue_names], threads) as worker:
+            log.info("worker started", queues=[str(name) for name in queue_names])
+            while worker.alive and not leaving.wait(1):
+                pass
+    if not leaving.is_set():
+        log.error("the Celery consumer ended by itself")
+    return 0 if leaving.is_set() else 1
+
+
+def migrate() -> None:
+    engine = open_engine(read_settings())
+    with database_errors_explained():
+        changed = schema.migrate(engine)
+    engine.dispose()
+    show(f"{'Upgraded the schema to' if changed else 'The schema is already at'} {schema.HEAD}.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror or error}.") from None
+    # Accepted sockets inherit this. Without it a kept-alive client waits 40 ms for each body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

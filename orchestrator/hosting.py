@@ -1,0 +1,91 @@
+"""Puts the services' tasks on a worker, in a process of its own or beside a front door."""
+
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from filelock import FileLock, Timeout
+
+from approvals.tending import tend_approval
+from orchestrator.loop.stepping import take_step
+from orchestrator.planners.choice import preload
+from sayso.ledger.work import Queue, Task
+from sayso.queue.broker import Broker
+from sayso.queue.leases import Handler
+from sayso.queue.worker import Worker
+from sayso.runtime import Runtime
+from sayso.slack.delivery import deliver
+from workers.calling import run_call
+from workers.describing import describe_source
+from workers.sources.pool import SourcePool
+
+# Threads start only when needed, and most of them wait on a model or a tool.
+_THREADS = 512
+_DRAIN_SECONDS = 25
+_LOCK_POLL_SECONDS = 0.2
+
+
+@contextmanager
+def running_worker(
+    runtime: Runtime, queues: Collection[Queue] = tuple(Queue), threads: int | None = None
+) -> Iterator[Worker]:
+    broker, pool = Broker(runtime.settings.broker_url), SourcePool()
+    handlers: dict[Task, Handler] = {
+        Task.STEP: partial(take_step, runtime),
+        Task.TEND_APPROVAL: partial(tend_approval, runtime),
+        Task.DELIVER: partial(deliver, runtime),
+        Task.CALL: partial(run_call, runtime, pool),
+        Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
+    }
+    if Queue.STEPS in queues:
+        preload(runtime.config)
+    runtime.ledger.publish = broker.publish
+    ours = {task: handler for task, handler in handlers.items() if task.queue in queues}
+    worker = Worker(runtime, broker, ours, threads or _THREADS)
+    worker.start()
+    worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
+    try:
+        yield worker
+    finally:
+        worker.stop(_DRAIN_SECONDS)
+        pool.close()
+        broker.close()
+
+
+@contextmanager
+def work_gets_done(runtime: Runtime) -> Iterator[None]:
+    """For a front door. With a broker it only publishes.
+
+    Without one, whichever process holds the data folder's lock runs the workers. The others just
+    write rows, and take over if the holder leaves.
+    """
+    if runtime.settings.broker_url:
+        runtime.ledger.publish = Broker(runtime.settings.broker_url).publish
+        yield
+        return
+    lock = FileLock(runtime.settings.data_file("workers.lock"), thread_local=False)
+    leaving = threading.Event()
+    with ExitStack() as held:
+
+        def take_over() -> bool:
+            try:
+                held.enter_context(lock.acquire(blocking=False))
+            except Timeout:
+                return False
+            held.enter_context(running_worker(runtime))
+            return True
+
+        def stand_by() -> None:
+            while not leaving.wait(_LOCK_POLL_SECONDS) and not take_over():
+                pass
+
+        understudy = threading.Thread(target=stand_by, name="stand-by", daemon=True)
+        if not take_over():
+            understudy.start()
+        try:
+            yield
+        finally:
+            leaving.set()
+            if understudy.is_alive():
+                understudy.join()

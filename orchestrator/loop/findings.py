@@ -1,0 +1,60 @@
+"""Says in plain words why a run stopped early, and what it had found and changed by then."""
+
+from collections.abc import Sequence
+
+from orchestrator.loop.history import History
+from sayso.jsondata import Json, readable
+from sayso.ledger.calls import Call
+from sayso.messages import Voice
+from sayso.states import CallStatus, StopReason
+
+_MOST_FINDINGS = 8
+_ARGUMENTS_LENGTH = 120
+_RESULT_LENGTH = 400
+
+
+def explain_stop(say: Voice, history: History, reason: StopReason, detail: str | None) -> str:
+    why = say(f"stop_{reason}", max_steps=history.run.max_steps)
+    parts = [f"{why} {detail}" if detail else why]
+    reads = [call for call in history.calls if not call.is_write and call.status.has_result]
+    findings = list(dict.fromkeys(_lines(history, reads)))
+    changes = _lines(
+        history, [call for call in history.calls if call.is_write and call.status is CallStatus.SUCCEEDED]
+    )
+    unsettled = _lines(history, [call for call in history.calls if call.status.is_open])
+    if findings:
+        left_out = len(findings) - _MOST_FINDINGS
+        more = [f"- {say('found_more', count=left_out)}"] if left_out > 0 else []
+        parts.append("\n".join([say("found_so_far"), *findings[-_MOST_FINDINGS:], *more]))
+    elif not changes:
+        parts.append(say("found_nothing"))
+    for heading, lines in (("changed_so_far", changes), ("unsettled_so_far", unsettled)):
+        if lines:
+            parts.append("\n".join([say(heading), *lines]))
+    return "\n\n".join(parts)
+
+
+def in_brief(value: Json, length: int) -> str:
+    """A value on one line, without JSON's punctuation."""
+    text = " ".join(_flatten(value, length).split())
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _lines(history: History, shown: Sequence[Call]) -> list[str]:
+    lines = []
+    for call in shown:
+        arguments = history.arguments(call)
+        line = f"- {call.tool}" + (f" ({in_brief(arguments, _ARGUMENTS_LENGTH)})" if arguments else "")
+        lines.append(
+            line if call.status.is_open else f"{line}: {in_brief(history.result(call), _RESULT_LENGTH)}"
+        )
+    return lines
+
+
+def _flatten(value: Json, length: int) -> str:
+    if isinstance(value, dict):
+        present = [(key, item) for key, item in value.items() if item is not None][:length]
+        return ", ".join(f"{key} {_flatten(item, length)}" for key, item in present)
+    if isinstance(value, list):
+        return "; ".join(_flatten(item, length) for item in value[:length])
+    return readable(value)[: length * 2]

@@ -1,0 +1,92 @@
+"""What a run has done so far, and the patterns in it that end a run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+
+from orchestrator.planners.base import Exchange, Observation, Turn
+from sayso.jsondata import Json, canonical
+from sayso.ledger import calls, contents, runs
+from sayso.ledger.calls import Call
+from sayso.ledger.runs import Run
+from sayso.ledger.scope import Tx
+from sayso.states import CallStatus
+from sayso.times import moment
+
+_MOST_EARLIER_EXCHANGES = 40
+
+
+@dataclass(frozen=True)
+class History:
+    run: Run
+    calls: Sequence[Call]
+    stored: dict[str, Json]
+
+    @classmethod
+    def load(cls, tx: Tx, run: Run) -> "History":
+        return cls(run, calls.of_runs(tx, [run.id]) if run.steps else [], contents.of_run(tx, run.id))
+
+    def arguments(self, call: Call) -> Json:
+        return self.stored.get(contents.arguments(call.id))
+
+    def result(self, call: Call) -> Json:
+        return self.stored[contents.outcome(call.id)]["result"]
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        """Only once every call has closed."""
+        observed: dict[int, list[Observation]] = {step: [] for step in range(1, self.run.steps + 1)}
+        for call in self.calls:
+            outcome, at = self.stored[contents.outcome(call.id)], moment(call.closed_at or call.created_at)
+            observed[call.step].append(
+                Observation(
+                    call.id, call.tool, call.source, call.status, outcome["result"], at, outcome["note"]
+                )
+            )
+        return [
+            Turn(observations=seen, **self.stored[contents.turn(step)]) for step, seen in observed.items()
+        ]
+
+    @property
+    def malformed_in_a_row(self) -> int:
+        def malformed(turn: Turn) -> bool:
+            return bool(turn.feedback) or any(seen.status is CallStatus.INVALID for seen in turn.observations)
+
+        return len(list(takewhile(malformed, reversed(self.turns))))
+
+    @property
+    def refused_proposals(self) -> set[str]:
+        return {
+            call.proposal_key
+            for call in self.calls
+            if call.status is CallStatus.REJECTED and call.proposal_key
+        }
+
+    @property
+    def is_looping(self) -> bool:
+        """One call has given one result in `max_repeats` steps, with nothing else changed in between."""
+        proposed = Counter(call.proposal_key for call in self.calls if call.proposal_key)
+        steps_by_repeat: dict[tuple[str, str], set[int]] = {}
+        for call in self.calls:
+            if call.is_write and call.status is CallStatus.SUCCEEDED:
+                # After a change, reading again is checking, not repeating.
+                steps_by_repeat = {key: steps for key, steps in steps_by_repeat.items() if key[0] != "read"}
+            if proposed[call.proposal_key or ""] >= self.run.max_repeats:
+                repeat = (
+                    "write" if call.is_write else "read",
+                    canonical([call.proposal_key, self.result(call)]),
+                )
+                steps_by_repeat.setdefault(repeat, set()).add(call.step)
+        return any(len(steps) >= self.run.max_repeats for steps in steps_by_repeat.values())
+
+
+def earlier_exchanges(tx: Tx, run: Run) -> list[Exchange]:
+    earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES)
+    stored = contents.named(tx, [each.id for each in earlier], [contents.QUESTION, contents.ANSWER])
+    return [
+        Exchange(each.person, question["text"], stored.get((each.id, contents.ANSWER)))
+        for each in earlier
+        if (question := stored.get((each.id, contents.QUESTION)))
+    ]

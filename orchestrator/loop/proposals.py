@@ -1,0 +1,149 @@
+"""Takes one step's calls through the gate, and stores each with its verdict."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from approvals import lifecycle
+from orchestrator.loop.history import History
+from orchestrator.planners.base import ProposedCall
+from sayso.jsondata import Json, clean_text, cut
+from sayso.keys import new_id
+from sayso.ledger import calls, contents
+from sayso.ledger.calls import Call
+from sayso.ledger.change import RunChange
+from sayso.ledger.events import EventType
+from sayso.messages import voice_of
+from sayso.policy import gate
+from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.slack.notices import tell_asker
+from sayso.states import CallStatus, StopReason
+
+MALFORMED_IN_A_ROW = 3
+_DENIALS_IN_A_ROW = 3
+_DENIALS_IN_ALL = 20
+_REFUSED_ARGUMENT_BYTES = 4096
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_.-]")
+
+
+@dataclass(frozen=True)
+class Admitted:
+    proposed: ProposedCall
+    outcome: Candidate | Verdict
+
+
+def admit_all(snapshot: Snapshot, proposed: Sequence[ProposedCall]) -> list[Admitted]:
+    return [Admitted(each, gate.admit(snapshot, each.tool, each.arguments)) for each in proposed]
+
+
+def store_calls(
+    change: RunChange, snapshot: Snapshot, history: History, admitted: Sequence[Admitted]
+) -> StopReason | None:
+    """If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card."""
+    statuses = [call.status for call in history.calls]
+    refused = history.refused_proposals
+    judged: list[tuple[Admitted, Call, Verdict]] = []
+    holders: dict[str, Call] = {}
+    stop: StopReason | None = None
+    for position, each in enumerate(admitted):
+        if isinstance(verdict := each.outcome, Candidate):
+            key = verdict.write_key
+            holder = (holders.get(key) or calls.holder_of(change.tx, key)) if key else None
+            verdict = gate.judge(snapshot, verdict, holder, refused)
+        call = _as_call(change, snapshot, position, each, verdict)
+        if call.write_key and call.holds_key:
+            holders[call.write_key] = call
+        judged.append((each, call, verdict))
+        statuses.append(verdict.status)
+        stop = stop or verdict.stop or _too_many(history, statuses)
+    for each, call, verdict in judged:
+        if stop and verdict.status.is_open:
+            verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
+            call = _as_call(change, snapshot, call.position, each, verdict)
+        _store(change, snapshot, each, call, verdict)
+    return stop
+
+
+def _too_many(history: History, statuses: Sequence[CallStatus]) -> StopReason | None:
+    if statuses[-1] is CallStatus.INVALID and history.malformed_in_a_row + 1 >= MALFORMED_IN_A_ROW:
+        return StopReason.SCHEMA_INVALID
+    if statuses[-1] is not CallStatus.DENIED:
+        return None
+    ruled_on = [status for status in statuses if status is not CallStatus.INVALID]
+    in_a_row = len(list(takewhile(lambda status: status is CallStatus.DENIED, reversed(ruled_on))))
+    if in_a_row >= _DENIALS_IN_A_ROW or ruled_on.count(CallStatus.DENIED) >= _DENIALS_IN_ALL:
+        return StopReason.TOO_MANY_DENIALS
+    return None
+
+
+def _as_call(
+    change: RunChange, snapshot: Snapshot, position: int, admitted: Admitted, verdict: Verdict
+) -> Call:
+    settings = snapshot.tenant.tools.get(admitted.proposed.tool)
+    candidate = admitted.outcome if isinstance(admitted.outcome, Candidate) else None
+    ruling = verdict.ruling
+    write_key = candidate.write_key if candidate else None
+    return Call(
+        tenant=change.run.tenant,
+        id=new_id("call"),
+        run_id=change.run.id,
+        step=change.run.steps,
+        position=position,
+        # A name that the model made up goes into the trail, so it is cut down to a mere name.
+        tool=_NOT_IN_A_NAME.sub("?", admitted.proposed.tool[:64]),
+        status=CallStatus.FOLLOWING if verdict.leader else verdict.status,
+        created_at=change.now,
+        closed_at=None if verdict.leader or verdict.status.is_open else change.now,
+        source=settings.source if settings else None,
+        effect=settings.effect if settings else None,
+        verdict=ruling.decision if ruling else None,
+        rule=ruling.rule if ruling else None,
+        approvers=ruling.approvers if ruling else None,
+        proposal_key=candidate.proposal_key if candidate else None,
+        digest=candidate.digest if candidate else None,
+        write_key=write_key,
+        holds_key=write_key is not None and verdict.status in (CallStatus.QUEUED, CallStatus.PENDING),
+        leader_id=verdict.leader.id if verdict.leader else None,
+    )
+
+
+def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call, verdict: Verdict) -> None:
+    change.add_call(call)
+    about = {"call": call.id, "tool": call.tool}
+    digest = change.keep(contents.arguments(call.id), _arguments_to_keep(admitted))
+    change.record(
+        EventType.CALL_PROPOSED,
+        **about,
+        step=call.step,
+        verdict=call.verdict,
+        rule=call.rule,
+        arguments_digest=digest,
+    )
+    if verdict.leader and verdict.status is CallStatus.REPLAYED:
+        change.replay(call, verdict.leader)
+    elif verdict.leader and verdict.leader.run_id != call.run_id:
+        say = voice_of(snapshot.config, call.tenant)
+        tell_asker(change, f"waiting:{call.id}", say("waiting_for_twin", tool=call.tool))
+    elif verdict.ruling and verdict.status is CallStatus.PENDING:
+        lifecycle.request(change, snapshot.config, call, verdict.ruling)
+    elif verdict.status is CallStatus.DENIED:
+        change.keep_outcome(call, verdict.message)
+        reason = verdict.ruling.reason if verdict.ruling else verdict.message
+        change.record(
+            EventType.POLICY_DENIED, **about, check=verdict.stop or "rules", rule=call.rule, reason=reason
+        )
+    elif not verdict.status.is_open:
+        change.record(
+            EventType.PROPOSAL_REFUSED, **about, cause_digest=change.keep_outcome(call, verdict.message)
+        )
+
+
+def _arguments_to_keep(admitted: Admitted) -> Json:
+    if isinstance(admitted.outcome, Candidate):
+        return admitted.outcome.arguments
+    # They were refused, so they may be of any size or shape. Their start is enough for an investigation.
+    try:
+        return cut(clean_text(str(admitted.proposed.arguments)), _REFUSED_ARGUMENT_BYTES)
+    except (RecursionError, ValueError):
+        return "(unprintable)"

@@ -1,0 +1,185 @@
+"""The task that takes one step: read the run, ask its planner, and store what it proposed.
+
+No connection is held while the planner thinks. The commit is fenced by the lease, so however often
+the message is delivered, a step is charged once.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from orchestrator.loop.history import History, earlier_exchanges
+from orchestrator.loop.meter import LedgerMeter
+from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, admit_all, store_calls
+from orchestrator.loop.stopping import accept, stop_early
+from orchestrator.planners.base import Answer, Calls, Exchange, Malformed, Proposal, Situation, Stop, TryLater
+from orchestrator.planners.choice import planner_for
+from sayso.errors import FencedOut
+from sayso.ledger import contents, pins, runs, work
+from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.events import EventType
+from sayso.ledger.pins import Pin
+from sayso.ledger.work import Lease, Task
+from sayso.people import find_actor
+from sayso.policy.arguments import offered
+from sayso.policy.gate import Snapshot, permitted_tools
+from sayso.runtime import Runtime
+from sayso.states import CallStatus, StopReason
+from sayso.times import moment
+
+_MOST_LOSSES = 5
+
+
+def take_step(runtime: Runtime, lease: Lease) -> None:
+    _Step(runtime, lease).take()
+
+
+class _Step:
+    def __init__(self, runtime: Runtime, lease: Lease) -> None:
+        self._runtime = runtime
+        self._config = runtime.config
+        self._lease = lease
+        self._pins: Mapping[str, Pin] = {}
+        self._tools: Sequence[str] = ()
+        self._earlier: Sequence[Exchange] = ()
+        with runtime.ledger.read(lease.tenant) as tx:
+            self._run = run = runs.get(tx, lease.subject)
+            self._history = History.load(tx, run)
+            site = self._config.tenants.get(run.tenant)
+            self._asker = find_actor(run.tenant, site, run.person) if site else None
+            if site and self._asker:
+                self._tools = permitted_tools(site, run, self._asker)
+                self._pins = pins.of_tools(tx, site, self._tools)
+            if not run.steps and run.planner_kind == "agent":
+                self._earlier = earlier_exchanges(tx, run)
+        self._seconds_left = (run.start_clock(lease.claimed_at) - lease.claimed_at) / 1000
+        self._meter = LedgerMeter(runtime.ledger, run, lease)
+
+    def take(self) -> None:
+        run = self._run
+        if run.finished:
+            raise FencedOut("The run was stopped just after this step was claimed.")
+        if run.working_calls or run.waiting_calls:
+            return self._watch_deadline()
+        if self._asker is None or not self._planner_exists():
+            gone = "The asker, or what was answering them, is no longer in the configuration."
+            return self._stop(Stop(StopReason.DEPENDENCY_UNAVAILABLE, gone))
+        if stop := self._reason_to_stop():
+            return self._stop(stop)
+        contracts = {tool: pin.contract for tool, pin in self._pins.items() if pin.contract}
+        if undescribed := [tool for tool in self._tools if tool not in contracts]:
+            return self._await_contracts(undescribed)
+        snapshot = Snapshot(self._config, self._runtime.keys, run, self._asker, contracts)
+        planner = planner_for(self._config, run.tenant, run.planner_kind, run.planner)
+        return self._act_on(snapshot, planner.propose(self._situation(snapshot), self._meter))
+
+    def _planner_exists(self) -> bool:
+        site = self._config.tenants[self._run.tenant]
+        if self._run.planner_kind == "workflow":
+            return self._run.planner in site.workflows
+        agent = site.agents.get(self._run.planner)
+        return agent is not None and bool(agent.script) == (self._run.planner_kind == "scripted")
+
+    def _reason_to_stop(self) -> Stop | None:
+        if self._lease.losses >= _MOST_LOSSES:
+            return Stop(StopReason.DEPENDENCY_UNAVAILABLE, "Workers kept failing on this step.")
+        if any(call.status is CallStatus.EXPIRED for call in self._history.calls):
+            return Stop(StopReason.APPROVAL_EXPIRED)
+        if self._seconds_left <= 0:
+            return Stop(StopReason.DEADLINE_EXCEEDED)
+        if self._history.is_looping:
+            return Stop(StopReason.LOOP_DETECTED)
+        if self._run.steps >= self._run.max_steps:
+            return Stop(StopReason.MAX_STEPS_EXCEEDED)
+        return None
+
+    def _situation(self, snapshot: Snapshot) -> Situation:
+        question = self._history.stored[contents.QUESTION]
+        return Situation(
+            question=question["text"],
+            arguments=question["arguments"],
+            person=self._run.person,
+            started_at=moment(self._run.created_at),
+            tools={
+                tool: offered(snapshot.contracts[tool], snapshot.tenant.tools[tool]) for tool in self._tools
+            },
+            seconds_left=self._seconds_left,
+            turns=self._history.turns,
+            earlier=self._earlier,
+            attempt=self._lease.retries + 1,
+        )
+
+    def _act_on(self, snapshot: Snapshot, proposal: Proposal) -> None:
+        if isinstance(proposal, Stop):
+            self._stop(proposal)
+        elif isinstance(proposal, TryLater):
+            with self._committing() as change:
+                work.retry(change.tx, self._lease, min(proposal.seconds, self._seconds_left))
+        elif isinstance(proposal, Answer):
+            with self._taking_turn() as change:
+                accept(change, self._config, self._history.calls, proposal.text)
+        elif isinstance(proposal, Malformed):
+            self._refuse(proposal)
+        elif len(proposal.calls) > (most := self._config.limits.calls_per_step):
+            feedback = f"At most {most} calls may be made in one step (limits.calls_per_step). None was made."
+            self._refuse(Malformed(feedback, proposal.memo))
+        else:
+            self._propose_calls(snapshot, proposal)
+
+    def _propose_calls(self, snapshot: Snapshot, proposal: Calls) -> None:
+        admitted = admit_all(snapshot, proposal.calls)
+        with self._taking_turn() as change:
+            change.keep(contents.turn(change.run.steps), {"memo": proposal.memo})
+            if change.now >= change.run.start_clock(change.now):
+                stop_early(change, self._config, StopReason.DEADLINE_EXCEEDED)
+            elif reason := store_calls(change, snapshot, self._history, admitted):
+                stop_early(change, self._config, reason)
+
+    def _refuse(self, proposal: Malformed) -> None:
+        with self._taking_turn() as change:
+            turn = {"memo": proposal.memo, "feedback": proposal.feedback}
+            digest = change.keep(contents.turn(change.run.steps), turn)
+            change.record(EventType.PROPOSAL_REFUSED, step=change.run.steps, cause_digest=digest)
+            if self._history.malformed_in_a_row + 1 >= MALFORMED_IN_A_ROW:
+                stop_early(change, self._config, StopReason.SCHEMA_INVALID)
+
+    def _await_contracts(self, tools: Sequence[str]) -> None:
+        for tool in tools:
+            if (pin := self._pins.get(tool)) and pin.checked_at >= self._run.created_at:
+                return self._stop(Stop(StopReason.DEPENDENCY_UNAVAILABLE, f"{tool}: {pin.problem}"))
+        sources = sorted({self._config.tenants[self._run.tenant].tools[tool].source for tool in tools})
+        with self._committing() as change:
+            work.defer(change.tx, self._lease, min(1, self._seconds_left), awaits=pins.awaited(sources[0]))
+            for source in sources:
+                work.schedule(change.tx, Task.DESCRIBE_SOURCE, source)
+        return None
+
+    def _watch_deadline(self) -> None:
+        """While calls are open, the step comes due only as the deadline's timer."""
+        with self._runtime.ledger.write(self._run.tenant) as tx, changing_run(tx, self._run.id) as change:
+            work.hold(tx, self._lease)
+            change.end_step(self._lease)
+            if (deadline_at := change.run.deadline_at) is not None and change.now >= deadline_at:
+                stop_early(change, self._config, StopReason.DEADLINE_EXCEEDED)
+
+    def _stop(self, stop: Stop) -> None:
+        with self._committing() as change:
+            change.end_step(self._lease)
+            stop_early(change, self._config, stop.reason, stop.detail)
+
+    @contextmanager
+    def _taking_turn(self) -> Iterator[RunChange]:
+        with self._committing() as change:
+            change.end_step(self._lease)
+            change.run.steps += 1
+            if change.run.steps == 1:
+                change.record(EventType.CONTEXT_COMPOSED, tools=list(self._tools), earlier=len(self._earlier))
+            yield change
+
+    @contextmanager
+    def _committing(self) -> Iterator[RunChange]:
+        with self._runtime.ledger.write(self._run.tenant) as tx, changing_run(tx, self._run.id) as change:
+            if change.run.finished or change.run.steps != self._run.steps:
+                raise FencedOut("The run moved on while this step was being planned.")
+            change.run.start_clock(self._lease.claimed_at)
+            self._meter.apply(change)
+            yield change

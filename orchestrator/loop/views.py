@@ -1,0 +1,84 @@
+"""A run as its readers see it: the person who asked, and `ops`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from sayso.errors import NotFound
+from sayso.ledger import calls, contents, runs
+from sayso.ledger.calls import Call
+from sayso.ledger.runs import MICROS_PER_USD, Run
+from sayso.ledger.scope import Tx
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso.states import CallStatus, RunStatus, StopReason
+from sayso.times import moment, optional_moment
+
+
+class CallSummary(BaseModel):
+    id: str
+    step: int
+    tool: str
+    source: str | None
+    effect: str | None
+    status: CallStatus
+    approvers: str | None
+    closed_at: datetime | None
+
+
+class RunView(BaseModel):
+    id: str
+    status: RunStatus
+    stop_reason: StopReason | None
+    input: str | None
+    answer: str | None = Field(description="For a run that stopped early: why, and what it had found.")
+    person: str
+    planner: str
+    planner_kind: Literal["workflow", "agent", "scripted"]
+    steps: int
+    max_steps: int
+    cost: float = Field(description="USD.")
+    max_cost: float
+    calls: list[CallSummary] = Field(description="What the ledger shows, whatever the answer claims.")
+    created_at: datetime
+    finished_at: datetime | None
+
+
+def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:
+    run = runs.get(tx, run_id)
+    if run.person != reader.person and not reader.is_ops:
+        raise NotFound("There is no such run.")
+    return run
+
+
+def view_of(runtime: Runtime, reader: Actor, run_id: str) -> RunView:
+    with runtime.ledger.read(reader.tenant) as tx:
+        return views_of(tx, [visible_run(tx, reader, run_id)])[0]
+
+
+def views_of(tx: Tx, shown: Sequence[Run]) -> list[RunView]:
+    ids = [run.id for run in shown]
+    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER])
+    made: dict[str, list[Call]] = defaultdict(list)
+    for call in calls.of_runs(tx, ids):
+        made[call.run_id].append(call)
+    return [
+        RunView.model_validate(
+            {
+                **vars(run),
+                "input": stored.get((run.id, contents.QUESTION), {}).get("text"),
+                "answer": stored.get((run.id, contents.ANSWER)) if run.finished else None,
+                "cost": run.cost / MICROS_PER_USD,
+                "max_cost": run.max_cost / MICROS_PER_USD,
+                "calls": [
+                    {**vars(call), "closed_at": optional_moment(call.closed_at)} for call in made[run.id]
+                ],
+                "created_at": moment(run.created_at),
+                "finished_at": optional_moment(run.finished_at),
+            }
+        )
+        for run in shown
+    ]

@@ -1,0 +1,1 @@
+"""The Slack front door: questions in, answers out."""

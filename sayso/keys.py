@@ -1,0 +1,20 @@
+"""Ids, and keyed hashes that identify content without revealing it."""
+
+import hmac
+import secrets
+import time
+
+from sayso.jsondata import Json, canonical
+
+
+def new_id(prefix: str) -> str:
+    """Roughly in time order, which keeps indexes compact. Nothing relies on that order."""
+    return f"{prefix}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(6)}"
+
+
+class Keyring:
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
+
+    def digest(self, purpose: str, *parts: Json) -> str:
+        return hmac.digest(self._secret, canonical([purpose, *parts]).encode(), "sha256").hex()

@@ -1,0 +1,96 @@
+"""Calls that planners proposed. To change one, use `change.changing_run`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.errors import Conflict, NotFound
+from sayso.ledger import scope
+from sayso.ledger.paging import Page, Window, newest_first
+from sayso.ledger.scope import Tx
+from sayso.ledger.tables import calls
+from sayso.states import CallStatus
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    tenant: str
+    id: str
+    run_id: str
+    step: int
+    position: int
+    tool: str
+    status: CallStatus
+    created_at: int
+    source: str | None = None
+    effect: str | None = None
+    verdict: str | None = None
+    rule: str | None = None
+    approvers: str | None = None
+    proposal_key: str | None = None
+    """Equal for two proposals of the same tool with the same arguments, whoever asked."""
+    digest: str | None = None
+    """Binds the tenant, the tool's contract and the final arguments."""
+    approved_digest: str | None = None
+    write_key: str | None = None
+    holds_key: bool = False
+    """This is the one call that may carry out, or has carried out, the write with that key."""
+    leader_id: str | None = None
+    """The holder, when this call repeats another."""
+    sent_at: int | None = None
+    closed_at: int | None = None
+
+    @property
+    def is_write(self) -> bool:
+        return self.effect not in (None, "read")
+
+
+_row = calls.c
+_THIS = _row.id == sa.bindparam("call_id")
+_INSERT = scope.insert(calls)
+_GET = scope.select(calls).where(_THIS)
+_OF_RUNS = (
+    scope.select(calls)
+    .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)))
+    .order_by(_row.run_id, _row.step, _row.position)
+)
+_HOLDER = scope.select(calls).where(_row.write_key == sa.bindparam("key"), sa.text("holds_key"))
+_FOLLOWERS = scope.select(calls, _row.id).where(
+    _row.leader_id == sa.bindparam("call_id"), _row.status == CallStatus.FOLLOWING
+)
+_MOVE = scope.update(calls).where(_THIS, _row.status == sa.bindparam("leaving"))
+
+
+def insert(tx: Tx, call: Call) -> None:
+    tx.run(_INSERT, **{name: value for name, value in vars(call).items() if name != "tenant"})
+
+
+def get(tx: Tx, call_id: str) -> Call:
+    if (row := tx.run(_GET, call_id=call_id).first()) is None:
+        raise NotFound("There is no such call.")
+    return Call(**row._mapping)
+
+
+def of_runs(tx: Tx, run_ids: Collection[str]) -> list[Call]:
+    """Within each run, in the order proposed."""
+    return [Call(**row._mapping) for row in tx.run(_OF_RUNS, run_ids=list(run_ids))]
+
+
+def holder_of(tx: Tx, write_key: str) -> Call | None:
+    row = tx.run(_HOLDER, key=write_key).first()
+    return Call(**row._mapping) if row else None
+
+
+def followers_of(tx: Tx, call: Call) -> Sequence[str]:
+    return tx.run(_FOLLOWERS, call_id=call.id).scalars().all()
+
+
+def update(tx: Tx, call: Call, **changes: object) -> None:
+    if not tx.run(_MOVE, call_id=call.id, leaving=call.status, **changes).rowcount:
+        raise Conflict(f"The call is no longer {call.status}.")
+
+
+def page(tx: Tx, window: Window, *, status: CallStatus | None) -> Page[Call]:
+    query = scope.select(calls)
+    return newest_first(tx, calls, query.where(_row.status == status) if status else query, window, Call)

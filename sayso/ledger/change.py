@@ -1,0 +1,132 @@
+"""The one way to change a run.
+
+Every change locks the run's row, which holds the head of the event chain and the count of open
+calls, so parallel calls neither fork the chain nor miss the last one.
+
+An unfinished run always has one step row in `work`, and leaving a change decides when that is due:
+now if no call is open, at the deadline while workers are busy, and never while only people are.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from sayso.jsondata import Json
+from sayso.ledger import calls, contents, events, runs, work
+from sayso.ledger.calls import Call
+from sayso.ledger.contents import Content
+from sayso.ledger.events import Event, EventType
+from sayso.ledger.runs import Run
+from sayso.ledger.scope import Tx
+from sayso.ledger.work import Lease, Task
+from sayso.states import CallStatus, RunStatus, StopReason
+
+
+class RunChange:
+    def __init__(self, tx: Tx, run: Run, now: int) -> None:
+        self.tx = tx
+        self.run = run
+        self.now = now
+        self._events: list[Event] = []
+        self._step_lease: Lease | None = None
+        self._step_must_move = False
+
+    def record(self, kind: EventType, /, **data: Json) -> None:
+        """Add an event. Content never goes here: `keep` it, and record the digest."""
+        present = {name: value for name, value in data.items() if value is not None}
+        self._events.append(events.chain(self.run, kind, self.now, present))
+
+    def keep(self, name: str, value: Json) -> str:
+        """Store content beside the chain, and return its digest."""
+        content = Content.of(name, value)
+        contents.insert(self.tx, self.run.id, [content])
+        return content.digest
+
+    def add_call(self, call: Call) -> None:
+        calls.insert(self.tx, call)
+        self._count(call.status, +1)
+        if call.status is CallStatus.QUEUED:
+            work.schedule(self.tx, Task.CALL, call.id)
+
+    def move_call(self, call: Call, status: CallStatus, **changes: Any) -> Call:
+        """Raises `Conflict` if the call has left the state in which it was read."""
+        calls.update(self.tx, call, status=status, **changes)
+        self._count(call.status, -1)
+        self._count(status, +1)
+        if not self.run.finished and not (call.status.is_working and status.is_working):
+            self._step_must_move = True
+        if status is CallStatus.QUEUED:
+            work.schedule(self.tx, Task.CALL, call.id)
+        if call.verdict == "ask":
+            work.schedule(self.tx, Task.TEND_APPROVAL, call.id)
+        return replace(call, status=status, **changes)
+
+    def close_call(
+        self, call: Call, status: CallStatus, result: Json, *, note: str | None = None, **details: Json
+    ) -> Call:
+        """`result` is the tool's result, or a sentence for the planner on why there is none."""
+        kept_key = call.holds_key and status is CallStatus.SUCCEEDED
+        closed = self.move_call(call, status, closed_at=self.now, holds_key=kept_key)
+        digest = self.keep_outcome(call, result, note)
+        kind = EventType.IDEMPOTENT_REPLAY if status is CallStatus.REPLAYED else EventType.TOOL_OBSERVATION
+        self.record(kind, call=call.id, tool=call.tool, status=status, result_digest=digest, **details)
+        if call.holds_key:
+            for follower_id in calls.followers_of(self.tx, call):
+                work.schedule(self.tx, Task.CALL, follower_id)
+        return closed
+
+    def replay(self, call: Call, leader: Call) -> None:
+        """Close a call with the result of the one that it repeats."""
+        first = contents.get(self.tx, leader.run_id, contents.outcome(leader.id)) or {}
+        self.close_call(
+            call, CallStatus.REPLAYED, first.get("result"), note=first.get("note"), of_call=leader.id
+        )
+
+    def keep_outcome(self, call: Call, result: Json, note: str | None = None) -> str:
+        return self.keep(contents.outcome(call.id), {"result": result, "note": note})
+
+    def end_step(self, lease: Lease) -> None:
+        """The change is stored only if this lease is still held."""
+        self._step_lease = lease
+
+    def finish(self, reason: StopReason) -> None:
+        self.run.stop_clock(self.now)
+        self.run.status, self.run.stop_reason, self.run.finished_at = RunStatus.FINISHED, reason, self.now
+        self._step_must_move = True
+
+    def store(self) -> None:
+        if self._step_lease or self._step_must_move:
+            self._move_step()
+        events.insert(self.tx, self.run.id, self._events)
+        runs.save(self.tx, self.run)
+
+    def _count(self, status: CallStatus, change: int) -> None:
+        self.run.working_calls += change * status.is_working
+        self.run.waiting_calls += change * status.is_waiting
+
+    def _move_step(self) -> None:
+        run, lease = self.run, self._step_lease
+        if run.finished:
+            if lease:
+                work.finish(self.tx, lease)
+            else:
+                work.remove(self.tx, Task.STEP, run.id)
+            return
+        if run.waiting_calls and not run.working_calls:
+            run.stop_clock(self.now)
+            run.status, due_at = RunStatus.WAITING, None
+        else:
+            deadline_at = run.start_clock(self.now)
+            run.status, due_at = RunStatus.RUNNING, deadline_at if run.working_calls else self.now
+        if lease:
+            work.release(self.tx, lease, at=due_at, now=self.now)
+        else:
+            work.reset(self.tx, Task.STEP, run.id, at=due_at, now=self.now)
+
+
+@contextmanager
+def changing_run(tx: Tx, run_id: str) -> Iterator[RunChange]:
+    change = RunChange(tx, *runs.lock(tx, run_id))
+    yield change
+    change.store()

@@ -1,0 +1,81 @@
+"""What people, models and tools said. It lies beside the event chain, so it can be erased alone."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.jsondata import Json
+from sayso.ledger import scope
+from sayso.ledger.scope import Tx
+from sayso.ledger.tables import contents
+
+QUESTION = "question"
+ANSWER = "answer"
+
+
+def turn(step: int) -> str:
+    return f"turn:{step}"
+
+
+def arguments(call_id: str) -> str:
+    return f"arguments:{call_id}"
+
+
+def outcome(call_id: str) -> str:
+    return f"outcome:{call_id}"
+
+
+def doubt(call_id: str) -> str:
+    """Why a write's outcome became unknown."""
+    return f"doubt:{call_id}"
+
+
+@dataclass(frozen=True)
+class Content:
+    name: str
+    salt: str
+    body: str
+
+    @classmethod
+    def of(cls, name: str, value: Json) -> "Content":
+        return cls(name, secrets.token_hex(16), json.dumps(value, separators=(",", ":")))
+
+    @property
+    def digest(self) -> str:
+        """Once the salt is erased, even a short value cannot be guessed from this."""
+        return hashlib.sha256(f"{self.salt}{self.body}".encode()).hexdigest()
+
+
+_row = contents.c
+_INSERT = scope.insert(contents)
+_OF_RUN = scope.select(contents, _row.name, _row.body).where(_row.run_id == sa.bindparam("run_id"))
+_ONE = _OF_RUN.where(_row.name == sa.bindparam("wanted"))
+_NAMED = scope.select(contents, _row.run_id, _row.name, _row.body).where(
+    _row.run_id.in_(sa.bindparam("run_ids", expanding=True)),
+    _row.name.in_(sa.bindparam("names", expanding=True)),
+)
+
+
+def insert(tx: Tx, run_id: str, new: Sequence[Content]) -> None:
+    tx.run_each(_INSERT, [{"run_id": run_id, **vars(content)} for content in new])
+
+
+def get(tx: Tx, run_id: str, name: str) -> Json:
+    row = tx.run(_ONE, run_id=run_id, wanted=name).first()
+    return json.loads(row.body) if row else None
+
+
+def of_run(tx: Tx, run_id: str) -> dict[str, Json]:
+    return {row.name: json.loads(row.body) for row in tx.run(_OF_RUN, run_id=run_id)}
+
+
+def named(tx: Tx, run_ids: Collection[str], names: Collection[str]) -> dict[tuple[str, str], Json]:
+    """By run id and name."""
+    if not run_ids:
+        return {}
+    rows = tx.run(_NAMED, run_ids=list(run_ids), names=list(names))
+    return {(row.run_id, row.name): json.loads(row.body) for row in rows}

@@ -1,0 +1,44 @@
+"""Transactions on the ledger, and the wake-ups that follow a commit."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import sqlalchemy as sa
+
+from sayso.ledger import work
+from sayso.ledger.scope import Tx
+
+
+class Ledger:
+    def __init__(self, engine: sa.Engine) -> None:
+        self.engine = engine
+        self.publish: Callable[[Sequence[work.WakeUp]], None] | None = None
+        """Unset in a process with no broker. Its work waits for a worker's sweep."""
+        self._reading = engine.execution_options(sayso_reading=True)
+        # SQLite's own busy handler polls, so threads of one process queue here instead.
+        self._writer: AbstractContextManager[object] = (
+            threading.Lock() if engine.dialect.name == "sqlite" else nullcontext()
+        )
+
+    @contextmanager
+    def read(self, tenant: str) -> Iterator[Tx]:
+        with self._reading.connect() as connection:
+            yield Tx(connection, tenant)
+
+    @contextmanager
+    def write(self, tenant: str) -> Iterator[Tx]:
+        """Commit, and only then publish. A wake-up lost between the two is sent again by a sweep."""
+        publish = self.publish
+        with self._writer, self.engine.begin() as connection:
+            tx = Tx(connection, tenant)
+            yield tx
+            wake_ups = work.fill_windows(tx) if publish else []
+        if publish and wake_ups:
+            publish(wake_ups)
+
+    @contextmanager
+    def across_tenants(self) -> Iterator[sa.Connection]:
+        """For the few reads that come before any tenant is known: a token's owner, and who has due work."""
+        with self._reading.connect() as connection:
+            yield connection

@@ -1,0 +1,72 @@
+"""Connections to SQLite and PostgreSQL, set up so that a commit is durable."""
+
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from sayso.config.values import milliseconds
+from sayso.errors import SetupError
+from sayso.settings import Settings
+
+# No connection is held during a model or tool call, so a few serve hundreds of runs.
+_POOL_SIZE = 4
+
+DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+
+
+def open_engine(settings: Settings) -> sa.Engine:
+    if settings.database_url is None:
+        return _sqlite(sa.URL.create("sqlite", database=str(settings.data_file("sayso.db"))))
+    try:
+        url = sa.make_url(settings.database_url)
+    except (sa.exc.ArgumentError, ValueError):
+        raise SetupError(
+            "SAYSO_DATABASE_URL is not a URL. Write postgresql://user:password@host/name."
+        ) from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return _postgresql(url.set(drivername="postgresql+psycopg"), settings.lease)
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return _sqlite(url)
+    raise SetupError("SAYSO_DATABASE_URL must name a PostgreSQL database or a SQLite file.")
+
+
+def cause(error: Exception) -> str:
+    """The driver's own words on why the database is unavailable, without the statement."""
+    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+
+
+def _pooled(url: sa.URL, **connect_args: Any) -> sa.Engine:
+    return sa.create_engine(
+        url, pool_size=_POOL_SIZE, max_overflow=0, hide_parameters=True, connect_args=connect_args
+    )
+
+
+def _sqlite(url: sa.URL) -> sa.Engine:
+    engine = _pooled(url, timeout=30, isolation_level=None, check_same_thread=False)
+
+    @sa.event.listens_for(engine, "connect")
+    def prepare(connection: Any, _record: object) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        # A reader that turns into a writer fails at once if another wrote first, so writers say so up front.
+        reading = connection.get_execution_options().get("sayso_reading")
+        connection.exec_driver_sql("BEGIN" if reading else "BEGIN IMMEDIATE")
+
+    return engine
+
+
+def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
+    engine = _pooled(url, connect_timeout=5, application_name="sayso", client_encoding="utf8")
+    patience = max(milliseconds(lease), 5000)
+
+    @sa.event.listens_for(engine, "connect")
+    def prepare(connection: Any, _record: object) -> None:
+        # A process that freezes inside a transaction must not keep a run's lock for ever.
+        connection.execute(f"SET idle_in_transaction_session_timeout = {patience}")
+        connection.commit()
+
+    return engine

@@ -1,0 +1,77 @@
+"""The audit trail: names, verdicts, counts and salted digests, chained by hash within a run."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+import sqlalchemy as sa
+
+from sayso.jsondata import JsonObject, canonical
+from sayso.ledger import scope
+from sayso.ledger.runs import Run
+from sayso.ledger.scope import Tx
+from sayso.ledger.tables import events
+
+
+class EventType(StrEnum):
+    RUN_STARTED = auto()
+    CONTEXT_COMPOSED = auto()
+    CALL_PROPOSED = auto()
+    PROPOSAL_REFUSED = auto()
+    POLICY_DENIED = auto()
+    APPROVAL_REQUESTED = auto()
+    APPROVAL_DECIDED = auto()
+    DECISION_REFUSED = auto()
+    WRITE_STARTED = auto()
+    TOOL_OBSERVATION = auto()
+    IDEMPOTENT_REPLAY = auto()
+    OUTCOME_UNKNOWN = auto()
+    STOP = auto()
+
+
+@dataclass(frozen=True)
+class Event:
+    seq: int
+    type: str
+    at: int
+    data: JsonObject
+    hash: str
+
+
+_INSERT = scope.insert(events)
+_AFTER = (
+    scope.select(events, events.c.seq, events.c.type, events.c.at, events.c.data, events.c.hash)
+    .where(events.c.run_id == sa.bindparam("run_id"), events.c.seq > sa.bindparam("after"))
+    .order_by(events.c.seq)
+)
+
+
+def chain(run: Run, kind: EventType, at: int, data: JsonObject) -> Event:
+    """Make the run's next event, and move the head of its chain there."""
+    run.last_seq += 1
+    run.last_hash = _link(run, run.last_hash, run.last_seq, kind, at, data)
+    return Event(run.last_seq, kind.value, at, data, run.last_hash)
+
+
+def insert(tx: Tx, run_id: str, new: Sequence[Event]) -> None:
+    tx.run_each(_INSERT, [{"run_id": run_id, **vars(event)} for event in new])
+
+
+def of_run(tx: Tx, run_id: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
+    query = _AFTER if limit is None else _AFTER.limit(limit)
+    return [Event(*row) for row in tx.run(query, run_id=run_id, after=after)]
+
+
+def first_break(run: Run, trail: Sequence[Event]) -> int | None:
+    """The first position at which the trail is not the one that was written, if any."""
+    head = ""
+    for seq, event in enumerate(trail, start=1):
+        head = _link(run, head, seq, event.type, event.at, event.data)
+        if (event.seq, event.hash) != (seq, head):
+            return seq
+    return None if head == run.last_hash else len(trail) + 1
+
+
+def _link(run: Run, previous: str, seq: int, kind: str, at: int, data: JsonObject) -> str:
+    return hashlib.sha256(canonical([previous, run.tenant, run.id, seq, kind, at, data]).encode()).hexdigest()

@@ -1,0 +1,252 @@
+"""The baseline schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+_MILLISECONDS_NOW = {
+    "postgresql": "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)",
+    "sqlite": "CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
+}
+
+
+def upgrade() -> None:
+    op.execute(f"CREATE VIEW clock AS SELECT {_MILLISECONDS_NOW[op.get_bind().dialect.name]} AS now")
+    op.create_table(
+        "pins",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("contract", sa.Text(), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("checked_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "source", "name"),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=True),
+        sa.Column("reply_to", sa.Text(), nullable=True),
+        sa.Column("request_key", sa.Text(), nullable=True),
+        sa.Column("request_digest", sa.Text(), nullable=False),
+        sa.Column("planner_kind", sa.Text(), nullable=False),
+        sa.Column("planner", sa.Text(), nullable=False),
+        sa.Column("status", sa.String(32), nullable=False),
+        sa.Column("stop_reason", sa.String(32), nullable=True),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("max_steps", sa.Integer(), nullable=False),
+        sa.Column("max_repeats", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.BigInteger(), nullable=False),
+        sa.Column("max_cost", sa.BigInteger(), nullable=False),
+        sa.Column("time_left", sa.BigInteger(), nullable=False),
+        sa.Column("deadline_at", sa.BigInteger(), nullable=True),
+        sa.Column("working_calls", sa.Integer(), nullable=False),
+        sa.Column("waiting_calls", sa.Integer(), nullable=False),
+        sa.Column("last_seq", sa.Integer(), nullable=False),
+        sa.Column("last_hash", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("finished_at", sa.BigInteger(), nullable=True),
+        sa.CheckConstraint(
+            "(status = 'finished') = (stop_reason IS NOT NULL) AND (status = 'finished') = (finished_at IS NOT NULL)",
+            name="runs_finish_with_a_reason",
+        ),
+        sa.CheckConstraint("steps <= max_steps", name="runs_keep_their_step_budget"),
+        sa.CheckConstraint("working_calls >= 0 AND waiting_calls >= 0", name="runs_count_their_calls"),
+        sa.PrimaryKeyConstraint("tenant", "id"),
+    )
+    op.create_index("runs_by_age", "runs", ["tenant", "created_at", "id"], unique=False)
+    op.create_index("runs_by_person", "runs", ["tenant", "person", "created_at", "id"], unique=False)
+    op.create_index(
+        "runs_by_request",
+        "runs",
+        ["tenant", "request_key"],
+        unique=True,
+        postgresql_where=sa.text("request_key IS NOT NULL"),
+        sqlite_where=sa.text("request_key IS NOT NULL"),
+    )
+    op.create_index(
+        "runs_by_thread",
+        "runs",
+        ["tenant", "thread", "created_at"],
+        unique=False,
+        postgresql_where=sa.text("thread IS NOT NULL"),
+        sqlite_where=sa.text("thread IS NOT NULL"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("revoked_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("tenant", "id"),
+    )
+    op.create_index("tokens_by_hash", "tokens", ["hash"], unique=True)
+    op.create_table(
+        "work",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=True),
+        sa.Column("published_at", sa.BigInteger(), nullable=True),
+        sa.Column("holder", sa.Text(), nullable=True),
+        sa.Column("again", sa.Boolean(), nullable=False),
+        sa.Column("losses", sa.Integer(), nullable=False),
+        sa.Column("retries", sa.Integer(), nullable=False),
+        sa.Column("awaits", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("tenant", "task", "subject"),
+    )
+    op.create_index(
+        "work_awaiting",
+        "work",
+        ["tenant", "awaits"],
+        unique=False,
+        postgresql_where=sa.text("awaits IS NOT NULL"),
+        sqlite_where=sa.text("awaits IS NOT NULL"),
+    )
+    op.create_index(
+        "work_backlog",
+        "work",
+        ["tenant", "queue", "priority", "due_at"],
+        unique=False,
+        postgresql_where=sa.text("published_at IS NULL AND due_at IS NOT NULL"),
+        sqlite_where=sa.text("published_at IS NULL AND due_at IS NOT NULL"),
+    )
+    op.create_index("work_by_due_time", "work", ["due_at"], unique=False)
+    op.create_index(
+        "work_window",
+        "work",
+        ["tenant", "queue"],
+        unique=False,
+        postgresql_where=sa.text("published_at IS NOT NULL"),
+        sqlite_where=sa.text("published_at IS NOT NULL"),
+    )
+    op.create_table(
+        "approvals",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("call_id", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("requester", sa.Text(), nullable=False),
+        sa.Column("approvers", sa.Text(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("status", sa.String(32), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("decided_by", sa.Text(), nullable=True),
+        sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.CheckConstraint("(status = 'pending') = (closed_at IS NULL)", name="approvals_close_with_a_time"),
+        sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="approvals_run"),
+        sa.PrimaryKeyConstraint("tenant", "id"),
+    )
+    op.create_index(
+        "approvals_by_status", "approvals", ["tenant", "status", "created_at", "id"], unique=False
+    )
+    op.create_index("approvals_one_a_call", "approvals", ["tenant", "call_id"], unique=True)
+    op.create_table(
+        "calls",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("effect", sa.Text(), nullable=True),
+        sa.Column("status", sa.String(32), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=True),
+        sa.Column("rule", sa.Text(), nullable=True),
+        sa.Column("approvers", sa.Text(), nullable=True),
+        sa.Column("proposal_key", sa.Text(), nullable=True),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("approved_digest", sa.Text(), nullable=True),
+        sa.Column("write_key", sa.Text(), nullable=True),
+        sa.Column("holds_key", sa.Boolean(), nullable=False),
+        sa.Column("leader_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("sent_at", sa.BigInteger(), nullable=True),
+        sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.CheckConstraint(
+            "status NOT IN ('queued', 'sending') OR COALESCE(verdict = 'allow' OR (verdict = 'ask' AND approved_digest = digest), FALSE)",
+            name="calls_run_only_with_leave",
+        ),
+        sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="calls_run"),
+        sa.PrimaryKeyConstraint("tenant", "id"),
+    )
+    op.create_index(
+        "calls_by_leader",
+        "calls",
+        ["tenant", "leader_id"],
+        unique=False,
+        postgresql_where=sa.text("leader_id IS NOT NULL"),
+        sqlite_where=sa.text("leader_id IS NOT NULL"),
+    )
+    op.create_index("calls_by_run", "calls", ["tenant", "run_id", "step", "position"], unique=True)
+    op.create_index("calls_by_status", "calls", ["tenant", "status", "created_at", "id"], unique=False)
+    op.create_index(
+        "calls_one_holder_a_key",
+        "calls",
+        ["tenant", "write_key"],
+        unique=True,
+        postgresql_where=sa.text("holds_key"),
+        sqlite_where=sa.text("holds_key"),
+    )
+    op.create_table(
+        "contents",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("salt", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="contents_run"),
+        sa.PrimaryKeyConstraint("tenant", "run_id", "name"),
+    )
+    op.create_table(
+        "events",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("data", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="events_run"),
+        sa.PrimaryKeyConstraint("tenant", "run_id", "seq"),
+    )
+    op.create_table(
+        "outbox",
+        sa.Column("position", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=True),
+        sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=True),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("owed", sa.Boolean(), nullable=False),
+        sa.Column("ts", sa.Text(), nullable=True),
+        sa.Column("attempted_at", sa.BigInteger(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="outbox_run"),
+        sa.PrimaryKeyConstraint("position"),
+    )
+    op.create_index("outbox_by_key", "outbox", ["tenant", "key"], unique=True)
+    op.create_index(
+        "outbox_owed",
+        "outbox",
+        ["tenant", "lane", "position"],
+        unique=False,
+        postgresql_where=sa.text("owed"),
+        sqlite_where=sa.text("owed"),
+    )

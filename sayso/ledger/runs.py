@@ -1,0 +1,134 @@
+"""Runs. To change one, use `change.changing_run`."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.errors import NotFound
+from sayso.jsondata import JsonObject
+from sayso.ledger import scope
+from sayso.ledger.paging import Page, Window, newest_first
+from sayso.ledger.scope import Tx
+from sayso.ledger.tables import NOW, runs
+from sayso.states import RunStatus, StopReason
+
+MICROS_PER_USD = 1_000_000
+
+
+@dataclass(kw_only=True)
+class Run:
+    tenant: str
+    id: str
+    person: str
+    thread: str | None
+    reply_to: JsonObject | None
+    """The Slack address that asked, if one did."""
+    request_key: str | None
+    request_digest: str
+    planner_kind: str
+    planner: str
+    max_steps: int
+    max_repeats: int
+    max_cost: int
+    time_left: int
+    """What remained of the deadline when its clock last stood still."""
+    created_at: int
+    status: RunStatus = RunStatus.RUNNING
+    stop_reason: StopReason | None = None
+    steps: int = 0
+    cost: int = 0
+    deadline_at: int | None = None
+    """None while the clock stands still."""
+    working_calls: int = 0
+    waiting_calls: int = 0
+    last_seq: int = 0
+    last_hash: str = ""
+    finished_at: int | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.status is RunStatus.FINISHED
+
+    def start_clock(self, now: int) -> int:
+        """Return the deadline."""
+        if self.deadline_at is None:
+            self.deadline_at = now + self.time_left
+        return self.deadline_at
+
+    def stop_clock(self, now: int) -> None:
+        if self.deadline_at is not None:
+            self.time_left, self.deadline_at = max(self.deadline_at - now, 0), None
+
+
+_CHANGING = [
+    "status",
+    "stop_reason",
+    "steps",
+    "cost",
+    "time_left",
+    "deadline_at",
+    "working_calls",
+    "waiting_calls",
+    "last_seq",
+    "last_hash",
+    "finished_at",
+]
+_THIS = runs.c.id == sa.bindparam("run_id")
+_INSERT = scope.insert(runs)
+_GET = scope.select(runs).where(_THIS)
+_LOCK = _GET.add_columns(NOW.label("now")).with_for_update(of=runs, key_share=True)
+_SAVE = scope.update(runs).where(_THIS)
+_BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
+_EARLIER = (
+    scope.select(runs)
+    .where(runs.c.thread == sa.bindparam("in_thread"), runs.c.created_at <= sa.bindparam("before"), ~_THIS)
+    .order_by(runs.c.created_at.desc(), runs.c.id.desc())
+    .limit(sa.bindparam("most"))
+)
+
+
+def insert(tx: Tx, run: Run) -> None:
+    tx.run(_INSERT, **{name: value for name, value in vars(run).items() if name != "tenant"})
+
+
+def get(tx: Tx, run_id: str) -> Run:
+    return Run(**_one(tx, _GET, run_id))
+
+
+def lock(tx: Tx, run_id: str) -> tuple[Run, int]:
+    """The run, locked until commit, and the time."""
+    fields = _one(tx, _LOCK, run_id)
+    now = fields.pop("now")
+    return Run(**fields), now
+
+
+def save(tx: Tx, run: Run) -> None:
+    tx.run(_SAVE, run_id=run.id, **{name: getattr(run, name) for name in _CHANGING})
+
+
+def by_request_key(tx: Tx, key: str) -> Run | None:
+    row = tx.run(_BY_REQUEST, key=key).first()
+    return Run(**row._mapping) if row else None
+
+
+def earlier_in_thread(tx: Tx, run: Run, most: int) -> list[Run]:
+    """Oldest first."""
+    if run.thread is None:
+        return []
+    rows = tx.run(_EARLIER, in_thread=run.thread, before=run.created_at, run_id=run.id, most=most).all()
+    return [Run(**row._mapping) for row in reversed(rows)]
+
+
+def page(tx: Tx, window: Window, *, person: str | None, status: RunStatus | None) -> Page[Run]:
+    query = scope.select(runs)
+    if person is not None:
+        query = query.where(runs.c.person == person)
+    if status is not None:
+        query = query.where(runs.c.status == status)
+    return newest_first(tx, runs, query, window, Run)
+
+
+def _one(tx: Tx, statement: sa.Executable, run_id: str) -> JsonObject:
+    if (row := tx.run(statement, run_id=run_id).first()) is None:
+        raise NotFound("There is no such run.")
+    return row._asdict()

@@ -1,0 +1,51 @@
+"""API tokens. Only their hashes are stored, so a copy of the database lets nobody in."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.keys import new_id
+from sayso.ledger import scope
+from sayso.ledger.scope import Tx
+from sayso.ledger.tables import NOW, tokens
+
+
+@dataclass(frozen=True)
+class Token:
+    tenant: str
+    id: str
+    person: str
+    created_at: int
+    revoked_at: int | None
+
+
+_row = tokens.c
+_SHOWN = (_row.tenant, _row.id, _row.person, _row.created_at, _row.revoked_at)
+_LIVE = sa.select(*_SHOWN).where(_row.hash == sa.bindparam("hash"), _row.revoked_at.is_(None))
+
+
+def create(tx: Tx, person: str) -> str:
+    secret = f"sayso_{secrets.token_urlsafe(32)}"
+    tx.run(scope.insert(tokens).values(id=new_id("tok"), person=person, hash=_hash(secret), created_at=NOW))
+    return secret
+
+
+def all_of(tx: Tx) -> list[Token]:
+    return [Token(*row) for row in tx.run(scope.select(tokens, *_SHOWN).order_by(_row.created_at))]
+
+
+def revoke(tx: Tx, token_id: str) -> bool:
+    revoked = scope.update(tokens).values(revoked_at=sa.func.coalesce(_row.revoked_at, NOW))
+    return bool(tx.run(revoked.where(_row.id == token_id)).rowcount)
+
+
+def find_live(connection: sa.Connection, secret: str) -> Token | None:
+    row = connection.execute(_LIVE, {"hash": _hash(secret)}).first()
+    return Token(*row) if row else None
+
+
+def _hash(secret: str) -> str:
+    # A fast hash is enough: the secret is 256 random bits, not a password.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

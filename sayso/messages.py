@@ -1,0 +1,25 @@
+"""Everything that Sayso itself says to askers and approvers, from one catalogue."""
+
+import tomllib
+from collections.abc import Callable
+from functools import cache, partial
+from importlib import resources
+
+from sayso.config.model import Config
+
+Voice = Callable[..., str]
+"""Takes a message's key, then the values that fill it in."""
+
+
+@cache
+def catalogue() -> dict[str, dict[str, str]]:
+    return tomllib.loads(resources.files("sayso").joinpath("messages.toml").read_text(encoding="utf-8"))
+
+
+def voice_of(config: Config, tenant: str) -> Voice:
+    site = config.tenants.get(tenant)
+    return partial(_say, site.language if site else "en")
+
+
+def _say(language: str, key: str, /, **values: object) -> str:
+    return catalogue()[key][language].format(**values)

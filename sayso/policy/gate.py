@@ -1,0 +1,123 @@
+"""The gate: a pure function from a snapshot and a proposed call to a verdict.
+
+It has two halves, so that the slow one runs before the run is locked. `admit` checks the call by
+itself. `judge` weighs it against what is already known, and then against the rules.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from sayso.config.model import Config, Tenant
+from sayso.contracts import Contract
+from sayso.errors import BadInput
+from sayso.jsondata import JsonObject
+from sayso.keys import Keyring
+from sayso.ledger.calls import Call
+from sayso.ledger.runs import Run
+from sayso.people import Actor
+from sayso.policy.arguments import finalize, names_other_tenant, read_arguments
+from sayso.policy.rules import Request, Ruling, rule_on
+from sayso.states import CallStatus, StopReason
+
+_STATUS_FOR = {"allow": CallStatus.QUEUED, "ask": CallStatus.PENDING, "deny": CallStatus.DENIED}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    config: Config
+    keys: Keyring
+    run: Run
+    asker: Actor
+    contracts: Mapping[str, Contract]
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.config.tenants[self.run.tenant]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A well-formed call that this run is permitted to propose."""
+
+    tool: str
+    arguments: JsonObject
+    """As the tool will receive them."""
+    proposal_key: str
+    digest: str
+    write_key: str | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: CallStatus
+    """The state in which the call begins."""
+    message: str = ""
+    """For the planner, when that state is a closed one."""
+    stop: StopReason | None = None
+    ruling: Ruling | None = None
+    leader: Call | None = None
+
+
+def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
+    planners = tenant.workflows if run.planner_kind == "workflow" else tenant.agents
+    listed = planners[run.planner].tools if run.planner in planners else ()
+    return [
+        tool
+        for tool in listed
+        if not (needed := tenant.tools[tool].roles) or asker.roles.intersection(needed)
+    ]
+
+
+def admit(snapshot: Snapshot, tool: str, proposed: JsonObject | str) -> Candidate | Verdict:
+    if refusal := check_permission(snapshot, tool):
+        return refusal
+    settings, run = snapshot.tenant.tools[tool], snapshot.run
+    try:
+        arguments = read_arguments(proposed, snapshot.config.limits)
+        if names_other_tenant(arguments, run.tenant):
+            return _stop(StopReason.CROSS_TENANT_DENIED, "The arguments name another tenant.")
+        final = finalize(arguments, snapshot.contracts[tool], settings, tenant=run.tenant, person=run.person)
+    except BadInput as fault:
+        return Verdict(CallStatus.INVALID, str(fault))
+    chosen = {name: value for name, value in final.items() if name not in settings.fixed}
+    proposal_key = snapshot.keys.digest("proposal", run.tenant, tool, chosen)
+    write_key = None if settings.effect == "read" else snapshot.keys.digest("write", run.id, proposal_key)
+    return Candidate(tool, final, proposal_key, digest_of(snapshot, tool, final), write_key)
+
+
+def judge(snapshot: Snapshot, candidate: Candidate, holder: Call | None, refused: Collection[str]) -> Verdict:
+    """`holder` has the candidate's write key. `refused` has what approvers refused in this run."""
+    if candidate.proposal_key in refused:
+        return _stop(StopReason.APPROVAL_DENIED, "An approver has already refused this call.")
+    if holder is not None:
+        done = holder.status is CallStatus.SUCCEEDED
+        return Verdict(CallStatus.REPLAYED if done else CallStatus.FOLLOWING, leader=holder)
+    ruling = consult_rules(snapshot, candidate.tool, candidate.arguments)
+    # The reason stays out of the message: a model that could read the policy could steer round it.
+    return Verdict(_STATUS_FOR[ruling.decision], "Policy does not allow this call.", ruling=ruling)
+
+
+def check_permission(snapshot: Snapshot, tool: str) -> Verdict | None:
+    if tool not in snapshot.tenant.tools:
+        return _stop(StopReason.UNKNOWN_TOOL, "There is no such tool.")
+    if tool not in permitted_tools(snapshot.tenant, snapshot.run, snapshot.asker):
+        return _stop(StopReason.TOOL_NOT_ALLOWLISTED, "This run may not use that tool.")
+    return None
+
+
+def consult_rules(snapshot: Snapshot, tool: str, arguments: JsonObject) -> Ruling:
+    asker = snapshot.asker
+    request = Request(tool, arguments, asker.person, asker.roles, snapshot.run.planner)
+    return rule_on(snapshot.config, asker.tenant, request)
+
+
+def digest_of(snapshot: Snapshot, tool: str, arguments: JsonObject) -> str:
+    """What an approval is bound to."""
+    settings = snapshot.tenant.tools[tool]
+    origin = [settings.source, snapshot.tenant.remote_name(tool), settings.effect]
+    contract = snapshot.contracts[tool].digest
+    return snapshot.keys.digest("call", snapshot.run.tenant, tool, origin, contract, arguments)
+
+
+def _stop(reason: StopReason, message: str) -> Verdict:
+    return Verdict(CallStatus.DENIED, message, stop=reason)

@@ -1,0 +1,69 @@
+"""The Celery app. A message is only a wake-up that carries ids, so losing or repeating one is harmless."""
+
+import time
+from collections.abc import Sequence
+
+import structlog
+from celery import Celery
+
+from sayso.ledger.work import Queue, WakeUp
+
+log = structlog.get_logger()
+
+_REST_AFTER_FAILURE = 1.0
+
+
+class Broker:
+    def __init__(self, url: str | None) -> None:
+        address = url or "memory://localhost"
+        self.app = Celery("sayso", broker=address, set_as_current=False, fixups=[])
+        self.app.conf.update(
+            # Celery would otherwise let a stray CELERY_BROKER_URL win over ours.
+            broker_read_url=address,
+            broker_write_url=address,
+            task_default_queue=Queue.STEPS.value,
+            task_ignore_result=True,
+            task_publish_retry=False,
+            worker_enable_remote_control=False,
+            worker_hijack_root_logger=False,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            broker_channel_error_retry=True,
+            worker_prefetch_multiplier=1 if url else 0,
+            broker_transport_options=_redis_options() if url else {"polling_interval": 0.01},
+        )
+        # Pool threads look the app up by default, not by reference.
+        self.app.set_default()
+        self._resting_until = 0.0
+
+    def publish(self, wake_ups: Sequence[WakeUp]) -> None:
+        """Never raises, and gives up quickly: the work is stored, and a sweep publishes it again."""
+        if time.monotonic() < self._resting_until:
+            return
+        try:
+            with self.app.producer_or_acquire() as producer:
+                for wake_up in wake_ups:
+                    self.app.send_task(
+                        wake_up.task.value,
+                        args=(wake_up.tenant, wake_up.subject),
+                        queue=wake_up.task.queue.value,
+                        producer=producer,
+                        ignore_result=True,
+                    )
+        except Exception as error:  # noqa: BLE001 - kombu and redis share no base class
+            self._resting_until = time.monotonic() + _REST_AFTER_FAILURE
+            log.warning("broker unavailable; work stays in the ledger", cause=type(error).__name__)
+
+    def close(self) -> None:
+        self.app.pool.force_close_all()
+
+
+def _redis_options() -> dict[str, object]:
+    return {
+        # Leases stand in for acknowledgements, and emulating those costs round trips.
+        "ack_emulation": False,
+        "socket_timeout": 5,
+        "socket_connect_timeout": 1,
+        "socket_keepalive": True,
+        "max_retries": 0,
+    }

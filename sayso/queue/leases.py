@@ -1,0 +1,69 @@
+"""Runs a handler under a lease, and keeps this process's leases alive."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+
+import structlog
+
+from sayso.config.values import milliseconds
+from sayso.errors import FencedOut
+from sayso.ledger import work
+from sayso.ledger.engines import DatabaseUnavailable, cause
+from sayso.ledger.work import Lease, WakeUp
+from sayso.logs import fault
+from sayso.runtime import Runtime
+from sayso.times import backoff
+
+log = structlog.get_logger()
+
+Handler = Callable[[Lease], None]
+"""It ends by finishing, releasing or deferring the lease, in the transaction that stores its result."""
+
+
+class Leases:
+    def __init__(self, runtime: Runtime) -> None:
+        self._ledger = runtime.ledger
+        self._length = milliseconds(runtime.settings.lease)
+        self._held: set[Lease] = set()
+        self._lock = threading.Lock()
+
+    @property
+    def renewal_interval(self) -> float:
+        return self._length / 3000
+
+    def perform(self, wake_up: WakeUp, handler: Handler) -> None:
+        context = {"tenant": wake_up.tenant, "task": wake_up.task.value, "subject": wake_up.subject}
+        with structlog.contextvars.bound_contextvars(**context):
+            try:
+                with self._ledger.write(wake_up.tenant) as tx:
+                    lease = work.claim(tx, wake_up, self._length)
+                if lease is not None:
+                    self._handle(lease, handler)
+            except DatabaseUnavailable as error:
+                log.warning("database unavailable; the work will be due again", cause=cause(error))
+
+    def renew(self) -> None:
+        holders = defaultdict(list)
+        with self._lock:
+            for lease in self._held:
+                holders[lease.tenant].append(lease.holder)
+        for tenant, held in holders.items():
+            with self._ledger.write(tenant) as tx:
+                work.renew(tx, held, self._length)
+
+    def _handle(self, lease: Lease, handler: Handler) -> None:
+        try:
+            with self._lock:
+                self._held.add(lease)
+            try:
+                handler(lease)
+            finally:
+                with self._lock:
+                    self._held.discard(lease)
+        except FencedOut:
+            log.info("lease lost; this worker's result was dropped")
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the work must come due again
+            log.error("task failed", fault=fault(error), losses=lease.losses)
+            with self._ledger.write(lease.tenant) as tx:
+                work.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))

@@ -1,0 +1,44 @@
+"""What every process starts with: settings, the live configuration, the ledger and the keys."""
+
+from dataclasses import dataclass
+
+from sayso.config.live import LiveConfig
+from sayso.config.model import Config
+from sayso.keys import Keyring
+from sayso.ledger import schema
+from sayso.ledger.database import Ledger
+from sayso.ledger.engines import open_engine
+from sayso.people import Actor, find_actor
+from sayso.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Runtime:
+    settings: Settings
+    live_config: LiveConfig
+    ledger: Ledger
+    keys: Keyring
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Runtime":
+        live_config = LiveConfig(settings.config)
+        keys = Keyring(settings.secret())
+        engine = open_engine(settings)
+        if engine.dialect.name == "sqlite":
+            schema.migrate(engine)
+        else:
+            schema.require_current(engine)
+        return cls(settings, live_config, Ledger(engine), keys)
+
+    @property
+    def config(self) -> Config:
+        """Read it once for each decision: the file may change between two reads."""
+        return self.live_config.current()
+
+    def actor(self, tenant: str, person: str) -> Actor | None:
+        """None once the tenant or the person has left the configuration."""
+        site = self.config.tenants.get(tenant)
+        return find_actor(tenant, site, person) if site else None
+
+    def close(self) -> None:
+        self.ledger.engine.dispose()

@@ -1,0 +1,87 @@
+"""The `SAYSO_*` environment variables: where things are, as opposed to what is allowed."""
+
+import os
+import secrets
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from sayso.config.values import Duration
+from sayso.errors import SetupError
+
+_PREFIX = "SAYSO_"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+
+    config: Path = Path("sayso.yaml")
+    data_dir: Path = Path(".sayso")
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    secret_key: SecretStr | None = None
+    lease: Duration = timedelta(seconds=15)
+    public_url: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] | None = None
+
+    @field_validator("broker_url")
+    @classmethod
+    def _redis_only(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("redis://", "rediss://", "redis+socket://")):
+            raise ValueError("it must start with redis:// or rediss://")
+        return url
+
+    @field_validator("lease")
+    @classmethod
+    def _long_enough_to_renew(cls, lease: timedelta) -> timedelta:
+        if lease < timedelta(milliseconds=500):
+            raise ValueError("it must be at least 500ms")
+        return lease
+
+    def data_file(self, name: str) -> Path:
+        try:
+            self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"Cannot use the data folder {self.data_dir}: {error.strerror}.") from None
+        return self.data_dir.resolve() / name
+
+    def secret(self) -> bytes:
+        if self.secret_key is not None:
+            return os.fsencode(self.secret_key.get_secret_value())
+        if self.database_url is not None:
+            raise SetupError(
+                "SAYSO_SECRET_KEY is required with SAYSO_DATABASE_URL. "
+                "Give every process the same long random value, such as the output of `openssl rand -hex 32`."
+            )
+        return _generated_secret(self.data_file("secret.key"))
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (
+            f"{_PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}"
+            for fault in error.errors()
+        )
+        raise SetupError("\n".join(faults)) from None
+
+
+def _generated_secret(path: Path) -> bytes:
+    try:
+        if not path.exists():
+            with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+                draft.write(secrets.token_hex(32).encode())
+                draft.flush()
+                os.fsync(draft.fileno())
+                # A link appears whole or not at all, and the first of two starting processes wins.
+                os.link(draft.name, path)
+    except FileExistsError:
+        pass
+    except OSError as error:
+        raise SetupError(f"Cannot write {path}: {error.strerror}.") from None
+    return path.read_bytes().strip()

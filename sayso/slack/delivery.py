@@ -1,0 +1,140 @@
+"""Sends one lane of the outbox to Slack, in order.
+
+Slack takes no idempotency key. So each post carries its outbox key, the attempt is recorded first,
+and a sender that finds an earlier attempt looks for that copy before it posts.
+"""
+
+from http.client import HTTPException
+
+import structlog
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from sayso.errors import FencedOut, SetupError
+from sayso.jsondata import JsonObject
+from sayso.ledger import outbox, work
+from sayso.ledger.outbox import Message
+from sayso.ledger.work import Lease
+from sayso.runtime import Runtime
+from sayso.slack.client import web_client
+from sayso.times import backoff
+
+log = structlog.get_logger()
+
+_CLOCK_SKEW_SECONDS = 300
+# Errors about this one message or its channel. Any other may pass, so the lane waits and tries again.
+_HOPELESS = frozenset(
+    [
+        "channel_not_found",
+        "not_in_channel",
+        "is_archived",
+        "invalid_blocks",
+        "invalid_blocks_format",
+        "no_text",
+        "msg_too_long",
+        "msg_blocks_too_long",
+        "message_not_found",
+        "cant_update_message",
+        "edit_window_closed",
+        "user_not_in_channel",
+        "thread_not_found",
+        "restricted_action",
+        "cannot_reply_to_message",
+    ]
+)
+
+
+def deliver(runtime: Runtime, lease: Lease) -> None:
+    with runtime.ledger.write(lease.tenant) as tx:
+        if (message := outbox.next_owed(tx, lease.subject)) is None:
+            work.finish(tx, lease)
+            return
+        work.hold(tx, lease)
+        outbox.mark_attempted(tx, message)
+    try:
+        if (slack := runtime.config.slack) is None:
+            raise SetupError("Slack is not configured.")
+        _send(runtime, lease, web_client(slack), message)
+    except (SlackClientError, OSError, HTTPException, SetupError) as error:
+        _note_failure(runtime, lease, message, error)
+
+
+def _send(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -> None:
+    address = message.address
+    if address.only_for:
+        # It cannot be looked up, so after a dropped connection its one reader may see it twice.
+        client.chat_postEphemeral(
+            channel=address.channel, thread_ts=address.thread_ts, user=address.only_for, **message.body
+        )
+        _note_sent(runtime, lease, message, "")
+    elif ts := message.ts or (
+        message.attempted_at and _find_first_copy(client, message, message.attempted_at)
+    ):
+        client.chat_update(channel=address.channel, ts=ts, **_marked(message))
+        _note_sent(runtime, lease, message, ts)
+    else:
+        posted = client.chat_postMessage(
+            channel=address.channel,
+            thread_ts=address.thread_ts,
+            unfurl_links=False,
+            unfurl_media=False,
+            **_marked(message),
+        )
+        try:
+            _note_sent(runtime, lease, message, posted["ts"])
+        except FencedOut:
+            _settle_rival_copies(runtime, lease, client, message, posted["ts"])
+
+
+def _marked(message: Message) -> JsonObject:
+    first, *rest = message.body["blocks"]
+    return {**message.body, "blocks": [{**first, "block_id": message.key}, *rest]}
+
+
+def _find_first_copy(client: WebClient, message: Message, attempted_at: int) -> str | None:
+    channel, thread_ts = message.address.channel, message.address.thread_ts
+    oldest = str(attempted_at // 1000 - _CLOCK_SKEW_SECONDS)
+    if thread_ts:
+        pages = client.conversations_replies(channel=channel, ts=thread_ts, oldest=oldest, limit=200)
+    else:
+        pages = client.conversations_history(channel=channel, oldest=oldest, limit=200)
+    for page in pages:
+        for posted in page["messages"]:
+            if posted.get("bot_id") and any(
+                b.get("block_id") == message.key for b in posted.get("blocks", ())
+            ):
+                return str(posted["ts"])
+    return None
+
+
+def _note_sent(runtime: Runtime, lease: Lease, message: Message, ts: str) -> None:
+    with runtime.ledger.write(lease.tenant) as tx:
+        outbox.mark_sent(tx, message, ts)
+        work.release(tx, lease, at=lease.claimed_at, now=lease.claimed_at)
+
+
+def _settle_rival_copies(
+    runtime: Runtime, lease: Lease, client: WebClient, message: Message, ts: str
+) -> None:
+    """A sender that was fenced out deletes its own copy, unless its successor found and adopted it."""
+    with runtime.ledger.read(lease.tenant) as tx:
+        adopted = outbox.posted_as(tx, message.key) == ts
+    if not adopted:
+        client.chat_delete(channel=message.address.channel, ts=ts)
+
+
+def _note_failure(runtime: Runtime, lease: Lease, message: Message, error: Exception) -> None:
+    cause, wait = type(error).__name__, backoff(lease.retries + 1, first=0.5, longest=30)
+    if isinstance(error, SetupError):
+        cause = str(error)
+    elif isinstance(error, SlackApiError):
+        response = error.response
+        named = response.data.get("error") if isinstance(response.data, dict) else None
+        cause = str(named or f"HTTP {response.status_code}")[:100]
+        asked = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
+        wait = int(asked) if str(asked).isdecimal() else wait
+    hopeless = cause in _HOPELESS
+    log.warning("Slack did not take a message", key=message.key, cause=cause, giving_up=hopeless)
+    with runtime.ledger.write(lease.tenant) as tx:
+        outbox.mark_failed(tx, message, cause, for_good=hopeless)
+        work.retry(tx, lease, 0 if hopeless else wait)

@@ -1,0 +1,18 @@
+"""The ledger keeps time as milliseconds since 1970, read from the database's clock."""
+
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(at: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=at)
+
+
+def optional_moment(at: int | None) -> datetime | None:
+    return None if at is None else moment(at)
+
+
+def backoff(attempt: int, first: float, longest: float) -> float:
+    """Seconds to wait after this many failures in a row."""
+    return min(first * float(2 ** min(attempt - 1, 30)), longest)

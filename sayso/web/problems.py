@@ -1,0 +1,63 @@
+"""Errors as RFC 9457 problem details."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+import structlog
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from sayso import errors
+from sayso.jsondata import clean_text
+from sayso.ledger.engines import DatabaseUnavailable, cause
+from sayso.logs import fault
+
+log = structlog.get_logger()
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES: Mapping[type[Exception], int] = {
+    errors.LimitExceeded: 413,
+    errors.BadInput: 422,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.SetupError: 503,
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=clean_text(detail))
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse(body.model_dump(), status, headers or challenge, media_type=MEDIA_TYPE)
+
+
+def answer_errors_with_problems(app: FastAPI) -> None:
+    for kind in (*_STATUSES, *DatabaseUnavailable, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _as_problem)
+
+
+async def _as_problem(_request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return problem(error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        faults = [f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}" for each in error.errors()[:10]]
+        return problem(422, "; ".join(faults))
+    if isinstance(error, DatabaseUnavailable):
+        log.warning("database unavailable", cause=cause(error))
+        return problem(503, "The database is unavailable. Try again shortly.", {"Retry-After": "1"})
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return problem(status, str(error))
+    log.error("request failed", fault=fault(error))
+    return problem(500, "Something went wrong in Sayso. Its log has the place.")

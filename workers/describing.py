@@ -1,0 +1,39 @@
+"""Asks a source about its tools, and stores their contracts for the step workers."""
+
+from collections.abc import Mapping
+
+from sayso.config.model import Config
+from sayso.contracts import Contract
+from sayso.ledger import pins, work
+from sayso.ledger.scope import Tx
+from sayso.ledger.work import Lease
+from sayso.runtime import Runtime
+from workers.sources.base import SourceUnavailable
+from workers.sources.pool import SourcePool
+
+
+def describe_source(runtime: Runtime, pool: SourcePool, lease: Lease) -> None:
+    offers = ask_source(runtime.config, pool, lease.tenant, lease.subject)
+    with runtime.ledger.write(lease.tenant) as tx:
+        store_offers(tx, lease.subject, offers)
+        work.finish(tx, lease)
+        work.wake(tx, pins.awaited(lease.subject))
+
+
+def ask_source(config: Config, pool: SourcePool, tenant: str, source: str) -> Mapping[str, Contract | str]:
+    """The contract of each configured tool, or why there is none, by the source's name for it."""
+    if (site := config.tenants.get(tenant)) is None or source not in site.sources:
+        return {}
+    names = {site.remote_name(tool) for tool, settings in site.tools.items() if settings.source == source}
+    try:
+        return pool.get(config, tenant, source).describe(names)
+    except SourceUnavailable as error:
+        return dict.fromkeys(names, str(error))
+
+
+def store_offers(tx: Tx, source: str, offers: Mapping[str, Contract | str]) -> None:
+    for name, offer in sorted(offers.items()):
+        if isinstance(offer, Contract):
+            pins.store(tx, source, name, offer)
+        else:
+            pins.note_problem(tx, source, name, offer)

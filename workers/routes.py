@@ -1,0 +1,94 @@
+"""HTTP routes with which operators see calls, and settle those whose outcome is unknown."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict, StrictBool
+
+from sayso.errors import Conflict
+from sayso.ledger import calls, contents
+from sayso.ledger.calls import Call
+from sayso.ledger.change import changing_run
+from sayso.ledger.scope import Tx
+from sayso.messages import voice_of
+from sayso.states import CallStatus
+from sayso.times import moment, optional_moment
+from sayso.web.auth import CurrentRuntime, Operator
+from sayso.web.listing import AskedWindow, Listing
+from workers.settling import settle_write
+from workers.sources.base import Failed, Succeeded
+
+router = APIRouter(prefix="/v1/calls", tags=["calls"])
+
+
+class CallView(BaseModel):
+    id: str
+    run_id: str
+    tool: str
+    source: str | None
+    effect: str | None
+    status: CallStatus
+    arguments: Any
+    idempotency_key: str | None
+    doubt: str | None
+    created_at: datetime
+    sent_at: datetime | None
+
+
+class Resolution(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    happened: StrictBool
+    result: Any = None
+
+
+@router.get("")
+def list_calls(
+    runtime: CurrentRuntime, operator: Operator, window: AskedWindow, status: CallStatus | None = None
+) -> Listing[CallView]:
+    """The tenant's calls, newest first. Those with the status `unknown` wait for an operator."""
+    with runtime.ledger.read(operator.tenant) as tx:
+        page = calls.page(tx, window, status=status)
+        return Listing(items=_views(tx, page.items), next=page.next)
+
+
+@router.post("/{call_id}/resolve")
+def resolve_call(
+    runtime: CurrentRuntime, operator: Operator, call_id: str, resolution: Resolution
+) -> CallView:
+    """Say whether a write with an unknown outcome took effect. Check in the real system first."""
+    outcome = (
+        Succeeded(resolution.result)
+        if resolution.happened
+        else Failed("An operator checked, and found that the call did not take effect.")
+    )
+    with runtime.ledger.write(operator.tenant) as tx:
+        with changing_run(tx, calls.get(tx, call_id).run_id) as change:
+            if (call := calls.get(tx, call_id)).status is not CallStatus.UNKNOWN:
+                raise Conflict(f"Only an unknown call can be resolved, and this one is {call.status}.")
+            say = voice_of(runtime.config, operator.tenant)
+            settle_write(change, call, outcome, say, resolved_by=operator.person)
+        return _views(tx, [calls.get(tx, call_id)])[0]
+
+
+def _views(tx: Tx, shown: Sequence[Call]) -> list[CallView]:
+    names = [name(call.id) for call in shown for name in (contents.arguments, contents.doubt)]
+    stored = contents.named(tx, {call.run_id for call in shown}, names)
+    return [
+        CallView(
+            id=call.id,
+            run_id=call.run_id,
+            tool=call.tool,
+            source=call.source,
+            effect=call.effect,
+            status=call.status,
+            arguments=stored.get((call.run_id, contents.arguments(call.id))),
+            idempotency_key=call.write_key,
+            doubt=stored.get((call.run_id, contents.doubt(call.id))),
+            created_at=moment(call.created_at),
+            sent_at=optional_moment(call.sent_at),
+        )
+        for call in shown
+    ]
