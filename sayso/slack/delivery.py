@@ -4,6 +4,7 @@ Slack takes no idempotency key. So each post carries its outbox key, the attempt
 and a sender that finds an earlier attempt looks for that copy before it posts.
 """
 
+import time
 from http.client import HTTPException
 
 import structlog
@@ -67,9 +68,7 @@ def _send(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
             channel=address.channel, thread_ts=address.thread_ts, user=address.only_for, **message.body
         )
         _note_sent(runtime, lease, message, "")
-    elif ts := message.ts or (
-        message.attempted_at and _find_first_copy(client, message, message.attempted_at)
-    ):
+    elif ts := message.ts or _find_first_copy(client, message, lease.claimed_at):
         client.chat_update(channel=address.channel, ts=ts, **_marked(message))
         _note_sent(runtime, lease, message, ts)
     else:
@@ -91,9 +90,12 @@ def _marked(message: Message) -> JsonObject:
     return {**message.body, "blocks": [{**first, "block_id": message.key}, *rest]}
 
 
-def _find_first_copy(client: WebClient, message: Message, attempted_at: int) -> str | None:
+def _find_first_copy(client: WebClient, message: Message, now: int) -> str | None:
+    if message.attempted_at is None:
+        return None
     channel, thread_ts = message.address.channel, message.address.thread_ts
-    oldest = str(attempted_at // 1000 - _CLOCK_SKEW_SECONDS)
+    # Slack's clock is not the database's, so go back from the present by the attempt's age.
+    oldest = str(int(time.time() - (now - message.attempted_at) / 1000) - _CLOCK_SKEW_SECONDS)
     if thread_ts:
         pages = client.conversations_replies(channel=channel, ts=thread_ts, oldest=oldest, limit=200)
     else:
