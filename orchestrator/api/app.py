@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI
 
 import approvals.routes
+import orchestrator.api.reference
 import orchestrator.api.runs
 import orchestrator.slack.app
 import workers.routes
@@ -49,4 +50,5 @@ def create_app(runtime: Runtime) -> FastAPI:
     for service in (orchestrator.api.runs, approvals.routes, workers.routes, orchestrator.slack.app):
         app.include_router(service.router)
     app.include_router(_health)
+    app.include_router(orchestrator.api.reference.router)
     return app
