@@ -54,3 +54,22 @@ def test_closing_ends_calls_in_flight_and_starts_nothing_more(pool, tmp_path):
         pool.close()
     assert isinstance(holding.result(), Uncertain)
     assert call(pool.get(config, "b", "erp"), "about").transient
+
+
+def test_discovery_finds_a_files_own_public_functions(pool, tmp_path):
+    (tmp_path / "erp.py").write_text(
+        "from functools import cache\nfrom os.path import join\n"
+        "class Order: ...\ndef _helper(): ...\ndef stream(): yield\n"
+        "@cache\ndef find(order_id: str):\n    'Find an order.'\n"
+    )
+    stream, find = pool.get(site(tmp_path, {"python": "erp.py"}), "a", "erp").discover()
+    assert "it yields" in stream.contract
+    assert (find.name, find.contract.description, find.effect_hint) == ("find", "Find an order.", None)
+
+
+def test_discovery_passes_on_a_servers_hints(pool, tmp_path):
+    git = pool.get(site(tmp_path, {"mcp": {"command": ["mcp-server-git"]}}), "a", "erp")
+    hints = {offer.name: (offer.effect_hint, offer.idempotent_hint) for offer in git.discover()}
+    assert hints["git_log"] == ("read", False)
+    assert hints["git_commit"] == ("write", False)
+    assert hints["git_add"] == ("write", True)

@@ -1,9 +1,10 @@
 """What the tool worker asks of a source, and the three ways in which a call can end."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from sayso.config.values import Effect
 from sayso.contracts import Contract
 from sayso.errors import SaysoError
 from sayso.jsondata import Json, JsonObject
@@ -54,6 +55,18 @@ class Invocation:
     """Called once, on a thread that may block, if an abandoned attempt ends after all."""
 
 
+@dataclass(frozen=True)
+class Offer:
+    """A tool that a source has, whether or not the configuration lists it."""
+
+    name: str
+    contract: Contract | str
+    """Or a sentence on why it cannot be used."""
+    effect_hint: Effect | None
+    """The hints are the source's own claims, for a person to review. Nothing is decided by them."""
+    idempotent_hint: bool
+
+
 class Source(Protocol):
     """One tenant's connection to one system. It connects on first use, and threads share it."""
 
@@ -62,6 +75,9 @@ class Source(Protocol):
 
         It is cheap enough to ask before every call. Raises `SourceUnavailable`.
         """
+
+    def discover(self) -> Sequence[Offer]:
+        """Every tool that the source has. Raises `SourceUnavailable`."""
 
     def call(self, invocation: Invocation) -> Outcome:
         """Send the call at most once, and return within its time-out. It never raises."""

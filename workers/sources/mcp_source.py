@@ -1,7 +1,7 @@
 """Tools from an MCP server that runs as a child process, and is started again when it has died."""
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from time import monotonic
@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 from sayso import jsondata
 from sayso.config.model import Limits
 from sayso.config.tools import McpServer
+from sayso.config.values import Effect
 from sayso.contracts import Contract
 from sayso.errors import LimitExceeded
 from sayso.threads import finishes_within, on_own_thread
-from workers.sources.base import Failed, Invocation, Outcome, SourceUnavailable
+from workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable
 from workers.sources.outcomes import bounded
 from workers.sources.process import ServerProcess
 
@@ -38,6 +39,13 @@ class McpSource:
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
         _, tools = self._connect(monotonic() + 2 * START_SECONDS)
         return {name: self._contract(tools[name]) if name in tools else _not_offered(name) for name in names}
+
+    def discover(self) -> Sequence[Offer]:
+        _, tools = self._connect(monotonic() + 2 * START_SECONDS)
+        return [
+            Offer(jsondata.clean_text(name), self._contract(tool), *_hints(tool))
+            for name, tool in tools.items()
+        ]
 
     def call(self, invocation: Invocation) -> Outcome:
         deadline = monotonic() + invocation.timeout
@@ -115,6 +123,16 @@ class _Launch:
         raise SourceUnavailable(
             bounded(f"The MCP server {self.process.name} {problem}. {self.process.last_words()}")
         )
+
+
+def _hints(tool: "Tool") -> tuple[Effect | None, bool]:
+    """MCP's "destructive" covers any overwrite, so it does not mean `delete`."""
+    if (hints := tool.annotations) is None:
+        return None, False
+    if hints.read_only_hint:
+        return "read", False
+    says_it_writes = hints.read_only_hint is False or hints.destructive_hint is not None
+    return "write" if says_it_writes else None, bool(hints.idempotent_hint)
 
 
 def _not_offered(name: str) -> str:

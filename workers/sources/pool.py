@@ -1,7 +1,7 @@
 """A worker's open sources: one for each tenant and source, for as long as its configuration stands."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from sayso.config import tools
 from sayso.config.model import Config, Limits
 from sayso.contracts import Contract
 from sayso.threads import on_own_thread
-from workers.sources.base import Failed, Invocation, Outcome, Source, SourceUnavailable
+from workers.sources.base import Failed, Invocation, Offer, Outcome, Source, SourceUnavailable
 from workers.sources.mcp_source import McpSource
 from workers.sources.python_source import PythonSource
 
@@ -87,6 +87,10 @@ class _Pooled:
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
         with self._in_use():
             return self._source.describe(names)
+
+    def discover(self) -> Sequence[Offer]:
+        with self._in_use():
+            return self._source.discover()
 
     def call(self, invocation: Invocation) -> Outcome:
         try:

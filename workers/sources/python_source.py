@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import threading
 import traceback
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from time import monotonic
@@ -21,7 +21,7 @@ from sayso.errors import BadInput, SetupError, ToolError
 from sayso.threads import finishes_within, on_own_thread
 from sayso.usercode import load_module
 from workers.sources import outcomes
-from workers.sources.base import Failed, Invocation, Outcome, SourceUnavailable, Uncertain
+from workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
 from workers.sources.outcomes import bounded
 from workers.sources.python_function import PythonFunction, to_json
 
@@ -49,6 +49,11 @@ class PythonSource:
         module = self._module(IMPORT_SECONDS)
         functions = {name: self._function(module, name) for name in names}
         return {name: each if isinstance(each, str) else each.contract for name, each in functions.items()}
+
+    def discover(self) -> Sequence[Offer]:
+        module = self._module(IMPORT_SECONDS)
+        names = [name for name, value in list(vars(module).items()) if _is_own_function(name, value, module)]
+        return [Offer(name, contract, None, False) for name, contract in self.describe(names).items()]
 
     def call(self, invocation: Invocation) -> Outcome:
         deadline = monotonic() + invocation.timeout
@@ -146,6 +151,13 @@ class PythonSource:
             at=[f"{frame.filename}:{frame.lineno}" for frame in frames[-10:]],
         )
         return bounded(type(error).__name__)
+
+
+def _is_own_function(name: str, value: object, module: ModuleType) -> bool:
+    """Public and defined here, decorated or not. What the file only imports can still be listed by name."""
+    if name.startswith("_") or not callable(value) or isinstance(value, type):
+        return False
+    return inspect.isroutine(value) and getattr(value, "__module__", None) == module.__name__
 
 
 async def _awaited(result: Awaitable[Any]) -> Any:
