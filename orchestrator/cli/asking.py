@@ -41,6 +41,7 @@ def ask_and_follow(
     try:
         return follow(runtime, asker, run.id, on_approval)
     except (KeyboardInterrupt, EOFError):
+        remark("")  # leave the row that shows ^C
         # Left alone, the run would go on unwatched as soon as any worker started.
         cancel(runtime, asker, run.id)
         return view_of(runtime, asker, run.id)

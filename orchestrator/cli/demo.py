@@ -1,6 +1,8 @@
 """`sayso demo`: the sample site on the embedded set-up, in a folder that is removed afterwards."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +16,9 @@ from orchestrator.cli.terminal import is_interactive, remark, show
 from orchestrator.demo.site import write_site
 from orchestrator.hosting import work_gets_done
 from orchestrator.loop.intake import NoRoute
-from sayso.errors import BadInput, Conflict
+from sayso.config.checks.models import PROVIDERS
+from sayso.config.problems import ConfigError
+from sayso.errors import BadInput, Conflict, SetupError
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings
@@ -25,34 +29,74 @@ _SUGGESTIONS = """Ask your own, or press Enter to leave. For example:
   Order the part for 742
   Por que a ordem de serviço 742 continua aberta?
   Which work orders are open?"""
-_HOW_TO_SET_A_MODEL = """Other questions need a model. Set its key, and name it:
+_HOW_TO_SET_A_MODEL = """To use a model, set its key if it takes one, and name it:
   ANTHROPIC_API_KEY=... sayso demo --model anthropic:claude-sonnet-4-6
   sayso demo --model ollama:qwen3"""
 
 
 def run_demo(model: str | None, tenant: str) -> int:
-    with tempfile.TemporaryDirectory(prefix="sayso-demo-") as scratch:
+    with _sample_site(model) as runtime:
+        supervisor, buyer = (choose_actor(runtime, tenant, person) for person in ("supervisor", "buyer"))
+        with work_gets_done(runtime):
+            show(f"You are a maintenance supervisor at {tenant}, with a sample ERP behind MCP.\n")
+            show(f"> {_FIRST_QUESTION}", bold=True)
+            accepted = _answer(runtime, supervisor, buyer, _FIRST_QUESTION)
+            if not is_interactive():
+                return 0 if accepted else 1
+            with suppress(ImportError):
+                import readline  # noqa: F401 - importing it gives `input` arrow keys and a history
+            show(f"\n{_SUGGESTIONS}")
+            while question := _next_question():
+                _answer(runtime, supervisor, buyer, question)
+    return 0
+
+
+@contextmanager
+def _sample_site(model: str | None) -> Iterator[Runtime]:
+    with tempfile.TemporaryDirectory(prefix="sayso-demo-") as scratch, ExitStack() as opened:
         folder = Path(scratch)
         # Built without the environment, so that the demo can never touch a real database.
         settings = Settings.model_construct(config=write_site(folder, model), data_dir=folder / "data")
-        with open_runtime(settings) as runtime:
-            supervisor, buyer = (choose_actor(runtime, tenant, person) for person in ("supervisor", "buyer"))
-            with work_gets_done(runtime):
-                show(f"You are a maintenance supervisor at {tenant}, with a sample ERP behind MCP.\n")
-                show(f"> {_FIRST_QUESTION}", bold=True)
-                accepted = _answer(runtime, supervisor, buyer, _FIRST_QUESTION)
-                if not is_interactive():
-                    return 0 if accepted else 1
-                show(f"\n{_SUGGESTIONS}")
-                while question := _next_question():
-                    _answer(runtime, supervisor, buyer, question)
-    return 0
+        try:
+            runtime = opened.enter_context(open_runtime(settings))
+        except ConfigError as error:
+            raise _in_terms_of_the_option(error) from None
+        if model is not None:
+            _require_key(runtime)
+        yield runtime
+
+
+def _in_terms_of_the_option(error: ConfigError) -> SetupError:
+    """The file is about to be removed, so advice on editing it would be of no use."""
+    problem = error.problems[0]
+    if problem.key[:1] != ("models",):
+        return error
+    if problem.key[-1] == "price":
+        return _unusable_model(
+            f"{problem.what}.\nCheck its spelling. To give a price yourself, start a site with `sayso init`."
+        )
+    return _unusable_model(f"{problem.what}.\nThe providers are {', '.join(PROVIDERS)}.")
+
+
+def _require_key(runtime: Runtime) -> None:
+    """Better to fail now than on the first question that no workflow takes."""
+    from orchestrator.planners.clients import client_for  # slow to import, and only a model needs it
+
+    try:
+        client_for(runtime.config.models["main"])
+    except SetupError as error:
+        raise _unusable_model(str(error)) from None
+
+
+def _unusable_model(cause: str) -> SetupError:
+    return SetupError(f"--model: {cause}\n\n{_HOW_TO_SET_A_MODEL}")
 
 
 def _next_question() -> str:
     try:
         return input("\n> ").strip()
     except (EOFError, KeyboardInterrupt):
+        show("")
         return ""
 
 
@@ -60,7 +104,9 @@ def _answer(runtime: Runtime, supervisor: Actor, buyer: Actor, question: str) ->
     try:
         run = ask_and_follow(runtime, supervisor, question, "demo", partial(_ask_buyer, runtime, buyer))
     except BadInput as refusal:
-        show(f"{refusal}\n\n{_HOW_TO_SET_A_MODEL}" if isinstance(refusal, NoRoute) else str(refusal))
+        show(str(refusal))
+        if isinstance(refusal, NoRoute):
+            show(f"\nOther questions need a model.\n{_HOW_TO_SET_A_MODEL}")
         return False
     show("")
     show_answer(run)

@@ -1,9 +1,10 @@
 """Follows a run through its events, and says what happens as it happens."""
 
+import math
 import time
 from collections.abc import Callable
 
-from orchestrator.cli.terminal import remark, show
+from orchestrator.cli.terminal import clipped, remark, show, wrapped
 from orchestrator.loop.findings import in_brief
 from orchestrator.loop.views import RunView, view_of
 from sayso.ledger import contents, events
@@ -13,64 +14,67 @@ from sayso.people import Actor
 from sayso.runtime import Runtime
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.02, 0.5
-_LINE_LENGTH = 90
+_PREVIEW_LENGTH = 200
+_PATIENCE_SECONDS = 10
 _PLANNERS = {"workflow": "workflow", "agent": "agent", "scripted": "scripted planner"}
 
 
 def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[str], None]) -> RunView:
     seen, pause = 0, _QUICKEST_POLL
+    # With a broker the workers are other processes, and a run that has none waits for ever.
+    doubt_at = time.monotonic() + _PATIENCE_SECONDS if runtime.settings.broker_url else math.inf
     while True:
         with runtime.ledger.read(asker.tenant) as tx:
             new = [(event, _line(tx, run_id, event)) for event in events.of_run(tx, run_id, after=seen)]
         for event, line in new:
             seen = event.seq
             if line:
-                remark(f"  {line}", dim=True)
+                remark(line, dim=True)
             if event.type == EventType.APPROVAL_REQUESTED:
                 on_approval(event.data["approval"])
             elif event.type == EventType.STOP:
                 return view_of(runtime, asker, run_id)
+        if seen == 1 and time.monotonic() > doubt_at:
+            remark("  No step has been taken yet. Is `sayso worker` running, for both queues?")
+            doubt_at = math.inf
         pause = _QUICKEST_POLL if new else min(pause * 1.05, _SLOWEST_POLL)
         time.sleep(pause)
 
 
 def show_answer(run: RunView) -> None:
-    show(run.answer or "")
+    show(wrapped(run.answer or ""))
     done = [call for call in run.calls if call.status.has_result and call.closed_at]
     for label, reads in (("Sources", True), ("Changed", False)):
         named = {
             f"{call.source} {call.tool}": call.closed_at for call in done if (call.effect == "read") == reads
         }
         if named:
-            remark(
-                f"{label}: " + ", ".join(f"{name} ({at:%H:%M:%S} UTC)" for name, at in named.items()),
-                dim=True,
-            )
+            listed = ", ".join(f"{name} ({at:%H:%M:%S} UTC)" for name, at in named.items())
+            remark(wrapped(f"{label}: {listed}"), dim=True)
 
 
 def _line(tx: Tx, run_id: str, event: Event) -> str | None:
     data = event.data
     match event.type:
         case EventType.RUN_STARTED:
-            return f"{_PLANNERS[data['planner_kind']]} {data['planner']}, {run_id}"
+            return f"  {_PLANNERS[data['planner_kind']]} {data['planner']}, {run_id}"
         case EventType.CALL_PROPOSED:
             arguments = contents.get(tx, run_id, contents.arguments(data["call"]))
-            return f"step {data['step']}: {data['tool']}({in_brief(arguments, _LINE_LENGTH)})"
+            return clipped(f"  step {data['step']}: {data['tool']}({in_brief(arguments, _PREVIEW_LENGTH)})")
         case EventType.TOOL_OBSERVATION | EventType.IDEMPOTENT_REPLAY:
             outcome = contents.get(tx, run_id, contents.outcome(data["call"])) or {}
-            return f"  {data['tool']} {data['status']}: {in_brief(outcome.get('result'), _LINE_LENGTH)}"
+            preview = "" if outcome.get("result") is None else in_brief(outcome["result"], _PREVIEW_LENGTH)
+            return clipped(f"    {data['tool']} {data['status']}: {preview or 'nothing'}")
         case EventType.POLICY_DENIED:
-            return f"  {data['tool']} denied: {data['reason']}"
+            return f"    {data['tool']} denied: {data['reason']}"
         case EventType.PROPOSAL_REFUSED:
-            return f"  {data.get('tool', 'the proposal')} could not be used"
+            return f"    {data.get('tool', 'the proposal')} could not be used"
         case EventType.APPROVAL_REQUESTED:
-            return f"  {data['tool']} waits for the approver group {data['approvers']}: {data['reason']}"
+            return f"    {data['tool']} waits for the approver group {data['approvers']}: {data['reason']}"
         case EventType.APPROVAL_DECIDED:
-            return f"  {data['tool']} {data['status']}" + (f" by {data['by']}" if "by" in data else "")
+            return f"    {data['tool']} {data['status']}" + (f" by {data['by']}" if "by" in data else "")
         case EventType.OUTCOME_UNKNOWN:
-            return (
-                f"  {data['tool']} may or may not have taken effect; an operator must resolve {data['call']}"
-            )
+            return f"    {data['tool']} may have taken effect; an operator must resolve {data['call']}"
         case EventType.STOP:
-            return f"{data['reason']} after {data['steps']} step{'' if data['steps'] == 1 else 's'}"
+            return f"  {data['reason']} after {data['steps']} step{'' if data['steps'] == 1 else 's'}"
     return None

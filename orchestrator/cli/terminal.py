@@ -1,13 +1,16 @@
 """Writing to a terminal. Other people's text stays text there too: it carries no escape sequence."""
 
 import re
+import shutil
 import sys
+import textwrap
 
 import typer
 
 from sayso.jsondata import clean_text
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_WIDTH_IN_A_LOG = 120
 
 
 def show(text: str, *, bold: bool = False) -> None:
@@ -18,6 +21,24 @@ def show(text: str, *, bold: bool = False) -> None:
 def remark(text: str, *, dim: bool = False) -> None:
     """Progress and errors, on standard error."""
     typer.secho(_harmless(text, sys.stderr.encoding), err=True, dim=dim or None)
+
+
+def wrapped(text: str) -> str:
+    """Broken between words for a terminal, which would break inside them. A pipe gets it unchanged."""
+    if not sys.stdout.isatty():
+        return text
+    width = shutil.get_terminal_size().columns
+    wrapper = textwrap.TextWrapper(
+        width, replace_whitespace=False, break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(map(wrapper.fill, text.replace("\r\n", "\n").split("\n")))
+
+
+def clipped(line: str) -> str:
+    """A preview for `remark`, cut to one row."""
+    width = shutil.get_terminal_size().columns if sys.stderr.isatty() else _WIDTH_IN_A_LOG
+    line = _harmless(line, sys.stderr.encoding)
+    return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
 def is_interactive() -> bool:
