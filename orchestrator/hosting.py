@@ -12,12 +12,14 @@ from orchestrator.loop.stepping import take_step
 from orchestrator.planners.choice import preload
 from sayso.ledger.work import Queue, Task
 from sayso.queue.broker import Broker
-from sayso.queue.leases import Handler
+from sayso.queue.leases import Handler, Leases
 from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
 from workers.calling import run_call
-from workers.describing import describe_source
+from workers.describing import describe_source, recheck_contracts
+from workers.job import Workshop
+from workers.slots import Slots
 from workers.sources.pool import SourcePool
 
 # Threads start only when needed, and most of them wait on a model or a tool.
@@ -31,18 +33,22 @@ def running_worker(
     runtime: Runtime, queues: Collection[Queue] = tuple(Queue), threads: int | None = None
 ) -> Iterator[Worker]:
     broker, pool = Broker(runtime.settings.broker_url), SourcePool()
+    leases, call = Leases(runtime), partial(run_call, Workshop(runtime, pool, Slots(runtime.ledger)))
     handlers: dict[Task, Handler] = {
-        Task.STEP: partial(take_step, runtime),
+        Task.STEP: partial(take_step, runtime, partial(leases.perform, handler=call)),
         Task.TEND_APPROVAL: partial(tend_approval, runtime),
         Task.DELIVER: partial(deliver, runtime),
-        Task.CALL: partial(run_call, runtime, pool),
+        Task.CALL: call,
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }
     if Queue.STEPS in queues:
         preload(runtime.config)
     runtime.ledger.publish = broker.publish
+    if Queue.TOOLS in queues:
+        # A worker of its own starts every source now. Beside a front door, each starts on first use.
+        recheck_contracts(runtime, at_once=runtime.settings.broker_url is not None)
     ours = {task: handler for task, handler in handlers.items() if task.queue in queues}
-    worker = Worker(runtime, broker, ours, threads or _THREADS)
+    worker = Worker(runtime.ledger, broker, leases, ours, threads or _THREADS)
     worker.start()
     worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
     try:

@@ -37,6 +37,7 @@ class CallStatus(StrEnum):
     # Someone or something else has to act, so the run's deadline stands still.
     PENDING = auto()
     FOLLOWING = auto()
+    HELD = auto()
     UNKNOWN = auto()
     # Closed with a result.
     SUCCEEDED = auto()
@@ -55,7 +56,7 @@ class CallStatus(StrEnum):
 
     @property
     def is_waiting(self) -> bool:
-        return self in (CallStatus.PENDING, CallStatus.FOLLOWING, CallStatus.UNKNOWN)
+        return self in (CallStatus.PENDING, CallStatus.FOLLOWING, CallStatus.HELD, CallStatus.UNKNOWN)
 
     @property
     def is_open(self) -> bool:

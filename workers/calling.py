@@ -1,144 +1,119 @@
-"""The task that runs one call.
+"""The task that runs one call, whatever state it finds the call in.
 
-A read is simply run, and run again if its worker is lost. A write is recorded as `sending` first,
-so whoever next finds it in that state knows that it may have happened, and does not send it.
+A read is simply run, and run again if it fails or its worker is lost. A write is recorded as
+`sending` first, so whoever next finds it in that state knows that it may have happened.
 """
 
-import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 
-from sayso.config.model import Config
-from sayso.contracts import Contract
-from sayso.errors import FencedOut
-from sayso.jsondata import JsonObject
-from sayso.ledger import calls, contents, runs, work
-from sayso.ledger.calls import Call
-from sayso.ledger.change import RunChange, changing_run
-from sayso.ledger.engines import DatabaseUnavailable
+from sayso.ledger import work
 from sayso.ledger.events import EventType
-from sayso.ledger.runs import Run
 from sayso.ledger.work import Lease
-from sayso.messages import voice_of
-from sayso.policy.arguments import with_idempotency_key
-from sayso.policy.gate import Snapshot
-from sayso.runtime import Runtime
 from sayso.states import CallStatus
+from sayso.times import backoff
 from workers.clearance import objection
-from workers.describing import ask_source, store_offers
-from workers.settling import settle_follower, settle_read, settle_write
-from workers.sources.base import Invocation, Outcome, Uncertain
-from workers.sources.pool import SourcePool
+from workers.job import Job, Overtaken, Withheld, Workshop
+from workers.recovery import leave_to_operator, recover
+from workers.sending import is_sources_fault, note_health, send_write
+from workers.settling import settle_attempt, settle_follower, settle_read
+from workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
+from workers.turns import take_turn
 
 _MOST_LOSSES = 5
-_STORE_ATTEMPTS = 120
+_MOST_TRIES = 3
 
 
-def run_call(runtime: Runtime, pool: SourcePool, lease: Lease) -> None:
-    with runtime.ledger.read(lease.tenant) as tx:
-        call = calls.get(tx, lease.subject)
-        run = runs.get(tx, call.run_id)
-        arguments = contents.get(tx, run.id, contents.arguments(call.id))
-    _Attempt(runtime, pool, lease, run, call).make(arguments)
+def run_call(workshop: Workshop, lease: Lease) -> None:
+    try:
+        _work_on(Job(workshop, lease))
+    except Overtaken:
+        with workshop.runtime.ledger.write(lease.tenant) as tx:
+            work.defer(tx, lease, 0)
 
 
-class _Attempt:
-    def __init__(self, runtime: Runtime, pool: SourcePool, lease: Lease, run: Run, call: Call) -> None:
-        self._runtime = runtime
-        self._config: Config = runtime.config
-        self._pool = pool
-        self._lease = lease
-        self._run = run
-        self._call = call
-
-    def make(self, arguments: JsonObject) -> None:
-        if self._call.status is CallStatus.QUEUED:
-            self._clear_and_send(arguments)
-        elif self._call.status is CallStatus.SENDING:
-            lost = Uncertain("The worker was lost while it was sending the call.", ended=False)
-            self._conclude(partial(settle_write, outcome=lost, say=voice_of(self._config, self._run.tenant)))
-        elif self._call.status is CallStatus.FOLLOWING:
-            self._conclude(settle_follower)
+def _work_on(job: Job) -> None:
+    call = job.call
+    usable = job.is_configured and job.lease.losses < _MOST_LOSSES
+    if call.status in (CallStatus.QUEUED, CallStatus.HELD):
+        if usable:
+            _in_a_slot(job, _start)
+        elif job.is_configured:
+            _refuse(job, CallStatus.FAILED, "Workers kept being lost over this call.")
         else:
-            self._conclude(lambda _change, _call: None)
+            _refuse(job, CallStatus.DENIED, "The tool is no longer configured.")
+    elif call.status is CallStatus.UNKNOWN:
+        if usable and (job.settings.idempotent or job.settings.lookup):
+            _in_a_slot(job, recover)
+        else:
+            leave_to_operator(job)
+    else:
+        with job.concluding() as change:
+            if call.status is CallStatus.SENDING:
+                lost = Uncertain("The worker was lost while it was sending the call.", ended=False)
+                settle_attempt(change, call, call.attempts, lost, job.say)
+            elif call.status is CallStatus.FOLLOWING:
+                settle_follower(change, call)
 
-    def _clear_and_send(self, arguments: JsonObject) -> None:
-        config, run, call = self._config, self._run, self._call
-        asker = self._runtime.actor(run.tenant, run.person)
-        if asker is None or call.tool not in config.tenants[run.tenant].tools:
-            return self._refuse(CallStatus.DENIED, "The tool or the asker is no longer configured.")
-        if self._lease.losses >= _MOST_LOSSES:
-            return self._refuse(CallStatus.FAILED, "Workers kept being lost over this call.")
-        site = config.tenants[run.tenant]
-        settings, name = site.tools[call.tool], site.remote_name(call.tool)
-        offers = ask_source(config, self._pool, run.tenant, settings.source)
-        if not isinstance(contract := offers[name], Contract):
-            return self._refuse(CallStatus.FAILED, contract)
-        snapshot = Snapshot(config, self._runtime.keys, run, asker, {call.tool: contract})
-        if reason := objection(snapshot, call, arguments):
-            with self._runtime.ledger.write(run.tenant) as tx:
-                store_offers(tx, settings.source, offers)
-            return self._refuse(CallStatus.DENIED, reason)
-        key = call.write_key or call.id
-        invocation = Invocation(
-            name=name,
-            arguments=with_idempotency_key(arguments, settings, key),
-            person=run.person,
-            run_id=run.id,
-            idempotency_key=key,
-            timeout=settings.timeout.total_seconds(),
-            on_late_outcome=self._store_write if call.is_write else None,
-        )
-        source = self._pool.get(config, run.tenant, settings.source)
-        if not call.is_write:
-            self._conclude(partial(settle_read, outcome=source.call(invocation)))
-        elif self._record_intent():
-            self._store_write(source.call(invocation))
-        return None
 
-    def _record_intent(self) -> bool:
-        with self._runtime.ledger.write(self._run.tenant) as tx, changing_run(tx, self._run.id) as change:
-            call = calls.get(tx, self._call.id)
-            if change.run.finished or call != self._call:
-                work.finish(tx, self._lease)
-                return False
-            work.hold(tx, self._lease)
-            change.move_call(call, CallStatus.SENDING, sent_at=change.now)
-            change.record(EventType.WRITE_STARTED, call=call.id, tool=call.tool)
-            return True
-
-    def _store_write(self, outcome: Outcome) -> None:
-        """Only this process knows the outcome, so it outwaits a database restart and ignores the fence."""
-        say = voice_of(self._config, self._run.tenant)
-        for attempts_left in reversed(range(_STORE_ATTEMPTS)):
-            try:
-                with (
-                    self._runtime.ledger.write(self._run.tenant) as tx,
-                    changing_run(tx, self._run.id) as change,
-                ):
-                    settle_write(change, calls.get(tx, self._call.id), outcome, say)
-                    with suppress(FencedOut):
-                        work.finish(tx, self._lease)
+def _in_a_slot(job: Job, action: Callable[[Job], None]) -> None:
+    if job.paused:
+        with job.changing() as change:
+            if not take_turn(job, change):
                 return
-            except DatabaseUnavailable:
-                if not attempts_left:
-                    raise
-                time.sleep(0.5)
+    source, slots = job.settings.source, job.workshop.slots
+    if slots.take_or_defer(job.lease, source, job.site.sources[source].max_concurrent):
+        try:
+            action(job)
+        finally:
+            slots.give_back(job.lease.tenant, source)
 
-    def _refuse(self, status: CallStatus, reason: str) -> None:
-        def close(change: RunChange, call: Call) -> None:
-            if status is CallStatus.DENIED:
-                change.record(
-                    EventType.POLICY_DENIED, call=call.id, tool=call.tool, by="worker", reason=reason
-                )
-            change.close_call(call, status, reason)
 
-        self._conclude(close)
+def _start(job: Job) -> None:
+    if job.health.is_resting(job.lease.claimed_at):
+        resting = (
+            f"The source {job.settings.source} keeps failing, so it is being rested. Try again in a minute."
+        )
+        return _refuse(job, CallStatus.FAILED, resting)
+    try:
+        reason = objection(job)
+    except Withheld as change:
+        return _refuse(job, CallStatus.FAILED, str(change))
+    except SourceUnavailable as error:
+        return _end_or_retry(job, Failed(str(error), transient=True))
+    if reason:
+        return _refuse(job, CallStatus.DENIED, reason)
+    return send_write(job) if job.call.is_write else _read(job)
 
-    def _conclude(self, settle: Callable[[RunChange, Call], None]) -> None:
-        """End the lease, and settle the call unless something else has moved it meanwhile."""
-        with self._runtime.ledger.write(self._run.tenant) as tx, changing_run(tx, self._run.id) as change:
-            if (call := calls.get(tx, self._call.id)).status is self._call.status:
-                settle(change, call)
-            work.finish(tx, self._lease)
+
+def _read(job: Job) -> None:
+    if job.call.status is CallStatus.HELD or job.settings.calls_per_minute:
+        with job.changing() as change:
+            if not take_turn(job, change):
+                return
+            job.call = change.move_call(job.call, CallStatus.QUEUED, sent_at=change.now)
+    _end_or_retry(job, job.invoke(job.call.tool, job.arguments))
+
+
+def _end_or_retry(job: Job, outcome: Outcome) -> None:
+    """For a read, or a write that could not even be begun."""
+    tries = job.lease.retries + 1
+    pause = backoff(tries, first=0.25, longest=5)
+    still_running = isinstance(outcome, Uncertain) and not outcome.ended
+    with job.changing() as change:
+        in_time = change.run.deadline_at is None or change.now + pause * 1000 < change.run.deadline_at
+        if is_sources_fault(outcome) and not still_running and tries < _MOST_TRIES and in_time:
+            work.retry(change.tx, job.lease, pause)
+        else:
+            settle_read(change, job.call, outcome)
+            work.finish(change.tx, job.lease)
+            note_health(job, change.tx, outcome)
+
+
+def _refuse(job: Job, status: CallStatus, reason: str) -> None:
+    call = job.call
+    with job.concluding() as change:
+        if status is CallStatus.DENIED:
+            change.record(
+                EventType.POLICY_DENIED, call=call.id, tool=call.tool, check="worker", reason=reason
+            )
+        change.close_call(call, status, reason)

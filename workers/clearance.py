@@ -1,20 +1,27 @@
 """The tool worker's own check, made just before it acts. It takes no step worker's word."""
 
-from sayso.jsondata import JsonObject
-from sayso.ledger.calls import Call
 from sayso.policy import gate
 from sayso.policy.gate import Snapshot
+from workers.job import Job
 
 
-def objection(snapshot: Snapshot, call: Call, arguments: JsonObject) -> str | None:
-    """Why the call may not run after all, by its stored verdict and today's policy."""
+def objection(job: Job) -> str | None:
+    """Why the call may not run after all, by its stored verdict and today's policy.
+
+    Raises `SourceUnavailable` or `Withheld` when the tool's contract cannot be confirmed.
+    """
+    call, arguments = job.call, job.arguments
+    if job.asker is None:
+        return "The asker is no longer configured."
+    approved = call.verdict == "ask" and call.approved_digest == call.digest
+    if call.verdict != "allow" and not approved:
+        return "The call was neither allowed nor approved."
+    contracts = {call.tool: job.contract_of(call.tool)}
+    snapshot = Snapshot(job.config, job.workshop.runtime.keys, job.run, job.asker, contracts)
     if refusal := gate.check_permission(snapshot, call.tool):
         return refusal.message
     if call.digest != gate.digest_of(snapshot, call.tool, arguments):
         return "The tool or its arguments changed after the call was judged."
-    approved = call.verdict == "ask" and call.approved_digest == call.digest
-    if call.verdict != "allow" and not approved:
-        return "The call was neither allowed nor approved."
     today = gate.consult_rules(snapshot, call.tool, arguments)
     if today.decision == "deny":
         return "Policy changed, and no longer allows this call."

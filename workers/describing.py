@@ -6,7 +6,7 @@ from sayso.config.model import Config
 from sayso.contracts import Contract
 from sayso.ledger import pins, work
 from sayso.ledger.scope import Tx
-from sayso.ledger.work import Lease
+from sayso.ledger.work import Lease, Task
 from sayso.runtime import Runtime
 from workers.sources.base import SourceUnavailable
 from workers.sources.pool import SourcePool
@@ -34,6 +34,15 @@ def ask_source(config: Config, pool: SourcePool, tenant: str, source: str) -> Ma
 def store_offers(tx: Tx, source: str, offers: Mapping[str, Contract | str]) -> None:
     for name, offer in sorted(offers.items()):
         if isinstance(offer, Contract):
-            pins.store(tx, source, name, offer)
+            pins.observe(tx, source, name, offer)
         else:
             pins.note_problem(tx, source, name, offer)
+
+
+def recheck_contracts(runtime: Runtime, *, at_once: bool) -> None:
+    """A new worker may have new code or servers, so no run plans until its tools are described again."""
+    for tenant, site in runtime.config.tenants.items():
+        with runtime.ledger.write(tenant) as tx:
+            pins.mark_unchecked(tx)
+            for source in sorted({tool.source for tool in site.tools.values()}) if at_once else ():
+                work.schedule(tx, Task.DESCRIBE_SOURCE, source)

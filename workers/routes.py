@@ -17,7 +17,7 @@ from sayso.states import CallStatus
 from sayso.times import moment, optional_moment
 from sayso.web.auth import CurrentRuntime, Operator
 from sayso.web.listing import AskedWindow, Listing
-from workers.settling import settle_write
+from workers.settling import close_write
 from workers.sources.base import Failed, Succeeded
 
 router = APIRouter(prefix="/v1/calls", tags=["calls"])
@@ -32,6 +32,7 @@ class CallView(BaseModel):
     status: CallStatus
     arguments: Any
     idempotency_key: str | None
+    attempts: int
     doubt: str | None
     created_at: datetime
     sent_at: datetime | None
@@ -69,12 +70,13 @@ def resolve_call(
             if (call := calls.get(tx, call_id)).status is not CallStatus.UNKNOWN:
                 raise Conflict(f"Only an unknown call can be resolved, and this one is {call.status}.")
             say = voice_of(runtime.config, operator.tenant)
-            settle_write(change, call, outcome, say, resolved_by=operator.person)
+            close_write(change, call, outcome, say, resolved_by=operator.person)
         return _views(tx, [calls.get(tx, call_id)])[0]
 
 
 def _views(tx: Tx, shown: Sequence[Call]) -> list[CallView]:
-    names = [name(call.id) for call in shown for name in (contents.arguments, contents.doubt)]
+    names = [contents.arguments(call.id) for call in shown]
+    names += [contents.doubt(call.id, call.attempts) for call in shown]
     stored = contents.named(tx, {call.run_id for call in shown}, names)
     return [
         CallView(
@@ -85,8 +87,9 @@ def _views(tx: Tx, shown: Sequence[Call]) -> list[CallView]:
             effect=call.effect,
             status=call.status,
             arguments=stored.get((call.run_id, contents.arguments(call.id))),
-            idempotency_key=call.write_key,
-            doubt=stored.get((call.run_id, contents.doubt(call.id))),
+            idempotency_key=call.idempotency_key,
+            attempts=call.attempts,
+            doubt=stored.get((call.run_id, contents.doubt(call.id, call.attempts))),
             created_at=moment(call.created_at),
             sent_at=optional_moment(call.sent_at),
         )

@@ -1,14 +1,19 @@
 """Turns what became of a call into the ledger's record of it."""
 
+import structlog
+
 from sayso.jsondata import Json
-from sayso.ledger import calls, contents
+from sayso.ledger import calls, contents, work
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
+from sayso.ledger.work import Task
 from sayso.messages import Voice
 from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus
 from workers.sources.base import Failed, Outcome, Succeeded, Uncertain
+
+log = structlog.get_logger()
 
 
 def settle_read(change: RunChange, call: Call, outcome: Outcome) -> None:
@@ -20,20 +25,23 @@ def settle_read(change: RunChange, call: Call, outcome: Outcome) -> None:
         change.close_call(call, CallStatus.SUCCEEDED, outcome.result)
 
 
-def settle_write(change: RunChange, call: Call, outcome: Outcome, say: Voice, **details: Json) -> None:
-    """A definite outcome counts whenever it comes, from whichever worker: it is the truth."""
-    if isinstance(outcome, Uncertain):
-        if call.status is CallStatus.SENDING:
-            change.move_call(call, CallStatus.UNKNOWN)
-            digest = change.keep(contents.doubt(call.id), outcome.message)
-            change.record(EventType.OUTCOME_UNKNOWN, call=call.id, tool=call.tool, cause_digest=digest)
-            tell_asker(change, f"unknown:{call.id}", say("outcome_unknown", tool=call.tool))
-        return
+def settle_attempt(change: RunChange, call: Call, attempt: int, outcome: Outcome, say: Voice) -> None:
+    """A success counts whenever it comes, from whichever worker: it is the truth."""
     if not call.status.is_open:
-        # An operator has already ruled. The trail still shows what the tool said in the end.
-        status = CallStatus.FAILED if isinstance(outcome, Failed) else CallStatus.SUCCEEDED
-        change.record(EventType.TOOL_OBSERVATION, call=call.id, tool=call.tool, status=status, late=True)
-        return
+        _note_late(change, call, attempt, outcome, say)
+    elif isinstance(outcome, Succeeded):
+        close_write(change, call, outcome, say, late=call.status is CallStatus.UNKNOWN or None)
+    elif attempt != call.attempts:
+        return  # a later attempt may yet take effect
+    elif isinstance(outcome, Failed):
+        close_write(change, call, outcome, say)
+    else:
+        _leave_in_doubt(change, call, outcome)
+
+
+def close_write(
+    change: RunChange, call: Call, outcome: Succeeded | Failed, say: Voice, **details: Json
+) -> None:
     if isinstance(outcome, Failed):
         change.close_call(call, CallStatus.FAILED, outcome.message, **details)
     else:
@@ -52,3 +60,32 @@ def settle_follower(change: RunChange, call: Call) -> None:
         change.close_call(
             call, CallStatus.FAILED, f"An identical call came first, and ended as {leader.status}."
         )
+
+
+def _leave_in_doubt(change: RunChange, call: Call, outcome: Uncertain) -> None:
+    change.move_call(call, CallStatus.UNKNOWN, ended_at=change.now if outcome.ended else call.ended_at)
+    if call.status is CallStatus.SENDING:
+        digest = change.keep(contents.doubt(call.id, call.attempts), outcome.message)
+        about = {"call": call.id, "tool": call.tool, "attempt": call.attempts}
+        change.record(EventType.OUTCOME_UNKNOWN, **about, cause_digest=digest)
+    work.schedule(change.tx, Task.CALL, call.id)
+
+
+def _note_late(change: RunChange, call: Call, attempt: int, outcome: Outcome, say: Voice) -> None:
+    """The call was settled without this attempt. The trail still shows what the tool said in the end."""
+    if isinstance(outcome, Uncertain):
+        return
+    happened = isinstance(outcome, Succeeded)
+    said = outcome.result if isinstance(outcome, Succeeded) else outcome.message
+    change.record(
+        EventType.TOOL_OBSERVATION,
+        call=call.id,
+        tool=call.tool,
+        status=CallStatus.SUCCEEDED if happened else CallStatus.FAILED,
+        late=True,
+        result_digest=change.keep(contents.late_result(call.id, attempt), said),
+    )
+    if happened and call.status is CallStatus.FAILED:
+        log.warning("a write that was ruled out has taken effect", call=call.id, tool=call.tool)
+        change.overturn(call, said)
+        tell_asker(change, f"contradiction:{call.id}", say("late_contradiction", tool=call.tool))

@@ -8,6 +8,7 @@ import approvals.routes
 import orchestrator.api.reference
 import orchestrator.api.runs
 import orchestrator.slack.app
+import workers.pausing
 import workers.routes
 from sayso.ledger import schema
 from sayso.runtime import Runtime
@@ -47,7 +48,13 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.runtime = runtime
     app.add_middleware(Screening, limits=lambda: runtime.config.limits)
     answer_errors_with_problems(app)
-    for service in (orchestrator.api.runs, approvals.routes, workers.routes, orchestrator.slack.app):
+    for service in (
+        orchestrator.api.runs,
+        approvals.routes,
+        workers.routes,
+        workers.pausing,
+        orchestrator.slack.app,
+    ):
         app.include_router(service.router)
     app.include_router(_health)
     app.include_router(orchestrator.api.reference.router)

@@ -31,6 +31,7 @@ app.add_typer(approvals_app, name="approvals")
 
 Tenant = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
 Person = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
+OneTool = Annotated[str | None, typer.Option(help="Without it, the whole tenant.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Digest = Annotated[
     str | None, typer.Option(help="The digest that you read. Without it, you are shown the call.")
@@ -123,6 +124,22 @@ def migrate() -> None:
     from orchestrator.cli import processes
 
     processes.migrate()
+
+
+@app.command()
+def pause(tenant: Tenant = None, tool: OneTool = None) -> None:
+    """Hold a tenant's work, or one tool's calls. Nothing is lost."""
+    from orchestrator.cli import pausing
+
+    pausing.switch(tenant, tool, paused=True)
+
+
+@app.command()
+def resume(tenant: Tenant = None, tool: OneTool = None) -> None:
+    """Lift a pause."""
+    from orchestrator.cli import pausing
+
+    pausing.switch(tenant, tool, paused=False)
 
 
 @token_app.command("create")

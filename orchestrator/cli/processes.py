@@ -57,11 +57,8 @@ def work(queue_names: Collection[str], threads: int | None) -> int:
             )
         with running_worker(runtime, [Queue(name) for name in queue_names], threads) as worker:
             log.info("worker started", queues=[str(name) for name in queue_names])
-            while worker.alive and not leaving.wait(1):
-                pass
-    if not leaving.is_set():
-        log.error("the Celery consumer ended by itself")
-    return 0 if leaving.is_set() else 1
+            leaving.wait()
+    return int(worker.failed)
 
 
 def migrate() -> None:

@@ -1,11 +1,13 @@
 """Says in plain words why a run stopped early, and what it had found and changed by then."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from orchestrator.loop.history import History
+from sayso.config.model import Config
+from sayso.config.tools import Tool
 from sayso.jsondata import Json, readable
 from sayso.ledger.calls import Call
-from sayso.messages import Voice
+from sayso.messages import voice_of
 from sayso.states import CallStatus, StopReason
 
 _MOST_FINDINGS = 8
@@ -13,15 +15,19 @@ _ARGUMENTS_LENGTH = 120
 _RESULT_LENGTH = 400
 
 
-def explain_stop(say: Voice, history: History, reason: StopReason, detail: str | None) -> str:
+def explain_stop(config: Config, history: History, reason: StopReason, detail: str | None) -> str:
+    say, site = voice_of(config, history.run.tenant), config.tenants.get(history.run.tenant)
+    tools = site.tools if site else {}
     why = say(f"stop_{reason}", max_steps=history.run.max_steps)
     parts = [f"{why} {detail}" if detail else why]
     reads = [call for call in history.calls if not call.is_write and call.status.has_result]
-    findings = list(dict.fromkeys(_lines(history, reads)))
+    findings = list(dict.fromkeys(_lines(history, tools, reads)))
     changes = _lines(
-        history, [call for call in history.calls if call.is_write and call.status is CallStatus.SUCCEEDED]
+        history,
+        tools,
+        [call for call in history.calls if call.is_write and call.status is CallStatus.SUCCEEDED],
     )
-    unsettled = _lines(history, [call for call in history.calls if call.status.is_open])
+    unsettled = _lines(history, tools, [call for call in history.calls if call.status.is_open])
     if findings:
         left_out = len(findings) - _MOST_FINDINGS
         more = [f"- {say('found_more', count=left_out)}"] if left_out > 0 else []
@@ -40,10 +46,12 @@ def in_brief(value: Json, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-def _lines(history: History, shown: Sequence[Call]) -> list[str]:
+def _lines(history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
     lines = []
     for call in shown:
-        arguments = history.arguments(call)
+        # A follow-up shows this text to a model, from which the host's own arguments are hidden.
+        hidden = tools[call.tool].fixed if call.tool in tools else history.arguments(call)
+        arguments = {name: value for name, value in history.arguments(call).items() if name not in hidden}
         line = f"- {call.tool}" + (f" ({in_brief(arguments, _ARGUMENTS_LENGTH)})" if arguments else "")
         lines.append(
             line if call.status.is_open else f"{line}: {in_brief(history.result(call), _RESULT_LENGTH)}"

@@ -7,12 +7,13 @@ from functools import cached_property
 from itertools import takewhile
 
 from orchestrator.planners.base import Exchange, Observation, Turn
+from orchestrator.planners.untrusted import label
 from sayso.jsondata import Json, canonical
 from sayso.ledger import calls, contents, runs
 from sayso.ledger.calls import Call
 from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
-from sayso.states import CallStatus
+from sayso.states import CallStatus, StopReason
 from sayso.times import moment
 
 _MOST_EARLIER_EXCHANGES = 40
@@ -65,6 +66,10 @@ class History:
         }
 
     @property
+    def has_overturned_call(self) -> bool:
+        return any(contents.overturned(call.id) in self.stored for call in self.calls)
+
+    @property
     def is_looping(self) -> bool:
         """One call has given one result in `max_repeats` steps, with nothing else changed in between."""
         proposed = Counter(call.proposal_key for call in self.calls if call.proposal_key)
@@ -86,7 +91,14 @@ def earlier_exchanges(tx: Tx, run: Run) -> list[Exchange]:
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES)
     stored = contents.named(tx, [each.id for each in earlier], [contents.QUESTION, contents.ANSWER])
     return [
-        Exchange(each.person, question["text"], stored.get((each.id, contents.ANSWER)))
+        Exchange(each.person, question["text"], _as_recalled(each, stored.get((each.id, contents.ANSWER))))
         for each in earlier
         if (question := stored.get((each.id, contents.QUESTION)))
     ]
+
+
+def _as_recalled(run: Run, answer: str | None) -> str | None:
+    """A workflow or an early stop may quote tools, which must not pass for the model's own words."""
+    if answer is None or (run.planner_kind == "agent" and run.stop_reason is StopReason.ACCEPTED):
+        return answer
+    return label(answer, "earlier-answer", moment(run.finished_at or run.created_at))

@@ -1,19 +1,28 @@
-"""Charges a step's model requests to the run's cost budget."""
+"""Charges a step's model requests to the run's cost budget, and to its tenant's day."""
 
-from sayso.ledger import work
+from decimal import Decimal
+
+from sayso.errors import SaysoError
+from sayso.ledger import spend, work
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.database import Ledger
-from sayso.ledger.runs import Run
+from sayso.ledger.runs import MICROS_PER_USD, Run
 from sayso.ledger.work import Lease
+from sayso.states import RunStatus
 
 # A provider's own count is not trusted to fit the ledger's column.
 _LARGEST_CHARGE = 10**15
 
 
+class DailySpendReached(SaysoError):
+    """The request could take the tenant past `quotas.daily_spend`, so it is not sent."""
+
+
 class LedgerMeter:
-    def __init__(self, ledger: Ledger, run: Run, lease: Lease) -> None:
+    def __init__(self, ledger: Ledger, run: Run, lease: Lease, daily_spend: Decimal | None) -> None:
         self._ledger = ledger
         self._lease = lease
+        self._daily_limit = None if daily_spend is None else int(daily_spend * MICROS_PER_USD)
         self._left = run.max_cost - run.cost
         self._reserved = 0
         self._correction = 0
@@ -23,11 +32,16 @@ class LedgerMeter:
         return max(self._left - self._correction, 0)
 
     def reserve(self, worst_case: int) -> None:
+        day = self._lease.claimed_at
         with self._ledger.write(self._lease.tenant) as tx, changing_run(tx, self._lease.subject) as change:
             work.hold(tx, self._lease)
             change.run.start_clock(self._lease.claimed_at)
-            self.apply(change)
-            change.run.cost += worst_case
+            change.run.status = RunStatus.RUNNING
+            self._charge(change, self._correction + worst_case)
+            if worst_case and self._daily_limit is not None and spend.on_day_of(tx, day) > self._daily_limit:
+                raise DailySpendReached(
+                    "This site has reached its daily limit for models (quotas.daily_spend)."
+                )
         self._left, self._reserved, self._correction = change.run.max_cost - change.run.cost, worst_case, 0
 
     def settle(self, actual: int) -> None:
@@ -36,4 +50,9 @@ class LedgerMeter:
 
     def apply(self, change: RunChange) -> None:
         """Settlements ride on the step's own commit."""
-        change.run.cost += self._correction
+        self._charge(change, self._correction)
+
+    def _charge(self, change: RunChange, amount: int) -> None:
+        if amount:
+            change.run.cost += amount
+            spend.add(change.tx, self._lease.claimed_at, amount)

@@ -1,16 +1,16 @@
 """Takes one step's calls through the gate, and stores each with its verdict."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
 from approvals import lifecycle
 from orchestrator.loop.history import History
+from orchestrator.loop.precedents import PrecedentFinder
 from orchestrator.planners.base import ProposedCall
 from sayso.jsondata import Json, clean_text, cut
 from sayso.keys import new_id
-from sayso.ledger import calls, contents
+from sayso.ledger import contents
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
@@ -24,7 +24,6 @@ MALFORMED_IN_A_ROW = 3
 _DENIALS_IN_A_ROW = 3
 _DENIALS_IN_ALL = 20
 _REFUSED_ARGUMENT_BYTES = 4096
-_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_.-]")
 
 
 @dataclass(frozen=True)
@@ -42,18 +41,15 @@ def store_calls(
 ) -> StopReason | None:
     """If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card."""
     statuses = [call.status for call in history.calls]
-    refused = history.refused_proposals
     judged: list[tuple[Admitted, Call, Verdict]] = []
-    holders: dict[str, Call] = {}
+    known = PrecedentFinder(change, snapshot, history, [each.outcome for each in admitted])
     stop: StopReason | None = None
     for position, each in enumerate(admitted):
         if isinstance(verdict := each.outcome, Candidate):
-            key = verdict.write_key
-            holder = (holders.get(key) or calls.holder_of(change.tx, key)) if key else None
-            verdict = gate.judge(snapshot, verdict, holder, refused)
+            verdict = gate.judge(snapshot, verdict, known.bearing_on(verdict))
         call = _as_call(change, snapshot, position, each, verdict)
-        if call.write_key and call.holds_key:
-            holders[call.write_key] = call
+        if call.holds_key:
+            call = known.take_key(call)
         judged.append((each, call, verdict))
         statuses.append(verdict.status)
         stop = stop or verdict.stop or _too_many(history, statuses)
@@ -90,8 +86,8 @@ def _as_call(
         run_id=change.run.id,
         step=change.run.steps,
         position=position,
-        # A name that the model made up goes into the trail, so it is cut down to a mere name.
-        tool=_NOT_IN_A_NAME.sub("?", admitted.proposed.tool[:64]),
+        # A name that the model made up is content, so it is kept with the arguments, out of the trail.
+        tool=admitted.proposed.tool if settings else "(unknown)",
         status=CallStatus.FOLLOWING if verdict.leader else verdict.status,
         created_at=change.now,
         closed_at=None if verdict.leader or verdict.status.is_open else change.now,
@@ -118,6 +114,7 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
         step=call.step,
         verdict=call.verdict,
         rule=call.rule,
+        config=snapshot.config.fingerprint,
         arguments_digest=digest,
     )
     if verdict.leader and verdict.status is CallStatus.REPLAYED:
@@ -144,6 +141,8 @@ def _arguments_to_keep(admitted: Admitted) -> Json:
         return admitted.outcome.arguments
     # They were refused, so they may be of any size or shape. Their start is enough for an investigation.
     try:
-        return cut(clean_text(str(admitted.proposed.arguments)), _REFUSED_ARGUMENT_BYTES)
+        return cut(
+            clean_text(f"{admitted.proposed.tool} {admitted.proposed.arguments}"), _REFUSED_ARGUMENT_BYTES
+        )
     except (RecursionError, ValueError):
         return "(unprintable)"

@@ -4,37 +4,50 @@ No connection is held while the planner thinks. The commit is fenced by the leas
 the message is delivered, a step is charged once.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from orchestrator.loop.history import History, earlier_exchanges
-from orchestrator.loop.meter import LedgerMeter
+from orchestrator.loop.meter import DailySpendReached, LedgerMeter
 from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, admit_all, store_calls
 from orchestrator.loop.stopping import accept, stop_early
 from orchestrator.planners.base import Answer, Calls, Exchange, Malformed, Proposal, Situation, Stop, TryLater
 from orchestrator.planners.choice import planner_for
+from sayso.config.model import Quotas
 from sayso.errors import FencedOut
-from sayso.ledger import contents, pins, runs, work
-from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger import contents, pauses, pins, runs, work
+from sayso.ledger.change import ROOM_FOR_A_RUN, RunChange, changing_run
 from sayso.ledger.events import EventType
 from sayso.ledger.pins import Pin
-from sayso.ledger.work import Lease, Task
+from sayso.ledger.work import Lease, Task, WakeUp
+from sayso.messages import voice_of
 from sayso.people import find_actor
 from sayso.policy.arguments import offered
 from sayso.policy.gate import Snapshot, permitted_tools
 from sayso.runtime import Runtime
-from sayso.states import CallStatus, StopReason
+from sayso.slack.notices import tell_asker
+from sayso.states import CallStatus, RunStatus, StopReason
+from sayso.threads import on_own_thread
 from sayso.times import moment
 
 _MOST_LOSSES = 5
+# A run that ends wakes the next in line. This covers a raised quota, and a next that was cancelled.
+_ROOM_RECHECK_SECONDS = 10
 
 
-def take_step(runtime: Runtime, lease: Lease) -> None:
-    _Step(runtime, lease).take()
+def take_step(runtime: Runtime, call_in_place: Callable[[WakeUp], None], lease: Lease) -> None:
+    step = _Step(runtime, lease)
+    step.take()
+    for wake_up in step.inline_calls[1:]:
+        on_own_thread(partial(call_in_place, wake_up), "inline-call")
+    for wake_up in step.inline_calls[:1]:
+        call_in_place(wake_up)
 
 
 class _Step:
     def __init__(self, runtime: Runtime, lease: Lease) -> None:
+        self.inline_calls: list[WakeUp] = []
         self._runtime = runtime
         self._config = runtime.config
         self._lease = lease
@@ -44,15 +57,18 @@ class _Step:
         with runtime.ledger.read(lease.tenant) as tx:
             self._run = run = runs.get(tx, lease.subject)
             self._history = History.load(tx, run)
+            self._paused = pauses.is_paused(tx)
             site = self._config.tenants.get(run.tenant)
+            self._quotas = site.quotas if site else Quotas()
             self._asker = find_actor(run.tenant, site, run.person) if site else None
             if site and self._asker:
                 self._tools = permitted_tools(site, run, self._asker)
                 self._pins = pins.of_tools(tx, site, self._tools)
             if not run.steps and run.planner_kind == "agent":
                 self._earlier = earlier_exchanges(tx, run)
+        self._needs_room = run.deadline_at is None and self._quotas.concurrent_runs is not None
         self._seconds_left = (run.start_clock(lease.claimed_at) - lease.claimed_at) / 1000
-        self._meter = LedgerMeter(runtime.ledger, run, lease)
+        self._meter = LedgerMeter(runtime.ledger, run, lease, self._quotas.daily_spend)
 
     def take(self) -> None:
         run = self._run
@@ -65,12 +81,43 @@ class _Step:
             return self._stop(Stop(StopReason.DEPENDENCY_UNAVAILABLE, gone))
         if stop := self._reason_to_stop():
             return self._stop(stop)
-        contracts = {tool: pin.contract for tool, pin in self._pins.items() if pin.contract}
-        if undescribed := [tool for tool in self._tools if tool not in contracts]:
-            return self._await_contracts(undescribed)
+        if (self._paused and self._waits_for_resume()) or (self._needs_room and self._waits_for_room()):
+            return None
+        if unchecked := [tool for tool in self._tools if self._needs_describing(tool)]:
+            return self._await_contracts(unchecked)
+        contracts = {
+            tool: pin.contract for tool, pin in self._pins.items() if pin.contract and not pin.offered
+        }
         snapshot = Snapshot(self._config, self._runtime.keys, run, self._asker, contracts)
         planner = planner_for(self._config, run.tenant, run.planner_kind, run.planner)
-        return self._act_on(snapshot, planner.propose(self._situation(snapshot), self._meter))
+        try:
+            proposal = planner.propose(self._situation(snapshot), self._meter)
+        except DailySpendReached as limit:
+            proposal = Stop(StopReason.COST_EXCEEDED, str(limit))
+        return self._act_on(snapshot, proposal)
+
+    def _waits_for_resume(self) -> bool:
+        with self._holding() as change:
+            if paused := pauses.is_paused(change.tx, locking=True):
+                notice = voice_of(self._config, self._run.tenant)("waiting_paused")
+                tell_asker(change, f"paused:{self._run.id}", notice)
+                change.park_step(self._lease, pauses.RECHECK_SECONDS, pauses.RESUMED)
+        return paused
+
+    def _waits_for_room(self) -> bool:
+        with self._holding() as change:
+            if full := runs.count_at_work(change.tx) >= (self._quotas.concurrent_runs or 0):
+                change.park_step(self._lease, _ROOM_RECHECK_SECONDS, ROOM_FOR_A_RUN)
+            else:
+                change.run.start_clock(self._lease.claimed_at)
+        return full
+
+    def _needs_describing(self, tool: str) -> bool:
+        pin = self._pins.get(tool)
+        if pin is None or pin.contract is None or pin.checked_at is None:
+            return True
+        # The source may have gone back to the pinned contract.
+        return pin.offered is not None and pin.checked_at < self._run.created_at
 
     def _planner_exists(self) -> bool:
         site = self._config.tenants[self._run.tenant]
@@ -84,6 +131,9 @@ class _Step:
             return Stop(StopReason.DEPENDENCY_UNAVAILABLE, "Workers kept failing on this step.")
         if any(call.status is CallStatus.EXPIRED for call in self._history.calls):
             return Stop(StopReason.APPROVAL_EXPIRED)
+        if self._history.has_overturned_call:
+            surprise = "A write that an operator had ruled out turned out to have taken effect."
+            return Stop(StopReason.HUMAN_DECISION_REQUIRED, surprise)
         if self._seconds_left <= 0:
             return Stop(StopReason.DEADLINE_EXCEEDED)
         if self._history.is_looping:
@@ -100,7 +150,8 @@ class _Step:
             person=self._run.person,
             started_at=moment(self._run.created_at),
             tools={
-                tool: offered(snapshot.contracts[tool], snapshot.tenant.tools[tool]) for tool in self._tools
+                tool: offered(contract, snapshot.tenant.tools[tool])
+                for tool, contract in snapshot.contracts.items()
             },
             seconds_left=self._seconds_left,
             turns=self._history.turns,
@@ -133,6 +184,9 @@ class _Step:
                 stop_early(change, self._config, StopReason.DEADLINE_EXCEEDED)
             elif reason := store_calls(change, snapshot, self._history, admitted):
                 stop_early(change, self._config, reason)
+            else:
+                inline = [call for call in change.queued if snapshot.tenant.tools[call.tool].inline]
+                self.inline_calls = [work.take_in_place(change.tx, Task.CALL, call.id) for call in inline]
 
     def _refuse(self, proposal: Malformed) -> None:
         with self._taking_turn() as change:
@@ -144,7 +198,7 @@ class _Step:
 
     def _await_contracts(self, tools: Sequence[str]) -> None:
         for tool in tools:
-            if (pin := self._pins.get(tool)) and pin.checked_at >= self._run.created_at:
+            if (pin := self._pins.get(tool)) and (pin.checked_at or 0) >= self._run.created_at:
                 return self._stop(Stop(StopReason.DEPENDENCY_UNAVAILABLE, f"{tool}: {pin.problem}"))
         sources = sorted({self._config.tenants[self._run.tenant].tools[tool].source for tool in tools})
         with self._committing() as change:
@@ -155,8 +209,7 @@ class _Step:
 
     def _watch_deadline(self) -> None:
         """While calls are open, the step comes due only as the deadline's timer."""
-        with self._runtime.ledger.write(self._run.tenant) as tx, changing_run(tx, self._run.id) as change:
-            work.hold(tx, self._lease)
+        with self._holding() as change:
             change.end_step(self._lease)
             if (deadline_at := change.run.deadline_at) is not None and change.now >= deadline_at:
                 stop_early(change, self._config, StopReason.DEADLINE_EXCEEDED)
@@ -167,12 +220,24 @@ class _Step:
             stop_early(change, self._config, stop.reason, stop.detail)
 
     @contextmanager
+    def _holding(self) -> Iterator[RunChange]:
+        with self._runtime.ledger.write(self._run.tenant) as tx, changing_run(tx, self._run.id) as change:
+            work.hold(tx, self._lease)
+            yield change
+
+    @contextmanager
     def _taking_turn(self) -> Iterator[RunChange]:
         with self._committing() as change:
             change.end_step(self._lease)
             change.run.steps += 1
+            change.run.config_version = self._config.fingerprint
             if change.run.steps == 1:
-                change.record(EventType.CONTEXT_COMPOSED, tools=list(self._tools), earlier=len(self._earlier))
+                change.record(
+                    EventType.CONTEXT_COMPOSED,
+                    tools=[tool for tool, pin in self._pins.items() if not pin.offered],
+                    withheld=[tool for tool, pin in self._pins.items() if pin.offered] or None,
+                    earlier=len(self._earlier),
+                )
             yield change
 
     @contextmanager
@@ -181,5 +246,6 @@ class _Step:
             if change.run.finished or change.run.steps != self._run.steps:
                 raise FencedOut("The run moved on while this step was being planned.")
             change.run.start_clock(self._lease.claimed_at)
+            change.run.status = RunStatus.RUNNING
             self._meter.apply(change)
             yield change

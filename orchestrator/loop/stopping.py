@@ -12,12 +12,11 @@ from sayso.ledger import calls, contents
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.events import EventType
-from sayso.messages import voice_of
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.states import CallStatus, StopReason
 
-_NOT_YET_SENT = (CallStatus.QUEUED, CallStatus.PENDING, CallStatus.FOLLOWING)
+_NOT_YET_SENT = (CallStatus.QUEUED, CallStatus.HELD, CallStatus.PENDING, CallStatus.FOLLOWING)
 
 
 def accept(change: RunChange, config: Config, made: Sequence[Call], answer: str) -> None:
@@ -34,7 +33,7 @@ def stop_early(
         if call.status in _NOT_YET_SENT:
             change.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
     history = History.load(change.tx, change.run)
-    explanation = explain_stop(voice_of(config, change.run.tenant), history, reason, detail)
+    explanation = explain_stop(config, history, reason, detail)
     _finish(change, config, reason, history.calls, explanation, by=by)
 
 

@@ -38,6 +38,7 @@ class RunView(BaseModel):
     person: str
     planner: str
     planner_kind: Literal["workflow", "agent", "scripted"]
+    config_version: str = Field(description="The configuration that judged its latest step.")
     steps: int
     max_steps: int
     cost: float = Field(description="USD.")

@@ -1,6 +1,7 @@
 """The configuration as the rest of the code sees it: templates applied, and checked as a whole."""
 
 from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +9,8 @@ from pydantic import Field, PrivateAttr
 
 from sayso.config.planners import Agent, Model, Workflow
 from sayso.config.rules import Rule
-from sayso.config.tools import Source, Tool
+from sayso.config.sources import Source
+from sayso.config.tools import Tool
 from sayso.config.values import Deferred, Duration, Name, Section, ToolName
 
 OPS_ROLE = "ops"
@@ -54,6 +56,13 @@ class ApproverGroup(Section):
     allow_requester: bool = False
 
 
+class Quotas(Section):
+    concurrent_runs: int | None = Field(default=None, gt=0, strict=True)
+    """Further questions wait their turn. A run that waits for a person does not count."""
+    daily_spend: Decimal | None = Field(default=None, gt=0, le=1_000_000_000)
+    """USD on models in one UTC day. A run that could pass it stops."""
+
+
 class Tenant(Section):
     language: Literal["en", "pt-BR"] = "en"
     """The language of Sayso's own messages."""
@@ -65,6 +74,7 @@ class Tenant(Section):
     agents: dict[Name, Agent] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)
+    quotas: Quotas = Quotas()
 
     def remote_name(self, tool: str) -> str:
         """What the tool's source calls it."""

@@ -1,28 +1,39 @@
-"""The `sources` and `tools` of a tenant."""
+"""The `tools` of a tenant."""
 
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, StrictBool
 
-from sayso.config.values import Deferred, Duration, Effect, Name, Section
-
-
-class McpServer(Section):
-    command: tuple[Deferred, ...] = Field(min_length=1)
-    """The program and its arguments. It starts in the configuration file's folder."""
-    env: dict[str, Deferred] = Field(default_factory=dict)
-    """Environment variables for the server."""
+from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
+from sayso.paths import ValuePath
 
 
-class Source(Section):
-    """Exactly one of `python` and `mcp`."""
+def _name_as_map(value: Any) -> Any:
+    return {"tool": value} if isinstance(value, str) else value
 
-    python: str | None = None
-    """A file, or an importable module, of typed functions."""
-    settings: dict[str, Any] = Field(default_factory=dict)
-    """Passed to Python tools as `ToolContext.settings`."""
-    mcp: McpServer | None = None
+
+def _names_as_map(value: Any) -> Any:
+    return {str(name): name for name in value} if isinstance(value, list) else value
+
+
+class Companion(Section):
+    """A read that the host runs beside a write."""
+
+    tool: ToolName
+    args: (
+        Annotated[
+            dict[str, ValuePath],
+            BeforeValidator(_names_as_map, json_schema_input_type=dict[str, str] | list[str]),
+        ]
+        | None
+    ) = None
+    """Its arguments, each as a path into the write's. By default, those of the write's that it declares."""
+    fields: OneOrMore[ValuePath] = ()
+    """The parts of its result that count. By default, all of it."""
+
+
+NameOrCompanion = Annotated[Companion, BeforeValidator(_name_as_map, json_schema_input_type=str | Companion)]
 
 
 class Tool(Section):
@@ -37,3 +48,17 @@ class Tool(Section):
     """Arguments that the host sets: a value, or `{from: person}`, `tenant` or `idempotency_key`."""
     approvers: Name | None = None
     """The group that its asks go to when no rule names one."""
+    calls_per_minute: int | None = Field(default=None, gt=0, strict=True)
+    """Across all workers. Further calls wait, and their runs' deadlines stand still."""
+    inline: StrictBool = False
+    """Run this Python read in the step worker, which then needs its source's settings."""
+    key: OneOrMore[ValuePath] = ()
+    """The arguments that identify this write to the business. It happens once for each, across runs."""
+    key_ttl: Duration | None = None
+    """How long a `key` holds after its write. Required with `key`."""
+    idempotent: StrictBool = False
+    """Sending it twice with one idempotency key has the effect of sending it once."""
+    lookup: NameOrCompanion | None = None
+    """A read that finds this write after an unknown outcome, and returns null if it did not happen."""
+    settle_after: Duration | None = None
+    """How long after an attempt has ended the `lookup` is sure to show it. Without it, nothing is resent."""

@@ -6,7 +6,8 @@ When a shape gains one of these keys, delete it here and in docs/configuration.m
 from sayso.config.model import Slack, Tenant, TenantSlack
 from sayso.config.planners import Agent
 from sayso.config.shapes import KeysByShape
-from sayso.config.tools import McpServer, Source, Tool
+from sayso.config.sources import McpServer, Source
+from sayso.config.tools import Tool
 
 UNENFORCED: KeysByShape = {
     Slack: ("app_token",),
@@ -17,14 +18,8 @@ UNENFORCED: KeysByShape = {
     Tool: (
         "accept_trusted",
         "args",
-        "idempotent",
-        "inline",
-        "key",
-        "key_ttl",
-        "lookup",
         "precheck",
         "secret",
-        "settle_after",
         "trusted",
         "untrusted_text",
     ),

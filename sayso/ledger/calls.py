@@ -9,7 +9,7 @@ from sayso.errors import Conflict, NotFound
 from sayso.ledger import scope
 from sayso.ledger.paging import Page, Window, newest_first
 from sayso.ledger.scope import Tx
-from sayso.ledger.tables import calls
+from sayso.ledger.tables import calls, runs
 from sayso.states import CallStatus
 
 
@@ -36,9 +36,15 @@ class Call:
     write_key: str | None = None
     holds_key: bool = False
     """This is the one call that may carry out, or has carried out, the write with that key."""
+    idempotency_key: str | None = None
+    """What the tool is given, on every attempt."""
     leader_id: str | None = None
     """The holder, when this call repeats another."""
+    attempts: int = 0
+    """How often this write has been sent."""
     sent_at: int | None = None
+    ended_at: int | None = None
+    """When the latest attempt saw its own end. Until then it may still reach the system."""
     closed_at: int | None = None
 
     @property
@@ -58,6 +64,18 @@ _OF_RUNS = (
 _HOLDER = scope.select(calls).where(_row.write_key == sa.bindparam("key"), sa.text("holds_key"))
 _FOLLOWERS = scope.select(calls, _row.id).where(
     _row.leader_id == sa.bindparam("call_id"), _row.status == CallStatus.FOLLOWING
+)
+_COUNT = scope.select(calls, sa.func.count())
+_TIMES_DONE = _COUNT.where(_row.write_key == sa.bindparam("key"), _row.status == CallStatus.SUCCEEDED)
+_SENT_SINCE = (
+    scope.select(calls, _row.sent_at)
+    .where(_row.tool == sa.bindparam("this_tool"), _row.sent_at > sa.bindparam("since"))
+    .order_by(_row.sent_at)
+)
+_IN_DOUBT = (
+    scope.select(calls, _row.tool)
+    .join(runs, (runs.c.tenant == _row.tenant) & (runs.c.id == _row.run_id))
+    .where(_row.status == CallStatus.UNKNOWN, runs.c.thread == sa.bindparam("in_thread"))
 )
 _MOVE = scope.update(calls).where(_THIS, _row.status == sa.bindparam("leaving"))
 
@@ -80,6 +98,20 @@ def of_runs(tx: Tx, run_ids: Collection[str]) -> list[Call]:
 def holder_of(tx: Tx, write_key: str) -> Call | None:
     row = tx.run(_HOLDER, key=write_key).first()
     return Call(**row._mapping) if row else None
+
+
+def times_done(tx: Tx, write_key: str) -> int:
+    return int(tx.run(_TIMES_DONE, key=write_key).scalar_one())
+
+
+def sending_times(tx: Tx, tool: str, since: int) -> Sequence[int]:
+    """Oldest first. Reads are stamped only where their rate is limited."""
+    return tx.run(_SENT_SINCE, this_tool=tool, since=since).scalars().all()
+
+
+def tools_in_doubt(tx: Tx, thread: str) -> set[str]:
+    """Those with a write of unknown outcome in this thread."""
+    return set(tx.run(_IN_DOUBT, in_thread=thread).scalars())
 
 
 def followers_of(tx: Tx, call: Call) -> Sequence[str]:

@@ -22,15 +22,22 @@ from sayso.ledger.scope import Tx
 from sayso.ledger.work import Lease, Task
 from sayso.states import CallStatus, RunStatus, StopReason
 
+GATE_LOCK = "gate"
+"""Held while a tenant's runs judge calls by what its other runs have done."""
+ROOM_FOR_A_RUN = "room for a run"
+
 
 class RunChange:
     def __init__(self, tx: Tx, run: Run, now: int) -> None:
         self.tx = tx
         self.run = run
         self.now = now
+        self.queued: list[Call] = []
+        """The calls that this change has added for workers."""
         self._events: list[Event] = []
         self._step_lease: Lease | None = None
         self._step_must_move = False
+        self._was_at_work = run.deadline_at is not None
 
     def record(self, kind: EventType, /, **data: Json) -> None:
         """Add an event. Content never goes here: `keep` it, and record the digest."""
@@ -47,6 +54,7 @@ class RunChange:
         calls.insert(self.tx, call)
         self._count(call.status, +1)
         if call.status is CallStatus.QUEUED:
+            self.queued.append(call)
             work.schedule(self.tx, Task.CALL, call.id)
 
     def move_call(self, call: Call, status: CallStatus, **changes: Any) -> Call:
@@ -56,7 +64,7 @@ class RunChange:
         self._count(status, +1)
         if not self.run.finished and not (call.status.is_working and status.is_working):
             self._step_must_move = True
-        if status is CallStatus.QUEUED:
+        if call.status is CallStatus.PENDING and status is CallStatus.QUEUED:
             work.schedule(self.tx, Task.CALL, call.id)
         if call.verdict == "ask":
             work.schedule(self.tx, Task.TEND_APPROVAL, call.id)
@@ -66,6 +74,9 @@ class RunChange:
         self, call: Call, status: CallStatus, result: Json, *, note: str | None = None, **details: Json
     ) -> Call:
         """`result` is the tool's result, or a sentence for the planner on why there is none."""
+        if call.holds_key:
+            # Another run may be about to follow this call. It must see it closed, or be seen below.
+            self.tx.lock(GATE_LOCK)
         kept_key = call.holds_key and status is CallStatus.SUCCEEDED
         closed = self.move_call(call, status, closed_at=self.now, holds_key=kept_key)
         digest = self.keep_outcome(call, result, note)
@@ -83,12 +94,26 @@ class RunChange:
             call, CallStatus.REPLAYED, first.get("result"), note=first.get("note"), of_call=leader.id
         )
 
+    def overturn(self, call: Call, result: Json) -> None:
+        """A write that was closed as failed has happened after all. It takes back its key, if free."""
+        self.tx.lock(GATE_LOCK)
+        free = calls.holder_of(self.tx, call.write_key or "") is None
+        self.move_call(call, CallStatus.SUCCEEDED, closed_at=self.now, holds_key=free)
+        contents.rename(self.tx, self.run.id, contents.outcome(call.id), contents.overturned(call.id))
+        self.keep_outcome(call, result)
+
     def keep_outcome(self, call: Call, result: Json, note: str | None = None) -> str:
         return self.keep(contents.outcome(call.id), {"result": result, "note": note})
 
     def end_step(self, lease: Lease) -> None:
         """The change is stored only if this lease is still held."""
         self._step_lease = lease
+
+    def park_step(self, lease: Lease, seconds: float, awaits: str) -> None:
+        """The step cannot begin yet, through no fault of the run, so its deadline stands still."""
+        self.run.stop_clock(self.now)
+        self.run.status = RunStatus.WAITING
+        work.defer(self.tx, lease, seconds, awaits=awaits)
 
     def finish(self, reason: StopReason) -> None:
         self.run.stop_clock(self.now)
@@ -100,6 +125,8 @@ class RunChange:
             self._move_step()
         events.insert(self.tx, self.run.id, self._events)
         runs.save(self.tx, self.run)
+        if self._was_at_work and self.run.deadline_at is None:
+            work.wake(self.tx, ROOM_FOR_A_RUN, only_oldest=True)
 
     def _count(self, status: CallStatus, change: int) -> None:
         self.run.working_calls += change * status.is_working

@@ -29,9 +29,18 @@ def outcome(call_id: str) -> str:
     return f"outcome:{call_id}"
 
 
-def doubt(call_id: str) -> str:
-    """Why a write's outcome became unknown."""
-    return f"doubt:{call_id}"
+def doubt(call_id: str, attempt: int) -> str:
+    """Why an attempt's outcome is unknown."""
+    return f"doubt:{call_id}:{attempt}"
+
+
+def overturned(call_id: str) -> str:
+    """The outcome that was recorded first, and proved wrong."""
+    return f"overturned:{call_id}"
+
+
+def late_result(call_id: str, attempt: int) -> str:
+    return f"late:{call_id}:{attempt}"
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,10 @@ _NAMED = scope.select(contents, _row.run_id, _row.name, _row.body).where(
 
 def insert(tx: Tx, run_id: str, new: Sequence[Content]) -> None:
     tx.run_each(_INSERT, [{"run_id": run_id, **vars(content)} for content in new])
+
+
+def rename(tx: Tx, run_id: str, name: str, new_name: str) -> None:
+    tx.run(scope.update(contents).where(_row.run_id == run_id, _row.name == name).values(name=new_name))
 
 
 def get(tx: Tx, run_id: str, name: str) -> Json:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import sqlalchemy as sa
 
 from sayso.ledger import work
+from sayso.ledger.engines import POOL_SIZE
 from sayso.ledger.scope import Tx
 
 
@@ -15,6 +16,7 @@ class Ledger:
         self.engine = engine
         self.publish: Callable[[Sequence[work.WakeUp]], None] | None = None
         """Unset in a process with no broker. Its work waits for a worker's sweep."""
+        self._shares: dict[str, threading.Semaphore] = {}
         self._reading = engine.execution_options(sayso_reading=True)
         # SQLite's own busy handler polls, so threads of one process queue here instead.
         self._writer: AbstractContextManager[object] = (
@@ -23,14 +25,14 @@ class Ledger:
 
     @contextmanager
     def read(self, tenant: str) -> Iterator[Tx]:
-        with self._reading.connect() as connection:
+        with self._share_of(tenant), self._reading.connect() as connection:
             yield Tx(connection, tenant)
 
     @contextmanager
     def write(self, tenant: str) -> Iterator[Tx]:
         """Commit, and only then publish. A wake-up lost between the two is sent again by a sweep."""
         publish = self.publish
-        with self._writer, self.engine.begin() as connection:
+        with self._share_of(tenant), self._writer, self.engine.begin() as connection:
             tx = Tx(connection, tenant)
             yield tx
             wake_ups = work.fill_windows(tx) if publish else []
@@ -42,3 +44,7 @@ class Ledger:
         """For the few reads that come before any tenant is known: a token's owner, and who has due work."""
         with self._reading.connect() as connection:
             yield connection
+
+    def _share_of(self, tenant: str) -> threading.Semaphore:
+        """A busy tenant's threads queue here, so that one connection is always left for the others."""
+        return self._shares.get(tenant) or self._shares.setdefault(tenant, threading.Semaphore(POOL_SIZE - 1))

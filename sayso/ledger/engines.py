@@ -10,7 +10,7 @@ from sayso.errors import SetupError
 from sayso.settings import Settings
 
 # No connection is held during a model or tool call, so a few serve hundreds of runs.
-_POOL_SIZE = 4
+POOL_SIZE = 4
 
 DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
@@ -38,7 +38,7 @@ def cause(error: Exception) -> str:
 
 def _pooled(url: sa.URL, **connect_args: Any) -> sa.Engine:
     return sa.create_engine(
-        url, pool_size=_POOL_SIZE, max_overflow=0, hide_parameters=True, connect_args=connect_args
+        url, pool_size=POOL_SIZE, max_overflow=0, hide_parameters=True, connect_args=connect_args
     )
 
 

@@ -27,6 +27,7 @@ class EventType(StrEnum):
     TOOL_OBSERVATION = auto()
     IDEMPOTENT_REPLAY = auto()
     OUTCOME_UNKNOWN = auto()
+    LOOKUP = auto()
     STOP = auto()
 
 

@@ -31,6 +31,7 @@ class Address:
 @dataclass(frozen=True)
 class Message:
     key: str
+    run_id: str | None
     address: Address
     body: JsonObject
     version: str
@@ -56,7 +57,9 @@ _PUT = scope.Upsert(
     },
 )
 _NEXT = (
-    scope.select(outbox, _row.key, _row.address, _row.body, _row.version, _row.ts, _row.attempted_at)
+    scope.select(
+        outbox, _row.key, _row.run_id, _row.address, _row.body, _row.version, _row.ts, _row.attempted_at
+    )
     .where(_row.lane == sa.bindparam("this_lane"), sa.text("owed"))
     .order_by(_row.position)
     .limit(1)
@@ -65,7 +68,7 @@ _UPDATE = scope.update(outbox).where(_THIS)
 _ATTEMPTED = _UPDATE.values(attempted_at=sa.func.coalesce(_row.attempted_at, NOW))
 _EDITED_SINCE = _row.version != sa.bindparam("sent_version")
 _SENT = _UPDATE.values(owed=_EDITED_SINCE, body=sa.case((_EDITED_SINCE, _row.body), else_=None), error=None)
-_TS = scope.select(outbox, _row.ts).where(_THIS)
+_KEEP_FIRST = _UPDATE.values(ts=sa.func.coalesce(_row.ts, sa.bindparam("found"))).returning(_row.ts)
 
 
 def put(tx: Tx, key: str, address: Address, body: JsonObject, *, run_id: str | None = None) -> None:
@@ -84,15 +87,20 @@ def mark_attempted(tx: Tx, message: Message) -> None:
     tx.run(_ATTEMPTED, this_key=message.key)
 
 
-def mark_sent(tx: Tx, message: Message, ts: str) -> None:
-    tx.run(_SENT, this_key=message.key, sent_version=message.version, ts=ts)
+def forget_attempt(tx: Tx, message: Message) -> None:
+    """Slack surely refused it, so there is no copy to look for."""
+    tx.run(_UPDATE, this_key=message.key, attempted_at=None)
+
+
+def keep_first_copy(tx: Tx, message: Message, ts: str) -> str:
+    """Record this copy unless another is recorded, and return the one that stands. It needs no lease."""
+    return str(tx.run(_KEEP_FIRST, this_key=message.key, found=ts).scalar_one())
+
+
+def mark_sent(tx: Tx, message: Message) -> None:
+    tx.run(_SENT, this_key=message.key, sent_version=message.version)
 
 
 def mark_failed(tx: Tx, message: Message, error: str, *, for_good: bool) -> None:
     """The body is kept either way, so nothing is lost."""
     tx.run(_UPDATE, this_key=message.key, error=error, owed=not for_good)
-
-
-def posted_as(tx: Tx, key: str) -> str | None:
-    ts: str | None = tx.run(_TS, this_key=key).scalar()
-    return ts

@@ -27,6 +27,8 @@ class Run:
     request_digest: str
     planner_kind: str
     planner: str
+    config_version: str
+    """The fingerprint of the configuration that judged its latest step."""
     max_steps: int
     max_repeats: int
     max_cost: int
@@ -61,6 +63,7 @@ class Run:
 
 
 _CHANGING = [
+    "config_version",
     "status",
     "stop_reason",
     "steps",
@@ -79,6 +82,7 @@ _GET = scope.select(runs).where(_THIS)
 _LOCK = _GET.add_columns(NOW.label("now")).with_for_update(of=runs, key_share=True)
 _SAVE = scope.update(runs).where(_THIS)
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
+_AT_WORK = scope.select(runs, runs.c.id).where(runs.c.deadline_at.is_not(None)).with_for_update(read=True)
 _EARLIER = (
     scope.select(runs)
     .where(runs.c.thread == sa.bindparam("in_thread"), runs.c.created_at <= sa.bindparam("before"), ~_THIS)
@@ -109,6 +113,12 @@ def save(tx: Tx, run: Run) -> None:
 def by_request_key(tx: Tx, key: str) -> Run | None:
     row = tx.run(_BY_REQUEST, key=key).first()
     return Run(**row._mapping) if row else None
+
+
+def count_at_work(tx: Tx) -> int:
+    """The count holds until commit, so a run that ends afterwards is sure to find the caller waiting."""
+    tx.lock("admission")
+    return len(tx.run(_AT_WORK).all())
 
 
 def earlier_in_thread(tx: Tx, run: Run, most: int) -> list[Run]:

@@ -65,6 +65,7 @@ runs = sa.Table(
     required("request_digest"),
     required("planner_kind"),
     required("planner"),
+    required("config_version"),
     required("status", one_of(RunStatus)),
     optional("stop_reason", one_of(StopReason)),
     required("steps", sa.Integer),
@@ -89,6 +90,7 @@ runs = sa.Table(
     sa.CheckConstraint("working_calls >= 0 AND waiting_calls >= 0", name="runs_count_their_calls"),
     partial_index("runs_by_request", "tenant", "request_key", where="request_key IS NOT NULL", unique=True),
     partial_index("runs_by_thread", "tenant", "thread", "created_at", where="thread IS NOT NULL"),
+    partial_index("runs_at_work", "tenant", where="deadline_at IS NOT NULL"),
     sa.Index("runs_by_age", "tenant", "created_at", "id"),
     sa.Index("runs_by_person", "tenant", "person", "created_at", "id"),
 )
@@ -113,18 +115,23 @@ calls = sa.Table(
     optional("approved_digest"),
     optional("write_key"),
     required("holds_key", sa.Boolean),
+    optional("idempotency_key"),
     optional("leader_id"),
+    required("attempts", sa.Integer),
     required("created_at", sa.BigInteger),
     optional("sent_at", sa.BigInteger),
+    optional("ended_at", sa.BigInteger),
     optional("closed_at", sa.BigInteger),
     belongs_to_run("calls"),
     sa.CheckConstraint(
-        "status NOT IN ('queued', 'sending') OR COALESCE(verdict = 'allow' "
+        "status NOT IN ('queued', 'held', 'sending') OR COALESCE(verdict = 'allow' "
         "OR (verdict = 'ask' AND approved_digest = digest), FALSE)",
         name="calls_run_only_with_leave",
     ),
     sa.Index("calls_by_run", "tenant", "run_id", "step", "position", unique=True),
     partial_index("calls_one_holder_a_key", "tenant", "write_key", where="holds_key", unique=True),
+    partial_index("calls_by_key", "tenant", "write_key", where="write_key IS NOT NULL"),
+    partial_index("calls_by_sending", "tenant", "tool", "sent_at", where="sent_at IS NOT NULL"),
     partial_index("calls_by_leader", "tenant", "leader_id", where="leader_id IS NOT NULL"),
     sa.Index("calls_by_status", "tenant", "status", "created_at", "id"),
 )
@@ -209,8 +216,38 @@ pins = sa.Table(
     required("source", key=True),
     required("name", key=True),
     optional("contract", JsonText),
+    optional("digest"),
+    optional("offered", JsonText),
+    optional("offered_digest"),
+    optional("accepted_by"),
     optional("problem"),
-    required("checked_at", sa.BigInteger),
+    optional("checked_at", sa.BigInteger),
+)
+
+pauses = sa.Table(
+    "pauses",
+    metadata,
+    required("tenant", key=True),
+    required("tool", key=True),
+    required("paused_by"),
+    required("paused_at", sa.BigInteger),
+)
+
+source_health = sa.Table(
+    "source_health",
+    metadata,
+    required("tenant", key=True),
+    required("source", key=True),
+    required("failures", sa.Integer),
+    required("failed_at", sa.BigInteger),
+)
+
+spend = sa.Table(
+    "spend",
+    metadata,
+    required("tenant", key=True),
+    required("day", sa.Integer, key=True),
+    required("cost", sa.BigInteger),
 )
 
 tokens = sa.Table(

@@ -87,7 +87,9 @@ _SCHEDULE = scope.Upsert(
     key=("task", "subject"),
     new={"due_at": sa.func.coalesce(_DUE_AT, NOW), "again": False, "losses": 0, "retries": 0},
     existing={
-        "due_at": sa.case((_row.holder.is_(None), sa.func.coalesce(_DUE_AT, NOW)), else_=_row.due_at),
+        "due_at": sa.case(
+            (_row.holder.is_(None) & (_row.retries == 0), sa.func.coalesce(_DUE_AT, NOW)), else_=_row.due_at
+        ),
         "again": _row.holder.is_not(None),
     },
 )
@@ -120,7 +122,10 @@ _DEFER = _LET_GO.values(
 )
 _RESET = scope.update(work).where(*_THIS).values(due_at=_DUE_AT, holder=None, published_at=None, again=False)
 _REMOVE = scope.delete(work).where(*_THIS)
-_WAKE = _update_each(_unlocked(_row.awaits == sa.bindparam("awaited"))).values(due_at=NOW, awaits=None)
+_AWAITING = _unlocked(_row.awaits == sa.bindparam("awaited"))
+_WAKE = _update_each(_AWAITING).values(due_at=NOW, awaits=None)
+_WAKE_ONE = _update_each(_AWAITING.order_by(_row.subject).limit(1)).values(due_at=NOW, awaits=None)
+_KEEP_UNPUBLISHED = scope.update(work).where(*_THIS).values(published_at=NOW)
 _FORGET_STALE = _update_each(_unlocked(_IN_QUEUE, _STALE)).values(published_at=None)
 _ROOM = (
     scope.select(work, sa.case((sa.func.count() < WINDOW, WINDOW - sa.func.count()), else_=0))
@@ -145,7 +150,10 @@ _NEGLECTED = (
 
 
 def schedule(tx: Tx, task: Task, subject: str, *, at: int | None = None, new_run: bool = False) -> None:
-    """Make work due now, or at a time. If it is being done, it is done once more afterwards."""
+    """Make work due now, or at a time. If it is being done, it is done once more afterwards.
+
+    Work that is backing off after a failure keeps its time.
+    """
     priority = _NEW if new_run else _UNDER_WAY
     tx.run(_SCHEDULE, task=task.value, subject=subject, queue=task.queue.value, priority=priority, at=at)
     if at is None:
@@ -209,9 +217,17 @@ def abandon(tx: Tx, lease: Lease, seconds: float) -> None:
     tx.run(_ABANDON, **_identify(lease), ms=int(seconds * 1000))
 
 
-def wake(tx: Tx, awaited: str) -> None:
-    if tx.run(_WAKE, awaited=awaited).rowcount:
+def wake(tx: Tx, awaited: str, *, only_oldest: bool = False) -> bool:
+    """Return whether anything was waiting."""
+    if woken := bool(tx.run(_WAKE_ONE if only_oldest else _WAKE, awaited=awaited).rowcount):
         tx.stirred_queues.update(Queue)
+    return woken
+
+
+def take_in_place(tx: Tx, task: Task, subject: str) -> WakeUp:
+    """The caller will do this work itself after the commit. If it dies first, a sweep publishes it."""
+    tx.run(_KEEP_UNPUBLISHED, this_task=task.value, this_subject=subject)
+    return WakeUp(tx.tenant, task, subject)
 
 
 def fill_windows(tx: Tx) -> list[WakeUp]:

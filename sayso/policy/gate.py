@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from sayso.config.model import Config, Tenant
 from sayso.contracts import Contract
 from sayso.errors import BadInput
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
 from sayso.ledger.calls import Call
 from sayso.ledger.runs import Run
+from sayso.paths import MISSING, values_at
 from sayso.people import Actor
 from sayso.policy.arguments import finalize, names_other_tenant, read_arguments
-from sayso.policy.rules import Request, Ruling, rule_on
+from sayso.policy.rules import Request, Ruling, addressed, rule_on
 from sayso.states import CallStatus, StopReason
 
 _STATUS_FOR = {"allow": CallStatus.QUEUED, "ask": CallStatus.PENDING, "deny": CallStatus.DENIED}
@@ -29,6 +30,7 @@ class Snapshot:
     run: Run
     asker: Actor
     contracts: Mapping[str, Contract]
+    """A tool that is withheld has none."""
 
     @property
     def tenant(self) -> Tenant:
@@ -45,6 +47,18 @@ class Candidate:
     proposal_key: str
     digest: str
     write_key: str | None
+
+
+@dataclass(frozen=True)
+class Precedents:
+    """What the ledger already knows that bears on one candidate."""
+
+    holder: Call | None = None
+    """The call that has the candidate's write key."""
+    refused: Collection[str] = ()
+    """The proposals that approvers refused in this run."""
+    tools_in_doubt: Collection[str] = ()
+    """Those with a write of unknown outcome in this thread."""
 
 
 @dataclass(frozen=True)
@@ -76,25 +90,42 @@ def admit(snapshot: Snapshot, tool: str, proposed: JsonObject | str) -> Candidat
         arguments = read_arguments(proposed, snapshot.config.limits)
         if names_other_tenant(arguments, run.tenant):
             return _stop(StopReason.CROSS_TENANT_DENIED, "The arguments name another tenant.")
+        if tool not in snapshot.contracts:
+            return Verdict(CallStatus.FAILED, withheld(tool))
         final = finalize(arguments, snapshot.contracts[tool], settings, tenant=run.tenant, person=run.person)
     except BadInput as fault:
         return Verdict(CallStatus.INVALID, str(fault))
     chosen = {name: value for name, value in final.items() if name not in settings.fixed}
     proposal_key = snapshot.keys.digest("proposal", run.tenant, tool, chosen)
-    write_key = None if settings.effect == "read" else snapshot.keys.digest("write", run.id, proposal_key)
+    write_key = _write_key(snapshot, tool, final, proposal_key)
     return Candidate(tool, final, proposal_key, digest_of(snapshot, tool, final), write_key)
 
 
-def judge(snapshot: Snapshot, candidate: Candidate, holder: Call | None, refused: Collection[str]) -> Verdict:
-    """`holder` has the candidate's write key. `refused` has what approvers refused in this run."""
-    if candidate.proposal_key in refused:
+def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdict:
+    if candidate.proposal_key in known.refused:
         return _stop(StopReason.APPROVAL_DENIED, "An approver has already refused this call.")
-    if holder is not None:
+    if (holder := known.holder) is not None:
         done = holder.status is CallStatus.SUCCEEDED
+        if holder.proposal_key != candidate.proposal_key:
+            same = " and ".join(snapshot.tenant.tools[candidate.tool].key)
+            state = "has already been carried out" if done else "is already under way"
+            conflict = (
+                f"Conflict: a call with the same {same}, but other arguments, {state}. This one was not sent."
+            )
+            return Verdict(CallStatus.FAILED, conflict)
         return Verdict(CallStatus.REPLAYED if done else CallStatus.FOLLOWING, leader=holder)
     ruling = consult_rules(snapshot, candidate.tool, candidate.arguments)
+    if ruling.decision == "allow" and candidate.tool in known.tools_in_doubt:
+        doubt = Ruling(
+            "ask", None, None, f"an earlier {candidate.tool} in this thread has an unknown outcome"
+        )
+        ruling = addressed(doubt, None, snapshot.tenant, candidate.tool)
     # The reason stays out of the message: a model that could read the policy could steer round it.
     return Verdict(_STATUS_FOR[ruling.decision], "Policy does not allow this call.", ruling=ruling)
+
+
+def withheld(tool: str) -> str:
+    return f"{tool} has changed, and is withheld until an operator reviews it with `sayso tools accept`."
 
 
 def check_permission(snapshot: Snapshot, tool: str) -> Verdict | None:
@@ -117,6 +148,23 @@ def digest_of(snapshot: Snapshot, tool: str, arguments: JsonObject) -> str:
     origin = [settings.source, snapshot.tenant.remote_name(tool), settings.effect]
     contract = snapshot.contracts[tool].digest
     return snapshot.keys.digest("call", snapshot.run.tenant, tool, origin, contract, arguments)
+
+
+def _write_key(snapshot: Snapshot, tool: str, arguments: JsonObject, proposal_key: str) -> str | None:
+    settings = snapshot.tenant.tools[tool]
+    if settings.effect == "read":
+        return None
+    if not settings.key:
+        return snapshot.keys.digest("write", snapshot.run.id, proposal_key)
+    # Most systems take "p-17 " for "P-17". If this one does not, a conflict is safer than a duplicate.
+    values = {
+        path: sorted(
+            "" if each is MISSING or each is None else readable(each).strip().casefold()
+            for each in values_at(arguments, path)
+        )
+        for path in settings.key
+    }
+    return snapshot.keys.digest("business key", snapshot.run.tenant, tool, values)
 
 
 def _stop(reason: StopReason, message: str) -> Verdict:

@@ -100,7 +100,7 @@ def _candidate(rule: Rule, tenant: Tenant, tool: str) -> _Candidate:
         return _Candidate(check, if_true, None)
     if_error = replace(if_true, reason=if_true.reason + _ASSUMED)
     if rule.decision == "ask":
-        if_true, if_error = (_address(each, rule.approvers, tenant, tool) for each in (if_true, if_error))
+        if_true, if_error = (addressed(each, rule.approvers, tenant, tool) for each in (if_true, if_error))
     return _Candidate(check, if_true, if_error)
 
 
@@ -112,10 +112,10 @@ def _default(tenant: Tenant, tool: str) -> Ruling:
     effect = tenant.tools[tool].effect
     if effect == "read":
         return Ruling("allow", None, None, "a read is allowed by default")
-    return _address(Ruling("ask", None, None, f"a {effect} needs approval by default"), None, tenant, tool)
+    return addressed(Ruling("ask", None, None, f"a {effect} needs approval by default"), None, tenant, tool)
 
 
-def _address(ask: Ruling, named: str | None, tenant: Tenant, tool: str) -> Ruling:
+def addressed(ask: Ruling, named: str | None, tenant: Tenant, tool: str) -> Ruling:
     """An ask that nobody could answer is a denial, and ranks as one."""
     group = named or tenant.tools[tool].approvers or DEFAULT_GROUP
     if group in tenant.approvers:

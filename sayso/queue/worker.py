@@ -1,6 +1,8 @@
 """A Celery worker on threads, with the sweeper and the lease renewals that it needs."""
 
+import os
 import secrets
+import signal
 import socket
 import threading
 from collections.abc import Callable, Mapping
@@ -9,12 +11,13 @@ import structlog
 from celery.worker import WorkController, state
 
 from sayso.ledger import work
+from sayso.ledger.database import Ledger
 from sayso.ledger.engines import DatabaseUnavailable, cause
 from sayso.ledger.work import Task, WakeUp
 from sayso.logs import fault
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases
-from sayso.runtime import Runtime
+from sayso.queue.shares import ThreadShares
 
 log = structlog.get_logger()
 
@@ -23,17 +26,17 @@ _SWEEP_INTERVAL = 0.25
 
 class Worker:
     def __init__(
-        self, runtime: Runtime, broker: Broker, handlers: Mapping[Task, Handler], threads: int
+        self, ledger: Ledger, broker: Broker, leases: Leases, handlers: Mapping[Task, Handler], threads: int
     ) -> None:
-        self._ledger = runtime.ledger
-        self._leases = Leases(runtime)
+        self.failed = False
+        self._ledger = ledger
+        self._leases = leases
+        self._handlers = handlers
         self._queues = {task.queue for task in handlers}
-        self._draining = threading.Event()
+        self._shares = ThreadShares(threads)
         self._stopped = threading.Event()
-        self._busy = 0
-        self._idle = threading.Condition()
-        for task, handler in handlers.items():
-            broker.app.task(name=task.value, shared=False, lazy=False)(self._celery_task(task, handler))
+        for task in handlers:
+            broker.app.task(name=task.value, shared=False, lazy=False)(self._celery_task(task))
         self._celery = WorkController(
             app=broker.app,
             hostname=f"sayso-{secrets.token_hex(4)}@{socket.gethostname()}",
@@ -44,42 +47,39 @@ class Worker:
             without_mingle=True,
             without_heartbeat=True,
         )
-        self._consumer = threading.Thread(target=self._celery.start, name="celery", daemon=True)
 
     def start(self) -> None:
         state.should_stop = None
-        self._consumer.start()
+        threading.Thread(target=self._consume, name="celery", daemon=True).start()
         self.repeat("sweeper", self._sweep, _SWEEP_INTERVAL)
         self.repeat("leases", self._leases.renew, self._leases.renewal_interval)
 
-    @property
-    def alive(self) -> bool:
-        return self._consumer.is_alive()
-
-    def stop(self, patience: float) -> bool:
-        """Take no more work, and let what is under way finish. Return whether it all did."""
-        with self._idle:
-            log.info("draining", tasks=self._busy)
-            self._draining.set()
-            state.should_stop = 0
-            drained = self._idle.wait_for(lambda: not self._busy, patience)
+    def stop(self, patience: float) -> None:
+        """Take no more work, and give what is under way this long to finish."""
+        log.info("draining")
+        self._shares.close()
+        state.should_stop = 0
+        self._shares.wait_until_idle(patience)
         self._stopped.set()
-        return drained
 
-    def _celery_task(self, task: Task, handler: Handler) -> Callable[[str, str], None]:
+    def _consume(self) -> None:
+        try:
+            self._celery.start()
+        finally:
+            if not self._shares.closed:
+                # Staying up would mean accepting runs that nobody works on.
+                log.error("the Celery consumer ended by itself")
+                self.failed = True
+                os.kill(os.getpid(), signal.SIGTERM)
+
+    def _celery_task(self, task: Task) -> Callable[[str, str], None]:
         def wake_up(tenant: str, subject: str) -> None:
-            with self._idle:
-                if self._draining.is_set():
-                    return
-                self._busy += 1
-            try:
-                self._leases.perform(WakeUp(tenant, task, subject), handler)
-            finally:
-                with self._idle:
-                    self._busy -= 1
-                    self._idle.notify_all()
+            self._shares.run(WakeUp(tenant, task, subject), self._perform)
 
         return wake_up
+
+    def _perform(self, wake_up: WakeUp) -> None:
+        self._leases.perform(wake_up, self._handlers[wake_up.task])
 
     def _sweep(self) -> None:
         with self._ledger.across_tenants() as connection:

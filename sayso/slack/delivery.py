@@ -11,13 +11,17 @@ import structlog
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 
-from sayso.errors import FencedOut, SetupError
+from sayso.errors import SetupError
 from sayso.jsondata import JsonObject
-from sayso.ledger import outbox, work
+from sayso.ledger import outbox, runs, work
 from sayso.ledger.outbox import Message
+from sayso.ledger.runs import Run
+from sayso.ledger.scope import Tx
 from sayso.ledger.work import Lease
+from sayso.messages import voice_of
 from sayso.runtime import Runtime
 from sayso.slack.client import web_client
+from sayso.slack.notices import body_of
 from sayso.times import backoff
 
 log = structlog.get_logger()
@@ -40,7 +44,7 @@ _HOPELESS = frozenset(
         "user_not_in_channel",
         "thread_not_found",
         "restricted_action",
-        "cannot_reply_to_message",
+        "cannot_reply_to_message missing_scope",
     ]
 )
 
@@ -50,8 +54,9 @@ def deliver(runtime: Runtime, lease: Lease) -> None:
         if (message := outbox.next_owed(tx, lease.subject)) is None:
             work.finish(tx, lease)
             return
-        work.hold(tx, lease)
+        # The outbox row first, as everywhere, or an edit of this message could deadlock with us.
         outbox.mark_attempted(tx, message)
+        work.hold(tx, lease)
     try:
         if (slack := runtime.config.slack) is None:
             raise SetupError("Slack is not configured.")
@@ -67,10 +72,12 @@ def _send(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
         client.chat_postEphemeral(
             channel=address.channel, thread_ts=address.thread_ts, user=address.only_for, **message.body
         )
-        _note_sent(runtime, lease, message, "")
+        _note_sent(runtime, lease, message)
     elif ts := message.ts or _find_first_copy(client, message, lease.claimed_at):
+        with runtime.ledger.write(lease.tenant) as tx:
+            ts = outbox.keep_first_copy(tx, message, ts)
         client.chat_update(channel=address.channel, ts=ts, **_marked(message))
-        _note_sent(runtime, lease, message, ts)
+        _note_sent(runtime, lease, message)
     else:
         posted = client.chat_postMessage(
             channel=address.channel,
@@ -79,10 +86,15 @@ def _send(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
             unfurl_media=False,
             **_marked(message),
         )
-        try:
-            _note_sent(runtime, lease, message, posted["ts"])
-        except FencedOut:
-            _settle_rival_copies(runtime, lease, client, message, posted["ts"])
+        with runtime.ledger.write(lease.tenant) as tx:
+            kept = outbox.keep_first_copy(tx, message, posted["ts"])
+        if kept == posted["ts"]:
+            _note_sent(runtime, lease, message)
+        else:
+            # A rival sender's copy was recorded first. If we still hold the lane, the next round updates it.
+            client.chat_delete(channel=address.channel, ts=posted["ts"])
+            with runtime.ledger.write(lease.tenant) as tx:
+                work.defer(tx, lease, 0)
 
 
 def _marked(message: Message) -> JsonObject:
@@ -109,20 +121,10 @@ def _find_first_copy(client: WebClient, message: Message, now: int) -> str | Non
     return None
 
 
-def _note_sent(runtime: Runtime, lease: Lease, message: Message, ts: str) -> None:
+def _note_sent(runtime: Runtime, lease: Lease, message: Message) -> None:
     with runtime.ledger.write(lease.tenant) as tx:
-        outbox.mark_sent(tx, message, ts)
+        outbox.mark_sent(tx, message)
         work.release(tx, lease, at=lease.claimed_at, now=lease.claimed_at)
-
-
-def _settle_rival_copies(
-    runtime: Runtime, lease: Lease, client: WebClient, message: Message, ts: str
-) -> None:
-    """A sender that was fenced out deletes its own copy, unless its successor found and adopted it."""
-    with runtime.ledger.read(lease.tenant) as tx:
-        adopted = outbox.posted_as(tx, message.key) == ts
-    if not adopted:
-        client.chat_delete(channel=message.address.channel, ts=ts)
 
 
 def _note_failure(runtime: Runtime, lease: Lease, message: Message, error: Exception) -> None:
@@ -139,4 +141,15 @@ def _note_failure(runtime: Runtime, lease: Lease, message: Message, error: Excep
     log.warning("Slack did not take a message", key=message.key, cause=cause, giving_up=hopeless)
     with runtime.ledger.write(lease.tenant) as tx:
         outbox.mark_failed(tx, message, cause, for_good=hopeless)
+        if cause == "ratelimited" and message.attempted_at is None:
+            outbox.forget_attempt(tx, message)
+        if hopeless and message.run_id and message.ts is None:
+            _tell_asker_of_failure(runtime, tx, message, runs.get(tx, message.run_id), cause)
         work.retry(tx, lease, 0 if hopeless else wait)
+
+
+def _tell_asker_of_failure(runtime: Runtime, tx: Tx, message: Message, run: Run, cause: str) -> None:
+    """Otherwise they would wait for approvers who never got a card."""
+    if run.reply_to and (thread := outbox.Address(**run.reply_to)).lane != message.address.lane:
+        text = voice_of(runtime.config, run.tenant)("undelivered", cause=cause)
+        outbox.put(tx, f"undelivered:{message.key}", thread, body_of(text), run_id=run.id)

@@ -46,7 +46,7 @@ MISTAKES = [
     ("{python: erp.py}", "{mcp: {command: []}}", 14, "command: this is empty"),
     ("{python: erp.py}", "{mcp: {command: [1]}}", 14, "command[0]: expected text"),
     ("{python: erp.py}", "{openapi: erp.json}", 14, "this version of Sayso does not enforce this key"),
-    ("timeout: 10s", "idempotent: true", 16, "does not enforce"),
+    ("timeout: 10s", "untrusted_text: true", 16, "does not enforce"),
     ("model: main", "script: []", 25, "neither `model` nor `script`"),
     ("model: main", "script: [{answer: a, calls: [{tool: b}]}]", 26, "both `calls` and `answer`"),
     ("flows.py:status", "flow.py:status", 20, "there is no file 'flow.py'. Did you mean 'flows.py'?"),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sayso import jsondata
 from sayso.config.model import Limits
-from sayso.config.tools import McpServer
+from sayso.config.sources import McpServer
 from sayso.config.values import Effect
 from sayso.contracts import Contract
 from sayso.errors import LimitExceeded

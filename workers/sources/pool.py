@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sayso.config import tools
+from sayso.config import sources
 from sayso.config.model import Config, Limits
 from sayso.contracts import Contract
 from sayso.threads import on_own_thread
@@ -59,15 +59,15 @@ class SourcePool:
 class _Recipe:
     """All that a source is made from."""
 
-    declared: tools.Source
+    declared: sources.Source
     folder: Path
     limits: Limits
 
     def build(self, tenant: str) -> Source:
         match self.declared:
-            case tools.Source(mcp=tools.McpServer() as server):
+            case sources.Source(mcp=sources.McpServer() as server):
                 return McpSource(server, folder=self.folder, limits=self.limits)
-            case tools.Source(python=str(reference), settings=settings):
+            case sources.Source(python=str(reference), settings=settings):
                 return PythonSource(
                     reference, settings, tenant=tenant, folder=self.folder, limits=self.limits
                 )

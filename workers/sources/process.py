@@ -16,7 +16,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, cast
 
-from sayso.config.tools import McpServer
+from sayso.config.sources import McpServer
 from sayso.config.values import expand
 from sayso.errors import SetupError
 from sayso.threads import finishes_within, on_own_thread

@@ -12,6 +12,7 @@ from sayso.config.checks.models import check_models
 from sayso.config.checks.planners import check_planners
 from sayso.config.checks.rules import check_operator_rules, check_tenant_rules
 from sayso.config.checks.slack import check_slack
+from sayso.config.checks.sources import check_sources
 from sayso.config.checks.tools import check_tools
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem
@@ -23,6 +24,7 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
     yield from check_slack(root)
     yield from check_operator_rules(root)
     for name, tenant in root["tenants"].entries.items():
+        yield from affecting(name, check_sources(tenant))
         yield from affecting(name, check_tools(tenant))
         yield from affecting(name, check_planners(tenant, root["models"], folder))
         yield from affecting(name, check_approvers(tenant, root["rules"]))

@@ -1,31 +1,49 @@
-"""A tenant's sources, and the tools that draw on them."""
+"""A tenant's tools."""
 
 from collections.abc import Iterator
 
-from sayso.config.checks.common import check_names, check_one_of, check_roles, roles_held
+from sayso.config.checks.common import check_names, check_roles, roles_held
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, suggest
 
 HOST_VALUES = ("person", "tenant", "idempotency_key")
+_FOR_WRITES = ("key", "lookup")
+_NEEDS = (("key", "key_ttl"), ("key_ttl", "key"), ("settle_after", "lookup"))
 
 
 def check_tools(tenant: Node) -> Iterator[Problem]:
-    for source in tenant["sources"].entries.values():
-        yield from _check_source(source)
     held = roles_held(tenant)
     for tool in tenant["tools"].entries.values():
         yield from check_names(tool["source"], tenant["sources"], "source")
         yield from check_names(tool["approvers"], tenant["approvers"], "approver group")
         yield from check_roles(tool["roles"], held)
+        yield from _check_kind(tool, tenant)
+        yield from _check_companion(tool["lookup"], tenant["tools"])
         for value in tool["fixed"].entries.values():
             yield from _check_fixed(value)
 
 
-def _check_source(source: Node) -> Iterator[Problem]:
-    if not source["openapi"].given:  # which is refused in its own words
-        yield from check_one_of(source, "python", "mcp")
-    if source["mcp"].given and source["settings"].entries:
-        yield source["settings"].problem("only Python tools receive settings", "Use `mcp.env` for a server.")
+def _check_kind(tool: Node, tenant: Node) -> Iterator[Problem]:
+    """A safeguard on a tool that it cannot apply to would promise something that is absent."""
+    source = tenant["sources"][tool["source"].text or ""]
+    if tool["effect"].text == "read":
+        for key in _FOR_WRITES:
+            if tool[key].value:
+                yield tool[key].problem("this is for writes, and the tool is a read", f"Remove `{key}`.")
+    if tool["inline"].value is True and (
+        tool["effect"].text != "read" or (source.given and not source["python"].given)
+    ):
+        yield tool["inline"].problem("only a read from a Python source can be inline", "Remove `inline`.")
+    for key, needed in _NEEDS:
+        if tool[key].value and not tool[needed].given:
+            yield tool[key].problem(f"`{key}` needs `{needed}`", f"Add `{needed}`, or remove `{key}`.")
+
+
+def _check_companion(companion: Node, tools: Node) -> Iterator[Problem]:
+    name = companion["tool"] if companion.entries else companion
+    yield from check_names(name, tools, "tool")
+    if tools[name.text or ""]["effect"].text not in (None, "read"):
+        yield name.problem("the host runs this tool without asking, so it must be a read", "Name a read.")
 
 
 def _check_fixed(value: Node) -> Iterator[Problem]:

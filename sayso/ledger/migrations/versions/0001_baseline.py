@@ -15,13 +15,25 @@ _MILLISECONDS_NOW = {
 def upgrade() -> None:
     op.execute(f"CREATE VIEW clock AS SELECT {_MILLISECONDS_NOW[op.get_bind().dialect.name]} AS now")
     op.create_table(
+        "pauses",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("paused_by", sa.Text(), nullable=False),
+        sa.Column("paused_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "tool"),
+    )
+    op.create_table(
         "pins",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("contract", sa.Text(), nullable=True),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("offered", sa.Text(), nullable=True),
+        sa.Column("offered_digest", sa.Text(), nullable=True),
+        sa.Column("accepted_by", sa.Text(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=True),
-        sa.Column("checked_at", sa.BigInteger(), nullable=False),
+        sa.Column("checked_at", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("tenant", "source", "name"),
     )
     op.create_table(
@@ -35,6 +47,7 @@ def upgrade() -> None:
         sa.Column("request_digest", sa.Text(), nullable=False),
         sa.Column("planner_kind", sa.Text(), nullable=False),
         sa.Column("planner", sa.Text(), nullable=False),
+        sa.Column("config_version", sa.Text(), nullable=False),
         sa.Column("status", sa.String(32), nullable=False),
         sa.Column("stop_reason", sa.String(32), nullable=True),
         sa.Column("steps", sa.Integer(), nullable=False),
@@ -58,6 +71,14 @@ def upgrade() -> None:
         sa.CheckConstraint("working_calls >= 0 AND waiting_calls >= 0", name="runs_count_their_calls"),
         sa.PrimaryKeyConstraint("tenant", "id"),
     )
+    op.create_index(
+        "runs_at_work",
+        "runs",
+        ["tenant"],
+        unique=False,
+        postgresql_where=sa.text("deadline_at IS NOT NULL"),
+        sqlite_where=sa.text("deadline_at IS NOT NULL"),
+    )
     op.create_index("runs_by_age", "runs", ["tenant", "created_at", "id"], unique=False)
     op.create_index("runs_by_person", "runs", ["tenant", "person", "created_at", "id"], unique=False)
     op.create_index(
@@ -75,6 +96,21 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("thread IS NOT NULL"),
         sqlite_where=sa.text("thread IS NOT NULL"),
+    )
+    op.create_table(
+        "source_health",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("failed_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "source"),
+    )
+    op.create_table(
+        "spend",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "day"),
     )
     op.create_table(
         "tokens",
@@ -172,16 +208,27 @@ def upgrade() -> None:
         sa.Column("approved_digest", sa.Text(), nullable=True),
         sa.Column("write_key", sa.Text(), nullable=True),
         sa.Column("holds_key", sa.Boolean(), nullable=False),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("leader_id", sa.Text(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("sent_at", sa.BigInteger(), nullable=True),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
         sa.Column("closed_at", sa.BigInteger(), nullable=True),
         sa.CheckConstraint(
-            "status NOT IN ('queued', 'sending') OR COALESCE(verdict = 'allow' OR (verdict = 'ask' AND approved_digest = digest), FALSE)",
+            "status NOT IN ('queued', 'held', 'sending') OR COALESCE(verdict = 'allow' OR (verdict = 'ask' AND approved_digest = digest), FALSE)",
             name="calls_run_only_with_leave",
         ),
         sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="calls_run"),
         sa.PrimaryKeyConstraint("tenant", "id"),
+    )
+    op.create_index(
+        "calls_by_key",
+        "calls",
+        ["tenant", "write_key"],
+        unique=False,
+        postgresql_where=sa.text("write_key IS NOT NULL"),
+        sqlite_where=sa.text("write_key IS NOT NULL"),
     )
     op.create_index(
         "calls_by_leader",
@@ -192,6 +239,14 @@ def upgrade() -> None:
         sqlite_where=sa.text("leader_id IS NOT NULL"),
     )
     op.create_index("calls_by_run", "calls", ["tenant", "run_id", "step", "position"], unique=True)
+    op.create_index(
+        "calls_by_sending",
+        "calls",
+        ["tenant", "tool", "sent_at"],
+        unique=False,
+        postgresql_where=sa.text("sent_at IS NOT NULL"),
+        sqlite_where=sa.text("sent_at IS NOT NULL"),
+    )
     op.create_index("calls_by_status", "calls", ["tenant", "status", "created_at", "id"], unique=False)
     op.create_index(
         "calls_one_holder_a_key",

@@ -1,0 +1,60 @@
+"""Finds what the ledger already knows about a step's writes, and hands out their keys."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator.loop.history import History
+from sayso.config.values import milliseconds
+from sayso.ledger import calls
+from sayso.ledger.calls import Call
+from sayso.ledger.change import GATE_LOCK, RunChange
+from sayso.policy.gate import Candidate, Precedents, Snapshot, Verdict
+from sayso.states import CallStatus
+
+
+class PrecedentFinder:
+    def __init__(
+        self, change: RunChange, snapshot: Snapshot, history: History, step: Sequence[Candidate | Verdict]
+    ) -> None:
+        self._change = change
+        self._snapshot = snapshot
+        self._refused = history.refused_proposals
+        self._taken: dict[str | None, Call] = {}
+        self._in_doubt: set[str] = set()
+        if any(isinstance(each, Candidate) and each.write_key for each in step):
+            change.tx.lock(GATE_LOCK)
+            # This run's own unknown calls need no look: it would still be waiting for them.
+            if change.run.thread is not None:
+                self._in_doubt = calls.tools_in_doubt(change.tx, change.run.thread)
+
+    def bearing_on(self, candidate: Candidate) -> Precedents:
+        key = candidate.write_key
+        holder = (self._taken.get(key) or self._stored_holder(key)) if key else None
+        return Precedents(holder, self._refused, self._in_doubt)
+
+    def take_key(self, call: Call) -> Call:
+        """Trying a write again keeps its idempotency key. Doing it anew, as its tool permits, does not."""
+        if self._snapshot.tenant.tools[call.tool].idempotent:
+            occasion: str | int = call.id
+        else:
+            occasion = calls.times_done(self._change.tx, call.write_key or "")
+        key = self._snapshot.keys.digest("idempotency key", call.write_key, call.proposal_key, occasion)
+        self._taken[call.write_key] = keyed = replace(call, idempotency_key=key)
+        return keyed
+
+    def _stored_holder(self, key: str) -> Call | None:
+        holder = calls.holder_of(self._change.tx, key)
+        if holder is not None and self._has_lapsed(holder):
+            calls.update(self._change.tx, holder, holds_key=False)
+            return None
+        return holder
+
+    def _has_lapsed(self, holder: Call) -> bool:
+        if holder.status is not CallStatus.SUCCEEDED or holder.closed_at is None:
+            return False
+        tool = self._snapshot.tenant.tools[holder.tool]
+        if tool.key_ttl is None:
+            return tool.idempotent
+        # Within one run a write is never done twice, however long the run has waited.
+        in_another_run = holder.run_id != self._change.run.id
+        return in_another_run and self._change.now >= holder.closed_at + milliseconds(tool.key_ttl)

@@ -1,0 +1,136 @@
+"""One claimed call: what the worker read about it, and the few things that it can do with it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sayso.config.model import Config, Tenant
+from sayso.config.tools import Tool
+from sayso.contracts import Contract
+from sayso.errors import SaysoError
+from sayso.jsondata import JsonObject
+from sayso.ledger import calls, contents, health, pauses, pins, runs, work
+from sayso.ledger.calls import Call
+from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.health import Health
+from sayso.ledger.pins import Pin
+from sayso.ledger.runs import Run
+from sayso.ledger.work import Lease
+from sayso.messages import Voice, voice_of
+from sayso.policy.arguments import with_idempotency_key
+from sayso.policy.gate import withheld
+from sayso.runtime import Runtime
+from workers.describing import ask_source, store_offers
+from workers.slots import Slots
+from workers.sources.base import Invocation, Outcome, SourceUnavailable, Uncertain
+from workers.sources.pool import SourcePool
+
+
+class Withheld(SaysoError):
+    """The tool's contract is not the pinned one."""
+
+
+class Overtaken(SaysoError):
+    """Something else has moved the call since this worker read it."""
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What one process's tool tasks share."""
+
+    runtime: Runtime
+    pool: SourcePool
+    slots: Slots
+
+
+class Job:
+    def __init__(self, workshop: Workshop, lease: Lease) -> None:
+        self.workshop = workshop
+        self.lease = lease
+        self.config: Config = workshop.runtime.config
+        self.say: Voice = voice_of(self.config, lease.tenant)
+        self._pins: dict[str, Pin] = {}
+        with workshop.runtime.ledger.read(lease.tenant) as tx:
+            self.call: Call = calls.get(tx, lease.subject)
+            self.run: Run = runs.get(tx, self.call.run_id)
+            self.arguments: JsonObject = contents.get(tx, self.run.id, contents.arguments(self.call.id))
+            self.paused = pauses.is_paused(tx, self.call.tool)
+            self.health: Health = health.of_source(tx, self.call.source or "")
+            self.asker = workshop.runtime.actor(lease.tenant, self.run.person)
+            if self.is_configured:
+                companions = [each.tool for each in (self.settings.lookup,) if each]
+                self._pins = pins.of_tools(tx, self.site, [self.call.tool, *companions])
+
+    @property
+    def is_configured(self) -> bool:
+        site = self.config.tenants.get(self.lease.tenant)
+        return site is not None and self.call.tool in site.tools
+
+    @property
+    def site(self) -> Tenant:
+        return self.config.tenants[self.lease.tenant]
+
+    @property
+    def settings(self) -> Tool:
+        return self.site.tools[self.call.tool]
+
+    def contract_of(self, tool: str) -> Contract:
+        """The pinned contract, if the source still offers it. Raises `SourceUnavailable` or `Withheld`."""
+        source = self.site.tools[tool].source
+        offers = ask_source(self.config, self.workshop.pool, self.lease.tenant, source)
+        if not isinstance(offer := offers[self.site.remote_name(tool)], Contract):
+            raise SourceUnavailable(offer)
+        pin = self._pins.get(tool)
+        if pin is None or pin.offered or pin.contract is None or pin.contract.digest != offer.digest:
+            with self.workshop.runtime.ledger.write(self.lease.tenant) as tx:
+                store_offers(tx, source, offers)
+                if pins.of_tools(tx, self.site, [tool])[tool].offered is None:
+                    return offer
+            raise Withheld(withheld(tool))
+        return offer
+
+    def invoke(
+        self, tool: str, arguments: JsonObject, on_late: Callable[[Outcome], None] | None = None
+    ) -> Outcome:
+        """Send one call, under this job's idempotency key."""
+        tenant, settings, slots = self.lease.tenant, self.site.tools[tool], self.workshop.slots
+        key = self.call.idempotency_key or self.call.id
+        keeps_a_thread = self.site.sources[settings.source].python is not None
+
+        def ended_late(outcome: Outcome) -> None:
+            try:
+                if on_late:
+                    on_late(outcome)
+            finally:
+                if keeps_a_thread:
+                    slots.give_back(tenant, settings.source)
+
+        outcome = self.workshop.pool.get(self.config, tenant, settings.source).call(
+            Invocation(
+                name=self.site.remote_name(tool),
+                arguments=with_idempotency_key(arguments, settings, key),
+                person=self.run.person,
+                run_id=self.run.id,
+                idempotency_key=key,
+                timeout=settings.timeout.total_seconds(),
+                on_late_outcome=ended_late if on_late or keeps_a_thread else None,
+            )
+        )
+        if keeps_a_thread and isinstance(outcome, Uncertain) and not outcome.ended:
+            slots.take_another(tenant, settings.source)
+        return outcome
+
+    @contextmanager
+    def changing(self) -> Iterator[RunChange]:
+        """Lock the run. Raises `Overtaken` unless the call is still as this job knows it."""
+        ledger = self.workshop.runtime.ledger
+        with ledger.write(self.lease.tenant) as tx, changing_run(tx, self.run.id) as change:
+            if calls.get(tx, self.call.id) != self.call:
+                raise Overtaken
+            yield change
+
+    @contextmanager
+    def concluding(self) -> Iterator[RunChange]:
+        with self.changing() as change:
+            yield change
+            work.finish(change.tx, self.lease)

@@ -1,0 +1,76 @@
+"""Sends a write: record the intent, call once, and store whatever is learned, however late."""
+
+import time
+from contextlib import suppress
+from functools import partial
+
+from sayso.errors import FencedOut
+from sayso.ledger import calls, health, work
+from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.engines import DatabaseUnavailable
+from sayso.ledger.events import EventType
+from sayso.ledger.scope import Tx
+from sayso.states import CallStatus
+from workers.job import Job
+from workers.settling import settle_attempt
+from workers.sources.base import Failed, Outcome, Uncertain
+from workers.turns import take_turn
+
+_STORE_ATTEMPTS = 120
+
+
+def has_stopped(change: RunChange) -> bool:
+    """A deadline counts even before a step worker has noticed it."""
+    deadline_at = change.run.deadline_at
+    return change.run.finished or (deadline_at is not None and change.now >= deadline_at)
+
+
+def send_write(job: Job) -> None:
+    with job.changing() as change:
+        if has_stopped(change):
+            if job.call.status is CallStatus.UNKNOWN:
+                work.retry(change.tx, job.lease, 1)
+            else:
+                change.close_call(job.call, CallStatus.CANCELLED, "The run's time was up first.")
+                work.finish(change.tx, job.lease)
+            return
+        if not take_turn(job, change):
+            return
+        attempt = job.call.attempts + 1
+        change.move_call(job.call, CallStatus.SENDING, attempts=attempt, sent_at=change.now, ended_at=None)
+        change.record(EventType.WRITE_STARTED, call=job.call.id, tool=job.call.tool, attempt=attempt)
+    store = partial(_store, job, attempt)
+    store(job.invoke(job.call.tool, job.arguments, on_late=store))
+
+
+def is_sources_fault(outcome: Outcome) -> bool:
+    return isinstance(outcome, Uncertain) or (isinstance(outcome, Failed) and outcome.transient)
+
+
+def note_health(job: Job, tx: Tx, outcome: Outcome) -> None:
+    if is_sources_fault(outcome):
+        health.note_failure(tx, job.settings.source)
+    elif job.health.failures:
+        health.note_answer(tx, job.settings.source)
+
+
+def _store(job: Job, attempt: int, outcome: Outcome) -> None:
+    """Only this process knows the outcome, so it outwaits a database restart and ignores the fence."""
+    learned = outcome
+    if isinstance(outcome, Failed) and attempt > 1 and job.settings.idempotent:
+        learned = Uncertain(f"A repeat failed, which says nothing of the first attempt: {outcome.message}")
+    for tries_left in reversed(range(_STORE_ATTEMPTS)):
+        try:
+            with (
+                job.workshop.runtime.ledger.write(job.run.tenant) as tx,
+                changing_run(tx, job.run.id) as change,
+            ):
+                settle_attempt(change, calls.get(tx, job.call.id), attempt, learned, job.say)
+                with suppress(FencedOut):
+                    work.finish(tx, job.lease)
+                note_health(job, tx, outcome)
+            return
+        except DatabaseUnavailable:
+            if not tries_left:
+                raise
+            time.sleep(0.5)

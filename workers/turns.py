@@ -1,0 +1,30 @@
+"""Holds a call while its tenant or tool is paused, or its tool has had its calls for the minute."""
+
+from sayso.ledger import calls, pauses, work
+from sayso.ledger.change import RunChange
+from sayso.slack.notices import tell_asker
+from sayso.states import CallStatus
+from workers.job import Job
+
+_MINUTE_MS = 60_000
+
+
+def take_turn(job: Job, change: RunChange) -> bool:
+    """Return whether the call may be sent now. If not, its lease is given up until it may."""
+    if pauses.is_paused(change.tx, job.call.tool, locking=True):
+        _hold(job, change, pauses.RECHECK_SECONDS, pauses.RESUMED)
+        tell_asker(change, f"paused:{job.run.id}", job.say("waiting_paused"))
+        return False
+    if (most := job.settings.calls_per_minute) is not None:
+        recent = calls.sending_times(change.tx, job.call.tool, since=change.now - _MINUTE_MS)
+        if len(recent) >= most:
+            _hold(job, change, (recent[-most] + _MINUTE_MS - change.now) / 1000, None)
+            return False
+    work.hold(change.tx, job.lease)
+    return True
+
+
+def _hold(job: Job, change: RunChange, seconds: float, awaits: str | None) -> None:
+    if job.call.status is CallStatus.QUEUED:
+        change.move_call(job.call, CallStatus.HELD)
+    work.defer(change.tx, job.lease, seconds, awaits=awaits)
