@@ -1,5 +1,7 @@
 """`sayso demo`: the sample site on the embedded set-up, in a folder that is removed afterwards."""
 
+import signal
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -35,6 +37,9 @@ _HOW_TO_SET_A_MODEL = """To use a model, set its key if it takes one, and name i
 
 
 def run_demo(model: str | None, tenant: str) -> int:
+    # Closing the window would otherwise end the process at once, and leave the folder behind.
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, _leave)
     with _sample_site(model) as runtime:
         supervisor, buyer = (choose_actor(runtime, tenant, person) for person in ("supervisor", "buyer"))
         with work_gets_done(runtime):
@@ -49,6 +54,11 @@ def run_demo(model: str | None, tenant: str) -> int:
             while question := _next_question():
                 _answer(runtime, supervisor, buyer, question)
     return 0
+
+
+def _leave(number: int, _frame: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # a shell sends its own after the terminal's
+    sys.exit(128 + number)
 
 
 @contextmanager

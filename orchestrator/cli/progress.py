@@ -70,7 +70,7 @@ def _line(tx: Tx, run_id: str, event: Event) -> str | None:
         case EventType.PROPOSAL_REFUSED:
             return f"    {data.get('tool', 'the proposal')} could not be used"
         case EventType.APPROVAL_REQUESTED:
-            return f"    {data['tool']} waits for the approver group {data['approvers']}: {data['reason']}"
+            return f"    {data['tool']} waits for approvers ({data['approvers']}): {data['reason']}"
         case EventType.APPROVAL_DECIDED:
             return f"    {data['tool']} {data['status']}" + (f" by {data['by']}" if "by" in data else "")
         case EventType.OUTCOME_UNKNOWN:
