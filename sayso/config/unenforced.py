@@ -13,7 +13,7 @@ UNENFORCED: KeysByShape = {
     Slack: ("app_token",),
     TenantSlack: ("groups",),
     Tenant: ("known", "memory", "provenance"),
-    Source: ("base_url", "headers", "openapi", "sandbox"),
+    Source: ("sandbox",),
     McpServer: ("url",),
     Tool: (
         "accept_trusted",
