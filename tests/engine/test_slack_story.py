@@ -113,3 +113,33 @@ def test_what_a_tool_or_model_writes_pings_nobody_and_fetches_nothing(company, s
         reply = reply_with(slack, slack.mention("U01", "What do the notes say?").ts, words)
         assert not reply.mentions
     assert slack.violations == []
+
+
+def test_slacks_retry_after_is_kept_even_when_more_messages_are_owed(company, slack):
+    site = company.slack_site(slack)
+    slack.mention("U01", "order the part for 1")
+    eventually(lambda: slack.messages("C02"))
+    site.wait_until_idle()
+    slack.fail_next("chat.postMessage", retry_after=60)
+    site.start("order the part for 2")
+    eventually(lambda: "ratelimited" in site.company.log)
+    site.start("order the part for 3")
+    eventually(
+        lambda: len(site.deployment.sql("SELECT 1 FROM outbox WHERE owed AND tenant = :t", t=site.name)) == 2
+    )
+    site.ask("Why is order 742 still open?")
+    assert len(slack.messages("C02")) == 1
+    site.deployment.move_clock(61)
+    eventually(lambda: len(slack.messages("C02")) == 3)
+    assert "conversations.history" not in [each.method for each in slack.calls]
+
+
+def test_the_asker_is_told_when_the_card_cannot_be_posted(company, slack):
+    site = company.slack_site(slack, approvers={"default": {"channel": "C404"}})
+    question = slack.mention("U01", "order the part for 742")
+    reply_with(slack, question.ts, "channel_not_found")
+    slack.violations.clear()
+    site.decide(site.pending()[0])
+    reply_with(slack, question.ts, "Ordered as")
+    site.wait_until_idle()
+    slack.violations.clear()

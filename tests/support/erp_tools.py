@@ -46,11 +46,23 @@ def close_order(context: sayso.ToolContext, order_id: str) -> str:
     return "closed"
 
 
+def find_purchase(context: sayso.ToolContext, order_id: str, part_id: str) -> dict[str, Any] | None:
+    """The purchase of a part for an order, if there is one."""
+    _handle(context, "find_purchase", order_id=order_id, part_id=part_id)
+    for line in (Path(context.settings["folder"]) / "requests.jsonl").read_text().splitlines():
+        request = json.loads(line)
+        if request["tool"] == "order_part" and request["arguments"]["order_id"] == order_id:
+            return {"purchase": f"PO-{order_id}-{part_id}", "found": True}
+    return None
+
+
 def _handle(context, tool, **arguments):
     folder = Path(context.settings["folder"])
     _wait_while(folder / f"stall-{tool}", folder / f"stalled-{tool}")
     if (folder / f"refuse-{tool}").exists():
         raise sayso.ToolError("The ERP is closed for stocktaking.")
+    if (folder / f"drop-{tool}").exists():
+        raise ConnectionResetError("the request never arrived")
     request = {"tool": tool, "arguments": arguments, "person": context.person, "key": context.idempotency_key}
     with (folder / "requests.jsonl").open("a") as log:
         log.write(json.dumps(request) + "\n")

@@ -75,7 +75,7 @@ class Erp:
         (self.folder / f"{name}.json").write_text(json.dumps(value))
 
     def switch(self, fault, tool):
-        """`stall` and `refuse` come before the ERP acts; `hold` and `crash` come after."""
+        """`stall`, `refuse` and `drop` come before the ERP acts; `hold` and `crash` come after."""
         (self.folder / f"{fault}-{tool}").touch()
 
     def restore(self, fault="*", tool="*"):
