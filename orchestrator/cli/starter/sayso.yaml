@@ -5,7 +5,7 @@ version: 1
 # For questions that no workflow matches, uncomment `models` here and `agents` below.
 # models:
 #   main:
-#     name: anthropic:claude-sonnet-4-5
+#     name: anthropic:claude-sonnet-4-6
 #     api_key: ${ANTHROPIC_API_KEY}
 
 tenants:
