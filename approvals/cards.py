@@ -5,7 +5,7 @@ import json
 from approvals.store import Approval, ApprovalStatus
 from sayso.config.model import Config
 from sayso.jsondata import JsonObject
-from sayso.ledger import contents, outbox
+from sayso.ledger import contents, outbox, remarks
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.messages import Voice, voice_of
@@ -33,6 +33,7 @@ def post(change: RunChange, config: Config, approval: Approval, call: Call) -> N
         blocks.header(title),
         blocks.plain_section(listed if whole else say("card_too_long")),
         blocks.plain_context(blocks.visible(asked), say("card_why", reason=approval.reason)),
+        *_flags(change, say, call),
         *_ending(say, approval, call, whole),
     ]
     outbox.put(change.tx, f"card:{approval.id}", address, body_of(title, content), run_id=approval.run_id)
@@ -49,6 +50,12 @@ def _address(change: RunChange, config: Config, approval: Approval) -> outbox.Ad
     if (group := site.approvers.get(approval.approvers)) and group.channel:
         return outbox.Address(group.channel)
     return outbox.Address(**change.run.reply_to) if change.run.reply_to else None
+
+
+def _flags(change: RunChange, say: Voice, call: Call) -> list[JsonObject]:
+    said = remarks.for_approver(change.tx, [(call.run_id, call.id)])[call.id]
+    lines = [blocks.visible(say("hook_flag", hook=each.hook, reason=each.reason)) for each in said]
+    return [blocks.plain_section("\n".join(lines))] if lines else []
 
 
 def _ending(say: Voice, approval: Approval, call: Call, whole: bool) -> list[JsonObject]:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from approvals import store
 from approvals.store import Approval, ApprovalStatus
 from sayso.errors import NotFound
-from sayso.ledger import contents
+from sayso.ledger import contents, remarks
 from sayso.ledger.paging import Page, Window
+from sayso.ledger.remarks import Remark
 from sayso.ledger.scope import Tx
 from sayso.people import Actor
 from sayso.runtime import Runtime
@@ -30,6 +31,7 @@ class ApprovalView(BaseModel):
     approvers: str
     rule: str | None
     reason: str
+    flags: list[Remark] = Field(description="Hooks' flags and asks, on the call and on the question.")
     decided_by: str | None
     created_at: datetime
     expires_at: datetime
@@ -61,12 +63,14 @@ def _groups_of(runtime: Runtime, actor: Actor) -> list[str]:
 def _views(tx: Tx, shown: Sequence[Approval]) -> list[ApprovalView]:
     names = [contents.QUESTION, *(contents.arguments(each.call_id) for each in shown)]
     stored = contents.named(tx, {each.run_id for each in shown}, names)
+    flags = remarks.for_approver(tx, [(each.run_id, each.call_id) for each in shown])
     return [
         ApprovalView.model_validate(
             {
                 **vars(each),
                 "arguments": stored.get((each.run_id, contents.arguments(each.call_id))),
                 "question": stored.get((each.run_id, contents.QUESTION), {}).get("text"),
+                "flags": flags[each.call_id],
                 "created_at": moment(each.created_at),
                 "expires_at": moment(each.expires_at),
             }

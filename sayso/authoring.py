@@ -1,10 +1,11 @@
-"""The objects that a user's tools and workflows receive."""
+"""The objects that a user's tools, workflows and hooks receive and return."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 T = TypeVar("T")
+HookPoint = Literal["question", "call", "answer"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,3 +35,43 @@ class Run(Protocol):
 
     def extract(self, shape: type[T], text: str, /) -> T:
         """Ask the workflow's model for a value of this type, taken from the text."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HookContext:
+    """A hook's one argument. The hook returns None, or a `Deny`, an `Ask` or a `Flag`."""
+
+    on: HookPoint
+    tenant: str
+    person: str
+    roles: frozenset[str]
+    agent: str
+    """The agent or workflow that has the question."""
+    run_id: str
+    question: str = field(repr=False)
+    tool: str | None = None
+    effect: str | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """On a call: a copy of what the tool will receive, so changing it changes nothing."""
+    answer: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Deny:
+    """Refuse the question, the call or the answer."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Have a person decide."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Leave the verdict as it is, and show the reason to whoever approves the call or reads the answer."""
+
+    reason: str

@@ -1,7 +1,10 @@
 """The tool worker's own check, made just before it acts. It takes no step worker's word."""
 
+from sayso.ledger import totals
 from sayso.policy import gate
 from sayso.policy.gate import Snapshot
+from sayso.policy.rules import tallies_for
+from sayso.policy.totals import Totals
 from workers.job import Job
 
 
@@ -22,9 +25,16 @@ def objection(job: Job) -> str | None:
         return refusal.message
     if call.digest != gate.digest_of(snapshot, call.tool, arguments):
         return "The tool or its arguments changed after the call was judged."
-    today = gate.consult_rules(snapshot, call.tool, arguments)
+    today = gate.consult_rules(snapshot, call.tool, arguments, _totals_before(job))
     if today.decision == "deny":
         return "Policy changed, and no longer allows this call."
     if today.decision == "ask" and not (approved and today.approvers == call.approvers):
         return "Policy changed, and this call needs an approval that it does not have."
     return None
+
+
+def _totals_before(job: Job) -> Totals:
+    if not (tallies := tallies_for(job.config, job.run.tenant, job.call.tool)):
+        return {}
+    with job.workshop.runtime.ledger.read(job.run.tenant) as tx:
+        return totals.as_judged(tx, job.call, job.run.person, tallies)

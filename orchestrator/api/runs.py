@@ -69,7 +69,7 @@ def list_runs(
     """The caller's own runs, newest first. `ops` sees all of the tenant's."""
     with runtime.ledger.read(caller.tenant) as tx:
         page = runs.page(tx, window, person=None if caller.is_ops else caller.person, status=status)
-        return Listing(items=views_of(tx, page.items), next=page.next)
+        return Listing(items=views_of(tx, caller, page.items), next=page.next)
 
 
 @router.get("/{run_id}")

@@ -26,8 +26,10 @@ def _group(summary: str) -> typer.Typer:
 app = _group("Let an LLM agent work on your systems, under budgets, policy and approvals.")
 token_app = _group("Create, list and revoke API tokens.")
 approvals_app = _group("List approvals, and decide on them.")
+policy_app = _group("Try calls against the policy, without running them.")
 app.add_typer(token_app, name="token")
 app.add_typer(approvals_app, name="approvals")
+app.add_typer(policy_app, name="policy")
 
 Tenant = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
 Person = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
@@ -199,6 +201,34 @@ def reject(
     from orchestrator.cli import approving
 
     approving.give_verdict("reject", approval_id, tenant, person, digest, reason)
+
+
+@policy_app.command("explain")
+def explain_policy(
+    tool: Annotated[str, typer.Argument(metavar="TOOL")],
+    arguments: Annotated[str, typer.Argument(metavar="[ARGUMENTS_JSON]")] = "{}",
+    tenant: Tenant = None,
+    person: Annotated[
+        str | None, typer.Option(help="Who asks. By default, the tenant's first person.")
+    ] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="An agent or workflow. By default, the first that lists the tool.")
+    ] = None,
+    question: Annotated[str, typer.Option(help="The question, for hooks that read it.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Give the verdict on one call, and why. Nothing is written."""
+    from orchestrator.cli import policy_explain
+
+    policy_explain.explain(tool, arguments, tenant, person, agent, question, as_json)
+
+
+@policy_app.command("test")
+def check_policy_cases(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    """Check a YAML file of expected verdicts. It needs no database."""
+    from orchestrator.cli import policy_test
+
+    raise typer.Exit(policy_test.run_cases(file))
 
 
 def _config_path() -> Path:

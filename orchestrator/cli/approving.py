@@ -56,6 +56,7 @@ def describe(approval: ApprovalView) -> str:
         *(f"    {name}: {json.dumps(value, ensure_ascii=False)}" for name, value in arguments),
         f"  Asked by {approval.requester}: {approval.question}",
         f"  Why you are asked: {approval.reason}",
+        *(f"  Flagged by {flag.hook}: {flag.reason}" for flag in approval.flags),
         f"  Expires {approval.expires_at:%Y-%m-%d %H:%M} UTC",
         f"  Digest {approval.digest}",
     ]

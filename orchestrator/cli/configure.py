@@ -6,6 +6,7 @@ from pathlib import Path
 import typer
 
 from orchestrator.cli.code_checks import check_source_files, check_workflow_functions, doubt_sources
+from orchestrator.cli.policy_hooks import check_hook_functions
 from sayso.config.checks import affecting
 from sayso.config.loading import read_draft
 from sayso.config.model import Config
@@ -50,6 +51,7 @@ def check(path: Path) -> None:
     for name, tenant in draft.root["tenants"].entries.items():
         problems += affecting(name, check_source_files(tenant, draft.folder))
         problems += affecting(name, check_workflow_functions(name, tenant, draft.folder))
+        problems += affecting(name, check_hook_functions(name, draft.root, draft.folder))
         warnings += affecting(name, doubt_sources(name, tenant, draft.folder))
     for warning in distinct(warnings):
         typer.echo(f"warning: {warning.describe(path)}", err=True)

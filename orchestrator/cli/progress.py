@@ -43,6 +43,8 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
 
 def show_answer(run: RunView) -> None:
     show(wrapped(run.answer or ""))
+    for flag in run.flags:
+        remark(wrapped(f"Hook {flag.hook} on the {flag.on} ({flag.decision}): {flag.reason}"))
     done = [call for call in run.calls if call.status.has_result and call.closed_at]
     for label, reads in (("Sources", True), ("Changed", False)):
         named = {

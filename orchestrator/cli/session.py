@@ -28,19 +28,19 @@ def database_errors_explained() -> Iterator[None]:
 
 
 def choose_tenant(runtime: Runtime, tenant: str | None) -> str:
-    return _choose("tenant", tenant, runtime.config.tenants)
+    return choose("tenant", tenant, runtime.config.tenants)
 
 
 def choose_actor(runtime: Runtime, tenant: str | None, person: str | None) -> Actor:
     """Whoever can run this command holds the database, and so may act as anyone."""
     tenant = choose_tenant(runtime, tenant)
     people = runtime.config.tenants[tenant].people
-    if (actor := runtime.actor(tenant, _choose("person", person, people))) is None:
+    if (actor := runtime.actor(tenant, choose("person", person, people))) is None:
         raise BadInput("That person has just left the configuration.")
     return actor
 
 
-def _choose(kind: str, given: str | None, known: Collection[str]) -> str:
+def choose(kind: str, given: str | None, known: Collection[str]) -> str:
     if given is None and len(known) == 1:
         return next(iter(known))
     if given is None or given not in known:

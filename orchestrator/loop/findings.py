@@ -15,11 +15,15 @@ _ARGUMENTS_LENGTH = 120
 _RESULT_LENGTH = 400
 
 
-def explain_stop(config: Config, history: History, reason: StopReason, detail: str | None) -> str:
+def explain_stop(
+    config: Config, history: History, reason: StopReason, detail: str | None, *, with_findings: bool = True
+) -> str:
     say, site = voice_of(config, history.run.tenant), config.tenants.get(history.run.tenant)
     tools = site.tools if site else {}
     why = say(f"stop_{reason}", max_steps=history.run.max_steps)
     parts = [f"{why} {detail}" if detail else why]
+    if not with_findings:
+        return "\n\n".join([*parts, say("findings_left_out")])
     reads = [call for call in history.calls if not call.is_write and call.status.has_result]
     findings = list(dict.fromkeys(_lines(history, tools, reads)))
     changes = _lines(

@@ -9,8 +9,9 @@ from itertools import takewhile
 from orchestrator.planners.base import Exchange, Observation, Turn
 from orchestrator.planners.untrusted import label
 from sayso.jsondata import Json, canonical
-from sayso.ledger import calls, contents, runs
+from sayso.ledger import calls, contents, remarks, runs
 from sayso.ledger.calls import Call
+from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
 from sayso.states import CallStatus, StopReason
@@ -87,14 +88,26 @@ class History:
         return any(len(steps) >= self.run.max_repeats for steps in steps_by_repeat.values())
 
 
-def earlier_exchanges(tx: Tx, run: Run) -> list[Exchange]:
+def earlier_exchanges(tx: Tx, run: Run, *, hooked: bool) -> tuple[list[Exchange], list[Remark]]:
+    """With what hooks said of their questions. `hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES)
+    said = remarks.of_runs(tx, [each.id for each in earlier])
+    earlier = [each for each in earlier if _was_let_in(each, said[each.id].get(remarks.ON_QUESTION), hooked)]
+    carried = [remark for each in earlier for remark in said[each.id].get(remarks.ON_QUESTION, ())]
     stored = contents.named(tx, [each.id for each in earlier], [contents.QUESTION, contents.ANSWER])
-    return [
+    exchanges = [
         Exchange(each.person, question["text"], _as_recalled(each, stored.get((each.id, contents.ANSWER))))
         for each in earlier
         if (question := stored.get((each.id, contents.QUESTION)))
     ]
+    return exchanges, list(dict.fromkeys(carried))
+
+
+def _was_let_in(run: Run, said: Sequence[Remark] | None, hooked: bool) -> bool:
+    """A question that the hooks have yet to see must not reach a model by way of a later one."""
+    if said is None:
+        return run.steps > 0 or not hooked
+    return remarks.first(said, "deny") is None
 
 
 def _as_recalled(run: Run, answer: str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""Finds what the ledger already knows about a step's writes, and hands out their keys."""
+"""Finds what the ledger already knows about a step's calls, and hands out their write keys."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,9 @@ from sayso.config.values import milliseconds
 from sayso.ledger import calls
 from sayso.ledger.calls import Call
 from sayso.ledger.change import GATE_LOCK, RunChange
+from sayso.ledger.totals import StepTotals
 from sayso.policy.gate import Candidate, Precedents, Snapshot, Verdict
+from sayso.policy.rules import tallies_for
 from sayso.states import CallStatus
 
 
@@ -16,6 +18,7 @@ class PrecedentFinder:
     def __init__(
         self, change: RunChange, snapshot: Snapshot, history: History, step: Sequence[Candidate | Verdict]
     ) -> None:
+        self.totals = StepTotals(change)
         self._change = change
         self._snapshot = snapshot
         self._refused = history.refused_proposals
@@ -30,7 +33,10 @@ class PrecedentFinder:
     def bearing_on(self, candidate: Candidate) -> Precedents:
         key = candidate.write_key
         holder = (self._taken.get(key) or self._stored_holder(key)) if key else None
-        return Precedents(holder, self._refused, self._in_doubt)
+        tallies = (
+            () if holder else tallies_for(self._snapshot.config, self._change.run.tenant, candidate.tool)
+        )
+        return Precedents(holder, self._refused, self._in_doubt, self.totals.now(tallies))
 
     def take_key(self, call: Call) -> Call:
         """Trying a write again keeps its idempotency key. Doing it anew, as its tool permits, does not."""

@@ -10,13 +10,15 @@ from orchestrator.loop.precedents import PrecedentFinder
 from orchestrator.planners.base import ProposedCall
 from sayso.jsondata import Json, clean_text, cut
 from sayso.keys import new_id
-from sayso.ledger import contents
+from sayso.ledger import contents, remarks, totals
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
 from sayso.messages import voice_of
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.policy.screening import screen_calls
+from sayso.policy.totals import Totals
 from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus, StopReason
 
@@ -24,6 +26,7 @@ MALFORMED_IN_A_ROW = 3
 _DENIALS_IN_A_ROW = 3
 _DENIALS_IN_ALL = 20
 _REFUSED_ARGUMENT_BYTES = 4096
+_LET_THROUGH = (CallStatus.QUEUED, CallStatus.PENDING)
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,10 @@ class Admitted:
     outcome: Candidate | Verdict
 
 
-def admit_all(snapshot: Snapshot, proposed: Sequence[ProposedCall]) -> list[Admitted]:
-    return [Admitted(each, gate.admit(snapshot, each.tool, each.arguments)) for each in proposed]
+def admit_all(snapshot: Snapshot, question: str, proposed: Sequence[ProposedCall]) -> list[Admitted]:
+    """This waits for hooks, so no transaction may be open."""
+    outcomes = [gate.admit(snapshot, each.tool, each.arguments) for each in proposed]
+    return list(map(Admitted, proposed, screen_calls(snapshot, question, outcomes)))
 
 
 def store_calls(
@@ -41,24 +46,37 @@ def store_calls(
 ) -> StopReason | None:
     """If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card."""
     statuses = [call.status for call in history.calls]
-    judged: list[tuple[Admitted, Call, Verdict]] = []
+    judged: list[tuple[Admitted, Call, Verdict, Totals]] = []
     known = PrecedentFinder(change, snapshot, history, [each.outcome for each in admitted])
     stop: StopReason | None = None
     for position, each in enumerate(admitted):
-        if isinstance(verdict := each.outcome, Candidate):
-            verdict = gate.judge(snapshot, verdict, known.bearing_on(verdict))
+        verdict, seen = _judge(snapshot, known, each.outcome)
         call = _as_call(change, snapshot, position, each, verdict)
         if call.holds_key:
             call = known.take_key(call)
-        judged.append((each, call, verdict))
+        judged.append((each, call, verdict, seen))
         statuses.append(verdict.status)
         stop = stop or verdict.stop or _too_many(history, statuses)
-    for each, call, verdict in judged:
+    for each, call, verdict, seen in judged:
         if stop and verdict.status.is_open:
             verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
             call = _as_call(change, snapshot, call.position, each, verdict)
         _store(change, snapshot, each, call, verdict)
+        if isinstance(each.outcome, Candidate) and call.status in _LET_THROUGH:
+            totals.reserve(change, call, each.outcome.arguments, seen)
     return stop
+
+
+def _judge(
+    snapshot: Snapshot, known: PrecedentFinder, outcome: Candidate | Verdict
+) -> tuple[Verdict, Totals]:
+    if isinstance(outcome, Verdict):
+        return outcome, {}
+    precedents = known.bearing_on(outcome)
+    verdict = gate.judge(snapshot, outcome, precedents)
+    if verdict.status in _LET_THROUGH:
+        known.totals.count(precedents.totals, outcome.arguments)
+    return verdict, precedents.totals
 
 
 def _too_many(history: History, statuses: Sequence[CallStatus]) -> StopReason | None:
@@ -99,7 +117,7 @@ def _as_call(
         proposal_key=candidate.proposal_key if candidate else None,
         digest=candidate.digest if candidate else None,
         write_key=write_key,
-        holds_key=write_key is not None and verdict.status in (CallStatus.QUEUED, CallStatus.PENDING),
+        holds_key=write_key is not None and verdict.status in _LET_THROUGH,
         leader_id=verdict.leader.id if verdict.leader else None,
     )
 
@@ -117,6 +135,8 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
         config=snapshot.config.fingerprint,
         arguments_digest=digest,
     )
+    if verdict.ruling and isinstance(admitted.outcome, Candidate) and admitted.outcome.remarks:
+        remarks.keep(change, remarks.on_call(call.id), admitted.outcome.remarks, **about)
     if verdict.leader and verdict.status is CallStatus.REPLAYED:
         change.replay(call, verdict.leader)
     elif verdict.leader and verdict.leader.run_id != call.run_id:
@@ -127,9 +147,9 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
     elif verdict.status is CallStatus.DENIED:
         change.keep_outcome(call, verdict.message)
         reason = verdict.ruling.reason if verdict.ruling else verdict.message
-        change.record(
-            EventType.POLICY_DENIED, **about, check=verdict.stop or "rules", rule=call.rule, reason=reason
-        )
+        hook = verdict.ruling.hook if verdict.ruling else None
+        check = verdict.stop or ("hooks" if hook else "rules")
+        change.record(EventType.POLICY_DENIED, **about, check=check, rule=call.rule, hook=hook, reason=reason)
     elif not verdict.status.is_open:
         change.record(
             EventType.PROPOSAL_REFUSED, **about, cause_digest=change.keep_outcome(call, verdict.message)

@@ -8,23 +8,27 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from orchestrator.loop.findings import explain_stop
 from orchestrator.loop.history import History, earlier_exchanges
 from orchestrator.loop.meter import DailySpendReached, LedgerMeter
 from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, admit_all, store_calls
-from orchestrator.loop.stopping import accept, stop_early
+from orchestrator.loop.stopping import conclude, heed, stop_early
 from orchestrator.planners.base import Answer, Calls, Exchange, Malformed, Proposal, Situation, Stop, TryLater
 from orchestrator.planners.choice import planner_for
+from sayso import hooks
 from sayso.config.model import Quotas
 from sayso.errors import FencedOut
-from sayso.ledger import contents, pauses, pins, runs, work
+from sayso.ledger import contents, pauses, pins, remarks, runs, work
 from sayso.ledger.change import ROOM_FOR_A_RUN, RunChange, changing_run
 from sayso.ledger.events import EventType
 from sayso.ledger.pins import Pin
+from sayso.ledger.remarks import Remark
 from sayso.ledger.work import Lease, Task, WakeUp
 from sayso.messages import voice_of
-from sayso.people import find_actor
+from sayso.people import Actor, find_actor
 from sayso.policy.arguments import offered
 from sayso.policy.gate import Snapshot, permitted_tools
+from sayso.policy.screening import screen_answer, screen_question
 from sayso.runtime import Runtime
 from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus, RunStatus, StopReason
@@ -54,6 +58,8 @@ class _Step:
         self._pins: Mapping[str, Pin] = {}
         self._tools: Sequence[str] = ()
         self._earlier: Sequence[Exchange] = ()
+        self._carried: Sequence[Remark] = ()
+        self._hooked = bool(hooks.configured(self._config, lease.tenant, "question"))
         with runtime.ledger.read(lease.tenant) as tx:
             self._run = run = runs.get(tx, lease.subject)
             self._history = History.load(tx, run)
@@ -65,7 +71,7 @@ class _Step:
                 self._tools = permitted_tools(site, run, self._asker)
                 self._pins = pins.of_tools(tx, site, self._tools)
             if not run.steps and run.planner_kind == "agent":
-                self._earlier = earlier_exchanges(tx, run)
+                self._earlier, self._carried = earlier_exchanges(tx, run, hooked=self._hooked)
         self._needs_room = run.deadline_at is None and self._quotas.concurrent_runs is not None
         self._seconds_left = (run.start_clock(lease.claimed_at) - lease.claimed_at) / 1000
         self._meter = LedgerMeter(runtime.ledger, run, lease, self._quotas.daily_spend)
@@ -83,18 +89,37 @@ class _Step:
             return self._stop(stop)
         if (self._paused and self._waits_for_resume()) or (self._needs_room and self._waits_for_room()):
             return None
+        if self._hooked and not run.steps and remarks.ON_QUESTION not in self._history.stored:
+            return self._screen_question(self._asker)
         if unchecked := [tool for tool in self._tools if self._needs_describing(tool)]:
             return self._await_contracts(unchecked)
         contracts = {
             tool: pin.contract for tool, pin in self._pins.items() if pin.contract and not pin.offered
         }
-        snapshot = Snapshot(self._config, self._runtime.keys, run, self._asker, contracts)
+        snapshot = Snapshot(self._config, self._runtime.keys, run, self._asker, contracts, self._remarks())
         planner = planner_for(self._config, run.tenant, run.planner_kind, run.planner)
         try:
             proposal = planner.propose(self._situation(snapshot), self._meter)
         except DailySpendReached as limit:
             proposal = Stop(StopReason.COST_EXCEEDED, str(limit))
         return self._act_on(snapshot, proposal)
+
+    @property
+    def _question(self) -> str:
+        return str(self._history.stored[contents.QUESTION]["text"])
+
+    def _remarks(self) -> list[Remark]:
+        stored = (self._history.stored.get(name) for name in (remarks.ON_QUESTION, remarks.ON_THREAD))
+        return [*(remark for each in stored for remark in remarks.parse(each)), *self._carried]
+
+    def _screen_question(self, asker: Actor) -> None:
+        """In a commit of its own, so that it is done once, however often the first step is tried."""
+        said = screen_question(self._config, self._run, asker, self._question)
+        with self._committing() as change:
+            change.end_step(self._lease)
+            remarks.keep(change, remarks.ON_QUESTION, said)
+            if denial := remarks.first(said, "deny"):
+                stop_early(change, self._config, StopReason.TOO_MANY_DENIALS, denial.reason)
 
     def _waits_for_resume(self) -> bool:
         with self._holding() as change:
@@ -166,8 +191,9 @@ class _Step:
             with self._committing() as change:
                 work.retry(change.tx, self._lease, min(proposal.seconds, self._seconds_left))
         elif isinstance(proposal, Answer):
+            said = screen_answer(self._config, self._run, snapshot.asker, self._question, proposal.text)
             with self._taking_turn() as change:
-                accept(change, self._config, self._history.calls, proposal.text)
+                conclude(change, self._config, self._history.calls, proposal.text, said)
         elif isinstance(proposal, Malformed):
             self._refuse(proposal)
         elif len(proposal.calls) > (most := self._config.limits.calls_per_step):
@@ -177,7 +203,7 @@ class _Step:
             self._propose_calls(snapshot, proposal)
 
     def _propose_calls(self, snapshot: Snapshot, proposal: Calls) -> None:
-        admitted = admit_all(snapshot, proposal.calls)
+        admitted = admit_all(snapshot, self._question, proposal.calls)
         with self._taking_turn() as change:
             change.keep(contents.turn(change.run.steps), {"memo": proposal.memo})
             if change.now >= change.run.start_clock(change.now):
@@ -215,9 +241,18 @@ class _Step:
                 stop_early(change, self._config, StopReason.DEADLINE_EXCEEDED)
 
     def _stop(self, stop: Stop) -> None:
+        config, findings, said = self._config, "", None
+        # A hook may be what keeps killing this step's workers.
+        screens = hooks.configured(config, self._run.tenant, "answer") and self._lease.losses < _MOST_LOSSES
+        if screens and self._history.calls and self._asker:
+            findings = explain_stop(config, self._history, stop.reason, stop.detail)
+            said = screen_answer(config, self._run, self._asker, self._question, findings)
         with self._committing() as change:
             change.end_step(self._lease)
-            stop_early(change, self._config, stop.reason, stop.detail)
+            # A late result may have changed the findings since the hooks saw them.
+            current = said is not None and change.run.last_seq == self._run.last_seq
+            cleared = current and heed(change, config, findings, said or ()) is None
+            stop_early(change, config, stop.reason, stop.detail, cleared=cleared)
 
     @contextmanager
     def _holding(self) -> Iterator[RunChange]:
@@ -238,6 +273,8 @@ class _Step:
                     withheld=[tool for tool, pin in self._pins.items() if pin.offered] or None,
                     earlier=len(self._earlier),
                 )
+                if self._carried:
+                    remarks.keep(change, remarks.ON_THREAD, self._carried, earlier=True)
             yield change
 
     @contextmanager

@@ -6,34 +6,77 @@ from approvals import lifecycle
 from orchestrator.loop.findings import explain_stop
 from orchestrator.loop.history import History
 from orchestrator.slack.answers import post_answer
+from sayso import hooks
 from sayso.config.model import Config
 from sayso.jsondata import Json, clean_text
-from sayso.ledger import calls, contents
+from sayso.ledger import calls, contents, remarks
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.events import EventType
+from sayso.ledger.remarks import Remark
+from sayso.messages import voice_of
 from sayso.people import Actor
 from sayso.runtime import Runtime
+from sayso.slack.blocks import visible
+from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus, StopReason
 
 _NOT_YET_SENT = (CallStatus.QUEUED, CallStatus.HELD, CallStatus.PENDING, CallStatus.FOLLOWING)
 
 
-def accept(change: RunChange, config: Config, made: Sequence[Call], answer: str) -> None:
-    _finish(change, config, StopReason.ACCEPTED, made, answer)
+def conclude(
+    change: RunChange, config: Config, made: Sequence[Call], answer: str, said: Sequence[Remark]
+) -> None:
+    """`said` is what hooks said of the answer."""
+    if (objection := heed(change, config, answer, said)) is None:
+        return _finish(change, config, StopReason.ACCEPTED, made, answer)
+    # The hook's reason stays out, as it may quote the answer.
+    say = voice_of(config, change.run.tenant)
+    if objection.decision == "deny":
+        return _finish(
+            change, config, StopReason.INVALID_ANSWER, made, say("answer_denied", hook=objection.hook)
+        )
+    held = say("answer_held", hook=objection.hook)
+    return _finish(change, config, StopReason.HUMAN_DECISION_REQUIRED, made, held)
+
+
+def heed(change: RunChange, config: Config, answer: str, said: Sequence[Remark]) -> Remark | None:
+    """Store what hooks said of a text for the asker. Return the remark that withholds it, if one does."""
+    if not said:
+        return None
+    remarks.keep(change, remarks.ON_ANSWER, said)
+    if denial := remarks.first(said, "deny"):
+        return denial
+    if ask := remarks.first(said, "ask"):
+        change.keep(contents.WITHHELD_ANSWER, clean_text(answer))
+        return ask
+    say = voice_of(config, change.run.tenant)
+    flags = [visible(say("hook_flag", hook=each.hook, reason=each.reason)) for each in said]
+    tell_asker(change, f"flags:{change.run.id}", "\n".join(flags))
+    return None
 
 
 def stop_early(
-    change: RunChange, config: Config, reason: StopReason, detail: str | None = None, by: str | None = None
+    change: RunChange,
+    config: Config,
+    reason: StopReason,
+    detail: str | None = None,
+    by: str | None = None,
+    *,
+    cleared: bool = False,
 ) -> None:
-    """Calls that have not been sent never will be. A write in flight is still settled, later."""
+    """Calls that have not been sent never will be. A write in flight is still settled, later.
+
+    No hook can run in here, so where answers have one, findings are told only if it has `cleared` them.
+    """
     for call in calls.of_runs(change.tx, [change.run.id]):
         if call.status is CallStatus.PENDING:
             lifecycle.withdraw(change, call)
         if call.status in _NOT_YET_SENT:
             change.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
     history = History.load(change.tx, change.run)
-    explanation = explain_stop(config, history, reason, detail)
+    tellable = cleared or not history.calls or not hooks.configured(config, change.run.tenant, "answer")
+    explanation = explain_stop(config, history, reason, detail, with_findings=tellable)
     _finish(change, config, reason, history.calls, explanation, by=by)
 
 

@@ -8,8 +8,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from sayso.errors import NotFound
-from sayso.ledger import calls, contents, runs
+from sayso.ledger import calls, contents, remarks, runs
 from sayso.ledger.calls import Call
+from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import MICROS_PER_USD, Run
 from sayso.ledger.scope import Tx
 from sayso.people import Actor
@@ -35,6 +36,8 @@ class RunView(BaseModel):
     stop_reason: StopReason | None
     input: str | None
     answer: str | None = Field(description="For a run that stopped early: why, and what it had found.")
+    withheld_answer: str | None = Field(description="For `ops` only: one that a hook asked about.")
+    flags: list[Remark] = Field(description="Hooks' flags on the answer. `ops` gets all that hooks said.")
     person: str
     planner: str
     planner_kind: Literal["workflow", "agent", "scripted"]
@@ -57,12 +60,14 @@ def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:
 
 def view_of(runtime: Runtime, reader: Actor, run_id: str) -> RunView:
     with runtime.ledger.read(reader.tenant) as tx:
-        return views_of(tx, [visible_run(tx, reader, run_id)])[0]
+        return views_of(tx, reader, [visible_run(tx, reader, run_id)])[0]
 
 
-def views_of(tx: Tx, shown: Sequence[Run]) -> list[RunView]:
+def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
     ids = [run.id for run in shown]
-    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER])
+    for_ops = [contents.WITHHELD_ANSWER] if reader.is_ops else []
+    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER, *for_ops])
+    said = remarks.of_runs(tx, ids)
     made: dict[str, list[Call]] = defaultdict(list)
     for call in calls.of_runs(tx, ids):
         made[call.run_id].append(call)
@@ -72,6 +77,8 @@ def views_of(tx: Tx, shown: Sequence[Run]) -> list[RunView]:
                 **vars(run),
                 "input": stored.get((run.id, contents.QUESTION), {}).get("text"),
                 "answer": stored.get((run.id, contents.ANSWER)) if run.finished else None,
+                "withheld_answer": stored.get((run.id, contents.WITHHELD_ANSWER)),
+                "flags": _flags(reader, said[run.id]),
                 "cost": run.cost / MICROS_PER_USD,
                 "max_cost": run.max_cost / MICROS_PER_USD,
                 "calls": [
@@ -83,3 +90,11 @@ def views_of(tx: Tx, shown: Sequence[Run]) -> list[RunView]:
         )
         for run in shown
     ]
+
+
+def _flags(reader: Actor, said: dict[str, list[Remark]]) -> list[Remark]:
+    if reader.is_ops:
+        return [remark for each in said.values() for remark in each]
+    on_answer = said.get(remarks.ON_ANSWER, [])
+    # Even a flag may quote an answer that another hook withheld.
+    return on_answer if all(remark.decision == "flag" for remark in on_answer) else []

@@ -5,15 +5,15 @@ One class holds every shape, because pydantic would report one slip in a union o
 
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, WithJsonSchema, field_validator, model_validator
 
-from sayso.config.values import Name, OneOrMore, Section
+from sayso.config.values import Duration, Name, OneOrMore, Section
 from sayso.paths import ValuePath
 
 # These read a value, and need an operator to say what about it.
-MEASURES = ("arg", "sum", "count")
+MEASURES = ("arg", "sum", "count", "total")
 SUBJECTS = (*MEASURES, "role", "agent", "all", "any", "not")
 ORDERINGS = ("gt", "gte", "lt", "lte")
 OPERATORS = ("eq", "ne", *ORDERINGS, "in", "not_in", "matches", "exists")
@@ -53,8 +53,25 @@ def refuse_empty(value: Any) -> Any:
     return value
 
 
+class Total(Section):
+    """Runs over the calls to every tool that the rule covers, including the call being judged."""
+
+    sum: ValuePath | None = None
+    """Add up the numbers at this path of each call's arguments."""
+    count: Literal["calls"] | None = None
+    by: Literal["person", "tenant"]
+    """Whose calls: the asker's own, or everyone's."""
+    window: Duration
+
+    @model_validator(mode="after")
+    def _has_one_measure(self) -> Self:
+        if (self.sum is None) == (self.count is None):
+            raise ValueError("a total is either a sum or a count: give `sum: PATH`, or `count: calls`")
+        return self
+
+
 class Condition(Section):
-    """One of `arg`, `sum` and `count` with one operator; or one of `role`, `agent`, `all`, `any`, `not`."""
+    """`arg`, `sum`, `count` or `total` with one operator; or one of `role`, `agent`, `all`, `any`, `not`."""
 
     arg: ValuePath | None = None
     """The value, or values, at this path of the call's arguments."""
@@ -62,6 +79,8 @@ class Condition(Section):
     """The total of the numbers at this path."""
     count: ValuePath | None = None
     """How many values are at this path."""
+    total: Total | None = None
+    """A running total, across runs."""
     role: OneOrMore[Name] | None = None
     """The asker has one of these roles."""
     agent: OneOrMore[Name] | None = None
@@ -92,7 +111,7 @@ class Condition(Section):
 
     @property
     def path(self) -> str:
-        """Only a measure has a path, an operator and operands."""
+        """Only a measure of the arguments has one."""
         return str(self._read(self.subject))
 
     @property
@@ -105,11 +124,21 @@ class Condition(Section):
         return value if isinstance(value, tuple) else (value,)
 
     def measures(self) -> Iterator["Condition"]:
-        """Every comparison in this condition, at any depth."""
-        if self.subject in MEASURES:
-            yield self
+        """Every comparison that reads the arguments. A running sum reads its path as numbers."""
+        for each in self._walk():
+            if each.total is None and each.subject in MEASURES:
+                yield each
+            elif each.total and each.total.sum:
+                yield Condition(arg=each.total.sum, gt=Decimal(0))
+
+    def totals(self) -> list[Total]:
+        """In the order written, and once each."""
+        return list(dict.fromkeys(each.total for each in self._walk() if each.total))
+
+    def _walk(self) -> Iterator["Condition"]:
+        yield self
         for inner in self.all or self.any or ([self.not_] if self.not_ else []):
-            yield from inner.measures()
+            yield from inner._walk()
 
     def _read(self, key: str) -> Any:
         return getattr(self, _FIELD_OF_KEYWORD.get(key, key))
@@ -127,7 +156,9 @@ class Condition(Section):
                 raise ValueError(f"`{keys[0]}` and `{keys[1]}` need a condition each: list them under `all`")
         if self.subject not in MEASURES:
             if operators:
-                raise ValueError(f"`{self.operator}` goes with arg, sum or count, not with `{self.subject}`")
+                raise ValueError(
+                    f"`{self.operator}` goes with {', '.join(MEASURES)}, not with `{self.subject}`"
+                )
         elif not operators:
             raise ValueError(f"`{self.subject}` needs an operator: one of {', '.join(OPERATORS)}")
         elif self.subject != "arg" and not all(isinstance(each, Decimal) for each in self.operands):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sayso.config.checks import affecting, check_whole
+from sayso.config.checks.floor import check_floor
 from sayso.config.model import Config, Tenant
 from sayso.config.nodes import Node
 from sayso.config.problems import ConfigError, Problem
@@ -68,16 +69,18 @@ def _apply_templates(root: Node) -> tuple[Node, list[Problem]]:
     templates = Templates(root["templates"])
     parts = templates.parts()
     tenants: dict[str, Node] = {}
+    loosened: list[Problem] = []
     for name, written in root["tenants"].entries.items():
         if tenant := templates.apply(written):
             tenants[name] = tenant
+            loosened += affecting(name, check_floor(root, templates.inherited(written), tenant))
         else:
             # All that it meant to inherit would be reported as missing, and bury the cause.
             tenants[name] = replace(written, value=None, refused=True)
             parts.append(without(written, "extends"))
     if tenants:
         root = replace(root, value=root.entries | {"tenants": replace(root["tenants"], value=tenants)})
-    problems = list(templates.problems)
+    problems = [*templates.problems, *loosened]
     # Parts are validated alone too, since one may be unused or overridden.
     for part in parts:
         problems += validate(Tenant, part, unenforced=UNENFORCED, partial=True).problems

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field, PrivateAttr
 
+from sayso.config.hooks import Hook
 from sayso.config.planners import Agent, Model, Workflow
 from sayso.config.rules import Rule
 from sayso.config.sources import Source
@@ -27,6 +28,8 @@ class Limits(Section):
     result_bytes: int = Field(default=4096 * KIB, gt=0, strict=True)
     result_bytes_shown: int = Field(default=32 * KIB, gt=0, strict=True)
     """How much of one result the model sees."""
+    running_hooks: int = Field(default=128, gt=0, strict=True)
+    """For one tenant in one process, counting those that were abandoned and have not returned."""
 
 
 class Slack(Section):
@@ -73,6 +76,7 @@ class Tenant(Section):
     workflows: dict[Name, Workflow] = Field(default_factory=dict)
     agents: dict[Name, Agent] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
+    hooks: tuple[Hook, ...] = ()
     approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)
     quotas: Quotas = Quotas()
 
@@ -88,6 +92,8 @@ class Config(Section):
     limits: Limits = Limits()
     rules: tuple[Rule, ...] = ()
     """For every tenant; only deny or ask."""
+    hooks: tuple[Hook, ...] = ()
+    """For every tenant."""
     tenants: dict[Name, Tenant] = Field(min_length=1)
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sayso.config.conditions import Condition, refuse_empty
+from sayso.config.conditions import Condition, Total, refuse_empty
 from sayso.config.values import Effect, Name, OneOrMore, Section, ToolName
 
 Decision = Literal["allow", "ask", "deny"]
@@ -25,11 +25,15 @@ class Rule(Section):
 
     _no_blanks = field_validator("tool", "effect", "when", mode="before")(refuse_empty)
 
+    @property
+    def totals(self) -> list[Total]:
+        return self.when.totals() if self.when else []
+
     def covers(self, tool: str, effect: Effect) -> bool:
         return (not self.tool or tool in self.tool) and (not self.effect or effect in self.effect)
 
     @model_validator(mode="after")
     def _only_asks_have_approvers(self) -> Self:
         if self.approvers and self.decision != "ask":
-            raise ValueError("only a rule with `decision: ask` takes `approvers`")
+            raise ValueError("only a rule that asks takes `approvers`; remove it, or write `decision: ask`")
         return self

@@ -31,8 +31,12 @@ class Templates:
         entries: dict[str, Node] = {}
         for part in (*ancestors.values(), tenant):
             for name, node in without(part, "extends").entries.items():
-                entries[name] = _overlay(entries.get(name), node, append=name == "rules")
+                entries[name] = _overlay(entries.get(name), node, append=name in ("rules", "hooks"))
         return replace(tenant, value=entries)
+
+    def inherited(self, tenant: Node) -> Node:
+        """What a tenant that `apply` accepts would be without its own lines."""
+        return self.apply(replace(tenant, value={"extends": tenant["extends"]})) or tenant
 
     def _gather(self, heir: Node, chain: tuple[str, ...], found: dict[str, Node]) -> bool:
         """Add the ancestors to `found`, parents first. One that is reached twice counts once."""

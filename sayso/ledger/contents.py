@@ -15,6 +15,7 @@ from sayso.ledger.tables import contents
 
 QUESTION = "question"
 ANSWER = "answer"
+WITHHELD_ANSWER = "withheld answer"
 
 
 def turn(step: int) -> str:

@@ -20,6 +20,7 @@ class EventType(StrEnum):
     CALL_PROPOSED = auto()
     PROPOSAL_REFUSED = auto()
     POLICY_DENIED = auto()
+    HOOK_REMARKED = auto()
     APPROVAL_REQUESTED = auto()
     APPROVAL_DECIDED = auto()
     DECISION_REFUSED = auto()

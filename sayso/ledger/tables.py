@@ -132,6 +132,7 @@ calls = sa.Table(
     partial_index("calls_one_holder_a_key", "tenant", "write_key", where="holds_key", unique=True),
     partial_index("calls_by_key", "tenant", "write_key", where="write_key IS NOT NULL"),
     partial_index("calls_by_sending", "tenant", "tool", "sent_at", where="sent_at IS NOT NULL"),
+    sa.Index("calls_by_closing", "tenant", "tool", "closed_at"),
     partial_index("calls_by_leader", "tenant", "leader_id", where="leader_id IS NOT NULL"),
     sa.Index("calls_by_status", "tenant", "status", "created_at", "id"),
 )

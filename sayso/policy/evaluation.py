@@ -5,7 +5,6 @@ comparison, so denying `not: {arg: to.*, in: [...]}` catches one stranger among 
 An error is outweighed only where no value in its place could have changed the outcome.
 """
 
-import decimal
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import reduce
@@ -15,17 +14,17 @@ from sayso.config.conditions import Condition, as_decimal
 from sayso.jsondata import JsonObject
 from sayso.paths import EVERY, MISSING, split_path, values_at
 from sayso.policy.operators import Truth, compile_test, prepare
-
-_EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+from sayso.policy.totals import EXACT, Tally, Totals
 
 
 class Readings(dict[str, list[Any]]):
     """What conditions can see of one call. Each measure is taken once, on first use."""
 
-    def __init__(self, arguments: JsonObject, roles: frozenset[str], planner: str) -> None:
+    def __init__(self, arguments: JsonObject, roles: frozenset[str], planner: str, totals: Totals) -> None:
         self.arguments = arguments
         self.roles = roles
         self.planner = planner
+        self.totals = totals
 
     def __missing__(self, key: str) -> list[Any]:
         measure, _, path = key.partition(" ")
@@ -36,17 +35,26 @@ class Readings(dict[str, list[Any]]):
 Check: TypeAlias = Callable[[Readings], Truth]
 
 
-def compile_condition(condition: Condition, *, needs_all: bool, negated: bool = False) -> Check:
-    """With `needs_all`, as for an allow, every value at a path has to pass; otherwise one is enough."""
+def compile_condition(
+    condition: Condition, tools: Sequence[str], *, needs_all: bool, negated: bool = False
+) -> Check:
+    """`tools` are all that the rule covers.
+
+    With `needs_all`, as for an allow, every value at a path has to pass; otherwise one is enough.
+    """
     if condition.not_:
-        return compile_condition(condition.not_, needs_all=needs_all, negated=not negated)
+        return compile_condition(condition.not_, tools, needs_all=needs_all, negated=not negated)
     if inner := condition.all or condition.any:
-        checks = [compile_condition(each, needs_all=needs_all, negated=negated) for each in inner]
+        checks = [compile_condition(each, tools, needs_all=needs_all, negated=negated) for each in inner]
         return _combine(checks, decisive=bool(condition.any) != negated)
     if roles := condition.role:
         return lambda readings: readings.roles.isdisjoint(roles) == negated
     if planners := condition.agent:
         return lambda readings: (readings.planner in planners) != negated
+    if condition.total:
+        tally = Tally.of(condition.total, tools)
+        test = compile_test(condition.operator, condition.operands, negated=negated)
+        return lambda readings: test(readings.totals[tally])
     return _compare(condition, needs_all, negated)
 
 
@@ -98,7 +106,7 @@ def _each(values: list[Any]) -> list[Any]:
 
 def _sum(values: list[Any]) -> list[Any]:
     numbers = [number for value in values if (number := as_decimal(value)) is not None]
-    return [reduce(_EXACT.add, numbers, Decimal(0)) if len(numbers) == len(values) else MISSING]
+    return [reduce(EXACT.add, numbers, Decimal(0)) if len(numbers) == len(values) else MISSING]
 
 
 def _count(values: list[Any]) -> list[Any]:

@@ -1,11 +1,12 @@
 """The gate: a pure function from a snapshot and a proposed call to a verdict.
 
 It has two halves, so that the slow one runs before the run is locked. `admit` checks the call by
-itself. `judge` weighs it against what is already known, and then against the rules.
+itself. `judge` weighs it against what is already known, and then against the rules. Hooks run
+between the two, and running totals are read under a lock: both reach `judge` as plain values.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sayso.config.model import Config, Tenant
 from sayso.contracts import Contract
@@ -13,11 +14,13 @@ from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
 from sayso.ledger.calls import Call
+from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import Run
 from sayso.paths import MISSING, values_at
 from sayso.people import Actor
 from sayso.policy.arguments import finalize, names_other_tenant, read_arguments
-from sayso.policy.rules import Request, Ruling, addressed, rule_on
+from sayso.policy.rules import Request, Ruling, addressed, rule_on, tighten
+from sayso.policy.totals import Totals
 from sayso.states import CallStatus, StopReason
 
 _STATUS_FOR = {"allow": CallStatus.QUEUED, "ask": CallStatus.PENDING, "deny": CallStatus.DENIED}
@@ -31,6 +34,8 @@ class Snapshot:
     asker: Actor
     contracts: Mapping[str, Contract]
     """A tool that is withheld has none."""
+    remarks: Sequence[Remark] = ()
+    """What hooks said of the question, and of the earlier ones that the planner sees."""
 
     @property
     def tenant(self) -> Tenant:
@@ -47,6 +52,8 @@ class Candidate:
     proposal_key: str
     digest: str
     write_key: str | None
+    remarks: Sequence[Remark] = ()
+    """What hooks said of it."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,8 @@ class Precedents:
     """The proposals that approvers refused in this run."""
     tools_in_doubt: Collection[str] = ()
     """Those with a write of unknown outcome in this thread."""
+    totals: Totals = field(default_factory=dict)
+    """The running totals that its rules read, without it."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +123,9 @@ def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdic
             )
             return Verdict(CallStatus.FAILED, conflict)
         return Verdict(CallStatus.REPLAYED if done else CallStatus.FOLLOWING, leader=holder)
-    ruling = consult_rules(snapshot, candidate.tool, candidate.arguments)
+    ruling = consult_rules(snapshot, candidate.tool, candidate.arguments, known.totals)
+    remarks = (*candidate.remarks, *snapshot.remarks) if candidate.write_key else candidate.remarks
+    ruling = tighten(ruling, remarks, snapshot.tenant, candidate.tool)
     if ruling.decision == "allow" and candidate.tool in known.tools_in_doubt:
         doubt = Ruling(
             "ask", None, None, f"an earlier {candidate.tool} in this thread has an unknown outcome"
@@ -136,10 +147,12 @@ def check_permission(snapshot: Snapshot, tool: str) -> Verdict | None:
     return None
 
 
-def consult_rules(snapshot: Snapshot, tool: str, arguments: JsonObject) -> Ruling:
-    asker = snapshot.asker
-    request = Request(tool, arguments, asker.person, asker.roles, snapshot.run.planner)
-    return rule_on(snapshot.config, asker.tenant, request)
+def consult_rules(snapshot: Snapshot, tool: str, arguments: JsonObject, totals: Totals) -> Ruling:
+    return rule_on(snapshot.config, snapshot.asker.tenant, request_for(snapshot, tool, arguments, totals))
+
+
+def request_for(snapshot: Snapshot, tool: str, arguments: JsonObject, totals: Totals) -> Request:
+    return Request(tool, arguments, snapshot.asker.person, snapshot.asker.roles, snapshot.run.planner, totals)
 
 
 def digest_of(snapshot: Snapshot, tool: str, arguments: JsonObject) -> str:

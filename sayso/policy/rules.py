@@ -5,13 +5,17 @@ order they win, and what each would say. Ruling on a call is then a search for t
 """
 
 import weakref
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Decision, Rule
 from sayso.jsondata import JsonObject
+from sayso.ledger.remarks import Remark, first
 from sayso.policy.evaluation import Check, Readings, compile_condition
+from sayso.policy.operators import Truth
+from sayso.policy.totals import Tally, Totals, add
 from sayso.policy.wording import describe
 
 _STRICTEST_FIRST = ("deny", "ask", "allow")
@@ -26,20 +30,24 @@ class Request:
     roles: frozenset[str]
     planner: str
     """The name of the agent or workflow that proposed the call."""
+    earlier: Totals = field(default_factory=dict)
+    """The running totals without this call. One that is left out is an evaluation error."""
 
 
 @dataclass(frozen=True)
 class Ruling:
     decision: Decision
     rule: str | None
-    """None when no rule matched, and the default decided."""
+    """None when a hook or the default decided."""
     approvers: str | None
     """For an ask, a group that the tenant has."""
     reason: str
     """Plain words that hold no argument's value."""
+    hook: str | None = None
 
 
 class _Candidate(NamedTuple):
+    rule: Rule
     check: Check
     if_true: Ruling
     if_error: Ruling | None
@@ -48,6 +56,7 @@ class _Candidate(NamedTuple):
 class _Table(NamedTuple):
     candidates: list[_Candidate]
     default: Ruling
+    tallies: tuple[Tally, ...]
 
 
 # By the configuration's identity, since it cannot be hashed. An entry goes when its configuration does.
@@ -56,15 +65,49 @@ _tables: dict[int, dict[tuple[str, str], _Table]] = {}
 
 def rule_on(config: Config, tenant: str, request: Request) -> Ruling:
     """The tool must be one of the tenant's, and the arguments as the tool will receive them."""
-    candidates, default = _table(config, tenant, request.tool)
-    readings = Readings(request.arguments, request.roles, request.planner)
-    for check, if_true, if_error in candidates:
+    candidates, default, tallies = _table(config, tenant, request.tool)
+    readings = _readings(request, tallies)
+    for _, check, if_true, if_error in candidates:
         truth = check(readings)
         if truth:
             return if_true
         if truth is None and if_error:
             return if_error
     return default
+
+
+def tighten(ruling: Ruling, remarks: Sequence[Remark], tenant: Tenant, tool: str) -> Ruling:
+    """Add what hooks said. Where the rules ask already, their group keeps the decision."""
+    if ruling.decision == "deny":
+        return ruling
+    if denial := first(remarks, "deny"):
+        verb = "failed" if denial.failed else "denies it"
+        return Ruling("deny", None, None, f"the hook {denial.hook} {verb}", denial.hook)
+    if ruling.decision == "allow" and (ask := first(remarks, "ask")):
+        reason = f"the hook {ask.hook} asks about the {ask.on}"
+        return addressed(Ruling("ask", None, None, reason, ask.hook), None, tenant, tool)
+    return ruling
+
+
+def tallies_for(config: Config, tenant: str, tool: str) -> tuple[Tally, ...]:
+    """The running totals that a call to the tool is judged by, which are also those that it adds to."""
+    return _table(config, tenant, tool).tallies
+
+
+def tools_covered(rule: Rule, tenant: Tenant) -> list[str]:
+    return [name for name, tool in tenant.tools.items() if rule.covers(name, tool.effect)]
+
+
+def each_rule(config: Config, tenant: str, request: Request) -> list[tuple[Rule, Truth]]:
+    """Every rule that covers the tool, in the order in which they win, with its condition's value."""
+    candidates, _, tallies = _table(config, tenant, request.tool)
+    readings = _readings(request, tallies)
+    return [(candidate.rule, candidate.check(readings)) for candidate in candidates]
+
+
+def _readings(request: Request, tallies: Sequence[Tally]) -> Readings:
+    totals = {each: add(request.earlier.get(each), each.claimed_by(request.arguments)) for each in tallies}
+    return Readings(request.arguments, request.roles, request.planner, totals)
 
 
 def _table(config: Config, tenant: str, tool: str) -> _Table:
@@ -89,19 +132,25 @@ def _compile(operator_rules: tuple[Rule, ...], tenant: Tenant, tool: str) -> _Ta
                 rank = (_STRICTEST_FIRST.index(ruling.decision), from_tenant, -quorum, rule.when is None)
                 ranked.append((rank, candidate))
     ranked.sort(key=lambda pair: pair[0])  # stable, so the file's order breaks ties
-    return _Table([candidate for _, candidate in ranked], _default(tenant, tool))
+    candidates = [candidate for _, candidate in ranked]
+    tallies = [
+        Tally.of(total, tools_covered(each.rule, tenant)) for each in candidates for total in each.rule.totals
+    ]
+    return _Table(candidates, _default(tenant, tool), tuple(dict.fromkeys(tallies)))
 
 
 def _candidate(rule: Rule, tenant: Tenant, tool: str) -> _Candidate:
     allows = rule.decision == "allow"
-    check = compile_condition(rule.when, needs_all=allows) if rule.when else _always
+    check = (
+        compile_condition(rule.when, tools_covered(rule, tenant), needs_all=allows) if rule.when else _always
+    )
     if_true = Ruling(rule.decision, rule.name, None, describe(rule, tool, tenant.tools[tool].effect))
     if allows:
-        return _Candidate(check, if_true, None)
+        return _Candidate(rule, check, if_true, None)
     if_error = replace(if_true, reason=if_true.reason + _ASSUMED)
     if rule.decision == "ask":
         if_true, if_error = (addressed(each, rule.approvers, tenant, tool) for each in (if_true, if_error))
-    return _Candidate(check, if_true, if_error)
+    return _Candidate(rule, check, if_true, if_error)
 
 
 def _always(_: Readings) -> bool:

@@ -4,8 +4,9 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from sayso.config.conditions import Condition
+from sayso.config.conditions import Condition, Total
 from sayso.config.rules import Rule
+from sayso.config.values import format_duration
 from sayso.paths import EVERY, split_path
 
 _MOST_LISTED = 8
@@ -33,6 +34,12 @@ def describe(rule: Rule, tool: str, effect: str) -> str:
     return f"every {covered} {_OUTCOMES[rule.decision]}"
 
 
+def describe_total(total: Total) -> str:
+    measure = f"total of {total.sum}" if total.sum else "number of calls"
+    whose = "the asker's" if total.by == "person" else "the tenant's"
+    return f"{whose} {measure} in {format_duration(total.window)}"
+
+
 def _words(condition: Condition, quantifier: str, *, negated: bool, nested: bool) -> str:
     if condition.not_:
         return _words(condition.not_, quantifier, negated=not negated, nested=nested)
@@ -52,6 +59,8 @@ def _words(condition: Condition, quantifier: str, *, negated: bool, nested: bool
 
 
 def _subject(condition: Condition, quantifier: str) -> str:
+    if condition.total:
+        return describe_total(condition.total)
     if condition.sum:
         return f"the sum of {condition.sum}"
     if condition.count:

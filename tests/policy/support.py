@@ -1,5 +1,6 @@
+from sayso.config.conditions import as_decimal
 from sayso.config.model import Config
-from sayso.policy.rules import Request, rule_on
+from sayso.policy.rules import Request, rule_on, tallies_for
 
 GROUPS = {
     "default": {"role": "purchasing"},
@@ -21,8 +22,9 @@ def rule(decision, when=None, **more):
     return {"name": decision, "decision": decision, **({"when": when} if when else {}), **more}
 
 
-def judge(config, arguments, tool="trade", roles=(), planner="trader"):
-    return rule_on(config, "desk", Request(tool, arguments, "ana", frozenset(roles), planner))
+def judge(config, arguments, tool="trade", roles=(), planner="trader", earlier=0):
+    totals = dict.fromkeys(tallies_for(config, "desk", tool), as_decimal(earlier))
+    return rule_on(config, "desk", Request(tool, arguments, "ana", frozenset(roles), planner, totals))
 
 
 def applies(decision, when, arguments, **request):

@@ -10,7 +10,7 @@ from pathlib import Path
 from sayso.config.checks.approvers import check_approvers
 from sayso.config.checks.models import check_models
 from sayso.config.checks.planners import check_planners
-from sayso.config.checks.rules import check_operator_rules, check_tenant_rules
+from sayso.config.checks.rules import check_hooks, check_operator_rules, check_tenant_rules
 from sayso.config.checks.slack import check_slack
 from sayso.config.checks.sources import check_sources
 from sayso.config.checks.tools import check_tools
@@ -23,12 +23,14 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
     yield from check_models(root)
     yield from check_slack(root)
     yield from check_operator_rules(root)
+    yield from check_hooks(root["hooks"], [], root["tenants"].entries.values(), folder)
     for name, tenant in root["tenants"].entries.items():
         yield from affecting(name, check_sources(tenant))
         yield from affecting(name, check_tools(tenant))
         yield from affecting(name, check_planners(tenant, root["models"], folder))
         yield from affecting(name, check_approvers(tenant, root["rules"]))
         yield from affecting(name, check_tenant_rules(tenant, root["rules"]))
+        yield from affecting(name, check_hooks(tenant["hooks"], root["hooks"].items, [tenant], folder))
 
 
 def affecting(tenant: str, problems: Iterable[Problem]) -> Iterator[Problem]:

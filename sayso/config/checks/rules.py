@@ -1,8 +1,10 @@
-"""Rules must name what exists: a misspelt name would leave a deny with nothing to match."""
+"""Rules and hooks must name what exists: a misspelt name would leave a deny with nothing to match."""
 
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from sayso.config.checks.common import check_roles, is_misshapen, roles_held
+from sayso.config.checks.planners import check_function_reference
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, quoted, suggest
 
@@ -22,13 +24,22 @@ def check_tenant_rules(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
     yield from _check_references(tenant["rules"].items, [tenant])
 
 
-def _check_unique(earlier: list[Node], rules: list[Node]) -> Iterator[Problem]:
-    """A verdict is recorded under its rule's name."""
+def check_hooks(
+    hooks: Node, earlier: list[Node], tenants: Collection[Node], folder: Path
+) -> Iterator[Problem]:
+    yield from _check_unique(earlier, hooks.items, "hook")
+    for hook in hooks.items:
+        yield from check_function_reference(hook["python"], folder)
+        yield from _check_among(hook["tool"], _names(tenants, "tools"), "tool", "hook")
+
+
+def _check_unique(earlier: list[Node], rules: list[Node], kind: str = "rule") -> Iterator[Problem]:
+    """A verdict is recorded under the name of its rule or hook."""
     lines = {rule["name"].text: rule["name"].line for rule in earlier}
     for node in (rule["name"] for rule in rules):
         if node.text is not None and node.text in lines:
-            what = f"the rule on line {lines[node.text]} is also named {quoted(node.text)}"
-            yield node.problem(what, "Rename one; rules add up, and never replace each other.")
+            what = f"the {kind} on line {lines[node.text]} is also named {quoted(node.text)}"
+            yield node.problem(what, f"Rename one; {kind}s add up, and never replace each other.")
         lines.setdefault(node.text, node.line)
 
 
@@ -51,10 +62,12 @@ def _names(tenants: Collection[Node], *keys: str) -> dict[str, Node] | None:
     return {name: node for section in sections for name, node in section.entries.items()}
 
 
-def _check_among(references: Node, names: Collection[str] | None, kind: str) -> Iterator[Problem]:
+def _check_among(
+    references: Node, names: Collection[str] | None, kind: str, user: str = "rule"
+) -> Iterator[Problem]:
     for name, node in references.texts.items():
         if names is not None and name not in names:
-            fix = suggest(name, names, "Define it, or remove the rule.")
+            fix = suggest(name, names, f"Define it, or remove the {user}.")
             yield node.problem(f"there is no {kind} named {quoted(name)}", fix)
 
 

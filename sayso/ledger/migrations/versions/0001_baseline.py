@@ -222,6 +222,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="calls_run"),
         sa.PrimaryKeyConstraint("tenant", "id"),
     )
+    op.create_index("calls_by_closing", "calls", ["tenant", "tool", "closed_at"], unique=False)
     op.create_index(
         "calls_by_key",
         "calls",
@@ -304,4 +305,13 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("owed"),
         sqlite_where=sa.text("owed"),
+    )
+    op.create_table(
+        "amounts",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("call_id", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("amount", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["tenant", "call_id"], ["calls.tenant", "calls.id"], name="amounts_call"),
+        sa.PrimaryKeyConstraint("tenant", "call_id", "path"),
     )

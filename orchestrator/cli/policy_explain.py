@@ -1,0 +1,196 @@
+"""`sayso policy explain`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from orchestrator.cli.policy_schemas import LocalSchemas, not_checked
+from orchestrator.cli.session import choose, database_errors_explained
+from orchestrator.cli.terminal import show
+from sayso.config.loading import load_config
+from sayso.config.model import Config
+from sayso.contracts import Contract
+from sayso.jsondata import JsonObject, clean_text
+from sayso.ledger import pins, schema, totals
+from sayso.ledger.database import Ledger
+from sayso.ledger.engines import open_engine
+from sayso.logs import configure_logging
+from sayso.people import Actor
+from sayso.policy.fit import misfits
+from sayso.policy.rules import tallies_for, tools_covered
+from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
+from sayso.policy.trial import Result, Trial, try_call, usual_planner
+from sayso.policy.wording import describe, describe_total
+from sayso.settings import Settings, read_settings
+
+# The gate's checks before the rules, each with the outcome that says that it failed.
+_CHECKS = {
+    "tool": "unknown_tool",
+    "permission": "tool_not_allowlisted",
+    "tenant": "cross_tenant_denied",
+    "arguments": "invalid",
+}
+_TRUTHS = {True: "true", False: "false", None: "error"}
+
+
+def explain(
+    tool: str,
+    arguments: str,
+    tenant: str | None,
+    person: str | None,
+    agent: str | None,
+    question: str,
+    as_json: bool,
+) -> None:
+    settings = read_settings()
+    configure_logging(settings.log_level or "error")
+    config = load_config(settings.config)
+    tenant = choose("tenant", tenant, config.tenants)
+    site, tool = config.tenants[tenant], clean_text(tool)
+    person = choose("person", person or next(iter(site.people), None), site.people)
+    asker = Actor(tenant, person, frozenset(site.people[person].roles))
+    planner = choose("agent", agent, [*site.agents, *site.workflows]) if agent else None
+    contract, earlier, notes = _look_up(settings, config, asker, tool)
+    trial = Trial(
+        asker=asker,
+        planner=planner or usual_planner(config, tenant, tool),
+        tool=tool,
+        arguments=arguments,
+        contract=contract,
+        totals=earlier,
+        question=clean_text(question),
+    )
+    report = _report(config, trial, try_call(config, trial)) | {"notes": notes}
+    show(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
+
+
+def _look_up(
+    settings: Settings, config: Config, asker: Actor, tool: str
+) -> tuple[Contract | None, Totals, list[str]]:
+    """The tool's contract, the totals so far, and what the reader should know about both."""
+    if tool not in config.tenants[asker.tenant].tools:
+        return None, {}, []
+    tallies = tallies_for(config, asker.tenant, tool)
+    contract: Contract | None = None
+    earlier: Totals = dict.fromkeys(tallies, ZERO)
+    notes = []
+    # Opening the embedded database would create it.
+    if settings.database_url or (settings.data_dir / "sayso.db").exists():
+        contract, earlier = _read_ledger(settings, config, asker, tool)
+    elif tallies:
+        notes.append("There is no database yet, so the totals start from 0.")
+    if contract is None:
+        with LocalSchemas(config) as schemas:
+            found = schemas.find(asker.tenant, tool)
+        if isinstance(found, str):
+            return None, earlier, [*notes, not_checked(tool, found)]
+        contract = found
+    return contract, earlier, notes + misfits(config, asker.tenant, tool, contract)
+
+
+def _read_ledger(
+    settings: Settings, config: Config, asker: Actor, tool: str
+) -> tuple[Contract | None, Totals]:
+    engine = open_engine(settings)
+    try:
+        with database_errors_explained():
+            schema.require_current(engine)
+            with Ledger(engine).read(asker.tenant) as tx:
+                pin = pins.of_tools(tx, config.tenants[asker.tenant], [tool]).get(tool)
+                tallies = tallies_for(config, asker.tenant, tool)
+                earlier = {tally: totals.read(tx, tally, asker.person, tx.now()) for tally in tallies}
+        return pin.contract if pin else None, earlier
+    finally:
+        engine.dispose()
+
+
+def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
+    ruling, site = result.ruling, config.tenants[trial.asker.tenant]
+    said = {remark.hook: asdict(remark) for remark in result.remarks or ()}
+    silence = "not consulted" if result.remarks is None else "no objection"
+    return {
+        "verdict": result.outcome,
+        "reason": result.reason,
+        **{name: getattr(ruling, name, None) for name in ("rule", "hook", "approvers")},
+        "tenant": trial.asker.tenant,
+        "person": trial.asker.person,
+        "agent": trial.planner,
+        "tool": trial.tool,
+        "arguments": result.arguments,
+        "schema_checked": trial.contract is not None,
+        "checks": [{"check": name, "result": state} for name, state in _checks(trial, result)],
+        "rules": [
+            {
+                "name": rule.name,
+                "operator": rule in config.rules,
+                "decision": rule.decision,
+                "result": _TRUTHS[truth],
+                "words": describe(rule, trial.tool, site.tools[trial.tool].effect),
+            }
+            for rule, truth in result.rules
+        ],
+        "totals": [
+            {"rule": rule.name, "total": describe_total(total)}
+            | _figures(Tally.of(total, tools_covered(rule, site)), trial, result)
+            for rule, _ in result.rules
+            for total in rule.totals
+        ],
+        "hooks": [
+            {"hook": name, "decision": silence, "reason": None} | said.get(name, {}) for name in result.hooks
+        ],
+    }
+
+
+def _checks(trial: Trial, result: Result) -> Iterator[tuple[str, str]]:
+    reached = True
+    for name, failure in _CHECKS.items():
+        passed = "passed, without the schema" if name == "arguments" and not trial.contract else "passed"
+        yield name, "not reached" if not reached else "failed" if result.outcome == failure else passed
+        reached &= result.outcome != failure
+    if (ruling := result.ruling) is None:
+        yield from ((name, "not reached") for name in ("repeat", "rules", "hooks"))
+        return
+    yield "repeat", "not checked: the call is taken to be new"
+    yield "rules", "overruled by a hook" if ruling.hook else ruling.decision
+    yield (
+        "hooks",
+        "not reached" if result.remarks is None else ruling.decision if ruling.hook else "no change",
+    )
+
+
+def _figures(tally: Tally, trial: Trial, result: Result) -> JsonObject:
+    def spell(amount: Amount) -> str:
+        return "unreadable" if amount is None else f"{amount:f}"
+
+    before, own = trial.totals[tally], tally.claimed_by(result.arguments or {})
+    return {"tools": tally.tools, "before": spell(before), "with_this_call": spell(add(before, own))}
+
+
+def _lines(report: JsonObject) -> Iterator[str]:
+    group = f" {report['approvers']}" if report["approvers"] else ""
+    rule = f" (rule {report['rule']})" if report["rule"] else ""
+    yield f"{report['verdict']}{group}: {report['reason']}{rule}"
+    yield f"\n{report['tool']}, asked by {report['person']} of {report['tenant']} through {report['agent']}"
+    if report["arguments"] is not None:
+        yield f"  {json.dumps(report['arguments'], ensure_ascii=False)}"
+    sections = {
+        "Checks": [f"{each['check']:<11} {each['result']}" for each in report["checks"]],
+        "Rules": [
+            f"{each['result']:<6} {each['decision']:<6} {each['name']}"
+            f"{' (operator)' if each['operator'] else ''}: {each['words']}"
+            for each in report["rules"]
+        ],
+        "Totals": [
+            f"{each['rule']}: {each['total']} is {each['before']}; with this call, {each['with_this_call']}"
+            for each in report["totals"]
+        ],
+        "Hooks": [
+            ": ".join(filter(None, (each["hook"], each["decision"], each["reason"])))
+            for each in report["hooks"]
+        ],
+        "Notes": report["notes"],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield f"\n{heading}"
+            yield from (f"  {line}" for line in lines)

@@ -1,0 +1,161 @@
+"""Runs the configured Python hooks. Whatever goes wrong with one, it denies.
+
+Each gets a thread of its own, which is abandoned at its time-out. A thread cannot be stopped, so it
+keeps one of its tenant's places until it returns, and hooks that hang cannot use up the process.
+"""
+
+import asyncio
+import copy
+import inspect
+import threading
+import traceback
+from collections import Counter
+from collections.abc import Awaitable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from time import monotonic
+
+import structlog
+
+from sayso.authoring import Ask, Deny, Flag, HookContext, HookPoint
+from sayso.config.hooks import Hook
+from sayso.config.model import Config
+from sayso.config.values import format_duration
+from sayso.errors import SetupError
+from sayso.jsondata import clean_text
+from sayso.ledger.remarks import Remark
+from sayso.threads import finishes_within, on_own_thread
+from sayso.usercode import load_function
+
+_LONGEST_REASON = 500
+
+log = structlog.get_logger()
+
+
+class _Places:
+    def __init__(self) -> None:
+        self._freed = threading.Condition()
+        self._taken: Counter[str] = Counter()
+
+    def take(self, tenant: str, most: int, seconds: float) -> bool:
+        with self._freed:
+            if free := self._freed.wait_for(lambda: self._taken[tenant] < most, seconds):
+                self._taken[tenant] += 1
+            return free
+
+    def give_back(self, tenant: str) -> None:
+        with self._freed:
+            self._taken[tenant] -= 1
+            self._freed.notify_all()
+
+
+_places = _Places()
+
+
+def configured(config: Config, tenant: str, on: HookPoint, tool: str | None = None) -> list[Hook]:
+    """The operator's first."""
+    site = config.tenants.get(tenant)
+    found = [hook for hook in (*config.hooks, *(site.hooks if site else ())) if hook.on == on]
+    if site and tool:
+        return [hook for hook in found if hook.covers(tool, site.tools[tool].effect)]
+    return found
+
+
+def consult(config: Config, contexts: Sequence[HookContext]) -> list[list[Remark]]:
+    """The remarks on each context. The hooks run side by side; hold no transaction while they do."""
+    began = monotonic()
+    started = [
+        [
+            (hook, _start(config, hook, context, began))
+            for hook in configured(config, context.tenant, context.on, context.tool)
+        ]
+        for context in contexts
+    ]
+    return [
+        [remark for hook, attempt in attempts if (remark := _await(hook, context, attempt, began))]
+        for context, attempts in zip(contexts, started, strict=True)
+    ]
+
+
+def _seconds_left(hook: Hook, began: float) -> float:
+    return began + hook.timeout.total_seconds() - monotonic()
+
+
+def _start(config: Config, hook: Hook, context: HookContext, began: float) -> Future[Remark | None] | Remark:
+    def attempt() -> Remark | None:
+        try:
+            remark = _call(config, hook, context)
+        finally:
+            _places.give_back(context.tenant)
+        # It may be collected only after a slower hook, and must not gain time from that.
+        return remark if _seconds_left(hook, began) >= 0 else _too_slow(hook)
+
+    if not _places.take(context.tenant, config.limits.running_hooks, _seconds_left(hook, began)):
+        return _failure(hook, "Too many of the tenant's hooks are still running (limits.running_hooks).")
+    try:
+        return on_own_thread(attempt, "hook")
+    except RuntimeError:
+        _places.give_back(context.tenant)
+        return _failure(hook, "The worker could not start a thread for the hook.")
+
+
+def _await(
+    hook: Hook, context: HookContext, attempt: Future[Remark | None] | Remark, began: float
+) -> Remark | None:
+    if isinstance(attempt, Remark):
+        remark: Remark | None = attempt
+    else:
+        remark = attempt.result() if finishes_within(attempt, _seconds_left(hook, began)) else _too_slow(hook)
+    if remark and remark.failed:
+        log.warning(
+            "hook_failed", tenant=context.tenant, run_id=context.run_id, hook=hook.name, cause=remark.reason
+        )
+    return remark
+
+
+def _call(config: Config, hook: Hook, context: HookContext) -> Remark | None:
+    """The text of an exception may hold content or a secret, so only its type and place are told."""
+    try:
+        function = load_function(hook.python, config.folder, context.tenant)
+    except SetupError:
+        return _failure(hook, "The hook cannot be loaded. `sayso check` says why.")
+    try:
+        result = function(replace(context, arguments=copy.deepcopy(context.arguments)))
+        if inspect.isawaitable(result):
+            result = asyncio.run(_within(hook, result))
+        return _as_remark(hook, result)
+    except BaseException as error:  # noqa: BLE001 - even sys.exit() in a hook ends only this check
+        return _failure(hook, f"The hook raised {type(error).__name__}{_place(error)}.")
+
+
+async def _within(hook: Hook, result: Awaitable[object]) -> object:
+    """Unlike a thread, a coroutine can be cancelled, which frees its place."""
+    return await asyncio.wait_for(result, hook.timeout.total_seconds())
+
+
+def _as_remark(hook: Hook, result: object) -> Remark | None:
+    if result is None:
+        return None
+    if not isinstance(result, Deny | Ask | Flag):
+        return _failure(hook, f"The hook returned a {type(result).__name__}, not None, Deny, Ask or Flag.")
+    if not isinstance(result.reason, str) or not result.reason.strip():
+        return _failure(hook, "The hook's reason is empty, or is not text.")
+    reason = " ".join(clean_text(result.reason).split())
+    if len(reason) > _LONGEST_REASON:
+        reason = f"{reason[: _LONGEST_REASON - 1]}…"
+    if isinstance(result, Deny):
+        return Remark(hook.name, hook.on, "deny", reason)
+    return Remark(hook.name, hook.on, "ask" if isinstance(result, Ask) else "flag", reason)
+
+
+def _place(error: BaseException) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return "" if frame.filename == __file__ else f" in {frame.name}, line {frame.lineno}"
+
+
+def _too_slow(hook: Hook) -> Remark:
+    return _failure(hook, f"The hook did not answer within {format_duration(hook.timeout)}.")
+
+
+def _failure(hook: Hook, cause: str) -> Remark:
+    return Remark(hook.name, hook.on, "deny", cause, failed=True)

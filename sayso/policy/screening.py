@@ -1,0 +1,66 @@
+"""Puts a run's question, calls and answer to the hooks. This comes before the commit, and is not pure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sayso import hooks
+from sayso.authoring import HookContext, HookPoint
+from sayso.config.model import Config
+from sayso.ledger.remarks import Remark
+from sayso.ledger.runs import Run
+from sayso.people import Actor
+from sayso.policy import gate
+from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.policy.rules import tallies_for
+
+
+def screen_question(config: Config, run: Run, asker: Actor, question: str) -> list[Remark]:
+    return hooks.consult(config, [_context("question", run, asker, question)])[0]
+
+
+def screen_answer(config: Config, run: Run, asker: Actor, question: str, answer: str) -> list[Remark]:
+    return hooks.consult(config, [replace(_context("answer", run, asker, question), answer=answer)])[0]
+
+
+def screen_calls(
+    snapshot: Snapshot, question: str, admitted: Sequence[Candidate | Verdict]
+) -> list[Candidate | Verdict]:
+    """The same, with the hooks' remarks on each candidate."""
+    shown = {
+        place: each
+        for place, each in enumerate(admitted)
+        if isinstance(each, Candidate) and _needs_hooks(snapshot, each)
+    }
+    screened = list(admitted)
+    if shown:
+        common = _context("call", snapshot.run, snapshot.asker, question)
+        tools = snapshot.tenant.tools
+        contexts = [
+            replace(common, tool=each.tool, effect=tools[each.tool].effect, arguments=each.arguments)
+            for each in shown.values()
+        ]
+        for (place, each), said in zip(shown.items(), hooks.consult(snapshot.config, contexts), strict=True):
+            screened[place] = replace(each, remarks=tuple(said))
+    return screened
+
+
+def _needs_hooks(snapshot: Snapshot, candidate: Candidate) -> bool:
+    """A denial by the rules is final, but with a running total it is not known until the commit."""
+    config, tenant = snapshot.config, snapshot.run.tenant
+    if not hooks.configured(config, tenant, "call", candidate.tool):
+        return False
+    if tallies_for(config, tenant, candidate.tool):
+        return True
+    return gate.consult_rules(snapshot, candidate.tool, candidate.arguments, {}).decision != "deny"
+
+
+def _context(on: HookPoint, run: Run, asker: Actor, question: str) -> HookContext:
+    return HookContext(
+        on=on,
+        tenant=run.tenant,
+        person=asker.person,
+        roles=asker.roles,
+        agent=run.planner,
+        run_id=run.id,
+        question=question,
+    )
