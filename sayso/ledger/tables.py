@@ -194,20 +194,37 @@ outbox = sa.Table(
     metadata,
     sa.Column("position", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
     required("tenant"),
+    required("id"),
     required("key"),
     optional("run_id"),
     required("lane"),
+    required("rank", sa.Integer),
     required("address", JsonText),
+    optional("under"),
+    required("progress", sa.Boolean),
     optional("body", JsonText),
     required("version"),
     required("owed", sa.Boolean),
+    optional("turn_at", sa.BigInteger),
+    optional("channel"),
     optional("ts"),
+    required("doubts", sa.Integer),
     optional("attempted_at", sa.BigInteger),
+    required("failures", sa.Integer),
     optional("error"),
     required("created_at", sa.BigInteger),
     belongs_to_run("outbox"),
     sa.Index("outbox_by_key", "tenant", "key", unique=True),
-    partial_index("outbox_owed", "tenant", "lane", "position", where="owed"),
+    partial_index("outbox_owed", "tenant", "lane", "rank", "position", where="owed"),
+    partial_index("outbox_in_trouble", "tenant", "created_at", "id", where="error IS NOT NULL"),
+)
+
+paces = sa.Table(
+    "paces",
+    metadata,
+    required("tenant", key=True),
+    required("name", key=True),
+    required("free_at", sa.BigInteger),
 )
 
 pins = sa.Table(

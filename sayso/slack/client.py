@@ -1,13 +1,23 @@
-"""The Slack Web API client."""
+"""The Slack Web API client, and what its failures mean."""
 
+from dataclasses import dataclass
 from functools import lru_cache
+from http.client import HTTPException
 
 from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError, SlackClientError
 
 from sayso.config.model import Slack
 from sayso.config.values import expand
+from sayso.errors import SetupError
+
+CALL_ERRORS = (SlackClientError, OSError, HTTPException, SetupError)
+"""All that making a client and calling it can raise."""
 
 _TIMEOUT = 10
+_LONGEST_RETRY_AFTER = 3600
+# Slack may have done some of the work before it gave one of these.
+_SLACKS_OWN_FAULTS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 
 
 @lru_cache(maxsize=4)
@@ -19,3 +29,32 @@ def web_client(slack: Slack) -> WebClient:
         timeout=_TIMEOUT,
         retry_handlers=[],
     )
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    """Slack's name for the error, where it gave one. It is safe to log."""
+    refused: bool = False
+    """Slack answered, and surely did nothing."""
+    method: str | None = None
+    retry_after: int | None = None
+
+    @classmethod
+    def of(cls, error: Exception) -> "Failure":
+        if not isinstance(error, SlackApiError):
+            return cls(str(error) if isinstance(error, SetupError) else type(error).__name__)
+        response = error.response
+        if isinstance(response, dict):  # the SDK's way of passing on a body that is not JSON
+            return cls(f"HTTP {response.get('status')}")
+        status = response.status_code
+        named = response.data.get("error") if isinstance(response.data, dict) else None
+        asked = str({name.lower(): value for name, value in response.headers.items()}.get("retry-after"))
+        wait = min(int(asked), _LONGEST_RETRY_AFTER) if asked.isdecimal() else None
+        method = response.api_url.rpartition("/")[2]
+        if status == 429 or named in ("ratelimited", "rate_limited"):
+            return cls("ratelimited", True, method, wait or 1)
+        # For a body that is not JSON, the SDK makes up an error that quotes it.
+        if not (isinstance(named, str) and named.isidentifier()):
+            return cls(f"HTTP {status}", False, method, wait)
+        return cls(named[:100], status < 500 and named not in _SLACKS_OWN_FAULTS, method, wait)

@@ -15,6 +15,13 @@ _MILLISECONDS_NOW = {
 def upgrade() -> None:
     op.execute(f"CREATE VIEW clock AS SELECT {_MILLISECONDS_NOW[op.get_bind().dialect.name]} AS now")
     op.create_table(
+        "paces",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("free_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "name"),
+    )
+    op.create_table(
         "pauses",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("tool", sa.Text(), nullable=False),
@@ -283,15 +290,23 @@ def upgrade() -> None:
         "outbox",
         sa.Column("position", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=True),
         sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
         sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("under", sa.Text(), nullable=True),
+        sa.Column("progress", sa.Boolean(), nullable=False),
         sa.Column("body", sa.Text(), nullable=True),
         sa.Column("version", sa.Text(), nullable=False),
         sa.Column("owed", sa.Boolean(), nullable=False),
+        sa.Column("turn_at", sa.BigInteger(), nullable=True),
+        sa.Column("channel", sa.Text(), nullable=True),
         sa.Column("ts", sa.Text(), nullable=True),
+        sa.Column("doubts", sa.Integer(), nullable=False),
         sa.Column("attempted_at", sa.BigInteger(), nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="outbox_run"),
@@ -299,9 +314,17 @@ def upgrade() -> None:
     )
     op.create_index("outbox_by_key", "outbox", ["tenant", "key"], unique=True)
     op.create_index(
+        "outbox_in_trouble",
+        "outbox",
+        ["tenant", "created_at", "id"],
+        unique=False,
+        postgresql_where=sa.text("error IS NOT NULL"),
+        sqlite_where=sa.text("error IS NOT NULL"),
+    )
+    op.create_index(
         "outbox_owed",
         "outbox",
-        ["tenant", "lane", "position"],
+        ["tenant", "lane", "rank", "position"],
         unique=False,
         postgresql_where=sa.text("owed"),
         sqlite_where=sa.text("owed"),
