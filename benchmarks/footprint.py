@@ -50,8 +50,9 @@ _ROWS = (
     Row("  CPU time to its exit, with the ERP", "demo_cpu_seconds", "s"),
     Row("Idle, with Python tools: memory", "idle_python_mb", "MB", 250),
     Row("  CPU", "idle_python_cpu_percent", "% of a core", 3),
-    Row("Idle, with an MCP server: memory", "idle_mcp_mb", "MB", 250),
-    Row("  Sayso's own process", "idle_mcp_own_mb", "MB"),
+    Row("Idle, with an MCP server: memory", "idle_mcp_own_mb", "MB", 250),
+    # The MCP server is the operator's own program, of any size, so it is shown but has no target.
+    Row("  with the sample ERP's process", "idle_mcp_mb", "MB"),
     Row("  CPU", "idle_mcp_cpu_percent", "% of a core", 3),
 )
 
