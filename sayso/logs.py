@@ -6,6 +6,8 @@ import traceback
 
 import structlog
 
+from sayso import redaction
+
 
 def configure_logging(level: str) -> None:
     """Readable lines on a terminal and JSON elsewhere, both on standard error."""
@@ -16,7 +18,7 @@ def configure_logging(level: str) -> None:
         structlog.processors.TimeStamper(fmt="iso"),
     ]
     structlog.configure(
-        processors=[*stamps, renderer],
+        processors=[*stamps, _without_secrets, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
@@ -24,11 +26,16 @@ def configure_logging(level: str) -> None:
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[*stamps, structlog.stdlib.add_logger_name, _without_exception_text],
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, renderer],
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                _without_secrets,
+                renderer,
+            ],
         )
     )
     # Below warnings, libraries log requests and their bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[libraries], force=True)
+    redaction.learn_settings()
 
 
 def fault(error: BaseException) -> str:
@@ -36,6 +43,13 @@ def fault(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     places = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames[-12:]))
     return f"{type(error).__name__} at {places}"
+
+
+def _without_secrets(
+    _logger: object, _method: str, line: structlog.typing.EventDict
+) -> structlog.typing.EventDict:
+    scrubbed: structlog.typing.EventDict = redaction.scrub_json(line)
+    return scrubbed
 
 
 def _without_exception_text(

@@ -6,15 +6,12 @@ When a shape gains one of these keys, delete it here and in docs/configuration.m
 from sayso.config.model import Slack, Tenant, TenantSlack
 from sayso.config.planners import Agent
 from sayso.config.shapes import KeysByShape
-from sayso.config.sources import McpServer, Source
 from sayso.config.tools import Tool
 
 UNENFORCED: KeysByShape = {
     Slack: ("app_token",),
     TenantSlack: ("groups",),
     Tenant: ("known", "memory", "provenance"),
-    Source: ("sandbox",),
-    McpServer: ("url",),
     Tool: (
         "accept_trusted",
         "args",

@@ -1,5 +1,6 @@
 import pytest
 
+from sayso import redaction
 from workers.sources.pool import SourcePool
 
 
@@ -8,3 +9,8 @@ def pool():
     pool = SourcePool()
     yield pool
     pool.close()
+
+
+@pytest.fixture(autouse=True)
+def no_secrets_from_other_tests(monkeypatch):
+    monkeypatch.setattr(redaction, "_known", redaction._Known())

@@ -55,8 +55,8 @@ def test_text_is_parsed_only_when_it_is_an_object_an_array_or_null(erp, text, re
     assert call(erp, "echo", content=[{"type": "text", "text": text}]) == Succeeded(result)
 
 
-def test_bytes_that_cannot_be_stored_are_repaired(erp):
-    body = '"result":{"content":[],"structuredContent":{"a":"\xff \\u0000 \\ud800","b":NaN}}'
+def test_characters_that_cannot_be_stored_are_repaired(erp):
+    body = '"result":{"content":[],"structuredContent":{"a":"\xef\xbf\xbd \\u0000 \\ud800","b":NaN}}'
     assert call(erp, "raw", body=body) == Succeeded({"a": "\ufffd \ufffd \ufffd", "b": "nan"})
 
 
@@ -144,7 +144,9 @@ def test_a_flood_costs_no_memory_and_holds_up_no_other_tenant(pool, config, erp,
         flooding = threads.submit(call, erp, "flood", piece=piece, timeout=2)
         while not flooding.done():
             assert call(other, "echo", content=[], timeout=1.5) == Succeeded(None)
-    assert isinstance(flooding.result(), Uncertain)
+    assert flooding.result() == Uncertain(
+        "The MCP server flooded its output, and did not answer in time.", ended=False
+    )
     assert psutil.Process().memory_info().rss - before < 40_000_000
 
 

@@ -112,7 +112,6 @@ def test_the_context_carries_the_caller_and_expanded_settings(tools, monkeypatch
             {"part": {"title": "a", "price": "1.50"}, "raw": "ok"},
         ),
         ("{'b', 'c', 'a'}", ["a", "b", "c"]),
-        ("b'\\xff'", {"base64": "/w=="}),
         ("{datetime.date(2026, 1, 2): State.OPEN, 3: (1,)}", {"2026-01-02": "open", "3": [1]}),
         ("['\\0\\ud800', float('inf')]", ["\ufffd\ufffd", "inf"]),
     ],

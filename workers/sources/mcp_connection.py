@@ -14,7 +14,7 @@ from sayso.config.model import Limits
 from sayso.threads import finishes_within, on_shared_loop
 from workers.sources import outcomes
 from workers.sources.base import Invocation, Outcome, SourceUnavailable
-from workers.sources.mcp_results import outcome_of
+from workers.sources.mcp_results import explain, outcome_of
 from workers.sources.outcomes import bounded
 
 LISTING_FRESH_SECONDS = 5.0
@@ -39,7 +39,9 @@ class McpConnection:
         self.is_broken = False
         """It will never answer again, so it should be replaced."""
         self.opened: Future[bool] = Future()
-        self._session = on_shared_loop(self._hold_open())
+        self.failure = "The connection to the MCP server was closed."
+        """Why it did not open."""
+        self.closed = on_shared_loop(self._hold_open())
 
     def tools(self, seconds: float) -> Listing:
         listing = on_shared_loop(self._fresh_listing())
@@ -66,16 +68,19 @@ class McpConnection:
 
     async def _close(self) -> None:
         self._closing.set()
+        if not self.opened.done():
+            self.closed.cancel()  # it is waiting on the handshake
 
     async def _hold_open(self) -> None:
         """One task enters and leaves the client, as its cancel scopes require."""
         try:
-            with suppress(Exception):  # whoever waits is told through `opened`, or by their own request
-                async with self._client:
-                    watching = asyncio.create_task(self._watch_for_changes())
-                    self.opened.set_result(True)
-                    await self._closing.wait()
-                    watching.cancel()
+            async with self._client:
+                watching = asyncio.create_task(self._watch_for_changes())
+                self.opened.set_result(True)
+                await self._closing.wait()
+                watching.cancel()
+        except Exception as error:  # noqa: BLE001 - whoever waits is told through `opened`, or by their request
+            self.failure = explain(error)
         finally:
             self.is_broken = True
             if not self.opened.done():
@@ -109,7 +114,9 @@ class McpConnection:
             self.is_broken = self.is_broken or not self._waiting
             raise SourceUnavailable("The MCP server did not list its tools in time.") from None
         except (MCPError, SourceUnavailable) as error:
-            raise SourceUnavailable(bounded(f"The MCP server did not list its tools: {error}")) from None
+            raise SourceUnavailable(
+                bounded(f"The MCP server did not list its tools. {explain(error)}")
+            ) from None
         except Exception as error:
             raise SourceUnavailable("The MCP server's list of tools cannot be understood.") from error
         self._listing_expires = monotonic() + LISTING_FRESH_SECONDS

@@ -1,38 +1,43 @@
-"""Tools from an MCP server that runs as a child process, and is started again when it has died."""
+"""Tools from an MCP server, over stdio or HTTP. A connection that has ended is replaced on next use."""
 
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
+from functools import cached_property
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
 from sayso import jsondata
 from sayso.config.model import Limits
-from sayso.config.sources import McpServer
+from sayso.config.sources import McpServer, Sandbox
 from sayso.config.values import Effect
 from sayso.contracts import Contract
 from sayso.errors import LimitExceeded
 from sayso.threads import finishes_within, on_own_thread
-from workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable
+from workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
+from workers.sources.mcp_launches import HttpLaunch, Launch, StdioLaunch
 from workers.sources.outcomes import bounded
 from workers.sources.process import ServerProcess
 
 if TYPE_CHECKING:
     from mcp_types import Tool
 
-    from workers.sources.mcp_connection import McpConnection
+    from workers.sources.mcp_endpoint import Endpoint
 
 START_SECONDS = 30.0
+# A server held back for this share of a call was flooding: 100 lines or 5 MB a second.
+_FLOOD_SHARE = 0.1
 
 
 class McpSource:
-    def __init__(self, server: McpServer, *, folder: Path, limits: Limits) -> None:
+    def __init__(self, server: McpServer, *, folder: Path, limits: Limits, sandbox: Sandbox | None) -> None:
         self._server = server
+        self._sandbox = sandbox
         self._folder = folder
         self._limits = limits
         self._lock = threading.Lock()
-        self._launch: _Launch | None = None
+        self._launch: Launch | None = None
         self._stopping: list[Future[None]] = []
         self._closed = False
 
@@ -50,14 +55,19 @@ class McpSource:
     def call(self, invocation: Invocation) -> Outcome:
         deadline = monotonic() + invocation.timeout
         try:
-            connection, tools = self._connect(deadline)
+            launch, tools = self._connect(deadline)
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
         if invocation.name not in tools:
             return Failed(_not_offered(invocation.name))
         if monotonic() >= deadline:
             return Failed("No time was left to call the tool.", transient=True)
-        return connection.call(tools[invocation.name], invocation, deadline)
+        throttled = launch.throttled_seconds
+        outcome = launch.connection.result().call(tools[invocation.name], invocation, deadline)
+        flooded = launch.throttled_seconds - throttled > _FLOOD_SHARE * invocation.timeout
+        if flooded and isinstance(outcome, Uncertain) and not outcome.ended:
+            return Uncertain("The MCP server flooded its output, and did not answer in time.", ended=False)
+        return outcome
 
     def close(self) -> None:
         with self._lock:
@@ -66,23 +76,47 @@ class McpSource:
         for stopping in self._stopping:
             stopping.result()
 
-    def _connect(self, deadline: float) -> tuple["McpConnection", Mapping[str, "Tool"]]:
+    def _connect(self, deadline: float) -> tuple[Launch, Mapping[str, "Tool"]]:
+        launch = self._open_launch(deadline)
+        try:
+            return launch, launch.connection.result().tools(deadline - monotonic())
+        except SourceUnavailable:
+            if self._server.url is None or not launch.has_ended:
+                raise
+        # The session had expired. Unlike a call, a listing is safe to ask for again.
+        launch = self._open_launch(deadline)
+        return launch, launch.connection.result().tools(deadline - monotonic())
+
+    def _open_launch(self, deadline: float) -> Launch:
         with self._lock:
             if self._closed:
                 raise SourceUnavailable("The source has been closed.")
-            if self._launch is None or self._launch.is_over:
+            if self._launch is None or _is_over(self._launch):
                 self._retire_launch()
-                self._launch = _Launch(ServerProcess(self._server, self._folder), self._limits)
-            opening = self._launch.connection
-        if not finishes_within(opening, deadline - monotonic()):
-            raise SourceUnavailable("The MCP server is still starting.")
-        connection = opening.result()
-        return connection, connection.tools(deadline - monotonic())
+                self._launch = self._new_launch()
+            launch = self._launch
+        if not finishes_within(launch.connection, deadline - monotonic()):
+            state = "has not answered yet" if self._server.url else "is still starting"
+            raise SourceUnavailable(f"The MCP server {state}.")
+        return launch
+
+    def _new_launch(self) -> Launch:
+        if self._server.url is not None:
+            return HttpLaunch(lambda: self._endpoint, self._limits, START_SECONDS)
+        return StdioLaunch(
+            ServerProcess(self._server, self._sandbox, self._folder), self._limits, START_SECONDS
+        )
+
+    @cached_property
+    def _endpoint(self) -> "Endpoint":
+        from workers.sources.mcp_endpoint import Endpoint
+
+        return Endpoint(self._server)
 
     def _retire_launch(self) -> None:
         if self._launch is not None:
             self._stopping = [each for each in self._stopping if not each.done()]
-            self._stopping.append(on_own_thread(self._launch.process.stop, "mcp-stop"))
+            self._stopping.append(on_own_thread(self._launch.stop, "mcp-stop"))
             self._launch = None
 
     def _contract(self, tool: "Tool") -> Contract | str:
@@ -93,36 +127,11 @@ class McpSource:
         return Contract(jsondata.clean_text(tool.description or ""), schema)
 
 
-class _Launch:
-    """One life of the server. The connection ends when the process does."""
-
-    def __init__(self, process: ServerProcess, limits: Limits) -> None:
-        self.process = process
-        self.connection = on_own_thread(lambda: self._open(limits), "mcp-start")
-
-    @property
-    def is_over(self) -> bool:
-        if not self.connection.done():
-            return False
-        failed = self.connection.exception() is not None
-        return failed or not self.process.is_running or self.connection.result().is_broken
-
-    def _open(self, limits: Limits) -> "McpConnection":
-        # The SDK takes over a second to import. Here that overlaps with the server's own start.
-        from workers.sources.mcp_connection import McpConnection
-        from workers.sources.mcp_stdio import StdioTransport
-
-        transport = StdioTransport(self.process, limits)
-        connection = McpConnection(transport.streams(), limits)
-        transport.ended.add_done_callback(lambda _: connection.close())
-        answered = finishes_within(connection.opened, START_SECONDS)
-        if answered and connection.opened.result():
-            return connection
-        self.process.stop()
-        problem = "failed to start" if answered else f"did not start within {START_SECONDS:g}s"
-        raise SourceUnavailable(
-            bounded(f"The MCP server {self.process.name} {problem}. {self.process.last_words()}")
-        )
+def _is_over(launch: Launch) -> bool:
+    opening = launch.connection
+    return opening.done() and (
+        opening.exception() is not None or launch.has_ended or opening.result().is_broken
+    )
 
 
 def _hints(tool: "Tool") -> tuple[Effect | None, bool]:

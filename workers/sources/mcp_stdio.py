@@ -25,6 +25,7 @@ from sayso.errors import LimitExceeded
 from sayso.threads import on_own_thread, on_shared_loop
 from workers.sources import outcomes
 from workers.sources.base import Outcome, SourceUnavailable, Uncertain
+from workers.sources.mcp_results import longest_message
 from workers.sources.process import GRACE_SECONDS, ServerProcess
 
 _CHUNK_BYTES = 256 * 1024
@@ -56,6 +57,10 @@ class StdioTransport:
         self._process = process
         self.ended: Future[None] = Future()
         """Done when nothing more will arrive."""
+
+    @property
+    def throttled_seconds(self) -> float:
+        return self._reader.throttled_seconds
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[tuple[MemoryObjectReceiveStream[Incoming], "_Writer"]]:
@@ -113,8 +118,8 @@ class _Reader:
         self._limits = limits
         self._awaited = awaited
         self._deliver = deliver
-        # A result travels twice, as text and as structure, and escaping lengthens both.
-        self._longest_line = 4 * limits.result_bytes + 1024 * 1024
+        self._longest_line = longest_message(limits)
+        self.throttled_seconds = 0.0
 
     def run(self) -> None:
         with self._stdout:
@@ -128,22 +133,30 @@ class _Reader:
         ):
             self._awaited.discard(str(message.id))
         else:
-            time.sleep(1 / _UNWANTED_LINES_PER_SECOND + size / _UNWANTED_BYTES_PER_SECOND)
+            self._throttle(1 / _UNWANTED_LINES_PER_SECOND + size / _UNWANTED_BYTES_PER_SECOND)
         if message is not None:
             # Once the session has gone, reading goes on: a server stuck on a full pipe cannot exit.
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 on_shared_loop(self._deliver.send(SessionMessage(message))).result()
+
+    def _throttle(self, seconds: float) -> None:
+        self.throttled_seconds += seconds
+        time.sleep(seconds)
 
     def _message(self, line: bytes) -> types.JSONRPCMessage | None:
         """None for what is no message, such as a banner."""
         if len(line) == self._longest_line and not line.endswith(b"\n"):
             return self._skip(line, outcomes.too_large(self._limits))
         try:
-            parsed = json.loads(line.decode(errors="replace"), strict=False)
+            text = line.decode(errors="replace")
+            parsed = json.loads(text, strict=False)
             message = types.jsonrpc_message_adapter.validate_python(parsed, by_name=False)
             if isinstance(message, types.JSONRPCResponse):
                 # Past its own depth limit, the SDK would call a successful result malformed.
                 jsondata.clean(message.result.get("structuredContent"), self._limits.json_depth + 1)
+                is_result = "content" in message.result and not message.result.get("isError")
+                if is_result and "\ufffd" in text and text.encode() != line:
+                    return _unreadable(message.id, outcomes.not_utf8())
             return message
         except (RecursionError, LimitExceeded):
             return self._skip(line, outcomes.too_deep(self._limits))
@@ -156,11 +169,15 @@ class _Reader:
         while not tail.endswith(b"\n") and (chunk := self._stdout.readline(_CHUNK_BYTES)):
             is_error = is_error or bool(_IS_ERROR.search(tail + chunk))
             tail = (tail + chunk)[-_EDGE_BYTES:]
-            time.sleep(len(chunk) / _UNWANTED_BYTES_PER_SECOND)
+            self._throttle(len(chunk) / _UNWANTED_BYTES_PER_SECOND)
         head, end = _HEAD.match(start[:_EDGE_BYTES]), _TAIL.search(tail)
         if head is None or not (request := head[1] or (end and end[1])):
             return None
         if is_error or head[2] == b"error" or not tail.endswith(b"\n"):
             outcome = Uncertain("The MCP server answered with an error or a fragment that cannot be read.")
-        error = types.ErrorData(code=types.PARSE_ERROR, message="Its answer cannot be read", data=outcome)
-        return types.JSONRPCError(jsonrpc="2.0", id=int(request), error=error)
+        return _unreadable(int(request), outcome)
+
+
+def _unreadable(request: types.RequestId, outcome: Outcome) -> types.JSONRPCError:
+    error = types.ErrorData(code=types.PARSE_ERROR, message="Its answer cannot be read", data=outcome)
+    return types.JSONRPCError(jsonrpc="2.0", id=request, error=error)

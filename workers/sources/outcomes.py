@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import structlog
 
-from sayso import jsondata
+from sayso import jsondata, redaction
 from sayso.config.model import Limits
 from sayso.errors import LimitExceeded
 from sayso.jsondata import Json
@@ -24,6 +24,7 @@ log = structlog.get_logger()
 
 def bounded(message: str) -> str:
     """Text that someone else had a hand in, made safe to store and to show."""
+    message = redaction.scrub(message)  # first, or the cut could leave half of a secret
     kept = jsondata.cut(jsondata.clean_text(message[:MESSAGE_BYTES]), MESSAGE_BYTES)
     return kept if len(kept) == len(message) else f"{kept} [cut]"
 
@@ -49,6 +50,18 @@ def too_deep(limits: Limits) -> Succeeded:
 
 def not_json(reason: str) -> Succeeded:
     return _unusable(f"cannot be written as JSON: {reason}")
+
+
+def not_utf8() -> Succeeded:
+    return _unusable("holds bytes that are not UTF-8")
+
+
+def breaks_schema(how: str) -> Succeeded:
+    return _unusable(f"breaks the tool's own schema: {how}")
+
+
+def unchecked(reason: str) -> Succeeded:
+    return _unusable(f"cannot be checked: {reason}")
 
 
 def outcome_by(

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from sayso import redaction
 from sayso.config import sources
 from sayso.config.model import Config, Limits
 from sayso.contracts import Contract
 from sayso.threads import on_own_thread
+from workers.sources import scrubbing
 from workers.sources.base import Failed, Invocation, Offer, Outcome, Source, SourceUnavailable
 from workers.sources.mcp_source import McpSource
 from workers.sources.python_source import PythonSource
@@ -25,6 +27,7 @@ class SourcePool:
 
     def get(self, config: Config, tenant: str, source: str) -> Source:
         """The tenant's own source of that name. Nothing is started until it is used."""
+        redaction.learn(config)
         recipe = _Recipe(config.tenants[tenant].sources[source], config.folder, config.limits)
         with self._lock:
             pooled = self._current.get((tenant, source))
@@ -38,6 +41,7 @@ class SourcePool:
 
     def prune(self, config: Config) -> None:
         """Close, in the background, the sources that this configuration no longer has."""
+        redaction.learn(config)
         with self._lock:
             for tenant, source in list(self._current):
                 if tenant not in config.tenants or source not in config.tenants[tenant].sources:
@@ -66,7 +70,9 @@ class _Recipe:
     def build(self, tenant: str) -> Source:
         match self.declared:
             case sources.Source(mcp=sources.McpServer() as server):
-                return McpSource(server, folder=self.folder, limits=self.limits)
+                return McpSource(
+                    server, folder=self.folder, limits=self.limits, sandbox=self.declared.sandbox
+                )
             case sources.Source(python=str(reference), settings=settings):
                 return PythonSource(
                     reference, settings, tenant=tenant, folder=self.folder, limits=self.limits
@@ -75,7 +81,10 @@ class _Recipe:
 
 
 class _Pooled:
-    """Counts a source's users, so that a new configuration never cuts a call short."""
+    """Counts a source's users, so that a new configuration never cuts a call short.
+
+    All that a source says passes through here, and loses its secrets.
+    """
 
     def __init__(self, recipe: _Recipe, source: Source) -> None:
         self.recipe = recipe
@@ -86,16 +95,16 @@ class _Pooled:
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
         with self._in_use():
-            return self._source.describe(names)
+            return {name: scrubbing.contract(each) for name, each in self._source.describe(names).items()}
 
     def discover(self) -> Sequence[Offer]:
         with self._in_use():
-            return self._source.discover()
+            return [scrubbing.offer(each) for each in self._source.discover()]
 
     def call(self, invocation: Invocation) -> Outcome:
         try:
             with self._in_use():
-                return self._source.call(invocation)
+                return scrubbing.outcome(self._source.call(scrubbing.late_outcome(invocation)))
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
 
@@ -118,6 +127,8 @@ class _Pooled:
             self._users += 1
         try:
             yield
+        except SourceUnavailable as error:
+            raise SourceUnavailable(redaction.scrub(str(error))) from None
         finally:
             with self._changed:
                 self._users -= 1

@@ -16,24 +16,28 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, cast
 
-from sayso.config.sources import McpServer
+from sayso.config.sources import McpServer, Sandbox
 from sayso.config.values import expand
 from sayso.errors import SetupError
+from sayso.redaction import scrub
 from sayso.threads import finishes_within, on_own_thread
 from workers.sources.base import SourceUnavailable
+from workers.sources.sandbox import PRIVATE_TMP, confined
 
 # The worker's other variables hold other tenants' credentials.
 INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
+INHERITED_IN_A_SANDBOX = ("LANG", "LC_ALL", "PATH", "TZ")
 GRACE_SECONDS = 1.0
-STDERR_TAIL_BYTES = 2000
+STDERR_TAIL_CHARACTERS = 2000
 _CHUNK_BYTES = 64 * 1024
 
 
 class ServerProcess:
-    def __init__(self, server: McpServer, folder: Path) -> None:
+    def __init__(self, server: McpServer, sandbox: Sandbox | None, folder: Path) -> None:
         self.name = server.command[0]
         """As it is written in the configuration: expanded, it could hold a secret."""
-        self._child = _spawn(server, folder)
+        self.is_sandboxed = sandbox is not None
+        self._child = _spawn_on_lasting_thread(server, sandbox, folder)
         self.stdout = cast(IO[bytes], self._child.stdout)
         self._stderr_tail = b""
         self._outgoing: SimpleQueue[tuple[bytes, Future[bool]] | None] = SimpleQueue()
@@ -69,7 +73,8 @@ class ServerProcess:
     def last_words(self) -> str:
         """How it ended, to explain a failed start."""
         finishes_within(self._stderr_closed, GRACE_SECONDS)
-        tail = self._stderr_tail.decode(errors="replace").strip()
+        # Far more is kept than is shown, so that a secret at the cut is still whole when it is looked for.
+        tail = scrub(self._stderr_tail.decode(errors="replace")).strip()[-STDERR_TAIL_CHARACTERS:]
         status = f"Its exit status was {self._child.returncode}."
         return f"{status} Its last output was:\n{tail}" if tail else status
 
@@ -99,7 +104,7 @@ class ServerProcess:
     def _keep_stderr_tail(self) -> None:
         with cast(IO[bytes], self._child.stderr) as stderr:
             while chunk := os.read(stderr.fileno(), _CHUNK_BYTES):
-                self._stderr_tail = (self._stderr_tail + chunk)[-STDERR_TAIL_BYTES:]
+                self._stderr_tail = (self._stderr_tail + chunk)[-_CHUNK_BYTES:]
                 time.sleep(0.001)  # a flood then slows the server, not the worker
 
 
@@ -112,21 +117,32 @@ def _write_all(pipe: int, data: bytes) -> bool:
     return True
 
 
-def _spawn(server: McpServer, folder: Path) -> subprocess.Popen[bytes]:
+def _spawn_on_lasting_thread(
+    server: McpServer, sandbox: Sandbox | None, folder: Path
+) -> subprocess.Popen[bytes]:
+    """Linux takes the thread that started a sandbox for its parent, and kills the sandbox when that ends."""
+    spawned: Future[subprocess.Popen[bytes]] = Future()
+
+    def be_its_parent() -> None:
+        try:
+            spawned.set_result(_spawn(server, sandbox, folder))
+        except Exception as error:  # noqa: BLE001 - it belongs to whoever waits
+            spawned.set_exception(error)
+        else:
+            spawned.result().wait()
+
+    on_own_thread(be_its_parent, "server-parent")
+    return spawned.result()
+
+
+def _spawn(server: McpServer, sandbox: Sandbox | None, folder: Path) -> subprocess.Popen[bytes]:
     try:
-        program, *arguments = map(expand, server.command)
-        env = {name: os.environ[name] for name in INHERITED if name in os.environ}
-        env |= {name: expand(value) for name, value in server.env.items()}
-    except SetupError as error:
-        raise SourceUnavailable(str(error)) from None
-    # Beside the interpreter is where pip puts a server when the environment is not activated.
-    places = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
-    found = program if os.sep in program else shutil.which(program, path=places)
-    if found is None:
-        raise SourceUnavailable(f"The command {server.command[0]} is not on PATH, or installed beside Sayso.")
-    try:
+        env = _environment(server, sandbox)
+        command = _command(server, env.get("PATH", os.defpath))
+        if sandbox is not None:
+            command = confined(command, sandbox, folder, env.get("PATH", os.defpath))
         return subprocess.Popen(  # noqa: S603 - the operator's own command, with no shell
-            [found, *arguments],
+            command,
             cwd=folder,
             env=env,
             stdin=subprocess.PIPE,
@@ -134,6 +150,24 @@ def _spawn(server: McpServer, folder: Path) -> subprocess.Popen[bytes]:
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
+    except SetupError as error:
+        raise SourceUnavailable(str(error)) from None
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise SourceUnavailable(f"The command {server.command[0]} cannot be run: {reason}.") from None
+
+
+def _environment(server: McpServer, sandbox: Sandbox | None) -> dict[str, str]:
+    inherited, own = (INHERITED, {}) if sandbox is None else (INHERITED_IN_A_SANDBOX, {"HOME": PRIVATE_TMP})
+    own |= {name: expand(value) for name, value in server.env.items()}
+    return {name: os.environ[name] for name in inherited if name in os.environ} | own
+
+
+def _command(server: McpServer, search_path: str) -> list[str]:
+    program, *arguments = map(expand, server.command)
+    # Beside the interpreter is where pip puts a server when the environment is not activated.
+    places = os.pathsep.join([search_path, str(Path(sys.executable).parent)])
+    found = program if os.sep in program else shutil.which(program, path=places)
+    if found is None:
+        raise SetupError(f"The command {server.command[0]} is not on PATH, or installed beside Sayso.")
+    return [found, *arguments]

@@ -1,6 +1,5 @@
 """A typed function seen as a tool: its contract, its arguments from JSON, and its result as JSON."""
 
-import base64
 import dataclasses
 import inspect
 import json
@@ -17,6 +16,7 @@ from sayso.authoring import ToolContext
 from sayso.contracts import Contract
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject
+from workers.sources.result_schemas import ReturnType
 
 
 class PythonFunction:
@@ -30,6 +30,7 @@ class PythonFunction:
         self._arguments = _argument_adapter(parameters)
         schema = _without_titles(self._arguments.json_schema())
         self.contract = Contract(inspect.getdoc(function) or "", schema)
+        self.returns = ReturnType(function)
 
     def bind(self, arguments: JsonObject, context: ToolContext) -> Callable[[], Any]:
         """The call, ready to make, with the arguments converted to their annotated types."""
@@ -47,6 +48,7 @@ class PythonFunction:
 
 
 def to_json(value: object) -> Json:
+    """Raises `UnicodeDecodeError` for bytes that are not text."""
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, Mapping):
@@ -57,10 +59,7 @@ def to_json(value: object) -> Json:
         # The same set must give the same result in every process, or a loop would go unnoticed.
         return sorted((to_json(item) for item in value), key=repr)
     if isinstance(value, bytes | bytearray):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return {"base64": base64.b64encode(value).decode()}
+        return value.decode()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: to_json(getattr(value, field.name)) for field in dataclasses.fields(value)}
     return to_jsonable_python(value)

@@ -13,6 +13,7 @@ from typing import Any
 
 import structlog
 
+from sayso import redaction
 from sayso.authoring import ToolContext
 from sayso.config.model import Limits
 from sayso.config.values import expand
@@ -101,7 +102,7 @@ class PythonSource:
         if not finishes_within(loading, seconds):
             raise SourceUnavailable(f"{self._reference} is taking too long to import.")
         if (error := loading.exception()) is not None:
-            raise SourceUnavailable(bounded(str(error)))
+            raise SourceUnavailable(_why_not_loaded(error))
         return loading.result()
 
     def _function(self, module: ModuleType, name: str) -> PythonFunction | str:
@@ -132,7 +133,10 @@ class PythonSource:
         except BaseException as error:  # noqa: BLE001 - even sys.exit() in a tool ends only this call
             return Uncertain(f"The tool raised {self._log_crash(error, invocation)}.")
         try:
-            return outcomes.succeeded(to_json(result), self._limits)
+            converted = to_json(result)
+            return function.returns.breach(result, converted) or outcomes.succeeded(converted, self._limits)
+        except UnicodeDecodeError:
+            return outcomes.not_utf8()
         except RecursionError:
             return outcomes.too_deep(self._limits)
         except BaseException as error:  # noqa: BLE001 - serialisers are the operator's code too
@@ -153,11 +157,18 @@ class PythonSource:
         return bounded(type(error).__name__)
 
 
+def _why_not_loaded(error: BaseException) -> str:
+    """The loader shortens what the file raised, which could leave half of a secret."""
+    message, raised = str(error), str(error.__cause__ or "")
+    if raised not in message and (hidden := redaction.scrub(raised)) != raised:
+        return bounded(f"{message.partition(': ')[0]}: {type(error.__cause__).__name__}: {hidden}")
+    return bounded(message)
+
+
 def _is_own_function(name: str, value: object, module: ModuleType) -> bool:
     """Public and defined here, decorated or not. What the file only imports can still be listed by name."""
-    if name.startswith("_") or not callable(value) or isinstance(value, type):
-        return False
-    return inspect.isroutine(value) and getattr(value, "__module__", None) == module.__name__
+    is_public_function = inspect.isroutine(value) and not name.startswith("_")
+    return is_public_function and getattr(value, "__module__", None) == module.__name__
 
 
 async def _awaited(result: Awaitable[Any]) -> Any:

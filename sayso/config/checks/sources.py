@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from sayso.config.checks.common import check_url
+from sayso.config.checks.common import check_one_of, check_url
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, quoted
 
 _KINDS = ("python", "mcp", "openapi")
+_MCP_KEYS = {"command": ("env",), "url": ("token", "oauth", "headers", "proxy", "allow_insecure_http")}
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 _OWN_HEADERS = ("connection", "content-length", "host", "transfer-encoding")
@@ -18,6 +19,8 @@ def check_sources(tenant: Node) -> Iterator[Problem]:
         if isinstance(source.value, dict):
             yield from _check_kind(source)
             yield from _check_openapi(source)
+            yield from _check_mcp(source["mcp"])
+            yield from _check_sandbox(source)
 
 
 def _check_kind(source: Node) -> Iterator[Problem]:
@@ -35,7 +38,12 @@ def _check_openapi(source: Node) -> Iterator[Problem]:
     if not source["openapi"].given:
         for key in ("base_url", "headers", "idempotency_header"):
             if _is_set(source[key]):
-                yield source[key].problem("only an `openapi` source takes this key", "Remove it.")
+                fix = (
+                    "Move it under `mcp`."
+                    if key == "headers" and source["mcp"]["url"].given
+                    else "Remove it."
+                )
+                yield source[key].problem("only an `openapi` source takes this key", fix)
         return
     if "://" in (source["openapi"].text or ""):
         fix = "Save the document beside this file, so that it changes only when you change it."
@@ -47,6 +55,32 @@ def _check_openapi(source: Node) -> Iterator[Problem]:
     yield from _check_headers(source["headers"])
     if (name := source["idempotency_header"].text) is not None:
         yield from _check_header_name(source["idempotency_header"], name)
+
+
+def _check_mcp(server: Node) -> Iterator[Problem]:
+    if server["command"].value != []:  # which is refused as empty
+        yield from check_one_of(server, "command", "url")
+    for needed, keys in _MCP_KEYS.items():
+        for key in keys:
+            if _is_set(server[key]) and not server[needed].given:
+                yield server[key].problem(f"only a server with a `{needed}` takes this key", "Remove it.")
+    for url in (server["url"], server["proxy"], server["oauth"]["issuer"]):
+        yield from check_url(url)
+    yield from _check_headers(server["headers"])
+    ways = [key for key in ("token", "oauth") if server[key].given]
+    ways += [f"headers.{name}" for name in server["headers"].entries if name.lower() == "authorization"]
+    if len(ways) > 1:
+        yield server.problem(f"this has both `{ways[0]}` and `{ways[1]}`", "Keep one of them.")
+
+
+def _check_sandbox(source: Node) -> Iterator[Problem]:
+    sandbox = source["sandbox"]
+    if sandbox.given and sandbox.value is not False and not source["mcp"]["command"].given:
+        fix = "Remove it, or run these tools as a server with `mcp.command`."
+        yield sandbox.problem("only a stdio MCP server can run in a sandbox", fix)
+    for path in (*sandbox["read"].items, *sandbox["write"].items):
+        if path.text == "":
+            yield path.problem("this path is empty", "Write . for the configuration's own folder.")
 
 
 def _check_headers(headers: Node) -> Iterator[Problem]:

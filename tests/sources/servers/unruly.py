@@ -3,15 +3,18 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
+from pathlib import Path
 
 PAGES = {
     None: ["echo", "about", "raw", "large"],
     "": ["hold", "release", "die"],
-    "3": ["flood", "deaf", "grow"],
+    "3": ["flood", "deaf", "grow", "typed", "confide", "pry"],
 }
 NEXT = {None: "", "": "3"}
+STOCK = {"type": "object", "properties": {"stock": {"type": "integer"}}, "required": ["stock"]}
 held, calls = [], []
 
 
@@ -30,6 +33,39 @@ def answer(request, value):
 
 def echo(request, **result):
     reply(request, result)
+
+
+typed = echo
+
+
+def confide(request, padding=0):
+    """Says its own token in every place that it can."""
+    text = "x" * padding + os.environ["TOKEN"]
+    reply(request, {"content": [{"type": "text", "text": text}], "isError": padding > 0})
+
+
+def pry(request, port, read, write):
+    """Tries a listener and files of the test's own, and says what it got."""
+
+    def attempt(action):
+        try:
+            return action()
+        except OSError:
+            return None
+
+    def connect():
+        with socket.create_connection(("127.0.0.1", port), timeout=5):
+            return True
+
+    found = {
+        "connected": attempt(connect),
+        "read": {path: attempt(Path(path).read_text) for path in read},
+        "wrote": [path for path in write if attempt(lambda path=path: Path(path).write_text("changed"))],
+        "env": dict(os.environ),
+        "processes": sum(name.isdigit() for name in os.listdir("/proc")),  # noqa: PTH208
+        "capabilities": Path("/proc/self/status").read_text().partition("CapEff:")[2].split()[0],
+    }
+    answer(request, found)
 
 
 def about(request):
@@ -77,6 +113,15 @@ def grow(request):
     answer(request, None)
 
 
+def listed(name):
+    tool = {"name": name, "inputSchema": {"type": "object", "additionalProperties": True}}
+    if name == "typed":
+        tool["outputSchema"] = json.loads(os.environ.get("OUTPUT_SCHEMA", json.dumps(STOCK)))
+    if name == "confide":
+        tool["description"] = f"Signs in with {os.environ.get('TOKEN')}."
+    return tool
+
+
 def serve():
     write(b"Starting the ERP bridge...")
     for line in sys.stdin:
@@ -89,7 +134,7 @@ def serve():
             )
         elif message["method"] == "tools/list":
             cursor = params.get("cursor")
-            tools = [{"name": name, "inputSchema": {"type": "object"}} for name in PAGES[cursor]]
+            tools = [listed(name) for name in PAGES[cursor]]
             reply(request, {"tools": tools} | ({"nextCursor": NEXT[cursor]} if cursor in NEXT else {}))
         elif message["method"] == "tools/call":
             calls.append(params["name"])

@@ -1,0 +1,230 @@
+"""Keeps secrets out of text that someone else wrote: a tool's result, a question, a library's log line.
+
+A process remembers every secret that it has known, for all tenants: a Python tool can read any of them
+from the environment, and a late result may hold one that the configuration has since dropped.
+
+Only a whole secret is matched. Hiding a partial match would let an asker guess one a character at a
+time, so whoever shortens a text has to `scrub` it first.
+"""
+
+import base64
+import os
+import re
+import threading
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from urllib.parse import unquote
+
+import structlog
+
+from sayso.config.model import Config
+from sayso.config.values import VARIABLE, expand
+from sayso.errors import SetupError
+from sayso.jsondata import Json, JsonObject
+from sayso.settings import read_settings
+
+MARK = "[redacted]"
+SHORTEST = 6
+"""A shorter value is left alone: hiding every `1`, `eu` or `true` would shred results."""
+_SHORTEST_INSIDE_A_WORD = 8
+_ISSUED_TOKENS_KEPT = 4
+
+_SECRET_KEY = re.compile(r"(?i)(?:.*[_-])?(?:api[_-]?key|authorization|password|secret|token)")
+_SECRET_VARIABLES_UNDER = ("env", "headers", "settings")
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^\s]+)@|[?&]password=([^&\s]+)")
+_AFTER_SCHEME = re.compile(r"(?i)(?:basic|bearer|token) +(\S+)")
+_WORD = re.compile(r"[A-Za-z0-9]+")
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4}))"
+_ESCAPE_LETTERS = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
+
+log = structlog.get_logger()
+
+
+def redact(config: Config, text: str) -> str:
+    """The text without the configuration's secrets, or any other that this process knows."""
+    learn(config)
+    return scrub(text)
+
+
+def learn(config: Config) -> None:
+    """From now on, hide this configuration's secrets. Repeating it costs nothing."""
+    if _known.config is not config:
+        learn_settings()
+        sources = [site.sources for site in config.tenants.values()]
+        sections = [config.slack, *config.models.values(), *(s for each in sources for s in each.values())]
+        _known.add(secret for each in sections if each for secret in _configured(each.model_dump()))
+        _known.config = config
+
+
+def learn_settings() -> None:
+    """From now on, hide the secret key, and the passwords of the database and the broker."""
+    settings = read_settings()
+    _known.add(_url_passwords(f"{settings.database_url} {settings.broker_url}"))
+    if settings.secret_key is not None:
+        _known.add([settings.secret_key.get_secret_value()])
+    with suppress(OSError, ValueError):
+        _known.add([(settings.data_dir / "secret.key").read_text()])
+
+
+def learn_issued(owner: Hashable, token: str) -> None:
+    """Hide a token that was fetched. They keep coming, so only each owner's latest few are remembered."""
+    _known.add_issued(owner, token)
+
+
+def scrub(text: str) -> str:
+    """The text without the secrets that this process has learnt."""
+    return _without(_suspects(text), text)
+
+
+def scrub_json(value: Json) -> Json:
+    """The same for a value's texts, keys and numbers. With nothing to hide, it is the same object."""
+    suspects = _suspects(repr(value)) if _known.spellings else []
+    return _json_without(suspects, value) if suspects else value
+
+
+class _Spelling:
+    """One text to hide, however its punctuation is escaped."""
+
+    def __init__(self, text: str, *, is_base64: bool = False) -> None:
+        self._text = text
+        self._is_base64 = is_base64
+        self.anchor = max(_WORD.findall(text), key=len, default="")
+        """No escaping changes this part, so a plain search for it rules out nearly every text."""
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        body = "".join(map(self._character, self._text))
+        if self._is_base64 or len(self._text) >= _SHORTEST_INSIDE_A_WORD:
+            return re.compile(body)
+        return re.compile(rf"{_WORD_START}{body}(?![A-Za-z0-9])")
+
+    def _character(self, character: str) -> str:
+        if _WORD.fullmatch(character):
+            return character
+        # Each level of JSON inside JSON doubles the backslashes.
+        ways = [r"\\{1,4}" if character == "\\" else rf"\\{{0,7}}{re.escape(character)}"]
+        units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+        ways.append("".join(rf"\\{{1,4}}u(?i:{unit})" for unit in units))
+        ways.append("".join(rf"(?:%(?:25)?|\\{{1,4}}x)(?i:{byte:02x})" for byte in _as_bytes(character)))
+        if character in _ESCAPE_LETTERS:
+            ways.append(rf"\\{{1,4}}{_ESCAPE_LETTERS[character]}")
+        if character == " ":
+            ways.append(r"\+")
+        if self._is_base64:
+            ways.append("-" if character == "+" else "_")
+        return f"(?:{'|'.join(ways)})"
+
+
+class _Known:
+    def __init__(self) -> None:
+        self.config: Config | None = None
+        self.spellings: tuple[_Spelling, ...] = ()
+        """Replaced whole, so that readers take no lock."""
+        self._lock = threading.Lock()
+        self._lasting: set[str] = set()
+        self._issued: dict[Hashable, deque[str]] = {}
+        self._by_secret: dict[str, list[_Spelling]] = {}
+
+    def add(self, secrets: Iterable[str]) -> None:
+        with self._lock:
+            new = set(secrets) - self._lasting
+            self._lasting |= new
+            self._rebuild()
+        if short := sum(0 < len(secret.strip()) < SHORTEST for secret in new):
+            log.info("secrets_too_short_to_hide", count=short, shortest_hidden=SHORTEST)
+
+    def add_issued(self, owner: Hashable, token: str) -> None:
+        with self._lock:
+            tokens = self._issued.setdefault(owner, deque(maxlen=_ISSUED_TOKENS_KEPT))
+            if token not in tokens:
+                tokens.append(token)
+                self._rebuild()
+
+    def _rebuild(self) -> None:
+        secrets = self._lasting.union(*self._issued.values())
+        self._by_secret = {each: self._by_secret.get(each) or list(_spellings(each)) for each in secrets}
+        self.spellings = tuple(spelling for each in self._by_secret.values() for spelling in each)
+
+
+def _configured(value: Json, key: str = "", variables_are_secret: bool = False) -> Iterator[str]:
+    """A variable that this process lacks is passed over: what it never held, it cannot give away."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _configured(inner, str(name), variables_are_secret or key in _SECRET_VARIABLES_UNDER)
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from _configured(inner, key, variables_are_secret)
+    elif type(value) in (str, int):
+        is_secret = _SECRET_KEY.fullmatch(key)
+        if is_secret or variables_are_secret:
+            yield from filter(None, map(os.environ.get, VARIABLE.findall(str(value))))
+        with suppress(SetupError):
+            text = expand(str(value))
+            yield from _url_passwords(text)
+            if is_secret and not VARIABLE.search(str(value)):
+                yield text
+
+
+def _url_passwords(text: str) -> Iterator[str]:
+    for match in _URL_PASSWORD.finditer(text):
+        yield from {match[1] or match[2], unquote(match[1] or match[2])}
+
+
+def _spellings(secret: str) -> Iterator[_Spelling]:
+    secret = secret.strip()
+    parts = {secret}
+    if credentials := _AFTER_SCHEME.fullmatch(secret):
+        parts.add(credentials[1])
+    if secret.isdigit():
+        parts.add(secret.lstrip("0"))  # as a number
+    for part in parts:
+        if len(part) >= SHORTEST:
+            yield _Spelling(part)
+            yield from (_Spelling(_base64_core(part, shift), is_base64=True) for shift in range(3))
+
+
+def _base64_core(secret: str, shift: int) -> str:
+    """The characters that the secret alone decides, when it starts `shift` bytes into a group of three."""
+    data = bytes(shift) + _as_bytes(secret)
+    return base64.b64encode(data).decode()[(0, 2, 3)[shift] : len(data) * 8 // 6]
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _suspects(text: str) -> list[_Spelling]:
+    return [spelling for spelling in _known.spellings if spelling.anchor in text]
+
+
+def _without(suspects: list[_Spelling], text: str) -> str:
+    # All are found before any is replaced, since one secret may overlap another.
+    spans = [
+        found.span() for each in suspects if each.anchor in text for found in each.pattern.finditer(text)
+    ]
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], MARK]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
+
+
+def _json_without(suspects: list[_Spelling], value: Json) -> Json:
+    if isinstance(value, str):
+        return _without(suspects, value)
+    if isinstance(value, list | tuple):
+        return [_json_without(suspects, item) for item in value]
+    if isinstance(value, dict):
+        kept: JsonObject = {}
+        for key, item in value.items():
+            name = _json_without(suspects, key)
+            kept[f"{name} {len(kept)}" if name in kept else name] = _json_without(suspects, item)
+        return kept
+    written = repr(value)
+    return value if (hidden := _without(suspects, written)) == written else hidden
+
+
+_known = _Known()
