@@ -12,6 +12,7 @@ JsonObject: TypeAlias = dict[str, Any]
 
 # PostgreSQL refuses NUL, and UTF-8 cannot encode a lone surrogate.
 _UNSAFE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
 def clean_text(text: str) -> str:
@@ -83,7 +84,7 @@ def parse(text: str | bytes, max_depth: int) -> Json:
 
 def canonical(value: Json) -> str:
     """One spelling for each value, in ASCII, for digests and keys."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return _CANONICAL.encode(value)
 
 
 def readable(value: Json) -> str:

@@ -14,7 +14,9 @@ def new_id(prefix: str) -> str:
 
 class Keyring:
     def __init__(self, secret: bytes) -> None:
-        self._secret = secret
+        self._keyed = hmac.new(secret, digestmod="sha256")
 
     def digest(self, purpose: str, *parts: Json) -> str:
-        return hmac.digest(self._secret, canonical([purpose, *parts]).encode(), "sha256").hex()
+        keyed = self._keyed.copy()
+        keyed.update(canonical([purpose, *parts]).encode())
+        return keyed.hexdigest()

@@ -49,7 +49,7 @@ def names_other_tenant(arguments: Json, tenant: str) -> bool:
             pending.extend(value)
         elif isinstance(value, dict):
             for key, inner in value.items():
-                if not _TENANT_KEY.fullmatch(skeleton(str(key))):
+                if not _is_tenant_key(str(key)):
                     pending.append(inner)
                 elif any(
                     each not in (tenant, None) for each in (inner if isinstance(inner, list) else [inner])
@@ -82,7 +82,7 @@ def finalize(
         keys = with_idempotency_key({}, tool, "")
         faults = faults_of(schema.validator.iter_errors({**proposed, **fixed, **keys}))
         unfit = (fault for fault in faults if not fault[0] or fault[0][0] not in keys)
-        problems = [summarise(refused, hidden=()), summarise(unfit, hidden=fixed)]
+        problems = [summarise(refused, hidden=()) if refused else "", summarise(unfit, hidden=fixed)]
         if any(problems):
             raise BadInput(f"The arguments are not valid: {'; '.join(filter(None, problems))}.")
         complete = _with_defaults({**proposed, **fixed}, schema.root)
@@ -162,6 +162,11 @@ def _as_text(raw: Json, limits: Limits) -> str:
         return json.dumps(raw, ensure_ascii=False, separators=(",", ":"))
     except ValueError:
         raise BadInput("A number in the arguments has too many digits.") from None
+
+
+def _is_tenant_key(key: str) -> bool:
+    plain = skeleton(key)
+    return "tenant" in plain and _TENANT_KEY.fullmatch(plain) is not None
 
 
 def _is_open(name: str, schema: Schema, tool: Tool) -> bool:

@@ -5,20 +5,23 @@ comparison, so denying `not: {arg: to.*, in: [...]}` catches one stranger among 
 An error is outweighed only where no value in its place could have changed the outcome.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import reduce
 from typing import Any, TypeAlias
 
-from sayso.config.conditions import Condition, as_decimal
+from sayso.config.conditions import ORDERINGS, Condition, as_decimal
 from sayso.jsondata import JsonObject
 from sayso.paths import EVERY, MISSING, split_path, values_at
-from sayso.policy.operators import Truth, compile_test, prepare
+from sayso.policy.operators import Truth, compile_test, ordering, prepare
 from sayso.policy.totals import EXACT, Tally, Totals
 
 
 class Readings(dict[str, list[Any]]):
     """What conditions can see of one call. Each measure is taken once, on first use."""
+
+    __slots__ = ("arguments", "planner", "roles", "totals")
 
     def __init__(self, arguments: JsonObject, roles: frozenset[str], planner: str, totals: Totals) -> None:
         self.arguments = arguments
@@ -80,7 +83,11 @@ def _combine(checks: Sequence[Check], decisive: bool) -> Check:
 
 
 def _compare(condition: Condition, needs_all: bool, negated: bool) -> Check:
-    key = f"{condition.subject} {measured_path(condition)}"
+    key = sys.intern(f"{condition.subject} {measured_path(condition)}")
+    if condition.operator in ORDERINGS and EVERY not in split_path(condition.path):
+        # The commonest comparison, on exactly one value, takes one function call instead of two.
+        holds = ordering(condition.operator, condition.operands[0], negated=negated)
+        return lambda readings: holds(value) if type(value := readings[key][0]) is Decimal else None
     test = compile_test(condition.operator, condition.operands, negated=negated)
     # "All of none" would let an empty list through an allow.
     when_empty = test(MISSING) if condition.operator == "exists" else False

@@ -1,13 +1,12 @@
 """What each operator says about one value: true, false, or None where it cannot tell."""
 
 import fnmatch
-import operator
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
-from sayso.config.conditions import as_decimal
+from sayso.config.conditions import ORDERINGS, as_decimal
 from sayso.jsondata import Json
 from sayso.paths import MISSING
 from sayso.policy.lookalikes import skeleton
@@ -16,7 +15,7 @@ from sayso.policy.lookalikes import skeleton
 Truth: TypeAlias = bool | None
 Test: TypeAlias = Callable[[Any], Truth]
 
-_ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+_OPPOSITES = {"gt": "lte", "gte": "lt", "lt": "gte", "lte": "gt"}
 
 
 class Text(NamedTuple):
@@ -38,12 +37,18 @@ def compile_test(name: str, operands: tuple[Any, ...], *, negated: bool) -> Test
     if name == "exists":
         wanted = operands[0] != negated
         return lambda value: (value is not MISSING) == wanted
-    if name in _ORDERINGS:
-        holds, bound = _ORDERINGS[name], operands[0]
-        return lambda value: holds(value, bound) != negated if type(value) is Decimal else None
+    if name in ORDERINGS:
+        holds = ordering(name, operands[0], negated=negated)
+        return lambda value: holds(value) if type(value) is Decimal else None
     if name == "matches":
         return _matches(operands, negated)
     return _is_among(operands, negated != (name in ("ne", "not_in")))
+
+
+def ordering(name: str, bound: Decimal, *, negated: bool) -> Callable[[Decimal], bool]:
+    """A method of the bound, so each is mirrored: a value is more than it when it is less than the value."""
+    mirrored = {"gt": bound.__lt__, "gte": bound.__le__, "lt": bound.__gt__, "lte": bound.__ge__}
+    return mirrored[_OPPOSITES[name] if negated else name]
 
 
 def _is_among(operands: tuple[Any, ...], negated: bool) -> Test:
@@ -67,12 +72,15 @@ def _is_among(operands: tuple[Any, ...], negated: bool) -> Test:
 
 def _matches(patterns: tuple[str, ...], negated: bool) -> Test:
     exactly, nearly = _globs(patterns).match, _globs(map(skeleton, patterns)).match
+    plain = all(pattern == skeleton(pattern) for pattern in patterns)
 
     def test(value: Any) -> Truth:
         if type(value) is not Text:
             return None
         if exactly(value.exact):
             return not negated
+        if plain and value.exact == value.skeleton:
+            return negated
         return None if nearly(value.skeleton) else negated
 
     return test

@@ -46,7 +46,8 @@ class Ruling:
     hook: str | None = None
 
 
-class _Candidate(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Candidate:
     rule: Rule
     check: Check
     if_true: Ruling
@@ -67,12 +68,12 @@ def rule_on(config: Config, tenant: str, request: Request) -> Ruling:
     """The tool must be one of the tenant's, and the arguments as the tool will receive them."""
     candidates, default, tallies = _table(config, tenant, request.tool)
     readings = _readings(request, tallies)
-    for _, check, if_true, if_error in candidates:
-        truth = check(readings)
+    for candidate in candidates:
+        truth = candidate.check(readings)
         if truth:
-            return if_true
-        if truth is None and if_error:
-            return if_error
+            return candidate.if_true
+        if truth is None and candidate.if_error:
+            return candidate.if_error
     return default
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import regex
@@ -15,6 +15,8 @@ from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, canonical
 
 _PATTERN_SECONDS = 0.25
+_ONLY_A_TYPE = frozenset({"type", "title", "description", "default", "examples"})
+_PLAIN_TYPES = {str: ("string",), int: ("integer", "number"), float: ("number",), bool: ("boolean",)}
 
 
 def build_validator(schema: JsonObject) -> Validator:
@@ -37,8 +39,27 @@ def pattern_finds(pattern: str, text: str) -> bool:
 
 @cache
 def _hardened(dialect: type[Validator]) -> Any:
-    keywords = {"pattern": _pattern, "multipleOf": _multiple_of, "uniqueItems": _unique_items}
+    keywords = {
+        "pattern": _pattern,
+        "multipleOf": _multiple_of,
+        "uniqueItems": _unique_items,
+        "properties": partial(_properties, dialect.VALIDATORS["properties"]),
+    }
     return validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
+
+
+def _properties(stock: Any, validator: Validator, properties: JsonObject, value: Json, schema: Json) -> Any:
+    # The stock keyword builds a validator for each property, though most only name a type.
+    if isinstance(value, dict):
+        properties = {
+            name: node for name, node in properties.items() if not _plainly_fits(value.get(name), node)
+        }
+    return stock(validator, properties, value, schema)
+
+
+def _plainly_fits(value: Json, node: Json) -> bool:
+    types = _PLAIN_TYPES.get(type(value), ())
+    return isinstance(node, dict) and node.get("type") in types and _ONLY_A_TYPE.issuperset(node)
 
 
 def _pattern(_validator: Validator, pattern: str, value: Json, _schema: Json) -> Iterator[ValidationError]:
