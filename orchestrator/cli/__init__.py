@@ -206,7 +206,7 @@ def reject(
 @policy_app.command("explain")
 def explain_policy(
     tool: Annotated[str, typer.Argument(metavar="TOOL")],
-    arguments: Annotated[str, typer.Argument(metavar="[ARGUMENTS_JSON]")] = "{}",
+    arguments: Annotated[str, typer.Argument(metavar="ARGUMENTS_JSON")] = "{}",
     tenant: Tenant = None,
     person: Annotated[
         str | None, typer.Option(help="Who asks. By default, the tenant's first person.")

@@ -63,16 +63,22 @@ def test_a_desk_denies_restricted_symbols_passes_small_trades_and_counts_them_to
     assert not values & {"999", "3996", "4995"}
 
 
-def test_many_runs_at_once_get_exactly_the_limit_through(company):
-    site = company.site(rules=[PERMIT, limit(0.7, by="tenant")], agents={"buy": script(trade(0.1))})
+@pytest.mark.parametrize("effect", ["purchase", "read"])
+def test_many_runs_at_once_get_exactly_the_limit_through(company, effect):
+    site = company.site(
+        tools={"order_part": {"effect": effect}},
+        rules=[PERMIT, limit(0.3, by="tenant")],
+        hooks=[hook("lines_up", timeout="1m")],
+        agents={"buy": script(trade(0.1))},
+    )
     people = ["supervisor", "colleague"] * 12
     for person in people[:2]:
         site.token(person)
     with ThreadPoolExecutor(len(people)) as pool:
         started = list(pool.map(lambda person: site.start(person=person, agent="buy"), people))
     ended = [site.finished(run) for run in started]
-    assert Counter(statuses(run)[0] for run in ended) == {"succeeded": 7, "denied": 17}
-    assert amounts(site) == [0.1] * 7
+    assert Counter(statuses(run)[0] for run in ended) == {"succeeded": 3, "denied": 21}
+    assert amounts(site) == [0.1] * 3
 
 
 def test_a_call_counts_while_it_is_open_or_succeeded_and_a_replay_or_refund_changes_nothing(company):

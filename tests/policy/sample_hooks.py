@@ -8,6 +8,7 @@ import time
 import sayso
 
 release = threading.Event()
+crowd = threading.Barrier(24)
 
 
 def zero_amount(context: sayso.HookContext):
@@ -24,6 +25,11 @@ async def by_keyword(context: sayso.HookContext):
         if word in (text := texts[context.on] or ""):
             return result(f"It says {text.partition(word)[2]}")
     return None
+
+
+def lines_up(context):
+    """Lets 24 steps go to their commits at the same moment."""
+    crowd.wait(30)
 
 
 def meddles(context):
