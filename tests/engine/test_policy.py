@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sayso.ledger.change import GATE_LOCK
 from tests.policy.test_hooks import hook
 from tests.standins.providers import call, say
 from tests.support.sites import BUDGET
+from tests.support.waiting import eventually
 
 DAY = 24 * 3600
 PERMIT = {"name": "permit", "decision": "allow"}
@@ -79,6 +81,20 @@ def test_many_runs_at_once_get_exactly_the_limit_through(company, effect):
     ended = [site.finished(run) for run in started]
     assert Counter(statuses(run)[0] for run in ended) == {"succeeded": 3, "denied": 21}
     assert amounts(site) == [0.1] * 3
+
+
+@pytest.mark.parametrize("deployment", ["distributed"], indirect=True)
+def test_even_a_read_waits_for_the_gates_lock_when_a_total_covers_it(company):
+    site = company.site(
+        tools={"order_part": {"effect": "read"}}, rules=[limit(1)], agents={"buy": script(trade(1))}
+    )
+    blocked = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    with site.deployment.ledger.write(site.name) as rival:
+        rival.lock(GATE_LOCK)
+        run = site.start(agent="buy")
+        eventually(lambda: site.deployment.sql(blocked), "the step to wait for the lock")
+        assert statuses(site.run(run)) == []
+    assert statuses(site.finished(run)) == ["succeeded"]
 
 
 def test_a_call_counts_while_it_is_open_or_succeeded_and_a_replay_or_refund_changes_nothing(company):
