@@ -10,7 +10,7 @@ from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.messages import Voice, voice_of
 from sayso.slack import blocks
-from sayso.slack.notices import body_of
+from sayso.slack.notices import askers_address, body_of
 from sayso.states import CallStatus
 
 _QUESTION_LENGTH = 300
@@ -49,7 +49,7 @@ def _address(change: RunChange, config: Config, approval: Approval) -> outbox.Ad
         return None
     if (group := site.approvers.get(approval.approvers)) and group.channel:
         return outbox.Address(group.channel)
-    return outbox.Address(**change.run.reply_to) if change.run.reply_to else None
+    return askers_address(change.run)
 
 
 def _flags(change: RunChange, say: Voice, call: Call) -> list[JsonObject]:

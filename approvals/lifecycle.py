@@ -10,9 +10,7 @@ from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
-from sayso.messages import voice_of
 from sayso.policy.rules import Ruling
-from sayso.slack.notices import tell_asker
 
 
 def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> None:
@@ -44,8 +42,6 @@ def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> No
         reason=ruling.reason,
     )
     work.schedule(change.tx, Task.TEND_APPROVAL, call.id)
-    say = voice_of(config, call.tenant)
-    tell_asker(change, f"waiting:{call.id}", say("waiting_for_approval", tool=call.tool, role=group.role))
 
 
 def withdraw(change: RunChange, call: Call) -> None:

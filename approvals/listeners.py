@@ -12,6 +12,7 @@ from sayso.keys import new_id
 from sayso.ledger import outbox
 from sayso.people import Actor, person_for_slack_user
 from sayso.runtime import Runtime
+from sayso.slack.identity import slack_actor
 from sayso.slack.notices import body_of
 
 log = structlog.get_logger()
@@ -27,10 +28,9 @@ def listen(app: App, runtime: Runtime) -> None:
             log.warning("click from an unknown workspace", workspace=workspace)
             ack()
             return
-        person = person_for_slack_user(site, user["id"])
         # A stranger gets no roles, so the usual check refuses them and records that they tried.
-        actor = (person and runtime.actor(tenant, person)) or Actor(
-            tenant, f"slack:{user['id']}", frozenset()
+        actor = slack_actor(runtime, tenant, body, fresh=True) or Actor(
+            tenant, person_for_slack_user(site, user["id"]), frozenset()
         )
         try:
             decide(runtime, actor, approval_id, Decision(verdict=action["action_id"], digest=digest))

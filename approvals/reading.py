@@ -55,6 +55,15 @@ def read_page(
         return Page(_views(tx, page.items), page.next)
 
 
+def read_decidable(runtime: Runtime, reader: Actor, window: Window) -> Page[ApprovalView]:
+    """Those that wait for this person's decision."""
+    groups = runtime.config.tenants[reader.tenant].approvers
+    allowing_own = [name for name, group in groups.items() if group.allow_requester]
+    with runtime.ledger.read(reader.tenant) as tx:
+        page = store.pending_for(tx, window, reader.person, _groups_of(runtime, reader), allowing_own)
+        return Page(_views(tx, page.items), page.next)
+
+
 def _groups_of(runtime: Runtime, actor: Actor) -> list[str]:
     groups = runtime.config.tenants[actor.tenant].approvers
     return [name for name, group in groups.items() if group.role in actor.roles]

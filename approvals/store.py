@@ -104,6 +104,14 @@ def page(
     return newest_first(tx, approvals, query, window, Approval)
 
 
+def pending_for(
+    tx: Tx, window: Window, person: str, groups: Collection[str], allowing_own: Collection[str]
+) -> Page[Approval]:
+    may_decide = _row.approvers.in_(groups) & ((_row.requester != person) | _row.approvers.in_(allowing_own))
+    query = scope.select(approvals).where(_row.status == ApprovalStatus.PENDING, may_decide)
+    return newest_first(tx, approvals, query, window, Approval)
+
+
 def _one(tx: Tx, statement: sa.Executable, wanted: str) -> Approval:
     if (row := tx.run(statement, wanted=wanted).first()) is None:
         raise NotFound("There is no such approval.")

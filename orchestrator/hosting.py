@@ -10,12 +10,16 @@ from filelock import FileLock, Timeout
 from approvals.tending import tend_approval
 from orchestrator.loop.stepping import take_step
 from orchestrator.planners.choice import preload
+from orchestrator.slack.home import publish_home
+from orchestrator.slack.picker import forget_question
+from orchestrator.slack.progress import show_progress
 from sayso.ledger.work import Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases
 from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
+from sayso.slack.groups import refresh_groups, start_timers
 from workers.calling import run_call
 from workers.describing import describe_source, recheck_contracts
 from workers.job import Workshop
@@ -38,6 +42,10 @@ def running_worker(
         Task.STEP: partial(take_step, runtime, partial(leases.perform, handler=call)),
         Task.TEND_APPROVAL: partial(tend_approval, runtime),
         Task.DELIVER: partial(deliver, runtime),
+        Task.SHOW_PROGRESS: partial(show_progress, runtime),
+        Task.PUBLISH_HOME: partial(publish_home, runtime),
+        Task.FORGET_QUESTION: partial(forget_question, runtime),
+        Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
         Task.CALL: call,
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }
@@ -51,6 +59,8 @@ def running_worker(
     worker = Worker(runtime.ledger, broker, leases, ours, threads or _THREADS)
     worker.start()
     worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
+    if Queue.STEPS in queues:
+        worker.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
     try:
         yield worker
     finally:

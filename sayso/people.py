@@ -1,8 +1,13 @@
-"""Who someone is to a tenant, as of now."""
+"""Who someone is to a tenant, as of now: by the configuration, and by Slack's user groups."""
 
 from dataclasses import dataclass
 
 from sayso.config.model import OPS_ROLE, Tenant
+from sayso.ledger import memberships
+from sayso.ledger.scope import Tx
+
+# No configured name can hold a colon.
+_UNLISTED = "slack:"
 
 
 @dataclass(frozen=True)
@@ -16,10 +21,33 @@ class Actor:
         return OPS_ROLE in self.roles
 
 
-def find_actor(name: str, tenant: Tenant, person: str) -> Actor | None:
-    entry = tenant.people.get(person)
-    return Actor(name, person, frozenset(entry.roles)) if entry else None
+def find_actor(tx: Tx, site: Tenant, person: str) -> Actor | None:
+    """It asks the ledger only if the tenant has user groups."""
+    listed, user = listed_actor(tx.tenant, site, person), slack_user_of(site, person)
+    # Someone who has since been listed loses the old name, or they could approve their own request.
+    if not site.user_groups or user is None or person_for_slack_user(site, user) != person:
+        return listed
+    groups = memberships.groups_of(tx, user) & site.user_groups.keys()
+    if not groups:
+        return listed
+    roles = frozenset(role for group in groups for role in site.user_groups[group])
+    return Actor(tx.tenant, person, roles | listed.roles if listed else roles)
 
 
-def person_for_slack_user(tenant: Tenant, user_id: str) -> str | None:
-    return next((name for name, entry in tenant.people.items() if entry.slack == user_id), None)
+def listed_actor(tenant: str, site: Tenant, person: str) -> Actor | None:
+    """By the configuration alone."""
+    entry = site.people.get(person)
+    return Actor(tenant, person, frozenset(entry.roles)) if entry else None
+
+
+def person_for_slack_user(site: Tenant, user_id: str) -> str:
+    """Anyone has a name, for the audit trail. It does not show that they belong here."""
+    listed = (name for name, entry in site.people.items() if entry.slack == user_id)
+    return next(listed, f"{_UNLISTED}{user_id}")
+
+
+def slack_user_of(site: Tenant, person: str) -> str | None:
+    if person.startswith(_UNLISTED):
+        return person.removeprefix(_UNLISTED)
+    entry = site.people.get(person)
+    return entry.slack if entry else None

@@ -8,7 +8,7 @@ from sayso.keys import Keyring
 from sayso.ledger import schema
 from sayso.ledger.database import Ledger
 from sayso.ledger.engines import open_engine
-from sayso.people import Actor, find_actor
+from sayso.people import Actor, find_actor, listed_actor
 from sayso.settings import Settings
 
 
@@ -36,9 +36,13 @@ class Runtime:
         return self.live_config.current()
 
     def actor(self, tenant: str, person: str) -> Actor | None:
-        """None once the tenant or the person has left the configuration."""
-        site = self.config.tenants.get(tenant)
-        return find_actor(tenant, site, person) if site else None
+        """None once the tenant or the person has left. Inside a transaction, use `find_actor` instead."""
+        if (site := self.config.tenants.get(tenant)) is None:
+            return None
+        if not site.user_groups:
+            return listed_actor(tenant, site, person)
+        with self.ledger.read(tenant) as tx:
+            return find_actor(tx, site, person)
 
     def close(self) -> None:
         self.ledger.engine.dispose()

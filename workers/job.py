@@ -17,6 +17,7 @@ from sayso.ledger.pins import Pin
 from sayso.ledger.runs import Run
 from sayso.ledger.work import Lease
 from sayso.messages import Voice, voice_of
+from sayso.people import find_actor
 from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
 from sayso.runtime import Runtime
@@ -56,7 +57,8 @@ class Job:
             self.arguments: JsonObject = contents.get(tx, self.run.id, contents.arguments(self.call.id))
             self.paused = pauses.is_paused(tx, self.call.tool)
             self.health: Health = health.of_source(tx, self.call.source or "")
-            self.asker = workshop.runtime.actor(lease.tenant, self.run.person)
+            site = self.config.tenants.get(lease.tenant)
+            self.asker = find_actor(tx, site, self.run.person) if site else None
             if self.is_configured:
                 companions = [each.tool for each in (self.settings.lookup,) if each]
                 self._pins = pins.of_tools(tx, self.site, [self.call.tool, *companions])

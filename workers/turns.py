@@ -2,7 +2,6 @@
 
 from sayso.ledger import calls, pauses, work
 from sayso.ledger.change import RunChange
-from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus
 from workers.job import Job
 
@@ -13,7 +12,6 @@ def take_turn(job: Job, change: RunChange) -> bool:
     """Return whether the call may be sent now. If not, its lease is given up until it may."""
     if pauses.is_paused(change.tx, job.call.tool, locking=True):
         _hold(job, change, pauses.RECHECK_SECONDS, pauses.RESUMED)
-        tell_asker(change, f"paused:{job.run.id}", job.say("waiting_paused"))
         return False
     if (most := job.settings.calls_per_minute) is not None:
         recent = calls.sending_times(change.tx, job.call.tool, since=change.now - _MINUTE_MS)

@@ -7,7 +7,8 @@ from sayso.config.model import Config
 from sayso.config.tools import Tool
 from sayso.jsondata import Json, readable
 from sayso.ledger.calls import Call
-from sayso.messages import voice_of
+from sayso.messages import Voice, voice_of
+from sayso.policy.gate import NOT_ALLOWED
 from sayso.states import CallStatus, StopReason
 
 _MOST_FINDINGS = 8
@@ -21,17 +22,19 @@ def explain_stop(
     say, site = voice_of(config, history.run.tenant), config.tenants.get(history.run.tenant)
     tools = site.tools if site else {}
     why = say(f"stop_{reason}", max_steps=history.run.max_steps)
-    parts = [f"{why} {detail}" if detail else why]
+    # A workflow that does not catch a denial passes on the gate's sentence, which adds nothing to ours.
+    parts = [f"{why} {detail}" if detail and detail != NOT_ALLOWED else why]
     if not with_findings:
         return "\n\n".join([*parts, say("findings_left_out")])
     reads = [call for call in history.calls if not call.is_write and call.status.has_result]
-    findings = list(dict.fromkeys(_lines(history, tools, reads)))
+    findings = list(dict.fromkeys(_lines(say, history, tools, reads)))
     changes = _lines(
+        say,
         history,
         tools,
         [call for call in history.calls if call.is_write and call.status is CallStatus.SUCCEEDED],
     )
-    unsettled = _lines(history, tools, [call for call in history.calls if call.status.is_open])
+    unsettled = _lines(say, history, tools, [call for call in history.calls if call.status.is_open])
     if findings:
         left_out = len(findings) - _MOST_FINDINGS
         more = [f"- {say('found_more', count=left_out)}"] if left_out > 0 else []
@@ -50,16 +53,16 @@ def in_brief(value: Json, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-def _lines(history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
+def _lines(say: Voice, history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
     lines = []
     for call in shown:
         # A follow-up shows this text to a model, from which the host's own arguments are hidden.
         hidden = tools[call.tool].fixed if call.tool in tools else history.arguments(call)
         arguments = {name: value for name, value in history.arguments(call).items() if name not in hidden}
         line = f"- {call.tool}" + (f" ({in_brief(arguments, _ARGUMENTS_LENGTH)})" if arguments else "")
-        lines.append(
-            line if call.status.is_open else f"{line}: {in_brief(history.result(call), _RESULT_LENGTH)}"
-        )
+        if not call.status.is_open:
+            line += f": {in_brief(history.result(call), _RESULT_LENGTH) or say('empty_result')}"
+        lines.append(line)
     return lines
 
 
@@ -68,5 +71,5 @@ def _flatten(value: Json, length: int) -> str:
         present = [(key, item) for key, item in value.items() if item is not None][:length]
         return ", ".join(f"{key} {_flatten(item, length)}" for key, item in present)
     if isinstance(value, list):
-        return "; ".join(_flatten(item, length) for item in value[:length])
-    return readable(value)[: length * 2]
+        return "; ".join(_flatten(item, length) for item in value[:length] if item is not None)
+    return "" if value is None else readable(value)[: length * 2]

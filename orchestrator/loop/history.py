@@ -18,6 +18,7 @@ from sayso.states import CallStatus, StopReason
 from sayso.times import moment
 
 _MOST_EARLIER_EXCHANGES = 40
+_ANSWERED_PRIVATELY = "[The reply went to that person alone, and is not shown here.]"
 
 
 @dataclass(frozen=True)
@@ -88,19 +89,32 @@ class History:
         return any(len(steps) >= self.run.max_repeats for steps in steps_by_repeat.values())
 
 
-def earlier_exchanges(tx: Tx, run: Run, *, hooked: bool) -> tuple[list[Exchange], list[Remark]]:
-    """With what hooks said of their questions. `hooked` says that there is a hook on questions now."""
+@dataclass(frozen=True)
+class Earlier:
+    """What a run sees of its thread, and what carries over with it."""
+
+    exchanges: Sequence[Exchange] = ()
+    remarks: Sequence[Remark] = ()
+    """What hooks said of those questions."""
+    private: bool = False
+
+
+def earlier_in_thread(tx: Tx, run: Run, *, hooked: bool) -> Earlier:
+    """`hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES)
     said = remarks.of_runs(tx, [each.id for each in earlier])
     earlier = [each for each in earlier if _was_let_in(each, said[each.id].get(remarks.ON_QUESTION), hooked)]
     carried = [remark for each in earlier for remark in said[each.id].get(remarks.ON_QUESTION, ())]
     stored = contents.named(tx, [each.id for each in earlier], [contents.QUESTION, contents.ANSWER])
     exchanges = [
-        Exchange(each.person, question["text"], _as_recalled(each, stored.get((each.id, contents.ANSWER))))
+        Exchange(
+            each.person, question["text"], _as_recalled(each, run, stored.get((each.id, contents.ANSWER)))
+        )
         for each in earlier
         if (question := stored.get((each.id, contents.QUESTION)))
     ]
-    return exchanges, list(dict.fromkeys(carried))
+    private = any(each.private and each.finished and each.person == run.person for each in earlier)
+    return Earlier(exchanges, list(dict.fromkeys(carried)), private)
 
 
 def _was_let_in(run: Run, said: Sequence[Remark] | None, hooked: bool) -> bool:
@@ -110,8 +124,13 @@ def _was_let_in(run: Run, said: Sequence[Remark] | None, hooked: bool) -> bool:
     return remarks.first(said, "deny") is None
 
 
-def _as_recalled(run: Run, answer: str | None) -> str | None:
-    """A workflow or an early stop may quote tools, which must not pass for the model's own words."""
+def _as_recalled(run: Run, reader: Run, answer: str | None) -> str | None:
+    # An answer that came after the run's row was read may be private, and that row would not show it.
+    if not run.finished:
+        return None
+    if run.private and run.person != reader.person:
+        return _ANSWERED_PRIVATELY
+    # A workflow or an early stop may quote tools, which must not pass for the model's own words.
     if answer is None or (run.planner_kind == "agent" and run.stop_reason is StopReason.ACCEPTED):
         return answer
     return label(answer, "earlier-answer", moment(run.finished_at or run.created_at))

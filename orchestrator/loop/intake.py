@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import regex
 
+from orchestrator.slack.progress import put_progress
 from sayso.config.model import Config, Tenant
 from sayso.config.planners import Workflow, WorkflowBudget
 from sayso.config.values import milliseconds
@@ -37,6 +38,8 @@ class Question:
     thread: str | None = None
     """From `private_thread` or a Slack thread's address, so that no caller can name another's."""
     reply_to: Address | None = None
+    slack_user: str | None = None
+    private: bool = False
     request_key: str | None = None
     """Asking again with the same key gives the first run."""
 
@@ -53,13 +56,23 @@ def private_thread(asker: Actor, name: str | None) -> str | None:
     return None if name is None else f"person/{asker.person}/{clean_text(name)}"
 
 
+def checked_text(config: Config, tenant: str, text: str) -> str:
+    text, say = clean_text(text), voice_of(config, tenant)
+    if byte_size(text) > (most := config.limits.question_bytes):
+        raise LimitExceeded(say("long_question", most=most))
+    if not text.strip():
+        raise BadInput(say("empty_question"))
+    return text
+
+
+def examples_of(site: Tenant) -> list[str]:
+    return [f"- {example}" for workflow in site.workflows.values() for example in workflow.examples]
+
+
 def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, bool]:
     """Return the run, and whether it is new. Once this returns, the question cannot be lost."""
-    config, text = runtime.config, clean_text(question.text)
-    if byte_size(text) > (most := config.limits.question_bytes):
-        raise LimitExceeded(f"The question is longer than {most} bytes (limits.question_bytes).")
-    if not text.strip():
-        raise BadInput(voice_of(config, asker.tenant)("empty_question"))
+    config = runtime.config
+    text = checked_text(config, asker.tenant, question.text)
     route = _route(config, asker.tenant, question, text)
     key = question.request_key and runtime.keys.digest("request key", asker.person, question.request_key)
     digest = runtime.keys.digest("request", text, question.agent, question.workflow, question.thread)
@@ -76,6 +89,8 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             person=asker.person,
             thread=question.thread,
             reply_to=asdict(question.reply_to) if question.reply_to else None,
+            slack_user=question.slack_user,
+            private=question.private,
             request_key=key or None,
             request_digest=digest,
             planner_kind=route.kind,
@@ -98,6 +113,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             question_digest=change.keep(contents.QUESTION, {"text": text, "arguments": route.arguments}),
         )
         change.store()
+        put_progress(tx, config, run)
         work.schedule(tx, Task.STEP, run.id, new_run=True)
     return run, True
 
@@ -117,8 +133,7 @@ def _route(config: Config, tenant: str, question: Question, text: str) -> _Route
             return _Route("workflow", name, workflow.budget, arguments)
     if site.agents:
         return _to_agent(site, next(iter(site.agents)))
-    say = voice_of(config, tenant)
-    examples = [f"- {example}" for workflow in site.workflows.values() for example in workflow.examples]
+    say, examples = voice_of(config, tenant), examples_of(site)
     raise NoRoute(
         "\n".join([f"{say('no_route')} {say('try_asking')}", *examples]) if examples else say("no_route")
     )

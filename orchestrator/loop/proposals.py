@@ -14,12 +14,10 @@ from sayso.ledger import contents, remarks, totals
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
-from sayso.messages import voice_of
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, Snapshot, Verdict
 from sayso.policy.screening import screen_calls
 from sayso.policy.totals import Totals
-from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus, StopReason
 
 MALFORMED_IN_A_ROW = 3
@@ -124,6 +122,8 @@ def _as_call(
 
 def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call, verdict: Verdict) -> None:
     change.add_call(call)
+    if call.status.is_open and snapshot.tenant.is_confidential(call.tool):
+        change.make_private()
     about = {"call": call.id, "tool": call.tool}
     digest = change.keep(contents.arguments(call.id), _arguments_to_keep(admitted))
     change.record(
@@ -139,9 +139,6 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
         remarks.keep(change, remarks.on_call(call.id), admitted.outcome.remarks, **about)
     if verdict.leader and verdict.status is CallStatus.REPLAYED:
         change.replay(call, verdict.leader)
-    elif verdict.leader and verdict.leader.run_id != call.run_id:
-        say = voice_of(snapshot.config, call.tenant)
-        tell_asker(change, f"waiting:{call.id}", say("waiting_for_twin", tool=call.tool))
     elif verdict.ruling and verdict.status is CallStatus.PENDING:
         lifecycle.request(change, snapshot.config, call, verdict.ruling)
     elif verdict.status is CallStatus.DENIED:

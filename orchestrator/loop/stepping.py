@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from functools import partial
 
 from orchestrator.loop.findings import explain_stop
-from orchestrator.loop.history import History, earlier_exchanges
+from orchestrator.loop.history import Earlier, History, earlier_in_thread
 from orchestrator.loop.meter import DailySpendReached, LedgerMeter
 from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, admit_all, store_calls
 from orchestrator.loop.stopping import conclude, heed, stop_early
-from orchestrator.planners.base import Answer, Calls, Exchange, Malformed, Proposal, Situation, Stop, TryLater
+from orchestrator.planners.base import Answer, Calls, Malformed, Proposal, Situation, Stop, TryLater
 from orchestrator.planners.choice import planner_for
 from sayso import hooks
 from sayso.config.model import Quotas
@@ -24,13 +24,11 @@ from sayso.ledger.events import EventType
 from sayso.ledger.pins import Pin
 from sayso.ledger.remarks import Remark
 from sayso.ledger.work import Lease, Task, WakeUp
-from sayso.messages import voice_of
 from sayso.people import Actor, find_actor
 from sayso.policy.arguments import offered
 from sayso.policy.gate import Snapshot, permitted_tools
 from sayso.policy.screening import screen_answer, screen_question
 from sayso.runtime import Runtime
-from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus, RunStatus, StopReason
 from sayso.threads import on_own_thread
 from sayso.times import moment
@@ -57,8 +55,7 @@ class _Step:
         self._lease = lease
         self._pins: Mapping[str, Pin] = {}
         self._tools: Sequence[str] = ()
-        self._earlier: Sequence[Exchange] = ()
-        self._carried: Sequence[Remark] = ()
+        self._earlier = Earlier()
         self._hooked = bool(hooks.configured(self._config, lease.tenant, "question"))
         with runtime.ledger.read(lease.tenant) as tx:
             self._run = run = runs.get(tx, lease.subject)
@@ -66,12 +63,12 @@ class _Step:
             self._paused = pauses.is_paused(tx)
             site = self._config.tenants.get(run.tenant)
             self._quotas = site.quotas if site else Quotas()
-            self._asker = find_actor(run.tenant, site, run.person) if site else None
+            self._asker = find_actor(tx, site, run.person) if site else None
             if site and self._asker:
                 self._tools = permitted_tools(site, run, self._asker)
                 self._pins = pins.of_tools(tx, site, self._tools)
             if not run.steps and run.planner_kind == "agent":
-                self._earlier, self._carried = earlier_exchanges(tx, run, hooked=self._hooked)
+                self._earlier = earlier_in_thread(tx, run, hooked=self._hooked)
         self._needs_room = run.deadline_at is None and self._quotas.concurrent_runs is not None
         self._seconds_left = (run.start_clock(lease.claimed_at) - lease.claimed_at) / 1000
         self._meter = LedgerMeter(runtime.ledger, run, lease, self._quotas.daily_spend)
@@ -110,7 +107,7 @@ class _Step:
 
     def _remarks(self) -> list[Remark]:
         stored = (self._history.stored.get(name) for name in (remarks.ON_QUESTION, remarks.ON_THREAD))
-        return [*(remark for each in stored for remark in remarks.parse(each)), *self._carried]
+        return [*(remark for each in stored for remark in remarks.parse(each)), *self._earlier.remarks]
 
     def _screen_question(self, asker: Actor) -> None:
         """In a commit of its own, so that it is done once, however often the first step is tried."""
@@ -124,8 +121,6 @@ class _Step:
     def _waits_for_resume(self) -> bool:
         with self._holding() as change:
             if paused := pauses.is_paused(change.tx, locking=True):
-                notice = voice_of(self._config, self._run.tenant)("waiting_paused")
-                tell_asker(change, f"paused:{self._run.id}", notice)
                 change.park_step(self._lease, pauses.RECHECK_SECONDS, pauses.RESUMED)
         return paused
 
@@ -180,7 +175,7 @@ class _Step:
             },
             seconds_left=self._seconds_left,
             turns=self._history.turns,
-            earlier=self._earlier,
+            earlier=self._earlier.exchanges,
             attempt=self._lease.retries + 1,
         )
 
@@ -271,10 +266,12 @@ class _Step:
                     EventType.CONTEXT_COMPOSED,
                     tools=[tool for tool, pin in self._pins.items() if not pin.offered],
                     withheld=[tool for tool, pin in self._pins.items() if pin.offered] or None,
-                    earlier=len(self._earlier),
+                    earlier=len(self._earlier.exchanges),
                 )
-                if self._carried:
-                    remarks.keep(change, remarks.ON_THREAD, self._carried, earlier=True)
+                if self._earlier.private:
+                    change.make_private()
+                if self._earlier.remarks:
+                    remarks.keep(change, remarks.ON_THREAD, self._earlier.remarks, earlier=True)
             yield change
 
     @contextmanager

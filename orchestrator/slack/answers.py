@@ -1,42 +1,59 @@
-"""Posts a run's answer to the thread that asked, with what the ledger shows that it rests on."""
+"""Posts a run's answer, with what the ledger shows that it rests on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from orchestrator.slack.progress import put_progress, reminder_of_question
 from sayso.config.model import Config
 from sayso.jsondata import JsonObject
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.messages import Voice, voice_of
-from sayso.slack import blocks
+from sayso.slack import blocks, mrkdwn
 from sayso.slack.markdown import to_messages
-from sayso.slack.notices import tell_asker
+from sayso.slack.notices import askers_address, tell_asker
 
-_MOST_LISTED = 6
+# Leave room for a heading, and for what delivery adds.
+_FOOTER_LINE_SIZE = blocks.MAX_CONTEXT_TEXT - 100
+_MESSAGE_SIZE = blocks.MAX_MESSAGE_SIZE - 200
 
 
 def post_answer(change: RunChange, config: Config, made: Sequence[Call], answer: str) -> None:
-    if change.run.reply_to is None:
+    """As new messages, since an edit notifies nobody."""
+    run = change.run
+    if (address := askers_address(run)) is None:
         return
-    parts = to_messages(answer) or [[blocks.plain_section(answer)]]
-    parts[-1] += _footer(voice_of(config, change.run.tenant), change.run.planner_kind, made)
+    put_progress(change.tx, config, run)
+    say, site = voice_of(config, run.tenant), config.tenants.get(run.tenant)
+    parts = to_messages(answer, site.slack.link_hosts if site and site.slack else ())
+    parts[0][:0] = reminder_of_question(change.tx, say, run, address)
+    for block in _footer(say, run.planner_kind, made):
+        longer = [*parts[-1], block]
+        if len(longer) > blocks.MAX_MESSAGE_BLOCKS or blocks.serialised_size(longer) > _MESSAGE_SIZE:
+            parts.append([])
+        parts[-1].append(block)
     for number, content in enumerate(parts):
-        tell_asker(change, f"answer:{change.run.id}:{number}", answer if number == 0 else "…", content)
+        preview = say("answer_part", number=number + 1, count=len(parts)) if number else answer
+        tell_asker(change, f"answer:{run.id}:{number}", preview, content)
 
 
 def _footer(say: Voice, planner_kind: str, made: Sequence[Call]) -> list[JsonObject]:
     done = [call for call in made if call.status.has_result]
-    lines = []
-    if reads := [call for call in done if not call.is_write]:
-        lines.append(say("sources", sources=_listed(reads)))
-    if writes := [call for call in done if call.is_write]:
-        lines.append(say("changes", changes=_listed(writes)))
+    lines = [say("sources", sources=each) for each in _listed([call for call in done if not call.is_write])]
+    lines += [say("changes", changes=each) for each in _listed([call for call in done if call.is_write])]
     if planner_kind == "scripted":
         lines.append(say("scripted"))
     return [blocks.mrkdwn_context(line) for line in lines]
 
 
-def _listed(done: Sequence[Call]) -> str:
-    latest = {f"{call.source} {call.tool}": call.closed_at or call.created_at for call in done}
-    entries = [f"{blocks.escape(name)} ({blocks.date(at / 1000)})" for name, at in latest.items()]
-    left_out = len(entries) - _MOST_LISTED
-    return ", ".join(entries[:_MOST_LISTED]) + (f" +{left_out}" if left_out > 0 else "")
+def _listed(done: Sequence[Call]) -> Iterator[str]:
+    """Every tool, in as many lines as that takes. One that was called often has its first and last time."""
+    times: dict[str, list[int]] = {}
+    for call in done:
+        times.setdefault(f"{call.source} {call.tool}", []).append(call.closed_at or call.created_at)
+    entries = []
+    for name, at in times.items():
+        minutes = dict.fromkeys(each // 60_000 for each in (min(at), max(at)))
+        when = " \N{EN DASH} ".join(blocks.date(minute * 60) for minute in minutes)
+        count = f" \N{MULTIPLICATION SIGN}{len(at)}" if len(at) > 1 else ""
+        entries.append(f"{blocks.escape(name)}{count} ({when})")
+    return mrkdwn.pack(entries, ", ", _FOOTER_LINE_SIZE)

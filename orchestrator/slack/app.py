@@ -18,6 +18,7 @@ from sayso.errors import NotFound
 from sayso.logs import fault
 from sayso.runtime import Runtime
 from sayso.slack.client import web_client
+from sayso.slack.groups import GroupsUnavailable
 from sayso.web.auth import CurrentRuntime
 from sayso.web.problems import problem
 
@@ -77,6 +78,9 @@ def _answer_error(error: Exception) -> BoltResponse:
     if isinstance(error, BoltUnhandledRequestError):
         # Slack switches delivery off when too much of it fails.
         return BoltResponse(status=200)
+    if isinstance(error, GroupsUnavailable):
+        log.warning("could not tell who spoke; Slack will deliver an event again", cause=str(error))
+        return BoltResponse(status=503)
     if isinstance(error, _MALFORMED):
         log.warning("malformed payload from Slack", fault=fault(error))
         return BoltResponse(status=400, headers={"x-slack-no-retry": "1"})

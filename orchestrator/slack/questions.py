@@ -1,79 +1,174 @@
-"""Slack listeners that turn a mention into a run. They store it, and only then is Slack answered."""
+"""Slack listeners for the asker's side. Each stores what it was sent, and only then is Slack answered."""
 
-import html
 import re
 
 import structlog
-from slack_bolt import App
+from slack_bolt import Ack, App
 
-from orchestrator.loop.intake import Question, start_run
+from orchestrator.loop.stopping import cancel
+from orchestrator.slack import home, picker, typed
+from orchestrator.slack.asking import Said, ask, help_for, tell_privately, thread_name
+from orchestrator.slack.progress import CANCEL
 from sayso.config.model import Config
-from sayso.errors import BadInput, Conflict
+from sayso.errors import BadInput, Forbidden, NotFound
 from sayso.jsondata import JsonObject
-from sayso.ledger import outbox
+from sayso.keys import new_id
+from sayso.ledger import runs
 from sayso.ledger.outbox import Address
 from sayso.messages import voice_of
-from sayso.people import person_for_slack_user
+from sayso.people import Actor
 from sayso.runtime import Runtime
-from sayso.slack.notices import body_of
+from sayso.slack import groups
+from sayso.slack.groups import GroupsUnavailable
+from sayso.slack.identity import Sender, slack_actor, slack_actors, tenants_in
+from sayso.slack.notices import body_of, is_direct
 
 log = structlog.get_logger()
-
-_LEADING_MENTION = re.compile(r"\A\s*<@[A-Z0-9_]+(?:\|[^<>]*)?>[\s:,]*")
-_LINK = re.compile(r"<(?:mailto:|tel:)?([^<>|@#!][^<>|]*)(?:\|([^<>]*))?>")
 
 
 def listen(app: App, runtime: Runtime) -> None:
     @app.event("app_mention")
-    def mentioned(body: JsonObject, event: JsonObject) -> None:
-        if event.get("bot_id") or event.get("edited"):
+    @app.event("message")
+    def spoke(body: JsonObject, event: JsonObject) -> None:
+        _hear(runtime, body, event)
+
+    # An admin may have given the command another name.
+    @app.command(re.compile("^/"))
+    def commanded(ack: Ack, body: JsonObject) -> None:
+        ack(**body_of(_obey(runtime, body)))
+
+    @app.action(CANCEL)
+    @app.action(picker.ACTION)
+    def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
+        _act(runtime, body, action)
+        ack()
+
+    @app.event("app_home_opened")
+    def opened_home(body: JsonObject, event: JsonObject) -> None:
+        if event.get("tab") == "home":
+            home.request(runtime, Sender.of(body))
+
+    @app.event("subteam_members_changed")
+    def group_changed(body: JsonObject, event: JsonObject) -> None:
+        config, group = runtime.config, event["subteam_id"]
+        for tenant in tenants_in(config, body["team_id"]):
+            if group in config.tenants[tenant].user_groups:
+                groups.note_change(runtime, tenant, group, list(map(str, event.get("removed_users") or ())))
+
+
+def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
+    if any(event.get(mark) for mark in ("subtype", "bot_id", "edited")):
+        return
+    if event["user"] in (bot_users := _bot_users(body, event)):
+        return
+    config, sender = runtime.config, Sender.of(body)
+    channel, ts, thread_ts, text = event["channel"], event["ts"], event.get("thread_ts"), event["text"]
+    direct, tenant = is_direct(channel), _tenant_for(config, sender.workspace, channel)
+    place = Address(channel, thread_ts if direct else thread_ts or ts)
+    if not (direct or event["type"] == "app_mention" or bot_users.intersection(typed.mentioned(text))):
+        is_reply = thread_ts and not typed.mentions_anyone(text)
+        if not (is_reply and tenant and _has_asked(runtime, tenant, place, sender.user)):
             return
-        channel, user, ts = event["channel"], event["user"], event["ts"]
-        config = runtime.config
-        if (tenant := _tenant_for(config, body["team_id"], channel)) is None:
-            log.warning(
-                "mention from an unknown workspace or channel", workspace=body["team_id"], channel=channel
-            )
-            return
-        thread = Address(channel, event.get("thread_ts") or ts)
-        # One message can arrive under many event ids, but it has only one channel and time.
-        key = f"slack/{channel}/{ts}"
-        person = person_for_slack_user(config.tenants[tenant], user)
-        try:
-            if person is None or (asker := runtime.actor(tenant, person)) is None:
-                raise BadInput(voice_of(config, tenant)("not_listed"))
-            text = _as_typed(event["text"], body)
-            start_run(
-                runtime,
-                asker,
-                Question(text, thread=f"slack/{thread.lane}", reply_to=thread, request_key=key),
-            )
-        except Conflict:
-            log.info("a changed copy of a message was ignored", channel=channel)
-        except BadInput as refusal:
-            with runtime.ledger.write(tenant) as tx:
-                outbox.put(tx, key, Address(channel, event.get("thread_ts"), user), body_of(str(refusal)))
+    if not (here := tenants_in(config, sender.workspace)):
+        log.warning("message from an unknown workspace", workspace=sender.workspace)
+        return
+    # One message can arrive under many event ids, but it has only one channel and time.
+    key, shared = f"slack/{channel}/{ts}", bool(body.get("is_ext_shared_channel")) and not direct
+    said = Said(key, sender.user, typed.as_typed(text, bot_users), place, shared)
+    speaker = tenant or here[0]
+    try:
+        if tenant is None and not direct:
+            raise Forbidden(voice_of(config, speaker)("unknown_channel"))
+        reply = _take(runtime, _askers(runtime, body, None if direct else tenant), said)
+    except (BadInput, Forbidden) as refusal:
+        reply = str(refusal)
+    if reply:
+        tell_privately(runtime, speaker, key, Address(channel, thread_ts), sender.user, reply)
 
 
-def _tenant_for(config: Config, workspace: str, channel: str) -> str | None:
-    """A tenant that lists the channel wins over one that takes the whole workspace."""
-    here = {
-        name: site.slack
-        for name, site in config.tenants.items()
-        if site.slack and site.slack.team_id == workspace
-    }
-    listing = [name for name, slack in here.items() if channel in slack.channels]
-    return next(iter(listing or [name for name, slack in here.items() if not slack.channels]), None)
+def _bot_users(body: JsonObject, event: JsonObject) -> set[str]:
+    named = {each["user_id"] for each in body.get("authorizations") or () if each.get("is_bot", True)}
+    return named or set(typed.mentioned(event["text"])[:1] if event["type"] == "app_mention" else ())
 
 
-def _as_typed(text: str, body: JsonObject) -> str:
-    """Undo Slack's markup, and drop the mention of the bot."""
-    text = _LEADING_MENTION.sub("", text)
-    for installation in body.get("authorizations") or ():
-        text = text.replace(f"<@{installation.get('user_id')}>", "")
+def _obey(runtime: Runtime, body: JsonObject) -> str:
+    """Return what only the person sees. A command has no thread, so its run is in their direct messages."""
+    config, sender, channel = runtime.config, Sender.of(body), body["channel_id"]
+    here = tenants_in(config, sender.workspace)
+    tenant = None if is_direct(channel) else _tenant_for(config, sender.workspace, channel)
+    say = voice_of(config, tenant or next(iter(here), ""))
+    if not here:
+        log.warning("command from an unknown workspace", workspace=sender.workspace)
+        return say("unknown_workspace")
+    text = typed.as_typed(body.get("text", ""))
+    said = Said(f"slack/command/{body['trigger_id']}", sender.user, text, Address(sender.user))
+    try:
+        return _take(runtime, _askers(runtime, body, tenant), said) or say("answering_privately")
+    except (BadInput, Forbidden) as refusal:
+        return str(refusal)
+    except GroupsUnavailable:
+        # Slack never delivers a command twice, so the person has to.
+        return say("groups_unavailable")
 
-    def unlink(link: re.Match[str]) -> str:
-        target, label = link[1], link[2]
-        return label if label and target.endswith(label) else f"{label} ({target})" if label else target
 
-    return re.sub("&(?:amp|lt|gt);", lambda entity: html.unescape(entity[0]), _LINK.sub(unlink, text)).strip()
+def _askers(runtime: Runtime, body: JsonObject, tenant: str | None) -> list[Actor]:
+    """The sender in this tenant, or with none given, in each of theirs. Raises `Forbidden` if nobody."""
+    sender = Sender.of(body)
+    found = [slack_actor(runtime, tenant, body)] if tenant else slack_actors(runtime, sender)
+    if askers := [each for each in found if each]:
+        return askers
+    say = voice_of(runtime.config, tenant or tenants_in(runtime.config, sender.workspace)[0])
+    raise Forbidden(say("outsider" if sender.is_outsider else "not_listed"))
+
+
+def _take(runtime: Runtime, askers: list[Actor], said: Said) -> str | None:
+    """Store a question, or return the reply to something that is not one."""
+    tenants = [each.tenant for each in askers]
+    if said.wants_help:
+        return help_for(runtime.config, tenants)
+    if len(askers) == 1:
+        ask(runtime, askers[0], said)
+    else:
+        picker.offer(runtime, tenants, said)
+    return None
+
+
+def _act(runtime: Runtime, body: JsonObject, action: JsonObject) -> None:
+    sender, (tenant, *named) = Sender.of(body), action["value"].split(" ")
+    if tenant not in tenants_in(runtime.config, sender.workspace):
+        log.warning("click from an unknown workspace", workspace=sender.workspace)
+        return
+    try:
+        if action["action_id"] == CANCEL:
+            _cancel(runtime, body, tenant, *named)
+        else:
+            picker.pick(runtime, body, tenant, *named)
+        return
+    except (BadInput, Forbidden, NotFound) as error:
+        refusal = str(error)
+    except GroupsUnavailable:
+        refusal = voice_of(runtime.config, tenant)("groups_unavailable")
+    place = Address(body["container"]["channel_id"], (body.get("message") or {}).get("thread_ts"))
+    tell_privately(runtime, tenant, new_id("refusal"), place, sender.user, refusal)
+
+
+def _cancel(runtime: Runtime, body: JsonObject, tenant: str, run_id: str) -> None:
+    actor = slack_actor(runtime, tenant, body)
+    with runtime.ledger.read(tenant) as tx:
+        run = runs.get(tx, run_id)
+    if actor is None or not (actor.person == run.person or actor.is_ops):
+        raise Forbidden(voice_of(runtime.config, tenant)("cancel_refused"))
+    cancel(runtime, actor, run_id)
+
+
+def _has_asked(runtime: Runtime, tenant: str, place: Address, user: str) -> bool:
+    with runtime.ledger.read(tenant) as tx:
+        return runs.has_asked(tx, thread_name(place, user), user)
+
+
+def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:
+    """A tenant that lists no channels has its workspace to itself."""
+    for name in tenants_in(config, workspace):
+        if (slack := config.tenants[name].slack) and (not slack.channels or channel in slack.channels):
+            return name
+    return None

@@ -12,7 +12,7 @@ from sayso.config.planners import Agent, Model, Workflow
 from sayso.config.rules import Rule
 from sayso.config.sources import Source
 from sayso.config.tools import Tool
-from sayso.config.values import Deferred, Duration, Name, Section, ToolName
+from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName
 
 OPS_ROLE = "ops"
 DEFAULT_GROUP = "default"
@@ -42,6 +42,10 @@ class TenantSlack(Section):
     team_id: str
     channels: tuple[str, ...] = ()
     """When given, only questions asked in these channels belong to this tenant."""
+    groups: dict[str, OneOrMore[Name]] = Field(default_factory=dict)
+    """By the id of a Slack user group: the roles that its members have, listed under `people` or not."""
+    link_hosts: tuple[str, ...] = ()
+    """The hosts whose links are live in an answer. Any other address is shown as mere text."""
 
 
 class Person(Section):
@@ -79,6 +83,16 @@ class Tenant(Section):
     hooks: tuple[Hook, ...] = ()
     approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)
     quotas: Quotas = Quotas()
+
+    @property
+    def user_groups(self) -> dict[str, tuple[str, ...]]:
+        return self.slack.groups if self.slack else {}
+
+    def is_confidential(self, tool: str) -> bool:
+        """Not everyone may see what it returns, or what its lookup returns in its place."""
+        settings = self.tools[tool]
+        sources = [settings, *([self.tools[settings.lookup.tool]] if settings.lookup else [])]
+        return any(each.secret or each.roles for each in sources)
 
     def remote_name(self, tool: str) -> str:
         """What the tool's source calls it."""

@@ -43,6 +43,8 @@ class Tool(Section):
     effect: Effect
     roles: tuple[Name, ...] = ()
     """When given, the asker needs one of these."""
+    secret: StrictBool = False
+    """In Slack, an answer that used it goes to the asker alone. So it does for a tool with `roles`."""
     timeout: Duration = timedelta(seconds=30)
     fixed: dict[str, Any] = Field(default_factory=dict)
     """Arguments that the host sets: a value, or `{from: person}`, `tenant` or `idempotency_key`."""

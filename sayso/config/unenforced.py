@@ -3,20 +3,18 @@
 When a shape gains one of these keys, delete it here and in docs/configuration.md.
 """
 
-from sayso.config.model import Slack, Tenant, TenantSlack
+from sayso.config.model import Slack, Tenant
 from sayso.config.planners import Agent
 from sayso.config.shapes import KeysByShape
 from sayso.config.tools import Tool
 
 UNENFORCED: KeysByShape = {
     Slack: ("app_token",),
-    TenantSlack: ("groups",),
     Tenant: ("known", "memory", "provenance"),
     Tool: (
         "accept_trusted",
         "args",
         "precheck",
-        "secret",
         "trusted",
         "untrusted_text",
     ),

@@ -25,6 +25,7 @@ from sayso.states import CallStatus, RunStatus, StopReason
 GATE_LOCK = "gate"
 """Held while a tenant's runs judge calls by what its other runs have done."""
 ROOM_FOR_A_RUN = "room for a run"
+_PROGRESS_TICK_MS = 1000
 
 
 class RunChange:
@@ -38,6 +39,8 @@ class RunChange:
         self._step_lease: Lease | None = None
         self._step_must_move = False
         self._was_at_work = run.deadline_at is not None
+        self._has_news = False
+        self._was_new = run.last_seq == 0
 
     def record(self, kind: EventType, /, **data: Json) -> None:
         """Add an event. Content never goes here: `keep` it, and record the digest."""
@@ -50,6 +53,10 @@ class RunChange:
         contents.insert(self.tx, self.run.id, [content])
         return content.digest
 
+    def make_private(self) -> None:
+        """Call this no later than the commit that lets the run see something that not everyone may."""
+        self.run.private = True
+
     def add_call(self, call: Call) -> None:
         calls.insert(self.tx, call)
         self._count(call.status, +1)
@@ -60,6 +67,7 @@ class RunChange:
     def move_call(self, call: Call, status: CallStatus, **changes: Any) -> Call:
         """Raises `Conflict` if the call has left the state in which it was read."""
         calls.update(self.tx, call, status=status, **changes)
+        self._has_news = True
         self._count(call.status, -1)
         self._count(status, +1)
         if not self.run.finished and not (call.status.is_working and status.is_working):
@@ -113,6 +121,7 @@ class RunChange:
         """The step cannot begin yet, through no fault of the run, so its deadline stands still."""
         self.run.stop_clock(self.now)
         self.run.status = RunStatus.WAITING
+        self._has_news = True
         work.defer(self.tx, lease, seconds, awaits=awaits)
 
     def finish(self, reason: StopReason) -> None:
@@ -127,6 +136,16 @@ class RunChange:
         runs.save(self.tx, self.run)
         if self._was_at_work and self.run.deadline_at is None:
             work.wake(self.tx, ROOM_FOR_A_RUN, only_oldest=True)
+        # Intake and the stop write the progress message themselves.
+        if self.run.reply_to and not self._was_new and not self.run.finished:
+            self._refresh_progress()
+
+    def _refresh_progress(self) -> None:
+        """Slack limits edits, so the changes of a busy run share the next tick. A wait is shown at once."""
+        at_work = self.run.deadline_at is not None
+        if self._events or self._has_news or at_work != self._was_at_work:
+            next_tick = self.now - self.now % _PROGRESS_TICK_MS + _PROGRESS_TICK_MS
+            work.schedule(self.tx, Task.SHOW_PROGRESS, self.run.id, at=next_tick if at_work else None)
 
     def _count(self, status: CallStatus, change: int) -> None:
         self.run.working_calls += change * status.is_working

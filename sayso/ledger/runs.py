@@ -35,6 +35,10 @@ class Run:
     time_left: int
     """What remained of the deadline when its clock last stood still."""
     created_at: int
+    slack_user: str | None = None
+    """Who asked, if it was in Slack."""
+    private: bool = False
+    """What it finds is for the asker alone. `RunChange.make_private` sets it, and nothing clears it."""
     status: RunStatus = RunStatus.RUNNING
     stop_reason: StopReason | None = None
     steps: int = 0
@@ -64,6 +68,7 @@ class Run:
 
 _CHANGING = [
     "config_version",
+    "private",
     "status",
     "stop_reason",
     "steps",
@@ -88,6 +93,11 @@ _EARLIER = (
     .where(runs.c.thread == sa.bindparam("in_thread"), runs.c.created_at <= sa.bindparam("before"), ~_THIS)
     .order_by(runs.c.created_at.desc(), runs.c.id.desc())
     .limit(sa.bindparam("most"))
+)
+_HAS_ASKED = (
+    scope.select(runs, runs.c.id)
+    .where(runs.c.thread == sa.bindparam("in_thread"), runs.c.slack_user == sa.bindparam("this_user"))
+    .limit(1)
 )
 
 
@@ -127,6 +137,10 @@ def earlier_in_thread(tx: Tx, run: Run, most: int) -> list[Run]:
         return []
     rows = tx.run(_EARLIER, in_thread=run.thread, before=run.created_at, run_id=run.id, most=most).all()
     return [Run(**row._mapping) for row in reversed(rows)]
+
+
+def has_asked(tx: Tx, thread: str, slack_user: str) -> bool:
+    return tx.run(_HAS_ASKED, in_thread=thread, this_user=slack_user).first() is not None
 
 
 def page(tx: Tx, window: Window, *, person: str | None, status: RunStatus | None) -> Page[Run]:

@@ -61,6 +61,8 @@ runs = sa.Table(
     required("person"),
     optional("thread"),
     optional("reply_to", JsonText),
+    optional("slack_user"),
+    required("private", sa.Boolean),
     optional("request_key"),
     required("request_digest"),
     required("planner_kind"),
@@ -266,6 +268,37 @@ spend = sa.Table(
     required("tenant", key=True),
     required("day", sa.Integer, key=True),
     required("cost", sa.BigInteger),
+)
+
+user_groups = sa.Table(
+    "user_groups",
+    metadata,
+    required("tenant", key=True),
+    required("id", key=True),
+    required("read_at", sa.BigInteger),
+    required("changed_at", sa.BigInteger),
+    required("ask_after", sa.BigInteger),
+    optional("problem"),
+)
+
+group_members = sa.Table(
+    "group_members",
+    metadata,
+    required("tenant", key=True),
+    required("slack_user", key=True),
+    required("group_id", key=True),
+)
+
+held_questions = sa.Table(
+    "held_questions",
+    metadata,
+    required("tenant", key=True),
+    required("id", key=True),
+    required("slack_user"),
+    required("offered", JsonText),
+    required("reply_to", JsonText),
+    optional("text"),
+    optional("chosen"),
 )
 
 tokens = sa.Table(

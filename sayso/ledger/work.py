@@ -40,6 +40,10 @@ class Task(StrEnum):
     DESCRIBE_SOURCE = "sayso.describe_source"
     TEND_APPROVAL = "sayso.tend_approval"
     DELIVER = "sayso.deliver"
+    SHOW_PROGRESS = "sayso.show_progress"
+    PUBLISH_HOME = "sayso.publish_home"
+    FORGET_QUESTION = "sayso.forget_question"
+    REFRESH_GROUPS = "sayso.refresh_groups"
 
     @property
     def queue(self) -> Queue:

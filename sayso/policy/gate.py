@@ -23,6 +23,7 @@ from sayso.policy.rules import Request, Ruling, addressed, rule_on, tighten
 from sayso.policy.totals import Totals
 from sayso.states import CallStatus, StopReason
 
+NOT_ALLOWED = "Policy does not allow this call."
 _STATUS_FOR = {"allow": CallStatus.QUEUED, "ask": CallStatus.PENDING, "deny": CallStatus.DENIED}
 
 
@@ -132,7 +133,7 @@ def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdic
         )
         ruling = addressed(doubt, None, snapshot.tenant, candidate.tool)
     # The reason stays out of the message: a model that could read the policy could steer round it.
-    return Verdict(_STATUS_FOR[ruling.decision], "Policy does not allow this call.", ruling=ruling)
+    return Verdict(_STATUS_FOR[ruling.decision], NOT_ALLOWED, ruling=ruling)
 
 
 def withheld(tool: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sayso.jsondata import JsonObject
 from sayso.ledger import outbox
 from sayso.ledger.change import RunChange
+from sayso.ledger.runs import Run
 from sayso.slack import blocks
 
 _PREVIEW_LENGTH = 300
@@ -18,8 +19,25 @@ def body_of(text: str, content: Sequence[JsonObject] | None = None) -> JsonObjec
     }
 
 
+def askers_address(run: Run) -> outbox.Address | None:
+    """Where anything that shows a run's content may go: where it was asked, or once private, a DM.
+
+    A run can turn private between two messages. `reply_to` is never a channel shared with another company.
+    """
+    if run.reply_to is None:
+        return None
+    asked_in = outbox.Address(**run.reply_to)
+    if not run.private or is_direct(asked_in.channel):
+        return asked_in
+    return outbox.Address(run.slack_user) if run.slack_user else None
+
+
+def is_direct(channel: str) -> bool:
+    """One person's conversation with the bot, named by its own id or by theirs."""
+    return channel.startswith(("D", "U", "W"))
+
+
 def tell_asker(change: RunChange, key: str, text: str, content: Sequence[JsonObject] | None = None) -> None:
     """Does nothing for a run that did not come from Slack: those askers read the run itself."""
-    if change.run.reply_to is not None:
-        address = outbox.Address(**change.run.reply_to)
+    if address := askers_address(change.run):
         outbox.put(change.tx, key, address, body_of(text, content), run_id=change.run.id)

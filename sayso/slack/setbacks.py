@@ -75,7 +75,7 @@ def _find_another_way(runtime: Runtime, tenant: str, message: Message, cause: st
             # Otherwise they would wait for approvers who never got a card.
             notice = body_of(say("undelivered", cause=cause))
             outbox.put(tx, f"undelivered:{message.key}", thread, notice, run_id=run.id)
-        elif place_gone and run and (asker := _asker_awaiting(runtime, run, message)):
+        elif place_gone and run and (asker := _asker_awaiting(run, message)):
             outbox.post_anew(tx, message, Address(asker))
             return "as a direct message"
     with runtime.ledger.write(tenant) as tx:
@@ -83,12 +83,11 @@ def _find_another_way(runtime: Runtime, tenant: str, message: Message, cause: st
     return "undeliverable"
 
 
-def _asker_awaiting(runtime: Runtime, run: Run, message: Message) -> str | None:
+def _asker_awaiting(run: Run, message: Message) -> str | None:
     """The asker's Slack id, if the message was meant for them. A card in their thread is not."""
-    site, address = runtime.config.tenants.get(run.tenant), message.address
-    if site is None or not run.reply_to or address.is_user or address.channel != run.reply_to["channel"]:
+    address = message.address
+    if not run.reply_to or address.is_user or address.channel != run.reply_to["channel"]:
         return None
     if message.under or plain.has_buttons(message.body) or address.thread_ts != run.reply_to["thread_ts"]:
         return None
-    asker = site.people[run.person].slack if run.person in site.people else None
-    return asker if address.only_for in (None, asker) else None
+    return run.slack_user if address.only_for in (None, run.slack_user) else None

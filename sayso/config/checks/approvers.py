@@ -23,7 +23,9 @@ def _check_group(group: Node, tenant: Node) -> Iterator[Problem]:
     quorum = quorum if isinstance(quorum, int) else 1
     if quorum > 1:
         yield group["quorum"].problem("a quorum above 1 is not supported yet", "Set it to 1.")
-    if (role := group["role"].text) is None or is_misshapen(tenant["people"]):
+    if (role := group["role"].text) is None or any(
+        map(is_misshapen, (tenant["people"], tenant["slack"]["groups"]))
+    ):
         return
     holders = roles_held(tenant)
     if role not in holders:

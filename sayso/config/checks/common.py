@@ -1,6 +1,7 @@
 """Checks that several parts of the file have in common."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -37,7 +38,11 @@ def check_one_of(node: Node, first: str, second: str) -> Iterator[Problem]:
 
 
 def roles_held(tenant: Node) -> Counter[str]:
-    return Counter(role for person in tenant["people"].entries.values() for role in person["roles"].texts)
+    """How many people can have each role. A Slack user group may have any number of members."""
+    held = Counter(role for person in tenant["people"].entries.values() for role in person["roles"].texts)
+    for roles in tenant["slack"]["groups"].entries.values():
+        held.update(dict.fromkeys(roles.texts, sys.maxsize))
+    return held
 
 
 def check_roles(roles: Node, held: Collection[str]) -> Iterator[Problem]:

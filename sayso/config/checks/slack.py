@@ -1,5 +1,6 @@
 """Every Slack message must lead to one tenant, and its author to one person."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +9,9 @@ from sayso.config.checks.common import check_url
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, quoted
 
+_GROUP_ID = re.compile(r"S[A-Z0-9]+")
+_HOST = re.compile(r"[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*")
+
 
 def check_slack(root: Node) -> Iterator[Problem]:
     yield from check_url(root["slack"]["api_url"])
@@ -15,6 +19,8 @@ def check_slack(root: Node) -> Iterator[Problem]:
     for name, tenant in root["tenants"].entries.items():
         slack = tenant["slack"]
         yield from _check_people(tenant["people"])
+        yield from _check_groups(slack["groups"])
+        yield from _check_link_hosts(slack["link_hosts"])
         if slack.given and not root["slack"].given:
             fix = "Add a top-level `slack`, with bot_token and signing_secret."
             yield slack.problem("Slack is used here, but has no credentials", fix)
@@ -31,6 +37,22 @@ def _check_people(people: Node) -> Iterator[Problem]:
         if (user := person["slack"].text) and (owner := owners.setdefault(user, name)) != name:
             what = f"the Slack user {quoted(user)} is already {quoted(owner)}"
             yield person["slack"].problem(what, "Keep one person for it, with all of their roles.")
+
+
+def _check_groups(groups: Node) -> Iterator[Problem]:
+    for group, roles in groups.entries.items():
+        if not _GROUP_ID.fullmatch(group):
+            what = f"{quoted(group)} is not the id of a Slack user group"
+            yield roles.problem(what, "Write its id, like S0614TZR7, and not its name.")
+        elif roles.value == []:
+            yield roles.problem("this group gives no role", "Name one, or remove the group.")
+
+
+def _check_link_hosts(hosts: Node) -> Iterator[Problem]:
+    for host, node in hosts.texts.items():
+        if not _HOST.fullmatch(host):
+            what = f"{quoted(host)} is not a host's name"
+            yield node.problem(what, "Write it like erp.example.com, with no scheme, port, path or *.")
 
 
 def _check_shared_workspace(team: str, tenants: dict[str, Node]) -> Iterator[Problem]:

@@ -15,6 +15,24 @@ _MILLISECONDS_NOW = {
 def upgrade() -> None:
     op.execute(f"CREATE VIEW clock AS SELECT {_MILLISECONDS_NOW[op.get_bind().dialect.name]} AS now")
     op.create_table(
+        "group_members",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("slack_user", sa.Text(), nullable=False),
+        sa.Column("group_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "slack_user", "group_id"),
+    )
+    op.create_table(
+        "held_questions",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("slack_user", sa.Text(), nullable=False),
+        sa.Column("offered", sa.Text(), nullable=False),
+        sa.Column("reply_to", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=True),
+        sa.Column("chosen", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("tenant", "id"),
+    )
+    op.create_table(
         "paces",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -50,6 +68,8 @@ def upgrade() -> None:
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("thread", sa.Text(), nullable=True),
         sa.Column("reply_to", sa.Text(), nullable=True),
+        sa.Column("slack_user", sa.Text(), nullable=True),
+        sa.Column("private", sa.Boolean(), nullable=False),
         sa.Column("request_key", sa.Text(), nullable=True),
         sa.Column("request_digest", sa.Text(), nullable=False),
         sa.Column("planner_kind", sa.Text(), nullable=False),
@@ -130,6 +150,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant", "id"),
     )
     op.create_index("tokens_by_hash", "tokens", ["hash"], unique=True)
+    op.create_table(
+        "user_groups",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("read_at", sa.BigInteger(), nullable=False),
+        sa.Column("changed_at", sa.BigInteger(), nullable=False),
+        sa.Column("ask_after", sa.BigInteger(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("tenant", "id"),
+    )
     op.create_table(
         "work",
         sa.Column("tenant", sa.Text(), nullable=False),

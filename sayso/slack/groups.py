@@ -1,0 +1,118 @@
+"""Keeps the ledger's copy of Slack's user groups current: on a timer, on Slack's word, and on demand.
+
+Whoever asks Slack first takes the group's turn in the ledger. So however many people speak, and
+in however many processes, there is one request at a time, and a pause after a failure.
+"""
+
+import copy
+import time
+from collections.abc import Collection
+
+import structlog
+
+from sayso.errors import SaysoError, SetupError
+from sayso.ledger import memberships, work
+from sayso.ledger.memberships import Group
+from sayso.ledger.work import Lease, Task
+from sayso.runtime import Runtime
+from sayso.slack.client import CALL_ERRORS, Failure, web_client
+
+log = structlog.get_logger()
+
+_SUBJECT = "all"
+_REFRESH_EVERY_MS = 15 * 60_000
+_TURN_MS = 15_000
+_BACKGROUND_SECONDS = 10
+_POLL_SECONDS = 0.05
+# Slack has answered, and asking again will not help: the group grants nothing.
+_NO_MEMBERS = frozenset(["no_such_subteam", "missing_scope", "plan_upgrade_required"])
+
+
+class GroupsUnavailable(SaysoError):
+    """Slack could not be asked who is in a group, so nobody should be refused for not being in it."""
+
+
+def ensure_read(runtime: Runtime, tenant: str, max_age_ms: int, deadline: float) -> None:
+    """Read again each list that is older or has changed, by a `time.monotonic` deadline.
+
+    The caller holds no transaction. Raises `GroupsUnavailable`.
+    """
+    while True:
+        groups, now = _states(runtime, tenant)
+        if not (due := [group for group in groups if group.due_at(max_age_ms) <= now]):
+            return
+        free = [group for group in due if group.ask_after <= now]
+        seconds_left = deadline - time.monotonic()
+        if seconds_left <= 0 or (not free and all(group.problem for group in due)):
+            raise GroupsUnavailable(f"Slack did not say who is in {due[0].id}: {due[0].problem or 'no time'}")
+        if free:
+            _read(runtime, tenant, free[0], seconds_left)
+        else:
+            time.sleep(_POLL_SECONDS)
+
+
+def refresh_groups(runtime: Runtime, lease: Lease) -> None:
+    """The timer's task. It ends once the tenant has no groups."""
+    groups, now = _states(runtime, lease.tenant)
+    for group in groups:
+        if _next_reading(group) <= now:
+            _read(runtime, lease.tenant, group, _BACKGROUND_SECONDS)
+    with runtime.ledger.write(lease.tenant) as tx:
+        if groups := memberships.states(tx, [group.id for group in groups]):
+            work.defer(tx, lease, max(min(map(_next_reading, groups)) - tx.now(), 0) / 1000)
+        else:
+            work.finish(tx, lease)
+
+
+def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:
+    """For tenants whose groups differ from those that this process saw last."""
+    for tenant, site in runtime.config.tenants.items():
+        if started.get(tenant, set()) != site.user_groups.keys():
+            with runtime.ledger.write(tenant) as tx:
+                work.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+            started[tenant] = set(site.user_groups)
+
+
+def note_change(runtime: Runtime, tenant: str, group_id: str, removed: Collection[str]) -> None:
+    with runtime.ledger.write(tenant) as tx:
+        memberships.note_change(tx, group_id, removed)
+        work.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+
+
+def _states(runtime: Runtime, tenant: str) -> tuple[list[Group], int]:
+    site = runtime.config.tenants.get(tenant)
+    with runtime.ledger.read(tenant) as tx:
+        return memberships.states(tx, site.user_groups if site else ()), tx.now()
+
+
+def _next_reading(group: Group) -> int:
+    return max(group.due_at(_REFRESH_EVERY_MS), group.ask_after)
+
+
+def _read(runtime: Runtime, tenant: str, group: Group, seconds: float) -> None:
+    with runtime.ledger.write(tenant) as tx:
+        if (began_at := memberships.claim(tx, group, _TURN_MS)) is None:
+            return
+    try:
+        members = _ask_slack(runtime, group.id, seconds)
+    except CALL_ERRORS as error:
+        failure = Failure.of(error)
+        log.warning("Slack did not list a user group", tenant=tenant, group=group.id, cause=failure.cause)
+        if failure.cause not in _NO_MEMBERS:
+            wait_ms = max((failure.retry_after or 0) * 1000, _TURN_MS)
+            with runtime.ledger.write(tenant) as tx:
+                memberships.note_failure(tx, group.id, failure.cause, wait_ms)
+                # The timer is more patient, and so may have the list by the time that Slack delivers again.
+                work.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+            return
+        members = []
+    with runtime.ledger.write(tenant) as tx:
+        memberships.store(tx, group.id, members, began_at)
+
+
+def _ask_slack(runtime: Runtime, group_id: str, seconds: float) -> list[str]:
+    if (slack := runtime.config.slack) is None:
+        raise SetupError("Slack is not configured.")
+    client = copy.copy(web_client(slack))
+    client.timeout = seconds  # type: ignore[assignment]  # the socket takes a fraction
+    return list(client.usergroups_users_list(usergroup=group_id).get("users") or ())
