@@ -10,6 +10,9 @@ MISTAKES = [
     ("version: 1", "version: 2", 1, "version: a number is not allowed here. Use one of: 1."),
     ("version: 1", "version: '1'", 1, "Remove the quotes."),
     ("version: 1\n", "", 1, "version: this key is required. Add `version: 1`."),
+    ("channels: [C01]", "groups: {supervisors: [maintenance]}", 9, "is not the id of a Slack user group"),
+    ("channels: [C01]", "groups: {S01: []}", 9, "this group gives no role"),
+    ("channels: [C01]", "link_hosts: ['https://erp.example']", 9, "is not a host's name"),
     ("timeout:", "timeuot:", 16, "read_order.timeuot: unknown key. Did you mean 'timeout'?"),
     ("max_steps: 12", "max_step: 12", 29, "budget.max_step: unknown key. Did you mean 'max_steps'?"),
     ("when: {arg: amount, gt: 50000}", "when: {not: {rolle: a}}", 31, "Did you mean 'role'?"),
@@ -99,6 +102,7 @@ def test_one_mistake_gives_one_located_problem(refusal, old, new, line, message)
     [
         [(PRICE, ""), ("openai-chat:local", "openai:gpt-4o")],
         [("roles: [maintenance], t", "roles: [auditor], t")],
+        [("roles: [purchasing]", "roles: []"), ("channels: [C01]", "groups: {S01: purchasing}")],
         [("model: main", "script: [{calls: [{tool: export_secrets}]}, {answer: ''}]")],
         [("{from: person}", "{from: monday, to: friday}")],
         [("flows.py:status", "company.flows:status")],

@@ -28,7 +28,7 @@ CHANGES = {
 
 @pytest.fixture
 def run(ledger):
-    names = dict.fromkeys(["person", "request_digest", "planner_kind", "planner"], "x")
+    names = dict.fromkeys(["person", "request_digest", "planner_kind", "planner", "config_version"], "x")
     numbers = dict.fromkeys(["max_steps", "max_repeats", "max_cost", "time_left", "created_at"], 5)
     unset = dict.fromkeys(["thread", "reply_to", "request_key"])
     with ledger.write("a") as tx:
