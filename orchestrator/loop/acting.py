@@ -1,0 +1,73 @@
+"""Stores what a planner proposed."""
+
+from orchestrator.loop.findings import explain_stop
+from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, admit_all, store_calls
+from orchestrator.loop.step import Step
+from orchestrator.loop.stopping import conclude, heed, stop_early
+from orchestrator.planners.base import Answer, Calls, Malformed, Proposal, Stop, TryLater
+from sayso import hooks
+from sayso.ledger import contents, work
+from sayso.ledger.events import EventType
+from sayso.ledger.work import Task, WakeUp
+from sayso.policy.gate import Snapshot
+from sayso.policy.screening import screen_answer
+from sayso.states import StopReason
+
+
+def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[WakeUp]:
+    """Return the inline calls, which the caller is to run."""
+    if isinstance(proposal, Stop):
+        stop(step, proposal)
+    elif isinstance(proposal, TryLater):
+        with step.committing() as change:
+            work.retry(change.tx, step.lease, min(proposal.seconds, step.seconds_left))
+    elif isinstance(proposal, Answer):
+        said = screen_answer(step.config, step.run, snapshot.asker, step.question, proposal.text)
+        with step.taking_turn() as change:
+            conclude(change, step.config, step.history.calls, proposal.text, said)
+    elif isinstance(proposal, Malformed):
+        _refuse(step, proposal)
+    elif len(proposal.calls) > (most := step.config.limits.calls_per_step):
+        feedback = f"At most {most} calls may be made in one step (limits.calls_per_step). None was made."
+        _refuse(step, Malformed(feedback, proposal.memo))
+    else:
+        return _propose_calls(step, snapshot, proposal)
+    return []
+
+
+def stop(step: Step, why: Stop) -> None:
+    config, findings, said = step.config, "", None
+    # A hook may be what keeps killing this step's workers.
+    screens = hooks.configured(config, step.run.tenant, "answer") and not step.keeps_losing_workers
+    if screens and step.history.calls and step.asker:
+        findings = explain_stop(config, step.history, why.reason, why.detail)
+        said = screen_answer(config, step.run, step.asker, step.question, findings)
+    with step.committing() as change:
+        change.end_step(step.lease)
+        # A late result may have changed the findings since the hooks saw them.
+        current = said is not None and change.run.last_seq == step.run.last_seq
+        cleared = current and heed(change, config, findings, said or ()) is None
+        stop_early(change, config, why.reason, why.detail, cleared=cleared)
+
+
+def _propose_calls(step: Step, snapshot: Snapshot, proposal: Calls) -> list[WakeUp]:
+    admitted = admit_all(snapshot, step.question, proposal.calls)
+    with step.taking_turn() as change:
+        change.keep(contents.turn(change.run.steps), {"memo": proposal.memo})
+        if change.now >= change.run.start_clock(change.now):
+            stop_early(change, step.config, StopReason.DEADLINE_EXCEEDED)
+        elif reason := store_calls(change, snapshot, step.history, admitted):
+            stop_early(change, step.config, reason)
+        else:
+            inline = [call for call in change.queued if step.site.tools[call.tool].inline]
+            return [work.take_in_place(change.tx, Task.CALL, call.id) for call in inline]
+    return []
+
+
+def _refuse(step: Step, proposal: Malformed) -> None:
+    with step.taking_turn() as change:
+        turn = {"memo": proposal.memo, "feedback": proposal.feedback}
+        digest = change.keep(contents.turn(change.run.steps), turn)
+        change.record(EventType.PROPOSAL_REFUSED, step=change.run.steps, cause_digest=digest)
+        if step.history.malformed_in_a_row + 1 >= MALFORMED_IN_A_ROW:
+            stop_early(change, step.config, StopReason.SCHEMA_INVALID)

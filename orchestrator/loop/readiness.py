@@ -1,0 +1,119 @@
+"""What comes before a planner is asked: reasons to stop, reasons to wait, and hooks on the question."""
+
+from collections.abc import Sequence
+
+from orchestrator.loop.acting import stop
+from orchestrator.loop.step import Step
+from orchestrator.loop.stopping import stop_early
+from orchestrator.planners.base import Stop
+from sayso.errors import FencedOut
+from sayso.ledger import pauses, pins, remarks, runs, work
+from sayso.ledger.change import ROOM_FOR_A_RUN
+from sayso.ledger.work import Task
+from sayso.people import Actor
+from sayso.policy.screening import screen_question
+from sayso.states import CallStatus, StopReason
+
+# A run that ends wakes the next in line. This covers a raised quota, and a next that was cancelled.
+_ROOM_RECHECK_SECONDS = 10
+
+
+def ready_asker(step: Step) -> Actor | None:
+    """The asker, if the planner may be asked now. Otherwise this has dealt with the lease."""
+    run = step.run
+    if run.finished:
+        raise FencedOut("The run was stopped just after this step was claimed.")
+    if run.working_calls or run.waiting_calls:
+        _watch_deadline(step)
+    elif step.asker is None or not _planner_exists(step):
+        gone = "The asker, or what was answering them, is no longer in the configuration."
+        stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, gone))
+    elif reason := _reason_to_stop(step):
+        stop(step, reason)
+    elif (step.paused and _waits_for_resume(step)) or (step.needs_room and _waits_for_room(step)):
+        return None
+    elif step.hooked and not run.steps and remarks.ON_QUESTION not in step.history.stored:
+        _screen_question(step, step.asker)
+    elif unchecked := [tool for tool in step.tools if _needs_describing(step, tool)]:
+        _await_contracts(step, unchecked)
+    else:
+        return step.asker
+    return None
+
+
+def _watch_deadline(step: Step) -> None:
+    """While calls are open, the step comes due only as the deadline's timer."""
+    with step.holding() as change:
+        change.end_step(step.lease)
+        if (deadline_at := change.run.deadline_at) is not None and change.now >= deadline_at:
+            stop_early(change, step.config, StopReason.DEADLINE_EXCEEDED)
+
+
+def _planner_exists(step: Step) -> bool:
+    if step.run.planner_kind == "workflow":
+        return step.run.planner in step.site.workflows
+    agent = step.site.agents.get(step.run.planner)
+    return agent is not None and bool(agent.script) == (step.run.planner_kind == "scripted")
+
+
+def _reason_to_stop(step: Step) -> Stop | None:
+    if step.keeps_losing_workers:
+        return Stop(StopReason.DEPENDENCY_UNAVAILABLE, "Workers kept failing on this step.")
+    if any(call.status is CallStatus.EXPIRED for call in step.history.calls):
+        return Stop(StopReason.APPROVAL_EXPIRED)
+    if step.history.has_overturned_call:
+        surprise = "A write that an operator had ruled out turned out to have taken effect."
+        return Stop(StopReason.HUMAN_DECISION_REQUIRED, surprise)
+    if step.seconds_left <= 0:
+        return Stop(StopReason.DEADLINE_EXCEEDED)
+    if step.history.is_looping:
+        return Stop(StopReason.LOOP_DETECTED)
+    if step.run.steps >= step.run.max_steps:
+        return Stop(StopReason.MAX_STEPS_EXCEEDED)
+    return None
+
+
+def _waits_for_resume(step: Step) -> bool:
+    with step.holding() as change:
+        if paused := pauses.is_paused(change.tx, locking=True):
+            change.park_step(step.lease, pauses.RECHECK_SECONDS, pauses.RESUMED)
+    return paused
+
+
+def _waits_for_room(step: Step) -> bool:
+    with step.holding() as change:
+        if full := runs.count_at_work(change.tx) >= (step.quotas.concurrent_runs or 0):
+            change.park_step(step.lease, _ROOM_RECHECK_SECONDS, ROOM_FOR_A_RUN)
+        else:
+            change.run.start_clock(step.lease.claimed_at)
+    return full
+
+
+def _screen_question(step: Step, asker: Actor) -> None:
+    """In a commit of its own, so that it is done once, however often the first step is tried."""
+    said = screen_question(step.config, step.run, asker, step.question)
+    with step.committing() as change:
+        change.end_step(step.lease)
+        remarks.keep(change, remarks.ON_QUESTION, said)
+        if denial := remarks.first(said, "deny"):
+            stop_early(change, step.config, StopReason.TOO_MANY_DENIALS, denial.reason)
+
+
+def _needs_describing(step: Step, tool: str) -> bool:
+    pin = step.pins.get(tool)
+    if pin is None or pin.contract is None or pin.checked_at is None:
+        return True
+    # The source may have gone back to the pinned contract.
+    return pin.offered is not None and pin.checked_at < step.run.created_at
+
+
+def _await_contracts(step: Step, tools: Sequence[str]) -> None:
+    for tool in tools:
+        if (pin := step.pins.get(tool)) and (pin.checked_at or 0) >= step.run.created_at:
+            return stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, f"{tool}: {pin.problem}"))
+    sources = sorted({step.site.tools[tool].source for tool in tools})
+    with step.committing() as change:
+        work.defer(change.tx, step.lease, min(1, step.seconds_left), awaits=pins.awaited(sources[0]))
+        for source in sources:
+            work.schedule(change.tx, Task.DESCRIBE_SOURCE, source)
+    return None

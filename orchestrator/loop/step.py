@@ -1,0 +1,103 @@
+"""One claimed step: what the worker read about its run, and the ways in which it may commit.
+
+Every commit is fenced by the lease, so however often the message is delivered, a step is charged once.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from orchestrator.loop.history import Earlier, History, earlier_in_thread
+from orchestrator.loop.meter import LedgerMeter
+from sayso import hooks
+from sayso.config.model import Quotas, Tenant
+from sayso.errors import FencedOut
+from sayso.ledger import contents, pauses, pins, remarks, runs, work
+from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.events import EventType
+from sayso.ledger.pins import Pin
+from sayso.ledger.work import Lease
+from sayso.people import find_actor
+from sayso.policy.gate import permitted_tools
+from sayso.runtime import Runtime
+from sayso.states import RunStatus
+
+_MOST_LOSSES = 5
+
+
+class Step:
+    def __init__(self, runtime: Runtime, lease: Lease) -> None:
+        self.runtime = runtime
+        self.config = runtime.config
+        self.lease = lease
+        self.pins: Mapping[str, Pin] = {}
+        self.tools: Sequence[str] = ()
+        self.earlier = Earlier()
+        self.hooked = bool(hooks.configured(self.config, lease.tenant, "question"))
+        with runtime.ledger.read(lease.tenant) as tx:
+            self.run = run = runs.get(tx, lease.subject)
+            self.history = History.load(tx, run)
+            self.paused = pauses.is_paused(tx)
+            site = self.config.tenants.get(run.tenant)
+            self.quotas = site.quotas if site else Quotas()
+            self.asker = find_actor(tx, site, run.person) if site else None
+            if site and self.asker:
+                self.tools = permitted_tools(site, run, self.asker)
+                self.pins = pins.of_tools(tx, site, self.tools)
+            if not run.steps and run.planner_kind == "agent":
+                self.earlier = earlier_in_thread(tx, run, hooked=self.hooked)
+        self.needs_room = run.deadline_at is None and self.quotas.concurrent_runs is not None
+        self.seconds_left = (run.start_clock(lease.claimed_at) - lease.claimed_at) / 1000
+        self.meter = LedgerMeter(runtime.ledger, run, lease, self.quotas.daily_spend)
+
+    @property
+    def site(self) -> Tenant:
+        return self.config.tenants[self.run.tenant]
+
+    @property
+    def question(self) -> str:
+        return str(self.history.stored[contents.QUESTION]["text"])
+
+    @property
+    def keeps_losing_workers(self) -> bool:
+        return self.lease.losses >= _MOST_LOSSES
+
+    @contextmanager
+    def holding(self) -> Iterator[RunChange]:
+        """Lock the run, whatever has become of it."""
+        with self.runtime.ledger.write(self.run.tenant) as tx, changing_run(tx, self.run.id) as change:
+            work.hold(tx, self.lease)
+            yield change
+
+    @contextmanager
+    def committing(self) -> Iterator[RunChange]:
+        """Lock the run, which must still be at this step."""
+        with self.runtime.ledger.write(self.run.tenant) as tx, changing_run(tx, self.run.id) as change:
+            if change.run.finished or change.run.steps != self.run.steps:
+                raise FencedOut("The run moved on while this step was being planned.")
+            change.run.start_clock(self.lease.claimed_at)
+            change.run.status = RunStatus.RUNNING
+            self.meter.apply(change)
+            yield change
+
+    @contextmanager
+    def taking_turn(self) -> Iterator[RunChange]:
+        """Commit, and charge the step."""
+        with self.committing() as change:
+            change.end_step(self.lease)
+            change.run.steps += 1
+            change.run.config_version = self.config.fingerprint
+            if change.run.steps == 1:
+                self._record_context(change)
+            yield change
+
+    def _record_context(self, change: RunChange) -> None:
+        change.record(
+            EventType.CONTEXT_COMPOSED,
+            tools=[tool for tool, pin in self.pins.items() if not pin.offered],
+            withheld=[tool for tool, pin in self.pins.items() if pin.offered] or None,
+            earlier=len(self.earlier.exchanges),
+        )
+        if self.earlier.private:
+            change.make_private()
+        if self.earlier.remarks:
+            remarks.keep(change, remarks.ON_THREAD, self.earlier.remarks, earlier=True)
