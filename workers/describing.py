@@ -44,5 +44,7 @@ def recheck_contracts(runtime: Runtime, *, at_once: bool) -> None:
     for tenant, site in runtime.config.tenants.items():
         with runtime.ledger.write(tenant) as tx:
             pins.mark_unchecked(tx)
-            for source in sorted({tool.source for tool in site.tools.values()}) if at_once else ():
+            for source in (
+                sorted({tool.source for tool in site.tools.values()} & site.sources.keys()) if at_once else ()
+            ):
                 work.schedule(tx, Task.DESCRIBE_SOURCE, source)

@@ -66,7 +66,7 @@ def _summary(config: Config) -> str:
     tenants = config.tenants.values()
     counts = {
         "tenant": len(tenants),
-        "tool": sum(len(tenant.tools) for tenant in tenants),
+        "tool": sum(not tool.is_built_in for tenant in tenants for tool in tenant.tools.values()),
         "workflow": sum(len(tenant.workflows) for tenant in tenants),
         "agent": sum(len(tenant.agents) for tenant in tenants),
     }

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Self
 
+from sayso.config.builtins import BUILT_INS
 from sayso.config.model import Config
 from sayso.contracts import Contract
 from workers.describing import ask_source
@@ -24,6 +25,8 @@ class LocalSchemas:
     def find(self, tenant: str, tool: str) -> Contract | str:
         """The contract of one of the tenant's tools, or why there is none."""
         site = self._config.tenants[tenant]
+        if site.tools[tool].is_built_in:
+            return BUILT_INS[tool].contract
         source = site.tools[tool].source
         if site.sources[source].mcp:
             return "It comes from an MCP server, which this command does not contact."

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from orchestrator.cli.terminal import clipped, remark, show, wrapped
 from orchestrator.loop.findings import in_brief
 from orchestrator.loop.views import RunView, view_of
+from sayso.config.tools import BUILT_IN_SOURCE
 from sayso.ledger import contents, events
 from sayso.ledger.events import Event, EventType
 from sayso.ledger.scope import Tx
@@ -45,7 +46,7 @@ def show_answer(run: RunView) -> None:
     show(wrapped(run.answer or ""))
     for flag in run.flags:
         remark(wrapped(f"Hook {flag.hook} on the {flag.on} ({flag.decision}): {flag.reason}"))
-    done = [call for call in run.calls if call.status.has_result and call.closed_at]
+    done = [call for call in run.calls if call.status.has_result and call.source != BUILT_IN_SOURCE]
     for label, reads in (("Sources", True), ("Changed", False)):
         named = {
             f"{call.source} {call.tool}": call.closed_at for call in done if (call.effect == "read") == reads

@@ -146,13 +146,17 @@ class Transcript:
         elif not is_whole:
             max_bytes = shortening.result_bytes or max_bytes
         response = replies.restore(reply, with_reasoning=is_whole)
-        return [response, _results(response, turn, max_bytes)]
+        calls_before = sum(len(earlier.observations) for earlier in self.turns[:number])
+        return [response, _results(response, turn, calls_before, max_bytes)]
 
 
-def _results(response: ModelResponse, turn: Turn, max_bytes: int) -> ModelRequest:
+def _results(response: ModelResponse, turn: Turn, calls_before: int, max_bytes: int) -> ModelRequest:
     calls = response.tool_calls
     if turn.feedback is None:
-        texts = [untrusted.show(observation, max_bytes) for observation in turn.observations]
+        texts = [
+            untrusted.show(observation, number, max_bytes)
+            for number, observation in enumerate(turn.observations, start=calls_before + 1)
+        ]
     else:
         texts = [f"The call was not run. {clean_text(turn.feedback)}"] * len(calls)
     pairs = zip(calls, texts, strict=True)

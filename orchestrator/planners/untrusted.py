@@ -16,15 +16,19 @@ WARNING = (
 _OUR_TAG = re.compile(r"<(?=[\s/]*untrusted)", re.IGNORECASE)
 
 
-def label(text: str, source: str, at: datetime) -> str:
+def label(text: str, source: str, at: datetime, observation: int | None = None) -> str:
     """The tag's name holds a digest of the text, so the text cannot hold the tag that closes it."""
     text = _OUR_TAG.sub("&lt;", clean_text(text))
     tag = f"untrusted-data-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-    return f'<{tag} source="{source}" time="{at.isoformat(timespec="seconds")}">\n{text}\n</{tag}>'
+    number = f' observation="{observation}"' if observation else ""
+    return f'<{tag} source="{source}" time="{at.isoformat(timespec="seconds")}"{number}>\n{text}\n</{tag}>'
 
 
-def show(observation: Observation, max_bytes: int) -> str:
-    """What a model is told about one of its calls. The host's own words stand outside the label."""
+def show(observation: Observation, number: int, max_bytes: int) -> str:
+    """What a model is told about one of its calls. The host's own words stand outside the label.
+
+    `number` is the call's place in its run, from 1, and is how the model cites it.
+    """
     whole = clean_text(readable(observation.result))
     text = cut(whole, max_bytes)
     status = observation.status
@@ -32,7 +36,7 @@ def show(observation: Observation, max_bytes: int) -> str:
     # A failure's sentence may be the tool's own.
     if status.has_result or status is CallStatus.FAILED:
         source = "/".join(filter(None, [observation.source, observation.tool]))
-        lines.append(label(text, re.sub(r"[^\w./@-]", "_", source), observation.at))
+        lines.append(label(text, re.sub(r"[^\w./@-]", "_", source), observation.at, number))
     else:
         lines.append(text)
     if text != whole:

@@ -37,7 +37,7 @@ def post_answer(change: RunChange, config: Config, made: Sequence[Call], answer:
 
 
 def _footer(say: Voice, planner_kind: str, made: Sequence[Call]) -> list[JsonObject]:
-    done = [call for call in made if call.status.has_result]
+    done = [call for call in made if call.status.has_result and not call.is_built_in]
     lines = [say("sources", sources=each) for each in _listed([call for call in done if not call.is_write])]
     lines += [say("changes", changes=each) for each in _listed([call for call in done if call.is_write])]
     if planner_kind == "scripted":

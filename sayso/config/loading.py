@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sayso.config.builtins import with_built_ins
 from sayso.config.checks import affecting, check_whole
 from sayso.config.checks.floor import check_floor
 from sayso.config.model import Config, Tenant
@@ -55,6 +56,8 @@ def read_draft(path: Path) -> Draft:
     root, template_problems = _apply_templates(root)
     shaped = validate(Config, root, unenforced=UNENFORCED)
     if config := shaped.value:
+        for name, site in config.tenants.items():
+            config.tenants[name] = with_built_ins(site, root["tenants"][name])
         config._folder = folder
         config._fingerprint = hashlib.sha256(text.encode()).hexdigest()[:12]
     problems = [*document.problems, *variable_problems, *template_problems, *shaped.problems]

@@ -8,6 +8,9 @@ from pydantic import BeforeValidator, Field, StrictBool
 from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
 from sayso.paths import ValuePath
 
+# No name in a file can begin with an @.
+BUILT_IN_SOURCE = "@sayso"
+
 
 def _name_as_map(value: Any) -> Any:
     return {"tool": value} if isinstance(value, str) else value
@@ -64,3 +67,7 @@ class Tool(Section):
     """A read that finds this write after an unknown outcome, and returns null if it did not happen."""
     settle_after: Duration | None = None
     """How long after an attempt has ended the `lookup` is sure to show it. Without it, nothing is resent."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source == BUILT_IN_SOURCE

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from sayso.config.tools import BUILT_IN_SOURCE
 from sayso.errors import Conflict, NotFound
 from sayso.ledger import scope
 from sayso.ledger.paging import Page, Window, newest_first
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import calls, runs
+from sayso.ledger.work import Task
 from sayso.states import CallStatus
 
 
@@ -50,6 +52,15 @@ class Call:
     @property
     def is_write(self) -> bool:
         return self.effect not in (None, "read")
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source == BUILT_IN_SOURCE
+
+    @property
+    def task(self) -> Task:
+        """What carries it out."""
+        return Task.BUILT_IN_CALL if self.is_built_in else Task.CALL
 
 
 _row = calls.c

@@ -11,6 +11,7 @@ from functools import lru_cache
 
 import sqlalchemy as sa
 
+from sayso.config.builtins import BUILT_INS
 from sayso.config.model import Tenant
 from sayso.contracts import Contract
 from sayso.ledger import scope
@@ -75,6 +76,9 @@ def of_tools(tx: Tx, tenant: Tenant, tools: Collection[str]) -> dict[str, Pin]:
         (source, name): Pin(_parsed(contract), _parsed(offered), problem, checked_at)
         for source, name, contract, offered, problem, checked_at in rows
     }
+    for tool, origin in origins.items():
+        if tenant.tools[tool].is_built_in:
+            found[origin] = Pin(BUILT_INS[tool].contract, offered=None, problem=None, checked_at=0)
     return {tool: found[origin] for tool, origin in origins.items() if origin in found}
 
 

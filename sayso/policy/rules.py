@@ -162,6 +162,8 @@ def _default(tenant: Tenant, tool: str) -> Ruling:
     effect = tenant.tools[tool].effect
     if effect == "read":
         return Ruling("allow", None, None, "a read is allowed by default")
+    if tenant.tools[tool].is_built_in:
+        return Ruling("allow", None, None, "a built-in tool is allowed by default")
     return addressed(Ruling("ask", None, None, f"a {effect} needs approval by default"), None, tenant, tool)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from sayso.config.builtins import as_if_listed, check_names_are_free
 from sayso.config.checks.approvers import check_approvers
 from sayso.config.checks.models import check_models
 from sayso.config.checks.planners import check_planners
@@ -20,6 +21,10 @@ from sayso.config.problems import Problem
 
 def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
     """`root` has its templates applied."""
+    for name, tenant in root["tenants"].entries.items():
+        yield from affecting(name, check_names_are_free(tenant))
+    if tenants := {name: as_if_listed(tenant) for name, tenant in root["tenants"].entries.items()}:
+        root = replace(root, value=root.entries | {"tenants": replace(root["tenants"], value=tenants)})
     yield from check_models(root)
     yield from check_slack(root)
     yield from check_operator_rules(root)

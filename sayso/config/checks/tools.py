@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sayso.config.builtins import BUILT_INS
 from sayso.config.checks.common import check_names, check_roles, roles_held
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, suggest
@@ -42,6 +43,10 @@ def _check_kind(tool: Node, tenant: Node) -> Iterator[Problem]:
 def _check_companion(companion: Node, tools: Node) -> Iterator[Problem]:
     name = companion["tool"] if companion.entries else companion
     yield from check_names(name, tools, "tool")
+    if name.text in BUILT_INS and (tool := tools[name.text]).given and not tool["source"].given:
+        yield name.problem(
+            "a built-in tool knows nothing of a source's writes", "Name one of the source's reads."
+        )
     if tools[name.text or ""]["effect"].text not in (None, "read"):
         yield name.problem("the host runs this tool without asking, so it must be a read", "Name a read.")
 

@@ -1,0 +1,65 @@
+"""The task that runs a call to a built-in tool. `sayso/config/builtins.py` declares them.
+
+A built-in changes only the ledger, so its effect and its result are one commit, and its outcome is
+never unknown. It needs no credentials, and so runs on the steps queue.
+"""
+
+from collections.abc import Callable, Mapping
+
+from sayso.config.builtins import BUILT_INS
+from sayso.contracts import Contract
+from sayso.errors import ToolError
+from sayso.jsondata import Json
+from sayso.ledger import work
+from sayso.ledger.change import RunChange
+from sayso.ledger.events import EventType
+from sayso.ledger.work import Lease
+from sayso.people import Actor
+from sayso.states import CallStatus
+from workers.clearance import objection
+from workers.job import Job, Overtaken, Workshop
+from workers.turns import take_turn
+
+Handler = Callable[[Job, RunChange, Actor], Json]
+"""Returns the result, or raises `ToolError` before it has changed anything. Its events stay either way."""
+
+_MOST_LOSSES = 5
+
+
+class _BuiltInJob(Job):
+    def contract_of(self, tool: str) -> Contract:
+        return BUILT_INS[tool].contract
+
+
+def run_built_in(workshop: Workshop, handlers: Mapping[str, Handler], lease: Lease) -> None:
+    try:
+        _work_on(_BuiltInJob(workshop, lease), handlers)
+    except Overtaken:
+        with workshop.runtime.ledger.write(lease.tenant) as tx:
+            work.defer(tx, lease, 0)
+
+
+def _work_on(job: Job, handlers: Mapping[str, Handler]) -> None:
+    call = job.call
+    if call.status not in (CallStatus.QUEUED, CallStatus.HELD):
+        with job.concluding():
+            return
+    configured = job.is_configured and job.settings.is_built_in
+    refusal = objection(job) if configured else "The tool is no longer configured."
+    with job.changing() as change:
+        if refusal or job.asker is None:
+            change.record(
+                EventType.POLICY_DENIED, call=call.id, tool=call.tool, check="worker", reason=refusal
+            )
+            change.close_call(call, CallStatus.DENIED, refusal)
+        elif job.lease.losses >= _MOST_LOSSES:
+            change.close_call(call, CallStatus.FAILED, "Workers kept being lost over this call.")
+        elif not take_turn(job, change):
+            return
+        else:
+            try:
+                status, result = CallStatus.SUCCEEDED, handlers[call.tool](job, change, job.asker)
+            except ToolError as error:
+                status, result = CallStatus.FAILED, str(error)
+            change.close_call(call, status, result)
+        work.finish(change.tx, job.lease)

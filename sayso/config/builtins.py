@@ -1,0 +1,111 @@
+"""Tools that Sayso itself provides.
+
+Each becomes an ordinary entry in `Tenant.tools`, so its calls meet the same gate, rules, hooks and
+budgets as any other. `orchestrator/loop/builtin_calls.py` runs them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from sayso.config.model import Tenant
+from sayso.config.nodes import Node
+from sayso.config.problems import Problem, quoted
+from sayso.config.tools import BUILT_IN_SOURCE, Tool
+from sayso.config.values import Effect
+from sayso.contracts import Contract
+from sayso.jsondata import JsonObject
+
+SEARCH_MEMORY = "search_memory"
+REMEMBER = "remember"
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    effect: Effect
+    contract: Contract
+    exists_for: Callable[[Node], bool]
+    """Given a tenant."""
+    offered_to: Callable[[Node], bool] = lambda _agent: True
+    """Given one of its agents. A workflow has a built-in only if it lists it."""
+
+
+def _taking(**properties: JsonObject) -> JsonObject:
+    required = list(properties)
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _text(description: str, most: int) -> JsonObject:
+    return {"type": "string", "description": description, "minLength": 1, "maxLength": most}
+
+
+def _has_memory(tenant: Node) -> bool:
+    return tenant["memory"].given
+
+
+BUILT_INS = {
+    SEARCH_MEMORY: BuiltIn(
+        "read",
+        Contract(
+            "Search the facts that are remembered here. Each comes with its source, age and confidence.",
+            _taking(query=_text("A few words or ids, such as: EQ-19 voltage", 1000)),
+        ),
+        _has_memory,
+    ),
+    REMEMBER: BuiltIn(
+        "write",
+        Contract(
+            "Propose a lasting fact that one of your tool results states. It is refused unless that result "
+            "holds the value. What people say in the conversation cannot be remembered.",
+            _taking(
+                subject=_text("What the fact is about, as kind:id, such as equipment:eq-19", 200),
+                attribute=_text("Such as voltage", 100),
+                value=_text("Exactly as the result has it", 1000),
+                observation={
+                    "type": "integer",
+                    "description": "The `observation` number in that result's tag",
+                    "minimum": 1,
+                },
+            ),
+        ),
+        _has_memory,
+    ),
+}
+
+
+def check_names_are_free(tenant: Node) -> Iterator[Problem]:
+    for name in _of_tenant(tenant):
+        if name in tenant["tools"].entries:
+            what = f"{quoted(name)} is the name of a built-in tool"
+            yield tenant["tools"][name].problem(
+                what, "Rename it, and put its source's name for it in `name`."
+            )
+
+
+def as_if_listed(tenant: Node) -> Node:
+    """For the checks, so that a rule, a hook or a workflow may name a built-in."""
+    tools, line = tenant["tools"], tenant["memory"].line
+    listed = {
+        name: Node({"effect": Node(each.effect, line)}, line, (*tools.key, name))
+        for name, each in _of_tenant(tenant).items()
+    }
+    if not listed or (tools.given and not isinstance(tools.value, dict)):
+        return tenant
+    return replace(tenant, value=tenant.entries | {"tools": replace(tools, value=listed | tools.entries)})
+
+
+def with_built_ins(site: Tenant, written: Node) -> Tenant:
+    if not (present := _of_tenant(written)):
+        return site
+    tools = {
+        name: Tool.model_construct(source=BUILT_IN_SOURCE, effect=each.effect)
+        for name, each in present.items()
+    }
+    agents = {}
+    for name, agent in site.agents.items():
+        offered = [tool for tool, each in present.items() if each.offered_to(written["agents"][name])]
+        agents[name] = agent.model_copy(update={"tools": tuple(dict.fromkeys([*agent.tools, *offered]))})
+    return site.model_copy(update={"tools": site.tools | tools, "agents": agents})
+
+
+def _of_tenant(tenant: Node) -> dict[str, BuiltIn]:
+    return {name: each for name, each in BUILT_INS.items() if each.exists_for(tenant)}
