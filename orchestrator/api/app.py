@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI
 
 import approvals.routes
+import orchestrator.api.messages
 import orchestrator.api.reference
 import orchestrator.api.runs
 import orchestrator.slack.app
@@ -53,6 +54,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         approvals.routes,
         workers.routes,
         workers.pausing,
+        orchestrator.api.messages,
         orchestrator.slack.app,
     ):
         app.include_router(service.router)

@@ -27,6 +27,8 @@ app = _group("Let an LLM agent work on your systems, under budgets, policy and a
 token_app = _group("Create, list and revoke API tokens.")
 approvals_app = _group("List approvals, and decide on them.")
 policy_app = _group("Try calls against the policy, without running them.")
+slack_app = _group("Set up the Slack app, and test it.")
+app.add_typer(slack_app, name="slack")
 app.add_typer(token_app, name="token")
 app.add_typer(approvals_app, name="approvals")
 app.add_typer(policy_app, name="policy")
@@ -229,6 +231,25 @@ def check_policy_cases(file: Annotated[Path, typer.Argument(metavar="FILE")]) ->
     from orchestrator.cli import policy_test
 
     raise typer.Exit(policy_test.run_cases(file))
+
+
+@slack_app.command("manifest")
+def slack_manifest(
+    socket_mode: Annotated[bool, typer.Option("--socket-mode", help="Sayso connects out to Slack.")] = False,
+    url: Annotated[str | None, typer.Option(help="Slack calls Sayso at this HTTPS address.")] = None,
+) -> None:
+    """Print a manifest from which Slack creates the app."""
+    from orchestrator.cli import slack_manifest
+
+    slack_manifest.print_manifest(socket_mode, url)
+
+
+@slack_app.command("check")
+def slack_check() -> None:
+    """Test the tokens, scopes, channels and user groups against Slack."""
+    from orchestrator.cli import slack_check
+
+    raise typer.Exit(slack_check.check(_config_path()))
 
 
 def _config_path() -> Path:

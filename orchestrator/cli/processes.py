@@ -24,12 +24,13 @@ def serve(host: str, port: int) -> None:
     import uvicorn  # workers do without the web stack's memory
 
     from orchestrator.api.app import create_app
+    from orchestrator.slack.socket_mode import socket_kept_open
 
     with open_runtime(log_level="info") as runtime, _listen(host, port) as listener:
         if slack := runtime.config.slack:
             # Better to fail now than on the first question.
-            expand(slack.signing_secret)
-            expand(slack.bot_token)
+            for secret in filter(None, (slack.bot_token, slack.signing_secret, slack.app_token)):
+                expand(secret)
         server = uvicorn.Server(
             uvicorn.Config(
                 create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=10
@@ -38,7 +39,7 @@ def serve(host: str, port: int) -> None:
         # Uvicorn raises the signal again as it returns, which by default would end us before workers drain.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        with work_gets_done(runtime):
+        with work_gets_done(runtime), socket_kept_open(runtime):
             address = f"[{host}]" if ":" in host else host
             remark(
                 f"Serving on {runtime.settings.public_url or f'http://{address}:{listener.getsockname()[1]}'}"

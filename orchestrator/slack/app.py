@@ -1,5 +1,6 @@
 """The Bolt app, and the HTTP route that Slack delivers to."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import structlog
@@ -8,10 +9,11 @@ from fastapi.concurrency import run_in_threadpool
 from slack_bolt import App, BoltRequest, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
+from slack_sdk import WebClient
 from slack_sdk.signature import SignatureVerifier
 
 from approvals import listeners
-from orchestrator.slack import questions
+from orchestrator.slack import payloads, questions
 from sayso.config.model import Slack
 from sayso.config.values import expand
 from sayso.errors import NotFound
@@ -36,24 +38,33 @@ async def receive_from_slack(runtime: CurrentRuntime, request: Request) -> Respo
     body, headers = await request.body(), dict(request.headers)
     if not _is_signed(slack, body, headers):
         return problem(401, "The signature is missing, wrong or stale.")
-    try:
-        delivery = BoltRequest(body=body.decode(), headers={**headers})
-    except _MALFORMED as error:
-        log.warning("malformed payload from Slack", fault=fault(error))
-        return problem(400, "The payload is malformed.")
-    answer = await run_in_threadpool(_bolt_app(runtime, slack).dispatch, delivery)
+    answer = await run_in_threadpool(
+        dispatch, runtime, slack, lambda: BoltRequest(body=body.decode(), headers={**headers})
+    )
     return Response(answer.body, answer.status, answer.first_headers_without_set_cookie())
 
 
 def _is_signed(slack: Slack, body: bytes, headers: dict[str, str]) -> bool:
+    if not slack.signing_secret:
+        return False
     try:
         return SignatureVerifier(expand(slack.signing_secret)).is_valid_request(body, headers)
     except (ValueError, TypeError, OverflowError):
         return False
 
 
+def dispatch(runtime: Runtime, slack: Slack, read: Callable[[], BoltRequest]) -> BoltResponse:
+    """Whichever way it came. When this returns a success, all that the payload asked for is stored."""
+    try:
+        delivery = read()
+        payloads.check(delivery.body)
+    except _MALFORMED as error:
+        return _answer_error(error)
+    return bolt_app(runtime, slack).dispatch(delivery)
+
+
 @lru_cache(maxsize=2)
-def _bolt_app(runtime: Runtime, slack: Slack) -> App:
+def bolt_app(runtime: Runtime, slack: Slack) -> App:
     client = web_client(slack)
 
     def authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
@@ -63,6 +74,8 @@ def _bolt_app(runtime: Runtime, slack: Slack) -> App:
     app = App(
         name="sayso",
         authorize=authorize,
+        # Listeners get a copy of this, with the token from `authorize`.
+        client=WebClient(base_url=client.base_url, timeout=client.timeout, retry_handlers=[]),
         # By default Bolt acknowledges first, and a crash then loses the event.
         process_before_response=True,
         request_verification_enabled=False,  # the route does it, before anything is parsed
@@ -82,7 +95,8 @@ def _answer_error(error: Exception) -> BoltResponse:
         log.warning("could not tell who spoke; Slack will deliver an event again", cause=str(error))
         return BoltResponse(status=503)
     if isinstance(error, _MALFORMED):
-        log.warning("malformed payload from Slack", fault=fault(error))
+        cause = str(error) if isinstance(error, payloads.Malformed) else fault(error)
+        log.warning("malformed payload from Slack", cause=cause)
         return BoltResponse(status=400, headers={"x-slack-no-retry": "1"})
     log.error("could not store what Slack sent; it will be delivered again", fault=fault(error))
     return BoltResponse(status=503)

@@ -34,7 +34,10 @@ class Limits(Section):
 
 class Slack(Section):
     bot_token: Deferred
-    signing_secret: Deferred
+    signing_secret: Deferred | None = None
+    """For delivery over HTTP."""
+    app_token: Deferred | None = None
+    """For Socket Mode, in place of `signing_secret`."""
     api_url: Deferred = "https://slack.com/api/"
 
 

@@ -3,13 +3,12 @@
 When a shape gains one of these keys, delete it here and in docs/configuration.md.
 """
 
-from sayso.config.model import Slack, Tenant
+from sayso.config.model import Tenant
 from sayso.config.planners import Agent
 from sayso.config.shapes import KeysByShape
 from sayso.config.tools import Tool
 
 UNENFORCED: KeysByShape = {
-    Slack: ("app_token",),
     Tenant: ("known", "memory", "provenance"),
     Tool: (
         "accept_trusted",

@@ -14,7 +14,7 @@ from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
 from tests.standins import slack_payloads as payloads
-from tests.standins.slack_server import DROP, Server, failure
+from tests.standins.slack_server import DROP, Server, Stall, failure
 from tests.standins.slack_workspace import Message, View, Workspace
 
 __all__ = ["Delivery", "Message", "Slack", "View"]
@@ -41,7 +41,8 @@ class Slack(Workspace):
         self.events_url = None
         self.calls = []
         self.down = False
-        self.enforce_rate_limit = False  # one post a second in each channel
+        self.enforce_rate_limit = False  # one post a second in each channel, and each method's tier
+        self.socket_mode = False  # set it before `config`, and payloads go over a WebSocket
 
     def __enter__(self):
         self._server = Server(self)
@@ -53,7 +54,18 @@ class Slack(Workspace):
     def config(self):
         """The `slack` section of a configuration."""
         api_url = f"{self._server.url}/api/"
-        return {"bot_token": self.bot_token, "signing_secret": self.signing_secret, "api_url": api_url}
+        way_in = (
+            {"app_token": self.app_token} if self.socket_mode else {"signing_secret": self.signing_secret}
+        )
+        return {"bot_token": self.bot_token, **way_in, "api_url": api_url}
+
+    @property
+    def sockets(self):
+        return self._server.sockets
+
+    def stall_next(self, method, acted):
+        self._server.stalls[method].append(stall := Stall(acted))
+        return stall
 
     def fail_next(self, method, error=None, status=None, retry_after=None, times=1):
         """Refuse without acting. With `retry_after` or status 429, it is a rate limit."""
@@ -80,12 +92,12 @@ class Slack(Workspace):
 
     def event(self, event, event_id=None, **overrides):
         """Any event, such as `app_home_opened`."""
-        return self.send_raw(json.dumps(payloads.event_callback(self, event, event_id, **overrides)))
+        return self.send("events_api", payloads.event_callback(self, event, event_id, **overrides))
 
     def command(self, user, text, channel="C01", command="/sayso", **overrides):
         interaction = self.begin_interaction(user, channel)
         payload = payloads.slash_command(self, interaction, command, text, self._response_url(interaction))
-        return self.send_raw(urlencode(payload | overrides))
+        return self.send("slash_commands", payload | overrides)
 
     def click(self, user, message, action_id, **overrides):
         """Click in a message or a view. For a click on a stale card, pass one of `message.updates`."""
@@ -105,6 +117,18 @@ class Slack(Workspace):
         """
         payload = payloads.view_submission(self, self.begin_interaction(user), view, values)
         return self._interact(payload | overrides)
+
+    def send(self, kind, payload):
+        """Any payload, by the way that is in use. Over a socket, an acknowledgement counts as a 200."""
+        if self.socket_mode:
+            started, acknowledgement = time.monotonic(), self.sockets.send(kind, payload)
+            body = json.dumps(acknowledgement["payload"]) if "payload" in (acknowledgement or {}) else ""
+            return Delivery(200 if acknowledgement else 504, body, time.monotonic() - started)
+        if kind == "events_api":
+            return self.send_raw(json.dumps(payload))
+        return self.send_raw(
+            urlencode({"payload": json.dumps(payload)} if kind == "interactive" else payload)
+        )
 
     def send_raw(self, body, signature=None, timestamp=None, headers=None):
         """Post these bytes, signed properly unless a signature is given."""
@@ -135,7 +159,7 @@ class Slack(Workspace):
         return delivery
 
     def _interact(self, payload):
-        return self.send_raw(urlencode({"payload": json.dumps(payload)}))
+        return self.send("interactive", payload)
 
     def _response_url(self, interaction):
         return f"{self._server.url}/respond/{interaction.id}"

@@ -12,9 +12,10 @@ from tests.standins.slack_workspace import Message, View
 
 
 class WebApi:
-    def __init__(self, workspace):
+    def __init__(self, workspace, sockets):
         self._workspace = workspace
         self._methods = {
+            "apps.connections.open": (lambda _arguments: {"url": sockets.new_url()}, None),
             "auth.test": (self._auth_test, None),
             "chat.postMessage": (self._post, "chat:write"),
             "chat.update": (self._update, "chat:write"),
@@ -33,8 +34,13 @@ class WebApi:
     def call(self, method, arguments, token):
         if method not in self._methods:
             raise Refusal("unknown_method")
-        if token != self._workspace.bot_token:
+        workspace = self._workspace
+        if token in workspace.revoked_tokens:
+            raise Refusal("token_revoked")
+        if token not in (workspace.bot_token, workspace.app_token):
             raise Refusal("invalid_auth" if token else "not_authed")
+        if (token == workspace.app_token) != (method == "apps.connections.open"):
+            raise Refusal("not_allowed_token_type")
         handler, scope = self._methods[method]
         if scope:
             self._require(scope)
@@ -75,6 +81,8 @@ class WebApi:
             workspace.violations.append("text over 4000 characters may be split into several messages")
         message = Message(channel.id, workspace.new_ts(), workspace.bot_user_id, text[:40_000], blocks)
         message.thread_ts, message.metadata = arguments.get("thread_ts"), _metadata(arguments)
+        if workspace.drops_metadata:
+            message.metadata = None
         workspace.store(message)
         return {"channel": channel.id, "ts": message.ts, "message": message_object(workspace, message)}
 
@@ -84,7 +92,7 @@ class WebApi:
             raise Refusal("msg_too_long")
         metadata = _metadata(arguments) or message.metadata
         message.update(*self._content(arguments))
-        message.metadata = metadata
+        message.metadata = None if self._workspace.drops_metadata else metadata
         answer = {"channel": message.channel, "ts": message.ts, "text": message.text}
         return {**answer, "message": message_object(self._workspace, message)}
 

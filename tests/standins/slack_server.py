@@ -10,8 +10,14 @@ from urllib.parse import parse_qsl, urlsplit
 
 from tests.standins.slack_api import WebApi
 from tests.standins.slack_limits import Refusal
+from tests.standins.slack_socket import Sockets
 
 RESPONSE_URL = "response_url"  # stands for the method, in calls and faults
+_CALLS_A_MINUTE = {
+    "usergroups.users.list": 20,
+    **dict.fromkeys(["chat.update", "conversations.history", "conversations.replies"], 50),
+    **dict.fromkeys(["views.open", "views.publish", "users.info", "chat.postEphemeral"], 100),
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,21 @@ def failure(error, status=200, retry_after=None):
 DROP = object()
 
 
+class Stall:
+    """Keeps one request waiting, before or after Slack acts on it, until the test lets it go."""
+
+    def __init__(self, acted):
+        self.acted = acted
+        self.reached, self._released = threading.Event(), threading.Event()
+
+    def release(self):
+        self._released.set()
+
+    def wait(self):
+        self.reached.set()
+        self._released.wait(120)
+
+
 class Server(ThreadingHTTPServer):
     request_queue_size = 256
 
@@ -44,13 +65,17 @@ class Server(ThreadingHTTPServer):
         self.slack = slack
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.faults = defaultdict(deque)
-        self._api = WebApi(slack)
+        self.stalls = defaultdict(deque)
+        self.sockets = Sockets(slack, self.server_port)
+        self._api = WebApi(slack, self.sockets)
+        self._recent_calls = defaultdict(list)
         self._last_posts = {}
         self._thread = threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True)
         self._thread.start()
 
     def close(self):
         self.shutdown()
+        self.sockets.drop()
         self._thread.join()
         self.server_close()
 
@@ -60,9 +85,15 @@ class Server(ThreadingHTTPServer):
         folder, _, name = path.strip("/").partition("/")
         method = RESPONSE_URL if folder == "respond" else path.removeprefix("/api/")
         with slack.lock:
+            stall = self.stalls[method].popleft() if self.stalls[method] else None
+        if stall and not stall.acted:
+            stall.wait()
+        with slack.lock:
             fault = self._fault(method, arguments)
             reply = fault if isinstance(fault, Reply) else self._perform(method, name, arguments, token)
             slack.calls.append(Call(method, arguments, reply.body.get("error"), time.monotonic()))
+        if stall and stall.acted:
+            stall.wait()
         return None if fault is DROP else reply
 
     def _fault(self, method, arguments):
@@ -75,6 +106,12 @@ class Server(ThreadingHTTPServer):
             if channel in self._last_posts and now - self._last_posts[channel] < 1:
                 return failure("ratelimited", 429, retry_after=1)
             self._last_posts[channel] = now
+        if method in _CALLS_A_MINUTE and self.slack.enforce_rate_limit:
+            now = time.monotonic()
+            recent = self._recent_calls[method] = [at for at in self._recent_calls[method] if now - at < 60]
+            if len(recent) >= _CALLS_A_MINUTE[method]:
+                return failure("ratelimited", 429, retry_after=int(60 - (now - recent[0])) + 1)
+            recent.append(now)
         return None
 
     def _perform(self, method, name, arguments, token):
@@ -105,7 +142,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(reply)
 
     def do_GET(self):
-        self.do_POST()
+        if self.headers.get("Upgrade") == "websocket":
+            self.server.sockets.serve(self)
+        else:
+            self.do_POST()
 
     def log_message(self, *_):
         """Requests are recorded in `calls` instead."""

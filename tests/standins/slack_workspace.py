@@ -104,6 +104,10 @@ class Workspace:
         self.bot_id = "B01"
         self.bot_user_id = "UBOT"
         self.bot_token = "xoxb-stand-in"
+        self.app_token = "xapp-stand-in"
+        self.revoked_tokens = set()
+        self.drops_metadata = False  # as Slack is said to, when a manifest does not register it
+        self.clock_skew = 0  # seconds by which message times are ahead of this machine's
         self.scopes = SCOPES.split(",")
         self.allowed_hosts = set()  # a live link to any other host is a violation
         self.trigger_seconds = 3
@@ -186,5 +190,6 @@ class Workspace:
 
     def new_ts(self):
         with self.lock:
-            self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)
+            now = time.time_ns() // 1000 + self.clock_skew * 1_000_000
+            self._last_microsecond = max(self._last_microsecond + 1, now)
             return "{}.{:06}".format(*divmod(self._last_microsecond, 1_000_000))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sayso.config.checks.common import check_url
+from sayso.config.checks.common import check_one_of, check_url
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, quoted
 
@@ -15,6 +15,7 @@ _HOST = re.compile(r"[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*")
 
 def check_slack(root: Node) -> Iterator[Problem]:
     yield from check_url(root["slack"]["api_url"])
+    yield from check_one_of(root["slack"], "signing_secret", "app_token")
     workspaces: dict[str, dict[str, Node]] = defaultdict(dict)
     for name, tenant in root["tenants"].entries.items():
         slack = tenant["slack"]
@@ -22,7 +23,7 @@ def check_slack(root: Node) -> Iterator[Problem]:
         yield from _check_groups(slack["groups"])
         yield from _check_link_hosts(slack["link_hosts"])
         if slack.given and not root["slack"].given:
-            fix = "Add a top-level `slack`, with bot_token and signing_secret."
+            fix = "Add a top-level `slack`, with bot_token, and signing_secret or app_token."
             yield slack.problem("Slack is used here, but has no credentials", fix)
         if team := slack["team_id"].text:
             workspaces[team][name] = slack
