@@ -234,7 +234,7 @@ def check_policy_cases(file: Annotated[Path, typer.Argument(metavar="FILE")]) ->
 
 
 @slack_app.command("manifest")
-def slack_manifest(
+def print_slack_manifest(
     socket_mode: Annotated[bool, typer.Option("--socket-mode", help="Sayso connects out to Slack.")] = False,
     url: Annotated[str | None, typer.Option(help="Slack calls Sayso at this HTTPS address.")] = None,
 ) -> None:
@@ -245,7 +245,7 @@ def slack_manifest(
 
 
 @slack_app.command("check")
-def slack_check() -> None:
+def check_slack() -> None:
     """Test the tokens, scopes, channels and user groups against Slack."""
     from orchestrator.cli import slack_check
 

@@ -58,9 +58,9 @@ def dispatch(runtime: Runtime, slack: Slack, read: Callable[[], BoltRequest]) ->
     try:
         delivery = read()
         payloads.check(delivery.body)
-    except _MALFORMED as error:
+        return bolt_app(runtime, slack).dispatch(delivery)
+    except _MALFORMED as error:  # Bolt reads the payload again to call its error handler, and can fail there
         return _answer_error(error)
-    return bolt_app(runtime, slack).dispatch(delivery)
 
 
 @lru_cache(maxsize=2)

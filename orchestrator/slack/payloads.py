@@ -30,7 +30,10 @@ _REQUIRED = {
     "event_callback": ["team_id", "event.type"],
     "command": ["team_id", "user_id", "channel_id"],
     "block_actions": ["user.id", "actions.0.action_id"],
-    "view_submission": ["user.id", "view.id"],
+    "view_submission": ["user.id", "view.id", "view.type"],
+    "app_mention": ["event.channel", "event.ts"],
+    "message": ["event.channel"],
+    "app_home_opened": ["event.user"],
 }
 _WHERE_PRESENT: dict[str, Callable[[Json], bool]] = {
     **dict.fromkeys(["type", "team_id", "user_id", "channel_id", "trigger_id"], _is_id),
@@ -56,7 +59,11 @@ def check(body: Json) -> None:
     for path, fits in shapes.items():
         if (value := _at(body, path)) is not None and not fits(value):
             raise Malformed(f"{path} has the wrong form")
-    for path in _REQUIRED.get("command" if "command" in body else body.get("type", ""), ()):
+    kinds = ["command"] if "command" in body else [body.get("type"), _at(body, "event.type")]
+    required = [path for kind in kinds for path in _REQUIRED.get(kind or "", ())]
+    if body.get("type") == "block_actions" and _at(body, "view") is None:
+        required.append("container.channel_id")
+    for path in required:
         if not _at(body, path):
             raise Malformed(f"{path} is missing")
 

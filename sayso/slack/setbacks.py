@@ -58,9 +58,10 @@ def _may_pass(message: Message, failure: Failure) -> bool:
 
 def _find_another_way(runtime: Runtime, tenant: str, message: Message, cause: str) -> str:
     say, place_gone = voice_of(runtime.config, tenant), cause.startswith(_PLACE_GONE)
+    is_card = plain.has_buttons(message.body) and not message.progress
     with runtime.ledger.write(tenant) as tx:
         if cause in _BAD_BLOCKS and message.body["blocks"]:
-            note = say("buttons_lost") if plain.has_buttons(message.body) and not message.progress else None
+            note = say("buttons_lost") if is_card else None
             outbox.replace_body(tx, message, *plain.bodies(message.body, note))
             return "as plain text"
         if (cause in _COPY_GONE or place_gone) and (message.progress or not message.body):
@@ -71,7 +72,7 @@ def _find_another_way(runtime: Runtime, tenant: str, message: Message, cause: st
             return "posting anew"
         run = runs.get(tx, message.run_id) if message.run_id else None
         thread = Address(**run.reply_to) if run and run.reply_to else None
-        if run and thread and plain.has_buttons(message.body) and message.address != thread:
+        if run and thread and is_card and message.address != thread:
             # Otherwise they would wait for approvers who never got a card.
             notice = body_of(say("undelivered", cause=cause))
             outbox.put(tx, f"undelivered:{message.key}", thread, notice, run_id=run.id)

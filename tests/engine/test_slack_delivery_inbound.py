@@ -35,7 +35,8 @@ def test_the_main_story_runs_over_a_socket(socket_site, slack):
     assert len(socket_site.erp.requests("order_part")) == 1
 
     challenge = json.dumps({"type": "url_verification", "challenge": "abc"})
-    for slack.signing_secret in ("", "None", slack.app_token):
+    for guess in ("", "None", slack.app_token):
+        slack.signing_secret = guess
         assert slack.send_raw(challenge).status == 401
 
 
@@ -86,7 +87,7 @@ def test_a_malformed_payload_is_logged_with_its_cause_and_is_no_server_error(com
     outsider = slack.begin_interaction("U03", "C02", card)
     url = slack.config()["api_url"].replace("/api/", f"/respond/{outsider.id}")
     click = slack_payloads.message_click(slack, outsider, card, "approve", url)
-    view = {"id": "V1", "callback_id": "x", "private_metadata": "x", "state": {"values": {}}}
+    view = {"id": "V1", "type": "modal", "callback_id": "x", "private_metadata": "x", "state": {"values": {}}}
     samples = [
         ("events_api", slack_payloads.event_callback(slack, event)),
         ("events_api", slack_payloads.event_callback(slack, {"type": "app_home_opened", "user": "U01"})),
