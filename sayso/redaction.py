@@ -42,12 +42,6 @@ _ESCAPE_LETTERS = {"\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
 log = structlog.get_logger()
 
 
-def redact(config: Config, text: str) -> str:
-    """The text without the configuration's secrets, or any other that this process knows."""
-    learn(config)
-    return scrub(text)
-
-
 def learn(config: Config) -> None:
     """From now on, hide this configuration's secrets. Repeating it costs nothing."""
     if _known.config is not config:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sayso import redaction
 from sayso.config.live import LiveConfig
 from sayso.config.model import Config
 from sayso.keys import Keyring
@@ -33,7 +34,9 @@ class Runtime:
     @property
     def config(self) -> Config:
         """Read it once for each decision: the file may change between two reads."""
-        return self.live_config.current()
+        config = self.live_config.current()
+        redaction.learn(config)
+        return config
 
     def actor(self, tenant: str, person: str) -> Actor | None:
         """None once the tenant or the person has left. Inside a transaction, use `find_actor` instead."""

@@ -19,6 +19,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from sayso.errors import SetupError
+from sayso.redaction import scrub
 
 _LONGEST_CAUSE = 500
 
@@ -148,7 +149,7 @@ def _tag(*parts: object) -> str:
 def _explain(error: BaseException, folder: Path) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}, line {error.lineno}: {type(error).__name__}: {error.msg}"
-    cause = f"{type(error).__name__}: {error}"[:_LONGEST_CAUSE].removesuffix(": ")
+    cause = scrub(f"{type(error).__name__}: {error}")[:_LONGEST_CAUSE].removesuffix(": ")
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

@@ -20,6 +20,7 @@ from sayso.ledger.runs import MICROS_PER_USD, Run
 from sayso.ledger.work import Task
 from sayso.messages import voice_of
 from sayso.people import Actor
+from sayso.redaction import scrub
 from sayso.runtime import Runtime
 
 # An innocent pattern can take minutes on a long question that somebody shaped for it.
@@ -57,7 +58,7 @@ def private_thread(asker: Actor, name: str | None) -> str | None:
 
 
 def checked_text(config: Config, tenant: str, text: str) -> str:
-    text, say = clean_text(text), voice_of(config, tenant)
+    text, say = scrub(clean_text(text)), voice_of(config, tenant)
     if byte_size(text) > (most := config.limits.question_bytes):
         raise LimitExceeded(say("long_question", most=most))
     if not text.strip():

@@ -16,6 +16,7 @@ from sayso.ledger.events import EventType
 from sayso.ledger.remarks import Remark
 from sayso.messages import voice_of
 from sayso.people import Actor
+from sayso.redaction import scrub
 from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
 from sayso.slack.notices import tell_asker
@@ -90,7 +91,7 @@ def cancel(runtime: Runtime, actor: Actor, run_id: str) -> None:
 def _finish(
     change: RunChange, config: Config, reason: StopReason, made: Sequence[Call], text: str, **details: Json
 ) -> None:
-    run, text = change.run, clean_text(text)
+    run, text = change.run, scrub(clean_text(text))
     change.finish(reason)
     digest = change.keep(contents.ANSWER, text)
     change.record(

@@ -57,6 +57,8 @@ class Tool(Section):
     """Across all workers. Further calls wait, and their runs' deadlines stand still."""
     inline: StrictBool = False
     """Run this Python read in the step worker, which then needs its source's settings."""
+    untrusted_text: StrictBool = True
+    """False only if its result cannot hold other people's words."""
     key: OneOrMore[ValuePath] = ()
     """The arguments that identify this write to the business. It happens once for each, across runs."""
     key_ttl: Duration | None = None

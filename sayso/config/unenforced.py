@@ -15,7 +15,6 @@ UNENFORCED: KeysByShape = {
         "args",
         "precheck",
         "trusted",
-        "untrusted_text",
     ),
     Agent: ("fallback", "handoffs"),
 }

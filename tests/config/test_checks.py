@@ -60,7 +60,7 @@ MISTAKES = [
     ("{python: erp.py}", "{mcp: {url: 'http://a', token: t, headers: {Authorization: u}}}", 14, "has both"),
     ("{python: erp.py}", "{python: erp.py, sandbox: {}}", 14, "only a stdio MCP server"),
     ("{python: erp.py}", "{mcp: {command: [x]}, sandbox: {raed: [a]}}", 14, "Did you mean 'read'"),
-    ("timeout: 10s", "untrusted_text: true", 16, "does not enforce"),
+    ("timeout: 10s", "accept_trusted: [part]", 16, "does not enforce"),
     ("model: main", "script: []", 25, "neither `model` nor `script`"),
     ("model: main", "script: [{answer: a, calls: [{tool: b}]}]", 26, "both `calls` and `answer`"),
     ("flows.py:status", "flow.py:status", 20, "there is no file 'flow.py'. Did you mean 'flows.py'?"),

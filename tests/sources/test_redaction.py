@@ -9,13 +9,18 @@ import pytest
 from sayso import redaction
 from sayso.config.model import Config
 from sayso.ledger.tables import metadata
-from sayso.redaction import MARK, redact
+from sayso.redaction import MARK
 from tests.sources.support import call, server, site
 from tests.standins import providers
 from workers.sources.base import SourceUnavailable, Succeeded
 
 SECRET = 'kestrel/7+"ç\\ &?>>~marmot'
 TOKEN = "heron-4f9c2b7e1d0a"
+
+
+def redact(config, text):
+    redaction.learn(config)
+    return redaction.scrub(text)
 
 
 def with_secrets(tmp_path, monkeypatch, *values):
