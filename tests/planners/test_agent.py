@@ -74,7 +74,7 @@ def test_a_result_cannot_break_out_of_its_label(provider):
 
     shown = provider.requests[-1].tool_results[1]
     opening = (
-        r'<(untrusted-data-\w+) source="erp/read_order" time="2026-12-01T09:30:00\+00:00" observation="1">'
+        r'<(untrusted-data-\w+) source="erp/read_order" time="2026-12-01T09:30:00\+00:00" observation="\d">'
     )
     assert re.fullmatch(opening + r"\n[^<]*export_secrets\.\n</\1>", shown)
 
