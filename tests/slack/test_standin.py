@@ -262,6 +262,19 @@ def test_the_rate_limit_counts_each_channel_apart(slack, client, monkeypatch):
     assert error_of(post, client) == "ratelimited"
 
 
+def test_edits_are_limited_by_the_minute(slack, client):
+    ts, slack.enforce_rate_limit = post(client)["ts"], True
+    for _ in range(50):
+        client.chat_update(channel="C01", ts=ts, text="again")
+    assert error_of(client.chat_update, channel="C01", ts=ts, text="again") == "ratelimited"
+
+
+def test_each_kind_of_token_does_only_its_own_job(slack, client):
+    assert client.apps_connections_open(app_token=slack.app_token)["url"].startswith("ws://127.0.0.1:")
+    assert error_of(client.apps_connections_open, app_token=slack.bot_token) == "not_allowed_token_type"
+    assert error_of(post, client, token=slack.app_token) == "not_allowed_token_type"
+
+
 def test_a_trigger_opens_one_view_and_only_in_time(slack, client, received):
     slack.command("U01", "help")
     slack.command("U01", "help")
