@@ -41,27 +41,27 @@ def succeeded(result: Json, limits: Limits) -> Succeeded:
 
 
 def too_large(limits: Limits) -> Succeeded:
-    return _unusable(f"is larger than {limits.result_bytes} bytes (limits.result_bytes)")
+    return unusable(f"is larger than {limits.result_bytes} bytes (limits.result_bytes)")
 
 
 def too_deep(limits: Limits) -> Succeeded:
-    return _unusable(f"is nested more than {limits.json_depth} levels deep (limits.json_depth)")
+    return unusable(f"is nested more than {limits.json_depth} levels deep (limits.json_depth)")
 
 
 def not_json(reason: str) -> Succeeded:
-    return _unusable(f"cannot be written as JSON: {reason}")
+    return unusable(f"cannot be written as JSON: {reason}")
 
 
 def not_utf8() -> Succeeded:
-    return _unusable("holds bytes that are not UTF-8")
+    return unusable("holds bytes that are not UTF-8")
 
 
 def breaks_schema(how: str) -> Succeeded:
-    return _unusable(f"breaks the tool's own schema: {how}")
+    return unusable(f"breaks the tool's own schema: {how}")
 
 
 def unchecked(reason: str) -> Succeeded:
-    return _unusable(f"cannot be checked: {reason}")
+    return unusable(f"cannot be checked: {reason}")
 
 
 def outcome_by(
@@ -83,5 +83,5 @@ def outcome_by(
     return Uncertain(f"The tool did not answer within {round(invocation.timeout, 2):g}s.", ended=False)
 
 
-def _unusable(reason: str) -> Succeeded:
+def unusable(reason: str) -> Succeeded:
     return Succeeded(None, unusable=bounded(f"The tool ran, but its result {reason}."))

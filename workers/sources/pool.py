@@ -15,6 +15,7 @@ from sayso.threads import on_own_thread
 from workers.sources import scrubbing
 from workers.sources.base import Failed, Invocation, Offer, Outcome, Source, SourceUnavailable
 from workers.sources.mcp_source import McpSource
+from workers.sources.openapi_source import OpenApiSource
 from workers.sources.python_source import PythonSource
 
 
@@ -77,7 +78,9 @@ class _Recipe:
                 return PythonSource(
                     reference, settings, tenant=tenant, folder=self.folder, limits=self.limits
                 )
-        raise SourceUnavailable("The source has neither `python` nor `mcp`.")
+            case sources.Source(openapi=str()):
+                return OpenApiSource(self.declared, folder=self.folder, limits=self.limits)
+        raise SourceUnavailable("The source has none of `python`, `mcp` and `openapi`.")
 
 
 class _Pooled:
