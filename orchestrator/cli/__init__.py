@@ -29,6 +29,8 @@ approvals_app = _group("List approvals, and decide on them.")
 policy_app = _group("Try calls against the policy, without running them.")
 slack_app = _group("Set up the Slack app, and test it.")
 app.add_typer(slack_app, name="slack")
+tools_app = _group("Discover a source's tools, and accept changes to them.")
+app.add_typer(tools_app, name="tools")
 app.add_typer(token_app, name="token")
 app.add_typer(approvals_app, name="approvals")
 app.add_typer(policy_app, name="policy")
@@ -69,11 +71,15 @@ def init() -> None:
 
 
 @app.command()
-def check() -> None:
-    """Validate the configuration, and the code that it names."""
+def check(
+    sources: Annotated[bool, typer.Option(help="Start each source, and check its tools.")] = True,
+) -> None:
+    """Validate the configuration, the code that it names, and its sources' tools."""
     from orchestrator.cli import configure
+    from sayso.logs import configure_logging
 
-    configure.check(_config_path())
+    configure_logging("warning")
+    configure.check(_config_path(), with_sources=sources)
 
 
 @app.command()
@@ -144,6 +150,37 @@ def resume(tenant: Tenant = None, tool: OneTool = None) -> None:
     from orchestrator.cli import pausing
 
     pausing.switch(tenant, tool, paused=False)
+
+
+@tools_app.command("discover")
+def discover_tools(
+    source: Annotated[str | None, typer.Argument(help="Without it, every source.")] = None,
+    tenant: Tenant = None,
+) -> None:
+    """Print a source's tools as configuration to paste and review."""
+    from orchestrator.cli import tools_discover
+
+    raise typer.Exit(tools_discover.discover(source, tenant))
+
+
+@tools_app.command("list")
+def list_tools(tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None) -> None:
+    """Show whether each tool is pinned, not seen yet or withheld, or what its problem is."""
+    from orchestrator.cli import tools
+
+    tools.show_all(tenant)
+
+
+@tools_app.command("accept")
+def accept_tools(
+    tool: Annotated[str | None, typer.Argument(help="Without it, every tool that has changed.")] = None,
+    tenant: Tenant = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask. Needed without a terminal.")] = False,
+) -> None:
+    """Show how a tool's description or schema has changed, and pin the new version."""
+    from orchestrator.cli import tools
+
+    raise typer.Exit(tools.accept(tool, tenant, yes))
 
 
 @token_app.command("create")

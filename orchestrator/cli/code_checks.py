@@ -1,9 +1,6 @@
 """What `sayso check` adds to loading: a look at the code that the configuration names."""
 
 import inspect
-import os
-import shutil
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,7 +10,6 @@ from sayso.config.checks.common import check_python_file
 from sayso.config.checks.planners import check_function_reference, check_pattern
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, quoted, suggest
-from sayso.config.values import VARIABLE
 from sayso.errors import SetupError
 from sayso.usercode import load_module
 
@@ -39,33 +35,6 @@ def check_workflow_functions(owner: str, tenant: Node, folder: Path) -> Iterator
             yield from _check_signature(workflow, functions[name])
         else:
             yield _no_function(node, reference, name, functions)
-
-
-def doubt_sources(owner: str, tenant: Node, folder: Path) -> Iterator[Problem]:
-    """Only warnings, since the tool workers may have libraries and programs that this machine lacks."""
-    for name, source in tenant["sources"].entries.items():
-        for program in source["mcp"]["command"].items[:1]:
-            yield from _doubt_program(program, source["mcp"]["env"], folder)
-        node = source["python"]
-        if node.text is None or any(check_python_file(node, node.text, folder)):
-            continue
-        try:
-            functions = _functions(node.text, folder, owner)
-        except SetupError as error:
-            yield node.problem(str(error).rstrip("."), "It must load where the tool workers run.")
-            continue
-        for tool_name, tool in tenant["tools"].entries.items():
-            if tool["source"].text == name and (wanted := tool["name"].text or tool_name) not in functions:
-                yield _no_function(tool, node.text, wanted, functions)
-
-
-def _doubt_program(program: Node, env: Node, folder: Path) -> Iterator[Problem]:
-    if program.text is None or VARIABLE.search(program.text) or env["PATH"].given:
-        return
-    places = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
-    if not shutil.which(folder / program.text if os.sep in program.text else program.text, path=places):
-        what = f"the program {quoted(program.text)} is not found here"
-        yield program.problem(what, "It must be installed where the tool workers run.")
 
 
 def _functions(reference: str, folder: Path, owner: str) -> dict[str, Callable[..., object]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from orchestrator.cli.code_checks import check_source_files, check_workflow_functions, doubt_sources
+from orchestrator.cli.code_checks import check_source_files, check_workflow_functions
 from orchestrator.cli.policy_hooks import check_hook_functions
 from sayso.config.checks import affecting
 from sayso.config.loading import read_draft
@@ -43,8 +43,8 @@ def init(path: Path) -> None:
     typer.echo(f'\nTry it:  sayso ask "{_FIRST_QUESTION}"')
 
 
-def check(path: Path) -> None:
-    """Check all that loading does, and the code that the file names, which this imports."""
+def check(path: Path, *, with_sources: bool = True) -> None:
+    """Check all that loading does, the code that the file names, and the tools that its sources offer."""
     draft = read_draft(path)
     problems: list[Problem] = []
     warnings = list(unusable_deferred_variables(draft.root))
@@ -52,7 +52,12 @@ def check(path: Path) -> None:
         problems += affecting(name, check_source_files(tenant, draft.folder))
         problems += affecting(name, check_workflow_functions(name, tenant, draft.folder))
         problems += affecting(name, check_hook_functions(name, draft.root, draft.folder))
-        warnings += affecting(name, doubt_sources(name, tenant, draft.folder))
+    if with_sources and not (problems or draft.problems):
+        # This brings in the sources' libraries, which `init` and `schema` can do without.
+        from orchestrator.cli.tools_checks import check_tools_at_sources
+
+        problems, doubts = check_tools_at_sources(draft.accept(), draft.root)
+        warnings += doubts
     for warning in distinct(warnings):
         typer.echo(f"warning: {warning.describe(path)}", err=True)
     typer.echo(clean_text(f"{path} is valid: {_summary(draft.accept(problems))}."))

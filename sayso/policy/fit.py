@@ -72,11 +72,11 @@ def _rule_misfits(rule: Rule, schema: Schema, tool: str, settings: Tool) -> Iter
 
 
 def _problem(measure: Condition, schema: Schema, tool: str) -> str | None:
-    forms = _forms_at(schema, measured_path(measure))
+    forms = forms_at(schema, measured_path(measure))
     if forms is None:
         return None
     if not forms:
-        if _forms_at(schema, measure.path):
+        if forms_at(schema, measure.path):
             return f" with `{measure.subject}`, which needs a list, but in {tool} it is a single value."
         return f", but the arguments of {tool} have no such path."
     if measure.count or measure.exists is not None:
@@ -89,7 +89,7 @@ def _problem(measure: Condition, schema: Schema, tool: str) -> str | None:
     return f" as {_either(needed)}, but in {tool} it is {_either(types)}.{hint}"
 
 
-def _forms_at(schema: Schema, path: str) -> list[Form] | None:
+def forms_at(schema: Schema, path: str) -> list[Form] | None:
     """None once the path enters a map that the schema does not describe."""
     forms = schema.root.forms
     for step in split_path(path):

@@ -76,18 +76,23 @@ def test_only_check_needs_a_sources_file_and_it_lists_that_with_the_rest(write):
 def test_what_another_machine_may_have_is_only_a_warning(write, tmp_path, capsys, monkeypatch):
     monkeypatch.delenv("BOT_TOKEN", raising=False)
     monkeypatch.setenv("SIGNING_SECRET", "set")
-    (tmp_path / "erp.py").write_text("def read_order(): ...\ndef order_parts(): ...")
+    (tmp_path / "erp.py").write_text("def read_order(): ...\ndef order_part(amount: int, author: str): ...")
     (tmp_path / "crm.py").write_text("import an_absent_driver")
     check(
         write(
             edited(("erp.py}", "erp.py}\n      crm: {python: crm.py}\n      x: {mcp: {command: [absent]}}"))
         )
     )
-    variable, library, program, function = capsys.readouterr().err.splitlines()
+    variable, library, program = capsys.readouterr().err.splitlines()
     assert ":4: slack.bot_token: the environment variable BOT_TOKEN is not set" in variable
     assert "an_absent_driver" in library
-    assert "the program 'absent' is not found" in program
-    assert "no function named 'order_part'. Did you mean 'order_parts'?" in function
+    assert "The command absent is not on PATH" in program
+
+
+def test_a_tool_that_its_source_lacks_is_an_error(write, tmp_path):
+    (tmp_path / "erp.py").write_text("def read_order(): ...\ndef order_parts(): ...")
+    with pytest.raises(SetupError, match=r":17: .*no function named order_part\. Did you mean 'order_parts'"):
+        check(write(SITE))
 
 
 @pytest.mark.parametrize(
