@@ -1,73 +1,85 @@
-"""The Slack card for an approval."""
+"""The Slack card for an approval, and the replies under it. Each group that is asked gets the same card."""
 
-import json
-
-from approvals.store import Approval, ApprovalStatus
-from sayso.config.model import Config
+from approvals import layout, modals, wording
+from approvals.asks import Ask
+from approvals.layout import within
+from approvals.panel import Panel
+from approvals.store import ApprovalStatus
+from approvals.tickets import Ticket
+from approvals.views import ApprovalView
 from sayso.jsondata import JsonObject
-from sayso.ledger import contents, outbox, remarks
-from sayso.ledger.calls import Call
-from sayso.ledger.change import RunChange
-from sayso.messages import Voice, voice_of
+from sayso.ledger import outbox
+from sayso.ledger.runs import Run
+from sayso.ledger.scope import Tx
+from sayso.messages import Voice
 from sayso.slack import blocks
 from sayso.slack.notices import askers_address, body_of
-from sayso.states import CallStatus
+from sayso.times import moment
 
-_QUESTION_LENGTH = 300
+# Serialised sizes. The arguments get all that the other parts leave.
+_GROUND_ROOM = 1200
+_NOTE_ROOM = 500
+_STANDING_ROOM = 700
+_ROOM_FOR_THE_REST = 1000  # the arguments' title, a note on the cut, and the outbox's mark
 
 
-def post(change: RunChange, config: Config, approval: Approval, call: Call) -> None:
-    """Post the card, or bring it up to date."""
-    if (address := _address(change, config, approval)) is None:
-        return
-    say = voice_of(config, approval.tenant)
-    question = contents.get(change.tx, approval.run_id, contents.QUESTION)["text"]
-    arguments = contents.get(change.tx, approval.run_id, contents.arguments(call.id))
-    listed = blocks.visible(
-        "\n".join(f"{k}: {json.dumps(v, ensure_ascii=False)}" for k, v in arguments.items())
-    )
-    whole = len(json.dumps(listed)) <= blocks.MAX_SECTION_TEXT
-    title = say("card_title", tool=approval.tool)
-    asked = f"{say('card_asked_by', person=approval.requester)}: {question[:_QUESTION_LENGTH]}"
-    content = [
-        blocks.header(title),
-        blocks.plain_section(listed if whole else say("card_too_long")),
-        blocks.plain_context(blocks.visible(asked), say("card_why", reason=approval.reason)),
-        *_flags(change, say, call),
-        *_ending(say, approval, call, whole),
+def draw(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
+    """A message's body."""
+    title = say("card_title", tool=view.tool) if view.status.is_open else view.tool
+    head = [blocks.header(title), blocks.plain_section(within(wording.action(say, view), _NOTE_ROOM))]
+    grounds = [layout.fitted(part, _GROUND_ROOM) for part in wording.grounds(say, view)]
+    changes = [layout.fitted(part, _GROUND_ROOM) for part in wording.state_changes(say, view)]
+    rest = [
+        *(block for each in (*grounds, *changes) for block in each.content),
+        blocks.plain_context(within(wording.asked_by(say, view), _NOTE_ROOM)),
+        blocks.plain_context(within(wording.why(say, view), _NOTE_ROOM)),
+        blocks.plain_section(within("\n".join(wording.standing(say, view)), _STANDING_ROOM)),
     ]
-    outbox.put(change.tx, f"card:{approval.id}", address, body_of(title, content), run_id=approval.run_id)
+    pending = view.status is ApprovalStatus.PENDING
+    taken = [*head, *rest, *(_controls(say, tenant, view, is_whole=True) if pending else [])]
+    room = blocks.MAX_MESSAGE_SIZE - blocks.serialised_size(taken) - _ROOM_FOR_THE_REST
+    arguments = layout.fitted(wording.arguments(say, view), room)
+    is_whole = all(each.is_whole for each in (arguments, *grounds))
+    controls = _controls(say, tenant, view, is_whole=is_whole) if pending else []
+    return body_of(title, [*head, *arguments.content, *rest, *controls])
 
 
-def outcome(say: Voice, approval: Approval) -> str:
-    return say(f"card_{approval.status}", person=approval.decided_by)
+def put(tx: Tx, say: Voice, run: Run, panel: Panel, card: JsonObject) -> None:
+    """Post it for each group that has none yet, and bring the others up to date."""
+    approval = panel.approval
+    # In one order, so that two approvals for the same channels cannot deadlock.
+    for key, ask in sorted({ask.card_key: ask for ask in panel.asks}.items()):
+        if posted := outbox.get(tx, key):
+            outbox.put(tx, key, posted.address, card, run_id=run.id)
+            # Slack tells nobody of an update, and those whose votes were reset would not look again.
+            is_stale = (
+                posted.created_at < (approval.asked_at or 0) and approval.status is ApprovalStatus.PENDING
+            )
+            if is_stale and any(each.card_key == key for each in panel.awaited):
+                reply(tx, ask, f"version:{approval.edits}", say("card_new_version", tool=approval.tool))
+        elif address := outbox.Address(ask.channel) if ask.channel else askers_address(run):
+            outbox.put(tx, key, address, card, run_id=run.id)
 
 
-def _address(change: RunChange, config: Config, approval: Approval) -> outbox.Address | None:
-    site = config.tenants.get(approval.tenant)
-    if config.slack is None or site is None:
-        return None
-    if (group := site.approvers.get(approval.approvers)) and group.channel:
-        return outbox.Address(group.channel)
-    return askers_address(change.run)
+def remind(tx: Tx, say: Voice, panel: Panel, ask: Ask) -> None:
+    approval, role = panel.approval, panel.need_of(ask, ()).role
+    words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
+    reply(tx, ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)
 
 
-def _flags(change: RunChange, say: Voice, call: Call) -> list[JsonObject]:
-    said = remarks.for_approver(change.tx, [(call.run_id, call.id)])[call.id]
-    lines = [blocks.visible(say("hook_flag", hook=each.hook, reason=each.reason)) for each in said]
-    return [blocks.plain_section("\n".join(lines))] if lines else []
+def reply(tx: Tx, ask: Ask, name: str, words: str) -> None:
+    """Under the group's card. Only the configuration's names go in it."""
+    outbox.put_reply(tx, f"{ask.card_key}:{name}", ask.card_key, body_of(words))
 
 
-def _ending(say: Voice, approval: Approval, call: Call, whole: bool) -> list[JsonObject]:
-    if approval.status is ApprovalStatus.PENDING:
-        value = f"{approval.tenant} {approval.id} {approval.digest}"
-        approve = [blocks.button(say("card_approve"), "approve", value, "primary")] if whole else []
-        return [
-            blocks.mrkdwn_context(say("card_expires", when=blocks.date(approval.expires_at / 1000))),
-            blocks.actions(*approve, blocks.button(say("card_reject"), "reject", value, "danger")),
-        ]
-    words = outcome(say, approval)
-    if approval.status is ApprovalStatus.APPROVED and not call.status.is_working:
-        known = call.status in (CallStatus.SUCCEEDED, CallStatus.UNKNOWN)
-        words += " " + say(f"card_call_{call.status}" if known else "card_call_not_done")
-    return [blocks.plain_section(words)]
+def _controls(say: Voice, tenant: str, view: ApprovalView, *, is_whole: bool) -> list[JsonObject]:
+    ticket = str(Ticket(tenant, view.id, view.digest, is_whole))
+    approve = blocks.button(say("card_approve"), "approve", ticket, "primary")
+    reject = blocks.button(say("card_reject"), "reject", ticket, "danger")
+    buttons, notes = [approve, reject, blocks.button(say("card_edit"), "edit", ticket)], []
+    if not is_whole and modals.whole(say, tenant, view):
+        notes = [blocks.plain_section(say("card_cut"))]
+    elif not is_whole:
+        buttons, notes = [reject], [blocks.plain_section(say("card_too_long"))]
+    expiry = say("card_expires", when=blocks.date(view.expires_at.timestamp()))
+    return [*notes, blocks.mrkdwn_context(f"{expiry} · {view.id}"), blocks.actions(*buttons)]

@@ -1,71 +1,187 @@
-"""One person's decision on an approval, whichever door it came through."""
+"""One person's decision on an approval, whichever door it came through.
 
-from typing import Literal
+Every decision is made under its run's lock, which is what orders rival votes.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
-from approvals import cards, lifecycle, store
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from approvals import editing, lifecycle, store, votes, wording
+from approvals.panel import Panel, Seat
+from approvals.refusals import Refused
 from approvals.store import Approval, ApprovalStatus
-from approvals.tending import expire_if_due
-from sayso.config.model import Config
-from sayso.errors import Conflict, Forbidden, SaysoError
-from sayso.ledger import calls
+from approvals.timers import expire_if_due
+from approvals.views import views_of
+from approvals.votes import LONGEST_REASON, Door, Verdict, Vote
+from sayso.errors import Conflict, Forbidden
+from sayso.jsondata import clean_text
+from sayso.ledger import calls, contents, work
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.events import EventType
+from sayso.ledger.work import Task
 from sayso.messages import voice_of
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.states import CallStatus
 
+T = TypeVar("T")
+
 
 class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    verdict: Literal["approve", "reject"]
+    verdict: Verdict
     digest: str = Field(description="The digest of the approval as it was read.")
-    reason: str | None = Field(default=None, description="The planner is told it.")
+    reason: str | None = Field(
+        default=None,
+        max_length=LONGEST_REASON,
+        description="For a rejection or an edit. The planner is told it.",
+    )
+    arguments: dict[str, Any] | None = Field(default=None, description="For an edit: all of the new ones.")
+
+    @model_validator(mode="after")
+    def _only_an_edit_has_arguments(self) -> Self:
+        if (self.verdict == "edit") != (self.arguments is not None):
+            raise ValueError("`arguments` goes with the verdict `edit`, and with no other")
+        return self
 
 
-def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision) -> Approval:
-    config = runtime.config
-    with (
-        runtime.ledger.write(actor.tenant) as tx,
-        changing_run(tx, store.get(tx, approval_id).run_id) as change,
-    ):
-        approval = expire_if_due(change, store.get(tx, approval_id))
-        if refusal := _refusal(config, actor, approval, decision):
-            change.record(EventType.DECISION_REFUSED, approval=approval.id, by=actor.person, cause=refusal[0])
-        else:
-            approval = _apply(change, actor, approval, decision)
-    if refusal:
+def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision, door: Door) -> Approval:
+    voter = Voter(runtime, actor, approval_id, decision.digest, door)
+    reason = clean_text(decision.reason or "").strip() or None
+    if decision.arguments is not None:
+        return voter.edit(decision.arguments, reason)
+    return voter.reject(reason) if decision.verdict == "reject" else voter.approve()
+
+
+class Voter:
+    """A person, and the version of an approval that they read. Each refusal is audited, then raised."""
+
+    def __init__(self, runtime: Runtime, actor: Actor, approval_id: str, digest: str, door: Door) -> None:
+        self._runtime = runtime
+        self._config = runtime.config
+        self._say = voice_of(self._config, actor.tenant)
+        self._actor = actor
+        self._approval_id = approval_id
+        self._digest = digest
+        self._door = door
+
+    def check_standing(self) -> Approval:
+        """For what comes before a decision, such as a modal. It changes nothing."""
+        return self._seated(lambda _change, panel, _seat: panel.approval)
+
+    def approve(self) -> Approval:
+        return self._seated(self._approve)
+
+    def reject(self, reason: str | None) -> Approval:
+        def act(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+            approval, person = panel.approval, self._actor.person
+            votes.supersede(change.tx, approval.id, change.now, only_of=person)
+            self._cast(change, panel, seat, "reject", approval.digest)
+            digest = change.keep(contents.rejection(approval.call_id), reason) if reason else None
+            rejected = lifecycle.close(
+                change, approval, ApprovalStatus.REJECTED, person, reason_digest=digest
+            )
+            told = f"{person} rejected this call." + (f" Their reason: {reason}" if reason else "")
+            change.close_call(calls.get(change.tx, approval.call_id), CallStatus.REJECTED, told)
+            return rejected
+
+        return self._seated(act)
+
+    def edit(self, arguments: dict[str, Any], reason: str | None) -> Approval:
+        # First, so that no hook runs for an outsider, and no schema's complaint tells them anything.
+        approval = self.check_standing()
+        draft = editing.draft(self._runtime, self._config, approval, arguments)
+
+        def act(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+            if isinstance(draft, Refused):
+                raise draft
+            if draft.changes_nothing:
+                return self._approve(change, panel, seat)
+            edited = editing.apply(change, panel, draft, self._actor, reason)
+            # An edit that points the precheck elsewhere is no vote: its author has not seen that state.
+            self._cast(change, panel, seat, "edit", edited.digest, counts=not draft.needs_new_state)
+            return self._approve_if_enough(change, Panel.of(change.tx, panel.site, edited))
+
+        return self._seated(act)
+
+    def _approve(self, change: RunChange, panel: Panel, seat: Seat) -> Approval:
+        if all(each.person != self._actor.person for each in panel.supporters):
+            self._cast(change, panel, seat, "approve", panel.approval.digest)
+            panel = Panel.of(change.tx, panel.site, panel.approval)
+        elif not panel.is_satisfied:  # it can be, if the quorum has been lowered
+            raise Refused("second_vote", Conflict(self._say("refused_second_vote")))
+        return self._approve_if_enough(change, panel)
+
+    def _approve_if_enough(self, change: RunChange, panel: Panel) -> Approval:
+        approval = panel.approval
+        if not panel.is_satisfied:
+            work.schedule(change.tx, Task.TEND_APPROVAL, approval.call_id)
+            return approval
+        call = calls.get(change.tx, approval.call_id)
+        change.move_call(call, CallStatus.QUEUED, approved_digest=call.digest)
+        return lifecycle.close(change, approval, ApprovalStatus.APPROVED, self._actor.person)
+
+    def _cast(
+        self,
+        change: RunChange,
+        panel: Panel,
+        seat: Seat,
+        verdict: Verdict,
+        digest: str,
+        *,
+        counts: bool = True,
+    ) -> None:
+        vote = Vote(
+            approval_id=panel.approval.id,
+            number=len(panel.votes) + 1,
+            person=self._actor.person,
+            approvers=seat.approvers,
+            verdict=verdict,
+            digest=digest,
+            door=self._door,
+            asked_at=seat.since,
+            created_at=change.now,
+            superseded_at=None if counts else change.now,
+        )
+        votes.insert(change.tx, vote)
+        about = lifecycle.about(panel.approval)
+        change.record(EventType.APPROVAL_VOTED, **about, by=vote.person, verdict=verdict, door=vote.door)
+
+    def _seated(self, act: Callable[[RunChange, Panel, Seat], T]) -> T:
+        tenant, person = self._actor.tenant, self._actor.person
+        with (
+            self._runtime.ledger.write(tenant) as tx,
+            changing_run(tx, store.get(tx, self._approval_id).run_id) as change,
+        ):
+            approval = expire_if_due(change, store.get(tx, self._approval_id))
+            panel = Panel.of(tx, self._config.tenants[tenant], approval)
+            try:
+                return act(change, panel, self._seat(change, panel))
+            except Refused as refusal:
+                change.record(
+                    EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause
+                )
+                error = refusal.error
         # Raised only now, so that the attempt stays in the trail.
-        raise refusal[1]
-    return approval
+        raise error
 
-
-def _refusal(
-    config: Config, actor: Actor, approval: Approval, decision: Decision
-) -> tuple[str, SaysoError] | None:
-    say = voice_of(config, actor.tenant)
-    group = config.tenants[actor.tenant].approvers.get(approval.approvers)
-    if group is None or group.role not in actor.roles:
-        role = group.role if group else approval.approvers
-        return "not_approver", Forbidden(say("refused_not_approver", role=role))
-    if actor.person == approval.requester and not group.allow_requester:
-        return "own_request", Forbidden(say("refused_own_request"))
-    if approval.status is not ApprovalStatus.PENDING:
-        return "closed", Conflict(say("refused_closed", outcome=cards.outcome(say, approval)))
-    if decision.digest != approval.digest:
-        return "stale_digest", Conflict(say("refused_stale_digest"))
-    return None
-
-
-def _apply(change: RunChange, actor: Actor, approval: Approval, decision: Decision) -> Approval:
-    call = calls.get(change.tx, approval.call_id)
-    if decision.verdict == "approve":
-        change.move_call(call, CallStatus.QUEUED, approved_digest=approval.digest)
-        return lifecycle.close(change, approval, ApprovalStatus.APPROVED, actor.person)
-    rejected = lifecycle.close(change, approval, ApprovalStatus.REJECTED, actor.person)
-    because = f" Their reason: {decision.reason}" if decision.reason else ""
-    change.close_call(call, CallStatus.REJECTED, f"{actor.person} rejected this call.{because}")
-    return rejected
+    def _seat(self, change: RunChange, panel: Panel) -> Seat:
+        say, actor, approval = self._say, self._actor, panel.approval
+        if not panel.may_read(actor):
+            raise Refused("not_approver", Forbidden(say("refused_outsider")))
+        if not approval.status.is_open:
+            outcome = wording.outcome(say, views_of(change.tx, panel.site, [panel])[0])
+            raise Refused("closed", Conflict(say("refused_closed", outcome=outcome)))
+        if approval.status is ApprovalStatus.CHECKING:
+            raise Refused("checking", Conflict(say("card_checking")))
+        if (seat := panel.seat_of(actor)) is None:
+            roles = dict.fromkeys(role for need in panel.needs for role in need.roles)
+            if actor.roles.intersection(roles):
+                raise Refused("own_request", Forbidden(say("refused_own_request")))
+            raise Refused("not_approver", Forbidden(say("refused_not_approver", role=" / ".join(roles))))
+        if self._digest != approval.digest:
+            raise Refused("stale_digest", Conflict(say("refused_stale_digest")))
+        return seat

@@ -1,9 +1,13 @@
 """Opening and closing an approval. Each happens in the same commit as the change to its call."""
 
-from approvals import store
+import hashlib
+
+from approvals import asks, store
+from approvals.asks import Ask
 from approvals.store import Approval, ApprovalStatus
-from sayso.config.model import Config
+from sayso.config.model import ApproverGroup, Config, Tenant
 from sayso.config.values import milliseconds
+from sayso.jsondata import Json
 from sayso.keys import new_id
 from sayso.ledger import work
 from sayso.ledger.calls import Call
@@ -11,12 +15,14 @@ from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
 from sayso.policy.rules import Ruling
+from sayso.states import CallStatus
 
 
 def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> None:
+    """While the call's precheck is being read, nobody is asked yet."""
     if ruling.approvers is None or call.digest is None:
         raise ValueError("Only a call that the gate asked about can be put to approvers.")
-    group = config.tenants[call.tenant].approvers[ruling.approvers]
+    site = config.tenants[call.tenant]
     approval = Approval(
         tenant=call.tenant,
         id=new_id("apr"),
@@ -29,32 +35,72 @@ def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> No
         rule=ruling.rule,
         reason=ruling.reason,
         created_at=change.now,
-        expires_at=change.now + milliseconds(group.expire_after),
+        expires_at=change.now + milliseconds(site.approvers[ruling.approvers].expire_after),
     )
     store.insert(change.tx, approval)
-    change.record(
-        EventType.APPROVAL_REQUESTED,
-        approval=approval.id,
-        call=call.id,
-        tool=call.tool,
-        approvers=approval.approvers,
-        rule=ruling.rule,
-        reason=ruling.reason,
+    if call.status is CallStatus.PENDING:
+        put_to_approvers(change, site, approval)
+
+
+def put_to_approvers(change: RunChange, site: Tenant, approval: Approval) -> Approval:
+    """Open its present version to votes. A group that was not deciding yet gets its full time."""
+    group, expires_at = site.approvers[approval.approvers], approval.expires_at
+    earlier = asks.of_approvals(change.tx, [approval.id])[approval.id]
+    ask = next((each for each in earlier if each.approvers == approval.approvers), None)
+    if ask is None or not ask.decides:
+        _start_deciding(change, approval, group, ask)
+        expires_at = change.now + milliseconds(group.expire_after)
+    if approval.asked_at is None:
+        change.record(
+            EventType.APPROVAL_REQUESTED,
+            **about(approval),
+            approvers=approval.approvers,
+            rule=approval.rule,
+            reason=approval.reason,
+        )
+    work.schedule(change.tx, Task.TEND_APPROVAL, approval.call_id)
+    return store.update(
+        change.tx, approval, status=ApprovalStatus.PENDING, asked_at=change.now, expires_at=expires_at
     )
-    work.schedule(change.tx, Task.TEND_APPROVAL, call.id)
+
+
+def next_digest(approval: Approval, call: Call) -> str:
+    """Chained, so that editing a call back to what it was revives no decision made on the old version."""
+    return hashlib.sha256(f"{approval.digest} {call.digest}".encode()).hexdigest()
 
 
 def withdraw(change: RunChange, call: Call) -> None:
     close(change, store.for_call(change.tx, call.id), ApprovalStatus.WITHDRAWN)
 
 
-def close(change: RunChange, approval: Approval, status: ApprovalStatus, by: str | None = None) -> Approval:
-    change.record(
-        EventType.APPROVAL_DECIDED,
-        approval=approval.id,
-        call=approval.call_id,
-        tool=approval.tool,
-        status=status,
-        by=by,
-    )
+def close(
+    change: RunChange, approval: Approval, status: ApprovalStatus, by: str | None = None, **details: Json
+) -> Approval:
+    if approval.asked_at is not None:
+        edited = bool(approval.edits) or None
+        change.record(
+            EventType.APPROVAL_DECIDED, **about(approval), status=status, by=by, edited=edited, **details
+        )
     return store.update(change.tx, approval, status=status, decided_by=by, closed_at=change.now)
+
+
+def about(approval: Approval) -> dict[str, str]:
+    """What each of its events says."""
+    return {"approval": approval.id, "call": approval.call_id, "tool": approval.tool}
+
+
+def _start_deciding(change: RunChange, approval: Approval, group: ApproverGroup, earlier: Ask | None) -> None:
+    now, delay = change.now, group.escalation_delay
+    ask = Ask(
+        approval_id=approval.id,
+        approvers=approval.approvers,
+        channel=earlier.channel if earlier else group.channel,
+        decides=True,
+        asked_at=now,
+        remind_at=now + milliseconds(group.reminder_delay),
+        escalate_at=now + milliseconds(delay) if delay else None,
+    )
+    if earlier:
+        asks.update(change.tx, earlier, **vars(ask))
+    else:
+        asks.insert(change.tx, ask)

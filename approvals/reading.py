@@ -1,88 +1,58 @@
-"""Approvals as their readers see them: the group's members, the requester and `ops`."""
-
-from collections.abc import Sequence
-from datetime import datetime
-from typing import Any
-
-from pydantic import BaseModel, Field
+"""Approvals for their readers: the members of a group that was asked, the requester and `ops`."""
 
 from approvals import store
+from approvals.panel import Panel
 from approvals.store import Approval, ApprovalStatus
+from approvals.views import ApprovalView, views_of
+from sayso.config.model import Tenant
 from sayso.errors import NotFound
-from sayso.ledger import contents, remarks
+from sayso.ledger.calls import Call
+from sayso.ledger.change import changing_run
+from sayso.ledger.events import EventType
 from sayso.ledger.paging import Page, Window
-from sayso.ledger.remarks import Remark
 from sayso.ledger.scope import Tx
 from sayso.people import Actor
 from sayso.runtime import Runtime
-from sayso.times import moment
-
-
-class ApprovalView(BaseModel):
-    id: str
-    run_id: str
-    call_id: str
-    tool: str
-    arguments: dict[str, Any] | None
-    digest: str
-    status: ApprovalStatus
-    requester: str
-    question: str | None
-    approvers: str
-    rule: str | None
-    reason: str
-    flags: list[Remark] = Field(description="Hooks' flags and asks, on the call and on the question.")
-    decided_by: str | None
-    created_at: datetime
-    expires_at: datetime
 
 
 def read_one(runtime: Runtime, reader: Actor, approval_id: str) -> ApprovalView:
+    site = runtime.config.tenants[reader.tenant]
     with runtime.ledger.read(reader.tenant) as tx:
-        approval = store.get(tx, approval_id)
-        involved = reader.person == approval.requester or approval.approvers in _groups_of(runtime, reader)
-        if not involved and not reader.is_ops:
-            raise NotFound("There is no such approval.")
-        return _views(tx, [approval])[0]
+        panel = Panel.of(tx, site, store.get(tx, approval_id))
+        if panel.may_read(reader):
+            return views_of(tx, site, [panel])[0]
+    with runtime.ledger.write(reader.tenant) as tx, changing_run(tx, panel.approval.run_id) as change:
+        change.record(EventType.READING_REFUSED, approval=approval_id, by=reader.person)
+    raise NotFound("There is no such approval.")
 
 
 def read_page(
     runtime: Runtime, reader: Actor, window: Window, status: ApprovalStatus | None
 ) -> Page[ApprovalView]:
-    involvement = None if reader.is_ops else (reader.person, _groups_of(runtime, reader))
+    site = runtime.config.tenants[reader.tenant]
+    involvement = None if reader.is_ops else (reader.person, _groups_of(site, reader))
     with runtime.ledger.read(reader.tenant) as tx:
-        page = store.page(tx, window, status=status, reader=involvement)
-        return Page(_views(tx, page.items), page.next)
+        return _viewed(tx, site, store.page(tx, window, status=status, reader=involvement))
 
 
 def read_decidable(runtime: Runtime, reader: Actor, window: Window) -> Page[ApprovalView]:
-    """Those that wait for this person's decision."""
-    groups = runtime.config.tenants[reader.tenant].approvers
-    allowing_own = [name for name, group in groups.items() if group.allow_requester]
+    """Those that wait for this person's vote."""
+    site = runtime.config.tenants[reader.tenant]
+    allowing_own = [name for name, group in site.approvers.items() if group.allow_requester]
     with runtime.ledger.read(reader.tenant) as tx:
-        page = store.pending_for(tx, window, reader.person, _groups_of(runtime, reader), allowing_own)
-        return Page(_views(tx, page.items), page.next)
+        page = store.pending_for(tx, window, reader.person, _groups_of(site, reader), allowing_own)
+        return _viewed(tx, site, page)
 
 
-def _groups_of(runtime: Runtime, actor: Actor) -> list[str]:
-    groups = runtime.config.tenants[actor.tenant].approvers
-    return [name for name, group in groups.items() if group.role in actor.roles]
+def roles_awaited(tx: Tx, site: Tenant, call: Call) -> list[list[str]]:
+    """For each quorum that a pending call still lacks, the roles that may fill it."""
+    needs = Panel.of(tx, site, store.for_call(tx, call.id)).needs
+    return [need.roles for need in needs if not need.is_met]
 
 
-def _views(tx: Tx, shown: Sequence[Approval]) -> list[ApprovalView]:
-    names = [contents.QUESTION, *(contents.arguments(each.call_id) for each in shown)]
-    stored = contents.named(tx, {each.run_id for each in shown}, names)
-    flags = remarks.for_approver(tx, [(each.run_id, each.call_id) for each in shown])
-    return [
-        ApprovalView.model_validate(
-            {
-                **vars(each),
-                "arguments": stored.get((each.run_id, contents.arguments(each.call_id))),
-                "question": stored.get((each.run_id, contents.QUESTION), {}).get("text"),
-                "flags": flags[each.call_id],
-                "created_at": moment(each.created_at),
-                "expires_at": moment(each.expires_at),
-            }
-        )
-        for each in shown
-    ]
+def _groups_of(site: Tenant, actor: Actor) -> list[str]:
+    return [name for name, group in site.approvers.items() if group.role in actor.roles]
+
+
+def _viewed(tx: Tx, site: Tenant, page: Page[Approval]) -> Page[ApprovalView]:
+    return Page(views_of(tx, site, Panel.of_each(tx, site, page.items)), page.next)

@@ -3,8 +3,9 @@
 from fastapi import APIRouter
 
 from approvals.deciding import Decision, decide
-from approvals.reading import ApprovalView, read_one, read_page
+from approvals.reading import read_one, read_page
 from approvals.store import ApprovalStatus
+from approvals.views import ApprovalView
 from sayso.web.auth import Caller, CurrentRuntime
 from sayso.web.listing import AskedWindow, Listing
 
@@ -29,6 +30,9 @@ def get_approval(runtime: CurrentRuntime, caller: Caller, approval_id: str) -> A
 def decide_approval(
     runtime: CurrentRuntime, caller: Caller, approval_id: str, decision: Decision
 ) -> ApprovalView:
-    """Decide on the call exactly as it was read: a digest that no longer matches is refused."""
-    decide(runtime, caller, approval_id, decision)
+    """Decide on the call exactly as it was read: a digest that no longer matches is refused.
+
+    An approval is one vote, so the request may still be `pending` afterwards.
+    """
+    decide(runtime, caller, approval_id, decision, "api")
     return read_one(runtime, caller, approval_id)

@@ -1,4 +1,4 @@
-"""The approval service's table, and the queries on it."""
+"""The approval service's tables, and the queries on approvals. To change a row, hold its run's lock."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -11,15 +11,25 @@ from sayso.errors import NotFound
 from sayso.ledger import scope
 from sayso.ledger.paging import Page, Window, newest_first
 from sayso.ledger.scope import Tx
-from sayso.ledger.tables import belongs_to_run, metadata, one_of, optional, required
+from sayso.ledger.tables import belongs_to_run, metadata, one_of, optional, partial_index, required
 
 
 class ApprovalStatus(StrEnum):
+    CHECKING = auto()
     PENDING = auto()
     APPROVED = auto()
     REJECTED = auto()
     EXPIRED = auto()
     WITHDRAWN = auto()
+
+    @property
+    def is_open(self) -> bool:
+        return self in (ApprovalStatus.CHECKING, ApprovalStatus.PENDING)
+
+
+def _belongs_to_approval(table: str) -> sa.ForeignKeyConstraint:
+    columns = ["tenant", "approval_id"]
+    return sa.ForeignKeyConstraint(columns, ["approvals.tenant", "approvals.id"], name=f"{table}_approval")
 
 
 approvals = sa.Table(
@@ -37,13 +47,53 @@ approvals = sa.Table(
     required("reason"),
     required("status", one_of(ApprovalStatus)),
     required("created_at", sa.BigInteger),
+    required("edits", sa.Integer),
+    optional("asked_at", sa.BigInteger),
     required("expires_at", sa.BigInteger),
     optional("decided_by"),
     optional("closed_at", sa.BigInteger),
     belongs_to_run("approvals"),
-    sa.CheckConstraint("(status = 'pending') = (closed_at IS NULL)", name="approvals_close_with_a_time"),
+    sa.CheckConstraint(
+        "(status IN ('checking', 'pending')) = (closed_at IS NULL)", name="approvals_close_with_a_time"
+    ),
     sa.Index("approvals_one_a_call", "tenant", "call_id", unique=True),
     sa.Index("approvals_by_status", "tenant", "status", "created_at", "id"),
+)
+
+asks = sa.Table(
+    "asks",
+    metadata,
+    required("tenant", key=True),
+    required("approval_id", key=True),
+    required("approvers", key=True),
+    optional("channel"),
+    required("decides", sa.Boolean),
+    required("asked_at", sa.BigInteger),
+    optional("remind_at", sa.BigInteger),
+    optional("escalate_at", sa.BigInteger),
+    optional("backup"),
+    _belongs_to_approval("asks"),
+)
+
+votes = sa.Table(
+    "votes",
+    metadata,
+    required("tenant", key=True),
+    required("approval_id", key=True),
+    required("number", sa.Integer, key=True),
+    required("person"),
+    required("approvers"),
+    required("verdict"),
+    required("digest"),
+    required("door"),
+    required("asked_at", sa.BigInteger),
+    required("created_at", sa.BigInteger),
+    optional("superseded_at", sa.BigInteger),
+    _belongs_to_approval("votes"),
+    partial_index(
+        "votes_one_a_person", "tenant", "approval_id", "person", where="superseded_at IS NULL", unique=True
+    ),
+    sa.Index("votes_by_person", "tenant", "person", "created_at"),
 )
 
 
@@ -55,19 +105,25 @@ class Approval:
     call_id: str
     tool: str
     digest: str
+    """Names what its readers are shown. It is the call's own digest until the first edit."""
     requester: str
     approvers: str
+    """The group that the rules ask. `asks` has every group that it was put to."""
     rule: str | None
     reason: str
     created_at: int
     expires_at: int
-    status: ApprovalStatus = ApprovalStatus.PENDING
+    status: ApprovalStatus = ApprovalStatus.CHECKING
+    edits: int = 0
+    asked_at: int | None = None
+    """When its present version was put to approvers. Until the first was, nobody can read it."""
     decided_by: str | None = None
     closed_at: int | None = None
 
 
 _row = approvals.c
-_GET = scope.select(approvals).where(_row.id == sa.bindparam("wanted"))
+_SHOWN = scope.select(approvals).where(_row.asked_at.is_not(None))
+_GET = _SHOWN.where(_row.id == sa.bindparam("wanted"))
 _FOR_CALL = scope.select(approvals).where(_row.call_id == sa.bindparam("wanted"))
 _UPDATE = scope.update(approvals).where(_row.id == sa.bindparam("wanted"))
 
@@ -87,7 +143,6 @@ def for_call(tx: Tx, call_id: str) -> Approval:
 
 
 def update(tx: Tx, approval: Approval, **changes: Any) -> Approval:
-    """The caller holds the run's lock, which is what orders rival decisions."""
     tx.run(_UPDATE, wanted=approval.id, **changes)
     return replace(approval, **changes)
 
@@ -96,20 +151,29 @@ def page(
     tx: Tx, window: Window, *, status: ApprovalStatus | None, reader: tuple[str, Collection[str]] | None
 ) -> Page[Approval]:
     """`reader` is a person and their groups, or None for all of the tenant's."""
-    query = scope.select(approvals)
+    query = _SHOWN
     if status is not None:
         query = query.where(_row.status == status)
     if reader is not None:
-        query = query.where((_row.requester == reader[0]) | _row.approvers.in_(reader[1]))
+        query = query.where((_row.requester == reader[0]) | _has(asks, asks.c.approvers.in_(reader[1])))
     return newest_first(tx, approvals, query, window, Approval)
 
 
 def pending_for(
     tx: Tx, window: Window, person: str, groups: Collection[str], allowing_own: Collection[str]
 ) -> Page[Approval]:
-    may_decide = _row.approvers.in_(groups) & ((_row.requester != person) | _row.approvers.in_(allowing_own))
-    query = scope.select(approvals).where(_row.status == ApprovalStatus.PENDING, may_decide)
+    ask = asks.c
+    not_their_own = (_row.requester != person) | ask.approvers.in_(allowing_own)
+    query = _SHOWN.where(
+        _row.status == ApprovalStatus.PENDING,
+        _has(asks, ask.decides, ask.approvers.in_(groups) | ask.backup.in_(groups), not_their_own),
+        ~_has(votes, votes.c.person == person, votes.c.superseded_at.is_(None)),
+    )
     return newest_first(tx, approvals, query, window, Approval)
+
+
+def _has(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> sa.Exists:
+    return sa.exists().where(table.c.tenant == _row.tenant, table.c.approval_id == _row.id, *conditions)
 
 
 def _one(tx: Tx, statement: sa.Executable, wanted: str) -> Approval:

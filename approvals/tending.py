@@ -1,30 +1,68 @@
-"""The task that keeps an approval's card true, and expires the approval on time."""
+"""The one task of an approval. It opens it after its precheck, keeps its timers, and keeps its cards true.
 
-from approvals import cards, lifecycle, store
+Whatever changes the approval or its call schedules this again, so a card that was drawn from a state
+which has just passed is drawn once more.
+"""
+
+from approvals import cards, lifecycle, store, timers
+from approvals.panel import Panel
 from approvals.store import Approval, ApprovalStatus
-from sayso.ledger import calls, work
+from approvals.views import views_of
+from sayso.config.model import Tenant
+from sayso.ledger import calls, contents, runs, work
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.work import Lease
+from sayso.messages import Voice, voice_of
 from sayso.runtime import Runtime
 from sayso.states import CallStatus
 
 
 def tend_approval(runtime: Runtime, lease: Lease) -> None:
-    with (
-        runtime.ledger.write(lease.tenant) as tx,
-        changing_run(tx, calls.get(tx, lease.subject).run_id) as change,
-    ):
-        approval = expire_if_due(change, store.for_call(tx, lease.subject))
-        cards.post(change, runtime.config, approval, calls.get(tx, approval.call_id))
-        if approval.status is ApprovalStatus.PENDING:
-            work.release(tx, lease, at=approval.expires_at, now=change.now)
-        else:
+    config, ledger = runtime.config, runtime.ledger
+    site, say = config.tenants.get(lease.tenant) or Tenant(), voice_of(config, lease.tenant)
+    with ledger.read(lease.tenant) as tx:
+        panel = Panel.of(tx, site, store.for_call(tx, lease.subject))
+    due_at, run_id = timers.next_due(panel), panel.approval.run_id
+    if panel.approval.status is ApprovalStatus.CHECKING or (due_at and due_at <= lease.claimed_at):
+        with ledger.write(lease.tenant) as tx, changing_run(tx, run_id) as change:
+            panel = _advance(change, site, say, store.for_call(tx, lease.subject))
+    card = None
+    if config.slack and lease.tenant in config.tenants and panel.asks:
+        with ledger.read(lease.tenant) as tx:
+            (view,) = views_of(tx, site, [panel])
+        card = cards.draw(say, lease.tenant, view)
+    with ledger.write(lease.tenant) as tx:
+        if card:
+            run, _ = runs.lock(tx, run_id)  # as everyone does before the run's outbox rows
+            cards.put(tx, say, run, panel, card)
+        if (due_at := timers.next_due(panel)) is None:
             work.finish(tx, lease)
+        else:
+            work.defer(tx, lease, max(due_at - tx.now(), 0) / 1000)
 
 
-def expire_if_due(change: RunChange, approval: Approval) -> Approval:
-    if approval.status is not ApprovalStatus.PENDING or change.now < approval.expires_at:
+def _advance(change: RunChange, site: Tenant, say: Voice, approval: Approval) -> Panel:
+    if approval.status is ApprovalStatus.CHECKING:
+        approval = _follow_precheck(change, site, approval)
+    approval = timers.expire_if_due(change, approval)
+    if approval.status is ApprovalStatus.PENDING:
+        timers.chase(change, Panel.of(change.tx, site, approval), say)
+    return Panel.of(change.tx, site, approval)
+
+
+def _follow_precheck(change: RunChange, site: Tenant, approval: Approval) -> Approval:
+    call = calls.get(change.tx, approval.call_id)
+    if call.status is not CallStatus.CHECKING:
+        return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
+    if contents.get(change.tx, call.run_id, contents.shown_state(call.id)) is None:
         return approval
-    expired = lifecycle.close(change, approval, ApprovalStatus.EXPIRED)
-    change.close_call(calls.get(change.tx, approval.call_id), CallStatus.EXPIRED, "Nobody decided in time.")
-    return expired
+    if approval.approvers not in site.approvers:
+        change.close_call(
+            call, CallStatus.DENIED, "Policy changed, and there is nobody to approve this call."
+        )
+        return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
+    change.move_call(call, CallStatus.PENDING)
+    if approval.edits:
+        # The editor has been given a digest, but has not seen this state.
+        approval = store.update(change.tx, approval, digest=lifecycle.next_digest(approval, call))
+    return lifecycle.put_to_approvers(change, site, approval)

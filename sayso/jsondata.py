@@ -87,9 +87,14 @@ def canonical(value: Json) -> str:
     return _CANONICAL.encode(value)
 
 
+def spelled(value: Json) -> str:
+    """As JSON on one line, with letters of any script left as they are."""
+    return json.dumps(value, ensure_ascii=False)
+
+
 def readable(value: Json) -> str:
     """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else spelled(value)
 
 
 def _without_duplicates(pairs: list[tuple[str, Json]]) -> JsonObject:

@@ -32,6 +32,7 @@ class StopReason(StrEnum):
 
 class CallStatus(StrEnum):
     # A worker has to act.
+    CHECKING = auto()
     QUEUED = auto()
     SENDING = auto()
     # Someone or something else has to act, so the run's deadline stands still.
@@ -52,7 +53,7 @@ class CallStatus(StrEnum):
 
     @property
     def is_working(self) -> bool:
-        return self in (CallStatus.QUEUED, CallStatus.SENDING)
+        return self in (CallStatus.CHECKING, CallStatus.QUEUED, CallStatus.SENDING)
 
     @property
     def is_waiting(self) -> bool:

@@ -11,6 +11,7 @@ from sayso.ledger.events import EventType
 from sayso.ledger.work import Lease
 from sayso.states import CallStatus
 from sayso.times import backoff
+from workers import prechecks
 from workers.clearance import objection
 from workers.job import Job, Overtaken, Withheld, Workshop
 from workers.recovery import leave_to_operator, recover
@@ -34,9 +35,9 @@ def run_call(workshop: Workshop, lease: Lease) -> None:
 def _work_on(job: Job) -> None:
     call = job.call
     usable = job.is_configured and job.lease.losses < _MOST_LOSSES
-    if call.status in (CallStatus.QUEUED, CallStatus.HELD):
+    if call.status in (CallStatus.CHECKING, CallStatus.QUEUED, CallStatus.HELD):
         if usable:
-            _in_a_slot(job, _start)
+            _in_a_slot(job, _read_for_approvers if call.status is CallStatus.CHECKING else _start)
         elif job.is_configured:
             _refuse(job, CallStatus.FAILED, "Workers kept being lost over this call.")
         else:
@@ -56,7 +57,8 @@ def _work_on(job: Job) -> None:
 
 
 def _in_a_slot(job: Job, action: Callable[[Job], None]) -> None:
-    if job.paused:
+    # A pause stops no approval, and a call that nobody has approved cannot be held.
+    if job.paused and job.call.status is not CallStatus.CHECKING:
         with job.changing() as change:
             if not take_turn(job, change):
                 return
@@ -82,7 +84,14 @@ def _start(job: Job) -> None:
         return _end_or_retry(job, Failed(str(error), transient=True))
     if reason:
         return _refuse(job, CallStatus.DENIED, reason)
+    if obstacle := prechecks.obstacle_to_sending(job):
+        return _end_or_retry(job, obstacle, of_own_source=False)
     return send_write(job) if job.call.is_write else _read(job)
+
+
+def _read_for_approvers(job: Job) -> None:
+    if failure := prechecks.read_for_approvers(job):
+        _end_or_retry(job, failure, of_own_source=False)
 
 
 def _read(job: Job) -> None:
@@ -94,7 +103,7 @@ def _read(job: Job) -> None:
     _end_or_retry(job, job.invoke(job.call.tool, job.arguments))
 
 
-def _end_or_retry(job: Job, outcome: Outcome) -> None:
+def _end_or_retry(job: Job, outcome: Outcome, *, of_own_source: bool = True) -> None:
     """For a read, or a write that could not even be begun."""
     tries = job.lease.retries + 1
     pause = backoff(tries, first=0.25, longest=5)
@@ -106,7 +115,8 @@ def _end_or_retry(job: Job, outcome: Outcome) -> None:
         else:
             settle_read(change, job.call, outcome)
             work.finish(change.tx, job.lease)
-            note_health(job, change.tx, outcome)
+            if of_own_source:
+                note_health(job, change.tx, outcome)
 
 
 def _refuse(job: Job, status: CallStatus, reason: str) -> None:

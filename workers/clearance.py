@@ -25,6 +25,8 @@ def objection(job: Job) -> str | None:
         return refusal.message
     if call.digest != gate.digest_of(snapshot, call.tool, arguments):
         return "The tool or its arguments changed after the call was judged."
+    if approved and job.settings.precheck and job.shown_state is None:
+        return "Policy changed, and approvers must now see the present state before they decide."
     today = gate.consult_rules(snapshot, call.tool, arguments, _totals_before(job))
     if today.decision == "deny":
         return "Policy changed, and no longer allows this call."

@@ -55,12 +55,15 @@ class Job:
             self.call: Call = calls.get(tx, lease.subject)
             self.run: Run = runs.get(tx, self.call.run_id)
             self.arguments: JsonObject = contents.get(tx, self.run.id, contents.arguments(self.call.id))
+            self.shown_state: JsonObject | None = None
+            if self.call.verdict == "ask":
+                self.shown_state = contents.get(tx, self.run.id, contents.shown_state(self.call.id))
             self.paused = pauses.is_paused(tx, self.call.tool)
             self.health: Health = health.of_source(tx, self.call.source or "")
             site = self.config.tenants.get(lease.tenant)
             self.asker = find_actor(tx, site, self.run.person) if site else None
             if self.is_configured:
-                companions = [each.tool for each in (self.settings.lookup,) if each]
+                companions = [each.tool for each in (self.settings.lookup, self.settings.precheck) if each]
                 self._pins = pins.of_tools(tx, self.site, [self.call.tool, *companions])
 
     @property

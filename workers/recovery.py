@@ -17,6 +17,7 @@ from sayso.times import backoff
 from workers.clearance import objection
 from workers.companions import consult
 from workers.job import Job, Withheld
+from workers.prechecks import obstacle_to_sending
 from workers.sending import send_write
 from workers.settling import close_write
 from workers.sources.base import Failed, SourceUnavailable, Succeeded
@@ -58,7 +59,7 @@ def _look_up(job: Job, lookup: Companion) -> None:
     settles_at = call.ended_at + milliseconds(settle_after) if call.ended_at and settle_after else None
     # The claim came before the question, so only a claim after that time makes "nothing" mean "never".
     surely_not = answered and not found and settles_at is not None and job.lease.claimed_at >= settles_at
-    resending = surely_not and _may_resend(job)
+    resending = surely_not and _may_resend(job) and obstacle_to_sending(job) is None
     with job.changing() as change:
         change.record(EventType.LOOKUP, call=call.id, tool=lookup.tool, answered=answered, found=found)
         if found or (surely_not and not resending):

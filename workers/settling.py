@@ -54,7 +54,10 @@ def close_write(
 def settle_follower(change: RunChange, call: Call) -> None:
     """Give a call that waited for its twin the twin's outcome, once there is one."""
     leader = calls.get(change.tx, call.leader_id or "")
-    if leader.status is CallStatus.SUCCEEDED:
+    if leader.proposal_key != call.proposal_key:
+        edited = "An identical call came first, and an approver changed its arguments. This one was not sent."
+        change.close_call(call, CallStatus.FAILED, edited)
+    elif leader.status is CallStatus.SUCCEEDED:
         change.replay(call, leader)
     elif not leader.status.is_open:
         change.close_call(

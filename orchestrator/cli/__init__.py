@@ -215,6 +215,19 @@ def list_approvals(tenant: Tenant = None, person: Person = None, as_json: AsJson
     approving.show_pending(tenant, person, as_json)
 
 
+@approvals_app.command("show")
+def show_approval(
+    approval_id: Annotated[str, typer.Argument(metavar="ID")],
+    tenant: Tenant = None,
+    person: Person = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one approval in full, open or closed."""
+    from orchestrator.cli import approving
+
+    approving.show_one(approval_id, tenant, person, as_json)
+
+
 @approvals_app.command()
 def approve(
     approval_id: Annotated[str, typer.Argument(metavar="ID")],
@@ -225,7 +238,7 @@ def approve(
     """Approve a call."""
     from orchestrator.cli import approving
 
-    approving.give_verdict("approve", approval_id, tenant, person, digest, None)
+    approving.give_verdict("approve", approval_id, tenant, person, digest)
 
 
 @approvals_app.command()
@@ -239,7 +252,26 @@ def reject(
     """Reject a call."""
     from orchestrator.cli import approving
 
-    approving.give_verdict("reject", approval_id, tenant, person, digest, reason)
+    approving.give_verdict("reject", approval_id, tenant, person, digest, reason=reason)
+
+
+@approvals_app.command()
+def edit(
+    approval_id: Annotated[str, typer.Argument(metavar="ID")],
+    tenant: Tenant = None,
+    person: Person = None,
+    digest: Digest = None,
+    arguments: Annotated[str | None, typer.Option(help="All of the new arguments, as JSON.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=JSON", help="Change one. May be repeated.")
+    ] = None,
+) -> None:
+    """Change a call's arguments, and approve it so."""
+    from orchestrator.cli import approving
+
+    approving.give_verdict(
+        "edit", approval_id, tenant, person, digest, whole=arguments, changes=changes or ()
+    )
 
 
 @policy_app.command("explain")

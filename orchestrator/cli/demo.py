@@ -125,7 +125,8 @@ def _answer(runtime: Runtime, supervisor: Actor, buyer: Actor, question: str) ->
 
 def _ask_buyer(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
     approval = read_one(runtime, buyer, approval_id)
-    show(f"\nNow you are the buyer, who would get this as a card in Slack.\n{describe(approval)}")
+    show("\nNow you are the buyer, who would get this as a card in Slack.")
+    show(describe(runtime, buyer, approval))
     approved = input("Approve? [y/N] ").strip().lower() in ("y", "yes", "s", "sim")
     try:
         decide(
@@ -133,6 +134,7 @@ def _ask_buyer(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
             buyer,
             approval_id,
             Decision(verdict="approve" if approved else "reject", digest=approval.digest),
+            "cli",
         )
     except Conflict as refusal:
         remark(str(refusal))

@@ -74,8 +74,10 @@ def _line(tx: Tx, run_id: str, event: Event) -> str | None:
             return f"    {data.get('tool', 'the proposal')} could not be used"
         case EventType.APPROVAL_REQUESTED:
             return f"    {data['tool']} waits for approvers ({data['approvers']}): {data['reason']}"
-        case EventType.APPROVAL_DECIDED:
-            return f"    {data['tool']} {data['status']}" + (f" by {data['by']}" if "by" in data else "")
+        case EventType.APPROVAL_DECIDED | EventType.APPROVAL_EDITED:
+            return f"    {data['tool']} {data.get('status', 'edited')}" + (
+                f" by {data['by']}" if "by" in data else ""
+            )
         case EventType.OUTCOME_UNKNOWN:
             return f"    {data['tool']} may have taken effect; an operator must resolve {data['call']}"
         case EventType.STOP:

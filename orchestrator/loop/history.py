@@ -43,10 +43,9 @@ class History:
         observed: dict[int, list[Observation]] = {step: [] for step in range(1, self.run.steps + 1)}
         for call in self.calls:
             outcome, at = self.stored[contents.outcome(call.id)], moment(call.closed_at or call.created_at)
+            note = "\n".join(filter(None, [outcome["note"], self.stored.get(contents.edit_note(call.id))]))
             observed[call.step].append(
-                Observation(
-                    call.id, call.tool, call.source, call.status, outcome["result"], at, outcome["note"]
-                )
+                Observation(call.id, call.tool, call.source, call.status, outcome["result"], at, note or None)
             )
         return [
             Turn(observations=seen, **self.stored[contents.turn(step)]) for step, seen in observed.items()
@@ -58,14 +57,6 @@ class History:
             return bool(turn.feedback) or any(seen.status is CallStatus.INVALID for seen in turn.observations)
 
         return len(list(takewhile(malformed, reversed(self.turns))))
-
-    @property
-    def refused_proposals(self) -> set[str]:
-        return {
-            call.proposal_key
-            for call in self.calls
-            if call.status is CallStatus.REJECTED and call.proposal_key
-        }
 
     @property
     def has_overturned_call(self) -> bool:

@@ -6,7 +6,6 @@ from itertools import takewhile
 
 from approvals import lifecycle
 from orchestrator.loop.history import History
-from orchestrator.loop.precedents import PrecedentFinder
 from orchestrator.planners.base import ProposedCall
 from sayso.jsondata import Json, clean_text, cut
 from sayso.keys import new_id
@@ -16,6 +15,7 @@ from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.policy.precedents import PrecedentFinder
 from sayso.policy.screening import screen_calls
 from sayso.policy.totals import Totals
 from sayso.states import CallStatus, StopReason
@@ -24,7 +24,7 @@ MALFORMED_IN_A_ROW = 3
 _DENIALS_IN_A_ROW = 3
 _DENIALS_IN_ALL = 20
 _REFUSED_ARGUMENT_BYTES = 4096
-_LET_THROUGH = (CallStatus.QUEUED, CallStatus.PENDING)
+_LET_THROUGH = (CallStatus.QUEUED, CallStatus.PENDING, CallStatus.CHECKING)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def store_calls(
     """If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card."""
     statuses = [call.status for call in history.calls]
     judged: list[tuple[Admitted, Call, Verdict, Totals]] = []
-    known = PrecedentFinder(change, snapshot, history, [each.outcome for each in admitted])
+    known = PrecedentFinder(change, snapshot, history.calls, [each.outcome for each in admitted])
     stop: StopReason | None = None
     for position, each in enumerate(admitted):
         verdict, seen = _judge(snapshot, known, each.outcome)
@@ -96,6 +96,9 @@ def _as_call(
     candidate = admitted.outcome if isinstance(admitted.outcome, Candidate) else None
     ruling = verdict.ruling
     write_key = candidate.write_key if candidate else None
+    status = CallStatus.FOLLOWING if verdict.leader else verdict.status
+    if status is CallStatus.PENDING and settings and settings.precheck:
+        status = CallStatus.CHECKING
     return Call(
         tenant=change.run.tenant,
         id=new_id("call"),
@@ -104,7 +107,7 @@ def _as_call(
         position=position,
         # A name that the model made up is content, so it is kept with the arguments, out of the trail.
         tool=admitted.proposed.tool if settings else "(unknown)",
-        status=CallStatus.FOLLOWING if verdict.leader else verdict.status,
+        status=status,
         created_at=change.now,
         closed_at=None if verdict.leader or verdict.status.is_open else change.now,
         source=settings.source if settings else None,

@@ -22,7 +22,8 @@ from sayso.slack.blocks import visible
 from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus, StopReason
 
-_NOT_YET_SENT = (CallStatus.QUEUED, CallStatus.HELD, CallStatus.PENDING, CallStatus.FOLLOWING)
+_NOT_YET_APPROVED = (CallStatus.CHECKING, CallStatus.PENDING)
+_NOT_YET_SENT = (*_NOT_YET_APPROVED, CallStatus.QUEUED, CallStatus.HELD, CallStatus.FOLLOWING)
 
 
 def conclude(
@@ -71,7 +72,7 @@ def stop_early(
     No hook can run in here, so where answers have one, findings are told only if it has `cleared` them.
     """
     for call in calls.of_runs(change.tx, [change.run.id]):
-        if call.status is CallStatus.PENDING:
+        if call.status in _NOT_YET_APPROVED:
             lifecycle.withdraw(change, call)
         if call.status in _NOT_YET_SENT:
             change.close_call(call, CallStatus.CANCELLED, "The run stopped first.")

@@ -2,7 +2,8 @@
 
 import structlog
 
-from approvals.reading import ApprovalView, read_decidable
+from approvals.reading import read_decidable
+from approvals.views import ApprovalView
 from orchestrator.loop.findings import in_brief
 from orchestrator.loop.views import RunView, views_of
 from sayso.config.model import Config

@@ -7,6 +7,7 @@ last change. It names tools, and never shows their arguments or results.
 from collections import Counter
 from collections.abc import Sequence
 
+from approvals.reading import roles_awaited
 from orchestrator.loop.findings import in_brief
 from sayso.config.model import Config
 from sayso.jsondata import JsonObject
@@ -26,6 +27,7 @@ CANCEL = "cancel_run"
 
 _QUOTED_LENGTH = 150
 _WORDS_FOR = {
+    CallStatus.CHECKING: "progress_checking",
     CallStatus.QUEUED: "progress_calling",
     CallStatus.SENDING: "progress_calling",
     CallStatus.FOLLOWING: "waiting_for_twin",
@@ -82,8 +84,8 @@ def _doing(tx: Tx, config: Config, run: Run, made: Sequence[Call]) -> list[str]:
     lines = []
     for call in made:
         if call.status is CallStatus.PENDING:
-            group = site.approvers.get(call.approvers or "") if site else None
-            lines.append(say("waiting_for_approval", tool=call.tool, role=group.role if group else "?"))
+            awaited = (roles_awaited(tx, site, call) if site else []) or [["?"]]
+            lines += [say("waiting_for_approval", tool=call.tool, role=" / ".join(each)) for each in awaited]
         elif call.status is CallStatus.HELD and pauses.is_paused(tx, call.tool):
             lines.append(say("waiting_paused"))
         elif call.status.is_open:

@@ -16,6 +16,7 @@ from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, To
 
 OPS_ROLE = "ops"
 DEFAULT_GROUP = "default"
+USUAL_EXPIRY = timedelta(hours=24)
 KIB = 1024
 
 
@@ -62,8 +63,23 @@ class ApproverGroup(Section):
     channel: str | None = None
     """Where cards are posted. Without it they go to the thread that asked."""
     quorum: int = Field(default=1, gt=0, strict=True)
-    expire_after: Duration = timedelta(hours=24)
+    """How many of its members must approve. Any one of them may reject."""
+    remind_after: Duration | None = None
+    """By default, half of the time until the request is escalated, or else expires."""
+    backup: Name | None = None
+    """Another group, whose members may also vote after `escalate_after`."""
+    escalate_after: Duration | None = None
+    """By default, half of `expire_after`."""
+    expire_after: Duration = USUAL_EXPIRY
     allow_requester: bool = False
+
+    @property
+    def escalation_delay(self) -> timedelta | None:
+        return self.escalate_after or self.expire_after / 2 if self.backup else None
+
+    @property
+    def reminder_delay(self) -> timedelta:
+        return self.remind_after or (self.escalation_delay or self.expire_after) / 2
 
 
 class Quotas(Section):

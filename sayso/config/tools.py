@@ -73,3 +73,6 @@ class Tool(Section):
     @property
     def is_built_in(self) -> bool:
         return self.source == BUILT_IN_SOURCE
+
+    precheck: NameOrCompanion | None = None
+    """A read that approvers are shown. The write is sent only if it is unchanged by then."""

@@ -13,7 +13,6 @@ UNENFORCED: KeysByShape = {
     Tool: (
         "accept_trusted",
         "args",
-        "precheck",
         "trusted",
     ),
     Agent: ("fallback", "handoffs"),

@@ -32,6 +32,8 @@ class Call:
     approvers: str | None = None
     proposal_key: str | None = None
     """Equal for two proposals of the same tool with the same arguments, whoever asked."""
+    original_key: str | None = None
+    """The planner's own `proposal_key`, once an approver has edited the call."""
     digest: str | None = None
     """Binds the tenant, the tool's contract and the final arguments."""
     approved_digest: str | None = None

@@ -62,6 +62,7 @@ class RunChange:
         self._count(call.status, +1)
         if call.status is CallStatus.QUEUED:
             self.queued.append(call)
+        if call.status.is_working:
             work.schedule(self.tx, call.task, call.id)
 
     def move_call(self, call: Call, status: CallStatus, **changes: Any) -> Call:
@@ -72,7 +73,7 @@ class RunChange:
         self._count(status, +1)
         if not self.run.finished and not (call.status.is_working and status.is_working):
             self._step_must_move = True
-        if call.status is CallStatus.PENDING and status is CallStatus.QUEUED:
+        if call.status is CallStatus.PENDING and status.is_working:
             work.schedule(self.tx, call.task, call.id)
         if call.verdict == "ask":
             work.schedule(self.tx, Task.TEND_APPROVAL, call.id)

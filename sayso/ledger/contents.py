@@ -30,6 +30,30 @@ def outcome(call_id: str) -> str:
     return f"outcome:{call_id}"
 
 
+def shown_state(call_id: str) -> str:
+    """What the call's precheck read for its approvers."""
+    return f"state:{call_id}"
+
+
+def state_changes(call_id: str) -> str:
+    """How that had changed by the time that the call was to be sent."""
+    return f"state changes:{call_id}"
+
+
+def edit_note(call_id: str) -> str:
+    """Tells the planner how approvers changed the call."""
+    return f"edit note:{call_id}"
+
+
+def rejection(call_id: str) -> str:
+    return f"rejection:{call_id}"
+
+
+def superseded(name: str, revision: int) -> str:
+    """Where an edit leaves what it replaces, with its salt, so that the trail's digests still match."""
+    return f"{name}@{revision}"
+
+
 def doubt(call_id: str, attempt: int) -> str:
     """Why an attempt's outcome is unknown."""
     return f"doubt:{call_id}:{attempt}"

@@ -1,5 +1,6 @@
 """Runs. To change one, use `change.changing_run`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -84,6 +85,7 @@ _CHANGING = [
 _THIS = runs.c.id == sa.bindparam("run_id")
 _INSERT = scope.insert(runs)
 _GET = scope.select(runs).where(_THIS)
+_BY_IDS = scope.select(runs).where(runs.c.id.in_(sa.bindparam("run_ids", expanding=True)))
 _LOCK = _GET.add_columns(NOW.label("now")).with_for_update(of=runs, key_share=True)
 _SAVE = scope.update(runs).where(_THIS)
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
@@ -107,6 +109,10 @@ def insert(tx: Tx, run: Run) -> None:
 
 def get(tx: Tx, run_id: str) -> Run:
     return Run(**_one(tx, _GET, run_id))
+
+
+def by_ids(tx: Tx, run_ids: Collection[str]) -> dict[str, Run]:
+    return {row.id: Run(**row._mapping) for row in tx.run(_BY_IDS, run_ids=list(run_ids))}
 
 
 def lock(tx: Tx, run_id: str) -> tuple[Run, int]:

@@ -113,6 +113,7 @@ calls = sa.Table(
     optional("rule"),
     optional("approvers"),
     optional("proposal_key"),
+    optional("original_key"),
     optional("digest"),
     optional("approved_digest"),
     optional("write_key"),

@@ -46,8 +46,9 @@ _row = calls.c
 class StepTotals:
     """The totals as one step's calls find them, each call counting for those after it."""
 
-    def __init__(self, change: RunChange) -> None:
+    def __init__(self, change: RunChange, without: Call | None = None) -> None:
         self._change = change
+        self._without = without
         self._totals: dict[Tally, Amount] = {}
 
     def now(self, tallies: Sequence[Tally]) -> Totals:
@@ -57,7 +58,9 @@ class StepTotals:
             change.tx.lock(GATE_LOCK)
         for tally in tallies:
             if tally not in self._totals:
-                self._totals[tally] = read(change.tx, tally, change.run.person, change.now)
+                self._totals[tally] = read(
+                    change.tx, tally, change.run.person, change.now, without=self._without
+                )
         return {tally: self._totals[tally] for tally in tallies}
 
     def count(self, seen: Totals, arguments: JsonObject) -> None:
@@ -74,6 +77,13 @@ def reserve(change: RunChange, call: Call, arguments: JsonObject, seen: Totals) 
         change.keep(_judged_by(call), {tally.name: _text(total) for tally, total in seen.items()})
 
 
+def release(change: RunChange, call: Call, revision: int) -> None:
+    """Undo `reserve`, for a call whose arguments are being replaced."""
+    change.tx.run(scope.delete(amounts).where(amounts.c.call_id == call.id))
+    name = _judged_by(call)
+    contents.rename(change.tx, call.run_id, name, contents.superseded(name, revision))
+
+
 def as_judged(tx: Tx, call: Call, person: str, tallies: Sequence[Tally]) -> Totals:
     """What came before the call. Only a total that policy has gained since then is read afresh."""
     stored = contents.get(tx, call.run_id, _judged_by(call)) or {}
@@ -85,7 +95,9 @@ def as_judged(tx: Tx, call: Call, person: str, tallies: Sequence[Tally]) -> Tota
     }
 
 
-def read(tx: Tx, tally: Tally, person: str, now: int, *, before: Call | None = None) -> Amount:
+def read(
+    tx: Tx, tally: Tally, person: str, now: int, *, before: Call | None = None, without: Call | None = None
+) -> Amount:
     counted = scope.select(calls, sa.func.count()).where(
         _row.tool.in_(tally.tools),
         _row.status.in_(_COUNTING),
@@ -94,6 +106,8 @@ def read(tx: Tx, tally: Tally, person: str, now: int, *, before: Call | None = N
     if tally.by == "person":
         its_run = (runs.c.tenant == _row.tenant) & (runs.c.id == _row.run_id)
         counted = counted.join(runs, its_run).where(runs.c.person == person)
+    if without:
+        counted = counted.where(_row.id != without.id)
     if before:
         order = ("created_at", "run_id", "step", "position")
         place = sa.tuple_(*(sa.literal(getattr(before, name), _row[name].type) for name in order))

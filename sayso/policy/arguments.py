@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 from sayso import jsondata
 from sayso.config.model import Limits
@@ -17,7 +18,7 @@ from sayso.config.tools import Tool
 from sayso.contracts import Contract
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import Json, JsonObject
-from sayso.policy.faults import Fault, faults_of, summarise
+from sayso.policy.faults import Fault, by_argument, faults_of, summarise
 from sayso.policy.lookalikes import skeleton
 from sayso.policy.schema import Schema, Shape
 
@@ -28,6 +29,13 @@ FROM_KEY = {"from": "idempotency_key"}
 _TENANT_KEY = re.compile(r"[\W_]*tenant[\W_]*(?:ids?[\W_]*)?")
 # Past this a float no longer stands for one integer.
 _LARGEST_EXACT_FLOAT = 2**53
+_MOST_FAULTS = 200
+
+
+class UnfitArguments(BadInput):
+    def __init__(self, message: str, by_argument: dict[str, str]) -> None:
+        super().__init__(message)
+        self.by_argument = by_argument
 
 
 def read_arguments(raw: JsonObject | str, limits: Limits) -> JsonObject:
@@ -81,10 +89,11 @@ def finalize(
         # The key stands in as text, so that a schema that requires it is content.
         keys = with_idempotency_key({}, tool, "")
         faults = faults_of(schema.validator.iter_errors({**proposed, **fixed, **keys}))
-        unfit = (fault for fault in faults if not fault[0] or fault[0][0] not in keys)
+        unfit = list(islice((each for each in faults if not each[0] or each[0][0] not in keys), _MOST_FAULTS))
         problems = [summarise(refused, hidden=()) if refused else "", summarise(unfit, hidden=fixed)]
         if any(problems):
-            raise BadInput(f"The arguments are not valid: {'; '.join(filter(None, problems))}.")
+            message = f"The arguments are not valid: {'; '.join(filter(None, problems))}."
+            raise UnfitArguments(message, by_argument([*refused, *unfit], hidden=fixed))
         complete = _with_defaults({**proposed, **fixed}, schema.root)
     return {name: value for name, value in complete.items() if name not in keys}
 

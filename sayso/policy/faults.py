@@ -3,7 +3,7 @@
 jsonschema's own messages quote the values, which may be huge or be the host's hidden ones.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from jsonschema import ValidationError
@@ -49,6 +49,12 @@ def summarise(faults: Iterable[Fault], hidden: Collection[str]) -> str:
     if len(lines) > _MOST_FAULTS:
         lines[-1] = "and more"
     return clean_text("; ".join(lines))
+
+
+def by_argument(faults: Sequence[Fault], hidden: Collection[str]) -> dict[str, str]:
+    """The same words, parted by the top-level argument that they are about."""
+    names = dict.fromkeys(str(place[0]) for place, _ in faults if place)
+    return {name: summarise((each for each in faults if each[0][:1] == (name,)), hidden) for name in names}
 
 
 def _explain(error: ValidationError) -> Iterator[Fault]:

@@ -18,7 +18,7 @@ from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import Run
 from sayso.paths import MISSING, values_at
 from sayso.people import Actor
-from sayso.policy.arguments import finalize, names_other_tenant, read_arguments
+from sayso.policy.arguments import UnfitArguments, finalize, names_other_tenant, read_arguments
 from sayso.policy.rules import Request, Ruling, addressed, rule_on, tighten
 from sayso.policy.totals import Totals
 from sayso.states import CallStatus, StopReason
@@ -80,6 +80,8 @@ class Verdict:
     stop: StopReason | None = None
     ruling: Ruling | None = None
     leader: Call | None = None
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """By argument, when some do not fit the schema."""
 
 
 def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
@@ -103,6 +105,8 @@ def admit(snapshot: Snapshot, tool: str, proposed: JsonObject | str) -> Candidat
         if tool not in snapshot.contracts:
             return Verdict(CallStatus.FAILED, withheld(tool))
         final = finalize(arguments, snapshot.contracts[tool], settings, tenant=run.tenant, person=run.person)
+    except UnfitArguments as fault:
+        return Verdict(CallStatus.INVALID, str(fault), faults=fault.by_argument)
     except BadInput as fault:
         return Verdict(CallStatus.INVALID, str(fault))
     chosen = {name: value for name, value in final.items() if name not in settings.fixed}

@@ -86,7 +86,7 @@ def date(epoch_seconds: float) -> str:
 
 
 def plain_section(text: str) -> JsonObject:
-    return {"type": "section", "text": _plain(text, MAX_SECTION_TEXT)}
+    return {"type": "section", "text": plain_text(text, MAX_SECTION_TEXT)}
 
 
 def mrkdwn_section(mrkdwn: str) -> JsonObject:
@@ -94,7 +94,7 @@ def mrkdwn_section(mrkdwn: str) -> JsonObject:
 
 
 def plain_context(*texts: str) -> JsonObject:
-    return {"type": "context", "elements": [_plain(text, MAX_CONTEXT_TEXT) for text in _fold(texts)]}
+    return {"type": "context", "elements": [plain_text(text, MAX_CONTEXT_TEXT) for text in _fold(texts)]}
 
 
 def mrkdwn_context(*mrkdwn: str) -> JsonObject:
@@ -102,7 +102,7 @@ def mrkdwn_context(*mrkdwn: str) -> JsonObject:
 
 
 def header(text: str) -> JsonObject:
-    return {"type": "header", "text": _plain(text, MAX_HEADER_TEXT)}
+    return {"type": "header", "text": plain_text(text, MAX_HEADER_TEXT)}
 
 
 def button(
@@ -113,7 +113,7 @@ def button(
         raise ValueError(f"A button's action id takes 1 to {MAX_ACTION_ID} characters.")
     if not 0 < len(value) <= MAX_BUTTON_VALUE:
         raise ValueError(f"A button's value takes 1 to {MAX_BUTTON_VALUE} characters.")
-    element = {"type": "button", "text": _plain(label, MAX_BUTTON_LABEL), "action_id": action_id}
+    element = {"type": "button", "text": plain_text(label, MAX_BUTTON_LABEL), "action_id": action_id}
     return element | {"value": value} | ({"style": style} if style else {})
 
 
@@ -128,7 +128,7 @@ def serialised_size(blocks: Sequence[JsonObject]) -> int:
     return len(json.dumps(list(blocks)))
 
 
-def _plain(text: str, limit: int) -> JsonObject:
+def plain_text(text: str, limit: int) -> JsonObject:
     text = clean_text(text) if text.strip() else EMPTY_MARK
     if len(text) > limit:
         text = text[: limit - len(CUT_MARK)] + CUT_MARK

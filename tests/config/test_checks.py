@@ -128,10 +128,31 @@ def test_every_problem_is_listed_at_once_in_file_order(refusal):
     assert [int(problem.split(":")[0]) for problem in problems] == [2, 17, 17, 18, 29, 30]
 
 
-def test_a_quorum_is_refused_and_so_is_a_group_too_small_for_it(refusal):
-    unsupported, too_few = refusal(edited(("quorum: 1", "quorum: 2")))
-    assert "not supported yet" in unsupported
+def test_a_group_too_small_for_its_quorum_is_refused(refusal):
+    (too_few,) = refusal(edited(("quorum: 1", "quorum: 2")))
     assert "too few people have the role 'purchasing' for a quorum of 2" in too_few
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("backup: board", "there is no approver group named 'board'"),
+        ("backup: default", "cannot be its own backup"),
+        ("escalate_after: 1h", "`escalate_after` needs `backup`"),
+        ("remind_after: 1d", "expires after 1d, so this would never happen"),
+    ],
+)
+def test_a_timer_or_backup_that_could_not_work_is_refused(refusal, keys, words):
+    (problem,) = refusal(edited(("quorum: 1", keys)))
+    assert words in problem
+
+
+@pytest.mark.parametrize("limit", ["secret: true", "roles: [purchasing]"])
+def test_a_precheck_that_would_show_a_restricted_read_on_a_card_is_refused(load, refusal, limit):
+    precheck = ("effect: purchase, f", "effect: purchase, precheck: read_order, f")
+    load(edited(precheck, ("roles: [maintenance], t", "t")))
+    (problem,) = refusal(edited(precheck, ("roles: [maintenance], t", f"{limit}, t")))
+    assert "everyone who sees the card" in problem
 
 
 def test_tenants_in_one_workspace_need_their_own_channels(load, refusal):

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.standins.providers import call, say
-
-PURCHASE = {"order_id": "742", "part_id": "P-17"}
+from tests.standins.providers import call, calls, say
+from tests.support.approving import PRECHECK, PURCHASE, bought, card_in, edit, fresh, park
 
 
 def test_an_approved_purchase_runs_once(site):
@@ -118,3 +117,58 @@ def test_the_worker_checks_todays_policy_before_it_acts_on_an_approval(site, mod
     site.decide(approval)
     assert site.finished(run)["calls"][0]["status"] == "denied"
     assert site.erp.requests() == []
+
+
+def test_a_parked_run_outlives_a_restart_of_every_process_with_one_card(company, slack, model):
+    site = company.slack_site(slack, tools=PRECHECK)
+    run, _ = park(site, model)
+    card = card_in(slack)
+    site.wait_until_idle()
+    site.deployment.restart()
+    slack.click("U02", card, "approve")
+    assert site.finished(run)["stop_reason"] == "accepted"
+    card_in(slack, saying="Approved by buyer. It was carried out.")
+    assert len(bought(site)) == len(slack.messages("C02")) == 1
+
+
+def test_three_calls_of_one_step_are_decided_in_any_order_and_each_gets_one_result(site, model):
+    model.script(calls(*(call("order_part", PURCHASE | {"part_id": part}) for part in "ABC")), say("Done."))
+    run = site.start()
+    waiting = {each["arguments"]["part_id"]: each for each in site.pending(3)}
+    site.decide(waiting["C"])
+    site.decide(waiting["A"], "reject")
+    assert len(model.requests) == 1
+    edit(site, waiting["B"], quantity=2)
+    assert [each["status"] for each in site.finished(run)["calls"]] == ["rejected", "succeeded", "succeeded"]
+    assert sorted((each["part_id"], each["quantity"]) for each in bought(site)) == [("B", 2), ("C", 1)]
+    results = zip(["rejected", "PO-742-B", "PO-742-C"], model.requests[1].tool_results, strict=True)
+    assert all(words in result for words, result in results)
+
+
+@pytest.mark.parametrize("ending", ["approval_expired", "cancelled"])
+def test_a_strict_provider_takes_the_threads_next_question_after_a_call_was_left_open(site, model, ending):
+    model.script(call("order_part", PURCHASE), say("It was never bought."))
+    run = site.reaches(site.start(thread="pump"), "waiting")
+    if ending == "cancelled":
+        site.post(f"/v1/runs/{run['id']}/cancel", "supervisor")
+    else:
+        site.wait_until_idle()
+        site.deployment.move_clock(24 * 3600)
+    assert site.finished(run)["stop_reason"] == ending
+    assert site.ask("And now?", thread="pump")["answer"] == "It was never bought."
+
+
+def test_an_approval_is_read_and_edited_from_a_terminal(company, model):
+    site = company.site(tools=PRECHECK)
+    run, approval = park(site, model, quantity=10)
+
+    def approvals(command, *options):
+        return site.deployment.sayso("approvals", command, approval["id"], "--person", "buyer", *options)
+
+    assert "--set part_id" in approvals("edit", "--set", "part_id=P-18").stderr
+    assert "is approved" in approvals("edit", "--set", "quantity=2", "--digest", approval["digest"]).stdout
+    site.finished(run)
+    shown = approvals("show").stdout
+    for words in ("quantity: 2 · edited", 'status: "open"', "Approved by buyer. It was carried out."):
+        assert words in shown
+    assert fresh(site, approval)["votes"][0]["door"] == "cli"

@@ -167,6 +167,16 @@ def test_a_tenant_cannot_override_its_way_from_under_an_operators_rule(sayso, te
     assert sayso("check", tenant=tenant, rules=[])[0] == 0
 
 
+def test_a_tenant_cannot_give_a_backup_to_a_group_that_an_operators_rule_relies_on(sayso):
+    _, output = sayso(
+        "check",
+        tenant={"approvers": {"default": {"backup": "friends"}, "friends": {"role": "ops"}}},
+        templates={"base": {"approvers": {"default": {"quorum": 1}}}},
+        rules=[{"name": "all", "decision": "ask"}],
+    )
+    assert "tenants.a.approvers.default.backup: this changes whom" in output
+
+
 def test_a_tenant_cannot_lower_the_quorum_that_an_operators_rule_relies_on(sayso):
     _, output = sayso(
         "check",

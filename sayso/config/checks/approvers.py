@@ -1,16 +1,20 @@
 """Whatever is asked about must reach someone who can approve it."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from sayso.config.checks.common import check_names, is_misshapen, roles_held
-from sayso.config.model import DEFAULT_GROUP
+from sayso.config.model import DEFAULT_GROUP, USUAL_EXPIRY
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, closest, listed, quoted
+from sayso.config.values import format_duration, parse_duration
 
 
 def check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
-    for group in tenant["approvers"].entries.values():
+    for name, group in tenant["approvers"].entries.items():
         yield from _check_group(group, tenant)
+        yield from _check_backup(name, group, tenant["approvers"])
+        yield from _check_timers(group)
     for rule in tenant["rules"].items:
         yield from _check_ask(rule, tenant)
     for rule in operator_rules.items:
@@ -21,8 +25,6 @@ def check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
 def _check_group(group: Node, tenant: Node) -> Iterator[Problem]:
     quorum = group["quorum"].value
     quorum = quorum if isinstance(quorum, int) else 1
-    if quorum > 1:
-        yield group["quorum"].problem("a quorum above 1 is not supported yet", "Set it to 1.")
     if (role := group["role"].text) is None or any(
         map(is_misshapen, (tenant["people"], tenant["slack"]["groups"]))
     ):
@@ -35,6 +37,30 @@ def _check_group(group: Node, tenant: Node) -> Iterator[Problem]:
     elif holders[role] < quorum:
         what = f"too few people have the role {quoted(role)} for a quorum of {quorum}"
         yield group["quorum"].problem(what, "Lower it, or give the role to more people.")
+
+
+def _check_backup(name: str, group: Node, groups: Node) -> Iterator[Problem]:
+    yield from check_names(group["backup"], groups, "approver group")
+    if group["backup"].text == name:
+        yield group["backup"].problem("a group cannot be its own backup", "Name another group.")
+    if group["escalate_after"].given and not group["backup"].given:
+        fix = "Add `backup`, or remove `escalate_after`."
+        yield group["escalate_after"].problem("`escalate_after` needs `backup`", fix)
+
+
+def _check_timers(group: Node) -> Iterator[Problem]:
+    expiry = _duration(group["expire_after"]) if group["expire_after"].given else USUAL_EXPIRY
+    for key in ("remind_after", "escalate_after"):
+        if expiry and (delay := _duration(group[key])) and delay >= expiry:
+            what = f"a request expires after {format_duration(expiry)}, so this would never happen"
+            yield group[key].problem(what, "Shorten it, or raise `expire_after`.")
+
+
+def _duration(node: Node) -> timedelta | None:
+    try:
+        return parse_duration(node.value)
+    except ValueError:
+        return None
 
 
 def _check_ask(rule: Node, tenant: Node) -> Iterator[Problem]:

@@ -47,6 +47,14 @@ def _check_ask(guard: Node, whose: str, tool: str, inherited: Node, tenant: Node
         yield group["quorum"].problem(what, _FIX)
     elif group["allow_requester"].value is True and before["allow_requester"].value is not True:
         yield group["allow_requester"].problem(what, _FIX)
+    elif (backup := group["backup"].text) and chosen == meant:
+        role, inherited_role = (each["approvers"][backup]["role"] for each in (tenant, inherited))
+        if backup != before["backup"].text:
+            yield group["backup"].problem(f"this changes whom {whose} asks", _FIX)
+        elif inherited_role.given and role.text != inherited_role.text:
+            yield role.problem(f"this changes whom {whose} asks", _FIX)
+        elif group["escalate_after"].value != before["escalate_after"].value:
+            yield group["escalate_after"].problem(f"this changes when {whose} asks the backup", _FIX)
 
 
 def _quorum(group: Node) -> int:

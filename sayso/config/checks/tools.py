@@ -8,7 +8,7 @@ from sayso.config.nodes import Node
 from sayso.config.problems import Problem, suggest
 
 HOST_VALUES = ("person", "tenant", "idempotency_key")
-_FOR_WRITES = ("key", "lookup")
+_FOR_WRITES = ("key", "lookup", "precheck")
 _NEEDS = (("key", "key_ttl"), ("key_ttl", "key"), ("settle_after", "lookup"))
 
 
@@ -20,6 +20,8 @@ def check_tools(tenant: Node) -> Iterator[Problem]:
         yield from check_roles(tool["roles"], held)
         yield from _check_kind(tool, tenant)
         yield from _check_companion(tool["lookup"], tenant["tools"])
+        yield from _check_companion(tool["precheck"], tenant["tools"])
+        yield from _check_open_to_all(tool["precheck"], tenant["tools"])
         for value in tool["fixed"].entries.values():
             yield from _check_fixed(value)
 
@@ -41,7 +43,7 @@ def _check_kind(tool: Node, tenant: Node) -> Iterator[Problem]:
 
 
 def _check_companion(companion: Node, tools: Node) -> Iterator[Problem]:
-    name = companion["tool"] if companion.entries else companion
+    name = _name_of(companion)
     yield from check_names(name, tools, "tool")
     if name.text in BUILT_INS and (tool := tools[name.text]).given and not tool["source"].given:
         yield name.problem(
@@ -49,6 +51,20 @@ def _check_companion(companion: Node, tools: Node) -> Iterator[Problem]:
         )
     if tools[name.text or ""]["effect"].text not in (None, "read"):
         yield name.problem("the host runs this tool without asking, so it must be a read", "Name a read.")
+
+
+def _check_open_to_all(precheck: Node, tools: Node) -> Iterator[Problem]:
+    name = _name_of(precheck)
+    read = tools[name.text or ""]
+    if read["secret"].value is True or read["roles"].texts:
+        yield name.problem(
+            "this read is `secret` or has `roles`, but the asker and everyone who sees the card are shown it",
+            "List the same read under another name without those, and keep to harmless `fields`.",
+        )
+
+
+def _name_of(companion: Node) -> Node:
+    return companion["tool"] if companion.entries else companion
 
 
 def _check_fixed(value: Node) -> Iterator[Problem]:

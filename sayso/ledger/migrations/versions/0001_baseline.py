@@ -215,10 +215,14 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("status", sa.String(32), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("edits", sa.Integer(), nullable=False),
+        sa.Column("asked_at", sa.BigInteger(), nullable=True),
         sa.Column("expires_at", sa.BigInteger(), nullable=False),
         sa.Column("decided_by", sa.Text(), nullable=True),
         sa.Column("closed_at", sa.BigInteger(), nullable=True),
-        sa.CheckConstraint("(status = 'pending') = (closed_at IS NULL)", name="approvals_close_with_a_time"),
+        sa.CheckConstraint(
+            "(status IN ('checking', 'pending')) = (closed_at IS NULL)", name="approvals_close_with_a_time"
+        ),
         sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="approvals_run"),
         sa.PrimaryKeyConstraint("tenant", "id"),
     )
@@ -241,6 +245,7 @@ def upgrade() -> None:
         sa.Column("rule", sa.Text(), nullable=True),
         sa.Column("approvers", sa.Text(), nullable=True),
         sa.Column("proposal_key", sa.Text(), nullable=True),
+        sa.Column("original_key", sa.Text(), nullable=True),
         sa.Column("digest", sa.Text(), nullable=True),
         sa.Column("approved_digest", sa.Text(), nullable=True),
         sa.Column("write_key", sa.Text(), nullable=True),
@@ -367,4 +372,47 @@ def upgrade() -> None:
         sa.Column("amount", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["tenant", "call_id"], ["calls.tenant", "calls.id"], name="amounts_call"),
         sa.PrimaryKeyConstraint("tenant", "call_id", "path"),
+    )
+    op.create_table(
+        "asks",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("approval_id", sa.Text(), nullable=False),
+        sa.Column("approvers", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=True),
+        sa.Column("decides", sa.Boolean(), nullable=False),
+        sa.Column("asked_at", sa.BigInteger(), nullable=False),
+        sa.Column("remind_at", sa.BigInteger(), nullable=True),
+        sa.Column("escalate_at", sa.BigInteger(), nullable=True),
+        sa.Column("backup", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant", "approval_id"], ["approvals.tenant", "approvals.id"], name="asks_approval"
+        ),
+        sa.PrimaryKeyConstraint("tenant", "approval_id", "approvers"),
+    )
+    op.create_table(
+        "votes",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("approval_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("approvers", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("door", sa.Text(), nullable=False),
+        sa.Column("asked_at", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("superseded_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["tenant", "approval_id"], ["approvals.tenant", "approvals.id"], name="votes_approval"
+        ),
+        sa.PrimaryKeyConstraint("tenant", "approval_id", "number"),
+    )
+    op.create_index("votes_by_person", "votes", ["tenant", "person", "created_at"], unique=False)
+    op.create_index(
+        "votes_one_a_person",
+        "votes",
+        ["tenant", "approval_id", "person"],
+        unique=True,
+        postgresql_where=sa.text("superseded_at IS NULL"),
+        sqlite_where=sa.text("superseded_at IS NULL"),
     )

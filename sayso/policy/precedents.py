@@ -1,9 +1,8 @@
-"""Finds what the ledger already knows about a step's calls, and hands out their write keys."""
+"""Finds what the ledger already knows about a step's calls, or an edit, and hands out their write keys."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.loop.history import History
 from sayso.config.values import milliseconds
 from sayso.ledger import calls
 from sayso.ledger.calls import Call
@@ -16,17 +15,25 @@ from sayso.states import CallStatus
 
 class PrecedentFinder:
     def __init__(
-        self, change: RunChange, snapshot: Snapshot, history: History, step: Sequence[Candidate | Verdict]
+        self,
+        change: RunChange,
+        snapshot: Snapshot,
+        made: Sequence[Call],
+        step: Sequence[Candidate | Verdict],
+        *,
+        replacing: Call | None = None,
     ) -> None:
-        self.totals = StepTotals(change)
+        """`made` is the run's calls so far. The one that an edit is `replacing` is no precedent for it."""
+        self.totals = StepTotals(change, without=replacing)
+        self._replaced_id = replacing.id if replacing else None
         self._change = change
         self._snapshot = snapshot
-        self._refused = history.refused_proposals
+        self._refused = _refused([call for call in made if call.id != self._replaced_id])
         self._taken: dict[str | None, Call] = {}
         self._in_doubt: set[str] = set()
         if any(isinstance(each, Candidate) and each.write_key for each in step):
             change.tx.lock(GATE_LOCK)
-            # This run's own unknown calls need no look: it would still be waiting for them.
+            # A step cannot meet its own run's unknown calls, and an edit is put to approvers anyway.
             if change.run.thread is not None:
                 self._in_doubt = calls.tools_in_doubt(change.tx, change.run.thread)
 
@@ -50,7 +57,9 @@ class PrecedentFinder:
 
     def _stored_holder(self, key: str) -> Call | None:
         holder = calls.holder_of(self._change.tx, key)
-        if holder is not None and self._has_lapsed(holder):
+        if holder is None or holder.id == self._replaced_id:
+            return None
+        if self._has_lapsed(holder):
             calls.update(self._change.tx, holder, holds_key=False)
             return None
         return holder
@@ -64,3 +73,10 @@ class PrecedentFinder:
         # Within one run a write is never done twice, however long the run has waited.
         in_another_run = holder.run_id != self._change.run.id
         return in_another_run and self._change.now >= holder.closed_at + milliseconds(tool.key_ttl)
+
+
+def _refused(made: Sequence[Call]) -> set[str]:
+    """The proposals that approvers rejected, or edited into something else."""
+    rejected = (call.proposal_key for call in made if call.status is CallStatus.REJECTED)
+    edited_away = (call.original_key for call in made if call.original_key != call.proposal_key)
+    return {key for key in (*rejected, *edited_away) if key}
