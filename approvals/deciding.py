@@ -23,6 +23,7 @@ from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
 from sayso.messages import voice_of
 from sayso.people import Actor
+from sayso.redaction import scrub
 from sayso.runtime import Runtime
 from sayso.states import CallStatus
 
@@ -50,10 +51,9 @@ class Decision(BaseModel):
 
 def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision, door: Door) -> Approval:
     voter = Voter(runtime, actor, approval_id, decision.digest, door)
-    reason = clean_text(decision.reason or "").strip() or None
     if decision.arguments is not None:
-        return voter.edit(decision.arguments, reason)
-    return voter.reject(reason) if decision.verdict == "reject" else voter.approve()
+        return voter.edit(decision.arguments, decision.reason)
+    return voter.reject(decision.reason) if decision.verdict == "reject" else voter.approve()
 
 
 class Voter:
@@ -75,7 +75,9 @@ class Voter:
     def approve(self) -> Approval:
         return self._seated(self._approve)
 
-    def reject(self, reason: str | None) -> Approval:
+    def reject(self, typed: str | None) -> Approval:
+        reason = _as_reason(typed)
+
         def act(change: RunChange, panel: Panel, seat: Seat) -> Approval:
             approval, person = panel.approval, self._actor.person
             votes.supersede(change.tx, approval.id, change.now, only_of=person)
@@ -100,7 +102,7 @@ class Voter:
                 raise draft
             if draft.changes_nothing:
                 return self._approve(change, panel, seat)
-            edited = editing.apply(change, panel, draft, self._actor, reason)
+            edited = editing.apply(change, panel, draft, self._actor, _as_reason(reason))
             # An edit that points the precheck elsewhere is no vote: its author has not seen that state.
             self._cast(change, panel, seat, "edit", edited.digest, counts=not draft.needs_new_state)
             return self._approve_if_enough(change, Panel.of(change.tx, panel.site, edited))
@@ -185,3 +187,7 @@ class Voter:
         if self._digest != approval.digest:
             raise Refused("stale_digest", Conflict(say("refused_stale_digest")))
         return seat
+
+
+def _as_reason(typed: str | None) -> str | None:
+    return scrub(clean_text(typed or "")).strip()[:LONGEST_REASON] or None

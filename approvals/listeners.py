@@ -17,9 +17,8 @@ from approvals.reading import read_one
 from approvals.refusals import UnfitEdit
 from approvals.tickets import Ticket
 from approvals.views import ApprovalView
-from approvals.votes import LONGEST_REASON
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
-from sayso.jsondata import JsonObject, clean_text
+from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.ledger import outbox, pins
 from sayso.messages import voice_of
@@ -107,8 +106,7 @@ class _Visit:
             self._voter.reject(None)
 
     def reject(self) -> None:
-        typed = self._state.get(modals.REASON, {}).get(modals.REASON, {}).get("value") or ""
-        self._voter.reject(clean_text(typed).strip()[:LONGEST_REASON] or None)
+        self._voter.reject(self._state.get(modals.REASON, {}).get(modals.REASON, {}).get("value"))
 
     def offer_edit(self) -> None:
         view = self._view()

@@ -48,7 +48,7 @@ def test_three_deliveries_have_one_effect_and_one_charge(request, set_up, tmp_pa
         supervisor, buyer = (runtime.actor(site.name, person) for person in ("supervisor", "buyer"))
         run, _ = start_run(runtime, supervisor, Question("Buy it."))
         (approval,) = eventually(lambda: read_page(runtime, buyer, Window(10), None).items)
-        decide(runtime, buyer, approval.id, Decision(verdict="approve", digest=approval.digest))
+        decide(runtime, buyer, approval.id, Decision(verdict="approve", digest=approval.digest), "api")
         eventually(lambda: view_of(runtime, supervisor, run.id).stop_reason)
         view = view_of(runtime, supervisor, run.id)
 
