@@ -102,6 +102,12 @@ class Tenant(Section):
     hooks: tuple[Hook, ...] = ()
     approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)
     quotas: Quotas = Quotas()
+    provenance: Literal["targets", "strict"] = "targets"
+    """What has to be vouched for once a run has read untrusted text."""
+    known: dict[Name, OneOrMore[str]] = Field(default_factory=dict)
+    """Targets that are always vouched for, by kind. A `*` stands for part of one name or path."""
+    kind_names: dict[Name, OneOrMore[str]] = Field(default_factory=dict)
+    """Other words for a kind, after which a typed number is one of its ids."""
 
     @property
     def user_groups(self) -> dict[str, tuple[str, ...]]:

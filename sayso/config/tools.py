@@ -39,6 +39,28 @@ class Companion(Section):
 NameOrCompanion = Annotated[Companion, BeforeValidator(_name_as_map, json_schema_input_type=str | Companion)]
 
 
+TEXT = "text"
+ANY = "any"
+
+
+def _kind_as_map(value: Any) -> Any:
+    return {"kind": value} if isinstance(value, str) else value
+
+
+class Trusted(Section):
+    """A field of a result that outsiders cannot write."""
+
+    kind: Name
+    """The kind of target that it vouches for."""
+    author: ValuePath | None = None
+    """A field of the same record. Only known authors' records then count, links in their text too."""
+    author_in: Name = "member"
+    """The tenant's `known` list that the author must be on."""
+
+
+KindOrTrusted = Annotated[Trusted, BeforeValidator(_kind_as_map, json_schema_input_type=str | Trusted)]
+
+
 class Tool(Section):
     source: Name
     name: str | None = None
@@ -59,6 +81,12 @@ class Tool(Section):
     """Run this Python read in the step worker, which then needs its source's settings."""
     untrusted_text: StrictBool = True
     """False only if its result cannot hold other people's words."""
+    args: dict[ValuePath, Name] = Field(default_factory=dict)
+    """What each argument is: `text`, `any`, or a kind of target. One left out is a target of its own name."""
+    trusted: dict[ValuePath, KindOrTrusted] = Field(default_factory=dict)
+    """The fields of its result that vouch for targets."""
+    accept_trusted: OneOrMore[Name] = ()
+    """The kinds for which this purchase or delete accepts a trusted field that was merely read."""
     key: OneOrMore[ValuePath] = ()
     """The arguments that identify this write to the business. It happens once for each, across runs."""
     key_ttl: Duration | None = None

@@ -6,6 +6,7 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.checks.common import check_names, check_roles, roles_held
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, suggest
+from sayso.config.tools import ANY, TEXT
 
 HOST_VALUES = ("person", "tenant", "idempotency_key")
 _FOR_WRITES = ("key", "lookup", "precheck")
@@ -19,6 +20,7 @@ def check_tools(tenant: Node) -> Iterator[Problem]:
         yield from check_names(tool["approvers"], tenant["approvers"], "approver group")
         yield from check_roles(tool["roles"], held)
         yield from _check_kind(tool, tenant)
+        yield from _check_provenance(tool, tenant)
         yield from _check_companion(tool["lookup"], tenant["tools"])
         yield from _check_companion(tool["precheck"], tenant["tools"])
         yield from _check_open_to_all(tool["precheck"], tenant["tools"])
@@ -40,6 +42,21 @@ def _check_kind(tool: Node, tenant: Node) -> Iterator[Problem]:
     for key, needed in _NEEDS:
         if tool[key].value and not tool[needed].given:
             yield tool[key].problem(f"`{key}` needs `{needed}`", f"Add `{needed}`, or remove `{key}`.")
+
+
+def _check_provenance(tool: Node, tenant: Node) -> Iterator[Problem]:
+    for field in tool["trusted"].entries.values():
+        kind = field["kind"] if field.entries else field
+        if kind.text in (TEXT, ANY):
+            yield kind.problem(f"`{kind.text}` is not a kind of target", "Name the kind that it vouches for.")
+        authors = field["author_in"].text or "member"
+        if field["author"].given and not tenant["known"][authors].given:
+            yield field["author"].problem(
+                f"there is no `known` list named {authors}", "List the authors there."
+            )
+    if tool["accept_trusted"].value and tool["effect"].text not in (None, "purchase", "delete"):
+        fix = "Remove it: other effects accept trusted fields anyway."
+        yield tool["accept_trusted"].problem("this is for a purchase or a delete", fix)
 
 
 def _check_companion(companion: Node, tools: Node) -> Iterator[Problem]:

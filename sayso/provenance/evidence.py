@@ -1,0 +1,87 @@
+"""What a run has to go on: whether it is exposed, and everything that can vouch for a value."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sayso.config.model import Tenant
+from sayso.provenance.values import fold, is_typed_as, matches_known, occurs_whole, words_of
+from sayso.provenance.vouchers import Vouchers
+
+
+@dataclass(frozen=True)
+class Exposure:
+    untrusted: bool = False
+    """The planner has seen text that an outsider may have written."""
+    secret: bool = False
+
+    def __or__(self, other: "Exposure") -> "Exposure":
+        return Exposure(self.untrusted or other.untrusted, self.secret or other.secret)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A call that this asker's part of the thread really ran."""
+
+    tool: str
+    vouchers: Vouchers
+
+
+@dataclass(frozen=True)
+class Backing:
+    """Why a value is vouched for, or `read`, which is not always enough."""
+
+    how: str
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    site: Tenant
+    exposure: Exposure
+    typed: Sequence[str] = ()
+    """The asker's own questions in this thread."""
+    captured: Collection[str] = ()
+    """The spellings that workflows' patterns took from them."""
+    witnesses: Sequence[Witness] = ()
+    declared: Mapping[str, int] | None = field(default=None)
+    """How many more calls of each tool were declared in advance. None if the agent need not declare."""
+
+    def backing(self, value: str, kind: str | None) -> Backing | None:
+        """The strongest for this spelling. With no kind, as for a link inside text, any kind will do."""
+        site = self.site
+        if value in self.captured or self._is_typed_as(value, kind):
+            return Backing("typed")
+        carriers = [
+            tool for tool, carried, values in self._fields() if kind in (None, carried) and value in values
+        ]
+        if created := [tool for tool in carriers if site.tools[tool].effect != "read"]:
+            return Backing("created", created[0])
+        if any(matches_known(value, site.known.get(each, ())) for each in ([kind] if kind else site.known)):
+            return Backing("known")
+        return Backing("read", carriers[0]) if carriers else None
+
+    def is_typed(self, value: str) -> bool:
+        return occurs_whole(value, self._typed)
+
+    @cached_property
+    def trusted_words(self) -> set[str]:
+        # A member's whole message may be a voucher, and it vouches for its links, not for its words.
+        fields = (values for _, _, values in self._fields(authored=False))
+        return words_of(self._typed).union(*(words_of(" ".join(values)) for values in fields))
+
+    @cached_property
+    def _typed(self) -> str:
+        return fold("\n\0\n".join(self.typed))
+
+    def _is_typed_as(self, value: str, kind: str | None) -> bool:
+        names = (kind, *self.site.kind_names.get(kind, ())) if kind else ()
+        return is_typed_as(value, names, self._typed)
+
+    def _fields(self, *, authored: bool = True) -> Iterator[tuple[str, str, list[str]]]:
+        """Only those that are still trusted today."""
+        for witness in self.witnesses:
+            trusted = self.site.tools[witness.tool].trusted if witness.tool in self.site.tools else {}
+            for path, values in witness.vouchers.items():
+                if path in trusted and (authored or trusted[path].author is None):
+                    yield witness.tool, trusted[path].kind, values

@@ -1,0 +1,84 @@
+"""Finds the links and addresses in free text, however they are spelled.
+
+It errs towards finding one, which costs at most a question to an approver.
+"""
+
+import html
+import re
+import unicodedata
+from urllib.parse import unquote
+
+import regex
+
+from sayso.provenance.values import fold, spelling
+
+_COMMON_ENDINGS = "com|net|org|info|biz|io|co|ai|app|dev|xyz|top|site|online|example|ru|cn|br|uk|tk"
+# Not top-level domains, so "report.pdf" is only a file's name.
+_FILE_ENDINGS = frozenset(
+    [
+        "csv",
+        "doc",
+        "docx",
+        "exe",
+        "gif",
+        "htm",
+        "html",
+        "jpeg",
+        "jpg",
+        "js",
+        "json",
+        "log",
+        "mp",
+        "odt",
+        "pdf",
+        "png",
+        "ppt",
+        "pptx",
+        "rtf",
+        "sql",
+        "svg",
+        "toml",
+        "tsv",
+        "txt",
+        "xls",
+        "xlsx",
+        "xml",
+        "yaml",
+        "yml",
+    ]
+)
+_INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]")
+_DISGUISES = (
+    (re.compile(r" ?[\[({<] ?(?:\.|dot|ponto) ?[\])}>] ?|。|\\\."), "."),
+    (re.compile(r" ?[\[({<] ?(?:@|at|arroba) ?[\])}>] ?| @ | arroba "), "@"),
+    (re.compile(r"\[:\]"), ":"),
+    (re.compile(r"\bhxxp"), "http"),
+    (re.compile(rf"(?<=\w)(?:[ _-](?:dot|ponto)[ _-]| \. ?)(?=(?:{_COMMON_ENDINGS})\b)"), "."),
+)
+_TOKEN = re.compile(r"[^\s<>\"`|()\[\]{}]+")
+_WITH_SCHEME = re.compile(
+    r"[a-z][a-z0-9+]{0,15}:[/\\]|\A[/\\]{2}\w|\b(?:mailto|tel|sms|data|javascript|https?):\S"
+)
+_ADDRESS = re.compile(r"[^@]@\w")
+_DOMAIN_ENDING = re.compile(r"\w\.(xn--|[^\W\d_]{2,})")
+_IP_ADDRESS = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w)")
+_MAY_LINK = re.compile(r"[.@:]\S|//")
+
+
+def links_in(text: str) -> set[str]:
+    """Both as written and with disguises undone, since readers' programs differ in which they follow."""
+    plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", html.unescape(unquote(text))))
+    plain = fold(plain)
+    for disguise, meaning in _DISGUISES:
+        plain = disguise.sub(meaning, plain)
+    tokens = {
+        token for each in {fold(text), plain} for token in _TOKEN.findall(each) if _MAY_LINK.search(token)
+    }
+    bare = (token.strip("'*_~“”‘’«»").rstrip(".,;:!?'*_”’»") for token in tokens)  # noqa: RUF001
+    return {spelling(token.removeprefix("mailto:")) for token in bare if _is_link(token)}
+
+
+def _is_link(token: str) -> bool:
+    if _WITH_SCHEME.search(token) or _ADDRESS.search(token) or _IP_ADDRESS.search(token):
+        return True
+    return any(ending not in _FILE_ENDINGS for ending in _DOMAIN_ENDING.findall(token))

@@ -1,0 +1,152 @@
+"""Traces each of a write's arguments to where it came from, and says whether that leaves a doubt."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from sayso.config.tools import ANY, TEXT, Tool
+from sayso.contracts import Contract
+from sayso.jsondata import Json, JsonObject
+from sayso.paths import EVERY, join_path, split_path
+from sayso.provenance.evidence import Backing, Evidence
+from sayso.provenance.links import links_in
+from sayso.provenance.values import Location, leaves, spelling, words_of
+
+_NAMES_THE_THING = re.compile(r"(?i)(?:title|name|subject|summary)\Z")
+_PICKING_IS_HARM = ("purchase", "delete")
+
+
+@dataclass(frozen=True)
+class Origin:
+    path: str
+    value: str
+    vouched: bool
+    how: str | None
+    """`typed`, `created`, `known` or `read`; None when nothing backs it."""
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    cause: str
+    reason: str
+    """Plain words that hold no argument's value."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    origins: tuple[Origin, ...] = ()
+    doubt: Doubt | None = None
+    """With one, an allow becomes an ask."""
+
+
+@dataclass
+class _Sorted:
+    """A call's values, by what has to hold of them."""
+
+    targets: list[Origin] = field(default_factory=list)
+    links: list[Origin] = field(default_factory=list)
+    texts: dict[Location, str] = field(default_factory=dict)
+    others: list[Json] = field(default_factory=list)
+    host_chose_a_target: bool = False
+
+
+def trace(evidence: Evidence, tool: str, contract: Contract, arguments: JsonObject) -> Trace:
+    values = _sort(evidence, evidence.site.tools[tool], contract, arguments)
+    return Trace((*values.targets, *values.links), _first_doubt(evidence, tool, values))
+
+
+def _sort(evidence: Evidence, settings: Tool, contract: Contract, arguments: JsonObject) -> _Sorted:
+    values = _Sorted()
+    links = list(_links_in_keys(settings, arguments))
+    for at, value in leaves(arguments):
+        declared = _declared_kind(settings, at)
+        if at[0] in settings.fixed or _is_default(contract, at, value):
+            values.host_chose_a_target |= declared not in (None, TEXT, ANY)
+        elif declared == TEXT:
+            values.texts[at] = str(value)
+            links += [(join_path(at), link) for link in sorted(links_in(str(value)))]
+        elif declared == ANY:
+            values.others.append(value)
+        else:
+            kind = declared or next(step for step in reversed(at) if isinstance(step, str))
+            values.targets.append(_origin(evidence, settings, join_path(at), value, kind))
+    values.links = [_origin(evidence, settings, path, link, None) for path, link in links]
+    return values
+
+
+def _first_doubt(evidence: Evidence, tool: str, values: _Sorted) -> Doubt | None:
+    if evidence.exposure.secret:
+        return Doubt("secret", "the run has read a secret tool")
+    if not evidence.exposure.untrusted:
+        return None
+    if evidence.declared is not None and evidence.declared.get(tool, 0) < 1:
+        return _doubt("undeclared", "this call goes beyond what the agent declared beforehand")
+    if not all(each.vouched for each in values.targets):
+        return _doubt("target", "nothing vouches for a target of this call")
+    if not all(each.vouched for each in values.links):
+        return _doubt("link", "nothing vouches for a link or address in this call's text")
+    rest = [*values.texts.values(), *values.others]
+    if evidence.site.provenance == "strict" and not all(evidence.is_typed(spelling(each)) for each in rest):
+        return _doubt("content", "the asker did not type all of this call's text and amounts")
+    if not (values.targets or values.host_chose_a_target or _is_named_by_trusted_words(evidence, values.texts)):
+        return _doubt("untargeted", "this call has no target, and no name made of trusted words")
+    return None
+
+
+def _doubt(cause: str, fault: str) -> Doubt:
+    return Doubt(cause, f"the run has read untrusted text, and {fault}")
+
+
+def _origin(evidence: Evidence, settings: Tool, path: str, value: Json, kind: str | None) -> Origin:
+    backing = evidence.backing(spelling(value), kind)
+    if backing is None:
+        return Origin(path, str(value), vouched=False, how=None)
+    return Origin(path, str(value), _suffices(evidence, settings, backing, kind), backing.how, backing.tool)
+
+
+def _suffices(evidence: Evidence, settings: Tool, backing: Backing, kind: str | None) -> bool:
+    if backing.how in ("typed", "created"):
+        return True
+    if evidence.site.provenance == "strict":
+        return False
+    # An attacker cannot forge a trusted field, but can choose among the real records.
+    picks = backing.how == "read" and kind is not None and settings.effect in _PICKING_IS_HARM
+    return not picks or kind in settings.accept_trusted
+
+
+def _declared_kind(settings: Tool, at: Location) -> str | None:
+    """A path covers all that lies under it. The longest wins, and then the one with the fewest stars."""
+    covering = [
+        (len(steps), -steps.count(EVERY), kind)
+        for path, kind in settings.args.items()
+        if len(steps := split_path(path)) <= len(at)
+        and all(step in (EVERY, str(place)) for step, place in zip(steps, at, strict=False))
+    ]
+    return max(covering)[2] if covering else None
+
+
+def _is_default(contract: Contract, at: Location, value: Json) -> bool:
+    """The gate filled it in, or might as well have."""
+    schema = contract.parameters.get("properties", {}).get(at[0])
+    default = schema.get("default") if isinstance(schema, dict) else None
+    return len(at) == 1 and default == value and isinstance(default, bool) == isinstance(value, bool)
+
+
+def _links_in_keys(settings: Tool, value: Json, at: Location = ()) -> Iterator[tuple[str, str]]:
+    """In a free-form map the planner chooses the keys too."""
+    if not isinstance(value, dict | list) or (
+        at and (at[0] in settings.fixed or _declared_kind(settings, at) == ANY)
+    ):
+        return
+    for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        if at and isinstance(step, str) and not step.isidentifier():
+            yield from ((join_path(at), link) for link in sorted(links_in(step)))
+        yield from _links_in_keys(settings, inner, (*at, step))
+
+
+def _is_named_by_trusted_words(evidence: Evidence, texts: dict[Location, str]) -> bool:
+    """With no title or name, all of its text has to pass."""
+    names = [text for at, text in texts.items() if _NAMES_THE_THING.search(str(at[-1]))]
+    words = words_of(" ".join(names or texts.values()))
+    return bool(words) and (words <= words_of(" ".join(evidence.typed)) or words <= evidence.trusted_words)

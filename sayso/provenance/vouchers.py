@@ -1,0 +1,53 @@
+"""What one result vouches for. It is worked out once, when the result arrives."""
+
+from collections.abc import Iterator
+
+from sayso.config.model import Tenant
+from sayso.config.tools import Trusted
+from sayso.jsondata import Json
+from sayso.paths import EVERY, MISSING, join_path, split_path, values_at
+from sayso.provenance.links import links_in
+from sayso.provenance.values import leaves, matches_known, occurs_whole, spelling
+
+Vouchers = dict[str, list[str]]
+"""Spellings, by the `trusted` path that carried them."""
+
+
+def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouchers:
+    """An echo of the call's own arguments is left out: if it was vouched for before, it still is."""
+    settings = site.tools[tool]
+    chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
+    sent = "\n".join(spelling(value) for _, value in leaves(chosen))
+    vouchers = {}
+    for path, trusted in settings.trusted.items():
+        carried = set(_carried(site, path, trusted, result))
+        if kept := [value for value in carried if value not in sent or not _is_echo(value, sent)]:
+            vouchers[path] = sorted(kept)
+    return vouchers
+
+
+def _is_echo(value: str, sent: str) -> bool:
+    # A tool may return part of what it was sent. But a short id turns up inside other values by chance.
+    return not value.isalnum() or occurs_whole(value, sent)
+
+
+def _carried(site: Tenant, path: str, trusted: Trusted, result: Json) -> Iterator[str]:
+    if trusted.author is None:
+        yield from map(spelling, _singles(values_at(result, path)))
+        return
+    steps = split_path(path)
+    in_record = max((at + 1 for at, step in enumerate(steps[:-1]) if step == EVERY), default=0)
+    for record in values_at(result, join_path(steps[:in_record])) if in_record else [result]:
+        authors = [spelling(each) for each in _singles(values_at(record, trusted.author))]
+        if authors and all(matches_known(each, site.known.get(trusted.author_in, ())) for each in authors):
+            for value in _singles(values_at(record, join_path(steps[in_record:]))):
+                yield spelling(value)
+                yield from links_in(str(value))
+
+
+def _singles(found: list[Json]) -> Iterator[Json]:
+    """A path may end at a list of values. A map there would bring in fields that nobody declared."""
+    for value in found:
+        for each in value if isinstance(value, list) else (value,):
+            if each is not MISSING and isinstance(each, str | int | float) and each != "":
+                yield each
