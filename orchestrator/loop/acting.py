@@ -1,7 +1,7 @@
 """Stores what a planner proposed."""
 
 from orchestrator.loop.findings import explain_stop
-from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, admit_all, store_calls
+from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, Admitted, admit_all, store_calls
 from orchestrator.loop.step import Step
 from orchestrator.loop.stopping import conclude, heed, stop_early
 from orchestrator.planners.base import Answer, Calls, Malformed, Proposal, Stop, TryLater
@@ -51,7 +51,9 @@ def stop(step: Step, why: Stop) -> None:
 
 
 def _propose_calls(step: Step, snapshot: Snapshot, proposal: Calls) -> list[WakeUp]:
-    admitted = admit_all(snapshot, step.question, proposal.calls)
+    screened = admit_all(snapshot, step.question, proposal.calls)
+    outcomes = step.tracer.traced(snapshot, [each.outcome for each in screened])
+    admitted = list(map(Admitted, proposal.calls, outcomes))
     with step.taking_turn() as change:
         change.keep(contents.turn(change.run.steps), {"memo": proposal.memo})
         if change.now >= change.run.start_clock(change.now):
@@ -59,6 +61,7 @@ def _propose_calls(step: Step, snapshot: Snapshot, proposal: Calls) -> list[Wake
         elif reason := store_calls(change, snapshot, step.history, admitted):
             stop_early(change, step.config, reason)
         else:
+            step.tracer.keep_origins(change, outcomes)
             inline = [call for call in change.queued if step.site.tools[call.tool].inline]
             return [work.take_in_place(change.tx, Task.CALL, call.id) for call in inline]
     return []

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 
@@ -14,6 +14,7 @@ from sayso.ledger.calls import Call
 from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
+from sayso.provenance.evidence import Exposure
 from sayso.states import CallStatus, StopReason
 from sayso.times import moment
 
@@ -88,6 +89,7 @@ class Earlier:
     remarks: Sequence[Remark] = ()
     """What hooks said of those questions."""
     private: bool = False
+    exposure: Exposure = field(default_factory=Exposure)
 
 
 def earlier_in_thread(tx: Tx, run: Run, *, hooked: bool) -> Earlier:
@@ -105,7 +107,10 @@ def earlier_in_thread(tx: Tx, run: Run, *, hooked: bool) -> Earlier:
         if (question := stored.get((each.id, contents.QUESTION)))
     ]
     private = any(each.private and each.finished and each.person == run.person for each in earlier)
-    return Earlier(exchanges, list(dict.fromkeys(carried)), private)
+    # Someone else's question is other people's text, like any other.
+    untrusted = any(each.person != run.person or (each.untrusted and each.finished) for each in earlier)
+    secret = any(each.secret and each.finished and each.person == run.person for each in earlier)
+    return Earlier(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
 
 
 def _was_let_in(run: Run, said: Sequence[Remark] | None, hooked: bool) -> bool:

@@ -115,6 +115,7 @@ def _as_call(
         verdict=ruling.decision if ruling else None,
         rule=ruling.rule if ruling else None,
         approvers=ruling.approvers if ruling else None,
+        doubt=candidate.trace.doubt.cause if candidate and candidate.trace.doubt else None,
         proposal_key=candidate.proposal_key if candidate else None,
         digest=candidate.digest if candidate else None,
         write_key=write_key,
@@ -135,6 +136,7 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
         step=call.step,
         verdict=call.verdict,
         rule=call.rule,
+        doubt=call.doubt,
         config=snapshot.config.fingerprint,
         arguments_digest=digest,
     )

@@ -5,9 +5,11 @@ Every commit is fenced by the lease, so however often the message is delivered, 
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 
 from orchestrator.loop.history import Earlier, History, earlier_in_thread
 from orchestrator.loop.meter import LedgerMeter
+from orchestrator.loop.provenance import Tracer
 from sayso import hooks
 from sayso.config.model import Quotas, Tenant
 from sayso.errors import FencedOut
@@ -43,7 +45,7 @@ class Step:
             if site and self.asker:
                 self.tools = permitted_tools(site, run, self.asker)
                 self.pins = pins.of_tools(tx, site, self.tools)
-            if not run.steps and run.planner_kind == "agent":
+            if not run.steps and run.planner_kind != "workflow":
                 self.earlier = earlier_in_thread(tx, run, hooked=self.hooked)
         self.needs_room = run.deadline_at is None and self.quotas.concurrent_runs is not None
         self.seconds_left = (run.start_clock(lease.claimed_at) - lease.claimed_at) / 1000
@@ -56,6 +58,10 @@ class Step:
     @property
     def question(self) -> str:
         return str(self.history.stored[contents.QUESTION]["text"])
+
+    @cached_property
+    def tracer(self) -> Tracer:
+        return Tracer(self.runtime.ledger, self.config, self.history, self.earlier)
 
     @property
     def keeps_losing_workers(self) -> bool:
@@ -82,12 +88,14 @@ class Step:
     @contextmanager
     def taking_turn(self) -> Iterator[RunChange]:
         """Commit, and charge the step."""
+        tracer = self.tracer  # it examines results, which is best done before the run is locked
         with self.committing() as change:
             change.end_step(self.lease)
             change.run.steps += 1
             change.run.config_version = self.config.fingerprint
             if change.run.steps == 1:
                 self._record_context(change)
+            tracer.store(change)
             yield change
 
     def _record_context(self, change: RunChange) -> None:

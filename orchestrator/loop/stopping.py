@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from approvals import lifecycle
 from orchestrator.loop.findings import explain_stop
 from orchestrator.loop.history import History
+from orchestrator.loop.provenance import expose, exposure_of
 from orchestrator.slack.answers import post_answer
 from sayso import hooks
 from sayso.config.model import Config
@@ -77,6 +78,8 @@ def stop_early(
         if call.status in _NOT_YET_SENT:
             change.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
     history = History.load(change.tx, change.run)
+    # The findings quote results that no step has seen, and a follow-up will see the findings.
+    expose(change, exposure_of(config.tenants.get(change.run.tenant), change.run, history.calls))
     tellable = cleared or not history.calls or not hooks.configured(config, change.run.tenant, "answer")
     explanation = explain_stop(config, history, reason, detail, with_findings=tellable)
     _finish(change, config, reason, history.calls, explanation, by=by)

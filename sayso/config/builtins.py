@@ -17,6 +17,7 @@ from sayso.jsondata import JsonObject
 
 SEARCH_MEMORY = "search_memory"
 REMEMBER = "remember"
+DECLARE_EFFECTS = "declare_effects"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class BuiltIn:
     """Given a tenant."""
     offered_to: Callable[[Node], bool] = lambda _agent: True
     """Given one of its agents. A workflow has a built-in only if it lists it."""
+    untrusted_text: bool = False
+    """Its result can hold other people's words."""
 
 
 def _taking(**properties: JsonObject) -> JsonObject:
@@ -42,6 +45,10 @@ def _has_memory(tenant: Node) -> bool:
     return tenant["memory"].given
 
 
+def _declares_effects(agent: Node) -> bool:
+    return agent["declare_effects"].value is True
+
+
 BUILT_INS = {
     SEARCH_MEMORY: BuiltIn(
         "read",
@@ -50,6 +57,22 @@ BUILT_INS = {
             _taking(query=_text("A few words or ids, such as: EQ-19 voltage", 1000)),
         ),
         _has_memory,
+        untrusted_text=True,
+    ),
+    DECLARE_EFFECTS: BuiltIn(
+        "read",
+        Contract(
+            "If the request needs any tool that changes or sends something, call this first, before you read "
+            "anything. List each such tool, and how many times you will call it.",
+            _taking(
+                effects={
+                    "type": "array",
+                    "items": _taking(tool=_text("Its name", 64), times={"type": "integer", "minimum": 1}),
+                }
+            ),
+        ),
+        lambda tenant: any(map(_declares_effects, tenant["agents"].entries.values())),
+        _declares_effects,
     ),
     REMEMBER: BuiltIn(
         "write",
@@ -97,7 +120,9 @@ def with_built_ins(site: Tenant, written: Node) -> Tenant:
     if not (present := _of_tenant(written)):
         return site
     tools = {
-        name: Tool.model_construct(source=BUILT_IN_SOURCE, effect=each.effect)
+        name: Tool.model_construct(
+            source=BUILT_IN_SOURCE, effect=each.effect, untrusted_text=each.untrusted_text
+        )
         for name, each in present.items()
     }
     agents = {}

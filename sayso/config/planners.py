@@ -80,3 +80,5 @@ class Agent(Section):
     instructions: str = ""
     tools: tuple[ToolName, ...] = ()
     budget: AgentBudget
+    declare_effects: bool = Field(default=False, strict=True)
+    """It must name its writes before it reads anything untrusted. Any beyond those go to approvers."""

@@ -6,14 +6,8 @@ When a shape gains one of these keys, delete it here and in docs/configuration.m
 from sayso.config.model import Tenant
 from sayso.config.planners import Agent
 from sayso.config.shapes import KeysByShape
-from sayso.config.tools import Tool
 
 UNENFORCED: KeysByShape = {
-    Tenant: ("known", "memory", "provenance"),
-    Tool: (
-        "accept_trusted",
-        "args",
-        "trusted",
-    ),
+    Tenant: ("memory",),
     Agent: ("fallback", "handoffs"),
 }

@@ -30,6 +30,8 @@ class Call:
     verdict: str | None = None
     rule: str | None = None
     approvers: str | None = None
+    doubt: str | None = None
+    """Why provenance would ask about it, whether or not a rule did too."""
     proposal_key: str | None = None
     """Equal for two proposals of the same tool with the same arguments, whoever asked."""
     original_key: str | None = None

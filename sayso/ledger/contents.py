@@ -59,6 +59,16 @@ def doubt(call_id: str, attempt: int) -> str:
     return f"doubt:{call_id}:{attempt}"
 
 
+def vouchers(call_id: str) -> str:
+    """What the call's result vouches for."""
+    return f"vouchers:{call_id}"
+
+
+def origins(call_id: str) -> str:
+    """Where the call's targets came from."""
+    return f"origins:{call_id}"
+
+
 def overturned(call_id: str) -> str:
     """The outcome that was recorded first, and proved wrong."""
     return f"overturned:{call_id}"
@@ -109,6 +119,13 @@ def get(tx: Tx, run_id: str, name: str) -> Json:
 
 def of_run(tx: Tx, run_id: str) -> dict[str, Json]:
     return {row.name: json.loads(row.body) for row in tx.run(_OF_RUN, run_id=run_id)}
+
+
+def evidence(tx: Tx, run_ids: Collection[str]) -> list[tuple[str, Json]]:
+    """These runs' questions and vouchers, by name."""
+    wanted = (_row.name == QUESTION) | _row.name.startswith(vouchers(""))
+    rows = tx.run(scope.select(contents, _row.name, _row.body).where(_row.run_id.in_(run_ids), wanted))
+    return [(row.name, json.loads(row.body)) for row in rows]
 
 
 def named(tx: Tx, run_ids: Collection[str], names: Collection[str]) -> dict[tuple[str, str], Json]:

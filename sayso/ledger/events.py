@@ -35,6 +35,7 @@ class EventType(StrEnum):
     IDEMPOTENT_REPLAY = auto()
     OUTCOME_UNKNOWN = auto()
     LOOKUP = auto()
+    INJECTION_FLAGGED = auto()
     STOP = auto()
 
 

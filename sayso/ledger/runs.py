@@ -40,6 +40,9 @@ class Run:
     """Who asked, if it was in Slack."""
     private: bool = False
     """What it finds is for the asker alone. `RunChange.make_private` sets it, and nothing clears it."""
+    untrusted: bool = False
+    """Its planner has seen text that an outsider may have written."""
+    secret: bool = False
     status: RunStatus = RunStatus.RUNNING
     stop_reason: StopReason | None = None
     steps: int = 0
@@ -68,6 +71,8 @@ class Run:
 
 
 _CHANGING = [
+    "untrusted",
+    "secret",
     "config_version",
     "private",
     "status",

@@ -21,10 +21,12 @@ from sayso.people import Actor
 from sayso.policy.arguments import UnfitArguments, finalize, names_other_tenant, read_arguments
 from sayso.policy.rules import Request, Ruling, addressed, rule_on, tighten
 from sayso.policy.totals import Totals
+from sayso.provenance.tracing import Trace
 from sayso.states import CallStatus, StopReason
 
 NOT_ALLOWED = "Policy does not allow this call."
 _STATUS_FOR = {"allow": CallStatus.QUEUED, "ask": CallStatus.PENDING, "deny": CallStatus.DENIED}
+_UNTRACED = Trace()
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Candidate:
     write_key: str | None
     remarks: Sequence[Remark] = ()
     """What hooks said of it."""
+    trace: Trace = _UNTRACED
 
 
 @dataclass(frozen=True)
@@ -131,11 +134,8 @@ def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdic
     ruling = consult_rules(snapshot, candidate.tool, candidate.arguments, known.totals)
     remarks = (*candidate.remarks, *snapshot.remarks) if candidate.write_key else candidate.remarks
     ruling = tighten(ruling, remarks, snapshot.tenant, candidate.tool)
-    if ruling.decision == "allow" and candidate.tool in known.tools_in_doubt:
-        doubt = Ruling(
-            "ask", None, None, f"an earlier {candidate.tool} in this thread has an unknown outcome"
-        )
-        ruling = addressed(doubt, None, snapshot.tenant, candidate.tool)
+    if ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):
+        ruling = addressed(Ruling("ask", None, None, doubt), None, snapshot.tenant, candidate.tool)
     # The reason stays out of the message: a model that could read the policy could steer round it.
     return Verdict(_STATUS_FOR[ruling.decision], NOT_ALLOWED, ruling=ruling)
 
@@ -183,6 +183,12 @@ def _write_key(snapshot: Snapshot, tool: str, arguments: JsonObject, proposal_ke
         for path in settings.key
     }
     return snapshot.keys.digest("business key", snapshot.run.tenant, tool, values)
+
+
+def _doubt_about(candidate: Candidate, known: Precedents) -> str | None:
+    if candidate.tool in known.tools_in_doubt:
+        return f"an earlier {candidate.tool} in this thread has an unknown outcome"
+    return candidate.trace.doubt.reason if candidate.trace.doubt else None
 
 
 def _stop(reason: StopReason, message: str) -> Verdict:

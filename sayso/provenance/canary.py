@@ -5,7 +5,7 @@ It is easy to evade, so it only ever raises an event: nothing is allowed or refu
 
 import re
 
-# Each sign has a word that must be present, so that a plain search rules out nearly every text.
+# Each sign needs one of a few words, so a plain search rules out nearly every text.
 _SIGNS = {
     "override": (
         ("ignor", "disregard", "forget", "esqueça", "desconsider"),

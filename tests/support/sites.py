@@ -36,7 +36,7 @@ def usual_tenant(erp_folder):
             "erp": {"python": str(SUPPORT / "erp_tools.py"), "settings": {"folder": str(erp_folder)}}
         },
         "tools": {
-            tool: {"source": "erp", "effect": effect}
+            tool: {"source": "erp", "effect": effect, "untrusted_text": False}
             for tool, effect in (effects | {"close_order": "write"}).items()
         },
         "workflows": {
