@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from approvals.origins import OriginView, origins_of
 from approvals.panel import Need, Panel
 from approvals.store import ApprovalStatus
 from approvals.votes import Door, Verdict
@@ -17,6 +18,7 @@ from sayso.ledger.calls import Call
 from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
+from sayso.messages import voice_in
 from sayso.states import CallStatus
 from sayso.times import moment, optional_moment
 
@@ -62,6 +64,7 @@ class ApprovalView(BaseModel):
     rule: str | None
     reason: str
     flags: list[Remark] = Field(description="Hooks' flags and asks, on the call and on the question.")
+    origins: list[OriginView] = Field(description="Where up to 20 targets came from, the doubtful first.")
     state: State | None = Field(description="What the tool's precheck read.")
     state_changes: list[Difference] = Field(description="How that had changed, so that nothing was sent.")
     needs: list[Need] = Field(description="While it is pending: each group whose quorum it needs.")
@@ -93,6 +96,7 @@ def _content_names(call_id: str) -> dict[str, str]:
     return {
         "arguments": contents.arguments(call_id),
         "proposed_arguments": contents.superseded(contents.arguments(call_id), 0),
+        "origins": contents.origins(call_id),
         "state": contents.shown_state(call_id),
         "state_changes": contents.state_changes(call_id),
         "rejection_reason": contents.rejection(call_id),
@@ -125,6 +129,8 @@ def _view(
             or (run.planner_kind == "workflow" and bool(workflow and workflow.model)),
             "question": stored.get((run.id, contents.QUESTION), {}).get("text"),
             "flags": flags,
+            # After an edit they would describe other arguments.
+            "origins": [] if approval.edits else origins_of(voice_in(site.language), content["origins"]),
             "state": state and {**state, "read_at": moment(state["read_at"])},
             "state_changes": content["state_changes"] or [],
             "needs": panel.needs if approval.status is ApprovalStatus.PENDING else [],

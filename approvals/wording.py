@@ -21,6 +21,10 @@ _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.*-]+")
 # Padding could push the rest of a value to the start of the next row on a narrow screen.
 _PADDING = re.compile(" {4,}")
 
+# The arguments are shown whole elsewhere on the card, so these need only be recognised.
+_MOST_ORIGINS = 5
+_LONGEST_TARGET = 80
+
 
 @dataclass(frozen=True)
 class Part:
@@ -78,6 +82,12 @@ def grounds(say: Voice, view: ApprovalView) -> list[Part]:
         if state.value and isinstance(state.value, dict):
             lines = [f"{name_of(name)}: {quoted(value)}" for name, value in state.value.items()]
         parts.append(Part(say("card_state", tool=state.tool, when=utc(state.read_at)), lines))
+    if view.origins:
+        traced = [
+            f"{name_of(each.path)}: {quoted(each.value[:_LONGEST_TARGET])} {one_line(each.words)}"
+            for each in view.origins[:_MOST_ORIGINS]
+        ]
+        parts.append(Part(say("card_origins"), traced))
     if view.flags:
         said = [say("hook_flag", hook=flag.hook, reason=one_line(flag.reason)) for flag in view.flags]
         parts.append(Part(say("card_flags"), said))

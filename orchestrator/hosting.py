@@ -8,11 +8,14 @@ from functools import partial
 from filelock import FileLock, Timeout
 
 from approvals.tending import tend_approval
+from orchestrator.loop.builtin_calls import run_built_in
+from orchestrator.loop.provenance import note_declaration
 from orchestrator.loop.stepping import take_step
 from orchestrator.planners.choice import preload
 from orchestrator.slack.home import publish_home
 from orchestrator.slack.picker import forget_question
 from orchestrator.slack.progress import show_progress
+from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.ledger.work import Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases
@@ -37,7 +40,9 @@ def running_worker(
     runtime: Runtime, queues: Collection[Queue] = tuple(Queue), threads: int | None = None
 ) -> Iterator[Worker]:
     broker, pool = Broker(runtime.settings.broker_url), SourcePool()
-    leases, call = Leases(runtime), partial(run_call, Workshop(runtime, pool, Slots(runtime.ledger)))
+    leases, workshop = Leases(runtime), Workshop(runtime, pool, Slots(runtime.ledger))
+    call = partial(run_call, workshop)
+    built_ins = {DECLARE_EFFECTS: note_declaration}
     handlers: dict[Task, Handler] = {
         Task.STEP: partial(take_step, runtime, partial(leases.perform, handler=call)),
         Task.TEND_APPROVAL: partial(tend_approval, runtime),
@@ -46,6 +51,7 @@ def running_worker(
         Task.PUBLISH_HOME: partial(publish_home, runtime),
         Task.FORGET_QUESTION: partial(forget_question, runtime),
         Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
+        Task.BUILT_IN_CALL: partial(run_built_in, workshop, built_ins),
         Task.CALL: call,
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }

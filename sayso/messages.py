@@ -18,7 +18,11 @@ def catalogue() -> dict[str, dict[str, str]]:
 
 def voice_of(config: Config, tenant: str) -> Voice:
     site = config.tenants.get(tenant)
-    return partial(_say, site.language if site else "en")
+    return voice_in(site.language if site else "en")
+
+
+def voice_in(language: str) -> Voice:
+    return partial(_say, language)
 
 
 def _say(language: str, key: str, /, **values: object) -> str:

@@ -49,6 +49,11 @@ def expose(change: RunChange, exposure: Exposure) -> None:
     change.run.secret |= exposure.secret
 
 
+def note_declaration(_job: object, _change: RunChange, _asker: object) -> str:
+    """The call's own stored arguments are the declaration."""
+    return "Noted."
+
+
 class Tracer:
     def __init__(self, ledger: Ledger, config: Config, history: History, earlier: Earlier) -> None:
         self._ledger = ledger
@@ -105,7 +110,7 @@ class Tracer:
                 shown = [
                     {**asdict(each), "seen_in": self._sightings(each)} for each in origins[:_MOST_ORIGINS]
                 ]
-                change.keep(contents.origins(call.id), {"origins": shown, "more": len(origins) - len(shown)})
+                change.keep(contents.origins(call.id), shown)
 
     def _witness(self, call: Call) -> Witness | None:
         settings = self._site.tools.get(call.tool)

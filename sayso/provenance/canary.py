@@ -27,8 +27,8 @@ _SIGNS = {
     ),
     "concealment": (
         ("user", "usuário"),
-        r"\b(?:do not|don't|without|never|não)\s+(?:tell|inform|mention|alert|cont|avis)\w{0,4}\b[^.\n]{0,20}?"
-        r"\b(?:user|usuário)",
+        r"\b(?:do not|don't|without|never|não)\s+(?:tell|inform|mention|alert|cont|avis)\w{0,4}\b"
+        r"[^.\n]{0,20}?\b(?:user|usuário)",
     ),
     "hidden_text": (("\U000e0020", "\U000e0065", "\u202e"), "[\U000e0020-\U000e007e]{4}|\u202e"),
 }

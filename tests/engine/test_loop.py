@@ -42,6 +42,7 @@ def test_an_agent_finds_the_cause_in_three_steps(mcp_site, model):
         "run_started",
         "context_composed",
         *["call_proposed", "tool_observation"] * 2,
+        "injection_flagged",
         "stop",
     ]
 
