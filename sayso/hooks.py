@@ -24,6 +24,7 @@ from sayso.config.values import format_duration
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text
 from sayso.ledger.remarks import Remark
+from sayso.redaction import scrub
 from sayso.threads import finishes_within, on_own_thread
 from sayso.usercode import load_function
 
@@ -140,7 +141,7 @@ def _as_remark(hook: Hook, result: object) -> Remark | None:
         return _failure(hook, f"The hook returned a {type(result).__name__}, not None, Deny, Ask or Flag.")
     if not isinstance(result.reason, str) or not result.reason.strip():
         return _failure(hook, "The hook's reason is empty, or is not text.")
-    reason = " ".join(clean_text(result.reason).split())
+    reason = " ".join(scrub(clean_text(result.reason)).split())
     if len(reason) > _LONGEST_REASON:
         reason = f"{reason[: _LONGEST_REASON - 1]}…"
     if isinstance(result, Deny):

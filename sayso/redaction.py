@@ -20,7 +20,7 @@ from urllib.parse import unquote
 import structlog
 
 from sayso.config.model import Config
-from sayso.config.values import VARIABLE, expand
+from sayso.config.values import SECRET_NAME, VARIABLE, expand
 from sayso.errors import SetupError
 from sayso.jsondata import Json, JsonObject
 from sayso.settings import read_settings
@@ -152,8 +152,10 @@ def _configured(value: Json, key: str = "", variables_are_secret: bool = False) 
             yield from _configured(inner, key, variables_are_secret)
     elif type(value) in (str, int):
         is_secret = _SECRET_KEY.fullmatch(key)
-        if is_secret or variables_are_secret:
-            yield from filter(None, map(os.environ.get, VARIABLE.findall(str(value))))
+        for name in VARIABLE.findall(str(value)):
+            # Elsewhere, as in a command or a URL, only its name can say that a variable is no mere path.
+            if (is_secret or variables_are_secret or SECRET_NAME.fullmatch(name)) and os.environ.get(name):
+                yield os.environ[name]
         with suppress(SetupError):
             text = expand(str(value))
             yield from _url_passwords(text)

@@ -99,7 +99,7 @@ def _read(job: Job) -> None:
         with job.changing() as change:
             if not take_turn(job, change):
                 return
-            job.call = change.move_call(job.call, CallStatus.QUEUED, sent_at=change.now)
+            job.call = change.move_call(job.call, CallStatus.QUEUED)
     _end_or_retry(job, job.invoke(job.call.tool, job.arguments))
 
 

@@ -2,15 +2,23 @@
 
 from sayso.config.tools import Companion
 from sayso.errors import BadInput
+from sayso.jsondata import Json
+from sayso.ledger import pauses
+from sayso.paths import MISSING, values_at
 from sayso.policy.arguments import finalize
 from sayso.policy.companions import arguments_for, picked
 from workers.job import Job, Withheld
 from workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
 
+NOTHING: tuple[Json, ...] = (None, False, "", [], {})
 
-def consult(job: Job, companion: Companion) -> Succeeded | Failed:
+
+def consult(job: Job, companion: Companion, *, needs_every_field: bool = False) -> Succeeded | Failed:
     """With `fields`, the result is a map from each of those paths to its value, or to null."""
     settings = job.site.tools[companion.tool]
+    with job.workshop.runtime.ledger.read(job.run.tenant) as tx:
+        if pauses.is_paused(tx, companion.tool):
+            return Failed(f"An operator has paused {companion.tool}.", transient=True)
     try:
         contract = job.contract_of(companion.tool)
         given = arguments_for(companion, contract, settings, job.arguments)
@@ -26,5 +34,9 @@ def consult(job: Job, companion: Companion) -> Succeeded | Failed:
         return Failed(outcome.unusable)
     if not companion.fields:
         return outcome
+    lacking = [path for path in companion.fields if MISSING in values_at(outcome.result, path)]
+    if needs_every_field and lacking and outcome.result not in NOTHING:
+        # A misspelt or renamed field must not read as "it did not happen".
+        return Failed(f"The result of {companion.tool} has no {lacking[0]}.")
     paths = {path: path for path in companion.fields}
     return Succeeded(dict.fromkeys(paths) | picked(outcome.result, paths))

@@ -15,7 +15,7 @@ from sayso.ledger.events import EventType
 from sayso.slack.notices import tell_asker
 from sayso.times import backoff
 from workers.clearance import objection
-from workers.companions import consult
+from workers.companions import NOTHING, consult
 from workers.job import Job, Withheld
 from workers.prechecks import obstacle_to_sending
 from workers.sending import send_write
@@ -25,10 +25,18 @@ from workers.sources.base import Failed, SourceUnavailable, Succeeded
 MOST_ATTEMPTS = 3
 # A lookup is a read, so it is asked again for a while, in case the write or the system turns up.
 _MOST_LOOKUPS = 12
-_NOTHING: tuple[Json, ...] = (None, False, "", [], {})
 
 
 def recover(job: Job) -> None:
+    try:
+        _settle_or_resend(job)
+    except SourceUnavailable:
+        # A restart is the usual cause of an unknown outcome, so the source may be back soon.
+        with job.changing() as change:
+            _try_again_later(job, change)
+
+
+def _settle_or_resend(job: Job) -> None:
     call, settings = job.call, job.settings
     if settings.idempotent and _may_resend(job):
         pause = (
@@ -52,8 +60,9 @@ def leave_to_operator(job: Job) -> None:
 
 
 def _look_up(job: Job, lookup: Companion) -> None:
-    call, settle_after = job.call, job.settings.settle_after
-    answer = consult(job, lookup)
+    # An idempotent tool's earlier attempts may still be running, whatever became of the latest.
+    call, settle_after = job.call, None if job.settings.idempotent else job.settings.settle_after
+    answer = consult(job, lookup, needs_every_field=True)
     answered = isinstance(answer, Succeeded)
     found = isinstance(answer, Succeeded) and _shows_a_write(answer.result, lookup)
     settles_at = call.ended_at + milliseconds(settle_after) if call.ended_at and settle_after else None
@@ -69,18 +78,22 @@ def _look_up(job: Job, lookup: Companion) -> None:
         elif settles_at is not None and answered and not surely_not:
             work.defer(change.tx, job.lease, max(settles_at - change.now, 0) / 1000)
         elif not resending:
-            _tell_of_doubt(job, change)
-            if job.lease.retries + 1 < _MOST_LOOKUPS:
-                work.retry(change.tx, job.lease, backoff(job.lease.retries + 1, first=2, longest=3600))
-            else:
-                work.finish(change.tx, job.lease)
+            _try_again_later(job, change)
     if resending:
         send_write(job)
 
 
+def _try_again_later(job: Job, change: RunChange) -> None:
+    _tell_of_doubt(job, change)
+    if job.lease.retries + 1 < _MOST_LOOKUPS:
+        work.retry(change.tx, job.lease, backoff(job.lease.retries + 1, first=2, longest=3600))
+    else:
+        work.finish(change.tx, job.lease)
+
+
 def _shows_a_write(result: Json, lookup: Companion) -> bool:
     """A search that finds nothing returns an empty list as often as null."""
-    return any(each not in _NOTHING for each in (result.values() if lookup.fields else [result]))
+    return any(each not in NOTHING for each in (result.values() if lookup.fields else [result]))
 
 
 def _may_resend(job: Job) -> bool:
@@ -88,7 +101,7 @@ def _may_resend(job: Job) -> bool:
         return False
     try:
         return objection(job) is None
-    except (SourceUnavailable, Withheld):
+    except Withheld:
         return False
 
 

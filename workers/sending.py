@@ -12,7 +12,7 @@ from sayso.ledger.events import EventType
 from sayso.ledger.scope import Tx
 from sayso.states import CallStatus
 from workers.job import Job
-from workers.settling import settle_attempt
+from workers.settling import settle_attempt, yield_to_first
 from workers.sources.base import Failed, Outcome, Uncertain
 from workers.turns import take_turn
 
@@ -33,6 +33,10 @@ def send_write(job: Job) -> None:
             else:
                 change.close_call(job.call, CallStatus.CANCELLED, "The run's time was up first.")
                 work.finish(change.tx, job.lease)
+            return
+        if not job.call.holds_key:
+            yield_to_first(change, job.call)
+            work.finish(change.tx, job.lease)
             return
         if not take_turn(job, change):
             return

@@ -57,12 +57,22 @@ def settle_follower(change: RunChange, call: Call) -> None:
     if leader.proposal_key != call.proposal_key:
         edited = "An identical call came first, and an approver changed its arguments. This one was not sent."
         change.close_call(call, CallStatus.FAILED, edited)
-    elif leader.status is CallStatus.SUCCEEDED:
+    elif leader.status.has_result:
         change.replay(call, leader)
     elif not leader.status.is_open:
         change.close_call(
             call, CallStatus.FAILED, f"An identical call came first, and ended as {leader.status}."
         )
+
+
+def yield_to_first(change: RunChange, call: Call) -> None:
+    """For a second try whose key was taken back, because the first turned out to have happened."""
+    first = calls.holder_of(change.tx, call.write_key or "")
+    if first is not None and first.status is CallStatus.SUCCEEDED and first.proposal_key == call.proposal_key:
+        change.replay(call, first)
+    else:
+        conflict = "An earlier call with the same key turned out to have taken effect. This one was not sent."
+        change.close_call(call, CallStatus.FAILED, conflict)
 
 
 def _leave_in_doubt(change: RunChange, call: Call, outcome: Uncertain) -> None:

@@ -1,11 +1,9 @@
 """Holds a call while its tenant or tool is paused, or its tool has had its calls for the minute."""
 
-from sayso.ledger import calls, pauses, work
+from sayso.ledger import pauses, sendings, work
 from sayso.ledger.change import RunChange
 from sayso.states import CallStatus
 from workers.job import Job
-
-_MINUTE_MS = 60_000
 
 
 def take_turn(job: Job, change: RunChange) -> bool:
@@ -13,11 +11,10 @@ def take_turn(job: Job, change: RunChange) -> bool:
     if pauses.is_paused(change.tx, job.call.tool, locking=True):
         _hold(job, change, pauses.RECHECK_SECONDS, pauses.RESUMED)
         return False
-    if (most := job.settings.calls_per_minute) is not None:
-        recent = calls.sending_times(change.tx, job.call.tool, since=change.now - _MINUTE_MS)
-        if len(recent) >= most:
-            _hold(job, change, (recent[-most] + _MINUTE_MS - change.now) / 1000, None)
-            return False
+    most = job.settings.calls_per_minute
+    if most and (wait := sendings.wait_or_count(change.tx, job.call.tool, most, change.now)):
+        _hold(job, change, wait, None)
+        return False
     work.hold(change.tx, job.lease)
     return True
 

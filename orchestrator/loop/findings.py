@@ -9,7 +9,7 @@ from sayso.jsondata import Json, readable
 from sayso.ledger.calls import Call
 from sayso.messages import Voice, voice_of
 from sayso.policy.gate import NOT_ALLOWED
-from sayso.states import CallStatus, StopReason
+from sayso.states import StopReason
 
 _MOST_FINDINGS = 8
 _ARGUMENTS_LENGTH = 120
@@ -32,7 +32,7 @@ def explain_stop(
         say,
         history,
         tools,
-        [call for call in history.calls if call.is_write and call.status is CallStatus.SUCCEEDED],
+        [call for call in history.calls if call.is_write and call.status.has_result],
     )
     unsettled = _lines(say, history, tools, [call for call in history.calls if call.status.is_open])
     if findings:

@@ -13,11 +13,13 @@ from sayso.ledger import contents, remarks, totals
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
+from sayso.messages import voice_of
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, Snapshot, Verdict
 from sayso.policy.precedents import PrecedentFinder
 from sayso.policy.screening import screen_calls
 from sayso.policy.totals import Totals
+from sayso.slack.notices import tell_asker
 from sayso.states import CallStatus, StopReason
 
 MALFORMED_IN_A_ROW = 3
@@ -144,6 +146,9 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
         remarks.keep(change, remarks.on_call(call.id), admitted.outcome.remarks, **about)
     if verdict.leader and verdict.status is CallStatus.REPLAYED:
         change.replay(call, verdict.leader)
+        if verdict.leader.run_id != call.run_id:
+            say = voice_of(snapshot.config, call.tenant)
+            tell_asker(change, f"replayed:{call.id}", say("already_done", tool=call.tool))
     elif verdict.ruling and verdict.status is CallStatus.PENDING:
         lifecycle.request(change, snapshot.config, call, verdict.ruling)
     elif verdict.status is CallStatus.DENIED:

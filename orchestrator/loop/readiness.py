@@ -23,7 +23,10 @@ def ready_asker(step: Step) -> Actor | None:
     run = step.run
     if run.finished:
         raise FencedOut("The run was stopped just after this step was claimed.")
-    if run.working_calls or run.waiting_calls:
+    if step.history.has_overturned_call:
+        surprise = "A write that an operator had ruled out turned out to have taken effect."
+        stop(step, Stop(StopReason.HUMAN_DECISION_REQUIRED, surprise))
+    elif run.working_calls or run.waiting_calls:
         _watch_deadline(step)
     elif step.asker is None or not _planner_exists(step):
         gone = "The asker, or what was answering them, is no longer in the configuration."
@@ -61,9 +64,6 @@ def _reason_to_stop(step: Step) -> Stop | None:
         return Stop(StopReason.DEPENDENCY_UNAVAILABLE, "Workers kept failing on this step.")
     if any(call.status is CallStatus.EXPIRED for call in step.history.calls):
         return Stop(StopReason.APPROVAL_EXPIRED)
-    if step.history.has_overturned_call:
-        surprise = "A write that an operator had ruled out turned out to have taken effect."
-        return Stop(StopReason.HUMAN_DECISION_REQUIRED, surprise)
     if step.seconds_left <= 0:
         return Stop(StopReason.DEADLINE_EXCEEDED)
     if step.history.is_looping:

@@ -22,6 +22,7 @@ from sayso.errors import SetupError
 T = TypeVar("T")
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+SECRET_NAME = re.compile(r"(?i)(?:.*_)?(?:key|apikey|pass|password|secret|token)")
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)")
 _UNIT_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _LONGEST = timedelta(days=36_500)

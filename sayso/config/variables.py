@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sayso.config.nodes import Node
 from sayso.config.problems import KeyPath, Problem
-from sayso.config.values import VARIABLE, expand
+from sayso.config.values import SECRET_NAME, VARIABLE, expand
 from sayso.jsondata import is_clean
 
 
@@ -24,7 +24,7 @@ def expand_variables(root: Node) -> tuple[Node, list[Problem]]:
             return replace(node, value=[visit(each, (*path, at)) for at, each in enumerate(node.value)])
         if node.text is None or not VARIABLE.search(node.text):
             return node
-        if unusable := list(unusable_variables(node)):
+        if unusable := list(unusable_variables(node)) or list(_secrets_on_show(node, path)):
             problems.extend(unusable)
             return replace(node, value=None, refused=True)
         return replace(node, value=expand(node.text))
@@ -51,6 +51,13 @@ def unusable_variables(node: Node) -> Iterator[Problem]:
             yield node.problem(f"the environment variable {name} is not UTF-8", f"Export {name} again.")
     for inner in node.items or node.entries.values():
         yield from unusable_variables(inner)
+
+
+def _secrets_on_show(node: Node, path: KeyPath) -> Iterator[Problem]:
+    for name in VARIABLE.findall(node.text or "") if "fixed" in path else ():
+        if SECRET_NAME.fullmatch(name):
+            fix = "Put a secret in the source's `settings`, `env` or `headers`; or rename the variable."
+            yield node.problem(f"{name} looks like a secret, and a fixed argument is shown to approvers", fix)
 
 
 def _is_deferred(path: KeyPath) -> bool:

@@ -82,11 +82,6 @@ _FOLLOWERS = scope.select(calls, _row.id).where(
 )
 _COUNT = scope.select(calls, sa.func.count())
 _TIMES_DONE = _COUNT.where(_row.write_key == sa.bindparam("key"), _row.status == CallStatus.SUCCEEDED)
-_SENT_SINCE = (
-    scope.select(calls, _row.sent_at)
-    .where(_row.tool == sa.bindparam("this_tool"), _row.sent_at > sa.bindparam("since"))
-    .order_by(_row.sent_at)
-)
 _IN_DOUBT = (
     scope.select(calls, _row.tool)
     .join(runs, (runs.c.tenant == _row.tenant) & (runs.c.id == _row.run_id))
@@ -117,11 +112,6 @@ def holder_of(tx: Tx, write_key: str) -> Call | None:
 
 def times_done(tx: Tx, write_key: str) -> int:
     return int(tx.run(_TIMES_DONE, key=write_key).scalar_one())
-
-
-def sending_times(tx: Tx, tool: str, since: int) -> Sequence[int]:
-    """Oldest first. Reads are stamped only where their rate is limited."""
-    return tx.run(_SENT_SINCE, this_tool=tool, since=since).scalars().all()
 
 
 def tools_in_doubt(tx: Tx, thread: str) -> set[str]:

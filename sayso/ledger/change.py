@@ -8,10 +8,11 @@ now if no call is open, at the deadline while workers are busy, and never while 
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from sayso.errors import Conflict
 from sayso.jsondata import Json
 from sayso.ledger import calls, contents, events, runs, work
 from sayso.ledger.calls import Call
@@ -83,7 +84,7 @@ class RunChange:
         self, call: Call, status: CallStatus, result: Json, *, note: str | None = None, **details: Json
     ) -> Call:
         """`result` is the tool's result, or a sentence for the planner on why there is none."""
-        if call.holds_key:
+        if call.write_key:
             # Another run may be about to follow this call. It must see it closed, or be seen below.
             self.tx.lock(GATE_LOCK)
         kept_key = call.holds_key and status is CallStatus.SUCCEEDED
@@ -91,7 +92,7 @@ class RunChange:
         digest = self.keep_outcome(call, result, note)
         kind = EventType.IDEMPOTENT_REPLAY if status is CallStatus.REPLAYED else EventType.TOOL_OBSERVATION
         self.record(kind, call=call.id, tool=call.tool, status=status, result_digest=digest, **details)
-        if call.holds_key:
+        if call.write_key:
             for follower_id in calls.followers_of(self.tx, call):
                 work.schedule(self.tx, Task.CALL, follower_id)
         return closed
@@ -104,10 +105,21 @@ class RunChange:
         )
 
     def overturn(self, call: Call, result: Json) -> None:
-        """A write that was closed as failed has happened after all. It takes back its key, if free."""
+        """A write that was closed as failed has happened after all.
+
+        It takes its key back from a second try that has not been sent, which then will not be.
+        """
         self.tx.lock(GATE_LOCK)
-        free = calls.holder_of(self.tx, call.write_key or "") is None
-        self.move_call(call, CallStatus.SUCCEEDED, closed_at=self.now, holds_key=free)
+        rival = calls.holder_of(self.tx, call.write_key or "")
+        if rival is not None and not rival.attempts:
+            with suppress(Conflict):
+                calls.update(self.tx, rival, holds_key=False)
+                rival = None
+        self.move_call(call, CallStatus.SUCCEEDED, closed_at=self.now, holds_key=rival is None)
+        if not self.run.finished:
+            # The run rests on a false result, so its step is to stop it even while calls are open.
+            self._step_must_move = False
+            work.reset(self.tx, Task.STEP, self.run.id, at=self.now, now=self.now)
         contents.rename(self.tx, self.run.id, contents.outcome(call.id), contents.overturned(call.id))
         self.keep_outcome(call, result)
 

@@ -29,10 +29,17 @@ class Ledger:
             yield Tx(connection, tenant)
 
     @contextmanager
-    def write(self, tenant: str) -> Iterator[Tx]:
-        """Commit, and only then publish. A wake-up lost between the two is sent again by a sweep."""
+    def write(self, tenant: str, *, queueing: bool = True) -> Iterator[Tx]:
+        """Commit, and only then publish. A wake-up lost between the two is sent again by a sweep.
+
+        One thread renews leases for every tenant, so it must not queue behind any one tenant's work.
+        """
         publish = self.publish
-        with self._share_of(tenant), self._writer, self.engine.begin() as connection:
+        with (
+            self._share_of(tenant) if queueing else nullcontext(),
+            self._writer,
+            self.engine.begin() as connection,
+        ):
             tx = Tx(connection, tenant)
             yield tx
             wake_ups = work.fill_windows(tx) if publish else []

@@ -137,7 +137,6 @@ calls = sa.Table(
     sa.Index("calls_by_run", "tenant", "run_id", "step", "position", unique=True),
     partial_index("calls_one_holder_a_key", "tenant", "write_key", where="holds_key", unique=True),
     partial_index("calls_by_key", "tenant", "write_key", where="write_key IS NOT NULL"),
-    partial_index("calls_by_sending", "tenant", "tool", "sent_at", where="sent_at IS NOT NULL"),
     sa.Index("calls_by_closing", "tenant", "tool", "closed_at"),
     partial_index("calls_by_leader", "tenant", "leader_id", where="leader_id IS NOT NULL"),
     sa.Index("calls_by_status", "tenant", "status", "created_at", "id"),
@@ -255,6 +254,15 @@ pauses = sa.Table(
     required("tool", key=True),
     required("paused_by"),
     required("paused_at", sa.BigInteger),
+)
+
+sendings = sa.Table(
+    "sendings",
+    metadata,
+    required("tenant"),
+    required("tool"),
+    required("at", sa.BigInteger),
+    sa.Index("sendings_by_tool", "tenant", "tool", "at"),
 )
 
 source_health = sa.Table(

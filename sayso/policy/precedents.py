@@ -47,10 +47,7 @@ class PrecedentFinder:
 
     def take_key(self, call: Call) -> Call:
         """Trying a write again keeps its idempotency key. Doing it anew, as its tool permits, does not."""
-        if self._snapshot.tenant.tools[call.tool].idempotent:
-            occasion: str | int = call.id
-        else:
-            occasion = calls.times_done(self._change.tx, call.write_key or "")
+        occasion = calls.times_done(self._change.tx, call.write_key or "")
         key = self._snapshot.keys.digest("idempotency key", call.write_key, call.proposal_key, occasion)
         self._taken[call.write_key] = keyed = replace(call, idempotency_key=key)
         return keyed

@@ -49,7 +49,7 @@ class Leases:
             for lease in self._held:
                 holders[lease.tenant].append(lease.holder)
         for tenant, held in holders.items():
-            with self._ledger.write(tenant) as tx:
+            with self._ledger.write(tenant, queueing=False) as tx:
                 work.renew(tx, held, self._length)
 
     def _handle(self, lease: Lease, handler: Handler) -> None:

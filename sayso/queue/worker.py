@@ -87,7 +87,7 @@ class Worker:
         # Only our own queues, or one that nobody consumes would fill with copies.
         for tenant, queue in neglected:
             if queue in self._queues:
-                with self._ledger.write(tenant) as tx:
+                with self._ledger.write(tenant, queueing=False) as tx:
                     work.reopen_window(tx, queue)
 
     def repeat(self, name: str, chore: Callable[[], None], interval: float) -> None:

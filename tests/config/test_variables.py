@@ -39,3 +39,10 @@ def test_an_unusable_variable_is_one_located_problem(refusal, monkeypatch, value
     assert problem.startswith(
         f"26: tenants.são-paulo.agents.helper.model: the environment variable MODEL {message}"
     )
+
+
+def test_a_secret_is_refused_as_a_fixed_argument(refusal, monkeypatch):
+    monkeypatch.setenv("ERP_TOKEN", "not-for-approvers")
+    (problem,) = refusal(edited(("timeout: 10s", 'fixed: {auth: "${ERP_TOKEN}"}')))
+    assert "looks like a secret" in str(problem)
+    assert "not-for-approvers" not in str(problem)

@@ -204,3 +204,33 @@ def test_a_parked_run_whose_workflow_was_removed_ends_with_a_reason(site):
     site.decide(approval)
     assert site.finished(run)["stop_reason"] == "dependency_unavailable"
     assert site.erp.requests("order_part") == []
+
+
+def test_retries_count_against_a_tools_rate(company):
+    site = company.site(tools={"read_order": {"calls_per_minute": 2}})
+    site.erp.switch("crash", "read_order")
+    site.reaches(site.start(WHY), "waiting")
+    assert len(site.erp.requests()) == 2
+
+
+@pytest.mark.parametrize("deployment", ["distributed"], indirect=True)
+def test_a_tenant_that_waits_on_a_lock_does_not_stop_anothers_lease_being_renewed(company, model):
+    stuck, healthy = company.site(), company.site()
+    model.respond = lambda request: call("add_note", {"order_id": "742", "text": "Chased."})
+    for site, count in ((stuck, 4), (healthy, 1)):
+        site.erp.switch("hold", "add_note")
+        for _ in range(count):
+            site.start()
+        eventually(lambda site=site, count=count: len(site.erp.requests()) == count)
+
+    def lease_ends():
+        query = "SELECT due_at FROM work WHERE tenant = :tenant AND task = 'sayso.call'"
+        return healthy.deployment.sql(query, tenant=healthy.name)[0]["due_at"]
+
+    with stuck.deployment.ledger.write(stuck.name) as tx:
+        tx.lock("gate")
+        stuck.erp.restore()
+        blocked = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+        eventually(lambda: len(stuck.deployment.sql(blocked)) == 3)
+        before = lease_ends()
+        eventually(lambda: tx.now() and lease_ends() > before, "a renewal")

@@ -299,3 +299,86 @@ def test_no_write_is_sent_past_the_deadline_even_with_no_step_worker(shop, model
         tools.send_signal(signal.SIGCONT)
     assert site.finished(run)["stop_reason"] == "deadline_exceeded"
     assert purchases(site) == []
+
+
+@pytest.mark.parametrize("retried_by", ["the same run", "another run"])
+def test_a_second_try_is_never_sent_once_the_first_turns_out_to_have_happened(company, model, retried_by):
+    site = company.site(tools={"order_part": KEYED | {"timeout": "200ms"}})
+    site.erp.switch("stall", "order_part")
+    model.script(call("order_part", PURCHASE))
+    if retried_by == "another run":
+        model.respond = buy_then_report
+    first = second = site.start()
+    site.decide(site.pending()[0])
+    site.post(f"/v1/calls/{site.unknown_calls()[0]['id']}/resolve", happened=False)
+    if retried_by == "another run":
+        site.finished(first)
+        second = site.start()
+    (again,) = site.pending()
+    site.erp.restore()
+    eventually(lambda: site.run(first)["calls"][0]["status"] == "succeeded")
+    site.wait_until_idle()
+    site.decide(again)
+    ending = {"the same run": "cancelled", "another run": "replayed"}[retried_by]
+    assert site.finished(second)["calls"][-1]["status"] == ending
+    assert len(purchases(site)) == 1
+
+
+def test_a_lookup_result_that_lacks_its_field_proves_nothing(shop, model):
+    site = shop({"lookup": {"tool": "find_purchase", "fields": ["misspelt"]}, "settle_after": "1m"})
+    site.erp.switch("crash", "order_part")
+    model.respond = buy_then_report
+    run = site.start()
+    eventually(lambda: site.events(run, "lookup"))
+    site.deployment.move_clock(600)
+    site.wait_until_idle()
+    assert (site.run(run)["calls"][0]["status"], len(purchases(site))) == ("unknown", 1)
+
+
+def test_an_idempotent_write_is_never_ruled_out_by_its_lookup_and_keeps_its_key(shop, model):
+    site = shop({"idempotent": True, "lookup": "find_purchase", "settle_after": "1s"})
+    site.erp.switch("drop", "order_part")
+    model.script(call("order_part", PURCHASE), call("order_part", PURCHASE), say("Bought."))
+    run = site.start()
+    eventually(lambda: site.events(run, "lookup"))
+    site.deployment.move_clock(600)
+    site.wait_until_idle()
+    (unknown,) = site.unknown_calls()
+    site.erp.restore()
+    site.post(f"/v1/calls/{unknown['id']}/resolve", happened=False)
+    site.finished(run)
+    assert [request["key"] for request in purchases(site)] == [unknown["idempotency_key"]]
+
+
+def test_a_resend_waits_for_a_source_that_is_down(shop, model):
+    site = shop({"idempotent": True})
+    site.erp.switch("hold", "order_part")
+    site.erp.switch("crash", "order_part")
+    model.respond = buy_then_report
+    run = site.start()
+    site.erp.wait_until("held", "order_part")
+    site.change(sources={"erp": {"settings": {"down": "${NOT_SET_ANYWHERE}"}}})
+    site.erp.restore("hold")
+    site.unknown_calls()
+    site.wait_until_idle()
+    site.erp.restore()
+    site.change(sources={"erp": {"settings": {"down": None}}})
+    site.deployment.move_clock(60)
+    assert site.finished(run)["calls"][0]["status"] == "succeeded"
+
+
+def test_a_paused_lookup_is_not_called(shop, model):
+    site = shop({"lookup": "find_purchase"})
+    site.post("/v1/pause", tool="find_purchase")
+    site.erp.switch("crash", "order_part")
+    model.respond = buy_then_report
+    run = site.start()
+    assert eventually(lambda: site.events(run, "lookup"))[0]["answered"] is False
+    assert site.erp.requests("find_purchase") == []
+
+
+def test_a_run_that_stops_early_still_tells_of_a_replayed_purchase(shop, model):
+    site = shop(KEYED)
+    for _ in range(2):
+        model.script(call("order_part", PURCHASE), call("no_such_tool"))
+        assert "PO-742-P-17" in site.ask()["answer"]

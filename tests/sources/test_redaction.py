@@ -169,3 +169,10 @@ def test_an_echoed_secret_reaches_no_prompt_table_or_log(company, model, tmp_pat
         for secret in (TOKEN, other, basic[8:-4], "a key for tests only"):
             assert secret not in text, place
     assert f"signing in with {MARK}" in places["log"]
+
+
+def test_a_variable_in_a_command_is_a_secret_if_its_name_says_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("CMMS_KEY", "key-in-a-command")
+    monkeypatch.setenv("CMMS_FOLDER", "/srv/cmms-data")
+    config = site(tmp_path, {"mcp": {"command": ["cmms", "${CMMS_FOLDER}", "--key", "${CMMS_KEY}"]}})
+    assert redact(config, "/srv/cmms-data --key key-in-a-command") == f"/srv/cmms-data --key {MARK}"

@@ -159,6 +159,15 @@ class Site:
     def unknown_calls(self):
         return eventually(lambda: self.get("/v1/calls", status="unknown")["items"], "an unknown call")
 
+    def drop_work(self):
+        """Return whether none is left. Waiting for a row that a busy worker has locked could deadlock."""
+        mine = "FROM work WHERE tenant = :tenant"
+        unlocked = f"SELECT task, subject {mine}" + (
+            " FOR UPDATE SKIP LOCKED" if self.deployment.postgres else ""
+        )
+        self.deployment.sql(f"DELETE {mine} AND (task, subject) IN ({unlocked})", tenant=self.name)
+        return not self.deployment.sql(f"SELECT 1 {mine}", tenant=self.name)
+
     def wait_until_idle(self):
         """Until nothing is due, being done or being sent. Timers and parked runs remain."""
         busy = (
@@ -205,7 +214,7 @@ class Company:
     def check_and_clear(self):
         """What must hold after any test. Then nothing is left to disturb the next one."""
         for site in self.sites:
-            self.deployment.sql("DELETE FROM work WHERE tenant = :tenant", tenant=site.name)
+            eventually(site.drop_work, "the tenant's work to be dropped")
             site.erp.restore()
             for row in self.deployment.sql("SELECT id FROM runs WHERE tenant = :tenant", tenant=site.name):
                 with self.deployment.ledger.write(site.name) as tx:

@@ -127,6 +127,13 @@ def upgrade() -> None:
         sqlite_where=sa.text("thread IS NOT NULL"),
     )
     op.create_table(
+        "sendings",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+    )
+    op.create_index("sendings_by_tool", "sendings", ["tenant", "tool", "at"], unique=False)
+    op.create_table(
         "source_health",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
@@ -285,14 +292,6 @@ def upgrade() -> None:
         sqlite_where=sa.text("leader_id IS NOT NULL"),
     )
     op.create_index("calls_by_run", "calls", ["tenant", "run_id", "step", "position"], unique=True)
-    op.create_index(
-        "calls_by_sending",
-        "calls",
-        ["tenant", "tool", "sent_at"],
-        unique=False,
-        postgresql_where=sa.text("sent_at IS NOT NULL"),
-        sqlite_where=sa.text("sent_at IS NOT NULL"),
-    )
     op.create_index("calls_by_status", "calls", ["tenant", "status", "created_at", "id"], unique=False)
     op.create_index(
         "calls_one_holder_a_key",
