@@ -8,6 +8,7 @@ from functools import partial
 from filelock import FileLock, Timeout
 
 from approvals.tending import tend_approval
+from memory_service.sweeping import pass_over_review, sweep_memory
 from orchestrator.loop.builtin_calls import run_built_in
 from orchestrator.loop.provenance import note_declaration
 from orchestrator.loop.stepping import take_step
@@ -52,6 +53,8 @@ def running_worker(
         Task.FORGET_QUESTION: partial(forget_question, runtime),
         Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
         Task.BUILT_IN_CALL: partial(run_built_in, workshop, built_ins),
+        Task.REVIEW_CONFLICT: partial(pass_over_review, runtime),
+        Task.SWEEP_MEMORY: partial(sweep_memory, runtime),
         Task.CALL: call,
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field, PrivateAttr
 
 from sayso.config.hooks import Hook
+from sayso.config.memory import Memory
 from sayso.config.planners import Agent, Model, Workflow
 from sayso.config.rules import Rule
 from sayso.config.sources import Source
@@ -108,6 +109,7 @@ class Tenant(Section):
     """Targets that are always vouched for, by kind. A `*` stands for part of one name or path."""
     kind_names: dict[Name, OneOrMore[str]] = Field(default_factory=dict)
     """Other words for a kind, after which a typed number is one of its ids."""
+    memory: Memory = Memory()
 
     @property
     def user_groups(self) -> dict[str, tuple[str, ...]]:

@@ -3,11 +3,9 @@
 When a shape gains one of these keys, delete it here and in docs/configuration.md.
 """
 
-from sayso.config.model import Tenant
 from sayso.config.planners import Agent
 from sayso.config.shapes import KeysByShape
 
 UNENFORCED: KeysByShape = {
-    Tenant: ("memory",),
     Agent: ("fallback", "handoffs"),
 }

@@ -54,6 +54,8 @@ class Run:
     last_seq: int = 0
     last_hash: str = ""
     finished_at: int | None = None
+    erased_at: int | None = None
+    """From then on it has no content, and keeps none."""
 
     @property
     def finished(self) -> bool:
@@ -86,6 +88,7 @@ _CHANGING = [
     "last_seq",
     "last_hash",
     "finished_at",
+    "erased_at",
 ]
 _THIS = runs.c.id == sa.bindparam("run_id")
 _INSERT = scope.insert(runs)

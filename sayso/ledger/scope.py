@@ -5,6 +5,7 @@ already carry the tenant's condition. Forgetting it is an error on first use, no
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -42,6 +43,14 @@ def delete(table: sa.Table) -> sa.Delete:
     return _marked(sa.delete(table).where(table.c.tenant == _TENANT))
 
 
+@lru_cache(maxsize=256)
+def by_hand(sql: str) -> sa.TextClause:
+    """For what only one dialect can say. It has to apply `:scope_tenant` itself."""
+    if f":{_TENANT.key}" not in sql:
+        raise TypeError(f"Hand-written SQL must stay within :{_TENANT.key}.")
+    return _marked(sa.text(sql))
+
+
 class Upsert:
     """An insert that changes the existing row instead. Each dialect has its own class for it."""
 
@@ -65,10 +74,17 @@ class Tx:
         self.stirred_queues: set[str] = set()
         """Queues that may have gained due work, or room for it."""
 
+    @property
+    def dialect(self) -> str:
+        return self._connection.dialect.name
+
+    def savepoint(self) -> sa.NestedTransaction:
+        return self._connection.begin_nested()
+
     def run(self, statement: Executable | Upsert, /, **values: Any) -> sa.CursorResult[*tuple[Any, ...]]:
         return self._connection.execute(self._checked(statement), {**values, _TENANT.key: self.tenant})
 
-    def run_each(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> None:
+    def run_each(self, statement: Executable | Upsert, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:
             scoped_rows = [{**row, _TENANT.key: self.tenant} for row in rows]
             self._connection.execute(self._checked(statement), scoped_rows)

@@ -85,6 +85,7 @@ runs = sa.Table(
     required("last_hash"),
     required("created_at", sa.BigInteger),
     optional("finished_at", sa.BigInteger),
+    optional("erased_at", sa.BigInteger),
     sa.CheckConstraint(
         "(status = 'finished') = (stop_reason IS NOT NULL) "
         "AND (status = 'finished') = (finished_at IS NOT NULL)",

@@ -10,7 +10,7 @@ touch other runs' rows skip the locked ones, and leave them to the next sweep.
 """
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -41,6 +41,8 @@ class Task(StrEnum):
     DESCRIBE_SOURCE = "sayso.describe_source"
     TEND_APPROVAL = "sayso.tend_approval"
     DELIVER = "sayso.deliver"
+    REVIEW_CONFLICT = "sayso.review_conflict"
+    SWEEP_MEMORY = "sayso.sweep_memory"
     SHOW_PROGRESS = "sayso.show_progress"
     PUBLISH_HOME = "sayso.publish_home"
     FORGET_QUESTION = "sayso.forget_question"
@@ -126,6 +128,7 @@ _DEFER = _LET_GO.values(
     awaits=sa.bindparam("awaited"),
 )
 _RESET = scope.update(work).where(*_THIS).values(due_at=_DUE_AT, holder=None, published_at=None, again=False)
+_EXISTS = scope.select(work, _row.task).where(*_THIS)
 _REMOVE = scope.delete(work).where(*_THIS)
 _AWAITING = _unlocked(_row.awaits == sa.bindparam("awaited"))
 _WAKE = _update_each(_AWAITING).values(due_at=NOW, awaits=None)
@@ -163,6 +166,18 @@ def schedule(tx: Tx, task: Task, subject: str, *, at: int | None = None, new_run
     tx.run(_SCHEDULE, task=task.value, subject=subject, queue=task.queue.value, priority=priority, at=at)
     if at is None:
         tx.stirred_queues.add(task.queue)
+
+
+def schedule_many(tx: Tx, task: Task, subjects: Iterable[str]) -> None:
+    """Due now, but behind the runs under way, since there may be thousands."""
+    shared = {"task": task.value, "queue": task.queue.value, "priority": _NEW, "at": None}
+    if rows := [{**shared, "subject": subject} for subject in subjects]:
+        tx.run_each(_SCHEDULE, rows)
+        tx.stirred_queues.add(task.queue)
+
+
+def exists(tx: Tx, task: Task, subject: str) -> bool:
+    return tx.run(_EXISTS, this_task=task.value, this_subject=subject).first() is not None
 
 
 def reset(tx: Tx, task: Task, subject: str, *, at: int | None, now: int) -> None:

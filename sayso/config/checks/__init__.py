@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sayso.config.builtins import as_if_listed, check_names_are_free
 from sayso.config.checks.approvers import check_approvers
+from sayso.config.checks.memory import check_memory
 from sayso.config.checks.models import check_models
 from sayso.config.checks.planners import check_planners
 from sayso.config.checks.rules import check_hooks, check_operator_rules, check_tenant_rules
@@ -34,6 +35,7 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
         yield from affecting(name, check_tools(tenant))
         yield from affecting(name, check_planners(tenant, root["models"], folder))
         yield from affecting(name, check_approvers(tenant, root["rules"]))
+        yield from affecting(name, check_memory(tenant))
         yield from affecting(name, check_tenant_rules(tenant, root["rules"]))
         yield from affecting(name, check_hooks(tenant["hooks"], root["hooks"].items, [tenant], folder))
 

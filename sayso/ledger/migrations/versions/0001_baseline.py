@@ -15,6 +15,75 @@ _MILLISECONDS_NOW = {
 def upgrade() -> None:
     op.execute(f"CREATE VIEW clock AS SELECT {_MILLISECONDS_NOW[op.get_bind().dialect.name]} AS now")
     op.create_table(
+        "fact_words",
+        sa.Column("word", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("facts", sa.BigInteger(), nullable=False),
+        sa.Column("era", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("word", "tenant"),
+    )
+    op.create_table(
+        "facts",
+        sa.Column("position", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("attribute", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("system", sa.Text(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=True),
+        sa.Column("observed_at", sa.BigInteger(), nullable=False),
+        sa.Column("confirmed_at", sa.BigInteger(), nullable=False),
+        sa.Column("valid_until", sa.BigInteger(), nullable=False),
+        sa.Column("retain_until", sa.BigInteger(), nullable=True),
+        sa.Column("readers", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=True),
+        sa.Column("untrusted", sa.Boolean(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("written_by", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=True),
+        sa.Column("call_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("supersedes", sa.Text(), nullable=True),
+        sa.Column("ending", sa.Text(), nullable=True),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
+        sa.Column("words", sa.Text(), nullable=False),
+        sa.CheckConstraint("ending IS NULL OR words = ''", name="facts_leave_the_index_when_they_end"),
+        sa.CheckConstraint(
+            "kind <> 'procedural' OR origin = 'person'", name="facts_instruct_only_from_people"
+        ),
+        sa.CheckConstraint("(ending IS NULL) = (ended_at IS NULL)", name="facts_end_with_a_time"),
+        sa.PrimaryKeyConstraint("position"),
+    )
+    op.create_index(
+        "facts_being_erased",
+        "facts",
+        ["tenant"],
+        unique=False,
+        postgresql_where=sa.text("ending = 'erasing'"),
+        sqlite_where=sa.text("ending = 'erasing'"),
+    )
+    op.create_index("facts_by_id", "facts", ["id"], unique=True)
+    op.create_index(
+        "facts_by_retention",
+        "facts",
+        ["retain_until"],
+        unique=False,
+        postgresql_where=sa.text("retain_until IS NOT NULL"),
+        sqlite_where=sa.text("retain_until IS NOT NULL"),
+    )
+    op.create_index("facts_by_topic", "facts", ["topic"], unique=False)
+    op.create_index(
+        "facts_standing",
+        "facts",
+        ["tenant", "created_at", "id"],
+        unique=False,
+        postgresql_where=sa.text("ending IS NULL"),
+        sqlite_where=sa.text("ending IS NULL"),
+    )
+    op.create_table(
         "group_members",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("slack_user", sa.Text(), nullable=False),
@@ -62,6 +131,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant", "source", "name"),
     )
     op.create_table(
+        "quarantines",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("imposed_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "kind", "name"),
+    )
+    op.create_table(
         "runs",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -92,6 +170,7 @@ def upgrade() -> None:
         sa.Column("last_hash", sa.Text(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("finished_at", sa.BigInteger(), nullable=True),
+        sa.Column("erased_at", sa.BigInteger(), nullable=True),
         sa.CheckConstraint(
             "(status = 'finished') = (stop_reason IS NOT NULL) AND (status = 'finished') = (finished_at IS NOT NULL)",
             name="runs_finish_with_a_reason",
@@ -302,6 +381,31 @@ def upgrade() -> None:
         sqlite_where=sa.text("holds_key"),
     )
     op.create_table(
+        "conflicts",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("reported", sa.Text(), nullable=True),
+        sa.Column("reported_by", sa.Text(), nullable=True),
+        sa.Column("run_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.Column("closed_by", sa.Text(), nullable=True),
+        sa.Column("kept", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="conflicts_run"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("conflicts_by_age", "conflicts", ["tenant", "created_at", "id"], unique=False)
+    op.create_index("conflicts_by_topic", "conflicts", ["topic"], unique=False)
+    op.create_index(
+        "conflicts_one_a_topic",
+        "conflicts",
+        ["topic"],
+        unique=True,
+        postgresql_where=sa.text("closed_at IS NULL AND reported IS NULL"),
+        sqlite_where=sa.text("closed_at IS NULL AND reported IS NULL"),
+    )
+    op.create_table(
         "contents",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
@@ -323,6 +427,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="events_run"),
         sa.PrimaryKeyConstraint("tenant", "run_id", "seq"),
     )
+    op.create_table(
+        "fact_uses",
+        sa.Column("fact_id", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["fact_id"], ["facts.id"], name="fact_uses_fact", ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["tenant", "id"], ["runs.tenant", "runs.id"], name="fact_uses_run"),
+        sa.PrimaryKeyConstraint("fact_id", "tenant", "id"),
+    )
+    op.create_index("fact_uses_by_run", "fact_uses", ["id"], unique=False)
     op.create_table(
         "outbox",
         sa.Column("position", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -392,6 +507,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant", "approval_id", "approvers"),
     )
     op.create_table(
+        "conflict_facts",
+        sa.Column("conflict_id", sa.Text(), nullable=False),
+        sa.Column("fact_id", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("side", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conflict_id"], ["conflicts.id"], name="conflict_facts_conflict", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("conflict_id", "fact_id"),
+    )
+    op.create_index("conflict_facts_by_fact", "conflict_facts", ["fact_id"], unique=False)
+    op.create_table(
         "votes",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("approval_id", sa.Text(), nullable=False),
@@ -418,3 +545,18 @@ def upgrade() -> None:
         postgresql_where=sa.text("superseded_at IS NULL"),
         sqlite_where=sa.text("superseded_at IS NULL"),
     )
+    for statement in _FULL_TEXT[op.get_bind().dialect.name]:
+        op.execute(statement)
+
+
+_FULL_TEXT = {
+    "postgresql": [
+        "CREATE INDEX facts_by_word ON facts USING gin (array_to_tsvector(string_to_array(words, ' '))) WITH (gin_pending_list_limit = 64) WHERE words <> ''"
+    ],
+    "sqlite": [
+        "CREATE VIRTUAL TABLE fact_search USING fts5(words, content = facts, content_rowid = position, tokenize = ascii, detail = none, columnsize = 0)",
+        "CREATE TRIGGER facts_index AFTER INSERT ON facts BEGIN INSERT INTO fact_search (rowid, words) SELECT new.position, new.words WHERE new.words <> ''; END",
+        "CREATE TRIGGER facts_unindex AFTER DELETE ON facts BEGIN INSERT INTO fact_search (fact_search, rowid, words) SELECT 'delete', old.position, old.words WHERE old.words <> ''; END",
+        "CREATE TRIGGER facts_reindex AFTER UPDATE OF words ON facts WHEN old.words <> new.words BEGIN INSERT INTO fact_search (fact_search, rowid, words) SELECT 'delete', old.position, old.words WHERE old.words <> ''; INSERT INTO fact_search (rowid, words) SELECT new.position, new.words WHERE new.words <> ''; END",
+    ],
+}

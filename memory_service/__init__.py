@@ -1,0 +1,1 @@
+"""Facts with a source, an expiry and a flag when they disagree."""

@@ -1,0 +1,143 @@
+"""Keeps the reviews true to the facts: one for each disagreement, and one for each fact reported wrong.
+
+Whenever a conflict opens, gains or loses a fact, closes or is erased, `Task.REVIEW_CONFLICT` is
+scheduled with its id as the subject. Its handler reads it with `reviewing.read`, which raises
+`NotFound` once it is erased, and posts under the outbox key `review_key(id)`, where erasure looks.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from itertools import islice
+from typing import Any
+
+from memory_service import access, store
+from memory_service.access import Reader
+from memory_service.facts import Ending, Fact
+from memory_service.rules import Rules
+from sayso.keys import new_id
+from sayso.ledger import scope, work
+from sayso.ledger.scope import Tx
+from sayso.ledger.work import Task
+
+_TOPICS_AT_ONCE = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conflict:
+    id: str
+    topic: str
+    created_at: int
+    reported: str | None = None
+    """The fact that someone called wrong. Without one, this is a disagreement."""
+    reported_by: str | None = None
+    run_id: str | None = None
+    """The run whose answer was called wrong."""
+    closed_at: int | None = None
+    closed_by: str | None = None
+    """None when the facts settled it themselves."""
+    kept: str | None = None
+
+
+def review_key(conflict_id: str) -> str:
+    return f"review:{conflict_id}"
+
+
+def conflict_from(**row: Any) -> Conflict:
+    return Conflict(**{field.name: row[field.name] for field in fields(Conflict)})
+
+
+def open_on(tx: Tx, topics: Collection[str]) -> list[Conflict]:
+    sql = f"""SELECT conflicts.* FROM {store.keyed(tx.dialect, "conflicts", "topic")}
+        WHERE tenant = :scope_tenant AND closed_at IS NULL"""
+    return [conflict_from(**row) for row in tx.run(scope.by_hand(sql), keys=store.listed(topics)).mappings()]
+
+
+def members(tx: Tx, conflict_ids: Collection[str]) -> dict[str, dict[str, int]]:
+    """By conflict, the side of each fact. For one that has closed, as they last stood."""
+    sql = f"""SELECT conflict_id, fact_id, side
+        FROM {store.keyed(tx.dialect, "conflict_facts", "conflict_id")} WHERE tenant = :scope_tenant"""
+    found: dict[str, dict[str, int]] = {conflict_id: {} for conflict_id in conflict_ids}
+    for conflict_id, fact_id, side in tx.run(scope.by_hand(sql), keys=store.listed(conflict_ids)):
+        found[conflict_id][fact_id] = side
+    return found
+
+
+def insert(tx: Tx, new: Sequence[Conflict], sides: Mapping[str, Mapping[str, int]]) -> None:
+    """`sides` gives the facts of each new conflict, and of any other whose facts have changed."""
+    store.insert_rows(tx, "conflicts", [vars(conflict) for conflict in new])
+    store.delete_rows(tx, "conflict_facts", "conflict_id", sides.keys() - {each.id for each in new})
+    rows = [
+        {"conflict_id": conflict_id, "fact_id": fact_id, "side": side}
+        for conflict_id, facts in sides.items()
+        for fact_id, side in facts.items()
+    ]
+    store.insert_rows(tx, "conflict_facts", rows)
+    announce(tx, sides)
+
+
+def close(tx: Tx, kept: Mapping[str, str | None], now: int, by: str | None = None) -> None:
+    """`kept` is by conflict."""
+    rows = [{"id": each, "closed_at": now, "closed_by": by, "kept": fact} for each, fact in kept.items()]
+    store.update_rows(tx, "conflicts", rows)
+    announce(tx, kept)
+
+
+def announce(tx: Tx, conflict_ids: Iterable[str]) -> None:
+    work.schedule_many(tx, Task.REVIEW_CONFLICT, conflict_ids)
+
+
+def reconcile(
+    tx: Tx, rules: Rules, topics: Collection[str], now: int, *, fresh: Collection[str] = ()
+) -> tuple[int, int]:
+    """Return how many opened and closed. `fresh` facts have just been read. The caller holds the lock."""
+    if not topics:
+        return 0, 0
+    live, standing = store.live_on(tx, Reader(rules, None), topics), open_on(tx, topics)
+    disagreements = {each.topic: each for each in standing if each.reported is None}
+    _overrule(tx, rules, [live[topic] for topic in disagreements if topic in live], fresh, now)
+    before = members(tx, [each.id for each in disagreements.values()])
+    opened, changed, closed = list[Conflict](), dict[str, dict[str, int]](), dict[str, str | None]()
+    for topic in topics:
+        conflict = disagreements.get(topic)
+        facts = [fact for fact in live.get(topic, ()) if fact.ending is None]
+        if len(sides := rules.sides(facts)) > 1:
+            if conflict is None:
+                opened.append(conflict := Conflict(id=new_id("conflict"), topic=topic, created_at=now))
+            current = {fact.id: number for number, side in enumerate(sides) for fact in side}
+            if current != before.get(conflict.id):
+                changed[conflict.id] = current
+        elif conflict:
+            closed[conflict.id] = max(facts, key=rules.strength).id if facts else None
+    for report in standing:
+        still_live = (fact.id for fact in live.get(report.topic, ()) if fact.ending is None)
+        if report.reported and report.reported not in still_live:
+            closed[report.id] = None
+    close(tx, closed, now)
+    insert(tx, opened, changed)
+    return len(opened), len(closed)
+
+
+def reconcile_all(tx: Tx, rules: Rules, now: int) -> None:
+    """After what changes facts' standing without writing them: time, quarantine, or the configuration."""
+    sql = f"""SELECT topic FROM conflicts WHERE tenant = :scope_tenant AND closed_at IS NULL
+        UNION SELECT topic FROM facts WHERE {access.live(tx.dialect)}
+        GROUP BY topic HAVING MIN(value) <> MAX(value)"""
+    topics = iter(tx.run(scope.by_hand(sql), **Reader(rules, None).parameters).scalars().all())
+    store.lock(tx)
+    while some := list(islice(topics, _TOPICS_AT_ONCE)):
+        reconcile(tx, rules, some, now)
+
+
+def _overrule(
+    tx: Tx, rules: Rules, in_conflict: Iterable[list[Fact]], fresh: Collection[str], now: int
+) -> None:
+    """A fresh reading from an authority rejects what weaker sources said before it. Equals need a person."""
+    edits = store.Edits(tx, now)
+    for facts in in_conflict:
+        readings = [each for each in facts if each.id in fresh and rules.confidence(each) == "authoritative"]
+        for reading in readings if len(rules.sides(facts)) > 1 else ():
+            for rival in facts:
+                is_weaker = rival.ending is None and rules.strength(rival) < rules.strength(reading)
+                if is_weaker and rival.observed_at < reading.observed_at and not rules.agree(rival, reading):
+                    edits.end(rival, Ending.REJECTED)
+    edits.store()

@@ -1,0 +1,125 @@
+"""Finds candidates in the full-text index, at a cost that does not grow with the number of facts.
+
+A database ranks only after it has fetched every match, and "pump" may match half of a million facts.
+So `fact_words` says how common each word is, and a search is a list of small lookups, best first, that
+stops when it has enough. All facts with a rare word are fetched. Common words are looked up together.
+
+GIN reads all of a lookup's matches before it returns one. So each fact also holds a word for the era
+in which it was written, and common words are looked up in one era at a time, from the newest.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from memory_service import access, store
+from memory_service.access import Reader
+from memory_service.tables import VECTOR
+from memory_service.words import asked_words, is_identifier, tenant_mark
+from sayso.ledger import scope
+from sayso.ledger.scope import Tx
+
+_RARE = 100
+# Below this many facts all words weigh the same, so that a few hidden facts do not show in the order.
+_FEW = 32
+_ENTRIES_READ = 8000
+"""About how many of a word's facts are searched for a combination with other words."""
+_COMBINED, _MOST_COMMON_WORDS = 3, 8
+_MOST_EXAMINED_FOR_EXPIRY = 400
+
+Lookup = Sequence[str]
+"""Words that a fact must all hold."""
+
+
+@dataclass(frozen=True)
+class Term:
+    word: str
+    """As it is indexed, with the tenant's mark."""
+    facts: int
+    era: int
+    weight: float
+    is_identifier: bool
+
+
+@dataclass(frozen=True)
+class Candidate:
+    id: str
+    topic: str
+    subject: str
+    words: str
+
+
+@dataclass(frozen=True)
+class Question:
+    mark: str
+    terms: Sequence[Term]
+    """Its words that any fact holds, rarest first."""
+
+    @classmethod
+    def of(cls, tx: Tx, text: str) -> "Question":
+        mark, terms = tenant_mark(tx.tenant), []
+        store.use_indexes(tx)
+        counts = store.word_counts(tx, [mark, *(mark + word for word in asked_words(text))])
+        total = max(counts.pop(mark, (0, 0))[0], _FEW * _FEW)
+        for word, (facts, era) in counts.items():
+            plain = word.removeprefix(mark)
+            names_something = is_identifier(plain) and not (plain.isdigit() and len(plain) < 3)
+            weight = math.log(1 + total / max(facts, _FEW)) * (2 if names_something else 1)
+            terms.append(Term(word, facts, era, weight, names_something))
+        return cls(mark, sorted(terms, key=lambda term: (term.facts, term.word)))
+
+    @property
+    def rare_lookups(self) -> list[Lookup]:
+        rare = [term for term in self.terms if term.facts <= _RARE]
+        return [[term.word] for term in sorted(rare, key=lambda term: not term.is_identifier)]
+
+    @property
+    def common(self) -> list[Term]:
+        common = [term for term in self.terms if term.facts > _RARE]
+        return sorted(common, key=lambda term: -term.weight)[:_MOST_COMMON_WORDS]
+
+    @property
+    def common_lookups(self) -> list[Lookup]:
+        common = self.common
+        groups = [common] if len(common) > _COMBINED else []
+        for size in range(_COMBINED, 1, -1):
+            groups += map(list, combinations(common[:_COMBINED], size))
+        groups += [[common[0], term] for term in common[_COMBINED:]]
+        groups.sort(key=lambda group: -sum(term.weight for term in group))
+        return [lookup for group in [*groups, *([term] for term in common)] for lookup in self._by_era(group)]
+
+    def _by_era(self, group: Sequence[Term]) -> Iterator[Lookup]:
+        words, fewest = [term.word for term in group], min(term.facts for term in group)
+        if fewest <= _ENTRIES_READ:
+            yield words
+            return
+        eras = range(min(term.era for term in group), -1, -1)
+        # One word soon has enough matches. Several may have none, and must not read everything to learn it.
+        for era in eras if len(group) == 1 else eras[: math.ceil(len(eras) * _ENTRIES_READ / fewest)]:
+            yield [*words, store.era_word(self.mark, era)]
+
+
+def candidates(
+    tx: Tx, reader: Reader, lookups: Sequence[Lookup], most: int, *, expired: bool = False
+) -> list[Candidate]:
+    """A fact may come more than once. For live ones, no number of hidden facts can crowd one out."""
+    if not lookups:
+        return []
+    asked = access.each(tx.dialect, ":lookups", "lookup")
+    if tx.dialect == "sqlite":
+        spelled = [" AND ".join(f'"{word}"' for word in lookup) for lookup in lookups]
+        matches = f"""{asked} CROSS JOIN fact_search ON fact_search MATCH lookup.value
+            CROSS JOIN facts ON facts.position = fact_search.rowid"""
+    else:
+        spelled = [" & ".join(f"'{word}'" for word in lookup) for lookup in lookups]
+        # OFFSET keeps the other conditions out, so that the planner has only this index to choose.
+        matches = f"""{asked}, LATERAL (SELECT * FROM facts
+            WHERE words <> '' AND {VECTOR} @@ CAST(lookup.value AS tsquery) OFFSET 0) AS facts"""
+    if expired:
+        # Few facts are expired, and an event is not worth reading all the others for.
+        matches = f"(SELECT facts.* FROM {matches} LIMIT {_MOST_EXAMINED_FOR_EXPIRY}) AS facts"
+    sql = f"""SELECT facts.id, facts.topic, facts.subject, facts.words FROM {matches}
+        WHERE {access.live(tx.dialect, expired=expired)} LIMIT :most"""
+    rows = tx.run(scope.by_hand(sql), lookups=store.listed(spelled), most=most, **reader.parameters)
+    return [Candidate(*row) for row in rows]

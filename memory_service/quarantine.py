@@ -1,0 +1,70 @@
+"""Sets aside all that came from one source or run, and all that still comes, until it is released.
+
+No fact is changed: queries apply the quarantine. So it takes effect at once, and a release loses nothing.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+import structlog
+from pydantic import BaseModel
+
+from memory_service import conflicts, store
+from memory_service.rules import Rules
+from memory_service.tables import quarantines
+from sayso.errors import NotFound
+from sayso.ledger import runs, scope
+from sayso.ledger.scope import Tx
+from sayso.runtime import Runtime
+from sayso.times import moment
+
+log = structlog.get_logger()
+
+Target = Literal["source", "run"]
+
+_row = quarantines.c
+_HELD = scope.select(quarantines, _row.name).where(_row.kind == sa.bindparam("target"))
+
+
+class Quarantine(BaseModel):
+    kind: Target
+    name: str
+    imposed_by: str
+    created_at: datetime
+
+
+def held(tx: Tx, kind: Target) -> set[str]:
+    return set(tx.run(_HELD, target=kind).scalars())
+
+
+def in_force(runtime: Runtime, tenant: str) -> list[Quarantine]:
+    with runtime.ledger.read(tenant) as tx:
+        rows = tx.run(scope.select(quarantines).order_by(_row.created_at.desc())).mappings()
+        return [Quarantine.model_validate({**row, "created_at": moment(row["created_at"])}) for row in rows]
+
+
+def impose(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -> None:
+    rules = Rules.of(runtime.config, tenant)
+    with runtime.ledger.write(tenant) as tx:
+        if kind == "run":
+            runs.get(tx, name)
+        elif name not in rules.memory.sources:
+            raise NotFound(
+                f"There is no such source. There are: {', '.join(rules.memory.sources) or 'none'}."
+            )
+        row = {"kind": kind, "name": name, "imposed_by": by, "created_at": tx.now()}
+        store.insert_rows(tx, "quarantines", [row], "ON CONFLICT DO NOTHING")
+        conflicts.reconcile_all(tx, rules, tx.now())
+    log.warning("facts quarantined", tenant=tenant, by=by, **{kind: name})
+
+
+def release(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -> None:
+    rules = Rules.of(runtime.config, tenant)
+    with runtime.ledger.write(tenant) as tx:
+        # First, or a fact written meanwhile would miss its conflict with the released ones.
+        store.lock(tx)
+        if not tx.run(scope.delete(quarantines).where(_row.kind == kind, _row.name == name)).rowcount:
+            raise NotFound(f"That {kind} is not in quarantine.")
+        conflicts.reconcile_all(tx, rules, tx.now())
+    log.warning("facts released", tenant=tenant, by=by, **{kind: name})

@@ -1,0 +1,95 @@
+"""What a new reading does to what its source has said before. Nothing here touches the database."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from memory_service.facts import Ending, Fact, Origin
+from memory_service.rules import Rules
+
+
+class Outcome(StrEnum):
+    ADDED = auto()
+    REPLACED = auto()
+    """It is stored, and supersedes its source's earlier reading."""
+    RENEWED = auto()
+    """An authoritative source has given the same value afresh, so the one row has a new validity."""
+    UNCHANGED = auto()
+    LATE = auto()
+    """Its source has a newer reading, so it goes straight into history."""
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    outcome: Outcome
+    same: Fact | None = None
+    """The row that already says this."""
+    replaces: Sequence[Fact] = ()
+
+
+_ADDED = Placement(Outcome.ADDED)
+
+
+def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[str], now: int) -> Placement:
+    """`known` is the topic's facts, oldest first. `held_runs` are in quarantine."""
+    own = [fact for fact in known if fact.system == new.system]
+    if not own:
+        return _ADDED
+    if rules.is_many_valued(new):
+        own = [fact for fact in own if rules.agree(fact, new)]
+    if new.origin is Origin.PROPOSED:
+        for fact in own:
+            if _stands(fact, now) and fact.run_id not in held_runs and rules.agree(fact, new):
+                return Placement(Outcome.UNCHANGED, fact)
+    # Proposals are a weaker voice of their source, with versions of their own.
+    line = [fact for fact in own if (fact.origin is Origin.PROPOSED) == (new.origin is Origin.PROPOSED)]
+    heads = [fact for fact in line if fact.ending is not Ending.SUPERSEDED]
+    same = next((fact for fact in heads if rules.agree(fact, new)), None)
+    if same and not _needs_a_new_row(rules, new, same, known, held_runs, now):
+        if not _renews(rules, new, same):
+            return Placement(Outcome.UNCHANGED, same)
+    elif any(head.confirmed_at > new.observed_at for head in heads):
+        return _late(rules, new, line)
+    else:
+        same = None
+    # Two values from one instant cannot be ordered. Both stand, and so conflict.
+    older = [
+        fact
+        for fact in (line if new.origin is Origin.PROPOSED else own)
+        if fact is not same
+        and fact.ending is not Ending.SUPERSEDED
+        and (fact.confirmed_at < new.observed_at or rules.agree(fact, new))
+    ]
+    return Placement(Outcome.RENEWED if same else Outcome.REPLACED if older else Outcome.ADDED, same, older)
+
+
+def _stands(fact: Fact, now: int) -> bool:
+    return fact.ending is None and fact.valid_until > now
+
+
+def _renews(rules: Rules, new: Fact, same: Fact) -> bool:
+    is_fresh = new.observed_at > same.confirmed_at
+    return is_fresh and same.ending is None and rules.confidence(new) == "authoritative"
+
+
+def _needs_a_new_row(
+    rules: Rules, new: Fact, same: Fact, known: Sequence[Fact], held_runs: Collection[str], now: int
+) -> bool:
+    if new.observed_at <= same.confirmed_at:
+        return False
+    if same.ending is Ending.REJECTED:
+        # It stays rejected for as long as it would have lived, and as anything stands against it.
+        return same.valid_until <= now and not any(_stands(fact, now) for fact in known)
+    if same.run_id in held_runs:
+        return new.run_id not in held_runs
+    if _renews(rules, new, same):
+        # The system of record decides the spelling: firmware 1.10 may follow 1.1.
+        return new.value != same.value
+    return same.valid_until <= min(new.observed_at, now)
+
+
+def _late(rules: Rules, new: Fact, line: Sequence[Fact]) -> Placement:
+    for fact in line:
+        if new.observed_at <= fact.confirmed_at and rules.agree(fact, new):
+            return Placement(Outcome.UNCHANGED, fact)
+    return Placement(Outcome.LATE)

@@ -1,0 +1,117 @@
+"""Turns facts and questions into the same search words, in English and Portuguese."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+_ACCENTS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")  # and what cannot be seen
+_PIECE = re.compile(r"[^\W_]+")
+_CHUNK = re.compile(r"[^\W_]+(?:(?:[-_/\u2010-\u2013]|(?<=\d)[.,](?=\d))[^\W_]+)*")
+_LETTERS_AND_DIGITS = re.compile(r"([^\W\d]+)(\d+)|(\d+)([^\W\d]+)")
+_DIGIT = re.compile(r"\d")
+_LONGEST_WORD = 64
+_SHORTEST_LONE_NUMBER = 3
+_STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about all also am an and any anyone are as at be been but by can could did do does for from had
+        has have hello hi how i if in into is it its just know me my no not of on or our please s should so t
+        tell than thanks that the their them then there these they this those to us was we were what when
+        where which who whom whose why will with would you your
+        ao aos com como da das de diga dos e ela ele eles em essa esse esta estao este eu favor foi ha isso
+        isto ja la mais mas meu minha na nao nas nos o obrigado oi ola onde os ou para pela pelo por porque
+        pra quais qual quando quanto que quem sao se sem ser seu sobre sua tem um uma voce""",
+    )
+)
+# Plurals only. Both sides get the same treatment, so a stem need not be a word.
+_PLURALS = (("oes", "ao"), ("ies", "y"), ("ais", "al"), ("eis", "el"), ("ns", "m"), ("ss", "ss"), ("s", ""))
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    return _ACCENTS.sub("", unicodedata.normalize("NFD", text.casefold()))
+
+
+@lru_cache(maxsize=64)
+def tenant_mark(tenant: str) -> str:
+    """Starts each indexed word, so that one tenant's lookups never wade through another's facts."""
+    return hashlib.sha256(tenant.encode()).hexdigest()[:5]
+
+
+def subject_key(tenant: str, subject: str) -> str:
+    """The start of every topic of this subject."""
+    return _digest(f"{tenant} {' '.join(fold(subject).split())}", 24)
+
+
+def attribute_key(attribute: str) -> str:
+    return " ".join(fold(attribute).replace("_", " ").replace("-", " ").split())
+
+
+def topic_of(tenant: str, subject: str, attribute: str) -> str:
+    return subject_key(tenant, subject) + _digest(attribute_key(attribute), 16)
+
+
+def indexed_words(text: str) -> set[str]:
+    """`EQ-19` gives `eq`, `19` and `eq19`, so that any way of writing it finds it."""
+    found: set[str] = set()
+    for whole, pieces, joined in _chunks(text):
+        found.update(map(_stem, pieces), joined)
+        if len(pieces) > 1 and is_identifier(whole):
+            found.add(whole)
+    return {word[:_LONGEST_WORD] for word in found} - {""}
+
+
+def asked_words(text: str) -> set[str]:
+    """`EQ-19` gives only `eq19`: its parts would find all equipment, and whatever else is 19."""
+    found: set[str] = set()
+    for whole, pieces, joined in _chunks(text):
+        found.update(joined)
+        if len(pieces) > 1 and is_identifier(whole):
+            found.add(whole)
+            found.update(
+                each for each in pieces if len(each) >= _SHORTEST_LONE_NUMBER and _DIGIT.search(each)
+            )
+            found.update(_stem(each) for each in pieces[:-2] if each.isalpha() and len(each) > 3)
+        else:
+            found.update(map(_stem, pieces))
+    return {word[:_LONGEST_WORD] for word in found} - {""}
+
+
+def is_identifier(word: str) -> bool:
+    return _DIGIT.search(word) is not None
+
+
+def _chunks(text: str) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each hyphenated whole, its pieces, and each number joined to the piece before or after it."""
+    previous = ""
+    for chunk in _CHUNK.findall(fold(text)):
+        pieces: list[str] = []
+        for piece in _PIECE.findall(chunk):
+            parts = None if piece.isalpha() else _LETTERS_AND_DIGITS.fullmatch(piece)
+            pieces += filter(None, parts.groups()) if parts else [piece]
+        joined = []
+        for piece in pieces:
+            if previous and previous.isdigit() != piece.isdigit():
+                joined.append(previous + piece)
+            previous = piece
+        yield "".join(pieces), pieces, joined
+
+
+def _stem(word: str) -> str:
+    if word in _STOP_WORDS:
+        return ""
+    if len(word) < 4 or not word.isalpha():
+        return word
+    if word[-1] == "s":
+        word = next(word[: -len(plural)] + one for plural, one in _PLURALS if word.endswith(plural))
+    if word[-1] == "n":  # `ns` is the plural of both `n` and `m`
+        return word[:-1] + "m"
+    return word.removesuffix("e") if len(word) > 3 else word
+
+
+def _digest(text: str, length: int) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]

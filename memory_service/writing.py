@@ -1,0 +1,204 @@
+"""The one way into memory, for a single fact and for a million."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from memory_service import conflicts, quarantine, store, uses, vetting
+from memory_service.facts import Claim, Ending, Fact, Origin, readers_of
+from memory_service.rules import Rules
+from memory_service.versions import Outcome, Placement, place
+from memory_service.words import indexed_words, topic_of
+from sayso import redaction
+from sayso.config.model import Config
+from sayso.config.values import milliseconds
+from sayso.errors import BadInput
+from sayso.keys import new_id
+from sayso.ledger import work
+from sayso.ledger.scope import Tx
+from sayso.ledger.work import Task
+
+BATCH = 2000
+SWEEP = "all"
+"""The subject of a tenant's one `Task.SWEEP_MEMORY`."""
+SWEEP_EVERY_MS = 3_600_000
+_MOST_REFUSALS_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Refusal:
+    line: int | None
+    cause: str
+
+
+class Refused(BadInput):
+    """Nothing was written. The message is the first cause."""
+
+    def __init__(self, refusals: Sequence[Refusal], count: int) -> None:
+        super().__init__(refusals[0].cause)
+        self.refusals = refusals
+        """The first hundred."""
+        self.count = count
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    outcome: Outcome
+    fact: Fact
+    """The row that says it. If it was there before, the writer may not be one of its readers."""
+
+
+@dataclass
+class Tally:
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    expired: int = 0
+    """Stored, but past their validity already."""
+    conflicts_opened: int = 0
+    conflicts_closed: int = 0
+
+
+def write(
+    tx: Tx,
+    config: Config,
+    claims: Iterable[Claim],
+    *,
+    dry_run: bool = False,
+    on_written: Callable[[Written], None] | None = None,
+) -> Tally:
+    """Store all of the claims, in order, or none. Only one batch is in memory at a time.
+
+    After a refusal the rest are only vetted, and `Refused` lists the causes. That, any error from
+    `claims`, and a dry run leave the transaction as it was, and usable. Claims from a run that has been
+    erased raise `uses.FactErased`. The tenant's other writers of facts wait until the commit.
+    """
+    redaction.learn(config)
+    rules, pending, refusals, refused = Rules.of(config, tx.tenant), iter(claims), list[Refusal](), 0
+    with tx.savepoint() as savepoint:
+        store.lock(tx)
+        writer = _Writer(tx, rules, on_written)
+        while batch := list(islice(pending, BATCH)):
+            for claim in batch:
+                if cause := vetting.objection(rules, claim, writer.now):
+                    refused += 1
+                    if refused <= _MOST_REFUSALS_KEPT:
+                        refusals.append(Refusal(claim.line, cause))
+            if not refused:
+                writer.write(batch)
+        if refused:
+            raise Refused(refusals, refused)
+        if dry_run:
+            savepoint.rollback()
+        elif not work.exists(tx, Task.SWEEP_MEMORY, SWEEP):
+            work.schedule(tx, Task.SWEEP_MEMORY, SWEEP, at=writer.now + SWEEP_EVERY_MS)
+    return writer.tally
+
+
+def write_one(tx: Tx, config: Config, claim: Claim) -> Written:
+    written: list[Written] = []
+    write(tx, config, [claim], on_written=written.append)
+    return written[0]
+
+
+class _Writer:
+    def __init__(self, tx: Tx, rules: Rules, on_written: Callable[[Written], None] | None) -> None:
+        self.now = tx.now()
+        self.tally = Tally()
+        self._tx = tx
+        self._rules = rules
+        self._on_written = on_written
+        self._edits = store.Edits(tx, self.now)
+        self._held_runs = quarantine.held(tx, "run")
+        self._valid_for = milliseconds(rules.memory.valid_for)
+
+    def write(self, claims: Sequence[Claim]) -> None:
+        tx = self._tx
+        uses.require_unerased(tx, {claim.run_id for claim in claims if claim.run_id})
+        offered = [self._as_fact(claim) for claim in claims]
+        known = self._known(offered)
+        fresh, used = dict[str, Fact](), set[tuple[str, str]]()
+        for new in offered:
+            on_topic = known.setdefault(new.topic, [])
+            placement = place(self._rules, new, on_topic, self._held_runs, self.now)
+            fact = self._apply(new, placement)
+            if fact is new:
+                on_topic.append(new)
+            if placement.outcome not in (Outcome.UNCHANGED, Outcome.LATE):
+                self.tally.expired += fact.valid_until <= self.now
+                if len(on_topic) > 1:
+                    fresh[fact.id] = fact
+            if new.run_id:
+                used.add((new.run_id, fact.id))
+            self.tally.outcomes[placement.outcome] += 1
+            if self._on_written:
+                self._on_written(Written(placement.outcome, fact))
+        self._edits.store()
+        uses.insert(tx, used, self.now)
+        topics = {fact.topic for fact in fresh.values()}
+        opened, closed = conflicts.reconcile(tx, self._rules, topics, self.now, fresh=fresh)
+        self.tally.conflicts_opened += opened
+        self.tally.conflicts_closed += closed
+
+    def _known(self, offered: Sequence[Fact]) -> dict[str, list[Fact]]:
+        """Of history, only what a late arrival could be a repeat of."""
+        relevant = """(facts.ending IS NULL OR facts.ending = 'rejected'
+            OR (facts.ending = 'superseded' AND facts.confirmed_at >= :since))"""
+        since = min(fact.observed_at for fact in offered)
+        topics = {fact.topic for fact in offered}
+        return store.by_topic(store.select(self._tx, "topic", topics, relevant, since=since))
+
+    def _apply(self, new: Fact, placement: Placement) -> Fact:
+        for older in placement.replaces:
+            self._edits.end(older, Ending.SUPERSEDED)
+            new.supersedes = older.id
+        if placement.same:
+            self._repeat(placement.same, new, renew=placement.outcome is Outcome.RENEWED)
+            return placement.same
+        if placement.outcome is Outcome.LATE:
+            new.ending, new.ended_at = Ending.SUPERSEDED, self.now
+        self._edits.add(
+            new, indexed_words(new.subject) | indexed_words(new.attribute) | indexed_words(new.value)
+        )
+        return new
+
+    def _repeat(self, same: Fact, new: Fact, *, renew: bool) -> None:
+        """Saying it again never makes it trusted, and only a person who names readers changes those."""
+        if new.origin is Origin.PROPOSED or same.ending is Ending.SUPERSEDED:
+            return
+        before = same.confirmed_at, same.readers, same.retain_until
+        if renew:
+            same.observed_at, same.valid_until = new.observed_at, new.valid_until
+            same.record = new.record or same.record
+        if new.origin is Origin.PERSON and new.observed_at >= same.confirmed_at:
+            same.readers, same.retain_until = (
+                new.readers or same.readers,
+                new.retain_until or same.retain_until,
+            )
+        same.confirmed_at = max(same.confirmed_at, new.observed_at)
+        if before != (same.confirmed_at, same.readers, same.retain_until):
+            self._edits.change(same)
+
+    def _as_fact(self, claim: Claim) -> Fact:
+        observed_at = self.now if claim.observed_at is None else claim.observed_at
+        return Fact(
+            id=new_id("fact"),
+            topic=topic_of(self._tx.tenant, claim.subject, claim.attribute),
+            subject=claim.subject.strip(),
+            attribute=claim.attribute.strip(),
+            value=claim.value.strip(),
+            kind=claim.kind,
+            system=claim.system,
+            record=claim.record,
+            observed_at=observed_at,
+            confirmed_at=observed_at,
+            valid_until=observed_at + self._valid_for if claim.valid_until is None else claim.valid_until,
+            retain_until=claim.retain_until,
+            readers=claim.readers and readers_of(*claim.readers),
+            purpose=claim.purpose,
+            untrusted=claim.untrusted,
+            origin=claim.origin,
+            written_by=claim.written_by,
+            run_id=claim.run_id,
+            call_id=claim.call_id,
+            created_at=self.now,
+        )

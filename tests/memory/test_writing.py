@@ -1,0 +1,117 @@
+"""Versions, conflicts and batches."""
+
+import pytest
+
+from memory_service import writing
+from memory_service.facts import Kind, Origin, readers_of
+from memory_service.versions import Outcome
+from memory_service.writing import Refused
+from tests.memory.conftest import DAY, SOURCES
+
+PROPOSED = {"origin": Origin.PROPOSED}
+
+
+def flags(bank, *roles):
+    return {found.fact.value: found.disputed for found in bank.search("EQ-19", *roles)}
+
+
+def test_a_value_read_again_keeps_out_what_arrives_late_from_between(bank):
+    first = bank.put("380 V", "notes", age=9).fact
+    again = bank.put("380v", "notes", age=1)
+    assert (again.outcome, again.fact.id, again.fact.valid_until) == (
+        "unchanged",
+        first.id,
+        first.valid_until,
+    )
+    assert [bank.put("220 V", "notes", age=5).outcome for _ in range(2)] == ["late", "unchanged"]
+    assert bank.values() == ["380 V"]
+
+
+def test_only_a_fresh_reading_from_an_authority_renews(bank):
+    first = bank.put("380 V", untrusted=True).fact
+    proposed = [bank.put("380 V", age=0, **PROPOSED).fact for _ in range(3)]
+    assert {(each.id, each.valid_until) for each in proposed} == {(first.id, first.valid_until)}
+    assert bank.put("380 V", age=2, origin=Origin.MAPPED).outcome is Outcome.RENEWED
+    [found] = bank.search()
+    assert (found.fact.id, found.fact.valid_until) == (first.id, first.valid_until + 8 * DAY)
+    assert found.fact.untrusted
+
+
+def test_a_proposal_never_displaces_what_the_host_read_from_the_same_source(bank):
+    bank.put("380 V", origin=Origin.MAPPED)
+    bank.put("220 V", age=5, **PROPOSED)
+    assert flags(bank) == {"380 V": False}
+    assert [each.confidence for each in bank.search(with_outranked=True)] == ["authoritative", "reported"]
+    assert len(bank.conflicts()) == 1
+
+
+def test_confidence_follows_todays_configuration(bank):
+    bank.put("380 V"), bank.put("220 V", "notes")
+    bank.configure(sources=SOURCES | {"erp": "inferred"})
+    assert flags(bank) == {"220 V": False}
+    bank.configure(sources={"erp": "inferred"})
+    assert flags(bank) == {"380 V": False}
+
+
+def test_a_fresh_reading_overrules_a_weaker_source_but_not_an_equal(bank):
+    kept = bank.put("380 V").fact
+    bank.put("110 V", "notes", age=8)
+    bank.put("380 V", age=5)
+    assert [each.kept for each in bank.conflicts(status="settled")] == [kept.id]
+    bank.put("110 V", "notes", age=4)
+    assert bank.conflicts() == []
+    bank.put("220 V", "survey", age=3), bank.put("380 V", age=2)
+    assert flags(bank) == {"380 V": True, "220 V": True}
+    bank.put("380.0 v", "survey", age=1)
+    assert bank.conflicts() == []
+
+
+def test_two_values_from_one_source_and_instant_conflict(bank):
+    tally = bank.put_all([bank.claim("380 V"), bank.claim("220 V")])
+    assert (tally.conflicts_opened, flags(bank)) == (1, {"380 V": True, "220 V": True})
+    assert (bank.put_all([bank.claim("440 V", age=1)]).conflicts_closed, flags(bank)) == (1, {"440 V": False})
+
+
+def test_many_valued_attributes_neither_supersede_nor_conflict(bank):
+    for value, system, age in [
+        ("seal", "erp", 9),
+        ("belt", "erp", 5),
+        ("fuse", "survey", 1),
+        ("Seal", "erp", 9),
+    ]:
+        bank.put(value, system, age, attribute="Spare_Part")
+    assert (flags(bank), bank.conflicts()) == ({"seal": False, "belt": False, "fuse": False}, [])
+
+
+def test_a_hidden_or_expired_rival_casts_no_doubt(bank):
+    bank.put("380 V")
+    bank.put("220 V", "survey", readers=readers_of(["hr", "legal"], ["finance"]))
+    bank.put("110 V", "notes", valid_until=bank.now - 1)
+    for roles in [(), ("hr", "legal"), ("finance", "ops")]:
+        assert (flags(bank, *roles), bank.conflicts(*roles)) == ({"380 V": False}, [])
+    assert flags(bank, "legal", "finance") == {"380 V": True, "220 V": True}
+
+
+def test_a_steward_settles_only_what_they_may_read(bank):
+    kept = bank.put("380 V").fact
+    bank.put("110 V", "notes"), bank.put("220 V", "survey", readers=readers_of(["hr"]))
+    assert len(bank.resolve(*bank.conflicts(), kept.id).facts) == 2
+    assert bank.conflicts() == []
+    assert {fact.value for fact in bank.conflicts("hr")[0].facts} == {"380 V", "220 V"}
+
+
+def test_a_batch_is_all_or_nothing_and_a_dry_run_counts_the_same(bank, monkeypatch):
+    monkeypatch.setattr(writing, "BATCH", 3)
+    good = [bank.claim(f"{volts} V", age=9 - volts) for volts in (1, 2, 3, 5, 4, 5)] + [
+        bank.claim("7 V", "survey")
+    ]
+    bad = [bank.claim("x", "nowhere", line=8), bank.claim("x", kind=Kind.PROCEDURAL, line=9, **PROPOSED)]
+    with bank.ledger.write(bank.tenant) as tx, pytest.raises(Refused) as refused:
+        writing.write(tx, bank.config, good + bad)
+    assert [each.line for each in refused.value.refusals] == [8, 9]
+    rehearsed = bank.put_all(good, dry_run=True)
+    assert bank.values() == []
+    assert bank.put_all(good) == rehearsed
+    assert rehearsed.outcomes == {"added": 2, "replaced": 3, "late": 1, "unchanged": 1}
+    assert bank.put_all(good).outcomes == {"unchanged": 7}
+    assert flags(bank) == {"5 V": True, "7 V": True}
