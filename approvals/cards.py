@@ -1,6 +1,8 @@
 """The Slack card for an approval, and the replies under it. Each group that is asked gets the same card."""
 
-from approvals import layout, modals, wording
+from collections.abc import Iterable
+
+from approvals import layout, modals, places, wording
 from approvals.asks import Ask
 from approvals.layout import within
 from approvals.panel import Panel
@@ -9,13 +11,16 @@ from approvals.tickets import Ticket
 from approvals.views import ApprovalView
 from sayso.jsondata import JsonObject
 from sayso.ledger import outbox
+from sayso.ledger.change import RunChange
 from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
 from sayso.messages import Voice
+from sayso.people import unlisted_user
 from sayso.slack import blocks
-from sayso.slack.notices import askers_address, body_of
+from sayso.slack.notices import body_of
 from sayso.times import moment
 
+_MOST_NAMED = 10
 # Serialised sizes. The arguments get all that the other parts leave.
 _GROUND_ROOM = 1200
 _NOTE_ROOM = 500
@@ -34,6 +39,7 @@ def draw(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
         blocks.plain_context(within(wording.asked_by(say, view), _NOTE_ROOM)),
         blocks.plain_context(within(wording.why(say, view), _NOTE_ROOM)),
         blocks.plain_section(within("\n".join(wording.standing(say, view)), _STANDING_ROOM)),
+        *_who_is_who(say, view),
     ]
     pending = view.status is ApprovalStatus.PENDING
     taken = [*head, *rest, *(_controls(say, tenant, view, is_whole=True) if pending else [])]
@@ -47,29 +53,47 @@ def draw(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
 def put(tx: Tx, say: Voice, run: Run, panel: Panel, card: JsonObject) -> None:
     """Post it for each group that has none yet, and bring the others up to date."""
     approval = panel.approval
-    # In one order, so that two approvals for the same channels cannot deadlock.
-    for key, ask in sorted({ask.card_key: ask for ask in panel.asks}.items()):
-        if posted := outbox.get(tx, key):
-            outbox.put(tx, key, posted.address, card, run_id=run.id)
-            # Slack tells nobody of an update, and those whose votes were reset would not look again.
-            is_stale = (
-                posted.created_at < (approval.asked_at or 0) and approval.status is ApprovalStatus.PENDING
-            )
-            if is_stale and any(each.card_key == key for each in panel.awaited):
-                reply(tx, ask, f"version:{approval.edits}", say("card_new_version", tool=approval.tool))
-        elif address := outbox.Address(ask.channel) if ask.channel else askers_address(run):
+    by_group = {ask: places.of_group(tx, run, panel, ask) for ask in panel.asks}
+    awaited = {key for ask in panel.awaited for key in by_group[ask]}
+    for key, address in _in_lock_order(by_group.values()):
+        posted = outbox.get(tx, key)
+        # Someone who joins the group later is not sent what has been decided.
+        if posted or approval.status.is_open or any(key == ask.card_key for ask in panel.asks):
             outbox.put(tx, key, address, card, run_id=run.id)
+        # Slack tells nobody of an update, and those whose votes were reset would not look again.
+        is_stale = posted and posted.created_at < (approval.asked_at or 0)
+        if is_stale and approval.status is ApprovalStatus.PENDING and key in awaited:
+            words = say("card_new_version", tool=approval.tool)
+            outbox.put_reply(tx, f"{key}:version:{approval.edits}", key, body_of(words))
 
 
-def remind(tx: Tx, say: Voice, panel: Panel, ask: Ask) -> None:
+def remind(change: RunChange, say: Voice, panel: Panel, ask: Ask) -> None:
     approval, role = panel.approval, panel.need_of(ask, ()).role
     words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
-    reply(tx, ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)
+    reply(change, panel, ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)
 
 
-def reply(tx: Tx, ask: Ask, name: str, words: str) -> None:
-    """Under the group's card. Only the configuration's names go in it."""
-    outbox.put_reply(tx, f"{ask.card_key}:{name}", ask.card_key, body_of(words))
+def reply(change: RunChange, panel: Panel, ask: Ask, name: str, words: str) -> None:
+    """Under the group's cards. Only the configuration's names go in it."""
+    for key, _ in _in_lock_order([places.of_group(change.tx, change.run, panel, ask)]):
+        outbox.put_reply(change.tx, f"{key}:{name}", key, body_of(words))
+
+
+def _in_lock_order(groups: Iterable[dict[str, outbox.Address]]) -> list[tuple[str, outbox.Address]]:
+    """By lane, so that two approvals for the same places cannot deadlock."""
+    merged = {key: address for group in groups for key, address in group.items()}
+    return sorted(merged.items(), key=lambda place: place[1].lane)
+
+
+def _who_is_who(say: Voice, view: ApprovalView) -> list[JsonObject]:
+    """Sayso has no name for someone who is only in a user group. Slack shows theirs for a mention."""
+    people = dict.fromkeys([view.requester, *(vote.person for vote in view.votes)])
+    named = [
+        say("card_who", person=blocks.escape(person), mention=blocks.user_mention(user))
+        for person in people
+        if (user := unlisted_user(person))
+    ]
+    return [blocks.mrkdwn_context(" · ".join(named[:_MOST_NAMED]))] if named else []
 
 
 def _controls(say: Voice, tenant: str, view: ApprovalView, *, is_whole: bool) -> list[JsonObject]:

@@ -103,8 +103,7 @@ class Voter:
             if draft.changes_nothing:
                 return self._approve(change, panel, seat)
             edited = editing.apply(change, panel, draft, self._actor, _as_reason(reason))
-            # An edit that points the precheck elsewhere is no vote: its author has not seen that state.
-            self._cast(change, panel, seat, "edit", edited.digest, counts=not draft.needs_new_state)
+            self._cast(change, panel, seat, "edit", edited.digest, counts=draft.is_a_vote)
             return self._approve_if_enough(change, Panel.of(change.tx, panel.site, edited))
 
         return self._seated(act)

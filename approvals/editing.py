@@ -13,7 +13,7 @@ from sayso.config.model import Config
 from sayso.config.tools import Tool
 from sayso.differences import differences, for_planner
 from sayso.errors import BadInput, Conflict, Forbidden
-from sayso.jsondata import JsonObject, canonical
+from sayso.jsondata import Json, JsonObject, canonical
 from sayso.ledger import calls, contents, pins, remarks, runs, totals, work
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
@@ -39,6 +39,12 @@ class Draft:
     candidate: Candidate
     changes_nothing: bool
     needs_new_state: bool
+    has_unseen_values: bool
+    """A default or a fixed argument has filled in something that the editor neither read nor wrote."""
+
+    @property
+    def is_a_vote(self) -> bool:
+        return not (self.needs_new_state or self.has_unseen_values)
 
 
 def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonObject) -> Draft | Refused:
@@ -72,7 +78,11 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
         snapshot, settings, present, outcome.arguments
     )
     return Draft(
-        snapshot, outcome, outcome.digest == call.digest, bool(settings.precheck) and not has_its_state
+        snapshot,
+        outcome,
+        changes_nothing=outcome.digest == call.digest,
+        needs_new_state=bool(settings.precheck) and not has_its_state,
+        has_unseen_values=_is_unseen(outcome.arguments, chosen, present),
     )
 
 
@@ -97,7 +107,7 @@ def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: s
     totals.release(change, call, approval.edits)
     totals.reserve(change, call, candidate.arguments, precedents.totals)
     votes.supersede(tx, approval.id, change.now)
-    if not edit.needs_new_state:
+    if edit.is_a_vote:
         _pass_on(change, panel, editor, ruling)
     edited = store.update(
         tx,
@@ -185,6 +195,22 @@ def _asks_the_same(snapshot: Snapshot, settings: Tool, before: JsonObject, after
     except BadInput:
         return False
     return canonical(first) == canonical(second)
+
+
+def _is_unseen(final: Json, written: Json, shown: Json) -> bool:
+    """Whether `final` holds a value where the editor wrote none, other than the one that they were shown."""
+    if isinstance(final, list) and isinstance(written, list):
+        final, written = dict(enumerate(final)), dict(enumerate(written))
+        shown = dict(enumerate(shown)) if isinstance(shown, list) else {}
+    if not (isinstance(final, dict) and isinstance(written, dict)):
+        return False
+    before = shown if isinstance(shown, dict) else {}
+    return any(
+        _is_unseen(value, written[name], before.get(name))
+        if name in written
+        else value is not None and any(differences(before.get(name), value))
+        for name, value in final.items()
+    )
 
 
 def _differ(first: JsonObject, second: JsonObject, name: str) -> bool:

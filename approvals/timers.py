@@ -32,7 +32,7 @@ def chase(change: RunChange, panel: Panel, say: Voice) -> None:
         if ask.remind_at is not None and ask.remind_at <= change.now:
             asks.update(change.tx, ask, remind_at=None)
             change.record(EventType.APPROVAL_REMINDED, **about, approvers=ask.approvers)
-            cards.remind(change.tx, say, panel, ask)
+            cards.remind(change, say, panel, ask)
         if ask.escalate_at is not None and ask.escalate_at <= change.now and ask.backup is None:
             _escalate(change, panel, ask, say)
 
@@ -57,4 +57,4 @@ def _escalate(change: RunChange, panel: Panel, ask: Ask, say: Voice) -> None:
     about = lifecycle.about(approval)
     change.record(EventType.APPROVAL_ESCALATED, **about, approvers=ask.approvers, backup=group.backup)
     words = say("card_escalated", tool=approval.tool, role=group.role, backup=backup.role)
-    return cards.reply(tx, ask, f"escalated:{ask.approvers}:{change.now}", words)
+    return cards.reply(change, panel, ask, f"escalated:{ask.approvers}:{change.now}", words)

@@ -47,7 +47,16 @@ def person_for_slack_user(site: Tenant, user_id: str) -> str:
 
 
 def slack_user_of(site: Tenant, person: str) -> str | None:
-    if person.startswith(_UNLISTED):
-        return person.removeprefix(_UNLISTED)
     entry = site.people.get(person)
-    return entry.slack if entry else None
+    return entry.slack if entry else unlisted_user(person)
+
+
+def unlisted_user(person: str) -> str | None:
+    """The Slack id of someone who is known by nothing else."""
+    return person.removeprefix(_UNLISTED) if person.startswith(_UNLISTED) else None
+
+
+def slack_users_with(tx: Tx, site: Tenant, role: str) -> set[str]:
+    listed = {entry.slack for entry in site.people.values() if entry.slack and role in entry.roles}
+    groups = [group for group, roles in site.user_groups.items() if role in roles]
+    return listed | memberships.members_of(tx, groups) if groups else listed

@@ -2,6 +2,8 @@
 
 import structlog
 
+from approvals import asks
+from approvals.asks import Ask
 from approvals.reading import read_decidable
 from approvals.views import ApprovalView
 from orchestrator.loop.findings import in_brief
@@ -12,7 +14,7 @@ from sayso.ledger import runs, work
 from sayso.ledger.paging import Window
 from sayso.ledger.work import Lease, Task
 from sayso.messages import Voice, voice_of
-from sayso.people import Actor
+from sayso.people import Actor, unlisted_user
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
@@ -83,22 +85,26 @@ def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[Js
     with runtime.ledger.read(actor.tenant) as tx:
         mine = runs.page(tx, Window(_MOST_QUESTIONS), person=actor.person, status=None)
         recent = views_of(tx, actor, mine.items)
+        asked = asks.of_approvals(tx, [each.id for each in waiting.items])
     questions = [_question(say, run) for run in recent] or [say("home_no_questions")]
     return bool(waiting.items), [
         blocks.header(actor.tenant),
         blocks.mrkdwn_section(f"*{say('home_decisions')}*" if waiting.items else say("home_nothing_waits")),
-        *(blocks.mrkdwn_section(_approval(config, actor.tenant, each)) for each in waiting.items),
+        *(blocks.mrkdwn_section(_approval(config, actor, each, asked[each.id])) for each in waiting.items),
         *([blocks.plain_context(say("home_more_approvals"))] if waiting.next else []),
         blocks.mrkdwn_section("\n".join([f"*{say('home_questions')}*", *questions])),
     ]
 
 
-def _approval(config: Config, tenant: str, approval: ApprovalView) -> str:
+def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: list[Ask]) -> str:
     """No button: nobody should decide without the card, which shows the arguments."""
-    say, group = voice_of(config, tenant), config.tenants[tenant].approvers.get(approval.approvers)
-    channel = group.channel if group else None
+    say, groups = voice_of(config, reader.tenant), config.tenants[reader.tenant].approvers
+    theirs = [ask for ask in put_to if ask.approvers in groups and groups[ask.approvers].role in reader.roles]
+    channel = next((ask.channel for ask in theirs if ask.channel), None)
     where = say("home_card_in", channel=f"<#{blocks.escape(channel)}>") if channel else say("home_no_channel")
-    asked = say("card_asked_by", person=blocks.escape(approval.requester))
+    user = unlisted_user(approval.requester)
+    asker = blocks.user_mention(user) if user else blocks.escape(approval.requester)
+    asked = say("card_asked_by", person=asker)
     expires = say("card_expires", when=blocks.date(approval.expires_at.timestamp()))
     return f"`{approval.tool}` · {asked}: {_quoted(approval.question)}\n{expires} · {where}"
 

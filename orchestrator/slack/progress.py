@@ -61,7 +61,8 @@ def put_progress(tx: Tx, config: Config, run: Run) -> bool:
         rest = [*_done_so_far(say, made), blocks.actions(button)]
     text = "\n".join(lines)
     content = [*reminder_of_question(tx, say, run, address), blocks.plain_section(text), *rest]
-    fleeting = run.status is RunStatus.RUNNING
+    # A wait may last for days, and nothing else tells of it. An ending has the answer beside it.
+    fleeting = run.status is not RunStatus.WAITING
     outbox.put(tx, f"progress:{run.id}", address, body_of(text, content), run_id=run.id, progress=fleeting)
     return say("waiting_paused") in lines
 

@@ -25,6 +25,9 @@ from sayso.slack.notices import body_of, is_direct
 
 log = structlog.get_logger()
 
+# A plain message, one with a file attached, and a reply that was also sent to the channel.
+_TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
+
 
 def listen(app: App, runtime: Runtime) -> None:
     @app.event("app_mention")
@@ -57,7 +60,7 @@ def listen(app: App, runtime: Runtime) -> None:
 
 
 def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
-    if any(event.get(mark) for mark in ("subtype", "bot_id", "edited")):
+    if event.get("subtype") not in _TYPED_BY_A_PERSON or event.get("bot_id") or event.get("edited"):
         return
     if event["user"] in (bot_users := _bot_users(body, event)):
         return
@@ -66,7 +69,7 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
     direct, tenant = is_direct(channel), _tenant_for(config, sender.workspace, channel)
     place = Address(channel, thread_ts if direct else thread_ts or ts)
     if not (direct or event["type"] == "app_mention" or bot_users.intersection(typed.mentioned(text))):
-        is_reply = thread_ts and not typed.mentions_anyone(text)
+        is_reply = thread_ts and text and not typed.mentions_anyone(text)
         if not (is_reply and tenant and _has_asked(runtime, tenant, place, sender.user)):
             return
     if not (here := tenants_in(config, sender.workspace)):

@@ -42,15 +42,23 @@ _CLAIM = (
 )
 _EMPTY = scope.delete(group_members).where(_member.group_id == sa.bindparam("this_group"))
 _REMOVE = _EMPTY.where(_member.slack_user == sa.bindparam("this_user"))
-_OF_USER = (
+_TRUSTED = (
     scope.select(group_members, _member.group_id)
     .join(user_groups, (_group.tenant == _member.tenant) & (_group.id == _member.group_id))
-    .where(_member.slack_user == sa.bindparam("this_user"), _group.read_at > NOW - TRUSTED_FOR_MS)
+    .where(_group.read_at > NOW - TRUSTED_FOR_MS)
+)
+_OF_USER = _TRUSTED.where(_member.slack_user == sa.bindparam("this_user"))
+_IN_GROUPS = _TRUSTED.with_only_columns(_member.slack_user).where(
+    _member.group_id.in_(sa.bindparam("group_ids", expanding=True))
 )
 
 
 def groups_of(tx: Tx, slack_user: str) -> set[str]:
     return set(tx.run(_OF_USER, this_user=slack_user).scalars())
+
+
+def members_of(tx: Tx, group_ids: Collection[str]) -> set[str]:
+    return set(tx.run(_IN_GROUPS, group_ids=list(group_ids)).scalars())
 
 
 def states(tx: Tx, group_ids: Collection[str]) -> list[Group]:

@@ -176,3 +176,24 @@ def test_an_edit_that_points_the_precheck_elsewhere_is_read_again_before_anyone_
     edit(site, approval, order_id="404")
     assert site.finished(run)["calls"][0]["status"] == "failed"
     eventually(lambda: fresh(site, approval)["status"] == "withdrawn")
+
+
+def test_an_edit_is_no_vote_for_a_value_that_its_author_never_saw(company, slack, model):
+    site = company.slack_site(slack)
+    run, _ = park(site, model, amount=5)
+    slack.click("U02", card_in(slack), "edit")
+    slack.submit("U02", slack.views[0], {"amount": ""})
+    (defaulted,) = site.pending()
+    assert (defaulted["arguments"]["amount"], defaulted["needs"][0]["votes"]) == (100, 0)
+
+    site.change(tools={"order_part": {"fixed": {"part_id": "P-99"}}})
+    refixed = edit(site, defaulted, quantity=2).json()
+    assert (refixed["status"], refixed["arguments"]["part_id"], bought(site)) == ("pending", "P-99", [])
+
+    # The default is the value that they have now been shown.
+    assert (
+        site.decide(refixed, "edit", arguments={"order_id": "742", "quantity": 3}).json()["status"]
+        == "approved"
+    )
+    site.finished(run)
+    assert [(each["quantity"], each["amount"]) for each in bought(site)] == [(3, 100)]

@@ -215,3 +215,45 @@ def test_home_shows_what_waits_for_me_and_my_questions_in_each_of_my_tenants(com
     assert f"Respondida · {WHY}" in buyers
     assert "order" not in slack.homes["U03"].all_text
     assert "I do not know you" in slack.homes["U77"].all_text
+
+
+def test_a_question_with_a_photo_and_a_reply_also_sent_to_the_channel_are_heard(company, slack):
+    site = company.slack_site(slack)
+    typed = {"type": "message", "user": "U01", "text": WHY}
+    photo = {"subtype": "file_share", "files": [{"id": "F01"}]}
+    slack.event(typed | photo | {"channel": slack.direct_channel("U01"), "ts": slack.new_ts()})
+    reply = typed | {"channel": "C01", "thread_ts": slack.mention("U01", WHY).ts}
+    slack.event(reply | {"subtype": "thread_broadcast", "ts": slack.new_ts()})
+    slack.event(reply | photo | {"text": "", "ts": slack.new_ts()})
+    site.wait_until_idle()
+    assert ([run["input"] for run in runs_of(site)], slack.ephemerals) == ([WHY] * 3, [])
+
+
+def test_a_progress_message_that_was_deleted_does_not_come_back_to_say_done(company, slack):
+    site = company.slack_site(slack)
+    thread = slack.mention("U01", ORDER).ts
+    progress = reply_with(slack, thread, "role purchasing")
+    site.wait_until_idle()
+    del slack.history["C01", progress.ts]
+    site.decide(site.pending()[0])
+    answer = reply_with(slack, thread, "Ordered as")
+    site.wait_until_idle()
+    assert slack.messages("C01", thread) == [answer]
+    assert all("message_not_found" in each for each in slack.violations)
+    slack.violations.clear()
+
+
+def test_home_sends_a_backup_to_the_card_in_their_own_channel(company, slack):
+    slack.add_channel("C03")
+    slack.add_user("U06")
+    site = company.slack_site(
+        slack,
+        people={"director": {"slack": "U06", "roles": ["board"]}},
+        approvers={"default": {"backup": "board"}, "board": {"role": "board", "channel": "C03"}},
+    )
+    site.reaches(site.start(ORDER), "waiting")
+    site.wait_until_idle()
+    site.deployment.move_clock(13 * 3600)
+    eventually(lambda: slack.messages("C03"))
+    slack.event({"type": "app_home_opened", "user": "U06", "channel": "D06", "tab": "home"})
+    assert "Its card is in <#C03>" in eventually(lambda: slack.homes.get("U06")).all_text

@@ -85,3 +85,21 @@ def test_the_timer_refreshes_lists_and_one_that_it_cannot_refresh_lapses(company
     assert status_for("slack:U51") == 401
     assert slack.mention("U51", WHY).status == 503
     reply_with(slack, slack.mention("U01", WHY).ts, "P-17")
+
+
+def test_a_group_with_no_channel_gets_a_private_runs_card_directly_and_sees_who_asked(company, slack):
+    site = grouped_site(company, slack, approvers={"default": {"channel": None}})
+    for user in ("U03", "U60"):
+        slack.add_user(user)
+    slack.command("U50", ORDER)
+    cards = {user: direct(slack, user, "Approve order_part?") for user in ("U02", "U03", "U60")}
+    assert "slack:U50 is <@U50>" in cards["U60"].block_text
+    site.wait_until_idle()
+    site.deployment.move_clock(13 * 3600)
+    eventually(lambda: slack.messages(cards["U02"].channel, cards["U02"].ts), "a reminder")
+    slack.click("U60", cards["U60"], "approve")
+    direct(slack, "U50", "Ordered as")
+    site.wait_until_idle()
+    for card in cards.values():
+        assert (card.action_ids, "slack:U60 is <@U60>" in card.block_text) == ([], True)
+    assert slack.messages("C01") == slack.messages(slack.direct_channel("U01")) == []

@@ -40,6 +40,18 @@ def test_the_main_story_runs_over_a_socket(socket_site, slack):
         assert slack.send_raw(challenge).status == 401
 
 
+def test_an_edit_is_refused_on_its_field_and_then_approved_over_a_socket(socket_site, slack):
+    question = slack.mention("U01", "order the part for 742")
+    (card,) = eventually(lambda: slack.messages("C02"), "the card")
+    slack.click("U02", card, "edit")
+    (modal,) = slack.views
+    assert list(slack.submit("U02", modal, {"quantity": "1.5"}).json()["errors"]) == ["quantity"]
+    assert slack.submit("U02", modal, {"part_id": "P-18"}).status == 200
+    answered(slack, question, "Ordered as PO-742-P-18.")
+    assert "closed" in json.dumps(slack.submit("U02", modal, {}).json()["view"])
+    socket_site.wait_until_idle()
+
+
 def test_the_socket_comes_back_after_an_outage_a_disconnect_and_a_drop(socket_site, slack):
     slack.down = True
     socket_site.deployment.restart("web")
