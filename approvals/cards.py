@@ -23,6 +23,7 @@ from sayso.times import moment
 _MOST_NAMED = 10
 # Serialised sizes. The arguments get all that the other parts leave.
 _GROUND_ROOM = 1200
+_ROOM_FOR_GROUNDS = 3600
 _NOTE_ROOM = 500
 _STANDING_ROOM = 700
 _ROOM_FOR_THE_REST = 1000  # the arguments' title, a note on the cut, and the outbox's mark
@@ -32,8 +33,9 @@ def draw(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
     """A message's body."""
     title = say("card_title", tool=view.tool) if view.status.is_open else view.tool
     head = [blocks.header(title), blocks.plain_section(within(wording.action(say, view), _NOTE_ROOM))]
-    grounds = [layout.fitted(part, _GROUND_ROOM) for part in wording.grounds(say, view)]
-    changes = [layout.fitted(part, _GROUND_ROOM) for part in wording.state_changes(say, view)]
+    reasons, changed = wording.grounds(say, view), wording.state_changes(say, view)
+    share = min(_GROUND_ROOM, _ROOM_FOR_GROUNDS // max(len(reasons) + len(changed), 1))
+    grounds, changes = ([layout.fitted(part, share) for part in parts] for parts in (reasons, changed))
     rest = [
         *(block for each in (*grounds, *changes) for block in each.content),
         blocks.plain_context(within(wording.asked_by(say, view), _NOTE_ROOM)),

@@ -174,6 +174,8 @@ def test_a_card_and_its_modals_keep_to_slacks_limits_when_every_part_is_too_long
     long = "🔧\u202e" * 500
     arguments = {f"é{number}": "🔧" for number in range(count)}
     texts = dict.fromkeys(["id", "run_id", "call_id", "source", "planner", "approvers", "rule"], "x" * 40)
+    vote = {"approvers": "default", "verdict": "approve", "digest": "0", "door": "slack"}
+    vote |= {"asked_at": NOW, "created_at": NOW, "superseded_at": None}
     view = ApprovalView(
         **texts,
         **dict.fromkeys(["description", "question", "reason"], long),
@@ -189,10 +191,11 @@ def test_a_card_and_its_modals_keep_to_slacks_limits_when_every_part_is_too_long
         arguments=arguments,
         fixed=[],
         flags=[Remark("hook", "call", "flag", long)] * 3,
+        origins=[{"path": "part_id", "value": long, "vouched": False, "words": long}] * 20,
         state={"tool": "read", "value": long, "read_at": NOW},
         state_changes=[Difference("status", long, long)],
         needs=[Need("default", "é" * 100, "é" * 100, 0, 9)] * 3,
-        votes=[],
+        votes=[vote | {"person": f"slack:U{number:010}"} for number in range(12)],
     )
     voice = voice_of(Config(version=1, tenants={"a": {"language": language}}), "a")
     card = cards.draw(voice, "a", view)
