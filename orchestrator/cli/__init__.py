@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from memory_service.files.options import DateOrder, DecimalMark, Format, Options
 from sayso.errors import BadInput, SaysoError, SetupError
 
 
@@ -31,9 +32,11 @@ slack_app = _group("Set up the Slack app, and test it.")
 app.add_typer(slack_app, name="slack")
 tools_app = _group("Discover a source's tools, and accept changes to them.")
 app.add_typer(tools_app, name="tools")
+facts_app = _group("Look after the facts in memory.")
 app.add_typer(token_app, name="token")
 app.add_typer(approvals_app, name="approvals")
 app.add_typer(policy_app, name="policy")
+app.add_typer(facts_app, name="facts")
 
 Tenant = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
 Person = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
@@ -319,6 +322,67 @@ def check_slack() -> None:
     from orchestrator.cli import slack_check
 
     raise typer.Exit(slack_check.check(_config_path()))
+
+
+@facts_app.command("import")
+def import_facts(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="CSV or JSON Lines; - for standard input.")],
+    tenant: Tenant = None,
+    person: Annotated[str | None, typer.Option(help="Who is recorded as the writer. Needs ops.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would change.")] = False,
+    source: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
+    record: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
+    observed_at: Annotated[str | None, typer.Option(help="A date, or now, for rows with none.")] = None,
+    valid_for: Annotated[
+        str | None, typer.Option(help="Such as 90d from the observed time, for rows with no valid_until.")
+    ] = None,
+    acl: Annotated[list[str] | None, typer.Option(help="A role that may read rows that name none.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="A column to pass over.")] = None,
+    date_order: Annotated[DateOrder | None, typer.Option(help="Settles 01/02/2026.")] = None,
+    decimal: Annotated[DecimalMark | None, typer.Option(help="The decimal mark. Settles 1.234.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="For times with no zone. UTC by default.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="By default, it is detected.")] = None,
+    form: Annotated[Format | None, typer.Option("--format", help="By default, it is detected.")] = None,
+    in_parts: Annotated[
+        bool, typer.Option("--in-parts", help="Check it all, then commit a little at a time.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Import facts from a file: all of them, or none."""
+    from orchestrator.cli import facts_files
+
+    options = Options(
+        format=form,
+        source=source,
+        record=record,
+        observed_at=observed_at,
+        valid_for=facts_files.duration(valid_for),
+        acl=tuple(acl or ()),
+        ignored=tuple(ignore or ()),
+        date_order=date_order,
+        decimal=decimal,
+        zone=facts_files.zone(timezone),
+    )
+    raise typer.Exit(
+        facts_files.import_file(
+            file, tenant, person, options, encoding, dry_run=dry_run, in_parts=in_parts, as_json=as_json
+        )
+    )
+
+
+@facts_app.command("export")
+def export_facts(
+    tenant: Tenant = None,
+    person: Person = None,
+    form: Annotated[
+        Format | None, typer.Option("--format", help="By default CSV, or as the output's name says.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="A file. By default, standard output.")] = None,
+) -> None:
+    """Export the live facts that a person may read."""
+    from orchestrator.cli import facts_files
+
+    facts_files.export_file(tenant, person, form, output)
 
 
 def _config_path() -> Path:

@@ -1,0 +1,1 @@
+"""Facts in files: CSV and JSON Lines, in and out."""
