@@ -31,7 +31,15 @@ def through_pool(pool: SourcePool, config: Config) -> float:
     source = pool.get(config, "site", "clock")
     source.describe([_TOOL])
     outcome = source.call(
-        Invocation(name=_TOOL, arguments=_ARGUMENTS, person="p", run_id="r", idempotency_key="k", timeout=30)
+        Invocation(
+            name=_TOOL,
+            arguments=_ARGUMENTS,
+            person="p",
+            run_id="r",
+            is_write=False,
+            idempotency_key="k",
+            timeout=30,
+        )
     )
     elapsed = time.perf_counter() - started
     assert isinstance(outcome, Succeeded)

@@ -116,6 +116,7 @@ class Job:
                 arguments=with_idempotency_key(arguments, settings, key),
                 person=self.run.person,
                 run_id=self.run.id,
+                is_write=settings.effect != "read",
                 idempotency_key=key,
                 timeout=settings.timeout.total_seconds(),
                 on_late_outcome=ended_late if on_late or keeps_a_thread else None,

@@ -75,7 +75,10 @@ def _entry(site: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterator
         return
     if description := offer.contract.description.strip():
         yield _comment(description)
-    effect = _known_effect(site, source, offer)
+    origin = (source, offer.name)
+    known = [tool for tool, each in site.tools.items() if (each.source, site.remote_name(tool)) == origin]
+    # Pasted over what is there, a guess would take a purchase out of reach of the rules on purchases.
+    effect = site.tools[known[0]].effect if known else _known_effect(site, source, offer)
     notes = [f"Takes {listed(arguments) or 'no arguments'}."]
     hints = [
         offer.effect_hint if offer.effect_hint != effect else None,
@@ -83,8 +86,6 @@ def _entry(site: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterator
     ]
     if any(hints):
         notes.append(f"The source hints, unverified: {', '.join(hint for hint in hints if hint)}.")
-    origin = (source, offer.name)
-    known = [tool for tool, each in site.tools.items() if (each.source, site.remote_name(tool)) == origin]
     if known:
         notes.append("Already configured.")
     yield from map(_comment, notes)

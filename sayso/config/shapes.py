@@ -122,7 +122,8 @@ def _explain(error: ErrorDetails, expected: list[Any]) -> tuple[str, str]:
 
 def _split(message: str) -> tuple[str, str]:
     """A validator's own message may give the fix after its first full stop, colon or semicolon."""
-    what, *rest = re.split(r"[.:;] ", message.rstrip("."), maxsplit=1)
+    # One inside `backticks` has an odd number of them after it.
+    what, *rest = re.split(r"[.:;] (?=[^`]*(?:`[^`]*`[^`]*)*$)", message.rstrip("."), maxsplit=1)
     fix = rest[0] if rest else "correct this value"
     return what[:1].lower() + what[1:], fix[:1].upper() + fix[1:] + ("" if fix.endswith("?") else ".")
 

@@ -160,9 +160,23 @@ def _without(key: _ByDigest, names: frozenset[str]) -> Contract:
             node["properties"] = {
                 name: each for name, each in node["properties"].items() if name not in names
             }
+        if isinstance(node.get("dependentRequired"), dict):
+            _drop_dependencies(node, names)
         if isinstance(node.get("required"), list):
             node["required"] = [name for name in node["required"] if name not in names]
     return Contract(key.contract.description, parameters)
+
+
+def _drop_dependencies(node: JsonObject, fixed: frozenset[str]) -> None:
+    """A fixed argument is always there, so what it needs is simply required."""
+    needs = {
+        name: others for name, others in node.pop("dependentRequired").items() if isinstance(others, list)
+    }
+    if always := [other for name, others in needs.items() if name in fixed for other in others]:
+        node["required"] = list(dict.fromkeys([*node.get("required", ()), *always]))
+    left = {name: [each for each in others if each not in fixed] for name, others in needs.items()}
+    if left := {name: others for name, others in left.items() if others and name not in fixed}:
+        node["dependentRequired"] = left
 
 
 def _as_text(raw: Json, limits: Limits) -> str:

@@ -4,14 +4,15 @@ from sayso.config.tools import Companion, Tool
 from sayso.contracts import Contract
 from sayso.jsondata import Json, JsonObject
 from sayso.paths import EVERY, MISSING, split_path, values_at
-from sayso.policy.arguments import offered
+from sayso.policy.arguments import reading_schema, schema_of
 
 
 def arguments_for(companion: Companion, contract: Contract, read: Tool, of_write: JsonObject) -> JsonObject:
     """Raises `BadInput` if the read's schema is broken."""
     if companion.args is not None:
         return picked(of_write, companion.args)
-    declared = offered(contract, read).parameters.get("properties", {})
+    with reading_schema():
+        declared = set(schema_of(contract).names) - read.fixed.keys()
     return {name: value for name, value in of_write.items() if name in declared}
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from sayso.config.loading import load_config
 from sayso.config.problems import ConfigError
+from sayso.config.shapes import _split
 from sayso.config.textfile import MAX_FILE_BYTES
 from sayso.config.yamlfile import parse_yaml
 from tests.config.samples import SITE, edited
@@ -205,3 +206,10 @@ def test_loading_imports_no_user_code_and_nothing_heavy(write, tmp_path):
         "print({'pydantic_ai', 'mcp', 'sqlalchemy', 'genai_prices'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "set()\n"
+
+
+def test_a_validators_message_is_not_split_inside_a_quoted_key():
+    assert _split("`on: call` takes no `tool`; write `on: answer`") == (
+        "`on: call` takes no `tool`",
+        "Write `on: answer`.",
+    )

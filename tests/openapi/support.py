@@ -9,11 +9,11 @@ from tests.sources.support import call
 MESSY = Path(__file__).with_name("messy.yaml")
 
 
-def use(source, name, /, **arguments):
+def use(source, name, /, *, is_write=False, **arguments):
     """Through the gate's check of arguments, as a real call goes."""
     contract = source.describe([name])[name]
     final = finalize(arguments, contract, Tool(source="erp", effect="read"), tenant="a", person="ana")
-    return call(source, name, **final)
+    return call(source, name, is_write=is_write, **final)
 
 
 def spec_of(paths, **more):

@@ -70,6 +70,12 @@ def test_discover_says_which_source_is_missing_or_down(configure):
     assert "findAssets" in both.stdout
 
 
+def test_discover_keeps_the_effect_of_a_tool_that_is_configured(configure):
+    tools = {"buy": {"source": "plant", "name": "addPart", "effect": "purchase"}}
+    printed = sayso(configure(a={"sources": {"plant": PLANT}, "tools": tools}), "tools", "discover")
+    assert "buy: {source: plant, name: addPart, effect: purchase}" in printed.stdout
+
+
 def test_check_refuses_what_the_tools_cannot_do(configure):
     def write(**settings):
         return {"source": "plant", "name": "saveAsset", "effect": "write", **settings}

@@ -28,7 +28,8 @@ def test_every_kind_of_operation_works(source, cmms):
     assert use(source, READ, id="404") == Failed(
         'The API answered 404 Not Found: {"detail":"No such order."}'
     )
-    use(source, COMMENT, id=7, text="Hi", author="ana", tasks=[{"title": "a", "subtasks": [{"title": "b"}]}])
+    tasks = [{"title": "a", "subtasks": [{"title": "b"}]}]
+    use(source, COMMENT, is_write=True, id=7, text="Hi", author="ana", tasks=tasks)
     (comment,) = cmms.comments
     assert (comment["order"], comment["key"], comment["tasks"][0]["subtasks"][0]["title"]) == (
         7,
@@ -44,7 +45,8 @@ def test_defaults_neither_overwrite_in_a_patch_nor_make_up_a_body(source):
 
 
 def test_an_argument_cannot_turn_one_operation_into_another(source):
-    assert "another operation" in use(source, READ, id="export").message
+    for value in ("export", "%65xport"):
+        assert "another operation" in use(source, READ, id=value).message
     assert use(source, "GET /workorders/export").result == "every order"
 
 

@@ -25,8 +25,8 @@ def read(source, **options):
     return call(source, "read", id="1", **options)
 
 
-def write(source, name="write", late=lambda _: None, **options):
-    return call(source, name, id="1", late=late, **options)
+def write(source, name="write", **options):
+    return call(source, name, id="1", is_write=True, **options)
 
 
 def hang_up(handler):
@@ -96,9 +96,17 @@ def test_the_key_goes_with_writes_only_and_a_conflict_over_it_is_uncertain(conne
         reply(409, b"Idempotency key in use"),
         reply(409, b"Seen key-1"),
         reply(409, retry_after=1),
+        reply(409, b"Not gzip", content_encoding="gzip"),
     ):
         api.script(answer)
         assert isinstance(write(source), Uncertain)
+
+
+def test_a_read_by_post_never_uses_the_key_of_the_write_that_it_goes_with(source, api):
+    call(source, "write", id="1"), call(source, "write", id="1"), write(source), write(source, "read")
+    first, second, *writes = [request.headers["idempotency-key"] for request in api.requests]
+    assert len({first, second, "key-1", None}) == 4
+    assert writes == ["key-1", "key-1"]
 
 
 def test_a_connection_is_reused_and_no_cookie_or_proxy_is(source, api, monkeypatch):

@@ -6,11 +6,12 @@ import pytest
 from pydantic import BaseModel
 
 from sayso.config.model import Limits
-from sayso.config.tools import Tool
+from sayso.config.tools import Companion, Tool
 from sayso.contracts import Contract
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import canonical
 from sayso.policy.arguments import finalize, names_other_tenant, offered, read_arguments, with_idempotency_key
+from sayso.policy.companions import arguments_for
 
 
 class Line(BaseModel):
@@ -216,6 +217,19 @@ def test_a_planner_is_not_shown_fixed_arguments():
     }
     assert contract.parameters["$defs"]["c"] == COMMENT
     assert offered(copy.deepcopy(contract), tool(**FIXED)) is shown
+
+
+def test_what_a_fixed_argument_needs_is_required_and_its_name_is_not_shown():
+    needs = {"notify": ["text"], "tag": ["notify", "text"], "text": ["notify"]}
+    shown = offered(Contract("Comment.", {"dependentRequired": needs}), tool(notify=False))
+    assert shown.parameters == {"required": ["text"], "dependentRequired": {"tag": ["text"]}}
+
+
+@pytest.mark.parametrize("root", [{"$ref": "#/$defs/c"}, {"allOf": [{"$ref": "#/$defs/c"}]}])
+def test_a_lookup_gets_the_arguments_that_it_declares_at_one_remove(root):
+    contract = Contract("Find.", {**root, "$defs": {"c": COMMENT}})
+    of_write = {"text": "hi", "notify": True, "other": 1}
+    assert arguments_for(Companion(tool="find"), contract, tool(notify=False), of_write) == {"text": "hi"}
 
 
 def test_the_declared_dialect_is_honoured():

@@ -22,13 +22,14 @@ def server(name, *arguments, **env):
     return {"mcp": {"command": [sys.executable, str(SERVERS / f"{name}.py"), *arguments], "env": env}}
 
 
-def call(source, name, /, *, timeout=60, late=None, **arguments):
+def call(source, name, /, *, timeout=60, late=None, is_write=False, **arguments):
     return source.call(
         Invocation(
             name=name,
             arguments=arguments,
             person="ana",
             run_id="run-1",
+            is_write=is_write,
             idempotency_key="key-1",
             timeout=timeout,
             on_late_outcome=late,

@@ -49,7 +49,10 @@ class Invocation:
     arguments: JsonObject
     person: str
     run_id: str
+    is_write: bool
+    """By the tool's configured effect, whatever the source or an HTTP method says of it."""
     idempotency_key: str
+    """For a `lookup` or `precheck`, it is that of the write."""
     timeout: float
     on_late_outcome: Callable[[Outcome], None] | None = None
     """Called once, on a thread that may block, if an abandoned attempt ends after all."""

@@ -43,7 +43,7 @@ def outcome_of(
             return Uncertain("The API did not answer in time.", ended=False)
         return Uncertain("The connection to the API was lost after the request was sent.")
     if not response.is_success:
-        return _from_status(response, exchange.body, key)
+        return _from_status(response, exchange.body, key, is_whole=exchange.fault is None)
     if exchange.fault is not None:
         garbled = isinstance(exchange.fault, httpx2.DecodingError)
         if is_write or garbled:
@@ -54,7 +54,7 @@ def outcome_of(
     return _from_body(response, bytes(exchange.body), limits, answers_html)
 
 
-def _from_status(response: httpx2.Response, body: bytearray, key: str) -> Outcome:
+def _from_status(response: httpx2.Response, body: bytearray, key: str, *, is_whole: bool) -> Outcome:
     status = response.status_code
     start = f"The API answered {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
     if response.is_redirect:
@@ -62,7 +62,7 @@ def _from_status(response: httpx2.Response, body: bytearray, key: str) -> Outcom
     words = bytes(body[: 8 * MESSAGE_BYTES]).decode(_charset(response), "replace").strip()
     message = bounded(f"{start}: {words}" if words else f"{start}.")
     if status == httpx2.codes.CONFLICT and (
-        key in words or _SEEN_BEFORE.search(words) or "retry-after" in response.headers
+        not is_whole or key in words or _SEEN_BEFORE.search(words) or "retry-after" in response.headers
     ):
         # A 409 is also how a server says that it has, or is still working on, a request with this key.
         return Uncertain(message)

@@ -1,7 +1,7 @@
 """A method and a path of the spec, and the rule that an argument never makes it another."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote, unquote
@@ -59,7 +59,8 @@ class Route:
                 )
         pieces = enumerate(_VARIABLE.split(self.path))
         path = "".join(values[each] if at % 2 else quote(each, "/%:@!$&'()*+,;=") for at, each in pieces)
-        if any(rival.matches(unquote(path)) for rival in rivals):
+        readings = list(_decodings(path))
+        if any(rival.matches(each) for rival in rivals for each in readings):
             raise BadInput("With these arguments the path would be that of another operation.")
         return path if path.startswith("/") else f"/{path}"
 
@@ -67,6 +68,14 @@ class Route:
     def _pattern(self) -> re.Pattern[str]:
         literals = _VARIABLE.split(self.path.strip("/"))[::2]
         return re.compile("[^/]+".join(map(re.escape, literals)), re.IGNORECASE)
+
+
+def _decodings(path: str) -> Iterator[str]:
+    """As a server reads it, behind each number of proxies that decode it too."""
+    for _ in range(_MOST_DECODINGS):
+        yield (path := unquote(path))
+        if "%" not in path:
+            return
 
 
 def is_one_segment(encoded: str) -> bool:

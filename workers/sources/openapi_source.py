@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from time import monotonic
+from uuid import uuid4
 
 import httpx2
 
@@ -64,13 +65,16 @@ class OpenApiSource:
         ]
 
     def call(self, invocation: Invocation) -> Outcome:
-        deadline = monotonic() + invocation.timeout
+        deadline, is_write = monotonic() + invocation.timeout, invocation.is_write
+        # A server replays its first answer to a key. Under the write's key, a search by POST could be
+        # taken for the write, and a lookup could go on finding nothing.
+        key = invocation.idempotency_key if is_write else str(uuid4())
         try:
             if isinstance(operation := self._operation(self._spec(), invocation.name), str):
                 return Failed(operation)
             client, headers = self._connect(), self._headers()
-            if not operation.route.is_safe:
-                headers[self._declared.idempotency_header.lower()] = invocation.idempotency_key
+            if is_write or not operation.route.is_safe:
+                headers[self._declared.idempotency_header.lower()] = key
             request = build_request(operation, invocation.arguments, client.base, headers)
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
@@ -80,13 +84,11 @@ class OpenApiSource:
             return Failed("A name in the spec is not valid Unicode.")
         if monotonic() >= deadline:
             return Failed("No time was left to call the tool.", transient=True)
-        # Only for a write does anyone want a late outcome, whatever its method.
-        is_write = invocation.on_late_outcome is not None
         judge = partial(
             outcome_of,
             limits=self._limits,
             is_write=is_write,
-            key=invocation.idempotency_key,
+            key=key,
             answers_html=operation.answers_html,
         )
         return outcomes.outcome_by(
