@@ -54,11 +54,12 @@ def test_an_agent_reads_and_comments_through_each_provider(company, model, cmms,
     (tmp_path / "cmms.json").write_text(json.dumps(cmms.spec))
     source = {"openapi": str(tmp_path / "cmms.json"), "base_url": cmms.url, "headers": cmms.headers}
     fixed = {"notify": False, "author": {"from": "person"}}
+    kinds = {"id": "order", "text": "text", "tasks.*.title": "text"}
     site = company.site(
         sources={"cmms": source},
         tools={
             "order": {"source": "cmms", "name": "read_workorders__id__get", "effect": "read"},
-            "comment": {"source": "cmms", "name": COMMENT, "effect": "write", "fixed": fixed},
+            "comment": {"source": "cmms", "name": COMMENT, "effect": "write", "fixed": fixed, "args": kinds},
         },
         agents={"helper": {"tools": ["order", "comment"]}},
     )
@@ -66,7 +67,7 @@ def test_an_agent_reads_and_comments_through_each_provider(company, model, cmms,
         company.change(models={"main": model.model_config(f"{provider}:stand-in")})
         write = call("comment", {"id": 742, "text": provider, "tasks": [{"title": "Chase"}]})
         model.script(call("order", {"id": "742"}), write, write, say("Done."))
-        assert site.ask()["stop_reason"] == "accepted"
+        assert site.ask("Chase order 742")["stop_reason"] == "accepted"
         assert "742" in model.requests[-1].tool_results[0]
     assert [each["text"] for each in cmms.comments] == ["openai-chat", "openai-responses", "anthropic"]
     assert {(each["author"], each["notify"]) for each in cmms.comments} == {("supervisor", False)}
