@@ -56,7 +56,8 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
         asker, settings = find_actor(tx, site, run.person), site.tools.get(call.tool)
         if asker is None or settings is None:
             return _gone(say)
-        stored = contents.named(tx, [run.id], names)
+        if not (stored := contents.named(tx, [run.id], names)):  # erased
+            return _gone(say)
         said = remarks.of_runs(tx, [run.id])[run.id]
         pinned = pins.of_tools(
             tx, site, [call.tool, *([settings.precheck.tool] if settings.precheck else [])]

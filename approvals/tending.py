@@ -34,6 +34,8 @@ def tend_approval(runtime: Runtime, lease: Lease) -> None:
     with ledger.write(lease.tenant) as tx:
         if card:
             run, _ = runs.lock(tx, run_id)  # as everyone does before the run's outbox rows
+            if run.erased_at is not None:  # perhaps since the card was drawn
+                card = cards.draw(say, lease.tenant, views_of(tx, site, [panel])[0])
             cards.put(tx, say, run, panel, card)
         if (due_at := timers.next_due(panel)) is None:
             work.finish(tx, lease)

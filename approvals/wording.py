@@ -54,7 +54,8 @@ def action(say: Voice, view: ApprovalView) -> str:
 
 
 def arguments(say: Voice, view: ApprovalView, leaving_out: Collection[str] = ()) -> Part:
-    given = view.arguments or {}
+    if (given := view.arguments) is None:
+        return Part(view.tool, [say("erased")])
     proposed = given if view.proposed_arguments is None else view.proposed_arguments
     lines = []
     for name, value in given.items():

@@ -52,6 +52,13 @@ def open_on(tx: Tx, topics: Collection[str]) -> list[Conflict]:
     return [conflict_from(**row) for row in tx.run(scope.by_hand(sql), keys=store.listed(topics)).mappings()]
 
 
+def ids_on(tx: Tx, topics: Collection[str]) -> Sequence[str]:
+    """Open or not."""
+    sql = f"""SELECT conflicts.id FROM {store.keyed(tx.dialect, "conflicts", "topic")}
+        WHERE tenant = :scope_tenant"""
+    return tx.run(scope.by_hand(sql), keys=store.listed(topics)).scalars().all()
+
+
 def members(tx: Tx, conflict_ids: Collection[str]) -> dict[str, dict[str, int]]:
     """By conflict, the side of each fact. For one that has closed, as they last stood."""
     sql = f"""SELECT conflict_id, fact_id, side

@@ -53,6 +53,7 @@ def impose(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -
             raise NotFound(
                 f"There is no such source. There are: {', '.join(rules.memory.sources) or 'none'}."
             )
+        store.lock(tx)
         row = {"kind": kind, "name": name, "imposed_by": by, "created_at": tx.now()}
         store.insert_rows(tx, "quarantines", [row], "ON CONFLICT DO NOTHING")
         conflicts.reconcile_all(tx, rules, tx.now())

@@ -12,6 +12,7 @@ from memory_service.sweeping import pass_over_review, sweep_memory
 from orchestrator.loop.builtin_calls import run_built_in
 from orchestrator.loop.provenance import note_declaration
 from orchestrator.loop.stepping import take_step
+from orchestrator.loop.stopping import cancel_for_erasure
 from orchestrator.planners.choice import preload
 from orchestrator.slack.home import publish_home
 from orchestrator.slack.picker import forget_question
@@ -54,7 +55,7 @@ def running_worker(
         Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
         Task.BUILT_IN_CALL: partial(run_built_in, workshop, built_ins),
         Task.REVIEW_CONFLICT: partial(pass_over_review, runtime),
-        Task.SWEEP_MEMORY: partial(sweep_memory, runtime),
+        Task.SWEEP_MEMORY: partial(sweep_memory, runtime, cancel_for_erasure),
         Task.CALL: call,
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }

@@ -9,6 +9,11 @@ def moment(at: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=at)
 
 
+def instant(when: datetime) -> int:
+    """The inverse of `moment`."""
+    return (when - _EPOCH) // timedelta(milliseconds=1)
+
+
 def optional_moment(at: int | None) -> datetime | None:
     return None if at is None else moment(at)
 

@@ -34,7 +34,8 @@ def run_call(workshop: Workshop, lease: Lease) -> None:
 
 def _work_on(job: Job) -> None:
     call = job.call
-    usable = job.is_configured and job.lease.losses < _MOST_LOSSES
+    # Without arguments, its run has been erased: there is nothing to send again, or to look up by.
+    usable = job.is_configured and job.lease.losses < _MOST_LOSSES and job.arguments is not None
     if call.status in (CallStatus.CHECKING, CallStatus.QUEUED, CallStatus.HELD):
         if usable:
             _in_a_slot(job, _read_for_approvers if call.status is CallStatus.CHECKING else _start)

@@ -5,12 +5,14 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI
 
 import approvals.routes
+import memory_service.routes
 import orchestrator.api.messages
 import orchestrator.api.reference
 import orchestrator.api.runs
 import orchestrator.slack.app
 import workers.pausing
 import workers.routes
+from orchestrator.loop.stopping import cancel_for_erasure
 from sayso.ledger import schema
 from sayso.runtime import Runtime
 from sayso.web.auth import CurrentRuntime
@@ -47,11 +49,13 @@ def create_app(runtime: Runtime) -> FastAPI:
         redoc_url=None,
     )
     app.state.runtime = runtime
+    app.state.stop_run = cancel_for_erasure
     app.add_middleware(Screening, limits=lambda: runtime.config.limits)
     answer_errors_with_problems(app)
     for service in (
         orchestrator.api.runs,
         approvals.routes,
+        memory_service.routes,
         workers.routes,
         workers.pausing,
         orchestrator.api.messages,

@@ -41,6 +41,7 @@ app.add_typer(facts_app, name="facts")
 Tenant = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
 Person = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
 OneTool = Annotated[str | None, typer.Option(help="Without it, the whole tenant.")]
+WithRolesOf = Annotated[str | None, typer.Option(help="Read with their roles. By default, with none.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Digest = Annotated[
     str | None, typer.Option(help="The digest that you read. Without it, you are shown the call.")
@@ -275,6 +276,61 @@ def edit(
     approving.give_verdict(
         "edit", approval_id, tenant, person, digest, whole=arguments, changes=changes or ()
     )
+
+
+@facts_app.command("search")
+def search_facts(
+    text: Annotated[str, typer.Argument(help="Words, or a whole question.")],
+    tenant: Tenant = None,
+    person: WithRolesOf = None,
+    limit: Annotated[int, typer.Option(min=1, max=500)] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Show the live facts that bear on a text, the most relevant first."""
+    from orchestrator.cli import facts
+
+    facts.search(text, tenant, person, limit, as_json)
+
+
+@facts_app.command("history")
+def show_fact_history(
+    subject: Annotated[str, typer.Argument(metavar="SUBJECT")],
+    tenant: Tenant = None,
+    person: WithRolesOf = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show all that has been said of a subject, newest first."""
+    from orchestrator.cli import facts
+
+    facts.history(subject, tenant, person, as_json)
+
+
+@facts_app.command("erase")
+def erase_facts(
+    fact_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    subject: Annotated[str | None, typer.Option(help="Erase every fact about it.")] = None,
+    tenant: Tenant = None,
+    person: WithRolesOf = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Erase a fact or a subject, and the content of every run that saw it."""
+    from orchestrator.cli import facts
+
+    facts.erase(fact_id, subject, tenant, person, dry_run=dry_run, yes=yes)
+
+
+@facts_app.command("quarantine")
+def quarantine_facts(
+    source: Annotated[str | None, typer.Option(help="One of memory.sources.")] = None,
+    run: Annotated[str | None, typer.Option(help="A run's id.")] = None,
+    release: Annotated[bool, typer.Option("--release", help="Lift the quarantine.")] = False,
+    tenant: Tenant = None,
+) -> None:
+    """Set aside all facts from a source or a run. With neither, list what is set aside."""
+    from orchestrator.cli import facts
+
+    facts.set_quarantine(source, run, tenant, release=release)
 
 
 @policy_app.command("explain")

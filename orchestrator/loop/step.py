@@ -38,6 +38,8 @@ class Step:
         with runtime.ledger.read(lease.tenant) as tx:
             self.run = run = runs.get(tx, lease.subject)
             self.history = History.load(tx, run)
+            if contents.QUESTION not in self.history.stored:
+                raise FencedOut("The run has been erased.")
             self.paused = pauses.is_paused(tx)
             site = self.config.tenants.get(run.tenant)
             self.quotas = site.quotas if site else Quotas()

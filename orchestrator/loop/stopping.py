@@ -92,6 +92,10 @@ def cancel(runtime: Runtime, actor: Actor, run_id: str) -> None:
             stop_early(change, runtime.config, StopReason.CANCELLED, by=actor.person)
 
 
+def cancel_for_erasure(change: RunChange, config: Config) -> None:
+    stop_early(change, config, StopReason.CANCELLED)
+
+
 def _finish(
     change: RunChange, config: Config, reason: StopReason, made: Sequence[Call], text: str, **details: Json
 ) -> None:

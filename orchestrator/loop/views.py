@@ -49,6 +49,7 @@ class RunView(BaseModel):
     calls: list[CallSummary] = Field(description="What the ledger shows, whatever the answer claims.")
     created_at: datetime
     finished_at: datetime | None
+    erased_at: datetime | None = Field(description="When its content was erased, with a fact that it saw.")
 
 
 def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:
@@ -85,6 +86,7 @@ def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
                     {**vars(call), "closed_at": optional_moment(call.closed_at)} for call in made[run.id]
                 ],
                 "created_at": moment(run.created_at),
+                "erased_at": optional_moment(run.erased_at),
                 "finished_at": optional_moment(run.finished_at),
             }
         )

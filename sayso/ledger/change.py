@@ -27,6 +27,7 @@ GATE_LOCK = "gate"
 """Held while a tenant's runs judge calls by what its other runs have done."""
 ROOM_FOR_A_RUN = "room for a run"
 _PROGRESS_TICK_MS = 1000
+_ERASED_OUTCOME: dict[str, Json] = {"note": "It was done earlier. Its result has been erased since."}
 
 
 class RunChange:
@@ -49,9 +50,10 @@ class RunChange:
         self._events.append(events.chain(self.run, kind, self.now, present))
 
     def keep(self, name: str, value: Json) -> str:
-        """Store content beside the chain, and return its digest."""
+        """Store content beside the chain, and return its digest. An erased run stores none, however late."""
         content = Content.of(name, value)
-        contents.insert(self.tx, self.run.id, [content])
+        if self.run.erased_at is None:
+            contents.insert(self.tx, self.run.id, [content])
         return content.digest
 
     def make_private(self) -> None:
@@ -99,7 +101,7 @@ class RunChange:
 
     def replay(self, call: Call, leader: Call) -> None:
         """Close a call with the result of the one that it repeats."""
-        first = contents.get(self.tx, leader.run_id, contents.outcome(leader.id)) or {}
+        first = contents.get(self.tx, leader.run_id, contents.outcome(leader.id)) or _ERASED_OUTCOME
         self.close_call(
             call, CallStatus.REPLAYED, first.get("result"), note=first.get("note"), of_call=leader.id
         )

@@ -112,6 +112,10 @@ def rename(tx: Tx, run_id: str, name: str, new_name: str) -> None:
     tx.run(scope.update(contents).where(_row.run_id == run_id, _row.name == name).values(name=new_name))
 
 
+def erase(tx: Tx, run_id: str) -> None:
+    tx.run(scope.delete(contents).where(_row.run_id == run_id))
+
+
 def get(tx: Tx, run_id: str, name: str) -> Json:
     row = tx.run(_ONE, run_id=run_id, wanted=name).first()
     return json.loads(row.body) if row else None

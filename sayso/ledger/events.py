@@ -37,6 +37,7 @@ class EventType(StrEnum):
     LOOKUP = auto()
     INJECTION_FLAGGED = auto()
     STOP = auto()
+    CONTENT_ERASED = auto()
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ What a sender records here needs no lease: it is what Slack did, whoever asked f
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -127,6 +128,8 @@ _SENT = _UPDATE.where(_row.owed).values(
 )
 _FIRST_COPY = _UPDATE.where(_row.ts.is_(None), _row.id == sa.bindparam("this_id"))
 _FAILED = _UPDATE.where(_row.owed).values(failures=_row.failures + 1, turn_at=None)
+# The version goes too, as an unsalted digest of the body.
+_ERASE = scope.update(outbox).values(body=sa.case((_row.body.is_not(None), _BODY), else_=None), version="")
 _UNEDITED = _UPDATE.where(_row.owed, ~_EDITED_SINCE)
 
 
@@ -152,6 +155,15 @@ def _put(tx: Tx, key: str, address: Address, body: JsonObject, **columns: Any) -
     columns = {"lane": address.lane, "address": asdict(address), **columns}
     tx.run(_PUT, id=new_id("msg"), key=key, new_body=body, new_version=version, **columns)
     _stir(tx, key)
+
+
+def erase(tx: Tx, keys: Iterable[str], notice: JsonObject) -> None:
+    """Forget what these messages say. One that is still to be sent says the notice instead."""
+    tx.run_each(_ERASE.where(_THIS), [{"this_key": key, "new_body": notice} for key in keys])
+
+
+def erase_of_run(tx: Tx, run_id: str, notice: JsonObject) -> None:
+    tx.run(_ERASE.where(_row.run_id == run_id), new_body=notice)
 
 
 def _stir(tx: Tx, key: str) -> None:

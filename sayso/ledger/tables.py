@@ -220,6 +220,7 @@ outbox = sa.Table(
     optional("error"),
     required("created_at", sa.BigInteger),
     belongs_to_run("outbox"),
+    partial_index("outbox_by_run", "tenant", "run_id", where="run_id IS NOT NULL"),
     sa.Index("outbox_by_key", "tenant", "key", unique=True),
     partial_index("outbox_owed", "tenant", "lane", "rank", "position", where="owed"),
     partial_index("outbox_in_trouble", "tenant", "created_at", "id", where="error IS NOT NULL"),

@@ -466,6 +466,14 @@ def upgrade() -> None:
     )
     op.create_index("outbox_by_key", "outbox", ["tenant", "key"], unique=True)
     op.create_index(
+        "outbox_by_run",
+        "outbox",
+        ["tenant", "run_id"],
+        unique=False,
+        postgresql_where=sa.text("run_id IS NOT NULL"),
+        sqlite_where=sa.text("run_id IS NOT NULL"),
+    )
+    op.create_index(
         "outbox_in_trouble",
         "outbox",
         ["tenant", "created_at", "id"],

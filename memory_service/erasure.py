@@ -1,0 +1,173 @@
+"""Erases facts, and every copy that Sayso holds.
+
+It takes three steps, so that it never holds one run's lock while it waits for another's:
+
+1. The facts are marked. From that commit nobody can read them, and no run can record a use of them.
+2. Each run that they reached is stopped and erased.
+3. The facts are deleted, and SQLite's files are rewritten.
+
+The first commit also makes the rest due work, which finishes the job if this process dies.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+import structlog
+from pydantic import BaseModel, Field
+
+from memory_service import conflicts, reading, residue, store, traces
+from memory_service.access import Reader
+from memory_service.facts import Ending, Fact, Origin
+from memory_service.rules import Rules
+from memory_service.tables import facts
+from memory_service.traces import StopRun
+from memory_service.views import FactView, views_of
+from sayso.errors import NotFound
+from sayso.keys import new_id
+from sayso.ledger import outbox, scope, work
+from sayso.ledger.scope import Tx
+from sayso.ledger.work import Task
+from sayso.messages import voice_of
+from sayso.runtime import Runtime
+from sayso.slack.notices import body_of
+
+log = structlog.get_logger()
+
+Choice = Callable[[Tx, Rules], Sequence[Fact]]
+"""Picks the facts to erase."""
+
+AT_ONCE = 2000
+TAKE_OVER_AFTER_MS = 60_000
+_MOST_SHOWN = 100
+_MARKED = scope.select(facts, facts.c.id).where(sa.text("ending = 'erasing'")).limit(AT_ONCE)
+_LOCK = (
+    scope.select(facts, facts.c.id)
+    .where(facts.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .with_for_update()
+)
+
+
+class Erasure(BaseModel):
+    dry_run: bool
+    facts: int = Field(
+        default=0, description="With earlier versions, and with those that the caller may not read."
+    )
+    conflicts: int = 0
+    runs: list[str] = Field(default=[], description="Those that lose all of their content.")
+    cancelled_runs: list[str] = Field(default=[], description="Those of them that had not finished.")
+    shown: list[FactView] = Field(
+        default=[], description="In a dry run: up to 100 facts that the caller may read."
+    )
+
+
+def of_fact(fact_id: str) -> Choice:
+    """With its source's earlier versions, and that source's or any agent's repeats of its value."""
+
+    def choose(tx: Tx, rules: Rules) -> list[Fact]:
+        if not (found := store.select(tx, "id", [fact_id], "TRUE")):
+            raise NotFound("There is no such fact.")
+        fact = found[0]
+
+        def goes_too(other: Fact) -> bool:
+            if other.system != fact.system:
+                return other.origin is Origin.PROPOSED and rules.agree(other, fact)
+            is_earlier = other.ending is not None and other.observed_at <= fact.observed_at
+            return rules.agree(other, fact) or (is_earlier and not rules.is_many_valued(fact))
+
+        return list(filter(goes_too, store.select(tx, "topic", [fact.topic], "TRUE")))
+
+    return choose
+
+
+def of_subject(subject: str) -> Choice:
+    def choose(tx: Tx, _rules: Rules) -> list[Fact]:
+        rows = tx.run(scope.select(facts).where(reading.about(tx.tenant, subject)))
+        return [store.fact_from(**row) for row in rows.mappings()]
+
+    return choose
+
+
+@dataclass(frozen=True)
+class Eraser:
+    runtime: Runtime
+    tenant: str
+    stop_run: StopRun
+
+    def preview(self, choose: Choice, reader: Reader) -> Erasure:
+        with self.runtime.ledger.read(self.tenant) as tx:
+            chosen = choose(tx, reader.rules)
+            readable = [
+                each for each in chosen if reader.may_read(each) and each.ending is not Ending.ERASING
+            ]
+            shown = views_of(tx, reader, readable[:_MOST_SHOWN])
+            holding, users = _conflicts_holding(tx, chosen), traces.users_of(tx, [each.id for each in chosen])
+        reached = [run for run in traces.reached_from(self.runtime, self.tenant, users) if not run.erased_at]
+        return Erasure(
+            dry_run=True,
+            facts=len(chosen),
+            conflicts=len(holding),
+            runs=[run.id for run in reached],
+            cancelled_runs=[run.id for run in reached if not run.finished],
+            shown=shown,
+        )
+
+    def erase(self, *choices: Choice, by: str) -> Erasure:
+        """Each choice is marked in a transaction of its own."""
+        erasure_id, report = new_id("erasure"), Erasure(dry_run=False)
+        for choose in choices:
+            self._mark(choose, erasure_id, report, by)
+        if report.facts and self.finish(report):
+            with self.runtime.ledger.write(self.tenant) as tx:
+                work.remove(tx, Task.SWEEP_MEMORY, erasure_id)
+        return report
+
+    def _mark(self, choose: Choice, erasure_id: str, report: Erasure, by: str) -> None:
+        """`erasure_id` is the subject of the `Task.SWEEP_MEMORY` that would take over."""
+        config = self.runtime.config
+        rules, notice = Rules.of(config, self.tenant), body_of(voice_of(config, self.tenant)("erased"))
+        with self.runtime.ledger.write(self.tenant) as tx:
+            store.lock(tx)
+            chosen, edits = choose(tx, rules), store.Edits(tx, tx.now())
+            ids, topics = [fact.id for fact in chosen], {fact.topic for fact in chosen}
+            for start in range(0, len(ids), AT_ONCE):
+                tx.run(_LOCK, ids=ids[start : start + AT_ONCE])  # waits for any run that is recording a use
+            for fact in chosen:
+                edits.end(fact, Ending.ERASING)
+            edits.store()
+            # Any review of these topics may have shown the value, even one that the fact has since left.
+            reviews, holding = conflicts.ids_on(tx, topics), _conflicts_holding(tx, chosen)
+            outbox.erase(tx, map(conflicts.review_key, reviews), notice)
+            store.delete_rows(tx, "conflicts", "id", holding)
+            conflicts.announce(tx, reviews)
+            conflicts.reconcile(tx, rules, topics, edits.now)
+            if chosen:
+                work.schedule(tx, Task.SWEEP_MEMORY, erasure_id, at=edits.now + TAKE_OVER_AFTER_MS)
+        if chosen:
+            log.warning("erasing facts", tenant=self.tenant, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
+        report.facts += len(ids)
+        report.conflicts += len(holding)
+
+    def finish(self, report: Erasure | None = None) -> bool:
+        """Steps 2 and 3, for all that is marked. Return False if it has to be done again."""
+        ledger = self.runtime.ledger
+        while True:
+            with ledger.read(self.tenant) as tx:
+                marked = tx.run(_MARKED).scalars().all()
+                users = traces.users_of(tx, marked)
+            if not marked:
+                return residue.purge(ledger.engine)
+            for run in traces.reached_from(self.runtime, self.tenant, users):
+                if run.erased_at is None:
+                    traces.erase_run(self.runtime, self.tenant, run.id, self.stop_run)
+                    if report:
+                        report.runs.append(run.id)
+                        report.cancelled_runs += [] if run.finished else [run.id]
+            with ledger.write(self.tenant) as tx:
+                store.delete_rows(tx, "facts", "id", marked)
+
+
+def _conflicts_holding(tx: Tx, chosen: Sequence[Fact]) -> set[str]:
+    sql = f"""SELECT conflict_id FROM {store.keyed(tx.dialect, "conflict_facts", "fact_id")}
+        WHERE tenant = :scope_tenant"""
+    return set(tx.run(scope.by_hand(sql), keys=store.listed(fact.id for fact in chosen)).scalars())

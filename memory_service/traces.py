@@ -1,0 +1,80 @@
+"""Follows a fact into the runs that hold it, and erases their content.
+
+A model's history cannot be edited, and may paraphrase. So all of a run's content goes, and with it
+that of the runs which were given its answer or one of its results.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+
+import sqlalchemy as sa
+
+from memory_service import store
+from sayso.config.model import Config
+from sayso.ledger import calls, contents, outbox, runs, scope, tables
+from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.events import EventType
+from sayso.ledger.runs import Run
+from sayso.ledger.scope import Tx
+from sayso.messages import voice_of
+from sayso.runtime import Runtime
+from sayso.slack.notices import body_of
+from sayso.states import CallStatus
+
+StopRun = Callable[[RunChange, Config], None]
+"""Cancels an unfinished run. The orchestrator supplies it."""
+
+# A run's `erased_at` is read before its commit, so a question just after it may still have seen the answer.
+_COMMIT_MS = 2000
+_run, _call = tables.runs.c, tables.calls.c
+_LATER_IN_THREAD = scope.select(tables.runs, _run.id).where(
+    _run.thread == sa.bindparam("in_thread"),
+    _run.created_at.between(sa.bindparam("since"), sa.bindparam("until")),
+    _run.planner_kind != "workflow",
+)
+_REPLAYING = scope.select(tables.calls, _call.run_id).where(
+    _call.leader_id.in_(sa.bindparam("call_ids", expanding=True)), _call.status == CallStatus.REPLAYED
+)
+
+
+def users_of(tx: Tx, fact_ids: Collection[str]) -> set[str]:
+    sql = f"""SELECT fact_uses.id FROM {store.keyed(tx.dialect, "fact_uses", "fact_id")}
+        WHERE tenant = :scope_tenant"""
+    return set(tx.run(scope.by_hand(sql), keys=store.listed(fact_ids)).scalars())
+
+
+def reached_from(runtime: Runtime, tenant: str, run_ids: Collection[str]) -> Iterator[Run]:
+    """These runs and their heirs. A run's heirs are looked up only after the caller has dealt with it."""
+    pending, seen = sorted(run_ids, reverse=True), set(run_ids)
+    while pending:
+        with runtime.ledger.read(tenant) as tx:
+            run = runs.get(tx, pending.pop())
+        yield run
+        with runtime.ledger.read(tenant) as tx:
+            heirs = _heirs(tx, runs.get(tx, run.id)) - seen
+        pending += heirs
+        seen |= heirs
+
+
+def erase_run(runtime: Runtime, tenant: str, run_id: str, stop_run: StopRun) -> None:
+    """It stops in the same commit, so no step or result that is on its way can bring the value back."""
+    config = runtime.config
+    with runtime.ledger.write(tenant) as tx, changing_run(tx, run_id) as change:
+        if change.run.erased_at is not None:
+            return
+        if not change.run.finished:
+            stop_run(change, config)
+        change.run.erased_at = tx.now()
+        change.record(EventType.CONTENT_ERASED)
+        contents.erase(tx, run_id)
+        outbox.erase_of_run(tx, run_id, body_of(voice_of(config, tenant)("erased")))
+
+
+def _heirs(tx: Tx, run: Run) -> set[str]:
+    writes = [call.id for call in calls.of_runs(tx, [run.id]) if call.write_key]
+    heirs = set(tx.run(_REPLAYING, call_ids=writes).scalars()) if writes else set()
+    if run.thread is not None:
+        until = (run.erased_at or tx.now()) + _COMMIT_MS
+        heirs.update(
+            tx.run(_LATER_IN_THREAD, in_thread=run.thread, since=run.created_at, until=until).scalars()
+        )
+    return heirs
