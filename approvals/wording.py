@@ -14,7 +14,7 @@ from approvals.views import ApprovalView
 from sayso.differences import differences
 from sayso.jsondata import Json, spelled
 from sayso.messages import Voice
-from sayso.slack.blocks import visible
+from sayso.slack.blocks import CUT_MARK, visible
 from sayso.states import CallStatus
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.*-]+")
@@ -85,7 +85,7 @@ def grounds(say: Voice, view: ApprovalView) -> list[Part]:
         parts.append(Part(say("card_state", tool=state.tool, when=utc(state.read_at)), lines))
     if view.origins:
         traced = [
-            f"{name_of(each.path)}: {quoted(each.value[:_LONGEST_TARGET])} {one_line(each.words)}"
+            f"{name_of(each.path)}: {quoted(_shortened(each.value))} {one_line(each.words)}"
             for each in view.origins[:_MOST_ORIGINS]
         ]
         parts.append(Part(say("card_origins"), traced))
@@ -143,6 +143,10 @@ def outcome(say: Voice, view: ApprovalView) -> str:
     if view.status is ApprovalStatus.WITHDRAWN and view.call_status is not CallStatus.CANCELLED:
         return say("card_unchecked")
     return say(f"card_{view.status}", person=view.decided_by)
+
+
+def _shortened(target: str) -> str:
+    return target if len(target) <= _LONGEST_TARGET else target[:_LONGEST_TARGET] + CUT_MARK
 
 
 def _fate(view: ApprovalView) -> str:

@@ -33,7 +33,12 @@ def serve(host: str, port: int) -> None:
                 expand(secret)
         server = uvicorn.Server(
             uvicorn.Config(
-                create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=10
+                create_app(runtime),
+                log_config=None,
+                access_log=False,
+                timeout_graceful_shutdown=10,
+                # Longer than clients and proxies keep a connection, or it may close under their next request.
+                timeout_keep_alive=75,
             )
         )
         # Uvicorn raises the signal again as it returns, which by default would end us before workers drain.

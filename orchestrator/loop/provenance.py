@@ -102,10 +102,10 @@ class Tracer:
     def keep_origins(self, change: RunChange, outcomes: Sequence[Candidate | Verdict]) -> None:
         """For the approvers of this step's calls: where each target came from, the doubtful first."""
         traces = {at: each.trace for at, each in enumerate(outcomes) if isinstance(each, Candidate)}
-        if not change.run.waiting_calls or not any(each.origins for each in traces.values()):
+        if not any(each.origins for each in traces.values()):
             return
         for call in calls.of_runs(change.tx, [self._run.id]):
-            if call.step == change.run.steps and call.status is CallStatus.PENDING:
+            if call.step == change.run.steps and call.verdict == "ask":
                 origins = sorted(traces[call.position].origins, key=lambda origin: origin.vouched)
                 shown = [
                     {**asdict(each), "seen_in": self._sightings(each)} for each in origins[:_MOST_ORIGINS]

@@ -166,3 +166,10 @@ def test_with_nobody_to_ask_a_doubted_call_is_denied(exposed, model):
     site.change(approvers=None)
     model.script(HISTORY, note("999"), say("Done."))
     assert site.ask()["calls"][-1]["status"] == "denied"
+
+
+def test_an_ask_that_waits_for_its_precheck_still_says_where_its_targets_came_from(company):
+    site = company.site(tools={"order_part": {"precheck": "read_order"}})
+    site.start("Order the part for 742")
+    words = {each["path"]: each["words"] for each in site.pending()[0]["origins"]}
+    assert words["order_id"] == "was typed by the asker"
