@@ -361,6 +361,31 @@ def check_policy_cases(file: Annotated[Path, typer.Argument(metavar="FILE")]) ->
     raise typer.Exit(policy_test.run_cases(file))
 
 
+@policy_app.command("replay")
+def replay_policy(
+    candidate: Annotated[Path, typer.Argument(metavar="CANDIDATE", help="A whole configuration file.")],
+    tenant: Tenant = None,
+    since: Annotated[str, typer.Option(help="How far back to look.")] = "30d",
+    as_json: AsJson = False,
+) -> None:
+    """Show each past verdict that another configuration would change. Nothing is written."""
+    from orchestrator.cli import policy_replay
+
+    policy_replay.show_changes(candidate, tenant, since, as_json)
+
+
+@policy_app.command("suggest")
+def suggest_policy(
+    tenant: Tenant = None,
+    since: Annotated[str, typer.Option(help="How far back to look.")] = "30d",
+    min_sample: Annotated[int, typer.Option(min=1, help="The fewest approvals behind a rule.")] = 20,
+) -> None:
+    """Print a diff with allow rules for asks that were always approved. The file is not changed."""
+    from orchestrator.cli import policy_suggest
+
+    policy_suggest.suggest(tenant, since, min_sample)
+
+
 @slack_app.command("manifest")
 def print_slack_manifest(
     socket_mode: Annotated[bool, typer.Option("--socket-mode", help="Sayso connects out to Slack.")] = False,
