@@ -87,9 +87,8 @@ def test_replay_judges_what_was_proposed_by_the_totals_of_its_moment(company):
     assert changes(looser) == [(600, "ask", "allow"), (900, "ask", "deny"), (200, "ask", "allow")]
     assert (looser["summary"]["asks_saved"], looser["summary"]["newly_refused"]) == (2, 1)
 
-    site.deployment.sql(
-        "DELETE FROM contents WHERE tenant = :t AND body LIKE '%\"amount\":200%'", t=site.name
-    )
+    erase = "DELETE FROM contents WHERE tenant = :tenant AND name = :name"
+    site.deployment.sql(erase, tenant=site.name, name=f"arguments:{looser['changes'][2]['call']}")
     assert replayed(site, "--json")["summary"]["erased"] == 1
     # The edited 150 and the erased 200 still count, though both came before the period.
     assert changes(replayed(site, "--json", "--since", "1h", rules=[PERMIT, limit(400, "ask")])) == []
@@ -99,8 +98,12 @@ def test_replay_judges_what_was_proposed_by_the_totals_of_its_moment(company):
     assert not {"\x9b", "\u202e"} & set(text)
 
 
-@pytest.mark.parametrize("rules", [[], [PERMIT, LARGE]], ids=["default", "ask rule"])
-def test_a_suggestion_applies_and_allows_the_next_such_call_but_no_larger_one(company, rules):
+@pytest.mark.parametrize(
+    ("deployment", "rules", "line_end", "program"),
+    [("embedded", [], "\r\n", ["git", "apply"]), ("distributed", [PERMIT, LARGE], "\n", ["patch", "-p1"])],
+    indirect=["deployment"],
+)
+def test_a_suggestion_allows_the_next_such_call_but_no_larger_one(company, rules, line_end, program):
     usual = [trade(amount, order=str(amount)) for amount in (110, 120, 130, 140, 150, 160)]
     agents = {"usual": script(usual), "big": script(trade(900))}
     agents["next"] = script([trade(160), trade(161), trade(160, "P-18")])
@@ -108,7 +111,7 @@ def test_a_suggestion_applies_and_allows_the_next_such_call_but_no_larger_one(co
     written = io.StringIO()
     YAML().dump(whole(site), written)
     text = "# Ours.\n" + written.getvalue().replace("gt: 100", "gt: 100  # agreed in May")
-    site.deployment.configure(text)
+    site.deployment.configure(text.replace("\n", line_end))
     decided(site, "usual")
     decided(site, "big", "reject")
 
@@ -116,7 +119,7 @@ def test_a_suggestion_applies_and_allows_the_next_such_call_but_no_larger_one(co
     assert "6 approved unedited. It would have saved 6 asks" in done.stderr
     assert 'no bound on "order_id"' in done.stderr
     assert path.read_text() == text
-    subprocess.run(["git", "apply"], input=done.stdout, text=True, cwd=path.parent, check=True)
+    subprocess.run(program, input=done.stdout_bytes, cwd=path.parent, check=True)
     assert path.read_text().count("#") == text.count("#")
     run = site.start(agent="next")
     assert statuses(site.reaches(run, "waiting")) == ["succeeded", "pending", "pending"]
