@@ -14,6 +14,7 @@ from memory_service import access, store
 from memory_service.access import Reader
 from memory_service.facts import Ending, Fact
 from memory_service.rules import Rules
+from sayso.config.model import Person, Tenant
 from sayso.keys import new_id
 from sayso.ledger import scope, work
 from sayso.ledger.scope import Tx
@@ -40,6 +41,15 @@ class Conflict:
 
 def review_key(conflict_id: str) -> str:
     return f"review:{conflict_id}"
+
+
+def direct_review_keys(site: Tenant, conflict_id: str) -> dict[str, Person]:
+    """The outbox key of each steward's own copy of a review."""
+    return {
+        f"{review_key(conflict_id)}:{person.slack}": person
+        for person in site.people.values()
+        if person.slack and site.memory.stewards.role in person.roles
+    }
 
 
 def conflict_from(**row: Any) -> Conflict:

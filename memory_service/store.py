@@ -38,6 +38,11 @@ def lock(tx: Tx) -> None:
     use_indexes(tx)
 
 
+def try_lock(tx: Tx) -> bool:
+    """For a worker, which has better things to do than wait for an import."""
+    return tx.try_lock("memory")
+
+
 def keyed(dialect: str, table: str, column: str) -> str:
     """The rows whose column is in the JSON list `:keys`, each found by index. Add the tenant's condition."""
     wanted = access.each(dialect, ":keys", "wanted")

@@ -51,9 +51,3 @@ def _still_due(ids: Sequence[str], tx: Tx, rules: Rules) -> list[Fact]:
 def _times(tx: Tx, rules: Rules) -> dict[str, int | None]:
     now, retention = tx.now(), rules.memory.retention
     return {"now": now, "ended_by": now - milliseconds(retention) if retention else None}
-
-
-def pass_over_review(runtime: Runtime, lease: Lease) -> None:
-    """Stewards read their reviews over the API, so nothing is owed."""
-    with runtime.ledger.write(lease.tenant) as tx:
-        work.finish(tx, lease)

@@ -8,16 +8,20 @@ from functools import partial
 from filelock import FileLock, Timeout
 
 from approvals.tending import tend_approval
-from memory_service.sweeping import pass_over_review, sweep_memory
-from orchestrator.loop.builtin_calls import run_built_in
+from memory_service.sweeping import sweep_memory
+from orchestrator.loop.builtin_calls import BuiltInHandler, run_built_in
 from orchestrator.loop.provenance import note_declaration
 from orchestrator.loop.stepping import take_step
 from orchestrator.loop.stopping import cancel_for_erasure
+from orchestrator.memory.learning import learn_from_call
+from orchestrator.memory.proposing import remember
+from orchestrator.memory.recalling import search_memory
 from orchestrator.planners.choice import preload
 from orchestrator.slack.home import publish_home
 from orchestrator.slack.picker import forget_question
 from orchestrator.slack.progress import show_progress
-from sayso.config.builtins import DECLARE_EFFECTS
+from orchestrator.slack.reviews import post_review
+from sayso.config.builtins import DECLARE_EFFECTS, REMEMBER, SEARCH_MEMORY
 from sayso.ledger.work import Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases
@@ -44,7 +48,11 @@ def running_worker(
     broker, pool = Broker(runtime.settings.broker_url), SourcePool()
     leases, workshop = Leases(runtime), Workshop(runtime, pool, Slots(runtime.ledger))
     call = partial(run_call, workshop)
-    built_ins = {DECLARE_EFFECTS: note_declaration}
+    built_ins: dict[str, BuiltInHandler] = {
+        DECLARE_EFFECTS: note_declaration,
+        SEARCH_MEMORY: search_memory,
+        REMEMBER: remember,
+    }
     handlers: dict[Task, Handler] = {
         Task.STEP: partial(take_step, runtime, partial(leases.perform, handler=call)),
         Task.TEND_APPROVAL: partial(tend_approval, runtime),
@@ -54,8 +62,9 @@ def running_worker(
         Task.FORGET_QUESTION: partial(forget_question, runtime),
         Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
         Task.BUILT_IN_CALL: partial(run_built_in, workshop, built_ins),
-        Task.REVIEW_CONFLICT: partial(pass_over_review, runtime),
         Task.SWEEP_MEMORY: partial(sweep_memory, runtime, cancel_for_erasure),
+        Task.REVIEW_CONFLICT: partial(post_review, runtime),
+        Task.LEARN: partial(learn_from_call, runtime),
         Task.CALL: call,
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }

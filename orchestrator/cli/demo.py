@@ -15,6 +15,7 @@ from orchestrator.cli.asking import ask_and_follow
 from orchestrator.cli.progress import show_answer
 from orchestrator.cli.session import choose_actor, open_runtime
 from orchestrator.cli.terminal import is_interactive, remark, show
+from orchestrator.demo.facts import seed_memory
 from orchestrator.demo.site import write_site
 from orchestrator.hosting import work_gets_done
 from orchestrator.loop.intake import NoRoute
@@ -27,6 +28,7 @@ from sayso.settings import Settings
 from sayso.states import StopReason
 
 _FIRST_QUESTION = "Why is work order 742 still open?"
+_SECOND_QUESTION = "What do we know about pump-19?"
 _SUGGESTIONS = """Ask your own, or press Enter to leave. For example:
   Order the part for 742
   Por que a ordem de serviço 742 continua aberta?
@@ -46,6 +48,9 @@ def run_demo(model: str | None, tenant: str) -> int:
             show(f"You are a maintenance supervisor at {tenant}, with a sample ERP behind MCP.\n")
             show(f"> {_FIRST_QUESTION}", bold=True)
             accepted = _answer(runtime, supervisor, buyer, _FIRST_QUESTION)
+            seed_memory(runtime, tenant)  # only now, so that the first answer does not wait for it
+            show(f"\n> {_SECOND_QUESTION}", bold=True)
+            accepted &= _answer(runtime, supervisor, buyer, _SECOND_QUESTION)
             if not is_interactive():
                 return 0 if accepted else 1
             with suppress(ImportError):

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from orchestrator.cli.terminal import clipped, remark, show, wrapped
 from orchestrator.loop.findings import in_brief
 from orchestrator.loop.views import RunView, view_of
+from orchestrator.memory.shown import disputes_in_words, sources_in_words
 from sayso.config.tools import BUILT_IN_SOURCE
 from sayso.ledger import contents, events
 from sayso.ledger.events import Event, EventType
 from sayso.ledger.scope import Tx
+from sayso.messages import voice_in
 from sayso.people import Actor
 from sayso.runtime import Runtime
 
@@ -44,6 +46,9 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
 
 def show_answer(run: RunView) -> None:
     show(wrapped(run.answer or ""))
+    say = voice_in("en")
+    for dispute in disputes_in_words(say, run.facts):
+        show(wrapped(dispute), bold=True)
     for flag in run.flags:
         remark(wrapped(f"Hook {flag.hook} on the {flag.on} ({flag.decision}): {flag.reason}"))
     done = [call for call in run.calls if call.status.has_result and call.source != BUILT_IN_SOURCE]
@@ -54,6 +59,8 @@ def show_answer(run: RunView) -> None:
         if named:
             listed = ", ".join(f"{name} ({at:%H:%M:%S} UTC)" for name, at in named.items())
             remark(wrapped(f"{label}: {listed}"), dim=True)
+    if run.facts:
+        remark(wrapped(sources_in_words(say, run.facts)), dim=True)
 
 
 def _line(tx: Tx, run_id: str, event: Event) -> str | None:
@@ -82,4 +89,16 @@ def _line(tx: Tx, run_id: str, event: Event) -> str | None:
             return f"    {data['tool']} may have taken effect; an operator must resolve {data['call']}"
         case EventType.STOP:
             return f"  {data['reason']} after {data['steps']} step{'' if data['steps'] == 1 else 's'}"
+    return _memory_line(event)
+
+
+def _memory_line(event: Event) -> str | None:
+    data = event.data
+    match event.type:
+        case EventType.MEMORY_RETRIEVED if data["count"]:
+            return f"    memory: {data['count']} recalled, {data['disputed']} of them disputed"
+        case EventType.MEMORY_REJECTED if data["reason"] == "expired":
+            return "    memory: a fact has expired, and was left out"
+        case EventType.MEMORY_REJECTED:
+            return clipped(f"    memory: a fact was refused. {data['cause']}")
     return None

@@ -61,3 +61,13 @@ def open_orders(run: sayso.Run) -> str:
     orders = run.call("list_orders", status="open")
     lines = [say("order line", order, priority=say(order["priority"])) for order in orders]
     return "\n".join([say("open orders", count=len(orders)), *lines])
+
+
+def what_is_known(run: sayso.Run, topic: str) -> str:
+    say = speaker(run.input)
+    found = run.call("search_memory", query=topic)
+    # Disputed facts are left to Sayso, which tells the asker of them whatever an answer says.
+    lines = [say("fact line", fact) for fact in found["facts"] if not fact["disputed"]]
+    if found["expired"]:
+        lines.append(say("expired facts", count=found["expired"]))
+    return "\n".join(lines) or say("nothing settled")

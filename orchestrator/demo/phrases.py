@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-_PORTUGUESE = re.compile(r"\b(por ?qu[eê]|ordem|ordens|pe[çc]as?|abert[ao]s?|compr[ae]r?|ped[ei]r?)\b", re.I)
+_PORTUGUESE = re.compile(
+    r"\b(por ?qu[eê]|ordem|ordens|pe[çc]as?|abert[ao]s?|compr[ae]r?|ped[ei]r?|sabemos)\b", re.I
+)
 
 _PHRASES = {
     "no order": ("The ERP has no work order {order_id}.", "O ERP não tem a ordem de serviço {order_id}."),
@@ -78,6 +80,15 @@ _PHRASES = {
         "- {order_id}, {asset}, {priority} priority: {title}",
         "- {order_id}, {asset}, prioridade {priority}: {title}",
     ),
+    "fact line": (
+        "{subject} has the {attribute} {value} ({source}, {confidence}, {age} old).",
+        "{subject} tem {attribute}: {value} (fonte: {source}).",
+    ),
+    "expired facts": (
+        "Facts left out because they have expired: {count}.",
+        "Fatos deixados de fora porque venceram: {count}.",
+    ),
+    "nothing settled": ("I know nothing settled about that.", "Não sei nada de certo sobre isso."),
     "high": ("high", "alta"),
     "medium": ("medium", "média"),
     "low": ("low", "baixa"),

@@ -27,6 +27,9 @@ templates:
     approvers:
       default: {role: purchasing}
 
+    memory:
+      sources: {asset-register: authoritative, site-survey: authoritative}
+
     workflows:
       why-open:
         python: flows.py:why_open
@@ -80,6 +83,17 @@ templates:
           - Which work orders are open?
           - Quais ordens de serviço estão abertas?
         tools: [list_orders]
+        budget: {max_steps: 3, deadline: 1m}
+
+      what-is-known:
+        python: flows.py:what_is_known
+        match:
+          - '\bwhat\s+do\s+(?:we|you)\s+(?:know|remember)\s+about\s+(?P<topic>[^?]{1,200})'
+          - '\bo\s+que\s+sabemos\s+(?:sobre|d[aeo])\s+(?P<topic>[^?]{1,200})'
+        examples:
+          - What do we know about pump-19?
+          - O que sabemos sobre pump-19?
+        tools: [search_memory]
         budget: {max_steps: 3, deadline: 1m}
 
 tenants:

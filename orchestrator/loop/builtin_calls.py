@@ -6,9 +6,10 @@ never unknown. It needs no credentials, and so runs on the steps queue.
 
 from collections.abc import Callable, Mapping
 
+from memory_service.uses import FactErased
 from sayso.config.builtins import BUILT_INS
 from sayso.contracts import Contract
-from sayso.errors import ToolError
+from sayso.errors import SaysoError, ToolError
 from sayso.jsondata import Json
 from sayso.ledger import work
 from sayso.ledger.change import RunChange
@@ -20,10 +21,15 @@ from workers.clearance import objection
 from workers.job import Job, Overtaken, Workshop
 from workers.turns import take_turn
 
-Handler = Callable[[Job, RunChange, Actor], Json]
+BuiltInHandler = Callable[[Job, RunChange, Actor], Json]
 """Returns the result, or raises `ToolError` before it has changed anything. Its events stay either way."""
 
 _MOST_LOSSES = 5
+_NOT_NOW_SECONDS = 0.1
+
+
+class NotNow(SaysoError):
+    """Raised by a handler that would have to wait. Its commit is undone, and it is soon called again."""
 
 
 class _BuiltInJob(Job):
@@ -31,15 +37,15 @@ class _BuiltInJob(Job):
         return BUILT_INS[tool].contract
 
 
-def run_built_in(workshop: Workshop, handlers: Mapping[str, Handler], lease: Lease) -> None:
+def run_built_in(workshop: Workshop, handlers: Mapping[str, BuiltInHandler], lease: Lease) -> None:
     try:
         _work_on(_BuiltInJob(workshop, lease), handlers)
-    except Overtaken:
+    except (Overtaken, NotNow, FactErased):
         with workshop.runtime.ledger.write(lease.tenant) as tx:
-            work.defer(tx, lease, 0)
+            work.defer(tx, lease, _NOT_NOW_SECONDS)
 
 
-def _work_on(job: Job, handlers: Mapping[str, Handler]) -> None:
+def _work_on(job: Job, handlers: Mapping[str, BuiltInHandler]) -> None:
     call = job.call
     if call.status not in (CallStatus.QUEUED, CallStatus.HELD):
         with job.concluding():

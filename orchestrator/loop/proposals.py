@@ -114,6 +114,7 @@ def _as_call(
         closed_at=None if verdict.leader or verdict.status.is_open else change.now,
         source=settings.source if settings else None,
         effect=settings.effect if settings else None,
+        has_facts=bool(settings and settings.facts),
         verdict=ruling.decision if ruling else None,
         rule=ruling.rule if ruling else None,
         approvers=ruling.approvers if ruling else None,

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from orchestrator.loop.acting import stop
 from orchestrator.loop.step import Step
 from orchestrator.loop.stopping import stop_early
+from orchestrator.memory.learning import learn, unlearned
+from orchestrator.memory.recalling import RECALLED, recall_into_context
 from orchestrator.planners.base import Stop
 from sayso.errors import FencedOut
 from sayso.ledger import pauses, pins, remarks, runs, work
@@ -39,6 +41,8 @@ def ready_asker(step: Step) -> Actor | None:
         _screen_question(step, step.asker)
     elif unchecked := [tool for tool in step.tools if _needs_describing(step, tool)]:
         _await_contracts(step, unchecked)
+    elif step.site.memory.sources and (_recalls_first(step, step.asker) or _learns_first(step)):
+        return None
     else:
         return step.asker
     return None
@@ -97,6 +101,25 @@ def _screen_question(step: Step, asker: Actor) -> None:
         remarks.keep(change, remarks.ON_QUESTION, said)
         if denial := remarks.first(said, "deny"):
             stop_early(change, step.config, StopReason.TOO_MANY_DENIALS, denial.reason)
+
+
+def _recalls_first(step: Step, asker: Actor) -> bool:
+    """In a commit of its own, since the facts' use must be on record before a model can see them."""
+    if step.run.steps or step.run.planner_kind == "workflow" or RECALLED in step.history.stored:
+        return False
+    with step.committing() as change:
+        change.end_step(step.lease)
+        recall_into_context(change, step.config, asker, step.question)
+    return True
+
+
+def _learns_first(step: Step) -> bool:
+    if not (succeeded := unlearned(step.history)):
+        return False
+    with step.committing() as change:
+        if learned := learn(change, step.config, succeeded):
+            change.end_step(step.lease)
+    return learned
 
 
 def _needs_describing(step: Step, tool: str) -> bool:

@@ -6,13 +6,15 @@ No connection is held while the planner thinks.
 from collections.abc import Callable
 from functools import partial
 
+from memory_service.uses import FactErased
 from orchestrator.loop.acting import act_on
 from orchestrator.loop.meter import DailySpendReached
 from orchestrator.loop.readiness import ready_asker
 from orchestrator.loop.step import Step
+from orchestrator.memory.recalling import RECALLED
 from orchestrator.planners.base import Proposal, Situation, Stop
 from orchestrator.planners.choice import planner_for
-from sayso.ledger import contents, remarks
+from sayso.ledger import contents, remarks, work
 from sayso.ledger.work import Lease, WakeUp
 from sayso.people import Actor
 from sayso.policy.arguments import offered
@@ -22,9 +24,17 @@ from sayso.states import StopReason
 from sayso.threads import on_own_thread
 from sayso.times import moment
 
+_ERASURE_SECONDS = 0.25
+
 
 def take_step(runtime: Runtime, call_in_place: Callable[[WakeUp], None], lease: Lease) -> None:
-    inline_calls = _take(Step(runtime, lease))
+    try:
+        inline_calls = _take(Step(runtime, lease))
+    except FactErased:
+        # Nothing was stored. Once the erasure is through, the step starts again without that fact.
+        with runtime.ledger.write(lease.tenant) as tx:
+            work.defer(tx, lease, _ERASURE_SECONDS)
+        return
     for wake_up in inline_calls[1:]:
         on_own_thread(partial(call_in_place, wake_up), "inline-call")
     for wake_up in inline_calls[:1]:
@@ -58,6 +68,7 @@ def _ask_planner(step: Step, snapshot: Snapshot) -> Proposal:
         seconds_left=step.seconds_left,
         turns=step.history.turns,
         earlier=step.earlier.exchanges,
+        recalled=step.history.stored.get(RECALLED, ""),
         attempt=step.lease.retries + 1,
     )
     planner = planner_for(step.config, run.tenant, run.planner_kind, run.planner)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from orchestrator.memory.shown import SHOWN, ShownFact, parse
 from sayso.errors import NotFound
 from sayso.ledger import calls, contents, remarks, runs
 from sayso.ledger.calls import Call
@@ -47,6 +48,7 @@ class RunView(BaseModel):
     cost: float = Field(description="USD.")
     max_cost: float
     calls: list[CallSummary] = Field(description="What the ledger shows, whatever the answer claims.")
+    facts: list[ShownFact] = Field(description="What memory showed it, with any dispute, whatever it says.")
     created_at: datetime
     finished_at: datetime | None
     erased_at: datetime | None = Field(description="When its content was erased, with a fact that it saw.")
@@ -67,7 +69,7 @@ def view_of(runtime: Runtime, reader: Actor, run_id: str) -> RunView:
 def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
     ids = [run.id for run in shown]
     for_ops = [contents.WITHHELD_ANSWER] if reader.is_ops else []
-    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER, *for_ops])
+    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER, SHOWN, *for_ops])
     said = remarks.of_runs(tx, ids)
     made: dict[str, list[Call]] = defaultdict(list)
     for call in calls.of_runs(tx, ids):
@@ -80,6 +82,7 @@ def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
                 "answer": stored.get((run.id, contents.ANSWER)) if run.finished else None,
                 "withheld_answer": stored.get((run.id, contents.WITHHELD_ANSWER)),
                 "flags": _flags(reader, said[run.id]),
+                "facts": [fact for fact in parse(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)],
                 "cost": run.cost / MICROS_PER_USD,
                 "max_cost": run.max_cost / MICROS_PER_USD,
                 "calls": [

@@ -59,6 +59,8 @@ class Situation:
     turns: Sequence[Turn] = ()
     earlier: Sequence[Exchange] = ()
     """Oldest first. Given at the first step only."""
+    recalled: str = ""
+    """Remembered facts, already labelled. A planner keeps the first that it is given."""
     arguments: JsonObject = field(default_factory=dict)
     """What a workflow's pattern captured."""
     attempt: int = 1

@@ -60,6 +60,7 @@ def _opening_for(situation: Situation, instructions: str, result_bytes: int) -> 
         # As text, since even the order of a schema's keys must come back from storage unchanged.
         "tools": clean_text(json.dumps(tools, ensure_ascii=False)),
         "earlier": [asdict(exchange) for exchange in situation.earlier],
+        "recalled": situation.recalled,
         "result_bytes": result_bytes,
     }
 
@@ -118,7 +119,8 @@ class Transcript:
         for exchange in earlier[shortening.dropped_exchanges :]:
             messages.append(_user(question(exchange["person"], exchange["question"])))
             messages.append(_assistant(exchange["answer"] or ""))
-        return [*messages, _user(question(asker, self._situation.question) + self._omissions(shortening))]
+        latest = question(asker, self._situation.question) + self._omissions(shortening)
+        return [*messages, _user("\n\n".join(filter(None, [self.opening["recalled"], latest])))]
 
     def _omissions(self, shortening: Shortening) -> str:
         notes = []

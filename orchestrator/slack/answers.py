@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from orchestrator.memory.shown import ShownFact, disputes_in_words, shown_to, sources_in_words
 from orchestrator.slack.progress import put_progress, reminder_of_question
 from sayso.config.model import Config
 from sayso.jsondata import JsonObject
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
+from sayso.ledger.runs import Run
 from sayso.messages import Voice, voice_of
 from sayso.slack import blocks, mrkdwn
 from sayso.slack.markdown import to_messages
 from sayso.slack.notices import askers_address, tell_asker
+
+WRONG = "answer_is_wrong"
 
 # Leave room for a heading, and for what delivery adds.
 _FOOTER_LINE_SIZE = blocks.MAX_CONTEXT_TEXT - 100
@@ -26,7 +30,8 @@ def post_answer(change: RunChange, config: Config, made: Sequence[Call], answer:
     say, site = voice_of(config, run.tenant), config.tenants.get(run.tenant)
     parts = to_messages(answer, site.slack.link_hosts if site and site.slack else ())
     parts[0][:0] = reminder_of_question(change.tx, say, run, address)
-    for block in _footer(say, run.planner_kind, made):
+    facts = shown_to(change.tx, run.id) if site and site.memory.sources else []
+    for block in [*_footer(say, run.planner_kind, made), *_on_memory(say, run, facts)]:
         longer = [*parts[-1], block]
         if len(longer) > blocks.MAX_MESSAGE_BLOCKS or blocks.serialised_size(longer) > _MESSAGE_SIZE:
             parts.append([])
@@ -43,6 +48,16 @@ def _footer(say: Voice, planner_kind: str, made: Sequence[Call]) -> list[JsonObj
     if planner_kind == "scripted":
         lines.append(say("scripted"))
     return [blocks.mrkdwn_context(line) for line in lines]
+
+
+def _on_memory(say: Voice, run: Run, facts: Sequence[ShownFact]) -> list[JsonObject]:
+    if not facts:
+        return []
+    return [
+        blocks.plain_context(sources_in_words(say, facts)),
+        *map(blocks.plain_section, disputes_in_words(say, facts)),
+        blocks.actions(blocks.button(say("wrong"), WRONG, f"{run.tenant} {run.id}")),
+    ]
 
 
 def _listed(done: Sequence[Call]) -> Iterator[str]:

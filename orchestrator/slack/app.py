@@ -13,7 +13,7 @@ from slack_sdk import WebClient
 from slack_sdk.signature import SignatureVerifier
 
 from approvals import listeners
-from orchestrator.slack import payloads, questions
+from orchestrator.slack import corrections, payloads, questions
 from sayso.config.model import Slack
 from sayso.config.values import expand
 from sayso.errors import NotFound
@@ -83,6 +83,7 @@ def bolt_app(runtime: Runtime, slack: Slack) -> App:
     )
     app.error(_answer_error)
     questions.listen(app, runtime)
+    corrections.listen(app, runtime)
     listeners.listen(app, runtime)
     return app
 

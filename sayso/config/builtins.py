@@ -28,8 +28,6 @@ class BuiltIn:
     """Given a tenant."""
     offered_to: Callable[[Node], bool] = lambda _agent: True
     """Given one of its agents. A workflow has a built-in only if it lists it."""
-    untrusted_text: bool = False
-    """Its result can hold other people's words."""
 
 
 def _taking(**properties: JsonObject) -> JsonObject:
@@ -41,8 +39,13 @@ def _text(description: str, most: int) -> JsonObject:
     return {"type": "string", "description": description, "minLength": 1, "maxLength": most}
 
 
+def _name(description: str) -> JsonObject:
+    """With no room for a sentence."""
+    return _text(f"{description}. No spaces.", 64) | {"pattern": r"^\S+$"}
+
+
 def _has_memory(tenant: Node) -> bool:
-    return tenant["memory"].given
+    return bool(tenant["memory"]["sources"].entries)
 
 
 def _declares_effects(agent: Node) -> bool:
@@ -53,11 +56,11 @@ BUILT_INS = {
     SEARCH_MEMORY: BuiltIn(
         "read",
         Contract(
-            "Search the facts that are remembered here. Each comes with its source, age and confidence.",
+            "Search the facts that are remembered here. Each comes with its source, age and confidence. "
+            "Where facts are marked disputed, say that their sources disagree, and do not pick one.",
             _taking(query=_text("A few words or ids, such as: EQ-19 voltage", 1000)),
         ),
         _has_memory,
-        untrusted_text=True,
     ),
     DECLARE_EFFECTS: BuiltIn(
         "read",
@@ -80,8 +83,8 @@ BUILT_INS = {
             "Propose a lasting fact that one of your tool results states. It is refused unless that result "
             "holds the value. What people say in the conversation cannot be remembered.",
             _taking(
-                subject=_text("What the fact is about, as kind:id, such as equipment:eq-19", 200),
-                attribute=_text("Such as voltage", 100),
+                subject=_name("What the fact is about, as kind:id, such as equipment:eq-19"),
+                attribute=_name("Such as rated_voltage"),
                 value=_text("Exactly as the result has it", 1000),
                 observation={
                     "type": "integer",
@@ -120,9 +123,8 @@ def with_built_ins(site: Tenant, written: Node) -> Tenant:
     if not (present := _of_tenant(written)):
         return site
     tools = {
-        name: Tool.model_construct(
-            source=BUILT_IN_SOURCE, effect=each.effect, untrusted_text=each.untrusted_text
-        )
+        # A built-in that hands over other people's words marks the run itself, as a search does.
+        name: Tool.model_construct(source=BUILT_IN_SOURCE, effect=each.effect, untrusted_text=False)
         for name, each in present.items()
     }
     agents = {}

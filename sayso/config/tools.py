@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StrictBool
 
+from sayso.config.mappings import FactMapping
 from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
 from sayso.paths import ValuePath
 
@@ -97,6 +98,8 @@ class Tool(Section):
     """A read that finds this write after an unknown outcome, and returns null if it did not happen."""
     settle_after: Duration | None = None
     """How long after an attempt has ended the `lookup` is sure to show it. Without it, nothing is resent."""
+    facts: tuple[FactMapping, ...] = ()
+    """Fields of its result to remember, readable by the tool's `roles`."""
 
     @property
     def is_built_in(self) -> bool:

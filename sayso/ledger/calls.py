@@ -27,6 +27,8 @@ class Call:
     created_at: int
     source: str | None = None
     effect: str | None = None
+    has_facts: bool = False
+    """Its tool maps its result to facts."""
     verdict: str | None = None
     rule: str | None = None
     approvers: str | None = None

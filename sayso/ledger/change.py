@@ -78,6 +78,8 @@ class RunChange:
             self._step_must_move = True
         if call.status is CallStatus.PENDING and status.is_working:
             work.schedule(self.tx, call.task, call.id)
+        if call.has_facts and status is CallStatus.SUCCEEDED:
+            work.schedule(self.tx, Task.LEARN, call.id)
         if call.verdict == "ask":
             work.schedule(self.tx, Task.TEND_APPROVAL, call.id)
         return replace(call, status=status, **changes)

@@ -116,6 +116,10 @@ def erase(tx: Tx, run_id: str) -> None:
     tx.run(scope.delete(contents).where(_row.run_id == run_id))
 
 
+def remove(tx: Tx, run_id: str, name: str) -> None:
+    tx.run(scope.delete(contents).where(_row.run_id == run_id, _row.name == name))
+
+
 def get(tx: Tx, run_id: str, name: str) -> Json:
     row = tx.run(_ONE, run_id=run_id, wanted=name).first()
     return json.loads(row.body) if row else None

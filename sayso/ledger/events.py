@@ -17,6 +17,9 @@ from sayso.ledger.tables import events
 class EventType(StrEnum):
     RUN_STARTED = auto()
     CONTEXT_COMPOSED = auto()
+    MEMORY_RETRIEVED = auto()
+    MEMORY_REJECTED = auto()
+    MEMORY_WRITTEN = auto()
     CALL_PROPOSED = auto()
     PROPOSAL_REFUSED = auto()
     POLICY_DENIED = auto()

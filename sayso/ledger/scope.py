@@ -19,6 +19,7 @@ Statement = TypeVar("Statement", bound=Executable)
 _MARK = "sayso_scoped"
 _TENANT = sa.bindparam("scope_tenant", type_=sa.Text)
 _LOCK = sa.text("SELECT pg_advisory_xact_lock(hashtext(:tenant), hashtext(:name))")
+_TRY_LOCK = sa.text("SELECT pg_try_advisory_xact_lock(hashtext(:tenant), hashtext(:name))")
 _READ_CLOCK = sa.select(NOW)
 
 
@@ -96,6 +97,12 @@ class Tx:
         """Hold one of the tenant's named locks until commit. SQLite has a single writer already."""
         if self._connection.dialect.name == "postgresql":
             self._connection.execute(_LOCK, {"tenant": self.tenant, "name": name})
+
+    def try_lock(self, name: str) -> bool:
+        """As `lock`, but False instead of waiting."""
+        if self._connection.dialect.name != "postgresql":
+            return True
+        return bool(self._connection.execute(_TRY_LOCK, {"tenant": self.tenant, "name": name}).scalar_one())
 
     def _checked(self, statement: Executable | Upsert) -> Executable:
         if isinstance(statement, Upsert):

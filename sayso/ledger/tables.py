@@ -111,6 +111,7 @@ calls = sa.Table(
     required("tool"),
     optional("source"),
     optional("effect"),
+    required("has_facts", sa.Boolean),
     required("status", one_of(CallStatus)),
     optional("verdict"),
     optional("rule"),

@@ -37,6 +37,7 @@ class Task(StrEnum):
 
     STEP = "sayso.step"
     CALL = "sayso.call"
+    LEARN = "sayso.learn"
     BUILT_IN_CALL = "sayso.built_in_call"
     DESCRIBE_SOURCE = "sayso.describe_source"
     TEND_APPROVAL = "sayso.tend_approval"

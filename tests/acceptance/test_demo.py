@@ -33,6 +33,10 @@ def test_without_a_terminal_it_answers_and_exits_whatever_the_environment_says(e
     assert done.returncode == 0
     assert ANSWER in done.stdout
     assert "step 2: read_history" in done.stderr
+    assert "location basement B2, pump room (asset-register, authoritative, 40 days old)" in done.stdout
+    assert "because they have expired: 1" in done.stdout
+    assert "Hydra" not in done.stdout + done.stderr
+    assert "voltage: 380 V (asset-register); 220 V (site-survey)" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sayso.config.builtins import BUILT_INS
 from sayso.config.checks.common import check_names, check_roles, roles_held
+from sayso.config.checks.mappings import check_mappings
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, suggest
 from sayso.config.tools import ANY, TEXT
@@ -21,6 +22,7 @@ def check_tools(tenant: Node) -> Iterator[Problem]:
         yield from check_roles(tool["roles"], held)
         yield from _check_kind(tool, tenant)
         yield from _check_provenance(tool, tenant)
+        yield from check_mappings(tool, tenant)
         yield from _check_companion(tool["lookup"], tenant["tools"])
         yield from _check_companion(tool["precheck"], tenant["tools"])
         yield from _check_open_to_all(tool["precheck"], tenant["tools"])

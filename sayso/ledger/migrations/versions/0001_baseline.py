@@ -328,6 +328,7 @@ def upgrade() -> None:
         sa.Column("tool", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=True),
         sa.Column("effect", sa.Text(), nullable=True),
+        sa.Column("has_facts", sa.Boolean(), nullable=False),
         sa.Column("status", sa.String(32), nullable=False),
         sa.Column("verdict", sa.Text(), nullable=True),
         sa.Column("rule", sa.Text(), nullable=True),

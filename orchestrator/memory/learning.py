@@ -1,0 +1,111 @@
+"""Stores the facts that a tool's `facts` find in its result.
+
+The commit that closes the call makes this due, so it is done even if the run stops. The run's next
+step does it first if it is still undone, so that the run finds what it has just read.
+"""
+
+from collections.abc import Sequence
+
+from memory_service import store, uses, vetting, writing
+from memory_service.facts import Claim, Origin, readers_of
+from memory_service.rules import Rules
+from orchestrator.loop.history import History
+from orchestrator.memory.readings import Reading, is_plain, readings_of
+from sayso.config.model import Config
+from sayso.config.tools import Tool
+from sayso.config.values import milliseconds
+from sayso.jsondata import readable
+from sayso.ledger import calls, contents, work
+from sayso.ledger.calls import Call
+from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.events import EventType
+from sayso.ledger.work import Lease
+from sayso.runtime import Runtime
+from sayso.states import CallStatus
+
+_MOST_FACTS_A_CALL = 500
+_BUSY_SECONDS = 1
+
+
+def learn_from_call(runtime: Runtime, lease: Lease) -> None:
+    with runtime.ledger.write(lease.tenant) as tx:
+        call = calls.get(tx, lease.subject)
+        with changing_run(tx, call.run_id) as change:
+            done = learn(change, runtime.config, [call])
+        if done:
+            work.finish(tx, lease)
+        else:
+            work.defer(tx, lease, _BUSY_SECONDS)
+
+
+def unlearned(history: History) -> list[Call]:
+    succeeded = (call for call in history.calls if call.has_facts and call.status is CallStatus.SUCCEEDED)
+    return [call for call in succeeded if _mark(call) not in history.stored]
+
+
+def learn(change: RunChange, config: Config, succeeded: Sequence[Call]) -> bool:
+    """False if memory has another writer. An import may take minutes, and the run is not to wait for it."""
+    if not store.try_lock(change.tx):
+        return False
+    try:
+        uses.require_unerased(change.tx, [change.run.id])
+    except uses.FactErased:
+        return change.run.erased_at is not None
+    site = config.tenants.get(change.run.tenant)
+    for call in succeeded:
+        if not contents.get(change.tx, call.run_id, _mark(call)):
+            change.keep(_mark(call), True)
+            if site and (tool := site.tools.get(call.tool)) and tool.source == call.source:
+                _store(change, config, call, tool)
+    return True
+
+
+def _mark(call: Call) -> str:
+    return f"learned:{call.id}"
+
+
+def _store(change: RunChange, config: Config, call: Call, tool: Tool) -> None:
+    arguments = contents.get(change.tx, call.run_id, contents.arguments(call.id))
+    result = contents.get(change.tx, call.run_id, contents.outcome(call.id))["result"]
+    readings = [each for mapping in tool.facts for each in readings_of(mapping, arguments, result)]
+    rules, claims = Rules.of(config, call.tenant), []
+    for reading in readings[:_MOST_FACTS_A_CALL]:
+        claim = _claim(change, call, tool, reading)
+        if cause := _unusable(reading) or vetting.objection(rules, claim, change.now):
+            change.record(EventType.MEMORY_REJECTED, call=call.id, reason="refused", cause=cause)
+        else:
+            claims.append(claim)
+    if (surplus := len(readings) - _MOST_FACTS_A_CALL) > 0:
+        cause = f"One result gives at most {_MOST_FACTS_A_CALL} facts."
+        change.record(EventType.MEMORY_REJECTED, call=call.id, reason="refused", cause=cause, count=surplus)
+
+    def note(written: writing.Written) -> None:
+        change.record(EventType.MEMORY_WRITTEN, call=call.id, fact=written.fact.id, origin=Origin.MAPPED)
+
+    if claims:
+        writing.write(change.tx, config, claims, on_written=note)
+
+
+def _unusable(reading: Reading) -> str | None:
+    if reading.subject is None:
+        return "A path in the mapping's subject gave no text or number."
+    return None if is_plain(reading.value) else "The value is a list or an object."
+
+
+def _claim(change: RunChange, call: Call, tool: Tool, reading: Reading) -> Claim:
+    observed_at = call.closed_at or change.now
+    return Claim(
+        subject=reading.subject or "",
+        attribute=reading.mapping.attribute,
+        value=readable(reading.value),
+        system=reading.mapping.source,
+        record=reading.record or call.tool,
+        observed_at=observed_at,
+        valid_until=observed_at + milliseconds(reading.mapping.valid_for),
+        readers=readers_of(tool.roles),
+        untrusted=tool.untrusted_text or (change.run.untrusted and reading.mapping.quotes_arguments),
+        origin=Origin.MAPPED,
+        written_by=change.run.person,
+        run_id=call.run_id,
+        call_id=call.id,
+    )

@@ -1,0 +1,93 @@
+"""The facts that a run was shown, as they stood then. Its asker is told of them, whatever its answer says."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from memory_service.facts import Readers
+from memory_service.search import Found
+from sayso.config.memory import Confidence
+from sayso.jsondata import Json
+from sayso.ledger import contents
+from sayso.ledger.change import RunChange
+from sayso.ledger.scope import Tx
+from sayso.messages import Voice
+from sayso.times import moment
+
+SHOWN = "facts shown"
+"""The name of the run's content that holds them all."""
+
+
+class ShownFact(BaseModel):
+    id: str
+    topic: str = Field(description="Equal for facts about one attribute of one subject.")
+    subject: str
+    attribute: str
+    value: str
+    source: str
+    record: str | None
+    observed_at: datetime
+    confidence: Confidence
+    disputed: bool = Field(description="A source as strong said otherwise.")
+    untrusted: bool = Field(description="Its words may be an outsider's.")
+    readers: Readers = Field(description="A reader needs one role from each of these lists.")
+
+    @classmethod
+    def of(cls, found: Found) -> "ShownFact":
+        fact = found.fact
+        same = ("id", "topic", "subject", "attribute", "value", "record", "untrusted", "readers")
+        return cls(
+            **{name: getattr(fact, name) for name in same},
+            source=fact.system,
+            observed_at=moment(fact.observed_at),
+            confidence=found.confidence,
+            disputed=found.disputed,
+        )
+
+    def is_for(self, roles: Collection[str]) -> bool:
+        return all(any(role in roles for role in acl) for acl in self.readers)
+
+    @property
+    def quoted(self) -> str:
+        return f"{on_one_line(self.value)} ({self.source})"
+
+    @property
+    def about(self) -> str:
+        return f"{on_one_line(self.subject)} {on_one_line(self.attribute)}"
+
+
+def parse(stored: Json) -> list[ShownFact]:
+    return [ShownFact.model_validate(each) for each in stored or ()]
+
+
+def shown_to(tx: Tx, run_id: str) -> list[ShownFact]:
+    return parse(contents.get(tx, run_id, SHOWN))
+
+
+def note_shown(change: RunChange, facts: Sequence[ShownFact]) -> None:
+    """A fact that was once shown as disputed stays so, since the answer may rest on that showing."""
+    known = {fact.id: fact for fact in shown_to(change.tx, change.run.id)}
+    known |= {fact.id: fact for fact in facts if fact.disputed or fact.id not in known}
+    contents.remove(change.tx, change.run.id, SHOWN)
+    change.keep(SHOWN, [fact.model_dump(mode="json") for fact in known.values()])
+
+
+def disputes_in_words(say: Voice, facts: Iterable[ShownFact]) -> list[str]:
+    by_topic: dict[str, list[ShownFact]] = {}
+    for fact in facts:
+        if fact.disputed:
+            by_topic.setdefault(fact.topic, []).append(fact)
+    return [
+        say("memory_dispute", about=sides[0].about, sides="; ".join(side.quoted for side in sides))
+        for sides in by_topic.values()
+    ]
+
+
+def sources_in_words(say: Voice, facts: Sequence[ShownFact]) -> str:
+    return say("memory_used", count=len(facts), sources=", ".join(sorted({fact.source for fact in facts})))
+
+
+def on_one_line(text: str, length: int = 120) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -1,0 +1,37 @@
+"""Puts facts into a running site's memory, and reads them back, past any role."""
+
+from memory_service import search, writing
+from memory_service.access import Reader
+from memory_service.facts import Claim, Origin, readers_of
+from memory_service.rules import Rules
+from sayso.config.loading import load_config
+
+DAY = 86_400_000
+MEMORY = {"sources": {"erp": "authoritative", "survey": "authoritative", "notes": "reported"}}
+
+
+def store(site, value, system, *, subject="equipment:eq-19", attribute="voltage", age=0, acl=(), **more):
+    with site.deployment.ledger.write(site.name) as tx:
+        claim = Claim(
+            subject=subject,
+            attribute=attribute,
+            value=value,
+            system=system,
+            observed_at=tx.now() - age,
+            readers=readers_of(acl),
+            origin=Origin.PERSON,
+            written_by="operator",
+            **more,
+        )
+        return writing.write_one(tx, _config(site), claim).fact
+
+
+def live(site, words):
+    with site.deployment.ledger.read(site.name) as tx:
+        return [
+            found.fact for found in search.search(tx, Reader(Rules.of(_config(site), site.name), None), words)
+        ]
+
+
+def _config(site):
+    return load_config(site.deployment.variables["config"])
