@@ -34,12 +34,16 @@ _LABELLED = re.compile(
     rf"|{_LABEL}[\"']?(?: ?:| is| é)\s?(?=\S{{0,64}}[\d!@#$%^&*])\S{{6}}",
     re.IGNORECASE,
 )
+# Every label holds one of these. Looking for them first is ten times as quick.
+_PART_OF_A_LABEL = re.compile("pass|pwd|senha|key|secret|token|chave")
 _SECRET_ATTRIBUTE = re.compile(rf"(?:.* )?{_LABEL}|secret|token|senha (?:d[aeo] )?(?:wifi|admin|acesso)")
 _SHORTEST_SECRET = 6
 
 
 def holds_credential(text: str) -> bool:
-    return bool(_FORMATS.search(text) or _LABELLED.search(text))
+    return bool(
+        _FORMATS.search(text) or (_PART_OF_A_LABEL.search(text.casefold()) and _LABELLED.search(text))
+    )
 
 
 def is_credential(attribute: str, value: str) -> bool:

@@ -18,6 +18,7 @@ _FIELDS = [field.name for field in fields(Fact)]
 COLUMNS = ", ".join(f"facts.{name}" for name in _FIELDS)
 _CHANGING = ["record", "observed_at", "confirmed_at", "valid_until", "retain_until", "readers"]
 _CHANGING += ["ending", "ended_at", "words"]
+_COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 ERA = 8192
 """How many facts a tenant writes in one era."""
 
@@ -184,7 +185,7 @@ def _run_for(tx: Tx, sql: str, rows: Sequence[Mapping[str, Any]]) -> None:
     if tx.dialect == "sqlite":
         tx.run_each(scope.by_hand(sql), rows)
     else:
-        tx.run(scope.by_hand(sql), rows=json.dumps(rows))
+        tx.run(scope.by_hand(sql), rows=_COMPACT.encode(rows))
 
 
 def _row(fact: Fact, names: Sequence[str]) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def attribute_key(attribute: str) -> str:
 
 
 def topic_of(tenant: str, subject: str, attribute: str) -> str:
-    return subject_key(tenant, subject) + _digest(attribute_key(attribute), 16)
+    return subject_key(tenant, subject) + _attribute_digest(attribute)
 
 
 def indexed_words(text: str) -> set[str]:
@@ -111,6 +111,11 @@ def _stem(word: str) -> str:
     if word[-1] == "n":  # `ns` is the plural of both `n` and `m`
         return word[:-1] + "m"
     return word.removesuffix("e") if len(word) > 3 else word
+
+
+@lru_cache(maxsize=256)
+def _attribute_digest(attribute: str) -> str:
+    return _digest(attribute_key(attribute), 16)
 
 
 def _digest(text: str, length: int) -> str:

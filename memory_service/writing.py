@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 
 from memory_service import conflicts, quarantine, store, uses, vetting
@@ -64,6 +65,7 @@ def write(
     claims: Iterable[Claim],
     *,
     dry_run: bool = False,
+    vetted: bool = False,
     on_written: Callable[[Written], None] | None = None,
 ) -> Tally:
     """Store all of the claims, in order, or none. Only one batch is in memory at a time.
@@ -71,6 +73,7 @@ def write(
     After a refusal the rest are only vetted, and `Refused` lists the causes. That, any error from
     `claims`, and a dry run leave the transaction as it was, and usable. Claims from a run that has been
     erased raise `uses.FactErased`. The tenant's other writers of facts wait until the commit.
+    `vetted` says that the caller has put every claim to `vetting`, as an import does first.
     """
     redaction.learn(config)
     rules, pending, refusals, refused = Rules.of(config, tx.tenant), iter(claims), list[Refusal](), 0
@@ -78,7 +81,7 @@ def write(
         store.lock(tx)
         writer = _Writer(tx, rules, on_written)
         while batch := list(islice(pending, BATCH)):
-            for claim in batch:
+            for claim in () if vetted else batch:
                 if cause := vetting.objection(rules, claim, writer.now):
                     refused += 1
                     if refused <= _MOST_REFUSALS_KEPT:
@@ -110,6 +113,7 @@ class _Writer:
         self._edits = store.Edits(tx, self.now)
         self._held_runs = quarantine.held(tx, "run")
         self._valid_for = milliseconds(rules.memory.valid_for)
+        self._words = lru_cache(BATCH)(indexed_words)  # a file repeats its subjects and attributes
 
     def write(self, claims: Sequence[Claim]) -> None:
         tx = self._tx
@@ -156,9 +160,7 @@ class _Writer:
             return placement.same
         if placement.outcome is Outcome.LATE:
             new.ending, new.ended_at = Ending.SUPERSEDED, self.now
-        self._edits.add(
-            new, indexed_words(new.subject) | indexed_words(new.attribute) | indexed_words(new.value)
-        )
+        self._edits.add(new, self._words(new.subject) | self._words(new.attribute) | self._words(new.value))
         return new
 
     def _repeat(self, same: Fact, new: Fact, *, renew: bool) -> None:

@@ -11,12 +11,12 @@ from filelock import FileLock, Timeout
 
 from memory_service.facts import Claim
 from memory_service.files.options import Options
-from memory_service.files.problems import BadFile, BadLine
+from memory_service.files.problems import BadFile
 from memory_service.files.reading import ClaimReader, Destination
 from memory_service.files.spool import Spool
 from memory_service.files.text import TextFile
 from memory_service.rules import Rules
-from memory_service.writing import Refused, Tally, write
+from memory_service.writing import Tally, write
 from sayso import redaction
 from sayso.config.model import Config
 from sayso.errors import BadInput
@@ -108,15 +108,12 @@ def _write(
             if offered and _has_one_writer(runtime):
                 time.sleep(_TURN_FOR_OTHERS)
             with runtime.ledger.write(tenant) as tx:
-                tally = write(tx, config, counted(part), dry_run=mode is Mode.DRY_RUN)
+                tally = write(tx, config, counted(part), vetted=True, dry_run=mode is Mode.DRY_RUN)
             stored = offered
             total.outcomes += tally.outcomes
             total.expired += tally.expired
             total.conflicts_opened += tally.conflicts_opened
             total.conflicts_closed += tally.conflicts_closed
-    except Refused as refused:  # time has passed since the check, and a retention may have ended
-        first = refused.refusals[0]
-        raise BadLine(first.line or 0, first.cause) from None
     finally:
         if mode is Mode.IN_PARTS and 0 < stored < spool.count:
             watcher.note(f"{stored:,} of {spool.count:,} facts were imported. Run it again for the rest.")

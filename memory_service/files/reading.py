@@ -161,7 +161,7 @@ def _format_of(text: TextFile) -> Format:
 
 def _text(column: str, item: Json) -> str:
     if isinstance(item, str):
-        return item.strip()
+        return item.strip()  # a plain str, even for a JsonNumber
     if isinstance(item, bool):
         return str(item).lower()
     if item is None:

@@ -1,5 +1,6 @@
 """`sayso facts import` and `sayso facts export`."""
 
+import gc
 import io
 import json
 import shutil
@@ -56,6 +57,7 @@ def import_file(
     as_json: bool,
 ) -> int:
     mode = Mode.DRY_RUN if dry_run else Mode.IN_PARTS if in_parts else Mode.AT_ONCE
+    gc.set_threshold(50_000)  # rows make no cycles, and the usual 700 would search each batch many times
     with open_runtime() as runtime:
         tenant = choose_tenant(runtime, tenant)
         writer = _writer(runtime, tenant, person)
@@ -63,7 +65,7 @@ def import_file(
             with _opened(file) as stream, open_text(stream, encoding) as text, _watched() as watcher:
                 tally = import_facts(runtime, tenant, writer, text, options, mode, watcher)
         except BadFile as error:
-            terminal.remark(str(error) if in_parts else f"{error}\nNothing was imported.")
+            terminal.remark(f"{error}\nNothing was imported.")
             return 1
     _report(tally, dry_run, as_json)
     return 0
