@@ -43,6 +43,9 @@ def draw(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
         blocks.plain_section(within("\n".join(wording.standing(say, view)), _STANDING_ROOM)),
         *_who_is_who(say, view),
     ]
+    if view.status is ApprovalStatus.APPROVED:
+        ticket = str(Ticket(tenant, view.id, view.digest, is_whole=False))
+        rest.append(blocks.actions(blocks.button(say("incident_button"), "incident", ticket)))
     pending = view.status is ApprovalStatus.PENDING
     taken = [*head, *rest, *(_controls(say, tenant, view, is_whole=True) if pending else [])]
     room = blocks.MAX_MESSAGE_SIZE - blocks.serialised_size(taken) - _ROOM_FOR_THE_REST

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from approvals import editing, lifecycle, store, votes, wording
+from approvals.fatigue import tiredness
 from approvals.panel import Panel, Seat
 from approvals.refusals import Refused
 from approvals.store import Approval, ApprovalStatus
@@ -16,14 +17,12 @@ from approvals.timers import expire_if_due
 from approvals.views import views_of
 from approvals.votes import LONGEST_REASON, Door, Verdict, Vote
 from sayso.errors import Conflict, Forbidden
-from sayso.jsondata import clean_text
 from sayso.ledger import calls, contents, work
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
 from sayso.messages import voice_of
 from sayso.people import Actor
-from sayso.redaction import scrub
 from sayso.runtime import Runtime
 from sayso.states import CallStatus
 
@@ -41,6 +40,9 @@ class Decision(BaseModel):
         description="For a rejection or an edit. The planner is told it.",
     )
     arguments: dict[str, Any] | None = Field(default=None, description="For an edit: all of the new ones.")
+    confirmed: bool = Field(
+        default=False, strict=True, description="After a 409 that asks for it: you have read the call again."
+    )
 
     @model_validator(mode="after")
     def _only_an_edit_has_arguments(self) -> Self:
@@ -50,7 +52,7 @@ class Decision(BaseModel):
 
 
 def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision, door: Door) -> Approval:
-    voter = Voter(runtime, actor, approval_id, decision.digest, door)
+    voter = Voter(runtime, actor, approval_id, decision.digest, door, confirmed=decision.confirmed)
     if decision.arguments is not None:
         return voter.edit(decision.arguments, decision.reason)
     return voter.reject(decision.reason) if decision.verdict == "reject" else voter.approve()
@@ -59,7 +61,9 @@ def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision,
 class Voter:
     """A person, and the version of an approval that they read. Each refusal is audited, then raised."""
 
-    def __init__(self, runtime: Runtime, actor: Actor, approval_id: str, digest: str, door: Door) -> None:
+    def __init__(
+        self, runtime: Runtime, actor: Actor, approval_id: str, digest: str, door: Door, *, confirmed: bool
+    ) -> None:
         self._runtime = runtime
         self._config = runtime.config
         self._say = voice_of(self._config, actor.tenant)
@@ -67,16 +71,17 @@ class Voter:
         self._approval_id = approval_id
         self._digest = digest
         self._door = door
+        self._confirmed = confirmed
 
     def check_standing(self) -> Approval:
         """For what comes before a decision, such as a modal. It changes nothing."""
         return self._seated(lambda _change, panel, _seat: panel.approval)
 
     def approve(self) -> Approval:
-        return self._seated(self._approve)
+        return self._voting(self._approve)
 
     def reject(self, typed: str | None) -> Approval:
-        reason = _as_reason(typed)
+        reason = votes.as_reason(typed)
 
         def act(change: RunChange, panel: Panel, seat: Seat) -> Approval:
             approval, person = panel.approval, self._actor.person
@@ -90,7 +95,7 @@ class Voter:
             change.close_call(calls.get(change.tx, approval.call_id), CallStatus.REJECTED, told)
             return rejected
 
-        return self._seated(act)
+        return self._voting(act)
 
     def edit(self, arguments: dict[str, Any], reason: str | None) -> Approval:
         # First, so that no hook runs for an outsider, and no schema's complaint tells them anything.
@@ -102,14 +107,16 @@ class Voter:
                 raise draft
             if draft.changes_nothing:
                 return self._approve(change, panel, seat)
-            edited = editing.apply(change, panel, draft, self._actor, _as_reason(reason))
+            self._require_alertness(change, panel)
+            edited = editing.apply(change, panel, draft, self._actor, votes.as_reason(reason))
             self._cast(change, panel, seat, "edit", edited.digest, counts=draft.is_a_vote)
             return self._approve_if_enough(change, Panel.of(change.tx, panel.site, edited))
 
-        return self._seated(act)
+        return self._voting(act)
 
     def _approve(self, change: RunChange, panel: Panel, seat: Seat) -> Approval:
         if all(each.person != self._actor.person for each in panel.supporters):
+            self._require_alertness(change, panel)
             self._cast(change, panel, seat, "approve", panel.approval.digest)
             panel = Panel.of(change.tx, panel.site, panel.approval)
         elif not panel.is_satisfied:  # it can be, if the quorum has been lowered
@@ -151,6 +158,18 @@ class Voter:
         about = lifecycle.about(panel.approval)
         change.record(EventType.APPROVAL_VOTED, **about, by=vote.person, verdict=verdict, door=vote.door)
 
+    def _require_alertness(self, change: RunChange, panel: Panel) -> None:
+        if not self._confirmed:
+            tiredness.require_alertness(change, panel, self._actor.person, self._say)
+
+    def _voting(self, act: Callable[[RunChange, Panel, Seat], Approval]) -> Approval:
+        def watched(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+            approval = act(change, panel, seat)
+            tiredness.watch(change, self._config, self._actor.person)
+            return approval
+
+        return self._seated(watched)
+
     def _seated(self, act: Callable[[RunChange, Panel, Seat], T]) -> T:
         tenant, person = self._actor.tenant, self._actor.person
         with (
@@ -186,7 +205,3 @@ class Voter:
         if self._digest != approval.digest:
             raise Refused("stale_digest", Conflict(say("refused_stale_digest")))
         return seat
-
-
-def _as_reason(typed: str | None) -> str | None:
-    return scrub(clean_text(typed or "")).strip()[:LONGEST_REASON] or None

@@ -34,6 +34,7 @@ def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> No
         approvers=ruling.approvers,
         rule=ruling.rule,
         reason=ruling.reason,
+        cause=ruling.cause,
         created_at=change.now,
         expires_at=change.now + milliseconds(site.approvers[ruling.approvers].expire_after),
     )

@@ -12,6 +12,8 @@ from slack_bolt import Ack, App
 
 from approvals import fields, modals
 from approvals.deciding import Voter
+from approvals.fatigue import incidents
+from approvals.fatigue.tiredness import Unconfirmed
 from approvals.fields import Field
 from approvals.reading import read_one
 from approvals.refusals import UnfitEdit
@@ -37,20 +39,30 @@ _LONGEST_ERROR = 1000
 
 
 def listen(app: App, runtime: Runtime) -> None:
-    @app.action(re.compile("^(approve|reject|edit)$"))
+    @app.action(re.compile("^(approve|reject|edit|incident)$"))
     def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
         if visit := _visit(runtime, body, action["value"]):
-            handlers = {"approve": visit.approve, "reject": visit.offer_rejection, "edit": visit.offer_edit}
+            handlers = {
+                "approve": visit.approve,
+                "reject": visit.offer_rejection,
+                "edit": visit.offer_edit,
+                "incident": visit.offer_incident,
+            }
             if refusal := visit.refusal_of(handlers[action["action_id"]]):
                 visit.tell(refusal)
         ack()
 
-    @app.view(re.compile(f"^({modals.APPROVE}|{modals.REJECT}|{modals.EDIT})$"))
+    @app.view(re.compile(f"^({modals.APPROVE}|{modals.REJECT}|{modals.EDIT}|{modals.INCIDENT})$"))
     def submitted(ack: Ack, body: JsonObject, view: JsonObject) -> None:
         if (visit := _visit(runtime, body, view["private_metadata"])) is None:
             ack()
             return
-        handlers = {modals.APPROVE: visit.approve, modals.REJECT: visit.reject, modals.EDIT: visit.edit}
+        handlers = {
+            modals.APPROVE: visit.approve,
+            modals.REJECT: visit.reject,
+            modals.EDIT: visit.edit,
+            modals.INCIDENT: visit.report_incident,
+        }
         if refusal := visit.refusal_of(handlers[view["callback_id"]]):
             ack(response_action="update", view=modals.notice(visit.say, refusal))
         elif visit.field_errors:
@@ -96,7 +108,10 @@ class _Visit:
 
     def approve(self) -> None:
         if self._ticket.is_whole:
-            self._voter.approve()
+            try:
+                self._voter.approve()
+            except Unconfirmed:
+                self._open(modals.whole(self.say, self._ticket.tenant, self._view(), to_confirm=True))
         else:
             self._open(modals.whole(self.say, self._ticket.tenant, self._view()))
 
@@ -106,7 +121,14 @@ class _Visit:
             self._voter.reject(None)
 
     def reject(self) -> None:
-        self._voter.reject(self._state.get(modals.REASON, {}).get(modals.REASON, {}).get("value"))
+        self._voter.reject(self._typed_reason)
+
+    def offer_incident(self) -> None:
+        view = read_one(self._runtime, self._actor, self._ticket.approval_id)
+        self._open(modals.reporting(self.say, self._ticket.tenant, view))
+
+    def report_incident(self) -> None:
+        incidents.report(self._runtime, self._actor, self._ticket.approval_id, self._typed_reason)
 
     def offer_edit(self) -> None:
         view = self._view()
@@ -136,6 +158,11 @@ class _Visit:
         }
 
     @property
+    def _typed_reason(self) -> str | None:
+        typed: str | None = self._state.get(modals.REASON, {}).get(modals.REASON, {}).get("value")
+        return typed
+
+    @property
     def _state(self) -> JsonObject:
         return dict((self._body["view"].get("state") or {}).get("values") or {})
 
@@ -148,7 +175,11 @@ class _Visit:
 
     @cached_property
     def _voter(self) -> Voter:
-        return Voter(self._runtime, self._actor, self._ticket.approval_id, self._ticket.digest, "slack")
+        """A modal that can approve shows the whole call again, so submitting one is a confirmation."""
+        ticket, in_modal = self._ticket, self._body["type"] == "view_submission"
+        return Voter(
+            self._runtime, self._actor, ticket.approval_id, ticket.digest, "slack", confirmed=in_modal
+        )
 
     def _view(self) -> ApprovalView:
         """Only for someone who may decide on the version that they saw."""

@@ -13,6 +13,7 @@ from sayso.messages import Voice
 from sayso.slack import blocks
 
 APPROVE, REJECT, EDIT = "approval_approve", "approval_reject", "approval_edit"
+INCIDENT = "approval_incident"
 REASON = "reason"
 
 _MOST_SIZE = 240_000  # Slack takes 250 kB
@@ -21,9 +22,11 @@ _LONGEST_TITLE = 24
 _QUESTION_ROOM = 6000
 
 
-def whole(say: Voice, tenant: str, view: ApprovalView) -> JsonObject | None:
+def whole(say: Voice, tenant: str, view: ApprovalView, *, to_confirm: bool = False) -> JsonObject | None:
     """Its submission is the vote. None if even a modal cannot hold it all."""
     content = [*_head(say, view), *layout.whole(wording.arguments(say, view)), *_foot(say, view)]
+    if to_confirm:
+        content.insert(0, blocks.plain_section(say("confirm_why")))
     return _if_it_fits(_form(say, APPROVE, "modal_whole", "card_approve", _ticket(tenant, view), content))
 
 
@@ -42,12 +45,24 @@ def editing(say: Voice, tenant: str, view: ApprovalView, fields: Sequence[Field]
 
 
 def rejecting(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
-    reason = {
+    reason = _reason_input(say("modal_reason"), say("modal_reason_hint"))
+    ticket = Ticket(tenant, view.id, view.digest, is_whole=False)
+    return _form(say, REJECT, "card_reject", "card_reject", ticket, [*_head(say, view), reason])
+
+
+def reporting(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
+    note = _reason_input(say("incident_note"), say("incident_hint"))
+    ticket = Ticket(tenant, view.id, view.digest, is_whole=False)
+    return _form(say, INCIDENT, "incident_button", "incident_send", ticket, [*_head(say, view), note])
+
+
+def _reason_input(label: str, hint: str) -> JsonObject:
+    return {
         "type": "input",
         "block_id": REASON,
         "optional": True,
-        "label": blocks.plain_text(say("modal_reason"), blocks.MAX_CONTEXT_TEXT),
-        "hint": blocks.plain_text(say("modal_reason_hint"), blocks.MAX_CONTEXT_TEXT),
+        "label": blocks.plain_text(label, blocks.MAX_CONTEXT_TEXT),
+        "hint": blocks.plain_text(hint, blocks.MAX_CONTEXT_TEXT),
         "element": {
             "type": "plain_text_input",
             "action_id": REASON,
@@ -55,8 +70,6 @@ def rejecting(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
             "max_length": LONGEST_REASON,
         },
     }
-    ticket = Ticket(tenant, view.id, view.digest, is_whole=False)
-    return _form(say, REJECT, "card_reject", "card_reject", ticket, [*_head(say, view), reason])
 
 
 def notice(say: Voice, text: str) -> JsonObject:

@@ -11,7 +11,15 @@ from sayso.errors import NotFound
 from sayso.ledger import scope
 from sayso.ledger.paging import Page, Window, newest_first
 from sayso.ledger.scope import Tx
-from sayso.ledger.tables import belongs_to_run, metadata, one_of, optional, partial_index, required
+from sayso.ledger.tables import (
+    belongs_to_run,
+    day_of_creation,
+    metadata,
+    one_of,
+    optional,
+    partial_index,
+    required,
+)
 
 
 class ApprovalStatus(StrEnum):
@@ -27,7 +35,7 @@ class ApprovalStatus(StrEnum):
         return self in (ApprovalStatus.CHECKING, ApprovalStatus.PENDING)
 
 
-def _belongs_to_approval(table: str) -> sa.ForeignKeyConstraint:
+def belongs_to_approval(table: str) -> sa.ForeignKeyConstraint:
     columns = ["tenant", "approval_id"]
     return sa.ForeignKeyConstraint(columns, ["approvals.tenant", "approvals.id"], name=f"{table}_approval")
 
@@ -45,6 +53,7 @@ approvals = sa.Table(
     required("approvers"),
     optional("rule"),
     required("reason"),
+    required("cause"),
     required("status", one_of(ApprovalStatus)),
     required("created_at", sa.BigInteger),
     required("edits", sa.Integer),
@@ -52,11 +61,13 @@ approvals = sa.Table(
     required("expires_at", sa.BigInteger),
     optional("decided_by"),
     optional("closed_at", sa.BigInteger),
+    day_of_creation(),
     belongs_to_run("approvals"),
     sa.CheckConstraint(
         "(status IN ('checking', 'pending')) = (closed_at IS NULL)", name="approvals_close_with_a_time"
     ),
     sa.Index("approvals_one_a_call", "tenant", "call_id", unique=True),
+    sa.Index("approvals_by_requester", "tenant", "requester", "created_at"),
     sa.Index("approvals_by_status", "tenant", "status", "created_at", "id"),
 )
 
@@ -72,7 +83,7 @@ asks = sa.Table(
     optional("remind_at", sa.BigInteger),
     optional("escalate_at", sa.BigInteger),
     optional("backup"),
-    _belongs_to_approval("asks"),
+    belongs_to_approval("asks"),
 )
 
 votes = sa.Table(
@@ -89,7 +100,7 @@ votes = sa.Table(
     required("asked_at", sa.BigInteger),
     required("created_at", sa.BigInteger),
     optional("superseded_at", sa.BigInteger),
-    _belongs_to_approval("votes"),
+    belongs_to_approval("votes"),
     partial_index(
         "votes_one_a_person", "tenant", "approval_id", "person", where="superseded_at IS NULL", unique=True
     ),
@@ -111,6 +122,8 @@ class Approval:
     """The group that the rules ask. `asks` has every group that it was put to."""
     rule: str | None
     reason: str
+    cause: str
+    """What first made it an ask, in a word. An edit leaves it."""
     created_at: int
     expires_at: int
     status: ApprovalStatus = ApprovalStatus.CHECKING
@@ -119,6 +132,8 @@ class Approval:
     """When its present version was put to approvers. Until the first was, nobody can read it."""
     decided_by: str | None = None
     closed_at: int | None = None
+    day: int | None = None
+    """The database works it out."""
 
 
 _row = approvals.c
@@ -130,7 +145,8 @@ _UPDATE = scope.update(approvals).where(_row.id == sa.bindparam("wanted"))
 
 def insert(tx: Tx, approval: Approval) -> None:
     tx.run(
-        scope.insert(approvals), **{name: value for name, value in vars(approval).items() if name != "tenant"}
+        scope.insert(approvals),
+        **{name: value for name, value in vars(approval).items() if name not in ("tenant", "day")},
     )
 
 

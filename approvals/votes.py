@@ -8,8 +8,10 @@ from typing import Literal
 import sqlalchemy as sa
 
 from approvals.store import votes
+from sayso.jsondata import clean_text
 from sayso.ledger import scope
 from sayso.ledger.scope import Tx
+from sayso.redaction import scrub
 
 LONGEST_REASON = 3000
 
@@ -43,6 +45,10 @@ _OF = (
 _SUPERSEDE = scope.update(votes).where(
     _row.approval_id == sa.bindparam("this_approval"), _row.superseded_at.is_(None)
 )
+
+
+def as_reason(typed: str | None) -> str | None:
+    return scrub(clean_text(typed or "")).strip()[:LONGEST_REASON] or None
 
 
 def of_approvals(tx: Tx, approval_ids: Collection[str]) -> dict[str, list[Vote]]:

@@ -7,6 +7,7 @@ from functools import partial
 
 from filelock import FileLock, Timeout
 
+from approvals.fatigue.digest import post_digest, start_digests
 from approvals.tending import tend_approval
 from memory_service.sweeping import sweep_memory
 from orchestrator.loop.builtin_calls import BuiltInHandler, run_built_in
@@ -56,6 +57,7 @@ def running_worker(
     handlers: dict[Task, Handler] = {
         Task.STEP: partial(take_step, runtime, partial(leases.perform, handler=call)),
         Task.TEND_APPROVAL: partial(tend_approval, runtime),
+        Task.POST_DIGEST: partial(post_digest, runtime),
         Task.DELIVER: partial(deliver, runtime),
         Task.SHOW_PROGRESS: partial(show_progress, runtime),
         Task.PUBLISH_HOME: partial(publish_home, runtime),
@@ -79,6 +81,7 @@ def running_worker(
     worker.start()
     worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
     if Queue.STEPS in queues:
+        worker.repeat("digests", partial(start_digests, runtime, {}), interval=5)
         worker.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
     try:
         yield worker

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI
 
+import approvals.fatigue.routes
 import approvals.routes
 import memory_service.routes
 import orchestrator.api.messages
@@ -56,6 +57,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         orchestrator.api.runs,
         approvals.routes,
         memory_service.routes,
+        approvals.fatigue.routes,
         workers.routes,
         workers.pausing,
         orchestrator.api.messages,

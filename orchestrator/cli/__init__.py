@@ -43,6 +43,7 @@ Person = Annotated[str | None, typer.Option(help="Needed when there is more than
 OneTool = Annotated[str | None, typer.Option(help="Without it, the whole tenant.")]
 WithRolesOf = Annotated[str | None, typer.Option(help="Read with their roles. By default, with none.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Confirmed = Annotated[bool, typer.Option("--confirmed", help="When asked to: you have read the call again.")]
 Digest = Annotated[
     str | None, typer.Option(help="The digest that you read. Without it, you are shown the call.")
 ]
@@ -238,11 +239,12 @@ def approve(
     tenant: Tenant = None,
     person: Person = None,
     digest: Digest = None,
+    confirmed: Confirmed = False,
 ) -> None:
     """Approve a call."""
     from orchestrator.cli import approving
 
-    approving.give_verdict("approve", approval_id, tenant, person, digest)
+    approving.give_verdict("approve", approval_id, tenant, person, digest, confirmed=confirmed)
 
 
 @approvals_app.command()
@@ -269,12 +271,20 @@ def edit(
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=JSON", help="Change one. May be repeated.")
     ] = None,
+    confirmed: Confirmed = False,
 ) -> None:
     """Change a call's arguments, and approve it so."""
     from orchestrator.cli import approving
 
     approving.give_verdict(
-        "edit", approval_id, tenant, person, digest, whole=arguments, changes=changes or ()
+        "edit",
+        approval_id,
+        tenant,
+        person,
+        digest,
+        whole=arguments,
+        changes=changes or (),
+        confirmed=confirmed,
     )
 
 

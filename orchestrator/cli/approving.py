@@ -55,6 +55,7 @@ def give_verdict(
     reason: str | None = None,
     whole: str | None = None,
     changes: Sequence[str] = (),
+    confirmed: bool = False,
 ) -> None:
     if len(reason or "") > LONGEST_REASON:
         raise BadInput(f"A reason may have {LONGEST_REASON} characters.")
@@ -76,6 +77,7 @@ def give_verdict(
             digest=clean_text(digest),
             reason=reason and clean_text(reason),
             arguments=arguments,
+            confirmed=confirmed,
         )
         decided = decide(runtime, actor, approval_id, decision, "cli")
         show(f"{decided.id} is {decided.status}.")

@@ -12,7 +12,7 @@ from sayso.config.tools import BUILT_IN_SOURCE
 from sayso.ledger import contents, events
 from sayso.ledger.events import Event, EventType
 from sayso.ledger.scope import Tx
-from sayso.messages import voice_in
+from sayso.messages import voice_in, voice_of
 from sayso.people import Actor
 from sayso.runtime import Runtime
 
@@ -35,6 +35,8 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
                 remark(line, dim=True)
             if event.type == EventType.APPROVAL_REQUESTED:
                 on_approval(event.data["approval"])
+            elif event.type == EventType.REQUESTER_SLOWED:
+                remark(f"  {voice_of(runtime.config, asker.tenant)('waiting_slowed')}")
             elif event.type == EventType.STOP:
                 return view_of(runtime, asker, run_id)
         if seen == 1 and time.monotonic() > doubt_at:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from approvals.fatigue.flooding import slowed_until
 from orchestrator.loop.acting import stop
 from orchestrator.loop.step import Step
 from orchestrator.loop.stopping import stop_early
@@ -11,10 +12,12 @@ from orchestrator.planners.base import Stop
 from sayso.errors import FencedOut
 from sayso.ledger import pauses, pins, remarks, runs, work
 from sayso.ledger.change import ROOM_FOR_A_RUN
+from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
 from sayso.people import Actor
 from sayso.policy.screening import screen_question
 from sayso.states import CallStatus, StopReason
+from sayso.times import moment
 
 # A run that ends wakes the next in line. This covers a raised quota, and a next that was cancelled.
 _ROOM_RECHECK_SECONDS = 10
@@ -35,7 +38,7 @@ def ready_asker(step: Step) -> Actor | None:
         stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, gone))
     elif reason := _reason_to_stop(step):
         stop(step, reason)
-    elif (step.paused and _waits_for_resume(step)) or (step.needs_room and _waits_for_room(step)):
+    elif _waits(step):
         return None
     elif step.hooked and not run.steps and remarks.ON_QUESTION not in step.history.stored:
         _screen_question(step, step.asker)
@@ -75,6 +78,22 @@ def _reason_to_stop(step: Step) -> Stop | None:
     if step.run.steps >= step.run.max_steps:
         return Stop(StopReason.MAX_STEPS_EXCEEDED)
     return None
+
+
+def _waits(step: Step) -> bool:
+    return (
+        (step.paused and _waits_for_resume(step))
+        or (step.slowed and _waits_out_flood(step))
+        or (step.needs_room and _waits_for_room(step))
+    )
+
+
+def _waits_out_flood(step: Step) -> bool:
+    with step.holding() as change:
+        if until := slowed_until(change.tx, step.site, step.run.person):
+            change.park_step(step.lease, (until - change.now) / 1000, None)
+            change.record(EventType.REQUESTER_SLOWED, until=moment(until).isoformat(timespec="seconds"))
+    return until is not None
 
 
 def _waits_for_resume(step: Step) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
+from approvals.fatigue.flooding import slowed_until
 from orchestrator.loop.history import Earlier, History, earlier_in_thread
 from orchestrator.loop.meter import LedgerMeter
 from orchestrator.loop.provenance import Tracer
@@ -42,6 +43,7 @@ class Step:
                 raise FencedOut("The run has been erased.")
             self.paused = pauses.is_paused(tx)
             site = self.config.tenants.get(run.tenant)
+            self.slowed = site is not None and slowed_until(tx, site, run.person) is not None
             self.quotas = site.quotas if site else Quotas()
             self.asker = find_actor(tx, site, run.person) if site else None
             if site and self.asker:

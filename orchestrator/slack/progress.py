@@ -7,6 +7,7 @@ last change. It names tools, and never shows their arguments or results.
 from collections import Counter
 from collections.abc import Sequence
 
+from approvals.fatigue.flooding import slowed_until
 from approvals.reading import roles_awaited
 from orchestrator.loop.findings import in_brief
 from sayso.config.model import Config
@@ -96,6 +97,8 @@ def _doing(tx: Tx, config: Config, run: Run, made: Sequence[Call]) -> list[str]:
     if run.status is RunStatus.WAITING and run.deadline_at is None:
         if pauses.is_paused(tx):
             return [say("waiting_paused")]
+        if site and slowed_until(tx, site, run.person):
+            return [say("waiting_slowed")]
         if site and site.quotas.concurrent_runs:
             return [say("waiting_for_room")]
     return [say("progress_working")]

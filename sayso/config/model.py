@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field, PrivateAttr
 
+from sayso.config.fatigue import Fatigue
 from sayso.config.hooks import Hook
 from sayso.config.memory import Memory
 from sayso.config.planners import Agent, Model, Workflow
@@ -103,6 +104,8 @@ class Tenant(Section):
     hooks: tuple[Hook, ...] = ()
     approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)
     quotas: Quotas = Quotas()
+    fatigue: Fatigue | None = None
+    """Without it, tired approvers and floods are measured, and not acted on."""
     provenance: Literal["targets", "strict"] = "targets"
     """What has to be vouched for once a run has read untrusted text."""
     known: dict[Name, OneOrMore[str]] = Field(default_factory=dict)

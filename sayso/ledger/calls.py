@@ -54,6 +54,8 @@ class Call:
     ended_at: int | None = None
     """When the latest attempt saw its own end. Until then it may still reach the system."""
     closed_at: int | None = None
+    day: int | None = None
+    """The database works it out."""
 
     @property
     def is_write(self) -> bool:
@@ -93,7 +95,7 @@ _MOVE = scope.update(calls).where(_THIS, _row.status == sa.bindparam("leaving"))
 
 
 def insert(tx: Tx, call: Call) -> None:
-    tx.run(_INSERT, **{name: value for name, value in vars(call).items() if name != "tenant"})
+    tx.run(_INSERT, **{name: value for name, value in vars(call).items() if name not in ("tenant", "day")})
 
 
 def get(tx: Tx, call_id: str) -> Call:

@@ -134,7 +134,7 @@ class RunChange:
         """The change is stored only if this lease is still held."""
         self._step_lease = lease
 
-    def park_step(self, lease: Lease, seconds: float, awaits: str) -> None:
+    def park_step(self, lease: Lease, seconds: float, awaits: str | None) -> None:
         """The step cannot begin yet, through no fault of the run, so its deadline stands still."""
         self.run.stop_clock(self.now)
         self.run.status = RunStatus.WAITING

@@ -39,6 +39,8 @@ class EventType(StrEnum):
     OUTCOME_UNKNOWN = auto()
     LOOKUP = auto()
     INJECTION_FLAGGED = auto()
+    INCIDENT_REPORTED = auto()
+    REQUESTER_SLOWED = auto()
     STOP = auto()
     CONTENT_ERASED = auto()
 

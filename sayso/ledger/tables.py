@@ -16,6 +16,8 @@ metadata = sa.MetaData()
 
 # The clock is a view, so that every statement reads time in the same way in both dialects.
 NOW = sa.select(sa.table("clock", sa.column("now", sa.BigInteger)).c.now).scalar_subquery()
+DAY_MS = 86_400_000
+INJECTION_EVENTS = "type = 'injection_flagged'"
 
 
 class JsonText(sa.TypeDecorator[Json]):
@@ -41,6 +43,11 @@ def required(name: str, kind: Any = sa.Text, *, key: bool = False) -> sa.Column[
 
 def optional(name: str, kind: Any = sa.Text) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=True)
+
+
+def day_of_creation() -> sa.Column[Any]:
+    """Days since 1970. Grouped by the expression, PostgreSQL expects a group a row, and sorts the table."""
+    return sa.Column("day", sa.Integer, sa.Computed(f"created_at / {DAY_MS}", persisted=True))
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
@@ -130,6 +137,7 @@ calls = sa.Table(
     optional("sent_at", sa.BigInteger),
     optional("ended_at", sa.BigInteger),
     optional("closed_at", sa.BigInteger),
+    day_of_creation(),
     belongs_to_run("calls"),
     sa.CheckConstraint(
         "status NOT IN ('queued', 'held', 'sending') OR COALESCE(verdict = 'allow' "
@@ -141,6 +149,7 @@ calls = sa.Table(
     partial_index("calls_by_key", "tenant", "write_key", where="write_key IS NOT NULL"),
     sa.Index("calls_by_closing", "tenant", "tool", "closed_at"),
     partial_index("calls_by_leader", "tenant", "leader_id", where="leader_id IS NOT NULL"),
+    sa.Index("calls_for_the_funnel", "tenant", "day", "tool", "rule", "verdict", "status", "created_at"),
     sa.Index("calls_by_status", "tenant", "status", "created_at", "id"),
 )
 
@@ -155,6 +164,7 @@ events = sa.Table(
     required("data", JsonText),
     required("hash"),
     belongs_to_run("events"),
+    partial_index("events_of_injection", "tenant", "at", where=INJECTION_EVENTS),
 )
 
 contents = sa.Table(

@@ -47,6 +47,7 @@ class Task(StrEnum):
     SHOW_PROGRESS = "sayso.show_progress"
     PUBLISH_HOME = "sayso.publish_home"
     FORGET_QUESTION = "sayso.forget_question"
+    POST_DIGEST = "sayso.post_digest"
     REFRESH_GROUPS = "sayso.refresh_groups"
 
     @property

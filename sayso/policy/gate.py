@@ -135,7 +135,10 @@ def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdic
     remarks = (*candidate.remarks, *snapshot.remarks) if candidate.write_key else candidate.remarks
     ruling = tighten(ruling, remarks, snapshot.tenant, candidate.tool)
     if ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):
-        ruling = addressed(Ruling("ask", None, None, doubt), None, snapshot.tenant, candidate.tool)
+        kind = "unknown_outcome" if candidate.tool in known.tools_in_doubt else "provenance"
+        ruling = addressed(
+            Ruling("ask", None, None, doubt, doubt=kind), None, snapshot.tenant, candidate.tool
+        )
     # The reason stays out of the message: a model that could read the policy could steer round it.
     return Verdict(_STATUS_FOR[ruling.decision], NOT_ALLOWED, ruling=ruling)
 

@@ -44,6 +44,12 @@ class Ruling:
     reason: str
     """Plain words that hold no argument's value."""
     hook: str | None = None
+    doubt: str | None = None
+    """The kind of doubt that turned an allow into this."""
+
+    @property
+    def cause(self) -> str:
+        return "rule" if self.rule else "hook" if self.hook else self.doubt or "default"
 
 
 @dataclass(frozen=True, slots=True)

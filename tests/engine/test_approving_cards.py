@@ -153,7 +153,7 @@ def test_twenty_kilobytes_are_cut_on_the_card_and_approved_only_from_the_whole(c
     slack.submit("U02", *((whole, {}) if script.isascii() else (editing, {"order_id": "743"})))
     site.finished(run)
     assert site.erp.requests("add_note")[0]["arguments"]["text"] == text
-    assert card_in(slack, saying="It was carried out.").action_ids == []
+    assert card_in(slack, saying="It was carried out.").action_ids == ["incident"]
 
 
 def test_what_no_modal_can_hold_is_approved_only_where_it_can_be_read(company, slack):

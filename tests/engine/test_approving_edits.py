@@ -108,7 +108,7 @@ def test_an_edit_that_needs_another_group_goes_there(company, slack, model):
     site.finished(run)
     assert [each["amount"] for each in bought(site)] == [5000]
     for channel in ("C02", "C03"):
-        assert card_in(slack, channel, "It was carried out.").action_ids == []
+        assert card_in(slack, channel, "It was carried out.").action_ids == ["incident"]
 
 
 def test_a_twin_that_waited_for_a_call_does_not_get_the_edited_result(company, model):

@@ -32,7 +32,7 @@ def test_a_mention_is_answered_and_a_click_buys_the_part_once(company, slack):
     assert slack.click("U02", card, "approve").status == 200
     assert "Changed: erp order_part" in reply_with(slack, question.ts, "Ordered as PO-742-P-17.").all_text
     eventually(lambda: "It was carried out." in card.all_text)
-    assert card.action_ids == []
+    assert card.action_ids == ["incident"]
     slack.click("U02", card.updates[0], "approve")
     assert "closed" in eventually(lambda: slack.ephemerals)[0].all_text
     site.wait_until_idle()

@@ -84,6 +84,13 @@ def upgrade() -> None:
         sqlite_where=sa.text("ending IS NULL"),
     )
     op.create_table(
+        "flagged_approvers",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("last_flagged_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "person"),
+    )
+    op.create_table(
         "group_members",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("slack_user", sa.Text(), nullable=False),
@@ -301,6 +308,7 @@ def upgrade() -> None:
         sa.Column("approvers", sa.Text(), nullable=False),
         sa.Column("rule", sa.Text(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=False),
         sa.Column("status", sa.String(32), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("edits", sa.Integer(), nullable=False),
@@ -308,11 +316,15 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.BigInteger(), nullable=False),
         sa.Column("decided_by", sa.Text(), nullable=True),
         sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.Column("day", sa.Integer(), sa.Computed("created_at / 86400000", persisted=True), nullable=True),
         sa.CheckConstraint(
             "(status IN ('checking', 'pending')) = (closed_at IS NULL)", name="approvals_close_with_a_time"
         ),
         sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="approvals_run"),
         sa.PrimaryKeyConstraint("tenant", "id"),
+    )
+    op.create_index(
+        "approvals_by_requester", "approvals", ["tenant", "requester", "created_at"], unique=False
     )
     op.create_index(
         "approvals_by_status", "approvals", ["tenant", "status", "created_at", "id"], unique=False
@@ -347,6 +359,7 @@ def upgrade() -> None:
         sa.Column("sent_at", sa.BigInteger(), nullable=True),
         sa.Column("ended_at", sa.BigInteger(), nullable=True),
         sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.Column("day", sa.Integer(), sa.Computed("created_at / 86400000", persisted=True), nullable=True),
         sa.CheckConstraint(
             "status NOT IN ('queued', 'held', 'sending') OR COALESCE(verdict = 'allow' OR (verdict = 'ask' AND approved_digest = digest), FALSE)",
             name="calls_run_only_with_leave",
@@ -373,6 +386,12 @@ def upgrade() -> None:
     )
     op.create_index("calls_by_run", "calls", ["tenant", "run_id", "step", "position"], unique=True)
     op.create_index("calls_by_status", "calls", ["tenant", "status", "created_at", "id"], unique=False)
+    op.create_index(
+        "calls_for_the_funnel",
+        "calls",
+        ["tenant", "day", "tool", "rule", "verdict", "status", "created_at"],
+        unique=False,
+    )
     op.create_index(
         "calls_one_holder_a_key",
         "calls",
@@ -427,6 +446,14 @@ def upgrade() -> None:
         sa.Column("hash", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="events_run"),
         sa.PrimaryKeyConstraint("tenant", "run_id", "seq"),
+    )
+    op.create_index(
+        "events_of_injection",
+        "events",
+        ["tenant", "at"],
+        unique=False,
+        postgresql_where=sa.text("type = 'injection_flagged'"),
+        sqlite_where=sa.text("type = 'injection_flagged'"),
     )
     op.create_table(
         "fact_uses",
@@ -527,6 +554,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("conflict_id", "fact_id"),
     )
     op.create_index("conflict_facts_by_fact", "conflict_facts", ["fact_id"], unique=False)
+    op.create_table(
+        "incidents",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("approval_id", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant", "approval_id"], ["approvals.tenant", "approvals.id"], name="incidents_approval"
+        ),
+        sa.PrimaryKeyConstraint("tenant", "approval_id", "person"),
+    )
     op.create_table(
         "votes",
         sa.Column("tenant", sa.Text(), nullable=False),
