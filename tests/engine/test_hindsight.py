@@ -126,7 +126,7 @@ def test_a_suggestion_allows_the_next_such_call_but_no_larger_one(company, rules
 
 
 @on_one_set_up
-@pytest.mark.parametrize("fate", ["was rejected", "was edited", "expired"])
+@pytest.mark.parametrize("fate", ["was rejected", "was edited", "expired", "had an incident"])
 def test_no_rule_is_offered_that_would_have_allowed_what_approvers_did_not(company, fate):
     site = company.site(agents={"usual": script([trade(10), trade(30)]), "odd": script(trade(20))})
     decided(site, "usual")
@@ -134,6 +134,9 @@ def test_no_rule_is_offered_that_would_have_allowed_what_approvers_did_not(compa
         run = site.reaches(site.start(agent="odd"), "waiting")
         site.deployment.move_clock(2 * DAY)
         site.finished(run)
+    elif fate == "had an incident":
+        decided(site, "odd")
+        site.post(f"/v1/approvals/{site.approvals()[-1]['id']}/incident", "buyer")
     elif fate == "was edited":
         decided(site, "odd", "edit", arguments=trade(500)["arguments"])
     else:
