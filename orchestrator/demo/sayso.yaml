@@ -28,7 +28,7 @@ templates:
       default: {role: purchasing}
 
     memory:
-      sources: {asset-register: authoritative, site-survey: authoritative}
+      sources: {asset-register: authoritative, site-survey: authoritative, erp: reported}
 
     workflows:
       why-open:
