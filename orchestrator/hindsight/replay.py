@@ -18,9 +18,6 @@ from sayso.policy.totals import Totals
 from sayso.policy.trial import Trial, imagined_snapshot
 from sayso.provenance.tracing import Doubt, Trace
 
-# The gate records this doubt only in the approval's reason.
-_AFTER_UNKNOWN = "in this thread has an unknown outcome"
-
 
 class Skipped(StrEnum):
     ERASED = auto()
@@ -108,7 +105,7 @@ class _Judge:
         cause = past.call.doubt
         doubt = Doubt(cause, f"provenance doubted it at the time: {cause}") if cause else None
         candidate = replace(candidate, remarks=self._standing(past.remarks), trace=Trace(doubt=doubt))
-        after_unknown = past.approval is not None and past.approval.reason.endswith(_AFTER_UNKNOWN)
+        after_unknown = past.approval is not None and past.approval.cause == "unknown_outcome"
         totals: Totals = self._totals.before(past, tallies_for(self._config, asker.tenant, tool))
         known = Precedents(tools_in_doubt=[tool] if after_unknown else [], totals=totals)
         verdict = gate.judge(snapshot, candidate, known)
