@@ -176,7 +176,7 @@ def test_an_ask_that_waits_for_its_precheck_still_says_where_its_targets_came_fr
     assert words["order_id"] == "was typed by the asker"
 
 
-def test_a_poisoned_note_that_is_remembered_is_still_untrusted_next_week_and_vouches_for_nothing(
+def test_a_remembered_poison_is_still_untrusted_next_week_and_vouches_for_nothing(
     exposed, model
 ):
     site = exposed(memory=MEMORY)
