@@ -50,10 +50,11 @@ def readable(dialect: str) -> str:
 
 def live(dialect: str, *, expired: bool = False) -> str:
     """With `expired`, those that only their validity keeps from being live."""
+    # IS TRUE keeps PostgreSQL from making a join of it, which would read every match before the first row.
     held = "SELECT name FROM quarantines WHERE tenant = :scope_tenant AND kind ="
     return f"""({readable(dialect)} AND facts.ending IS NULL
         AND facts.valid_until {"<=" if expired else ">"} (SELECT now FROM clock)
         AND (facts.retain_until IS NULL OR facts.retain_until > (SELECT now FROM clock))
-        AND facts.system IN (SELECT known.value FROM {each(dialect, ":systems", "known")})
+        AND (facts.system IN (SELECT known.value FROM {each(dialect, ":systems", "known")})) IS TRUE
         AND facts.system NOT IN ({held} 'source')
         AND (facts.run_id IS NULL OR facts.run_id NOT IN ({held} 'run')))"""

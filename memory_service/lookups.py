@@ -12,6 +12,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 from memory_service import access, store
 from memory_service.access import Reader
@@ -42,11 +43,9 @@ class Term:
     is_identifier: bool
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     id: str
     topic: str
-    subject: str
     words: str
 
 
@@ -119,7 +118,7 @@ def candidates(
     if expired:
         # Few facts are expired, and an event is not worth reading all the others for.
         matches = f"(SELECT facts.* FROM {matches} LIMIT {_MOST_EXAMINED_FOR_EXPIRY}) AS facts"
-    sql = f"""SELECT facts.id, facts.topic, facts.subject, facts.words FROM {matches}
+    sql = f"""SELECT facts.id, facts.topic, facts.words FROM {matches}
         WHERE {access.live(tx.dialect, expired=expired)} LIMIT :most"""
     rows = tx.run(scope.by_hand(sql), lookups=store.listed(spelled), most=most, **reader.parameters)
     return [Candidate(*row) for row in rows]

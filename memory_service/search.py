@@ -1,14 +1,15 @@
 """The facts that bear on a question, best first. Searching never extends a validity."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from memory_service import store
 from memory_service.access import Reader
 from memory_service.facts import Fact
-from memory_service.lookups import Candidate, Question, candidates
+from memory_service.lookups import Candidate, Lookup, Question, Term, candidates
 from memory_service.rules import Rules
-from memory_service.words import indexed_words
 from sayso.config.memory import Confidence
 from sayso.ledger.scope import Tx
 
@@ -36,6 +37,14 @@ class Recall:
     """The ids of the best matches that were rejected as expired, for `memory_rejected`."""
 
 
+class _Match(NamedTuple):
+    id: str
+    topic: str
+    score: float
+    is_named: bool
+    """The question has an id that is in its subject."""
+
+
 def search(
     tx: Tx, reader: Reader, text: str, limit: int = 20, *, with_outranked: bool = False
 ) -> list[Found]:
@@ -47,8 +56,8 @@ def recall(tx: Tx, reader: Reader, text: str, limit: int = 20) -> Recall:
     """`search`, and what it would also have found but for expiry. Follow it with `uses.record_use`."""
     question = Question.of(tx, text)
     ranked = _ranked(tx, reader, question, limit)
-    expired = _ranked(tx, reader, question, limit, expired=True, best=ranked[0][0] if ranked else 0)
-    return Recall(_load(tx, reader, ranked, limit, False), [each.id for _, each in expired[:limit]])
+    expired = _ranked(tx, reader, question, limit, expired=True, best=ranked[0].score if ranked else 0)
+    return Recall(_load(tx, reader, ranked, limit, False), [each.id for each in expired[:limit]])
 
 
 def judge(rules: Rules, on_one_topic: Sequence[Fact]) -> list[Found]:
@@ -65,37 +74,37 @@ def judge(rules: Rules, on_one_topic: Sequence[Fact]) -> list[Found]:
 
 def _ranked(
     tx: Tx, reader: Reader, question: Question, limit: int, *, expired: bool = False, best: float = 0
-) -> list[tuple[float, Candidate]]:
+) -> list[_Match]:
     """Without those far below the best, unless they hold an id that was asked about."""
-    found = candidates(tx, reader, question.rare_lookups, max(_RARE_CANDIDATES, 2 * limit), expired=expired)
-    scored = sorted(_scored(question, found), key=lambda each: -each[0])
-    best = max(best, scored[0][0] if scored else 0)
-    to_beat = max(best * _SHARE_OF_BEST, scored[limit - 1][0] if len(scored) >= limit else 0)
+    terms, scored = {term.word: term for term in question.terms}, dict[str, _Match]()
+
+    def look_up(lookups: Sequence[Lookup], most: int) -> list[_Match]:
+        for each in candidates(tx, reader, lookups, most, expired=expired):
+            scored[each.id] = scored.get(each.id) or _match(terms, each)
+        return sorted(scored.values(), key=lambda match: -match.score)
+
+    ranked = look_up(question.rare_lookups, max(_RARE_CANDIDATES, 2 * limit))
+    to_beat = max(_floor(ranked, best), ranked[limit - 1].score if len(ranked) >= limit else 0)
     if sum(term.weight for term in question.common) * _IN_SUBJECT > to_beat:
-        most = max(_COMMON_CANDIDATES, 3 * limit)
-        found += candidates(tx, reader, question.common_lookups, most, expired=expired)
-        scored = sorted(_scored(question, found), key=lambda each: -each[0])
-        best = max(best, scored[0][0] if scored else 0)
-    return [(score, each) for score, named, each in scored if named or score >= best * _SHARE_OF_BEST]
+        ranked = look_up(question.common_lookups, max(_COMMON_CANDIDATES, 3 * limit))
+    floor = _floor(ranked, best)
+    return [match for match in ranked if match.is_named or match.score >= floor]
 
 
-def _scored(question: Question, found: Iterable[Candidate]) -> Iterator[tuple[float, bool, Candidate]]:
-    terms, subjects = {term.word: term for term in question.terms}, dict[str, set[str]]()
-    for each in {each.id: each for each in found}.values():
-        if (in_subject := subjects.get(each.subject)) is None:
-            in_subject = subjects[each.subject] = {
-                question.mark + word for word in indexed_words(each.subject)
-            }
-        held = [terms[word] for word in sorted(terms.keys() & each.words.split())]
-        score = sum(term.weight * (_IN_SUBJECT if term.word in in_subject else 1) for term in held)
-        yield score, any(term.is_identifier and term.word in in_subject for term in held), each
+def _floor(ranked: Sequence[_Match], best: float) -> float:
+    return max(best, ranked[0].score if ranked else 0) * _SHARE_OF_BEST
 
 
-def _load(
-    tx: Tx, reader: Reader, ranked: Sequence[tuple[float, Candidate]], limit: int, with_outranked: bool
-) -> list[Found]:
-    topics = list(dict.fromkeys(each.topic for _, each in ranked))[:limit]
-    order = {each.id: place for place, (_, each) in enumerate(ranked)}
+def _match(terms: Mapping[str, Term], fact: Candidate) -> _Match:
+    in_subject = [terms[word] for word in store.subject_words(fact.words) if word in terms]
+    anywhere = math.fsum([terms[word].weight for word in fact.words.split() if word in terms])
+    score = anywhere + (_IN_SUBJECT - 1) * math.fsum([term.weight for term in in_subject])
+    return _Match(fact.id, fact.topic, score, any(term.is_identifier for term in in_subject))
+
+
+def _load(tx: Tx, reader: Reader, ranked: Sequence[_Match], limit: int, with_outranked: bool) -> list[Found]:
+    topics = list(dict.fromkeys(each.topic for each in ranked))[:limit]
+    order = {each.id: place for place, each in enumerate(ranked)}
     live, found = store.live_on(tx, reader, topics), list[Found]()
     for topic in topics:
         if topic not in live or len(found) >= limit:

@@ -4,13 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from memory_service import access
 from memory_service.access import Reader
 from memory_service.facts import Ending, Fact, Kind, Origin, Readers
-from memory_service.words import tenant_mark
+from memory_service.words import indexed_words, tenant_mark
 from sayso.ledger import scope
 from sayso.ledger.scope import Tx
 
@@ -21,6 +21,7 @@ _CHANGING += ["ending", "ended_at", "words"]
 _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 ERA = 8192
 """How many facts a tenant writes in one era."""
+_ERA_SIGN = "\N{SECTION SIGN}"
 
 # A plan that was cached while a table was small must not be a scan once it is large.
 _USE_INDEXES = """SELECT set_config(name, 'off', true), :scope_tenant
@@ -126,7 +127,12 @@ def word_counts(tx: Tx, words: Collection[str]) -> dict[str, tuple[int, int]]:
 
 def era_word(mark: str, era: int) -> str:
     """No word of a text is spelled like it."""
-    return f"{mark}\u00a7{era}"
+    return f"{mark}{_ERA_SIGN}{era}"
+
+
+def subject_words(words: str) -> list[str]:
+    """They come before the era's word."""
+    return words.partition(_ERA_SIGN)[0].split()[:-1]
 
 
 class Edits:
@@ -140,9 +146,7 @@ class Edits:
         self._changed: dict[str, Fact] = {}
         self._counts: Counter[str] = Counter()
 
-    def add(self, fact: Fact, words: Iterable[str]) -> None:
-        if fact.ending is None:
-            fact.words = " ".join([self._mark + word for word in words])
+    def add(self, fact: Fact) -> None:
         self._new[fact.id] = fact
 
     def change(self, fact: Fact) -> None:
@@ -157,13 +161,10 @@ class Edits:
 
     def store(self) -> None:
         tx, counts, era = self._tx, self._counts, 0
-        if indexed := [fact for fact in self._new.values() if fact.words]:
+        if indexed := [fact for fact in self._new.values() if fact.ending is None]:
             era = word_counts(tx, [self._mark]).get(self._mark, (0, 0))[0] // ERA
             counts[self._mark] += len(indexed)
-            suffix = f" {era_word(self._mark, era)}"
-            for fact in indexed:
-                fact.words += suffix
-                counts.update(fact.words.split())
+            self._index(indexed, era_word(self._mark, era))
         update_rows(tx, "facts", [_row(fact, ["id", *_CHANGING]) for fact in self._changed.values()])
         insert_rows(tx, "facts", [_row(fact, _FIELDS) for fact in self._new.values()])
         insert_rows(
@@ -175,6 +176,17 @@ class Edits:
         )
         delete_rows(tx, "fact_words", "word", [word for word in counts if counts[word] <= 0], "facts = 0")
         self._new, self._changed, self._counts = {}, {}, Counter()
+
+    def _index(self, facts: Iterable[Fact], era: str) -> None:
+        @cache  # a batch repeats its subjects and attributes
+        def marked(text: str) -> set[str]:
+            return {self._mark + word for word in indexed_words(text)}
+
+        for fact in facts:
+            of_subject = marked(fact.subject)
+            words = [*of_subject, era, *(marked(fact.attribute) | marked(fact.value)) - of_subject]
+            fact.words = " ".join(words)
+            self._counts.update(words)
 
 
 def _recordset(table: str) -> str:

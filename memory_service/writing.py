@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import islice
 
 from memory_service import conflicts, quarantine, store, uses, vetting
 from memory_service.facts import Claim, Ending, Fact, Origin, readers_of
 from memory_service.rules import Rules
 from memory_service.versions import Outcome, Placement, place
-from memory_service.words import indexed_words, topic_of
+from memory_service.words import topic_of
 from sayso import redaction
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
@@ -113,7 +112,6 @@ class _Writer:
         self._edits = store.Edits(tx, self.now)
         self._held_runs = quarantine.held(tx, "run")
         self._valid_for = milliseconds(rules.memory.valid_for)
-        self._words = lru_cache(BATCH)(indexed_words)  # a file repeats its subjects and attributes
 
     def write(self, claims: Sequence[Claim]) -> None:
         tx = self._tx
@@ -160,7 +158,7 @@ class _Writer:
             return placement.same
         if placement.outcome is Outcome.LATE:
             new.ending, new.ended_at = Ending.SUPERSEDED, self.now
-        self._edits.add(new, self._words(new.subject) | self._words(new.attribute) | self._words(new.value))
+        self._edits.add(new)
         return new
 
     def _repeat(self, same: Fact, new: Fact, *, renew: bool) -> None:

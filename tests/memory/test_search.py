@@ -11,6 +11,7 @@ PLANT = [
     ("equipment:eq-190", "voltage", "440 V"),
     ("equipment:eq-20", "voltage", "220 V"),
     ("equipment:eq-20", "power", "19 kW"),
+    ("equipment:eq-30", "feeds", "eq-190"),
     ("supplier:bombas-são-joão", "contact", "Conceição"),
 ]
 
@@ -28,6 +29,7 @@ def test_an_id_or_a_question_finds_its_facts_however_it_is_spelled(bank):
         ("Qual é a LOCALIZACAO do EQ-19?", "Estação de Tratamento"),
         ("o que há nas estações?", "Estação de Tratamento"),
         ("quem atende na bomba Sao Joao", "Conceição"),
+        ("Tell me about EQ-190", "440 V"),
         ("which runs on 440V", "440 V"),
         ('\' "voltage" AND NOT (eq-20:*) & | ! \\ NEAR/2 ^ % \x00 \ud800', "220 V"),
     ]:
