@@ -6,7 +6,7 @@ past, so such a cell gains one more, and taking one away always gives the origin
 
 import re
 
-_TRIGGER = "=+\\-@\uff1d\uff0b\uff0d\uff20\ufe66\ufe62\ufe63\ufe6b\u2212"
+_TRIGGER = "=+\\-@\uff1d\uff0b\uff0d\uff20\ufe66\ufe62\ufe63\ufe6b"
 _LOOKED_PAST = "['\"\\s\x00-\x1f\u200b-\u200f\u2060\ufeff]*"
 _FIRST = f"(?={_LOOKED_PAST}[{_TRIGGER}\t\r])"
 # Where the list separator is a semicolon, a spreadsheet splits cells there, whatever their quotes say.
@@ -15,7 +15,7 @@ _LATER = f"(?={_LOOKED_PAST}[{_TRIGGER}])"
 
 _UNGUARDED = re.compile(f"^{_FIRST}|{_BREAK}{_LATER}")
 _GUARD = re.compile(f"^'{_FIRST}|{_BREAK}'{_LATER}")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?")
 
 
 def neutralised(cell: str) -> str:

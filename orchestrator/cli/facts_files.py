@@ -65,7 +65,7 @@ def import_file(
             with _opened(file) as stream, open_text(stream, encoding) as text, _watched() as watcher:
                 tally = import_facts(runtime, tenant, writer, text, options, mode, watcher)
         except BadFile as error:
-            terminal.remark(f"{error}\nNothing was imported.")
+            terminal.remark(f"Nothing was imported.\n{error}")
             return 1
     _report(tally, dry_run, as_json)
     return 0

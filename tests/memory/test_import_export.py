@@ -104,7 +104,7 @@ def test_an_export_comes_back_whole_and_then_changes_nothing(shared_ledger, fact
 def test_no_cell_can_start_a_formula_even_if_split_at_semicolons(cell):
     safe = neutralised(cell)
     assert restored(safe) == cell
-    if not re.fullmatch(r"-\d+(\.\d+)?", cell):
+    if not re.fullmatch(r"-\d+([.,]\d+)*", cell):
         assert not safe.startswith(("\t", "\r"))
         for piece in re.split("[;\t\r\n]", unicodedata.normalize("NFKC", safe)):
             assert not piece.lstrip(' "\ufeff\u2028').startswith(tuple("=+-@"))
@@ -119,6 +119,14 @@ def test_an_export_guards_every_cell_and_holds_only_what_the_person_may_read(ban
     cells = [row[name] for name in ("subject", "attribute", "value", "record", "purpose")]
     assert cells == ["'=cmd()", "'@a", "-18.5", "'+1", "'＝2"]
     assert "hidden" in dump(bank, roles=["buyers"])
+
+
+def test_other_spellings_of_a_number_are_the_same_fact_and_negative_ones_stay_numbers(bank):
+    spellings = ["-12345,5", "-12345.5", "\u221212345.5", "-12.345,5", "-12,345.50", "-12\u00a0345,5"]
+    content = HEADER + "".join(f'eq,hours,"{number}",erp,2026-01-01\n' for number in spellings)
+    tally = load(bank, content, valid_for=timedelta(days=36_000))
+    assert tally.outcomes == {Outcome.ADDED: 1, Outcome.UNCHANGED: 5}
+    assert 'eq,hours,"-12345,5",erp' in dump(bank)
 
 
 def test_a_dry_run_counts_what_the_import_then_does_across_parts(bank, monkeypatch):
