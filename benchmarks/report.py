@@ -28,13 +28,13 @@ _FILL = (
         'accepted', 5, 5, 3, 0, 0, 0, 0, 0, 0, '', now, now
     FROM generate_series(0, :calls / 5) n, clock""",
     """INSERT INTO calls (tenant, id, run_id, step, position, tool, source, effect, status, verdict, rule,
-        proposal_key, digest, holds_key, attempts, created_at, closed_at)
+        proposal_key, digest, holds_key, has_facts, attempts, created_at, closed_at)
     SELECT 'site', 'call_' || md5(n::text), 'run_' || n / 5, n % 5, 0, 'tool_' || tool, 'erp', 'write',
         CASE WHEN lot < 85 THEN 'succeeded' WHEN lot < 88 THEN 'denied' WHEN lot < 90 THEN 'invalid'
             WHEN lot < 98 THEN 'succeeded' WHEN lot = 98 THEN 'rejected' ELSE 'expired' END,
         CASE WHEN lot < 85 THEN 'allow' WHEN lot < 88 THEN 'deny' WHEN lot >= 90 THEN 'ask' END,
         CASE WHEN n % 3 > 0 THEN 'rule_' || tool % 8 END,
-        repeat(md5(n::text), 2), repeat(md5(n::text), 2), FALSE, 1, at, at
+        repeat(md5(n::text), 2), repeat(md5(n::text), 2), FALSE, FALSE, 1, at, at
     FROM (SELECT n, n % 100 AS lot, n / 7 % 20 AS tool, now - (:calls - n) * (7776000000 / :calls) AS at
         FROM generate_series(1, :calls) n, clock) spread""",
     """INSERT INTO approvals (tenant, id, run_id, call_id, tool, digest, requester, approvers, rule, reason,
