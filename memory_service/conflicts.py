@@ -16,7 +16,7 @@ from memory_service.facts import Ending, Fact
 from memory_service.rules import Rules
 from sayso.config.model import Person, Tenant
 from sayso.keys import new_id
-from sayso.ledger import scope, work
+from sayso.ledger import outbox, scope, work
 from sayso.ledger.scope import Tx
 from sayso.ledger.work import Task
 
@@ -50,6 +50,13 @@ def direct_review_keys(site: Tenant, conflict_id: str) -> dict[str, Person]:
         for person in site.people.values()
         if person.slack and site.memory.stewards.role in person.roles
     }
+
+
+def stored_review_keys(tx: Tx, conflict_ids: Collection[str]) -> list[str]:
+    """Of every copy and part of these reviews, including those for people who are stewards no longer."""
+    wanted = set(map(review_key, conflict_ids))
+    stored = outbox.keys_starting(tx, review_key("")) if wanted else ()
+    return [key for key in stored if ":".join(key.partition("+")[0].split(":")[:2]) in wanted]
 
 
 def conflict_from(**row: Any) -> Conflict:

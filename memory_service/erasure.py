@@ -11,7 +11,6 @@ The first commit also makes the rest due work, which finishes the job if this pr
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import sqlalchemy as sa
 import structlog
@@ -138,8 +137,7 @@ class Eraser:
             edits.store()
             # Any review of these topics may have shown the value, even one that the fact has since left.
             reviews, holding = conflicts.ids_on(tx, topics), _conflicts_holding(tx, chosen)
-            direct = (conflicts.direct_review_keys(config.tenants[self.tenant], each) for each in reviews)
-            outbox.erase(tx, chain(map(conflicts.review_key, reviews), *direct), notice)
+            outbox.erase(tx, conflicts.stored_review_keys(tx, reviews), notice)
             store.delete_rows(tx, "conflicts", "id", holding)
             conflicts.announce(tx, reviews)
             conflicts.reconcile(tx, rules, topics, edits.now)

@@ -8,6 +8,7 @@ _MINUS = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"))
 _SPACED_THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?: \d{3})+(?!\d)")
 _NUMBER = re.compile(r"(?:(?<![\w.,])[.,])?\d+(?:[.,]\d+)*")
 _IDLE_SPACE = re.compile(r" (?!\d)|(?<![\d.,]) ")
+_TIMES = re.compile(r"\d ?x$")
 _LEADING_PLUS = re.compile(r"^\+(?=\d)")
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
@@ -23,8 +24,9 @@ def comparable(value: str, decimal_mark: str) -> str:
 
 def _plain_number(match: re.Match[str], decimal_mark: str) -> str:
     number = match[0]
-    # After a letter it is a name, and `v1.10` is not `v1.1`.
-    if number.isdigit() or match.string[max(match.start() - 1, 0) : match.start()].isalpha():
+    before = match.string[max(match.start() - 3, 0) : match.start()]
+    # After a letter it is a name, and `v1.10` is not `v1.1`. But `3x2,5` is a size.
+    if number.isdigit() or (before[-1:].isalpha() and not _TIMES.search(before)):
         return number
     mark = number[max(number.rfind("."), number.rfind(","))]
     # Only `1,200` and `1.200` can be read both ways.

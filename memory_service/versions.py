@@ -37,12 +37,12 @@ def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[
         return _ADDED
     if rules.is_many_valued(new):
         own = [fact for fact in own if rules.agree(fact, new)]
-    if new.origin is Origin.PROPOSED:
-        for fact in own:
-            if _stands(fact, now) and fact.run_id not in held_runs and rules.agree(fact, new):
-                return Placement(Outcome.UNCHANGED, fact)
-    # Proposals are a weaker voice of their source, with versions of their own.
-    line = [fact for fact in own if (fact.origin is Origin.PROPOSED) == (new.origin is Origin.PROPOSED)]
+    if new.run_id in held_runs:
+        # What is set aside may neither renew nor replace what is in use.
+        own = [fact for fact in own if fact.run_id == new.run_id]
+    if new.origin is Origin.PROPOSED and (placement := _forestalled(rules, new, own, held_runs, now)):
+        return placement
+    line = [fact for fact in own if is_same_voice(fact, new)]
     heads = [fact for fact in line if fact.ending is not Ending.SUPERSEDED]
     same = next((fact for fact in heads if rules.agree(fact, new)), None)
     if same and not _needs_a_new_row(rules, new, same, known, held_runs, now):
@@ -61,6 +61,29 @@ def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[
         and (fact.confirmed_at < new.observed_at or rules.agree(fact, new))
     ]
     return Placement(Outcome.RENEWED if same else Outcome.REPLACED if older else Outcome.ADDED, same, older)
+
+
+def is_same_voice(one: Fact, other: Fact) -> bool:
+    """Proposals are a weaker voice of their source, with versions of their own."""
+    return (one.origin is Origin.PROPOSED) == (other.origin is Origin.PROPOSED)
+
+
+def _forestalled(
+    rules: Rules, proposal: Fact, own: Sequence[Fact], held_runs: Collection[str], now: int
+) -> Placement | None:
+    """A proposal adds nothing that its source says already, has had rejected, or has since corrected."""
+    for fact in own:
+        in_use = fact.ending is None and fact.run_id not in held_runs
+        if (
+            (in_use or fact.ending is Ending.REJECTED)
+            and fact.valid_until > now
+            and rules.agree(fact, proposal)
+        ):
+            return Placement(Outcome.UNCHANGED, fact)
+    read = (fact for fact in own if not is_same_voice(fact, proposal) and fact.run_id not in held_runs)
+    if any(_stands(fact, now) and fact.confirmed_at > proposal.observed_at for fact in read):
+        return _late(rules, proposal, own)
+    return None
 
 
 def _stands(fact: Fact, now: int) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 from memory_service import conflicts, quarantine, store, uses, vetting
 from memory_service.facts import Claim, Ending, Fact, Origin, readers_of
 from memory_service.rules import Rules
-from memory_service.versions import Outcome, Placement, place
+from memory_service.versions import Outcome, Placement, is_same_voice, place
 from memory_service.words import topic_of
 from sayso import redaction
 from sayso.config.model import Config
@@ -153,6 +153,11 @@ class _Writer:
         for older in placement.replaces:
             self._edits.end(older, Ending.SUPERSEDED)
             new.supersedes = older.id
+            if is_same_voice(older, new) and self._rules.agree(older, new):
+                # A new spelling is still a repeat.
+                new.readers = new.readers or older.readers
+                new.retain_until = new.retain_until or older.retain_until
+                new.untrusted |= older.untrusted
         if placement.same:
             self._repeat(placement.same, new, renew=placement.outcome is Outcome.RENEWED)
             return placement.same
@@ -162,18 +167,20 @@ class _Writer:
         return new
 
     def _repeat(self, same: Fact, new: Fact, *, renew: bool) -> None:
-        """Saying it again never makes it trusted, and only a person who names readers changes those."""
+        """Saying it again never makes it trusted or public. A tool's roles do not replace a person's."""
         if new.origin is Origin.PROPOSED or same.ending is Ending.SUPERSEDED:
             return
         before = same.confirmed_at, same.readers, same.retain_until
+        if new.origin in (Origin.PERSON, same.origin):
+            if new.observed_at >= same.confirmed_at or not same.readers:
+                same.readers = new.readers or same.readers
+            if new.observed_at >= same.confirmed_at:
+                same.retain_until = new.retain_until or same.retain_until
         if renew:
             same.observed_at, same.valid_until = new.observed_at, new.valid_until
-            same.record = new.record or same.record
-        if new.origin is Origin.PERSON and new.observed_at >= same.confirmed_at:
-            same.readers, same.retain_until = (
-                new.readers or same.readers,
-                new.retain_until or same.retain_until,
-            )
+            # Models are shown the record, and it may quote a result.
+            if set(new.readers) <= set(same.readers) and (same.untrusted or not new.untrusted):
+                same.record = new.record or same.record
         same.confirmed_at = max(same.confirmed_at, new.observed_at)
         if before != (same.confirmed_at, same.readers, same.retain_until):
             self._edits.change(same)

@@ -1,11 +1,12 @@
-"""The `remember` tool. The model chooses a subject and an attribute. All else is the cited observation's."""
+"""The `remember` tool. The model chooses a subject and an attribute. The host decides all else."""
 
 from memory_service import store, writing
-from memory_service.facts import Claim, Origin, readers_of
+from memory_service.facts import Claim, Origin, Readers, readers_of
 from orchestrator.loop.builtin_calls import NotNow
 from orchestrator.loop.citing import cited_call
 from orchestrator.loop.history import History
 from orchestrator.memory.evidence import could_be_echo, holds
+from orchestrator.memory.shown import SHOWN, parse
 from sayso.errors import BadInput, ToolError
 from sayso.jsondata import JsonObject
 from sayso.ledger.change import RunChange
@@ -62,10 +63,18 @@ def _claim(job: Job, history: History, asker: Actor) -> Claim:
         system=cited.source or "",
         record=cited.tool,
         observed_at=cited.closed_at,
-        readers=readers_of(tool.roles),
+        readers=_readers_of_all_seen(job, history),
         untrusted=tool.untrusted_text or history.run.untrusted,
         origin=Origin.PROPOSED,
         written_by=asker.person,
         run_id=cited.run_id,
         call_id=cited.id,
     )
+
+
+def _readers_of_all_seen(job: Job, history: History) -> Readers:
+    """The subject and the attribute could repeat any result or fact that the model has been shown."""
+    answered = (call for call in history.calls if call.status.has_result or call.status is CallStatus.FAILED)
+    tools = (job.site.tools.get(call.tool) for call in answered if call.step < job.call.step)
+    recalled = (acl for fact in parse(history.stored.get(SHOWN)) for acl in fact.readers)
+    return readers_of(*(tool.roles for tool in tools if tool), *recalled)

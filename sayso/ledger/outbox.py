@@ -162,6 +162,10 @@ def erase(tx: Tx, keys: Iterable[str], notice: JsonObject) -> None:
     tx.run_each(_ERASE.where(_THIS), [{"this_key": key, "new_body": notice} for key in keys])
 
 
+def keys_starting(tx: Tx, prefix: str) -> list[str]:
+    return list(tx.run(scope.select(outbox, _row.key).where(_row.key.startswith(prefix))).scalars())
+
+
 def erase_of_run(tx: Tx, run_id: str, notice: JsonObject) -> None:
     tx.run(_ERASE.where(_row.run_id == run_id), new_body=notice)
 

@@ -128,6 +128,15 @@ def test_a_proposal_needs_an_observation_that_really_holds_its_value(site, model
     assert (fact.readers, fact.untrusted) == ((("maintenance",),), True)
 
 
+def test_a_proposal_is_as_restricted_as_all_that_its_words_could_repeat(site, model):
+    site.change(tools={"read_history": {"roles": ["maintenance", "hr"]}})
+    store(site, "9000", "erp", attribute="price", acl=["maintenance"])
+    model.script(calls(read(), read("read_history")), remember("open", attribute="costs_9000"), say("Noted."))
+    site.ask("What is the price of EQ-19?")
+    (fact,) = live(site, "costs")
+    assert fact.readers == (("hr", "maintenance"), ("maintenance",))
+
+
 def test_recalling_and_proposing_a_fact_fifty_times_leaves_it_as_it_was(site):
     site.erp.store("history", ["The plate says 380 V."])
     proposal = {"subject": "equipment:eq-19", "attribute": "voltage", "value": "380 V", "observation": 1}

@@ -7,11 +7,13 @@ import pytest
 import sqlalchemy as sa
 
 from memory_service import erasure, uses
+from memory_service.conflicts import review_key
 from memory_service.erasure import Eraser
 from memory_service.facts import Claim, Origin
 from memory_service.words import tenant_mark
 from memory_service.writing import write, write_one
 from sayso.config.loading import load_config
+from sayso.ledger import outbox
 from sayso.runtime import Runtime
 from tests.memory.support import MEMORY, SUBJECT, add, conflicts, days, listed
 from tests.standins.providers import call, hang, say
@@ -165,3 +167,25 @@ def test_a_runs_facts_are_set_aside_until_another_reading_gives_them(site, model
     assert listed(site) == listed(site, q="acme") == []
     site.post("/v1/facts", subject=SUBJECT, attribute="maker", value="Acme", source={"system": "erp"})
     assert [fact["run_id"] for fact in listed(site, q="acme")] == [None]
+
+
+def test_a_run_in_quarantine_neither_renews_nor_replaces_what_is_in_use(site, model):
+    model.script(say("Noted."))
+    run, fact = site.ask(), add(site, "380 V")
+    assert site.request("PUT", f"/v1/quarantines/run/{run['id']}", "operator").is_success
+    claim = {"subject": SUBJECT, "attribute": "voltage", "system": "erp", "origin": Origin.MAPPED}
+    for said in ("380 V", "220 V"):
+        with site.deployment.ledger.write(site.name) as tx:
+            write_one(tx, config_of(site), Claim(value=said, written_by="x", run_id=run["id"], **claim))
+        assert listed(site) == [fact]
+
+
+def test_an_undelivered_review_is_erased_though_its_steward_has_left(site, value):
+    fact, _ = add(site, value), add(site, "220 V", "survey")
+    key = f"{review_key(conflicts(site)[0]['id'])}:U99"
+    with site.deployment.ledger.write(site.name) as tx:
+        outbox.put(tx, key, outbox.Address("U99"), {"text": value})
+        outbox.mark_failed(tx, outbox.get(tx, key), "user_disabled", for_good=True)
+    assert "outbox" in tables_holding(site, value)
+    erase(site, fact)
+    assert tables_holding(site, value) == set()

@@ -115,3 +115,42 @@ def test_a_batch_is_all_or_nothing_and_a_dry_run_counts_the_same(bank, monkeypat
     assert rehearsed.outcomes == {"added": 2, "replaced": 3, "late": 1, "unchanged": 1}
     assert bank.put_all(good).outcomes == {"unchanged": 7}
     assert flags(bank) == {"5 V": True, "7 V": True}
+
+
+def test_another_spelling_keeps_a_facts_roles_distrust_and_retention(bank):
+    first = bank.put("380 V", readers=readers_of(["hr"]), untrusted=True, retain_until=bank.now + DAY).fact
+    bank.put("380v", age=1, origin=Origin.MAPPED)
+    assert bank.values() == []
+    [found] = bank.search("EQ-19", "hr")
+    assert (found.fact.value, found.fact.untrusted, found.fact.retain_until) == (
+        "380v",
+        True,
+        first.retain_until,
+    )
+
+
+@pytest.mark.parametrize("limit", [{"untrusted": True}, {"readers": readers_of(["hr"])}])
+def test_a_renewal_puts_no_untrusted_or_restricted_record_into_a_fact_that_is_neither(bank, limit):
+    bank.put("380 V", record="asset 19")
+    assert bank.put("380 V", age=1, record="quoted", origin=Origin.MAPPED, **limit).outcome == "renewed"
+    assert [found.fact.record for found in bank.search()] == ["asset 19"]
+
+
+@pytest.mark.parametrize(("origin", "age"), [(Origin.MAPPED, 1), (Origin.PERSON, 20)])
+def test_a_public_fact_is_restricted_once_its_tool_or_a_person_names_roles(bank, origin, age):
+    bank.put("380 V", origin=Origin.MAPPED)
+    bank.put("380 V", age=age, origin=origin, readers=readers_of(["hr"]))
+    assert (bank.values(), bank.values("EQ-19", "hr")) == ([], ["380 V"])
+
+
+def test_a_proposal_does_not_bring_back_what_a_steward_rejected(bank):
+    bank.put("380 V"), bank.put("220 V", "survey", origin=Origin.MAPPED)
+    bank.resolve(*bank.conflicts(), None)
+    bank.put("220 V", "survey", age=0, **PROPOSED)
+    assert bank.values() == []
+
+
+def test_a_proposal_from_before_its_sources_latest_reading_casts_no_doubt(bank):
+    bank.put("380 V", "notes", age=1, origin=Origin.MAPPED)
+    assert [bank.put("220 V", "notes", age=2, **PROPOSED).outcome for _ in range(2)] == ["late", "unchanged"]
+    assert (flags(bank), bank.conflicts()) == ({"380 V": False}, [])
