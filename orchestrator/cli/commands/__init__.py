@@ -1,0 +1,1 @@
+"""Declares the commands. Each imports its work when it runs, which keeps `--help` quick."""
