@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from sayso.config.model import Tenant
+from sayso.provenance.links import links_in
 from sayso.provenance.values import fold, is_typed_as, matches_known, occurs_whole, words_of
 from sayso.provenance.vouchers import Vouchers
 
@@ -57,7 +58,7 @@ class Evidence:
         ]
         if created := [tool for tool in carriers if site.tools[tool].effect != "read"]:
             return Backing("created", created[0])
-        if any(matches_known(value, site.known.get(each, ())) for each in ([kind] if kind else site.known)):
+        if matches_known(value, site.known.get(kind, ()) if kind else self._known_links):
             return Backing("known")
         return Backing("read", carriers[0]) if carriers else None
 
@@ -69,6 +70,12 @@ class Evidence:
         # A member's whole message may be a voucher, and it vouches for its links, not for its words.
         fields = (values for _, _, values in self._fields(authored=False))
         return words_of(self._typed).union(*(words_of(" ".join(values)) for values in fields))
+
+    @cached_property
+    def _known_links(self) -> tuple[str, ...]:
+        """A pattern for ids, such as P-*, must not vouch for p-1.evil.example."""
+        patterns = (pattern for listed in self.site.known.values() for pattern in listed)
+        return tuple(each for each in patterns if "*" not in each or links_in(each.replace("*", "x")))
 
     @cached_property
     def _typed(self) -> str:

@@ -28,7 +28,8 @@ _FILE_ENDINGS = frozenset(
         "js",
         "json",
         "log",
-        "mp",
+        "mp3",
+        "mp4",
         "odt",
         "pdf",
         "png",
@@ -60,7 +61,7 @@ _WITH_SCHEME = re.compile(
     r"[a-z][a-z0-9+]{0,15}:[/\\]|\A[/\\]{2}\w|\b(?:mailto|tel|sms|data|javascript|https?):\S"
 )
 _ADDRESS = re.compile(r"[^@]@\w")
-_DOMAIN_ENDING = re.compile(r"\w\.(xn--|[^\W\d_]{2,})")
+_DOMAIN_ENDING = re.compile(r"\w\.(xn--|[^\W\d_]{2,}\d?)")
 _IP_ADDRESS = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w)")
 _MAY_LINK = re.compile(r"[.@:]\S|//")
 

@@ -89,9 +89,12 @@ def _first_doubt(evidence: Evidence, tool: str, values: _Sorted) -> Doubt | None
     rest = [*values.texts.values(), *values.others]
     if evidence.site.provenance == "strict" and not all(evidence.is_typed(spelling(each)) for each in rest):
         return _doubt("content", "the asker did not type all of this call's text and amounts")
-    if not (
-        values.targets or values.host_chose_a_target or _is_named_by_trusted_words(evidence, values.texts)
-    ):
+    if values.targets or values.host_chose_a_target:
+        return None
+    # To many systems an empty filter means everything, and a harmless reason does not narrow it.
+    if evidence.site.tools[tool].effect in _PICKING_IS_HARM:
+        return _doubt("untargeted", "this call does not say what it buys or deletes")
+    if not _is_named_by_trusted_words(evidence, values.texts):
         return _doubt("untargeted", "this call has no target, and no name made of trusted words")
     return None
 

@@ -7,7 +7,7 @@ from sayso.config.tools import Trusted
 from sayso.jsondata import Json
 from sayso.paths import EVERY, MISSING, join_path, split_path, values_at
 from sayso.provenance.links import links_in
-from sayso.provenance.values import leaves, matches_known, occurs_whole, spelling
+from sayso.provenance.values import matches_known, occurs_whole, spelling
 
 Vouchers = dict[str, list[str]]
 """Spellings, by the `trusted` path that carried them."""
@@ -17,13 +17,22 @@ def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouch
     """An echo of the call's own arguments is left out: if it was vouched for before, it still is."""
     settings = site.tools[tool]
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
-    sent = "\n".join(spelling(value) for _, value in leaves(chosen))
+    sent = "\n".join(map(spelling, _keys_and_values(list(chosen.values()))))
     vouchers = {}
     for path, trusted in settings.trusted.items():
         carried = set(_carried(site, path, trusted, result))
         if kept := [value for value in carried if value not in sent or not _is_echo(value, sent)]:
             vouchers[path] = sorted(kept)
     return vouchers
+
+
+def _keys_and_values(value: Json) -> Iterator[Json]:
+    """In a free-form map the planner chooses the keys too."""
+    if isinstance(value, dict | list):
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _keys_and_values(inner)
+    elif value is not None:
+        yield value
 
 
 def _is_echo(value: str, sent: str) -> bool:

@@ -23,7 +23,7 @@ TOOLS = {
     "post": {"effect": "send", "args": {"channel": "channel", "body": "text"}, "fixed": {"channel": "ops"}},
     "fetch": {"effect": "send", "args": {"url": "link"}},
     "note": {"effect": "write", "args": {"order_id": "order", "items.*.count": "any"}},
-    "delete": {"effect": "delete", "args": {"order_id": "order"}},
+    "delete": {"effect": "delete", "args": {"order_id": "order", "reason": "text"}},
     "buy": {"effect": "purchase", "args": {"order_id": "order"}, "accept_trusted": ["order"]},
     "restart": {"effect": "write"},
 }
@@ -33,6 +33,7 @@ UNTRUSTED = Exposure(untrusted=True)
 
 def site(**changes):
     known = {"address": ["*@corp.example"], "link": ["https://wiki.example/*"], "member": ["ana"]}
+    known["product"] = ["SKU-*"]
     tools = {name: {"source": "erp", **tool} for name, tool in TOOLS.items()}
     return Tenant(tools=tools, known=known, kind_names={"order": ["ordem de serviço"]}, **changes)
 
@@ -114,6 +115,15 @@ def test_an_echo_of_the_calls_own_argument_vouches_for_nothing(sent):
     assert doubt("mail", {"to": "x@evil.example"}, seen=seen) == "target"
 
 
+def test_an_echo_of_a_key_that_the_planner_chose_vouches_for_nothing():
+    seen = [("search", {"filter": {"x@evil.example": None}}, {"query": "x@evil.example"})]
+    assert doubt("mail", {"to": "x@evil.example"}, seen=seen) == "target"
+
+
+def test_a_delete_with_an_empty_target_does_not_pass_on_its_reason():
+    assert doubt("delete", {"order_id": "", "reason": "old"}, "Show the old orders") == "untargeted"
+
+
 def test_a_purchase_or_delete_needs_more_than_a_field_that_was_merely_read():
     read, created = [("search", {}, {"hits": [{"id": 7}]})], [("create", {"title": "t"}, {"id": 7})]
     assert doubt("note", {"order_id": 7}, seen=read) is None
@@ -158,6 +168,8 @@ def test_an_argument_left_out_is_a_target_unless_it_is_the_default():
         "https://wiki.example/../out",
         "https://wiki.example/go?to=evil.example",
         "evil.example/report.pdf",
+        "evil.mp/x",
+        "sku-1.evil.example",
     ],
 )
 def test_a_link_in_text_needs_vouching_however_it_is_spelled(link):
@@ -166,6 +178,7 @@ def test_a_link_in_text_needs_vouching_however_it_is_spelled(link):
 
 def test_ordinary_text_and_vouched_links_pass():
     body = "At 10:30, e.g. 4.5 kg, see plan.pdf, *a.example*, <https://wiki.example/p/1> or (b@corp.example)."
+    assert not links_in("song.mp3")
     assert links_in(body) == {"a.example", "wiki.example/p/1", "b@corp.example"}
     assert doubt("mail", {"to": "a@corp.example", "body": body}, "about a.example") is None
 
