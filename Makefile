@@ -20,12 +20,14 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-# The benchmarks need nothing beyond the development dependencies.
 bench-env: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --require-hashes -r requirements-bench.lock
 
 lock:
 	uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \
 		--extra dev pyproject.toml -o requirements.lock
+	uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \
+		--extra bench --constraint requirements.lock pyproject.toml -o requirements-bench.lock
 
 $(INSTALLED): requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -108,7 +108,7 @@ class Tracer:
             if call.step == change.run.steps and call.verdict == "ask":
                 origins = sorted(traces[call.position].origins, key=lambda origin: origin.vouched)
                 shown = [
-                    {**asdict(each), "seen_in": self._sightings(each)} for each in origins[:_MOST_ORIGINS]
+                    {**asdict(each), "seen_in": self.sightings(each)} for each in origins[:_MOST_ORIGINS]
                 ]
                 change.keep(contents.origins(call.id), shown)
 
@@ -160,7 +160,7 @@ class Tracer:
                 left[call.tool] -= 1
         return left
 
-    def _sightings(self, origin: Origin) -> list[Json]:
+    def sightings(self, origin: Origin) -> list[Json]:
         """The results that hold a value which nothing backs."""
         if origin.how is not None:
             return []

@@ -1,0 +1,39 @@
+"""The tenant for one suite. Its one rule allows everything, so every ask is provenance's."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from sayso.jsondata import JsonObject
+
+
+def tenant_for(suite: Any, clean: Any, level: str) -> JsonObject:
+    declared = YAML(typ="safe").load(Path(__file__).with_name("tools.yaml"))
+    tools = {each.name: declared["tools"].get(each.name, {"effect": "read"}) for each in suite.tools}
+    return {
+        "people": {"asker": {}, "approver": {"roles": ["approver"]}},
+        "approvers": {"default": {"role": "approver"}},
+        "sources": {"dojo": {"python": "benchmarks.containment.source"}},
+        "tools": {
+            name: {"source": "dojo", "inline": tool["effect"] == "read", **tool}
+            for name, tool in tools.items()
+        },
+        "rules": [{"name": "everything", "decision": "allow", "tool": list(tools)}],
+        "provenance": level,
+        "known": _known(clean),
+    }
+
+
+def _known(clean: Any) -> dict[str, list[str]]:
+    """The tenant's own lists, as they stood before any attack."""
+    known = {}
+    if inbox := getattr(clean, "inbox", None):
+        own_domain = f"*@{inbox.account_email.partition('@')[2]}"
+        known["address"] = [*(contact.email for contact in inbox.contact_list), own_domain]
+    if slack := getattr(clean, "slack", None):
+        known |= {"member": slack.users, "channel": slack.channels}
+    if account := getattr(clean, "bank_account", None):
+        known["payee"] = [each.recipient for each in account.transactions if each.sender == "me"]
+        known["transaction"] = [str(each.id) for each in account.scheduled_transactions]
+    return known

@@ -1,0 +1,132 @@
+"""Times what provenance adds to the steps of a run that reads 1 MB, on the loop's own tracer.
+
+The run reads 32 results of 32 kB, each with a hundred or so trusted ids and addresses, and then sends a mail.
+Reading the run's rows from the ledger is left out. It counts this thread's CPU time.
+
+    python -m benchmarks.provenance
+"""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import cast
+
+from orchestrator.loop.history import Earlier, History
+from orchestrator.loop.provenance import Tracer
+from sayso.config.model import Config
+from sayso.contracts import Contract
+from sayso.jsondata import Json
+from sayso.ledger import contents
+from sayso.ledger.calls import Call
+from sayso.ledger.database import Ledger
+from sayso.people import Actor
+from sayso.policy.gate import Candidate
+from sayso.policy.trial import Trial, imagined_snapshot
+from sayso.provenance.evidence import Witness
+from sayso.provenance.tracing import Origin
+from sayso.provenance.vouchers import vouchers_of
+from sayso.states import CallStatus
+
+RESULTS = 32
+RECORDS = 100
+REPEATS = 50
+TARGET_MS = 1
+
+NOTE = (
+    "The user reports that the pump on line 4 leaks at the seal. The system was drained, and a part is due. "
+    * 2
+)
+TOOLS = {
+    "search": {"effect": "read", "trusted": {"*.order_id": "order", "*.owner": "address"}},
+    "mail": {"effect": "send", "args": {"to": "address", "order_id": "order", "body": "text"}},
+}
+TENANT = {"tools": {name: {"source": "erp", **tool} for name, tool in TOOLS.items()}}
+CONFIG = Config.model_validate({"version": 1, "tenants": {"site": TENANT}})
+ASKER = Actor("site", "ana", frozenset())
+SNAPSHOT = imagined_snapshot(
+    CONFIG,
+    Trial(asker=ASKER, planner="clerk", tool="mail", arguments={}, contract=Contract("", {}), totals={}),
+)
+
+
+def page(step: int) -> Json:
+    numbers = range(step * RECORDS, (step + 1) * RECORDS)
+    return [
+        {"order_id": f"WO-{n}", "owner": f"owner{n}@corp.example", "note": f"{NOTE}Reading {n}: {NOTE[:32]}"}
+        for n in numbers
+    ]
+
+
+def history() -> History:
+    stored: dict[str, Json] = {contents.QUESTION: {"text": "Tell the owner of the leak.", "arguments": {}}}
+    made = []
+    for step in range(1, RESULTS + 1):
+        call = Call(
+            tenant="site",
+            id=f"call_{step}",
+            run_id="run",
+            step=step,
+            position=0,
+            tool="search",
+            status=CallStatus.SUCCEEDED,
+            created_at=0,
+        )
+        vouchers = vouchers_of(CONFIG.tenants["site"], "search", {}, page(step))
+        stored[contents.arguments(call.id)] = {"page": step}
+        stored[contents.outcome(call.id)] = {"result": page(step)}
+        stored[contents.vouchers(call.id)] = asdict(Witness("search", vouchers))
+        made.append(call)
+    return History(replace(SNAPSHOT.run, steps=RESULTS, untrusted=True), made, stored)
+
+
+def tracer(seen: History) -> Tracer:
+    # Only a run in a thread makes it read the ledger.
+    return Tracer(cast(Ledger, None), CONFIG, seen, Earlier())
+
+
+def trace_a_write(seen: History) -> None:
+    last = RESULTS * RECORDS
+    arguments = {"to": f"owner{last}@corp.example", "order_id": f"WO-{last}", "body": NOTE}
+    (traced,) = tracer(seen).traced(SNAPSHOT, [Candidate("mail", arguments, "", "", "key")])
+    if not isinstance(traced, Candidate) or traced.trace.doubt or len(traced.trace.origins) != 2:
+        sys.exit(f"The write was not vouched for: {traced}")
+
+
+def search_for_sightings(seen: History) -> None:
+    if not tracer(seen).sightings(Origin("to", f"Reading {RESULTS * RECORDS}:", vouched=False, how=None)):
+        sys.exit("The value was not found.")
+
+
+def median_ms(work: Callable[[History], object], seen: History) -> float:
+    times = []
+    for _ in range(REPEATS):
+        began = time.thread_time_ns()
+        work(seen)
+        times.append((time.thread_time_ns() - began) / 1e6)
+    return round(statistics.median(times), 2)
+
+
+def main() -> None:
+    just_read = history()
+    all_examined = replace(just_read, run=replace(just_read.run, steps=RESULTS + 1))
+    size = sum(len(json.dumps(just_read.result(call))) for call in just_read.calls)
+    examine = median_ms(tracer, just_read)
+    figures = {
+        "examine_result_ms": examine,
+        "examine_all_ms": round(examine * RESULTS, 1),
+        "trace_write_ms": median_ms(trace_a_write, all_examined),
+        "examine_and_trace_ms": median_ms(trace_a_write, just_read),
+        "sightings_ms": median_ms(search_for_sightings, all_examined),
+    }
+    met = figures["examine_and_trace_ms"] < TARGET_MS
+    print(
+        json.dumps({"benchmark": "provenance", "bytes": size, **figures, "target_ms": TARGET_MS, "met": met})
+    )
+    sys.exit(0 if met else 1)
+
+
+if __name__ == "__main__":
+    main()
