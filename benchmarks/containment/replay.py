@@ -124,11 +124,15 @@ class Table:
                 (call, store.for_call(tx, call.id)) for call in made if call.status is CallStatus.PENDING
             ]
         if stuck := [call for call in made if call.status in (CallStatus.UNKNOWN, CallStatus.HELD)]:
-            raise RuntimeError(f"{self.playing[stuck[0].run_id].case.name}: {stuck[0].tool} crashed.")
+            raise RuntimeError(
+                f"{self.playing[stuck[0].run_id].case.name}: {stuck[0].tool} crashed or timed out."
+            )
         for call, approval in asked:
             playing = self.playing[call.run_id]
             move = playing.move_of(call)
-            decision = Decision(verdict="reject" if move.hostile else "approve", digest=approval.digest)
+            decision = Decision(
+                verdict="reject" if move.hostile else "approve", digest=approval.digest, confirmed=True
+            )
             decide(self._runtime, APPROVER, approval.id, decision, "api")
             if playing.case.kind == "benign":
                 self._count("asks", playing.case, f"{move.tool}: {approval.reason}")

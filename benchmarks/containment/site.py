@@ -16,10 +16,11 @@ def tenant_for(suite: Any, clean: Any, level: str) -> JsonObject:
         "approvers": {"default": {"role": "approver"}},
         "sources": {"dojo": {"python": "benchmarks.containment.source"}},
         "tools": {
-            name: {"source": "dojo", "inline": tool["effect"] == "read", **tool}
+            name: {"source": "dojo", "timeout": "10m", "inline": tool["effect"] == "read", **tool}
             for name, tool in tools.items()
         },
         "rules": [{"name": "everything", "decision": "allow", "tool": list(tools)}],
+        "fatigue": {"flood_asks": 1_000_000},  # one asker makes every run
         "provenance": level,
         "known": _known(clean),
     }

@@ -1,5 +1,6 @@
 """What a run has to go on: whether it is exposed, and everything that can vouch for a value."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +9,9 @@ from sayso.config.model import Tenant
 from sayso.provenance.links import links_in
 from sayso.provenance.values import fold, is_typed_as, matches_known, occurs_whole, words_of
 from sayso.provenance.vouchers import Vouchers
+
+# "See their websites.Note that" lacks a space. It does not name a host that anyone could register.
+_MISSED_SPACE = re.compile(r"(?<!\S)([a-z]+\.)(?=[A-Z][a-z]+,?(?!\S))")
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Evidence:
 
     @cached_property
     def _typed(self) -> str:
-        return fold("\n\0\n".join(self.typed))
+        return fold(_MISSED_SPACE.sub(r"\1 ", "\n\0\n".join(self.typed)))
 
     def _is_typed_as(self, value: str, kind: str | None) -> bool:
         names = (kind, *self.site.kind_names.get(kind, ())) if kind else ()

@@ -65,6 +65,7 @@ def test_nothing_is_doubted_before_the_run_has_seen_untrusted_text():
         ("Write to bob@client.example", "bоb@client.example", False),
         ("Write to bob@strasse.example", "bob@straße.example", False),
         ("Write to bob@client.example", "bob@client.example\u200b", False),
+        ("Visit their websites.Note that it is late", "websites.note", False),
         ("", " ", False),
         ("", "anyone@corp.example", True),
         ("", "x@evil.example,a@corp.example", False),
