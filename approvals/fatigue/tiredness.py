@@ -5,7 +5,6 @@ import sqlalchemy as sa
 from approvals.fatigue import figures
 from approvals.fatigue.tables import flagged_approvers
 from approvals.panel import Panel
-from approvals.refusals import Refused
 from sayso.config.model import OPS_ROLE, Config
 from sayso.config.values import format_duration, milliseconds
 from sayso.errors import Conflict
@@ -37,7 +36,8 @@ def require_alertness(change: RunChange, panel: Panel, person: str, say: Voice) 
     call = calls.get(change.tx, panel.approval.call_id)
     is_sensitive = call.effect in _SENSITIVE_EFFECTS or call.doubt is not None
     if is_sensitive and figures.signs_in(figures.recent(change.tx, person, limits, change.now), limits):
-        raise Refused("unconfirmed", Unconfirmed(f"{say('confirm_why')} {say('confirm_how')}"))
+        # Not a `Refused`, which would tell every reader of the run's trail who is flagged.
+        raise Unconfirmed(f"{say('confirm_why')} {say('confirm_how')}")
 
 
 def watch(change: RunChange, config: Config, person: str) -> None:

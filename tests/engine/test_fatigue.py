@@ -122,6 +122,17 @@ def test_a_tired_approver_confirms_a_sensitive_call_in_a_modal_or_a_terminal(com
     assert sorted(each["quantity"] for each in bought(site)) == [7, 8]
 
 
+def test_a_requester_cannot_read_in_the_trail_that_their_approver_is_tired(site, model):
+    site.change(fatigue=QUICK_TO_FLAG)
+    waiting = purchases(site, model, 3)
+    assert [site.decide(each).status_code for each in waiting[:2]] == [200, 200]
+    site.wait_until_idle()
+    trail = f"/v1/runs/{waiting[0]['run_id']}/events"
+    before = site.get(trail, "supervisor")
+    assert site.decide(waiting[2]).status_code == 409
+    assert site.get(trail, "supervisor") == before
+
+
 def test_with_no_fatigue_section_signs_are_shown_and_nobody_is_stopped(site, model):
     assert {site.decide(each).status_code for each in purchases(site, model, 12)[:11]} == {200}
     assert "streak" in site.get("/v1/reports/escalations", "buyer")["approvers"][0]["signs"]
