@@ -47,6 +47,7 @@ def _bound(
     if all(isinstance(value, dict) for value in given):
         keys = dict.fromkeys(key for value in given for key in value)
         conditions = [each for key in keys for each in _bound(steps, key, sample, tool, free)]
+        free.append(f"other members of {path}")
     elif all(isinstance(value, list) for value in given):
         longest = max(len(values_at(arguments, f"{path}.{EVERY}")) for arguments in sample)
         conditions = [{"count": f"{path}.{EVERY}", "lte": longest}, *_bound(steps, EVERY, sample, tool, free)]

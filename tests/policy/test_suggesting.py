@@ -57,3 +57,9 @@ def test_bounds_hold_for_what_was_seen_and_for_no_more(change, allowed):
     assert "${" not in str(conditions)
     check = compile_condition(Condition.model_validate({"all": conditions}), [], needs_all=True)
     assert bool(check(Readings(usual | change, frozenset(), "", {}))) is allowed
+
+
+def test_an_object_is_named_as_open_to_members_that_were_never_seen():
+    sample = [{"items": [{"price": 9}], "options": {}}]
+    bounds = bounds_of(sample, Tool(source="erp", effect="purchase"), [])
+    assert bounds.free == ["other members of items.*", "other members of options"]
