@@ -99,4 +99,4 @@ class Fact:
     ending: Ending | None = None
     ended_at: int | None = None
     words: str = ""
-    """What the index holds: the subject's words, an era's, then the rest. Empty once it has ended."""
+    """What the index holds: the subject's words, a bar, then the rest. Empty once it has ended."""

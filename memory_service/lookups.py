@@ -4,13 +4,15 @@ A database ranks only after it has fetched every match, and "pump" may match hal
 So `fact_words` says how common each word is, and a search is a list of small lookups, best first, that
 stops when it has enough. All facts with a rare word are fetched. Common words are looked up together.
 
-GIN reads all of a lookup's matches before it returns one. So each fact also holds a word for the era
-in which it was written, and common words are looked up in one era at a time, from the newest.
+GIN reads all of a lookup's matches before it returns one, at a cost that follows its rarest word. So a
+word that has become common is also indexed under its generation, which is a few thousand facts, and a
+lookup of nothing but such words is made in the newest generations of the rarest.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -24,10 +26,8 @@ from sayso.ledger.scope import Tx
 _RARE = 100
 # Below this many facts all words weigh the same, so that a few hidden facts do not show in the order.
 _FEW = 32
-_ENTRIES_READ = 8000
-"""About how many of a word's facts are searched for a combination with other words."""
+_GENERATIONS_READ = 2
 _COMBINED, _MOST_COMMON_WORDS = 3, 8
-_MOST_EXAMINED_FOR_EXPIRY = 400
 
 Lookup = Sequence[str]
 """Words that a fact must all hold."""
@@ -38,7 +38,7 @@ class Term:
     word: str
     """As it is indexed, with the tenant's mark."""
     facts: int
-    era: int
+    written: int
     weight: float
     is_identifier: bool
 
@@ -51,7 +51,6 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
-    mark: str
     terms: Sequence[Term]
     """Its words that any fact holds, rarest first."""
 
@@ -61,24 +60,24 @@ class Question:
         store.use_indexes(tx)
         counts = store.word_counts(tx, [mark, *(mark + word for word in asked_words(text))])
         total = max(counts.pop(mark, (0, 0))[0], _FEW * _FEW)
-        for word, (facts, era) in counts.items():
+        for word, (facts, written) in counts.items():
             plain = word.removeprefix(mark)
             names_something = is_identifier(plain) and not (plain.isdigit() and len(plain) < 3)
             weight = math.log(1 + total / max(facts, _FEW)) * (2 if names_something else 1)
-            terms.append(Term(word, facts, era, weight, names_something))
-        return cls(mark, sorted(terms, key=lambda term: (term.facts, term.word)))
+            terms.append(Term(word, facts, written, weight, names_something))
+        return cls(sorted(terms, key=lambda term: (term.facts, term.word)))
 
     @property
     def rare_lookups(self) -> list[Lookup]:
         rare = [term for term in self.terms if term.facts <= _RARE]
         return [[term.word] for term in sorted(rare, key=lambda term: not term.is_identifier)]
 
-    @property
+    @cached_property
     def common(self) -> list[Term]:
         common = [term for term in self.terms if term.facts > _RARE]
         return sorted(common, key=lambda term: -term.weight)[:_MOST_COMMON_WORDS]
 
-    @property
+    @cached_property
     def common_lookups(self) -> list[Lookup]:
         common = self.common
         groups = [common] if len(common) > _COMBINED else []
@@ -86,17 +85,20 @@ class Question:
             groups += map(list, combinations(common[:_COMBINED], size))
         groups += [[common[0], term] for term in common[_COMBINED:]]
         groups.sort(key=lambda group: -sum(term.weight for term in group))
-        return [lookup for group in [*groups, *([term] for term in common)] for lookup in self._by_era(group)]
+        alone = [[term] for term in common]
+        return [lookup for group in [*groups, *alone] for lookup in _bounded(group)]
 
-    def _by_era(self, group: Sequence[Term]) -> Iterator[Lookup]:
-        words, fewest = [term.word for term in group], min(term.facts for term in group)
-        if fewest <= _ENTRIES_READ:
-            yield words
-            return
-        eras = range(min(term.era for term in group), -1, -1)
-        # One word soon has enough matches. Several may have none, and must not read everything to learn it.
-        for era in eras if len(group) == 1 else eras[: math.ceil(len(eras) * _ENTRIES_READ / fewest)]:
-            yield [*words, store.era_word(self.mark, era)]
+
+def _bounded(group: Sequence[Term]) -> Iterator[Lookup]:
+    rarest, *others = sorted(group, key=lambda term: term.facts)
+    is_long = rarest.facts > _GENERATIONS_READ * store.GENERATION
+    if is_long:
+        newest = rarest.written // store.GENERATION
+        for generation in range(newest, newest - _GENERATIONS_READ, -1):
+            yield [store.in_generation(rarest.word, generation), *(term.word for term in others)]
+    # One word is read whole if that is what it takes to find a fact that the reader may see.
+    if not is_long or not others:
+        yield [term.word for term in group]
 
 
 def candidates(
@@ -117,8 +119,8 @@ def candidates(
             WHERE words <> '' AND {VECTOR} @@ CAST(lookup.value AS tsquery) OFFSET 0) AS facts"""
     if expired:
         # Few facts are expired, and an event is not worth reading all the others for.
-        matches = f"(SELECT facts.* FROM {matches} LIMIT {_MOST_EXAMINED_FOR_EXPIRY}) AS facts"
+        matches = f"(SELECT facts.* FROM {matches} LIMIT 2 * :most) AS facts"
     sql = f"""SELECT facts.id, facts.topic, facts.words FROM {matches}
         WHERE {access.live(tx.dialect, expired=expired)} LIMIT :most"""
     rows = tx.run(scope.by_hand(sql), lookups=store.listed(spelled), most=most, **reader.parameters)
-    return [Candidate(*row) for row in rows]
+    return [Candidate(*row) for row in rows.all()]

@@ -15,7 +15,7 @@ from sayso.ledger.scope import Tx
 
 _IN_SUBJECT = 1.5
 _SHARE_OF_BEST = 1 / 3
-_RARE_CANDIDATES, _COMMON_CANDIDATES = 300, 60
+_RARE_CANDIDATES, _COMMON_CANDIDATES = 200, 60
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,8 @@ def _floor(ranked: Sequence[_Match], best: float) -> float:
 def _match(terms: Mapping[str, Term], fact: Candidate) -> _Match:
     in_subject = [terms[word] for word in store.subject_words(fact.words) if word in terms]
     anywhere = math.fsum([terms[word].weight for word in fact.words.split() if word in terms])
+    if not in_subject:
+        return _Match(fact.id, fact.topic, anywhere, False)
     score = anywhere + (_IN_SUBJECT - 1) * math.fsum([term.weight for term in in_subject])
     return _Match(fact.id, fact.topic, score, any(term.is_identifier for term in in_subject))
 

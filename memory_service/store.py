@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 from memory_service import access
@@ -19,9 +20,12 @@ COLUMNS = ", ".join(f"facts.{name}" for name in _FIELDS)
 _CHANGING = ["record", "observed_at", "confirmed_at", "valid_until", "retain_until", "readers"]
 _CHANGING += ["ending", "ended_at", "words"]
 _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
-ERA = 8192
-"""How many facts a tenant writes in one era."""
-_ERA_SIGN = "\N{SECTION SIGN}"
+GENERATION = 2048
+"""How many facts with one word make a generation of it. See `lookups`."""
+_GENERATION_SIGN = "\N{SECTION SIGN}"
+_END_OF_SUBJECT = "|"
+_ADD_TO_COUNTS = """ON CONFLICT (word, tenant) DO UPDATE
+    SET facts = fact_words.facts + excluded.facts, written = fact_words.written + excluded.written"""
 
 # A plan that was cached while a table was small must not be a scan once it is large.
 _USE_INDEXES = """SELECT set_config(name, 'off', true), :scope_tenant
@@ -70,7 +74,8 @@ def select(tx: Tx, column: str, keys: Collection[str], condition: str, **values:
         return []
     sql = f"""SELECT {COLUMNS} FROM {keyed(tx.dialect, "facts", column)}
         WHERE facts.tenant = :scope_tenant AND {condition} ORDER BY facts.position"""
-    return [fact_from(**row) for row in tx.run(scope.by_hand(sql), keys=listed(keys), **values).mappings()]
+    rows = tx.run(scope.by_hand(sql), keys=listed(keys), **values).all()
+    return [fact_from(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
 
 
 def by_topic(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
@@ -119,20 +124,20 @@ def delete_rows(tx: Tx, table: str, column: str, keys: Collection[str], conditio
 
 
 def word_counts(tx: Tx, words: Collection[str]) -> dict[str, tuple[int, int]]:
-    """How many facts hold each word, and its latest era. The tenant's bare mark counts all ever written."""
-    sql = f"""SELECT word, facts, era FROM {keyed(tx.dialect, "fact_words", "word")}
+    """How many facts hold each word, and how many ever have. The tenant's bare mark counts all facts."""
+    sql = f"""SELECT word, facts, written FROM {keyed(tx.dialect, "fact_words", "word")}
         WHERE tenant = :scope_tenant"""
-    return {word: (count, era) for word, count, era in tx.run(scope.by_hand(sql), keys=listed(words))}
+    rows = tx.run(scope.by_hand(sql), keys=listed(words)).all()
+    return {word: (facts, written) for word, facts, written in rows}
 
 
-def era_word(mark: str, era: int) -> str:
+def in_generation(word: str, generation: int) -> str:
     """No word of a text is spelled like it."""
-    return f"{mark}{_ERA_SIGN}{era}"
+    return f"{word}{_GENERATION_SIGN}{generation}"
 
 
 def subject_words(words: str) -> list[str]:
-    """They come before the era's word."""
-    return words.partition(_ERA_SIGN)[0].split()[:-1]
+    return words.partition(_END_OF_SUBJECT)[0].split()
 
 
 class Edits:
@@ -144,7 +149,7 @@ class Edits:
         self._mark = tenant_mark(tx.tenant)
         self._new: dict[str, Fact] = {}
         self._changed: dict[str, Fact] = {}
-        self._counts: Counter[str] = Counter()
+        self._dropped: Counter[str] = Counter()
 
     def add(self, fact: Fact) -> None:
         self._new[fact.id] = fact
@@ -154,39 +159,49 @@ class Edits:
             self._changed[fact.id] = fact
 
     def end(self, fact: Fact, ending: Ending) -> None:
-        if fact.id not in self._new:
-            self._counts.subtract(fact.words.split())
+        if fact.words:
+            own = (word for word in fact.words.split() if _GENERATION_SIGN not in word)
+            self._dropped.update(self._mark if word == _END_OF_SUBJECT else word for word in own)
         fact.ending, fact.ended_at, fact.words = ending, self.now, ""
         self.change(fact)
 
     def store(self) -> None:
-        tx, counts, era = self._tx, self._counts, 0
-        if indexed := [fact for fact in self._new.values() if fact.ending is None]:
-            era = word_counts(tx, [self._mark]).get(self._mark, (0, 0))[0] // ERA
-            counts[self._mark] += len(indexed)
-            self._index(indexed, era_word(self._mark, era))
+        tx, dropped = self._tx, self._dropped
+        added = self._index([fact for fact in self._new.values() if fact.ending is None])
         update_rows(tx, "facts", [_row(fact, ["id", *_CHANGING]) for fact in self._changed.values()])
         insert_rows(tx, "facts", [_row(fact, _FIELDS) for fact in self._new.values()])
-        insert_rows(
-            tx,
-            "fact_words",
-            [{"word": word, "facts": count, "era": era} for word, count in counts.items()],
-            """ON CONFLICT (word, tenant) DO UPDATE SET facts = fact_words.facts + excluded.facts,
-            era = CASE WHEN excluded.era > fact_words.era THEN excluded.era ELSE fact_words.era END""",
-        )
-        delete_rows(tx, "fact_words", "word", [word for word in counts if counts[word] <= 0], "facts = 0")
-        self._new, self._changed, self._counts = {}, {}, Counter()
+        counts = [
+            {"word": word, "facts": added[word] - dropped[word], "written": added[word]}
+            for word in added.keys() | dropped.keys()
+        ]
+        insert_rows(tx, "fact_words", counts, _ADD_TO_COUNTS)
+        delete_rows(tx, "fact_words", "word", dropped, "facts = 0")
+        self._new, self._changed, self._dropped = {}, {}, Counter()
 
-    def _index(self, facts: Iterable[Fact], era: str) -> None:
+    def _index(self, facts: Sequence[Fact]) -> Counter[str]:
+        """Give each its `words`, and count them."""
+
         @cache  # a batch repeats its subjects and attributes
         def marked(text: str) -> set[str]:
             return {self._mark + word for word in indexed_words(text)}
 
-        for fact in facts:
-            of_subject = marked(fact.subject)
-            words = [*of_subject, era, *(marked(fact.attribute) | marked(fact.value)) - of_subject]
-            fact.words = " ".join(words)
-            self._counts.update(words)
+        if not facts:
+            return Counter()
+        held = [marked(fact.subject) | marked(fact.attribute) | marked(fact.value) for fact in facts]
+        added = Counter(chain.from_iterable(held))
+        current = {
+            word: in_generation(word, written // GENERATION)
+            for word, (_, written) in word_counts(self._tx, added).items()
+            if written >= GENERATION
+        }
+        for fact, words in zip(facts, held, strict=True):
+            of_subject, generations = (
+                marked(fact.subject),
+                [current[word] for word in words if word in current],
+            )
+            fact.words = " ".join([*of_subject, _END_OF_SUBJECT, *words - of_subject, *generations])
+        added[self._mark] = len(facts)
+        return added
 
 
 def _recordset(table: str) -> str:

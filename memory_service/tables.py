@@ -47,14 +47,14 @@ facts = sa.Table(
     partial_index("facts_by_retention", "retain_until", where="retain_until IS NOT NULL"),
 )
 
-# How many standing facts hold each word, and the latest era in which one was written. See `lookups`.
+# How many standing facts hold each word, and how many ever have. See `lookups`.
 fact_words = sa.Table(
     "fact_words",
     metadata,
     required("word", key=True),
     required("tenant", key=True),
     required("facts", sa.BigInteger),
-    required("era", sa.Integer),
+    required("written", sa.BigInteger),
 )
 
 fact_uses = sa.Table(
@@ -115,7 +115,7 @@ quarantines = sa.Table(
 )
 
 # `words` is already split and folded, so both databases index exactly the same terms.
-VECTOR = "array_to_tsvector(string_to_array(words, ' '))"
+VECTOR = "array_to_tsvector(array_remove(string_to_array(words, ' '), '|'))"
 _ADD = "INSERT INTO fact_search (rowid, words) SELECT new.position, new.words WHERE new.words <> '';"
 _DROP = (
     "INSERT INTO fact_search (fact_search, rowid, words) "

@@ -1,6 +1,6 @@
 """What a question finds."""
 
-from memory_service import lookups, store
+from memory_service import store, writing
 from memory_service.facts import readers_of
 from memory_service.search import recall
 from tests.memory.conftest import Bank
@@ -44,8 +44,8 @@ def test_the_longest_question_still_finds_what_its_middle_asks(bank):
 
 
 def test_common_words_find_old_and_visible_facts_behind_many_others(bank, monkeypatch):
-    monkeypatch.setattr(store, "ERA", 100)
-    monkeypatch.setattr(lookups, "_ENTRIES_READ", 150)
+    monkeypatch.setattr(store, "GENERATION", 55)
+    monkeypatch.setattr(writing, "BATCH", 20)
 
     def put(name, value, count, **fields):
         bank.put_all(

@@ -19,7 +19,7 @@ def upgrade() -> None:
         sa.Column("word", sa.Text(), nullable=False),
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("facts", sa.BigInteger(), nullable=False),
-        sa.Column("era", sa.Integer(), nullable=False),
+        sa.Column("written", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("word", "tenant"),
     )
     op.create_table(
@@ -598,7 +598,7 @@ def upgrade() -> None:
 
 _FULL_TEXT = {
     "postgresql": [
-        "CREATE INDEX facts_by_word ON facts USING gin (array_to_tsvector(string_to_array(words, ' '))) WITH (gin_pending_list_limit = 64) WHERE words <> ''"
+        "CREATE INDEX facts_by_word ON facts USING gin (array_to_tsvector(array_remove(string_to_array(words, ' '), '|'))) WITH (gin_pending_list_limit = 64) WHERE words <> ''"
     ],
     "sqlite": [
         "CREATE VIRTUAL TABLE fact_search USING fts5(words, content = facts, content_rowid = position, tokenize = ascii, detail = none, columnsize = 0)",
