@@ -7,8 +7,10 @@ INSTALLED := .venv/installed
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
 
+# The tests start `sayso` hundreds of times, and Python may have been told not to keep bytecode.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/python -m compileall -q sayso orchestrator workers approvals memory_service
+	$(BIN)/pytest -n 3 --dist loadfile
 
 check: $(INSTALLED)
 	$(BIN)/ruff format --check .

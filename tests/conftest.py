@@ -1,9 +1,11 @@
 """Fixtures for tests of the running product. Each such test runs on both set-ups."""
 
+import logging
 import os
 from contextlib import ExitStack
 
 import pytest
+import structlog
 
 from tests.standins.providers import Provider
 from tests.standins.slack import Slack
@@ -32,6 +34,15 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("SAYSO_TEST_STRICT") and "Not installed" in str(report.longrepr):
         report.outcome, report.longrepr = "failed", f"CI may not skip this test. {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _logging_is_put_back():
+    """A command that runs in this process points the log at a stream that is closed afterwards."""
+    handlers = logging.root.handlers[:]
+    yield
+    structlog.reset_defaults()
+    logging.root.handlers[:] = handlers
 
 
 @pytest.fixture(scope="session")

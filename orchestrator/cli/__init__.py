@@ -1,5 +1,6 @@
 """The `sayso` command."""
 
+import gc
 import sys
 
 from orchestrator.cli.commands.approvals import app as approvals_app
@@ -20,6 +21,8 @@ app.add_typer(slack_app, name="slack")
 
 
 def main() -> None:
+    # Imports make many objects and little garbage, so collecting at the usual pace slows every start.
+    gc.set_threshold(20_000)
     try:
         app()
     except SaysoError as error:

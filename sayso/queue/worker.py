@@ -22,6 +22,7 @@ from sayso.queue.shares import ThreadShares
 log = structlog.get_logger()
 
 _SWEEP_INTERVAL = 0.25
+_CHORE_PATIENCE = 5
 
 
 class Worker:
@@ -35,6 +36,7 @@ class Worker:
         self._queues = {task.queue for task in handlers}
         self._shares = ThreadShares(threads)
         self._stopped = threading.Event()
+        self._chores: list[threading.Thread] = []
         for task in handlers:
             broker.app.task(name=task.value, shared=False, lazy=False)(self._celery_task(task))
         self._celery = WorkController(
@@ -61,6 +63,9 @@ class Worker:
         state.should_stop = 0
         self._shares.wait_until_idle(patience)
         self._stopped.set()
+        # One that is mid-round would otherwise open a connection after the ledger has been closed.
+        for chore in self._chores:
+            chore.join(_CHORE_PATIENCE)
 
     def _consume(self) -> None:
         try:
@@ -105,4 +110,5 @@ class Worker:
                     log.error("chore failed", chore=name, fault=fault(error))
                 self._stopped.wait(pause)
 
-        threading.Thread(target=loop, name=name, daemon=True).start()
+        self._chores.append(thread := threading.Thread(target=loop, name=name, daemon=True))
+        thread.start()

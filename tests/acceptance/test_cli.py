@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -110,7 +111,8 @@ def test_a_token_is_shown_once_stored_hashed_and_stops_working_when_revoked(site
     assert status() == 200
     (row,) = deployment.sql("SELECT * FROM tokens WHERE tenant = :tenant", tenant=site.name)
     assert row["hash"] == hashlib.sha256(token.encode()).hexdigest()
-    assert not any(token.encode() in file.read_bytes() for file in Path(deployment.folder, "data").iterdir())
+    # In another process, because closing a SQLite file here would drop this process's locks on it.
+    assert subprocess.run(["grep", "-rqF", token, Path(deployment.folder, "data")]).returncode == 1
 
     token_id, *listed = checked(deployment.sayso("token", "list"), 0).stdout.split()
     assert (token_id, listed[:2], listed[-1]) == (row["id"], [site.name, "buyer"], "live")

@@ -101,5 +101,5 @@ def test_a_group_with_no_channel_gets_a_private_runs_card_directly_and_sees_who_
     direct(slack, "U50", "Ordered as")
     site.wait_until_idle()
     for card in cards.values():
-        assert (card.action_ids, "slack:U60 is <@U60>" in card.block_text) == ([], True)
+        assert (card.action_ids, "slack:U60 is <@U60>" in card.block_text) == (["incident"], True)
     assert slack.messages("C01") == slack.messages(slack.direct_channel("U01")) == []
