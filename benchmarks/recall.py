@@ -119,7 +119,7 @@ def question(template: str, seed: int, size: int) -> str:
 def timed(ledger: Ledger, text: str) -> tuple[float, int]:
     reader = Reader.of(_CONFIG, Actor(_TENANT, "asker", frozenset({"maintenance"})))
     started = time.perf_counter()
-    with ledger.read(_TENANT) as tx:
+    with ledger.write(_TENANT) as tx:
         recalled = recall(tx, reader, text)
     return (time.perf_counter() - started) * 1000, len(recalled.found)
 
