@@ -20,7 +20,6 @@ from workers.settling import settle_attempt, settle_follower, settle_read
 from workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
 from workers.turns import take_turn
 
-_MOST_LOSSES = 5
 _MOST_TRIES = 3
 
 
@@ -35,7 +34,7 @@ def run_call(workshop: Workshop, lease: Lease) -> None:
 def _work_on(job: Job) -> None:
     call = job.call
     # Without arguments, its run has been erased: there is nothing to send again, or to look up by.
-    usable = job.is_configured and job.lease.losses < _MOST_LOSSES and job.arguments is not None
+    usable = job.is_configured and not job.lease.keeps_being_lost and job.arguments is not None
     if call.status in (CallStatus.CHECKING, CallStatus.QUEUED, CallStatus.HELD):
         if usable:
             _in_a_slot(job, _read_for_approvers if call.status is CallStatus.CHECKING else _start)

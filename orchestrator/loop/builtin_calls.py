@@ -24,7 +24,6 @@ from workers.turns import take_turn
 BuiltInHandler = Callable[[Job, RunChange, Actor], Json]
 """Returns the result, or raises `ToolError` before it has changed anything. Its events stay either way."""
 
-_MOST_LOSSES = 5
 _NOT_NOW_SECONDS = 0.1
 
 
@@ -58,7 +57,7 @@ def _work_on(job: Job, handlers: Mapping[str, BuiltInHandler]) -> None:
                 EventType.POLICY_DENIED, call=call.id, tool=call.tool, check="worker", reason=refusal
             )
             change.close_call(call, CallStatus.DENIED, refusal)
-        elif job.lease.losses >= _MOST_LOSSES:
+        elif job.lease.keeps_being_lost:
             change.close_call(call, CallStatus.FAILED, "Workers kept being lost over this call.")
         elif not take_turn(job, change):
             return

@@ -24,8 +24,6 @@ from sayso.policy.gate import permitted_tools
 from sayso.runtime import Runtime
 from sayso.states import RunStatus
 
-_MOST_LOSSES = 5
-
 
 class Step:
     def __init__(self, runtime: Runtime, lease: Lease) -> None:
@@ -69,7 +67,7 @@ class Step:
 
     @property
     def keeps_losing_workers(self) -> bool:
-        return self.lease.losses >= _MOST_LOSSES
+        return self.lease.keeps_being_lost
 
     @contextmanager
     def holding(self) -> Iterator[RunChange]:

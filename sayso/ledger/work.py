@@ -25,6 +25,7 @@ from sayso.ledger.tables import NOW, work
 WINDOW = 16
 # A published row that is still unclaimed after this long may have been lost with the broker.
 REPUBLISH_AFTER_MS = 2000
+_MOST_LOSSES = 5
 
 
 class Queue(StrEnum):
@@ -70,6 +71,11 @@ class Lease(WakeUp):
     """Earlier holders that vanished or crashed."""
     retries: int
     """Earlier holders that asked to try again."""
+
+    @property
+    def keeps_being_lost(self) -> bool:
+        """The work itself may be what kills its workers, so it is time to give it up."""
+        return self.losses >= _MOST_LOSSES
 
 
 _UNDER_WAY, _NEW = 0, 1
