@@ -1,4 +1,4 @@
-"""Everything that Sayso itself says to askers and approvers, from one catalogue."""
+"""Everything that Sayso itself says to askers and approvers, from the files in `catalogue/`."""
 
 import tomllib
 from collections.abc import Callable
@@ -13,7 +13,11 @@ Voice = Callable[..., str]
 
 @cache
 def catalogue() -> dict[str, dict[str, str]]:
-    return tomllib.loads(resources.files("sayso").joinpath("messages.toml").read_text(encoding="utf-8"))
+    """The topics are read as one document, so a key that two of them define is an error."""
+    topics = resources.files("sayso").joinpath("catalogue").iterdir()
+    return tomllib.loads(
+        "\n".join(topic.read_text(encoding="utf-8") for topic in topics if topic.name.endswith(".toml"))
+    )
 
 
 def voice_of(config: Config, tenant: str) -> Voice:
