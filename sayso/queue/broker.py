@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import structlog
 from celery import Celery
+from kombu.pools import ProducerPool
 
 from sayso.ledger.work import Queue, WakeUp
 
@@ -34,6 +35,9 @@ class Broker:
         )
         # Pool threads look the app up by default, not by reference.
         self.app.set_default()
+        # The app's own pool is shared by the whole process, so closing it would silence every later broker.
+        size = self.app.conf.broker_pool_limit
+        self._producers = ProducerPool(self.app.connection_for_write().Pool(size), limit=size)
         self._resting_until = 0.0
 
     def publish(self, wake_ups: Sequence[WakeUp]) -> None:
@@ -41,7 +45,7 @@ class Broker:
         if time.monotonic() < self._resting_until:
             return
         try:
-            with self.app.producer_or_acquire() as producer:
+            with self._producers.acquire(block=True) as producer:
                 for wake_up in wake_ups:
                     self.app.send_task(
                         wake_up.task.value,
@@ -55,7 +59,7 @@ class Broker:
             log.warning("broker unavailable; work stays in the ledger", cause=type(error).__name__)
 
     def close(self) -> None:
-        self.app.pool.force_close_all()
+        self._producers.connections.force_close_all()
 
 
 def _redis_options() -> dict[str, object]:

@@ -23,6 +23,7 @@ log = structlog.get_logger()
 
 _SWEEP_INTERVAL = 0.25
 _CHORE_PATIENCE = 5
+_CONSUMER = "celery"
 
 
 class Worker:
@@ -51,8 +52,13 @@ class Worker:
         )
 
     def start(self) -> None:
+        """One worker at a time in a process: Celery's stop flag and default app are global."""
+        # An earlier consumer sees the flag only between polls. Lower it sooner, and that one stays.
+        for thread in threading.enumerate():
+            if thread.name == _CONSUMER:
+                thread.join(_CHORE_PATIENCE)
         state.should_stop = None
-        threading.Thread(target=self._consume, name="celery", daemon=True).start()
+        threading.Thread(target=self._consume, name=_CONSUMER, daemon=True).start()
         self.repeat("sweeper", self._sweep, _SWEEP_INTERVAL)
         self.repeat("leases", self._leases.renew, self._leases.renewal_interval)
 
