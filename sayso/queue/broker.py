@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import structlog
 from celery import Celery
@@ -37,7 +38,8 @@ class Broker:
         self.app.set_default()
         # The app's own pool is shared by the whole process, so closing it would silence every later broker.
         size = self.app.conf.broker_pool_limit
-        self._producers = ProducerPool(self.app.connection_for_write().Pool(size), limit=size)
+        connections = self.app.connection_for_write().Pool(size)
+        self._producers: Any = ProducerPool(connections, limit=size)  # type: ignore[no-untyped-call]
         self._resting_until = 0.0
 
     def publish(self, wake_ups: Sequence[WakeUp]) -> None:
