@@ -30,6 +30,16 @@ class StopReason(StrEnum):
     CANCELLED = auto()
 
 
+class Link(StrEnum):
+    """Why a run was started from another."""
+
+    HANDOFF = auto()
+    INVESTIGATION = auto()
+    FALLBACK = auto()
+    REPLY = auto()
+    """It takes up a handoff to a person."""
+
+
 class CallStatus(StrEnum):
     # A worker has to act.
     CHECKING = auto()
@@ -40,6 +50,7 @@ class CallStatus(StrEnum):
     FOLLOWING = auto()
     HELD = auto()
     UNKNOWN = auto()
+    DELEGATED = auto()
     # Closed with a result.
     SUCCEEDED = auto()
     REPLAYED = auto()
@@ -57,7 +68,7 @@ class CallStatus(StrEnum):
 
     @property
     def is_waiting(self) -> bool:
-        return self in (CallStatus.PENDING, CallStatus.FOLLOWING, CallStatus.HELD, CallStatus.UNKNOWN)
+        return self in _WAITING
 
     @property
     def is_open(self) -> bool:
@@ -66,3 +77,12 @@ class CallStatus(StrEnum):
     @property
     def has_result(self) -> bool:
         return self in (CallStatus.SUCCEEDED, CallStatus.REPLAYED)
+
+
+_WAITING = {
+    CallStatus.PENDING,
+    CallStatus.FOLLOWING,
+    CallStatus.HELD,
+    CallStatus.UNKNOWN,
+    CallStatus.DELEGATED,
+}

@@ -23,7 +23,7 @@ class LedgerMeter:
         self._ledger = ledger
         self._lease = lease
         self._daily_limit = None if daily_spend is None else int(daily_spend * MICROS_PER_USD)
-        self._left = run.max_cost - run.cost
+        self._left = run.cost_left
         self._reserved = 0
         self._correction = 0
 
@@ -37,12 +37,13 @@ class LedgerMeter:
             work.hold(tx, self._lease)
             change.run.start_clock(self._lease.claimed_at)
             change.run.status = RunStatus.RUNNING
+            change.run.model_calls += 1
             self._charge(change, self._correction + worst_case)
             if worst_case and self._daily_limit is not None and spend.on_day_of(tx, day) > self._daily_limit:
                 raise DailySpendReached(
                     "This site has reached its daily limit for models (quotas.daily_spend)."
                 )
-        self._left, self._reserved, self._correction = change.run.max_cost - change.run.cost, worst_case, 0
+        self._left, self._reserved, self._correction = change.run.cost_left, worst_case, 0
 
     def settle(self, actual: int) -> None:
         self._correction += min(actual, _LARGEST_CHARGE) - self._reserved

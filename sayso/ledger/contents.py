@@ -16,6 +16,11 @@ from sayso.ledger.tables import contents
 QUESTION = "question"
 ANSWER = "answer"
 WITHHELD_ANSWER = "withheld answer"
+VERIFIED = "verified answer"
+"""An accepted answer's typed value and its citations, where the agent has to give them."""
+HANDOFF_GIVEN = "handoff given"
+HANDOFF_TO_A_PERSON = "handoff to a person"
+HANDOFF_TAKEN = "handoff taken"
 
 
 def turn(step: int) -> str:

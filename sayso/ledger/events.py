@@ -41,6 +41,9 @@ class EventType(StrEnum):
     INJECTION_FLAGGED = auto()
     INCIDENT_REPORTED = auto()
     REQUESTER_SLOWED = auto()
+    ANSWER_REFUSED = auto()
+    HANDOFF = auto()
+    ROLLBACK = auto()
     STOP = auto()
     CONTENT_ERASED = auto()
 

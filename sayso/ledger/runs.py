@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import TypedDict
 
 import sqlalchemy as sa
 
@@ -11,9 +12,28 @@ from sayso.ledger import scope
 from sayso.ledger.paging import Page, Window, newest_first
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import NOW, runs
-from sayso.states import RunStatus, StopReason
+from sayso.states import Link, RunStatus, StopReason
 
 MICROS_PER_USD = 1_000_000
+
+
+class Mandate(TypedDict):
+    """The terms on which a run works for another, which waits for it. It holds no content."""
+
+    front_id: str
+    """The run that the asker follows, at the top of the chain."""
+    call_id: str
+    """The parent's call that waits."""
+    tools: list[str]
+    """It may use no others."""
+    planners: list[str]
+    """Those whose rules bind it, as well as its own."""
+    declared: dict[str, int] | None
+    """What is left of the effects that were declared in advance."""
+    answer_schema: JsonObject | None
+    must_cite: bool
+    steps_before: int
+    time_given: int
 
 
 @dataclass(kw_only=True)
@@ -38,6 +58,11 @@ class Run:
     created_at: int
     slack_user: str | None = None
     """Who asked, if it was in Slack."""
+    root_id: str | None = None
+    """The first of its linked runs, unless it is that one."""
+    parent_id: str | None = None
+    link: Link | None = None
+    mandate: Mandate | None = None
     private: bool = False
     """What it finds is for the asker alone. `RunChange.make_private` sets it, and nothing clears it."""
     untrusted: bool = False
@@ -47,6 +72,10 @@ class Run:
     stop_reason: StopReason | None = None
     steps: int = 0
     cost: int = 0
+    model_calls: int = 0
+    lent_steps: int = 0
+    """Taken from its budget by runs that worked for it."""
+    lent_cost: int = 0
     deadline_at: int | None = None
     """None while the clock stands still."""
     working_calls: int = 0
@@ -60,6 +89,22 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.status is RunStatus.FINISHED
+
+    @property
+    def root(self) -> str:
+        return self.root_id or self.id
+
+    @property
+    def front_id(self) -> str:
+        return self.mandate["front_id"] if self.mandate else self.id
+
+    @property
+    def steps_left(self) -> int:
+        return self.max_steps - self.steps - self.lent_steps
+
+    @property
+    def cost_left(self) -> int:
+        return self.max_cost - self.cost - self.lent_cost
 
     def start_clock(self, now: int) -> int:
         """Return the deadline."""
@@ -81,6 +126,9 @@ _CHANGING = [
     "stop_reason",
     "steps",
     "cost",
+    "model_calls",
+    "lent_steps",
+    "lent_cost",
     "time_left",
     "deadline_at",
     "working_calls",
@@ -103,6 +151,21 @@ _EARLIER = (
     .where(runs.c.thread == sa.bindparam("in_thread"), runs.c.created_at <= sa.bindparam("before"), ~_THIS)
     .order_by(runs.c.created_at.desc(), runs.c.id.desc())
     .limit(sa.bindparam("most"))
+)
+_LINKED = (
+    scope.select(runs)
+    .where(runs.c.root_id.in_(sa.bindparam("roots", expanding=True)))
+    .order_by(runs.c.created_at, runs.c.id)
+)
+_LEFT_TO_A_PERSON = (
+    scope.select(runs)
+    .where(
+        runs.c.thread == sa.bindparam("in_thread"),
+        runs.c.stop_reason == StopReason.HUMAN_DECISION_REQUIRED,
+        runs.c.mandate.is_(None),
+    )
+    .order_by(runs.c.created_at.desc(), runs.c.id.desc())
+    .limit(1)
 )
 _HAS_ASKED = (
     scope.select(runs, runs.c.id)
@@ -151,6 +214,27 @@ def earlier_in_thread(tx: Tx, run: Run, most: int) -> list[Run]:
         return []
     rows = tx.run(_EARLIER, in_thread=run.thread, before=run.created_at, run_id=run.id, most=most).all()
     return [Run(**row._mapping) for row in reversed(rows)]
+
+
+def linked_to(tx: Tx, roots: Collection[str]) -> list[Run]:
+    """All that were started from these, at any remove. Oldest first."""
+    return [Run(**row._mapping) for row in tx.run(_LINKED, roots=list(roots))]
+
+
+def family(tx: Tx, run: Run) -> list[Run]:
+    """The runs that share its root, as they are stored. Oldest first."""
+    return [get(tx, run.root), *linked_to(tx, [run.root])]
+
+
+def delegates(run: Run, linked: Collection[Run]) -> list[Run]:
+    """Those that worked for the run, at any remove."""
+    direct = [each for each in linked if each.parent_id == run.id and each.mandate]
+    return [found for each in direct for found in (each, *delegates(each, linked))]
+
+
+def last_left_to_a_person(tx: Tx, thread: str) -> Run | None:
+    row = tx.run(_LEFT_TO_A_PERSON, in_thread=thread).first()
+    return Run(**row._mapping) if row else None
 
 
 def has_asked(tx: Tx, thread: str, slack_user: str) -> bool:

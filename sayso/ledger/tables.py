@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.jsondata import Json
-from sayso.states import CallStatus, RunStatus, StopReason
+from sayso.states import CallStatus, Link, RunStatus, StopReason
 
 metadata = sa.MetaData()
 
@@ -45,6 +45,10 @@ def optional(name: str, kind: Any = sa.Text) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=True)
 
 
+def counter(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, server_default="0")
+
+
 def day_of_creation() -> sa.Column[Any]:
     """Days since 1970. Grouped by the expression, PostgreSQL expects a group a row, and sorts the table."""
     return sa.Column("day", sa.Integer, sa.Computed(f"created_at / {DAY_MS}", persisted=True))
@@ -77,6 +81,10 @@ runs = sa.Table(
     required("planner_kind"),
     required("planner"),
     required("config_version"),
+    optional("root_id"),
+    optional("parent_id"),
+    optional("link", one_of(Link)),
+    optional("mandate", JsonText),
     required("status", one_of(RunStatus)),
     optional("stop_reason", one_of(StopReason)),
     required("steps", sa.Integer),
@@ -84,6 +92,9 @@ runs = sa.Table(
     required("max_repeats", sa.Integer),
     required("cost", sa.BigInteger),
     required("max_cost", sa.BigInteger),
+    counter("model_calls"),
+    counter("lent_steps"),
+    counter("lent_cost", sa.BigInteger),
     required("time_left", sa.BigInteger),
     optional("deadline_at", sa.BigInteger),
     required("working_calls", sa.Integer),
@@ -98,11 +109,15 @@ runs = sa.Table(
         "AND (status = 'finished') = (finished_at IS NOT NULL)",
         name="runs_finish_with_a_reason",
     ),
-    sa.CheckConstraint("steps <= max_steps", name="runs_keep_their_step_budget"),
+    sa.CheckConstraint("steps + lent_steps <= max_steps", name="runs_keep_their_step_budget"),
     sa.CheckConstraint("working_calls >= 0 AND waiting_calls >= 0", name="runs_count_their_calls"),
     partial_index("runs_by_request", "tenant", "request_key", where="request_key IS NOT NULL", unique=True),
     partial_index("runs_by_thread", "tenant", "thread", "created_at", where="thread IS NOT NULL"),
     partial_index("runs_at_work", "tenant", where="deadline_at IS NOT NULL"),
+    partial_index("runs_by_root", "tenant", "root_id", where="root_id IS NOT NULL"),
+    partial_index(
+        "runs_have_one_successor", "tenant", "parent_id", "link", where="link <> 'investigation'", unique=True
+    ),
     sa.Index("runs_by_age", "tenant", "created_at", "id"),
     sa.Index("runs_by_person", "tenant", "person", "created_at", "id"),
 )
@@ -267,6 +282,16 @@ pauses = sa.Table(
     required("tool", key=True),
     required("paused_by"),
     required("paused_at", sa.BigInteger),
+)
+
+standings = sa.Table(
+    "standings",
+    metadata,
+    required("tenant", key=True),
+    required("agent", key=True),
+    required("violations", sa.Integer),
+    optional("switched_at", sa.BigInteger),
+    optional("switched_by"),
 )
 
 sendings = sa.Table(

@@ -162,6 +162,10 @@ def upgrade() -> None:
         sa.Column("planner_kind", sa.Text(), nullable=False),
         sa.Column("planner", sa.Text(), nullable=False),
         sa.Column("config_version", sa.Text(), nullable=False),
+        sa.Column("root_id", sa.Text(), nullable=True),
+        sa.Column("parent_id", sa.Text(), nullable=True),
+        sa.Column("link", sa.String(32), nullable=True),
+        sa.Column("mandate", sa.Text(), nullable=True),
         sa.Column("status", sa.String(32), nullable=False),
         sa.Column("stop_reason", sa.String(32), nullable=True),
         sa.Column("steps", sa.Integer(), nullable=False),
@@ -169,6 +173,9 @@ def upgrade() -> None:
         sa.Column("max_repeats", sa.Integer(), nullable=False),
         sa.Column("cost", sa.BigInteger(), nullable=False),
         sa.Column("max_cost", sa.BigInteger(), nullable=False),
+        sa.Column("model_calls", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("lent_steps", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("lent_cost", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("time_left", sa.BigInteger(), nullable=False),
         sa.Column("deadline_at", sa.BigInteger(), nullable=True),
         sa.Column("working_calls", sa.Integer(), nullable=False),
@@ -182,7 +189,7 @@ def upgrade() -> None:
             "(status = 'finished') = (stop_reason IS NOT NULL) AND (status = 'finished') = (finished_at IS NOT NULL)",
             name="runs_finish_with_a_reason",
         ),
-        sa.CheckConstraint("steps <= max_steps", name="runs_keep_their_step_budget"),
+        sa.CheckConstraint("steps + lent_steps <= max_steps", name="runs_keep_their_step_budget"),
         sa.CheckConstraint("working_calls >= 0 AND waiting_calls >= 0", name="runs_count_their_calls"),
         sa.PrimaryKeyConstraint("tenant", "id"),
     )
@@ -211,6 +218,31 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("thread IS NOT NULL"),
         sqlite_where=sa.text("thread IS NOT NULL"),
+    )
+    op.create_index(
+        "runs_by_root",
+        "runs",
+        ["tenant", "root_id"],
+        unique=False,
+        postgresql_where=sa.text("root_id IS NOT NULL"),
+        sqlite_where=sa.text("root_id IS NOT NULL"),
+    )
+    op.create_index(
+        "runs_have_one_successor",
+        "runs",
+        ["tenant", "parent_id", "link"],
+        unique=True,
+        postgresql_where=sa.text("link <> 'investigation'"),
+        sqlite_where=sa.text("link <> 'investigation'"),
+    )
+    op.create_table(
+        "standings",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("violations", sa.Integer(), nullable=False),
+        sa.Column("switched_at", sa.BigInteger(), nullable=True),
+        sa.Column("switched_by", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("tenant", "agent"),
     )
     op.create_table(
         "sendings",
