@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 # The tests start `sayso` hundreds of times, and Python may have been told not to keep bytecode.
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q sayso orchestrator workers approvals memory_service
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 check: $(INSTALLED)
 	$(BIN)/ruff format --check .

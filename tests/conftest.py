@@ -9,6 +9,7 @@ import structlog
 
 from tests.standins.providers import Provider
 from tests.standins.slack import Slack
+from tests.support import launching
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries
 from tests.support.sites import BUDGET, Company
@@ -28,6 +29,10 @@ _WARM_CONFIG = {
 }
 
 
+def pytest_configure():
+    launching.may_fork = not os.environ.get("SAYSO_TEST_NO_FORK")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
@@ -43,6 +48,12 @@ def _logging_is_put_back():
     yield
     structlog.reset_defaults()
     logging.root.handlers[:] = handlers
+
+
+@pytest.fixture
+def real_starts(monkeypatch):
+    """From here to the test's end, `sayso` is the installed script, with its own imports and hash seed."""
+    monkeypatch.setattr(launching, "may_fork", False)
 
 
 @pytest.fixture(scope="session")

@@ -38,6 +38,7 @@ def starter(tmp_path):
     configure.init(tmp_path / "sayso.yaml")
 
 
+@pytest.mark.usefixtures("real_starts")
 def test_a_newcomer_gets_from_an_empty_folder_to_an_answer(sayso):
     assert "sayso init" in sayso(2, "ask", QUESTION).stderr
     assert f'sayso ask "{QUESTION}"' in sayso(0, "init").stdout

@@ -27,6 +27,7 @@ def started(demo):
     return enter
 
 
+@pytest.mark.usefixtures("real_starts")
 def test_without_a_terminal_it_answers_and_exits_whatever_the_environment_says(env, tmp_path):
     real_site = {"SAYSO_CONFIG": "missing.yaml", "SAYSO_DATABASE_URL": f"sqlite:///{tmp_path}/real.db"}
     done = run_sayso("demo", env=env | real_site, cwd=tmp_path)

@@ -51,6 +51,7 @@ def test_a_killed_read_is_run_again_and_a_killed_write_is_not(site, model):
     assert len(site.erp.requests("add_note")) == 1
 
 
+@pytest.mark.usefixtures("real_starts")
 def test_a_parked_run_survives_a_restart_of_every_process(company, slack):
     site = company.slack_site(slack)
     slack.mention("U01", "order the part for 742")

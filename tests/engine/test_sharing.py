@@ -174,6 +174,7 @@ def test_an_inline_read_needs_no_tool_worker(company):
 
 
 @pytest.mark.parametrize("deployment", ["distributed"], indirect=True)
+@pytest.mark.usefixtures("real_starts")
 def test_step_workers_need_no_tool_credentials_and_tool_workers_no_model_key(company, model, monkeypatch):
     deployment = company.deployment
     secrets = {"steps": {"MODEL_KEY": model.api_key}, "tools": {"ERP_TOKEN": "token-for-the-erp"}}

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
@@ -9,7 +10,8 @@ import psutil
 import pytest
 
 from tests.sources.support import call, is_gone, server, site, until
-from workers.sources import mcp_connection, mcp_source
+from tests.support.waiting import eventually
+from workers.sources import mcp_connection, mcp_source, outcomes
 from workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
 
 
@@ -136,14 +138,32 @@ def test_no_child_outlives_close(pool, erp):
     ],
     ids=["one endless line", "junk lines", "notifications"],
 )
-def test_a_flood_costs_no_memory_and_holds_up_no_other_tenant(pool, config, erp, piece):
+def test_a_flood_costs_no_memory_and_holds_up_no_other_tenant(pool, config, erp, piece, monkeypatch):
     other = pool.get(config, "b", "erp")
     about(other)
+    time_is_up, outcome_by = threading.Event(), outcomes.outcome_by
+
+    def when_the_test_says(deadline, sending, invocation, judge):
+        if invocation.name == "flood":
+            time_is_up.wait()
+            deadline = 0
+        return outcome_by(deadline, sending, invocation, judge)
+
+    monkeypatch.setattr(outcomes, "outcome_by", when_the_test_says)
+
+    def other_is_served_and_flood_is_large():
+        assert call(other, "echo", content=[]) == Succeeded(None)
+        # This counts what was read, not time that passed: 2 stands for 100 MB or 2,000 lines.
+        return erp._source._launch.throttled_seconds > 2
+
     before = psutil.Process().memory_info().rss
     with ThreadPoolExecutor(1) as threads:
-        flooding = threads.submit(call, erp, "flood", piece=piece, timeout=2)
-        while not flooding.done():
-            assert call(other, "echo", content=[], timeout=1.5) == Succeeded(None)
+        flooding = threads.submit(call, erp, "flood", piece=piece, timeout=15, late=lambda outcome: None)
+        try:
+            eventually(other_is_served_and_flood_is_large, "the flood to be read", timeout=120)
+            assert not flooding.done()
+        finally:
+            time_is_up.set()
     assert flooding.result() == Uncertain(
         "The MCP server flooded its output, and did not answer in time.", ended=False
     )

@@ -3,10 +3,7 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 from contextlib import suppress
-from pathlib import Path
 
 import httpx2
 import sqlalchemy as sa
@@ -14,23 +11,13 @@ import sqlalchemy as sa
 from sayso.ledger.database import Ledger
 from sayso.ledger.engines import open_engine
 from sayso.settings import Settings
+from tests.support.launching import SAYSO, clean_environment, run_sayso, start_sayso
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
-SAYSO = str(Path(sys.executable).with_name("sayso"))
+__all__ = ["IDLE_CONFIG", "SAYSO", "Deployment", "clean_environment", "run_sayso"]
+
 IDLE_CONFIG = {"version": 1, "tenants": {"idle": {}}}
-
-
-def clean_environment(**variables):
-    """No setting or key of whoever runs the tests reaches the product."""
-    unwanted = ("SAYSO_", "OPENAI_", "ANTHROPIC_", "SLACK_", "CELERY_")
-    return {name: value for name, value in os.environ.items() if not name.startswith(unwanted)} | variables
-
-
-def run_sayso(*arguments, env, cwd=None, stdin=""):
-    return subprocess.run(
-        [SAYSO, *arguments], env=env, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=120
-    )
 
 
 class Deployment:
@@ -90,15 +77,8 @@ class Deployment:
         workers_ready = self.log.count("worker started") + len(set(starting) - {"web"})
         for name in starting:
             with self._log.open("ab") as log:
-                self.processes[name] = subprocess.Popen(
-                    [SAYSO, *self.commands[name]],
-                    env=self.env | self.extra_env.get(name, {}),
-                    cwd=self.folder,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
+                env = self.env | self.extra_env.get(name, {})
+                self.processes[name] = start_sayso(*self.commands[name], env=env, cwd=self.folder, log=log)
         eventually(lambda: self._is_ready(workers_ready), "the processes to start", timeout=120)
 
     def kill(self, *names):
@@ -106,6 +86,7 @@ class Deployment:
             if process := self.processes.pop(name, None):
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
+                process.kill()  # a fork that has only just begun has no group yet
                 process.wait()
 
     def restart(self, *names):
