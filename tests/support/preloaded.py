@@ -11,7 +11,8 @@ _IMPORTED_ON_FIRST_USE = """
     celery.app.amqp celery.app.events celery.app.log celery.backends.base celery.concurrency.thread
     celery.loaders.app celery.worker.autoscale celery.worker.components celery.worker.consumer
     celery.worker.strategy kombu.transport.memory kombu.transport.redis
-    genai_prices.data openai.resources.chat uvicorn.lifespan.on uvicorn.protocols.http.auto
+    anyio._backends._asyncio genai_prices.data openai.resources.chat.chat
+    uvicorn.lifespan.on uvicorn.protocols.http.auto
 """
 
 gc.disable()
