@@ -5,6 +5,7 @@ It skips only the imports, which take most of a short command's time.
 """
 
 import atexit
+import fcntl
 import io
 import multiprocessing
 import os
@@ -134,6 +135,7 @@ def _start_server():
 
 def _become_sayso(command, env, cwd, streams):
     os.setsid()
+    _end_with_the_tests()
     sys.stdin.close()
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
@@ -148,7 +150,16 @@ def _become_sayso(command, env, cwd, streams):
     try:
         runpy.run_path(SAYSO, run_name="__main__")
     finally:
-        atexit._run_exitfuncs()  # `multiprocessing` would leave without them
+        # The interpreter's own order. `multiprocessing` would leave without the second.
+        threading._shutdown()
+        atexit._run_exitfuncs()
+
+
+def _end_with_the_tests():
+    """A killed test process runs no clean-up, but this pipe closes, and on Linux SIGIO ends our group."""
+    pipe = multiprocessing.parent_process().sentinel
+    fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _reopened(stream):

@@ -16,11 +16,13 @@ _IMPORTED_ON_FIRST_USE = """
 """
 
 gc.disable()
-for package in _PRODUCT:
-    for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
-        import_module(module.name)
-for name in _IMPORTED_ON_FIRST_USE.split():
-    import_module(name)
-# Otherwise each fork's first collections would visit, and so copy, all of this memory.
-gc.freeze()
-gc.enable()
+try:
+    for name in _IMPORTED_ON_FIRST_USE.split():
+        import_module(name)
+    for package in _PRODUCT:
+        for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
+            import_module(module.name)
+finally:  # the server carries on after an ImportError
+    # Otherwise each fork's first collections would visit, and so copy, all of this memory.
+    gc.freeze()
+    gc.enable()
