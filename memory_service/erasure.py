@@ -23,6 +23,7 @@ from memory_service.rules import Rules
 from memory_service.tables import facts
 from memory_service.traces import StopRun
 from memory_service.views import FactView, views_of
+from sayso.audit.actions import ActionType, record
 from sayso.errors import NotFound
 from sayso.keys import new_id
 from sayso.ledger import outbox, scope, work
@@ -143,6 +144,7 @@ class Eraser:
             conflicts.reconcile(tx, rules, topics, edits.now)
             if chosen:
                 work.schedule(tx, Task.SWEEP_MEMORY, erasure_id, at=edits.now + TAKE_OVER_AFTER_MS)
+                record(tx, ActionType.FACTS_ERASED, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
         if chosen:
             log.warning("erasing facts", tenant=self.tenant, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
         report.facts += len(ids)

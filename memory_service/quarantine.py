@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from memory_service import conflicts, store
 from memory_service.rules import Rules
 from memory_service.tables import quarantines
+from sayso.audit.actions import ActionType, record
 from sayso.errors import NotFound
 from sayso.ledger import runs, scope
 from sayso.ledger.scope import Tx
@@ -57,6 +58,7 @@ def impose(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -
         row = {"kind": kind, "name": name, "imposed_by": by, "created_at": tx.now()}
         store.insert_rows(tx, "quarantines", [row], "ON CONFLICT DO NOTHING")
         conflicts.reconcile_all(tx, rules, tx.now())
+        record(tx, ActionType.FACTS_QUARANTINED, by=by, **{str(kind): name})
     log.warning("facts quarantined", tenant=tenant, by=by, **{kind: name})
 
 
@@ -68,4 +70,5 @@ def release(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) 
         if not tx.run(scope.delete(quarantines).where(_row.kind == kind, _row.name == name)).rowcount:
             raise NotFound(f"That {kind} is not in quarantine.")
         conflicts.reconcile_all(tx, rules, tx.now())
+        record(tx, ActionType.FACTS_RELEASED, by=by, **{str(kind): name})
     log.warning("facts released", tenant=tenant, by=by, **{kind: name})

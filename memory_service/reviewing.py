@@ -16,6 +16,7 @@ from memory_service.conflicts import Conflict
 from memory_service.facts import Ending
 from memory_service.views import FactView, views_of
 from sayso import errors
+from sayso.audit.actions import ActionType, record
 from sayso.config.model import Config
 from sayso.keys import new_id
 from sayso.ledger import scope
@@ -76,6 +77,7 @@ def resolve(tx: Tx, config: Config, steward: Actor, conflict_id: str, keep: str 
             edits.end(fact, Ending.REJECTED)
     edits.store()
     conflicts.close(tx, {conflict.id: keep}, edits.now, steward.person)
+    record(tx, ActionType.CONFLICT_SETTLED, by=steward.person, conflict=conflict.id, kept=keep)
     conflicts.reconcile(tx, reader.rules, [conflict.topic], edits.now)
     return read(tx, reader, conflict.id)
 

@@ -6,6 +6,7 @@ import structlog
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
+from sayso.audit.actions import ActionType, record
 from sayso.errors import BadInput
 from sayso.ledger import pauses
 from sayso.runtime import Runtime
@@ -38,6 +39,7 @@ def set_paused(runtime: Runtime, tenant: str, tool: str | None, *, paused: bool,
             pauses.pause(tx, tool, by)
         else:
             pauses.resume(tx, tool)
+        record(tx, ActionType.PAUSED if paused else ActionType.RESUMED, by=by, tool=tool)
     log.info("paused" if paused else "resumed", tenant=tenant, tool=tool, by=by)
 
 

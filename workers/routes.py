@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, StrictBool
 
+from sayso.audit.actions import ActionType, record
 from sayso.errors import Conflict
 from sayso.ledger import calls, contents
 from sayso.ledger.calls import Call
@@ -71,6 +72,8 @@ def resolve_call(
                 raise Conflict(f"Only an unknown call can be resolved, and this one is {call.status}.")
             say = voice_of(runtime.config, operator.tenant)
             close_write(change, call, outcome, say, resolved_by=operator.person)
+        about = {"run": call.run_id, "call": call.id, "tool": call.tool, "happened": resolution.happened}
+        record(tx, ActionType.CALL_RESOLVED, by=operator.person, **about)
         return _views(tx, [calls.get(tx, call_id)])[0]
 
 

@@ -18,6 +18,7 @@ from memory_service.files.text import TextFile
 from memory_service.rules import Rules
 from memory_service.writing import Tally, write
 from sayso import redaction
+from sayso.audit.actions import ActionType, record
 from sayso.config.model import Config
 from sayso.errors import BadInput
 from sayso.runtime import Runtime
@@ -70,7 +71,7 @@ def import_facts(
             watcher.note(note)
         if mode is Mode.AT_ONCE and spool.count > MOST_AT_ONCE_BESIDE_A_SERVICE:
             _consider_the_service(runtime, spool.count, watcher)
-        return _write(runtime, config, tenant, spool, mode, watcher)
+        return _write(runtime, config, tenant, person, spool, mode, watcher)
 
 
 def _consider_the_service(runtime: Runtime, count: int, watcher: Watcher) -> None:
@@ -89,7 +90,7 @@ def _consider_the_service(runtime: Runtime, count: int, watcher: Watcher) -> Non
 
 
 def _write(
-    runtime: Runtime, config: Config, tenant: str, spool: Spool, mode: Mode, watcher: Watcher
+    runtime: Runtime, config: Config, tenant: str, person: str, spool: Spool, mode: Mode, watcher: Watcher
 ) -> Tally:
     total, offered, stored = Tally(), 0, 0
     stage = "Comparing" if mode is Mode.DRY_RUN else "Writing"
@@ -109,6 +110,8 @@ def _write(
                 time.sleep(_TURN_FOR_OTHERS)
             with runtime.ledger.write(tenant) as tx:
                 tally = write(tx, config, counted(part), vetted=True, dry_run=mode is Mode.DRY_RUN)
+                if mode is not Mode.DRY_RUN:
+                    record(tx, ActionType.FACTS_IMPORTED, by=person, count=offered - stored)
             stored = offered
             total.outcomes += tally.outcomes
             total.expired += tally.expired

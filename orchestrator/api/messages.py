@@ -46,7 +46,7 @@ def list_messages(
 def retry_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -> MessageView:
     """Send it to the same address again. Mend the cause first."""
     with runtime.ledger.write(operator.tenant) as tx:
-        return _view(outbox.retry(tx, message_id), retrying=True)
+        return _view(outbox.retry(tx, message_id, by=operator.person), retrying=True)
 
 
 def _view(message: Message, retrying: bool) -> MessageView:

@@ -14,6 +14,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from sayso.audit.actions import ActionType, record
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import JsonObject, canonical
 from sayso.keys import new_id
@@ -190,7 +191,7 @@ def undeliverable(tx: Tx, window: paging.Window) -> paging.Page[Message]:
     return paging.newest_first(tx, outbox, _TROUBLED, window, _message)
 
 
-def retry(tx: Tx, message_id: str) -> Message:
+def retry(tx: Tx, message_id: str, *, by: str) -> Message:
     """Owe a failed message again, at once."""
     failed = _SELECT.where(_row.id == message_id, _row.error.is_not(None))
     if (row := tx.run(failed.with_for_update()).first()) is None:
@@ -201,6 +202,7 @@ def retry(tx: Tx, message_id: str) -> Message:
     lane, now = tx.run(_LANE_IF_OWED, this_key=row.key).scalar_one(), tx.now()
     work.schedule(tx, Task.DELIVER, lane)
     work.reset(tx, Task.DELIVER, lane, at=now, now=now)  # cuts any backing off short
+    record(tx, ActionType.MESSAGE_RETRIED, by=by, message=message_id, run=row.run_id)
     return _message(**row._mapping)
 
 

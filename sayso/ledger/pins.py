@@ -11,6 +11,7 @@ from functools import lru_cache
 
 import sqlalchemy as sa
 
+from sayso.audit.actions import ActionType, record
 from sayso.config.builtins import BUILT_INS
 from sayso.config.model import Tenant
 from sayso.contracts import Contract
@@ -100,7 +101,9 @@ def accept(tx: Tx, source: str, name: str, offered_digest: str, by: str) -> bool
             contract=_row.offered, digest=offered_digest, offered=None, offered_digest=None, accepted_by=by
         )
     )
-    return bool(tx.run(accepted).rowcount)
+    if done := bool(tx.run(accepted).rowcount):
+        record(tx, ActionType.CONTRACT_ACCEPTED, by=by, source=source, tool=name, digest=offered_digest)
+    return done
 
 
 def mark_unchecked(tx: Tx) -> None:

@@ -85,6 +85,8 @@ class Run:
     finished_at: int | None = None
     erased_at: int | None = None
     """From then on it has no content, and keeps none."""
+    unsealed: bool = False
+    """It has finished, and has been saved since it was last sealed."""
 
     @property
     def finished(self) -> bool:
@@ -194,7 +196,7 @@ def lock(tx: Tx, run_id: str) -> tuple[Run, int]:
 
 
 def save(tx: Tx, run: Run) -> None:
-    tx.run(_SAVE, run_id=run.id, **{name: getattr(run, name) for name in _CHANGING})
+    tx.run(_SAVE, run_id=run.id, unsealed=run.finished, **{name: getattr(run, name) for name in _CHANGING})
 
 
 def by_request_key(tx: Tx, key: str) -> Run | None:

@@ -104,6 +104,7 @@ runs = sa.Table(
     required("created_at", sa.BigInteger),
     optional("finished_at", sa.BigInteger),
     optional("erased_at", sa.BigInteger),
+    sa.Column("unsealed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.CheckConstraint(
         "(status = 'finished') = (stop_reason IS NOT NULL) "
         "AND (status = 'finished') = (finished_at IS NOT NULL)",
@@ -118,6 +119,7 @@ runs = sa.Table(
     partial_index(
         "runs_have_one_successor", "tenant", "parent_id", "link", where="link <> 'investigation'", unique=True
     ),
+    partial_index("runs_to_seal", "tenant", "finished_at", where="unsealed"),
     sa.Index("runs_by_age", "tenant", "created_at", "id"),
     sa.Index("runs_by_person", "tenant", "person", "created_at", "id"),
 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from sayso.audit.actions import COMMAND_LINE, ActionType, record
 from sayso.keys import new_id
 from sayso.ledger import scope
 from sayso.ledger.scope import Tx
@@ -26,9 +27,10 @@ _SHOWN = (_row.tenant, _row.id, _row.person, _row.created_at, _row.revoked_at)
 _LIVE = sa.select(*_SHOWN).where(_row.hash == sa.bindparam("hash"), _row.revoked_at.is_(None))
 
 
-def create(tx: Tx, person: str) -> str:
-    secret = f"sayso_{secrets.token_urlsafe(32)}"
-    tx.run(scope.insert(tokens).values(id=new_id("tok"), person=person, hash=_hash(secret), created_at=NOW))
+def create(tx: Tx, person: str, *, by: str = COMMAND_LINE) -> str:
+    token_id, secret = new_id("tok"), f"sayso_{secrets.token_urlsafe(32)}"
+    tx.run(scope.insert(tokens).values(id=token_id, person=person, hash=_hash(secret), created_at=NOW))
+    record(tx, ActionType.TOKEN_CREATED, by=by, token=token_id, person=person)
     return secret
 
 
@@ -36,9 +38,11 @@ def all_of(tx: Tx) -> list[Token]:
     return [Token(*row) for row in tx.run(scope.select(tokens, *_SHOWN).order_by(_row.created_at))]
 
 
-def revoke(tx: Tx, token_id: str) -> bool:
+def revoke(tx: Tx, token_id: str, *, by: str = COMMAND_LINE) -> bool:
     revoked = scope.update(tokens).values(revoked_at=sa.func.coalesce(_row.revoked_at, NOW))
-    return bool(tx.run(revoked.where(_row.id == token_id)).rowcount)
+    if found := bool(tx.run(revoked.where(_row.id == token_id)).rowcount):
+        record(tx, ActionType.TOKEN_REVOKED, by=by, token=token_id)
+    return found
 
 
 def find_live(connection: sa.Connection, secret: str) -> Token | None:

@@ -185,6 +185,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("finished_at", sa.BigInteger(), nullable=True),
         sa.Column("erased_at", sa.BigInteger(), nullable=True),
+        sa.Column("unsealed", sa.Boolean(), nullable=False, server_default=sa.false()),
         sa.CheckConstraint(
             "(status = 'finished') = (stop_reason IS NOT NULL) AND (status = 'finished') = (finished_at IS NOT NULL)",
             name="runs_finish_with_a_reason",
@@ -548,6 +549,50 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("owed"),
         sqlite_where=sa.text("owed"),
+    )
+    op.create_table(
+        "actions",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("data", sa.Text(), nullable=False),
+        sa.Column("unsealed", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "id"),
+    )
+    op.create_index(
+        "actions_to_seal",
+        "actions",
+        ["tenant", "at"],
+        unique=False,
+        postgresql_where=sa.text("unsealed"),
+        sqlite_where=sa.text("unsealed"),
+    )
+    op.create_table(
+        "seals",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("after", sa.Integer(), nullable=False),
+        sa.Column("start", sa.Text(), nullable=False),
+        sa.Column("through", sa.Integer(), nullable=False),
+        sa.Column("head", sa.Text(), nullable=False),
+        sa.Column("previous", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("mac", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "number"),
+    )
+    op.create_index("seals_by_subject", "seals", ["tenant", "subject"], unique=False)
+    op.create_index(
+        "runs_to_seal",
+        "runs",
+        ["tenant", "finished_at"],
+        unique=False,
+        postgresql_where=sa.text("unsealed"),
+        sqlite_where=sa.text("unsealed"),
     )
     op.create_table(
         "amounts",

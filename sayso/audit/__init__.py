@@ -1,0 +1,1 @@
+"""What operators did, the seals over that and over finished runs, and retention."""
