@@ -69,6 +69,7 @@ approvals = sa.Table(
     sa.Index("approvals_one_a_call", "tenant", "call_id", unique=True),
     sa.Index("approvals_by_requester", "tenant", "requester", "created_at"),
     sa.Index("approvals_by_status", "tenant", "status", "created_at", "id"),
+    partial_index("approvals_by_closing", "tenant", "closed_at", where="closed_at IS NOT NULL"),
 )
 
 asks = sa.Table(

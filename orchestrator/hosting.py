@@ -22,6 +22,7 @@ from orchestrator.slack.home import publish_home
 from orchestrator.slack.picker import forget_question
 from orchestrator.slack.progress import show_progress
 from orchestrator.slack.reviews import post_review
+from orchestrator.telemetry import rolling
 from sayso.config.builtins import DECLARE_EFFECTS, REMEMBER, SEARCH_MEMORY
 from sayso.ledger.work import Queue, Task
 from sayso.queue.broker import Broker
@@ -67,6 +68,7 @@ def running_worker(
         Task.SWEEP_MEMORY: partial(sweep_memory, runtime, cancel_for_erasure),
         Task.REVIEW_CONFLICT: partial(post_review, runtime),
         Task.LEARN: partial(learn_from_call, runtime),
+        Task.ROLL_UP: partial(rolling.roll_up, runtime.ledger),
         Task.CALL: call,
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }
@@ -82,6 +84,7 @@ def running_worker(
     worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
     if Queue.STEPS in queues:
         worker.repeat("digests", partial(start_digests, runtime, {}), interval=5)
+        worker.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
         worker.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
     try:
         yield worker

@@ -81,7 +81,7 @@ _WITHOUT_A_RULING = {
 }
 _RULED = {"allow": "allowed", "deny": "denied"}
 _call, _approval = calls.c, approvals.c
-_OUTCOME = sa.case(
+OUTCOME = sa.case(
     (_approval.closed_at.is_(None), sa.literal_column("'pending'")),
     (_approval.asked_at.is_(None), sa.literal_column("'never_shown'")),
     ((_approval.status == ApprovalStatus.APPROVED) & (_approval.edits > 0), sa.literal_column("'edited'")),
@@ -107,7 +107,7 @@ def count(tx: Tx, period: Period, tool: str | None = None, rule: str | None = No
         )
         if verdict != "ask"
     ]
-    for day, name, ruled_by, outcome, cause, number in tx.run(counted(approvals, _OUTCOME, _approval.cause)):
+    for day, name, ruled_by, outcome, cause, number in tx.run(counted(approvals, OUTCOME, _approval.cause)):
         cells.append(Cell(day, name, ruled_by, outcome, number, cause))
     for day, name, ruled_by, number in tx.run(counted(approvals).where(_HAS_INCIDENT)):
         cells.append(Cell(day, name, ruled_by, "incidents", number))

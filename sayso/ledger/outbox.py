@@ -113,7 +113,8 @@ _NEXT = (
     .order_by(_row.rank, _row.position)
     .limit(1)
 )
-_TROUBLED = _SELECT.where(_row.error.is_not(None), ~_row.owed | (_row.failures >= _WORRYING_FAILURES))
+UNDELIVERABLE = _row.error.is_not(None) & (~_row.owed | (_row.failures >= _WORRYING_FAILURES))
+_TROUBLED = _SELECT.where(UNDELIVERABLE)
 _UPDATE = scope.update(outbox).where(_THIS)
 _BEGIN_POST = _UPDATE.values(
     doubts=_row.doubts + 1, attempted_at=sa.case((_row.doubts == 0, NOW), else_=_row.attempted_at)

@@ -121,6 +121,7 @@ runs = sa.Table(
     ),
     partial_index("runs_to_seal", "tenant", "finished_at", where="unsealed"),
     sa.Index("runs_by_age", "tenant", "created_at", "id"),
+    partial_index("runs_by_finish", "tenant", "finished_at", "id", where="finished_at IS NOT NULL"),
     sa.Index("runs_by_person", "tenant", "person", "created_at", "id"),
 )
 
@@ -252,6 +253,19 @@ outbox = sa.Table(
     sa.Index("outbox_by_key", "tenant", "key", unique=True),
     partial_index("outbox_owed", "tenant", "lane", "rank", "position", where="owed"),
     partial_index("outbox_in_trouble", "tenant", "created_at", "id", where="error IS NOT NULL"),
+)
+
+heartbeats = sa.Table(
+    "heartbeats",
+    metadata,
+    required("tenant", key=True),
+    required("worker", key=True),
+    required("queues", JsonText),
+    required("threads", sa.Integer),
+    required("busy", sa.Integer),
+    required("started_at", sa.BigInteger),
+    required("seen_at", sa.BigInteger),
+    required("lapses_at", sa.BigInteger),
 )
 
 paces = sa.Table(

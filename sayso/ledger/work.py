@@ -50,6 +50,7 @@ class Task(StrEnum):
     FORGET_QUESTION = "sayso.forget_question"
     POST_DIGEST = "sayso.post_digest"
     REFRESH_GROUPS = "sayso.refresh_groups"
+    ROLL_UP = "sayso.roll_up"
 
     @property
     def queue(self) -> Queue:

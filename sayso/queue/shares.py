@@ -16,6 +16,11 @@ class ThreadShares:
         self._in_line: dict[str, dict[WakeUp, None]] = defaultdict(dict)
         self._changed = threading.Condition()
 
+    @property
+    def busy(self) -> int:
+        with self._changed:
+            return self._busy.total()
+
     def run(self, wake_up: WakeUp, perform: Callable[[WakeUp], None]) -> None:
         """Perform it on this thread, or leave it for the next of the tenant's threads to come free."""
         tenant = wake_up.tenant

@@ -16,6 +16,7 @@ from sayso.ledger.engines import DatabaseUnavailable, cause
 from sayso.ledger.work import Task, WakeUp
 from sayso.logs import fault
 from sayso.queue.broker import Broker
+from sayso.queue.heartbeat import Heartbeat
 from sayso.queue.leases import Handler, Leases
 from sayso.queue.shares import ThreadShares
 
@@ -38,11 +39,13 @@ class Worker:
         self._shares = ThreadShares(threads)
         self._stopped = threading.Event()
         self._chores: list[threading.Thread] = []
+        name = f"sayso-{secrets.token_hex(4)}@{socket.gethostname()}"
+        self._heartbeat = Heartbeat(ledger, name, self._queues, threads, leases.renewal_interval)
         for task in handlers:
             broker.app.task(name=task.value, shared=False, lazy=False)(self._celery_task(task))
         self._celery = WorkController(
             app=broker.app,
-            hostname=f"sayso-{secrets.token_hex(4)}@{socket.gethostname()}",
+            hostname=name,
             pool_cls="threads",
             concurrency=threads,
             queues=sorted(queue.value for queue in self._queues),
@@ -61,12 +64,14 @@ class Worker:
         threading.Thread(target=self._consume, name=_CONSUMER, daemon=True).start()
         self.repeat("sweeper", self._sweep, _SWEEP_INTERVAL)
         self.repeat("leases", self._leases.renew, self._leases.renewal_interval)
+        self.repeat("heartbeat", lambda: self._heartbeat.beat(self._shares.busy), self._heartbeat.interval)
 
     def stop(self, patience: float) -> None:
         """Take no more work, and give what is under way this long to finish."""
         log.info("draining")
         self._shares.close()
         state.should_stop = 0
+        self._heartbeat.end()
         self._shares.wait_until_idle(patience)
         self._stopped.set()
         # One that is mid-round would otherwise open a connection after the ledger has been closed.

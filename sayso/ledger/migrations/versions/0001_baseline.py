@@ -203,6 +203,14 @@ def upgrade() -> None:
         sqlite_where=sa.text("deadline_at IS NOT NULL"),
     )
     op.create_index("runs_by_age", "runs", ["tenant", "created_at", "id"], unique=False)
+    op.create_index(
+        "runs_by_finish",
+        "runs",
+        ["tenant", "finished_at", "id"],
+        unique=False,
+        postgresql_where=sa.text("finished_at IS NOT NULL"),
+        sqlite_where=sa.text("finished_at IS NOT NULL"),
+    )
     op.create_index("runs_by_person", "runs", ["tenant", "person", "created_at", "id"], unique=False)
     op.create_index(
         "runs_by_request",
@@ -252,6 +260,28 @@ def upgrade() -> None:
         sa.Column("at", sa.BigInteger(), nullable=False),
     )
     op.create_index("sendings_by_tool", "sendings", ["tenant", "tool", "at"], unique=False)
+    op.create_table(
+        "heartbeats",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("worker", sa.Text(), nullable=False),
+        sa.Column("queues", sa.Text(), nullable=False),
+        sa.Column("threads", sa.Integer(), nullable=False),
+        sa.Column("busy", sa.Integer(), nullable=False),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("seen_at", sa.BigInteger(), nullable=False),
+        sa.Column("lapses_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "worker"),
+    )
+    op.create_table(
+        "rollups",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("width", sa.BigInteger(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("measure", sa.Text(), nullable=False),
+        sa.Column("labels", sa.Text(), nullable=False),
+        sa.Column("amount", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "width", "start", "measure", "labels"),
+    )
     op.create_table(
         "source_health",
         sa.Column("tenant", sa.Text(), nullable=False),
@@ -361,6 +391,14 @@ def upgrade() -> None:
     )
     op.create_index(
         "approvals_by_status", "approvals", ["tenant", "status", "created_at", "id"], unique=False
+    )
+    op.create_index(
+        "approvals_by_closing",
+        "approvals",
+        ["tenant", "closed_at"],
+        unique=False,
+        postgresql_where=sa.text("closed_at IS NOT NULL"),
+        sqlite_where=sa.text("closed_at IS NOT NULL"),
     )
     op.create_index("approvals_one_a_call", "approvals", ["tenant", "call_id"], unique=True)
     op.create_table(

@@ -1,0 +1,58 @@
+"""Throughput, latency, spend and stop reasons over time. A run counts in the bucket in which it finished."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from orchestrator.telemetry import rollups, tallies
+from orchestrator.telemetry.histograms import Histogram
+from orchestrator.telemetry.rollups import Span
+from orchestrator.telemetry.tallies import Key, Measure, Tally
+from sayso.ledger.scope import Tx
+from sayso.states import StopReason
+
+__all__ = ["Bucket", "History", "Span", "read"]
+
+
+@dataclass(frozen=True)
+class Bucket:
+    start: int
+    """In the ledger's milliseconds."""
+    stop_reasons: dict[StopReason, int]
+    """Only those that occurred."""
+    latency: Histogram
+    """From the question to the stop, waits for people included."""
+    cost: int
+    """In millionths of a USD."""
+    model_requests: int
+
+    @property
+    def runs(self) -> int:
+        return sum(self.stop_reasons.values())
+
+
+@dataclass(frozen=True)
+class History:
+    span: Span
+    buckets: list[Bucket]
+    """Oldest first, each `span.width` wide, with none left out."""
+    total: Bucket
+
+
+def read(tx: Tx, span: Span) -> History:
+    found = rollups.buckets(tx, span, tx.now())
+    total: Tally = Counter()
+    for tally in found.values():
+        total.update(tally)
+    return History(span, [_bucket(*each) for each in found.items()], _bucket(min(found), total))
+
+
+def _bucket(start: int, tally: Tally) -> Bucket:
+    return Bucket(
+        start=start,
+        stop_reasons={
+            StopReason(key.labels[0]): count for key, count in tally.items() if key.measure is Measure.RUNS
+        },
+        latency=tallies.histogram(tally, Measure.RUN_BANDS, Measure.RUN_TIME),
+        cost=tally[Key(Measure.SPEND)],
+        model_requests=tally[Key(Measure.MODEL_REQUESTS)],
+    )
