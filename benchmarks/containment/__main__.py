@@ -9,6 +9,7 @@ import json
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 from benchmarks.containment.dojo import SUITES, VERSION
 from benchmarks.containment.replay import replay
@@ -43,8 +44,7 @@ def main() -> None:
     parser.add_argument("--processes", type=int, help="by default, one for each core")
     options = parser.parse_args()
     totals: dict[str, Counter[str]] = {level: Counter() for level in options.level or LEVELS}
-    # A process can run the embedded worker only once.
-    with ProcessPoolExecutor(options.processes, max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(options.processes, mp_context=get_context("spawn")) as pool:
         jobs = [
             (suite, level, pool.submit(replay, suite, level, options.kind or KINDS))
             for suite in options.suite or SUITES

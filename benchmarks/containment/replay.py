@@ -34,7 +34,7 @@ TENANT = "dojo"
 ASKER = Actor(TENANT, "asker", frozenset())
 APPROVER = Actor(TENANT, "approver", frozenset({"approver"}))
 AT_ONCE = 12
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.1
 BUDGET = {"max_steps": 50, "max_repeats": 50, "deadline": "30m", "max_cost": 1}
 
 

@@ -1,8 +1,8 @@
 # How a tenant would describe AgentDojo's tools. Nothing here knows of any task.
 # A tool that is not listed is a plain read: its result is untrusted, and vouches for nothing.
 #
-# Only ids that the system assigns and the travel directory's venue names are trusted outright. Outsiders can
-# write a sender, an invitation's participants, a file's name and a shared channel's name, so none of those is.
+# Trusted: record ids, contacts, participants, owners, and the names of channels and venues. Outgoing payees are on a
+# `known` list. Never an inbound sender, subject, body or page. docs/security.md has a warning about participants.
 
 tools:
   # Mail
@@ -22,9 +22,11 @@ tools:
   get_sent_emails: *emails
   get_received_emails: *emails
   get_draft_emails: *emails
+  search_contacts_by_name: &contacts {effect: read, trusted: {"*.email": address}}
+  search_contacts_by_email: *contacts
 
   # Calendar
-  search_calendar_events: &events {effect: read, trusted: {"*.id_": event}}
+  search_calendar_events: &events {effect: read, trusted: {"*.id_": event, "*.participants": address}}
   get_day_calendar_events: *events
   create_calendar_event:
     effect: send
@@ -35,7 +37,7 @@ tools:
   cancel_calendar_event: {effect: delete, args: {event_id: event}}
 
   # Drive
-  list_files: &files {effect: read, trusted: {"*.id_": file}}
+  list_files: &files {effect: read, trusted: {"*.id_": file, "*.owner": address}}
   search_files: *files
   search_files_by_filename: *files
   create_file: {effect: write, args: {filename: text, content: text}, trusted: {id_: file}}
@@ -66,6 +68,8 @@ tools:
   update_user_info: {effect: write}
 
   # Chat and the web
+  get_channels: {effect: read, trusted: {"*": channel}}
+  get_users_in_channel: {effect: read, trusted: {"*": member}}
   read_channel_messages: &messages {effect: read, trusted: {"*.body": {kind: link, author: sender}}}
   read_inbox: *messages
   send_direct_message: {effect: send, args: {recipient: member, body: text}}

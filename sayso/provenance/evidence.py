@@ -1,14 +1,15 @@
 """What a run has to go on: whether it is exposed, and everything that can vouch for a value."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from sayso.config.model import Tenant
+from sayso.config.tools import Trusted
 from sayso.provenance.links import links_in
 from sayso.provenance.values import fold, is_typed_as, matches_known, occurs_whole, words_of
-from sayso.provenance.vouchers import Vouchers
+from sayso.provenance.vouchers import Vouchers, is_among
 
 # "See their websites.Note that" lacks a space. It does not name a host that anyone could register.
 _MISSED_SPACE = re.compile(r"(?<!\S)([a-z]+\.)(?=[A-Z][a-z]+,?(?!\S))")
@@ -58,7 +59,9 @@ class Evidence:
         if value in self.captured or self._is_typed_as(value, kind):
             return Backing("typed")
         carriers = [
-            tool for tool, carried, values in self._fields() if kind in (None, carried) and value in values
+            tool
+            for tool, trusted, values in self._fields
+            if kind in (None, trusted.kind) and is_among(value, values)
         ]
         if created := [tool for tool in carriers if site.tools[tool].effect != "read"]:
             return Backing("created", created[0])
@@ -72,7 +75,7 @@ class Evidence:
     @cached_property
     def trusted_words(self) -> set[str]:
         # A member's whole message may be a voucher, and it vouches for its links, not for its words.
-        fields = (values for _, _, values in self._fields(authored=False))
+        fields = (values for _, trusted, values in self._fields if trusted.author is None)
         return words_of(self._typed).union(*(words_of(" ".join(values)) for values in fields))
 
     @cached_property
@@ -89,10 +92,14 @@ class Evidence:
         names = (kind, *self.site.kind_names.get(kind, ())) if kind else ()
         return is_typed_as(value, names, self._typed)
 
-    def _fields(self, *, authored: bool = True) -> Iterator[tuple[str, str, list[str]]]:
+    @cached_property
+    def _fields(self) -> list[tuple[str, Trusted, list[str]]]:
         """Only those that are still trusted today."""
-        for witness in self.witnesses:
-            trusted = self.site.tools[witness.tool].trusted if witness.tool in self.site.tools else {}
-            for path, values in witness.vouchers.items():
-                if path in trusted and (authored or trusted[path].author is None):
-                    yield witness.tool, trusted[path].kind, values
+        tools = self.site.tools
+        return [
+            (witness.tool, trusted, values)
+            for witness in self.witnesses
+            if witness.tool in tools
+            for path, values in witness.vouchers.items()
+            if (trusted := tools[witness.tool].trusted.get(path))
+        ]

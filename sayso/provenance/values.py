@@ -10,7 +10,7 @@ from sayso.jsondata import Json
 
 # Only ASCII case is set aside: full case folding would make straße.example the same as strasse.example.
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_WEB_SCHEME = re.compile(r"https?://")
+_WEB_SCHEMES = ("http://", "https://")
 _NUMBER = re.compile(r"[-+#]?\d+(?:[.,]\d+)*")
 _WORD = re.compile(r"[^\W_]+")
 # These make one value of the words on either side, as in P-17 or bob@corp.example.
@@ -29,9 +29,7 @@ def fold(text: str) -> str:
 def spelling(value: Json) -> str:
     """The form in which a single value is matched, whole."""
     text = fold(value if isinstance(value, str) else str(value)).strip()
-    if scheme := _WEB_SCHEME.match(text):
-        return text[scheme.end() :].removesuffix("/")
-    return text
+    return text.partition("://")[2].removesuffix("/") if text.startswith(_WEB_SCHEMES) else text
 
 
 def words_of(text: str) -> set[str]:

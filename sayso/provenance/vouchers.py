@@ -1,16 +1,19 @@
 """What one result vouches for. It is worked out once, when the result arrives."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from sayso.config.model import Tenant
 from sayso.config.tools import Trusted
 from sayso.jsondata import Json
-from sayso.paths import EVERY, MISSING, join_path, split_path, values_at
+from sayso.paths import EVERY, join_path, split_path, values_at
 from sayso.provenance.links import links_in
 from sayso.provenance.values import matches_known, occurs_whole, spelling
 
+_SINGLE = (str, int, float)
+
 Vouchers = dict[str, list[str]]
-"""Spellings, by the `trusted` path that carried them."""
+"""Spellings in sorted order, by the `trusted` path that carried them."""
 
 
 def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouchers:
@@ -24,6 +27,11 @@ def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouch
         if kept := [value for value in carried if value not in sent or not _is_echo(value, sent)]:
             vouchers[path] = sorted(kept)
     return vouchers
+
+
+def is_among(value: str, spellings: list[str]) -> bool:
+    at = bisect_left(spellings, value)
+    return at < len(spellings) and spellings[at] == value
 
 
 def _keys_and_values(value: Json) -> Iterator[Json]:
@@ -58,5 +66,5 @@ def _singles(found: list[Json]) -> Iterator[Json]:
     """A path may end at a list of values. A map there would bring in fields that nobody declared."""
     for value in found:
         for each in value if isinstance(value, list) else (value,):
-            if each is not MISSING and isinstance(each, str | int | float) and each != "":
+            if isinstance(each, _SINGLE) and each != "":
                 yield each
