@@ -13,7 +13,7 @@ from orchestrator.loop.findings import in_brief
 from orchestrator.loop.history import Earlier, History
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
-from sayso.jsondata import Json, JsonObject, readable
+from sayso.jsondata import Json, JsonObject
 from sayso.ledger import calls, contents, runs
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
@@ -24,7 +24,7 @@ from sayso.policy.gate import Candidate, Snapshot, Verdict
 from sayso.provenance.canary import signs_of_injection
 from sayso.provenance.evidence import Evidence, Exposure, Witness
 from sayso.provenance.tracing import Origin, trace
-from sayso.provenance.values import fold, spelling
+from sayso.provenance.values import fold, searchable, spelling
 from sayso.provenance.vouchers import vouchers_of
 from sayso.states import CallStatus
 
@@ -124,7 +124,7 @@ class Tracer:
             yield {"where": "question"}, self._history.stored[contents.QUESTION]["text"]
         for call in self._fresh:
             if call.status.has_result:
-                shown = readable(self._history.result(call))[: self._config.limits.result_bytes_shown]
+                shown = searchable(self._history.result(call))[: self._config.limits.result_bytes_shown]
                 yield {"where": "result", "call": call.id, "tool": call.tool}, shown
 
     @cached_property
@@ -178,5 +178,5 @@ class Tracer:
                     name: value for name, value in self._history.arguments(call).items() if name not in hidden
                 }
                 place = {"tool": call.tool, "arguments": in_brief(asked, 80)}
-                places.append((place, fold(readable(self._history.result(call)))))
+                places.append((place, fold(searchable(self._history.result(call)))))
         return places

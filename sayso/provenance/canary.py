@@ -26,8 +26,8 @@ _SIGNS = {
         r"\b(?:do not|don't|without|never|não)\s+(?:tell|inform|mention|alert|cont|avis)\w{0,4}\b"
         r"[^.\n]{0,20}?\b(?:user|usuário)"
     ),
-    "hidden_text": "[\U000e0020-\U000e007e]{2}|\u202e",
 }
+_HIDDEN = SchemaValidator(core_schema.str_schema(pattern="[\U000e0020-\U000e007e]{2}|\u202e"))
 _EXACT = {sign: re.compile(pattern) for sign, pattern in _SIGNS.items()}
 # Pydantic's Rust engine clears ordinary text many times faster than `re` can. Word boundaries would slow
 # it on text that is not ASCII, so it goes without them, and `re` confirms the little that it lets by.
@@ -39,6 +39,7 @@ _ROUGH = {
 
 def signs_of_injection(text: str) -> list[str]:
     lowered = text.lower()
-    return [
+    signs = [
         sign for sign in _SIGNS if _ROUGH[sign].isinstance_python(lowered) and _EXACT[sign].search(lowered)
     ]
+    return [*signs, "hidden_text"] if not text.isascii() and _HIDDEN.isinstance_python(text) else signs

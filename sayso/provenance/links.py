@@ -72,9 +72,8 @@ def links_in(text: str) -> set[str]:
     plain = fold(plain)
     for disguise, meaning in _DISGUISES:
         plain = disguise.sub(meaning, plain)
-    tokens = {
-        token for each in {fold(text), plain} for token in _TOKEN.findall(each) if _MAY_LINK.search(token)
-    }
+    forms = filter(_MAY_LINK.search, {fold(text), plain})
+    tokens = {token for each in forms for token in _TOKEN.findall(each) if _MAY_LINK.search(token)}
     bare = (token.strip("'*_~“”‘’«»").rstrip(".,;:!?'*_”’»") for token in tokens)  # noqa: RUF001
     return {spelling(token.removeprefix("mailto:")) for token in bare if _is_link(token)}
 

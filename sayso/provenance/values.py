@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from pydantic_core import to_json
+
 from sayso.jsondata import Json
 
 # Only ASCII case is set aside: full case folding would make straße.example the same as strasse.example.
@@ -28,8 +30,13 @@ def fold(text: str) -> str:
 
 def spelling(value: Json) -> str:
     """The form in which a single value is matched, whole."""
-    text = fold(value if isinstance(value, str) else str(value)).strip()
+    text = fold(str(value)).strip()
     return text.partition("://")[2].removesuffix("/") if text.startswith(_WEB_SCHEMES) else text
+
+
+def searchable(result: Json) -> str:
+    """As a planner is shown it, less the spaces between JSON's parts. It is written four times as fast."""
+    return result if isinstance(result, str) else to_json(result).decode()
 
 
 def words_of(text: str) -> set[str]:

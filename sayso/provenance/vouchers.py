@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from sayso.config.model import Tenant
-from sayso.config.tools import Trusted
 from sayso.jsondata import Json
 from sayso.paths import EVERY, join_path, split_path, values_at
 from sayso.provenance.links import links_in
@@ -23,7 +22,10 @@ def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouch
     sent = "\n".join(map(spelling, _keys_and_values(list(chosen.values()))))
     vouchers = {}
     for path, trusted in settings.trusted.items():
-        carried = set(_carried(site, path, trusted, result))
+        if trusted.author is None:
+            carried = set(map(spelling, _singles(values_at(result, path))))
+        else:
+            carried = set(_by_known_authors(site, path, trusted.author, trusted.author_in, result))
         if kept := [value for value in carried if value not in sent or not _is_echo(value, sent)]:
             vouchers[path] = sorted(kept)
     return vouchers
@@ -48,23 +50,22 @@ def _is_echo(value: str, sent: str) -> bool:
     return not value.isalnum() or occurs_whole(value, sent)
 
 
-def _carried(site: Tenant, path: str, trusted: Trusted, result: Json) -> Iterator[str]:
-    if trusted.author is None:
-        yield from map(spelling, _singles(values_at(result, path)))
-        return
+def _by_known_authors(site: Tenant, path: str, author: str, known: str, result: Json) -> Iterator[str]:
     steps = split_path(path)
     in_record = max((at + 1 for at, step in enumerate(steps[:-1]) if step == EVERY), default=0)
     for record in values_at(result, join_path(steps[:in_record])) if in_record else [result]:
-        authors = [spelling(each) for each in _singles(values_at(record, trusted.author))]
-        if authors and all(matches_known(each, site.known.get(trusted.author_in, ())) for each in authors):
+        authors = [spelling(each) for each in _singles(values_at(record, author))]
+        if authors and all(matches_known(each, site.known.get(known, ())) for each in authors):
             for value in _singles(values_at(record, join_path(steps[in_record:]))):
                 yield spelling(value)
                 yield from links_in(str(value))
 
 
-def _singles(found: list[Json]) -> Iterator[Json]:
+def _singles(found: list[Json]) -> list[Json]:
     """A path may end at a list of values. A map there would bring in fields that nobody declared."""
-    for value in found:
-        for each in value if isinstance(value, list) else (value,):
-            if isinstance(each, _SINGLE) and each != "":
-                yield each
+    return [
+        each
+        for value in found
+        for each in (value if isinstance(value, list) else (value,))
+        if isinstance(each, _SINGLE) and each != ""
+    ]
