@@ -1,6 +1,7 @@
 """The Slack card for an approval, and the replies under it. Each group that is asked gets the same card."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from approvals import layout, modals, places, wording
 from approvals.asks import Ask
@@ -27,6 +28,14 @@ _ROOM_FOR_GROUNDS = 3600
 _NOTE_ROOM = 500
 _STANDING_ROOM = 700
 _ROOM_FOR_THE_REST = 1000  # the arguments' title, a note on the cut, and the outbox's mark
+
+
+class Reply(NamedTuple):
+    """It goes under a group's cards. Only the configuration's names go in it."""
+
+    ask: Ask
+    name: str
+    words: str
 
 
 def draw(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
@@ -72,16 +81,19 @@ def put(tx: Tx, say: Voice, run: Run, panel: Panel, card: JsonObject) -> None:
             outbox.put_reply(tx, f"{key}:version:{approval.edits}", key, body_of(words))
 
 
-def remind(change: RunChange, say: Voice, panel: Panel, ask: Ask) -> None:
+def reminder(say: Voice, panel: Panel, ask: Ask) -> Reply:
     approval, role = panel.approval, panel.need_of(ask, ()).role
     words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
-    reply(change, panel, ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)
+    return Reply(ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)
 
 
-def reply(change: RunChange, panel: Panel, ask: Ask, name: str, words: str) -> None:
-    """Under the group's cards. Only the configuration's names go in it."""
-    for key, _ in _in_lock_order([places.of_group(change.tx, change.run, panel, ask)]):
-        outbox.put_reply(change.tx, f"{key}:{name}", key, body_of(words))
+def reply(change: RunChange, panel: Panel, replies: Iterable[Reply]) -> None:
+    """All of a transaction's replies at once, so that their lanes are locked in order."""
+    placed = [(each, places.of_group(change.tx, change.run, panel, each.ask)) for each in replies]
+    for key, _ in _in_lock_order(group for _, group in placed):
+        for each, group in placed:
+            if key in group:
+                outbox.put_reply(change.tx, f"{key}:{each.name}", key, body_of(each.words))
 
 
 def _in_lock_order(groups: Iterable[dict[str, outbox.Address]]) -> list[tuple[str, outbox.Address]]:

@@ -27,20 +27,22 @@ def expire_if_due(change: RunChange, approval: Approval) -> Approval:
 
 def chase(change: RunChange, panel: Panel, say: Voice) -> None:
     """Remind and escalate, where that is due."""
-    about = lifecycle.about(panel.approval)
+    about, replies = lifecycle.about(panel.approval), []
     for ask in panel.awaited:
         if ask.remind_at is not None and ask.remind_at <= change.now:
             asks.update(change.tx, ask, remind_at=None)
             change.record(EventType.APPROVAL_REMINDED, **about, approvers=ask.approvers)
-            cards.remind(change, say, panel, ask)
+            replies.append(cards.reminder(say, panel, ask))
         if ask.escalate_at is not None and ask.escalate_at <= change.now and ask.backup is None:
-            _escalate(change, panel, ask, say)
+            replies += _escalate(change, panel, ask, say)
+    cards.reply(change, panel, replies)
 
 
-def _escalate(change: RunChange, panel: Panel, ask: Ask, say: Voice) -> None:
+def _escalate(change: RunChange, panel: Panel, ask: Ask, say: Voice) -> list[cards.Reply]:
     tx, approval, group = change.tx, panel.approval, panel.site.approvers.get(ask.approvers)
     if group is None or group.backup is None:
-        return asks.update(tx, ask, escalate_at=None)
+        asks.update(tx, ask, escalate_at=None)
+        return []
     backup = panel.site.approvers[group.backup]
     asks.update(tx, ask, escalate_at=change.now, backup=group.backup)
     if all(each.approvers != group.backup for each in asks.of_approvals(tx, [approval.id])[approval.id]):
@@ -57,4 +59,4 @@ def _escalate(change: RunChange, panel: Panel, ask: Ask, say: Voice) -> None:
     about = lifecycle.about(approval)
     change.record(EventType.APPROVAL_ESCALATED, **about, approvers=ask.approvers, backup=group.backup)
     words = say("card_escalated", tool=approval.tool, role=group.role, backup=backup.role)
-    return cards.reply(change, panel, ask, f"escalated:{ask.approvers}:{change.now}", words)
+    return [cards.Reply(ask, f"escalated:{ask.approvers}:{change.now}", words)]

@@ -111,6 +111,21 @@ def test_an_edit_that_needs_another_group_goes_there(company, slack, model):
         assert card_in(slack, channel, "It was carried out.").action_ids == ["incident"]
 
 
+def test_two_groups_are_reminded_in_the_order_that_locks_their_lanes(company, slack, model):
+    slack.add_channel("C03")
+    board = {"board": {"role": "board", "channel": "C03", "quorum": 2}}
+    site = company.slack_site(
+        slack, people=MORE_PEOPLE, approvers=board, rules=[LARGE | {"approvers": "board"}]
+    )
+    edit(site, park(site, model, amount=5000)[1], "director", amount=500)
+    card_in(slack, "C02")
+    site.wait_until_idle()
+    site.deployment.move_clock(13 * 3600)
+    written = "SELECT lane FROM outbox WHERE tenant = :t AND key LIKE '%reminder%' ORDER BY position"
+    reminders = eventually(lambda: site.deployment.sql(written, t=site.name))
+    assert [row["lane"][:3] for row in reminders] == ["C02", "C03"]
+
+
 def test_a_twin_that_waited_for_a_call_does_not_get_the_edited_result(company, model):
     site = company.site(tools={"order_part": {"key": ["order_id"], "key_ttl": "7d"}})
     first, twin = (site.reaches(site.start("Order the part for 742"), "waiting") for _ in range(2))
