@@ -85,14 +85,16 @@ def _tenant(client: WebClient, name: str, site: Tenant, workspace: str) -> Itera
         fix = f"Set its `slack.team_id` to {workspace}, or use that workspace's token."
         yield Finding(f"{name} expects the workspace {site.slack.team_id}.", fix)
         return
-    for_cards = [group.channel for group in site.approvers.values() if group.channel]
-    for channel in dict.fromkeys([*(site.slack.channels if site.slack else ()), *for_cards]):
-        yield _channel(client, f"{name}: the channel {channel}", channel, takes_cards=channel in for_cards)
+    internal = [group.channel for group in site.approvers.values() if group.channel]
+    if site.fatigue and site.fatigue.digest_channel:
+        internal.append(site.fatigue.digest_channel)
+    for channel in dict.fromkeys([*(site.slack.channels if site.slack else ()), *internal]):
+        yield _channel(client, f"{name}: the channel {channel}", channel, is_internal=channel in internal)
     for group in site.user_groups:
         yield _group(client, f"{name}: the user group {group}", group)
 
 
-def _channel(client: WebClient, subject: str, channel: str, takes_cards: bool) -> Finding:
+def _channel(client: WebClient, subject: str, channel: str, is_internal: bool) -> Finding:
     try:
         found = client.conversations_info(channel=channel)["channel"]
     except CALL_ERRORS as error:
@@ -101,9 +103,9 @@ def _channel(client: WebClient, subject: str, channel: str, takes_cards: bool) -
         return Finding(f"{subject} is archived.", "Unarchive it, or name another.")
     if not found.get("is_member"):
         return Finding(f"{subject} does not have the bot as a member.", _INVITE)
-    if takes_cards and found.get("is_ext_shared"):
-        text = f"{subject} is shared with another company, which would read every card."
-        return Finding(text, "Give its approvers a channel of your own.")
+    if is_internal and found.get("is_ext_shared"):
+        text = f"{subject} is shared with another company, which would read every card or digest."
+        return Finding(text, "Name a channel of your own instead.")
     return Finding(f"{subject} has the bot as a member.")
 
 

@@ -95,9 +95,18 @@ def test_check_passes_a_sound_app_and_names_each_fault_of_another(sayso, slack):
     slack.channels["C02"].is_archived = True
     slack.groups.clear()
     slack.revoked_tokens.add(slack.app_token)
-    done = sayso("check", **config | {"tenants": {"a": TENANT, "b": {"slack": {"team_id": "T02"}}}})
+    with_digest = TENANT | {"fatigue": {"digest_channel": "C77"}}
+    done = sayso("check", **config | {"tenants": {"a": with_digest, "b": {"slack": {"team_id": "T02"}}}})
     faults = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
-    expected = ["token_revoked", "im:write", "C01 does not", "C02 is archived", "no_such_subteam", "T02"]
+    expected = [
+        "token_revoked",
+        "im:write",
+        "C01 does not",
+        "C02 is archived",
+        "C77",
+        "no_such_subteam",
+        "T02",
+    ]
     assert done.returncode == 1
     assert all(words in line for words, line in zip(expected, faults, strict=True))
     assert "/invite" in done.stdout
