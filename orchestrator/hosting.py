@@ -30,7 +30,7 @@ from sayso.queue.leases import Handler, Leases
 from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
-from sayso.slack.groups import refresh_groups, start_timers
+from sayso.slack.groups import note_listed_users, refresh_groups, start_timers
 from workers.calling import run_call
 from workers.describing import describe_source, recheck_contracts
 from workers.job import Workshop
@@ -86,6 +86,7 @@ def running_worker(
         worker.repeat("digests", partial(start_digests, runtime, {}), interval=5)
         worker.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
         worker.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
+        worker.repeat("listed users", partial(note_listed_users, runtime, {}), interval=5)
     try:
         yield worker
     finally:

@@ -28,10 +28,16 @@ def find_actor(tx: Tx, site: Tenant, person: str) -> Actor | None:
     if not site.user_groups or user is None or person_for_slack_user(site, user) != person:
         return listed
     groups = memberships.groups_of(tx, user) & site.user_groups.keys()
-    if not groups:
+    if not groups or (listed is None and _is_listed_without_id(tx, site, user)):
         return listed
     roles = frozenset(role for group in groups for role in site.user_groups[group])
     return Actor(tx.tenant, person, roles | listed.roles if listed else roles)
+
+
+def _is_listed_without_id(tx: Tx, site: Tenant, user_id: str) -> bool:
+    """Their entry has lost this Slack id. A second name beside it would give them a second vote."""
+    entries = (site.people.get(person) for person in memberships.ever_listed_as(tx, user_id))
+    return any(entry and entry.slack is None for entry in entries)
 
 
 def listed_actor(tenant: str, site: Tenant, person: str) -> Actor | None:

@@ -1,13 +1,13 @@
 """Who is in each of a tenant's Slack user groups, as Slack last told us."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from sayso.ledger import scope
 from sayso.ledger.scope import Tx
-from sayso.ledger.tables import NOW, group_members, user_groups
+from sayso.ledger.tables import NOW, group_members, listed_users, user_groups
 
 # Someone may have been removed meanwhile, so an older list grants nothing.
 TRUSTED_FOR_MS = 6 * 3_600_000
@@ -51,6 +51,11 @@ _OF_USER = _TRUSTED.where(_member.slack_user == sa.bindparam("this_user"))
 _IN_GROUPS = _TRUSTED.with_only_columns(_member.slack_user).where(
     _member.group_id.in_(sa.bindparam("group_ids", expanding=True))
 )
+_listed = listed_users.c
+_LISTED_AS = scope.select(listed_users, _listed.person).where(_listed.slack_user == sa.bindparam("this_user"))
+_NOTE_LISTED = scope.Upsert(
+    listed_users, ("slack_user", "person"), new={}, existing={"person": _listed.person}
+)
 
 
 def groups_of(tx: Tx, slack_user: str) -> set[str]:
@@ -59,6 +64,16 @@ def groups_of(tx: Tx, slack_user: str) -> set[str]:
 
 def members_of(tx: Tx, group_ids: Collection[str]) -> set[str]:
     return set(tx.run(_IN_GROUPS, group_ids=list(group_ids)).scalars())
+
+
+def ever_listed_as(tx: Tx, slack_user: str) -> set[str]:
+    return set(tx.run(_LISTED_AS, this_user=slack_user).scalars())
+
+
+def note_listed(tx: Tx, slack_users: Mapping[str, str]) -> None:
+    """By person. In order, since every worker does this at about the same time."""
+    for person, user in sorted(slack_users.items()):
+        tx.run(_NOTE_LISTED, person=person, slack_user=user)
 
 
 def states(tx: Tx, group_ids: Collection[str]) -> list[Group]:

@@ -355,6 +355,14 @@ group_members = sa.Table(
     required("group_id", key=True),
 )
 
+listed_users = sa.Table(
+    "listed_users",
+    metadata,
+    required("tenant", key=True),
+    required("slack_user", key=True),
+    required("person", key=True),
+)
+
 held_questions = sa.Table(
     "held_questions",
     metadata,

@@ -73,6 +73,16 @@ def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:
             started[tenant] = set(site.user_groups)
 
 
+def note_listed_users(runtime: Runtime, noted: dict[str, dict[str, str]]) -> None:
+    """So that someone whose Slack id leaves the configuration cannot come back under a second name."""
+    for tenant, site in runtime.config.tenants.items():
+        users = {person: entry.slack for person, entry in site.people.items() if entry.slack}
+        if noted.get(tenant, {}) != users:
+            with runtime.ledger.write(tenant) as tx:
+                memberships.note_listed(tx, users)
+            noted[tenant] = users
+
+
 def note_change(runtime: Runtime, tenant: str, group_id: str, removed: Collection[str]) -> None:
     with runtime.ledger.write(tenant) as tx:
         memberships.note_change(tx, group_id, removed)

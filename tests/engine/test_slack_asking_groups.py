@@ -103,3 +103,20 @@ def test_a_group_with_no_channel_gets_a_private_runs_card_directly_and_sees_who_
     for card in cards.values():
         assert (card.action_ids, "slack:U60 is <@U60>" in card.block_text) == (["incident"], True)
     assert slack.messages("C01") == slack.messages(slack.direct_channel("U01")) == []
+
+
+def test_someone_whose_slack_id_is_removed_gets_no_second_name_to_vote_with(company, slack):
+    site = grouped_site(company, slack)
+    site.change(approvers={"default": {"quorum": 2}})
+    noted = "SELECT 1 FROM listed_users WHERE tenant = :t AND slack_user = 'U03'"
+    eventually(lambda: site.deployment.sql(noted, t=site.name))
+    site.start(ORDER)
+    (approval,) = site.pending()
+    (card,) = eventually(lambda: slack.messages("C02"))
+    site.change(people={"colleague": {"slack": None, "roles": ["purchasing"]}})
+    assert site.decide(approval, person="colleague").status_code == 200
+    slack.click("U03", card, "approve")
+    assert [vote["person"] for vote in site.pending()[0]["votes"]] == ["colleague"]
+
+    site.change(people={"colleague": None})
+    assert site.request("GET", "/v1/runs", "slack:U03").status_code == 200

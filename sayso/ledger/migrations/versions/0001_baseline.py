@@ -98,6 +98,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant", "slack_user", "group_id"),
     )
     op.create_table(
+        "listed_users",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("slack_user", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "slack_user", "person"),
+    )
+    op.create_table(
         "held_questions",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
