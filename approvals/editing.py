@@ -99,7 +99,7 @@ def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: s
     # Arguments that the rules would allow stay with the group that was asked.
     ruling = verdict.ruling
     if ruling.decision == "allow":
-        ruling = Ruling("ask", approval.rule, approval.approvers, approval.reason)
+        ruling = Ruling("ask", call.rule, approval.approvers, approval.reason)
     if ruling.approvers not in panel.site.approvers:
         raise _gone(say)
 
@@ -117,7 +117,6 @@ def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: s
         digest=lifecycle.next_digest(approval, call),
         edits=approval.edits + 1,
         approvers=ruling.approvers,
-        rule=ruling.rule,
         reason=ruling.reason,
     )
     change.record(

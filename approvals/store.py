@@ -122,6 +122,7 @@ class Approval:
     approvers: str
     """The group that the rules ask. `asks` has every group that it was put to."""
     rule: str | None
+    """The one that asked about the planner's proposal. After an edit, the call has the one that applies."""
     reason: str
     cause: str
     """What first made it an ask, in a word. An edit leaves it."""

@@ -118,6 +118,7 @@ def _view(
     return ApprovalView.model_validate(
         {
             **vars(approval),
+            "rule": call.rule,
             **content,
             "description": _first_line(described.get(call.tool, "")),
             "source": call.source,

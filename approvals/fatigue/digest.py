@@ -56,10 +56,11 @@ def _compose(tx: Tx, say: Voice, since: int) -> str | None:
     if not (cells := funnel.count(tx, week)):
         return None
     total = funnel.total(cells)
+    other = total.replayed + total.invalid + total.dropped + total.never_shown
     lines = [
         say("digest_title", tenant=tx.tenant, monday=moment(since).date()),
-        say("digest_calls", **vars(total), other=total.replayed + total.invalid + total.dropped),
-        say("digest_asks", **vars(total), other=total.withdrawn + total.never_shown),
+        say("digest_calls", **vars(total), other=other),
+        say("digest_asks", **vars(total)),
         say("digest_causes", **vars(funnel.asks_by_cause(cells))),
         say("digest_warnings", incidents=total.incidents, flagged=funnel.injections_flagged(tx, week)),
     ]

@@ -17,7 +17,7 @@ def slowed_until(tx: Tx, site: Tenant, person: str) -> int | None:
     window = milliseconds(limits.flood_window)
     one_too_many = (
         scope.select(approvals, _row.created_at)
-        .where(_row.requester == person, _row.created_at > NOW - window)
+        .where(_row.requester == person, _row.created_at > NOW - window, _row.asked_at.is_not(None))
         .order_by(_row.created_at.desc())
         .offset(limits.flood_asks - 1)
         .limit(1)

@@ -23,21 +23,21 @@ Key = TypeVar("Key")
 
 
 class Funnel(BaseModel):
-    proposed: int = Field(0, description="allowed + denied + replayed + invalid + dropped + escalated.")
+    proposed: int = Field(
+        0, description="allowed + denied + replayed + invalid + dropped + never_shown + escalated."
+    )
     allowed: int = Field(0, description="The gate let it through with no ask.")
     denied: int = Field(0, description="The gate refused it.")
     replayed: int = Field(0, description="It repeated a known write, and got or awaits that one's result.")
     invalid: int = Field(0, description="Its arguments did not fit.")
     dropped: int = Field(0, description="It ended with no ruling, for any other reason.")
-    escalated: int = Field(
-        0, description="approved + edited + rejected + expired + withdrawn + never_shown + pending."
-    )
+    never_shown: int = Field(0, description="An ask that has reached nobody, as when its precheck failed.")
+    escalated: int = Field(0, description="approved + edited + rejected + expired + withdrawn + pending.")
     approved: int = Field(0, description="Approved as proposed.")
     edited: int = Field(0, description="Approved after an edit.")
     rejected: int = 0
     expired: int = 0
     withdrawn: int = Field(0, description="Shown, and closed before a decision.")
-    never_shown: int = Field(0, description="Closed before anyone was asked, as when its precheck failed.")
     pending: int = Field(0, description="Still open.")
     incidents: int = Field(0, description="Approved or edited calls with at least one incident report.")
 
@@ -71,6 +71,7 @@ class Cell(NamedTuple):
     stage: str
     calls: int
     cause: str | None = None
+    """Only for asks that somebody was shown."""
 
 
 _WITHOUT_A_RULING = {
@@ -82,8 +83,8 @@ _WITHOUT_A_RULING = {
 _RULED = {"allow": "allowed", "deny": "denied"}
 _call, _approval = calls.c, approvals.c
 OUTCOME = sa.case(
-    (_approval.closed_at.is_(None), sa.literal_column("'pending'")),
     (_approval.asked_at.is_(None), sa.literal_column("'never_shown'")),
+    (_approval.closed_at.is_(None), sa.literal_column("'pending'")),
     ((_approval.status == ApprovalStatus.APPROVED) & (_approval.edits > 0), sa.literal_column("'edited'")),
     else_=sa.type_coerce(_approval.status, sa.Text),
 ).label("outcome")
@@ -108,7 +109,7 @@ def count(tx: Tx, period: Period, tool: str | None = None, rule: str | None = No
         if verdict != "ask"
     ]
     for day, name, ruled_by, outcome, cause, number in tx.run(counted(approvals, OUTCOME, _approval.cause)):
-        cells.append(Cell(day, name, ruled_by, outcome, number, cause))
+        cells.append(Cell(day, name, ruled_by, outcome, number, None if outcome == "never_shown" else cause))
     for day, name, ruled_by, number in tx.run(counted(approvals).where(_HAS_INCIDENT)):
         cells.append(Cell(day, name, ruled_by, "incidents", number))
     return cells

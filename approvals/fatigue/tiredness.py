@@ -1,6 +1,7 @@
 """What happens to an approver who passes a threshold. It can only add a step: it never decides a call."""
 
 import sqlalchemy as sa
+import structlog
 
 from approvals.fatigue import figures
 from approvals.fatigue.tables import flagged_approvers
@@ -13,6 +14,8 @@ from sayso.ledger.change import RunChange
 from sayso.messages import Voice, voice_of
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
+
+log = structlog.get_logger()
 
 _SENSITIVE_EFFECTS = ("purchase", "delete", "send")
 _row = flagged_approvers.c
@@ -43,7 +46,7 @@ def require_alertness(change: RunChange, panel: Panel, person: str, say: Voice) 
 def watch(change: RunChange, config: Config, person: str) -> None:
     """After a vote. An episode lasts until a whole window passes with no flagged vote."""
     tx, site = change.tx, config.tenants[change.run.tenant]
-    if (limits := site.fatigue) is None or config.slack is None or site.slack is None:
+    if (limits := site.fatigue) is None:
         return
     sample = figures.recent(tx, person, limits, change.now)
     if not (signs := figures.signs_in(sample, limits)):
@@ -52,6 +55,9 @@ def watch(change: RunChange, config: Config, person: str) -> None:
     last = tx.run(_LAST_FLAGGED, wanted=person).scalar()
     tx.run(_FLAG, person=person, at=change.now)
     if last is not None and change.now - last <= milliseconds(limits.window):
+        return
+    log.warning("approver may be tired", tenant=tx.tenant, person=person, signs=signs, sample=len(sample))
+    if config.slack is None or site.slack is None:
         return
     say, measured = voice_of(config, tx.tenant), vars(figures.figures_of(sample, limits))
     words = say(

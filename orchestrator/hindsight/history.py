@@ -47,6 +47,11 @@ class PastCall:
     question_remarks: Sequence[Remark]
     approval: Approval | None
 
+    @property
+    def shown_approval(self) -> Approval | None:
+        """One that closed before its precheck was read took nobody's attention."""
+        return self.approval if self.approval and self.approval.asked_at is not None else None
+
 
 def past_calls(tx: Tx, since: int, until: int, lookback: int) -> Iterator[PastCall]:
     """Also those from before `since` that a total with a window of `lookback` may still count."""

@@ -100,15 +100,14 @@ class Adviser:
         return list(samples.values())
 
     def _went_badly(self, past: PastCall) -> str | None:
-        if past.approval and past.approval.id in self._incidents:
+        if (approval := past.shown_approval) is None:
+            return None
+        if approval.id in self._incidents:
             return "had an incident"
-        if past.approval and past.approval.edits:
+        if approval.edits:
             return "was edited"
-        status = past.approval.status if past.approval else None
-        return (
-            {ApprovalStatus.REJECTED: "was rejected", ApprovalStatus.EXPIRED: "expired"}.get(status)
-            if status
-            else None
+        return {ApprovalStatus.REJECTED: "was rejected", ApprovalStatus.EXPIRED: "expired"}.get(
+            approval.status
         )
 
     def _offer(self, sample: Sample, min_sample: int) -> None:
@@ -189,5 +188,5 @@ class Adviser:
                     raise _NotOffered(f"the rule would also change the verdict on {past.call.id}")
                 if badly:
                     raise _NotOffered(f"the rule would also have allowed {past.call.id}, which {badly}")
-                saved += past.approval is not None
+                saved += past.shown_approval is not None
         return saved

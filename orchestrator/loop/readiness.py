@@ -10,7 +10,7 @@ from orchestrator.memory.learning import learn, unlearned
 from orchestrator.memory.recalling import RECALLED, recall_into_context
 from orchestrator.planners.base import Stop
 from sayso.errors import FencedOut
-from sayso.ledger import pauses, pins, remarks, runs, work
+from sayso.ledger import events, pauses, pins, remarks, runs, work
 from sayso.ledger.change import ROOM_FOR_A_RUN
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
@@ -21,6 +21,8 @@ from sayso.times import moment
 
 # A run that ends wakes the next in line. This covers a raised quota, and a next that was cancelled.
 _ROOM_RECHECK_SECONDS = 10
+# The tenant may relax its `fatigue` settings meanwhile.
+_FLOOD_RECHECK_SECONDS = 30
 
 
 def ready_asker(step: Step) -> Actor | None:
@@ -91,8 +93,13 @@ def _waits(step: Step) -> bool:
 def _waits_out_flood(step: Step) -> bool:
     with step.holding() as change:
         if until := slowed_until(change.tx, step.site, step.run.person):
-            change.park_step(step.lease, (until - change.now) / 1000, None)
-            change.record(EventType.REQUESTER_SLOWED, until=moment(until).isoformat(timespec="seconds"))
+            change.park_step(step.lease, min((until - change.now) / 1000, _FLOOD_RECHECK_SECONDS), None)
+            when = moment(until).isoformat(timespec="seconds")
+            latest = events.of_run(change.tx, step.run.id, after=change.run.last_seq - 1)
+            if not any(
+                each.type == EventType.REQUESTER_SLOWED and each.data["until"] == when for each in latest
+            ):
+                change.record(EventType.REQUESTER_SLOWED, until=when)
     return until is not None
 
 

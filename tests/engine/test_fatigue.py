@@ -1,5 +1,7 @@
 """Tired approvers, and requesters who flood them."""
 
+import json
+
 import pytest
 
 from approvals.fatigue.figures import Cast, figures_of, signs_in
@@ -133,6 +135,23 @@ def test_a_requester_cannot_read_in_the_trail_that_their_approver_is_tired(site,
     assert site.get(trail, "supervisor") == before
 
 
+def test_without_slack_the_log_and_the_report_tell_of_a_tired_approver(site, model):
+    site.change(fatigue=QUICK_TO_FLAG)
+    assert {site.decide(each, confirmed=True).status_code for each in purchases(site, model, 4)[:3]} == {200}
+    lines = [json.loads(line) for line in site.deployment.log.splitlines() if "may be tired" in line]
+    (warning,) = [line for line in lines if line["tenant"] == site.name]
+    assert (warning["level"], warning["person"], "streak" in warning["signs"]) == ("warning", "buyer", True)
+    assert "streak" in site.get("/v1/reports/escalations")["approvers"][0]["signs"]
+
+
+def test_an_ask_that_nobody_was_shown_is_no_part_of_a_flood(company, model):
+    site = company.site(tools={"order_part": {"precheck": "read_order"}}, fatigue={"flood_asks": 1})
+    site.erp.switch("refuse", "read_order")
+    model.script(call("order_part", PURCHASE), say("It could not be checked."))
+    assert site.ask()["stop_reason"] == "accepted"
+    assert site.get("/v1/reports/escalations")["funnel"]["never_shown"] == 1
+
+
 def test_with_no_fatigue_section_signs_are_shown_and_nobody_is_stopped(site, model):
     assert {site.decide(each).status_code for each in purchases(site, model, 12)[:11]} == {200}
     assert "streak" in site.get("/v1/reports/escalations", "buyer")["approvers"][0]["signs"]
@@ -156,4 +175,21 @@ def test_a_requester_who_floods_approvers_waits_and_loses_nothing(company, slack
     site.deployment.move_clock(3600)  # far past the run's deadline of two minutes
     site.decide(site.pending(3)[-1])
     assert site.finished(slowed)["answer"] == "Ordered as PO-3-P-17."
+    assert len(site.events(slowed, "requester_slowed")) == 1
+
+
+def test_relaxing_the_settings_lets_a_slowed_run_go_on(site):
+    site.change(fatigue={"flood_asks": 1, "flood_window": "1h"})
+    site.start("Order the part for 1")
+    site.pending()
+    slowed = site.reaches(site.start("Why is order 742 still open?"), "waiting")
+    for _ in range(2):
+        site.wait_until_idle()
+        site.deployment.move_clock(31)
+    site.wait_until_idle()
+    assert site.get(f"/v1/runs/{slowed['id']}")["steps"] == 0
+
+    site.change(fatigue={"flood_asks": 5})
+    site.deployment.move_clock(31)
+    assert site.finished(slowed)["stop_reason"] == "accepted"
     assert len(site.events(slowed, "requester_slowed")) == 1

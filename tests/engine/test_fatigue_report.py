@@ -10,8 +10,8 @@ from tests.support.waiting import eventually
 
 REPORT = "/v1/reports/escalations"
 WEEK = 7 * 86_400
-GATE = ("allowed", "denied", "replayed", "invalid", "dropped", "escalated")
-ENDINGS = ("approved", "edited", "rejected", "expired", "withdrawn", "never_shown", "pending")
+GATE = ("allowed", "denied", "replayed", "invalid", "dropped", "never_shown", "escalated")
+ENDINGS = ("approved", "edited", "rejected", "expired", "withdrawn", "pending")
 HOOK = """
 import sayso
 
@@ -74,7 +74,7 @@ def test_every_figure_of_the_funnel_is_a_count_of_what_happened(company, model, 
     run = site.start()
     asked = {each["arguments"]["part_id"]: each for each in site.pending(3)}
     site.decide(asked["A"])
-    edit(site, asked["B"], quantity=2)
+    assert edit(site, asked["B"], quantity=7).json()["rule"] == "big"  # but the default asked about it
     site.decide(asked["C"], "reject")
     assert site.finished(run)["stop_reason"] == "accepted"
     assert [incident(site, asked["A"], person).status_code for person in ("buyer", "supervisor")] == [
@@ -102,11 +102,12 @@ def test_every_figure_of_the_funnel_is_a_count_of_what_happened(company, model, 
         "replayed": 1,
         "invalid": 1,
         "dropped": 1,
-        "escalated": 7,
+        "never_shown": 1,
+        "escalated": 6,
         **dict.fromkeys(ENDINGS, 1),
         "incidents": 1,
     }
-    assert counted(report["asks_by_cause"]) == {"rule": 1, "default": 4, "hook": 1, "provenance": 1}
+    assert counted(report["asks_by_cause"]) == {"rule": 1, "default": 3, "hook": 1, "provenance": 1}
     assert report["injection_flagged"] == 1
     for grouping in ("by_tool", "by_rule", "by_day"):
         for name, figure in report["funnel"].items():
@@ -130,7 +131,7 @@ def test_every_figure_of_the_funnel_is_a_count_of_what_happened(company, model, 
         return counted(site.get(REPORT, **filters)["funnel"])
 
     assert filtered(rule="big") == {"proposed": 1, "escalated": 1, "rejected": 1}
-    assert filtered(tool="close_order") == {"proposed": 1, "escalated": 1, "never_shown": 1}
+    assert filtered(tool="close_order") == {"proposed": 1, "never_shown": 1}
     assert filtered(since=later) == {"proposed": 2, "allowed": 1, "escalated": 1, "pending": 1}
     assert filtered(since="1970-01-01", until=later)["proposed"] == 12
     assert site.get(REPORT, until=later)["injection_flagged"] == 0

@@ -126,6 +126,19 @@ def test_a_suggestion_allows_the_next_such_call_but_no_larger_one(company, rules
 
 
 @on_one_set_up
+def test_an_ask_that_nobody_was_shown_is_not_one_that_a_rule_would_save(company):
+    agents = {"usual": script([trade(10), trade(30)]), "unseen": script(trade(20))}
+    site = company.site(agents=agents, tools={"order_part": {"precheck": "read_order"}})
+    run = site.start(agent="usual")
+    for approval in site.pending(2):
+        site.decide(approval)
+    site.finished(run)
+    site.erp.switch("refuse", "read_order")
+    site.finished(site.start(agent="unseen"))
+    assert "It would have saved 2 asks" in suggested(site).stderr
+
+
+@on_one_set_up
 @pytest.mark.parametrize("fate", ["was rejected", "was edited", "expired", "had an incident"])
 def test_no_rule_is_offered_that_would_have_allowed_what_approvers_did_not(company, fate):
     site = company.site(agents={"usual": script([trade(10), trade(30)]), "odd": script(trade(20))})
