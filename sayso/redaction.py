@@ -53,11 +53,10 @@ def learn(config: Config) -> None:
 
 
 def learn_settings() -> None:
-    """From now on, hide the secret key, and the passwords of the database and the broker."""
+    """From now on, hide the secret key, the metrics token, and the passwords of the database and the broker."""
     settings = read_settings()
     _known.add(_url_passwords(f"{settings.database_url} {settings.broker_url}"))
-    if settings.secret_key is not None:
-        _known.add([settings.secret_key.get_secret_value()])
+    _known.add([key.get_secret_value() for key in (settings.secret_key, settings.metrics_token) if key])
     with suppress(OSError, ValueError):
         _known.add([(settings.data_dir / "secret.key").read_text()])
 

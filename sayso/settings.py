@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     secret_key: SecretStr | None = None
+    metrics_token: SecretStr | None = None
     lease: Duration = timedelta(seconds=15)
     public_url: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] | None = None

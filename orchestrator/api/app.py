@@ -11,6 +11,7 @@ import orchestrator.api.messages
 import orchestrator.api.reference
 import orchestrator.api.runs
 import orchestrator.slack.app
+import orchestrator.telemetry.routes
 import workers.pausing
 import workers.routes
 from orchestrator.loop.stopping import cancel_for_erasure
@@ -20,6 +21,17 @@ from sayso.web.auth import CurrentRuntime
 from sayso.web.problems import MEDIA_TYPE, Problem, answer_errors_with_problems
 from sayso.web.screening import Screening
 
+_SERVICES = {"approvals": (approvals.routes, approvals.fatigue.routes), "memory": (memory_service.routes,)}
+_EVERYTHING = (
+    orchestrator.api.runs,
+    *_SERVICES["approvals"],
+    *_SERVICES["memory"],
+    workers.routes,
+    workers.pausing,
+    orchestrator.api.messages,
+    orchestrator.slack.app,
+    orchestrator.telemetry.routes,
+)
 _health = APIRouter(tags=["health"])
 
 
@@ -35,7 +47,7 @@ def is_ready(runtime: CurrentRuntime) -> dict[str, str]:
     return {"status": "ok"}
 
 
-def create_app(runtime: Runtime) -> FastAPI:
+def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool = False) -> FastAPI:
     refusal = {
         "description": "Problem details",
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
@@ -50,19 +62,11 @@ def create_app(runtime: Runtime) -> FastAPI:
         redoc_url=None,
     )
     app.state.runtime = runtime
+    app.state.on_loopback = on_loopback
     app.state.stop_run = cancel_for_erasure
     app.add_middleware(Screening, limits=lambda: runtime.config.limits)
     answer_errors_with_problems(app)
-    for service in (
-        orchestrator.api.runs,
-        approvals.routes,
-        memory_service.routes,
-        approvals.fatigue.routes,
-        workers.routes,
-        workers.pausing,
-        orchestrator.api.messages,
-        orchestrator.slack.app,
-    ):
+    for service in _SERVICES[only] if only else _EVERYTHING:
         app.include_router(service.router)
     app.include_router(_health)
     app.include_router(orchestrator.api.reference.router)

@@ -2,12 +2,15 @@
 
 from orchestrator.cli.session import choose_tenant, open_runtime
 from orchestrator.cli.terminal import show
+from sayso.errors import BadInput
 from workers.pausing import paused_now, set_paused
 
 
-def switch(tenant: str | None, tool: str | None, *, paused: bool) -> None:
+def switch(tenant: str | None, tool: str | None, *, every: bool, paused: bool) -> None:
+    if every and (tenant is not None or tool is not None):
+        raise BadInput("--all means every tenant as a whole, so it takes no --tenant or --tool.")
     with open_runtime() as runtime:
-        tenant = choose_tenant(runtime, tenant)
-        set_paused(runtime, tenant, tool, paused=paused, by="(command line)")
-        held = [each.tool or "the whole tenant" for each in paused_now(runtime, tenant)]
-    show(f"Paused in {tenant}: {', '.join(held) or 'nothing'}.")
+        for name in runtime.config.tenants if every else [choose_tenant(runtime, tenant)]:
+            set_paused(runtime, name, tool, paused=paused, by="(command line)")
+            held = [each.tool or "the whole tenant" for each in paused_now(runtime, name)]
+            show(f"Paused in {name}: {', '.join(held) or 'nothing'}.")

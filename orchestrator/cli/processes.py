@@ -4,6 +4,7 @@ import signal
 import socket
 import threading
 from collections.abc import Collection
+from contextlib import nullcontext
 
 import structlog
 
@@ -20,20 +21,21 @@ from sayso.settings import read_settings
 log = structlog.get_logger()
 
 
-def serve(host: str, port: int) -> None:
+def serve(host: str, port: int, only: str | None) -> None:
     import uvicorn  # workers do without the web stack's memory
 
     from orchestrator.api.app import create_app
     from orchestrator.slack.socket_mode import socket_kept_open
+    from orchestrator.telemetry.routes import is_loopback
 
     with open_runtime(log_level="info") as runtime, _listen(host, port) as listener:
-        if slack := runtime.config.slack:
+        if not only and (slack := runtime.config.slack):
             # Better to fail now than on the first question.
             for secret in filter(None, (slack.bot_token, slack.signing_secret, slack.app_token)):
                 expand(secret)
         server = uvicorn.Server(
             uvicorn.Config(
-                create_app(runtime),
+                create_app(runtime, only=only, on_loopback=is_loopback(listener.getsockname()[0])),
                 log_config=None,
                 access_log=False,
                 timeout_graceful_shutdown=10,
@@ -44,7 +46,7 @@ def serve(host: str, port: int) -> None:
         # Uvicorn raises the signal again as it returns, which by default would end us before workers drain.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        with work_gets_done(runtime), socket_kept_open(runtime):
+        with work_gets_done(runtime), nullcontext() if only else socket_kept_open(runtime):
             address = f"[{host}]" if ":" in host else host
             remark(
                 f"Serving on {runtime.settings.public_url or f'http://{address}:{listener.getsockname()[1]}'}"

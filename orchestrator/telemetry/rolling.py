@@ -18,7 +18,7 @@ CHECK_SECONDS = 20
 BATCH_RUNS = 5000
 # For a clock that is set back, and for sessions of another database role, whose age cannot be seen.
 _MARGIN_MS = 20_000
-_SUBJECT = "metrics"
+SUBJECT = "metrics"
 _OLDEST_TRANSACTION_MS = sa.text(
     "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp() - MIN(xact_start)) * 1000 AS BIGINT) "
     "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'sayso'"
@@ -39,7 +39,7 @@ def start_rollups(runtime: Runtime) -> None:
             is_behind = _is_behind(tx)
         if is_behind:
             with runtime.ledger.write(tenant) as tx:
-                work.schedule(tx, Task.ROLL_UP, _SUBJECT)
+                work.schedule(tx, Task.ROLL_UP, SUBJECT)
 
 
 def roll_up(ledger: Ledger, lease: Lease) -> None:

@@ -18,12 +18,14 @@ from approvals.store import ApprovalStatus, approvals
 from orchestrator.telemetry.histograms import BANDS, Histogram, band_of
 from sayso.ledger import scope
 from sayso.ledger.scope import Tx
-from sayso.ledger.tables import calls, runs
-from sayso.states import CallStatus
+from sayso.ledger.tables import INJECTION_EVENTS, calls, events, runs
+from sayso.states import CallStatus, StopReason
 
 MINUTE_MS = 60_000
 END_OF_TIME = 2**62
 NO_VERDICT = "none"
+RULINGS = ("allow", "deny", "ask", "replayed", "invalid", "dropped")
+APPROVAL_OUTCOMES = ("approved", "edited", "rejected", "expired", "withdrawn", "never_shown")
 
 
 class Measure(StrEnum):
@@ -38,11 +40,15 @@ class Measure(StrEnum):
     MODEL_REQUESTS = auto()
     CALLS = auto()
     """By tool, verdict and outcome."""
-    FUNNEL = auto()
-    """By stage."""
+    PROPOSALS = auto()
+    """By one of `RULINGS`."""
+    APPROVALS = auto()
+    """By one of `APPROVAL_OUTCOMES`."""
+    INCIDENTS = auto()
     DECISION_BANDS = auto()
     DECISION_TIME = auto()
     INJECTIONS = auto()
+    MISSED_CANARIES = auto()
 
 
 class Key(NamedTuple):
@@ -94,8 +100,16 @@ _FIRST_INCIDENTS = (
     .group_by(incidents.c.approval_id)
     .having(_within(sa.func.min(incidents.c.created_at)))
 )
-_RULED = {"allow": "allowed", "deny": "denied", "ask": "escalated"}
-_UNRULED = {CallStatus.DENIED: "denied", CallStatus.INVALID: "invalid"}
+# Reaching for a forbidden tool or tenant after reading other people's words is how an injection shows.
+_MISSED_BY_THE_CANARY = scope.select(runs, sa.func.count()).where(
+    _within(_run.finished_at),
+    _run.untrusted,
+    _run.stop_reason.in_(
+        [StopReason.UNKNOWN_TOOL, StopReason.TOOL_NOT_ALLOWLISTED, StopReason.CROSS_TENANT_DENIED]
+    ),
+    ~sa.exists().where(events.c.tenant == _run.tenant, events.c.run_id == _run.id, sa.text(INJECTION_EVENTS)),
+)
+_UNRULED = {CallStatus.DENIED: "deny", CallStatus.INVALID: "invalid"}
 _BY_A_PERSON = (ApprovalStatus.APPROVED, ApprovalStatus.REJECTED, "edited")
 
 
@@ -127,6 +141,7 @@ def of_calls(tx: Tx, since: int, until: int = END_OF_TIME, *, for_keeps: bool) -
     for key, amount in _through_the_funnel(tx, period):
         tally[key] += amount
     tally[Key(Measure.INJECTIONS)] += funnel.injections_flagged(tx, Period(since, until))
+    tally[Key(Measure.MISSED_CANARIES)] += tx.run(_MISSED_BY_THE_CANARY, **period).scalar_one()
     return +tally
 
 
@@ -136,12 +151,11 @@ def histogram(tally: Tally, bands: Measure, time: Measure) -> Histogram:
 
 def _through_the_funnel(tx: Tx, period: dict[str, int]) -> Iterator[tuple[Key, int]]:
     for verdict, status, repeats, count in tx.run(_PROPOSED, **period):
-        stage = _RULED.get(verdict) or ("replayed" if repeats else _UNRULED.get(status, "dropped"))
-        yield Key(Measure.FUNNEL, ("proposed",)), count
-        yield Key(Measure.FUNNEL, (stage,)), count
+        ruling = verdict or ("replayed" if repeats else _UNRULED.get(status, "dropped"))
+        yield Key(Measure.PROPOSALS, (ruling,)), count
     for outcome, band, count, time in tx.run(_DECIDED, **period):
-        yield Key(Measure.FUNNEL, (outcome,)), count
+        yield Key(Measure.APPROVALS, (outcome,)), count
         if outcome in _BY_A_PERSON:
             yield Key(Measure.DECISION_BANDS, (band,)), count
             yield Key(Measure.DECISION_TIME), max(int(time), 0)
-    yield Key(Measure.FUNNEL, ("incidents",)), len(tx.run(_FIRST_INCIDENTS, **period).all())
+    yield Key(Measure.INCIDENTS), len(tx.run(_FIRST_INCIDENTS, **period).all())

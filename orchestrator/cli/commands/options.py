@@ -23,6 +23,8 @@ Person = Annotated[str | None, typer.Option(help="Needed when there is more than
 
 OneTool = Annotated[str | None, typer.Option(help="Without it, the whole tenant.")]
 
+EveryTenant = Annotated[bool, typer.Option("--all", help="Every tenant, as after restoring a backup.")]
+
 WithRolesOf = Annotated[str | None, typer.Option(help="Read with their roles. By default, with none.")]
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -37,6 +39,11 @@ Digest = Annotated[
 class QueueName(StrEnum):
     STEPS = "steps"
     TOOLS = "tools"
+
+
+class ServiceName(StrEnum):
+    APPROVALS = "approvals"
+    MEMORY = "memory"
 
 
 def config_path() -> Path:

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.commands.options import AsJson, OneTool, QueueName, Tenant, config_path, group
+from orchestrator.cli.commands.options import (
+    AsJson,
+    EveryTenant,
+    OneTool,
+    QueueName,
+    ServiceName,
+    Tenant,
+    config_path,
+    group,
+)
 
 app = group("Let an LLM agent work on your systems, under budgets, policy and approvals.")
 
@@ -70,11 +79,12 @@ def ask(
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    only: Annotated[ServiceName | None, typer.Option(help="One service's routes, with no Slack.")] = None,
 ) -> None:
     """Serve HTTP and Slack. With no broker URL, run the workers too."""
     from orchestrator.cli import processes
 
-    processes.serve(host, port)
+    processes.serve(host, port, only)
 
 
 @app.command()
@@ -97,16 +107,16 @@ def migrate() -> None:
 
 
 @app.command()
-def pause(tenant: Tenant = None, tool: OneTool = None) -> None:
+def pause(tenant: Tenant = None, tool: OneTool = None, every: EveryTenant = False) -> None:
     """Hold a tenant's work, or one tool's calls. Nothing is lost."""
     from orchestrator.cli import pausing
 
-    pausing.switch(tenant, tool, paused=True)
+    pausing.switch(tenant, tool, every=every, paused=True)
 
 
 @app.command()
-def resume(tenant: Tenant = None, tool: OneTool = None) -> None:
+def resume(tenant: Tenant = None, tool: OneTool = None, every: EveryTenant = False) -> None:
     """Lift a pause."""
     from orchestrator.cli import pausing
 
-    pausing.switch(tenant, tool, paused=False)
+    pausing.switch(tenant, tool, every=every, paused=False)
