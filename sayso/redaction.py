@@ -53,7 +53,7 @@ def learn(config: Config) -> None:
 
 
 def learn_settings() -> None:
-    """From now on, hide the secret key, the metrics token, and the passwords of the database and the broker."""
+    """From now on, hide the secret key, the metrics token, and the database's and broker's passwords."""
     settings = read_settings()
     _known.add(_url_passwords(f"{settings.database_url} {settings.broker_url}"))
     _known.add([key.get_secret_value() for key in (settings.secret_key, settings.metrics_token) if key])
