@@ -14,7 +14,6 @@ from memory_service import access, store
 from memory_service.access import Reader
 from memory_service.facts import Ending, Fact
 from memory_service.rules import Rules
-from sayso.config.model import Person, Tenant
 from sayso.keys import new_id
 from sayso.ledger import outbox, scope, work
 from sayso.ledger.scope import Tx
@@ -43,13 +42,9 @@ def review_key(conflict_id: str) -> str:
     return f"review:{conflict_id}"
 
 
-def direct_review_keys(site: Tenant, conflict_id: str) -> dict[str, Person]:
-    """The outbox key of each steward's own copy of a review."""
-    return {
-        f"{review_key(conflict_id)}:{person.slack}": person
-        for person in site.people.values()
-        if person.slack and site.memory.stewards.role in person.roles
-    }
+def direct_review_key(conflict_id: str, slack_user: str) -> str:
+    """The outbox key of a steward's own copy of a review."""
+    return f"{review_key(conflict_id)}:{slack_user}"
 
 
 def stored_review_keys(tx: Tx, conflict_ids: Collection[str]) -> list[str]:

@@ -49,4 +49,4 @@ def holds_credential(text: str) -> bool:
 def is_credential(attribute: str, value: str) -> bool:
     """One word under a name such as `admin_password`. `kept in the safe` is no password."""
     is_one_word = len(value) >= _SHORTEST_SECRET and " " not in value
-    return is_one_word and _SECRET_ATTRIBUTE.fullmatch(attribute_key(attribute)) is not None
+    return is_one_word and _SECRET_ATTRIBUTE.fullmatch(attribute_key(attribute.rstrip(":= "))) is not None

@@ -39,7 +39,7 @@ class Ending(StrEnum):
     """Hidden from everyone, and deleted once the runs that saw it have been erased."""
 
 
-@dataclass(kw_only=True, slots=True)  # a frozen one is much slower to make, and an import makes millions
+@dataclass(slots=True)  # a frozen one is much slower to make, and an import makes millions
 class Claim:
     """A fact as it is offered. It names no confidence, which follows from `system` and `origin`."""
 

@@ -47,6 +47,8 @@ class Candidate(NamedTuple):
     id: str
     topic: str
     words: str
+    system: str
+    origin: str
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ def candidates(
     if expired:
         # Few facts are expired, and an event is not worth reading all the others for.
         matches = f"(SELECT facts.* FROM {matches} LIMIT 2 * :most) AS facts"
-    sql = f"""SELECT facts.id, facts.topic, facts.words FROM {matches}
+    sql = f"""SELECT facts.id, facts.topic, facts.words, facts.system, facts.origin FROM {matches}
         WHERE {access.live(tx.dialect, expired=expired)} LIMIT :most"""
     rows = tx.run(scope.by_hand(sql), lookups=store.listed(spelled), most=most, **reader.parameters)
     return [Candidate(*row) for row in rows.all()]

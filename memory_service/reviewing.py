@@ -28,6 +28,7 @@ from sayso.times import moment, optional_moment
 ConflictStatus = Literal["open", "settled"]
 
 _row = tables.conflicts.c
+_NO_SUCH_CONFLICT = "There is no such conflict."
 
 
 class ConflictView(BaseModel):
@@ -46,7 +47,10 @@ class ConflictView(BaseModel):
 
 
 def read(tx: Tx, reader: Reader, conflict_id: str) -> ConflictView:
-    return _views(tx, reader, [_get(tx, reader, conflict_id)])[0]
+    # Each statement reads the clock afresh, so its facts may expire between the two.
+    if not (views := _views(tx, reader, [_get(tx, reader, conflict_id)])):
+        raise errors.NotFound(_NO_SUCH_CONFLICT)
+    return views[0]
 
 
 def read_page(tx: Tx, reader: Reader, window: Window, status: ConflictStatus) -> Page[ConflictView]:
@@ -68,7 +72,9 @@ def resolve(tx: Tx, config: Config, steward: Actor, conflict_id: str, keep: str 
     if conflict.closed_at is not None:
         raise errors.Conflict("This conflict has already been settled.")
     sides = conflicts.members(tx, [conflict.id])[conflict.id]
-    facts = [fact for fact in store.live_on(tx, reader, [conflict.topic])[conflict.topic] if fact.id in sides]
+    live = store.live_on(tx, reader, [conflict.topic]).get(conflict.topic, ())
+    if not (facts := [fact for fact in live if fact.id in sides]):
+        raise errors.NotFound(_NO_SUCH_CONFLICT)
     if keep is not None and keep not in (fact.id for fact in facts):
         raise errors.BadInput("`keep` must be one of this conflict's live facts.")
     edits = store.Edits(tx, tx.now())
@@ -118,7 +124,7 @@ def _visible(tx: Tx, reader: Reader) -> sa.Select[*tuple[Any, ...]]:
 
 def _get(tx: Tx, reader: Reader, conflict_id: str) -> Conflict:
     if (row := tx.run(_visible(tx, reader).where(_row.id == conflict_id)).mappings().first()) is None:
-        raise errors.NotFound("There is no such conflict.")
+        raise errors.NotFound(_NO_SUCH_CONFLICT)
     return conflicts.conflict_from(**row)
 
 

@@ -16,7 +16,7 @@ from memory_service.reading import Use
 from memory_service.reviewing import ConflictStatus, ConflictView
 from memory_service.versions import Outcome
 from memory_service.views import FactView, views_of
-from memory_service.writing import write_one
+from memory_service.writing import write_as
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import byte_size
 from sayso.times import instant
@@ -87,14 +87,10 @@ def add_fact(
         written_by=operator.person,
     )
     with runtime.ledger.write(operator.tenant) as tx:
-        written = write_one(tx, runtime.config, claim)
+        written = write_as(tx, runtime.config, reader, claim)
         (view,) = views_of(tx, reader, [written.fact])
     if written.outcome in (Outcome.UNCHANGED, Outcome.RENEWED):
         response.status_code = 200
-    if not reader.may_read(written.fact):
-        # The row may be older than this request, so only the caller's own words come back.
-        view.source.record, view.purpose, view.written_by = claim.record, claim.purpose, claim.written_by
-        view.supersedes = view.run_id = view.call_id = None
     return view
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from memory_service.facts import Fact, Origin
 from memory_service.values import comparable
@@ -11,6 +12,13 @@ from sayso.config.model import Config
 from sayso.errors import NotFound
 
 _STRENGTH: dict[Confidence, int] = {"inferred": 0, "reported": 1, "authoritative": 2}
+
+
+class Sourced(Protocol):
+    @property
+    def system(self) -> str: ...
+    @property
+    def origin(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -26,19 +34,19 @@ class Rules:
         mark = site.memory.decimal_mark or ("," if site.language == "pt-BR" else ".")
         return cls(site.memory, frozenset(map(attribute_key, site.memory.many_valued)), mark)
 
-    def confidence(self, fact: Fact) -> Confidence:
+    def confidence(self, fact: Sourced) -> Confidence:
         """A source that is no longer configured shows only in history, as the weakest."""
         believed = self.memory.sources.get(fact.system, "inferred")
-        return "reported" if believed == "authoritative" and fact.origin is Origin.PROPOSED else believed
+        return "reported" if believed == "authoritative" and fact.origin == Origin.PROPOSED else believed
 
-    def strength(self, fact: Fact) -> int:
+    def strength(self, fact: Sourced) -> int:
         return _STRENGTH[self.confidence(fact)]
 
     def is_many_valued(self, fact: Fact) -> bool:
         return bool(self.many_valued) and attribute_key(fact.attribute) in self.many_valued
 
     def agree(self, one: Fact, other: Fact) -> bool:
-        return one.value == other.value or self._said(one) == self._said(other)
+        return one.value == other.value or self.said(one) == self.said(other)
 
     def sides(self, on_one_topic: Iterable[Fact]) -> list[list[Fact]]:
         """Those that agree, together. More than one side is a disagreement."""
@@ -47,8 +55,9 @@ class Rules:
             return [facts]
         by_value: dict[str, list[Fact]] = {}
         for fact in facts:
-            by_value.setdefault(self._said(fact), []).append(fact)
+            by_value.setdefault(self.said(fact), []).append(fact)
         return list(by_value.values())
 
-    def _said(self, fact: Fact) -> str:
+    def said(self, fact: Fact) -> str:
+        """Equal for facts that agree."""
         return comparable(fact.value, self.decimal_mark)

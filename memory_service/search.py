@@ -41,6 +41,8 @@ class _Match(NamedTuple):
     id: str
     topic: str
     score: float
+    strength: int
+    """Of its source, which orders facts that match equally well."""
     is_named: bool
     """The question has an id that is in its subject."""
 
@@ -80,8 +82,8 @@ def _ranked(
 
     def look_up(lookups: Sequence[Lookup], most: int) -> list[_Match]:
         for each in candidates(tx, reader, lookups, most, expired=expired):
-            scored[each.id] = scored.get(each.id) or _match(terms, each)
-        return sorted(scored.values(), key=lambda match: -match.score)
+            scored[each.id] = scored.get(each.id) or _match(terms, each, reader.rules.strength(each))
+        return sorted(scored.values(), key=lambda match: (-match.score, -match.strength))
 
     ranked = look_up(question.rare_lookups, max(_RARE_CANDIDATES, 2 * limit))
     to_beat = max(_floor(ranked, best), ranked[limit - 1].score if len(ranked) >= limit else 0)
@@ -95,13 +97,13 @@ def _floor(ranked: Sequence[_Match], best: float) -> float:
     return max(best, ranked[0].score if ranked else 0) * _SHARE_OF_BEST
 
 
-def _match(terms: Mapping[str, Term], fact: Candidate) -> _Match:
+def _match(terms: Mapping[str, Term], fact: Candidate, strength: int) -> _Match:
     in_subject = [terms[word] for word in store.subject_words(fact.words) if word in terms]
     anywhere = math.fsum([terms[word].weight for word in fact.words.split() if word in terms])
     if not in_subject:
-        return _Match(fact.id, fact.topic, anywhere, False)
+        return _Match(fact.id, fact.topic, anywhere, strength, False)
     score = anywhere + (_IN_SUBJECT - 1) * math.fsum([term.weight for term in in_subject])
-    return _Match(fact.id, fact.topic, score, any(term.is_identifier for term in in_subject))
+    return _Match(fact.id, fact.topic, score, strength, any(term.is_identifier for term in in_subject))
 
 
 def _load(tx: Tx, reader: Reader, ranked: Sequence[_Match], limit: int, with_outranked: bool) -> list[Found]:

@@ -6,14 +6,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, lru_cache
 from itertools import chain
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
 
 from memory_service import access
 from memory_service.access import Reader
 from memory_service.facts import Ending, Fact, Kind, Origin, Readers
 from memory_service.words import indexed_words, tenant_mark
-from sayso.ledger import scope
+from sayso.ledger import scope, tables
 from sayso.ledger.scope import Tx
+
+Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
 _FIELDS = [field.name for field in fields(Fact)]
 COLUMNS = ", ".join(f"facts.{name}" for name in _FIELDS)
@@ -24,8 +27,6 @@ GENERATION = 2048
 """How many facts with one word make a generation of it. See `lookups`."""
 _GENERATION_SIGN = "\N{SECTION SIGN}"
 _END_OF_SUBJECT = "|"
-_ADD_TO_COUNTS = """ON CONFLICT (word, tenant) DO UPDATE
-    SET facts = fact_words.facts + excluded.facts, written = fact_words.written + excluded.written"""
 
 # A plan that was cached while a table was small must not be a scan once it is large.
 _USE_INDEXES = """SELECT set_config(name, 'off', true), :scope_tenant
@@ -95,25 +96,14 @@ def readable(tx: Tx, reader: Reader, ids: Collection[str]) -> list[Fact]:
 
 
 def insert_rows(tx: Tx, table: str, rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:
-    if not rows:
-        return
-    names = ", ".join(rows[0])
-    if tx.dialect == "sqlite":
-        source = f"VALUES (:scope_tenant, {', '.join(f':{name}' for name in rows[0])})"
-    else:
-        source = f"SELECT :scope_tenant, {names} FROM {_recordset(table)}"
-    _run_for(tx, f"INSERT INTO {table} (tenant, {names}) {source} {on_conflict}", rows)
+    if rows:
+        _insert(tx, table, _columns(rows), on_conflict)
 
 
 def update_rows(tx: Tx, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
     """Each row has an `id`, and the same other columns."""
-    if not rows:
-        return
-    new, source = (":", "") if tx.dialect == "sqlite" else ("new.", f"FROM {_recordset(table)} AS new")
-    changes = ", ".join(f"{name} = {new}{name}" for name in rows[0] if name != "id")
-    # Concatenation keeps the tenant's condition from being used to choose an index.
-    where = f"{table}.id = {new}id AND {table}.tenant || '' = :scope_tenant"
-    _run_for(tx, f"UPDATE {table} SET {changes} {source} WHERE {where}", rows)
+    if rows:
+        _update(tx, table, _columns(rows))
 
 
 def delete_rows(tx: Tx, table: str, column: str, keys: Collection[str], condition: str = "TRUE") -> None:
@@ -140,6 +130,27 @@ def subject_words(words: str) -> list[str]:
     return words.partition(_END_OF_SUBJECT)[0].split()
 
 
+class Words(NamedTuple):
+    """What the index is to hold for one fact."""
+
+    held: set[str]
+    text: str
+
+
+def words_of(tenant: str, facts: Iterable[Fact]) -> list[Words]:
+    mark = tenant_mark(tenant)
+
+    @cache  # a batch repeats its subjects and attributes
+    def marked(text: str) -> set[str]:
+        return {mark + word for word in indexed_words(text)}
+
+    def words(fact: Fact) -> Words:
+        of_subject, others = marked(fact.subject), marked(fact.attribute) | marked(fact.value)
+        return Words(of_subject | others, " ".join([*of_subject, _END_OF_SUBJECT, *others - of_subject]))
+
+    return list(map(words, facts))
+
+
 class Edits:
     """Changes to facts, gathered so that a few statements store them all. The caller holds the lock."""
 
@@ -148,11 +159,13 @@ class Edits:
         self._tx = tx
         self._mark = tenant_mark(tx.tenant)
         self._new: dict[str, Fact] = {}
+        self._words: dict[str, Words] = {}
         self._changed: dict[str, Fact] = {}
         self._dropped: Counter[str] = Counter()
 
-    def add(self, fact: Fact) -> None:
+    def add(self, fact: Fact, words: Words) -> None:
         self._new[fact.id] = fact
+        self._words[fact.id] = words
 
     def change(self, fact: Fact) -> None:
         if fact.id not in self._new:
@@ -166,59 +179,92 @@ class Edits:
         self.change(fact)
 
     def store(self) -> None:
-        tx, dropped = self._tx, self._dropped
-        added = self._index([fact for fact in self._new.values() if fact.ending is None])
-        update_rows(tx, "facts", [_row(fact, ["id", *_CHANGING]) for fact in self._changed.values()])
-        insert_rows(tx, "facts", [_row(fact, _FIELDS) for fact in self._new.values()])
-        counts = [
-            {"word": word, "facts": added[word] - dropped[word], "written": added[word]}
-            for word in added.keys() | dropped.keys()
-        ]
-        insert_rows(tx, "fact_words", counts, _ADD_TO_COUNTS)
-        delete_rows(tx, "fact_words", "word", dropped, "facts = 0")
-        self._new, self._changed, self._dropped = {}, {}, Counter()
+        tx = self._tx
+        self._index([fact for fact in self._new.values() if fact.ending is None])
+        if self._changed:
+            _update(tx, "facts", _columns_of(self._changed.values(), ["id", *_CHANGING]))
+        if self._new:
+            _insert(tx, "facts", _columns_of(self._new.values(), _FIELDS))
+        if self._dropped:
+            _add_to_counts(tx, {word: -count for word, count in self._dropped.items()})
+            delete_rows(tx, "fact_words", "word", self._dropped, "facts = 0")
+        self._new, self._words, self._changed, self._dropped = {}, {}, {}, Counter()
 
-    def _index(self, facts: Sequence[Fact]) -> Counter[str]:
+    def _index(self, facts: Sequence[Fact]) -> None:
         """Give each its `words`, and count them."""
-
-        @cache  # a batch repeats its subjects and attributes
-        def marked(text: str) -> set[str]:
-            return {self._mark + word for word in indexed_words(text)}
-
         if not facts:
-            return Counter()
-        held = [marked(fact.subject) | marked(fact.attribute) | marked(fact.value) for fact in facts]
-        added = Counter(chain.from_iterable(held))
-        current = {
-            word: in_generation(word, written // GENERATION)
-            for word, (_, written) in word_counts(self._tx, added).items()
-            if written >= GENERATION
-        }
-        for fact, words in zip(facts, held, strict=True):
-            of_subject, generations = (
-                marked(fact.subject),
-                [current[word] for word in words if word in current],
-            )
-            fact.words = " ".join([*of_subject, _END_OF_SUBJECT, *words - of_subject, *generations])
+            return
+        added = Counter(chain.from_iterable(self._words[fact.id].held for fact in facts))
         added[self._mark] = len(facts)
-        return added
+        current = {
+            word: in_generation(word, generation)
+            for word, written in _add_to_counts(self._tx, added)
+            if (generation := (written - added[word]) // GENERATION)
+        }
+        for fact in facts:
+            held, text = self._words[fact.id]
+            fact.words = " ".join([text, *[current[word] for word in held if word in current]])
 
 
-def _recordset(table: str) -> str:
-    return f"json_populate_recordset(CAST(NULL AS {table}), CAST(:rows AS json))"
+def _add_to_counts(tx: Tx, changes: Mapping[str, int]) -> Sequence[Any]:
+    """Each word, with how many facts have ever held it."""
+    pairs = "json_each(:changes)" if tx.dialect == "sqlite" else "json_each_text(CAST(:changes AS json))"
+    # Without a WHERE, SQLite would take ON for part of a join.
+    sql = f"""INSERT INTO fact_words (tenant, word, facts, written)
+        SELECT :scope_tenant, key, more, CASE WHEN more > 0 THEN more ELSE 0 END
+        FROM (SELECT key, CAST(value AS bigint) AS more FROM {pairs}) AS changes WHERE TRUE
+        ON CONFLICT (word, tenant) DO UPDATE
+        SET facts = fact_words.facts + excluded.facts, written = fact_words.written + excluded.written
+        RETURNING word, written"""
+    return tx.run(scope.by_hand(sql), changes=_COMPACT.encode(changes)).all()
 
 
-def _run_for(tx: Tx, sql: str, rows: Sequence[Mapping[str, Any]]) -> None:
+def _columns(rows: Sequence[Mapping[str, Any]]) -> Columns:
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def _columns_of(facts: Collection[Fact], names: Sequence[str]) -> Columns:
+    columns = {name: list(map(attrgetter(name), facts)) for name in names}
+    return columns | {"readers": list(map(_stored_readers, columns["readers"]))}
+
+
+def _insert(tx: Tx, table: str, columns: Columns, on_conflict: str = "") -> None:
+    names = ", ".join(columns)
     if tx.dialect == "sqlite":
-        tx.run_each(scope.by_hand(sql), rows)
+        source = f"VALUES (:scope_tenant, {', '.join(f':{name}' for name in columns)})"
     else:
-        tx.run(scope.by_hand(sql), rows=_COMPACT.encode(rows))
+        source = f"SELECT :scope_tenant, {names} FROM {_as_rows(table, *columns)}"
+    _run_for(tx, f"INSERT INTO {table} (tenant, {names}) {source} {on_conflict}", columns)
 
 
-def _row(fact: Fact, names: Sequence[str]) -> dict[str, Any]:
-    row = {name: getattr(fact, name) for name in names}
-    row["readers"] = json.dumps(fact.readers) if fact.readers else "[]"
-    return row
+def _update(tx: Tx, table: str, columns: Columns) -> None:
+    new, source = (":", "") if tx.dialect == "sqlite" else ("new.", f"FROM {_as_rows(table, *columns)}")
+    changes = ", ".join(f"{name} = {new}{name}" for name in columns if name != "id")
+    # Concatenation keeps the tenant's condition from being used to choose an index.
+    where = f"{table}.id = {new}id AND {table}.tenant || '' = :scope_tenant"
+    _run_for(tx, f"UPDATE {table} SET {changes} {source} WHERE {where}", columns)
+
+
+@cache
+def _as_rows(table: str, *names: str) -> str:
+    """PostgreSQL reads a JSON list for each column much faster than an object for each row."""
+    columns = tables.metadata.tables[table].c
+    typed = ", ".join(f"CAST({name} AS {columns[name].type}) AS {name}" for name in names)
+    lists = ", ".join(f"json_array_elements_text(CAST(:{name} AS json))" for name in names)
+    return f"(SELECT {typed} FROM ROWS FROM ({lists}) AS given({', '.join(names)})) AS new"
+
+
+def _run_for(tx: Tx, sql: str, columns: Columns) -> None:
+    if tx.dialect == "sqlite":
+        rows = zip(*columns.values(), strict=True)
+        tx.run_each(scope.by_hand(sql), [dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        tx.run(scope.by_hand(sql), **{name: _COMPACT.encode(column) for name, column in columns.items()})
+
+
+@lru_cache(maxsize=256)
+def _stored_readers(readers: Readers) -> str:
+    return json.dumps(readers)
 
 
 @lru_cache(maxsize=256)

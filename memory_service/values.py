@@ -8,6 +8,7 @@ _MINUS = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"))
 _SPACED_THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?: \d{3})+(?!\d)")
 _NUMBER = re.compile(r"(?:(?<![\w.,])[.,])?\d+(?:[.,]\d+)*")
 _IDLE_SPACE = re.compile(r" (?!\d)|(?<![\d.,]) ")
+_CURRENCY = re.compile(r"\b(?:usd|eur|brl|gbp|jpy|cny|chf|cad|aud|inr|mxn|ars|clp|cop)(?=\d)")
 _TIMES = re.compile(r"\d ?x$")
 _LEADING_PLUS = re.compile(r"^\+(?=\d)")
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
@@ -17,6 +18,7 @@ _OTHER = {".": ",", ",": "."}
 def comparable(value: str, decimal_mark: str) -> str:
     """Without case, accents, spacing and number spelling. Signs and all other punctuation count."""
     text = " ".join(fold(value).translate(_MINUS).split())
+    text = _CURRENCY.sub(r"\g<0> ", text)  # what follows it is an amount, not the rest of a name
     text = _SPACED_THOUSANDS.sub(lambda match: match[0].replace(" ", ""), text)
     text = _NUMBER.sub(lambda match: _plain_number(match, decimal_mark), text)
     return _LEADING_PLUS.sub("", _IDLE_SPACE.sub("", text))

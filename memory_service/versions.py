@@ -1,5 +1,6 @@
 """What a new reading does to what its source has said before. Nothing here touches the database."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -28,15 +29,45 @@ class Placement:
 
 
 _ADDED = Placement(Outcome.ADDED)
+_FEW = 8
+
+
+class Known:
+    """Facts by topic. One may have thousands of values or versions, of which few bear on a new reading."""
+
+    def __init__(self, rules: Rules, by_topic: dict[str, list[Fact]]) -> None:
+        self._rules = rules
+        self._by_topic = by_topic
+        self._by_value: dict[tuple[str, str], list[Fact]] = {}
+        self._heads: dict[str, list[Fact]] = {}
+        self._sorted: Counter[str] = Counter()
+        """How many of a topic's facts the two above have taken in."""
+
+    def add(self, fact: Fact) -> None:
+        self._by_topic.setdefault(fact.topic, []).append(fact)
+
+    def bearing_on(self, new: Fact) -> list[Fact]:
+        """Those that agree with it, and those that it could supersede or contradict."""
+        rules, topic = self._rules, new.topic
+        facts = self._by_topic.get(topic, [])
+        if not facts or (len(facts) <= _FEW and not rules.is_many_valued(new)):
+            return facts.copy()
+        added, self._sorted[topic] = facts[self._sorted[topic] :], len(facts)
+        for fact in added:
+            self._by_value.setdefault((topic, rules.said(fact)), []).append(fact)
+        agreeing = self._by_value.get((topic, rules.said(new)), [])
+        if rules.is_many_valued(new):
+            return agreeing.copy()
+        heads = [fact for fact in self._heads.get(topic, []) + added if fact.ending is not Ending.SUPERSEDED]
+        self._heads[topic] = heads
+        return [fact for fact in agreeing if fact.ending is Ending.SUPERSEDED] + heads
 
 
 def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[str], now: int) -> Placement:
-    """`known` is the topic's facts, oldest first. `held_runs` are in quarantine."""
+    """`known` is from `Known.bearing_on`. `held_runs` are in quarantine."""
     own = [fact for fact in known if fact.system == new.system]
     if not own:
         return _ADDED
-    if rules.is_many_valued(new):
-        own = [fact for fact in own if rules.agree(fact, new)]
     if new.run_id in held_runs:
         # What is set aside may neither renew nor replace what is in use.
         own = [fact for fact in own if fact.run_id == new.run_id]

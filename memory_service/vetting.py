@@ -40,8 +40,10 @@ def _to_text(claim: Claim) -> str | None:
             return f"The {name} is longer than {LONGEST[name]} characters."
         if name in _REQUIRED and not text.strip():
             return f"The {name} is empty."
-    if _is_unfit("\n".join(texts.values())):
-        return next((f"The {name} {fault}." for name in texts if (fault := _is_unfit(texts[name]))), None)
+    # One look at them all is quicker. What it finds only across two of them is no fault.
+    for name in texts if _is_unfit("\n".join(texts.values())) else ():
+        if fault := _is_unfit(texts[name]):
+            return f"The {name} {fault}."
     if is_credential(claim.attribute, claim.value.strip()):
         return "The value looks like a credential, by its attribute's name, and memory keeps none."
     return None
@@ -67,6 +69,8 @@ def _to_times(claim: Claim, now: int) -> str | None:
 
 
 def _to_readers(claim: Claim) -> str | None:
+    if not claim.readers:
+        return None
     if sum(map(len, claim.readers)) > _MOST_ROLES:
         return f"The acl names more than {_MOST_ROLES} roles."
     if not all(

@@ -42,6 +42,7 @@ def tenant_mark(tenant: str) -> str:
     return hashlib.sha256(tenant.encode()).hexdigest()[:5]
 
 
+@lru_cache(maxsize=64)  # facts about one subject come together
 def subject_key(tenant: str, subject: str) -> str:
     """The start of every topic of this subject."""
     return _digest(f"{tenant} {' '.join(fold(subject).split())}", 24)
@@ -90,8 +91,8 @@ def _chunks(text: str) -> Iterator[tuple[str, list[str], list[str]]]:
     previous = ""
     for chunk in _CHUNK.findall(fold(text)):
         pieces: list[str] = []
-        for piece in _PIECE.findall(chunk):
-            parts = None if piece.isalpha() else _LETTERS_AND_DIGITS.fullmatch(piece)
+        for piece in [chunk] if chunk.isalnum() else _PIECE.findall(chunk):
+            parts = None if piece.isalpha() or piece.isdecimal() else _LETTERS_AND_DIGITS.fullmatch(piece)
             pieces += filter(None, parts.groups()) if parts else [piece]
         joined = []
         for piece in pieces:

@@ -1,19 +1,21 @@
 """The one way into memory, for a single fact and for a million."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 
 from memory_service import conflicts, quarantine, store, uses, vetting
+from memory_service.access import Reader
 from memory_service.facts import Claim, Ending, Fact, Origin, readers_of
 from memory_service.rules import Rules
-from memory_service.versions import Outcome, Placement, is_same_voice, place
+from memory_service.versions import Known, Outcome, Placement, is_same_voice, place
 from memory_service.words import topic_of
 from sayso import redaction
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
-from sayso.errors import BadInput
+from sayso.errors import BadInput, Forbidden
 from sayso.keys import new_id
 from sayso.ledger import work
 from sayso.ledger.scope import Tx
@@ -67,7 +69,7 @@ def write(
     vetted: bool = False,
     on_written: Callable[[Written], None] | None = None,
 ) -> Tally:
-    """Store all of the claims, in order, or none. Only one batch is in memory at a time.
+    """Store all of the claims, in order, or none. Only two batches are in memory at a time.
 
     After a refusal the rest are only vetted, and `Refused` lists the causes. That, any error from
     `claims`, and a dry run leave the transaction as it was, and usable. Claims from a run that has been
@@ -75,20 +77,11 @@ def write(
     `vetted` says that the caller has put every claim to `vetting`, as an import does first.
     """
     redaction.learn(config)
-    rules, pending, refusals, refused = Rules.of(config, tx.tenant), iter(claims), list[Refusal](), 0
+    rules = Rules.of(config, tx.tenant)
     with tx.savepoint() as savepoint:
         store.lock(tx)
-        writer = _Writer(tx, rules, on_written)
-        while batch := list(islice(pending, BATCH)):
-            for claim in () if vetted else batch:
-                if cause := vetting.objection(rules, claim, writer.now):
-                    refused += 1
-                    if refused <= _MOST_REFUSALS_KEPT:
-                        refusals.append(Refusal(claim.line, cause))
-            if not refused:
-                writer.write(batch)
-        if refused:
-            raise Refused(refusals, refused)
+        writer, batches = _Writer(tx, rules, on_written), _in_batches(claims)
+        writer.write_all(batches if vetted else _vetted(rules, batches, writer.now))
         if dry_run:
             savepoint.rollback()
         elif not work.exists(tx, Task.SWEEP_MEMORY, SWEEP):
@@ -102,6 +95,46 @@ def write_one(tx: Tx, config: Config, claim: Claim) -> Written:
     return written[0]
 
 
+def write_as(tx: Tx, config: Config, writer: Reader, claim: Claim) -> Written:
+    """Not over a version that is hidden from the writer: the outcome would confirm a guess at it."""
+    store.lock(tx)
+    topic = topic_of(tx.tenant, claim.subject, claim.attribute)
+    since = tx.now() if claim.observed_at is None else claim.observed_at
+    known = _relevant(tx, [topic], since)
+    if any(fact.system == claim.system and not writer.may_read(fact) for fact in known):
+        raise Forbidden(
+            "This source has a fact on this attribute that you may not read, and so may not change."
+        )
+    return write_one(tx, config, claim)
+
+
+def _relevant(tx: Tx, topics: Collection[str], since: int) -> list[Fact]:
+    """Of history, only what a late arrival could be a repeat of."""
+    relevant = """(facts.ending IS NULL OR facts.ending = 'rejected'
+        OR (facts.ending = 'superseded' AND facts.confirmed_at >= :since))"""
+    return store.select(tx, "topic", topics, relevant, since=since)
+
+
+def _in_batches(claims: Iterable[Claim]) -> Iterator[list[Claim]]:
+    pending = iter(claims)
+    while batch := list(islice(pending, BATCH)):
+        yield batch
+
+
+def _vetted(rules: Rules, batches: Iterable[list[Claim]], now: int) -> Iterator[list[Claim]]:
+    refusals, refused = list[Refusal](), 0
+    for batch in batches:
+        for claim in batch:
+            if cause := vetting.objection(rules, claim, now):
+                refused += 1
+                if refused <= _MOST_REFUSALS_KEPT:
+                    refusals.append(Refusal(claim.line, cause))
+        if not refused:
+            yield batch
+    if refused:
+        raise Refused(refusals, refused)
+
+
 class _Writer:
     def __init__(self, tx: Tx, rules: Rules, on_written: Callable[[Written], None] | None) -> None:
         self.now = tx.now()
@@ -113,21 +146,39 @@ class _Writer:
         self._held_runs = quarantine.held(tx, "run")
         self._valid_for = milliseconds(rules.memory.valid_for)
 
-    def write(self, claims: Sequence[Claim]) -> None:
-        tx = self._tx
-        uses.require_unerased(tx, {claim.run_id for claim in claims if claim.run_id})
+    def write_all(self, batches: Iterator[list[Claim]]) -> None:
+        """While the database takes one batch, a thread makes the next one ready. A lone batch starts none."""
+        if (first := next(batches, None)) is None:
+            return
+        ready = self._made_ready(first)
+        with ThreadPoolExecutor(1) as helper:
+            for batch in batches:
+                following = helper.submit(self._made_ready, batch)
+                self._write(*ready)
+                ready = following.result()
+        self._write(*ready)
+
+    def _made_ready(self, claims: Sequence[Claim]) -> tuple[list[Fact], list[store.Words]]:
+        """It must not use the transaction."""
         offered = [self._as_fact(claim) for claim in claims]
-        known = self._known(offered)
+        return offered, store.words_of(self._tx.tenant, offered)
+
+    def _write(self, offered: Sequence[Fact], words: Sequence[store.Words]) -> None:
+        tx = self._tx
+        uses.require_unerased(tx, {fact.run_id for fact in offered if fact.run_id})
+        since = min(fact.observed_at for fact in offered)
+        known = Known(self._rules, store.by_topic(_relevant(tx, {fact.topic for fact in offered}, since)))
         fresh, used = dict[str, Fact](), set[tuple[str, str]]()
-        for new in offered:
-            on_topic = known.setdefault(new.topic, [])
-            placement = place(self._rules, new, on_topic, self._held_runs, self.now)
+        for new, its_words in zip(offered, words, strict=True):
+            others = known.bearing_on(new)
+            placement = place(self._rules, new, others, self._held_runs, self.now)
             fact = self._apply(new, placement)
             if fact is new:
-                on_topic.append(new)
+                known.add(new)
+                self._edits.add(new, its_words)
             if placement.outcome not in (Outcome.UNCHANGED, Outcome.LATE):
                 self.tally.expired += fact.valid_until <= self.now
-                if len(on_topic) > 1:
+                if any(other is not fact for other in others):
                     fresh[fact.id] = fact
             if new.run_id:
                 used.add((new.run_id, fact.id))
@@ -140,14 +191,6 @@ class _Writer:
         opened, closed = conflicts.reconcile(tx, self._rules, topics, self.now, fresh=fresh)
         self.tally.conflicts_opened += opened
         self.tally.conflicts_closed += closed
-
-    def _known(self, offered: Sequence[Fact]) -> dict[str, list[Fact]]:
-        """Of history, only what a late arrival could be a repeat of."""
-        relevant = """(facts.ending IS NULL OR facts.ending = 'rejected'
-            OR (facts.ending = 'superseded' AND facts.confirmed_at >= :since))"""
-        since = min(fact.observed_at for fact in offered)
-        topics = {fact.topic for fact in offered}
-        return store.by_topic(store.select(self._tx, "topic", topics, relevant, since=since))
 
     def _apply(self, new: Fact, placement: Placement) -> Fact:
         for older in placement.replaces:
@@ -163,7 +206,6 @@ class _Writer:
             return placement.same
         if placement.outcome is Outcome.LATE:
             new.ending, new.ended_at = Ending.SUPERSEDED, self.now
-        self._edits.add(new)
         return new
 
     def _repeat(self, same: Fact, new: Fact, *, renew: bool) -> None:
@@ -200,7 +242,7 @@ class _Writer:
             confirmed_at=observed_at,
             valid_until=observed_at + self._valid_for if claim.valid_until is None else claim.valid_until,
             retain_until=claim.retain_until,
-            readers=claim.readers and readers_of(*claim.readers),
+            readers=readers_of(*claim.readers) if claim.readers else (),
             purpose=(claim.purpose or "").strip() or None,
             untrusted=claim.untrusted,
             origin=claim.origin,

@@ -68,7 +68,8 @@ def learn_issued(owner: Hashable, token: str) -> None:
 
 def scrub(text: str) -> str:
     """The text without the secrets that this process has learnt."""
-    return _without(_suspects(text), text)
+    suspects = _suspects(text)
+    return _without(suspects, text) if suspects else text
 
 
 def scrub_json(value: Json) -> Json:

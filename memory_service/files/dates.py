@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import datetime, timedelta, timezone, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cached_property, lru_cache
 
 from memory_service.files.options import DateOrder
 from memory_service.files.problems import quoted
-from sayso.config.values import milliseconds
 from sayso.errors import BadInput
-from sayso.times import moment
+from sayso.times import instant
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
@@ -43,6 +43,7 @@ _EITHER_ORDER, *_OTHERS = (
         f"{_NAME}{_GAP}{_DAY}{_GAP}{_YEAR}",
     )
 )
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+]\d\d:[03]0)?")
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SAY_WHICH = "Say --date-order day-first or --date-order month-first."
 
@@ -62,6 +63,11 @@ class DateReader:
         self.read = lru_cache(maxsize=1024)(self._read)
 
     def _read(self, written: str) -> int:
+        if _PLAIN_ISO.fullmatch(written):  # most files, and much quicker
+            with suppress(ValueError, OverflowError):
+                local = datetime.fromisoformat(written)
+                if local.tzinfo or self._zone is UTC:
+                    return instant(local if local.tzinfo else local.replace(tzinfo=UTC))
         parts = _parts(written)
         try:
             month, day = self._month_and_day(parts, written)
@@ -72,7 +78,7 @@ class DateReader:
                 raise BadInput(
                     f"{quoted(written)} was skipped or repeated when the clocks changed. Add its offset."
                 )
-            return milliseconds(local - moment(0))
+            return instant(local)
         except (ValueError, OverflowError):
             order = f" with --date-order {self._order}" if self._order and "first" in parts else ""
             raise BadInput(f"{quoted(written)} is not a real date or time{order}.") from None

@@ -101,7 +101,11 @@ class ClaimReader:
     def _claim(self, line: int, row: Row) -> Claim:
         options = self._options
         readers = _readers(row.pop("acl", None)) or ((options.acl,) if options.acl else ())
-        given = {name: text for name, item in row.items() if (text := _text(name, item))}
+        given = {
+            name: text
+            for name, item in row.items()
+            if (text := item.strip() if isinstance(item, str) else _as_text(name, item))
+        }
         if not (system := given.get("source", options.source)):
             raise BadInput(NO_SOURCE)
         observed_at = self._observed(given, has_column="observed_at" in row)
@@ -159,9 +163,7 @@ def _format_of(text: TextFile) -> Format:
     return Format.JSONL if any(map(_STARTS_AS_JSON.match, first)) else Format.CSV
 
 
-def _text(column: str, item: Json) -> str:
-    if isinstance(item, str):
-        return item.strip()  # a plain str, even for a JsonNumber
+def _as_text(column: str, item: Json) -> str:
     if isinstance(item, bool):
         return str(item).lower()
     if item is None:
@@ -186,4 +188,4 @@ def _readers(acl: Json) -> Readers:
     lists = acl if isinstance(acl, list) and isinstance(acl[0], list) else [acl]
     if not all(isinstance(roles, list) and all(isinstance(role, str) for role in roles) for roles in lists):
         raise BadInput("acl is not a list of roles.")
-    return tuple(map(tuple, lists))
+    return tuple(tuple(map(str.strip, roles)) for roles in lists)  # plain texts, even from a JsonNumber

@@ -6,16 +6,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from itertools import groupby
 from operator import attrgetter
+from typing import Any
 
 from memory_service.facts import Claim, Kind, Origin
 from memory_service.words import topic_of
 
-_PLAIN_FIELDS = [field.name for field in fields(Claim) if field.name not in ("kind", "origin")]
-_plain_values = attrgetter(*_PLAIN_FIELDS)
+# `marshal` is quick, but takes no enum.
+_ENUMS = {"kind": "kind._value_", "origin": "origin._value_"}
+_MEMBERS: dict[str, Any] = {member.value: member for member in (*Kind, *Origin)}
+_plain_values = attrgetter(*(_ENUMS.get(field.name, field.name) for field in fields(Claim)))
 
 _IN_ORDER = """CREATE TABLE ordered AS
-    SELECT (SELECT min(line) FROM claims AS alike WHERE alike.topic = claims.topic) AS first, body
+    SELECT (SELECT min(line) FROM claims AS alike WHERE alike.topic = claims.topic) AS first, line
     FROM claims ORDER BY first, line"""
+_BODIES = "SELECT first, body FROM ordered CROSS JOIN claims USING (line) ORDER BY ordered.rowid"
 
 
 class Spool:
@@ -26,11 +30,12 @@ class Spool:
         self.count = 0
 
     def fill(self, claims: Iterable[Claim]) -> None:
+        # A number sorts faster, and two topics that share one are only kept together.
         rows = (
-            (claim.line, topic_of(self._tenant, claim.subject, claim.attribute), _packed(claim))
+            (claim.line, hash(topic_of(self._tenant, claim.subject, claim.attribute)), _packed(claim))
             for claim in claims
         )
-        self._store.execute("CREATE TABLE claims (line INTEGER PRIMARY KEY, topic TEXT, body BLOB)")
+        self._store.execute("CREATE TABLE claims (line INTEGER PRIMARY KEY, topic INTEGER, body BLOB)")
         self.count = self._store.executemany("INSERT INTO claims VALUES (?, ?, ?)", rows).rowcount
         # Sorted now, so that no transaction of the ledger stands idle while it is done.
         self._store.execute("CREATE INDEX by_topic ON claims (topic)")
@@ -38,7 +43,7 @@ class Spool:
 
     def parts(self, lines: int) -> Iterator[Iterator[Claim]]:
         """In the file's order, but a topic's claims follow its first. So no part bears on another."""
-        rows = self._store.execute("SELECT first, body FROM ordered ORDER BY rowid")
+        rows = self._store.execute(_BODIES)
         for _, part in groupby(rows, lambda row: row[0] // lines):
             yield (_unpacked(body) for _, body in part)
 
@@ -47,9 +52,10 @@ class Spool:
 
 
 def _packed(claim: Claim) -> bytes:
-    return marshal.dumps((claim.kind.name, claim.origin.name, _plain_values(claim)))
+    return marshal.dumps(_plain_values(claim))
 
 
 def _unpacked(body: bytes) -> Claim:
-    kind, origin, values = marshal.loads(body)  # noqa: S302 - this process wrote it
-    return Claim(kind=Kind[kind], origin=Origin[origin], **dict(zip(_PLAIN_FIELDS, values, strict=True)))
+    claim = Claim(*marshal.loads(body))  # noqa: S302 - this process wrote it
+    claim.kind, claim.origin = _MEMBERS[claim.kind], _MEMBERS[claim.origin]
+    return claim

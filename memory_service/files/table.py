@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 
 from memory_service.files.columns import Columns, Row, is_header
 from memory_service.files.formulas import restored
@@ -35,18 +36,22 @@ def table_rows(text: TextFile, columns: Columns, problems: Problems) -> Iterator
     except BadInput as error:
         raise BadLine(header.line, str(error)) from None
     unnamed = [place for place, name in enumerate(header.names) if not name.strip()]
-    most = len(header.names)
+    named_cells, most = itemgetter(*places.values()), len(header.names)
     least = max(place for place in range(most) if place not in unnamed) + 1
     for line, cells in _records(text, header, problems):
-        if not "".join(cells).strip() or cells == _END_OF_A_CODE_FENCE:
+        joined = "".join(cells)
+        if not joined.strip() or cells == _END_OF_A_CODE_FENCE:
             continue
+        if cells[1:] == header.names[1:] and cells[0].lstrip("\ufeff") == header.names[0]:
+            continue  # files that were joined, or pages of a report
         if not least <= len(cells) <= most:
             hint = f" Put quotes around text that holds {header.separator!r}." if len(cells) > most else ""
             problems.add(line, f"The header has {most} columns, and this row has {len(cells)}.{hint}")
-        elif stray := [place for place in unnamed if place < len(cells) and cells[place].strip()]:
+        elif unnamed and (stray := [at for at in unnamed if at < len(cells) and cells[at].strip()]):
             problems.add(line, f"Column {stray[0] + 1} holds {quoted(cells[stray[0]])}, but has no name.")
         else:
-            yield line, {column: restored(cells[place]) for column, place in places.items()}
+            named = named_cells(cells)
+            yield line, dict(zip(places, map(restored, named) if "'" in joined else named, strict=True))
 
 
 def _find_header(text: TextFile) -> _Header:

@@ -5,13 +5,16 @@ step does it first if it is still undone, so that the run finds what it has just
 """
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 from memory_service import store, uses, vetting, writing
-from memory_service.facts import Claim, Origin, readers_of
+from memory_service.facts import Claim, Origin, Readers, readers_of
 from memory_service.rules import Rules
 from orchestrator.loop.history import History
-from orchestrator.memory.readings import Reading, is_plain, readings_of
-from sayso.config.model import Config
+from orchestrator.memory.evidence import holds
+from orchestrator.memory.readings import Reading, is_plain, quoted_arguments, readings_of
+from orchestrator.memory.restrictions import readers_of_all_seen
+from sayso.config.model import Config, Tenant
 from sayso.config.tools import Tool
 from sayso.config.values import milliseconds
 from sayso.jsondata import readable
@@ -20,6 +23,7 @@ from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Lease
+from sayso.people import find_actor
 from sayso.runtime import Runtime
 from sayso.states import CallStatus
 
@@ -69,9 +73,11 @@ def _store(change: RunChange, config: Config, call: Call, tool: Tool) -> None:
     result = contents.get(change.tx, call.run_id, contents.outcome(call.id))["result"]
     readings = [each for mapping in tool.facts for each in readings_of(mapping, arguments, result)]
     rules, claims = Rules.of(config, call.tenant), []
+    also_needed = cache(partial(_readers_of_arguments, change, config.tenants[call.tenant], call))
     for reading in readings[:_MOST_FACTS_A_CALL]:
-        claim = _claim(change, call, tool, reading)
-        if cause := _unusable(reading) or vetting.objection(rules, claim, change.now):
+        readers = also_needed(*quoted_arguments(reading.mapping, arguments))
+        claim = _claim(change, call, tool, reading, readers or ())
+        if cause := _unusable(reading, readers) or vetting.objection(rules, claim, change.now):
             change.record(EventType.MEMORY_REJECTED, call=call.id, reason="refused", cause=cause)
         else:
             claims.append(claim)
@@ -86,13 +92,27 @@ def _store(change: RunChange, config: Config, call: Call, tool: Tool) -> None:
         writing.write(change.tx, config, claims, on_written=note)
 
 
-def _unusable(reading: Reading) -> str | None:
+def _readers_of_arguments(change: RunChange, site: Tenant, call: Call, *quoted: str) -> Readers | None:
+    """Unless the asker typed them, they could repeat something restricted. None if no roles would do."""
+    if not (quoted and change.run.private):
+        return ()
+    history = History.load(change.tx, change.run)
+    if all(holds(history.stored[contents.QUESTION]["text"], each) for each in quoted):
+        return ()
+    if change.run.secret or (asker := find_actor(change.tx, site, change.run.person)) is None:
+        return None
+    return readers_of_all_seen(change.tx, site, history, asker, before_step=call.step)
+
+
+def _unusable(reading: Reading, readers: Readers | None) -> str | None:
+    if readers is None:
+        return "The mapping quotes an argument, and the run has read a secret tool or lost its asker."
     if reading.subject is None:
         return "A path in the mapping's subject gave no text or number."
     return None if is_plain(reading.value) else "The value is a list or an object."
 
 
-def _claim(change: RunChange, call: Call, tool: Tool, reading: Reading) -> Claim:
+def _claim(change: RunChange, call: Call, tool: Tool, reading: Reading, readers: Readers) -> Claim:
     observed_at = call.closed_at or change.now
     return Claim(
         subject=reading.subject or "",
@@ -102,7 +122,7 @@ def _claim(change: RunChange, call: Call, tool: Tool, reading: Reading) -> Claim
         record=reading.record or call.tool,
         observed_at=observed_at,
         valid_until=observed_at + milliseconds(reading.mapping.valid_for),
-        readers=readers_of(tool.roles),
+        readers=readers_of(tool.roles, *readers),
         untrusted=tool.untrusted_text or (change.run.untrusted and reading.mapping.quotes_arguments),
         origin=Origin.MAPPED,
         written_by=change.run.person,

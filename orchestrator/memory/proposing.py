@@ -1,12 +1,12 @@
 """The `remember` tool. The model chooses a subject and an attribute. The host decides all else."""
 
 from memory_service import store, writing
-from memory_service.facts import Claim, Origin, Readers, readers_of
+from memory_service.facts import Claim, Origin
 from orchestrator.loop.builtin_calls import NotNow
 from orchestrator.loop.citing import cited_call
 from orchestrator.loop.history import History
 from orchestrator.memory.evidence import could_be_echo, holds
-from orchestrator.memory.shown import SHOWN, parse
+from orchestrator.memory.restrictions import readers_of_all_seen
 from sayso.errors import BadInput, ToolError
 from sayso.jsondata import JsonObject
 from sayso.ledger.change import RunChange
@@ -18,7 +18,7 @@ from workers.job import Job
 
 def remember(job: Job, change: RunChange, asker: Actor) -> JsonObject:
     try:
-        claim = _claim(job, History.load(change.tx, change.run), asker)
+        claim = _claim(job, change, asker)
         if not store.try_lock(change.tx):
             raise NotNow
         written = writing.write_one(change.tx, job.config, claim)
@@ -36,9 +36,9 @@ def remember(job: Job, change: RunChange, asker: Actor) -> JsonObject:
     return {"remembered": True}
 
 
-def _claim(job: Job, history: History, asker: Actor) -> Claim:
+def _claim(job: Job, change: RunChange, asker: Actor) -> Claim:
     """No refusal quotes the proposal, since it goes into the trail."""
-    proposed = job.arguments
+    proposed, history = job.arguments, History.load(change.tx, change.run)
     cited = cited_call(history.calls, int(proposed["observation"]), before_step=job.call.step)
     # A replay's result may be much older than its call.
     if cited is None or cited.status is not CallStatus.SUCCEEDED:
@@ -63,18 +63,10 @@ def _claim(job: Job, history: History, asker: Actor) -> Claim:
         system=cited.source or "",
         record=cited.tool,
         observed_at=cited.closed_at,
-        readers=_readers_of_all_seen(job, history),
+        readers=readers_of_all_seen(change.tx, job.site, history, asker, before_step=job.call.step),
         untrusted=tool.untrusted_text or history.run.untrusted,
         origin=Origin.PROPOSED,
         written_by=asker.person,
         run_id=cited.run_id,
         call_id=cited.id,
     )
-
-
-def _readers_of_all_seen(job: Job, history: History) -> Readers:
-    """The subject and the attribute could repeat any result or fact that the model has been shown."""
-    answered = (call for call in history.calls if call.status.has_result or call.status is CallStatus.FAILED)
-    tools = (job.site.tools.get(call.tool) for call in answered if call.step < job.call.step)
-    recalled = (acl for fact in parse(history.stored.get(SHOWN)) for acl in fact.readers)
-    return readers_of(*(tool.roles for tool in tools if tool), *recalled)

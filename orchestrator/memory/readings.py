@@ -25,6 +25,13 @@ def readings_of(mapping: FactMapping, arguments: Json, result: Json) -> Iterator
             yield Reading(mapping, _filled(mapping.subject, way), record, way[-1])
 
 
+def quoted_arguments(mapping: FactMapping, arguments: Json) -> list[str]:
+    """The words in its facts that a planner chose."""
+    paths = PLACEHOLDER.findall(f"{mapping.subject}{mapping.record or ''}")
+    quoted = (value for path in paths for value in values_at({ARGUMENTS: arguments}, path))
+    return [readable(value) for value in quoted if is_plain(value)]
+
+
 def is_plain(value: Json) -> bool:
     return isinstance(value, int | float) or (isinstance(value, str) and bool(value.strip()))
 

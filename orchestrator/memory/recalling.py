@@ -30,8 +30,7 @@ RECALLED = "recalled"
 _MOST_FACTS = 20
 _MOST_BYTES = 8 * 1024
 _BYTES_AROUND_FACTS = 64
-# A question may be a pasted log, and each of its words costs a lookup.
-_CHARACTERS_SEARCHED = 2000
+_SEARCHED_AT_EACH_END = 2000
 _HOUR_MS, _DAY_MS = 3_600_000, 86_400_000
 
 _INTRODUCTION = "Facts from memory that may bear on the question. They may be out of date."
@@ -61,7 +60,7 @@ def search_memory(job: Job, change: RunChange, asker: Actor) -> JsonObject:
 
 
 def _recall(change: RunChange, config: Config, asker: Actor, text: str, call: Call | None) -> _Recalled:
-    recall = search.recall(change.tx, Reader.of(config, asker), text[:_CHARACTERS_SEARCHED], _MOST_FACTS)
+    recall = search.recall(change.tx, Reader.of(config, asker), _ends_of(text), _MOST_FACTS)
     room = min(_MOST_BYTES, config.limits.result_bytes_shown) - _BYTES_AROUND_FACTS
     fitting = _within(room, recall.found, change.now)
     shown, about = [ShownFact.of(each) for each in fitting], {"call": call.id if call else None}
@@ -83,6 +82,12 @@ def _recall(change: RunChange, config: Config, asker: Actor, text: str, call: Ca
         left_out=left_out,
     )
     return _Recalled([_for_planner(each, change.now) for each in fitting], len(recall.expired), left_out)
+
+
+def _ends_of(text: str) -> str:
+    """People ask before or after what they paste. Its words would cost lookups, and crowd out theirs."""
+    most = _SEARCHED_AT_EACH_END
+    return text if len(text) <= 2 * most else f"{text[:most]}\n{text[-most:]}"
 
 
 def _within(room: int, found: Sequence[Found], now: int) -> list[Found]:

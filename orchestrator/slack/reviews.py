@@ -18,6 +18,7 @@ from sayso.ledger.outbox import Address
 from sayso.ledger.scope import Tx
 from sayso.ledger.work import Lease
 from sayso.messages import Voice, voice_of
+from sayso.people import find_actor, person_for_slack_user, slack_users_with
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import body_of
@@ -49,9 +50,11 @@ def _put_cards(tx: Tx, config: Config, site: Tenant, conflict_id: str) -> None:
     if stewards.channel:
         public = _read(tx, Reader(rules, ()), conflict_id)
         _put(tx, say, conflicts.review_key(conflict_id), Address(stewards.channel), public, is_news=True)
-    for key, steward in conflicts.direct_review_keys(site, conflict_id).items():
-        own = _read(tx, Reader(rules, steward.roles), conflict_id)
-        _put(tx, say, key, Address(steward.slack or ""), own, is_news=own != public)
+    for user in sorted(slack_users_with(tx, site, stewards.role)):
+        if steward := find_actor(tx, site, person_for_slack_user(site, user)):
+            own = _read(tx, Reader(rules, steward.roles), conflict_id)
+            key = conflicts.direct_review_key(conflict_id, user)
+            _put(tx, say, key, Address(user), own, is_news=own != public)
 
 
 def _read(tx: Tx, reader: Reader, conflict_id: str) -> ConflictView | None:

@@ -74,6 +74,14 @@ def test_recall_is_bounded(site, model):
     assert len(model.requests[0].user_texts[0].encode()) < 8 * 1024 + 400
 
 
+def test_a_question_before_or_after_a_pasted_log_recalls_its_facts(site, model):
+    store(site, "380 V", "erp")
+    store(site, "220 V", "erp", subject="equipment:eq-20")
+    model.script(say("Here."))
+    run = site.ask(f"About EQ-19:\n{'timeout, retrying ' * 900}\nAnd is EQ-20 the same?")
+    assert {fact["value"] for fact in run["facts"]} == {"380 V", "220 V"}
+
+
 def test_a_fact_outside_the_askers_roles_or_tenant_is_in_no_prompt(company, site, model):
     store(site, "9000 reais", "erp", attribute="price", acl=["purchasing"])
     store(site, "7000 reais", "erp", attribute="old price", acl=["purchasing"], age=400 * DAY)
@@ -137,6 +145,16 @@ def test_a_proposal_is_as_restricted_as_all_that_its_words_could_repeat(site, mo
     assert fact.readers == (("hr", "maintenance"), ("maintenance",))
 
 
+def test_a_proposal_that_could_repeat_a_private_earlier_answer_needs_all_of_the_askers_roles(site, model):
+    site.change(people={"supervisor": {"roles": ["maintenance", "hr"]}})
+    store(site, "9000", "erp", subject="rui", attribute="salary", acl=["hr"])
+    model.script(say("9000."), read(), remember("open", attribute="earns_9000"), say("Noted."))
+    site.ask("What is Rui's salary?", thread="t")
+    assert site.ask("Note that down.", thread="t")["facts"] == []
+    (fact,) = live(site, "earns")
+    assert fact.readers == (("hr",), ("maintenance",))
+
+
 def test_recalling_and_proposing_a_fact_fifty_times_leaves_it_as_it_was(site):
     site.erp.store("history", ["The plate says 380 V."])
     proposal = {"subject": "equipment:eq-19", "attribute": "voltage", "value": "380 V", "observation": 1}
@@ -193,6 +211,21 @@ def test_a_list_gives_a_fact_for_each_member_even_if_the_run_then_stops(site, mo
     }
     assert {fact.readers for fact in facts} == {(("maintenance",),)}
     assert [len(site.events(run, kind)) for kind in ("memory_written", "memory_rejected")] == [2, 2]
+
+
+def test_a_mapped_fact_that_quotes_an_argument_is_as_restricted_as_where_that_could_be_from(site, model):
+    mapping = {"subject": "order:{args.order_id}", "attribute": "state", "value": "result.0"}
+    site.change(tools={"read_history": {"facts": [mapping | FROM_ERP]}, "read_order": {"secret": True}})
+    site.erp.store("history", ["closed"])
+    store(site, "9000", "erp", subject="rui", attribute="salary", acl=["maintenance"])
+    typed, copied, after_a_secret = (
+        call("read_history", {"order_id": each}) for each in ("742", "9000", "55")
+    )
+    model.script(typed, copied, read(), after_a_secret, say("Done."))
+    run = site.ask("Check order 742 for Rui.")
+    readers = {fact.subject: fact.readers for fact in live(site, "closed")}
+    assert readers == {"order:742": (), "order:9000": (("maintenance",),)}
+    assert len(site.events(run, "memory_rejected")) == 1
 
 
 @pytest.mark.parametrize(("untrusted", "status"), [(True, "waiting"), (False, "finished")])

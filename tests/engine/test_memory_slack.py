@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.engine.test_slack_asking_groups import grouped_site
 from tests.standins.providers import say
 from tests.support.memory import MEMORY, live, store
 from tests.support.waiting import eventually
@@ -68,3 +69,15 @@ def test_the_asker_says_which_fact_is_wrong_and_a_steward_discards_it(site, slac
     slack.click("U02", card, "keep_fact:none")
     saying("Settled by buyer", lambda: [card])
     assert [fact.value for fact in live(site, "eq-19")] == ["380 V"]
+
+
+def test_a_steward_by_user_group_gets_a_direct_message_and_can_settle_it(company, slack):
+    slack.add_user("U60"), slack.add_user("U03")
+    site = grouped_site(company, slack, memory=MEMORY | {"stewards": {"role": "purchasing"}})
+    store(site, "9000 reais", "erp", attribute="price", acl=["purchasing"])
+    store(site, "8000 reais", "survey", attribute="price")
+    card = saying("9000 reais", lambda: slack.messages(slack.direct_channel("U60")))
+    slack.click("U60", card, "keep_fact:0")
+    saying("Settled by", lambda: [card])
+    assert [fact.value for fact in live(site, "price")] == ["9000 reais"]
+    assert slack.messages(slack.direct_channel("U50")) == []

@@ -24,6 +24,7 @@ def test_an_unfit_fact_is_refused_with_its_cause_and_not_echoed(site):
         (body(" "), "value is empty"),
         (body("380 V", acl=[""]), "not a role"),
         (body(f"use {token}"), "looks like a credential"),
+        (body("hunter2", subject="token=", attribute="password"), "by its attribute's name"),
         (body("log in with plain-looking-words"), "configured secret"),
     ]:
         response = site.request("POST", "/v1/facts", "operator", json=fact)
@@ -95,6 +96,17 @@ def test_a_fact_outside_ones_roles_or_tenant_appears_nowhere(site, company):
     assert (preview["facts"], preview["shown"]) == (1, [])
     assert site.request("DELETE", path, "operator").json()["facts"] == 1
     assert (disputes(site, "nurse"), conflicts(site, "nurse")) == ({"380 V": False}, [])
+
+
+def test_a_right_guess_at_a_hidden_value_is_answered_like_a_wrong_one(site):
+    add(site, "asthma", age=20, acl=["health"])
+    site.post("/v1/facts", "nurse", **body("diabetes", acl=["health"]))
+    guesses = [body(value, age=age) for value in ("asthma", "diabetes", "gout") for age in (1, 30)]
+    guesses.append(body("diabetes", age=1, acl=["ops"]))
+    answers = [site.request("POST", "/v1/facts", "operator", json=guess) for guess in guesses]
+    [(status, text)] = {(answer.status_code, answer.text) for answer in answers}
+    assert (status, "you may not read" in text) == (403, True)
+    assert (disputes(site, "nurse"), disputes(site, "operator")) == ({"diabetes": False}, {})
 
 
 def test_a_fact_reported_wrong_stays_in_use_until_it_is_rejected(site):

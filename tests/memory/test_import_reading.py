@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import tempfile
+from contextlib import closing
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -12,6 +13,7 @@ import pytest
 from memory_service.files.options import DateOrder, DecimalMark, Options
 from memory_service.files.problems import BadFile
 from memory_service.files.reading import ClaimReader, Destination
+from memory_service.files.spool import Spool
 from memory_service.files.text import open_text
 from memory_service.rules import Rules
 from sayso.config.model import Config
@@ -183,3 +185,14 @@ def test_bad_rows_are_reported_together_within_bounds_and_a_common_fault_hides_n
 def test_an_encoding_and_columns_to_pass_over_can_be_named():
     content = table([[*HEADER, "Notes"], ["eq", "a", "ação", "erp", "2026-03-14", "x"]]).encode("cp850")
     assert read(content, "cp850", ignored=("notes",))[0].value == "ação"
+
+
+def test_the_header_of_a_second_file_that_was_joined_on_is_no_fact():
+    joined = "".join(f"\ufeffsubject,attribute,value\neq-{n},voltage,380 V\n" for n in (1, 2))
+    assert [claim.subject for claim in read(joined, source="erp")] == ["eq-1", "eq-2"]
+
+
+def test_a_role_that_is_a_json_number_survives_the_wait_on_disk():
+    with closing(Spool("a")) as spool:
+        spool.fill(read('{"subject": "eq", "attribute": "a", "value": 5, "acl": [100]}', source="erp"))
+        assert [claim.readers for part in spool.parts(1) for claim in part] == [(("100",),)]

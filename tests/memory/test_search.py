@@ -71,3 +71,11 @@ def test_recall_names_what_it_rejected_as_expired_unless_that_is_hidden(bank):
 def test_a_weaker_sources_words_recall_the_stronger_fact(bank):
     bank.put("380 V"), bank.put("220 V", "guess")
     assert bank.values("220 V") == ["380 V"]
+
+
+def test_of_facts_that_match_equally_well_the_more_trusted_come_first(bank):
+    for system in ("guess", "erp", "notes"):
+        bank.put(system, system, attribute=f"by {system}")
+    assert bank.values() == ["erp", "notes", "guess"]
+    assert bank.values(limit=1) == ["erp"]
+    assert bank.values("EQ-19 guess")[0] == "guess"

@@ -14,6 +14,7 @@ SAME = [
     ("1200000", "1.200.000", "1,200,000"),
     ("São  João", "sao joao"),
     ("-5 °C", "\N{MINUS SIGN}5°c", "- 5.0 °C"),
+    ("USD1,200.00", "USD 1,200.00", "usd1 200", "USD1200"),
     ("0.5", ".5", "0,500"),
     ("3x2,5mm", "3 x 2,5 mm", "3 x2.50 mm"),
 ]
@@ -67,6 +68,7 @@ def test_credentials_are_told_from_serial_numbers_and_prose():
     ]
     assert [text for text in credentials + harmless if holds_credential(text)] == credentials
     assert is_credential("Admin_Password", "hunter2")
+    assert is_credential("Password:", "hunter2")
     assert not is_credential("password", "kept in the safe")
     assert not is_credential("password_policy", "strict-2026")
 

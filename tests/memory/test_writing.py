@@ -1,11 +1,14 @@
 """Versions, conflicts and batches."""
 
+from functools import partial
+
 import pytest
 
-from memory_service import writing
+from memory_service import conflicts, reviewing, rules, store, writing
 from memory_service.facts import Kind, Origin, readers_of
 from memory_service.versions import Outcome
 from memory_service.writing import Refused
+from sayso.errors import NotFound
 from tests.memory.conftest import DAY, SOURCES
 
 PROPOSED = {"origin": Origin.PROPOSED}
@@ -154,3 +157,36 @@ def test_a_proposal_from_before_its_sources_latest_reading_casts_no_doubt(bank):
     bank.put("380 V", "notes", age=1, origin=Origin.MAPPED)
     assert [bank.put("220 V", "notes", age=2, **PROPOSED).outcome for _ in range(2)] == ["late", "unchanged"]
     assert (flags(bank), bank.conflicts()) == ({"380 V": False}, [])
+
+
+def test_thousands_of_values_or_versions_of_one_attribute_are_not_each_compared_with_all(bank, monkeypatch):
+    compared, comparable = [], rules.comparable
+    monkeypatch.setattr(rules, "comparable", lambda *given: compared.append(1) or comparable(*given))
+    parts = [bank.claim(f"P-{n}", attribute="spare part") for n in range(1000)]
+    newest_first = [bank.claim(f"{n} V", observed_at=bank.now - n) for n in range(1000)]
+    oldest_first = [
+        bank.claim(f"{n} h", attribute="hours", observed_at=bank.now - 1000 + n) for n in range(1000)
+    ]
+    claims = parts + newest_first + oldest_first
+    assert bank.put_all(claims).outcomes == {"added": 1002, "late": 999, "replaced": 999}
+    assert bank.put_all(claims).outcomes == {"unchanged": 3000}
+    assert len(compared) < 20 * len(claims)
+    assert bank.put("p-7", attribute="spare part").fact.value == "P-7"
+    assert (bank.values("voltage"), bank.values("hours"), bank.conflicts()) == (["0 V"], ["999 h"], [])
+
+
+@pytest.mark.parametrize("settling", [False, True])
+def test_a_conflict_whose_facts_expire_in_the_middle_of_a_request_is_simply_gone(bank, monkeypatch, settling):
+    ids = [bank.put("380 V").fact.id, bank.put("220 V", "survey").fact.id]
+    [conflict], members = bank.conflicts(), conflicts.members
+
+    def expire_first(tx, conflict_ids):
+        store.update_rows(tx, "facts", [{"id": each, "valid_until": bank.now - 1} for each in ids])
+        return members(tx, conflict_ids)
+
+    monkeypatch.setattr(conflicts, "members", expire_first)
+    with bank.ledger.write(bank.tenant) as tx:
+        settle = partial(reviewing.resolve, tx, bank.config, bank.actor("ops"), conflict.id, ids[0])
+        request = settle if settling else partial(reviewing.read, tx, bank.reader(), conflict.id)
+        with pytest.raises(NotFound):
+            request()
