@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test check format lock bench-env
+.PHONY: demo test check format lock bench-env audit
 
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
@@ -30,6 +30,10 @@ lock:
 		--extra dev pyproject.toml -o requirements.lock
 	uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \
 		--extra bench --constraint requirements.lock pyproject.toml -o requirements-bench.lock
+
+# It asks PyPI about every locked version, so it needs the internet, and CI leaves it out.
+audit:
+	uvx pip-audit==2.10.1 --strict --require-hashes --disable-pip --requirement requirements.lock
 
 $(INSTALLED): requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
