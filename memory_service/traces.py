@@ -9,15 +9,14 @@ from collections.abc import Callable, Collection, Iterator
 import sqlalchemy as sa
 
 from memory_service import store
+from sayso.audit.retention import erase_content
 from sayso.config.model import Config
-from sayso.ledger import calls, contents, outbox, runs, scope, tables
+from sayso.ledger import calls, runs, scope, tables
 from sayso.ledger.change import RunChange, changing_run
-from sayso.ledger.events import EventType
 from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
 from sayso.messages import voice_of
 from sayso.runtime import Runtime
-from sayso.slack.notices import body_of
 from sayso.states import CallStatus
 
 StopRun = Callable[[RunChange, Config], None]
@@ -63,10 +62,7 @@ def erase_run(runtime: Runtime, tenant: str, run_id: str, stop_run: StopRun) -> 
             return
         if not change.run.finished:
             stop_run(change, config)
-        change.run.erased_at = tx.now()
-        change.record(EventType.CONTENT_ERASED)
-        contents.erase(tx, run_id)
-        outbox.erase_of_run(tx, run_id, body_of(voice_of(config, tenant)("erased")))
+        erase_content(change, voice_of(config, tenant)("erased"), reason="fact")
 
 
 def _heirs(tx: Tx, run: Run) -> set[str]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from filelock import FileLock, Timeout
@@ -23,7 +23,9 @@ from orchestrator.slack.picker import forget_question
 from orchestrator.slack.progress import show_progress
 from orchestrator.slack.reviews import post_review
 from orchestrator.telemetry import rolling
+from sayso.audit import retention, sealing
 from sayso.config.builtins import DECLARE_EFFECTS, REMEMBER, SEARCH_MEMORY
+from sayso.ledger.engines import DatabaseUnavailable
 from sayso.ledger.work import Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases
@@ -82,9 +84,12 @@ def running_worker(
     worker = Worker(runtime.ledger, broker, leases, ours, threads or _THREADS)
     worker.start()
     worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
+    seal = partial(sealing.seal_pending, runtime.ledger, runtime.keys)
     if Queue.STEPS in queues:
         worker.repeat("digests", partial(start_digests, runtime, {}), interval=5)
         worker.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
+        worker.repeat("seals", seal, sealing.EVERY_SECONDS)
+        worker.repeat("retention", partial(retention.apply_retention, runtime), retention.EVERY_SECONDS)
         worker.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
         worker.repeat("listed users", partial(note_listed_users, runtime, {}), interval=5)
     try:
@@ -93,6 +98,9 @@ def running_worker(
         worker.stop(_DRAIN_SECONDS)
         pool.close()
         broker.close()
+        # Or the run of a `sayso ask` would wait for the next worker.
+        with suppress(*DatabaseUnavailable):
+            seal()
 
 
 @contextmanager

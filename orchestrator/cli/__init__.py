@@ -4,6 +4,7 @@ import gc
 import sys
 
 from orchestrator.cli.commands.approvals import app as approvals_app
+from orchestrator.cli.commands.audit import app as audit_app
 from orchestrator.cli.commands.facts import app as facts_app
 from orchestrator.cli.commands.policy import app as policy_app
 from orchestrator.cli.commands.slack import app as slack_app
@@ -17,6 +18,7 @@ app.add_typer(approvals_app, name="approvals")
 app.add_typer(tools_app, name="tools")
 app.add_typer(policy_app, name="policy")
 app.add_typer(facts_app, name="facts")
+app.add_typer(audit_app, name="audit")
 app.add_typer(slack_app, name="slack")
 
 

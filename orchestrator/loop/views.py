@@ -51,7 +51,9 @@ class RunView(BaseModel):
     facts: list[ShownFact] = Field(description="What memory showed it, with any dispute, whatever it says.")
     created_at: datetime
     finished_at: datetime | None
-    erased_at: datetime | None = Field(description="When its content was erased, with a fact that it saw.")
+    erased_at: datetime | None = Field(
+        description="When its content was erased, by retention or with a fact."
+    )
 
 
 def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:

@@ -26,7 +26,6 @@ class ActionType(StrEnum):
     FACTS_RELEASED = auto()
     FACTS_ERASED = auto()
     CONFLICT_SETTLED = auto()
-    RETENTION_APPLIED = auto()
     FALLBACK_SWITCHED = auto()
 
 

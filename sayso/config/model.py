@@ -113,6 +113,8 @@ class Tenant(Section):
     kind_names: dict[Name, OneOrMore[str]] = Field(default_factory=dict)
     """Other words for a kind, after which a typed number is one of its ids."""
     memory: Memory = Memory()
+    retention: Duration | None = None
+    """How long a finished run keeps its content. Its trail stays. Without it, for ever."""
 
     @property
     def user_groups(self) -> dict[str, tuple[str, ...]]:

@@ -29,6 +29,14 @@ class Ledger:
             yield Tx(connection, tenant)
 
     @contextmanager
+    def snapshot(self, tenant: str) -> Iterator[Tx]:
+        """A read whose statements all see one moment, as any read does on SQLite."""
+        with self._share_of(tenant), self._reading.connect() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield Tx(connection, tenant)
+
+    @contextmanager
     def write(self, tenant: str, *, queueing: bool = True) -> Iterator[Tx]:
         """Commit, and only then publish. A wake-up lost between the two is sent again by a sweep.
 

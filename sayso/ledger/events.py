@@ -68,7 +68,7 @@ _AFTER = (
 def chain(run: Run, kind: EventType, at: int, data: JsonObject) -> Event:
     """Make the run's next event, and move the head of its chain there."""
     run.last_seq += 1
-    run.last_hash = _link(run, run.last_hash, run.last_seq, kind, at, data)
+    run.last_hash = link(run.tenant, run.id, run.last_hash, run.last_seq, kind, at, data)
     return Event(run.last_seq, kind.value, at, data, run.last_hash)
 
 
@@ -85,11 +85,11 @@ def first_break(run: Run, trail: Sequence[Event]) -> int | None:
     """The first position at which the trail is not the one that was written, if any."""
     head = ""
     for seq, event in enumerate(trail, start=1):
-        head = _link(run, head, seq, event.type, event.at, event.data)
+        head = link(run.tenant, run.id, head, seq, event.type, event.at, event.data)
         if (event.seq, event.hash) != (seq, head):
             return seq
     return None if head == run.last_hash else len(trail) + 1
 
 
-def _link(run: Run, previous: str, seq: int, kind: str, at: int, data: JsonObject) -> str:
-    return hashlib.sha256(canonical([previous, run.tenant, run.id, seq, kind, at, data]).encode()).hexdigest()
+def link(tenant: str, run_id: str, previous: str, seq: int, kind: str, at: int, data: JsonObject) -> str:
+    return hashlib.sha256(canonical([previous, tenant, run_id, seq, kind, at, data]).encode()).hexdigest()

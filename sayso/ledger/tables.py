@@ -17,6 +17,7 @@ metadata = sa.MetaData()
 # The clock is a view, so that every statement reads time in the same way in both dialects.
 NOW = sa.select(sa.table("clock", sa.column("now", sa.BigInteger)).c.now).scalar_subquery()
 DAY_MS = 86_400_000
+KEEPS_CONTENT = "finished_at IS NOT NULL AND erased_at IS NULL"
 INJECTION_EVENTS = "type = 'injection_flagged'"
 
 
@@ -119,6 +120,7 @@ runs = sa.Table(
     partial_index(
         "runs_have_one_successor", "tenant", "parent_id", "link", where="link <> 'investigation'", unique=True
     ),
+    partial_index("runs_to_erase", "tenant", "finished_at", where=KEEPS_CONTENT),
     partial_index("runs_to_seal", "tenant", "finished_at", where="unsealed"),
     sa.Index("runs_by_age", "tenant", "created_at", "id"),
     partial_index("runs_by_finish", "tenant", "finished_at", "id", where="finished_at IS NOT NULL"),

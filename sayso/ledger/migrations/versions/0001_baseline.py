@@ -632,6 +632,14 @@ def upgrade() -> None:
     )
     op.create_index("seals_by_subject", "seals", ["tenant", "subject"], unique=False)
     op.create_index(
+        "runs_to_erase",
+        "runs",
+        ["tenant", "finished_at"],
+        unique=False,
+        postgresql_where=sa.text("finished_at IS NOT NULL AND erased_at IS NULL"),
+        sqlite_where=sa.text("finished_at IS NOT NULL AND erased_at IS NULL"),
+    )
+    op.create_index(
         "runs_to_seal",
         "runs",
         ["tenant", "finished_at"],

@@ -1,0 +1,101 @@
+"""Seals in batches, in the background. A run's own commits only raise a flag on its row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.audit import seals, tables, trail
+from sayso.audit.seals import ACTION, RUN, Seal
+from sayso.audit.tables import actions
+from sayso.keys import Keyring
+from sayso.ledger import scope
+from sayso.ledger.database import Ledger
+from sayso.ledger.scope import Tx
+from sayso.ledger.tables import runs
+
+EVERY_SECONDS = 1
+BATCH = 500
+
+# Spelled as the partial indexes spell it, or SQLite would not use them.
+_UNSEALED = sa.text("unsealed")
+_TENANTS = sa.union(*(sa.select(table.c.tenant).where(_UNSEALED) for table in (runs, actions)))
+_RUNS = (
+    scope.select(runs, runs.c.id, runs.c.finished_at, runs.c.last_seq, runs.c.last_hash)
+    .where(_UNSEALED)
+    .order_by(runs.c.finished_at)
+    .limit(BATCH)
+    .with_for_update(key_share=True, skip_locked=True)
+)
+_ACTIONS = scope.select(actions, actions.c.id).where(_UNSEALED).order_by(actions.c.at).limit(BATCH)
+_IDS = sa.bindparam("ids", type_=sa.Text, expanding=True)
+_RUNS_DONE = scope.update(runs).where(runs.c.id.in_(_IDS)).values(unsealed=False)
+_ACTIONS_DONE = scope.update(actions).where(actions.c.id.in_(_IDS)).values(unsealed=False)
+_INSERT = scope.insert(tables.seals)
+
+
+@dataclass(frozen=True, order=True)
+class _Head:
+    at: int
+    subject: str
+    kind: str
+    hash: str
+    through: int = 0
+    after: int = 0
+    start: str = ""
+
+
+def seal_pending(ledger: Ledger, keys: Keyring) -> None:
+    """The workers' chore. Tenants take turns, a batch each."""
+    with ledger.across_tenants() as connection:
+        tenants = connection.scalars(_TENANTS).all()
+    while tenants:
+        tenants = [tenant for tenant in tenants if seal_batch(ledger, keys, tenant)]
+
+
+def seal_batch(ledger: Ledger, keys: Keyring, tenant: str) -> bool:
+    """Return whether there may be more."""
+    with ledger.write(tenant) as tx:
+        # Its holder waits for no other lock, so it needs no place in their order.
+        tx.lock("seals")
+        finished, action_ids = tx.run(_RUNS).all(), tx.run(_ACTIONS).scalars().all()
+        heads = []
+        if finished:
+            run_ids = [run.id for run in finished]
+            earlier = seals.latest_of(tx, run_ids)
+            for run in finished:
+                after, start = (last.through, last.head) if (last := earlier.get(run.id)) else (0, "")
+                if run.last_seq > after:
+                    heads.append(
+                        _Head(run.finished_at or 0, run.id, RUN, run.last_hash, run.last_seq, after, start)
+                    )
+            tx.run(_RUNS_DONE, ids=run_ids)
+        if action_ids:
+            for action in trail.actions_of(tx, action_ids).values():
+                heads.append(
+                    _Head(action["at"], action["id"], ACTION, seals.digest_of_action(tenant, action))
+                )
+            tx.run(_ACTIONS_DONE, ids=action_ids)
+        if heads:
+            _append(tx, keys, sorted(heads))
+    return BATCH in (len(finished), len(action_ids))
+
+
+def _append(tx: Tx, keys: Keyring, heads: Sequence[_Head]) -> None:
+    last, now, key_id, rows = seals.latest(tx), tx.now(), seals.id_of_key(keys), []
+    for head in heads:
+        last = Seal(
+            tenant=tx.tenant,
+            number=last.number + 1 if last else 1,
+            at=now,
+            kind=head.kind,
+            subject=head.subject,
+            after=head.after,
+            start=head.start,
+            through=head.through,
+            head=head.hash,
+            previous=last.mac if last else "",
+            key_id=key_id,
+        ).signed(keys)
+        rows.append({name: value for name, value in last.fields().items() if name != "tenant"})
+    tx.run_each(_INSERT, rows)
