@@ -38,6 +38,14 @@ class Conflict:
     kept: str | None = None
 
 
+@dataclass(frozen=True)
+class Fresh:
+    """Facts that have just been read, and the edits of their writer, who has yet to finish them."""
+
+    ids: Collection[str]
+    edits: store.Edits
+
+
 def review_key(conflict_id: str) -> str:
     return f"review:{conflict_id}"
 
@@ -106,14 +114,15 @@ def announce(tx: Tx, conflict_ids: Iterable[str]) -> None:
 
 
 def reconcile(
-    tx: Tx, rules: Rules, topics: Collection[str], now: int, *, fresh: Collection[str] = ()
+    tx: Tx, rules: Rules, topics: Collection[str], now: int, *, fresh: Fresh | None = None
 ) -> tuple[int, int]:
-    """Return how many opened and closed. `fresh` facts have just been read. The caller holds the lock."""
+    """Return how many opened and closed. The caller holds the lock."""
     if not topics:
         return 0, 0
     live, standing = store.live_on(tx, Reader(rules, None), topics), open_on(tx, topics)
     disagreements = {each.topic: each for each in standing if each.reported is None}
-    _overrule(tx, rules, [live[topic] for topic in disagreements if topic in live], fresh, now)
+    if fresh:
+        _overrule(rules, [live[topic] for topic in disagreements if topic in live], fresh)
     before = members(tx, [each.id for each in disagreements.values()])
     opened, changed, closed = list[Conflict](), dict[str, dict[str, int]](), dict[str, str | None]()
     for topic in topics:
@@ -147,16 +156,15 @@ def reconcile_all(tx: Tx, rules: Rules, now: int) -> None:
         reconcile(tx, rules, some, now)
 
 
-def _overrule(
-    tx: Tx, rules: Rules, in_conflict: Iterable[list[Fact]], fresh: Collection[str], now: int
-) -> None:
+def _overrule(rules: Rules, in_conflict: Iterable[list[Fact]], fresh: Fresh) -> None:
     """A fresh reading from an authority rejects what weaker sources said before it. Equals need a person."""
-    edits = store.Edits(tx, now)
     for facts in in_conflict:
-        readings = [each for each in facts if each.id in fresh and rules.confidence(each) == "authoritative"]
+        readings = [
+            each for each in facts if each.id in fresh.ids and rules.confidence(each) == "authoritative"
+        ]
         for reading in readings if len(rules.sides(facts)) > 1 else ():
             for rival in facts:
                 is_weaker = rival.ending is None and rules.strength(rival) < rules.strength(reading)
                 if is_weaker and rival.observed_at < reading.observed_at and not rules.agree(rival, reading):
-                    edits.end(rival, Ending.REJECTED)
-    edits.store()
+                    fresh.edits.end(rival, Ending.REJECTED)
+    fresh.edits.store(more_to_come=True)

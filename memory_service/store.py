@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from memory_service import access
 from memory_service.access import Reader
 from memory_service.facts import Ending, Fact, Kind, Origin, Readers
+from memory_service.vocabulary import WordCounts
 from memory_service.words import indexed_words, tenant_mark
 from sayso.ledger import scope, tables
 from sayso.ledger.scope import Tx
@@ -106,9 +107,9 @@ def update_rows(tx: Tx, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
         _update(tx, table, _columns(rows))
 
 
-def delete_rows(tx: Tx, table: str, column: str, keys: Collection[str], condition: str = "TRUE") -> None:
+def delete_rows(tx: Tx, table: str, column: str, keys: Collection[str]) -> None:
     if keys:
-        sql = f"""DELETE FROM {table} WHERE tenant || '' = :scope_tenant AND {condition}
+        sql = f"""DELETE FROM {table} WHERE tenant || '' = :scope_tenant
             AND {column} IN (SELECT wanted.value FROM {access.each(tx.dialect, ":keys", "wanted")})"""
         tx.run(scope.by_hand(sql), keys=listed(keys))
 
@@ -161,7 +162,7 @@ class Edits:
         self._new: dict[str, Fact] = {}
         self._words: dict[str, Words] = {}
         self._changed: dict[str, Fact] = {}
-        self._dropped: Counter[str] = Counter()
+        self._counts = WordCounts(tx)
 
     def add(self, fact: Fact, words: Words) -> None:
         self._new[fact.id] = fact
@@ -174,21 +175,20 @@ class Edits:
     def end(self, fact: Fact, ending: Ending) -> None:
         if fact.words:
             own = (word for word in fact.words.split() if _GENERATION_SIGN not in word)
-            self._dropped.update(self._mark if word == _END_OF_SUBJECT else word for word in own)
+            self._counts.drop(self._mark if word == _END_OF_SUBJECT else word for word in own)
         fact.ending, fact.ended_at, fact.words = ending, self.now, ""
         self.change(fact)
 
-    def store(self) -> None:
+    def store(self, *, more_to_come: bool = False) -> None:
+        """With `more_to_come`, words' counts lag until a call without it. Use no other `Edits` meanwhile."""
         tx = self._tx
         self._index([fact for fact in self._new.values() if fact.ending is None])
         if self._changed:
             _update(tx, "facts", _columns_of(self._changed.values(), ["id", *_CHANGING]))
         if self._new:
             _insert(tx, "facts", _columns_of(self._new.values(), _FIELDS))
-        if self._dropped:
-            _add_to_counts(tx, {word: -count for word, count in self._dropped.items()})
-            delete_rows(tx, "fact_words", "word", self._dropped, "facts = 0")
-        self._new, self._words, self._changed, self._dropped = {}, {}, {}, Counter()
+        self._counts.store(more_to_come=more_to_come)
+        self._new, self._words, self._changed = {}, {}, {}
 
     def _index(self, facts: Sequence[Fact]) -> None:
         """Give each its `words`, and count them."""
@@ -197,26 +197,13 @@ class Edits:
         added = Counter(chain.from_iterable(self._words[fact.id].held for fact in facts))
         added[self._mark] = len(facts)
         current = {
-            word: in_generation(word, generation)
-            for word, written in _add_to_counts(self._tx, added)
-            if (generation := (written - added[word]) // GENERATION)
+            word: in_generation(word, written // GENERATION)
+            for word, written in self._counts.add(added).items()
+            if written >= GENERATION
         }
         for fact in facts:
             held, text = self._words[fact.id]
             fact.words = " ".join([text, *[current[word] for word in held if word in current]])
-
-
-def _add_to_counts(tx: Tx, changes: Mapping[str, int]) -> Sequence[Any]:
-    """Each word, with how many facts have ever held it."""
-    pairs = "json_each(:changes)" if tx.dialect == "sqlite" else "json_each_text(CAST(:changes AS json))"
-    # Without a WHERE, SQLite would take ON for part of a join.
-    sql = f"""INSERT INTO fact_words (tenant, word, facts, written)
-        SELECT :scope_tenant, key, more, CASE WHEN more > 0 THEN more ELSE 0 END
-        FROM (SELECT key, CAST(value AS bigint) AS more FROM {pairs}) AS changes WHERE TRUE
-        ON CONFLICT (word, tenant) DO UPDATE
-        SET facts = fact_words.facts + excluded.facts, written = fact_words.written + excluded.written
-        RETURNING word, written"""
-    return tx.run(scope.by_hand(sql), changes=_COMPACT.encode(changes)).all()
 
 
 def _columns(rows: Sequence[Mapping[str, Any]]) -> Columns:

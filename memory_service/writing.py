@@ -157,6 +157,7 @@ class _Writer:
                 self._write(*ready)
                 ready = following.result()
         self._write(*ready)
+        self._edits.store()
 
     def _made_ready(self, claims: Sequence[Claim]) -> tuple[list[Fact], list[store.Words]]:
         """It must not use the transaction."""
@@ -185,10 +186,12 @@ class _Writer:
             self.tally.outcomes[placement.outcome] += 1
             if self._on_written:
                 self._on_written(Written(placement.outcome, fact))
-        self._edits.store()
+        self._edits.store(more_to_come=True)
         uses.insert(tx, used, self.now)
         topics = {fact.topic for fact in fresh.values()}
-        opened, closed = conflicts.reconcile(tx, self._rules, topics, self.now, fresh=fresh)
+        opened, closed = conflicts.reconcile(
+            tx, self._rules, topics, self.now, fresh=conflicts.Fresh(fresh, self._edits)
+        )
         self.tally.conflicts_opened += opened
         self.tally.conflicts_closed += closed
 

@@ -1,14 +1,17 @@
 """Versions, conflicts and batches."""
 
+from collections import Counter
 from functools import partial
 
 import pytest
 
-from memory_service import conflicts, reviewing, rules, store, writing
+from memory_service import conflicts, reviewing, rules, store, tables, vocabulary, writing
 from memory_service.facts import Kind, Origin, readers_of
 from memory_service.versions import Outcome
+from memory_service.words import tenant_mark
 from memory_service.writing import Refused
 from sayso.errors import NotFound
+from sayso.ledger import scope
 from tests.memory.conftest import DAY, SOURCES
 
 PROPOSED = {"origin": Origin.PROPOSED}
@@ -190,3 +193,20 @@ def test_a_conflict_whose_facts_expire_in_the_middle_of_a_request_is_simply_gone
         request = settle if settling else partial(reviewing.read, tx, bank.reader(), conflict.id)
         with pytest.raises(NotFound):
             request()
+
+
+@pytest.mark.parametrize("most_held_back", [3, 1000])
+def test_word_counts_are_true_after_batches_that_add_replace_and_overrule(bank, monkeypatch, most_held_back):
+    monkeypatch.setattr(writing, "BATCH", 10)
+    monkeypatch.setattr(vocabulary, "_MOST_HELD_BACK", most_held_back)
+    readings = [("old", "erp", 9), ("rumour", "notes", 8), ("new", "erp", 7)]
+    tally = bank.put_all(bank.claim(*each, subject=f"eq-{n}") for each in readings for n in range(30))
+    assert (tally.conflicts_opened, tally.conflicts_closed) == (30, 30)
+
+    mark, words = tenant_mark(bank.tenant), tables.fact_words.c
+    with bank.ledger.read(bank.tenant) as tx:
+        indexed = " ".join(tx.run(scope.select(tables.facts, tables.facts.c.words)).scalars())
+        counts = tx.run(scope.select(tables.fact_words, words.word, words.facts, words.written)).all()
+    assert {word: facts for word, facts, _ in counts} == Counter(indexed.replace("|", mark).split())
+    assert {(f"{mark}eq", 30, 90), (f"{mark}new", 30, 30)} <= set(map(tuple, counts))
+    assert not {f"{mark}old", f"{mark}rumour"} & {word for word, _, _ in counts}
