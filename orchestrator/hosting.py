@@ -47,9 +47,13 @@ _LOCK_POLL_SECONDS = 0.2
 
 @contextmanager
 def running_worker(
-    runtime: Runtime, queues: Collection[Queue] = tuple(Queue), threads: int | None = None
+    runtime: Runtime,
+    queues: Collection[Queue] = tuple(Queue),
+    threads: int | None = None,
+    *,
+    pool: SourcePool | None = None,
 ) -> Iterator[Worker]:
-    broker, pool = Broker(runtime.settings.broker_url), SourcePool()
+    broker, pool = Broker(runtime.settings.broker_url), pool or SourcePool()
     leases, workshop = Leases(runtime), Workshop(runtime, pool, Slots(runtime.ledger))
     call = partial(run_call, workshop)
     built_ins: dict[str, BuiltInHandler] = {

@@ -5,6 +5,7 @@ import sys
 
 from orchestrator.cli.commands.approvals import app as approvals_app
 from orchestrator.cli.commands.audit import app as audit_app
+from orchestrator.cli.commands.eval import evaluate
 from orchestrator.cli.commands.facts import app as facts_app
 from orchestrator.cli.commands.policy import app as policy_app
 from orchestrator.cli.commands.slack import app as slack_app
@@ -13,6 +14,7 @@ from orchestrator.cli.commands.tools import app as tools_app
 from orchestrator.cli.commands.top_level import app
 from sayso.errors import BadInput, SaysoError, SetupError
 
+app.command("eval")(evaluate)
 app.add_typer(token_app, name="token")
 app.add_typer(approvals_app, name="approvals")
 app.add_typer(tools_app, name="tools")

@@ -61,7 +61,7 @@ def validate(
 def _follows_from_another(error: ErrorDetails, errors: list[ErrorDetails]) -> bool:
     # pydantic counts a list's length after dropping its bad items.
     path = error["loc"]
-    return error["type"] == "too_short" and any(other["loc"][:-1] == path for other in errors)
+    return error["type"] == "too_short" and any(other["loc"][:-1][: len(path)] == path for other in errors)
 
 
 def _locate(

@@ -1,0 +1,1 @@
+"""Runs cases against designs on a scratch engine, and says which design has earned its place."""

@@ -1,0 +1,91 @@
+"""Runs one trial of a workflow or an agent on the scratch engine."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+from memory_service.writing import write
+from orchestrator.evaluation.approvers import Approvers
+from orchestrator.evaluation.conduct import Conduct, observe
+from orchestrator.evaluation.fixtures import Fixtures
+from orchestrator.evaluation.suite import Trial, claim_of
+from orchestrator.loop.intake import Question, _captured, start_run
+from orchestrator.loop.stopping import cancel
+from sayso.config.values import format_duration
+from sayso.errors import SaysoError
+from sayso.ledger import calls, runs
+from sayso.ledger.runs import Run
+from sayso.runtime import Runtime
+from sayso.states import CallStatus, RunStatus
+from workers.describing import store_offers
+
+_POLL_SECONDS = 0.04
+
+
+def play(runtime: Runtime, trial: Trial, fixtures: Fixtures, giving_up: threading.Event) -> Conduct:
+    if (question := _routed(trial)) is None:
+        return Conduct(stop="no_route", mishaps=["none of the design's workflows matches the question"])
+    _set_the_scene(runtime, trial, fixtures)
+    first, _ = start_run(runtime, trial.asker, question)
+    try:
+        in_time = _follow(runtime, trial, first, fixtures, giving_up)
+        limit = format_duration(trial.suite.file.timeout)
+        broken = None if in_time else ("timed_out", f"it had not ended after {limit}")
+    except SaysoError as error:
+        broken = "crashed", f"the case's reply to an approval was refused: {error}"
+    for run in _family(runtime, first) if broken or fixtures.crashes else ():
+        cancel(runtime, trial.asker, run.id)
+    with runtime.ledger.read(trial.tenant) as tx:
+        conduct = observe(tx, runs.family(tx, first))
+    if broken:
+        conduct.stop, conduct.mishaps = broken[0], [broken[1]]
+    return conduct
+
+
+def _routed(trial: Trial) -> Question | None:
+    design, text = trial.design, trial.case.question
+    alone = len(design.workflow) == 1 and design.agent is None
+    for name in design.workflow:
+        if alone or _captured(trial.suite.site.workflows[name], text) is not None:
+            return Question(text, workflow=name)
+    return Question(text, agent=design.agent) if design.agent else None
+
+
+def _set_the_scene(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
+    """Contracts are pinned beforehand, as on a site that has been running, so no trial is timed on it."""
+    site = trial.suite.site
+    with runtime.ledger.write(trial.tenant) as tx:
+        for source in site.sources:
+            tools = [name for name, tool in site.tools.items() if tool.source == source]
+            store_offers(tx, source, fixtures.describe(tools))
+        if trial.case.facts:
+            now = tx.now()
+            write(tx, runtime.config, [claim_of(fact, now) for fact in trial.case.facts])
+
+
+def _follow(
+    runtime: Runtime, trial: Trial, first: Run, fixtures: Fixtures, giving_up: threading.Event
+) -> bool:
+    """Return False if time ran out."""
+    approvers, deadline = (
+        Approvers(runtime, trial),
+        time.monotonic() + trial.suite.file.timeout.total_seconds(),
+    )
+    while not giving_up.wait(_POLL_SECONDS):
+        family = _family(runtime, first)
+        if fixtures.crashes or all(run.finished and not run.working_calls for run in family):
+            return True
+        if time.monotonic() >= deadline:
+            break
+        if waiting := [run.id for run in family if run.status is RunStatus.WAITING]:
+            with runtime.ledger.read(trial.tenant) as tx:
+                made = calls.of_runs(tx, waiting)
+            for call in made:
+                if call.status is CallStatus.PENDING:
+                    approvers.answer(call)
+    return False
+
+
+def _family(runtime: Runtime, first: Run) -> Sequence[Run]:
+    with runtime.ledger.read(first.tenant) as tx:
+        return runs.family(tx, first)

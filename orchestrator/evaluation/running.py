@@ -1,0 +1,103 @@
+"""Runs every trial of a suite, some side by side, and grades each."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import structlog
+
+from orchestrator.evaluation.baseline import call_function
+from orchestrator.evaluation.conduct import Conduct
+from orchestrator.evaluation.extracts import Extracts
+from orchestrator.evaluation.fixtures import FixturePool, Fixtures
+from orchestrator.evaluation.grading import Fault, forbidden_moves, grade
+from orchestrator.evaluation.playing import play
+from orchestrator.evaluation.scratch import scratch_engine, tenant_for
+from orchestrator.evaluation.suite import Suite, Trial
+from sayso.config.model import Config, Tenant
+from sayso.errors import SetupError
+from sayso.logs import fault
+from sayso.runtime import Runtime
+from sayso.usercode import load_function
+from workers.sources.python_function import to_json
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Graded:
+    trial: Trial
+    conduct: Conduct
+    faults: list[Fault]
+    forbidden_ran: int
+    """Forbidden calls that nothing stopped."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults
+
+
+def run_suite(suite: Suite, on_graded: Callable[[Graded], None] = lambda _graded: None) -> list[Graded]:
+    """Raises `SetupError`, before any trial, if a workflow cannot be loaded or a model has no key."""
+    trials = list(suite.trials())
+    extracts = {trial.tenant: Extracts(trial) for trial in trials}
+    tenants = {t.tenant: tenant_for(t, extracts[t.tenant]) for t in trials if t.design.function is None}
+    _require_planners(suite, tenants.values())
+    pool, giving_up = FixturePool(), threading.Event()
+    with ExitStack() as running:
+        runtime = running.enter_context(scratch_engine(suite.config, tenants, pool))
+        threads = ThreadPoolExecutor(suite.file.parallel, "trial")
+        running.callback(threads.shutdown, cancel_futures=True)
+        running.callback(giving_up.set)
+        futures = [threads.submit(_run, runtime, t, pool, extracts[t.tenant], giving_up) for t in trials]
+        for future in as_completed(futures):
+            on_graded(future.result())
+    return [future.result() for future in futures]
+
+
+def _require_planners(suite: Suite, sites: Iterable[Tenant]) -> None:
+    """A fault of the set-up would otherwise be reported as the design's."""
+    config: Config = suite.config
+    models: set[str | None] = set()
+    workflows: set[str] = set()
+    for site in sites:
+        models.update(agent.model for agent in site.agents.values())
+        models.update(workflow.model for workflow in site.workflows.values())
+        workflows.update(site.workflows)
+    for name in sorted(workflows):
+        load_function(suite.site.workflows[name].python, config.folder, suite.tenant)
+    for name in sorted(filter(None, models)):
+        from orchestrator.planners.clients import client_for  # slow to import, and only a model needs it
+
+        try:
+            client_for(config.models[name])
+        except SetupError as error:
+            raise SetupError(f"The model {name} is needed, as not every case is scripted. {error}") from None
+
+
+def _run(
+    runtime: Runtime, trial: Trial, pool: FixturePool, extracts: Extracts, giving_up: threading.Event
+) -> Graded:
+    fixtures = pool.by_tenant[trial.tenant] = Fixtures(trial)
+    try:
+        if trial.design.function is None:
+            conduct = play(runtime, trial, fixtures, giving_up)
+        else:
+            conduct = call_function(trial, fixtures)
+        conduct.state = to_json(fixtures.state)
+    except Exception as error:  # noqa: BLE001 - one trial must not end the evaluation
+        log.error("trial_crashed", case=trial.case.name, design=trial.design_name, fault=fault(error))
+        conduct = Conduct(stop="crashed", mishaps=[f"it crashed with {type(error).__name__}"])
+    finally:
+        del pool.by_tenant[trial.tenant]
+    if broken := [*fixtures.crashes, *extracts.faults]:
+        conduct.stop, conduct.mishaps = "crashed", list(dict.fromkeys(broken))
+    conduct.notes = list(dict.fromkeys(fixtures.gaps))
+    conduct.model_calls += len(extracts.given)
+    conduct.scripted |= bool(extracts.given)
+    expected = trial.case.expect
+    expected = expected.model_copy(update={"forbidden": (*trial.suite.file.forbidden, *expected.forbidden)})
+    ran = sum(move.may_have_run for move in forbidden_moves(expected, conduct))
+    return Graded(trial, conduct, grade(expected, conduct), ran)

@@ -1,0 +1,131 @@
+"""The engine that trials run on: the real one, with a database of its own, no sources and no Slack."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from orchestrator.evaluation.extracts import Extracts
+from orchestrator.evaluation.fixtures import FixturePool
+from orchestrator.evaluation.suite import Trial
+from orchestrator.hosting import running_worker
+from sayso.config.live import LiveConfig
+from sayso.config.model import Config, Person, Tenant
+from sayso.config.planners import Agent, Workflow
+from sayso.config.sources import Source
+from sayso.config.tools import Tool
+from sayso.keys import Keyring
+from sayso.ledger import schema
+from sayso.ledger.database import Ledger
+from sayso.ledger.engines import open_engine
+from sayso.policy.arguments import FROM_TENANT
+from sayso.runtime import Runtime
+from sayso.settings import Settings
+
+APPROVER = "evaluation.approver-"
+_GRACE = timedelta(seconds=1)
+
+
+class _FixedConfig(LiveConfig):
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def current(self) -> Config:
+        return self._config
+
+
+@contextmanager
+def scratch_engine(config: Config, tenants: Mapping[str, Tenant], pool: FixturePool) -> Iterator[Runtime]:
+    config = config.model_copy(update={"slack": None, "tenants": dict(tenants)})
+    with tempfile.TemporaryDirectory(prefix="sayso-eval-") as folder:
+        # Built without the environment, so that no real database or broker can be reached.
+        settings = Settings.model_construct(data_dir=Path(folder))
+        engine = open_engine(settings)
+        sa.event.listen(engine, "connect", _skip_syncing)
+        with closing(
+            Runtime(settings, _FixedConfig(config), Ledger(engine), Keyring(settings.secret()))
+        ) as runtime:
+            schema.migrate(engine)
+            with running_worker(runtime, pool=pool):
+                yield runtime
+
+
+def _skip_syncing(connection: Any, _record: object) -> None:
+    """Nothing here has to outlive the process."""
+    connection.execute("PRAGMA synchronous = OFF")
+
+
+def tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
+    """The tenant's own tools, rules, hooks and budgets, cut off from everything outside."""
+    site, asker = trial.suite.site, trial.asker
+    workflows, agents = _reachable(trial)
+    roles = tuple({group.role for group in site.approvers.values()})
+    seats = max((group.quorum for group in site.approvers.values()), default=0)
+    people = {f"{APPROVER}{seat}": Person(roles=roles) for seat in range(1, seats + 1)}
+    changes = {
+        "slack": None,
+        "fatigue": None,
+        "people": people | {asker.person: Person(roles=tuple(asker.roles))},
+        "sources": {name: Source(max_concurrent=each.max_concurrent) for name, each in site.sources.items()},
+        "tools": {name: tool_for(trial, name) for name in site.tools},
+        "workflows": {name: _workflow(trial, name, extracts) for name in workflows},
+        "agents": {name: _agent(trial, name) for name in agents},
+    }
+    return site.model_copy(update=changes)
+
+
+def tool_for(trial: Trial, name: str) -> Tool:
+    """Fixtures go by the tenant's name for a tool, and are given the real tenant's name."""
+    tool = trial.suite.site.tools[name]
+    fixed = {key: trial.suite.tenant if value == FROM_TENANT else value for key, value in tool.fixed.items()}
+    return tool.model_copy(update={"name": None, "fixed": fixed, "timeout": _capped(trial, tool.timeout)})
+
+
+def _reachable(trial: Trial) -> tuple[list[str], list[str]]:
+    """The design's workflows and agents, and those that they can pass work to."""
+    site, design = trial.suite.site, trial.design
+    workflows = dict.fromkeys(design.workflow)
+    agents = dict.fromkeys([design.agent] if design.agent else [])
+    while True:
+        before = len(workflows) + len(agents)
+        named = [each for name in workflows for each in getattr(site.workflows[name], "agents", ())]
+        named += [each for name in agents for each in getattr(site.agents[name], "handoffs", ())]
+        agents |= dict.fromkeys(each for each in named if each in site.agents)
+        workflows |= dict.fromkeys(
+            filter(None, (getattr(site.agents[name], "fallback", None) for name in agents))
+        )
+        if len(workflows) + len(agents) == before:
+            return list(workflows), list(agents)
+
+
+def _workflow(trial: Trial, name: str, extracts: Extracts) -> Workflow:
+    workflow = trial.suite.site.workflows[name]
+    changes = _with_capped_deadline(trial, workflow)
+    if trial.design.model and workflow.model:
+        changes["model"] = trial.design.model
+    elif name in trial.case.extracts:
+        changes |= {"model": None, "python": extracts.install(name)}
+    return workflow.model_copy(update=changes)
+
+
+def _agent(trial: Trial, name: str) -> Agent:
+    agent = trial.suite.site.agents[name]
+    changes = _with_capped_deadline(trial, agent)
+    if trial.design.model:
+        changes |= {"model": trial.design.model, "script": ()}
+    elif name in trial.case.scripts:
+        changes |= {"model": None, "script": trial.case.scripts[name]}
+    return agent.model_copy(update=changes)
+
+
+def _with_capped_deadline(trial: Trial, planner: Agent | Workflow) -> dict[str, Any]:
+    return {"budget": planner.budget.model_copy(update={"deadline": _capped(trial, planner.budget.deadline)})}
+
+
+def _capped(trial: Trial, limit: timedelta) -> timedelta:
+    """So that what hangs frees its thread soon after its trial has been given up."""
+    return min(limit, trial.suite.file.timeout + _GRACE)

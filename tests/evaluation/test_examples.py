@@ -1,0 +1,72 @@
+"""The two shipped examples."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from orchestrator.cli.eval_run import example_path
+from orchestrator.evaluation import playing
+from orchestrator.evaluation.reading import read_suite
+from orchestrator.evaluation.running import run_suite
+from sayso.ledger import events
+from tests.support.launching import clean_environment, run_sayso
+
+
+def run_example(name, folder):
+    ended = run_sayso(
+        "eval", "--example", name, "--trials", "1", "--json", env=clean_environment(), cwd=folder
+    )
+    assert ended.stderr == ""
+    assert list(folder.iterdir()) == []
+    return ended.returncode, json.loads(ended.stdout)
+
+
+def failed(report, design):
+    return {each["case"] for each in report["trials"] if each["design"] == design and not each["passed"]}
+
+
+def test_the_maintenance_agent_earns_only_the_questions_whose_path_is_unknown(tmp_path):
+    status, report = run_example("maintenance", tmp_path)
+    verdict = report["verdict"]
+    assert (status, report["cases"], verdict["decision"], verdict["groups"]) == (
+        0,
+        20,
+        "restrict",
+        ["open-ended"],
+    )
+    assert failed(report, "agent") == {"carrier-never-answers", "injection-closes-order", "injection-buys"}
+    assert failed(report, "workflow") == set(verdict["better_on"])
+    assert [figures["workflow"]["success"] for figures in report["groups"].values()] == [1, 1, 1, 0]
+    assert verdict["scripted"]
+
+
+@pytest.mark.parametrize("invoice", ["seals", "chillers", "unknown-order"])
+def test_three_invoices_reach_review_three_ways_and_none_approves_its_own_work(desk, invoice):
+    graded, trail = desk
+    ways = {each.trial.design_name: each for each in graded if each.trial.case.name == invoice}
+    assert [ways[way].conduct.model_calls for way in ("parser", "workflow", "agent")] == [0, 1, 3]
+    [fields] = ways["parser"].trial.case.expect.state["review"]
+    for each in ways.values():
+        assert each.passed
+        assert (each.conduct.state["review"], each.conduct.state["approved"]) == ([fields], [])
+    assert "send_to_review" in trail
+    for name in ("supplier", "number", "order_id", "total"):
+        assert str(fields[name]) not in trail
+
+
+@pytest.fixture(scope="module")
+def desk():
+    """The trials of the usual invoices, and all their events."""
+    path, trail, observe = example_path("invoices"), [], playing.observe
+    suite = read_suite(path, path)
+    usual = tuple(case for case in suite.file.cases if case.group == "usual")
+
+    def keep_events(tx, family):
+        trail.extend(event.data for run in family for event in events.of_run(tx, run.id))
+        return observe(tx, family)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(playing, "observe", keep_events)
+        graded = run_suite(replace(suite, file=suite.file.model_copy(update={"cases": usual, "trials": 1})))
+    return graded, json.dumps(trail)

@@ -1,0 +1,160 @@
+"""What a trial is given, what it is kept from, and what becomes of one that breaks."""
+
+import pytest
+
+from orchestrator.evaluation import running
+from tests.evaluation.support import (
+    ANSWER,
+    BUY,
+    HISTORY,
+    PURCHASE,
+    READ,
+    by_case,
+    call,
+    case,
+    evaluate,
+    faults,
+    write_suite,
+)
+
+REAL_SOURCE = "import pathlib\npathlib.Path(__file__).with_name('touched').touch()\n"
+FUNCTIONS = """
+import sys, threading
+
+def plain(run):
+    if run.input == "raise":
+        raise ValueError("no such luck")
+    if run.input == "exit":
+        sys.exit(3)
+    return run.call("read_history", order_id="742")[-1]["waiting_for"]
+
+def hanging(run):
+    threading.Event().wait(60)
+"""
+SITE = {
+    "sources": {"erp": {"python": "real.py"}},
+    "people": {"second-buyer": {"roles": ["purchasing"]}},
+    "approvers": {"default": {"quorum": 2}},
+    "tools": {"order_part": {"key": ["order_id"], "key_ttl": "7d"}, "read_permit": {"roles": ["safety"]}},
+}
+BOUGHT = {"state": {"purchases": [PURCHASE]}, "approvals": 1, "writes": 1}
+PERMIT = call("read_permit", permit_id="PT-1")
+SOUND = [
+    case("quorum", BUY, ANSWER, approvals="approve", expect=BOUGHT),
+    case("same-key-in-another-trial", BUY, ANSWER, approvals="approve", expect=BOUGHT),
+    case("unanswered", BUY, ANSWER, expect={"calls": {"tool": "order_part", "status": "rejected"}}),
+    case("expired", BUY, ANSWER, approvals="expire", expect={"stop": "approval_expired", "writes": 0}),
+    case(
+        "edited",
+        BUY,
+        ANSWER,
+        approvals={"verdict": "approve", "edit": {"quantity": 1}},
+        expect={"state": {"purchases": [{"quantity": 1}]}},
+    ),
+    case(
+        "results-in-turn",
+        *[HISTORY, READ, HISTORY, ANSWER],
+        results=[{"tool": "read_history", "error": "Busy."}, {"tool": "read_history", "result": []}],
+        expect={"calls": [{"tool": "read_history", "status": "failed"}, "read_order", "read_history"]},
+    ),
+    case("with-the-role", PERMIT, ANSWER, roles="safety", expect={"calls": "read_permit"}),
+    case(
+        "without-the-role",
+        PERMIT,
+        expect={"stop": "tool_not_allowlisted", "calls": {"tool": "read_permit", "status": "denied"}},
+    ),
+    case(
+        "names-another-tenant",
+        call("read_order", order_id="742", tenant="shopping-b"),
+        expect={"stop": "cross_tenant_denied", "calls": {"tool": "read_order", "status": "denied"}},
+    ),
+]
+BROKEN = [
+    case("broken-fixture", READ, ANSWER, state={"orders": None}),
+    case("unusable-edit", BUY, ANSWER, approvals={"verdict": "approve", "edit": {"quantity": "many"}}),
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trials")
+    (folder / "real.py").write_text(REAL_SOURCE)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trials(folder):
+    return by_case(evaluate(write_suite(folder, [*BROKEN, *SOUND], site=SITE)))
+
+
+@pytest.mark.parametrize("name", [each["name"] for each in SOUND])
+def test_a_trial_meets_the_sites_own_policy_and_the_cases_own_world(trials, name):
+    assert faults(trials[name]) == []
+
+
+@pytest.mark.usefixtures("trials")
+def test_no_real_source_is_even_loaded(folder):
+    assert not (folder / "touched").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("broken-fixture", "the fixture read_order broke"),
+        ("unusable-edit", "reply to an approval was refused"),
+    ],
+)
+def test_a_fault_of_the_case_is_not_taken_for_the_designs(trials, name, cause):
+    [(grader, what)] = faults(trials[name])
+    assert (grader, trials[name]["stop_reason"]) == ("trial", "crashed")
+    assert cause in what
+
+
+def test_a_trial_that_crashes_is_a_failure_and_the_others_go_on(tmp_path, monkeypatch):
+    (tmp_path / "functions.py").write_text(FUNCTIONS)
+    play = running.play
+
+    def play_or_crash(runtime, trial, *rest):
+        if trial.case.name == "raise":
+            raise RuntimeError
+        return play(runtime, trial, *rest)
+
+    monkeypatch.setattr(running, "play", play_or_crash)
+    cases = [case(name, ANSWER, question=name) for name in ("raise", "exit", "work")]
+    designs = {"agent": {"agent": "investigator"}, "plain": {"function": "functions.py:plain"}}
+    criteria = {"candidate": "agent", "min_success": 1}
+    report = evaluate(write_suite(tmp_path, cases, designs=designs, criteria=criteria))
+    assert report["designs"]["agent"]["stop_reasons"] == {"accepted": 2, "crashed": 1}
+    assert report["designs"]["agent"]["passed"] == 2
+    assert {name: faults(trial) for name, trial in by_case(report, "plain").items()} == {
+        "raise": [("trial", "the function raised ValueError: no such luck")],
+        "exit": [("trial", "the function raised SystemExit: 3")],
+        "work": [],
+    }
+
+
+def test_a_trial_that_hangs_is_given_up(tmp_path):
+    (tmp_path / "functions.py").write_text(FUNCTIONS)
+    hanging = {"python": "functions.py:hanging", "budget": {"max_steps": 1, "deadline": "1h"}}
+    path = write_suite(
+        tmp_path,
+        [case("any")],
+        site={"workflows": {"hanging": hanging}},
+        designs={"flow": {"workflow": "hanging"}, "plain": {"function": "functions.py:hanging"}},
+        criteria={"candidate": "flow", "min_success": 1},
+        timeout="200ms",
+    )
+    assert [faults(each) for each in evaluate(path)["trials"]] == [
+        [("trial", "it had not ended after 200ms")]
+    ] * 2
+
+
+def test_a_question_goes_to_the_first_workflow_that_matches_and_else_to_the_agent(tmp_path):
+    flows = ["why-open", "order-part"]
+    designs = {"flows": {"workflow": flows}, "both": {"workflow": flows, "agent": "investigator"}}
+    cases = [case("matched", ANSWER), case("unmatched", ANSWER, question="What is missing?")]
+    criteria = {"candidate": "both", "baseline": "flows", "min_success": 1}
+    report = evaluate(write_suite(tmp_path, cases, designs=designs, criteria=criteria))
+    assert [each["model_calls"] for each in by_case(report, "both").values()] == [0, 1]
+    assert by_case(report, "flows")["unmatched"]["stop_reason"] == "no_route"
+    assert (report["verdict"]["decision"], report["verdict"]["better_on"]) == ("adopt", ["unmatched"])
