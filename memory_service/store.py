@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, lru_cache
 from itertools import chain
@@ -32,12 +32,19 @@ _END_OF_SUBJECT = "|"
 # A plan that was cached while a table was small must not be a scan once it is large.
 _USE_INDEXES = """SELECT set_config(name, 'off', true), :scope_tenant
     FROM unnest(ARRAY['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'jit']) AS name"""
+_LIMIT_PENDING = "SELECT set_config('gin_pending_list_limit', :limit, true), :scope_tenant"
 
 
 def use_indexes(tx: Tx) -> None:
     """Until the transaction ends."""
     if tx.dialect == "postgresql":
         tx.run(scope.by_hand(_USE_INDEXES))
+
+
+def allow_pending_words(tx: Tx, *, many: bool) -> None:
+    """Every lookup reads all words that GIN has yet to file, but it files many at once twice as fast."""
+    if tx.dialect == "postgresql":
+        tx.run(scope.by_hand(_LIMIT_PENDING), limit="512kB" if many else "64kB")
 
 
 def lock(tx: Tx) -> None:
@@ -138,10 +145,10 @@ class Words(NamedTuple):
     text: str
 
 
-def words_of(tenant: str, facts: Iterable[Fact]) -> list[Words]:
+def word_finder(tenant: str) -> Callable[[Fact], Words]:
     mark = tenant_mark(tenant)
 
-    @cache  # a batch repeats its subjects and attributes
+    @lru_cache(maxsize=4096)  # an import repeats its subjects, attributes and values
     def marked(text: str) -> set[str]:
         return {mark + word for word in indexed_words(text)}
 
@@ -149,7 +156,7 @@ def words_of(tenant: str, facts: Iterable[Fact]) -> list[Words]:
         of_subject, others = marked(fact.subject), marked(fact.attribute) | marked(fact.value)
         return Words(of_subject | others, " ".join([*of_subject, _END_OF_SUBJECT, *others - of_subject]))
 
-    return list(map(words, facts))
+    return words
 
 
 class Edits:
@@ -160,13 +167,13 @@ class Edits:
         self._tx = tx
         self._mark = tenant_mark(tx.tenant)
         self._new: dict[str, Fact] = {}
-        self._words: dict[str, Words] = {}
+        self._unindexed: list[tuple[Fact, Words]] = []
         self._changed: dict[str, Fact] = {}
         self._counts = WordCounts(tx)
 
     def add(self, fact: Fact, words: Words) -> None:
         self._new[fact.id] = fact
-        self._words[fact.id] = words
+        self._unindexed.append((fact, words))
 
     def change(self, fact: Fact) -> None:
         if fact.id not in self._new:
@@ -182,27 +189,27 @@ class Edits:
     def store(self, *, more_to_come: bool = False) -> None:
         """With `more_to_come`, words' counts lag until a call without it. Use no other `Edits` meanwhile."""
         tx = self._tx
-        self._index([fact for fact in self._new.values() if fact.ending is None])
+        self.index()
         if self._changed:
             _update(tx, "facts", _columns_of(self._changed.values(), ["id", *_CHANGING]))
         if self._new:
             _insert(tx, "facts", _columns_of(self._new.values(), _FIELDS))
         self._counts.store(more_to_come=more_to_come)
-        self._new, self._words, self._changed = {}, {}, {}
+        self._new, self._changed = {}, {}
 
-    def _index(self, facts: Sequence[Fact]) -> None:
-        """Give each its `words`, and count them."""
+    def index(self) -> None:
+        """Give each new fact its `words`, and count them. `store` does, if this has not."""
+        facts, self._unindexed = [each for each in self._unindexed if each[0].ending is None], []
         if not facts:
             return
-        added = Counter(chain.from_iterable(self._words[fact.id].held for fact in facts))
+        added = Counter(chain.from_iterable(words.held for _, words in facts))
         added[self._mark] = len(facts)
         current = {
             word: in_generation(word, written // GENERATION)
             for word, written in self._counts.add(added).items()
             if written >= GENERATION
         }
-        for fact in facts:
-            held, text = self._words[fact.id]
+        for fact, (held, text) in facts:
             fact.words = " ".join([text, *[current[word] for word in held if word in current]])
 
 
@@ -246,7 +253,12 @@ def _run_for(tx: Tx, sql: str, columns: Columns) -> None:
         rows = zip(*columns.values(), strict=True)
         tx.run_each(scope.by_hand(sql), [dict(zip(columns, row, strict=True)) for row in rows])
     else:
-        tx.run(scope.by_hand(sql), **{name: _COMPACT.encode(column) for name, column in columns.items()})
+        tx.run(scope.by_hand(sql), **{name: _as_list(column) for name, column in columns.items()})
+
+
+def _as_list(column: Sequence[Any]) -> str:
+    """`ROWS FROM` fills a short list up with nulls, so a column of nothing else need not be sent."""
+    return "[null]" if column.count(None) == len(column) else _COMPACT.encode(column)
 
 
 @lru_cache(maxsize=256)

@@ -123,9 +123,8 @@ _DROP = (
 )
 FULL_TEXT_DDL = {
     "postgresql": [
-        # Every lookup reads the whole pending list, so it is kept short.
-        f"CREATE INDEX facts_by_word ON facts USING gin ({VECTOR}) "
-        "WITH (gin_pending_list_limit = 64) WHERE words <> ''",
+        # Writers set the length of its pending list. See `store.allow_pending_words`.
+        f"CREATE INDEX facts_by_word ON facts USING gin ({VECTOR}) WHERE words <> ''",
     ],
     "sqlite": [
         "CREATE VIRTUAL TABLE fact_search USING fts5(words, content = facts, content_rowid = position, "

@@ -135,6 +135,14 @@ def _vetted(rules: Rules, batches: Iterable[list[Claim]], now: int) -> Iterator[
         raise Refused(refusals, refused)
 
 
+@dataclass(frozen=True)
+class _Placed:
+    fresh: dict[str, Fact]
+    """By id, the readings that others could disagree with."""
+    used: set[tuple[str, str]]
+    """Each run, with a fact that it produced."""
+
+
 class _Writer:
     def __init__(self, tx: Tx, rules: Rules, on_written: Callable[[Written], None] | None) -> None:
         self.now = tx.now()
@@ -143,6 +151,7 @@ class _Writer:
         self._rules = rules
         self._on_written = on_written
         self._edits = store.Edits(tx, self.now)
+        self._words_of = store.word_finder(tx.tenant)
         self._held_runs = quarantine.held(tx, "run")
         self._valid_for = milliseconds(rules.memory.valid_for)
 
@@ -153,19 +162,22 @@ class _Writer:
         ready = self._made_ready(first)
         with ThreadPoolExecutor(1) as helper:
             for batch in batches:
+                placed = self._place(*ready, more_to_come=True)
+                # Any sooner, it would only take turns with this thread while the database stood idle.
                 following = helper.submit(self._made_ready, batch)
-                self._write(*ready)
+                self._store(placed)
                 ready = following.result()
-        self._write(*ready)
+        self._store(self._place(*ready, more_to_come=False))
         self._edits.store()
 
     def _made_ready(self, claims: Sequence[Claim]) -> tuple[list[Fact], list[store.Words]]:
         """It must not use the transaction."""
         offered = [self._as_fact(claim) for claim in claims]
-        return offered, store.words_of(self._tx.tenant, offered)
+        return offered, list(map(self._words_of, offered))
 
-    def _write(self, offered: Sequence[Fact], words: Sequence[store.Words]) -> None:
+    def _place(self, offered: Sequence[Fact], words: Sequence[store.Words], *, more_to_come: bool) -> _Placed:
         tx = self._tx
+        store.allow_pending_words(tx, many=more_to_come)
         uses.require_unerased(tx, {fact.run_id for fact in offered if fact.run_id})
         since = min(fact.observed_at for fact in offered)
         known = Known(self._rules, store.by_topic(_relevant(tx, {fact.topic for fact in offered}, since)))
@@ -186,8 +198,13 @@ class _Writer:
             self.tally.outcomes[placement.outcome] += 1
             if self._on_written:
                 self._on_written(Written(placement.outcome, fact))
+        self._edits.index()
+        return _Placed(fresh, used)
+
+    def _store(self, placed: _Placed) -> None:
+        tx, fresh = self._tx, placed.fresh
         self._edits.store(more_to_come=True)
-        uses.insert(tx, used, self.now)
+        uses.insert(tx, placed.used, self.now)
         topics = {fact.topic for fact in fresh.values()}
         opened, closed = conflicts.reconcile(
             tx, self._rules, topics, self.now, fresh=conflicts.Fresh(fresh, self._edits)

@@ -58,6 +58,7 @@ def import_file(
 ) -> int:
     mode = Mode.DRY_RUN if dry_run else Mode.IN_PARTS if in_parts else Mode.AT_ONCE
     gc.set_threshold(50_000)  # rows make no cycles, and the usual 700 would search each batch many times
+    sys.setswitchinterval(0.0005)  # or each packet to the database waits 5 ms for the other thread
     with open_runtime() as runtime:
         tenant = choose_tenant(runtime, tenant)
         writer = _writer(runtime, tenant, person)

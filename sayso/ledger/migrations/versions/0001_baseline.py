@@ -728,7 +728,7 @@ def upgrade() -> None:
 
 _FULL_TEXT = {
     "postgresql": [
-        "CREATE INDEX facts_by_word ON facts USING gin (array_to_tsvector(array_remove(string_to_array(words, ' '), '|'))) WITH (gin_pending_list_limit = 64) WHERE words <> ''"
+        "CREATE INDEX facts_by_word ON facts USING gin (array_to_tsvector(array_remove(string_to_array(words, ' '), '|'))) WHERE words <> ''"
     ],
     "sqlite": [
         "CREATE VIRTUAL TABLE fact_search USING fts5(words, content = facts, content_rowid = position, tokenize = ascii, detail = none, columnsize = 0)",
