@@ -88,29 +88,48 @@ class Field:
 
 
 def fields_for(view: ApprovalView, contract: Contract) -> list[Field]:
+    """Those that a modal can hold."""
+    return [
+        field
+        for field in every_field(view, contract)
+        if len(wording.name_of(field.name)) <= _LONGEST_LABEL
+        and len(field.initial.encode("utf-16-le")) // 2 <= _LONGEST_INPUT
+    ]
+
+
+def every_field(view: ApprovalView, contract: Contract) -> list[Field]:
     """The arguments that were given come first. Raises `BadInput` if the schema is broken."""
     given = view.arguments or {}
     with reading_schema():
         schema = schema_of(contract)
         form = schema.root.form_of(given)
         required = {name for part in (form.parts if form else ()) for name in part.get("required") or ()}
-        found = [
+        return [
             _field(name, form.member(name) if form else None, given, required=name in required)
             for name in dict.fromkeys([*given, *schema.names])
-            if name not in view.fixed and len(wording.name_of(name)) <= _LONGEST_LABEL
+            if name not in view.fixed
         ]
-    return [field for field in found if len(field.initial.encode("utf-16-le")) // 2 <= _LONGEST_INPUT]
 
 
 def read_back(
     fields: Sequence[Field], given: JsonObject, state: JsonObject, max_depth: int
 ) -> tuple[JsonObject, dict[str, str]]:
+    """As `read_typed`, from a modal's state."""
+    typed = {
+        field.block_id: (entry.get("selected_option") or entry).get("value") or ""
+        for field in fields
+        if (entry := state.get(field.block_id, {}).get(_ACTION)) is not None
+    }
+    return read_typed(fields, given, typed, max_depth)
+
+
+def read_typed(
+    fields: Sequence[Field], given: JsonObject, by_block_id: Mapping[str, str], max_depth: int
+) -> tuple[JsonObject, dict[str, str]]:
     """The new arguments, and by name what could not be read. What was not touched stays exactly as it was."""
     arguments, faults = dict(given), {}
     for field in fields:
-        if (entry := state.get(field.block_id, {}).get(_ACTION)) is None:
-            continue
-        typed = (entry.get("selected_option") or entry).get("value") or ""
+        typed = by_block_id.get(field.block_id, field.initial)
         if typed == field.initial:
             continue
         if not typed and field.required and field.nullable:

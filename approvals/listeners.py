@@ -15,17 +15,16 @@ from approvals.deciding import Voter
 from approvals.fatigue import incidents
 from approvals.fatigue.tiredness import Unconfirmed
 from approvals.fields import Field
-from approvals.reading import read_one
+from approvals.reading import contract_to_edit_by, read_one
 from approvals.refusals import UnfitEdit
 from approvals.tickets import Ticket
 from approvals.views import ApprovalView
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
-from sayso.ledger import outbox, pins
+from sayso.ledger import outbox
 from sayso.messages import voice_of
 from sayso.people import Actor, person_for_slack_user
-from sayso.policy.gate import withheld
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 from sayso.slack.groups import GroupsUnavailable
@@ -190,14 +189,7 @@ class _Visit:
         return view
 
     def _fields(self, view: ApprovalView) -> list[Field]:
-        site = self._config.tenants[self._ticket.tenant]
-        with self._runtime.ledger.read(self._ticket.tenant) as tx:
-            pin = pins.of_tools(tx, site, {view.tool} & site.tools.keys()).get(view.tool)
-        if pin is None or pin.contract is None:
-            raise Conflict(self.say("refused_edit_gone"))
-        if pin.offered:
-            raise Conflict(withheld(view.tool))
-        return fields.fields_for(view, pin.contract)
+        return fields.fields_for(view, contract_to_edit_by(self._runtime, self._ticket.tenant, view.tool))
 
     def _open(self, modal: JsonObject | None) -> None:
         if modal is None:

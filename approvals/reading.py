@@ -5,13 +5,17 @@ from approvals.panel import Panel
 from approvals.store import Approval, ApprovalStatus
 from approvals.views import ApprovalView, views_of
 from sayso.config.model import Tenant
-from sayso.errors import NotFound
+from sayso.contracts import Contract
+from sayso.errors import Conflict, NotFound
+from sayso.ledger import pins
 from sayso.ledger.calls import Call
 from sayso.ledger.change import changing_run
 from sayso.ledger.events import EventType
 from sayso.ledger.paging import Page, Window
 from sayso.ledger.scope import Tx
+from sayso.messages import voice_of
 from sayso.people import Actor
+from sayso.policy.gate import withheld
 from sayso.runtime import Runtime
 
 
@@ -38,16 +42,42 @@ def read_page(
 def read_decidable(runtime: Runtime, reader: Actor, window: Window) -> Page[ApprovalView]:
     """Those that wait for this person's vote."""
     site = runtime.config.tenants[reader.tenant]
-    allowing_own = [name for name, group in site.approvers.items() if group.allow_requester]
     with runtime.ledger.read(reader.tenant) as tx:
-        page = store.pending_for(tx, window, reader.person, _groups_of(site, reader), allowing_own)
-        return _viewed(tx, site, page)
+        return _viewed(tx, site, _decidable(tx, site, reader, window))
+
+
+def count_decidable(tx: Tx, site: Tenant, reader: Actor, most: int) -> int:
+    return len(_decidable(tx, site, reader, Window(most)).items) if _groups_of(site, reader) else 0
+
+
+def has_seat(runtime: Runtime, reader: Actor, approval_id: str) -> bool:
+    site = runtime.config.tenants[reader.tenant]
+    with runtime.ledger.read(reader.tenant) as tx:
+        return Panel.of(tx, site, store.get(tx, approval_id)).seat_of(reader) is not None
+
+
+def contract_to_edit_by(runtime: Runtime, tenant: str, tool: str) -> Contract:
+    """Raises `Conflict` if the tool has gone or is withheld."""
+    config = runtime.config
+    site = config.tenants[tenant]
+    with runtime.ledger.read(tenant) as tx:
+        pin = pins.of_tools(tx, site, {tool} & site.tools.keys()).get(tool)
+    if pin is None or pin.contract is None:
+        raise Conflict(voice_of(config, tenant)("refused_edit_gone"))
+    if pin.offered:
+        raise Conflict(withheld(tool))
+    return pin.contract
 
 
 def roles_awaited(tx: Tx, site: Tenant, call: Call) -> list[list[str]]:
     """For each quorum that a pending call still lacks, the roles that may fill it."""
     needs = Panel.of(tx, site, store.for_call(tx, call.id)).needs
     return [need.roles for need in needs if not need.is_met]
+
+
+def _decidable(tx: Tx, site: Tenant, reader: Actor, window: Window) -> Page[Approval]:
+    allowing_own = [name for name, group in site.approvers.items() if group.allow_requester]
+    return store.pending_for(tx, window, reader.person, _groups_of(site, reader), allowing_own)
 
 
 def _groups_of(site: Tenant, actor: Actor) -> list[str]:

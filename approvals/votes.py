@@ -15,7 +15,7 @@ from sayso.redaction import scrub
 
 LONGEST_REASON = 3000
 
-Door = Literal["slack", "api", "cli"]
+Door = Literal["slack", "api", "cli", "console"]
 Verdict = Literal["approve", "reject", "edit"]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sayso.config.model import OPS_ROLE, Tenant
+from sayso.errors import Forbidden
 from sayso.ledger import memberships
 from sayso.ledger.scope import Tx
 
@@ -19,6 +20,10 @@ class Actor:
     @property
     def is_ops(self) -> bool:
         return OPS_ROLE in self.roles
+
+    def require_ops(self) -> None:
+        if not self.is_ops:
+            raise Forbidden(f"This needs the role {OPS_ROLE}.")
 
 
 def find_actor(tx: Tx, site: Tenant, person: str) -> Actor | None:

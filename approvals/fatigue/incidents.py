@@ -13,6 +13,7 @@ from sayso.errors import Conflict
 from sayso.ledger import contents, scope
 from sayso.ledger.change import changing_run
 from sayso.ledger.events import EventType
+from sayso.ledger.scope import Tx
 from sayso.messages import voice_of
 from sayso.people import Actor
 from sayso.runtime import Runtime
@@ -56,6 +57,10 @@ def read_all(runtime: Runtime, reader: Actor, approval_id: str) -> list[Incident
             )
             for row in tx.run(query).all()
         ]
+
+
+def approvals_reported(tx: Tx) -> set[str]:
+    return set(tx.run(scope.select(incidents, _row.approval_id)).scalars())
 
 
 def _note_of(approval_id: str, person: str) -> str:

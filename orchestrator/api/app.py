@@ -14,6 +14,7 @@ import orchestrator.slack.app
 import orchestrator.telemetry.routes
 import workers.pausing
 import workers.routes
+from orchestrator.console.app import mount_console
 from orchestrator.loop.stopping import cancel_for_erasure
 from sayso.ledger import schema
 from sayso.runtime import Runtime
@@ -70,4 +71,6 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
         app.include_router(service.router)
     app.include_router(_health)
     app.include_router(orchestrator.api.reference.router)
+    if not only:
+        mount_console(app, runtime)
     return app

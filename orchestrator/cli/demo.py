@@ -12,9 +12,11 @@ from approvals.deciding import Decision, decide
 from approvals.reading import read_one
 from orchestrator.cli.approving import describe
 from orchestrator.cli.asking import ask_and_follow
+from orchestrator.cli.processes import served_in_background
 from orchestrator.cli.progress import show_answer
 from orchestrator.cli.session import choose_actor, open_runtime
 from orchestrator.cli.terminal import is_interactive, remark, show
+from orchestrator.console.sessions import new_link
 from orchestrator.demo.facts import seed_memory
 from orchestrator.demo.site import write_site
 from orchestrator.hosting import work_gets_done
@@ -53,12 +55,30 @@ def run_demo(model: str | None, tenant: str) -> int:
             accepted &= _answer(runtime, supervisor, buyer, _SECOND_QUESTION)
             if not is_interactive():
                 return 0 if accepted else 1
-            with suppress(ImportError):
-                import readline  # noqa: F401 - importing it gives `input` arrow keys and a history
-            show(f"\n{_SUGGESTIONS}")
-            while question := _next_question():
-                _answer(runtime, supervisor, buyer, question)
+            with served_in_background(runtime) as served:
+                _converse(served, supervisor, buyer)
     return 0
+
+
+def _converse(runtime: Runtime, supervisor: Actor, buyer: Actor) -> None:
+    with suppress(ImportError):
+        import readline  # noqa: F401 - importing it gives `input` arrow keys and a history
+    _offer_console(runtime, supervisor.tenant, "operator")
+    show(f"\n{_SUGGESTIONS}")
+    while question := _next_question():
+        match question.lower().split():
+            case ["console"]:
+                _offer_console(runtime, supervisor.tenant, "operator")
+            case ["console", "operator" | "supervisor" | "buyer" as person]:
+                _offer_console(runtime, supervisor.tenant, person)
+            case _:
+                _answer(runtime, supervisor, buyer, question)
+
+
+def _offer_console(runtime: Runtime, tenant: str, person: str) -> None:
+    show(f"\nSee these runs in the console, as the {person}:")
+    show(f"  {new_link(runtime, choose_actor(runtime, tenant, person))}", bold=True)
+    show("A link works once. For another, type console, or console buyer.")
 
 
 def _leave(number: int, _frame: object) -> None:

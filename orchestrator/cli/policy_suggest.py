@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from approvals.fatigue.tables import incidents
+from approvals.fatigue.incidents import approvals_reported
 from orchestrator.cli.policy_replay import reading_history
 from orchestrator.cli.session import choose
 from orchestrator.cli.terminal import remark, show
@@ -17,7 +17,6 @@ from orchestrator.hindsight.suggestions import Adviser, Sample
 from sayso.config.loading import load_config
 from sayso.config.textfile import read_text
 from sayso.errors import BadInput
-from sayso.ledger import scope
 from sayso.settings import read_settings
 
 
@@ -29,8 +28,7 @@ def suggest(tenant: str | None, since: str, min_sample: int) -> None:
     if _encoded_like(original, text) != original:
         raise BadInput(f"A diff needs {path} to be UTF-8, with one kind of line end. Save it so.")
     with reading_history(settings, tenant, since) as (tx, period):
-        reported = set(tx.run(scope.select(incidents, incidents.c.approval_id)).scalars())
-        adviser = Adviser(tx, period, path, text, reported)
+        adviser = Adviser(tx, period, path, text, approvals_reported(tx))
         adviser.advise(min_sample)
     for line in _reasons(adviser):
         remark(line)

@@ -3,8 +3,9 @@
 import signal
 import socket
 import threading
-from collections.abc import Collection
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
 import structlog
 
@@ -16,9 +17,12 @@ from sayso.errors import SetupError
 from sayso.ledger import schema
 from sayso.ledger.engines import open_engine
 from sayso.ledger.work import Queue
+from sayso.runtime import Runtime
 from sayso.settings import read_settings
 
 log = structlog.get_logger()
+
+_LOOPBACK = "127.0.0.1"
 
 
 def serve(host: str, port: int, only: str | None) -> None:
@@ -28,7 +32,8 @@ def serve(host: str, port: int, only: str | None) -> None:
     from orchestrator.slack.socket_mode import socket_kept_open
     from orchestrator.telemetry.routes import is_loopback
 
-    with open_runtime(log_level="info") as runtime, _listen(host, port) as listener:
+    with open_runtime(log_level="info") as opened, _listen(host, port) as listener:
+        runtime = _served_at(opened, listener, host)
         if not only and (slack := runtime.config.slack):
             # Better to fail now than on the first question.
             for secret in filter(None, (slack.bot_token, slack.signing_secret, slack.app_token)):
@@ -47,11 +52,31 @@ def serve(host: str, port: int, only: str | None) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         with work_gets_done(runtime), nullcontext() if only else socket_kept_open(runtime):
-            address = f"[{host}]" if ":" in host else host
-            remark(
-                f"Serving on {runtime.settings.public_url or f'http://{address}:{listener.getsockname()[1]}'}"
-            )
+            remark(f"Serving on {runtime.settings.public_url}")
             server.run([listener])
+
+
+@contextmanager
+def served_in_background(opened: Runtime) -> Iterator[Runtime]:
+    """On a free loopback port. The runtime that it gives knows the address."""
+    import uvicorn
+
+    from orchestrator.api.app import create_app
+
+    with _listen(_LOOPBACK, 0) as listener:
+        runtime = _served_at(opened, listener, _LOOPBACK)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=1
+            )
+        )
+        thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+        thread.start()
+        try:
+            yield runtime
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def work(queue_names: Collection[str], threads: int | None) -> int:
@@ -75,6 +100,12 @@ def migrate() -> None:
         changed = schema.migrate(engine)
     engine.dispose()
     show(f"{'Upgraded the schema to' if changed else 'The schema is already at'} {schema.HEAD}.")
+
+
+def _served_at(runtime: Runtime, listener: socket.socket, host: str) -> Runtime:
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    known = {"public_url": runtime.settings.public_url or address}
+    return replace(runtime, settings=runtime.settings.model_copy(update=known))
 
 
 def _listen(host: str, port: int) -> socket.socket:

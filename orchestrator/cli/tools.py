@@ -1,17 +1,15 @@
 """`sayso tools list` and `sayso tools accept`: pinned contracts, and changes to them."""
 
-import difflib
 import getpass
-import json
 import os
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import closing
 
 import typer
 
 from orchestrator.cli.session import choose, choose_tenant, open_runtime
 from orchestrator.cli.terminal import is_interactive, remark, show
+from orchestrator.contract_changes import difference
 from sayso.config.model import Config
 from sayso.contracts import Contract
 from sayso.errors import BadInput, Conflict
@@ -53,7 +51,7 @@ def accept(tool: str | None, tenant: str | None, yes: bool) -> int:
             show("No change is waiting to be accepted.")
         declined = False
         for (source, remote), (name, pinned, offered) in changes.items():
-            show("\n".join(_difference(name, pinned, offered)))
+            show("\n".join(difference(name, pinned, offered)))
             if not (yes or (is_interactive() and typer.confirm(f"Accept this change to {name}?"))):
                 declined = True
                 continue
@@ -90,23 +88,6 @@ def _fresh_pins(runtime: Runtime, config: Config, tenant: str, tools: Collection
                 store_offers(tx, source, offers)
     with runtime.ledger.read(tenant) as tx:
         return pins.of_tools(tx, site, pinned)
-
-
-def _difference(tool: str, pinned: Contract, offered: Contract) -> Iterator[str]:
-    labels = f"{tool} (pinned, {pinned.digest[:12]})", f"{tool} (offered, {offered.digest[:12]})"
-    return map(visible, difflib.unified_diff(_lines(pinned), _lines(offered), *labels, lineterm=""))
-
-
-def _lines(contract: Contract) -> list[str]:
-    """Indented, so that no line of the source's can pass for one of the diff's own."""
-    description = contract.description.replace("\\", "\\\\").split("\n")
-    schema = json.dumps(contract.parameters, indent=2, sort_keys=True, ensure_ascii=False).split("\n")
-    return [
-        "description:",
-        *("  " + re.sub(r" \Z", r"\\x20", line) for line in description),
-        "parameters:",
-        *(f"  {line}" for line in schema),
-    ]
 
 
 def _one_line(text: str) -> str:

@@ -49,8 +49,21 @@ class _NotOffered(Exception):
 class Adviser:
     """Each suggestion builds on those before it, so `text` ends up with all of them."""
 
-    def __init__(self, tx: Tx, period: Period, path: Path, text: str, incidents: Collection[str]) -> None:
-        """`incidents` holds the ids of the approvals for which one was reported."""
+    def __init__(
+        self,
+        tx: Tx,
+        period: Period,
+        path: Path,
+        text: str,
+        incidents: Collection[str],
+        *,
+        discreet: bool = False,
+    ) -> None:
+        """`incidents` holds the ids of the approvals for which one was reported.
+
+        With `discreet`, its reasons name no other tenant.
+        """
+        self._discreet = discreet
         self.text = text
         self.offered: list[Suggestion] = []
         self.withheld: list[tuple[Sample, str]] = []
@@ -148,7 +161,7 @@ class Adviser:
         if sharing := [tenant for tenant, theirs in places.items() if theirs.get(name) == place]:
             raise _NotOffered(
                 f"the rule {name} would have to be narrowed in the template {place[1]}, "
-                f"which would change it for {', '.join(sharing)} too"
+                f"which would change it for {'other tenants' if self._discreet else ', '.join(sharing)} too"
             )
         rule = next(each for each in site.rules if each.name == name)
         # No condition can name a tool, so an exception would hold for all that the rule covers.

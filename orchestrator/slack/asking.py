@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import structlog
 
+from orchestrator.console import sessions
 from orchestrator.loop.intake import Question, examples_of, start_run
 from sayso.config.model import Config
 from sayso.errors import Conflict
+from sayso.jsondata import JsonObject
 from sayso.ledger import outbox
 from sayso.ledger.outbox import Address
 from sayso.messages import voice_of
 from sayso.people import Actor
 from sayso.runtime import Runtime
+from sayso.slack import blocks
 from sayso.slack.notices import body_of, is_direct
 
 log = structlog.get_logger()
@@ -30,6 +33,10 @@ class Said:
     @property
     def wants_help(self) -> bool:
         return self.text.casefold().rstrip("?!.") in ("", "help", "ajuda")
+
+    @property
+    def wants_console(self) -> bool:
+        return self.text.casefold() == "console"
 
 
 def thread_name(place: Address, user: str) -> str:
@@ -69,6 +76,13 @@ def help_for(config: Config, tenants: list[str]) -> str:
             offers.append(say("help_anything"))
         lines += ["", *([f"{tenant}:"] if len(tenants) > 1 else []), *(offers or [say("help_no_examples")])]
     return "\n".join(lines)
+
+
+def console_links(runtime: Runtime, askers: list[Actor]) -> JsonObject:
+    """Only for a command's own reply, which nobody else sees and the outbox does not keep."""
+    text = voice_of(runtime.config, askers[0].tenant)("console_link", minutes=sessions.LINK_MINUTES)
+    links = [f"<{blocks.escape(sessions.new_link(runtime, each))}|{each.tenant}>" for each in askers]
+    return body_of(text, [blocks.plain_section(text), blocks.mrkdwn_section("\n".join(links))])
 
 
 def tell_privately(runtime: Runtime, tenant: str, key: str, place: Address, user: str, text: str) -> None:

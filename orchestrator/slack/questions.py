@@ -7,7 +7,7 @@ from slack_bolt import Ack, App
 
 from orchestrator.loop.stopping import cancel
 from orchestrator.slack import home, picker, typed
-from orchestrator.slack.asking import Said, ask, help_for, tell_privately, thread_name
+from orchestrator.slack.asking import Said, ask, console_links, help_for, tell_privately, thread_name
 from orchestrator.slack.progress import CANCEL
 from sayso.config.model import Config
 from sayso.errors import BadInput, Forbidden, NotFound
@@ -38,7 +38,8 @@ def listen(app: App, runtime: Runtime) -> None:
     # An admin may have given the command another name.
     @app.command(re.compile("^/"))
     def commanded(ack: Ack, body: JsonObject) -> None:
-        ack(**body_of(_obey(runtime, body)))
+        reply = _obey(runtime, body)
+        ack(**(body_of(reply) if isinstance(reply, str) else reply))
 
     @app.action(CANCEL)
     @app.action(picker.ACTION)
@@ -94,7 +95,7 @@ def _bot_users(body: JsonObject, event: JsonObject) -> set[str]:
     return named or set(typed.mentioned(event["text"])[:1] if event["type"] == "app_mention" else ())
 
 
-def _obey(runtime: Runtime, body: JsonObject) -> str:
+def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
     """Return what only the person sees. A command has no thread, so its run is in their direct messages."""
     config, sender, channel = runtime.config, Sender.of(body), body["channel_id"]
     here = tenants_in(config, sender.workspace)
@@ -106,7 +107,10 @@ def _obey(runtime: Runtime, body: JsonObject) -> str:
     text = typed.as_typed(body.get("text", ""))
     said = Said(f"slack/command/{body['trigger_id']}", sender.user, text, Address(sender.user))
     try:
-        return _take(runtime, _askers(runtime, body, tenant), said) or say("answering_privately")
+        askers = _askers(runtime, body, tenant)
+        if said.wants_console:
+            return console_links(runtime, askers)
+        return _take(runtime, askers, said) or say("answering_privately")
     except (BadInput, Forbidden) as refusal:
         return str(refusal)
     except GroupsUnavailable:
@@ -129,6 +133,8 @@ def _take(runtime: Runtime, askers: list[Actor], said: Said) -> str | None:
     tenants = [each.tenant for each in askers]
     if said.wants_help:
         return help_for(runtime.config, tenants)
+    if said.wants_console:
+        return voice_of(runtime.config, tenants[0])("console_by_command")
     if len(askers) == 1:
         ask(runtime, askers[0], said)
     else:

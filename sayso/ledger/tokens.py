@@ -29,7 +29,7 @@ _LIVE = sa.select(*_SHOWN).where(_row.hash == sa.bindparam("hash"), _row.revoked
 
 def create(tx: Tx, person: str, *, by: str = COMMAND_LINE) -> str:
     token_id, secret = new_id("tok"), f"sayso_{secrets.token_urlsafe(32)}"
-    tx.run(scope.insert(tokens).values(id=token_id, person=person, hash=_hash(secret), created_at=NOW))
+    tx.run(scope.insert(tokens).values(id=token_id, person=person, hash=hash_of(secret), created_at=NOW))
     record(tx, ActionType.TOKEN_CREATED, by=by, token=token_id, person=person)
     return secret
 
@@ -46,10 +46,10 @@ def revoke(tx: Tx, token_id: str, *, by: str = COMMAND_LINE) -> bool:
 
 
 def find_live(connection: sa.Connection, secret: str) -> Token | None:
-    row = connection.execute(_LIVE, {"hash": _hash(secret)}).first()
+    row = connection.execute(_LIVE, {"hash": hash_of(secret)}).first()
     return Token(*row) if row else None
 
 
-def _hash(secret: str) -> str:
+def hash_of(secret: str) -> str:
     # A fast hash is enough: the secret is 256 random bits, not a password.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

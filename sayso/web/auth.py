@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from sayso.errors import Forbidden, Unauthenticated
+from sayso.errors import Unauthenticated
 from sayso.ledger import tokens
 from sayso.people import Actor
 from sayso.runtime import Runtime
@@ -37,8 +37,7 @@ Caller = Annotated[Actor, Depends(_caller)]
 
 
 async def _operator(caller: Caller) -> Actor:
-    if not caller.is_ops:
-        raise Forbidden("This needs the role ops.")
+    caller.require_ops()
     return caller
 
 

@@ -27,6 +27,7 @@ _STATUSES: Mapping[type[Exception], int] = {
     errors.Conflict: 409,
     errors.SetupError: 503,
 }
+HANDLED = (*_STATUSES, *DatabaseUnavailable, RequestValidationError, HTTPException, Exception)
 
 
 class Problem(BaseModel):
@@ -43,21 +44,28 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
-    for kind in (*_STATUSES, *DatabaseUnavailable, RequestValidationError, HTTPException, Exception):
+    for kind in HANDLED:
         app.add_exception_handler(kind, _as_problem)
 
 
-async def _as_problem(_request: Request, error: Exception) -> JSONResponse:
+def explain(error: Exception) -> tuple[int, str]:
+    """Its status, and what the caller may be told. What they may not is logged."""
     if isinstance(error, HTTPException):
-        return problem(error.status_code, error.detail, error.headers)
+        return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
         faults = [f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}" for each in error.errors()[:10]]
-        return problem(422, "; ".join(faults))
+        return 422, "; ".join(faults)
     if isinstance(error, DatabaseUnavailable):
         log.warning("database unavailable", cause=cause(error))
-        return problem(503, "The database is unavailable. Try again shortly.", {"Retry-After": "1"})
+        return 503, "The database is unavailable. Try again shortly."
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
-            return problem(status, str(error))
+            return status, str(error)
     log.error("request failed", fault=fault(error))
-    return problem(500, "Something went wrong in Sayso. Its log has the place.")
+    return 500, "Something went wrong in Sayso. Its log has the place."
+
+
+async def _as_problem(_request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, DatabaseUnavailable):
+        return problem(*explain(error), {"Retry-After": "1"})
+    return problem(*explain(error), error.headers if isinstance(error, HTTPException) else None)

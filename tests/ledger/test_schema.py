@@ -4,6 +4,7 @@ import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
+import orchestrator.console.sessions
 import orchestrator.hosting  # noqa: F401 - it imports every service, and so their tables
 from sayso.errors import SetupError
 from sayso.ledger import schema

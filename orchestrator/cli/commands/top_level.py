@@ -8,6 +8,7 @@ from orchestrator.cli.commands.options import (
     AsJson,
     EveryTenant,
     OneTool,
+    Person,
     QueueName,
     ServiceName,
     Tenant,
@@ -85,6 +86,14 @@ def serve(
     from orchestrator.cli import processes
 
     processes.serve(host, port, only)
+
+
+@app.command()
+def console(tenant: Tenant = None, person: Person = None) -> None:
+    """Print a link that signs one person in to the console, once."""
+    from orchestrator.cli.console import print_link
+
+    print_link(tenant, person)
 
 
 @app.command()

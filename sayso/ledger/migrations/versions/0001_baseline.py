@@ -316,6 +316,16 @@ def upgrade() -> None:
     )
     op.create_index("tokens_by_hash", "tokens", ["hash"], unique=True)
     op.create_table(
+        "console_sessions",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("hash"),
+    )
+    op.create_index("console_sessions_by_expiry", "console_sessions", ["tenant", "expires_at"])
+    op.create_table(
         "user_groups",
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),

@@ -1,0 +1,96 @@
+"""How values are spelled on a page."""
+
+import io
+import re
+from datetime import datetime
+
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+
+from sayso.states import CallStatus
+
+_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_NAMED_LINE = re.compile(r"([A-Za-z0-9_.*-]+): (.*)", re.DOTALL)
+_TONES = {
+    "good": "accepted succeeded replayed approved allow approve live",
+    "busy": "running queued sending checking delegated",
+    "wait": "waiting pending held following ask edit human_decision_required quarantined disputed",
+    "plain": "cancelled withdrawn superseded outranked source_removed",
+}
+_AWAITING = {
+    CallStatus.PENDING: "waits for approvers",
+    CallStatus.HELD: "is held by a pause or a rate limit",
+    CallStatus.FOLLOWING: "waits for the same write in another call",
+    CallStatus.UNKNOWN: "may or may not have happened",
+    CallStatus.DELEGATED: "waits for a linked run",
+}
+_TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
+
+
+def tone(state: str) -> str:
+    """Any other state is a way of going wrong."""
+    return _TONE_OF.get(state, "bad")
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def duration(seconds: float) -> str:
+    """To two units at most."""
+    if seconds < 1:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    place = next(place for place, (_, size) in enumerate(_UNITS) if seconds >= size)
+    parts, left = [], int(seconds)
+    for unit, size in _UNITS[place : place + 2]:
+        count, left = divmod(left, size)
+        parts += [f"{count} {unit}"] if count else []
+    return " ".join(parts)
+
+
+def relative(at: datetime, now: datetime) -> str:
+    seconds = (now - at).total_seconds()
+    if abs(seconds) < 5:
+        return "just now"
+    unit, size = next(each for each in _UNITS if abs(seconds) >= each[1])
+    span = f"{abs(seconds) // size:,.0f} {unit}"
+    return f"{span} ago" if seconds > 0 else f"in {span}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def usd(value: float) -> str:
+    return f"${value:,.2f}" if value >= 1 or round(value, 2) == round(value, 4) else f"${value:.4f}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(part: float, whole: float) -> float:
+    return round(min(max(100 * part / whole, 0), 100), 3) if whole else 0
+
+
+def clipped(text: str, most: int = 160) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def as_yaml(setting: BaseModel) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump(setting.model_dump(mode="json", by_alias=True, exclude_unset=True), text)
+    return text.getvalue()
+
+
+def awaiting(status: CallStatus) -> str:
+    """Follows an open call's tool."""
+    return _AWAITING.get(status, "is under way")
+
+
+def named(line: str) -> tuple[str, str]:
+    """A card's line as a name and the rest, so that they can be set in columns."""
+    return (match[1], match[2]) if (match := _NAMED_LINE.fullmatch(line)) else ("", line)

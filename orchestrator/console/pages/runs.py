@@ -1,0 +1,150 @@
+"""Asking, finding runs, and one run's story."""
+
+import secrets
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import JSONResponse
+
+from orchestrator.console.guard import Visit, Visitor
+from orchestrator.console.rendering import PAGE_SIZE, go_to, page
+from orchestrator.console.timeline import timeline_of
+from orchestrator.loop.intake import Question, private_thread, start_run
+from orchestrator.loop.searching import SEARCHED_AT_ONCE, Wanted, count_open, find_runs
+from orchestrator.loop.stopping import cancel
+from orchestrator.loop.views import views_of, visible_run
+from sayso.errors import BadInput
+from sayso.jsondata import Json
+from sayso.ledger import contents, events, pauses, runs
+from sayso.ledger.paging import Window
+from sayso.ledger.scope import Tx
+from sayso.states import CallStatus, RunStatus, StopReason
+from sayso.web.problems import explain
+
+router = APIRouter(prefix="/runs")
+
+_MOST_EVENTS = 1000
+_LONGEST_THREAD = 200
+
+
+@router.get("")
+def list_runs(
+    visit: Visitor,
+    q: Annotated[str, Query(max_length=200)] = "",
+    status: RunStatus | Literal[""] = "",
+    reason: StopReason | Literal[""] = "",
+    person: str = "",
+    planner: str = "",
+    cursor: str | None = None,
+) -> Response:
+    return _list(
+        visit, Wanted(status or None, reason or None, person or None, planner or None, q), cursor, ""
+    )
+
+
+@router.post("")
+def ask_a_question(visit: Visitor) -> Response:
+    text, once = visit.field("text"), visit.field("once")[:64] or secrets.token_hex(8)
+    thread = private_thread(visit.actor, visit.field("thread")[:_LONGEST_THREAD] or f"console-{once}")
+    # A double click gives one run. Other words, from a page that Back has restored, give another.
+    question = Question(text, thread=thread, request_key=f"console/{once}/{text}")
+    try:
+        run, _ = start_run(visit.runtime, visit.actor, question)
+    except BadInput as refusal:
+        return _list(visit, Wanted(), None, text, *explain(refusal))
+    return go_to(visit, f"/runs/{run.id}")
+
+
+@router.get("/{run_id}")
+def show_run(visit: Visitor, run_id: str) -> Response:
+    actor, own = visit.actor, private_thread(visit.actor, "") or ""
+    with visit.runtime.ledger.read(actor.tenant) as tx:
+        run = visible_run(tx, actor, run_id)
+        trail = events.of_run(tx, run.id, limit=_MOST_EVENTS)
+        view, now = views_of(tx, actor, [run])[0], tx.now()
+        family = [each for each in runs.family(tx, run) if actor.is_ops or each.person == actor.person]
+        paused = {each.tool for each in pauses.all_of(tx)}
+        details = _for_operators(
+            tx, visit, run.id, [(call.id, call.tool, call.status) for call in view.calls]
+        )
+    time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
+    return page(
+        visit,
+        "run.html",
+        run=view,
+        line=timeline_of(view, trail, now),
+        trail=trail,
+        events_in_all=run.last_seq,
+        family=family if len(family) > 1 else [],
+        paused=paused,
+        details=details,
+        time_left=time_left,
+        thread=run.thread.removeprefix(own) if run.thread and run.thread.startswith(own) else None,
+        once=secrets.token_hex(8),
+    )
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(visit: Visitor, run_id: str) -> Response:
+    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+        run = visible_run(tx, visit.actor, run_id)
+    cancel(visit.runtime, visit.actor, run.id)
+    return go_to(visit, f"/runs/{run.id}", "It had already finished." if run.finished else "Run cancelled.")
+
+
+@router.get("/{run_id}/export")
+def export_run(visit: Visitor, run_id: str) -> Response:
+    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+        run = visible_run(tx, visit.actor, run_id)
+        view, trail = views_of(tx, visit.actor, [run])[0], events.of_run(tx, run.id)
+    return JSONResponse(
+        {"run": view.model_dump(mode="json"), "events": [vars(event) for event in trail]},
+        headers={"Content-Disposition": f'attachment; filename="{run.id}.json"'},
+    )
+
+
+def _list(
+    visit: Visit, wanted: Wanted, cursor: str | None, draft: str, status: int = 200, error: str | None = None
+) -> Response:
+    actor, site = visit.actor, visit.site
+    with visit.runtime.ledger.read(actor.tenant) as tx:
+        found = find_runs(tx, actor, Window(PAGE_SIZE, cursor), wanted)
+        shown, counts = views_of(tx, actor, found.items), count_open(tx, actor)
+    return page(
+        visit,
+        "runs.html",
+        status,
+        error=error,
+        runs=shown,
+        next=found.next,
+        counts=counts,
+        wanted=wanted,
+        is_filtered=wanted != Wanted(),
+        searched=SEARCHED_AT_ONCE,
+        reasons=list(StopReason),
+        people=list(site.people),
+        planners=[*site.workflows, *site.agents],
+        examples=[each.examples[0] for each in site.workflows.values() if each.examples][:4],
+        draft=draft,
+        once=secrets.token_hex(8),
+    )
+
+
+def _for_operators(
+    tx: Tx, visit: Visit, run_id: str, made: list[tuple[str, str, CallStatus]]
+) -> dict[str, dict[str, Json]]:
+    """By call: its arguments, and why it failed. As over the API, no page shows a tool's result."""
+    if not visit.actor.is_ops:
+        return {}
+    site = visit.site
+    names = {(call_id, "arguments"): contents.arguments(call_id) for call_id, _, _ in made}
+    for call_id, tool, status in made:
+        is_open_to_all = tool not in site.tools or not site.is_confidential(tool)
+        if status in (CallStatus.FAILED, CallStatus.INVALID) and is_open_to_all:
+            names[call_id, "failure"] = contents.outcome(call_id)
+    stored = contents.named(tx, [run_id], names.values())
+    details: dict[str, dict[str, Json]] = {}
+    for (call_id, part), name in names.items():
+        if (run_id, name) in stored:
+            details.setdefault(call_id, {})[part] = stored[run_id, name]
+    return details

@@ -1,0 +1,98 @@
+// Keeps a page up to date. Every page and form also works without it.
+
+const REFRESH_MS = 2000;
+const PATIENCE_MS = 15000;
+const page = document.getElementById("page");
+const liveSwitch = document.getElementById("live");
+let paused = sessionStorage.getItem("paused") === "yes";
+
+function isSame(shown, fresh) {
+  const agree = (name) => shown.getAttribute?.(name) === fresh.getAttribute?.(name);
+  return shown.nodeName === fresh.nodeName && ["id", "action", "name"].every(agree);
+}
+
+// Changes only what differs, so that focus, typing and opened folds survive.
+function mend(shown, fresh) {
+  if (shown.isEqualNode(fresh)) return;
+  if (shown.nodeType !== Node.ELEMENT_NODE) {
+    shown.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === shown.getAttribute(name)) continue;
+    if (value === null) shown.removeAttribute(name);
+    else shown.setAttribute(name, value);
+  }
+  const unused = [...shown.childNodes];
+  const pairs = [...fresh.childNodes].map((child) => {
+    const place = unused.findIndex((each) => isSame(each, child));
+    return [place < 0 ? null : unused.splice(place, 1)[0], child];
+  });
+  unused.forEach((each) => each.remove());
+  let next = shown.firstChild;
+  for (const [kept, child] of pairs) {
+    if (kept) mend(kept, child);
+    if (kept && kept === next) next = next.nextSibling;
+    else shown.insertBefore(kept ?? child, next);
+  }
+}
+
+// Moving a node would drop the focus inside it, and the gaps between elements would force moves.
+function withoutGaps(root) {
+  for (const parent of root.querySelectorAll(".page, .card, tbody, ul, ol, .sides")) {
+    for (const child of [...parent.childNodes]) {
+      if (child.nodeType === Node.TEXT_NODE && !child.nodeValue.trim()) child.remove();
+    }
+  }
+  return root;
+}
+
+async function refresh() {
+  const response = await fetch(location.href, {
+    headers: { "X-Refresh": "1" },
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  });
+  if (response.status >= 400 && response.status < 500) return location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  const fresh = withoutGaps(new DOMParser().parseFromString(await response.text(), "text/html"));
+  if (fresh.getElementById("page").dataset.version !== page.dataset.version) {
+    // What someone is about to approve must never change under their hand.
+    document.getElementById("outdated").hidden = false;
+    delete page.dataset.live;
+    return;
+  }
+  for (const region of withoutGaps(document).querySelectorAll("[data-refreshed]")) {
+    mend(region, fresh.getElementById(region.id));
+  }
+}
+
+function show(state) {
+  liveSwitch.textContent = liveSwitch.dataset.state = paused ? "Paused" : state;
+}
+
+async function keepFresh() {
+  liveSwitch.hidden = false;
+  liveSwitch.addEventListener("click", () => {
+    paused = !paused;
+    sessionStorage.setItem("paused", paused ? "yes" : "no");
+    show("Live");
+  });
+  show("Live");
+  while ("live" in page.dataset) {
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    if (paused || document.hidden) continue;
+    await refresh().then(() => show("Live"), () => show("Offline"));
+  }
+  liveSwitch.hidden = true;
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-example]")) return;
+  const box = target.form.elements.text;
+  box.value = target.textContent;
+  box.focus();
+});
+
+document.querySelector("[data-send-at-once]")?.submit();
+if (liveSwitch) keepFresh();
