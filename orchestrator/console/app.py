@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 
 from orchestrator.console.advice import AdviceDesk
 from orchestrator.console.guard import Visitor, WithSecurityHeaders, signed_in
-from orchestrator.console.pages import approvals, escalations, facts, runs, signing_in
+from orchestrator.console.pages import approvals, attention, escalations, facts, queues, runs, signing_in
 from orchestrator.console.rendering import STATIC, bare_page, go_to, page
 from orchestrator.console.sessions import ROOT
 from sayso.runtime import Runtime
@@ -23,7 +23,7 @@ def open_first_page(visit: Visitor) -> Response:
 
 
 _guarded.include_router(signing_in.leaving)
-for _section in (runs, approvals, escalations, facts):
+for _section in (runs, approvals, attention, queues, escalations, facts):
     _guarded.include_router(_section.router)
 
 

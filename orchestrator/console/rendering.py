@@ -14,7 +14,7 @@ from approvals import wording
 from orchestrator.console import formats
 from orchestrator.console.guard import Visit, set_cookie
 from orchestrator.console.sessions import ROOT
-from orchestrator.console.signals import badges_for, warnings_for
+from orchestrator.console.signals import badges_for, pause_alarms, worker_alarms
 from sayso.slack.blocks import visible
 from sayso.times import moment
 
@@ -80,14 +80,14 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
     notice = None if "x-refresh" in request.headers else request.cookies.get(_NOTICE_COOKIE)
     with visit.runtime.ledger.read(actor.tenant) as tx:
         now = moment(tx.now())
-        badges, warnings = badges_for(tx, visit), warnings_for(tx, visit)
+        badges, paused = badges_for(tx, visit), pause_alarms(tx)
     frame = {
         "actor": actor,
         "csrf": visit.csrf,
         "typed": visit.form,
         "now": now,
         "badges": badges,
-        "warnings": warnings,
+        "warnings": [*worker_alarms(visit), *paused],
         "notice": notice and unquote(notice),
         "error": None,
         "is_live": request.method == "GET" and status == 200,

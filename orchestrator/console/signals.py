@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 from approvals.reading import count_decidable
 from orchestrator.console.guard import Visit
-from sayso.ledger import pauses
+from orchestrator.telemetry import attention
+from sayso.ledger import heartbeats, pauses
 from sayso.ledger.scope import Tx
+from sayso.ledger.work import Queue
 
 _MOST_COUNTED = 100
+_STALLED = {Queue.STEPS: "No run can take a step", Queue.TOOLS: "No tool can be called"}
 
 
 class Alarm(NamedTuple):
@@ -17,10 +20,23 @@ class Alarm(NamedTuple):
 
 
 def badges_for(tx: Tx, visit: Visit) -> dict[str, int]:
-    return {"approvals": count_decidable(tx, visit.site, visit.actor, _MOST_COUNTED)}
+    badges = {"approvals": count_decidable(tx, visit.site, visit.actor, _MOST_COUNTED)}
+    if visit.actor.is_ops:
+        badges["attention"] = attention.read(tx, visit.site).total
+    return badges
 
 
-def warnings_for(tx: Tx, visit: Visit) -> list[Alarm]:
-    if pauses.is_paused(tx):
-        return [Alarm("wait", f"{tx.tenant} is paused.", "Questions are kept, and wait until it is resumed.")]
-    return []
+def pause_alarms(tx: Tx) -> list[Alarm]:
+    advice = "Questions are kept, and wait until it is resumed."
+    return [Alarm("wait", f"{tx.tenant} is paused.", advice)] if pauses.is_paused(tx) else []
+
+
+def worker_alarms(visit: Visit) -> list[Alarm]:
+    if not visit.actor.is_ops:
+        return []
+    served = {queue for worker in heartbeats.live(visit.runtime.ledger) for queue in worker.queues}
+    return [
+        Alarm("bad", f"No worker serves the {queue} queue.", f"{stalled} until one starts. Nothing is lost.")
+        for queue, stalled in _STALLED.items()
+        if queue not in served
+    ]

@@ -66,6 +66,12 @@ def count_open(tx: Tx, reader: Actor) -> dict[RunStatus, int]:
     return {row[0]: row[1] for row in tx.run(query.group_by(_run.status))}
 
 
+def stopped_since(tx: Tx, reason: StopReason, since: int, most: int) -> list[Run]:
+    """The latest to finish first."""
+    query = scope.select(tables.runs).where(_run.finished_at >= since, _run.stop_reason == reason)
+    return [Run(**row._mapping) for row in tx.run(query.order_by(_run.finished_at.desc()).limit(most))]
+
+
 def start_of_latest(tx: Tx, most: int) -> int | None:
     """When the oldest of the latest runs began. None if there are no more than that."""
     query = scope.select(tables.runs, _run.created_at).order_by(_run.created_at.desc())
