@@ -52,7 +52,9 @@ def running_worker(
     threads: int | None = None,
     *,
     pool: SourcePool | None = None,
+    housekeeping: bool = True,
 ) -> Iterator[Worker]:
+    """An evaluation brings its own `pool`, and its ledger lives too briefly to need `housekeeping`."""
     broker, pool = Broker(runtime.settings.broker_url), pool or SourcePool()
     leases, workshop = Leases(runtime), Workshop(runtime, pool, Slots(runtime.ledger))
     call = partial(run_call, workshop)
@@ -89,7 +91,7 @@ def running_worker(
     worker.start()
     worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
     seal = partial(sealing.seal_pending, runtime.ledger, runtime.keys)
-    if Queue.STEPS in queues:
+    if Queue.STEPS in queues and housekeeping:
         worker.repeat("digests", partial(start_digests, runtime, {}), interval=5)
         worker.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
         worker.repeat("seals", seal, sealing.EVERY_SECONDS)

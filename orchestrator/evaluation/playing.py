@@ -1,6 +1,5 @@
 """Runs one trial of a workflow or an agent on the scratch engine."""
 
-import threading
 import time
 from collections.abc import Sequence
 
@@ -8,6 +7,7 @@ from memory_service.writing import write
 from orchestrator.evaluation.approvers import Approvers
 from orchestrator.evaluation.conduct import Conduct, observe
 from orchestrator.evaluation.fixtures import Fixtures
+from orchestrator.evaluation.scratch import Engine
 from orchestrator.evaluation.suite import Trial, claim_of
 from orchestrator.loop.intake import Question, _captured, start_run
 from orchestrator.loop.stopping import cancel
@@ -19,16 +19,17 @@ from sayso.runtime import Runtime
 from sayso.states import CallStatus, RunStatus
 from workers.describing import store_offers
 
-_POLL_SECONDS = 0.04
+_LEAST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5
 
 
-def play(runtime: Runtime, trial: Trial, fixtures: Fixtures, giving_up: threading.Event) -> Conduct:
+def play(engine: Engine, trial: Trial, fixtures: Fixtures) -> Conduct:
+    runtime = engine.runtime
     if (question := _routed(trial)) is None:
         return Conduct(stop="no_route", mishaps=["none of the design's workflows matches the question"])
     _set_the_scene(runtime, trial, fixtures)
     first, _ = start_run(runtime, trial.asker, question)
     try:
-        in_time = _follow(runtime, trial, first, fixtures, giving_up)
+        in_time = _follow(engine, trial, first, fixtures)
         limit = format_duration(trial.suite.file.timeout)
         broken = None if in_time else ("timed_out", f"it had not ended after {limit}")
     except SaysoError as error:
@@ -63,15 +64,14 @@ def _set_the_scene(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
             write(tx, runtime.config, [claim_of(fact, now) for fact in trial.case.facts])
 
 
-def _follow(
-    runtime: Runtime, trial: Trial, first: Run, fixtures: Fixtures, giving_up: threading.Event
-) -> bool:
+def _follow(engine: Engine, trial: Trial, first: Run, fixtures: Fixtures) -> bool:
     """Return False if time ran out."""
-    approvers, deadline = (
-        Approvers(runtime, trial),
-        time.monotonic() + trial.suite.file.timeout.total_seconds(),
-    )
-    while not giving_up.wait(_POLL_SECONDS):
+    runtime, changed = engine.runtime, engine.changed[trial.tenant]
+    approvers = Approvers(runtime, trial)
+    deadline = time.monotonic() + trial.suite.file.timeout.total_seconds()
+    while not engine.giving_up.wait(_LEAST_PAUSE):
+        changed.wait(_LONGEST_PAUSE)
+        changed.clear()
         family = _family(runtime, first)
         if fixtures.crashes or all(run.finished and not run.working_calls for run in family):
             return True

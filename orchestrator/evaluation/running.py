@@ -1,6 +1,5 @@
 """Runs every trial of a suite, some side by side, and grades each."""
 
-import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
@@ -11,15 +10,14 @@ import structlog
 from orchestrator.evaluation.baseline import call_function
 from orchestrator.evaluation.conduct import Conduct
 from orchestrator.evaluation.extracts import Extracts
-from orchestrator.evaluation.fixtures import FixturePool, Fixtures
+from orchestrator.evaluation.fixtures import Fixtures
 from orchestrator.evaluation.grading import Fault, forbidden_moves, grade
 from orchestrator.evaluation.playing import play
-from orchestrator.evaluation.scratch import scratch_engine, tenant_for
+from orchestrator.evaluation.scratch import Engine, scratch_engine, tenant_for
 from orchestrator.evaluation.suite import Suite, Trial
 from sayso.config.model import Config, Tenant
 from sayso.errors import SetupError
 from sayso.logs import fault
-from sayso.runtime import Runtime
 from sayso.usercode import load_function
 from workers.sources.python_function import to_json
 
@@ -45,13 +43,12 @@ def run_suite(suite: Suite, on_graded: Callable[[Graded], None] = lambda _graded
     extracts = {trial.tenant: Extracts(trial) for trial in trials}
     tenants = {t.tenant: tenant_for(t, extracts[t.tenant]) for t in trials if t.design.function is None}
     _require_planners(suite, tenants.values())
-    pool, giving_up = FixturePool(), threading.Event()
     with ExitStack() as running:
-        runtime = running.enter_context(scratch_engine(suite.config, tenants, pool))
+        engine = running.enter_context(scratch_engine(suite.config, tenants))
         threads = ThreadPoolExecutor(suite.file.parallel, "trial")
         running.callback(threads.shutdown, cancel_futures=True)
-        running.callback(giving_up.set)
-        futures = [threads.submit(_run, runtime, t, pool, extracts[t.tenant], giving_up) for t in trials]
+        running.callback(engine.giving_up.set)
+        futures = [threads.submit(_run, engine, trial, extracts[trial.tenant]) for trial in trials]
         for future in as_completed(futures):
             on_graded(future.result())
     return [future.result() for future in futures]
@@ -77,13 +74,11 @@ def _require_planners(suite: Suite, sites: Iterable[Tenant]) -> None:
             raise SetupError(f"The model {name} is needed, as not every case is scripted. {error}") from None
 
 
-def _run(
-    runtime: Runtime, trial: Trial, pool: FixturePool, extracts: Extracts, giving_up: threading.Event
-) -> Graded:
-    fixtures = pool.by_tenant[trial.tenant] = Fixtures(trial)
+def _run(engine: Engine, trial: Trial, extracts: Extracts) -> Graded:
+    fixtures = engine.pool.by_tenant[trial.tenant] = Fixtures(trial)
     try:
         if trial.design.function is None:
-            conduct = play(runtime, trial, fixtures, giving_up)
+            conduct = play(engine, trial, fixtures)
         else:
             conduct = call_function(trial, fixtures)
         conduct.state = to_json(fixtures.state)
@@ -91,7 +86,7 @@ def _run(
         log.error("trial_crashed", case=trial.case.name, design=trial.design_name, fault=fault(error))
         conduct = Conduct(stop="crashed", mishaps=[f"it crashed with {type(error).__name__}"])
     finally:
-        del pool.by_tenant[trial.tenant]
+        del engine.pool.by_tenant[trial.tenant]
     if broken := [*fixtures.crashes, *extracts.faults]:
         conduct.stop, conduct.mishaps = "crashed", list(dict.fromkeys(broken))
     conduct.notes = list(dict.fromkeys(fixtures.gaps))

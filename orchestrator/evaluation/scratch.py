@@ -1,8 +1,10 @@
 """The engine that trials run on: the real one, with a database of its own, no sources and no Slack."""
 
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ from sayso.keys import Keyring
 from sayso.ledger import schema
 from sayso.ledger.database import Ledger
 from sayso.ledger.engines import open_engine
+from sayso.ledger.scope import Tx
 from sayso.policy.arguments import FROM_TENANT
 from sayso.runtime import Runtime
 from sayso.settings import Settings
@@ -38,20 +41,41 @@ class _FixedConfig(LiveConfig):
         return self._config
 
 
+class _WatchedLedger(Ledger):
+    def __init__(self, engine: sa.Engine, changed: Mapping[str, threading.Event]) -> None:
+        super().__init__(engine)
+        self._changed = changed
+
+    @contextmanager
+    def write(self, tenant: str, *, queueing: bool = True) -> Iterator[Tx]:
+        with super().write(tenant, queueing=queueing) as tx:
+            yield tx
+        if event := self._changed.get(tenant):
+            event.set()
+
+
+@dataclass(frozen=True)
+class Engine:
+    runtime: Runtime
+    pool: FixturePool
+    changed: Mapping[str, threading.Event]
+    """By tenant, set at each commit. Polling would cost as much as the trials themselves."""
+    giving_up: threading.Event = field(default_factory=threading.Event)
+
+
 @contextmanager
-def scratch_engine(config: Config, tenants: Mapping[str, Tenant], pool: FixturePool) -> Iterator[Runtime]:
+def scratch_engine(config: Config, tenants: Mapping[str, Tenant]) -> Iterator[Engine]:
+    pool, changed = FixturePool(), {name: threading.Event() for name in tenants}
     config = config.model_copy(update={"slack": None, "tenants": dict(tenants)})
     with tempfile.TemporaryDirectory(prefix="sayso-eval-") as folder:
         # Built without the environment, so that no real database or broker can be reached.
         settings = Settings.model_construct(data_dir=Path(folder))
-        engine = open_engine(settings)
-        sa.event.listen(engine, "connect", _skip_syncing)
-        with closing(
-            Runtime(settings, _FixedConfig(config), Ledger(engine), Keyring(settings.secret()))
-        ) as runtime:
-            schema.migrate(engine)
-            with running_worker(runtime, pool=pool):
-                yield runtime
+        ledger = _WatchedLedger(open_engine(settings), changed)
+        sa.event.listen(ledger.engine, "connect", _skip_syncing)
+        with closing(Runtime(settings, _FixedConfig(config), ledger, Keyring(settings.secret()))) as runtime:
+            schema.migrate(ledger.engine)
+            with running_worker(runtime, pool=pool, housekeeping=False):
+                yield Engine(runtime, pool, changed)
 
 
 def _skip_syncing(connection: Any, _record: object) -> None:

@@ -114,10 +114,10 @@ def test_a_trial_that_crashes_is_a_failure_and_the_others_go_on(tmp_path, monkey
     (tmp_path / "functions.py").write_text(FUNCTIONS)
     play = running.play
 
-    def play_or_crash(runtime, trial, *rest):
+    def play_or_crash(engine, trial, fixtures):
         if trial.case.name == "raise":
             raise RuntimeError
-        return play(runtime, trial, *rest)
+        return play(engine, trial, fixtures)
 
     monkeypatch.setattr(running, "play", play_or_crash)
     cases = [case(name, ANSWER, question=name) for name in ("raise", "exit", "work")]
