@@ -68,6 +68,7 @@ def erase_run(runtime: Runtime, tenant: str, run_id: str, stop_run: StopRun) -> 
 def _heirs(tx: Tx, run: Run) -> set[str]:
     writes = [call.id for call in calls.of_runs(tx, [run.id]) if call.write_key]
     heirs = set(tx.run(_REPLAYING, call_ids=writes).scalars()) if writes else set()
+    heirs.update(each.id for each in runs.family(tx, run))
     if run.thread is not None:
         until = (run.erased_at or tx.now()) + _COMMIT_MS
         heirs.update(

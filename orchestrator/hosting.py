@@ -10,6 +10,9 @@ from filelock import FileLock, Timeout
 from approvals.fatigue.digest import post_digest, start_digests
 from approvals.tending import tend_approval
 from memory_service.sweeping import sweep_memory
+from orchestrator.linking.collecting import collect
+from orchestrator.linking.handoffs import hand_off
+from orchestrator.linking.investigating import investigate
 from orchestrator.loop.builtin_calls import BuiltInHandler, run_built_in
 from orchestrator.loop.provenance import note_declaration
 from orchestrator.loop.stepping import take_step
@@ -24,8 +27,8 @@ from orchestrator.slack.progress import show_progress
 from orchestrator.slack.reviews import post_review
 from orchestrator.telemetry import rolling
 from sayso.audit import retention, sealing
-from sayso.config.builtins import DECLARE_EFFECTS, REMEMBER, SEARCH_MEMORY
 from sayso.ledger.engines import DatabaseUnavailable
+from sayso.config.builtins import DECLARE_EFFECTS, HANDOFF, INVESTIGATE, REMEMBER, SEARCH_MEMORY
 from sayso.ledger.work import Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases
@@ -62,6 +65,8 @@ def running_worker(
         DECLARE_EFFECTS: note_declaration,
         SEARCH_MEMORY: search_memory,
         REMEMBER: remember,
+        HANDOFF: hand_off,
+        INVESTIGATE: investigate,
     }
     handlers: dict[Task, Handler] = {
         Task.STEP: partial(take_step, runtime, partial(leases.perform, handler=call)),
@@ -73,6 +78,7 @@ def running_worker(
         Task.FORGET_QUESTION: partial(forget_question, runtime),
         Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
         Task.BUILT_IN_CALL: partial(run_built_in, workshop, built_ins),
+        Task.COLLECT: partial(collect, runtime),
         Task.SWEEP_MEMORY: partial(sweep_memory, runtime, cancel_for_erasure),
         Task.REVIEW_CONFLICT: partial(post_review, runtime),
         Task.LEARN: partial(learn_from_call, runtime),

@@ -36,6 +36,12 @@ class Run(Protocol):
     def extract(self, shape: type[T], text: str, /) -> T:
         """Ask the workflow's model for a value of this type, taken from the text."""
 
+    def investigate(self, shape: type[T], agent: str, task: str, /) -> T:
+        """Have one of the workflow's `agents` find a value of this type, or raise a `CallError`.
+
+        The agent may only read, and it spends this run's budget.
+        """
+
 
 @dataclass(frozen=True, kw_only=True)
 class HookContext:

@@ -7,6 +7,7 @@ from fastapi import APIRouter, FastAPI
 import approvals.fatigue.routes
 import approvals.routes
 import memory_service.routes
+import orchestrator.api.fallbacks
 import orchestrator.api.messages
 import orchestrator.api.reference
 import orchestrator.api.runs
@@ -29,6 +30,7 @@ _EVERYTHING = (
     *_SERVICES["memory"],
     workers.routes,
     workers.pausing,
+    orchestrator.api.fallbacks,
     orchestrator.api.messages,
     orchestrator.slack.app,
     orchestrator.telemetry.routes,

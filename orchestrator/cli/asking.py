@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from orchestrator.cli.progress import follow, show_answer
+from orchestrator.cli.progress import follow, show_answer, show_ledger
 from orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from orchestrator.cli.terminal import remark, show
 from orchestrator.hosting import work_gets_done
@@ -11,7 +11,7 @@ from orchestrator.loop.stopping import cancel
 from orchestrator.loop.views import RunView, view_of
 from sayso.people import Actor
 from sayso.runtime import Runtime
-from sayso.states import StopReason
+from sayso.states import Link, StopReason
 
 
 def ask(text: str, tenant: str | None, person: str | None, thread: str | None, as_json: bool) -> int:
@@ -38,10 +38,19 @@ def ask_and_follow(
     runtime: Runtime, asker: Actor, text: str, thread: str | None, on_approval: Callable[[str], None]
 ) -> RunView:
     run, _ = start_run(runtime, asker, Question(text, thread=private_thread(asker, thread)))
+    run_id = run.id
     try:
-        return follow(runtime, asker, run.id, on_approval)
+        view = follow(runtime, asker, run_id, on_approval)
+        if (
+            view.successor_id
+            and (next_one := view_of(runtime, asker, view.successor_id)).link is Link.FALLBACK
+        ):
+            run_id = next_one.id
+            show_ledger(view)
+            view = follow(runtime, asker, run_id, on_approval)
+        return view
     except (KeyboardInterrupt, EOFError):
         remark("")  # leave the row that shows ^C
         # Left alone, the run would go on unwatched as soon as any worker started.
-        cancel(runtime, asker, run.id)
-        return view_of(runtime, asker, run.id)
+        cancel(runtime, asker, run_id)
+        return view_of(runtime, asker, run_id)

@@ -20,7 +20,7 @@ from orchestrator.console.sessions import new_link
 from orchestrator.demo.facts import seed_memory
 from orchestrator.demo.site import write_site
 from orchestrator.hosting import work_gets_done
-from orchestrator.loop.intake import NoRoute
+from orchestrator.loop.routing import NoRoute
 from sayso.config.checks.models import PROVIDERS
 from sayso.config.problems import ConfigError
 from sayso.errors import BadInput, Conflict, SetupError

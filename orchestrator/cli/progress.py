@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from orchestrator.cli.terminal import clipped, remark, show, wrapped
 from orchestrator.loop.findings import in_brief
+from orchestrator.loop.setbacks import setbacks
 from orchestrator.loop.views import RunView, view_of
 from orchestrator.memory.shown import disputes_in_words, sources_in_words
 from sayso.config.tools import BUILT_IN_SOURCE
@@ -37,6 +38,8 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
                 on_approval(event.data["approval"])
             elif event.type == EventType.REQUESTER_SLOWED:
                 remark(f"  {voice_of(runtime.config, asker.tenant)('waiting_slowed')}")
+            elif event.type == EventType.HANDOFF and "successor" in event.data:
+                follow(runtime, asker, event.data["successor"], on_approval)
             elif event.type == EventType.STOP:
                 return view_of(runtime, asker, run_id)
         if seen == 1 and time.monotonic() > doubt_at:
@@ -53,6 +56,12 @@ def show_answer(run: RunView) -> None:
         show(wrapped(dispute), bold=True)
     for flag in run.flags:
         remark(wrapped(f"Hook {flag.hook} on the {flag.on} ({flag.decision}): {flag.reason}"))
+    show_ledger(run)
+    if run.facts:
+        remark(wrapped(sources_in_words(say, run.facts)), dim=True)
+
+
+def show_ledger(run: RunView) -> None:
     done = [call for call in run.calls if call.status.has_result and call.source != BUILT_IN_SOURCE]
     for label, reads in (("Sources", True), ("Changed", False)):
         named = {
@@ -61,8 +70,8 @@ def show_answer(run: RunView) -> None:
         if named:
             listed = ", ".join(f"{name} ({at:%H:%M:%S} UTC)" for name, at in named.items())
             remark(wrapped(f"{label}: {listed}"), dim=True)
-    if run.facts:
-        remark(wrapped(sources_in_words(say, run.facts)), dim=True)
+    for heading, tools in setbacks(run.calls).items():
+        remark(wrapped(voice_in("en")(heading, tools=", ".join(tools))))
 
 
 def _line(tx: Tx, run_id: str, event: Event) -> str | None:
@@ -91,12 +100,16 @@ def _line(tx: Tx, run_id: str, event: Event) -> str | None:
             return f"    {data['tool']} may have taken effect; an operator must resolve {data['call']}"
         case EventType.STOP:
             return f"  {data['reason']} after {data['steps']} step{'' if data['steps'] == 1 else 's'}"
-    return _memory_line(event)
+    return _rarer_line(event)
 
 
-def _memory_line(event: Event) -> str | None:
+def _rarer_line(event: Event) -> str | None:
     data = event.data
     match event.type:
+        case EventType.ANSWER_REFUSED:
+            return "    the answer failed its checks"
+        case EventType.ROLLBACK if "successor" not in data:
+            return f"    in place of the agent {data['agent']} ({data['cause']})"
         case EventType.MEMORY_RETRIEVED if data["count"]:
             return f"    memory: {data['count']} recalled, {data['disputed']} of them disputed"
         case EventType.MEMORY_REJECTED if data["reason"] == "expired":

@@ -105,9 +105,10 @@ class _Judge:
         cause = past.call.doubt
         doubt = Doubt(cause, f"provenance doubted it at the time: {cause}") if cause else None
         candidate = replace(candidate, remarks=self._standing(past.remarks), trace=Trace(doubt=doubt))
-        after_unknown = past.approval is not None and past.approval.cause == "unknown_outcome"
+        asked_for = past.approval.cause if past.approval else None
+        in_doubt, written = ([tool] if asked_for == each else [] for each in ("unknown_outcome", "fallback"))
         totals: Totals = self._totals.before(past, tallies_for(self._config, asker.tenant, tool))
-        known = Precedents(tools_in_doubt=[tool] if after_unknown else [], totals=totals)
+        known = Precedents(tools_in_doubt=in_doubt, tools_written=written, totals=totals)
         verdict = gate.judge(snapshot, candidate, known)
         if (ruling := verdict.ruling) is None:
             return Judged(Outcome(str(verdict.stop or verdict.status)), verdict.message)
@@ -115,7 +116,7 @@ class _Judge:
             Outcome(ruling.decision, ruling.approvers, ruling.rule),
             ruling.reason,
             gate.request_for(snapshot, tool, candidate.arguments, totals),
-            bool(doubt or after_unknown or first([*candidate.remarks, *snapshot.remarks], "ask")),
+            bool(doubt or in_doubt or written or first([*candidate.remarks, *snapshot.remarks], "ask")),
         )
 
     def _asker(self, person: str) -> Actor | None:

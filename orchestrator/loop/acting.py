@@ -1,11 +1,14 @@
 """Stores what a planner proposed."""
 
 from orchestrator.loop.findings import explain_stop
-from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, Admitted, admit_all, store_calls
+from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, Admitted, admit_all, is_handoff, store_calls
 from orchestrator.loop.step import Step
 from orchestrator.loop.stopping import conclude, heed, stop_early
+from orchestrator.loop.verifying import MOST_REFUSED_ANSWERS, terms_for, verify
 from orchestrator.planners.base import Answer, Calls, Malformed, Proposal, Stop, TryLater
 from sayso import hooks
+from sayso.errors import BadInput
+from sayso.jsondata import clean_text, cut
 from sayso.ledger import contents, work
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Task, WakeUp
@@ -22,14 +25,14 @@ def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[WakeUp]:
         with step.committing() as change:
             work.retry(change.tx, step.lease, min(proposal.seconds, step.seconds_left))
     elif isinstance(proposal, Answer):
-        said = screen_answer(step.config, step.run, snapshot.asker, step.question, proposal.text)
-        with step.taking_turn() as change:
-            conclude(change, step.config, step.history.calls, proposal.text, said)
+        _answer(step, snapshot, proposal)
     elif isinstance(proposal, Malformed):
         _refuse(step, proposal)
     elif len(proposal.calls) > (most := step.config.limits.calls_per_step):
         feedback = f"At most {most} calls may be made in one step (limits.calls_per_step). None was made."
         _refuse(step, Malformed(feedback, proposal.memo))
+    elif len(proposal.calls) > 1 and any(is_handoff(step.site, call.tool) for call in proposal.calls):
+        _refuse(step, Malformed("A handoff must be the only call of its step. None was made.", proposal.memo))
     else:
         return _propose_calls(step, snapshot, proposal)
     return []
@@ -48,6 +51,27 @@ def stop(step: Step, why: Stop) -> None:
         current = said is not None and change.run.last_seq == step.run.last_seq
         cleared = current and heed(change, config, findings, said or ()) is None
         stop_early(change, config, why.reason, why.detail, cleared=cleared)
+
+
+def _answer(step: Step, snapshot: Snapshot, answer: Answer) -> None:
+    config = step.config
+    try:
+        verified = verify(answer.text, terms_for(step.site, step.run), step.history, config.limits.json_depth)
+    except BadInput as fault:
+        return _refuse_answer(step, answer, f"Your answer was not accepted. {fault}")
+    said = screen_answer(config, step.run, snapshot.asker, step.question, verified.text)
+    with step.taking_turn() as change:
+        return conclude(change, config, step.history.calls, verified, said)
+
+
+def _refuse_answer(step: Step, answer: Answer, feedback: str) -> None:
+    with step.taking_turn() as change:
+        text = cut(clean_text(answer.text), step.config.limits.result_bytes_shown)
+        turn = {"memo": answer.memo, "feedback": feedback, "refused_answer": text}
+        digest = change.keep(contents.turn(change.run.steps), turn)
+        change.record(EventType.ANSWER_REFUSED, step=change.run.steps, cause_digest=digest)
+        if step.history.refused_answers + 1 >= MOST_REFUSED_ANSWERS:
+            stop_early(change, step.config, StopReason.INVALID_ANSWER)
 
 
 def _propose_calls(step: Step, snapshot: Snapshot, proposal: Calls) -> list[WakeUp]:

@@ -24,6 +24,9 @@ from workers.turns import take_turn
 BuiltInHandler = Callable[[Job, RunChange, Actor], Json]
 """Returns the result, or raises `ToolError` before it has changed anything. Its events stay either way."""
 
+MOVED = object()
+"""Returned by a handler that has moved or closed the call itself."""
+
 _NOT_NOW_SECONDS = 0.1
 
 
@@ -66,5 +69,6 @@ def _work_on(job: Job, handlers: Mapping[str, BuiltInHandler]) -> None:
                 status, result = CallStatus.SUCCEEDED, handlers[call.tool](job, change, job.asker)
             except ToolError as error:
                 status, result = CallStatus.FAILED, str(error)
-            change.close_call(call, status, result)
+            if result is not MOVED:
+                change.close_call(call, status, result)
         work.finish(change.tx, job.lease)

@@ -3,9 +3,15 @@
 from collections.abc import Sequence
 
 from sayso.ledger.calls import Call
+from sayso.states import CallStatus
 
 
 def cited_call(made: Sequence[Call], number: int, *, before_step: int) -> Call | None:
-    """`made` is all the run's calls, in order. None unless the planner has been shown this one's result."""
+    """`made` is all the run's calls, in order. None unless this one ran, and the planner saw how it ended."""
     call = made[number - 1] if 0 < number <= len(made) else None
-    return call if call and call.step < before_step and call.status.has_result else None
+    return call if call and call.step < before_step and _ran(call) else None
+
+
+def _ran(call: Call) -> bool:
+    # That a system is down is an observation too. A failure with no verdict is the gate's own.
+    return call.status.has_result or (call.status is CallStatus.FAILED and call.verdict is not None)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from orchestrator.loop.history import History
 from sayso.config.model import Config
 from sayso.config.tools import Tool
-from sayso.jsondata import Json, readable
+from sayso.jsondata import Json, JsonObject, readable
 from sayso.ledger.calls import Call
 from sayso.messages import Voice, voice_of
 from sayso.policy.gate import NOT_ALLOWED
@@ -21,7 +21,8 @@ def explain_stop(
 ) -> str:
     say, site = voice_of(config, history.run.tenant), config.tenants.get(history.run.tenant)
     tools = site.tools if site else {}
-    why = say(f"stop_{reason}", max_steps=history.run.max_steps)
+    steps_before = history.run.mandate["steps_before"] if history.run.mandate else 0
+    why = say(f"stop_{reason}", max_steps=history.run.max_steps + steps_before)
     # A workflow that does not catch a denial passes on the gate's sentence, which adds nothing to ours.
     parts = [f"{why} {detail}" if detail and detail != NOT_ALLOWED else why]
     if not with_findings:
@@ -53,12 +54,18 @@ def in_brief(value: Json, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def own_arguments(tools: Mapping[str, Tool], history: History, call: Call) -> JsonObject:
+    """Fit for a model to see, from which the host's arguments are hidden."""
+    arguments = history.arguments(call)
+    if call.tool not in tools or not isinstance(arguments, dict):
+        return {}
+    return {name: value for name, value in arguments.items() if name not in tools[call.tool].fixed}
+
+
 def _lines(say: Voice, history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
     lines = []
     for call in shown:
-        # A follow-up shows this text to a model, from which the host's own arguments are hidden.
-        hidden = tools[call.tool].fixed if call.tool in tools else history.arguments(call)
-        arguments = {name: value for name, value in history.arguments(call).items() if name not in hidden}
+        arguments = own_arguments(tools, history, call)
         line = f"- {call.tool}" + (f" ({in_brief(arguments, _ARGUMENTS_LENGTH)})" if arguments else "")
         if not call.status.is_open:
             line += f": {in_brief(history.result(call), _RESULT_LENGTH) or say('empty_result')}"

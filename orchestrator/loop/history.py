@@ -55,9 +55,26 @@ class History:
     @property
     def malformed_in_a_row(self) -> int:
         def malformed(turn: Turn) -> bool:
+            if turn.refused_answer is not None:
+                return False
             return bool(turn.feedback) or any(seen.status is CallStatus.INVALID for seen in turn.observations)
 
         return len(list(takewhile(malformed, reversed(self.turns))))
+
+    @property
+    def refused_answers(self) -> int:
+        return sum(turn.refused_answer is not None for turn in self.turns)
+
+    def with_delegates(self, tx: Tx) -> "History":
+        """For telling the asker. It holds the calls of the runs that worked for this one, and no turns."""
+        theirs = [History.load(tx, each) for each in delegates_of(tx, self.run, self.calls)]
+        kept = [each for each in theirs if each.run.erased_at is None]
+        own = [call for call in self.calls if not call.delegates]
+        return History(
+            self.run,
+            [*own, *(call for each in kept for call in each.calls if not call.delegates)],
+            {name: body for each in (*kept, self) for name, body in each.stored.items()},
+        )
 
     @property
     def has_overturned_call(self) -> bool:
@@ -81,6 +98,16 @@ class History:
         return any(len(steps) >= self.run.max_repeats for steps in steps_by_repeat.values())
 
 
+def delegates_of(tx: Tx, run: Run, made: Sequence[Call]) -> list[Run]:
+    """`made` is the run's own calls."""
+    return runs.delegates(run, runs.linked_to(tx, [run.root])) if any(call.delegates for call in made) else []
+
+
+def with_calls_of_delegates(tx: Tx, run: Run, made: Sequence[Call]) -> Sequence[Call]:
+    theirs = [each.id for each in delegates_of(tx, run, made)]
+    return [*made, *calls.of_runs(tx, theirs)] if theirs else made
+
+
 @dataclass(frozen=True)
 class Earlier:
     """What a run sees of its thread, and what carries over with it."""
@@ -94,7 +121,7 @@ class Earlier:
 
 def earlier_in_thread(tx: Tx, run: Run, *, hooked: bool) -> Earlier:
     """`hooked` says that there is a hook on questions now."""
-    earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES)
+    earlier = [each for each in runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES) if not each.mandate]
     said = remarks.of_runs(tx, [each.id for each in earlier])
     earlier = [each for each in earlier if _was_let_in(each, said[each.id].get(remarks.ON_QUESTION), hooked)]
     carried = [remark for each in earlier for remark in said[each.id].get(remarks.ON_QUESTION, ())]

@@ -7,6 +7,8 @@ from itertools import takewhile
 from approvals import lifecycle
 from orchestrator.loop.history import History
 from orchestrator.planners.base import ProposedCall
+from sayso.config.builtins import HANDOFF
+from sayso.config.model import Tenant
 from sayso.jsondata import Json, clean_text, cut
 from sayso.keys import new_id
 from sayso.ledger import contents, remarks, totals
@@ -37,8 +39,21 @@ class Admitted:
 
 def admit_all(snapshot: Snapshot, question: str, proposed: Sequence[ProposedCall]) -> list[Admitted]:
     """This waits for hooks, so no transaction may be open."""
-    outcomes = [gate.admit(snapshot, each.tool, each.arguments) for each in proposed]
+    outcomes = [_admit(snapshot, each) for each in proposed]
     return list(map(Admitted, proposed, screen_calls(snapshot, question, outcomes)))
+
+
+def is_handoff(site: Tenant, tool: str) -> bool:
+    return tool == HANDOFF and tool in site.tools and site.tools[tool].is_built_in
+
+
+def _admit(snapshot: Snapshot, proposed: ProposedCall) -> Candidate | Verdict:
+    outcome = gate.admit(snapshot, proposed.tool, proposed.arguments)
+    if isinstance(outcome, Candidate) or outcome.status is not CallStatus.INVALID:
+        return outcome
+    if is_handoff(snapshot.tenant, proposed.tool):
+        return Verdict(CallStatus.INVALID, outcome.message, stop=StopReason.INVALID_HANDOFF)
+    return outcome
 
 
 def store_calls(

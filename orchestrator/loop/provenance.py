@@ -26,7 +26,7 @@ from sayso.provenance.evidence import Evidence, Exposure, Witness
 from sayso.provenance.tracing import Origin, trace
 from sayso.provenance.values import fold, searchable, spelling
 from sayso.provenance.vouchers import vouchers_of
-from sayso.states import CallStatus
+from sayso.states import CallStatus, Link
 
 _MOST_EARLIER_RUNS = 200
 _MOST_ORIGINS = 20
@@ -47,6 +47,25 @@ def exposure_of(site: Tenant | None, run: Run, made: Iterable[Call]) -> Exposure
 def expose(change: RunChange, exposure: Exposure) -> None:
     change.run.untrusted |= exposure.untrusted
     change.run.secret |= exposure.secret
+
+
+def declared_and_unused(site: Tenant, history: History) -> Counter[str] | None:
+    """None when nothing had to be declared. A delegate has what is left of its parent's, and adds none."""
+    run = history.run
+    inherited = run.mandate["declared"] if run.mandate else None
+    agent = site.agents.get(run.planner) if run.planner_kind != "workflow" else None
+    if inherited is None and not (agent and agent.declare_effects):
+        return None
+    left = Counter(inherited)
+    for call in history.calls:
+        if call.status is not CallStatus.SUCCEEDED:
+            continue
+        if call.tool != DECLARE_EFFECTS:
+            left[call.tool] -= 1
+        elif inherited is None:
+            for effect in history.arguments(call)["effects"]:
+                left[effect["tool"]] += effect["times"]
+    return left
 
 
 def note_declaration(_job: object, _change: RunChange, _asker: object) -> str:
@@ -75,7 +94,7 @@ class Tracer:
     def traced(
         self, snapshot: Snapshot, outcomes: Sequence[Candidate | Verdict]
     ) -> list[Candidate | Verdict]:
-        declared = self._declared_and_unused()
+        declared = declared_and_unused(self._site, self._history)
         done: list[Candidate | Verdict] = []
         for each in outcomes:
             if isinstance(each, Candidate) and each.tool == DECLARE_EFFECTS and self.exposure.untrusted:
@@ -120,7 +139,7 @@ class Tracer:
         return Witness(call.tool, found) if found else None
 
     def _new_texts(self) -> Iterator[tuple[JsonObject, str]]:
-        if not self._run.steps:
+        if not self._run.steps and self._run.link in (None, Link.REPLY):
             yield {"where": "question"}, self._history.stored[contents.QUESTION]["text"]
         for call in self._fresh:
             if call.status.has_result:
@@ -129,13 +148,16 @@ class Tracer:
 
     @cached_property
     def _evidence(self) -> Evidence:
-        """Vouching lasts the thread, for the same author only."""
+        """Vouching lasts the thread and linked runs, for the same author only."""
         stored = list(self._history.stored.items())
-        if self._run.thread is not None:
-            with self._ledger.read(self._run.tenant) as tx:
-                earlier = runs.earlier_in_thread(tx, self._run, _MOST_EARLIER_RUNS)
+        run = self._run
+        is_linked = run.root_id is not None or any(call.delegates for call in self._history.calls)
+        if run.thread is not None or is_linked:
+            with self._ledger.read(run.tenant) as tx:
+                others = runs.earlier_in_thread(tx, run, _MOST_EARLIER_RUNS)
+                others += runs.family(tx, run) if is_linked else []
                 stored += contents.evidence(
-                    tx, [each.id for each in earlier if each.person == self._run.person]
+                    tx, {each.id for each in others if each.person == run.person and each.id != run.id}
                 )
         questions = [body for name, body in stored if name == contents.QUESTION]
         witnesses = [Witness(**body) for name, body in stored if name.startswith(contents.vouchers(""))]
@@ -146,19 +168,6 @@ class Tracer:
             captured={spelling(value) for question in questions for value in question["arguments"].values()},
             witnesses=[*witnesses, *self._witnesses.values()],
         )
-
-    def _declared_and_unused(self) -> Counter[str] | None:
-        agent = self._site.agents.get(self._run.planner) if self._run.planner_kind != "workflow" else None
-        if agent is None or not agent.declare_effects:
-            return None
-        left: Counter[str] = Counter()
-        for call in self._history.calls:
-            if call.tool == DECLARE_EFFECTS and call.status is CallStatus.SUCCEEDED:
-                for effect in self._history.arguments(call)["effects"]:
-                    left[effect["tool"]] += effect["times"]
-            elif call.status is CallStatus.SUCCEEDED:
-                left[call.tool] -= 1
-        return left
 
     def sightings(self, origin: Origin) -> list[Json]:
         """The results that hold a value which nothing backs."""

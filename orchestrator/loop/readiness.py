@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 
 from approvals.fatigue.flooding import slowed_until
+from orchestrator.linking import briefs
 from orchestrator.loop.acting import stop
 from orchestrator.loop.step import Step
-from orchestrator.loop.stopping import stop_early
+from orchestrator.loop.stopping import finish, heed, stop_early, withhold
 from orchestrator.memory.learning import learn, unlearned
 from orchestrator.memory.recalling import RECALLED, recall_into_context
 from orchestrator.planners.base import Stop
 from sayso.errors import FencedOut
-from sayso.ledger import events, pauses, pins, remarks, runs, work
+from sayso.ledger import contents, events, pauses, pins, remarks, runs, work
 from sayso.ledger.change import ROOM_FOR_A_RUN
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
+from sayso.messages import voice_of
 from sayso.people import Actor
-from sayso.policy.screening import screen_question
+from sayso.policy.screening import screen_answer, screen_question
 from sayso.states import CallStatus, StopReason
 from sayso.times import moment
 
@@ -23,6 +25,7 @@ from sayso.times import moment
 _ROOM_RECHECK_SECONDS = 10
 # The tenant may relax its `fatigue` settings meanwhile.
 _FLOOD_RECHECK_SECONDS = 30
+_WORKERS_FAIL = "Workers kept failing on this step."
 
 
 def ready_asker(step: Step) -> Actor | None:
@@ -38,19 +41,24 @@ def ready_asker(step: Step) -> Actor | None:
     elif step.asker is None or not _planner_exists(step):
         gone = "The asker, or what was answering them, is no longer in the configuration."
         stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, gone))
+    elif contents.HANDOFF_TO_A_PERSON in step.history.stored:
+        _leave_to_a_person(step, step.asker)
     elif reason := _reason_to_stop(step):
         stop(step, reason)
-    elif _waits(step):
-        return None
-    elif step.hooked and not run.steps and remarks.ON_QUESTION not in step.history.stored:
-        _screen_question(step, step.asker)
-    elif unchecked := [tool for tool in step.tools if _needs_describing(step, tool)]:
-        _await_contracts(step, unchecked)
-    elif step.site.memory.sources and (_recalls_first(step, step.asker) or _learns_first(step)):
-        return None
-    else:
+    elif not _waits(step) and _is_prepared(step, step.asker):
         return step.asker
     return None
+
+
+def _is_prepared(step: Step, asker: Actor) -> bool:
+    """If not, this has done the next thing that the planner needs."""
+    if step.hooked and not step.run.steps and remarks.ON_QUESTION not in step.history.stored:
+        _screen_question(step, asker)
+    elif unchecked := [tool for tool in step.tools if _needs_describing(step, tool)]:
+        _await_contracts(step, unchecked)
+    else:
+        return not (step.site.memory.sources and (_recalls_first(step, asker) or _learns_first(step)))
+    return False
 
 
 def _watch_deadline(step: Step) -> None:
@@ -70,16 +78,32 @@ def _planner_exists(step: Step) -> bool:
 
 def _reason_to_stop(step: Step) -> Stop | None:
     if step.keeps_losing_workers:
-        return Stop(StopReason.DEPENDENCY_UNAVAILABLE, "Workers kept failing on this step.")
+        return Stop(StopReason.DEPENDENCY_UNAVAILABLE, _WORKERS_FAIL)
     if any(call.status is CallStatus.EXPIRED for call in step.history.calls):
         return Stop(StopReason.APPROVAL_EXPIRED)
     if step.seconds_left <= 0:
         return Stop(StopReason.DEADLINE_EXCEEDED)
     if step.history.is_looping:
         return Stop(StopReason.LOOP_DETECTED)
-    if step.run.steps >= step.run.max_steps:
+    if step.run.steps_left <= 0:
         return Stop(StopReason.MAX_STEPS_EXCEEDED)
+    if not briefs.is_intact(step.runtime.keys, step.history):
+        return Stop(StopReason.INVALID_HANDOFF, "What was handed over does not match its checksum.")
     return None
+
+
+def _leave_to_a_person(step: Step, asker: Actor) -> None:
+    config, made, brief = step.config, step.history.calls, step.history.stored[contents.HANDOFF_TO_A_PERSON]
+    text = briefs.for_person(voice_of(config, step.run.tenant), brief, named=brief["to"] in step.site.people)
+    if step.keeps_losing_workers:
+        return stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, _WORKERS_FAIL))
+    said = screen_answer(config, step.run, asker, step.question, text)
+    with step.committing() as change:
+        change.end_step(step.lease)
+        if objection := heed(change, config, text, said):
+            contents.remove(change.tx, step.run.id, contents.HANDOFF_TO_A_PERSON)
+            return withhold(change, config, made, objection)
+        return finish(change, config, StopReason.HUMAN_DECISION_REQUIRED, made, text)
 
 
 def _waits(step: Step) -> bool:

@@ -47,7 +47,7 @@ class Step:
             if site and self.asker:
                 self.tools = permitted_tools(site, run, self.asker)
                 self.pins = pins.of_tools(tx, site, self.tools)
-            if not run.steps and run.planner_kind != "workflow":
+            if not run.steps and run.planner_kind != "workflow" and not run.mandate:
                 self.earlier = earlier_in_thread(tx, run, hooked=self.hooked)
         self.needs_room = run.deadline_at is None and self.quotas.concurrent_runs is not None
         self.seconds_left = (run.start_clock(lease.claimed_at) - lease.claimed_at) / 1000

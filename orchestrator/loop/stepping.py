@@ -7,13 +7,18 @@ from collections.abc import Callable
 from functools import partial
 
 from memory_service.uses import FactErased
+from orchestrator.linking import briefs
+from orchestrator.linking.handoffs import naming_targets
 from orchestrator.loop.acting import act_on
 from orchestrator.loop.meter import DailySpendReached
 from orchestrator.loop.readiness import ready_asker
 from orchestrator.loop.step import Step
+from orchestrator.loop.verifying import terms_for
 from orchestrator.memory.recalling import RECALLED
 from orchestrator.planners.base import Proposal, Situation, Stop
 from orchestrator.planners.choice import planner_for
+from sayso.config.builtins import HANDOFF
+from sayso.contracts import Contract
 from sayso.ledger import contents, remarks, work
 from sayso.ledger.work import Lease, WakeUp
 from sayso.people import Actor
@@ -55,16 +60,23 @@ def _snapshot(step: Step, asker: Actor) -> Snapshot:
     return Snapshot(step.config, step.runtime.keys, step.run, asker, contracts, said)
 
 
+def _on_offer(step: Step, snapshot: Snapshot) -> dict[str, Contract]:
+    tools = {tool: offered(contract, step.site.tools[tool]) for tool, contract in snapshot.contracts.items()}
+    if HANDOFF in tools and step.site.tools[HANDOFF].is_built_in:
+        tools[HANDOFF] = naming_targets(tools[HANDOFF], step.site, step.run)
+    return tools
+
+
 def _ask_planner(step: Step, snapshot: Snapshot) -> Proposal:
     run = step.run
     situation = Situation(
-        question=step.question,
+        question=briefs.OWN_QUESTION if run.mandate else step.question,
+        handed_over=briefs.for_planner(step.history),
+        answer_terms=terms_for(step.site, run).in_words,
         arguments=step.history.stored[contents.QUESTION]["arguments"],
         person=run.person,
         started_at=moment(run.created_at),
-        tools={
-            tool: offered(contract, step.site.tools[tool]) for tool, contract in snapshot.contracts.items()
-        },
+        tools=_on_offer(step, snapshot),
         seconds_left=step.seconds_left,
         turns=step.history.turns,
         earlier=step.earlier.exchanges,

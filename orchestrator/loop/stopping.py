@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 
 from approvals import lifecycle
+from orchestrator.linking import fallback
+from orchestrator.linking.delegating import absorb, delegate_for
 from orchestrator.loop.findings import explain_stop
-from orchestrator.loop.history import History
+from orchestrator.loop.history import History, with_calls_of_delegates
 from orchestrator.loop.provenance import expose, exposure_of
+from orchestrator.loop.verifying import Verified
 from orchestrator.slack.answers import post_answer
 from sayso import hooks
 from sayso.config.model import Config
 from sayso.jsondata import Json, clean_text
-from sayso.ledger import calls, contents, remarks
+from sayso.ledger import calls, contents, remarks, work
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.events import EventType
 from sayso.ledger.remarks import Remark
+from sayso.ledger.work import Task
 from sayso.messages import voice_of
 from sayso.people import Actor
-from sayso.redaction import scrub
+from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
 from sayso.slack.notices import tell_asker
@@ -28,19 +32,25 @@ _NOT_YET_SENT = (*_NOT_YET_APPROVED, CallStatus.QUEUED, CallStatus.HELD, CallSta
 
 
 def conclude(
-    change: RunChange, config: Config, made: Sequence[Call], answer: str, said: Sequence[Remark]
+    change: RunChange, config: Config, made: Sequence[Call], answer: Verified, said: Sequence[Remark]
 ) -> None:
     """`said` is what hooks said of the answer."""
-    if (objection := heed(change, config, answer, said)) is None:
-        return _finish(change, config, StopReason.ACCEPTED, made, answer)
+    if (objection := heed(change, config, answer.text, said)) is None:
+        if answer.value is not None or answer.citations:
+            change.keep(contents.VERIFIED, {"value": scrub_json(answer.value), "citations": answer.citations})
+        return finish(change, config, StopReason.ACCEPTED, made, answer.text)
+    return withhold(change, config, made, objection)
+
+
+def withhold(change: RunChange, config: Config, made: Sequence[Call], objection: Remark) -> None:
     # The hook's reason stays out, as it may quote the answer.
     say = voice_of(config, change.run.tenant)
     if objection.decision == "deny":
-        return _finish(
+        return finish(
             change, config, StopReason.INVALID_ANSWER, made, say("answer_denied", hook=objection.hook)
         )
     held = say("answer_held", hook=objection.hook)
-    return _finish(change, config, StopReason.HUMAN_DECISION_REQUIRED, made, held)
+    return finish(change, config, StopReason.HUMAN_DECISION_REQUIRED, made, held)
 
 
 def heed(change: RunChange, config: Config, answer: str, said: Sequence[Remark]) -> Remark | None:
@@ -72,7 +82,9 @@ def stop_early(
 
     No hook can run in here, so where answers have one, findings are told only if it has `cleared` them.
     """
-    for call in calls.of_runs(change.tx, [change.run.id]):
+    made = calls.of_runs(change.tx, [change.run.id])
+    recalled = [_recall(change, config, call, by) for call in made if call.status is CallStatus.DELEGATED]
+    for call in made:
         if call.status in _NOT_YET_APPROVED:
             lifecycle.withdraw(change, call)
         if call.status in _NOT_YET_SENT:
@@ -80,9 +92,20 @@ def stop_early(
     history = History.load(change.tx, change.run)
     # The findings quote results that no step has seen, and a follow-up will see the findings.
     expose(change, exposure_of(config.tenants.get(change.run.tenant), change.run, history.calls))
-    tellable = cleared or not history.calls or not hooks.configured(config, change.run.tenant, "answer")
-    explanation = explain_stop(config, history, reason, detail, with_findings=tellable)
-    _finish(change, config, reason, history.calls, explanation, by=by)
+    screened = hooks.configured(config, change.run.tenant, "answer")
+    tellable = (cleared and not recalled) or not history.calls or not screened
+    told = history.with_delegates(change.tx) if recalled else history
+    explanation = explain_stop(config, told, reason, detail, with_findings=tellable)
+    finish(change, config, reason, history.calls, explanation, by=by)
+
+
+def _recall(change: RunChange, config: Config, call: Call, by: str | None) -> Call:
+    """Stop the run that works for this call, in the same commit, so that it sends nothing afterwards."""
+    with changing_run(change.tx, delegate_for(change, call).id) as theirs:
+        if not theirs.run.finished:
+            stop_early(theirs, config, StopReason.CANCELLED, by=by)
+    absorb(change, theirs.run)
+    return change.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
 
 
 def cancel(runtime: Runtime, actor: Actor, run_id: str) -> None:
@@ -96,13 +119,25 @@ def cancel_for_erasure(change: RunChange, config: Config) -> None:
     stop_early(change, config, StopReason.CANCELLED)
 
 
-def _finish(
+def finish(
     change: RunChange, config: Config, reason: StopReason, made: Sequence[Call], text: str, **details: Json
 ) -> None:
-    run, text = change.run, scrub(clean_text(text))
+    """`made` is the run's own calls, and `text` has passed the hooks."""
+    run = change.run
+    fallback.keep_score(change, config, reason, made)
+    successor = fallback.plan(change, config, reason)
+    if successor:
+        text += "\n\n" + voice_of(config, run.tenant)("fallback_takes_over", workflow=successor.run.planner)
+    text = scrub(clean_text(text))
     change.finish(reason)
     digest = change.keep(contents.ANSWER, text)
     change.record(
         EventType.STOP, reason=reason, steps=run.steps, cost=run.cost, answer_digest=digest, **details
     )
-    post_answer(change, config, made, text)
+    if run.mandate:
+        # Its parent's row may not be locked after its own, so the parent hears in a commit of its own.
+        work.schedule(change.tx, Task.COLLECT, run.id)
+    else:
+        post_answer(change, config, with_calls_of_delegates(change.tx, run, made), text)
+    if successor:
+        fallback.start(change, config, successor, reason)

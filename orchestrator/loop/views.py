@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -16,12 +16,13 @@ from sayso.ledger.runs import MICROS_PER_USD, Run
 from sayso.ledger.scope import Tx
 from sayso.people import Actor
 from sayso.runtime import Runtime
-from sayso.states import CallStatus, RunStatus, StopReason
+from sayso.states import CallStatus, Link, RunStatus, StopReason
 from sayso.times import moment, optional_moment
 
 
 class CallSummary(BaseModel):
     id: str
+    run_id: str = Field(description="Another run's, if that one worked for this one.")
     step: int
     tool: str
     source: str | None
@@ -37,15 +38,22 @@ class RunView(BaseModel):
     stop_reason: StopReason | None
     input: str | None
     answer: str | None = Field(description="For a run that stopped early: why, and what it had found.")
+    value: Any = Field(description="The accepted answer as JSON, if the agent has an answer schema.")
+    citations: list[str] = Field(description="The calls that the accepted answer cites, if it has to.")
     withheld_answer: str | None = Field(description="For `ops` only: one that a hook asked about.")
     flags: list[Remark] = Field(description="Hooks' flags on the answer. `ops` gets all that hooks said.")
     person: str
     planner: str
     planner_kind: Literal["workflow", "agent", "scripted"]
     config_version: str = Field(description="The configuration that judged its latest step.")
-    steps: int
+    parent_id: str | None = Field(description="The run that this one was started from.")
+    link: Link | None = Field(description="Why it was.")
+    successor_id: str | None = Field(
+        description="Its fallback or the reply to it, else whom it handed off to."
+    )
+    steps: int = Field(description="With those of finished runs that worked for it.")
     max_steps: int
-    cost: float = Field(description="USD.")
+    cost: float = Field(description="USD, likewise.")
     max_cost: float
     calls: list[CallSummary] = Field(description="What the ledger shows, whatever the answer claims.")
     facts: list[ShownFact] = Field(description="What memory showed it, with any dispute, whatever it says.")
@@ -71,10 +79,13 @@ def view_of(runtime: Runtime, reader: Actor, run_id: str) -> RunView:
 def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
     ids = [run.id for run in shown]
     for_ops = [contents.WITHHELD_ANSWER] if reader.is_ops else []
-    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER, SHOWN, *for_ops])
+    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER, contents.VERIFIED, SHOWN, *for_ops])
     said = remarks.of_runs(tx, ids)
     made: dict[str, list[Call]] = defaultdict(list)
-    for call in calls.of_runs(tx, ids):
+    linked = runs.linked_to(tx, {run.root for run in shown})
+    workers = {run.id: [run.id, *(each.id for each in runs.delegates(run, linked))] for run in shown}
+    successors = {each.parent_id: each.id for each in linked if each.link is not Link.INVESTIGATION}
+    for call in calls.of_runs(tx, {each for group in workers.values() for each in group}):
         made[call.run_id].append(call)
     return [
         RunView.model_validate(
@@ -82,13 +93,18 @@ def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
                 **vars(run),
                 "input": stored.get((run.id, contents.QUESTION), {}).get("text"),
                 "answer": stored.get((run.id, contents.ANSWER)) if run.finished else None,
+                **stored.get((run.id, contents.VERIFIED), {"value": None, "citations": []}),
+                "successor_id": successors.get(run.id),
+                "steps": run.steps + run.lent_steps,
                 "withheld_answer": stored.get((run.id, contents.WITHHELD_ANSWER)),
                 "flags": _flags(reader, said[run.id]),
                 "facts": [fact for fact in parse(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)],
-                "cost": run.cost / MICROS_PER_USD,
+                "cost": (run.cost + run.lent_cost) / MICROS_PER_USD,
                 "max_cost": run.max_cost / MICROS_PER_USD,
                 "calls": [
-                    {**vars(call), "closed_at": optional_moment(call.closed_at)} for call in made[run.id]
+                    {**vars(call), "closed_at": optional_moment(call.closed_at)}
+                    for each in workers[run.id]
+                    for call in made[each]
                 ],
                 "created_at": moment(run.created_at),
                 "erased_at": optional_moment(run.erased_at),

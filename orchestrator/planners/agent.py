@@ -50,5 +50,5 @@ class AgentPlanner:
         if calls := replies.proposed_calls(response):
             return Calls(calls, memo | {"reply": replies.store(response, transcript.call_ids, self.limits)})
         if text := replies.text_of(response):
-            return Answer(text)
+            return Answer(text, memo)
         return Malformed("Your reply was empty. Call a tool, or answer the question.", memo)

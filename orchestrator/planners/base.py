@@ -36,6 +36,8 @@ class Turn:
     """One for each proposed call, in the order proposed. Empty when there is `feedback`."""
     feedback: str | None = None
     """Why the whole proposal was refused. None of its calls ran."""
+    refused_answer: str | None = None
+    """The answer that `feedback` is about, if it failed the host's checks."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class Situation:
     """Oldest first. Given at the first step only."""
     recalled: str = ""
     """Remembered facts, already labelled. A planner keeps the first that it is given."""
+    handed_over: str = ""
+    """What another run left for this one, already labelled. It is the same at every step."""
+    answer_terms: str = ""
+    """What the host will check in the answer."""
     arguments: JsonObject = field(default_factory=dict)
     """What a workflow's pattern captured."""
     attempt: int = 1
@@ -98,6 +104,8 @@ class Calls:
 @dataclass(frozen=True)
 class Answer:
     text: str
+    memo: Json = None
+    """Kept only if the answer is refused."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from pydantic_core import to_jsonable_python
 from orchestrator.planners.base import Answer, Calls, ProposedCall, Situation, Stop, Turn
 from orchestrator.planners.binding import bind
 from orchestrator.planners.shapes import Shape
+from sayso.config.builtins import INVESTIGATE
 from sayso.errors import BadInput, CallDenied, CallError, CallFailed, CallRejected
 from sayso.jsondata import Json, clean_text, readable
 from sayso.states import CallStatus, StopReason
@@ -113,6 +114,15 @@ class Replay:
             return cast(T, wanted.read(turn.memo["value"]))
         except BadInput:
             self._suspend(_DIVERGED)
+
+    def investigate(self, shape: type[T], agent: str, task: str, /) -> T:
+        wanted = Shape(shape, self._max_depth)
+        found = self.call(INVESTIGATE, agent=agent, task=readable(task), schema=json.dumps(wanted.schema))
+        try:
+            return cast(T, wanted.read(json.dumps(found)))
+        except BadInput as fault:
+            # The agent was held to the schema, which says nothing of the type's own validators.
+            self._fail(INVESTIGATE, CallStatus.FAILED, f"The result of {agent} is not usable. {fault}")
 
     def play(self, function: Callable[..., Any]) -> None:
         try:

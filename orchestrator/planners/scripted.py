@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.planners.base import Answer, Calls, Meter, Proposal, ProposedCall, Situation
 from sayso.config.planners import ScriptedStep
+from sayso.jsondata import readable
 
 
 @dataclass(frozen=True)
@@ -15,5 +16,5 @@ class ScriptedPlanner:
     def propose(self, situation: Situation, meter: Meter) -> Proposal:
         step = self.script[min(len(situation.turns), len(self.script) - 1)]
         if step.answer is not None:
-            return Answer(step.answer)
+            return Answer(readable(step.answer))
         return Calls([ProposedCall(call.tool, deepcopy(call.arguments)) for call in step.calls])

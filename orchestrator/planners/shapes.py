@@ -1,4 +1,4 @@
-"""The type that `run.extract` asks for, as a tool's schema and back."""
+"""The type that `run.extract` or `run.investigate` asks for, as an object's schema and back."""
 
 import json
 from typing import Any

@@ -51,6 +51,7 @@ def is_readable(turns: Sequence[Turn]) -> bool:
 def _opening_for(situation: Situation, instructions: str, result_bytes: int) -> JsonObject:
     now = situation.started_at.isoformat(timespec="minutes")
     setting = f"You are answering {situation.person}. It is {now}. {untrusted.WARNING}"
+    setting = "\n\n".join(filter(None, [setting, situation.answer_terms]))
     tools = [
         {"name": name, "description": tool.description, "parameters_json_schema": tool.parameters}
         for name, tool in situation.tools.items()
@@ -120,7 +121,8 @@ class Transcript:
             messages.append(_user(question(exchange["person"], exchange["question"])))
             messages.append(_assistant(exchange["answer"] or ""))
         latest = question(asker, self._situation.question) + self._omissions(shortening)
-        return [*messages, _user("\n\n".join(filter(None, [self.opening["recalled"], latest])))]
+        parts = [self.opening["recalled"], self._situation.handed_over, latest]
+        return [*messages, _user("\n\n".join(filter(None, parts)))]
 
     def _omissions(self, shortening: Shortening) -> str:
         notes = []
@@ -140,7 +142,7 @@ class Transcript:
         turn, reply = self.turns[number], self._memos[number].get("reply")
         if reply is None:
             # Some chat templates insist that the speakers alternate.
-            return [_assistant(""), _user(turn.feedback)] if turn.feedback else []
+            return [_assistant(turn.refused_answer or ""), _user(turn.feedback)] if turn.feedback else []
         is_whole = number >= shortening.turns_then
         max_bytes = self.opening["result_bytes"]
         if number < shortening.brief_turns:

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
+from orchestrator.loop.setbacks import setbacks
 from orchestrator.memory.shown import ShownFact, disputes_in_words, shown_to, sources_in_words
 from orchestrator.slack.progress import put_progress, reminder_of_question
-from sayso.config.model import Config
+from sayso.config.model import Config, Tenant
 from sayso.jsondata import JsonObject
+from sayso.ledger import contents
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.runs import Run
 from sayso.messages import Voice, voice_of
+from sayso.people import slack_user_of
 from sayso.slack import blocks, mrkdwn
 from sayso.slack.markdown import to_messages
 from sayso.slack.notices import askers_address, tell_asker
+from sayso.states import StopReason
 
 WRONG = "answer_is_wrong"
 
@@ -31,7 +35,11 @@ def post_answer(change: RunChange, config: Config, made: Sequence[Call], answer:
     parts = to_messages(answer, site.slack.link_hosts if site and site.slack else ())
     parts[0][:0] = reminder_of_question(change.tx, say, run, address)
     facts = shown_to(change.tx, run.id) if site and site.memory.sources else []
-    for block in [*_footer(say, run.planner_kind, made), *_on_memory(say, run, facts)]:
+    for block in [
+        *_call_for_a_person(change, site),
+        *_footer(say, run.planner_kind, made),
+        *_on_memory(say, run, facts),
+    ]:
         longer = [*parts[-1], block]
         if len(longer) > blocks.MAX_MESSAGE_BLOCKS or blocks.serialised_size(longer) > _MESSAGE_SIZE:
             parts.append([])
@@ -41,10 +49,23 @@ def post_answer(change: RunChange, config: Config, made: Sequence[Call], answer:
         tell_asker(change, f"answer:{run.id}:{number}", preview, content)
 
 
+def _call_for_a_person(change: RunChange, site: Tenant | None) -> list[JsonObject]:
+    """The answer's own text can notify nobody."""
+    run = change.run
+    if site is None or run.private or run.stop_reason is not StopReason.HUMAN_DECISION_REQUIRED:
+        return []
+    brief = contents.get(change.tx, run.id, contents.HANDOFF_TO_A_PERSON)
+    user = slack_user_of(site, brief["to"]) if brief else None
+    return [blocks.mrkdwn_section(blocks.user_mention(user))] if user else []
+
+
 def _footer(say: Voice, planner_kind: str, made: Sequence[Call]) -> list[JsonObject]:
     done = [call for call in made if call.status.has_result and not call.is_built_in]
     lines = [say("sources", sources=each) for each in _listed([call for call in done if not call.is_write])]
     lines += [say("changes", changes=each) for each in _listed([call for call in done if call.is_write])]
+    for heading, tools in setbacks(made).items():
+        packed = mrkdwn.pack(list(map(blocks.escape, tools)), ", ", _FOOTER_LINE_SIZE)
+        lines += [say(heading, tools=each) for each in packed]
     if planner_kind == "scripted":
         lines.append(say("scripted"))
     return [blocks.mrkdwn_context(line) for line in lines]

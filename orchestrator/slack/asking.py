@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import structlog
 
 from orchestrator.console import sessions
-from orchestrator.loop.intake import Question, examples_of, start_run
+from orchestrator.loop.intake import Question, start_run
+from orchestrator.loop.routing import examples_of
 from sayso.config.model import Config
 from sayso.errors import Conflict
 from sayso.jsondata import JsonObject

@@ -84,7 +84,7 @@ def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[Js
     say, waiting = voice_of(config, actor.tenant), read_decidable(runtime, actor, Window(most))
     with runtime.ledger.read(actor.tenant) as tx:
         mine = runs.page(tx, Window(_MOST_QUESTIONS), person=actor.person, status=None)
-        recent = views_of(tx, actor, mine.items)
+        recent = views_of(tx, actor, [run for run in mine.items if not run.mandate])
         asked = asks.of_approvals(tx, [each.id for each in waiting.items])
     questions = [_question(say, run) for run in recent] or [say("home_no_questions")]
     return bool(waiting.items), [

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from approvals.fatigue.flooding import slowed_until
 from approvals.reading import roles_awaited
 from orchestrator.loop.findings import in_brief
+from orchestrator.loop.history import delegates_of
 from sayso.config.model import Config
 from sayso.jsondata import JsonObject
 from sayso.ledger import calls, contents, outbox, pauses, runs, work
@@ -50,20 +51,24 @@ def show_progress(runtime: Runtime, lease: Lease) -> None:
 
 def put_progress(tx: Tx, config: Config, run: Run) -> bool:
     """Post the message, or bring it up to date. Return whether it says that the run is paused."""
-    if run.reply_to is None:
+    if run.reply_to is None or run.mandate:  # a delegate is shown in the message of the run at the front
         return False
     say, address = voice_of(config, run.tenant), Address(**run.reply_to)
     if run.finished:
-        lines, rest = [_ending(say, run, address)], []
+        lines, rest, at_work = [_ending(say, run, address)], [], run
     else:
         made = calls.of_runs(tx, [run.id]) if run.steps else []
-        lines = _doing(tx, config, run, made)
+        delegates = delegates_of(tx, run, made)
+        made += calls.of_runs(tx, [each.id for each in delegates]) if delegates else []
+        at_work = next((each for each in reversed(delegates) if not each.finished), run)
+        lines = [] if at_work is run else [say("progress_delegated", agent=at_work.planner)]
+        lines += _doing(tx, config, at_work, [call for call in made if call.run_id == at_work.id])
         button = blocks.button(say("cancel"), CANCEL, f"{run.tenant} {run.id}")
         rest = [*_done_so_far(say, made), blocks.actions(button)]
     text = "\n".join(lines)
     content = [*reminder_of_question(tx, say, run, address), blocks.plain_section(text), *rest]
     # A wait may last for days, and nothing else tells of it. An ending has the answer beside it.
-    fleeting = run.status is not RunStatus.WAITING
+    fleeting = at_work.status is not RunStatus.WAITING
     outbox.put(tx, f"progress:{run.id}", address, body_of(text, content), run_id=run.id, progress=fleeting)
     return say("waiting_paused") in lines
 
@@ -90,7 +95,7 @@ def _doing(tx: Tx, config: Config, run: Run, made: Sequence[Call]) -> list[str]:
             lines += [say("waiting_for_approval", tool=call.tool, role=" / ".join(each)) for each in awaited]
         elif call.status is CallStatus.HELD and pauses.is_paused(tx, call.tool):
             lines.append(say("waiting_paused"))
-        elif call.status.is_open:
+        elif call.status in _WORDS_FOR:
             lines.append(say(_WORDS_FOR[call.status], tool=call.tool))
     if lines:
         return list(dict.fromkeys(lines))

@@ -5,6 +5,7 @@ import re
 import structlog
 from slack_bolt import Ack, App
 
+from orchestrator.linking import replies
 from orchestrator.loop.stopping import cancel
 from orchestrator.slack import home, picker, typed
 from orchestrator.slack.asking import Said, ask, console_links, help_for, tell_privately, thread_name
@@ -16,7 +17,7 @@ from sayso.keys import new_id
 from sayso.ledger import runs
 from sayso.ledger.outbox import Address
 from sayso.messages import voice_of
-from sayso.people import Actor
+from sayso.people import Actor, find_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack import groups
 from sayso.slack.groups import GroupsUnavailable
@@ -71,7 +72,7 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
     place = Address(channel, thread_ts if direct else thread_ts or ts)
     if not (direct or event["type"] == "app_mention" or bot_users.intersection(typed.mentioned(text))):
         is_reply = thread_ts and text and not typed.mentions_anyone(text)
-        if not (is_reply and tenant and _has_asked(runtime, tenant, place, sender.user)):
+        if not (is_reply and tenant and _is_awaited(runtime, tenant, place, sender.user)):
             return
     if not (here := tenants_in(config, sender.workspace)):
         log.warning("message from an unknown workspace", workspace=sender.workspace)
@@ -170,9 +171,14 @@ def _cancel(runtime: Runtime, body: JsonObject, tenant: str, run_id: str) -> Non
     cancel(runtime, actor, run_id)
 
 
-def _has_asked(runtime: Runtime, tenant: str, place: Address, user: str) -> bool:
+def _is_awaited(runtime: Runtime, tenant: str, place: Address, user: str) -> bool:
+    """They have asked in this thread before, or work was left there for them."""
+    site, thread = runtime.config.tenants[tenant], thread_name(place, user)
     with runtime.ledger.read(tenant) as tx:
-        return runs.has_asked(tx, thread_name(place, user), user)
+        if runs.has_asked(tx, thread, user):
+            return True
+        waiting, person = replies.open_handoff(tx, site, thread), person_for_slack_user(site, user)
+        return bool(waiting and replies.is_for(waiting, site, person) and find_actor(tx, site, person))
 
 
 def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:

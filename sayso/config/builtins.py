@@ -18,6 +18,8 @@ from sayso.jsondata import JsonObject
 SEARCH_MEMORY = "search_memory"
 REMEMBER = "remember"
 DECLARE_EFFECTS = "declare_effects"
+HANDOFF = "handoff"
+INVESTIGATE = "investigate"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class BuiltIn:
     exists_for: Callable[[Node], bool]
     """Given a tenant."""
     offered_to: Callable[[Node], bool] = lambda _agent: True
-    """Given one of its agents. A workflow has a built-in only if it lists it."""
+    """Given one of its agents."""
+    given_to: Callable[[Node], bool] = lambda _workflow: False
+    """Given one of its workflows. Any other has it only if it lists it."""
 
 
 def _taking(**properties: JsonObject) -> JsonObject:
@@ -42,6 +46,20 @@ def _text(description: str, most: int) -> JsonObject:
 def _name(description: str) -> JsonObject:
     """With no room for a sentence."""
     return _text(f"{description}. No spaces.", 64) | {"pattern": r"^\S+$"}
+
+
+def _entries(description: str) -> JsonObject:
+    """A model that has only one thing to say often leaves out the brackets."""
+    entry = {"type": "string", "maxLength": 2000}
+    return {"description": description, "anyOf": [{"type": "array", "items": entry, "maxItems": 50}, entry]}
+
+
+def _hands_off(agent: Node) -> bool:
+    return bool(agent["handoffs"].items)
+
+
+def _investigates(workflow: Node) -> bool:
+    return bool(workflow["agents"].items)
 
 
 def _has_memory(tenant: Node) -> bool:
@@ -95,6 +113,50 @@ BUILT_INS = {
         ),
         _has_memory,
     ),
+    HANDOFF: BuiltIn(
+        "read",
+        Contract(
+            "Hand the rest of the work to another agent or to a person. Call it alone: it ends your part. "
+            "They will see only what you put here, and it is checked against the record of your calls.",
+            _taking(
+                to=_text("Who takes it up", 200),
+                objective=_text("What is to be achieved, with every id that it needs", 2000),
+                done=_entries("What you have done"),
+                evidence={
+                    "type": "array",
+                    "description": "The `observation` numbers of the results that they need",
+                    "items": {"anyOf": [{"type": "integer"}, {"type": "string", "maxLength": 64}]},
+                    "maxItems": 50,
+                },
+                decisions=_entries("What you decided, and why"),
+                blocked=_entries("What is in the way. Name every tool that was denied or rejected"),
+                permissions={
+                    "type": "array",
+                    "description": "The tools that they may use, from among your own",
+                    "items": {"type": "string", "maxLength": 200},
+                    "maxItems": 500,
+                },
+                artifacts=_entries("Ids of what you made"),
+                next=_entries("What to do next"),
+            ),
+        ),
+        lambda tenant: any(map(_hands_off, tenant["agents"].entries.values())),
+        _hands_off,
+    ),
+    INVESTIGATE: BuiltIn(
+        "read",
+        Contract(
+            "Have an agent find something out with its read tools. `run.investigate` calls this.",
+            _taking(
+                agent=_text("Its name", 200),
+                task={"type": "string", "minLength": 1},
+                schema={"type": "string", "description": "The result's JSON Schema, as JSON"},
+            ),
+        ),
+        lambda tenant: any(map(_investigates, tenant["workflows"].entries.values())),
+        lambda _agent: False,
+        _investigates,
+    ),
 }
 
 
@@ -131,7 +193,11 @@ def with_built_ins(site: Tenant, written: Node) -> Tenant:
     for name, agent in site.agents.items():
         offered = [tool for tool, each in present.items() if each.offered_to(written["agents"][name])]
         agents[name] = agent.model_copy(update={"tools": tuple(dict.fromkeys([*agent.tools, *offered]))})
-    return site.model_copy(update={"tools": site.tools | tools, "agents": agents})
+    workflows = {}
+    for name, flow in site.workflows.items():
+        given = [tool for tool, each in present.items() if each.given_to(written["workflows"][name])]
+        workflows[name] = flow.model_copy(update={"tools": tuple(dict.fromkeys([*flow.tools, *given]))})
+    return site.model_copy(update={"tools": site.tools | tools, "agents": agents, "workflows": workflows})
 
 
 def _of_tenant(tenant: Node) -> dict[str, BuiltIn]:

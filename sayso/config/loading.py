@@ -14,7 +14,6 @@ from sayso.config.problems import ConfigError, Problem
 from sayso.config.shapes import validate
 from sayso.config.templates import Templates, without
 from sayso.config.textfile import read_text
-from sayso.config.unenforced import UNENFORCED
 from sayso.config.variables import expand_variables
 from sayso.config.yamlfile import parse_yaml
 
@@ -54,7 +53,7 @@ def read_draft(path: Path, text: str | None = None) -> Draft:
     folder = path.parent.resolve()
     root, variable_problems = expand_variables(document.root)
     root, template_problems = _apply_templates(root)
-    shaped = validate(Config, root, unenforced=UNENFORCED)
+    shaped = validate(Config, root)
     if config := shaped.value:
         for name, site in config.tenants.items():
             config.tenants[name] = with_built_ins(site, root["tenants"][name])
@@ -64,7 +63,7 @@ def read_draft(path: Path, text: str | None = None) -> Draft:
     if shaped.problems:
         # Again by tenant, to say whom a template's problem affects.
         for name, tenant in root["tenants"].entries.items():
-            problems += affecting(name, validate(Tenant, tenant, unenforced=UNENFORCED).problems)
+            problems += affecting(name, validate(Tenant, tenant).problems)
     return Draft(path, folder, root, [*problems, *check_whole(root, folder)], config)
 
 
@@ -86,5 +85,5 @@ def _apply_templates(root: Node) -> tuple[Node, list[Problem]]:
     problems = [*templates.problems, *loosened]
     # Parts are validated alone too, since one may be unused or overridden.
     for part in parts:
-        problems += validate(Tenant, part, unenforced=UNENFORCED, partial=True).problems
+        problems += validate(Tenant, part, partial=True).problems
     return without(root, "templates"), problems

@@ -2,11 +2,14 @@
 
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, StrictBool
 
 from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName
+
+ANY_PERSON = "person"
+"""In `handoffs`: whoever reads the thread."""
 
 
 class Price(Section):
@@ -36,7 +39,7 @@ class WorkflowBudget(Section):
     max_steps: int = Field(gt=0, le=1_000_000, strict=True)
     deadline: Duration
     max_cost: Decimal | None = Field(default=None, gt=0, le=1_000_000)
-    """USD. Required when the workflow names a model."""
+    """USD. Required when the workflow names a model or agents."""
     max_repeats: int = Field(default=3, ge=2, strict=True)
     """The run stops once one call has given the same result this many times."""
 
@@ -56,6 +59,8 @@ class Workflow(Section):
     tools: tuple[ToolName, ...] = ()
     model: Name | None = None
     """The model behind `run.extract`."""
+    agents: tuple[Name, ...] = ()
+    """Those that `run.investigate` may ask."""
     budget: WorkflowBudget
 
 
@@ -68,7 +73,30 @@ class ScriptedStep(Section):
     """Exactly one of `calls` and `answer`."""
 
     calls: tuple[ScriptedCall, ...] = ()
-    answer: str | None = None
+    answer: str | dict[str, Any] | None = None
+    """A map is given as JSON."""
+
+
+class AnswerChecks(Section):
+    schema_: dict[str, Any] | None = Field(default=None, alias="schema")
+    """A JSON Schema that the answer must fit."""
+    cite: StrictBool = False
+    """It must cite at least one observation, and only calls that really ran."""
+
+
+class Fallback(Section):
+    workflow: Name
+    match: OneOrMore[str] = ()
+    """It runs only for a question that fits one. By default it always runs, with the workflow's captures."""
+    after_violations: int = Field(default=5, gt=0, strict=True)
+    """After this many in a row, the agent is switched off and the workflow takes its questions."""
+
+
+def _workflow_as_map(value: Any) -> Any:
+    return {"workflow": value} if isinstance(value, str) else value
+
+
+NameOrFallback = Annotated[Fallback, BeforeValidator(_workflow_as_map, json_schema_input_type=str | Fallback)]
 
 
 class Agent(Section):
@@ -82,3 +110,8 @@ class Agent(Section):
     budget: AgentBudget
     declare_effects: bool = Field(default=False, strict=True)
     """It must name its writes before it reads anything untrusted. Any beyond those go to approvers."""
+    answer: AnswerChecks = AnswerChecks()
+    handoffs: tuple[Name, ...] = ()
+    """Whom it may hand its work to: agents, people, or `person` for whoever reads the thread."""
+    fallback: NameOrFallback | None = None
+    """The workflow that takes over when the gate, a budget or a loop stops it."""

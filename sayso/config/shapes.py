@@ -1,7 +1,7 @@
 """Validating a node against a pydantic model, with each error turned into a located problem."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
@@ -14,7 +14,6 @@ from sayso.config.problems import KeyPath, Problem, closest, listed, quoted, sug
 from sayso.config.values import NAME_RULES
 
 M = TypeVar("M", bound=BaseModel)
-KeysByShape = Mapping[type[BaseModel], Collection[str]]
 
 # By the first word of pydantic's error type: what was expected, and how to write it.
 _MAP = ("a map", "Write `key: value` pairs, indented under it.")
@@ -45,16 +44,14 @@ class Validated(Generic[M]):
     problems: list[Problem] = field(default_factory=list)
 
 
-def validate(
-    shape: type[M], node: Node, *, unenforced: KeysByShape | None = None, partial: bool = False
-) -> Validated[M]:
-    """`unenforced` keys are refused as planned, not as unknown. A `partial` value may lack keys."""
+def validate(shape: type[M], node: Node, *, partial: bool = False) -> Validated[M]:
+    """A `partial` value may lack keys."""
     try:
         return Validated(shape.model_validate(node.plain()))
     except ValidationError as failure:
         errors = [error for error in failure.errors() if not (partial and error["type"] == "missing")]
     errors = [error for error in errors if not _follows_from_another(error, errors)]
-    found = (_locate(error, shape, node, unenforced or {}) for error in errors)
+    found = (_locate(error, shape, node) for error in errors)
     return Validated(None, [problem for problem in found if problem])
 
 
@@ -64,9 +61,7 @@ def _follows_from_another(error: ErrorDetails, errors: list[ErrorDetails]) -> bo
     return error["type"] == "too_short" and any(other["loc"][:-1][: len(path)] == path for other in errors)
 
 
-def _locate(
-    error: ErrorDetails, shape: type[BaseModel], root: Node, unenforced: KeysByShape
-) -> Problem | None:
+def _locate(error: ErrorDetails, shape: type[BaseModel], root: Node) -> Problem | None:
     path = error["loc"]
     if error["type"] in ("missing", "extra_forbidden", "invalid_key"):
         owners = [each for each in _types_at(shape, path[:-1]) if _is_model(each)]
@@ -74,9 +69,6 @@ def _locate(
         parent, name = _find(root, path[:-1]), str(path[-1])
         if error["type"] == "missing":
             return _missing(parent, name, keys, _types_at(shape, path))
-        if any(name in unenforced.get(owner, ()) for owner in owners):
-            what = "this version of Sayso does not enforce this key"
-            return parent[name].problem(what, "Remove it, as it would have no effect.")
         return parent[name].problem("unknown key", suggest(name, keys))
     node = _find(root, path)
     if node.refused:

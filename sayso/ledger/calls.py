@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from sayso.config.builtins import HANDOFF, INVESTIGATE
 from sayso.config.tools import BUILT_IN_SOURCE
 from sayso.errors import Conflict, NotFound
 from sayso.ledger import scope
@@ -64,6 +65,11 @@ class Call:
     @property
     def is_built_in(self) -> bool:
         return self.source == BUILT_IN_SOURCE
+
+    @property
+    def delegates(self) -> bool:
+        """Another run may have been started for it."""
+        return self.is_built_in and self.tool in (HANDOFF, INVESTIGATE)
 
     @property
     def task(self) -> Task:

@@ -162,7 +162,7 @@ class RunChange:
         at_work = self.run.deadline_at is not None
         if self._events or self._has_news or at_work != self._was_at_work:
             next_tick = self.now - self.now % _PROGRESS_TICK_MS + _PROGRESS_TICK_MS
-            work.schedule(self.tx, Task.SHOW_PROGRESS, self.run.id, at=next_tick if at_work else None)
+            work.schedule(self.tx, Task.SHOW_PROGRESS, self.run.front_id, at=next_tick if at_work else None)
 
     def _count(self, status: CallStatus, change: int) -> None:
         self.run.working_calls += change * status.is_working

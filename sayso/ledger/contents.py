@@ -18,7 +18,6 @@ ANSWER = "answer"
 WITHHELD_ANSWER = "withheld answer"
 VERIFIED = "verified answer"
 """An accepted answer's typed value and its citations, where the agent has to give them."""
-HANDOFF_GIVEN = "handoff given"
 HANDOFF_TO_A_PERSON = "handoff to a person"
 HANDOFF_TAKEN = "handoff taken"
 

@@ -44,6 +44,7 @@ class EventType(StrEnum):
     ANSWER_REFUSED = auto()
     HANDOFF = auto()
     ROLLBACK = auto()
+    AGENT_SWITCHED_OFF = auto()
     STOP = auto()
     CONTENT_ERASED = auto()
 

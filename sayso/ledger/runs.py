@@ -27,7 +27,7 @@ class Mandate(TypedDict):
     tools: list[str]
     """It may use no others."""
     planners: list[str]
-    """Those whose rules bind it, as well as its own."""
+    """Those of the runs that wait for it, top first. Their rules bind it, as well as its own."""
     declared: dict[str, int] | None
     """What is left of the effects that were declared in advance."""
     answer_schema: JsonObject | None
@@ -232,6 +232,11 @@ def delegates(run: Run, linked: Collection[Run]) -> list[Run]:
     """Those that worked for the run, at any remove."""
     direct = [each for each in linked if each.parent_id == run.id and each.mandate]
     return [found for each in direct for found in (each, *delegates(each, linked))]
+
+
+def kin(tx: Tx, run: Run) -> list[Run]:
+    """The rest of its family, if it was started from another run."""
+    return [each for each in family(tx, run) if each.id != run.id] if run.root_id else []
 
 
 def last_left_to_a_person(tx: Tx, thread: str) -> Run | None:

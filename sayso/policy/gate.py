@@ -6,7 +6,7 @@ between the two, and running totals are read under a lock: both reach `judge` as
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sayso.config.model import Config, Tenant
 from sayso.contracts import Contract
@@ -19,7 +19,7 @@ from sayso.ledger.runs import Run
 from sayso.paths import MISSING, values_at
 from sayso.people import Actor
 from sayso.policy.arguments import UnfitArguments, finalize, names_other_tenant, read_arguments
-from sayso.policy.rules import Request, Ruling, addressed, rule_on, tighten
+from sayso.policy.rules import Request, Ruling, addressed, rule_on, strictest, tighten
 from sayso.policy.totals import Totals
 from sayso.provenance.tracing import Trace
 from sayso.states import CallStatus, StopReason
@@ -67,9 +67,11 @@ class Precedents:
     holder: Call | None = None
     """The call that has the candidate's write key."""
     refused: Collection[str] = ()
-    """The proposals that approvers refused in this run."""
+    """The proposals that approvers refused in this run, or in one linked to it."""
     tools_in_doubt: Collection[str] = ()
     """Those with a write of unknown outcome in this thread."""
+    tools_written: Collection[str] = ()
+    """For a fallback: those with which the run that it replaces has written, or may have."""
     totals: Totals = field(default_factory=dict)
     """The running totals that its rules read, without it."""
 
@@ -90,6 +92,8 @@ class Verdict:
 def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
     planners = tenant.workflows if run.planner_kind == "workflow" else tenant.agents
     listed = planners[run.planner].tools if run.planner in planners else ()
+    if run.mandate:
+        listed = tuple(tool for tool in listed if tool in run.mandate["tools"])
     return [
         tool
         for tool in listed
@@ -135,10 +139,7 @@ def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdic
     remarks = (*candidate.remarks, *snapshot.remarks) if candidate.write_key else candidate.remarks
     ruling = tighten(ruling, remarks, snapshot.tenant, candidate.tool)
     if ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):
-        kind = "unknown_outcome" if candidate.tool in known.tools_in_doubt else "provenance"
-        ruling = addressed(
-            Ruling("ask", None, None, doubt, doubt=kind), None, snapshot.tenant, candidate.tool
-        )
+        ruling = addressed(doubt, None, snapshot.tenant, candidate.tool)
     # The reason stays out of the message: a model that could read the policy could steer round it.
     return Verdict(_STATUS_FOR[ruling.decision], NOT_ALLOWED, ruling=ruling)
 
@@ -156,7 +157,14 @@ def check_permission(snapshot: Snapshot, tool: str) -> Verdict | None:
 
 
 def consult_rules(snapshot: Snapshot, tool: str, arguments: JsonObject, totals: Totals) -> Ruling:
-    return rule_on(snapshot.config, snapshot.asker.tenant, request_for(snapshot, tool, arguments, totals))
+    """A run that works for others may do only what each of them could."""
+    config, tenant = snapshot.config, snapshot.asker.tenant
+    request = request_for(snapshot, tool, arguments, totals)
+    ruling = rule_on(config, tenant, request)
+    if not (mandate := snapshot.run.mandate):
+        return ruling
+    theirs = (rule_on(config, tenant, replace(request, planner=each)) for each in mandate["planners"])
+    return strictest([*theirs, ruling], snapshot.tenant)
 
 
 def request_for(snapshot: Snapshot, tool: str, arguments: JsonObject, totals: Totals) -> Request:
@@ -176,7 +184,7 @@ def _write_key(snapshot: Snapshot, tool: str, arguments: JsonObject, proposal_ke
     if settings.effect == "read":
         return None
     if not settings.key:
-        return snapshot.keys.digest("write", snapshot.run.id, proposal_key)
+        return snapshot.keys.digest("write", snapshot.run.root, proposal_key)
     # Most systems take "p-17 " for "P-17". If this one does not, a conflict is safer than a duplicate.
     values = {
         path: sorted(
@@ -188,10 +196,16 @@ def _write_key(snapshot: Snapshot, tool: str, arguments: JsonObject, proposal_ke
     return snapshot.keys.digest("business key", snapshot.run.tenant, tool, values)
 
 
-def _doubt_about(candidate: Candidate, known: Precedents) -> str | None:
+def _doubt_about(candidate: Candidate, known: Precedents) -> Ruling | None:
     if candidate.tool in known.tools_in_doubt:
-        return f"an earlier {candidate.tool} in this thread has an unknown outcome"
-    return candidate.trace.doubt.reason if candidate.trace.doubt else None
+        kind, reason = "unknown_outcome", f"an earlier {candidate.tool} in this thread has an unknown outcome"
+    elif candidate.tool in known.tools_written:
+        kind, reason = "fallback", f"the agent had already sent a {candidate.tool}, with other arguments"
+    elif candidate.trace.doubt:
+        kind, reason = "provenance", candidate.trace.doubt.reason
+    else:
+        return None
+    return Ruling("ask", None, None, reason, doubt=kind)
 
 
 def _stop(reason: StopReason, message: str) -> Verdict:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sayso.config.values import milliseconds
-from sayso.ledger import calls
+from sayso.ledger import calls, runs
 from sayso.ledger.calls import Call
 from sayso.ledger.change import GATE_LOCK, RunChange
 from sayso.ledger.totals import StepTotals
 from sayso.policy.gate import Candidate, Precedents, Snapshot, Verdict
 from sayso.policy.rules import tallies_for
-from sayso.states import CallStatus
+from sayso.states import CallStatus, Link
 
 
 class PrecedentFinder:
@@ -28,7 +28,7 @@ class PrecedentFinder:
         self._replaced_id = replacing.id if replacing else None
         self._change = change
         self._snapshot = snapshot
-        self._refused = _refused([call for call in made if call.id != self._replaced_id])
+        self._kin = {each.id for each in runs.kin(change.tx, change.run)}
         self._taken: dict[str | None, Call] = {}
         self._in_doubt: set[str] = set()
         if any(isinstance(each, Candidate) and each.write_key for each in step):
@@ -36,6 +36,14 @@ class PrecedentFinder:
             # A step cannot meet its own run's unknown calls, and an edit is put to approvers anyway.
             if change.run.thread is not None:
                 self._in_doubt = calls.tools_in_doubt(change.tx, change.run.thread)
+        theirs = calls.of_runs(change.tx, self._kin) if self._kin else []
+        self._refused = _refused([call for call in (*theirs, *made) if call.id != self._replaced_id])
+        self._is_fallback = change.run.link is Link.FALLBACK
+        self._written = {
+            call.tool
+            for call in theirs
+            if self._is_fallback and call.write_key and (call.status.has_result or call.status.is_open)
+        }
 
     def bearing_on(self, candidate: Candidate) -> Precedents:
         key = candidate.write_key
@@ -43,7 +51,7 @@ class PrecedentFinder:
         tallies = (
             () if holder else tallies_for(self._snapshot.config, self._change.run.tenant, candidate.tool)
         )
-        return Precedents(holder, self._refused, self._in_doubt, self.totals.now(tallies))
+        return Precedents(holder, self._refused, self._in_doubt, self._written, self.totals.now(tallies))
 
     def take_key(self, call: Call) -> Call:
         """Trying a write again keeps its idempotency key. Doing it anew, as its tool permits, does not."""
@@ -64,11 +72,13 @@ class PrecedentFinder:
     def _has_lapsed(self, holder: Call) -> bool:
         if holder.status is not CallStatus.SUCCEEDED or holder.closed_at is None:
             return False
+        if self._is_fallback and holder.run_id in self._kin:
+            return False
         tool = self._snapshot.tenant.tools[holder.tool]
         if tool.key_ttl is None:
             return tool.idempotent
-        # Within one run a write is never done twice, however long the run has waited.
-        in_another_run = holder.run_id != self._change.run.id
+        # Within linked runs a write is never done twice, however long they have waited.
+        in_another_run = holder.run_id != self._change.run.id and holder.run_id not in self._kin
         return in_another_run and self._change.now >= holder.closed_at + milliseconds(tool.key_ttl)
 
 

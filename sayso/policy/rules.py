@@ -83,6 +83,16 @@ def rule_on(config: Config, tenant: str, request: Request) -> Ruling:
     return default
 
 
+def strictest(rulings: Sequence[Ruling], tenant: Tenant) -> Ruling:
+    """Among equals, the first."""
+
+    def rank(ruling: Ruling) -> tuple[int, int]:
+        quorum = tenant.approvers[ruling.approvers].quorum if ruling.approvers else 0
+        return _STRICTEST_FIRST.index(ruling.decision), -quorum
+
+    return min(rulings, key=rank)
+
+
 def tighten(ruling: Ruling, remarks: Sequence[Remark], tenant: Tenant, tool: str) -> Ruling:
     """Add what hooks said. Where the rules ask already, their group keeps the decision."""
     if ruling.decision == "deny":

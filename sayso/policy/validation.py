@@ -6,9 +6,11 @@ from functools import cache, partial
 from typing import Any
 
 import regex
-from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from jsonschema.protocols import Validator
-from referencing import Registry
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from sayso.config.conditions import as_decimal
 from sayso.errors import BadInput
@@ -28,6 +30,27 @@ def build_validator(schema: JsonObject) -> Validator:
     # The default registry would download a remote `$ref`.
     validator: Validator = _hardened(dialect)(root, registry=Registry())
     return validator
+
+
+def fault_in_schema(schema: JsonObject) -> str | None:
+    """What would keep it from validating a value, if anything."""
+    try:
+        build_validator(schema)
+        root = Resource.from_contents(schema, DRAFT202012)
+        pending = [(root, Registry().resolver_with_root(root))]
+        while pending:
+            part, resolver = pending.pop()
+            if isinstance(part.contents, dict):
+                resolver.lookup(part.contents.get("$ref", "#"))
+                regex.compile(part.contents.get("pattern", ""))
+            pending += [(inner, resolver.in_subresource(inner)) for inner in part.subresources()]
+    except SchemaError as error:
+        return error.message
+    except Unresolvable as error:
+        return f"{error.ref} refers to nothing within it"
+    except regex.error as error:
+        return f"a pattern does not compile ({error})"
+    return None
 
 
 def pattern_finds(pattern: str, text: str) -> bool:

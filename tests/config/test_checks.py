@@ -1,6 +1,5 @@
 import pytest
 
-from sayso.config.unenforced import UNENFORCED
 from tests.config.samples import SITE, edited
 
 PRICE = ", price: {input: 3, output: 15}"
@@ -164,7 +163,3 @@ def test_tenants_in_one_workspace_need_their_own_channels(load, refusal):
     assert "rio.slack.channels[1]: the channel 'C01' already belongs to 'são-paulo'" in overlap
     (everywhere,) = refusal(SITE + "  rio: {slack: {team_id: T01}}")
     assert "List each tenant's own channels." in everywhere
-
-
-def test_a_key_leaves_the_unenforced_list_once_it_exists():
-    assert [key for shape, keys in UNENFORCED.items() for key in keys if key in shape.model_fields] == []

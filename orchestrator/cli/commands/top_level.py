@@ -129,3 +129,15 @@ def resume(tenant: Tenant = None, tool: OneTool = None, every: EveryTenant = Fal
     from orchestrator.cli import pausing
 
     pausing.switch(tenant, tool, every=every, paused=False)
+
+
+@app.command()
+def fallback(
+    agent: Annotated[str | None, typer.Argument(help="Without it, only show how things stand.")] = None,
+    off: Annotated[bool, typer.Option("--off", help="Bring the agent back.")] = False,
+    tenant: Tenant = None,
+) -> None:
+    """Switch an agent to its fallback workflow."""
+    from orchestrator.cli import fallbacks
+
+    fallbacks.switch(tenant, agent, switched=not off)

@@ -7,7 +7,8 @@ import regex
 
 from sayso.config.checks.common import check_names, check_one_of, check_python_file
 from sayso.config.nodes import Node
-from sayso.config.problems import Problem
+from sayso.config.planners import ANY_PERSON
+from sayso.config.problems import Problem, quoted, suggest
 
 
 def check_planners(tenant: Node, models: Node, folder: Path) -> Iterator[Problem]:
@@ -19,14 +20,43 @@ def check_planners(tenant: Node, models: Node, folder: Path) -> Iterator[Problem
         yield from check_function_reference(workflow["python"], folder)
         for pattern, node in workflow["match"].texts.items():
             yield from check_pattern(node, pattern)
-        if workflow["model"].given and not workflow["budget"]["max_cost"].given:
-            what = "a workflow that names a model needs a cost limit"
+        yield from check_names(workflow["agents"], tenant["agents"], "agent")
+        spender = "a model" if workflow["model"].given else "agents" if workflow["agents"].items else None
+        if spender and not workflow["budget"]["max_cost"].given:
+            what = f"a workflow that names {spender} needs a cost limit"
             yield workflow["budget"]["max_cost"].problem(what, "Add it, in USD.")
     for agent in agents:
         yield from check_one_of(agent, "model", "script")
         # A script's tools are not checked: proposing one that does not exist is a thing to test.
         for step in agent["script"].items:
             yield from check_one_of(step, "calls", "answer")
+        yield from _check_handoffs(agent["handoffs"], tenant)
+        yield from _check_fallback(agent["fallback"], tenant["workflows"])
+        yield from _check_schema(agent["answer"]["schema"])
+
+
+def _check_handoffs(handoffs: Node, tenant: Node) -> Iterator[Problem]:
+    agents, people = tenant["agents"].entries, {*tenant["people"].entries, ANY_PERSON}
+    for name, node in handoffs.texts.items():
+        if name in agents and name in people:
+            yield node.problem(f"{quoted(name)} names both an agent and a person", "Rename the agent.")
+        elif name not in agents and name not in people:
+            fix = suggest(name, [*agents, *sorted(people)])
+            yield node.problem(f"there is no agent or person named {quoted(name)}", fix)
+
+
+def _check_fallback(fallback: Node, workflows: Node) -> Iterator[Problem]:
+    yield from check_names(fallback if fallback.text else fallback["workflow"], workflows, "workflow")
+    for pattern, node in fallback["match"].texts.items():
+        yield from check_pattern(node, pattern)
+
+
+def _check_schema(schema: Node) -> Iterator[Problem]:
+    if isinstance(schema.value, dict):
+        from sayso.policy.validation import fault_in_schema  # jsonschema is slow to import
+
+        if fault := fault_in_schema(schema.plain()):
+            yield schema.problem(f"this is not a usable JSON Schema: {fault}", "Correct it.")
 
 
 def check_function_reference(node: Node, folder: Path) -> Iterator[Problem]:

@@ -1,0 +1,1 @@
+"""Runs that other runs start: handoffs, investigations and fallbacks."""

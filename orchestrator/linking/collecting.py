@@ -1,0 +1,49 @@
+"""The task that brings a finished delegate's outcome to the run that waits for it."""
+
+from orchestrator.linking.delegating import absorb
+from orchestrator.loop.stopping import finish
+from sayso.config.model import Config
+from sayso.jsondata import Json
+from sayso.ledger import calls, contents, remarks, runs, work
+from sayso.ledger.calls import Call
+from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.runs import Run
+from sayso.ledger.work import Lease
+from sayso.messages import voice_of
+from sayso.runtime import Runtime
+from sayso.states import CallStatus, Link, StopReason
+
+_ADOPTED = (contents.VERIFIED, contents.WITHHELD_ANSWER, contents.HANDOFF_TO_A_PERSON, remarks.ON_ANSWER)
+
+
+def collect(runtime: Runtime, lease: Lease) -> None:
+    with runtime.ledger.write(lease.tenant) as tx:
+        delegate = runs.get(tx, lease.subject)
+        if delegate.parent_id and delegate.mandate:
+            with changing_run(tx, delegate.parent_id) as change:
+                call = calls.get(tx, delegate.mandate["call_id"])
+                # Otherwise the parent was stopped, and has settled with its delegate.
+                if call.status is CallStatus.DELEGATED:
+                    absorb(change, delegate)
+                    settle = _adopt if delegate.link is Link.HANDOFF else _report
+                    settle(change, runtime.config, call, delegate, contents.of_run(tx, delegate.id))
+        work.finish(tx, lease)
+
+
+def _adopt(change: RunChange, config: Config, call: Call, successor: Run, stored: dict[str, Json]) -> None:
+    """The asker follows the first run, so it ends as its successor did."""
+    change.close_call(call, CallStatus.SUCCEEDED, "Handed over.", successor=successor.id)
+    for name in _ADOPTED:
+        if name in stored:
+            change.keep(name, stored[name])
+    text = stored.get(contents.ANSWER) or voice_of(config, successor.tenant)("erased")
+    reason = successor.stop_reason if successor.stop_reason and stored else StopReason.CANCELLED
+    finish(change, config, reason, calls.of_runs(change.tx, [change.run.id]), text, adopted_from=successor.id)
+
+
+def _report(change: RunChange, _config: Config, call: Call, agent: Run, stored: dict[str, Json]) -> None:
+    if verified := stored.get(contents.VERIFIED):
+        change.close_call(call, CallStatus.SUCCEEDED, verified["value"], successor=agent.id)
+    else:
+        sentence = f"The agent {agent.planner} stopped with no result ({agent.stop_reason})."
+        change.close_call(call, CallStatus.FAILED, sentence, successor=agent.id)

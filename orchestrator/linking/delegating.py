@@ -1,0 +1,102 @@
+"""Starts a run that works for another, on that one's budget and within its permissions.
+
+The parent's call waits as `delegated`, so cancelling, erasing and following the parent go on working.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.loop.history import History
+from orchestrator.loop.opening import opening, successor_of
+from orchestrator.loop.provenance import declared_and_unused, expose
+from orchestrator.loop.routing import to_agent
+from orchestrator.loop.verifying import Terms
+from orchestrator.memory.shown import SHOWN, note_shown, shown_to
+from sayso.config.builtins import REMEMBER
+from sayso.config.model import Config
+from sayso.errors import ToolError
+from sayso.jsondata import JsonObject
+from sayso.ledger import contents, remarks, runs, standings
+from sayso.ledger.calls import Call
+from sayso.ledger.change import RunChange
+from sayso.ledger.events import EventType
+from sayso.ledger.runs import Mandate, Run
+from sayso.provenance.evidence import Exposure
+from sayso.states import CallStatus, Link
+
+# Cancelling locks the whole chain in one commit.
+_LONGEST_CHAIN = 50
+_INHERITED = (remarks.ON_QUESTION, remarks.ON_THREAD, SHOWN)
+
+
+@dataclass(frozen=True)
+class Errand:
+    link: Link
+    agent: str
+    brief: JsonObject
+    tools: Sequence[str]
+    terms: Terms
+
+
+def delegate(change: RunChange, config: Config, history: History, call: Call, errand: Errand) -> None:
+    """Raises `ToolError`, having changed nothing, if the agent cannot take it."""
+    parent, site = change.run, config.tenants[change.run.tenant]
+    above = parent.mandate["planners"] if parent.mandate else []
+    if errand.agent in standings.switched(change.tx):
+        raise ToolError(f"The agent {errand.agent} is switched off.")
+    if len(above) >= _LONGEST_CHAIN:
+        raise ToolError(f"This work has been handed over {_LONGEST_CHAIN} times, and may not be again.")
+    run = successor_of(change, config, to_agent(site, errand.agent), errand.link)
+    run.untrusted, run.secret = parent.untrusted, parent.secret
+    run.max_steps = min(run.max_steps, parent.steps_left)
+    run.max_cost = max(min(run.max_cost, parent.cost_left), 0)
+    run.time_left = max(min(run.time_left, parent.start_clock(change.now) - change.now), 0)
+    declared = declared_and_unused(site, history)
+    run.mandate = Mandate(
+        front_id=parent.front_id,
+        call_id=call.id,
+        # It could not tell who may read a fact that it drew from the brief.
+        tools=[tool for tool in errand.tools if not (parent.private and tool == REMEMBER)],
+        planners=[*above, parent.planner],
+        declared=None if declared is None else dict(declared),
+        answer_schema=errand.terms.schema,
+        must_cite=errand.terms.cite,
+        steps_before=parent.steps
+        + parent.lent_steps
+        + (parent.mandate["steps_before"] if parent.mandate else 0),
+        time_given=run.time_left,
+    )
+    change.move_call(call, CallStatus.DELEGATED)
+    record_handoff(change, call, errand.brief, to=errand.agent, link=errand.link, successor=run.id)
+    # The question is for hooks, approvers and provenance. The planner sees only the brief.
+    with opening(change.tx, config, run, history.stored[contents.QUESTION]["text"], {}) as first:
+        first.keep(contents.HANDOFF_TAKEN, errand.brief)
+        for name in _INHERITED:
+            if name in history.stored:
+                first.keep(name, history.stored[name])
+
+
+def record_handoff(change: RunChange, call: Call, brief: JsonObject, **details: str) -> None:
+    change.record(
+        EventType.HANDOFF, call=call.id, version=brief["version"], checksum=brief["checksum"], **details
+    )
+
+
+def delegate_for(change: RunChange, call: Call) -> Run:
+    linked = runs.linked_to(change.tx, [change.run.root])
+    return next(each for each in linked if each.mandate and each.mandate["call_id"] == call.id)
+
+
+def absorb(change: RunChange, delegate: Run) -> None:
+    """Charge the parent what a finished delegate spent, and mark it with all that the delegate saw."""
+    parent = change.run
+    parent.lent_steps += delegate.steps + delegate.lent_steps
+    parent.lent_cost += delegate.cost + delegate.lent_cost
+    if delegate.mandate:
+        parent.stop_clock(change.now)
+        parent.time_left = max(parent.time_left - (delegate.mandate["time_given"] - delegate.time_left), 0)
+    expose(change, Exposure(delegate.untrusted, delegate.secret))
+    if delegate.private:
+        change.make_private()
+    if facts := shown_to(change.tx, delegate.id):
+        note_shown(change, facts)
