@@ -27,8 +27,8 @@ from orchestrator.slack.progress import show_progress
 from orchestrator.slack.reviews import post_review
 from orchestrator.telemetry import rolling
 from sayso.audit import retention, sealing
-from sayso.ledger.engines import DatabaseUnavailable
 from sayso.config.builtins import DECLARE_EFFECTS, HANDOFF, INVESTIGATE, REMEMBER, SEARCH_MEMORY
+from sayso.ledger.engines import DatabaseUnavailable
 from sayso.ledger.work import Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases

@@ -47,7 +47,7 @@ def _routed(trial: Trial) -> Question | None:
     design, text = trial.design, trial.case.question
     alone = len(design.workflow) == 1 and design.agent is None
     for name in design.workflow:
-        if alone or _captured(trial.suite.site.workflows[name], text) is not None:
+        if alone or captured(trial.suite.site.workflows[name].match, text) is not None:
             return Question(text, workflow=name)
     return Question(text, agent=design.agent) if design.agent else None
 

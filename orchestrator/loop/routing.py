@@ -39,7 +39,7 @@ def route_for(config: Config, tenant: str, text: str, *, agent: str | None, work
     if workflow is not None:
         return _to_workflow(site, workflow, text)
     for name, each in site.workflows.items():
-        if (arguments := _captured(each.match, text)) is not None:
+        if (arguments := captured(each.match, text)) is not None:
             return Route("workflow", name, each.budget, arguments)
     if site.agents:
         return to_agent(site, next(iter(site.agents)))
@@ -58,7 +58,7 @@ def to_fallback(site: Tenant, agent: str, text: str) -> Route | None:
         return None
     if not fallback.match:
         return _to_workflow(site, fallback.workflow, text)
-    if (arguments := _captured(fallback.match, text)) is None:
+    if (arguments := captured(fallback.match, text)) is None:
         return None
     return Route("workflow", fallback.workflow, site.workflows[fallback.workflow].budget, arguments)
 
@@ -75,10 +75,10 @@ def examples_of(site: Tenant) -> list[str]:
 def _to_workflow(site: Tenant, name: str, text: str) -> Route:
     if (workflow := site.workflows.get(name)) is None:
         raise BadInput(f"There is no such workflow. There are: {', '.join(site.workflows) or 'none'}.")
-    return Route("workflow", name, workflow.budget, _captured(workflow.match, text) or {})
+    return Route("workflow", name, workflow.budget, captured(workflow.match, text) or {})
 
 
-def _captured(patterns: tuple[str, ...], text: str) -> JsonObject | None:
+def captured(patterns: tuple[str, ...], text: str) -> JsonObject | None:
     for pattern in patterns:
         try:
             match = regex.search(pattern, text, regex.IGNORECASE, timeout=_MATCH_SECONDS, concurrent=True)
