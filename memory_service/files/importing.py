@@ -19,7 +19,7 @@ from memory_service.rules import Rules
 from memory_service.writing import Tally, write
 from sayso import redaction
 from sayso.audit.actions import ActionType, record
-from sayso.config.model import Config
+from sayso.config.model import Config, Tenant
 from sayso.errors import BadInput
 from sayso.runtime import Runtime
 
@@ -55,7 +55,8 @@ def import_facts(
         raise BadInput(f"A fact's source must be one of the tenant's `memory.sources`. It has: {known}.")
     with runtime.ledger.read(tenant) as tx:
         now = tx.now()
-    reader = ClaimReader(text, options, Destination(rules, person, now, config.limits.json_depth))
+    roles = _roles_held(config.tenants[tenant])
+    reader = ClaimReader(text, options, Destination(rules, roles, person, now, config.limits.json_depth))
 
     def checked() -> Iterator[Claim]:
         for number, claim in enumerate(reader.claims()):
@@ -72,6 +73,10 @@ def import_facts(
         if mode is Mode.AT_ONCE and spool.count > MOST_AT_ONCE_BESIDE_A_SERVICE:
             _consider_the_service(runtime, spool.count, watcher)
         return _write(runtime, config, tenant, person, spool, mode, watcher)
+
+
+def _roles_held(site: Tenant) -> set[str]:
+    return set(chain(*(person.roles for person in site.people.values()), *site.user_groups.values()))
 
 
 def _consider_the_service(runtime: Runtime, count: int, watcher: Watcher) -> None:

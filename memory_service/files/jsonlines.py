@@ -19,7 +19,7 @@ _ONE_A_LINE = "JSON Lines has one whole object on each line"
 
 def json_rows(text: TextFile, columns: Columns, problems: Problems, depth: int) -> Iterator[tuple[int, Row]]:
     for line, written in enumerate(text.lines(), 1):
-        if not (written := written.strip()):
+        if not (written := written.lstrip("\ufeff").strip()):  # files that were joined keep their BOMs
             continue
         if written.startswith("["):
             raise BadLine(line, f"This is a JSON array. {_ONE_A_LINE}: convert it with jq -c '.[]'.")

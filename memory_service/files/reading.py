@@ -1,9 +1,10 @@
 """From a file's rows to claims that memory would accept. Nothing here touches the ledger."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeVar
 
 from memory_service import vetting
@@ -30,11 +31,14 @@ _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "verdadeiro": 
 _BETWEEN_ROLES = re.compile(r"[\s,;|]+")
 _STARTS_AS_JSON = re.compile(r'\{\s*(?:"|\}|$)|\[\s*(?:\{|\]|$)')
 _LINES_THAT_SHOW_THE_FORMAT = 2  # a comment or a code fence may come first
+_MOST_ROLES_NOTED = 10
 
 
 @dataclass(frozen=True)
 class Destination:
     rules: Rules
+    roles: Collection[str]
+    """That someone has."""
     person: str
     now: int
     json_depth: int
@@ -51,6 +55,7 @@ class ClaimReader:
         self._mark = MARKS[destination.rules.decimal_mark]
         self._observed_at = self._observed_by_option()
         self._claims_confidence = False
+        self._unheld_roles: dict[str, int] = {}
 
     def claims(self) -> Iterator[Claim]:
         """The good ones. At the end of the file, `BadFile` lists the others."""
@@ -65,6 +70,7 @@ class ClaimReader:
                 if cause := vetting.objection(self._to.rules, claim, self._to.now):
                     problems.add(line, cause)
                 elif not problems.count:
+                    self._note_roles(line, claim.readers)
                     yield claim
         except BadLine as fault:
             problems.add_last(fault)
@@ -78,6 +84,14 @@ class ClaimReader:
             yield "Dates were read {}, as line {} shows.".format(*self._dates.settled)
         if self._claims_confidence:
             yield "The file's confidence was passed over: it follows from the source's configuration."
+        for role, line in self._unheld_roles.items():
+            yield f"Nobody has the role {quoted(role)}, first named on line {line}. Check its spelling."
+
+    def _note_roles(self, line: int, readers: Readers) -> None:
+        """A misspelt one would hide its facts without a sign."""
+        for role in chain.from_iterable(readers):
+            if role not in self._to.roles and len(self._unheld_roles) < _MOST_ROLES_NOTED:
+                self._unheld_roles.setdefault(role, line)
 
     def _rows(self, problems: Problems) -> Iterator[tuple[int, Row]]:
         if self._format is Format.JSONL:

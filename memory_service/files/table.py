@@ -42,7 +42,7 @@ def table_rows(text: TextFile, columns: Columns, problems: Problems) -> Iterator
         joined = "".join(cells)
         if not joined.strip() or cells == _END_OF_A_CODE_FENCE:
             continue
-        if cells[1:] == header.names[1:] and cells[0].lstrip("\ufeff") == header.names[0]:
+        if cells[1:] == header.names[1:] and cells[0].strip('\ufeff"') == header.names[0]:
             continue  # files that were joined, or pages of a report
         if not least <= len(cells) <= most:
             hint = f" Put quotes around text that holds {header.separator!r}." if len(cells) > most else ""

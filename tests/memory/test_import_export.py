@@ -24,10 +24,11 @@ from memory_service.files.options import Format, Options
 from memory_service.files.problems import BadFile
 from memory_service.files.text import open_text
 from memory_service.versions import Outcome
+from sayso.config.model import Config
 from sayso.errors import BadInput
 from sayso.ledger import scope
 from sayso.settings import Settings
-from tests.memory.conftest import DAY, Bank
+from tests.memory.conftest import DAY, SOURCES, Bank
 
 HEADER = "subject,attribute,value,source,observed_at\n"
 ROLES = ("a", "b", "c.d")
@@ -35,11 +36,13 @@ KEPT = "subject attribute value kind system record observed_at valid_until retai
 KEPT += " untrusted origin"
 
 
-def load(bank, content, mode=Mode.AT_ONCE, progress=lambda *_: None, folder=None, **options):
+def load(
+    bank, content, mode=Mode.AT_ONCE, progress=lambda *_: None, folder=None, note=lambda _: None, **options
+):
     runtime = SimpleNamespace(
         config=bank.config, ledger=bank.ledger, settings=folder and Settings(data_dir=folder)
     )
-    watcher = Watcher(progress, lambda _: None)
+    watcher = Watcher(progress, note)
     with tempfile.TemporaryFile() as file:
         file.write(content.encode())
         file.seek(0)
@@ -204,3 +207,15 @@ def test_the_commands_beside_a_running_service(site, tmp_path):
         "eq-19,place,Praça 2,erp,,2026-03-14T00:00:00Z,2126-02-18T00:00:00Z,,semantic,maintenance,,false,"
         "person,authoritative,"
     )
+
+
+def test_a_role_that_nobody_has_is_pointed_out_once(bank):
+    tenant = {"people": {"ana": {"roles": ["hr"]}}, "memory": {"sources": SOURCES}}
+    bank.config, notes = Config.model_validate({"version": 1, "tenants": {bank.tenant: tenant}}), []
+    load(
+        bank,
+        "subject,attribute,value,acl\na,b,c,hr\nd,e,f,HR\ng,h,i,hr HR\n",
+        note=notes.append,
+        source="erp",
+    )
+    assert notes == ['Nobody has the role "HR", first named on line 3. Check its spelling.']

@@ -45,7 +45,7 @@ def read(content, encoding=None, language="en", **options):
         file.write(content if isinstance(content, bytes) else content.encode())
         file.seek(0)
         with open_text(file, encoding) as text:
-            to = Destination(rules, "ana", at("2027-01-01T00:00Z"), 64)
+            to = Destination(rules, (), "ana", at("2027-01-01T00:00Z"), 64)
             return list(ClaimReader(text, Options(**options), to).claims())
 
 
@@ -187,8 +187,16 @@ def test_an_encoding_and_columns_to_pass_over_can_be_named():
     assert read(content, "cp850", ignored=("notes",))[0].value == "ação"
 
 
-def test_the_header_of_a_second_file_that_was_joined_on_is_no_fact():
-    joined = "".join(f"\ufeffsubject,attribute,value\neq-{n},voltage,380 V\n" for n in (1, 2))
+@pytest.mark.parametrize(
+    "each",
+    [
+        "subject,attribute,value\neq-%d,voltage,380 V\n",
+        '"subject","attribute","value"\n"eq-%d","voltage","380 V"\n',
+        '{"subject": "eq-%d", "attribute": "voltage", "value": "380 V"}\n',
+    ],
+)
+def test_the_bom_and_header_of_a_second_file_that_was_joined_on_are_no_fact(each):
+    joined = "".join("\ufeff" + each % number for number in (1, 2))
     assert [claim.subject for claim in read(joined, source="erp")] == ["eq-1", "eq-2"]
 
 
