@@ -3,6 +3,7 @@ import pytest
 from tests.config.samples import SITE, edited
 
 PRICE = ", price: {input: 3, output: 15}"
+INSTRUCTIONS = "instructions: Responda em português 🔧"
 
 # What to replace, with what, the line to blame, and what its message says.
 MISTAKES = [
@@ -37,6 +38,15 @@ MISTAKES = [
         "with max_steps, deadline, max_",
     ),
     ("tools: [read_order]", "model: main", 23, "a workflow that names a model needs a cost limit"),
+    ("tools: [read_order]", "agents: [helper]", 23, "a workflow that names agents needs a cost limit"),
+    ("tools: [read_order]", "agents: [helpr]", 22, "there is no agent named 'helpr'. Did you mean 'helper'?"),
+    (INSTRUCTIONS, "handoffs: [buyr]", 27, "there is no agent or person named 'buyr'. Did you mean 'buyer'?"),
+    (INSTRUCTIONS, "fallback: statu", 27, "there is no workflow named 'statu'. Did you mean 'status'?"),
+    (INSTRUCTIONS, "fallback: {workflow: helper}", 27, "there is no workflow named 'helper'"),
+    (INSTRUCTIONS, "fallback: {workflow: status, match: '('}", 27, "this pattern does not compile"),
+    (INSTRUCTIONS, "answer: {schema: {type: objet}}", 27, "not a usable JSON Schema"),
+    (INSTRUCTIONS, "answer: {schema: {items: {$ref: '#/nowhere'}}}", 27, "refers to nothing within it"),
+    (INSTRUCTIONS, "answer: {schema: {pattern: '('}}", 27, "a pattern does not compile"),
     ("source: erp", "source: epr2", 16, "there is no source named 'epr2'. Use one of: erp."),
     ("tools: [read_order]", "tools: [read_ordr]", 22, "tools[0]: there is no tool named 'read_ordr'. Did"),
     ("model: main", "model: Main", 26, "there is no model named 'Main'. Did you mean 'main'?"),
