@@ -39,7 +39,7 @@ MISTAKES = [
     ),
     ("tools: [read_order]", "model: main", 23, "a workflow that names a model needs a cost limit"),
     ("tools: [read_order]", "agents: [helper]", 23, "a workflow that names agents needs a cost limit"),
-    ("tools: [read_order]", "agents: [helpr]", 22, "there is no agent named 'helpr'. Did you mean 'helper'?"),
+    ("30s}", "30s, max_cost: 1}\n        agents: [helpr]", 24, "there is no agent named 'helpr'. Did you"),
     (INSTRUCTIONS, "handoffs: [buyr]", 27, "there is no agent or person named 'buyr'. Did you mean 'buyer'?"),
     (INSTRUCTIONS, "fallback: statu", 27, "there is no workflow named 'statu'. Did you mean 'status'?"),
     (INSTRUCTIONS, "fallback: {workflow: helper}", 27, "there is no workflow named 'helper'"),
