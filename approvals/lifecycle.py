@@ -16,6 +16,8 @@ from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
 from sayso.policy.rules import Ruling
 from sayso.states import CallStatus
+from sayso.tracing.runs import report_wait
+from sayso.tracing.spans import Span
 
 
 def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> None:
@@ -81,6 +83,10 @@ def close(
         edited = bool(approval.edits) or None
         change.record(
             EventType.APPROVAL_DECIDED, **about(approval), status=status, by=by, edited=edited, **details
+        )
+        said = {"gen_ai.tool.call.id": approval.call_id, "sayso.approval.status": str(status)}
+        report_wait(
+            change.tx, change.run, Span(f"approval {approval.tool}", said), approval.asked_at, change.now
         )
     return store.update(change.tx, approval, status=status, decided_by=by, closed_at=change.now)
 

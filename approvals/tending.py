@@ -4,6 +4,8 @@ Whatever changes the approval or its call schedules this again, so a card that w
 which has just passed is drawn once more.
 """
 
+from structlog.contextvars import bind_contextvars
+
 from approvals import cards, lifecycle, store, timers
 from approvals.panel import Panel
 from approvals.store import Approval, ApprovalStatus
@@ -23,6 +25,7 @@ def tend_approval(runtime: Runtime, lease: Lease) -> None:
     with ledger.read(lease.tenant) as tx:
         panel = Panel.of(tx, site, store.for_call(tx, lease.subject))
     due_at, run_id = timers.next_due(panel), panel.approval.run_id
+    bind_contextvars(run_id=run_id)
     if panel.approval.status is ApprovalStatus.CHECKING or (due_at and due_at <= lease.claimed_at):
         with ledger.write(lease.tenant) as tx, changing_run(tx, run_id) as change:
             panel = _advance(change, site, say, store.for_call(tx, lease.subject))

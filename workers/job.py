@@ -21,10 +21,14 @@ from sayso.people import find_actor
 from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
 from sayso.runtime import Runtime
+from sayso.tracing import spans
+from sayso.tracing.runs import follow, tool_span
 from workers.describing import ask_source, store_offers
 from workers.slots import Slots
-from workers.sources.base import Invocation, Outcome, SourceUnavailable, Uncertain
+from workers.sources.base import Failed, Invocation, Outcome, SourceUnavailable, Uncertain
 from workers.sources.pool import SourcePool
+
+_SPAN_ERRORS: dict[type, str] = {Failed: "tool_error", Uncertain: "outcome_unknown"}
 
 
 class Withheld(SaysoError):
@@ -54,6 +58,7 @@ class Job:
         with workshop.runtime.ledger.read(lease.tenant) as tx:
             self.call: Call = calls.get(tx, lease.subject)
             self.run: Run = runs.get(tx, self.call.run_id)
+            follow(self.run)
             self.arguments: JsonObject = contents.get(tx, self.run.id, contents.arguments(self.call.id))
             self.shown_state: JsonObject | None = None
             if self.call.verdict == "ask":
@@ -110,18 +115,20 @@ class Job:
                 if keeps_a_thread:
                     slots.give_back(tenant, settings.source)
 
-        outcome = self.workshop.pool.get(self.config, tenant, settings.source).call(
-            Invocation(
-                name=self.site.remote_name(tool),
-                arguments=with_idempotency_key(arguments, settings, key),
-                person=self.run.person,
-                run_id=self.run.id,
-                is_write=settings.effect != "read",
-                idempotency_key=key,
-                timeout=settings.timeout.total_seconds(),
-                on_late_outcome=ended_late if on_late or keeps_a_thread else None,
+        with spans.timed(tool_span(tool, self.call.id)) as span:
+            outcome = self.workshop.pool.get(self.config, tenant, settings.source).call(
+                Invocation(
+                    name=self.site.remote_name(tool),
+                    arguments=with_idempotency_key(arguments, settings, key),
+                    person=self.run.person,
+                    run_id=self.run.id,
+                    is_write=settings.effect != "read",
+                    idempotency_key=key,
+                    timeout=settings.timeout.total_seconds(),
+                    on_late_outcome=ended_late if on_late or keeps_a_thread else None,
+                )
             )
-        )
+            span.error = _SPAN_ERRORS.get(type(outcome))
         if keeps_a_thread and isinstance(outcome, Uncertain) and not outcome.ended:
             slots.take_another(tenant, settings.source)
         return outcome

@@ -9,13 +9,14 @@ from sayso.logs import configure_logging
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings, read_settings
+from sayso.tracing import spans
 
 
 @contextmanager
 def open_runtime(settings: Settings | None = None, log_level: str = "warning") -> Iterator[Runtime]:
     settings = settings or read_settings()
     configure_logging(settings.log_level or log_level)
-    with database_errors_explained(), closing(Runtime.open(settings)) as runtime:
+    with spans.exporting(), database_errors_explained(), closing(Runtime.open(settings)) as runtime:
         yield runtime
 
 

@@ -17,6 +17,8 @@ from sayso.ledger.events import EventType
 from sayso.ledger.work import Lease
 from sayso.people import Actor
 from sayso.states import CallStatus
+from sayso.tracing import spans
+from sayso.tracing.runs import tool_span
 from workers.clearance import objection
 from workers.job import Job, Overtaken, Workshop
 from workers.turns import take_turn
@@ -66,7 +68,8 @@ def _work_on(job: Job, handlers: Mapping[str, BuiltInHandler]) -> None:
             return
         else:
             try:
-                status, result = CallStatus.SUCCEEDED, handlers[call.tool](job, change, job.asker)
+                with spans.timed(tool_span(call.tool, call.id)):
+                    status, result = CallStatus.SUCCEEDED, handlers[call.tool](job, change, job.asker)
             except ToolError as error:
                 status, result = CallStatus.FAILED, str(error)
             if result is not MOVED:

@@ -23,6 +23,7 @@ from sayso.people import find_actor
 from sayso.policy.gate import permitted_tools
 from sayso.runtime import Runtime
 from sayso.states import RunStatus
+from sayso.tracing.runs import follow
 
 
 class Step:
@@ -36,6 +37,7 @@ class Step:
         self.hooked = bool(hooks.configured(self.config, lease.tenant, "question"))
         with runtime.ledger.read(lease.tenant) as tx:
             self.run = run = runs.get(tx, lease.subject)
+            follow(run)
             self.history = History.load(tx, run)
             if contents.QUESTION not in self.history.stored:
                 raise FencedOut("The run has been erased.")

@@ -28,13 +28,16 @@ from sayso.runtime import Runtime
 from sayso.states import StopReason
 from sayso.threads import on_own_thread
 from sayso.times import moment
+from sayso.tracing import spans
 
 _ERASURE_SECONDS = 0.25
 
 
 def take_step(runtime: Runtime, call_in_place: Callable[[WakeUp], None], lease: Lease) -> None:
     try:
-        inline_calls = _take(Step(runtime, lease))
+        step = Step(runtime, lease)
+        with spans.timed(spans.Span("step", {"sayso.step": step.run.steps + 1})):
+            inline_calls = _take(step)
     except FactErased:
         # Nothing was stored. Once the erasure is through, the step starts again without that fact.
         with runtime.ledger.write(lease.tenant) as tx:

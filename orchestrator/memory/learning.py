@@ -26,6 +26,7 @@ from sayso.ledger.work import Lease
 from sayso.people import find_actor
 from sayso.runtime import Runtime
 from sayso.states import CallStatus
+from sayso.tracing.runs import follow
 
 _MOST_FACTS_A_CALL = 500
 _BUSY_SECONDS = 1
@@ -35,6 +36,7 @@ def learn_from_call(runtime: Runtime, lease: Lease) -> None:
     with runtime.ledger.write(lease.tenant) as tx:
         call = calls.get(tx, lease.subject)
         with changing_run(tx, call.run_id) as change:
+            follow(change.run)
             done = learn(change, runtime.config, [call])
         if done:
             work.finish(tx, lease)

@@ -14,11 +14,13 @@ from orchestrator.planners.base import Meter, Stop, TryLater
 from orchestrator.planners.clients import client_for
 from orchestrator.planners.costs import cost, output_cap, price_of
 from orchestrator.planners.faults import ContextOverflow
+from orchestrator.planners.model_spans import chat_span, note_ending
 from orchestrator.planners.prompt import Prompt
 from sayso.config.planners import Model
 from sayso.errors import SetupError
 from sayso.states import StopReason
 from sayso.threads import finishes_within, on_shared_loop
+from sayso.tracing import spans
 
 log = structlog.get_logger()
 
@@ -45,9 +47,12 @@ def ask(
         return _OUT_OF_TIME
 
     meter.reserve(cost(price, prompt.most_tokens, cap))
-    request = on_shared_loop(_send(client, prompt, cap))
-    timeout, seconds_left = model.timeout.total_seconds(), deadline - time.monotonic()
-    if not finishes_within(request, min(timeout, seconds_left)):
+    with spans.timed(chat_span(client, cap)) as span:
+        request = on_shared_loop(_send(client, prompt, cap))
+        timeout, seconds_left = model.timeout.total_seconds(), deadline - time.monotonic()
+        has_ended = finishes_within(request, min(timeout, seconds_left))
+        note_ending(span, request)
+    if not has_ended:
         request.cancel()
         if seconds_left <= timeout:
             return _OUT_OF_TIME

@@ -1,6 +1,7 @@
 """A Python function as planner. It is the operator's code, so it runs where it can be abandoned."""
 
 import time
+from contextvars import copy_context
 from dataclasses import dataclass
 
 import structlog
@@ -34,7 +35,8 @@ class WorkflowPlanner:
     def propose(self, situation: Situation, meter: Meter) -> Proposal:
         deadline = time.monotonic() + situation.seconds_left
         replay = Replay(self.name, situation, self.config.limits.json_depth)
-        on_own_thread(lambda: self._load_and_play(replay), f"workflow-{self.name}")
+        context = copy_context()  # its log lines name the run
+        on_own_thread(lambda: context.run(self._load_and_play, replay), f"workflow-{self.name}")
         if not finishes_within(replay.outcome, situation.seconds_left):
             replay.decide(_OUT_OF_TIME)
         outcome = replay.outcome.result()

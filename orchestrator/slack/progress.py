@@ -24,6 +24,7 @@ from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import askers_address, body_of
 from sayso.states import CallStatus, RunStatus, StopReason
+from sayso.tracing.runs import follow
 
 CANCEL = "cancel_run"
 
@@ -42,6 +43,7 @@ def show_progress(runtime: Runtime, lease: Lease) -> None:
     """The task that `RunChange` schedules."""
     with runtime.ledger.write(lease.tenant) as tx:
         run, _ = runs.lock(tx, lease.subject)
+        follow(run)
         if not run.finished and put_progress(tx, runtime.config, run):
             # Resuming does not change the run until its next commit, which may be a long way off.
             work.defer(tx, lease, pauses.RECHECK_SECONDS, awaits=pauses.RESUMED)

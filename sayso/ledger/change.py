@@ -22,6 +22,7 @@ from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
 from sayso.ledger.work import Lease, Task
 from sayso.states import CallStatus, RunStatus, StopReason
+from sayso.tracing.runs import report_end
 
 GATE_LOCK = "gate"
 """Held while a tenant's runs judge calls by what its other runs have done."""
@@ -144,6 +145,7 @@ class RunChange:
     def finish(self, reason: StopReason) -> None:
         self.run.stop_clock(self.now)
         self.run.status, self.run.stop_reason, self.run.finished_at = RunStatus.FINISHED, reason, self.now
+        report_end(self.tx, self.run)
         self._step_must_move = True
 
     def store(self) -> None:

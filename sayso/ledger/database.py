@@ -53,6 +53,8 @@ class Ledger:
             wake_ups = work.fill_windows(tx) if publish else []
         if publish and wake_ups:
             publish(wake_ups)
+        for report in tx.after_commit:
+            report()
 
     @contextmanager
     def across_tenants(self) -> Iterator[sa.Connection]:

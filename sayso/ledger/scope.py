@@ -4,7 +4,7 @@ A transaction belongs to one tenant, and runs only statements that were started 
 already carry the tenant's condition. Forgetting it is an error on first use, not a leak.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -74,6 +74,8 @@ class Tx:
         self.tenant = tenant
         self.stirred_queues: set[str] = set()
         """Queues that may have gained due work, or room for it."""
+        self.after_commit: list[Callable[[], None]] = []
+        """For telemetry only: a crash loses it."""
 
     @property
     def dialect(self) -> str:

@@ -3,8 +3,10 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from contextvars import copy_context
 
 import structlog
+from structlog.contextvars import bind_contextvars
 
 from sayso.config.values import milliseconds
 from sayso.errors import FencedOut
@@ -33,15 +35,8 @@ class Leases:
         return self._length / 3000
 
     def perform(self, wake_up: WakeUp, handler: Handler) -> None:
-        context = {"tenant": wake_up.tenant, "task": wake_up.task.value, "subject": wake_up.subject}
-        with structlog.contextvars.bound_contextvars(**context):
-            try:
-                with self._ledger.write(wake_up.tenant) as tx:
-                    lease = work.claim(tx, wake_up, self._length)
-                if lease is not None:
-                    self._handle(lease, handler)
-            except DatabaseUnavailable as error:
-                log.warning("database unavailable; the work will be due again", cause=cause(error))
+        # What a task says of itself, for logs and traces, must not pass to the thread's next.
+        copy_context().run(self._claim_and_handle, wake_up, handler)
 
     def renew(self) -> None:
         holders = defaultdict(list)
@@ -51,6 +46,16 @@ class Leases:
         for tenant, held in holders.items():
             with self._ledger.write(tenant, queueing=False) as tx:
                 work.renew(tx, held, self._length)
+
+    def _claim_and_handle(self, wake_up: WakeUp, handler: Handler) -> None:
+        bind_contextvars(tenant=wake_up.tenant, task=wake_up.task.value, subject=wake_up.subject)
+        try:
+            with self._ledger.write(wake_up.tenant) as tx:
+                lease = work.claim(tx, wake_up, self._length)
+            if lease is not None:
+                self._handle(lease, handler)
+        except DatabaseUnavailable as error:
+            log.warning("database unavailable; the work will be due again", cause=cause(error))
 
     def _handle(self, lease: Lease, handler: Handler) -> None:
         try:

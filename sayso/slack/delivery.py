@@ -6,6 +6,7 @@ never holds an outbox row and its lane's row together.
 """
 
 from slack_sdk import WebClient
+from structlog.contextvars import bind_contextvars
 
 from sayso.errors import SetupError
 from sayso.ledger import outbox, work
@@ -22,6 +23,7 @@ def deliver(runtime: Runtime, lease: Lease) -> None:
     wait = 0.0
     try:
         if message:
+            bind_contextvars(run_id=message.run_id)
             wait = _send_in_turn(runtime, lease, message)
     except CALL_ERRORS as error:
         if message and (pause := setbacks.meet(runtime, lease.tenant, message, Failure.of(error))):

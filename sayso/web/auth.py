@@ -22,7 +22,9 @@ CurrentRuntime = Annotated[Runtime, Depends(_runtime)]
 
 
 def _caller(
-    runtime: CurrentRuntime, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+    request: Request,
+    runtime: CurrentRuntime,
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
 ) -> Actor:
     if credentials is None:
         raise Unauthenticated("Send `Authorization: Bearer TOKEN`.")
@@ -30,6 +32,7 @@ def _caller(
         token = tokens.find_live(connection, credentials.credentials)
     if token is None or (actor := runtime.actor(token.tenant, token.person)) is None:
         raise Unauthenticated("The token is unknown or revoked, or its person is no longer configured.")
+    request.state.tenant = actor.tenant  # for the log
     return actor
 
 

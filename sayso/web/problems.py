@@ -65,7 +65,11 @@ def explain(error: Exception) -> tuple[int, str]:
     return 500, "Something went wrong in Sayso. Its log has the place."
 
 
-async def _as_problem(_request: Request, error: Exception) -> JSONResponse:
+async def _as_problem(request: Request, error: Exception) -> JSONResponse:
+    # The route's pattern, as a path or a query may hold content.
+    route, tenant = getattr(request.scope.get("route"), "path", None), getattr(request.state, "tenant", None)
+    with structlog.contextvars.bound_contextvars(tenant=tenant, route=route):
+        status, detail = explain(error)
     if isinstance(error, DatabaseUnavailable):
-        return problem(*explain(error), {"Retry-After": "1"})
-    return problem(*explain(error), error.headers if isinstance(error, HTTPException) else None)
+        return problem(status, detail, {"Retry-After": "1"})
+    return problem(status, detail, error.headers if isinstance(error, HTTPException) else None)

@@ -171,7 +171,7 @@ def _reopened(stream):
 
 
 def _cleaned(environment):
-    unwanted = ("SAYSO_", "OPENAI_", "ANTHROPIC_", "SLACK_", "CELERY_")
+    unwanted = ("SAYSO_", "OPENAI_", "ANTHROPIC_", "SLACK_", "CELERY_", "OTEL_")
     return {name: value for name, value in environment.items() if not name.startswith(unwanted)}
 
 

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces of runs. docs/tracing.md lists the spans."""
