@@ -47,18 +47,6 @@ def test_people_see_their_own_runs_and_ops_sees_all(site):
     assert site.request("GET", "/v1/calls", "supervisor").status_code == 403
 
 
-def test_every_route_but_the_open_ones_refuses_a_missing_or_wrong_token(site):
-    http = site.deployment.http
-    paths = http.get("/openapi.json").json()["paths"]
-    assert {path for path in paths if not path.startswith("/v1/")} == {"/healthz", "/readyz", "/slack/events"}
-    for path, methods in paths.items():
-        for method in methods if path.startswith("/v1/") else ():
-            for headers in ({}, {"Authorization": "Bearer sayso_wrong"}):
-                response = http.request(method, path, headers=headers)
-                assert response.status_code == 401, path
-                assert response.headers["content-type"] == "application/problem+json"
-
-
 def test_a_token_stops_working_when_its_person_leaves(site):
     assert site.request("GET", "/v1/runs", "colleague").status_code == 200
     site.change(people={"colleague": None})

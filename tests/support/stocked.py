@@ -1,0 +1,39 @@
+"""A tenant that has one of everything that the API can name."""
+
+from sayso.ledger import outbox
+from tests.support import memory
+
+SUBJECT = "equipment:eq-19"
+
+
+def stocked_site(company):
+    """Return the site, and the ids and words that are its alone, by name."""
+    site = company.site(memory=memory.MEMORY, people={"operator": {"roles": ["ops", "purchasing"]}})
+    site.erp.switch("drop", "order_part")
+    doubtful = site.start("Order the part for 741")
+    (approved,) = site.pending()
+    assert site.decide(approved).is_success
+    (unknown,) = site.unknown_calls()
+    waiting = site.start("Order the part for 742")
+    (pending,) = site.pending()
+    site.post(f"/v1/approvals/{approved['id']}/incident", "buyer")
+    fact = memory.store(site, "380 V", "erp", subject=SUBJECT)
+    memory.store(site, "220 V", "survey", subject=SUBJECT)
+    (conflict,) = site.get("/v1/conflicts")["items"]
+    assert site.request("PUT", f"/v1/quarantines/run/{doubtful['id']}", "operator").is_success
+    site.post("/v1/pause", tool="close_order")
+    with site.deployment.ledger.write(site.name) as tx:
+        outbox.put(tx, "lost", outbox.Address("C01"), {"text": "Hello"})
+        outbox.mark_failed(tx, message := outbox.get(tx, "lost"), "channel_not_found", for_good=True)
+    site.wait_until_idle()
+    return site, {
+        "run": waiting["id"],
+        "quarantined_run": doubtful["id"],
+        "approval": pending["id"],
+        "approved": approved["id"],
+        "digest": pending["digest"],
+        "call": unknown["id"],
+        "fact": fact.id,
+        "conflict": conflict["id"],
+        "message": message.id,
+    }
