@@ -14,7 +14,15 @@ from orchestrator.api.app import create_app
 from tests.support import memory
 from tests.support.stocked import SUBJECT, stocked_site
 
-OPEN = {"GET /healthz", "GET /readyz", "GET /docs", "GET /openapi.json", "HEAD /openapi.json"}
+OPEN = {
+    "GET /healthz",
+    "GET /readyz",
+    "GET /docs",
+    "GET /",
+    "HEAD /",
+    "GET /openapi.json",
+    "HEAD /openapi.json",
+}
 WITH_THEIR_OWN_SECRET = {"GET /metrics", "POST /slack/events"}
 
 
@@ -55,6 +63,9 @@ VISITS = {
     "GET /v1/pauses": Visit(shows="close_order"),
     "POST /v1/resume": Visit(body={"tool": "close_order"}),
     "POST /v1/pause": Visit(body={"tool": "add_note"}),
+    "GET /v1/fallbacks": Visit(shows="$agent"),
+    "POST /v1/fallbacks/{agent}/switch": of("$agent"),
+    "POST /v1/fallbacks/{agent}/restore": of("$agent"),
     "GET /v1/facts": Visit(query="q=EQ-19", shows="$fact"),
     "GET /v1/facts/history": Visit(query=f"subject={SUBJECT}", shows="$fact"),
     "GET /v1/facts/{fact_id}": of("$fact"),
@@ -147,7 +158,7 @@ def test_every_route_refuses_a_missing_token_and_gives_another_tenant_nothing(co
         assert Template(visit.shows or "").substitute(ids) in answer.text, route
 
     for route in OPEN:
-        assert http.request(*route.split()).is_success, route
+        assert not http.request(*route.split()).is_error, route
     company.slack_site(slack)
     for route in WITH_THEIR_OWN_SECRET:
         # Metrics are open on loopback, but not through a proxy.

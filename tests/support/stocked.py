@@ -2,13 +2,24 @@
 
 from sayso.ledger import outbox
 from tests.support import memory
+from tests.support.sites import BUDGET
 
 SUBJECT = "equipment:eq-19"
 
 
 def stocked_site(company):
     """Return the site, and the ids and words that are its alone, by name."""
-    site = company.site(memory=memory.MEMORY, people={"operator": {"roles": ["ops", "purchasing"]}})
+    agent = {
+        "model": "main",
+        "tools": ["read_order", "read_history"],
+        "budget": BUDGET,
+        "fallback": "why-open",
+    }
+    site = company.site(
+        memory=memory.MEMORY,
+        people={"operator": {"roles": ["ops", "purchasing"]}},
+        agents={"stand-by": agent},
+    )
     site.erp.switch("drop", "order_part")
     doubtful = site.start("Order the part for 741")
     (approved,) = site.pending()
@@ -36,4 +47,5 @@ def stocked_site(company):
         "fact": fact.id,
         "conflict": conflict["id"],
         "message": message.id,
+        "agent": "stand-by",
     }
