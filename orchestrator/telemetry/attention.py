@@ -54,7 +54,7 @@ _OPEN_CONFLICTS = scope.select(conflicts, sa.func.count()).where(
 
 def read(tx: Tx, site: Tenant) -> Attention:
     """Tools and agents that have left the configuration need nobody."""
-    day = history.read(tx, Span.DAY).total
+    day = history.total(tx, Span.DAY)
     return Attention(
         unknown_outcomes=tx.run(_UNKNOWN).scalar_one(),
         changed_contracts=sum(

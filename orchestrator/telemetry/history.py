@@ -10,7 +10,7 @@ from orchestrator.telemetry.tallies import Key, Measure, Tally
 from sayso.ledger.scope import Tx
 from sayso.states import StopReason
 
-__all__ = ["Bucket", "History", "Span", "read"]
+__all__ = ["Bucket", "History", "Span", "read", "total"]
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,18 @@ class History:
 
 def read(tx: Tx, span: Span) -> History:
     found = rollups.buckets(tx, span, tx.now())
-    total: Tally = Counter()
-    for tally in found.values():
-        total.update(tally)
-    return History(span, [_bucket(*each) for each in found.items()], _bucket(min(found), total))
+    return History(span, [_bucket(*each) for each in found.items()], _merged(found))
+
+
+def total(tx: Tx, span: Span) -> Bucket:
+    return _merged(rollups.buckets(tx, span, tx.now()))
+
+
+def _merged(buckets: dict[int, Tally]) -> Bucket:
+    merged: Tally = Counter()
+    for tally in buckets.values():
+        merged.update(tally)
+    return _bucket(min(buckets), merged)
 
 
 def _bucket(start: int, tally: Tally) -> Bucket:

@@ -97,11 +97,13 @@ _LAST_MOVED_AT = (
     .where(events.c.tenant == _run.tenant, events.c.run_id == _run.id, events.c.seq == _run.last_seq)
     .scalar_subquery()
 )
-_APPROVED_AT = (
+_APPROVAL_CLOSED_AT = (
     sa.select(_approval.closed_at)
     .where(_approval.tenant == _call.tenant, _approval.call_id == _call.id)
     .scalar_subquery()
 )
+# The condition spares a long backlog one lookup for each of its calls.
+_APPROVED_AT = sa.case((_call.verdict == _word("ask"), _APPROVAL_CLOSED_AT))
 _HAS_WORK = sa.exists().where(
     _work.tenant == _call.tenant, _work.task == Task.CALL.value, _work.subject == _call.id
 )

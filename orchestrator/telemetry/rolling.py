@@ -48,7 +48,7 @@ def roll_up(ledger: Ledger, lease: Lease) -> None:
         since = rollups.mark(tx)
         end_of_batch = tx.run(_END_OF_BATCH, since=since, most=BATCH_RUNS - 1).scalar()
         until = max(since, min(settled, end_of_batch or settled))
-        by_minute = tallies.of_runs(tx, since, until)
+        by_minute = tallies.of_runs_by_minute(tx, since, until)
         rest = tallies.of_calls(tx, since, until, for_keeps=True)
     with ledger.write(lease.tenant) as tx:
         if until < settled:

@@ -68,8 +68,7 @@ def totals(tx: Tx) -> Tally:
     since, stored = _read(tx, _ALL_TIME)
     total = stored[0]
     total.update(tallies.of_calls(tx, since, for_keeps=False))
-    for tally in tallies.of_runs(tx, since).values():
-        total.update(tally)
+    total.update(tallies.of_runs(tx, since))
     return total
 
 
@@ -77,7 +76,7 @@ def buckets(tx: Tx, span: Span, now: int) -> dict[int, Tally]:
     """The runs that finished in each, by its start. Oldest first."""
     starts = span.starts(now)
     since, found = _read(tx, span.width)
-    for minute, tally in tallies.of_runs(tx, max(since, starts[0])).items():
+    for minute, tally in tallies.of_runs_by_minute(tx, max(since, starts[0])).items():
         found[minute - minute % span.width].update(tally)
     return {start: found[start] for start in starts}
 

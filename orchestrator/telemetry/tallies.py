@@ -74,9 +74,17 @@ def _grouped(
 
 _RUN_TIME = _run.finished_at - _run.created_at
 _MINUTE = _run.finished_at - _run.finished_at % sa.literal_column(str(MINUTE_MS))
-_FINISHED = _grouped(
-    runs, [_MINUTE, _run.stop_reason, band_of(_RUN_TIME)], _RUN_TIME, _run.steps, _run.cost, _run.model_calls
-).where(_within(_run.finished_at))
+_FINISHED, _FINISHED_BY_MINUTE = (
+    _grouped(
+        runs,
+        [*first, _run.stop_reason, band_of(_RUN_TIME)],
+        _RUN_TIME,
+        _run.steps,
+        _run.cost,
+        _run.model_calls,
+    ).where(_within(_run.finished_at))
+    for first in ([], [_MINUTE])
+)
 # The index on closing times starts with the tool, so this hops along it from one name to the next.
 _TOOLS = scope.by_hand(
     "WITH RECURSIVE tools (name) AS ("
@@ -113,16 +121,18 @@ _UNRULED = {CallStatus.DENIED: "deny", CallStatus.INVALID: "invalid"}
 _BY_A_PERSON = (ApprovalStatus.APPROVED, ApprovalStatus.REJECTED, "edited")
 
 
-def of_runs(tx: Tx, since: int, until: int = END_OF_TIME) -> dict[int, Tally]:
+def of_runs(tx: Tx, since: int) -> Tally:
+    tally: Tally = Counter()
+    for row in tx.run(_FINISHED, since=since, until=END_OF_TIME):
+        _add_runs(tally, *row)
+    return tally
+
+
+def of_runs_by_minute(tx: Tx, since: int, until: int = END_OF_TIME) -> dict[int, Tally]:
     """By the minute in which they finished."""
     minutes: dict[int, Tally] = defaultdict(Counter)
-    for minute, reason, band, count, *sums in tx.run(_FINISHED, since=since, until=until):
-        tally = minutes[minute]
-        tally[Key(Measure.RUNS, (reason.value,))] += count
-        tally[Key(Measure.RUN_BANDS, (band,))] += count
-        measures = (Measure.RUN_TIME, Measure.STEPS, Measure.SPEND, Measure.MODEL_REQUESTS)
-        for measure, amount in zip(measures, sums, strict=True):
-            tally[Key(measure)] += max(int(amount), 0)
+    for minute, *rest in tx.run(_FINISHED_BY_MINUTE, since=since, until=until):
+        _add_runs(minutes[minute], *rest)
     return minutes
 
 
@@ -147,6 +157,14 @@ def of_calls(tx: Tx, since: int, until: int = END_OF_TIME, *, for_keeps: bool) -
 
 def histogram(tally: Tally, bands: Measure, time: Measure) -> Histogram:
     return Histogram([tally[Key(bands, (band,))] for band in BANDS], tally[Key(time)] / 1000)
+
+
+def _add_runs(tally: Tally, reason: StopReason, band: str, count: int, *sums: int) -> None:
+    tally[Key(Measure.RUNS, (reason.value,))] += count
+    tally[Key(Measure.RUN_BANDS, (band,))] += count
+    measures = (Measure.RUN_TIME, Measure.STEPS, Measure.SPEND, Measure.MODEL_REQUESTS)
+    for measure, amount in zip(measures, sums, strict=True):
+        tally[Key(measure)] += max(int(amount), 0)
 
 
 def _through_the_funnel(tx: Tx, period: dict[str, int]) -> Iterator[tuple[Key, int]]:
