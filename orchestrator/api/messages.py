@@ -49,6 +49,13 @@ def retry_message(runtime: CurrentRuntime, operator: Operator, message_id: str) 
         return _view(outbox.retry(tx, message_id, by=operator.person), retrying=True)
 
 
+@router.post("/{message_id}/drop", status_code=204)
+def drop_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -> None:
+    """Take one that was given up off the list, unsent."""
+    with runtime.ledger.write(operator.tenant) as tx:
+        outbox.drop(tx, message_id, by=operator.person)
+
+
 def _view(message: Message, retrying: bool) -> MessageView:
     return MessageView(
         id=message.id,

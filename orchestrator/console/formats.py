@@ -4,9 +4,9 @@ import io
 import re
 from datetime import datetime
 
-from pydantic import BaseModel
 from ruamel.yaml import YAML
 
+from sayso.jsondata import JsonObject
 from sayso.states import CallStatus
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
@@ -79,10 +79,10 @@ def clipped(text: str, most: int = 160) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def as_yaml(setting: BaseModel) -> str:
+def as_yaml(setting: JsonObject) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump(setting.model_dump(mode="json", by_alias=True, exclude_unset=True), text)
+    yaml.dump(setting, text)
     return text.getvalue()
 
 

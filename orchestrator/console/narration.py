@@ -24,8 +24,8 @@ _SENTENCES: dict[str, str] = {
     EventType.INCIDENT_REPORTED: "{by} reported an incident",
     EventType.REQUESTER_SLOWED: "Slowed until {until}, as its asker has flooded approvers",
     EventType.ANSWER_REFUSED: "The answer was refused",
-    EventType.HANDOFF: "The work was handed over",
-    EventType.ROLLBACK: "The question went to the fallback",
+    EventType.ROLLBACK: "The workflow {workflow} took over from the agent {agent} ({cause})",
+    EventType.AGENT_SWITCHED_OFF: "The agent was switched to its fallback",
     EventType.CONTENT_ERASED: "Its content was erased",
 }
 _WARNINGS = {
@@ -35,6 +35,7 @@ _WARNINGS = {
     EventType.DECISION_REFUSED,
     EventType.READING_REFUSED,
     EventType.ROLLBACK,
+    EventType.AGENT_SWITCHED_OFF,
 }
 
 
@@ -65,6 +66,10 @@ def _by_outcome(kind: str, data: JsonObject) -> str | None:
             return "{resolved_by} checked, and settled it as {status}"
         case EventType.TOOL_OBSERVATION, {"late": True}:
             return "The tool's own answer came late: {status}"
+        case EventType.HANDOFF, {"taken_from": _}:
+            return "It took up the work of an earlier run"
+        case EventType.HANDOFF, _:
+            return "The work was handed over"
         case EventType.STOP, {"by": _}:
             return "Cancelled by {by}"
     return None

@@ -66,7 +66,7 @@ class Timeline:
 
 
 def timeline_of(run: RunView, trail: Sequence[Event], now: int) -> Timeline:
-    calls = {call.id: call for call in run.calls}
+    calls = {call.id: call for call in run.calls if call.run_id == run.id}
     of_call = defaultdict(list)
     for event in trail:
         of_call[event.data.get("call")].append(event)
@@ -112,7 +112,7 @@ def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
     proposal = kinds[EventType.CALL_PROPOSED]
     ruling = kinds.get(EventType.POLICY_DENIED) or kinds.get(EventType.APPROVAL_REQUESTED) or {}
     verdict, rule = proposal.get("verdict"), proposal.get("rule")
-    by_default = "the default for its effect" if verdict else None
+    grounds = [ruling.get("reason"), rule and f"rule {rule}"]
     return Row(
         id=call.id,
         title=call.tool,
@@ -120,7 +120,7 @@ def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
         notes=[note for event in trail if (note := note_on(event))],
         call=call,
         verdict=verdict,
-        reason=ruling.get("reason") or (f"the rule {rule}" if rule else by_default),
+        reason=" · ".join(filter(None, grounds)) or "no rule decided, so by default",
         approval_id=kinds.get(EventType.APPROVAL_REQUESTED, {}).get("approval"),
     )
 

@@ -40,6 +40,8 @@ class Suggestion:
     rule: Rule
     free: list[str]
     saved: int
+    written: JsonObject
+    """The rule as it goes into the file."""
 
 
 class _NotOffered(Exception):
@@ -145,7 +147,7 @@ class Adviser:
         if (saved := self._saved_by(config, sample.tool)) < min_sample:
             raise _NotOffered(f"a rule within their bounds would have saved only {saved}")
         self.text, self._config = text, config
-        self.offered.append(Suggestion(sample, allow, bounds.free, saved))
+        self.offered.append(Suggestion(sample, allow, bounds.free, saved, rule))
 
     def _unused_name(self, sample: Sample) -> str:
         taken = {rule.name for rule in (*self._config.rules, *self._config.tenants[self._tx.tenant].rules)}

@@ -207,6 +207,17 @@ def retry(tx: Tx, message_id: str, *, by: str) -> Message:
     return _message(**row._mapping)
 
 
+def drop(tx: Tx, message_id: str, *, by: str) -> None:
+    """Stop listing a message that was given up."""
+    this = _SELECT.where(_row.id == message_id)
+    if (row := tx.run(this.with_for_update()).first()) is None:
+        raise NotFound("There is no such message.")
+    if row.owed or row.error is None:
+        raise Conflict("Only a message that Sayso has given up can be dropped.")
+    tx.run(_UPDATE, this_key=row.key, failures=0, error=None)
+    record(tx, ActionType.MESSAGE_DROPPED, by=by, message=message_id, run=row.run_id)
+
+
 def book_turn(tx: Tx, message: Message, at: int | None) -> None:
     tx.run(_UPDATE.where(_row.progress == message.progress), this_key=message.key, turn_at=at)
 

@@ -142,7 +142,7 @@ def test_an_approver_on_a_phone_edits_rejects_and_never_approves_what_changed_un
     sees(page, "9876")
     assert site.run(run)["status"] == "waiting"
     page.get_by_text("Reject", exact=True).click()
-    page.get_by_label("Reason").fill("Too dear.")
+    page.get_by_label("Your reason").fill("Too dear.")
     press(page, "Reject the call")
     sees(page, "Rejected order_part.")
     site.finished(run)
@@ -183,6 +183,11 @@ def test_an_operator_sees_what_is_stuck_and_mends_it_from_one_page(company, mode
     eventually(lambda: site.get("/v1/calls", status="held")["items"], "the call to be held")
     press(page, "Resume order_part")
     eventually(lambda: bought(site), "the purchase")
+    site.change(agents={"helper": {"fallback": "why-open"}})
+    press(page, "Switch helper")
+    sees(page, "helper takes no questions")
+    press(page.get_by_role("region", name="Agents switched off"), "Restore helper")
+    sees(page, "In use. Its fallback is why-open")
     page.get_by_role("link", name="Review").click()
     sees(page, "Provider blocked")
 

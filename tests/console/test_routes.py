@@ -69,7 +69,7 @@ def test_each_route_refuses_whoever_should_not_use_it(company, trouble):
     )
     nobody, before = Visitor(site, "operator"), state_of(site)
     walk = list(requests_about(trouble))
-    assert len(walk) >= 28
+    assert len(walk) >= 30
     for method, route, path, form in walk:
         for nobody.secret in ("", "guessed", site.token("operator")):
             refused = send(nobody, method, path, form)
@@ -126,9 +126,17 @@ def test_bad_input_gets_a_page_that_names_the_cause(trouble):
         (operator.post(resolve), 422, "whether it happened"),
         (operator.post(resolve, happened="yes", result="{"), 422, "JSON"),
         (operator.post("/contracts/accept", tool="close_order", digest="old"), 409, "no longer on offer"),
+        (operator.post("/fallbacks/switch", agent="helper"), 422, "has no `fallback`"),
         (operator.post("/pauses/pause", tool="nothing"), 422, "no such tool"),
         (operator.post(f"/facts/{ids['fact_id']}/erase/fact"), 422, "cannot be undone"),
         (operator.post(f"/conflicts/{ids['conflict_id']}/resolve"), 422, "which fact"),
     ]:
         assert (response.status_code, response.headers["content-type"][:9]) == (status, "text/html"), cause
         assert cause in words_of(response)
+
+
+def test_a_message_that_was_given_up_can_be_dropped_once(trouble):
+    operator, path = Visitor(trouble.site, "operator"), f"/messages/{trouble.ids['message_id']}/drop"
+    assert "not_in_channel" in operator.read("/attention")
+    assert [operator.post(path).status_code for _ in range(2)] == [303, 409]
+    assert "Undeliverable" not in operator.read("/attention")

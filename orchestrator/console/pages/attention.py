@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from fastapi import APIRouter, Response
 
 from memory_service import reviewing
-from orchestrator.api import messages
+from orchestrator.api import fallbacks, messages
 from orchestrator.console.guard import Operator
 from orchestrator.console.pages.facts import reader_of
 from orchestrator.console.rendering import go_to, page
@@ -57,6 +57,7 @@ def show_what_needs_attention(visit: Operator) -> Response:
         stopped=stopped,
         paused={each.tool: each for each in pausing.paused_now(runtime, operator.tenant)},
         tools=list(site.tools),
+        fallbacks=fallbacks.fallbacks_now(runtime, operator.tenant),
     )
 
 
@@ -89,11 +90,26 @@ def retry_message(visit: Operator, message_id: str) -> Response:
     return go_to(visit, "/attention", "It is being sent again.")
 
 
+@router.post("/messages/{message_id}/drop")
+def drop_message(visit: Operator, message_id: str) -> Response:
+    messages.drop_message(visit.runtime, visit.actor, message_id)
+    return go_to(visit, "/attention", "Dropped. It will not be sent.")
+
+
 @router.post("/pauses/{action}")
 def switch_pause(visit: Operator, action: Literal["pause", "resume"]) -> Response:
     operator, tool = visit.actor, visit.field("tool") or None
     pausing.set_paused(visit.runtime, operator.tenant, tool, paused=action == "pause", by=operator.person)
     return go_to(visit, "/attention", f"{action.capitalize()}d {tool or operator.tenant}.")
+
+
+@router.post("/fallbacks/{action}")
+def switch_fallback(visit: Operator, action: Literal["switch", "restore"]) -> Response:
+    operator, agent, switched = visit.actor, visit.field("agent"), action == "switch"
+    fallbacks.set_switched(visit.runtime, operator.tenant, agent, switched=switched, by=operator.person)
+    return go_to(
+        visit, "/attention", f"Switched {agent} to its fallback." if switched else f"Restored {agent}."
+    )
 
 
 def _changed_tools(tx: Tx, site: Tenant) -> list[ChangedTool]:

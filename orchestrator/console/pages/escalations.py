@@ -16,6 +16,7 @@ from sayso.times import moment
 router = APIRouter(prefix="/escalations")
 
 _VERDICTS = {"allowed": "calm", "escalated": "wait", "denied": "bad"}
+_NAMES = {"escalated": "Put to a person"}
 _OUTCOMES = {"approved": "good", "edited": "busy", "rejected": "bad", "expired": "plain", "pending": "wait"}
 
 
@@ -46,7 +47,11 @@ def _by_day(report: Report, days: range, tones: dict[str, str]) -> Chart:
     dates = [moment(day * DAY_MS).date() for day in days]
     known: dict[object, Funnel] = {each.day: each for each in report.by_day or ()}
     series = [
-        Series(stage.capitalize(), tone, [getattr(known[day], stage) if day in known else 0 for day in dates])
+        Series(
+            _NAMES.get(stage, stage.capitalize()),
+            tone,
+            [getattr(known[day], stage) if day in known else 0 for day in dates],
+        )
         for stage, tone in tones.items()
     ]
     return bar_chart([f"{day.day} {day:%b}" for day in dates], series)

@@ -12,7 +12,7 @@ from orchestrator.console.timeline import timeline_of
 from orchestrator.loop.intake import Question, private_thread, start_run
 from orchestrator.loop.searching import SEARCHED_AT_ONCE, Wanted, count_open, find_runs
 from orchestrator.loop.stopping import cancel
-from orchestrator.loop.views import views_of, visible_run
+from orchestrator.loop.views import RunView, views_of, visible_run
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.ledger import contents, events, pauses, runs
@@ -64,9 +64,7 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         view, now = views_of(tx, actor, [run])[0], tx.now()
         family = [each for each in runs.family(tx, run) if actor.is_ops or each.person == actor.person]
         paused = {each.tool for each in pauses.all_of(tx)}
-        details = _for_operators(
-            tx, visit, run.id, [(call.id, call.tool, call.status) for call in view.calls]
-        )
+        details = _for_operators(tx, visit, view)
     time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
     return page(
         visit,
@@ -130,21 +128,19 @@ def _list(
     )
 
 
-def _for_operators(
-    tx: Tx, visit: Visit, run_id: str, made: list[tuple[str, str, CallStatus]]
-) -> dict[str, dict[str, Json]]:
+def _for_operators(tx: Tx, visit: Visit, run: RunView) -> dict[str, dict[str, Json]]:
     """By call: its arguments, and why it failed. As over the API, no page shows a tool's result."""
     if not visit.actor.is_ops:
         return {}
     site = visit.site
-    names = {(call_id, "arguments"): contents.arguments(call_id) for call_id, _, _ in made}
-    for call_id, tool, status in made:
-        is_open_to_all = tool not in site.tools or not site.is_confidential(tool)
-        if status in (CallStatus.FAILED, CallStatus.INVALID) and is_open_to_all:
-            names[call_id, "failure"] = contents.outcome(call_id)
-    stored = contents.named(tx, [run_id], names.values())
+    names = {(call.id, "arguments"): contents.arguments(call.id) for call in run.calls}
+    for call in run.calls:
+        is_open_to_all = call.tool in site.tools and not site.is_confidential(call.tool)
+        if call.status in (CallStatus.FAILED, CallStatus.INVALID) and is_open_to_all:
+            names[call.id, "failure"] = contents.outcome(call.id)
+    stored = contents.named(tx, [run.id], names.values())
     details: dict[str, dict[str, Json]] = {}
     for (call_id, part), name in names.items():
-        if (run_id, name) in stored:
-            details.setdefault(call_id, {})[part] = stored[run_id, name]
+        if (run.id, name) in stored:
+            details.setdefault(call_id, {})[part] = stored[run.id, name]
     return details
