@@ -41,6 +41,10 @@ class LimitExceeded(BadInput):
     """Input is past one of the configured `limits`."""
 
 
+class BacklogFull(BadInput):
+    """The question cannot be taken now, but may be asked again later."""
+
+
 class Unauthenticated(SaysoError):
     """The caller has not shown who they are."""
 

@@ -3,10 +3,11 @@
 from dataclasses import asdict, dataclass
 
 from orchestrator.linking import replies
+from orchestrator.loop import backlog
 from orchestrator.loop.opening import link_to, new_run, opening
 from orchestrator.loop.routing import no_route, route_for, to_agent, to_fallback
 from sayso.config.model import Config
-from sayso.errors import BadInput, Conflict, LimitExceeded
+from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text
 from sayso.ledger import runs, standings
 from sayso.ledger.events import EventType
@@ -57,6 +58,8 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     with runtime.ledger.write(asker.tenant) as tx:
         if key and (first := _asked_before(tx, key, digest)):
             return first, False
+        if not backlog.take_room(runtime.ledger, tx, site.quotas.backlog):
+            raise BacklogFull(voice_of(config, asker.tenant)("backlog_full"))
         waiting = replies.awaiting(tx, site, question.thread, asker) if route.is_agent else None
         if waiting and question.agent is None:
             route = to_agent(site, waiting.run.planner)

@@ -85,6 +85,8 @@ class ApproverGroup(Section):
 
 
 class Quotas(Section):
+    backlog: int = Field(default=10_000, gt=0, strict=True)
+    """Runs queued or at work. Further questions are turned away."""
     concurrent_runs: int | None = Field(default=None, gt=0, strict=True)
     """Further questions wait their turn. A run that waits for a person does not count."""
     daily_spend: Decimal | None = Field(default=None, gt=0, le=1_000_000_000)

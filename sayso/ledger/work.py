@@ -139,6 +139,9 @@ _DEFER = _LET_GO.values(
 )
 _RESET = scope.update(work).where(*_THIS).values(due_at=_DUE_AT, holder=None, published_at=None, again=False)
 _EXISTS = scope.select(work, _row.task).where(*_THIS)
+_RUNS_IN_HAND = scope.select(work, sa.func.count()).where(
+    _row.task == Task.STEP.value, _row.due_at.is_not(None)
+)
 _REMOVE = scope.delete(work).where(*_THIS)
 _AWAITING = _unlocked(_row.awaits == sa.bindparam("awaited"))
 _WAKE = _update_each(_AWAITING).values(due_at=NOW, awaits=None)
@@ -188,6 +191,11 @@ def schedule_many(tx: Tx, task: Task, subjects: Iterable[str]) -> None:
 
 def exists(tx: Tx, task: Task, subject: str) -> bool:
     return tx.run(_EXISTS, this_task=task.value, this_subject=subject).first() is not None
+
+
+def count_runs_in_hand(tx: Tx) -> int:
+    """Those queued or at work. A run that waits for a person has its step parked, and is left out."""
+    return int(tx.run(_RUNS_IN_HAND).scalar_one())
 
 
 def reset(tx: Tx, task: Task, subject: str, *, at: int | None, now: int) -> None:

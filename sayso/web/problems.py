@@ -20,6 +20,7 @@ log = structlog.get_logger()
 MEDIA_TYPE = "application/problem+json"
 _STATUSES: Mapping[type[Exception], int] = {
     errors.LimitExceeded: 413,
+    errors.BacklogFull: 429,
     errors.BadInput: 422,
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
@@ -72,4 +73,6 @@ async def _as_problem(request: Request, error: Exception) -> JSONResponse:
         status, detail = explain(error)
     if isinstance(error, DatabaseUnavailable):
         return problem(status, detail, {"Retry-After": "1"})
+    if isinstance(error, errors.BacklogFull):
+        return problem(status, detail, {"Retry-After": "30"})
     return problem(status, detail, error.headers if isinstance(error, HTTPException) else None)
