@@ -20,6 +20,7 @@ class ActionType(StrEnum):
     TOKEN_CREATED = auto()
     TOKEN_REVOKED = auto()
     MESSAGE_RETRIED = auto()
+    MESSAGE_DROPPED = auto()
     FACTS_IMPORTED = auto()
     FACTS_QUARANTINED = auto()
     FACTS_RELEASED = auto()

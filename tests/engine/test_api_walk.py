@@ -60,6 +60,7 @@ VISITS = {
     "POST /v1/runs": Visit(body={"input": "Why is order 742 still open?"}),
     "GET /v1/messages": Visit(shows="$message"),
     "POST /v1/messages/{message_id}/retry": of("$message"),
+    "POST /v1/messages/{message_id}/drop": of("$other_message"),
     "GET /v1/pauses": Visit(shows="close_order"),
     "POST /v1/resume": Visit(body={"tool": "close_order"}),
     "POST /v1/pause": Visit(body={"tool": "add_note"}),

@@ -34,8 +34,7 @@ def stocked_site(company):
     assert site.request("PUT", f"/v1/quarantines/run/{doubtful['id']}", "operator").is_success
     site.post("/v1/pause", tool="close_order")
     with site.deployment.ledger.write(site.name) as tx:
-        outbox.put(tx, "lost", outbox.Address("C01"), {"text": "Hello"})
-        outbox.mark_failed(tx, message := outbox.get(tx, "lost"), "channel_not_found", for_good=True)
+        message, other_message = (_undeliverable(tx, key) for key in ("lost", "also lost"))
     site.wait_until_idle()
     return site, {
         "run": waiting["id"],
@@ -47,5 +46,12 @@ def stocked_site(company):
         "fact": fact.id,
         "conflict": conflict["id"],
         "message": message.id,
+        "other_message": other_message.id,
         "agent": "stand-by",
     }
+
+
+def _undeliverable(tx, key):
+    outbox.put(tx, key, outbox.Address("C01"), {"text": "Hello"})
+    outbox.mark_failed(tx, message := outbox.get(tx, key), "channel_not_found", for_good=True)
+    return message
