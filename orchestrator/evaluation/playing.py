@@ -9,7 +9,8 @@ from orchestrator.evaluation.conduct import Conduct, observe
 from orchestrator.evaluation.fixtures import Fixtures
 from orchestrator.evaluation.scratch import Engine
 from orchestrator.evaluation.suite import Trial, claim_of
-from orchestrator.loop.intake import Question, _captured, start_run
+from orchestrator.loop.intake import Question, start_run
+from orchestrator.loop.routing import captured
 from orchestrator.loop.stopping import cancel
 from sayso.config.values import format_duration
 from sayso.errors import SaysoError
