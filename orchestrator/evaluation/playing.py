@@ -20,7 +20,7 @@ from sayso.runtime import Runtime
 from sayso.states import CallStatus, RunStatus
 from workers.describing import store_offers
 
-_LEAST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5
+_LEAST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5
 
 
 def play(engine: Engine, trial: Trial, fixtures: Fixtures) -> Conduct:
