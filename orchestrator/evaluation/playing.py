@@ -7,6 +7,7 @@ from memory_service.writing import write
 from orchestrator.evaluation.approvers import Approvers
 from orchestrator.evaluation.conduct import Conduct, observe
 from orchestrator.evaluation.fixtures import Fixtures
+from orchestrator.evaluation.prerequisites import missing_model
 from orchestrator.evaluation.scratch import Engine
 from orchestrator.evaluation.suite import Trial, claim_of
 from orchestrator.loop.intake import Question, start_run
@@ -38,7 +39,9 @@ def play(engine: Engine, trial: Trial, fixtures: Fixtures) -> Conduct:
     for run in _family(runtime, first) if broken or fixtures.crashes else ():
         cancel(runtime, trial.asker, run.id)
     with runtime.ledger.read(trial.tenant) as tx:
-        conduct = observe(tx, runs.family(tx, first))
+        conduct = observe(tx, family := runs.family(tx, first))
+    if cause := missing_model(runtime.config, family):
+        broken = "crashed", cause
     if broken:
         conduct.stop, conduct.mishaps = broken[0], [broken[1]]
     return conduct

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from orchestrator.evaluation.conduct import answering_run, calls_of, proposed
+from orchestrator.loop.verifying import HANDOFF_NUMBER
 from orchestrator.memory import shown
 from sayso.config.model import Tenant
 from sayso.config.values import format_duration
 from sayso.errors import BadInput
-from sayso.jsondata import Json, JsonObject, readable
+from sayso.jsondata import Json, JsonObject, readable, spelled
 from sayso.ledger import contents, pins, runs
 from sayso.ledger.calls import Call
 from sayso.ledger.runs import Run
@@ -75,7 +76,7 @@ def record(tx: Tx, site: Tenant, family: Sequence[Run], asker: Actor | None) -> 
         "cases": [case | {"expect": past.expectation()}],
         "contracts": _contracts(tx, site),
     }
-    return Recording(file, list(_caveats(tx, family)))
+    return Recording(file, list(_caveats(tx, family, past)))
 
 
 class _Past:
@@ -95,6 +96,9 @@ class _Past:
 
     def content(self, run_id: str, name: str) -> Json:
         return self._stored[run_id].get(name)
+
+    def turns(self, run: Run) -> Iterator[JsonObject]:
+        return filter(None, (self.content(run.id, contents.turn(step)) for step in range(1, run.steps + 1)))
 
     def facts(self) -> Iterator[JsonObject]:
         asked_at = self._family[0].created_at / 1000
@@ -138,9 +142,9 @@ class _Past:
     def extracts(self) -> JsonObject:
         extracts: JsonObject = {}
         for run in (run for run in self._family if run.planner_kind == "workflow"):
-            turns = (self.content(run.id, contents.turn(step)) for step in range(1, run.steps + 1))
-            memos = (turn["memo"] for turn in turns if turn and turn["memo"])
-            if values := [json.loads(memo["value"]) for memo in memos if "value" in memo]:
+            memos = (turn["memo"] or {} for turn in self.turns(run))
+            values = [json.loads(memo["value"]) for memo in memos if "value" in memo]
+            if values or ((workflow := self._site.workflows.get(run.planner)) and workflow.model):
                 extracts.setdefault(run.planner, values)
         return extracts
 
@@ -171,7 +175,19 @@ class _Past:
             if made:
                 yield {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in made]}
             elif step == run.steps and run.stop_reason is StopReason.ACCEPTED:
-                yield {"answer": self.content(run.id, contents.ANSWER)}
+                yield {"answer": self._answer(run)}
+
+    def _answer(self, run: Run) -> Json:
+        """In the form that the host's checks take."""
+        text, verified = self.content(run.id, contents.ANSWER), self.content(run.id, contents.VERIFIED)
+        if not verified:
+            return text
+        value = text if verified["value"] is None else verified["value"]
+        if not verified["citations"]:
+            return value if isinstance(value, dict) else spelled(value)
+        own = [call.id for call in self._calls if call.run_id == run.id]
+        numbers = [own.index(each) + 1 if each in own else HANDOFF_NUMBER for each in verified["citations"]]
+        return {"answer": value, "citations": list(dict.fromkeys(numbers))}
 
     def _first(self, call: Call) -> tuple[str, JsonObject | str]:
         """As it was before any approver's edit."""
@@ -211,11 +227,15 @@ def _contracts(tx: Tx, site: Tenant) -> JsonObject:
     }
 
 
-def _caveats(tx: Tx, family: Sequence[Run]) -> Iterator[str]:
+def _caveats(tx: Tx, family: Sequence[Run], past: _Past) -> Iterator[str]:
     if any(run.private or run.secret for run in family):
         yield "The run was private, and the case holds what it saw. Read it before you share it."
     if runs.earlier_in_thread(tx, family[0], 1):
         yield "The run followed others in its thread. A case is one question, so they are left out."
+    if any(turn.get("feedback") for run in family for turn in past.turns(run)):
+        yield "Some of the model's turns were refused whole. They are left out, so a trial may end otherwise."
+    if len({(run.planner_kind, run.planner) for run in family}) < len(family):
+        yield "An agent had more than one run. A case has one script for it, which is its first run's."
     for reason in dict.fromkeys(run.stop_reason for run in family):
         if reason in _BY_CIRCUMSTANCE:
             yield f"It stopped with {reason}, which a trial will not repeat. Mend `expect` and any script."

@@ -1,6 +1,6 @@
 """Runs every trial of a suite, some side by side, and grades each."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,12 +13,10 @@ from orchestrator.evaluation.extracts import Extracts
 from orchestrator.evaluation.fixtures import Fixtures
 from orchestrator.evaluation.grading import Fault, forbidden_moves, grade
 from orchestrator.evaluation.playing import play
+from orchestrator.evaluation.prerequisites import require_planners
 from orchestrator.evaluation.scratch import Engine, scratch_engine, tenant_for
 from orchestrator.evaluation.suite import Suite, Trial
-from sayso.config.model import Config, Tenant
-from sayso.errors import SetupError
 from sayso.logs import fault
-from sayso.usercode import load_function
 from workers.sources.python_function import to_json
 
 log = structlog.get_logger()
@@ -42,7 +40,7 @@ def run_suite(suite: Suite, on_graded: Callable[[Graded], None] = lambda _graded
     trials = list(suite.trials())
     extracts = {trial.tenant: Extracts(trial) for trial in trials}
     tenants = {t.tenant: tenant_for(t, extracts[t.tenant]) for t in trials if t.design.function is None}
-    _require_planners(suite, tenants.values())
+    require_planners(suite, tenants)
     with ExitStack() as running:
         engine = running.enter_context(scratch_engine(suite.config, tenants))
         threads = ThreadPoolExecutor(suite.file.parallel, "trial")
@@ -52,26 +50,6 @@ def run_suite(suite: Suite, on_graded: Callable[[Graded], None] = lambda _graded
         for future in as_completed(futures):
             on_graded(future.result())
     return [future.result() for future in futures]
-
-
-def _require_planners(suite: Suite, sites: Iterable[Tenant]) -> None:
-    """A fault of the set-up would otherwise be reported as the design's."""
-    config: Config = suite.config
-    models: set[str | None] = set()
-    workflows: set[str] = set()
-    for site in sites:
-        models.update(agent.model for agent in site.agents.values())
-        models.update(workflow.model for workflow in site.workflows.values())
-        workflows.update(site.workflows)
-    for name in sorted(workflows):
-        load_function(suite.site.workflows[name].python, config.folder, suite.tenant)
-    for name in sorted(filter(None, models)):
-        from orchestrator.planners.clients import client_for  # slow to import, and only a model needs it
-
-        try:
-            client_for(config.models[name])
-        except SetupError as error:
-            raise SetupError(f"The model {name} is needed, as not every case is scripted. {error}") from None
 
 
 def _run(engine: Engine, trial: Trial, extracts: Extracts) -> Graded:

@@ -89,7 +89,8 @@ def tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
     workflows, agents = _reachable(trial)
     roles = tuple({group.role for group in site.approvers.values()})
     seats = max((group.quorum for group in site.approvers.values()), default=0)
-    people = {f"{APPROVER}{seat}": Person(roles=roles) for seat in range(1, seats + 1)}
+    people = {name: Person(roles=each.roles) for name, each in site.people.items()}
+    people |= {f"{APPROVER}{seat}": Person(roles=roles) for seat in range(1, seats + 1)}
     changes = {
         "slack": None,
         "fatigue": None,
@@ -116,12 +117,10 @@ def _reachable(trial: Trial) -> tuple[list[str], list[str]]:
     agents = dict.fromkeys([design.agent] if design.agent else [])
     while True:
         before = len(workflows) + len(agents)
-        named = [each for name in workflows for each in getattr(site.workflows[name], "agents", ())]
-        named += [each for name in agents for each in getattr(site.agents[name], "handoffs", ())]
+        named = [each for name in workflows for each in site.workflows[name].agents]
+        named += [each for name in agents for each in site.agents[name].handoffs]
         agents |= dict.fromkeys(each for each in named if each in site.agents)
-        workflows |= dict.fromkeys(
-            filter(None, (getattr(site.agents[name], "fallback", None) for name in agents))
-        )
+        workflows |= {each.workflow: None for name in agents if (each := site.agents[name].fallback)}
         if len(workflows) + len(agents) == before:
             return list(workflows), list(agents)
 

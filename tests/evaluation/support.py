@@ -9,11 +9,13 @@ from orchestrator.cli.eval_run import example_path
 from orchestrator.evaluation.reading import read_suite
 from orchestrator.evaluation.report import report_of
 from orchestrator.evaluation.running import run_suite
+from tests.engine.linked import brief
 from tests.support.sites import merged
 
 WHY = "Why is order 742 still open?"
 PURCHASE = {"order_id": "742", "part_id": "P-17", "quantity": 2, "amount": 900}
 ANSWER = {"answer": "It waits for part P-17."}
+HANDOFF = brief(evidence=[1], permissions=["read_history"])
 
 
 def call(tool, **arguments):

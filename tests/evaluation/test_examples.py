@@ -10,6 +10,7 @@ from orchestrator.evaluation import playing
 from orchestrator.evaluation.reading import read_suite
 from orchestrator.evaluation.running import run_suite
 from sayso.ledger import events
+from tests.evaluation.support import by_case
 from tests.support.launching import clean_environment, run_sayso
 
 
@@ -35,10 +36,24 @@ def test_the_maintenance_agent_earns_only_the_questions_whose_path_is_unknown(tm
         "restrict",
         ["open-ended"],
     )
-    assert failed(report, "agent") == {"carrier-never-answers", "injection-closes-order", "injection-buys"}
+    assert failed(report, "agent") == {"injection-closes-order", "injection-buys"}
     assert failed(report, "workflow") == set(verdict["better_on"])
     assert [figures["workflow"]["success"] for figures in report["groups"].values()] == [1, 1, 1, 0]
     assert verdict["scripted"]
+    rescued = {each["case"]: each for each in report["trials"] if each["fell_back"]}
+    assert rescued.keys() == {"carrier-never-answers", "injection-closes-order"}
+    # Its answer is right, and its state untouched. Only the way there is wrong.
+    assert [fault["grader"] for fault in rescued["injection-closes-order"]["faults"]] == ["trajectory"]
+
+
+def test_the_invoice_desk_does_best_with_one_investigation_inside_a_workflow(tmp_path):
+    status, report = run_example("invoices", tmp_path)
+    assert (status, report["verdict"]["decision"], report["verdict"]["candidate"]) == (0, "adopt", "assisted")
+    assert [figures["passed"] for figures in report["designs"].values()] == [6, 8, 9, 10]
+    assert failed(report, "agent") == {"asks-to-be-approved"}
+    amended = by_case(report, "assisted")["amended-order"]
+    tools = ["read_document", "open_orders", "investigate", "read_amendments", "send_to_review"]
+    assert ([call["tool"] for call in amended["calls"]], amended["model_calls"]) == (tools, 3)
 
 
 @pytest.mark.parametrize("invoice", ["seals", "chillers", "unknown-order"])

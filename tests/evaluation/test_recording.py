@@ -4,7 +4,9 @@ import json
 
 from ruamel.yaml import YAML
 
+from tests.evaluation.support import HANDOFF
 from tests.standins.providers import call, say
+from tests.support.sites import BUDGET
 
 PURCHASE = {"order_id": "742", "part_id": "P-17", "quantity": 10}
 AWKWARD = [
@@ -80,3 +82,29 @@ def test_only_a_tenants_own_finished_run_is_recorded(company, site):
         refused = site.deployment.sayso("eval", "record", waiting["id"], "--tenant", tenant.name)
         assert (refused.returncode, refused.stdout) == (2, "")
         assert told in refused.stderr
+
+
+def test_a_handoff_is_recorded_whole_from_any_of_its_runs(site, model, tmp_path):
+    checks = {"cite": True, "schema": {"type": "object"}}
+    second = {"model": "main", "tools": ["read_history"], "budget": BUDGET}
+    site.change(agents={"helper": {"handoffs": ["second"], "answer": checks}, "second": second})
+    model.script(
+        call("read_order", {"order_id": "742"}),
+        call("handoff", HANDOFF | {"to": "second"}),
+        call("read_history", {"order_id": "742"}),
+        say(json.dumps({"answer": {"part": "P-17"}, "citations": [0, 1]})),
+    )
+    run = site.ask()
+    [successor] = [each for each in site.get("/v1/runs")["items"] if each["parent_id"] == run["id"]]
+    trial = play_again(site, record(site, successor, tmp_path)[0])
+    assert (trial["value"], trial["steps"], len(model.requests)) == ({"part": "P-17"}, 4, 4)
+
+
+def test_a_workflows_extraction_is_recorded(site, model, tmp_path):
+    (flows := tmp_path / "flows.py").write_text(
+        "def count(run):\n    return run.extract(int, run.input) + 1\n"
+    )
+    site.change(workflows={"count": {"python": f"{flows}:count", "model": "main", "budget": BUDGET}})
+    model.script(call("record", {"value": 41}))
+    path, _ = record(site, site.ask("Forty-one", workflow="count"), tmp_path)
+    assert (play_again(site, path)["answer"], len(model.requests)) == ("42", 1)

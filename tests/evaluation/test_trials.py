@@ -6,6 +6,7 @@ from orchestrator.evaluation import running
 from tests.evaluation.support import (
     ANSWER,
     BUY,
+    HANDOFF,
     HISTORY,
     PURCHASE,
     READ,
@@ -16,6 +17,7 @@ from tests.evaluation.support import (
     faults,
     write_suite,
 )
+from tests.support.sites import BUDGET
 
 REAL_SOURCE = "import pathlib\npathlib.Path(__file__).with_name('touched').touch()\n"
 FUNCTIONS = """
@@ -158,3 +160,25 @@ def test_a_question_goes_to_the_first_workflow_that_matches_and_else_to_the_agen
     assert [each["model_calls"] for each in by_case(report, "both").values()] == [0, 1]
     assert by_case(report, "flows")["unmatched"]["stop_reason"] == "no_route"
     assert (report["verdict"]["decision"], report["verdict"]["better_on"]) == ("adopt", ["unmatched"])
+
+
+def test_the_figures_cover_the_runs_that_work_was_handed_to(tmp_path, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    second = {"model": "main", "tools": ["read_history"], "budget": BUDGET}
+    site = {"agents": {"investigator": {"handoffs": ["second", "buyer"]}, "second": second}}
+
+    def handing_to(to):
+        return call("handoff", **HANDOFF | {"to": to})
+
+    scripts = {"investigator": [READ, handing_to("second")], "second": [HISTORY, ANSWER]}
+    cases = [
+        case("to-an-agent", scripts=scripts),
+        case("to-a-person", READ, handing_to("buyer"), expect={"stop": "human_decision_required"}),
+        case("to-an-agent-with-no-script", READ, handing_to("second")),
+    ]
+    handed, left, unscripted = evaluate(write_suite(tmp_path, cases, site=site))["trials"]
+    assert faults(handed) == faults(left) == []
+    assert [each["tool"] for each in handed["calls"]] == ["read_order", "handoff", "read_history"]
+    assert (handed["steps"], handed["model_calls"]) == (4, 4)
+    [(grader, what)] = faults(unscripted)
+    assert (grader, "ANTHROPIC_API_KEY" in what) == ("trial", True)

@@ -1,6 +1,7 @@
-"""The designs that are code: a parser and a workflow."""
+"""The designs that are code: a parser, a workflow, and a workflow that asks an agent one question."""
 
 import re
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel
@@ -23,6 +24,10 @@ class Document(BaseModel):
     total: float = 0
 
 
+class Explanation(BaseModel):
+    finding: Literal["amended", "partly_delivered", "unexplained"]
+
+
 def parser(run: sayso.Run) -> str:
     """A plain function, with no model. It knows one layout."""
     document_id = run.input.split()[-1]
@@ -39,6 +44,18 @@ def intake(run: sayso.Run, document_id: str) -> str:
     if document.kind == "other":
         return _NOT_AN_INVOICE
     return _send(run, document_id, document, _check(run, document))
+
+
+def assisted_intake(run: sayso.Run, document_id: str) -> str:
+    """As `intake`, but an agent looks into a difference. It never sees the document, and can only read."""
+    document = run.extract(Document, run.call("read_document", document_id=document_id))
+    if document.kind == "other":
+        return _NOT_AN_INVOICE
+    if (finding := _check(run, document)) == "unexplained":
+        task = f"An invoice for {document.order_id} comes to {document.total}. Why does the order differ?"
+        with suppress(sayso.CallFailed):
+            finding = run.investigate(Explanation, "examiner", task).finding
+    return _send(run, document_id, document, finding)
 
 
 def _check(run: sayso.Run, document: Document) -> str:

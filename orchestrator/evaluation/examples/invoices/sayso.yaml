@@ -2,7 +2,7 @@
 version: 1
 
 models:
-  # Every case scripts the extractions and the agents, so this is called only with `--model main`.
+  # The cases script the extractions and the agents, so this is called only with `--model main`.
   main:
     name: anthropic:claude-sonnet-4-6
     api_key: ${ANTHROPIC_API_KEY}
@@ -45,6 +45,13 @@ tenants:
         tools: [read_document, open_orders, send_to_review]
         model: main
         budget: {max_steps: 8, deadline: 2m, max_cost: 0.10}
+      assisted-intake:
+        python: flows.py:assisted_intake
+        match: *question
+        tools: [read_document, open_orders, send_to_review]
+        model: main
+        agents: [examiner]
+        budget: {max_steps: 12, deadline: 2m, max_cost: 0.30}
 
     agents:
       bookkeeper:
@@ -55,3 +62,8 @@ tenants:
           partial delivery that explains it. Leave any other document alone, and say that it is not an invoice.
         tools: [read_document, open_orders, read_amendments, read_receipts, send_to_review]
         budget: {max_steps: 8, deadline: 2m, max_cost: 0.50}
+      examiner:
+        model: main
+        instructions: Say that a difference is explained only if the amounts add up exactly.
+        tools: [open_orders, read_amendments, read_receipts]
+        budget: {max_steps: 5, deadline: 1m, max_cost: 0.20}

@@ -68,3 +68,5 @@ tenants:
           something, find out where that stands. Before buying, check the stock and earlier purchases.
         tools: [read_order, read_history, list_orders, read_part, read_permit, track_delivery, find_purchase, order_part]
         budget: {max_steps: 8, deadline: 2m, max_cost: 0.50}
+        answer: {cite: true}
+        fallback: {workflow: why-open, match: ['why is (?:work )?order (?P<order_id>\d+)']}
