@@ -48,15 +48,14 @@ def in_force(runtime: Runtime, tenant: str) -> list[Quarantine]:
 def impose(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -> None:
     rules = Rules.of(runtime.config, tenant)
     with runtime.ledger.write(tenant) as tx:
-        if kind == "run":
-            runs.get(tx, name)
-        elif name not in rules.memory.sources:
+        if kind == "source" and name not in rules.memory.sources:
             raise NotFound(
                 f"There is no such source. There are: {', '.join(rules.memory.sources) or 'none'}."
             )
         store.lock(tx)
-        row = {"kind": kind, "name": name, "imposed_by": by, "created_at": tx.now()}
-        store.insert_rows(tx, "quarantines", [row], "ON CONFLICT DO NOTHING")
+        row = {"kind": kind, "imposed_by": by, "created_at": tx.now()}
+        rows = [row | {"name": each} for each in _covered(tx, kind, name)]
+        store.insert_rows(tx, "quarantines", rows, "ON CONFLICT DO NOTHING")
         conflicts.reconcile_all(tx, rules, tx.now())
         record(tx, ActionType.FACTS_QUARANTINED, by=by, **{str(kind): name})
     log.warning("facts quarantined", tenant=tenant, by=by, **{kind: name})
@@ -67,8 +66,17 @@ def release(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) 
     with runtime.ledger.write(tenant) as tx:
         # First, or a fact written meanwhile would miss its conflict with the released ones.
         store.lock(tx)
-        if not tx.run(scope.delete(quarantines).where(_row.kind == kind, _row.name == name)).rowcount:
+        if name not in held(tx, kind):
             raise NotFound(f"That {kind} is not in quarantine.")
+        tx.run(scope.delete(quarantines).where(_row.kind == kind, _row.name.in_(_covered(tx, kind, name))))
         conflicts.reconcile_all(tx, rules, tx.now())
         record(tx, ActionType.FACTS_RELEASED, by=by, **{str(kind): name})
     log.warning("facts released", tenant=tenant, by=by, **{kind: name})
+
+
+def _covered(tx: Tx, kind: Target, name: str) -> list[str]:
+    """People know a piece of work by its first run, though others may have done it for that one."""
+    if kind == "source":
+        return [name]
+    run = runs.get(tx, name)
+    return [name, *(each.id for each in runs.delegates(run, runs.linked_to(tx, [run.root])))]

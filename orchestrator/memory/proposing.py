@@ -9,6 +9,7 @@ from orchestrator.memory.evidence import could_be_echo, holds
 from orchestrator.memory.restrictions import readers_of_all_seen
 from sayso.errors import BadInput, ToolError
 from sayso.jsondata import JsonObject
+from sayso.ledger import contents
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
 from sayso.people import Actor
@@ -51,9 +52,10 @@ def _claim(job: Job, change: RunChange, asker: Actor) -> Claim:
         raise BadInput("Nothing may be remembered once a secret tool has been read, nor from a removed tool.")
     if not holds(history.result(cited), proposed["value"]):
         raise BadInput("That result does not hold the value, as a whole field or phrase.")
-    # What a run has written, it can read back.
+    # What a run has written, it can read back, and so can whoever takes over from it.
     writes = [call for call in history.calls if call.is_write and not call.is_built_in]
     said = [history.arguments(call) for call in (cited, *writes) if call.step <= cited.step]
+    said += [entry["arguments"] for entry in history.stored.get(contents.HANDOFF_TAKEN, {}).get("ledger", ())]
     if could_be_echo(said, proposed["value"]):
         raise BadInput("The value is in this run's own arguments, so the result may only be repeating it.")
     return Claim(

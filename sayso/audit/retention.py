@@ -52,4 +52,8 @@ def erase_content(change: RunChange, notice: str, *, reason: str) -> None:
     change.run.erased_at = change.tx.now()
     change.record(EventType.CONTENT_ERASED, reason=reason)
     contents.erase(change.tx, change.run.id)
+    if (mandate := change.run.mandate) and mandate["answer_schema"] is not None:
+        # A workflow may have built it from what it read, as a list of choices.
+        without_schema = {**mandate, "answer_schema": None}
+        change.tx.run(scope.update(runs).where(_run.id == change.run.id).values(mandate=without_schema))
     outbox.erase_of_run(change.tx, change.run.id, body_of(notice))

@@ -18,7 +18,7 @@ MICROS_PER_USD = 1_000_000
 
 
 class Mandate(TypedDict):
-    """The terms on which a run works for another, which waits for it. It holds no content."""
+    """The terms on which a run works for another, which waits for it. Only its schema can be content."""
 
     front_id: str
     """The run that the asker follows, at the top of the chain."""

@@ -1,6 +1,8 @@
 """Workflows and hooks for tests of linked runs."""
 
-from pydantic import BaseModel, field_validator
+from typing import Literal
+
+from pydantic import BaseModel, create_model, field_validator
 
 import sayso
 
@@ -24,6 +26,15 @@ def investigate_and_order(run: sayso.Run) -> str:
 
 def investigate_twice(run: sayso.Run) -> str:
     return str([run.investigate(int, "helper", f"Count the notes of order {order}.") for order in (1, 2)])
+
+
+def investigate_and_read(run: sayso.Run) -> str:
+    return str(run.call("read_history", order_id=run.investigate(Cause, "helper", "Which?").part_id[2:]))
+
+
+def choose_a_spare(run: sayso.Run) -> str:
+    spares = tuple(fact["value"] for fact in run.call("search_memory", query="spare")["facts"])
+    return run.investigate(create_model("Choice", spare=Literal[spares]), "helper", "Which is best?").spare
 
 
 def note(run: sayso.Run) -> str:
