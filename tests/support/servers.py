@@ -1,5 +1,6 @@
 """Real PostgreSQL and Redis servers on free loopback ports, for tests and benchmarks."""
 
+import atexit
 import itertools
 import os
 import pwd
@@ -7,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
@@ -22,9 +24,16 @@ _GUARD = 'read -r _ || { kill -s "$1" "$2"; sleep 1; rm -rf -- "$3"; }'
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """It stays reserved, or another test's server could take it while ours starts, and answer for it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = int(holder.getsockname()[1])
+    if sys.platform == "linux":
+        atexit.register(holder.close)
+    else:
+        holder.close()  # only Linux lets a server that names the port share it
+    return port
 
 
 def missing_binaries() -> str | None:
