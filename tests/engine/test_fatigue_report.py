@@ -7,6 +7,7 @@ from sayso.times import moment
 from tests.standins.providers import call, calls, say
 from tests.support.approving import PURCHASE, card_in, edit, park
 from tests.support.waiting import eventually
+from tests.telemetry.scraping import figures
 
 REPORT = "/v1/reports/escalations"
 WEEK = 7 * 86_400
@@ -30,6 +31,24 @@ def note(text, order_id="742"):
 
 def counted(funnel):
     return {name: value for name, value in funnel.items() if value and isinstance(value, int)}
+
+
+def funnel_by_metrics(site):
+    found = figures(site.deployment.http.get("/metrics").text, site.name)
+    rulings, closed = (
+        {name.split()[1]: value for name, value in found.items() if name.startswith(metric)}
+        for metric in ("proposals_total", "approvals_total")
+    )
+    return {
+        "proposed": sum(rulings.values()),
+        "allowed": rulings.pop("allow"),
+        "denied": rulings.pop("deny"),
+        "escalated": rulings.pop("ask") - closed["never_shown"],
+        "pending": found["queue_depth person tools"],
+        "incidents": found["incidents_total"],
+        **rulings,
+        **closed,
+    }
 
 
 def now(site):
@@ -108,6 +127,7 @@ def test_every_figure_of_the_funnel_is_a_count_of_what_happened(company, model, 
         "incidents": 1,
     }
     assert counted(report["asks_by_cause"]) == {"rule": 1, "default": 3, "hook": 1, "provenance": 1}
+    assert funnel_by_metrics(site) == report["funnel"]
     assert report["injection_flagged"] == 1
     for grouping in ("by_tool", "by_rule", "by_day"):
         for name, figure in report["funnel"].items():
