@@ -8,6 +8,7 @@ x-environment: &environment
   SAYSO_BROKER_URL: redis://redis:6379/0
   SAYSO_SECRET_KEY: ${SAYSO_SECRET_KEY:?set it in .env}
   SAYSO_PUBLIC_URL: ${SAYSO_PUBLIC_URL:-http://localhost:8000}
+  OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
 
 x-sayso: &sayso
   build: {context: .., dockerfile: deploy/Dockerfile}

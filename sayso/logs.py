@@ -20,7 +20,8 @@ def configure_logging(level: str) -> None:
     structlog.configure(
         processors=[*stamps, _without_secrets, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+        # One write for each line, or two processes that share a file could join theirs.
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
     libraries = logging.StreamHandler()
     libraries.setFormatter(

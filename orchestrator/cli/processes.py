@@ -10,7 +10,7 @@ from dataclasses import replace
 import structlog
 
 from orchestrator.cli.session import database_errors_explained, open_runtime
-from orchestrator.cli.terminal import remark, show
+from orchestrator.cli.terminal import show
 from orchestrator.hosting import running_worker, work_gets_done
 from sayso.config.values import expand
 from sayso.errors import SetupError
@@ -23,6 +23,7 @@ from sayso.settings import read_settings
 log = structlog.get_logger()
 
 _LOOPBACK = "127.0.0.1"
+_SCHEMA_CHECK_SECONDS = 2
 
 
 def serve(host: str, port: int, only: str | None) -> None:
@@ -52,7 +53,7 @@ def serve(host: str, port: int, only: str | None) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         with work_gets_done(runtime), nullcontext() if only else socket_kept_open(runtime):
-            remark(f"Serving on {runtime.settings.public_url}")
+            log.info("serving", url=runtime.settings.public_url)
             server.run([listener])
 
 
@@ -81,6 +82,7 @@ def served_in_background(opened: Runtime) -> Iterator[Runtime]:
 
 def work(queue_names: Collection[str], threads: int | None) -> int:
     leaving = threading.Event()
+    refusals: list[SetupError] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: leaving.set())
     with open_runtime(log_level="info") as runtime:
@@ -88,9 +90,20 @@ def work(queue_names: Collection[str], threads: int | None) -> int:
             raise SetupError(
                 "A worker needs SAYSO_BROKER_URL. Without one, `sayso serve` runs the workers itself."
             )
+
+        def leave_if_migrated() -> None:
+            try:
+                schema.require_current(runtime.ledger.engine)
+            except SetupError as error:
+                refusals.append(error)
+                leaving.set()
+
         with running_worker(runtime, [Queue(name) for name in queue_names], threads) as worker:
+            worker.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
             log.info("worker started", queues=[str(name) for name in queue_names])
             leaving.wait()
+    if refusals:
+        raise refusals[0]
     return int(worker.failed)
 
 

@@ -47,7 +47,7 @@ def stop(deployment, *names):
 def test_the_services_finish_the_main_story_each_with_only_its_own_secrets(company, slack, model):
     deployment, [site] = company.deployment, company.sites
     common = deployment.services["migrate"]["environment"].keys()
-    assert all(name.startswith("SAYSO_") for name in common)
+    assert all(name.startswith(("SAYSO_", "OTEL_")) for name in common)
     assert {name: env.keys() - common for name, env in deployment.extra_env.items()} == {
         "web": {"SLACK_BOT_TOKEN", "SLACK_SIGNING_SECRET", "SAYSO_METRICS_TOKEN"},
         "steps": {"SLACK_BOT_TOKEN", "MODEL_API_KEY"},
@@ -72,10 +72,19 @@ def test_the_services_finish_the_main_story_each_with_only_its_own_secrets(compa
 
     _, _python, *check = deployment.localised(deployment.services["web"]["healthcheck"]["test"])
     assert subprocess.run([sys.executable, *check], capture_output=True).returncode == 0
-    stop(deployment, "web", "steps", "tools")
-    assert deployment.sql("SELECT worker FROM heartbeats") == []
+    stop(deployment, "steps")
 
+    # A newer version has migrated the database under the two that are left.
     deployment.sql("UPDATE alembic_version SET version_num = '9999'")
+    assert deployment.process("tools").wait(60) == 2
+    assert deployment.sql("SELECT worker FROM heartbeats") == []
+    assert deployment.http.get("/readyz").status_code == 503
+    stop(deployment, "web")
+    [last_words] = [line for line in deployment.log.splitlines() if not line.startswith('{"')]
+    assert "Upgrade Sayso" in last_words
+    assert not [
+        text for text in (*SHARED.values(), "the-erp-token", "holding up", "P-17") if text in deployment.log
+    ]
     for command in (["migrate"], *deployment.commands.values()):
         refused = deployment.sayso(*command)
         assert (refused.returncode, "Upgrade Sayso" in refused.stderr) == (2, True)
