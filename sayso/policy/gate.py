@@ -8,6 +8,7 @@ between the two, and running totals are read under a lock: both reach `judge` as
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
 from sayso.contracts import Contract
 from sayso.errors import BadInput
@@ -22,7 +23,7 @@ from sayso.policy.arguments import UnfitArguments, finalize, names_other_tenant,
 from sayso.policy.rules import Request, Ruling, addressed, rule_on, strictest, tighten
 from sayso.policy.totals import Totals
 from sayso.provenance.tracing import Trace
-from sayso.states import CallStatus, StopReason
+from sayso.states import CallStatus, Link, StopReason
 
 NOT_ALLOWED = "Policy does not allow this call."
 _STATUS_FOR = {"allow": CallStatus.QUEUED, "ask": CallStatus.PENDING, "deny": CallStatus.DENIED}
@@ -94,6 +95,14 @@ def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
     listed = planners[run.planner].tools if run.planner in planners else ()
     if run.mandate:
         listed = tuple(tool for tool in listed if tool in run.mandate["tools"])
+    if run.mandate and run.link is Link.HANDOFF:
+        # A tool may have been taken from an earlier agent since it handed over.
+        earlier = [
+            tenant.agents[name].tools if name in tenant.agents else () for name in run.mandate["planners"]
+        ]
+        listed = tuple(
+            tool for tool in listed if tool == DECLARE_EFFECTS or all(tool in theirs for theirs in earlier)
+        )
     return [
         tool
         for tool in listed

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from sayso import hooks
 from sayso.authoring import HookContext, HookPoint
@@ -12,6 +13,7 @@ from sayso.people import Actor
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, Snapshot, Verdict
 from sayso.policy.rules import tallies_for
+from sayso.states import Link
 
 
 def screen_question(config: Config, run: Run, asker: Actor, question: str) -> list[Remark]:
@@ -19,7 +21,9 @@ def screen_question(config: Config, run: Run, asker: Actor, question: str) -> li
 
 
 def screen_answer(config: Config, run: Run, asker: Actor, question: str, answer: str) -> list[Remark]:
-    return hooks.consult(config, [replace(_context("answer", run, asker, question), answer=answer)])[0]
+    context = replace(_context("answer", run, asker, question), answer=answer)
+    # What an investigation finds is not its workflow's answer.
+    return _consult(config, [context], _planners(run) if run.link is Link.HANDOFF else [run.planner])[0]
 
 
 def screen_calls(
@@ -39,9 +43,22 @@ def screen_calls(
             replace(common, tool=each.tool, effect=tools[each.tool].effect, arguments=each.arguments)
             for each in shown.values()
         ]
-        for (place, each), said in zip(shown.items(), hooks.consult(snapshot.config, contexts), strict=True):
+        heard = _consult(snapshot.config, contexts, _planners(snapshot.run))
+        for (place, each), said in zip(shown.items(), heard, strict=True):
             screened[place] = replace(each, remarks=tuple(said))
     return screened
+
+
+def _planners(run: Run) -> list[str]:
+    """Hooks, like rules, hold a run that works for others to what each of them could do."""
+    return list(dict.fromkeys([run.planner, *(run.mandate["planners"] if run.mandate else ())]))
+
+
+def _consult(config: Config, contexts: Sequence[HookContext], planners: Sequence[str]) -> list[list[Remark]]:
+    by_planner = [
+        hooks.consult(config, [replace(each, agent=name) for each in contexts]) for name in planners
+    ]
+    return [list(dict.fromkeys(chain(*said))) for said in zip(*by_planner, strict=True)]
 
 
 def _needs_hooks(snapshot: Snapshot, candidate: Candidate) -> bool:

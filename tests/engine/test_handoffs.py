@@ -111,6 +111,27 @@ def test_a_rule_about_the_predecessor_binds_the_successor(site, model):
     assert len(site.erp.requests("add_note")) == 1
 
 
+@embedded_only
+@pytest.mark.parametrize(
+    ("on", "reason", "notes"), [("call", "accepted", 0), ("answer", "invalid_answer", 1)]
+)
+def test_a_hook_about_the_predecessor_binds_the_successor(site, model, on, reason, notes):
+    with_specialist(site)
+    site.change(hooks=[hook("hold_back_the_helper", on)])
+    model.script(handoff(), call("add_note", NOTE), say("Noted."))
+    assert (site.ask()["stop_reason"], len(site.erp.requests("add_note"))) == (reason, notes)
+
+
+def test_a_tool_that_is_taken_from_the_predecessor_is_taken_from_the_successor(site, model):
+    with_specialist(site)
+    model.script(handoff(), call("order_part", PART), say("Bought."))
+    run = site.start()
+    (approval,) = site.pending()
+    site.change(agents={"helper": {"tools": ["read_order"]}})
+    site.decide(approval)
+    assert (site.finished(run)["calls"][-1]["status"], site.erp.requests()) == ("denied", [])
+
+
 def test_the_successor_inherits_rejections_and_repeats_no_write(site, model):
     with_specialist(site)
     model.script(

@@ -1,5 +1,6 @@
 """Workflows and hooks for tests of linked runs."""
 
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel, create_model, field_validator
@@ -47,3 +48,13 @@ def deny_secrets(context):
 
 def ask_always(_context):
     return sayso.Ask("Look at this.")
+
+
+def hold_back_the_helper(context):
+    return sayso.Deny("Not this agent.") if context.agent == "helper" and context.tool != "handoff" else None
+
+
+def note_whatever_is_found(run: sayso.Run) -> str:
+    with suppress(sayso.CallFailed):
+        run.investigate(Cause, "helper", "Which part holds up order 742?")
+    return note(run)
