@@ -67,7 +67,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         if switched:
             if (fallback := to_fallback(site, switched, text)) is None:
                 raise no_route(config, asker.tenant, "agent_switched_off")
-            route, waiting = fallback, None
+            route = fallback
         run = new_run(
             config,
             route,

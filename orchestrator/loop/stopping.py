@@ -13,7 +13,7 @@ from orchestrator.slack.answers import post_answer
 from sayso import hooks
 from sayso.config.model import Config
 from sayso.jsondata import Json, clean_text
-from sayso.ledger import calls, contents, remarks, work
+from sayso.ledger import calls, contents, remarks, runs, work
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.events import EventType
@@ -25,7 +25,7 @@ from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
 from sayso.slack.notices import tell_asker
-from sayso.states import CallStatus, StopReason
+from sayso.states import CallStatus, Link, StopReason
 
 _NOT_YET_APPROVED = (CallStatus.CHECKING, CallStatus.PENDING)
 _NOT_YET_SENT = (*_NOT_YET_APPROVED, CallStatus.QUEUED, CallStatus.HELD, CallStatus.FOLLOWING)
@@ -109,10 +109,15 @@ def _recall(change: RunChange, config: Config, call: Call, by: str | None) -> Ca
 
 
 def cancel(runtime: Runtime, actor: Actor, run_id: str) -> None:
-    """The caller has checked that the run is the actor's to see. A finished run is left as it is."""
-    with runtime.ledger.write(actor.tenant) as tx, changing_run(tx, run_id) as change:
-        if not change.run.finished:
-            stop_early(change, runtime.config, StopReason.CANCELLED, by=actor.person)
+    """Stop whatever works on this run's question. The caller has checked that it is the actor's to see."""
+    with runtime.ledger.write(actor.tenant) as tx:
+        front, _ = runs.lock(tx, runs.get(tx, run_id).front_id)
+        # Its fallback may have taken over while the cancellation was on its way.
+        linked = runs.linked_to(tx, [front.root])
+        fell_to = (each for each in linked if each.parent_id == front.id and each.link is Link.FALLBACK)
+        with changing_run(tx, next(fell_to, front).id) as change:
+            if not change.run.finished:
+                stop_early(change, runtime.config, StopReason.CANCELLED, by=actor.person)
 
 
 def cancel_for_erasure(change: RunChange, config: Config) -> None:

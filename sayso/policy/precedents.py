@@ -38,7 +38,11 @@ class PrecedentFinder:
                 self._in_doubt = calls.tools_in_doubt(change.tx, change.run.thread)
         theirs = calls.of_runs(change.tx, self._kin) if self._kin else []
         self._refused = _refused([call for call in (*theirs, *made) if call.id != self._replaced_id])
-        self._is_fallback = change.run.link is Link.FALLBACK
+        # A workflow takes up a reply only in place of an agent that is switched off.
+        self._is_fallback = change.run.planner_kind == "workflow" and change.run.link in (
+            Link.FALLBACK,
+            Link.REPLY,
+        )
         self._written = {
             call.tool
             for call in theirs

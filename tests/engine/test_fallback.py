@@ -103,6 +103,30 @@ def test_the_fallback_asks_before_a_write_that_may_be_the_agents_in_other_words(
     assert len(site.erp.requests("add_note")) == 1
 
 
+def test_cancelling_the_run_that_was_started_stops_its_fallback(site, model):
+    falls_back(site, "note")
+    model.script(call("add_note", NOTE | {"text": "I chased them."}), FORBIDDEN)
+    run = site.ask()
+    site.pending()
+    assert site.post(f"/v1/runs/{run['id']}/cancel", "supervisor")["stop_reason"] == "tool_not_allowlisted"
+    assert (successor(site, run)["stop_reason"], site.approvals(status="pending")) == ("cancelled", [])
+
+
+def test_the_fallback_waits_out_a_successors_write_of_unknown_outcome(site, model):
+    falls_back(site, "note")
+    with_specialist(site, budget=BUDGET | {"deadline": "10s"})
+    site.erp.switch("hold", "add_note")
+    site.erp.switch("crash", "add_note")
+    model.script(handoff(), call("add_note", NOTE))
+    run = site.start()
+    site.erp.wait_until("held", "add_note")
+    site.deployment.move_clock(11)
+    second = site.reaches({"id": site.finished(run)["successor_id"]}, "waiting")
+    site.erp.restore("hold")
+    site.post(f"/v1/calls/{site.unknown_calls()[0]['id']}/resolve", happened=True)
+    assert (site.finished(second)["calls"][0]["status"], len(site.erp.requests())) == ("replayed", 1)
+
+
 def test_a_stopped_successor_brings_the_first_agents_fallback_once(site, model):
     falls_back(site)
     with_specialist(site, fallback="note")
@@ -131,6 +155,17 @@ def test_an_agent_that_is_switched_off_takes_no_handoff(site, model):
     model.script(handoff(), say("I will do it myself."))
     assert site.ask()["successor_id"] is None
     assert "switched off" in model.requests[1].text
+
+
+@embedded_only
+@pytest.mark.parametrize(("text", "status"), [(NOTE["text"], "replayed"), ("I chased them.", "pending")])
+def test_a_reply_to_an_agent_that_was_switched_off_since_repeats_no_write(site, model, text, status):
+    falls_back(site, "note", handoffs=["person"])
+    model.script(call("add_note", NOTE | {"text": text}), handoff("person"))
+    site.ask(thread="t")
+    site.post("/v1/fallbacks/helper/switch")
+    reply = site.reaches(site.start("Go on.", thread="t"), "waiting" if status == "pending" else "finished")
+    assert (reply["planner"], reply["calls"][0]["status"], len(site.erp.requests())) == ("note", status, 1)
 
 
 def test_a_run_of_violations_switches_the_agent_off_and_tells_ops(company, slack, model):

@@ -57,6 +57,15 @@ def test_investigations_spend_the_workflows_steps(site, model):
     assert (run["stop_reason"], run["steps"]) == ("max_steps_exceeded", 4)
 
 
+def test_cancelling_the_investigation_stops_a_workflow_that_would_go_on_without_it(site, model):
+    site.erp.switch("stall", "read_order")
+    model.script(call("read_order", ORDER))
+    run = start(site, "note_whatever_is_found", tools=["add_note"])
+    site.erp.wait_until("stalled", "read_order")
+    site.post(f"/v1/runs/{all_runs(site)[1]['id']}/cancel", "supervisor")
+    assert (site.finished(run)["stop_reason"], site.erp.requests()) == ("cancelled", [])
+
+
 def test_only_a_listed_agent_can_be_asked(site, model):
     site.change(agents={"other": {"model": "main", "budget": BUDGET}})
     run = site.finished(start(site, agents=["other"]))
