@@ -7,7 +7,7 @@ from dataclasses import replace
 from orchestrator.linking import briefs
 from orchestrator.linking.delegating import Errand, delegate, record_handoff
 from orchestrator.loop.builtin_calls import MOVED
-from orchestrator.loop.citing import cited_call
+from orchestrator.loop.citing import cited_call, is_evidence
 from orchestrator.loop.findings import own_arguments
 from orchestrator.loop.history import History
 from orchestrator.loop.stopping import stop_early
@@ -109,13 +109,13 @@ def _evidence(job: Job, history: History) -> Iterator[JsonObject]:
         number = numbers.get(str(reference), -1)
         if number == HANDOFF_NUMBER and inherited:
             yield from inherited
-        elif found := cited_call(history.calls, number, before_step=job.call.step):
+        elif (found := cited_call(history.calls, number, before_step=job.call.step)) is None:
+            raise BadInput("Its evidence cites a call that never ran.")
+        elif is_evidence(found):
             result = history.result(found)
             if byte_size(text := readable(result)) > room:
                 result = f"{cut(text, room)} [cut]"
             yield {"call": found.id, **_entry(job.site, history, found), "result": result}
-        else:
-            raise BadInput("Its evidence cites a call that never ran.")
 
 
 def _ledger(site: Tenant, history: History) -> list[JsonObject]:

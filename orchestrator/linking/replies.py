@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from orchestrator.loop.provenance import expose
 from sayso.config.model import Tenant
+from sayso.config.planners import ANY_PERSON
 from sayso.jsondata import JsonObject
 from sayso.ledger import contents, runs
 from sayso.ledger.change import RunChange
@@ -34,19 +35,17 @@ def open_handoff(tx: Tx, site: Tenant, thread: str | None) -> Waiting | None:
 
 def awaiting(tx: Tx, site: Tenant, thread: str | None, asker: Actor) -> Waiting | None:
     """The handoff that this person's question takes up. No one else can until the commit."""
-    if (waiting := open_handoff(tx, site, thread)) is None or not is_for(waiting, site, asker.person):
+    if (waiting := open_handoff(tx, site, thread)) is None or not is_for(waiting, asker.person):
         return None
     runs.lock(tx, waiting.run.id)
     again = open_handoff(tx, site, thread)
     return again if again and again.run.id == waiting.run.id else None
 
 
-def is_for(waiting: Waiting, site: Tenant, person: str) -> bool:
+def is_for(waiting: Waiting, person: str) -> bool:
     """The asker may always go on. A brief that went to them alone, or names someone, is not for all."""
     run, to = waiting.run, waiting.brief["to"]
-    return person == run.person or (
-        not (run.private or run.secret) and (to == person or to not in site.people)
-    )
+    return person == run.person or (not (run.private or run.secret) and to in (person, ANY_PERSON))
 
 
 def take_up(change: RunChange, waiting: Waiting) -> None:

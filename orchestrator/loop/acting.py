@@ -14,7 +14,7 @@ from sayso.ledger.events import EventType
 from sayso.ledger.work import Task, WakeUp
 from sayso.policy.gate import Snapshot
 from sayso.policy.screening import screen_answer
-from sayso.states import StopReason
+from sayso.states import Link, StopReason
 
 
 def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[WakeUp]:
@@ -42,8 +42,9 @@ def stop(step: Step, why: Stop) -> None:
     config, findings, said = step.config, "", None
     # A hook may be what keeps killing this step's workers.
     screens = hooks.configured(config, step.run.tenant, "answer") and not step.keeps_losing_workers
-    if screens and step.history.calls and step.asker:
-        findings = explain_stop(config, step.history, why.reason, why.detail)
+    if screens and (step.history.calls or step.run.link is Link.HANDOFF) and step.asker:
+        with step.runtime.ledger.read(step.run.tenant) as tx:
+            findings = explain_stop(config, step.history.as_told(tx), why.reason, why.detail)
         said = screen_answer(config, step.run, step.asker, step.question, findings)
     with step.committing() as change:
         change.end_step(step.lease)

@@ -15,7 +15,7 @@ from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
 from sayso.provenance.evidence import Exposure
-from sayso.states import CallStatus, StopReason
+from sayso.states import CallStatus, Link, StopReason
 from sayso.times import moment
 
 _MOST_EARLIER_EXCHANGES = 40
@@ -65,14 +65,14 @@ class History:
     def refused_answers(self) -> int:
         return sum(turn.refused_answer is not None for turn in self.turns)
 
-    def with_delegates(self, tx: Tx) -> "History":
-        """For telling the asker. It holds the calls of the runs that worked for this one, and no turns."""
-        theirs = [History.load(tx, each) for each in delegates_of(tx, self.run, self.calls)]
-        kept = [each for each in theirs if each.run.erased_at is None]
-        own = [call for call in self.calls if not call.delegates]
+    def as_told(self, tx: Tx) -> "History":
+        """For the asker. It adds the calls of the runs that handed over to it or worked for it. No turns."""
+        before = [History.load(tx, each) for each in _handed_over_by(tx, self.run)]
+        after = [History.load(tx, each) for each in delegates_of(tx, self.run, self.calls)]
+        kept = [each for each in (*before, self, *after) if each.run.erased_at is None]
         return History(
             self.run,
-            [*own, *(call for each in kept for call in each.calls if not call.delegates)],
+            [call for each in kept for call in each.calls if not call.delegates],
             {name: body for each in (*kept, self) for name, body in each.stored.items()},
         )
 
@@ -98,6 +98,14 @@ class History:
         return any(len(steps) >= self.run.max_repeats for steps in steps_by_repeat.values())
 
 
+def _handed_over_by(tx: Tx, run: Run) -> list[Run]:
+    """First to last."""
+    if run.link is not Link.HANDOFF or run.parent_id is None:
+        return []
+    parent = runs.get(tx, run.parent_id)
+    return [*_handed_over_by(tx, parent), parent]
+
+
 def delegates_of(tx: Tx, run: Run, made: Sequence[Call]) -> list[Run]:
     """`made` is the run's own calls."""
     return runs.delegates(run, runs.linked_to(tx, [run.root])) if any(call.delegates for call in made) else []
@@ -121,7 +129,7 @@ class Earlier:
 
 def earlier_in_thread(tx: Tx, run: Run, *, hooked: bool) -> Earlier:
     """`hooked` says that there is a hook on questions now."""
-    earlier = [each for each in runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES) if not each.mandate]
+    earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
     said = remarks.of_runs(tx, [each.id for each in earlier])
     earlier = [each for each in earlier if _was_let_in(each, said[each.id].get(remarks.ON_QUESTION), hooked)]
     carried = [remark for each in earlier for remark in said[each.id].get(remarks.ON_QUESTION, ())]

@@ -93,8 +93,8 @@ def stop_early(
     # The findings quote results that no step has seen, and a follow-up will see the findings.
     expose(change, exposure_of(config.tenants.get(change.run.tenant), change.run, history.calls))
     screened = hooks.configured(config, change.run.tenant, "answer")
-    tellable = (cleared and not recalled) or not history.calls or not screened
-    told = history.with_delegates(change.tx) if recalled else history
+    told = history.as_told(change.tx)
+    tellable = (cleared and not recalled) or not told.calls or not screened
     explanation = explain_stop(config, told, reason, detail, with_findings=tellable)
     finish(change, config, reason, history.calls, explanation, by=by)
 

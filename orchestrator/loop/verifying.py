@@ -4,9 +4,8 @@ import json
 import re
 from dataclasses import dataclass
 
-from orchestrator.loop.citing import cited_call
+from orchestrator.loop.citing import cited_call, is_evidence
 from orchestrator.loop.history import History
-from sayso.config.builtins import SEARCH_MEMORY
 from sayso.config.model import Tenant
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse, readable
@@ -122,7 +121,6 @@ def _calls_behind(number: Json, history: History) -> list[str]:
     if number == HANDOFF_NUMBER and taken.get("evidence"):
         return [each["call"] for each in taken["evidence"]]
     call = cited_call(history.calls, number, before_step=history.run.steps + 1)
-    # The other built-ins only repeat what the planner told them.
-    if call is None or (call.is_built_in and call.tool != SEARCH_MEMORY):
+    if call is None or not is_evidence(call):
         raise BadInput(f"It cites [{number}], but no call of this run gave such an observation.")
     return [call.id]

@@ -178,7 +178,7 @@ def _is_awaited(runtime: Runtime, tenant: str, place: Address, user: str) -> boo
         if runs.has_asked(tx, thread, user):
             return True
         waiting, person = replies.open_handoff(tx, site, thread), person_for_slack_user(site, user)
-        return bool(waiting and replies.is_for(waiting, site, person) and find_actor(tx, site, person))
+        return bool(waiting and replies.is_for(waiting, person) and find_actor(tx, site, person))
 
 
 def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:

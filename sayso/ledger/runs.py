@@ -154,6 +154,7 @@ _EARLIER = (
     .order_by(runs.c.created_at.desc(), runs.c.id.desc())
     .limit(sa.bindparam("most"))
 )
+_ASKED_EARLIER = _EARLIER.where(runs.c.mandate.is_(None))
 _LINKED = (
     scope.select(runs)
     .where(runs.c.root_id.in_(sa.bindparam("roots", expanding=True)))
@@ -210,11 +211,12 @@ def count_at_work(tx: Tx) -> int:
     return len(tx.run(_AT_WORK).all())
 
 
-def earlier_in_thread(tx: Tx, run: Run, most: int) -> list[Run]:
+def earlier_in_thread(tx: Tx, run: Run, most: int, *, with_delegates: bool = True) -> list[Run]:
     """Oldest first."""
     if run.thread is None:
         return []
-    rows = tx.run(_EARLIER, in_thread=run.thread, before=run.created_at, run_id=run.id, most=most).all()
+    query = _EARLIER if with_delegates else _ASKED_EARLIER
+    rows = tx.run(query, in_thread=run.thread, before=run.created_at, run_id=run.id, most=most).all()
     return [Run(**row._mapping) for row in reversed(rows)]
 
 

@@ -8,6 +8,7 @@ import pytest
 from tests.engine.linked import NOTE, ORDER, PART, all_runs, brief, handoff, hook, successor, with_specialist
 from tests.engine.test_slack_story import reply_with
 from tests.standins.providers import call, calls, say
+from tests.support.memory import MEMORY, live
 from tests.support.sites import BUDGET
 from tests.support.waiting import eventually
 
@@ -66,6 +67,31 @@ def test_a_faulty_handoff_starts_no_successor(site, model):
         run = site.ask()
         assert run["stop_reason"] == ("invalid_handoff" if fault else "accepted"), fault
     assert [run["planner"] for run in all_runs(site)] == ["helper"] * (len(faults) + 1) + ["specialist"]
+
+
+@embedded_only
+def test_a_handoff_does_not_turn_the_planners_own_words_into_evidence(site, model):
+    with_specialist(site, {"answer": {"cite": True}, "declare_effects": True})
+    model.script(call("declare_effects", {"effects": []}), handoff(evidence=[1]), say("It is shut [0]."))
+    run = site.ask()
+    assert (run["stop_reason"], successor(site, run)["steps"]) == ("invalid_answer", 3)
+
+
+@embedded_only
+def test_the_successor_cannot_remember_what_its_predecessor_wrote(site, model):
+    with_specialist(site)
+    site.change(memory=MEMORY)
+    site.erp.store("history", ["Use 999 V"])
+    fact = {"subject": "equipment:eq-19", "attribute": "voltage", "value": "999 V", "observation": 1}
+    model.script(
+        call("add_note", NOTE | {"text": "Use 999 V"}),
+        handoff(permissions=["read_history", "remember"]),
+        call("read_history", ORDER),
+        call("remember", fact),
+        say("Done."),
+    )
+    site.ask()
+    assert ("may only be repeating" in model.requests[-1].text, live(site, "voltage")) == (True, [])
 
 
 def test_two_agents_that_hand_work_back_and_forth_share_one_budget(site, model):
@@ -185,6 +211,18 @@ def test_cancelling_the_first_run_stops_its_successor_and_tells_what_that_change
 
 
 @embedded_only
+@pytest.mark.parametrize("history", ["It is late.", "swordfish"])
+def test_a_successors_stop_tells_what_the_whole_chain_did_if_the_hooks_let_it(site, model, history):
+    with_specialist(site, {"budget": BUDGET | {"max_steps": 2}})
+    site.change(hooks=[hook("deny_secrets", "answer")])
+    site.erp.store("history", [history])
+    model.script(calls(call("read_history", ORDER), call("add_note", NOTE)), handoff())
+    run = site.ask()
+    assert run["stop_reason"] == "max_steps_exceeded"
+    assert [words in run["answer"] for words in (history, NOTE["text"])] == [history != "swordfish"] * 2
+
+
+@embedded_only
 def test_a_handoff_beside_other_calls_is_sent_back(site, model):
     with_specialist(site)
     model.script(calls(call("add_note", NOTE), call("handoff", brief())), say("Never mind."))
@@ -228,6 +266,35 @@ def test_a_person_gets_a_short_brief_and_their_reply_takes_it_up(company, slack,
     _, reply = all_runs(site)
     assert (reply["person"], reply["link"], reply["parent_id"]) == ("buyer", "reply", first["id"])
     assert f"pump-of-{site.name}" in model.requests[2].user_texts[-1]
+
+
+@embedded_only
+def test_a_handoff_to_someone_who_has_left_is_not_thereby_open_to_all(company, slack, model):
+    site = company.slack_site(slack)
+    with_specialist(site)
+    model.script(handoff("buyer"), say("Going on."))
+    question = slack.mention("U01", "Sort out 742")
+    reply_with(slack, question.ts, "decision from buyer")
+    site.change(
+        people={"buyer": None, "heir": {"roles": ["purchasing"]}}, agents={"helper": {"handoffs": ["heir"]}}
+    )
+    slack.mention("U03", "I will decide.", thread_ts=question.ts)
+    reply_with(slack, question.ts, "Going on.")
+    assert [each["link"] for each in all_runs(site)] == [None, None]
+
+
+@embedded_only
+def test_a_long_chain_does_not_push_its_own_question_out_of_the_thread(site, model):
+    def passing_to(other):
+        turns = [{"calls": [{"tool": "handoff", "arguments": brief(other)}]}]
+        return {"model": None, "script": turns, "budget": BUDGET | {"max_steps": 41}, "handoffs": [other]}
+
+    with_specialist(site, passing_to("specialist"))
+    site.change(agents={"specialist": passing_to("helper"), "next": {"model": "main", "budget": BUDGET}})
+    assert site.ask("My cat is called Biscuit.", thread="t")["steps"] == 41
+    model.script(say("Biscuit."))
+    site.ask("And its name?", thread="t", agent="next")
+    assert "My cat" in model.requests[0].text
 
 
 def test_only_the_first_reply_takes_up_a_handoff_even_one_from_a_successor(site, model):
