@@ -62,10 +62,12 @@ def show_answer(run: RunView) -> None:
 
 
 def show_ledger(run: RunView) -> None:
-    done = [call for call in run.calls if call.status.has_result and call.source != BUILT_IN_SOURCE]
+    done = [call for call in run.calls if call.status.has_result]
     for label, reads in (("Sources", True), ("Changed", False)):
         named = {
-            f"{call.source} {call.tool}": call.closed_at for call in done if (call.effect == "read") == reads
+            call.tool if call.source == BUILT_IN_SOURCE else f"{call.source} {call.tool}": call.closed_at
+            for call in done
+            if (call.effect == "read") == reads and not (reads and call.source == BUILT_IN_SOURCE)
         }
         if named:
             listed = ", ".join(f"{name} ({at:%H:%M:%S} UTC)" for name, at in named.items())

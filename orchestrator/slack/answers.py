@@ -60,7 +60,7 @@ def _call_for_a_person(change: RunChange, site: Tenant | None) -> list[JsonObjec
 
 
 def _footer(say: Voice, planner_kind: str, made: Sequence[Call]) -> list[JsonObject]:
-    done = [call for call in made if call.status.has_result and not call.is_built_in]
+    done = [call for call in made if call.status.has_result and (call.is_write or not call.is_built_in)]
     lines = [say("sources", sources=each) for each in _listed([call for call in done if not call.is_write])]
     lines += [say("changes", changes=each) for each in _listed([call for call in done if call.is_write])]
     for heading, tools in setbacks(made).items():
@@ -85,7 +85,8 @@ def _listed(done: Sequence[Call]) -> Iterator[str]:
     """Every tool, in as many lines as that takes. One that was called often has its first and last time."""
     times: dict[str, list[int]] = {}
     for call in done:
-        times.setdefault(f"{call.source} {call.tool}", []).append(call.closed_at or call.created_at)
+        name = call.tool if call.is_built_in else f"{call.source} {call.tool}"
+        times.setdefault(name, []).append(call.closed_at or call.created_at)
     entries = []
     for name, at in times.items():
         minutes = dict.fromkeys(each // 60_000 for each in (min(at), max(at)))

@@ -7,6 +7,7 @@ import pytest
 from tests.engine.linked import NOTE, ORDER, PART, hook
 from tests.engine.test_slack_story import reply_with
 from tests.standins.providers import call, calls, say
+from tests.support.memory import MEMORY
 
 STATUS = {"type": "object", "properties": {"status": {"enum": ["open", "closed"]}}, "required": ["status"]}
 
@@ -71,3 +72,12 @@ def test_the_asker_sees_the_ledgers_list_whatever_the_model_claims(company, slac
     text = reply_with(slack, slack.mention("U01", "Sort out 742").ts, "I bought").all_text
     for line in ("Changed: erp add_note", "Refused: order_part", "Failed, with nothing changed: read_order"):
         assert line in text
+
+
+@pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
+def test_a_remembered_fact_is_listed_as_a_change(company, slack, model):
+    site = company.slack_site(slack, memory=MEMORY)
+    fact = {"subject": "order:742", "attribute": "status", "value": "open", "observation": 1}
+    model.script(*[call("read_order", ORDER), call("remember", fact), say("I only looked.")] * 2)
+    assert "Changed: remember" in reply_with(slack, slack.mention("U01", "Look").ts, "I only").all_text
+    assert "Changed: remember" in site.deployment.sayso("ask", "Look", "--tenant", site.name).stderr

@@ -1,10 +1,13 @@
 """Work passes to another agent, or to a person, and gains nothing on the way."""
 
 import json
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
+from sayso.keys import new_id
+from sayso.ledger import runs
 from tests.engine.linked import NOTE, ORDER, PART, all_runs, brief, handoff, hook, successor, with_specialist
 from tests.engine.test_slack_story import reply_with
 from tests.standins.providers import call, calls, say
@@ -284,17 +287,16 @@ def test_a_handoff_to_someone_who_has_left_is_not_thereby_open_to_all(company, s
 
 
 @embedded_only
-def test_a_long_chain_does_not_push_its_own_question_out_of_the_thread(site, model):
-    def passing_to(other):
-        turns = [{"calls": [{"tool": "handoff", "arguments": brief(other)}]}]
-        return {"model": None, "script": turns, "budget": BUDGET | {"max_steps": 41}, "handoffs": [other]}
-
-    with_specialist(site, passing_to("specialist"))
-    site.change(agents={"specialist": passing_to("helper"), "next": {"model": "main", "budget": BUDGET}})
-    assert site.ask("My cat is called Biscuit.", thread="t")["steps"] == 41
-    model.script(say("Biscuit."))
-    site.ask("And its name?", thread="t", agent="next")
-    assert "My cat" in model.requests[0].text
+def test_delegates_do_not_push_their_own_question_out_of_the_thread(site, model):
+    with_specialist(site)
+    model.script(handoff(), say("Noted."))
+    first = site.ask("My cat is called Biscuit.", thread="t")
+    with site.deployment.ledger.write(site.name) as tx:
+        delegate = replace(runs.get(tx, first["successor_id"]), last_seq=0, last_hash="", unsealed=False)
+        for _ in range(40):
+            runs.insert(tx, delegate := replace(delegate, id=new_id("run"), parent_id=delegate.id))
+    site.ask("And its name?", thread="t")
+    assert "Biscuit" in model.requests[2].text
 
 
 def test_only_the_first_reply_takes_up_a_handoff_even_one_from_a_successor(site, model):
