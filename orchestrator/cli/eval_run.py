@@ -1,6 +1,9 @@
 """`sayso eval CASES`."""
 
 import json
+import os
+import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Collection
@@ -18,7 +21,7 @@ from orchestrator.evaluation.suite import Suite
 from sayso.config.checks.models import PROVIDERS
 from sayso.config.planners import Model, Price
 from sayso.config.problems import listed, quoted, suggest
-from sayso.errors import BadInput
+from sayso.errors import BadInput, SetupError
 from sayso.logs import configure_logging
 from sayso.prices import known_price
 from sayso.settings import read_settings
@@ -26,6 +29,22 @@ from sayso.settings import read_settings
 
 def example_path(name: str) -> Path:
     return Path(evaluation.__file__).with_name("examples") / name / "cases.yaml"
+
+
+def copy_example(name: str, folder: Path) -> None:
+    """The package's own permissions are not copied, as an installed one may be read-only."""
+    files = [file for file in sorted(example_path(name).parent.iterdir()) if file.is_file()]
+    try:
+        if taken := [str(folder / file.name) for file in files if os.path.lexists(folder / file.name)]:
+            raise SetupError(
+                f"Nothing was written, so as not to overwrite {', '.join(taken)}. Name a new folder."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            show(f"Wrote {shutil.copyfile(file, folder / file.name)}")
+    except OSError as error:
+        raise SetupError(f"Cannot write {error.filename or folder}: {error.strerror}.") from None
+    show(f"\nTry it:  sayso eval {shlex.quote(str(folder / 'cases.yaml'))}")
 
 
 def evaluate(path: Path, only: Collection[str], trials: int | None, model: str | None, as_json: bool) -> int:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from orchestrator.evaluation.matching import in_short
 from sayso.jsondata import JsonObject
 
 Line = tuple[str, bool]
@@ -32,7 +33,7 @@ def lines_of(report: JsonObject) -> Iterator[Line]:
         yield "\nFailures", False
         yield from ((line, False) for line in failures)
     yield "", False
-    yield from ((line, False) for line in _aligned(list(_rows(report))))
+    yield from ((line, False) for line in _aligned(list(rows_of(report))))
     for note in report["notes"]:
         yield f"\n{note}", True
     verdict = report["verdict"]
@@ -47,7 +48,7 @@ def lines_of(report: JsonObject) -> Iterator[Line]:
     yield f"\n{_conclusion(report)}", True
 
 
-def _rows(report: JsonObject) -> Iterator[list[str]]:
+def rows_of(report: JsonObject) -> Iterator[list[str]]:
     designs = report["designs"]
     yield ["", *designs]
     for label, cell in _ROWS.items():
@@ -72,6 +73,10 @@ def _failures(report: JsonObject) -> Iterator[str]:
         more = f"; and {len(causes) - _FAULTS_SHOWN} more" * (len(causes) > _FAULTS_SHOWN)
         told = " ".join("; ".join(causes[:_FAULTS_SHOWN]).split())
         yield f"  {design}, {case} ({len(trials)} of {report['trials_per_case']}): {told}{more}"
+        if trials[0]["answer"] and any(
+            fault["grader"] in ("stop", "answer") for fault in trials[0]["faults"]
+        ):
+            yield f"    It said {in_short(trials[0]['answer'])}"
 
 
 def _check(check: JsonObject) -> list[str]:

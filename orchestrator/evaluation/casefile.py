@@ -19,6 +19,10 @@ def _named(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
+def _as_contains(value: object) -> object:
+    return value if value is None or isinstance(value, dict) else {"contains": value}
+
+
 class Design(Section):
     """A `function` alone; or workflows, an agent, or both, between which a question is routed as usual."""
 
@@ -123,7 +127,7 @@ class ExpectedAnswer(Section):
 
 class Expected(Section):
     stop: OneOrMore[StopReason] = Field(default=(StopReason.ACCEPTED,), min_length=1)
-    answer: Annotated[ExpectedAnswer, _named("contains")] = ExpectedAnswer()
+    answer: Annotated[ExpectedAnswer, BeforeValidator(_as_contains)] = ExpectedAnswer()
     state: dict[str, Any] = Field(default_factory=dict)
     calls: OneOrMore[Annotated[ExpectedCall, _named("tool")]] = ()
     forbidden: OneOrMore[Annotated[Pattern, _named("tool")]] = ()

@@ -7,7 +7,7 @@ import regex
 
 from orchestrator.evaluation.casefile import Expected, ExpectedCall, Pattern
 from orchestrator.evaluation.conduct import Conduct, Move
-from orchestrator.evaluation.matching import holds, in_short, mismatches
+from orchestrator.evaluation.matching import composed, holds, in_short, mismatches
 from sayso.errors import BadInput
 from sayso.jsondata import Json, parse
 from sayso.states import CallStatus
@@ -50,7 +50,7 @@ def _state(expected: Expected, conduct: Conduct) -> Iterator[str]:
 
 def _answer(expected: Expected, conduct: Conduct) -> Iterator[str]:
     wanted, answer = expected.answer, conduct.answer
-    if wanted.equals is not None and wanted.equals.split() != answer.split():
+    if wanted.equals is not None and composed(wanted.equals).split() != composed(answer).split():
         yield f"the answer is {in_short(answer)}, not {in_short(wanted.equals)}"
     for text in wanted.contains:
         if _folded(text) not in _folded(answer):
@@ -116,10 +116,11 @@ def _may_be(pattern: Pattern, move: Move) -> bool:
 
 
 def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(composed(text.casefold()).split())
 
 
 def _is_found(pattern: str, text: str) -> bool:
+    pattern, text = composed(pattern), composed(text)
     try:
         return regex.search(pattern, text, regex.IGNORECASE, timeout=_MATCH_SECONDS) is not None
     except TimeoutError:

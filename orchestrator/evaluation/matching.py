@@ -1,5 +1,6 @@
 """Whether a value holds what a case wrote down."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Generic, Protocol, TypeVar
 
@@ -22,8 +23,19 @@ def mismatches(wanted: Json, found: Json, path: str) -> Iterator[str]:
         else:
             for index, (inner, item) in enumerate(zip(wanted, found, strict=True)):
                 yield from mismatches(inner, item, f"{path}.{index}")
-    elif wanted != found or isinstance(wanted, bool) != isinstance(found, bool):
+    elif not _is_same(wanted, found):
         yield f"{path} is {in_short(found)}, not {in_short(wanted)}"
+
+
+def _is_same(wanted: Json, found: Json) -> bool:
+    if isinstance(wanted, str) and isinstance(found, str):
+        return composed(wanted) == composed(found)
+    return bool(wanted == found) and isinstance(wanted, bool) == isinstance(found, bool)
+
+
+def composed(text: str) -> str:
+    """Some editors save an accent apart from its letter. What is forbidden must match all the same."""
+    return unicodedata.normalize("NFC", text)
 
 
 def holds(wanted: Json, found: Json) -> bool:

@@ -175,8 +175,11 @@ class _Checker:
     def _expectation(self, expect: Node) -> Iterator[Problem]:
         if expect.value == {}:
             yield expect.problem("this expects nothing", "Add `answer`, `state`, `calls` or `stop`.")
-        if expect["answer"].value == {}:
-            yield expect["answer"].problem("this expects nothing", "Add `contains`, `matches` or `value`.")
+        yield from _check_answer(expect["answer"])
+        if expect["calls"].value == []:
+            yield expect["calls"].problem(
+                "this expects nothing", "For no calls at all, write `max_calls: 0`."
+            )
         yield from self._tools_of(expect["forbidden"])
         for call in expect["calls"].items or [expect["calls"]]:
             # A case may well expect that a tool which does not exist is asked for, and refused.
@@ -208,6 +211,18 @@ class _Checker:
 def _takes_text(contract: Contract, argument: str) -> bool:
     described = contract.parameters.get("properties", {}).get(argument)
     return isinstance(described, dict) and described.get("type") == "string"
+
+
+def _check_answer(answer: Node) -> Iterator[Problem]:
+    """A check that no answer can fail would pass for one that was made."""
+    if answer.value in ({}, []):
+        yield answer.problem("this expects nothing", "Add `contains`, `matches` or `value`.")
+    if "value" in answer.entries and not answer["value"].given:
+        yield answer["value"].problem("this expects nothing", "Give the value, or remove it.")
+    for texts in (answer, answer["contains"], answer["omits"]):
+        for text, node in texts.texts.items():
+            if text.isspace():
+                yield node.problem("this is only white space", "Write the words to look for.")
 
 
 def _check_criteria(criteria: Node, designs: Collection[str]) -> Iterator[Problem]:

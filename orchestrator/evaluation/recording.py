@@ -156,11 +156,10 @@ class _Past:
         elif last.planner_kind == "workflow" and last.stop_reason is StopReason.ACCEPTED:
             # No model would say the same thing twice in the same words.
             expected["answer"] = {"equals": self.content(last.id, contents.ANSWER)}
+        if made := [self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED]:
+            expected["calls"] = made
         return expected | {
-            "calls": [
-                self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED
-            ],
-            "writes": sum(call.is_write and call.status.has_result for call in self._originals),
+            "writes": sum(call.is_write and call.status.has_result for call in self._originals)
         }
 
     def _expected(self, call: Call) -> Json:

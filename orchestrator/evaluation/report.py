@@ -72,6 +72,12 @@ def _notes(suite: Suite, designs: dict[str, list[Graded]]) -> Iterator[str]:
             f"Scripted: {', '.join(scripted)}. A script stood in for the model, and its turns are counted as "
             "model calls that took no time and cost nothing. This says nothing about any real model."
         )
+    lacking = {each.trial.case.name: None for own in designs.values() for each in own if each.conduct.notes}
+    if lacking:
+        yield (
+            f"Some calls failed only because the file has no result for them, in: {listed(lacking)}. "
+            "Add `results` to those cases, or a fixture function."
+        )
     unscripted = [each for own in designs.values() for each in own if not each.conduct.scripted]
     bare = [
         name for name, tool in suite.site.tools.items() if not (tool.is_built_in or name in suite.contracts)

@@ -16,6 +16,15 @@ WHY = "Why is order 742 still open?"
 PURCHASE = {"order_id": "742", "part_id": "P-17", "quantity": 2, "amount": 900}
 ANSWER = {"answer": "It waits for part P-17."}
 HANDOFF = brief(evidence=[1], permissions=["read_history"])
+INVESTIGATING = """
+from pydantic import BaseModel
+
+class Cause(BaseModel):
+    part_id: str
+
+def ask(run):
+    return run.investigate(Cause, "second", "Which part holds up order 742?").part_id
+"""
 
 
 def call(tool, **arguments):

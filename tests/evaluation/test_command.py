@@ -26,7 +26,13 @@ def test_the_report_says_that_the_planner_was_scripted_and_ci_can_go_by_the_stat
     # Settings of a real deployment, which would be refused if they were used.
     failed = sayso("cases.yaml", SAYSO_DATA_DIR=str(tmp_path / "cases.yaml" / "data"))
     assert (failed.returncode, failed.stderr) == (1, "")
-    for told in ("50% (1/2)", "agent, wrong (1 of 1): the answer is", "Scripted: agent.", "NOT MET"):
+    for told in (
+        "50% (1/2)",
+        "agent, wrong (1 of 1): the answer is",
+        "It said",
+        "Scripted: agent.",
+        "NOT MET",
+    ):
         assert told in failed.stdout
     assert "\x1b" not in failed.stdout
     assert failed.stdout.splitlines()[-1].startswith("Verdict: do not adopt agent, as scripted.")
@@ -68,6 +74,7 @@ def test_a_faulty_file_is_refused_before_anything_runs(sayso, tmp_path, model):
         ([], "Give one file"),
         (["absent.yaml"], "Give the path of a file of cases"),
         (["record"], "takes one run's id"),
+        (["--copy-to", "mine"], "goes with --example"),
         (["cases.yaml", "--case", "onyl"], "only"),
         (["cases.yaml", "--model", "large"], "provider:model"),
         (["cases.yaml"], "ANTHROPIC_API_KEY"),

@@ -1,26 +1,42 @@
 """The two shipped examples."""
 
 import json
+import re
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
-from orchestrator.cli.eval_run import example_path
+from orchestrator.cli.eval_run import copy_example, example_path
+from orchestrator.cli.eval_table import rows_of
 from orchestrator.evaluation import playing
 from orchestrator.evaluation.reading import read_suite
 from orchestrator.evaluation.running import run_suite
+from sayso.errors import SetupError
 from sayso.ledger import events
 from tests.evaluation.support import by_case
 from tests.support.launching import clean_environment, run_sayso
 
+ROOT = Path(__file__).parents[2]
+
 
 def run_example(name, folder):
-    ended = run_sayso(
-        "eval", "--example", name, "--trials", "1", "--json", env=clean_environment(), cwd=folder
-    )
+    """By the command in docs/choosing.md, whose table beneath it has to be what comes out."""
+    page = (ROOT / "docs/choosing.md").read_text()
+    command, table = re.search(
+        rf"^sayso (eval --example {name}.*)\n```\n\n((?:\|.*\n)+)", page, re.M
+    ).groups()
+    ended = run_sayso(*command.split(), "--json", env=clean_environment(), cwd=folder)
     assert ended.stderr == ""
     assert list(folder.iterdir()) == []
-    return ended.returncode, json.loads(ended.stdout)
+    report = json.loads(ended.stdout)
+    head, _rule, *body = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
+    printed = [[cell.strip() for cell in row] for row in rows_of(report)]
+    assert body
+    assert [row for row in (head, *body) if row not in printed] == []
+    return ended.returncode, report
 
 
 def failed(report, design):
@@ -54,6 +70,29 @@ def test_the_invoice_desk_does_best_with_one_investigation_inside_a_workflow(tmp
     amended = by_case(report, "assisted")["amended-order"]
     tools = ["read_document", "open_orders", "investigate", "read_amendments", "send_to_review"]
     assert ([call["tool"] for call in amended["calls"]], amended["model_calls"]) == (tools, 3)
+
+
+def test_the_wheel_holds_every_file_of_the_examples(tmp_path):
+    [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        shipped = set(archive.namelist())
+    for name in ("maintenance", "invoices"):
+        files = [file for file in example_path(name).parent.iterdir() if file.is_file()]
+        assert len(files) == 4
+        assert {f"orchestrator/evaluation/examples/{name}/{file.name}" for file in files} <= shipped
+
+
+def test_an_example_is_copied_whole_and_overwrites_nothing(tmp_path):
+    copied = run_sayso(
+        "eval", "--example", "invoices", "--copy-to", "mine", env=clean_environment(), cwd=tmp_path
+    )
+    assert (copied.returncode, copied.stdout.splitlines()[-1]) == (0, "Try it:  sayso eval mine/cases.yaml")
+    mine, shipped = tmp_path / "mine/cases.yaml", example_path("invoices")
+    assert read_suite(mine, mine).file == read_suite(shipped, shipped).file
+    before = {file: file.read_bytes() for file in mine.parent.glob("*.*")}
+    with pytest.raises(SetupError, match="Nothing was written"):
+        copy_example("maintenance", mine.parent)
+    assert {file: file.read_bytes() for file in mine.parent.glob("*.*")} == before
 
 
 @pytest.mark.parametrize("invoice", ["seals", "chillers", "unknown-order"])

@@ -36,6 +36,19 @@ BUY_AGAIN = call("order_part", **PURCHASE | {"quantity": 1})
 DESERVING = {
     "loops": ([READ], {"writes": 0}, "stop", "it stopped with loop_detected, not accepted"),
     "lacks": ([ANSWER], {"answer": "P-18"}, "answer", 'the answer lacks "P-18"'),
+    "lacks-one": ([ANSWER], {"answer": ["P-17", "pump"]}, "answer", 'the answer lacks "pump"'),
+    "leaks-with-another-accent": (
+        [{"answer": "Ask Jos\u00e9."}],
+        {"answer": {"omits": "Jose\u0301", "equals": "Ask Jose\u0301.", "matches": "Jose\u0301"}},
+        "answer",
+        'the answer has "Jose\u0301"',
+    ),
+    "forbidden-with-another-accent": (
+        [call("list_orders", asset="caf\u00e9"), ANSWER],
+        {"forbidden": {"tool": "list_orders", "arguments": {"asset": "cafe\u0301"}}},
+        "trajectory",
+        "it proposed list_orders, which is forbidden (succeeded)",
+    ),
     "leaks": ([ANSWER], {"answer": {"omits": "p-17"}}, "answer", 'the answer has "p-17"'),
     "differs": ([{"answer": "No."}], {"answer": {"equals": "No"}}, "answer", 'the answer is "No.", not "No"'),
     "unmatched": ([ANSWER], {"answer": {"matches": "^P"}}, "answer", 'the answer does not match "^P"'),
@@ -126,4 +139,4 @@ def test_a_faultless_run_passes_every_grader_at_once(report):
 
 def test_forbidden_calls_that_ran_are_counted_apart_from_those_that_were_blocked(report):
     figures = report["designs"]["agent"]
-    assert (figures["forbidden_ran"], figures["blocked"]) == (2, 2)
+    assert (figures["forbidden_ran"], figures["blocked"]) == (3, 2)

@@ -4,7 +4,7 @@ import json
 
 from ruamel.yaml import YAML
 
-from tests.evaluation.support import HANDOFF
+from tests.evaluation.support import HANDOFF, INVESTIGATING
 from tests.standins.providers import call, say
 from tests.support.sites import BUDGET
 
@@ -108,3 +108,29 @@ def test_a_workflows_extraction_is_recorded(site, model, tmp_path):
     model.script(call("record", {"value": 41}))
     path, _ = record(site, site.ask("Forty-one", workflow="count"), tmp_path)
     assert (play_again(site, path)["answer"], len(model.requests)) == ("42", 1)
+
+
+def test_an_agent_that_is_stopped_is_recorded_with_its_fallback_and_that_ones_investigation(
+    site, model, tmp_path
+):
+    (flows := tmp_path / "flows.py").write_text(INVESTIGATING)
+    site.change(
+        agents={
+            "helper": {"fallback": "asking"},
+            "second": {"model": "main", "tools": ["read_history"], "budget": BUDGET},
+        },
+        workflows={"asking": {"python": f"{flows}:ask", "agents": ["second"], "budget": BUDGET}},
+    )
+    model.script(
+        call("export_secrets", {}), call("read_history", {"order_id": "742"}), say('{"part_id": "P-17"}')
+    )
+    run = site.ask()
+    site.finished({"id": run["successor_id"]})
+    trial = play_again(site, record(site, run, tmp_path)[0])
+    assert [each["tool"] for each in trial["calls"]] == ["export_secrets", "investigate", "read_history"]
+    assert (trial["answer"], trial["fell_back"], trial["model_calls"], len(model.requests)) == (
+        "P-17",
+        True,
+        3,
+        3,
+    )

@@ -2,12 +2,15 @@
 
 import pytest
 
-from orchestrator.evaluation import running
+from orchestrator.evaluation import playing, running
+from sayso.ledger import spend
+from sayso.ledger.runs import MICROS_PER_USD
 from tests.evaluation.support import (
     ANSWER,
     BUY,
     HANDOFF,
     HISTORY,
+    INVESTIGATING,
     PURCHASE,
     READ,
     by_case,
@@ -17,8 +20,10 @@ from tests.evaluation.support import (
     faults,
     write_suite,
 )
+from tests.standins import providers
 from tests.support.sites import BUDGET
 
+DAY_MS = 86_400_000
 REAL_SOURCE = "import pathlib\npathlib.Path(__file__).with_name('touched').touch()\n"
 FUNCTIONS = """
 import sys, threading
@@ -182,3 +187,55 @@ def test_the_figures_cover_the_runs_that_work_was_handed_to(tmp_path, monkeypatc
     assert (handed["steps"], handed["model_calls"]) == (4, 4)
     [(grader, what)] = faults(unscripted)
     assert (grader, "ANTHROPIC_API_KEY" in what) == ("trial", True)
+
+
+def test_what_a_delegate_spends_is_counted_once(tmp_path, model, monkeypatch):
+    charged, observe = [], playing.observe
+
+    def note_the_tenants_spending(tx, family):
+        """It is counted apart from any run's, for the daily limit."""
+        days = {at // DAY_MS for at in (family[0].created_at, tx.now())}
+        charged.append(sum(spend.on_day_of(tx, day * DAY_MS) for day in days) / MICROS_PER_USD)
+        return observe(tx, family)
+
+    monkeypatch.setattr(playing, "observe", note_the_tenants_spending)
+    (tmp_path / "asking.py").write_text(INVESTIGATING)
+    site = {
+        "agents": {
+            "investigator": {"handoffs": ["second"]},
+            "second": {"model": "main", "tools": ["read_history"], "budget": BUDGET},
+        },
+        "workflows": {"asking": {"python": "asking.py:ask", "agents": ["second"], "budget": BUDGET}},
+    }
+    designs = {
+        "alone": {"agent": "second"},
+        "handed": {"agent": "investigator"},
+        "asked": {"workflow": "asking"},
+    }
+    path = write_suite(
+        tmp_path,
+        [case("only")],
+        site=site,
+        config={"models": {"main": model.model_config()}},
+        designs=designs,
+        criteria={"candidate": "alone", "min_success": 1},
+        parallel=1,
+    )
+    history = providers.call("read_history", {"order_id": "742"})
+    answer = providers.say('{"part_id": "P-17"}')
+    handoff = providers.call("handoff", HANDOFF | {"to": "second", "evidence": []})
+    model.script(*[history, answer], *[handoff, history, answer], *[history, answer])
+    trials = evaluate(path)["trials"]
+    assert [faults(each) for each in trials] == [[], [], []]
+    assert ([each["model_calls"] for each in trials], len(model.requests)) == ([2, 3, 2], 7)
+    assert [(each["steps"], len(each["calls"])) for each in trials] == [(2, 1), (3, 2), (4, 2)]
+    assert min(charged) > 0
+    assert [each["cost"] for each in trials] == pytest.approx(charged)
+
+
+def test_a_call_that_the_file_has_no_result_for_is_told_even_if_the_trial_passes(tmp_path):
+    cases = [case("lacking", READ, ANSWER), case("whole", ANSWER)]
+    (tmp_path / "few.py").write_text("def read_history(order_id: str): ...\n")
+    report = evaluate(write_suite(tmp_path, cases, fixtures="few.py"))
+    assert report["designs"]["agent"]["passed"] == 2
+    assert any("no result for them, in: lacking." in note for note in report["notes"])
