@@ -17,6 +17,7 @@ from orchestrator.slack import corrections, payloads, questions
 from sayso.config.model import Slack
 from sayso.config.values import expand
 from sayso.errors import NotFound
+from sayso.ledger import engines
 from sayso.logs import fault
 from sayso.runtime import Runtime
 from sayso.slack.client import web_client
@@ -94,6 +95,9 @@ def _answer_error(error: Exception) -> BoltResponse:
         return BoltResponse(status=200)
     if isinstance(error, GroupsUnavailable):
         log.warning("could not tell who spoke; Slack will deliver an event again", cause=str(error))
+        return BoltResponse(status=503)
+    if isinstance(error, engines.DatabaseUnavailable):
+        log.warning("database unavailable; Slack will deliver an event again", cause=engines.cause(error))
         return BoltResponse(status=503)
     if isinstance(error, _MALFORMED):
         cause = str(error) if isinstance(error, payloads.Malformed) else fault(error)

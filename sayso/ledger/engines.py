@@ -69,4 +69,13 @@ def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
         connection.execute(f"SET idle_in_transaction_session_timeout = {patience}")
         connection.commit()
 
+    @sa.event.listens_for(engine, "handle_error")
+    def name_a_lost_connection(context: sa.engine.ExceptionContext) -> Exception | None:
+        # The driver files that time-out under internal errors, which nobody tries again.
+        if context.is_disconnect and isinstance(context.sqlalchemy_exception, sa.exc.InternalError):
+            return sa.exc.OperationalError(
+                None, None, context.original_exception, connection_invalidated=True
+            )
+        return None
+
     return engine

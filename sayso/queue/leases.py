@@ -69,6 +69,9 @@ class Leases:
         except FencedOut:
             log.info("lease lost; this worker's result was dropped")
         except Exception as error:  # noqa: BLE001 - whatever went wrong, the work must come due again
-            log.error("task failed", fault=fault(error), losses=lease.losses)
+            if isinstance(error, DatabaseUnavailable):
+                log.warning("database unavailable in mid-task", cause=cause(error), losses=lease.losses)
+            else:
+                log.error("task failed", fault=fault(error), losses=lease.losses)
             with self._ledger.write(lease.tenant) as tx:
                 work.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))

@@ -16,6 +16,7 @@ from sayso.ledger.engines import DatabaseUnavailable, cause
 from sayso.ledger.work import Task, WakeUp
 from sayso.logs import fault
 from sayso.queue.broker import Broker
+from sayso.queue.consumer import PromptConsumer
 from sayso.queue.heartbeat import Heartbeat
 from sayso.queue.leases import Handler, Leases
 from sayso.queue.shares import ThreadShares
@@ -47,6 +48,7 @@ class Worker:
             app=broker.app,
             hostname=name,
             pool_cls="threads",
+            consumer_cls=PromptConsumer,
             concurrency=threads,
             queues=sorted(queue.value for queue in self._queues),
             without_gossip=True,
