@@ -40,6 +40,8 @@ class Deployment:
         self.settings = Settings(**{"database_url": None, "broker_url": None, **self.variables})
         self.extra_env = {}
         """By process name, for what only that process may know."""
+        self.script = SAYSO
+        """The Python file that its long-lived processes run."""
         self.processes = {}
         self._log = folder / "log.txt"
         self._clock_moved = 0
@@ -78,7 +80,9 @@ class Deployment:
         for name in starting:
             with self._log.open("ab") as log:
                 env = self.env | self.extra_env.get(name, {})
-                self.processes[name] = start_sayso(*self.commands[name], env=env, cwd=self.folder, log=log)
+                self.processes[name] = start_sayso(
+                    *self.commands[name], env=env, cwd=self.folder, log=log, script=self.script
+                )
         eventually(lambda: self._is_ready(workers_ready), "the processes to start", timeout=120)
 
     def kill(self, *names):

@@ -24,7 +24,7 @@ from unittest.mock import patch
 
 SAYSO = str(Path(sys.executable).with_name("sayso"))
 may_fork = False
-"""The suite turns this on. Benchmarks leave it off, and so measure the real thing."""
+"""The suite turns this on. Benchmarks of time or memory leave it off, and so measure the real thing."""
 
 _PATIENCE_SECONDS = 120
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "TMPDIR")
@@ -58,14 +58,20 @@ def run_sayso(*arguments, env, cwd=None, stdin=""):
     return subprocess.CompletedProcess(command, status, *(output.result() for output in outputs))
 
 
-def start_sayso(*arguments, env, cwd, log):
+def start_sayso(*arguments, env, cwd, log, script=SAYSO):
     """In a session of its own, with no input, and with both outputs going to the open file `log`."""
-    command = [SAYSO, *arguments]
+    command = [script, *arguments]
     with Path(os.devnull).open("rb") as nothing:
         if _can_fork(env):
             return Fork(command, env, cwd, (nothing.fileno(), log.fileno(), log.fileno()))
         return subprocess.Popen(
-            command, env=env, cwd=cwd, stdin=nothing, stdout=log, stderr=log, start_new_session=True
+            [sys.executable, *command],
+            env=env,
+            cwd=cwd,
+            stdin=nothing,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
         )
 
 
@@ -148,7 +154,7 @@ def _become_sayso(command, env, cwd, streams):
     os.environ.update(env)
     sys.argv = command
     try:
-        runpy.run_path(SAYSO, run_name="__main__")
+        runpy.run_path(command[0], run_name="__main__")
     finally:
         # The interpreter's own order. `multiprocessing` would leave without the second.
         threading._shutdown()

@@ -1,0 +1,151 @@
+"""Those who ask, approve and operate. Like Slack, and like people, they try again until they are heard."""
+
+import math
+import re
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from http.client import HTTPException
+from typing import Any
+
+import httpx2
+
+from benchmarks.chaos.erp import receipt
+from benchmarks.chaos.questions import Kind, Question
+from benchmarks.chaos.world import ASKER, BUYER, World
+
+_UNHEARD = (OSError, HTTPException, httpx2.TransportError)
+_SECONDS_TO_READ_A_CARD = 0.2
+_ROUND_SECONDS = 0.25
+_RULING_MARGIN_SECONDS = 3
+
+
+class People:
+    def __init__(self, world: World) -> None:
+        self.asked: list[Question] = []
+        self.threads: dict[str, str] = {}
+        """The `ts` of each question in Slack, by order."""
+        self.approvals: dict[str, dict[str, tuple[float, str]]] = defaultdict(dict)
+        """By order and approval: when its button was first pressed, and what the card showed."""
+        self.rulings = {True: 0, False: 0}
+        self.frozen: list[list[float]] = []
+        """When each freeze began and ended, which an operator would see on the Queues page."""
+        self._world = world
+        self._in_thread: dict[str, Question] = {}
+        self._recent: deque[Callable[[], int]] = deque(maxlen=8)
+        self._newest_post = ""
+        self._in_doubt_since: dict[tuple[str, int], float] = {}
+        self._gone_home = threading.Event()
+        self._hands = ThreadPoolExecutor(16)
+        self._errands: list[Future[None]] = []
+
+    def __enter__(self) -> "People":
+        self._rounds = [self._hands.submit(self._keep_on, job) for job in (self._read_cards, self._operate)]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._gone_home.set()
+        self._hands.shutdown(cancel_futures=True)
+
+    def are_busy(self) -> bool:
+        """Raises whatever went wrong on their threads."""
+        for errand in [*self._rounds, *self._errands]:
+            if errand.done():
+                errand.result()
+                self._errands.remove(errand)
+        return bool(self._errands)
+
+    def ask(self, question: Question) -> None:
+        self.asked.append(question)
+        if question.channel:
+            ts = self.threads[question.order] = self._world.slack.new_ts()
+            self._in_thread[ts] = question
+        self._errands.append(self._hands.submit(self._insist, partial(self._put, question)))
+
+    def repeat_themselves(self) -> None:
+        """The latest questions and clicks arrive twice more, at once."""
+        for message in list(self._recent):
+            self._errands += [self._hands.submit(self._until_heard, message) for _ in range(2)]
+
+    def _keep_on(self, job: Callable[[], None]) -> None:
+        while not self._gone_home.wait(_ROUND_SECONDS):
+            with suppress(*_UNHEARD):
+                job()
+
+    def _insist(self, message: Callable[[], int]) -> None:
+        self._recent.append(message)
+        self._until_heard(message)
+
+    def _until_heard(self, message: Callable[[], int]) -> None:
+        while not self._gone_home.is_set():
+            with suppress(*_UNHEARD):
+                if (status := message()) < 300:
+                    return
+                if status != 503:
+                    raise RuntimeError(f"Sayso answered {status} to {message}.")
+            time.sleep(_ROUND_SECONDS)
+
+    def _put(self, question: Question) -> int:
+        world, text = self._world, question.text
+        if question.channel:
+            return int(
+                world.slack.mention(ASKER, text, question.channel, ts=self.threads[question.order]).status
+            )
+        return int(
+            world.request("asker", "POST", "/v1/runs", question.order, json={"input": text}).status_code
+        )
+
+    def _read_cards(self) -> None:
+        slack, posts = self._world.slack, []
+        with slack.lock:
+            for message in reversed(slack.history.values()):
+                if message.user == slack.bot_user_id:
+                    if message.ts <= self._newest_post:
+                        break
+                    posts.append(replace(message))
+        for post in reversed(posts):
+            self._newest_post = post.ts
+            if "approve" in post.action_ids:
+                self._errands.append(self._hands.submit(self._decide, post))
+
+    def _decide(self, card: Any) -> None:
+        time.sleep(_SECONDS_TO_READ_A_CARD)
+        question = self._in_thread[card.thread_ts]
+        approval = re.findall(r"· (\w+)$", card.block_text, re.MULTILINE)[-1]
+        if question.kind is Kind.PURCHASE:
+            self.approvals[question.order].setdefault(approval, (time.monotonic(), card.block_text))
+            self._insist(lambda: self._world.slack.click(BUYER, card, "approve").status)
+        else:
+            self._insist(partial(self._reject, approval, card))
+
+    def _reject(self, approval: str, card: Any) -> int:
+        slack = self._world.slack
+        opened_before = len(slack.views)
+        delivery = slack.click(BUYER, card, "reject")
+        for view in slack.views[opened_before:]:
+            if approval in view.payload["private_metadata"]:
+                delivery = slack.submit(BUYER, view, {})
+        return int(delivery.status)
+
+    def _operate(self) -> None:
+        listing = self._world.request("operator", "GET", "/v1/calls", params={"status": "unknown"})
+        for call in listing.json()["items"] if listing.is_success else ():
+            order, now = call["arguments"]["order_id"], time.monotonic()
+            since = self._in_doubt_since.setdefault((call["id"], call["attempts"]), now)
+            happened = bool(self._world.erp.writes(order))
+            if now >= (since + self._world.lease if happened else self._surely_over_at(since)):
+                ruling = {"happened": happened, "result": receipt(order) if happened else None}
+                reply = self._world.request(
+                    "operator", "POST", f"/v1/calls/{call['id']}/resolve", json=ruling
+                )
+                self.rulings[happened] += reply.is_success
+
+    def _surely_over_at(self, in_doubt_since: float) -> float:
+        """A worker that was frozen at the time may yet wake, and send the write."""
+        thaws = (ended for began, ended in self.frozen if began <= in_doubt_since)
+        return max(in_doubt_since, max(thaws, default=-math.inf)) + self._world.lease + _RULING_MARGIN_SECONDS

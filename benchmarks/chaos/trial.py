@@ -1,0 +1,76 @@
+"""One trial: questions come in batches, and a fault strikes in the middle of each."""
+
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmarks.chaos import questions, verdict, watching
+from benchmarks.chaos.faults import Faults
+from benchmarks.chaos.people import People
+from benchmarks.chaos.world import running
+
+_MOST_UNFINISHED = 20
+
+
+@dataclass(frozen=True)
+class Result:
+    evidence: list[verdict.Evidence]
+    faults: Counter[str]
+    resumed_after: dict[str, list[float]]
+    """Seconds, by outage."""
+    trail_verifies: bool
+    tallies: dict[str, int]
+    crashes: list[str]
+    """Lines of Sayso's log about deadlocks, and errors that it did not expect."""
+
+
+def conduct(
+    runs: int,
+    faults: int,
+    seed: int,
+    lease: float,
+    without: str | None = None,
+    tell: Callable[[str], None] = print,
+) -> Result:
+    """The seed fixes the questions and the order of the faults. What each fault meets is down to timing."""
+    chance = random.Random(seed)
+    to_ask, resumed_after = questions.draw(runs, chance), defaultdict(list)
+    with running(lease, without) as world, People(world) as people:
+        arsenal = Faults(world, people, chance)
+        drawn = arsenal.draw(faults)
+        for number, name in enumerate(drawn):
+            watching.wait_for_room(world, _MOST_UNFINISHED)
+            people.are_busy()
+            if name in arsenal.mishaps:
+                arsenal.mishaps[name]()
+            for question in to_ask[len(people.asked) : runs * (number + 1) // faults]:
+                people.ask(question)
+            time.sleep(chance.uniform(0, 0.3))
+            if name in arsenal.outages:
+                arsenal.outages[name]()
+                resumed_after[name].append(watching.seconds_to_resume(world))
+            resumed = f", resumed after {resumed_after[name][-1]:.1f} s" if name in arsenal.outages else ""
+            tell(f"{len(people.asked):>6} asked: {name}{resumed}")
+        watching.wait_for_the_end(world, people)
+        evidence = verdict.gather(world, people)
+        log = world.deployment.log.splitlines()
+        tallies = {
+            "writes made": sum(len(each.writes) for each in evidence),
+            "approvals given": sum(len(each.approvals) for each in evidence),
+            "posts in Slack": sum(len(each.posts) for each in evidence),
+            "second copies deleted": sum(call.method == "chat.delete" for call in world.slack.calls),
+            "model requests spoiled": world.agent.spoiled,
+            "ERP requests spoiled": world.erp.spoiled,
+            "results fenced out": sum("lease lost" in line for line in log),
+            "unknown outcomes": world.deployment.sql(
+                "SELECT COUNT(*) AS n FROM events WHERE type = 'outcome_unknown'"
+            )[0]["n"],
+            "  operator: it happened": people.rulings[True],
+            "  operator: it did not": people.rulings[False],
+            "runs cut short": sum(each.was_cut_short for each in evidence),
+        }
+        crashes = [line for line in log if ('"fault"' in line and '"error"' in line) or "deadlock" in line]
+        intact = verdict.trail_verifies(world, runs)
+    return Result(evidence, Counter(drawn), dict(resumed_after), intact, tallies, crashes)

@@ -1,0 +1,20 @@
+"""`sayso`, with the safeguard that `WITHOUT` names taken out. It shows that the benchmark can fail."""
+
+import os
+from unittest.mock import patch
+
+from orchestrator.cli import main
+from workers.sending import send_write
+
+
+def _without_the_unknown_state() -> None:
+    """A write that may have happened is sent again, as a queue with retries would do."""
+    for way_out in ("recover", "leave_to_operator"):
+        patch(f"workers.calling.{way_out}", send_write).start()
+
+
+SAFEGUARDS = {"unknown-state": _without_the_unknown_state}
+
+if __name__ == "__main__":
+    SAFEGUARDS[os.environ["WITHOUT"]]()
+    main()

@@ -1,0 +1,121 @@
+"""Everything that runs: PostgreSQL, Redis, five Sayso processes, and the ERP, the model and Slack."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.chaos.agent import Agent
+from benchmarks.chaos.erp import Erp
+from benchmarks.chaos.questions import CHANNELS, Kind
+from sayso.ledger import tokens
+from sayso.ledger.engines import DatabaseUnavailable
+from tests.standins.providers import Provider
+from tests.standins.slack import Slack
+from tests.support.deployment import Deployment
+from tests.support.servers import Postgres, Redis
+from tests.support.sites import merged
+
+TENANT = "site"
+ASKER, BUYER = "U01", "U02"
+MAX_STEPS, MAX_COST = 8, 0.15
+WORKERS = {"steps": ("steps", "steps-2"), "tools": ("tools", "tools-2")}
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class World:
+    deployment: Any
+    erp: Erp
+    agent: Agent
+    slack: Any
+    lease: float
+    tokens: dict[str, str]
+
+    def request(self, person: str, method: str, path: str, key: str | None = None, **options: Any) -> Any:
+        headers = {"Authorization": f"Bearer {self.tokens[person]}"} | (
+            {"Idempotency-Key": key} if key else {}
+        )
+        return self.deployment.http.request(method, path, headers=headers, **options)
+
+    def rows(self, query: str) -> list[Any] | None:
+        """None while the database is away."""
+        try:
+            return list(self.deployment.sql(query))
+        except DatabaseUnavailable:
+            return None
+
+
+@contextmanager
+def running(lease: float, without: str | None = None, with_mcp: bool = False) -> Iterator[World]:
+    """`without` names a safeguard in `weakened.py`. `with_mcp` gives tool workers a child process."""
+    with (
+        tempfile.TemporaryDirectory(prefix="sayso-chaos-") as scratch,
+        Postgres(fsync=True) as postgres,
+        Redis() as redis,
+        Erp() as erp,
+        Provider() as provider,
+        Slack() as slack,
+    ):
+        config = {
+            "version": 1,
+            "models": {"main": provider.model_config() | {"max_output_tokens": 2500}},
+            "slack": slack.config(),
+            "tenants": {TENANT: merged(_tenant(erp, slack), _history_by_mcp(erp) if with_mcp else {})},
+        }
+        deployment = Deployment(Path(scratch), postgres, redis, f"{int(lease * 1000)}ms", config)
+        for queue, names in WORKERS.items():
+            deployment.commands |= dict.fromkeys(names, deployment.commands[queue])
+        if without:
+            deployment.script = str(_HERE / "weakened.py")
+            deployment.env["WITHOUT"] = without
+        slack.events_url = f"{deployment.url}/slack/events"
+        for channel in CHANNELS:
+            slack.add_channel(channel)
+        with deployment:
+            with deployment.ledger.write(TENANT) as tx:
+                issued = {person: tokens.create(tx, person) for person in ("asker", "operator")}
+            yield World(deployment, erp, Agent(provider), slack, lease, issued)
+
+
+def _tenant(erp: Erp, slack: Any) -> dict[str, Any]:
+    code, budget = _HERE / "erp_tools.py", {"max_steps": MAX_STEPS, "deadline": "5m"}
+    read = {"source": "erp", "effect": "read", "untrusted_text": False}
+    # A purchase can be looked up, and so is settled by Sayso where it can be. A note never can.
+    purchase = {"effect": "purchase", "lookup": "find_purchase", "settle_after": "1s"}
+    offered = ["read_order", "read_history", "add_note", "order_part"]
+    return {
+        "slack": {"team_id": slack.team_id},
+        "people": {
+            "asker": {"slack": ASKER},
+            "buyer": {"slack": BUYER, "roles": ["purchasing"]},
+            "operator": {"roles": ["ops"]},
+        },
+        "sources": {"erp": {"python": str(code), "settings": {"port": str(erp.server_port)}}},
+        "tools": dict.fromkeys(("read_order", "read_history", "find_purchase"), read)
+        | {"add_note": read | {"effect": "write"}, "order_part": read | purchase},
+        "workflows": {
+            name: {
+                "python": f"{code}:{name}",
+                "match": [rf"{kind} order (?P<order_id>\d+)"],
+                "tools": offered[:3],
+                "budget": budget,
+            }
+            for name, kind in (("why_open", Kind.READ), ("note", Kind.NOTE))
+        },
+        "agents": {"helper": {"model": "main", "tools": offered, "budget": budget | {"max_cost": MAX_COST}}},
+        "rules": [{"name": "notes", "decision": "allow", "effect": "write"}],
+        "approvers": {"default": {"role": "purchasing"}},
+    }
+
+
+def _history_by_mcp(erp: Erp) -> dict[str, Any]:
+    command = [sys.executable, str(_HERE / "history_server.py"), str(erp.server_port)]
+    return {
+        "sources": {"history": {"mcp": {"command": command}}},
+        "tools": {"read_history": {"source": "history"}},
+    }
