@@ -57,19 +57,22 @@ class Job:
         self._pins: dict[str, Pin] = {}
         with workshop.runtime.ledger.read(lease.tenant) as tx:
             self.call: Call = calls.get(tx, lease.subject)
-            self.run: Run = runs.get(tx, self.call.run_id)
-            follow(self.run)
-            self.arguments: JsonObject = contents.get(tx, self.run.id, contents.arguments(self.call.id))
-            self.shown_state: JsonObject | None = None
-            if self.call.verdict == "ask":
-                self.shown_state = contents.get(tx, self.run.id, contents.shown_state(self.call.id))
-            self.paused = pauses.is_paused(tx, self.call.tool)
-            self.health: Health = health.of_source(tx, self.call.source or "")
-            site = self.config.tenants.get(lease.tenant)
-            self.asker = find_actor(tx, site, self.run.person) if site else None
+            run, paused = runs.get_later(tx, self.call.run_id), pauses.is_paused_later(tx, self.call.tool)
+            arguments = contents.get_later(tx, self.call.run_id, contents.arguments(self.call.id))
+            its_health = health.of_source_later(tx, self.call.source or "")
             if self.is_configured:
                 companions = [each.tool for each in (self.settings.lookup, self.settings.precheck) if each]
                 self._pins = pins.of_tools(tx, self.site, [self.call.tool, *companions])
+            self.run: Run = run()
+            follow(self.run)
+            self.arguments: JsonObject = arguments()
+            self.paused = paused()
+            self.health: Health = its_health()
+            self.shown_state: JsonObject | None = None
+            if self.call.verdict == "ask":
+                self.shown_state = contents.get(tx, self.run.id, contents.shown_state(self.call.id))
+            site = self.config.tenants.get(lease.tenant)
+            self.asker = find_actor(tx, site, self.run.person) if site else None
 
     @property
     def is_configured(self) -> bool:

@@ -30,7 +30,8 @@ class History:
 
     @classmethod
     def load(cls, tx: Tx, run: Run) -> "History":
-        return cls(run, calls.of_runs(tx, [run.id]) if run.steps else [], contents.of_run(tx, run.id))
+        made, stored = calls.of_run_later(tx, run.id), contents.of_run_later(tx, run.id)
+        return cls(run, made(), stored())
 
     def arguments(self, call: Call) -> Json:
         return self.stored.get(contents.arguments(call.id))

@@ -14,7 +14,7 @@ from orchestrator.loop.provenance import Tracer
 from sayso import hooks
 from sayso.config.model import Quotas, Tenant
 from sayso.errors import FencedOut
-from sayso.ledger import contents, pauses, pins, remarks, runs, work
+from sayso.ledger import calls, contents, pauses, pins, remarks, runs, work
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.events import EventType
 from sayso.ledger.pins import Pin
@@ -36,12 +36,14 @@ class Step:
         self.earlier = Earlier()
         self.hooked = bool(hooks.configured(self.config, lease.tenant, "question"))
         with runtime.ledger.read(lease.tenant) as tx:
-            self.run = run = runs.get(tx, lease.subject)
+            its_run, paused = runs.get_later(tx, lease.subject), pauses.is_paused_later(tx)
+            made, stored = calls.of_run_later(tx, lease.subject), contents.of_run_later(tx, lease.subject)
+            self.run = run = its_run()
             follow(run)
-            self.history = History.load(tx, run)
+            self.history = History(run, made(), stored())
             if contents.QUESTION not in self.history.stored:
                 raise FencedOut("The run has been erased.")
-            self.paused = pauses.is_paused(tx)
+            self.paused = paused()
             site = self.config.tenants.get(run.tenant)
             self.slowed = site is not None and slowed_until(tx, site, run.person) is not None
             self.quotas = site.quotas if site else Quotas()

@@ -10,6 +10,7 @@ from sayso.config.tools import BUILT_IN_SOURCE
 from sayso.errors import Conflict, NotFound
 from sayso.ledger import scope
 from sayso.ledger.paging import Page, Window, newest_first
+from sayso.ledger.prepared import Later
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import calls, runs
 from sayso.ledger.work import Task
@@ -79,12 +80,15 @@ class Call:
 
 _row = calls.c
 _THIS = _row.id == sa.bindparam("call_id")
-_INSERT = scope.insert(calls)
-_GET = scope.select(calls).where(_THIS)
+_INSERT = scope.prepared(scope.insert(calls))
+_GET = scope.prepared(scope.select(calls).where(_THIS))
 _OF_RUNS = (
     scope.select(calls)
     .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)))
     .order_by(_row.run_id, _row.step, _row.position)
+)
+_OF_RUN = scope.prepared(
+    scope.select(calls).where(_row.run_id == sa.bindparam("of_run")).order_by(_row.step, _row.position)
 )
 _HOLDER = scope.select(calls).where(_row.write_key == sa.bindparam("key"), sa.text("holds_key"))
 _FOLLOWERS = scope.select(calls, _row.id).where(
@@ -97,7 +101,7 @@ _IN_DOUBT = (
     .join(runs, (runs.c.tenant == _row.tenant) & (runs.c.id == _row.run_id))
     .where(_row.status == CallStatus.UNKNOWN, runs.c.thread == sa.bindparam("in_thread"))
 )
-_MOVE = scope.update(calls).where(_THIS, _row.status == sa.bindparam("leaving"))
+_MOVE = scope.prepared(scope.update(calls).where(_THIS, _row.status == sa.bindparam("leaving")))
 
 
 def insert(tx: Tx, call: Call) -> None:
@@ -107,7 +111,13 @@ def insert(tx: Tx, call: Call) -> None:
 def get(tx: Tx, call_id: str) -> Call:
     if (row := tx.run(_GET, call_id=call_id).first()) is None:
         raise NotFound("There is no such call.")
-    return Call(**row._mapping)
+    return Call(**row._asdict())
+
+
+def of_run_later(tx: Tx, run_id: str) -> Later[list[Call]]:
+    """In the order proposed."""
+    rows = tx.run(_OF_RUN, of_run=run_id)
+    return lambda: [Call(**row._asdict()) for row in rows]
 
 
 def of_runs(tx: Tx, run_ids: Collection[str]) -> list[Call]:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from sayso.jsondata import Json
 from sayso.ledger import scope
+from sayso.ledger.prepared import Later
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import contents
 
@@ -99,9 +100,10 @@ class Content:
 
 
 _row = contents.c
-_INSERT = scope.insert(contents)
-_OF_RUN = scope.select(contents, _row.name, _row.body).where(_row.run_id == sa.bindparam("run_id"))
-_ONE = _OF_RUN.where(_row.name == sa.bindparam("wanted"))
+_INSERT = scope.prepared(scope.insert(contents))
+_BODIES = scope.select(contents, _row.name, _row.body).where(_row.run_id == sa.bindparam("run_id"))
+_OF_RUN = scope.prepared(_BODIES)
+_ONE = scope.prepared(_BODIES.where(_row.name == sa.bindparam("wanted")))
 _NAMED = scope.select(contents, _row.run_id, _row.name, _row.body).where(
     _row.run_id.in_(sa.bindparam("run_ids", expanding=True)),
     _row.name.in_(sa.bindparam("names", expanding=True)),
@@ -125,12 +127,21 @@ def remove(tx: Tx, run_id: str, name: str) -> None:
 
 
 def get(tx: Tx, run_id: str, name: str) -> Json:
-    row = tx.run(_ONE, run_id=run_id, wanted=name).first()
-    return json.loads(row.body) if row else None
+    return get_later(tx, run_id, name)()
+
+
+def get_later(tx: Tx, run_id: str, name: str) -> Later[Json]:
+    rows = tx.run(_ONE, run_id=run_id, wanted=name)
+    return lambda: json.loads(row.body) if (row := rows.first()) else None
 
 
 def of_run(tx: Tx, run_id: str) -> dict[str, Json]:
-    return {row.name: json.loads(row.body) for row in tx.run(_OF_RUN, run_id=run_id)}
+    return of_run_later(tx, run_id)()
+
+
+def of_run_later(tx: Tx, run_id: str) -> Later[dict[str, Json]]:
+    rows = tx.run(_OF_RUN, run_id=run_id)
+    return lambda: {name: json.loads(body) for name, body in rows}
 
 
 def evidence(tx: Tx, run_ids: Collection[str]) -> list[tuple[str, Json]]:

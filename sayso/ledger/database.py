@@ -48,10 +48,11 @@ class Ledger:
             self._writer,
             self.engine.begin() as connection,
         ):
-            tx = Tx(connection, tenant)
+            tx = Tx(connection, tenant, writing=True)
             yield tx
-            wake_ups = work.fill_windows(tx) if publish else []
-        if publish and wake_ups:
+            published = work.fill_windows(tx) if publish else list
+            tx.commit()
+        if publish and (wake_ups := published()):
             publish(wake_ups)
         for report in tx.after_commit:
             report()

@@ -60,7 +60,10 @@ def _sqlite(url: sa.URL) -> sa.Engine:
 
 
 def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
-    engine = _pooled(url, connect_timeout=5, application_name="sayso", client_encoding="utf8")
+    # `pipeline` prepares what is worth it. If psycopg did too, each rollback would deallocate all of that.
+    engine = _pooled(
+        url, connect_timeout=5, application_name="sayso", client_encoding="utf8", prepare_threshold=None
+    )
     patience = max(milliseconds(lease), 5000)
 
     @sa.event.listens_for(engine, "connect")

@@ -58,7 +58,7 @@ class Event:
     hash: str
 
 
-_INSERT = scope.insert(events)
+_INSERT = scope.prepared(scope.insert(events))
 _AFTER = (
     scope.select(events, events.c.seq, events.c.type, events.c.at, events.c.data, events.c.hash)
     .where(events.c.run_id == sa.bindparam("run_id"), events.c.seq > sa.bindparam("after"))

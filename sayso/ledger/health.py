@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.ledger import scope
+from sayso.ledger.prepared import Later
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import NOW, source_health
 
@@ -25,7 +26,7 @@ class Health:
 
 _row = source_health.c
 _THIS = _row.source == sa.bindparam("this_source")
-_GET = scope.select(source_health, _row.failures, _row.failed_at).where(_THIS)
+_GET = scope.prepared(scope.select(source_health, _row.failures, _row.failed_at).where(_THIS))
 _FAILED = scope.Upsert(
     source_health,
     ("source",),
@@ -35,8 +36,9 @@ _FAILED = scope.Upsert(
 _ANSWERED = scope.delete(source_health).where(_THIS)
 
 
-def of_source(tx: Tx, source: str) -> Health:
-    return Health(*tx.run(_GET, this_source=source).first() or ())
+def of_source_later(tx: Tx, source: str) -> Later[Health]:
+    rows = tx.run(_GET, this_source=source)
+    return lambda: Health(*rows.first() or ())
 
 
 def note_failure(tx: Tx, source: str) -> None:

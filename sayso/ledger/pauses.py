@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.ledger import scope, work
+from sayso.ledger.prepared import Later
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import NOW, pauses
 
@@ -24,8 +25,10 @@ class Pause:
 
 _row = pauses.c
 _PAUSE = scope.Upsert(pauses, ("tool",), new={"paused_at": NOW}, existing={"paused_at": _row.paused_at})
-_COVERING = scope.select(pauses, _row.tool).where(
-    (_row.tool == _WHOLE_TENANT) | (_row.tool == sa.bindparam("this_tool"))
+_COVERING = scope.prepared(
+    scope.select(pauses, _row.tool).where(
+        (_row.tool == _WHOLE_TENANT) | (_row.tool == sa.bindparam("this_tool"))
+    )
 )
 
 
@@ -44,7 +47,12 @@ def is_paused(tx: Tx, tool: str | None = None, *, locking: bool = False) -> bool
     """With `locking`, the answer holds until commit, and the tenant's other workers wait their turn."""
     if locking:
         tx.lock(_LOCK)
-    return tx.run(_COVERING, this_tool=tool or _WHOLE_TENANT).first() is not None
+    return is_paused_later(tx, tool)()
+
+
+def is_paused_later(tx: Tx, tool: str | None = None) -> Later[bool]:
+    rows = tx.run(_COVERING, this_tool=tool or _WHOLE_TENANT)
+    return lambda: rows.first() is not None
 
 
 def all_of(tx: Tx) -> list[Pause]:

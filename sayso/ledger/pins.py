@@ -51,7 +51,7 @@ _OBSERVE = scope.Upsert(
 )
 _NOTE = {"problem": sa.bindparam("new_problem", type_=sa.Text), "checked_at": NOW}
 _NOTE_PROBLEM = scope.Upsert(pins, _KEY, new=_NOTE, existing=_NOTE)
-_NAMED = scope.select(
+_PINS = scope.select(
     pins,
     _row.source,
     _row.name,
@@ -59,7 +59,11 @@ _NAMED = scope.select(
     sa.type_coerce(_row.offered, sa.Text),
     _row.problem,
     _row.checked_at,
-).where(_row.name.in_(sa.bindparam("names", expanding=True)))
+)
+_NAMED = scope.prepared(
+    _PINS.where(_row.name.in_(sa.bindparam("names", expanding=True))),
+    postgresql=_PINS.where(_row.name == sa.any_(sa.bindparam("names", type_=sa.ARRAY(sa.Text)))),
+)
 
 
 def awaited(source: str) -> str:

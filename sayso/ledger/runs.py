@@ -10,6 +10,7 @@ from sayso.errors import NotFound
 from sayso.jsondata import JsonObject
 from sayso.ledger import scope
 from sayso.ledger.paging import Page, Window, newest_first
+from sayso.ledger.prepared import Later, Rows
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import NOW, runs
 from sayso.states import Link, RunStatus, StopReason
@@ -141,11 +142,12 @@ _CHANGING = [
     "erased_at",
 ]
 _THIS = runs.c.id == sa.bindparam("run_id")
-_INSERT = scope.insert(runs)
-_GET = scope.select(runs).where(_THIS)
+_INSERT = scope.prepared(scope.insert(runs))
+_ONE = scope.select(runs).where(_THIS)
+_GET = scope.prepared(_ONE)
 _BY_IDS = scope.select(runs).where(runs.c.id.in_(sa.bindparam("run_ids", expanding=True)))
-_LOCK = _GET.add_columns(NOW.label("now")).with_for_update(of=runs, key_share=True)
-_SAVE = scope.update(runs).where(_THIS)
+_LOCK = scope.prepared(_ONE.add_columns(NOW.label("now")).with_for_update(of=runs, key_share=True))
+_SAVE = scope.prepared(scope.update(runs).where(_THIS))
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
 _AT_WORK = scope.select(runs, runs.c.id).where(runs.c.deadline_at.is_not(None)).with_for_update(read=True)
 _EARLIER = (
@@ -182,7 +184,12 @@ def insert(tx: Tx, run: Run) -> None:
 
 
 def get(tx: Tx, run_id: str) -> Run:
-    return Run(**_one(tx, _GET, run_id))
+    return get_later(tx, run_id)()
+
+
+def get_later(tx: Tx, run_id: str) -> Later[Run]:
+    rows = tx.run(_GET, run_id=run_id)
+    return lambda: Run(**_fields(rows))
 
 
 def by_ids(tx: Tx, run_ids: Collection[str]) -> dict[str, Run]:
@@ -191,7 +198,7 @@ def by_ids(tx: Tx, run_ids: Collection[str]) -> dict[str, Run]:
 
 def lock(tx: Tx, run_id: str) -> tuple[Run, int]:
     """The run, locked until commit, and the time."""
-    fields = _one(tx, _LOCK, run_id)
+    fields = _fields(tx.run(_LOCK, run_id=run_id))
     now = fields.pop("now")
     return Run(**fields), now
 
@@ -259,7 +266,7 @@ def page(tx: Tx, window: Window, *, person: str | None, status: RunStatus | None
     return newest_first(tx, runs, query, window, Run)
 
 
-def _one(tx: Tx, statement: sa.Executable, run_id: str) -> JsonObject:
-    if (row := tx.run(statement, run_id=run_id).first()) is None:
+def _fields(rows: Rows) -> JsonObject:
+    if (row := rows.first()) is None:
         raise NotFound("There is no such run.")
-    return row._asdict()
+    return dict(zip(row._fields, row, strict=True))

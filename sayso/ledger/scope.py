@@ -6,12 +6,14 @@ already carry the tenant's condition. Forgetting it is an error on first use, no
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.base import Executable
 
+from sayso.ledger.pipeline import Pipeline
+from sayso.ledger.prepared import Prepared, Rows
 from sayso.ledger.tables import NOW
 
 Statement = TypeVar("Statement", bound=Executable)
@@ -20,7 +22,7 @@ _MARK = "sayso_scoped"
 _TENANT = sa.bindparam("scope_tenant", type_=sa.Text)
 _LOCK = sa.text("SELECT pg_advisory_xact_lock(hashtext(:tenant), hashtext(:name))")
 _TRY_LOCK = sa.text("SELECT pg_try_advisory_xact_lock(hashtext(:tenant), hashtext(:name))")
-_READ_CLOCK = sa.select(NOW)
+_READ_CLOCK = Prepared(sa.select(NOW), sa.select(NOW))
 
 
 def _marked(statement: Statement) -> Statement:
@@ -66,49 +68,87 @@ class Upsert:
             )
 
 
-class Tx:
-    """One tenant's transaction."""
+def prepared(statement: Executable | Upsert, *, postgresql: Executable | None = None) -> Prepared:
+    """For a module's constant that every run uses. `postgresql` is what to say there instead."""
+    return Prepared(
+        _checked(statement, "sqlite"), _checked(statement if postgresql is None else postgresql, "postgresql")
+    )
 
-    def __init__(self, connection: sa.Connection, tenant: str) -> None:
+
+def _checked(statement: Executable | Upsert, dialect: str) -> Executable:
+    if isinstance(statement, Upsert):
+        return statement.by_dialect[dialect]
+    if not statement.get_execution_options().get(_MARK):
+        raise TypeError("Build statements with sayso.ledger.scope, so that they stay within a tenant.")
+    return statement
+
+
+class Tx:
+    """One tenant's transaction. Its statements run in order, though a prepared one may be sent later."""
+
+    def __init__(self, connection: sa.Connection, tenant: str, *, writing: bool = False) -> None:
         self._connection = connection
+        self.dialect = connection.dialect.name
+        self._pipeline = Pipeline(connection, writing=writing) if self.dialect == "postgresql" else None
+        self._has_savepoint = False
         self.tenant = tenant
         self.stirred_queues: set[str] = set()
         """Queues that may have gained due work, or room for it."""
         self.after_commit: list[Callable[[], None]] = []
         """For telemetry only: a crash loses it."""
 
-    @property
-    def dialect(self) -> str:
-        return self._connection.dialect.name
-
     def savepoint(self) -> sa.NestedTransaction:
-        return self._connection.begin_nested()
+        # From here on nothing waits to be sent, or it could land on the wrong side of a rollback.
+        self._has_savepoint = True
+        return self._caught_up().begin_nested()
 
-    def run(self, statement: Executable | Upsert, /, **values: Any) -> sa.CursorResult[*tuple[Any, ...]]:
-        return self._connection.execute(self._checked(statement), {**values, _TENANT.key: self.tenant})
+    @overload
+    def run(self, statement: Prepared, /, **values: Any) -> Rows: ...
 
-    def run_each(self, statement: Executable | Upsert, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
+    @overload
+    def run(self, statement: Executable | Upsert, /, **values: Any) -> sa.CursorResult[*tuple[Any, ...]]: ...
+
+    def run(self, statement: Prepared | Executable | Upsert, /, **values: Any) -> Any:
+        values[_TENANT.key] = self.tenant
+        if not isinstance(statement, Prepared):
+            return self._caught_up().execute(_checked(statement, self.dialect), values)
+        if self._pipeline is None:
+            result = self._connection.execute(statement.for_sqlite, values)
+            return Rows().fill(result.all() if result.returns_rows else (), result.rowcount)
+        rows = self._pipeline.add(statement, values)
+        if self._has_savepoint:
+            self._pipeline.send()
+        return rows
+
+    def run_each(self, statement: Prepared | Executable | Upsert, rows: Sequence[Mapping[str, Any]]) -> None:
+        if isinstance(statement, Prepared):
+            for row in rows:
+                self.run(statement, **row)
+        elif rows:
             scoped_rows = [{**row, _TENANT.key: self.tenant} for row in rows]
-            self._connection.execute(self._checked(statement), scoped_rows)
+            self._caught_up().execute(_checked(statement, self.dialect), scoped_rows)
 
     def now(self) -> int:
-        return int(self._connection.execute(_READ_CLOCK).scalar_one())
+        return int(self.run(_READ_CLOCK).all()[0][0])
 
     def lock(self, name: str) -> None:
         """Hold one of the tenant's named locks until commit. SQLite has a single writer already."""
-        if self._connection.dialect.name == "postgresql":
-            self._connection.execute(_LOCK, {"tenant": self.tenant, "name": name})
+        if self.dialect == "postgresql":
+            self._caught_up().execute(_LOCK, {"tenant": self.tenant, "name": name})
 
     def try_lock(self, name: str) -> bool:
         """As `lock`, but False instead of waiting."""
-        if self._connection.dialect.name != "postgresql":
+        if self.dialect != "postgresql":
             return True
-        return bool(self._connection.execute(_TRY_LOCK, {"tenant": self.tenant, "name": name}).scalar_one())
+        return bool(self._caught_up().execute(_TRY_LOCK, {"tenant": self.tenant, "name": name}).scalar_one())
 
-    def _checked(self, statement: Executable | Upsert) -> Executable:
-        if isinstance(statement, Upsert):
-            return statement.by_dialect[self._connection.dialect.name]
-        if not statement.get_execution_options().get(_MARK):
-            raise TypeError("Build statements with sayso.ledger.scope, so that they stay within a tenant.")
-        return statement
+    def commit(self) -> None:
+        """Only `Ledger.write` calls this. Every commit of the ledger passes through here."""
+        if self._pipeline:
+            self._pipeline.send(commit=True)
+        self._connection.commit()
+
+    def _caught_up(self) -> sa.Connection:
+        if self._pipeline:
+            self._pipeline.send()
+        return self._connection

@@ -8,7 +8,9 @@ from sayso.ledger.tables import spend
 
 _DAY_MS = 86_400_000
 _AMOUNT = sa.bindparam("amount", type_=sa.BigInteger)
-_ADD = scope.Upsert(spend, ("day",), new={"cost": _AMOUNT}, existing={"cost": spend.c.cost + _AMOUNT})
+_ADD = scope.prepared(
+    scope.Upsert(spend, ("day",), new={"cost": _AMOUNT}, existing={"cost": spend.c.cost + _AMOUNT})
+)
 _ON_DAY = scope.select(spend, spend.c.cost).where(spend.c.day == sa.bindparam("this_day"))
 
 

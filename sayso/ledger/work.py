@@ -19,6 +19,7 @@ import sqlalchemy as sa
 
 from sayso.errors import FencedOut
 from sayso.ledger import scope
+from sayso.ledger.prepared import Later, Prepared
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import NOW, work
 
@@ -99,18 +100,21 @@ def _update_each(rows: sa.Select[*tuple[Any, ...]]) -> sa.Update:
     return scope.update(work).where(sa.tuple_(_row.task, _row.subject).in_(rows))
 
 
-_SCHEDULE = scope.Upsert(
-    work,
-    key=("task", "subject"),
-    new={"due_at": sa.func.coalesce(_DUE_AT, NOW), "again": False, "losses": 0, "retries": 0},
-    existing={
-        "due_at": sa.case(
-            (_row.holder.is_(None) & (_row.retries == 0), sa.func.coalesce(_DUE_AT, NOW)), else_=_row.due_at
-        ),
-        "again": _row.holder.is_not(None),
-    },
+_SCHEDULE = scope.prepared(
+    scope.Upsert(
+        work,
+        key=("task", "subject"),
+        new={"due_at": sa.func.coalesce(_DUE_AT, NOW), "again": False, "losses": 0, "retries": 0},
+        existing={
+            "due_at": sa.case(
+                (_row.holder.is_(None) & (_row.retries == 0), sa.func.coalesce(_DUE_AT, NOW)),
+                else_=_row.due_at,
+            ),
+            "again": _row.holder.is_not(None),
+        },
+    )
 )
-_CLAIM = (
+_CLAIM = scope.prepared(
     scope.update(work)
     .where(*_THIS, _row.due_at <= NOW)
     .values(
@@ -127,26 +131,32 @@ _CLAIM = (
 _RENEW = _update_each(_unlocked(_row.holder.in_(sa.bindparam("holders", expanding=True)))).values(
     due_at=_IN_MS, published_at=None
 )
-_HOLD = scope.update(work).where(*_HELD).values(holder=_row.holder)
+_HOLD = scope.prepared(scope.update(work).where(*_HELD).values(holder=_row.holder))
 _ABANDON = scope.update(work).where(*_HELD).values(due_at=_IN_MS)
-_DELETE_DONE = scope.delete(work).where(*_HELD, ~_row.again)
+_DELETE_DONE = scope.prepared(scope.delete(work).where(*_HELD, ~_row.again))
 _LET_GO = scope.update(work).where(*_HELD).values(holder=None, published_at=None, again=False)
-_RELEASE = _LET_GO.values(due_at=_DUE_AT, losses=0, retries=0)
-_DEFER = _LET_GO.values(
-    due_at=sa.case((_row.again & sa.bindparam("interruptible"), NOW), else_=_IN_MS),
-    retries=_row.retries + sa.bindparam("spent"),
-    awaits=sa.bindparam("awaited"),
+_RELEASE = scope.prepared(_LET_GO.values(due_at=_DUE_AT, losses=0, retries=0))
+_DEFER = scope.prepared(
+    _LET_GO.values(
+        due_at=sa.case((_row.again & sa.bindparam("interruptible"), NOW), else_=_IN_MS),
+        retries=_row.retries + sa.bindparam("spent"),
+        awaits=sa.bindparam("awaited"),
+    )
 )
-_RESET = scope.update(work).where(*_THIS).values(due_at=_DUE_AT, holder=None, published_at=None, again=False)
+_RESET = scope.prepared(
+    scope.update(work).where(*_THIS).values(due_at=_DUE_AT, holder=None, published_at=None, again=False)
+)
 _EXISTS = scope.select(work, _row.task).where(*_THIS)
 _RUNS_IN_HAND = scope.select(work, sa.func.count()).where(
     _row.task == Task.STEP.value, _row.due_at.is_not(None)
 )
-_REMOVE = scope.delete(work).where(*_THIS)
+_REMOVE = scope.prepared(scope.delete(work).where(*_THIS))
 _AWAITING = _unlocked(_row.awaits == sa.bindparam("awaited"))
-_WAKE = _update_each(_AWAITING).values(due_at=NOW, awaits=None)
-_WAKE_ONE = _update_each(_AWAITING.order_by(_row.subject).limit(1)).values(due_at=NOW, awaits=None)
-_KEEP_UNPUBLISHED = scope.update(work).where(*_THIS).values(published_at=NOW)
+_WAKE = scope.prepared(_update_each(_AWAITING).values(due_at=NOW, awaits=None))
+_WAKE_ONE = scope.prepared(
+    _update_each(_AWAITING.order_by(_row.subject).limit(1)).values(due_at=NOW, awaits=None)
+)
+_KEEP_UNPUBLISHED = scope.prepared(scope.update(work).where(*_THIS).values(published_at=NOW))
 _FORGET_STALE = _update_each(_unlocked(_IN_QUEUE, _STALE)).values(published_at=None)
 _ROOM = (
     scope.select(work, sa.case((sa.func.count() < WINDOW, WINDOW - sa.func.count()), else_=0))
@@ -154,7 +164,7 @@ _ROOM = (
     .correlate(None)
     .scalar_subquery()
 )
-_FILL_WINDOW = (
+_FILL_WINDOW = scope.prepared(
     _update_each(
         _unlocked(_IN_QUEUE, _row.published_at.is_(None), _row.due_at <= NOW)
         .order_by(_row.priority, _row.due_at)
@@ -208,14 +218,12 @@ def remove(tx: Tx, task: Task, subject: str) -> None:
     tx.run(_REMOVE, this_task=task.value, this_subject=subject)
 
 
-def claim(tx: Tx, wake_up: WakeUp, lease_ms: int) -> Lease | None:
+def claim(tx: Tx, wake_up: WakeUp, lease_ms: int) -> Later[Lease | None]:
     """None when the work is done, not due, or someone else's: a repeated message does nothing."""
     task, subject, holder = wake_up.task, wake_up.subject, secrets.token_hex(8)
-    row = tx.run(_CLAIM, this_task=task.value, this_subject=subject, new_holder=holder, ms=lease_ms).first()
-    if row is None:
-        return None
+    rows = tx.run(_CLAIM, this_task=task.value, this_subject=subject, new_holder=holder, ms=lease_ms)
     tx.stirred_queues.add(task.queue)
-    return Lease(tx.tenant, task, subject, holder, row.now, row.losses, row.retries)
+    return lambda: (row := rows.first()) and Lease(tx.tenant, task, subject, holder, *row)
 
 
 def renew(tx: Tx, holders: Collection[str], lease_ms: int) -> None:
@@ -268,13 +276,10 @@ def take_in_place(tx: Tx, task: Task, subject: str) -> WakeUp:
     return WakeUp(tx.tenant, task, subject)
 
 
-def fill_windows(tx: Tx) -> list[WakeUp]:
+def fill_windows(tx: Tx) -> Later[list[WakeUp]]:
     """Mark as published what fits. The caller publishes it once the transaction has committed."""
-    return [
-        WakeUp(tx.tenant, Task(row.task), row.subject)
-        for queue in tx.stirred_queues
-        for row in tx.run(_FILL_WINDOW, this_queue=str(queue))
-    ]
+    filled = [tx.run(_FILL_WINDOW, this_queue=str(queue)) for queue in tx.stirred_queues]
+    return lambda: [WakeUp(tx.tenant, Task(task), subject) for rows in filled for task, subject in rows]
 
 
 def neglected_queues(connection: sa.Connection) -> list[tuple[str, Queue]]:
@@ -291,7 +296,7 @@ def _identify(lease: Lease) -> dict[str, str]:
     return {"this_task": lease.task.value, "this_subject": lease.subject, "this_holder": lease.holder}
 
 
-def _fenced(tx: Tx, statement: sa.Update, lease: Lease, **values: Any) -> None:
+def _fenced(tx: Tx, statement: Prepared, lease: Lease, **values: Any) -> None:
     if not tx.run(statement, **_identify(lease), **values).rowcount:
         raise FencedOut(f"The lease on {lease.task} {lease.subject} has passed to another worker.")
 

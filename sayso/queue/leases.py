@@ -51,8 +51,8 @@ class Leases:
         bind_contextvars(tenant=wake_up.tenant, task=wake_up.task.value, subject=wake_up.subject)
         try:
             with self._ledger.write(wake_up.tenant) as tx:
-                lease = work.claim(tx, wake_up, self._length)
-            if lease is not None:
+                claimed = work.claim(tx, wake_up, self._length)
+            if lease := claimed():
                 self._handle(lease, handler)
         except DatabaseUnavailable as error:
             log.warning("database unavailable; the work will be due again", cause=cause(error))

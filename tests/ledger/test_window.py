@@ -34,6 +34,6 @@ def test_each_claim_lets_one_more_through_and_runs_under_way_go_first(ledger, pu
     for claimed, wake_up in enumerate(published):  # the list grows as it is read
         assert len(published) == min(claimed + WINDOW, 5 * WINDOW + 1)
         with ledger.write("busy") as tx:
-            assert work.claim(tx, wake_up, lease_ms=600_000)
+            assert work.claim(tx, wake_up, lease_ms=600_000)()
     assert published[WINDOW].subject == "under-way"
     assert len(set(published)) == len(published) == 5 * WINDOW + 1

@@ -2,11 +2,9 @@
 
 import os
 import signal
-import threading
 
-import sqlalchemy as sa
-
-_starting = threading.local()
+from sayso.ledger import runs
+from sayso.ledger.scope import Tx
 
 
 def before_the_commit(_context):
@@ -18,17 +16,17 @@ def after_the_commit(_context):
 
 
 def _arm(after):
-    @sa.event.listens_for(sa.Engine, "before_cursor_execute")
-    def notice(connection, _cursor, statement, *_):
-        if statement.startswith("INSERT INTO runs"):
-            _starting.here = True
-            commit = connection.dialect.do_commit
+    insert, commit = runs.insert, Tx.commit
 
-            def commit_and_die(raw):
-                dying = getattr(_starting, "here", False)
-                if after or not dying:
-                    commit(raw)
-                if dying:
-                    os.kill(os.getpid(), signal.SIGKILL)
+    def note_and_insert(tx, run):
+        tx.starts_a_run = True
+        insert(tx, run)
 
-            connection.dialect.do_commit = commit_and_die
+    def commit_and_die(tx):
+        dying = hasattr(tx, "starts_a_run")
+        if after or not dying:
+            commit(tx)
+        if dying:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    runs.insert, Tx.commit = note_and_insert, commit_and_die

@@ -28,7 +28,7 @@ def add_run(tx, finished_at):
 def claim(ledger, lease_ms=60_000):
     with ledger.write("site") as tx:
         work.schedule(tx, Task.ROLL_UP, rolling.SUBJECT)
-        return work.claim(tx, WakeUp("site", Task.ROLL_UP, rolling.SUBJECT), lease_ms)
+        return work.claim(tx, WakeUp("site", Task.ROLL_UP, rolling.SUBJECT), lease_ms)()
 
 
 def accepted(ledger):

@@ -1,0 +1,1 @@
+"""Sayso against DBOS and LangGraph on one workload: `python -m benchmarks.throughput`."""
