@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import os
 import statistics
 import sys
@@ -45,6 +46,7 @@ def main() -> None:
         "--faults", type=int, help=f"by default one to {_RUNS_TO_A_FAULT} runs, and every kind"
     )
     parser.add_argument("--lease", type=float, default=3, help="in seconds")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="ask no more after this long")
     parser.add_argument("--without", choices=SAFEGUARDS, help="a safeguard to take out, to see this fail")
     options = parser.parse_args()
     faults = (
@@ -58,7 +60,9 @@ def main() -> None:
     launching.may_fork = True  # or most of the time would go on the imports of restarted processes
     began, allowed = time.monotonic(), options.lease + _SECONDS_BEYOND_THE_LEASE
     tell = partial(print, file=sys.stderr)
-    result = conduct(options.runs, faults, options.seed, options.lease, options.without, tell)
+    result = conduct(
+        options.runs, faults, options.seed, options.lease, options.without, options.minutes, tell
+    )
     _show(result, allowed)
     seconds, load = time.monotonic() - began, os.getloadavg()[1]
     print(f"It took {seconds:.0f} s, on {os.cpu_count()} cores at a load average of {load:.1f}.")

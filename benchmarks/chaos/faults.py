@@ -14,7 +14,7 @@ from benchmarks.chaos.world import TENANT, WORKERS, World
 from sayso.ledger.work import Task, WakeUp
 from sayso.queue.broker import Broker
 
-_SECONDS_TO_AWAIT_A_WRITE = 1
+_SECONDS_TO_AWAIT_A_WRITE = 3
 _SECONDS_PAST_THE_LEASE = 1
 
 

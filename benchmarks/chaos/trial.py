@@ -1,5 +1,6 @@
 """One trial: questions come in batches, and a fault strikes in the middle of each."""
 
+import math
 import random
 import time
 from collections import Counter, defaultdict
@@ -32,6 +33,7 @@ def conduct(
     seed: int,
     lease: float,
     without: str | None = None,
+    minutes: float = math.inf,
     tell: Callable[[str], None] = print,
 ) -> Result:
     """The seed fixes the questions and the order of the faults. What each fault meets is down to timing."""
@@ -39,8 +41,11 @@ def conduct(
     to_ask, resumed_after = questions.draw(runs, chance), defaultdict(list)
     with running(lease, without) as world, People(world) as people:
         arsenal = Faults(world, people, chance)
-        drawn = arsenal.draw(faults)
-        for number, name in enumerate(drawn):
+        struck, time_is_up_at = Counter[str](), time.monotonic() + minutes * 60
+        for number, name in enumerate(arsenal.draw(faults)):
+            if struck and time.monotonic() > time_is_up_at:
+                break
+            struck[name] += 1
             watching.wait_for_room(world, _MOST_UNFINISHED)
             people.are_busy()
             if name in arsenal.mishaps:
@@ -72,5 +77,5 @@ def conduct(
             "runs cut short": sum(each.was_cut_short for each in evidence),
         }
         crashes = [line for line in log if ('"fault"' in line and '"error"' in line) or "deadlock" in line]
-        intact = verdict.trail_verifies(world, runs)
-    return Result(evidence, Counter(drawn), dict(resumed_after), intact, tallies, crashes)
+        intact = verdict.trail_verifies(world, len(evidence))
+    return Result(evidence, struck, dict(resumed_after), intact, tallies, crashes)
