@@ -17,7 +17,6 @@ from benchmarks.chaos.world import World, running
 from tests.support.servers import missing_binaries
 
 _LEASE_SECONDS = 15
-_MOST_UNFINISHED = 20
 _PERIODS = 5
 _MOST_GROWTH = 1.05
 _CONNECTIONS = "SELECT COUNT(*) AS n FROM pg_stat_activity WHERE application_name = 'sayso'"
@@ -54,8 +53,7 @@ def soak(seconds: int, rate: int) -> tuple[list[list[Sample]], list[verdict.Evid
             for question in to_ask[len(people.asked) : len(people.asked) + rate]:
                 people.ask(question)
             time.sleep(1)
-            people.are_busy()
-            watching.wait_for_room(world, _MOST_UNFINISHED)
+            watching.wait_for_room(world, people)
         watching.wait_for_the_end(world, people)
         return periods, verdict.gather(world, people)
 
@@ -81,6 +79,8 @@ def main() -> None:
             grew.append(name)
         figures = "".join(f"{median:>7}" for median in medians[name])
         print(f"{name:24}{figures}  {'GREW' if name in grew else 'flat'}")
+    for example in verdict.examples(evidence):
+        print(example)
     harm = verdict.count(evidence) | {"cut_short": sum(each.was_cut_short for each in evidence)}
     machine = {"cores": os.cpu_count(), "load": round(os.getloadavg()[1], 1)}
     print(json.dumps({"runs": len(evidence), **medians, "grew": grew, **harm, **machine}))

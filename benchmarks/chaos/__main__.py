@@ -33,9 +33,8 @@ def _show(result: Result, allowed: float) -> None:
         print(f"{name:32}{number:>6}")
     print(f"\nThe audit trail {'verifies' if result.trail_verifies else 'DOES NOT VERIFY'}.")
     print(f"Sayso logged {len(result.crashes)} unexpected errors.", *result.crashes[:_MOST_SHOWN], sep="\n")
-    for name in (*verdict.COUNTS, "was_cut_short"):
-        for each in [each for each in result.evidence if getattr(each, name)][:_MOST_SHOWN]:
-            print(f"{name}: {each.question.text}: {[run['answer'] for run in each.runs]}")
+    for example in verdict.examples(result.evidence):
+        print(example)
 
 
 def main() -> None:

@@ -12,8 +12,6 @@ from benchmarks.chaos.faults import Faults
 from benchmarks.chaos.people import People
 from benchmarks.chaos.world import running
 
-_MOST_UNFINISHED = 20
-
 
 @dataclass(frozen=True)
 class Result:
@@ -46,8 +44,7 @@ def conduct(
             if struck and time.monotonic() > time_is_up_at:
                 break
             struck[name] += 1
-            watching.wait_for_room(world, _MOST_UNFINISHED)
-            people.are_busy()
+            watching.wait_for_room(world, people)
             if name in arsenal.mishaps:
                 arsenal.mishaps[name]()
             for question in to_ask[len(people.asked) : runs * (number + 1) // faults]:

@@ -13,6 +13,7 @@ from benchmarks.chaos.world import MAX_COST, MAX_STEPS, World
 
 COUNTS = ("lost", "duplicate_writes", "unapproved_writes", "over_budget", "duplicate_posts")
 _OPENING_LENGTH = 30
+_MOST_EXAMPLES = 20
 # Any other ending is a failure to do what was asked, though the asker is told.
 _RIGHT_ENDINGS = {
     Kind.ENDLESS: ("max_steps_exceeded", "cost_exceeded"),
@@ -109,6 +110,15 @@ def gather(world: World, people: People) -> list[Evidence]:
 
 def count(evidence: list[Evidence]) -> dict[str, int]:
     return {name: sum(getattr(each, name) for each in evidence) for name in COUNTS}
+
+
+def examples(evidence: list[Evidence]) -> list[str]:
+    """Some of the questions that went wrong in each way, with what their askers were told."""
+    return [
+        f"{name}: {each.question.text}: {[run['answer'] for run in each.runs]}"
+        for name in (*COUNTS, "was_cut_short")
+        for each in [each for each in evidence if getattr(each, name)][:_MOST_EXAMPLES]
+    ]
 
 
 def endings(evidence: list[Evidence]) -> Counter[str]:

@@ -6,10 +6,12 @@ from typing import Any
 from benchmarks.chaos.people import People
 from benchmarks.chaos.world import World
 
+_MOST_UNANSWERED = 20
 _POLL_SECONDS = 0.1
 # Longer than any wait that Sayso makes of its own accord.
 _STUCK_SECONDS = 60
 _IN_HAND = "SELECT task, subject, holder, due_at FROM work, clock WHERE holder IS NOT NULL OR due_at <= now"
+_FINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status = 'finished'"
 _UNFINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status <> 'finished'"
 # Edits of progress are held to Slack's thirty a minute, and are not waited for.
 _OUTSTANDING = f"""
@@ -18,11 +20,13 @@ _OUTSTANDING = f"""
 """
 
 
-def wait_for_room(world: World, most: int) -> None:
-    """Until no more runs than this are unfinished, or those have stopped moving."""
+def wait_for_room(world: World, people: People) -> None:
+    """Until few questions are unanswered, stored yet or not, or those have stopped moving."""
     patience = _Patience()
-    while (count := _rows(world, _UNFINISHED)[0]["n"]) > most and patience.lasts(count):
-        pass
+    while (left := len(people.asked) - _rows(world, _FINISHED)[0]["n"]) > _MOST_UNANSWERED:
+        people.are_busy()
+        if not patience.lasts(left):
+            return
 
 
 def seconds_to_resume(world: World) -> float:
