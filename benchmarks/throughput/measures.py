@@ -149,8 +149,8 @@ def quiet_tenant(postgres: Postgres) -> None:
 def tune(postgres: Postgres, runs: int) -> None:
     tried: Mapping[str, tuple[int, ...]] = {
         "dbos_queue": (0, 4, 16),
-        "dbos_direct": (1, 2, 8),
-        "langgraph": (1, 2, 8),
+        "dbos_direct": (1, 2, 4, 8),
+        "langgraph": (1, 2, 4, 8),
     }
     for name, concurrencies in tried.items():
         for tuning in (Tuning(processes, each) for processes in (1, 2, 3) for each in concurrencies):

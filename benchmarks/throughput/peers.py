@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -144,11 +145,14 @@ def _langgraph(database_url: str, tuning: Tuning) -> Submit:
         # So that the benchmark's own polling costs it next to nothing.
         watched = _LANGGRAPH_ACCEPTED.partition(" WHERE ")[2]
         connection.execute(f"CREATE INDEX IF NOT EXISTS ended ON checkpoints (thread_id) WHERE {watched}")
-    agent = graph.compile(checkpointer=PostgresSaver(pool))
+    # A saver holds a lock through each commit, even with a pool, so threads that shared one would queue.
+    own = threading.local()
 
     def run(seconds: float) -> None:
+        if not hasattr(own, "agent"):
+            own.agent = graph.compile(checkpointer=PostgresSaver(pool))
         thread: Any = {"configurable": {"thread_id": uuid.uuid4().hex}}
-        agent.invoke(_State(seconds=seconds, seen=[], proposal={}), thread, durability="sync")
+        own.agent.invoke(_State(seconds=seconds, seen=[], proposal={}), thread, durability="sync")
 
     return _on_threads(run, tuning)
 
