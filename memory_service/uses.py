@@ -25,7 +25,6 @@ _ABOUT_TO_BE = (
     .join(facts, facts.c.id == fact_uses.c.fact_id)
     .where(fact_uses.c.id.in_(_IDS), facts.c.ending == Ending.ERASING.value)
 )
-_OF_RUN = scope.select(fact_uses, fact_uses.c.fact_id).where(fact_uses.c.id == sa.bindparam("run_id"))
 
 
 class FactErased(Conflict):
@@ -46,10 +45,6 @@ def record_use(tx: Tx, run_id: str, fact_ids: Collection[str]) -> None:
 def insert(tx: Tx, runs_and_facts: Collection[tuple[str, str]], now: int) -> None:
     rows = [{"id": run_id, "fact_id": fact_id, "created_at": now} for run_id, fact_id in runs_and_facts]
     store.insert_rows(tx, "fact_uses", rows, "ON CONFLICT DO NOTHING")
-
-
-def facts_used_by(tx: Tx, run_id: str) -> list[str]:
-    return list(tx.run(_OF_RUN, run_id=run_id).scalars())
 
 
 def require_unerased(tx: Tx, run_ids: Collection[str]) -> None:

@@ -191,10 +191,6 @@ class Redis(_Server):
     def url(self) -> str:
         return f"redis://127.0.0.1:{self.port}/0"
 
-    def restart_empty(self) -> None:
-        self.stop()
-        self.start()
-
     def _prepare(self) -> None:
         (self._folder / "redis.conf").write_text('bind 127.0.0.1\nsave ""\nappendonly no\n')
 
