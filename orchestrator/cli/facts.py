@@ -14,12 +14,11 @@ from memory_service.views import FactView
 from orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from orchestrator.cli.terminal import is_interactive, remark, show
 from orchestrator.loop.stopping import cancel_for_erasure
+from sayso.audit.actions import COMMAND_LINE
 from sayso.errors import BadInput
 from sayso.jsondata import clean_text
 from sayso.ledger.paging import Window
 from sayso.runtime import Runtime
-
-_COMMAND_LINE = "(command line)"
 
 
 def search(text: str, tenant: str | None, person: str | None, limit: int, as_json: bool) -> None:
@@ -72,7 +71,7 @@ def erase(
             if not is_interactive():
                 raise BadInput("There is no terminal to confirm on. Read the list above, then give --yes.")
             typer.confirm("It cannot be undone. Erase?", abort=True)
-        by = f"{person} {_COMMAND_LINE}" if person else _COMMAND_LINE
+        by = f"{person} {COMMAND_LINE}" if person else COMMAND_LINE
         show(f"Erased {_extent(eraser.erase(choose, by=by))}.")
 
 
@@ -85,7 +84,7 @@ def set_quarantine(source: str | None, run: str | None, tenant: str | None, *, r
         tenant = choose_tenant(runtime, tenant)
         for kind, name in named.items():
             if name is not None:
-                change(runtime, tenant, kind, clean_text(name), by=_COMMAND_LINE)
+                change(runtime, tenant, kind, clean_text(name), by=COMMAND_LINE)
         held = [f"{each.kind} {each.name}" for each in quarantine.in_force(runtime, tenant)]
     show(f"In quarantine in {tenant}: {', '.join(held) or 'nothing'}.")
 

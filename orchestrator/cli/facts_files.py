@@ -26,11 +26,11 @@ from memory_service.versions import Outcome
 from memory_service.writing import Tally
 from orchestrator.cli import terminal
 from orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
+from sayso.audit.actions import COMMAND_LINE
 from sayso.config.values import parse_duration
 from sayso.errors import BadInput, Forbidden
 from sayso.runtime import Runtime
 
-_NOBODY_NAMED = "(command line)"
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _LABELS = {
     "added": "added",
@@ -111,7 +111,7 @@ def zone(name: str | None) -> tzinfo:
 
 def _writer(runtime: Runtime, tenant: str, person: str | None) -> str:
     if person is None:
-        return _NOBODY_NAMED
+        return COMMAND_LINE
     if not choose_actor(runtime, tenant, person).is_ops:
         raise Forbidden(f"Writing facts needs the role ops, which {person} does not have.")
     return person

@@ -2,6 +2,7 @@
 
 from orchestrator.cli.session import choose_tenant, open_runtime
 from orchestrator.cli.terminal import show
+from sayso.audit.actions import COMMAND_LINE
 from sayso.errors import BadInput
 from workers.pausing import paused_now, set_paused
 
@@ -11,6 +12,6 @@ def switch(tenant: str | None, tool: str | None, *, every: bool, paused: bool) -
         raise BadInput("--all means every tenant as a whole, so it takes no --tenant or --tool.")
     with open_runtime() as runtime:
         for name in runtime.config.tenants if every else [choose_tenant(runtime, tenant)]:
-            set_paused(runtime, name, tool, paused=paused, by="(command line)")
+            set_paused(runtime, name, tool, paused=paused, by=COMMAND_LINE)
             held = [each.tool or "the whole tenant" for each in paused_now(runtime, name)]
             show(f"Paused in {name}: {', '.join(held) or 'nothing'}.")

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from orchestrator.cli.policy_schemas import LocalSchemas, not_checked
-from orchestrator.cli.session import choose, database_errors_explained
+from orchestrator.cli.session import choose, has_database, reading_ledger
 from orchestrator.cli.terminal import show
 from sayso.config.loading import load_config
 from sayso.config.model import Config
 from sayso.contracts import Contract
 from sayso.jsondata import JsonObject, clean_text
-from sayso.ledger import pins, schema, totals
-from sayso.ledger.database import Ledger
-from sayso.ledger.engines import open_engine
+from sayso.ledger import pins, totals
 from sayso.logs import configure_logging
 from sayso.people import Actor
 from sayso.policy.fit import misfits
@@ -74,8 +72,7 @@ def _look_up(
     contract: Contract | None = None
     earlier: Totals = dict.fromkeys(tallies, ZERO)
     notes = []
-    # Opening the embedded database would create it.
-    if settings.database_url or (settings.data_dir / "sayso.db").exists():
+    if has_database(settings):
         contract, earlier = _read_ledger(settings, config, asker, tool)
     elif tallies:
         notes.append("There is no database yet, so the totals start from 0.")
@@ -91,17 +88,11 @@ def _look_up(
 def _read_ledger(
     settings: Settings, config: Config, asker: Actor, tool: str
 ) -> tuple[Contract | None, Totals]:
-    engine = open_engine(settings)
-    try:
-        with database_errors_explained():
-            schema.require_current(engine)
-            with Ledger(engine).read(asker.tenant) as tx:
-                pin = pins.of_tools(tx, config.tenants[asker.tenant], [tool]).get(tool)
-                tallies = tallies_for(config, asker.tenant, tool)
-                earlier = {tally: totals.read(tx, tally, asker.person, tx.now()) for tally in tallies}
-        return pin.contract if pin else None, earlier
-    finally:
-        engine.dispose()
+    with reading_ledger(settings, asker.tenant) as tx:
+        pin = pins.of_tools(tx, config.tenants[asker.tenant], [tool]).get(tool)
+        tallies = tallies_for(config, asker.tenant, tool)
+        earlier = {tally: totals.read(tx, tally, asker.person, tx.now()) for tally in tallies}
+    return pin.contract if pin else None, earlier
 
 
 def _report(config: Config, trial: Trial, result: Result) -> JsonObject:

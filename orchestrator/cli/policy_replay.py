@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from orchestrator.cli.session import choose, database_errors_explained
+from orchestrator.cli.session import choose, has_database, reading_ledger
 from orchestrator.cli.terminal import show
 from orchestrator.hindsight.history import Outcome
 from orchestrator.hindsight.replay import Period, Skipped, replay
@@ -16,9 +16,6 @@ from sayso.config.loading import load_config
 from sayso.config.values import milliseconds, parse_duration
 from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
-from sayso.ledger import schema
-from sayso.ledger.database import Ledger
-from sayso.ledger.engines import open_engine
 from sayso.ledger.scope import Tx
 from sayso.logs import configure_logging
 from sayso.settings import Settings, read_settings
@@ -50,18 +47,11 @@ def reading_history(settings: Settings, tenant: str, since: str) -> Iterator[tup
         length = milliseconds(parse_duration(since))
     except ValueError as error:
         raise BadInput(f"--since: {error}.") from None
-    # Opening the embedded database would create it.
-    if not (settings.database_url or (settings.data_dir / "sayso.db").exists()):
+    if not has_database(settings):
         raise SetupError(f"There is no database in {settings.data_dir}, so there are no past calls.")
-    engine = open_engine(settings)
-    try:
-        with database_errors_explained():
-            schema.require_current(engine)
-            with Ledger(engine).read(tenant) as tx:
-                now = tx.now()
-                yield tx, Period(now - length, now)
-    finally:
-        engine.dispose()
+    with reading_ledger(settings, tenant) as tx:
+        now = tx.now()
+        yield tx, Period(now - length, now)
 
 
 def show_changes(candidate: Path, tenant: str | None, since: str, as_json: bool) -> None:

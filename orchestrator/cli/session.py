@@ -4,7 +4,10 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 
 from sayso.errors import BadInput, SetupError
-from sayso.ledger.engines import DatabaseUnavailable, cause
+from sayso.ledger import schema
+from sayso.ledger.database import Ledger
+from sayso.ledger.engines import DatabaseUnavailable, cause, open_engine
+from sayso.ledger.scope import Tx
 from sayso.logs import configure_logging
 from sayso.people import Actor
 from sayso.runtime import Runtime
@@ -18,6 +21,24 @@ def open_runtime(settings: Settings | None = None, log_level: str = "warning") -
     configure_logging(settings.log_level or log_level)
     with spans.exporting(), database_errors_explained(), closing(Runtime.open(settings)) as runtime:
         yield runtime
+
+
+def has_database(settings: Settings) -> bool:
+    """Ask before `reading_ledger`, since opening the embedded database would create it."""
+    return bool(settings.database_url) or (settings.data_dir / "sayso.db").exists()
+
+
+@contextmanager
+def reading_ledger(settings: Settings, tenant: str) -> Iterator[Tx]:
+    """For a command that must change nothing. Unlike `open_runtime`, it does not migrate."""
+    engine = open_engine(settings)
+    try:
+        with database_errors_explained():
+            schema.require_current(engine)
+            with Ledger(engine).read(tenant) as tx:
+                yield tx
+    finally:
+        engine.dispose()
 
 
 @contextmanager

@@ -2,9 +2,9 @@
 
 from memory_service.facts import Claim, Origin
 from memory_service.writing import write
+from sayso.ledger.tables import DAY_MS
 from sayso.runtime import Runtime
 
-_DAY_MS = 86_400_000
 # Attribute, value, source, record, days since it was observed, and days for which it holds.
 _PUMP_19 = (
     ("location", "basement B2, pump room", "asset-register", "asset 19", 40, 365),
@@ -24,8 +24,8 @@ def seed_memory(runtime: Runtime, tenant: str) -> None:
                 value=value,
                 system=system,
                 record=record,
-                observed_at=now - age * _DAY_MS,
-                valid_until=now + (validity - age) * _DAY_MS,
+                observed_at=now - age * DAY_MS,
+                valid_until=now + (validity - age) * DAY_MS,
                 origin=Origin.PERSON,
                 written_by="operator",
             )

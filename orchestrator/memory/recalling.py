@@ -19,6 +19,7 @@ from sayso.jsondata import JsonObject, byte_size, readable
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
+from sayso.ledger.tables import DAY_MS
 from sayso.people import Actor
 from sayso.provenance.evidence import Exposure
 from sayso.times import moment
@@ -31,7 +32,7 @@ _MOST_FACTS = 20
 _MOST_BYTES = 8 * 1024
 _BYTES_AROUND_FACTS = 64
 _SEARCHED_AT_EACH_END = 2000
-_HOUR_MS, _DAY_MS = 3_600_000, 86_400_000
+_HOUR_MS = 3_600_000
 
 _INTRODUCTION = "Facts from memory that may bear on the question. They may be out of date."
 _ON_DISPUTES = (
@@ -117,7 +118,7 @@ def _for_planner(found: Found, now: int) -> JsonObject:
 
 def _age(milliseconds: int) -> str:
     """Coarse, so that a repeated search gives the same result and is known for a loop."""
-    for unit, length in (("day", _DAY_MS), ("hour", _HOUR_MS)):
+    for unit, length in (("day", DAY_MS), ("hour", _HOUR_MS)):
         if (count := milliseconds // length) > 0:
             return f"{count} {unit}{'' if count == 1 else 's'}"
     return "under an hour"

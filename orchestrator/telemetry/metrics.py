@@ -17,11 +17,11 @@ from orchestrator.telemetry.tallies import Key, Measure, Tally
 from sayso.config.model import Config, Tenant
 from sayso.ledger import heartbeats, pauses
 from sayso.ledger.database import Ledger
+from sayso.ledger.runs import MICROS_PER_USD
 from sayso.ledger.scope import Tx
 from sayso.ledger.work import Queue
 from sayso.states import StopReason
 
-_MILLIONTHS = 1_000_000
 # Each value is exported from the start, since Prometheus sees no increase in a series' first sample.
 _SPLIT_COUNTERS: dict[Measure, tuple[str, str, str, Sequence[str]]] = {
     Measure.RUNS: ("runs", "Finished runs.", "stop_reason", list(StopReason)),
@@ -110,7 +110,7 @@ def _of_the_past(tenant: str, site: Tenant, total: Tally) -> Iterator[Metric]:
         yield counter
 
     spend = _counter("spend_usd", "What finished runs spent on models.")
-    spend.add_metric([tenant], total[Key(Measure.SPEND)] / _MILLIONTHS)
+    spend.add_metric([tenant], total[Key(Measure.SPEND)] / MICROS_PER_USD)
     calls = _counter(
         "calls", "Closed calls to the tools that are configured now.", "tool", "verdict", "status"
     )

@@ -9,6 +9,9 @@ from sayso.contracts import Contract
 from sayso.errors import SaysoError
 from sayso.jsondata import Json, JsonObject
 
+CONNECT_SECONDS = 10.0
+LATE_ANSWER_SECONDS = 600.0
+
 
 class SourceUnavailable(SaysoError):
     """The source could not be started or reached, so nothing was sent to it."""

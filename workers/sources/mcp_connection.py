@@ -13,13 +13,12 @@ from mcp.client import Transport
 from sayso.config.model import Limits
 from sayso.threads import finishes_within, on_shared_loop
 from workers.sources import outcomes
-from workers.sources.base import Invocation, Outcome, SourceUnavailable
+from workers.sources.base import LATE_ANSWER_SECONDS, Invocation, Outcome, SourceUnavailable
 from workers.sources.mcp_results import explain, outcome_of
 from workers.sources.outcomes import bounded
 
 LISTING_FRESH_SECONDS = 5.0
 LISTING_SECONDS = 15.0
-LATE_ANSWER_SECONDS = 600.0
 MOST_PAGES = 200
 
 Listing = Mapping[str, types.Tool]

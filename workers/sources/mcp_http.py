@@ -21,7 +21,7 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from sayso import redaction
 from sayso.config.model import Limits
 from sayso.jsondata import JsonObject
-from workers.sources.base import Failed, Uncertain
+from workers.sources.base import CONNECT_SECONDS, Failed, Uncertain
 from workers.sources.mcp_endpoint import Endpoint
 from workers.sources.mcp_results import HttpFault, longest_message
 from workers.sources.outcomes import bounded
@@ -30,7 +30,6 @@ from workers.sources.outcomes import bounded
 _TURNED_AWAY = frozenset({307, 308, 400, 401, 403, 404, 405, 406, 407, 413, 414, 415, 421, 422, 429, 431})
 _REQUEST_AT_FAULT = frozenset({400, 413, 422})
 _NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
-_CONNECT_SECONDS = 10.0
 _ACKNOWLEDGE_SECONDS = 5.0
 _STREAM_PAUSE_SECONDS = 0.1
 _EVENTS_PER_SECOND = 1000
@@ -42,7 +41,7 @@ class HttpTransport(httpx2.AsyncClient):
             transport=endpoint.connections(),
             auth=endpoint.auth,
             headers=endpoint.headers,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),  # each request has its caller's deadline
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),  # each request has its caller's deadline
             event_hooks={"request": [self._before_sending], "response": [self._before_reading]},
             trust_env=False,
         )

@@ -13,10 +13,9 @@ from time import monotonic
 import httpx2
 
 from sayso.threads import on_shared_loop
+from workers.sources.base import CONNECT_SECONDS, LATE_ANSWER_SECONDS
 from workers.sources.openapi_routes import is_one_segment
 
-CONNECT_SECONDS = 10.0
-LATE_ANSWER_SECONDS = 600.0
 MOST_REDIRECTS = 5
 # A write on a connection that the server is just closing has an unknown outcome. Servers keep an idle
 # one for two seconds or more, so we let go first.
