@@ -82,7 +82,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     only: Annotated[ServiceName | None, typer.Option(help="One service's routes, with no Slack.")] = None,
 ) -> None:
-    """Serve HTTP and Slack. With no broker URL, run the workers too."""
+    """Serve the API, the console and Slack. With no broker URL, run the workers too."""
     from orchestrator.cli import processes
 
     processes.serve(host, port, only)
