@@ -19,7 +19,15 @@ from sayso.ledger.scope import Tx
 Sign = Literal["load", "streak", "haste", "drift"]
 
 _HOUR_MS = 3_600_000
+_LAST_INSTANT = 2**63 - 1
 _row = votes.c
+_LATEST = (
+    scope.select(votes, _row.created_at, _row.asked_at, _row.verdict)
+    .where(_row.person == sa.bindparam("voter"))
+    .where(_row.created_at >= sa.bindparam("since"), _row.created_at < sa.bindparam("until"))
+    .order_by(_row.created_at.desc())
+    .limit(LARGEST_SAMPLE)
+)
 
 
 class Cast(NamedTuple):
@@ -50,13 +58,8 @@ def votes_by_person(tx: Tx, period: Period, only: str | None) -> dict[str, int]:
 
 def sample_of(tx: Tx, person: str, period: Period) -> list[Cast]:
     """Oldest first. A superseded vote took its author's attention too."""
-    latest = (
-        scope.select(votes, _row.created_at, _row.asked_at, _row.verdict)
-        .where(_row.person == person, *period.on(_row.created_at))
-        .order_by(_row.created_at.desc())
-        .limit(LARGEST_SAMPLE)
-    )
-    rows = reversed(tx.run(latest).all())
+    until = _LAST_INSTANT if period.until is None else period.until
+    rows = reversed(tx.run(_LATEST, voter=person, since=period.since or 0, until=until).all())
     return [Cast(at, max(at - asked_at, 0), verdict == "approve") for at, asked_at, verdict in rows]
 
 

@@ -16,7 +16,7 @@ from approvals.fatigue.tables import incidents
 from approvals.store import ApprovalStatus, approvals
 from sayso.ledger import scope
 from sayso.ledger.scope import Tx
-from sayso.ledger.tables import INJECTION_EVENTS, calls, events
+from sayso.ledger.tables import DAY_MS, INJECTION_EVENTS, calls, events
 from sayso.states import CallStatus
 
 Key = TypeVar("Key")
@@ -64,6 +64,13 @@ class Period:
         if self.until is not None:
             yield column < self.until
 
+    def days(self, column: sa.ColumnElement[Any]) -> Iterator[sa.ColumnElement[bool]]:
+        """Implied by `on`, and lets an index of days skip the others."""
+        if self.since is not None:
+            yield column >= sa.literal(self.since // DAY_MS, sa.BigInteger)
+        if self.until is not None:
+            yield column <= sa.literal(self.until // DAY_MS, sa.BigInteger)
+
 
 class Cell(NamedTuple):
     day: int
@@ -102,11 +109,11 @@ def count(tx: Tx, period: Period, tool: str | None = None, rule: str | None = No
         query = scope.select(table, *columns, sa.func.count())
         return query.where(*period.on(row.created_at), *named).group_by(*columns)
 
+    with tx.reading_indexes():
+        groups = tx.run(counted(calls, _call.verdict, _call.status).where(*period.days(_call.day))).all()
     cells = [
         Cell(day, name, ruled_by, _RULED.get(verdict) or _WITHOUT_A_RULING.get(status, "dropped"), number)
-        for day, name, ruled_by, verdict, status, number in tx.run(
-            counted(calls, _call.verdict, _call.status)
-        )
+        for day, name, ruled_by, verdict, status, number in groups
         if verdict != "ask"
     ]
     for day, name, ruled_by, outcome, cause, number in tx.run(counted(approvals, OUTCOME, _approval.cause)):

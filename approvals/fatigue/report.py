@@ -8,6 +8,7 @@ from approvals.fatigue import figures, funnel
 from approvals.fatigue.figures import Figures, Sign
 from approvals.fatigue.funnel import AsksByCause, Funnel, Period
 from sayso.config.fatigue import Fatigue
+from sayso.config.values import milliseconds
 from sayso.ledger.scope import Tx
 from sayso.ledger.tables import DAY_MS
 from sayso.people import Actor
@@ -75,13 +76,12 @@ def report_for(runtime: Runtime, reader: Actor, period: Period, tool: str | None
 
 
 def _approvers(tx: Tx, period: Period, limits: Fatigue, only: str | None) -> list[Approver]:
-    now = tx.now()
-    return [
-        Approver(
-            person=person,
-            votes=votes,
-            signs=figures.signs_in(figures.recent(tx, person, limits, now), limits),
-            **vars(figures.figures_of(figures.sample_of(tx, person, period), limits)),
-        )
-        for person, votes in figures.votes_by_person(tx, period, only).items()
-    ]
+    since, approvers = tx.now() - milliseconds(limits.window), []
+    covers_the_window = period.until is None and (period.since or 0) <= since
+    for person, votes in figures.votes_by_person(tx, period, only).items():
+        sample = figures.sample_of(tx, person, period)
+        latest = sample if covers_the_window else figures.sample_of(tx, person, Period(since))
+        signs = figures.signs_in([each for each in latest if each.at >= since], limits)
+        measured = figures.figures_of(sample, limits)
+        approvers.append(Approver(person=person, votes=votes, signs=signs, **vars(measured)))
+    return approvers

@@ -7,7 +7,6 @@ from datetime import datetime
 from ruamel.yaml import YAML
 
 from sayso.jsondata import JsonObject
-from sayso.states import CallStatus
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _NAMED_LINE = re.compile(r"([A-Za-z0-9_.*-]+): (.*)", re.DOTALL)
@@ -16,13 +15,6 @@ _TONES = {
     "busy": "running queued sending checking delegated",
     "wait": "waiting pending held following ask edit human_decision_required quarantined disputed",
     "plain": "cancelled withdrawn superseded outranked source_removed",
-}
-_AWAITING = {
-    CallStatus.PENDING: "waits for approvers",
-    CallStatus.HELD: "is held by a pause or a rate limit",
-    CallStatus.FOLLOWING: "waits for the same write in another call",
-    CallStatus.UNKNOWN: "may or may not have happened",
-    CallStatus.DELEGATED: "waits for a linked run",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
 
@@ -84,11 +76,6 @@ def as_yaml(setting: JsonObject) -> str:
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.dump(setting, text)
     return text.getvalue()
-
-
-def awaiting(status: CallStatus) -> str:
-    """Follows an open call's tool."""
-    return _AWAITING.get(status, "is under way")
 
 
 def named(line: str) -> tuple[str, str]:

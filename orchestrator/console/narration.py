@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from sayso.jsondata import JsonObject
 from sayso.ledger.events import Event, EventType
+from sayso.states import Link
 
 _SENTENCES: dict[str, str] = {
-    EventType.MEMORY_RETRIEVED: "Facts recalled from memory: {count}",
     EventType.MEMORY_REJECTED: "A fact was left out ({reason})",
     EventType.MEMORY_WRITTEN: "A fact was stored",
     EventType.PROPOSAL_REFUSED: "The proposal could not be used",
@@ -54,6 +54,8 @@ def note_on(event: Event) -> Note | None:
 
 def _by_outcome(kind: str, data: JsonObject) -> str | None:
     match kind, data:
+        case EventType.MEMORY_RETRIEVED, {"count": count} if count:
+            return "Facts recalled from memory: {count}"
         case EventType.PRECHECK, {"changed": True}:
             return "{tool} showed that the state had changed since approvers saw it"
         case EventType.LOOKUP, {"answered": True, "found": found}:
@@ -66,10 +68,16 @@ def _by_outcome(kind: str, data: JsonObject) -> str | None:
             return "{resolved_by} checked, and settled it as {status}"
         case EventType.TOOL_OBSERVATION, {"late": True}:
             return "The tool's own answer came late: {status}"
-        case EventType.HANDOFF, {"taken_from": _}:
-            return "It took up the work of an earlier run"
         case EventType.HANDOFF, _:
-            return "The work was handed over"
+            return _on_handoff(data)
         case EventType.STOP, {"by": _}:
             return "Cancelled by {by}"
     return None
+
+
+def _on_handoff(data: JsonObject) -> str:
+    if "taken_from" in data:
+        return "It took up the work of an earlier run"
+    if data.get("link") == Link.INVESTIGATION:
+        return "The agent {to} was asked to investigate"
+    return "The work was handed to {to}"

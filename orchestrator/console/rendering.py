@@ -27,7 +27,7 @@ def _seen(value: object) -> object:
     """Every value passes here before it is escaped, so none can hide characters or reorder a page."""
     if value is None:
         return ""
-    return value if isinstance(value, Markup) else visible(str(value))
+    return value if isinstance(value, Markup | int | float) else visible(str(value))
 
 
 @cache
@@ -58,7 +58,6 @@ _templates.filters.update(
             *(
                 formats.clipped,
                 formats.as_yaml,
-                formats.awaiting,
                 formats.named,
                 wording.quoted,
                 wording.name_of,

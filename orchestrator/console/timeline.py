@@ -112,6 +112,9 @@ def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
     proposal = kinds[EventType.CALL_PROPOSED]
     ruling = kinds.get(EventType.POLICY_DENIED) or kinds.get(EventType.APPROVAL_REQUESTED) or {}
     verdict, rule = proposal.get("verdict"), proposal.get("rule")
+    if denial := kinds.get(EventType.POLICY_DENIED):
+        # It may come before the rules were asked, or from a worker after they had let the call through.
+        verdict, rule = "deny", denial.get("rule")
     grounds = [ruling.get("reason"), rule and f"rule {rule}"]
     return Row(
         id=call.id,

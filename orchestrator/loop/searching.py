@@ -4,6 +4,7 @@ Open runs are found through their rows in `work`. Any other filter looks through
 runs, newest first, and then gives a cursor from which to look further.
 """
 
+import heapq
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -64,6 +65,15 @@ def find_runs(tx: Tx, reader: Actor, window: Window, wanted: Wanted) -> Page[Run
 def count_open(tx: Tx, reader: Actor) -> dict[RunStatus, int]:
     query = _visible_to(reader).with_only_columns(_run.status, sa.func.count()).where(_OPEN)
     return {row[0]: row[1] for row in tx.run(query.group_by(_run.status))}
+
+
+def open_longest(tx: Tx, most: int) -> list[Run]:
+    """One that works for another run is left out, as that one shows its calls."""
+    # Asked for the oldest few, PostgreSQL may walk every run from the first until it has met them.
+    ages = tx.run(scope.select(tables.runs, _run.created_at, _run.id).where(_OPEN, _run.mandate.is_(None)))
+    oldest = [run_id for _, run_id in heapq.nsmallest(most, map(tuple, ages))]
+    query = scope.select(tables.runs).where(_run.id.in_(oldest)).order_by(_run.created_at, _run.id)
+    return [Run(**row._mapping) for row in tx.run(query)]
 
 
 def stopped_since(tx: Tx, reason: StopReason, since: int, most: int) -> list[Run]:

@@ -4,6 +4,7 @@ Each thing that waits is counted once. A step that waits for its calls is not co
 that follows its twin or waits for another run: what they wait for already is.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any
@@ -143,6 +144,18 @@ def waits(tx: Tx) -> Waits:
     for query in (_PENDING, _LEFT_TO_OPERATORS):
         found[Queue.TOOLS][Awaited.PERSON] += _measured(*tx.run(query).one())
     return found
+
+
+def awaited_by(tx: Tx, subjects: Collection[str]) -> dict[str, Awaited]:
+    """By the id of a run or a call. It leaves out those that wait for a person or for other work."""
+    among = _work.task.in_([Task.STEP, Task.CALL, Task.BUILT_IN_CALL]) & _work.subject.in_(subjects)
+    return {
+        subject: Awaited(awaited)
+        for query, awaits in ((_DUE, _word(Awaited.WORKER)), (_STEPS, _STEP_AWAITS), (_CALLS, _CALL_AWAITS))
+        for subject, awaited in tx.run(
+            query.with_only_columns(_work.subject, awaits).group_by(None).where(among)
+        )
+    }
 
 
 def owed_messages(tx: Tx) -> Backlog:

@@ -4,7 +4,8 @@ A transaction belongs to one tenant, and runs only statements that were started 
 already carry the tenant's condition. Forgetting it is an error on first use, not a leak.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar, overload
 
@@ -141,6 +142,16 @@ class Tx:
         if self.dialect != "postgresql":
             return True
         return bool(self._caught_up().execute(_TRY_LOCK, {"tenant": self.tenant, "name": name}).scalar_one())
+
+    @contextmanager
+    def reading_indexes(self) -> Iterator[None]:
+        """For a count that an index has in order. Over most of a table, PostgreSQL would scan and hash."""
+        if self.dialect != "postgresql":
+            yield
+            return
+        self._caught_up().exec_driver_sql("SET LOCAL enable_seqscan = off")
+        yield
+        self._caught_up().exec_driver_sql("SET LOCAL enable_seqscan TO DEFAULT")
 
     def commit(self) -> None:
         """Only `Ledger.write` calls this. Every commit of the ledger passes through here."""

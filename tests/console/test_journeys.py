@@ -66,6 +66,17 @@ def go(page, section):
     page.get_by_role("navigation", name="Sections").get_by_role("link", name=section).click()
 
 
+def tab_to(page, target):
+    """By keyboard alone, and with a ring that shows where the focus is."""
+    expect(target).to_be_visible()
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if target.evaluate("target => target === document.activeElement"):
+            expect(target).to_have_css("outline-style", "solid")
+            return
+    raise AssertionError(f"Tab does not reach {target}")
+
+
 def sees(page, text):
     expect(page.get_by_role("main")).to_contain_text(text)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "it is wider than the screen"
@@ -161,9 +172,13 @@ def test_an_operator_sees_what_is_stuck_and_mends_it_from_one_page(company, mode
     expect(page.locator(".badge.attention")).to_have_text("5")
     expect(page.locator("#planted")).to_have_count(0)
 
-    page.get_by_text("Settle it").click()
-    page.get_by_label(re.compile("^It happened")).check()
-    press(page, "Record the outcome")
+    for control in (
+        page.get_by_text("Settle it"),
+        page.get_by_label(re.compile("^It happened")),
+        page.get_by_role("button", name="Record the outcome"),
+    ):
+        tab_to(page, control)
+        page.keyboard.press("Space")
     assert site.finished(trouble.in_doubt)["answer"] == "Noted."
     assert len(site.erp.requests("add_note")) == 1
     page.get_by_text("Read the change").click()
@@ -204,6 +219,9 @@ def test_an_operator_sees_what_is_stuck_and_mends_it_from_one_page(company, mode
     site.deployment.process("tools").terminate()
     sees(page, "No worker serves the tools queue")
     site.deployment.kill("tools")
+    site.start("Why is order 5 still open?")
+    go(page, "Queues")
+    expect(page.get_by_role("region", name="Open longest")).to_contain_text("read_order waits for a worker")
 
 
 def test_the_demos_link_opens_on_its_runs_even_with_no_scripts(follow, tmp_path):

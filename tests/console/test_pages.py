@@ -7,6 +7,7 @@ from orchestrator.loop.searching import Wanted, find_runs
 from sayso.ledger.paging import Window
 from sayso.people import Actor
 from tests.console.support import Visitor, words_of
+from tests.engine.linked import FLOWS, all_runs, handoff, with_specialist
 from tests.standins.providers import call, calls, say
 from tests.support import memory
 from tests.support.approving import PURCHASE, TOOLS, bought
@@ -84,6 +85,52 @@ def test_a_run_leads_to_the_runs_that_are_linked_to_it(company, model):
         page = visitor.get(f"/runs/{here['id']}")
         assert f'href="/console/runs/{there["id"]}"' in page.text
         assert "why-open took over from the agent helper" in words_of(page)
+
+
+def test_a_call_that_never_reached_the_rules_is_shown_with_its_reason(site, model):
+    model.script(call("close_order", {"order_id": "742"}))
+    run = site.ask()
+    (denial,) = site.events(run, "policy_denied")
+    assert f"Denied · {denial['reason']}" in Visitor(site, "supervisor").read(f"/runs/{run['id']}")
+
+
+def test_a_run_that_handed_over_says_what_its_successor_waits_for(site, model):
+    with_specialist(site)
+    model.script(handoff(), call("order_part", PURCHASE))
+    run = site.start("Chase it", agent="helper")
+    (approval,), operator = site.pending(), Visitor(site, "operator")
+    page = operator.get(f"/runs/{run['id']}")
+    assert f'href="/console/runs/{approval["run_id"]}">Open the linked run' in page.text
+    assert re.search("order_part waits for approvers .* handed to specialist", words_of(page))
+    assert "specialist · handoff · order_part waits for approvers" in operator.read("/runs")
+    assert re.findall(r"Chase it supervisor · (\w+) · order_part waits", operator.read("/queues")) == [
+        "helper"
+    ]
+
+
+def test_an_investigation_and_its_workflow_lead_to_each_other(site, model):
+    flow = {"python": f"{FLOWS}:investigate_twice", "agents": ["helper"], "budget": BUDGET}
+    site.change(workflows={"count": flow})
+    model.script(say('{"value": 3}'))
+    site.ask(workflow="count")
+    (first, *others), visitor = all_runs(site), Visitor(site, "supervisor")
+    page = visitor.get(f"/runs/{first['id']}")
+    assert words_of(page).count("helper was asked to investigate") == len(others) == 2
+    for other in others:
+        assert f'href="/console/runs/{other["id"]}"' in page.text
+        assert f'href="/console/runs/{first["id"]}"' in visitor.get(f"/runs/{other['id']}").text
+
+
+def test_the_runs_that_have_been_open_longest_say_why(site):
+    operator = Visitor(site, "operator")
+    site.erp.switch("stall", "read_order")
+    site.start("Why is order 1 still open?")
+    site.erp.wait_until("stalled", "read_order")
+    operator.post("/pauses/pause")
+    held = site.start("Why is order 2 still open?")
+    both = r"order 1 .* read_order waits for its source .* order 2 .* why-open is held by a pause"
+    eventually(lambda: re.search(both, operator.read("/queues")), "both reasons")
+    assert "is held by a pause. Open Needs attention" in operator.read(f"/runs/{held['id']}")
 
 
 def test_an_edit_reads_each_kind_of_input_and_leaves_the_rest_as_it_was(company, model):

@@ -8,6 +8,9 @@ from orchestrator.console import formats
 from orchestrator.console.charts import Chart, Series, bar_chart
 from orchestrator.console.guard import Operator
 from orchestrator.console.rendering import page
+from orchestrator.console.stalls import stalls_of
+from orchestrator.loop.searching import open_longest
+from orchestrator.loop.views import views_of
 from orchestrator.telemetry import history, queues
 from orchestrator.telemetry.history import History, Span
 from orchestrator.telemetry.queues import Awaited
@@ -17,6 +20,7 @@ from sayso.times import moment
 
 router = APIRouter(prefix="/queues")
 
+_MOST_OPEN = 5
 _AWAITED = {
     Awaited.WORKER: "A worker",
     Awaited.MODEL: "A model",
@@ -32,11 +36,15 @@ def show_queues(visit: Operator, span: Span = Span.HOUR) -> Response:
     ledger, tenant = visit.runtime.ledger, visit.actor.tenant
     with ledger.read(tenant) as tx:
         past = history.read(tx, span)
+        oldest = views_of(tx, visit.actor, open_longest(tx, _MOST_OPEN))
+        stalls = stalls_of(tx, oldest)
     return page(
         visit,
         "queues.html",
         queues=queues.read(ledger, tenant),
         awaited=_AWAITED,
+        oldest=oldest,
+        stalls=stalls,
         span=span,
         total=past.total,
         spent=past.total.cost / MICROS_PER_USD,

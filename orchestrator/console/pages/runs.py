@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 
 from orchestrator.console.guard import Visit, Visitor
 from orchestrator.console.rendering import PAGE_SIZE, go_to, page
+from orchestrator.console.stalls import stalls_of
 from orchestrator.console.timeline import timeline_of
 from orchestrator.loop.intake import Question, private_thread, start_run
 from orchestrator.loop.searching import SEARCHED_AT_ONCE, Wanted, count_open, find_runs
@@ -15,7 +16,7 @@ from orchestrator.loop.stopping import cancel
 from orchestrator.loop.views import RunView, views_of, visible_run
 from sayso.errors import BadInput
 from sayso.jsondata import Json
-from sayso.ledger import contents, events, pauses, runs
+from sayso.ledger import contents, events, runs
 from sayso.ledger.paging import Window
 from sayso.ledger.scope import Tx
 from sayso.states import CallStatus, RunStatus, StopReason
@@ -63,8 +64,7 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         trail = events.of_run(tx, run.id, limit=_MOST_EVENTS)
         view, now = views_of(tx, actor, [run])[0], tx.now()
         family = [each for each in runs.family(tx, run) if actor.is_ops or each.person == actor.person]
-        paused = {each.tool for each in pauses.all_of(tx)}
-        details = _for_operators(tx, visit, view)
+        stalls, details = stalls_of(tx, [view])[run.id], _for_operators(tx, visit, view)
     time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
     return page(
         visit,
@@ -74,7 +74,7 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         trail=trail,
         events_in_all=run.last_seq,
         family=family if len(family) > 1 else [],
-        paused=paused,
+        stalls=stalls,
         details=details,
         time_left=time_left,
         thread=run.thread.removeprefix(own) if run.thread and run.thread.startswith(own) else None,
@@ -108,12 +108,14 @@ def _list(
     with visit.runtime.ledger.read(actor.tenant) as tx:
         found = find_runs(tx, actor, Window(PAGE_SIZE, cursor), wanted)
         shown, counts = views_of(tx, actor, found.items), count_open(tx, actor)
+        stalls = stalls_of(tx, shown)
     return page(
         visit,
         "runs.html",
         status,
         error=error,
         runs=shown,
+        stalls=stalls,
         next=found.next,
         counts=counts,
         wanted=wanted,

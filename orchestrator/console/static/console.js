@@ -1,6 +1,5 @@
 // Keeps a page up to date. Every page and form also works without it.
 
-const REFRESH_MS = 2000;
 const PATIENCE_MS = 15000;
 const page = document.getElementById("page");
 const liveSwitch = document.getElementById("live");
@@ -80,7 +79,7 @@ async function keepFresh() {
   });
   show("Live");
   while ("live" in page.dataset) {
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    await new Promise((resolve) => setTimeout(resolve, page.dataset.live * 1000));
     if (paused || document.hidden) continue;
     await refresh().then(() => show("Live"), () => show("Offline"));
   }
