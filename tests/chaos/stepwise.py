@@ -18,6 +18,7 @@ from tests.standins.slack import Message
 from workers.routes import Resolution, resolve_call
 
 LEASE_MS = 15_000
+_MOST_ROUNDS = 200
 _A_DAY_MS = 86_400_000
 # Nothing that a run needs is further off than this, and its reminders and expiry are.
 _HORIZON_MS = 90_000
@@ -92,8 +93,11 @@ class Stepwise:
         self._as_a_process(self._leases.perform, wake_up, self._handlers[wake_up.task])
 
     def work_until_idle(self):
-        while due := self.due():
+        for _ in range(_MOST_ROUNDS):
+            if not (due := self.due()):
+                return
             self.perform(due[0])
+        raise AssertionError(f"Workers never get to the end of {due}.")
 
     def vote(self, verdict):
         pending = self.sql("SELECT id, call_id, digest FROM approvals WHERE status = 'pending'")
@@ -117,7 +121,7 @@ class Stepwise:
 
     def finish(self):
         """Workers, the buyer and the operator all do their part, until nothing is left to do."""
-        for _ in range(200):
+        for _ in range(_MOST_ROUNDS):
             self.work_until_idle()
             if not (self.vote("approve") or self.resolve() or self._skip_to_next()):
                 return
