@@ -98,14 +98,14 @@ def _dbos(database_url: str, tuning: Tuning, *, queued: bool) -> Submit:
     )
     turn, read = DBOS.step()(_turn), DBOS.step()(_read)
 
-    @DBOS.workflow()
-    def agent(seconds: float) -> str:
+    def run(seconds: float) -> str:
         number = 1
         while "answer" not in (proposal := turn(number, seconds)):
             read(proposal["order_id"])
             number += 1
         return str(proposal["answer"])
 
+    agent = DBOS.workflow()(run)
     DBOS.launch()
     if not queued:
         return _on_threads(agent, tuning)

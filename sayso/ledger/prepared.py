@@ -63,7 +63,7 @@ class Compiled:
             for name in compiled.positiontup
         ]
         columns = list(statement.exported_columns)
-        self._row = namedtuple("_row", [str(each.key) for each in columns], rename=True)  # type: ignore[misc]
+        self._row: Any = _row_type([str(each.key) for each in columns])
         readers = (_for_postgresql(each).result_processor(_DIALECT, None) for each in columns)
         self._readers = [(position, read) for position, read in enumerate(readers) if read]
 
@@ -94,6 +94,10 @@ class Prepared:
         if (compiled := self._compiled.get(given := tuple(values))) is None:
             compiled = self._compiled.setdefault(given, Compiled(self._for_postgresql, given))
         return compiled
+
+
+def _row_type(names: Sequence[str]) -> type:
+    return namedtuple("Row", names, rename=True)
 
 
 def _for_postgresql(element: sa.ColumnElement[Any]) -> sa.types.TypeEngine[Any]:

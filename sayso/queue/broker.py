@@ -1,5 +1,6 @@
 """The Celery app. A message is only a wake-up that carries ids, so losing or repeating one is harmless."""
 
+import secrets
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -25,7 +26,6 @@ class Broker:
             broker_write_url=address,
             task_default_queue=Queue.STEPS.value,
             task_ignore_result=True,
-            task_publish_retry=False,
             worker_enable_remote_control=False,
             worker_hijack_root_logger=False,
             broker_connection_retry_on_startup=True,
@@ -49,12 +49,13 @@ class Broker:
         try:
             with self._producers.acquire(block=True) as producer:
                 for wake_up in wake_ups:
-                    self.app.send_task(
-                        wake_up.task.value,
-                        args=(wake_up.tenant, wake_up.subject),
-                        queue=wake_up.task.queue.value,
-                        producer=producer,
-                        ignore_result=True,
+                    # Celery's message protocol, without the options that make `send_task` twice as slow.
+                    producer.publish(
+                        [[wake_up.tenant, wake_up.subject], {}, {}],
+                        headers={"lang": "py", "task": wake_up.task.value, "id": secrets.token_hex(16)},
+                        exchange="",
+                        routing_key=wake_up.task.queue.value,
+                        serializer="json",
                     )
         except Exception as error:  # noqa: BLE001 - kombu and redis share no base class
             self._resting_until = time.monotonic() + _REST_AFTER_FAILURE

@@ -29,6 +29,8 @@ class Leases:
         self._length = milliseconds(runtime.settings.lease)
         self._held: set[Lease] = set()
         self._lock = threading.Lock()
+        # Each claim lets another message in. One at a time, they cannot crowd out the tasks under way.
+        self._claiming: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     @property
     def renewal_interval(self) -> float:
@@ -50,7 +52,7 @@ class Leases:
     def _claim_and_handle(self, wake_up: WakeUp, handler: Handler) -> None:
         bind_contextvars(tenant=wake_up.tenant, task=wake_up.task.value, subject=wake_up.subject)
         try:
-            with self._ledger.write(wake_up.tenant) as tx:
+            with self._claiming[wake_up.tenant], self._ledger.write(wake_up.tenant) as tx:
                 claimed = work.claim(tx, wake_up, self._length)
             if lease := claimed():
                 self._handle(lease, handler)
