@@ -69,7 +69,7 @@ def running_worker(
         INVESTIGATE: investigate,
     }
     handlers: dict[Task, Handler] = {
-        Task.STEP: partial(take_step, runtime, partial(leases.perform, handler=call)),
+        Task.STEP: partial(take_step, runtime, partial(leases.carry_out, handler=call)),
         Task.TEND_APPROVAL: partial(tend_approval, runtime),
         Task.POST_DIGEST: partial(post_digest, runtime),
         Task.DELIVER: partial(deliver, runtime),

@@ -7,18 +7,19 @@ from orchestrator.loop.stopping import conclude, heed, stop_early
 from orchestrator.loop.verifying import MOST_REFUSED_ANSWERS, terms_for, verify
 from orchestrator.planners.base import Answer, Calls, Malformed, Proposal, Stop, TryLater
 from sayso import hooks
+from sayso.config.values import milliseconds
 from sayso.errors import BadInput
 from sayso.jsondata import clean_text, cut
 from sayso.ledger import contents, work
 from sayso.ledger.events import EventType
-from sayso.ledger.work import Task, WakeUp
+from sayso.ledger.work import Lease, Task, WakeUp
 from sayso.policy.gate import Snapshot
 from sayso.policy.screening import screen_answer
 from sayso.states import Link, StopReason
 
 
-def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[WakeUp]:
-    """Return the inline calls, which the caller is to run."""
+def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[Lease]:
+    """Return the leases on inline calls, which the caller is to run."""
     if isinstance(proposal, Stop):
         stop(step, proposal)
     elif isinstance(proposal, TryLater):
@@ -75,10 +76,11 @@ def _refuse_answer(step: Step, answer: Answer, feedback: str) -> None:
             stop_early(change, step.config, StopReason.INVALID_ANSWER)
 
 
-def _propose_calls(step: Step, snapshot: Snapshot, proposal: Calls) -> list[WakeUp]:
+def _propose_calls(step: Step, snapshot: Snapshot, proposal: Calls) -> list[Lease]:
     screened = admit_all(snapshot, step.question, proposal.calls)
     outcomes = step.tracer.traced(snapshot, [each.outcome for each in screened])
     admitted = list(map(Admitted, proposal.calls, outcomes))
+    claims = []
     with step.taking_turn() as change:
         change.keep(contents.turn(change.run.steps), {"memo": proposal.memo})
         if change.now >= change.run.start_clock(change.now):
@@ -88,8 +90,11 @@ def _propose_calls(step: Step, snapshot: Snapshot, proposal: Calls) -> list[Wake
         else:
             step.tracer.keep_origins(change, outcomes)
             inline = [call for call in change.queued if step.site.tools[call.tool].inline]
-            return [work.take_in_place(change.tx, Task.CALL, call.id) for call in inline]
-    return []
+            length = milliseconds(step.runtime.settings.lease)
+            claims = [
+                work.claim(change.tx, WakeUp(call.tenant, Task.CALL, call.id), length) for call in inline
+            ]
+    return [lease for claimed in claims if (lease := claimed())]
 
 
 def _refuse(step: Step, proposal: Malformed) -> None:

@@ -20,7 +20,7 @@ from orchestrator.planners.choice import planner_for
 from sayso.config.builtins import HANDOFF
 from sayso.contracts import Contract
 from sayso.ledger import contents, remarks, work
-from sayso.ledger.work import Lease, WakeUp
+from sayso.ledger.work import Lease
 from sayso.people import Actor
 from sayso.policy.arguments import offered
 from sayso.policy.gate import Snapshot
@@ -33,7 +33,7 @@ from sayso.tracing import spans
 _ERASURE_SECONDS = 0.25
 
 
-def take_step(runtime: Runtime, call_in_place: Callable[[WakeUp], None], lease: Lease) -> None:
+def take_step(runtime: Runtime, call_in_place: Callable[[Lease], None], lease: Lease) -> None:
     try:
         step = Step(runtime, lease)
         with spans.timed(spans.Span("step", {"sayso.step": step.run.steps + 1})):
@@ -43,13 +43,13 @@ def take_step(runtime: Runtime, call_in_place: Callable[[WakeUp], None], lease: 
         with runtime.ledger.write(lease.tenant) as tx:
             work.defer(tx, lease, _ERASURE_SECONDS)
         return
-    for wake_up in inline_calls[1:]:
-        on_own_thread(partial(call_in_place, wake_up), "inline-call")
-    for wake_up in inline_calls[:1]:
-        call_in_place(wake_up)
+    for its_lease in inline_calls[1:]:
+        on_own_thread(partial(call_in_place, its_lease), "inline-call")
+    for its_lease in inline_calls[:1]:
+        call_in_place(its_lease)
 
 
-def _take(step: Step) -> list[WakeUp]:
+def _take(step: Step) -> list[Lease]:
     if (asker := ready_asker(step)) is None:
         return []
     snapshot = _snapshot(step, asker)

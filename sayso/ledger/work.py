@@ -156,7 +156,6 @@ _WAKE = scope.prepared(_update_each(_AWAITING).values(due_at=NOW, awaits=None))
 _WAKE_ONE = scope.prepared(
     _update_each(_AWAITING.order_by(_row.subject).limit(1)).values(due_at=NOW, awaits=None)
 )
-_KEEP_UNPUBLISHED = scope.prepared(scope.update(work).where(*_THIS).values(published_at=NOW))
 _FORGET_STALE = _update_each(_unlocked(_IN_QUEUE, _STALE)).values(published_at=None)
 _ROOM = (
     scope.select(work, sa.case((sa.func.count() < WINDOW, WINDOW - sa.func.count()), else_=0))
@@ -268,12 +267,6 @@ def wake(tx: Tx, awaited: str, *, only_oldest: bool = False) -> bool:
     if woken := bool(tx.run(_WAKE_ONE if only_oldest else _WAKE, awaited=awaited).rowcount):
         tx.stirred_queues.update(Queue)
     return woken
-
-
-def take_in_place(tx: Tx, task: Task, subject: str) -> WakeUp:
-    """The caller will do this work itself after the commit. If it dies first, a sweep publishes it."""
-    tx.run(_KEEP_UNPUBLISHED, this_task=task.value, this_subject=subject)
-    return WakeUp(tx.tenant, task, subject)
 
 
 def fill_windows(tx: Tx) -> Later[list[WakeUp]]:

@@ -37,8 +37,22 @@ class Leases:
         return self._length / 3000
 
     def perform(self, wake_up: WakeUp, handler: Handler) -> None:
-        # What a task says of itself, for logs and traces, must not pass to the thread's next.
-        copy_context().run(self._claim_and_handle, wake_up, handler)
+        try:
+            with self._claiming[wake_up.tenant], self._ledger.write(wake_up.tenant) as tx:
+                claimed = work.claim(tx, wake_up, self._length)
+        except DatabaseUnavailable as error:
+            _report_outage(wake_up, error)
+        else:
+            if lease := claimed():
+                self.carry_out(lease, handler)
+
+    def carry_out(self, lease: Lease, handler: Handler) -> None:
+        """For a lease that has just been claimed."""
+        try:
+            # What a task says of itself, for logs and traces, must not pass to the thread's next.
+            copy_context().run(self._handle, lease, handler)
+        except DatabaseUnavailable as error:
+            _report_outage(lease, error)
 
     def renew(self) -> None:
         holders = defaultdict(list)
@@ -49,17 +63,8 @@ class Leases:
             with self._ledger.write(tenant, queueing=False) as tx:
                 work.renew(tx, held, self._length)
 
-    def _claim_and_handle(self, wake_up: WakeUp, handler: Handler) -> None:
-        bind_contextvars(tenant=wake_up.tenant, task=wake_up.task.value, subject=wake_up.subject)
-        try:
-            with self._claiming[wake_up.tenant], self._ledger.write(wake_up.tenant) as tx:
-                claimed = work.claim(tx, wake_up, self._length)
-            if lease := claimed():
-                self._handle(lease, handler)
-        except DatabaseUnavailable as error:
-            log.warning("database unavailable; the work will be due again", cause=cause(error))
-
     def _handle(self, lease: Lease, handler: Handler) -> None:
+        bind_contextvars(**_about(lease))
         try:
             with self._lock:
                 self._held.add(lease)
@@ -77,3 +82,11 @@ class Leases:
                 log.error("task failed", fault=fault(error), losses=lease.losses)
             with self._ledger.write(lease.tenant) as tx:
                 work.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))
+
+
+def _about(wake_up: WakeUp) -> dict[str, str]:
+    return {"tenant": wake_up.tenant, "task": wake_up.task.value, "subject": wake_up.subject}
+
+
+def _report_outage(wake_up: WakeUp, error: Exception) -> None:
+    log.warning("database unavailable; the work will be due again", **_about(wake_up), cause=cause(error))
