@@ -24,7 +24,7 @@ _PLANS_LAST_SECONDS = 5
 
 class _Waiting(NamedTuple):
     statement: Compiled
-    values: list[Any]
+    values: Sequence[Any]
     rows: Rows
 
 
@@ -35,20 +35,25 @@ class Pipeline:
         self._connection = connection
         self._writing = writing
         self._waiting: list[_Waiting] = []
+        pooled = connection.connection
+        if _Session not in pooled.info:
+            pooled.info[_Session] = _Session(pooled.driver_connection)
+        self._session: _Session = pooled.info[_Session]
 
     def add(self, statement: Prepared, values: Mapping[str, Any]) -> Rows:
+        """A value that cannot be sent is refused here, so that it takes no other statement with it."""
         compiled, rows = statement.compiled_for(values), Rows(self.send)
-        self._waiting.append(_Waiting(compiled, compiled.parameters(values), rows))
+        try:
+            self._waiting.append(_Waiting(compiled, self._session.dump(compiled.parameters(values)), rows))
+        except psycopg.Error as error:
+            raise _as_sqlalchemy_would(error) from error
         return rows
 
     def send(self, *, commit: bool = False) -> None:
-        """Raises what SQLAlchemy would have raised."""
         waiting, self._waiting = self._waiting, []
         if not waiting:
             return
-        pooled = self._connection.connection
-        if (session := pooled.info.get(_Session)) is None:
-            session = pooled.info[_Session] = _Session(pooled.driver_connection)
+        session = self._session
         try:
             # A read needs no transaction: even inside one, each statement would see a moment of its own.
             session.exchange(waiting, begin=self._writing, commit=commit)
@@ -57,7 +62,7 @@ class Pipeline:
                 # Finding the connection dead by itself, SQLAlchemy renews the rest of the pool as well.
                 with suppress(sa.exc.DBAPIError):
                     self._connection.exec_driver_sql("SELECT 1")
-            raise sa.exc.DBAPIError.instance(None, None, error, psycopg.Error) from error
+            raise _as_sqlalchemy_would(error) from error
         finally:
             # Interrupted halfway, it would hand its answers to the next transaction.
             if not self._connection.invalidated and session.libpq.pipeline_status:
@@ -73,16 +78,18 @@ class _Session:
         self._prepared: set[bytes] = set()
         self._planned_at = time.monotonic()
 
+    def dump(self, values: Sequence[Any]) -> Sequence[Any]:
+        return self._adapter.dump_sequence(values, [PyFormat.TEXT] * len(values))
+
     def exchange(self, waiting: Sequence[_Waiting], *, begin: bool, commit: bool) -> None:
         libpq, adapter = self.libpq, self._adapter
-        dumped = [adapter.dump_sequence(each.values, [PyFormat.TEXT] * len(each.values)) for each in waiting]
         self._prepare([each.statement for each in waiting if each.statement.name not in self._prepared])
         opening = self._opening(begin)
         libpq.enter_pipeline_mode()
         for command in opening:
             libpq.send_query_params(command, None)
-        for each, values in zip(waiting, dumped, strict=True):
-            libpq.send_query_prepared(each.statement.name, values)
+        for each in waiting:
+            libpq.send_query_prepared(each.statement.name, each.values)
         if commit:
             libpq.send_query_params(b"COMMIT", None)
         for each, result in zip(waiting, self._results()[len(opening) :], strict=False):
@@ -130,6 +137,10 @@ class _Session:
             socket.register(self.libpq.socket, select.POLLIN | select.POLLOUT if unsent else select.POLLIN)
             socket.poll()
             self.libpq.consume_input()
+
+
+def _as_sqlalchemy_would(error: psycopg.Error) -> Exception:
+    return sa.exc.DBAPIError.instance(None, None, error, psycopg.Error)
 
 
 def _error(result: PGresult) -> psycopg.Error:

@@ -86,6 +86,7 @@ class Prepared:
 
     def __init__(self, sqlite: sa.Executable, postgresql: sa.Executable) -> None:
         self.for_sqlite = sqlite
+        self.writes = sqlite.is_dml
         self._for_postgresql = postgresql
         # An insert or update names the columns that it is given values for.
         self._compiled: dict[tuple[str, ...], Compiled] = {}

@@ -91,6 +91,7 @@ class Tx:
         self._connection = connection
         self.dialect = connection.dialect.name
         self._pipeline = Pipeline(connection, writing=writing) if self.dialect == "postgresql" else None
+        self._writing = writing
         self._has_savepoint = False
         self.tenant = tenant
         self.stirred_queues: set[str] = set()
@@ -113,6 +114,8 @@ class Tx:
         values[_TENANT.key] = self.tenant
         if not isinstance(statement, Prepared):
             return self._caught_up().execute(_checked(statement, self.dialect), values)
+        if statement.writes and not self._writing:
+            raise TypeError("A change needs `Ledger.write`.")
         if self._pipeline is None:
             result = self._connection.execute(statement.for_sqlite, values)
             return Rows().fill(result.all() if result.returns_rows else (), result.rowcount)

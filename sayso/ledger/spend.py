@@ -4,9 +4,8 @@ import sqlalchemy as sa
 
 from sayso.ledger import scope
 from sayso.ledger.scope import Tx
-from sayso.ledger.tables import spend
+from sayso.ledger.tables import DAY_MS, spend
 
-_DAY_MS = 86_400_000
 _AMOUNT = sa.bindparam("amount", type_=sa.BigInteger)
 _ADD = scope.prepared(
     scope.Upsert(spend, ("day",), new={"cost": _AMOUNT}, existing={"cost": spend.c.cost + _AMOUNT})
@@ -16,8 +15,8 @@ _ON_DAY = scope.select(spend, spend.c.cost).where(spend.c.day == sa.bindparam("t
 
 def add(tx: Tx, at: int, amount: int) -> None:
     """The day's row stays locked until commit, so a total read afterwards is exact."""
-    tx.run(_ADD, day=at // _DAY_MS, amount=amount)
+    tx.run(_ADD, day=at // DAY_MS, amount=amount)
 
 
 def on_day_of(tx: Tx, at: int) -> int:
-    return int(tx.run(_ON_DAY, this_day=at // _DAY_MS).scalar() or 0)
+    return int(tx.run(_ON_DAY, this_day=at // DAY_MS).scalar() or 0)

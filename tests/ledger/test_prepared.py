@@ -112,3 +112,16 @@ def test_lost_connections_are_reported_once_and_all_renewed(ledger, midway):
     with pytest.raises(DatabaseUnavailable):
         add()
     assert [names(ledger) for _ in range(POOL_SIZE)] == [[]] * POOL_SIZE
+
+
+def test_a_value_that_cannot_be_sent_is_refused_at_its_own_statement(ledger):
+    with ledger.write("a") as tx:
+        tx.run(ADD, name="one", free_at=1)
+        with pytest.raises(UnicodeEncodeError):
+            tx.run(ADD, name="\ud800", free_at=2)
+    assert names(ledger) == ["one"]
+
+
+def test_a_read_refuses_a_change(ledger):
+    with ledger.read("a") as tx, pytest.raises(TypeError, match=r"Ledger\.write"):
+        tx.run(ADD, name="one", free_at=1)
