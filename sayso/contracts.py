@@ -16,3 +16,7 @@ class Contract:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(canonical([self.description, self.parameters]).encode()).hexdigest()
+
+
+ANY_ARGUMENTS = Contract("", {"type": "object", "additionalProperties": True})
+"""Stands in where no source is asked."""

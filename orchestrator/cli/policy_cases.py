@@ -10,7 +10,7 @@ from pydantic import Field
 
 from sayso.config.conditions import Number
 from sayso.config.model import Config
-from sayso.config.nodes import Node
+from sayso.config.nodes import Node, unknown_names
 from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
 from sayso.config.shapes import validate
 from sayso.config.textfile import read_text
@@ -111,7 +111,7 @@ class _CaseReader:
                 fix = f"Add `{key}`. The configuration has: {listed(known) or 'none'}."
                 self.problems.append(self._node.problem(f"this case does not say which {key}", fix))
             return usual
-        self.problems += _among(node, known, key)
+        self.problems += unknown_names(node, known, key)
         return node.text if node.text in known else None
 
     def _unknown_names(self, tenant: str) -> Iterator[Problem]:
@@ -119,11 +119,11 @@ class _CaseReader:
         site = config.tenants[tenant]
         hooks = [hook.name for hook in (*config.hooks, *site.hooks) if hook.on == "call"]
         if self._expected.expect != "unknown_tool":
-            yield from _among(node["tool"], site.tools, "tool")
-        yield from _among(node["rule"], [rule.name for rule in (*config.rules, *site.rules)], "rule")
-        yield from _among(node["approvers"], site.approvers, "approver group")
+            yield from unknown_names(node["tool"], site.tools, "tool")
+        yield from unknown_names(node["rule"], [rule.name for rule in (*config.rules, *site.rules)], "rule")
+        yield from unknown_names(node["approvers"], site.approvers, "approver group")
         for key in ("hook", "flags"):
-            yield from _among(node[key], hooks, "hook on calls")
+            yield from unknown_names(node[key], hooks, "hook on calls")
 
     def _totals(self, tenant: str) -> dict[Tally, Decimal]:
         config, tool = self._config, self._expected.tool
@@ -148,9 +148,3 @@ class _CaseReader:
                 what = "another rule here reads the same total, and was given another number"
                 self.problems.append(node.problem(what, "Give it once."))
         return dict.fromkeys(tallies_for(config, tenant, tool), ZERO) | given
-
-
-def _among(references: Node, known: Collection[str], kind: str) -> Iterator[Problem]:
-    for name, node in references.texts.items():
-        if name not in known:
-            yield node.problem(f"there is no {kind} named {quoted(name)}", suggest(name, known))

@@ -8,14 +8,12 @@ from typing import Any
 from orchestrator.evaluation.matching import Playlist, in_short
 from orchestrator.evaluation.suite import Trial
 from sayso.config.model import Config
-from sayso.contracts import Contract
+from sayso.contracts import ANY_ARGUMENTS, Contract
 from sayso.jsondata import Json, JsonObject
 from workers.sources import outcomes
 from workers.sources.base import Failed, Invocation, Offer, Outcome, Source, SourceUnavailable, Uncertain
 from workers.sources.pool import SourcePool
 from workers.sources.python_source import PythonSource
-
-_ANY_ARGUMENTS = Contract("", {"type": "object", "additionalProperties": True})
 
 
 class Fixtures:
@@ -32,7 +30,7 @@ class Fixtures:
         self._lock = threading.Lock()
 
     def contract(self, tool: str) -> Contract:
-        return self._suite.contracts.get(tool, _ANY_ARGUMENTS)
+        return self._suite.contracts.get(tool, ANY_ARGUMENTS)
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
         return {name: self.contract(name) for name in names}

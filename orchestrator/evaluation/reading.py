@@ -18,7 +18,7 @@ from sayso.config.checks.common import check_one_of, check_python_file
 from sayso.config.checks.planners import check_function_reference, check_pattern
 from sayso.config.loading import load_config
 from sayso.config.model import Config
-from sayso.config.nodes import Node
+from sayso.config.nodes import Node, unknown_names
 from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
 from sayso.config.shapes import validate
 from sayso.config.textfile import read_text
@@ -83,7 +83,7 @@ class _Checker:
         root = self._root
         yield from self._fixtures(root["fixtures"])
         for tool, contract in root["contracts"].entries.items():
-            yield from _among(Node(tool, contract.line, contract.key), self._from_sources, "tool")
+            yield from unknown_names(Node(tool, contract.line, contract.key), self._from_sources, "tool")
             if faults := list(_check_schema(contract["parameters"])):
                 yield from faults
             elif written := validate(ToolContract, contract).value:
@@ -127,9 +127,9 @@ class _Checker:
                 self.functions.add(offer.name)
 
     def _design(self, design: Node) -> Iterator[Problem]:
-        yield from _among(design["workflow"], self._site.workflows, "workflow")
-        yield from _among(design["agent"], self._site.agents, "agent")
-        yield from _among(design["model"], self._config.models, "model")
+        yield from unknown_names(design["workflow"], self._site.workflows, "workflow")
+        yield from unknown_names(design["agent"], self._site.agents, "agent")
+        yield from unknown_names(design["model"], self._config.models, "model")
         function = design["function"]
         if faults := list(check_function_reference(function, self._folder)):
             yield from faults
@@ -143,7 +143,7 @@ class _Checker:
         site = self._site
         if not case["roles"].given:
             person = case["person"] if case["person"].given else self._root["person"]
-            yield from _among(person, site.people, "person")
+            yield from unknown_names(person, site.people, "person")
             if not site.people and not person.given:
                 yield case.problem("the tenant lists nobody who could ask", "Give the asker's `roles`.")
         if (question := case["question"].text) is not None:
@@ -155,14 +155,14 @@ class _Checker:
     def _stand_ins(self, case: Node) -> Iterator[Problem]:
         site = self._site
         for result in case["results"].items:
-            yield from _among(result["tool"], self._from_sources, "tool")
+            yield from unknown_names(result["tool"], self._from_sources, "tool")
             yield from self._arguments(result)
         for reply in case["approvals"].items or [case["approvals"]]:
-            yield from _among(reply["tool"], site.tools, "tool")
+            yield from unknown_names(reply["tool"], site.tools, "tool")
             yield from self._arguments(reply)
         for key, known, kind in (("scripts", site.agents, "agent"), ("extracts", site.workflows, "workflow")):
             for name, node in case[key].entries.items():
-                yield from _among(Node(name, node.line, node.key), known, kind)
+                yield from unknown_names(Node(name, node.line, node.key), known, kind)
         for script in case["scripts"].entries.values():
             for step in script.items:
                 yield from check_one_of(step, "calls", "answer")
@@ -191,7 +191,7 @@ class _Checker:
     def _tools_of(self, patterns: Node) -> Iterator[Problem]:
         """A misspelt name would forbid nothing."""
         for each in patterns.items or [patterns]:
-            yield from _among(each["tool"] if each.entries else each, self._site.tools, "tool")
+            yield from unknown_names(each["tool"] if each.entries else each, self._site.tools, "tool")
             if each["status"].text != "invalid":
                 yield from self._arguments(each)
 
@@ -228,7 +228,7 @@ def _check_answer(answer: Node) -> Iterator[Problem]:
 def _check_criteria(criteria: Node, designs: Collection[str]) -> Iterator[Problem]:
     candidate, baseline = criteria["candidate"], criteria["baseline"]
     for node in (candidate, baseline):
-        yield from _among(node, designs, "design")
+        yield from unknown_names(node, designs, "design")
     if criteria.entries and not candidate.given and len(designs) > 1:
         yield criteria.problem("this does not say which design is judged", "Add `candidate`.")
     elif baseline.text is not None and baseline.text == (candidate.text or next(iter(designs), None)):
@@ -243,9 +243,3 @@ def _check_schema(node: Node) -> Iterator[Problem]:
             validator_for(schema, Draft202012Validator).check_schema(schema)
         except (SchemaError, TypeError, AttributeError) as error:
             yield node.problem("this is not a JSON Schema", f"{str(error).splitlines()[0]}.")
-
-
-def _among(references: Node, known: Collection[str], kind: str) -> Iterator[Problem]:
-    for name, node in references.texts.items():
-        if name not in known:
-            yield node.problem(f"there is no {kind} named {quoted(name)}", suggest(name, known))

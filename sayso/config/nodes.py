@@ -4,9 +4,10 @@ The accessors never fail: a missing or misshapen value reads as empty. So a chec
 part of a file while another is broken, and leave the reporting of shapes to `shapes.py`.
 """
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from sayso.config.problems import KeyPath, Problem
+from sayso.config.problems import KeyPath, Problem, quoted, suggest
 from sayso.jsondata import Json
 
 
@@ -52,3 +53,9 @@ class Node:
 
     def problem(self, what: str, fix: str) -> Problem:
         return Problem(self.line, self.key, what, fix)
+
+
+def unknown_names(references: Node, known: Collection[str], kind: str) -> Iterator[Problem]:
+    for name, node in references.texts.items():
+        if name not in known:
+            yield node.problem(f"there is no {kind} named {quoted(name)}", suggest(name, known))

@@ -82,15 +82,5 @@ def of_run(tx: Tx, run_id: str, *, after: int = 0, limit: int | None = None) -> 
     return [Event(*row) for row in tx.run(query, run_id=run_id, after=after)]
 
 
-def first_break(run: Run, trail: Sequence[Event]) -> int | None:
-    """The first position at which the trail is not the one that was written, if any."""
-    head = ""
-    for seq, event in enumerate(trail, start=1):
-        head = link(run.tenant, run.id, head, seq, event.type, event.at, event.data)
-        if (event.seq, event.hash) != (seq, head):
-            return seq
-    return None if head == run.last_hash else len(trail) + 1
-
-
 def link(tenant: str, run_id: str, previous: str, seq: int, kind: str, at: int, data: JsonObject) -> str:
     return hashlib.sha256(canonical([previous, tenant, run_id, seq, kind, at, data]).encode()).hexdigest()

@@ -7,7 +7,7 @@ from typing import Literal
 from sayso import hooks
 from sayso.config.model import Config
 from sayso.config.rules import Rule
-from sayso.contracts import Contract
+from sayso.contracts import ANY_ARGUMENTS, Contract
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
 from sayso.ledger.remarks import Remark
@@ -23,8 +23,6 @@ from sayso.policy.totals import Totals
 Outcome = Literal[
     "allow", "ask", "deny", "invalid", "unknown_tool", "tool_not_allowlisted", "cross_tenant_denied"
 ]
-
-_ANY_ARGUMENTS = Contract("", {"type": "object", "additionalProperties": True})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +100,7 @@ def imagined_snapshot(config: Config, trial: Trial) -> Snapshot:
         created_at=0,
         config_version=config.fingerprint,
     )
-    contracts = {trial.tool: trial.contract or _ANY_ARGUMENTS}
+    contracts = {trial.tool: trial.contract or ANY_ARGUMENTS}
     return Snapshot(config, Keyring(b""), run, trial.asker, contracts)
 
 

@@ -15,6 +15,7 @@ from sayso.ledger.work import Task, WakeUp
 from sayso.states import CallStatus
 from tests.standins.providers import call, say
 from tests.standins.slack import Message
+from tests.support.chains import first_break
 from workers.routes import Resolution, resolve_call
 
 LEASE_MS = 15_000
@@ -136,7 +137,7 @@ class Stepwise:
         """The run and its calls, once all that must be true of them after any commit has been checked."""
         with self.runtime.ledger.read(self.site.name) as tx:
             run, made = runs.get(tx, run_id), calls.of_runs(tx, [run_id])
-            assert events.first_break(run, events.of_run(tx, run_id)) is None
+            assert first_break(run, events.of_run(tx, run_id)) is None
         owed = {(row["task"], row["subject"]): row["due_at"] for row in self.sql("SELECT * FROM work")}
         assert run.working_calls == sum(each.status.is_working for each in made)
         assert run.waiting_calls == sum(each.status.is_waiting for each in made)

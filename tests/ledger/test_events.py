@@ -6,6 +6,7 @@ from sayso.ledger import events, runs
 from sayso.ledger.change import changing_run
 from sayso.ledger.events import EventType
 from sayso.ledger.scope import Tx
+from tests.support.chains import first_break
 
 CHANGES = {
     "nothing": ([], None),
@@ -45,5 +46,5 @@ def test_the_first_break_is_where_the_trail_was_changed(ledger, run):
         with ledger.engine.connect() as connection:  # it rolls back, so each change starts afresh
             for statement in statements:
                 connection.exec_driver_sql(statement)
-            found[name] = events.first_break(run, events.of_run(Tx(connection, "a"), run.id))
+            found[name] = first_break(run, events.of_run(Tx(connection, "a"), run.id))
     assert found == {name: position for name, (_, position) in CHANGES.items()}
