@@ -1,5 +1,6 @@
 """Fixtures for tests of the running product. Each such test runs on both set-ups."""
 
+import gc
 import logging
 import os
 from contextlib import ExitStack
@@ -31,6 +32,17 @@ _WARM_CONFIG = {
 
 def pytest_configure():
     launching.may_fork = not os.environ.get("SAYSO_TEST_NO_FORK")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported here lives to the end, so the garbage collector need never visit it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)

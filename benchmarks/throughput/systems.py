@@ -15,9 +15,12 @@ _STUCK_SECONDS = 600
 
 
 class System(Protocol):
-    database_url: str
-    accepted: str
-    """A query that counts the runs which have ended well."""
+    @property
+    def database_url(self) -> str: ...
+
+    @property
+    def accepted(self) -> str:
+        """A query that counts the runs which have ended well."""
 
     @property
     def pids(self) -> list[int]: ...

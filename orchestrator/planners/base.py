@@ -104,7 +104,7 @@ class Calls:
 @dataclass(frozen=True)
 class Answer:
     text: str
-    memo: Json = None
+    memo: Json = field(default=None, compare=False)
     """Kept only if the answer is refused."""
 
 

@@ -1,24 +1,18 @@
 """`sayso` on a real pseudo-terminal, typed at as a person would."""
 
+import locale
 import os
 import pty
 import re
 import select
-import subprocess
-import sys
 import termios
 from contextlib import suppress
 
-from tests.support.deployment import SAYSO
+from tests.support.launching import start_sayso_on
 from tests.support.waiting import eventually
 
 CTRL_C, CTRL_D, UP = "\x03", "\x04", "\x1b[A"
 COLUMNS = 80
-# Only a controlling terminal turns Ctrl-C into a signal, and only if the signal is not being ignored.
-_LOG_IN = (
-    "import os, signal, sys; os.login_tty(os.dup(0)); "
-    "signal.signal(signal.SIGINT, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
-)
 _STYLE = re.compile(r"\x1b\[\d*m|\r")
 
 
@@ -26,10 +20,10 @@ class Terminal:
     def __init__(self, *arguments, env, cwd=None):
         self._keyboard, screen = pty.openpty()
         termios.tcsetwinsize(screen, (24, COLUMNS))
-        env = env | {"TERM": "dumb", "COLUMNS": "", "LC_ALL": "C.UTF-8", "INPUTRC": os.devnull}
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _LOG_IN, SAYSO, *arguments], stdin=screen, env=env, cwd=cwd
-        )
+        env = env | {"TERM": "dumb", "COLUMNS": "", "INPUTRC": os.devnull}
+        if locale.getencoding() != "UTF-8":  # only then, since another locale rules out a fork
+            env["LC_ALL"] = "C.UTF-8"
+        self._process = start_sayso_on(screen, *arguments, env=env, cwd=cwd)
         os.close(screen)
         self._received = b""
         self._read_up_to = 0

@@ -41,6 +41,7 @@ def test_without_a_terminal_it_answers_and_exits_whatever_the_environment_says(e
     assert "\x1b" not in done.stdout + done.stderr
 
 
+@pytest.mark.usefixtures("real_starts")
 def test_on_a_terminal_it_takes_questions_and_orders_a_part_only_once_approved(env):
     with Terminal("demo", env=env) as demo:
         enter = started(demo)

@@ -28,6 +28,6 @@ def stepwise(request, tmp_path, model, slack, monkeypatch):
             slack, approvers={"default": {"channel": None}}, agents={"helper": {"budget": budget}}
         )
         with closing(Runtime.open(deployment.settings)) as runtime, hosting.running_worker(runtime):
-            _, _, leases, handlers, *_ = worker.call_args.args
-            yield Stepwise(site, slack, model, runtime, leases, handlers)
+            _, _, _, handlers, *_ = worker.call_args.args
+            yield Stepwise(site, slack, model, runtime, handlers)
     assert [line for line in log if line["log_level"] == "error"] == []

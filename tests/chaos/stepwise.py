@@ -12,6 +12,7 @@ from sayso.errors import Conflict
 from sayso.ledger import calls, events, runs
 from sayso.ledger.outbox import Address
 from sayso.ledger.work import Task, WakeUp
+from sayso.queue.leases import Leases
 from sayso.states import CallStatus
 from tests.standins.providers import call, say
 from tests.standins.slack import Message
@@ -41,13 +42,13 @@ def buy_once(request):
 
 
 class Stepwise:
-    def __init__(self, site, slack, model, runtime, leases, handlers):
+    def __init__(self, site, slack, model, runtime, handlers):
         self.site, self.slack, self.model, self.runtime = site, slack, model, runtime
         self.sql = site.deployment.sql
         self.commits = []
         """For each, how much Slack, the model and the ERP had been sent before it."""
         self.approved = set()
-        self._leases, self._handlers = leases, handlers
+        self._handlers = handlers
         self._orders = map(str, itertools.count(1000))
         self._mishap = None
         self._dead = False
@@ -91,7 +92,8 @@ class Stepwise:
         return [WakeUp(self.site.name, Task(row["task"]), row["subject"]) for row in rows]
 
     def perform(self, wake_up):
-        self._as_a_process(self._leases.perform, wake_up, self._handlers[wake_up.task])
+        """With leases of its own, as the last worker may have frozen in the middle of a claim."""
+        self._as_a_process(Leases(self.runtime).perform, wake_up, self._handlers[wake_up.task])
 
     def work_until_idle(self):
         for _ in range(_MOST_ROUNDS):

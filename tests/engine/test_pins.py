@@ -1,15 +1,12 @@
 """A real MCP server changes a tool. Nothing of the change is used until an operator accepts it."""
 
-import os
-import pty
-import subprocess
 import time
 
 import pytest
 
+from tests.acceptance.terminal import Terminal
 from tests.openapi.support import Offers, tool
 from tests.standins.providers import call, say
-from tests.support.deployment import SAYSO
 from tests.support.waiting import eventually
 
 PART = {"type": "string"}
@@ -47,21 +44,11 @@ def states(site):
 
 def on_terminal(site, answer, meanwhile=lambda: None):
     """Run `sayso tools accept`, and answer its question. Returns the exit status."""
-    ours, theirs = pty.openpty()
-    command = [SAYSO, "tools", "accept", "stock", "--tenant", site.name]
-    with subprocess.Popen(
-        command, env=site.deployment.env, stdin=theirs, stdout=theirs, stderr=theirs
-    ) as run:
-        os.close(theirs)
-        try:
-            shown = b""
-            while b"[y/N]" not in shown:
-                shown += os.read(ours, 4096)
-            meanwhile()
-            os.write(ours, answer)
-            return run.wait(60)
-        finally:
-            os.close(ours)
+    with Terminal("tools", "accept", "stock", "--tenant", site.name, env=site.deployment.env) as terminal:
+        terminal.until("[y/N]")
+        meanwhile()
+        terminal.type(answer)
+        return terminal.exit_status()
 
 
 @pytest.mark.parametrize(
@@ -107,15 +94,15 @@ def test_a_changed_tool_is_withheld_until_it_is_accepted(site, model, offers, ch
 def test_only_the_version_that_was_shown_and_confirmed_is_accepted(site, offers):
     site.ask()
     offers.change(REWORDED)
-    assert on_terminal(site, b"n\n") == 1
+    assert on_terminal(site, "n\n") == 1
 
     def change_again():
         offers.change(RESHAPED)
         assert "payroll" in tools(site, "accept", "stock").stdout
 
-    assert on_terminal(site, b"y\n", meanwhile=change_again) == 1
+    assert on_terminal(site, "y\n", meanwhile=change_again) == 1
     assert states(site)["stock"].startswith("withheld")
-    assert on_terminal(site, b"y\n") == 0
+    assert on_terminal(site, "y\n") == 0
     assert tools(site, "accept", "stock").stdout == "No change is waiting to be accepted.\n"
 
 

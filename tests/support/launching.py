@@ -13,6 +13,7 @@ import runpy
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, suppress
@@ -27,8 +28,13 @@ may_fork = False
 """The suite turns this on. Benchmarks of time or memory leave it off, and so measure the real thing."""
 
 _PATIENCE_SECONDS = 120
-_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "TMPDIR")
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 _ENVIRONMENT_AT_START = dict(os.environ)
+# Only a controlling terminal turns Ctrl-C into a signal, and only if the signal is not being ignored.
+_LOG_IN = (
+    "import os, signal, sys; os.login_tty(os.dup(0)); "
+    "signal.signal(signal.SIGINT, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+)
 # Starting one process reads the exit statuses of the others, and each can be read only once.
 _lock = threading.Lock()
 
@@ -73,6 +79,14 @@ def start_sayso(*arguments, env, cwd, log, script=SAYSO):
             stderr=log,
             start_new_session=True,
         )
+
+
+def start_sayso_on(terminal, *arguments, env, cwd=None):
+    """As if typed at this pseudo-terminal, which is a file descriptor."""
+    command = [SAYSO, *arguments]
+    if _can_fork(env):
+        return Fork(command, env, cwd, (terminal,) * 3)
+    return subprocess.Popen([sys.executable, "-c", _LOG_IN, *command], stdin=terminal, env=env, cwd=cwd)
 
 
 class Fork:
@@ -140,9 +154,13 @@ def _start_server():
 
 
 def _become_sayso(command, env, cwd, streams):
-    os.setsid()
-    _end_with_the_tests()
     sys.stdin.close()
+    if os.isatty(streams[0]):
+        os.login_tty(os.dup(streams[0]))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    else:
+        os.setsid()
+    _end_with_the_tests()
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
@@ -152,6 +170,7 @@ def _become_sayso(command, env, cwd, streams):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    tempfile.tempdir = None
     sys.argv = command
     try:
         runpy.run_path(command[0], run_name="__main__")
@@ -171,9 +190,8 @@ def _end_with_the_tests():
 def _reopened(stream):
     """The old object remembers what kind of file it was opened on."""
     buffer = open(stream.fileno(), "wb", buffering=0 if stream.write_through else -1, closefd=False)  # noqa: SIM115
-    return io.TextIOWrapper(
-        buffer, stream.encoding, stream.errors, "\n", stream.line_buffering, stream.write_through
-    )
+    by_line = not stream.write_through and (stream is sys.stderr or buffer.isatty())
+    return io.TextIOWrapper(buffer, stream.encoding, stream.errors, "\n", by_line, stream.write_through)
 
 
 def _cleaned(environment):
