@@ -11,7 +11,7 @@ from sayso.errors import SaysoError
 from sayso.jsondata import JsonObject
 from sayso.ledger import calls, contents, health, pauses, pins, runs, work
 from sayso.ledger.calls import Call
-from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.change import RunChange, changing_call
 from sayso.ledger.health import Health
 from sayso.ledger.pins import Pin
 from sayso.ledger.runs import Run
@@ -140,8 +140,8 @@ class Job:
     def changing(self) -> Iterator[RunChange]:
         """Lock the run. Raises `Overtaken` unless the call is still as this job knows it."""
         ledger = self.workshop.runtime.ledger
-        with ledger.write(self.lease.tenant) as tx, changing_run(tx, self.run.id) as change:
-            if calls.get(tx, self.call.id) != self.call:
+        with ledger.write(self.lease.tenant) as tx, changing_call(tx, self.call) as (change, current):
+            if current != self.call:
                 raise Overtaken
             yield change
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import partial
 
 from sayso.errors import FencedOut
-from sayso.ledger import calls, health, work
-from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger import health, work
+from sayso.ledger.change import RunChange, changing_call
 from sayso.ledger.engines import DatabaseUnavailable
 from sayso.ledger.events import EventType
 from sayso.ledger.scope import Tx
@@ -67,9 +67,9 @@ def _store(job: Job, attempt: int, outcome: Outcome) -> None:
         try:
             with (
                 job.workshop.runtime.ledger.write(job.run.tenant) as tx,
-                changing_run(tx, job.run.id) as change,
+                changing_call(tx, job.call) as (change, current),
             ):
-                settle_attempt(change, calls.get(tx, job.call.id), attempt, learned, job.say)
+                settle_attempt(change, current, attempt, learned, job.say)
                 with suppress(FencedOut):
                     work.finish(tx, job.lease)
                 note_health(job, tx, outcome)

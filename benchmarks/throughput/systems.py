@@ -12,6 +12,7 @@ import psycopg
 TURNS = 3
 """With a read after each but the last."""
 _STUCK_SECONDS = 600
+_FASTEST_RATE = 2000
 
 
 class System(Protocol):
@@ -56,10 +57,10 @@ class Watch:
 
     def wait_for(self, accepted: int, poll: float = 0.02) -> None:
         deadline = time.monotonic() + _STUCK_SECONDS
-        while self.count(self.system.accepted) < accepted:
+        while (left := accepted - self.count(self.system.accepted)) > 0:
             if time.monotonic() > deadline:
                 raise RuntimeError("Some runs never ended well.")
-            time.sleep(poll)
+            time.sleep(max(poll, (left - 1) / _FASTEST_RATE))  # polling costs the system CPU time
 
     def count(self, query: str) -> int:
         return int(self._connection.execute(query).fetchall()[0][0])

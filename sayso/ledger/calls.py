@@ -101,7 +101,10 @@ _IN_DOUBT = (
     .join(runs, (runs.c.tenant == _row.tenant) & (runs.c.id == _row.run_id))
     .where(_row.status == CallStatus.UNKNOWN, runs.c.thread == sa.bindparam("in_thread"))
 )
-_MOVE = scope.prepared(scope.update(calls).where(_THIS, _row.status == sa.bindparam("leaving")))
+# With a plain `=`, PostgreSQL may look for the call among all that have its status.
+_MOVE = scope.prepared(
+    scope.update(calls).where(_THIS, _row.status.is_not_distinct_from(sa.bindparam("leaving")))
+)
 
 
 def insert(tx: Tx, call: Call) -> None:
@@ -109,9 +112,18 @@ def insert(tx: Tx, call: Call) -> None:
 
 
 def get(tx: Tx, call_id: str) -> Call:
-    if (row := tx.run(_GET, call_id=call_id).first()) is None:
-        raise NotFound("There is no such call.")
-    return Call(**row._asdict())
+    return get_later(tx, call_id)()
+
+
+def get_later(tx: Tx, call_id: str) -> Later[Call]:
+    rows = tx.run(_GET, call_id=call_id)
+
+    def found() -> Call:
+        if (row := rows.first()) is None:
+            raise NotFound("There is no such call.")
+        return Call(**row._asdict())
+
+    return found
 
 
 def of_run_later(tx: Tx, run_id: str) -> Later[list[Call]]:

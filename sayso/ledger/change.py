@@ -195,3 +195,12 @@ def changing_run(tx: Tx, run_id: str) -> Iterator[RunChange]:
     change = RunChange(tx, *runs.lock(tx, run_id))
     yield change
     change.store()
+
+
+@contextmanager
+def changing_call(tx: Tx, call: Call) -> Iterator[tuple[RunChange, Call]]:
+    """Its run's change, and the call as it stands once that run is locked."""
+    locked, current = runs.lock_later(tx, call.run_id), calls.get_later(tx, call.id)
+    change = RunChange(tx, *locked())
+    yield change, current()
+    change.store()

@@ -198,9 +198,18 @@ def by_ids(tx: Tx, run_ids: Collection[str]) -> dict[str, Run]:
 
 def lock(tx: Tx, run_id: str) -> tuple[Run, int]:
     """The run, locked until commit, and the time."""
-    fields = _fields(tx.run(_LOCK, run_id=run_id))
-    now = fields.pop("now")
-    return Run(**fields), now
+    return lock_later(tx, run_id)()
+
+
+def lock_later(tx: Tx, run_id: str) -> Later[tuple[Run, int]]:
+    rows = tx.run(_LOCK, run_id=run_id)
+
+    def locked() -> tuple[Run, int]:
+        fields = _fields(rows)
+        now = fields.pop("now")
+        return Run(**fields), now
+
+    return locked
 
 
 def save(tx: Tx, run: Run) -> None:

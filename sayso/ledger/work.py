@@ -100,6 +100,19 @@ def _update_each(rows: sa.Select[*tuple[Any, ...]]) -> sa.Update:
     return scope.update(work).where(sa.tuple_(_row.task, _row.subject).in_(rows))
 
 
+def _claiming(update: sa.Update) -> Prepared:
+    claimed = update.values(
+        holder=sa.bindparam("new_holder"),
+        due_at=_IN_MS,
+        published_at=None,
+        priority=_UNDER_WAY,
+        again=False,
+        awaits=None,
+        losses=_row.losses + sa.case((_row.holder.is_(None), 0), else_=1),
+    )
+    return scope.prepared(claimed.returning(NOW.label("now"), _row.losses, _row.retries))
+
+
 _SCHEDULE = scope.prepared(
     scope.Upsert(
         work,
@@ -114,20 +127,9 @@ _SCHEDULE = scope.prepared(
         },
     )
 )
-_CLAIM = scope.prepared(
-    scope.update(work)
-    .where(*_THIS, _row.due_at <= NOW)
-    .values(
-        holder=sa.bindparam("new_holder"),
-        due_at=_IN_MS,
-        published_at=None,
-        priority=_UNDER_WAY,
-        again=False,
-        awaits=None,
-        losses=_row.losses + sa.case((_row.holder.is_(None), 0), else_=1),
-    )
-    .returning(NOW.label("now"), _row.losses, _row.retries)
-)
+_CLAIMABLE = (*_THIS, _row.due_at <= NOW)
+_CLAIM = _claiming(scope.update(work).where(*_CLAIMABLE))
+_CLAIM_UNLESS_LOCKED = _claiming(_update_each(_unlocked(*_CLAIMABLE)))
 _RENEW = _update_each(_unlocked(_row.holder.in_(sa.bindparam("holders", expanding=True)))).values(
     due_at=_IN_MS, published_at=None
 )
@@ -217,10 +219,11 @@ def remove(tx: Tx, task: Task, subject: str) -> None:
     tx.run(_REMOVE, this_task=task.value, this_subject=subject)
 
 
-def claim(tx: Tx, wake_up: WakeUp, lease_ms: int) -> Later[Lease | None]:
+def claim(tx: Tx, wake_up: WakeUp, lease_ms: int, *, skip_locked: bool = False) -> Later[Lease | None]:
     """None when the work is done, not due, or someone else's: a repeated message does nothing."""
     task, subject, holder = wake_up.task, wake_up.subject, secrets.token_hex(8)
-    rows = tx.run(_CLAIM, this_task=task.value, this_subject=subject, new_holder=holder, ms=lease_ms)
+    statement = _CLAIM_UNLESS_LOCKED if skip_locked else _CLAIM
+    rows = tx.run(statement, this_task=task.value, this_subject=subject, new_holder=holder, ms=lease_ms)
     tx.stirred_queues.add(task.queue)
     return lambda: (row := rows.first()) and Lease(tx.tenant, task, subject, holder, *row)
 

@@ -14,6 +14,7 @@ from sayso.ledger import work
 from sayso.ledger.engines import DatabaseUnavailable, cause
 from sayso.ledger.work import Lease, WakeUp
 from sayso.logs import fault
+from sayso.queue.claims import Claims
 from sayso.runtime import Runtime
 from sayso.times import backoff
 
@@ -29,8 +30,7 @@ class Leases:
         self._length = milliseconds(runtime.settings.lease)
         self._held: set[Lease] = set()
         self._lock = threading.Lock()
-        # Each claim lets another message in. One at a time, they cannot crowd out the tasks under way.
-        self._claiming: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._claims = Claims(self._ledger, self._length)
 
     @property
     def renewal_interval(self) -> float:
@@ -38,12 +38,11 @@ class Leases:
 
     def perform(self, wake_up: WakeUp, handler: Handler) -> None:
         try:
-            with self._claiming[wake_up.tenant], self._ledger.write(wake_up.tenant) as tx:
-                claimed = work.claim(tx, wake_up, self._length)
+            lease = self._claims.claim(wake_up)
         except DatabaseUnavailable as error:
             _report_outage(wake_up, error)
         else:
-            if lease := claimed():
+            if lease:
                 self.carry_out(lease, handler)
 
     def carry_out(self, lease: Lease, handler: Handler) -> None:

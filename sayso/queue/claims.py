@@ -1,0 +1,55 @@
+"""Turns wake-ups into leases. Those that arrive during one commit share the next."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from sayso.ledger import work
+from sayso.ledger.database import Ledger
+from sayso.ledger.work import Lease, WakeUp
+
+
+@dataclass(frozen=True)
+class _Line:
+    """Each claim lets another message in, so with several commits at once they would crowd out the tasks."""
+
+    waiting: deque[tuple[WakeUp, Future[Lease | None]]] = field(default_factory=deque)
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Claims:
+    def __init__(self, ledger: Ledger, lease_ms: int) -> None:
+        self._ledger = ledger
+        self._lease_ms = lease_ms
+        self._lines: dict[str, _Line] = {}
+
+    def claim(self, wake_up: WakeUp) -> Lease | None:
+        """A shared commit passes over a locked row, or it could deadlock. That row is then awaited alone."""
+        return self._with_others(wake_up) or self._alone(wake_up)
+
+    def _with_others(self, wake_up: WakeUp) -> Lease | None:
+        line = self._lines.get(wake_up.tenant) or self._lines.setdefault(wake_up.tenant, _Line())
+        outcome: Future[Lease | None] = Future()
+        line.waiting.append((wake_up, outcome))
+        with line.turn:
+            if not outcome.done():
+                self._claim_all(wake_up.tenant, line)
+        return outcome.result()
+
+    def _claim_all(self, tenant: str, line: _Line) -> None:
+        taken = [line.waiting.popleft() for _ in range(len(line.waiting))]
+        try:
+            with self._ledger.write(tenant) as tx:
+                claims = [work.claim(tx, each, self._lease_ms, skip_locked=True) for each, _ in taken]
+        except BaseException as error:  # noqa: BLE001 - it is raised in every thread that waits
+            for _, outcome in taken:
+                outcome.set_exception(error)
+        else:
+            for (_, outcome), claimed in zip(taken, claims, strict=True):
+                outcome.set_result(claimed())
+
+    def _alone(self, wake_up: WakeUp) -> Lease | None:
+        with self._ledger.write(wake_up.tenant) as tx:
+            claimed = work.claim(tx, wake_up, self._lease_ms)
+        return claimed()
