@@ -10,13 +10,13 @@ from contextlib import AbstractContextManager, contextmanager
 from benchmarks import history
 from benchmarks.throughput.ours import BUSY, QUIET, running_sayso
 from benchmarks.throughput.peers import Tuning, running_peer
-from benchmarks.throughput.systems import TURNS, Burst, System, Watch, watching
+from benchmarks.throughput.systems import PROCESSES, TURNS, Burst, System, Watch, watching
 from orchestrator.loop.intake import Question
 from tests.support.servers import Postgres
 
-# The fastest that `--only tune` found for each, on two cores.
+# On two cores, `--only tune` found nothing that beats these by more than the machine's noise.
 BEST = {
-    "dbos_queue": Tuning(processes=2, concurrency=0, connections=8),
+    "dbos_queue": Tuning(processes=2, concurrency=16, connections=8),
     "dbos_direct": Tuning(processes=2, concurrency=4, connections=8),
     "langgraph": Tuning(processes=2, concurrency=4, connections=8),
 }
@@ -52,11 +52,7 @@ def rates(postgres: Postgres, runs: int, bursts: int) -> dict[str, float]:
                 timed[name].append(watch.burst(runs))
     medians = {name: statistics.median(each.rate for each in own) for name, own in timed.items()}
     for name, own in timed.items():
-        cpu = statistics.median(each.cpu_seconds for each in own) / runs
-        print(
-            f"{name:<13}{_spread(own)}  {medians[name] / medians['dbos_queue']:.2f}x  "
-            f"{cpu * 1000:.1f} ms of CPU a run"
-        )
+        print(f"{name:<13}{_spread(own)}, {medians[name] / medians['dbos_queue']:.2f}x. {_cost(own)}")
     return medians
 
 
@@ -160,6 +156,14 @@ def tune(postgres: Postgres, runs: int) -> None:
 
 def _three_slow_bursts(watch: Watch) -> list[float]:
     return [watch.burst(_IN_FLIGHT, turn_seconds=1).seconds for _ in range(3)]
+
+
+def _cost(bursts: list[Burst]) -> str:
+    def thousands(kind: str) -> float:
+        return statistics.median(each.used[kind] / each.runs for each in bursts) / 1000
+
+    cpu = ", ".join(f"{thousands(kind):.1f} ms in {kind}" for kind in PROCESSES)
+    return f"A run takes {cpu}, {thousands('tables'):.1f} kB of tables and {thousands('log'):.1f} kB of log"
 
 
 def _spread(bursts: list[Burst] | tuple[Burst, ...]) -> str:

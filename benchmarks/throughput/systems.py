@@ -1,6 +1,7 @@
 """What the benchmark needs of each system, and how it watches one."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ import psycopg
 
 TURNS = 3
 """With a read after each but the last."""
+PROCESSES = ("Python", "PostgreSQL", "Redis")
+_SERVERS = {"postgres": "PostgreSQL", "redis-server": "Redis"}
 _STUCK_SECONDS = 600
 _FASTEST_RATE = 2000
 
@@ -34,8 +37,8 @@ class System(Protocol):
 class Burst:
     runs: int
     seconds: float
-    cpu_seconds: float
-    """Of the system's processes, the servers and the benchmark together."""
+    used: Counter[str]
+    """Microseconds of CPU time for each kind of process, and bytes of `tables` and of `log`."""
 
     @property
     def rate(self) -> float:
@@ -50,10 +53,10 @@ class Watch:
         self._connection = connection
 
     def burst(self, count: int, turn_seconds: float = 0, poll: float = 0.02) -> Burst:
-        goal, cpu, start = self.count(self.system.accepted) + count, _cpu_seconds(), time.monotonic()
+        goal, before, start = self.count(self.system.accepted) + count, self._used(), time.monotonic()
         self.system.submit(count, turn_seconds)
         self.wait_for(goal, poll)
-        return Burst(count, time.monotonic() - start, _cpu_seconds() - cpu)
+        return Burst(count, time.monotonic() - start, self._used() - before)
 
     def wait_for(self, accepted: int, poll: float = 0.02) -> None:
         deadline = time.monotonic() + _STUCK_SECONDS
@@ -79,16 +82,18 @@ class Watch:
     def megabytes(self) -> float:
         return sum(psutil.Process(pid).memory_info().rss for pid in self.system.pids) / 1e6
 
+    def _used(self) -> Counter[str]:
+        used = Counter(
+            tables=self.count("SELECT pg_database_size(current_database())"),
+            log=self.count("SELECT pg_current_wal_lsn() - '0/0'"),
+        )
+        for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                used[_SERVERS.get(process.name(), "Python")] += round(sum(process.cpu_times()[:4]) * 1e6)
+        return used
+
 
 @contextmanager
 def watching(system: System) -> Iterator[Watch]:
     with psycopg.connect(system.database_url, autocommit=True) as connection:
         yield Watch(system, connection)
-
-
-def _cpu_seconds() -> float:
-    total = 0.0
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
