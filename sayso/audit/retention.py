@@ -13,7 +13,7 @@ from sayso.slack.notices import body_of
 from sayso.states import RunStatus
 
 EVERY_SECONDS = 5
-_BATCH = 200
+BATCH = 200
 
 _run, _linked = runs.c, runs.alias("linked").c
 _UNFINISHED = sa.exists().where(_linked.tenant == _run.tenant, _linked.status != RunStatus.FINISHED)
@@ -29,22 +29,24 @@ _DUE = (
         ~_UNFINISHED.where(_linked.id == _run.root_id),
     )
     .order_by(_run.finished_at)
-    .limit(_BATCH)
+    .limit(BATCH)
 )
 
 
-def apply_retention(runtime: Runtime) -> None:
-    """The workers' chore: one batch for each tenant."""
-    config = runtime.config
+def apply_retention(runtime: Runtime) -> bool:
+    """The workers' chore: one batch for each tenant. Return whether there may be more."""
+    config, more = runtime.config, False
     for tenant, site in config.tenants.items():
         if site.retention is None:
             continue
         with runtime.ledger.read(tenant) as tx:
             due = tx.run(_DUE, kept_for=milliseconds(site.retention)).scalars().all()
+        more |= len(due) == BATCH
         for run_id in due:
             with runtime.ledger.write(tenant) as tx, changing_run(tx, run_id) as change:
                 if change.run.erased_at is None:
                     erase_content(change, voice_of(config, tenant)("past_retention"), reason="retention")
+    return more
 
 
 def erase_content(change: RunChange, notice: str, *, reason: str) -> None:

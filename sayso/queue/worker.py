@@ -108,14 +108,15 @@ class Worker:
                 with self._ledger.write(tenant, queueing=False) as tx:
                     work.reopen_window(tx, queue)
 
-    def repeat(self, name: str, chore: Callable[[], None], interval: float) -> None:
-        """Do the chore on a thread of its own, until the worker has stopped."""
+    def repeat(self, name: str, chore: Callable[[], bool | None], interval: float) -> None:
+        """Do the chore on a thread of its own, until the worker has stopped. True asks for no pause."""
 
         def loop() -> None:
             while not self._stopped.is_set():
                 pause = interval
                 try:
-                    chore()
+                    if chore():
+                        pause = 0
                 except DatabaseUnavailable as error:
                     log.warning("database unavailable", chore=name, cause=cause(error))
                     pause = 1

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from sayso.audit.retention import apply_retention
+from sayso.audit.retention import BATCH, apply_retention
 from sayso.config.model import Config
 from sayso.ledger import contents
 from tests.audit.support import Books
@@ -35,6 +35,16 @@ def test_only_old_finished_runs_of_a_tenant_that_asks_for_it_lose_their_content(
         "INSERT INTO contents SELECT tenant, 'old', name, salt, body FROM contents WHERE run_id = 'young'"
     )
     assert books.faults() == [("added", None, "old", 6)]
+
+
+def test_a_backlog_of_old_runs_asks_for_the_next_round_at_once(books):
+    for number in range(BATCH + 1):
+        books.run(f"old-{number}")
+    age(books)
+    config = Config.model_validate({"version": 1, "tenants": {books.tenant: {"retention": "1d"}}})
+    runtime = SimpleNamespace(config=config, ledger=books.ledger)
+    assert [apply_retention(runtime), apply_retention(runtime)] == [True, False]
+    assert still_kept(books, *(f"old-{number}" for number in range(BATCH + 1))) == []
 
 
 def test_a_run_keeps_its_content_while_a_write_is_unsettled(books):
