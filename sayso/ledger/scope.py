@@ -7,15 +7,17 @@ already carry the tenant's condition. Forgetting it is an error on first use, no
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.base import Executable
 
-from sayso.ledger.pipeline import Pipeline
 from sayso.ledger.prepared import Prepared, Rows
 from sayso.ledger.tables import NOW
+
+if TYPE_CHECKING:
+    from sayso.ledger.pipeline import Pipeline
 
 Statement = TypeVar("Statement", bound=Executable)
 
@@ -84,13 +86,19 @@ def _checked(statement: Executable | Upsert, dialect: str) -> Executable:
     return statement
 
 
+def _pipeline_on(connection: sa.Connection, writing: bool) -> "Pipeline":
+    from sayso.ledger.pipeline import Pipeline  # its driver takes 10 MB, which the embedded set-up is spared
+
+    return Pipeline(connection, writing=writing)
+
+
 class Tx:
     """One tenant's transaction. Its statements run in order, though a prepared one may be sent later."""
 
     def __init__(self, connection: sa.Connection, tenant: str, *, writing: bool = False) -> None:
         self._connection = connection
         self.dialect = connection.dialect.name
-        self._pipeline = Pipeline(connection, writing=writing) if self.dialect == "postgresql" else None
+        self._pipeline = _pipeline_on(connection, writing) if self.dialect == "postgresql" else None
         self._writing = writing
         self._has_savepoint = False
         self.tenant = tenant

@@ -1,5 +1,7 @@
 """A prepared statement may be sent late, and has to behave like any other all the same."""
 
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import psycopg
@@ -125,3 +127,8 @@ def test_a_value_that_cannot_be_sent_is_refused_at_its_own_statement(ledger):
 def test_a_read_refuses_a_change(ledger):
     with ledger.read("a") as tx, pytest.raises(TypeError, match=r"Ledger\.write"):
         tx.run(ADD, name="one", free_at=1)
+
+
+def test_postgresqls_driver_is_not_loaded_until_it_is_used():
+    check = "import sys, orchestrator.api.app, orchestrator.hosting; sys.exit('psycopg' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
