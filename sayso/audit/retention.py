@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from sayso.config.values import milliseconds
 from sayso.ledger import contents, outbox, scope
 from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.database import Ledger
 from sayso.ledger.events import EventType
 from sayso.ledger.tables import KEEPS_CONTENT, NOW, runs
 from sayso.messages import voice_of
@@ -17,7 +18,7 @@ BATCH = 200
 
 _run, _linked = runs.c, runs.alias("linked").c
 _UNFINISHED = sa.exists().where(_linked.tenant == _run.tenant, _linked.status != RunStatus.FINISHED)
-_DUE = (
+_NEXT_DUE = (
     scope.select(runs, _run.id)
     .where(
         sa.text(KEEPS_CONTENT),
@@ -29,7 +30,8 @@ _DUE = (
         ~_UNFINISHED.where(_linked.id == _run.root_id),
     )
     .order_by(_run.finished_at)
-    .limit(BATCH)
+    .limit(1)
+    .with_for_update(of=runs, key_share=True, skip_locked=True)
 )
 
 
@@ -37,16 +39,20 @@ def apply_retention(runtime: Runtime) -> bool:
     """The workers' chore: one batch for each tenant. Return whether there may be more."""
     config, more = runtime.config, False
     for tenant, site in config.tenants.items():
-        if site.retention is None:
-            continue
-        with runtime.ledger.read(tenant) as tx:
-            due = tx.run(_DUE, kept_for=milliseconds(site.retention)).scalars().all()
-        more |= len(due) == BATCH
-        for run_id in due:
-            with runtime.ledger.write(tenant) as tx, changing_run(tx, run_id) as change:
-                if change.run.erased_at is None:
-                    erase_content(change, voice_of(config, tenant)("past_retention"), reason="retention")
+        if site.retention is not None:
+            notice, kept_for = voice_of(config, tenant)("past_retention"), milliseconds(site.retention)
+            more |= all(_erase_next(runtime.ledger, tenant, kept_for, notice) for _ in range(BATCH))
     return more
+
+
+def _erase_next(ledger: Ledger, tenant: str, kept_for: int, notice: str) -> bool:
+    """Locked runs are passed over, so that several workers share a backlog."""
+    with ledger.write(tenant) as tx:
+        if (run_id := tx.run(_NEXT_DUE, kept_for=kept_for).scalar()) is None:
+            return False
+        with changing_run(tx, run_id) as change:
+            erase_content(change, notice, reason="retention")
+    return True
 
 
 def erase_content(change: RunChange, notice: str, *, reason: str) -> None:

@@ -129,7 +129,7 @@ _SCHEDULE = scope.prepared(
 )
 _CLAIMABLE = (*_THIS, _row.due_at <= NOW)
 _CLAIM = _claiming(scope.update(work).where(*_CLAIMABLE))
-_CLAIM_UNLESS_LOCKED = _claiming(_update_each(_unlocked(*_CLAIMABLE)))
+_CLAIM_UNLESS_LOCKED = _claiming(_update_each(_unlocked(*_CLAIMABLE)).where(*_THIS))
 _RENEW = _update_each(_unlocked(_row.holder.in_(sa.bindparam("holders", expanding=True)))).values(
     due_at=_IN_MS, published_at=None
 )

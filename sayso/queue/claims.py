@@ -1,7 +1,6 @@
 """Turns wake-ups into leases. Those that arrive during one commit share the next."""
 
 import threading
-from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -9,13 +8,16 @@ from sayso.ledger import work
 from sayso.ledger.database import Ledger
 from sayso.ledger.work import Lease, WakeUp
 
+_Request = tuple[WakeUp, Future[Lease | None]]
 
-@dataclass(frozen=True)
+
+@dataclass
 class _Line:
     """Each claim lets another message in, so with several commits at once they would crowd out the tasks."""
 
-    waiting: deque[tuple[WakeUp, Future[Lease | None]]] = field(default_factory=deque)
-    turn: threading.Lock = field(default_factory=threading.Lock)
+    waiting: list[_Request] = field(default_factory=list)
+    committing: bool = False
+    changed: threading.Condition = field(default_factory=threading.Condition)
 
 
 class Claims:
@@ -31,14 +33,21 @@ class Claims:
     def _with_others(self, wake_up: WakeUp) -> Lease | None:
         line = self._lines.get(wake_up.tenant) or self._lines.setdefault(wake_up.tenant, _Line())
         outcome: Future[Lease | None] = Future()
-        line.waiting.append((wake_up, outcome))
-        with line.turn:
-            if not outcome.done():
-                self._claim_all(wake_up.tenant, line)
+        with line.changed:
+            line.waiting.append((wake_up, outcome))
+            line.changed.wait_for(lambda: outcome.done() or not line.committing)
+            if outcome.done():
+                return outcome.result()
+            taken, line.waiting, line.committing = line.waiting, [], True
+        try:
+            self._claim_all(wake_up.tenant, taken)
+        finally:
+            with line.changed:
+                line.committing = False
+                line.changed.notify_all()
         return outcome.result()
 
-    def _claim_all(self, tenant: str, line: _Line) -> None:
-        taken = [line.waiting.popleft() for _ in range(len(line.waiting))]
+    def _claim_all(self, tenant: str, taken: list[_Request]) -> None:
         try:
             with self._ledger.write(tenant) as tx:
                 claims = [work.claim(tx, each, self._lease_ms, skip_locked=True) for each, _ in taken]
