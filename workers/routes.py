@@ -11,7 +11,7 @@ from sayso.audit.actions import ActionType, record
 from sayso.errors import Conflict
 from sayso.ledger import calls, contents
 from sayso.ledger.calls import Call
-from sayso.ledger.change import changing_run
+from sayso.ledger.change import changing_call
 from sayso.ledger.scope import Tx
 from sayso.messages import voice_of
 from sayso.states import CallStatus
@@ -67,8 +67,8 @@ def resolve_call(
         else Failed("An operator checked, and found that the call did not take effect.")
     )
     with runtime.ledger.write(operator.tenant) as tx:
-        with changing_run(tx, calls.get(tx, call_id).run_id) as change:
-            if (call := calls.get(tx, call_id)).status is not CallStatus.UNKNOWN:
+        with changing_call(tx, calls.get(tx, call_id)) as (change, call):
+            if call.status is not CallStatus.UNKNOWN:
                 raise Conflict(f"Only an unknown call can be resolved, and this one is {call.status}.")
             say = voice_of(runtime.config, operator.tenant)
             close_write(change, call, outcome, say, resolved_by=operator.person)
