@@ -142,7 +142,7 @@ def test_if_the_order_changes_while_the_approval_waits_nothing_is_written(compan
     card = card_in(slack, saying='status: "open"')
     site.erp.store("order", {"status": "closed"})
     slack.click("U02", card, "approve")
-    assert "the state had changed" in card_in(slack, saying='status: "open" → "closed"').all_text
+    assert 'status: "open" → "closed"' in card_in(slack, saying="the state had changed").all_text
     assert fresh(site, approval)["state_changes"] == [{"path": "status", "was": "open", "now": "closed"}]
     (again,) = site.pending()
     assert 'was "open" and is now "closed"' in model.requests[1].tool_results[0]

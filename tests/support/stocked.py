@@ -1,6 +1,7 @@
 """A tenant that has one of everything that the API can name."""
 
 from sayso.ledger import outbox
+from sayso.slack.notices import body_of
 from tests.support import memory
 from tests.support.sites import BUDGET
 
@@ -52,6 +53,6 @@ def stocked_site(company):
 
 
 def _undeliverable(tx, key):
-    outbox.put(tx, key, outbox.Address("C01"), {"text": "Hello"})
+    outbox.put(tx, key, outbox.Address("C01"), body_of("Hello"))
     outbox.mark_failed(tx, message := outbox.get(tx, key), "channel_not_found", for_good=True)
     return message
