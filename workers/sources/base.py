@@ -26,11 +26,13 @@ class Succeeded:
 
 @dataclass(frozen=True)
 class Failed:
-    """Certainly nothing was changed."""
+    """The call ended in an error. Nothing was changed, unless it is `possibly_done`."""
 
     message: str
     transient: bool = False
     """The source, not the request, was at fault, so the same call may work later."""
+    possibly_done: bool = False
+    """The source gave an error that is usually a refusal, but that can also follow a commit."""
 
 
 @dataclass(frozen=True)
