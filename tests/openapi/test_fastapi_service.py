@@ -26,7 +26,7 @@ def test_every_kind_of_operation_works(source, cmms):
     assert use(source, "POST /readings", meter="a&b=ç", values=[1e-7, 2]).result == {"a&b=ç": [1e-7, 2]}
     assert use(source, "DELETE /workorders/{id}", id=1) == Succeeded(None)
     assert use(source, READ, id="404") == Failed(
-        'The API answered 404 Not Found: {"detail":"No such order."}'
+        'The API answered 404 Not Found: {"detail":"No such order."}', possibly_done=True
     )
     tasks = [{"title": "a", "subtasks": [{"title": "b"}]}]
     use(source, COMMENT, is_write=True, id=7, text="Hi", author="ana", tasks=tasks)

@@ -72,18 +72,21 @@ def test_a_redirect_never_repeats_a_write_even_one_sent_by_get(source, api, name
     assert len(api.requests) == 1
 
 
-def test_only_a_plain_refusal_means_that_nothing_changed(source, api):
+def test_only_a_request_that_reached_no_handler_changed_nothing(source, api):
     meanings = {
-        (Failed, False): (400, 401, 403, 404, 409, 412, 422),
-        (Failed, True): (423, 429),
-        (Uncertain, None): (408, 424, 499, 500, 502, 503, 504),
+        (Failed, False, False): (407, 414, 431),
+        (Failed, True, False): (421, 425),
+        (Failed, False, True): (400, 401, 403, 404, 405, 406, 409, 412, 413, 415, 422),
+        (Failed, True, True): (423, 429),
+        (Uncertain, None, None): (408, 424, 499, 500, 502, 503, 504),
     }
     for meaning, statuses in meanings.items():
         for status in statuses:
             api.requests.clear()
             api.script(reply(status, b"Because \xff" + b"x" * 50_000))
             outcome = write(source)
-            assert (type(outcome), getattr(outcome, "transient", None)) == meaning, status
+            marks = (getattr(outcome, mark, None) for mark in ("transient", "possibly_done"))
+            assert (type(outcome), *marks) == meaning, status
             assert "Because" in outcome.message
             assert (len(outcome.message) < 5000, len(api.requests)) == (True, 1)
 

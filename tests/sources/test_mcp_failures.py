@@ -81,15 +81,19 @@ def test_a_huge_answer_costs_only_its_own_call(erp):
     ("body", "kind"),
     [
         ('"error":{"code":-32602,"message":"Unknown tool"}', Failed),
+        ('"error":{"code":-32601,"message":"No sampling"}', Failed),
+        ('"error":{"code":-32600,"message":"Bad state"}', Failed),
+        ('"result":{"content":[],"isError":true}', Failed),
         ('"error":{"code":-32603,"message":"Internal error"}', Uncertain),
         ('"result":{"content":7}', Uncertain),
         ('"result":{"content":', Uncertain),
         ('"result":{"resultType":"input_required","requestState":"s"}', Uncertain),
     ],
 )
-def test_only_a_refusal_counts_as_no_change_and_nothing_is_sent_twice(erp, body, kind):
+def test_no_error_counts_as_no_change_and_nothing_is_sent_twice(erp, body, kind):
     outcome = call(erp, "raw", body=body)
     assert isinstance(outcome, kind)
+    assert kind is Uncertain or outcome.possibly_done
     assert about(erp)["calls"] == ["raw", "about"]
 
 

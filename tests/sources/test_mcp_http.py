@@ -151,6 +151,8 @@ def test_only_a_request_that_was_turned_away_counts_as_no_change(remote, connect
     cases = [
         (Response(status_code=429), Failed, "HTTP 429"),
         (Response(status_code=403), Failed, "HTTP 403"),
+        (Response(status_code=400), Failed, "HTTP 400"),
+        (Response(status_code=431), Failed, "HTTP 431"),
         (Response(status_code=503), Uncertain, "HTTP 503"),
         (Response(status_code=202), Uncertain, "HTTP 202"),
         (HTMLResponse("Welcome"), Uncertain, "no MCP message"),
@@ -166,6 +168,7 @@ def test_only_a_request_that_was_turned_away_counts_as_no_change(remote, connect
         remote.instead = response
         outcome = order(erp)
         assert (type(outcome), words in outcome.message) == (kind, True), outcome
+        assert kind is Uncertain or outcome.possibly_done == (response.status_code != 431)
         assert len(remote.methods("tools/call")) == sent
     assert order(erp) == ORDERED
 

@@ -35,7 +35,9 @@ def test_an_image_becomes_a_note(erp):
 
 
 def test_a_refusal_changed_nothing_but_a_crash_may_have(erp):
-    assert call(erp, "refuse") == Failed("Error executing tool refuse: The order is closed.")
+    assert call(erp, "refuse") == Failed(
+        "Error executing tool refuse: The order is closed.", possibly_done=True
+    )
     assert isinstance(call(erp, "text", size="many"), Failed)
     assert isinstance(call(erp, "absent"), Failed)
     assert call(erp, "crash") == Uncertain("The tool crashed inside the MCP server.")

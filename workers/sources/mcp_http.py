@@ -24,10 +24,12 @@ from sayso.jsondata import JsonObject
 from workers.sources.base import CONNECT_SECONDS, Failed, Uncertain
 from workers.sources.mcp_endpoint import Endpoint
 from workers.sources.mcp_results import HttpFault, longest_message
-from workers.sources.outcomes import bounded
+from workers.sources.outcomes import BEFORE_ANY_HANDLER, bounded
 
-# Any other status, a gateway's 502, 503 and 504 among them, may come after the tool has run.
-_TURNED_AWAY = frozenset({307, 308, 400, 401, 403, 404, 405, 406, 407, 413, 414, 415, 421, 422, 429, 431})
+# A tool cannot choose the status, and MCP servers redirect and check the token before they read the message.
+_BEFORE_ANY_TOOL = BEFORE_ANY_HANDLER | {307, 308, 401}
+# Usually refusals. But a gateway can put one in place of an answer, and an SDK can give 400 for a crash.
+_REFUSALS = frozenset({400, 403, 404, 405, 406, 413, 415, 422, 429})
 _REQUEST_AT_FAULT = frozenset({400, 413, 422})
 _NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _ACKNOWLEDGE_SECONDS = 5.0
@@ -96,20 +98,27 @@ class HttpTransport(httpx2.AsyncClient):
         is_json = kind.startswith("application/json")
         if status == 200 and (is_json or kind.startswith("text/event-stream")):
             return
-        # The specification says 404, and many servers say 400.
+        is_own_error = status >= 400 and is_json and _is_error_for(message, await response.aread())
+        # The specification says 404, and many servers say 400, which has other causes too.
         if status in (400, 404) and MCP_SESSION_ID in response.request.headers:
             self.lost_session = True
-            raise HttpFault(Failed("The MCP server had ended the session, so nothing ran.", transient=True))
+            if status == 404 and not is_own_error:
+                raise HttpFault(
+                    Failed("The MCP server had ended the session, so nothing ran.", transient=True)
+                )
+            problem = f"The MCP server answered HTTP {status}. It may have ended the session."
+            raise HttpFault(Failed(problem, transient=True, possibly_done=True))
         if status in (307, 308) and response.next_request and self._endpoint.is_at(response.next_request.url):
             return
-        if status >= 400 and is_json and _is_error_for(message, await response.aread()):
+        if is_own_error:
             return
         if response.is_redirect:
             problem = f"The MCP server answered with a redirect (HTTP {status}), which is not followed."
         else:
             problem = f"The MCP server answered HTTP {status}, with no MCP message."
-        if status in _TURNED_AWAY:
-            raise HttpFault(Failed(problem, transient=status not in _REQUEST_AT_FAULT))
+        if status in _BEFORE_ANY_TOOL | _REFUSALS:
+            transient = status not in _REQUEST_AT_FAULT
+            raise HttpFault(Failed(problem, transient=transient, possibly_done=status in _REFUSALS))
         raise HttpFault(Uncertain(problem))
 
     async def _before_sending(self, request: httpx2.Request) -> None:

@@ -14,7 +14,7 @@ from workers.sources.base import Failed, Outcome, SourceUnavailable, Succeeded, 
 from workers.sources.outcomes import bounded
 from workers.sources.result_schemas import schema_breach
 
-# These turn a request away before any tool runs. An unknown tool is INVALID_PARAMS too.
+# These usually turn a request away. But the SDKs also pass them on when a tool raises them, after a commit.
 _REFUSALS = (types.INVALID_PARAMS, types.INVALID_REQUEST, types.METHOD_NOT_FOUND)
 
 # All that the SDK keeps of an `HttpFault` in the middle of a stream is its text, after this.
@@ -58,7 +58,7 @@ def outcome_of(answer: object, tool: types.Tool, limits: Limits) -> Outcome:
         message = bounded(_text(answer))
         if _CRASH.fullmatch(message):
             return Uncertain("The tool crashed inside the MCP server.")
-        return Failed(message or "The tool refused the call.")
+        return Failed(message or "The tool reported an error.", possibly_done=True)
     result, schema = answer.structured_content, tool.output_schema
     if result is None and schema is None:
         return _from_text(_text(answer), limits) if answer.content else outcomes.succeeded(None, limits)
@@ -86,7 +86,7 @@ def _from_error(error: Exception) -> Outcome:
     if error.code == types.PARSE_ERROR:  # the SDK's message quotes a shortened piece of the answer
         return Uncertain("The MCP server's answer is not valid JSON-RPC.")
     if error.code in _REFUSALS:
-        return Failed(bounded(f"The MCP server refused the call: {error.message}"))
+        return Failed(bounded(f"The MCP server answered with an error: {error.message}"), possibly_done=True)
     return Uncertain(bounded(f"The MCP server failed with error {error.code}: {error.message}"))
 
 

@@ -16,7 +16,7 @@ from workers.sources import outcomes
 from workers.sources.base import Failed, Outcome, Succeeded, Uncertain
 from workers.sources.openapi_client import Exchange
 from workers.sources.openapi_inputs import JSON_TYPE
-from workers.sources.outcomes import MESSAGE_BYTES, bounded
+from workers.sources.outcomes import BEFORE_ANY_HANDLER, MESSAGE_BYTES, bounded
 
 # Only statuses that are defined as a refusal. Proxies use other 4xx, such as 499, for a lost answer.
 REFUSED = frozenset({*range(400, 408), *range(409, 418), 422, 426, 428, 431, 451})
@@ -67,7 +67,9 @@ def _from_status(response: httpx2.Response, body: bytearray, key: str, *, is_who
         # A 409 is also how a server says that it has, or is still working on, a request with this key.
         return Uncertain(message)
     if status in REFUSED | REFUSED_FOR_NOW:
-        return Failed(message, transient=status in REFUSED_FOR_NOW)
+        return Failed(
+            message, transient=status in REFUSED_FOR_NOW, possibly_done=status not in BEFORE_ANY_HANDLER
+        )
     return Uncertain(message)
 
 

@@ -18,6 +18,9 @@ from workers.sources.base import Invocation, Outcome, Succeeded, Uncertain
 T = TypeVar("T")
 
 MESSAGE_BYTES = 4000
+# An HTTP server or proxy gives these statuses for the connection, the request line or the headers, before
+# it chooses a handler. A handler can give any other after a commit, if only by passing on another service's.
+BEFORE_ANY_HANDLER = frozenset({407, 411, 414, 417, 421, 425, 426, 431})
 
 log = structlog.get_logger()
 
