@@ -96,11 +96,11 @@ def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: s
     verdict = gate.judge(snapshot, candidate, precedents)
     if verdict.ruling is None or verdict.ruling.decision == "deny":
         raise _refusal(say, verdict, candidate)
-    # Arguments that the rules would allow stay with the group that was asked.
+    # Arguments that the rules would allow stay with the groups that were asked.
     ruling = verdict.ruling
     if ruling.decision == "allow":
-        ruling = Ruling("ask", call.rule, approval.approvers, approval.reason)
-    if ruling.approvers not in panel.site.approvers:
+        ruling = Ruling("ask", call.rule, call.approvers, approval.reason)
+    if any(group not in panel.site.approvers for group in ruling.groups):
         raise _gone(say)
 
     call = _rewrite_call(change, known, call, edit, ruling)
@@ -116,7 +116,7 @@ def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: s
         status=ApprovalStatus.CHECKING,
         digest=lifecycle.next_digest(approval, call),
         edits=approval.edits + 1,
-        approvers=ruling.approvers,
+        approvers=ruling.groups[0],
         reason=ruling.reason,
     )
     change.record(
@@ -128,7 +128,7 @@ def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: s
         config=snapshot.config.fingerprint,
         arguments_digest=digest,
     )
-    return edited if edit.needs_new_state else lifecycle.put_to_approvers(change, panel.site, edited)
+    return edited if edit.needs_new_state else lifecycle.put_to_approvers(change, panel.site, edited, call)
 
 
 def _rewrite_call(change: RunChange, known: PrecedentFinder, call: Call, edit: Draft, ruling: Ruling) -> Call:
@@ -180,7 +180,7 @@ def _replace_contents(
 def _pass_on(change: RunChange, panel: Panel, editor: Actor, ruling: Ruling) -> None:
     """A group that the rules no longer ask is done only if the editor's vote alone is its quorum."""
     for ask in panel.deciding:
-        if ask.approvers != ruling.approvers and panel.need_of(ask, [editor]).is_met:
+        if ask.approvers not in ruling.groups and panel.need_of(ask, [editor]).is_met:
             asks.update(change.tx, ask, decides=False)
 
 

@@ -1,11 +1,12 @@
 """Opening and closing an approval. Each happens in the same commit as the change to its call."""
 
 import hashlib
+from collections.abc import Sequence
 
 from approvals import asks, store
 from approvals.asks import Ask
 from approvals.store import Approval, ApprovalStatus
-from sayso.config.model import ApproverGroup, Config, Tenant
+from sayso.config.model import Config, Tenant
 from sayso.config.values import milliseconds
 from sayso.jsondata import Json
 from sayso.keys import new_id
@@ -14,7 +15,7 @@ from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Task
-from sayso.policy.rules import Ruling
+from sayso.policy.rules import Ruling, groups_in
 from sayso.states import CallStatus
 from sayso.tracing.runs import report_wait
 from sayso.tracing.spans import Span
@@ -33,31 +34,30 @@ def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> No
         tool=call.tool,
         digest=call.digest,
         requester=change.run.person,
-        approvers=ruling.approvers,
+        approvers=ruling.groups[0],
         rule=ruling.rule,
         reason=ruling.reason,
         cause=ruling.cause,
         created_at=change.now,
-        expires_at=change.now + milliseconds(site.approvers[ruling.approvers].expire_after),
+        expires_at=_expiry(change, site, ruling.groups),
     )
     store.insert(change.tx, approval)
     if call.status is CallStatus.PENDING:
-        put_to_approvers(change, site, approval)
+        put_to_approvers(change, site, approval, call)
 
 
-def put_to_approvers(change: RunChange, site: Tenant, approval: Approval) -> Approval:
-    """Open its present version to votes. A group that was not deciding yet gets its full time."""
-    group, expires_at = site.approvers[approval.approvers], approval.expires_at
-    earlier = asks.of_approvals(change.tx, [approval.id])[approval.id]
-    ask = next((each for each in earlier if each.approvers == approval.approvers), None)
-    if ask is None or not ask.decides:
-        _start_deciding(change, approval, group, ask)
-        expires_at = change.now + milliseconds(group.expire_after)
+def put_to_approvers(change: RunChange, site: Tenant, approval: Approval, call: Call) -> Approval:
+    """Open its present version to the votes of the call's groups. A new group restarts the expiry."""
+    earlier = {ask.approvers: ask for ask in asks.of_approvals(change.tx, [approval.id])[approval.id]}
+    joining = [name for name in groups_in(call.approvers) if not (name in earlier and earlier[name].decides)]
+    for name in joining:
+        _start_deciding(change, site, approval, name, earlier.get(name))
+    expires_at = _expiry(change, site, joining) if joining else approval.expires_at
     if approval.asked_at is None:
         change.record(
             EventType.APPROVAL_REQUESTED,
             **about(approval),
-            approvers=approval.approvers,
+            approvers=call.approvers,
             rule=approval.rule,
             reason=approval.reason,
         )
@@ -96,11 +96,18 @@ def about(approval: Approval) -> dict[str, str]:
     return {"approval": approval.id, "call": approval.call_id, "tool": approval.tool}
 
 
-def _start_deciding(change: RunChange, approval: Approval, group: ApproverGroup, earlier: Ask | None) -> None:
+def _expiry(change: RunChange, site: Tenant, groups: Sequence[str]) -> int:
+    return change.now + min(milliseconds(site.approvers[name].expire_after) for name in groups)
+
+
+def _start_deciding(
+    change: RunChange, site: Tenant, approval: Approval, name: str, earlier: Ask | None
+) -> None:
+    group = site.approvers[name]
     now, delay = change.now, group.escalation_delay
     ask = Ask(
         approval_id=approval.id,
-        approvers=approval.approvers,
+        approvers=name,
         channel=earlier.channel if earlier else group.channel,
         decides=True,
         asked_at=now,

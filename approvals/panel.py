@@ -1,7 +1,7 @@
 """Who may read and decide an approval, and whether its votes are enough, by today's roles and groups.
 
-It needs the quorum of every group that `decides`. That is one group, unless an edit has brought in
-another. After escalation a backup's members fill seats too, and then the larger quorum of the two holds.
+It needs the quorum of every group that `decides`. One vote counts in each of those that its author is in.
+After escalation a backup's members fill seats too, and then the larger quorum of the two holds.
 """
 
 from collections.abc import Sequence

@@ -120,7 +120,7 @@ class Approval:
     """Names what its readers are shown. It is the call's own digest until the first edit."""
     requester: str
     approvers: str
-    """The group that the rules ask. `asks` has every group that it was put to."""
+    """The first group that the rules ask. `asks` has every group that it was put to."""
     rule: str | None
     """The one that asked about the planner's proposal. After an edit, the call has the one that applies."""
     reason: str

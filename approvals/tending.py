@@ -15,6 +15,7 @@ from sayso.ledger import calls, contents, runs, work
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.work import Lease
 from sayso.messages import Voice, voice_of
+from sayso.policy.rules import groups_in
 from sayso.runtime import Runtime
 from sayso.states import CallStatus
 
@@ -61,7 +62,7 @@ def _follow_precheck(change: RunChange, site: Tenant, approval: Approval) -> App
         return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
     if contents.get(change.tx, call.run_id, contents.shown_state(call.id)) is None:
         return approval
-    if approval.approvers not in site.approvers:
+    if any(group not in site.approvers for group in groups_in(call.approvers)):
         change.close_call(
             call, CallStatus.DENIED, "Policy changed, and there is nobody to approve this call."
         )
@@ -70,4 +71,4 @@ def _follow_precheck(change: RunChange, site: Tenant, approval: Approval) -> App
     if approval.edits:
         # The editor has been given a digest, but has not seen this state.
         approval = store.update(change.tx, approval, digest=lifecycle.next_digest(approval, call))
-    return lifecycle.put_to_approvers(change, site, approval)
+    return lifecycle.put_to_approvers(change, site, approval, call)

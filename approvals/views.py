@@ -60,7 +60,7 @@ class ApprovalView(BaseModel):
     status: ApprovalStatus
     requester: str
     question: str | None
-    approvers: str
+    approvers: str = Field(description="The first group that the rules ask. `needs` has them all.")
     rule: str | None
     reason: str
     flags: list[Remark] = Field(description="Hooks' flags and asks, on the call and on the question.")

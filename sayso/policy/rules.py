@@ -1,14 +1,17 @@
 """What the rules say about one call: any deny, else any ask, else any allow, else the default.
 
 All that does not depend on the call is settled once for each tool: which rules cover it, in what
-order they win, and what each would say. Ruling on a call is then a search for the first match.
+order they win, and what each would say. Ruling on a call is then a search for the first match,
+and after an ask, for the asks that go to other groups.
 """
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import NamedTuple
 
+from sayso.config.hooks import Hook
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Decision, Rule
 from sayso.jsondata import JsonObject
@@ -20,6 +23,7 @@ from sayso.policy.wording import describe
 
 _STRICTEST_FIRST = ("deny", "ask", "allow")
 _ASSUMED = " (assumed: a value was missing, of another type, or a look-alike)"
+_BETWEEN_GROUPS = ", "
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,16 @@ class Ruling:
     rule: str | None
     """None when a hook or the default decided."""
     approvers: str | None
-    """For an ask, a group that the tenant has."""
+    """For an ask, every group that must approve, such as `purchasing, compliance`. The tenant has each."""
     reason: str
     """Plain words that hold no argument's value."""
     hook: str | None = None
     doubt: str | None = None
     """The kind of doubt that turned an allow into this."""
+
+    @property
+    def groups(self) -> list[str]:
+        return groups_in(self.approvers)
 
     @property
     def cause(self) -> str:
@@ -70,39 +78,64 @@ class _Table(NamedTuple):
 _tables: dict[int, dict[tuple[str, str], _Table]] = {}
 
 
+def groups_in(approvers: str | None) -> list[str]:
+    """Split a ruling's or a call's `approvers` into the groups' names."""
+    return approvers.split(_BETWEEN_GROUPS) if approvers else []
+
+
 def rule_on(config: Config, tenant: str, request: Request) -> Ruling:
     """The tool must be one of the tenant's, and the arguments as the tool will receive them."""
     candidates, default, tallies = _table(config, tenant, request.tool)
     readings = _readings(request, tallies)
+    asked: Ruling | None = None
     for candidate in candidates:
+        if asked and candidate.if_true.decision != "ask":
+            break
         truth = candidate.check(readings)
-        if truth:
-            return candidate.if_true
-        if truth is None and candidate.if_error:
-            return candidate.if_error
-    return default
+        if ruling := candidate.if_error if truth is None else candidate.if_true if truth else None:
+            if ruling.decision != "ask":
+                return ruling
+            asked = _joined(asked, ruling) if asked else ruling
+    return asked or default
 
 
 def strictest(rulings: Sequence[Ruling], tenant: Tenant) -> Ruling:
-    """Among equals, the first."""
+    """Pick the strictest ruling, and among equals the first. An ask goes to the groups of all the asks."""
 
     def rank(ruling: Ruling) -> tuple[int, int]:
-        quorum = tenant.approvers[ruling.approvers].quorum if ruling.approvers else 0
+        quorum = max((tenant.approvers[group].quorum for group in ruling.groups), default=0)
         return _STRICTEST_FIRST.index(ruling.decision), -quorum
 
-    return min(rulings, key=rank)
+    winner, *others = sorted(rulings, key=rank)
+    return reduce(_joined, others, winner) if winner.decision == "ask" else winner
 
 
-def tighten(ruling: Ruling, remarks: Sequence[Remark], tenant: Tenant, tool: str) -> Ruling:
-    """Add what hooks said. Where the rules ask already, their group keeps the decision."""
+def _joined(ask: Ruling, other: Ruling) -> Ruling:
+    """Add to an ask the groups that only `other` asks, with its reason."""
+    if not (added := [group for group in other.groups if group not in ask.groups]):
+        return ask
+    reason = "; ".join(dict.fromkeys([*ask.reason.split("; "), *other.reason.split("; ")]))
+    return replace(ask, approvers=_BETWEEN_GROUPS.join([*ask.groups, *added]), reason=reason)
+
+
+def tighten(
+    ruling: Ruling, remarks: Sequence[Remark], tenant: Tenant, tool: str, operators: Collection[Hook] = ()
+) -> Ruling:
+    """Add what hooks said. A hook names no group, so where the rules ask already, their groups decide.
+
+    An ask by one of the `operators` hooks adds the default group, so that no tenant's rule can divert it.
+    """
     if ruling.decision == "deny":
         return ruling
     if denial := first(remarks, "deny"):
         verb = "failed" if denial.failed else "denies it"
         return Ruling("deny", None, None, f"the hook {denial.hook} {verb}", denial.hook)
-    if ruling.decision == "allow" and (ask := first(remarks, "ask")):
+    if ruling.decision == "ask":
+        remarks = [remark for remark in remarks if any(hook.name == remark.hook for hook in operators)]
+    if ask := first(remarks, "ask"):
         reason = f"the hook {ask.hook} asks about the {ask.on}"
-        return addressed(Ruling("ask", None, None, reason, ask.hook), None, tenant, tool)
+        asked = addressed(Ruling("ask", None, None, reason, ask.hook), None, tenant, tool)
+        return asked if ruling.decision == "allow" else _joined(ruling, asked)
     return ruling
 
 
