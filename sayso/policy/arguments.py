@@ -1,6 +1,7 @@
 """From what a planner proposed to what the tool will receive.
 
-One meaning gets one spelling, because a repeated write is recognised by its arguments.
+One meaning gets one spelling, because a repeated write is recognised by its arguments. For the same
+reason a call is judged with its defaults filled in, though only a Python tool is sent them.
 """
 
 import copy
@@ -13,7 +14,7 @@ from functools import lru_cache
 from itertools import islice
 
 from sayso import jsondata
-from sayso.config.model import Limits
+from sayso.config.model import Limits, Tenant
 from sayso.config.tools import Tool
 from sayso.contracts import Contract
 from sayso.errors import BadInput, LimitExceeded
@@ -74,10 +75,16 @@ def offered(contract: Contract, tool: Tool) -> Contract:
         return _without(_ByDigest(contract), frozenset(tool.fixed))
 
 
+def is_sent_defaults(site: Tenant, tool: str) -> bool:
+    """Whether defaults are filled in for the tool. To a server, an omitted argument may mean "leave it"."""
+    source = site.sources.get(site.tools[tool].source)
+    return source is None or not (source.mcp or source.openapi)
+
+
 def finalize(
-    arguments: JsonObject, contract: Contract, tool: Tool, *, tenant: str, person: str
+    arguments: JsonObject, contract: Contract, tool: Tool, *, tenant: str, person: str, defaults: bool = True
 ) -> JsonObject:
-    """What the tool will receive, less the idempotency key, which is made from this. Raises BadInput."""
+    """Check the arguments, and add the fixed ones, but not yet the idempotency key. Raises BadInput."""
     with reading_schema():
         schema = schema_of(contract)
         taken = {name: value for name, value in arguments.items() if _is_open(name, schema, tool)}
@@ -94,8 +101,15 @@ def finalize(
         if any(problems):
             message = f"The arguments are not valid: {'; '.join(filter(None, problems))}."
             raise UnfitArguments(message, by_argument([*refused, *unfit], hidden=fixed))
-        complete = _with_defaults({**proposed, **fixed}, schema.root)
-    return {name: value for name, value in complete.items() if name not in keys}
+    chosen = {**proposed, **fixed}
+    return with_defaults(chosen, contract, tool) if defaults else chosen
+
+
+def with_defaults(arguments: JsonObject, contract: Contract, tool: Tool) -> JsonObject:
+    """The arguments as policy judges them: each omitted one, at any depth, has its default."""
+    with reading_schema():
+        complete = _with_defaults(arguments, schema_of(contract).root)
+    return {name: value for name, value in complete.items() if tool.fixed.get(name) != FROM_KEY}
 
 
 def with_idempotency_key(arguments: JsonObject, tool: Tool, key: str) -> JsonObject:

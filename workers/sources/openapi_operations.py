@@ -93,7 +93,7 @@ def _other_names(given: Input) -> Iterator[str]:
 
 def _schema(document: Document, route: Route, inputs: dict[str, Input], body: Body | None) -> JsonObject:
     optional = [name for name, each in inputs.items() if body and not body.required and each.place == "body"]
-    # The gate fills defaults in. That would overwrite what a PATCH leaves alone, or make up a body.
+    # Policy reads an omitted argument as its default. That is wrong for a PATCH, or a body that is left out.
     translator = Translator(document, keep_defaults=route.method != "PATCH" and not optional)
     schema: JsonObject = {
         "type": "object",
