@@ -123,6 +123,6 @@ def test_hooks_only_tighten_and_a_flag_changes_nothing(existing, arguments, said
     final = tighten(ruled, said, config.tenants["desk"], "trade")
     floors = [ruled.decision, *(remark.decision for remark in said if remark.decision != "flag")]
     assert STRICTNESS.index(final.decision) >= max(map(STRICTNESS.index, floors))
-    assert final.decision != "ask" or final.approvers in groups
+    assert final.decision != "ask" or (final.groups and set(final.groups) <= set(groups))
     if set(floors) == {ruled.decision}:
         assert final == ruled
