@@ -11,7 +11,7 @@ from approvals.panel import Panel
 from approvals.store import Approval, ApprovalStatus
 from approvals.views import views_of
 from sayso.config.model import Tenant
-from sayso.ledger import calls, contents, runs, work
+from sayso.ledger import calls, runs, work
 from sayso.ledger.change import RunChange, changing_run
 from sayso.ledger.work import Lease
 from sayso.messages import Voice, voice_of
@@ -58,16 +58,15 @@ def _advance(change: RunChange, site: Tenant, say: Voice, approval: Approval) ->
 
 def _follow_precheck(change: RunChange, site: Tenant, approval: Approval) -> Approval:
     call = calls.get(change.tx, approval.call_id)
-    if call.status is not CallStatus.CHECKING:
+    if not call.status.is_open:
         return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
-    if contents.get(change.tx, call.run_id, contents.shown_state(call.id)) is None:
+    if call.status is not CallStatus.PENDING:
         return approval
     if any(group not in site.approvers for group in groups_in(call.approvers)):
         change.close_call(
             call, CallStatus.DENIED, "Policy changed, and there is nobody to approve this call."
         )
         return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
-    change.move_call(call, CallStatus.PENDING)
     if approval.edits:
         # The editor has been given a digest, but has not seen this state.
         approval = store.update(change.tx, approval, digest=lifecycle.next_digest(approval, call))

@@ -54,7 +54,7 @@ class CallStatus(StrEnum):
     # Closed with a result.
     SUCCEEDED = auto()
     REPLAYED = auto()
-    # Closed, and nothing was changed.
+    # Closed, and nothing was changed, unless the call is `possibly_done`.
     FAILED = auto()
     INVALID = auto()
     DENIED = auto()

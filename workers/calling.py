@@ -11,14 +11,14 @@ from sayso.ledger.events import EventType
 from sayso.ledger.work import Lease
 from sayso.states import CallStatus
 from sayso.times import backoff
-from workers import prechecks
+from workers import prechecks, repeats
 from workers.clearance import objection
 from workers.job import Job, Overtaken, Withheld, Workshop
 from workers.recovery import leave_to_operator, recover
 from workers.sending import is_sources_fault, note_health, send_write
 from workers.settling import settle_attempt, settle_follower, settle_read
 from workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
-from workers.turns import take_turn
+from workers.turns import take_turn, waits_for_resume
 
 _MOST_TRIES = 3
 
@@ -37,7 +37,7 @@ def _work_on(job: Job) -> None:
     usable = job.is_configured and not job.lease.keeps_being_lost and job.arguments is not None
     if call.status in (CallStatus.CHECKING, CallStatus.QUEUED, CallStatus.HELD):
         if usable:
-            _in_a_slot(job, _read_for_approvers if call.status is CallStatus.CHECKING else _start)
+            _in_a_slot(job, _start if call.has_leave else _read_for_approvers)
         elif job.is_configured:
             _refuse(job, CallStatus.FAILED, "Workers kept being lost over this call.")
         else:
@@ -57,10 +57,10 @@ def _work_on(job: Job) -> None:
 
 
 def _in_a_slot(job: Job, action: Callable[[Job], None]) -> None:
-    # A pause stops no approval, and a call that nobody has approved cannot be held.
-    if job.paused and job.call.status is not CallStatus.CHECKING:
+    # Pausing a write stops no approval, but pausing a read that approvers are to see does.
+    if job.paused and (job.call.has_leave or job.settings.precheck):
         with job.changing() as change:
-            if not take_turn(job, change):
+            if waits_for_resume(job, change):
                 return
     source, slots = job.settings.source, job.workshop.slots
     if slots.take_or_defer(job.lease, source, job.site.sources[source].max_concurrent):
@@ -84,13 +84,15 @@ def _start(job: Job) -> None:
         return _end_or_retry(job, Failed(str(error), transient=True))
     if reason:
         return _refuse(job, CallStatus.DENIED, reason)
+    if repeats.waits_in_doubt(job) or repeats.ends_at_lookup(job):
+        return None
     if obstacle := prechecks.obstacle_to_sending(job):
         return _end_or_retry(job, obstacle, of_own_source=False)
     return send_write(job) if job.call.is_write else _read(job)
 
 
 def _read_for_approvers(job: Job) -> None:
-    if failure := prechecks.read_for_approvers(job):
+    if not repeats.ends_at_lookup(job) and (failure := prechecks.read_for_approvers(job)):
         _end_or_retry(job, failure, of_own_source=False)
 
 
@@ -109,6 +111,9 @@ def _end_or_retry(job: Job, outcome: Outcome, *, of_own_source: bool = True) -> 
     pause = backoff(tries, first=0.25, longest=5)
     still_running = isinstance(outcome, Uncertain) and not outcome.ended
     with job.changing() as change:
+        # The precheck may have been paused since this job began.
+        if not of_own_source and waits_for_resume(job, change):
+            return
         in_time = change.run.deadline_at is None or change.now + pause * 1000 < change.run.deadline_at
         if is_sources_fault(outcome) and not still_running and tries < _MOST_TRIES and in_time:
             work.retry(change.tx, job.lease, pause)

@@ -16,8 +16,8 @@ def objection(job: Job) -> str | None:
     call, arguments = job.call, job.arguments
     if job.asker is None:
         return "The asker is no longer configured."
-    approved = call.verdict == "ask" and call.approved_digest == call.digest
-    if call.verdict != "allow" and not approved:
+    approved = call.verdict == "ask"
+    if not call.has_leave:
         return "The call was neither allowed nor approved."
     contracts = {call.tool: job.contract_of(call.tool)}
     snapshot = Snapshot(job.config, job.workshop.runtime.keys, job.run, job.asker, contracts)

@@ -3,7 +3,8 @@
 from sayso.config.tools import Companion
 from sayso.errors import BadInput
 from sayso.jsondata import Json
-from sayso.ledger import pauses
+from sayso.ledger import contents, pauses
+from sayso.ledger.calls import Call
 from sayso.paths import MISSING, values_at
 from sayso.policy.arguments import finalize
 from sayso.policy.companions import arguments_for, picked
@@ -13,19 +14,23 @@ from workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
 NOTHING: tuple[Json, ...] = (None, False, "", [], {})
 
 
-def consult(job: Job, companion: Companion, *, needs_every_field: bool = False) -> Succeeded | Failed:
-    """With `fields`, the result is a map from each of those paths to its value, or to null."""
+def consult(
+    job: Job, companion: Companion, *, about: Call, needs_every_field: bool = False
+) -> Succeeded | Failed:
+    """Run the read for one write. With `fields`, the result maps each of those paths to its value, or null."""
     settings = job.site.tools[companion.tool]
     with job.workshop.runtime.ledger.read(job.run.tenant) as tx:
         if pauses.is_paused(tx, companion.tool):
             return Failed(f"An operator has paused {companion.tool}.", transient=True)
+        if (written := contents.get(tx, about.run_id, contents.arguments(about.id))) is None:
+            return Failed("The write's arguments have been erased.")
     try:
         contract = job.contract_of(companion.tool)
-        given = arguments_for(companion, contract, settings, job.arguments)
+        given = arguments_for(companion, contract, settings, written)
         arguments = finalize(given, contract, settings, tenant=job.run.tenant, person=job.run.person)
     except (SourceUnavailable, Withheld, BadInput) as error:
         return Failed(str(error), transient=isinstance(error, SourceUnavailable))
-    outcome = job.invoke(companion.tool, arguments)
+    outcome = job.invoke(companion.tool, arguments, key=about.idempotency_key)
     if isinstance(outcome, Uncertain):
         return Failed(outcome.message, transient=outcome.ended)
     if isinstance(outcome, Failed):

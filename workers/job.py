@@ -20,6 +20,7 @@ from sayso.messages import Voice, voice_of
 from sayso.people import find_actor
 from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
+from sayso.policy.precedents import still_binding
 from sayso.runtime import Runtime
 from sayso.tracing import spans
 from sayso.tracing.runs import follow, tool_span
@@ -57,7 +58,8 @@ class Job:
         self._pins: dict[str, Pin] = {}
         with workshop.runtime.ledger.read(lease.tenant) as tx:
             self.call: Call = calls.get(tx, lease.subject)
-            run, paused = runs.get_later(tx, self.call.run_id), pauses.is_paused_later(tx, self.call.tool)
+            run = runs.get_later(tx, self.call.run_id)
+            paused = [pauses.is_paused_later(tx, tool) for tool in self.tools_needed]
             arguments = contents.get_later(tx, self.call.run_id, contents.arguments(self.call.id))
             its_health = health.of_source_later(tx, self.call.source or "")
             if self.is_configured:
@@ -66,11 +68,21 @@ class Job:
             self.run: Run = run()
             follow(self.run)
             self.arguments: JsonObject = arguments()
-            self.paused = paused()
+            self.paused = any(answer() for answer in paused)
             self.health: Health = its_health()
             self.shown_state: JsonObject | None = None
             if self.call.verdict == "ask":
                 self.shown_state = contents.get(tx, self.run.id, contents.shown_state(self.call.id))
+            self.storage: str | None = None
+            self.possibly_done: list[Call] = []
+            """Earlier calls that this one could duplicate."""
+            if self.is_configured and self.call.write_key and not self.call.is_built_in:
+                self.storage = tx.storage()
+                if not self.call.attempts and (found := calls.possibly_done(tx, self.call.write_key)):
+                    kin = [run.id for run in runs.kin(tx, self.run)]
+                    self.possibly_done = still_binding(
+                        found, self.settings, self.call.proposal_key, self.run.id, kin, self.call.created_at
+                    )
             site = self.config.tenants.get(lease.tenant)
             self.asker = find_actor(tx, site, self.run.person) if site else None
 
@@ -78,6 +90,19 @@ class Job:
     def is_configured(self) -> bool:
         site = self.config.tenants.get(self.lease.tenant)
         return site is not None and self.call.tool in site.tools
+
+    @property
+    def is_restored(self) -> bool:
+        """Whether this write may have been sent after the backup from which the ledger was restored."""
+        return self.storage is not None and self.storage not in (self.run.storage, self.call.storage)
+
+    @property
+    def tools_needed(self) -> list[str]:
+        """The tools whose pause holds this call."""
+        precheck = self.settings.precheck if self.is_configured and self.call.verdict == "ask" else None
+        if precheck is None:
+            return [self.call.tool]
+        return [self.call.tool, precheck.tool] if self.call.has_leave else [precheck.tool]
 
     @property
     def site(self) -> Tenant:
@@ -103,11 +128,15 @@ class Job:
         return offer
 
     def invoke(
-        self, tool: str, arguments: JsonObject, on_late: Callable[[Outcome], None] | None = None
+        self,
+        tool: str,
+        arguments: JsonObject,
+        on_late: Callable[[Outcome], None] | None = None,
+        key: str | None = None,
     ) -> Outcome:
-        """Send one call, under this job's idempotency key."""
+        """Send one call, under this job's idempotency key unless another is given."""
         tenant, settings, slots = self.lease.tenant, self.site.tools[tool], self.workshop.slots
-        key = self.call.idempotency_key or self.call.id
+        key = key or self.call.idempotency_key or self.call.id
         keeps_a_thread = self.site.sources[settings.source].python is not None
 
         def ended_late(outcome: Outcome) -> None:

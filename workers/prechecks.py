@@ -3,28 +3,28 @@
 from dataclasses import replace
 
 from sayso.differences import Difference, differences, for_planner
-from sayso.ledger import contents, work
+from sayso.ledger import contents
 from sayso.ledger.events import EventType
-from sayso.ledger.work import Task
+from sayso.states import CallStatus
 from workers.companions import consult
 from workers.job import Job
 from workers.sources.base import Failed
 
 
 def read_for_approvers(job: Job) -> Failed | None:
-    """The approval service opens the request once the state is stored. A failure is the caller's to end."""
+    """Store the state, and hand the call to the approval service. A failure is the caller's to end."""
     call, precheck = job.call, job.settings.precheck
-    if precheck is None:
-        return Failed("The tool's settings changed before anyone was asked. The call was not sent.")
-    answer = consult(job, precheck) if job.shown_state is None else None
-    if isinstance(answer, Failed):
-        return _unread(precheck.tool, answer)
+    answer = None
+    if precheck and job.shown_state is None:
+        answer = consult(job, precheck, about=call)
+        if isinstance(answer, Failed):
+            return _unread(precheck.tool, answer)
     with job.concluding() as change:
-        if answer:
+        if precheck and answer:
             state = {"tool": precheck.tool, "value": answer.result, "read_at": change.now}
             digest = change.keep(contents.shown_state(call.id), state)
             change.record(EventType.PRECHECK, call=call.id, tool=precheck.tool, result_digest=digest)
-        work.schedule(change.tx, Task.TEND_APPROVAL, call.id)
+        change.move_call(call, CallStatus.PENDING)
     return None
 
 
@@ -33,7 +33,7 @@ def obstacle_to_sending(job: Job) -> Failed | None:
     call, precheck = job.call, job.settings.precheck
     if precheck is None or job.shown_state is None:
         return None
-    answer = consult(job, precheck)
+    answer = consult(job, precheck, about=call)
     if isinstance(answer, Failed):
         return _unread(precheck.tool, answer)
     found = list(differences(job.shown_state["value"], answer.result))

@@ -9,11 +9,12 @@ from pydantic import BaseModel, ConfigDict, StrictBool
 
 from sayso.audit.actions import ActionType, record
 from sayso.errors import Conflict
-from sayso.ledger import calls, contents
+from sayso.ledger import calls, contents, work
 from sayso.ledger.calls import Call
-from sayso.ledger.change import changing_call
+from sayso.ledger.change import RunChange, changing_call
+from sayso.ledger.events import EventType
 from sayso.ledger.scope import Tx
-from sayso.messages import voice_of
+from sayso.messages import Voice, voice_of
 from sayso.states import CallStatus
 from sayso.times import moment, optional_moment
 from sayso.web.auth import CurrentRuntime, Operator
@@ -34,6 +35,7 @@ class CallView(BaseModel):
     arguments: Any
     idempotency_key: str | None
     attempts: int
+    possibly_done: bool
     doubt: str | None
     created_at: datetime
     sent_at: datetime | None
@@ -61,20 +63,34 @@ def resolve_call(
     runtime: CurrentRuntime, operator: Operator, call_id: str, resolution: Resolution
 ) -> CallView:
     """Say whether a write with an unknown outcome took effect. Check in the real system first."""
-    outcome = (
-        Succeeded(resolution.result)
-        if resolution.happened
-        else Failed("An operator checked, and found that the call did not take effect.")
-    )
     with runtime.ledger.write(operator.tenant) as tx:
         with changing_call(tx, calls.get(tx, call_id)) as (change, call):
             if call.status is not CallStatus.UNKNOWN:
                 raise Conflict(f"Only an unknown call can be resolved, and this one is {call.status}.")
             say = voice_of(runtime.config, operator.tenant)
-            close_write(change, call, outcome, say, resolved_by=operator.person)
+            if resolution.happened:
+                close_write(change, call, Succeeded(resolution.result), say, resolved_by=operator.person)
+            else:
+                _rule_out(change, call, say, operator.person)
         about = {"run": call.run_id, "call": call.id, "tool": call.tool, "happened": resolution.happened}
         record(tx, ActionType.CALL_RESOLVED, by=operator.person, **about)
         return _views(tx, [calls.get(tx, call_id)])[0]
+
+
+def _rule_out(change: RunChange, call: Call, say: Voice, operator: str) -> None:
+    if call.attempts or change.run.finished:
+        # A worker that froze just before sending is unseen in the real system, and may yet wake.
+        may_arrive = call.attempts > 0 and call.ended_at is None
+        failure = Failed(
+            "An operator checked, and found that the call did not take effect.", possibly_done=may_arrive
+        )
+        return close_write(change, call, failure, say, resolved_by=operator)
+    # It was never sent, and waited only to hear this.
+    calls.rule_out(change.tx, call.write_key or "")
+    change.move_call(call, CallStatus.QUEUED)
+    change.record(EventType.LOOKUP, call=call.id, answered=True, found=False, resolved_by=operator)
+    work.remove(change.tx, call.task, call.id)
+    return work.schedule(change.tx, call.task, call.id)
 
 
 def _views(tx: Tx, shown: Sequence[Call]) -> list[CallView]:
@@ -92,6 +108,7 @@ def _views(tx: Tx, shown: Sequence[Call]) -> list[CallView]:
             arguments=stored.get((call.run_id, contents.arguments(call.id))),
             idempotency_key=call.idempotency_key,
             attempts=call.attempts,
+            possibly_done=call.possibly_done,
             doubt=stored.get((call.run_id, contents.doubt(call.id, call.attempts))),
             created_at=moment(call.created_at),
             sent_at=optional_moment(call.sent_at),

@@ -34,7 +34,7 @@ def settle_attempt(change: RunChange, call: Call, attempt: int, outcome: Outcome
     elif attempt != call.attempts:
         return  # a later attempt may yet take effect
     elif isinstance(outcome, Failed):
-        close_write(change, call, outcome, say)
+        close_write(change, change.move_call(call, call.status, ended_at=change.now), outcome, say)
     else:
         _leave_in_doubt(change, call, outcome)
 
@@ -43,11 +43,17 @@ def close_write(
     change: RunChange, call: Call, outcome: Succeeded | Failed, say: Voice, **details: Json
 ) -> None:
     if isinstance(outcome, Failed):
-        change.close_call(call, CallStatus.FAILED, outcome.message, **details)
+        possibly_done = outcome.possibly_done
+        note = "The call may take effect, or have done so, all the same." if possibly_done else None
+        change.close_call(
+            call, CallStatus.FAILED, outcome.message, note=note, possibly_done=possibly_done, **details
+        )
     else:
         change.close_call(call, CallStatus.SUCCEEDED, outcome.result, note=outcome.unusable, **details)
     if change.run.finished:
-        wording = "late_failure" if isinstance(outcome, Failed) else "late_success"
+        wording = "late_success"
+        if isinstance(outcome, Failed):
+            wording = "late_error" if outcome.possibly_done else "late_failure"
         tell_asker(change, f"late:{call.id}", say(wording, tool=call.tool))
 
 
@@ -60,9 +66,8 @@ def settle_follower(change: RunChange, call: Call) -> None:
     elif leader.status.has_result:
         change.replay(call, leader)
     elif not leader.status.is_open:
-        change.close_call(
-            call, CallStatus.FAILED, f"An identical call came first, and ended as {leader.status}."
-        )
+        fate = f"ended as {leader.status}" + (", but may have taken effect" if leader.possibly_done else "")
+        change.close_call(call, CallStatus.FAILED, f"An identical call came first, and {fate}.")
 
 
 def yield_to_first(change: RunChange, call: Call) -> None:
@@ -86,6 +91,9 @@ def _leave_in_doubt(change: RunChange, call: Call, outcome: Uncertain) -> None:
 
 def _note_late(change: RunChange, call: Call, attempt: int, outcome: Outcome, say: Voice) -> None:
     """The call was settled without this attempt. The trail still shows what the tool said in the end."""
+    if call.possibly_done and attempt == call.attempts and getattr(outcome, "ended", True):
+        refused = isinstance(outcome, Failed) and not outcome.possibly_done
+        call = change.move_call(call, call.status, ended_at=change.now, possibly_done=not refused)
     if isinstance(outcome, Uncertain):
         return
     happened = isinstance(outcome, Succeeded)

@@ -8,8 +8,7 @@ from workers.job import Job
 
 def take_turn(job: Job, change: RunChange) -> bool:
     """Return whether the call may be sent now. If not, its lease is given up until it may."""
-    if pauses.is_paused(change.tx, job.call.tool, locking=True):
-        _hold(job, change, pauses.RECHECK_SECONDS, pauses.RESUMED)
+    if waits_for_resume(job, change):
         return False
     most = job.settings.calls_per_minute
     if most and (wait := sendings.wait_or_count(change.tx, job.call.tool, most, change.now)):
@@ -19,7 +18,14 @@ def take_turn(job: Job, change: RunChange) -> bool:
     return True
 
 
+def waits_for_resume(job: Job, change: RunChange) -> bool:
+    """Hold the call if its tenant, its tool or its precheck is paused. Return whether it is held."""
+    if paused := any(pauses.is_paused(change.tx, tool, locking=True) for tool in job.tools_needed):
+        _hold(job, change, pauses.RECHECK_SECONDS, pauses.RESUMED)
+    return paused
+
+
 def _hold(job: Job, change: RunChange, seconds: float, awaits: str | None) -> None:
-    if job.call.status is CallStatus.QUEUED:
+    if job.call.status in (CallStatus.CHECKING, CallStatus.QUEUED):
         change.move_call(job.call, CallStatus.HELD)
     work.defer(change.tx, job.lease, seconds, awaits=awaits)

@@ -50,6 +50,7 @@ class AsksByCause(BaseModel):
     hook: int = 0
     provenance: int = 0
     unknown_outcome: int = 0
+    repeat: int = 0
     fallback: int = 0
 
 

@@ -106,9 +106,11 @@ class _Judge:
         doubt = Doubt(cause, f"provenance doubted it at the time: {cause}") if cause else None
         candidate = replace(candidate, remarks=self._standing(past.remarks), trace=Trace(doubt=doubt))
         asked_for = past.approval.cause if past.approval else None
-        in_doubt, written = ([tool] if asked_for == each else [] for each in ("unknown_outcome", "fallback"))
+        repeat = None
+        if asked_for in ("unknown_outcome", "repeat", "fallback"):
+            repeat = Doubt(asked_for, f"it may have repeated an earlier write: {asked_for}")
         totals: Totals = self._totals.before(past, tallies_for(self._config, asker.tenant, tool))
-        known = Precedents(tools_in_doubt=in_doubt, tools_written=written, totals=totals)
+        known = Precedents(doubt=repeat, totals=totals)
         verdict = gate.judge(snapshot, candidate, known)
         if (ruling := verdict.ruling) is None:
             return Judged(Outcome(str(verdict.stop or verdict.status)), verdict.message)

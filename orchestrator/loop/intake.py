@@ -80,6 +80,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             request_key=key or None,
             request_digest=digest,
             created_at=tx.now(),
+            storage=tx.storage(),
         )
         if waiting:
             link_to(waiting.run, run, Link.REPLY)

@@ -38,12 +38,13 @@ def new_run(config: Config, route: Route, **asked: Any) -> Run:
 def successor_of(change: RunChange, config: Config, route: Route, link: Link) -> Run:
     """For the same asker, in the same place."""
     parent = change.run
-    same = ("tenant", "person", "thread", "reply_to", "slack_user", "private", "request_digest")
+    same = ("tenant", "person", "thread", "reply_to", "slack_user", "private", "request_digest", "storage")
     run = new_run(
         config,
         route,
         request_key=None,
         created_at=change.now,
+        position=parent.position + parent.last_seq,
         **{name: getattr(parent, name) for name in same},
     )
     link_to(parent, run, link)
@@ -57,6 +58,8 @@ def link_to(parent: Run, run: Run, link: Link) -> None:
 @contextmanager
 def opening(tx: Tx, config: Config, run: Run, text: str, arguments: JsonObject) -> Iterator[RunChange]:
     """Yields the run's first change, for whatever else it begins with."""
+    if run.thread is not None:
+        run.position = runs.last_position(tx, run.thread) + 1
     runs.insert(tx, run)
     change = RunChange(tx, run, run.created_at)
     change.record(

@@ -114,8 +114,6 @@ def _as_call(
     ruling = verdict.ruling
     write_key = candidate.write_key if candidate else None
     status = CallStatus.FOLLOWING if verdict.leader else verdict.status
-    if status is CallStatus.PENDING and settings and settings.precheck:
-        status = CallStatus.CHECKING
     return Call(
         tenant=change.run.tenant,
         id=new_id("call"),
@@ -165,7 +163,7 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
         if verdict.leader.run_id != call.run_id:
             say = voice_of(snapshot.config, call.tenant)
             tell_asker(change, f"replayed:{call.id}", say("already_done", tool=call.tool))
-    elif verdict.ruling and verdict.status is CallStatus.PENDING:
+    elif verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
         lifecycle.request(change, snapshot.config, call, verdict.ruling)
     elif verdict.status is CallStatus.DENIED:
         change.keep_outcome(call, verdict.message)

@@ -58,6 +58,17 @@ class Call:
     closed_at: int | None = None
     day: int | None = None
     """The database works it out."""
+    possibly_done: bool = False
+    """This write failed, but may have taken effect all the same, or may yet."""
+    storage: str | None = None
+    """After a restore, the name of the storage on which this write was made to wait for its lookup."""
+    key_id: str | None = None
+    """Names the secret key from which `write_key` was made."""
+
+    @property
+    def has_leave(self) -> bool:
+        """Whether the rules allowed it, or approvers approved it as it stands."""
+        return self.verdict == "allow" or (self.verdict == "ask" and self.approved_digest == self.digest)
 
     @property
     def is_write(self) -> bool:
@@ -91,6 +102,14 @@ _OF_RUN = scope.prepared(
     scope.select(calls).where(_row.run_id == sa.bindparam("of_run")).order_by(_row.step, _row.position)
 )
 _HOLDER = scope.select(calls).where(_row.write_key == sa.bindparam("key"), sa.text("holds_key"))
+_POSSIBLY_DONE = _row.write_key == sa.bindparam("key"), _row.possibly_done
+_OLDEST_KEY_ID = (
+    scope.select(calls, _row.key_id)
+    .where(_row.tool == sa.bindparam("this_tool"), _row.closed_at > sa.bindparam("since"))
+    .where(_row.holds_key | _row.possibly_done, _row.key_id.is_not(None))
+    .order_by(_row.closed_at)
+    .limit(1)
+)
 _FOLLOWERS = scope.select(calls, _row.id).where(
     _row.leader_id == sa.bindparam("call_id"), _row.status == CallStatus.FOLLOWING
 )
@@ -140,6 +159,22 @@ def of_runs(tx: Tx, run_ids: Collection[str]) -> list[Call]:
 def holder_of(tx: Tx, write_key: str) -> Call | None:
     row = tx.run(_HOLDER, key=write_key).first()
     return Call(**row._mapping) if row else None
+
+
+def possibly_done(tx: Tx, write_key: str) -> list[Call]:
+    """Return the failed calls with this key that may have taken effect."""
+    return [Call(**row._mapping) for row in tx.run(scope.select(calls).where(*_POSSIBLY_DONE), key=write_key)]
+
+
+def rule_out(tx: Tx, write_key: str) -> None:
+    """Note that no failed call with this key took effect, of those whose attempt has ended."""
+    ended = scope.update(calls).where(*_POSSIBLY_DONE, _row.ended_at.is_not(None))
+    tx.run(ended.values(possibly_done=False), key=write_key)
+
+
+def oldest_key_id(tx: Tx, tool: str, since: int) -> str | None:
+    """Return the `key_id` of the first write with this tool that has closed since then."""
+    return tx.run(_OLDEST_KEY_ID, this_tool=tool, since=since).scalar()
 
 
 def times_done(tx: Tx, write_key: str) -> int:

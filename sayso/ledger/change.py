@@ -86,16 +86,26 @@ class RunChange:
         return replace(call, status=status, **changes)
 
     def close_call(
-        self, call: Call, status: CallStatus, result: Json, *, note: str | None = None, **details: Json
+        self,
+        call: Call,
+        status: CallStatus,
+        result: Json,
+        *,
+        note: str | None = None,
+        possibly_done: bool = False,
+        **details: Json,
     ) -> Call:
         """`result` is the tool's result, or a sentence for the planner on why there is none."""
         if call.write_key:
             # Another run may be about to follow this call. It must see it closed, or be seen below.
             self.tx.lock(GATE_LOCK)
         kept_key = call.holds_key and status is CallStatus.SUCCEEDED
-        closed = self.move_call(call, status, closed_at=self.now, holds_key=kept_key)
+        closed = self.move_call(
+            call, status, closed_at=self.now, holds_key=kept_key, possibly_done=possibly_done
+        )
         digest = self.keep_outcome(call, result, note)
         kind = EventType.IDEMPOTENT_REPLAY if status is CallStatus.REPLAYED else EventType.TOOL_OBSERVATION
+        details["possibly_done"] = possibly_done or None
         self.record(kind, call=call.id, tool=call.tool, status=status, result_digest=digest, **details)
         if call.write_key:
             for follower_id in calls.followers_of(self.tx, call):
@@ -120,7 +130,9 @@ class RunChange:
             with suppress(Conflict):
                 calls.update(self.tx, rival, holds_key=False)
                 rival = None
-        self.move_call(call, CallStatus.SUCCEEDED, closed_at=self.now, holds_key=rival is None)
+        self.move_call(
+            call, CallStatus.SUCCEEDED, closed_at=self.now, holds_key=rival is None, possibly_done=False
+        )
         if not self.run.finished:
             # The run rests on a false result, so its step is to stop it even while calls are open.
             self._step_must_move = False

@@ -88,6 +88,10 @@ class Run:
     """From then on it has no content, and keeps none."""
     unsealed: bool = False
     """It has finished, and has been saved since it was last sealed."""
+    position: int = 0
+    """Orders a thread's runs, and linked runs. The time cannot, since a clock can be set back."""
+    storage: str | None = None
+    """The name of the storage on which its question was accepted."""
 
     @property
     def finished(self) -> bool:
@@ -150,17 +154,23 @@ _LOCK = scope.prepared(_ONE.add_columns(NOW.label("now")).with_for_update(of=run
 _SAVE = scope.prepared(scope.update(runs).where(_THIS))
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
 _AT_WORK = scope.select(runs, runs.c.id).where(runs.c.deadline_at.is_not(None)).with_for_update(read=True)
+# Questions that arrive together can share a position.
+_ORDER = (runs.c.position, runs.c.created_at, runs.c.id)
+_NEWEST_FIRST = [column.desc() for column in _ORDER]
+_IN_THREAD = runs.c.thread == sa.bindparam("in_thread")
+_LAST_POSITION = scope.select(runs, sa.func.max(runs.c.position)).where(_IN_THREAD)
 _EARLIER = (
     scope.select(runs)
-    .where(runs.c.thread == sa.bindparam("in_thread"), runs.c.created_at <= sa.bindparam("before"), ~_THIS)
-    .order_by(runs.c.created_at.desc(), runs.c.id.desc())
+    .where(
+        _IN_THREAD,
+        sa.tuple_(*_ORDER) < sa.tuple_(*(sa.bindparam(f"own_{c.name}", type_=c.type) for c in _ORDER)),
+    )
+    .order_by(*_NEWEST_FIRST)
     .limit(sa.bindparam("most"))
 )
 _ASKED_EARLIER = _EARLIER.where(runs.c.mandate.is_(None))
 _LINKED = (
-    scope.select(runs)
-    .where(runs.c.root_id.in_(sa.bindparam("roots", expanding=True)))
-    .order_by(runs.c.created_at, runs.c.id)
+    scope.select(runs).where(runs.c.root_id.in_(sa.bindparam("roots", expanding=True))).order_by(*_ORDER)
 )
 _LEFT_TO_A_PERSON = (
     scope.select(runs)
@@ -169,7 +179,7 @@ _LEFT_TO_A_PERSON = (
         runs.c.stop_reason == StopReason.HUMAN_DECISION_REQUIRED,
         runs.c.mandate.is_(None),
     )
-    .order_by(runs.c.created_at.desc(), runs.c.id.desc())
+    .order_by(*_NEWEST_FIRST)
     .limit(1)
 )
 _HAS_ASKED = (
@@ -181,6 +191,10 @@ _HAS_ASKED = (
 
 def insert(tx: Tx, run: Run) -> None:
     tx.run(_INSERT, **{name: value for name, value in vars(run).items() if name != "tenant"})
+
+
+def last_position(tx: Tx, thread: str) -> int:
+    return int(tx.run(_LAST_POSITION, in_thread=thread).scalar() or 0)
 
 
 def get(tx: Tx, run_id: str) -> Run:
@@ -232,7 +246,8 @@ def earlier_in_thread(tx: Tx, run: Run, most: int, *, with_delegates: bool = Tru
     if run.thread is None:
         return []
     query = _EARLIER if with_delegates else _ASKED_EARLIER
-    rows = tx.run(query, in_thread=run.thread, before=run.created_at, run_id=run.id, most=most).all()
+    own = {f"own_{column.name}": getattr(run, column.name) for column in _ORDER}
+    rows = tx.run(query, in_thread=run.thread, most=most, **own).all()
     return [Run(**row._mapping) for row in reversed(rows)]
 
 

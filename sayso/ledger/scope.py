@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.base import Executable
 
+from sayso.ledger import storage
 from sayso.ledger.prepared import Prepared, Rows
 from sayso.ledger.tables import NOW
 
@@ -142,6 +143,10 @@ class Tx:
 
     def now(self) -> int:
         return int(self.run(_READ_CLOCK).all()[0][0])
+
+    def storage(self) -> str:
+        """Return the name of the storage, which a restore changes."""
+        return storage.identity(self._caught_up())
 
     def lock(self, name: str) -> None:
         """Hold one of the tenant's named locks until commit. SQLite has a single writer already."""

@@ -106,6 +106,8 @@ runs = sa.Table(
     optional("finished_at", sa.BigInteger),
     optional("erased_at", sa.BigInteger),
     sa.Column("unsealed", sa.Boolean, nullable=False, server_default=sa.false()),
+    counter("position"),
+    optional("storage"),
     sa.CheckConstraint(
         "(status = 'finished') = (stop_reason IS NOT NULL) "
         "AND (status = 'finished') = (finished_at IS NOT NULL)",
@@ -114,7 +116,7 @@ runs = sa.Table(
     sa.CheckConstraint("steps + lent_steps <= max_steps", name="runs_keep_their_step_budget"),
     sa.CheckConstraint("working_calls >= 0 AND waiting_calls >= 0", name="runs_count_their_calls"),
     partial_index("runs_by_request", "tenant", "request_key", where="request_key IS NOT NULL", unique=True),
-    partial_index("runs_by_thread", "tenant", "thread", "created_at", where="thread IS NOT NULL"),
+    partial_index("runs_by_thread", "tenant", "thread", "position", "created_at", where="thread IS NOT NULL"),
     partial_index("runs_at_work", "tenant", where="deadline_at IS NOT NULL"),
     partial_index("runs_by_root", "tenant", "root_id", where="root_id IS NOT NULL"),
     partial_index(
@@ -158,9 +160,12 @@ calls = sa.Table(
     optional("ended_at", sa.BigInteger),
     optional("closed_at", sa.BigInteger),
     day_of_creation(),
+    sa.Column("possibly_done", sa.Boolean, nullable=False, server_default=sa.false()),
+    optional("storage"),
+    optional("key_id"),
     belongs_to_run("calls"),
     sa.CheckConstraint(
-        "status NOT IN ('queued', 'held', 'sending') OR COALESCE(verdict = 'allow' "
+        "status NOT IN ('queued', 'sending') OR COALESCE(verdict = 'allow' "
         "OR (verdict = 'ask' AND approved_digest = digest), FALSE)",
         name="calls_run_only_with_leave",
     ),

@@ -1,8 +1,8 @@
 """Running totals over the ledger's calls.
 
 There is no counter to keep right: a call's own status says whether it counts. One that is open always
-does, so a long wait for approval cannot carry it out of the window; one that succeeded counts for a
-window from then. Amounts are stored as text, because SQLite would add them as floats.
+does, so a long wait for approval cannot carry it out of the window; one that succeeded, or may have,
+counts for a window from then. Amounts are stored as text, because SQLite would add them as floats.
 """
 
 from collections.abc import Sequence
@@ -41,6 +41,14 @@ _COUNTING = [
 _ARGUMENTS_AT_ONCE = 200
 _INSERT = scope.insert(amounts)
 _row = calls.c
+_repeat = calls.alias("repeat").c
+_SINCE_SUCCEEDED = sa.exists().where(
+    _repeat.tenant == _row.tenant,
+    _repeat.write_key == _row.write_key,
+    _repeat.proposal_key == _row.proposal_key,
+    _repeat.status == CallStatus.SUCCEEDED,
+    _repeat.closed_at >= _row.closed_at,
+)
 
 
 class StepTotals:
@@ -100,7 +108,7 @@ def read(
 ) -> Amount:
     counted = scope.select(calls, sa.func.count()).where(
         _row.tool.in_(tally.tools),
-        _row.status.in_(_COUNTING),
+        _row.status.in_(_COUNTING) | (_row.possibly_done & ~_SINCE_SUCCEEDED),
         _row.closed_at.is_(None) | (_row.closed_at > now - tally.window),
     )
     if tally.by == "person":

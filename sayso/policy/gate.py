@@ -22,7 +22,7 @@ from sayso.people import Actor
 from sayso.policy.arguments import UnfitArguments, finalize, names_other_tenant, read_arguments
 from sayso.policy.rules import Request, Ruling, addressed, rule_on, strictest, tighten
 from sayso.policy.totals import Totals
-from sayso.provenance.tracing import Trace
+from sayso.provenance.tracing import Doubt, Trace
 from sayso.states import CallStatus, Link, StopReason
 
 NOT_ALLOWED = "Policy does not allow this call."
@@ -69,10 +69,12 @@ class Precedents:
     """The call that has the candidate's write key."""
     refused: Collection[str] = ()
     """The proposals that approvers refused in this run, or in one linked to it."""
-    tools_in_doubt: Collection[str] = ()
-    """Those with a write of unknown outcome in this thread."""
-    tools_written: Collection[str] = ()
-    """For a fallback: those with which the run that it replaces has written, or may have."""
+    doubt: Doubt | None = None
+    """Why it may repeat an earlier write, so that a person has to decide."""
+    possibly_done: bool = False
+    """An earlier call with its key failed, but may have taken effect."""
+    needs_person: bool = True
+    """False when the tool's lookup can settle the doubt, so that it matters only if the rules ask."""
     totals: Totals = field(default_factory=dict)
     """The running totals that its rules read, without it."""
 
@@ -147,10 +149,15 @@ def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdic
     ruling = consult_rules(snapshot, candidate.tool, candidate.arguments, known.totals)
     remarks = (*candidate.remarks, *snapshot.remarks) if candidate.write_key else candidate.remarks
     ruling = tighten(ruling, remarks, snapshot.tenant, candidate.tool)
-    if ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):
+    if ruling.decision == "ask" and known.doubt:
+        ruling = replace(ruling, reason=f"{known.doubt.reason}; also, {ruling.reason}")
+    elif ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):
         ruling = addressed(doubt, None, snapshot.tenant, candidate.tool)
     # The reason stays out of the message: a model that could read the policy could steer round it.
-    return Verdict(_STATUS_FOR[ruling.decision], NOT_ALLOWED, ruling=ruling)
+    settings, status = snapshot.tenant.tools[candidate.tool], _STATUS_FOR[ruling.decision]
+    if status is CallStatus.PENDING and (settings.precheck or (settings.lookup and known.possibly_done)):
+        status = CallStatus.CHECKING
+    return Verdict(status, NOT_ALLOWED, ruling=ruling)
 
 
 def withheld(tool: str) -> str:
@@ -206,10 +213,8 @@ def _write_key(snapshot: Snapshot, tool: str, arguments: JsonObject, proposal_ke
 
 
 def _doubt_about(candidate: Candidate, known: Precedents) -> Ruling | None:
-    if candidate.tool in known.tools_in_doubt:
-        kind, reason = "unknown_outcome", f"an earlier {candidate.tool} in this thread has an unknown outcome"
-    elif candidate.tool in known.tools_written:
-        kind, reason = "fallback", f"the agent had already sent a {candidate.tool}, with other arguments"
+    if known.doubt and known.needs_person:
+        kind, reason = known.doubt.cause, known.doubt.reason
     elif candidate.trace.doubt:
         kind, reason = "provenance", candidate.trace.doubt.reason
     else:
