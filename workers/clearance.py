@@ -3,7 +3,7 @@
 from sayso.ledger import totals
 from sayso.policy import gate
 from sayso.policy.gate import Snapshot
-from sayso.policy.rules import tallies_for
+from sayso.policy.rules import groups_in, tallies_for
 from sayso.policy.totals import Totals
 from workers.job import Job
 
@@ -30,7 +30,7 @@ def objection(job: Job) -> str | None:
     today = gate.consult_rules(snapshot, call.tool, arguments, _totals_before(job))
     if today.decision == "deny":
         return "Policy changed, and no longer allows this call."
-    if today.decision == "ask" and not (approved and today.approvers == call.approvers):
+    if today.decision == "ask" and not (approved and set(today.groups) <= set(groups_in(call.approvers))):
         return "Policy changed, and this call needs an approval that it does not have."
     return None
 

@@ -17,7 +17,7 @@ NOTHING: tuple[Json, ...] = (None, False, "", [], {})
 def consult(
     job: Job, companion: Companion, *, about: Call, needs_every_field: bool = False
 ) -> Succeeded | Failed:
-    """Run the read for one write. With `fields`, the result maps each of those paths to its value, or null."""
+    """Run the read for one write. With `fields`, the result maps each path to its value, or to null."""
     settings = job.site.tools[companion.tool]
     with job.workshop.runtime.ledger.read(job.run.tenant) as tx:
         if pauses.is_paused(tx, companion.tool):

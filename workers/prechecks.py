@@ -14,16 +14,16 @@ from workers.sources.base import Failed
 def read_for_approvers(job: Job) -> Failed | None:
     """Store the state, and hand the call to the approval service. A failure is the caller's to end."""
     call, precheck = job.call, job.settings.precheck
-    answer = None
+    state = None
     if precheck and job.shown_state is None:
         answer = consult(job, precheck, about=call)
         if isinstance(answer, Failed):
             return _unread(precheck.tool, answer)
+        state = {"tool": precheck.tool, "value": answer.result}
     with job.concluding() as change:
-        if precheck and answer:
-            state = {"tool": precheck.tool, "value": answer.result, "read_at": change.now}
-            digest = change.keep(contents.shown_state(call.id), state)
-            change.record(EventType.PRECHECK, call=call.id, tool=precheck.tool, result_digest=digest)
+        if state:
+            digest = change.keep(contents.shown_state(call.id), state | {"read_at": change.now})
+            change.record(EventType.PRECHECK, call=call.id, tool=state["tool"], result_digest=digest)
         change.move_call(call, CallStatus.PENDING)
     return None
 

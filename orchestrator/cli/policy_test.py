@@ -9,6 +9,7 @@ from orchestrator.cli.policy_schemas import LocalSchemas, not_checked
 from orchestrator.cli.terminal import show
 from sayso.config.loading import load_config
 from sayso.logs import configure_logging
+from sayso.policy.rules import groups_in
 from sayso.policy.trial import Result, try_call
 from sayso.settings import read_settings
 
@@ -43,7 +44,8 @@ def _faults(expected: Expectation, result: Result) -> Iterator[str]:
         yield f"expected {expected.expect}, got {result.outcome} ({rule}{result.reason})"
     for key in ("rule", "hook", "approvers"):
         wanted, got = getattr(expected, key), getattr(result.ruling, key, None)
-        if key in expected.model_fields_set and wanted != got:
+        is_met = wanted in groups_in(got) if key == "approvers" and got else wanted == got
+        if key in expected.model_fields_set and not is_met:
             yield f"expected {key} {wanted or 'none'}, got {got or 'none'}"
     remarks = result.remarks or ()
     flags = sorted(remark.hook for remark in remarks if remark.decision == "flag")

@@ -59,7 +59,8 @@ def _by_outcome(kind: str, data: JsonObject) -> str | None:
         case EventType.PRECHECK, {"changed": True}:
             return "{tool} showed that the state had changed since approvers saw it"
         case EventType.LOOKUP, {"answered": True, "found": found}:
-            return "{tool} showed that it " + ("had happened" if found else "had not happened")
+            checker = "{resolved_by}" if "resolved_by" in data else "{tool}"
+            return f"{checker} showed that it " + ("had happened" if found else "had not happened")
         case EventType.LOOKUP, _:
             return "{tool} could not tell whether it had happened"
         case EventType.WRITE_STARTED, {"attempt": attempt} if attempt > 1:

@@ -118,7 +118,7 @@ class _Judge:
             Outcome(ruling.decision, ruling.approvers, ruling.rule),
             ruling.reason,
             gate.request_for(snapshot, tool, candidate.arguments, totals),
-            bool(doubt or in_doubt or written or first([*candidate.remarks, *snapshot.remarks], "ask")),
+            bool(doubt or repeat or first([*candidate.remarks, *snapshot.remarks], "ask")),
         )
 
     def _asker(self, person: str) -> Actor | None:

@@ -34,6 +34,7 @@ class Call:
     verdict: str | None = None
     rule: str | None = None
     approvers: str | None = None
+    """Every group that must approve it, such as `purchasing, compliance`."""
     doubt: str | None = None
     """Why provenance would ask about it, whether or not a rule did too."""
     proposal_key: str | None = None

@@ -148,7 +148,7 @@ def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdic
         return Verdict(CallStatus.REPLAYED if done else CallStatus.FOLLOWING, leader=holder)
     ruling = consult_rules(snapshot, candidate.tool, candidate.arguments, known.totals)
     remarks = (*candidate.remarks, *snapshot.remarks) if candidate.write_key else candidate.remarks
-    ruling = tighten(ruling, remarks, snapshot.tenant, candidate.tool)
+    ruling = tighten(ruling, remarks, snapshot.tenant, candidate.tool, snapshot.config.hooks)
     if ruling.decision == "ask" and known.doubt:
         ruling = replace(ruling, reason=f"{known.doubt.reason}; also, {ruling.reason}")
     elif ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):
