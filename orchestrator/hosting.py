@@ -101,7 +101,7 @@ def running_worker(
         worker.repeat("digests", partial(start_digests, runtime, {}), interval=5)
         worker.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
         worker.repeat("seals", seal, sealing.EVERY_SECONDS)
-        worker.repeat("retention", partial(retention.apply_retention, runtime), retention.EVERY_SECONDS)
+        worker.repeat("retention", partial(_apply_retention, runtime), retention.EVERY_SECONDS)
         worker.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
         worker.repeat("listed users", partial(note_listed_users, runtime, {}), interval=5)
     try:
@@ -113,6 +113,11 @@ def running_worker(
         # Or the run of a `sayso ask` would wait for the next worker.
         with suppress(*DatabaseUnavailable):
             seal()
+
+
+def _apply_retention(runtime: Runtime) -> bool:
+    """Erase nothing while the file is being saved, since its second half may keep content for longer."""
+    return not runtime.live_config.write_delay(runtime.config) and retention.apply_retention(runtime)
 
 
 @contextmanager

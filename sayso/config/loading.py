@@ -43,9 +43,13 @@ def load_config(path: Path) -> Config:
     return read_draft(path).accept()
 
 
+def read_config_text(path: Path) -> str:
+    return read_text(path, when_missing=_START)
+
+
 def read_draft(path: Path, text: str | None = None) -> Draft:
     """Raises `ConfigError` only when the file cannot be read as YAML. `text` stands in for the file's own."""
-    text = read_text(path, when_missing=_START) if text is None else text
+    text = read_config_text(path) if text is None else text
     document = parse_yaml(text, path)
     if not document.root.given:
         fix = "Delete it and run `sayso init`, or add `version: 1` and `tenants`."
