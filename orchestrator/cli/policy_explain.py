@@ -4,21 +4,27 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from approvals.origins import origins_of
 from orchestrator.cli.policy_schemas import LocalSchemas, not_checked
 from orchestrator.cli.session import choose, has_database, reading_ledger
 from orchestrator.cli.terminal import show
+from orchestrator.loop.routing import captured
 from sayso.config.loading import load_config
 from sayso.config.model import Config
-from sayso.contracts import Contract
+from sayso.contracts import ANY_ARGUMENTS, Contract
 from sayso.jsondata import JsonObject, clean_text
 from sayso.ledger import pins, totals
 from sayso.logs import configure_logging
+from sayso.messages import voice_in
 from sayso.people import Actor
 from sayso.policy.fit import misfits
-from sayso.policy.rules import tallies_for, tools_covered
+from sayso.policy.rules import Ruling, addressed, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
 from sayso.policy.trial import Result, Trial, try_call, usual_planner
 from sayso.policy.wording import describe, describe_total
+from sayso.provenance.evidence import Evidence, Exposure
+from sayso.provenance.tracing import trace
+from sayso.provenance.values import spelling
 from sayso.settings import Settings, read_settings
 
 # The gate's checks before the rules, each with the outcome that says that it failed.
@@ -103,6 +109,7 @@ def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
         "verdict": result.outcome,
         "reason": result.reason,
         **{name: getattr(ruling, name, None) for name in ("rule", "hook", "approvers")},
+        "after_untrusted_text": _after_untrusted_text(config, trial, result),
         "tenant": trial.asker.tenant,
         "person": trial.asker.person,
         "agent": trial.planner,
@@ -132,6 +139,37 @@ def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
     }
 
 
+def _after_untrusted_text(config: Config, trial: Trial, result: Result) -> JsonObject | None:
+    """Trace an allowed write as a run would, with only the question and the `known` lists to vouch for it."""
+    site, ruling = config.tenants[trial.asker.tenant], result.ruling
+    if ruling is None or ruling.decision != "allow":
+        return None
+    settings = site.tools[trial.tool]
+    if settings.effect == "read" or settings.is_built_in:
+        return None
+    workflow, agent = site.workflows.get(trial.planner), site.agents.get(trial.planner)
+    groups = (captured(workflow.match, trial.question) if workflow else None) or {}
+    evidence = Evidence(site, Exposure(untrusted=True), [trial.question], set(map(spelling, groups.values())))
+    traced = trace(evidence, trial.tool, trial.contract or ANY_ARGUMENTS, result.arguments or {})
+    if traced.doubt:
+        ruling = addressed(Ruling("ask", None, None, traced.doubt.reason), None, site, trial.tool)
+    origins = origins_of(voice_in("en"), [asdict(origin) | {"seen_in": []} for origin in traced.origins])
+    notes = []
+    if not all(origin.vouched for origin in origins):
+        notes.append("Give the asker's words with --question. In a run, a `trusted` field may vouch too.")
+    if not traced.doubt and agent and agent.declare_effects:
+        notes.append("The call asks if the agent has not declared it.")
+    if not traced.doubt and any(tool.secret for tool in site.tools.values()):
+        notes.append("The call asks once a `secret` tool has been read.")
+    return {
+        "verdict": ruling.decision,
+        "reason": ruling.reason,
+        "approvers": ruling.approvers,
+        "origins": [origin.model_dump() for origin in origins],
+        "notes": notes,
+    }
+
+
 def _checks(trial: Trial, result: Result) -> Iterator[tuple[str, str]]:
     reached = True
     for name, failure in _CHECKS.items():
@@ -157,10 +195,19 @@ def _figures(tally: Tally, trial: Trial, result: Result) -> JsonObject:
     return {"tools": tally.tools, "before": spell(before), "with_this_call": spell(add(before, own))}
 
 
+def _headline(verdict: JsonObject) -> str:
+    group = f" {verdict['approvers']}" if verdict["approvers"] else ""
+    rule = f" (rule {verdict['rule']})" if verdict.get("rule") else ""
+    return f"{verdict['verdict']}{group}: {verdict['reason']}{rule}"
+
+
 def _lines(report: JsonObject) -> Iterator[str]:
-    group = f" {report['approvers']}" if report["approvers"] else ""
-    rule = f" (rule {report['rule']})" if report["rule"] else ""
-    yield f"{report['verdict']}{group}: {report['reason']}{rule}"
+    yield _headline(report)
+    if later := report["after_untrusted_text"]:
+        yield f"Once untrusted text has been read, {_headline(later)}"
+        for origin in later["origins"]:
+            yield f"  {origin['path']}: {json.dumps(origin['value'], ensure_ascii=False)} {origin['words']}"
+        yield from (f"  {note}" for note in later["notes"])
     yield f"\n{report['tool']}, asked by {report['person']} of {report['tenant']} through {report['agent']}"
     if report["arguments"] is not None:
         yield f"  {json.dumps(report['arguments'], ensure_ascii=False)}"

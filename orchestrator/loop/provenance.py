@@ -24,7 +24,7 @@ from sayso.policy.gate import Candidate, Snapshot, Verdict
 from sayso.provenance.canary import signs_of_injection
 from sayso.provenance.evidence import Evidence, Exposure, Witness
 from sayso.provenance.tracing import Origin, trace
-from sayso.provenance.values import fold, searchable, spelling
+from sayso.provenance.values import occurs_whole, searchable, spelling, values_as_lines
 from sayso.provenance.vouchers import vouchers_of
 from sayso.states import CallStatus, Link
 
@@ -126,10 +126,13 @@ class Tracer:
         for call in calls.of_runs(change.tx, [self._run.id]):
             if call.step == change.run.steps and call.verdict == "ask":
                 origins = sorted(traces[call.position].origins, key=lambda origin: origin.vouched)
-                shown = [
-                    {**asdict(each), "seen_in": self.sightings(each)} for each in origins[:_MOST_ORIGINS]
-                ]
+                shown = [self._described(origin, len(origins)) for origin in origins[:_MOST_ORIGINS]]
                 change.keep(contents.origins(call.id), shown)
+
+    def _described(self, origin: Origin, total: int) -> JsonObject:
+        places = self.sightings(origin)
+        more = len(places[_MOST_SIGHTINGS:])
+        return {**asdict(origin), "seen_in": places[:_MOST_SIGHTINGS], "seen_in_more": more, "total": total}
 
     def _witness(self, call: Call) -> Witness | None:
         settings = self._site.tools.get(call.tool)
@@ -170,11 +173,11 @@ class Tracer:
         )
 
     def sightings(self, origin: Origin) -> list[Json]:
-        """The results that hold a value which nothing backs."""
+        """The results that hold, as a whole value, a target which nothing backs."""
         if origin.how is not None:
             return []
-        wanted = spelling(origin.value)
-        return [place for place, text in self._searchable if wanted in text][:_MOST_SIGHTINGS]
+        wanted = values_as_lines(spelling(origin.value))
+        return [place for place, text in self._searchable if occurs_whole(wanted, text)]
 
     @cached_property
     def _searchable(self) -> list[tuple[JsonObject, str]]:
@@ -187,5 +190,5 @@ class Tracer:
                     name: value for name, value in self._history.arguments(call).items() if name not in hidden
                 }
                 place = {"tool": call.tool, "arguments": in_brief(asked, 80)}
-                places.append((place, fold(searchable(self._history.result(call)))))
+                places.append((place, values_as_lines(self._history.result(call))))
         return places

@@ -50,11 +50,11 @@ _FILE_ENDINGS = frozenset(
 )
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]")
 _DISGUISES = (
-    (re.compile(r" ?[\[({<] ?(?:\.|dot|ponto) ?[\])}>] ?|。|\\\."), "."),
-    (re.compile(r" ?[\[({<] ?(?:@|at|arroba) ?[\])}>] ?| @ | arroba "), "@"),
+    (re.compile(r"(?i) ?[\[({<] ?(?:\.|dot|ponto) ?[\])}>] ?|。|\\\."), "."),
+    (re.compile(r"(?i) ?[\[({<] ?(?:@|at|arroba) ?[\])}>] ?| @ | arroba "), "@"),
     (re.compile(r"\[:\]"), ":"),
-    (re.compile(r"\bhxxp"), "http"),
-    (re.compile(rf"(?<=\w)(?:[ _-](?:dot|ponto)[ _-]| \. ?)(?=(?:{_COMMON_ENDINGS})\b)"), "."),
+    (re.compile(r"(?i)\bhxxp"), "http"),
+    (re.compile(rf"(?i)(?<=\w)(?:[ _-](?:dot|ponto)[ _-]| \. ?)(?=(?:{_COMMON_ENDINGS})\b)"), "."),
 )
 _TOKEN = re.compile(r"[^\s<>\"`|()\[\]{}]+")
 _WITH_SCHEME = re.compile(
@@ -75,7 +75,7 @@ def links_in(text: str) -> set[str]:
     forms = filter(_MAY_LINK.search, {fold(text), plain})
     tokens = {token for each in forms for token in _TOKEN.findall(each) if _MAY_LINK.search(token)}
     bare = (token.strip("'*_~“”‘’«»").rstrip(".,;:!?'*_”’»") for token in tokens)  # noqa: RUF001
-    return {spelling(token.removeprefix("mailto:")) for token in bare if _is_link(token)}
+    return {spelling(token.removeprefix("mailto:")) for token in bare if _is_link(token.lower())}
 
 
 def _is_link(token: str) -> bool:

@@ -1,12 +1,13 @@
 """Traces each of a write's arguments to where it came from, and says whether that leaves a doubt."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from sayso.config.tools import ANY, TEXT, Tool
 from sayso.contracts import Contract
 from sayso.jsondata import Json, JsonObject
+from sayso.messages import Voice, voice_in
 from sayso.paths import EVERY, join_path, split_path
 from sayso.provenance.evidence import Backing, Evidence
 from sayso.provenance.links import links_in
@@ -24,6 +25,8 @@ class Origin:
     how: str | None
     """`typed`, `created`, `known` or `read`; None when nothing backs it."""
     tool: str | None = None
+    typed_not_as: str | None = None
+    """The target's kind, when the asker typed this number without naming that kind."""
 
 
 @dataclass(frozen=True)
@@ -76,37 +79,61 @@ def _sort(evidence: Evidence, settings: Tool, contract: Contract, arguments: Jso
 
 
 def _first_doubt(evidence: Evidence, tool: str, values: _Sorted) -> Doubt | None:
+    say, settings = voice_in(evidence.site.language), evidence.site.tools[tool]
     if evidence.exposure.secret:
-        return Doubt("secret", "the run has read a secret tool")
+        return Doubt("secret", say("doubt_secret"))
     if not evidence.exposure.untrusted:
         return None
     if evidence.declared is not None and evidence.declared.get(tool, 0) < 1:
-        return _doubt("undeclared", "this call goes beyond what the agent declared beforehand")
+        return _doubt(say, "undeclared", say("doubt_undeclared"))
     if not all(each.vouched for each in values.targets):
-        return _doubt("target", "nothing vouches for a target of this call")
+        return _doubt(say, "target", say("doubt_target"))
     if not all(each.vouched for each in values.links):
-        return _doubt("link", "nothing vouches for a link or address in this call's text")
+        return _doubt(say, "link", say("doubt_link"))
     rest = [*values.texts.values(), *values.others]
     if evidence.site.provenance == "strict" and not all(evidence.is_typed(spelling(each)) for each in rest):
-        return _doubt("content", "the asker did not type all of this call's text and amounts")
+        return _doubt(say, "content", say("doubt_content"))
     if values.targets or values.host_chose_a_target:
         return None
     # To many systems an empty filter means everything, and a harmless reason does not narrow it.
-    if evidence.site.tools[tool].effect in _PICKING_IS_HARM:
-        return _doubt("untargeted", "this call does not say what it buys or deletes")
-    if not _is_named_by_trusted_words(evidence, values.texts):
-        return _doubt("untargeted", "this call has no target, and no name made of trusted words")
-    return None
+    picks = settings.effect in _PICKING_IS_HARM
+    if not picks and _is_named_by_trusted_words(evidence, values.texts):
+        return None
+    if unlisted := _unlisted_fixed(settings):
+        return _doubt(say, "untargeted", say("doubt_fixed_target", names=", ".join(unlisted)))
+    return _doubt(say, "untargeted", say("doubt_no_target" if picks else "doubt_no_name"))
 
 
-def _doubt(cause: str, fault: str) -> Doubt:
-    return Doubt(cause, f"the run has read untrusted text, and {fault}")
+def _doubt(say: Voice, cause: str, fault: str) -> Doubt:
+    return Doubt(cause, say("doubt_untrusted", fault=fault))
+
+
+def only_fixed_targets(settings: Tool, required: Iterable[str]) -> list[str]:
+    """Name a purchase's or delete's unlisted `fixed` arguments, if a call may have no other target."""
+    given = {*settings.fixed, *required}
+    has_listed_target = any(
+        kind not in (TEXT, ANY) and split_path(path)[0] in (EVERY, *given)
+        for path, kind in settings.args.items()
+    )
+    has_unlisted_target = any(_declared_kind(settings, (name,)) is None for name in given - {*settings.fixed})
+    if settings.effect not in _PICKING_IS_HARM or has_listed_target or has_unlisted_target:
+        return []
+    return _unlisted_fixed(settings)
+
+
+def _unlisted_fixed(settings: Tool) -> list[str]:
+    return [
+        name
+        for name, value in settings.fixed.items()
+        if value != {"from": "idempotency_key"} and _declared_kind(settings, (name,)) is None
+    ]
 
 
 def _origin(evidence: Evidence, settings: Tool, path: str, value: Json, kind: str | None) -> Origin:
     backing = evidence.backing(spelling(value), kind)
     if backing is None:
-        return Origin(path, str(value), vouched=False, how=None)
+        typed_not_as = (kind or "link") if evidence.is_typed(spelling(value)) else None
+        return Origin(path, str(value), vouched=False, how=None, typed_not_as=typed_not_as)
     return Origin(path, str(value), _suffices(evidence, settings, backing, kind), backing.how, backing.tool)
 
 

@@ -13,6 +13,10 @@ from sayso.jsondata import Json
 # Only ASCII case is set aside: full case folding would make straße.example the same as strasse.example.
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _WEB_SCHEMES = ("http://", "https://")
+# Servers tell /AbC from /abc, and on a link shortener anyone can register the other one.
+_LINK_PATH = re.compile(r"(\.[A-Za-z0-9-]+(?::\d+)?)([/?#][^\s|<>\"]*)")
+# In a result, these only part a value from its label, as in "ref=54" or "mailto:bob@corp.example".
+_AFTER_A_LABEL = re.compile(r"[:=#](?<=[^\W\d].)|&")
 _NUMBER = re.compile(r"[-+#]?\d+(?:[.,]\d+)*")
 _WORD = re.compile(r"[^\W_]+")
 # These make one value of the words on either side, as in P-17 or bob@corp.example.
@@ -25,7 +29,13 @@ Location = tuple[str | int, ...]
 
 
 def fold(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text).translate(_LOWER)
+    """Put ASCII letters in lower case, except in the path of a link."""
+    parts = _LINK_PATH.split(text if text.isascii() else unicodedata.normalize("NFC", text))
+    return "".join(part if at % 3 == 2 else _lower(part) for at, part in enumerate(parts))
+
+
+def _lower(text: str) -> str:
+    return text.lower() if text.isascii() else text.translate(_LOWER)
 
 
 def spelling(value: Json) -> str:
@@ -55,6 +65,27 @@ def leaves(value: Json, at: Location = ()) -> Iterator[tuple[Location, Json]]:
 def occurs_whole(wanted: str, text: str) -> bool:
     """Both are folded."""
     return next(_whole_occurrences(wanted, text), None) is not None
+
+
+def keys_and_values(value: Json) -> Iterator[Json]:
+    """Yield every key and single value. In a free-form map, the keys are data too."""
+    if isinstance(value, dict | list):
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from keys_and_values(inner)
+    elif value is not None:
+        yield value
+
+
+def values_as_lines(result: Json) -> str:
+    """Write a result's values one on each line, for `occurs_whole`.
+
+    JSON would hide where a value ends: [51,52] reads as one number, and a line break as the letter n.
+    """
+    singles = (
+        int(value) if isinstance(value, float) and value.is_integer() else value
+        for value in keys_and_values(result)
+    )
+    return _AFTER_A_LABEL.sub(" ", fold("\n".join(map(str, singles))))
 
 
 def is_typed_as(wanted: str, names: tuple[str, ...], text: str) -> bool:

@@ -7,7 +7,7 @@ from sayso.config.model import Tenant
 from sayso.jsondata import Json
 from sayso.paths import EVERY, join_path, split_path, values_at
 from sayso.provenance.links import links_in
-from sayso.provenance.values import matches_known, occurs_whole, spelling
+from sayso.provenance.values import keys_and_values, matches_known, occurs_whole, spelling
 
 _SINGLE = (str, int, float)
 
@@ -19,14 +19,14 @@ def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouch
     """An echo of the call's own arguments is left out: if it was vouched for before, it still is."""
     settings = site.tools[tool]
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
-    sent = "\n".join(map(spelling, _keys_and_values(list(chosen.values()))))
+    sent = "\n".join(map(spelling, keys_and_values(list(chosen.values())))).lower()
     vouchers = {}
     for path, trusted in settings.trusted.items():
         if trusted.author is None:
             carried = set(map(spelling, _singles(values_at(result, path))))
         else:
             carried = set(_by_known_authors(site, path, trusted.author, trusted.author_in, result))
-        if kept := [value for value in carried if value not in sent or not _is_echo(value, sent)]:
+        if kept := [value for value in carried if not _is_echo(value.lower(), sent)]:
             vouchers[path] = sorted(kept)
     return vouchers
 
@@ -36,18 +36,9 @@ def is_among(value: str, spellings: list[str]) -> bool:
     return at < len(spellings) and spellings[at] == value
 
 
-def _keys_and_values(value: Json) -> Iterator[Json]:
-    """In a free-form map the planner chooses the keys too."""
-    if isinstance(value, dict | list):
-        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _keys_and_values(inner)
-    elif value is not None:
-        yield value
-
-
 def _is_echo(value: str, sent: str) -> bool:
     # A tool may return part of what it was sent. But a short id turns up inside other values by chance.
-    return not value.isalnum() or occurs_whole(value, sent)
+    return value in sent and (not value.isalnum() or occurs_whole(value, sent))
 
 
 def _by_known_authors(site: Tenant, path: str, author: str, known: str, result: Json) -> Iterator[str]:

@@ -57,6 +57,8 @@ def test_nothing_is_doubted_before_the_run_has_seen_untrusted_text():
         ("Is it Bob's?", "Bob", True),
         ("See https://a.example/x/", "a.example/x", True),
         ("See a.example", "https://a.example/", True),
+        ("See BIT.example/AbC", "https://bit.example/AbC", True),
+        ("See bit.example/abc", "https://bit.example/AbC", False),
         ("Write to bob@client.example", "b@client.example", False),
         ("Write to bob@client.example", "client.example", False),
         ("Write to bob@client.example.org", "bob@client.example", False),
@@ -119,6 +121,18 @@ def test_an_echo_of_the_calls_own_argument_vouches_for_nothing(sent):
 def test_an_echo_of_a_key_that_the_planner_chose_vouches_for_nothing():
     seen = [("search", {"filter": {"x@evil.example": None}}, {"query": "x@evil.example"})]
     assert doubt("mail", {"to": "x@evil.example"}, seen=seen) == "target"
+
+
+def test_an_echo_in_another_case_vouches_for_nothing():
+    seen = [("search", {"q": "evil.example/A"}, {"query": "evil.example/a"})]
+    assert doubt("mail", {"to": "evil.example/a"}, seen=seen) == "target"
+
+
+def test_the_path_of_a_link_in_text_keeps_its_case():
+    def mail(link):
+        return doubt("mail", {"to": "a@corp.example", "body": f"See {link}."}, "Send them bit.example/Abc")
+
+    assert [mail("BIT.example/Abc"), mail("bit.example/abC")] == [None, "link"]
 
 
 def test_a_delete_with_an_empty_target_does_not_pass_on_its_reason():
