@@ -60,13 +60,14 @@ def _follow_precheck(change: RunChange, site: Tenant, approval: Approval) -> App
     call = calls.get(change.tx, approval.call_id)
     if not call.status.is_open:
         return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
-    if call.status is not CallStatus.PENDING:
+    if work.exists(change.tx, call.task, call.id):  # a tool worker has yet to read for it
         return approval
     if any(group not in site.approvers for group in groups_in(call.approvers)):
         change.close_call(
             call, CallStatus.DENIED, "Policy changed, and there is nobody to approve this call."
         )
         return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
+    change.move_call(call, CallStatus.PENDING)
     if approval.edits:
         # The editor has been given a digest, but has not seen this state.
         approval = store.update(change.tx, approval, digest=lifecycle.next_digest(approval, call))

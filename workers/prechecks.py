@@ -24,7 +24,8 @@ def read_for_approvers(job: Job) -> Failed | None:
         if state:
             digest = change.keep(contents.shown_state(call.id), state | {"read_at": change.now})
             change.record(EventType.PRECHECK, call=call.id, tool=state["tool"], result_digest=digest)
-        change.move_call(call, CallStatus.PENDING)
+        # Any move wakes the approval service, which opens the request once this job is gone.
+        change.move_call(call, CallStatus.CHECKING)
     return None
 
 

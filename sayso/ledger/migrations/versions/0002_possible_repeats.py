@@ -39,10 +39,6 @@ def upgrade() -> None:
     op.execute(
         "UPDATE calls SET possibly_done = TRUE WHERE status = 'failed' AND attempts > 0 AND ended_at IS NULL AND EXISTS (SELECT 1 FROM contents WHERE contents.tenant = calls.tenant AND contents.run_id = calls.run_id AND contents.name = 'doubt:' || calls.id || ':' || calls.attempts)"
     )
-    # A tool worker now ends the check, so one whose precheck has just been read needs a worker again.
-    op.execute(
-        "INSERT INTO work (tenant, task, subject, queue, priority, due_at, again, losses, retries) SELECT tenant, 'sayso.call', id, 'tools', 0, created_at, FALSE, 0, 0 FROM calls WHERE status = 'checking' ON CONFLICT DO NOTHING"
-    )
 
 
 def _let_unapproved_calls_be_held(connection: sa.Connection) -> None:
