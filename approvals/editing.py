@@ -58,6 +58,7 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
             return _gone(say)
         if not (stored := contents.named(tx, [run.id], names)):  # erased
             return _gone(say)
+        (judged,) = contents.judged_arguments(tx, [(run.id, call.id)])
         said = remarks.of_runs(tx, [run.id])[run.id]
         pinned = pins.of_tools(
             tx, site, [call.tool, *([settings.precheck.tool] if settings.precheck else [])]
@@ -76,14 +77,14 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
     if isinstance(outcome, Verdict):
         return _refusal(say, outcome)
     has_its_state = (run.id, names[2]) in stored and _asks_the_same(
-        snapshot, settings, present, outcome.arguments
+        snapshot, settings, judged or present, outcome.arguments
     )
     return Draft(
         snapshot,
         outcome,
         changes_nothing=outcome.digest == call.digest,
         needs_new_state=bool(settings.precheck) and not has_its_state,
-        has_unseen_values=_is_unseen(outcome.arguments, chosen, present),
+        has_unseen_values=_is_unseen(outcome.sent, chosen, present),
     )
 
 
@@ -160,13 +161,18 @@ def _replace_contents(
 ) -> str:
     """Return the digest of the new arguments."""
     tx, run_id, call_id, candidate = change.tx, approval.run_id, approval.call_id, edit.candidate
-    replaced = [contents.arguments(call_id), contents.edit_note(call_id), remarks.on_call(call_id)]
+    replaced = [
+        contents.arguments(call_id),
+        contents.with_defaults(call_id),
+        contents.edit_note(call_id),
+        remarks.on_call(call_id),
+    ]
     for name in [*replaced, *([contents.shown_state(call_id)] if edit.needs_new_state else [])]:
         contents.rename(tx, run_id, name, contents.superseded(name, approval.edits))
     proposed = contents.get(tx, run_id, contents.superseded(contents.arguments(call_id), 0))
     # The host's own arguments stay hidden from the planner, even if the configuration has changed them.
     hidden = dict.fromkeys(edit.snapshot.tenant.tools[candidate.tool].fixed)
-    if found := list(differences(proposed | hidden, candidate.arguments | hidden)):
+    if found := list(differences(proposed | hidden, candidate.sent | hidden)):
         note = (
             f"The approver {editor.person} edited this call's arguments: {for_planner(found)}. "
             "The outcome is that of the edited call. Do not propose the original again."
@@ -174,7 +180,9 @@ def _replace_contents(
         change.keep(contents.edit_note(call_id), note + (f" Their reason: {reason}" if reason else ""))
     if candidate.remarks:
         remarks.keep(change, remarks.on_call(call_id), candidate.remarks, call=call_id, tool=candidate.tool)
-    return change.keep(contents.arguments(call_id), candidate.arguments)
+    if candidate.arguments != candidate.sent:
+        change.keep(contents.with_defaults(call_id), candidate.arguments)
+    return change.keep(contents.arguments(call_id), candidate.sent)
 
 
 def _pass_on(change: RunChange, panel: Panel, editor: Actor, ruling: Ruling) -> None:

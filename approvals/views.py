@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from approvals.origins import OriginView, origins_of
+from approvals.origins import OriginView, origins_left_out, origins_of
 from approvals.panel import Need, Panel
 from approvals.store import ApprovalStatus
 from approvals.votes import Door, Verdict
@@ -65,6 +65,7 @@ class ApprovalView(BaseModel):
     reason: str
     flags: list[Remark] = Field(description="Hooks' flags and asks, on the call and on the question.")
     origins: list[OriginView] = Field(description="Where up to 20 targets came from, the doubtful first.")
+    origins_left_out: int = Field(default=0, description="How many more targets the call has.")
     state: State | None = Field(description="What the tool's precheck read.")
     state_changes: list[Difference] = Field(description="How that had changed, so that nothing was sent.")
     needs: list[Need] = Field(description="While it is pending: each group whose quorum it needs.")
@@ -132,6 +133,7 @@ def _view(
             "flags": flags,
             # After an edit they would describe other arguments.
             "origins": [] if approval.edits else origins_of(voice_in(site.language), content["origins"]),
+            "origins_left_out": 0 if approval.edits else origins_left_out(content["origins"]),
             "state": state and {**state, "read_at": moment(state["read_at"])},
             "state_changes": content["state_changes"] or [],
             "needs": panel.needs if approval.status is ApprovalStatus.PENDING else [],

@@ -88,7 +88,9 @@ def grounds(say: Voice, view: ApprovalView) -> list[Part]:
             f"{name_of(each.path)}: {quoted(_shortened(each.value))} {one_line(each.words)}"
             for each in view.origins[:_MOST_ORIGINS]
         ]
-        parts.append(Part(say("card_origins"), traced))
+        # The count is in the title, which a card never cuts off.
+        more = len(view.origins) - len(traced) + view.origins_left_out
+        parts.append(Part(say("card_origins_and_more" if more else "card_origins", count=more), traced))
     if view.flags:
         said = [say("hook_flag", hook=flag.hook, reason=one_line(flag.reason)) for flag in view.flags]
         parts.append(Part(say("card_flags"), said))

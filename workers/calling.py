@@ -18,7 +18,7 @@ from workers.recovery import leave_to_operator, recover
 from workers.sending import is_sources_fault, note_health, send_write
 from workers.settling import settle_attempt, settle_follower, settle_read
 from workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
-from workers.turns import take_turn, waits_for_resume
+from workers.turns import held_for_configuration, take_turn, waits_for_resume
 
 _MOST_TRIES = 3
 
@@ -32,6 +32,8 @@ def run_call(workshop: Workshop, lease: Lease) -> None:
 
 
 def _work_on(job: Job) -> None:
+    if held_for_configuration(job):
+        return
     call = job.call
     # Without arguments, its run has been erased: there is nothing to send again, or to look up by.
     usable = job.is_configured and not job.lease.keeps_being_lost and job.arguments is not None

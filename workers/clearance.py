@@ -2,6 +2,7 @@
 
 from sayso.ledger import totals
 from sayso.policy import gate
+from sayso.policy.arguments import with_defaults
 from sayso.policy.gate import Snapshot
 from sayso.policy.rules import groups_in, tallies_for
 from sayso.policy.totals import Totals
@@ -27,7 +28,8 @@ def objection(job: Job) -> str | None:
         return "The tool or its arguments changed after the call was judged."
     if approved and job.settings.precheck and job.shown_state is None:
         return "Policy changed, and approvers must now see the present state before they decide."
-    today = gate.consult_rules(snapshot, call.tool, arguments, _totals_before(job))
+    judged = with_defaults(arguments, contracts[call.tool], job.settings)
+    today = gate.consult_rules(snapshot, call.tool, judged, _totals_before(job))
     if today.decision == "deny":
         return "Policy changed, and no longer allows this call."
     if today.decision == "ask" and not (approved and set(today.groups) <= set(groups_in(call.approvers))):

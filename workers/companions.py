@@ -6,7 +6,7 @@ from sayso.jsondata import Json
 from sayso.ledger import contents, pauses
 from sayso.ledger.calls import Call
 from sayso.paths import MISSING, values_at
-from sayso.policy.arguments import finalize
+from sayso.policy.arguments import finalize, is_sent_defaults
 from sayso.policy.companions import arguments_for, picked
 from workers.job import Job, Withheld
 from workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
@@ -22,12 +22,16 @@ def consult(
     with job.workshop.runtime.ledger.read(job.run.tenant) as tx:
         if pauses.is_paused(tx, companion.tool):
             return Failed(f"An operator has paused {companion.tool}.", transient=True)
-        if (written := contents.get(tx, about.run_id, contents.arguments(about.id))) is None:
+        (written,) = contents.judged_arguments(tx, [(about.run_id, about.id)])
+        if written is None:
             return Failed("The write's arguments have been erased.")
     try:
         contract = job.contract_of(companion.tool)
         given = arguments_for(companion, contract, settings, written)
-        arguments = finalize(given, contract, settings, tenant=job.run.tenant, person=job.run.person)
+        defaults = is_sent_defaults(job.site, companion.tool)
+        arguments = finalize(
+            given, contract, settings, tenant=job.run.tenant, person=job.run.person, defaults=defaults
+        )
     except (SourceUnavailable, Withheld, BadInput) as error:
         return Failed(str(error), transient=isinstance(error, SourceUnavailable))
     outcome = job.invoke(companion.tool, arguments, key=about.idempotency_key)

@@ -123,7 +123,7 @@ class Table:
             asked = [
                 (call, store.for_call(tx, call.id)) for call in made if call.status is CallStatus.PENDING
             ]
-        if stuck := [call for call in made if call.status in (CallStatus.UNKNOWN, CallStatus.HELD)]:
+        if stuck := [call for call in made if call.status is CallStatus.UNKNOWN]:
             raise RuntimeError(
                 f"{self.playing[stuck[0].run_id].case.name}: {stuck[0].tool} crashed or timed out."
             )

@@ -16,6 +16,7 @@ from sayso.paths import EVERY, join_path, split_path
 from sayso.policy.arguments import FROM_KEY, reading_schema, schema_of
 from sayso.policy.fit import forms_at, misfits
 from sayso.policy.schema import Form, Schema, Shape
+from sayso.provenance.tracing import only_fixed_targets
 
 _FREE_KINDS = {
     "command": {"command", "commands", "cmd", "cmdline", "shell", "script", "argv"},
@@ -81,6 +82,14 @@ class _TenantCheck:
             self.errors += _check_path(node["key"], path, tool, settings, schema)
         if settings.lookup and settings.lookup.tool in self._schemas:
             self.errors += self._check_companion(tool, node["lookup"], settings.lookup)
+        required = [name for name in schema.names if all(_requires(form, name) for form in schema.root.forms)]
+        if names := ", ".join(only_fixed_targets(settings, required)):
+            what = (
+                f"this {settings.effect}'s only target, {names}, is `fixed` and not listed in `args`, so it"
+                " asks once a run has read untrusted text"
+            )
+            fix = "If that names what is bought or deleted, give it a kind in `args`."
+            self.warnings.append(node["fixed"].problem(what, fix))
         rules = (
             rule for rule in (*self._config.rules, *self._site.rules) if rule.covers(tool, settings.effect)
         )

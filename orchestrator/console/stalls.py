@@ -19,7 +19,7 @@ _BY_WORK = {
     Awaited.MODEL: "waits for its model",
     Awaited.TOOL: "waits for its source",
     Awaited.PAUSED: "is held by a pause",
-    Awaited.HELD: "is held by a quota or a rate limit",
+    Awaited.HELD: "is held by a quota, a rate limit or a configuration change",
 }
 
 

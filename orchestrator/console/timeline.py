@@ -16,7 +16,7 @@ Kind = Literal["working", "waiting"]
 
 _ENDS_A_TURN = (EventType.CALL_PROPOSED, EventType.PROPOSAL_REFUSED, EventType.ANSWER_REFUSED)
 _WAITS = {
-    CallStatus.HELD: "Held by a pause or a rate limit",
+    CallStatus.HELD: "Held by a pause, a rate limit or a configuration change",
     CallStatus.FOLLOWING: "Waiting for the same write in another call",
     CallStatus.DELEGATED: "Waiting for a linked run",
 }

@@ -1,6 +1,8 @@
 """Writes the sample site into a folder, as files that someone can read, run and change."""
 
+import os
 import sys
+import time
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,8 @@ def write_site(folder: Path, model: str | None = None) -> Path:
         _add_agent(config, model)
     path = folder / "sayso.yaml"
     yaml.dump(config, path)
+    # A process that starts on a fresh file holds its writes for seconds, in case the file is half written.
+    os.utime(path, (time.time() - 60,) * 2)
     return path
 
 

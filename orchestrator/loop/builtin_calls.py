@@ -21,7 +21,7 @@ from sayso.tracing import spans
 from sayso.tracing.runs import tool_span
 from workers.clearance import objection
 from workers.job import Job, Overtaken, Workshop
-from workers.turns import take_turn
+from workers.turns import held_for_configuration, take_turn
 
 BuiltInHandler = Callable[[Job, RunChange, Actor], Json]
 """Returns the result, or raises `ToolError` before it has changed anything. Its events stay either way."""
@@ -50,6 +50,8 @@ def run_built_in(workshop: Workshop, handlers: Mapping[str, BuiltInHandler], lea
 
 
 def _work_on(job: Job, handlers: Mapping[str, BuiltInHandler]) -> None:
+    if held_for_configuration(job):
+        return
     call = job.call
     if call.status not in (CallStatus.QUEUED, CallStatus.HELD):
         with job.concluding():

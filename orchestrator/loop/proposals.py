@@ -146,6 +146,8 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
         change.make_private()
     about = {"call": call.id, "tool": call.tool}
     digest = change.keep(contents.arguments(call.id), _arguments_to_keep(admitted))
+    if isinstance(admitted.outcome, Candidate) and admitted.outcome.arguments != admitted.outcome.sent:
+        change.keep(contents.with_defaults(call.id), admitted.outcome.arguments)
     change.record(
         EventType.CALL_PROPOSED,
         **about,
@@ -179,7 +181,7 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
 
 def _arguments_to_keep(admitted: Admitted) -> Json:
     if isinstance(admitted.outcome, Candidate):
-        return admitted.outcome.arguments
+        return admitted.outcome.sent
     # They were refused, so they may be of any size or shape. Their start is enough for an investigation.
     try:
         return cut(

@@ -10,6 +10,7 @@ from orchestrator.loop.stopping import finish, heed, stop_early, withhold
 from orchestrator.memory.learning import learn, unlearned
 from orchestrator.memory.recalling import RECALLED, recall_into_context
 from orchestrator.planners.base import Stop
+from sayso.config import live
 from sayso.errors import FencedOut
 from sayso.ledger import contents, events, pauses, pins, remarks, runs, work
 from sayso.ledger.change import ROOM_FOR_A_RUN
@@ -38,6 +39,11 @@ def ready_asker(step: Step) -> Actor | None:
         stop(step, Stop(StopReason.HUMAN_DECISION_REQUIRED, surprise))
     elif run.working_calls or run.waiting_calls:
         _watch_deadline(step)
+    elif _needs_a_whole_file(step):
+        with step.holding() as change:
+            # It lasts seconds and needs nobody, so the run is not shown as waiting.
+            change.run.stop_clock(change.now)
+            work.defer(change.tx, step.lease, live.RECHECK_SECONDS)
     elif step.asker is None or not _planner_exists(step):
         gone = "The asker, or what was answering them, is no longer in the configuration."
         stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, gone))
@@ -67,6 +73,15 @@ def _watch_deadline(step: Step) -> None:
         change.end_step(step.lease)
         if (deadline_at := change.run.deadline_at) is not None and change.now >= deadline_at:
             stop_early(change, step.config, StopReason.DEADLINE_EXCEEDED)
+
+
+def _needs_a_whole_file(step: Step) -> bool:
+    """Return whether to wait, as half a file may lack the run's planner, or a hook on one of its writes."""
+    if not step.runtime.live_config.may_be_half(step.config):
+        return False
+    if step.asker is None or not _planner_exists(step):
+        return True
+    return any(step.site.tools[tool].effect != "read" for tool in step.tools)
 
 
 def _planner_exists(step: Step) -> bool:

@@ -71,7 +71,7 @@ def _mark(call: Call) -> str:
 
 
 def _store(change: RunChange, config: Config, call: Call, tool: Tool) -> None:
-    arguments = contents.get(change.tx, call.run_id, contents.arguments(call.id))
+    (arguments,) = contents.judged_arguments(change.tx, [(call.run_id, call.id)])
     result = contents.get(change.tx, call.run_id, contents.outcome(call.id))["result"]
     readings = [each for mapping in tool.facts for each in readings_of(mapping, arguments, result)]
     rules, claims = Rules.of(config, call.tenant), []

@@ -31,6 +31,11 @@ def arguments(call_id: str) -> str:
     return f"arguments:{call_id}"
 
 
+def with_defaults(call_id: str) -> str:
+    """The arguments as they were judged. It is kept only if they hold a default that is not sent."""
+    return f"with defaults:{call_id}"
+
+
 def outcome(call_id: str) -> str:
     return f"outcome:{call_id}"
 
@@ -133,6 +138,16 @@ def get(tx: Tx, run_id: str, name: str) -> Json:
 def get_later(tx: Tx, run_id: str, name: str) -> Later[Json]:
     rows = tx.run(_ONE, run_id=run_id, wanted=name)
     return lambda: json.loads(row.body) if (row := rows.first()) else None
+
+
+def judged_arguments(tx: Tx, calls: Sequence[tuple[str, str]]) -> list[Json]:
+    """For each run id and call id, the arguments with their defaults filled in. None once erased."""
+    names = [name for _, call_id in calls for name in (with_defaults(call_id), arguments(call_id))]
+    stored = named(tx, {run_id for run_id, _ in calls}, names)
+    return [
+        stored.get((run_id, with_defaults(call_id)), stored.get((run_id, arguments(call_id))))
+        for run_id, call_id in calls
+    ]
 
 
 def of_run(tx: Tx, run_id: str) -> dict[str, Json]:

@@ -133,10 +133,10 @@ def _sum(tx: Tx, tally: Tally, counted: sa.Select[*tuple[Any, ...]]) -> Amount:
     for times, amount, _, call_id in rows:
         if call_id is None:
             total = add(total, amount and EXACT.multiply(Decimal(amount), times))
-    older = ((run_id, contents.arguments(call_id)) for _, _, run_id, call_id in rows if call_id)
+    older = ((run_id, call_id) for _, _, run_id, call_id in rows if call_id)
     while batch := list(islice(older, _ARGUMENTS_AT_ONCE)):
-        stored = contents.named(tx, {run_id for run_id, _ in batch}, [name for _, name in batch])
-        total = reduce(add, (tally.taken_by(stored[key]) if key in stored else None for key in batch), total)
+        judged = contents.judged_arguments(tx, batch)
+        total = reduce(add, (None if found is None else tally.taken_by(found) for found in judged), total)
     return total
 
 

@@ -19,7 +19,14 @@ from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import Run
 from sayso.paths import MISSING, values_at
 from sayso.people import Actor
-from sayso.policy.arguments import UnfitArguments, finalize, names_other_tenant, read_arguments
+from sayso.policy.arguments import (
+    UnfitArguments,
+    finalize,
+    is_sent_defaults,
+    names_other_tenant,
+    read_arguments,
+    with_defaults,
+)
 from sayso.policy.rules import Request, Ruling, addressed, rule_on, strictest, tighten
 from sayso.policy.totals import Totals
 from sayso.provenance.tracing import Doubt, Trace
@@ -52,7 +59,9 @@ class Candidate:
 
     tool: str
     arguments: JsonObject
-    """As the tool will receive them."""
+    """As they are judged, with every default filled in."""
+    sent: JsonObject = field(kw_only=True)
+    """As approvers will see them, and the tool will receive them."""
     proposal_key: str
     digest: str
     write_key: str | None
@@ -122,7 +131,9 @@ def admit(snapshot: Snapshot, tool: str, proposed: JsonObject | str) -> Candidat
             return _stop(StopReason.CROSS_TENANT_DENIED, "The arguments name another tenant.")
         if tool not in snapshot.contracts:
             return Verdict(CallStatus.FAILED, withheld(tool))
-        final = finalize(arguments, snapshot.contracts[tool], settings, tenant=run.tenant, person=run.person)
+        contract = snapshot.contracts[tool]
+        given = finalize(arguments, contract, settings, tenant=run.tenant, person=run.person, defaults=False)
+        final = with_defaults(given, contract, settings)
     except UnfitArguments as fault:
         return Verdict(CallStatus.INVALID, str(fault), faults=fault.by_argument)
     except BadInput as fault:
@@ -130,7 +141,8 @@ def admit(snapshot: Snapshot, tool: str, proposed: JsonObject | str) -> Candidat
     chosen = {name: value for name, value in final.items() if name not in settings.fixed}
     proposal_key = snapshot.keys.digest("proposal", run.tenant, tool, chosen)
     write_key = _write_key(snapshot, tool, final, proposal_key)
-    return Candidate(tool, final, proposal_key, digest_of(snapshot, tool, final), write_key)
+    sent = final if is_sent_defaults(snapshot.tenant, tool) else given
+    return Candidate(tool, final, proposal_key, digest_of(snapshot, tool, sent), write_key, sent=sent)
 
 
 def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdict:

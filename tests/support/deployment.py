@@ -68,6 +68,7 @@ class Deployment:
         """Every process reads it again by itself."""
         draft = self.folder / "draft.json"
         draft.write_text(config if isinstance(config, str) else json.dumps(config, default=str))
+        os.utime(draft, (0, 0))  # a process that starts on a fresh file holds its writes for seconds
         draft.replace(self.variables["config"])
 
     def sayso(self, *arguments, stdin=""):
