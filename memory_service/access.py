@@ -48,13 +48,18 @@ def readable(dialect: str) -> str:
                 WHERE needed.value IN (SELECT held.value FROM {each(dialect, ":roles", "held")})))))"""
 
 
+def unexpired(dialect: str, *, expired: bool = False) -> str:
+    """Facts that are live, or would be but for a quarantine or the removal of their source."""
+    return f"""({readable(dialect)} AND facts.ending IS NULL
+        AND facts.valid_until {"<=" if expired else ">"} (SELECT now FROM clock)
+        AND (facts.retain_until IS NULL OR facts.retain_until > (SELECT now FROM clock)))"""
+
+
 def live(dialect: str, *, expired: bool = False) -> str:
     """With `expired`, those that only their validity keeps from being live."""
     # IS TRUE keeps PostgreSQL from making a join of it, which would read every match before the first row.
     held = "SELECT name FROM quarantines WHERE tenant = :scope_tenant AND kind ="
-    return f"""({readable(dialect)} AND facts.ending IS NULL
-        AND facts.valid_until {"<=" if expired else ">"} (SELECT now FROM clock)
-        AND (facts.retain_until IS NULL OR facts.retain_until > (SELECT now FROM clock))
+    return f"""({unexpired(dialect, expired=expired)}
         AND (facts.system IN (SELECT known.value FROM {each(dialect, ":systems", "known")})) IS TRUE
         AND facts.system NOT IN ({held} 'source')
         AND (facts.run_id IS NULL OR facts.run_id NOT IN ({held} 'run')))"""

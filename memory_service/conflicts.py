@@ -136,10 +136,7 @@ def reconcile(
                 changed[conflict.id] = current
         elif conflict:
             closed[conflict.id] = max(facts, key=rules.strength).id if facts else None
-    for report in standing:
-        still_live = (fact.id for fact in live.get(report.topic, ()) if fact.ending is None)
-        if report.reported and report.reported not in still_live:
-            closed[report.id] = None
+    closed |= dict.fromkeys(_follow_reports(tx, rules, standing))
     close(tx, closed, now)
     insert(tx, opened, changed)
     return len(opened), len(closed)
@@ -154,6 +151,35 @@ def reconcile_all(tx: Tx, rules: Rules, now: int) -> None:
     store.lock(tx)
     while some := list(islice(topics, _TOPICS_AT_ONCE)):
         reconcile(tx, rules, some, now)
+
+
+def _follow_reports(tx: Tx, rules: Rules, reviews: Iterable[Conflict]) -> list[str]:
+    """Move each report to any new version that repeats its value. Return the reports that have no fact left.
+
+    A fact in quarantine keeps its report, since it may come back.
+    """
+    reports = {review: review.reported for review in reviews if review.reported}
+    reported = {fact.id: fact for fact in store.select(tx, "id", set(reports.values()), "TRUE")}
+    topics, condition = {report.topic for report in reports}, access.unexpired(tx.dialect)
+    current = store.by_topic(store.select(tx, "topic", topics, condition, **Reader(rules, None).parameters))
+
+    def latest_version(fact: Fact) -> str | None:
+        for other in current.get(fact.topic, ()):
+            is_repeat = other.system == fact.system and rules.agree(other, fact)
+            if other.id == fact.id or (fact.ending is Ending.SUPERSEDED and is_repeat):
+                return other.id
+        return None
+
+    latest = {report: latest_version(reported[fact_id]) for report, fact_id in reports.items()}
+    moved = {
+        report.id: fact_id for report, fact_id in latest.items() if fact_id and fact_id != report.reported
+    }
+    if moved:
+        store.update_rows(
+            tx, "conflicts", [{"id": key, "reported": fact_id} for key, fact_id in moved.items()]
+        )
+        insert(tx, [], {key: {fact_id: 0} for key, fact_id in moved.items()})
+    return [report.id for report, fact_id in latest.items() if fact_id is None]
 
 
 def _overrule(rules: Rules, in_conflict: Iterable[list[Fact]], fresh: Fresh) -> None:

@@ -2,7 +2,8 @@
 
 It takes three steps, so that it never holds one run's lock while it waits for another's:
 
-1. The facts are marked. From that commit nobody can read them, and no run can record a use of them.
+1. The facts are checked against the preview, and marked. From that commit nobody can read them, and no
+   run can record a use of them.
 2. Each run that they reached is stopped and erased.
 3. The facts are deleted, and SQLite's files are rewritten.
 
@@ -10,6 +11,7 @@ The first commit also makes the rest due work, which finishes the job if this pr
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -18,6 +20,7 @@ from pydantic import BaseModel, Field
 
 from memory_service import conflicts, reading, residue, store, traces
 from memory_service.access import Reader
+from memory_service.digests import ChangedSinceShown, digest_of
 from memory_service.facts import Ending, Fact, Origin
 from memory_service.rules import Rules
 from memory_service.tables import facts
@@ -27,6 +30,7 @@ from sayso.audit.actions import ActionType, record
 from sayso.errors import NotFound
 from sayso.keys import new_id
 from sayso.ledger import outbox, scope, work
+from sayso.ledger.runs import Run
 from sayso.ledger.scope import Tx
 from sayso.ledger.work import Task
 from sayso.messages import voice_of
@@ -51,6 +55,10 @@ _LOCK = (
 
 class Erasure(BaseModel):
     dry_run: bool
+    digest: str = Field(
+        default="",
+        description="Of the facts and runs. Send a dry run's with the erasure, to erase no others.",
+    )
     facts: int = Field(
         default=0, description="With earlier versions, and with those that the caller may not read."
     )
@@ -102,10 +110,11 @@ class Eraser:
                 each for each in chosen if reader.may_read(each) and each.ending is not Ending.ERASING
             ]
             shown = views_of(tx, reader, readable[:_MOST_SHOWN])
-            holding, users = _conflicts_holding(tx, chosen), traces.users_of(tx, [each.id for each in chosen])
-        reached = [run for run in traces.reached_from(self.runtime, self.tenant, users) if not run.erased_at]
+            holding = _conflicts_holding(tx, chosen)
+            reached, digest = _reach(tx, [fact.id for fact in chosen])
         return Erasure(
             dry_run=True,
+            digest=digest,
             facts=len(chosen),
             conflicts=len(holding),
             runs=[run.id for run in reached],
@@ -113,18 +122,27 @@ class Eraser:
             shown=shown,
         )
 
-    def erase(self, *choices: Choice, by: str) -> Erasure:
-        """Each choice is marked in a transaction of its own."""
-        erasure_id, report = new_id("erasure"), Erasure(dry_run=False)
-        for choose in choices:
-            self._mark(choose, erasure_id, report, by)
-        if report.facts and self.finish(report):
+    def erase(self, *choices: Choice, by: str, digest: str | None = None) -> Erasure:
+        """Erase what is chosen. Each choice is marked in a transaction of its own.
+
+        With a preview's `digest`, raise `ChangedSinceShown` unless it would erase what that preview showed.
+        """
+        erasure_id, report, reached = new_id("erasure"), Erasure(dry_run=False), list[Run]()
+        ids = [
+            fact_id for choose in choices for fact_id in self._mark(choose, erasure_id, report, by, digest)
+        ]
+        if ids and self.finish(reached.append):
             with self.runtime.ledger.write(self.tenant) as tx:
                 work.remove(tx, Task.SWEEP_MEMORY, erasure_id)
+        report.facts, report.digest = len(ids), digest_of({*ids, *(run.id for run in reached)})
+        report.runs = [run.id for run in reached if not run.erased_at]
+        report.cancelled_runs = [run.id for run in reached if not run.finished]
         return report
 
-    def _mark(self, choose: Choice, erasure_id: str, report: Erasure, by: str) -> None:
-        """`erasure_id` is the subject of the `Task.SWEEP_MEMORY` that would take over."""
+    def _mark(
+        self, choose: Choice, erasure_id: str, report: Erasure, by: str, digest: str | None
+    ) -> list[str]:
+        """Do step 1, and return the facts' ids. `erasure_id` names the sweep that would take over."""
         config = self.runtime.config
         rules, notice = Rules.of(config, self.tenant), body_of(voice_of(config, self.tenant)("erased"))
         with self.runtime.ledger.write(self.tenant) as tx:
@@ -133,6 +151,10 @@ class Eraser:
             ids, topics = [fact.id for fact in chosen], {fact.topic for fact in chosen}
             for start in range(0, len(ids), AT_ONCE):
                 tx.run(_LOCK, ids=ids[start : start + AT_ONCE])  # waits for any run that is recording a use
+            if digest is not None and digest != _reach(tx, ids)[1]:
+                raise ChangedSinceShown(
+                    "The facts or runs have changed since the preview. Nothing was erased."
+                )
             for fact in chosen:
                 edits.end(fact, Ending.ERASING)
             edits.store()
@@ -147,10 +169,10 @@ class Eraser:
                 record(tx, ActionType.FACTS_ERASED, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
         if chosen:
             log.warning("erasing facts", tenant=self.tenant, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
-        report.facts += len(ids)
         report.conflicts += len(holding)
+        return ids
 
-    def finish(self, report: Erasure | None = None) -> bool:
+    def finish(self, on_reached: Callable[[Run], None] = lambda _: None) -> bool:
         """Steps 2 and 3, for all that is marked. Return False if it has to be done again."""
         ledger = self.runtime.ledger
         while True:
@@ -159,14 +181,21 @@ class Eraser:
                 users = traces.users_of(tx, marked)
             if not marked:
                 return residue.purge(ledger.engine)
-            for run in traces.reached_from(self.runtime, self.tenant, users):
+            for run in traces.reached_from(lambda: ledger.read(self.tenant), users):
+                on_reached(run)
                 if run.erased_at is None:
                     traces.erase_run(self.runtime, self.tenant, run.id, self.stop_run)
-                    if report:
-                        report.runs.append(run.id)
-                        report.cancelled_runs += [] if run.finished else [run.id]
             with ledger.write(self.tenant) as tx:
                 store.delete_rows(tx, "facts", "id", marked)
+
+
+def _reach(tx: Tx, fact_ids: Sequence[str]) -> tuple[list[Run], str]:
+    """Return the runs that would lose their content with these facts, and the erasure's digest.
+
+    The digest also covers runs that have no content left, so that retention does not change it.
+    """
+    reached = list(traces.reached_from(lambda: nullcontext(tx), traces.users_of(tx, fact_ids)))
+    return [run for run in reached if not run.erased_at], digest_of([*fact_ids, *(run.id for run in reached)])
 
 
 def _conflicts_holding(tx: Tx, chosen: Sequence[Fact]) -> set[str]:

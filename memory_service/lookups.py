@@ -19,13 +19,15 @@ from typing import NamedTuple
 from memory_service import access, store
 from memory_service.access import Reader
 from memory_service.tables import VECTOR
-from memory_service.words import asked_words, is_identifier, tenant_mark
+from memory_service.words import asked_words, is_identifier, is_lone_number, tenant_mark
 from sayso.ledger import scope
 from sayso.ledger.scope import Tx
 
 _RARE = 100
 # Below this many facts all words weigh the same, so that a few hidden facts do not show in the order.
 _FEW = 32
+# Enough that "pump 2" leaves the other pumps far below `pump-2`.
+_ID_WEIGHT = 3
 _GENERATIONS_READ = 2
 _COMBINED, _MOST_COMMON_WORDS = 3, 8
 
@@ -37,6 +39,7 @@ Lookup = Sequence[str]
 class Term:
     word: str
     """As it is indexed, with the tenant's mark."""
+    plain: str
     facts: int
     written: int
     weight: float
@@ -49,6 +52,9 @@ class Candidate(NamedTuple):
     words: str
     system: str
     origin: str
+    subject: str
+    attribute: str
+    value: str
 
 
 @dataclass(frozen=True)
@@ -64,19 +70,20 @@ class Question:
         total = max(counts.pop(mark, (0, 0))[0], _FEW * _FEW)
         for word, (facts, written) in counts.items():
             plain = word.removeprefix(mark)
-            names_something = is_identifier(plain) and not (plain.isdigit() and len(plain) < 3)
-            weight = math.log(1 + total / max(facts, _FEW)) * (2 if names_something else 1)
-            terms.append(Term(word, facts, written, weight, names_something))
+            weight = math.log(1 + total / max(facts, _FEW)) * (_ID_WEIGHT if is_identifier(plain) else 1)
+            terms.append(Term(word, plain, facts, written, weight, is_identifier(plain)))
         return cls(sorted(terms, key=lambda term: (term.facts, term.word)))
 
     @property
     def rare_lookups(self) -> list[Lookup]:
         rare = [term for term in self.terms if term.facts <= _RARE]
-        return [[term.word] for term in sorted(rare, key=lambda term: not term.is_identifier)]
+        # Most facts that hold a lone number are no match, so they must not crowd out those that are.
+        rare.sort(key=lambda term: (is_lone_number(term.plain), not term.is_identifier))
+        return [[term.word] for term in rare]
 
     @cached_property
     def common(self) -> list[Term]:
-        common = [term for term in self.terms if term.facts > _RARE]
+        common = [term for term in self.terms if term.facts > _RARE and not is_lone_number(term.plain)]
         return sorted(common, key=lambda term: -term.weight)[:_MOST_COMMON_WORDS]
 
     @cached_property
@@ -122,7 +129,8 @@ def candidates(
     if expired:
         # Few facts are expired, and an event is not worth reading all the others for.
         matches = f"(SELECT facts.* FROM {matches} LIMIT 2 * :most) AS facts"
-    sql = f"""SELECT facts.id, facts.topic, facts.words, facts.system, facts.origin FROM {matches}
+    sql = f"""SELECT facts.id, facts.topic, facts.words, facts.system, facts.origin,
+        facts.subject, facts.attribute, facts.value FROM {matches}
         WHERE {access.live(tx.dialect, expired=expired)} LIMIT :most"""
     rows = tx.run(scope.by_hand(sql), lookups=store.listed(spelled), most=most, **reader.parameters)
     return [Candidate(*row) for row in rows.all()]

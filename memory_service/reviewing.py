@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field
 from memory_service import access, conflicts, store, tables
 from memory_service.access import Reader
 from memory_service.conflicts import Conflict
-from memory_service.facts import Ending
+from memory_service.digests import ChangedSinceShown, digest_of
+from memory_service.facts import Ending, Fact
 from memory_service.views import FactView, views_of
 from sayso import errors
 from sayso.audit.actions import ActionType, record
@@ -38,6 +39,7 @@ class ConflictView(BaseModel):
     subject: str
     attribute: str
     facts: list[FactView]
+    digest: str = Field(description="Of these facts. Send it with a settlement, to settle no others.")
     reported_by: str | None
     run_id: str | None = Field(description="The run whose answer was called wrong.")
     kept: str | None
@@ -59,10 +61,13 @@ def read_page(tx: Tx, reader: Reader, window: Window, status: ConflictStatus) ->
     return Page(_views(tx, reader, page.items), page.next)
 
 
-def resolve(tx: Tx, config: Config, steward: Actor, conflict_id: str, keep: str | None) -> ConflictView:
+def resolve(
+    tx: Tx, config: Config, steward: Actor, conflict_id: str, keep: str | None, digest: str | None = None
+) -> ConflictView:
     """Reject what disagrees with `keep`, or with None, all of it.
 
-    Facts that the steward may not read are left alone, and get a review of their own.
+    `digest` is that of the view which the steward was shown. Facts that were hidden from that view, or
+    that the steward may not read, are left alone and get a review of their own.
     """
     reader = Reader.of(config, steward)
     store.lock(tx)
@@ -72,9 +77,11 @@ def resolve(tx: Tx, config: Config, steward: Actor, conflict_id: str, keep: str 
     if conflict.closed_at is not None:
         raise errors.Conflict("This conflict has already been settled.")
     sides = conflicts.members(tx, [conflict.id])[conflict.id]
-    live = store.live_on(tx, reader, [conflict.topic]).get(conflict.topic, ())
-    if not (facts := [fact for fact in live if fact.id in sides]):
+    condition = access.unexpired(tx.dialect) if conflict.reported else access.live(tx.dialect)
+    if not (facts := store.select(tx, "id", sides, condition, **reader.parameters)):
         raise errors.NotFound(_NO_SUCH_CONFLICT)
+    if digest is not None:
+        facts = _as_shown(facts, digest)
     if keep is not None and keep not in (fact.id for fact in facts):
         raise errors.BadInput("`keep` must be one of this conflict's live facts.")
     edits = store.Edits(tx, tx.now())
@@ -113,11 +120,21 @@ def report_wrong(
     return read(tx, reader, report.id)
 
 
+def _as_shown(facts: list[Fact], digest: str) -> list[Fact]:
+    """Return the facts that have this digest: all of them, or the public ones, as on a channel's card."""
+    for shown in (facts, [fact for fact in facts if not fact.readers]):
+        if shown and digest_of(fact.id for fact in shown) == digest:
+            return shown
+    raise ChangedSinceShown("The facts have changed since they were shown. Nothing was settled.")
+
+
 def _visible(tx: Tx, reader: Reader) -> sa.Select[*tuple[Any, ...]]:
     enough_sides = f"""(
         SELECT COUNT(DISTINCT side) FROM conflict_facts JOIN facts ON facts.id = conflict_facts.fact_id
-        WHERE conflict_id = conflicts.id AND CASE WHEN conflicts.closed_at IS NULL
-            THEN {access.live(tx.dialect)} ELSE {access.readable(tx.dialect)} END
+        WHERE conflict_id = conflicts.id AND CASE
+            WHEN conflicts.closed_at IS NOT NULL THEN {access.readable(tx.dialect)}
+            WHEN conflicts.reported IS NOT NULL THEN {access.unexpired(tx.dialect)}
+            ELSE {access.live(tx.dialect)} END
         ) >= CASE WHEN conflicts.reported IS NULL THEN 2 ELSE 1 END"""
     return scope.select(tables.conflicts).where(sa.text(enough_sides).bindparams(**reader.parameters))
 
@@ -134,7 +151,7 @@ def _views(tx: Tx, reader: Reader, shown: Sequence[Conflict]) -> list[ConflictVi
     known, views = {fact.id: fact for fact in views_of(tx, reader, readable)}, []
     for each in shown:
         facts = [known[fact_id] for fact_id in sorted(members[each.id]) if fact_id in known]
-        if facts := [fact for fact in facts if each.closed_at is not None or fact.status == "live"]:
+        if facts := [fact for fact in facts if each.closed_at or each.reported or fact.status == "live"]:
             view = ConflictView(
                 id=each.id,
                 status="open" if each.closed_at is None else "settled",
@@ -142,6 +159,7 @@ def _views(tx: Tx, reader: Reader, shown: Sequence[Conflict]) -> list[ConflictVi
                 subject=facts[0].subject,
                 attribute=facts[0].attribute,
                 facts=facts,
+                digest=digest_of(fact.id for fact in facts),
                 reported_by=each.reported_by,
                 run_id=each.run_id,
                 kept=each.kept if each.kept in known and each.kept in members[each.id] else None,

@@ -53,6 +53,7 @@ class NewFact(_Body):
 
 class Settlement(_Body):
     keep: str | None = Field(description="The fact that is right. Null rejects them all.")
+    digest: str | None = Field(None, description="The conflict's, as you read it. 409 if it has changed.")
 
 
 def _reader(runtime: CurrentRuntime, caller: Caller) -> Reader:
@@ -67,6 +68,9 @@ CurrentReader = Annotated[Reader, Depends(_reader)]
 CurrentEraser = Annotated[Eraser, Depends(_eraser)]
 Subject = Annotated[str, Query(min_length=1)]
 DryRun = Annotated[bool, Query(description="Only say what would be removed.")]
+PreviewDigest = Annotated[
+    str | None, Query(description="From a dry run. 409 if the erasure has changed since.")
+]
 
 
 @router.post("/facts", status_code=201, responses={200: {"model": FactView, "description": "Known already"}})
@@ -123,9 +127,10 @@ def erase_subject(
     reader: CurrentReader,
     subject: Subject,
     dry_run: DryRun = False,
+    digest: PreviewDigest = None,
 ) -> Erasure:
     """For `ops`. Erases every fact about a subject, and the content of every run that saw one."""
-    return _erase(eraser, erasure.of_subject(subject), reader if dry_run else None, operator.person)
+    return _erase(eraser, erasure.of_subject(subject), reader if dry_run else None, operator.person, digest)
 
 
 @router.get("/facts/history")
@@ -146,10 +151,15 @@ def get_fact(runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, fac
 
 @router.delete("/facts/{fact_id}")
 def erase_fact(
-    eraser: CurrentEraser, operator: Operator, reader: CurrentReader, fact_id: str, dry_run: DryRun = False
+    eraser: CurrentEraser,
+    operator: Operator,
+    reader: CurrentReader,
+    fact_id: str,
+    dry_run: DryRun = False,
+    digest: PreviewDigest = None,
 ) -> Erasure:
     """For `ops`. Erases it, its earlier versions, and the content of every run that saw one."""
-    return _erase(eraser, erasure.of_fact(fact_id), reader if dry_run else None, operator.person)
+    return _erase(eraser, erasure.of_fact(fact_id), reader if dry_run else None, operator.person, digest)
 
 
 @router.get("/facts/{fact_id}/runs")
@@ -197,7 +207,7 @@ def resolve_conflict(
 ) -> ConflictView:
     """For stewards and `ops`. The facts that disagree with the one kept are rejected."""
     with runtime.ledger.write(caller.tenant) as tx:
-        return reviewing.resolve(tx, runtime.config, caller, conflict_id, settlement.keep)
+        return reviewing.resolve(tx, runtime.config, caller, conflict_id, settlement.keep, settlement.digest)
 
 
 @router.get("/quarantines")
@@ -216,8 +226,10 @@ def release_quarantine(runtime: CurrentRuntime, operator: Operator, kind: Target
     quarantine.release(runtime, operator.tenant, kind, name, by=operator.person)
 
 
-def _erase(eraser: Eraser, choose: Choice, preview_for: Reader | None, by: str) -> Erasure:
-    return eraser.preview(choose, preview_for) if preview_for else eraser.erase(choose, by=by)
+def _erase(
+    eraser: Eraser, choose: Choice, preview_for: Reader | None, by: str, digest: str | None
+) -> Erasure:
+    return eraser.preview(choose, preview_for) if preview_for else eraser.erase(choose, by=by, digest=digest)
 
 
 def _at(when: datetime | None) -> int | None:

@@ -10,6 +10,7 @@ from memory_service.access import Reader
 from memory_service.facts import Fact
 from memory_service.lookups import Candidate, Lookup, Question, Term, candidates
 from memory_service.rules import Rules
+from memory_service.words import matchable_identifiers
 from sayso.config.memory import Confidence
 from sayso.ledger.scope import Tx
 
@@ -90,7 +91,7 @@ def _ranked(
     if sum(term.weight for term in question.common) * _IN_SUBJECT > to_beat:
         ranked = look_up(question.common_lookups, max(_COMMON_CANDIDATES, 3 * limit))
     floor = _floor(ranked, best)
-    return [match for match in ranked if match.is_named or match.score >= floor]
+    return [match for match in ranked if match.score and (match.is_named or match.score >= floor)]
 
 
 def _floor(ranked: Sequence[_Match], best: float) -> float:
@@ -98,8 +99,13 @@ def _floor(ranked: Sequence[_Match], best: float) -> float:
 
 
 def _match(terms: Mapping[str, Term], fact: Candidate, strength: int) -> _Match:
-    in_subject = [terms[word] for word in store.subject_words(fact.words) if word in terms]
-    anywhere = math.fsum([terms[word].weight for word in fact.words.split() if word in terms])
+    held = {word: terms[word] for word in fact.words.split() if word in terms}
+    if any(term.is_identifier for term in held.values()):
+        asked = {term.plain for term in held.values()}
+        ids = matchable_identifiers(fact.subject, fact.attribute, fact.value, asked)
+        held = {word: term for word, term in held.items() if not term.is_identifier or term.plain in ids}
+    in_subject = [held[word] for word in store.subject_words(fact.words) if word in held]
+    anywhere = math.fsum([term.weight for term in held.values()])
     if not in_subject:
         return _Match(fact.id, fact.topic, anywhere, strength, False)
     score = anywhere + (_IN_SUBJECT - 1) * math.fsum([term.weight for term in in_subject])

@@ -5,6 +5,7 @@ that of the runs which were given its answer or one of its results.
 """
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager
 
 import sqlalchemy as sa
 
@@ -41,14 +42,16 @@ def users_of(tx: Tx, fact_ids: Collection[str]) -> set[str]:
     return set(tx.run(scope.by_hand(sql), keys=store.listed(fact_ids)).scalars())
 
 
-def reached_from(runtime: Runtime, tenant: str, run_ids: Collection[str]) -> Iterator[Run]:
+def reached_from(
+    reading: Callable[[], AbstractContextManager[Tx]], run_ids: Collection[str]
+) -> Iterator[Run]:
     """These runs and their heirs. A run's heirs are looked up only after the caller has dealt with it."""
     pending, seen = sorted(run_ids, reverse=True), set(run_ids)
     while pending:
-        with runtime.ledger.read(tenant) as tx:
+        with reading() as tx:
             run = runs.get(tx, pending.pop())
         yield run
-        with runtime.ledger.read(tenant) as tx:
+        with reading() as tx:
             heirs = _heirs(tx, runs.get(tx, run.id)) - seen
         pending += heirs
         seen |= heirs

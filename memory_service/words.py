@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 
 _ACCENTS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")  # and what cannot be seen
@@ -11,8 +11,9 @@ _PIECE = re.compile(r"[^\W_]+")
 _CHUNK = re.compile(r"[^\W_]+(?:(?:[-_/\u2010-\u2013]|(?<=\d)[.,](?=\d))[^\W_]+)*")
 _LETTERS_AND_DIGITS = re.compile(r"([^\W\d]+)(\d+)|(\d+)([^\W\d]+)")
 _DIGIT = re.compile(r"\d")
+_NUMBER_SIGN = re.compile(r"\b(?:n[o\u00ba]?|nr|number|numero)\b\W{0,3}(?=\d)")  # as in "pump no. 2"
 _LONGEST_WORD = 64
-_SHORTEST_LONE_NUMBER = 3
+_SHORTEST_LONE_NUMBER, _SHORTEST_SERIAL = 3, 6
 _STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -68,18 +69,51 @@ def indexed_words(text: str) -> set[str]:
 
 def asked_words(text: str) -> set[str]:
     """`EQ-19` gives only `eq19`: its parts would find all equipment, and whatever else is 19."""
-    found: set[str] = set()
-    for whole, pieces, joined in _chunks(text):
-        found.update(joined)
-        if len(pieces) > 1 and is_identifier(whole):
-            found.add(whole)
-            found.update(
-                each for each in pieces if len(each) >= _SHORTEST_LONE_NUMBER and _DIGIT.search(each)
-            )
-            found.update(_stem(each) for each in pieces[:-2] if each.isalpha() and len(each) > 3)
-        else:
+    found = _identifiers(text) | _identifiers(_NUMBER_SIGN.sub("", fold(text)))
+    for whole, pieces, _ in _chunks(text):
+        if not is_identifier(whole):
             found.update(map(_stem, pieces))
+        elif whole.isdigit() and len(whole) >= _SHORTEST_LONE_NUMBER:
+            found.add(whole)
+        else:
+            found.update(_stem(piece) for piece in pieces[:-2] if piece.isalpha() and len(piece) > 3)
     return {word[:_LONGEST_WORD] for word in found} - {""}
+
+
+def matchable_identifiers(subject: str, attribute: str, value: str, asked: Container[str]) -> set[str]:
+    """Return those of a fact's indexed words with a digit that a question may match.
+
+    The index also holds the `2` of `B2`, which means nothing alone. A lone number counts only as the whole
+    subject or value, and only if the question names the attribute too, as in "serial 48213".
+    """
+    found = _identifiers(subject) | _identifiers(attribute) | _identifiers(value, is_prose=True)
+    if any(word in asked for word in indexed_words(attribute)):
+        found.update(text for text in (subject, value) if text.isdigit())
+    return {word[:_LONGEST_WORD] for word in found}
+
+
+def is_lone_number(word: str) -> bool:
+    """A longer number is unlikely to be a quantity, and is taken for an id."""
+    return word.isdigit() and len(word) < _SHORTEST_SERIAL
+
+
+def _identifiers(text: str, *, is_prose: bool = False) -> set[str]:
+    """Return the ids in a text, and each number joined to the word beside it, as `pump2` or `380v`."""
+    found, before = set[str](), list[str]()
+    for whole, pieces, joined in _chunks(text):
+        if before and before[-1].isdigit() != pieces[0].isdigit():
+            word = pieces[0] if before[-1].isdigit() else before[-1]
+            follows_an_id = before[-1].isdigit() and not "".join(before).isdigit()
+            # "2 for" names nothing, but "OS 123" and "30 A" do.
+            is_filler = is_prose and word in _STOP_WORDS and word.upper() not in _PIECE.findall(text)
+            if follows_an_id or is_filler:
+                del joined[0]
+        found.update(joined)
+        if is_identifier(whole):
+            parts = [piece for piece in pieces if whole.isdigit() or (len(piece) > 2 and not piece.isdigit())]
+            found.update(part for part in [whole, *parts] if is_identifier(part) and not is_lone_number(part))
+        before = pieces
+    return found
 
 
 def is_identifier(word: str) -> bool:

@@ -7,6 +7,7 @@ import typer
 
 from memory_service import erasure, quarantine, reading
 from memory_service.access import Reader
+from memory_service.digests import ChangedSinceShown
 from memory_service.erasure import Eraser, Erasure
 from memory_service.quarantine import Target
 from memory_service.rules import Rules
@@ -51,28 +52,44 @@ def erase(
     *,
     dry_run: bool,
     yes: bool,
+    digest: str | None,
 ) -> None:
     if (fact_id is None) == (subject is None):
         raise BadInput("Give either a fact's id or --subject.")
     choose = erasure.of_subject(subject or "") if fact_id is None else erasure.of_fact(clean_text(fact_id))
     with open_runtime() as runtime:
         eraser = Eraser(runtime, choose_tenant(runtime, tenant), cancel_for_erasure)
-        preview = eraser.preview(choose, _reader(runtime, eraser.tenant, person))
-        if not preview.facts:
-            raise BadInput(
-                "There is no fact about that subject. `sayso facts search` shows how it is spelled."
-            )
-        unshown = preview.facts - len(preview.shown)
-        lines = [*map(_describe, preview.shown), *([f"And {unshown} not shown here."] if unshown else [])]
-        show("\n".join([*lines, f"This would erase {_extent(preview)}."]))
-        if dry_run:
-            return
-        if not yes:
-            if not is_interactive():
-                raise BadInput("There is no terminal to confirm on. Read the list above, then give --yes.")
-            typer.confirm("It cannot be undone. Erase?", abort=True)
+        reader = _reader(runtime, eraser.tenant, person)
         by = f"{person} {COMMAND_LINE}" if person else COMMAND_LINE
-        show(f"Erased {_extent(eraser.erase(choose, by=by))}.")
+        while True:
+            preview = eraser.preview(choose, reader)
+            _show_preview(preview)
+            if dry_run:
+                remark(f"To erase only this, give --yes --digest {preview.digest}")
+                return
+            if not yes:
+                if not is_interactive():
+                    raise BadInput(
+                        "There is no terminal to confirm on. "
+                        f"Read the list above, then give --yes --digest {preview.digest}"
+                    )
+                typer.confirm("It cannot be undone. Erase?", abort=True)
+                digest = preview.digest
+            try:
+                show(f"Erased {_extent(eraser.erase(choose, by=by, digest=digest))}.")
+                return
+            except ChangedSinceShown as change:
+                if yes:
+                    raise
+                remark(str(change))
+
+
+def _show_preview(preview: Erasure) -> None:
+    if not preview.facts:
+        raise BadInput("There is no fact about that subject. `sayso facts search` shows how it is spelled.")
+    unshown = preview.facts - len(preview.shown)
+    lines = [*map(_describe, preview.shown), *([f"And {unshown} not shown here."] if unshown else [])]
+    show("\n".join([*lines, f"This would erase {_extent(preview)}."]))
 
 
 def set_quarantine(source: str | None, run: str | None, tenant: str | None, *, release: bool) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import structlog
 from slack_bolt import Ack, App
 
-from memory_service import reviewing
+from memory_service import conflicts, reviewing
+from memory_service.digests import ChangedSinceShown
 from orchestrator.memory.shown import shown_to
 from orchestrator.slack.answers import WRONG
 from orchestrator.slack.asking import tell_privately
@@ -63,11 +64,18 @@ def _respond(runtime: Runtime, body: JsonObject, value: str, response: _Response
         tell_privately(runtime, tenant, new_id("notice"), place, sender.user, words)
 
 
-def _keep(runtime: Runtime, actor: Actor, _place: Address, conflict_id: str, keep: str) -> str | None:
+def _keep(
+    runtime: Runtime, actor: Actor, _place: Address, conflict_id: str, keep: str, digest: str = ""
+) -> str | None:
     config = runtime.config
     try:
         with runtime.ledger.write(actor.tenant) as tx:
-            reviewing.resolve(tx, config, actor, conflict_id, None if keep == NEITHER else keep)
+            reviewing.resolve(tx, config, actor, conflict_id, None if keep == NEITHER else keep, digest)
+    except ChangedSinceShown:
+        # Not every change redraws the card: an expiry does not.
+        with runtime.ledger.write(actor.tenant) as tx:
+            conflicts.announce(tx, [conflict_id])
+        return voice_of(config, actor.tenant)("review_changed")
     except Forbidden:
         role = config.tenants[actor.tenant].memory.stewards.role
         return voice_of(config, actor.tenant)("review_refused", role=role)

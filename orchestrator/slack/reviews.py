@@ -76,22 +76,24 @@ def _card(tx: Tx, say: Voice, view: ConflictView) -> JsonObject:
     for fact in view.facts:
         sides.setdefault(side_of[fact.id], []).append(fact)
     shown = list(sides.values())[:_MOST_SIDES]
+    # A click would also reject the values that there is no room to show.
+    has_buttons = view.status == "open" and len(shown) == len(sides)
     content = [blocks.plain_section(title)]
     for number, facts in enumerate(shown):
         value = blocks.visible(on_one_line(facts[0].value, _ROOM_FOR_VALUES // len(shown)))
         section = blocks.plain_section(value)
-        if view.status == "open":
+        if has_buttons:
             section["accessory"] = _button(tx, say("review_keep"), view, number, facts[0].id)
         elif any(fact.id == view.kept for fact in facts):
             section = blocks.plain_section(say("review_kept", value=value))
         content += [section, blocks.plain_context(*(_origin(say, fact) for fact in facts[:2]))]
     if len(sides) > len(shown):
         content.append(blocks.plain_context(say("review_more", count=len(sides) - len(shown))))
-    if view.status == "open":
+    if has_buttons:
         content.append(
             blocks.actions(_button(tx, say(f"review_discard_{view.cause}"), view, NEITHER, NEITHER))
         )
-    else:
+    elif view.status == "settled":
         outcome = (
             say("review_settled_by", person=view.settled_by) if view.settled_by else say("review_settled")
         )
@@ -100,7 +102,7 @@ def _card(tx: Tx, say: Voice, view: ConflictView) -> JsonObject:
 
 
 def _button(tx: Tx, label: str, view: ConflictView, side: int | str, keep: str) -> JsonObject:
-    return blocks.button(label, f"{KEEP}:{side}", f"{tx.tenant} {view.id} {keep}")
+    return blocks.button(label, f"{KEEP}:{side}", f"{tx.tenant} {view.id} {keep} {view.digest}")
 
 
 def _origin(say: Voice, fact: FactView) -> str:

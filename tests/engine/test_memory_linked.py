@@ -7,6 +7,7 @@ import pytest
 from tests.console.support import Visitor
 from tests.engine.linked import FLOWS, ORDER, PART, all_runs, handoff, with_specialist
 from tests.engine.test_memory_runs import FROM_ERP, remember
+from tests.memory.test_as_shown import submit
 from tests.memory.test_erasure import erase, files_holding, tables_holding
 from tests.standins.providers import call, say
 from tests.support.memory import MEMORY, live, store
@@ -52,7 +53,8 @@ def test_erasure_follows_a_handoff_and_its_reply_into_the_console_and_the_audit_
         return {path for path in pages if value in operator.read(path)}
 
     assert pages_holding() >= {f"/runs/{run['id']}" for run in linked} | {f"/approvals/{approval['id']}"}
-    assert operator.post(f"/facts/{fact.id}/erase/fact", understood="on").status_code == 303
+    path = f"/facts/{fact.id}/erase/fact"
+    assert submit(operator, operator.get(path), path, understood="on").status_code == 303
     site.wait_until_idle()
 
     assert all(run["erased_at"] for run in all_runs(site))

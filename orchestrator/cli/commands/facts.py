@@ -46,11 +46,14 @@ def erase_facts(
     person: WithRolesOf = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    digest: Annotated[
+        str | None, typer.Option(help="With --yes: erase only what that preview showed.")
+    ] = None,
 ) -> None:
     """Erase a fact or a subject, and the content of every run that saw it."""
     from orchestrator.cli import facts
 
-    facts.erase(fact_id, subject, tenant, person, dry_run=dry_run, yes=yes)
+    facts.erase(fact_id, subject, tenant, person, dry_run=dry_run, yes=yes, digest=digest)
 
 
 @app.command("quarantine")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from memory_service import erasure, quarantine, reading, reviewing
 from memory_service.access import Reader
+from memory_service.digests import ChangedSinceShown
 from memory_service.erasure import Choice, Eraser
 from memory_service.views import FactView, views_of
 from orchestrator.console.formats import plural
@@ -53,16 +54,18 @@ def report_fact(visit: Visitor, fact_id: str) -> Response:
 
 @router.get("/facts/{fact_id}/erase/{reach}")
 def preview_erasure(visit: Operator, fact_id: str, reach: Reach) -> Response:
-    fact = _fact(visit, fact_id)
-    preview = _eraser(visit).preview(_choice(fact, reach), reader_of(visit))
-    return page(visit, "erasure.html", fact=fact, reach=reach, preview=preview, is_live=False)
+    return _erasure_page(visit, _fact(visit, fact_id), reach)
 
 
 @router.post("/facts/{fact_id}/erase/{reach}")
 def erase(visit: Operator, fact_id: str, reach: Reach) -> Response:
     if not visit.field("understood"):
         raise BadInput("Tick the box to confirm that erasure cannot be undone.")
-    done = _eraser(visit).erase(_choice(_fact(visit, fact_id), reach), by=visit.actor.person)
+    fact = _fact(visit, fact_id)
+    try:
+        done = _eraser(visit).erase(_choice(fact, reach), by=visit.actor.person, digest=visit.field("digest"))
+    except ChangedSinceShown as change:
+        return _erasure_page(visit, fact, reach, f"{change} This is what would go now.")
     notice = f"Erased {plural(done.facts, 'fact')}, and the content of {plural(len(done.runs), 'run')}."
     return go_to(visit, "/facts", notice)
 
@@ -80,8 +83,17 @@ def list_conflicts(visit: Visitor, cursor: str | None = None) -> Response:
 def resolve_conflict(visit: Visitor, conflict_id: str) -> Response:
     if "keep" not in visit.form:
         raise BadInput("Say which fact to keep.")
-    with visit.runtime.ledger.write(visit.actor.tenant) as tx:
-        reviewing.resolve(tx, visit.runtime.config, visit.actor, conflict_id, visit.field("keep") or None)
+    ledger, keep = visit.runtime.ledger, visit.field("keep") or None
+    try:
+        with ledger.write(visit.actor.tenant) as tx:
+            reviewing.resolve(tx, visit.runtime.config, visit.actor, conflict_id, keep, visit.field("digest"))
+    except ChangedSinceShown as change:
+        with ledger.read(visit.actor.tenant) as tx:
+            conflict = reviewing.read(tx, reader_of(visit), conflict_id)
+        error = f"{change} Choose again."
+        return page(
+            visit, "conflicts.html", 409, conflicts=[conflict], next=None, may_settle=True, error=error
+        )
     return go_to(visit, "/attention" if visit.field("origin") == "attention" else "/conflicts", "Settled.")
 
 
@@ -108,6 +120,13 @@ def _fact(visit: Visit, fact_id: str) -> FactView:
     reader = reader_of(visit)
     with visit.runtime.ledger.read(visit.actor.tenant) as tx:
         return views_of(tx, reader, [reading.one(tx, reader, fact_id)])[0]
+
+
+def _erasure_page(visit: Visit, fact: FactView, reach: Reach, error: str | None = None) -> Response:
+    preview, status = _eraser(visit).preview(_choice(fact, reach), reader_of(visit)), 409 if error else 200
+    return page(
+        visit, "erasure.html", status, fact=fact, reach=reach, preview=preview, is_live=False, error=error
+    )
 
 
 def _eraser(visit: Visit) -> Eraser:
