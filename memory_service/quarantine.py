@@ -3,6 +3,7 @@
 No fact is changed: queries apply the quarantine. So it takes effect at once, and a release loses nothing.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
 
@@ -26,6 +27,9 @@ Target = Literal["source", "run"]
 
 _row = quarantines.c
 _HELD = scope.select(quarantines, _row.name).where(_row.kind == sa.bindparam("target"))
+_OF_RUN = scope.select(quarantines, _row.kind, _row.imposed_by, _row.created_at).where(
+    _row.kind == "run", _row.name == sa.bindparam("run")
+)
 
 
 class Quarantine(BaseModel):
@@ -72,6 +76,20 @@ def release(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) 
         conflicts.reconcile_all(tx, rules, tx.now())
         record(tx, ActionType.FACTS_RELEASED, by=by, **{str(kind): name})
     log.warning("facts released", tenant=tenant, by=by, **{kind: name})
+
+
+def inherit(tx: Tx, run_ids: Collection[str]) -> set[str]:
+    """Quarantine those of these runs that work for a run in quarantine, and return them. Hold the lock."""
+    rows = []
+    for run_id in run_ids:
+        run = runs.get(tx, run_id)
+        while run.mandate and run.parent_id:
+            if imposed := tx.run(_OF_RUN, run=run.parent_id).mappings().first():
+                rows.append({**imposed, "name": run_id})
+                break
+            run = runs.get(tx, run.parent_id)
+    store.insert_rows(tx, "quarantines", rows, "ON CONFLICT DO NOTHING")
+    return {row["name"] for row in rows}
 
 
 def _covered(tx: Tx, kind: Target, name: str) -> list[str]:

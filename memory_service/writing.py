@@ -178,7 +178,10 @@ class _Writer:
     def _place(self, offered: Sequence[Fact], words: Sequence[store.Words], *, more_to_come: bool) -> _Placed:
         tx = self._tx
         store.allow_pending_words(tx, many=more_to_come)
-        uses.require_unerased(tx, {fact.run_id for fact in offered if fact.run_id})
+        run_ids = {fact.run_id for fact in offered if fact.run_id}
+        uses.require_unerased(tx, run_ids)
+        if self._held_runs:
+            self._held_runs |= quarantine.inherit(tx, run_ids - self._held_runs)
         since = min(fact.observed_at for fact in offered)
         known = Known(self._rules, store.by_topic(_relevant(tx, {fact.topic for fact in offered}, since)))
         fresh, used = dict[str, Fact](), set[tuple[str, str]]()

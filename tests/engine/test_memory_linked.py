@@ -1,6 +1,7 @@
 """What a run knows passes to the runs linked to it, and so do its restrictions, quarantine and erasure."""
 
 import json
+import threading
 
 import pytest
 
@@ -9,7 +10,7 @@ from tests.engine.linked import FLOWS, ORDER, PART, all_runs, handoff, with_spec
 from tests.engine.test_memory_runs import FROM_ERP, remember
 from tests.memory.test_as_shown import submit
 from tests.memory.test_erasure import erase, files_holding, tables_holding
-from tests.standins.providers import call, say
+from tests.standins.providers import call, hang, say
 from tests.support.memory import MEMORY, live, store
 from tests.support.sites import BUDGET
 
@@ -150,13 +151,20 @@ def test_a_successor_cannot_remember_what_its_predecessor_wrote(site, model):
 
 
 @embedded_only
-def test_a_runs_quarantine_covers_the_runs_that_worked_for_it(site, model):
+@pytest.mark.parametrize("is_early", [False, True], ids=["after the handoff", "before it"])
+def test_a_runs_quarantine_covers_the_runs_that_worked_for_it(site, model, is_early):
     with_specialist(site)
     site.change(tools={"read_history": {"facts": [STATE]}})
     site.erp.store("history", ["closed"])
-    model.script(handoff(), call("read_history", ORDER), say("Done."))
-    path = f"/v1/quarantines/run/{site.ask()['id']}"
-    assert site.request("PUT", path, "operator").is_success
+    gate = threading.Event()
+    model.script(hang(gate, then=handoff()), call("read_history", ORDER), say("Done."))
+    run = site.start()
+    path = f"/v1/quarantines/run/{run['id']}"
+    if is_early:
+        assert site.request("PUT", path, "operator").is_success
+    gate.set(), site.finished(run)
+    if not is_early:
+        assert site.request("PUT", path, "operator").is_success
     assert live(site, "closed") == []
     assert site.request("DELETE", path, "operator").is_success
     assert len(live(site, "closed")) == 1
