@@ -130,7 +130,7 @@ def test_a_remote_ref_is_never_fetched(connect, api):
     remote = {"$ref": f"{api.url}/part.json"}
     body = {"content": {"application/json": {"schema": {"properties": {"part": remote}}}}}
     source = connect(spec_of({"/a": {"post": {"requestBody": body}}, "/b": remote}), api.url)
-    assert all("no other is followed" in each for each in source.describe(["POST /a", "GET /b"]).values())
+    assert all("never fetched" in each for each in source.describe(["POST /a", "GET /b"]).values())
     assert api.requests == []
 
 

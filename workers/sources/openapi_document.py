@@ -5,19 +5,24 @@ from urllib.parse import unquote
 from sayso.jsondata import Json, JsonObject
 from sayso.paths import position
 from workers.sources.openapi_file import BadSpec
+from workers.sources.openapi_files import Files
 
 
 class Document:
-    def __init__(self, root: JsonObject) -> None:
-        self.root = root
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.root = files.content(files.main)
 
     def target(self, reference: Json) -> Json:
-        if not isinstance(reference, str) or not reference.startswith("#/"):
-            raise BadSpec(
-                f"the $ref {reference!s:.200} is not a #/ pointer into this file, and no other is followed"
-            )
-        node = self.root
-        for step in unquote(reference).split("/")[1:]:
+        file, pointer = self.files.locate(reference)
+        is_main = file == self.files.main
+        if not pointer.startswith("/") and (pointer or is_main):
+            raise BadSpec(f"the $ref {reference:.200} has no #/ pointer")
+        try:
+            node = self.files.content(file)
+        except BadSpec as error:
+            raise BadSpec(f"the $ref {reference:.200} leads to a file that cannot be used: {error}") from None
+        for step in unquote(pointer).split("/")[1:]:
             step = step.replace("~1", "/").replace("~0", "~")
             if isinstance(node, dict) and step in node:
                 node = node[step]
@@ -25,6 +30,8 @@ class Document:
                 node = node[index]
             else:
                 raise BadSpec(f"the $ref {reference:.200} points at nothing")
+        if node is None and not is_main:  # an empty file must not pass for "takes no arguments"
+            raise BadSpec(f"the $ref {reference:.200} points at nothing")
         return node
 
     def resolved(self, node: Json, what: str) -> JsonObject:
@@ -32,9 +39,9 @@ class Document:
         seen = []
         found = as_map(node, what)
         while "$ref" in found:
-            if (reference := found["$ref"]) in seen:
+            if (place := self.files.locate(reference := found["$ref"])) in seen:
                 raise BadSpec(f"the $ref {reference:.200} leads back to itself")
-            seen.append(reference)
+            seen.append(place)
             beside = {key: value for key, value in found.items() if key != "$ref"}
             found = as_map(self.target(reference), what) | beside
         return found

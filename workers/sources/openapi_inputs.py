@@ -61,11 +61,13 @@ def parameters_of(document: Document, route: Route, host_headers: Collection[str
                 raise BadSpec(f"the parameter {name} needs a name, and `in` path, query, header or cookie")
             declared[place, name.lower() if place == "header" else name] = parameter
     for name in route.variables:
-        yield _parameter(declared.get(("path", name), {"in": "path", "name": name}) | {"required": True})
-    yield from (_parameter(each) for (place, _), each in declared.items() if place == "query")
+        yield _parameter(
+            document, declared.get(("path", name), {"in": "path", "name": name}) | {"required": True}
+        )
+    yield from (_parameter(document, each) for (place, _), each in declared.items() if place == "query")
     for (place, name), each in declared.items():
         if place == "header" and name not in host_headers and _is_offered(document, name, each):
-            yield _parameter(each)
+            yield _parameter(document, each)
         elif place == "cookie" and each.get("required") is True and "cookie" not in host_headers:
             raise BadSpec(f"it needs the cookie {name}, so set Cookie in the source's `headers`")
 
@@ -76,7 +78,7 @@ def body_of(document: Document, route: Route) -> Body | None:
     content = as_map(body.get("content"), "the body's content")
     if not content or (route.is_safe and not required):
         return None
-    media_type, media = _choose_media(content)
+    media_type, media = _choose_media(document, content)
     schema = {"type": "string"} if media_type == TEXT else media.get("schema")
     fields = _fields(document, schema)
     if fields is None:
@@ -89,11 +91,11 @@ def body_of(document: Document, route: Route) -> Body | None:
     return Body(media_type, required, inputs)
 
 
-def _parameter(parameter: JsonObject) -> Input:
+def _parameter(document: Document, parameter: JsonObject) -> Input:
     place, name = parameter["in"], parameter["name"]
     schema, style = parameter.get("schema", {"type": "string"}), _style(parameter, place, name)
     for media_type, media in as_map(parameter.get("content"), "content").items():
-        schema = as_map(media, "content").get("schema")
+        schema = document.resolved(media, "content").get("schema")
         style = ("json", False) if JSON_TYPE.match(media_type) else style
     return Input(place, name, _described(schema, parameter), parameter.get("required") is True, *style)
 
@@ -116,19 +118,24 @@ def _is_offered(document: Document, name: str, header: JsonObject) -> bool:
         return False
     if not _HEADER_NAME.fullmatch(name):
         raise BadSpec(f"{header['name']} is not a header's name")
-    schemes = as_map(as_map(document.root.get("components"), "components").get("securitySchemes"), "schemes")
-    credentials = (str(as_map(scheme, "a scheme").get("name")).lower() for scheme in schemes.values())
+    components = document.resolved(document.root.get("components"), "components")
+    schemes = document.resolved(components.get("securitySchemes"), "schemes")
+    credentials = (
+        str(document.resolved(scheme, "a scheme").get("name")).lower() for scheme in schemes.values()
+    )
     if _HOST_HEADER.search(name) or name in credentials:
         remedy = "as `idempotency_header`" if "idempot" in name else "in `headers`"
         raise BadSpec(f"it needs the header {header['name']}, which no model may set, so give it {remedy}")
     return True
 
 
-def _choose_media(content: JsonObject) -> tuple[str, JsonObject]:
+def _choose_media(document: Document, content: JsonObject) -> tuple[str, JsonObject]:
     offered = {key.partition(";")[0].strip().lower(): media for key, media in content.items()}
     for kind in ("application/json", *filter(JSON_TYPE.fullmatch, offered), FORM, "*/*", TEXT):
         if kind in offered:
-            return "application/json" if kind == "*/*" else kind, as_map(offered[kind], "the body's content")
+            return "application/json" if kind == "*/*" else kind, document.resolved(
+                offered[kind], "the body's content"
+            )
     raise BadSpec(f"its body is {', '.join(offered)}, and only JSON, URL-encoded forms and text can be sent")
 
 

@@ -12,6 +12,7 @@ import regex
 from sayso.jsondata import Json, JsonObject
 from workers.sources.openapi_document import Document, as_list, as_map, required_names
 from workers.sources.openapi_file import BadSpec
+from workers.sources.openapi_files import Place
 
 _MOST_SCHEMAS = 20_000
 _KEPT = frozenset(
@@ -24,7 +25,7 @@ _MEMBERS = ("items", "additionalProperties", "propertyNames", "contains")
 _IN_PLACE = ("not", "if", "then", "else")
 
 # The references being applied to one and the same value. None below a property or an item.
-Chain = tuple[str, ...] | None
+Chain = tuple[Place, ...] | None
 
 
 class Translator:
@@ -33,7 +34,8 @@ class Translator:
     def __init__(self, document: Document, *, keep_defaults: bool) -> None:
         self._document = document
         self._keep_defaults = keep_defaults
-        self._names: dict[str, str] = {}
+        self._names: dict[Place, str] = {}
+        self._targets: dict[Place, Json] = {}
         self._definitions: JsonObject = {}
         self._count = 0
 
@@ -43,8 +45,8 @@ class Translator:
     def definitions(self) -> JsonObject:
         """All that the translated schemas refer to."""
         while waiting := [each for each, name in self._names.items() if name not in self._definitions]:
-            for reference in waiting:
-                self._define(reference, ())
+            for place in waiting:
+                self._define(place, ())
         return self._definitions
 
     def _schema(self, node: Json, chain: Chain, read_only: Collection[str] = ()) -> JsonObject:
@@ -103,22 +105,23 @@ class Translator:
         return schema | {"allOf": parts} if parts else schema
 
     def _refer(self, reference: Json, chain: Chain) -> JsonObject:
-        self._document.target(reference)
-        if chain is not None and reference in chain:
+        place = self._document.files.locate(reference)
+        self._targets[place] = self._document.target(reference)
+        if chain is not None and place in chain:
             # A parent that lists its children, which extend it: a validator would go round for ever.
             return {}
-        if reference not in self._names:
+        if place not in self._names:
             name = re.sub(r"[^A-Za-z0-9_-]", "_", reference.rpartition("/")[2])
             while not name or name in self._names.values():
                 name += "_"
-            self._names[reference] = name
+            self._names[place] = name
         if chain is not None:
-            self._define(reference, chain)
-        return {"$ref": f"#/$defs/{self._names[reference]}"}
+            self._define(place, chain)
+        return {"$ref": f"#/$defs/{self._names[place]}"}
 
-    def _define(self, reference: str, chain: tuple[str, ...]) -> None:
-        if (name := self._names[reference]) not in self._definitions:
-            self._definitions[name] = self._schema(self._document.target(reference), (*chain, reference))
+    def _define(self, place: Place, chain: tuple[Place, ...]) -> None:
+        if (name := self._names[place]) not in self._definitions:
+            self._definitions[name] = self._schema(self._targets[place], (*chain, place))
 
 
 def _or_null(schema: JsonObject) -> JsonObject:

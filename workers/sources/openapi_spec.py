@@ -1,32 +1,35 @@
-"""A spec's operations by name. Nothing in one is looked at until it is used."""
+"""A spec's operations by name. Only its name is looked at until an operation is used."""
 
-import stat
 import threading
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sayso.config.problems import closest
 from sayso.jsondata import Json
-from workers.sources.openapi_document import Document, as_map
-from workers.sources.openapi_file import BadSpec, read_document
+from workers.sources.openapi_document import Document
+from workers.sources.openapi_file import BadSpec
+from workers.sources.openapi_files import Files
 from workers.sources.openapi_routes import Route
 
 _METHODS = ("get", "head", "options", "post", "put", "patch", "delete")
 
 
 class Spec:
-    def __init__(self, root: Json) -> None:
+    def __init__(self, document: Document) -> None:
+        root = document.root
         if not isinstance(root, dict) or not str(root.get("openapi")).startswith(("3.0", "3.1")):
             is_swagger = isinstance(root, dict) and "swagger" in root
             advice = ", so convert it from Swagger 2.0" if is_swagger else ""
             raise BadSpec(f"it does not say `openapi: 3.0.x` or `3.1.x`{advice}")
-        self.document = Document(root)
+        self.document = document
         self.routes: list[Route] = []
         self.broken_paths: dict[str, str] = {}
         """Why the operations of each cannot be listed."""
+        self._unread: dict[Route, str] = {}
+        """Why the `$ref` of each cannot be followed. They stay among the routes, as the rivals of others."""
         self._named: dict[str, list[Route]] = defaultdict(list)
-        for path, item in as_map(root.get("paths"), "`paths`").items():
+        for path, item in document.resolved(root.get("paths"), "`paths`").items():
             try:
                 self._add(path, item)
             except BadSpec as error:
@@ -39,9 +42,14 @@ class Spec:
         if not found:
             guess = closest(name, self._named)
             missing = "the spec has no such operation" + (f" (the nearest is {guess})" if guess else "")
+            if self._unread:
+                route, cause = next(iter(self._unread.items()))
+                missing += f", unless it is one that cannot be read, such as {route}: {cause}"
             raise BadSpec(self.broken_paths.get(path.strip(), missing))
         if len(found) > 1:
             raise BadSpec(f"it is the id of {' and '.join(map(str, found))}, so use one of those as `name`")
+        if found[0] in self._unread:
+            raise BadSpec(self._unread[found[0]])
         return found[0]
 
     def name_of(self, route: Route) -> str:
@@ -54,8 +62,13 @@ class Spec:
         item = self.document.resolved(item, "its path item")
         for method, operation in item.items():
             if method in _METHODS and isinstance(operation, dict):
-                self.routes.append(route := Route(method.upper(), path, item, operation))
-                given = operation.get("operationId")
+                route = Route(method.upper(), path, item, operation)
+                try:
+                    route = replace(route, operation=self.document.resolved(operation, "the operation"))
+                except BadSpec as error:
+                    self._unread[route] = str(error)
+                self.routes.append(route)
+                given = route.operation.get("operationId")
                 for name in {str(route), given} if given and isinstance(given, str) else {str(route)}:
                     self._named[name].append(route)
 
@@ -63,7 +76,7 @@ class Spec:
 @dataclass
 class _Shelf:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    stamp: tuple[int, ...] = ()
+    files: Files | None = None
     content: Spec | str = ""
 
 
@@ -72,24 +85,19 @@ _shelves: dict[Path, _Shelf] = {}
 
 
 def load_spec(path: Path) -> Spec:
-    """The file as it is now. It is parsed again only when it has changed. Raises `BadSpec`."""
+    """The spec as it is now. It is parsed again only when one of its files has changed. Raises `BadSpec`."""
     shelf = _shelves.setdefault(path, _Shelf())
     with shelf.lock:
-        try:
-            status = path.stat()
-            if not stat.S_ISREG(status.st_mode):
-                raise BadSpec("it is not a file")
-            if (stamp := (status.st_ino, status.st_size, status.st_mtime_ns)) != shelf.stamp:
-                shelf.content, shelf.stamp = _parsed(path), stamp
-        except OSError as error:
-            raise BadSpec(f"it cannot be read ({error.strerror})") from None
+        if shelf.files is None or shelf.files.have_changed():
+            files = Files(path)
+            shelf.content, shelf.files = _parsed(files), files
         if isinstance(shelf.content, str):
             raise BadSpec(shelf.content)
         return shelf.content
 
 
-def _parsed(path: Path) -> Spec | str:
+def _parsed(files: Files) -> Spec | str:
     try:
-        return Spec(read_document(path))
+        return Spec(Document(files))
     except BadSpec as error:
         return str(error)
