@@ -38,7 +38,7 @@ class PastCall:
     recorded: Outcome | None
     """For the planner's own proposal. None if it never reached the rules."""
     arguments: JsonObject | None
-    """As proposed. None once erased."""
+    """As proposed, with the defaults of that day. None once erased."""
     edits: Sequence[tuple[int, JsonObject | None]]
     """When approvers changed the arguments, and to what."""
     amounts: dict[str, str | None]
@@ -74,8 +74,10 @@ def _completed(tx: Tx, batch: Sequence[sa.RowMapping]) -> Iterator[PastCall]:
     approvals = {row.call_id: Approval(**row._mapping) for row in asked}
     edits = {call_id: each.edits for call_id, each in approvals.items()}
     cast = votes.of_approvals(tx, [each.id for each in approvals.values() if each.edits])
-    versions = {each: _versions(contents.arguments(each), edits.get(each, 0)) for each in ids}
-    stored = contents.named(tx, run_ids, [name for names in versions.values() for name in names])
+    versions = {call_id: _argument_versions(call_id, edits.get(call_id, 0)) for call_id in ids}
+    stored = contents.named(
+        tx, run_ids, [name for pairs in versions.values() for pair in pairs for name in pair]
+    )
     said = remarks.of_runs(tx, run_ids)
     added: dict[str, dict[str, str | None]] = defaultdict(dict)
     for amount in tx.run(scope.select(amounts).where(amounts.c.call_id.in_(ids))):
@@ -83,7 +85,10 @@ def _completed(tx: Tx, batch: Sequence[sa.RowMapping]) -> Iterator[PastCall]:
     for row in batch:
         call = Call(**{name: row[name] for name in calls.columns.keys()})  # noqa: SIM118
         approval, of_run = approvals.get(call.id), said[call.run_id]
-        proposed, *edited = (stored.get((call.run_id, name)) for name in versions[call.id])
+        proposed, *edited = (
+            stored.get((call.run_id, judged), stored.get((call.run_id, sent)))
+            for judged, sent in versions[call.id]
+        )
         times = [vote.created_at for vote in cast[approval.id] if vote.verdict == "edit"] if approval else []
         yield PastCall(
             call=call,
@@ -97,6 +102,12 @@ def _completed(tx: Tx, batch: Sequence[sa.RowMapping]) -> Iterator[PastCall]:
             question_remarks=[*of_run.get(remarks.ON_QUESTION, ()), *of_run.get(remarks.ON_THREAD, ())],
             approval=approval,
         )
+
+
+def _argument_versions(call_id: str, edits: int) -> list[tuple[str, str]]:
+    """For each version of a call's arguments, the name that it is stored under with defaults, and without."""
+    judged, sent = contents.with_defaults(call_id), contents.arguments(call_id)
+    return list(zip(_versions(judged, edits), _versions(sent, edits), strict=True))
 
 
 def _versions(name: str, edits: int) -> list[str]:

@@ -20,7 +20,7 @@ class Offering(MCPServer):
         return [Tool.model_validate(tool) for tool in json.loads(OFFERS.read_text())]
 
     async def call_tool(self, name, arguments, context=None):
-        note(f"call {name}")
+        note(f"call {name} {json.dumps(arguments)}")
         return CallToolResult(content=[TextContent(type="text", text="In stock.")])
 
 
