@@ -121,6 +121,7 @@ def test_a_suggestion_allows_the_next_such_call_but_no_larger_one(company, rules
     assert path.read_text() == text
     subprocess.run(program, input=done.stdout_bytes, cwd=path.parent, check=True)
     assert path.read_text().count("#") == text.count("#")
+    site.deployment.configure(path.read_bytes().decode())  # renamed into place, it loads at once
     run = site.start(agent="next")
     assert statuses(site.reaches(run, "waiting")) == ["succeeded", "pending", "pending"]
 
