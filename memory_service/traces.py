@@ -28,9 +28,11 @@ _COMMIT_MS = 2000
 _run, _call = tables.runs.c, tables.calls.c
 _LATER_IN_THREAD = scope.select(tables.runs, _run.id).where(
     _run.thread == sa.bindparam("in_thread"),
-    _run.created_at.between(sa.bindparam("since"), sa.bindparam("until")),
+    sa.tuple_(_run.position, _run.created_at)
+    >= sa.tuple_(sa.bindparam("place"), sa.bindparam("since", type_=sa.BigInteger)),
     _run.planner_kind != "workflow",
 )
+_LATER_UNTIL = _LATER_IN_THREAD.where(_run.created_at <= sa.bindparam("until"))
 _REPLAYING = scope.select(tables.calls, _call.run_id).where(
     _call.leader_id.in_(sa.bindparam("call_ids", expanding=True)), _call.status == CallStatus.REPLAYED
 )
@@ -52,7 +54,7 @@ def reached_from(
             run = runs.get(tx, pending.pop())
         yield run
         with reading() as tx:
-            heirs = _heirs(tx, runs.get(tx, run.id)) - seen
+            heirs = _heirs(tx, run) - seen
         pending += heirs
         seen |= heirs
 
@@ -73,8 +75,9 @@ def _heirs(tx: Tx, run: Run) -> set[str]:
     heirs = set(tx.run(_REPLAYING, call_ids=writes).scalars()) if writes else set()
     heirs.update(each.id for each in runs.family(tx, run))
     if run.thread is not None:
-        until = (run.erased_at or tx.now()) + _COMMIT_MS
-        heirs.update(
-            tx.run(_LATER_IN_THREAD, in_thread=run.thread, since=run.created_at, until=until).scalars()
-        )
+        after = {"in_thread": run.thread, "place": run.position, "since": run.created_at}
+        if run.erased_at is None:
+            heirs.update(tx.run(_LATER_IN_THREAD, **after).scalars())
+        else:
+            heirs.update(tx.run(_LATER_UNTIL, **after, until=run.erased_at + _COMMIT_MS).scalars())
     return heirs

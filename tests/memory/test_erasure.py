@@ -189,3 +189,16 @@ def test_an_undelivered_review_is_erased_though_its_steward_has_left(site, value
     assert "outbox" in tables_holding(site, value)
     erase(site, fact)
     assert tables_holding(site, value) == set()
+
+
+def test_a_follow_up_is_erased_though_the_clock_was_set_back(site, model):
+    fact = add(site, "380 V")
+    model.script(say("380 V."), say("Yes, 380 V."), say("Still 380 V."))
+    runs = [site.ask("What is the voltage of EQ-19?", thread="t")]
+    for seconds in (-120, 240):
+        site.deployment.move_clock(seconds)
+        runs.append(site.ask("Sure?", thread="t"))
+    site.deployment.move_clock(-120)
+    erase(site, fact)
+    site.deployment.move_clock(120)
+    assert [site.run(run)["answer"] for run in runs] == [None] * 3
