@@ -161,6 +161,27 @@ def test_an_approver_on_a_phone_edits_rejects_and_never_approves_what_changed_un
     assert len(bought(site)) == 1
 
 
+@pytest.mark.parametrize("scripts", [True, False])
+def test_approve_buys_what_is_on_the_screen(site, model, follow, scripts):
+    page = follow(link_for(site, "buyer"), java_script_enabled=scripts)
+    approve = page.get_by_role("button", name="Approve", exact=True)
+    for order, typed in (("742", ["two", "2"]), ("751", [])):
+        run, _ = park(site, model, order_id=order, quantity=20)
+        go(page, "Approvals")
+        page.get_by_role("link", name="order_part").click()
+        page.get_by_text("Edit the arguments").click()
+        # The inputs cannot be folded out of sight while Approve would send them.
+        expect(page.get_by_text("Edit the arguments")).to_be_hidden()
+        for text in typed:
+            page.get_by_label("quantity").fill(text)
+            approve.click()
+        if not typed:
+            approve.click()
+        site.finished(run)
+    assert [each["quantity"] for each in bought(site)] == [2, 20]
+    assert [each["votes"][0]["verdict"] for each in site.approvals()] == ["edit", "approve"]
+
+
 def test_an_operator_sees_what_is_stuck_and_mends_it_from_one_page(company, model, slack, follow):
     trouble = troubled_site(company, model, slack, MARKUP + "w" * 90)
     site, page = trouble.site, follow(link_for(trouble.site, "operator"), **PHONE)

@@ -14,7 +14,7 @@ from approvals.votes import LONGEST_REASON, Verdict
 from orchestrator.console.guard import Visit, Visitor
 from orchestrator.console.rendering import PAGE_SIZE, go_to, page
 from sayso.errors import BadInput, Conflict, Forbidden
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, canonical
 from sayso.ledger.paging import Window
 from sayso.messages import voice_of
 from sayso.web.problems import explain
@@ -59,11 +59,15 @@ def report_incident(visit: Visitor, approval_id: str) -> Response:
 @router.post("/{approval_id}/{verdict}")
 def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response:
     try:
+        arguments = None if verdict == "reject" else _edited(visit, approval_id)
+        if verdict != "reject":
+            # Whichever button was pressed, the vote is for what the inputs hold.
+            verdict = "approve" if arguments is None else "edit"
         decision = Decision(
             verdict=verdict,
             digest=visit.field("digest"),
             reason=_within_limit(visit.field("reason")) or None,
-            arguments=_edited(visit, approval_id) if verdict == "edit" else None,
+            arguments=arguments,
             confirmed=bool(visit.field("confirmed")),
         )
         decided = decide(visit.runtime, visit.actor, approval_id, decision, "console")
@@ -82,16 +86,22 @@ def _within_limit(reason: str) -> str:
     return reason
 
 
-def _edited(visit: Visit, approval_id: str) -> JsonObject:
-    view = reading.read_one(visit.runtime, visit.actor, approval_id)
+def _edited(visit: Visit, approval_id: str) -> JsonObject | None:
+    """Read the arguments from the form's inputs. Return None if no input was changed."""
     typed = {
         name.removeprefix(_ARGUMENT): text for name, text in visit.form.items() if name.startswith(_ARGUMENT)
     }
+    if not typed:
+        return None
+    view = reading.read_one(visit.runtime, visit.actor, approval_id)
+    inputs, given = _inputs(visit, view), view.arguments or {}
+    if typed.keys() - {field.block_id for field in inputs}:
+        raise Conflict(voice_of(visit.runtime.config, visit.actor.tenant)("refused_stale_digest"))
     depth = visit.runtime.config.limits.json_depth
-    arguments, faults = fields.read_typed(_inputs(visit, view), view.arguments or {}, typed, depth)
+    arguments, faults = fields.read_typed(inputs, given, typed, depth)
     if faults:
         raise BadInput(" ".join(f"{wording.name_of(name)}: {fault}" for name, fault in faults.items()))
-    return arguments
+    return None if canonical(arguments) == canonical(given) else arguments
 
 
 def _inputs(visit: Visit, view: ApprovalView) -> list[fields.Field]:
@@ -116,7 +126,8 @@ def _card(
     except (BadInput, Conflict) as refusal:
         inputs, not_editable = [], str(refusal)
     was_approved = view.status is ApprovalStatus.APPROVED
-    is_same_version = visit.field("digest") == view.digest
+    # What was typed over an older version would quietly undo someone else's edit.
+    retyped = visit.form if visit.field("digest") == view.digest else {}
     return page(
         visit,
         "approval.html",
@@ -130,8 +141,10 @@ def _card(
         has_voted=any(vote.person == actor.person and not vote.superseded_at for vote in view.votes),
         inputs=inputs,
         not_editable=not_editable,
-        # What was typed over an older version would quietly undo someone else's edit.
-        retyped=visit.form if is_same_version else {},
+        retyped=retyped,
+        is_edited=any(
+            retyped.get(_ARGUMENT + field.block_id, field.initial) != field.initial for field in inputs
+        ),
         tried=tried,
         must_confirm=must_confirm,
         incidents=incidents.read_all(runtime, actor, approval_id) if was_approved else [],
