@@ -1,5 +1,7 @@
 """The task that brings a finished delegate's outcome to the run that waits for it."""
 
+from collections.abc import Sequence
+
 from orchestrator.linking.delegating import absorb
 from orchestrator.loop.stopping import finish
 from sayso.config.model import Config
@@ -7,6 +9,7 @@ from sayso.jsondata import Json
 from sayso.ledger import calls, contents, remarks, runs, work
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange, changing_run
+from sayso.ledger.remarks import Remark
 from sayso.ledger.runs import Run
 from sayso.ledger.work import Lease
 from sayso.messages import voice_of
@@ -36,9 +39,20 @@ def _adopt(change: RunChange, config: Config, call: Call, successor: Run, stored
     for name in _ADOPTED:
         if name in stored:
             change.keep(name, stored[name])
+    _adopt_remarks(change, remarks.parse(stored.get(remarks.ON_QUESTION)))
     text = stored.get(contents.ANSWER) or voice_of(config, successor.tenant)("erased")
     reason = successor.stop_reason if successor.stop_reason and stored else StopReason.CANCELLED
     finish(change, config, reason, calls.of_runs(change.tx, [change.run.id]), text, adopted_from=successor.id)
+
+
+def _adopt_remarks(change: RunChange, theirs: Sequence[Remark]) -> None:
+    """Add what hooks told the successor about the question, since follow-ups read only the first run."""
+    tx, run_id = change.tx, change.run.id
+    own = remarks.parse(contents.get(tx, run_id, remarks.ON_QUESTION))
+    if added := [remark for remark in theirs if remark not in own]:
+        # The trail has the digest of the present list, so that list must be kept.
+        contents.rename(tx, run_id, remarks.ON_QUESTION, f"before handoff:{remarks.ON_QUESTION}")
+        remarks.keep(change, remarks.ON_QUESTION, [*own, *added])
 
 
 def _report(change: RunChange, _config: Config, call: Call, agent: Run, stored: dict[str, Json]) -> None:

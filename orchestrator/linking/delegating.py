@@ -16,7 +16,7 @@ from sayso.config.builtins import REMEMBER
 from sayso.config.model import Config
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
-from sayso.ledger import contents, remarks, runs, standings
+from sayso.ledger import contents, runs, standings
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
@@ -26,7 +26,6 @@ from sayso.states import CallStatus, Link
 
 # Cancelling locks the whole chain in one commit.
 _LONGEST_CHAIN = 50
-_INHERITED = (remarks.ON_QUESTION, remarks.ON_THREAD, SHOWN)
 
 
 @dataclass(frozen=True)
@@ -71,9 +70,8 @@ def delegate(change: RunChange, config: Config, history: History, call: Call, er
     # The question is for hooks, approvers and provenance. The planner sees only the brief.
     with opening(change.tx, config, run, history.stored[contents.QUESTION]["text"], {}) as first:
         first.keep(contents.HANDOFF_TAKEN, errand.brief)
-        for name in _INHERITED:
-            if name in history.stored:
-                first.keep(name, history.stored[name])
+        if SHOWN in history.stored:
+            first.keep(SHOWN, history.stored[SHOWN])
 
 
 def record_handoff(change: RunChange, call: Call, brief: JsonObject, **details: str) -> None:

@@ -10,7 +10,7 @@ from orchestrator.loop.routing import to_fallback
 from sayso.config.model import OPS_ROLE, Config
 from sayso.config.planners import Fallback
 from sayso.jsondata import JsonObject
-from sayso.ledger import contents, outbox, standings
+from sayso.ledger import contents, outbox, remarks, standings
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.events import EventType
@@ -44,7 +44,7 @@ class Successor:
 def plan(change: RunChange, config: Config, reason: StopReason) -> Successor | None:
     """Call it before the stop is recorded, which is the last event of a trail."""
     run = change.run
-    if run.mandate or not _fallback_of(config, run) or not (reason in _BUDGETS or _violated(run, reason)):
+    if run.mandate or not _fallback_of(config, run) or not (reason in _BUDGETS or _violated(change, reason)):
         return None
     question = contents.get(change.tx, run.id, contents.QUESTION)["text"]
     if (route := to_fallback(config.tenants[run.tenant], run.planner, question)) is None:
@@ -70,7 +70,7 @@ def keep_score(change: RunChange, config: Config, reason: StopReason, made: Sequ
         return
     if reason is StopReason.ACCEPTED:
         standings.forgive(tx, run.planner)
-    elif _violated(run, reason):
+    elif _violated(change, reason):
         count = standings.count_violation(tx, run.planner)
         if count >= fallback.after_violations and standings.switch(tx, run.planner, by=None):
             _tell_ops(change, config, fallback, count)
@@ -82,9 +82,12 @@ def _fallback_of(config: Config, run: Run) -> Fallback | None:
     return agent.fallback if agent else None
 
 
-def _violated(run: Run, reason: StopReason) -> bool:
-    # Before the first step, it was a hook that refused the question itself.
-    return reason in _VIOLATIONS and run.steps > 0
+def _violated(change: RunChange, reason: StopReason) -> bool:
+    if reason not in _VIOLATIONS:
+        return False
+    # A hook's denial of the question is not the agent's doing.
+    on_question = remarks.parse(contents.get(change.tx, change.run.id, remarks.ON_QUESTION))
+    return remarks.first(on_question, "deny") is None
 
 
 def _tell_ops(change: RunChange, config: Config, fallback: Fallback, count: int) -> None:

@@ -58,7 +58,8 @@ def ready_asker(step: Step) -> Actor | None:
 
 def _is_prepared(step: Step, asker: Actor) -> bool:
     """If not, this has done the next thing that the planner needs."""
-    if step.hooked and not step.run.steps and remarks.ON_QUESTION not in step.history.stored:
+    is_unscreened = not step.run.steps and remarks.ON_QUESTION not in step.history.stored
+    if is_unscreened and (step.hooked or step.run.parent_id):
         _screen_question(step, asker)
     elif unchecked := [tool for tool in step.tools if _needs_describing(step, tool)]:
         _await_contracts(step, unchecked)
@@ -159,10 +160,18 @@ def _waits_for_room(step: Step) -> bool:
 
 
 def _screen_question(step: Step, asker: Actor) -> None:
-    """In a commit of its own, so that it is done once, however often the first step is tried."""
+    """Put the question to the hooks, under the name of this run's own planner.
+
+    A run that another started also keeps what hooks said to that one. This has a commit of its own, so that
+    it is done once, however often the first step is tried.
+    """
     said = screen_question(step.config, step.run, asker, step.question)
     with step.committing() as change:
         change.end_step(step.lease)
+        if parent_id := step.run.parent_id:
+            theirs = remarks.of_runs(change.tx, [parent_id])[parent_id]
+            carried = [*theirs.get(remarks.ON_QUESTION, ()), *theirs.get(remarks.ON_THREAD, ())]
+            said = list(dict.fromkeys([*said, *carried]))
         remarks.keep(change, remarks.ON_QUESTION, said)
         if denial := remarks.first(said, "deny"):
             stop_early(change, step.config, StopReason.TOO_MANY_DENIALS, denial.reason)
