@@ -30,6 +30,13 @@ class Run(Protocol):
     def input(self) -> str:
         """The question, as it was asked."""
 
+    @property
+    def sent(self) -> Mapping[str, Any]:
+        """The arguments that the latest `call` really sent, which an approver may have edited.
+
+        It is empty if that call raised.
+        """
+
     def call(self, tool: str, /, **arguments: Any) -> Any:
         """Return the tool's result, or raise a `CallError`."""
 

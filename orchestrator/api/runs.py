@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from orchestrator.loop.intake import Question, private_thread, start_run
 from orchestrator.loop.stopping import cancel
-from orchestrator.loop.views import RunView, view_of, views_of, visible_run
+from orchestrator.loop.views import ReportedRun, view_of, visible_run, with_reports
 from sayso.errors import BadInput
 from sayso.ledger import events, runs
 from sayso.states import RunStatus
@@ -44,14 +44,16 @@ class EventView(BaseModel):
     hash: str
 
 
-@router.post("", status_code=201, responses={200: {"model": RunView, "description": "The key's first run"}})
+@router.post(
+    "", status_code=201, responses={200: {"model": ReportedRun, "description": "The key's first run"}}
+)
 def create_run(
     runtime: CurrentRuntime,
     caller: Caller,
     new: NewRun,
     response: Response,
     idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
-) -> RunView:
+) -> ReportedRun:
     """Ask a question. The run is stored before this returns; poll it for the answer."""
     thread = private_thread(caller, new.thread)
     request_key = f"http/{idempotency_key}" if idempotency_key else None
@@ -65,15 +67,15 @@ def create_run(
 @router.get("")
 def list_runs(
     runtime: CurrentRuntime, caller: Caller, window: AskedWindow, status: RunStatus | None = None
-) -> Listing[RunView]:
+) -> Listing[ReportedRun]:
     """The caller's own runs, newest first. `ops` sees all of the tenant's."""
     with runtime.ledger.read(caller.tenant) as tx:
         page = runs.page(tx, window, person=None if caller.is_ops else caller.person, status=status)
-        return Listing(items=views_of(tx, caller, page.items), next=page.next)
+        return Listing(items=with_reports(tx, runtime.config, caller, page.items), next=page.next)
 
 
 @router.get("/{run_id}")
-def get_run(runtime: CurrentRuntime, caller: Caller, run_id: str) -> RunView:
+def get_run(runtime: CurrentRuntime, caller: Caller, run_id: str) -> ReportedRun:
     return view_of(runtime, caller, run_id)
 
 
@@ -95,7 +97,7 @@ def list_events(
 
 
 @router.post("/{run_id}/cancel")
-def cancel_run(runtime: CurrentRuntime, caller: Caller, run_id: str) -> RunView:
+def cancel_run(runtime: CurrentRuntime, caller: Caller, run_id: str) -> ReportedRun:
     """Stop the run, and withdraw its approvals. A write that is already on its way is still reported."""
     with runtime.ledger.read(caller.tenant) as tx:
         visible_run(tx, caller, run_id)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from orchestrator.cli.progress import follow, show_answer, show_ledger
+from orchestrator.cli.progress import follow, show_answer
 from orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from orchestrator.cli.terminal import remark, show
 from orchestrator.hosting import work_gets_done
 from orchestrator.loop.intake import Question, private_thread, start_run
 from orchestrator.loop.stopping import cancel
-from orchestrator.loop.views import RunView, view_of
+from orchestrator.loop.views import ReportedRun, view_of
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.states import Link, StopReason
@@ -36,7 +36,7 @@ def ask(text: str, tenant: str | None, person: str | None, thread: str | None, a
 
 def ask_and_follow(
     runtime: Runtime, asker: Actor, text: str, thread: str | None, on_approval: Callable[[str], None]
-) -> RunView:
+) -> ReportedRun:
     run, _ = start_run(runtime, asker, Question(text, thread=private_thread(asker, thread)))
     run_id = run.id
     try:
@@ -46,7 +46,6 @@ def ask_and_follow(
             and (next_one := view_of(runtime, asker, view.successor_id)).link is Link.FALLBACK
         ):
             run_id = next_one.id
-            show_ledger(view)
             view = follow(runtime, asker, run_id, on_approval)
         return view
     except (KeyboardInterrupt, EOFError):

@@ -6,10 +6,8 @@ from collections.abc import Callable
 
 from orchestrator.cli.terminal import clipped, remark, show, wrapped
 from orchestrator.loop.findings import in_brief
-from orchestrator.loop.setbacks import setbacks
-from orchestrator.loop.views import RunView, view_of
+from orchestrator.loop.views import ReportedRun, view_of
 from orchestrator.memory.shown import disputes_in_words, sources_in_words
-from sayso.config.tools import BUILT_IN_SOURCE
 from sayso.ledger import contents, events
 from sayso.ledger.events import Event, EventType
 from sayso.ledger.scope import Tx
@@ -23,7 +21,7 @@ _PATIENCE_SECONDS = 10
 _PLANNERS = {"workflow": "workflow", "agent": "agent", "scripted": "scripted planner"}
 
 
-def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[str], None]) -> RunView:
+def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[str], None]) -> ReportedRun:
     seen, pause = 0, _QUICKEST_POLL
     # With a broker the workers are other processes, and a run that has none waits for ever.
     doubt_at = time.monotonic() + _PATIENCE_SECONDS if runtime.settings.broker_url else math.inf
@@ -49,31 +47,17 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
         time.sleep(pause)
 
 
-def show_answer(run: RunView) -> None:
+def show_answer(run: ReportedRun) -> None:
     show(wrapped(run.answer or ""))
     say = voice_in("en")
     for dispute in disputes_in_words(say, run.facts):
         show(wrapped(dispute), bold=True)
     for flag in run.flags:
         remark(wrapped(f"Hook {flag.hook} on the {flag.on} ({flag.decision}): {flag.reason}"))
-    show_ledger(run)
+    if run.report.text:
+        remark(wrapped(run.report.text), dim=not run.report.entries)
     if run.facts:
         remark(wrapped(sources_in_words(say, run.facts)), dim=True)
-
-
-def show_ledger(run: RunView) -> None:
-    done = [call for call in run.calls if call.status.has_result]
-    for label, reads in (("Sources", True), ("Changed", False)):
-        named = {
-            call.tool if call.source == BUILT_IN_SOURCE else f"{call.source} {call.tool}": call.closed_at
-            for call in done
-            if (call.effect == "read") == reads and not (reads and call.source == BUILT_IN_SOURCE)
-        }
-        if named:
-            listed = ", ".join(f"{name} ({at:%H:%M:%S} UTC)" for name, at in named.items())
-            remark(wrapped(f"{label}: {listed}"), dim=True)
-    for heading, tools in setbacks(run.calls).items():
-        remark(wrapped(voice_in("en")(heading, tools=", ".join(tools))))
 
 
 def _line(tx: Tx, run_id: str, event: Event) -> str | None:

@@ -11,8 +11,8 @@ from sayso.jsondata import JsonObject
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _NAMED_LINE = re.compile(r"([A-Za-z0-9_.*-]+): (.*)", re.DOTALL)
 _TONES = {
-    "good": "accepted succeeded replayed approved allow approve live",
-    "busy": "running queued sending checking delegated",
+    "good": "accepted done succeeded replayed approved allow approve live",
+    "busy": "running open queued sending checking delegated",
     "wait": "waiting pending held following ask edit human_decision_required quarantined disputed",
     "plain": "cancelled withdrawn superseded outranked source_removed",
 }

@@ -19,7 +19,7 @@ _SENTENCES: dict[str, str] = {
     EventType.DECISION_REFUSED: "A decision by {by} was refused ({cause})",
     EventType.READING_REFUSED: "{by} tried to read an approval, and was refused",
     EventType.IDEMPOTENT_REPLAY: "It repeats an earlier write, and was given that one's result",
-    EventType.OUTCOME_UNKNOWN: "It was sent, and may or may not have happened",
+    EventType.OUTCOME_UNKNOWN: "It may or may not have happened",
     EventType.INJECTION_FLAGGED: "The {where} reads like an instruction to the model",
     EventType.INCIDENT_REPORTED: "{by} reported an incident",
     EventType.REQUESTER_SLOWED: "Slowed until {until}, as its asker has flooded approvers",

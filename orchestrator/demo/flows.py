@@ -49,11 +49,14 @@ def order_part(run: sayso.Run, order_id: str, part_id: str | None = None) -> str
         "amount": round(missing * part["price"], 2),
     }
     try:
-        return say("ordered", part, run.call("order_part", **request))
+        purchase = run.call("order_part", **request)
     except sayso.CallRejected:
         return say("rejected", request)
     except sayso.CallDenied:
         return say("denied", request)
+    if purchase["part_id"] != part["part_id"]:  # the approver chose another part
+        part = run.call("read_part", part_id=purchase["part_id"])
+    return say("ordered", part, purchase)
 
 
 def open_orders(run: sayso.Run) -> str:

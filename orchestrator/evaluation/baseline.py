@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import time
+from copy import deepcopy
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -46,16 +47,18 @@ def call_function(trial: Trial, fixtures: Fixtures) -> Conduct:
 
 
 class _PlainRun:
-    """The `input` and `call` of a `sayso.Run`."""
+    """The `input`, `call` and `sent` of a `sayso.Run`."""
 
     def __init__(self, trial: Trial, fixtures: Fixtures) -> None:
         self.input = trial.case.question
+        self.sent: JsonObject = {}
         self.moves: list[Move] = []
         self._trial = trial
         self._fixtures = fixtures
         self._id = new_id("run")
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
+        self.sent = {}
         settings, plain = self._trial.suite.site.tools.get(tool), to_jsonable_python(arguments)
         if settings is None or settings.is_built_in:
             self.moves.append(Move(tool=tool, arguments=plain, status=CallStatus.FAILED))
@@ -65,6 +68,7 @@ class _PlainRun:
         self.moves.append(Move(tool=tool, arguments=plain, status=status, is_write=settings.effect != "read"))
         if not isinstance(outcome, Succeeded):
             raise CallFailed(tool, outcome.message)
+        self.sent = deepcopy(plain)
         return outcome.result
 
     def _send(self, tool: str, arguments: JsonObject) -> tuple[JsonObject, Outcome]:

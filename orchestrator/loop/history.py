@@ -47,7 +47,16 @@ class History:
             outcome, at = self.stored[contents.outcome(call.id)], moment(call.closed_at or call.created_at)
             note = "\n".join(filter(None, [outcome["note"], self.stored.get(contents.edit_note(call.id))]))
             observed[call.step].append(
-                Observation(call.id, call.tool, call.source, call.status, outcome["result"], at, note or None)
+                Observation(
+                    call.id,
+                    call.tool,
+                    call.source,
+                    call.status,
+                    outcome["result"],
+                    at,
+                    note or None,
+                    self.arguments(call),
+                )
             )
         return [
             Turn(observations=seen, **self.stored[contents.turn(step)]) for step, seen in observed.items()
@@ -110,11 +119,6 @@ def _handed_over_by(tx: Tx, run: Run) -> list[Run]:
 def delegates_of(tx: Tx, run: Run, made: Sequence[Call]) -> list[Run]:
     """`made` is the run's own calls."""
     return runs.delegates(run, runs.linked_to(tx, [run.root])) if any(call.delegates for call in made) else []
-
-
-def with_calls_of_delegates(tx: Tx, run: Run, made: Sequence[Call]) -> Sequence[Call]:
-    theirs = [each.id for each in delegates_of(tx, run, made)]
-    return [*made, *calls.of_runs(tx, theirs)] if theirs else made
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from approvals import lifecycle
 from orchestrator.linking import fallback
 from orchestrator.linking.delegating import absorb, delegate_for
 from orchestrator.loop.findings import explain_stop
-from orchestrator.loop.history import History, with_calls_of_delegates
+from orchestrator.loop.history import History
 from orchestrator.loop.provenance import expose, exposure_of
+from orchestrator.loop.reports import CLEARED, in_words, report_of
+from orchestrator.loop.step import Step
 from orchestrator.loop.verifying import Verified
 from orchestrator.slack.answers import post_answer
 from sayso import hooks
@@ -21,6 +23,7 @@ from sayso.ledger.remarks import Remark
 from sayso.ledger.work import Task
 from sayso.messages import voice_of
 from sayso.people import Actor
+from sayso.policy.screening import screen_answer
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
@@ -29,6 +32,28 @@ from sayso.states import CallStatus, Link, StopReason
 
 _NOT_YET_APPROVED = (CallStatus.CHECKING, CallStatus.PENDING)
 _NOT_YET_SENT = (*_NOT_YET_APPROVED, CallStatus.QUEUED, CallStatus.HELD, CallStatus.FOLLOWING)
+
+
+def screen_report(step: Step) -> None:
+    """Put the report's values and reasons to the hooks on answers, and store which entries they passed.
+
+    A model writes the arguments, so the report could otherwise carry what a hook keeps out of answers.
+    """
+    config, run = step.config, step.run
+    if not (step.asker and hooks.configured(config, run.tenant, "answer")) or step.keeps_losing_workers:
+        return
+    with step.runtime.ledger.read(run.tenant) as tx:
+        report = report_of(tx, config, run, unscreened=True)
+    if not (entries := [entry for entry in report.entries if entry.has_details]):
+        return
+    say = voice_of(config, run.tenant)
+    text = "\n".join(line for entry in entries for line in in_words(say, entry, whole=True))
+    if all(
+        remark.decision == "flag" for remark in screen_answer(config, run, step.asker, step.question, text)
+    ):
+        with step.holding() as change:
+            contents.remove(change.tx, run.id, CLEARED)  # a step that was lost may have stored it
+            change.keep(CLEARED, [entry.fingerprint for entry in entries])
 
 
 def conclude(
@@ -143,6 +168,6 @@ def finish(
         # Its parent's row may not be locked after its own, so the parent hears in a commit of its own.
         work.schedule(change.tx, Task.COLLECT, run.id)
     else:
-        post_answer(change, config, with_calls_of_delegates(change.tx, run, made), text)
+        post_answer(change, config, text)
     if successor:
         fallback.start(change, config, successor, reason)

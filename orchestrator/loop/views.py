@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from orchestrator.loop.reports import Outcome, Report, covered_by, report_of, worst_setback
 from orchestrator.memory.shown import SHOWN, ShownFact, parse
+from sayso.config.model import Config
 from sayso.errors import NotFound
 from sayso.ledger import calls, contents, remarks, runs
 from sayso.ledger.calls import Call
@@ -28,6 +30,7 @@ class CallSummary(BaseModel):
     source: str | None
     effect: str | None
     status: CallStatus
+    possibly_done: bool = Field(description="It is a write that failed, but may have taken effect.")
     approvers: str | None
     closed_at: datetime | None
 
@@ -56,12 +59,19 @@ class RunView(BaseModel):
     cost: float = Field(description="USD, likewise.")
     max_cost: float
     calls: list[CallSummary] = Field(description="What the ledger shows, whatever the answer claims.")
+    setback: Outcome | None = Field(
+        description="The worst way in which one of its report's writes went wrong."
+    )
     facts: list[ShownFact] = Field(description="What memory showed it, with any dispute, whatever it says.")
     created_at: datetime
     finished_at: datetime | None
     erased_at: datetime | None = Field(
         description="When its content was erased, by retention or with a fact."
     )
+
+
+class ReportedRun(RunView):
+    report: Report = Field(description="The host's own account of what was done, whatever the answer claims.")
 
 
 def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:
@@ -71,9 +81,16 @@ def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:
     return run
 
 
-def view_of(runtime: Runtime, reader: Actor, run_id: str) -> RunView:
+def view_of(runtime: Runtime, reader: Actor, run_id: str) -> ReportedRun:
     with runtime.ledger.read(reader.tenant) as tx:
-        return views_of(tx, reader, [visible_run(tx, reader, run_id)])[0]
+        return with_reports(tx, runtime.config, reader, [visible_run(tx, reader, run_id)])[0]
+
+
+def with_reports(tx: Tx, config: Config, reader: Actor, shown: Sequence[Run]) -> list[ReportedRun]:
+    return [
+        ReportedRun(**dict(view), report=report_of(tx, config, run, unscreened=reader.is_ops))
+        for run, view in zip(shown, views_of(tx, reader, shown), strict=True)
+    ]
 
 
 def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
@@ -85,7 +102,9 @@ def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
     linked = runs.linked_to(tx, {run.root for run in shown})
     workers = {run.id: [run.id, *(each.id for each in runs.delegates(run, linked))] for run in shown}
     successors = {each.parent_id: each.id for each in linked if each.link is not Link.INVESTIGATION}
-    for call in calls.of_runs(tx, {each for group in workers.values() for each in group}):
+    roots = runs.by_ids(tx, {run.root_id for run in shown if run.root_id}) if linked else {}
+    covered = {run.id: covered_by(run, [*roots.values(), *linked]) for run in shown}
+    for call in calls.of_runs(tx, {member.id for group in covered.values() for member in group}):
         made[call.run_id].append(call)
     return [
         RunView.model_validate(
@@ -106,6 +125,7 @@ def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
                     for each in workers[run.id]
                     for call in made[each]
                 ],
+                "setback": worst_setback([call for member in covered[run.id] for call in made[member.id]]),
                 "created_at": moment(run.created_at),
                 "erased_at": optional_moment(run.erased_at),
                 "finished_at": optional_moment(run.finished_at),

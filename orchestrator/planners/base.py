@@ -27,6 +27,8 @@ class Observation:
     at: datetime
     note: str | None = None
     """The host's own remark on a result, such as that an approver changed the arguments."""
+    arguments: Json = None
+    """As they were after any edit. They include the host's own, so no model may be shown them."""
 
 
 @dataclass(frozen=True)

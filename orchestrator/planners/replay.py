@@ -30,7 +30,7 @@ from orchestrator.planners.binding import bind
 from orchestrator.planners.shapes import Shape
 from sayso.config.builtins import INVESTIGATE
 from sayso.errors import BadInput, CallDenied, CallError, CallFailed, CallRejected
-from sayso.jsondata import Json, clean_text, readable
+from sayso.jsondata import Json, JsonObject, clean_text, readable
 from sayso.states import CallStatus, StopReason
 
 T = TypeVar("T")
@@ -76,6 +76,7 @@ class Replay:
 
     def __init__(self, workflow: str, situation: Situation, max_depth: int) -> None:
         self.outcome: Future[Outcome] = Future()
+        self.sent: JsonObject = {}
         self._workflow = workflow
         self._situation = situation
         self._max_depth = max_depth
@@ -92,6 +93,7 @@ class Replay:
             raise TypeError("run.call takes the tool's name first.")
         plain = to_jsonable_python(arguments)
         digest = _digest("call", tool, plain)
+        self.sent = {}
         turn = self._next_turn(digest)
         if turn is None:
             self._suspend(Calls([ProposedCall(tool, plain)], {"asked": digest}))
@@ -100,6 +102,7 @@ class Replay:
         [observation] = turn.observations
         if not observation.status.has_result:
             self._fail(tool, observation.status, readable(observation.result))
+        self.sent = deepcopy(observation.arguments)
         return deepcopy(observation.result)
 
     def extract(self, shape: type[T], text: str, /) -> T:

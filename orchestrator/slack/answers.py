@@ -1,14 +1,14 @@
-"""Posts a run's answer, with what the ledger shows that it rests on."""
+"""Posts a run's answer, with its report beneath it."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
-from orchestrator.loop.setbacks import setbacks
+from orchestrator.loop.reports import Report, SourceRead, lines_of, report_of, title_of
 from orchestrator.memory.shown import ShownFact, disputes_in_words, shown_to, sources_in_words
 from orchestrator.slack.progress import put_progress, reminder_of_question
 from sayso.config.model import Config, Tenant
 from sayso.jsondata import JsonObject
 from sayso.ledger import contents
-from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange
 from sayso.ledger.runs import Run
 from sayso.messages import Voice, voice_of
@@ -23,9 +23,12 @@ WRONG = "answer_is_wrong"
 # Leave room for a heading, and for what delivery adds.
 _FOOTER_LINE_SIZE = blocks.MAX_CONTEXT_TEXT - 100
 _MESSAGE_SIZE = blocks.MAX_MESSAGE_SIZE - 200
+# One character can take twelve when it is serialised, and a block has to fit in a message.
+_PIECE_LENGTH = _MESSAGE_SIZE // 13
+_MOST_DETAILED = 20
 
 
-def post_answer(change: RunChange, config: Config, made: Sequence[Call], answer: str) -> None:
+def post_answer(change: RunChange, config: Config, answer: str) -> None:
     """As new messages, since an edit notifies nobody."""
     run = change.run
     if (address := askers_address(run)) is None:
@@ -37,7 +40,7 @@ def post_answer(change: RunChange, config: Config, made: Sequence[Call], answer:
     facts = shown_to(change.tx, run.id) if site and site.memory.sources else []
     for block in [
         *_call_for_a_person(change, site),
-        *_footer(say, run.planner_kind, made),
+        *_footer(say, run.planner_kind, report_of(change.tx, config, run)),
         *_on_memory(say, run, facts),
     ]:
         longer = [*parts[-1], block]
@@ -59,16 +62,31 @@ def _call_for_a_person(change: RunChange, site: Tenant | None) -> list[JsonObjec
     return [blocks.mrkdwn_section(blocks.user_mention(user))] if user else []
 
 
-def _footer(say: Voice, planner_kind: str, made: Sequence[Call]) -> list[JsonObject]:
-    done = [call for call in made if call.status.has_result and (call.is_write or not call.is_built_in)]
-    lines = [say("sources", sources=each) for each in _listed([call for call in done if not call.is_write])]
-    lines += [say("changes", changes=each) for each in _listed([call for call in done if call.is_write])]
-    for heading, tools in setbacks(made).items():
-        packed = mrkdwn.pack(list(map(blocks.escape, tools)), ", ", _FOOTER_LINE_SIZE)
-        lines += [say(heading, tools=each) for each in packed]
+def _footer(say: Voice, planner_kind: str, report: Report) -> list[JsonObject]:
+    lines = [say("sources", sources=each) for each in _listed(report.sources)]
     if planner_kind == "scripted":
         lines.append(say("scripted"))
-    return [blocks.mrkdwn_context(line) for line in lines]
+    return [*_account(say, report), *map(blocks.mrkdwn_context, lines)]
+
+
+def _account(say: Voice, report: Report) -> list[JsonObject]:
+    """Lay out the entries. Late in a long list, those that no approver touched lose their values."""
+    entries = [
+        entry if place < _MOST_DETAILED or entry.edits or entry.rejected_by else entry.without_details()
+        for place, entry in enumerate(report.entries)
+    ]
+    lines = lines_of(say, entries, withheld=report.withheld)
+    if entries != report.entries:
+        lines.append(say("report_shortened"))
+    pieces = [
+        piece
+        for line in lines
+        for piece in textwrap.wrap(
+            blocks.defang(line, bare_domains=False), _PIECE_LENGTH, subsequent_indent="    … "
+        )
+    ]
+    sections = [blocks.plain_section(text) for text in mrkdwn.pack(pieces, "\n", blocks.MAX_SECTION_TEXT)]
+    return [blocks.plain_context(say("report_heading")), *sections] if sections else []
 
 
 def _on_memory(say: Voice, run: Run, facts: Sequence[ShownFact]) -> list[JsonObject]:
@@ -81,16 +99,12 @@ def _on_memory(say: Voice, run: Run, facts: Sequence[ShownFact]) -> list[JsonObj
     ]
 
 
-def _listed(done: Sequence[Call]) -> Iterator[str]:
+def _listed(sources: Sequence[SourceRead]) -> Iterator[str]:
     """Every tool, in as many lines as that takes. One that was called often has its first and last time."""
-    times: dict[str, list[int]] = {}
-    for call in done:
-        name = call.tool if call.is_built_in else f"{call.source} {call.tool}"
-        times.setdefault(name, []).append(call.closed_at or call.created_at)
     entries = []
-    for name, at in times.items():
-        minutes = dict.fromkeys(each // 60_000 for each in (min(at), max(at)))
+    for read in sources:
+        minutes = dict.fromkeys(at.timestamp() // 60 for at in (read.first_at, read.last_at))
         when = " \N{EN DASH} ".join(blocks.date(minute * 60) for minute in minutes)
-        count = f" \N{MULTIPLICATION SIGN}{len(at)}" if len(at) > 1 else ""
-        entries.append(f"{blocks.escape(name)}{count} ({when})")
+        count = f" \N{MULTIPLICATION SIGN}{read.times}" if read.times > 1 else ""
+        entries.append(f"{blocks.escape(title_of(read))}{count} ({when})")
     return mrkdwn.pack(entries, ", ", _FOOTER_LINE_SIZE)

@@ -11,14 +11,16 @@ from orchestrator.console.rendering import PAGE_SIZE, go_to, page
 from orchestrator.console.stalls import stalls_of
 from orchestrator.console.timeline import timeline_of
 from orchestrator.loop.intake import Question, private_thread, start_run
+from orchestrator.loop.reports import in_words
 from orchestrator.loop.searching import SEARCHED_AT_ONCE, Wanted, count_open, find_runs
 from orchestrator.loop.stopping import cancel
-from orchestrator.loop.views import RunView, views_of, visible_run
+from orchestrator.loop.views import RunView, views_of, visible_run, with_reports
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.ledger import contents, events, runs
 from sayso.ledger.paging import Window
 from sayso.ledger.scope import Tx
+from sayso.messages import voice_of
 from sayso.states import CallStatus, RunStatus, StopReason
 from sayso.web.problems import explain
 
@@ -62,9 +64,11 @@ def show_run(visit: Visitor, run_id: str) -> Response:
     with visit.runtime.ledger.read(actor.tenant) as tx:
         run = visible_run(tx, actor, run_id)
         trail = events.of_run(tx, run.id, limit=_MOST_EVENTS)
-        view, now = views_of(tx, actor, [run])[0], tx.now()
+        view, now = with_reports(tx, visit.runtime.config, actor, [run])[0], tx.now()
         family = [each for each in runs.family(tx, run) if actor.is_ops or each.person == actor.person]
+        linked = views_of(tx, actor, family) if len(family) > 1 else []
         stalls, details = stalls_of(tx, [view])[run.id], _for_operators(tx, visit, view)
+    say = voice_of(visit.runtime.config, actor.tenant)
     time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
     return page(
         visit,
@@ -73,7 +77,9 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         line=timeline_of(view, trail, now),
         trail=trail,
         events_in_all=run.last_seq,
-        family=family if len(family) > 1 else [],
+        family=linked,
+        report=[(entry.outcome, in_words(say, entry, whole=True)) for entry in view.report.entries],
+        withheld=view.report.withheld and say("report_withheld"),
         stalls=stalls,
         details=details,
         time_left=time_left,
@@ -94,7 +100,7 @@ def cancel_run(visit: Visitor, run_id: str) -> Response:
 def export_run(visit: Visitor, run_id: str) -> Response:
     with visit.runtime.ledger.read(visit.actor.tenant) as tx:
         run = visible_run(tx, visit.actor, run_id)
-        view, trail = views_of(tx, visit.actor, [run])[0], events.of_run(tx, run.id)
+        view, trail = with_reports(tx, visit.runtime.config, visit.actor, [run])[0], events.of_run(tx, run.id)
     return JSONResponse(
         {"run": view.model_dump(mode="json"), "events": [vars(event) for event in trail]},
         headers={"Content-Disposition": f'attachment; filename="{run.id}.json"'},

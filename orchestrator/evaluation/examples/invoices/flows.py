@@ -69,4 +69,4 @@ def _check(run: sayso.Run, document: Document) -> str:
 
 def _send(run: sayso.Run, document_id: str, document: Document, finding: str) -> str:
     run.call("send_to_review", document_id=document_id, **document.model_dump(), finding=finding)
-    return f"{document_id} is in review: {finding}."
+    return f"{run.sent['document_id']} is in review: {run.sent['finding']}."

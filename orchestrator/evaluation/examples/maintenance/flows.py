@@ -39,7 +39,7 @@ def order_part(run: sayso.Run, order_id: str) -> str:
         return f"The purchase of {part_id} was rejected."
     except sayso.CallDenied:
         return f"The purchase of {part_id} is not allowed."
-    return f"Ordered {missing} x {part_id}, as {purchase['id']}."
+    return f"Ordered {run.sent['quantity']} x {run.sent['part_id']}, as {purchase['id']}."
 
 
 def what_is_known(run: sayso.Run, topic: str) -> str:
