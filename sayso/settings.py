@@ -6,6 +6,7 @@ import tempfile
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
+from urllib.parse import parse_qs
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -34,6 +35,10 @@ class Settings(BaseSettings):
     def _redis_only(cls, url: str | None) -> str | None:
         if url is not None and not url.startswith(("redis://", "rediss://", "redis+socket://")):
             raise ValueError("it must start with redis:// or rediss://")
+        # Kombu takes a value that it does not know, such as REQUIRED, to mean no check.
+        for check in parse_qs((url or "").partition("?")[2]).get("ssl_cert_reqs", ()):
+            if check not in ("required", "optional", "none", "CERT_REQUIRED", "CERT_OPTIONAL", "CERT_NONE"):
+                raise ValueError("ssl_cert_reqs must be required, optional or none")
         return url
 
     @field_validator("lease")

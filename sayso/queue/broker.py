@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 import structlog
 from celery import Celery
@@ -18,7 +19,7 @@ _REST_AFTER_FAILURE = 1.0
 
 class Broker:
     def __init__(self, url: str | None) -> None:
-        address = url or "memory://localhost"
+        address = _with_tls_checks(url) if url else "memory://localhost"
         self.app = Celery("sayso", broker=address, set_as_current=False, fixups=[])
         self.app.conf.update(
             # Celery would otherwise let a stray CELERY_BROKER_URL win over ours.
@@ -59,10 +60,19 @@ class Broker:
                     )
         except Exception as error:  # noqa: BLE001 - kombu and redis share no base class
             self._resting_until = time.monotonic() + _REST_AFTER_FAILURE
-            log.warning("broker unavailable; work stays in the ledger", cause=type(error).__name__)
+            log.warning("broker unavailable; work stays in the ledger", cause=str(error))
 
     def close(self) -> None:
         self._producers.connections.force_close_all()
+
+
+def _with_tls_checks(url: str) -> str:
+    """Turn on the checks of the certificate and the host name. Kombu makes neither unless the URL asks."""
+    if not url.startswith("rediss://"):
+        return url
+    address, _, query = url.partition("?")
+    options = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true", **dict(parse_qsl(query))}
+    return f"{address}?{urlencode(options)}"
 
 
 def _redis_options() -> dict[str, object]:

@@ -27,4 +27,4 @@ class PromptConsumer(Consumer):  # type: ignore[misc]
 
 
 def _report(error: Exception, _pause: float) -> None:
-    log.warning("broker unavailable; connecting again", cause=type(error).__name__)
+    log.warning("broker unavailable; connecting again", cause=str(error))
