@@ -15,9 +15,9 @@ import orchestrator.slack.app
 import orchestrator.telemetry.routes
 import workers.pausing
 import workers.routes
+from orchestrator.api.readiness import require_ready
 from orchestrator.console.app import mount_console
 from orchestrator.loop.stopping import cancel_for_erasure
-from sayso.ledger import schema
 from sayso.runtime import Runtime
 from sayso.web.auth import CurrentRuntime
 from sayso.web.problems import MEDIA_TYPE, Problem, answer_errors_with_problems
@@ -45,8 +45,8 @@ async def is_alive() -> dict[str, str]:
 
 @_health.get("/readyz")
 def is_ready(runtime: CurrentRuntime) -> dict[str, str]:
-    """Whether a question would be accepted now. That takes the database, but not the broker."""
-    schema.require_current(runtime.ledger.engine)
+    """Whether a question can be stored now. That takes the database, but not the broker."""
+    require_ready(runtime)
     return {"status": "ok"}
 
 
