@@ -4,7 +4,7 @@ A message has a key. Putting the same key again edits that message, and edits th
 sent merge. Posts to one thread share a lane, which is delivered in order. Once posted, a message
 moves to a lane of its own, so that its edits hold up nothing else.
 
-What a sender records here needs no lease: it is what Slack did, whoever asked for it.
+What a sender records of a post needs no lease: it is what Slack did, whoever asked for it.
 """
 
 import hashlib
@@ -65,7 +65,7 @@ class Message:
     """The key of the message that it replies to."""
     progress: bool
     body: JsonObject
-    """Empty once it is sent, and for a surplus copy, which is owed its deletion."""
+    """Empty once it is sent with no edit in doubt, and for a surplus copy, which is owed its deletion."""
     version: str
     """A digest of the body, so that an edit which changes nothing is not sent."""
     owed: bool
@@ -73,7 +73,7 @@ class Message:
     """The time that it has booked under Slack's rate limits."""
     copy: Copy | None
     doubts: int
-    """Posts that were begun, and that Slack may or may not have."""
+    """Posts that were begun, and that Slack may or may not have. Once it has a copy, edits under way."""
     attempted_at: int | None
     """When the first of those was begun."""
     failures: int
@@ -116,14 +116,17 @@ _NEXT = (
 UNDELIVERABLE = _row.error.is_not(None) & (~_row.owed | (_row.failures >= _WORRYING_FAILURES))
 _TROUBLED = _SELECT.where(UNDELIVERABLE)
 _UPDATE = scope.update(outbox).where(_THIS)
-_BEGIN_POST = _UPDATE.values(
+_BEGIN_ATTEMPT = _UPDATE.values(
     doubts=_row.doubts + 1, attempted_at=sa.case((_row.doubts == 0, NOW), else_=_row.attempted_at)
 )
-_POST_REFUSED = _UPDATE.where(_row.doubts > 0).values(doubts=_row.doubts - 1)
+_END_ATTEMPT = _UPDATE.where(_row.id == sa.bindparam("this_id"), _row.doubts > 0).values(
+    doubts=_row.doubts - 1
+)
 _EDITED_SINCE = _row.version != sa.bindparam("sent_version")
 _SENT = _UPDATE.where(_row.owed).values(
     owed=_EDITED_SINCE,
-    body=sa.case((_EDITED_SINCE, _row.body), else_=None),
+    # An older edit that is still under way may overwrite this one, which must then be sent again.
+    body=sa.case((_EDITED_SINCE | (_row.doubts > 0), _row.body), else_=None),
     turn_at=None,
     failures=0,
     error=None,
@@ -222,19 +225,29 @@ def book_turn(tx: Tx, message: Message, at: int | None) -> None:
     tx.run(_UPDATE.where(_row.progress == message.progress), this_key=message.key, turn_at=at)
 
 
-def begin_post(tx: Tx, message: Message) -> None:
-    tx.run(_BEGIN_POST, this_key=message.key)
+def begin_attempt(tx: Tx, message: Message) -> None:
+    tx.run(_BEGIN_ATTEMPT, this_key=message.key)
 
 
 def post_refused(tx: Tx, message: Message) -> None:
     """Slack surely refused this attempt, so it left no copy to look for."""
-    tx.run(_POST_REFUSED, this_key=message.key)
+    tx.run(_END_ATTEMPT.where(_row.ts.is_(None)), this_key=message.key, this_id=message.id)
+
+
+def end_edit(tx: Tx, message: Message) -> None:
+    tx.run(_END_ATTEMPT, this_key=message.key, this_id=message.id)
+
+
+def owe_again(tx: Tx, message: Message) -> None:
+    """Have the newest content sent once more, even if a sender is about to mark it as sent."""
+    tx.run(_UPDATE.where(_row.body.is_not(None)), this_key=message.key, owed=True, version=new_id("stale"))
+    _stir(tx, message.key)
 
 
 def mark_posted(tx: Tx, message: Message, copy: Copy, version: str) -> None:
     """The first copy to be recorded stands. A rival sender's is owed its deletion."""
     lane = f"{copy.channel}#{copy.ts}"
-    first = tx.run(_FIRST_COPY, this_key=message.key, this_id=message.id, lane=lane, **asdict(copy))
+    first = tx.run(_FIRST_COPY, this_key=message.key, this_id=message.id, lane=lane, doubts=0, **asdict(copy))
     if first.rowcount:
         mark_sent(tx, message, version)
         _stir(tx, message.key)

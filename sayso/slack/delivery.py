@@ -2,13 +2,13 @@
 
 A post is recorded as begun before it is sent, and a sender that finds such a record looks for that
 copy first. Others put several messages in one transaction, so to avoid deadlocks with them a sender
-never holds an outbox row and its lane's row together.
+never holds an outbox row and its lane's row together, unless that message has the lane to itself.
 """
 
 from slack_sdk import WebClient
 from structlog.contextvars import bind_contextvars
 
-from sayso.errors import SetupError
+from sayso.errors import FencedOut, SetupError
 from sayso.ledger import outbox, work
 from sayso.ledger.outbox import Copy, Message
 from sayso.ledger.work import Lease
@@ -61,19 +61,42 @@ def _send(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
         with runtime.ledger.write(lease.tenant) as tx:
             outbox.mark_posted(tx, message, copy, version)
         return
+    if message.copy and message.body:
+        _edit(runtime, lease, client, message, message.copy)
+        return
     if message.copy is None:
         # It cannot be looked up, so after a dropped connection its one reader may see it twice.
         channel, thread_ts = _place(runtime, lease, client, message)
         client.chat_postEphemeral(
             channel=channel, thread_ts=thread_ts, user=str(message.address.only_for), **message.body
         )
-    elif message.body:
-        _confirm(runtime, lease)
-        client.chat_update(channel=message.copy.channel, ts=message.copy.ts, **copies.marked(message))
     else:
         client.chat_delete(channel=message.copy.channel, ts=message.copy.ts)
     with runtime.ledger.write(lease.tenant) as tx:
         outbox.mark_sent(tx, message, message.version)
+
+
+def _edit(runtime: Runtime, lease: Lease, client: WebClient, message: Message, copy: Copy) -> None:
+    """Edit the copy. Slack keeps the edit that came last, so a sender that was overtaken asks for another."""
+    with runtime.ledger.write(lease.tenant) as tx:
+        outbox.begin_attempt(tx, message)
+        work.hold(tx, lease)
+    sent = False
+    try:
+        client.chat_update(channel=copy.channel, ts=copy.ts, **copies.marked(message))
+        sent = True
+    finally:
+        try:
+            with runtime.ledger.write(lease.tenant) as tx:
+                outbox.end_edit(tx, message)
+                if sent:
+                    outbox.mark_sent(tx, message, message.version)
+                work.hold(tx, lease)
+        except FencedOut:
+            with runtime.ledger.write(lease.tenant) as tx:
+                outbox.end_edit(tx, message)
+                outbox.owe_again(tx, message)
+            raise
 
 
 def _post(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -> tuple[Copy, str]:
@@ -81,7 +104,7 @@ def _post(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
     if message.doubts and (found := copies.find(client, message, channel, thread_ts, lease.claimed_at)):
         return found
     with runtime.ledger.write(lease.tenant) as tx:
-        outbox.begin_post(tx, message)
+        outbox.begin_attempt(tx, message)
     _confirm(runtime, lease)
     try:
         posted = client.chat_postMessage(

@@ -173,6 +173,23 @@ def test_a_sender_that_was_fenced_out_has_its_copy_deleted(site, slack):
     assert slack.messages("C02") == [standing]
 
 
+def test_a_sender_that_wakes_and_overwrites_a_newer_edit_leaves_the_card_right(site, slack):
+    put(site, "open", key="card")
+    site.wait_until_idle()
+    frozen = slack.stall_next("chat.update", acted=False)
+    put(site, "one vote", key="card")
+    eventually(frozen.reached.is_set)
+    put(site, "approved", key="card")
+    site.deployment.move_clock(20)
+    eventually(lambda: shown(slack) == ["approved"])
+    site.wait_until_idle()
+    frozen.release()
+    eventually(lambda: len(calls(slack, "chat.update")) == 3, "the card to be put right", timeout=10)
+    site.wait_until_idle()
+    assert shown(slack) == ["approved"]
+    assert not site.deployment.sql("SELECT 1 FROM outbox WHERE body IS NOT NULL AND tenant = :t", t=site.name)
+
+
 def test_a_minutes_outage_and_a_dropped_connection_post_each_message_once(site, slack):
     slack.down = True
     question = slack.mention("U01", "order the part for 742")
