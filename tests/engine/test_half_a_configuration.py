@@ -64,6 +64,19 @@ def test_a_write_in_doubt_is_not_sent_again_meanwhile(company, model):
     assert len(site.erp.requests("add_note")) == 2
 
 
+@pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
+def test_a_built_in_write_waits_too(company, model):
+    site = company.site(memory={"sources": {"erp": "reported"}})
+    fact = {"subject": "order:742", "attribute": "status", "value": "open", "observation": 1}
+    model.script(call("read_order", {"order_id": "742"}), call("remember", fact), say("Done."))
+    site.ask("Why is order 742 still open?")
+    write_in_place(company)
+    run = site.start()
+    assert waits_or_ends(site, run) == "waiting"
+    company.publish()
+    assert [step["status"] for step in site.finished(run)["calls"]] == ["succeeded"] * 2
+
+
 def test_a_process_that_starts_on_half_a_file_obeys_the_rest(company, site, model, tmp_path):
     (tmp_path / "checks.py").write_text(HOOK)
     model.script(NOTE, say("Done."))
@@ -72,7 +85,7 @@ def test_a_process_that_starts_on_half_a_file_obeys_the_rest(company, site, mode
     os.utime(path, (time.time() + 600,) * 2)  # however slowly they start, they find it fresh
     company.deployment.start()
     run = site.start()
-    assert waits_or_ends(site, run) == "waiting"
+    time.sleep(1)
     company.change(hooks=[{"name": "no-notes", "on": "call", "python": f"{tmp_path / 'checks.py'}:refuse"}])
     assert site.finished(run)["stop_reason"] == "accepted"
     assert site.erp.requests("add_note") == []

@@ -180,7 +180,8 @@ def test_a_sender_that_wakes_and_overwrites_a_newer_edit_leaves_the_card_right(s
     put(site, "one vote", key="card")
     eventually(frozen.reached.is_set)
     put(site, "approved", key="card")
-    site.deployment.move_clock(20)
+    # Moving the clock would not do: the process lives, and may renew its lease first.
+    site.deployment.sql("UPDATE work SET holder = 'frozen', due_at = 0 WHERE tenant = :t", t=site.name)
     eventually(lambda: shown(slack) == ["approved"])
     site.wait_until_idle()
     frozen.release()
