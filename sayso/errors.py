@@ -26,7 +26,7 @@ class CallRejected(CallError):
 
 
 class CallFailed(CallError):
-    """The call changed nothing and gave no result."""
+    """The call gave no result. A write may have taken effect all the same, and the report then says so."""
 
 
 class SetupError(SaysoError):

@@ -3,7 +3,7 @@
 from orchestrator.loop.findings import explain_stop
 from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, Admitted, admit_all, is_handoff, store_calls
 from orchestrator.loop.step import Step
-from orchestrator.loop.stopping import conclude, heed, stop_early
+from orchestrator.loop.stopping import conclude, heed, screen_report, stop_early
 from orchestrator.loop.verifying import MOST_REFUSED_ANSWERS, terms_for, verify
 from orchestrator.planners.base import Answer, Calls, Malformed, Proposal, Stop, TryLater
 from sayso import hooks
@@ -41,6 +41,7 @@ def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[Lease]:
 
 def stop(step: Step, why: Stop) -> None:
     config, findings, said = step.config, "", None
+    screen_report(step)
     # A hook may be what keeps killing this step's workers.
     screens = hooks.configured(config, step.run.tenant, "answer") and not step.keeps_losing_workers
     if screens and (step.history.calls or step.run.link is Link.HANDOFF) and step.asker:
@@ -62,6 +63,7 @@ def _answer(step: Step, snapshot: Snapshot, answer: Answer) -> None:
     except BadInput as fault:
         return _refuse_answer(step, answer, f"Your answer was not accepted. {fault}")
     said = screen_answer(config, step.run, snapshot.asker, step.question, verified.text)
+    screen_report(step)
     with step.taking_turn() as change:
         return conclude(change, config, step.history.calls, verified, said)
 

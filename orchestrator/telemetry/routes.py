@@ -4,6 +4,7 @@ import hmac
 import os
 from ipaddress import ip_address
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -41,8 +42,13 @@ def _scraper(
             raise Unauthenticated(
                 "Send `Authorization: Bearer TOKEN`, with the value of SAYSO_METRICS_TOKEN."
             )
-    elif not _is_local(request):
+    elif not _is_local(request) or _is_published(runtime.settings.public_url):
         raise Unauthenticated("Metrics are open only on loopback. Give the server SAYSO_METRICS_TOKEN.")
+
+
+def _is_published(public_url: str | None) -> bool:
+    """Return whether people reach the server through a proxy, which need not show itself in a request."""
+    return public_url is not None and not is_loopback(urlsplit(public_url).hostname or "")
 
 
 def _is_local(request: Request) -> bool:

@@ -73,12 +73,14 @@ def _is_among(operands: tuple[Any, ...], negated: bool) -> Test:
 def _matches(patterns: tuple[str, ...], negated: bool) -> Test:
     exactly, nearly = _globs(patterns).match, _globs(map(skeleton, patterns)).match
     plain = all(pattern == skeleton(pattern) for pattern in patterns)
+    addresses = max((pattern.count("@") for pattern in patterns), default=0)
 
     def test(value: Any) -> Truth:
         if type(value) is not Text:
             return None
         if exactly(value.exact):
-            return not negated
+            # `*@corp.example` also fits "eve@evil.example,ana@corp.example", which a tool may send to both.
+            return None if 0 < addresses < value.skeleton.count("@") else not negated
         if plain and value.exact == value.skeleton:
             return negated
         return None if nearly(value.skeleton) else negated

@@ -254,3 +254,13 @@ def test_explain_reads_the_real_totals_and_reserves_nothing(company):
     (total,) = report["totals"]
     assert (report["verdict"], total["before"], total["with_this_call"]) == ("deny", "60", "100.5")
     assert len(site.deployment.sql("SELECT 1 FROM amounts WHERE tenant = :tenant", tenant=site.name)) == 1
+
+
+@pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
+def test_a_pattern_for_one_address_passes_no_list_of_them(company):
+    outsiders = {"not": {"arg": "text", "matches": "*@corp.example"}}
+    site = company.site(
+        rules=[PERMIT, {"name": "outsiders", "decision": "deny", "when": outsiders}],
+        agents={"write": script([note("ana@corp.example"), note("eve@evil.example,ana@corp.example")])},
+    )
+    assert statuses(site.ask(agent="write")) == ["succeeded", "denied"]

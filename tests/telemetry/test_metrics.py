@@ -117,6 +117,11 @@ def server(tmp_path):
         yield make
 
 
+def test_with_no_token_a_server_that_has_a_public_address_shows_no_metrics(server, monkeypatch):
+    monkeypatch.setenv("SAYSO_PUBLIC_URL", "https://sayso.example")
+    assert server(None, on_loopback=True)() == 401
+
+
 def test_with_no_token_only_a_direct_request_to_a_server_on_loopback_is_answered(server):
     status = server(None, on_loopback=True)
     assert {status(), status(host="localhost:8000"), status(host="[::1]:8000")} == {200}
