@@ -200,7 +200,8 @@ class Voter:
         if (seat := panel.seat_of(actor)) is None:
             roles = dict.fromkeys(role for need in panel.needs for role in need.roles)
             if actor.roles.intersection(roles):
-                raise Refused("own_request", Forbidden(say("refused_own_request")))
+                why = "refused_own_request" if actor.person == approval.requester else "refused_maybe_own"
+                raise Refused("own_request", Forbidden(say(why)))
             raise Refused("not_approver", Forbidden(say("refused_not_approver", role=" / ".join(roles))))
         if self._digest != approval.digest:
             raise Refused("stale_digest", Conflict(say("refused_stale_digest")))

@@ -4,7 +4,7 @@ It needs the quorum of every group that `decides`. One vote counts in each of th
 After escalation a backup's members fill seats too, and then the larger quorum of the two holds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from approvals import asks, votes
@@ -13,7 +13,7 @@ from approvals.store import Approval
 from approvals.votes import Vote
 from sayso.config.model import ApproverGroup, Tenant
 from sayso.ledger.scope import Tx
-from sayso.people import Actor, find_actor
+from sayso.people import Actor, find_actor, unlisted_user
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ class Panel:
     def need_of(self, ask: Ask, supporters: Sequence[Actor]) -> Need:
         if (group := self.site.approvers.get(ask.approvers)) is None:
             return Need(ask.approvers, ask.approvers, None, 0, 1)
-        seats = [seat for actor in supporters if (seat := self._seat_in(ask, actor))]
+        seated = {actor.person: seat for actor in supporters if (seat := self._seat_in(ask, actor))}
+        doubles = min(self._possible_doubles(ask, seated), key=len)
+        seats = [seat for person, seat in seated.items() if person not in doubles]
         own, backup = sum(seat.approvers == ask.approvers for seat in seats), self._backup_of(ask)
         helped = backup and own < min(group.quorum, len(seats))
         quorum = max(group.quorum, backup.quorum) if backup and helped else group.quorum
@@ -103,7 +105,8 @@ class Panel:
 
     def _seat_in(self, ask: Ask, actor: Actor) -> Seat | None:
         group, backup = self.site.approvers.get(ask.approvers), self._backup_of(ask)
-        is_own = actor.person == self.approval.requester
+        requester = self.approval.requester
+        is_own = actor.person == requester or all(self._possible_doubles(ask, [actor.person, requester]))
         if group is None or (is_own and not group.allow_requester):
             return None
         version_at = self.approval.asked_at or 0
@@ -112,6 +115,18 @@ class Panel:
         if backup and ask.backup and backup.role in actor.roles and (backup.allow_requester or not is_own):
             return Seat(ask.backup, max(ask.escalate_at or 0, version_at))
         return None
+
+    def _possible_doubles(self, ask: Ask, people: Collection[str]) -> tuple[list[str], list[str]]:
+        """Return the listed approvers with no Slack id, and the unlisted people whom they could be."""
+        roles = {
+            group.role for group in (self.site.approvers.get(ask.approvers), self._backup_of(ask)) if group
+        }
+        without_id = [
+            person
+            for person in people
+            if (entry := self.site.people.get(person)) and not entry.slack and roles.intersection(entry.roles)
+        ]
+        return without_id, list(filter(unlisted_user, people))
 
     def _backup_of(self, ask: Ask) -> ApproverGroup | None:
         group = self.site.approvers.get(ask.approvers)

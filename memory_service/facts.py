@@ -61,6 +61,8 @@ class Claim:
     """When it is erased, whatever the tenant's `memory.retention`."""
     kind: Kind = Kind.SEMANTIC
     readers: Readers = ()
+    public: bool = False
+    """Its writer gave an empty `acl`, so it takes no readers from the version that it supersedes."""
     purpose: str | None = None
     untrusted: bool = False
     """Its words may be an outsider's."""

@@ -44,7 +44,10 @@ class NewFact(_Body):
     source: NewSource
     valid_until: datetime | None = Field(None, description="By default, after `memory.valid_for`.")
     retain_until: datetime | None = Field(None, description="When it is erased.")
-    acl: list[str] | None = Field(None, description="A reader needs one of these roles.")
+    acl: list[str] | None = Field(
+        None,
+        description="A reader needs one of these roles. By default, those of the version that it supersedes.",
+    )
     also_acl: list[list[str]] = Field([], description="And one from each of these.")
     kind: Kind = Kind.SEMANTIC
     purpose: str | None = None
@@ -87,6 +90,7 @@ def add_fact(
         valid_until=_at(new.valid_until),
         retain_until=_at(new.retain_until),
         readers=readers_of(new.acl or (), *new.also_acl),
+        public=new.acl == [],
         origin=Origin.PERSON,
         written_by=operator.person,
     )

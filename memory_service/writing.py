@@ -153,6 +153,7 @@ class _Writer:
         self._edits = store.Edits(tx, self.now)
         self._words_of = store.word_finder(tx.tenant)
         self._held_runs = quarantine.held(tx, "run")
+        self._public_ids: set[str] = set()
         self._valid_for = milliseconds(rules.memory.valid_for)
 
     def write_all(self, batches: Iterator[list[Claim]]) -> None:
@@ -173,6 +174,7 @@ class _Writer:
     def _made_ready(self, claims: Sequence[Claim]) -> tuple[list[Fact], list[store.Words]]:
         """It must not use the transaction."""
         offered = [self._as_fact(claim) for claim in claims]
+        self._public_ids.update(fact.id for fact, claim in zip(offered, claims, strict=True) if claim.public)
         return offered, list(map(self._words_of, offered))
 
     def _place(self, offered: Sequence[Fact], words: Sequence[store.Words], *, more_to_come: bool) -> _Placed:
@@ -216,6 +218,12 @@ class _Writer:
         self.tally.conflicts_closed += closed
 
     def _apply(self, new: Fact, placement: Placement) -> Fact:
+        if new.id in self._public_ids:
+            self._public_ids.remove(new.id)
+        elif placement.replaces and not new.readers and not placement.same:
+            # A tool's own facts follow its `roles` of today, but only a person lifts a person's restriction.
+            binding = (older for older in placement.replaces if Origin.PERSON in (older.origin, new.origin))
+            new.readers = readers_of(*(acl for older in binding for acl in older.readers))
         for older in placement.replaces:
             self._edits.end(older, Ending.SUPERSEDED)
             new.supersedes = older.id

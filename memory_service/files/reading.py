@@ -114,7 +114,8 @@ class ClaimReader:
 
     def _claim(self, line: int, row: Row) -> Claim:
         options = self._options
-        readers = _readers(row.pop("acl", None)) or ((options.acl,) if options.acl else ())
+        acl = row.pop("acl", None)
+        readers = _readers(acl) or ((options.acl,) if options.acl else ())
         given = {
             name: text
             for name, item in row.items()
@@ -140,6 +141,7 @@ class ClaimReader:
             retain_until=self._time(given, "retain_until"),
             kind=_choice(given, "kind", _KINDS) or Kind.SEMANTIC,
             readers=readers,
+            public=acl == [],
             purpose=given.get("purpose"),
             untrusted=bool(_choice(given, "untrusted", _TRUTH)),
             origin=origin,

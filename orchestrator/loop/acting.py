@@ -5,6 +5,7 @@ from orchestrator.loop.proposals import MALFORMED_IN_A_ROW, Admitted, admit_all,
 from orchestrator.loop.step import Step
 from orchestrator.loop.stopping import conclude, heed, screen_report, stop_early
 from orchestrator.loop.verifying import MOST_REFUSED_ANSWERS, terms_for, verify
+from orchestrator.memory.shown import disputes_in_words, note_shown, unscreened
 from orchestrator.planners.base import Answer, Calls, Malformed, Proposal, Stop, TryLater
 from sayso import hooks
 from sayso.config.values import milliseconds
@@ -13,6 +14,7 @@ from sayso.jsondata import clean_text, cut
 from sayso.ledger import contents, work
 from sayso.ledger.events import EventType
 from sayso.ledger.work import Lease, Task, WakeUp
+from sayso.messages import voice_of
 from sayso.policy.gate import Snapshot
 from sayso.policy.screening import screen_answer
 from sayso.states import Link, StopReason
@@ -42,6 +44,7 @@ def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[Lease]:
 def stop(step: Step, why: Stop) -> None:
     config, findings, said = step.config, "", None
     screen_report(step)
+    _screen_disputes(step)
     # A hook may be what keeps killing this step's workers.
     screens = hooks.configured(config, step.run.tenant, "answer") and not step.keeps_losing_workers
     if screens and (step.history.calls or step.run.link is Link.HANDOFF) and step.asker:
@@ -64,6 +67,7 @@ def _answer(step: Step, snapshot: Snapshot, answer: Answer) -> None:
         return _refuse_answer(step, answer, f"Your answer was not accepted. {fault}")
     said = screen_answer(config, step.run, snapshot.asker, step.question, verified.text)
     screen_report(step)
+    _screen_disputes(step)
     with step.taking_turn() as change:
         return conclude(change, config, step.history.calls, verified, said)
 
@@ -106,3 +110,23 @@ def _refuse(step: Step, proposal: Malformed) -> None:
         change.record(EventType.PROPOSAL_REFUSED, step=change.run.steps, cause_digest=digest)
         if step.history.malformed_in_a_row + 1 >= MALFORMED_IN_A_ROW:
             stop_early(change, step.config, StopReason.SCHEMA_INVALID)
+
+
+def _screen_disputes(step: Step) -> None:
+    """Put the notice of disputed facts to the hooks on answers, and release its words if they pass it."""
+    config, run = step.config, step.run
+    if not (step.asker and hooks.configured(config, run.tenant, "answer")) or step.keeps_losing_workers:
+        return
+    with step.runtime.ledger.read(run.tenant) as tx:
+        facts = [
+            fact.model_copy(update={"withheld": False}) for fact in unscreened(tx, run.id) if fact.disputed
+        ]
+    if not facts:
+        return
+    # The notice shortens long values, and the API does not.
+    text = "\n".join(
+        [*disputes_in_words(voice_of(config, run.tenant), facts), *(fact.value for fact in facts)]
+    )
+    remarks = screen_answer(config, run, step.asker, step.question, text)
+    with step.holding() as change:
+        note_shown(change, facts, withhold=any(remark.decision != "flag" for remark in remarks))

@@ -14,6 +14,7 @@ from memory_service.search import Found
 from orchestrator.loop.provenance import expose
 from orchestrator.memory.shown import ShownFact, note_shown
 from orchestrator.planners.untrusted import label
+from sayso import hooks
 from sayso.config.model import Config
 from sayso.jsondata import JsonObject, byte_size, readable
 from sayso.ledger.calls import Call
@@ -67,7 +68,7 @@ def _recall(change: RunChange, config: Config, asker: Actor, text: str, call: Ca
     shown, about = [ShownFact.of(each) for each in fitting], {"call": call.id if call else None}
     if shown:
         uses.record_use(change.tx, change.run.id, [fact.id for fact in shown])
-        note_shown(change, shown)
+        note_shown(change, shown, withhold=bool(hooks.configured(config, change.run.tenant, "answer")))
     if any(fact.readers for fact in shown):
         change.make_private()
     expose(change, Exposure(untrusted=any(fact.untrusted for fact in shown)))

@@ -17,6 +17,7 @@ from sayso.times import moment
 
 SHOWN = "facts shown"
 """The name of the run's content that holds them all."""
+_BLANKED = {"subject": "…", "attribute": "…", "value": "…", "record": None}
 
 
 class ShownFact(BaseModel):
@@ -32,6 +33,7 @@ class ShownFact(BaseModel):
     disputed: bool = Field(description="A source as strong said otherwise.")
     untrusted: bool = Field(description="Its words may be an outsider's.")
     readers: Readers = Field(description="A reader needs one role from each of these lists.")
+    withheld: bool = Field(False, description="The hooks on answers have not passed its dispute's words.")
 
     @classmethod
     def of(cls, found: Found) -> "ShownFact":
@@ -58,16 +60,26 @@ class ShownFact(BaseModel):
 
 
 def parse(stored: Json) -> list[ShownFact]:
-    return [ShownFact.model_validate(each) for each in stored or ()]
+    """Read stored facts, leaving out the words of those that are withheld."""
+    return [
+        ShownFact.model_validate(fact | _BLANKED if fact.get("withheld") else fact) for fact in stored or ()
+    ]
+
+
+def unscreened(tx: Tx, run_id: str) -> list[ShownFact]:
+    """Read a run's facts with all of their words."""
+    return [ShownFact.model_validate(fact) for fact in contents.get(tx, run_id, SHOWN) or ()]
 
 
 def shown_to(tx: Tx, run_id: str) -> list[ShownFact]:
     return parse(contents.get(tx, run_id, SHOWN))
 
 
-def note_shown(change: RunChange, facts: Sequence[ShownFact]) -> None:
+def note_shown(change: RunChange, facts: Sequence[ShownFact], *, withhold: bool = False) -> None:
     """A fact that was once shown as disputed stays so, since the answer may rest on that showing."""
-    known = {fact.id: fact for fact in shown_to(change.tx, change.run.id)}
+    if withhold:
+        facts = [fact.model_copy(update={"withheld": fact.disputed}) for fact in facts]
+    known = {fact.id: fact for fact in unscreened(change.tx, change.run.id)}
     known |= {fact.id: fact for fact in facts if fact.disputed or fact.id not in known}
     contents.remove(change.tx, change.run.id, SHOWN)
     change.keep(SHOWN, [fact.model_dump(mode="json") for fact in known.values()])
@@ -79,7 +91,9 @@ def disputes_in_words(say: Voice, facts: Iterable[ShownFact]) -> list[str]:
         if fact.disputed:
             by_topic.setdefault(fact.topic, []).append(fact)
     return [
-        say("memory_dispute", about=sides[0].about, sides="; ".join(side.quoted for side in sides))
+        say("memory_dispute_withheld")
+        if any(side.withheld for side in sides)
+        else say("memory_dispute", about=sides[0].about, sides="; ".join(side.quoted for side in sides))
         for sides in by_topic.values()
     ]
 

@@ -112,6 +112,13 @@ def with_defaults(arguments: JsonObject, contract: Contract, tool: Tool) -> Json
     return {name: value for name, value in complete.items() if tool.fixed.get(name) != FROM_KEY}
 
 
+def only_declared(arguments: JsonObject, contract: Contract) -> JsonObject:
+    """The arguments without the nested keys that their schema tolerates, but does not declare."""
+    with reading_schema():
+        declared: JsonObject = _only_declared(arguments, schema_of(contract).root)
+    return declared
+
+
 def with_idempotency_key(arguments: JsonObject, tool: Tool, key: str) -> JsonObject:
     return {**arguments, **{name: key for name, value in tool.fixed.items() if value == FROM_KEY}}
 
@@ -223,6 +230,18 @@ def _normalised(value: Json, shape: Shape | None) -> Json:
         name: _normalised(inner, form.member(name) if form else None)
         for name, inner in value.items()
         if not (inner is None and form and form.defaults.get(name, ...) is None)
+    }
+
+
+def _only_declared(value: Json, shape: Shape | None) -> Json:
+    if shape is None or not isinstance(value, dict | list) or (form := shape.form_of(value)) is None:
+        return value
+    if isinstance(value, list):
+        return [_only_declared(item, form.item(index)) for index, item in enumerate(value)]
+    return {
+        name: _only_declared(inner, form.member(name))
+        for name, inner in value.items()
+        if shape.declares(name)
     }
 
 

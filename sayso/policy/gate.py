@@ -24,6 +24,7 @@ from sayso.policy.arguments import (
     finalize,
     is_sent_defaults,
     names_other_tenant,
+    only_declared,
     read_arguments,
     with_defaults,
 )
@@ -134,13 +135,14 @@ def admit(snapshot: Snapshot, tool: str, proposed: JsonObject | str) -> Candidat
         contract = snapshot.contracts[tool]
         given = finalize(arguments, contract, settings, tenant=run.tenant, person=run.person, defaults=False)
         final = with_defaults(given, contract, settings)
+        declared = only_declared(final, contract)
     except UnfitArguments as fault:
         return Verdict(CallStatus.INVALID, str(fault), faults=fault.by_argument)
     except BadInput as fault:
         return Verdict(CallStatus.INVALID, str(fault))
-    chosen = {name: value for name, value in final.items() if name not in settings.fixed}
-    proposal_key = snapshot.keys.digest("proposal", run.tenant, tool, chosen)
-    write_key = _write_key(snapshot, tool, final, proposal_key)
+    proposal_key = _proposal_key(snapshot, tool, final)
+    # An invented key must not make a write new. The tool may read it, so the repeat is a conflict.
+    write_key = _write_key(snapshot, tool, final, _proposal_key(snapshot, tool, declared))
     sent = final if is_sent_defaults(snapshot.tenant, tool) else given
     return Candidate(tool, final, proposal_key, digest_of(snapshot, tool, sent), write_key, sent=sent)
 
@@ -151,7 +153,7 @@ def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdic
     if (holder := known.holder) is not None:
         done = holder.status is CallStatus.SUCCEEDED
         if holder.proposal_key != candidate.proposal_key:
-            same = " and ".join(snapshot.tenant.tools[candidate.tool].key)
+            same = " and ".join(snapshot.tenant.tools[candidate.tool].key) or "declared fields"
             state = "has already been carried out" if done else "is already under way"
             conflict = (
                 f"Conflict: a call with the same {same}, but other arguments, {state}. This one was not sent."
@@ -205,6 +207,12 @@ def digest_of(snapshot: Snapshot, tool: str, arguments: JsonObject) -> str:
     origin = [settings.source, snapshot.tenant.remote_name(tool), settings.effect]
     contract = snapshot.contracts[tool].digest
     return snapshot.keys.digest("call", snapshot.run.tenant, tool, origin, contract, arguments)
+
+
+def _proposal_key(snapshot: Snapshot, tool: str, arguments: JsonObject) -> str:
+    fixed = snapshot.tenant.tools[tool].fixed
+    chosen = {name: value for name, value in arguments.items() if name not in fixed}
+    return snapshot.keys.digest("proposal", snapshot.run.tenant, tool, chosen)
 
 
 def _write_key(snapshot: Snapshot, tool: str, arguments: JsonObject, proposal_key: str) -> str | None:

@@ -5,6 +5,7 @@ order they win, and what each would say. Ruling on a call is then a search for t
 and after an ask, for the asks that go to other groups.
 """
 
+import re
 import weakref
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,10 @@ from sayso.policy.wording import describe
 _STRICTEST_FIRST = ("deny", "ask", "allow")
 _ASSUMED = " (assumed: a value was missing, of another type, or a look-alike)"
 _BETWEEN_GROUPS = ", "
+# How an OpenAPI source renames an argument whose name is taken.
+_RENAMED = re.compile(r"(?:path|query|header|body)_(.+)")
+# Renamed arguments multiply. Past this, each is still read, but not with every mix of the others.
+_MOST_READINGS = 32
 
 
 @dataclass(frozen=True)
@@ -86,12 +91,12 @@ def groups_in(approvers: str | None) -> list[str]:
 def rule_on(config: Config, tenant: str, request: Request) -> Ruling:
     """The tool must be one of the tenant's, and the arguments as the tool will receive them."""
     candidates, default, tallies = _table(config, tenant, request.tool)
-    readings = _readings(request, tallies)
+    readings = _readings(config.tenants[tenant], request, tallies)
     asked: Ruling | None = None
     for candidate in candidates:
         if asked and candidate.if_true.decision != "ask":
             break
-        truth = candidate.check(readings)
+        truth = _truth(candidate, readings)
         if ruling := candidate.if_error if truth is None else candidate.if_true if truth else None:
             if ruling.decision != "ask":
                 return ruling
@@ -151,13 +156,28 @@ def tools_covered(rule: Rule, tenant: Tenant) -> list[str]:
 def each_rule(config: Config, tenant: str, request: Request) -> list[tuple[Rule, Truth]]:
     """Every rule that covers the tool, in the order in which they win, with its condition's value."""
     candidates, _, tallies = _table(config, tenant, request.tool)
-    readings = _readings(request, tallies)
-    return [(candidate.rule, candidate.check(readings)) for candidate in candidates]
+    readings = _readings(config.tenants[tenant], request, tallies)
+    return [(candidate.rule, _truth(candidate, readings)) for candidate in candidates]
 
 
-def _readings(request: Request, tallies: Sequence[Tally]) -> Readings:
+def _truth(candidate: _Candidate, readings: Sequence[Readings]) -> Truth:
+    """Check an allow against the call itself, and a deny or an ask against every reading of it."""
+    if len(readings) == 1 or candidate.rule.decision == "allow":
+        return candidate.check(readings[0])
+    truths = set(map(candidate.check, readings))
+    return True if True in truths else None if None in truths else False
+
+
+def _readings(tenant: Tenant, request: Request, tallies: Sequence[Tally]) -> list[Readings]:
+    """Read the call as it is, and then with `body_id` in place of `id`, since a server may obey either."""
+    arguments, source = request.arguments, tenant.sources.get(tenant.tools[request.tool].source)
+    variants = [arguments]
+    if source and source.openapi:
+        for name, value in arguments.items():
+            if value is not None and (renamed := _RENAMED.fullmatch(name)):
+                variants += [variant | {renamed[1]: value} for variant in variants[:_MOST_READINGS]]
     totals = {each: add(request.earlier.get(each), each.claimed_by(request.arguments)) for each in tallies}
-    return Readings(request.arguments, request.roles, request.planner, totals)
+    return [Readings(variant, request.roles, request.planner, totals) for variant in variants]
 
 
 def _table(config: Config, tenant: str, tool: str) -> _Table:

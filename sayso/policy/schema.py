@@ -30,7 +30,7 @@ class Schema:
         self._resolver = Registry().resolver_with_root(Resource.from_contents(document, DRAFT202012))
         self._shapes: dict[tuple[int, ...], Shape] = {}
         self.root = self.shape([document])
-        self.top_nodes = list(self._applied_in_place(document, set()))
+        self.top_nodes = list(self.applied_in_place(document, set()))
         """Every part of the document that may speak about the arguments as a whole."""
 
     def shape(self, nodes: Sequence[Json]) -> "Shape":
@@ -68,14 +68,14 @@ class Schema:
         target = [self._resolver.lookup(node["$ref"]).contents] if "$ref" in node else []
         return [*target, *node.get("allOf", ())]
 
-    def _applied_in_place(self, node: Json, seen: set[int]) -> Iterator[JsonObject]:
+    def applied_in_place(self, node: Json, seen: set[int]) -> Iterator[JsonObject]:
         if not isinstance(node, dict) or id(node) in seen:
             return
         seen.add(id(node))
         yield node
         branches = [*node.get("anyOf", ()), *node.get("oneOf", ()), node.get("then"), node.get("else")]
         for inner in (*self._conjuncts(node), *branches, *node.get("dependentSchemas", {}).values()):
-            yield from self._applied_in_place(inner, seen)
+            yield from self.applied_in_place(inner, seen)
 
 
 class Shape:
@@ -99,6 +99,17 @@ class Shape:
 
     def accepts(self, value: Json) -> bool:
         return self._schema.accepts(self._nodes, value)
+
+    def declares(self, name: str) -> bool:
+        """Whether an object here takes this key. One whose schema names no keys takes any."""
+        return not any(part.get("properties") for part in self._parts) or any(
+            name in part.get("properties", ()) or name in _required(part) or _extra_nodes(part, name)
+            for part in self._parts
+        )
+
+    @cached_property
+    def _parts(self) -> list[JsonObject]:
+        return [part for node in self._nodes for part in self._schema.applied_in_place(node, set())]
 
     def form_of(self, value: Json) -> "Form | None":
         if len(self.forms) == 1:

@@ -8,7 +8,7 @@ from functools import cached_property
 from sayso.config.model import Tenant
 from sayso.config.tools import Trusted
 from sayso.provenance.links import links_in
-from sayso.provenance.values import fold, is_typed_as, matches_known, occurs_whole, words_of
+from sayso.provenance.values import fold, is_typed_as, matches_known, occurs_whole, scheme_of, words_of
 from sayso.provenance.vouchers import Vouchers, is_among
 
 # "See their websites.Note that" lacks a space. It does not name a host that anyone could register.
@@ -53,19 +53,27 @@ class Evidence:
     declared: Mapping[str, int] | None = field(default=None)
     """How many more calls of each tool were declared in advance. None if the agent need not declare."""
 
-    def backing(self, value: str, kind: str | None) -> Backing | None:
-        """The strongest for this spelling. With no kind, as for a link inside text, any kind will do."""
+    def backing(self, value: str, kind: str | None, *, is_http: bool = False) -> Backing | None:
+        """The strongest for this spelling. With no kind, as for a link inside text, any kind will do.
+
+        A link that was given only with `https` does not back the same link with `http`.
+        """
         site = self.site
-        if value in self.captured or self._is_typed_as(value, kind):
+        is_downgrade = is_http and self.is_typed(f"https://{value}") and not self.is_typed(f"http://{value}")
+        if not is_downgrade and (value in self.captured or self._is_typed_as(value, kind)):
             return Backing("typed")
+        schemes = ("", "http://") if is_http else ("", "http://", "https://")
         carriers = [
             tool
             for tool, trusted, values in self._fields
-            if kind in (None, trusted.kind) and is_among(value, values)
+            if kind in (None, trusted.kind) and any(is_among(scheme + value, values) for scheme in schemes)
         ]
         if created := [tool for tool in carriers if site.tools[tool].effect != "read"]:
             return Backing("created", created[0])
-        if matches_known(value, site.known.get(kind, ()) if kind else self._known_links):
+        patterns = site.known.get(kind, ()) if kind else self._known_links
+        if is_http:
+            patterns = tuple(pattern for pattern in patterns if scheme_of(pattern) != "https://")
+        if matches_known(value, patterns):
             return Backing("known")
         return Backing("read", carriers[0]) if carriers else None
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import regex
 
-from sayso.provenance.values import fold, spelling
+from sayso.provenance.values import fold, with_scheme
 
 _COMMON_ENDINGS = "com|net|org|info|biz|io|co|ai|app|dev|xyz|top|site|online|example|ru|cn|br|uk|tk"
 # Not top-level domains, so "report.pdf" is only a file's name.
@@ -75,7 +75,7 @@ def links_in(text: str) -> set[str]:
     forms = filter(_MAY_LINK.search, {fold(text), plain})
     tokens = {token for each in forms for token in _TOKEN.findall(each) if _MAY_LINK.search(token)}
     bare = (token.strip("'*_~“”‘’«»").rstrip(".,;:!?'*_”’»") for token in tokens)  # noqa: RUF001
-    return {spelling(token.removeprefix("mailto:")) for token in bare if _is_link(token.lower())}
+    return {with_scheme(token.removeprefix("mailto:")) for token in bare if _is_link(token.lower())}
 
 
 def _is_link(token: str) -> bool:

@@ -11,7 +11,7 @@ from sayso.messages import Voice, voice_in
 from sayso.paths import EVERY, join_path, split_path
 from sayso.provenance.evidence import Backing, Evidence
 from sayso.provenance.links import links_in
-from sayso.provenance.values import Location, leaves, spelling, words_of
+from sayso.provenance.values import Location, leaves, scheme_of, spelling, words_of
 
 _NAMES_THE_THING = re.compile(r"(?i)(?:title|name|subject|summary)\Z")
 _PICKING_IS_HARM = ("purchase", "delete")
@@ -130,9 +130,11 @@ def _unlisted_fixed(settings: Tool) -> list[str]:
 
 
 def _origin(evidence: Evidence, settings: Tool, path: str, value: Json, kind: str | None) -> Origin:
-    backing = evidence.backing(spelling(value), kind)
+    backing = evidence.backing(spelling(value), kind, is_http=scheme_of(value) == "http://")
     if backing is None:
-        typed_not_as = (kind or "link") if evidence.is_typed(spelling(value)) else None
+        typed_not_as = (
+            (kind or "link") if not scheme_of(value) and evidence.is_typed(spelling(value)) else None
+        )
         return Origin(path, str(value), vouched=False, how=None, typed_not_as=typed_not_as)
     return Origin(path, str(value), _suffices(evidence, settings, backing, kind), backing.how, backing.tool)
 

@@ -44,6 +44,17 @@ def spelling(value: Json) -> str:
     return text.partition("://")[2].removesuffix("/") if text.startswith(_WEB_SCHEMES) else text
 
 
+def scheme_of(value: Json) -> str:
+    """Return `http://` or `https://` if the value starts with it, and otherwise empty text."""
+    start = _lower(str(value).lstrip()[:8])
+    return next((scheme for scheme in _WEB_SCHEMES if start.startswith(scheme)), "")
+
+
+def with_scheme(value: Json) -> str:
+    """Spell a value, keeping a link's scheme."""
+    return scheme_of(value) + spelling(value)
+
+
 def searchable(result: Json) -> str:
     """As a planner is shown it, less the spaces between JSON's parts. It is written four times as fast."""
     return result if isinstance(result, str) else to_json(result).decode()

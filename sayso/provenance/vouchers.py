@@ -7,12 +7,12 @@ from sayso.config.model import Tenant
 from sayso.jsondata import Json
 from sayso.paths import EVERY, join_path, split_path, values_at
 from sayso.provenance.links import links_in
-from sayso.provenance.values import keys_and_values, matches_known, occurs_whole, spelling
+from sayso.provenance.values import keys_and_values, matches_known, occurs_whole, spelling, with_scheme
 
 _SINGLE = (str, int, float)
 
 Vouchers = dict[str, list[str]]
-"""Spellings in sorted order, by the `trusted` path that carried them."""
+"""Spellings in sorted order, with links' schemes, by the `trusted` path that carried them."""
 
 
 def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouchers:
@@ -23,10 +23,10 @@ def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouch
     vouchers = {}
     for path, trusted in settings.trusted.items():
         if trusted.author is None:
-            carried = set(map(spelling, _singles(values_at(result, path))))
+            carried = set(map(with_scheme, _singles(values_at(result, path))))
         else:
             carried = set(_by_known_authors(site, path, trusted.author, trusted.author_in, result))
-        if kept := [value for value in carried if not _is_echo(value.lower(), sent)]:
+        if kept := [value for value in carried if not _is_echo(spelling(value).lower(), sent)]:
             vouchers[path] = sorted(kept)
     return vouchers
 
@@ -48,7 +48,7 @@ def _by_known_authors(site: Tenant, path: str, author: str, known: str, result: 
         authors = [spelling(each) for each in _singles(values_at(record, author))]
         if authors and all(matches_known(each, site.known.get(known, ())) for each in authors):
             for value in _singles(values_at(record, join_path(steps[in_record:]))):
-                yield spelling(value)
+                yield with_scheme(value)
                 yield from links_in(str(value))
 
 

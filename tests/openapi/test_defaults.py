@@ -108,3 +108,21 @@ def test_an_mcp_tool_is_sent_no_default(company, tmp_path):
     )
     site.ask(agent="rename")
     assert offers.count('call save {"title": "Nightly"}') == 1
+
+
+def test_a_rule_that_denies_an_id_also_denies_it_in_the_body(company, api, tmp_path):
+    body = {"content": {"application/json": {"schema": {"properties": {"id": {"type": "string"}}}}}}
+    (tmp_path / "jobs.json").write_text(json.dumps(spec_of({"/jobs/{id}": {"put": {"requestBody": body}}})))
+    site = company.site(
+        sources={"jobs": {"openapi": str(tmp_path / "jobs.json"), "base_url": api.url}},
+        tools={
+            "save": {"source": "jobs", "name": "PUT /jobs/{id}", "effect": "write", "untrusted_text": False}
+        },
+        rules=[
+            ALLOW,
+            {"name": "kept", "decision": "deny", "tool": "save", "when": {"arg": "id", "eq": "J-9"}},
+        ],
+        agents={"mover": agent({"id": "J-1", "body_id": "J-9"}, {"id": "J-1", "body_id": "J-2"})},
+    )
+    site.ask(agent="mover")
+    assert bodies(api) == [{"id": "J-2"}]

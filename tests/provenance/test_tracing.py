@@ -194,7 +194,7 @@ def test_a_link_in_text_needs_vouching_however_it_is_spelled(link):
 def test_ordinary_text_and_vouched_links_pass():
     body = "At 10:30, e.g. 4.5 kg, see plan.pdf, *a.example*, <https://wiki.example/p/1> or (b@corp.example)."
     assert not links_in("song.mp3")
-    assert links_in(body) == {"a.example", "wiki.example/p/1", "b@corp.example"}
+    assert links_in(body) == {"a.example", "https://wiki.example/p/1", "b@corp.example"}
     assert doubt("mail", {"to": "a@corp.example", "body": body}, "about a.example") is None
 
 
