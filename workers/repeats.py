@@ -23,7 +23,9 @@ _RESTORED = (
     "so it may have been sent before the restore."
 )
 _REPEATED = "This call has not been sent. An earlier call with the same key may have taken effect."
-_CONFLICT = "Conflict: a call with the same key, but other arguments, took effect. This one was not sent."
+CONFLICT = Failed(
+    "Conflict: a call with the same key, but other arguments, took effect. This one was not sent."
+)
 
 
 def ends_at_lookup(job: Job) -> bool:
@@ -62,7 +64,7 @@ def look_for(job: Job, lookup: Companion, writes: Sequence[Call]) -> tuple[bool,
         if isinstance(answer, Failed):
             answered = False
         elif _shows_a_write(answer.result, lookup):
-            return True, answer if write.proposal_key == job.call.proposal_key else Failed(_CONFLICT)
+            return True, answer if write.proposal_key == job.call.proposal_key else CONFLICT
     return answered, None
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, StrictBool
 
 from sayso.audit.actions import ActionType, record
 from sayso.errors import Conflict
+from sayso.jsondata import Json
 from sayso.ledger import calls, contents, work
 from sayso.ledger.calls import Call
 from sayso.ledger.change import RunChange, changing_call
@@ -19,6 +20,7 @@ from sayso.states import CallStatus
 from sayso.times import moment, optional_moment
 from sayso.web.auth import CurrentRuntime, Operator
 from sayso.web.listing import AskedWindow, Listing
+from workers.repeats import CONFLICT
 from workers.settling import close_write
 from workers.sources.base import Failed, Succeeded
 
@@ -65,11 +67,11 @@ def resolve_call(
     """Say whether a write with an unknown outcome took effect. Check in the real system first."""
     with runtime.ledger.write(operator.tenant) as tx:
         with changing_call(tx, calls.get(tx, call_id)) as (change, call):
-            if call.status is not CallStatus.UNKNOWN:
+            if call.status is not CallStatus.UNKNOWN and not (call.possibly_done and call.ended_at):
                 raise Conflict(f"Only an unknown call can be resolved, and this one is {call.status}.")
             say = voice_of(runtime.config, operator.tenant)
             if resolution.happened:
-                close_write(change, call, Succeeded(resolution.result), say, resolved_by=operator.person)
+                _confirm(change, call, resolution.result, say, operator.person)
             else:
                 _rule_out(change, call, say, operator.person)
         about = {"run": call.run_id, "call": call.id, "tool": call.tool, "happened": resolution.happened}
@@ -77,7 +79,21 @@ def resolve_call(
         return _views(tx, [calls.get(tx, call_id)])[0]
 
 
+def _confirm(change: RunChange, call: Call, result: Json, say: Voice, operator: str) -> None:
+    if call.possibly_done:
+        change.overturn(call, result)
+        about = {"call": call.id, "tool": call.tool, "resolved_by": operator}
+        return change.record(EventType.TOOL_OBSERVATION, **about, status=CallStatus.SUCCEEDED)
+    # The operator spoke of the earlier calls, if this one was never sent.
+    earlier = [] if call.attempts else calls.possibly_done(change.tx, call.write_key or "")
+    is_same = not earlier or any(first.proposal_key == call.proposal_key for first in earlier)
+    return close_write(change, call, Succeeded(result) if is_same else CONFLICT, say, resolved_by=operator)
+
+
 def _rule_out(change: RunChange, call: Call, say: Voice, operator: str) -> None:
+    if call.possibly_done:
+        change.move_call(call, call.status, possibly_done=False)
+        return change.record(EventType.LOOKUP, call=call.id, answered=True, found=False, resolved_by=operator)
     if call.attempts or change.run.finished:
         # A worker that froze just before sending is unseen in the real system, and may yet wake.
         may_arrive = call.attempts > 0 and call.ended_at is None

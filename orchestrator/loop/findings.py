@@ -35,7 +35,7 @@ def explain_stop(
         tools,
         [call for call in history.calls if call.is_write and call.status.has_result],
     )
-    unsettled = _lines(say, history, tools, [call for call in history.calls if call.status.is_open])
+    unsettled = _lines(say, history, tools, [call for call in history.calls if _is_unsettled(call)])
     if findings:
         left_out = len(findings) - _MOST_FINDINGS
         more = [f"- {say('found_more', count=left_out)}"] if left_out > 0 else []
@@ -62,12 +62,16 @@ def own_arguments(tools: Mapping[str, Tool], history: History, call: Call) -> Js
     return {name: value for name, value in arguments.items() if name not in tools[call.tool].fixed}
 
 
+def _is_unsettled(call: Call) -> bool:
+    return call.status.is_open or call.possibly_done
+
+
 def _lines(say: Voice, history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
     lines = []
     for call in shown:
         arguments = own_arguments(tools, history, call)
         line = f"- {call.tool}" + (f" ({in_brief(arguments, _ARGUMENTS_LENGTH)})" if arguments else "")
-        if not call.status.is_open:
+        if not _is_unsettled(call):
             line += f": {in_brief(history.result(call), _RESULT_LENGTH) or say('empty_result')}"
         lines.append(line)
     return lines

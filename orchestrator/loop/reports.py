@@ -109,8 +109,9 @@ def report_of(tx: Tx, config: Config, run: Run, *, unscreened: bool = False) -> 
     covered = covered_by(run, runs.family(tx, run))
     made = [call for member in covered for call in calls.of_run_later(tx, member.id)()]
     site, say = config.tenants.get(run.tenant), voice_of(config, run.tenant)
-    listed = [call for call in made if call.is_write or outcome_of(call) in _WORST_FIRST]
-    entries = {call.id: _entry(tx, site, call) for call in listed}
+    outcomes = outcomes_of(made)
+    listed = [call for call in made if call.is_write or outcomes[call.id] in _WORST_FIRST]
+    entries = {call.id: _entry(tx, site, call, outcomes[call.id]) for call in listed}
     withheld = [] if unscreened else _uncleared(tx, config, covered, entries.values())
     entries |= {entry.call_id: entry.without_details() for entry in withheld}
     report = Report(
@@ -136,22 +137,33 @@ def covered_by(run: Run, family: Collection[Run]) -> list[Run]:
     return [*before, run, *runs.delegates(run, family)]
 
 
-def outcome_of(call: Call) -> Outcome:
-    if call.status is CallStatus.FAILED and call.possibly_done:
-        return "unknown"
-    return _OUTCOMES.get(call.status, "open")
+def outcomes_of(calls: Sequence[Call]) -> dict[str, Outcome]:
+    """Return what became of each call, by id. A repeat whose lookup found the write settles the first try."""
+    found = {(call.write_key, call.proposal_key) for call in calls if _was_found(call)}
+
+    def outcome(call: Call) -> Outcome:
+        if call.possibly_done:
+            return "done" if call.attempts and (call.write_key, call.proposal_key) in found else "unknown"
+        return "replayed" if _was_found(call) else _OUTCOMES.get(call.status, "open")
+
+    return {call.id: outcome(call) for call in calls}
+
+
+def _was_found(call: Call) -> bool:
+    """Whether the write succeeded without being sent, because it turned out to have been done already."""
+    return call.status is CallStatus.SUCCEEDED and call.is_write and not (call.attempts or call.is_built_in)
 
 
 def worst_setback(made: Sequence[Call]) -> Outcome | None:
     """Return the worst way in which a write went wrong. Bad arguments that were then corrected are none."""
     writes = [call for call in made if call.is_write]
-    last_of_tool = {call.tool: call for call in writes}
-    outcomes = {
-        outcome_of(call)
+    last_of_tool, outcomes = {call.tool: call for call in writes}, outcomes_of(writes)
+    setbacks = {
+        outcomes[call.id]
         for call in writes
         if call.status is not CallStatus.INVALID or call is last_of_tool[call.tool]
     }
-    return next((outcome for outcome in _WORST_FIRST if outcome in outcomes), None)
+    return next((outcome for outcome in _WORST_FIRST if outcome in setbacks), None)
 
 
 def title_of(item: Entry | SourceRead) -> str:
@@ -207,8 +219,10 @@ def in_words(say: Voice, entry: Entry, *, whole: bool = False) -> list[str]:
     return lines
 
 
-def _entry(tx: Tx, site: Tenant | None, call: Call) -> Entry:
-    entry = Entry(call_id=call.id, tool=call.tool, source=call.source, outcome=outcome_of(call))
+def _entry(tx: Tx, site: Tenant | None, call: Call, outcome: Outcome) -> Entry:
+    entry = Entry(call_id=call.id, tool=call.tool, source=call.source, outcome=outcome)
+    if _was_found(call):
+        return entry  # its own arguments were never sent, and need not be those that were
     editors = []
     if call.original_key or call.status is CallStatus.REJECTED:
         trail = [event for event in events.of_run(tx, call.run_id) if event.data.get("call") == call.id]

@@ -15,7 +15,7 @@ from orchestrator.loop.readiness import ready_asker
 from orchestrator.loop.step import Step
 from orchestrator.loop.verifying import terms_for
 from orchestrator.memory.recalling import RECALLED
-from orchestrator.planners.base import Proposal, Situation, Stop
+from orchestrator.planners.base import Calls, Proposal, ProposedCall, Situation, Stop
 from orchestrator.planners.choice import planner_for
 from sayso.config.builtins import HANDOFF
 from sayso.contracts import Contract
@@ -52,8 +52,25 @@ def take_step(runtime: Runtime, call_in_place: Callable[[Lease], None], lease: L
 def _take(step: Step) -> list[Lease]:
     if (asker := ready_asker(step)) is None:
         return []
-    snapshot = _snapshot(step, asker)
-    return act_on(step, snapshot, _ask_planner(step, snapshot))
+    snapshot, name = _snapshot(step, asker), contents.held_proposal(step.run.steps + 1)
+    if held := step.history.stored.get(name):
+        proposal: Proposal = Calls([ProposedCall(**call) for call in held["calls"]], held["memo"])
+    else:
+        proposal = _ask_planner(step, snapshot)
+    if isinstance(proposal, Calls) and (wait := _wait_for_configuration(step, proposal)):
+        with step.committing() as change:
+            if not held:
+                change.keep(name, {"calls": [vars(call) for call in proposal.calls], "memo": proposal.memo})
+            change.park_step(step.lease, wait, None)
+        return []
+    return act_on(step, snapshot, proposal)
+
+
+def _wait_for_configuration(step: Step, proposal: Calls) -> float:
+    """Return how long a step's writes must wait for a newer file. Only a step can put them to its hooks."""
+    tools = [step.site.tools.get(call.tool) for call in proposal.calls]
+    has_writes = any(tool and tool.effect != "read" for tool in tools)
+    return step.runtime.live_config.write_delay(step.config) if has_writes else 0
 
 
 def _snapshot(step: Step, asker: Actor) -> Snapshot:

@@ -99,6 +99,9 @@ class RunChange:
         if call.write_key:
             # Another run may be about to follow this call. It must see it closed, or be seen below.
             self.tx.lock(GATE_LOCK)
+            if not (status.has_result or call.is_built_in) and self.run.storage is not None:
+                # Whatever stops it now, it may have been sent between a backup and its restore.
+                possibly_done |= self.tx.storage() not in (self.run.storage, call.storage)
         kept_key = call.holds_key and status is CallStatus.SUCCEEDED
         closed = self.move_call(
             call, status, closed_at=self.now, holds_key=kept_key, possibly_done=possibly_done

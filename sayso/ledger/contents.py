@@ -27,6 +27,11 @@ def turn(step: int) -> str:
     return f"turn:{step}"
 
 
+def held_proposal(step: int) -> str:
+    """A step's calls, kept unjudged while the configuration is being saved."""
+    return f"held proposal:{step}"
+
+
 def arguments(call_id: str) -> str:
     return f"arguments:{call_id}"
 

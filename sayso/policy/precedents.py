@@ -90,6 +90,8 @@ class PrecedentFinder:
     def take_key(self, call: Call) -> Call:
         """Trying a write again keeps its idempotency key. Doing it anew, as its tool permits, does not."""
         occasion = calls.times_done(self._change.tx, call.write_key or "")
+        if self._snapshot.tenant.tools[call.tool].idempotent:
+            occasion += sum(twin.possibly_done for twin in self._undone_twins(call.write_key))
         key = self._snapshot.keys.digest("idempotency key", call.write_key, call.proposal_key, occasion)
         self._taken[call.write_key] = keyed = replace(call, idempotency_key=key, key_id=self._key_id)
         return keyed
@@ -118,10 +120,8 @@ class PrecedentFinder:
         if tool in self._written:
             return Doubt("fallback", f"the agent had already sent a {tool}, with other arguments")
         done = [call for call in self._earlier if call.tool == tool and _may_have_written(call)]
-        if any(
-            call.write_key == candidate.write_key and call.status is CallStatus.SUCCEEDED for call in done
-        ):
-            return Doubt("repeat", f"this same {tool} was done earlier, and another write may have undone it")
+        if self._snapshot.tenant.tools[tool].idempotent and self._undone_twins(candidate.write_key):
+            return Doubt("repeat", f"this same {tool} was sent earlier, and another write may have undone it")
         key_ids = {call.key_id for call in done}
         if (key_ttl := self._snapshot.tenant.tools[tool].key_ttl) is not None:
             key_ids.add(calls.oldest_key_id(self._change.tx, tool, self._change.now - milliseconds(key_ttl)))
@@ -137,9 +137,14 @@ class PrecedentFinder:
         tool = self._snapshot.tenant.tools[holder.tool]
         if tool.key_ttl is not None:
             return _has_expired(holder, tool, self._change.run.id, self._kin, self._change.now)
-        # A fallback starts again from the top, so what it repeats is no new wish.
-        if not tool.idempotent or (self._is_fallback and holder.run_id in self._kin):
-            return False
+        return tool.idempotent and self._may_be_undone(holder)
+
+    def _undone_twins(self, write_key: str | None) -> list[Call]:
+        """Return the earlier tries of a write that may have happened, and that another write has followed."""
+        twins = (call for call in self._earlier if call.write_key == write_key and _may_have_written(call))
+        return [twin for twin in twins if self._may_be_undone(twin)]
+
+    def _may_be_undone(self, holder: Call) -> bool:
         # The calls of one step run in any order.
         since = dropwhile(
             lambda call: (call.run_id, call.step) != (holder.run_id, holder.step), self._earlier

@@ -24,24 +24,26 @@ def waits_or_ends(site, run):
     return eventually(lambda: (status := site.run(run)["status"]) != "running" and status)
 
 
-def test_writes_wait_for_the_whole_file_and_keep_their_deadline(company, model):
-    denied, allowed = company.site(), company.site()
+def test_writes_wait_for_the_whole_file_and_keep_their_deadline(company, model, tmp_path):
+    denied, hooked, allowed = company.site(), company.site(), company.site()
     runs = {}
     assert allowed.ask("Why is order 742 still open?")["stop_reason"] == "accepted"
     write_in_place(company)
-    for site in (denied, allowed):
+    for site in (denied, hooked, allowed):
         model.script(NOTE)
         runs[site] = site.start()
         assert waits_or_ends(site, runs[site]) == "waiting"
-    model.script(say("Done."), say("Done."))
+    model.script(*[say("Done.")] * 3)
     assert allowed.ask("Why is order 742 still open?")["stop_reason"] == "accepted"  # reads go on
     company.deployment.move_clock(180)  # past the runs' deadline, had it not stood still
     denied.config["rules"].append({"name": "no-notes", "decision": "deny", "tool": "add_note"})
+    (tmp_path / "hook.py").write_text(HOOK)
+    hooked.config["hooks"] = [{"name": "no", "on": "call", "python": f"{tmp_path / 'hook.py'}:refuse"}]
     write_in_place(company)
     saved_at = time.monotonic()
-    assert [site.finished(run)["stop_reason"] for site, run in runs.items()] == ["accepted"] * 2
+    assert [site.finished(run)["stop_reason"] for site, run in runs.items()] == ["accepted"] * 3
     assert time.monotonic() - saved_at > 4.9
-    assert [len(site.erp.requests("add_note")) for site in runs] == [0, 1]
+    assert [len(site.erp.requests("add_note")) for site in runs] == [0, 0, 1]
 
 
 @pytest.mark.parametrize("deployment", ["embedded"], indirect=True)

@@ -56,6 +56,7 @@ def test_after_an_error_that_followed_a_commit_the_repeat_gets_what_the_lookup_f
     assert ["the ERP hung up" in told[0], '"found": true' in told[1], "Conflict" in told[2]] == [True] * 3
     assert len(purchases(site)) == 1
     assert site.approvals(status="pending") == []
+    assert [write["outcome"] for write in run["report"]["writes"]] == ["done", "replayed", "failed"]
 
     # Another run, with the same key and other arguments, before any repeat has looked.
     other = {"order_id": "743", "part_id": "P-17"}
@@ -98,6 +99,20 @@ def test_with_no_lookup_the_repeat_goes_to_a_person_and_the_first_counts_in_tota
     assert len(purchases(site)) == 1
     site.decide(approval, "reject")
     assert statuses(site.finished(run)) == ["failed", "rejected", "failed", "denied"]
+    site.post(f"/v1/calls/{site.run(run)['calls'][0]['id']}/resolve", happened=False)
+    model.script(call("order_part", PURCHASE | {"part_id": "B"}), say("Done."))
+    assert statuses(site.ask()) == ["failed"]
+
+
+def test_an_idempotent_write_that_may_have_happened_and_been_undone_goes_to_a_person(company, model):
+    site = mcp_shop(company, {"idempotent": True})
+    site.erp.switch("crash", "order_part")
+    model.script(BUY, BUY, call("order_part", PURCHASE | {"quantity": 0}), BUY, say("Done."))
+    run = site.start()
+    site.decide(site.pending()[0])
+    site.finished(run)
+    last, _, second, first = (made["idempotency_key"] for made in site.get("/v1/calls")["items"])
+    assert first == second != last
 
 
 def test_an_idempotent_repeat_is_replayed_unless_another_write_came_between(company, model):
@@ -192,9 +207,9 @@ def back_up(deployment):
 
 def test_after_a_restore_a_write_by_a_run_that_was_open_needs_its_lookup_or_a_person(own_company, model):
     model.respond = lambda request: say("Done.") if request.tool_results else BUY
-    found, unseen, unpaid = sites = [
+    found, unseen, unpaid, refused = sites = [
         shop(own_company, safeguards, rules=[])
-        for safeguards in (KEYED | LOOKUP, {}, LOOKUP | {"settle_after": "1m"})
+        for safeguards in (KEYED | LOOKUP, {}, LOOKUP | {"settle_after": "1m"}, {})
     ]
     runs = {site: site.start() for site in sites}
     for site in sites:
@@ -206,13 +221,14 @@ def test_after_a_restore_a_write_by_a_run_that_was_open_needs_its_lookup_or_a_pe
         assert statuses(site.finished(runs[site])) == ["succeeded"]
     restore()
     for site in sites:
-        site.decide(site.pending()[0])
+        site.decide(site.pending()[0], "reject" if site is refused else "approve")
 
+    assert refused.finished(runs[refused])["report"]["writes"][0]["outcome"] == "unknown"
     assert statuses(found.finished(runs[found])) == ["succeeded"]
     (waiting,) = unseen.unknown_calls()
     assert "restored" in waiting["doubt"]
     eventually(lambda: unpaid.events(runs[unpaid], "lookup"))
-    assert [len(purchases(site)) for site in sites] == [1, 1, 0]
+    assert [len(purchases(site)) for site in sites] == [1, 1, 0, 0]
 
     unpaid.deployment.move_clock(61)
     assert statuses(unpaid.finished(runs[unpaid])) == ["succeeded"]
@@ -221,7 +237,7 @@ def test_after_a_restore_a_write_by_a_run_that_was_open_needs_its_lookup_or_a_pe
     new = unseen.start()
     unseen.decide(unseen.pending()[0])
     assert statuses(unseen.finished(new)) == ["succeeded"]
-    assert [len(purchases(site)) for site in sites] == [1, 3, 1]
+    assert [len(purchases(site)) for site in sites] == [1, 3, 1, 0]
 
 
 def test_a_clock_set_back_loses_no_thread_and_a_new_secret_key_repeats_no_write(own_company, model):

@@ -35,9 +35,12 @@ def upgrade() -> None:
         sa.text("UPDATE runs SET storage = :storage WHERE finished_at IS NULL"),
         {"storage": storage.identity(connection)},
     )
-    # An operator ruled these out while their attempt had not been seen to end.
+    # Any error that a source answered with may have followed a commit. Of the writes that were in doubt,
+    # an operator may have ruled one out while its attempt had not been seen to end.
+    was_in_doubt = "EXISTS (SELECT 1 FROM contents WHERE contents.tenant = calls.tenant AND contents.run_id = calls.run_id AND contents.name = 'doubt:' || calls.id || ':' || calls.attempts)"
+    unended = "status = 'failed' AND attempts > 0 AND ended_at IS NULL"
     op.execute(
-        "UPDATE calls SET possibly_done = TRUE WHERE status = 'failed' AND attempts > 0 AND ended_at IS NULL AND EXISTS (SELECT 1 FROM contents WHERE contents.tenant = calls.tenant AND contents.run_id = calls.run_id AND contents.name = 'doubt:' || calls.id || ':' || calls.attempts)"
+        f"UPDATE calls SET possibly_done = TRUE, ended_at = CASE WHEN {was_in_doubt} THEN NULL ELSE closed_at END WHERE {unended}"  # noqa: S608
     )
 
 
