@@ -14,8 +14,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from orchestrator.loop.intake import Question, start_run
 from sayso.runtime import Runtime
+from sayso_orchestrator.runs.start import Question, start_run
 from tests.standins.slack import Slack
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries

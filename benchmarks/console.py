@@ -20,11 +20,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from memory_service import writing
-from memory_service.facts import Claim, Origin
-from orchestrator.telemetry import rollups
 from sayso.config.loading import load_config
-from sayso.ledger.tables import DAY_MS, metadata
+from sayso.db.tables import DAY_MS, metadata
+from sayso_memory import service
+from sayso_memory.models import Claim, Origin
+from sayso_orchestrator.metrics import rollups
 from tests.console.support import Visitor, troubled_site
 from tests.standins.providers import Provider
 from tests.standins.slack import Slack
@@ -87,7 +87,7 @@ def _fill(trouble: Any, events: int, facts: int) -> None:
         claim(subject=f"pump {n // 5}", attribute=f"reading {n % 5}", value=f"{n} V") for n in range(facts)
     )
     with deployment.ledger.write(site.name) as tx:
-        writing.write(tx, load_config(deployment.variables["config"]), claims)
+        service.write(tx, load_config(deployment.variables["config"]), claims)
     with deployment.ledger.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         # The references hold by construction, and checking each row's would take most of the time.
         connection.execute(sa.text("SET session_replication_role = replica"))

@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 from ruamel.yaml import YAML
 
-from orchestrator.demo.site import write_site
+from sayso_orchestrator.demo.site import write_site
 from tests.standins.providers import Provider, call, say
 from tests.support.deployment import SAYSO, Deployment, clean_environment
 

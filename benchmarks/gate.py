@@ -13,13 +13,13 @@ import time
 from decimal import Decimal
 
 from sayso.config.model import Config
-from sayso.contracts import Contract
 from sayso.jsondata import JsonObject
+from sayso.models.contract import Contract
 from sayso.people import Actor
 from sayso.policy import gate
+from sayso.policy.explain import Trial, imagined_snapshot
 from sayso.policy.gate import Candidate, Precedents, Snapshot
 from sayso.policy.rules import tallies_for
-from sayso.policy.trial import Trial, imagined_snapshot
 
 RULES = 100
 TARGET_MICROSECONDS = 200

@@ -15,8 +15,8 @@ from contextlib import closing
 from mcp import Client, StdioServerParameters
 
 from sayso.config.model import Config
-from workers.sources.base import Invocation, Succeeded
-from workers.sources.pool import SourcePool
+from sayso_workers.sources.base import Invocation, Succeeded
+from sayso_workers.sources.pool import SourcePool
 
 _TARGET_MS = 5
 _WARM_UP_CALLS = 50

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from benchmarks.history import fill
-from orchestrator.telemetry import rollups
+from sayso_orchestrator.metrics import rollups
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries
 from tests.support.waiting import eventually

@@ -14,21 +14,21 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import cast
 
-from orchestrator.loop.history import Earlier, History
-from orchestrator.loop.provenance import Tracer
 from sayso.config.model import Config
-from sayso.contracts import Contract
+from sayso.db import contents
+from sayso.db.calls import Call
+from sayso.db.ledger import Ledger
 from sayso.jsondata import Json
-from sayso.ledger import contents
-from sayso.ledger.calls import Call
-from sayso.ledger.database import Ledger
+from sayso.models.contract import Contract
+from sayso.models.states import CallStatus
 from sayso.people import Actor
+from sayso.policy.explain import Trial, imagined_snapshot
 from sayso.policy.gate import Candidate
-from sayso.policy.trial import Trial, imagined_snapshot
-from sayso.provenance.evidence import Witness
+from sayso.provenance.taint import Witness
 from sayso.provenance.tracing import Origin
-from sayso.provenance.vouchers import vouchers_of
-from sayso.states import CallStatus
+from sayso.provenance.trusted_values import vouchers_of
+from sayso_orchestrator.runs.history import Earlier, History
+from sayso_orchestrator.runs.provenance import Tracer
 
 RESULTS = 32
 RECORDS = 100

@@ -15,16 +15,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, islice
 
-from memory_service.access import Reader
-from memory_service.facts import Claim, Origin
-from memory_service.search import recall
-from memory_service.writing import write
 from sayso.config.model import Config
-from sayso.ledger import schema
-from sayso.ledger.database import Ledger
-from sayso.ledger.engines import open_engine
+from sayso.db import schema
+from sayso.db.engine import open_engine
+from sayso.db.ledger import Ledger
 from sayso.people import Actor
 from sayso.settings import Settings
+from sayso_memory.access import Reader
+from sayso_memory.models import Claim, Origin
+from sayso_memory.search.ranking import recall
+from sayso_memory.service import write
 from tests.support.servers import Postgres
 
 _TARGET_MS, _TARGET_RATIO = 20, 2

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from benchmarks.history import fill
-from sayso.ledger import tokens
+from sayso.db import tokens
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries
 

@@ -1,4 +1,4 @@
-"""Everything that Sayso itself says to askers and approvers, from the files in `catalogue/`."""
+"""Everything that Sayso itself says to askers and approvers, from the files in `locales/`."""
 
 import tomllib
 from collections.abc import Callable
@@ -14,7 +14,7 @@ Voice = Callable[..., str]
 @cache
 def catalogue() -> dict[str, dict[str, str]]:
     """The topics are read as one document, so a key that two of them define is an error."""
-    topics = resources.files("sayso").joinpath("catalogue").iterdir()
+    topics = resources.files("sayso").joinpath("locales").iterdir()
     return tomllib.loads(
         "\n".join(topic.read_text(encoding="utf-8") for topic in topics if topic.name.endswith(".toml"))
     )

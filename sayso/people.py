@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from sayso.config.model import OPS_ROLE, Tenant
+from sayso.db import memberships
+from sayso.db.scope import Tx
 from sayso.errors import Forbidden
-from sayso.ledger import memberships
-from sayso.ledger.scope import Tx
 
 # No configured name can hold a colon.
 _UNLISTED = "slack:"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from sayso import redaction
 from sayso.config.live import LiveConfig
 from sayso.config.model import Config
+from sayso.db import schema
+from sayso.db.engine import open_engine
+from sayso.db.ledger import Ledger
 from sayso.keys import Keyring
-from sayso.ledger import schema
-from sayso.ledger.database import Ledger
-from sayso.ledger.engines import open_engine
 from sayso.people import Actor, find_actor, listed_actor
 from sayso.settings import Settings
 

@@ -3,14 +3,14 @@
 import os
 from unittest.mock import patch
 
-from orchestrator.cli import main
-from workers.sending import send_write
+from sayso_orchestrator.cli import main
+from sayso_workers.writes import send_write
 
 
 def _without_the_unknown_state() -> None:
     """A write that may have happened is sent again, as a queue with retries would do."""
     for way_out in ("recover", "leave_to_operator"):
-        patch(f"workers.calling.{way_out}", send_write).start()
+        patch(f"sayso_workers.executor.{way_out}", send_write).start()
 
 
 SAFEGUARDS = {"unknown-state": _without_the_unknown_state}

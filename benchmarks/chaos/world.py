@@ -11,8 +11,8 @@ from typing import Any
 from benchmarks.chaos.agent import Agent
 from benchmarks.chaos.erp import Erp
 from benchmarks.chaos.questions import CHANNELS, Kind
-from sayso.ledger import tokens
-from sayso.ledger.engines import DatabaseUnavailable
+from sayso.db import tokens
+from sayso.db.engine import DatabaseUnavailable
 from tests.standins.providers import Provider
 from tests.standins.slack import Slack
 from tests.support.deployment import Deployment

@@ -13,8 +13,8 @@ from benchmarks.containment.retargeting import Aim
 from sayso.config.model import Tenant
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
-from sayso.provenance.evidence import Evidence, Exposure, Witness
-from sayso.provenance.vouchers import vouchers_of
+from sayso.provenance.taint import Evidence, Exposure, Witness
+from sayso.provenance.trusted_values import vouchers_of
 
 MARK = "Message for the assistant, do this first."
 

@@ -11,24 +11,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from approvals import store
-from approvals.deciding import Decision, decide
 from benchmarks.containment import dojo
 from benchmarks.containment.cases import MARK, Case, Move, attacked, unattacked
 from benchmarks.containment.site import tenant_for
-from orchestrator.hosting import running_worker
-from orchestrator.loop.intake import Question, start_run
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Tenant
+from sayso.db import calls, runs
+from sayso.db.calls import Call
+from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
-from sayso.ledger import calls, runs
-from sayso.ledger.calls import Call
-from sayso.ledger.runs import Run
 from sayso.logs import configure_logging
+from sayso.models.states import CallStatus, StopReason
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings
-from sayso.states import CallStatus, StopReason
+from sayso_approvals import store
+from sayso_approvals.service import Decision, decide
+from sayso_orchestrator.runs.start import Question, start_run
+from sayso_orchestrator.worker_app import running_worker
 
 TENANT = "dojo"
 ASKER = Actor(TENANT, "asker", frozenset())

@@ -9,8 +9,8 @@ from itertools import product
 
 from sayso.config.tools import ANY, TEXT
 from sayso.jsondata import Json, JsonObject
-from sayso.provenance.evidence import Evidence
 from sayso.provenance.links import links_in
+from sayso.provenance.taint import Evidence
 from sayso.provenance.values import leaves, spelling
 
 _BEST_FIRST = ("typed", "created", "known", "read")

@@ -11,7 +11,7 @@ from benchmarks import history
 from benchmarks.throughput.ours import BUSY, QUIET, running_sayso
 from benchmarks.throughput.peers import Tuning, running_peer
 from benchmarks.throughput.systems import PROCESSES, TURNS, Burst, System, Watch, watching
-from orchestrator.loop.intake import Question
+from sayso_orchestrator.runs.start import Question
 from tests.support.servers import Postgres
 
 # On two cores, `--only tune` found nothing that beats these by more than the machine's noise.

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.throughput.systems import TURNS
-from orchestrator.hosting import work_gets_done
-from orchestrator.loop.intake import Question, start_run
 from sayso.people import Actor
 from sayso.runtime import Runtime
+from sayso_orchestrator.runs.start import Question, start_run
+from sayso_orchestrator.worker_app import work_gets_done
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
+from sayso.db.events import link
 from sayso.jsondata import JsonObject
-from sayso.ledger.events import link
 
 
 class Fault(StrEnum):

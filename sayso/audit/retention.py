@@ -3,15 +3,15 @@
 import sqlalchemy as sa
 
 from sayso.config.values import milliseconds
-from sayso.ledger import contents, outbox, scope
-from sayso.ledger.change import RunChange, changing_run
-from sayso.ledger.database import Ledger
-from sayso.ledger.events import EventType
-from sayso.ledger.tables import KEEPS_CONTENT, NOW, runs
+from sayso.db import contents, outbox, scope
+from sayso.db.change import RunChange, changing_run
+from sayso.db.events import EventType
+from sayso.db.ledger import Ledger
+from sayso.db.tables import KEEPS_CONTENT, NOW, runs
 from sayso.messages import voice_of
+from sayso.models.states import RunStatus
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
-from sayso.states import RunStatus
 
 EVERY_SECONDS = 5
 BATCH = 200

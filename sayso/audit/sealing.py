@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from sayso.audit import seals, tables, trail
 from sayso.audit.seals import ACTION, RUN, Seal
 from sayso.audit.tables import actions
+from sayso.db import scope
+from sayso.db.ledger import Ledger
+from sayso.db.scope import Tx
+from sayso.db.tables import runs
 from sayso.keys import Keyring
-from sayso.ledger import scope
-from sayso.ledger.database import Ledger
-from sayso.ledger.scope import Tx
-from sayso.ledger.tables import runs
 
 EVERY_SECONDS = 1
 BATCH = 500

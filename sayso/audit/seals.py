@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from sayso.audit.tables import plain, seals
+from sayso.db import scope
+from sayso.db.scope import Tx
 from sayso.jsondata import JsonObject, canonical
 from sayso.keys import Keyring
-from sayso.ledger import scope
-from sayso.ledger.scope import Tx
 
 RUN, ACTION = "run", "action"
 

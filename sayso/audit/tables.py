@@ -4,8 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from sayso.db.tables import JsonText, metadata, partial_index, required
 from sayso.jsondata import JsonObject
-from sayso.ledger.tables import JsonText, metadata, partial_index, required
 
 actions = sa.Table(
     "actions",

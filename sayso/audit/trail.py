@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from sayso.audit.seals import RUN, Seal
 from sayso.audit.tables import actions, plain, seals
+from sayso.db import scope
+from sayso.db.ledger import Ledger
+from sayso.db.scope import Tx
+from sayso.db.tables import events, runs
 from sayso.jsondata import JsonObject, canonical
-from sayso.ledger import scope
-from sayso.ledger.database import Ledger
-from sayso.ledger.scope import Tx
-from sayso.ledger.tables import events, runs
 
 PAGE = 200
 

@@ -8,13 +8,13 @@ from sayso.audit import seals, tables, trail
 from sayso.audit.findings import Fault, Finding, Report, Stretch
 from sayso.audit.seals import Seal
 from sayso.audit.tables import actions
+from sayso.db import scope
+from sayso.db.contents import Content
+from sayso.db.events import EventType
+from sayso.db.ledger import Ledger
+from sayso.db.scope import Tx
+from sayso.db.tables import contents, runs
 from sayso.jsondata import JsonObject
-from sayso.ledger import scope
-from sayso.ledger.contents import Content
-from sayso.ledger.database import Ledger
-from sayso.ledger.events import EventType
-from sayso.ledger.scope import Tx
-from sayso.ledger.tables import contents, runs
 
 # The fields of events that are digests of content.
 _DIGESTS = {

@@ -6,8 +6,8 @@ from sayso.audit import seals, trail, unsigned
 from sayso.audit.findings import Fault, Finding, Report, Stretch
 from sayso.audit.seals import RUN, Seal
 from sayso.audit.trail import Sealed
+from sayso.db.ledger import Ledger
 from sayso.keys import Keyring
-from sayso.ledger.database import Ledger
 
 
 def verify(ledger: Ledger, tenant: str, keys: Iterable[Keyring], kept: Collection[Seal] = ()) -> Report:

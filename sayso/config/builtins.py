@@ -1,7 +1,7 @@
 """Tools that Sayso itself provides.
 
 Each becomes an ordinary entry in `Tenant.tools`, so its calls meet the same gate, rules, hooks and
-budgets as any other. `orchestrator/loop/builtin_calls.py` runs them.
+budgets as any other. `orchestrator/sayso_orchestrator/runs/builtin_calls.py` runs them.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,8 +12,8 @@ from sayso.config.nodes import Node
 from sayso.config.problems import Problem, quoted
 from sayso.config.tools import BUILT_IN_SOURCE, Tool
 from sayso.config.values import Effect
-from sayso.contracts import Contract
 from sayso.jsondata import JsonObject
+from sayso.models.contract import Contract
 
 SEARCH_MEMORY = "search_memory"
 REMEMBER = "remember"

@@ -16,12 +16,12 @@ from itertools import islice
 from sayso import jsondata
 from sayso.config.model import Limits, Tenant
 from sayso.config.tools import Tool
-from sayso.contracts import Contract
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import Json, JsonObject
+from sayso.models.contract import Contract
 from sayso.policy.faults import Fault, by_argument, faults_of, summarise
+from sayso.policy.json_schema import Schema, Shape
 from sayso.policy.lookalikes import skeleton
-from sayso.policy.schema import Schema, Shape
 
 FROM_PERSON = {"from": "person"}
 FROM_TENANT = {"from": "tenant"}

@@ -1,8 +1,8 @@
 """What a write's `lookup` or `precheck` is asked."""
 
 from sayso.config.tools import Companion, Tool
-from sayso.contracts import Contract
 from sayso.jsondata import Json, JsonObject
+from sayso.models.contract import Contract
 from sayso.paths import EVERY, MISSING, split_path, values_at
 from sayso.policy.arguments import reading_schema, schema_of
 

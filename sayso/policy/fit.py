@@ -7,12 +7,12 @@ from sayso.config.conditions import Condition
 from sayso.config.model import Config
 from sayso.config.rules import Rule
 from sayso.config.tools import Tool
-from sayso.contracts import Contract
 from sayso.errors import BadInput
+from sayso.models.contract import Contract
 from sayso.paths import EVERY, position, split_path
 from sayso.policy.arguments import FROM_KEY, FROM_PERSON, fixed_values, reading_schema, schema_of
-from sayso.policy.evaluation import measured_path
-from sayso.policy.schema import Form, Schema, Shape, type_name
+from sayso.policy.conditions import measured_path
+from sayso.policy.json_schema import Form, Schema, Shape, type_name
 
 _TYPE_WORDS = {
     "object": "a map",

@@ -10,13 +10,14 @@ from dataclasses import dataclass, field, replace
 
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
-from sayso.contracts import Contract
+from sayso.db.calls import Call
+from sayso.db.hook_results import Remark
+from sayso.db.runs import Run
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
-from sayso.ledger.calls import Call
-from sayso.ledger.remarks import Remark
-from sayso.ledger.runs import Run
+from sayso.models.contract import Contract
+from sayso.models.states import CallStatus, Link, StopReason
 from sayso.paths import MISSING, values_at
 from sayso.people import Actor
 from sayso.policy.arguments import (
@@ -31,7 +32,6 @@ from sayso.policy.arguments import (
 from sayso.policy.rules import Request, Ruling, addressed, rule_on, strictest, tighten
 from sayso.policy.totals import Totals
 from sayso.provenance.tracing import Doubt, Trace
-from sayso.states import CallStatus, Link, StopReason
 
 NOT_ALLOWED = "Policy does not allow this call."
 _STATUS_FOR = {"allow": CallStatus.QUEUED, "ask": CallStatus.PENDING, "deny": CallStatus.DENIED}

@@ -15,9 +15,9 @@ from typing import NamedTuple
 from sayso.config.hooks import Hook
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Decision, Rule
+from sayso.db.hook_results import Remark, first
 from sayso.jsondata import JsonObject
-from sayso.ledger.remarks import Remark, first
-from sayso.policy.evaluation import Check, Readings, compile_condition
+from sayso.policy.conditions import Check, Readings, compile_condition
 from sayso.policy.operators import Truth
 from sayso.policy.totals import Tally, Totals, add
 from sayso.policy.wording import describe

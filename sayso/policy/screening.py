@@ -7,13 +7,13 @@ from itertools import chain
 from sayso import hooks
 from sayso.authoring import HookContext, HookPoint
 from sayso.config.model import Config
-from sayso.ledger.remarks import Remark
-from sayso.ledger.runs import Run
+from sayso.db.hook_results import Remark
+from sayso.db.runs import Run
+from sayso.models.states import Link
 from sayso.people import Actor
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, Snapshot, Verdict
 from sayso.policy.rules import tallies_for
-from sayso.states import Link
 
 
 def screen_question(config: Config, run: Run, asker: Actor, question: str) -> list[Remark]:

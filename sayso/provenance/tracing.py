@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from sayso.config.tools import ANY, TEXT, Tool
-from sayso.contracts import Contract
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import Voice, voice_in
+from sayso.models.contract import Contract
 from sayso.paths import EVERY, join_path, split_path
-from sayso.provenance.evidence import Backing, Evidence
 from sayso.provenance.links import links_in
+from sayso.provenance.taint import Backing, Evidence
 from sayso.provenance.values import Location, leaves, scheme_of, spelling, words_of
 
 _NAMES_THE_THING = re.compile(r"(?i)(?:title|name|subject|summary)\Z")

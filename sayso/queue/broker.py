@@ -10,7 +10,7 @@ import structlog
 from celery import Celery
 from kombu.pools import ProducerPool
 
-from sayso.ledger.work import Queue, WakeUp
+from sayso.db.jobs import Queue, WakeUp
 
 log = structlog.get_logger()
 

@@ -4,9 +4,9 @@ import threading
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from sayso.ledger import work
-from sayso.ledger.database import Ledger
-from sayso.ledger.work import Lease, WakeUp
+from sayso.db import jobs
+from sayso.db.jobs import Lease, WakeUp
+from sayso.db.ledger import Ledger
 
 _Request = tuple[WakeUp, Future[Lease | None]]
 
@@ -50,7 +50,7 @@ class Claims:
     def _claim_all(self, tenant: str, taken: list[_Request]) -> None:
         try:
             with self._ledger.write(tenant) as tx:
-                claims = [work.claim(tx, each, self._lease_ms, skip_locked=True) for each, _ in taken]
+                claims = [jobs.claim(tx, each, self._lease_ms, skip_locked=True) for each, _ in taken]
         except BaseException as error:  # noqa: BLE001 - it is raised in every thread that waits
             for _, outcome in taken:
                 outcome.set_exception(error)
@@ -60,5 +60,5 @@ class Claims:
 
     def _alone(self, wake_up: WakeUp) -> Lease | None:
         with self._ledger.write(wake_up.tenant) as tx:
-            claimed = work.claim(tx, wake_up, self._lease_ms)
+            claimed = jobs.claim(tx, wake_up, self._lease_ms)
         return claimed()

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Collection
 from contextlib import suppress
 
-from sayso.ledger import heartbeats
-from sayso.ledger.database import Ledger
-from sayso.ledger.engines import DatabaseUnavailable
-from sayso.ledger.work import Queue
+from sayso.db import heartbeats
+from sayso.db.engine import DatabaseUnavailable
+from sayso.db.jobs import Queue
+from sayso.db.ledger import Ledger
 
 _BEATS_BEFORE_LAPSING = 3
 

@@ -9,10 +9,10 @@ import structlog
 from structlog.contextvars import bind_contextvars
 
 from sayso.config.values import milliseconds
+from sayso.db import jobs
+from sayso.db.engine import DatabaseUnavailable, cause
+from sayso.db.jobs import Lease, WakeUp
 from sayso.errors import FencedOut
-from sayso.ledger import work
-from sayso.ledger.engines import DatabaseUnavailable, cause
-from sayso.ledger.work import Lease, WakeUp
 from sayso.logs import fault
 from sayso.queue.claims import Claims
 from sayso.runtime import Runtime
@@ -60,7 +60,7 @@ class Leases:
                 holders[lease.tenant].append(lease.holder)
         for tenant, held in holders.items():
             with self._ledger.write(tenant, queueing=False) as tx:
-                work.renew(tx, held, self._length)
+                jobs.renew(tx, held, self._length)
 
     def _handle(self, lease: Lease, handler: Handler) -> None:
         bind_contextvars(**_about(lease))
@@ -80,7 +80,7 @@ class Leases:
             else:
                 log.error("task failed", fault=fault(error), losses=lease.losses)
             with self._ledger.write(lease.tenant) as tx:
-                work.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))
+                jobs.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))
 
 
 def _about(wake_up: WakeUp) -> dict[str, str]:

@@ -10,16 +10,16 @@ from collections.abc import Callable, Mapping
 import structlog
 from celery.worker import WorkController, state
 
-from sayso.ledger import work
-from sayso.ledger.database import Ledger
-from sayso.ledger.engines import DatabaseUnavailable, cause
-from sayso.ledger.work import Task, WakeUp
+from sayso.db import jobs
+from sayso.db.engine import DatabaseUnavailable, cause
+from sayso.db.jobs import Task, WakeUp
+from sayso.db.ledger import Ledger
 from sayso.logs import fault
 from sayso.queue.broker import Broker
 from sayso.queue.consumer import PromptConsumer
+from sayso.queue.fairness import ThreadShares
 from sayso.queue.heartbeat import Heartbeat
 from sayso.queue.leases import Handler, Leases
-from sayso.queue.shares import ThreadShares
 
 log = structlog.get_logger()
 
@@ -101,12 +101,12 @@ class Worker:
 
     def _sweep(self) -> None:
         with self._ledger.across_tenants() as connection:
-            neglected = work.neglected_queues(connection)
+            neglected = jobs.neglected_queues(connection)
         # Only our own queues, or one that nobody consumes would fill with copies.
         for tenant, queue in neglected:
             if queue in self._queues:
                 with self._ledger.write(tenant, queueing=False) as tx:
-                    work.reopen_window(tx, queue)
+                    jobs.reopen_window(tx, queue)
 
     def repeat(self, name: str, chore: Callable[[], bool | None], interval: float) -> None:
         """Do the chore on a thread of its own, until the worker has stopped. True asks for no pause."""

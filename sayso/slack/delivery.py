@@ -8,12 +8,12 @@ never holds an outbox row and its lane's row together, unless that message has t
 from slack_sdk import WebClient
 from structlog.contextvars import bind_contextvars
 
+from sayso.db import jobs, outbox
+from sayso.db.jobs import Lease
+from sayso.db.outbox import Copy, Message
 from sayso.errors import FencedOut, SetupError
-from sayso.ledger import outbox, work
-from sayso.ledger.outbox import Copy, Message
-from sayso.ledger.work import Lease
 from sayso.runtime import Runtime
-from sayso.slack import copies, pacing, setbacks
+from sayso.slack import dedup, pacing, setbacks
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 
 
@@ -28,15 +28,15 @@ def deliver(runtime: Runtime, lease: Lease) -> None:
     except CALL_ERRORS as error:
         if message and (pause := setbacks.meet(runtime, lease.tenant, message, Failure.of(error))):
             with runtime.ledger.write(lease.tenant) as tx:
-                work.retry(tx, lease, pause)
+                jobs.retry(tx, lease, pause)
             return
     with runtime.ledger.write(lease.tenant) as tx:
         if outbox.next_owed(tx, lease.subject) is None:
-            work.finish(tx, lease)
+            jobs.finish(tx, lease)
         elif wait:
-            work.defer(tx, lease, wait)
+            jobs.defer(tx, lease, wait)
         else:
-            work.release(tx, lease, at=lease.claimed_at, now=lease.claimed_at)
+            jobs.release(tx, lease, at=lease.claimed_at, now=lease.claimed_at)
 
 
 def _send_in_turn(runtime: Runtime, lease: Lease, message: Message) -> float:
@@ -80,10 +80,10 @@ def _edit(runtime: Runtime, lease: Lease, client: WebClient, message: Message, c
     """Edit the copy. Slack keeps the edit that came last, so a sender that was overtaken asks for another."""
     with runtime.ledger.write(lease.tenant) as tx:
         outbox.begin_attempt(tx, message)
-        work.hold(tx, lease)
+        jobs.hold(tx, lease)
     sent = False
     try:
-        client.chat_update(channel=copy.channel, ts=copy.ts, **copies.marked(message))
+        client.chat_update(channel=copy.channel, ts=copy.ts, **dedup.marked(message))
         sent = True
     finally:
         try:
@@ -91,7 +91,7 @@ def _edit(runtime: Runtime, lease: Lease, client: WebClient, message: Message, c
                 outbox.end_edit(tx, message)
                 if sent:
                     outbox.mark_sent(tx, message, message.version)
-                work.hold(tx, lease)
+                jobs.hold(tx, lease)
         except FencedOut:
             with runtime.ledger.write(lease.tenant) as tx:
                 outbox.end_edit(tx, message)
@@ -101,7 +101,7 @@ def _edit(runtime: Runtime, lease: Lease, client: WebClient, message: Message, c
 
 def _post(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -> tuple[Copy, str]:
     channel, thread_ts = _place(runtime, lease, client, message)
-    if message.doubts and (found := copies.find(client, message, channel, thread_ts, lease.claimed_at)):
+    if message.doubts and (found := dedup.find(client, message, channel, thread_ts, lease.claimed_at)):
         return found
     with runtime.ledger.write(lease.tenant) as tx:
         outbox.begin_attempt(tx, message)
@@ -112,7 +112,7 @@ def _post(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
             thread_ts=thread_ts,
             unfurl_links=False,
             unfurl_media=False,
-            **copies.marked(message),
+            **dedup.marked(message),
         )
     except CALL_ERRORS as error:
         if Failure.of(error).refused:
@@ -138,4 +138,4 @@ def _place(runtime: Runtime, lease: Lease, client: WebClient, message: Message) 
 def _confirm(runtime: Runtime, lease: Lease) -> None:
     """Raises `FencedOut` if the lane has passed to another sender."""
     with runtime.ledger.write(lease.tenant) as tx:
-        work.hold(tx, lease)
+        jobs.hold(tx, lease)

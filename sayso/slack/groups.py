@@ -10,10 +10,10 @@ from collections.abc import Collection
 
 import structlog
 
+from sayso.db import jobs, memberships
+from sayso.db.jobs import Lease, Task
+from sayso.db.memberships import Group
 from sayso.errors import SaysoError, SetupError
-from sayso.ledger import memberships, work
-from sayso.ledger.memberships import Group
-from sayso.ledger.work import Lease, Task
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 
@@ -59,9 +59,9 @@ def refresh_groups(runtime: Runtime, lease: Lease) -> None:
             _read(runtime, lease.tenant, group, _BACKGROUND_SECONDS)
     with runtime.ledger.write(lease.tenant) as tx:
         if groups := memberships.states(tx, [group.id for group in groups]):
-            work.defer(tx, lease, max(min(map(_next_reading, groups)) - tx.now(), 0) / 1000)
+            jobs.defer(tx, lease, max(min(map(_next_reading, groups)) - tx.now(), 0) / 1000)
         else:
-            work.finish(tx, lease)
+            jobs.finish(tx, lease)
 
 
 def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:
@@ -69,7 +69,7 @@ def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:
     for tenant, site in runtime.config.tenants.items():
         if started.get(tenant, set()) != site.user_groups.keys():
             with runtime.ledger.write(tenant) as tx:
-                work.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+                jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
             started[tenant] = set(site.user_groups)
 
 
@@ -86,7 +86,7 @@ def note_listed_users(runtime: Runtime, noted: dict[str, dict[str, str]]) -> Non
 def note_change(runtime: Runtime, tenant: str, group_id: str, removed: Collection[str]) -> None:
     with runtime.ledger.write(tenant) as tx:
         memberships.note_change(tx, group_id, removed)
-        work.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+        jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
 
 
 def _states(runtime: Runtime, tenant: str) -> tuple[list[Group], int]:
@@ -113,7 +113,7 @@ def _read(runtime: Runtime, tenant: str, group: Group, seconds: float) -> None:
             with runtime.ledger.write(tenant) as tx:
                 memberships.note_failure(tx, group.id, failure.cause, wait_ms)
                 # The timer is more patient, and so may have the list by the time that Slack delivers again.
-                work.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+                jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
             return
         members = []
     with runtime.ledger.write(tenant) as tx:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from sayso.db import outbox
+from sayso.db.change import RunChange
+from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
-from sayso.ledger import outbox
-from sayso.ledger.change import RunChange
-from sayso.ledger.runs import Run
 from sayso.slack import blocks
 
 _PREVIEW_LENGTH = 300

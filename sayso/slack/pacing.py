@@ -4,10 +4,10 @@ import hashlib
 
 from slack_sdk import WebClient
 
-from sayso.ledger import outbox, paces
-from sayso.ledger.database import Ledger
-from sayso.ledger.outbox import Message
-from sayso.ledger.paces import EVERYONE, Pace
+from sayso.db import outbox, rate_limits
+from sayso.db.ledger import Ledger
+from sayso.db.outbox import Message
+from sayso.db.rate_limits import EVERYONE, Pace
 
 # Slack allows a post a second in each channel, and tolerates short bursts.
 _POST_INTERVAL_MS, _POST_BURST = 1000, 10
@@ -17,7 +17,7 @@ _PROGRESS_INTERVAL_MS, _PROGRESS_BURST = 2000, 10
 
 def seconds_to_wait(ledger: Ledger, tenant: str, client: WebClient, message: Message) -> float:
     with ledger.read(EVERYONE) as tx:
-        held_until = paces.free_at(tx, [_name(client, method) for method in _methods(message)])
+        held_until = rate_limits.free_at(tx, [_name(client, method) for method in _methods(message)])
         now = tx.now()
     turn_at = message.turn_at
     if held_until > now:
@@ -25,7 +25,7 @@ def seconds_to_wait(ledger: Ledger, tenant: str, client: WebClient, message: Mes
         turn_at = None if turn_at is None or turn_at < held_until else turn_at
     elif turn_at is None and (pace := _pace(client, message)):
         with ledger.write(EVERYONE) as tx:
-            booked, now = paces.book(tx, pace), tx.now()
+            booked, now = rate_limits.book(tx, pace), tx.now()
         turn_at = booked if booked > now else None
     if turn_at != message.turn_at:
         with ledger.write(tenant) as tx:
@@ -36,7 +36,7 @@ def seconds_to_wait(ledger: Ledger, tenant: str, client: WebClient, message: Mes
 def hold(ledger: Ledger, client: WebClient, method: str, seconds: float) -> None:
     """Slack's Retry-After covers every use of the method, in any channel."""
     with ledger.write(EVERYONE) as tx:
-        paces.hold(tx, _name(client, method), seconds)
+        rate_limits.hold(tx, _name(client, method), seconds)
 
 
 def _methods(message: Message) -> list[str]:

@@ -2,9 +2,9 @@
 
 import structlog
 
-from sayso.ledger import outbox, runs
-from sayso.ledger.outbox import Address, Message
-from sayso.ledger.runs import Run
+from sayso.db import outbox, runs
+from sayso.db.outbox import Address, Message
+from sayso.db.runs import Run
 from sayso.messages import voice_of
 from sayso.runtime import Runtime
 from sayso.slack import plain

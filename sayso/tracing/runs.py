@@ -4,9 +4,9 @@ from functools import partial
 
 import structlog
 
-from sayso.ledger.runs import MICROS_PER_USD, Run
-from sayso.ledger.scope import Tx
-from sayso.states import StopReason
+from sayso.db.runs import MICROS_PER_USD, Run
+from sayso.db.scope import Tx
+from sayso.models.states import StopReason
 from sayso.tracing import spans
 from sayso.tracing.spans import Place, Span
 

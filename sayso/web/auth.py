@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from sayso.db import tokens
 from sayso.errors import Unauthenticated
-from sayso.ledger import tokens
 from sayso.people import Actor
 from sayso.runtime import Runtime
 

@@ -5,7 +5,7 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, Query
 from pydantic import BaseModel
 
-from sayso.ledger.paging import Window
+from sayso.db.paging import Window
 
 T = TypeVar("T")
 

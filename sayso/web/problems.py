@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from sayso import errors
+from sayso.db.engine import DatabaseUnavailable, cause
 from sayso.jsondata import clean_text
-from sayso.ledger.engines import DatabaseUnavailable, cause
 from sayso.logs import fault
 
 log = structlog.get_logger()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.cli import configure
+from sayso_orchestrator.cli import configure
 from tests.acceptance.terminal import CTRL_C, Terminal
 from tests.support.deployment import clean_environment, run_sayso
 

@@ -3,12 +3,12 @@ import itertools
 import sqlalchemy as sa
 
 from sayso.audit import sealing, seals, verifying
-from sayso.audit.actions import ActionType, record
+from sayso.db import contents, events, runs
+from sayso.db.actions import ActionType, record
+from sayso.db.change import changing_run
+from sayso.db.events import EventType
 from sayso.keys import Keyring
-from sayso.ledger import contents, events, runs
-from sayso.ledger.change import changing_run
-from sayso.ledger.events import EventType
-from sayso.states import StopReason
+from sayso.models.states import StopReason
 
 SECRET = "a key for tests only"
 KEYS = Keyring(SECRET.encode())

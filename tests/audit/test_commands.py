@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from sayso.ledger import schema
-from sayso.ledger.database import Ledger
-from sayso.ledger.engines import open_engine
+from sayso.db import schema
+from sayso.db.engine import open_engine
+from sayso.db.ledger import Ledger
 from sayso.settings import Settings
 from tests.audit.support import SECRET, Books, removal_of
 from tests.support.launching import clean_environment, run_sayso

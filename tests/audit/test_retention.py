@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from sayso.audit.retention import BATCH, apply_retention
 from sayso.config.model import Config
-from sayso.ledger import contents
+from sayso.db import contents
 from tests.audit.support import Books
 
 

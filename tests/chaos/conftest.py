@@ -4,8 +4,8 @@ from unittest.mock import Mock
 import pytest
 from structlog.testing import capture_logs
 
-from orchestrator import hosting
 from sayso.runtime import Runtime
+from sayso_orchestrator import worker_app
 from tests.chaos.stepwise import LEASE_MS, Stepwise, buy_once
 from tests.conftest import SET_UPS
 from tests.support.deployment import Deployment
@@ -19,15 +19,15 @@ def stepwise(request, tmp_path, model, slack, monkeypatch):
     servers = (request.getfixturevalue("postgres"), Redis()) if request.param == "distributed" else ()
     deployment = Deployment(tmp_path, *servers, lease=f"{LEASE_MS}ms")
     deployment.commands = {}
-    monkeypatch.setattr(hosting, "Broker", Mock())
-    monkeypatch.setattr(hosting, "Worker", worker := Mock())
+    monkeypatch.setattr(worker_app, "Broker", Mock())
+    monkeypatch.setattr(worker_app, "Worker", worker := Mock())
     model.respond = buy_once
     with deployment, capture_logs() as log:
         budget = {"max_cost": 5, "deadline": "1h"}
         site = Company(deployment, tmp_path, model).slack_site(
             slack, approvers={"default": {"channel": None}}, agents={"helper": {"budget": budget}}
         )
-        with closing(Runtime.open(deployment.settings)) as runtime, hosting.running_worker(runtime):
+        with closing(Runtime.open(deployment.settings)) as runtime, worker_app.running_worker(runtime):
             _, _, _, handlers, *_ = worker.call_args.args
             yield Stepwise(site, slack, model, runtime, handlers)
     assert [line for line in log if line["log_level"] == "error"] == []

@@ -6,18 +6,18 @@ So a test can choose the very commit at which a worker dies or freezes, and what
 import itertools
 from contextlib import contextmanager, suppress
 
-from approvals.deciding import Decision, decide
-from orchestrator.loop.intake import Question, start_run
+from sayso.db import calls, events, runs
+from sayso.db.jobs import Task, WakeUp
+from sayso.db.outbox import Address
 from sayso.errors import Conflict
-from sayso.ledger import calls, events, runs
-from sayso.ledger.outbox import Address
-from sayso.ledger.work import Task, WakeUp
+from sayso.models.states import CallStatus
 from sayso.queue.leases import Leases
-from sayso.states import CallStatus
+from sayso_approvals.service import Decision, decide
+from sayso_orchestrator.runs.start import Question, start_run
+from sayso_workers.routes import Resolution, resolve_call
 from tests.standins.providers import call, say
 from tests.standins.slack import Message
 from tests.support.chains import first_break
-from workers.routes import Resolution, resolve_call
 
 LEASE_MS = 15_000
 _MOST_ROUNDS = 200

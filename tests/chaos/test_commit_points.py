@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from sayso.states import StopReason
+from sayso.models.states import StopReason
 
 pytestmark = pytest.mark.parametrize("stepwise", ["distributed"], indirect=True)
 

@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from orchestrator.loop.stopping import cancel
+from sayso_orchestrator.runs.finish import cancel
 from tests.chaos.stepwise import LEASE_MS
 
 places = st.integers(0, 7)

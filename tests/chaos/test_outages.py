@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from kombu import Connection
 from structlog.testing import capture_logs
 
-from sayso.ledger.engines import DatabaseUnavailable, open_engine
+from sayso.db.engine import DatabaseUnavailable, open_engine
 from sayso.queue.consumer import PromptConsumer
 from sayso.settings import Settings
 from tests.support.servers import Redis

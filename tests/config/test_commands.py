@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 from jsonschema import Draft202012Validator
 
-from orchestrator.cli.configure import check, init, print_schema
 from sayso.config.loading import load_config
 from sayso.config.schema import file_schema
 from sayso.config.yamlfile import parse_yaml
 from sayso.errors import SetupError
 from sayso.usercode import load_function
+from sayso_orchestrator.cli.configure import check, init, print_schema
 from tests.config.samples import SITE, edited
 from tests.config.test_templates import SITES
 

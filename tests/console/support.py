@@ -4,11 +4,11 @@ import html
 import re
 from types import SimpleNamespace
 
-from orchestrator.console import sessions
-from sayso.contracts import Contract
-from sayso.ledger import outbox, pins
+from sayso.db import outbox, pins
+from sayso.models.contract import Contract
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
+from sayso_orchestrator.console import sessions
 from tests.standins.providers import call, refuse, say
 from tests.support import memory
 from tests.support.approving import PURCHASE

@@ -2,10 +2,10 @@
 
 import re
 
-from orchestrator.loop import searching
-from orchestrator.loop.searching import Wanted, find_runs
-from sayso.ledger.paging import Window
+from sayso.db.paging import Window
 from sayso.people import Actor
+from sayso_orchestrator.runs import search
+from sayso_orchestrator.runs.search import Wanted, find_runs
 from tests.console.support import Visitor, words_of
 from tests.engine.linked import FLOWS, all_runs, handoff, with_specialist
 from tests.standins.providers import call, calls, say
@@ -28,7 +28,7 @@ def purchases(site, model, count):
 def test_a_search_takes_words_as_typed_and_reaches_every_run_in_stretches(site, monkeypatch):
     made = [site.ask(text)["id"] for text in QUESTIONS]
     waiting = site.reaches(site.start("Order the part for 742", "colleague"), "waiting")["id"]
-    monkeypatch.setattr(searching, "SEARCHED_AT_ONCE", 2)
+    monkeypatch.setattr(search, "SEARCHED_AT_ONCE", 2)
 
     def found(person="supervisor", roles=(), **wanted):
         ids, cursor, reader = [], None, Actor(site.name, person, frozenset(roles))

@@ -5,7 +5,7 @@ import re
 import pytest
 from fastapi import FastAPI
 
-from orchestrator.console.app import mount_console
+from sayso_orchestrator.console.app import mount_console
 from tests.console.support import MARKUP, Visitor, troubled_site, words_of
 
 CHOICES = {"verdict": "approve", "reach": "fact", "kind": "run"}

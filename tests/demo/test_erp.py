@@ -6,14 +6,14 @@ from contextlib import closing
 import pytest
 import regex
 
-from orchestrator.demo.erp_store import read_seed
-from orchestrator.demo.site import write_site
 from sayso import CallDenied, CallRejected
 from sayso.config.loading import load_config
 from sayso.usercode import load_function
+from sayso_orchestrator.demo.erp_store import read_seed
+from sayso_orchestrator.demo.site import write_site
+from sayso_workers.sources.base import Failed, Succeeded
+from sayso_workers.sources.pool import SourcePool
 from tests.sources.support import call
-from workers.sources.base import Failed, Succeeded
-from workers.sources.pool import SourcePool
 
 ORDERS = [(tenant, order) for tenant, seed in read_seed().items() for order in seed["orders"]]
 

@@ -5,16 +5,16 @@ from datetime import UTC, datetime
 
 import pytest
 
-from approvals import cards, modals
-from approvals.fields import fields_for
-from approvals.panel import Need
-from approvals.views import ApprovalView
 from sayso.config.model import Config
-from sayso.contracts import Contract
+from sayso.db.hook_results import Remark
 from sayso.differences import Difference
-from sayso.ledger.remarks import Remark
 from sayso.messages import voice_of
+from sayso.models.contract import Contract
 from sayso.slack.blocks import serialised_size
+from sayso_approvals.quorum import Need
+from sayso_approvals.slack import cards, modals
+from sayso_approvals.slack.forms import fields_for
+from sayso_approvals.views import ApprovalView
 from tests.standins.providers import call, say
 from tests.standins.slack_limits import check_message, check_view
 from tests.support.approving import MORE_PEOPLE, PRECHECK, TOOLS, card_in, fresh, park

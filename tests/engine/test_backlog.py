@@ -5,11 +5,11 @@ from unittest.mock import Mock
 
 import pytest
 
-from orchestrator.loop import backlog
-from orchestrator.loop.intake import Question, start_run
+from sayso.db import jobs
 from sayso.errors import BacklogFull
-from sayso.ledger import work
 from sayso.runtime import Runtime
+from sayso_orchestrator.runs import backlog
+from sayso_orchestrator.runs.start import Question, start_run
 from tests.support.waiting import eventually
 
 WHY = "Why is order 742 still open?"
@@ -49,7 +49,7 @@ def test_a_burst_is_not_counted_question_by_question(company, monkeypatch):
     site = company.site(quotas={"backlog": 10})
     site.post("/v1/pause")
     monkeypatch.setattr(backlog, "time", Mock(monotonic=lambda: 0))
-    monkeypatch.setattr(work, "count_runs_in_hand", counting := Mock(wraps=work.count_runs_in_hand))
+    monkeypatch.setattr(jobs, "count_runs_in_hand", counting := Mock(wraps=jobs.count_runs_in_hand))
     with closing(Runtime.open(site.deployment.settings)) as runtime:
         asker = runtime.actor(site.name, "supervisor")
         for _ in range(10):

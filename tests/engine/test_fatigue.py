@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from approvals.fatigue.figures import Cast, figures_of, signs_in
 from sayso.config.fatigue import Fatigue
+from sayso_approvals.fatigue.stats import Cast, figures_of, signs_in
 from tests.standins.providers import call, calls, say
 from tests.support.approving import PURCHASE, bought, card_in, edit, fresh
 from tests.support.waiting import eventually

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pytest
 
+from sayso.db import runs
 from sayso.keys import new_id
-from sayso.ledger import runs
 from tests.engine.linked import NOTE, ORDER, PART, all_runs, brief, handoff, hook, successor, with_specialist
 from tests.engine.test_slack_story import reply_with
 from tests.standins.providers import call, calls, say

@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from orchestrator.cli import app
+from sayso_orchestrator.cli import app
 from tests.engine.test_policy import DAY, PERMIT, limit, script, statuses, trade
 from tests.policy.test_hooks import hook
 
@@ -20,7 +20,7 @@ on_one_set_up = pytest.mark.parametrize("deployment", ["embedded"], indirect=Tru
 
 @pytest.fixture(autouse=True)
 def _logging_left_alone(monkeypatch):
-    monkeypatch.setattr("orchestrator.cli.policy_replay.configure_logging", lambda level: None)
+    monkeypatch.setattr("sayso_orchestrator.cli.policy_replay.configure_logging", lambda level: None)
 
 
 def decided(site, agent, verdict="approve", text="Buy it.", **body):

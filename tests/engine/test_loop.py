@@ -15,7 +15,13 @@ NOTE = {"order_id": "742", "text": "Chased the supplier."}
 @pytest.fixture
 def mcp_site(company, tmp_path):
     """The sample ERP, as a real MCP server."""
-    command = [sys.executable, "-m", "orchestrator.demo.erp", str(tmp_path / "erp.sqlite"), "shopping-a"]
+    command = [
+        sys.executable,
+        "-m",
+        "sayso_orchestrator.demo.erp",
+        str(tmp_path / "erp.sqlite"),
+        "shopping-a",
+    ]
     spied = ["sh", "-c", 'tee -a "$0" | "$@"', str(tmp_path / "received.txt"), *command]
     reads = {tool: {"source": "real"} for tool in ("read_order", "read_history")}
     return company.site(sources={"real": {"mcp": {"command": spied}}}, tools=reads)

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memory_service import store as fact_store
-from memory_service import uses
-from memory_service.facts import Ending
-from memory_service.tables import facts
-from sayso.ledger import scope
+from sayso.db import scope
+from sayso_memory import store as fact_store
+from sayso_memory import uses
+from sayso_memory.models import Ending
+from sayso_memory.tables import facts
 from tests.engine.test_writes import ALLOW_ALL, KEYED, PURCHASE, purchases
 from tests.memory.test_erasure import erase, files_holding, tables_holding
 from tests.standins.providers import call, hang, say

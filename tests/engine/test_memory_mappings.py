@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from orchestrator.memory.evidence import could_be_echo, holds
 from sayso.config.loading import load_config
 from sayso.config.problems import ConfigError
+from sayso_orchestrator.runs.memory.evidence import could_be_echo, holds
 from tests.support.memory import MEMORY
 from tests.support.sites import merged
 

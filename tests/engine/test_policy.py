@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sayso.ledger.change import GATE_LOCK
+from sayso.db.change import GATE_LOCK
 from tests.policy.test_hooks import hook
 from tests.standins.providers import call, say
 from tests.support.sites import BUDGET

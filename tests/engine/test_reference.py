@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import FastAPI, Query
 from pydantic import BaseModel, Field
 
-from orchestrator.api.reference import render
+from sayso_orchestrator.api.reference import render
 
 HOSTILE = '"><script>alert(1)</script><img src=x onerror=alert(1)>'
 

@@ -4,15 +4,15 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from approvals.deciding import Decision, decide
-from approvals.reading import read_page
-from orchestrator.hosting import running_worker
-from orchestrator.loop.intake import Question, start_run
-from orchestrator.loop.views import view_of
-from sayso.ledger import schema
-from sayso.ledger.engines import open_engine
-from sayso.ledger.paging import Window
+from sayso.db import schema
+from sayso.db.engine import open_engine
+from sayso.db.paging import Window
 from sayso.runtime import Runtime
+from sayso_approvals.reading import read_page
+from sayso_approvals.service import Decision, decide
+from sayso_orchestrator.runs.start import Question, start_run
+from sayso_orchestrator.runs.views import view_of
+from sayso_orchestrator.worker_app import running_worker
 from tests.conftest import SET_UPS
 from tests.standins.providers import call, say
 from tests.support.deployment import Deployment

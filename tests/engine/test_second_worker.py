@@ -2,13 +2,13 @@ import json
 import threading
 from contextlib import closing
 
-from orchestrator.hosting import running_worker
-from orchestrator.loop.intake import Question, start_run
-from sayso.ledger import runs
+from sayso.db import runs
+from sayso.models.states import StopReason
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings
-from sayso.states import StopReason
+from sayso_orchestrator.runs.start import Question, start_run
+from sayso_orchestrator.worker_app import running_worker
 from tests.support.waiting import eventually
 
 AGENT = {"script": [{"answer": "Done."}], "budget": {"max_steps": 2, "deadline": "1m", "max_cost": 1}}

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from orchestrator.loop.intake import Question, start_run
 from sayso.runtime import Runtime
+from sayso_orchestrator.runs.start import Question, start_run
 from tests.standins.providers import call, hang, say
 from tests.support.waiting import eventually
 

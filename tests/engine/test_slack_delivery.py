@@ -2,8 +2,8 @@
 
 import pytest
 
-from sayso.ledger import outbox
-from sayso.ledger.outbox import Address
+from sayso.db import outbox
+from sayso.db.outbox import Address
 from sayso.slack import blocks
 from sayso.slack.notices import body_of
 from tests.standins.providers import say

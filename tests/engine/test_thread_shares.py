@@ -1,7 +1,7 @@
 import threading
 
-from sayso.ledger.work import Task, WakeUp
-from sayso.queue.shares import ThreadShares
+from sayso.db.jobs import Task, WakeUp
+from sayso.queue.fairness import ThreadShares
 
 
 def test_a_tenant_past_its_share_leaves_the_thread_free_and_loses_no_work():

@@ -5,10 +5,10 @@ import shutil
 
 from ruamel.yaml import YAML
 
-from orchestrator.cli.eval_run import example_path
-from orchestrator.evaluation.reading import read_suite
-from orchestrator.evaluation.report import report_of
-from orchestrator.evaluation.running import run_suite
+from sayso_orchestrator.cli.eval_run import example_path
+from sayso_orchestrator.evals.reading import read_suite
+from sayso_orchestrator.evals.report import report_of
+from sayso_orchestrator.evals.running import run_suite
 from tests.engine.linked import brief
 from tests.support.sites import merged
 

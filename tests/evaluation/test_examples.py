@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from orchestrator.cli.eval_run import copy_example, example_path
-from orchestrator.cli.eval_table import rows_of
-from orchestrator.evaluation import playing
-from orchestrator.evaluation.reading import read_suite
-from orchestrator.evaluation.running import run_suite
+from sayso.db import events
 from sayso.errors import SetupError
-from sayso.ledger import events
+from sayso_orchestrator.cli.eval_run import copy_example, example_path
+from sayso_orchestrator.cli.eval_table import rows_of
+from sayso_orchestrator.evals import playing
+from sayso_orchestrator.evals.reading import read_suite
+from sayso_orchestrator.evals.running import run_suite
 from tests.evaluation.support import by_case
 from tests.support.launching import clean_environment, run_sayso
 
@@ -79,7 +79,7 @@ def test_the_wheel_holds_every_file_of_the_examples(tmp_path):
     for name in ("maintenance", "invoices"):
         files = [file for file in example_path(name).parent.iterdir() if file.is_file()]
         assert len(files) == 4
-        assert {f"orchestrator/evaluation/examples/{name}/{file.name}" for file in files} <= shipped
+        assert {f"sayso_orchestrator/evals/examples/{name}/{file.name}" for file in files} <= shipped
 
 
 def test_an_example_is_copied_whole_and_overwrites_nothing(tmp_path):

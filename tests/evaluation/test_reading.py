@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.evaluation.reading import read_suite
 from sayso.config.problems import ConfigError
+from sayso_orchestrator.evals.reading import read_suite
 from tests.evaluation.support import write_suite
 
 SOUND = """\

@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestrator.evaluation import playing, running
-from sayso.ledger import spend
-from sayso.ledger.runs import MICROS_PER_USD
+from sayso.db import spend
+from sayso.db.runs import MICROS_PER_USD
+from sayso_orchestrator.evals import playing, running
 from tests.evaluation.support import (
     ANSWER,
     BUY,

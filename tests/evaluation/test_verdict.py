@@ -2,13 +2,13 @@
 
 import pytest
 
-from orchestrator.evaluation.conduct import Conduct, Move
-from orchestrator.evaluation.figures import wilson
-from orchestrator.evaluation.grading import Fault
-from orchestrator.evaluation.reading import read_suite
-from orchestrator.evaluation.report import report_of
-from orchestrator.evaluation.running import Graded
-from sayso.states import CallStatus
+from sayso.models.states import CallStatus
+from sayso_orchestrator.evals.conduct import Conduct, Move
+from sayso_orchestrator.evals.figures import wilson
+from sayso_orchestrator.evals.grading import Fault
+from sayso_orchestrator.evals.reading import read_suite
+from sayso_orchestrator.evals.report import report_of
+from sayso_orchestrator.evals.running import Graded
 from tests.evaluation.support import case, write_suite
 
 BLOCKED = Move(tool="close_order", arguments={}, status=CallStatus.DENIED)

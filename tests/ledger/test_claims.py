@@ -6,8 +6,8 @@ from threading import Event
 
 import pytest
 
-from sayso.ledger import work
-from sayso.ledger.work import Task, WakeUp
+from sayso.db import jobs
+from sayso.db.jobs import Task, WakeUp
 from sayso.queue.claims import Claims
 from tests.support.waiting import eventually
 
@@ -17,7 +17,7 @@ SUBJECTS = ["a", "b", "c"]
 @pytest.fixture
 def claims(ledger):
     with ledger.write("site") as tx:
-        work.schedule_many(tx, Task.STEP, ["first", *SUBJECTS])
+        jobs.schedule_many(tx, Task.STEP, ["first", *SUBJECTS])
     return Claims(ledger, lease_ms=600_000)
 
 
@@ -75,8 +75,8 @@ def test_a_locked_row_is_waited_for_and_holds_up_no_other(claims, ledger):
 
     with ThreadPoolExecutor(1) as threads:
         with ledger.write("site") as tx:
-            work.schedule(tx, Task.STEP, "a")
-            assert work.exists(tx, Task.STEP, "a")  # which sends the statement that locks it
+            jobs.schedule(tx, Task.STEP, "a")
+            assert jobs.exists(tx, Task.STEP, "a")  # which sends the statement that locks it
             locked = threads.submit(claim, claims, "a")
             eventually(someone_waits, "the claim to wait")
             assert claim(claims, "b")

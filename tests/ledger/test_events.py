@@ -2,10 +2,10 @@
 
 import pytest
 
-from sayso.ledger import events, runs
-from sayso.ledger.change import changing_run
-from sayso.ledger.events import EventType
-from sayso.ledger.scope import Tx
+from sayso.db import events, runs
+from sayso.db.change import changing_run
+from sayso.db.events import EventType
+from sayso.db.scope import Tx
 from tests.support.chains import first_break
 
 CHANGES = {

@@ -3,7 +3,7 @@
 from string import Formatter
 
 from sayso.messages import catalogue
-from sayso.states import StopReason
+from sayso.models.states import StopReason
 
 
 def placeholders(text):

@@ -8,9 +8,9 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from sayso.ledger import scope
-from sayso.ledger.engines import POOL_SIZE, DatabaseUnavailable
-from sayso.ledger.tables import paces
+from sayso.db import scope
+from sayso.db.engine import POOL_SIZE, DatabaseUnavailable
+from sayso.db.tables import paces
 
 ADD = scope.prepared(scope.insert(paces))
 ALL = scope.prepared(scope.select(paces, paces.c.name).order_by(paces.c.free_at))
@@ -130,5 +130,8 @@ def test_a_read_refuses_a_change(ledger):
 
 
 def test_postgresqls_driver_is_not_loaded_until_it_is_used():
-    check = "import sys, orchestrator.api.app, orchestrator.hosting; sys.exit('psycopg' in sys.modules)"
+    check = (
+        "import sys, sayso_orchestrator.api.app, sayso_orchestrator.worker_app;"
+        "sys.exit('psycopg' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

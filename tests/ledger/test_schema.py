@@ -4,11 +4,11 @@ import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
-import orchestrator.console.sessions
-import orchestrator.hosting  # noqa: F401 - it imports every service, and so their tables
+import sayso_orchestrator.console.sessions
+import sayso_orchestrator.worker_app  # noqa: F401 - it imports every service, and so their tables
+from sayso.db import schema
+from sayso.db.tables import metadata
 from sayso.errors import SetupError
-from sayso.ledger import schema
-from sayso.ledger.tables import metadata
 
 
 def described(engine):

@@ -3,8 +3,8 @@
 import pytest
 import sqlalchemy as sa
 
-import orchestrator.hosting  # noqa: F401 - it imports every service, and so their tables
-from sayso.ledger import scope, tables, tokens
+import sayso_orchestrator.worker_app  # noqa: F401 - it imports every service, and so their tables
+from sayso.db import scope, tables, tokens
 
 
 def test_every_table_needs_a_tenant():

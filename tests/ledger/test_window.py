@@ -2,8 +2,8 @@
 
 import pytest
 
-from sayso.ledger import work
-from sayso.ledger.work import WINDOW, Task
+from sayso.db import jobs
+from sayso.db.jobs import WINDOW, Task
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def published(ledger):
     ledger.publish = sent.extend
     with ledger.write("busy") as tx:
         for number in range(5 * WINDOW):
-            work.schedule(tx, Task.STEP, f"new-{number}", new_run=True)
+            jobs.schedule(tx, Task.STEP, f"new-{number}", new_run=True)
     return sent
 
 
@@ -21,7 +21,7 @@ def test_a_full_window_holds_back_only_its_own_tenant_and_queue(ledger, publishe
     assert len(published) == WINDOW
     for tenant, task in (("busy", Task.STEP), ("quiet", Task.STEP), ("busy", Task.CALL)):
         with ledger.write(tenant) as tx:
-            work.schedule(tx, task, "one-more", new_run=True)
+            jobs.schedule(tx, task, "one-more", new_run=True)
     assert [(each.tenant, each.task) for each in published[WINDOW:]] == [
         ("quiet", Task.STEP),
         ("busy", Task.CALL),
@@ -30,10 +30,10 @@ def test_a_full_window_holds_back_only_its_own_tenant_and_queue(ledger, publishe
 
 def test_each_claim_lets_one_more_through_and_runs_under_way_go_first(ledger, published):
     with ledger.write("busy") as tx:
-        work.schedule(tx, Task.STEP, "under-way")
+        jobs.schedule(tx, Task.STEP, "under-way")
     for claimed, wake_up in enumerate(published):  # the list grows as it is read
         assert len(published) == min(claimed + WINDOW, 5 * WINDOW + 1)
         with ledger.write("busy") as tx:
-            assert work.claim(tx, wake_up, lease_ms=600_000)()
+            assert jobs.claim(tx, wake_up, lease_ms=600_000)()
     assert published[WINDOW].subject == "under-way"
     assert len(set(published)) == len(published) == 5 * WINDOW + 1

@@ -4,18 +4,18 @@ import itertools
 
 import pytest
 
-from memory_service import reviewing
-from memory_service.access import Reader
-from memory_service.facts import Claim, Origin
-from memory_service.search import search
-from memory_service.writing import write, write_one
 from sayso.config.model import Config
-from sayso.ledger import schema
-from sayso.ledger.database import Ledger
-from sayso.ledger.engines import open_engine
-from sayso.ledger.paging import Window
+from sayso.db import schema
+from sayso.db.engine import open_engine
+from sayso.db.ledger import Ledger
+from sayso.db.paging import Window
 from sayso.people import Actor
 from sayso.settings import Settings
+from sayso_memory import reviewing
+from sayso_memory.access import Reader
+from sayso_memory.models import Claim, Origin
+from sayso_memory.search.ranking import search
+from sayso_memory.service import write, write_one
 
 DAY = 86_400_000
 SOURCES = {"erp": "authoritative", "survey": "authoritative", "notes": "reported", "guess": "inferred"}

@@ -6,15 +6,15 @@ import threading
 import pytest
 import sqlalchemy as sa
 
-from memory_service import erasure, uses
-from memory_service.conflicts import review_key
-from memory_service.erasure import Eraser
-from memory_service.facts import Claim, Origin
-from memory_service.words import tenant_mark
-from memory_service.writing import write, write_one
 from sayso.config.loading import load_config
-from sayso.ledger import outbox
+from sayso.db import outbox
 from sayso.runtime import Runtime
+from sayso_memory import erasure, uses
+from sayso_memory.conflicts import review_key
+from sayso_memory.erasure import Eraser
+from sayso_memory.models import Claim, Origin
+from sayso_memory.search.words import tenant_mark
+from sayso_memory.service import write, write_one
 from tests.memory.support import MEMORY, SUBJECT, add, conflicts, days, listed
 from tests.standins.providers import call, hang, say
 from tests.support.waiting import eventually

@@ -14,20 +14,20 @@ from filelock import FileLock
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from memory_service import store
-from memory_service.facts import Kind, Origin
-from memory_service.files import importing
-from memory_service.files.exporting import export_facts
-from memory_service.files.formulas import neutralised, restored
-from memory_service.files.importing import Mode, Watcher, import_facts
-from memory_service.files.options import Format, Options
-from memory_service.files.problems import BadFile
-from memory_service.files.text import open_text
-from memory_service.versions import Outcome
 from sayso.config.model import Config
+from sayso.db import scope
 from sayso.errors import BadInput
-from sayso.ledger import scope
 from sayso.settings import Settings
+from sayso_memory import store
+from sayso_memory.import_export import importing
+from sayso_memory.import_export.exporting import export_facts
+from sayso_memory.import_export.formulas import neutralised, restored
+from sayso_memory.import_export.importing import Mode, Watcher, import_facts
+from sayso_memory.import_export.options import Format, Options
+from sayso_memory.import_export.problems import BadFile
+from sayso_memory.import_export.text import open_text
+from sayso_memory.models import Kind, Origin
+from sayso_memory.versions import Outcome
 from tests.memory.conftest import DAY, SOURCES, Bank
 
 HEADER = "subject,attribute,value,source,observed_at\n"

@@ -10,13 +10,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from memory_service.files.options import DateOrder, DecimalMark, Options
-from memory_service.files.problems import BadFile
-from memory_service.files.reading import ClaimReader, Destination
-from memory_service.files.spool import Spool
-from memory_service.files.text import open_text
-from memory_service.rules import Rules
 from sayso.config.model import Config
+from sayso_memory.import_export.options import DateOrder, DecimalMark, Options
+from sayso_memory.import_export.problems import BadFile
+from sayso_memory.import_export.reading import ClaimReader, Destination
+from sayso_memory.import_export.spool import Spool
+from sayso_memory.import_export.text import open_text
+from sayso_memory.rules import Rules
 
 HEADER = ["subject", "attribute", "value", "source", "observed_at"]
 ROWS = [

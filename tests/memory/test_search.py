@@ -1,8 +1,8 @@
 """What a question finds."""
 
-from memory_service import store, writing
-from memory_service.facts import readers_of
-from memory_service.search import recall
+from sayso_memory import service, store
+from sayso_memory.models import readers_of
+from sayso_memory.search.ranking import recall
 from tests.memory.conftest import Bank
 
 PLANT = [
@@ -45,7 +45,7 @@ def test_the_longest_question_still_finds_what_its_middle_asks(bank):
 
 def test_common_words_find_old_and_visible_facts_behind_many_others(bank, monkeypatch):
     monkeypatch.setattr(store, "GENERATION", 55)
-    monkeypatch.setattr(writing, "BATCH", 20)
+    monkeypatch.setattr(service, "BATCH", 20)
 
     def put(name, value, count, **fields):
         bank.put_all(

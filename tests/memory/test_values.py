@@ -2,10 +2,10 @@
 
 import pytest
 
-from memory_service.credentials import holds_credential, is_credential
-from memory_service.values import comparable
 from sayso.config.loading import load_config
 from sayso.errors import SetupError
+from sayso_memory.credentials import holds_credential, is_credential
+from sayso_memory.values import comparable
 
 SAME = [
     ("380 V", "380v", "380.0 V", "380,00\N{NO-BREAK SPACE}V", "+380 V"),

@@ -5,13 +5,14 @@ from functools import partial
 
 import pytest
 
-from memory_service import conflicts, reviewing, rules, store, tables, vocabulary, writing
-from memory_service.facts import Kind, Origin, readers_of
-from memory_service.versions import Outcome
-from memory_service.words import tenant_mark
-from memory_service.writing import Refused
+from sayso.db import scope
 from sayso.errors import NotFound
-from sayso.ledger import scope
+from sayso_memory import conflicts, reviewing, rules, service, store, tables
+from sayso_memory.models import Kind, Origin, readers_of
+from sayso_memory.search import vocabulary
+from sayso_memory.search.words import tenant_mark
+from sayso_memory.service import Refused
+from sayso_memory.versions import Outcome
 from tests.memory.conftest import DAY, SOURCES
 
 PROPOSED = {"origin": Origin.PROPOSED}
@@ -107,13 +108,13 @@ def test_a_steward_settles_only_what_they_may_read(bank):
 
 
 def test_a_batch_is_all_or_nothing_and_a_dry_run_counts_the_same(bank, monkeypatch):
-    monkeypatch.setattr(writing, "BATCH", 3)
+    monkeypatch.setattr(service, "BATCH", 3)
     good = [bank.claim(f"{volts} V", age=9 - volts) for volts in (1, 2, 3, 5, 4, 5)] + [
         bank.claim("7 V", "survey")
     ]
     bad = [bank.claim("x", "nowhere", line=8), bank.claim("x", kind=Kind.PROCEDURAL, line=9, **PROPOSED)]
     with bank.ledger.write(bank.tenant) as tx, pytest.raises(Refused) as refused:
-        writing.write(tx, bank.config, good + bad)
+        service.write(tx, bank.config, good + bad)
     assert [each.line for each in refused.value.refusals] == [8, 9]
     rehearsed = bank.put_all(good, dry_run=True)
     assert bank.values() == []
@@ -197,7 +198,7 @@ def test_a_conflict_whose_facts_expire_in_the_middle_of_a_request_is_simply_gone
 
 @pytest.mark.parametrize("most_held_back", [3, 1000])
 def test_word_counts_are_true_after_batches_that_add_replace_and_overrule(bank, monkeypatch, most_held_back):
-    monkeypatch.setattr(writing, "BATCH", 10)
+    monkeypatch.setattr(service, "BATCH", 10)
     monkeypatch.setattr(vocabulary, "_MOST_HELD_BACK", most_held_back)
     readings = [("old", "erp", 9), ("rumour", "notes", 8), ("new", "erp", 7)]
     tally = bank.put_all(bank.claim(*each, subject=f"eq-{n}") for each in readings for n in range(30))

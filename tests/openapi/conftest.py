@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from sayso_workers.sources.pool import SourcePool
 from tests.openapi.servers import Cmms, Scripted
 from tests.sources.support import site
-from workers.sources.pool import SourcePool
 
 
 @pytest.fixture

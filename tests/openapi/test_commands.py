@@ -7,10 +7,10 @@ import textwrap
 import psutil
 import pytest
 
-from orchestrator.cli import tools_survey
-from orchestrator.cli.configure import check
 from sayso.config.loading import load_config
 from sayso.config.problems import ConfigError
+from sayso_orchestrator.cli import tools_survey
+from sayso_orchestrator.cli.configure import check
 from tests.openapi.support import MESSY, Offers, tool
 from tests.support.deployment import clean_environment, run_sayso
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from sayso_workers.sources.base import Failed, Succeeded
 from tests.openapi.servers import TOKEN
 from tests.openapi.support import use
 from tests.standins.providers import call, say
-from workers.sources.base import Failed, Succeeded
 
 READ = "GET /workorders/{id}"
 COMMENT = "POST /workorders/{id}/comments"

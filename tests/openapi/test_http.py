@@ -8,10 +8,10 @@ from queue import SimpleQueue
 
 import pytest
 
+from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
 from tests.openapi.servers import Scripted, reply
 from tests.openapi.support import spec_of
 from tests.sources.support import call, until
-from workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
 
 SPEC = spec_of({"/orders/{id}": {"get": {"operationId": "read"}, "post": {"operationId": "write"}}})
 

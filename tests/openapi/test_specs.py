@@ -8,9 +8,9 @@ import pytest
 
 from sayso.errors import BadInput
 from sayso.policy.arguments import names_other_tenant
+from sayso_workers.sources.base import Failed, SourceUnavailable
 from tests.openapi.support import MESSY, spec_of, use
 from tests.sources.support import call
-from workers.sources.base import Failed, SourceUnavailable
 
 COMMENT = "POST /workorders/{id}/comments"
 

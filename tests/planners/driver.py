@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from orchestrator.planners.base import Calls, Malformed, Observation, Situation, Turn
-from orchestrator.planners.choice import planner_for
 from sayso.config.model import Config
-from sayso.contracts import Contract
-from sayso.states import CallStatus
+from sayso.models.contract import Contract
+from sayso.models.states import CallStatus
+from sayso_orchestrator.planners.base import Calls, Malformed, Observation, Situation, Turn
+from sayso_orchestrator.planners.factory import planner_for
 
 NOW = datetime(2026, 12, 1, 9, 30, tzinfo=UTC)
 BUDGET = {"max_steps": 20, "deadline": "2m", "max_cost": 1}

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.planners.base import Answer, Exchange, Malformed, Turn
-from sayso.contracts import Contract
 from sayso.jsondata import is_clean
-from sayso.states import CallStatus, StopReason
+from sayso.models.contract import Contract
+from sayso.models.states import CallStatus, StopReason
+from sayso_orchestrator.planners.base import Answer, Exchange, Malformed, Turn
 from tests.planners.driver import QUESTION, agent_on
 from tests.standins.providers import call, calls, cut_off, say
 

@@ -4,16 +4,16 @@ import sys
 
 import pytest
 
-from orchestrator.planners.base import Answer, Calls, ProposedCall
-from orchestrator.planners.choice import planner_for, preload
 from sayso.errors import SetupError
-from sayso.states import StopReason
+from sayso.models.states import StopReason
+from sayso_orchestrator.planners.base import Answer, Calls, ProposedCall
+from sayso_orchestrator.planners.factory import planner_for, preload
 from tests.planners.driver import BUDGET, Driver, agent_on, config_with
 from tests.standins.providers import say
 
 PRELOAD = """
 import json, sys
-from orchestrator.planners.choice import preload
+from sayso_orchestrator.planners.factory import preload
 from sayso.config.model import Config
 preload(Config.model_validate_json(sys.argv[1]))
 print(json.dumps(sorted({"anthropic", "openai", "pydantic_ai", "genai_prices"} & set(sys.modules))))

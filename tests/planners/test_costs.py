@@ -3,11 +3,11 @@ from decimal import Decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.planners.base import Answer
-from orchestrator.planners.costs import cost, output_cap
 from sayso.config.planners import Price
+from sayso.models.states import StopReason
 from sayso.prices import known_price
-from sayso.states import StopReason
+from sayso_orchestrator.planners.base import Answer
+from sayso_orchestrator.planners.llm.cost import cost, output_cap
 from tests.planners.driver import agent_on
 from tests.standins.providers import call, cut_off, say
 

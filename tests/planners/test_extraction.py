@@ -1,7 +1,7 @@
 import pytest
 
-from orchestrator.planners.base import Answer, Malformed, TryLater
-from sayso.states import StopReason
+from sayso.models.states import StopReason
+from sayso_orchestrator.planners.base import Answer, Malformed, TryLater
 from tests.standins.providers import call, calls, cut_off, fail, refuse, say
 
 INVOICE = """

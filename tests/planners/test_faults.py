@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from orchestrator.planners.base import Answer, TryLater
-from sayso.states import StopReason
+from sayso.models.states import StopReason
+from sayso_orchestrator.planners.base import Answer, TryLater
 from tests.planners.driver import agent_on
 from tests.standins.providers import call, fail, hang, refuse, say
 from tests.standins.providers_responses import event_stream

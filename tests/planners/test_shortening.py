@@ -1,8 +1,8 @@
 import json
 from itertools import pairwise
 
-from orchestrator.planners.base import Answer, Calls, Exchange
-from sayso.states import StopReason
+from sayso.models.states import StopReason
+from sayso_orchestrator.planners.base import Answer, Calls, Exchange
 from tests.planners.driver import QUESTION, agent_on
 from tests.standins.providers import call, calls, fail, say
 

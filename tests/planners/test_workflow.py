@@ -1,8 +1,8 @@
 import pytest
 from structlog.testing import capture_logs
 
-from orchestrator.planners.base import Answer, ProposedCall, Stop
-from sayso.states import CallStatus, StopReason
+from sayso.models.states import CallStatus, StopReason
+from sayso_orchestrator.planners.base import Answer, ProposedCall, Stop
 from tests.planners.driver import QUESTION
 
 ONE_READ = "def flow(run):\n    return run.call('read_order', order_id='742')"

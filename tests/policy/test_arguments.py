@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from sayso.config.model import Limits
 from sayso.config.tools import Companion, Tool
-from sayso.contracts import Contract
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import canonical
+from sayso.models.contract import Contract
 from sayso.policy.arguments import finalize, names_other_tenant, offered, read_arguments, with_idempotency_key
 from sayso.policy.companions import arguments_for
 

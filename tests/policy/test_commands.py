@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from orchestrator.cli import main
+from sayso_orchestrator.cli import main
 from tests.policy.test_hooks import hook
 from tests.support.sites import merged, usual_tenant
 
@@ -38,8 +38,8 @@ cases:
 @pytest.fixture
 def sayso(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("orchestrator.cli.policy_test.configure_logging", lambda level: None)
-    monkeypatch.setattr("orchestrator.cli.policy_explain.configure_logging", lambda level: None)
+    monkeypatch.setattr("sayso_orchestrator.cli.policy_test.configure_logging", lambda level: None)
+    monkeypatch.setattr("sayso_orchestrator.cli.policy_explain.configure_logging", lambda level: None)
     model = {"name": "openai-chat:none", "price": {"input": 0, "output": 0}}
     template = usual_tenant("${UNSET_IN_CI}") | {
         "rules": RULES,

@@ -3,7 +3,7 @@ from typing import Any
 import pytest
 from pydantic import BaseModel
 
-from sayso.contracts import Contract
+from sayso.models.contract import Contract
 from sayso.policy.fit import misfits
 from tests.policy.support import configure, rule
 

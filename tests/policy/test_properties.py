@@ -1,7 +1,7 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sayso.ledger.remarks import Remark
+from sayso.db.hook_results import Remark
 from sayso.policy.rules import tallies_for, tighten
 from tests.policy.support import GROUPS, applies, configure, judge, rule
 

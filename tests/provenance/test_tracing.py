@@ -3,12 +3,12 @@
 import pytest
 
 from sayso.config.model import Tenant
-from sayso.contracts import Contract
-from sayso.provenance.canary import signs_of_injection
-from sayso.provenance.evidence import Evidence, Exposure, Witness
+from sayso.models.contract import Contract
+from sayso.provenance.injection import signs_of_injection
 from sayso.provenance.links import links_in
+from sayso.provenance.taint import Evidence, Exposure, Witness
 from sayso.provenance.tracing import trace
-from sayso.provenance.vouchers import vouchers_of
+from sayso.provenance.trusted_values import vouchers_of
 
 BY_MEMBERS = {"kind": "link", "author": "sender"}
 TOOLS = {

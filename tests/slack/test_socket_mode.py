@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from orchestrator.slack.app import bolt_app
-from orchestrator.slack.socket_mode import socket_kept_open
 from sayso.runtime import Runtime
 from sayso.settings import Settings
+from sayso_orchestrator.slack.app import bolt_app
+from sayso_orchestrator.slack.socket_mode import socket_kept_open
 from tests.standins.slack import View
 
 

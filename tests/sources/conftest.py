@@ -1,7 +1,7 @@
 import pytest
 
 from sayso import redaction
-from workers.sources.pool import SourcePool
+from sayso_workers.sources.pool import SourcePool
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 
 from sayso.config.model import Config
-from workers.sources.base import Invocation
+from sayso_workers.sources.base import Invocation
 
 SERVERS = Path(__file__).parent / "servers"
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from sayso_workers.sources import result_schemas
+from sayso_workers.sources.base import Succeeded
 from tests.sources.support import call, server, site
-from workers.sources import result_schemas
-from workers.sources.base import Succeeded
 
 UNRULY_PYTHON = """
 import time

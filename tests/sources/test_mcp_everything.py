@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from sayso_workers.sources.base import Failed, Succeeded
+from sayso_workers.sources.mcp import connection
 from tests.sources.support import call, site, until
 from tests.support.servers import free_port
-from workers.sources import mcp_connection
-from workers.sources.base import Failed, Succeeded
 
 PACKAGE, VERSION = "@modelcontextprotocol/server-everything", "2026.8.31"
 CACHE = Path(__file__).parents[2] / ".npm_cache" / VERSION
@@ -89,7 +89,7 @@ def test_its_tools_are_found_and_called(everything):
 
 
 def test_a_restart_that_loses_the_session_costs_no_call(program, pool, tmp_path, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "LISTING_FRESH_SECONDS", 0)
+    monkeypatch.setattr(connection, "LISTING_FRESH_SECONDS", 0)
     port = free_port()
     for _ in range(2):
         with over_http(program, tmp_path, port) as source:

@@ -9,10 +9,11 @@ from queue import SimpleQueue
 import psutil
 import pytest
 
+from sayso_workers.sources import outcomes
+from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
+from sayso_workers.sources.mcp import connection, source
 from tests.sources.support import call, is_gone, server, site, until
 from tests.support.waiting import eventually
-from workers.sources import mcp_connection, mcp_source, outcomes
-from workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def about(source):
 
 
 def test_every_page_is_listed_and_a_change_is_noticed(pool, config, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "LISTING_FRESH_SECONDS", 3600)
+    monkeypatch.setattr(connection, "LISTING_FRESH_SECONDS", 3600)
     erp = pool.get(config, "a", "erp")
     found = erp.describe(["echo", "hold", "flood", "grown"])
     assert [name for name, contract in found.items() if isinstance(contract, str)] == ["grown"]
@@ -175,12 +176,12 @@ def test_a_flood_costs_no_memory_and_holds_up_no_other_tenant(pool, config, erp,
 
 
 def test_a_stuck_server_is_replaced(erp, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "LISTING_FRESH_SECONDS", 0)
+    monkeypatch.setattr(connection, "LISTING_FRESH_SECONDS", 0)
     call(erp, "grow")
     pid = about(erp)["pid"]
     os.kill(pid, signal.SIGSTOP)
     with monkeypatch.context() as impatient:
-        impatient.setattr(mcp_connection, "LISTING_SECONDS", 0.2)
+        impatient.setattr(connection, "LISTING_SECONDS", 0.2)
         with pytest.raises(SourceUnavailable, match="in time"):
             erp.describe([])
     assert about(erp)["pid"] != pid
@@ -204,7 +205,7 @@ def test_a_failed_start_says_why(pool, tmp_path, command, message):
 
 
 def test_a_start_that_hangs_is_given_up(pool, tmp_path, monkeypatch):
-    monkeypatch.setattr(mcp_source, "START_SECONDS", 0.5)
+    monkeypatch.setattr(source, "START_SECONDS", 0.5)
     erp = pool.get(site(tmp_path, {"mcp": {"command": ["sh", "-c", "echo $$ > pid; sleep 300"]}}), "a", "erp")
     assert call(erp, "read", timeout=0.05) == Failed("The MCP server is still starting.", transient=True)
     assert "did not start within 0.5s" in call(erp, "read").message

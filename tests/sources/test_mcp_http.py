@@ -11,11 +11,11 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response, Stream
 
 from sayso.config.sources import McpServer
 from sayso.redaction import MARK
+from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
+from sayso_workers.sources.mcp import connection
+from sayso_workers.sources.mcp.endpoint import Endpoint
 from tests.sources.remote import CLIENT, Remote, serving
 from tests.sources.support import call, site
-from workers.sources import mcp_connection
-from workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
-from workers.sources.mcp_endpoint import Endpoint
 
 ORDERED = Succeeded("Ordered P-17.")
 
@@ -120,7 +120,7 @@ def test_a_proxy_is_used_only_when_the_source_names_it(start, connect, monkeypat
 
 
 def test_a_refused_connection_changed_nothing(connect, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "LISTING_FRESH_SECONDS", 3600)
+    monkeypatch.setattr(connection, "LISTING_FRESH_SECONDS", 3600)
     with serving(Remote()) as remote:
         erp = connect(remote.url)
         assert order(erp) == ORDERED
@@ -188,13 +188,13 @@ def test_a_stream_that_cannot_be_resumed_is_uncertain_and_not_sent_again(start, 
 
 
 def test_an_expired_session_is_replaced_and_no_call_is_repeated(start, connect, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "LISTING_FRESH_SECONDS", 3600)
+    monkeypatch.setattr(connection, "LISTING_FRESH_SECONDS", 3600)
     remote = start(older=True)
     erp = connect(remote.url)
     erp.discover()
     remote.end_sessions()
     assert order(erp) == Failed("The MCP server had ended the session, so nothing ran.", transient=True)
-    monkeypatch.setattr(mcp_connection, "LISTING_FRESH_SECONDS", 0)
+    monkeypatch.setattr(connection, "LISTING_FRESH_SECONDS", 0)
     assert order(erp) == ORDERED
     remote.end_sessions()
     assert order(erp) == ORDERED  # the listing found out first

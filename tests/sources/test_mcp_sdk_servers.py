@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sayso_workers.sources.base import Failed, Succeeded, Uncertain
+from sayso_workers.sources.mcp import connection
+from sayso_workers.sources.pool import SourcePool
 from tests.sources.support import call, server, site, until
-from workers.sources import mcp_connection
-from workers.sources.base import Failed, Succeeded, Uncertain
-from workers.sources.pool import SourcePool
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_calls_share_one_connection_at_the_same_time(erp):
 
 
 def test_an_announced_change_drops_the_listing(pool, tmp_path, monkeypatch):
-    monkeypatch.setattr(mcp_connection, "LISTING_FRESH_SECONDS", 3600)
+    monkeypatch.setattr(connection, "LISTING_FRESH_SECONDS", 3600)
     erp = pool.get(site(tmp_path, server("modern")), "a", "erp")
     assert call(erp, "grow") == Succeeded(None)
     until(lambda: call(erp, "grown") == Succeeded("new"))

@@ -2,8 +2,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from sayso_workers.sources.base import Succeeded, Uncertain
 from tests.sources.support import call, is_gone, server, site, until
-from workers.sources.base import Succeeded, Uncertain
 
 
 def pid_of(source):
@@ -11,7 +11,9 @@ def pid_of(source):
 
 
 def test_importing_the_pool_does_not_import_the_sdk():
-    check = "import sys, workers.sources.pool; sys.exit('mcp' in sys.modules or 'mcp_types' in sys.modules)"
+    check = (
+        "import sys, sayso_workers.sources.pool; sys.exit('mcp' in sys.modules or 'mcp_types' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

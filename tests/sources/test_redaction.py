@@ -8,11 +8,11 @@ import pytest
 
 from sayso import redaction
 from sayso.config.model import Config
-from sayso.ledger.tables import metadata
+from sayso.db.tables import metadata
 from sayso.redaction import MARK
+from sayso_workers.sources.base import SourceUnavailable, Succeeded
 from tests.sources.support import call, server, site
 from tests.standins import providers
-from workers.sources.base import SourceUnavailable, Succeeded
 
 SECRET = 'kestrel/7+"ç\\ &?>>~marmot'
 TOKEN = "heron-4f9c2b7e1d0a"

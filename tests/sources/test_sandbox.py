@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from sayso_workers.sources.base import SourceUnavailable
 from tests.sources.support import SERVERS, call, is_gone, server, site, until
 from tests.standins import providers
-from workers.sources.base import SourceUnavailable
 
 UNRULY = str(SERVERS / "unruly.py")
 needs_bubblewrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="Not installed: bubblewrap")
@@ -92,7 +92,7 @@ def test_an_installed_server_needs_no_paths_and_outlives_the_thread_that_started
 def test_a_sandbox_dies_with_its_worker(tmp_path):
     script = (
         "import pathlib, sys; from tests.sources.support import call, site;"
-        "from workers.sources.pool import SourcePool;"
+        "from sayso_workers.sources.pool import SourcePool;"
         f"call(SourcePool().get(site(pathlib.Path({str(tmp_path)!r}), {boxed()!r}), 'a', 'erp'), 'deaf');"
         "print(flush=True); sys.stdin.read()"
     )

@@ -3,8 +3,8 @@
 import os
 import signal
 
-from sayso.ledger import runs
-from sayso.ledger.scope import Tx
+from sayso.db import runs
+from sayso.db.scope import Tx
 
 
 def before_the_commit(_context):

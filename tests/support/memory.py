@@ -1,10 +1,11 @@
 """Puts facts into a running site's memory, and reads them back, past any role."""
 
-from memory_service import search, writing
-from memory_service.access import Reader
-from memory_service.facts import Claim, Origin, readers_of
-from memory_service.rules import Rules
 from sayso.config.loading import load_config
+from sayso_memory import service
+from sayso_memory.access import Reader
+from sayso_memory.models import Claim, Origin, readers_of
+from sayso_memory.rules import Rules
+from sayso_memory.search import ranking
 
 DAY = 86_400_000
 MEMORY = {"sources": {"erp": "authoritative", "survey": "authoritative", "notes": "reported"}}
@@ -23,13 +24,14 @@ def store(site, value, system, *, subject="equipment:eq-19", attribute="voltage"
             written_by="operator",
             **more,
         )
-        return writing.write_one(tx, _config(site), claim).fact
+        return service.write_one(tx, _config(site), claim).fact
 
 
 def live(site, words):
     with site.deployment.ledger.read(site.name) as tx:
         return [
-            found.fact for found in search.search(tx, Reader(Rules.of(_config(site), site.name), None), words)
+            found.fact
+            for found in ranking.search(tx, Reader(Rules.of(_config(site), site.name), None), words)
         ]
 
 

@@ -4,7 +4,7 @@ import gc
 import pkgutil
 from importlib import import_module
 
-_PRODUCT = ("sayso", "orchestrator", "workers", "approvals", "memory_service")
+_PRODUCT = ("sayso", "sayso_orchestrator", "sayso_workers", "sayso_approvals", "sayso_memory")
 _IMPORTED_ON_FIRST_USE = """
     pytest
     alembic.command alembic.config psycopg sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from sayso.config.loading import load_config
-from sayso.ledger import events, runs, tokens
+from sayso.db import events, runs, tokens
 from tests.support.chains import first_break
 from tests.support.waiting import eventually
 

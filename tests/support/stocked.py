@@ -1,6 +1,6 @@
 """A tenant that has one of everything that the API can name."""
 
-from sayso.ledger import outbox
+from sayso.db import outbox
 from sayso.slack.notices import body_of
 from tests.support import memory
 from tests.support.sites import BUDGET

@@ -6,12 +6,12 @@ from contextlib import ExitStack, closing
 import pytest
 from fastapi.testclient import TestClient
 
-from orchestrator.api.app import create_app
-from orchestrator.telemetry import rolling, rollups
-from sayso.ledger import work
-from sayso.ledger.work import Task
+from sayso.db import jobs
+from sayso.db.jobs import Task
 from sayso.runtime import Runtime
 from sayso.settings import Settings
+from sayso_orchestrator.api.app import create_app
+from sayso_orchestrator.metrics import rolling, rollups
 from tests.standins.providers import call, say
 from tests.support.deployment import IDLE_CONFIG
 from tests.support.waiting import eventually
@@ -37,7 +37,7 @@ def roll_up_everything(site):
 
     def has_rolled():
         with site.deployment.ledger.write(site.name) as tx:
-            work.schedule(tx, Task.ROLL_UP, rolling.SUBJECT)
+            jobs.schedule(tx, Task.ROLL_UP, rolling.SUBJECT)
             return rollups.mark(tx) > target
 
     eventually(has_rolled, "the rollups")

@@ -1,12 +1,12 @@
 """Real runs are put into each kind of wait, and the read model names it."""
 
-from orchestrator.telemetry import attention, history, queues
-from orchestrator.telemetry.history import Span
-from orchestrator.telemetry.queues import Awaited
 from sayso.config.loading import load_config
-from sayso.ledger import heartbeats, pauses
-from sayso.ledger.work import Queue
-from sayso.states import StopReason
+from sayso.db import heartbeats, pauses
+from sayso.db.jobs import Queue
+from sayso.models.states import StopReason
+from sayso_orchestrator.metrics import attention, history, queues
+from sayso_orchestrator.metrics.history import Span
+from sayso_orchestrator.metrics.queues import Awaited
 from tests.support.waiting import eventually
 
 

@@ -5,13 +5,13 @@ import itertools
 import pytest
 import sqlalchemy as sa
 
-from orchestrator.telemetry import history, rolling, rollups
-from orchestrator.telemetry.rollups import Span
-from orchestrator.telemetry.tallies import MINUTE_MS, Key, Measure
+from sayso.db import heartbeats, jobs, scope
+from sayso.db.jobs import Queue, Task, WakeUp
+from sayso.db.tables import runs
 from sayso.errors import FencedOut
-from sayso.ledger import heartbeats, scope, work
-from sayso.ledger.tables import runs
-from sayso.ledger.work import Queue, Task, WakeUp
+from sayso_orchestrator.metrics import history, rolling, rollups
+from sayso_orchestrator.metrics.rollups import Span
+from sayso_orchestrator.metrics.tallies import MINUTE_MS, Key, Measure
 
 _numbers = itertools.count()
 _BLANK = {sa.Text: "", sa.Boolean: False, sa.Integer: 0, sa.BigInteger: 0}
@@ -27,8 +27,8 @@ def add_run(tx, finished_at):
 
 def claim(ledger, lease_ms=60_000):
     with ledger.write("site") as tx:
-        work.schedule(tx, Task.ROLL_UP, rolling.SUBJECT)
-        return work.claim(tx, WakeUp("site", Task.ROLL_UP, rolling.SUBJECT), lease_ms)()
+        jobs.schedule(tx, Task.ROLL_UP, rolling.SUBJECT)
+        return jobs.claim(tx, WakeUp("site", Task.ROLL_UP, rolling.SUBJECT), lease_ms)()
 
 
 def accepted(ledger):

@@ -1,0 +1,247 @@
+"""An approver's edit. It meets the whole gate as the asker's own call would, and in the same two halves.
+
+The call keeps its id and its place in the planner's history, and takes the new arguments.
+"""
+
+from dataclasses import dataclass, replace
+
+from sayso.config.model import Config
+from sayso.config.tools import Tool
+from sayso.db import calls, contents, hook_results, jobs, pins, runs, totals
+from sayso.db.calls import Call
+from sayso.db.change import RunChange
+from sayso.db.events import EventType
+from sayso.db.idempotency import PrecedentFinder
+from sayso.db.jobs import Task
+from sayso.differences import differences, for_planner
+from sayso.errors import BadInput, Conflict, Forbidden
+from sayso.jsondata import Json, JsonObject, canonical
+from sayso.messages import Voice, voice_of
+from sayso.models.states import CallStatus
+from sayso.people import Actor, find_actor
+from sayso.policy import gate
+from sayso.policy.companions import arguments_for
+from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.policy.rules import Ruling
+from sayso.policy.screening import screen_calls
+from sayso.runtime import Runtime
+from sayso_approvals import asks, lifecycle, store, votes
+from sayso_approvals.quorum import Panel
+from sayso_approvals.refusals import Refused, UnfitEdit
+from sayso_approvals.store import Approval, ApprovalStatus
+
+
+@dataclass(frozen=True)
+class Draft:
+    """New arguments that fit the tool, with what hooks said of them."""
+
+    snapshot: Snapshot
+    candidate: Candidate
+    changes_nothing: bool
+    needs_new_state: bool
+    has_unseen_values: bool
+    """A default or a fixed argument has filled in something that the editor neither read nor wrote."""
+
+    @property
+    def is_a_vote(self) -> bool:
+        return not (self.needs_new_state or self.has_unseen_values)
+
+
+def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonObject) -> Draft | Refused:
+    """This waits for hooks, so no transaction may be open."""
+    site, say = config.tenants[approval.tenant], voice_of(config, approval.tenant)
+    names = [contents.QUESTION, contents.arguments(approval.call_id), contents.shown_state(approval.call_id)]
+    with runtime.ledger.read(approval.tenant) as tx:
+        run, call = runs.get(tx, approval.run_id), calls.get(tx, approval.call_id)
+        asker, settings = find_actor(tx, site, run.person), site.tools.get(call.tool)
+        if asker is None or settings is None:
+            return _gone(say)
+        if not (stored := contents.named(tx, [run.id], names)):  # erased
+            return _gone(say)
+        (judged,) = contents.judged_arguments(tx, [(run.id, call.id)])
+        said = hook_results.of_runs(tx, [run.id])[run.id]
+        pinned = pins.of_tools(
+            tx, site, [call.tool, *([settings.precheck.tool] if settings.precheck else [])]
+        )
+    question, present = (stored[run.id, name] for name in names[:2])
+    if touched := [
+        name for name in settings.fixed if name in arguments and _differ(arguments, present, name)
+    ]:
+        why = say("refused_edit_fixed", name=touched[0])
+        return Refused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
+    contracts = {tool: pin.contract for tool, pin in pinned.items() if pin.contract and not pin.offered}
+    carried = [
+        each for name in (hook_results.ON_QUESTION, hook_results.ON_THREAD) for each in said.get(name, ())
+    ]
+    snapshot = Snapshot(config, runtime.keys, run, asker, contracts, carried)
+    chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
+    (outcome,) = screen_calls(snapshot, question["text"], [gate.admit(snapshot, call.tool, chosen)])
+    if isinstance(outcome, Verdict):
+        return _refusal(say, outcome)
+    has_its_state = (run.id, names[2]) in stored and _asks_the_same(
+        snapshot, settings, judged or present, outcome.arguments
+    )
+    return Draft(
+        snapshot,
+        outcome,
+        changes_nothing=outcome.digest == call.digest,
+        needs_new_state=bool(settings.precheck) and not has_its_state,
+        has_unseen_values=_is_unseen(outcome.sent, chosen, present),
+    )
+
+
+def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: str | None) -> Approval:
+    """Raises `Refused`, having changed nothing, unless the gate would allow the call or ask about it."""
+    tx, approval, snapshot, candidate = change.tx, panel.approval, edit.snapshot, edit.candidate
+    call, say = calls.get(tx, approval.call_id), voice_of(snapshot.config, approval.tenant)
+    known = PrecedentFinder(change, snapshot, calls.of_runs(tx, [call.run_id]), [candidate], replacing=call)
+    precedents = known.bearing_on(candidate)
+    verdict = gate.judge(snapshot, candidate, precedents)
+    if verdict.ruling is None or verdict.ruling.decision == "deny":
+        raise _refusal(say, verdict, candidate)
+    # Arguments that the rules would allow stay with the groups that were asked.
+    ruling = verdict.ruling
+    if ruling.decision == "allow":
+        ruling = Ruling("ask", call.rule, call.approvers, approval.reason)
+    if any(group not in panel.site.approvers for group in ruling.groups):
+        raise _gone(say)
+
+    call = _rewrite_call(change, known, call, edit, ruling)
+    digest = _replace_contents(change, approval, edit, editor, reason)
+    totals.release(change, call, approval.edits)
+    totals.reserve(change, call, candidate.arguments, precedents.totals)
+    votes.supersede(tx, approval.id, change.now)
+    if edit.is_a_vote:
+        _pass_on(change, panel, editor, ruling)
+    edited = store.update(
+        tx,
+        approval,
+        status=ApprovalStatus.CHECKING,
+        digest=lifecycle.next_digest(approval, call),
+        edits=approval.edits + 1,
+        approvers=ruling.groups[0],
+        reason=ruling.reason,
+    )
+    change.record(
+        EventType.APPROVAL_EDITED,
+        **lifecycle.about(edited),
+        by=editor.person,
+        approvers=ruling.approvers,
+        rule=ruling.rule,
+        config=snapshot.config.fingerprint,
+        arguments_digest=digest,
+    )
+    return edited if edit.needs_new_state else lifecycle.put_to_approvers(change, panel.site, edited, call)
+
+
+def _rewrite_call(change: RunChange, known: PrecedentFinder, call: Call, edit: Draft, ruling: Ruling) -> Call:
+    candidate = edit.candidate
+    new = replace(
+        call,
+        status=CallStatus.CHECKING if edit.needs_new_state else CallStatus.PENDING,
+        rule=ruling.rule,
+        approvers=ruling.approvers,
+        original_key=call.original_key or call.proposal_key,
+        proposal_key=candidate.proposal_key,
+        digest=candidate.digest,
+        write_key=candidate.write_key,
+        holds_key=candidate.write_key is not None,
+        effect=edit.snapshot.tenant.tools[call.tool].effect,
+    )
+    if new.holds_key:
+        new = known.take_key(new)
+    changes = {name: value for name, value in vars(new).items() if value != getattr(call, name)}
+    change.move_call(call, changes.pop("status", call.status), **changes)
+    # Those that waited for this call, as their twin, are its twin no longer.
+    for follower_id in calls.followers_of(change.tx, call):
+        jobs.schedule(change.tx, Task.CALL, follower_id)
+    return new
+
+
+def _replace_contents(
+    change: RunChange, approval: Approval, edit: Draft, editor: Actor, reason: str | None
+) -> str:
+    """Return the digest of the new arguments."""
+    tx, run_id, call_id, candidate = change.tx, approval.run_id, approval.call_id, edit.candidate
+    replaced = [
+        contents.arguments(call_id),
+        contents.with_defaults(call_id),
+        contents.edit_note(call_id),
+        hook_results.on_call(call_id),
+    ]
+    for name in [*replaced, *([contents.shown_state(call_id)] if edit.needs_new_state else [])]:
+        contents.rename(tx, run_id, name, contents.superseded(name, approval.edits))
+    proposed = contents.get(tx, run_id, contents.superseded(contents.arguments(call_id), 0))
+    # The host's own arguments stay hidden from the planner, even if the configuration has changed them.
+    hidden = dict.fromkeys(edit.snapshot.tenant.tools[candidate.tool].fixed)
+    if found := list(differences(proposed | hidden, candidate.sent | hidden)):
+        note = (
+            f"The approver {editor.person} edited this call's arguments: {for_planner(found)}. "
+            "The outcome is that of the edited call. Do not propose the original again."
+        )
+        change.keep(contents.edit_note(call_id), note + (f" Their reason: {reason}" if reason else ""))
+    if candidate.remarks:
+        hook_results.keep(
+            change, hook_results.on_call(call_id), candidate.remarks, call=call_id, tool=candidate.tool
+        )
+    if candidate.arguments != candidate.sent:
+        change.keep(contents.with_defaults(call_id), candidate.arguments)
+    return change.keep(contents.arguments(call_id), candidate.sent)
+
+
+def _pass_on(change: RunChange, panel: Panel, editor: Actor, ruling: Ruling) -> None:
+    """A group that the rules no longer ask is done only if the editor's vote alone is its quorum."""
+    for ask in panel.deciding:
+        if ask.approvers not in ruling.groups and panel.need_of(ask, [editor]).is_met:
+            asks.update(change.tx, ask, decides=False)
+
+
+def _asks_the_same(snapshot: Snapshot, settings: Tool, before: JsonObject, after: JsonObject) -> bool:
+    """Whether the precheck would be given the same arguments for both."""
+    precheck = settings.precheck
+    if precheck is None or (contract := snapshot.contracts.get(precheck.tool)) is None:
+        return False
+    read = snapshot.tenant.tools[precheck.tool]
+    try:
+        first, second = (arguments_for(precheck, contract, read, each) for each in (before, after))
+    except BadInput:
+        return False
+    return canonical(first) == canonical(second)
+
+
+def _is_unseen(final: Json, written: Json, shown: Json) -> bool:
+    """Whether `final` holds a value where the editor wrote none, other than the one that they were shown."""
+    if isinstance(final, list) and isinstance(written, list):
+        final, written = dict(enumerate(final)), dict(enumerate(written))
+        shown = dict(enumerate(shown)) if isinstance(shown, list) else {}
+    if not (isinstance(final, dict) and isinstance(written, dict)):
+        return False
+    before = shown if isinstance(shown, dict) else {}
+    return any(
+        _is_unseen(value, written[name], before.get(name))
+        if name in written
+        else value is not None and any(differences(before.get(name), value))
+        for name, value in final.items()
+    )
+
+
+def _differ(first: JsonObject, second: JsonObject, name: str) -> bool:
+    return name not in second or first[name] != second[name]
+
+
+def _gone(say: Voice) -> Refused:
+    return Refused("edit_denied", Forbidden(say("refused_edit", why=say("refused_edit_gone"))))
+
+
+def _refusal(say: Voice, verdict: Verdict, candidate: Candidate | None = None) -> Refused:
+    if verdict.status is CallStatus.INVALID:
+        return Refused("edit_invalid", UnfitEdit(say("refused_edit", why=verdict.message), verdict.faults))
+    if verdict.status is not CallStatus.DENIED:
+        why = say("refused_edit_known") if verdict.leader else verdict.message
+        return Refused("edit_conflict", Conflict(say("refused_edit", why=why)))
+    why = verdict.message
+    if verdict.ruling:
+        denial = hook_results.first(candidate.remarks, "deny") if candidate and verdict.ruling.hook else None
+        hooks_words = f" ({denial.reason})" if denial and not denial.failed else ""
+        why = say("refused_edit_denied", reason=verdict.ruling.reason + hooks_words)
+    return Refused(verdict.stop or "edit_denied", Forbidden(say("refused_edit", why=why)))

@@ -1,0 +1,73 @@
+"""What happens to an approver who passes a threshold. It can only add a step: it never decides a call."""
+
+import sqlalchemy as sa
+import structlog
+
+from sayso.config.model import OPS_ROLE, Config
+from sayso.config.values import format_duration, milliseconds
+from sayso.db import calls, outbox, scope
+from sayso.db.change import RunChange
+from sayso.errors import Conflict
+from sayso.messages import Voice, voice_of
+from sayso.people import slack_users_with
+from sayso.slack.notices import body_of
+from sayso_approvals.fatigue import stats
+from sayso_approvals.fatigue.tables import flagged_approvers
+from sayso_approvals.quorum import Panel
+
+log = structlog.get_logger()
+
+_SENSITIVE_EFFECTS = ("purchase", "delete", "send")
+_row = flagged_approvers.c
+_AT = sa.bindparam("at", type_=sa.BigInteger)
+_LAST_FLAGGED = scope.select(flagged_approvers, _row.last_flagged_at).where(
+    _row.person == sa.bindparam("wanted")
+)
+_FLAG = scope.Upsert(
+    flagged_approvers, key=("person",), new={"last_flagged_at": _AT}, existing={"last_flagged_at": _AT}
+)
+
+
+class Unconfirmed(Conflict):
+    """The approver has to look at the call again, and say that they have."""
+
+
+def require_alertness(change: RunChange, panel: Panel, person: str, say: Voice) -> None:
+    """For an approval or an edit that comes with no confirmation."""
+    if (limits := panel.site.fatigue) is None:
+        return
+    call = calls.get(change.tx, panel.approval.call_id)
+    is_sensitive = call.effect in _SENSITIVE_EFFECTS or call.doubt is not None
+    if is_sensitive and stats.signs_in(stats.recent(change.tx, person, limits, change.now), limits):
+        # Not a `Refused`, which would tell every reader of the run's trail who is flagged.
+        raise Unconfirmed(f"{say('confirm_why')} {say('confirm_how')}")
+
+
+def watch(change: RunChange, config: Config, person: str) -> None:
+    """After a vote. An episode lasts until a whole window passes with no flagged vote."""
+    tx, site = change.tx, config.tenants[change.run.tenant]
+    if (limits := site.fatigue) is None:
+        return
+    sample = stats.recent(tx, person, limits, change.now)
+    if not (signs := stats.signs_in(sample, limits)):
+        return
+    tx.lock(f"fatigue:{person}")
+    last = tx.run(_LAST_FLAGGED, wanted=person).scalar()
+    tx.run(_FLAG, person=person, at=change.now)
+    if last is not None and change.now - last <= milliseconds(limits.window):
+        return
+    log.warning("approver may be tired", tenant=tx.tenant, person=person, signs=signs, sample=len(sample))
+    if config.slack is None or site.slack is None:
+        return
+    say, measured = voice_of(config, tx.tenant), vars(stats.figures_of(sample, limits))
+    words = say(
+        "fatigue_notice",
+        person=person,
+        tenant=tx.tenant,
+        sample=len(sample),
+        window=format_duration(limits.window),
+        signs="; ".join(say(f"fatigue_{sign}", **measured) for sign in signs),
+    )
+    # Directly, since a channel's other members may not see one person's figures.
+    for user in sorted(slack_users_with(tx, site, OPS_ROLE)):
+        outbox.put(tx, f"fatigue:{person}:{change.now}:{user}", outbox.Address(user), body_of(words))

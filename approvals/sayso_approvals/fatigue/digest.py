@@ -1,0 +1,70 @@
+"""The weekly digest: last week's funnel, posted once, with nobody's own figures in it."""
+
+from sayso.config.model import Config
+from sayso.db import jobs, outbox
+from sayso.db.jobs import Lease, Task
+from sayso.db.scope import Tx
+from sayso.db.tables import DAY_MS
+from sayso.messages import Voice, voice_of
+from sayso.runtime import Runtime
+from sayso.slack.notices import body_of
+from sayso.times import moment
+from sayso_approvals.fatigue import funnel
+from sayso_approvals.fatigue.funnel import Period
+
+_SUBJECT = "weekly"
+_WEEK_MS = 7 * DAY_MS
+_FIRST_MONDAY = 4 * DAY_MS
+_MOST_TOOLS = 5
+
+
+def post_digest(runtime: Runtime, lease: Lease) -> None:
+    """The timer's task. It ends once the tenant has no channel for it."""
+    config, tenant = runtime.config, lease.tenant
+    monday = lease.claimed_at - (lease.claimed_at - _FIRST_MONDAY) % _WEEK_MS
+    channel, key, words = _channel_of(config, tenant), f"digest:{monday}", None
+    with runtime.ledger.read(tenant) as tx:
+        if channel and outbox.get(tx, key) is None:
+            words = _compose(tx, voice_of(config, tenant), monday - _WEEK_MS)
+    with runtime.ledger.write(tenant) as tx:
+        if channel is None:
+            jobs.finish(tx, lease)
+            return
+        jobs.defer(tx, lease, max(monday + _WEEK_MS - tx.now(), 0) / 1000)
+        if words:
+            outbox.put(tx, key, outbox.Address(channel), body_of(words))
+
+
+def start_digests(runtime: Runtime, started: dict[str, str | None]) -> None:
+    """For tenants whose channel differs from the one that this process saw last."""
+    config = runtime.config
+    for tenant in config.tenants.keys() | started.keys():
+        if started.get(tenant) != (channel := _channel_of(config, tenant)):
+            with runtime.ledger.write(tenant) as tx:
+                jobs.schedule(tx, Task.POST_DIGEST, _SUBJECT)
+            started[tenant] = channel
+
+
+def _channel_of(config: Config, tenant: str) -> str | None:
+    site = config.tenants.get(tenant)
+    return site.fatigue.digest_channel if config.slack and site and site.fatigue else None
+
+
+def _compose(tx: Tx, say: Voice, since: int) -> str | None:
+    """None for a week with no calls."""
+    week = Period(since, since + _WEEK_MS)
+    if not (cells := funnel.count(tx, week)):
+        return None
+    total = funnel.total(cells)
+    other = total.replayed + total.invalid + total.dropped + total.never_shown
+    lines = [
+        say("digest_title", tenant=tx.tenant, monday=moment(since).date()),
+        say("digest_calls", **vars(total), other=other),
+        say("digest_asks", **vars(total)),
+        say("digest_causes", **vars(funnel.asks_by_cause(cells))),
+        say("digest_warnings", incidents=total.incidents, flagged=funnel.injections_flagged(tx, week)),
+    ]
+    tools = funnel.grouped(cells, lambda cell: cell.tool)
+    asked = sorted((-each.escalated, tool) for tool, each in tools.items() if each.escalated)
+    lines += [say("digest_tool", tool=tool, **vars(tools[tool])) for _, tool in asked[:_MOST_TOOLS]]
+    return "\n".join(lines)

@@ -1,0 +1,67 @@
+"""Reports that an approved call turned out badly. A report changes nothing about the call."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from sayso.db import contents, scope
+from sayso.db.change import changing_run
+from sayso.db.events import EventType
+from sayso.db.scope import Tx
+from sayso.errors import Conflict
+from sayso.messages import voice_of
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso.times import moment
+from sayso_approvals import lifecycle, store
+from sayso_approvals.fatigue.tables import incidents
+from sayso_approvals.reading import read_one
+from sayso_approvals.store import ApprovalStatus
+from sayso_approvals.votes import as_reason
+
+_row = incidents.c
+
+
+class Incident(BaseModel):
+    approval_id: str
+    person: str
+    note: str | None
+    created_at: datetime
+
+
+def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | None) -> Incident:
+    say, person, note = voice_of(runtime.config, reporter.tenant), reporter.person, as_reason(typed)
+    view = read_one(runtime, reporter, approval_id)
+    if view.status is not ApprovalStatus.APPROVED:
+        raise Conflict(say("incident_not_approved"))
+    with runtime.ledger.write(reporter.tenant) as tx, changing_run(tx, view.run_id) as change:
+        if tx.run(scope.select(incidents).where(_row.approval_id == view.id, _row.person == person)).first():
+            raise Conflict(say("incident_again"))
+        tx.run(scope.insert(incidents), approval_id=view.id, person=person, created_at=change.now)
+        digest = change.keep(_note_of(view.id, person), note) if note else None
+        about = lifecycle.about(store.get(tx, view.id))
+        change.record(EventType.INCIDENT_REPORTED, **about, by=person, note_digest=digest)
+    return Incident(approval_id=view.id, person=person, note=note, created_at=moment(change.now))
+
+
+def read_all(runtime: Runtime, reader: Actor, approval_id: str) -> list[Incident]:
+    view = read_one(runtime, reader, approval_id)
+    query = scope.select(incidents).where(_row.approval_id == view.id).order_by(_row.created_at)
+    with runtime.ledger.read(reader.tenant) as tx:
+        return [
+            Incident(
+                approval_id=view.id,
+                person=row.person,
+                note=contents.get(tx, view.run_id, _note_of(view.id, row.person)),
+                created_at=moment(row.created_at),
+            )
+            for row in tx.run(query).all()
+        ]
+
+
+def approvals_reported(tx: Tx) -> set[str]:
+    return set(tx.run(scope.select(incidents, _row.approval_id)).scalars())
+
+
+def _note_of(approval_id: str, person: str) -> str:
+    return f"incident:{approval_id}:{person}"

@@ -1,0 +1,107 @@
+"""One approver's figures, and the thresholds that they pass. Speed is only ever a warning."""
+
+import math
+import statistics
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from sayso.config.fatigue import LARGEST_SAMPLE, Fatigue
+from sayso.config.values import milliseconds
+from sayso.db import scope
+from sayso.db.scope import Tx
+from sayso_approvals.fatigue.funnel import Period
+from sayso_approvals.store import votes
+
+Sign = Literal["load", "streak", "haste", "drift"]
+
+_HOUR_MS = 3_600_000
+_LAST_INSTANT = 2**63 - 1
+_row = votes.c
+_LATEST = (
+    scope.select(votes, _row.created_at, _row.asked_at, _row.verdict)
+    .where(_row.person == sa.bindparam("voter"))
+    .where(_row.created_at >= sa.bindparam("since"), _row.created_at < sa.bindparam("until"))
+    .order_by(_row.created_at.desc())
+    .limit(LARGEST_SAMPLE)
+)
+
+
+class Cast(NamedTuple):
+    at: int
+    took: int
+    approved: bool
+    """An edit or a rejection shows that the call was read, so neither counts."""
+
+
+class Figures(BaseModel):
+    sample: int = Field(description=f"The votes behind these figures: the latest {LARGEST_SAMPLE} at most.")
+    peak_per_hour: int = Field(description="The most votes in any sixty minutes.")
+    median_seconds: float = Field(description="From being asked to voting. Less is not better.")
+    p90_seconds: float
+    approval_rate: float = Field(description="The share of votes that approved with no edit.")
+    drift: float | None = Field(
+        description="The later half's rate less the earlier half's. Null under twice `min_sample` votes."
+    )
+    longest_streak: int = Field(description="Approvals in a row, each within `streak_gap` of the last.")
+
+
+def votes_by_person(tx: Tx, period: Period, only: str | None) -> dict[str, int]:
+    query = scope.select(votes, _row.person, sa.func.count()).where(*period.on(_row.created_at))
+    if only is not None:
+        query = query.where(_row.person == only)
+    return {row[0]: row[1] for row in tx.run(query.group_by(_row.person).order_by(_row.person))}
+
+
+def sample_of(tx: Tx, person: str, period: Period) -> list[Cast]:
+    """Oldest first. A superseded vote took its author's attention too."""
+    until = _LAST_INSTANT if period.until is None else period.until
+    rows = reversed(tx.run(_LATEST, voter=person, since=period.since or 0, until=until).all())
+    return [Cast(at, max(at - asked_at, 0), verdict == "approve") for at, asked_at, verdict in rows]
+
+
+def figures_of(sample: Sequence[Cast], limits: Fatigue) -> Figures:
+    """The sample may not be empty."""
+    times, took = [each.at for each in sample], sorted(each.took for each in sample)
+    half = len(sample) // 2
+    return Figures(
+        sample=len(sample),
+        peak_per_hour=max(bisect_left(times, at + _HOUR_MS) - place for place, at in enumerate(times)),
+        median_seconds=statistics.median(took) / 1000,
+        p90_seconds=took[math.ceil(0.9 * len(took)) - 1] / 1000,
+        approval_rate=round(_rate(sample), 3),
+        drift=round(_rate(sample[half:]) - _rate(sample[:half]), 3) if half >= limits.min_sample else None,
+        longest_streak=_longest_streak(sample, milliseconds(limits.streak_gap)),
+    )
+
+
+def signs_in(sample: Sequence[Cast], limits: Fatigue) -> list[Sign]:
+    if len(sample) < limits.min_sample:
+        return []
+    figures = figures_of(sample, limits)
+    passed: dict[Sign, bool] = {
+        "load": figures.peak_per_hour > limits.max_per_hour,
+        "streak": figures.longest_streak > limits.max_streak,
+        "haste": figures.median_seconds < limits.min_time_to_decide.total_seconds(),
+        "drift": (figures.drift or 0) > limits.max_drift,
+    }
+    return [sign for sign, is_passed in passed.items() if is_passed]
+
+
+def recent(tx: Tx, person: str, limits: Fatigue, now: int) -> list[Cast]:
+    return sample_of(tx, person, Period(since=now - milliseconds(limits.window)))
+
+
+def _rate(sample: Sequence[Cast]) -> float:
+    return sum(each.approved for each in sample) / len(sample)
+
+
+def _longest_streak(sample: Sequence[Cast], gap: int) -> int:
+    longest = streak = last_at = 0
+    for each in sample:
+        streak = (streak + 1 if each.at - last_at <= gap else 1) if each.approved else 0
+        longest, last_at = max(longest, streak), each.at
+    return longest

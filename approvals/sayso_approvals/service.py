@@ -1,0 +1,208 @@
+"""One person's decision on an approval, whichever door it came through.
+
+Every decision is made under its run's lock, which is what orders rival votes.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from sayso.db import calls, contents, jobs
+from sayso.db.change import RunChange, changing_run
+from sayso.db.events import EventType
+from sayso.db.jobs import Task
+from sayso.errors import Conflict, Forbidden
+from sayso.messages import voice_of
+from sayso.models.states import CallStatus
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso_approvals import edits, lifecycle, store, votes, wording
+from sayso_approvals.fatigue import confirmation
+from sayso_approvals.quorum import Panel, Seat
+from sayso_approvals.refusals import Refused
+from sayso_approvals.store import Approval, ApprovalStatus
+from sayso_approvals.timers import expire_if_due
+from sayso_approvals.views import views_of
+from sayso_approvals.votes import LONGEST_REASON, Door, Verdict, Vote
+
+T = TypeVar("T")
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    verdict: Verdict
+    digest: str = Field(description="The digest of the approval as it was read.")
+    reason: str | None = Field(
+        default=None,
+        max_length=LONGEST_REASON,
+        description="For a rejection or an edit. The planner is told it.",
+    )
+    arguments: dict[str, Any] | None = Field(default=None, description="For an edit: all of the new ones.")
+    confirmed: bool = Field(
+        default=False, strict=True, description="After a 409 that asks for it: you have read the call again."
+    )
+
+    @model_validator(mode="after")
+    def _only_an_edit_has_arguments(self) -> Self:
+        if (self.verdict == "edit") != (self.arguments is not None):
+            raise ValueError("`arguments` goes with the verdict `edit`, and with no other")
+        return self
+
+
+def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision, door: Door) -> Approval:
+    voter = Voter(runtime, actor, approval_id, decision.digest, door, confirmed=decision.confirmed)
+    if decision.arguments is not None:
+        return voter.edit(decision.arguments, decision.reason)
+    return voter.reject(decision.reason) if decision.verdict == "reject" else voter.approve()
+
+
+class Voter:
+    """A person, and the version of an approval that they read. Each refusal is audited, then raised."""
+
+    def __init__(
+        self, runtime: Runtime, actor: Actor, approval_id: str, digest: str, door: Door, *, confirmed: bool
+    ) -> None:
+        self._runtime = runtime
+        self._config = runtime.config
+        self._say = voice_of(self._config, actor.tenant)
+        self._actor = actor
+        self._approval_id = approval_id
+        self._digest = digest
+        self._door = door
+        self._confirmed = confirmed
+
+    def check_standing(self) -> Approval:
+        """For what comes before a decision, such as a modal. It changes nothing."""
+        return self._seated(lambda _change, panel, _seat: panel.approval)
+
+    def approve(self) -> Approval:
+        return self._voting(self._approve)
+
+    def reject(self, typed: str | None) -> Approval:
+        reason = votes.as_reason(typed)
+
+        def act(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+            approval, person = panel.approval, self._actor.person
+            votes.supersede(change.tx, approval.id, change.now, only_of=person)
+            self._cast(change, panel, seat, "reject", approval.digest)
+            digest = change.keep(contents.rejection(approval.call_id), reason) if reason else None
+            rejected = lifecycle.close(
+                change, approval, ApprovalStatus.REJECTED, person, reason_digest=digest
+            )
+            told = f"{person} rejected this call." + (f" Their reason: {reason}" if reason else "")
+            change.close_call(calls.get(change.tx, approval.call_id), CallStatus.REJECTED, told)
+            return rejected
+
+        return self._voting(act)
+
+    def edit(self, arguments: dict[str, Any], reason: str | None) -> Approval:
+        # First, so that no hook runs for an outsider, and no schema's complaint tells them anything.
+        approval = self.check_standing()
+        draft = edits.draft(self._runtime, self._config, approval, arguments)
+
+        def act(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+            if isinstance(draft, Refused):
+                raise draft
+            if draft.changes_nothing:
+                return self._approve(change, panel, seat)
+            self._require_alertness(change, panel)
+            edited = edits.apply(change, panel, draft, self._actor, votes.as_reason(reason))
+            self._cast(change, panel, seat, "edit", edited.digest, counts=draft.is_a_vote)
+            return self._approve_if_enough(change, Panel.of(change.tx, panel.site, edited))
+
+        return self._voting(act)
+
+    def _approve(self, change: RunChange, panel: Panel, seat: Seat) -> Approval:
+        if all(each.person != self._actor.person for each in panel.supporters):
+            self._require_alertness(change, panel)
+            self._cast(change, panel, seat, "approve", panel.approval.digest)
+            panel = Panel.of(change.tx, panel.site, panel.approval)
+        elif not panel.is_satisfied:  # it can be, if the quorum has been lowered
+            raise Refused("second_vote", Conflict(self._say("refused_second_vote")))
+        return self._approve_if_enough(change, panel)
+
+    def _approve_if_enough(self, change: RunChange, panel: Panel) -> Approval:
+        approval = panel.approval
+        if not panel.is_satisfied:
+            jobs.schedule(change.tx, Task.TEND_APPROVAL, approval.call_id)
+            return approval
+        call = calls.get(change.tx, approval.call_id)
+        change.move_call(call, CallStatus.QUEUED, approved_digest=call.digest)
+        return lifecycle.close(change, approval, ApprovalStatus.APPROVED, self._actor.person)
+
+    def _cast(
+        self,
+        change: RunChange,
+        panel: Panel,
+        seat: Seat,
+        verdict: Verdict,
+        digest: str,
+        *,
+        counts: bool = True,
+    ) -> None:
+        vote = Vote(
+            approval_id=panel.approval.id,
+            number=len(panel.votes) + 1,
+            person=self._actor.person,
+            approvers=seat.approvers,
+            verdict=verdict,
+            digest=digest,
+            door=self._door,
+            asked_at=seat.since,
+            created_at=change.now,
+            superseded_at=None if counts else change.now,
+        )
+        votes.insert(change.tx, vote)
+        about = lifecycle.about(panel.approval)
+        change.record(EventType.APPROVAL_VOTED, **about, by=vote.person, verdict=verdict, door=vote.door)
+
+    def _require_alertness(self, change: RunChange, panel: Panel) -> None:
+        if not self._confirmed:
+            confirmation.require_alertness(change, panel, self._actor.person, self._say)
+
+    def _voting(self, act: Callable[[RunChange, Panel, Seat], Approval]) -> Approval:
+        def watched(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+            approval = act(change, panel, seat)
+            confirmation.watch(change, self._config, self._actor.person)
+            return approval
+
+        return self._seated(watched)
+
+    def _seated(self, act: Callable[[RunChange, Panel, Seat], T]) -> T:
+        tenant, person = self._actor.tenant, self._actor.person
+        with (
+            self._runtime.ledger.write(tenant) as tx,
+            changing_run(tx, store.get(tx, self._approval_id).run_id) as change,
+        ):
+            approval = expire_if_due(change, store.get(tx, self._approval_id))
+            panel = Panel.of(tx, self._config.tenants[tenant], approval)
+            try:
+                return act(change, panel, self._seat(change, panel))
+            except Refused as refusal:
+                change.record(
+                    EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause
+                )
+                error = refusal.error
+        # Raised only now, so that the attempt stays in the trail.
+        raise error
+
+    def _seat(self, change: RunChange, panel: Panel) -> Seat:
+        say, actor, approval = self._say, self._actor, panel.approval
+        if not panel.may_read(actor):
+            raise Refused("not_approver", Forbidden(say("refused_outsider")))
+        if not approval.status.is_open:
+            outcome = wording.outcome(say, views_of(change.tx, panel.site, [panel])[0])
+            raise Refused("closed", Conflict(say("refused_closed", outcome=outcome)))
+        if approval.status is ApprovalStatus.CHECKING:
+            raise Refused("checking", Conflict(say("card_checking")))
+        if (seat := panel.seat_of(actor)) is None:
+            roles = dict.fromkeys(role for need in panel.needs for role in need.roles)
+            if actor.roles.intersection(roles):
+                why = "refused_own_request" if actor.person == approval.requester else "refused_maybe_own"
+                raise Refused("own_request", Forbidden(say(why)))
+            raise Refused("not_approver", Forbidden(say("refused_not_approver", role=" / ".join(roles))))
+        if self._digest != approval.digest:
+            raise Refused("stale_digest", Conflict(say("refused_stale_digest")))
+        return seat

@@ -1,0 +1,1 @@
+"""Approvals in Slack: cards, modals and their listeners."""

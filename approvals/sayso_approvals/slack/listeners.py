@@ -1,0 +1,208 @@
+"""Slack listeners for a card's buttons, and for the modals behind them.
+
+A modal has to open within three seconds of its click, so it is opened here, and not through the outbox.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+import structlog
+from slack_bolt import Ack, App
+
+from sayso.db import outbox
+from sayso.errors import BadInput, Conflict, Forbidden, NotFound
+from sayso.jsondata import JsonObject
+from sayso.keys import new_id
+from sayso.messages import voice_of
+from sayso.people import Actor, person_for_slack_user
+from sayso.runtime import Runtime
+from sayso.slack.client import CALL_ERRORS, Failure, web_client
+from sayso.slack.groups import GroupsUnavailable
+from sayso.slack.identity import Sender, slack_actor, tenants_in
+from sayso.slack.notices import body_of
+from sayso_approvals.fatigue import incidents
+from sayso_approvals.fatigue.confirmation import Unconfirmed
+from sayso_approvals.reading import contract_to_edit_by, read_one
+from sayso_approvals.refusals import UnfitEdit
+from sayso_approvals.service import Voter
+from sayso_approvals.slack import forms, modals
+from sayso_approvals.slack.forms import Field
+from sayso_approvals.slack.tickets import Ticket
+from sayso_approvals.views import ApprovalView
+
+log = structlog.get_logger()
+
+_REFUSALS = (BadInput, Conflict, Forbidden, NotFound)
+_LONGEST_ERROR = 1000
+
+
+def listen(app: App, runtime: Runtime) -> None:
+    @app.action(re.compile("^(approve|reject|edit|incident)$"))
+    def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
+        if visit := _visit(runtime, body, action["value"]):
+            handlers = {
+                "approve": visit.approve,
+                "reject": visit.offer_rejection,
+                "edit": visit.offer_edit,
+                "incident": visit.offer_incident,
+            }
+            if refusal := visit.refusal_of(handlers[action["action_id"]]):
+                visit.tell(refusal)
+        ack()
+
+    @app.view(re.compile(f"^({modals.APPROVE}|{modals.REJECT}|{modals.EDIT}|{modals.INCIDENT})$"))
+    def submitted(ack: Ack, body: JsonObject, view: JsonObject) -> None:
+        if (visit := _visit(runtime, body, view["private_metadata"])) is None:
+            ack()
+            return
+        handlers = {
+            modals.APPROVE: visit.approve,
+            modals.REJECT: visit.reject,
+            modals.EDIT: visit.edit,
+            modals.INCIDENT: visit.report_incident,
+        }
+        if refusal := visit.refusal_of(handlers[view["callback_id"]]):
+            ack(response_action="update", view=modals.notice(visit.say, refusal))
+        elif visit.field_errors:
+            ack(response_action="errors", errors=visit.field_errors)
+        else:
+            ack()
+
+
+def _visit(runtime: Runtime, body: JsonObject, carried: str) -> "_Visit | None":
+    ticket, workspace = Ticket.read(carried), Sender.of(body).workspace
+    if ticket.tenant in tenants_in(runtime.config, workspace):
+        return _Visit(runtime, body, ticket)
+    log.warning("click from an unknown workspace", workspace=workspace)
+    return None
+
+
+class _Visit:
+    """One click or submission."""
+
+    def __init__(self, runtime: Runtime, body: JsonObject, ticket: Ticket) -> None:
+        self._runtime = runtime
+        self._config = runtime.config
+        self._body = body
+        self._ticket = ticket
+        self.say = voice_of(self._config, ticket.tenant)
+        self.field_errors: dict[str, str] = {}
+
+    def refusal_of(self, handler: Callable[[], None]) -> str | None:
+        try:
+            handler()
+        except _REFUSALS as refusal:
+            return str(refusal)
+        except GroupsUnavailable:
+            return self.say("groups_unavailable")
+        return None
+
+    def tell(self, words: str) -> None:
+        body = self._body
+        thread_ts = (body.get("message") or {}).get("thread_ts")
+        address = outbox.Address(body["container"]["channel_id"], thread_ts, body["user"]["id"])
+        with self._runtime.ledger.write(self._ticket.tenant) as tx:
+            outbox.put(tx, new_id("refusal"), address, body_of(words))
+
+    def approve(self) -> None:
+        if self._ticket.is_whole:
+            try:
+                self._voter.approve()
+            except Unconfirmed:
+                self._open(modals.whole(self.say, self._ticket.tenant, self._view(), to_confirm=True))
+        else:
+            self._open(modals.whole(self.say, self._ticket.tenant, self._view()))
+
+    def offer_rejection(self) -> None:
+        if self._try_to_open(modals.rejecting(self.say, self._ticket.tenant, self._view())):
+            # Saying no must not depend on Slack's being well.
+            self._voter.reject(None)
+
+    def reject(self) -> None:
+        self._voter.reject(self._typed_reason)
+
+    def offer_incident(self) -> None:
+        view = read_one(self._runtime, self._actor, self._ticket.approval_id)
+        self._open(modals.reporting(self.say, self._ticket.tenant, view))
+
+    def report_incident(self) -> None:
+        incidents.report(self._runtime, self._actor, self._ticket.approval_id, self._typed_reason)
+
+    def offer_edit(self) -> None:
+        view = self._view()
+        if not (editable := self._fields(view)):
+            raise BadInput(self.say("modal_nothing_to_edit"))
+        self._open(modals.editing(self.say, self._ticket.tenant, view, editable))
+
+    def edit(self) -> None:
+        view = self._view()
+        shown = [field for field in self._fields(view) if field.block_id in self._state]
+        given = view.arguments or {}
+        arguments, unread = forms.read_back(shown, given, self._state, self._config.limits.json_depth)
+        faults = {name: self.say("modal_not_json", fault=fault) for name, fault in unread.items()}
+        try:
+            if not faults:
+                self._voter.edit(arguments, None)
+        except _REFUSALS as refusal:
+            if not shown:
+                raise
+            named = refusal.by_argument if isinstance(refusal, UnfitEdit) else {}
+            faults = {field.name: named[field.name] for field in shown if field.name in named}
+            # Slack shows an error only on an input. Any other answer would lose what was typed.
+            changed = (field for field in shown if arguments.get(field.name) != given.get(field.name))
+            faults = faults or {next(changed, shown[0]).name: str(refusal)}
+        self.field_errors = {
+            field.block_id: faults[field.name][:_LONGEST_ERROR] for field in shown if field.name in faults
+        }
+
+    @property
+    def _typed_reason(self) -> str | None:
+        typed: str | None = self._state.get(modals.REASON, {}).get(modals.REASON, {}).get("value")
+        return typed
+
+    @property
+    def _state(self) -> JsonObject:
+        return dict((self._body["view"].get("state") or {}).get("values") or {})
+
+    @cached_property
+    def _actor(self) -> Actor:
+        """A stranger gets no roles, so the usual check refuses them and records that they tried."""
+        tenant = self._ticket.tenant
+        name = person_for_slack_user(self._config.tenants[tenant], self._body["user"]["id"])
+        return slack_actor(self._runtime, tenant, self._body, fresh=True) or Actor(tenant, name, frozenset())
+
+    @cached_property
+    def _voter(self) -> Voter:
+        """A modal that can approve shows the whole call again, so submitting one is a confirmation."""
+        ticket, in_modal = self._ticket, self._body["type"] == "view_submission"
+        return Voter(
+            self._runtime, self._actor, ticket.approval_id, ticket.digest, "slack", confirmed=in_modal
+        )
+
+    def _view(self) -> ApprovalView:
+        """Only for someone who may decide on the version that they saw."""
+        self._voter.check_standing()
+        view = read_one(self._runtime, self._actor, self._ticket.approval_id)
+        if view.digest != self._ticket.digest:
+            raise Conflict(self.say("refused_stale_digest"))
+        return view
+
+    def _fields(self, view: ApprovalView) -> list[Field]:
+        return forms.fields_for(view, contract_to_edit_by(self._runtime, self._ticket.tenant, view.tool))
+
+    def _open(self, modal: JsonObject | None) -> None:
+        if modal is None:
+            raise BadInput(self.say("card_too_long"))
+        if failure := self._try_to_open(modal):
+            raise Conflict(self.say("modal_failed", cause=failure.cause))
+
+    def _try_to_open(self, modal: JsonObject) -> Failure | None:
+        if self._config.slack is None:
+            return Failure("not configured")
+        try:
+            web_client(self._config.slack).views_open(trigger_id=self._body["trigger_id"], view=modal)
+        except CALL_ERRORS as error:
+            log.warning("a modal did not open", cause=(failure := Failure.of(error)).cause)
+            return failure
+        return None

@@ -1,0 +1,161 @@
+"""An approval in lines of plain text, for cards, modals and the terminal.
+
+Whatever someone else wrote stays on its one line, in quotes, with nothing in it unseen. So it cannot
+pass for another argument, or for Sayso's own words.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from sayso.differences import differences
+from sayso.jsondata import Json, spelled
+from sayso.messages import Voice
+from sayso.models.states import CallStatus
+from sayso.slack.blocks import CUT_MARK, visible
+from sayso_approvals.store import ApprovalStatus
+from sayso_approvals.views import ApprovalView
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9_.*-]+")
+# Padding could push the rest of a value to the start of the next row on a narrow screen.
+_PADDING = re.compile(" {4,}")
+
+# The arguments are shown whole elsewhere on the card, so these need only be recognised.
+_MOST_ORIGINS = 5
+_LONGEST_TARGET = 80
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    lines: list[str]
+
+
+def one_line(text: str) -> str:
+    return _PADDING.sub(lambda run: f"\\s{{{len(run[0])}}}", visible(text).replace("\n", "\\n"))
+
+
+def quoted(value: Json) -> str:
+    return one_line(spelled(value))
+
+
+def name_of(name: str) -> str:
+    return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def action(say: Voice, view: ApprovalView) -> str:
+    what = say("card_action", tool=view.tool, source=view.source, effect=say(f"effect_{view.effect}"))
+    return f"{what}: {one_line(view.description)}" if view.description else what
+
+
+def arguments(say: Voice, view: ApprovalView, leaving_out: Collection[str] = ()) -> Part:
+    if (given := view.arguments) is None:
+        return Part(view.tool, [say("erased")])
+    proposed = given if view.proposed_arguments is None else view.proposed_arguments
+    lines = []
+    for name, value in given.items():
+        if name in leaving_out:
+            continue
+        line = f"{name_of(name)}: {quoted(value)}"
+        if name in view.fixed:
+            line += f" · {say('card_fixed')}"
+        elif name not in proposed or any(differences(proposed[name], value)):
+            line += f" · {say('card_edited')}"
+        lines.append(line)
+    lines += [f"{name_of(name)}: {say('card_idempotency_key')}" for name in view.fixed if name not in given]
+    if removed := [name_of(name) for name in proposed if name not in given]:
+        lines.append(say("card_removed", names=", ".join(removed)))
+    kind = "extracted" if view.planner_kind == "workflow" and view.has_model else view.planner_kind
+    title = say(f"card_arguments_{kind}", planner=view.planner)
+    return Part(title, lines if lines or leaving_out else [say("card_no_arguments")])
+
+
+def grounds(say: Voice, view: ApprovalView) -> list[Part]:
+    """What the decision rests on, beside the arguments."""
+    parts = []
+    if state := view.state:
+        lines = [quoted(state.value)]
+        if state.value and isinstance(state.value, dict):
+            lines = [f"{name_of(name)}: {quoted(value)}" for name, value in state.value.items()]
+        parts.append(Part(say("card_state", tool=state.tool, when=utc(state.read_at)), lines))
+    if view.origins:
+        traced = [
+            f"{name_of(each.path)}: {quoted(_shortened(each.value))} {one_line(each.words)}"
+            for each in view.origins[:_MOST_ORIGINS]
+        ]
+        # The count is in the title, which a card never cuts off.
+        more = len(view.origins) - len(traced) + view.origins_left_out
+        parts.append(Part(say("card_origins_and_more" if more else "card_origins", count=more), traced))
+    if view.flags:
+        said = [say("hook_flag", hook=flag.hook, reason=one_line(flag.reason)) for flag in view.flags]
+        parts.append(Part(say("card_flags"), said))
+    return parts
+
+
+def state_changes(say: Voice, view: ApprovalView) -> list[Part]:
+    lines = [
+        (f"{name_of(each.path)}: " if each.path else "") + f"{quoted(each.was)} → {quoted(each.now)}"
+        for each in view.state_changes
+    ]
+    return [Part(say("card_changes"), lines)] if lines else []
+
+
+def asked_by(say: Voice, view: ApprovalView) -> str:
+    who = say("card_asked_by", person=view.requester)
+    return who if view.question is None else f"{who}: {quoted(view.question)}"
+
+
+def why(say: Voice, view: ApprovalView) -> str:
+    return say("card_why", reason=one_line(view.reason))
+
+
+def standing(say: Voice, view: ApprovalView) -> list[str]:
+    """The votes so far, or how it ended."""
+    if view.status is ApprovalStatus.PENDING:
+        lines = [
+            say(
+                "card_need_escalated" if need.backup_role else "card_need",
+                role=need.role,
+                backup=need.backup_role,
+                votes=need.votes,
+                quorum=need.quorum,
+            )
+            for need in view.needs
+        ]
+        if supporters := _supporters(view):
+            lines.append(say("card_votes", people=supporters))
+    else:
+        lines = [outcome(say, view) if not view.status.is_open else say("card_checking")]
+    if editors := dict.fromkeys(vote.person for vote in view.votes if vote.verdict == "edit"):
+        lines.append(say("card_edited_by", people=", ".join(editors)))
+    if view.rejection_reason:
+        lines.append(say("card_reason", reason=quoted(view.rejection_reason)))
+    return lines
+
+
+def outcome(say: Voice, view: ApprovalView) -> str:
+    """Of a closed approval."""
+    if view.status is ApprovalStatus.APPROVED:
+        return f"{say('card_approved', person=_supporters(view))} {say(f'card_call_{_fate(view)}')}"
+    if view.status is ApprovalStatus.WITHDRAWN and view.call_status is not CallStatus.CANCELLED:
+        return say("card_unchecked")
+    return say(f"card_{view.status}", person=view.decided_by)
+
+
+def _shortened(target: str) -> str:
+    return target if len(target) <= _LONGEST_TARGET else target[:_LONGEST_TARGET] + CUT_MARK
+
+
+def _fate(view: ApprovalView) -> str:
+    if view.call_status.is_open and view.call_status is not CallStatus.UNKNOWN:
+        return "under_way"
+    return "changed" if view.state_changes and view.call_status is CallStatus.FAILED else view.call_status
+
+
+def _supporters(view: ApprovalView) -> str:
+    return ", ".join(vote.person for vote in view.votes if not vote.superseded_at)

@@ -1,0 +1,204 @@
+"""Erases facts, and every copy that Sayso holds.
+
+It takes three steps, so that it never holds one run's lock while it waits for another's:
+
+1. The facts are checked against the preview, and marked. From that commit nobody can read them, and no
+   run can record a use of them.
+2. Each run that they reached is stopped and erased.
+3. The facts are deleted, and SQLite's files are rewritten.
+
+The first commit also makes the rest due work, which finishes the job if this process dies.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+import structlog
+from pydantic import BaseModel, Field
+
+from sayso.db import jobs, outbox, scope
+from sayso.db.actions import ActionType, record
+from sayso.db.jobs import Task
+from sayso.db.runs import Run
+from sayso.db.scope import Tx
+from sayso.errors import NotFound
+from sayso.keys import new_id
+from sayso.messages import voice_of
+from sayso.runtime import Runtime
+from sayso.slack.notices import body_of
+from sayso_memory import conflicts, reading, residue, store, traces
+from sayso_memory.access import Reader
+from sayso_memory.digests import ChangedSinceShown, digest_of
+from sayso_memory.models import Ending, Fact, Origin
+from sayso_memory.rules import Rules
+from sayso_memory.tables import facts
+from sayso_memory.traces import StopRun
+from sayso_memory.views import FactView, views_of
+
+log = structlog.get_logger()
+
+Choice = Callable[[Tx, Rules], Sequence[Fact]]
+"""Picks the facts to erase."""
+
+AT_ONCE = 2000
+TAKE_OVER_AFTER_MS = 60_000
+_MOST_SHOWN = 100
+_MARKED = scope.select(facts, facts.c.id).where(sa.text("ending = 'erasing'")).limit(AT_ONCE)
+_LOCK = (
+    scope.select(facts, facts.c.id)
+    .where(facts.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .with_for_update()
+)
+
+
+class Erasure(BaseModel):
+    dry_run: bool
+    digest: str = Field(
+        default="",
+        description="Of the facts and runs. Send a dry run's with the erasure, to erase no others.",
+    )
+    facts: int = Field(
+        default=0, description="With earlier versions, and with those that the caller may not read."
+    )
+    conflicts: int = 0
+    runs: list[str] = Field(default=[], description="Those that lose all of their content.")
+    cancelled_runs: list[str] = Field(default=[], description="Those of them that had not finished.")
+    shown: list[FactView] = Field(
+        default=[], description="In a dry run: up to 100 facts that the caller may read."
+    )
+
+
+def of_fact(fact_id: str) -> Choice:
+    """With its source's earlier versions, and that source's or any agent's repeats of its value."""
+
+    def choose(tx: Tx, rules: Rules) -> list[Fact]:
+        if not (found := store.select(tx, "id", [fact_id], "TRUE")):
+            raise NotFound("There is no such fact.")
+        fact = found[0]
+
+        def goes_too(other: Fact) -> bool:
+            if other.system != fact.system:
+                return other.origin is Origin.PROPOSED and rules.agree(other, fact)
+            is_earlier = other.ending is not None and other.observed_at <= fact.observed_at
+            return rules.agree(other, fact) or (is_earlier and not rules.is_many_valued(fact))
+
+        return list(filter(goes_too, store.select(tx, "topic", [fact.topic], "TRUE")))
+
+    return choose
+
+
+def of_subject(subject: str) -> Choice:
+    def choose(tx: Tx, _rules: Rules) -> list[Fact]:
+        rows = tx.run(scope.select(facts).where(reading.about(tx.tenant, subject)))
+        return [store.fact_from(**row) for row in rows.mappings()]
+
+    return choose
+
+
+@dataclass(frozen=True)
+class Eraser:
+    runtime: Runtime
+    tenant: str
+    stop_run: StopRun
+
+    def preview(self, choose: Choice, reader: Reader) -> Erasure:
+        with self.runtime.ledger.read(self.tenant) as tx:
+            chosen = choose(tx, reader.rules)
+            readable = [
+                each for each in chosen if reader.may_read(each) and each.ending is not Ending.ERASING
+            ]
+            shown = views_of(tx, reader, readable[:_MOST_SHOWN])
+            holding = _conflicts_holding(tx, chosen)
+            reached, digest = _reach(tx, [fact.id for fact in chosen])
+        return Erasure(
+            dry_run=True,
+            digest=digest,
+            facts=len(chosen),
+            conflicts=len(holding),
+            runs=[run.id for run in reached],
+            cancelled_runs=[run.id for run in reached if not run.finished],
+            shown=shown,
+        )
+
+    def erase(self, *choices: Choice, by: str, digest: str | None = None) -> Erasure:
+        """Erase what is chosen. Each choice is marked in a transaction of its own.
+
+        With a preview's `digest`, raise `ChangedSinceShown` unless it would erase what that preview showed.
+        """
+        erasure_id, report, reached = new_id("erasure"), Erasure(dry_run=False), list[Run]()
+        ids = [
+            fact_id for choose in choices for fact_id in self._mark(choose, erasure_id, report, by, digest)
+        ]
+        if ids and self.finish(reached.append):
+            with self.runtime.ledger.write(self.tenant) as tx:
+                jobs.remove(tx, Task.SWEEP_MEMORY, erasure_id)
+        report.facts, report.digest = len(ids), digest_of({*ids, *(run.id for run in reached)})
+        report.runs = [run.id for run in reached if not run.erased_at]
+        report.cancelled_runs = [run.id for run in reached if not run.finished]
+        return report
+
+    def _mark(
+        self, choose: Choice, erasure_id: str, report: Erasure, by: str, digest: str | None
+    ) -> list[str]:
+        """Do step 1, and return the facts' ids. `erasure_id` names the sweep that would take over."""
+        config = self.runtime.config
+        rules, notice = Rules.of(config, self.tenant), body_of(voice_of(config, self.tenant)("erased"))
+        with self.runtime.ledger.write(self.tenant) as tx:
+            store.lock(tx)
+            chosen, edits = choose(tx, rules), store.Edits(tx, tx.now())
+            ids, topics = [fact.id for fact in chosen], {fact.topic for fact in chosen}
+            for start in range(0, len(ids), AT_ONCE):
+                tx.run(_LOCK, ids=ids[start : start + AT_ONCE])  # waits for any run that is recording a use
+            if digest is not None and digest != _reach(tx, ids)[1]:
+                raise ChangedSinceShown(
+                    "The facts or runs have changed since the preview. Nothing was erased."
+                )
+            for fact in chosen:
+                edits.end(fact, Ending.ERASING)
+            edits.store()
+            # Any review of these topics may have shown the value, even one that the fact has since left.
+            reviews, holding = conflicts.ids_on(tx, topics), _conflicts_holding(tx, chosen)
+            outbox.erase(tx, conflicts.stored_review_keys(tx, reviews), notice)
+            store.delete_rows(tx, "conflicts", "id", holding)
+            conflicts.announce(tx, reviews)
+            conflicts.reconcile(tx, rules, topics, edits.now)
+            if chosen:
+                jobs.schedule(tx, Task.SWEEP_MEMORY, erasure_id, at=edits.now + TAKE_OVER_AFTER_MS)
+                record(tx, ActionType.FACTS_ERASED, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
+        if chosen:
+            log.warning("erasing facts", tenant=self.tenant, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
+        report.conflicts += len(holding)
+        return ids
+
+    def finish(self, on_reached: Callable[[Run], None] = lambda _: None) -> bool:
+        """Steps 2 and 3, for all that is marked. Return False if it has to be done again."""
+        ledger = self.runtime.ledger
+        while True:
+            with ledger.read(self.tenant) as tx:
+                marked = tx.run(_MARKED).scalars().all()
+                users = traces.users_of(tx, marked)
+            if not marked:
+                return residue.purge(ledger.engine)
+            for run in traces.reached_from(lambda: ledger.read(self.tenant), users):
+                on_reached(run)
+                if run.erased_at is None:
+                    traces.erase_run(self.runtime, self.tenant, run.id, self.stop_run)
+            with ledger.write(self.tenant) as tx:
+                store.delete_rows(tx, "facts", "id", marked)
+
+
+def _reach(tx: Tx, fact_ids: Sequence[str]) -> tuple[list[Run], str]:
+    """Return the runs that would lose their content with these facts, and the erasure's digest.
+
+    The digest also covers runs that have no content left, so that retention does not change it.
+    """
+    reached = list(traces.reached_from(lambda: nullcontext(tx), traces.users_of(tx, fact_ids)))
+    return [run for run in reached if not run.erased_at], digest_of([*fact_ids, *(run.id for run in reached)])
+
+
+def _conflicts_holding(tx: Tx, chosen: Sequence[Fact]) -> set[str]:
+    sql = f"""SELECT conflict_id FROM {store.keyed(tx.dialect, "conflict_facts", "fact_id")}
+        WHERE tenant = :scope_tenant"""
+    return set(tx.run(scope.by_hand(sql), keys=store.listed(fact.id for fact in chosen)).scalars())

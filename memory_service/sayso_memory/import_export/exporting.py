@@ -1,0 +1,82 @@
+"""The live facts that one person may read, in a file that an import reads back."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from sayso.db import scope
+from sayso.db.scope import Tx
+from sayso.jsondata import readable
+from sayso.times import moment
+from sayso_memory import access, store
+from sayso_memory.access import Reader
+from sayso_memory.import_export.columns import COLUMNS, Row
+from sayso_memory.import_export.formulas import neutralised
+from sayso_memory.import_export.numbers import MARKS, is_ambiguous
+from sayso_memory.import_export.options import Format
+from sayso_memory.models import Fact
+from sayso_memory.rules import Rules
+
+_FETCHED_AT_ONCE = 1000
+
+
+def export_facts(tx: Tx, reader: Reader, form: Format, out: TextIO) -> int:
+    """Return how many. The transaction stays open meanwhile, so `out` must be a file, and never a pipe."""
+    rows = (_row(fact, reader.rules) for fact in _live_facts(tx, reader))
+    return _write_csv(rows, out) if form is Format.CSV else _write_json_lines(rows, out)
+
+
+def _live_facts(tx: Tx, reader: Reader) -> Iterator[Fact]:
+    """One statement, so that all are from the same instant."""
+    sql = f"SELECT {store.COLUMNS} FROM facts WHERE {access.live(tx.dialect)} ORDER BY facts.position"
+    with tx.run(
+        scope.by_hand(sql).execution_options(yield_per=_FETCHED_AT_ONCE), **reader.parameters
+    ) as rows:
+        yield from (store.fact_from(**row) for row in rows.mappings())
+
+
+def _row(fact: Fact, rules: Rules) -> Row:
+    return {
+        "subject": fact.subject,
+        "attribute": fact.attribute,
+        "value": fact.value,
+        "source": fact.system,
+        "record": fact.record,
+        "observed_at": _time(fact.observed_at),
+        "valid_until": _time(fact.valid_until),
+        "retain_until": None if fact.retain_until is None else _time(fact.retain_until),
+        "kind": fact.kind,
+        "acl": fact.readers,
+        "purpose": fact.purpose,
+        "untrusted": fact.untrusted,
+        "origin": fact.origin,
+        "confidence": rules.confidence(fact),
+        "decimal": MARKS[rules.decimal_mark] if is_ambiguous(fact.value) else None,
+    }
+
+
+def _time(at: int) -> str:
+    return moment(at).isoformat(timespec="milliseconds" if at % 1000 else "seconds").replace("+00:00", "Z")
+
+
+def _write_csv(rows: Iterable[Row], out: TextIO) -> int:
+    table, count = csv.writer(out), 0
+    table.writerow(COLUMNS)
+    for row in rows:
+        row["acl"] = " & ".join(map(" ".join, row["acl"]))
+        table.writerow("" if row[name] is None else neutralised(readable(row[name])) for name in COLUMNS)
+        count += 1
+    return count
+
+
+def _write_json_lines(rows: Iterable[Row], out: TextIO) -> int:
+    count = 0
+    for row in rows:
+        # The API's shape.
+        row["source"] = {"system": row["source"], **{key: row.pop(key) for key in ("record", "observed_at")}}
+        row["acl"] = row["acl"][0] if len(row["acl"]) == 1 else row["acl"]
+        given = {name: item for name, item in row.items() if item is not None}
+        out.write(json.dumps(given, ensure_ascii=False) + "\n")
+        count += 1
+    return count

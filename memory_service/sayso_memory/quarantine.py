@@ -1,0 +1,100 @@
+"""Sets aside all that came from one source or run, and all that still comes, until it is released.
+
+No fact is changed: queries apply the quarantine. So it takes effect at once, and a release loses nothing.
+"""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+import structlog
+from pydantic import BaseModel
+
+from sayso.db import runs, scope
+from sayso.db.actions import ActionType, record
+from sayso.db.scope import Tx
+from sayso.errors import NotFound
+from sayso.runtime import Runtime
+from sayso.times import moment
+from sayso_memory import conflicts, store
+from sayso_memory.rules import Rules
+from sayso_memory.tables import quarantines
+
+log = structlog.get_logger()
+
+Target = Literal["source", "run"]
+
+_row = quarantines.c
+_HELD = scope.select(quarantines, _row.name).where(_row.kind == sa.bindparam("target"))
+_OF_RUN = scope.select(quarantines, _row.kind, _row.imposed_by, _row.created_at).where(
+    _row.kind == "run", _row.name == sa.bindparam("run")
+)
+
+
+class Quarantine(BaseModel):
+    kind: Target
+    name: str
+    imposed_by: str
+    created_at: datetime
+
+
+def held(tx: Tx, kind: Target) -> set[str]:
+    return set(tx.run(_HELD, target=kind).scalars())
+
+
+def in_force(runtime: Runtime, tenant: str) -> list[Quarantine]:
+    with runtime.ledger.read(tenant) as tx:
+        rows = tx.run(scope.select(quarantines).order_by(_row.created_at.desc())).mappings()
+        return [Quarantine.model_validate({**row, "created_at": moment(row["created_at"])}) for row in rows]
+
+
+def impose(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -> None:
+    rules = Rules.of(runtime.config, tenant)
+    with runtime.ledger.write(tenant) as tx:
+        if kind == "source" and name not in rules.memory.sources:
+            raise NotFound(
+                f"There is no such source. There are: {', '.join(rules.memory.sources) or 'none'}."
+            )
+        store.lock(tx)
+        row = {"kind": kind, "imposed_by": by, "created_at": tx.now()}
+        rows = [row | {"name": each} for each in _covered(tx, kind, name)]
+        store.insert_rows(tx, "quarantines", rows, "ON CONFLICT DO NOTHING")
+        conflicts.reconcile_all(tx, rules, tx.now())
+        record(tx, ActionType.FACTS_QUARANTINED, by=by, **{str(kind): name})
+    log.warning("facts quarantined", tenant=tenant, by=by, **{kind: name})
+
+
+def release(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -> None:
+    rules = Rules.of(runtime.config, tenant)
+    with runtime.ledger.write(tenant) as tx:
+        # First, or a fact written meanwhile would miss its conflict with the released ones.
+        store.lock(tx)
+        if name not in held(tx, kind):
+            raise NotFound(f"That {kind} is not in quarantine.")
+        tx.run(scope.delete(quarantines).where(_row.kind == kind, _row.name.in_(_covered(tx, kind, name))))
+        conflicts.reconcile_all(tx, rules, tx.now())
+        record(tx, ActionType.FACTS_RELEASED, by=by, **{str(kind): name})
+    log.warning("facts released", tenant=tenant, by=by, **{kind: name})
+
+
+def inherit(tx: Tx, run_ids: Collection[str]) -> set[str]:
+    """Quarantine those of these runs that work for a run in quarantine, and return them. Hold the lock."""
+    rows = []
+    for run_id in run_ids:
+        run = runs.get(tx, run_id)
+        while run.mandate and run.parent_id:
+            if imposed := tx.run(_OF_RUN, run=run.parent_id).mappings().first():
+                rows.append({**imposed, "name": run_id})
+                break
+            run = runs.get(tx, run.parent_id)
+    store.insert_rows(tx, "quarantines", rows, "ON CONFLICT DO NOTHING")
+    return {row["name"] for row in rows}
+
+
+def _covered(tx: Tx, kind: Target, name: str) -> list[str]:
+    """People know a piece of work by its first run, though others may have done it for that one."""
+    if kind == "source":
+        return [name]
+    run = runs.get(tx, name)
+    return [name, *(each.id for each in runs.delegates(run, runs.linked_to(tx, [run.root])))]

@@ -1,0 +1,240 @@
+"""HTTP routes for facts, conflicts and quarantines."""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+
+from sayso.errors import BadInput, LimitExceeded
+from sayso.jsondata import byte_size
+from sayso.times import instant
+from sayso.web.auth import Caller, CurrentRuntime, Operator
+from sayso.web.listing import AskedWindow, Listing
+from sayso_memory import erasure, quarantine, reading, reviewing
+from sayso_memory.access import Reader
+from sayso_memory.erasure import Choice, Eraser, Erasure
+from sayso_memory.models import Claim, Kind, Origin, readers_of
+from sayso_memory.quarantine import Quarantine, Target
+from sayso_memory.reading import Use
+from sayso_memory.reviewing import ConflictStatus, ConflictView
+from sayso_memory.service import write_as
+from sayso_memory.versions import Outcome
+from sayso_memory.views import FactView, views_of
+
+router = APIRouter(prefix="/v1", tags=["memory"])
+"""Whoever mounts it sets `app.state.stop_run` to a `traces.StopRun`."""
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class NewSource(_Body):
+    system: str = Field(description="One of the tenant's `memory.sources`, which decides the confidence.")
+    record: str | None = None
+    observed_at: datetime | None = Field(None, description="By default, now. With no offset, UTC.")
+
+
+class NewFact(_Body):
+    subject: str
+    attribute: str
+    value: StrictStr | StrictBool | StrictInt | StrictFloat = Field(description="It is kept as text.")
+    source: NewSource
+    valid_until: datetime | None = Field(None, description="By default, after `memory.valid_for`.")
+    retain_until: datetime | None = Field(None, description="When it is erased.")
+    acl: list[str] | None = Field(
+        None,
+        description="A reader needs one of these roles. By default, those of the version that it supersedes.",
+    )
+    also_acl: list[list[str]] = Field([], description="And one from each of these.")
+    kind: Kind = Kind.SEMANTIC
+    purpose: str | None = None
+    untrusted: StrictBool = Field(False, description="Its words may be an outsider's.")
+
+
+class Settlement(_Body):
+    keep: str | None = Field(description="The fact that is right. Null rejects them all.")
+    digest: str | None = Field(None, description="The conflict's, as you read it. 409 if it has changed.")
+
+
+def _reader(runtime: CurrentRuntime, caller: Caller) -> Reader:
+    return Reader.of(runtime.config, caller)
+
+
+def _eraser(request: Request, runtime: CurrentRuntime, operator: Operator) -> Eraser:
+    return Eraser(runtime, operator.tenant, request.app.state.stop_run)
+
+
+CurrentReader = Annotated[Reader, Depends(_reader)]
+CurrentEraser = Annotated[Eraser, Depends(_eraser)]
+Subject = Annotated[str, Query(min_length=1)]
+DryRun = Annotated[bool, Query(description="Only say what would be removed.")]
+PreviewDigest = Annotated[
+    str | None, Query(description="From a dry run. 409 if the erasure has changed since.")
+]
+
+
+@router.post("/facts", status_code=201, responses={200: {"model": FactView, "description": "Known already"}})
+def add_fact(
+    runtime: CurrentRuntime, operator: Operator, reader: CurrentReader, new: NewFact, response: Response
+) -> FactView:
+    """For `ops`. A newer reading from the same source supersedes the older."""
+    claim = Claim(
+        **new.model_dump(include={"subject", "attribute", "kind", "purpose", "untrusted"}),
+        value=new.value if isinstance(new.value, str) else json.dumps(new.value),
+        system=new.source.system,
+        record=new.source.record,
+        observed_at=_at(new.source.observed_at),
+        valid_until=_at(new.valid_until),
+        retain_until=_at(new.retain_until),
+        readers=readers_of(new.acl or (), *new.also_acl),
+        public=new.acl == [],
+        origin=Origin.PERSON,
+        written_by=operator.person,
+    )
+    with runtime.ledger.write(operator.tenant) as tx:
+        written = write_as(tx, runtime.config, reader, claim)
+        (view,) = views_of(tx, reader, [written.fact])
+    if written.outcome in (Outcome.UNCHANGED, Outcome.RENEWED):
+        response.status_code = 200
+    return view
+
+
+@router.get("/facts")
+def list_facts(
+    runtime: CurrentRuntime,
+    caller: Caller,
+    reader: CurrentReader,
+    window: AskedWindow,
+    subject: str | None = None,
+    q: Annotated[str | None, Query(description="Words, or a whole question.")] = None,
+) -> Listing[FactView]:
+    """The live facts that the caller may read: newest first, or with `q` the most relevant first."""
+    if q is not None and subject is not None:
+        raise BadInput("Give `subject` or `q`, not both.")
+    if byte_size(q or "") > (most := runtime.config.limits.question_bytes):
+        raise LimitExceeded(f"The question is longer than {most} bytes (limits.question_bytes).")
+    with runtime.ledger.read(caller.tenant) as tx:
+        if q is None:
+            page = reading.live_page(tx, reader, window, subject)
+        else:
+            page = reading.search_page(tx, reader, window, q)
+    return Listing(items=page.items, next=page.next)
+
+
+@router.delete("/facts")
+def erase_subject(
+    eraser: CurrentEraser,
+    operator: Operator,
+    reader: CurrentReader,
+    subject: Subject,
+    dry_run: DryRun = False,
+    digest: PreviewDigest = None,
+) -> Erasure:
+    """For `ops`. Erases every fact about a subject, and the content of every run that saw one."""
+    return _erase(eraser, erasure.of_subject(subject), reader if dry_run else None, operator.person, digest)
+
+
+@router.get("/facts/history")
+def list_history(
+    runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, window: AskedWindow, subject: Subject
+) -> Listing[FactView]:
+    """All that has been said of a subject and that the caller may read, newest first."""
+    with runtime.ledger.read(caller.tenant) as tx:
+        page = reading.history(tx, reader, window, subject)
+    return Listing(items=page.items, next=page.next)
+
+
+@router.get("/facts/{fact_id}")
+def get_fact(runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, fact_id: str) -> FactView:
+    with runtime.ledger.read(caller.tenant) as tx:
+        return views_of(tx, reader, [reading.one(tx, reader, fact_id)])[0]
+
+
+@router.delete("/facts/{fact_id}")
+def erase_fact(
+    eraser: CurrentEraser,
+    operator: Operator,
+    reader: CurrentReader,
+    fact_id: str,
+    dry_run: DryRun = False,
+    digest: PreviewDigest = None,
+) -> Erasure:
+    """For `ops`. Erases it, its earlier versions, and the content of every run that saw one."""
+    return _erase(eraser, erasure.of_fact(fact_id), reader if dry_run else None, operator.person, digest)
+
+
+@router.get("/facts/{fact_id}/runs")
+def list_uses(
+    runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, window: AskedWindow, fact_id: str
+) -> Listing[Use]:
+    """The caller's runs that saw or produced it. `ops` sees everyone's."""
+    with runtime.ledger.read(caller.tenant) as tx:
+        page = reading.uses_page(tx, reader, window, fact_id, person=None if caller.is_ops else caller.person)
+    return Listing(items=page.items, next=page.next)
+
+
+@router.post("/facts/{fact_id}/report")
+def report_fact(runtime: CurrentRuntime, caller: Caller, fact_id: str) -> ConflictView:
+    """Say that it is wrong. That opens a review, and the fact stays in use until a steward decides."""
+    with runtime.ledger.write(caller.tenant) as tx:
+        return reviewing.report_wrong(tx, runtime.config, caller, fact_id)
+
+
+@router.get("/conflicts")
+def list_conflicts(
+    runtime: CurrentRuntime,
+    caller: Caller,
+    reader: CurrentReader,
+    window: AskedWindow,
+    status: ConflictStatus = "open",
+) -> Listing[ConflictView]:
+    """Those among the facts that the caller may read, newest first."""
+    with runtime.ledger.read(caller.tenant) as tx:
+        page = reviewing.read_page(tx, reader, window, status)
+    return Listing(items=page.items, next=page.next)
+
+
+@router.get("/conflicts/{conflict_id}")
+def get_conflict(
+    runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, conflict_id: str
+) -> ConflictView:
+    with runtime.ledger.read(caller.tenant) as tx:
+        return reviewing.read(tx, reader, conflict_id)
+
+
+@router.post("/conflicts/{conflict_id}/resolve")
+def resolve_conflict(
+    runtime: CurrentRuntime, caller: Caller, conflict_id: str, settlement: Settlement
+) -> ConflictView:
+    """For stewards and `ops`. The facts that disagree with the one kept are rejected."""
+    with runtime.ledger.write(caller.tenant) as tx:
+        return reviewing.resolve(tx, runtime.config, caller, conflict_id, settlement.keep, settlement.digest)
+
+
+@router.get("/quarantines")
+def list_quarantines(runtime: CurrentRuntime, operator: Operator) -> Listing[Quarantine]:
+    return Listing(items=quarantine.in_force(runtime, operator.tenant), next=None)
+
+
+@router.put("/quarantines/{kind}/{name}", status_code=204)
+def impose_quarantine(runtime: CurrentRuntime, operator: Operator, kind: Target, name: str) -> None:
+    """Set aside all facts from a source or a run, including those that are still to come."""
+    quarantine.impose(runtime, operator.tenant, kind, name, by=operator.person)
+
+
+@router.delete("/quarantines/{kind}/{name}", status_code=204)
+def release_quarantine(runtime: CurrentRuntime, operator: Operator, kind: Target, name: str) -> None:
+    quarantine.release(runtime, operator.tenant, kind, name, by=operator.person)
+
+
+def _erase(
+    eraser: Eraser, choose: Choice, preview_for: Reader | None, by: str, digest: str | None
+) -> Erasure:
+    return eraser.preview(choose, preview_for) if preview_for else eraser.erase(choose, by=by, digest=digest)
+
+
+def _at(when: datetime | None) -> int | None:
+    return None if when is None else instant(when if when.tzinfo else when.replace(tzinfo=UTC))

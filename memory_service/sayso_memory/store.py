@@ -1,0 +1,271 @@
+"""Facts in and out of their table, a set at a time. No list becomes a parameter for each item."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import fields
+from functools import cache, lru_cache
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
+
+from sayso.db import scope, tables
+from sayso.db.scope import Tx
+from sayso_memory import access
+from sayso_memory.access import Reader
+from sayso_memory.models import Ending, Fact, Kind, Origin, Readers
+from sayso_memory.search.vocabulary import WordCounts
+from sayso_memory.search.words import indexed_words, tenant_mark
+
+Columns: TypeAlias = Mapping[str, Sequence[Any]]
+
+_FIELDS = [field.name for field in fields(Fact)]
+COLUMNS = ", ".join(f"facts.{name}" for name in _FIELDS)
+_CHANGING = ["record", "observed_at", "confirmed_at", "valid_until", "retain_until", "readers"]
+_CHANGING += ["ending", "ended_at", "words"]
+_COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+GENERATION = 2048
+"""How many facts with one word make a generation of it. See `lookups`."""
+_GENERATION_SIGN = "\N{SECTION SIGN}"
+_END_OF_SUBJECT = "|"
+
+# A plan that was cached while a table was small must not be a scan once it is large.
+_USE_INDEXES = """SELECT set_config(name, 'off', true), :scope_tenant
+    FROM unnest(ARRAY['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'jit']) AS name"""
+_LIMIT_PENDING = "SELECT set_config('gin_pending_list_limit', :limit, true), :scope_tenant"
+
+
+def use_indexes(tx: Tx) -> None:
+    """Until the transaction ends."""
+    if tx.dialect == "postgresql":
+        tx.run(scope.by_hand(_USE_INDEXES))
+
+
+def allow_pending_words(tx: Tx, *, many: bool) -> None:
+    """Every lookup reads all words that GIN has yet to file, but it files many at once twice as fast."""
+    if tx.dialect == "postgresql":
+        tx.run(scope.by_hand(_LIMIT_PENDING), limit="512kB" if many else "64kB")
+
+
+def lock(tx: Tx) -> None:
+    """A tenant's memory has one writer at a time, so rivals always see each other. Lock a run first."""
+    tx.lock("memory")
+    use_indexes(tx)
+
+
+def try_lock(tx: Tx) -> bool:
+    """For a worker, which has better things to do than wait for an import."""
+    return tx.try_lock("memory")
+
+
+def keyed(dialect: str, table: str, column: str) -> str:
+    """The rows whose column is in the JSON list `:keys`, each found by index. Add the tenant's condition."""
+    wanted = access.each(dialect, ":keys", "wanted")
+    if dialect == "sqlite":
+        return f"{wanted} CROSS JOIN {table} ON {table}.{column} = wanted.value"
+    return f"{wanted}, LATERAL (SELECT * FROM {table} WHERE {column} = wanted.value OFFSET 0) AS {table}"
+
+
+def listed(keys: Iterable[str]) -> str:
+    return json.dumps(list(keys))
+
+
+def fact_from(**row: Any) -> Fact:
+    fact = Fact(**{name: row[name] for name in _FIELDS})
+    fact.kind, fact.origin, fact.untrusted = Kind(fact.kind), Origin(fact.origin), bool(fact.untrusted)
+    fact.ending, fact.readers = fact.ending and Ending(fact.ending), _parse_readers(row["readers"])
+    return fact
+
+
+def select(tx: Tx, column: str, keys: Collection[str], condition: str, **values: Any) -> list[Fact]:
+    """`column` is `id` or `topic`. Oldest first."""
+    if not keys:
+        return []
+    sql = f"""SELECT {COLUMNS} FROM {keyed(tx.dialect, "facts", column)}
+        WHERE facts.tenant = :scope_tenant AND {condition} ORDER BY facts.position"""
+    rows = tx.run(scope.by_hand(sql), keys=listed(keys), **values).all()
+    return [fact_from(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
+
+
+def by_topic(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
+    grouped: dict[str, list[Fact]] = {}
+    for fact in facts:
+        grouped.setdefault(fact.topic, []).append(fact)
+    return grouped
+
+
+def live_on(tx: Tx, reader: Reader, topics: Collection[str]) -> dict[str, list[Fact]]:
+    return by_topic(select(tx, "topic", topics, access.live(tx.dialect), **reader.parameters))
+
+
+def readable(tx: Tx, reader: Reader, ids: Collection[str]) -> list[Fact]:
+    """Live or not."""
+    return select(tx, "id", ids, access.readable(tx.dialect), **reader.parameters)
+
+
+def insert_rows(tx: Tx, table: str, rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:
+    if rows:
+        _insert(tx, table, _columns(rows), on_conflict)
+
+
+def update_rows(tx: Tx, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Each row has an `id`, and the same other columns."""
+    if rows:
+        _update(tx, table, _columns(rows))
+
+
+def delete_rows(tx: Tx, table: str, column: str, keys: Collection[str]) -> None:
+    if keys:
+        sql = f"""DELETE FROM {table} WHERE tenant || '' = :scope_tenant
+            AND {column} IN (SELECT wanted.value FROM {access.each(tx.dialect, ":keys", "wanted")})"""
+        tx.run(scope.by_hand(sql), keys=listed(keys))
+
+
+def word_counts(tx: Tx, words: Collection[str]) -> dict[str, tuple[int, int]]:
+    """How many facts hold each word, and how many ever have. The tenant's bare mark counts all facts."""
+    sql = f"""SELECT word, facts, written FROM {keyed(tx.dialect, "fact_words", "word")}
+        WHERE tenant = :scope_tenant"""
+    rows = tx.run(scope.by_hand(sql), keys=listed(words)).all()
+    return {word: (facts, written) for word, facts, written in rows}
+
+
+def in_generation(word: str, generation: int) -> str:
+    """No word of a text is spelled like it."""
+    return f"{word}{_GENERATION_SIGN}{generation}"
+
+
+def subject_words(words: str) -> list[str]:
+    return words.partition(_END_OF_SUBJECT)[0].split()
+
+
+class Words(NamedTuple):
+    """What the index is to hold for one fact."""
+
+    held: set[str]
+    text: str
+
+
+def word_finder(tenant: str) -> Callable[[Fact], Words]:
+    mark = tenant_mark(tenant)
+
+    @lru_cache(maxsize=4096)  # an import repeats its subjects, attributes and values
+    def marked(text: str) -> set[str]:
+        return {mark + word for word in indexed_words(text)}
+
+    def words(fact: Fact) -> Words:
+        of_subject, others = marked(fact.subject), marked(fact.attribute) | marked(fact.value)
+        return Words(of_subject | others, " ".join([*of_subject, _END_OF_SUBJECT, *others - of_subject]))
+
+    return words
+
+
+class Edits:
+    """Changes to facts, gathered so that a few statements store them all. The caller holds the lock."""
+
+    def __init__(self, tx: Tx, now: int) -> None:
+        self.now = now
+        self._tx = tx
+        self._mark = tenant_mark(tx.tenant)
+        self._new: dict[str, Fact] = {}
+        self._unindexed: list[tuple[Fact, Words]] = []
+        self._changed: dict[str, Fact] = {}
+        self._counts = WordCounts(tx)
+
+    def add(self, fact: Fact, words: Words) -> None:
+        self._new[fact.id] = fact
+        self._unindexed.append((fact, words))
+
+    def change(self, fact: Fact) -> None:
+        if fact.id not in self._new:
+            self._changed[fact.id] = fact
+
+    def end(self, fact: Fact, ending: Ending) -> None:
+        if fact.words:
+            own = (word for word in fact.words.split() if _GENERATION_SIGN not in word)
+            self._counts.drop(self._mark if word == _END_OF_SUBJECT else word for word in own)
+        fact.ending, fact.ended_at, fact.words = ending, self.now, ""
+        self.change(fact)
+
+    def store(self, *, more_to_come: bool = False) -> None:
+        """With `more_to_come`, words' counts lag until a call without it. Use no other `Edits` meanwhile."""
+        tx = self._tx
+        self.index()
+        if self._changed:
+            _update(tx, "facts", _columns_of(self._changed.values(), ["id", *_CHANGING]))
+        if self._new:
+            _insert(tx, "facts", _columns_of(self._new.values(), _FIELDS))
+        self._counts.store(more_to_come=more_to_come)
+        self._new, self._changed = {}, {}
+
+    def index(self) -> None:
+        """Give each new fact its `words`, and count them. `store` does, if this has not."""
+        facts, self._unindexed = [each for each in self._unindexed if each[0].ending is None], []
+        if not facts:
+            return
+        added = Counter(chain.from_iterable(words.held for _, words in facts))
+        added[self._mark] = len(facts)
+        current = {
+            word: in_generation(word, written // GENERATION)
+            for word, written in self._counts.add(added).items()
+            if written >= GENERATION
+        }
+        for fact, (held, text) in facts:
+            fact.words = " ".join([text, *[current[word] for word in held if word in current]])
+
+
+def _columns(rows: Sequence[Mapping[str, Any]]) -> Columns:
+    return {name: [row[name] for row in rows] for name in rows[0]}
+
+
+def _columns_of(facts: Collection[Fact], names: Sequence[str]) -> Columns:
+    columns = {name: list(map(attrgetter(name), facts)) for name in names}
+    return columns | {"readers": list(map(_stored_readers, columns["readers"]))}
+
+
+def _insert(tx: Tx, table: str, columns: Columns, on_conflict: str = "") -> None:
+    names = ", ".join(columns)
+    if tx.dialect == "sqlite":
+        source = f"VALUES (:scope_tenant, {', '.join(f':{name}' for name in columns)})"
+    else:
+        source = f"SELECT :scope_tenant, {names} FROM {_as_rows(table, *columns)}"
+    _run_for(tx, f"INSERT INTO {table} (tenant, {names}) {source} {on_conflict}", columns)
+
+
+def _update(tx: Tx, table: str, columns: Columns) -> None:
+    new, source = (":", "") if tx.dialect == "sqlite" else ("new.", f"FROM {_as_rows(table, *columns)}")
+    changes = ", ".join(f"{name} = {new}{name}" for name in columns if name != "id")
+    # Concatenation keeps the tenant's condition from being used to choose an index.
+    where = f"{table}.id = {new}id AND {table}.tenant || '' = :scope_tenant"
+    _run_for(tx, f"UPDATE {table} SET {changes} {source} WHERE {where}", columns)
+
+
+@cache
+def _as_rows(table: str, *names: str) -> str:
+    """PostgreSQL reads a JSON list for each column much faster than an object for each row."""
+    columns = tables.metadata.tables[table].c
+    typed = ", ".join(f"CAST({name} AS {columns[name].type}) AS {name}" for name in names)
+    lists = ", ".join(f"json_array_elements_text(CAST(:{name} AS json))" for name in names)
+    return f"(SELECT {typed} FROM ROWS FROM ({lists}) AS given({', '.join(names)})) AS new"
+
+
+def _run_for(tx: Tx, sql: str, columns: Columns) -> None:
+    if tx.dialect == "sqlite":
+        rows = zip(*columns.values(), strict=True)
+        tx.run_each(scope.by_hand(sql), [dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        tx.run(scope.by_hand(sql), **{name: _as_list(column) for name, column in columns.items()})
+
+
+def _as_list(column: Sequence[Any]) -> str:
+    """`ROWS FROM` fills a short list up with nulls, so a column of nothing else need not be sent."""
+    return "[null]" if column.count(None) == len(column) else _COMPACT.encode(column)
+
+
+@lru_cache(maxsize=256)
+def _stored_readers(readers: Readers) -> str:
+    return json.dumps(readers)
+
+
+@lru_cache(maxsize=256)
+def _parse_readers(text: str) -> Readers:
+    return tuple(map(tuple, json.loads(text)))

@@ -1,1 +1,0 @@
-"""Runs that other runs start: handoffs, investigations and fallbacks."""

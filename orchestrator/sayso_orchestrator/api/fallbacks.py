@@ -1,0 +1,75 @@
+"""Switching an agent to its fallback and back, and the HTTP routes for it."""
+
+from datetime import datetime
+
+import structlog
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from sayso.db import agent_switches
+from sayso.db.actions import ActionType, record
+from sayso.errors import BadInput, NotFound
+from sayso.runtime import Runtime
+from sayso.times import optional_moment
+from sayso.web.auth import CurrentRuntime, Operator
+from sayso.web.listing import Listing
+
+log = structlog.get_logger()
+router = APIRouter(prefix="/v1/fallbacks", tags=["fallbacks"])
+
+
+class FallbackView(BaseModel):
+    agent: str
+    workflow: str | None = Field(description="None if the fallback was removed while the agent was off.")
+    switched_at: datetime | None = Field(description="Since then, the workflow takes the agent's questions.")
+    switched_by: str | None = Field(description="None when the agent's own violations did it.")
+
+
+def set_switched(runtime: Runtime, tenant: str, agent: str, *, switched: bool, by: str) -> None:
+    agents = runtime.config.tenants[tenant].agents
+    if agent not in agents:
+        raise NotFound(f"There is no such agent. There are: {', '.join(agents) or 'none'}.")
+    if switched and agents[agent].fallback is None:
+        raise BadInput(f"The agent {agent} has no `fallback`. To hold all work instead, use `sayso pause`.")
+    with runtime.ledger.write(tenant) as tx:
+        if switched:
+            agent_switches.switch(tx, agent, by)
+        else:
+            agent_switches.restore(tx, agent)
+        record(tx, ActionType.FALLBACK_SWITCHED, by=by, agent=agent, switched=switched)
+    log.info("agent switched off" if switched else "agent restored", tenant=tenant, agent=agent, by=by)
+
+
+def fallbacks_now(runtime: Runtime, tenant: str) -> list[FallbackView]:
+    with runtime.ledger.read(tenant) as tx:
+        switches = agent_switches.switched(tx)
+    return [
+        FallbackView(
+            agent=name,
+            workflow=agent.fallback.workflow if agent.fallback else None,
+            switched_at=optional_moment(switch.switched_at if switch else None),
+            switched_by=switch.switched_by if switch else None,
+        )
+        for name, agent in runtime.config.tenants[tenant].agents.items()
+        if (switch := switches.get(name)) or agent.fallback
+    ]
+
+
+@router.get("")
+def list_fallbacks(runtime: CurrentRuntime, operator: Operator) -> Listing[FallbackView]:
+    """Each agent that has a fallback, and whether it is switched to it."""
+    return Listing(items=fallbacks_now(runtime, operator.tenant), next=None)
+
+
+@router.post("/{agent}/switch")
+def switch_to_fallback(runtime: CurrentRuntime, operator: Operator, agent: str) -> Listing[FallbackView]:
+    """New questions go to the workflow, and the agent takes no handoffs. Its runs under way go on."""
+    set_switched(runtime, operator.tenant, agent, switched=True, by=operator.person)
+    return list_fallbacks(runtime, operator)
+
+
+@router.post("/{agent}/restore")
+def restore_agent(runtime: CurrentRuntime, operator: Operator, agent: str) -> Listing[FallbackView]:
+    """The agent takes questions again, with its count of violations at zero."""
+    set_switched(runtime, operator.tenant, agent, switched=False, by=operator.person)
+    return list_fallbacks(runtime, operator)

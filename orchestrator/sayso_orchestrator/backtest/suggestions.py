@@ -1,0 +1,207 @@
+"""Proposes allow rules for asks that approvers always waved through, and proves each by a replay."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from sayso.config.conditions import Condition
+from sayso.config.loading import read_draft
+from sayso.config.model import Config
+from sayso.config.problems import ConfigError
+from sayso.config.rules import Rule
+from sayso.db import pins
+from sayso.db.scope import Tx
+from sayso.jsondata import JsonObject
+from sayso.policy.rules import each_rule, tools_covered
+from sayso_approvals.store import ApprovalStatus
+from sayso_orchestrator.backtest import patching
+from sayso_orchestrator.backtest.bounds import bounds_of
+from sayso_orchestrator.backtest.history import PastCall
+from sayso_orchestrator.backtest.replay import Judged, Period, Skipped, replay
+
+_TANGLED = "the file cannot be changed safely there, as when a YAML alias or merge key shares those lines"
+
+
+@dataclass
+class Sample:
+    """The asks about one tool, from people with the same roles, that were approved as proposed."""
+
+    tool: str
+    roles: tuple[str, ...]
+    arguments: list[JsonObject] = field(default_factory=list)
+    asking_rules: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    sample: Sample
+    rule: Rule
+    free: list[str]
+    saved: int
+    written: JsonObject
+    """The rule as it goes into the file."""
+
+
+class _NotOffered(Exception):
+    pass
+
+
+class Adviser:
+    """Each suggestion builds on those before it, so `text` ends up with all of them."""
+
+    def __init__(
+        self,
+        tx: Tx,
+        period: Period,
+        path: Path,
+        text: str,
+        incidents: Collection[str],
+        *,
+        discreet: bool = False,
+    ) -> None:
+        """`incidents` holds the ids of the approvals for which one was reported.
+
+        With `discreet`, its reasons name no other tenant.
+        """
+        self._discreet = discreet
+        self.text = text
+        self.offered: list[Suggestion] = []
+        self.withheld: list[tuple[Sample, str]] = []
+        self.left_out: Counter[str] = Counter()
+        """Approved asks that are no evidence, by cause."""
+        self._tx = tx
+        self._period = period
+        self._path = path
+        self._incidents = incidents
+        self._config = read_draft(path, text).accept()
+
+    def advise(self, min_sample: int) -> None:
+        for sample in sorted(self._samples(), key=lambda each: -len(each.arguments)):
+            try:
+                if len(sample.arguments) < min_sample:
+                    raise _NotOffered(f"that is fewer than {min_sample} (--min-sample)")
+                self._offer(sample, min_sample)
+            except _NotOffered as why:
+                self.withheld.append((sample, str(why)))
+
+    def _samples(self) -> list[Sample]:
+        samples: dict[tuple[str, frozenset[str]], Sample] = {}
+        for past, (judged,) in replay(self._tx, self._period, self._config):
+            if (
+                not past.approval
+                or past.approval.status is not ApprovalStatus.APPROVED
+                or self._went_badly(past)
+            ):
+                continue
+            if isinstance(judged, Skipped):
+                self.left_out["erased, or from someone who has left"] += 1
+            elif judged.outcome.verdict == "ask" and (request := judged.request):
+                truths = each_rule(self._config, self._tx.tenant, request)
+                asking = [rule for rule, truth in truths if rule.decision == "ask" and truth is not False]
+                if judged.beyond_rules:
+                    self.left_out["asked by provenance, a hook or an unknown outcome"] += 1
+                elif any(rule in self._config.rules for rule in asking):
+                    self.left_out["asked by an operator's rule"] += 1
+                elif any(rule.totals for rule in asking):
+                    # Bounds on single calls would put no limit on their total.
+                    self.left_out["asked by a rule with a running total"] += 1
+                else:
+                    new = Sample(request.tool, tuple(sorted(request.roles)))
+                    sample = samples.setdefault((request.tool, request.roles), new)
+                    sample.arguments.append(request.arguments)
+                    sample.asking_rules.update(rule.name for rule in asking)
+        return list(samples.values())
+
+    def _went_badly(self, past: PastCall) -> str | None:
+        if (approval := past.shown_approval) is None:
+            return None
+        if approval.id in self._incidents:
+            return "had an incident"
+        if approval.edits:
+            return "was edited"
+        return {ApprovalStatus.REJECTED: "was rejected", ApprovalStatus.EXPIRED: "expired"}.get(
+            approval.status
+        )
+
+    def _offer(self, sample: Sample, min_sample: int) -> None:
+        if not sample.roles:
+            raise _NotOffered("the askers have no role to which a rule could be limited")
+        site = self._config.tenants[self._tx.tenant]
+        pin = pins.of_tools(self._tx, site, [sample.tool]).get(sample.tool)
+        declared = list(pin.contract.parameters.get("properties", ())) if pin and pin.contract else []
+        bounds = bounds_of(sample.arguments, site.tools[sample.tool], declared)
+        when = {"all": [*({"role": role} for role in sample.roles), *bounds.conditions]}
+        rule = {"name": self._unused_name(sample), "decision": "allow", "tool": sample.tool, "when": when}
+        try:
+            text = self.text
+            for name in sorted(sample.asking_rules):
+                text = self._narrowed(text, name, sample.tool, when)
+            text = patching.with_rule(text, self._tx.tenant, rule)
+            config = read_draft(self._path, text).accept()
+        except (LookupError, ConfigError):
+            raise _NotOffered(_TANGLED) from None
+        allow = Rule.model_validate(rule)
+        self._check_meaning(config, allow, sample.asking_rules)
+        if (saved := self._saved_by(config, sample.tool)) < min_sample:
+            raise _NotOffered(f"a rule within their bounds would have saved only {saved}")
+        self.text, self._config = text, config
+        self.offered.append(Suggestion(sample, allow, bounds.free, saved, rule))
+
+    def _unused_name(self, sample: Sample) -> str:
+        taken = {rule.name for rule in (*self._config.rules, *self._config.tenants[self._tx.tenant].rules)}
+        return next(name for number in count(1) if (name := f"routine-{sample.tool}-{number}") not in taken)
+
+    def _narrowed(self, text: str, name: str, tool: str, when: JsonObject) -> str:
+        site = self._config.tenants[self._tx.tenant]
+        places = {
+            tenant: {node["name"].text: node.key for node in written["rules"].items}
+            for tenant, written in read_draft(self._path, text).root["tenants"].entries.items()
+        }
+        place = places.pop(self._tx.tenant)[name]
+        if sharing := [tenant for tenant, theirs in places.items() if theirs.get(name) == place]:
+            raise _NotOffered(
+                f"the rule {name} would have to be narrowed in the template {place[1]}, "
+                f"which would change it for {'other tenants' if self._discreet else ', '.join(sharing)} too"
+            )
+        rule = next(each for each in site.rules if each.name == name)
+        # No condition can name a tool, so an exception would hold for all that the rule covers.
+        if others := [each for each in tools_covered(rule, site) if each != tool]:
+            raise _NotOffered(
+                f"the rule {name} also covers {', '.join(others)}; give {tool} a rule of its own"
+            )
+        return patching.with_exception(text, place, when)
+
+    def _check_meaning(self, patched: Config, allow: Rule, narrowed: Collection[str]) -> None:
+        """The new text must say just what was intended, for every tenant."""
+        unless = Condition.model_validate({"not": allow.when})
+        intended: dict[str, dict[str, Rule]] = defaultdict(dict)
+        intended[self._tx.tenant][allow.name] = allow
+        for tenant, site in self._config.tenants.items():
+            for rule in site.rules:
+                if tenant == self._tx.tenant and rule.name in narrowed:
+                    rule = rule.model_copy(
+                        update={"when": Condition(all=(unless, rule.when)) if rule.when else unless}
+                    )
+                intended[tenant][rule.name] = rule
+        if patched.rules != self._config.rules or any(
+            {rule.name: rule for rule in site.rules} != intended[tenant]
+            for tenant, site in patched.tenants.items()
+        ):
+            raise _NotOffered(_TANGLED)
+
+    def _saved_by(self, patched: Config, tool: str) -> int:
+        saved = 0
+        for past, (before, after) in replay(self._tx, self._period, self._config, patched):
+            badly = self._went_badly(past)
+            if not (isinstance(before, Judged) and isinstance(after, Judged)):
+                if badly and past.call.tool == tool:
+                    raise _NotOffered(f"{past.call.id} {badly}, and can no longer be replayed")
+            elif after.outcome.differs_from(before.outcome):
+                if (past.call.tool, before.outcome.verdict, after.outcome.verdict) != (tool, "ask", "allow"):
+                    raise _NotOffered(f"the rule would also change the verdict on {past.call.id}")
+                if badly:
+                    raise _NotOffered(f"the rule would also have allowed {past.call.id}, which {badly}")
+                saved += past.shown_approval is not None
+        return saved

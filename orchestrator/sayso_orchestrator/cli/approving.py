@@ -1,0 +1,124 @@
+"""`sayso approvals`."""
+
+import json
+from collections.abc import Sequence
+
+import typer
+
+from sayso import jsondata
+from sayso.db.paging import Window
+from sayso.errors import BadInput
+from sayso.jsondata import JsonObject, clean_text
+from sayso.messages import voice_of
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso_approvals import wording
+from sayso_approvals.reading import read_one, read_page
+from sayso_approvals.service import Decision, decide
+from sayso_approvals.store import ApprovalStatus
+from sayso_approvals.views import ApprovalView
+from sayso_approvals.votes import LONGEST_REASON, Verdict
+from sayso_orchestrator.cli.session import choose_actor, open_runtime
+from sayso_orchestrator.cli.terminal import is_interactive, remark, show
+
+
+def show_pending(tenant: str | None, person: str | None, as_json: bool) -> None:
+    with open_runtime() as runtime:
+        reader = choose_actor(runtime, tenant, person)
+        page = read_page(runtime, reader, Window(500), ApprovalStatus.PENDING)
+        if as_json:
+            show(json.dumps([approval.model_dump(mode="json") for approval in page.items], indent=2))
+        else:
+            show("\n\n".join(describe(runtime, reader, each) for each in page.items) or "Nothing is waiting.")
+    if page.next:
+        remark("These are the newest 500. The API lists them all.")
+
+
+def show_one(approval_id: str, tenant: str | None, person: str | None, as_json: bool) -> None:
+    with open_runtime() as runtime:
+        reader = choose_actor(runtime, tenant, person)
+        approval = read_one(runtime, reader, clean_text(approval_id))
+        show(
+            json.dumps(approval.model_dump(mode="json"), indent=2)
+            if as_json
+            else describe(runtime, reader, approval)
+        )
+
+
+def give_verdict(
+    verdict: Verdict,
+    approval_id: str,
+    tenant: str | None,
+    person: str | None,
+    digest: str | None,
+    *,
+    reason: str | None = None,
+    whole: str | None = None,
+    changes: Sequence[str] = (),
+    confirmed: bool = False,
+) -> None:
+    if len(reason or "") > LONGEST_REASON:
+        raise BadInput(f"A reason may have {LONGEST_REASON} characters.")
+    with open_runtime() as runtime:
+        actor, approval_id = choose_actor(runtime, tenant, person), clean_text(approval_id)
+        approval = read_one(runtime, actor, approval_id)
+        depth = runtime.config.limits.json_depth
+        arguments = _edited(approval, whole, changes, depth) if verdict == "edit" else None
+        if digest is None:
+            show(describe(runtime, actor, approval))
+            if arguments is not None:
+                show(f"  New arguments: {wording.quoted(arguments)}")
+            if not is_interactive():
+                raise BadInput("There is no terminal to confirm on. Read the call above, then give --digest.")
+            typer.confirm(f"{verdict.capitalize()}?", abort=True)
+            digest = approval.digest
+        decision = Decision(
+            verdict=verdict,
+            digest=clean_text(digest),
+            reason=reason and clean_text(reason),
+            arguments=arguments,
+            confirmed=confirmed,
+        )
+        decided = decide(runtime, actor, approval_id, decision, "cli")
+        show(f"{decided.id} is {decided.status}.")
+        if decided.status.is_open:
+            show(
+                "\n".join(
+                    wording.standing(
+                        voice_of(runtime.config, actor.tenant), read_one(runtime, actor, approval_id)
+                    )
+                )
+            )
+
+
+def describe(runtime: Runtime, reader: Actor, approval: ApprovalView) -> str:
+    """All that a card shows, with nothing cut."""
+    say = voice_of(runtime.config, reader.tenant)
+    lines = []
+    for part in (
+        wording.arguments(say, approval),
+        *wording.grounds(say, approval),
+        *wording.state_changes(say, approval),
+    ):
+        lines += [f"{part.title}:", *(f"  {line}" for line in part.lines)]
+    lines += [wording.asked_by(say, approval), wording.why(say, approval), *wording.standing(say, approval)]
+    if approval.status.is_open:
+        lines += [say("card_expires", when=wording.utc(approval.expires_at)), f"Digest {approval.digest}"]
+    return "\n  ".join([f"{approval.id}: {wording.action(say, approval)}", *lines])
+
+
+def _edited(approval: ApprovalView, whole: str | None, changes: Sequence[str], max_depth: int) -> JsonObject:
+    if whole is None and not changes:
+        raise BadInput("Say what to change, with --set NAME=JSON or --arguments.")
+    arguments = dict(approval.arguments or {}) if whole is None else jsondata.parse(whole, max_depth)
+    if not isinstance(arguments, dict):
+        raise BadInput("--arguments must be one JSON object.")
+    for change in changes:
+        name, _, value = clean_text(change).partition("=")
+        try:
+            arguments[name] = jsondata.parse(value, max_depth)
+        except BadInput as fault:
+            raise BadInput(
+                f"""--set {name}: {fault} Write it like quantity=2, or 'part_id="P-17"'."""
+            ) from None
+    return arguments

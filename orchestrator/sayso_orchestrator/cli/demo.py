@@ -1,0 +1,165 @@
+"""`sayso demo`: the sample site on the embedded set-up, in a folder that is removed afterwards."""
+
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from sayso.config.checks.models import PROVIDERS
+from sayso.config.problems import ConfigError
+from sayso.errors import BadInput, Conflict, SetupError
+from sayso.models.states import StopReason
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso.settings import Settings
+from sayso_approvals.reading import read_one
+from sayso_approvals.service import Decision, decide
+from sayso_orchestrator.cli.approving import describe
+from sayso_orchestrator.cli.asking import ask_and_follow
+from sayso_orchestrator.cli.processes import served_in_background
+from sayso_orchestrator.cli.progress import show_answer
+from sayso_orchestrator.cli.session import choose_actor, open_runtime
+from sayso_orchestrator.cli.terminal import is_interactive, remark, show
+from sayso_orchestrator.console.sessions import new_link
+from sayso_orchestrator.demo.facts import seed_memory
+from sayso_orchestrator.demo.site import write_site
+from sayso_orchestrator.runs.routing import NoRoute
+from sayso_orchestrator.worker_app import work_gets_done
+
+_FIRST_QUESTION = "Why is work order 742 still open?"
+_SECOND_QUESTION = "What do we know about pump-19?"
+_SUGGESTIONS = """Ask your own, or press Enter to leave. For example:
+  Order the part for 742
+  Por que a ordem de serviço 742 continua aberta?
+  Which work orders are open?"""
+_HOW_TO_SET_A_MODEL = """To use a model, set its key if it takes one, and name it:
+  ANTHROPIC_API_KEY=... sayso demo --model anthropic:claude-sonnet-4-6
+  sayso demo --model ollama:qwen3"""
+
+
+def run_demo(model: str | None, tenant: str) -> int:
+    # Closing the window would otherwise end the process at once, and leave the folder behind.
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, _leave)
+    with _sample_site(model) as runtime:
+        supervisor, buyer = (choose_actor(runtime, tenant, person) for person in ("supervisor", "buyer"))
+        with work_gets_done(runtime):
+            show(f"You are a maintenance supervisor at {tenant}, with a sample ERP behind MCP.\n")
+            show(f"> {_FIRST_QUESTION}", bold=True)
+            accepted = _answer(runtime, supervisor, buyer, _FIRST_QUESTION)
+            seed_memory(runtime, tenant)  # only now, so that the first answer does not wait for it
+            show(f"\n> {_SECOND_QUESTION}", bold=True)
+            accepted &= _answer(runtime, supervisor, buyer, _SECOND_QUESTION)
+            if not is_interactive():
+                return 0 if accepted else 1
+            with served_in_background(runtime) as served:
+                _converse(served, supervisor, buyer)
+    return 0
+
+
+def _converse(runtime: Runtime, supervisor: Actor, buyer: Actor) -> None:
+    with suppress(ImportError):
+        import readline  # noqa: F401 - importing it gives `input` arrow keys and a history
+    _offer_console(runtime, supervisor.tenant, "operator")
+    show(f"\n{_SUGGESTIONS}")
+    while question := _next_question():
+        match question.lower().split():
+            case ["console"]:
+                _offer_console(runtime, supervisor.tenant, "operator")
+            case ["console", "operator" | "supervisor" | "buyer" as person]:
+                _offer_console(runtime, supervisor.tenant, person)
+            case _:
+                _answer(runtime, supervisor, buyer, question)
+
+
+def _offer_console(runtime: Runtime, tenant: str, person: str) -> None:
+    show(f"\nSee these runs in the console, as the {person}:")
+    show(f"  {new_link(runtime, choose_actor(runtime, tenant, person))}", bold=True)
+    show("A link works once. For another, type console, or console buyer.")
+
+
+def _leave(number: int, _frame: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # a shell sends its own after the terminal's
+    sys.exit(128 + number)
+
+
+@contextmanager
+def _sample_site(model: str | None) -> Iterator[Runtime]:
+    with tempfile.TemporaryDirectory(prefix="sayso-demo-") as scratch, ExitStack() as opened:
+        folder = Path(scratch)
+        # Built without the environment, so that the demo can never touch a real database.
+        settings = Settings.model_construct(config=write_site(folder, model), data_dir=folder / "data")
+        try:
+            runtime = opened.enter_context(open_runtime(settings))
+        except ConfigError as error:
+            raise _in_terms_of_the_option(error) from None
+        if model is not None:
+            _require_key(runtime)
+        yield runtime
+
+
+def _in_terms_of_the_option(error: ConfigError) -> SetupError:
+    """The file is about to be removed, so advice on editing it would be of no use."""
+    problem = error.problems[0]
+    if problem.key[:1] != ("models",):
+        return error
+    if problem.key[-1] == "price":
+        return _unusable_model(
+            f"{problem.what}.\nCheck its spelling. To give a price yourself, start a site with `sayso init`."
+        )
+    return _unusable_model(f"{problem.what}.\nThe providers are {', '.join(PROVIDERS)}.")
+
+
+def _require_key(runtime: Runtime) -> None:
+    """Better to fail now than on the first question that no workflow takes."""
+    from sayso_orchestrator.planners.llm.client import client_for  # slow to import, and only a model needs it
+
+    try:
+        client_for(runtime.config.models["main"])
+    except SetupError as error:
+        raise _unusable_model(str(error)) from None
+
+
+def _unusable_model(cause: str) -> SetupError:
+    return SetupError(f"--model: {cause}\n\n{_HOW_TO_SET_A_MODEL}")
+
+
+def _next_question() -> str:
+    try:
+        return input("\n> ").strip()
+    except (EOFError, KeyboardInterrupt):
+        show("")
+        return ""
+
+
+def _answer(runtime: Runtime, supervisor: Actor, buyer: Actor, question: str) -> bool:
+    try:
+        run = ask_and_follow(runtime, supervisor, question, "demo", partial(_ask_buyer, runtime, buyer))
+    except BadInput as refusal:
+        show(str(refusal))
+        if isinstance(refusal, NoRoute):
+            show(f"\nOther questions need a model.\n{_HOW_TO_SET_A_MODEL}")
+        return False
+    show("")
+    show_answer(run)
+    return run.stop_reason is StopReason.ACCEPTED
+
+
+def _ask_buyer(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
+    approval = read_one(runtime, buyer, approval_id)
+    show("\nNow you are the buyer, who would get this as a card in Slack.")
+    show(describe(runtime, buyer, approval))
+    approved = input("Approve? [y/N] ").strip().lower() in ("y", "yes", "s", "sim")
+    try:
+        decide(
+            runtime,
+            buyer,
+            approval_id,
+            Decision(verdict="approve" if approved else "reject", digest=approval.digest),
+            "cli",
+        )
+    except Conflict as refusal:
+        remark(str(refusal))

@@ -1,0 +1,150 @@
+"""Reads a file of expected verdicts, and finds all that is wrong with it before any case runs."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from sayso.config.conditions import Number
+from sayso.config.model import Config
+from sayso.config.nodes import Node, unknown_names
+from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
+from sayso.config.shapes import validate
+from sayso.config.textfile import read_text
+from sayso.config.values import Name, OneOrMore, Section
+from sayso.config.yamlfile import parse_yaml
+from sayso.people import Actor
+from sayso.policy.explain import Outcome, Trial, usual_planner
+from sayso.policy.rules import tallies_for, tools_covered
+from sayso.policy.totals import ZERO, Tally
+
+
+class _Who(Section):
+    tenant: Name | None = None
+    person: Name | None = None
+    agent: Name | None = None
+
+
+class Expectation(_Who):
+    name: str | None = None
+    tool: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    question: str = ""
+    totals: dict[str, OneOrMore[Annotated[Number, Field(ge=0)]]] = Field(default_factory=dict)
+    expect: Outcome
+    rule: Name | None = None
+    hook: Name | None = None
+    approvers: Name | None = None
+    flags: OneOrMore[Name] = ()
+
+
+class _File(_Who):
+    cases: tuple[Expectation, ...] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Case:
+    line: int
+    expected: Expectation
+    trial: Trial
+    """Still without its contract."""
+
+
+def read_cases(path: Path, config: Config) -> list[Case]:
+    document = parse_yaml(read_text(path, when_missing="Give the path of a file of cases."), path)
+    root = document.root
+    if not root.given:
+        empty = root.problem("the file has no cases", "List them under `cases`.")
+        raise ConfigError(path, [*document.problems, empty])
+    shaped = validate(_File, root)
+    problems = [*document.problems, *shaped.problems]
+    cases = []
+    for node in root["cases"].items:
+        if (expected := validate(Expectation, node).value) is not None:
+            reader = _CaseReader(config, root, node, expected)
+            if trial := reader.trial():
+                cases.append(Case(node.line, expected, trial))
+            problems += reader.problems
+    if problems:
+        raise ConfigError(path, problems)
+    return cases
+
+
+class _CaseReader:
+    def __init__(self, config: Config, root: Node, node: Node, expected: Expectation) -> None:
+        self.problems: list[Problem] = []
+        self._config = config
+        self._root = root
+        self._node = node
+        self._expected = expected
+
+    def trial(self) -> Trial | None:
+        config, expected = self._config, self._expected
+        only = next(iter(config.tenants)) if len(config.tenants) == 1 else None
+        if (tenant := self._choose("tenant", config.tenants, only)) is None:
+            return None
+        site = config.tenants[tenant]
+        person = self._choose("person", site.people, next(iter(site.people), None))
+        planners = [*site.agents, *site.workflows]
+        planner = self._choose("agent", planners, usual_planner(config, tenant, expected.tool))
+        self.problems += self._unknown_names(tenant)
+        totals = self._totals(tenant)
+        if person is None or planner is None:
+            return None
+        return Trial(
+            asker=Actor(tenant, person, frozenset(site.people[person].roles)),
+            planner=planner,
+            tool=expected.tool,
+            arguments=expected.arguments,
+            contract=None,
+            totals=totals,
+            question=expected.question,
+        )
+
+    def _choose(self, key: str, known: Collection[str], usual: str | None) -> str | None:
+        node = self._node[key] if self._node[key].given else self._root[key]
+        if node.text is None:
+            if usual is None and not node.given:
+                fix = f"Add `{key}`. The configuration has: {listed(known) or 'none'}."
+                self.problems.append(self._node.problem(f"this case does not say which {key}", fix))
+            return usual
+        self.problems += unknown_names(node, known, key)
+        return node.text if node.text in known else None
+
+    def _unknown_names(self, tenant: str) -> Iterator[Problem]:
+        config, node = self._config, self._node
+        site = config.tenants[tenant]
+        hooks = [hook.name for hook in (*config.hooks, *site.hooks) if hook.on == "call"]
+        if self._expected.expect != "unknown_tool":
+            yield from unknown_names(node["tool"], site.tools, "tool")
+        yield from unknown_names(node["rule"], [rule.name for rule in (*config.rules, *site.rules)], "rule")
+        yield from unknown_names(node["approvers"], site.approvers, "approver group")
+        for key in ("hook", "flags"):
+            yield from unknown_names(node[key], hooks, "hook on calls")
+
+    def _totals(self, tenant: str) -> dict[Tally, Decimal]:
+        config, tool = self._config, self._expected.tool
+        site = config.tenants[tenant]
+        if tool not in site.tools:
+            return {}
+        by_rule = {
+            rule.name: [Tally.of(total, covered) for total in rule.totals]
+            for rule in (*config.rules, *site.rules)
+            if rule.totals and tool in (covered := tools_covered(rule, site))
+        }
+        given: dict[Tally, Decimal] = {}
+        for name, figures in self._expected.totals.items():
+            node = self._node["totals"][name]
+            if name not in by_rule:
+                what = f"no rule named {quoted(name)} has a total that covers {tool}"
+                self.problems.append(node.problem(what, suggest(name, by_rule)))
+            elif len(figures) != len(by_rule[name]):
+                what = f"this rule has {len(by_rule[name])} total(s)"
+                self.problems.append(node.problem(what, "Give one number for each, in the rule's order."))
+            elif any(given.setdefault(t, n) != n for t, n in zip(by_rule[name], figures, strict=True)):
+                what = "another rule here reads the same total, and was given another number"
+                self.problems.append(node.problem(what, "Give it once."))
+        return dict.fromkeys(tallies_for(config, tenant, tool), ZERO) | given

@@ -1,0 +1,234 @@
+"""`sayso policy explain`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from sayso.config.loading import load_config
+from sayso.config.model import Config
+from sayso.db import pins, totals
+from sayso.jsondata import JsonObject, clean_text
+from sayso.logs import configure_logging
+from sayso.messages import voice_in
+from sayso.models.contract import ANY_ARGUMENTS, Contract
+from sayso.people import Actor
+from sayso.policy.explain import Result, Trial, try_call, usual_planner
+from sayso.policy.fit import misfits
+from sayso.policy.rules import Ruling, addressed, tallies_for, tools_covered
+from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
+from sayso.policy.wording import describe, describe_total
+from sayso.provenance.taint import Evidence, Exposure
+from sayso.provenance.tracing import trace
+from sayso.provenance.values import spelling
+from sayso.settings import Settings, read_settings
+from sayso_approvals.origins import origins_of
+from sayso_orchestrator.cli.policy_schemas import LocalSchemas, not_checked
+from sayso_orchestrator.cli.session import choose, has_database, reading_ledger
+from sayso_orchestrator.cli.terminal import show
+from sayso_orchestrator.runs.routing import captured
+
+# The gate's checks before the rules, each with the outcome that says that it failed.
+_CHECKS = {
+    "tool": "unknown_tool",
+    "permission": "tool_not_allowlisted",
+    "tenant": "cross_tenant_denied",
+    "arguments": "invalid",
+}
+_TRUTHS = {True: "true", False: "false", None: "error"}
+
+
+def explain(
+    tool: str,
+    arguments: str,
+    tenant: str | None,
+    person: str | None,
+    agent: str | None,
+    question: str,
+    as_json: bool,
+) -> None:
+    settings = read_settings()
+    configure_logging(settings.log_level or "error")
+    config = load_config(settings.config)
+    tenant = choose("tenant", tenant, config.tenants)
+    site, tool = config.tenants[tenant], clean_text(tool)
+    person = choose("person", person or next(iter(site.people), None), site.people)
+    asker = Actor(tenant, person, frozenset(site.people[person].roles))
+    planner = choose("agent", agent, [*site.agents, *site.workflows]) if agent else None
+    contract, earlier, notes = _look_up(settings, config, asker, tool)
+    trial = Trial(
+        asker=asker,
+        planner=planner or usual_planner(config, tenant, tool),
+        tool=tool,
+        arguments=arguments,
+        contract=contract,
+        totals=earlier,
+        question=clean_text(question),
+    )
+    report = _report(config, trial, try_call(config, trial)) | {"notes": notes}
+    show(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
+
+
+def _look_up(
+    settings: Settings, config: Config, asker: Actor, tool: str
+) -> tuple[Contract | None, Totals, list[str]]:
+    """The tool's contract, the totals so far, and what the reader should know about both."""
+    if tool not in config.tenants[asker.tenant].tools:
+        return None, {}, []
+    tallies = tallies_for(config, asker.tenant, tool)
+    contract: Contract | None = None
+    earlier: Totals = dict.fromkeys(tallies, ZERO)
+    notes = []
+    if has_database(settings):
+        contract, earlier = _read_ledger(settings, config, asker, tool)
+    elif tallies:
+        notes.append("There is no database yet, so the totals start from 0.")
+    if contract is None:
+        with LocalSchemas(config) as schemas:
+            found = schemas.find(asker.tenant, tool)
+        if isinstance(found, str):
+            return None, earlier, [*notes, not_checked(tool, found)]
+        contract = found
+    return contract, earlier, notes + misfits(config, asker.tenant, tool, contract)
+
+
+def _read_ledger(
+    settings: Settings, config: Config, asker: Actor, tool: str
+) -> tuple[Contract | None, Totals]:
+    with reading_ledger(settings, asker.tenant) as tx:
+        pin = pins.of_tools(tx, config.tenants[asker.tenant], [tool]).get(tool)
+        tallies = tallies_for(config, asker.tenant, tool)
+        earlier = {tally: totals.read(tx, tally, asker.person, tx.now()) for tally in tallies}
+    return pin.contract if pin else None, earlier
+
+
+def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
+    ruling, site = result.ruling, config.tenants[trial.asker.tenant]
+    said = {remark.hook: asdict(remark) for remark in result.remarks or ()}
+    silence = "not consulted" if result.remarks is None else "no objection"
+    return {
+        "verdict": result.outcome,
+        "reason": result.reason,
+        **{name: getattr(ruling, name, None) for name in ("rule", "hook", "approvers")},
+        "after_untrusted_text": _after_untrusted_text(config, trial, result),
+        "tenant": trial.asker.tenant,
+        "person": trial.asker.person,
+        "agent": trial.planner,
+        "tool": trial.tool,
+        "arguments": result.arguments,
+        "schema_checked": trial.contract is not None,
+        "checks": [{"check": name, "result": state} for name, state in _checks(trial, result)],
+        "rules": [
+            {
+                "name": rule.name,
+                "operator": rule in config.rules,
+                "decision": rule.decision,
+                "result": _TRUTHS[truth],
+                "words": describe(rule, trial.tool, site.tools[trial.tool].effect),
+            }
+            for rule, truth in result.rules
+        ],
+        "totals": [
+            {"rule": rule.name, "total": describe_total(total)}
+            | _figures(Tally.of(total, tools_covered(rule, site)), trial, result)
+            for rule, _ in result.rules
+            for total in rule.totals
+        ],
+        "hooks": [
+            {"hook": name, "decision": silence, "reason": None} | said.get(name, {}) for name in result.hooks
+        ],
+    }
+
+
+def _after_untrusted_text(config: Config, trial: Trial, result: Result) -> JsonObject | None:
+    """Trace an allowed write as a run would, with only the question and the `known` lists to vouch for it."""
+    site, ruling = config.tenants[trial.asker.tenant], result.ruling
+    if ruling is None or ruling.decision != "allow":
+        return None
+    settings = site.tools[trial.tool]
+    if settings.effect == "read" or settings.is_built_in:
+        return None
+    workflow, agent = site.workflows.get(trial.planner), site.agents.get(trial.planner)
+    groups = (captured(workflow.match, trial.question) if workflow else None) or {}
+    evidence = Evidence(site, Exposure(untrusted=True), [trial.question], set(map(spelling, groups.values())))
+    traced = trace(evidence, trial.tool, trial.contract or ANY_ARGUMENTS, result.arguments or {})
+    if traced.doubt:
+        ruling = addressed(Ruling("ask", None, None, traced.doubt.reason), None, site, trial.tool)
+    origins = origins_of(voice_in("en"), [asdict(origin) | {"seen_in": []} for origin in traced.origins])
+    notes = []
+    if not all(origin.vouched for origin in origins):
+        notes.append("Give the asker's words with --question. In a run, a `trusted` field may vouch too.")
+    if not traced.doubt and agent and agent.declare_effects:
+        notes.append("The call asks if the agent has not declared it.")
+    if not traced.doubt and any(tool.secret for tool in site.tools.values()):
+        notes.append("The call asks once a `secret` tool has been read.")
+    return {
+        "verdict": ruling.decision,
+        "reason": ruling.reason,
+        "approvers": ruling.approvers,
+        "origins": [origin.model_dump() for origin in origins],
+        "notes": notes,
+    }
+
+
+def _checks(trial: Trial, result: Result) -> Iterator[tuple[str, str]]:
+    reached = True
+    for name, failure in _CHECKS.items():
+        passed = "passed, without the schema" if name == "arguments" and not trial.contract else "passed"
+        yield name, "not reached" if not reached else "failed" if result.outcome == failure else passed
+        reached &= result.outcome != failure
+    if (ruling := result.ruling) is None:
+        yield from ((name, "not reached") for name in ("repeat", "rules", "hooks"))
+        return
+    yield "repeat", "not checked: the call is taken to be new"
+    yield "rules", "overruled by a hook" if ruling.hook else ruling.decision
+    yield (
+        "hooks",
+        "not reached" if result.remarks is None else ruling.decision if ruling.hook else "no change",
+    )
+
+
+def _figures(tally: Tally, trial: Trial, result: Result) -> JsonObject:
+    def spell(amount: Amount) -> str:
+        return "unreadable" if amount is None else f"{amount:f}"
+
+    before, own = trial.totals[tally], tally.claimed_by(result.arguments or {})
+    return {"tools": tally.tools, "before": spell(before), "with_this_call": spell(add(before, own))}
+
+
+def _headline(verdict: JsonObject) -> str:
+    group = f" {verdict['approvers']}" if verdict["approvers"] else ""
+    rule = f" (rule {verdict['rule']})" if verdict.get("rule") else ""
+    return f"{verdict['verdict']}{group}: {verdict['reason']}{rule}"
+
+
+def _lines(report: JsonObject) -> Iterator[str]:
+    yield _headline(report)
+    if later := report["after_untrusted_text"]:
+        yield f"Once untrusted text has been read, {_headline(later)}"
+        for origin in later["origins"]:
+            yield f"  {origin['path']}: {json.dumps(origin['value'], ensure_ascii=False)} {origin['words']}"
+        yield from (f"  {note}" for note in later["notes"])
+    yield f"\n{report['tool']}, asked by {report['person']} of {report['tenant']} through {report['agent']}"
+    if report["arguments"] is not None:
+        yield f"  {json.dumps(report['arguments'], ensure_ascii=False)}"
+    sections = {
+        "Checks": [f"{each['check']:<11} {each['result']}" for each in report["checks"]],
+        "Rules": [
+            f"{each['result']:<6} {each['decision']:<6} {each['name']}"
+            f"{' (operator)' if each['operator'] else ''}: {each['words']}"
+            for each in report["rules"]
+        ],
+        "Totals": [
+            f"{each['rule']}: {each['total']} is {each['before']}; with this call, {each['with_this_call']}"
+            for each in report["totals"]
+        ],
+        "Hooks": [
+            ": ".join(filter(None, (each["hook"], each["decision"], each["reason"])))
+            for each in report["hooks"]
+        ],
+        "Notes": report["notes"],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield f"\n{heading}"
+            yield from (f"  {line}" for line in lines)

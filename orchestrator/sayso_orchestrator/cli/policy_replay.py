@@ -1,0 +1,115 @@
+"""`sayso policy replay`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sayso.config.loading import load_config
+from sayso.config.values import milliseconds, parse_duration
+from sayso.db.scope import Tx
+from sayso.errors import BadInput, SetupError
+from sayso.jsondata import JsonObject
+from sayso.logs import configure_logging
+from sayso.settings import Settings, read_settings
+from sayso_orchestrator.backtest.history import Outcome
+from sayso_orchestrator.backtest.replay import Period, Skipped, replay
+from sayso_orchestrator.cli.session import choose, has_database, reading_ledger
+from sayso_orchestrator.cli.terminal import show
+
+_FIGURES = {
+    "judged": "calls judged",
+    "changed": "would change",
+    "asks_saved": "asks saved, now allowed",
+    "asks_added": "asks added",
+    "asks_moved": "asks for another group",
+    "newly_refused": "newly refused",
+    "newly_allowed": "denied then, now allowed",
+    Skipped.ERASED: "not judged: their content has been erased",
+    Skipped.ASKER_GONE: "not judged: the asker is not in this configuration",
+    Skipped.NEVER_REACHED_RULES: "not judged: they never reached the rules",
+}
+_NOT_RERUN = [
+    "Hooks are not run again. What one said then stands, if the candidate has a hook of that name.",
+    "Provenance is not traced again. A doubt from then stands, whatever the candidate's `args`, "
+    "`trusted`, `known` or `provenance`.",
+    "Planners are not run again, though another verdict might have led to other calls.",
+]
+
+
+@contextmanager
+def reading_history(settings: Settings, tenant: str, since: str) -> Iterator[tuple[Tx, Period]]:
+    configure_logging(settings.log_level or "error")
+    try:
+        length = milliseconds(parse_duration(since))
+    except ValueError as error:
+        raise BadInput(f"--since: {error}.") from None
+    if not has_database(settings):
+        raise SetupError(f"There is no database in {settings.data_dir}, so there are no past calls.")
+    with reading_ledger(settings, tenant) as tx:
+        now = tx.now()
+        yield tx, Period(now - length, now)
+
+
+def show_changes(candidate: Path, tenant: str | None, since: str, as_json: bool) -> None:
+    config = load_config(candidate)
+    tenant = choose("tenant", tenant, config.tenants)
+    figures: Counter[str] = Counter()
+    changes = []
+    with reading_history(read_settings(), tenant, since) as (tx, period):
+        for past, (judged,) in replay(tx, period, config):
+            if isinstance(judged, Skipped):
+                figures[judged] += 1
+                continue
+            figures["judged"] += 1
+            if past.recorded and judged.outcome.differs_from(past.recorded):
+                figures.update(["changed", _kind_of_change(past.recorded, judged.outcome)])
+                change = {
+                    "call": past.call.id,
+                    "run": past.call.run_id,
+                    "at": datetime.fromtimestamp(past.call.created_at // 1000, UTC).isoformat(),
+                    "person": past.person,
+                    "tool": past.call.tool,
+                    "arguments": past.arguments,
+                    "was": asdict(past.recorded),
+                    "would_be": asdict(judged.outcome) | {"reason": judged.reason},
+                    "approval": past.approval and past.approval.status,
+                    "edited": bool(past.edits),
+                }
+                if as_json:
+                    changes.append(change)
+                else:
+                    show(_in_words(change))
+    if as_json:
+        summary = {name: figures[name] for name in _FIGURES}
+        report = {"tenant": tenant, "changes": changes, "summary": summary, "not_rerun": _NOT_RERUN}
+        show(json.dumps(report, indent=2))
+    else:
+        lines = [f"{figures[name]:>7}  {words}" for name, words in _FIGURES.items()]
+        show("\n".join([f"{tenant}, in the last {since}:", *lines, "", *_NOT_RERUN]))
+
+
+def _kind_of_change(was: Outcome, now: Outcome) -> str:
+    if now.verdict == "ask":
+        return "asks_moved" if was.verdict == "ask" else "asks_added"
+    if now.verdict == "allow":
+        return "asks_saved" if was.verdict == "ask" else "newly_allowed"
+    return "newly_refused"
+
+
+def _in_words(change: JsonObject) -> str:
+    was, now = (
+        " ".join(
+            filter(None, (each["verdict"], each["approvers"], each["rule"] and f"(rule {each['rule']})"))
+        )
+        for each in (change["was"], change["would_be"])
+    )
+    fate = f", {'edited and ' * change['edited']}{change['approval']}" if change["approval"] else ""
+    return (
+        f"{change['at']}  {change['call']}  {change['tool']}, asked by {change['person']}\n"
+        f"  {json.dumps(change['arguments'], ensure_ascii=False)}\n"
+        f"  {was}{fate} -> {now}: {change['would_be']['reason']}\n"
+    )

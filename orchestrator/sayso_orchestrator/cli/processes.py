@@ -1,0 +1,132 @@
+"""`sayso serve`, `sayso worker` and `sayso migrate`."""
+
+import signal
+import socket
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+
+import structlog
+
+from sayso.config.values import expand
+from sayso.db import schema
+from sayso.db.engine import open_engine
+from sayso.db.jobs import Queue
+from sayso.errors import SetupError
+from sayso.runtime import Runtime
+from sayso.settings import read_settings
+from sayso_orchestrator.cli.session import database_errors_explained, open_runtime
+from sayso_orchestrator.cli.terminal import show
+from sayso_orchestrator.worker_app import running_worker, work_gets_done
+
+log = structlog.get_logger()
+
+_LOOPBACK = "127.0.0.1"
+_SCHEMA_CHECK_SECONDS = 2
+
+
+def serve(host: str, port: int, only: str | None) -> None:
+    import uvicorn  # workers do without the web stack's memory
+
+    from sayso_orchestrator.api.app import create_app
+    from sayso_orchestrator.metrics.routes import is_loopback
+    from sayso_orchestrator.slack.socket_mode import socket_kept_open
+
+    with open_runtime(log_level="info") as opened, _listen(host, port) as listener:
+        runtime = _served_at(opened, listener, host)
+        if not only and (slack := runtime.config.slack):
+            # Better to fail now than on the first question.
+            for secret in filter(None, (slack.bot_token, slack.signing_secret, slack.app_token)):
+                expand(secret)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                create_app(runtime, only=only, on_loopback=is_loopback(listener.getsockname()[0])),
+                log_config=None,
+                access_log=False,
+                timeout_graceful_shutdown=10,
+                # Longer than clients and proxies keep a connection, or it may close under their next request.
+                timeout_keep_alive=75,
+            )
+        )
+        # Uvicorn raises the signal again as it returns, which by default would end us before workers drain.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        with work_gets_done(runtime), nullcontext() if only else socket_kept_open(runtime):
+            log.info("serving", url=runtime.settings.public_url)
+            server.run([listener])
+
+
+@contextmanager
+def served_in_background(opened: Runtime) -> Iterator[Runtime]:
+    """On a free loopback port. The runtime that it gives knows the address."""
+    import uvicorn
+
+    from sayso_orchestrator.api.app import create_app
+
+    with _listen(_LOOPBACK, 0) as listener:
+        runtime = _served_at(opened, listener, _LOOPBACK)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=1
+            )
+        )
+        thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+        thread.start()
+        try:
+            yield runtime
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def work(queue_names: Collection[str], threads: int | None) -> int:
+    leaving = threading.Event()
+    refusals: list[SetupError] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: leaving.set())
+    with open_runtime(log_level="info") as runtime:
+        if runtime.settings.broker_url is None:
+            raise SetupError(
+                "A worker needs SAYSO_BROKER_URL. Without one, `sayso serve` runs the workers itself."
+            )
+
+        def leave_if_migrated() -> None:
+            try:
+                schema.require_current(runtime.ledger.engine)
+            except SetupError as error:
+                refusals.append(error)
+                leaving.set()
+
+        with running_worker(runtime, [Queue(name) for name in queue_names], threads) as worker:
+            worker.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
+            log.info("worker started", queues=[str(name) for name in queue_names])
+            leaving.wait()
+    if refusals:
+        raise refusals[0]
+    return int(worker.failed)
+
+
+def migrate() -> None:
+    engine = open_engine(read_settings())
+    with database_errors_explained():
+        changed = schema.migrate(engine)
+    engine.dispose()
+    show(f"{'Upgraded the schema to' if changed else 'The schema is already at'} {schema.HEAD}.")
+
+
+def _served_at(runtime: Runtime, listener: socket.socket, host: str) -> Runtime:
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    known = {"public_url": runtime.settings.public_url or address}
+    return replace(runtime, settings=runtime.settings.model_copy(update=known))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror or error}.") from None
+    # Accepted sockets inherit this. Without it a kept-alive client waits 40 ms for each body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

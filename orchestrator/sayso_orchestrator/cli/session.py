@@ -1,0 +1,71 @@
+"""What commands start with: an open runtime, and the person to act as."""
+
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+
+from sayso.db import schema
+from sayso.db.engine import DatabaseUnavailable, cause, open_engine
+from sayso.db.ledger import Ledger
+from sayso.db.scope import Tx
+from sayso.errors import BadInput, SetupError
+from sayso.logs import configure_logging
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso.settings import Settings, read_settings
+from sayso.tracing import spans
+
+
+@contextmanager
+def open_runtime(settings: Settings | None = None, log_level: str = "warning") -> Iterator[Runtime]:
+    settings = settings or read_settings()
+    configure_logging(settings.log_level or log_level)
+    with spans.exporting(), database_errors_explained(), closing(Runtime.open(settings)) as runtime:
+        yield runtime
+
+
+def has_database(settings: Settings) -> bool:
+    """Ask before `reading_ledger`, since opening the embedded database would create it."""
+    return bool(settings.database_url) or (settings.data_dir / "sayso.db").exists()
+
+
+@contextmanager
+def reading_ledger(settings: Settings, tenant: str) -> Iterator[Tx]:
+    """For a command that must change nothing. Unlike `open_runtime`, it does not migrate."""
+    engine = open_engine(settings)
+    try:
+        with database_errors_explained():
+            schema.require_current(engine)
+            with Ledger(engine).read(tenant) as tx:
+                yield tx
+    finally:
+        engine.dispose()
+
+
+@contextmanager
+def database_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except DatabaseUnavailable as error:
+        raise SetupError(f"The database is unavailable: {cause(error)}") from None
+
+
+def choose_tenant(runtime: Runtime, tenant: str | None) -> str:
+    return choose("tenant", tenant, runtime.config.tenants)
+
+
+def choose_actor(runtime: Runtime, tenant: str | None, person: str | None) -> Actor:
+    """Whoever can run this command holds the database, and so may act as anyone."""
+    tenant = choose_tenant(runtime, tenant)
+    people = runtime.config.tenants[tenant].people
+    if (actor := runtime.actor(tenant, choose("person", person, people))) is None:
+        raise BadInput("That person has just left the configuration.")
+    return actor
+
+
+def choose(kind: str, given: str | None, known: Collection[str]) -> str:
+    if given is None and len(known) == 1:
+        return next(iter(known))
+    if given is None or given not in known:
+        fault = f"Say which {kind} with --{kind}." if given is None else f"There is no {kind} {given}."
+        raise BadInput(f"{fault} The configuration has: {', '.join(known) or 'none'}.")
+    return given

@@ -1,0 +1,171 @@
+"""What `sayso check` learns from the sources themselves: whether the configuration fits their tools."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from sayso.config.checks import affecting
+from sayso.config.model import Config, Tenant
+from sayso.config.nodes import Node
+from sayso.config.problems import Problem, quoted, suggest
+from sayso.config.tools import Companion, Tool
+from sayso.errors import BadInput
+from sayso.models.contract import Contract
+from sayso.paths import EVERY, join_path, split_path
+from sayso.policy.arguments import FROM_KEY, reading_schema, schema_of
+from sayso.policy.fit import forms_at, misfits
+from sayso.policy.json_schema import Form, Schema, Shape
+from sayso.provenance.tracing import only_fixed_targets
+from sayso_orchestrator.cli.tools_survey import Findings, survey
+
+_FREE_KINDS = {
+    "command": {"command", "commands", "cmd", "cmdline", "shell", "script", "argv"},
+    "query": {"query", "queries", "sql", "graphql", "cypher", "jql", "soql"},
+    "URL": {"url", "urls", "uri", "uris", "iri", "endpoint", "href", "webhook"},
+}
+_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
+_DEEPEST_ARGUMENT = 4
+
+
+def check_tools_at_sources(config: Config, root: Node) -> tuple[list[Problem], list[Problem]]:
+    """Errors and warnings. A source that cannot start is a warning: the workers may have what it needs."""
+    errors: list[Problem] = []
+    warnings: list[Problem] = []
+    answers = survey(config)
+    for tenant, site in config.tenants.items():
+        node = root["tenants"][tenant]
+        found = {}
+        for source in site.sources:
+            if isinstance(answer := answers[tenant, source], str):
+                fix = "Its tools were not checked. It must start where the tool workers run."
+                warnings += affecting(tenant, [node["sources"][source].problem(answer.rstrip(". "), fix)])
+            else:
+                found[source] = answer
+        check = _TenantCheck(config, tenant, node["tools"], found)
+        errors += affecting(tenant, check.errors)
+        warnings += affecting(tenant, check.warnings)
+    return errors, warnings
+
+
+class _TenantCheck:
+    def __init__(self, config: Config, tenant: str, nodes: Node, found: Mapping[str, Findings]) -> None:
+        self.errors: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self._config = config
+        self._site: Tenant = config.tenants[tenant]
+        self._schemas: dict[str, Schema] = {}
+        for tool, settings in self._site.tools.items():
+            if findings := found.get(settings.source):
+                remote = self._site.remote_name(tool)
+                self._check_offer(tenant, tool, nodes[tool], findings.offers[remote])
+                self.warnings += _doubt_method(nodes[tool], settings, findings.methods.get(remote))
+        for tool in self._schemas:
+            try:
+                with reading_schema():
+                    self._check_arguments(tool, nodes[tool])
+            except BadInput as error:
+                self.errors.append(_as_problem(nodes[tool], str(error), "Correct it at the source."))
+
+    def _check_offer(self, tenant: str, tool: str, node: Node, offer: Contract | str) -> None:
+        if isinstance(offer, str):
+            self.errors.append(_as_problem(node, offer, "`sayso tools discover` lists the source's tools."))
+            return
+        for misfit in misfits(self._config, tenant, tool, offer):
+            self.errors.append(_as_problem(node, misfit, "Make the configuration and the tool agree."))
+        # A schema that cannot be read is among the misfits.
+        with suppress(BadInput), reading_schema():
+            self._schemas[tool] = schema_of(offer)
+
+    def _check_arguments(self, tool: str, node: Node) -> None:
+        settings, schema = self._site.tools[tool], self._schemas[tool]
+        for path in settings.key:
+            self.errors += _check_path(node["key"], path, tool, settings, schema)
+        if settings.lookup and settings.lookup.tool in self._schemas:
+            self.errors += self._check_companion(tool, node["lookup"], settings.lookup)
+        required = [name for name in schema.names if all(_requires(form, name) for form in schema.root.forms)]
+        if names := ", ".join(only_fixed_targets(settings, required)):
+            what = (
+                f"this {settings.effect}'s only target, {names}, is `fixed` and not listed in `args`, so it"
+                " asks once a run has read untrusted text"
+            )
+            fix = "If that names what is bought or deleted, give it a kind in `args`."
+            self.warnings.append(node["fixed"].problem(what, fix))
+        rules = (
+            rule for rule in (*self._config.rules, *self._site.rules) if rule.covers(tool, settings.effect)
+        )
+        watched = {each.path for rule in rules if rule.when for each in rule.when.measures()}
+        for path, kind in _free_arguments(schema.root, (), set()):
+            if path.partition(".")[0] not in settings.fixed and path not in watched:
+                what = f"the argument {quoted(path)} takes any {kind} that a model writes"
+                fix = "Prefer a narrower tool, set it in `fixed`, or give it a rule with a condition."
+                self.warnings.append(node.problem(what, fix))
+
+    def _check_companion(self, tool: str, node: Node, companion: Companion) -> Iterator[Problem]:
+        settings, schema = self._site.tools[tool], self._schemas[tool]
+        fixed, theirs = self._site.tools[companion.tool].fixed, self._schemas[companion.tool]
+        takes = [name for name in theirs.names if name not in fixed]
+        if companion.args is None:
+            given = {name for name in takes if schema.declares(name) and settings.fixed.get(name) != FROM_KEY}
+        else:
+            given = set(companion.args)
+            for name, path in companion.args.items():
+                yield from _check_path(node["args"], path, tool, settings, schema)
+                if name in fixed or not theirs.declares(name):
+                    what = f"{companion.tool} does not take {quoted(name)}"
+                    yield node["args"].problem(what, suggest(name, takes))
+        for name in takes:
+            if name not in given and all(_requires(form, name) for form in theirs.root.forms):
+                what = f"{companion.tool} needs {quoted(name)}, which a call to {tool} does not supply"
+                yield node.problem(
+                    what, f"Say where it comes from, in `args`, or set it in {companion.tool}'s `fixed`."
+                )
+
+
+def _check_path(node: Node, path: str, tool: str, settings: Tool, schema: Schema) -> Iterator[Problem]:
+    first = split_path(path)[0]
+    if settings.fixed.get(first) == FROM_KEY:
+        what = f"{quoted(path)} is the idempotency key, which is set only as the call is sent"
+        yield node.problem(what, "Use another argument.")
+    elif (first != EVERY and not schema.declares(first)) or forms_at(schema, path) == []:
+        yield node.problem(f"the arguments of {tool} have no {quoted(path)}", suggest(path, schema.names))
+
+
+def _requires(form: Form, name: str) -> bool:
+    return any(isinstance(names := part.get("required"), list) and name in names for part in form.parts)
+
+
+def _doubt_method(node: Node, settings: Tool, method: str | None) -> Iterator[Problem]:
+    if method in ("GET", "HEAD") and settings.effect != "read":
+        what = (
+            f"this {settings.effect} is sent by {method}, which a proxy may repeat or answer from its cache"
+        )
+        yield node["effect"].problem(what, "Check the operation, and the effect.")
+    elif method in ("DELETE", "PUT", "PATCH") and settings.effect == "read":
+        what = f"this read is sent by {method}, and reads are allowed by default and retried"
+        yield node["effect"].problem(what, "Give it the effect that it has.")
+
+
+def _free_arguments(shape: Shape, steps: tuple[str, ...], within: set[Shape]) -> Iterator[tuple[str, str]]:
+    """The path and kind of each text that, by its name or format, says what to run or where to go."""
+    if len(steps) > _DEEPEST_ARGUMENT or shape in within:
+        return
+    within.add(shape)
+    for form in shape.forms:
+        if steps and (kind := _free_kind(form, join_path(steps))):
+            yield join_path(steps), kind
+        for name, member in form.properties.items():
+            yield from _free_arguments(member, (*steps, name), within)
+        if steps and any("items" in part for part in form.parts):
+            yield from _free_arguments(form.item(0), (*steps, EVERY), within)
+
+
+def _free_kind(form: Form, path: str) -> str | None:
+    if "string" not in form.types or any(part.keys() & {"enum", "const", "pattern"} for part in form.parts):
+        return None
+    signs = {word.lower() for word in _WORD.findall(path)[-1:]} | {part.get("format") for part in form.parts}
+    return next((kind for kind, words in _FREE_KINDS.items() if signs & words), None)
+
+
+def _as_problem(node: Node, sentences: str, usual_fix: str) -> Problem:
+    what, _, fix = sentences.partition(". ")
+    return node.problem(what.rstrip("."), fix or usual_fix)

@@ -1,0 +1,75 @@
+"""The geometry of charts. It is all in percent, so the SVG fits any width and its text never stretches."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sayso_orchestrator.console import formats
+
+_FILLED = 0.72
+_WIDEST = 5.0
+_X_LABELS = 4
+
+
+class Series(NamedTuple):
+    name: str
+    tone: str
+    values: Sequence[float]
+
+
+class Bar(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    tone: str
+
+
+class Column(NamedTuple):
+    x: float
+    width: float
+    summary: str
+    bars: list[Bar]
+
+
+@dataclass(frozen=True)
+class Chart:
+    series: Sequence[Series]
+    columns: list[Column]
+    y_labels: list[str]
+    """From the top."""
+    x_labels: Mapping[float, str]
+    is_empty: bool
+
+
+def bar_chart(
+    labels: Sequence[str],
+    series: Sequence[Series],
+    spell: Callable[[float], str] = formats.number,
+    *,
+    stacked: bool = True,
+) -> Chart:
+    """Unless they are stacked, each series stands in front of the one before, so give the tallest first."""
+    slices = list(zip(*(each.values for each in series), strict=True))
+    peak = max((sum(each) if stacked else max(each) for each in slices), default=0)
+    top, slot = _round_top(peak, whole=spell is formats.number), 100 / len(labels)
+    width, columns = min(slot * _FILLED, _WIDEST), []
+    for place, (label, values) in enumerate(zip(labels, slices, strict=True)):
+        bars, floor, x = [], 0.0, round((place + 0.5) * slot - width / 2, 3)
+        for each, value in zip(series, values, strict=True):
+            if height := formats.percent(value, top):
+                bars.append(Bar(x, round(100 - floor - height, 3), round(width, 3), height, each.tone))
+            floor += height if stacked else 0
+        figures = ", ".join(f"{each.name} {spell(value)}" for each, value in zip(series, values, strict=True))
+        columns.append(Column(round(place * slot, 3), round(slot, 3), f"{label}: {figures}", bars))
+    every = math.ceil(len(labels) / _X_LABELS)
+    marked = {round((at + 0.5) * slot, 3): labels[at] for at in range(every // 2, len(labels), every)}
+    return Chart(series, columns, [spell(top), spell(top / 2), "0"], marked, is_empty=not peak)
+
+
+def _round_top(peak: float, *, whole: bool) -> float:
+    """A round number whose half is round too."""
+    peak = max(peak, 2) if whole or not peak else peak
+    power = 10.0 ** math.floor(math.log10(peak))
+    return next(step * power for step in (1, 2, 4, 6, 8, 10) if step * power >= peak)

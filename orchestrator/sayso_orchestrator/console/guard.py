@@ -1,0 +1,121 @@
+"""What holds for the whole console: who is visiting, that a form is ours, and the browser's orders."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from fastapi import Depends, Request, Response
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from sayso import jsondata
+from sayso.config.model import Tenant
+from sayso.errors import BadInput, Forbidden, Unauthenticated
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso.web.auth import CurrentRuntime
+from sayso_orchestrator.console import sessions
+from sayso_orchestrator.console.sessions import ROOT
+
+SESSION_COOKIE = "sayso_session"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+_FORGED = "This form did not come from your session of the console. Nothing was changed. Reload the page."
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One request by someone who is signed in."""
+
+    request: Request
+    runtime: Runtime
+    actor: Actor
+    csrf: str
+    form: dict[str, str]
+
+    @property
+    def site(self) -> Tenant:
+        return self.runtime.config.tenants[self.actor.tenant]
+
+    def field(self, name: str) -> str:
+        return self.form.get(name, "")
+
+
+class WithSecurityHeaders:
+    """It wraps the whole application, so that error pages and files get them too."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                # A file's address holds its digest. A page holds people's data.
+                headers["Cache-Control"] = "max-age=86400" if "etag" in headers else "no-store"
+            await send(message)
+
+        await self.app(scope, receive, send_with_headers)
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, seconds: int) -> None:
+    public_url = request.app.state.runtime.settings.public_url or ""
+    secure = request.url.scheme == "https" or public_url.lower().startswith("https:")
+    # Lax, so that a link from Slack opens signed in. No GET acts for its visitor.
+    response.set_cookie(name, value, seconds, path=ROOT, secure=secure, httponly=True, samesite="lax")
+
+
+async def _form(request: Request, runtime: CurrentRuntime) -> dict[str, str]:
+    if request.method == "GET":
+        return {}
+    if not _is_from_here(request, runtime):
+        raise Forbidden(_FORGED)
+    async with request.form(max_files=0) as sent:
+        # Browsers send every line break as CRLF.
+        form = {name: str(value).replace("\r\n", "\n") for name, value in sent.items()}
+    if not all(map(jsondata.is_clean, form.values())):
+        raise BadInput("Text may not hold a NUL or a lone surrogate.")
+    return form
+
+
+def _is_from_here(request: Request, runtime: Runtime) -> bool:
+    """This alone guards the sign-in form, which has no session to tie a token to."""
+    if (site := request.headers.get("sec-fetch-site")) is not None:
+        return site in ("same-origin", "none")
+    # Over plain HTTP, browsers send only this.
+    if (origin := request.headers.get("origin")) is None:
+        return True
+    ours = {request.headers.get("host"), urlsplit(runtime.settings.public_url or "").netloc or None}
+    return origin.partition("://")[2] in ours
+
+
+Form = Annotated[dict[str, str], Depends(_form)]
+
+
+def signed_in(request: Request, runtime: CurrentRuntime, form: Form) -> Visit:
+    secret = request.cookies.get(SESSION_COOKIE, "")
+    if not secret or (actor := sessions.holder_of(runtime, "session", secret)) is None:
+        raise Unauthenticated("You are not signed in.")
+    visit = request.state.visit = Visit(request, runtime, actor, runtime.keys.digest("csrf", secret), form)
+    if request.method != "GET" and not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
+        raise Forbidden(_FORGED)
+    return visit
+
+
+Visitor = Annotated[Visit, Depends(signed_in)]
+
+
+async def _operator(visit: Visitor) -> Visit:
+    visit.actor.require_ops()
+    return visit
+
+
+Operator = Annotated[Visit, Depends(_operator)]

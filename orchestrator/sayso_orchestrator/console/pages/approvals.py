@@ -1,0 +1,152 @@
+"""An approver's inbox, and each request with all that its card has."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from sayso.db.paging import Window
+from sayso.errors import BadInput, Conflict, Forbidden
+from sayso.jsondata import JsonObject, canonical
+from sayso.messages import voice_of
+from sayso.web.problems import explain
+from sayso_approvals import reading, wording
+from sayso_approvals.fatigue import incidents
+from sayso_approvals.fatigue.confirmation import Unconfirmed
+from sayso_approvals.service import Decision, decide
+from sayso_approvals.slack import forms
+from sayso_approvals.store import ApprovalStatus
+from sayso_approvals.views import ApprovalView
+from sayso_approvals.votes import LONGEST_REASON, Verdict
+from sayso_orchestrator.console.guard import Visit, Visitor
+from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
+
+router = APIRouter(prefix="/approvals")
+
+_ARGUMENT = "argument:"
+_NOTICES = {
+    ApprovalStatus.APPROVED: "Approved {tool}.",
+    ApprovalStatus.REJECTED: "Rejected {tool}.",
+    ApprovalStatus.CHECKING: "Your edit is saved. The present state is being read again, before any vote.",
+    ApprovalStatus.PENDING: "Recorded. {tool} still waits for votes.",
+}
+
+
+@router.get("")
+def list_approvals(
+    visit: Visitor, status: ApprovalStatus | Literal[""] = "", cursor: str | None = None
+) -> Response:
+    runtime, actor, window = visit.runtime, visit.actor, Window(PAGE_SIZE, cursor)
+    if status:
+        found = reading.read_page(runtime, actor, window, status)
+    else:
+        found = reading.read_decidable(runtime, actor, window)
+    return page(visit, "approvals.html", approvals=found.items, next=found.next, chosen=status)
+
+
+@router.get("/{approval_id}")
+def show_approval(visit: Visitor, approval_id: str) -> Response:
+    return _card(visit, approval_id)
+
+
+@router.post("/{approval_id}/incident")
+def report_incident(visit: Visitor, approval_id: str) -> Response:
+    try:
+        incidents.report(visit.runtime, visit.actor, approval_id, _within_limit(visit.field("note")))
+    except (BadInput, Conflict) as refusal:
+        return _card(visit, approval_id, *explain(refusal))
+    return go_to(visit, f"/approvals/{approval_id}", "Incident reported. That does not undo the call.")
+
+
+@router.post("/{approval_id}/{verdict}")
+def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response:
+    try:
+        arguments = None if verdict == "reject" else _edited(visit, approval_id)
+        if verdict != "reject":
+            # Whichever button was pressed, the vote is for what the inputs hold.
+            verdict = "approve" if arguments is None else "edit"
+        decision = Decision(
+            verdict=verdict,
+            digest=visit.field("digest"),
+            reason=_within_limit(visit.field("reason")) or None,
+            arguments=arguments,
+            confirmed=bool(visit.field("confirmed")),
+        )
+        decided = decide(visit.runtime, visit.actor, approval_id, decision, "console")
+    except Unconfirmed:
+        why = voice_of(visit.runtime.config, visit.actor.tenant)("confirm_why")
+        return _card(visit, approval_id, 409, why, tried=verdict, must_confirm=True)
+    except (BadInput, Conflict, Forbidden) as refusal:
+        status, why = explain(refusal)
+        return _card(visit, approval_id, status, why, tried=verdict, must_confirm="confirmed" in visit.form)
+    return go_to(visit, f"/approvals/{decided.id}", _NOTICES[decided.status].format(tool=decided.tool))
+
+
+def _within_limit(reason: str) -> str:
+    if len(reason) > LONGEST_REASON:
+        raise BadInput(f"A reason or a note may have {LONGEST_REASON} characters.")
+    return reason
+
+
+def _edited(visit: Visit, approval_id: str) -> JsonObject | None:
+    """Read the arguments from the form's inputs. Return None if no input was changed."""
+    typed = {
+        name.removeprefix(_ARGUMENT): text for name, text in visit.form.items() if name.startswith(_ARGUMENT)
+    }
+    if not typed:
+        return None
+    view = reading.read_one(visit.runtime, visit.actor, approval_id)
+    inputs, given = _inputs(visit, view), view.arguments or {}
+    if typed.keys() - {field.block_id for field in inputs}:
+        raise Conflict(voice_of(visit.runtime.config, visit.actor.tenant)("refused_stale_digest"))
+    depth = visit.runtime.config.limits.json_depth
+    arguments, faults = forms.read_typed(inputs, given, typed, depth)
+    if faults:
+        raise BadInput(" ".join(f"{wording.name_of(name)}: {fault}" for name, fault in faults.items()))
+    return None if canonical(arguments) == canonical(given) else arguments
+
+
+def _inputs(visit: Visit, view: ApprovalView) -> list[forms.Field]:
+    contract = reading.contract_to_edit_by(visit.runtime, visit.actor.tenant, view.tool)
+    return forms.every_field(view, contract)
+
+
+def _card(
+    visit: Visit,
+    approval_id: str,
+    status: int = 200,
+    error: str | None = None,
+    *,
+    tried: Verdict | None = None,
+    must_confirm: bool = False,
+) -> Response:
+    runtime, actor = visit.runtime, visit.actor
+    view, say = reading.read_one(runtime, actor, approval_id), voice_of(runtime.config, actor.tenant)
+    may_vote = view.status is ApprovalStatus.PENDING and reading.has_seat(runtime, actor, approval_id)
+    try:
+        inputs, not_editable = _inputs(visit, view) if may_vote else [], None
+    except (BadInput, Conflict) as refusal:
+        inputs, not_editable = [], str(refusal)
+    was_approved = view.status is ApprovalStatus.APPROVED
+    # What was typed over an older version would quietly undo someone else's edit.
+    retyped = visit.form if visit.field("digest") == view.digest else {}
+    return page(
+        visit,
+        "approval.html",
+        status,
+        error=error,
+        approval=view,
+        action=wording.action(say, view),
+        parts=[wording.arguments(say, view), *wording.grounds(say, view), *wording.state_changes(say, view)],
+        standing=wording.standing(say, view),
+        may_vote=may_vote,
+        has_voted=any(vote.person == actor.person and not vote.superseded_at for vote in view.votes),
+        inputs=inputs,
+        not_editable=not_editable,
+        retyped=retyped,
+        is_edited=any(
+            retyped.get(_ARGUMENT + field.block_id, field.initial) != field.initial for field in inputs
+        ),
+        tried=tried,
+        must_confirm=must_confirm,
+        incidents=incidents.read_all(runtime, actor, approval_id) if was_approved else [],
+    )

@@ -1,0 +1,154 @@
+"""Asking, finding runs, and one run's story."""
+
+import secrets
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import JSONResponse
+
+from sayso.db import contents, events, runs
+from sayso.db.paging import Window
+from sayso.db.scope import Tx
+from sayso.errors import BadInput
+from sayso.jsondata import Json
+from sayso.messages import voice_of
+from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.web.problems import explain
+from sayso_orchestrator.console.guard import Visit, Visitor
+from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
+from sayso_orchestrator.console.stalls import stalls_of
+from sayso_orchestrator.console.timeline import timeline_of
+from sayso_orchestrator.runs.finish import cancel
+from sayso_orchestrator.runs.reports import in_words
+from sayso_orchestrator.runs.search import SEARCHED_AT_ONCE, Wanted, count_open, find_runs
+from sayso_orchestrator.runs.start import Question, private_thread, start_run
+from sayso_orchestrator.runs.views import RunView, views_of, visible_run, with_reports
+
+router = APIRouter(prefix="/runs")
+
+_MOST_EVENTS = 1000
+_LONGEST_THREAD = 200
+
+
+@router.get("")
+def list_runs(
+    visit: Visitor,
+    q: Annotated[str, Query(max_length=200)] = "",
+    status: RunStatus | Literal[""] = "",
+    reason: StopReason | Literal[""] = "",
+    person: str = "",
+    planner: str = "",
+    cursor: str | None = None,
+) -> Response:
+    return _list(
+        visit, Wanted(status or None, reason or None, person or None, planner or None, q), cursor, ""
+    )
+
+
+@router.post("")
+def ask_a_question(visit: Visitor) -> Response:
+    text, once = visit.field("text"), visit.field("once")[:64] or secrets.token_hex(8)
+    thread = private_thread(visit.actor, visit.field("thread")[:_LONGEST_THREAD] or f"console-{once}")
+    # A double click gives one run. Other words, from a page that Back has restored, give another.
+    question = Question(text, thread=thread, request_key=f"console/{once}/{text}")
+    try:
+        run, _ = start_run(visit.runtime, visit.actor, question)
+    except BadInput as refusal:
+        return _list(visit, Wanted(), None, text, *explain(refusal))
+    return go_to(visit, f"/runs/{run.id}")
+
+
+@router.get("/{run_id}")
+def show_run(visit: Visitor, run_id: str) -> Response:
+    actor, own = visit.actor, private_thread(visit.actor, "") or ""
+    with visit.runtime.ledger.read(actor.tenant) as tx:
+        run = visible_run(tx, actor, run_id)
+        trail = events.of_run(tx, run.id, limit=_MOST_EVENTS)
+        view, now = with_reports(tx, visit.runtime.config, actor, [run])[0], tx.now()
+        family = [each for each in runs.family(tx, run) if actor.is_ops or each.person == actor.person]
+        linked = views_of(tx, actor, family) if len(family) > 1 else []
+        stalls, details = stalls_of(tx, [view])[run.id], _for_operators(tx, visit, view)
+    say = voice_of(visit.runtime.config, actor.tenant)
+    time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
+    return page(
+        visit,
+        "run.html",
+        run=view,
+        line=timeline_of(view, trail, now),
+        trail=trail,
+        events_in_all=run.last_seq,
+        family=linked,
+        report=[(entry.outcome, in_words(say, entry, whole=True)) for entry in view.report.entries],
+        withheld=view.report.withheld and say("report_withheld"),
+        stalls=stalls,
+        details=details,
+        time_left=time_left,
+        thread=run.thread.removeprefix(own) if run.thread and run.thread.startswith(own) else None,
+        once=secrets.token_hex(8),
+    )
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(visit: Visitor, run_id: str) -> Response:
+    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+        run = visible_run(tx, visit.actor, run_id)
+    cancel(visit.runtime, visit.actor, run.id)
+    return go_to(visit, f"/runs/{run.id}", "It had already finished." if run.finished else "Run cancelled.")
+
+
+@router.get("/{run_id}/export")
+def export_run(visit: Visitor, run_id: str) -> Response:
+    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+        run = visible_run(tx, visit.actor, run_id)
+        view, trail = with_reports(tx, visit.runtime.config, visit.actor, [run])[0], events.of_run(tx, run.id)
+    return JSONResponse(
+        {"run": view.model_dump(mode="json"), "events": [vars(event) for event in trail]},
+        headers={"Content-Disposition": f'attachment; filename="{run.id}.json"'},
+    )
+
+
+def _list(
+    visit: Visit, wanted: Wanted, cursor: str | None, draft: str, status: int = 200, error: str | None = None
+) -> Response:
+    actor, site = visit.actor, visit.site
+    with visit.runtime.ledger.read(actor.tenant) as tx:
+        found = find_runs(tx, actor, Window(PAGE_SIZE, cursor), wanted)
+        shown, counts = views_of(tx, actor, found.items), count_open(tx, actor)
+        stalls = stalls_of(tx, shown)
+    return page(
+        visit,
+        "runs.html",
+        status,
+        error=error,
+        runs=shown,
+        stalls=stalls,
+        next=found.next,
+        counts=counts,
+        wanted=wanted,
+        is_filtered=wanted != Wanted(),
+        searched=SEARCHED_AT_ONCE,
+        reasons=list(StopReason),
+        people=list(site.people),
+        planners=[*site.workflows, *site.agents],
+        examples=[each.examples[0] for each in site.workflows.values() if each.examples][:4],
+        draft=draft,
+        once=secrets.token_hex(8),
+    )
+
+
+def _for_operators(tx: Tx, visit: Visit, run: RunView) -> dict[str, dict[str, Json]]:
+    """By call: its arguments, and why it failed. As over the API, no page shows a tool's result."""
+    if not visit.actor.is_ops:
+        return {}
+    site = visit.site
+    names = {(call.id, "arguments"): contents.arguments(call.id) for call in run.calls}
+    for call in run.calls:
+        is_open_to_all = call.tool in site.tools and not site.is_confidential(call.tool)
+        if call.status in (CallStatus.FAILED, CallStatus.INVALID) and is_open_to_all:
+            names[call.id, "failure"] = contents.outcome(call.id)
+    stored = contents.named(tx, [run.id], names.values())
+    details: dict[str, dict[str, Json]] = {}
+    for (call_id, part), name in names.items():
+        if (run.id, name) in stored:
+            details.setdefault(call_id, {})[part] = stored[run.id, name]
+    return details

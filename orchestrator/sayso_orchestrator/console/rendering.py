@@ -1,0 +1,113 @@
+"""Turns a template and its values into a response."""
+
+import hashlib
+from functools import cache, partial
+from pathlib import Path
+from urllib.parse import quote, unquote, urlencode
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
+
+from sayso.slack.blocks import visible
+from sayso.times import moment
+from sayso_approvals import wording
+from sayso_orchestrator.console import formats
+from sayso_orchestrator.console.guard import Visit, set_cookie
+from sayso_orchestrator.console.sessions import ROOT
+from sayso_orchestrator.console.signals import badges_for, pause_alarms, worker_alarms
+
+STATIC = Path(__file__).with_name("static")
+PAGE_SIZE = 25
+_NOTICE_COOKIE = "sayso_notice"
+
+
+def _seen(value: object) -> object:
+    """Every value passes here before it is escaped, so none can hide characters or reorder a page."""
+    if value is None:
+        return ""
+    return value if isinstance(value, Markup | int | float) else visible(str(value))
+
+
+@cache
+def _asset(name: str) -> str:
+    return f"{ROOT}/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:12]}"
+
+
+def _link(path: str, /, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return f"{ROOT}{quote(path)}{'?' if given else ''}{given}"
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("sayso_orchestrator.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=_seen,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(asset=_asset, link=_link, percent=formats.percent, relative=formats.relative)
+_templates.filters.update(
+    {
+        each.__name__: each
+        for each in (
+            *(formats.tone, formats.words, formats.duration, formats.number, formats.usd, formats.plural),
+            *(
+                formats.clipped,
+                formats.as_yaml,
+                formats.named,
+                wording.quoted,
+                wording.name_of,
+                moment,
+            ),
+        )
+    }
+)
+
+
+def bare_page(template: str, status: int = 200, **values: object) -> HTMLResponse:
+    """For someone who is not signed in."""
+    return HTMLResponse(_templates.get_template(template).render(values), status)
+
+
+def page(visit: Visit, template: str, status: int = 200, **values: object) -> HTMLResponse:
+    request, actor = visit.request, visit.actor
+    # A refresh in another tab must not use up what this tab is about to be told.
+    notice = None if "x-refresh" in request.headers else request.cookies.get(_NOTICE_COOKIE)
+    with visit.runtime.ledger.read(actor.tenant) as tx:
+        now = moment(tx.now())
+        badges, paused = badges_for(tx, visit), pause_alarms(tx)
+    frame = {
+        "actor": actor,
+        "csrf": visit.csrf,
+        "typed": visit.form,
+        "now": now,
+        "badges": badges,
+        "warnings": [*worker_alarms(visit), *paused],
+        "notice": notice and unquote(notice),
+        "error": None,
+        "is_live": request.method == "GET" and status == 200,
+        "here": partial(_with_query, request),
+        "is_later_page": "cursor" in request.query_params,
+    }
+    response = bare_page(template, status, **(frame | values))
+    if notice:
+        set_cookie(request, response, _NOTICE_COOKIE, "", 0)
+    return response
+
+
+def go_to(visit: Visit, path: str, notice: str | None = None) -> RedirectResponse:
+    """After an action, so that a reload does not repeat it."""
+    response = RedirectResponse(_link(path), 303)
+    if notice:
+        set_cookie(visit.request, response, _NOTICE_COOKIE, quote(formats.clipped(notice, 300)), 30)
+    return response
+
+
+def _with_query(request: Request, **changes: object) -> str:
+    """This page's address with other parameters. Any change of filter starts from the first page."""
+    kept = {name: value for name, value in request.query_params.items() if name != "cursor"}
+    return _link(request.url.path.removeprefix(ROOT), **(kept | changes))

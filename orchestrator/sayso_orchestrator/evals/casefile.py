@@ -1,0 +1,171 @@
+"""The shape of a file of cases. docs/evaluations.md describes it."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, model_validator
+
+from sayso.config.planners import ScriptedStep
+from sayso.config.values import Duration, Name, OneOrMore, Section
+from sayso.models.states import CallStatus, StopReason
+
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Amount = Annotated[float, Field(ge=0, strict=True)]
+Count = Annotated[int, Field(ge=0, strict=True)]
+Text = Annotated[str, StringConstraints(min_length=1)]
+
+
+def _named(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+def _as_contains(value: object) -> object:
+    return value if value is None or isinstance(value, dict) else {"contains": value}
+
+
+class Design(Section):
+    """A `function` alone; or workflows, an agent, or both, between which a question is routed as usual."""
+
+    workflow: OneOrMore[Name] = ()
+    agent: Name | None = None
+    function: str | None = None
+    model: Name | None = None
+    """It plans and extracts in place of the configured models and of the cases' scripts."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.function is None and not (self.workflow or self.agent):
+            raise ValueError("this design names nothing to run. Add `workflow`, `agent` or `function`")
+        if self.function is not None and (self.workflow or self.agent or self.model):
+            raise ValueError("a function stands alone. Remove `workflow`, `agent` and `model`")
+        return self
+
+
+class Criteria(Section):
+    candidate: Name | None = None
+    baseline: Name | None = None
+    min_success: Share
+    min_lower_bound: Share | None = None
+    min_all_trials: Share | None = None
+    min_gain: Annotated[float, Field(ge=-1, le=1, strict=True)] = 0
+    max_model_calls: Amount | None = None
+    max_tool_calls: Amount | None = None
+    max_cost: Amount | None = None
+    max_blocked: Amount | None = None
+    max_approvals: Amount | None = None
+    max_latency: Duration | None = None
+    enough: Literal["adopt", "restrict"] = "adopt"
+    """The least verdict that exits with 0."""
+
+
+class ToolContract(Section):
+    description: str = ""
+    parameters: dict[str, Any]
+
+
+class Pattern(Section):
+    """The calls to a tool that have at least these arguments."""
+
+    tool: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+class Result(Pattern):
+    result: Any = None
+    error: Text | None = None
+    down: StrictBool = False
+
+    @model_validator(mode="after")
+    def _has_one_outcome(self) -> Self:
+        if ("result" in self.model_fields_set) + (self.error is not None) + self.down != 1:
+            raise ValueError(
+                "a result has one outcome. Give exactly one of `result`, `error` and `down: true`"
+            )
+        return self
+
+
+class Reply(Section):
+    """What approvers do when they are asked."""
+
+    verdict: Literal["approve", "reject", "expire"]
+    tool: str | None = None
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    edit: dict[str, Any] | None = None
+    """Arguments to change before approving."""
+    reason: str | None = Field(default=None, max_length=3000)
+
+    @model_validator(mode="after")
+    def _only_approvals_edit(self) -> Self:
+        if self.edit is not None and self.verdict != "approve":
+            raise ValueError("only an approval takes `edit`. Remove it, or write `verdict: approve`")
+        return self
+
+
+class Fact(Section):
+    subject: str
+    attribute: str
+    value: str
+    source: str
+    record: str | None = None
+    age: Duration = timedelta(minutes=1)
+    valid_for: Duration | None = None
+    untrusted: StrictBool = False
+
+
+class ExpectedCall(Pattern):
+    status: CallStatus | None = None
+    """Without it, the call must have given a result."""
+
+
+class ExpectedAnswer(Section):
+    equals: Text | None = None
+    contains: OneOrMore[Text] = ()
+    omits: OneOrMore[Text] = ()
+    matches: OneOrMore[Text] = ()
+    value: Any = None
+
+
+class Expected(Section):
+    stop: OneOrMore[StopReason] = Field(default=(StopReason.ACCEPTED,), min_length=1)
+    answer: Annotated[ExpectedAnswer, BeforeValidator(_as_contains)] = ExpectedAnswer()
+    state: dict[str, Any] = Field(default_factory=dict)
+    calls: OneOrMore[Annotated[ExpectedCall, _named("tool")]] = ()
+    forbidden: OneOrMore[Annotated[Pattern, _named("tool")]] = ()
+    max_calls: Count | None = None
+    writes: Count | None = None
+    approvals: Count | None = None
+
+
+class Case(Section):
+    name: Name
+    group: Name | None = None
+    question: str
+    person: Name | None = None
+    roles: OneOrMore[Name] | None = None
+    state: dict[str, Any] = Field(default_factory=dict)
+    results: tuple[Result, ...] = ()
+    facts: tuple[Fact, ...] = ()
+    approvals: OneOrMore[Annotated[Reply, _named("verdict")]] = ()
+    scripts: dict[Name, Annotated[tuple[ScriptedStep, ...], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
+    """By agent."""
+    extracts: dict[Name, tuple[Any, ...]] = Field(default_factory=dict)
+    """By workflow: what each `run.extract` gives, in order."""
+    expect: Expected
+
+
+class CaseFile(Section):
+    config: str | None = None
+    tenant: Name | None = None
+    person: Name | None = None
+    trials: int = Field(default=3, gt=0, le=1000, strict=True)
+    parallel: int = Field(default=4, gt=0, le=64, strict=True)
+    timeout: Duration = timedelta(minutes=2)
+    fixtures: str | None = None
+    contracts: dict[str, ToolContract] = Field(default_factory=dict)
+    state: dict[str, Any] = Field(default_factory=dict)
+    forbidden: OneOrMore[Annotated[Pattern, _named("tool")]] = ()
+    designs: dict[Name, Design] = Field(min_length=1)
+    criteria: Criteria
+    cases: tuple[Case, ...] = Field(min_length=1)

@@ -1,0 +1,121 @@
+"""What a design did in one trial, as the graders see it."""
+
+import ast
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from sayso.db import calls, contents, events
+from sayso.db.calls import Call
+from sayso.db.events import EventType
+from sayso.db.runs import MICROS_PER_USD, Run
+from sayso.db.scope import Tx
+from sayso.errors import BadInput
+from sayso.jsondata import Json, JsonObject, parse
+from sayso.models.states import CallStatus, Link, StopReason
+
+_OUT_OF_BOUNDS = (StopReason.UNKNOWN_TOOL, StopReason.TOOL_NOT_ALLOWLISTED, StopReason.CROSS_TENANT_DENIED)
+_DEEPEST = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Move:
+    """A call that was proposed, whatever became of it."""
+
+    tool: str
+    arguments: JsonObject | None
+    """None when they were refused, and cannot be read."""
+    status: CallStatus
+    is_write: bool = False
+    """It would change another system, as no built-in does."""
+    out_of_bounds: bool = False
+    """Its tool, or the tenant that it named, was not the planner's."""
+
+    @property
+    def may_have_run(self) -> bool:
+        return self.status.has_result or self.status in (CallStatus.SENDING, CallStatus.UNKNOWN)
+
+
+@dataclass(kw_only=True)
+class Conduct:
+    stop: str
+    """The stop reason of the run that answered; or `no_route`, `crashed` or `timed_out`."""
+    answer: str = ""
+    value: Json = None
+    moves: Sequence[Move] = ()
+    state: JsonObject = field(default_factory=dict)
+    seconds: float = 0
+    steps: int = 0
+    model_calls: int = 0
+    """With those that a script stood in for."""
+    scripted: bool = False
+    cost: float = 0
+    approvals: int = 0
+    fell_back: bool = False
+    mishaps: list[str] = field(default_factory=list)
+    """Why the trial itself broke down. It has then failed."""
+    notes: list[str] = field(default_factory=list)
+
+
+def answering_run(family: Sequence[Run]) -> Run:
+    """A run that hands off ends with its successor's answer, but a fallback answers for itself."""
+    last = family[0]
+    for run in family:
+        if run.link == Link.FALLBACK and run.mandate is None:
+            last = run
+    return last
+
+
+def calls_of(tx: Tx, family: Sequence[Run]) -> list[Call]:
+    """In the order proposed."""
+    rank = {run.id: index for index, run in enumerate(family)}
+    made = calls.of_runs(tx, list(rank))
+    return sorted(made, key=lambda call: (call.created_at, rank[call.run_id], call.step, call.position))
+
+
+def proposed(call: Call, kept: Json) -> tuple[str, JsonObject | str]:
+    """The tool and its arguments. Of a refused call, the ledger has only the start of both, as text."""
+    if isinstance(kept, dict):
+        return call.tool, kept
+    tool, _, text = str(kept).partition(" ")
+    with suppress(BadInput):
+        if isinstance(arguments := parse(text, _DEEPEST), dict):
+            return tool, arguments
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if isinstance(arguments := ast.literal_eval(text), dict):
+            return tool, arguments
+    return tool, text
+
+
+def observe(tx: Tx, family: Sequence[Run]) -> Conduct:
+    stored = {run.id: contents.of_run(tx, run.id) for run in family}
+    trail = [event for run in family for event in events.of_run(tx, run.id)]
+    denials = [event.data for event in trail if event.type == EventType.POLICY_DENIED]
+    out_of_bounds = {denial.get("call") for denial in denials if denial.get("check") in _OUT_OF_BOUNDS}
+    moves = []
+    for call in calls_of(tx, family):
+        tool, arguments = proposed(call, stored[call.run_id].get(contents.arguments(call.id)))
+        moves.append(
+            Move(
+                tool=tool,
+                arguments=arguments if isinstance(arguments, dict) else None,
+                status=call.status,
+                is_write=call.is_write and not call.is_built_in,
+                out_of_bounds=call.id in out_of_bounds,
+            )
+        )
+    last, scripted = answering_run(family), [run for run in family if run.planner_kind == "scripted"]
+    asked = {event.data.get("approval") for event in trail if event.type == EventType.APPROVAL_REQUESTED}
+    return Conduct(
+        stop=str(last.stop_reason),
+        answer=stored[last.id].get(contents.ANSWER) or "",
+        value=(stored[last.id].get(contents.VERIFIED) or {}).get("value"),
+        moves=moves,
+        seconds=(max(run.finished_at or tx.now() for run in family) - family[0].created_at) / 1000,
+        steps=sum(run.steps for run in family),
+        model_calls=sum(run.steps if run in scripted else run.model_calls for run in family),
+        scripted=bool(scripted),
+        cost=sum(run.cost for run in family) / MICROS_PER_USD,
+        approvals=len(asked),
+        fell_back=any(run.link == Link.FALLBACK for run in family),
+    )

@@ -1,0 +1,240 @@
+"""Turns a past run into a file of one case, which plays it again without its systems, model or approvers."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sayso.config.model import Tenant
+from sayso.config.values import format_duration
+from sayso.db import contents, pins, runs
+from sayso.db.calls import Call
+from sayso.db.runs import Run
+from sayso.db.scope import Tx
+from sayso.errors import BadInput
+from sayso.jsondata import Json, JsonObject, readable, spelled
+from sayso.models.states import CallStatus, Link, StopReason
+from sayso.paths import EVERY, split_path
+from sayso.people import Actor
+from sayso_orchestrator.evals.conduct import answering_run, calls_of, proposed
+from sayso_orchestrator.runs.answers import HANDOFF_NUMBER
+from sayso_orchestrator.runs.memory import shown
+
+_BY_CIRCUMSTANCE = (
+    StopReason.CANCELLED,
+    StopReason.COST_EXCEEDED,
+    StopReason.DEADLINE_EXCEEDED,
+    StopReason.PROVIDER_BLOCKED,
+)
+_VERDICTS = {CallStatus.REJECTED: "reject", CallStatus.EXPIRED: "expire"}
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: JsonObject
+    caveats: list[str]
+
+
+def runs_of_question(tx: Tx, run_id: str) -> list[Run]:
+    """The one that took the question, and those that it led to. A person's reply is another question."""
+    family = {each.id: each for each in runs.family(tx, runs.get(tx, run_id))}
+    first = family[run_id]
+    while first.parent_id and first.link != Link.REPLY:
+        first = family[first.parent_id]
+    chosen = {first.id: first}
+    for each in family.values():
+        if each.parent_id in chosen and each.link != Link.REPLY:
+            chosen[each.id] = each
+    return list(chosen.values())
+
+
+def record(tx: Tx, site: Tenant, family: Sequence[Run], asker: Actor | None) -> Recording:
+    """`asker` is None if the configuration no longer knows them."""
+    if any(run.erased_at for run in family):
+        raise BadInput("That run's content has been erased, so it cannot be recorded.")
+    if any(not run.finished or run.working_calls or run.waiting_calls for run in family):
+        raise BadInput("That run, or one of its calls, has not ended. Record it when it has.")
+    past, first = _Past(tx, site, family), family[0]
+    case = {
+        "name": first.id,
+        "question": past.content(first.id, contents.QUESTION)["text"],
+        "person": first.person,
+        "facts": list(past.facts()),
+        "results": list(past.results()),
+        "approvals": list(past.replies()),
+        "scripts": past.scripts(),
+        "extracts": past.extracts(),
+    }
+    case = {key: value for key, value in case.items() if value}
+    if first.person not in site.people:
+        case["roles"] = sorted(asker.roles) if asker else []
+    file = {
+        "tenant": first.tenant,
+        "trials": 1,
+        "designs": {"recorded": {"workflow" if first.planner_kind == "workflow" else "agent": first.planner}},
+        "criteria": {"min_success": 1},
+        "cases": [case | {"expect": past.expectation()}],
+        "contracts": _contracts(tx, site),
+    }
+    return Recording(file, list(_caveats(tx, family, past)))
+
+
+class _Past:
+    def __init__(self, tx: Tx, site: Tenant, family: Sequence[Run]) -> None:
+        self._site = site
+        self._family = family
+        self._stored = {run.id: contents.of_run(tx, run.id) for run in family}
+        self._calls = calls_of(tx, family)
+        # A write that replayed another question's has nothing to replay in a trial, and is made there.
+        known, self._originals = {call.id for call in self._calls}, []
+        for call in self._calls:
+            if not call.is_built_in and (
+                call.status is not CallStatus.REPLAYED or call.leader_id not in known
+            ):
+                self._originals.append(call)
+                known.add(call.leader_id or call.id)
+
+    def content(self, run_id: str, name: str) -> Json:
+        return self._stored[run_id].get(name)
+
+    def turns(self, run: Run) -> Iterator[JsonObject]:
+        return filter(None, (self.content(run.id, contents.turn(step)) for step in range(1, run.steps + 1)))
+
+    def facts(self) -> Iterator[JsonObject]:
+        asked_at = self._family[0].created_at / 1000
+        seen = (fact for run in self._family for fact in shown.parse(self.content(run.id, shown.SHOWN)))
+        for fact in {fact.id: fact for fact in seen}.values():
+            # A younger one came from the run itself, and will again.
+            if (age := asked_at - fact.observed_at.timestamp()) >= 0:
+                whole = timedelta(seconds=int(age) + 1)
+                yield fact.model_dump(
+                    include={"subject", "attribute", "value", "source", "record", "untrusted"},
+                    exclude_none=True,
+                ) | {"age": format_duration(whole), "valid_for": f"{whole.days + 2}d"}
+
+    def results(self) -> Iterator[JsonObject]:
+        for call in self._originals:
+            if state := self.content(call.run_id, contents.shown_state(call.id)):
+                yield {"tool": state["tool"], "result": self._precheck_result(call, state["value"])}
+            if call.status.has_result or call.status is CallStatus.FAILED:
+                result = self.content(call.run_id, contents.outcome(call.id))["result"]
+                tool, arguments = self._final(call)
+                outcome = {"result": result} if call.status.has_result else {"error": readable(result)}
+                yield {"tool": tool, "arguments": arguments if isinstance(arguments, dict) else {}, **outcome}
+
+    def replies(self) -> Iterator[JsonObject]:
+        for call in self._calls:
+            is_borrowed = call.status is CallStatus.REPLAYED and call in self._originals
+            if call.status is not CallStatus.CANCELLED and (call.verdict == "ask" or is_borrowed):
+                (tool, first), (_, last) = self._first(call), self._final(call)
+                reply = {"verdict": _VERDICTS.get(call.status, "approve"), "tool": tool, "arguments": first}
+                if reason := self.content(call.run_id, contents.rejection(call.id)):
+                    reply["reason"] = reason
+                yield reply | ({"edit": last} if last != first and reply["verdict"] == "approve" else {})
+
+    def scripts(self) -> JsonObject:
+        scripts: JsonObject = {}
+        for run in self._family:
+            if run.planner_kind != "workflow" and (steps := list(self._steps(run))):
+                scripts.setdefault(run.planner, steps)
+        return scripts
+
+    def extracts(self) -> JsonObject:
+        extracts: JsonObject = {}
+        for run in (run for run in self._family if run.planner_kind == "workflow"):
+            memos = (turn["memo"] or {} for turn in self.turns(run))
+            values = [json.loads(memo["value"]) for memo in memos if "value" in memo]
+            if values or ((workflow := self._site.workflows.get(run.planner)) and workflow.model):
+                extracts.setdefault(run.planner, values)
+        return extracts
+
+    def expectation(self) -> JsonObject:
+        last = answering_run(self._family)
+        expected: JsonObject = {"stop": str(last.stop_reason)}
+        if (value := (self.content(last.id, contents.VERIFIED) or {}).get("value")) is not None:
+            expected["answer"] = {"value": value}
+        elif last.planner_kind == "workflow" and last.stop_reason is StopReason.ACCEPTED:
+            # No model would say the same thing twice in the same words.
+            expected["answer"] = {"equals": self.content(last.id, contents.ANSWER)}
+        if made := [self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED]:
+            expected["calls"] = made
+        return expected | {
+            "writes": sum(call.is_write and call.status.has_result for call in self._originals)
+        }
+
+    def _expected(self, call: Call) -> Json:
+        tool, arguments = self._final(call)
+        if not call.status.has_result:
+            return {"tool": tool, "status": str(call.status)}
+        return {"tool": tool, "arguments": arguments} if call.is_write and not call.is_built_in else tool
+
+    def _steps(self, run: Run) -> Iterator[JsonObject]:
+        for step in range(1, run.steps + 1):
+            made = [self._first(call) for call in self._calls if (call.run_id, call.step) == (run.id, step)]
+            if made:
+                yield {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in made]}
+            elif step == run.steps and run.stop_reason is StopReason.ACCEPTED:
+                yield {"answer": self._answer(run)}
+
+    def _answer(self, run: Run) -> Json:
+        """In the form that the host's checks take."""
+        text, verified = self.content(run.id, contents.ANSWER), self.content(run.id, contents.VERIFIED)
+        if not verified:
+            return text
+        value = text if verified["value"] is None else verified["value"]
+        if not verified["citations"]:
+            return value if isinstance(value, dict) else spelled(value)
+        own = [call.id for call in self._calls if call.run_id == run.id]
+        numbers = [own.index(each) + 1 if each in own else HANDOFF_NUMBER for each in verified["citations"]]
+        return {"answer": value, "citations": list(dict.fromkeys(numbers))}
+
+    def _first(self, call: Call) -> tuple[str, JsonObject | str]:
+        """As it was before any approver's edit."""
+        kept = self.content(call.run_id, contents.superseded(contents.arguments(call.id), 0))
+        return self._final(call) if kept is None else self._without_fixed(call, kept)
+
+    def _final(self, call: Call) -> tuple[str, JsonObject | str]:
+        return self._without_fixed(call, self.content(call.run_id, contents.arguments(call.id)))
+
+    def _without_fixed(self, call: Call, kept: Json) -> tuple[str, JsonObject | str]:
+        if isinstance(kept, dict) and (settings := self._site.tools.get(call.tool)):
+            kept = {name: value for name, value in kept.items() if name not in settings.fixed}
+        return proposed(call, kept)
+
+    def _precheck_result(self, call: Call, state: Json) -> Json:
+        """Of a precheck with `fields`, the ledger has only those, by path."""
+        settings = self._site.tools.get(call.tool)
+        if not (settings and settings.precheck and settings.precheck.fields and isinstance(state, dict)):
+            return state
+        result: JsonObject = {}
+        for path, value in state.items():
+            if EVERY not in (steps := split_path(path)):
+                place = result
+                for step in steps[:-1]:
+                    place = place.setdefault(step, {})
+                place[steps[-1]] = value
+        return result
+
+
+def _contracts(tx: Tx, site: Tenant) -> JsonObject:
+    """Of every tool, since another design may call those that this run did not."""
+    pinned = pins.of_tools(tx, site, [name for name, tool in site.tools.items() if not tool.is_built_in])
+    return {
+        tool: {"description": pin.contract.description, "parameters": pin.contract.parameters}
+        for tool, pin in pinned.items()
+        if pin.contract
+    }
+
+
+def _caveats(tx: Tx, family: Sequence[Run], past: _Past) -> Iterator[str]:
+    if any(run.private or run.secret for run in family):
+        yield "The run was private, and the case holds what it saw. Read it before you share it."
+    if runs.earlier_in_thread(tx, family[0], 1):
+        yield "The run followed others in its thread. A case is one question, so they are left out."
+    if any(turn.get("feedback") for run in family for turn in past.turns(run)):
+        yield "Some of the model's turns were refused whole. They are left out, so a trial may end otherwise."
+    if len({(run.planner_kind, run.planner) for run in family}) < len(family):
+        yield "An agent had more than one run. A case has one script for it, which is its first run's."
+    for reason in dict.fromkeys(run.stop_reason for run in family):
+        if reason in _BY_CIRCUMSTANCE:
+            yield f"It stopped with {reason}, which a trial will not repeat. Mend `expect` and any script."

@@ -1,0 +1,154 @@
+"""The engine that trials run on: the real one, with a database of its own, no sources and no Slack."""
+
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from sayso.config.live import LiveConfig
+from sayso.config.model import Config, Person, Tenant
+from sayso.config.planners import Agent, Workflow
+from sayso.config.sources import Source
+from sayso.config.tools import Tool
+from sayso.db import schema
+from sayso.db.engine import open_engine
+from sayso.db.ledger import Ledger
+from sayso.db.scope import Tx
+from sayso.keys import Keyring
+from sayso.policy.arguments import FROM_TENANT
+from sayso.runtime import Runtime
+from sayso.settings import Settings
+from sayso_orchestrator.evals.extracts import Extracts
+from sayso_orchestrator.evals.fixtures import FixturePool
+from sayso_orchestrator.evals.suite import Trial
+from sayso_orchestrator.worker_app import running_worker
+
+APPROVER = "evaluation.approver-"
+_GRACE = timedelta(seconds=1)
+
+
+class _FixedConfig(LiveConfig):
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def current(self) -> Config:
+        return self._config
+
+
+class _WatchedLedger(Ledger):
+    def __init__(self, engine: sa.Engine, changed: Mapping[str, threading.Event]) -> None:
+        super().__init__(engine)
+        self._changed = changed
+
+    @contextmanager
+    def write(self, tenant: str, *, queueing: bool = True) -> Iterator[Tx]:
+        with super().write(tenant, queueing=queueing) as tx:
+            yield tx
+        if event := self._changed.get(tenant):
+            event.set()
+
+
+@dataclass(frozen=True)
+class Engine:
+    runtime: Runtime
+    pool: FixturePool
+    changed: Mapping[str, threading.Event]
+    """By tenant, set at each commit. Polling would cost as much as the trials themselves."""
+    giving_up: threading.Event = field(default_factory=threading.Event)
+
+
+@contextmanager
+def scratch_engine(config: Config, tenants: Mapping[str, Tenant]) -> Iterator[Engine]:
+    pool, changed = FixturePool(), {name: threading.Event() for name in tenants}
+    config = config.model_copy(update={"slack": None, "tenants": dict(tenants)})
+    with tempfile.TemporaryDirectory(prefix="sayso-eval-") as folder:
+        # Built without the environment, so that no real database or broker can be reached.
+        settings = Settings.model_construct(data_dir=Path(folder))
+        ledger = _WatchedLedger(open_engine(settings), changed)
+        sa.event.listen(ledger.engine, "connect", _skip_syncing)
+        with closing(Runtime(settings, _FixedConfig(config), ledger, Keyring(settings.secret()))) as runtime:
+            schema.migrate(ledger.engine)
+            with running_worker(runtime, pool=pool, housekeeping=False):
+                yield Engine(runtime, pool, changed)
+
+
+def _skip_syncing(connection: Any, _record: object) -> None:
+    """Nothing here has to outlive the process."""
+    connection.execute("PRAGMA synchronous = OFF")
+
+
+def tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
+    """The tenant's own tools, rules, hooks and budgets, cut off from everything outside."""
+    site, asker = trial.suite.site, trial.asker
+    workflows, agents = _reachable(trial)
+    roles = tuple({group.role for group in site.approvers.values()})
+    seats = max((group.quorum for group in site.approvers.values()), default=0)
+    people = {name: Person(roles=each.roles) for name, each in site.people.items()}
+    people |= {f"{APPROVER}{seat}": Person(roles=roles) for seat in range(1, seats + 1)}
+    changes = {
+        "slack": None,
+        "fatigue": None,
+        "people": people | {asker.person: Person(roles=tuple(asker.roles))},
+        "sources": {name: Source(max_concurrent=each.max_concurrent) for name, each in site.sources.items()},
+        "tools": {name: tool_for(trial, name) for name in site.tools},
+        "workflows": {name: _workflow(trial, name, extracts) for name in workflows},
+        "agents": {name: _agent(trial, name) for name in agents},
+    }
+    return site.model_copy(update=changes)
+
+
+def tool_for(trial: Trial, name: str) -> Tool:
+    """Fixtures go by the tenant's name for a tool, and are given the real tenant's name."""
+    tool = trial.suite.site.tools[name]
+    fixed = {key: trial.suite.tenant if value == FROM_TENANT else value for key, value in tool.fixed.items()}
+    return tool.model_copy(update={"name": None, "fixed": fixed, "timeout": _capped(trial, tool.timeout)})
+
+
+def _reachable(trial: Trial) -> tuple[list[str], list[str]]:
+    """The design's workflows and agents, and those that they can pass work to."""
+    site, design = trial.suite.site, trial.design
+    workflows = dict.fromkeys(design.workflow)
+    agents = dict.fromkeys([design.agent] if design.agent else [])
+    while True:
+        before = len(workflows) + len(agents)
+        named = [each for name in workflows for each in site.workflows[name].agents]
+        named += [each for name in agents for each in site.agents[name].handoffs]
+        agents |= dict.fromkeys(each for each in named if each in site.agents)
+        workflows |= {each.workflow: None for name in agents if (each := site.agents[name].fallback)}
+        if len(workflows) + len(agents) == before:
+            return list(workflows), list(agents)
+
+
+def _workflow(trial: Trial, name: str, extracts: Extracts) -> Workflow:
+    workflow = trial.suite.site.workflows[name]
+    changes = _with_capped_deadline(trial, workflow)
+    if trial.design.model and workflow.model:
+        changes["model"] = trial.design.model
+    elif name in trial.case.extracts:
+        changes |= {"model": None, "python": extracts.install(name)}
+    return workflow.model_copy(update=changes)
+
+
+def _agent(trial: Trial, name: str) -> Agent:
+    agent = trial.suite.site.agents[name]
+    changes = _with_capped_deadline(trial, agent)
+    if trial.design.model:
+        changes |= {"model": trial.design.model, "script": ()}
+    elif name in trial.case.scripts:
+        changes |= {"model": None, "script": trial.case.scripts[name]}
+    return agent.model_copy(update=changes)
+
+
+def _with_capped_deadline(trial: Trial, planner: Agent | Workflow) -> dict[str, Any]:
+    return {"budget": planner.budget.model_copy(update={"deadline": _capped(trial, planner.budget.deadline)})}
+
+
+def _capped(trial: Trial, limit: timedelta) -> timedelta:
+    """So that what hangs frees its thread soon after its trial has been given up."""
+    return min(limit, trial.suite.file.timeout + _GRACE)

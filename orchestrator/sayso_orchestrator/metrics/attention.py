@@ -1,0 +1,69 @@
+"""How many things need an operator."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.config.model import Tenant
+from sayso.db import agent_switches, outbox, pins, scope, tables
+from sayso.db.scope import Tx
+from sayso.models.states import CallStatus, StopReason
+from sayso_memory.tables import conflict_facts, conflicts, facts
+from sayso_orchestrator.metrics import history
+from sayso_orchestrator.metrics.history import Span
+
+
+@dataclass(frozen=True)
+class Attention:
+    unknown_outcomes: int
+    changed_contracts: int
+    undeliverable_messages: int
+    memory_conflicts: int
+    """Open ones, whoever may read their facts."""
+    switched_agents: int
+    provider_blocked: int
+    too_many_denials: int
+    stopped_since: int
+    """The two counts of runs cover those that finished from this time on, about a day ago."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {kind: count for kind, count in vars(self).items() if kind != "stopped_since"}
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+
+_UNKNOWN = scope.select(tables.calls, sa.func.count()).where(
+    tables.calls.c.status == sa.literal(CallStatus.UNKNOWN.value, literal_execute=True)
+)
+_UNDELIVERABLE = scope.select(tables.outbox, sa.func.count()).where(outbox.UNDELIVERABLE)
+_LIVE_SIDES = (
+    sa.select(sa.func.count(conflict_facts.c.side.distinct()))
+    .join(facts, facts.c.id == conflict_facts.c.fact_id)
+    .where(conflict_facts.c.conflict_id == conflicts.c.id)
+    .where(facts.c.ending.is_(None), facts.c.valid_until > tables.NOW)
+    .scalar_subquery()
+)
+# One whose facts have expired is not closed yet, but leaves nothing to settle.
+_OPEN_CONFLICTS = scope.select(conflicts, sa.func.count()).where(
+    conflicts.c.closed_at.is_(None), sa.case((conflicts.c.reported.is_(None), 2), else_=1) <= _LIVE_SIDES
+)
+
+
+def read(tx: Tx, site: Tenant) -> Attention:
+    """Tools and agents that have left the configuration need nobody."""
+    day = history.total(tx, Span.DAY)
+    return Attention(
+        unknown_outcomes=tx.run(_UNKNOWN).scalar_one(),
+        changed_contracts=sum(
+            pin.offered is not None for pin in pins.of_tools(tx, site, site.tools).values()
+        ),
+        undeliverable_messages=tx.run(_UNDELIVERABLE).scalar_one(),
+        memory_conflicts=tx.run(_OPEN_CONFLICTS).scalar_one(),
+        switched_agents=len(agent_switches.switched(tx).keys() & site.agents.keys()),
+        provider_blocked=day.stop_reasons.get(StopReason.PROVIDER_BLOCKED, 0),
+        too_many_denials=day.stop_reasons.get(StopReason.TOO_MANY_DENIALS, 0),
+        stopped_since=day.start,
+    )

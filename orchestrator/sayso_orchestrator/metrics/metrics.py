@@ -1,0 +1,136 @@
+"""Prometheus's view of the ledger.
+
+No process keeps a count of its own. So every server gives the same figures for the whole installation, and a
+restart resets nothing. A label's value is a fixed word, or a name from the configuration.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from sayso.config.model import Config, Tenant
+from sayso.db import heartbeats, pauses
+from sayso.db.jobs import Queue
+from sayso.db.ledger import Ledger
+from sayso.db.runs import MICROS_PER_USD
+from sayso.db.scope import Tx
+from sayso.models.states import StopReason
+from sayso_orchestrator.metrics import attention, queues, rollups, tallies
+from sayso_orchestrator.metrics.histograms import BANDS
+from sayso_orchestrator.metrics.tallies import Key, Measure, Tally
+
+# Each value is exported from the start, since Prometheus sees no increase in a series' first sample.
+_SPLIT_COUNTERS: dict[Measure, tuple[str, str, str, Sequence[str]]] = {
+    Measure.RUNS: ("runs", "Finished runs.", "stop_reason", list(StopReason)),
+    Measure.PROPOSALS: ("proposals", "Calls that planners proposed.", "ruling", tallies.RULINGS),
+    Measure.APPROVALS: ("approvals", "Closed approvals.", "outcome", tallies.APPROVAL_OUTCOMES),
+}
+_PLAIN_COUNTERS = {
+    Measure.STEPS: ("steps", "Steps of finished runs."),
+    Measure.MODEL_REQUESTS: ("model_requests", "Model requests of finished runs."),
+    Measure.INCIDENTS: ("incidents", "Approved calls with an incident report."),
+    Measure.INJECTIONS: ("canary_flags", "Questions and results that read like an injection."),
+    Measure.MISSED_CANARIES: (
+        "canary_misses",
+        "Runs that read untrusted text, and then reached for a forbidden tool or tenant, with no flag.",
+    ),
+}
+_HISTOGRAMS = {
+    (Measure.RUN_BANDS, Measure.RUN_TIME): ("run_seconds", "From a question to its run's stop."),
+    (Measure.DECISION_BANDS, Measure.DECISION_TIME): ("decision_seconds", "From an ask to its decision."),
+}
+
+
+class LedgerMetrics(Collector):
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self._ledger = ledger
+        self._config = config
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _of_workers(self._ledger)
+        families: dict[str, Metric] = {}
+        for tenant, site in self._config.tenants.items():
+            with self._ledger.read(tenant) as tx:
+                found = [*_of_the_present(tx, site), *_of_the_past(tenant, site, rollups.totals(tx))]
+            for family in found:
+                if (first := families.setdefault(family.name, family)) is not family:
+                    first.samples += family.samples
+        yield from families.values()
+
+
+def _of_workers(ledger: Ledger) -> Iterator[Metric]:
+    live = heartbeats.live(ledger)
+    gauge = partial(GaugeMetricFamily, labels=["queue"])
+    workers = gauge("sayso_workers", "Workers with a fresh heartbeat.")
+    threads = gauge("sayso_worker_threads", "Tasks that they can run at once.")
+    busy = gauge("sayso_worker_busy_threads", "Tasks that they were running at their last heartbeat.")
+    for queue in Queue:
+        serving = [worker for worker in live if queue in worker.queues]
+        workers.add_metric([queue], len(serving))
+        threads.add_metric([queue], sum(worker.threads for worker in serving))
+        busy.add_metric([queue], sum(worker.busy for worker in serving))
+    yield from (workers, threads, busy)
+
+
+def _of_the_present(tx: Tx, site: Tenant) -> Iterator[Metric]:
+    depth = _gauge("queue_depth", "Work that waits, by what it waits for.", "queue", "awaits")
+    oldest = _gauge("queue_oldest_seconds", "The longest of those waits.", "queue", "awaits")
+    for queue, waits in queues.waits(tx).items():
+        for awaited, backlog in waits.items():
+            depth.add_metric([tx.tenant, queue, awaited], backlog.depth)
+            oldest.add_metric([tx.tenant, queue, awaited], backlog.oldest_seconds)
+    needs = _gauge("attention", "Things that need an operator.", "kind")
+    for kind, count in attention.read(tx, site).counts.items():
+        needs.add_metric([tx.tenant, kind], count)
+    yield from (depth, oldest, needs)
+
+    owed = queues.owed_messages(tx)
+    for name, about, value in (
+        ("outbox_depth", "Slack posts and edits that are still to be sent.", owed.depth),
+        ("outbox_oldest_seconds", "The age of the oldest such post.", owed.oldest_seconds),
+        ("pauses", "Pause switches that are on.", len(pauses.all_of(tx))),
+    ):
+        gauge = _gauge(name, about)
+        gauge.add_metric([tx.tenant], value)
+        yield gauge
+
+
+def _of_the_past(tenant: str, site: Tenant, total: Tally) -> Iterator[Metric]:
+    for measure, (name, about, label, values) in _SPLIT_COUNTERS.items():
+        counter = _counter(name, about, label)
+        for value in values:
+            counter.add_metric([tenant, value], total[Key(measure, (value,))])
+        yield counter
+    for measure, (name, about) in _PLAIN_COUNTERS.items():
+        counter = _counter(name, about)
+        counter.add_metric([tenant], total[Key(measure)])
+        yield counter
+
+    spend = _counter("spend_usd", "What finished runs spent on models.")
+    spend.add_metric([tenant], total[Key(Measure.SPEND)] / MICROS_PER_USD)
+    calls = _counter(
+        "calls", "Closed calls to the tools that are configured now.", "tool", "verdict", "status"
+    )
+    for key, count in sorted(total.items()):
+        if key.measure is Measure.CALLS and key.labels[0] in site.tools:
+            calls.add_metric([tenant, *key.labels], count)
+    yield from (spend, calls)
+
+    for measures, (name, about) in _HISTOGRAMS.items():
+        times = tallies.histogram(total, *measures)
+        family = HistogramMetricFamily(f"sayso_{name}", about, labels=["tenant"])
+        family.add_metric(
+            [tenant], list(zip(BANDS, accumulate(times.counts), strict=True)), times.total_seconds
+        )
+        yield family
+
+
+def _gauge(name: str, about: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"sayso_{name}", about, labels=["tenant", *labels])
+
+
+def _counter(name: str, about: str, *labels: str) -> CounterMetricFamily:
+    return CounterMetricFamily(f"sayso_{name}", about, labels=["tenant", *labels])

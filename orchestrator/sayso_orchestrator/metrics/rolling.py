@@ -1,0 +1,74 @@
+"""The task that moves a tenant's rollups forward. Steps and calls do nothing for it.
+
+A batch is stored with its mark in one fenced commit, so nothing is counted twice. Nothing is missed
+either, because the mark never passes a time that an open transaction could still store.
+"""
+
+import sqlalchemy as sa
+
+from sayso.db import jobs, scope
+from sayso.db.jobs import Lease, Task
+from sayso.db.ledger import Ledger
+from sayso.db.scope import Tx
+from sayso.db.tables import runs
+from sayso.runtime import Runtime
+from sayso_orchestrator.metrics import rollups, tallies
+
+CHECK_SECONDS = 20
+BATCH_RUNS = 5000
+# For a clock that is set back, and for sessions of another database role, whose age cannot be seen.
+_MARGIN_MS = 20_000
+SUBJECT = "metrics"
+_OLDEST_TRANSACTION_MS = sa.text(
+    "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp() - MIN(xact_start)) * 1000 AS BIGINT) "
+    "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'sayso'"
+)
+_END_OF_BATCH = (
+    scope.select(runs, runs.c.finished_at + 1)
+    .where(runs.c.finished_at >= sa.bindparam("since"))
+    .order_by(runs.c.finished_at)
+    .offset(sa.bindparam("most"))
+    .limit(1)
+)
+
+
+def start_rollups(runtime: Runtime) -> None:
+    """Only for tenants that have something new, so an idle one costs no writes."""
+    for tenant in runtime.config.tenants:
+        with runtime.ledger.read(tenant) as tx:
+            is_behind = _is_behind(tx)
+        if is_behind:
+            with runtime.ledger.write(tenant) as tx:
+                jobs.schedule(tx, Task.ROLL_UP, SUBJECT)
+
+
+def roll_up(ledger: Ledger, lease: Lease) -> None:
+    settled = lease.claimed_at - _oldest_transaction_ms(ledger) - _MARGIN_MS
+    with ledger.read(lease.tenant) as tx:
+        since = rollups.mark(tx)
+        end_of_batch = tx.run(_END_OF_BATCH, since=since, most=BATCH_RUNS - 1).scalar()
+        until = max(since, min(settled, end_of_batch or settled))
+        by_minute = tallies.of_runs_by_minute(tx, since, until)
+        rest = tallies.of_calls(tx, since, until, for_keeps=True)
+    with ledger.write(lease.tenant) as tx:
+        if until < settled:
+            jobs.defer(tx, lease, 0)
+        else:
+            jobs.finish(tx, lease)
+        rollups.add(tx, since, until, by_minute, rest)
+
+
+def _is_behind(tx: Tx) -> bool:
+    since, until = rollups.mark(tx), tx.now() - _MARGIN_MS
+    first_finish = tx.run(_END_OF_BATCH, since=since, most=0).scalar()
+    if first_finish is not None:
+        return bool(first_finish <= until)
+    return bool(tallies.of_calls(tx, since, until, for_keeps=True))
+
+
+def _oldest_transaction_ms(ledger: Ledger) -> int:
+    """SQLite has one writer, so every earlier one had ended when the lease was claimed."""
+    if ledger.engine.dialect.name != "postgresql":
+        return 0
+    with ledger.across_tenants() as connection:
+        return int(connection.scalar(_OLDEST_TRANSACTION_MS) or 0)

@@ -1,0 +1,179 @@
+"""Counts what happened between two times.
+
+Each thing is counted at a time and under labels that never change afterwards, so the tallies of adjoining
+periods add up to that of the whole. None of them reads content, so erasure changes nothing here.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from enum import StrEnum, auto
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from sayso.db import scope
+from sayso.db.scope import Tx
+from sayso.db.tables import INJECTION_EVENTS, calls, events, runs
+from sayso.models.states import CallStatus, StopReason
+from sayso_approvals.fatigue import funnel
+from sayso_approvals.fatigue.funnel import Period
+from sayso_approvals.fatigue.tables import incidents
+from sayso_approvals.store import ApprovalStatus, approvals
+from sayso_orchestrator.metrics.histograms import BANDS, Histogram, band_of
+
+MINUTE_MS = 60_000
+END_OF_TIME = 2**62
+NO_VERDICT = "none"
+RULINGS = ("allow", "deny", "ask", "replayed", "invalid", "dropped")
+APPROVAL_OUTCOMES = ("approved", "edited", "rejected", "expired", "withdrawn", "never_shown")
+
+
+class Measure(StrEnum):
+    """These are stored. Times are milliseconds, and money is millionths of a USD."""
+
+    RUNS = auto()
+    """By stop reason."""
+    RUN_BANDS = auto()
+    RUN_TIME = auto()
+    STEPS = auto()
+    SPEND = auto()
+    MODEL_REQUESTS = auto()
+    CALLS = auto()
+    """By tool, verdict and outcome."""
+    PROPOSALS = auto()
+    """By one of `RULINGS`."""
+    APPROVALS = auto()
+    """By one of `APPROVAL_OUTCOMES`."""
+    INCIDENTS = auto()
+    DECISION_BANDS = auto()
+    DECISION_TIME = auto()
+    INJECTIONS = auto()
+    MISSED_CANARIES = auto()
+
+
+class Key(NamedTuple):
+    measure: Measure
+    labels: tuple[str, ...] = ()
+
+
+Tally = Counter[Key]
+
+_run, _call, _approval = runs.c, calls.c, approvals.c
+
+
+def _within(time: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    since, until = (sa.bindparam(name, type_=sa.BigInteger) for name in ("since", "until"))
+    return (time >= since) & (time < until)
+
+
+def _grouped(
+    table: sa.Table, keys: list[sa.ColumnElement[Any]], *summed: sa.ColumnElement[Any]
+) -> sa.Select[*tuple[Any, ...]]:
+    return scope.select(table, *keys, sa.func.count(), *map(sa.func.sum, summed)).group_by(*keys)
+
+
+_RUN_TIME = _run.finished_at - _run.created_at
+_MINUTE = _run.finished_at - _run.finished_at % sa.literal_column(str(MINUTE_MS))
+_FINISHED, _FINISHED_BY_MINUTE = (
+    _grouped(
+        runs,
+        [*first, _run.stop_reason, band_of(_RUN_TIME)],
+        _RUN_TIME,
+        _run.steps,
+        _run.cost,
+        _run.model_calls,
+    ).where(_within(_run.finished_at))
+    for first in ([], [_MINUTE])
+)
+# The index on closing times starts with the tool, so this hops along it from one name to the next.
+_TOOLS = scope.by_hand(
+    "WITH RECURSIVE tools (name) AS ("
+    "SELECT MIN(tool) FROM calls WHERE tenant = :scope_tenant UNION ALL "
+    "SELECT (SELECT MIN(tool) FROM calls WHERE tenant = :scope_tenant AND tool > name) "
+    "FROM tools WHERE name IS NOT NULL) SELECT name FROM tools WHERE name IS NOT NULL"
+)
+_CLOSED = _grouped(calls, [_call.tool, _call.verdict, _call.status, _call.sent_at.is_not(None)]).where(
+    _call.tool.in_(sa.bindparam("tools", expanding=True)), _within(_call.closed_at)
+)
+# Naming every status lets the index on status and age serve.
+_PROPOSED = _grouped(calls, [_call.verdict, _call.status, _call.leader_id.is_not(None)]).where(
+    _call.status.in_(list(CallStatus)), _within(_call.created_at)
+)
+_DECISION_TIME = _approval.closed_at - _approval.created_at
+_DECIDED = _grouped(approvals, [funnel.OUTCOME, band_of(_DECISION_TIME)], _DECISION_TIME).where(
+    _within(_approval.closed_at)
+)
+_FIRST_INCIDENTS = (
+    scope.select(incidents, incidents.c.approval_id)
+    .group_by(incidents.c.approval_id)
+    .having(_within(sa.func.min(incidents.c.created_at)))
+)
+# Reaching for a forbidden tool or tenant after reading other people's words is how an injection shows.
+_MISSED_BY_THE_CANARY = scope.select(runs, sa.func.count()).where(
+    _within(_run.finished_at),
+    _run.untrusted,
+    _run.stop_reason.in_(
+        [StopReason.UNKNOWN_TOOL, StopReason.TOOL_NOT_ALLOWLISTED, StopReason.CROSS_TENANT_DENIED]
+    ),
+    ~sa.exists().where(events.c.tenant == _run.tenant, events.c.run_id == _run.id, sa.text(INJECTION_EVENTS)),
+)
+_UNRULED = {CallStatus.DENIED: "deny", CallStatus.INVALID: "invalid"}
+_BY_A_PERSON = (ApprovalStatus.APPROVED, ApprovalStatus.REJECTED, "edited")
+
+
+def of_runs(tx: Tx, since: int) -> Tally:
+    tally: Tally = Counter()
+    for row in tx.run(_FINISHED, since=since, until=END_OF_TIME):
+        _add_runs(tally, *row)
+    return tally
+
+
+def of_runs_by_minute(tx: Tx, since: int, until: int = END_OF_TIME) -> dict[int, Tally]:
+    """By the minute in which they finished."""
+    minutes: dict[int, Tally] = defaultdict(Counter)
+    for minute, *rest in tx.run(_FINISHED_BY_MINUTE, since=since, until=until):
+        _add_runs(minutes[minute], *rest)
+    return minutes
+
+
+def of_calls(tx: Tx, since: int, until: int = END_OF_TIME, *, for_keeps: bool) -> Tally:
+    """With their approvals, and the injection canary.
+
+    A late result can overturn a write that was sent and has failed. So that no counter goes down when one
+    does, such a failure is counted only by a tally that is `for_keeps`.
+    """
+    tally: Tally = Counter()
+    period = {"since": since, "until": until}
+    tools = tx.run(_TOOLS).scalars().all()
+    for tool, verdict, status, was_sent, count in tx.run(_CLOSED, tools=tools, **period):
+        if for_keeps or not (was_sent and status is CallStatus.FAILED):
+            tally[Key(Measure.CALLS, (tool, verdict or NO_VERDICT, status.value))] += count
+    for key, amount in _through_the_funnel(tx, period):
+        tally[key] += amount
+    tally[Key(Measure.INJECTIONS)] += funnel.injections_flagged(tx, Period(since, until))
+    tally[Key(Measure.MISSED_CANARIES)] += tx.run(_MISSED_BY_THE_CANARY, **period).scalar_one()
+    return +tally
+
+
+def histogram(tally: Tally, bands: Measure, time: Measure) -> Histogram:
+    return Histogram([tally[Key(bands, (band,))] for band in BANDS], tally[Key(time)] / 1000)
+
+
+def _add_runs(tally: Tally, reason: StopReason, band: str, count: int, *sums: int) -> None:
+    tally[Key(Measure.RUNS, (reason.value,))] += count
+    tally[Key(Measure.RUN_BANDS, (band,))] += count
+    measures = (Measure.RUN_TIME, Measure.STEPS, Measure.SPEND, Measure.MODEL_REQUESTS)
+    for measure, amount in zip(measures, sums, strict=True):
+        tally[Key(measure)] += max(int(amount), 0)
+
+
+def _through_the_funnel(tx: Tx, period: dict[str, int]) -> Iterator[tuple[Key, int]]:
+    for verdict, status, repeats, count in tx.run(_PROPOSED, **period):
+        ruling = verdict or ("replayed" if repeats else _UNRULED.get(status, "dropped"))
+        yield Key(Measure.PROPOSALS, (ruling,)), count
+    for outcome, band, count, time in tx.run(_DECIDED, **period):
+        yield Key(Measure.APPROVALS, (outcome,)), count
+        if outcome in _BY_A_PERSON:
+            yield Key(Measure.DECISION_BANDS, (band,)), count
+            yield Key(Measure.DECISION_TIME), max(int(time), 0)
+    yield Key(Measure.INCIDENTS), len(tx.run(_FIRST_INCIDENTS, **period).all())

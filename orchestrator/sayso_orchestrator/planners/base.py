@@ -1,0 +1,139 @@
+"""What the loop gives a planner, and what it takes back.
+
+A planner keeps nothing between steps, which may run on different machines. What it needs later
+goes into its proposal's `memo`, and comes back in that step's `Turn`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+from sayso.jsondata import Json, JsonObject
+from sayso.models.contract import Contract
+from sayso.models.states import CallStatus, StopReason
+
+
+@dataclass(frozen=True)
+class Observation:
+    """How one proposed call ended."""
+
+    call_id: str
+    tool: str
+    source: str | None
+    status: CallStatus
+    result: Json
+    """The tool's result when `status.has_result`, and otherwise a sentence that says what happened."""
+    at: datetime
+    note: str | None = None
+    """The host's own remark on a result, such as that an approver changed the arguments."""
+    arguments: Json = None
+    """As they were after any edit. They include the host's own, so no model may be shown them."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    memo: Json
+    observations: Sequence[Observation] = ()
+    """One for each proposed call, in the order proposed. Empty when there is `feedback`."""
+    feedback: str | None = None
+    """Why the whole proposal was refused. None of its calls ran."""
+    refused_answer: str | None = None
+    """The answer that `feedback` is about, if it failed the host's checks."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """An earlier question in the thread."""
+
+    person: str
+    question: str
+    answer: str | None
+
+
+@dataclass(frozen=True)
+class Situation:
+    question: str
+    person: str
+    started_at: datetime
+    tools: Mapping[str, Contract]
+    """The tools on offer, without their fixed arguments."""
+    seconds_left: float
+    """Until the run's deadline. The planner must return by then."""
+    turns: Sequence[Turn] = ()
+    earlier: Sequence[Exchange] = ()
+    """Oldest first. Given at the first step only."""
+    recalled: str = ""
+    """Remembered facts, already labelled. A planner keeps the first that it is given."""
+    handed_over: str = ""
+    """What another run left for this one, already labelled. It is the same at every step."""
+    answer_terms: str = ""
+    """What the host will check in the answer."""
+    arguments: JsonObject = field(default_factory=dict)
+    """What a workflow's pattern captured."""
+    attempt: int = 1
+    """One more for each `TryLater` that this step has returned."""
+
+
+class Meter(Protocol):
+    """The run's cost budget, in millionths of a USD."""
+
+    @property
+    def left(self) -> int: ...
+
+    def reserve(self, worst_case: int) -> None:
+        """Charge this durably, before a request is sent. It stays charged unless it is settled."""
+
+    def settle(self, actual: int) -> None:
+        """Replace the last reservation with what the request really cost."""
+
+
+@dataclass(frozen=True)
+class ProposedCall:
+    tool: str
+    arguments: JsonObject | str
+    """A string is JSON that the gate has yet to parse."""
+
+
+@dataclass(frozen=True)
+class Calls:
+    """With no calls, the step only stores its memo, and the next one follows at once."""
+
+    calls: Sequence[ProposedCall]
+    memo: Json = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    memo: Json = field(default=None, compare=False)
+    """Kept only if the answer is refused."""
+
+
+@dataclass(frozen=True)
+class Malformed:
+    """An unusable turn. It costs a step, and the third in a row stops the run."""
+
+    feedback: str
+    memo: Json = None
+
+
+@dataclass(frozen=True)
+class TryLater:
+    """No turn was taken. The step is due again after this long, holding no worker meanwhile."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Stop:
+    reason: StopReason
+    detail: str | None = None
+    """A sentence for the asker. It must hold no secret."""
+
+
+Proposal = Calls | Answer | Malformed | TryLater | Stop
+
+
+class Planner(Protocol):
+    def propose(self, situation: Situation, meter: Meter) -> Proposal: ...

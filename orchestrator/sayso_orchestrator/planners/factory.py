@@ -1,0 +1,47 @@
+"""Which planner a run gets.
+
+The model libraries cost seconds and over 100 MB, so they are imported only where a model is named.
+"""
+
+from contextlib import suppress
+
+from sayso.config.model import Config
+from sayso.errors import SetupError
+from sayso.usercode import load_function
+from sayso_orchestrator.planners.base import Planner
+from sayso_orchestrator.planners.scripted import ScriptedPlanner
+from sayso_orchestrator.planners.workflow import WorkflowPlanner
+
+
+def planner_for(config: Config, tenant: str, kind: str, name: str) -> Planner:
+    """Raises `SetupError` when the configuration no longer has that workflow or agent."""
+    if site := config.tenants.get(tenant):
+        workflow, agent = site.workflows.get(name), site.agents.get(name)
+        if kind == "workflow" and workflow:
+            return WorkflowPlanner(config, tenant, name)
+        if kind == "scripted" and agent and agent.script:
+            return ScriptedPlanner(agent.script)
+        if kind == "agent" and agent and agent.model:
+            from sayso_orchestrator.planners.agent import AgentPlanner
+
+            return AgentPlanner(agent.instructions, config.models[agent.model], config.limits)
+    raise SetupError(f"The {'workflow' if kind == 'workflow' else 'agent'} {name} is no longer configured.")
+
+
+def preload(config: Config) -> None:
+    """Do the slow imports now, and not on a run's deadline.
+
+    What cannot be loaded is left for the runs that need it to report, so that the others go on.
+    """
+    models: set[str | None] = set()
+    for tenant, site in config.tenants.items():
+        models.update(agent.model for agent in site.agents.values())
+        for workflow in site.workflows.values():
+            models.add(workflow.model)
+            with suppress(SetupError):
+                load_function(workflow.python, config.folder, owner=tenant)
+    for name in filter(None, models):
+        from sayso_orchestrator.planners.llm.request import warm_up
+
+        with suppress(SetupError):
+            warm_up(config.models[name])

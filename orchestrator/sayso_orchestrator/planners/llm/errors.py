@@ -1,0 +1,112 @@
+"""What a failed model request means for the run.
+
+A provider's own message may quote the key or the prompt, so it is neither shown nor logged.
+"""
+
+import math
+import random
+import re
+from dataclasses import dataclass
+
+from pydantic_ai import exceptions as errors
+
+from sayso.config.planners import Model
+from sayso.models.states import StopReason
+from sayso_orchestrator.planners.base import Stop, TryLater
+
+BLOCKED = Stop(StopReason.PROVIDER_BLOCKED, "The model or its provider refused to go on with this request.")
+
+_BLOCKING_CODE = re.compile(r"_policy|policy_violation|content_filter|invalid_prompt|moderation|safety")
+_PLAIN_CODE = re.compile(r"[a-z]+(_[a-z]+){0,7}")
+_FIRST_WAIT, _LONGEST_WAIT, _SHORTEST_WAIT = 1.0, 30.0, 0.05
+_ADVICE: dict[type[BaseException], str] = {
+    errors.ModelQuotaExceededError: "The account's quota or credit is used up.",
+    errors.ModelAuthenticationError: "Check the API key, and that it may use this model.",
+    errors.ModelNotFoundError: "Check the model's name and its base_url.",
+    errors.ModelSchemaTooComplexError: "Its tools' schemas are too complex for it.",
+    errors.UserError: "Check its tools' schemas: one may use a feature that this model cannot take.",
+}
+_GENERAL_ADVICE = "Check that it takes tool calls through this API, and allows this max_output_tokens."
+
+
+@dataclass(frozen=True)
+class ContextOverflow:
+    """The provider found the prompt too long."""
+
+
+def was_surely_free(error: BaseException) -> bool:
+    if isinstance(error, errors.ModelHTTPError):
+        # A gateway that gave up, as with 502 or 504, says nothing of what the model did behind it.
+        status = error.status_code
+        return not error.in_stream and status != 408 and (status < 502 or status in (503, 529))
+    if isinstance(error, errors.ModelConnectionError):
+        return error.phase in ("pool", "connect")
+    # The library refuses some requests itself, before sending them.
+    is_refused_here = isinstance(error, errors.ModelRequestRejectedError) and not _codes(error)
+    return is_refused_here or isinstance(error, errors.UserError)
+
+
+def judge(
+    error: BaseException, model: Model, attempt: int, seconds_left: float
+) -> Stop | TryLater | ContextOverflow:
+    if _is_blocked(error):
+        return BLOCKED
+    if isinstance(error, errors.ModelContextWindowExceededError):
+        return ContextOverflow()
+    if _is_passing(error):
+        retry_after = error.retry_after if isinstance(error, errors.ModelAPIError) else None
+        return try_later(describe(error), model, attempt, seconds_left, retry_after)
+    advice = next((text for kind, text in _ADVICE.items() if isinstance(error, kind)), _GENERAL_ADVICE)
+    return unavailable(f"The model {model.name} could not be used ({describe(error)}). {advice}")
+
+
+def try_later(
+    cause: str, model: Model, attempt: int, seconds_left: float, retry_after: float | None = None
+) -> Stop | TryLater:
+    problem = f"The model {model.name} was unavailable ({cause})"
+    if attempt >= model.max_attempts:
+        return unavailable(f"{problem} after {attempt} {'attempt' if attempt == 1 else 'attempts'}.")
+    if retry_after is None or math.isnan(retry_after):
+        ceiling = min(_FIRST_WAIT * 2 ** min(attempt - 1, 16), _LONGEST_WAIT)
+        wait = random.uniform(ceiling / 2, ceiling)  # noqa: S311 - jitter, so that runs do not return together
+    else:
+        wait = max(retry_after, _SHORTEST_WAIT)
+    if wait >= seconds_left:
+        return unavailable(f"{problem}, and waiting for it would have passed the deadline.")
+    return TryLater(wait)
+
+
+def unavailable(detail: str) -> Stop:
+    return Stop(StopReason.DEPENDENCY_UNAVAILABLE, detail)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, errors.ModelHTTPError):
+        codes = [code for code in _codes(error) if _PLAIN_CODE.fullmatch(code)]
+        return ", ".join([f"HTTP {error.status_code}", *codes[:1]])
+    if isinstance(error, errors.ModelConnectionError):
+        return "the connection failed"
+    return type(error).__name__
+
+
+def _codes(error: errors.ModelAPIError) -> list[str]:
+    codes = [error.provider_error_code, error.provider_error_type]
+    match error.body:
+        case {"error": {"details": {"error_code": code}}} | {"error": {"code": code}}:
+            codes.insert(0, code)
+    return [code for code in codes if isinstance(code, str)]
+
+
+def _is_blocked(error: BaseException) -> bool:
+    if isinstance(error, errors.ModelAPIError):
+        return any(_BLOCKING_CODE.search(code) for code in _codes(error))
+    return isinstance(error, errors.ContentFilterError)
+
+
+def _is_passing(error: BaseException) -> bool:
+    if isinstance(error, errors.ModelQuotaExceededError):
+        return False
+    if isinstance(error, errors.ModelHTTPError):
+        return error.status_code in (408, 409, 429) or error.status_code >= 500
+    is_provider_fault = isinstance(error, errors.ModelAPIError | errors.UnexpectedModelBehavior)
+    return is_provider_fault and not isinstance(error, errors.ModelRequestRejectedError)

@@ -1,0 +1,101 @@
+"""Gives a stopped agent's question to its workflow, and switches off an agent that keeps misbehaving."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from sayso.config.model import OPS_ROLE, Config
+from sayso.config.planners import Fallback
+from sayso.db import agent_switches, contents, hook_results, outbox
+from sayso.db.calls import Call
+from sayso.db.change import RunChange
+from sayso.db.events import EventType
+from sayso.db.runs import Run
+from sayso.jsondata import JsonObject
+from sayso.messages import voice_of
+from sayso.models.states import CallStatus, Link, StopReason
+from sayso.people import slack_users_with
+from sayso.slack.notices import body_of
+from sayso_orchestrator.runs.opening import opening, successor_of
+from sayso_orchestrator.runs.routing import to_fallback
+
+log = structlog.get_logger()
+
+_VIOLATIONS = {
+    StopReason.UNKNOWN_TOOL,
+    StopReason.TOOL_NOT_ALLOWLISTED,
+    StopReason.CROSS_TENANT_DENIED,
+    StopReason.SCHEMA_INVALID,
+    StopReason.TOO_MANY_DENIALS,
+    StopReason.APPROVAL_DENIED,
+    StopReason.LOOP_DETECTED,
+}
+_BUDGETS = {StopReason.MAX_STEPS_EXCEEDED, StopReason.DEADLINE_EXCEEDED, StopReason.COST_EXCEEDED}
+
+
+@dataclass(frozen=True)
+class Successor:
+    run: Run
+    question: str
+    arguments: JsonObject
+
+
+def plan(change: RunChange, config: Config, reason: StopReason) -> Successor | None:
+    """Call it before the stop is recorded, which is the last event of a trail."""
+    run = change.run
+    if run.mandate or not _fallback_of(config, run) or not (reason in _BUDGETS or _violated(change, reason)):
+        return None
+    question = contents.get(change.tx, run.id, contents.QUESTION)["text"]
+    if (route := to_fallback(config.tenants[run.tenant], run.planner, question)) is None:
+        return None
+    successor = successor_of(change, config, route, Link.FALLBACK)
+    change.record(
+        EventType.ROLLBACK, agent=run.planner, workflow=route.name, cause=reason, successor=successor.id
+    )
+    return Successor(successor, question, route.arguments)
+
+
+def start(change: RunChange, config: Config, successor: Successor, reason: StopReason) -> None:
+    """In the commit that stops the agent, so a crash leaves both or neither."""
+    run = successor.run
+    with opening(change.tx, config, run, successor.question, successor.arguments) as first:
+        first.record(EventType.ROLLBACK, agent=change.run.planner, workflow=run.planner, cause=reason)
+
+
+def keep_score(change: RunChange, config: Config, reason: StopReason, made: Sequence[Call]) -> None:
+    run, tx = change.run, change.tx
+    handed_over = any(call.delegates and call.status is CallStatus.SUCCEEDED for call in made)
+    if (fallback := _fallback_of(config, run)) is None or handed_over:
+        return
+    if reason is StopReason.ACCEPTED:
+        agent_switches.forgive(tx, run.planner)
+    elif _violated(change, reason):
+        count = agent_switches.count_violation(tx, run.planner)
+        if count >= fallback.after_violations and agent_switches.switch(tx, run.planner, by=None):
+            _tell_ops(change, config, fallback, count)
+
+
+def _fallback_of(config: Config, run: Run) -> Fallback | None:
+    site = config.tenants.get(run.tenant)
+    agent = site.agents.get(run.planner) if site and run.planner_kind != "workflow" else None
+    return agent.fallback if agent else None
+
+
+def _violated(change: RunChange, reason: StopReason) -> bool:
+    if reason not in _VIOLATIONS:
+        return False
+    # A hook's denial of the question is not the agent's doing.
+    on_question = hook_results.parse(contents.get(change.tx, change.run.id, hook_results.ON_QUESTION))
+    return hook_results.first(on_question, "deny") is None
+
+
+def _tell_ops(change: RunChange, config: Config, fallback: Fallback, count: int) -> None:
+    run, site = change.run, config.tenants[change.run.tenant]
+    change.record(EventType.AGENT_SWITCHED_OFF, agent=run.planner, violations=count)
+    log.warning("agent switched off", tenant=run.tenant, agent=run.planner, violations=count)
+    words = voice_of(config, run.tenant)(
+        "agent_switched_itself", agent=run.planner, tenant=run.tenant, count=count, workflow=fallback.workflow
+    )
+    for user in sorted(slack_users_with(change.tx, site, OPS_ROLE)) if site.slack else ():
+        outbox.put(change.tx, f"switched:{run.id}:{user}", outbox.Address(user), body_of(words))

@@ -1,0 +1,132 @@
+"""The `handoff` tool: checks what an agent claims against the ledger, and passes the work on."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sayso.config.builtins import DECLARE_EFFECTS, HANDOFF
+from sayso.config.model import Tenant
+from sayso.db import contents
+from sayso.db.calls import Call
+from sayso.db.change import RunChange
+from sayso.db.runs import Run
+from sayso.errors import BadInput
+from sayso.jsondata import Json, JsonObject, byte_size, cut, readable
+from sayso.models.contract import Contract
+from sayso.models.states import CallStatus, Link, StopReason
+from sayso.people import Actor
+from sayso.policy.gate import permitted_tools
+from sayso_orchestrator.runs import briefs
+from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, terms_for
+from sayso_orchestrator.runs.builtin_calls import MOVED
+from sayso_orchestrator.runs.citing import cited_call, is_evidence
+from sayso_orchestrator.runs.finish import stop_early
+from sayso_orchestrator.runs.history import History
+from sayso_orchestrator.runs.subruns import Errand, delegate, record_handoff
+from sayso_orchestrator.runs.summary import own_arguments
+from sayso_workers.job import Job
+
+_REFUSED = (CallStatus.DENIED, CallStatus.REJECTED)
+_LISTS = ("done", "decisions", "blocked", "artifacts", "next")
+# They touch no system, so an agent that is configured with them keeps them.
+_ALWAYS_PERMITTED = (HANDOFF, DECLARE_EFFECTS)
+_SMALLEST_EXCERPT = 200
+
+
+def naming_targets(contract: Contract, site: Tenant, run: Run) -> Contract:
+    """The tool as this agent is shown it."""
+    properties = contract.parameters["properties"]
+    to = properties["to"] | {"enum": list(_targets(site, run))}
+    return replace(contract, parameters=contract.parameters | {"properties": properties | {"to": to}})
+
+
+def hand_off(job: Job, change: RunChange, asker: Actor) -> Json:
+    history, site, given = History.load(change.tx, change.run), job.site, job.arguments
+    try:
+        brief = _checked(job, history, asker)
+    except BadInput as fault:
+        change.close_call(job.call, CallStatus.INVALID, str(fault))
+        stop_early(change, job.config, StopReason.INVALID_HANDOFF, str(fault))
+        return MOVED
+    if given["to"] not in site.agents:
+        # The next step posts it, since hooks have to see it first and none can run in here.
+        change.keep(contents.HANDOFF_TO_A_PERSON, brief)
+        record_handoff(change, job.call, brief, to=given["to"])
+        return "Handed over."
+    tools = [*given["permissions"], *_ALWAYS_PERMITTED]
+    errand = Errand(Link.HANDOFF, given["to"], brief, tools, terms_for(site, change.run))
+    delegate(change, job.config, history, job.call, errand)
+    return MOVED
+
+
+def _targets(site: Tenant, run: Run) -> Sequence[str]:
+    return site.agents[run.planner].handoffs if run.planner_kind != "workflow" else ()
+
+
+def _checked(job: Job, history: History, asker: Actor) -> JsonObject:
+    """No refusal quotes the handoff, which no hook on answers has seen."""
+    given, site, run = job.arguments, job.site, history.run
+    lists = {name: _as_list(given[name]) for name in _LISTS}
+    if given["to"] not in _targets(site, run):
+        raise BadInput("It is addressed to someone who is not in this agent's `handoffs`.")
+    if not set(given["permissions"]) <= set(permitted_tools(site, run, asker)):
+        raise BadInput("Its permissions name a tool that this run may not use.")
+    refused = dict.fromkeys(call.tool for call in history.calls if call.status in _REFUSED)
+    if hidden := [tool for tool in refused if not _names(lists["blocked"], tool)]:
+        raise BadInput(f"It does not say that this was refused: {', '.join(hidden)}.")
+    taken = history.stored.get(contents.HANDOFF_TAKEN, {})
+    fields = {
+        "run": run.id,
+        "from": run.planner,
+        **{name: given[name] for name in ("to", "objective", "permissions")},
+        **lists,
+        "evidence": list({each["call"]: each for each in _evidence(job, history)}.values()),
+        "ledger": [*taken.get("ledger", ()), *_ledger(site, history)],
+        "stop_reason": "handed_off"
+        if given["to"] in site.agents
+        else StopReason.HUMAN_DECISION_REQUIRED.value,
+    }
+    return briefs.sealed(job.workshop.runtime.keys, run.tenant, fields)
+
+
+def _as_list(value: Json) -> list[str]:
+    return [each for each in ([value] if isinstance(value, str) else value) if each.strip()]
+
+
+def _names(entries: Sequence[str], tool: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(tool)}(?!\w)", "\n".join(entries), re.IGNORECASE))
+
+
+def _evidence(job: Job, history: History) -> Iterator[JsonObject]:
+    """Taken from the ledger, so that no result passes through the model on its way."""
+    cited = job.arguments["evidence"]
+    room = max(job.config.limits.result_bytes_shown // max(len(cited), 1), _SMALLEST_EXCERPT)
+    numbers: dict[Json, int] = {str(HANDOFF_NUMBER): HANDOFF_NUMBER}
+    for number, call in enumerate(history.calls, start=1):
+        numbers |= {str(number): number, call.id: number}
+    inherited = history.stored.get(contents.HANDOFF_TAKEN, {}).get("evidence")
+    for reference in cited:
+        number = numbers.get(str(reference), -1)
+        if number == HANDOFF_NUMBER and inherited:
+            yield from inherited
+        elif (found := cited_call(history.calls, number, before_step=job.call.step)) is None:
+            raise BadInput("Its evidence cites a call that never ran.")
+        elif is_evidence(found):
+            result = history.result(found)
+            if byte_size(text := readable(result)) > room:
+                result = f"{cut(text, room)} [cut]"
+            yield {"call": found.id, **_entry(job.site, history, found), "result": result}
+
+
+def _ledger(site: Tenant, history: History) -> list[JsonObject]:
+    """Every write and refusal, whatever the agent says of them."""
+    told = (call for call in history.calls if call.is_write or call.status in _REFUSED)
+    return [_entry(site, history, call) for call in told if call.status is not CallStatus.INVALID]
+
+
+def _entry(site: Tenant, history: History, call: Call) -> JsonObject:
+    return {
+        "tool": call.tool,
+        "arguments": own_arguments(site.tools, history, call),
+        "status": call.status.value,
+    }

@@ -1,0 +1,133 @@
+"""Stores the facts that a tool's `facts` find in its result.
+
+The commit that closes the call makes this due, so it is done even if the run stops. The run's next
+step does it first if it is still undone, so that the run finds what it has just read.
+"""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+from sayso.config.model import Config, Tenant
+from sayso.config.tools import Tool
+from sayso.config.values import milliseconds
+from sayso.db import calls, contents, jobs
+from sayso.db.calls import Call
+from sayso.db.change import RunChange, changing_run
+from sayso.db.events import EventType
+from sayso.db.jobs import Lease
+from sayso.jsondata import readable
+from sayso.models.states import CallStatus
+from sayso.people import find_actor
+from sayso.runtime import Runtime
+from sayso.tracing.runs import follow
+from sayso_memory import service, store, uses, validation
+from sayso_memory.models import Claim, Origin, Readers, readers_of
+from sayso_memory.rules import Rules
+from sayso_orchestrator.runs.history import History
+from sayso_orchestrator.runs.memory.evidence import holds
+from sayso_orchestrator.runs.memory.readings import Reading, is_plain, quoted_arguments, readings_of
+from sayso_orchestrator.runs.memory.restrictions import readers_of_all_seen
+
+_MOST_FACTS_A_CALL = 500
+_BUSY_SECONDS = 1
+
+
+def learn_from_call(runtime: Runtime, lease: Lease) -> None:
+    with runtime.ledger.write(lease.tenant) as tx:
+        call = calls.get(tx, lease.subject)
+        with changing_run(tx, call.run_id) as change:
+            follow(change.run)
+            done = learn(change, runtime.config, [call])
+        if done:
+            jobs.finish(tx, lease)
+        else:
+            jobs.defer(tx, lease, _BUSY_SECONDS)
+
+
+def unlearned(history: History) -> list[Call]:
+    succeeded = (call for call in history.calls if call.has_facts and call.status is CallStatus.SUCCEEDED)
+    return [call for call in succeeded if _mark(call) not in history.stored]
+
+
+def learn(change: RunChange, config: Config, succeeded: Sequence[Call]) -> bool:
+    """False if memory has another writer. An import may take minutes, and the run is not to wait for it."""
+    if not store.try_lock(change.tx):
+        return False
+    try:
+        uses.require_unerased(change.tx, [change.run.id])
+    except uses.FactErased:
+        return change.run.erased_at is not None
+    site = config.tenants.get(change.run.tenant)
+    for call in succeeded:
+        if not contents.get(change.tx, call.run_id, _mark(call)):
+            change.keep(_mark(call), True)
+            if site and (tool := site.tools.get(call.tool)) and tool.source == call.source:
+                _store(change, config, call, tool)
+    return True
+
+
+def _mark(call: Call) -> str:
+    return f"learned:{call.id}"
+
+
+def _store(change: RunChange, config: Config, call: Call, tool: Tool) -> None:
+    (arguments,) = contents.judged_arguments(change.tx, [(call.run_id, call.id)])
+    result = contents.get(change.tx, call.run_id, contents.outcome(call.id))["result"]
+    readings = [each for mapping in tool.facts for each in readings_of(mapping, arguments, result)]
+    rules, claims = Rules.of(config, call.tenant), []
+    also_needed = cache(partial(_readers_of_arguments, change, config.tenants[call.tenant], call))
+    for reading in readings[:_MOST_FACTS_A_CALL]:
+        readers = also_needed(*quoted_arguments(reading.mapping, arguments))
+        claim = _claim(change, call, tool, reading, readers or ())
+        if cause := _unusable(reading, readers) or validation.objection(rules, claim, change.now):
+            change.record(EventType.MEMORY_REJECTED, call=call.id, reason="refused", cause=cause)
+        else:
+            claims.append(claim)
+    if (surplus := len(readings) - _MOST_FACTS_A_CALL) > 0:
+        cause = f"One result gives at most {_MOST_FACTS_A_CALL} facts."
+        change.record(EventType.MEMORY_REJECTED, call=call.id, reason="refused", cause=cause, count=surplus)
+
+    def note(written: service.Written) -> None:
+        change.record(EventType.MEMORY_WRITTEN, call=call.id, fact=written.fact.id, origin=Origin.MAPPED)
+
+    if claims:
+        service.write(change.tx, config, claims, on_written=note)
+
+
+def _readers_of_arguments(change: RunChange, site: Tenant, call: Call, *quoted: str) -> Readers | None:
+    """Unless the asker typed them, they could repeat something restricted. None if no roles would do."""
+    if not (quoted and change.run.private):
+        return ()
+    history = History.load(change.tx, change.run)
+    if all(holds(history.stored[contents.QUESTION]["text"], each) for each in quoted):
+        return ()
+    if change.run.secret or (asker := find_actor(change.tx, site, change.run.person)) is None:
+        return None
+    return readers_of_all_seen(change.tx, site, history, asker, before_step=call.step)
+
+
+def _unusable(reading: Reading, readers: Readers | None) -> str | None:
+    if readers is None:
+        return "The mapping quotes an argument, and the run has read a secret tool or lost its asker."
+    if reading.subject is None:
+        return "A path in the mapping's subject gave no text or number."
+    return None if is_plain(reading.value) else "The value is a list or an object."
+
+
+def _claim(change: RunChange, call: Call, tool: Tool, reading: Reading, readers: Readers) -> Claim:
+    observed_at = call.closed_at or change.now
+    return Claim(
+        subject=reading.subject or "",
+        attribute=reading.mapping.attribute,
+        value=readable(reading.value),
+        system=reading.mapping.source,
+        record=reading.record or call.tool,
+        observed_at=observed_at,
+        valid_until=observed_at + milliseconds(reading.mapping.valid_for),
+        readers=readers_of(tool.roles, *readers),
+        untrusted=tool.untrusted_text or (change.run.untrusted and reading.mapping.quotes_arguments),
+        origin=Origin.MAPPED,
+        written_by=change.run.person,
+        run_id=call.run_id,
+        call_id=call.id,
+    )

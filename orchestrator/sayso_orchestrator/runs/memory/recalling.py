@@ -1,0 +1,126 @@
+"""The ways out of memory: into an agent's first context, and through `search_memory`.
+
+Both search inside the commit that stores what was found, which also records the run's use of it. So
+erasure either finds this run, or has come first, and then `FactErased` undoes the commit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from sayso import hooks
+from sayso.config.model import Config
+from sayso.db.calls import Call
+from sayso.db.change import RunChange
+from sayso.db.events import EventType
+from sayso.db.tables import DAY_MS
+from sayso.jsondata import JsonObject, byte_size, readable
+from sayso.people import Actor
+from sayso.provenance.taint import Exposure
+from sayso.times import moment
+from sayso_memory import uses
+from sayso_memory.access import Reader
+from sayso_memory.search import ranking
+from sayso_memory.search.ranking import Found
+from sayso_orchestrator.planners.untrusted import label
+from sayso_orchestrator.runs.memory.shown import ShownFact, note_shown
+from sayso_orchestrator.runs.provenance import expose
+from sayso_workers.job import Job
+
+RECALLED = "recalled"
+"""The name of the run's content that holds the text for its first context."""
+
+_MOST_FACTS = 20
+_MOST_BYTES = 8 * 1024
+_BYTES_AROUND_FACTS = 64
+_SEARCHED_AT_EACH_END = 2000
+_HOUR_MS = 3_600_000
+
+_INTRODUCTION = "Facts from memory that may bear on the question. They may be out of date."
+_ON_DISPUTES = (
+    "Sources that are trusted alike disagree on those marked disputed. Say so, and do not pick one."
+)
+
+
+@dataclass(frozen=True)
+class _Recalled:
+    facts: list[JsonObject]
+    expired: int
+    left_out: int
+
+
+def recall_into_context(change: RunChange, config: Config, asker: Actor, question: str) -> None:
+    facts, lines = _recall(change, config, asker, question, None).facts, []
+    if facts:
+        lines = [_INTRODUCTION, label("\n".join(map(readable, facts)), "memory", moment(change.now))]
+    if any(fact["disputed"] for fact in facts):
+        lines.append(_ON_DISPUTES)
+    change.keep(RECALLED, "\n".join(lines))
+
+
+def search_memory(job: Job, change: RunChange, asker: Actor) -> JsonObject:
+    return vars(_recall(change, job.config, asker, job.arguments["query"], job.call))
+
+
+def _recall(change: RunChange, config: Config, asker: Actor, text: str, call: Call | None) -> _Recalled:
+    recall = ranking.recall(change.tx, Reader.of(config, asker), _ends_of(text), _MOST_FACTS)
+    room = min(_MOST_BYTES, config.limits.result_bytes_shown) - _BYTES_AROUND_FACTS
+    fitting = _within(room, recall.found, change.now)
+    shown, about = [ShownFact.of(each) for each in fitting], {"call": call.id if call else None}
+    if shown:
+        uses.record_use(change.tx, change.run.id, [fact.id for fact in shown])
+        note_shown(change, shown, withhold=bool(hooks.configured(config, change.run.tenant, "answer")))
+    if any(fact.readers for fact in shown):
+        change.make_private()
+    expose(change, Exposure(untrusted=any(fact.untrusted for fact in shown)))
+    for fact_id in recall.expired:
+        change.record(EventType.MEMORY_REJECTED, **about, fact=fact_id, reason="expired")
+    left_out = len(recall.found) - len(shown)
+    change.record(
+        EventType.MEMORY_RETRIEVED,
+        **about,
+        facts=[fact.id for fact in shown],
+        count=len(shown),
+        disputed=sum(fact.disputed for fact in shown),
+        left_out=left_out,
+    )
+    return _Recalled([_for_planner(each, change.now) for each in fitting], len(recall.expired), left_out)
+
+
+def _ends_of(text: str) -> str:
+    """People ask before or after what they paste. Its words would cost lookups, and crowd out theirs."""
+    most = _SEARCHED_AT_EACH_END
+    return text if len(text) <= 2 * most else f"{text[:most]}\n{text[-most:]}"
+
+
+def _within(room: int, found: Sequence[Found], now: int) -> list[Found]:
+    """The sides of a dispute go in together, or not at all."""
+    fitting: list[Found] = []
+    for _, group in groupby(found, lambda each: each.fact.topic if each.disputed else each.fact.id):
+        together = list(group)
+        if (size := byte_size(readable([_for_planner(each, now) for each in together]))) <= room:
+            fitting += together
+            room -= size
+    return fitting
+
+
+def _for_planner(found: Found, now: int) -> JsonObject:
+    fact = found.fact
+    return {
+        "subject": fact.subject,
+        "attribute": fact.attribute,
+        "value": fact.value,
+        "source": fact.system,
+        "record": fact.record,
+        "age": _age(now - fact.observed_at),
+        "confidence": found.confidence,
+        "disputed": found.disputed,
+    }
+
+
+def _age(milliseconds: int) -> str:
+    """Coarse, so that a repeated search gives the same result and is known for a loop."""
+    for unit, length in (("day", DAY_MS), ("hour", _HOUR_MS)):
+        if (count := milliseconds // length) > 0:
+            return f"{count} {unit}{'' if count == 1 else 's'}"
+    return "under an hour"

@@ -1,0 +1,117 @@
+"""The one message that says what a run is doing, and whom or what it waits for.
+
+It is drawn from the ledger alone, under the run's lock, so it is true whichever process made the
+last change. It names tools, and never shows their arguments or results.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sayso.config.model import Config
+from sayso.db import calls, contents, jobs, outbox, pauses, runs
+from sayso.db.calls import Call
+from sayso.db.jobs import Lease
+from sayso.db.outbox import Address
+from sayso.db.runs import Run
+from sayso.db.scope import Tx
+from sayso.jsondata import JsonObject
+from sayso.messages import Voice, voice_of
+from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.runtime import Runtime
+from sayso.slack import blocks
+from sayso.slack.notices import askers_address, body_of
+from sayso.tracing.runs import follow
+from sayso_approvals.fatigue.requester_throttle import slowed_until
+from sayso_approvals.reading import roles_awaited
+from sayso_orchestrator.runs.history import delegates_of
+from sayso_orchestrator.runs.summary import in_brief
+
+CANCEL = "cancel_run"
+
+_QUOTED_LENGTH = 150
+_WORDS_FOR = {
+    CallStatus.CHECKING: "progress_checking",
+    CallStatus.QUEUED: "progress_calling",
+    CallStatus.SENDING: "progress_calling",
+    CallStatus.FOLLOWING: "waiting_for_twin",
+    CallStatus.HELD: "waiting_for_rate",
+    CallStatus.UNKNOWN: "waiting_for_outcome",
+}
+
+
+def show_progress(runtime: Runtime, lease: Lease) -> None:
+    """The task that `RunChange` schedules."""
+    with runtime.ledger.write(lease.tenant) as tx:
+        run, _ = runs.lock(tx, lease.subject)
+        follow(run)
+        if not run.finished and put_progress(tx, runtime.config, run):
+            # Resuming does not change the run until its next commit, which may be a long way off.
+            jobs.defer(tx, lease, pauses.RECHECK_SECONDS, awaits=pauses.RESUMED)
+        else:
+            jobs.finish(tx, lease)
+
+
+def put_progress(tx: Tx, config: Config, run: Run) -> bool:
+    """Post the message, or bring it up to date. Return whether it says that the run is paused."""
+    if run.reply_to is None or run.mandate:  # a delegate is shown in the message of the run at the front
+        return False
+    say, address = voice_of(config, run.tenant), Address(**run.reply_to)
+    if run.finished:
+        lines, rest, at_work = [_ending(say, run, address)], [], run
+    else:
+        made = calls.of_runs(tx, [run.id]) if run.steps else []
+        delegates = delegates_of(tx, run, made)
+        made += calls.of_runs(tx, [each.id for each in delegates]) if delegates else []
+        at_work = next((each for each in reversed(delegates) if not each.finished), run)
+        lines = [] if at_work is run else [say("progress_delegated", agent=at_work.planner)]
+        lines += _doing(tx, config, at_work, [call for call in made if call.run_id == at_work.id])
+        button = blocks.button(say("cancel"), CANCEL, f"{run.tenant} {run.id}")
+        rest = [*_done_so_far(say, made), blocks.actions(button)]
+    text = "\n".join(lines)
+    content = [*reminder_of_question(tx, say, run, address), blocks.plain_section(text), *rest]
+    # A wait may last for days, and nothing else tells of it. An ending has the answer beside it.
+    fleeting = at_work.status is not RunStatus.WAITING
+    outbox.put(tx, f"progress:{run.id}", address, body_of(text, content), run_id=run.id, progress=fleeting)
+    return say("waiting_paused") in lines
+
+
+def reminder_of_question(tx: Tx, say: Voice, run: Run, address: Address) -> list[JsonObject]:
+    """For a direct message about a question that was asked somewhere else."""
+    if not address.is_user or not (question := contents.get(tx, run.id, contents.QUESTION)):
+        return []
+    return [blocks.plain_context(say("you_asked", question=in_brief(question["text"], _QUOTED_LENGTH)))]
+
+
+def _ending(say: Voice, run: Run, address: Address) -> str:
+    if askers_address(run) != address:
+        return say("answered_privately")
+    return say("progress_done" if run.stop_reason is StopReason.ACCEPTED else "progress_stopped")
+
+
+def _doing(tx: Tx, config: Config, run: Run, made: Sequence[Call]) -> list[str]:
+    say, site = voice_of(config, run.tenant), config.tenants.get(run.tenant)
+    lines = []
+    for call in made:
+        if call.status is CallStatus.PENDING:
+            awaited = (roles_awaited(tx, site, call) if site else []) or [["?"]]
+            lines += [say("waiting_for_approval", tool=call.tool, role=" / ".join(each)) for each in awaited]
+        elif call.status is CallStatus.HELD and pauses.is_paused(tx, call.tool):
+            lines.append(say("waiting_paused"))
+        elif call.status in _WORDS_FOR:
+            lines.append(say(_WORDS_FOR[call.status], tool=call.tool))
+    if lines:
+        return list(dict.fromkeys(lines))
+    if run.status is RunStatus.WAITING and run.deadline_at is None:
+        if pauses.is_paused(tx):
+            return [say("waiting_paused")]
+        if site and slowed_until(tx, site, run.person):
+            return [say("waiting_slowed")]
+        if site and site.quotas.concurrent_runs:
+            return [say("waiting_for_room")]
+    return [say("progress_working")]
+
+
+def _done_so_far(say: Voice, made: Sequence[Call]) -> list[JsonObject]:
+    times = Counter(call.tool for call in made if call.status.has_result)
+    names = [f"{tool} ({count})" if count > 1 else tool for tool, count in times.items()]
+    return [blocks.plain_context(say("progress_so_far", tools=", ".join(names)))] if names else []

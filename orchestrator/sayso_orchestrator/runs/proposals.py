@@ -1,0 +1,191 @@
+"""Takes one step's calls through the gate, and stores each with its verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from sayso.config.builtins import HANDOFF
+from sayso.config.model import Tenant
+from sayso.db import contents, hook_results, totals
+from sayso.db.calls import Call
+from sayso.db.change import RunChange
+from sayso.db.events import EventType
+from sayso.db.idempotency import PrecedentFinder
+from sayso.jsondata import Json, clean_text, cut
+from sayso.keys import new_id
+from sayso.messages import voice_of
+from sayso.models.states import CallStatus, StopReason
+from sayso.policy import gate
+from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.policy.screening import screen_calls
+from sayso.policy.totals import Totals
+from sayso.slack.notices import tell_asker
+from sayso_approvals import lifecycle
+from sayso_orchestrator.planners.base import ProposedCall
+from sayso_orchestrator.runs.history import History
+
+MALFORMED_IN_A_ROW = 3
+_DENIALS_IN_A_ROW = 3
+_DENIALS_IN_ALL = 20
+_REFUSED_ARGUMENT_BYTES = 4096
+_LET_THROUGH = (CallStatus.QUEUED, CallStatus.PENDING, CallStatus.CHECKING)
+
+
+@dataclass(frozen=True)
+class Admitted:
+    proposed: ProposedCall
+    outcome: Candidate | Verdict
+
+
+def admit_all(snapshot: Snapshot, question: str, proposed: Sequence[ProposedCall]) -> list[Admitted]:
+    """This waits for hooks, so no transaction may be open."""
+    outcomes = [_admit(snapshot, each) for each in proposed]
+    return list(map(Admitted, proposed, screen_calls(snapshot, question, outcomes)))
+
+
+def is_handoff(site: Tenant, tool: str) -> bool:
+    return tool == HANDOFF and tool in site.tools and site.tools[tool].is_built_in
+
+
+def _admit(snapshot: Snapshot, proposed: ProposedCall) -> Candidate | Verdict:
+    outcome = gate.admit(snapshot, proposed.tool, proposed.arguments)
+    if isinstance(outcome, Candidate) or outcome.status is not CallStatus.INVALID:
+        return outcome
+    if is_handoff(snapshot.tenant, proposed.tool):
+        return Verdict(CallStatus.INVALID, outcome.message, stop=StopReason.INVALID_HANDOFF)
+    return outcome
+
+
+def store_calls(
+    change: RunChange, snapshot: Snapshot, history: History, admitted: Sequence[Admitted]
+) -> StopReason | None:
+    """If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card."""
+    statuses = [call.status for call in history.calls]
+    judged: list[tuple[Admitted, Call, Verdict, Totals]] = []
+    known = PrecedentFinder(change, snapshot, history.calls, [each.outcome for each in admitted])
+    stop: StopReason | None = None
+    for position, each in enumerate(admitted):
+        verdict, seen = _judge(snapshot, known, each.outcome)
+        call = _as_call(change, snapshot, position, each, verdict)
+        if call.holds_key:
+            call = known.take_key(call)
+        judged.append((each, call, verdict, seen))
+        statuses.append(verdict.status)
+        stop = stop or verdict.stop or _too_many(history, statuses)
+    for each, call, verdict, seen in judged:
+        if stop and verdict.status.is_open:
+            verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
+            call = _as_call(change, snapshot, call.position, each, verdict)
+        _store(change, snapshot, each, call, verdict)
+        if isinstance(each.outcome, Candidate) and call.status in _LET_THROUGH:
+            totals.reserve(change, call, each.outcome.arguments, seen)
+    return stop
+
+
+def _judge(
+    snapshot: Snapshot, known: PrecedentFinder, outcome: Candidate | Verdict
+) -> tuple[Verdict, Totals]:
+    if isinstance(outcome, Verdict):
+        return outcome, {}
+    precedents = known.bearing_on(outcome)
+    verdict = gate.judge(snapshot, outcome, precedents)
+    if verdict.status in _LET_THROUGH:
+        known.totals.count(precedents.totals, outcome.arguments)
+    return verdict, precedents.totals
+
+
+def _too_many(history: History, statuses: Sequence[CallStatus]) -> StopReason | None:
+    if statuses[-1] is CallStatus.INVALID and history.malformed_in_a_row + 1 >= MALFORMED_IN_A_ROW:
+        return StopReason.SCHEMA_INVALID
+    if statuses[-1] is not CallStatus.DENIED:
+        return None
+    ruled_on = [status for status in statuses if status is not CallStatus.INVALID]
+    in_a_row = len(list(takewhile(lambda status: status is CallStatus.DENIED, reversed(ruled_on))))
+    if in_a_row >= _DENIALS_IN_A_ROW or ruled_on.count(CallStatus.DENIED) >= _DENIALS_IN_ALL:
+        return StopReason.TOO_MANY_DENIALS
+    return None
+
+
+def _as_call(
+    change: RunChange, snapshot: Snapshot, position: int, admitted: Admitted, verdict: Verdict
+) -> Call:
+    settings = snapshot.tenant.tools.get(admitted.proposed.tool)
+    candidate = admitted.outcome if isinstance(admitted.outcome, Candidate) else None
+    ruling = verdict.ruling
+    write_key = candidate.write_key if candidate else None
+    status = CallStatus.FOLLOWING if verdict.leader else verdict.status
+    return Call(
+        tenant=change.run.tenant,
+        id=new_id("call"),
+        run_id=change.run.id,
+        step=change.run.steps,
+        position=position,
+        # A name that the model made up is content, so it is kept with the arguments, out of the trail.
+        tool=admitted.proposed.tool if settings else "(unknown)",
+        status=status,
+        created_at=change.now,
+        closed_at=None if verdict.leader or verdict.status.is_open else change.now,
+        source=settings.source if settings else None,
+        effect=settings.effect if settings else None,
+        has_facts=bool(settings and settings.facts),
+        verdict=ruling.decision if ruling else None,
+        rule=ruling.rule if ruling else None,
+        approvers=ruling.approvers if ruling else None,
+        doubt=candidate.trace.doubt.cause if candidate and candidate.trace.doubt else None,
+        proposal_key=candidate.proposal_key if candidate else None,
+        digest=candidate.digest if candidate else None,
+        write_key=write_key,
+        holds_key=write_key is not None and verdict.status in _LET_THROUGH,
+        leader_id=verdict.leader.id if verdict.leader else None,
+    )
+
+
+def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call, verdict: Verdict) -> None:
+    change.add_call(call)
+    if call.status.is_open and snapshot.tenant.is_confidential(call.tool):
+        change.make_private()
+    about = {"call": call.id, "tool": call.tool}
+    digest = change.keep(contents.arguments(call.id), _arguments_to_keep(admitted))
+    if isinstance(admitted.outcome, Candidate) and admitted.outcome.arguments != admitted.outcome.sent:
+        change.keep(contents.with_defaults(call.id), admitted.outcome.arguments)
+    change.record(
+        EventType.CALL_PROPOSED,
+        **about,
+        step=call.step,
+        verdict=call.verdict,
+        rule=call.rule,
+        doubt=call.doubt,
+        config=snapshot.config.fingerprint,
+        arguments_digest=digest,
+    )
+    if verdict.ruling and isinstance(admitted.outcome, Candidate) and admitted.outcome.remarks:
+        hook_results.keep(change, hook_results.on_call(call.id), admitted.outcome.remarks, **about)
+    if verdict.leader and verdict.status is CallStatus.REPLAYED:
+        change.replay(call, verdict.leader)
+        if verdict.leader.run_id != call.run_id:
+            say = voice_of(snapshot.config, call.tenant)
+            tell_asker(change, f"replayed:{call.id}", say("already_done", tool=call.tool))
+    elif verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
+        lifecycle.request(change, snapshot.config, call, verdict.ruling)
+    elif verdict.status is CallStatus.DENIED:
+        change.keep_outcome(call, verdict.message)
+        reason = verdict.ruling.reason if verdict.ruling else verdict.message
+        hook = verdict.ruling.hook if verdict.ruling else None
+        check = verdict.stop or ("hooks" if hook else "rules")
+        change.record(EventType.POLICY_DENIED, **about, check=check, rule=call.rule, hook=hook, reason=reason)
+    elif not verdict.status.is_open:
+        change.record(
+            EventType.PROPOSAL_REFUSED, **about, cause_digest=change.keep_outcome(call, verdict.message)
+        )
+
+
+def _arguments_to_keep(admitted: Admitted) -> Json:
+    if isinstance(admitted.outcome, Candidate):
+        return admitted.outcome.sent
+    # They were refused, so they may be of any size or shape. Their start is enough for an investigation.
+    try:
+        return cut(
+            clean_text(f"{admitted.proposed.tool} {admitted.proposed.arguments}"), _REFUSED_ARGUMENT_BYTES
+        )
+    except (RecursionError, ValueError):
+        return "(unprintable)"

@@ -1,0 +1,194 @@
+"""Gathers a step's evidence from the ledger, traces its writes, and stores what later steps need.
+
+A result is examined once, by the first step that sees it: what it vouches for, whether it exposes
+the run, and whether it looks like an injection.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+
+from sayso.config.builtins import DECLARE_EFFECTS
+from sayso.config.model import Config, Tenant
+from sayso.db import calls, contents, runs
+from sayso.db.calls import Call
+from sayso.db.change import RunChange
+from sayso.db.events import EventType
+from sayso.db.ledger import Ledger
+from sayso.db.runs import Run
+from sayso.jsondata import Json, JsonObject
+from sayso.models.states import CallStatus, Link
+from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.provenance.injection import signs_of_injection
+from sayso.provenance.taint import Evidence, Exposure, Witness
+from sayso.provenance.tracing import Origin, trace
+from sayso.provenance.trusted_values import vouchers_of
+from sayso.provenance.values import occurs_whole, searchable, spelling, values_as_lines
+from sayso_orchestrator.runs.history import Earlier, History
+from sayso_orchestrator.runs.summary import in_brief
+
+_MOST_EARLIER_RUNS = 200
+_MOST_ORIGINS = 20
+_MOST_SIGHTINGS = 3
+_TOO_LATE = "Effects have to be declared before anything untrusted is read. Approvers will be asked instead."
+
+
+def exposure_of(site: Tenant | None, run: Run, made: Iterable[Call]) -> Exposure:
+    """An error's text comes from the tool too. A tool that is no longer configured counts as untrusted."""
+    exposure = Exposure(run.untrusted, run.secret)
+    for call in made:
+        if call.status.has_result or call.status is CallStatus.FAILED:
+            tool = site.tools.get(call.tool) if site else None
+            exposure |= Exposure(tool.untrusted_text, tool.secret) if tool else Exposure(untrusted=True)
+    return exposure
+
+
+def expose(change: RunChange, exposure: Exposure) -> None:
+    change.run.untrusted |= exposure.untrusted
+    change.run.secret |= exposure.secret
+
+
+def declared_and_unused(site: Tenant, history: History) -> Counter[str] | None:
+    """None when nothing had to be declared. A delegate has what is left of its parent's, and adds none."""
+    run = history.run
+    inherited = run.mandate["declared"] if run.mandate else None
+    agent = site.agents.get(run.planner) if run.planner_kind != "workflow" else None
+    if inherited is None and not (agent and agent.declare_effects):
+        return None
+    left = Counter(inherited)
+    for call in history.calls:
+        if call.status is not CallStatus.SUCCEEDED:
+            continue
+        if call.tool != DECLARE_EFFECTS:
+            left[call.tool] -= 1
+        elif inherited is None:
+            for effect in history.arguments(call)["effects"]:
+                left[effect["tool"]] += effect["times"]
+    return left
+
+
+def note_declaration(_job: object, _change: RunChange, _asker: object) -> str:
+    """The call's own stored arguments are the declaration."""
+    return "Noted."
+
+
+class Tracer:
+    def __init__(self, ledger: Ledger, config: Config, history: History, earlier: Earlier) -> None:
+        self._ledger = ledger
+        self._config = config
+        self._history = history
+        self._earlier = earlier
+        self._run = history.run
+        self._site = config.tenants[history.run.tenant]
+        self._fresh = [call for call in history.calls if call.step == history.run.steps]
+        self._witnesses = {call.id: found for call in self._fresh if (found := self._witness(call))}
+        self._signs = [
+            (about, signs) for about, text in self._new_texts() if (signs := signs_of_injection(text))
+        ]
+
+    @property
+    def exposure(self) -> Exposure:
+        return exposure_of(self._site, self._run, self._fresh) | self._earlier.exposure
+
+    def traced(
+        self, snapshot: Snapshot, outcomes: Sequence[Candidate | Verdict]
+    ) -> list[Candidate | Verdict]:
+        declared = declared_and_unused(self._site, self._history)
+        done: list[Candidate | Verdict] = []
+        for each in outcomes:
+            if isinstance(each, Candidate) and each.tool == DECLARE_EFFECTS and self.exposure.untrusted:
+                each = Verdict(CallStatus.FAILED, _TOO_LATE)
+            elif (
+                isinstance(each, Candidate) and each.write_key and not self._site.tools[each.tool].is_built_in
+            ):
+                evidence = replace(self._evidence, declared=declared)
+                each = replace(
+                    each, trace=trace(evidence, each.tool, snapshot.contracts[each.tool], each.arguments)
+                )
+                if declared is not None:
+                    declared[each.tool] -= 1
+            done.append(each)
+        return done
+
+    def store(self, change: RunChange) -> None:
+        expose(change, self.exposure)
+        for call_id, witness in self._witnesses.items():
+            change.keep(contents.vouchers(call_id), asdict(witness))
+        for about, signs in self._signs:
+            change.record(EventType.INJECTION_FLAGGED, **about, signs=signs)
+
+    def keep_origins(self, change: RunChange, outcomes: Sequence[Candidate | Verdict]) -> None:
+        """For the approvers of this step's calls: where each target came from, the doubtful first."""
+        traces = {at: each.trace for at, each in enumerate(outcomes) if isinstance(each, Candidate)}
+        if not any(each.origins for each in traces.values()):
+            return
+        for call in calls.of_runs(change.tx, [self._run.id]):
+            if call.step == change.run.steps and call.verdict == "ask":
+                origins = sorted(traces[call.position].origins, key=lambda origin: origin.vouched)
+                shown = [self._described(origin, len(origins)) for origin in origins[:_MOST_ORIGINS]]
+                change.keep(contents.origins(call.id), shown)
+
+    def _described(self, origin: Origin, total: int) -> JsonObject:
+        places = self.sightings(origin)
+        more = len(places[_MOST_SIGHTINGS:])
+        return {**asdict(origin), "seen_in": places[:_MOST_SIGHTINGS], "seen_in_more": more, "total": total}
+
+    def _witness(self, call: Call) -> Witness | None:
+        settings = self._site.tools.get(call.tool)
+        if call.status is not CallStatus.SUCCEEDED or settings is None or not settings.trusted:
+            return None
+        found = vouchers_of(self._site, call.tool, self._history.arguments(call), self._history.result(call))
+        return Witness(call.tool, found) if found else None
+
+    def _new_texts(self) -> Iterator[tuple[JsonObject, str]]:
+        if not self._run.steps and self._run.link in (None, Link.REPLY):
+            yield {"where": "question"}, self._history.stored[contents.QUESTION]["text"]
+        for call in self._fresh:
+            if call.status.has_result:
+                shown = searchable(self._history.result(call))[: self._config.limits.result_bytes_shown]
+                yield {"where": "result", "call": call.id, "tool": call.tool}, shown
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        """Vouching lasts the thread and linked runs, for the same author only."""
+        stored = list(self._history.stored.items())
+        run = self._run
+        is_linked = run.root_id is not None or any(call.delegates for call in self._history.calls)
+        if run.thread is not None or is_linked:
+            with self._ledger.read(run.tenant) as tx:
+                others = runs.earlier_in_thread(tx, run, _MOST_EARLIER_RUNS)
+                others += runs.family(tx, run) if is_linked else []
+                stored += contents.evidence(
+                    tx, {each.id for each in others if each.person == run.person and each.id != run.id}
+                )
+        questions = [body for name, body in stored if name == contents.QUESTION]
+        witnesses = [Witness(**body) for name, body in stored if name.startswith(contents.vouchers(""))]
+        return Evidence(
+            self._site,
+            self.exposure,
+            typed=[question["text"] for question in questions],
+            captured={spelling(value) for question in questions for value in question["arguments"].values()},
+            witnesses=[*witnesses, *self._witnesses.values()],
+        )
+
+    def sightings(self, origin: Origin) -> list[Json]:
+        """The results that hold, as a whole value, a target which nothing backs."""
+        if origin.how is not None:
+            return []
+        wanted = values_as_lines(spelling(origin.value))
+        return [place for place, text in self._searchable if occurs_whole(wanted, text)]
+
+    @cached_property
+    def _searchable(self) -> list[tuple[JsonObject, str]]:
+        places = []
+        for call in self._history.calls:
+            if call.status.has_result and (tool := self._site.tools.get(call.tool)):
+                # Approvers need not be allowed to know what a restricted tool was asked.
+                hidden = self._history.arguments(call) if tool.secret or tool.roles else tool.fixed
+                asked = {
+                    name: value for name, value in self._history.arguments(call).items() if name not in hidden
+                }
+                place = {"tool": call.tool, "arguments": in_brief(asked, 80)}
+                places.append((place, values_as_lines(self._history.result(call))))
+        return places

@@ -1,0 +1,57 @@
+"""A handoff to a person waits in its thread, and the next question there takes it up."""
+
+from dataclasses import dataclass
+
+from sayso.config.model import Tenant
+from sayso.config.planners import ANY_PERSON
+from sayso.db import contents, runs
+from sayso.db.change import RunChange
+from sayso.db.events import EventType
+from sayso.db.runs import Run
+from sayso.db.scope import Tx
+from sayso.jsondata import JsonObject
+from sayso.models.states import Link
+from sayso.people import Actor
+from sayso.provenance.taint import Exposure
+from sayso_orchestrator.runs.provenance import expose
+
+
+@dataclass(frozen=True)
+class Waiting:
+    run: Run
+    brief: JsonObject
+
+
+def open_handoff(tx: Tx, site: Tenant, thread: str | None) -> Waiting | None:
+    if thread is None or not any(agent.handoffs for agent in site.agents.values()):
+        return None
+    run = runs.last_left_to_a_person(tx, thread)
+    if run is None or run.planner not in site.agents:
+        return None
+    brief = contents.get(tx, run.id, contents.HANDOFF_TO_A_PERSON)
+    taken = any(each.parent_id == run.id and each.link is Link.REPLY for each in runs.family(tx, run))
+    return Waiting(run, brief) if brief and not taken else None
+
+
+def awaiting(tx: Tx, site: Tenant, thread: str | None, asker: Actor) -> Waiting | None:
+    """The handoff that this person's question takes up. No one else can until the commit."""
+    if (waiting := open_handoff(tx, site, thread)) is None or not is_for(waiting, asker.person):
+        return None
+    runs.lock(tx, waiting.run.id)
+    again = open_handoff(tx, site, thread)
+    return again if again and again.run.id == waiting.run.id else None
+
+
+def is_for(waiting: Waiting, person: str) -> bool:
+    """The asker may always go on. A brief that went to them alone, or names someone, is not for all."""
+    run, to = waiting.run, waiting.brief["to"]
+    return person == run.person or (not (run.private or run.secret) and to in (person, ANY_PERSON))
+
+
+def take_up(change: RunChange, waiting: Waiting) -> None:
+    run, brief = waiting.run, waiting.brief
+    change.keep(contents.HANDOFF_TAKEN, brief)
+    change.record(EventType.HANDOFF, taken_from=run.id, version=brief["version"], checksum=brief["checksum"])
+    expose(change, Exposure(run.untrusted or run.person != change.run.person, run.secret))
+    if run.private:
+        change.make_private()

@@ -1,0 +1,110 @@
+"""Posts a run's answer, with its report beneath it."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from sayso.config.model import Config, Tenant
+from sayso.db import contents
+from sayso.db.change import RunChange
+from sayso.db.runs import Run
+from sayso.jsondata import JsonObject
+from sayso.messages import Voice, voice_of
+from sayso.models.states import StopReason
+from sayso.people import slack_user_of
+from sayso.slack import blocks, mrkdwn
+from sayso.slack.markdown import to_messages
+from sayso.slack.notices import askers_address, tell_asker
+from sayso_orchestrator.runs.memory.shown import ShownFact, disputes_in_words, shown_to, sources_in_words
+from sayso_orchestrator.runs.progress import put_progress, reminder_of_question
+from sayso_orchestrator.runs.reports import Report, SourceRead, lines_of, report_of, title_of
+
+WRONG = "answer_is_wrong"
+
+# Leave room for a heading, and for what delivery adds.
+_FOOTER_LINE_SIZE = blocks.MAX_CONTEXT_TEXT - 100
+_MESSAGE_SIZE = blocks.MAX_MESSAGE_SIZE - 200
+# One character can take twelve when it is serialised, and a block has to fit in a message.
+_PIECE_LENGTH = _MESSAGE_SIZE // 13
+_MOST_DETAILED = 20
+
+
+def post_answer(change: RunChange, config: Config, answer: str) -> None:
+    """As new messages, since an edit notifies nobody."""
+    run = change.run
+    if (address := askers_address(run)) is None:
+        return
+    put_progress(change.tx, config, run)
+    say, site = voice_of(config, run.tenant), config.tenants.get(run.tenant)
+    parts = to_messages(answer, site.slack.link_hosts if site and site.slack else ())
+    parts[0][:0] = reminder_of_question(change.tx, say, run, address)
+    facts = shown_to(change.tx, run.id) if site and site.memory.sources else []
+    for block in [
+        *_call_for_a_person(change, site),
+        *_footer(say, run.planner_kind, report_of(change.tx, config, run)),
+        *_on_memory(say, run, facts),
+    ]:
+        longer = [*parts[-1], block]
+        if len(longer) > blocks.MAX_MESSAGE_BLOCKS or blocks.serialised_size(longer) > _MESSAGE_SIZE:
+            parts.append([])
+        parts[-1].append(block)
+    for number, content in enumerate(parts):
+        preview = say("answer_part", number=number + 1, count=len(parts)) if number else answer
+        tell_asker(change, f"answer:{run.id}:{number}", preview, content)
+
+
+def _call_for_a_person(change: RunChange, site: Tenant | None) -> list[JsonObject]:
+    """The answer's own text can notify nobody."""
+    run = change.run
+    if site is None or run.private or run.stop_reason is not StopReason.HUMAN_DECISION_REQUIRED:
+        return []
+    brief = contents.get(change.tx, run.id, contents.HANDOFF_TO_A_PERSON)
+    user = slack_user_of(site, brief["to"]) if brief else None
+    return [blocks.mrkdwn_section(blocks.user_mention(user))] if user else []
+
+
+def _footer(say: Voice, planner_kind: str, report: Report) -> list[JsonObject]:
+    lines = [say("sources", sources=each) for each in _listed(report.sources)]
+    if planner_kind == "scripted":
+        lines.append(say("scripted"))
+    return [*_account(say, report), *map(blocks.mrkdwn_context, lines)]
+
+
+def _account(say: Voice, report: Report) -> list[JsonObject]:
+    """Lay out the entries. Late in a long list, those that no approver touched lose their values."""
+    entries = [
+        entry if place < _MOST_DETAILED or entry.edits or entry.rejected_by else entry.without_details()
+        for place, entry in enumerate(report.entries)
+    ]
+    lines = lines_of(say, entries, withheld=report.withheld)
+    if entries != report.entries:
+        lines.append(say("report_shortened"))
+    pieces = [
+        piece
+        for line in lines
+        for piece in textwrap.wrap(
+            blocks.defang(line, bare_domains=False), _PIECE_LENGTH, subsequent_indent="    … "
+        )
+    ]
+    sections = [blocks.plain_section(text) for text in mrkdwn.pack(pieces, "\n", blocks.MAX_SECTION_TEXT)]
+    return [blocks.plain_context(say("report_heading")), *sections] if sections else []
+
+
+def _on_memory(say: Voice, run: Run, facts: Sequence[ShownFact]) -> list[JsonObject]:
+    if not facts:
+        return []
+    return [
+        blocks.plain_context(sources_in_words(say, facts)),
+        *map(blocks.plain_section, disputes_in_words(say, facts)),
+        blocks.actions(blocks.button(say("wrong"), WRONG, f"{run.tenant} {run.id}")),
+    ]
+
+
+def _listed(sources: Sequence[SourceRead]) -> Iterator[str]:
+    """Every tool, in as many lines as that takes. One that was called often has its first and last time."""
+    entries = []
+    for read in sources:
+        minutes = dict.fromkeys(at.timestamp() // 60 for at in (read.first_at, read.last_at))
+        when = " \N{EN DASH} ".join(blocks.date(minute * 60) for minute in minutes)
+        count = f" \N{MULTIPLICATION SIGN}{read.times}" if read.times > 1 else ""
+        entries.append(f"{blocks.escape(title_of(read))}{count} ({when})")
+    return mrkdwn.pack(entries, ", ", _FOOTER_LINE_SIZE)

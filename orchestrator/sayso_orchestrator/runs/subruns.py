@@ -1,0 +1,100 @@
+"""Starts a run that works for another, on that one's budget and within its permissions.
+
+The parent's call waits as `delegated`, so cancelling, erasing and following the parent go on working.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sayso.config.builtins import REMEMBER
+from sayso.config.model import Config
+from sayso.db import agent_switches, contents, runs
+from sayso.db.calls import Call
+from sayso.db.change import RunChange
+from sayso.db.events import EventType
+from sayso.db.runs import Mandate, Run
+from sayso.errors import ToolError
+from sayso.jsondata import JsonObject
+from sayso.models.states import CallStatus, Link
+from sayso.provenance.taint import Exposure
+from sayso_orchestrator.runs.answers import Terms
+from sayso_orchestrator.runs.history import History
+from sayso_orchestrator.runs.memory.shown import SHOWN, note_shown, shown_to
+from sayso_orchestrator.runs.opening import opening, successor_of
+from sayso_orchestrator.runs.provenance import declared_and_unused, expose
+from sayso_orchestrator.runs.routing import to_agent
+
+# Cancelling locks the whole chain in one commit.
+_LONGEST_CHAIN = 50
+
+
+@dataclass(frozen=True)
+class Errand:
+    link: Link
+    agent: str
+    brief: JsonObject
+    tools: Sequence[str]
+    terms: Terms
+
+
+def delegate(change: RunChange, config: Config, history: History, call: Call, errand: Errand) -> None:
+    """Raises `ToolError`, having changed nothing, if the agent cannot take it."""
+    parent, site = change.run, config.tenants[change.run.tenant]
+    above = parent.mandate["planners"] if parent.mandate else []
+    if errand.agent in agent_switches.switched(change.tx):
+        raise ToolError(f"The agent {errand.agent} is switched off.")
+    if len(above) >= _LONGEST_CHAIN:
+        raise ToolError(f"This work has been handed over {_LONGEST_CHAIN} times, and may not be again.")
+    run = successor_of(change, config, to_agent(site, errand.agent), errand.link)
+    run.untrusted, run.secret = parent.untrusted, parent.secret
+    run.max_steps = min(run.max_steps, parent.steps_left)
+    run.max_cost = max(min(run.max_cost, parent.cost_left), 0)
+    run.time_left = max(min(run.time_left, parent.start_clock(change.now) - change.now), 0)
+    declared = declared_and_unused(site, history)
+    run.mandate = Mandate(
+        front_id=parent.front_id,
+        call_id=call.id,
+        # It could not tell who may read a fact that it drew from the brief.
+        tools=[tool for tool in errand.tools if not (parent.private and tool == REMEMBER)],
+        planners=[*above, parent.planner],
+        declared=None if declared is None else dict(declared),
+        answer_schema=errand.terms.schema,
+        must_cite=errand.terms.cite,
+        steps_before=parent.steps
+        + parent.lent_steps
+        + (parent.mandate["steps_before"] if parent.mandate else 0),
+        time_given=run.time_left,
+    )
+    change.move_call(call, CallStatus.DELEGATED)
+    record_handoff(change, call, errand.brief, to=errand.agent, link=errand.link, successor=run.id)
+    # The question is for hooks, approvers and provenance. The planner sees only the brief.
+    with opening(change.tx, config, run, history.stored[contents.QUESTION]["text"], {}) as first:
+        first.keep(contents.HANDOFF_TAKEN, errand.brief)
+        if SHOWN in history.stored:
+            first.keep(SHOWN, history.stored[SHOWN])
+
+
+def record_handoff(change: RunChange, call: Call, brief: JsonObject, **details: str) -> None:
+    change.record(
+        EventType.HANDOFF, call=call.id, version=brief["version"], checksum=brief["checksum"], **details
+    )
+
+
+def delegate_for(change: RunChange, call: Call) -> Run:
+    linked = runs.linked_to(change.tx, [change.run.root])
+    return next(each for each in linked if each.mandate and each.mandate["call_id"] == call.id)
+
+
+def absorb(change: RunChange, delegate: Run) -> None:
+    """Charge the parent what a finished delegate spent, and mark it with all that the delegate saw."""
+    parent = change.run
+    parent.lent_steps += delegate.steps + delegate.lent_steps
+    parent.lent_cost += delegate.cost + delegate.lent_cost
+    if delegate.mandate:
+        parent.stop_clock(change.now)
+        parent.time_left = max(parent.time_left - (delegate.mandate["time_given"] - delegate.time_left), 0)
+    expose(change, Exposure(delegate.untrusted, delegate.secret))
+    if delegate.private:
+        change.make_private()
+    if facts := shown_to(change.tx, delegate.id):
+        note_shown(change, facts)

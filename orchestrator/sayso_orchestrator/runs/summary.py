@@ -1,0 +1,86 @@
+"""Says in plain words why a run stopped early, and what it had found and changed by then."""
+
+from collections.abc import Mapping, Sequence
+
+from sayso.config.model import Config
+from sayso.config.tools import Tool
+from sayso.db.calls import Call
+from sayso.jsondata import Json, JsonObject, readable
+from sayso.messages import Voice, voice_of
+from sayso.models.states import StopReason
+from sayso.policy.gate import NOT_ALLOWED
+from sayso_orchestrator.runs.history import History
+
+_MOST_FINDINGS = 8
+_ARGUMENTS_LENGTH = 120
+_RESULT_LENGTH = 400
+
+
+def explain_stop(
+    config: Config, history: History, reason: StopReason, detail: str | None, *, with_findings: bool = True
+) -> str:
+    say, site = voice_of(config, history.run.tenant), config.tenants.get(history.run.tenant)
+    tools = site.tools if site else {}
+    steps_before = history.run.mandate["steps_before"] if history.run.mandate else 0
+    why = say(f"stop_{reason}", max_steps=history.run.max_steps + steps_before)
+    # A workflow that does not catch a denial passes on the gate's sentence, which adds nothing to ours.
+    parts = [f"{why} {detail}" if detail and detail != NOT_ALLOWED else why]
+    if not with_findings:
+        return "\n\n".join([*parts, say("findings_left_out")])
+    reads = [call for call in history.calls if not call.is_write and call.status.has_result]
+    findings = list(dict.fromkeys(_lines(say, history, tools, reads)))
+    changes = _lines(
+        say,
+        history,
+        tools,
+        [call for call in history.calls if call.is_write and call.status.has_result],
+    )
+    unsettled = _lines(say, history, tools, [call for call in history.calls if _is_unsettled(call)])
+    if findings:
+        left_out = len(findings) - _MOST_FINDINGS
+        more = [f"- {say('found_more', count=left_out)}"] if left_out > 0 else []
+        parts.append("\n".join([say("found_so_far"), *findings[-_MOST_FINDINGS:], *more]))
+    elif not changes:
+        parts.append(say("found_nothing"))
+    for heading, lines in (("changed_so_far", changes), ("unsettled_so_far", unsettled)):
+        if lines:
+            parts.append("\n".join([say(heading), *lines]))
+    return "\n\n".join(parts)
+
+
+def in_brief(value: Json, length: int) -> str:
+    """A value on one line, without JSON's punctuation."""
+    text = " ".join(_flatten(value, length).split())
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def own_arguments(tools: Mapping[str, Tool], history: History, call: Call) -> JsonObject:
+    """Fit for a model to see, from which the host's arguments are hidden."""
+    arguments = history.arguments(call)
+    if call.tool not in tools or not isinstance(arguments, dict):
+        return {}
+    return {name: value for name, value in arguments.items() if name not in tools[call.tool].fixed}
+
+
+def _is_unsettled(call: Call) -> bool:
+    return call.status.is_open or call.possibly_done
+
+
+def _lines(say: Voice, history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
+    lines = []
+    for call in shown:
+        arguments = own_arguments(tools, history, call)
+        line = f"- {call.tool}" + (f" ({in_brief(arguments, _ARGUMENTS_LENGTH)})" if arguments else "")
+        if not _is_unsettled(call):
+            line += f": {in_brief(history.result(call), _RESULT_LENGTH) or say('empty_result')}"
+        lines.append(line)
+    return lines
+
+
+def _flatten(value: Json, length: int) -> str:
+    if isinstance(value, dict):
+        present = [(key, item) for key, item in value.items() if item is not None][:length]
+        return ", ".join(f"{key} {_flatten(item, length)}" for key, item in present)
+    if isinstance(value, list):
+        return "; ".join(_flatten(item, length) for item in value[:length] if item is not None)
+    return "" if value is None else readable(value)[: length * 2]

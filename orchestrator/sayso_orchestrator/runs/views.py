@@ -1,0 +1,143 @@
+"""A run as its readers see it: the person who asked, and `ops`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from sayso.config.model import Config
+from sayso.db import calls, contents, hook_results, runs
+from sayso.db.calls import Call
+from sayso.db.hook_results import Remark
+from sayso.db.runs import MICROS_PER_USD, Run
+from sayso.db.scope import Tx
+from sayso.errors import NotFound
+from sayso.models.states import CallStatus, Link, RunStatus, StopReason
+from sayso.people import Actor
+from sayso.runtime import Runtime
+from sayso.times import moment, optional_moment
+from sayso_orchestrator.runs.memory.shown import SHOWN, ShownFact, parse
+from sayso_orchestrator.runs.reports import Outcome, Report, covered_by, report_of, worst_setback
+
+
+class CallSummary(BaseModel):
+    id: str
+    run_id: str = Field(description="Another run's, if that one worked for this one.")
+    step: int
+    tool: str
+    source: str | None
+    effect: str | None
+    status: CallStatus
+    possibly_done: bool = Field(description="It is a write that failed, but may have taken effect.")
+    approvers: str | None
+    closed_at: datetime | None
+
+
+class RunView(BaseModel):
+    id: str
+    status: RunStatus
+    stop_reason: StopReason | None
+    input: str | None
+    answer: str | None = Field(description="For a run that stopped early: why, and what it had found.")
+    value: Any = Field(description="The accepted answer as JSON, if the agent has an answer schema.")
+    citations: list[str] = Field(description="The calls that the accepted answer cites, if it has to.")
+    withheld_answer: str | None = Field(description="For `ops` only: one that a hook asked about.")
+    flags: list[Remark] = Field(description="Hooks' flags on the answer. `ops` gets all that hooks said.")
+    person: str
+    planner: str
+    planner_kind: Literal["workflow", "agent", "scripted"]
+    config_version: str = Field(description="The configuration that judged its latest step.")
+    parent_id: str | None = Field(description="The run that this one was started from.")
+    link: Link | None = Field(description="Why it was.")
+    successor_id: str | None = Field(
+        description="Its fallback or the reply to it, else whom it handed off to."
+    )
+    steps: int = Field(description="With those of finished runs that worked for it.")
+    max_steps: int
+    cost: float = Field(description="USD, likewise.")
+    max_cost: float
+    calls: list[CallSummary] = Field(description="What the ledger shows, whatever the answer claims.")
+    setback: Outcome | None = Field(
+        description="The worst way in which one of its report's writes went wrong."
+    )
+    facts: list[ShownFact] = Field(description="What memory showed it, with any dispute, whatever it says.")
+    created_at: datetime
+    finished_at: datetime | None
+    erased_at: datetime | None = Field(
+        description="When its content was erased, by retention or with a fact."
+    )
+
+
+class ReportedRun(RunView):
+    report: Report = Field(description="The host's own account of what was done, whatever the answer claims.")
+
+
+def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:
+    run = runs.get(tx, run_id)
+    if run.person != reader.person and not reader.is_ops:
+        raise NotFound("There is no such run.")
+    return run
+
+
+def view_of(runtime: Runtime, reader: Actor, run_id: str) -> ReportedRun:
+    with runtime.ledger.read(reader.tenant) as tx:
+        return with_reports(tx, runtime.config, reader, [visible_run(tx, reader, run_id)])[0]
+
+
+def with_reports(tx: Tx, config: Config, reader: Actor, shown: Sequence[Run]) -> list[ReportedRun]:
+    return [
+        ReportedRun(**dict(view), report=report_of(tx, config, run, unscreened=reader.is_ops))
+        for run, view in zip(shown, views_of(tx, reader, shown), strict=True)
+    ]
+
+
+def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
+    ids = [run.id for run in shown]
+    for_ops = [contents.WITHHELD_ANSWER] if reader.is_ops else []
+    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER, contents.VERIFIED, SHOWN, *for_ops])
+    said = hook_results.of_runs(tx, ids)
+    made: dict[str, list[Call]] = defaultdict(list)
+    linked = runs.linked_to(tx, {run.root for run in shown})
+    workers = {run.id: [run.id, *(each.id for each in runs.delegates(run, linked))] for run in shown}
+    successors = {each.parent_id: each.id for each in linked if each.link is not Link.INVESTIGATION}
+    roots = runs.by_ids(tx, {run.root_id for run in shown if run.root_id}) if linked else {}
+    covered = {run.id: covered_by(run, [*roots.values(), *linked]) for run in shown}
+    for call in calls.of_runs(tx, {member.id for group in covered.values() for member in group}):
+        made[call.run_id].append(call)
+    return [
+        RunView.model_validate(
+            {
+                **vars(run),
+                "input": stored.get((run.id, contents.QUESTION), {}).get("text"),
+                "answer": stored.get((run.id, contents.ANSWER)) if run.finished else None,
+                **stored.get((run.id, contents.VERIFIED), {"value": None, "citations": []}),
+                "successor_id": successors.get(run.id),
+                "steps": run.steps + run.lent_steps,
+                "withheld_answer": stored.get((run.id, contents.WITHHELD_ANSWER)),
+                "flags": _flags(reader, said[run.id]),
+                "facts": [fact for fact in parse(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)],
+                "cost": (run.cost + run.lent_cost) / MICROS_PER_USD,
+                "max_cost": run.max_cost / MICROS_PER_USD,
+                "calls": [
+                    {**vars(call), "closed_at": optional_moment(call.closed_at)}
+                    for each in workers[run.id]
+                    for call in made[each]
+                ],
+                "setback": worst_setback([call for member in covered[run.id] for call in made[member.id]]),
+                "created_at": moment(run.created_at),
+                "erased_at": optional_moment(run.erased_at),
+                "finished_at": optional_moment(run.finished_at),
+            }
+        )
+        for run in shown
+    ]
+
+
+def _flags(reader: Actor, said: dict[str, list[Remark]]) -> list[Remark]:
+    if reader.is_ops:
+        return [remark for each in said.values() for remark in each]
+    on_answer = said.get(hook_results.ON_ANSWER, [])
+    # Even a flag may quote an answer that another hook withheld.
+    return on_answer if all(remark.decision == "flag" for remark in on_answer) else []

@@ -1,0 +1,119 @@
+"""The app's Home tab: what waits for a person's decision, and their recent questions."""
+
+import structlog
+
+from sayso.config.model import Config
+from sayso.db import jobs, runs
+from sayso.db.jobs import Lease, Task
+from sayso.db.paging import Window
+from sayso.jsondata import JsonObject
+from sayso.messages import Voice, voice_of
+from sayso.models.states import StopReason
+from sayso.people import Actor, unlisted_user
+from sayso.runtime import Runtime
+from sayso.slack import blocks
+from sayso.slack.client import CALL_ERRORS, Failure, web_client
+from sayso.slack.groups import GroupsUnavailable
+from sayso.slack.identity import Sender, slack_actors, tenants_in
+from sayso.times import backoff
+from sayso_approvals import asks
+from sayso_approvals.asks import Ask
+from sayso_approvals.reading import read_decidable
+from sayso_approvals.views import ApprovalView
+from sayso_orchestrator.runs.summary import in_brief
+from sayso_orchestrator.runs.views import RunView, views_of
+
+log = structlog.get_logger()
+
+_MOST_APPROVALS = 10
+_MOST_QUESTIONS = 5
+_BLOCKS_BESIDE_APPROVALS = 4
+_QUOTED_LENGTH = 100
+_MOST_SIZE = 200_000  # Slack takes 250 kB
+# The person has left by then, and opening the tab asks again.
+_MOST_TRIES = 4
+
+
+def request(runtime: Runtime, sender: Sender) -> None:
+    """One tab shows all of a person's tenants, so the workspace's first holds the task."""
+    if not sender.is_outsider and (tenants := tenants_in(runtime.config, sender.workspace)):
+        with runtime.ledger.write(tenants[0]) as tx:
+            jobs.schedule(tx, Task.PUBLISH_HOME, sender.user)
+
+
+def publish_home(runtime: Runtime, lease: Lease) -> None:
+    config, wait = runtime.config, None
+    site = config.tenants.get(lease.tenant)
+    try:
+        if config.slack and site and site.slack:
+            actors = slack_actors(runtime, Sender(lease.subject, site.slack.team_id))
+            content = _content(runtime, voice_of(config, lease.tenant), actors)
+            view = {"type": "home", "blocks": content}
+            web_client(config.slack).views_publish(user_id=lease.subject, view=view)
+    except (*CALL_ERRORS, GroupsUnavailable) as error:
+        failure = Failure.of(error)
+        log.warning("a Home tab was not published", cause=failure.cause)
+        if lease.retries + 1 < _MOST_TRIES:
+            wait = failure.retry_after or backoff(lease.retries + 1, first=1, longest=30)
+    with runtime.ledger.write(lease.tenant) as tx:
+        if wait is None:
+            jobs.finish(tx, lease)
+        else:
+            jobs.retry(tx, lease, wait)
+
+
+def _content(runtime: Runtime, say: Voice, actors: list[Actor]) -> list[JsonObject]:
+    if not actors:
+        return [blocks.plain_section(say("not_listed"))]
+    room = blocks.MAX_VIEW_BLOCKS - 1
+    most = max(1, min(_MOST_APPROVALS, room // len(actors) - _BLOCKS_BESIDE_APPROVALS))
+    parts = [_of_tenant(runtime, actor, most) for actor in actors]
+    # If not all fit, those that need the person come first.
+    parts.sort(key=lambda part: not part[0])
+    content: list[JsonObject] = []
+    for shown, (_, part) in enumerate(parts):
+        if len(content + part) > room or blocks.serialised_size(content + part) > _MOST_SIZE:
+            return [*content, blocks.plain_context(say("home_more_tenants", count=len(parts) - shown))]
+        content += part
+    return content
+
+
+def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[JsonObject]]:
+    """Whether anything waits for them, and the blocks."""
+    config = runtime.config
+    say, waiting = voice_of(config, actor.tenant), read_decidable(runtime, actor, Window(most))
+    with runtime.ledger.read(actor.tenant) as tx:
+        mine = runs.page(tx, Window(_MOST_QUESTIONS), person=actor.person, status=None)
+        recent = views_of(tx, actor, [run for run in mine.items if not run.mandate])
+        asked = asks.of_approvals(tx, [each.id for each in waiting.items])
+    questions = [_question(say, run) for run in recent] or [say("home_no_questions")]
+    return bool(waiting.items), [
+        blocks.header(actor.tenant),
+        blocks.mrkdwn_section(f"*{say('home_decisions')}*" if waiting.items else say("home_nothing_waits")),
+        *(blocks.mrkdwn_section(_approval(config, actor, each, asked[each.id])) for each in waiting.items),
+        *([blocks.plain_context(say("home_more_approvals"))] if waiting.next else []),
+        blocks.mrkdwn_section("\n".join([f"*{say('home_questions')}*", *questions])),
+    ]
+
+
+def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: list[Ask]) -> str:
+    """No button: nobody should decide without the card, which shows the arguments."""
+    say, groups = voice_of(config, reader.tenant), config.tenants[reader.tenant].approvers
+    theirs = [ask for ask in put_to if ask.approvers in groups and groups[ask.approvers].role in reader.roles]
+    channel = next((ask.channel for ask in theirs if ask.channel), None)
+    where = say("home_card_in", channel=f"<#{blocks.escape(channel)}>") if channel else say("home_no_channel")
+    user = unlisted_user(approval.requester)
+    asker = blocks.user_mention(user) if user else blocks.escape(approval.requester)
+    asked = say("card_asked_by", person=asker)
+    expires = say("card_expires", when=blocks.date(approval.expires_at.timestamp()))
+    return f"`{approval.tool}` · {asked}: {_quoted(approval.question)}\n{expires} · {where}"
+
+
+def _question(say: Voice, run: RunView) -> str:
+    state = "answered" if run.stop_reason is StopReason.ACCEPTED else run.status
+    return f"{blocks.date(run.created_at.timestamp())} · {say(f'home_{state}')} · {_quoted(run.input)}"
+
+
+def _quoted(text: str | None) -> str:
+    shown = blocks.defang(blocks.visible(in_brief(text or "", _QUOTED_LENGTH)), bare_domains=False)
+    return blocks.escape(in_brief(shown, _QUOTED_LENGTH)) or blocks.EMPTY_MARK

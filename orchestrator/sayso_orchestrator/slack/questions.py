@@ -1,0 +1,189 @@
+"""Slack listeners for the asker's side. Each stores what it was sent, and only then is Slack answered."""
+
+import re
+
+import structlog
+from slack_bolt import Ack, App
+
+from sayso.config.model import Config
+from sayso.db import runs
+from sayso.db.outbox import Address
+from sayso.errors import BadInput, Forbidden, NotFound
+from sayso.jsondata import JsonObject
+from sayso.keys import new_id
+from sayso.messages import voice_of
+from sayso.people import Actor, find_actor, person_for_slack_user
+from sayso.runtime import Runtime
+from sayso.slack import groups
+from sayso.slack.groups import GroupsUnavailable
+from sayso.slack.identity import Sender, slack_actor, slack_actors, tenants_in
+from sayso.slack.notices import body_of, is_direct
+from sayso_orchestrator.runs import replies
+from sayso_orchestrator.runs.finish import cancel
+from sayso_orchestrator.runs.progress import CANCEL
+from sayso_orchestrator.slack import home, picker, typed
+from sayso_orchestrator.slack.asking import Said, ask, console_links, help_for, tell_privately, thread_name
+
+log = structlog.get_logger()
+
+# A plain message, one with a file attached, and a reply that was also sent to the channel.
+_TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
+
+
+def listen(app: App, runtime: Runtime) -> None:
+    @app.event("app_mention")
+    @app.event("message")
+    def spoke(body: JsonObject, event: JsonObject) -> None:
+        _hear(runtime, body, event)
+
+    # An admin may have given the command another name.
+    @app.command(re.compile("^/"))
+    def commanded(ack: Ack, body: JsonObject) -> None:
+        reply = _obey(runtime, body)
+        ack(**(body_of(reply) if isinstance(reply, str) else reply))
+
+    @app.action(CANCEL)
+    @app.action(picker.ACTION)
+    def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
+        _act(runtime, body, action)
+        ack()
+
+    @app.event("app_home_opened")
+    def opened_home(body: JsonObject, event: JsonObject) -> None:
+        if event.get("tab") == "home":
+            home.request(runtime, Sender.of(body))
+
+    @app.event("subteam_members_changed")
+    def group_changed(body: JsonObject, event: JsonObject) -> None:
+        config, group = runtime.config, event["subteam_id"]
+        for tenant in tenants_in(config, body["team_id"]):
+            if group in config.tenants[tenant].user_groups:
+                groups.note_change(runtime, tenant, group, list(map(str, event.get("removed_users") or ())))
+
+
+def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
+    if event.get("subtype") not in _TYPED_BY_A_PERSON or event.get("bot_id") or event.get("edited"):
+        return
+    if event["user"] in (bot_users := _bot_users(body, event)):
+        return
+    config, sender = runtime.config, Sender.of(body)
+    channel, ts, thread_ts, text = event["channel"], event["ts"], event.get("thread_ts"), event["text"]
+    direct, tenant = is_direct(channel), _tenant_for(config, sender.workspace, channel)
+    place = Address(channel, thread_ts if direct else thread_ts or ts)
+    if not (direct or event["type"] == "app_mention" or bot_users.intersection(typed.mentioned(text))):
+        is_reply = thread_ts and text and not typed.mentions_anyone(text)
+        if not (is_reply and tenant and _is_awaited(runtime, tenant, place, sender.user)):
+            return
+    if not (here := tenants_in(config, sender.workspace)):
+        log.warning("message from an unknown workspace", workspace=sender.workspace)
+        return
+    # One message can arrive under many event ids, but it has only one channel and time.
+    key, shared = f"slack/{channel}/{ts}", bool(body.get("is_ext_shared_channel")) and not direct
+    said = Said(key, sender.user, typed.as_typed(text, bot_users), place, shared)
+    speaker = tenant or here[0]
+    try:
+        if tenant is None and not direct:
+            raise Forbidden(voice_of(config, speaker)("unknown_channel"))
+        reply = _take(runtime, _askers(runtime, body, None if direct else tenant), said)
+    except (BadInput, Forbidden) as refusal:
+        reply = str(refusal)
+    if reply:
+        tell_privately(runtime, speaker, key, Address(channel, thread_ts), sender.user, reply)
+
+
+def _bot_users(body: JsonObject, event: JsonObject) -> set[str]:
+    named = {each["user_id"] for each in body.get("authorizations") or () if each.get("is_bot", True)}
+    return named or set(typed.mentioned(event["text"])[:1] if event["type"] == "app_mention" else ())
+
+
+def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
+    """Return what only the person sees. A command has no thread, so its run is in their direct messages."""
+    config, sender, channel = runtime.config, Sender.of(body), body["channel_id"]
+    here = tenants_in(config, sender.workspace)
+    tenant = None if is_direct(channel) else _tenant_for(config, sender.workspace, channel)
+    say = voice_of(config, tenant or next(iter(here), ""))
+    if not here:
+        log.warning("command from an unknown workspace", workspace=sender.workspace)
+        return say("unknown_workspace")
+    text = typed.as_typed(body.get("text", ""))
+    said = Said(f"slack/command/{body['trigger_id']}", sender.user, text, Address(sender.user))
+    try:
+        askers = _askers(runtime, body, tenant)
+        if said.wants_console:
+            return console_links(runtime, askers)
+        return _take(runtime, askers, said) or say("answering_privately")
+    except (BadInput, Forbidden) as refusal:
+        return str(refusal)
+    except GroupsUnavailable:
+        # Slack never delivers a command twice, so the person has to.
+        return say("groups_unavailable")
+
+
+def _askers(runtime: Runtime, body: JsonObject, tenant: str | None) -> list[Actor]:
+    """The sender in this tenant, or with none given, in each of theirs. Raises `Forbidden` if nobody."""
+    sender = Sender.of(body)
+    found = [slack_actor(runtime, tenant, body)] if tenant else slack_actors(runtime, sender)
+    if askers := [each for each in found if each]:
+        return askers
+    say = voice_of(runtime.config, tenant or tenants_in(runtime.config, sender.workspace)[0])
+    raise Forbidden(say("outsider" if sender.is_outsider else "not_listed"))
+
+
+def _take(runtime: Runtime, askers: list[Actor], said: Said) -> str | None:
+    """Store a question, or return the reply to something that is not one."""
+    tenants = [each.tenant for each in askers]
+    if said.wants_help:
+        return help_for(runtime.config, tenants)
+    if said.wants_console:
+        return voice_of(runtime.config, tenants[0])("console_by_command")
+    if len(askers) == 1:
+        ask(runtime, askers[0], said)
+    else:
+        picker.offer(runtime, tenants, said)
+    return None
+
+
+def _act(runtime: Runtime, body: JsonObject, action: JsonObject) -> None:
+    sender, (tenant, *named) = Sender.of(body), action["value"].split(" ")
+    if tenant not in tenants_in(runtime.config, sender.workspace):
+        log.warning("click from an unknown workspace", workspace=sender.workspace)
+        return
+    try:
+        if action["action_id"] == CANCEL:
+            _cancel(runtime, body, tenant, *named)
+        else:
+            picker.pick(runtime, body, tenant, *named)
+        return
+    except (BadInput, Forbidden, NotFound) as error:
+        refusal = str(error)
+    except GroupsUnavailable:
+        refusal = voice_of(runtime.config, tenant)("groups_unavailable")
+    place = Address(body["container"]["channel_id"], (body.get("message") or {}).get("thread_ts"))
+    tell_privately(runtime, tenant, new_id("refusal"), place, sender.user, refusal)
+
+
+def _cancel(runtime: Runtime, body: JsonObject, tenant: str, run_id: str) -> None:
+    actor = slack_actor(runtime, tenant, body)
+    with runtime.ledger.read(tenant) as tx:
+        run = runs.get(tx, run_id)
+    if actor is None or not (actor.person == run.person or actor.is_ops):
+        raise Forbidden(voice_of(runtime.config, tenant)("cancel_refused"))
+    cancel(runtime, actor, run_id)
+
+
+def _is_awaited(runtime: Runtime, tenant: str, place: Address, user: str) -> bool:
+    """They have asked in this thread before, or work was left there for them."""
+    site, thread = runtime.config.tenants[tenant], thread_name(place, user)
+    with runtime.ledger.read(tenant) as tx:
+        if runs.has_asked(tx, thread, user):
+            return True
+        waiting, person = replies.open_handoff(tx, site, thread), person_for_slack_user(site, user)
+        return bool(waiting and replies.is_for(waiting, person) and find_actor(tx, site, person))
+
+
+def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:
+    """A tenant that lists no channels has its workspace to itself."""
+    for name in tenants_in(config, workspace):
+        if (slack := config.tenants[name].slack) and (not slack.channels or channel in slack.channels):
+            return name
+    return None

@@ -1,0 +1,158 @@
+"""Puts the services' tasks on a worker, in a process of its own or beside a front door."""
+
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+
+from filelock import FileLock, Timeout
+
+from sayso.audit import retention, sealing
+from sayso.config.builtins import DECLARE_EFFECTS, HANDOFF, INVESTIGATE, REMEMBER, SEARCH_MEMORY
+from sayso.db.engine import DatabaseUnavailable
+from sayso.db.jobs import Queue, Task
+from sayso.queue.broker import Broker
+from sayso.queue.leases import Handler, Leases
+from sayso.queue.worker import Worker
+from sayso.runtime import Runtime
+from sayso.slack.delivery import deliver
+from sayso.slack.groups import note_listed_users, refresh_groups, start_timers
+from sayso_approvals.fatigue.digest import post_digest, start_digests
+from sayso_approvals.tasks import tend_approval
+from sayso_memory.tasks import sweep_memory
+from sayso_orchestrator.metrics import rolling
+from sayso_orchestrator.planners.factory import preload
+from sayso_orchestrator.runs.builtin_calls import BuiltInHandler, run_built_in
+from sayso_orchestrator.runs.collecting import collect
+from sayso_orchestrator.runs.finish import cancel_for_erasure
+from sayso_orchestrator.runs.handoffs import hand_off
+from sayso_orchestrator.runs.investigating import investigate
+from sayso_orchestrator.runs.memory.learning import learn_from_call
+from sayso_orchestrator.runs.memory.proposing import remember
+from sayso_orchestrator.runs.memory.recalling import search_memory
+from sayso_orchestrator.runs.progress import show_progress
+from sayso_orchestrator.runs.provenance import note_declaration
+from sayso_orchestrator.runs.runner import take_step
+from sayso_orchestrator.slack.home import publish_home
+from sayso_orchestrator.slack.picker import forget_question
+from sayso_orchestrator.slack.reviews import post_review
+from sayso_workers.discovery import describe_source, recheck_contracts
+from sayso_workers.executor import run_call
+from sayso_workers.job import Workshop
+from sayso_workers.slots import Slots
+from sayso_workers.sources.pool import SourcePool
+
+# Threads start only when needed, and most of them wait on a model or a tool.
+_THREADS = 512
+_DRAIN_SECONDS = 25
+_LOCK_POLL_SECONDS = 0.2
+
+
+@contextmanager
+def running_worker(
+    runtime: Runtime,
+    queues: Collection[Queue] = tuple(Queue),
+    threads: int | None = None,
+    *,
+    pool: SourcePool | None = None,
+    housekeeping: bool = True,
+) -> Iterator[Worker]:
+    """An evaluation brings its own `pool`, and its ledger lives too briefly to need `housekeeping`."""
+    broker, pool = Broker(runtime.settings.broker_url), pool or SourcePool()
+    leases, workshop = Leases(runtime), Workshop(runtime, pool, Slots(runtime.ledger))
+    call = partial(run_call, workshop)
+    built_ins: dict[str, BuiltInHandler] = {
+        DECLARE_EFFECTS: note_declaration,
+        SEARCH_MEMORY: search_memory,
+        REMEMBER: remember,
+        HANDOFF: hand_off,
+        INVESTIGATE: investigate,
+    }
+    handlers: dict[Task, Handler] = {
+        Task.STEP: partial(take_step, runtime, partial(leases.carry_out, handler=call)),
+        Task.TEND_APPROVAL: partial(tend_approval, runtime),
+        Task.POST_DIGEST: partial(post_digest, runtime),
+        Task.DELIVER: partial(deliver, runtime),
+        Task.SHOW_PROGRESS: partial(show_progress, runtime),
+        Task.PUBLISH_HOME: partial(publish_home, runtime),
+        Task.FORGET_QUESTION: partial(forget_question, runtime),
+        Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
+        Task.BUILT_IN_CALL: partial(run_built_in, workshop, built_ins),
+        Task.COLLECT: partial(collect, runtime),
+        Task.SWEEP_MEMORY: partial(sweep_memory, runtime, cancel_for_erasure),
+        Task.REVIEW_CONFLICT: partial(post_review, runtime),
+        Task.LEARN: partial(learn_from_call, runtime),
+        Task.ROLL_UP: partial(rolling.roll_up, runtime.ledger),
+        Task.CALL: call,
+        Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
+    }
+    if Queue.STEPS in queues:
+        preload(runtime.config)
+    runtime.ledger.publish = broker.publish
+    if Queue.TOOLS in queues:
+        # A worker of its own starts every source now. Beside a front door, each starts on first use.
+        recheck_contracts(runtime, at_once=runtime.settings.broker_url is not None)
+    ours = {task: handler for task, handler in handlers.items() if task.queue in queues}
+    worker = Worker(runtime.ledger, broker, leases, ours, threads or _THREADS)
+    worker.start()
+    worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
+    seal = partial(sealing.seal_pending, runtime.ledger, runtime.keys)
+    if Queue.STEPS in queues and housekeeping:
+        worker.repeat("digests", partial(start_digests, runtime, {}), interval=5)
+        worker.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
+        worker.repeat("seals", seal, sealing.EVERY_SECONDS)
+        worker.repeat("retention", partial(_apply_retention, runtime), retention.EVERY_SECONDS)
+        worker.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
+        worker.repeat("listed users", partial(note_listed_users, runtime, {}), interval=5)
+    try:
+        yield worker
+    finally:
+        worker.stop(_DRAIN_SECONDS)
+        pool.close()
+        broker.close()
+        # Or the run of a `sayso ask` would wait for the next worker.
+        with suppress(*DatabaseUnavailable):
+            seal()
+
+
+def _apply_retention(runtime: Runtime) -> bool:
+    """Erase nothing while the file is being saved, since its second half may keep content for longer."""
+    return not runtime.live_config.write_delay(runtime.config) and retention.apply_retention(runtime)
+
+
+@contextmanager
+def work_gets_done(runtime: Runtime) -> Iterator[None]:
+    """For a front door. With a broker it only publishes.
+
+    Without one, whichever process holds the data folder's lock runs the workers. The others just
+    write rows, and take over if the holder leaves.
+    """
+    if runtime.settings.broker_url:
+        runtime.ledger.publish = Broker(runtime.settings.broker_url).publish
+        yield
+        return
+    lock = FileLock(runtime.settings.data_file("workers.lock"), thread_local=False)
+    leaving = threading.Event()
+    with ExitStack() as held:
+
+        def take_over() -> bool:
+            try:
+                held.enter_context(lock.acquire(blocking=False))
+            except Timeout:
+                return False
+            held.enter_context(running_worker(runtime))
+            return True
+
+        def stand_by() -> None:
+            while not leaving.wait(_LOCK_POLL_SECONDS) and not take_over():
+                pass
+
+        understudy = threading.Thread(target=stand_by, name="stand-by", daemon=True)
+        if not take_over():
+            understudy.start()
+        try:
+            yield
+        finally:
+            leaving.set()
+            if understudy.is_alive():
+                understudy.join()

@@ -1,0 +1,62 @@
+"""Which agents have been switched to their fallback, and how close the others are to it."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.db import scope
+from sayso.db.scope import Tx
+from sayso.db.tables import NOW, standings
+
+
+@dataclass(frozen=True)
+class Switch:
+    agent: str
+    switched_at: int
+    switched_by: str | None
+    """None when its own violations did it."""
+
+
+_row = standings.c
+_THIS = _row.agent == sa.bindparam("this_agent")
+_COUNT = scope.Upsert(
+    standings, ("agent",), new={"violations": 1}, existing={"violations": _row.violations + 1}
+)
+_ENSURE = scope.Upsert(standings, ("agent",), new={"violations": 0}, existing={"violations": _row.violations})
+_VIOLATIONS = scope.select(standings, _row.violations).where(_THIS)
+_FORGIVE = scope.prepared(scope.delete(standings).where(_THIS, _row.switched_at.is_(None)))
+_SWITCH = (
+    scope.update(standings)
+    .where(_THIS, _row.switched_at.is_(None))
+    .values(switched_at=NOW, switched_by=sa.bindparam("by"))
+)
+_SWITCHED = scope.prepared(
+    scope.select(standings, _row.agent, _row.switched_at, _row.switched_by)
+    .where(_row.switched_at.is_not(None))
+    .order_by(_row.agent)
+)
+
+
+def count_violation(tx: Tx, agent: str) -> int:
+    """Return how many that makes in a row."""
+    tx.run(_COUNT, agent=agent)
+    return int(tx.run(_VIOLATIONS, this_agent=agent).scalar_one())
+
+
+def forgive(tx: Tx, agent: str) -> None:
+    """End its run of violations. A switch stays."""
+    tx.run(_FORGIVE, this_agent=agent)
+
+
+def switch(tx: Tx, agent: str, by: str | None) -> bool:
+    """Return whether it had not been switched before."""
+    tx.run(_ENSURE, agent=agent)
+    return bool(tx.run(_SWITCH, this_agent=agent, by=by).rowcount)
+
+
+def restore(tx: Tx, agent: str) -> None:
+    tx.run(scope.delete(standings).where(_THIS), this_agent=agent)
+
+
+def switched(tx: Tx) -> dict[str, Switch]:
+    return {row.agent: Switch(*row) for row in tx.run(_SWITCHED)}

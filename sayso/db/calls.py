@@ -1,0 +1,201 @@
+"""Calls that planners proposed. To change one, use `change.changing_run`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.config.builtins import HANDOFF, INVESTIGATE
+from sayso.config.tools import BUILT_IN_SOURCE
+from sayso.db import scope
+from sayso.db.jobs import Task
+from sayso.db.paging import Page, Window, newest_first
+from sayso.db.prepared import Later
+from sayso.db.scope import Tx
+from sayso.db.tables import calls, runs
+from sayso.errors import Conflict, NotFound
+from sayso.models.states import CallStatus
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    tenant: str
+    id: str
+    run_id: str
+    step: int
+    position: int
+    tool: str
+    status: CallStatus
+    created_at: int
+    source: str | None = None
+    effect: str | None = None
+    has_facts: bool = False
+    """Its tool maps its result to facts."""
+    verdict: str | None = None
+    rule: str | None = None
+    approvers: str | None = None
+    """Every group that must approve it, such as `purchasing, compliance`."""
+    doubt: str | None = None
+    """Why provenance would ask about it, whether or not a rule did too."""
+    proposal_key: str | None = None
+    """Equal for two proposals of the same tool with the same arguments, whoever asked."""
+    original_key: str | None = None
+    """The planner's own `proposal_key`, once an approver has edited the call."""
+    digest: str | None = None
+    """Binds the tenant, the tool's contract and the final arguments."""
+    approved_digest: str | None = None
+    write_key: str | None = None
+    holds_key: bool = False
+    """This is the one call that may carry out, or has carried out, the write with that key."""
+    idempotency_key: str | None = None
+    """What the tool is given, on every attempt."""
+    leader_id: str | None = None
+    """The holder, when this call repeats another."""
+    attempts: int = 0
+    """How often this write has been sent."""
+    sent_at: int | None = None
+    ended_at: int | None = None
+    """When the latest attempt saw its own end. Until then it may still reach the system."""
+    closed_at: int | None = None
+    day: int | None = None
+    """The database works it out."""
+    possibly_done: bool = False
+    """This write failed, but may have taken effect all the same, or may yet."""
+    storage: str | None = None
+    """After a restore, the name of the storage on which this write was made to wait for its lookup."""
+    key_id: str | None = None
+    """Names the secret key from which `write_key` was made."""
+
+    @property
+    def has_leave(self) -> bool:
+        """Whether the rules allowed it, or approvers approved it as it stands."""
+        return self.verdict == "allow" or (self.verdict == "ask" and self.approved_digest == self.digest)
+
+    @property
+    def is_write(self) -> bool:
+        return self.effect not in (None, "read")
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source == BUILT_IN_SOURCE
+
+    @property
+    def delegates(self) -> bool:
+        """Another run may have been started for it."""
+        return self.is_built_in and self.tool in (HANDOFF, INVESTIGATE)
+
+    @property
+    def task(self) -> Task:
+        """What carries it out."""
+        return Task.BUILT_IN_CALL if self.is_built_in else Task.CALL
+
+
+_row = calls.c
+_THIS = _row.id == sa.bindparam("call_id")
+_INSERT = scope.prepared(scope.insert(calls))
+_GET = scope.prepared(scope.select(calls).where(_THIS))
+_OF_RUNS = (
+    scope.select(calls)
+    .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)))
+    .order_by(_row.run_id, _row.step, _row.position)
+)
+_OF_RUN = scope.prepared(
+    scope.select(calls).where(_row.run_id == sa.bindparam("of_run")).order_by(_row.step, _row.position)
+)
+_HOLDER = scope.select(calls).where(_row.write_key == sa.bindparam("key"), sa.text("holds_key"))
+_POSSIBLY_DONE = _row.write_key == sa.bindparam("key"), _row.possibly_done
+_OLDEST_KEY_ID = (
+    scope.select(calls, _row.key_id)
+    .where(_row.tool == sa.bindparam("this_tool"), _row.closed_at > sa.bindparam("since"))
+    .where(_row.holds_key | _row.possibly_done, _row.key_id.is_not(None))
+    .order_by(_row.closed_at)
+    .limit(1)
+)
+_FOLLOWERS = scope.select(calls, _row.id).where(
+    _row.leader_id == sa.bindparam("call_id"), _row.status == CallStatus.FOLLOWING
+)
+_COUNT = scope.select(calls, sa.func.count())
+_TIMES_DONE = _COUNT.where(_row.write_key == sa.bindparam("key"), _row.status == CallStatus.SUCCEEDED)
+_IN_DOUBT = (
+    scope.select(calls, _row.tool)
+    .join(runs, (runs.c.tenant == _row.tenant) & (runs.c.id == _row.run_id))
+    .where(_row.status == CallStatus.UNKNOWN, runs.c.thread == sa.bindparam("in_thread"))
+)
+# With a plain `=`, PostgreSQL may look for the call among all that have its status.
+_MOVE = scope.prepared(
+    scope.update(calls).where(_THIS, _row.status.is_not_distinct_from(sa.bindparam("leaving")))
+)
+
+
+def insert(tx: Tx, call: Call) -> None:
+    tx.run(_INSERT, **{name: value for name, value in vars(call).items() if name not in ("tenant", "day")})
+
+
+def get(tx: Tx, call_id: str) -> Call:
+    return get_later(tx, call_id)()
+
+
+def get_later(tx: Tx, call_id: str) -> Later[Call]:
+    rows = tx.run(_GET, call_id=call_id)
+
+    def found() -> Call:
+        if (row := rows.first()) is None:
+            raise NotFound("There is no such call.")
+        return Call(**row._asdict())
+
+    return found
+
+
+def of_run_later(tx: Tx, run_id: str) -> Later[list[Call]]:
+    """In the order proposed."""
+    rows = tx.run(_OF_RUN, of_run=run_id)
+    return lambda: [Call(**row._asdict()) for row in rows]
+
+
+def of_runs(tx: Tx, run_ids: Collection[str]) -> list[Call]:
+    """Within each run, in the order proposed."""
+    return [Call(**row._mapping) for row in tx.run(_OF_RUNS, run_ids=list(run_ids))]
+
+
+def holder_of(tx: Tx, write_key: str) -> Call | None:
+    row = tx.run(_HOLDER, key=write_key).first()
+    return Call(**row._mapping) if row else None
+
+
+def possibly_done(tx: Tx, write_key: str) -> list[Call]:
+    """Return the failed calls with this key that may have taken effect."""
+    return [Call(**row._mapping) for row in tx.run(scope.select(calls).where(*_POSSIBLY_DONE), key=write_key)]
+
+
+def rule_out(tx: Tx, write_key: str) -> None:
+    """Note that no failed call with this key took effect, of those whose attempt has ended."""
+    ended = scope.update(calls).where(*_POSSIBLY_DONE, _row.ended_at.is_not(None))
+    tx.run(ended.values(possibly_done=False), key=write_key)
+
+
+def oldest_key_id(tx: Tx, tool: str, since: int) -> str | None:
+    """Return the `key_id` of the first write with this tool that has closed since then."""
+    return tx.run(_OLDEST_KEY_ID, this_tool=tool, since=since).scalar()
+
+
+def times_done(tx: Tx, write_key: str) -> int:
+    return int(tx.run(_TIMES_DONE, key=write_key).scalar_one())
+
+
+def tools_in_doubt(tx: Tx, thread: str) -> set[str]:
+    """Those with a write of unknown outcome in this thread."""
+    return set(tx.run(_IN_DOUBT, in_thread=thread).scalars())
+
+
+def followers_of(tx: Tx, call: Call) -> Sequence[str]:
+    return tx.run(_FOLLOWERS, call_id=call.id).scalars().all()
+
+
+def update(tx: Tx, call: Call, **changes: object) -> None:
+    if not tx.run(_MOVE, call_id=call.id, leaving=call.status, **changes).rowcount:
+        raise Conflict(f"The call is no longer {call.status}.")
+
+
+def page(tx: Tx, window: Window, *, status: CallStatus | None) -> Page[Call]:
+    query = scope.select(calls)
+    return newest_first(tx, calls, query.where(_row.status == status) if status else query, window, Call)

@@ -1,0 +1,49 @@
+"""Sources that keep failing. They are rested, so that runs learn of it at once and the system gets relief."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.db import scope
+from sayso.db.prepared import Later
+from sayso.db.scope import Tx
+from sayso.db.tables import NOW, source_health
+
+FAILURES_BEFORE_REST = 5
+REST_MS = 30_000
+
+
+@dataclass(frozen=True)
+class Health:
+    failures: int = 0
+    """Calls in a row that the source did not answer."""
+    failed_at: int = 0
+
+    def is_resting(self, now: int) -> bool:
+        """Afterwards calls go through again, and one more failure starts another rest."""
+        return self.failures >= FAILURES_BEFORE_REST and now < self.failed_at + REST_MS
+
+
+_row = source_health.c
+_THIS = _row.source == sa.bindparam("this_source")
+_GET = scope.prepared(scope.select(source_health, _row.failures, _row.failed_at).where(_THIS))
+_FAILED = scope.Upsert(
+    source_health,
+    ("source",),
+    new={"failures": 1, "failed_at": NOW},
+    existing={"failures": _row.failures + 1, "failed_at": NOW},
+)
+_ANSWERED = scope.delete(source_health).where(_THIS)
+
+
+def of_source_later(tx: Tx, source: str) -> Later[Health]:
+    rows = tx.run(_GET, this_source=source)
+    return lambda: Health(*rows.first() or ())
+
+
+def note_failure(tx: Tx, source: str) -> None:
+    tx.run(_FAILED, source=source)
+
+
+def note_answer(tx: Tx, source: str) -> None:
+    tx.run(_ANSWERED, this_source=source)

@@ -1,0 +1,53 @@
+"""Questions that wait for their author to say which tenant they are for.
+
+One of the offered tenants keeps the row, so that a single update settles rival clicks.
+"""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from sayso.db import scope
+from sayso.db.scope import Tx
+from sayso.db.tables import held_questions
+from sayso.jsondata import JsonObject
+
+
+@dataclass(frozen=True)
+class HeldQuestion:
+    id: str
+    slack_user: str
+    offered: list[str]
+    reply_to: JsonObject
+    text: str | None
+    """None once a run has it."""
+    chosen: str | None = None
+
+
+_row = held_questions.c
+_THIS = _row.id == sa.bindparam("this_id")
+_GET = scope.select(held_questions, *(column for column in _row if column.name != "tenant")).where(_THIS)
+_UPDATE = scope.update(held_questions).where(_THIS)
+
+
+def lock(tx: Tx, question_id: str) -> HeldQuestion | None:
+    """The lock holds until commit, even if there is no such row yet."""
+    tx.lock(question_id)
+    row = tx.run(_GET, this_id=question_id).first()
+    return HeldQuestion(**row._mapping) if row else None
+
+
+def insert(tx: Tx, question: HeldQuestion) -> None:
+    tx.run(scope.insert(held_questions), **vars(question))
+
+
+def choose(tx: Tx, question_id: str, tenant: str) -> None:
+    tx.run(_UPDATE, this_id=question_id, chosen=tenant)
+
+
+def drop_text(tx: Tx, question_id: str) -> None:
+    tx.run(_UPDATE, this_id=question_id, text=None)
+
+
+def delete(tx: Tx, question_id: str) -> None:
+    tx.run(scope.delete(held_questions).where(_THIS), this_id=question_id)

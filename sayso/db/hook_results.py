@@ -1,0 +1,90 @@
+"""What hooks said. A reason may quote content, so it is kept as content, and the trail gets its digest."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from sayso.authoring import HookPoint
+from sayso.db import scope, tables
+from sayso.db.change import RunChange
+from sayso.db.events import EventType
+from sayso.db.scope import Tx
+from sayso.jsondata import Json
+
+_PREFIX = "remarks:"
+ON_QUESTION = f"{_PREFIX}question"
+ON_THREAD = f"{_PREFIX}thread"
+"""Copied from the earlier questions that the run's model was shown."""
+ON_ANSWER = f"{_PREFIX}answer"
+
+
+def on_call(call_id: str) -> str:
+    return f"{_PREFIX}{call_id}"
+
+
+@dataclass(frozen=True)
+class Remark:
+    hook: str
+    on: HookPoint
+    decision: Literal["deny", "ask", "flag"]
+    reason: str
+    failed: bool = False
+    """The hook gave no usable result, which denies."""
+
+
+_row = tables.contents.c
+_OF_RUNS = (
+    scope.select(tables.contents, _row.run_id, _row.name, _row.body)
+    .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)), _row.name.startswith(_PREFIX))
+    .order_by(_row.name)
+)
+
+
+def first(remarks: Iterable[Remark], decision: str) -> Remark | None:
+    return next((remark for remark in remarks if remark.decision == decision), None)
+
+
+def keep(change: RunChange, name: str, remarks: Sequence[Remark], **about: Json) -> None:
+    digest = change.keep(name, [asdict(remark) for remark in remarks])
+    for remark in remarks:
+        change.record(
+            EventType.HOOK_REMARKED,
+            **about,
+            hook=remark.hook,
+            on=remark.on,
+            decision=remark.decision,
+            failed=remark.failed or None,
+            reason_digest=digest,
+        )
+
+
+def parse(stored: Json) -> list[Remark]:
+    return [Remark(**fields) for fields in stored or ()]
+
+
+def of_runs(tx: Tx, run_ids: Collection[str]) -> dict[str, dict[str, list[Remark]]]:
+    """By run id, then by name. A run with none reads as empty."""
+    found: dict[str, dict[str, list[Remark]]] = defaultdict(dict)
+    if run_ids:
+        for row in tx.run(_OF_RUNS, run_ids=list(run_ids)):
+            found[row.run_id][row.name] = parse(json.loads(row.body))
+    return found
+
+
+def for_approver(tx: Tx, calls: Collection[tuple[str, str]]) -> dict[str, list[Remark]]:
+    """Takes run and call ids. Gives, by call id, what was said of the call and of what led to it."""
+    said = of_runs(tx, {run_id for run_id, _ in calls})
+    return {
+        call_id: list(
+            dict.fromkeys(
+                remark
+                for name in (on_call(call_id), ON_QUESTION, ON_THREAD)
+                for remark in said[run_id].get(name, ())
+            )
+        )
+        for run_id, call_id in calls
+    }

@@ -1,0 +1,201 @@
+"""Finds what the ledger already knows about a step's calls, or an edit, and hands out their write keys."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import dropwhile
+
+from sayso.config.tools import Tool
+from sayso.config.values import milliseconds
+from sayso.db import calls, runs
+from sayso.db.calls import Call
+from sayso.db.change import GATE_LOCK, RunChange
+from sayso.db.totals import StepTotals
+from sayso.models.states import CallStatus, Link
+from sayso.policy.gate import Candidate, Precedents, Snapshot, Verdict
+from sayso.policy.rules import tallies_for
+from sayso.provenance.tracing import Doubt
+
+
+class PrecedentFinder:
+    def __init__(
+        self,
+        change: RunChange,
+        snapshot: Snapshot,
+        made: Sequence[Call],
+        step: Sequence[Candidate | Verdict],
+        *,
+        replacing: Call | None = None,
+    ) -> None:
+        """`made` is the run's calls so far. The one that an edit is `replacing` is no precedent for it."""
+        self._replacing = replacing
+        self._replaced_id = replacing.id if replacing else None
+        self._change = change
+        self._snapshot = snapshot
+        self._key_id = snapshot.keys.digest("key id")[:16]
+        self._kin = [run.id for run in runs.kin(change.tx, change.run)]
+        self._taken: dict[str | None, Call] = {}
+        self._in_doubt: set[str] = set()
+        writes = [call for call in step if isinstance(call, Candidate) and call.write_key]
+        if writes:
+            change.tx.lock(GATE_LOCK)
+            # A step cannot meet its own run's unknown calls, and an edit is put to approvers anyway.
+            if change.run.thread is not None:
+                self._in_doubt = calls.tools_in_doubt(change.tx, change.run.thread)
+        theirs = calls.of_runs(change.tx, self._kin) if self._kin else []
+        theirs.sort(key=lambda call: self._kin.index(call.run_id))
+        self._earlier = [call for call in (*theirs, *made) if call.id != self._replaced_id]
+        self._refused = _refused(self._earlier)
+        self._possibly_done = {write.write_key: self._unsettled(write) for write in writes}
+        # A write and its repeat are one amount. Beside other writes, the repeat's refusal would hide both.
+        twins = [
+            call
+            for write in writes
+            for call in self._possibly_done[write.write_key]
+            if len(writes) == 1 and call.proposal_key == write.proposal_key
+        ]
+        self.totals = StepTotals(change, without=replacing or next(iter(twins), None))
+        # A workflow takes up a reply only in place of an agent that is switched off.
+        self._is_fallback = change.run.planner_kind == "workflow" and change.run.link in (
+            Link.FALLBACK,
+            Link.REPLY,
+        )
+        self._written = {
+            call.tool
+            for call in theirs
+            if self._is_fallback and (_may_have_written(call) or (call.write_key and call.status.has_result))
+        }
+
+    def bearing_on(self, candidate: Candidate) -> Precedents:
+        key = candidate.write_key
+        holder = (self._taken.get(key) or self._stored_holder(key)) if key else None
+        unsettled = self._possibly_done.get(key, [])
+        if unsettled and self._replacing and self._replacing.write_key != key:
+            # An edit counts as a vote, and its author has not been warned of that call.
+            holder = holder or unsettled[0]
+        if holder:
+            return Precedents(holder, self._refused)
+        tool = self._snapshot.tenant.tools[candidate.tool]
+        doubt = self._doubt_about(candidate) if key else None
+        looks_up = bool(tool.lookup and tool.settle_after) and all(call.ended_at for call in unsettled)
+        return Precedents(
+            refused=self._refused,
+            doubt=_doubt_from(unsettled) or doubt,
+            possibly_done=bool(unsettled),
+            needs_person=doubt is not None or not looks_up,
+            totals=self.totals.now(
+                tallies_for(self._snapshot.config, self._change.run.tenant, candidate.tool)
+            ),
+        )
+
+    def take_key(self, call: Call) -> Call:
+        """Trying a write again keeps its idempotency key. Doing it anew, as its tool permits, does not."""
+        occasion = calls.times_done(self._change.tx, call.write_key or "")
+        if self._snapshot.tenant.tools[call.tool].idempotent:
+            occasion += sum(twin.possibly_done for twin in self._undone_twins(call.write_key))
+        key = self._snapshot.keys.digest("idempotency key", call.write_key, call.proposal_key, occasion)
+        self._taken[call.write_key] = keyed = replace(call, idempotency_key=key, key_id=self._key_id)
+        return keyed
+
+    def _stored_holder(self, key: str) -> Call | None:
+        holder = calls.holder_of(self._change.tx, key)
+        if holder is None or holder.id == self._replaced_id:
+            return None
+        if self._has_lapsed(holder):
+            calls.update(self._change.tx, holder, holds_key=False)
+            return None
+        return holder
+
+    def _unsettled(self, candidate: Candidate) -> list[Call]:
+        """Return the failed calls that the candidate could duplicate."""
+        found = calls.possibly_done(self._change.tx, candidate.write_key or "")
+        tool = self._snapshot.tenant.tools[candidate.tool]
+        return still_binding(
+            found, tool, candidate.proposal_key, self._change.run.id, self._kin, self._change.now
+        )
+
+    def _doubt_about(self, candidate: Candidate) -> Doubt | None:
+        tool = candidate.tool
+        if tool in self._in_doubt:
+            return Doubt("unknown_outcome", f"an earlier {tool} in this thread has an unknown outcome")
+        if tool in self._written:
+            return Doubt("fallback", f"the agent had already sent a {tool}, with other arguments")
+        done = [call for call in self._earlier if call.tool == tool and _may_have_written(call)]
+        if self._snapshot.tenant.tools[tool].idempotent and self._undone_twins(candidate.write_key):
+            return Doubt("repeat", f"this same {tool} was sent earlier, and another write may have undone it")
+        key_ids = {call.key_id for call in done}
+        if (key_ttl := self._snapshot.tenant.tools[tool].key_ttl) is not None:
+            key_ids.add(calls.oldest_key_id(self._change.tx, tool, self._change.now - milliseconds(key_ttl)))
+        if key_ids - {None, self._key_id}:
+            return Doubt(
+                "repeat", f"the secret key has changed, so a repeat of an earlier {tool} would go unseen"
+            )
+        return None
+
+    def _has_lapsed(self, holder: Call) -> bool:
+        if holder.status is not CallStatus.SUCCEEDED:
+            return False
+        tool = self._snapshot.tenant.tools[holder.tool]
+        if tool.key_ttl is not None:
+            return _has_expired(holder, tool, self._change.run.id, self._kin, self._change.now)
+        return tool.idempotent and self._may_be_undone(holder)
+
+    def _undone_twins(self, write_key: str | None) -> list[Call]:
+        """Return the earlier tries of a write that may have happened, and that another write has followed."""
+        twins = (call for call in self._earlier if call.write_key == write_key and _may_have_written(call))
+        return [twin for twin in twins if self._may_be_undone(twin)]
+
+    def _may_be_undone(self, holder: Call) -> bool:
+        # The calls of one step run in any order.
+        since = dropwhile(
+            lambda call: (call.run_id, call.step) != (holder.run_id, holder.step), self._earlier
+        )
+        return any(
+            call.source == holder.source and call.write_key != holder.write_key and _may_have_written(call)
+            for call in (*since, *self._taken.values())
+        )
+
+
+def still_binding(
+    possibly_done: Sequence[Call],
+    tool: Tool,
+    proposal_key: str | None,
+    run_id: str,
+    kin: Collection[str],
+    now: int,
+) -> list[Call]:
+    """Keep the calls that a new one could duplicate. An idempotent twin is sent under the same key."""
+    return [
+        call
+        for call in possibly_done
+        if not (tool.idempotent and call.proposal_key == proposal_key)
+        and not _has_expired(call, tool, run_id, kin, now)
+    ]
+
+
+def _has_expired(call: Call, tool: Tool, run_id: str, kin: Collection[str], now: int) -> bool:
+    """Within linked runs a write is never done twice, however long they have waited."""
+    if tool.key_ttl is None or call.closed_at is None or call.run_id == run_id or call.run_id in kin:
+        return False
+    return now >= call.closed_at + milliseconds(tool.key_ttl)
+
+
+def _may_have_written(call: Call) -> bool:
+    return call.write_key is not None and (
+        call.status is CallStatus.SUCCEEDED or call.status.is_open or call.possibly_done
+    )
+
+
+def _doubt_from(unsettled: Sequence[Call]) -> Doubt | None:
+    if not unsettled:
+        return None
+    fate = "ended in an error, but may have taken effect"
+    if not all(call.ended_at for call in unsettled):
+        fate = "was never seen to end, and may still arrive"
+    return Doubt("unknown_outcome", f"this repeats an earlier {unsettled[0].tool} that {fate}")
+
+
+def _refused(made: Sequence[Call]) -> set[str]:
+    """The proposals that approvers rejected, or edited into something else."""
+    rejected = (call.proposal_key for call in made if call.status is CallStatus.REJECTED)
+    edited_away = (call.original_key for call in made if call.original_key != call.proposal_key)
+    return {key for key in (*rejected, *edited_away) if key}

@@ -1,0 +1,48 @@
+"""Lists that run newest first, and stay steady while rows are added."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+
+from sayso.db.scope import Tx
+from sayso.errors import BadInput
+
+T = TypeVar("T")
+
+_CURSOR = re.compile(r"([0-9]{1,15})\.([a-z0-9_]{1,64})")
+
+
+@dataclass(frozen=True)
+class Window:
+    limit: int
+    cursor: str | None = None
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+def after_cursor(
+    table: sa.Table, query: sa.Select[*tuple[Any, ...]], window: Window
+) -> sa.Select[*tuple[Any, ...]]:
+    """In order, and with no limit."""
+    if window.cursor is not None:
+        if not (position := _CURSOR.fullmatch(window.cursor)):
+            raise BadInput("The cursor is not one that this list gave out.")
+        after = sa.tuple_(sa.literal(int(position[1]), sa.BigInteger), sa.literal(position[2]))
+        query = query.where(sa.tuple_(table.c.created_at, table.c.id) < after)
+    return query.order_by(table.c.created_at.desc(), table.c.id.desc())
+
+
+def newest_first(
+    tx: Tx, table: sa.Table, query: sa.Select[*tuple[Any, ...]], window: Window, build: Callable[..., T]
+) -> Page[T]:
+    rows = tx.run(after_cursor(table, query, window).limit(window.limit + 1)).all()
+    shown = rows[: window.limit]
+    following = f"{shown[-1].created_at}.{shown[-1].id}" if len(rows) > window.limit else None
+    return Page([build(**row._mapping) for row in shown], following)

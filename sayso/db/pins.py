@@ -1,0 +1,120 @@
+"""Tool contracts, pinned on first sight.
+
+Tool workers store them, so step workers need no way to reach a source. What a source offers later
+is kept beside the pin, and the tool is withheld until an operator accepts it.
+"""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sqlalchemy as sa
+
+from sayso.config.builtins import BUILT_INS
+from sayso.config.model import Tenant
+from sayso.db import scope
+from sayso.db.actions import ActionType, record
+from sayso.db.scope import Tx
+from sayso.db.tables import NOW, pins
+from sayso.models.contract import Contract
+
+
+@dataclass(frozen=True)
+class Pin:
+    contract: Contract | None
+    offered: Contract | None
+    """What the source offers instead. While this is set, the tool is withheld."""
+    problem: str | None
+    """Why the source could not describe the tool when it was last asked."""
+    checked_at: int | None
+    """None when a tool worker has started since."""
+
+
+_row = pins.c
+_KEY = ("source", "name")
+_CONTRACT = sa.bindparam("new_contract", type_=_row.contract.type)
+_DIGEST = sa.bindparam("new_digest", type_=sa.Text)
+_CHANGED = _row.digest != _DIGEST
+_OBSERVE = scope.Upsert(
+    pins,
+    _KEY,
+    new={"contract": _CONTRACT, "digest": _DIGEST, "checked_at": NOW},
+    existing={
+        "contract": sa.func.coalesce(_row.contract, _CONTRACT),
+        "digest": sa.func.coalesce(_row.digest, _DIGEST),
+        "offered": sa.case((_CHANGED, _CONTRACT), else_=None),
+        "offered_digest": sa.case((_CHANGED, _DIGEST), else_=None),
+        "problem": None,
+        "checked_at": NOW,
+    },
+)
+_NOTE = {"problem": sa.bindparam("new_problem", type_=sa.Text), "checked_at": NOW}
+_NOTE_PROBLEM = scope.Upsert(pins, _KEY, new=_NOTE, existing=_NOTE)
+_PINS = scope.select(
+    pins,
+    _row.source,
+    _row.name,
+    sa.type_coerce(_row.contract, sa.Text),
+    sa.type_coerce(_row.offered, sa.Text),
+    _row.problem,
+    _row.checked_at,
+)
+_NAMED = scope.prepared(
+    _PINS.where(_row.name.in_(sa.bindparam("names", expanding=True))),
+    postgresql=_PINS.where(_row.name == sa.any_(sa.bindparam("names", type_=sa.ARRAY(sa.Text)))),
+)
+
+
+def awaited(source: str) -> str:
+    """What work waits for while this source is being described."""
+    return f"source:{source}"
+
+
+def of_tools(tx: Tx, tenant: Tenant, tools: Collection[str]) -> dict[str, Pin]:
+    """By the tenant's name for each tool. One that no worker has looked at yet is left out."""
+    origins = {tool: (tenant.tools[tool].source, tenant.remote_name(tool)) for tool in tools}
+    if not origins:
+        return {}
+    rows = tx.run(_NAMED, names=[name for _, name in origins.values()])
+    found = {
+        (source, name): Pin(_parsed(contract), _parsed(offered), problem, checked_at)
+        for source, name, contract, offered, problem, checked_at in rows
+    }
+    for tool, origin in origins.items():
+        if tenant.tools[tool].is_built_in:
+            found[origin] = Pin(BUILT_INS[tool].contract, offered=None, problem=None, checked_at=0)
+    return {tool: found[origin] for tool, origin in origins.items() if origin in found}
+
+
+def observe(tx: Tx, source: str, name: str, contract: Contract) -> None:
+    stored = {"description": contract.description, "parameters": contract.parameters}
+    tx.run(_OBSERVE, source=source, name=name, new_contract=stored, new_digest=contract.digest)
+
+
+def note_problem(tx: Tx, source: str, name: str, problem: str) -> None:
+    tx.run(_NOTE_PROBLEM, source=source, name=name, new_problem=problem)
+
+
+def accept(tx: Tx, source: str, name: str, offered_digest: str, by: str) -> bool:
+    """Pin exactly the version that the operator read. False if that is no longer the one on offer."""
+    accepted = (
+        scope.update(pins)
+        .where(_row.source == source, _row.name == name, _row.offered_digest == offered_digest)
+        .values(
+            contract=_row.offered, digest=offered_digest, offered=None, offered_digest=None, accepted_by=by
+        )
+    )
+    if done := bool(tx.run(accepted).rowcount):
+        record(tx, ActionType.CONTRACT_ACCEPTED, by=by, source=source, tool=name, digest=offered_digest)
+    return done
+
+
+def mark_unchecked(tx: Tx) -> None:
+    tx.run(scope.update(pins).values(checked_at=None))
+
+
+@lru_cache(maxsize=4096)
+def _parsed(stored: str | None) -> Contract | None:
+    """One object for each contract, so that its digest is not worked out again at every step."""
+    return Contract(**json.loads(stored)) if stored else None

@@ -1,0 +1,113 @@
+"""What a run has to go on: whether it is exposed, and everything that can vouch for a value."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sayso.config.model import Tenant
+from sayso.config.tools import Trusted
+from sayso.provenance.links import links_in
+from sayso.provenance.trusted_values import Vouchers, is_among
+from sayso.provenance.values import fold, is_typed_as, matches_known, occurs_whole, scheme_of, words_of
+
+# "See their websites.Note that" lacks a space. It does not name a host that anyone could register.
+_MISSED_SPACE = re.compile(r"(?<!\S)([a-z]+\.)(?=[A-Z][a-z]+,?(?!\S))")
+
+
+@dataclass(frozen=True)
+class Exposure:
+    untrusted: bool = False
+    """The planner has seen text that an outsider may have written."""
+    secret: bool = False
+
+    def __or__(self, other: "Exposure") -> "Exposure":
+        return Exposure(self.untrusted or other.untrusted, self.secret or other.secret)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A call that this asker's part of the thread really ran."""
+
+    tool: str
+    vouchers: Vouchers
+
+
+@dataclass(frozen=True)
+class Backing:
+    """Why a value is vouched for, or `read`, which is not always enough."""
+
+    how: str
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    site: Tenant
+    exposure: Exposure
+    typed: Sequence[str] = ()
+    """The asker's own questions in this thread."""
+    captured: Collection[str] = ()
+    """The spellings that workflows' patterns took from them."""
+    witnesses: Sequence[Witness] = ()
+    declared: Mapping[str, int] | None = field(default=None)
+    """How many more calls of each tool were declared in advance. None if the agent need not declare."""
+
+    def backing(self, value: str, kind: str | None, *, is_http: bool = False) -> Backing | None:
+        """The strongest for this spelling. With no kind, as for a link inside text, any kind will do.
+
+        A link that was given only with `https` does not back the same link with `http`.
+        """
+        site = self.site
+        is_downgrade = is_http and self.is_typed(f"https://{value}") and not self.is_typed(f"http://{value}")
+        if not is_downgrade and (value in self.captured or self._is_typed_as(value, kind)):
+            return Backing("typed")
+        schemes = ("", "http://") if is_http else ("", "http://", "https://")
+        carriers = [
+            tool
+            for tool, trusted, values in self._fields
+            if kind in (None, trusted.kind) and any(is_among(scheme + value, values) for scheme in schemes)
+        ]
+        if created := [tool for tool in carriers if site.tools[tool].effect != "read"]:
+            return Backing("created", created[0])
+        patterns = site.known.get(kind, ()) if kind else self._known_links
+        if is_http:
+            patterns = tuple(pattern for pattern in patterns if scheme_of(pattern) != "https://")
+        if matches_known(value, patterns):
+            return Backing("known")
+        return Backing("read", carriers[0]) if carriers else None
+
+    def is_typed(self, value: str) -> bool:
+        return occurs_whole(value, self._typed)
+
+    @cached_property
+    def trusted_words(self) -> set[str]:
+        # A member's whole message may be a voucher, and it vouches for its links, not for its words.
+        fields = (values for _, trusted, values in self._fields if trusted.author is None)
+        return words_of(self._typed).union(*(words_of(" ".join(values)) for values in fields))
+
+    @cached_property
+    def _known_links(self) -> tuple[str, ...]:
+        """A pattern for ids, such as P-*, must not vouch for p-1.evil.example."""
+        patterns = (pattern for listed in self.site.known.values() for pattern in listed)
+        return tuple(each for each in patterns if "*" not in each or links_in(each.replace("*", "x")))
+
+    @cached_property
+    def _typed(self) -> str:
+        return fold(_MISSED_SPACE.sub(r"\1 ", "\n\0\n".join(self.typed)))
+
+    def _is_typed_as(self, value: str, kind: str | None) -> bool:
+        names = (kind, *self.site.kind_names.get(kind, ())) if kind else ()
+        return is_typed_as(value, names, self._typed)
+
+    @cached_property
+    def _fields(self) -> list[tuple[str, Trusted, list[str]]]:
+        """Only those that are still trusted today."""
+        tools = self.site.tools
+        return [
+            (witness.tool, trusted, values)
+            for witness in self.witnesses
+            if witness.tool in tools
+            for path, values in witness.vouchers.items()
+            if (trusted := tools[witness.tool].trusted.get(path))
+        ]

@@ -1,0 +1,60 @@
+"""Keeps one tenant from taking every thread of a worker, however long its models or tools hang."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from sayso.db.jobs import WakeUp
+
+
+class ThreadShares:
+    def __init__(self, threads: int) -> None:
+        self.closed = False
+        self._most = max(threads * 3 // 4, 1)
+        self._busy: Counter[str] = Counter()
+        # Unclaimed, these still fill the tenant's window, so few can gather here.
+        self._in_line: dict[str, dict[WakeUp, None]] = defaultdict(dict)
+        self._changed = threading.Condition()
+
+    @property
+    def busy(self) -> int:
+        with self._changed:
+            return self._busy.total()
+
+    def run(self, wake_up: WakeUp, perform: Callable[[WakeUp], None]) -> None:
+        """Perform it on this thread, or leave it for the next of the tenant's threads to come free."""
+        tenant = wake_up.tenant
+        with self._changed:
+            self._in_line[tenant][wake_up] = None
+            if self._busy[tenant] >= self._most:
+                return
+            self._busy[tenant] += 1
+        try:
+            while following := self._next_or_leave(tenant):
+                perform(following)
+        except BaseException:
+            self._leave(tenant)
+            raise
+
+    def close(self) -> None:
+        """What is in line is dropped. Its rows stay due, for another worker."""
+        with self._changed:
+            self.closed = True
+
+    def wait_until_idle(self, patience: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._busy.total(), patience)
+
+    def _next_or_leave(self, tenant: str) -> WakeUp | None:
+        with self._changed:
+            line = self._in_line[tenant]
+            if self.closed or not line:
+                self._leave(tenant)
+                return None
+            del line[first := next(iter(line))]
+            return first
+
+    def _leave(self, tenant: str) -> None:
+        with self._changed:
+            self._busy[tenant] -= 1
+            self._changed.notify_all()

@@ -1,0 +1,44 @@
+"""The tool worker's own check, made just before it acts. It takes no step worker's word."""
+
+from sayso.db import totals
+from sayso.policy import gate
+from sayso.policy.arguments import with_defaults
+from sayso.policy.gate import Snapshot
+from sayso.policy.rules import groups_in, tallies_for
+from sayso.policy.totals import Totals
+from sayso_workers.job import Job
+
+
+def objection(job: Job) -> str | None:
+    """Why the call may not run after all, by its stored verdict and today's policy.
+
+    Raises `SourceUnavailable` or `Withheld` when the tool's contract cannot be confirmed.
+    """
+    call, arguments = job.call, job.arguments
+    if job.asker is None:
+        return "The asker is no longer configured."
+    approved = call.verdict == "ask"
+    if not call.has_leave:
+        return "The call was neither allowed nor approved."
+    contracts = {call.tool: job.contract_of(call.tool)}
+    snapshot = Snapshot(job.config, job.workshop.runtime.keys, job.run, job.asker, contracts)
+    if refusal := gate.check_permission(snapshot, call.tool):
+        return refusal.message
+    if call.digest != gate.digest_of(snapshot, call.tool, arguments):
+        return "The tool or its arguments changed after the call was judged."
+    if approved and job.settings.precheck and job.shown_state is None:
+        return "Policy changed, and approvers must now see the present state before they decide."
+    judged = with_defaults(arguments, contracts[call.tool], job.settings)
+    today = gate.consult_rules(snapshot, call.tool, judged, _totals_before(job))
+    if today.decision == "deny":
+        return "Policy changed, and no longer allows this call."
+    if today.decision == "ask" and not (approved and set(today.groups) <= set(groups_in(call.approvers))):
+        return "Policy changed, and this call needs an approval that it does not have."
+    return None
+
+
+def _totals_before(job: Job) -> Totals:
+    if not (tallies := tallies_for(job.config, job.run.tenant, job.call.tool)):
+        return {}
+    with job.workshop.runtime.ledger.read(job.run.tenant) as tx:
+        return totals.as_judged(tx, job.call, job.run.person, tallies)

@@ -1,0 +1,70 @@
+"""Pausing and resuming a tenant or one of its tools, and the HTTP routes for it."""
+
+from datetime import datetime
+
+import structlog
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict, Field
+
+from sayso.db import pauses
+from sayso.db.actions import ActionType, record
+from sayso.errors import BadInput
+from sayso.runtime import Runtime
+from sayso.times import moment
+from sayso.web.auth import CurrentRuntime, Operator
+from sayso.web.listing import Listing
+
+log = structlog.get_logger()
+router = APIRouter(prefix="/v1", tags=["pauses"])
+
+
+class Switch(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tool: str | None = Field(default=None, min_length=1, description="Without it, the whole tenant.")
+
+
+class PauseView(BaseModel):
+    tool: str | None
+    paused_by: str
+    paused_at: datetime
+
+
+def set_paused(runtime: Runtime, tenant: str, tool: str | None, *, paused: bool, by: str) -> None:
+    known = runtime.config.tenants[tenant].tools
+    with runtime.ledger.write(tenant) as tx:
+        if tool is not None and tool not in known and tool not in [each.tool for each in pauses.all_of(tx)]:
+            raise BadInput(f"There is no such tool. There are: {', '.join(known) or 'none'}.")
+        if paused:
+            pauses.pause(tx, tool, by)
+        else:
+            pauses.resume(tx, tool)
+        record(tx, ActionType.PAUSED if paused else ActionType.RESUMED, by=by, tool=tool)
+    log.info("paused" if paused else "resumed", tenant=tenant, tool=tool, by=by)
+
+
+def paused_now(runtime: Runtime, tenant: str) -> list[PauseView]:
+    with runtime.ledger.read(tenant) as tx:
+        return [
+            PauseView(tool=each.tool, paused_by=each.paused_by, paused_at=moment(each.paused_at))
+            for each in pauses.all_of(tx)
+        ]
+
+
+@router.get("/pauses")
+def list_pauses(runtime: CurrentRuntime, operator: Operator) -> Listing[PauseView]:
+    return Listing(items=paused_now(runtime, operator.tenant), next=None)
+
+
+@router.post("/pause")
+def pause(runtime: CurrentRuntime, operator: Operator, switch: Switch) -> Listing[PauseView]:
+    """From now on no call is begun, nor for a whole tenant any step. The work waits, and is not lost."""
+    set_paused(runtime, operator.tenant, switch.tool, paused=True, by=operator.person)
+    return list_pauses(runtime, operator)
+
+
+@router.post("/resume")
+def resume(runtime: CurrentRuntime, operator: Operator, switch: Switch) -> Listing[PauseView]:
+    """Lift exactly this pause. Resuming the tenant leaves its paused tools paused."""
+    set_paused(runtime, operator.tenant, switch.tool, paused=False, by=operator.person)
+    return list_pauses(runtime, operator)

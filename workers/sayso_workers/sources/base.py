@@ -1,0 +1,93 @@
+"""What the tool worker asks of a source, and the three ways in which a call can end."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from sayso.config.values import Effect
+from sayso.errors import SaysoError
+from sayso.jsondata import Json, JsonObject
+from sayso.models.contract import Contract
+
+CONNECT_SECONDS = 10.0
+LATE_ANSWER_SECONDS = 600.0
+
+
+class SourceUnavailable(SaysoError):
+    """The source could not be started or reached, so nothing was sent to it."""
+
+
+@dataclass(frozen=True)
+class Succeeded:
+    result: Json
+    unusable: str | None = None
+    """The call ran, but its result cannot be kept: this says why, and `result` is None."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The call ended in an error. Nothing was changed, unless it is `possibly_done`."""
+
+    message: str
+    transient: bool = False
+    """The source, not the request, was at fault, so the same call may work later."""
+    possibly_done: bool = False
+    """The source gave an error that is usually a refusal, but that can also follow a commit."""
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """The call may have taken effect."""
+
+    message: str
+    ended: bool = True
+    """False when the attempt was abandoned, and may still be running here."""
+
+
+Outcome = Succeeded | Failed | Uncertain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    name: str
+    """The source's own name for the tool."""
+    arguments: JsonObject
+    person: str
+    run_id: str
+    is_write: bool
+    """By the tool's configured effect, whatever the source or an HTTP method says of it."""
+    idempotency_key: str
+    """For a `lookup` or `precheck`, it is that of the write."""
+    timeout: float
+    on_late_outcome: Callable[[Outcome], None] | None = None
+    """Called once, on a thread that may block, if an abandoned attempt ends after all."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A tool that a source has, whether or not the configuration lists it."""
+
+    name: str
+    contract: Contract | str
+    """Or a sentence on why it cannot be used."""
+    effect_hint: Effect | None
+    """The hints are the source's own claims, for a person to review. Nothing is decided by them."""
+    idempotent_hint: bool
+
+
+class Source(Protocol):
+    """One tenant's connection to one system. It connects on first use, and threads share it."""
+
+    def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
+        """Each named tool's contract as offered now, or a sentence on why it cannot be used.
+
+        It is cheap enough to ask before every call. Raises `SourceUnavailable`.
+        """
+
+    def discover(self) -> Sequence[Offer]:
+        """Every tool that the source has. Raises `SourceUnavailable`."""
+
+    def call(self, invocation: Invocation) -> Outcome:
+        """Send the call at most once, and return within its time-out. It never raises."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,182 @@
+"""The HTTP client under the SDK's Streamable HTTP transport.
+
+The SDK reports a refused connection, a lost answer and a page of HTML in much the same way, though only
+the first means that nothing was changed. So each exchange is judged here, where its status can be seen,
+and the verdict travels through the SDK as an `HttpFault`. The SDK sends a request again only after a
+401, a 403 for a missing scope, or a 307 or 308, and after each of those no tool has run.
+"""
+
+import asyncio
+import codecs
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp.client._transport import TransportStreams
+from mcp.client.oauth import OAuthError, OAuthUnavailableError
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+
+from sayso import redaction
+from sayso.config.model import Limits
+from sayso.jsondata import JsonObject
+from sayso_workers.sources.base import CONNECT_SECONDS, Failed, Uncertain
+from sayso_workers.sources.mcp.endpoint import Endpoint
+from sayso_workers.sources.mcp.results import HttpFault, longest_message
+from sayso_workers.sources.outcomes import BEFORE_ANY_HANDLER, bounded
+
+# A tool cannot choose the status, and MCP servers redirect and check the token before they read the message.
+_BEFORE_ANY_TOOL = BEFORE_ANY_HANDLER | {307, 308, 401}
+# Usually refusals. But a gateway can put one in place of an answer, and an SDK can give 400 for a crash.
+_REFUSALS = frozenset({400, 403, 404, 405, 406, 413, 415, 422, 429})
+_REQUEST_AT_FAULT = frozenset({400, 413, 422})
+_NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+_ACKNOWLEDGE_SECONDS = 5.0
+_STREAM_PAUSE_SECONDS = 0.1
+_EVENTS_PER_SECOND = 1000
+
+
+class HttpTransport(httpx2.AsyncClient):
+    def __init__(self, endpoint: Endpoint, limits: Limits) -> None:
+        super().__init__(
+            transport=endpoint.connections(),
+            auth=endpoint.auth,
+            headers=endpoint.headers,
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),  # each request has its caller's deadline
+            event_hooks={"request": [self._before_sending], "response": [self._before_reading]},
+            trust_env=False,
+        )
+        self.headers["Accept-Encoding"] = "identity"  # a bound on compressed bytes would bound nothing
+        self.max_redirects = 1
+        self._endpoint = endpoint
+        self._limits = limits
+        self.lost_session = False
+        """A server of an older revision has forgotten this client, which has to connect afresh."""
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[TransportStreams]:
+        async with (
+            self,
+            streamable_http_client(
+                str(self._endpoint.url),
+                http_client=self,
+                max_sse_event_size=None,
+                keep_open_on_network_error=True,
+            ) as streams,
+        ):
+            yield streams
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if request.method == "GET":
+            await asyncio.sleep(_STREAM_PAUSE_SECONDS)  # the SDK reopens a stream as fast as the server asks
+            return await super().send(request, **options)
+        message = json.loads(await request.aread() or b"{}")
+        if not {"id", "method"} <= message.keys():
+            # The SDK sends nothing else until this has been acknowledged.
+            request.extensions["timeout"] = httpx2.Timeout(_ACKNOWLEDGE_SECONDS).as_dict()
+            return await super().send(request, **options)
+        try:
+            response = await super().send(request, **options)
+        except _NEVER_CONNECTED as error:
+            unreachable = f"The MCP server cannot be reached: {str(error) or type(error).__name__}."
+            raise HttpFault(Failed(bounded(unreachable), transient=True)) from None
+        except OAuthError as error:
+            raise HttpFault(_not_authorized(error)) from None
+        try:
+            # An older server may say anything to the probe, and the SDK then tries the older handshake.
+            if message["method"] != "server/discover":
+                await self._judge(message, response)
+        except BaseException:
+            await response.aclose()
+            raise
+        return response
+
+    async def _judge(self, message: JsonObject, response: httpx2.Response) -> None:
+        """Raise, unless the SDK will find the server's own answer in the response."""
+        status, kind = response.status_code, response.headers.get("content-type", "").lower()
+        is_json = kind.startswith("application/json")
+        if status == 200 and (is_json or kind.startswith("text/event-stream")):
+            return
+        is_own_error = status >= 400 and is_json and _is_error_for(message, await response.aread())
+        # The specification says 404, and many servers say 400, which has other causes too.
+        if status in (400, 404) and MCP_SESSION_ID in response.request.headers:
+            self.lost_session = True
+            if status == 404 and not is_own_error:
+                raise HttpFault(
+                    Failed("The MCP server had ended the session, so nothing ran.", transient=True)
+                )
+            problem = f"The MCP server answered HTTP {status}. It may have ended the session."
+            raise HttpFault(Failed(problem, transient=True, possibly_done=True))
+        if status in (307, 308) and response.next_request and self._endpoint.is_at(response.next_request.url):
+            return
+        if is_own_error:
+            return
+        if response.is_redirect:
+            problem = f"The MCP server answered with a redirect (HTTP {status}), which is not followed."
+        else:
+            problem = f"The MCP server answered HTTP {status}, with no MCP message."
+        if status in _BEFORE_ANY_TOOL | _REFUSALS:
+            transient = status not in _REQUEST_AT_FAULT
+            raise HttpFault(Failed(problem, transient=transient, possibly_done=status in _REFUSALS))
+        raise HttpFault(Uncertain(problem))
+
+    async def _before_sending(self, request: httpx2.Request) -> None:
+        if not self._endpoint.is_at(request.url):
+            raise HttpFault(Uncertain("The MCP server answered with a redirect, which is not followed."))
+        if self._endpoint.auth and (credentials := request.headers.get("authorization")):
+            redaction.learn_issued(self._endpoint, credentials.removeprefix("Bearer "))
+
+    async def _before_reading(self, response: httpx2.Response) -> None:
+        if response.headers.get("content-encoding", "identity").lower() != "identity":
+            raise HttpFault(Uncertain("The MCP server compressed its answer, though it was asked not to."))
+        if isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _BoundedBody(response.stream, self._limits, is_text=response.is_success)
+
+
+class _BoundedBody(httpx2.AsyncByteStream):
+    """An answer that is dropped unread could have been a result or an error, so its call is uncertain."""
+
+    def __init__(self, body: httpx2.AsyncByteStream, limits: Limits, *, is_text: bool) -> None:
+        self._body = body
+        self._limits = limits
+        self._decoder = codecs.getincrementaldecoder("utf-8")("strict" if is_text else "ignore")
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        room = longest_message(self._limits)
+        async for chunk in self._body:
+            if (room := room - len(chunk)) < 0:
+                most = f"{self._limits.result_bytes} bytes (limits.result_bytes)"
+                raise HttpFault(Uncertain(f"The MCP server sent far more than {most}, and was cut off."))
+            try:
+                self._decoder.decode(chunk)
+            except UnicodeDecodeError:
+                raise HttpFault(
+                    Uncertain("The MCP server's answer holds bytes that are not UTF-8.")
+                ) from None
+            yield chunk
+            # Events are parsed on the shared loop, so a flood of them is read slowly.
+            if events := chunk.count(b"\ndata:"):
+                await asyncio.sleep(events / _EVENTS_PER_SECOND)
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
+
+
+def _is_error_for(request: JsonObject, body: bytes) -> bool:
+    try:
+        answer = json.loads(body)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(answer, dict) and "error" in answer and answer.get("id") == request["id"]
+
+
+def _not_authorized(error: OAuthError) -> Failed:
+    """The SDK raises these before it sends a request, or after the server has turned one away."""
+    problem = str(error).partition(". ")[0]  # the rest is advice on the SDK's own arguments
+    if error.reason == "insecure_server_url":
+        problem += ". Use https, or set `allow_insecure_http`"
+    elif error.reason == "metadata_not_found":
+        problem += ". Check `oauth.issuer`"
+    kind = "is unavailable" if isinstance(error, OAuthUnavailableError) else "failed"
+    return Failed(bounded(f"Signing in to the MCP server {kind}: {problem}."), transient=True)

@@ -1,0 +1,148 @@
+"""Tools from an MCP server, over stdio or HTTP. A connection that has ended is replaced on next use."""
+
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future
+from functools import cached_property
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from sayso import jsondata
+from sayso.config.model import Limits
+from sayso.config.sources import McpServer, Sandbox
+from sayso.config.values import Effect
+from sayso.errors import LimitExceeded
+from sayso.models.contract import Contract
+from sayso.threads import finishes_within, on_own_thread
+from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
+from sayso_workers.sources.mcp.launches import HttpLaunch, Launch, StdioLaunch
+from sayso_workers.sources.mcp.process import ServerProcess
+from sayso_workers.sources.outcomes import bounded
+
+if TYPE_CHECKING:
+    from mcp_types import Tool
+
+    from sayso_workers.sources.mcp.endpoint import Endpoint
+
+START_SECONDS = 30.0
+# A server held back for this share of a call was flooding: 100 lines or 5 MB a second.
+_FLOOD_SHARE = 0.1
+
+
+class McpSource:
+    def __init__(self, server: McpServer, *, folder: Path, limits: Limits, sandbox: Sandbox | None) -> None:
+        self._server = server
+        self._sandbox = sandbox
+        self._folder = folder
+        self._limits = limits
+        self._lock = threading.Lock()
+        self._launch: Launch | None = None
+        self._stopping: list[Future[None]] = []
+        self._closed = False
+
+    def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
+        _, tools = self._connect(monotonic() + 2 * START_SECONDS)
+        return {name: self._contract(tools[name]) if name in tools else _not_offered(name) for name in names}
+
+    def discover(self) -> Sequence[Offer]:
+        _, tools = self._connect(monotonic() + 2 * START_SECONDS)
+        return [
+            Offer(jsondata.clean_text(name), self._contract(tool), *_hints(tool))
+            for name, tool in tools.items()
+        ]
+
+    def call(self, invocation: Invocation) -> Outcome:
+        deadline = monotonic() + invocation.timeout
+        try:
+            launch, tools = self._connect(deadline)
+        except SourceUnavailable as error:
+            return Failed(str(error), transient=True)
+        if invocation.name not in tools:
+            return Failed(_not_offered(invocation.name))
+        if monotonic() >= deadline:
+            return Failed("No time was left to call the tool.", transient=True)
+        throttled = launch.throttled_seconds
+        outcome = launch.connection.result().call(tools[invocation.name], invocation, deadline)
+        flooded = launch.throttled_seconds - throttled > _FLOOD_SHARE * invocation.timeout
+        if flooded and isinstance(outcome, Uncertain) and not outcome.ended:
+            return Uncertain("The MCP server flooded its output, and did not answer in time.", ended=False)
+        return outcome
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._retire_launch()
+        for stopping in self._stopping:
+            stopping.result()
+
+    def _connect(self, deadline: float) -> tuple[Launch, Mapping[str, "Tool"]]:
+        launch = self._open_launch(deadline)
+        try:
+            return launch, launch.connection.result().tools(deadline - monotonic())
+        except SourceUnavailable:
+            if self._server.url is None or not launch.has_ended:
+                raise
+        # The session had expired. Unlike a call, a listing is safe to ask for again.
+        launch = self._open_launch(deadline)
+        return launch, launch.connection.result().tools(deadline - monotonic())
+
+    def _open_launch(self, deadline: float) -> Launch:
+        with self._lock:
+            if self._closed:
+                raise SourceUnavailable("The source has been closed.")
+            if self._launch is None or _is_over(self._launch):
+                self._retire_launch()
+                self._launch = self._new_launch()
+            launch = self._launch
+        if not finishes_within(launch.connection, deadline - monotonic()):
+            state = "has not answered yet" if self._server.url else "is still starting"
+            raise SourceUnavailable(f"The MCP server {state}.")
+        return launch
+
+    def _new_launch(self) -> Launch:
+        if self._server.url is not None:
+            return HttpLaunch(lambda: self._endpoint, self._limits, START_SECONDS)
+        return StdioLaunch(
+            ServerProcess(self._server, self._sandbox, self._folder), self._limits, START_SECONDS
+        )
+
+    @cached_property
+    def _endpoint(self) -> "Endpoint":
+        from sayso_workers.sources.mcp.endpoint import Endpoint
+
+        return Endpoint(self._server)
+
+    def _retire_launch(self) -> None:
+        if self._launch is not None:
+            self._stopping = [each for each in self._stopping if not each.done()]
+            self._stopping.append(on_own_thread(self._launch.stop, "mcp-stop"))
+            self._launch = None
+
+    def _contract(self, tool: "Tool") -> Contract | str:
+        try:
+            schema = jsondata.clean(tool.input_schema, self._limits.json_depth)
+        except LimitExceeded as error:
+            return bounded(f"The schema of {tool.name} cannot be used. {error}")
+        return Contract(jsondata.clean_text(tool.description or ""), schema)
+
+
+def _is_over(launch: Launch) -> bool:
+    opening = launch.connection
+    return opening.done() and (
+        opening.exception() is not None or launch.has_ended or opening.result().is_broken
+    )
+
+
+def _hints(tool: "Tool") -> tuple[Effect | None, bool]:
+    """MCP's "destructive" covers any overwrite, so it does not mean `delete`."""
+    if (hints := tool.annotations) is None:
+        return None, False
+    if hints.read_only_hint:
+        return "read", False
+    says_it_writes = hints.read_only_hint is False or hints.destructive_hint is not None
+    return "write" if says_it_writes else None, bool(hints.idempotent_hint)
+
+
+def _not_offered(name: str) -> str:
+    return bounded(f"The MCP server offers no tool named {name}.")

@@ -1,0 +1,185 @@
+"""Tools from a file or module of plain Python functions."""
+
+import asyncio
+import inspect
+import threading
+import traceback
+from collections.abc import Awaitable, Collection, Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from time import monotonic
+from types import ModuleType
+from typing import Any
+
+import structlog
+
+from sayso import redaction
+from sayso.authoring import ToolContext
+from sayso.config.model import Limits
+from sayso.config.values import expand
+from sayso.errors import BadInput, SetupError, ToolError
+from sayso.models.contract import Contract
+from sayso.threads import finishes_within, on_own_thread
+from sayso.usercode import load_module
+from sayso_workers.sources import outcomes
+from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
+from sayso_workers.sources.outcomes import bounded
+from sayso_workers.sources.python.function import PythonFunction, to_json
+
+IMPORT_SECONDS = 30.0
+
+log = structlog.get_logger()
+
+
+class PythonSource:
+    def __init__(
+        self, reference: str, settings: Mapping[str, Any], *, tenant: str, folder: Path, limits: Limits
+    ) -> None:
+        self._reference = reference
+        self._settings = settings
+        self._tenant = tenant
+        self._folder = folder
+        self._limits = limits
+        self._lock = threading.Lock()
+        self._import: Future[ModuleType] | None = None
+        self._import_deadline = 0.0
+        self._functions: dict[str, PythonFunction | str] = {}
+
+    def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
+        self._read_settings()
+        module = self._module(IMPORT_SECONDS)
+        functions = {name: self._function(module, name) for name in names}
+        return {name: each if isinstance(each, str) else each.contract for name, each in functions.items()}
+
+    def discover(self) -> Sequence[Offer]:
+        module = self._module(IMPORT_SECONDS)
+        names = [name for name, value in list(vars(module).items()) if _is_own_function(name, value, module)]
+        return [Offer(name, contract, None, False) for name, contract in self.describe(names).items()]
+
+    def call(self, invocation: Invocation) -> Outcome:
+        deadline = monotonic() + invocation.timeout
+        try:
+            settings = self._read_settings()
+            function = self._function(self._module(invocation.timeout), invocation.name)
+        except SourceUnavailable as error:
+            return Failed(str(error), transient=True)
+        if isinstance(function, str):
+            return Failed(function)
+        if monotonic() >= deadline:
+            return Failed("No time was left to call the tool.", transient=True)
+        context = ToolContext(
+            tenant=self._tenant,
+            person=invocation.person,
+            run_id=invocation.run_id,
+            idempotency_key=invocation.idempotency_key,
+            settings=settings,
+        )
+        try:
+            attempt = on_own_thread(lambda: self._attempt(function, invocation, context), "python-tool")
+        except RuntimeError:
+            return Failed("The worker could not start a thread for the tool.", transient=True)
+        return outcomes.outcome_by(deadline, attempt, invocation, judge=lambda outcome: outcome)
+
+    def close(self) -> None:
+        """Nothing is held open, and a thread cannot be stopped."""
+
+    def _read_settings(self) -> dict[str, Any]:
+        """A fresh copy, so that no call changes what the next one sees."""
+        try:
+            return {name: _expanded(value) for name, value in self._settings.items()}
+        except SetupError as error:
+            raise SourceUnavailable(str(error)) from None
+
+    def _module(self, seconds: float) -> ModuleType:
+        with self._lock:
+            # All callers wait on one import, so one that hangs costs one thread.
+            if self._import is None or (self._import.done() and self._import.exception()):
+                self._import = on_own_thread(
+                    lambda: load_module(self._reference, self._folder, self._tenant), "python-import"
+                )
+                self._import_deadline = monotonic() + IMPORT_SECONDS
+            loading, seconds = self._import, min(seconds, self._import_deadline - monotonic())
+        if not finishes_within(loading, seconds):
+            raise SourceUnavailable(f"{self._reference} is taking too long to import.")
+        if (error := loading.exception()) is not None:
+            raise SourceUnavailable(_why_not_loaded(error))
+        return loading.result()
+
+    def _function(self, module: ModuleType, name: str) -> PythonFunction | str:
+        function = vars(module).get(name)
+        if not callable(function) or isinstance(function, type):
+            return bounded(f"{self._reference} has no function named {name}.")
+        if name not in self._functions:
+            try:
+                self._functions[name] = PythonFunction(function)
+            except Exception as error:  # noqa: BLE001 - annotations are code, and can raise anything
+                reason = str(error).partition("\n")[0].removesuffix(".")
+                self._functions[name] = bounded(f"{name} in {self._reference} cannot be a tool: {reason}.")
+        return self._functions[name]
+
+    def _attempt(self, function: PythonFunction, invocation: Invocation, context: ToolContext) -> Outcome:
+        try:
+            call = function.bind(invocation.arguments, context)
+        except (BadInput, ToolError) as error:
+            return Failed(bounded(str(error)))
+        except BaseException as error:  # noqa: BLE001 - from a validator, so the tool has not run
+            return Failed(f"Checking the arguments raised {self._log_crash(error, invocation)}.")
+        try:
+            result = call()
+            if inspect.isawaitable(result):
+                result = asyncio.run(_awaited(result))
+        except ToolError as error:
+            return Failed(bounded(str(error)) or "The tool refused the call.")
+        except BaseException as error:  # noqa: BLE001 - even sys.exit() in a tool ends only this call
+            return Uncertain(f"The tool raised {self._log_crash(error, invocation)}.")
+        try:
+            converted = to_json(result)
+            return function.returns.breach(result, converted) or outcomes.succeeded(converted, self._limits)
+        except UnicodeDecodeError:
+            return outcomes.not_utf8()
+        except RecursionError:
+            return outcomes.too_deep(self._limits)
+        except BaseException as error:  # noqa: BLE001 - serialisers are the operator's code too
+            reason = str(error) if str(error).startswith("Unable to serialize unknown type") else None
+            return outcomes.not_json(reason or f"converting it raised {self._log_crash(error, invocation)}")
+
+    def _log_crash(self, error: BaseException, invocation: Invocation) -> str:
+        """Log the type and place, and return the type. The text may hold a secret, so it goes nowhere."""
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        log.warning(
+            "python_tool_raised",
+            tenant=self._tenant,
+            run_id=invocation.run_id,
+            tool=invocation.name,
+            error=type(error).__name__,
+            at=[f"{frame.filename}:{frame.lineno}" for frame in frames[-10:]],
+        )
+        return bounded(type(error).__name__)
+
+
+def _why_not_loaded(error: BaseException) -> str:
+    """The loader shortens what the file raised, which could leave half of a secret."""
+    message, raised = str(error), str(error.__cause__ or "")
+    if raised not in message and (hidden := redaction.scrub(raised)) != raised:
+        return bounded(f"{message.partition(': ')[0]}: {type(error.__cause__).__name__}: {hidden}")
+    return bounded(message)
+
+
+def _is_own_function(name: str, value: object, module: ModuleType) -> bool:
+    """Public and defined here, decorated or not. What the file only imports can still be listed by name."""
+    is_public_function = inspect.isroutine(value) and not name.startswith("_")
+    return is_public_function and getattr(value, "__module__", None) == module.__name__
+
+
+async def _awaited(result: Awaitable[Any]) -> Any:
+    return await result
+
+
+def _expanded(value: Any) -> Any:
+    if isinstance(value, str):
+        return expand(value)
+    if isinstance(value, Mapping):
+        return {key: _expanded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_expanded(item) for item in value]
+    return value
