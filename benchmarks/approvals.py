@@ -16,7 +16,7 @@ from typing import Any
 
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs.start import Question, start_run
-from tests.standins.slack import Slack
+from tests.fakes.slack import Slack
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries
 

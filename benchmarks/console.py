@@ -25,9 +25,9 @@ from sayso.db.tables import DAY_MS, metadata
 from sayso_memory import service
 from sayso_memory.models import Claim, Origin
 from sayso_orchestrator.metrics import rollups
-from tests.console.support import Visitor, troubled_site
-from tests.standins.providers import Provider
-from tests.standins.slack import Slack
+from tests.fakes.providers import Provider
+from tests.fakes.slack import Slack
+from tests.integration.console.support import Visitor, troubled_site
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries
 from tests.support.sites import Company

@@ -19,7 +19,7 @@ import psutil
 from ruamel.yaml import YAML
 
 from sayso_orchestrator.demo.site import write_site
-from tests.standins.providers import Provider, call, say
+from tests.fakes.providers import Provider, call, say
 from tests.support.deployment import SAYSO, Deployment, clean_environment
 
 Figures = dict[str, float]

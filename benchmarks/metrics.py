@@ -13,10 +13,10 @@ from pathlib import Path
 
 from benchmarks.history import fill
 from sayso_orchestrator.metrics import rollups
+from tests.integration.telemetry.scraping import samples
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries
 from tests.support.waiting import eventually
-from tests.telemetry.scraping import samples
 
 _TARGET_MS = 300
 _REQUESTS = 40

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import pytest
 import structlog
 
-from tests.standins.providers import Provider
-from tests.standins.slack import Slack
+from tests.fakes.providers import Provider
+from tests.fakes.slack import Slack
 from tests.support import launching
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.chaos.erp import WRITES
 from benchmarks.chaos.questions import Kind, Question
-from tests.standins.providers import call, fail, hang, say
+from tests.fakes.providers import call, fail, hang, say
 
 _SECONDS_TO_ANSWER = 0.05
 _USUAL_OUTPUT_TOKENS = 50

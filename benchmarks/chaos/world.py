@@ -13,8 +13,8 @@ from benchmarks.chaos.erp import Erp
 from benchmarks.chaos.questions import CHANNELS, Kind
 from sayso.db import tokens
 from sayso.db.engine import DatabaseUnavailable
-from tests.standins.providers import Provider
-from tests.standins.slack import Slack
+from tests.fakes.providers import Provider
+from tests.fakes.slack import Slack
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis
 from tests.support.sites import merged

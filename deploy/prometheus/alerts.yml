@@ -1,4 +1,4 @@
-# Each has an entry in docs/runbook.md, and a case in tests/deploy/alert_cases.yml.
+# Each has an entry in docs/runbook.md, and a case in tests/integration/deploy/alert_cases.yml.
 groups:
   - name: sayso
     rules:

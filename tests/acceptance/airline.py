@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.standins.providers import call, say
+from tests.fakes.providers import call, say
 from tests.support.shared_data import data_file
 from tests.support.waiting import eventually
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.acceptance.terminal import COLUMNS, CTRL_C, CTRL_D, UP, Terminal
-from tests.standins.providers import call, say
+from tests.fakes.providers import call, say
 from tests.support.deployment import clean_environment, run_sayso
 
 PROMPT, APPROVAL = "\n> ", "Approve? [y/N] "

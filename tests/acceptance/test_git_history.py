@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.standins.providers import call, say
+from tests.fakes.providers import call, say
 
 ROOT = Path(__file__).resolve().parents[2]
 

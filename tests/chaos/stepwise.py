@@ -15,8 +15,8 @@ from sayso.queue.leases import Leases
 from sayso_approvals.service import Decision, decide
 from sayso_orchestrator.runs.start import Question, start_run
 from sayso_workers.routes import Resolution, resolve_call
-from tests.standins.providers import call, say
-from tests.standins.slack import Message
+from tests.fakes.providers import call, say
+from tests.fakes.slack import Message
 from tests.support.chains import first_break
 
 LEASE_MS = 15_000

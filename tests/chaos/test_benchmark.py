@@ -9,7 +9,7 @@ from benchmarks.chaos.erp import Request
 from benchmarks.chaos.questions import Kind, Question
 from benchmarks.chaos.trial import conduct
 from benchmarks.chaos.world import MAX_COST, MAX_STEPS
-from tests.standins.slack import Message
+from tests.fakes.slack import Message
 from tests.support.servers import missing_binaries
 
 needs_servers = pytest.mark.skipif(bool(missing_binaries()), reason=str(missing_binaries()))

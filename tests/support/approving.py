@@ -1,6 +1,6 @@
 """What the tests of approvals share."""
 
-from tests.standins.providers import call, say
+from tests.fakes.providers import call, say
 from tests.support.sites import SUPPORT
 from tests.support.waiting import eventually
 
