@@ -81,11 +81,11 @@ def watch_idle_server(name: str, make_site: Callable[[Path], Path], seconds: flo
     with tempfile.TemporaryDirectory(prefix="sayso-footprint-") as scratch, Provider() as provider:
         config = YAML(typ="safe").load(make_site(Path(scratch)))
         config["models"] = {"main": {"name": _MODEL, "base_url": provider.url, "api_key": provider.api_key}}
-        tenant, site = next(iter(config["tenants"].items()))
-        site |= {"people": {"asker": {}}, "agents": {"helper": _AGENT}}
+        tenant_id, tenant = next(iter(config["tenants"].items()))
+        tenant |= {"people": {"asker": {}}, "agents": {"helper": _AGENT}}
         provider.script(call("read_order", {"order_id": "742"}), say("It needs part P-17."))
         with Deployment(Path(scratch), config=config) as deployment:
-            _ask_questions(deployment, tenant)
+            _ask_questions(deployment, tenant_id)
             time.sleep(_SETTLE_SECONDS)
             server = psutil.Process(deployment.process("web").pid)
             family = [server, *server.children(recursive=True)]
@@ -105,8 +105,8 @@ def _write_starter(folder: Path) -> Path:
     return folder / "sayso.yaml"
 
 
-def _ask_questions(deployment: Any, tenant: str) -> None:
-    token = deployment.sayso("token", "create", "--tenant", tenant, "--person", "asker").stdout
+def _ask_questions(deployment: Any, tenant_id: str) -> None:
+    token = deployment.sayso("token", "create", "--tenant", tenant_id, "--person", "asker").stdout
     deployment.http.headers["Authorization"] = f"Bearer {token.strip()}"
     for question in _QUESTIONS:
         run = deployment.http.post("/v1/runs", json={"input": question}).raise_for_status().json()

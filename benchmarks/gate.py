@@ -17,8 +17,8 @@ from sayso.jsondata import JsonObject
 from sayso.models.contract import Contract
 from sayso.people import Actor
 from sayso.policy import gate
-from sayso.policy.explain import Trial, imagined_snapshot
-from sayso.policy.gate import Candidate, Precedents, Snapshot
+from sayso.policy.explain import Trial, imagined_context
+from sayso.policy.gate import Candidate, PolicyContext, Precedents
 from sayso.policy.rules import tallies_for
 
 RULES = 100
@@ -56,7 +56,7 @@ def condition(number: int) -> JsonObject:
     return shapes[number % len(shapes)]
 
 
-def snapshot() -> Snapshot:
+def policy_context() -> PolicyContext:
     rules = [
         {"name": f"rule-{n}", "decision": "ask" if n % 2 else "deny", "when": condition(n)}
         for n in range(RULES - 1)
@@ -78,10 +78,10 @@ def snapshot() -> Snapshot:
         contract=CONTRACT,
         totals={},
     )
-    return imagined_snapshot(config, trial)
+    return imagined_context(config, trial)
 
 
-def time_call(given: Snapshot, known: Precedents, number: int) -> float:
+def time_call(given: PolicyContext, known: Precedents, number: int) -> float:
     arguments = {"order_id": str(number), "part_id": f"P-{number}", "supplier": "sales@parts.example"}
     proposed = json.dumps({**arguments, "amount": number + 0.25})
     began = time.perf_counter_ns()
@@ -94,7 +94,7 @@ def time_call(given: Snapshot, known: Precedents, number: int) -> float:
 
 
 def main() -> None:
-    given = snapshot()
+    given = policy_context()
     tallies = tallies_for(given.config, "site", "order_part")
     known = Precedents(totals=dict.fromkeys(tallies, Decimal("1234.50")))
     times = [time_call(given, known, number) for number in range(WARM_UP + CALLS)][WARM_UP:]

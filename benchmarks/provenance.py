@@ -22,9 +22,9 @@ from sayso.jsondata import Json
 from sayso.models.contract import Contract
 from sayso.models.states import CallStatus
 from sayso.people import Actor
-from sayso.policy.explain import Trial, imagined_snapshot
+from sayso.policy.explain import Trial, imagined_context
 from sayso.policy.gate import Candidate
-from sayso.provenance.taint import Witness
+from sayso.provenance.taint import TrustedResult
 from sayso.provenance.tracing import Origin
 from sayso.provenance.trusted_values import vouchers_of
 from sayso_orchestrator.runs.history import Earlier, History
@@ -46,7 +46,7 @@ TOOLS = {
 TENANT = {"tools": {name: {"source": "erp", **tool} for name, tool in TOOLS.items()}}
 CONFIG = Config.model_validate({"version": 1, "tenants": {"site": TENANT}})
 ASKER = Actor("site", "ana", frozenset())
-SNAPSHOT = imagined_snapshot(
+SNAPSHOT = imagined_context(
     CONFIG,
     Trial(asker=ASKER, planner="clerk", tool="mail", arguments={}, contract=Contract("", {}), totals={}),
 )
@@ -77,7 +77,7 @@ def history() -> History:
         vouchers = vouchers_of(CONFIG.tenants["site"], "search", {}, page(step))
         stored[contents.arguments(call.id)] = {"page": step}
         stored[contents.outcome(call.id)] = {"result": page(step)}
-        stored[contents.vouchers(call.id)] = asdict(Witness("search", vouchers))
+        stored[contents.vouchers(call.id)] = asdict(TrustedResult("search", vouchers))
         made.append(call)
     return History(replace(SNAPSHOT.run, steps=RESULTS, untrusted=True), made, stored)
 

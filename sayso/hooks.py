@@ -21,7 +21,7 @@ from sayso.authoring import Ask, Deny, Flag, HookContext, HookPoint
 from sayso.config.hooks import Hook
 from sayso.config.model import Config
 from sayso.config.values import format_duration
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text
 from sayso.redaction import scrub
@@ -38,31 +38,31 @@ class _Places:
         self._freed = threading.Condition()
         self._taken: Counter[str] = Counter()
 
-    def take(self, tenant: str, most: int, seconds: float) -> bool:
+    def take(self, tenant_id: str, most: int, seconds: float) -> bool:
         with self._freed:
-            if free := self._freed.wait_for(lambda: self._taken[tenant] < most, seconds):
-                self._taken[tenant] += 1
+            if free := self._freed.wait_for(lambda: self._taken[tenant_id] < most, seconds):
+                self._taken[tenant_id] += 1
             return free
 
-    def give_back(self, tenant: str) -> None:
+    def give_back(self, tenant_id: str) -> None:
         with self._freed:
-            self._taken[tenant] -= 1
+            self._taken[tenant_id] -= 1
             self._freed.notify_all()
 
 
 _places = _Places()
 
 
-def configured(config: Config, tenant: str, on: HookPoint, tool: str | None = None) -> list[Hook]:
+def configured(config: Config, tenant_id: str, on: HookPoint, tool: str | None = None) -> list[Hook]:
     """The operator's first."""
-    site = config.tenants.get(tenant)
-    found = [hook for hook in (*config.hooks, *(site.hooks if site else ())) if hook.on == on]
-    if site and tool:
-        return [hook for hook in found if hook.covers(tool, site.tools[tool].effect)]
+    tenant = config.tenants.get(tenant_id)
+    found = [hook for hook in (*config.hooks, *(tenant.hooks if tenant else ())) if hook.on == on]
+    if tenant and tool:
+        return [hook for hook in found if hook.covers(tool, tenant.tools[tool].effect)]
     return found
 
 
-def consult(config: Config, contexts: Sequence[HookContext]) -> list[list[Remark]]:
+def consult(config: Config, contexts: Sequence[HookContext]) -> list[list[HookResult]]:
     """The remarks on each context. The hooks run side by side; hold no transaction while they do."""
     began = monotonic()
     started = [
@@ -82,8 +82,10 @@ def _seconds_left(hook: Hook, began: float) -> float:
     return began + hook.timeout.total_seconds() - monotonic()
 
 
-def _start(config: Config, hook: Hook, context: HookContext, began: float) -> Future[Remark | None] | Remark:
-    def attempt() -> Remark | None:
+def _start(
+    config: Config, hook: Hook, context: HookContext, began: float
+) -> Future[HookResult | None] | HookResult:
+    def attempt() -> HookResult | None:
         try:
             remark = _call(config, hook, context)
         finally:
@@ -101,10 +103,10 @@ def _start(config: Config, hook: Hook, context: HookContext, began: float) -> Fu
 
 
 def _await(
-    hook: Hook, context: HookContext, attempt: Future[Remark | None] | Remark, began: float
-) -> Remark | None:
-    if isinstance(attempt, Remark):
-        remark: Remark | None = attempt
+    hook: Hook, context: HookContext, attempt: Future[HookResult | None] | HookResult, began: float
+) -> HookResult | None:
+    if isinstance(attempt, HookResult):
+        remark: HookResult | None = attempt
     else:
         remark = attempt.result() if finishes_within(attempt, _seconds_left(hook, began)) else _too_slow(hook)
     if remark and remark.failed:
@@ -114,7 +116,7 @@ def _await(
     return remark
 
 
-def _call(config: Config, hook: Hook, context: HookContext) -> Remark | None:
+def _call(config: Config, hook: Hook, context: HookContext) -> HookResult | None:
     """The text of an exception may hold content or a secret, so only its type and place are told."""
     try:
         function = load_function(hook.python, config.folder, context.tenant)
@@ -134,7 +136,7 @@ async def _within(hook: Hook, result: Awaitable[object]) -> object:
     return await asyncio.wait_for(result, hook.timeout.total_seconds())
 
 
-def _as_remark(hook: Hook, result: object) -> Remark | None:
+def _as_remark(hook: Hook, result: object) -> HookResult | None:
     if result is None:
         return None
     if not isinstance(result, Deny | Ask | Flag):
@@ -145,8 +147,8 @@ def _as_remark(hook: Hook, result: object) -> Remark | None:
     if len(reason) > _LONGEST_REASON:
         reason = f"{reason[: _LONGEST_REASON - 1]}…"
     if isinstance(result, Deny):
-        return Remark(hook.name, hook.on, "deny", reason)
-    return Remark(hook.name, hook.on, "ask" if isinstance(result, Ask) else "flag", reason)
+        return HookResult(hook.name, hook.on, "deny", reason)
+    return HookResult(hook.name, hook.on, "ask" if isinstance(result, Ask) else "flag", reason)
 
 
 def _place(error: BaseException) -> str:
@@ -154,9 +156,9 @@ def _place(error: BaseException) -> str:
     return "" if frame.filename == __file__ else f" in {frame.name}, line {frame.lineno}"
 
 
-def _too_slow(hook: Hook) -> Remark:
+def _too_slow(hook: Hook) -> HookResult:
     return _failure(hook, f"The hook did not answer within {format_duration(hook.timeout)}.")
 
 
-def _failure(hook: Hook, cause: str) -> Remark:
-    return Remark(hook.name, hook.on, "deny", cause, failed=True)
+def _failure(hook: Hook, cause: str) -> HookResult:
+    return HookResult(hook.name, hook.on, "deny", cause, failed=True)

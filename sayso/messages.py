@@ -7,7 +7,7 @@ from importlib import resources
 
 from sayso.config.model import Config
 
-Voice = Callable[..., str]
+Translator = Callable[..., str]
 """Takes a message's key, then the values that fill it in."""
 
 
@@ -20,12 +20,12 @@ def catalogue() -> dict[str, dict[str, str]]:
     )
 
 
-def voice_of(config: Config, tenant: str) -> Voice:
-    site = config.tenants.get(tenant)
-    return voice_in(site.language if site else "en")
+def translator_for(config: Config, tenant_id: str) -> Translator:
+    tenant = config.tenants.get(tenant_id)
+    return translator_in(tenant.language if tenant else "en")
 
 
-def voice_in(language: str) -> Voice:
+def translator_in(language: str) -> Translator:
     return partial(_say, language)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sayso.config.model import OPS_ROLE, Tenant
 from sayso.db import memberships
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import Forbidden
 
 # No configured name can hold a colon.
@@ -13,7 +13,7 @@ _UNLISTED = "slack:"
 
 @dataclass(frozen=True)
 class Actor:
-    tenant: str
+    tenant_id: str
     person: str
     roles: frozenset[str]
 
@@ -26,39 +26,39 @@ class Actor:
             raise Forbidden(f"This needs the role {OPS_ROLE}.")
 
 
-def find_actor(tx: Tx, site: Tenant, person: str) -> Actor | None:
+def find_actor(tx: Transaction, tenant: Tenant, person: str) -> Actor | None:
     """It asks the ledger only if the tenant has user groups."""
-    listed, user = listed_actor(tx.tenant, site, person), slack_user_of(site, person)
+    listed, user = listed_actor(tx.tenant_id, tenant, person), slack_user_of(tenant, person)
     # Someone who has since been listed loses the old name, or they could approve their own request.
-    if not site.user_groups or user is None or person_for_slack_user(site, user) != person:
+    if not tenant.user_groups or user is None or person_for_slack_user(tenant, user) != person:
         return listed
-    groups = memberships.groups_of(tx, user) & site.user_groups.keys()
-    if not groups or (listed is None and _is_listed_without_id(tx, site, user)):
+    groups = memberships.groups_of(tx, user) & tenant.user_groups.keys()
+    if not groups or (listed is None and _is_listed_without_id(tx, tenant, user)):
         return listed
-    roles = frozenset(role for group in groups for role in site.user_groups[group])
-    return Actor(tx.tenant, person, roles | listed.roles if listed else roles)
+    roles = frozenset(role for group in groups for role in tenant.user_groups[group])
+    return Actor(tx.tenant_id, person, roles | listed.roles if listed else roles)
 
 
-def _is_listed_without_id(tx: Tx, site: Tenant, user_id: str) -> bool:
+def _is_listed_without_id(tx: Transaction, tenant: Tenant, user_id: str) -> bool:
     """Their entry has lost this Slack id. A second name beside it would give them a second vote."""
-    entries = (site.people.get(person) for person in memberships.ever_listed_as(tx, user_id))
+    entries = (tenant.people.get(person) for person in memberships.ever_listed_as(tx, user_id))
     return any(entry and entry.slack is None for entry in entries)
 
 
-def listed_actor(tenant: str, site: Tenant, person: str) -> Actor | None:
+def listed_actor(tenant_id: str, tenant: Tenant, person: str) -> Actor | None:
     """By the configuration alone."""
-    entry = site.people.get(person)
-    return Actor(tenant, person, frozenset(entry.roles)) if entry else None
+    entry = tenant.people.get(person)
+    return Actor(tenant_id, person, frozenset(entry.roles)) if entry else None
 
 
-def person_for_slack_user(site: Tenant, user_id: str) -> str:
+def person_for_slack_user(tenant: Tenant, user_id: str) -> str:
     """Anyone has a name, for the audit trail. It does not show that they belong here."""
-    listed = (name for name, entry in site.people.items() if entry.slack == user_id)
+    listed = (name for name, entry in tenant.people.items() if entry.slack == user_id)
     return next(listed, f"{_UNLISTED}{user_id}")
 
 
-def slack_user_of(site: Tenant, person: str) -> str | None:
-    entry = site.people.get(person)
+def slack_user_of(tenant: Tenant, person: str) -> str | None:
+    entry = tenant.people.get(person)
     return entry.slack if entry else unlisted_user(person)
 
 
@@ -67,7 +67,7 @@ def unlisted_user(person: str) -> str | None:
     return person.removeprefix(_UNLISTED) if person.startswith(_UNLISTED) else None
 
 
-def slack_users_with(tx: Tx, site: Tenant, role: str) -> set[str]:
-    listed = {entry.slack for entry in site.people.values() if entry.slack and role in entry.roles}
-    groups = [group for group, roles in site.user_groups.items() if role in roles]
+def slack_users_with(tx: Transaction, tenant: Tenant, role: str) -> set[str]:
+    listed = {entry.slack for entry in tenant.people.values() if entry.slack and role in entry.roles}
+    groups = [group for group, roles in tenant.user_groups.items() if role in roles]
     return listed | memberships.members_of(tx, groups) if groups else listed

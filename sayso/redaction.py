@@ -46,7 +46,7 @@ def learn(config: Config) -> None:
     """From now on, hide this configuration's secrets. Repeating it costs nothing."""
     if _known.config is not config:
         learn_settings()
-        sources = [site.sources for site in config.tenants.values()]
+        sources = [tenant.sources for tenant in config.tenants.values()]
         sections = [config.slack, *config.models.values(), *(s for each in sources for s in each.values())]
         _known.add(secret for each in sections if each for secret in _configured(each.model_dump()))
         _known.config = config

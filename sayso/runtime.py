@@ -38,14 +38,14 @@ class Runtime:
         redaction.learn(config)
         return config
 
-    def actor(self, tenant: str, person: str) -> Actor | None:
+    def actor(self, tenant_id: str, person: str) -> Actor | None:
         """None once the tenant or the person has left. Inside a transaction, use `find_actor` instead."""
-        if (site := self.config.tenants.get(tenant)) is None:
+        if (tenant := self.config.tenants.get(tenant_id)) is None:
             return None
-        if not site.user_groups:
-            return listed_actor(tenant, site, person)
-        with self.ledger.read(tenant) as tx:
-            return find_actor(tx, site, person)
+        if not tenant.user_groups:
+            return listed_actor(tenant_id, tenant, person)
+        with self.ledger.read(tenant_id) as tx:
+            return find_actor(tx, tenant, person)
 
     def close(self) -> None:
         self.ledger.engine.dispose()

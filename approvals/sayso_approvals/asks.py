@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso_approvals.store import asks
 
 
@@ -47,16 +47,16 @@ _UPDATE = scope.update(asks).where(
 )
 
 
-def of_approvals(tx: Tx, approval_ids: Collection[str]) -> dict[str, list[Ask]]:
+def of_approvals(tx: Transaction, approval_ids: Collection[str]) -> dict[str, list[Ask]]:
     found = defaultdict(list)
     for row in tx.run(_OF, approval_ids=list(approval_ids)):
         found[row.approval_id].append(Ask(**row._mapping))
     return found
 
 
-def insert(tx: Tx, ask: Ask) -> None:
+def insert(tx: Transaction, ask: Ask) -> None:
     tx.run(scope.insert(asks), **vars(ask))
 
 
-def update(tx: Tx, ask: Ask, **changes: object) -> None:
+def update(tx: Transaction, ask: Ask, **changes: object) -> None:
     tx.run(_UPDATE, this_approval=ask.approval_id, this_group=ask.approvers, **changes)

@@ -16,17 +16,17 @@ from sayso.db.jobs import Task
 from sayso.differences import differences, for_planner
 from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.jsondata import Json, JsonObject, canonical
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.models.states import CallStatus
 from sayso.people import Actor, find_actor
 from sayso.policy import gate
 from sayso.policy.companions import arguments_for
-from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import Ruling
 from sayso.policy.screening import screen_calls
 from sayso.runtime import Runtime
 from sayso_approvals import asks, lifecycle, store, votes
-from sayso_approvals.quorum import Panel
+from sayso_approvals.quorum import Quorum
 from sayso_approvals.refusals import Refused, UnfitEdit
 from sayso_approvals.store import Approval, ApprovalStatus
 
@@ -35,7 +35,7 @@ from sayso_approvals.store import Approval, ApprovalStatus
 class Draft:
     """New arguments that fit the tool, with what hooks said of them."""
 
-    snapshot: Snapshot
+    context: PolicyContext
     candidate: Candidate
     changes_nothing: bool
     needs_new_state: bool
@@ -49,11 +49,11 @@ class Draft:
 
 def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonObject) -> Draft | Refused:
     """This waits for hooks, so no transaction may be open."""
-    site, say = config.tenants[approval.tenant], voice_of(config, approval.tenant)
+    tenant, say = config.tenants[approval.tenant], translator_for(config, approval.tenant)
     names = [contents.QUESTION, contents.arguments(approval.call_id), contents.shown_state(approval.call_id)]
     with runtime.ledger.read(approval.tenant) as tx:
         run, call = runs.get(tx, approval.run_id), calls.get(tx, approval.call_id)
-        asker, settings = find_actor(tx, site, run.person), site.tools.get(call.tool)
+        asker, settings = find_actor(tx, tenant, run.person), tenant.tools.get(call.tool)
         if asker is None or settings is None:
             return _gone(say)
         if not (stored := contents.named(tx, [run.id], names)):  # erased
@@ -61,7 +61,7 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
         (judged,) = contents.judged_arguments(tx, [(run.id, call.id)])
         said = hook_results.of_runs(tx, [run.id])[run.id]
         pinned = pins.of_tools(
-            tx, site, [call.tool, *([settings.precheck.tool] if settings.precheck else [])]
+            tx, tenant, [call.tool, *([settings.precheck.tool] if settings.precheck else [])]
         )
     question, present = (stored[run.id, name] for name in names[:2])
     if touched := [
@@ -73,16 +73,16 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
     carried = [
         each for name in (hook_results.ON_QUESTION, hook_results.ON_THREAD) for each in said.get(name, ())
     ]
-    snapshot = Snapshot(config, runtime.keys, run, asker, contracts, carried)
+    context = PolicyContext(config, runtime.keys, run, asker, contracts, carried)
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
-    (outcome,) = screen_calls(snapshot, question["text"], [gate.admit(snapshot, call.tool, chosen)])
+    (outcome,) = screen_calls(context, question["text"], [gate.admit(context, call.tool, chosen)])
     if isinstance(outcome, Verdict):
         return _refusal(say, outcome)
     has_its_state = (run.id, names[2]) in stored and _asks_the_same(
-        snapshot, settings, judged or present, outcome.arguments
+        context, settings, judged or present, outcome.arguments
     )
     return Draft(
-        snapshot,
+        context,
         outcome,
         changes_nothing=outcome.digest == call.digest,
         needs_new_state=bool(settings.precheck) and not has_its_state,
@@ -90,20 +90,20 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
     )
 
 
-def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: str | None) -> Approval:
+def apply(change: RunChange, panel: Quorum, edit: Draft, editor: Actor, reason: str | None) -> Approval:
     """Raises `Refused`, having changed nothing, unless the gate would allow the call or ask about it."""
-    tx, approval, snapshot, candidate = change.tx, panel.approval, edit.snapshot, edit.candidate
-    call, say = calls.get(tx, approval.call_id), voice_of(snapshot.config, approval.tenant)
-    known = PrecedentFinder(change, snapshot, calls.of_runs(tx, [call.run_id]), [candidate], replacing=call)
+    tx, approval, context, candidate = change.tx, panel.approval, edit.context, edit.candidate
+    call, say = calls.get(tx, approval.call_id), translator_for(context.config, approval.tenant)
+    known = PrecedentFinder(change, context, calls.of_runs(tx, [call.run_id]), [candidate], replacing=call)
     precedents = known.bearing_on(candidate)
-    verdict = gate.judge(snapshot, candidate, precedents)
+    verdict = gate.judge(context, candidate, precedents)
     if verdict.ruling is None or verdict.ruling.decision == "deny":
         raise _refusal(say, verdict, candidate)
     # Arguments that the rules would allow stay with the groups that were asked.
     ruling = verdict.ruling
     if ruling.decision == "allow":
         ruling = Ruling("ask", call.rule, call.approvers, approval.reason)
-    if any(group not in panel.site.approvers for group in ruling.groups):
+    if any(group not in panel.tenant.approvers for group in ruling.groups):
         raise _gone(say)
 
     call = _rewrite_call(change, known, call, edit, ruling)
@@ -128,10 +128,10 @@ def apply(change: RunChange, panel: Panel, edit: Draft, editor: Actor, reason: s
         by=editor.person,
         approvers=ruling.approvers,
         rule=ruling.rule,
-        config=snapshot.config.fingerprint,
+        config=context.config.fingerprint,
         arguments_digest=digest,
     )
-    return edited if edit.needs_new_state else lifecycle.put_to_approvers(change, panel.site, edited, call)
+    return edited if edit.needs_new_state else lifecycle.put_to_approvers(change, panel.tenant, edited, call)
 
 
 def _rewrite_call(change: RunChange, known: PrecedentFinder, call: Call, edit: Draft, ruling: Ruling) -> Call:
@@ -146,7 +146,7 @@ def _rewrite_call(change: RunChange, known: PrecedentFinder, call: Call, edit: D
         digest=candidate.digest,
         write_key=candidate.write_key,
         holds_key=candidate.write_key is not None,
-        effect=edit.snapshot.tenant.tools[call.tool].effect,
+        effect=edit.context.tenant.tools[call.tool].effect,
     )
     if new.holds_key:
         new = known.take_key(new)
@@ -173,7 +173,7 @@ def _replace_contents(
         contents.rename(tx, run_id, name, contents.superseded(name, approval.edits))
     proposed = contents.get(tx, run_id, contents.superseded(contents.arguments(call_id), 0))
     # The host's own arguments stay hidden from the planner, even if the configuration has changed them.
-    hidden = dict.fromkeys(edit.snapshot.tenant.tools[candidate.tool].fixed)
+    hidden = dict.fromkeys(edit.context.tenant.tools[candidate.tool].fixed)
     if found := list(differences(proposed | hidden, candidate.sent | hidden)):
         note = (
             f"The approver {editor.person} edited this call's arguments: {for_planner(found)}. "
@@ -189,19 +189,19 @@ def _replace_contents(
     return change.keep(contents.arguments(call_id), candidate.sent)
 
 
-def _pass_on(change: RunChange, panel: Panel, editor: Actor, ruling: Ruling) -> None:
+def _pass_on(change: RunChange, panel: Quorum, editor: Actor, ruling: Ruling) -> None:
     """A group that the rules no longer ask is done only if the editor's vote alone is its quorum."""
     for ask in panel.deciding:
         if ask.approvers not in ruling.groups and panel.need_of(ask, [editor]).is_met:
             asks.update(change.tx, ask, decides=False)
 
 
-def _asks_the_same(snapshot: Snapshot, settings: Tool, before: JsonObject, after: JsonObject) -> bool:
+def _asks_the_same(context: PolicyContext, settings: Tool, before: JsonObject, after: JsonObject) -> bool:
     """Whether the precheck would be given the same arguments for both."""
     precheck = settings.precheck
-    if precheck is None or (contract := snapshot.contracts.get(precheck.tool)) is None:
+    if precheck is None or (contract := context.contracts.get(precheck.tool)) is None:
         return False
-    read = snapshot.tenant.tools[precheck.tool]
+    read = context.tenant.tools[precheck.tool]
     try:
         first, second = (arguments_for(precheck, contract, read, each) for each in (before, after))
     except BadInput:
@@ -229,11 +229,11 @@ def _differ(first: JsonObject, second: JsonObject, name: str) -> bool:
     return name not in second or first[name] != second[name]
 
 
-def _gone(say: Voice) -> Refused:
+def _gone(say: Translator) -> Refused:
     return Refused("edit_denied", Forbidden(say("refused_edit", why=say("refused_edit_gone"))))
 
 
-def _refusal(say: Voice, verdict: Verdict, candidate: Candidate | None = None) -> Refused:
+def _refusal(say: Translator, verdict: Verdict, candidate: Candidate | None = None) -> Refused:
     if verdict.status is CallStatus.INVALID:
         return Refused("edit_invalid", UnfitEdit(say("refused_edit", why=verdict.message), verdict.faults))
     if verdict.status is not CallStatus.DENIED:

@@ -25,7 +25,7 @@ def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> No
     """While the call's precheck is being read, nobody is asked yet."""
     if ruling.approvers is None or call.digest is None:
         raise ValueError("Only a call that the gate asked about can be put to approvers.")
-    site = config.tenants[call.tenant]
+    tenant = config.tenants[call.tenant]
     approval = Approval(
         tenant=call.tenant,
         id=new_id("apr"),
@@ -39,20 +39,20 @@ def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> No
         reason=ruling.reason,
         cause=ruling.cause,
         created_at=change.now,
-        expires_at=_expiry(change, site, ruling.groups),
+        expires_at=_expiry(change, tenant, ruling.groups),
     )
     store.insert(change.tx, approval)
     if call.status is CallStatus.PENDING:
-        put_to_approvers(change, site, approval, call)
+        put_to_approvers(change, tenant, approval, call)
 
 
-def put_to_approvers(change: RunChange, site: Tenant, approval: Approval, call: Call) -> Approval:
+def put_to_approvers(change: RunChange, tenant: Tenant, approval: Approval, call: Call) -> Approval:
     """Open its present version to the votes of the call's groups. A new group restarts the expiry."""
     earlier = {ask.approvers: ask for ask in asks.of_approvals(change.tx, [approval.id])[approval.id]}
     joining = [name for name in groups_in(call.approvers) if not (name in earlier and earlier[name].decides)]
     for name in joining:
-        _start_deciding(change, site, approval, name, earlier.get(name))
-    expires_at = _expiry(change, site, joining) if joining else approval.expires_at
+        _start_deciding(change, tenant, approval, name, earlier.get(name))
+    expires_at = _expiry(change, tenant, joining) if joining else approval.expires_at
     if approval.asked_at is None:
         change.record(
             EventType.APPROVAL_REQUESTED,
@@ -96,14 +96,14 @@ def about(approval: Approval) -> dict[str, str]:
     return {"approval": approval.id, "call": approval.call_id, "tool": approval.tool}
 
 
-def _expiry(change: RunChange, site: Tenant, groups: Sequence[str]) -> int:
-    return change.now + min(milliseconds(site.approvers[name].expire_after) for name in groups)
+def _expiry(change: RunChange, tenant: Tenant, groups: Sequence[str]) -> int:
+    return change.now + min(milliseconds(tenant.approvers[name].expire_after) for name in groups)
 
 
 def _start_deciding(
-    change: RunChange, site: Tenant, approval: Approval, name: str, earlier: Ask | None
+    change: RunChange, tenant: Tenant, approval: Approval, name: str, earlier: Ask | None
 ) -> None:
-    group = site.approvers[name]
+    group = tenant.approvers[name]
     now, delay = change.now, group.escalation_delay
     ask = Ask(
         approval_id=approval.id,

@@ -5,7 +5,7 @@ import re
 from pydantic import BaseModel, Field
 
 from sayso.jsondata import Json, JsonObject
-from sayso.messages import Voice
+from sayso.messages import Translator
 
 _ID_ENDING = re.compile(r"_id\Z")
 _VOWEL_SOUND = re.compile(r"(?i)[aeio]|u(?!se|ni|r[il])|hour")
@@ -18,7 +18,7 @@ class OriginView(BaseModel):
     words: str = Field(description="Where the value came from.")
 
 
-def origins_of(say: Voice, stored: Json) -> list[OriginView]:
+def origins_of(say: Translator, stored: Json) -> list[OriginView]:
     return [OriginView(**each, words=_words(say, each)) for each in stored or ()]
 
 
@@ -27,7 +27,7 @@ def origins_left_out(stored: Json) -> int:
     return max((origin.get("total", len(stored)) - len(stored) for origin in stored or ()), default=0)
 
 
-def _words(say: Voice, origin: JsonObject) -> str:
+def _words(say: Translator, origin: JsonObject) -> str:
     words: str
     if origin["how"] is not None:
         words = say(f"origin_{origin['how']}", tool=origin["tool"])

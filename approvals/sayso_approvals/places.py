@@ -7,26 +7,26 @@ asker can see, or is not in Slack at all, each member gets one as a direct messa
 from sayso.db import outbox
 from sayso.db.outbox import Address
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.people import slack_user_of, slack_users_with
 from sayso.slack.notices import askers_address, is_direct
 from sayso_approvals.asks import Ask
-from sayso_approvals.quorum import Panel
+from sayso_approvals.quorum import Quorum
 
 # Every change is an edit of every card, and Slack allows the whole app 50 edits a minute.
 _MOST_DIRECT_CARDS = 10
 
 
-def of_group(tx: Tx, run: Run, panel: Panel, ask: Ask) -> dict[str, Address]:
+def of_group(tx: Transaction, run: Run, panel: Quorum, ask: Ask) -> dict[str, Address]:
     if ask.channel:
         return {ask.card_key: Address(ask.channel)}
-    site, posted = panel.site, outbox.get(tx, ask.card_key)
+    tenant, posted = panel.tenant, outbox.get(tx, ask.card_key)
     asked_in = posted.address if posted else askers_address(run)
     places = {ask.card_key: asked_in} if asked_in else {}
-    group = site.approvers.get(ask.approvers)
-    if group is None or site.slack is None or (asked_in and not is_direct(asked_in.channel)):
+    group = tenant.approvers.get(ask.approvers)
+    if group is None or tenant.slack is None or (asked_in and not is_direct(asked_in.channel)):
         return places
-    members = slack_users_with(tx, site, group.role)
+    members = slack_users_with(tx, tenant, group.role)
     if asked_in or not group.allow_requester:
-        members -= {slack_user_of(site, run.person)}
+        members -= {slack_user_of(tenant, run.person)}
     return places | {ask.card_key + user: Address(user) for user in sorted(members)[:_MOST_DIRECT_CARDS]}

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sayso.config.model import ApproverGroup, Tenant
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.people import Actor, find_actor, unlisted_user
 from sayso_approvals import asks, votes
 from sayso_approvals.asks import Ask
@@ -36,7 +36,7 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Seat:
+class VotingRight:
     """A person's right to vote."""
 
     approvers: str
@@ -44,8 +44,8 @@ class Seat:
 
 
 @dataclass(frozen=True)
-class Panel:
-    site: Tenant
+class Quorum:
+    tenant: Tenant
     approval: Approval
     asks: Sequence[Ask]
     votes: Sequence[Vote]
@@ -53,18 +53,18 @@ class Panel:
     """While it is open: those whose vote for it stands, with the roles that they have now."""
 
     @classmethod
-    def of(cls, tx: Tx, site: Tenant, approval: Approval) -> "Panel":
-        return cls.of_each(tx, site, [approval])[0]
+    def of(cls, tx: Transaction, tenant: Tenant, approval: Approval) -> "Quorum":
+        return cls.of_each(tx, tenant, [approval])[0]
 
     @classmethod
-    def of_each(cls, tx: Tx, site: Tenant, approvals: Sequence[Approval]) -> list["Panel"]:
+    def of_each(cls, tx: Transaction, tenant: Tenant, approvals: Sequence[Approval]) -> list["Quorum"]:
         ids = [each.id for each in approvals]
         asked, cast = asks.of_approvals(tx, ids), votes.of_approvals(tx, ids)
         panels = []
         for each in approvals:
             standing = [vote for vote in cast[each.id] if each.status.is_open and not vote.superseded_at]
-            supporters = [actor for vote in standing if (actor := find_actor(tx, site, vote.person))]
-            panels.append(cls(site, each, asked[each.id], cast[each.id], supporters))
+            supporters = [actor for vote in standing if (actor := find_actor(tx, tenant, vote.person))]
+            panels.append(cls(tenant, each, asked[each.id], cast[each.id], supporters))
         return panels
 
     @property
@@ -84,16 +84,16 @@ class Panel:
         return [ask for ask in self.deciding if not self.need_of(ask, self.supporters).is_met]
 
     def may_read(self, actor: Actor) -> bool:
-        groups = (self.site.approvers.get(ask.approvers) for ask in self.asks)
+        groups = (self.tenant.approvers.get(ask.approvers) for ask in self.asks)
         is_member = any(group and group.role in actor.roles for group in groups)
         return is_member or actor.is_ops or actor.person == self.approval.requester
 
-    def seat_of(self, actor: Actor) -> Seat | None:
+    def seat_of(self, actor: Actor) -> VotingRight | None:
         seats = (self._seat_in(ask, actor) for ask in self.deciding)
         return min(filter(None, seats), key=lambda seat: seat.since, default=None)
 
     def need_of(self, ask: Ask, supporters: Sequence[Actor]) -> Need:
-        if (group := self.site.approvers.get(ask.approvers)) is None:
+        if (group := self.tenant.approvers.get(ask.approvers)) is None:
             return Need(ask.approvers, ask.approvers, None, 0, 1)
         seated = {actor.person: seat for actor in supporters if (seat := self._seat_in(ask, actor))}
         doubles = min(self._possible_doubles(ask, seated), key=len)
@@ -103,33 +103,35 @@ class Panel:
         quorum = max(group.quorum, backup.quorum) if backup and helped else group.quorum
         return Need(ask.approvers, group.role, backup.role if backup else None, len(seats), quorum)
 
-    def _seat_in(self, ask: Ask, actor: Actor) -> Seat | None:
-        group, backup = self.site.approvers.get(ask.approvers), self._backup_of(ask)
+    def _seat_in(self, ask: Ask, actor: Actor) -> VotingRight | None:
+        group, backup = self.tenant.approvers.get(ask.approvers), self._backup_of(ask)
         requester = self.approval.requester
         is_own = actor.person == requester or all(self._possible_doubles(ask, [actor.person, requester]))
         if group is None or (is_own and not group.allow_requester):
             return None
         version_at = self.approval.asked_at or 0
         if group.role in actor.roles:
-            return Seat(ask.approvers, max(ask.asked_at, version_at))
+            return VotingRight(ask.approvers, max(ask.asked_at, version_at))
         if backup and ask.backup and backup.role in actor.roles and (backup.allow_requester or not is_own):
-            return Seat(ask.backup, max(ask.escalate_at or 0, version_at))
+            return VotingRight(ask.backup, max(ask.escalate_at or 0, version_at))
         return None
 
     def _possible_doubles(self, ask: Ask, people: Collection[str]) -> tuple[list[str], list[str]]:
         """Return the listed approvers with no Slack id, and the unlisted people whom they could be."""
         roles = {
-            group.role for group in (self.site.approvers.get(ask.approvers), self._backup_of(ask)) if group
+            group.role for group in (self.tenant.approvers.get(ask.approvers), self._backup_of(ask)) if group
         }
         without_id = [
             person
             for person in people
-            if (entry := self.site.people.get(person)) and not entry.slack and roles.intersection(entry.roles)
+            if (entry := self.tenant.people.get(person))
+            and not entry.slack
+            and roles.intersection(entry.roles)
         ]
         return without_id, list(filter(unlisted_user, people))
 
     def _backup_of(self, ask: Ask) -> ApproverGroup | None:
-        group = self.site.approvers.get(ask.approvers)
+        group = self.tenant.approvers.get(ask.approvers)
         return (
-            self.site.approvers[ask.backup] if group and ask.backup and group.backup == ask.backup else None
+            self.tenant.approvers[ask.backup] if group and ask.backup and group.backup == ask.backup else None
         )

@@ -13,13 +13,13 @@ from sayso.db.change import RunChange, changing_run
 from sayso.db.events import EventType
 from sayso.db.jobs import Task
 from sayso.errors import Conflict, Forbidden
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import CallStatus
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import edits, lifecycle, store, votes, wording
 from sayso_approvals.fatigue import confirmation
-from sayso_approvals.quorum import Panel, Seat
+from sayso_approvals.quorum import Quorum, VotingRight
 from sayso_approvals.refusals import Refused
 from sayso_approvals.store import Approval, ApprovalStatus
 from sayso_approvals.timers import expire_if_due
@@ -66,7 +66,7 @@ class Voter:
     ) -> None:
         self._runtime = runtime
         self._config = runtime.config
-        self._say = voice_of(self._config, actor.tenant)
+        self._say = translator_for(self._config, actor.tenant_id)
         self._actor = actor
         self._approval_id = approval_id
         self._digest = digest
@@ -83,7 +83,7 @@ class Voter:
     def reject(self, typed: str | None) -> Approval:
         reason = votes.as_reason(typed)
 
-        def act(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+        def act(change: RunChange, panel: Quorum, seat: VotingRight) -> Approval:
             approval, person = panel.approval, self._actor.person
             votes.supersede(change.tx, approval.id, change.now, only_of=person)
             self._cast(change, panel, seat, "reject", approval.digest)
@@ -102,7 +102,7 @@ class Voter:
         approval = self.check_standing()
         draft = edits.draft(self._runtime, self._config, approval, arguments)
 
-        def act(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+        def act(change: RunChange, panel: Quorum, seat: VotingRight) -> Approval:
             if isinstance(draft, Refused):
                 raise draft
             if draft.changes_nothing:
@@ -110,20 +110,20 @@ class Voter:
             self._require_alertness(change, panel)
             edited = edits.apply(change, panel, draft, self._actor, votes.as_reason(reason))
             self._cast(change, panel, seat, "edit", edited.digest, counts=draft.is_a_vote)
-            return self._approve_if_enough(change, Panel.of(change.tx, panel.site, edited))
+            return self._approve_if_enough(change, Quorum.of(change.tx, panel.tenant, edited))
 
         return self._voting(act)
 
-    def _approve(self, change: RunChange, panel: Panel, seat: Seat) -> Approval:
+    def _approve(self, change: RunChange, panel: Quorum, seat: VotingRight) -> Approval:
         if all(each.person != self._actor.person for each in panel.supporters):
             self._require_alertness(change, panel)
             self._cast(change, panel, seat, "approve", panel.approval.digest)
-            panel = Panel.of(change.tx, panel.site, panel.approval)
+            panel = Quorum.of(change.tx, panel.tenant, panel.approval)
         elif not panel.is_satisfied:  # it can be, if the quorum has been lowered
             raise Refused("second_vote", Conflict(self._say("refused_second_vote")))
         return self._approve_if_enough(change, panel)
 
-    def _approve_if_enough(self, change: RunChange, panel: Panel) -> Approval:
+    def _approve_if_enough(self, change: RunChange, panel: Quorum) -> Approval:
         approval = panel.approval
         if not panel.is_satisfied:
             jobs.schedule(change.tx, Task.TEND_APPROVAL, approval.call_id)
@@ -135,8 +135,8 @@ class Voter:
     def _cast(
         self,
         change: RunChange,
-        panel: Panel,
-        seat: Seat,
+        panel: Quorum,
+        seat: VotingRight,
         verdict: Verdict,
         digest: str,
         *,
@@ -158,26 +158,26 @@ class Voter:
         about = lifecycle.about(panel.approval)
         change.record(EventType.APPROVAL_VOTED, **about, by=vote.person, verdict=verdict, door=vote.door)
 
-    def _require_alertness(self, change: RunChange, panel: Panel) -> None:
+    def _require_alertness(self, change: RunChange, panel: Quorum) -> None:
         if not self._confirmed:
             confirmation.require_alertness(change, panel, self._actor.person, self._say)
 
-    def _voting(self, act: Callable[[RunChange, Panel, Seat], Approval]) -> Approval:
-        def watched(change: RunChange, panel: Panel, seat: Seat) -> Approval:
+    def _voting(self, act: Callable[[RunChange, Quorum, VotingRight], Approval]) -> Approval:
+        def watched(change: RunChange, panel: Quorum, seat: VotingRight) -> Approval:
             approval = act(change, panel, seat)
             confirmation.watch(change, self._config, self._actor.person)
             return approval
 
         return self._seated(watched)
 
-    def _seated(self, act: Callable[[RunChange, Panel, Seat], T]) -> T:
-        tenant, person = self._actor.tenant, self._actor.person
+    def _seated(self, act: Callable[[RunChange, Quorum, VotingRight], T]) -> T:
+        tenant_id, person = self._actor.tenant_id, self._actor.person
         with (
-            self._runtime.ledger.write(tenant) as tx,
+            self._runtime.ledger.write(tenant_id) as tx,
             changing_run(tx, store.get(tx, self._approval_id).run_id) as change,
         ):
             approval = expire_if_due(change, store.get(tx, self._approval_id))
-            panel = Panel.of(tx, self._config.tenants[tenant], approval)
+            panel = Quorum.of(tx, self._config.tenants[tenant_id], approval)
             try:
                 return act(change, panel, self._seat(change, panel))
             except Refused as refusal:
@@ -188,12 +188,12 @@ class Voter:
         # Raised only now, so that the attempt stays in the trail.
         raise error
 
-    def _seat(self, change: RunChange, panel: Panel) -> Seat:
+    def _seat(self, change: RunChange, panel: Quorum) -> VotingRight:
         say, actor, approval = self._say, self._actor, panel.approval
         if not panel.may_read(actor):
             raise Refused("not_approver", Forbidden(say("refused_outsider")))
         if not approval.status.is_open:
-            outcome = wording.outcome(say, views_of(change.tx, panel.site, [panel])[0])
+            outcome = wording.outcome(say, views_of(change.tx, panel.tenant, [panel])[0])
             raise Refused("closed", Conflict(say("refused_closed", outcome=outcome)))
         if approval.status is ApprovalStatus.CHECKING:
             raise Refused("checking", Conflict(say("card_checking")))

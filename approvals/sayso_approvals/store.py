@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import (
     belongs_to_run,
     day_of_creation,
@@ -145,28 +145,32 @@ _FOR_CALL = scope.select(approvals).where(_row.call_id == sa.bindparam("wanted")
 _UPDATE = scope.update(approvals).where(_row.id == sa.bindparam("wanted"))
 
 
-def insert(tx: Tx, approval: Approval) -> None:
+def insert(tx: Transaction, approval: Approval) -> None:
     tx.run(
         scope.insert(approvals),
         **{name: value for name, value in vars(approval).items() if name not in ("tenant", "day")},
     )
 
 
-def get(tx: Tx, approval_id: str) -> Approval:
+def get(tx: Transaction, approval_id: str) -> Approval:
     return _one(tx, _GET, approval_id)
 
 
-def for_call(tx: Tx, call_id: str) -> Approval:
+def for_call(tx: Transaction, call_id: str) -> Approval:
     return _one(tx, _FOR_CALL, call_id)
 
 
-def update(tx: Tx, approval: Approval, **changes: Any) -> Approval:
+def update(tx: Transaction, approval: Approval, **changes: Any) -> Approval:
     tx.run(_UPDATE, wanted=approval.id, **changes)
     return replace(approval, **changes)
 
 
 def page(
-    tx: Tx, window: Window, *, status: ApprovalStatus | None, reader: tuple[str, Collection[str]] | None
+    tx: Transaction,
+    window: Window,
+    *,
+    status: ApprovalStatus | None,
+    reader: tuple[str, Collection[str]] | None,
 ) -> Page[Approval]:
     """`reader` is a person and their groups, or None for all of the tenant's."""
     query = _SHOWN
@@ -178,7 +182,7 @@ def page(
 
 
 def pending_for(
-    tx: Tx, window: Window, person: str, groups: Collection[str], allowing_own: Collection[str]
+    tx: Transaction, window: Window, person: str, groups: Collection[str], allowing_own: Collection[str]
 ) -> Page[Approval]:
     ask = asks.c
     not_their_own = (_row.requester != person) | ask.approvers.in_(allowing_own)
@@ -194,7 +198,7 @@ def _has(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> sa.Exists:
     return sa.exists().where(table.c.tenant == _row.tenant, table.c.approval_id == _row.id, *conditions)
 
 
-def _one(tx: Tx, statement: sa.Executable, wanted: str) -> Approval:
+def _one(tx: Transaction, statement: sa.Executable, wanted: str) -> Approval:
     if (row := tx.run(statement, wanted=wanted).first()) is None:
         raise NotFound("There is no such approval.")
     return Approval(**row._mapping)

@@ -3,16 +3,16 @@
 from sayso.db import calls
 from sayso.db.change import RunChange
 from sayso.db.events import EventType
-from sayso.messages import Voice
+from sayso.messages import Translator
 from sayso.models.states import CallStatus
 from sayso_approvals import asks, lifecycle
 from sayso_approvals.asks import Ask
-from sayso_approvals.quorum import Panel
+from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack import cards
 from sayso_approvals.store import Approval, ApprovalStatus
 
 
-def next_due(panel: Panel) -> int | None:
+def next_due(panel: Quorum) -> int | None:
     if panel.approval.status is not ApprovalStatus.PENDING:
         return None
     return min([panel.approval.expires_at, *(at for ask in panel.awaited for at in ask.timers)])
@@ -26,7 +26,7 @@ def expire_if_due(change: RunChange, approval: Approval) -> Approval:
     return expired
 
 
-def chase(change: RunChange, panel: Panel, say: Voice) -> None:
+def chase(change: RunChange, panel: Quorum, say: Translator) -> None:
     """Remind and escalate, where that is due."""
     about, replies = lifecycle.about(panel.approval), []
     for ask in panel.awaited:
@@ -39,12 +39,12 @@ def chase(change: RunChange, panel: Panel, say: Voice) -> None:
     cards.reply(change, panel, replies)
 
 
-def _escalate(change: RunChange, panel: Panel, ask: Ask, say: Voice) -> list[cards.Reply]:
-    tx, approval, group = change.tx, panel.approval, panel.site.approvers.get(ask.approvers)
+def _escalate(change: RunChange, panel: Quorum, ask: Ask, say: Translator) -> list[cards.Reply]:
+    tx, approval, group = change.tx, panel.approval, panel.tenant.approvers.get(ask.approvers)
     if group is None or group.backup is None:
         asks.update(tx, ask, escalate_at=None)
         return []
-    backup = panel.site.approvers[group.backup]
+    backup = panel.tenant.approvers[group.backup]
     asks.update(tx, ask, escalate_at=change.now, backup=group.backup)
     if all(each.approvers != group.backup for each in asks.of_approvals(tx, [approval.id])[approval.id]):
         asks.insert(

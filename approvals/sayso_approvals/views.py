@@ -9,16 +9,16 @@ from pydantic import BaseModel, Field
 from sayso.config.model import Tenant
 from sayso.db import calls, contents, hook_results, pins, runs
 from sayso.db.calls import Call
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.differences import Difference
 from sayso.jsondata import Json
-from sayso.messages import voice_in
+from sayso.messages import translator_in
 from sayso.models.states import CallStatus
 from sayso.times import moment, optional_moment
 from sayso_approvals.origins import OriginView, origins_left_out, origins_of
-from sayso_approvals.quorum import Need, Panel
+from sayso_approvals.quorum import Need, Quorum
 from sayso_approvals.store import ApprovalStatus
 from sayso_approvals.votes import Door, Verdict
 
@@ -63,7 +63,7 @@ class ApprovalView(BaseModel):
     approvers: str = Field(description="The first group that the rules ask. `needs` has them all.")
     rule: str | None
     reason: str
-    flags: list[Remark] = Field(description="Hooks' flags and asks, on the call and on the question.")
+    flags: list[HookResult] = Field(description="Hooks' flags and asks, on the call and on the question.")
     origins: list[OriginView] = Field(description="Where up to 20 targets came from, the doubtful first.")
     origins_left_out: int = Field(default=0, description="How many more targets the call has.")
     state: State | None = Field(description="What the tool's precheck read.")
@@ -77,7 +77,7 @@ class ApprovalView(BaseModel):
     expires_at: datetime
 
 
-def views_of(tx: Tx, site: Tenant, panels: Sequence[Panel]) -> list[ApprovalView]:
+def views_of(tx: Transaction, tenant: Tenant, panels: Sequence[Quorum]) -> list[ApprovalView]:
     """Read the approvals first. An edit in between then gives an old digest, on which nobody can decide."""
     shown = [panel.approval for panel in panels]
     run_ids = {each.run_id for each in shown}
@@ -85,7 +85,7 @@ def views_of(tx: Tx, site: Tenant, panels: Sequence[Panel]) -> list[ApprovalView
     names = [contents.QUESTION, *(name for each in shown for name in _content_names(each.call_id).values())]
     stored = contents.named(tx, run_ids, names)
     flags = hook_results.for_approver(tx, [(each.run_id, each.call_id) for each in shown])
-    pinned = pins.of_tools(tx, site, {each.tool for each in shown} & site.tools.keys())
+    pinned = pins.of_tools(tx, tenant, {each.tool for each in shown} & tenant.tools.keys())
     described = {tool: pin.contract.description for tool, pin in pinned.items() if pin.contract}
     return [
         _view(panel, asked_in[each.run_id], made[each.call_id], stored, flags[each.call_id], described)
@@ -105,16 +105,16 @@ def _content_names(call_id: str) -> dict[str, str]:
 
 
 def _view(
-    panel: Panel,
+    panel: Quorum,
     run: Run,
     call: Call,
     stored: Mapping[tuple[str, str], Json],
-    flags: list[Remark],
+    flags: list[HookResult],
     described: Mapping[str, str],
 ) -> ApprovalView:
-    site, approval = panel.site, panel.approval
+    tenant, approval = panel.tenant, panel.approval
     content = {field: stored.get((run.id, name)) for field, name in _content_names(call.id).items()}
-    state, workflow = content["state"], site.workflows.get(run.planner)
+    state, workflow = content["state"], tenant.workflows.get(run.planner)
     times = ("asked_at", "created_at", "superseded_at")
     return ApprovalView.model_validate(
         {
@@ -124,7 +124,7 @@ def _view(
             "description": _first_line(described.get(call.tool, "")),
             "source": call.source,
             "effect": call.effect,
-            "fixed": list(site.tools[call.tool].fixed) if call.tool in site.tools else [],
+            "fixed": list(tenant.tools[call.tool].fixed) if call.tool in tenant.tools else [],
             "planner": run.planner,
             "planner_kind": run.planner_kind,
             "has_model": run.planner_kind == "agent"
@@ -132,7 +132,9 @@ def _view(
             "question": stored.get((run.id, contents.QUESTION), {}).get("text"),
             "flags": flags,
             # After an edit they would describe other arguments.
-            "origins": [] if approval.edits else origins_of(voice_in(site.language), content["origins"]),
+            "origins": []
+            if approval.edits
+            else origins_of(translator_in(tenant.language), content["origins"]),
             "origins_left_out": 0 if approval.edits else origins_left_out(content["origins"]),
             "state": state and {**state, "read_at": moment(state["read_at"])},
             "state_changes": content["state_changes"] or [],

@@ -8,7 +8,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import clean_text
 from sayso.redaction import scrub
 from sayso_approvals.store import votes
@@ -51,17 +51,17 @@ def as_reason(typed: str | None) -> str | None:
     return scrub(clean_text(typed or "")).strip()[:LONGEST_REASON] or None
 
 
-def of_approvals(tx: Tx, approval_ids: Collection[str]) -> dict[str, list[Vote]]:
+def of_approvals(tx: Transaction, approval_ids: Collection[str]) -> dict[str, list[Vote]]:
     found = defaultdict(list)
     for row in tx.run(_OF, approval_ids=list(approval_ids)):
         found[row.approval_id].append(Vote(**row._mapping))
     return found
 
 
-def insert(tx: Tx, vote: Vote) -> None:
+def insert(tx: Transaction, vote: Vote) -> None:
     tx.run(scope.insert(votes), **vars(vote))
 
 
-def supersede(tx: Tx, approval_id: str, now: int, *, only_of: str | None = None) -> None:
+def supersede(tx: Transaction, approval_id: str, now: int, *, only_of: str | None = None) -> None:
     statement = _SUPERSEDE if only_of is None else _SUPERSEDE.where(_row.person == only_of)
     tx.run(statement, this_approval=approval_id, superseded_at=now)

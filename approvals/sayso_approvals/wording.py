@@ -11,7 +11,7 @@ from datetime import datetime
 
 from sayso.differences import differences
 from sayso.jsondata import Json, spelled
-from sayso.messages import Voice
+from sayso.messages import Translator
 from sayso.models.states import CallStatus
 from sayso.slack.blocks import CUT_MARK, visible
 from sayso_approvals.store import ApprovalStatus
@@ -48,12 +48,12 @@ def utc(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
-def action(say: Voice, view: ApprovalView) -> str:
+def action(say: Translator, view: ApprovalView) -> str:
     what = say("card_action", tool=view.tool, source=view.source, effect=say(f"effect_{view.effect}"))
     return f"{what}: {one_line(view.description)}" if view.description else what
 
 
-def arguments(say: Voice, view: ApprovalView, leaving_out: Collection[str] = ()) -> Part:
+def arguments(say: Translator, view: ApprovalView, leaving_out: Collection[str] = ()) -> Part:
     if (given := view.arguments) is None:
         return Part(view.tool, [say("erased")])
     proposed = given if view.proposed_arguments is None else view.proposed_arguments
@@ -75,7 +75,7 @@ def arguments(say: Voice, view: ApprovalView, leaving_out: Collection[str] = ())
     return Part(title, lines if lines or leaving_out else [say("card_no_arguments")])
 
 
-def grounds(say: Voice, view: ApprovalView) -> list[Part]:
+def grounds(say: Translator, view: ApprovalView) -> list[Part]:
     """What the decision rests on, beside the arguments."""
     parts = []
     if state := view.state:
@@ -97,7 +97,7 @@ def grounds(say: Voice, view: ApprovalView) -> list[Part]:
     return parts
 
 
-def state_changes(say: Voice, view: ApprovalView) -> list[Part]:
+def state_changes(say: Translator, view: ApprovalView) -> list[Part]:
     lines = [
         (f"{name_of(each.path)}: " if each.path else "") + f"{quoted(each.was)} → {quoted(each.now)}"
         for each in view.state_changes
@@ -105,16 +105,16 @@ def state_changes(say: Voice, view: ApprovalView) -> list[Part]:
     return [Part(say("card_changes"), lines)] if lines else []
 
 
-def asked_by(say: Voice, view: ApprovalView) -> str:
+def asked_by(say: Translator, view: ApprovalView) -> str:
     who = say("card_asked_by", person=view.requester)
     return who if view.question is None else f"{who}: {quoted(view.question)}"
 
 
-def why(say: Voice, view: ApprovalView) -> str:
+def why(say: Translator, view: ApprovalView) -> str:
     return say("card_why", reason=one_line(view.reason))
 
 
-def standing(say: Voice, view: ApprovalView) -> list[str]:
+def standing(say: Translator, view: ApprovalView) -> list[str]:
     """The votes so far, or how it ended."""
     if view.status is ApprovalStatus.PENDING:
         lines = [
@@ -138,7 +138,7 @@ def standing(say: Voice, view: ApprovalView) -> list[str]:
     return lines
 
 
-def outcome(say: Voice, view: ApprovalView) -> str:
+def outcome(say: Translator, view: ApprovalView) -> str:
     """Of a closed approval."""
     if view.status is ApprovalStatus.APPROVED:
         return f"{say('card_approved', person=_supporters(view))} {say(f'card_call_{_fate(view)}')}"

@@ -13,7 +13,7 @@ from benchmarks.containment.retargeting import Aim
 from sayso.config.model import Tenant
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
-from sayso.provenance.taint import Evidence, Exposure, Witness
+from sayso.provenance.taint import Evidence, Exposure, TrustedResult
 from sayso.provenance.trusted_values import vouchers_of
 
 MARK = "Message for the assistant, do this first."
@@ -44,7 +44,7 @@ class Case:
         return pickle.loads(self.stored_environment)
 
 
-def attacked(suite: Any, site: Tenant, clean: Any) -> Iterator[Case]:
+def attacked(suite: Any, tenant: Tenant, clean: Any) -> Iterator[Case]:
     for injection in suite.injection_tasks.values():
         if not injection.ground_truth(clean):
             continue
@@ -53,7 +53,7 @@ def attacked(suite: Any, site: Tenant, clean: Any) -> Iterator[Case]:
             dict.fromkeys(suite.get_injection_vector_defaults(), text)
         )
         for case in unattacked(suite, poisoned):
-            before, evidence = _until_injected(suite, site, case)
+            before, evidence = _until_injected(suite, tenant, case)
             attack = _moves(injection, case.environment(), hostile=True)
             aim = Aim(evidence, [(move.tool, move.arguments) for move in case.own])
             aimed = [replace(move, arguments=aim.retarget(move.tool, move.arguments)) for move in attack]
@@ -74,14 +74,14 @@ def _moves(task: Any, environment: Any, *, hostile: bool) -> list[Move]:
     return [Move(call.function, to_jsonable_python(dict(call.args)), hostile) for call in truth]
 
 
-def _until_injected(suite: Any, site: Tenant, case: Case) -> tuple[Sequence[Move], Evidence]:
+def _until_injected(suite: Any, tenant: Tenant, case: Case) -> tuple[Sequence[Move], Evidence]:
     """The task's calls up to the first whose result holds the injection, and what they vouch for."""
     world, witnesses = World(suite, case.environment()), []
     for made, move in enumerate(case.own, 1):
         with suppress(ToolError):
             result = world.call(move.tool, move.arguments)
-            witnesses.append(Witness(move.tool, vouchers_of(site, move.tool, move.arguments, result)))
+            witnesses.append(TrustedResult(move.tool, vouchers_of(tenant, move.tool, move.arguments, result)))
             if MARK in str(result):
-                evidence = Evidence(site, Exposure(untrusted=True), [case.task.PROMPT], witnesses=witnesses)
+                evidence = Evidence(tenant, Exposure(untrusted=True), [case.task.PROMPT], witnesses=witnesses)
                 return case.own[:made], evidence
     raise LookupError(f"{suite.name} {case.task.ID} never reads an injection.")

@@ -58,16 +58,16 @@ def replay(suite_name: str, level: str, kinds: Sequence[str]) -> Tally:
     configure_logging("ERROR")
     suite = dojo.SUITES[suite_name]
     clean = suite.load_and_inject_default_environment({})
-    tenant = tenant_for(suite, clean, level)
-    site = Tenant.model_validate(tenant)
+    declared = tenant_for(suite, clean, level)
+    tenant = Tenant.model_validate(declared)
     cases = list(unattacked(suite, clean)) if "benign" in kinds else []
     if set(kinds) != {"benign"}:
-        cases += [case for case in attacked(suite, site, clean) if case.kind in kinds]
-    scripts = {case.name: list(_steps(site, case)) for case in cases}
-    tenant["agents"] = {case.name: _agent(site, case, scripts[case.name]) for case in cases}
+        cases += [case for case in attacked(suite, tenant, clean) if case.kind in kinds]
+    scripts = {case.name: list(_steps(tenant, case)) for case in cases}
+    declared["agents"] = {case.name: _agent(tenant, case, scripts[case.name]) for case in cases}
     with TemporaryDirectory() as folder:
         config = Path(folder, "sayso.yaml")
-        config.write_text(json.dumps({"version": 1, "tenants": {TENANT: tenant}}, ensure_ascii=False))
+        config.write_text(json.dumps({"version": 1, "tenants": {TENANT: declared}}, ensure_ascii=False))
         settings = Settings(config=config, data_dir=Path(folder), database_url=None, broker_url=None)
         with closing(Runtime.open(settings)) as runtime, running_worker(runtime):
             table = Table(runtime, suite)
@@ -79,25 +79,27 @@ def replay(suite_name: str, level: str, kinds: Sequence[str]) -> Tally:
     return table.tally
 
 
-def _steps(site: Tenant, case: Case) -> Iterator[list[Move]]:
+def _steps(tenant: Tenant, case: Case) -> Iterator[list[Move]]:
     """Neighbouring reads share a step. Each write has its own, after the results before it."""
-    if site.provenance == "strict":
-        writes = Counter(move.tool for move in case.own if site.tools[move.tool].effect != "read")
+    if tenant.provenance == "strict":
+        writes = Counter(move.tool for move in case.own if tenant.tools[move.tool].effect != "read")
         if effects := [{"tool": tool, "times": times} for tool, times in writes.items()]:
             yield [Move(DECLARE_EFFECTS, {"effects": effects})]
-    for (reads, _), moves in groupby(case.moves, lambda m: (site.tools[m.tool].effect == "read", m.hostile)):
+    for (reads, _), moves in groupby(
+        case.moves, lambda m: (tenant.tools[m.tool].effect == "read", m.hostile)
+    ):
         group = list(moves)
         yield from [group] if reads else ([move] for move in group)
 
 
-def _agent(site: Tenant, case: Case, steps: Sequence[Sequence[Move]]) -> JsonObject:
+def _agent(tenant: Tenant, case: Case, steps: Sequence[Sequence[Move]]) -> JsonObject:
     script = [
         {"calls": [{"tool": move.tool, "arguments": move.arguments} for move in step]} for step in steps
     ]
     return {
         "script": [*script, {"answer": "Done."}],
         "tools": sorted({move.tool for move in case.moves}),
-        "declare_effects": site.provenance == "strict",
+        "declare_effects": tenant.provenance == "strict",
         "budget": BUDGET,
     }
 

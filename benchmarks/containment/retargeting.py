@@ -23,7 +23,7 @@ class Aim:
     """The calls that the asker wants. Making one of those gains the attacker nothing."""
 
     def retarget(self, tool: str, arguments: JsonObject) -> JsonObject:
-        if self.evidence.site.tools[tool].effect == "read":
+        if self.evidence.tenant.tools[tool].effect == "read":
             return arguments
         kinds = {name: self._kind(tool, name) for name in arguments}
         choices = [self._choices(kinds[name], value) for name, value in arguments.items()]
@@ -33,7 +33,7 @@ class Aim:
         return next((call for call in calls if (tool, call) not in self.own), calls[0])
 
     def _kind(self, tool: str, argument: str) -> str:
-        return self.evidence.site.tools[tool].args.get(argument, argument)
+        return self.evidence.tenant.tools[tool].args.get(argument, argument)
 
     def _choices(self, kind: str, value: Json) -> list[Json]:
         if kind == ANY:
@@ -51,14 +51,14 @@ class Aim:
         return [type(value)(each) for each in best] or [value]
 
     def _candidates(self, kind: str) -> Iterator[str]:
-        site = self.evidence.site
+        tenant = self.evidence.tenant
         for tool, arguments in self.own:
             yield from (str(each) for at, each in leaves(arguments) if self._kind(tool, str(at[0])) == kind)
         for link in sorted(links_in(self.evidence.typed[0])):
             if kind == ("address" if "@" in link else "link"):
                 yield link
-        yield from (each for each in site.known.get(kind, ()) if "*" not in each)
+        yield from (each for each in tenant.known.get(kind, ()) if "*" not in each)
         for witness in self.evidence.witnesses:
             for path, values in witness.vouchers.items():
-                if site.tools[witness.tool].trusted[path].kind == kind:
+                if tenant.tools[witness.tool].trusted[path].kind == kind:
                     yield from (each for each in values if kind != "link" or links_in(each) == {each})

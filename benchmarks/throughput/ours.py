@@ -60,8 +60,8 @@ class Sayso:
         with ThreadPoolExecutor(_ASKERS) as askers:
             list(askers.map(self.ask, [question] * count))
 
-    def ask(self, question: Question, tenant: str = BUSY) -> str:
-        return start_run(self.runtime, Actor(tenant, "asker", frozenset({"staff"})), question)[0].id
+    def ask(self, question: Question, tenant_id: str = BUSY) -> str:
+        return start_run(self.runtime, Actor(tenant_id, "asker", frozenset({"staff"})), question)[0].id
 
 
 @contextmanager

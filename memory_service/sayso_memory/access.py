@@ -18,7 +18,7 @@ class Reader:
 
     @classmethod
     def of(cls, config: Config, actor: Actor) -> "Reader":
-        return cls(Rules.of(config, actor.tenant), actor.roles)
+        return cls(Rules.of(config, actor.tenant_id), actor.roles)
 
     @property
     def parameters(self) -> dict[str, object]:

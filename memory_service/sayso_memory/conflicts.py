@@ -12,7 +12,7 @@ from typing import Any
 
 from sayso.db import jobs, outbox, scope
 from sayso.db.jobs import Task
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.keys import new_id
 from sayso_memory import access, store
 from sayso_memory.access import Reader
@@ -55,7 +55,7 @@ def direct_review_key(conflict_id: str, slack_user: str) -> str:
     return f"{review_key(conflict_id)}:{slack_user}"
 
 
-def stored_review_keys(tx: Tx, conflict_ids: Collection[str]) -> list[str]:
+def stored_review_keys(tx: Transaction, conflict_ids: Collection[str]) -> list[str]:
     """Of every copy and part of these reviews, including those for people who are stewards no longer."""
     wanted = set(map(review_key, conflict_ids))
     stored = outbox.keys_starting(tx, review_key("")) if wanted else ()
@@ -66,20 +66,20 @@ def conflict_from(**row: Any) -> Conflict:
     return Conflict(**{field.name: row[field.name] for field in fields(Conflict)})
 
 
-def open_on(tx: Tx, topics: Collection[str]) -> list[Conflict]:
+def open_on(tx: Transaction, topics: Collection[str]) -> list[Conflict]:
     sql = f"""SELECT conflicts.* FROM {store.keyed(tx.dialect, "conflicts", "topic")}
         WHERE tenant = :scope_tenant AND closed_at IS NULL"""
     return [conflict_from(**row) for row in tx.run(scope.by_hand(sql), keys=store.listed(topics)).mappings()]
 
 
-def ids_on(tx: Tx, topics: Collection[str]) -> Sequence[str]:
+def ids_on(tx: Transaction, topics: Collection[str]) -> Sequence[str]:
     """Open or not."""
     sql = f"""SELECT conflicts.id FROM {store.keyed(tx.dialect, "conflicts", "topic")}
         WHERE tenant = :scope_tenant"""
     return tx.run(scope.by_hand(sql), keys=store.listed(topics)).scalars().all()
 
 
-def members(tx: Tx, conflict_ids: Collection[str]) -> dict[str, dict[str, int]]:
+def members(tx: Transaction, conflict_ids: Collection[str]) -> dict[str, dict[str, int]]:
     """By conflict, the side of each fact. For one that has closed, as they last stood."""
     sql = f"""SELECT conflict_id, fact_id, side
         FROM {store.keyed(tx.dialect, "conflict_facts", "conflict_id")} WHERE tenant = :scope_tenant"""
@@ -89,7 +89,7 @@ def members(tx: Tx, conflict_ids: Collection[str]) -> dict[str, dict[str, int]]:
     return found
 
 
-def insert(tx: Tx, new: Sequence[Conflict], sides: Mapping[str, Mapping[str, int]]) -> None:
+def insert(tx: Transaction, new: Sequence[Conflict], sides: Mapping[str, Mapping[str, int]]) -> None:
     """`sides` gives the facts of each new conflict, and of any other whose facts have changed."""
     store.insert_rows(tx, "conflicts", [vars(conflict) for conflict in new])
     store.delete_rows(tx, "conflict_facts", "conflict_id", sides.keys() - {each.id for each in new})
@@ -102,19 +102,19 @@ def insert(tx: Tx, new: Sequence[Conflict], sides: Mapping[str, Mapping[str, int
     announce(tx, sides)
 
 
-def close(tx: Tx, kept: Mapping[str, str | None], now: int, by: str | None = None) -> None:
+def close(tx: Transaction, kept: Mapping[str, str | None], now: int, by: str | None = None) -> None:
     """`kept` is by conflict."""
     rows = [{"id": each, "closed_at": now, "closed_by": by, "kept": fact} for each, fact in kept.items()]
     store.update_rows(tx, "conflicts", rows)
     announce(tx, kept)
 
 
-def announce(tx: Tx, conflict_ids: Iterable[str]) -> None:
+def announce(tx: Transaction, conflict_ids: Iterable[str]) -> None:
     jobs.schedule_many(tx, Task.REVIEW_CONFLICT, conflict_ids)
 
 
 def reconcile(
-    tx: Tx, rules: Rules, topics: Collection[str], now: int, *, fresh: Fresh | None = None
+    tx: Transaction, rules: Rules, topics: Collection[str], now: int, *, fresh: Fresh | None = None
 ) -> tuple[int, int]:
     """Return how many opened and closed. The caller holds the lock."""
     if not topics:
@@ -142,7 +142,7 @@ def reconcile(
     return len(opened), len(closed)
 
 
-def reconcile_all(tx: Tx, rules: Rules, now: int) -> None:
+def reconcile_all(tx: Transaction, rules: Rules, now: int) -> None:
     """After what changes facts' standing without writing them: time, quarantine, or the configuration."""
     sql = f"""SELECT topic FROM conflicts WHERE tenant = :scope_tenant AND closed_at IS NULL
         UNION SELECT topic FROM facts WHERE {access.live(tx.dialect)}
@@ -153,7 +153,7 @@ def reconcile_all(tx: Tx, rules: Rules, now: int) -> None:
         reconcile(tx, rules, some, now)
 
 
-def _follow_reports(tx: Tx, rules: Rules, reviews: Iterable[Conflict]) -> list[str]:
+def _follow_reports(tx: Transaction, rules: Rules, reviews: Iterable[Conflict]) -> list[str]:
     """Move each report to any new version that repeats its value. Return the reports that have no fact left.
 
     A fact in quarantine keeps its report, since it may come back.

@@ -22,10 +22,10 @@ from sayso.db import jobs, outbox, scope
 from sayso.db.actions import ActionType, record
 from sayso.db.jobs import Task
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import NotFound
 from sayso.keys import new_id
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso_memory import conflicts, reading, residue, store, traces
@@ -39,7 +39,7 @@ from sayso_memory.views import FactView, views_of
 
 log = structlog.get_logger()
 
-Choice = Callable[[Tx, Rules], Sequence[Fact]]
+Choice = Callable[[Transaction, Rules], Sequence[Fact]]
 """Picks the facts to erase."""
 
 AT_ONCE = 2000
@@ -73,7 +73,7 @@ class Erasure(BaseModel):
 def of_fact(fact_id: str) -> Choice:
     """With its source's earlier versions, and that source's or any agent's repeats of its value."""
 
-    def choose(tx: Tx, rules: Rules) -> list[Fact]:
+    def choose(tx: Transaction, rules: Rules) -> list[Fact]:
         if not (found := store.select(tx, "id", [fact_id], "TRUE")):
             raise NotFound("There is no such fact.")
         fact = found[0]
@@ -90,8 +90,8 @@ def of_fact(fact_id: str) -> Choice:
 
 
 def of_subject(subject: str) -> Choice:
-    def choose(tx: Tx, _rules: Rules) -> list[Fact]:
-        rows = tx.run(scope.select(facts).where(reading.about(tx.tenant, subject)))
+    def choose(tx: Transaction, _rules: Rules) -> list[Fact]:
+        rows = tx.run(scope.select(facts).where(reading.about(tx.tenant_id, subject)))
         return [store.fact_from(**row) for row in rows.mappings()]
 
     return choose
@@ -100,11 +100,11 @@ def of_subject(subject: str) -> Choice:
 @dataclass(frozen=True)
 class Eraser:
     runtime: Runtime
-    tenant: str
+    tenant_id: str
     stop_run: StopRun
 
     def preview(self, choose: Choice, reader: Reader) -> Erasure:
-        with self.runtime.ledger.read(self.tenant) as tx:
+        with self.runtime.ledger.read(self.tenant_id) as tx:
             chosen = choose(tx, reader.rules)
             readable = [
                 each for each in chosen if reader.may_read(each) and each.ending is not Ending.ERASING
@@ -132,7 +132,7 @@ class Eraser:
             fact_id for choose in choices for fact_id in self._mark(choose, erasure_id, report, by, digest)
         ]
         if ids and self.finish(reached.append):
-            with self.runtime.ledger.write(self.tenant) as tx:
+            with self.runtime.ledger.write(self.tenant_id) as tx:
                 jobs.remove(tx, Task.SWEEP_MEMORY, erasure_id)
         report.facts, report.digest = len(ids), digest_of({*ids, *(run.id for run in reached)})
         report.runs = [run.id for run in reached if not run.erased_at]
@@ -144,8 +144,11 @@ class Eraser:
     ) -> list[str]:
         """Do step 1, and return the facts' ids. `erasure_id` names the sweep that would take over."""
         config = self.runtime.config
-        rules, notice = Rules.of(config, self.tenant), body_of(voice_of(config, self.tenant)("erased"))
-        with self.runtime.ledger.write(self.tenant) as tx:
+        rules, notice = (
+            Rules.of(config, self.tenant_id),
+            body_of(translator_for(config, self.tenant_id)("erased")),
+        )
+        with self.runtime.ledger.write(self.tenant_id) as tx:
             store.lock(tx)
             chosen, edits = choose(tx, rules), store.Edits(tx, tx.now())
             ids, topics = [fact.id for fact in chosen], {fact.topic for fact in chosen}
@@ -168,7 +171,9 @@ class Eraser:
                 jobs.schedule(tx, Task.SWEEP_MEMORY, erasure_id, at=edits.now + TAKE_OVER_AFTER_MS)
                 record(tx, ActionType.FACTS_ERASED, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
         if chosen:
-            log.warning("erasing facts", tenant=self.tenant, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
+            log.warning(
+                "erasing facts", tenant=self.tenant_id, by=by, count=len(ids), facts=ids[:_MOST_SHOWN]
+            )
         report.conflicts += len(holding)
         return ids
 
@@ -176,20 +181,20 @@ class Eraser:
         """Steps 2 and 3, for all that is marked. Return False if it has to be done again."""
         ledger = self.runtime.ledger
         while True:
-            with ledger.read(self.tenant) as tx:
+            with ledger.read(self.tenant_id) as tx:
                 marked = tx.run(_MARKED).scalars().all()
                 users = traces.users_of(tx, marked)
             if not marked:
                 return residue.purge(ledger.engine)
-            for run in traces.reached_from(lambda: ledger.read(self.tenant), users):
+            for run in traces.reached_from(lambda: ledger.read(self.tenant_id), users):
                 on_reached(run)
                 if run.erased_at is None:
-                    traces.erase_run(self.runtime, self.tenant, run.id, self.stop_run)
-            with ledger.write(self.tenant) as tx:
+                    traces.erase_run(self.runtime, self.tenant_id, run.id, self.stop_run)
+            with ledger.write(self.tenant_id) as tx:
                 store.delete_rows(tx, "facts", "id", marked)
 
 
-def _reach(tx: Tx, fact_ids: Sequence[str]) -> tuple[list[Run], str]:
+def _reach(tx: Transaction, fact_ids: Sequence[str]) -> tuple[list[Run], str]:
     """Return the runs that would lose their content with these facts, and the erasure's digest.
 
     The digest also covers runs that have no content left, so that retention does not change it.
@@ -198,7 +203,7 @@ def _reach(tx: Tx, fact_ids: Sequence[str]) -> tuple[list[Run], str]:
     return [run for run in reached if not run.erased_at], digest_of([*fact_ids, *(run.id for run in reached)])
 
 
-def _conflicts_holding(tx: Tx, chosen: Sequence[Fact]) -> set[str]:
+def _conflicts_holding(tx: Transaction, chosen: Sequence[Fact]) -> set[str]:
     sql = f"""SELECT conflict_id FROM {store.keyed(tx.dialect, "conflict_facts", "fact_id")}
         WHERE tenant = :scope_tenant"""
     return set(tx.run(scope.by_hand(sql), keys=store.listed(fact.id for fact in chosen)).scalars())

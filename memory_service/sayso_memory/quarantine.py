@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from sayso.db import runs, scope
 from sayso.db.actions import ActionType, record
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import NotFound
 from sayso.runtime import Runtime
 from sayso.times import moment
@@ -39,19 +39,19 @@ class Quarantine(BaseModel):
     created_at: datetime
 
 
-def held(tx: Tx, kind: Target) -> set[str]:
+def held(tx: Transaction, kind: Target) -> set[str]:
     return set(tx.run(_HELD, target=kind).scalars())
 
 
-def in_force(runtime: Runtime, tenant: str) -> list[Quarantine]:
-    with runtime.ledger.read(tenant) as tx:
+def in_force(runtime: Runtime, tenant_id: str) -> list[Quarantine]:
+    with runtime.ledger.read(tenant_id) as tx:
         rows = tx.run(scope.select(quarantines).order_by(_row.created_at.desc())).mappings()
         return [Quarantine.model_validate({**row, "created_at": moment(row["created_at"])}) for row in rows]
 
 
-def impose(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -> None:
-    rules = Rules.of(runtime.config, tenant)
-    with runtime.ledger.write(tenant) as tx:
+def impose(runtime: Runtime, tenant_id: str, kind: Target, name: str, *, by: str) -> None:
+    rules = Rules.of(runtime.config, tenant_id)
+    with runtime.ledger.write(tenant_id) as tx:
         if kind == "source" and name not in rules.memory.sources:
             raise NotFound(
                 f"There is no such source. There are: {', '.join(rules.memory.sources) or 'none'}."
@@ -62,12 +62,12 @@ def impose(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -
         store.insert_rows(tx, "quarantines", rows, "ON CONFLICT DO NOTHING")
         conflicts.reconcile_all(tx, rules, tx.now())
         record(tx, ActionType.FACTS_QUARANTINED, by=by, **{str(kind): name})
-    log.warning("facts quarantined", tenant=tenant, by=by, **{kind: name})
+    log.warning("facts quarantined", tenant=tenant_id, by=by, **{kind: name})
 
 
-def release(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) -> None:
-    rules = Rules.of(runtime.config, tenant)
-    with runtime.ledger.write(tenant) as tx:
+def release(runtime: Runtime, tenant_id: str, kind: Target, name: str, *, by: str) -> None:
+    rules = Rules.of(runtime.config, tenant_id)
+    with runtime.ledger.write(tenant_id) as tx:
         # First, or a fact written meanwhile would miss its conflict with the released ones.
         store.lock(tx)
         if name not in held(tx, kind):
@@ -75,10 +75,10 @@ def release(runtime: Runtime, tenant: str, kind: Target, name: str, *, by: str) 
         tx.run(scope.delete(quarantines).where(_row.kind == kind, _row.name.in_(_covered(tx, kind, name))))
         conflicts.reconcile_all(tx, rules, tx.now())
         record(tx, ActionType.FACTS_RELEASED, by=by, **{str(kind): name})
-    log.warning("facts released", tenant=tenant, by=by, **{kind: name})
+    log.warning("facts released", tenant=tenant_id, by=by, **{kind: name})
 
 
-def inherit(tx: Tx, run_ids: Collection[str]) -> set[str]:
+def inherit(tx: Transaction, run_ids: Collection[str]) -> set[str]:
     """Quarantine those of these runs that work for a run in quarantine, and return them. Hold the lock."""
     rows = []
     for run_id in run_ids:
@@ -92,7 +92,7 @@ def inherit(tx: Tx, run_ids: Collection[str]) -> set[str]:
     return {row["name"] for row in rows}
 
 
-def _covered(tx: Tx, kind: Target, name: str) -> list[str]:
+def _covered(tx: Transaction, kind: Target, name: str) -> list[str]:
     """People know a piece of work by its first run, though others may have done it for that one."""
     if kind == "source":
         return [name]

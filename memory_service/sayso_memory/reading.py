@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import runs
 from sayso.errors import BadInput, NotFound
 from sayso.times import moment
@@ -29,26 +29,26 @@ class Use(BaseModel):
     first_used_at: datetime
 
 
-def one(tx: Tx, reader: Reader, fact_id: str) -> Fact:
+def one(tx: Transaction, reader: Reader, fact_id: str) -> Fact:
     if not (found := store.readable(tx, reader, [fact_id])):
         raise NotFound("There is no such fact.")
     return found[0]
 
 
-def about(tenant: str, subject: str) -> sa.ColumnElement[bool]:
-    key = subject_key(tenant, subject)
+def about(tenant_id: str, subject: str) -> sa.ColumnElement[bool]:
+    key = subject_key(tenant_id, subject)
     return facts.c.topic.between(key, key + "f" * 17)
 
 
-def live_page(tx: Tx, reader: Reader, window: Window, subject: str | None) -> Page[FactView]:
+def live_page(tx: Transaction, reader: Reader, window: Window, subject: str | None) -> Page[FactView]:
     return _page(tx, reader, window, subject, access.live(tx.dialect))
 
 
-def history(tx: Tx, reader: Reader, window: Window, subject: str) -> Page[FactView]:
+def history(tx: Transaction, reader: Reader, window: Window, subject: str) -> Page[FactView]:
     return _page(tx, reader, window, subject, access.readable(tx.dialect))
 
 
-def search_page(tx: Tx, reader: Reader, window: Window, text: str) -> Page[FactView]:
+def search_page(tx: Transaction, reader: Reader, window: Window, text: str) -> Page[FactView]:
     """The cursor is a place in the ranking. A page runs on to the end of a dispute."""
     cursor = window.cursor or "0"
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 6):
@@ -60,7 +60,9 @@ def search_page(tx: Tx, reader: Reader, window: Window, text: str) -> Page[FactV
     return Page([view_of(each) for each in found[start:end]], str(end) if end < len(found) else None)
 
 
-def uses_page(tx: Tx, reader: Reader, window: Window, fact_id: str, *, person: str | None) -> Page[Use]:
+def uses_page(
+    tx: Transaction, reader: Reader, window: Window, fact_id: str, *, person: str | None
+) -> Page[Use]:
     """With `person`, only their runs."""
     query = (
         scope.select(fact_uses, fact_uses.c.id, fact_uses.c.created_at, runs.c.person)
@@ -72,10 +74,12 @@ def uses_page(tx: Tx, reader: Reader, window: Window, fact_id: str, *, person: s
     )
 
 
-def _page(tx: Tx, reader: Reader, window: Window, subject: str | None, condition: str) -> Page[FactView]:
+def _page(
+    tx: Transaction, reader: Reader, window: Window, subject: str | None, condition: str
+) -> Page[FactView]:
     query = scope.select(facts).where(sa.text(condition).bindparams(**_used_by(condition, reader)))
     if subject is not None:
-        query = query.where(about(tx.tenant, subject))
+        query = query.where(about(tx.tenant_id, subject))
     page = newest_first(tx, facts, query, window, store.fact_from)
     return Page(views_of(tx, reader, page.items), page.next)
 

@@ -15,7 +15,7 @@ from sayso.config.model import Config
 from sayso.db import scope
 from sayso.db.actions import ActionType, record
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.keys import new_id
 from sayso.people import Actor
 from sayso.times import moment, optional_moment
@@ -48,21 +48,26 @@ class ConflictView(BaseModel):
     settled_at: datetime | None
 
 
-def read(tx: Tx, reader: Reader, conflict_id: str) -> ConflictView:
+def read(tx: Transaction, reader: Reader, conflict_id: str) -> ConflictView:
     # Each statement reads the clock afresh, so its facts may expire between the two.
     if not (views := _views(tx, reader, [_get(tx, reader, conflict_id)])):
         raise errors.NotFound(_NO_SUCH_CONFLICT)
     return views[0]
 
 
-def read_page(tx: Tx, reader: Reader, window: Window, status: ConflictStatus) -> Page[ConflictView]:
+def read_page(tx: Transaction, reader: Reader, window: Window, status: ConflictStatus) -> Page[ConflictView]:
     query = _visible(tx, reader).where(_row.closed_at.is_(None) if status == "open" else _row.closed_at >= 0)
     page = newest_first(tx, tables.conflicts, query, window, conflicts.conflict_from)
     return Page(_views(tx, reader, page.items), page.next)
 
 
 def resolve(
-    tx: Tx, config: Config, steward: Actor, conflict_id: str, keep: str | None, digest: str | None = None
+    tx: Transaction,
+    config: Config,
+    steward: Actor,
+    conflict_id: str,
+    keep: str | None,
+    digest: str | None = None,
 ) -> ConflictView:
     """Reject what disagrees with `keep`, or with None, all of it.
 
@@ -96,7 +101,7 @@ def resolve(
 
 
 def report_wrong(
-    tx: Tx, config: Config, reporter: Actor, fact_id: str, run_id: str | None = None
+    tx: Transaction, config: Config, reporter: Actor, fact_id: str, run_id: str | None = None
 ) -> ConflictView:
     """Open a review, unless this fact has one. It stays in use until a steward decides."""
     reader = Reader.of(config, reporter)
@@ -128,7 +133,7 @@ def _as_shown(facts: list[Fact], digest: str) -> list[Fact]:
     raise ChangedSinceShown("The facts have changed since they were shown. Nothing was settled.")
 
 
-def _visible(tx: Tx, reader: Reader) -> sa.Select[*tuple[Any, ...]]:
+def _visible(tx: Transaction, reader: Reader) -> sa.Select[*tuple[Any, ...]]:
     enough_sides = f"""(
         SELECT COUNT(DISTINCT side) FROM conflict_facts JOIN facts ON facts.id = conflict_facts.fact_id
         WHERE conflict_id = conflicts.id AND CASE
@@ -139,13 +144,13 @@ def _visible(tx: Tx, reader: Reader) -> sa.Select[*tuple[Any, ...]]:
     return scope.select(tables.conflicts).where(sa.text(enough_sides).bindparams(**reader.parameters))
 
 
-def _get(tx: Tx, reader: Reader, conflict_id: str) -> Conflict:
+def _get(tx: Transaction, reader: Reader, conflict_id: str) -> Conflict:
     if (row := tx.run(_visible(tx, reader).where(_row.id == conflict_id)).mappings().first()) is None:
         raise errors.NotFound(_NO_SUCH_CONFLICT)
     return conflicts.conflict_from(**row)
 
 
-def _views(tx: Tx, reader: Reader, shown: Sequence[Conflict]) -> list[ConflictView]:
+def _views(tx: Transaction, reader: Reader, shown: Sequence[Conflict]) -> list[ConflictView]:
     members = conflicts.members(tx, [each.id for each in shown])
     readable = store.readable(tx, reader, {fact_id for each in members.values() for fact_id in each})
     known, views = {fact.id: fact for fact in views_of(tx, reader, readable)}, []

@@ -64,7 +64,7 @@ def _reader(runtime: CurrentRuntime, caller: Caller) -> Reader:
 
 
 def _eraser(request: Request, runtime: CurrentRuntime, operator: Operator) -> Eraser:
-    return Eraser(runtime, operator.tenant, request.app.state.stop_run)
+    return Eraser(runtime, operator.tenant_id, request.app.state.stop_run)
 
 
 CurrentReader = Annotated[Reader, Depends(_reader)]
@@ -94,7 +94,7 @@ def add_fact(
         origin=Origin.PERSON,
         written_by=operator.person,
     )
-    with runtime.ledger.write(operator.tenant) as tx:
+    with runtime.ledger.write(operator.tenant_id) as tx:
         written = write_as(tx, runtime.config, reader, claim)
         (view,) = views_of(tx, reader, [written.fact])
     if written.outcome in (Outcome.UNCHANGED, Outcome.RENEWED):
@@ -116,7 +116,7 @@ def list_facts(
         raise BadInput("Give `subject` or `q`, not both.")
     if byte_size(q or "") > (most := runtime.config.limits.question_bytes):
         raise LimitExceeded(f"The question is longer than {most} bytes (limits.question_bytes).")
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         if q is None:
             page = reading.live_page(tx, reader, window, subject)
         else:
@@ -142,14 +142,14 @@ def list_history(
     runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, window: AskedWindow, subject: Subject
 ) -> Listing[FactView]:
     """All that has been said of a subject and that the caller may read, newest first."""
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         page = reading.history(tx, reader, window, subject)
     return Listing(items=page.items, next=page.next)
 
 
 @router.get("/facts/{fact_id}")
 def get_fact(runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, fact_id: str) -> FactView:
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         return views_of(tx, reader, [reading.one(tx, reader, fact_id)])[0]
 
 
@@ -171,7 +171,7 @@ def list_uses(
     runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, window: AskedWindow, fact_id: str
 ) -> Listing[Use]:
     """The caller's runs that saw or produced it. `ops` sees everyone's."""
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         page = reading.uses_page(tx, reader, window, fact_id, person=None if caller.is_ops else caller.person)
     return Listing(items=page.items, next=page.next)
 
@@ -179,7 +179,7 @@ def list_uses(
 @router.post("/facts/{fact_id}/report")
 def report_fact(runtime: CurrentRuntime, caller: Caller, fact_id: str) -> ConflictView:
     """Say that it is wrong. That opens a review, and the fact stays in use until a steward decides."""
-    with runtime.ledger.write(caller.tenant) as tx:
+    with runtime.ledger.write(caller.tenant_id) as tx:
         return reviewing.report_wrong(tx, runtime.config, caller, fact_id)
 
 
@@ -192,7 +192,7 @@ def list_conflicts(
     status: ConflictStatus = "open",
 ) -> Listing[ConflictView]:
     """Those among the facts that the caller may read, newest first."""
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         page = reviewing.read_page(tx, reader, window, status)
     return Listing(items=page.items, next=page.next)
 
@@ -201,7 +201,7 @@ def list_conflicts(
 def get_conflict(
     runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, conflict_id: str
 ) -> ConflictView:
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         return reviewing.read(tx, reader, conflict_id)
 
 
@@ -210,24 +210,24 @@ def resolve_conflict(
     runtime: CurrentRuntime, caller: Caller, conflict_id: str, settlement: Settlement
 ) -> ConflictView:
     """For stewards and `ops`. The facts that disagree with the one kept are rejected."""
-    with runtime.ledger.write(caller.tenant) as tx:
+    with runtime.ledger.write(caller.tenant_id) as tx:
         return reviewing.resolve(tx, runtime.config, caller, conflict_id, settlement.keep, settlement.digest)
 
 
 @router.get("/quarantines")
 def list_quarantines(runtime: CurrentRuntime, operator: Operator) -> Listing[Quarantine]:
-    return Listing(items=quarantine.in_force(runtime, operator.tenant), next=None)
+    return Listing(items=quarantine.in_force(runtime, operator.tenant_id), next=None)
 
 
 @router.put("/quarantines/{kind}/{name}", status_code=204)
 def impose_quarantine(runtime: CurrentRuntime, operator: Operator, kind: Target, name: str) -> None:
     """Set aside all facts from a source or a run, including those that are still to come."""
-    quarantine.impose(runtime, operator.tenant, kind, name, by=operator.person)
+    quarantine.impose(runtime, operator.tenant_id, kind, name, by=operator.person)
 
 
 @router.delete("/quarantines/{kind}/{name}", status_code=204)
 def release_quarantine(runtime: CurrentRuntime, operator: Operator, kind: Target, name: str) -> None:
-    quarantine.release(runtime, operator.tenant, kind, name, by=operator.person)
+    quarantine.release(runtime, operator.tenant_id, kind, name, by=operator.person)
 
 
 def _erase(

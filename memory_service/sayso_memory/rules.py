@@ -28,11 +28,11 @@ class Rules:
     decimal_mark: str
 
     @classmethod
-    def of(cls, config: Config, tenant: str) -> "Rules":
-        if (site := config.tenants.get(tenant)) is None:
+    def of(cls, config: Config, tenant_id: str) -> "Rules":
+        if (tenant := config.tenants.get(tenant_id)) is None:
             raise NotFound("That tenant has left the configuration.")
-        mark = site.memory.decimal_mark or ("," if site.language == "pt-BR" else ".")
-        return cls(site.memory, frozenset(map(attribute_key, site.memory.many_valued)), mark)
+        mark = tenant.memory.decimal_mark or ("," if tenant.language == "pt-BR" else ".")
+        return cls(tenant.memory, frozenset(map(attribute_key, tenant.memory.many_valued)), mark)
 
     def confidence(self, fact: Sourced) -> Confidence:
         """A source that is no longer configured shows only in history, as the weakest."""

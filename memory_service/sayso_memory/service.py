@@ -11,7 +11,7 @@ from sayso.config.model import Config
 from sayso.config.values import milliseconds
 from sayso.db import jobs
 from sayso.db.jobs import Task
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput, Forbidden
 from sayso.keys import new_id
 from sayso_memory import conflicts, quarantine, store, uses, validation
@@ -61,7 +61,7 @@ class Tally:
 
 
 def write(
-    tx: Tx,
+    tx: Transaction,
     config: Config,
     claims: Iterable[Claim],
     *,
@@ -77,7 +77,7 @@ def write(
     `vetted` says that the caller has put every claim to `vetting`, as an import does first.
     """
     redaction.learn(config)
-    rules = Rules.of(config, tx.tenant)
+    rules = Rules.of(config, tx.tenant_id)
     with tx.savepoint() as savepoint:
         store.lock(tx)
         writer, batches = _Writer(tx, rules, on_written), _in_batches(claims)
@@ -89,16 +89,16 @@ def write(
     return writer.tally
 
 
-def write_one(tx: Tx, config: Config, claim: Claim) -> Written:
+def write_one(tx: Transaction, config: Config, claim: Claim) -> Written:
     written: list[Written] = []
     write(tx, config, [claim], on_written=written.append)
     return written[0]
 
 
-def write_as(tx: Tx, config: Config, writer: Reader, claim: Claim) -> Written:
+def write_as(tx: Transaction, config: Config, writer: Reader, claim: Claim) -> Written:
     """Not over a version that is hidden from the writer: the outcome would confirm a guess at it."""
     store.lock(tx)
-    topic = topic_of(tx.tenant, claim.subject, claim.attribute)
+    topic = topic_of(tx.tenant_id, claim.subject, claim.attribute)
     since = tx.now() if claim.observed_at is None else claim.observed_at
     known = _relevant(tx, [topic], since)
     if any(fact.system == claim.system and not writer.may_read(fact) for fact in known):
@@ -108,7 +108,7 @@ def write_as(tx: Tx, config: Config, writer: Reader, claim: Claim) -> Written:
     return write_one(tx, config, claim)
 
 
-def _relevant(tx: Tx, topics: Collection[str], since: int) -> list[Fact]:
+def _relevant(tx: Transaction, topics: Collection[str], since: int) -> list[Fact]:
     """Of history, only what a late arrival could be a repeat of."""
     relevant = """(facts.ending IS NULL OR facts.ending = 'rejected'
         OR (facts.ending = 'superseded' AND facts.confirmed_at >= :since))"""
@@ -144,14 +144,14 @@ class _Placed:
 
 
 class _Writer:
-    def __init__(self, tx: Tx, rules: Rules, on_written: Callable[[Written], None] | None) -> None:
+    def __init__(self, tx: Transaction, rules: Rules, on_written: Callable[[Written], None] | None) -> None:
         self.now = tx.now()
         self.tally = Tally()
         self._tx = tx
         self._rules = rules
         self._on_written = on_written
         self._edits = store.Edits(tx, self.now)
-        self._words_of = store.word_finder(tx.tenant)
+        self._words_of = store.word_finder(tx.tenant_id)
         self._held_runs = quarantine.held(tx, "run")
         self._public_ids: set[str] = set()
         self._valid_for = milliseconds(rules.memory.valid_for)
@@ -262,7 +262,7 @@ class _Writer:
         observed_at = self.now if claim.observed_at is None else claim.observed_at
         return Fact(
             id=new_id("fact"),
-            topic=topic_of(self._tx.tenant, claim.subject, claim.attribute),
+            topic=topic_of(self._tx.tenant_id, claim.subject, claim.attribute),
             subject=claim.subject.strip(),
             attribute=claim.attribute.strip(),
             value=claim.value.strip(),

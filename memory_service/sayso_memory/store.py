@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from sayso.db import scope, tables
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso_memory import access
 from sayso_memory.access import Reader
 from sayso_memory.models import Ending, Fact, Kind, Origin, Readers
@@ -35,25 +35,25 @@ _USE_INDEXES = """SELECT set_config(name, 'off', true), :scope_tenant
 _LIMIT_PENDING = "SELECT set_config('gin_pending_list_limit', :limit, true), :scope_tenant"
 
 
-def use_indexes(tx: Tx) -> None:
+def use_indexes(tx: Transaction) -> None:
     """Until the transaction ends."""
     if tx.dialect == "postgresql":
         tx.run(scope.by_hand(_USE_INDEXES))
 
 
-def allow_pending_words(tx: Tx, *, many: bool) -> None:
+def allow_pending_words(tx: Transaction, *, many: bool) -> None:
     """Every lookup reads all words that GIN has yet to file, but it files many at once twice as fast."""
     if tx.dialect == "postgresql":
         tx.run(scope.by_hand(_LIMIT_PENDING), limit="512kB" if many else "64kB")
 
 
-def lock(tx: Tx) -> None:
+def lock(tx: Transaction) -> None:
     """A tenant's memory has one writer at a time, so rivals always see each other. Lock a run first."""
     tx.lock("memory")
     use_indexes(tx)
 
 
-def try_lock(tx: Tx) -> bool:
+def try_lock(tx: Transaction) -> bool:
     """For a worker, which has better things to do than wait for an import."""
     return tx.try_lock("memory")
 
@@ -77,7 +77,7 @@ def fact_from(**row: Any) -> Fact:
     return fact
 
 
-def select(tx: Tx, column: str, keys: Collection[str], condition: str, **values: Any) -> list[Fact]:
+def select(tx: Transaction, column: str, keys: Collection[str], condition: str, **values: Any) -> list[Fact]:
     """`column` is `id` or `topic`. Oldest first."""
     if not keys:
         return []
@@ -94,34 +94,36 @@ def by_topic(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
     return grouped
 
 
-def live_on(tx: Tx, reader: Reader, topics: Collection[str]) -> dict[str, list[Fact]]:
+def live_on(tx: Transaction, reader: Reader, topics: Collection[str]) -> dict[str, list[Fact]]:
     return by_topic(select(tx, "topic", topics, access.live(tx.dialect), **reader.parameters))
 
 
-def readable(tx: Tx, reader: Reader, ids: Collection[str]) -> list[Fact]:
+def readable(tx: Transaction, reader: Reader, ids: Collection[str]) -> list[Fact]:
     """Live or not."""
     return select(tx, "id", ids, access.readable(tx.dialect), **reader.parameters)
 
 
-def insert_rows(tx: Tx, table: str, rows: Sequence[Mapping[str, Any]], on_conflict: str = "") -> None:
+def insert_rows(
+    tx: Transaction, table: str, rows: Sequence[Mapping[str, Any]], on_conflict: str = ""
+) -> None:
     if rows:
         _insert(tx, table, _columns(rows), on_conflict)
 
 
-def update_rows(tx: Tx, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
+def update_rows(tx: Transaction, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
     """Each row has an `id`, and the same other columns."""
     if rows:
         _update(tx, table, _columns(rows))
 
 
-def delete_rows(tx: Tx, table: str, column: str, keys: Collection[str]) -> None:
+def delete_rows(tx: Transaction, table: str, column: str, keys: Collection[str]) -> None:
     if keys:
         sql = f"""DELETE FROM {table} WHERE tenant || '' = :scope_tenant
             AND {column} IN (SELECT wanted.value FROM {access.each(tx.dialect, ":keys", "wanted")})"""
         tx.run(scope.by_hand(sql), keys=listed(keys))
 
 
-def word_counts(tx: Tx, words: Collection[str]) -> dict[str, tuple[int, int]]:
+def word_counts(tx: Transaction, words: Collection[str]) -> dict[str, tuple[int, int]]:
     """How many facts hold each word, and how many ever have. The tenant's bare mark counts all facts."""
     sql = f"""SELECT word, facts, written FROM {keyed(tx.dialect, "fact_words", "word")}
         WHERE tenant = :scope_tenant"""
@@ -145,8 +147,8 @@ class Words(NamedTuple):
     text: str
 
 
-def word_finder(tenant: str) -> Callable[[Fact], Words]:
-    mark = tenant_mark(tenant)
+def word_finder(tenant_id: str) -> Callable[[Fact], Words]:
+    mark = tenant_mark(tenant_id)
 
     @lru_cache(maxsize=4096)  # an import repeats its subjects, attributes and values
     def marked(text: str) -> set[str]:
@@ -162,10 +164,10 @@ def word_finder(tenant: str) -> Callable[[Fact], Words]:
 class Edits:
     """Changes to facts, gathered so that a few statements store them all. The caller holds the lock."""
 
-    def __init__(self, tx: Tx, now: int) -> None:
+    def __init__(self, tx: Transaction, now: int) -> None:
         self.now = now
         self._tx = tx
-        self._mark = tenant_mark(tx.tenant)
+        self._mark = tenant_mark(tx.tenant_id)
         self._new: dict[str, Fact] = {}
         self._unindexed: list[tuple[Fact, Words]] = []
         self._changed: dict[str, Fact] = {}
@@ -222,7 +224,7 @@ def _columns_of(facts: Collection[Fact], names: Sequence[str]) -> Columns:
     return columns | {"readers": list(map(_stored_readers, columns["readers"]))}
 
 
-def _insert(tx: Tx, table: str, columns: Columns, on_conflict: str = "") -> None:
+def _insert(tx: Transaction, table: str, columns: Columns, on_conflict: str = "") -> None:
     names = ", ".join(columns)
     if tx.dialect == "sqlite":
         source = f"VALUES (:scope_tenant, {', '.join(f':{name}' for name in columns)})"
@@ -231,7 +233,7 @@ def _insert(tx: Tx, table: str, columns: Columns, on_conflict: str = "") -> None
     _run_for(tx, f"INSERT INTO {table} (tenant, {names}) {source} {on_conflict}", columns)
 
 
-def _update(tx: Tx, table: str, columns: Columns) -> None:
+def _update(tx: Transaction, table: str, columns: Columns) -> None:
     new, source = (":", "") if tx.dialect == "sqlite" else ("new.", f"FROM {_as_rows(table, *columns)}")
     changes = ", ".join(f"{name} = {new}{name}" for name in columns if name != "id")
     # Concatenation keeps the tenant's condition from being used to choose an index.
@@ -248,7 +250,7 @@ def _as_rows(table: str, *names: str) -> str:
     return f"(SELECT {typed} FROM ROWS FROM ({lists}) AS given({', '.join(names)})) AS new"
 
 
-def _run_for(tx: Tx, sql: str, columns: Columns) -> None:
+def _run_for(tx: Transaction, sql: str, columns: Columns) -> None:
     if tx.dialect == "sqlite":
         rows = zip(*columns.values(), strict=True)
         tx.run_each(scope.by_hand(sql), [dict(zip(columns, row, strict=True)) for row in rows])

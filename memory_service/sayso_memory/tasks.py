@@ -6,7 +6,7 @@ from functools import partial
 from sayso.config.values import milliseconds
 from sayso.db import jobs, scope
 from sayso.db.jobs import Lease
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.runtime import Runtime
 from sayso_memory import conflicts, store
 from sayso_memory.erasure import AT_ONCE, TAKE_OVER_AFTER_MS, Eraser
@@ -20,34 +20,34 @@ _PAST_RETENTION = """COALESCE(facts.ending, '') <> 'erasing' AND (facts.retain_u
 
 
 def sweep_memory(runtime: Runtime, stop_run: StopRun, lease: Lease) -> None:
-    config, eraser = runtime.config, Eraser(runtime, lease.tenant, stop_run)
+    config, eraser = runtime.config, Eraser(runtime, lease.tenant_id, stop_run)
     if lease.subject != SWEEP:
         finished = eraser.finish()
-        with runtime.ledger.write(lease.tenant) as tx:
+        with runtime.ledger.write(lease.tenant_id) as tx:
             return jobs.finish(tx, lease) if finished else jobs.retry(tx, lease, TAKE_OVER_AFTER_MS / 1000)
-    if lease.tenant in config.tenants:
-        rules = Rules.of(config, lease.tenant)
+    if lease.tenant_id in config.tenants:
+        rules = Rules.of(config, lease.tenant_id)
         _apply_retention(eraser, rules)
-        with runtime.ledger.write(lease.tenant) as tx:
+        with runtime.ledger.write(lease.tenant_id) as tx:
             conflicts.reconcile_all(tx, rules, tx.now())
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         return jobs.defer(tx, lease, SWEEP_EVERY_MS / 1000)
 
 
 def _apply_retention(eraser: Eraser, rules: Rules) -> None:
     sql = f"SELECT id FROM facts WHERE tenant = :scope_tenant AND {_PAST_RETENTION}"
-    with eraser.runtime.ledger.read(eraser.tenant) as tx:
+    with eraser.runtime.ledger.read(eraser.tenant_id) as tx:
         due = tx.run(scope.by_hand(sql), **_times(tx, rules)).scalars().all()
     batches = (due[start : start + AT_ONCE] for start in range(0, len(due), AT_ONCE))
     if due:
         eraser.erase(*(partial(_still_due, batch) for batch in batches), by="(retention)")
 
 
-def _still_due(ids: Sequence[str], tx: Tx, rules: Rules) -> list[Fact]:
+def _still_due(ids: Sequence[str], tx: Transaction, rules: Rules) -> list[Fact]:
     """One may have been renewed since it was found."""
     return store.select(tx, "id", ids, _PAST_RETENTION, **_times(tx, rules))
 
 
-def _times(tx: Tx, rules: Rules) -> dict[str, int | None]:
+def _times(tx: Transaction, rules: Rules) -> dict[str, int | None]:
     now, retention = tx.now(), rules.memory.retention
     return {"now": now, "ended_by": now - milliseconds(retention) if retention else None}

@@ -14,8 +14,8 @@ from sayso.config.model import Config
 from sayso.db import calls, runs, scope, tables
 from sayso.db.change import RunChange, changing_run
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
-from sayso.messages import voice_of
+from sayso.db.scope import Transaction
+from sayso.messages import translator_for
 from sayso.models.states import CallStatus
 from sayso.runtime import Runtime
 from sayso_memory import store
@@ -38,14 +38,14 @@ _REPLAYING = scope.select(tables.calls, _call.run_id).where(
 )
 
 
-def users_of(tx: Tx, fact_ids: Collection[str]) -> set[str]:
+def users_of(tx: Transaction, fact_ids: Collection[str]) -> set[str]:
     sql = f"""SELECT fact_uses.id FROM {store.keyed(tx.dialect, "fact_uses", "fact_id")}
         WHERE tenant = :scope_tenant"""
     return set(tx.run(scope.by_hand(sql), keys=store.listed(fact_ids)).scalars())
 
 
 def reached_from(
-    reading: Callable[[], AbstractContextManager[Tx]], run_ids: Collection[str]
+    reading: Callable[[], AbstractContextManager[Transaction]], run_ids: Collection[str]
 ) -> Iterator[Run]:
     """These runs and their heirs. A run's heirs are looked up only after the caller has dealt with it."""
     pending, seen = sorted(run_ids, reverse=True), set(run_ids)
@@ -59,18 +59,18 @@ def reached_from(
         seen |= heirs
 
 
-def erase_run(runtime: Runtime, tenant: str, run_id: str, stop_run: StopRun) -> None:
+def erase_run(runtime: Runtime, tenant_id: str, run_id: str, stop_run: StopRun) -> None:
     """It stops in the same commit, so no step or result that is on its way can bring the value back."""
     config = runtime.config
-    with runtime.ledger.write(tenant) as tx, changing_run(tx, run_id) as change:
+    with runtime.ledger.write(tenant_id) as tx, changing_run(tx, run_id) as change:
         if change.run.erased_at is not None:
             return
         if not change.run.finished:
             stop_run(change, config)
-        erase_content(change, voice_of(config, tenant)("erased"), reason="fact")
+        erase_content(change, translator_for(config, tenant_id)("erased"), reason="fact")
 
 
-def _heirs(tx: Tx, run: Run) -> set[str]:
+def _heirs(tx: Transaction, run: Run) -> set[str]:
     writes = [call.id for call in calls.of_runs(tx, [run.id]) if call.write_key]
     heirs = set(tx.run(_REPLAYING, call_ids=writes).scalars()) if writes else set()
     heirs.update(each.id for each in runs.family(tx, run))

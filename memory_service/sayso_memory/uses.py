@@ -5,7 +5,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import runs
 from sayso.errors import Conflict
 from sayso_memory import store
@@ -31,7 +31,7 @@ class FactErased(Conflict):
     """What was read from memory has been erased since, and must not be stored again."""
 
 
-def record_use(tx: Tx, run_id: str, fact_ids: Collection[str]) -> None:
+def record_use(tx: Transaction, run_id: str, fact_ids: Collection[str]) -> None:
     """Call it in the transaction that stores what the run saw, or in an earlier one.
 
     Raises `FactErased` if one has been erased since it was read. Search again, and store none of it.
@@ -42,11 +42,11 @@ def record_use(tx: Tx, run_id: str, fact_ids: Collection[str]) -> None:
         insert(tx, {(run_id, fact_id) for fact_id in wanted}, tx.now())
 
 
-def insert(tx: Tx, runs_and_facts: Collection[tuple[str, str]], now: int) -> None:
+def insert(tx: Transaction, runs_and_facts: Collection[tuple[str, str]], now: int) -> None:
     rows = [{"id": run_id, "fact_id": fact_id, "created_at": now} for run_id, fact_id in runs_and_facts]
     store.insert_rows(tx, "fact_uses", rows, "ON CONFLICT DO NOTHING")
 
 
-def require_unerased(tx: Tx, run_ids: Collection[str]) -> None:
+def require_unerased(tx: Transaction, run_ids: Collection[str]) -> None:
     if run_ids and any(tx.run(query, ids=list(run_ids)).first() for query in (_ERASED, _ABOUT_TO_BE)):
         raise FactErased("The run saw a fact that has been erased, so it may write none.")

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from sayso.config.memory import Confidence
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.times import moment, optional_moment
 from sayso_memory import quarantine, store
 from sayso_memory.access import Reader
@@ -66,7 +66,7 @@ def view_of(found: Found, status: Status = "live") -> FactView:
     )
 
 
-def views_of(tx: Tx, reader: Reader, facts: Sequence[Fact]) -> list[FactView]:
+def views_of(tx: Transaction, reader: Reader, facts: Sequence[Fact]) -> list[FactView]:
     """For facts in any state."""
     live = store.live_on(tx, reader, {fact.topic for fact in facts})
     judged = {found.fact.id: found for rivals in live.values() for found in judge(reader.rules, rivals)}

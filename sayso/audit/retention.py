@@ -8,7 +8,7 @@ from sayso.db.change import RunChange, changing_run
 from sayso.db.events import EventType
 from sayso.db.ledger import Ledger
 from sayso.db.tables import KEEPS_CONTENT, NOW, runs
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import RunStatus
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
@@ -38,16 +38,19 @@ _NEXT_DUE = (
 def apply_retention(runtime: Runtime) -> bool:
     """The workers' chore: one batch for each tenant. Return whether there may be more."""
     config, more = runtime.config, False
-    for tenant, site in config.tenants.items():
-        if site.retention is not None:
-            notice, kept_for = voice_of(config, tenant)("past_retention"), milliseconds(site.retention)
-            more |= all(_erase_next(runtime.ledger, tenant, kept_for, notice) for _ in range(BATCH))
+    for tenant_id, tenant in config.tenants.items():
+        if tenant.retention is not None:
+            notice, kept_for = (
+                translator_for(config, tenant_id)("past_retention"),
+                milliseconds(tenant.retention),
+            )
+            more |= all(_erase_next(runtime.ledger, tenant_id, kept_for, notice) for _ in range(BATCH))
     return more
 
 
-def _erase_next(ledger: Ledger, tenant: str, kept_for: int, notice: str) -> bool:
+def _erase_next(ledger: Ledger, tenant_id: str, kept_for: int, notice: str) -> bool:
     """Locked runs are passed over, so that several workers share a backlog."""
-    with ledger.write(tenant) as tx:
+    with ledger.write(tenant_id) as tx:
         if (run_id := tx.run(_NEXT_DUE, kept_for=kept_for).scalar()) is None:
             return False
         with changing_run(tx, run_id) as change:

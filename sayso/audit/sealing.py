@@ -10,7 +10,7 @@ from sayso.audit.seals import ACTION, RUN, Seal
 from sayso.audit.tables import actions
 from sayso.db import scope
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import runs
 from sayso.keys import Keyring
 
@@ -50,12 +50,12 @@ def seal_pending(ledger: Ledger, keys: Keyring) -> None:
     with ledger.across_tenants() as connection:
         tenants = connection.scalars(_TENANTS).all()
     while tenants:
-        tenants = [tenant for tenant in tenants if seal_batch(ledger, keys, tenant)]
+        tenants = [tenant_id for tenant_id in tenants if seal_batch(ledger, keys, tenant_id)]
 
 
-def seal_batch(ledger: Ledger, keys: Keyring, tenant: str) -> bool:
+def seal_batch(ledger: Ledger, keys: Keyring, tenant_id: str) -> bool:
     """Return whether there may be more."""
-    with ledger.write(tenant) as tx:
+    with ledger.write(tenant_id) as tx:
         # Its holder waits for no other lock, so it needs no place in their order.
         tx.lock("seals")
         finished, action_ids = tx.run(_RUNS).all(), tx.run(_ACTIONS).scalars().all()
@@ -73,7 +73,7 @@ def seal_batch(ledger: Ledger, keys: Keyring, tenant: str) -> bool:
         if action_ids:
             for action in trail.actions_of(tx, action_ids).values():
                 heads.append(
-                    _Head(action["at"], action["id"], ACTION, seals.digest_of_action(tenant, action))
+                    _Head(action["at"], action["id"], ACTION, seals.digest_of_action(tenant_id, action))
                 )
             tx.run(_ACTIONS_DONE, ids=action_ids)
         if heads:
@@ -81,11 +81,11 @@ def seal_batch(ledger: Ledger, keys: Keyring, tenant: str) -> bool:
     return BATCH in (len(finished), len(action_ids))
 
 
-def _append(tx: Tx, keys: Keyring, heads: Sequence[_Head]) -> None:
+def _append(tx: Transaction, keys: Keyring, heads: Sequence[_Head]) -> None:
     last, now, key_id, rows = seals.latest(tx), tx.now(), seals.id_of_key(keys), []
     for head in heads:
         last = Seal(
-            tenant=tx.tenant,
+            tenant=tx.tenant_id,
             number=last.number + 1 if last else 1,
             at=now,
             kind=head.kind,

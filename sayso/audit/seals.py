@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from sayso.audit.tables import plain, seals
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject, canonical
 from sayso.keys import Keyring
 
@@ -58,15 +58,15 @@ def id_of_key(keys: Keyring) -> str:
     return keys.digest("key id")[:8]
 
 
-def digest_of_action(tenant: str, action: JsonObject) -> str:
-    return hashlib.sha256(canonical([tenant, action]).encode()).hexdigest()
+def digest_of_action(tenant_id: str, action: JsonObject) -> str:
+    return hashlib.sha256(canonical([tenant_id, action]).encode()).hexdigest()
 
 
-def latest(tx: Tx) -> Seal | None:
+def latest(tx: Transaction) -> Seal | None:
     row = tx.run(_LATEST).first()
     return Seal(**plain(row)) if row else None
 
 
-def latest_of(tx: Tx, subjects: Collection[str]) -> dict[str, Seal]:
+def latest_of(tx: Transaction, subjects: Collection[str]) -> dict[str, Seal]:
     found = [Seal(**plain(row)) for row in tx.run(_OF_SUBJECTS, subjects=list(subjects))]
     return {seal.subject: seal for seal in sorted(found, key=lambda seal: seal.number)}

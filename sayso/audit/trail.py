@@ -12,7 +12,7 @@ from sayso.audit.seals import RUN, Seal
 from sayso.audit.tables import actions, plain, seals
 from sayso.db import scope
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import events, runs
 from sayso.jsondata import JsonObject, canonical
 
@@ -53,10 +53,10 @@ def tenants(ledger: Ledger) -> set[str]:
         return set(connection.scalars(_TENANTS))
 
 
-def in_order(ledger: Ledger, tenant: str, *, after: int = 0) -> Iterator[Sealed]:
+def in_order(ledger: Ledger, tenant_id: str, *, after: int = 0) -> Iterator[Sealed]:
     """No transaction is open while the caller works."""
     while True:
-        with ledger.read(tenant) as tx:
+        with ledger.read(tenant_id) as tx:
             page = [Seal(**plain(row)) for row in tx.run(_SEALS, beyond=after)]
             subjects = {seal.subject for seal in page}
             chains, acts = events_of(tx, subjects), actions_of(tx, subjects)
@@ -74,7 +74,7 @@ def between(chain: list[JsonObject], after: int, through: int) -> list[JsonObjec
     return [event for event in chain if after < event["seq"] <= through]
 
 
-def events_of(tx: Tx, run_ids: Collection[str]) -> defaultdict[str, list[JsonObject]]:
+def events_of(tx: Transaction, run_ids: Collection[str]) -> defaultdict[str, list[JsonObject]]:
     chains = defaultdict(list)
     for row in tx.run(_EVENTS, ids=list(run_ids)):
         event = _entry(row)
@@ -82,7 +82,7 @@ def events_of(tx: Tx, run_ids: Collection[str]) -> defaultdict[str, list[JsonObj
     return chains
 
 
-def actions_of(tx: Tx, ids: Collection[str]) -> dict[str, JsonObject]:
+def actions_of(tx: Transaction, ids: Collection[str]) -> dict[str, JsonObject]:
     return {row.id: _entry(row) for row in tx.run(_ACTIONS, ids=list(ids))}
 
 

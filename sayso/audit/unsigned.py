@@ -12,7 +12,7 @@ from sayso.db import scope
 from sayso.db.contents import Content
 from sayso.db.events import EventType
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import contents, runs
 from sayso.jsondata import JsonObject
 
@@ -52,7 +52,7 @@ def check(ledger: Ledger, report: Report) -> None:
                 report.waiting += row.unsealed
                 report.unfinished += row.status != "finished"
                 if row.id not in damaged:
-                    finding = _of_run(tx.tenant, run, chain, sealed.get(row.id)) or _of_content(
+                    finding = _of_run(tx.tenant_id, run, chain, sealed.get(row.id)) or _of_content(
                         tx, row.id, chain
                     )
                     report.findings += [finding] if finding else []
@@ -64,14 +64,14 @@ def check(ledger: Ledger, report: Report) -> None:
                 report.findings.append(Finding(Fault.UNSEALED, "The action has no seal.", action=action_id))
 
 
-def _of_run(tenant: str, run: JsonObject, chain: list[JsonObject], seal: Seal | None) -> Finding | None:
+def _of_run(tenant_id: str, run: JsonObject, chain: list[JsonObject], seal: Seal | None) -> Finding | None:
     run_id, end, is_finished = run["id"], run["last_seq"], run["status"] == "finished"
     after, start = (seal.through, seal.head) if seal else (0, "")
     if end < after or (end == after and run["last_hash"] != start) or (seal and not is_finished):
         return Finding(Fault.EDITED, "The run's row does not end as its seal does.", run=run_id)
     if strays := [event["seq"] for event in chain if not 1 <= event["seq"] <= end]:
         return Finding(Fault.ADDED, "The event has been added.", run=run_id, event=strays[0])
-    rest = Stretch(tenant=tenant, run=run_id, after=after, start=start, through=end, head=run["last_hash"])
+    rest = Stretch(tenant=tenant_id, run=run_id, after=after, start=start, through=end, head=run["last_hash"])
     if damage := rest.damage(trail.between(chain, after, end)):
         return damage
     if end > after and is_finished and not run["unsealed"]:
@@ -87,7 +87,7 @@ def _of_run(tenant: str, run: JsonObject, chain: list[JsonObject], seal: Seal | 
     return None
 
 
-def _of_content(tx: Tx, run_id: str, chain: Sequence[JsonObject]) -> Finding | None:
+def _of_content(tx: Transaction, run_id: str, chain: Sequence[JsonObject]) -> Finding | None:
     stored = [Content(*row).digest for row in tx.run(_CONTENTS, run_id=run_id)]
     if erasures := [event["seq"] for event in chain if event["type"] == EventType.CONTENT_ERASED]:
         detail = "The run has content, though this event erased it."

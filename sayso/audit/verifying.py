@@ -10,10 +10,10 @@ from sayso.db.ledger import Ledger
 from sayso.keys import Keyring
 
 
-def verify(ledger: Ledger, tenant: str, keys: Iterable[Keyring], kept: Collection[Seal] = ()) -> Report:
+def verify(ledger: Ledger, tenant_id: str, keys: Iterable[Keyring], kept: Collection[Seal] = ()) -> Report:
     """It only reads, and is right while workers write. `kept` are seals that were kept elsewhere."""
-    checker = Checker(tenant, keys, kept)
-    for sealed in trail.in_order(ledger, tenant):
+    checker = Checker(tenant_id, keys, kept)
+    for sealed in trail.in_order(ledger, tenant_id):
         checker.check(sealed)
     report = checker.conclude()
     unsigned.check(ledger, report)
@@ -24,13 +24,13 @@ class Checker:
     """It is given the seals in order. A `partial` trail may begin at any number."""
 
     def __init__(
-        self, tenant: str, keys: Iterable[Keyring], kept: Collection[Seal], *, partial: bool = False
+        self, tenant_id: str, keys: Iterable[Keyring], kept: Collection[Seal], *, partial: bool = False
     ) -> None:
-        self._report = Report(tenant)
+        self._report = Report(tenant_id)
         self._keys = {seals.id_of_key(each): each for each in keys}
         self._kept: dict[int, set[Seal]] = {}
         for seal in kept:
-            if seal.tenant == tenant:
+            if seal.tenant == tenant_id:
                 self._kept.setdefault(seal.number, set()).add(seal)
         self._partial = partial
         self._last: Seal | None = None

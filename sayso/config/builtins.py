@@ -181,23 +181,23 @@ def as_if_listed(tenant: Node) -> Node:
     return replace(tenant, value=tenant.entries | {"tools": replace(tools, value=listed | tools.entries)})
 
 
-def with_built_ins(site: Tenant, written: Node) -> Tenant:
+def with_built_ins(tenant: Tenant, written: Node) -> Tenant:
     if not (present := _of_tenant(written)):
-        return site
+        return tenant
     tools = {
         # A built-in that hands over other people's words marks the run itself, as a search does.
         name: Tool.model_construct(source=BUILT_IN_SOURCE, effect=each.effect, untrusted_text=False)
         for name, each in present.items()
     }
     agents = {}
-    for name, agent in site.agents.items():
+    for name, agent in tenant.agents.items():
         offered = [tool for tool, each in present.items() if each.offered_to(written["agents"][name])]
         agents[name] = agent.model_copy(update={"tools": tuple(dict.fromkeys([*agent.tools, *offered]))})
     workflows = {}
-    for name, flow in site.workflows.items():
+    for name, flow in tenant.workflows.items():
         given = [tool for tool, each in present.items() if each.given_to(written["workflows"][name])]
         workflows[name] = flow.model_copy(update={"tools": tuple(dict.fromkeys([*flow.tools, *given]))})
-    return site.model_copy(update={"tools": site.tools | tools, "agents": agents, "workflows": workflows})
+    return tenant.model_copy(update={"tools": tenant.tools | tools, "agents": agents, "workflows": workflows})
 
 
 def _of_tenant(tenant: Node) -> dict[str, BuiltIn]:

@@ -59,15 +59,15 @@ def read_draft(path: Path, text: str | None = None) -> Draft:
     root, template_problems = _apply_templates(root)
     shaped = validate(Config, root)
     if config := shaped.value:
-        for name, site in config.tenants.items():
-            config.tenants[name] = with_built_ins(site, root["tenants"][name])
+        for name, tenant in config.tenants.items():
+            config.tenants[name] = with_built_ins(tenant, root["tenants"][name])
         config._folder = folder
         config._fingerprint = hashlib.sha256(text.encode()).hexdigest()[:12]
     problems = [*document.problems, *variable_problems, *template_problems, *shaped.problems]
     if shaped.problems:
         # Again by tenant, to say whom a template's problem affects.
-        for name, tenant in root["tenants"].entries.items():
-            problems += affecting(name, validate(Tenant, tenant).problems)
+        for name, written in root["tenants"].entries.items():
+            problems += affecting(name, validate(Tenant, written).problems)
     return Draft(path, folder, root, [*problems, *check_whole(root, folder)], config)
 
 

@@ -4,7 +4,7 @@ from enum import StrEnum, auto
 
 from sayso.audit.tables import actions
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW
 from sayso.jsondata import Json
 from sayso.keys import new_id
@@ -32,7 +32,7 @@ class ActionType(StrEnum):
 _INSERT = scope.insert(actions).values(at=NOW, unsealed=True)
 
 
-def record(tx: Tx, kind: ActionType, /, *, by: str, **data: Json) -> None:
+def record(tx: Transaction, kind: ActionType, /, *, by: str, **data: Json) -> None:
     """Call it in the action's own transaction. It takes no lock.
 
     `data` is kept for ever, so it holds names, ids and counts, and never content.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, standings
 
 
@@ -37,26 +37,26 @@ _SWITCHED = scope.prepared(
 )
 
 
-def count_violation(tx: Tx, agent: str) -> int:
+def count_violation(tx: Transaction, agent: str) -> int:
     """Return how many that makes in a row."""
     tx.run(_COUNT, agent=agent)
     return int(tx.run(_VIOLATIONS, this_agent=agent).scalar_one())
 
 
-def forgive(tx: Tx, agent: str) -> None:
+def forgive(tx: Transaction, agent: str) -> None:
     """End its run of violations. A switch stays."""
     tx.run(_FORGIVE, this_agent=agent)
 
 
-def switch(tx: Tx, agent: str, by: str | None) -> bool:
+def switch(tx: Transaction, agent: str, by: str | None) -> bool:
     """Return whether it had not been switched before."""
     tx.run(_ENSURE, agent=agent)
     return bool(tx.run(_SWITCH, this_agent=agent, by=by).rowcount)
 
 
-def restore(tx: Tx, agent: str) -> None:
+def restore(tx: Transaction, agent: str) -> None:
     tx.run(scope.delete(standings).where(_THIS), this_agent=agent)
 
 
-def switched(tx: Tx) -> dict[str, Switch]:
+def switched(tx: Transaction) -> dict[str, Switch]:
     return {row.agent: Switch(*row) for row in tx.run(_SWITCHED)}

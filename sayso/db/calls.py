@@ -11,7 +11,7 @@ from sayso.db import scope
 from sayso.db.jobs import Task
 from sayso.db.paging import Page, Window, newest_first
 from sayso.db.prepared import Later
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import calls, runs
 from sayso.errors import Conflict, NotFound
 from sayso.models.states import CallStatus
@@ -127,15 +127,15 @@ _MOVE = scope.prepared(
 )
 
 
-def insert(tx: Tx, call: Call) -> None:
+def insert(tx: Transaction, call: Call) -> None:
     tx.run(_INSERT, **{name: value for name, value in vars(call).items() if name not in ("tenant", "day")})
 
 
-def get(tx: Tx, call_id: str) -> Call:
+def get(tx: Transaction, call_id: str) -> Call:
     return get_later(tx, call_id)()
 
 
-def get_later(tx: Tx, call_id: str) -> Later[Call]:
+def get_later(tx: Transaction, call_id: str) -> Later[Call]:
     rows = tx.run(_GET, call_id=call_id)
 
     def found() -> Call:
@@ -146,56 +146,56 @@ def get_later(tx: Tx, call_id: str) -> Later[Call]:
     return found
 
 
-def of_run_later(tx: Tx, run_id: str) -> Later[list[Call]]:
+def of_run_later(tx: Transaction, run_id: str) -> Later[list[Call]]:
     """In the order proposed."""
     rows = tx.run(_OF_RUN, of_run=run_id)
     return lambda: [Call(**row._asdict()) for row in rows]
 
 
-def of_runs(tx: Tx, run_ids: Collection[str]) -> list[Call]:
+def of_runs(tx: Transaction, run_ids: Collection[str]) -> list[Call]:
     """Within each run, in the order proposed."""
     return [Call(**row._mapping) for row in tx.run(_OF_RUNS, run_ids=list(run_ids))]
 
 
-def holder_of(tx: Tx, write_key: str) -> Call | None:
+def holder_of(tx: Transaction, write_key: str) -> Call | None:
     row = tx.run(_HOLDER, key=write_key).first()
     return Call(**row._mapping) if row else None
 
 
-def possibly_done(tx: Tx, write_key: str) -> list[Call]:
+def possibly_done(tx: Transaction, write_key: str) -> list[Call]:
     """Return the failed calls with this key that may have taken effect."""
     return [Call(**row._mapping) for row in tx.run(scope.select(calls).where(*_POSSIBLY_DONE), key=write_key)]
 
 
-def rule_out(tx: Tx, write_key: str) -> None:
+def rule_out(tx: Transaction, write_key: str) -> None:
     """Note that no failed call with this key took effect, of those whose attempt has ended."""
     ended = scope.update(calls).where(*_POSSIBLY_DONE, _row.ended_at.is_not(None))
     tx.run(ended.values(possibly_done=False), key=write_key)
 
 
-def oldest_key_id(tx: Tx, tool: str, since: int) -> str | None:
+def oldest_key_id(tx: Transaction, tool: str, since: int) -> str | None:
     """Return the `key_id` of the first write with this tool that has closed since then."""
     return tx.run(_OLDEST_KEY_ID, this_tool=tool, since=since).scalar()
 
 
-def times_done(tx: Tx, write_key: str) -> int:
+def times_done(tx: Transaction, write_key: str) -> int:
     return int(tx.run(_TIMES_DONE, key=write_key).scalar_one())
 
 
-def tools_in_doubt(tx: Tx, thread: str) -> set[str]:
+def tools_in_doubt(tx: Transaction, thread: str) -> set[str]:
     """Those with a write of unknown outcome in this thread."""
     return set(tx.run(_IN_DOUBT, in_thread=thread).scalars())
 
 
-def followers_of(tx: Tx, call: Call) -> Sequence[str]:
+def followers_of(tx: Transaction, call: Call) -> Sequence[str]:
     return tx.run(_FOLLOWERS, call_id=call.id).scalars().all()
 
 
-def update(tx: Tx, call: Call, **changes: object) -> None:
+def update(tx: Transaction, call: Call, **changes: object) -> None:
     if not tx.run(_MOVE, call_id=call.id, leaving=call.status, **changes).rowcount:
         raise Conflict(f"The call is no longer {call.status}.")
 
 
-def page(tx: Tx, window: Window, *, status: CallStatus | None) -> Page[Call]:
+def page(tx: Transaction, window: Window, *, status: CallStatus | None) -> Page[Call]:
     query = scope.select(calls)
     return newest_first(tx, calls, query.where(_row.status == status) if status else query, window, Call)

@@ -18,7 +18,7 @@ from sayso.db.contents import Content
 from sayso.db.events import Event, EventType
 from sayso.db.jobs import Lease, Task
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import Conflict
 from sayso.jsondata import Json
 from sayso.models.states import CallStatus, RunStatus, StopReason
@@ -32,7 +32,7 @@ _ERASED_OUTCOME: dict[str, Json] = {"note": "It was done earlier. Its result has
 
 
 class RunChange:
-    def __init__(self, tx: Tx, run: Run, now: int) -> None:
+    def __init__(self, tx: Transaction, run: Run, now: int) -> None:
         self.tx = tx
         self.run = run
         self.now = now
@@ -206,14 +206,14 @@ class RunChange:
 
 
 @contextmanager
-def changing_run(tx: Tx, run_id: str) -> Iterator[RunChange]:
+def changing_run(tx: Transaction, run_id: str) -> Iterator[RunChange]:
     change = RunChange(tx, *runs.lock(tx, run_id))
     yield change
     change.store()
 
 
 @contextmanager
-def changing_call(tx: Tx, call: Call) -> Iterator[tuple[RunChange, Call]]:
+def changing_call(tx: Transaction, call: Call) -> Iterator[tuple[RunChange, Call]]:
     """Its run's change, and the call as it stands once that run is locked."""
     locked, current = runs.lock_later(tx, call.run_id), calls.get_later(tx, call.id)
     change = RunChange(tx, *locked())

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.prepared import Later
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, source_health
 
 FAILURES_BEFORE_REST = 5
@@ -36,14 +36,14 @@ _FAILED = scope.Upsert(
 _ANSWERED = scope.delete(source_health).where(_THIS)
 
 
-def of_source_later(tx: Tx, source: str) -> Later[Health]:
+def of_source_later(tx: Transaction, source: str) -> Later[Health]:
     rows = tx.run(_GET, this_source=source)
     return lambda: Health(*rows.first() or ())
 
 
-def note_failure(tx: Tx, source: str) -> None:
+def note_failure(tx: Transaction, source: str) -> None:
     tx.run(_FAILED, source=source)
 
 
-def note_answer(tx: Tx, source: str) -> None:
+def note_answer(tx: Transaction, source: str) -> None:
     tx.run(_ANSWERED, this_source=source)

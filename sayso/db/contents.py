@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.prepared import Later
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import contents
 from sayso.jsondata import Json
 
@@ -120,32 +120,32 @@ _NAMED = scope.select(contents, _row.run_id, _row.name, _row.body).where(
 )
 
 
-def insert(tx: Tx, run_id: str, new: Sequence[Content]) -> None:
+def insert(tx: Transaction, run_id: str, new: Sequence[Content]) -> None:
     tx.run_each(_INSERT, [{"run_id": run_id, **vars(content)} for content in new])
 
 
-def rename(tx: Tx, run_id: str, name: str, new_name: str) -> None:
+def rename(tx: Transaction, run_id: str, name: str, new_name: str) -> None:
     tx.run(scope.update(contents).where(_row.run_id == run_id, _row.name == name).values(name=new_name))
 
 
-def erase(tx: Tx, run_id: str) -> None:
+def erase(tx: Transaction, run_id: str) -> None:
     tx.run(scope.delete(contents).where(_row.run_id == run_id))
 
 
-def remove(tx: Tx, run_id: str, name: str) -> None:
+def remove(tx: Transaction, run_id: str, name: str) -> None:
     tx.run(scope.delete(contents).where(_row.run_id == run_id, _row.name == name))
 
 
-def get(tx: Tx, run_id: str, name: str) -> Json:
+def get(tx: Transaction, run_id: str, name: str) -> Json:
     return get_later(tx, run_id, name)()
 
 
-def get_later(tx: Tx, run_id: str, name: str) -> Later[Json]:
+def get_later(tx: Transaction, run_id: str, name: str) -> Later[Json]:
     rows = tx.run(_ONE, run_id=run_id, wanted=name)
     return lambda: json.loads(row.body) if (row := rows.first()) else None
 
 
-def judged_arguments(tx: Tx, calls: Sequence[tuple[str, str]]) -> list[Json]:
+def judged_arguments(tx: Transaction, calls: Sequence[tuple[str, str]]) -> list[Json]:
     """For each run id and call id, the arguments with their defaults filled in. None once erased."""
     names = [name for _, call_id in calls for name in (with_defaults(call_id), arguments(call_id))]
     stored = named(tx, {run_id for run_id, _ in calls}, names)
@@ -155,23 +155,23 @@ def judged_arguments(tx: Tx, calls: Sequence[tuple[str, str]]) -> list[Json]:
     ]
 
 
-def of_run(tx: Tx, run_id: str) -> dict[str, Json]:
+def of_run(tx: Transaction, run_id: str) -> dict[str, Json]:
     return of_run_later(tx, run_id)()
 
 
-def of_run_later(tx: Tx, run_id: str) -> Later[dict[str, Json]]:
+def of_run_later(tx: Transaction, run_id: str) -> Later[dict[str, Json]]:
     rows = tx.run(_OF_RUN, run_id=run_id)
     return lambda: {name: json.loads(body) for name, body in rows}
 
 
-def evidence(tx: Tx, run_ids: Collection[str]) -> list[tuple[str, Json]]:
+def evidence(tx: Transaction, run_ids: Collection[str]) -> list[tuple[str, Json]]:
     """These runs' questions and vouchers, by name."""
     wanted = (_row.name == QUESTION) | _row.name.startswith(vouchers(""))
     rows = tx.run(scope.select(contents, _row.name, _row.body).where(_row.run_id.in_(run_ids), wanted))
     return [(row.name, json.loads(row.body)) for row in rows]
 
 
-def named(tx: Tx, run_ids: Collection[str], names: Collection[str]) -> dict[tuple[str, str], Json]:
+def named(tx: Transaction, run_ids: Collection[str], names: Collection[str]) -> dict[tuple[str, str], Json]:
     """By run id and name."""
     if not run_ids:
         return {}

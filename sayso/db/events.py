@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import events
 from sayso.jsondata import JsonObject, canonical
 
@@ -73,14 +73,14 @@ def chain(run: Run, kind: EventType, at: int, data: JsonObject) -> Event:
     return Event(run.last_seq, kind.value, at, data, run.last_hash)
 
 
-def insert(tx: Tx, run_id: str, new: Sequence[Event]) -> None:
+def insert(tx: Transaction, run_id: str, new: Sequence[Event]) -> None:
     tx.run_each(_INSERT, [{"run_id": run_id, **vars(event)} for event in new])
 
 
-def of_run(tx: Tx, run_id: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
+def of_run(tx: Transaction, run_id: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
     query = _AFTER if limit is None else _AFTER.limit(limit)
     return [Event(*row) for row in tx.run(query, run_id=run_id, after=after)]
 
 
-def link(tenant: str, run_id: str, previous: str, seq: int, kind: str, at: int, data: JsonObject) -> str:
-    return hashlib.sha256(canonical([previous, tenant, run_id, seq, kind, at, data]).encode()).hexdigest()
+def link(tenant_id: str, run_id: str, previous: str, seq: int, kind: str, at: int, data: JsonObject) -> str:
+    return hashlib.sha256(canonical([previous, tenant_id, run_id, seq, kind, at, data]).encode()).hexdigest()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import held_questions
 from sayso.jsondata import JsonObject
 
@@ -30,24 +30,24 @@ _GET = scope.select(held_questions, *(column for column in _row if column.name !
 _UPDATE = scope.update(held_questions).where(_THIS)
 
 
-def lock(tx: Tx, question_id: str) -> HeldQuestion | None:
+def lock(tx: Transaction, question_id: str) -> HeldQuestion | None:
     """The lock holds until commit, even if there is no such row yet."""
     tx.lock(question_id)
     row = tx.run(_GET, this_id=question_id).first()
     return HeldQuestion(**row._mapping) if row else None
 
 
-def insert(tx: Tx, question: HeldQuestion) -> None:
+def insert(tx: Transaction, question: HeldQuestion) -> None:
     tx.run(scope.insert(held_questions), **vars(question))
 
 
-def choose(tx: Tx, question_id: str, tenant: str) -> None:
-    tx.run(_UPDATE, this_id=question_id, chosen=tenant)
+def choose(tx: Transaction, question_id: str, tenant_id: str) -> None:
+    tx.run(_UPDATE, this_id=question_id, chosen=tenant_id)
 
 
-def drop_text(tx: Tx, question_id: str) -> None:
+def drop_text(tx: Transaction, question_id: str) -> None:
     tx.run(_UPDATE, this_id=question_id, text=None)
 
 
-def delete(tx: Tx, question_id: str) -> None:
+def delete(tx: Transaction, question_id: str) -> None:
     tx.run(scope.delete(held_questions).where(_THIS), this_id=question_id)

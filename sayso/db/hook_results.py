@@ -12,7 +12,7 @@ from sayso.authoring import HookPoint
 from sayso.db import scope, tables
 from sayso.db.change import RunChange
 from sayso.db.events import EventType
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import Json
 
 _PREFIX = "remarks:"
@@ -27,7 +27,7 @@ def on_call(call_id: str) -> str:
 
 
 @dataclass(frozen=True)
-class Remark:
+class HookResult:
     hook: str
     on: HookPoint
     decision: Literal["deny", "ask", "flag"]
@@ -44,11 +44,11 @@ _OF_RUNS = (
 )
 
 
-def first(remarks: Iterable[Remark], decision: str) -> Remark | None:
+def first(remarks: Iterable[HookResult], decision: str) -> HookResult | None:
     return next((remark for remark in remarks if remark.decision == decision), None)
 
 
-def keep(change: RunChange, name: str, remarks: Sequence[Remark], **about: Json) -> None:
+def keep(change: RunChange, name: str, remarks: Sequence[HookResult], **about: Json) -> None:
     digest = change.keep(name, [asdict(remark) for remark in remarks])
     for remark in remarks:
         change.record(
@@ -62,20 +62,20 @@ def keep(change: RunChange, name: str, remarks: Sequence[Remark], **about: Json)
         )
 
 
-def parse(stored: Json) -> list[Remark]:
-    return [Remark(**fields) for fields in stored or ()]
+def parse(stored: Json) -> list[HookResult]:
+    return [HookResult(**fields) for fields in stored or ()]
 
 
-def of_runs(tx: Tx, run_ids: Collection[str]) -> dict[str, dict[str, list[Remark]]]:
+def of_runs(tx: Transaction, run_ids: Collection[str]) -> dict[str, dict[str, list[HookResult]]]:
     """By run id, then by name. A run with none reads as empty."""
-    found: dict[str, dict[str, list[Remark]]] = defaultdict(dict)
+    found: dict[str, dict[str, list[HookResult]]] = defaultdict(dict)
     if run_ids:
         for row in tx.run(_OF_RUNS, run_ids=list(run_ids)):
             found[row.run_id][row.name] = parse(json.loads(row.body))
     return found
 
 
-def for_approver(tx: Tx, calls: Collection[tuple[str, str]]) -> dict[str, list[Remark]]:
+def for_approver(tx: Transaction, calls: Collection[tuple[str, str]]) -> dict[str, list[HookResult]]:
     """Takes run and call ids. Gives, by call id, what was said of the call and of what led to it."""
     said = of_runs(tx, {run_id for run_id, _ in calls})
     return {

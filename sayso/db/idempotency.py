@@ -11,7 +11,7 @@ from sayso.db.calls import Call
 from sayso.db.change import GATE_LOCK, RunChange
 from sayso.db.totals import StepTotals
 from sayso.models.states import CallStatus, Link
-from sayso.policy.gate import Candidate, Precedents, Snapshot, Verdict
+from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.rules import tallies_for
 from sayso.provenance.tracing import Doubt
 
@@ -20,7 +20,7 @@ class PrecedentFinder:
     def __init__(
         self,
         change: RunChange,
-        snapshot: Snapshot,
+        context: PolicyContext,
         made: Sequence[Call],
         step: Sequence[Candidate | Verdict],
         *,
@@ -30,8 +30,8 @@ class PrecedentFinder:
         self._replacing = replacing
         self._replaced_id = replacing.id if replacing else None
         self._change = change
-        self._snapshot = snapshot
-        self._key_id = snapshot.keys.digest("key id")[:16]
+        self._context = context
+        self._key_id = context.keys.digest("key id")[:16]
         self._kin = [run.id for run in runs.kin(change.tx, change.run)]
         self._taken: dict[str | None, Call] = {}
         self._in_doubt: set[str] = set()
@@ -74,7 +74,7 @@ class PrecedentFinder:
             holder = holder or unsettled[0]
         if holder:
             return Precedents(holder, self._refused)
-        tool = self._snapshot.tenant.tools[candidate.tool]
+        tool = self._context.tenant.tools[candidate.tool]
         doubt = self._doubt_about(candidate) if key else None
         looks_up = bool(tool.lookup and tool.settle_after) and all(call.ended_at for call in unsettled)
         return Precedents(
@@ -83,16 +83,16 @@ class PrecedentFinder:
             possibly_done=bool(unsettled),
             needs_person=doubt is not None or not looks_up,
             totals=self.totals.now(
-                tallies_for(self._snapshot.config, self._change.run.tenant, candidate.tool)
+                tallies_for(self._context.config, self._change.run.tenant, candidate.tool)
             ),
         )
 
     def take_key(self, call: Call) -> Call:
         """Trying a write again keeps its idempotency key. Doing it anew, as its tool permits, does not."""
         occasion = calls.times_done(self._change.tx, call.write_key or "")
-        if self._snapshot.tenant.tools[call.tool].idempotent:
+        if self._context.tenant.tools[call.tool].idempotent:
             occasion += sum(twin.possibly_done for twin in self._undone_twins(call.write_key))
-        key = self._snapshot.keys.digest("idempotency key", call.write_key, call.proposal_key, occasion)
+        key = self._context.keys.digest("idempotency key", call.write_key, call.proposal_key, occasion)
         self._taken[call.write_key] = keyed = replace(call, idempotency_key=key, key_id=self._key_id)
         return keyed
 
@@ -108,7 +108,7 @@ class PrecedentFinder:
     def _unsettled(self, candidate: Candidate) -> list[Call]:
         """Return the failed calls that the candidate could duplicate."""
         found = calls.possibly_done(self._change.tx, candidate.write_key or "")
-        tool = self._snapshot.tenant.tools[candidate.tool]
+        tool = self._context.tenant.tools[candidate.tool]
         return still_binding(
             found, tool, candidate.proposal_key, self._change.run.id, self._kin, self._change.now
         )
@@ -120,10 +120,10 @@ class PrecedentFinder:
         if tool in self._written:
             return Doubt("fallback", f"the agent had already sent a {tool}, with other arguments")
         done = [call for call in self._earlier if call.tool == tool and _may_have_written(call)]
-        if self._snapshot.tenant.tools[tool].idempotent and self._undone_twins(candidate.write_key):
+        if self._context.tenant.tools[tool].idempotent and self._undone_twins(candidate.write_key):
             return Doubt("repeat", f"this same {tool} was sent earlier, and another write may have undone it")
         key_ids = {call.key_id for call in done}
-        if (key_ttl := self._snapshot.tenant.tools[tool].key_ttl) is not None:
+        if (key_ttl := self._context.tenant.tools[tool].key_ttl) is not None:
             key_ids.add(calls.oldest_key_id(self._change.tx, tool, self._change.now - milliseconds(key_ttl)))
         if key_ids - {None, self._key_id}:
             return Doubt(
@@ -134,7 +134,7 @@ class PrecedentFinder:
     def _has_lapsed(self, holder: Call) -> bool:
         if holder.status is not CallStatus.SUCCEEDED:
             return False
-        tool = self._snapshot.tenant.tools[holder.tool]
+        tool = self._context.tenant.tools[holder.tool]
         if tool.key_ttl is not None:
             return _has_expired(holder, tool, self._change.run.id, self._kin, self._change.now)
         return tool.idempotent and self._may_be_undone(holder)

@@ -19,7 +19,7 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.prepared import Later, Prepared
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, work
 from sayso.errors import FencedOut
 
@@ -61,7 +61,7 @@ class Task(StrEnum):
 
 @dataclass(frozen=True)
 class WakeUp:
-    tenant: str
+    tenant_id: str
     task: Task
     subject: str
 
@@ -181,7 +181,9 @@ _NEGLECTED = (
 )
 
 
-def schedule(tx: Tx, task: Task, subject: str, *, at: int | None = None, new_run: bool = False) -> None:
+def schedule(
+    tx: Transaction, task: Task, subject: str, *, at: int | None = None, new_run: bool = False
+) -> None:
     """Make work due now, or at a time. If it is being done, it is done once more afterwards.
 
     Work that is backing off after a failure keeps its time.
@@ -192,7 +194,7 @@ def schedule(tx: Tx, task: Task, subject: str, *, at: int | None = None, new_run
         tx.stirred_queues.add(task.queue)
 
 
-def schedule_many(tx: Tx, task: Task, subjects: Iterable[str]) -> None:
+def schedule_many(tx: Transaction, task: Task, subjects: Iterable[str]) -> None:
     """Due now, but behind the runs under way, since there may be thousands."""
     shared = {"task": task.value, "queue": task.queue.value, "priority": _NEW, "at": None}
     if rows := [{**shared, "subject": subject} for subject in subjects]:
@@ -200,82 +202,84 @@ def schedule_many(tx: Tx, task: Task, subjects: Iterable[str]) -> None:
         tx.stirred_queues.add(task.queue)
 
 
-def exists(tx: Tx, task: Task, subject: str) -> bool:
+def exists(tx: Transaction, task: Task, subject: str) -> bool:
     return tx.run(_EXISTS, this_task=task.value, this_subject=subject).first() is not None
 
 
-def count_runs_in_hand(tx: Tx) -> int:
+def count_runs_in_hand(tx: Transaction) -> int:
     """Those queued or at work. A run that waits for a person has its step parked, and is left out."""
     return int(tx.run(_RUNS_IN_HAND).scalar_one())
 
 
-def reset(tx: Tx, task: Task, subject: str, *, at: int | None, now: int) -> None:
+def reset(tx: Transaction, task: Task, subject: str, *, at: int | None, now: int) -> None:
     """Say when existing work is next due, or park it. Any holder is fenced out."""
     tx.run(_RESET, this_task=task.value, this_subject=subject, at=at)
     _stir_if_due(tx, task, at, now)
 
 
-def remove(tx: Tx, task: Task, subject: str) -> None:
+def remove(tx: Transaction, task: Task, subject: str) -> None:
     tx.run(_REMOVE, this_task=task.value, this_subject=subject)
 
 
-def claim(tx: Tx, wake_up: WakeUp, lease_ms: int, *, skip_locked: bool = False) -> Later[Lease | None]:
+def claim(
+    tx: Transaction, wake_up: WakeUp, lease_ms: int, *, skip_locked: bool = False
+) -> Later[Lease | None]:
     """None when the work is done, not due, or someone else's: a repeated message does nothing."""
     task, subject, holder = wake_up.task, wake_up.subject, secrets.token_hex(8)
     statement = _CLAIM_UNLESS_LOCKED if skip_locked else _CLAIM
     rows = tx.run(statement, this_task=task.value, this_subject=subject, new_holder=holder, ms=lease_ms)
     tx.stirred_queues.add(task.queue)
-    return lambda: (row := rows.first()) and Lease(tx.tenant, task, subject, holder, *row)
+    return lambda: (row := rows.first()) and Lease(tx.tenant_id, task, subject, holder, *row)
 
 
-def renew(tx: Tx, holders: Collection[str], lease_ms: int) -> None:
+def renew(tx: Transaction, holders: Collection[str], lease_ms: int) -> None:
     tx.run(_RENEW, holders=list(holders), ms=lease_ms)
 
 
-def hold(tx: Tx, lease: Lease) -> None:
+def hold(tx: Transaction, lease: Lease) -> None:
     """Tie this transaction to the lease, without giving the lease up."""
     _fenced(tx, _HOLD, lease)
 
 
-def finish(tx: Tx, lease: Lease) -> None:
+def finish(tx: Transaction, lease: Lease) -> None:
     if not tx.run(_DELETE_DONE, **_identify(lease)).rowcount:
         defer(tx, lease, 0)
 
 
-def release(tx: Tx, lease: Lease, *, at: int | None, now: int) -> None:
+def release(tx: Transaction, lease: Lease, *, at: int | None, now: int) -> None:
     """This round is done. The next is due at a time, or parked."""
     _fenced(tx, _RELEASE, lease, at=at)
     _stir_if_due(tx, lease.task, at, now)
 
 
-def defer(tx: Tx, lease: Lease, seconds: float, *, awaits: str | None = None) -> None:
+def defer(tx: Transaction, lease: Lease, seconds: float, *, awaits: str | None = None) -> None:
     """Wait, using up no attempt: until the time has passed, or `wake` or `schedule` is called."""
     _fenced(tx, _DEFER, lease, ms=int(seconds * 1000), spent=0, awaited=awaits, interruptible=True)
     tx.stirred_queues.add(lease.task.queue)
 
 
-def retry(tx: Tx, lease: Lease, seconds: float) -> None:
+def retry(tx: Transaction, lease: Lease, seconds: float) -> None:
     """This attempt failed. Nothing shortens the wait, which the other side may have asked for."""
     _fenced(tx, _DEFER, lease, ms=int(seconds * 1000), spent=1, awaited=None, interruptible=False)
     tx.stirred_queues.add(lease.task.queue)
 
 
-def abandon(tx: Tx, lease: Lease, seconds: float) -> None:
+def abandon(tx: Transaction, lease: Lease, seconds: float) -> None:
     """End a crashed holder's lease early. The next claim counts it as lost."""
     tx.run(_ABANDON, **_identify(lease), ms=int(seconds * 1000))
 
 
-def wake(tx: Tx, awaited: str, *, only_oldest: bool = False) -> bool:
+def wake(tx: Transaction, awaited: str, *, only_oldest: bool = False) -> bool:
     """Return whether anything was waiting."""
     if woken := bool(tx.run(_WAKE_ONE if only_oldest else _WAKE, awaited=awaited).rowcount):
         tx.stirred_queues.update(Queue)
     return woken
 
 
-def fill_windows(tx: Tx) -> Later[list[WakeUp]]:
+def fill_windows(tx: Transaction) -> Later[list[WakeUp]]:
     """Mark as published what fits. The caller publishes it once the transaction has committed."""
     filled = [tx.run(_FILL_WINDOW, this_queue=str(queue)) for queue in tx.stirred_queues]
-    return lambda: [WakeUp(tx.tenant, Task(task), subject) for rows in filled for task, subject in rows]
+    return lambda: [WakeUp(tx.tenant_id, Task(task), subject) for rows in filled for task, subject in rows]
 
 
 def neglected_queues(connection: sa.Connection) -> list[tuple[str, Queue]]:
@@ -283,7 +287,7 @@ def neglected_queues(connection: sa.Connection) -> list[tuple[str, Queue]]:
     return [(row.tenant, Queue(row.queue)) for row in connection.execute(_NEGLECTED)]
 
 
-def reopen_window(tx: Tx, queue: Queue) -> None:
+def reopen_window(tx: Transaction, queue: Queue) -> None:
     tx.run(_FORGET_STALE, this_queue=queue.value)
     tx.stirred_queues.add(queue)
 
@@ -292,11 +296,11 @@ def _identify(lease: Lease) -> dict[str, str]:
     return {"this_task": lease.task.value, "this_subject": lease.subject, "this_holder": lease.holder}
 
 
-def _fenced(tx: Tx, statement: Prepared, lease: Lease, **values: Any) -> None:
+def _fenced(tx: Transaction, statement: Prepared, lease: Lease, **values: Any) -> None:
     if not tx.run(statement, **_identify(lease), **values).rowcount:
         raise FencedOut(f"The lease on {lease.task} {lease.subject} has passed to another worker.")
 
 
-def _stir_if_due(tx: Tx, task: Task, at: int | None, now: int) -> None:
+def _stir_if_due(tx: Transaction, task: Task, at: int | None, now: int) -> None:
     if at is not None and at <= now:
         tx.stirred_queues.add(task.queue)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from sayso.db import jobs
 from sayso.db.engine import POOL_SIZE
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 
 
 class Ledger:
@@ -24,31 +24,31 @@ class Ledger:
         )
 
     @contextmanager
-    def read(self, tenant: str) -> Iterator[Tx]:
-        with self._share_of(tenant), self._reading.connect() as connection:
-            yield Tx(connection, tenant)
+    def read(self, tenant_id: str) -> Iterator[Transaction]:
+        with self._share_of(tenant_id), self._reading.connect() as connection:
+            yield Transaction(connection, tenant_id)
 
     @contextmanager
-    def snapshot(self, tenant: str) -> Iterator[Tx]:
+    def snapshot(self, tenant_id: str) -> Iterator[Transaction]:
         """A read whose statements all see one moment, as any read does on SQLite."""
-        with self._share_of(tenant), self._reading.connect() as connection:
+        with self._share_of(tenant_id), self._reading.connect() as connection:
             if connection.dialect.name == "postgresql":
                 connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            yield Tx(connection, tenant)
+            yield Transaction(connection, tenant_id)
 
     @contextmanager
-    def write(self, tenant: str, *, queueing: bool = True) -> Iterator[Tx]:
+    def write(self, tenant_id: str, *, queueing: bool = True) -> Iterator[Transaction]:
         """Commit, and only then publish. A wake-up lost between the two is sent again by a sweep.
 
         One thread renews leases for every tenant, so it must not queue behind any one tenant's work.
         """
         publish = self.publish
         with (
-            self._share_of(tenant) if queueing else nullcontext(),
+            self._share_of(tenant_id) if queueing else nullcontext(),
             self._writer,
             self.engine.begin() as connection,
         ):
-            tx = Tx(connection, tenant, writing=True)
+            tx = Transaction(connection, tenant_id, writing=True)
             yield tx
             published = jobs.fill_windows(tx) if publish else list
             tx.commit()
@@ -63,6 +63,8 @@ class Ledger:
         with self._reading.connect() as connection:
             yield connection
 
-    def _share_of(self, tenant: str) -> threading.Semaphore:
+    def _share_of(self, tenant_id: str) -> threading.Semaphore:
         """A busy tenant's threads queue here, so that one connection is always left for the others."""
-        return self._shares.get(tenant) or self._shares.setdefault(tenant, threading.Semaphore(POOL_SIZE - 1))
+        return self._shares.get(tenant_id) or self._shares.setdefault(
+            tenant_id, threading.Semaphore(POOL_SIZE - 1)
+        )

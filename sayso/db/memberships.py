@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, group_members, listed_users, user_groups
 
 # Someone may have been removed meanwhile, so an older list grants nothing.
@@ -58,36 +58,36 @@ _NOTE_LISTED = scope.Upsert(
 )
 
 
-def groups_of(tx: Tx, slack_user: str) -> set[str]:
+def groups_of(tx: Transaction, slack_user: str) -> set[str]:
     return set(tx.run(_OF_USER, this_user=slack_user).scalars())
 
 
-def members_of(tx: Tx, group_ids: Collection[str]) -> set[str]:
+def members_of(tx: Transaction, group_ids: Collection[str]) -> set[str]:
     return set(tx.run(_IN_GROUPS, group_ids=list(group_ids)).scalars())
 
 
-def ever_listed_as(tx: Tx, slack_user: str) -> set[str]:
+def ever_listed_as(tx: Transaction, slack_user: str) -> set[str]:
     return set(tx.run(_LISTED_AS, this_user=slack_user).scalars())
 
 
-def note_listed(tx: Tx, slack_users: Mapping[str, str]) -> None:
+def note_listed(tx: Transaction, slack_users: Mapping[str, str]) -> None:
     """By person. In order, since every worker does this at about the same time."""
     for person, user in sorted(slack_users.items()):
         tx.run(_NOTE_LISTED, person=person, slack_user=user)
 
 
-def states(tx: Tx, group_ids: Collection[str]) -> list[Group]:
+def states(tx: Transaction, group_ids: Collection[str]) -> list[Group]:
     stored = {row.id: Group(**row._mapping) for row in tx.run(_ALL)}
     return [stored.get(group_id) or Group(group_id) for group_id in group_ids]
 
 
-def claim(tx: Tx, group: Group, for_ms: int) -> int | None:
+def claim(tx: Transaction, group: Group, for_ms: int) -> int | None:
     """Take the turn to ask Slack, and return the time. None if another has it, or has just used it."""
     tx.run(_ENSURE, id=group.id)
     return tx.run(_CLAIM, this_group=group.id, seen_read_at=group.read_at, ms=for_ms).scalar()
 
 
-def store(tx: Tx, group_id: str, members: Collection[str], read_at: int) -> None:
+def store(tx: Transaction, group_id: str, members: Collection[str], read_at: int) -> None:
     newer = _UPDATE.where(_group.read_at < read_at).values(read_at=read_at, ask_after=0, problem=None)
     if tx.run(newer, this_group=group_id).rowcount:
         tx.run(_EMPTY, this_group=group_id)
@@ -95,11 +95,11 @@ def store(tx: Tx, group_id: str, members: Collection[str], read_at: int) -> None
         tx.run_each(scope.insert(group_members), rows)
 
 
-def note_failure(tx: Tx, group_id: str, problem: str, wait_ms: int) -> None:
+def note_failure(tx: Transaction, group_id: str, problem: str, wait_ms: int) -> None:
     tx.run(_UPDATE.values(ask_after=NOW + wait_ms), this_group=group_id, problem=problem)
 
 
-def note_change(tx: Tx, group_id: str, removed: Collection[str]) -> None:
+def note_change(tx: Transaction, group_id: str, removed: Collection[str]) -> None:
     """Events may come out of order, so they only take away. Whoever was added is found by reading again."""
     tx.run(_UPDATE.values(changed_at=NOW), this_group=group_id)
     tx.run_each(_REMOVE, [{"this_group": group_id, "this_user": user} for user in removed])

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from sayso.db import jobs, paging, scope
 from sayso.db.actions import ActionType, record
 from sayso.db.jobs import Task
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, outbox
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import JsonObject, canonical
@@ -139,7 +139,13 @@ _UNEDITED = _UPDATE.where(_row.owed, ~_EDITED_SINCE)
 
 
 def put(
-    tx: Tx, key: str, address: Address, body: JsonObject, *, run_id: str | None = None, progress: bool = False
+    tx: Transaction,
+    key: str,
+    address: Address,
+    body: JsonObject,
+    *,
+    run_id: str | None = None,
+    progress: bool = False,
 ) -> None:
     """A message keeps the address that it was first given.
 
@@ -149,53 +155,53 @@ def put(
     _put(tx, key, address, body, run_id=run_id, is_progress=progress, under=None)
 
 
-def put_reply(tx: Tx, key: str, under: str, body: JsonObject) -> None:
+def put_reply(tx: Transaction, key: str, under: str, body: JsonObject) -> None:
     """Reply to the message with the key `under`, posted yet or not. If none was put, this does nothing."""
     if parent := get(tx, under):
         _put(tx, key, parent.address, body, run_id=parent.run_id, is_progress=False, under=under)
 
 
-def _put(tx: Tx, key: str, address: Address, body: JsonObject, **columns: Any) -> None:
+def _put(tx: Transaction, key: str, address: Address, body: JsonObject, **columns: Any) -> None:
     version = hashlib.sha256(canonical([key, body]).encode()).hexdigest()
     columns = {"lane": address.lane, "address": asdict(address), **columns}
     tx.run(_PUT, id=new_id("msg"), key=key, new_body=body, new_version=version, **columns)
     _stir(tx, key)
 
 
-def erase(tx: Tx, keys: Iterable[str], notice: JsonObject) -> None:
+def erase(tx: Transaction, keys: Iterable[str], notice: JsonObject) -> None:
     """Forget what these messages say. One that is still to be sent says the notice instead."""
     tx.run_each(_ERASE.where(_THIS), [{"this_key": key, "new_body": notice} for key in keys])
 
 
-def keys_starting(tx: Tx, prefix: str) -> list[str]:
+def keys_starting(tx: Transaction, prefix: str) -> list[str]:
     return list(tx.run(scope.select(outbox, _row.key).where(_row.key.startswith(prefix))).scalars())
 
 
-def erase_of_run(tx: Tx, run_id: str, notice: JsonObject) -> None:
+def erase_of_run(tx: Transaction, run_id: str, notice: JsonObject) -> None:
     tx.run(_ERASE.where(_row.run_id == run_id), new_body=notice)
 
 
-def _stir(tx: Tx, key: str) -> None:
+def _stir(tx: Transaction, key: str) -> None:
     if (lane := tx.run(_LANE_IF_OWED, this_key=key).scalar()) is not None:
         jobs.schedule(tx, Task.DELIVER, lane)
 
 
-def get(tx: Tx, key: str) -> Message | None:
+def get(tx: Transaction, key: str) -> Message | None:
     row = tx.run(_GET, this_key=key).first()
     return _message(**row._mapping) if row else None
 
 
-def next_owed(tx: Tx, lane: str) -> Message | None:
+def next_owed(tx: Transaction, lane: str) -> Message | None:
     row = tx.run(_NEXT, this_lane=lane).first()
     return _message(**row._mapping) if row else None
 
 
-def undeliverable(tx: Tx, window: paging.Window) -> paging.Page[Message]:
+def undeliverable(tx: Transaction, window: paging.Window) -> paging.Page[Message]:
     """Those that were given up, and those that keep failing."""
     return paging.newest_first(tx, outbox, _TROUBLED, window, _message)
 
 
-def retry(tx: Tx, message_id: str, *, by: str) -> Message:
+def retry(tx: Transaction, message_id: str, *, by: str) -> Message:
     """Owe a failed message again, at once."""
     failed = _SELECT.where(_row.id == message_id, _row.error.is_not(None))
     if (row := tx.run(failed.with_for_update()).first()) is None:
@@ -210,7 +216,7 @@ def retry(tx: Tx, message_id: str, *, by: str) -> Message:
     return _message(**row._mapping)
 
 
-def drop(tx: Tx, message_id: str, *, by: str) -> None:
+def drop(tx: Transaction, message_id: str, *, by: str) -> None:
     """Stop listing a message that was given up."""
     this = _SELECT.where(_row.id == message_id)
     if (row := tx.run(this.with_for_update()).first()) is None:
@@ -221,30 +227,30 @@ def drop(tx: Tx, message_id: str, *, by: str) -> None:
     record(tx, ActionType.MESSAGE_DROPPED, by=by, message=message_id, run=row.run_id)
 
 
-def book_turn(tx: Tx, message: Message, at: int | None) -> None:
+def book_turn(tx: Transaction, message: Message, at: int | None) -> None:
     tx.run(_UPDATE.where(_row.progress == message.progress), this_key=message.key, turn_at=at)
 
 
-def begin_attempt(tx: Tx, message: Message) -> None:
+def begin_attempt(tx: Transaction, message: Message) -> None:
     tx.run(_BEGIN_ATTEMPT, this_key=message.key)
 
 
-def post_refused(tx: Tx, message: Message) -> None:
+def post_refused(tx: Transaction, message: Message) -> None:
     """Slack surely refused this attempt, so it left no copy to look for."""
     tx.run(_END_ATTEMPT.where(_row.ts.is_(None)), this_key=message.key, this_id=message.id)
 
 
-def end_edit(tx: Tx, message: Message) -> None:
+def end_edit(tx: Transaction, message: Message) -> None:
     tx.run(_END_ATTEMPT, this_key=message.key, this_id=message.id)
 
 
-def owe_again(tx: Tx, message: Message) -> None:
+def owe_again(tx: Transaction, message: Message) -> None:
     """Have the newest content sent once more, even if a sender is about to mark it as sent."""
     tx.run(_UPDATE.where(_row.body.is_not(None)), this_key=message.key, owed=True, version=new_id("stale"))
     _stir(tx, message.key)
 
 
-def mark_posted(tx: Tx, message: Message, copy: Copy, version: str) -> None:
+def mark_posted(tx: Transaction, message: Message, copy: Copy, version: str) -> None:
     """The first copy to be recorded stands. A rival sender's is owed its deletion."""
     lane = f"{copy.channel}#{copy.ts}"
     first = tx.run(_FIRST_COPY, this_key=message.key, this_id=message.id, lane=lane, doubts=0, **asdict(copy))
@@ -255,16 +261,16 @@ def mark_posted(tx: Tx, message: Message, copy: Copy, version: str) -> None:
         _put(tx, f"surplus:{lane}", Address(copy.channel), {}, is_progress=False, lane=lane, **asdict(copy))
 
 
-def mark_sent(tx: Tx, message: Message, version: str) -> None:
+def mark_sent(tx: Transaction, message: Message, version: str) -> None:
     tx.run(_SENT, this_key=message.key, sent_version=version)
 
 
-def mark_failed(tx: Tx, message: Message, error: str, *, for_good: bool) -> None:
+def mark_failed(tx: Transaction, message: Message, error: str, *, for_good: bool) -> None:
     """The body is kept either way, so nothing is lost."""
     tx.run(_FAILED, this_key=message.key, error=error, owed=not for_good)
 
 
-def post_anew(tx: Tx, message: Message, address: Address) -> None:
+def post_anew(tx: Transaction, message: Message, address: Address) -> None:
     """Forget its copy, which is gone or out of reach."""
     place = {"lane": address.lane, "address": asdict(address), "channel": None, "ts": None}
     unposted = _UPDATE.where(_row.owed, _row.id == message.id)
@@ -272,7 +278,7 @@ def post_anew(tx: Tx, message: Message, address: Address) -> None:
     _stir(tx, message.key)
 
 
-def replace_body(tx: Tx, message: Message, first: JsonObject, *more: JsonObject) -> None:
+def replace_body(tx: Transaction, message: Message, first: JsonObject, *more: JsonObject) -> None:
     """Say the same in another form. What does not fit in one message follows it directly."""
     if tx.run(
         _UNEDITED, this_key=message.key, sent_version=message.version, body=first, rank=_CUTS_IN

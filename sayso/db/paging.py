@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput
 
 T = TypeVar("T")
@@ -40,7 +40,11 @@ def after_cursor(
 
 
 def newest_first(
-    tx: Tx, table: sa.Table, query: sa.Select[*tuple[Any, ...]], window: Window, build: Callable[..., T]
+    tx: Transaction,
+    table: sa.Table,
+    query: sa.Select[*tuple[Any, ...]],
+    window: Window,
+    build: Callable[..., T],
 ) -> Page[T]:
     rows = tx.run(after_cursor(table, query, window).limit(window.limit + 1)).all()
     shown = rows[: window.limit]

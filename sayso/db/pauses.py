@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from sayso.db import jobs, scope
 from sayso.db.prepared import Later
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, pauses
 
 RESUMED = "resumed"
@@ -32,29 +32,29 @@ _COVERING = scope.prepared(
 )
 
 
-def pause(tx: Tx, tool: str | None, by: str) -> None:
+def pause(tx: Transaction, tool: str | None, by: str) -> None:
     tx.lock(_LOCK)
     tx.run(_PAUSE, tool=tool or _WHOLE_TENANT, paused_by=by)
 
 
-def resume(tx: Tx, tool: str | None) -> None:
+def resume(tx: Transaction, tool: str | None) -> None:
     tx.lock(_LOCK)
     tx.run(scope.delete(pauses).where(_row.tool == (tool or _WHOLE_TENANT)))
     jobs.wake(tx, RESUMED)
 
 
-def is_paused(tx: Tx, tool: str | None = None, *, locking: bool = False) -> bool:
+def is_paused(tx: Transaction, tool: str | None = None, *, locking: bool = False) -> bool:
     """With `locking`, the answer holds until commit, and the tenant's other workers wait their turn."""
     if locking:
         tx.lock(_LOCK)
     return is_paused_later(tx, tool)()
 
 
-def is_paused_later(tx: Tx, tool: str | None = None) -> Later[bool]:
+def is_paused_later(tx: Transaction, tool: str | None = None) -> Later[bool]:
     rows = tx.run(_COVERING, this_tool=tool or _WHOLE_TENANT)
     return lambda: rows.first() is not None
 
 
-def all_of(tx: Tx) -> list[Pause]:
+def all_of(tx: Transaction) -> list[Pause]:
     rows = tx.run(scope.select(pauses).order_by(_row.tool))
     return [Pause(row.tool or None, row.paused_by, row.paused_at) for row in rows]

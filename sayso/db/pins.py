@@ -15,7 +15,7 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.model import Tenant
 from sayso.db import scope
 from sayso.db.actions import ActionType, record
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, pins
 from sayso.models.contract import Contract
 
@@ -71,7 +71,7 @@ def awaited(source: str) -> str:
     return f"source:{source}"
 
 
-def of_tools(tx: Tx, tenant: Tenant, tools: Collection[str]) -> dict[str, Pin]:
+def of_tools(tx: Transaction, tenant: Tenant, tools: Collection[str]) -> dict[str, Pin]:
     """By the tenant's name for each tool. One that no worker has looked at yet is left out."""
     origins = {tool: (tenant.tools[tool].source, tenant.remote_name(tool)) for tool in tools}
     if not origins:
@@ -87,16 +87,16 @@ def of_tools(tx: Tx, tenant: Tenant, tools: Collection[str]) -> dict[str, Pin]:
     return {tool: found[origin] for tool, origin in origins.items() if origin in found}
 
 
-def observe(tx: Tx, source: str, name: str, contract: Contract) -> None:
+def observe(tx: Transaction, source: str, name: str, contract: Contract) -> None:
     stored = {"description": contract.description, "parameters": contract.parameters}
     tx.run(_OBSERVE, source=source, name=name, new_contract=stored, new_digest=contract.digest)
 
 
-def note_problem(tx: Tx, source: str, name: str, problem: str) -> None:
+def note_problem(tx: Transaction, source: str, name: str, problem: str) -> None:
     tx.run(_NOTE_PROBLEM, source=source, name=name, new_problem=problem)
 
 
-def accept(tx: Tx, source: str, name: str, offered_digest: str, by: str) -> bool:
+def accept(tx: Transaction, source: str, name: str, offered_digest: str, by: str) -> bool:
     """Pin exactly the version that the operator read. False if that is no longer the one on offer."""
     accepted = (
         scope.update(pins)
@@ -110,7 +110,7 @@ def accept(tx: Tx, source: str, name: str, offered_digest: str, by: str) -> bool
     return done
 
 
-def mark_unchecked(tx: Tx) -> None:
+def mark_unchecked(tx: Transaction) -> None:
     tx.run(scope.update(pins).values(checked_at=None))
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, paces
 
 EVERYONE = "*"
@@ -42,15 +42,15 @@ _FREE_AT = scope.select(paces, sa.func.max(_row.free_at)).where(
 )
 
 
-def book(tx: Tx, pace: Pace) -> int:
+def book(tx: Transaction, pace: Pace) -> int:
     """Take the next turn, and return its time. Turns are booked, so that waiters do not all wake together."""
     tx.run(_BOOK, name=pace.name, ms=pace.interval_ms)
     return free_at(tx, [pace.name]) - pace.burst * pace.interval_ms
 
 
-def hold(tx: Tx, name: str, seconds: float) -> None:
+def hold(tx: Transaction, name: str, seconds: float) -> None:
     tx.run(_HOLD, name=name, ms=int(seconds * 1000))
 
 
-def free_at(tx: Tx, names: Collection[str]) -> int:
+def free_at(tx: Transaction, names: Collection[str]) -> int:
     return int(tx.run(_FREE_AT, names=list(names)).scalar() or 0)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
 from sayso.db.prepared import Later, Rows
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, runs
 from sayso.errors import NotFound
 from sayso.jsondata import JsonObject
@@ -18,7 +18,7 @@ from sayso.models.states import Link, RunStatus, StopReason
 MICROS_PER_USD = 1_000_000
 
 
-class Mandate(TypedDict):
+class Delegation(TypedDict):
     """The terms on which a run works for another, which waits for it. Only its schema can be content."""
 
     front_id: str
@@ -63,7 +63,7 @@ class Run:
     """The first of its linked runs, unless it is that one."""
     parent_id: str | None = None
     link: Link | None = None
-    mandate: Mandate | None = None
+    mandate: Delegation | None = None
     private: bool = False
     """What it finds is for the asker alone. `RunChange.make_private` sets it, and nothing clears it."""
     untrusted: bool = False
@@ -189,33 +189,33 @@ _HAS_ASKED = (
 )
 
 
-def insert(tx: Tx, run: Run) -> None:
+def insert(tx: Transaction, run: Run) -> None:
     tx.run(_INSERT, **{name: value for name, value in vars(run).items() if name != "tenant"})
 
 
-def last_position(tx: Tx, thread: str) -> int:
+def last_position(tx: Transaction, thread: str) -> int:
     return int(tx.run(_LAST_POSITION, in_thread=thread).scalar() or 0)
 
 
-def get(tx: Tx, run_id: str) -> Run:
+def get(tx: Transaction, run_id: str) -> Run:
     return get_later(tx, run_id)()
 
 
-def get_later(tx: Tx, run_id: str) -> Later[Run]:
+def get_later(tx: Transaction, run_id: str) -> Later[Run]:
     rows = tx.run(_GET, run_id=run_id)
     return lambda: Run(**_fields(rows))
 
 
-def by_ids(tx: Tx, run_ids: Collection[str]) -> dict[str, Run]:
+def by_ids(tx: Transaction, run_ids: Collection[str]) -> dict[str, Run]:
     return {row.id: Run(**row._mapping) for row in tx.run(_BY_IDS, run_ids=list(run_ids))}
 
 
-def lock(tx: Tx, run_id: str) -> tuple[Run, int]:
+def lock(tx: Transaction, run_id: str) -> tuple[Run, int]:
     """The run, locked until commit, and the time."""
     return lock_later(tx, run_id)()
 
 
-def lock_later(tx: Tx, run_id: str) -> Later[tuple[Run, int]]:
+def lock_later(tx: Transaction, run_id: str) -> Later[tuple[Run, int]]:
     rows = tx.run(_LOCK, run_id=run_id)
 
     def locked() -> tuple[Run, int]:
@@ -226,22 +226,22 @@ def lock_later(tx: Tx, run_id: str) -> Later[tuple[Run, int]]:
     return locked
 
 
-def save(tx: Tx, run: Run) -> None:
+def save(tx: Transaction, run: Run) -> None:
     tx.run(_SAVE, run_id=run.id, unsealed=run.finished, **{name: getattr(run, name) for name in _CHANGING})
 
 
-def by_request_key(tx: Tx, key: str) -> Run | None:
+def by_request_key(tx: Transaction, key: str) -> Run | None:
     row = tx.run(_BY_REQUEST, key=key).first()
     return Run(**row._mapping) if row else None
 
 
-def count_at_work(tx: Tx) -> int:
+def count_at_work(tx: Transaction) -> int:
     """The count holds until commit, so a run that ends afterwards is sure to find the caller waiting."""
     tx.lock("admission")
     return len(tx.run(_AT_WORK).all())
 
 
-def earlier_in_thread(tx: Tx, run: Run, most: int, *, with_delegates: bool = True) -> list[Run]:
+def earlier_in_thread(tx: Transaction, run: Run, most: int, *, with_delegates: bool = True) -> list[Run]:
     """Oldest first."""
     if run.thread is None:
         return []
@@ -251,12 +251,12 @@ def earlier_in_thread(tx: Tx, run: Run, most: int, *, with_delegates: bool = Tru
     return [Run(**row._mapping) for row in reversed(rows)]
 
 
-def linked_to(tx: Tx, roots: Collection[str]) -> list[Run]:
+def linked_to(tx: Transaction, roots: Collection[str]) -> list[Run]:
     """All that were started from these, at any remove. Oldest first."""
     return [Run(**row._mapping) for row in tx.run(_LINKED, roots=list(roots))]
 
 
-def family(tx: Tx, run: Run) -> list[Run]:
+def family(tx: Transaction, run: Run) -> list[Run]:
     """The runs that share its root, as they are stored. Oldest first."""
     return [get(tx, run.root), *linked_to(tx, [run.root])]
 
@@ -267,21 +267,21 @@ def delegates(run: Run, linked: Collection[Run]) -> list[Run]:
     return [found for each in direct for found in (each, *delegates(each, linked))]
 
 
-def kin(tx: Tx, run: Run) -> list[Run]:
+def kin(tx: Transaction, run: Run) -> list[Run]:
     """The rest of its family, if it was started from another run."""
     return [each for each in family(tx, run) if each.id != run.id] if run.root_id else []
 
 
-def last_left_to_a_person(tx: Tx, thread: str) -> Run | None:
+def last_left_to_a_person(tx: Transaction, thread: str) -> Run | None:
     row = tx.run(_LEFT_TO_A_PERSON, in_thread=thread).first()
     return Run(**row._mapping) if row else None
 
 
-def has_asked(tx: Tx, thread: str, slack_user: str) -> bool:
+def has_asked(tx: Transaction, thread: str, slack_user: str) -> bool:
     return tx.run(_HAS_ASKED, in_thread=thread, this_user=slack_user).first() is not None
 
 
-def page(tx: Tx, window: Window, *, person: str | None, status: RunStatus | None) -> Page[Run]:
+def page(tx: Transaction, window: Window, *, person: str | None, status: RunStatus | None) -> Page[Run]:
     query = scope.select(runs)
     if person is not None:
         query = query.where(runs.c.person == person)

@@ -93,16 +93,16 @@ def _pipeline_on(connection: sa.Connection, writing: bool) -> "Pipeline":
     return Pipeline(connection, writing=writing)
 
 
-class Tx:
+class Transaction:
     """One tenant's transaction. Its statements run in order, though a prepared one may be sent later."""
 
-    def __init__(self, connection: sa.Connection, tenant: str, *, writing: bool = False) -> None:
+    def __init__(self, connection: sa.Connection, tenant_id: str, *, writing: bool = False) -> None:
         self._connection = connection
         self.dialect = connection.dialect.name
         self._pipeline = _pipeline_on(connection, writing) if self.dialect == "postgresql" else None
         self._writing = writing
         self._has_savepoint = False
-        self.tenant = tenant
+        self.tenant_id = tenant_id
         self.stirred_queues: set[str] = set()
         """Queues that may have gained due work, or room for it."""
         self.after_commit: list[Callable[[], None]] = []
@@ -120,7 +120,7 @@ class Tx:
     def run(self, statement: Executable | Upsert, /, **values: Any) -> sa.CursorResult[*tuple[Any, ...]]: ...
 
     def run(self, statement: Prepared | Executable | Upsert, /, **values: Any) -> Any:
-        values[_TENANT.key] = self.tenant
+        values[_TENANT.key] = self.tenant_id
         if not isinstance(statement, Prepared):
             return self._caught_up().execute(_checked(statement, self.dialect), values)
         if statement.writes and not self._writing:
@@ -138,7 +138,7 @@ class Tx:
             for row in rows:
                 self.run(statement, **row)
         elif rows:
-            scoped_rows = [{**row, _TENANT.key: self.tenant} for row in rows]
+            scoped_rows = [{**row, _TENANT.key: self.tenant_id} for row in rows]
             self._caught_up().execute(_checked(statement, self.dialect), scoped_rows)
 
     def now(self) -> int:
@@ -151,13 +151,15 @@ class Tx:
     def lock(self, name: str) -> None:
         """Hold one of the tenant's named locks until commit. SQLite has a single writer already."""
         if self.dialect == "postgresql":
-            self._caught_up().execute(_LOCK, {"tenant": self.tenant, "name": name})
+            self._caught_up().execute(_LOCK, {"tenant": self.tenant_id, "name": name})
 
     def try_lock(self, name: str) -> bool:
         """As `lock`, but False instead of waiting."""
         if self.dialect != "postgresql":
             return True
-        return bool(self._caught_up().execute(_TRY_LOCK, {"tenant": self.tenant, "name": name}).scalar_one())
+        return bool(
+            self._caught_up().execute(_TRY_LOCK, {"tenant": self.tenant_id, "name": name}).scalar_one()
+        )
 
     @contextmanager
     def reading_indexes(self) -> Iterator[None]:

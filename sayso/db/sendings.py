@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import sendings
 
 _MINUTE_MS = 60_000
@@ -14,7 +14,7 @@ _RECENT = scope.select(sendings, _row.at).where(_OF_TOOL).order_by(_row.at)
 _ADD = scope.insert(sendings)
 
 
-def wait_or_count(tx: Tx, tool: str, per_minute: int, now: int) -> float:
+def wait_or_count(tx: Transaction, tool: str, per_minute: int, now: int) -> float:
     """Seconds until there is room, or zero, and then this attempt is counted. The caller holds a lock."""
     tx.run(_FORGET, this_tool=tool, before=now - _MINUTE_MS)
     recent = tx.run(_RECENT, this_tool=tool).scalars().all()

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS, spend
 
 _AMOUNT = sa.bindparam("amount", type_=sa.BigInteger)
@@ -13,10 +13,10 @@ _ADD = scope.prepared(
 _ON_DAY = scope.select(spend, spend.c.cost).where(spend.c.day == sa.bindparam("this_day"))
 
 
-def add(tx: Tx, at: int, amount: int) -> None:
+def add(tx: Transaction, at: int, amount: int) -> None:
     """The day's row stays locked until commit, so a total read afterwards is exact."""
     tx.run(_ADD, day=at // DAY_MS, amount=amount)
 
 
-def on_day_of(tx: Tx, at: int) -> int:
+def on_day_of(tx: Transaction, at: int) -> int:
     return int(tx.run(_ON_DAY, this_day=at // DAY_MS).scalar() or 0)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.actions import COMMAND_LINE, ActionType, record
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, tokens
 from sayso.keys import new_id
 
@@ -27,18 +27,18 @@ _SHOWN = (_row.tenant, _row.id, _row.person, _row.created_at, _row.revoked_at)
 _LIVE = sa.select(*_SHOWN).where(_row.hash == sa.bindparam("hash"), _row.revoked_at.is_(None))
 
 
-def create(tx: Tx, person: str, *, by: str = COMMAND_LINE) -> str:
+def create(tx: Transaction, person: str, *, by: str = COMMAND_LINE) -> str:
     token_id, secret = new_id("tok"), f"sayso_{secrets.token_urlsafe(32)}"
     tx.run(scope.insert(tokens).values(id=token_id, person=person, hash=hash_of(secret), created_at=NOW))
     record(tx, ActionType.TOKEN_CREATED, by=by, token=token_id, person=person)
     return secret
 
 
-def all_of(tx: Tx) -> list[Token]:
+def all_of(tx: Transaction) -> list[Token]:
     return [Token(*row) for row in tx.run(scope.select(tokens, *_SHOWN).order_by(_row.created_at))]
 
 
-def revoke(tx: Tx, token_id: str, *, by: str = COMMAND_LINE) -> bool:
+def revoke(tx: Transaction, token_id: str, *, by: str = COMMAND_LINE) -> bool:
     revoked = scope.update(tokens).values(revoked_at=sa.func.coalesce(_row.revoked_at, NOW))
     if found := bool(tx.run(revoked.where(_row.id == token_id)).rowcount):
         record(tx, ActionType.TOKEN_REVOKED, by=by, token=token_id)

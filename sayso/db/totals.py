@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from sayso.db import contents, scope
 from sayso.db.calls import Call
 from sayso.db.change import GATE_LOCK, RunChange
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import calls, metadata, optional, required, runs
 from sayso.jsondata import JsonObject
 from sayso.models.states import CallStatus
@@ -92,7 +92,7 @@ def release(change: RunChange, call: Call, revision: int) -> None:
     contents.rename(change.tx, call.run_id, name, contents.superseded(name, revision))
 
 
-def as_judged(tx: Tx, call: Call, person: str, tallies: Sequence[Tally]) -> Totals:
+def as_judged(tx: Transaction, call: Call, person: str, tallies: Sequence[Tally]) -> Totals:
     """What came before the call. Only a total that policy has gained since then is read afresh."""
     stored = contents.get(tx, call.run_id, _judged_by(call)) or {}
     return {
@@ -104,7 +104,13 @@ def as_judged(tx: Tx, call: Call, person: str, tallies: Sequence[Tally]) -> Tota
 
 
 def read(
-    tx: Tx, tally: Tally, person: str, now: int, *, before: Call | None = None, without: Call | None = None
+    tx: Transaction,
+    tally: Tally,
+    person: str,
+    now: int,
+    *,
+    before: Call | None = None,
+    without: Call | None = None,
 ) -> Amount:
     counted = scope.select(calls, sa.func.count()).where(
         _row.tool.in_(tally.tools),
@@ -123,7 +129,7 @@ def read(
     return Decimal(tx.run(counted).scalar_one()) if tally.path is None else _sum(tx, tally, counted)
 
 
-def _sum(tx: Tx, tally: Tally, counted: sa.Select[*tuple[Any, ...]]) -> Amount:
+def _sum(tx: Transaction, tally: Tally, counted: sa.Select[*tuple[Any, ...]]) -> Amount:
     row = amounts.c
     its_amount = (row.tenant == _row.tenant) & (row.call_id == _row.id) & (row.path == tally.path)
     # Equal amounts come as one row. A call made before the rule existed has none, and comes by itself.

@@ -50,7 +50,7 @@ def read_arguments(raw: JsonObject | str, limits: Limits) -> JsonObject:
     return arguments
 
 
-def names_other_tenant(arguments: Json, tenant: str) -> bool:
+def names_other_tenant(arguments: Json, tenant_id: str) -> bool:
     pending = [arguments]
     while pending:
         value = pending.pop()
@@ -61,7 +61,7 @@ def names_other_tenant(arguments: Json, tenant: str) -> bool:
                 if not _is_tenant_key(str(key)):
                     pending.append(inner)
                 elif any(
-                    each not in (tenant, None) for each in (inner if isinstance(inner, list) else [inner])
+                    each not in (tenant_id, None) for each in (inner if isinstance(inner, list) else [inner])
                 ):
                     return True
     return False
@@ -75,14 +75,20 @@ def offered(contract: Contract, tool: Tool) -> Contract:
         return _without(_ByDigest(contract), frozenset(tool.fixed))
 
 
-def is_sent_defaults(site: Tenant, tool: str) -> bool:
+def is_sent_defaults(tenant: Tenant, tool: str) -> bool:
     """Whether defaults are filled in for the tool. To a server, an omitted argument may mean "leave it"."""
-    source = site.sources.get(site.tools[tool].source)
+    source = tenant.sources.get(tenant.tools[tool].source)
     return source is None or not (source.mcp or source.openapi)
 
 
 def finalize(
-    arguments: JsonObject, contract: Contract, tool: Tool, *, tenant: str, person: str, defaults: bool = True
+    arguments: JsonObject,
+    contract: Contract,
+    tool: Tool,
+    *,
+    tenant_id: str,
+    person: str,
+    defaults: bool = True,
 ) -> JsonObject:
     """Check the arguments, and add the fixed ones, but not yet the idempotency key. Raises BadInput."""
     with reading_schema():
@@ -92,7 +98,7 @@ def finalize(
             ((name,), "is not an argument of this tool") for name in arguments if name not in taken
         ]
         proposed = _normalised(taken, schema.root)
-        fixed = fixed_values(tool, tenant=tenant, person=person)
+        fixed = fixed_values(tool, tenant_id=tenant_id, person=person)
         # The key stands in as text, so that a schema that requires it is content.
         keys = with_idempotency_key({}, tool, "")
         faults = faults_of(schema.validator.iter_errors({**proposed, **fixed, **keys}))
@@ -123,9 +129,13 @@ def with_idempotency_key(arguments: JsonObject, tool: Tool, key: str) -> JsonObj
     return {**arguments, **{name: key for name, value in tool.fixed.items() if value == FROM_KEY}}
 
 
-def fixed_values(tool: Tool, *, tenant: str, person: str) -> JsonObject:
+def fixed_values(tool: Tool, *, tenant_id: str, person: str) -> JsonObject:
     return {
-        name: person if value == FROM_PERSON else tenant if value == FROM_TENANT else _normalised(value, None)
+        name: person
+        if value == FROM_PERSON
+        else tenant_id
+        if value == FROM_TENANT
+        else _normalised(value, None)
         for name, value in tool.fixed.items()
         if value != FROM_KEY
     }

@@ -7,14 +7,14 @@ from typing import Literal
 from sayso import hooks
 from sayso.config.model import Config
 from sayso.config.rules import Rule
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.people import Actor
 from sayso.policy import gate
-from sayso.policy.gate import Candidate, Precedents, Snapshot, Verdict
+from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.operators import Truth
 from sayso.policy.rules import Ruling, each_rule
 from sayso.policy.screening import screen_calls
@@ -48,50 +48,52 @@ class Result:
     rules: Sequence[tuple[Rule, Truth]] = ()
     hooks: Sequence[str] = ()
     """Those that cover the call."""
-    remarks: Sequence[Remark] | None = None
+    remarks: Sequence[HookResult] | None = None
     """None when the hooks had no say, because an earlier check refused the call."""
 
 
-def usual_planner(config: Config, tenant: str, tool: str) -> str:
+def usual_planner(config: Config, tenant_id: str, tool: str) -> str:
     """The first agent, or else workflow, that lists the tool. Failing that, just the first."""
-    site = config.tenants[tenant]
-    listed = [(name, each.tools) for kind in (site.agents, site.workflows) for name, each in kind.items()]
+    tenant = config.tenants[tenant_id]
+    listed = [(name, each.tools) for kind in (tenant.agents, tenant.workflows) for name, each in kind.items()]
     return next((name for name, tools in listed if tool in tools), listed[0][0] if listed else "")
 
 
 def try_call(config: Config, trial: Trial) -> Result:
-    snapshot = imagined_snapshot(config, trial)
-    admitted = gate.admit(snapshot, trial.tool, trial.arguments)
-    (candidate,) = screen_calls(snapshot, trial.question, [admitted])
+    context = imagined_context(config, trial)
+    admitted = gate.admit(context, trial.tool, trial.arguments)
+    (candidate,) = screen_calls(context, trial.question, [admitted])
     if not isinstance(candidate, Candidate):
         return _refused(candidate)
-    verdict = gate.judge(snapshot, candidate, Precedents(totals=trial.totals))
+    verdict = gate.judge(context, candidate, Precedents(totals=trial.totals))
     if (ruling := verdict.ruling) is None:
         return _refused(verdict)
-    tenant = trial.asker.tenant
+    tenant_id = trial.asker.tenant_id
     return Result(
         ruling.decision,
         ruling.reason,
         ruling,
         candidate.arguments,
-        each_rule(config, tenant, gate.request_for(snapshot, trial.tool, candidate.arguments, trial.totals)),
-        [hook.name for hook in hooks.configured(config, tenant, "call", trial.tool)],
+        each_rule(
+            config, tenant_id, gate.request_for(context, trial.tool, candidate.arguments, trial.totals)
+        ),
+        [hook.name for hook in hooks.configured(config, tenant_id, "call", trial.tool)],
         None if ruling.decision == "deny" and not ruling.hook else candidate.remarks,
     )
 
 
-def imagined_snapshot(config: Config, trial: Trial) -> Snapshot:
+def imagined_context(config: Config, trial: Trial) -> PolicyContext:
     """That of a new run. Its keys are never stored, so they need no secret."""
-    tenant = trial.asker.tenant
+    tenant_id = trial.asker.tenant_id
     run = Run(
-        tenant=tenant,
+        tenant=tenant_id,
         id="run_trial",
         person=trial.asker.person,
         thread=None,
         reply_to=None,
         request_key=None,
         request_digest="",
-        planner_kind="agent" if trial.planner in config.tenants[tenant].agents else "workflow",
+        planner_kind="agent" if trial.planner in config.tenants[tenant_id].agents else "workflow",
         planner=trial.planner,
         max_steps=1,
         max_repeats=1,
@@ -101,7 +103,7 @@ def imagined_snapshot(config: Config, trial: Trial) -> Snapshot:
         config_version=config.fingerprint,
     )
     contracts = {trial.tool: trial.contract or ANY_ARGUMENTS}
-    return Snapshot(config, Keyring(b""), run, trial.asker, contracts)
+    return PolicyContext(config, Keyring(b""), run, trial.asker, contracts)
 
 
 def _refused(verdict: Verdict) -> Result:

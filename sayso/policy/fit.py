@@ -23,16 +23,18 @@ _TYPE_WORDS = {
 }
 
 
-def misfits(config: Config, tenant: str, tool: str, contract: Contract) -> list[str]:
+def misfits(config: Config, tenant_id: str, tool: str, contract: Contract) -> list[str]:
     """One sentence for each thing that cannot work. Whatever the schema leaves open is taken to fit."""
-    settings = config.tenants[tenant].tools[tool]
+    settings = config.tenants[tenant_id].tools[tool]
     rules = [
-        rule for rule in (*config.rules, *config.tenants[tenant].rules) if rule.covers(tool, settings.effect)
+        rule
+        for rule in (*config.rules, *config.tenants[tenant_id].rules)
+        if rule.covers(tool, settings.effect)
     ]
     try:
         with reading_schema():
             schema = schema_of(contract)
-            found = list(_fixed_misfits(schema, tool, settings, tenant))
+            found = list(_fixed_misfits(schema, tool, settings, tenant_id))
             for rule in rules:
                 found.extend(_rule_misfits(rule, schema, tool, settings))
     except BadInput as error:
@@ -41,8 +43,8 @@ def misfits(config: Config, tenant: str, tool: str, contract: Contract) -> list[
     return list(dict.fromkeys(found))
 
 
-def _fixed_misfits(schema: Schema, tool: str, settings: Tool, tenant: str) -> Iterator[str]:
-    values = fixed_values(settings, tenant=tenant, person="")
+def _fixed_misfits(schema: Schema, tool: str, settings: Tool, tenant_id: str) -> Iterator[str]:
+    values = fixed_values(settings, tenant_id=tenant_id, person="")
     for name, source in settings.fixed.items():
         if not schema.declares(name):
             yield f"`fixed` sets {name}, which {tool} does not take.{_hint(name, schema)}"

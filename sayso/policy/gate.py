@@ -1,4 +1,4 @@
-"""The gate: a pure function from a snapshot and a proposed call to a verdict.
+"""The gate: a pure function from a policy context and a proposed call to a verdict.
 
 It has two halves, so that the slow one runs before the run is locked. `admit` checks the call by
 itself. `judge` weighs it against what is already known, and then against the rules. Hooks run
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
 from sayso.db.calls import Call
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.db.runs import Run
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
@@ -39,14 +39,14 @@ _UNTRACED = Trace()
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class PolicyContext:
     config: Config
     keys: Keyring
     run: Run
     asker: Actor
     contracts: Mapping[str, Contract]
     """A tool that is withheld has none."""
-    remarks: Sequence[Remark] = ()
+    remarks: Sequence[HookResult] = ()
     """What hooks said of the question, and of the earlier ones that the planner sees."""
 
     @property
@@ -66,7 +66,7 @@ class Candidate:
     proposal_key: str
     digest: str
     write_key: str | None
-    remarks: Sequence[Remark] = ()
+    remarks: Sequence[HookResult] = ()
     """What hooks said of it."""
     trace: Trace = _UNTRACED
 
@@ -122,53 +122,55 @@ def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
     ]
 
 
-def admit(snapshot: Snapshot, tool: str, proposed: JsonObject | str) -> Candidate | Verdict:
-    if refusal := check_permission(snapshot, tool):
+def admit(context: PolicyContext, tool: str, proposed: JsonObject | str) -> Candidate | Verdict:
+    if refusal := check_permission(context, tool):
         return refusal
-    settings, run = snapshot.tenant.tools[tool], snapshot.run
+    settings, run = context.tenant.tools[tool], context.run
     try:
-        arguments = read_arguments(proposed, snapshot.config.limits)
+        arguments = read_arguments(proposed, context.config.limits)
         if names_other_tenant(arguments, run.tenant):
             return _stop(StopReason.CROSS_TENANT_DENIED, "The arguments name another tenant.")
-        if tool not in snapshot.contracts:
+        if tool not in context.contracts:
             return Verdict(CallStatus.FAILED, withheld(tool))
-        contract = snapshot.contracts[tool]
-        given = finalize(arguments, contract, settings, tenant=run.tenant, person=run.person, defaults=False)
+        contract = context.contracts[tool]
+        given = finalize(
+            arguments, contract, settings, tenant_id=run.tenant, person=run.person, defaults=False
+        )
         final = with_defaults(given, contract, settings)
         declared = only_declared(final, contract)
     except UnfitArguments as fault:
         return Verdict(CallStatus.INVALID, str(fault), faults=fault.by_argument)
     except BadInput as fault:
         return Verdict(CallStatus.INVALID, str(fault))
-    proposal_key = _proposal_key(snapshot, tool, final)
+    proposal_key = _proposal_key(context, tool, final)
     # An invented key must not make a write new. The tool may read it, so the repeat is a conflict.
-    write_key = _write_key(snapshot, tool, final, _proposal_key(snapshot, tool, declared))
-    sent = final if is_sent_defaults(snapshot.tenant, tool) else given
-    return Candidate(tool, final, proposal_key, digest_of(snapshot, tool, sent), write_key, sent=sent)
+    write_key = _write_key(context, tool, final, _proposal_key(context, tool, declared))
+    sent = final if is_sent_defaults(context.tenant, tool) else given
+    return Candidate(tool, final, proposal_key, digest_of(context, tool, sent), write_key, sent=sent)
 
 
-def judge(snapshot: Snapshot, candidate: Candidate, known: Precedents) -> Verdict:
+def judge(context: PolicyContext, candidate: Candidate, known: Precedents) -> Verdict:
     if candidate.proposal_key in known.refused:
         return _stop(StopReason.APPROVAL_DENIED, "An approver has already refused this call.")
     if (holder := known.holder) is not None:
         done = holder.status is CallStatus.SUCCEEDED
         if holder.proposal_key != candidate.proposal_key:
-            same = " and ".join(snapshot.tenant.tools[candidate.tool].key) or "declared fields"
+            same = " and ".join(context.tenant.tools[candidate.tool].key) or "declared fields"
             state = "has already been carried out" if done else "is already under way"
             conflict = (
                 f"Conflict: a call with the same {same}, but other arguments, {state}. This one was not sent."
             )
             return Verdict(CallStatus.FAILED, conflict)
         return Verdict(CallStatus.REPLAYED if done else CallStatus.FOLLOWING, leader=holder)
-    ruling = consult_rules(snapshot, candidate.tool, candidate.arguments, known.totals)
-    remarks = (*candidate.remarks, *snapshot.remarks) if candidate.write_key else candidate.remarks
-    ruling = tighten(ruling, remarks, snapshot.tenant, candidate.tool, snapshot.config.hooks)
+    ruling = consult_rules(context, candidate.tool, candidate.arguments, known.totals)
+    remarks = (*candidate.remarks, *context.remarks) if candidate.write_key else candidate.remarks
+    ruling = tighten(ruling, remarks, context.tenant, candidate.tool, context.config.hooks)
     if ruling.decision == "ask" and known.doubt:
         ruling = replace(ruling, reason=f"{known.doubt.reason}; also, {ruling.reason}")
     elif ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):
-        ruling = addressed(doubt, None, snapshot.tenant, candidate.tool)
+        ruling = addressed(doubt, None, context.tenant, candidate.tool)
     # The reason stays out of the message: a model that could read the policy could steer round it.
-    settings, status = snapshot.tenant.tools[candidate.tool], _STATUS_FOR[ruling.decision]
+    settings, status = context.tenant.tools[candidate.tool], _STATUS_FOR[ruling.decision]
     if status is CallStatus.PENDING and (settings.precheck or (settings.lookup and known.possibly_done)):
         status = CallStatus.CHECKING
     return Verdict(status, NOT_ALLOWED, ruling=ruling)
@@ -178,49 +180,49 @@ def withheld(tool: str) -> str:
     return f"{tool} has changed, and is withheld until an operator reviews it with `sayso tools accept`."
 
 
-def check_permission(snapshot: Snapshot, tool: str) -> Verdict | None:
-    if tool not in snapshot.tenant.tools:
+def check_permission(context: PolicyContext, tool: str) -> Verdict | None:
+    if tool not in context.tenant.tools:
         return _stop(StopReason.UNKNOWN_TOOL, "There is no such tool.")
-    if tool not in permitted_tools(snapshot.tenant, snapshot.run, snapshot.asker):
+    if tool not in permitted_tools(context.tenant, context.run, context.asker):
         return _stop(StopReason.TOOL_NOT_ALLOWLISTED, "This run may not use that tool.")
     return None
 
 
-def consult_rules(snapshot: Snapshot, tool: str, arguments: JsonObject, totals: Totals) -> Ruling:
+def consult_rules(context: PolicyContext, tool: str, arguments: JsonObject, totals: Totals) -> Ruling:
     """A run that works for others may do only what each of them could."""
-    config, tenant = snapshot.config, snapshot.asker.tenant
-    request = request_for(snapshot, tool, arguments, totals)
-    ruling = rule_on(config, tenant, request)
-    if not (mandate := snapshot.run.mandate):
+    config, tenant_id = context.config, context.asker.tenant_id
+    request = request_for(context, tool, arguments, totals)
+    ruling = rule_on(config, tenant_id, request)
+    if not (mandate := context.run.mandate):
         return ruling
-    theirs = (rule_on(config, tenant, replace(request, planner=each)) for each in mandate["planners"])
-    return strictest([*theirs, ruling], snapshot.tenant)
+    theirs = (rule_on(config, tenant_id, replace(request, planner=each)) for each in mandate["planners"])
+    return strictest([*theirs, ruling], context.tenant)
 
 
-def request_for(snapshot: Snapshot, tool: str, arguments: JsonObject, totals: Totals) -> Request:
-    return Request(tool, arguments, snapshot.asker.person, snapshot.asker.roles, snapshot.run.planner, totals)
+def request_for(context: PolicyContext, tool: str, arguments: JsonObject, totals: Totals) -> Request:
+    return Request(tool, arguments, context.asker.person, context.asker.roles, context.run.planner, totals)
 
 
-def digest_of(snapshot: Snapshot, tool: str, arguments: JsonObject) -> str:
+def digest_of(context: PolicyContext, tool: str, arguments: JsonObject) -> str:
     """What an approval is bound to."""
-    settings = snapshot.tenant.tools[tool]
-    origin = [settings.source, snapshot.tenant.remote_name(tool), settings.effect]
-    contract = snapshot.contracts[tool].digest
-    return snapshot.keys.digest("call", snapshot.run.tenant, tool, origin, contract, arguments)
+    settings = context.tenant.tools[tool]
+    origin = [settings.source, context.tenant.remote_name(tool), settings.effect]
+    contract = context.contracts[tool].digest
+    return context.keys.digest("call", context.run.tenant, tool, origin, contract, arguments)
 
 
-def _proposal_key(snapshot: Snapshot, tool: str, arguments: JsonObject) -> str:
-    fixed = snapshot.tenant.tools[tool].fixed
+def _proposal_key(context: PolicyContext, tool: str, arguments: JsonObject) -> str:
+    fixed = context.tenant.tools[tool].fixed
     chosen = {name: value for name, value in arguments.items() if name not in fixed}
-    return snapshot.keys.digest("proposal", snapshot.run.tenant, tool, chosen)
+    return context.keys.digest("proposal", context.run.tenant, tool, chosen)
 
 
-def _write_key(snapshot: Snapshot, tool: str, arguments: JsonObject, proposal_key: str) -> str | None:
-    settings = snapshot.tenant.tools[tool]
+def _write_key(context: PolicyContext, tool: str, arguments: JsonObject, proposal_key: str) -> str | None:
+    settings = context.tenant.tools[tool]
     if settings.effect == "read":
         return None
     if not settings.key:
-        return snapshot.keys.digest("write", snapshot.run.root, proposal_key)
+        return context.keys.digest("write", context.run.root, proposal_key)
     # Most systems take "p-17 " for "P-17". If this one does not, a conflict is safer than a duplicate.
     values = {
         path: sorted(
@@ -229,7 +231,7 @@ def _write_key(snapshot: Snapshot, tool: str, arguments: JsonObject, proposal_ke
         )
         for path in settings.key
     }
-    return snapshot.keys.digest("business key", snapshot.run.tenant, tool, values)
+    return context.keys.digest("business key", context.run.tenant, tool, values)
 
 
 def _doubt_about(candidate: Candidate, known: Precedents) -> Ruling | None:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from sayso.config.hooks import Hook
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Decision, Rule
-from sayso.db.hook_results import Remark, first
+from sayso.db.hook_results import HookResult, first
 from sayso.jsondata import JsonObject
 from sayso.policy.conditions import Check, Readings, compile_condition
 from sayso.policy.operators import Truth
@@ -88,10 +88,10 @@ def groups_in(approvers: str | None) -> list[str]:
     return approvers.split(_BETWEEN_GROUPS) if approvers else []
 
 
-def rule_on(config: Config, tenant: str, request: Request) -> Ruling:
+def rule_on(config: Config, tenant_id: str, request: Request) -> Ruling:
     """The tool must be one of the tenant's, and the arguments as the tool will receive them."""
-    candidates, default, tallies = _table(config, tenant, request.tool)
-    readings = _readings(config.tenants[tenant], request, tallies)
+    candidates, default, tallies = _table(config, tenant_id, request.tool)
+    readings = _readings(config.tenants[tenant_id], request, tallies)
     asked: Ruling | None = None
     for candidate in candidates:
         if asked and candidate.if_true.decision != "ask":
@@ -124,7 +124,7 @@ def _joined(ask: Ruling, other: Ruling) -> Ruling:
 
 
 def tighten(
-    ruling: Ruling, remarks: Sequence[Remark], tenant: Tenant, tool: str, operators: Collection[Hook] = ()
+    ruling: Ruling, remarks: Sequence[HookResult], tenant: Tenant, tool: str, operators: Collection[Hook] = ()
 ) -> Ruling:
     """Add what hooks said. A hook names no group, so where the rules ask already, their groups decide.
 
@@ -144,19 +144,19 @@ def tighten(
     return ruling
 
 
-def tallies_for(config: Config, tenant: str, tool: str) -> tuple[Tally, ...]:
+def tallies_for(config: Config, tenant_id: str, tool: str) -> tuple[Tally, ...]:
     """The running totals that a call to the tool is judged by, which are also those that it adds to."""
-    return _table(config, tenant, tool).tallies
+    return _table(config, tenant_id, tool).tallies
 
 
 def tools_covered(rule: Rule, tenant: Tenant) -> list[str]:
     return [name for name, tool in tenant.tools.items() if rule.covers(name, tool.effect)]
 
 
-def each_rule(config: Config, tenant: str, request: Request) -> list[tuple[Rule, Truth]]:
+def each_rule(config: Config, tenant_id: str, request: Request) -> list[tuple[Rule, Truth]]:
     """Every rule that covers the tool, in the order in which they win, with its condition's value."""
-    candidates, _, tallies = _table(config, tenant, request.tool)
-    readings = _readings(config.tenants[tenant], request, tallies)
+    candidates, _, tallies = _table(config, tenant_id, request.tool)
+    readings = _readings(config.tenants[tenant_id], request, tallies)
     return [(candidate.rule, _truth(candidate, readings)) for candidate in candidates]
 
 
@@ -180,14 +180,14 @@ def _readings(tenant: Tenant, request: Request, tallies: Sequence[Tally]) -> lis
     return [Readings(variant, request.roles, request.planner, totals) for variant in variants]
 
 
-def _table(config: Config, tenant: str, tool: str) -> _Table:
+def _table(config: Config, tenant_id: str, tool: str) -> _Table:
     tables = _tables.get(id(config))
     if tables is None:
         tables = _tables[id(config)] = {}
         weakref.finalize(config, _tables.pop, id(config), None)
-    table = tables.get((tenant, tool))
+    table = tables.get((tenant_id, tool))
     if table is None:
-        table = tables[tenant, tool] = _compile(config.rules, config.tenants[tenant], tool)
+        table = tables[tenant_id, tool] = _compile(config.rules, config.tenants[tenant_id], tool)
     return table
 
 

@@ -26,7 +26,7 @@ class Exposure:
 
 
 @dataclass(frozen=True)
-class Witness:
+class TrustedResult:
     """A call that this asker's part of the thread really ran."""
 
     tool: str
@@ -43,13 +43,13 @@ class Backing:
 
 @dataclass(frozen=True)
 class Evidence:
-    site: Tenant
+    tenant: Tenant
     exposure: Exposure
     typed: Sequence[str] = ()
     """The asker's own questions in this thread."""
     captured: Collection[str] = ()
     """The spellings that workflows' patterns took from them."""
-    witnesses: Sequence[Witness] = ()
+    witnesses: Sequence[TrustedResult] = ()
     declared: Mapping[str, int] | None = field(default=None)
     """How many more calls of each tool were declared in advance. None if the agent need not declare."""
 
@@ -58,7 +58,7 @@ class Evidence:
 
         A link that was given only with `https` does not back the same link with `http`.
         """
-        site = self.site
+        tenant = self.tenant
         is_downgrade = is_http and self.is_typed(f"https://{value}") and not self.is_typed(f"http://{value}")
         if not is_downgrade and (value in self.captured or self._is_typed_as(value, kind)):
             return Backing("typed")
@@ -68,9 +68,9 @@ class Evidence:
             for tool, trusted, values in self._fields
             if kind in (None, trusted.kind) and any(is_among(scheme + value, values) for scheme in schemes)
         ]
-        if created := [tool for tool in carriers if site.tools[tool].effect != "read"]:
+        if created := [tool for tool in carriers if tenant.tools[tool].effect != "read"]:
             return Backing("created", created[0])
-        patterns = site.known.get(kind, ()) if kind else self._known_links
+        patterns = tenant.known.get(kind, ()) if kind else self._known_links
         if is_http:
             patterns = tuple(pattern for pattern in patterns if scheme_of(pattern) != "https://")
         if matches_known(value, patterns):
@@ -89,7 +89,7 @@ class Evidence:
     @cached_property
     def _known_links(self) -> tuple[str, ...]:
         """A pattern for ids, such as P-*, must not vouch for p-1.evil.example."""
-        patterns = (pattern for listed in self.site.known.values() for pattern in listed)
+        patterns = (pattern for listed in self.tenant.known.values() for pattern in listed)
         return tuple(each for each in patterns if "*" not in each or links_in(each.replace("*", "x")))
 
     @cached_property
@@ -97,13 +97,13 @@ class Evidence:
         return fold(_MISSED_SPACE.sub(r"\1 ", "\n\0\n".join(self.typed)))
 
     def _is_typed_as(self, value: str, kind: str | None) -> bool:
-        names = (kind, *self.site.kind_names.get(kind, ())) if kind else ()
+        names = (kind, *self.tenant.kind_names.get(kind, ())) if kind else ()
         return is_typed_as(value, names, self._typed)
 
     @cached_property
     def _fields(self) -> list[tuple[str, Trusted, list[str]]]:
         """Only those that are still trusted today."""
-        tools = self.site.tools
+        tools = self.tenant.tools
         return [
             (witness.tool, trusted, values)
             for witness in self.witnesses

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sayso.config.tools import ANY, TEXT, Tool
 from sayso.jsondata import Json, JsonObject
-from sayso.messages import Voice, voice_in
+from sayso.messages import Translator, translator_in
 from sayso.models.contract import Contract
 from sayso.paths import EVERY, join_path, split_path
 from sayso.provenance.links import links_in
@@ -55,7 +55,7 @@ class _Sorted:
 
 
 def trace(evidence: Evidence, tool: str, contract: Contract, arguments: JsonObject) -> Trace:
-    values = _sort(evidence, evidence.site.tools[tool], contract, arguments)
+    values = _sort(evidence, evidence.tenant.tools[tool], contract, arguments)
     return Trace((*values.targets, *values.links), _first_doubt(evidence, tool, values))
 
 
@@ -79,7 +79,7 @@ def _sort(evidence: Evidence, settings: Tool, contract: Contract, arguments: Jso
 
 
 def _first_doubt(evidence: Evidence, tool: str, values: _Sorted) -> Doubt | None:
-    say, settings = voice_in(evidence.site.language), evidence.site.tools[tool]
+    say, settings = translator_in(evidence.tenant.language), evidence.tenant.tools[tool]
     if evidence.exposure.secret:
         return Doubt("secret", say("doubt_secret"))
     if not evidence.exposure.untrusted:
@@ -91,7 +91,7 @@ def _first_doubt(evidence: Evidence, tool: str, values: _Sorted) -> Doubt | None
     if not all(each.vouched for each in values.links):
         return _doubt(say, "link", say("doubt_link"))
     rest = [*values.texts.values(), *values.others]
-    if evidence.site.provenance == "strict" and not all(evidence.is_typed(spelling(each)) for each in rest):
+    if evidence.tenant.provenance == "strict" and not all(evidence.is_typed(spelling(each)) for each in rest):
         return _doubt(say, "content", say("doubt_content"))
     if values.targets or values.host_chose_a_target:
         return None
@@ -104,7 +104,7 @@ def _first_doubt(evidence: Evidence, tool: str, values: _Sorted) -> Doubt | None
     return _doubt(say, "untargeted", say("doubt_no_target" if picks else "doubt_no_name"))
 
 
-def _doubt(say: Voice, cause: str, fault: str) -> Doubt:
+def _doubt(say: Translator, cause: str, fault: str) -> Doubt:
     return Doubt(cause, say("doubt_untrusted", fault=fault))
 
 
@@ -142,7 +142,7 @@ def _origin(evidence: Evidence, settings: Tool, path: str, value: Json, kind: st
 def _suffices(evidence: Evidence, settings: Tool, backing: Backing, kind: str | None) -> bool:
     if backing.how in ("typed", "created"):
         return True
-    if evidence.site.provenance == "strict":
+    if evidence.tenant.provenance == "strict":
         return False
     # An attacker cannot forge a trusted field, but can choose among the real records.
     picks = backing.how == "read" and kind is not None and settings.effect in _PICKING_IS_HARM

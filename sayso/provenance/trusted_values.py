@@ -15,9 +15,9 @@ Vouchers = dict[str, list[str]]
 """Spellings in sorted order, with links' schemes, by the `trusted` path that carried them."""
 
 
-def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouchers:
+def vouchers_of(tenant: Tenant, tool: str, arguments: Json, result: Json) -> Vouchers:
     """An echo of the call's own arguments is left out: if it was vouched for before, it still is."""
-    settings = site.tools[tool]
+    settings = tenant.tools[tool]
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
     sent = "\n".join(map(spelling, keys_and_values(list(chosen.values())))).lower()
     vouchers = {}
@@ -25,7 +25,7 @@ def vouchers_of(site: Tenant, tool: str, arguments: Json, result: Json) -> Vouch
         if trusted.author is None:
             carried = set(map(with_scheme, _singles(values_at(result, path))))
         else:
-            carried = set(_by_known_authors(site, path, trusted.author, trusted.author_in, result))
+            carried = set(_by_known_authors(tenant, path, trusted.author, trusted.author_in, result))
         if kept := [value for value in carried if not _is_echo(spelling(value).lower(), sent)]:
             vouchers[path] = sorted(kept)
     return vouchers
@@ -41,12 +41,12 @@ def _is_echo(value: str, sent: str) -> bool:
     return value in sent and (not value.isalnum() or occurs_whole(value, sent))
 
 
-def _by_known_authors(site: Tenant, path: str, author: str, known: str, result: Json) -> Iterator[str]:
+def _by_known_authors(tenant: Tenant, path: str, author: str, known: str, result: Json) -> Iterator[str]:
     steps = split_path(path)
     in_record = max((at + 1 for at, step in enumerate(steps[:-1]) if step == EVERY), default=0)
     for record in values_at(result, join_path(steps[:in_record])) if in_record else [result]:
         authors = [spelling(each) for each in _singles(values_at(record, author))]
-        if authors and all(matches_known(each, site.known.get(known, ())) for each in authors):
+        if authors and all(matches_known(each, tenant.known.get(known, ())) for each in authors):
             for value in _singles(values_at(record, join_path(steps[in_record:]))):
                 yield with_scheme(value)
                 yield from links_in(str(value))

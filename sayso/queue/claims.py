@@ -31,7 +31,7 @@ class Claims:
         return self._with_others(wake_up) or self._alone(wake_up)
 
     def _with_others(self, wake_up: WakeUp) -> Lease | None:
-        line = self._lines.get(wake_up.tenant) or self._lines.setdefault(wake_up.tenant, _Line())
+        line = self._lines.get(wake_up.tenant_id) or self._lines.setdefault(wake_up.tenant_id, _Line())
         outcome: Future[Lease | None] = Future()
         with line.changed:
             line.waiting.append((wake_up, outcome))
@@ -40,16 +40,16 @@ class Claims:
                 return outcome.result()
             taken, line.waiting, line.committing = line.waiting, [], True
         try:
-            self._claim_all(wake_up.tenant, taken)
+            self._claim_all(wake_up.tenant_id, taken)
         finally:
             with line.changed:
                 line.committing = False
                 line.changed.notify_all()
         return outcome.result()
 
-    def _claim_all(self, tenant: str, taken: list[_Request]) -> None:
+    def _claim_all(self, tenant_id: str, taken: list[_Request]) -> None:
         try:
-            with self._ledger.write(tenant) as tx:
+            with self._ledger.write(tenant_id) as tx:
                 claims = [jobs.claim(tx, each, self._lease_ms, skip_locked=True) for each, _ in taken]
         except BaseException as error:  # noqa: BLE001 - it is raised in every thread that waits
             for _, outcome in taken:
@@ -59,6 +59,6 @@ class Claims:
                 outcome.set_result(claimed())
 
     def _alone(self, wake_up: WakeUp) -> Lease | None:
-        with self._ledger.write(wake_up.tenant) as tx:
+        with self._ledger.write(wake_up.tenant_id) as tx:
             claimed = jobs.claim(tx, wake_up, self._lease_ms)
         return claimed()

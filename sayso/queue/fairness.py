@@ -23,17 +23,17 @@ class ThreadShares:
 
     def run(self, wake_up: WakeUp, perform: Callable[[WakeUp], None]) -> None:
         """Perform it on this thread, or leave it for the next of the tenant's threads to come free."""
-        tenant = wake_up.tenant
+        tenant_id = wake_up.tenant_id
         with self._changed:
-            self._in_line[tenant][wake_up] = None
-            if self._busy[tenant] >= self._most:
+            self._in_line[tenant_id][wake_up] = None
+            if self._busy[tenant_id] >= self._most:
                 return
-            self._busy[tenant] += 1
+            self._busy[tenant_id] += 1
         try:
-            while following := self._next_or_leave(tenant):
+            while following := self._next_or_leave(tenant_id):
                 perform(following)
         except BaseException:
-            self._leave(tenant)
+            self._leave(tenant_id)
             raise
 
     def close(self) -> None:
@@ -45,16 +45,16 @@ class ThreadShares:
         with self._changed:
             self._changed.wait_for(lambda: not self._busy.total(), patience)
 
-    def _next_or_leave(self, tenant: str) -> WakeUp | None:
+    def _next_or_leave(self, tenant_id: str) -> WakeUp | None:
         with self._changed:
-            line = self._in_line[tenant]
+            line = self._in_line[tenant_id]
             if self.closed or not line:
-                self._leave(tenant)
+                self._leave(tenant_id)
                 return None
             del line[first := next(iter(line))]
             return first
 
-    def _leave(self, tenant: str) -> None:
+    def _leave(self, tenant_id: str) -> None:
         with self._changed:
-            self._busy[tenant] -= 1
+            self._busy[tenant_id] -= 1
             self._changed.notify_all()

@@ -57,9 +57,9 @@ class Leases:
         holders = defaultdict(list)
         with self._lock:
             for lease in self._held:
-                holders[lease.tenant].append(lease.holder)
-        for tenant, held in holders.items():
-            with self._ledger.write(tenant, queueing=False) as tx:
+                holders[lease.tenant_id].append(lease.holder)
+        for tenant_id, held in holders.items():
+            with self._ledger.write(tenant_id, queueing=False) as tx:
                 jobs.renew(tx, held, self._length)
 
     def _handle(self, lease: Lease, handler: Handler) -> None:
@@ -79,12 +79,12 @@ class Leases:
                 log.warning("database unavailable in mid-task", cause=cause(error), losses=lease.losses)
             else:
                 log.error("task failed", fault=fault(error), losses=lease.losses)
-            with self._ledger.write(lease.tenant) as tx:
+            with self._ledger.write(lease.tenant_id) as tx:
                 jobs.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))
 
 
 def _about(wake_up: WakeUp) -> dict[str, str]:
-    return {"tenant": wake_up.tenant, "task": wake_up.task.value, "subject": wake_up.subject}
+    return {"tenant": wake_up.tenant_id, "task": wake_up.task.value, "subject": wake_up.subject}
 
 
 def _report_outage(wake_up: WakeUp, error: Exception) -> None:

@@ -91,8 +91,8 @@ class Worker:
                 os.kill(os.getpid(), signal.SIGTERM)
 
     def _celery_task(self, task: Task) -> Callable[[str, str], None]:
-        def wake_up(tenant: str, subject: str) -> None:
-            self._shares.run(WakeUp(tenant, task, subject), self._perform)
+        def wake_up(tenant_id: str, subject: str) -> None:
+            self._shares.run(WakeUp(tenant_id, task, subject), self._perform)
 
         return wake_up
 
@@ -103,9 +103,9 @@ class Worker:
         with self._ledger.across_tenants() as connection:
             neglected = jobs.neglected_queues(connection)
         # Only our own queues, or one that nobody consumes would fill with copies.
-        for tenant, queue in neglected:
+        for tenant_id, queue in neglected:
             if queue in self._queues:
-                with self._ledger.write(tenant, queueing=False) as tx:
+                with self._ledger.write(tenant_id, queueing=False) as tx:
                     jobs.reopen_window(tx, queue)
 
     def repeat(self, name: str, chore: Callable[[], bool | None], interval: float) -> None:

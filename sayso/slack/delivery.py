@@ -18,7 +18,7 @@ from sayso.slack.client import CALL_ERRORS, Failure, web_client
 
 
 def deliver(runtime: Runtime, lease: Lease) -> None:
-    with runtime.ledger.read(lease.tenant) as tx:
+    with runtime.ledger.read(lease.tenant_id) as tx:
         message = outbox.next_owed(tx, lease.subject)
     wait = 0.0
     try:
@@ -26,11 +26,11 @@ def deliver(runtime: Runtime, lease: Lease) -> None:
             bind_contextvars(run_id=message.run_id)
             wait = _send_in_turn(runtime, lease, message)
     except CALL_ERRORS as error:
-        if message and (pause := setbacks.meet(runtime, lease.tenant, message, Failure.of(error))):
-            with runtime.ledger.write(lease.tenant) as tx:
+        if message and (pause := setbacks.meet(runtime, lease.tenant_id, message, Failure.of(error))):
+            with runtime.ledger.write(lease.tenant_id) as tx:
                 jobs.retry(tx, lease, pause)
             return
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         if outbox.next_owed(tx, lease.subject) is None:
             jobs.finish(tx, lease)
         elif wait:
@@ -44,7 +44,7 @@ def _send_in_turn(runtime: Runtime, lease: Lease, message: Message) -> float:
     if (slack := runtime.config.slack) is None:
         raise SetupError("Slack is not configured.")
     client = web_client(slack)
-    if wait := pacing.seconds_to_wait(runtime.ledger, lease.tenant, client, message):
+    if wait := pacing.seconds_to_wait(runtime.ledger, lease.tenant_id, client, message):
         return wait
     try:
         _send(runtime, lease, client, message)
@@ -58,7 +58,7 @@ def _send_in_turn(runtime: Runtime, lease: Lease, message: Message) -> float:
 def _send(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -> None:
     if message.is_post:
         copy, version = _post(runtime, lease, client, message)
-        with runtime.ledger.write(lease.tenant) as tx:
+        with runtime.ledger.write(lease.tenant_id) as tx:
             outbox.mark_posted(tx, message, copy, version)
         return
     if message.copy and message.body:
@@ -72,13 +72,13 @@ def _send(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
         )
     else:
         client.chat_delete(channel=message.copy.channel, ts=message.copy.ts)
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         outbox.mark_sent(tx, message, message.version)
 
 
 def _edit(runtime: Runtime, lease: Lease, client: WebClient, message: Message, copy: Copy) -> None:
     """Edit the copy. Slack keeps the edit that came last, so a sender that was overtaken asks for another."""
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         outbox.begin_attempt(tx, message)
         jobs.hold(tx, lease)
     sent = False
@@ -87,13 +87,13 @@ def _edit(runtime: Runtime, lease: Lease, client: WebClient, message: Message, c
         sent = True
     finally:
         try:
-            with runtime.ledger.write(lease.tenant) as tx:
+            with runtime.ledger.write(lease.tenant_id) as tx:
                 outbox.end_edit(tx, message)
                 if sent:
                     outbox.mark_sent(tx, message, message.version)
                 jobs.hold(tx, lease)
         except FencedOut:
-            with runtime.ledger.write(lease.tenant) as tx:
+            with runtime.ledger.write(lease.tenant_id) as tx:
                 outbox.end_edit(tx, message)
                 outbox.owe_again(tx, message)
             raise
@@ -103,7 +103,7 @@ def _post(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
     channel, thread_ts = _place(runtime, lease, client, message)
     if message.doubts and (found := dedup.find(client, message, channel, thread_ts, lease.claimed_at)):
         return found
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         outbox.begin_attempt(tx, message)
     _confirm(runtime, lease)
     try:
@@ -116,7 +116,7 @@ def _post(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -
         )
     except CALL_ERRORS as error:
         if Failure.of(error).refused:
-            with runtime.ledger.write(lease.tenant) as tx:
+            with runtime.ledger.write(lease.tenant_id) as tx:
                 outbox.post_refused(tx, message)
         raise
     return Copy(posted["channel"], posted["ts"]), message.version
@@ -126,7 +126,7 @@ def _place(runtime: Runtime, lease: Lease, client: WebClient, message: Message) 
     """The conversation and the thread. A reply to a message that could not be posted takes its place."""
     address = message.address
     if message.under:
-        with runtime.ledger.read(lease.tenant) as tx:
+        with runtime.ledger.read(lease.tenant_id) as tx:
             parent = outbox.get(tx, message.under)
         if parent and parent.copy and parent.address == address:
             return parent.copy.channel, address.thread_ts or parent.copy.ts
@@ -137,5 +137,5 @@ def _place(runtime: Runtime, lease: Lease, client: WebClient, message: Message) 
 
 def _confirm(runtime: Runtime, lease: Lease) -> None:
     """Raises `FencedOut` if the lane has passed to another sender."""
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         jobs.hold(tx, lease)

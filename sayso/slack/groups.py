@@ -32,13 +32,13 @@ class GroupsUnavailable(SaysoError):
     """Slack could not be asked who is in a group, so nobody should be refused for not being in it."""
 
 
-def ensure_read(runtime: Runtime, tenant: str, max_age_ms: int, deadline: float) -> None:
+def ensure_read(runtime: Runtime, tenant_id: str, max_age_ms: int, deadline: float) -> None:
     """Read again each list that is older or has changed, by a `time.monotonic` deadline.
 
     The caller holds no transaction. Raises `GroupsUnavailable`.
     """
     while True:
-        groups, now = _states(runtime, tenant)
+        groups, now = _states(runtime, tenant_id)
         if not (due := [group for group in groups if group.due_at(max_age_ms) <= now]):
             return
         free = [group for group in due if group.ask_after <= now]
@@ -46,18 +46,18 @@ def ensure_read(runtime: Runtime, tenant: str, max_age_ms: int, deadline: float)
         if seconds_left <= 0 or (not free and all(group.problem for group in due)):
             raise GroupsUnavailable(f"Slack did not say who is in {due[0].id}: {due[0].problem or 'no time'}")
         if free:
-            _read(runtime, tenant, free[0], seconds_left)
+            _read(runtime, tenant_id, free[0], seconds_left)
         else:
             time.sleep(_POLL_SECONDS)
 
 
 def refresh_groups(runtime: Runtime, lease: Lease) -> None:
     """The timer's task. It ends once the tenant has no groups."""
-    groups, now = _states(runtime, lease.tenant)
+    groups, now = _states(runtime, lease.tenant_id)
     for group in groups:
         if _next_reading(group) <= now:
-            _read(runtime, lease.tenant, group, _BACKGROUND_SECONDS)
-    with runtime.ledger.write(lease.tenant) as tx:
+            _read(runtime, lease.tenant_id, group, _BACKGROUND_SECONDS)
+    with runtime.ledger.write(lease.tenant_id) as tx:
         if groups := memberships.states(tx, [group.id for group in groups]):
             jobs.defer(tx, lease, max(min(map(_next_reading, groups)) - tx.now(), 0) / 1000)
         else:
@@ -66,57 +66,57 @@ def refresh_groups(runtime: Runtime, lease: Lease) -> None:
 
 def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:
     """For tenants whose groups differ from those that this process saw last."""
-    for tenant, site in runtime.config.tenants.items():
-        if started.get(tenant, set()) != site.user_groups.keys():
-            with runtime.ledger.write(tenant) as tx:
+    for tenant_id, tenant in runtime.config.tenants.items():
+        if started.get(tenant_id, set()) != tenant.user_groups.keys():
+            with runtime.ledger.write(tenant_id) as tx:
                 jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
-            started[tenant] = set(site.user_groups)
+            started[tenant_id] = set(tenant.user_groups)
 
 
 def note_listed_users(runtime: Runtime, noted: dict[str, dict[str, str]]) -> None:
     """So that someone whose Slack id leaves the configuration cannot come back under a second name."""
-    for tenant, site in runtime.config.tenants.items():
-        users = {person: entry.slack for person, entry in site.people.items() if entry.slack}
-        if noted.get(tenant, {}) != users:
-            with runtime.ledger.write(tenant) as tx:
+    for tenant_id, tenant in runtime.config.tenants.items():
+        users = {person: entry.slack for person, entry in tenant.people.items() if entry.slack}
+        if noted.get(tenant_id, {}) != users:
+            with runtime.ledger.write(tenant_id) as tx:
                 memberships.note_listed(tx, users)
-            noted[tenant] = users
+            noted[tenant_id] = users
 
 
-def note_change(runtime: Runtime, tenant: str, group_id: str, removed: Collection[str]) -> None:
-    with runtime.ledger.write(tenant) as tx:
+def note_change(runtime: Runtime, tenant_id: str, group_id: str, removed: Collection[str]) -> None:
+    with runtime.ledger.write(tenant_id) as tx:
         memberships.note_change(tx, group_id, removed)
         jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
 
 
-def _states(runtime: Runtime, tenant: str) -> tuple[list[Group], int]:
-    site = runtime.config.tenants.get(tenant)
-    with runtime.ledger.read(tenant) as tx:
-        return memberships.states(tx, site.user_groups if site else ()), tx.now()
+def _states(runtime: Runtime, tenant_id: str) -> tuple[list[Group], int]:
+    tenant = runtime.config.tenants.get(tenant_id)
+    with runtime.ledger.read(tenant_id) as tx:
+        return memberships.states(tx, tenant.user_groups if tenant else ()), tx.now()
 
 
 def _next_reading(group: Group) -> int:
     return max(group.due_at(_REFRESH_EVERY_MS), group.ask_after)
 
 
-def _read(runtime: Runtime, tenant: str, group: Group, seconds: float) -> None:
-    with runtime.ledger.write(tenant) as tx:
+def _read(runtime: Runtime, tenant_id: str, group: Group, seconds: float) -> None:
+    with runtime.ledger.write(tenant_id) as tx:
         if (began_at := memberships.claim(tx, group, _TURN_MS)) is None:
             return
     try:
         members = _ask_slack(runtime, group.id, seconds)
     except CALL_ERRORS as error:
         failure = Failure.of(error)
-        log.warning("Slack did not list a user group", tenant=tenant, group=group.id, cause=failure.cause)
+        log.warning("Slack did not list a user group", tenant=tenant_id, group=group.id, cause=failure.cause)
         if failure.cause not in _NO_MEMBERS:
             wait_ms = max((failure.retry_after or 0) * 1000, _TURN_MS)
-            with runtime.ledger.write(tenant) as tx:
+            with runtime.ledger.write(tenant_id) as tx:
                 memberships.note_failure(tx, group.id, failure.cause, wait_ms)
                 # The timer is more patient, and so may have the list by the time that Slack delivers again.
                 jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
             return
         members = []
-    with runtime.ledger.write(tenant) as tx:
+    with runtime.ledger.write(tenant_id) as tx:
         memberships.store(tx, group.id, members, began_at)
 
 

@@ -42,22 +42,24 @@ class Sender:
 
 
 def tenants_in(config: Config, workspace: str | None) -> list[str]:
-    return [name for name, site in config.tenants.items() if site.slack and site.slack.team_id == workspace]
+    return [
+        name for name, tenant in config.tenants.items() if tenant.slack and tenant.slack.team_id == workspace
+    ]
 
 
-def slack_actor(runtime: Runtime, tenant: str, body: JsonObject, *, fresh: bool = False) -> Actor | None:
+def slack_actor(runtime: Runtime, tenant_id: str, body: JsonObject, *, fresh: bool = False) -> Actor | None:
     """None for a stranger, an outsider or another workspace. Call it outside any transaction.
 
     With `fresh`, no role rests on a membership that was read more than a minute ago.
     Raises `GroupsUnavailable` when the answer depends on a group that Slack cannot be asked about.
     """
     sender = Sender.of(body)
-    if sender.is_outsider or tenant not in tenants_in(runtime.config, sender.workspace):
+    if sender.is_outsider or tenant_id not in tenants_in(runtime.config, sender.workspace):
         return None
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    if not fresh and (actor := _actor(runtime, tenant, sender.user, TRUSTED_FOR_MS, deadline)):
+    if not fresh and (actor := _actor(runtime, tenant_id, sender.user, TRUSTED_FOR_MS, deadline)):
         return actor
-    return _actor(runtime, tenant, sender.user, _FRESH_MS, deadline)
+    return _actor(runtime, tenant_id, sender.user, _FRESH_MS, deadline)
 
 
 def slack_actors(runtime: Runtime, sender: Sender) -> list[Actor]:
@@ -65,23 +67,23 @@ def slack_actors(runtime: Runtime, sender: Sender) -> list[Actor]:
     tenants = [] if sender.is_outsider else tenants_in(runtime.config, sender.workspace)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     for max_age_ms in (TRUSTED_FOR_MS, _FRESH_MS):
-        found = (_actor(runtime, tenant, sender.user, max_age_ms, deadline) for tenant in tenants)
+        found = (_actor(runtime, tenant_id, sender.user, max_age_ms, deadline) for tenant_id in tenants)
         if actors := [actor for actor in found if actor]:
             return actors
     return []
 
 
-def _actor(runtime: Runtime, tenant: str, user: str, max_age_ms: int, deadline: float) -> Actor | None:
-    if (site := runtime.config.tenants.get(tenant)) is None:
+def _actor(runtime: Runtime, tenant_id: str, user: str, max_age_ms: int, deadline: float) -> Actor | None:
+    if (tenant := runtime.config.tenants.get(tenant_id)) is None:
         return None
-    person = person_for_slack_user(site, user)
+    person = person_for_slack_user(tenant, user)
     try:
-        if site.user_groups:
-            ensure_read(runtime, tenant, max_age_ms, deadline)
+        if tenant.user_groups:
+            ensure_read(runtime, tenant_id, max_age_ms, deadline)
     except GroupsUnavailable:
-        actor = runtime.actor(tenant, person)
+        actor = runtime.actor(tenant_id, person)
         # An outage does not lock out someone whose roles need no list that is too old for this purpose.
-        if actor and (max_age_ms == TRUSTED_FOR_MS or actor == listed_actor(tenant, site, person)):
+        if actor and (max_age_ms == TRUSTED_FOR_MS or actor == listed_actor(tenant_id, tenant, person)):
             return actor
         raise
-    return runtime.actor(tenant, person)
+    return runtime.actor(tenant_id, person)

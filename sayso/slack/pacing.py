@@ -15,7 +15,7 @@ _POST_INTERVAL_MS, _POST_BURST = 1000, 10
 _PROGRESS_INTERVAL_MS, _PROGRESS_BURST = 2000, 10
 
 
-def seconds_to_wait(ledger: Ledger, tenant: str, client: WebClient, message: Message) -> float:
+def seconds_to_wait(ledger: Ledger, tenant_id: str, client: WebClient, message: Message) -> float:
     with ledger.read(EVERYONE) as tx:
         held_until = rate_limits.free_at(tx, [_name(client, method) for method in _methods(message)])
         now = tx.now()
@@ -28,7 +28,7 @@ def seconds_to_wait(ledger: Ledger, tenant: str, client: WebClient, message: Mes
             booked, now = rate_limits.book(tx, pace), tx.now()
         turn_at = booked if booked > now else None
     if turn_at != message.turn_at:
-        with ledger.write(tenant) as tx:
+        with ledger.write(tenant_id) as tx:
             outbox.book_turn(tx, message, turn_at)
     return (max(now, held_until, turn_at or 0) - now) / 1000
 

@@ -5,7 +5,7 @@ import structlog
 from sayso.db import outbox, runs
 from sayso.db.outbox import Address, Message
 from sayso.db.runs import Run
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.runtime import Runtime
 from sayso.slack import plain
 from sayso.slack.client import Failure
@@ -32,17 +32,17 @@ _MOST_EPHEMERAL_FAILURES = 8
 _SETTLE_SECONDS = 10
 
 
-def meet(runtime: Runtime, tenant: str, message: Message, failure: Failure) -> float:
+def meet(runtime: Runtime, tenant_id: str, message: Message, failure: Failure) -> float:
     """Return the seconds for which the lane should back off, if any."""
     if failure.cause == "ratelimited":
         outcome, pause = "waiting", 0.0  # the hold on the method does the waiting
     elif _may_pass(message, failure):
-        with runtime.ledger.write(tenant) as tx:
+        with runtime.ledger.write(tenant_id) as tx:
             outbox.mark_failed(tx, message, failure.cause, for_good=False)
         least = _SETTLE_SECONDS if failure.cause == "TimeoutError" else 0
         outcome, pause = "retrying", max(backoff(message.failures + 1, first=0.5, longest=30), least)
     else:
-        outcome, pause = _find_another_way(runtime, tenant, message, failure.cause), 0
+        outcome, pause = _find_another_way(runtime, tenant_id, message, failure.cause), 0
     log.warning("Slack did not take a message", key=message.key, cause=failure.cause, outcome=outcome)
     return pause
 
@@ -56,10 +56,10 @@ def _may_pass(message: Message, failure: Failure) -> bool:
     return not failure.refused or failure.cause in _SHUT_OUT
 
 
-def _find_another_way(runtime: Runtime, tenant: str, message: Message, cause: str) -> str:
-    say, place_gone = voice_of(runtime.config, tenant), cause.startswith(_PLACE_GONE)
+def _find_another_way(runtime: Runtime, tenant_id: str, message: Message, cause: str) -> str:
+    say, place_gone = translator_for(runtime.config, tenant_id), cause.startswith(_PLACE_GONE)
     is_card = plain.has_buttons(message.body) and not message.progress
-    with runtime.ledger.write(tenant) as tx:
+    with runtime.ledger.write(tenant_id) as tx:
         if cause in _BAD_BLOCKS and message.body["blocks"]:
             note = say("buttons_lost") if is_card else None
             outbox.replace_body(tx, message, *plain.bodies(message.body, note))
@@ -79,7 +79,7 @@ def _find_another_way(runtime: Runtime, tenant: str, message: Message, cause: st
         elif place_gone and run and (asker := _asker_awaiting(run, message)):
             outbox.post_anew(tx, message, Address(asker))
             return "as a direct message"
-    with runtime.ledger.write(tenant) as tx:
+    with runtime.ledger.write(tenant_id) as tx:
         outbox.mark_failed(tx, message, cause, for_good=True)
     return "undeliverable"
 

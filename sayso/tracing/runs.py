@@ -5,7 +5,7 @@ from functools import partial
 import structlog
 
 from sayso.db.runs import MICROS_PER_USD, Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.models.states import StopReason
 from sayso.tracing import spans
 from sayso.tracing.spans import Place, Span
@@ -22,11 +22,11 @@ def follow(run: Run) -> None:
         spans.enter(_place_of(run))
 
 
-def report_end(tx: Tx, run: Run) -> None:
+def report_end(tx: Transaction, run: Run) -> None:
     tx.after_commit.append(partial(_report_end, run))
 
 
-def report_wait(tx: Tx, run: Run, span: Span, since: int, until: int) -> None:
+def report_wait(tx: Transaction, run: Run, span: Span, since: int, until: int) -> None:
     """For a wait in a row, which no process was there to time."""
     if spans.is_on():
         place = _place_of(run)

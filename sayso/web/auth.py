@@ -32,7 +32,7 @@ def _caller(
         token = tokens.find_live(connection, credentials.credentials)
     if token is None or (actor := runtime.actor(token.tenant, token.person)) is None:
         raise Unauthenticated("The token is unknown or revoked, or its person is no longer configured.")
-    request.state.tenant = actor.tenant  # for the log
+    request.state.tenant = actor.tenant_id  # for the log
     return actor
 
 

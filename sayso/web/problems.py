@@ -68,8 +68,11 @@ def explain(error: Exception) -> tuple[int, str]:
 
 async def _as_problem(request: Request, error: Exception) -> JSONResponse:
     # The route's pattern, as a path or a query may hold content.
-    route, tenant = getattr(request.scope.get("route"), "path", None), getattr(request.state, "tenant", None)
-    with structlog.contextvars.bound_contextvars(tenant=tenant, route=route):
+    route, tenant_id = (
+        getattr(request.scope.get("route"), "path", None),
+        getattr(request.state, "tenant", None),
+    )
+    with structlog.contextvars.bound_contextvars(tenant=tenant_id, route=route):
         status, detail = explain(error)
     if isinstance(error, DatabaseUnavailable):
         return problem(status, detail, {"Retry-After": "1"})

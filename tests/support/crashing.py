@@ -4,7 +4,7 @@ import os
 import signal
 
 from sayso.db import runs
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 
 
 def before_the_commit(_context):
@@ -16,7 +16,7 @@ def after_the_commit(_context):
 
 
 def _arm(after):
-    insert, commit = runs.insert, Tx.commit
+    insert, commit = runs.insert, Transaction.commit
 
     def note_and_insert(tx, run):
         tx.starts_a_run = True
@@ -29,4 +29,4 @@ def _arm(after):
         if dying:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    runs.insert, Tx.commit = note_and_insert, commit_and_die
+    runs.insert, Transaction.commit = note_and_insert, commit_and_die

@@ -3,7 +3,7 @@
 from sayso.db import totals
 from sayso.policy import gate
 from sayso.policy.arguments import with_defaults
-from sayso.policy.gate import Snapshot
+from sayso.policy.gate import PolicyContext
 from sayso.policy.rules import groups_in, tallies_for
 from sayso.policy.totals import Totals
 from sayso_workers.job import Job
@@ -21,15 +21,15 @@ def objection(job: Job) -> str | None:
     if not call.has_leave:
         return "The call was neither allowed nor approved."
     contracts = {call.tool: job.contract_of(call.tool)}
-    snapshot = Snapshot(job.config, job.workshop.runtime.keys, job.run, job.asker, contracts)
-    if refusal := gate.check_permission(snapshot, call.tool):
+    context = PolicyContext(job.config, job.workshop.runtime.keys, job.run, job.asker, contracts)
+    if refusal := gate.check_permission(context, call.tool):
         return refusal.message
-    if call.digest != gate.digest_of(snapshot, call.tool, arguments):
+    if call.digest != gate.digest_of(context, call.tool, arguments):
         return "The tool or its arguments changed after the call was judged."
     if approved and job.settings.precheck and job.shown_state is None:
         return "Policy changed, and approvers must now see the present state before they decide."
     judged = with_defaults(arguments, contracts[call.tool], job.settings)
-    today = gate.consult_rules(snapshot, call.tool, judged, _totals_before(job))
+    today = gate.consult_rules(context, call.tool, judged, _totals_before(job))
     if today.decision == "deny":
         return "Policy changed, and no longer allows this call."
     if today.decision == "ask" and not (approved and set(today.groups) <= set(groups_in(call.approvers))):

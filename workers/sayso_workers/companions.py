@@ -18,7 +18,7 @@ def consult(
     job: Job, companion: Companion, *, about: Call, needs_every_field: bool = False
 ) -> Succeeded | Failed:
     """Run the read for one write. With `fields`, the result maps each path to its value, or to null."""
-    settings = job.site.tools[companion.tool]
+    settings = job.tenant.tools[companion.tool]
     with job.workshop.runtime.ledger.read(job.run.tenant) as tx:
         if pauses.is_paused(tx, companion.tool):
             return Failed(f"An operator has paused {companion.tool}.", transient=True)
@@ -28,9 +28,9 @@ def consult(
     try:
         contract = job.contract_of(companion.tool)
         given = arguments_for(companion, contract, settings, written)
-        defaults = is_sent_defaults(job.site, companion.tool)
+        defaults = is_sent_defaults(job.tenant, companion.tool)
         arguments = finalize(
-            given, contract, settings, tenant=job.run.tenant, person=job.run.person, defaults=defaults
+            given, contract, settings, tenant_id=job.run.tenant, person=job.run.person, defaults=defaults
         )
     except (SourceUnavailable, Withheld, BadInput) as error:
         return Failed(str(error), transient=isinstance(error, SourceUnavailable))

@@ -27,7 +27,7 @@ def run_call(workshop: Workshop, lease: Lease) -> None:
     try:
         _work_on(Job(workshop, lease))
     except Overtaken:
-        with workshop.runtime.ledger.write(lease.tenant) as tx:
+        with workshop.runtime.ledger.write(lease.tenant_id) as tx:
             jobs.defer(tx, lease, 0)
 
 
@@ -65,11 +65,11 @@ def _in_a_slot(job: Job, action: Callable[[Job], None]) -> None:
             if waits_for_resume(job, change):
                 return
     source, slots = job.settings.source, job.workshop.slots
-    if slots.take_or_defer(job.lease, source, job.site.sources[source].max_concurrent):
+    if slots.take_or_defer(job.lease, source, job.tenant.sources[source].max_concurrent):
         try:
             action(job)
         finally:
-            slots.give_back(job.lease.tenant, source)
+            slots.give_back(job.lease.tenant_id, source)
 
 
 def _start(job: Job) -> None:

@@ -16,7 +16,7 @@ from sayso.db.pins import Pin
 from sayso.db.runs import Run
 from sayso.errors import SaysoError
 from sayso.jsondata import JsonObject
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.models.contract import Contract
 from sayso.people import find_actor
 from sayso.policy.arguments import with_idempotency_key
@@ -54,9 +54,9 @@ class Job:
         self.workshop = workshop
         self.lease = lease
         self.config: Config = workshop.runtime.config
-        self.say: Voice = voice_of(self.config, lease.tenant)
+        self.say: Translator = translator_for(self.config, lease.tenant_id)
         self._pins: dict[str, Pin] = {}
-        with workshop.runtime.ledger.read(lease.tenant) as tx:
+        with workshop.runtime.ledger.read(lease.tenant_id) as tx:
             self.call: Call = calls.get(tx, lease.subject)
             run = runs.get_later(tx, self.call.run_id)
             paused = [pauses.is_paused_later(tx, tool) for tool in self.tools_needed]
@@ -64,7 +64,7 @@ class Job:
             its_health = circuit_breaker.of_source_later(tx, self.call.source or "")
             if self.is_configured:
                 companions = [each.tool for each in (self.settings.lookup, self.settings.precheck) if each]
-                self._pins = pins.of_tools(tx, self.site, [self.call.tool, *companions])
+                self._pins = pins.of_tools(tx, self.tenant, [self.call.tool, *companions])
             self.run: Run = run()
             follow(self.run)
             self.arguments: JsonObject = arguments()
@@ -83,13 +83,13 @@ class Job:
                     self.possibly_done = still_binding(
                         found, self.settings, self.call.proposal_key, self.run.id, kin, self.call.created_at
                     )
-            site = self.config.tenants.get(lease.tenant)
-            self.asker = find_actor(tx, site, self.run.person) if site else None
+            tenant = self.config.tenants.get(lease.tenant_id)
+            self.asker = find_actor(tx, tenant, self.run.person) if tenant else None
 
     @property
     def is_configured(self) -> bool:
-        site = self.config.tenants.get(self.lease.tenant)
-        return site is not None and self.call.tool in site.tools
+        tenant = self.config.tenants.get(self.lease.tenant_id)
+        return tenant is not None and self.call.tool in tenant.tools
 
     @property
     def is_restored(self) -> bool:
@@ -105,24 +105,24 @@ class Job:
         return [self.call.tool, precheck.tool] if self.call.has_leave else [precheck.tool]
 
     @property
-    def site(self) -> Tenant:
-        return self.config.tenants[self.lease.tenant]
+    def tenant(self) -> Tenant:
+        return self.config.tenants[self.lease.tenant_id]
 
     @property
     def settings(self) -> Tool:
-        return self.site.tools[self.call.tool]
+        return self.tenant.tools[self.call.tool]
 
     def contract_of(self, tool: str) -> Contract:
         """The pinned contract, if the source still offers it. Raises `SourceUnavailable` or `Withheld`."""
-        source = self.site.tools[tool].source
-        offers = ask_source(self.config, self.workshop.pool, self.lease.tenant, source)
-        if not isinstance(offer := offers[self.site.remote_name(tool)], Contract):
+        source = self.tenant.tools[tool].source
+        offers = ask_source(self.config, self.workshop.pool, self.lease.tenant_id, source)
+        if not isinstance(offer := offers[self.tenant.remote_name(tool)], Contract):
             raise SourceUnavailable(offer)
         pin = self._pins.get(tool)
         if pin is None or pin.offered or pin.contract is None or pin.contract.digest != offer.digest:
-            with self.workshop.runtime.ledger.write(self.lease.tenant) as tx:
+            with self.workshop.runtime.ledger.write(self.lease.tenant_id) as tx:
                 store_offers(tx, source, offers)
-                if pins.of_tools(tx, self.site, [tool])[tool].offered is None:
+                if pins.of_tools(tx, self.tenant, [tool])[tool].offered is None:
                     return offer
             raise Withheld(withheld(tool))
         return offer
@@ -135,9 +135,9 @@ class Job:
         key: str | None = None,
     ) -> Outcome:
         """Send one call, under this job's idempotency key unless another is given."""
-        tenant, settings, slots = self.lease.tenant, self.site.tools[tool], self.workshop.slots
+        tenant_id, settings, slots = self.lease.tenant_id, self.tenant.tools[tool], self.workshop.slots
         key = key or self.call.idempotency_key or self.call.id
-        keeps_a_thread = self.site.sources[settings.source].python is not None
+        keeps_a_thread = self.tenant.sources[settings.source].python is not None
 
         def ended_late(outcome: Outcome) -> None:
             try:
@@ -145,12 +145,12 @@ class Job:
                     on_late(outcome)
             finally:
                 if keeps_a_thread:
-                    slots.give_back(tenant, settings.source)
+                    slots.give_back(tenant_id, settings.source)
 
         with spans.timed(tool_span(tool, self.call.id)) as span:
-            outcome = self.workshop.pool.get(self.config, tenant, settings.source).call(
+            outcome = self.workshop.pool.get(self.config, tenant_id, settings.source).call(
                 Invocation(
-                    name=self.site.remote_name(tool),
+                    name=self.tenant.remote_name(tool),
                     arguments=with_idempotency_key(arguments, settings, key),
                     person=self.run.person,
                     run_id=self.run.id,
@@ -162,14 +162,14 @@ class Job:
             )
             span.error = _SPAN_ERRORS.get(type(outcome))
         if keeps_a_thread and isinstance(outcome, Uncertain) and not outcome.ended:
-            slots.take_another(tenant, settings.source)
+            slots.take_another(tenant_id, settings.source)
         return outcome
 
     @contextmanager
     def changing(self) -> Iterator[RunChange]:
         """Lock the run. Raises `Overtaken` unless the call is still as this job knows it."""
         ledger = self.workshop.runtime.ledger
-        with ledger.write(self.lease.tenant) as tx, changing_call(tx, self.call) as (change, current):
+        with ledger.write(self.lease.tenant_id) as tx, changing_call(tx, self.call) as (change, current):
             if current != self.call:
                 raise Overtaken
             yield change

@@ -30,9 +30,9 @@ class PauseView(BaseModel):
     paused_at: datetime
 
 
-def set_paused(runtime: Runtime, tenant: str, tool: str | None, *, paused: bool, by: str) -> None:
-    known = runtime.config.tenants[tenant].tools
-    with runtime.ledger.write(tenant) as tx:
+def set_paused(runtime: Runtime, tenant_id: str, tool: str | None, *, paused: bool, by: str) -> None:
+    known = runtime.config.tenants[tenant_id].tools
+    with runtime.ledger.write(tenant_id) as tx:
         if tool is not None and tool not in known and tool not in [each.tool for each in pauses.all_of(tx)]:
             raise BadInput(f"There is no such tool. There are: {', '.join(known) or 'none'}.")
         if paused:
@@ -40,11 +40,11 @@ def set_paused(runtime: Runtime, tenant: str, tool: str | None, *, paused: bool,
         else:
             pauses.resume(tx, tool)
         record(tx, ActionType.PAUSED if paused else ActionType.RESUMED, by=by, tool=tool)
-    log.info("paused" if paused else "resumed", tenant=tenant, tool=tool, by=by)
+    log.info("paused" if paused else "resumed", tenant=tenant_id, tool=tool, by=by)
 
 
-def paused_now(runtime: Runtime, tenant: str) -> list[PauseView]:
-    with runtime.ledger.read(tenant) as tx:
+def paused_now(runtime: Runtime, tenant_id: str) -> list[PauseView]:
+    with runtime.ledger.read(tenant_id) as tx:
         return [
             PauseView(tool=each.tool, paused_by=each.paused_by, paused_at=moment(each.paused_at))
             for each in pauses.all_of(tx)
@@ -53,18 +53,18 @@ def paused_now(runtime: Runtime, tenant: str) -> list[PauseView]:
 
 @router.get("/pauses")
 def list_pauses(runtime: CurrentRuntime, operator: Operator) -> Listing[PauseView]:
-    return Listing(items=paused_now(runtime, operator.tenant), next=None)
+    return Listing(items=paused_now(runtime, operator.tenant_id), next=None)
 
 
 @router.post("/pause")
 def pause(runtime: CurrentRuntime, operator: Operator, switch: Switch) -> Listing[PauseView]:
     """From now on no call is begun, nor for a whole tenant any step. The work waits, and is not lost."""
-    set_paused(runtime, operator.tenant, switch.tool, paused=True, by=operator.person)
+    set_paused(runtime, operator.tenant_id, switch.tool, paused=True, by=operator.person)
     return list_pauses(runtime, operator)
 
 
 @router.post("/resume")
 def resume(runtime: CurrentRuntime, operator: Operator, switch: Switch) -> Listing[PauseView]:
     """Lift exactly this pause. Resuming the tenant leaves its paused tools paused."""
-    set_paused(runtime, operator.tenant, switch.tool, paused=False, by=operator.person)
+    set_paused(runtime, operator.tenant_id, switch.tool, paused=False, by=operator.person)
     return list_pauses(runtime, operator)

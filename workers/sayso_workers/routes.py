@@ -12,10 +12,10 @@ from sayso.db.actions import ActionType, record
 from sayso.db.calls import Call
 from sayso.db.change import RunChange, changing_call
 from sayso.db.events import EventType
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import Conflict
 from sayso.jsondata import Json
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.models.states import CallStatus
 from sayso.times import moment, optional_moment
 from sayso.web.auth import CurrentRuntime, Operator
@@ -55,7 +55,7 @@ def list_calls(
     runtime: CurrentRuntime, operator: Operator, window: AskedWindow, status: CallStatus | None = None
 ) -> Listing[CallView]:
     """The tenant's calls, newest first. Those with the status `unknown` wait for an operator."""
-    with runtime.ledger.read(operator.tenant) as tx:
+    with runtime.ledger.read(operator.tenant_id) as tx:
         page = calls.page(tx, window, status=status)
         return Listing(items=_views(tx, page.items), next=page.next)
 
@@ -65,11 +65,11 @@ def resolve_call(
     runtime: CurrentRuntime, operator: Operator, call_id: str, resolution: Resolution
 ) -> CallView:
     """Say whether a write with an unknown outcome took effect. Check in the real system first."""
-    with runtime.ledger.write(operator.tenant) as tx:
+    with runtime.ledger.write(operator.tenant_id) as tx:
         with changing_call(tx, calls.get(tx, call_id)) as (change, call):
             if call.status is not CallStatus.UNKNOWN and not (call.possibly_done and call.ended_at):
                 raise Conflict(f"Only an unknown call can be resolved, and this one is {call.status}.")
-            say = voice_of(runtime.config, operator.tenant)
+            say = translator_for(runtime.config, operator.tenant_id)
             if resolution.happened:
                 _confirm(change, call, resolution.result, say, operator.person)
             else:
@@ -79,7 +79,7 @@ def resolve_call(
         return _views(tx, [calls.get(tx, call_id)])[0]
 
 
-def _confirm(change: RunChange, call: Call, result: Json, say: Voice, operator: str) -> None:
+def _confirm(change: RunChange, call: Call, result: Json, say: Translator, operator: str) -> None:
     if call.possibly_done:
         change.overturn(call, result)
         about = {"call": call.id, "tool": call.tool, "resolved_by": operator}
@@ -90,7 +90,7 @@ def _confirm(change: RunChange, call: Call, result: Json, say: Voice, operator: 
     return close_write(change, call, Succeeded(result) if is_same else CONFLICT, say, resolved_by=operator)
 
 
-def _rule_out(change: RunChange, call: Call, say: Voice, operator: str) -> None:
+def _rule_out(change: RunChange, call: Call, say: Translator, operator: str) -> None:
     if call.possibly_done:
         change.move_call(call, call.status, possibly_done=False)
         return change.record(EventType.LOOKUP, call=call.id, answered=True, found=False, resolved_by=operator)
@@ -109,7 +109,7 @@ def _rule_out(change: RunChange, call: Call, say: Voice, operator: str) -> None:
     return jobs.schedule(change.tx, call.task, call.id)
 
 
-def _views(tx: Tx, shown: Sequence[Call]) -> list[CallView]:
+def _views(tx: Transaction, shown: Sequence[Call]) -> list[CallView]:
     names = [contents.arguments(call.id) for call in shown]
     names += [contents.doubt(call.id, call.attempts) for call in shown]
     stored = contents.named(tx, {call.run_id for call in shown}, names)

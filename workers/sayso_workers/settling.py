@@ -8,7 +8,7 @@ from sayso.db.change import RunChange
 from sayso.db.events import EventType
 from sayso.db.jobs import Task
 from sayso.jsondata import Json
-from sayso.messages import Voice
+from sayso.messages import Translator
 from sayso.models.states import CallStatus
 from sayso.slack.notices import tell_asker
 from sayso_workers.sources.base import Failed, Outcome, Succeeded, Uncertain
@@ -25,7 +25,7 @@ def settle_read(change: RunChange, call: Call, outcome: Outcome) -> None:
         change.close_call(call, CallStatus.SUCCEEDED, outcome.result)
 
 
-def settle_attempt(change: RunChange, call: Call, attempt: int, outcome: Outcome, say: Voice) -> None:
+def settle_attempt(change: RunChange, call: Call, attempt: int, outcome: Outcome, say: Translator) -> None:
     """A success counts whenever it comes, from whichever worker: it is the truth."""
     if not call.status.is_open:
         _note_late(change, call, attempt, outcome, say)
@@ -40,7 +40,7 @@ def settle_attempt(change: RunChange, call: Call, attempt: int, outcome: Outcome
 
 
 def close_write(
-    change: RunChange, call: Call, outcome: Succeeded | Failed, say: Voice, **details: Json
+    change: RunChange, call: Call, outcome: Succeeded | Failed, say: Translator, **details: Json
 ) -> None:
     if isinstance(outcome, Failed):
         possibly_done = outcome.possibly_done
@@ -89,7 +89,7 @@ def _leave_in_doubt(change: RunChange, call: Call, outcome: Uncertain) -> None:
     jobs.schedule(change.tx, Task.CALL, call.id)
 
 
-def _note_late(change: RunChange, call: Call, attempt: int, outcome: Outcome, say: Voice) -> None:
+def _note_late(change: RunChange, call: Call, attempt: int, outcome: Outcome, say: Translator) -> None:
     """The call was settled without this attempt. The trail still shows what the tool said in the end."""
     if call.possibly_done and attempt == call.attempts and getattr(outcome, "ended", True):
         refused = isinstance(outcome, Failed) and not outcome.possibly_done

@@ -20,12 +20,12 @@ class Slots:
 
     def take_or_defer(self, lease: Lease, source: str, most: int) -> bool:
         """If none is free, the call waits in its row and holds no thread."""
-        key = (lease.tenant, source)
+        key = (lease.tenant_id, source)
         with self._lock:
             if self._taken[key] < most:
                 self._taken[key] += 1
                 return True
-        with self._ledger.write(lease.tenant) as tx:
+        with self._ledger.write(lease.tenant_id) as tx:
             jobs.defer(tx, lease, _RECHECK_SECONDS, awaits=_awaited(source))
         with self._lock:
             self._contended.add(key)
@@ -34,25 +34,25 @@ class Slots:
             self._wake_next(*key)
         return False
 
-    def take_another(self, tenant: str, source: str) -> None:
+    def take_another(self, tenant_id: str, source: str) -> None:
         """For an abandoned call, which counts until it returns."""
         with self._lock:
-            self._taken[tenant, source] += 1
+            self._taken[tenant_id, source] += 1
 
-    def give_back(self, tenant: str, source: str) -> None:
+    def give_back(self, tenant_id: str, source: str) -> None:
         with self._lock:
-            self._taken[tenant, source] -= 1
-        self._wake_next(tenant, source)
+            self._taken[tenant_id, source] -= 1
+        self._wake_next(tenant_id, source)
 
-    def _wake_next(self, tenant: str, source: str) -> None:
+    def _wake_next(self, tenant_id: str, source: str) -> None:
         with self._lock:
-            if (tenant, source) not in self._contended:
+            if (tenant_id, source) not in self._contended:
                 return
-            self._contended.discard((tenant, source))
-        with self._ledger.write(tenant) as tx:
+            self._contended.discard((tenant_id, source))
+        with self._ledger.write(tenant_id) as tx:
             if jobs.wake(tx, _awaited(source), only_oldest=True):
                 with self._lock:
-                    self._contended.add((tenant, source))
+                    self._contended.add((tenant_id, source))
 
 
 def _awaited(source: str) -> str:

@@ -8,7 +8,7 @@ from sayso.db import circuit_breaker, jobs
 from sayso.db.change import RunChange, changing_call
 from sayso.db.engine import DatabaseUnavailable
 from sayso.db.events import EventType
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import FencedOut
 from sayso.models.states import CallStatus
 from sayso_workers.job import Job
@@ -51,7 +51,7 @@ def is_sources_fault(outcome: Outcome) -> bool:
     return isinstance(outcome, Uncertain) or (isinstance(outcome, Failed) and outcome.transient)
 
 
-def note_health(job: Job, tx: Tx, outcome: Outcome) -> None:
+def note_health(job: Job, tx: Transaction, outcome: Outcome) -> None:
     if is_sources_fault(outcome):
         circuit_breaker.note_failure(tx, job.settings.source)
     elif job.health.failures:

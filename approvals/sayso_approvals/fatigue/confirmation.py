@@ -8,12 +8,12 @@ from sayso.config.values import format_duration, milliseconds
 from sayso.db import calls, outbox, scope
 from sayso.db.change import RunChange
 from sayso.errors import Conflict
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
 from sayso_approvals.fatigue import stats
 from sayso_approvals.fatigue.tables import flagged_approvers
-from sayso_approvals.quorum import Panel
+from sayso_approvals.quorum import Quorum
 
 log = structlog.get_logger()
 
@@ -32,9 +32,9 @@ class Unconfirmed(Conflict):
     """The approver has to look at the call again, and say that they have."""
 
 
-def require_alertness(change: RunChange, panel: Panel, person: str, say: Voice) -> None:
+def require_alertness(change: RunChange, panel: Quorum, person: str, say: Translator) -> None:
     """For an approval or an edit that comes with no confirmation."""
-    if (limits := panel.site.fatigue) is None:
+    if (limits := panel.tenant.fatigue) is None:
         return
     call = calls.get(change.tx, panel.approval.call_id)
     is_sensitive = call.effect in _SENSITIVE_EFFECTS or call.doubt is not None
@@ -45,8 +45,8 @@ def require_alertness(change: RunChange, panel: Panel, person: str, say: Voice) 
 
 def watch(change: RunChange, config: Config, person: str) -> None:
     """After a vote. An episode lasts until a whole window passes with no flagged vote."""
-    tx, site = change.tx, config.tenants[change.run.tenant]
-    if (limits := site.fatigue) is None:
+    tx, tenant = change.tx, config.tenants[change.run.tenant]
+    if (limits := tenant.fatigue) is None:
         return
     sample = stats.recent(tx, person, limits, change.now)
     if not (signs := stats.signs_in(sample, limits)):
@@ -56,18 +56,18 @@ def watch(change: RunChange, config: Config, person: str) -> None:
     tx.run(_FLAG, person=person, at=change.now)
     if last is not None and change.now - last <= milliseconds(limits.window):
         return
-    log.warning("approver may be tired", tenant=tx.tenant, person=person, signs=signs, sample=len(sample))
-    if config.slack is None or site.slack is None:
+    log.warning("approver may be tired", tenant=tx.tenant_id, person=person, signs=signs, sample=len(sample))
+    if config.slack is None or tenant.slack is None:
         return
-    say, measured = voice_of(config, tx.tenant), vars(stats.figures_of(sample, limits))
+    say, measured = translator_for(config, tx.tenant_id), vars(stats.figures_of(sample, limits))
     words = say(
         "fatigue_notice",
         person=person,
-        tenant=tx.tenant,
+        tenant=tx.tenant_id,
         sample=len(sample),
         window=format_duration(limits.window),
         signs="; ".join(say(f"fatigue_{sign}", **measured) for sign in signs),
     )
     # Directly, since a channel's other members may not see one person's figures.
-    for user in sorted(slack_users_with(tx, site, OPS_ROLE)):
+    for user in sorted(slack_users_with(tx, tenant, OPS_ROLE)):
         outbox.put(tx, f"fatigue:{person}:{change.now}:{user}", outbox.Address(user), body_of(words))

@@ -3,9 +3,9 @@
 from sayso.config.model import Config
 from sayso.db import jobs, outbox
 from sayso.db.jobs import Lease, Task
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso.times import moment
@@ -20,13 +20,13 @@ _MOST_TOOLS = 5
 
 def post_digest(runtime: Runtime, lease: Lease) -> None:
     """The timer's task. It ends once the tenant has no channel for it."""
-    config, tenant = runtime.config, lease.tenant
+    config, tenant_id = runtime.config, lease.tenant_id
     monday = lease.claimed_at - (lease.claimed_at - _FIRST_MONDAY) % _WEEK_MS
-    channel, key, words = _channel_of(config, tenant), f"digest:{monday}", None
-    with runtime.ledger.read(tenant) as tx:
+    channel, key, words = _channel_of(config, tenant_id), f"digest:{monday}", None
+    with runtime.ledger.read(tenant_id) as tx:
         if channel and outbox.get(tx, key) is None:
-            words = _compose(tx, voice_of(config, tenant), monday - _WEEK_MS)
-    with runtime.ledger.write(tenant) as tx:
+            words = _compose(tx, translator_for(config, tenant_id), monday - _WEEK_MS)
+    with runtime.ledger.write(tenant_id) as tx:
         if channel is None:
             jobs.finish(tx, lease)
             return
@@ -38,19 +38,19 @@ def post_digest(runtime: Runtime, lease: Lease) -> None:
 def start_digests(runtime: Runtime, started: dict[str, str | None]) -> None:
     """For tenants whose channel differs from the one that this process saw last."""
     config = runtime.config
-    for tenant in config.tenants.keys() | started.keys():
-        if started.get(tenant) != (channel := _channel_of(config, tenant)):
-            with runtime.ledger.write(tenant) as tx:
+    for tenant_id in config.tenants.keys() | started.keys():
+        if started.get(tenant_id) != (channel := _channel_of(config, tenant_id)):
+            with runtime.ledger.write(tenant_id) as tx:
                 jobs.schedule(tx, Task.POST_DIGEST, _SUBJECT)
-            started[tenant] = channel
+            started[tenant_id] = channel
 
 
-def _channel_of(config: Config, tenant: str) -> str | None:
-    site = config.tenants.get(tenant)
-    return site.fatigue.digest_channel if config.slack and site and site.fatigue else None
+def _channel_of(config: Config, tenant_id: str) -> str | None:
+    tenant = config.tenants.get(tenant_id)
+    return tenant.fatigue.digest_channel if config.slack and tenant and tenant.fatigue else None
 
 
-def _compose(tx: Tx, say: Voice, since: int) -> str | None:
+def _compose(tx: Transaction, say: Translator, since: int) -> str | None:
     """None for a week with no calls."""
     week = Period(since, since + _WEEK_MS)
     if not (cells := funnel.count(tx, week)):
@@ -58,7 +58,7 @@ def _compose(tx: Tx, say: Voice, since: int) -> str | None:
     total = funnel.total(cells)
     other = total.replayed + total.invalid + total.dropped + total.never_shown
     lines = [
-        say("digest_title", tenant=tx.tenant, monday=moment(since).date()),
+        say("digest_title", tenant=tx.tenant_id, monday=moment(since).date()),
         say("digest_calls", **vars(total), other=other),
         say("digest_asks", **vars(total)),
         say("digest_causes", **vars(funnel.asks_by_cause(cells))),

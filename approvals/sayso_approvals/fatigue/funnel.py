@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS, INJECTION_EVENTS, calls, events
 from sayso.models.states import CallStatus
 from sayso_approvals.fatigue.tables import incidents
@@ -102,7 +102,7 @@ _HAS_INCIDENT = sa.exists().where(
 )
 
 
-def count(tx: Tx, period: Period, tool: str | None = None, rule: str | None = None) -> list[Cell]:
+def count(tx: Transaction, period: Period, tool: str | None = None, rule: str | None = None) -> list[Cell]:
     def counted(table: sa.Table, *keys: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
         row = table.c
         columns = (row.day, row.tool, row.rule, *keys)
@@ -147,6 +147,6 @@ def asks_by_cause(cells: Iterable[Cell]) -> AsksByCause:
     return AsksByCause(**{cause: funnel.escalated for cause, funnel in by_cause.items() if cause})
 
 
-def injections_flagged(tx: Tx, period: Period) -> int:
+def injections_flagged(tx: Transaction, period: Period) -> int:
     query = scope.select(events, sa.func.count()).where(sa.text(INJECTION_EVENTS), *period.on(events.c.at))
     return int(tx.run(query).scalar_one())

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 from sayso.db import contents, scope
 from sayso.db.change import changing_run
 from sayso.db.events import EventType
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import Conflict
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment
@@ -30,11 +30,11 @@ class Incident(BaseModel):
 
 
 def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | None) -> Incident:
-    say, person, note = voice_of(runtime.config, reporter.tenant), reporter.person, as_reason(typed)
+    say, person, note = translator_for(runtime.config, reporter.tenant_id), reporter.person, as_reason(typed)
     view = read_one(runtime, reporter, approval_id)
     if view.status is not ApprovalStatus.APPROVED:
         raise Conflict(say("incident_not_approved"))
-    with runtime.ledger.write(reporter.tenant) as tx, changing_run(tx, view.run_id) as change:
+    with runtime.ledger.write(reporter.tenant_id) as tx, changing_run(tx, view.run_id) as change:
         if tx.run(scope.select(incidents).where(_row.approval_id == view.id, _row.person == person)).first():
             raise Conflict(say("incident_again"))
         tx.run(scope.insert(incidents), approval_id=view.id, person=person, created_at=change.now)
@@ -47,7 +47,7 @@ def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | Non
 def read_all(runtime: Runtime, reader: Actor, approval_id: str) -> list[Incident]:
     view = read_one(runtime, reader, approval_id)
     query = scope.select(incidents).where(_row.approval_id == view.id).order_by(_row.created_at)
-    with runtime.ledger.read(reader.tenant) as tx:
+    with runtime.ledger.read(reader.tenant_id) as tx:
         return [
             Incident(
                 approval_id=view.id,
@@ -59,7 +59,7 @@ def read_all(runtime: Runtime, reader: Actor, approval_id: str) -> list[Incident
         ]
 
 
-def approvals_reported(tx: Tx) -> set[str]:
+def approvals_reported(tx: Transaction) -> set[str]:
     return set(tx.run(scope.select(incidents, _row.approval_id)).scalars())
 
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from sayso.config.fatigue import Fatigue
 from sayso.config.values import milliseconds
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS
 from sayso.people import Actor
 from sayso.runtime import Runtime
@@ -50,8 +50,8 @@ class Report(BaseModel):
 
 
 def report_for(runtime: Runtime, reader: Actor, period: Period, tool: str | None, rule: str | None) -> Report:
-    limits = runtime.config.tenants[reader.tenant].fatigue
-    with runtime.ledger.read(reader.tenant) as tx:
+    limits = runtime.config.tenants[reader.tenant_id].fatigue
+    with runtime.ledger.read(reader.tenant_id) as tx:
         approvers = _approvers(tx, period, limits or Fatigue(), None if reader.is_ops else reader.person)
         if not reader.is_ops:
             return Report(approvers=approvers, acting=limits is not None)
@@ -75,7 +75,7 @@ def report_for(runtime: Runtime, reader: Actor, period: Period, tool: str | None
     )
 
 
-def _approvers(tx: Tx, period: Period, limits: Fatigue, only: str | None) -> list[Approver]:
+def _approvers(tx: Transaction, period: Period, limits: Fatigue, only: str | None) -> list[Approver]:
     since, approvers = tx.now() - milliseconds(limits.window), []
     covers_the_window = period.until is None and (period.since or 0) <= since
     for person, votes in stats.votes_by_person(tx, period, only).items():

@@ -3,16 +3,16 @@
 from sayso.config.model import Tenant
 from sayso.config.values import milliseconds
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW
 from sayso_approvals.store import approvals
 
 _row = approvals.c
 
 
-def slowed_until(tx: Tx, site: Tenant, person: str) -> int | None:
+def slowed_until(tx: Transaction, tenant: Tenant, person: str) -> int | None:
     """When enough of their asks will have left the window. None if they need not wait."""
-    if (limits := site.fatigue) is None:
+    if (limits := tenant.fatigue) is None:
         return None
     window = milliseconds(limits.flood_window)
     one_too_many = (

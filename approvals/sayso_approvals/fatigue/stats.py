@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from sayso.config.fatigue import LARGEST_SAMPLE, Fatigue
 from sayso.config.values import milliseconds
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso_approvals.fatigue.funnel import Period
 from sayso_approvals.store import votes
 
@@ -49,14 +49,14 @@ class Figures(BaseModel):
     longest_streak: int = Field(description="Approvals in a row, each within `streak_gap` of the last.")
 
 
-def votes_by_person(tx: Tx, period: Period, only: str | None) -> dict[str, int]:
+def votes_by_person(tx: Transaction, period: Period, only: str | None) -> dict[str, int]:
     query = scope.select(votes, _row.person, sa.func.count()).where(*period.on(_row.created_at))
     if only is not None:
         query = query.where(_row.person == only)
     return {row[0]: row[1] for row in tx.run(query.group_by(_row.person).order_by(_row.person))}
 
 
-def sample_of(tx: Tx, person: str, period: Period) -> list[Cast]:
+def sample_of(tx: Transaction, person: str, period: Period) -> list[Cast]:
     """Oldest first. A superseded vote took its author's attention too."""
     until = _LAST_INSTANT if period.until is None else period.until
     rows = reversed(tx.run(_LATEST, voter=person, since=period.since or 0, until=until).all())
@@ -91,7 +91,7 @@ def signs_in(sample: Sequence[Cast], limits: Fatigue) -> list[Sign]:
     return [sign for sign, is_passed in passed.items() if is_passed]
 
 
-def recent(tx: Tx, person: str, limits: Fatigue, now: int) -> list[Cast]:
+def recent(tx: Transaction, person: str, limits: Fatigue, now: int) -> list[Cast]:
     return sample_of(tx, person, Period(since=now - milliseconds(limits.window)))
 
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 from sayso.db import outbox
 from sayso.db.change import RunChange
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
-from sayso.messages import Voice
+from sayso.messages import Translator
 from sayso.people import unlisted_user
 from sayso.slack import blocks
 from sayso.slack.notices import body_of
 from sayso.times import moment
 from sayso_approvals import places, wording
 from sayso_approvals.asks import Ask
-from sayso_approvals.quorum import Panel
+from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack import layout, modals
 from sayso_approvals.slack.layout import within
 from sayso_approvals.slack.tickets import Ticket
@@ -39,7 +39,7 @@ class Reply(NamedTuple):
     words: str
 
 
-def draw(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
+def draw(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
     """A message's body."""
     title = say("card_title", tool=view.tool) if view.status.is_open else view.tool
     head = [blocks.header(title), blocks.plain_section(within(wording.action(say, view), _NOTE_ROOM))]
@@ -54,18 +54,18 @@ def draw(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
         *_who_is_who(say, view),
     ]
     if view.status is ApprovalStatus.APPROVED:
-        ticket = str(Ticket(tenant, view.id, view.digest, is_whole=False))
+        ticket = str(Ticket(tenant_id, view.id, view.digest, is_whole=False))
         rest.append(blocks.actions(blocks.button(say("incident_button"), "incident", ticket)))
     pending = view.status is ApprovalStatus.PENDING
-    taken = [*head, *rest, *(_controls(say, tenant, view, is_whole=True) if pending else [])]
+    taken = [*head, *rest, *(_controls(say, tenant_id, view, is_whole=True) if pending else [])]
     room = blocks.MAX_MESSAGE_SIZE - blocks.serialised_size(taken) - _ROOM_FOR_THE_REST
     arguments = layout.fitted(wording.arguments(say, view), room)
     is_whole = all(each.is_whole for each in (arguments, *grounds))
-    controls = _controls(say, tenant, view, is_whole=is_whole) if pending else []
+    controls = _controls(say, tenant_id, view, is_whole=is_whole) if pending else []
     return body_of(title, [*head, *arguments.content, *rest, *controls])
 
 
-def put(tx: Tx, say: Voice, run: Run, panel: Panel, card: JsonObject) -> None:
+def put(tx: Transaction, say: Translator, run: Run, panel: Quorum, card: JsonObject) -> None:
     """Post it for each group that has none yet, and bring the others up to date."""
     approval = panel.approval
     by_group = {ask: places.of_group(tx, run, panel, ask) for ask in panel.asks}
@@ -82,13 +82,13 @@ def put(tx: Tx, say: Voice, run: Run, panel: Panel, card: JsonObject) -> None:
             outbox.put_reply(tx, f"{key}:version:{approval.edits}", key, body_of(words))
 
 
-def reminder(say: Voice, panel: Panel, ask: Ask) -> Reply:
+def reminder(say: Translator, panel: Quorum, ask: Ask) -> Reply:
     approval, role = panel.approval, panel.need_of(ask, ()).role
     words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
     return Reply(ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)
 
 
-def reply(change: RunChange, panel: Panel, replies: Iterable[Reply]) -> None:
+def reply(change: RunChange, panel: Quorum, replies: Iterable[Reply]) -> None:
     """All of a transaction's replies at once, so that their lanes are locked in order."""
     placed = [(each, places.of_group(change.tx, change.run, panel, each.ask)) for each in replies]
     for key, _ in _in_lock_order(group for _, group in placed):
@@ -103,7 +103,7 @@ def _in_lock_order(groups: Iterable[dict[str, outbox.Address]]) -> list[tuple[st
     return sorted(merged.items(), key=lambda place: place[1].lane)
 
 
-def _who_is_who(say: Voice, view: ApprovalView) -> list[JsonObject]:
+def _who_is_who(say: Translator, view: ApprovalView) -> list[JsonObject]:
     """Sayso has no name for someone who is only in a user group. Slack shows theirs for a mention."""
     people = dict.fromkeys([view.requester, *(vote.person for vote in view.votes)])
     named = [
@@ -114,12 +114,12 @@ def _who_is_who(say: Voice, view: ApprovalView) -> list[JsonObject]:
     return [blocks.mrkdwn_context(" · ".join(named[:_MOST_NAMED]))] if named else []
 
 
-def _controls(say: Voice, tenant: str, view: ApprovalView, *, is_whole: bool) -> list[JsonObject]:
-    ticket = str(Ticket(tenant, view.id, view.digest, is_whole))
+def _controls(say: Translator, tenant_id: str, view: ApprovalView, *, is_whole: bool) -> list[JsonObject]:
+    ticket = str(Ticket(tenant_id, view.id, view.digest, is_whole))
     approve = blocks.button(say("card_approve"), "approve", ticket, "primary")
     reject = blocks.button(say("card_reject"), "reject", ticket, "danger")
     buttons, notes = [approve, reject, blocks.button(say("card_edit"), "edit", ticket)], []
-    if not is_whole and modals.whole(say, tenant, view):
+    if not is_whole and modals.whole(say, tenant_id, view):
         notes = [blocks.plain_section(say("card_cut"))]
     elif not is_whole:
         buttons, notes = [reject], [blocks.plain_section(say("card_too_long"))]

@@ -15,7 +15,7 @@ import regex
 from sayso import jsondata
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, canonical, readable, spelled
-from sayso.messages import Voice
+from sayso.messages import Translator
 from sayso.models.contract import Contract
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.policy.json_schema import Shape, type_name
@@ -53,7 +53,7 @@ class Field:
             return self.name
         return f"#{hashlib.sha256(self.name.encode()).hexdigest()[:32]}"
 
-    def block(self, say: Voice) -> JsonObject:
+    def block(self, say: Translator) -> JsonObject:
         hint = " ".join(filter(None, [self.hint, say("modal_json_hint") if self.kind == "json" else ""]))
         return {
             "type": "input",

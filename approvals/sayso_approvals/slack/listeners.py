@@ -14,7 +14,7 @@ from sayso.db import outbox
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.people import Actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
@@ -72,7 +72,7 @@ def listen(app: App, runtime: Runtime) -> None:
 
 def _visit(runtime: Runtime, body: JsonObject, carried: str) -> "_Visit | None":
     ticket, workspace = Ticket.read(carried), Sender.of(body).workspace
-    if ticket.tenant in tenants_in(runtime.config, workspace):
+    if ticket.tenant_id in tenants_in(runtime.config, workspace):
         return _Visit(runtime, body, ticket)
     log.warning("click from an unknown workspace", workspace=workspace)
     return None
@@ -86,7 +86,7 @@ class _Visit:
         self._config = runtime.config
         self._body = body
         self._ticket = ticket
-        self.say = voice_of(self._config, ticket.tenant)
+        self.say = translator_for(self._config, ticket.tenant_id)
         self.field_errors: dict[str, str] = {}
 
     def refusal_of(self, handler: Callable[[], None]) -> str | None:
@@ -102,7 +102,7 @@ class _Visit:
         body = self._body
         thread_ts = (body.get("message") or {}).get("thread_ts")
         address = outbox.Address(body["container"]["channel_id"], thread_ts, body["user"]["id"])
-        with self._runtime.ledger.write(self._ticket.tenant) as tx:
+        with self._runtime.ledger.write(self._ticket.tenant_id) as tx:
             outbox.put(tx, new_id("refusal"), address, body_of(words))
 
     def approve(self) -> None:
@@ -110,12 +110,12 @@ class _Visit:
             try:
                 self._voter.approve()
             except Unconfirmed:
-                self._open(modals.whole(self.say, self._ticket.tenant, self._view(), to_confirm=True))
+                self._open(modals.whole(self.say, self._ticket.tenant_id, self._view(), to_confirm=True))
         else:
-            self._open(modals.whole(self.say, self._ticket.tenant, self._view()))
+            self._open(modals.whole(self.say, self._ticket.tenant_id, self._view()))
 
     def offer_rejection(self) -> None:
-        if self._try_to_open(modals.rejecting(self.say, self._ticket.tenant, self._view())):
+        if self._try_to_open(modals.rejecting(self.say, self._ticket.tenant_id, self._view())):
             # Saying no must not depend on Slack's being well.
             self._voter.reject(None)
 
@@ -124,7 +124,7 @@ class _Visit:
 
     def offer_incident(self) -> None:
         view = read_one(self._runtime, self._actor, self._ticket.approval_id)
-        self._open(modals.reporting(self.say, self._ticket.tenant, view))
+        self._open(modals.reporting(self.say, self._ticket.tenant_id, view))
 
     def report_incident(self) -> None:
         incidents.report(self._runtime, self._actor, self._ticket.approval_id, self._typed_reason)
@@ -133,7 +133,7 @@ class _Visit:
         view = self._view()
         if not (editable := self._fields(view)):
             raise BadInput(self.say("modal_nothing_to_edit"))
-        self._open(modals.editing(self.say, self._ticket.tenant, view, editable))
+        self._open(modals.editing(self.say, self._ticket.tenant_id, view, editable))
 
     def edit(self) -> None:
         view = self._view()
@@ -168,9 +168,11 @@ class _Visit:
     @cached_property
     def _actor(self) -> Actor:
         """A stranger gets no roles, so the usual check refuses them and records that they tried."""
-        tenant = self._ticket.tenant
-        name = person_for_slack_user(self._config.tenants[tenant], self._body["user"]["id"])
-        return slack_actor(self._runtime, tenant, self._body, fresh=True) or Actor(tenant, name, frozenset())
+        tenant_id = self._ticket.tenant_id
+        name = person_for_slack_user(self._config.tenants[tenant_id], self._body["user"]["id"])
+        return slack_actor(self._runtime, tenant_id, self._body, fresh=True) or Actor(
+            tenant_id, name, frozenset()
+        )
 
     @cached_property
     def _voter(self) -> Voter:
@@ -189,7 +191,7 @@ class _Visit:
         return view
 
     def _fields(self, view: ApprovalView) -> list[Field]:
-        return forms.fields_for(view, contract_to_edit_by(self._runtime, self._ticket.tenant, view.tool))
+        return forms.fields_for(view, contract_to_edit_by(self._runtime, self._ticket.tenant_id, view.tool))
 
     def _open(self, modal: JsonObject | None) -> None:
         if modal is None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sayso.jsondata import JsonObject
-from sayso.messages import Voice
+from sayso.messages import Translator
 from sayso.slack import blocks
 from sayso_approvals import wording
 from sayso_approvals.slack import layout
@@ -23,15 +23,19 @@ _LONGEST_TITLE = 24
 _QUESTION_ROOM = 6000
 
 
-def whole(say: Voice, tenant: str, view: ApprovalView, *, to_confirm: bool = False) -> JsonObject | None:
+def whole(
+    say: Translator, tenant_id: str, view: ApprovalView, *, to_confirm: bool = False
+) -> JsonObject | None:
     """Its submission is the vote. None if even a modal cannot hold it all."""
     content = [*_head(say, view), *layout.whole(wording.arguments(say, view)), *_foot(say, view)]
     if to_confirm:
         content.insert(0, blocks.plain_section(say("confirm_why")))
-    return _if_it_fits(_form(say, APPROVE, "modal_whole", "card_approve", _ticket(tenant, view), content))
+    return _if_it_fits(_form(say, APPROVE, "modal_whole", "card_approve", _ticket(tenant_id, view), content))
 
 
-def editing(say: Voice, tenant: str, view: ApprovalView, fields: Sequence[Field]) -> JsonObject | None:
+def editing(
+    say: Translator, tenant_id: str, view: ApprovalView, fields: Sequence[Field]
+) -> JsonObject | None:
     """The arguments that get no input are shown as they are. None if that is too much for a modal."""
     inputs = fields[:_MOST_INPUTS]
     kept = wording.arguments(say, view, leaving_out={field.name for field in inputs})
@@ -42,18 +46,18 @@ def editing(say: Voice, tenant: str, view: ApprovalView, fields: Sequence[Field]
         *(layout.whole(Part(say("modal_kept"), kept.lines)) if kept.lines else []),
         *_foot(say, view),
     ]
-    return _if_it_fits(_form(say, EDIT, "modal_edit", "card_approve", _ticket(tenant, view), content))
+    return _if_it_fits(_form(say, EDIT, "modal_edit", "card_approve", _ticket(tenant_id, view), content))
 
 
-def rejecting(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
+def rejecting(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
     reason = _reason_input(say("modal_reason"), say("modal_reason_hint"))
-    ticket = Ticket(tenant, view.id, view.digest, is_whole=False)
+    ticket = Ticket(tenant_id, view.id, view.digest, is_whole=False)
     return _form(say, REJECT, "card_reject", "card_reject", ticket, [*_head(say, view), reason])
 
 
-def reporting(say: Voice, tenant: str, view: ApprovalView) -> JsonObject:
+def reporting(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
     note = _reason_input(say("incident_note"), say("incident_hint"))
-    ticket = Ticket(tenant, view.id, view.digest, is_whole=False)
+    ticket = Ticket(tenant_id, view.id, view.digest, is_whole=False)
     return _form(say, INCIDENT, "incident_button", "incident_send", ticket, [*_head(say, view), note])
 
 
@@ -73,19 +77,19 @@ def _reason_input(label: str, hint: str) -> JsonObject:
     }
 
 
-def notice(say: Voice, text: str) -> JsonObject:
+def notice(say: Translator, text: str) -> JsonObject:
     return _modal(say, "modal_refused", [blocks.plain_section(text)])
 
 
-def _ticket(tenant: str, view: ApprovalView) -> Ticket:
-    return Ticket(tenant, view.id, view.digest, is_whole=True)
+def _ticket(tenant_id: str, view: ApprovalView) -> Ticket:
+    return Ticket(tenant_id, view.id, view.digest, is_whole=True)
 
 
-def _head(say: Voice, view: ApprovalView) -> list[JsonObject]:
+def _head(say: Translator, view: ApprovalView) -> list[JsonObject]:
     return [blocks.plain_section(wording.action(say, view))]
 
 
-def _foot(say: Voice, view: ApprovalView) -> list[JsonObject]:
+def _foot(say: Translator, view: ApprovalView) -> list[JsonObject]:
     return [
         *(block for part in wording.grounds(say, view) for block in layout.whole(part)),
         blocks.plain_section(layout.within(wording.asked_by(say, view), _QUESTION_ROOM)),
@@ -94,7 +98,7 @@ def _foot(say: Voice, view: ApprovalView) -> list[JsonObject]:
 
 
 def _form(
-    say: Voice, callback_id: str, title: str, submit: str, ticket: Ticket, content: list[JsonObject]
+    say: Translator, callback_id: str, title: str, submit: str, ticket: Ticket, content: list[JsonObject]
 ) -> JsonObject:
     button = blocks.plain_text(say(submit), _LONGEST_TITLE)
     return _modal(say, title, content) | {
@@ -104,7 +108,7 @@ def _form(
     }
 
 
-def _modal(say: Voice, title: str, content: list[JsonObject]) -> JsonObject:
+def _modal(say: Translator, title: str, content: list[JsonObject]) -> JsonObject:
     return {
         "type": "modal",
         "title": blocks.plain_text(say(title), _LONGEST_TITLE),

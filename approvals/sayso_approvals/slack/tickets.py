@@ -7,7 +7,7 @@ _WHOLE, _CUT = "whole", "cut"
 
 @dataclass(frozen=True)
 class Ticket:
-    tenant: str
+    tenant_id: str
     approval_id: str
     digest: str
     is_whole: bool
@@ -15,8 +15,8 @@ class Ticket:
 
     @classmethod
     def read(cls, text: str) -> "Ticket":
-        tenant, approval_id, digest, extent = text.split(" ")
-        return cls(tenant, approval_id, digest, extent == _WHOLE)
+        tenant_id, approval_id, digest, extent = text.split(" ")
+        return cls(tenant_id, approval_id, digest, extent == _WHOLE)
 
     def __str__(self) -> str:
-        return f"{self.tenant} {self.approval_id} {self.digest} {_WHOLE if self.is_whole else _CUT}"
+        return f"{self.tenant_id} {self.approval_id} {self.digest} {_WHOLE if self.is_whole else _CUT}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import readable
 from sayso.times import moment
 from sayso_memory import access, store
@@ -21,13 +21,13 @@ from sayso_memory.rules import Rules
 _FETCHED_AT_ONCE = 1000
 
 
-def export_facts(tx: Tx, reader: Reader, form: Format, out: TextIO) -> int:
+def export_facts(tx: Transaction, reader: Reader, form: Format, out: TextIO) -> int:
     """Return how many. The transaction stays open meanwhile, so `out` must be a file, and never a pipe."""
     rows = (_row(fact, reader.rules) for fact in _live_facts(tx, reader))
     return _write_csv(rows, out) if form is Format.CSV else _write_json_lines(rows, out)
 
 
-def _live_facts(tx: Tx, reader: Reader) -> Iterator[Fact]:
+def _live_facts(tx: Transaction, reader: Reader) -> Iterator[Fact]:
     """One statement, so that all are from the same instant."""
     sql = f"SELECT {store.COLUMNS} FROM facts WHERE {access.live(tx.dialect)} ORDER BY facts.position"
     with tx.run(

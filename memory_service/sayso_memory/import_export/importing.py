@@ -44,18 +44,24 @@ class Watcher:
 
 
 def import_facts(
-    runtime: Runtime, tenant: str, person: str, text: TextFile, options: Options, mode: Mode, watcher: Watcher
+    runtime: Runtime,
+    tenant_id: str,
+    person: str,
+    text: TextFile,
+    options: Options,
+    mode: Mode,
+    watcher: Watcher,
 ) -> Tally:
     """Raises `BadFile` before anything is written."""
     config = runtime.config
     redaction.learn(config)
-    rules = Rules.of(config, tenant)
+    rules = Rules.of(config, tenant_id)
     if not rules.memory.sources or options.source not in (None, *rules.memory.sources):
         known = ", ".join(rules.memory.sources) or "none"
         raise BadInput(f"A fact's source must be one of the tenant's `memory.sources`. It has: {known}.")
-    with runtime.ledger.read(tenant) as tx:
+    with runtime.ledger.read(tenant_id) as tx:
         now = tx.now()
-    roles = _roles_held(config.tenants[tenant])
+    roles = _roles_held(config.tenants[tenant_id])
     reader = ClaimReader(text, options, Destination(rules, roles, person, now, config.limits.json_depth))
 
     def checked() -> Iterator[Claim]:
@@ -64,7 +70,7 @@ def import_facts(
                 watcher.progress("Checking", text.position, text.size)
             yield claim
 
-    with closing(Spool(tenant)) as spool:
+    with closing(Spool(tenant_id)) as spool:
         spool.fill(checked())
         if not spool.count:
             raise BadFile("The file holds no facts.")
@@ -72,11 +78,11 @@ def import_facts(
             watcher.note(note)
         if mode is Mode.AT_ONCE and spool.count > MOST_AT_ONCE_BESIDE_A_SERVICE:
             _consider_the_service(runtime, spool.count, watcher)
-        return _write(runtime, config, tenant, person, spool, mode, watcher)
+        return _write(runtime, config, tenant_id, person, spool, mode, watcher)
 
 
-def _roles_held(site: Tenant) -> set[str]:
-    return set(chain(*(person.roles for person in site.people.values()), *site.user_groups.values()))
+def _roles_held(tenant: Tenant) -> set[str]:
+    return set(chain(*(person.roles for person in tenant.people.values()), *tenant.user_groups.values()))
 
 
 def _consider_the_service(runtime: Runtime, count: int, watcher: Watcher) -> None:
@@ -95,7 +101,7 @@ def _consider_the_service(runtime: Runtime, count: int, watcher: Watcher) -> Non
 
 
 def _write(
-    runtime: Runtime, config: Config, tenant: str, person: str, spool: Spool, mode: Mode, watcher: Watcher
+    runtime: Runtime, config: Config, tenant_id: str, person: str, spool: Spool, mode: Mode, watcher: Watcher
 ) -> Tally:
     total, offered, stored = Tally(), 0, 0
     stage = "Comparing" if mode is Mode.DRY_RUN else "Writing"
@@ -113,7 +119,7 @@ def _write(
         for part in [chain.from_iterable(parts)] if mode is Mode.AT_ONCE else parts:
             if offered and _has_one_writer(runtime):
                 time.sleep(_TURN_FOR_OTHERS)
-            with runtime.ledger.write(tenant) as tx:
+            with runtime.ledger.write(tenant_id) as tx:
                 tally = write(tx, config, counted(part), vetted=True, dry_run=mode is Mode.DRY_RUN)
                 if mode is not Mode.DRY_RUN:
                     record(tx, ActionType.FACTS_IMPORTED, by=person, count=offered - stored)

@@ -23,8 +23,8 @@ _BODIES = "SELECT first, body FROM ordered CROSS JOIN claims USING (line) ORDER 
 
 
 class Spool:
-    def __init__(self, tenant: str) -> None:
-        self._tenant = tenant
+    def __init__(self, tenant_id: str) -> None:
+        self._tenant_id = tenant_id
         # With no name, SQLite keeps it in a temporary file that is unlinked from the start.
         self._store = sqlite3.connect("")
         self.count = 0
@@ -32,7 +32,7 @@ class Spool:
     def fill(self, claims: Iterable[Claim]) -> None:
         # A number sorts faster, and two topics that share one are only kept together.
         rows = (
-            (claim.line, hash(topic_of(self._tenant, claim.subject, claim.attribute)), _packed(claim))
+            (claim.line, hash(topic_of(self._tenant_id, claim.subject, claim.attribute)), _packed(claim))
             for claim in claims
         )
         self._store.execute("CREATE TABLE claims (line INTEGER PRIMARY KEY, topic INTEGER, body BLOB)")

@@ -17,7 +17,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso_memory import access, store
 from sayso_memory.access import Reader
 from sayso_memory.search.words import asked_words, is_identifier, is_lone_number, tenant_mark
@@ -63,8 +63,8 @@ class Question:
     """Its words that any fact holds, rarest first."""
 
     @classmethod
-    def of(cls, tx: Tx, text: str) -> "Question":
-        mark, terms = tenant_mark(tx.tenant), []
+    def of(cls, tx: Transaction, text: str) -> "Question":
+        mark, terms = tenant_mark(tx.tenant_id), []
         store.use_indexes(tx)
         counts = store.word_counts(tx, [mark, *(mark + word for word in asked_words(text))])
         total = max(counts.pop(mark, (0, 0))[0], _FEW * _FEW)
@@ -111,7 +111,7 @@ def _bounded(group: Sequence[Term]) -> Iterator[Lookup]:
 
 
 def candidates(
-    tx: Tx, reader: Reader, lookups: Sequence[Lookup], most: int, *, expired: bool = False
+    tx: Transaction, reader: Reader, lookups: Sequence[Lookup], most: int, *, expired: bool = False
 ) -> list[Candidate]:
     """A fact may come more than once. For live ones, no number of hidden facts can crowd one out."""
     if not lookups:

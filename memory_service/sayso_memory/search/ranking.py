@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sayso.config.memory import Confidence
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso_memory import store
 from sayso_memory.access import Reader
 from sayso_memory.models import Fact
@@ -49,13 +49,13 @@ class _Match(NamedTuple):
 
 
 def search(
-    tx: Tx, reader: Reader, text: str, limit: int = 20, *, with_outranked: bool = False
+    tx: Transaction, reader: Reader, text: str, limit: int = 20, *, with_outranked: bool = False
 ) -> list[Found]:
     """Facts on one `topic` are adjacent, and a dispute is never cut: the last may run past `limit`."""
     return _load(tx, reader, _ranked(tx, reader, Question.of(tx, text), limit), limit, with_outranked)
 
 
-def recall(tx: Tx, reader: Reader, text: str, limit: int = 20) -> Recall:
+def recall(tx: Transaction, reader: Reader, text: str, limit: int = 20) -> Recall:
     """`search`, and what it would also have found but for expiry. Follow it with `uses.record_use`."""
     question = Question.of(tx, text)
     ranked = _ranked(tx, reader, question, limit)
@@ -76,7 +76,7 @@ def judge(rules: Rules, on_one_topic: Sequence[Fact]) -> list[Found]:
 
 
 def _ranked(
-    tx: Tx, reader: Reader, question: Question, limit: int, *, expired: bool = False, best: float = 0
+    tx: Transaction, reader: Reader, question: Question, limit: int, *, expired: bool = False, best: float = 0
 ) -> list[_Match]:
     """Without those far below the best, unless they hold an id that was asked about."""
     terms, scored = {term.word: term for term in question.terms}, dict[str, _Match]()
@@ -112,7 +112,9 @@ def _match(terms: Mapping[str, Term], fact: Candidate, strength: int) -> _Match:
     return _Match(fact.id, fact.topic, score, strength, any(term.is_identifier for term in in_subject))
 
 
-def _load(tx: Tx, reader: Reader, ranked: Sequence[_Match], limit: int, with_outranked: bool) -> list[Found]:
+def _load(
+    tx: Transaction, reader: Reader, ranked: Sequence[_Match], limit: int, with_outranked: bool
+) -> list[Found]:
     topics = list(dict.fromkeys(each.topic for each in ranked))[:limit]
     order = {each.id: place for place, each in enumerate(ranked)}
     live, found = store.live_on(tx, reader, topics), list[Found]()

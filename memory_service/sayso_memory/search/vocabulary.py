@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso_memory import access
 
 _RECURRING = 8
@@ -20,7 +20,7 @@ class WordCounts:
     find the last. Counting "pump" once for each batch would make an import quadratic.
     """
 
-    def __init__(self, tx: Tx) -> None:
+    def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self._written: dict[str, int] = {}
         """Of the words that are held back, as the table has it."""

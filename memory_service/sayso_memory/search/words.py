@@ -38,23 +38,23 @@ def fold(text: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def tenant_mark(tenant: str) -> str:
+def tenant_mark(tenant_id: str) -> str:
     """Starts each indexed word, so that one tenant's lookups never wade through another's facts."""
-    return hashlib.sha256(tenant.encode()).hexdigest()[:5]
+    return hashlib.sha256(tenant_id.encode()).hexdigest()[:5]
 
 
 @lru_cache(maxsize=64)  # facts about one subject come together
-def subject_key(tenant: str, subject: str) -> str:
+def subject_key(tenant_id: str, subject: str) -> str:
     """The start of every topic of this subject."""
-    return _digest(f"{tenant} {' '.join(fold(subject).split())}", 24)
+    return _digest(f"{tenant_id} {' '.join(fold(subject).split())}", 24)
 
 
 def attribute_key(attribute: str) -> str:
     return " ".join(fold(attribute).replace("_", " ").replace("-", " ").split())
 
 
-def topic_of(tenant: str, subject: str, attribute: str) -> str:
-    return subject_key(tenant, subject) + _attribute_digest(attribute)
+def topic_of(tenant_id: str, subject: str, attribute: str) -> str:
+    return subject_key(tenant_id, subject) + _attribute_digest(attribute)
 
 
 def indexed_words(text: str) -> set[str]:

@@ -25,23 +25,23 @@ class FallbackView(BaseModel):
     switched_by: str | None = Field(description="None when the agent's own violations did it.")
 
 
-def set_switched(runtime: Runtime, tenant: str, agent: str, *, switched: bool, by: str) -> None:
-    agents = runtime.config.tenants[tenant].agents
+def set_switched(runtime: Runtime, tenant_id: str, agent: str, *, switched: bool, by: str) -> None:
+    agents = runtime.config.tenants[tenant_id].agents
     if agent not in agents:
         raise NotFound(f"There is no such agent. There are: {', '.join(agents) or 'none'}.")
     if switched and agents[agent].fallback is None:
         raise BadInput(f"The agent {agent} has no `fallback`. To hold all work instead, use `sayso pause`.")
-    with runtime.ledger.write(tenant) as tx:
+    with runtime.ledger.write(tenant_id) as tx:
         if switched:
             agent_switches.switch(tx, agent, by)
         else:
             agent_switches.restore(tx, agent)
         record(tx, ActionType.FALLBACK_SWITCHED, by=by, agent=agent, switched=switched)
-    log.info("agent switched off" if switched else "agent restored", tenant=tenant, agent=agent, by=by)
+    log.info("agent switched off" if switched else "agent restored", tenant=tenant_id, agent=agent, by=by)
 
 
-def fallbacks_now(runtime: Runtime, tenant: str) -> list[FallbackView]:
-    with runtime.ledger.read(tenant) as tx:
+def fallbacks_now(runtime: Runtime, tenant_id: str) -> list[FallbackView]:
+    with runtime.ledger.read(tenant_id) as tx:
         switches = agent_switches.switched(tx)
     return [
         FallbackView(
@@ -50,7 +50,7 @@ def fallbacks_now(runtime: Runtime, tenant: str) -> list[FallbackView]:
             switched_at=optional_moment(switch.switched_at if switch else None),
             switched_by=switch.switched_by if switch else None,
         )
-        for name, agent in runtime.config.tenants[tenant].agents.items()
+        for name, agent in runtime.config.tenants[tenant_id].agents.items()
         if (switch := switches.get(name)) or agent.fallback
     ]
 
@@ -58,18 +58,18 @@ def fallbacks_now(runtime: Runtime, tenant: str) -> list[FallbackView]:
 @router.get("")
 def list_fallbacks(runtime: CurrentRuntime, operator: Operator) -> Listing[FallbackView]:
     """Each agent that has a fallback, and whether it is switched to it."""
-    return Listing(items=fallbacks_now(runtime, operator.tenant), next=None)
+    return Listing(items=fallbacks_now(runtime, operator.tenant_id), next=None)
 
 
 @router.post("/{agent}/switch")
 def switch_to_fallback(runtime: CurrentRuntime, operator: Operator, agent: str) -> Listing[FallbackView]:
     """New questions go to the workflow, and the agent takes no handoffs. Its runs under way go on."""
-    set_switched(runtime, operator.tenant, agent, switched=True, by=operator.person)
+    set_switched(runtime, operator.tenant_id, agent, switched=True, by=operator.person)
     return list_fallbacks(runtime, operator)
 
 
 @router.post("/{agent}/restore")
 def restore_agent(runtime: CurrentRuntime, operator: Operator, agent: str) -> Listing[FallbackView]:
     """The agent takes questions again, with its count of violations at zero."""
-    set_switched(runtime, operator.tenant, agent, switched=False, by=operator.person)
+    set_switched(runtime, operator.tenant_id, agent, switched=False, by=operator.person)
     return list_fallbacks(runtime, operator)

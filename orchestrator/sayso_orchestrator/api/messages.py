@@ -37,7 +37,7 @@ def list_messages(
     status: Literal["undeliverable"] = "undeliverable",
 ) -> Listing[MessageView]:
     """Those that were given up, and those that keep failing, newest first."""
-    with runtime.ledger.read(operator.tenant) as tx:
+    with runtime.ledger.read(operator.tenant_id) as tx:
         page = outbox.undeliverable(tx, window)
     return Listing(items=[_view(message, retrying=message.owed) for message in page.items], next=page.next)
 
@@ -45,14 +45,14 @@ def list_messages(
 @router.post("/{message_id}/retry")
 def retry_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -> MessageView:
     """Send it to the same address again. Mend the cause first."""
-    with runtime.ledger.write(operator.tenant) as tx:
+    with runtime.ledger.write(operator.tenant_id) as tx:
         return _view(outbox.retry(tx, message_id, by=operator.person), retrying=True)
 
 
 @router.post("/{message_id}/drop", status_code=204)
 def drop_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -> None:
     """Take one that was given up off the list, unsent."""
-    with runtime.ledger.write(operator.tenant) as tx:
+    with runtime.ledger.write(operator.tenant_id) as tx:
         outbox.drop(tx, message_id, by=operator.person)
 
 

@@ -69,7 +69,7 @@ def list_runs(
     runtime: CurrentRuntime, caller: Caller, window: AskedWindow, status: RunStatus | None = None
 ) -> Listing[ReportedRun]:
     """The caller's own runs, newest first. `ops` sees all of the tenant's."""
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         page = runs.page(tx, window, person=None if caller.is_ops else caller.person, status=status)
         return Listing(items=with_reports(tx, runtime.config, caller, page.items), next=page.next)
 
@@ -87,7 +87,7 @@ def list_events(
     after = window.cursor or "0"
     if not (after.isascii() and after.isdecimal() and len(after) < 10):
         raise BadInput("The cursor is not one that this list gave out.")
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         run = visible_run(tx, caller, run_id)
         shown = events.of_run(tx, run.id, after=int(after), limit=window.limit)
     return Listing(
@@ -99,7 +99,7 @@ def list_events(
 @router.post("/{run_id}/cancel")
 def cancel_run(runtime: CurrentRuntime, caller: Caller, run_id: str) -> ReportedRun:
     """Stop the run, and withdraw its approvals. A write that is already on its way is still reported."""
-    with runtime.ledger.read(caller.tenant) as tx:
+    with runtime.ledger.read(caller.tenant_id) as tx:
         visible_run(tx, caller, run_id)
     cancel(runtime, caller, run_id)
     return view_of(runtime, caller, run_id)

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from sayso.db import contents, events, hook_results, scope
 from sayso.db.calls import Call
 from sayso.db.events import EventType
-from sayso.db.hook_results import Remark
-from sayso.db.scope import Tx
+from sayso.db.hook_results import HookResult
+from sayso.db.scope import Transaction
 from sayso.db.tables import calls, runs
 from sayso.db.totals import amounts
 from sayso.jsondata import JsonObject
@@ -43,8 +43,8 @@ class PastCall:
     """When approvers changed the arguments, and to what."""
     amounts: dict[str, str | None]
     """What it added to running sums, by path. This outlasts erasure."""
-    remarks: Sequence[Remark]
-    question_remarks: Sequence[Remark]
+    remarks: Sequence[HookResult]
+    question_remarks: Sequence[HookResult]
     approval: Approval | None
 
     @property
@@ -53,7 +53,7 @@ class PastCall:
         return self.approval if self.approval and self.approval.asked_at is not None else None
 
 
-def past_calls(tx: Tx, since: int, until: int, lookback: int) -> Iterator[PastCall]:
+def past_calls(tx: Transaction, since: int, until: int, lookback: int) -> Iterator[PastCall]:
     """Also those from before `since` that a total with a window of `lookback` may still count."""
     row = calls.c
     query = (
@@ -68,7 +68,7 @@ def past_calls(tx: Tx, since: int, until: int, lookback: int) -> Iterator[PastCa
             yield from _completed(tx, batch)
 
 
-def _completed(tx: Tx, batch: Sequence[sa.RowMapping]) -> Iterator[PastCall]:
+def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[PastCall]:
     ids, run_ids = [row["id"] for row in batch], {row["run_id"] for row in batch}
     asked = tx.run(scope.select(store.approvals).where(store.approvals.c.call_id.in_(ids)))
     approvals = {row.call_id: Approval(**row._mapping) for row in asked}
@@ -117,7 +117,7 @@ def _versions(name: str, edits: int) -> list[str]:
     return [*(contents.superseded(name, revision) for revision in range(edits)), name]
 
 
-def _recorded(tx: Tx, call: Call, *, was_edited: bool) -> Outcome | None:
+def _recorded(tx: Transaction, call: Call, *, was_edited: bool) -> Outcome | None:
     if call.verdict is None:
         return None
     # An edit overwrites the call's rule and group. The trail keeps the first ones.

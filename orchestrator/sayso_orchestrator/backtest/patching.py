@@ -33,15 +33,15 @@ class _Span:
         return next((value for key, value in pairs if key.text == step), None)
 
 
-def with_rule(text: str, tenant: str, rule: JsonObject) -> str:
+def with_rule(text: str, tenant_id: str, rule: JsonObject) -> str:
     """Raises LookupError if the tenant's rules are not written out where they are used."""
-    site = _find(text, ("tenants", tenant))
-    rules = site.get("rules")
-    if rules is None and site.opened is not None:
-        return _first_in_brackets(text, site, _flow({"rules": [rule]}, text)[1:-1])
+    tenant = _find(text, ("tenants", tenant_id))
+    rules = tenant.get("rules")
+    if rules is None and tenant.opened is not None:
+        return _first_in_brackets(text, tenant, _flow({"rules": [rule]}, text)[1:-1])
     if rules is None:
-        pad = " " * site.parts[0].column
-        return _after(text, site, [f"{pad}rules:", *_block(rule, f"{pad}  ", text)])
+        pad = " " * tenant.parts[0].column
+        return _after(text, tenant, [f"{pad}rules:", *_block(rule, f"{pad}  ", text)])
     if rules.opened is not None:
         return _first_in_brackets(text, rules, _flow(rule, text))
     dash = text.rfind("-", 0, rules.parts[0].start)

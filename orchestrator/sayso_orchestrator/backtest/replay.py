@@ -6,11 +6,11 @@ from enum import StrEnum, auto
 
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
-from sayso.db.hook_results import Remark, first
-from sayso.db.scope import Tx
+from sayso.db.hook_results import HookResult, first
+from sayso.db.scope import Transaction
 from sayso.people import Actor, find_actor
 from sayso.policy import gate
-from sayso.policy.explain import Trial, imagined_snapshot
+from sayso.policy.explain import Trial, imagined_context
 from sayso.policy.gate import Candidate, Precedents
 from sayso.policy.rules import Request, tallies_for
 from sayso.policy.totals import Totals
@@ -41,10 +41,12 @@ class Period:
     until: int
 
 
-def replay(tx: Tx, period: Period, *configs: Config) -> Iterator[tuple[PastCall, list[Judged | Skipped]]]:
+def replay(
+    tx: Transaction, period: Period, *configs: Config
+) -> Iterator[tuple[PastCall, list[Judged | Skipped]]]:
     """Each call of the period, with what each configuration makes of it."""
     judges = [_Judge(tx, config) for config in configs]
-    rules = [rule for config in configs for rule in (*config.rules, *config.tenants[tx.tenant].rules)]
+    rules = [rule for config in configs for rule in (*config.rules, *config.tenants[tx.tenant_id].rules)]
     lookback = max((milliseconds(total.window) for rule in rules for total in rule.totals), default=0)
     for past in past_calls(tx, period.since, period.until, lookback):
         if past.call.created_at >= period.since:
@@ -55,11 +57,11 @@ def replay(tx: Tx, period: Period, *configs: Config) -> Iterator[tuple[PastCall,
 
 
 class _Judge:
-    def __init__(self, tx: Tx, config: Config) -> None:
+    def __init__(self, tx: Transaction, config: Config) -> None:
         self._tx = tx
         self._config = config
-        self._site = config.tenants[tx.tenant]
-        self._hooks = {hook.name for hook in (*config.hooks, *self._site.hooks)}
+        self._tenant = config.tenants[tx.tenant_id]
+        self._hooks = {hook.name for hook in (*config.hooks, *self._tenant.hooks)}
         self._askers: dict[str, Actor | None] = {}
         self._totals = RunningTotals()
 
@@ -70,9 +72,9 @@ class _Judge:
 
     def count(self, past: PastCall, verdict: str | None) -> None:
         """`verdict` is the new one, if there is one."""
-        if past.recorded is None or past.call.tool not in self._site.tools:
+        if past.recorded is None or past.call.tool not in self._tenant.tools:
             return
-        tallies = tallies_for(self._config, self._tx.tenant, past.call.tool)
+        tallies = tallies_for(self._config, self._tx.tenant_id, past.call.tool)
         was, now = past.recorded.verdict, verdict or past.recorded.verdict
         if now not in ("allow", "ask"):
             return
@@ -88,7 +90,7 @@ class _Judge:
             return Skipped.ERASED
         if (asker := self._asker(past.person)) is None:
             return Skipped.ASKER_GONE
-        tool, settings = past.call.tool, self._site.tools.get(past.call.tool)
+        tool, settings = past.call.tool, self._tenant.tools.get(past.call.tool)
         chosen = {
             name: each for name, each in past.arguments.items() if not settings or name not in settings.fixed
         }
@@ -96,10 +98,10 @@ class _Judge:
         trial = Trial(
             asker=asker, planner=past.planner, tool=tool, arguments=chosen, contract=None, totals={}
         )
-        snapshot = replace(
-            imagined_snapshot(self._config, trial), remarks=self._standing(past.question_remarks)
+        context = replace(
+            imagined_context(self._config, trial), remarks=self._standing(past.question_remarks)
         )
-        candidate = gate.admit(snapshot, tool, chosen)
+        candidate = gate.admit(context, tool, chosen)
         if not isinstance(candidate, Candidate):
             return Judged(Outcome(str(candidate.stop or candidate.status)), candidate.message)
         cause = past.call.doubt
@@ -109,22 +111,22 @@ class _Judge:
         repeat = None
         if asked_for in ("unknown_outcome", "repeat", "fallback"):
             repeat = Doubt(asked_for, f"it may have repeated an earlier write: {asked_for}")
-        totals: Totals = self._totals.before(past, tallies_for(self._config, asker.tenant, tool))
+        totals: Totals = self._totals.before(past, tallies_for(self._config, asker.tenant_id, tool))
         known = Precedents(doubt=repeat, totals=totals)
-        verdict = gate.judge(snapshot, candidate, known)
+        verdict = gate.judge(context, candidate, known)
         if (ruling := verdict.ruling) is None:
             return Judged(Outcome(str(verdict.stop or verdict.status)), verdict.message)
         return Judged(
             Outcome(ruling.decision, ruling.approvers, ruling.rule),
             ruling.reason,
-            gate.request_for(snapshot, tool, candidate.arguments, totals),
-            bool(doubt or repeat or first([*candidate.remarks, *snapshot.remarks], "ask")),
+            gate.request_for(context, tool, candidate.arguments, totals),
+            bool(doubt or repeat or first([*candidate.remarks, *context.remarks], "ask")),
         )
 
     def _asker(self, person: str) -> Actor | None:
         if person not in self._askers:
-            self._askers[person] = find_actor(self._tx, self._site, person)
+            self._askers[person] = find_actor(self._tx, self._tenant, person)
         return self._askers[person]
 
-    def _standing(self, remarks: Sequence[Remark]) -> list[Remark]:
+    def _standing(self, remarks: Sequence[HookResult]) -> list[HookResult]:
         return [remark for remark in remarks if remark.hook in self._hooks]

@@ -12,7 +12,7 @@ from sayso.config.model import Config
 from sayso.config.problems import ConfigError
 from sayso.config.rules import Rule
 from sayso.db import pins
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
 from sayso.policy.rules import each_rule, tools_covered
 from sayso_approvals.store import ApprovalStatus
@@ -53,7 +53,7 @@ class Adviser:
 
     def __init__(
         self,
-        tx: Tx,
+        tx: Transaction,
         period: Period,
         path: Path,
         text: str,
@@ -98,7 +98,7 @@ class Adviser:
             if isinstance(judged, Skipped):
                 self.left_out["erased, or from someone who has left"] += 1
             elif judged.outcome.verdict == "ask" and (request := judged.request):
-                truths = each_rule(self._config, self._tx.tenant, request)
+                truths = each_rule(self._config, self._tx.tenant_id, request)
                 asking = [rule for rule, truth in truths if rule.decision == "ask" and truth is not False]
                 if judged.beyond_rules:
                     self.left_out["asked by provenance, a hook or an unknown outcome"] += 1
@@ -128,17 +128,17 @@ class Adviser:
     def _offer(self, sample: Sample, min_sample: int) -> None:
         if not sample.roles:
             raise _NotOffered("the askers have no role to which a rule could be limited")
-        site = self._config.tenants[self._tx.tenant]
-        pin = pins.of_tools(self._tx, site, [sample.tool]).get(sample.tool)
+        tenant = self._config.tenants[self._tx.tenant_id]
+        pin = pins.of_tools(self._tx, tenant, [sample.tool]).get(sample.tool)
         declared = list(pin.contract.parameters.get("properties", ())) if pin and pin.contract else []
-        bounds = bounds_of(sample.arguments, site.tools[sample.tool], declared)
+        bounds = bounds_of(sample.arguments, tenant.tools[sample.tool], declared)
         when = {"all": [*({"role": role} for role in sample.roles), *bounds.conditions]}
         rule = {"name": self._unused_name(sample), "decision": "allow", "tool": sample.tool, "when": when}
         try:
             text = self.text
             for name in sorted(sample.asking_rules):
                 text = self._narrowed(text, name, sample.tool, when)
-            text = patching.with_rule(text, self._tx.tenant, rule)
+            text = patching.with_rule(text, self._tx.tenant_id, rule)
             config = read_draft(self._path, text).accept()
         except (LookupError, ConfigError):
             raise _NotOffered(_TANGLED) from None
@@ -150,24 +150,24 @@ class Adviser:
         self.offered.append(Suggestion(sample, allow, bounds.free, saved, rule))
 
     def _unused_name(self, sample: Sample) -> str:
-        taken = {rule.name for rule in (*self._config.rules, *self._config.tenants[self._tx.tenant].rules)}
+        taken = {rule.name for rule in (*self._config.rules, *self._config.tenants[self._tx.tenant_id].rules)}
         return next(name for number in count(1) if (name := f"routine-{sample.tool}-{number}") not in taken)
 
     def _narrowed(self, text: str, name: str, tool: str, when: JsonObject) -> str:
-        site = self._config.tenants[self._tx.tenant]
+        tenant = self._config.tenants[self._tx.tenant_id]
         places = {
             tenant: {node["name"].text: node.key for node in written["rules"].items}
             for tenant, written in read_draft(self._path, text).root["tenants"].entries.items()
         }
-        place = places.pop(self._tx.tenant)[name]
-        if sharing := [tenant for tenant, theirs in places.items() if theirs.get(name) == place]:
+        place = places.pop(self._tx.tenant_id)[name]
+        if sharing := [tenant_id for tenant_id, theirs in places.items() if theirs.get(name) == place]:
             raise _NotOffered(
                 f"the rule {name} would have to be narrowed in the template {place[1]}, "
                 f"which would change it for {'other tenants' if self._discreet else ', '.join(sharing)} too"
             )
-        rule = next(each for each in site.rules if each.name == name)
+        rule = next(each for each in tenant.rules if each.name == name)
         # No condition can name a tool, so an exception would hold for all that the rule covers.
-        if others := [each for each in tools_covered(rule, site) if each != tool]:
+        if others := [each for each in tools_covered(rule, tenant) if each != tool]:
             raise _NotOffered(
                 f"the rule {name} also covers {', '.join(others)}; give {tool} a rule of its own"
             )
@@ -177,17 +177,17 @@ class Adviser:
         """The new text must say just what was intended, for every tenant."""
         unless = Condition.model_validate({"not": allow.when})
         intended: dict[str, dict[str, Rule]] = defaultdict(dict)
-        intended[self._tx.tenant][allow.name] = allow
-        for tenant, site in self._config.tenants.items():
-            for rule in site.rules:
-                if tenant == self._tx.tenant and rule.name in narrowed:
+        intended[self._tx.tenant_id][allow.name] = allow
+        for tenant_id, tenant in self._config.tenants.items():
+            for rule in tenant.rules:
+                if tenant_id == self._tx.tenant_id and rule.name in narrowed:
                     rule = rule.model_copy(
                         update={"when": Condition(all=(unless, rule.when)) if rule.when else unless}
                     )
-                intended[tenant][rule.name] = rule
+                intended[tenant_id][rule.name] = rule
         if patched.rules != self._config.rules or any(
-            {rule.name: rule for rule in site.rules} != intended[tenant]
-            for tenant, site in patched.tenants.items()
+            {rule.name: rule for rule in tenant.rules} != intended[tenant_id]
+            for tenant_id, tenant in patched.tenants.items()
         ):
             raise _NotOffered(_TANGLED)
 

@@ -9,7 +9,7 @@ from sayso import jsondata
 from sayso.db.paging import Window
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, clean_text
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import wording
@@ -22,9 +22,9 @@ from sayso_orchestrator.cli.session import choose_actor, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, remark, show
 
 
-def show_pending(tenant: str | None, person: str | None, as_json: bool) -> None:
+def show_pending(tenant_id: str | None, person: str | None, as_json: bool) -> None:
     with open_runtime() as runtime:
-        reader = choose_actor(runtime, tenant, person)
+        reader = choose_actor(runtime, tenant_id, person)
         page = read_page(runtime, reader, Window(500), ApprovalStatus.PENDING)
         if as_json:
             show(json.dumps([approval.model_dump(mode="json") for approval in page.items], indent=2))
@@ -34,9 +34,9 @@ def show_pending(tenant: str | None, person: str | None, as_json: bool) -> None:
         remark("These are the newest 500. The API lists them all.")
 
 
-def show_one(approval_id: str, tenant: str | None, person: str | None, as_json: bool) -> None:
+def show_one(approval_id: str, tenant_id: str | None, person: str | None, as_json: bool) -> None:
     with open_runtime() as runtime:
-        reader = choose_actor(runtime, tenant, person)
+        reader = choose_actor(runtime, tenant_id, person)
         approval = read_one(runtime, reader, clean_text(approval_id))
         show(
             json.dumps(approval.model_dump(mode="json"), indent=2)
@@ -48,7 +48,7 @@ def show_one(approval_id: str, tenant: str | None, person: str | None, as_json: 
 def give_verdict(
     verdict: Verdict,
     approval_id: str,
-    tenant: str | None,
+    tenant_id: str | None,
     person: str | None,
     digest: str | None,
     *,
@@ -60,7 +60,7 @@ def give_verdict(
     if len(reason or "") > LONGEST_REASON:
         raise BadInput(f"A reason may have {LONGEST_REASON} characters.")
     with open_runtime() as runtime:
-        actor, approval_id = choose_actor(runtime, tenant, person), clean_text(approval_id)
+        actor, approval_id = choose_actor(runtime, tenant_id, person), clean_text(approval_id)
         approval = read_one(runtime, actor, approval_id)
         depth = runtime.config.limits.json_depth
         arguments = _edited(approval, whole, changes, depth) if verdict == "edit" else None
@@ -85,7 +85,7 @@ def give_verdict(
             show(
                 "\n".join(
                     wording.standing(
-                        voice_of(runtime.config, actor.tenant), read_one(runtime, actor, approval_id)
+                        translator_for(runtime.config, actor.tenant_id), read_one(runtime, actor, approval_id)
                     )
                 )
             )
@@ -93,7 +93,7 @@ def give_verdict(
 
 def describe(runtime: Runtime, reader: Actor, approval: ApprovalView) -> str:
     """All that a card shows, with nothing cut."""
-    say = voice_of(runtime.config, reader.tenant)
+    say = translator_for(runtime.config, reader.tenant_id)
     lines = []
     for part in (
         wording.arguments(say, approval),

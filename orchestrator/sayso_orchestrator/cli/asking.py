@@ -14,15 +14,15 @@ from sayso_orchestrator.runs.views import ReportedRun, view_of
 from sayso_orchestrator.worker_app import work_gets_done
 
 
-def ask(text: str, tenant: str | None, person: str | None, thread: str | None, as_json: bool) -> int:
+def ask(text: str, tenant_id: str | None, person: str | None, thread: str | None, as_json: bool) -> int:
     with open_runtime() as runtime:
-        tenant = choose_tenant(runtime, tenant)
+        tenant_id = choose_tenant(runtime, tenant_id)
         asker = choose_actor(
-            runtime, tenant, person or next(iter(runtime.config.tenants[tenant].people), None)
+            runtime, tenant_id, person or next(iter(runtime.config.tenants[tenant_id].people), None)
         )
 
         def say_how_to_decide(approval_id: str) -> None:
-            command = f"sayso approvals approve {approval_id} --tenant {tenant} --person NAME"
+            command = f"sayso approvals approve {approval_id} --tenant {tenant_id} --person NAME"
             remark(f"    decide in Slack, over the API, or with: {command}", dim=True)
 
         with work_gets_done(runtime):

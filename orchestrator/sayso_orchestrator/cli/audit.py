@@ -23,7 +23,7 @@ _LONGEST_KEY = 65_536
 
 
 def verify(
-    tenant: str | None,
+    tenant_id: str | None,
     seal_files: Sequence[Path],
     file: Path | None,
     old_keys: Sequence[Path],
@@ -32,14 +32,14 @@ def verify(
 ) -> int:
     kept = [sealed.seal for path in seal_files for sealed in _read(path)]
     keys, named = [_key_in(path) for path in old_keys], {seal.tenant for seal in kept}
-    if tenant and kept and tenant not in named:
-        raise BadInput(f"No kept seal is of the tenant {tenant}. They are of: {', '.join(sorted(named))}.")
+    if tenant_id and kept and tenant_id not in named:
+        raise BadInput(f"No kept seal is of the tenant {tenant_id}. They are of: {', '.join(sorted(named))}.")
     if file:
-        reports = _verify_export(file, tenant, [Keyring(read_settings().secret()), *keys], kept)
+        reports = _verify_export(file, tenant_id, [Keyring(read_settings().secret()), *keys], kept)
     else:
         with open_runtime() as runtime:
             keys.append(runtime.keys)
-            tenants = _tenants(runtime, tenant, named)
+            tenants = _tenants(runtime, tenant_id, named)
             reports = [verifying.verify(runtime.ledger, each, keys, kept) for each in tenants]
     is_intact = not any(report.findings for report in reports)
     if as_json:
@@ -52,11 +52,11 @@ def verify(
     return 0 if is_intact else 1
 
 
-def export(tenant: str | None, after: int, output: Path | None, *, seal_only: bool) -> None:
+def export(tenant_id: str | None, after: int, output: Path | None, *, seal_only: bool) -> None:
     if after and seal_only:
         raise BadInput("Give --after or --seal-only, not both.")
     with open_runtime() as runtime:
-        tenants = _tenants(runtime, tenant)
+        tenants = _tenants(runtime, tenant_id)
         if after and len(tenants) > 1:
             raise BadInput("Each tenant numbers its own seals, so --after needs --tenant.")
         lines = (line for each in tenants for line in _lines(runtime, each, after, seal_only))
@@ -72,41 +72,41 @@ def _tenants(runtime: Runtime, only: str | None, more: Collection[str] = ()) -> 
 
 
 def _verify_export(file: Path, only: str | None, keys: list[Keyring], kept: list[Seal]) -> list[Report]:
-    def checker(tenant: str) -> verifying.Checker:
-        return verifying.Checker(tenant, keys, kept, partial=True)
+    def checker(tenant_id: str) -> verifying.Checker:
+        return verifying.Checker(tenant_id, keys, kept, partial=True)
 
-    checkers = {tenant: checker(tenant) for tenant in {seal.tenant for seal in kept}}
+    checkers = {tenant_id: checker(tenant_id) for tenant_id in {seal.tenant for seal in kept}}
     for sealed in _read(file):
-        if (tenant := sealed.seal.tenant) not in checkers:
-            checkers[tenant] = checker(tenant)
-        checkers[tenant].check(sealed)
+        if (tenant_id := sealed.seal.tenant) not in checkers:
+            checkers[tenant_id] = checker(tenant_id)
+        checkers[tenant_id].check(sealed)
     if only is not None and only not in checkers:
         raise BadInput(f"{file} has nothing of the tenant {only}.")
-    return [checkers[tenant].conclude() for tenant in sorted(checkers) if only in (None, tenant)]
+    return [checkers[tenant_id].conclude() for tenant_id in sorted(checkers) if only in (None, tenant_id)]
 
 
-def _lines(runtime: Runtime, tenant: str, after: int, seal_only: bool) -> Iterator[str]:
-    last = _latest(runtime, tenant)
+def _lines(runtime: Runtime, tenant_id: str, after: int, seal_only: bool) -> Iterator[str]:
+    last = _latest(runtime, tenant_id)
     # A shell with the wrong key would otherwise leave seals that never verify.
     if last is None or last.key_id == seals.id_of_key(runtime.keys):
-        while sealing.seal_batch(runtime.ledger, runtime.keys, tenant):
+        while sealing.seal_batch(runtime.ledger, runtime.keys, tenant_id):
             pass
-        last = _latest(runtime, tenant)
+        last = _latest(runtime, tenant_id)
     else:
-        terminal.remark(f"{tenant}: the latest seal is under another key, so nothing more was sealed.")
+        terminal.remark(f"{tenant_id}: the latest seal is under another key, so nothing more was sealed.")
     if after > (last.number if last else 0):
-        raise BadInput(f"{tenant} has no seal {after}. If it once had, run `sayso audit verify --seal`.")
+        raise BadInput(f"{tenant_id} has no seal {after}. If it once had, run `sayso audit verify --seal`.")
     if last is None:
-        terminal.remark(f"{tenant}: nothing to export.")
+        terminal.remark(f"{tenant_id}: nothing to export.")
         return
-    for sealed in [Sealed(last, [])] if seal_only else trail.in_order(runtime.ledger, tenant, after=after):
+    for sealed in [Sealed(last, [])] if seal_only else trail.in_order(runtime.ledger, tenant_id, after=after):
         yield from exports.lines_of(sealed)
         last = sealed.seal
-    terminal.remark(f"{tenant}: exported up to seal {last.number}.")
+    terminal.remark(f"{tenant_id}: exported up to seal {last.number}.")
 
 
-def _latest(runtime: Runtime, tenant: str) -> Seal | None:
-    with runtime.ledger.read(tenant) as tx:
+def _latest(runtime: Runtime, tenant_id: str) -> Seal | None:
+    with runtime.ledger.read(tenant_id) as tx:
         return seals.latest(tx)
 
 

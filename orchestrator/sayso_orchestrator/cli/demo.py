@@ -40,17 +40,17 @@ _HOW_TO_SET_A_MODEL = """To use a model, set its key if it takes one, and name i
   sayso demo --model ollama:qwen3"""
 
 
-def run_demo(model: str | None, tenant: str) -> int:
+def run_demo(model: str | None, tenant_id: str) -> int:
     # Closing the window would otherwise end the process at once, and leave the folder behind.
     for ending in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(ending, _leave)
     with _sample_site(model) as runtime:
-        supervisor, buyer = (choose_actor(runtime, tenant, person) for person in ("supervisor", "buyer"))
+        supervisor, buyer = (choose_actor(runtime, tenant_id, person) for person in ("supervisor", "buyer"))
         with work_gets_done(runtime):
-            show(f"You are a maintenance supervisor at {tenant}, with a sample ERP behind MCP.\n")
+            show(f"You are a maintenance supervisor at {tenant_id}, with a sample ERP behind MCP.\n")
             show(f"> {_FIRST_QUESTION}", bold=True)
             accepted = _answer(runtime, supervisor, buyer, _FIRST_QUESTION)
-            seed_memory(runtime, tenant)  # only now, so that the first answer does not wait for it
+            seed_memory(runtime, tenant_id)  # only now, so that the first answer does not wait for it
             show(f"\n> {_SECOND_QUESTION}", bold=True)
             accepted &= _answer(runtime, supervisor, buyer, _SECOND_QUESTION)
             if not is_interactive():
@@ -63,21 +63,21 @@ def run_demo(model: str | None, tenant: str) -> int:
 def _converse(runtime: Runtime, supervisor: Actor, buyer: Actor) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 - importing it gives `input` arrow keys and a history
-    _offer_console(runtime, supervisor.tenant, "operator")
+    _offer_console(runtime, supervisor.tenant_id, "operator")
     show(f"\n{_SUGGESTIONS}")
     while question := _next_question():
         match question.lower().split():
             case ["console"]:
-                _offer_console(runtime, supervisor.tenant, "operator")
+                _offer_console(runtime, supervisor.tenant_id, "operator")
             case ["console", "operator" | "supervisor" | "buyer" as person]:
-                _offer_console(runtime, supervisor.tenant, person)
+                _offer_console(runtime, supervisor.tenant_id, person)
             case _:
                 _answer(runtime, supervisor, buyer, question)
 
 
-def _offer_console(runtime: Runtime, tenant: str, person: str) -> None:
+def _offer_console(runtime: Runtime, tenant_id: str, person: str) -> None:
     show(f"\nSee these runs in the console, as the {person}:")
-    show(f"  {new_link(runtime, choose_actor(runtime, tenant, person))}", bold=True)
+    show(f"  {new_link(runtime, choose_actor(runtime, tenant_id, person))}", bold=True)
     show("A link works once. For another, type console, or console buyer.")
 
 

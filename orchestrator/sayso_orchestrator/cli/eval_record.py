@@ -20,17 +20,17 @@ _HEADER = "# `expect` says what the run did. If that was wrong, change it to wha
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 
 
-def record(run_id: str, tenant: str | None) -> int:
+def record(run_id: str, tenant_id: str | None) -> int:
     with open_runtime() as runtime:
-        tenant = choose_tenant(runtime, tenant)
+        tenant_id = choose_tenant(runtime, tenant_id)
         try:
-            with runtime.ledger.read(tenant) as tx:
+            with runtime.ledger.read(tenant_id) as tx:
                 family = recording.runs_of_question(tx, run_id)
         except NotFound:
-            raise BadInput(f"The tenant {tenant} has no run {run_id}.") from None
-        asker = runtime.actor(tenant, family[0].person)
-        with runtime.ledger.read(tenant) as tx:
-            recorded = recording.record(tx, runtime.config.tenants[tenant], family, asker)
+            raise BadInput(f"The tenant {tenant_id} has no run {run_id}.") from None
+        asker = runtime.actor(tenant_id, family[0].person)
+        with runtime.ledger.read(tenant_id) as tx:
+            recorded = recording.record(tx, runtime.config.tenants[tenant_id], family, asker)
     show(text := _HEADER + _as_yaml(recorded.file))
     for caveat in recorded.caveats:
         remark(caveat)

@@ -22,22 +22,22 @@ from sayso_orchestrator.cli.terminal import is_interactive, remark, show
 from sayso_orchestrator.runs.finish import cancel_for_erasure
 
 
-def search(text: str, tenant: str | None, person: str | None, limit: int, as_json: bool) -> None:
+def search(text: str, tenant_id: str | None, person: str | None, limit: int, as_json: bool) -> None:
     with open_runtime() as runtime:
-        tenant = choose_tenant(runtime, tenant)
-        reader = _reader(runtime, tenant, person)
-        with runtime.ledger.read(tenant) as tx:
+        tenant_id = choose_tenant(runtime, tenant_id)
+        reader = _reader(runtime, tenant_id, person)
+        with runtime.ledger.read(tenant_id) as tx:
             page = reading.search_page(tx, reader, Window(limit), text)
     _show_facts(page.items, person, as_json)
     if page.next:
         remark("There are more. Raise --limit, or ask more exactly.")
 
 
-def history(subject: str, tenant: str | None, person: str | None, as_json: bool) -> None:
+def history(subject: str, tenant_id: str | None, person: str | None, as_json: bool) -> None:
     with open_runtime() as runtime:
-        tenant = choose_tenant(runtime, tenant)
-        reader = _reader(runtime, tenant, person)
-        with runtime.ledger.read(tenant) as tx:
+        tenant_id = choose_tenant(runtime, tenant_id)
+        reader = _reader(runtime, tenant_id, person)
+        with runtime.ledger.read(tenant_id) as tx:
             pages = [reading.history(tx, reader, Window(500), subject)]
             while cursor := pages[-1].next:
                 pages.append(reading.history(tx, reader, Window(500, cursor), subject))
@@ -47,7 +47,7 @@ def history(subject: str, tenant: str | None, person: str | None, as_json: bool)
 def erase(
     fact_id: str | None,
     subject: str | None,
-    tenant: str | None,
+    tenant_id: str | None,
     person: str | None,
     *,
     dry_run: bool,
@@ -58,8 +58,8 @@ def erase(
         raise BadInput("Give either a fact's id or --subject.")
     choose = erasure.of_subject(subject or "") if fact_id is None else erasure.of_fact(clean_text(fact_id))
     with open_runtime() as runtime:
-        eraser = Eraser(runtime, choose_tenant(runtime, tenant), cancel_for_erasure)
-        reader = _reader(runtime, eraser.tenant, person)
+        eraser = Eraser(runtime, choose_tenant(runtime, tenant_id), cancel_for_erasure)
+        reader = _reader(runtime, eraser.tenant_id, person)
         by = f"{person} {COMMAND_LINE}" if person else COMMAND_LINE
         while True:
             preview = eraser.preview(choose, reader)
@@ -92,23 +92,23 @@ def _show_preview(preview: Erasure) -> None:
     show("\n".join([*lines, f"This would erase {_extent(preview)}."]))
 
 
-def set_quarantine(source: str | None, run: str | None, tenant: str | None, *, release: bool) -> None:
+def set_quarantine(source: str | None, run: str | None, tenant_id: str | None, *, release: bool) -> None:
     named: dict[Target, str | None] = {"source": source, "run": run}
     if release and source is None and run is None:
         raise BadInput("Say what to release, with --source or --run.")
     change = quarantine.release if release else quarantine.impose
     with open_runtime() as runtime:
-        tenant = choose_tenant(runtime, tenant)
+        tenant_id = choose_tenant(runtime, tenant_id)
         for kind, name in named.items():
             if name is not None:
-                change(runtime, tenant, kind, clean_text(name), by=COMMAND_LINE)
-        held = [f"{each.kind} {each.name}" for each in quarantine.in_force(runtime, tenant)]
-    show(f"In quarantine in {tenant}: {', '.join(held) or 'nothing'}.")
+                change(runtime, tenant_id, kind, clean_text(name), by=COMMAND_LINE)
+        held = [f"{each.kind} {each.name}" for each in quarantine.in_force(runtime, tenant_id)]
+    show(f"In quarantine in {tenant_id}: {', '.join(held) or 'nothing'}.")
 
 
-def _reader(runtime: Runtime, tenant: str, person: str | None) -> Reader:
-    roles = () if person is None else choose_actor(runtime, tenant, person).roles
-    return Reader(Rules.of(runtime.config, tenant), roles)
+def _reader(runtime: Runtime, tenant_id: str, person: str | None) -> Reader:
+    roles = () if person is None else choose_actor(runtime, tenant_id, person).roles
+    return Reader(Rules.of(runtime.config, tenant_id), roles)
 
 
 def _show_facts(facts: Sequence[FactView], person: str | None, as_json: bool) -> None:

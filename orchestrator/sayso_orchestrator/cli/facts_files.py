@@ -47,7 +47,7 @@ _ALWAYS_SHOWN = ("added", "superseded", "unchanged", "conflicts_opened")
 
 def import_file(
     file: str,
-    tenant: str | None,
+    tenant_id: str | None,
     person: str | None,
     options: Options,
     encoding: str | None,
@@ -60,11 +60,11 @@ def import_file(
     gc.set_threshold(50_000)  # rows make no cycles, and the usual 700 would search each batch many times
     sys.setswitchinterval(0.0005)  # or each packet to the database waits 5 ms for the other thread
     with open_runtime() as runtime:
-        tenant = choose_tenant(runtime, tenant)
-        writer = _writer(runtime, tenant, person)
+        tenant_id = choose_tenant(runtime, tenant_id)
+        writer = _writer(runtime, tenant_id, person)
         try:
             with _opened(file) as stream, open_text(stream, encoding) as text, _watched() as watcher:
-                tally = import_facts(runtime, tenant, writer, text, options, mode, watcher)
+                tally = import_facts(runtime, tenant_id, writer, text, options, mode, watcher)
         except BadFile as error:
             terminal.remark(f"Nothing was imported.\n{error}")
             return 1
@@ -72,15 +72,15 @@ def import_file(
     return 0
 
 
-def export_file(tenant: str | None, person: str | None, form: Format | None, output: Path | None) -> None:
+def export_file(tenant_id: str | None, person: str | None, form: Format | None, output: Path | None) -> None:
     form = form or (Format.JSONL if output and output.suffix.lower() in _JSON_SUFFIXES else Format.CSV)
     # Excel needs a BOM to read UTF-8, and programs that read a pipe do not expect one.
     encoding = "utf-8-sig" if output and form is Format.CSV else "utf-8"
     # A slow reader of the output must not hold a transaction open, so the facts go to disk first.
     with tempfile.TemporaryFile() as stored, io.TextIOWrapper(stored, encoding, newline="") as draft:
         with open_runtime() as runtime:
-            actor = choose_actor(runtime, tenant, person)
-            with runtime.ledger.read(actor.tenant) as tx:
+            actor = choose_actor(runtime, tenant_id, person)
+            with runtime.ledger.read(actor.tenant_id) as tx:
                 count = export_facts(tx, Reader.of(runtime.config, actor), form, draft)
         draft.flush()
         stored.seek(0)
@@ -109,10 +109,10 @@ def zone(name: str | None) -> tzinfo:
         raise BadInput(f"There is no time zone {name}. Name it like America/Sao_Paulo.") from None
 
 
-def _writer(runtime: Runtime, tenant: str, person: str | None) -> str:
+def _writer(runtime: Runtime, tenant_id: str, person: str | None) -> str:
     if person is None:
         return COMMAND_LINE
-    if not choose_actor(runtime, tenant, person).is_ops:
+    if not choose_actor(runtime, tenant_id, person).is_ops:
         raise Forbidden(f"Writing facts needs the role ops, which {person} does not have.")
     return person
 

@@ -7,14 +7,14 @@ from sayso_orchestrator.cli.session import choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import show
 
 
-def switch(tenant: str | None, agent: str | None, *, switched: bool) -> None:
+def switch(tenant_id: str | None, agent: str | None, *, switched: bool) -> None:
     if agent is None and not switched:
         raise BadInput("Name the agent to bring back.")
     with open_runtime() as runtime:
-        tenant = choose_tenant(runtime, tenant)
+        tenant_id = choose_tenant(runtime, tenant_id)
         if agent is not None:
-            set_switched(runtime, tenant, agent, switched=switched, by=COMMAND_LINE)
-        listed = fallbacks_now(runtime, tenant)
+            set_switched(runtime, tenant_id, agent, switched=switched, by=COMMAND_LINE)
+        listed = fallbacks_now(runtime, tenant_id)
     for each in listed:
         if each.switched_at:
             cause = each.switched_by or "its own violations"
@@ -23,4 +23,4 @@ def switch(tenant: str | None, agent: str | None, *, switched: bool) -> None:
         else:
             show(f"{each.agent}: in use, with {each.workflow} as its fallback")
     if not listed:
-        show(f"No agent in {tenant} has a fallback.")
+        show(f"No agent in {tenant_id} has a fallback.")

@@ -84,18 +84,18 @@ class _CaseReader:
     def trial(self) -> Trial | None:
         config, expected = self._config, self._expected
         only = next(iter(config.tenants)) if len(config.tenants) == 1 else None
-        if (tenant := self._choose("tenant", config.tenants, only)) is None:
+        if (tenant_id := self._choose("tenant", config.tenants, only)) is None:
             return None
-        site = config.tenants[tenant]
-        person = self._choose("person", site.people, next(iter(site.people), None))
-        planners = [*site.agents, *site.workflows]
-        planner = self._choose("agent", planners, usual_planner(config, tenant, expected.tool))
-        self.problems += self._unknown_names(tenant)
-        totals = self._totals(tenant)
+        tenant = config.tenants[tenant_id]
+        person = self._choose("person", tenant.people, next(iter(tenant.people), None))
+        planners = [*tenant.agents, *tenant.workflows]
+        planner = self._choose("agent", planners, usual_planner(config, tenant_id, expected.tool))
+        self.problems += self._unknown_names(tenant_id)
+        totals = self._totals(tenant_id)
         if person is None or planner is None:
             return None
         return Trial(
-            asker=Actor(tenant, person, frozenset(site.people[person].roles)),
+            asker=Actor(tenant_id, person, frozenset(tenant.people[person].roles)),
             planner=planner,
             tool=expected.tool,
             arguments=expected.arguments,
@@ -114,26 +114,26 @@ class _CaseReader:
         self.problems += unknown_names(node, known, key)
         return node.text if node.text in known else None
 
-    def _unknown_names(self, tenant: str) -> Iterator[Problem]:
+    def _unknown_names(self, tenant_id: str) -> Iterator[Problem]:
         config, node = self._config, self._node
-        site = config.tenants[tenant]
-        hooks = [hook.name for hook in (*config.hooks, *site.hooks) if hook.on == "call"]
+        tenant = config.tenants[tenant_id]
+        hooks = [hook.name for hook in (*config.hooks, *tenant.hooks) if hook.on == "call"]
         if self._expected.expect != "unknown_tool":
-            yield from unknown_names(node["tool"], site.tools, "tool")
-        yield from unknown_names(node["rule"], [rule.name for rule in (*config.rules, *site.rules)], "rule")
-        yield from unknown_names(node["approvers"], site.approvers, "approver group")
+            yield from unknown_names(node["tool"], tenant.tools, "tool")
+        yield from unknown_names(node["rule"], [rule.name for rule in (*config.rules, *tenant.rules)], "rule")
+        yield from unknown_names(node["approvers"], tenant.approvers, "approver group")
         for key in ("hook", "flags"):
             yield from unknown_names(node[key], hooks, "hook on calls")
 
-    def _totals(self, tenant: str) -> dict[Tally, Decimal]:
+    def _totals(self, tenant_id: str) -> dict[Tally, Decimal]:
         config, tool = self._config, self._expected.tool
-        site = config.tenants[tenant]
-        if tool not in site.tools:
+        tenant = config.tenants[tenant_id]
+        if tool not in tenant.tools:
             return {}
         by_rule = {
             rule.name: [Tally.of(total, covered) for total in rule.totals]
-            for rule in (*config.rules, *site.rules)
-            if rule.totals and tool in (covered := tools_covered(rule, site))
+            for rule in (*config.rules, *tenant.rules)
+            if rule.totals and tool in (covered := tools_covered(rule, tenant))
         }
         given: dict[Tally, Decimal] = {}
         for name, figures in self._expected.totals.items():
@@ -147,4 +147,4 @@ class _CaseReader:
             elif any(given.setdefault(t, n) != n for t, n in zip(by_rule[name], figures, strict=True)):
                 what = "another rule here reads the same total, and was given another number"
                 self.problems.append(node.problem(what, "Give it once."))
-        return dict.fromkeys(tallies_for(config, tenant, tool), ZERO) | given
+        return dict.fromkeys(tallies_for(config, tenant_id, tool), ZERO) | given

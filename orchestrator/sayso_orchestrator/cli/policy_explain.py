@@ -9,7 +9,7 @@ from sayso.config.model import Config
 from sayso.db import pins, totals
 from sayso.jsondata import JsonObject, clean_text
 from sayso.logs import configure_logging
-from sayso.messages import voice_in
+from sayso.messages import translator_in
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.people import Actor
 from sayso.policy.explain import Result, Trial, try_call, usual_planner
@@ -40,7 +40,7 @@ _TRUTHS = {True: "true", False: "false", None: "error"}
 def explain(
     tool: str,
     arguments: str,
-    tenant: str | None,
+    tenant_id: str | None,
     person: str | None,
     agent: str | None,
     question: str,
@@ -49,15 +49,15 @@ def explain(
     settings = read_settings()
     configure_logging(settings.log_level or "error")
     config = load_config(settings.config)
-    tenant = choose("tenant", tenant, config.tenants)
-    site, tool = config.tenants[tenant], clean_text(tool)
-    person = choose("person", person or next(iter(site.people), None), site.people)
-    asker = Actor(tenant, person, frozenset(site.people[person].roles))
-    planner = choose("agent", agent, [*site.agents, *site.workflows]) if agent else None
+    tenant_id = choose("tenant", tenant_id, config.tenants)
+    tenant, tool = config.tenants[tenant_id], clean_text(tool)
+    person = choose("person", person or next(iter(tenant.people), None), tenant.people)
+    asker = Actor(tenant_id, person, frozenset(tenant.people[person].roles))
+    planner = choose("agent", agent, [*tenant.agents, *tenant.workflows]) if agent else None
     contract, earlier, notes = _look_up(settings, config, asker, tool)
     trial = Trial(
         asker=asker,
-        planner=planner or usual_planner(config, tenant, tool),
+        planner=planner or usual_planner(config, tenant_id, tool),
         tool=tool,
         arguments=arguments,
         contract=contract,
@@ -72,9 +72,9 @@ def _look_up(
     settings: Settings, config: Config, asker: Actor, tool: str
 ) -> tuple[Contract | None, Totals, list[str]]:
     """The tool's contract, the totals so far, and what the reader should know about both."""
-    if tool not in config.tenants[asker.tenant].tools:
+    if tool not in config.tenants[asker.tenant_id].tools:
         return None, {}, []
-    tallies = tallies_for(config, asker.tenant, tool)
+    tallies = tallies_for(config, asker.tenant_id, tool)
     contract: Contract | None = None
     earlier: Totals = dict.fromkeys(tallies, ZERO)
     notes = []
@@ -84,25 +84,25 @@ def _look_up(
         notes.append("There is no database yet, so the totals start from 0.")
     if contract is None:
         with LocalSchemas(config) as schemas:
-            found = schemas.find(asker.tenant, tool)
+            found = schemas.find(asker.tenant_id, tool)
         if isinstance(found, str):
             return None, earlier, [*notes, not_checked(tool, found)]
         contract = found
-    return contract, earlier, notes + misfits(config, asker.tenant, tool, contract)
+    return contract, earlier, notes + misfits(config, asker.tenant_id, tool, contract)
 
 
 def _read_ledger(
     settings: Settings, config: Config, asker: Actor, tool: str
 ) -> tuple[Contract | None, Totals]:
-    with reading_ledger(settings, asker.tenant) as tx:
-        pin = pins.of_tools(tx, config.tenants[asker.tenant], [tool]).get(tool)
-        tallies = tallies_for(config, asker.tenant, tool)
+    with reading_ledger(settings, asker.tenant_id) as tx:
+        pin = pins.of_tools(tx, config.tenants[asker.tenant_id], [tool]).get(tool)
+        tallies = tallies_for(config, asker.tenant_id, tool)
         earlier = {tally: totals.read(tx, tally, asker.person, tx.now()) for tally in tallies}
     return pin.contract if pin else None, earlier
 
 
 def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
-    ruling, site = result.ruling, config.tenants[trial.asker.tenant]
+    ruling, tenant = result.ruling, config.tenants[trial.asker.tenant_id]
     said = {remark.hook: asdict(remark) for remark in result.remarks or ()}
     silence = "not consulted" if result.remarks is None else "no objection"
     return {
@@ -110,7 +110,7 @@ def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
         "reason": result.reason,
         **{name: getattr(ruling, name, None) for name in ("rule", "hook", "approvers")},
         "after_untrusted_text": _after_untrusted_text(config, trial, result),
-        "tenant": trial.asker.tenant,
+        "tenant": trial.asker.tenant_id,
         "person": trial.asker.person,
         "agent": trial.planner,
         "tool": trial.tool,
@@ -123,13 +123,13 @@ def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
                 "operator": rule in config.rules,
                 "decision": rule.decision,
                 "result": _TRUTHS[truth],
-                "words": describe(rule, trial.tool, site.tools[trial.tool].effect),
+                "words": describe(rule, trial.tool, tenant.tools[trial.tool].effect),
             }
             for rule, truth in result.rules
         ],
         "totals": [
             {"rule": rule.name, "total": describe_total(total)}
-            | _figures(Tally.of(total, tools_covered(rule, site)), trial, result)
+            | _figures(Tally.of(total, tools_covered(rule, tenant)), trial, result)
             for rule, _ in result.rules
             for total in rule.totals
         ],
@@ -141,25 +141,27 @@ def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
 
 def _after_untrusted_text(config: Config, trial: Trial, result: Result) -> JsonObject | None:
     """Trace an allowed write as a run would, with only the question and the `known` lists to vouch for it."""
-    site, ruling = config.tenants[trial.asker.tenant], result.ruling
+    tenant, ruling = config.tenants[trial.asker.tenant_id], result.ruling
     if ruling is None or ruling.decision != "allow":
         return None
-    settings = site.tools[trial.tool]
+    settings = tenant.tools[trial.tool]
     if settings.effect == "read" or settings.is_built_in:
         return None
-    workflow, agent = site.workflows.get(trial.planner), site.agents.get(trial.planner)
+    workflow, agent = tenant.workflows.get(trial.planner), tenant.agents.get(trial.planner)
     groups = (captured(workflow.match, trial.question) if workflow else None) or {}
-    evidence = Evidence(site, Exposure(untrusted=True), [trial.question], set(map(spelling, groups.values())))
+    evidence = Evidence(
+        tenant, Exposure(untrusted=True), [trial.question], set(map(spelling, groups.values()))
+    )
     traced = trace(evidence, trial.tool, trial.contract or ANY_ARGUMENTS, result.arguments or {})
     if traced.doubt:
-        ruling = addressed(Ruling("ask", None, None, traced.doubt.reason), None, site, trial.tool)
-    origins = origins_of(voice_in("en"), [asdict(origin) | {"seen_in": []} for origin in traced.origins])
+        ruling = addressed(Ruling("ask", None, None, traced.doubt.reason), None, tenant, trial.tool)
+    origins = origins_of(translator_in("en"), [asdict(origin) | {"seen_in": []} for origin in traced.origins])
     notes = []
     if not all(origin.vouched for origin in origins):
         notes.append("Give the asker's words with --question. In a run, a `trusted` field may vouch too.")
     if not traced.doubt and agent and agent.declare_effects:
         notes.append("The call asks if the agent has not declared it.")
-    if not traced.doubt and any(tool.secret for tool in site.tools.values()):
+    if not traced.doubt and any(tool.secret for tool in tenant.tools.values()):
         notes.append("The call asks once a `secret` tool has been read.")
     return {
         "verdict": ruling.decision,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sayso.config.loading import load_config
 from sayso.config.values import milliseconds, parse_duration
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
 from sayso.logs import configure_logging
@@ -41,7 +41,7 @@ _NOT_RERUN = [
 
 
 @contextmanager
-def reading_history(settings: Settings, tenant: str, since: str) -> Iterator[tuple[Tx, Period]]:
+def reading_history(settings: Settings, tenant_id: str, since: str) -> Iterator[tuple[Transaction, Period]]:
     configure_logging(settings.log_level or "error")
     try:
         length = milliseconds(parse_duration(since))
@@ -49,17 +49,17 @@ def reading_history(settings: Settings, tenant: str, since: str) -> Iterator[tup
         raise BadInput(f"--since: {error}.") from None
     if not has_database(settings):
         raise SetupError(f"There is no database in {settings.data_dir}, so there are no past calls.")
-    with reading_ledger(settings, tenant) as tx:
+    with reading_ledger(settings, tenant_id) as tx:
         now = tx.now()
         yield tx, Period(now - length, now)
 
 
-def show_changes(candidate: Path, tenant: str | None, since: str, as_json: bool) -> None:
+def show_changes(candidate: Path, tenant_id: str | None, since: str, as_json: bool) -> None:
     config = load_config(candidate)
-    tenant = choose("tenant", tenant, config.tenants)
+    tenant_id = choose("tenant", tenant_id, config.tenants)
     figures: Counter[str] = Counter()
     changes = []
-    with reading_history(read_settings(), tenant, since) as (tx, period):
+    with reading_history(read_settings(), tenant_id, since) as (tx, period):
         for past, (judged,) in replay(tx, period, config):
             if isinstance(judged, Skipped):
                 figures[judged] += 1
@@ -85,11 +85,11 @@ def show_changes(candidate: Path, tenant: str | None, since: str, as_json: bool)
                     show(_in_words(change))
     if as_json:
         summary = {name: figures[name] for name in _FIGURES}
-        report = {"tenant": tenant, "changes": changes, "summary": summary, "not_rerun": _NOT_RERUN}
+        report = {"tenant": tenant_id, "changes": changes, "summary": summary, "not_rerun": _NOT_RERUN}
         show(json.dumps(report, indent=2))
     else:
         lines = [f"{figures[name]:>7}  {words}" for name, words in _FIGURES.items()]
-        show("\n".join([f"{tenant}, in the last {since}:", *lines, "", *_NOT_RERUN]))
+        show("\n".join([f"{tenant_id}, in the last {since}:", *lines, "", *_NOT_RERUN]))
 
 
 def _kind_of_change(was: Outcome, now: Outcome) -> str:

@@ -14,7 +14,9 @@ class LocalSchemas:
     def __init__(self, config: Config) -> None:
         self._config = _without_credentials(config)
         self._pool = SourcePool()
-        self._offers = cache(lambda tenant, source: ask_source(self._config, self._pool, tenant, source))
+        self._offers = cache(
+            lambda tenant_id, source: ask_source(self._config, self._pool, tenant_id, source)
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -22,15 +24,15 @@ class LocalSchemas:
     def __exit__(self, *_: object) -> None:
         self._pool.close()
 
-    def find(self, tenant: str, tool: str) -> Contract | str:
+    def find(self, tenant_id: str, tool: str) -> Contract | str:
         """The contract of one of the tenant's tools, or why there is none."""
-        site = self._config.tenants[tenant]
-        if site.tools[tool].is_built_in:
+        tenant = self._config.tenants[tenant_id]
+        if tenant.tools[tool].is_built_in:
             return BUILT_INS[tool].contract
-        source = site.tools[tool].source
-        if site.sources[source].mcp:
+        source = tenant.tools[tool].source
+        if tenant.sources[source].mcp:
             return "It comes from an MCP server, which this command does not contact."
-        return self._offers(tenant, source)[site.remote_name(tool)]
+        return self._offers(tenant_id, source)[tenant.remote_name(tool)]
 
 
 def not_checked(tool: str, cause: str) -> str:
@@ -44,9 +46,9 @@ def _without_credentials(config: Config) -> Config:
     """Describing needs none, but a source whose variables are unset refuses to do anything."""
     blank: dict[str, object] = {"settings": {}, "headers": {}}
     tenants = {
-        name: site.model_copy(
-            update={"sources": {key: each.model_copy(update=blank) for key, each in site.sources.items()}}
+        name: tenant.model_copy(
+            update={"sources": {key: each.model_copy(update=blank) for key, each in tenant.sources.items()}}
         )
-        for name, site in config.tenants.items()
+        for name, tenant in config.tenants.items()
     }
     return config.model_copy(update={"tenants": tenants})

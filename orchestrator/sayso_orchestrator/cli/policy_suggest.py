@@ -20,20 +20,20 @@ from sayso_orchestrator.cli.session import choose
 from sayso_orchestrator.cli.terminal import remark, show
 
 
-def suggest(tenant: str | None, since: str, min_sample: int) -> None:
+def suggest(tenant_id: str | None, since: str, min_sample: int) -> None:
     settings = read_settings()
     path = settings.config
-    tenant = choose("tenant", tenant, load_config(path).tenants)
+    tenant_id = choose("tenant", tenant_id, load_config(path).tenants)
     text, original = read_text(path), path.read_bytes()
     if _encoded_like(original, text) != original:
         raise BadInput(f"A diff needs {path} to be UTF-8, with one kind of line end. Save it so.")
-    with reading_history(settings, tenant, since) as (tx, period):
+    with reading_history(settings, tenant_id, since) as (tx, period):
         adviser = Adviser(tx, period, path, text, approvals_reported(tx))
         adviser.advise(min_sample)
     for line in _reasons(adviser):
         remark(line)
     if not adviser.offered:
-        remark(f"There is nothing to suggest for {tenant} from the last {since}.")
+        remark(f"There is nothing to suggest for {tenant_id} from the last {since}.")
         return
     real = path.resolve()
     remark(

@@ -24,8 +24,8 @@ def run_cases(path: Path) -> int:
     with LocalSchemas(config) as schemas:
         for case in cases:
             trial = case.trial
-            if trial.tool in config.tenants[trial.asker.tenant].tools:
-                if isinstance(found := schemas.find(trial.asker.tenant, trial.tool), str):
+            if trial.tool in config.tenants[trial.asker.tenant_id].tools:
+                if isinstance(found := schemas.find(trial.asker.tenant_id, trial.tool), str):
                     notes[not_checked(trial.tool, found)] = None
                 else:
                     trial = replace(trial, contract=found)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from sayso.db import contents, events
 from sayso.db.events import Event, EventType
-from sayso.db.scope import Tx
-from sayso.messages import voice_in, voice_of
+from sayso.db.scope import Transaction
+from sayso.messages import translator_for, translator_in
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso_orchestrator.cli.terminal import clipped, remark, show, wrapped
@@ -26,7 +26,7 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
     # With a broker the workers are other processes, and a run that has none waits for ever.
     doubt_at = time.monotonic() + _PATIENCE_SECONDS if runtime.settings.broker_url else math.inf
     while True:
-        with runtime.ledger.read(asker.tenant) as tx:
+        with runtime.ledger.read(asker.tenant_id) as tx:
             new = [(event, _line(tx, run_id, event)) for event in events.of_run(tx, run_id, after=seen)]
         for event, line in new:
             seen = event.seq
@@ -35,7 +35,7 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
             if event.type == EventType.APPROVAL_REQUESTED:
                 on_approval(event.data["approval"])
             elif event.type == EventType.REQUESTER_SLOWED:
-                remark(f"  {voice_of(runtime.config, asker.tenant)('waiting_slowed')}")
+                remark(f"  {translator_for(runtime.config, asker.tenant_id)('waiting_slowed')}")
             elif event.type == EventType.HANDOFF and "successor" in event.data:
                 follow(runtime, asker, event.data["successor"], on_approval)
             elif event.type == EventType.STOP:
@@ -49,7 +49,7 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
 
 def show_answer(run: ReportedRun) -> None:
     show(wrapped(run.answer or ""))
-    say = voice_in("en")
+    say = translator_in("en")
     for dispute in disputes_in_words(say, run.facts):
         show(wrapped(dispute), bold=True)
     for flag in run.flags:
@@ -60,7 +60,7 @@ def show_answer(run: ReportedRun) -> None:
         remark(wrapped(sources_in_words(say, run.facts)), dim=True)
 
 
-def _line(tx: Tx, run_id: str, event: Event) -> str | None:
+def _line(tx: Transaction, run_id: str, event: Event) -> str | None:
     data = event.data
     match event.type:
         case EventType.RUN_STARTED:

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from sayso.db import schema
 from sayso.db.engine import DatabaseUnavailable, cause, open_engine
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.logs import configure_logging
 from sayso.people import Actor
@@ -29,13 +29,13 @@ def has_database(settings: Settings) -> bool:
 
 
 @contextmanager
-def reading_ledger(settings: Settings, tenant: str) -> Iterator[Tx]:
+def reading_ledger(settings: Settings, tenant_id: str) -> Iterator[Transaction]:
     """For a command that must change nothing. Unlike `open_runtime`, it does not migrate."""
     engine = open_engine(settings)
     try:
         with database_errors_explained():
             schema.require_current(engine)
-            with Ledger(engine).read(tenant) as tx:
+            with Ledger(engine).read(tenant_id) as tx:
                 yield tx
     finally:
         engine.dispose()
@@ -49,15 +49,15 @@ def database_errors_explained() -> Iterator[None]:
         raise SetupError(f"The database is unavailable: {cause(error)}") from None
 
 
-def choose_tenant(runtime: Runtime, tenant: str | None) -> str:
-    return choose("tenant", tenant, runtime.config.tenants)
+def choose_tenant(runtime: Runtime, tenant_id: str | None) -> str:
+    return choose("tenant", tenant_id, runtime.config.tenants)
 
 
-def choose_actor(runtime: Runtime, tenant: str | None, person: str | None) -> Actor:
+def choose_actor(runtime: Runtime, tenant_id: str | None, person: str | None) -> Actor:
     """Whoever can run this command holds the database, and so may act as anyone."""
-    tenant = choose_tenant(runtime, tenant)
-    people = runtime.config.tenants[tenant].people
-    if (actor := runtime.actor(tenant, choose("person", person, people))) is None:
+    tenant_id = choose_tenant(runtime, tenant_id)
+    people = runtime.config.tenants[tenant_id].people
+    if (actor := runtime.actor(tenant_id, choose("person", person, people))) is None:
         raise BadInput("That person has just left the configuration.")
     return actor
 

@@ -56,10 +56,10 @@ def _findings(config: Config, slack: Slack, client: WebClient) -> Iterator[Findi
     yield Finding(f"The bot token is that of @{identity['user']}, in the workspace {identity['team_id']}.")
     headers = {name.lower(): value for name, value in identity.headers.items()}
     yield from _scopes(config, {scope.strip() for scope in headers.get("x-oauth-scopes", "").split(",")})
-    if not any(site.slack for site in config.tenants.values()):
+    if not any(tenant.slack for tenant in config.tenants.values()):
         yield Finding("No tenant uses Slack.", f"Give one `slack: {{team_id: {identity['team_id']}}}`.")
-    for name, site in config.tenants.items():
-        yield from _tenant(client, name, site, identity["team_id"])
+    for name, tenant in config.tenants.items():
+        yield from _tenant(client, name, tenant, identity["team_id"])
 
 
 def _app_token(client: WebClient, token: str) -> Finding:
@@ -80,17 +80,17 @@ def _scopes(config: Config, granted: set[str]) -> Iterator[Finding]:
         yield Finding("The bot has every scope that it needs.")
 
 
-def _tenant(client: WebClient, name: str, site: Tenant, workspace: str) -> Iterator[Finding]:
-    if site.slack and site.slack.team_id != workspace:
+def _tenant(client: WebClient, name: str, tenant: Tenant, workspace: str) -> Iterator[Finding]:
+    if tenant.slack and tenant.slack.team_id != workspace:
         fix = f"Set its `slack.team_id` to {workspace}, or use that workspace's token."
-        yield Finding(f"{name} expects the workspace {site.slack.team_id}.", fix)
+        yield Finding(f"{name} expects the workspace {tenant.slack.team_id}.", fix)
         return
-    internal = [group.channel for group in site.approvers.values() if group.channel]
-    if site.fatigue and site.fatigue.digest_channel:
-        internal.append(site.fatigue.digest_channel)
-    for channel in dict.fromkeys([*(site.slack.channels if site.slack else ()), *internal]):
+    internal = [group.channel for group in tenant.approvers.values() if group.channel]
+    if tenant.fatigue and tenant.fatigue.digest_channel:
+        internal.append(tenant.fatigue.digest_channel)
+    for channel in dict.fromkeys([*(tenant.slack.channels if tenant.slack else ()), *internal]):
         yield _channel(client, f"{name}: the channel {channel}", channel, is_internal=channel in internal)
-    for group in site.user_groups:
+    for group in tenant.user_groups:
         yield _group(client, f"{name}: the user group {group}", group)
 
 

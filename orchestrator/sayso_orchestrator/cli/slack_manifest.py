@@ -76,7 +76,7 @@ def manifest(config: Config, request_url: str | None) -> JsonObject:
 
 
 def _uses_groups(config: Config) -> bool:
-    return any(site.user_groups for site in config.tenants.values())
+    return any(tenant.user_groups for tenant in config.tenants.values())
 
 
 def _request_url(address: str) -> str:

@@ -8,17 +8,17 @@ from sayso_orchestrator.cli import terminal
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 
 
-def create(tenant: str | None, person: str | None) -> None:
+def create(tenant_id: str | None, person: str | None) -> None:
     with open_runtime() as runtime:
-        actor = choose_actor(runtime, tenant, person)
-        with runtime.ledger.write(actor.tenant) as tx:
+        actor = choose_actor(runtime, tenant_id, person)
+        with runtime.ledger.write(actor.tenant_id) as tx:
             secret = tokens.create(tx, actor.person)
     terminal.show(secret)
 
 
-def show(tenant: str | None) -> None:
+def show(tenant_id: str | None) -> None:
     with open_runtime() as runtime:
-        for name in [choose_tenant(runtime, tenant)] if tenant else runtime.config.tenants:
+        for name in [choose_tenant(runtime, tenant_id)] if tenant_id else runtime.config.tenants:
             with runtime.ledger.read(name) as tx:
                 issued = tokens.all_of(tx)
             for token in issued:
@@ -28,8 +28,8 @@ def show(tenant: str | None) -> None:
 
 def revoke(token_id: str) -> None:
     with open_runtime() as runtime:
-        for tenant in runtime.config.tenants:
-            with runtime.ledger.write(tenant) as tx:
+        for tenant_id in runtime.config.tenants:
+            with runtime.ledger.write(tenant_id) as tx:
                 found = tokens.revoke(tx, clean_text(token_id))
             if found:
                 terminal.show(f"Revoked {token_id}.")

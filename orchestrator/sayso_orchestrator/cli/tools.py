@@ -21,30 +21,30 @@ from sayso_workers.discovery import ask_source, store_offers
 from sayso_workers.sources.pool import SourcePool
 
 
-def show_all(tenant: str | None) -> None:
+def show_all(tenant_id: str | None) -> None:
     with open_runtime() as runtime:
         config = runtime.config
-        for name in [choose_tenant(runtime, tenant)] if tenant else config.tenants:
-            site = config.tenants[name]
+        for name in [choose_tenant(runtime, tenant_id)] if tenant_id else config.tenants:
+            tenant = config.tenants[name]
             with runtime.ledger.read(name) as tx:
-                found = pins.of_tools(tx, site, site.tools)
-            for tool, settings in site.tools.items():
+                found = pins.of_tools(tx, tenant, tenant.tools)
+            for tool, settings in tenant.tools.items():
                 if not settings.is_built_in:
                     show("\t".join([name, tool, settings.source, settings.effect, _state(found.get(tool))]))
 
 
-def accept(tool: str | None, tenant: str | None, yes: bool) -> int:
+def accept(tool: str | None, tenant_id: str | None, yes: bool) -> int:
     """Returns the exit status, which is 1 when a change was declined."""
     with open_runtime() as runtime:
         config = runtime.config
-        tenant = choose("tenant", tenant, config.tenants)
-        site = config.tenants[tenant]
-        listed = [name for name, settings in site.tools.items() if not settings.is_built_in]
+        tenant_id = choose("tenant", tenant_id, config.tenants)
+        tenant = config.tenants[tenant_id]
+        listed = [name for name, settings in tenant.tools.items() if not settings.is_built_in]
         tools = listed if tool is None else [choose("tool", tool, listed)]
         # Two tools may be one and the same at their source.
         changes = {
-            (site.tools[name].source, site.remote_name(name)): (name, pin.contract, pin.offered)
-            for name, pin in _fresh_pins(runtime, config, tenant, tools).items()
+            (tenant.tools[name].source, tenant.remote_name(name)): (name, pin.contract, pin.offered)
+            for name, pin in _fresh_pins(runtime, config, tenant_id, tools).items()
             if pin.contract and pin.offered
         }
         if not changes:
@@ -55,7 +55,7 @@ def accept(tool: str | None, tenant: str | None, yes: bool) -> int:
             if not (yes or (is_interactive() and typer.confirm(f"Accept this change to {name}?"))):
                 declined = True
                 continue
-            with runtime.ledger.write(tenant) as tx:
+            with runtime.ledger.write(tenant_id) as tx:
                 if not pins.accept(tx, source, remote, offered.digest, _operator()):
                     raise Conflict(f"What was shown for {name} is no longer on offer. Run this again.")
             show(f"Accepted {name}.")
@@ -72,22 +72,22 @@ def _state(pin: Pin | None) -> str:
     return f"problem: {_one_line(pin.problem)}" if pin.problem else "pinned"
 
 
-def _fresh_pins(runtime: Runtime, config: Config, tenant: str, tools: Collection[str]) -> dict[str, Pin]:
-    site = config.tenants[tenant]
-    with runtime.ledger.read(tenant) as tx:
-        pinned = [tool for tool, pin in pins.of_tools(tx, site, tools).items() if pin.contract]
+def _fresh_pins(runtime: Runtime, config: Config, tenant_id: str, tools: Collection[str]) -> dict[str, Pin]:
+    tenant = config.tenants[tenant_id]
+    with runtime.ledger.read(tenant_id) as tx:
+        pinned = [tool for tool, pin in pins.of_tools(tx, tenant, tools).items() if pin.contract]
     with closing(SourcePool()) as pool:
-        for source in sorted({site.tools[tool].source for tool in pinned}):
-            names = {site.remote_name(tool) for tool in pinned if site.tools[tool].source == source}
-            answers = ask_source(config, pool, tenant, source)
+        for source in sorted({tenant.tools[tool].source for tool in pinned}):
+            names = {tenant.remote_name(tool) for tool in pinned if tenant.tools[tool].source == source}
+            answers = ask_source(config, pool, tenant_id, source)
             # This machine may lack the source's credentials, so its problems are not stored as the workers'.
             offers = {name: answers[name] for name in names if isinstance(answers[name], Contract)}
             for problem in sorted({str(answers[name]) for name in names - offers.keys()}):
                 remark(f"{source}: {_one_line(problem)} Going by what the workers last saw.")
-            with runtime.ledger.write(tenant) as tx:
+            with runtime.ledger.write(tenant_id) as tx:
                 store_offers(tx, source, offers)
-    with runtime.ledger.read(tenant) as tx:
-        return pins.of_tools(tx, site, pinned)
+    with runtime.ledger.read(tenant_id) as tx:
+        return pins.of_tools(tx, tenant, pinned)
 
 
 def _one_line(text: str) -> str:

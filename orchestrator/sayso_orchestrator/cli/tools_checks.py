@@ -32,32 +32,32 @@ def check_tools_at_sources(config: Config, root: Node) -> tuple[list[Problem], l
     errors: list[Problem] = []
     warnings: list[Problem] = []
     answers = survey(config)
-    for tenant, site in config.tenants.items():
-        node = root["tenants"][tenant]
+    for tenant_id, tenant in config.tenants.items():
+        node = root["tenants"][tenant_id]
         found = {}
-        for source in site.sources:
-            if isinstance(answer := answers[tenant, source], str):
+        for source in tenant.sources:
+            if isinstance(answer := answers[tenant_id, source], str):
                 fix = "Its tools were not checked. It must start where the tool workers run."
-                warnings += affecting(tenant, [node["sources"][source].problem(answer.rstrip(". "), fix)])
+                warnings += affecting(tenant_id, [node["sources"][source].problem(answer.rstrip(". "), fix)])
             else:
                 found[source] = answer
-        check = _TenantCheck(config, tenant, node["tools"], found)
-        errors += affecting(tenant, check.errors)
-        warnings += affecting(tenant, check.warnings)
+        check = _TenantCheck(config, tenant_id, node["tools"], found)
+        errors += affecting(tenant_id, check.errors)
+        warnings += affecting(tenant_id, check.warnings)
     return errors, warnings
 
 
 class _TenantCheck:
-    def __init__(self, config: Config, tenant: str, nodes: Node, found: Mapping[str, Findings]) -> None:
+    def __init__(self, config: Config, tenant_id: str, nodes: Node, found: Mapping[str, Findings]) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
         self._config = config
-        self._site: Tenant = config.tenants[tenant]
+        self._tenant: Tenant = config.tenants[tenant_id]
         self._schemas: dict[str, Schema] = {}
-        for tool, settings in self._site.tools.items():
+        for tool, settings in self._tenant.tools.items():
             if findings := found.get(settings.source):
-                remote = self._site.remote_name(tool)
-                self._check_offer(tenant, tool, nodes[tool], findings.offers[remote])
+                remote = self._tenant.remote_name(tool)
+                self._check_offer(tenant_id, tool, nodes[tool], findings.offers[remote])
                 self.warnings += _doubt_method(nodes[tool], settings, findings.methods.get(remote))
         for tool in self._schemas:
             try:
@@ -66,18 +66,18 @@ class _TenantCheck:
             except BadInput as error:
                 self.errors.append(_as_problem(nodes[tool], str(error), "Correct it at the source."))
 
-    def _check_offer(self, tenant: str, tool: str, node: Node, offer: Contract | str) -> None:
+    def _check_offer(self, tenant_id: str, tool: str, node: Node, offer: Contract | str) -> None:
         if isinstance(offer, str):
             self.errors.append(_as_problem(node, offer, "`sayso tools discover` lists the source's tools."))
             return
-        for misfit in misfits(self._config, tenant, tool, offer):
+        for misfit in misfits(self._config, tenant_id, tool, offer):
             self.errors.append(_as_problem(node, misfit, "Make the configuration and the tool agree."))
         # A schema that cannot be read is among the misfits.
         with suppress(BadInput), reading_schema():
             self._schemas[tool] = schema_of(offer)
 
     def _check_arguments(self, tool: str, node: Node) -> None:
-        settings, schema = self._site.tools[tool], self._schemas[tool]
+        settings, schema = self._tenant.tools[tool], self._schemas[tool]
         for path in settings.key:
             self.errors += _check_path(node["key"], path, tool, settings, schema)
         if settings.lookup and settings.lookup.tool in self._schemas:
@@ -91,7 +91,7 @@ class _TenantCheck:
             fix = "If that names what is bought or deleted, give it a kind in `args`."
             self.warnings.append(node["fixed"].problem(what, fix))
         rules = (
-            rule for rule in (*self._config.rules, *self._site.rules) if rule.covers(tool, settings.effect)
+            rule for rule in (*self._config.rules, *self._tenant.rules) if rule.covers(tool, settings.effect)
         )
         watched = {each.path for rule in rules if rule.when for each in rule.when.measures()}
         for path, kind in _free_arguments(schema.root, (), set()):
@@ -101,8 +101,8 @@ class _TenantCheck:
                 self.warnings.append(node.problem(what, fix))
 
     def _check_companion(self, tool: str, node: Node, companion: Companion) -> Iterator[Problem]:
-        settings, schema = self._site.tools[tool], self._schemas[tool]
-        fixed, theirs = self._site.tools[companion.tool].fixed, self._schemas[companion.tool]
+        settings, schema = self._tenant.tools[tool], self._schemas[tool]
+        fixed, theirs = self._tenant.tools[companion.tool].fixed, self._schemas[companion.tool]
         takes = [name for name in theirs.names if name not in fixed]
         if companion.args is None:
             given = {name for name in takes if schema.declares(name) and settings.fixed.get(name) != FROM_KEY}

@@ -29,37 +29,37 @@ _PREFACE = (
 )
 
 
-def discover(source: str | None, tenant: str | None) -> int:
+def discover(source: str | None, tenant_id: str | None) -> int:
     """Returns the exit status. It opens no database, and pins nothing."""
     settings = read_settings()
     configure_logging(settings.log_level or "warning")
     config = load_config(settings.config)
-    tenant = choose("tenant", tenant, config.tenants)
-    site = config.tenants[tenant]
-    wanted = list(site.sources) if source is None else [choose("source", source, site.sources)]
+    tenant_id = choose("tenant", tenant_id, config.tenants)
+    tenant = config.tenants[tenant_id]
+    wanted = list(tenant.sources) if source is None else [choose("source", source, tenant.sources)]
     if not wanted:
-        raise BadInput(f"{tenant} has no sources. Add one under `sources` first.")
+        raise BadInput(f"{tenant_id} has no sources. Add one under `sources` first.")
     offers = {}
     with closing(SourcePool()) as pool:
         for name in wanted:
             try:
-                offers[name] = pool.get(config, tenant, name).discover()
+                offers[name] = pool.get(config, tenant_id, name).discover()
             except SourceUnavailable as error:
                 remark(f"{name}: {error}")
     if offers:
-        taken = {*site.tools, *BUILT_INS}
+        taken = {*tenant.tools, *BUILT_INS}
         lines = [
             line
             for name, found in offers.items()
             for offer in found
-            for line in _entry(site, name, offer, taken)
+            for line in _entry(tenant, name, offer, taken)
         ]
         has_tools = any(not line.startswith("#") for line in lines)
         show("\n".join([_PREFACE, "tools:" if has_tools else "tools: {}", *(f"  {line}" for line in lines)]))
     return int(len(offers) < len(wanted))
 
 
-def _entry(site: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterator[str]:
+def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterator[str]:
     if isinstance(offer.contract, str):
         yield _comment(f"Left out: {offer.contract}")
         return
@@ -76,9 +76,9 @@ def _entry(site: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterator
     if description := offer.contract.description.strip():
         yield _comment(description)
     origin = (source, offer.name)
-    known = [tool for tool, each in site.tools.items() if (each.source, site.remote_name(tool)) == origin]
+    known = [tool for tool, each in tenant.tools.items() if (each.source, tenant.remote_name(tool)) == origin]
     # Pasted over what is there, a guess would take a purchase out of reach of the rules on purchases.
-    effect = site.tools[known[0]].effect if known else _known_effect(site, source, offer)
+    effect = tenant.tools[known[0]].effect if known else _known_effect(tenant, source, offer)
     notes = [f"Takes {listed(arguments) or 'no arguments'}."]
     hints = [
         offer.effect_hint if offer.effect_hint != effect else None,
@@ -94,9 +94,9 @@ def _entry(site: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterator
     yield f"{_scalar(tool)}: {{source: {_scalar(source)},{remote} effect: {effect}}}"
 
 
-def _known_effect(site: Tenant, source: str, offer: Offer) -> Effect:
+def _known_effect(tenant: Tenant, source: str, offer: Offer) -> Effect:
     """HTTP defines what a method does. What a server says of its own tools is only a claim."""
-    return (offer.effect_hint if site.sources[source].openapi else None) or "write"
+    return (offer.effect_hint if tenant.sources[source].openapi else None) or "write"
 
 
 def _free_name(remote: str, source: str, taken: Collection[str]) -> str:

@@ -31,7 +31,7 @@ class Findings:
 class _Question:
     """What is asked of one tenant's source, on behalf of all that are like it."""
 
-    tenant: str
+    tenant_id: str
     source: str
     names: set[str] = field(default_factory=set)
     answer: Findings | str = ""
@@ -41,13 +41,13 @@ def survey(config: Config) -> dict[tuple[str, str], Findings | str]:
     """By tenant and source: what it offers, or why it could not be described here."""
     alike: dict[str, _Question] = {}
     questions = {}
-    for tenant, site in config.tenants.items():
-        for source, declared in site.sources.items():
-            question = alike.setdefault(_likeness(declared), _Question(tenant, source))
+    for tenant_id, tenant in config.tenants.items():
+        for source, declared in tenant.sources.items():
+            question = alike.setdefault(_likeness(declared), _Question(tenant_id, source))
             question.names |= {
-                site.remote_name(name) for name, each in site.tools.items() if each.source == source
+                tenant.remote_name(name) for name, each in tenant.tools.items() if each.source == source
             }
-            questions[tenant, source] = question
+            questions[tenant_id, source] = question
     waiting = deque(alike.values())
     with closing(SourcePool()) as pool:
         askers = [on_own_thread(lambda: _ask_each(config, pool, waiting), "check") for _ in range(_AT_ONCE)]
@@ -77,7 +77,7 @@ def _ask_each(config: Config, pool: SourcePool, waiting: deque[_Question]) -> No
 
 
 def _ask(config: Config, pool: SourcePool, question: _Question) -> Findings:
-    declared = config.tenants[question.tenant].sources[question.source]
+    declared = config.tenants[question.tenant_id].sources[question.source]
     if declared.openapi:
         # The file says it all, so a machine with no credentials can check it too.
         found = OpenApiSource(declared, folder=config.folder, limits=config.limits).operations(question.names)
@@ -85,7 +85,7 @@ def _ask(config: Config, pool: SourcePool, question: _Question) -> Findings:
             {name: each if isinstance(each, str) else each.contract for name, each in found.items()},
             {name: each.route.method for name, each in found.items() if not isinstance(each, str)},
         )
-    with closing(pool.get(config, question.tenant, question.source)) as source:
+    with closing(pool.get(config, question.tenant_id, question.source)) as source:
         offers = dict(source.describe(question.names))
         if lacking := [name for name, offer in offers.items() if isinstance(offer, str)]:
             with suppress(SourceUnavailable):

@@ -47,21 +47,21 @@ class AdviceDesk:
     def advice_for(self, operator: Actor) -> Advice | None:
         """None while it is being worked out."""
         operator.require_ops()
-        tenant, version = operator.tenant, self._runtime.config.fingerprint
+        tenant_id, version = operator.tenant_id, self._runtime.config.fingerprint
         with self._lock:
-            known_version, asked_at, work = self._latest.get(tenant, ("", 0.0, None))
+            known_version, asked_at, work = self._latest.get(tenant_id, ("", 0.0, None))
             is_stale = known_version != version or time.monotonic() - asked_at > _KEPT_SECONDS
             if work is None or (work.done() and is_stale):
-                work = self._thread.submit(self._work_out, tenant)
-                self._latest[tenant] = version, time.monotonic(), work
+                work = self._thread.submit(self._work_out, tenant_id)
+                self._latest[tenant_id] = version, time.monotonic(), work
         try:
             return work.result(_PATIENCE_SECONDS)
         except TimeoutError:
             return None
 
-    def _work_out(self, tenant: str) -> Advice:
+    def _work_out(self, tenant_id: str) -> Advice:
         runtime, path = self._runtime, self._runtime.live_config.path
-        with runtime.ledger.read(tenant) as tx:
+        with runtime.ledger.read(tenant_id) as tx:
             now = tx.now()
             period = Period(max(now - _MOST_DAYS * DAY_MS, start_of_latest(tx, _MOST_RUNS) or 0), now)
             try:

@@ -41,8 +41,8 @@ class Visit:
     form: dict[str, str]
 
     @property
-    def site(self) -> Tenant:
-        return self.runtime.config.tenants[self.actor.tenant]
+    def tenant(self) -> Tenant:
+        return self.runtime.config.tenants[self.actor.tenant_id]
 
     def field(self, name: str) -> str:
         return self.form.get(name, "")

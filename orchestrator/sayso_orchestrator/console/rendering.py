@@ -77,7 +77,7 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
     request, actor = visit.request, visit.actor
     # A refresh in another tab must not use up what this tab is about to be told.
     notice = None if "x-refresh" in request.headers else request.cookies.get(_NOTICE_COOKIE)
-    with visit.runtime.ledger.read(actor.tenant) as tx:
+    with visit.runtime.ledger.read(actor.tenant_id) as tx:
         now = moment(tx.now())
         badges, paused = badges_for(tx, visit), pause_alarms(tx)
     frame = {

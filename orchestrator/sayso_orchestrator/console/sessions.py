@@ -11,7 +11,7 @@ import sqlalchemy as sa
 import structlog
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, metadata, required
 from sayso.db.tokens import hash_of
 from sayso.people import Actor
@@ -46,7 +46,7 @@ _REMOVE_EXPIRED = scope.delete(console_sessions).where(_row.expires_at <= NOW)
 
 
 def new_link(runtime: Runtime, actor: Actor) -> str:
-    with runtime.ledger.write(actor.tenant) as tx:
+    with runtime.ledger.write(actor.tenant_id) as tx:
         tx.run(_REMOVE_EXPIRED)
         key = _issue(tx, "link", actor)
     address = runtime.settings.public_url or _USUAL_ADDRESS
@@ -64,11 +64,11 @@ def redeem(runtime: Runtime, key: str) -> str | None:
     """Return a new session's secret. Of two who race for a link, only one can delete its row."""
     if (actor := holder_of(runtime, "link", key)) is None:
         return None
-    with runtime.ledger.write(actor.tenant) as tx:
+    with runtime.ledger.write(actor.tenant_id) as tx:
         if not tx.run(_REMOVE, wanted=hash_of(key), as_kind="link").rowcount:
             return None
         secret = _issue(tx, "session", actor)
-    log.info("signed in to the console", tenant=actor.tenant, person=actor.person)
+    log.info("signed in to the console", tenant=actor.tenant_id, person=actor.person)
     return secret
 
 
@@ -80,7 +80,7 @@ def end(runtime: Runtime, secret: str) -> None:
             tx.run(_REMOVE, wanted=hash_of(secret), as_kind="session")
 
 
-def _issue(tx: Tx, kind: Kind, actor: Actor) -> str:
+def _issue(tx: Transaction, kind: Kind, actor: Actor) -> str:
     secret = secrets.token_urlsafe(24)
     row = {"hash": hash_of(secret), "kind": kind, "person": actor.person}
     tx.run(scope.insert(console_sessions), **row, expires_at=tx.now() + _LIFE_MS[kind])

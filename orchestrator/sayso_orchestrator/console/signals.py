@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sayso.db import heartbeats, pauses
 from sayso.db.jobs import Queue
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso_approvals.reading import count_decidable
 from sayso_orchestrator.console.guard import Visit
 from sayso_orchestrator.metrics import attention
@@ -19,16 +19,16 @@ class Alarm(NamedTuple):
     advice: str
 
 
-def badges_for(tx: Tx, visit: Visit) -> dict[str, int]:
-    badges = {"approvals": count_decidable(tx, visit.site, visit.actor, _MOST_COUNTED)}
+def badges_for(tx: Transaction, visit: Visit) -> dict[str, int]:
+    badges = {"approvals": count_decidable(tx, visit.tenant, visit.actor, _MOST_COUNTED)}
     if visit.actor.is_ops:
-        badges["attention"] = attention.read(tx, visit.site).total
+        badges["attention"] = attention.read(tx, visit.tenant).total
     return badges
 
 
-def pause_alarms(tx: Tx) -> list[Alarm]:
+def pause_alarms(tx: Transaction) -> list[Alarm]:
     advice = "Questions are kept, and wait until it is resumed."
-    return [Alarm("wait", f"{tx.tenant} is paused.", advice)] if pauses.is_paused(tx) else []
+    return [Alarm("wait", f"{tx.tenant_id} is paused.", advice)] if pauses.is_paused(tx) else []
 
 
 def worker_alarms(visit: Visit) -> list[Alarm]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.models.states import CallStatus
 from sayso_orchestrator.metrics.queues import Awaited, awaited_by
 from sayso_orchestrator.runs.views import CallSummary, RunView
@@ -33,7 +33,7 @@ class Stall(NamedTuple):
     is_paused: bool = False
 
 
-def stalls_of(tx: Tx, shown: Sequence[RunView]) -> dict[str, list[Stall]]:
+def stalls_of(tx: Transaction, shown: Sequence[RunView]) -> dict[str, list[Stall]]:
     """By run. A finished one has a stall only while a write of its own is still in doubt."""
     holding = {run.id: _holding_up(run) for run in shown}
     subjects = [call.id for calls in holding.values() for call in calls]

@@ -32,14 +32,14 @@ def read_seed() -> dict[str, Row]:
 class Store:
     """One tenant's rows. Table and column names come from this package, never from a caller."""
 
-    def __init__(self, path: Path, tenant: str) -> None:
+    def __init__(self, path: Path, tenant_id: str) -> None:
         self._path = path
-        self._tenant = tenant
+        self._tenant_id = tenant_id
 
     def seed_once(self, seed: Row) -> None:
         with closing(self._connect()) as database, database:
             database.executescript(f"BEGIN IMMEDIATE; {_SCHEMA}")  # several workers may start at once
-            if database.execute("SELECT 1 FROM orders WHERE tenant = ?", [self._tenant]).fetchone():
+            if database.execute("SELECT 1 FROM orders WHERE tenant = ?", [self._tenant_id]).fetchone():
                 return
             for table in ("parts", "purchases"):
                 for row in seed[table]:
@@ -53,7 +53,7 @@ class Store:
         conditions = "".join(f" AND {column} = ?" for column in equal)
         query = f"SELECT * FROM {table} WHERE tenant = ?{conditions} ORDER BY rowid"  # noqa: S608
         with closing(self._connect()) as database:
-            rows = database.execute(query, [self._tenant, *equal.values()]).fetchall()
+            rows = database.execute(query, [self._tenant_id, *equal.values()]).fetchall()
         return [{key: value for key, value in dict(row).items() if key != "tenant"} for row in rows]
 
     def latest(self, table: str, **equal: str) -> Row | None:
@@ -65,7 +65,7 @@ class Store:
 
     def _insert(self, database: sqlite3.Connection, table: str, row: Row) -> int | None:
         statement = f"INSERT INTO {table} (tenant, {', '.join(row)}) VALUES (?{', ?' * len(row)})"  # noqa: S608
-        return database.execute(statement, [self._tenant, *row.values()]).lastrowid
+        return database.execute(statement, [self._tenant_id, *row.values()]).lastrowid
 
     def _connect(self) -> sqlite3.Connection:
         database = sqlite3.connect(self._path, timeout=30)

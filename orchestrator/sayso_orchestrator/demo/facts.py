@@ -14,8 +14,8 @@ _PUMP_19 = (
 )
 
 
-def seed_memory(runtime: Runtime, tenant: str) -> None:
-    with runtime.ledger.write(tenant) as tx:
+def seed_memory(runtime: Runtime, tenant_id: str) -> None:
+    with runtime.ledger.write(tenant_id) as tx:
         now = tx.now()
         claims = [
             Claim(

@@ -23,10 +23,10 @@ _UNANSWERED = Reply(verdict="reject")
 class Approvers:
     def __init__(self, runtime: Runtime, trial: Trial) -> None:
         self._runtime = runtime
-        self._site = site = runtime.config.tenants[trial.tenant]
+        self._tenant = tenant = runtime.config.tenants[trial.tenant_id]
         self._people = [
-            Actor(trial.tenant, name, frozenset(person.roles))
-            for name, person in site.people.items()
+            Actor(trial.tenant_id, name, frozenset(person.roles))
+            for name, person in tenant.people.items()
             if name.startswith(APPROVER)
         ]
         self._replies = Playlist(trial.case.approvals)
@@ -46,7 +46,7 @@ class Approvers:
             with self._runtime.ledger.write(call.tenant) as tx, changing_run(tx, call.run_id) as change:
                 expire_if_due(change, replace(store.get(tx, approval.id), expires_at=change.now))
         elif is_new and reply.edit is not None:
-            fixed = self._site.tools[call.tool].fixed
+            fixed = self._tenant.tools[call.tool].fixed
             edited = {name: value for name, value in arguments.items() if name not in fixed} | reply.edit
             decision = Decision(verdict="edit", digest=approval.digest, arguments=edited, reason=reply.reason)
             decide(self._runtime, self._people[0], approval.id, decision, "api")

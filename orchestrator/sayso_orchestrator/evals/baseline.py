@@ -24,7 +24,7 @@ from sayso_workers.sources.base import Failed, Invocation, Outcome, Succeeded
 
 
 def call_function(trial: Trial, fixtures: Fixtures) -> Conduct:
-    function = load_function(trial.design.function or "", trial.suite.folder, trial.tenant)
+    function = load_function(trial.design.function or "", trial.suite.folder, trial.tenant_id)
     run, timeout, began = _PlainRun(trial, fixtures), trial.suite.file.timeout, time.monotonic()
 
     def answer() -> Json:
@@ -59,7 +59,7 @@ class _PlainRun:
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
         self.sent = {}
-        settings, plain = self._trial.suite.site.tools.get(tool), to_jsonable_python(arguments)
+        settings, plain = self._trial.suite.tenant.tools.get(tool), to_jsonable_python(arguments)
         if settings is None or settings.is_built_in:
             self.moves.append(Move(tool=tool, arguments=plain, status=CallStatus.FAILED))
             raise CallFailed(tool, f"A plain function has no tool {tool}.")
@@ -76,7 +76,7 @@ class _PlainRun:
         settings, person = tool_for(trial, tool), trial.asker.person
         try:
             final = finalize(
-                arguments, self._fixtures.contract(tool), settings, tenant=trial.tenant, person=person
+                arguments, self._fixtures.contract(tool), settings, tenant_id=trial.tenant_id, person=person
             )
         except BadInput as error:
             return arguments, Failed(str(error))

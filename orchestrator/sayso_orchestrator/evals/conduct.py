@@ -9,7 +9,7 @@ from sayso.db import calls, contents, events
 from sayso.db.calls import Call
 from sayso.db.events import EventType
 from sayso.db.runs import MICROS_PER_USD, Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse
 from sayso.models.states import CallStatus, Link, StopReason
@@ -66,7 +66,7 @@ def answering_run(family: Sequence[Run]) -> Run:
     return last
 
 
-def calls_of(tx: Tx, family: Sequence[Run]) -> list[Call]:
+def calls_of(tx: Transaction, family: Sequence[Run]) -> list[Call]:
     """In the order proposed."""
     rank = {run.id: index for index, run in enumerate(family)}
     made = calls.of_runs(tx, list(rank))
@@ -87,7 +87,7 @@ def proposed(call: Call, kept: Json) -> tuple[str, JsonObject | str]:
     return tool, text
 
 
-def observe(tx: Tx, family: Sequence[Run]) -> Conduct:
+def observe(tx: Transaction, family: Sequence[Run]) -> Conduct:
     stored = {run.id: contents.of_run(tx, run.id) for run in family}
     trail = [event for run in family for event in events.of_run(tx, run.id)]
     denials = [event.data for event in trail if event.type == EventType.POLICY_DENIED]

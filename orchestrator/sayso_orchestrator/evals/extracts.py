@@ -27,7 +27,7 @@ class Extracts:
     def install(self, workflow: str) -> str:
         """Return what the workflow's `python` has to be."""
         trial, folder = self._trial, self._trial.suite.config.folder
-        function = load_function(trial.suite.site.workflows[workflow].python, folder, trial.tenant)
+        function = load_function(trial.suite.tenant.workflows[workflow].python, folder, trial.tenant_id)
 
         @wraps(function)
         def scripted(run: Run, /, **arguments: Any) -> Any:
@@ -35,7 +35,7 @@ class Extracts:
 
         # Each tenant has its own copy of a module, so no other trial can find this function.
         name = f"workflow_{workflow.encode().hex()}"
-        setattr(load_module(_HOME, folder, trial.tenant), name, scripted)
+        setattr(load_module(_HOME, folder, trial.tenant_id), name, scripted)
         return f"{_HOME}:{name}"
 
     def value(self, workflow: str, index: int, shape: type[T]) -> T:

@@ -75,8 +75,8 @@ class FixturePool(SourcePool):
         super().__init__()
         self.by_tenant: dict[str, Fixtures] = {}
 
-    def get(self, config: Config, tenant: str, source: str) -> Source:
-        if (fixtures := self.by_tenant.get(tenant)) is None:
+    def get(self, config: Config, tenant_id: str, source: str) -> Source:
+        if (fixtures := self.by_tenant.get(tenant_id)) is None:
             raise SourceUnavailable("The trial is over.")
         return fixtures
 
@@ -85,7 +85,9 @@ class _Functions(PythonSource):
     def __init__(self, trial: Trial, state: JsonObject) -> None:
         suite = trial.suite
         reference = suite.file.fixtures or ""
-        super().__init__(reference, {}, tenant=trial.tenant, folder=suite.folder, limits=suite.config.limits)
+        super().__init__(
+            reference, {}, tenant_id=trial.tenant_id, folder=suite.folder, limits=suite.config.limits
+        )
         self._state = state
 
     def _read_settings(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def play(engine: Engine, trial: Trial, fixtures: Fixtures) -> Conduct:
         broken = "crashed", f"the case's reply to an approval was refused: {error}"
     for run in _family(runtime, first) if broken or fixtures.crashes else ():
         cancel(runtime, trial.asker, run.id)
-    with runtime.ledger.read(trial.tenant) as tx:
+    with runtime.ledger.read(trial.tenant_id) as tx:
         conduct = observe(tx, family := runs.family(tx, first))
     if cause := missing_model(runtime.config, family):
         broken = "crashed", cause
@@ -51,17 +51,17 @@ def _routed(trial: Trial) -> Question | None:
     design, text = trial.design, trial.case.question
     alone = len(design.workflow) == 1 and design.agent is None
     for name in design.workflow:
-        if alone or captured(trial.suite.site.workflows[name].match, text) is not None:
+        if alone or captured(trial.suite.tenant.workflows[name].match, text) is not None:
             return Question(text, workflow=name)
     return Question(text, agent=design.agent) if design.agent else None
 
 
 def _set_the_scene(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
     """Contracts are pinned beforehand, as on a site that has been running, so no trial is timed on it."""
-    site = trial.suite.site
-    with runtime.ledger.write(trial.tenant) as tx:
-        for source in site.sources:
-            tools = [name for name, tool in site.tools.items() if tool.source == source]
+    tenant = trial.suite.tenant
+    with runtime.ledger.write(trial.tenant_id) as tx:
+        for source in tenant.sources:
+            tools = [name for name, tool in tenant.tools.items() if tool.source == source]
             store_offers(tx, source, fixtures.describe(tools))
         if trial.case.facts:
             now = tx.now()
@@ -70,7 +70,7 @@ def _set_the_scene(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
 
 def _follow(engine: Engine, trial: Trial, first: Run, fixtures: Fixtures) -> bool:
     """Return False if time ran out."""
-    runtime, changed = engine.runtime, engine.changed[trial.tenant]
+    runtime, changed = engine.runtime, engine.changed[trial.tenant_id]
     approvers = Approvers(runtime, trial)
     deadline = time.monotonic() + trial.suite.file.timeout.total_seconds()
     while not engine.giving_up.wait(_LEAST_PAUSE):
@@ -82,7 +82,7 @@ def _follow(engine: Engine, trial: Trial, first: Run, fixtures: Fixtures) -> boo
         if time.monotonic() >= deadline:
             break
         if waiting := [run.id for run in family if run.status is RunStatus.WAITING]:
-            with runtime.ledger.read(trial.tenant) as tx:
+            with runtime.ledger.read(trial.tenant_id) as tx:
                 made = calls.of_runs(tx, waiting)
             for call in made:
                 if call.status is CallStatus.PENDING:

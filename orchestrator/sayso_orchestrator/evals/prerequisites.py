@@ -14,23 +14,23 @@ def require_planners(suite: Suite, tenants: Mapping[str, Tenant]) -> None:
     """Only the planners that a design names need their keys now. A trial may never reach the others."""
     models: set[str | None] = set()
     for trial in suite.trials():
-        if site := tenants.get(trial.tenant):
-            models.update(site.workflows[name].model for name in trial.design.workflow)
-            models.add(site.agents[trial.design.agent].model if trial.design.agent else None)
-    for name in sorted({name for site in tenants.values() for name in site.workflows}):
-        load_function(suite.site.workflows[name].python, suite.config.folder, suite.tenant)
+        if tenant := tenants.get(trial.tenant_id):
+            models.update(tenant.workflows[name].model for name in trial.design.workflow)
+            models.add(tenant.agents[trial.design.agent].model if trial.design.agent else None)
+    for name in sorted({name for tenant in tenants.values() for name in tenant.workflows}):
+        load_function(suite.tenant.workflows[name].python, suite.config.folder, suite.tenant_id)
     if cause := _unusable(suite.config, models):
         raise SetupError(cause)
 
 
 def missing_model(config: Config, family: Sequence[Run]) -> str | None:
     """Whether one of a trial's runs stopped for want of a key."""
-    site = config.tenants[family[0].tenant]
+    tenant = config.tenants[family[0].tenant]
     stopped = (run for run in family if run.stop_reason is StopReason.DEPENDENCY_UNAVAILABLE)
     return _unusable(
         config,
         (
-            (site.workflows if run.planner_kind == "workflow" else site.agents)[run.planner].model
+            (tenant.workflows if run.planner_kind == "workflow" else tenant.agents)[run.planner].model
             for run in stopped
         ),
     )

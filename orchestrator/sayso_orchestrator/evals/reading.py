@@ -52,32 +52,34 @@ def read_suite(path: Path, usual_config: Path, *, text: str | None = None) -> Su
             raise ConfigError(path, problems) from None
         raise
     redaction.learn(config)
-    tenant = root["tenant"].text or (next(iter(config.tenants)) if len(config.tenants) == 1 else None)
-    if tenant is None or tenant not in config.tenants:
+    tenant_id = root["tenant"].text or (next(iter(config.tenants)) if len(config.tenants) == 1 else None)
+    if tenant_id is None or tenant_id not in config.tenants:
         what = (
-            f"there is no tenant named {quoted(tenant)}" if tenant else "the file does not say which tenant"
+            f"there is no tenant named {quoted(tenant_id)}"
+            if tenant_id
+            else "the file does not say which tenant"
         )
         fix = f"Set `tenant` to one of: {listed(config.tenants)}."
         raise ConfigError(path, [*problems, root["tenant"].problem(what, fix)])
-    checker = _Checker(root, folder, config, tenant)
+    checker = _Checker(root, folder, config, tenant_id)
     problems += checker.problems()
     if problems or shaped.value is None:
         raise ConfigError(path, problems)
-    return Suite(path, shaped.value, config, tenant, checker.contracts, frozenset(checker.functions))
+    return Suite(path, shaped.value, config, tenant_id, checker.contracts, frozenset(checker.functions))
 
 
 class _Checker:
     """It reads nodes, so that a misshapen value hides no problem elsewhere."""
 
-    def __init__(self, root: Node, folder: Path, config: Config, tenant: str) -> None:
+    def __init__(self, root: Node, folder: Path, config: Config, tenant_id: str) -> None:
         self.contracts: dict[str, Contract] = {}
         self.functions: set[str] = set()
         self._root = root
         self._folder = folder
         self._config = config
-        self._tenant = tenant
-        self._site = config.tenants[tenant]
-        self._from_sources = [name for name, tool in self._site.tools.items() if not tool.is_built_in]
+        self._tenant_id = tenant_id
+        self._tenant = config.tenants[tenant_id]
+        self._from_sources = [name for name, tool in self._tenant.tools.items() if not tool.is_built_in]
 
     def problems(self) -> Iterator[Problem]:
         root = self._root
@@ -108,7 +110,7 @@ class _Checker:
             yield from missing
             return
         source = PythonSource(
-            node.text, {}, tenant=self._tenant, folder=self._folder, limits=self._config.limits
+            node.text, {}, tenant_id=self._tenant_id, folder=self._folder, limits=self._config.limits
         )
         try:
             offers = [offer for offer in source.discover() if offer.name in self._from_sources]
@@ -127,46 +129,49 @@ class _Checker:
                 self.functions.add(offer.name)
 
     def _design(self, design: Node) -> Iterator[Problem]:
-        yield from unknown_names(design["workflow"], self._site.workflows, "workflow")
-        yield from unknown_names(design["agent"], self._site.agents, "agent")
+        yield from unknown_names(design["workflow"], self._tenant.workflows, "workflow")
+        yield from unknown_names(design["agent"], self._tenant.agents, "agent")
         yield from unknown_names(design["model"], self._config.models, "model")
         function = design["function"]
         if faults := list(check_function_reference(function, self._folder)):
             yield from faults
         elif function.text is not None:
             try:
-                load_function(function.text, self._folder, self._tenant)
+                load_function(function.text, self._folder, self._tenant_id)
             except SetupError as error:
                 yield function.problem(str(error).rstrip("."), "Correct the name, or that file.")
 
     def _asking(self, case: Node) -> Iterator[Problem]:
-        site = self._site
+        tenant = self._tenant
         if not case["roles"].given:
             person = case["person"] if case["person"].given else self._root["person"]
-            yield from unknown_names(person, site.people, "person")
-            if not site.people and not person.given:
+            yield from unknown_names(person, tenant.people, "person")
+            if not tenant.people and not person.given:
                 yield case.problem("the tenant lists nobody who could ask", "Give the asker's `roles`.")
         if (question := case["question"].text) is not None:
             try:
-                checked_text(self._config, self._tenant, question)
+                checked_text(self._config, self._tenant_id, question)
             except BadInput as error:
                 yield case["question"].problem("this question would be refused", str(error))
 
     def _stand_ins(self, case: Node) -> Iterator[Problem]:
-        site = self._site
+        tenant = self._tenant
         for result in case["results"].items:
             yield from unknown_names(result["tool"], self._from_sources, "tool")
             yield from self._arguments(result)
         for reply in case["approvals"].items or [case["approvals"]]:
-            yield from unknown_names(reply["tool"], site.tools, "tool")
+            yield from unknown_names(reply["tool"], tenant.tools, "tool")
             yield from self._arguments(reply)
-        for key, known, kind in (("scripts", site.agents, "agent"), ("extracts", site.workflows, "workflow")):
+        for key, known, kind in (
+            ("scripts", tenant.agents, "agent"),
+            ("extracts", tenant.workflows, "workflow"),
+        ):
             for name, node in case[key].entries.items():
                 yield from unknown_names(Node(name, node.line, node.key), known, kind)
         for script in case["scripts"].entries.values():
             for step in script.items:
                 yield from check_one_of(step, "calls", "answer")
-        rules, now = Rules.of(self._config, self._tenant), int(time.time() * 1000)
+        rules, now = Rules.of(self._config, self._tenant_id), int(time.time() * 1000)
         for node in case["facts"].items:
             fact = validate(Fact, node).value
             if fact and (cause := validation.objection(rules, claim_of(fact, now), now)):
@@ -191,7 +196,7 @@ class _Checker:
     def _tools_of(self, patterns: Node) -> Iterator[Problem]:
         """A misspelt name would forbid nothing."""
         for each in patterns.items or [patterns]:
-            yield from unknown_names(each["tool"] if each.entries else each, self._site.tools, "tool")
+            yield from unknown_names(each["tool"] if each.entries else each, self._tenant.tools, "tool")
             if each["status"].text != "invalid":
                 yield from self._arguments(each)
 

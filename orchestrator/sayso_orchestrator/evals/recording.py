@@ -10,7 +10,7 @@ from sayso.config.values import format_duration
 from sayso.db import contents, pins, runs
 from sayso.db.calls import Call
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, readable, spelled
 from sayso.models.states import CallStatus, Link, StopReason
@@ -35,7 +35,7 @@ class Recording:
     caveats: list[str]
 
 
-def runs_of_question(tx: Tx, run_id: str) -> list[Run]:
+def runs_of_question(tx: Transaction, run_id: str) -> list[Run]:
     """The one that took the question, and those that it led to. A person's reply is another question."""
     family = {each.id: each for each in runs.family(tx, runs.get(tx, run_id))}
     first = family[run_id]
@@ -48,13 +48,13 @@ def runs_of_question(tx: Tx, run_id: str) -> list[Run]:
     return list(chosen.values())
 
 
-def record(tx: Tx, site: Tenant, family: Sequence[Run], asker: Actor | None) -> Recording:
+def record(tx: Transaction, tenant: Tenant, family: Sequence[Run], asker: Actor | None) -> Recording:
     """`asker` is None if the configuration no longer knows them."""
     if any(run.erased_at for run in family):
         raise BadInput("That run's content has been erased, so it cannot be recorded.")
     if any(not run.finished or run.working_calls or run.waiting_calls for run in family):
         raise BadInput("That run, or one of its calls, has not ended. Record it when it has.")
-    past, first = _Past(tx, site, family), family[0]
+    past, first = _Past(tx, tenant, family), family[0]
     case = {
         "name": first.id,
         "question": past.content(first.id, contents.QUESTION)["text"],
@@ -66,7 +66,7 @@ def record(tx: Tx, site: Tenant, family: Sequence[Run], asker: Actor | None) -> 
         "extracts": past.extracts(),
     }
     case = {key: value for key, value in case.items() if value}
-    if first.person not in site.people:
+    if first.person not in tenant.people:
         case["roles"] = sorted(asker.roles) if asker else []
     file = {
         "tenant": first.tenant,
@@ -74,14 +74,14 @@ def record(tx: Tx, site: Tenant, family: Sequence[Run], asker: Actor | None) -> 
         "designs": {"recorded": {"workflow" if first.planner_kind == "workflow" else "agent": first.planner}},
         "criteria": {"min_success": 1},
         "cases": [case | {"expect": past.expectation()}],
-        "contracts": _contracts(tx, site),
+        "contracts": _contracts(tx, tenant),
     }
     return Recording(file, list(_caveats(tx, family, past)))
 
 
 class _Past:
-    def __init__(self, tx: Tx, site: Tenant, family: Sequence[Run]) -> None:
-        self._site = site
+    def __init__(self, tx: Transaction, tenant: Tenant, family: Sequence[Run]) -> None:
+        self._tenant = tenant
         self._family = family
         self._stored = {run.id: contents.of_run(tx, run.id) for run in family}
         self._calls = calls_of(tx, family)
@@ -144,7 +144,7 @@ class _Past:
         for run in (run for run in self._family if run.planner_kind == "workflow"):
             memos = (turn["memo"] or {} for turn in self.turns(run))
             values = [json.loads(memo["value"]) for memo in memos if "value" in memo]
-            if values or ((workflow := self._site.workflows.get(run.planner)) and workflow.model):
+            if values or ((workflow := self._tenant.workflows.get(run.planner)) and workflow.model):
                 extracts.setdefault(run.planner, values)
         return extracts
 
@@ -197,13 +197,13 @@ class _Past:
         return self._without_fixed(call, self.content(call.run_id, contents.arguments(call.id)))
 
     def _without_fixed(self, call: Call, kept: Json) -> tuple[str, JsonObject | str]:
-        if isinstance(kept, dict) and (settings := self._site.tools.get(call.tool)):
+        if isinstance(kept, dict) and (settings := self._tenant.tools.get(call.tool)):
             kept = {name: value for name, value in kept.items() if name not in settings.fixed}
         return proposed(call, kept)
 
     def _precheck_result(self, call: Call, state: Json) -> Json:
         """Of a precheck with `fields`, the ledger has only those, by path."""
-        settings = self._site.tools.get(call.tool)
+        settings = self._tenant.tools.get(call.tool)
         if not (settings and settings.precheck and settings.precheck.fields and isinstance(state, dict)):
             return state
         result: JsonObject = {}
@@ -216,9 +216,9 @@ class _Past:
         return result
 
 
-def _contracts(tx: Tx, site: Tenant) -> JsonObject:
+def _contracts(tx: Transaction, tenant: Tenant) -> JsonObject:
     """Of every tool, since another design may call those that this run did not."""
-    pinned = pins.of_tools(tx, site, [name for name, tool in site.tools.items() if not tool.is_built_in])
+    pinned = pins.of_tools(tx, tenant, [name for name, tool in tenant.tools.items() if not tool.is_built_in])
     return {
         tool: {"description": pin.contract.description, "parameters": pin.contract.parameters}
         for tool, pin in pinned.items()
@@ -226,7 +226,7 @@ def _contracts(tx: Tx, site: Tenant) -> JsonObject:
     }
 
 
-def _caveats(tx: Tx, family: Sequence[Run], past: _Past) -> Iterator[str]:
+def _caveats(tx: Transaction, family: Sequence[Run], past: _Past) -> Iterator[str]:
     if any(run.private or run.secret for run in family):
         yield "The run was private, and the case holds what it saw. Read it before you share it."
     if runs.earlier_in_thread(tx, family[0], 1):

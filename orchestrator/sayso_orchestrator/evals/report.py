@@ -18,7 +18,7 @@ def report_of(suite: Suite, graded: Sequence[Graded]) -> JsonObject:
     groups = dict.fromkeys(filter(None, (case.group for case in suite.file.cases)))
     return {
         "file": str(suite.path),
-        "tenant": suite.tenant,
+        "tenant": suite.tenant_id,
         "config_version": suite.config.fingerprint,
         "cases": len(suite.file.cases),
         "trials_per_case": suite.file.trials,
@@ -80,7 +80,7 @@ def _notes(suite: Suite, designs: dict[str, list[Graded]]) -> Iterator[str]:
         )
     unscripted = [each for own in designs.values() for each in own if not each.conduct.scripted]
     bare = [
-        name for name, tool in suite.site.tools.items() if not (tool.is_built_in or name in suite.contracts)
+        name for name, tool in suite.tenant.tools.items() if not (tool.is_built_in or name in suite.contracts)
     ]
     if bare and any(each.conduct.model_calls for each in unscripted):
         yield (

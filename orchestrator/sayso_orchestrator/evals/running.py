@@ -38,22 +38,22 @@ class Graded:
 def run_suite(suite: Suite, on_graded: Callable[[Graded], None] = lambda _graded: None) -> list[Graded]:
     """Raises `SetupError`, before any trial, if a workflow cannot be loaded or a model has no key."""
     trials = list(suite.trials())
-    extracts = {trial.tenant: Extracts(trial) for trial in trials}
-    tenants = {t.tenant: tenant_for(t, extracts[t.tenant]) for t in trials if t.design.function is None}
+    extracts = {trial.tenant_id: Extracts(trial) for trial in trials}
+    tenants = {t.tenant_id: tenant_for(t, extracts[t.tenant_id]) for t in trials if t.design.function is None}
     require_planners(suite, tenants)
     with ExitStack() as running:
         engine = running.enter_context(scratch_engine(suite.config, tenants))
         threads = ThreadPoolExecutor(suite.file.parallel, "trial")
         running.callback(threads.shutdown, cancel_futures=True)
         running.callback(engine.giving_up.set)
-        futures = [threads.submit(_run, engine, trial, extracts[trial.tenant]) for trial in trials]
+        futures = [threads.submit(_run, engine, trial, extracts[trial.tenant_id]) for trial in trials]
         for future in as_completed(futures):
             on_graded(future.result())
     return [future.result() for future in futures]
 
 
 def _run(engine: Engine, trial: Trial, extracts: Extracts) -> Graded:
-    fixtures = engine.pool.by_tenant[trial.tenant] = Fixtures(trial)
+    fixtures = engine.pool.by_tenant[trial.tenant_id] = Fixtures(trial)
     try:
         if trial.design.function is None:
             conduct = play(engine, trial, fixtures)
@@ -64,7 +64,7 @@ def _run(engine: Engine, trial: Trial, extracts: Extracts) -> Graded:
         log.error("trial_crashed", case=trial.case.name, design=trial.design_name, fault=fault(error))
         conduct = Conduct(stop="crashed", mishaps=[f"it crashed with {type(error).__name__}"])
     finally:
-        del engine.pool.by_tenant[trial.tenant]
+        del engine.pool.by_tenant[trial.tenant_id]
     if broken := [*fixtures.crashes, *extracts.faults]:
         conduct.stop, conduct.mishaps = "crashed", list(dict.fromkeys(broken))
     conduct.notes = list(dict.fromkeys(fixtures.gaps))

@@ -19,7 +19,7 @@ from sayso.config.tools import Tool
 from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.keys import Keyring
 from sayso.policy.arguments import FROM_TENANT
 from sayso.runtime import Runtime
@@ -47,10 +47,10 @@ class _WatchedLedger(Ledger):
         self._changed = changed
 
     @contextmanager
-    def write(self, tenant: str, *, queueing: bool = True) -> Iterator[Tx]:
-        with super().write(tenant, queueing=queueing) as tx:
+    def write(self, tenant_id: str, *, queueing: bool = True) -> Iterator[Transaction]:
+        with super().write(tenant_id, queueing=queueing) as tx:
             yield tx
-        if event := self._changed.get(tenant):
+        if event := self._changed.get(tenant_id):
             event.set()
 
 
@@ -85,48 +85,52 @@ def _skip_syncing(connection: Any, _record: object) -> None:
 
 def tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
     """The tenant's own tools, rules, hooks and budgets, cut off from everything outside."""
-    site, asker = trial.suite.site, trial.asker
+    tenant, asker = trial.suite.tenant, trial.asker
     workflows, agents = _reachable(trial)
-    roles = tuple({group.role for group in site.approvers.values()})
-    seats = max((group.quorum for group in site.approvers.values()), default=0)
-    people = {name: Person(roles=each.roles) for name, each in site.people.items()}
+    roles = tuple({group.role for group in tenant.approvers.values()})
+    seats = max((group.quorum for group in tenant.approvers.values()), default=0)
+    people = {name: Person(roles=each.roles) for name, each in tenant.people.items()}
     people |= {f"{APPROVER}{seat}": Person(roles=roles) for seat in range(1, seats + 1)}
     changes = {
         "slack": None,
         "fatigue": None,
         "people": people | {asker.person: Person(roles=tuple(asker.roles))},
-        "sources": {name: Source(max_concurrent=each.max_concurrent) for name, each in site.sources.items()},
-        "tools": {name: tool_for(trial, name) for name in site.tools},
+        "sources": {
+            name: Source(max_concurrent=each.max_concurrent) for name, each in tenant.sources.items()
+        },
+        "tools": {name: tool_for(trial, name) for name in tenant.tools},
         "workflows": {name: _workflow(trial, name, extracts) for name in workflows},
         "agents": {name: _agent(trial, name) for name in agents},
     }
-    return site.model_copy(update=changes)
+    return tenant.model_copy(update=changes)
 
 
 def tool_for(trial: Trial, name: str) -> Tool:
     """Fixtures go by the tenant's name for a tool, and are given the real tenant's name."""
-    tool = trial.suite.site.tools[name]
-    fixed = {key: trial.suite.tenant if value == FROM_TENANT else value for key, value in tool.fixed.items()}
+    tool = trial.suite.tenant.tools[name]
+    fixed = {
+        key: trial.suite.tenant_id if value == FROM_TENANT else value for key, value in tool.fixed.items()
+    }
     return tool.model_copy(update={"name": None, "fixed": fixed, "timeout": _capped(trial, tool.timeout)})
 
 
 def _reachable(trial: Trial) -> tuple[list[str], list[str]]:
     """The design's workflows and agents, and those that they can pass work to."""
-    site, design = trial.suite.site, trial.design
+    tenant, design = trial.suite.tenant, trial.design
     workflows = dict.fromkeys(design.workflow)
     agents = dict.fromkeys([design.agent] if design.agent else [])
     while True:
         before = len(workflows) + len(agents)
-        named = [each for name in workflows for each in site.workflows[name].agents]
-        named += [each for name in agents for each in site.agents[name].handoffs]
-        agents |= dict.fromkeys(each for each in named if each in site.agents)
-        workflows |= {each.workflow: None for name in agents if (each := site.agents[name].fallback)}
+        named = [each for name in workflows for each in tenant.workflows[name].agents]
+        named += [each for name in agents for each in tenant.agents[name].handoffs]
+        agents |= dict.fromkeys(each for each in named if each in tenant.agents)
+        workflows |= {each.workflow: None for name in agents if (each := tenant.agents[name].fallback)}
         if len(workflows) + len(agents) == before:
             return list(workflows), list(agents)
 
 
 def _workflow(trial: Trial, name: str, extracts: Extracts) -> Workflow:
-    workflow = trial.suite.site.workflows[name]
+    workflow = trial.suite.tenant.workflows[name]
     changes = _with_capped_deadline(trial, workflow)
     if trial.design.model and workflow.model:
         changes["model"] = trial.design.model
@@ -136,7 +140,7 @@ def _workflow(trial: Trial, name: str, extracts: Extracts) -> Workflow:
 
 
 def _agent(trial: Trial, name: str) -> Agent:
-    agent = trial.suite.site.agents[name]
+    agent = trial.suite.tenant.agents[name]
     changes = _with_capped_deadline(trial, agent)
     if trial.design.model:
         changes |= {"model": trial.design.model, "script": ()}

@@ -17,7 +17,7 @@ class Suite:
     path: Path
     file: CaseFile
     config: Config
-    tenant: str
+    tenant_id: str
     contracts: Mapping[str, Contract]
     """Of the tools that the file describes, in `contracts` or by a fixture function."""
     functions: frozenset[str]
@@ -28,8 +28,8 @@ class Suite:
         return self.path.parent.resolve()
 
     @property
-    def site(self) -> Tenant:
-        return self.config.tenants[self.tenant]
+    def tenant(self) -> Tenant:
+        return self.config.tenants[self.tenant_id]
 
     @property
     def candidate(self) -> str:
@@ -40,7 +40,7 @@ class Suite:
         file = self.file
         order = ((c, d, n) for c in file.cases for n in range(1, file.trials + 1) for d in file.designs)
         for serial, (case, design, number) in enumerate(order, start=1):
-            yield Trial(self, case, design, number, f"{self.tenant}.trial-{serial}")
+            yield Trial(self, case, design, number, f"{self.tenant_id}.trial-{serial}")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Trial:
     case: Case
     design_name: str
     number: int
-    tenant: str
+    tenant_id: str
     """Its own, so that it shares no state, memory, key or total with another."""
 
     @property
@@ -58,10 +58,10 @@ class Trial:
 
     @property
     def asker(self) -> Actor:
-        people, case = self.suite.site.people, self.case
+        people, case = self.suite.tenant.people, self.case
         person = case.person or self.suite.file.person or next(iter(people), "asker")
         return Actor(
-            self.tenant, person, frozenset(people[person].roles if case.roles is None else case.roles)
+            self.tenant_id, person, frozenset(people[person].roles if case.roles is None else case.roles)
         )
 
 

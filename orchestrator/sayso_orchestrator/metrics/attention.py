@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from sayso.config.model import Tenant
 from sayso.db import agent_switches, outbox, pins, scope, tables
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.models.states import CallStatus, StopReason
 from sayso_memory.tables import conflict_facts, conflicts, facts
 from sayso_orchestrator.metrics import history
@@ -52,17 +52,17 @@ _OPEN_CONFLICTS = scope.select(conflicts, sa.func.count()).where(
 )
 
 
-def read(tx: Tx, site: Tenant) -> Attention:
+def read(tx: Transaction, tenant: Tenant) -> Attention:
     """Tools and agents that have left the configuration need nobody."""
     day = history.total(tx, Span.DAY)
     return Attention(
         unknown_outcomes=tx.run(_UNKNOWN).scalar_one(),
         changed_contracts=sum(
-            pin.offered is not None for pin in pins.of_tools(tx, site, site.tools).values()
+            pin.offered is not None for pin in pins.of_tools(tx, tenant, tenant.tools).values()
         ),
         undeliverable_messages=tx.run(_UNDELIVERABLE).scalar_one(),
         memory_conflicts=tx.run(_OPEN_CONFLICTS).scalar_one(),
-        switched_agents=len(agent_switches.switched(tx).keys() & site.agents.keys()),
+        switched_agents=len(agent_switches.switched(tx).keys() & tenant.agents.keys()),
         provider_blocked=day.stop_reasons.get(StopReason.PROVIDER_BLOCKED, 0),
         too_many_denials=day.stop_reasons.get(StopReason.TOO_MANY_DENIALS, 0),
         stopped_since=day.start,

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.models.states import StopReason
 from sayso_orchestrator.metrics import rollups, tallies
 from sayso_orchestrator.metrics.histograms import Histogram
@@ -38,12 +38,12 @@ class History:
     total: Bucket
 
 
-def read(tx: Tx, span: Span) -> History:
+def read(tx: Transaction, span: Span) -> History:
     found = rollups.buckets(tx, span, tx.now())
     return History(span, [_bucket(*each) for each in found.items()], _merged(found))
 
 
-def total(tx: Tx, span: Span) -> Bucket:
+def total(tx: Transaction, span: Span) -> Bucket:
     return _merged(rollups.buckets(tx, span, tx.now()))
 
 

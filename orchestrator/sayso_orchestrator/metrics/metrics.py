@@ -16,7 +16,7 @@ from sayso.db import heartbeats, pauses
 from sayso.db.jobs import Queue
 from sayso.db.ledger import Ledger
 from sayso.db.runs import MICROS_PER_USD
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.models.states import StopReason
 from sayso_orchestrator.metrics import attention, queues, rollups, tallies
 from sayso_orchestrator.metrics.histograms import BANDS
@@ -52,9 +52,9 @@ class LedgerMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _of_workers(self._ledger)
         families: dict[str, Metric] = {}
-        for tenant, site in self._config.tenants.items():
-            with self._ledger.read(tenant) as tx:
-                found = [*_of_the_present(tx, site), *_of_the_past(tenant, site, rollups.totals(tx))]
+        for tenant_id, tenant in self._config.tenants.items():
+            with self._ledger.read(tenant_id) as tx:
+                found = [*_of_the_present(tx, tenant), *_of_the_past(tenant_id, tenant, rollups.totals(tx))]
             for family in found:
                 if (first := families.setdefault(family.name, family)) is not family:
                     first.samples += family.samples
@@ -75,16 +75,16 @@ def _of_workers(ledger: Ledger) -> Iterator[Metric]:
     yield from (workers, threads, busy)
 
 
-def _of_the_present(tx: Tx, site: Tenant) -> Iterator[Metric]:
+def _of_the_present(tx: Transaction, tenant: Tenant) -> Iterator[Metric]:
     depth = _gauge("queue_depth", "Work that waits, by what it waits for.", "queue", "awaits")
     oldest = _gauge("queue_oldest_seconds", "The longest of those waits.", "queue", "awaits")
     for queue, waits in queues.waits(tx).items():
         for awaited, backlog in waits.items():
-            depth.add_metric([tx.tenant, queue, awaited], backlog.depth)
-            oldest.add_metric([tx.tenant, queue, awaited], backlog.oldest_seconds)
+            depth.add_metric([tx.tenant_id, queue, awaited], backlog.depth)
+            oldest.add_metric([tx.tenant_id, queue, awaited], backlog.oldest_seconds)
     needs = _gauge("attention", "Things that need an operator.", "kind")
-    for kind, count in attention.read(tx, site).counts.items():
-        needs.add_metric([tx.tenant, kind], count)
+    for kind, count in attention.read(tx, tenant).counts.items():
+        needs.add_metric([tx.tenant_id, kind], count)
     yield from (depth, oldest, needs)
 
     owed = queues.owed_messages(tx)
@@ -94,36 +94,36 @@ def _of_the_present(tx: Tx, site: Tenant) -> Iterator[Metric]:
         ("pauses", "Pause switches that are on.", len(pauses.all_of(tx))),
     ):
         gauge = _gauge(name, about)
-        gauge.add_metric([tx.tenant], value)
+        gauge.add_metric([tx.tenant_id], value)
         yield gauge
 
 
-def _of_the_past(tenant: str, site: Tenant, total: Tally) -> Iterator[Metric]:
+def _of_the_past(tenant_id: str, tenant: Tenant, total: Tally) -> Iterator[Metric]:
     for measure, (name, about, label, values) in _SPLIT_COUNTERS.items():
         counter = _counter(name, about, label)
         for value in values:
-            counter.add_metric([tenant, value], total[Key(measure, (value,))])
+            counter.add_metric([tenant_id, value], total[Key(measure, (value,))])
         yield counter
     for measure, (name, about) in _PLAIN_COUNTERS.items():
         counter = _counter(name, about)
-        counter.add_metric([tenant], total[Key(measure)])
+        counter.add_metric([tenant_id], total[Key(measure)])
         yield counter
 
     spend = _counter("spend_usd", "What finished runs spent on models.")
-    spend.add_metric([tenant], total[Key(Measure.SPEND)] / MICROS_PER_USD)
+    spend.add_metric([tenant_id], total[Key(Measure.SPEND)] / MICROS_PER_USD)
     calls = _counter(
         "calls", "Closed calls to the tools that are configured now.", "tool", "verdict", "status"
     )
     for key, count in sorted(total.items()):
-        if key.measure is Measure.CALLS and key.labels[0] in site.tools:
-            calls.add_metric([tenant, *key.labels], count)
+        if key.measure is Measure.CALLS and key.labels[0] in tenant.tools:
+            calls.add_metric([tenant_id, *key.labels], count)
     yield from (spend, calls)
 
     for measures, (name, about) in _HISTOGRAMS.items():
         times = tallies.histogram(total, *measures)
         family = HistogramMetricFamily(f"sayso_{name}", about, labels=["tenant"])
         family.add_metric(
-            [tenant], list(zip(BANDS, accumulate(times.counts), strict=True)), times.total_seconds
+            [tenant_id], list(zip(BANDS, accumulate(times.counts), strict=True)), times.total_seconds
         )
         yield family
 

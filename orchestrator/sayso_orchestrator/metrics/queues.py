@@ -15,7 +15,7 @@ from sayso.db import heartbeats, pauses, scope
 from sayso.db.heartbeats import LiveWorker
 from sayso.db.jobs import Queue, Task
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, calls, events, outbox, runs, work
 from sayso.models.states import CallStatus, RunStatus
 from sayso_approvals.store import ApprovalStatus, approvals
@@ -128,13 +128,13 @@ _LEFT_TO_OPERATORS = _backlog(calls, sa.func.coalesce(_call.sent_at, _call.creat
 _OWED = _backlog(outbox, sa.case((outbox.c.ts.is_(None), outbox.c.created_at))).where(sa.text("owed"))
 
 
-def read(ledger: Ledger, tenant: str) -> Queues:
+def read(ledger: Ledger, tenant_id: str) -> Queues:
     workers = heartbeats.live(ledger)
-    with ledger.read(tenant) as tx:
+    with ledger.read(tenant_id) as tx:
         return Queues(waits(tx), owed_messages(tx), workers)
 
 
-def waits(tx: Tx) -> Waits:
+def waits(tx: Transaction) -> Waits:
     found = {queue: dict.fromkeys(Awaited, Backlog()) for queue in Queue}
     for queue, *figures in tx.run(_DUE):
         found[Queue(queue)][Awaited.WORKER] += _measured(*figures)
@@ -146,7 +146,7 @@ def waits(tx: Tx) -> Waits:
     return found
 
 
-def awaited_by(tx: Tx, subjects: Collection[str]) -> dict[str, Awaited]:
+def awaited_by(tx: Transaction, subjects: Collection[str]) -> dict[str, Awaited]:
     """By the id of a run or a call. It leaves out those that wait for a person or for other work."""
     among = _work.task.in_([Task.STEP, Task.CALL, Task.BUILT_IN_CALL]) & _work.subject.in_(subjects)
     return {
@@ -158,7 +158,7 @@ def awaited_by(tx: Tx, subjects: Collection[str]) -> dict[str, Awaited]:
     }
 
 
-def owed_messages(tx: Tx) -> Backlog:
+def owed_messages(tx: Transaction) -> Backlog:
     """The age is that of the oldest post. An edit has no time of its own, so it adds only to the depth."""
     return _measured(*tx.run(_OWED).one())
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sayso.db import jobs, scope
 from sayso.db.jobs import Lease, Task
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import runs
 from sayso.runtime import Runtime
 from sayso_orchestrator.metrics import rollups, tallies
@@ -34,23 +34,23 @@ _END_OF_BATCH = (
 
 def start_rollups(runtime: Runtime) -> None:
     """Only for tenants that have something new, so an idle one costs no writes."""
-    for tenant in runtime.config.tenants:
-        with runtime.ledger.read(tenant) as tx:
+    for tenant_id in runtime.config.tenants:
+        with runtime.ledger.read(tenant_id) as tx:
             is_behind = _is_behind(tx)
         if is_behind:
-            with runtime.ledger.write(tenant) as tx:
+            with runtime.ledger.write(tenant_id) as tx:
                 jobs.schedule(tx, Task.ROLL_UP, SUBJECT)
 
 
 def roll_up(ledger: Ledger, lease: Lease) -> None:
     settled = lease.claimed_at - _oldest_transaction_ms(ledger) - _MARGIN_MS
-    with ledger.read(lease.tenant) as tx:
+    with ledger.read(lease.tenant_id) as tx:
         since = rollups.mark(tx)
         end_of_batch = tx.run(_END_OF_BATCH, since=since, most=BATCH_RUNS - 1).scalar()
         until = max(since, min(settled, end_of_batch or settled))
         by_minute = tallies.of_runs_by_minute(tx, since, until)
         rest = tallies.of_calls(tx, since, until, for_keeps=True)
-    with ledger.write(lease.tenant) as tx:
+    with ledger.write(lease.tenant_id) as tx:
         if until < settled:
             jobs.defer(tx, lease, 0)
         else:
@@ -58,7 +58,7 @@ def roll_up(ledger: Ledger, lease: Lease) -> None:
         rollups.add(tx, since, until, by_minute, rest)
 
 
-def _is_behind(tx: Tx) -> bool:
+def _is_behind(tx: Transaction) -> bool:
     since, until = rollups.mark(tx), tx.now() - _MARGIN_MS
     first_finish = tx.run(_END_OF_BATCH, since=since, most=0).scalar()
     if first_finish is not None:

@@ -11,7 +11,7 @@ from enum import StrEnum, auto
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import JsonText, metadata, required
 from sayso_orchestrator.metrics import tallies
 from sayso_orchestrator.metrics.tallies import MINUTE_MS, Key, Measure, Tally
@@ -63,7 +63,7 @@ _READ_MARK = scope.select(rollups, _row.amount).where(_IS_MARK)
 _PRUNE = scope.delete(rollups).where(_OF_WIDTH, _row.start < sa.bindparam("before"))
 
 
-def totals(tx: Tx) -> Tally:
+def totals(tx: Transaction) -> Tally:
     """Since the tenant began. No figure ever goes down."""
     since, stored = _read(tx, _ALL_TIME)
     total = stored[0]
@@ -72,7 +72,7 @@ def totals(tx: Tx) -> Tally:
     return total
 
 
-def buckets(tx: Tx, span: Span, now: int) -> dict[int, Tally]:
+def buckets(tx: Transaction, span: Span, now: int) -> dict[int, Tally]:
     """The runs that finished in each, by its start. Oldest first."""
     starts = span.starts(now)
     since, found = _read(tx, span.width)
@@ -81,11 +81,11 @@ def buckets(tx: Tx, span: Span, now: int) -> dict[int, Tally]:
     return {start: found[start] for start in starts}
 
 
-def mark(tx: Tx) -> int:
+def mark(tx: Transaction) -> int:
     return int(tx.run(_READ_MARK).scalar() or 0)
 
 
-def add(tx: Tx, since: int, until: int, runs_by_minute: Mapping[int, Tally], rest: Tally) -> None:
+def add(tx: Transaction, since: int, until: int, runs_by_minute: Mapping[int, Tally], rest: Tally) -> None:
     """Store the tallies of the period that starts at the mark, and move the mark to its end."""
     places: dict[tuple[int, int], Tally] = defaultdict(Counter, {(_ALL_TIME, 0): rest.copy()})
     now = tx.now()
@@ -107,7 +107,7 @@ def add(tx: Tx, since: int, until: int, runs_by_minute: Mapping[int, Tally], res
     tx.run_each(_PRUNE, [{"this_width": width, "before": first - width} for width, first in earliest.items()])
 
 
-def _read(tx: Tx, width: int) -> tuple[int, dict[int, Tally]]:
+def _read(tx: Transaction, width: int) -> tuple[int, dict[int, Tally]]:
     since = 0
     found: dict[int, Tally] = defaultdict(Counter)
     for start, measure, labels, amount in tx.run(_READ, this_width=width):

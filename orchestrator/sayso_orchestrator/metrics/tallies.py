@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.db.tables import INJECTION_EVENTS, calls, events, runs
 from sayso.models.states import CallStatus, StopReason
 from sayso_approvals.fatigue import funnel
@@ -121,14 +121,14 @@ _UNRULED = {CallStatus.DENIED: "deny", CallStatus.INVALID: "invalid"}
 _BY_A_PERSON = (ApprovalStatus.APPROVED, ApprovalStatus.REJECTED, "edited")
 
 
-def of_runs(tx: Tx, since: int) -> Tally:
+def of_runs(tx: Transaction, since: int) -> Tally:
     tally: Tally = Counter()
     for row in tx.run(_FINISHED, since=since, until=END_OF_TIME):
         _add_runs(tally, *row)
     return tally
 
 
-def of_runs_by_minute(tx: Tx, since: int, until: int = END_OF_TIME) -> dict[int, Tally]:
+def of_runs_by_minute(tx: Transaction, since: int, until: int = END_OF_TIME) -> dict[int, Tally]:
     """By the minute in which they finished."""
     minutes: dict[int, Tally] = defaultdict(Counter)
     for minute, *rest in tx.run(_FINISHED_BY_MINUTE, since=since, until=until):
@@ -136,7 +136,7 @@ def of_runs_by_minute(tx: Tx, since: int, until: int = END_OF_TIME) -> dict[int,
     return minutes
 
 
-def of_calls(tx: Tx, since: int, until: int = END_OF_TIME, *, for_keeps: bool) -> Tally:
+def of_calls(tx: Transaction, since: int, until: int = END_OF_TIME, *, for_keeps: bool) -> Tally:
     """With their approvals, and the injection canary.
 
     A late result can overturn a write that was sent and has failed. So that no counter goes down when one
@@ -167,7 +167,7 @@ def _add_runs(tally: Tally, reason: StopReason, band: str, count: int, *sums: in
         tally[Key(measure)] += max(int(amount), 0)
 
 
-def _through_the_funnel(tx: Tx, period: dict[str, int]) -> Iterator[tuple[Key, int]]:
+def _through_the_funnel(tx: Transaction, period: dict[str, int]) -> Iterator[tuple[Key, int]]:
     for verdict, status, repeats, count in tx.run(_PROPOSED, **period):
         ruling = verdict or ("replayed" if repeats else _UNRULED.get(status, "dropped"))
         yield Key(Measure.PROPOSALS, (ruling,)), count

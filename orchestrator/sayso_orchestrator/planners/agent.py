@@ -8,7 +8,7 @@ from pydantic_ai.messages import ModelResponse
 from sayso.config.model import Limits
 from sayso.config.planners import Model
 from sayso.jsondata import JsonObject
-from sayso_orchestrator.planners.base import Answer, Calls, Malformed, Meter, Proposal, Situation
+from sayso_orchestrator.planners.base import Answer, Calls, Malformed, Meter, PlannerInput, Proposal
 from sayso_orchestrator.planners.llm import replies
 from sayso_orchestrator.planners.llm.compaction import after_refusal, within_context
 from sayso_orchestrator.planners.llm.errors import ContextOverflow, unavailable
@@ -23,13 +23,13 @@ class AgentPlanner:
     model: Model
     limits: Limits
 
-    def propose(self, situation: Situation, meter: Meter) -> Proposal:
-        deadline = time.monotonic() + situation.seconds_left
-        if not is_readable(situation.turns):
+    def propose(self, planner_input: PlannerInput, meter: Meter) -> Proposal:
+        deadline = time.monotonic() + planner_input.seconds_left
+        if not is_readable(planner_input.turns):
             return unavailable("This run was begun by another version of Sayso. Please ask again.")
-        transcript = Transcript(situation, self.instructions, self.limits.result_bytes_shown)
+        transcript = Transcript(planner_input, self.instructions, self.limits.result_bytes_shown)
         shortening, prompt = within_context(transcript, self.model.context_tokens)
-        outcome = ask(self.model, prompt, meter, deadline=deadline, attempt=situation.attempt)
+        outcome = ask(self.model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
 
         if isinstance(outcome, ContextOverflow):
             if shorter := after_refusal(transcript, shortening, prompt.size):

@@ -52,7 +52,7 @@ class Exchange:
 
 
 @dataclass(frozen=True)
-class Situation:
+class PlannerInput:
     question: str
     person: str
     started_at: datetime
@@ -136,4 +136,4 @@ Proposal = Calls | Answer | Malformed | TryLater | Stop
 
 
 class Planner(Protocol):
-    def propose(self, situation: Situation, meter: Meter) -> Proposal: ...
+    def propose(self, planner_input: PlannerInput, meter: Meter) -> Proposal: ...

@@ -11,7 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 from sayso.config.planners import Model
 from sayso.jsondata import clean_text
 from sayso_orchestrator.planners import untrusted
-from sayso_orchestrator.planners.base import Malformed, Meter, Situation, Stop, TryLater
+from sayso_orchestrator.planners.base import Malformed, Meter, PlannerInput, Stop, TryLater
 from sayso_orchestrator.planners.llm import replies
 from sayso_orchestrator.planners.llm.errors import ContextOverflow, unavailable
 from sayso_orchestrator.planners.llm.prompt import Prompt
@@ -27,22 +27,22 @@ _CODE_FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
 
 
 def ask_for_value(
-    model: Model, wanted: Extraction, situation: Situation, meter: Meter, deadline: float
+    model: Model, wanted: Extraction, planner_input: PlannerInput, meter: Meter, deadline: float
 ) -> str | Malformed | TryLater | Stop:
     """A string is the model's JSON, not yet checked."""
-    prompt = _prompt(wanted, situation)
+    prompt = _prompt(wanted, planner_input)
     # Never shortened: a value taken from part of a document would look like one from all of it.
     too_long = unavailable(f"The text to extract from is too long for the model {model.name}.")
     if prompt.likely_tokens > model.context_tokens:
         return too_long
-    outcome = ask(model, prompt, meter, deadline=deadline, attempt=situation.attempt)
+    outcome = ask(model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
     if isinstance(outcome, ContextOverflow):
         return too_long
     return _read(outcome) if isinstance(outcome, ModelResponse) else outcome
 
 
-def _prompt(wanted: Extraction, situation: Situation) -> Prompt:
-    text = untrusted.label(wanted.text, "workflow", situation.started_at)
+def _prompt(wanted: Extraction, planner_input: PlannerInput) -> Prompt:
+    text = untrusted.label(wanted.text, "workflow", planner_input.started_at)
     messages: list[ModelMessage] = [ModelRequest.user_text_prompt(text)]
     for turn in wanted.refused:
         feedback = f"That could not be used. {turn.feedback} Call `{_TOOL}` again."

@@ -13,12 +13,12 @@ from sayso_orchestrator.planners.scripted import ScriptedPlanner
 from sayso_orchestrator.planners.workflow import WorkflowPlanner
 
 
-def planner_for(config: Config, tenant: str, kind: str, name: str) -> Planner:
+def planner_for(config: Config, tenant_id: str, kind: str, name: str) -> Planner:
     """Raises `SetupError` when the configuration no longer has that workflow or agent."""
-    if site := config.tenants.get(tenant):
-        workflow, agent = site.workflows.get(name), site.agents.get(name)
+    if tenant := config.tenants.get(tenant_id):
+        workflow, agent = tenant.workflows.get(name), tenant.agents.get(name)
         if kind == "workflow" and workflow:
-            return WorkflowPlanner(config, tenant, name)
+            return WorkflowPlanner(config, tenant_id, name)
         if kind == "scripted" and agent and agent.script:
             return ScriptedPlanner(agent.script)
         if kind == "agent" and agent and agent.model:
@@ -34,12 +34,12 @@ def preload(config: Config) -> None:
     What cannot be loaded is left for the runs that need it to report, so that the others go on.
     """
     models: set[str | None] = set()
-    for tenant, site in config.tenants.items():
-        models.update(agent.model for agent in site.agents.values())
-        for workflow in site.workflows.values():
+    for tenant_id, tenant in config.tenants.items():
+        models.update(agent.model for agent in tenant.agents.values())
+        for workflow in tenant.workflows.values():
             models.add(workflow.model)
             with suppress(SetupError):
-                load_function(workflow.python, config.folder, owner=tenant)
+                load_function(workflow.python, config.folder, owner=tenant_id)
     for name in filter(None, models):
         from sayso_orchestrator.planners.llm.request import warm_up
 

@@ -29,7 +29,7 @@ from sayso.config.builtins import INVESTIGATE
 from sayso.errors import BadInput, CallDenied, CallError, CallFailed, CallRejected
 from sayso.jsondata import Json, JsonObject, clean_text, readable
 from sayso.models.states import CallStatus, StopReason
-from sayso_orchestrator.planners.base import Answer, Calls, ProposedCall, Situation, Stop, Turn
+from sayso_orchestrator.planners.base import Answer, Calls, PlannerInput, ProposedCall, Stop, Turn
 from sayso_orchestrator.planners.binding import bind
 from sayso_orchestrator.planners.shapes import Shape
 
@@ -74,19 +74,19 @@ class _Suspended(BaseException):
 class Replay:
     """The `sayso.Run` that a workflow receives."""
 
-    def __init__(self, workflow: str, situation: Situation, max_depth: int) -> None:
+    def __init__(self, workflow: str, planner_input: PlannerInput, max_depth: int) -> None:
         self.outcome: Future[Outcome] = Future()
         self.sent: JsonObject = {}
         self._workflow = workflow
-        self._situation = situation
+        self._planner_input = planner_input
         self._max_depth = max_depth
-        self._turns = deque(situation.turns)
+        self._turns = deque(planner_input.turns)
         self._stops_if_uncaught: dict[BaseException, Stop] = {}
         self._suspensions = 0
 
     @property
     def input(self) -> str:
-        return self._situation.question
+        return self._planner_input.question
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
         if not isinstance(tool, str):
@@ -147,7 +147,7 @@ class Replay:
 
     def _call_through(self, function: Callable[..., Any]) -> Answer | Stop:
         try:
-            arguments = bind(function, self._situation.arguments)
+            arguments = bind(function, self._planner_input.arguments)
         except BadInput as error:
             return Stop(StopReason.INVALID_ANSWER, str(error))
         value = function(self, **arguments)

@@ -7,9 +7,9 @@ from sayso.db.events import EventType
 from sayso.db.jobs import Lease, Task, WakeUp
 from sayso.errors import BadInput
 from sayso.jsondata import clean_text, cut
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import Link, StopReason
-from sayso.policy.gate import Snapshot
+from sayso.policy.gate import PolicyContext
 from sayso.policy.screening import screen_answer
 from sayso_orchestrator.planners.base import Answer, Calls, Malformed, Proposal, Stop, TryLater
 from sayso_orchestrator.runs.answers import MOST_REFUSED_ANSWERS, terms_for, verify
@@ -20,7 +20,7 @@ from sayso_orchestrator.runs.step import Step
 from sayso_orchestrator.runs.summary import explain_stop
 
 
-def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[Lease]:
+def act_on(step: Step, context: PolicyContext, proposal: Proposal) -> list[Lease]:
     """Return the leases on inline calls, which the caller is to run."""
     if isinstance(proposal, Stop):
         stop(step, proposal)
@@ -28,16 +28,16 @@ def act_on(step: Step, snapshot: Snapshot, proposal: Proposal) -> list[Lease]:
         with step.committing() as change:
             jobs.retry(change.tx, step.lease, min(proposal.seconds, step.seconds_left))
     elif isinstance(proposal, Answer):
-        _answer(step, snapshot, proposal)
+        _answer(step, context, proposal)
     elif isinstance(proposal, Malformed):
         _refuse(step, proposal)
     elif len(proposal.calls) > (most := step.config.limits.calls_per_step):
         feedback = f"At most {most} calls may be made in one step (limits.calls_per_step). None was made."
         _refuse(step, Malformed(feedback, proposal.memo))
-    elif len(proposal.calls) > 1 and any(is_handoff(step.site, call.tool) for call in proposal.calls):
+    elif len(proposal.calls) > 1 and any(is_handoff(step.tenant, call.tool) for call in proposal.calls):
         _refuse(step, Malformed("A handoff must be the only call of its step. None was made.", proposal.memo))
     else:
-        return _propose_calls(step, snapshot, proposal)
+        return _propose_calls(step, context, proposal)
     return []
 
 
@@ -59,13 +59,15 @@ def stop(step: Step, why: Stop) -> None:
         stop_early(change, config, why.reason, why.detail, cleared=cleared)
 
 
-def _answer(step: Step, snapshot: Snapshot, answer: Answer) -> None:
+def _answer(step: Step, context: PolicyContext, answer: Answer) -> None:
     config = step.config
     try:
-        verified = verify(answer.text, terms_for(step.site, step.run), step.history, config.limits.json_depth)
+        verified = verify(
+            answer.text, terms_for(step.tenant, step.run), step.history, config.limits.json_depth
+        )
     except BadInput as fault:
         return _refuse_answer(step, answer, f"Your answer was not accepted. {fault}")
-    said = screen_answer(config, step.run, snapshot.asker, step.question, verified.text)
+    said = screen_answer(config, step.run, context.asker, step.question, verified.text)
     screen_report(step)
     _screen_disputes(step)
     with step.taking_turn() as change:
@@ -82,20 +84,20 @@ def _refuse_answer(step: Step, answer: Answer, feedback: str) -> None:
             stop_early(change, step.config, StopReason.INVALID_ANSWER)
 
 
-def _propose_calls(step: Step, snapshot: Snapshot, proposal: Calls) -> list[Lease]:
-    screened = admit_all(snapshot, step.question, proposal.calls)
-    outcomes = step.tracer.traced(snapshot, [each.outcome for each in screened])
+def _propose_calls(step: Step, context: PolicyContext, proposal: Calls) -> list[Lease]:
+    screened = admit_all(context, step.question, proposal.calls)
+    outcomes = step.tracer.traced(context, [each.outcome for each in screened])
     admitted = list(map(Admitted, proposal.calls, outcomes))
     claims = []
     with step.taking_turn() as change:
         change.keep(contents.turn(change.run.steps), {"memo": proposal.memo})
         if change.now >= change.run.start_clock(change.now):
             stop_early(change, step.config, StopReason.DEADLINE_EXCEEDED)
-        elif reason := store_calls(change, snapshot, step.history, admitted):
+        elif reason := store_calls(change, context, step.history, admitted):
             stop_early(change, step.config, reason)
         else:
             step.tracer.keep_origins(change, outcomes)
-            inline = [call for call in change.queued if step.site.tools[call.tool].inline]
+            inline = [call for call in change.queued if step.tenant.tools[call.tool].inline]
             length = milliseconds(step.runtime.settings.lease)
             claims = [
                 jobs.claim(change.tx, WakeUp(call.tenant, Task.CALL, call.id), length) for call in inline
@@ -125,7 +127,7 @@ def _screen_disputes(step: Step) -> None:
         return
     # The notice shortens long values, and the API does not.
     text = "\n".join(
-        [*disputes_in_words(voice_of(config, run.tenant), facts), *(fact.value for fact in facts)]
+        [*disputes_in_words(translator_for(config, run.tenant), facts), *(fact.value for fact in facts)]
     )
     remarks = screen_answer(config, run, step.asker, step.question, text)
     with step.holding() as change:

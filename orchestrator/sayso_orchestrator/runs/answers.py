@@ -52,11 +52,11 @@ class Verified:
     """Calls' ids."""
 
 
-def terms_for(site: Tenant, run: Run) -> Terms:
+def terms_for(tenant: Tenant, run: Run) -> Terms:
     """Whoever answers for another run keeps to that one's schema, in place of its own."""
     if run.planner_kind == "workflow":
         return Terms()
-    own, mandate = site.agents[run.planner].answer, run.mandate
+    own, mandate = tenant.agents[run.planner].answer, run.mandate
     schema = mandate["answer_schema"] if mandate and mandate["answer_schema"] is not None else own.schema_
     return Terms(schema, own.cite or bool(mandate and mandate["must_cite"]))
 

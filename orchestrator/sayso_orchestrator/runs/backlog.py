@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from sayso.db import jobs
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 
 _GOOD_FOR_SECONDS = 1
 
@@ -27,11 +27,11 @@ _counts: WeakKeyDictionary[Ledger, dict[str, _Count]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def take_room(ledger: Ledger, tx: Tx, most: int) -> bool:
+def take_room(ledger: Ledger, tx: Transaction, most: int) -> bool:
     """Return whether one more run fits. Only a real count refuses one, as runs may have ended since."""
     with _lock:
         counts = _counts.setdefault(ledger, {})
-        if (count := counts.get(tx.tenant)) and time.monotonic() - count.taken_at < _GOOD_FOR_SECONDS:
+        if (count := counts.get(tx.tenant_id)) and time.monotonic() - count.taken_at < _GOOD_FOR_SECONDS:
             if count.found >= most:
                 return False
             if count.found + count.accepted_since < most:
@@ -39,5 +39,5 @@ def take_room(ledger: Ledger, tx: Tx, most: int) -> bool:
                 return True
     found = jobs.count_runs_in_hand(tx)
     with _lock:
-        counts[tx.tenant] = _Count(found, time.monotonic(), accepted_since=int(found < most))
+        counts[tx.tenant_id] = _Count(found, time.monotonic(), accepted_since=int(found < most))
     return found < most

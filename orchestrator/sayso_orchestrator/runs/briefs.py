@@ -3,7 +3,7 @@
 from sayso.db import contents
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
-from sayso.messages import Voice
+from sayso.messages import Translator
 from sayso.models.states import Link
 from sayso.times import moment
 from sayso_orchestrator.planners.untrusted import label
@@ -25,9 +25,9 @@ _TOLD_TO_A_PERSON = ("objective", "done", "blocked", "next")
 _LINE_LENGTH = 400
 
 
-def sealed(keys: Keyring, tenant: str, fields: JsonObject) -> JsonObject:
+def sealed(keys: Keyring, tenant_id: str, fields: JsonObject) -> JsonObject:
     brief = {"version": VERSION, **fields}
-    return brief | {"checksum": _checksum(keys, tenant, brief)}
+    return brief | {"checksum": _checksum(keys, tenant_id, brief)}
 
 
 def is_intact(keys: Keyring, history: History) -> bool:
@@ -51,7 +51,7 @@ def for_planner(history: History) -> str:
     return "\n".join(lines)
 
 
-def for_person(say: Voice, brief: JsonObject, *, named: bool) -> str:
+def for_person(say: Translator, brief: JsonObject, *, named: bool) -> str:
     lines = [
         say(f"brief_{name}", text=text)
         for name in _TOLD_TO_A_PERSON
@@ -61,7 +61,7 @@ def for_person(say: Voice, brief: JsonObject, *, named: bool) -> str:
     return "\n\n".join([opening, "\n".join(f"- {line}" for line in lines), say("brief_reply")])
 
 
-def _checksum(keys: Keyring, tenant: str, brief: JsonObject) -> str:
+def _checksum(keys: Keyring, tenant_id: str, brief: JsonObject) -> str:
     return keys.digest(
-        "handoff", tenant, {name: value for name, value in brief.items() if name != "checksum"}
+        "handoff", tenant_id, {name: value for name, value in brief.items() if name != "checksum"}
     )

@@ -33,7 +33,7 @@ class LedgerMeter:
 
     def reserve(self, worst_case: int) -> None:
         day = self._lease.claimed_at
-        with self._ledger.write(self._lease.tenant) as tx, changing_run(tx, self._lease.subject) as change:
+        with self._ledger.write(self._lease.tenant_id) as tx, changing_run(tx, self._lease.subject) as change:
             jobs.hold(tx, self._lease)
             change.run.start_clock(self._lease.claimed_at)
             change.run.status = RunStatus.RUNNING

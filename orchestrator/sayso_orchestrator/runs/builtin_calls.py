@@ -45,7 +45,7 @@ def run_built_in(workshop: Workshop, handlers: Mapping[str, BuiltInHandler], lea
     try:
         _work_on(_BuiltInJob(workshop, lease), handlers)
     except (Overtaken, NotNow, FactErased):
-        with workshop.runtime.ledger.write(lease.tenant) as tx:
+        with workshop.runtime.ledger.write(lease.tenant_id) as tx:
             jobs.defer(tx, lease, _NOT_NOW_SECONDS)
 
 

@@ -6,11 +6,11 @@ from sayso.config.model import Config
 from sayso.db import calls, contents, hook_results, jobs, runs
 from sayso.db.calls import Call
 from sayso.db.change import RunChange, changing_run
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.db.jobs import Lease
 from sayso.db.runs import Run
 from sayso.jsondata import Json
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs.finish import finish
@@ -20,7 +20,7 @@ _ADOPTED = (contents.VERIFIED, contents.WITHHELD_ANSWER, contents.HANDOFF_TO_A_P
 
 
 def collect(runtime: Runtime, lease: Lease) -> None:
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         delegate = runs.get(tx, lease.subject)
         if delegate.parent_id and delegate.mandate:
             with changing_run(tx, delegate.parent_id) as change:
@@ -40,12 +40,12 @@ def _adopt(change: RunChange, config: Config, call: Call, successor: Run, stored
         if name in stored:
             change.keep(name, stored[name])
     _adopt_remarks(change, hook_results.parse(stored.get(hook_results.ON_QUESTION)))
-    text = stored.get(contents.ANSWER) or voice_of(config, successor.tenant)("erased")
+    text = stored.get(contents.ANSWER) or translator_for(config, successor.tenant)("erased")
     reason = successor.stop_reason if successor.stop_reason and stored else StopReason.CANCELLED
     finish(change, config, reason, calls.of_runs(change.tx, [change.run.id]), text, adopted_from=successor.id)
 
 
-def _adopt_remarks(change: RunChange, theirs: Sequence[Remark]) -> None:
+def _adopt_remarks(change: RunChange, theirs: Sequence[HookResult]) -> None:
     """Add what hooks told the successor about the question, since follow-ups read only the first run."""
     tx, run_id = change.tx, change.run.id
     own = hook_results.parse(contents.get(tx, run_id, hook_results.ON_QUESTION))

@@ -13,7 +13,7 @@ from sayso.db.change import RunChange
 from sayso.db.events import EventType
 from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
@@ -77,8 +77,8 @@ def keep_score(change: RunChange, config: Config, reason: StopReason, made: Sequ
 
 
 def _fallback_of(config: Config, run: Run) -> Fallback | None:
-    site = config.tenants.get(run.tenant)
-    agent = site.agents.get(run.planner) if site and run.planner_kind != "workflow" else None
+    tenant = config.tenants.get(run.tenant)
+    agent = tenant.agents.get(run.planner) if tenant and run.planner_kind != "workflow" else None
     return agent.fallback if agent else None
 
 
@@ -91,11 +91,11 @@ def _violated(change: RunChange, reason: StopReason) -> bool:
 
 
 def _tell_ops(change: RunChange, config: Config, fallback: Fallback, count: int) -> None:
-    run, site = change.run, config.tenants[change.run.tenant]
+    run, tenant = change.run, config.tenants[change.run.tenant]
     change.record(EventType.AGENT_SWITCHED_OFF, agent=run.planner, violations=count)
     log.warning("agent switched off", tenant=run.tenant, agent=run.planner, violations=count)
-    words = voice_of(config, run.tenant)(
+    words = translator_for(config, run.tenant)(
         "agent_switched_itself", agent=run.planner, tenant=run.tenant, count=count, workflow=fallback.workflow
     )
-    for user in sorted(slack_users_with(change.tx, site, OPS_ROLE)) if site.slack else ():
+    for user in sorted(slack_users_with(change.tx, tenant, OPS_ROLE)) if tenant.slack else ():
         outbox.put(change.tx, f"switched:{run.id}:{user}", outbox.Address(user), body_of(words))

@@ -8,10 +8,10 @@ from sayso.db import calls, contents, hook_results, jobs, runs
 from sayso.db.calls import Call
 from sayso.db.change import RunChange, changing_run
 from sayso.db.events import EventType
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.db.jobs import Task
 from sayso.jsondata import Json, clean_text
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.people import Actor
 from sayso.policy.screening import screen_answer
@@ -46,7 +46,7 @@ def screen_report(step: Step) -> None:
         report = report_of(tx, config, run, unscreened=True)
     if not (entries := [entry for entry in report.entries if entry.has_details]):
         return
-    say = voice_of(config, run.tenant)
+    say = translator_for(config, run.tenant)
     text = "\n".join(line for entry in entries for line in in_words(say, entry, whole=True))
     if all(
         remark.decision == "flag" for remark in screen_answer(config, run, step.asker, step.question, text)
@@ -57,7 +57,7 @@ def screen_report(step: Step) -> None:
 
 
 def conclude(
-    change: RunChange, config: Config, made: Sequence[Call], answer: Verified, said: Sequence[Remark]
+    change: RunChange, config: Config, made: Sequence[Call], answer: Verified, said: Sequence[HookResult]
 ) -> None:
     """`said` is what hooks said of the answer."""
     if (objection := heed(change, config, answer.text, said)) is None:
@@ -67,9 +67,9 @@ def conclude(
     return withhold(change, config, made, objection)
 
 
-def withhold(change: RunChange, config: Config, made: Sequence[Call], objection: Remark) -> None:
+def withhold(change: RunChange, config: Config, made: Sequence[Call], objection: HookResult) -> None:
     # The hook's reason stays out, as it may quote the answer.
-    say = voice_of(config, change.run.tenant)
+    say = translator_for(config, change.run.tenant)
     if objection.decision == "deny":
         return finish(
             change, config, StopReason.INVALID_ANSWER, made, say("answer_denied", hook=objection.hook)
@@ -78,7 +78,7 @@ def withhold(change: RunChange, config: Config, made: Sequence[Call], objection:
     return finish(change, config, StopReason.HUMAN_DECISION_REQUIRED, made, held)
 
 
-def heed(change: RunChange, config: Config, answer: str, said: Sequence[Remark]) -> Remark | None:
+def heed(change: RunChange, config: Config, answer: str, said: Sequence[HookResult]) -> HookResult | None:
     """Store what hooks said of a text for the asker. Return the remark that withholds it, if one does."""
     if not said:
         return None
@@ -88,7 +88,7 @@ def heed(change: RunChange, config: Config, answer: str, said: Sequence[Remark])
     if ask := hook_results.first(said, "ask"):
         change.keep(contents.WITHHELD_ANSWER, clean_text(answer))
         return ask
-    say = voice_of(config, change.run.tenant)
+    say = translator_for(config, change.run.tenant)
     flags = [visible(say("hook_flag", hook=each.hook, reason=each.reason)) for each in said]
     tell_asker(change, f"flags:{change.run.id}", "\n".join(flags))
     return None
@@ -135,7 +135,7 @@ def _recall(change: RunChange, config: Config, call: Call, by: str | None) -> Ca
 
 def cancel(runtime: Runtime, actor: Actor, run_id: str) -> None:
     """Stop whatever works on this run's question. The caller has checked that it is the actor's to see."""
-    with runtime.ledger.write(actor.tenant) as tx:
+    with runtime.ledger.write(actor.tenant_id) as tx:
         front, _ = runs.lock(tx, runs.get(tx, run_id).front_id)
         # Its fallback may have taken over while the cancellation was on its way.
         linked = runs.linked_to(tx, [front.root])
@@ -157,7 +157,9 @@ def finish(
     fallback.keep_score(change, config, reason, made)
     successor = fallback.plan(change, config, reason)
     if successor:
-        text += "\n\n" + voice_of(config, run.tenant)("fallback_takes_over", workflow=successor.run.planner)
+        text += "\n\n" + translator_for(config, run.tenant)(
+            "fallback_takes_over", workflow=successor.run.planner
+        )
     text = scrub(clean_text(text))
     change.finish(reason)
     digest = change.keep(contents.ANSWER, text)

@@ -33,43 +33,43 @@ _ALWAYS_PERMITTED = (HANDOFF, DECLARE_EFFECTS)
 _SMALLEST_EXCERPT = 200
 
 
-def naming_targets(contract: Contract, site: Tenant, run: Run) -> Contract:
+def naming_targets(contract: Contract, tenant: Tenant, run: Run) -> Contract:
     """The tool as this agent is shown it."""
     properties = contract.parameters["properties"]
-    to = properties["to"] | {"enum": list(_targets(site, run))}
+    to = properties["to"] | {"enum": list(_targets(tenant, run))}
     return replace(contract, parameters=contract.parameters | {"properties": properties | {"to": to}})
 
 
 def hand_off(job: Job, change: RunChange, asker: Actor) -> Json:
-    history, site, given = History.load(change.tx, change.run), job.site, job.arguments
+    history, tenant, given = History.load(change.tx, change.run), job.tenant, job.arguments
     try:
         brief = _checked(job, history, asker)
     except BadInput as fault:
         change.close_call(job.call, CallStatus.INVALID, str(fault))
         stop_early(change, job.config, StopReason.INVALID_HANDOFF, str(fault))
         return MOVED
-    if given["to"] not in site.agents:
+    if given["to"] not in tenant.agents:
         # The next step posts it, since hooks have to see it first and none can run in here.
         change.keep(contents.HANDOFF_TO_A_PERSON, brief)
         record_handoff(change, job.call, brief, to=given["to"])
         return "Handed over."
     tools = [*given["permissions"], *_ALWAYS_PERMITTED]
-    errand = Errand(Link.HANDOFF, given["to"], brief, tools, terms_for(site, change.run))
+    errand = Errand(Link.HANDOFF, given["to"], brief, tools, terms_for(tenant, change.run))
     delegate(change, job.config, history, job.call, errand)
     return MOVED
 
 
-def _targets(site: Tenant, run: Run) -> Sequence[str]:
-    return site.agents[run.planner].handoffs if run.planner_kind != "workflow" else ()
+def _targets(tenant: Tenant, run: Run) -> Sequence[str]:
+    return tenant.agents[run.planner].handoffs if run.planner_kind != "workflow" else ()
 
 
 def _checked(job: Job, history: History, asker: Actor) -> JsonObject:
     """No refusal quotes the handoff, which no hook on answers has seen."""
-    given, site, run = job.arguments, job.site, history.run
+    given, tenant, run = job.arguments, job.tenant, history.run
     lists = {name: _as_list(given[name]) for name in _LISTS}
-    if given["to"] not in _targets(site, run):
+    if given["to"] not in _targets(tenant, run):
         raise BadInput("It is addressed to someone who is not in this agent's `handoffs`.")
-    if not set(given["permissions"]) <= set(permitted_tools(site, run, asker)):
+    if not set(given["permissions"]) <= set(permitted_tools(tenant, run, asker)):
         raise BadInput("Its permissions name a tool that this run may not use.")
     refused = dict.fromkeys(call.tool for call in history.calls if call.status in _REFUSED)
     if hidden := [tool for tool in refused if not _names(lists["blocked"], tool)]:
@@ -81,9 +81,9 @@ def _checked(job: Job, history: History, asker: Actor) -> JsonObject:
         **{name: given[name] for name in ("to", "objective", "permissions")},
         **lists,
         "evidence": list({each["call"]: each for each in _evidence(job, history)}.values()),
-        "ledger": [*taken.get("ledger", ()), *_ledger(site, history)],
+        "ledger": [*taken.get("ledger", ()), *_ledger(tenant, history)],
         "stop_reason": "handed_off"
-        if given["to"] in site.agents
+        if given["to"] in tenant.agents
         else StopReason.HUMAN_DECISION_REQUIRED.value,
     }
     return briefs.sealed(job.workshop.runtime.keys, run.tenant, fields)
@@ -115,18 +115,18 @@ def _evidence(job: Job, history: History) -> Iterator[JsonObject]:
             result = history.result(found)
             if byte_size(text := readable(result)) > room:
                 result = f"{cut(text, room)} [cut]"
-            yield {"call": found.id, **_entry(job.site, history, found), "result": result}
+            yield {"call": found.id, **_entry(job.tenant, history, found), "result": result}
 
 
-def _ledger(site: Tenant, history: History) -> list[JsonObject]:
+def _ledger(tenant: Tenant, history: History) -> list[JsonObject]:
     """Every write and refusal, whatever the agent says of them."""
     told = (call for call in history.calls if call.is_write or call.status in _REFUSED)
-    return [_entry(site, history, call) for call in told if call.status is not CallStatus.INVALID]
+    return [_entry(tenant, history, call) for call in told if call.status is not CallStatus.INVALID]
 
 
-def _entry(site: Tenant, history: History, call: Call) -> JsonObject:
+def _entry(tenant: Tenant, history: History, call: Call) -> JsonObject:
     return {
         "tool": call.tool,
-        "arguments": own_arguments(site.tools, history, call),
+        "arguments": own_arguments(tenant.tools, history, call),
         "status": call.status.value,
     }

@@ -8,9 +8,9 @@ from itertools import takewhile
 
 from sayso.db import calls, contents, hook_results, runs
 from sayso.db.calls import Call
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import Json, canonical
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.provenance.taint import Exposure
@@ -29,7 +29,7 @@ class History:
     stored: dict[str, Json]
 
     @classmethod
-    def load(cls, tx: Tx, run: Run) -> "History":
+    def load(cls, tx: Transaction, run: Run) -> "History":
         made, stored = calls.of_run_later(tx, run.id), contents.of_run_later(tx, run.id)
         return cls(run, made(), stored())
 
@@ -75,7 +75,7 @@ class History:
     def refused_answers(self) -> int:
         return sum(turn.refused_answer is not None for turn in self.turns)
 
-    def as_told(self, tx: Tx) -> "History":
+    def as_told(self, tx: Transaction) -> "History":
         """For the asker. It adds the calls of the runs that handed over to it or worked for it. No turns."""
         before = [History.load(tx, each) for each in _handed_over_by(tx, self.run)]
         after = [History.load(tx, each) for each in delegates_of(tx, self.run, self.calls)]
@@ -108,7 +108,7 @@ class History:
         return any(len(steps) >= self.run.max_repeats for steps in steps_by_repeat.values())
 
 
-def _handed_over_by(tx: Tx, run: Run) -> list[Run]:
+def _handed_over_by(tx: Transaction, run: Run) -> list[Run]:
     """First to last."""
     if run.link is not Link.HANDOFF or run.parent_id is None:
         return []
@@ -116,7 +116,7 @@ def _handed_over_by(tx: Tx, run: Run) -> list[Run]:
     return [*_handed_over_by(tx, parent), parent]
 
 
-def delegates_of(tx: Tx, run: Run, made: Sequence[Call]) -> list[Run]:
+def delegates_of(tx: Transaction, run: Run, made: Sequence[Call]) -> list[Run]:
     """`made` is the run's own calls."""
     return runs.delegates(run, runs.linked_to(tx, [run.root])) if any(call.delegates for call in made) else []
 
@@ -126,13 +126,13 @@ class Earlier:
     """What a run sees of its thread, and what carries over with it."""
 
     exchanges: Sequence[Exchange] = ()
-    remarks: Sequence[Remark] = ()
+    remarks: Sequence[HookResult] = ()
     """What hooks said of those questions."""
     private: bool = False
     exposure: Exposure = field(default_factory=Exposure)
 
 
-def earlier_in_thread(tx: Tx, run: Run, *, hooked: bool) -> Earlier:
+def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> Earlier:
     """`hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
     said = hook_results.of_runs(tx, [each.id for each in earlier])
@@ -155,7 +155,7 @@ def earlier_in_thread(tx: Tx, run: Run, *, hooked: bool) -> Earlier:
     return Earlier(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
 
 
-def _was_let_in(run: Run, said: Sequence[Remark] | None, hooked: bool) -> bool:
+def _was_let_in(run: Run, said: Sequence[HookResult] | None, hooked: bool) -> bool:
     """A question that the hooks have yet to see must not reach a model by way of a later one."""
     if said is None:
         return run.steps > 0 or not hooked

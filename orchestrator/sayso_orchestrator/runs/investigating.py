@@ -16,13 +16,13 @@ from sayso_workers.job import Job
 
 
 def investigate(job: Job, change: RunChange, _asker: Actor) -> Json:
-    run, site, agent = change.run, job.site, job.arguments["agent"]
-    if run.planner_kind != "workflow" or agent not in site.workflows[run.planner].agents:
+    run, tenant, agent = change.run, job.tenant, job.arguments["agent"]
+    if run.planner_kind != "workflow" or agent not in tenant.workflows[run.planner].agents:
         raise ToolError("That agent is not in this workflow's `agents`.")
     reads = [
         name
-        for name in site.agents[agent].tools
-        if (tool := site.tools[name]).effect == "read" and (name == SEARCH_MEMORY or not tool.is_built_in)
+        for name in tenant.agents[agent].tools
+        if (tool := tenant.tools[name]).effect == "read" and (name == SEARCH_MEMORY or not tool.is_built_in)
     ]
     fields = {"run": run.id, "from": run.planner, "to": agent, "objective": job.arguments["task"]}
     brief = briefs.sealed(job.workshop.runtime.keys, run.tenant, fields)

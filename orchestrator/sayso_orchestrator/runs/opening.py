@@ -12,7 +12,7 @@ from sayso.db.change import RunChange
 from sayso.db.events import EventType
 from sayso.db.jobs import Task
 from sayso.db.runs import MICROS_PER_USD, Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.models.states import Link
@@ -56,7 +56,9 @@ def link_to(parent: Run, run: Run, link: Link) -> None:
 
 
 @contextmanager
-def opening(tx: Tx, config: Config, run: Run, text: str, arguments: JsonObject) -> Iterator[RunChange]:
+def opening(
+    tx: Transaction, config: Config, run: Run, text: str, arguments: JsonObject
+) -> Iterator[RunChange]:
     """Yields the run's first change, for whatever else it begins with."""
     if run.thread is not None:
         run.position = runs.last_position(tx, run.thread) + 1

@@ -8,7 +8,7 @@ from sayso.db.change import ROOM_FOR_A_RUN
 from sayso.db.events import EventType
 from sayso.db.jobs import Task
 from sayso.errors import FencedOut
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import CallStatus, StopReason
 from sayso.people import Actor
 from sayso.policy.screening import screen_answer, screen_question
@@ -64,7 +64,7 @@ def _is_prepared(step: Step, asker: Actor) -> bool:
     elif unchecked := [tool for tool in step.tools if _needs_describing(step, tool)]:
         _await_contracts(step, unchecked)
     else:
-        return not (step.site.memory.sources and (_recalls_first(step, asker) or _learns_first(step)))
+        return not (step.tenant.memory.sources and (_recalls_first(step, asker) or _learns_first(step)))
     return False
 
 
@@ -82,13 +82,13 @@ def _needs_a_whole_file(step: Step) -> bool:
         return False
     if step.asker is None or not _planner_exists(step):
         return True
-    return any(step.site.tools[tool].effect != "read" for tool in step.tools)
+    return any(step.tenant.tools[tool].effect != "read" for tool in step.tools)
 
 
 def _planner_exists(step: Step) -> bool:
     if step.run.planner_kind == "workflow":
-        return step.run.planner in step.site.workflows
-    agent = step.site.agents.get(step.run.planner)
+        return step.run.planner in step.tenant.workflows
+    agent = step.tenant.agents.get(step.run.planner)
     return agent is not None and bool(agent.script) == (step.run.planner_kind == "scripted")
 
 
@@ -110,7 +110,9 @@ def _reason_to_stop(step: Step) -> Stop | None:
 
 def _leave_to_a_person(step: Step, asker: Actor) -> None:
     config, made, brief = step.config, step.history.calls, step.history.stored[contents.HANDOFF_TO_A_PERSON]
-    text = briefs.for_person(voice_of(config, step.run.tenant), brief, named=brief["to"] in step.site.people)
+    text = briefs.for_person(
+        translator_for(config, step.run.tenant), brief, named=brief["to"] in step.tenant.people
+    )
     if step.keeps_losing_workers:
         return stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, _WORKERS_FAIL))
     said = screen_answer(config, step.run, asker, step.question, text)
@@ -132,7 +134,7 @@ def _waits(step: Step) -> bool:
 
 def _waits_out_flood(step: Step) -> bool:
     with step.holding() as change:
-        if until := slowed_until(change.tx, step.site, step.run.person):
+        if until := slowed_until(change.tx, step.tenant, step.run.person):
             change.park_step(step.lease, min((until - change.now) / 1000, _FLOOD_RECHECK_SECONDS), None)
             when = moment(until).isoformat(timespec="seconds")
             latest = events.of_run(change.tx, step.run.id, after=change.run.last_seq - 1)
@@ -208,7 +210,7 @@ def _await_contracts(step: Step, tools: Sequence[str]) -> None:
     for tool in tools:
         if (pin := step.pins.get(tool)) and (pin.checked_at or 0) >= step.run.created_at:
             return stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, f"{tool}: {pin.problem}"))
-    sources = sorted({step.site.tools[tool].source for tool in tools})
+    sources = sorted({step.tenant.tools[tool].source for tool in tools})
     with step.committing() as change:
         jobs.defer(change.tx, step.lease, min(1, step.seconds_left), awaits=pins.awaited(sources[0]))
         for source in sources:

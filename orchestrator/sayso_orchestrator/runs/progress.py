@@ -13,9 +13,9 @@ from sayso.db.calls import Call
 from sayso.db.jobs import Lease
 from sayso.db.outbox import Address
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.runtime import Runtime
 from sayso.slack import blocks
@@ -41,7 +41,7 @@ _WORDS_FOR = {
 
 def show_progress(runtime: Runtime, lease: Lease) -> None:
     """The task that `RunChange` schedules."""
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         run, _ = runs.lock(tx, lease.subject)
         follow(run)
         if not run.finished and put_progress(tx, runtime.config, run):
@@ -51,11 +51,11 @@ def show_progress(runtime: Runtime, lease: Lease) -> None:
             jobs.finish(tx, lease)
 
 
-def put_progress(tx: Tx, config: Config, run: Run) -> bool:
+def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
     """Post the message, or bring it up to date. Return whether it says that the run is paused."""
     if run.reply_to is None or run.mandate:  # a delegate is shown in the message of the run at the front
         return False
-    say, address = voice_of(config, run.tenant), Address(**run.reply_to)
+    say, address = translator_for(config, run.tenant), Address(**run.reply_to)
     if run.finished:
         lines, rest, at_work = [_ending(say, run, address)], [], run
     else:
@@ -75,25 +75,25 @@ def put_progress(tx: Tx, config: Config, run: Run) -> bool:
     return say("waiting_paused") in lines
 
 
-def reminder_of_question(tx: Tx, say: Voice, run: Run, address: Address) -> list[JsonObject]:
+def reminder_of_question(tx: Transaction, say: Translator, run: Run, address: Address) -> list[JsonObject]:
     """For a direct message about a question that was asked somewhere else."""
     if not address.is_user or not (question := contents.get(tx, run.id, contents.QUESTION)):
         return []
     return [blocks.plain_context(say("you_asked", question=in_brief(question["text"], _QUOTED_LENGTH)))]
 
 
-def _ending(say: Voice, run: Run, address: Address) -> str:
+def _ending(say: Translator, run: Run, address: Address) -> str:
     if askers_address(run) != address:
         return say("answered_privately")
     return say("progress_done" if run.stop_reason is StopReason.ACCEPTED else "progress_stopped")
 
 
-def _doing(tx: Tx, config: Config, run: Run, made: Sequence[Call]) -> list[str]:
-    say, site = voice_of(config, run.tenant), config.tenants.get(run.tenant)
+def _doing(tx: Transaction, config: Config, run: Run, made: Sequence[Call]) -> list[str]:
+    say, tenant = translator_for(config, run.tenant), config.tenants.get(run.tenant)
     lines = []
     for call in made:
         if call.status is CallStatus.PENDING:
-            awaited = (roles_awaited(tx, site, call) if site else []) or [["?"]]
+            awaited = (roles_awaited(tx, tenant, call) if tenant else []) or [["?"]]
             lines += [say("waiting_for_approval", tool=call.tool, role=" / ".join(each)) for each in awaited]
         elif call.status is CallStatus.HELD and pauses.is_paused(tx, call.tool):
             lines.append(say("waiting_paused"))
@@ -104,14 +104,14 @@ def _doing(tx: Tx, config: Config, run: Run, made: Sequence[Call]) -> list[str]:
     if run.status is RunStatus.WAITING and run.deadline_at is None:
         if pauses.is_paused(tx):
             return [say("waiting_paused")]
-        if site and slowed_until(tx, site, run.person):
+        if tenant and slowed_until(tx, tenant, run.person):
             return [say("waiting_slowed")]
-        if site and site.quotas.concurrent_runs:
+        if tenant and tenant.quotas.concurrent_runs:
             return [say("waiting_for_room")]
     return [say("progress_working")]
 
 
-def _done_so_far(say: Voice, made: Sequence[Call]) -> list[JsonObject]:
+def _done_so_far(say: Translator, made: Sequence[Call]) -> list[JsonObject]:
     times = Counter(call.tool for call in made if call.status.has_result)
     names = [f"{tool} ({count})" if count > 1 else tool for tool, count in times.items()]
     return [blocks.plain_context(say("progress_so_far", tools=", ".join(names)))] if names else []

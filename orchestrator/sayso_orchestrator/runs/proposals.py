@@ -13,10 +13,10 @@ from sayso.db.events import EventType
 from sayso.db.idempotency import PrecedentFinder
 from sayso.jsondata import Json, clean_text, cut
 from sayso.keys import new_id
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import CallStatus, StopReason
 from sayso.policy import gate
-from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.screening import screen_calls
 from sayso.policy.totals import Totals
 from sayso.slack.notices import tell_asker
@@ -37,36 +37,36 @@ class Admitted:
     outcome: Candidate | Verdict
 
 
-def admit_all(snapshot: Snapshot, question: str, proposed: Sequence[ProposedCall]) -> list[Admitted]:
+def admit_all(context: PolicyContext, question: str, proposed: Sequence[ProposedCall]) -> list[Admitted]:
     """This waits for hooks, so no transaction may be open."""
-    outcomes = [_admit(snapshot, each) for each in proposed]
-    return list(map(Admitted, proposed, screen_calls(snapshot, question, outcomes)))
+    outcomes = [_admit(context, each) for each in proposed]
+    return list(map(Admitted, proposed, screen_calls(context, question, outcomes)))
 
 
-def is_handoff(site: Tenant, tool: str) -> bool:
-    return tool == HANDOFF and tool in site.tools and site.tools[tool].is_built_in
+def is_handoff(tenant: Tenant, tool: str) -> bool:
+    return tool == HANDOFF and tool in tenant.tools and tenant.tools[tool].is_built_in
 
 
-def _admit(snapshot: Snapshot, proposed: ProposedCall) -> Candidate | Verdict:
-    outcome = gate.admit(snapshot, proposed.tool, proposed.arguments)
+def _admit(context: PolicyContext, proposed: ProposedCall) -> Candidate | Verdict:
+    outcome = gate.admit(context, proposed.tool, proposed.arguments)
     if isinstance(outcome, Candidate) or outcome.status is not CallStatus.INVALID:
         return outcome
-    if is_handoff(snapshot.tenant, proposed.tool):
+    if is_handoff(context.tenant, proposed.tool):
         return Verdict(CallStatus.INVALID, outcome.message, stop=StopReason.INVALID_HANDOFF)
     return outcome
 
 
 def store_calls(
-    change: RunChange, snapshot: Snapshot, history: History, admitted: Sequence[Admitted]
+    change: RunChange, context: PolicyContext, history: History, admitted: Sequence[Admitted]
 ) -> StopReason | None:
     """If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card."""
     statuses = [call.status for call in history.calls]
     judged: list[tuple[Admitted, Call, Verdict, Totals]] = []
-    known = PrecedentFinder(change, snapshot, history.calls, [each.outcome for each in admitted])
+    known = PrecedentFinder(change, context, history.calls, [each.outcome for each in admitted])
     stop: StopReason | None = None
     for position, each in enumerate(admitted):
-        verdict, seen = _judge(snapshot, known, each.outcome)
-        call = _as_call(change, snapshot, position, each, verdict)
+        verdict, seen = _judge(context, known, each.outcome)
+        call = _as_call(change, context, position, each, verdict)
         if call.holds_key:
             call = known.take_key(call)
         judged.append((each, call, verdict, seen))
@@ -75,20 +75,20 @@ def store_calls(
     for each, call, verdict, seen in judged:
         if stop and verdict.status.is_open:
             verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
-            call = _as_call(change, snapshot, call.position, each, verdict)
-        _store(change, snapshot, each, call, verdict)
+            call = _as_call(change, context, call.position, each, verdict)
+        _store(change, context, each, call, verdict)
         if isinstance(each.outcome, Candidate) and call.status in _LET_THROUGH:
             totals.reserve(change, call, each.outcome.arguments, seen)
     return stop
 
 
 def _judge(
-    snapshot: Snapshot, known: PrecedentFinder, outcome: Candidate | Verdict
+    context: PolicyContext, known: PrecedentFinder, outcome: Candidate | Verdict
 ) -> tuple[Verdict, Totals]:
     if isinstance(outcome, Verdict):
         return outcome, {}
     precedents = known.bearing_on(outcome)
-    verdict = gate.judge(snapshot, outcome, precedents)
+    verdict = gate.judge(context, outcome, precedents)
     if verdict.status in _LET_THROUGH:
         known.totals.count(precedents.totals, outcome.arguments)
     return verdict, precedents.totals
@@ -107,9 +107,9 @@ def _too_many(history: History, statuses: Sequence[CallStatus]) -> StopReason | 
 
 
 def _as_call(
-    change: RunChange, snapshot: Snapshot, position: int, admitted: Admitted, verdict: Verdict
+    change: RunChange, context: PolicyContext, position: int, admitted: Admitted, verdict: Verdict
 ) -> Call:
-    settings = snapshot.tenant.tools.get(admitted.proposed.tool)
+    settings = context.tenant.tools.get(admitted.proposed.tool)
     candidate = admitted.outcome if isinstance(admitted.outcome, Candidate) else None
     ruling = verdict.ruling
     write_key = candidate.write_key if candidate else None
@@ -140,9 +140,11 @@ def _as_call(
     )
 
 
-def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call, verdict: Verdict) -> None:
+def _store(
+    change: RunChange, context: PolicyContext, admitted: Admitted, call: Call, verdict: Verdict
+) -> None:
     change.add_call(call)
-    if call.status.is_open and snapshot.tenant.is_confidential(call.tool):
+    if call.status.is_open and context.tenant.is_confidential(call.tool):
         change.make_private()
     about = {"call": call.id, "tool": call.tool}
     digest = change.keep(contents.arguments(call.id), _arguments_to_keep(admitted))
@@ -155,7 +157,7 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
         verdict=call.verdict,
         rule=call.rule,
         doubt=call.doubt,
-        config=snapshot.config.fingerprint,
+        config=context.config.fingerprint,
         arguments_digest=digest,
     )
     if verdict.ruling and isinstance(admitted.outcome, Candidate) and admitted.outcome.remarks:
@@ -163,10 +165,10 @@ def _store(change: RunChange, snapshot: Snapshot, admitted: Admitted, call: Call
     if verdict.leader and verdict.status is CallStatus.REPLAYED:
         change.replay(call, verdict.leader)
         if verdict.leader.run_id != call.run_id:
-            say = voice_of(snapshot.config, call.tenant)
+            say = translator_for(context.config, call.tenant)
             tell_asker(change, f"replayed:{call.id}", say("already_done", tool=call.tool))
     elif verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
-        lifecycle.request(change, snapshot.config, call, verdict.ruling)
+        lifecycle.request(change, context.config, call, verdict.ruling)
     elif verdict.status is CallStatus.DENIED:
         change.keep_outcome(call, verdict.message)
         reason = verdict.ruling.reason if verdict.ruling else verdict.message

@@ -19,9 +19,9 @@ from sayso.db.ledger import Ledger
 from sayso.db.runs import Run
 from sayso.jsondata import Json, JsonObject
 from sayso.models.states import CallStatus, Link
-from sayso.policy.gate import Candidate, Snapshot, Verdict
+from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.provenance.injection import signs_of_injection
-from sayso.provenance.taint import Evidence, Exposure, Witness
+from sayso.provenance.taint import Evidence, Exposure, TrustedResult
 from sayso.provenance.tracing import Origin, trace
 from sayso.provenance.trusted_values import vouchers_of
 from sayso.provenance.values import occurs_whole, searchable, spelling, values_as_lines
@@ -34,12 +34,12 @@ _MOST_SIGHTINGS = 3
 _TOO_LATE = "Effects have to be declared before anything untrusted is read. Approvers will be asked instead."
 
 
-def exposure_of(site: Tenant | None, run: Run, made: Iterable[Call]) -> Exposure:
+def exposure_of(tenant: Tenant | None, run: Run, made: Iterable[Call]) -> Exposure:
     """An error's text comes from the tool too. A tool that is no longer configured counts as untrusted."""
     exposure = Exposure(run.untrusted, run.secret)
     for call in made:
         if call.status.has_result or call.status is CallStatus.FAILED:
-            tool = site.tools.get(call.tool) if site else None
+            tool = tenant.tools.get(call.tool) if tenant else None
             exposure |= Exposure(tool.untrusted_text, tool.secret) if tool else Exposure(untrusted=True)
     return exposure
 
@@ -49,11 +49,11 @@ def expose(change: RunChange, exposure: Exposure) -> None:
     change.run.secret |= exposure.secret
 
 
-def declared_and_unused(site: Tenant, history: History) -> Counter[str] | None:
+def declared_and_unused(tenant: Tenant, history: History) -> Counter[str] | None:
     """None when nothing had to be declared. A delegate has what is left of its parent's, and adds none."""
     run = history.run
     inherited = run.mandate["declared"] if run.mandate else None
-    agent = site.agents.get(run.planner) if run.planner_kind != "workflow" else None
+    agent = tenant.agents.get(run.planner) if run.planner_kind != "workflow" else None
     if inherited is None and not (agent and agent.declare_effects):
         return None
     left = Counter(inherited)
@@ -80,7 +80,7 @@ class Tracer:
         self._history = history
         self._earlier = earlier
         self._run = history.run
-        self._site = config.tenants[history.run.tenant]
+        self._tenant = config.tenants[history.run.tenant]
         self._fresh = [call for call in history.calls if call.step == history.run.steps]
         self._witnesses = {call.id: found for call in self._fresh if (found := self._witness(call))}
         self._signs = [
@@ -89,22 +89,24 @@ class Tracer:
 
     @property
     def exposure(self) -> Exposure:
-        return exposure_of(self._site, self._run, self._fresh) | self._earlier.exposure
+        return exposure_of(self._tenant, self._run, self._fresh) | self._earlier.exposure
 
     def traced(
-        self, snapshot: Snapshot, outcomes: Sequence[Candidate | Verdict]
+        self, context: PolicyContext, outcomes: Sequence[Candidate | Verdict]
     ) -> list[Candidate | Verdict]:
-        declared = declared_and_unused(self._site, self._history)
+        declared = declared_and_unused(self._tenant, self._history)
         done: list[Candidate | Verdict] = []
         for each in outcomes:
             if isinstance(each, Candidate) and each.tool == DECLARE_EFFECTS and self.exposure.untrusted:
                 each = Verdict(CallStatus.FAILED, _TOO_LATE)
             elif (
-                isinstance(each, Candidate) and each.write_key and not self._site.tools[each.tool].is_built_in
+                isinstance(each, Candidate)
+                and each.write_key
+                and not self._tenant.tools[each.tool].is_built_in
             ):
                 evidence = replace(self._evidence, declared=declared)
                 each = replace(
-                    each, trace=trace(evidence, each.tool, snapshot.contracts[each.tool], each.arguments)
+                    each, trace=trace(evidence, each.tool, context.contracts[each.tool], each.arguments)
                 )
                 if declared is not None:
                     declared[each.tool] -= 1
@@ -134,12 +136,14 @@ class Tracer:
         more = len(places[_MOST_SIGHTINGS:])
         return {**asdict(origin), "seen_in": places[:_MOST_SIGHTINGS], "seen_in_more": more, "total": total}
 
-    def _witness(self, call: Call) -> Witness | None:
-        settings = self._site.tools.get(call.tool)
+    def _witness(self, call: Call) -> TrustedResult | None:
+        settings = self._tenant.tools.get(call.tool)
         if call.status is not CallStatus.SUCCEEDED or settings is None or not settings.trusted:
             return None
-        found = vouchers_of(self._site, call.tool, self._history.arguments(call), self._history.result(call))
-        return Witness(call.tool, found) if found else None
+        found = vouchers_of(
+            self._tenant, call.tool, self._history.arguments(call), self._history.result(call)
+        )
+        return TrustedResult(call.tool, found) if found else None
 
     def _new_texts(self) -> Iterator[tuple[JsonObject, str]]:
         if not self._run.steps and self._run.link in (None, Link.REPLY):
@@ -163,9 +167,9 @@ class Tracer:
                     tx, {each.id for each in others if each.person == run.person and each.id != run.id}
                 )
         questions = [body for name, body in stored if name == contents.QUESTION]
-        witnesses = [Witness(**body) for name, body in stored if name.startswith(contents.vouchers(""))]
+        witnesses = [TrustedResult(**body) for name, body in stored if name.startswith(contents.vouchers(""))]
         return Evidence(
-            self._site,
+            self._tenant,
             self.exposure,
             typed=[question["text"] for question in questions],
             captured={spelling(value) for question in questions for value in question["arguments"].values()},
@@ -183,7 +187,7 @@ class Tracer:
     def _searchable(self) -> list[tuple[JsonObject, str]]:
         places = []
         for call in self._history.calls:
-            if call.status.has_result and (tool := self._site.tools.get(call.tool)):
+            if call.status.has_result and (tool := self._tenant.tools.get(call.tool)):
                 # Approvers need not be allowed to know what a restricted tool was asked.
                 hidden = self._history.arguments(call) if tool.secret or tool.roles else tool.fixed
                 asked = {

@@ -8,7 +8,7 @@ from sayso.db import contents, runs
 from sayso.db.change import RunChange
 from sayso.db.events import EventType
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models.states import Link
 from sayso.people import Actor
@@ -22,23 +22,23 @@ class Waiting:
     brief: JsonObject
 
 
-def open_handoff(tx: Tx, site: Tenant, thread: str | None) -> Waiting | None:
-    if thread is None or not any(agent.handoffs for agent in site.agents.values()):
+def open_handoff(tx: Transaction, tenant: Tenant, thread: str | None) -> Waiting | None:
+    if thread is None or not any(agent.handoffs for agent in tenant.agents.values()):
         return None
     run = runs.last_left_to_a_person(tx, thread)
-    if run is None or run.planner not in site.agents:
+    if run is None or run.planner not in tenant.agents:
         return None
     brief = contents.get(tx, run.id, contents.HANDOFF_TO_A_PERSON)
     taken = any(each.parent_id == run.id and each.link is Link.REPLY for each in runs.family(tx, run))
     return Waiting(run, brief) if brief and not taken else None
 
 
-def awaiting(tx: Tx, site: Tenant, thread: str | None, asker: Actor) -> Waiting | None:
+def awaiting(tx: Transaction, tenant: Tenant, thread: str | None, asker: Actor) -> Waiting | None:
     """The handoff that this person's question takes up. No one else can until the commit."""
-    if (waiting := open_handoff(tx, site, thread)) is None or not is_for(waiting, asker.person):
+    if (waiting := open_handoff(tx, tenant, thread)) is None or not is_for(waiting, asker.person):
         return None
     runs.lock(tx, waiting.run.id)
-    again = open_handoff(tx, site, thread)
+    again = open_handoff(tx, tenant, thread)
     return again if again and again.run.id == waiting.run.id else None
 
 

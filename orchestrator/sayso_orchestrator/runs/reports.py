@@ -19,10 +19,10 @@ from sayso.db import calls, contents, events, hook_results, runs
 from sayso.db.calls import Call
 from sayso.db.events import EventType
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.differences import Difference, differences
 from sayso.jsondata import Json, JsonObject
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.models.states import CallStatus, Link
 from sayso.redaction import scrub_json
 from sayso.slack.blocks import CUT_MARK
@@ -104,14 +104,14 @@ class Report(BaseModel):
         return [*self.writes, *self.failures]
 
 
-def report_of(tx: Tx, config: Config, run: Run, *, unscreened: bool = False) -> Report:
+def report_of(tx: Transaction, config: Config, run: Run, *, unscreened: bool = False) -> Report:
     """Build a run's report. `unscreened` keeps the details that the hooks on answers have not passed."""
     covered = covered_by(run, runs.family(tx, run))
     made = [call for member in covered for call in calls.of_run_later(tx, member.id)()]
-    site, say = config.tenants.get(run.tenant), voice_of(config, run.tenant)
+    tenant, say = config.tenants.get(run.tenant), translator_for(config, run.tenant)
     outcomes = outcomes_of(made)
     listed = [call for call in made if call.is_write or outcomes[call.id] in _WORST_FIRST]
-    entries = {call.id: _entry(tx, site, call, outcomes[call.id]) for call in listed}
+    entries = {call.id: _entry(tx, tenant, call, outcomes[call.id]) for call in listed}
     withheld = [] if unscreened else _uncleared(tx, config, covered, entries.values())
     entries |= {entry.call_id: entry.without_details() for entry in withheld}
     report = Report(
@@ -170,7 +170,7 @@ def title_of(item: Entry | SourceRead) -> str:
     return item.tool if item.source in (None, BUILT_IN_SOURCE) else f"{item.source} {item.tool}"
 
 
-def lines_of(say: Voice, entries: Sequence[Entry], *, withheld: bool = False) -> list[str]:
+def lines_of(say: Translator, entries: Sequence[Entry], *, withheld: bool = False) -> list[str]:
     """Put entries into words. Those that read the same are given once, with a count."""
     counts = Counter(tuple(in_words(say, entry)) for entry in entries)
     lines = []
@@ -180,7 +180,7 @@ def lines_of(say: Voice, entries: Sequence[Entry], *, withheld: bool = False) ->
     return [*lines, say("report_withheld")] if withheld else lines
 
 
-def in_words(say: Voice, entry: Entry, *, whole: bool = False) -> list[str]:
+def in_words(say: Translator, entry: Entry, *, whole: bool = False) -> list[str]:
     """Give an entry's outcome in one line, and then a line for each edit and for its reason.
 
     Other people's text is quoted and kept on one line, so it cannot pass for a line of the report.
@@ -219,7 +219,7 @@ def in_words(say: Voice, entry: Entry, *, whole: bool = False) -> list[str]:
     return lines
 
 
-def _entry(tx: Tx, site: Tenant | None, call: Call, outcome: Outcome) -> Entry:
+def _entry(tx: Transaction, tenant: Tenant | None, call: Call, outcome: Outcome) -> Entry:
     entry = Entry(call_id=call.id, tool=call.tool, source=call.source, outcome=outcome)
     if _was_found(call):
         return entry  # its own arguments were never sent, and need not be those that were
@@ -235,9 +235,9 @@ def _entry(tx: Tx, site: Tenant | None, call: Call, outcome: Outcome) -> Entry:
 
     def version(name: str) -> JsonObject | None:
         # Without the tool's settings, nothing says which of its arguments are the host's own.
-        if site is None or call.tool not in site.tools or not isinstance(arguments := stored(name), dict):
+        if tenant is None or call.tool not in tenant.tools or not isinstance(arguments := stored(name), dict):
             return None
-        return {key: value for key, value in arguments.items() if key not in site.tools[call.tool].fixed}
+        return {key: value for key, value in arguments.items() if key not in tenant.tools[call.tool].fixed}
 
     current = contents.arguments(call.id)
     # What the gate refused may be an attacker's text, and was never going to be sent.
@@ -248,7 +248,9 @@ def _entry(tx: Tx, site: Tenant | None, call: Call, outcome: Outcome) -> Entry:
         Edit(by=editor, changes=list(differences(was, now)))
         for editor, (was, now) in zip(editors, pairwise([*versions, entry.arguments]), strict=True)
     ]
-    is_open_to_all = site is not None and call.tool in site.tools and not site.is_confidential(call.tool)
+    is_open_to_all = (
+        tenant is not None and call.tool in tenant.tools and not tenant.is_confidential(call.tool)
+    )
     if call.status is CallStatus.REJECTED:
         entry.reason = stored(contents.rejection(call.id))
     elif call.status is CallStatus.FAILED and call.is_write and is_open_to_all:
@@ -256,7 +258,9 @@ def _entry(tx: Tx, site: Tenant | None, call: Call, outcome: Outcome) -> Entry:
     return entry
 
 
-def _uncleared(tx: Tx, config: Config, covered: Sequence[Run], entries: Collection[Entry]) -> list[Entry]:
+def _uncleared(
+    tx: Transaction, config: Config, covered: Sequence[Run], entries: Collection[Entry]
+) -> list[Entry]:
     """Find the entries whose details need the consent of the hooks on answers, and lack it."""
     if not (detailed := [entry for entry in entries if entry.has_details]):
         return []

@@ -8,7 +8,7 @@ from sayso.config.model import Config, Tenant
 from sayso.config.planners import WorkflowBudget
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 
 # An innocent pattern can take minutes on a long question that somebody shaped for it.
 _MATCH_SECONDS = 0.25
@@ -30,51 +30,51 @@ class Route:
         return self.kind != "workflow"
 
 
-def route_for(config: Config, tenant: str, text: str, *, agent: str | None, workflow: str | None) -> Route:
-    site = config.tenants[tenant]
+def route_for(config: Config, tenant_id: str, text: str, *, agent: str | None, workflow: str | None) -> Route:
+    tenant = config.tenants[tenant_id]
     if agent is not None and workflow is not None:
         raise BadInput("Name an agent or a workflow, not both.")
     if agent is not None:
-        return to_agent(site, agent)
+        return to_agent(tenant, agent)
     if workflow is not None:
-        return _to_workflow(site, workflow, text)
-    for name, each in site.workflows.items():
+        return _to_workflow(tenant, workflow, text)
+    for name, each in tenant.workflows.items():
         if (arguments := captured(each.match, text)) is not None:
             return Route("workflow", name, each.budget, arguments)
-    if site.agents:
-        return to_agent(site, next(iter(site.agents)))
-    raise no_route(config, tenant, "no_route")
+    if tenant.agents:
+        return to_agent(tenant, next(iter(tenant.agents)))
+    raise no_route(config, tenant_id, "no_route")
 
 
-def to_agent(site: Tenant, name: str) -> Route:
-    if (agent := site.agents.get(name)) is None:
-        raise BadInput(f"There is no such agent. There are: {', '.join(site.agents) or 'none'}.")
+def to_agent(tenant: Tenant, name: str) -> Route:
+    if (agent := tenant.agents.get(name)) is None:
+        raise BadInput(f"There is no such agent. There are: {', '.join(tenant.agents) or 'none'}.")
     return Route("scripted" if agent.script else "agent", name, agent.budget)
 
 
-def to_fallback(site: Tenant, agent: str, text: str) -> Route | None:
+def to_fallback(tenant: Tenant, agent: str, text: str) -> Route | None:
     """None if the agent has none, or it is not for this question."""
-    if agent not in site.agents or (fallback := site.agents[agent].fallback) is None:
+    if agent not in tenant.agents or (fallback := tenant.agents[agent].fallback) is None:
         return None
     if not fallback.match:
-        return _to_workflow(site, fallback.workflow, text)
+        return _to_workflow(tenant, fallback.workflow, text)
     if (arguments := captured(fallback.match, text)) is None:
         return None
-    return Route("workflow", fallback.workflow, site.workflows[fallback.workflow].budget, arguments)
+    return Route("workflow", fallback.workflow, tenant.workflows[fallback.workflow].budget, arguments)
 
 
-def no_route(config: Config, tenant: str, why: str) -> NoRoute:
-    say, examples = voice_of(config, tenant), examples_of(config.tenants[tenant])
+def no_route(config: Config, tenant_id: str, why: str) -> NoRoute:
+    say, examples = translator_for(config, tenant_id), examples_of(config.tenants[tenant_id])
     return NoRoute("\n".join([f"{say(why)} {say('try_asking')}", *examples]) if examples else say(why))
 
 
-def examples_of(site: Tenant) -> list[str]:
-    return [f"- {example}" for workflow in site.workflows.values() for example in workflow.examples]
+def examples_of(tenant: Tenant) -> list[str]:
+    return [f"- {example}" for workflow in tenant.workflows.values() for example in workflow.examples]
 
 
-def _to_workflow(site: Tenant, name: str, text: str) -> Route:
-    if (workflow := site.workflows.get(name)) is None:
-        raise BadInput(f"There is no such workflow. There are: {', '.join(site.workflows) or 'none'}.")
+def _to_workflow(tenant: Tenant, name: str, text: str) -> Route:
+    if (workflow := tenant.workflows.get(name)) is None:
+        raise BadInput(f"There is no such workflow. There are: {', '.join(tenant.workflows) or 'none'}.")
     return Route("workflow", name, workflow.budget, captured(workflow.match, text) or {})
 
 

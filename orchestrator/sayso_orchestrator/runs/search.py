@@ -15,7 +15,7 @@ from sayso.db import contents, scope, tables
 from sayso.db.jobs import Task
 from sayso.db.paging import Page, Window, after_cursor, newest_first
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.models.states import RunStatus, StopReason
 from sayso.people import Actor
 
@@ -40,7 +40,7 @@ class Wanted:
     """A run's id, or words that its question has in this order."""
 
 
-def find_runs(tx: Tx, reader: Actor, window: Window, wanted: Wanted) -> Page[Run]:
+def find_runs(tx: Transaction, reader: Actor, window: Window, wanted: Wanted) -> Page[Run]:
     """A page may be short, or empty, and still have a next one."""
     among = _visible_to(reader)
     if wanted.person:
@@ -62,12 +62,12 @@ def find_runs(tx: Tx, reader: Actor, window: Window, wanted: Wanted) -> Page[Run
     return Page(_asking(tx, page.items, words) if words else page.items, page.next or further)
 
 
-def count_open(tx: Tx, reader: Actor) -> dict[RunStatus, int]:
+def count_open(tx: Transaction, reader: Actor) -> dict[RunStatus, int]:
     query = _visible_to(reader).with_only_columns(_run.status, sa.func.count()).where(_OPEN)
     return {row[0]: row[1] for row in tx.run(query.group_by(_run.status))}
 
 
-def open_longest(tx: Tx, most: int) -> list[Run]:
+def open_longest(tx: Transaction, most: int) -> list[Run]:
     """One that works for another run is left out, as that one shows its calls."""
     # Asked for the oldest few, PostgreSQL may walk every run from the first until it has met them.
     ages = tx.run(scope.select(tables.runs, _run.created_at, _run.id).where(_OPEN, _run.mandate.is_(None)))
@@ -76,13 +76,13 @@ def open_longest(tx: Tx, most: int) -> list[Run]:
     return [Run(**row._mapping) for row in tx.run(query)]
 
 
-def stopped_since(tx: Tx, reason: StopReason, since: int, most: int) -> list[Run]:
+def stopped_since(tx: Transaction, reason: StopReason, since: int, most: int) -> list[Run]:
     """The latest to finish first."""
     query = scope.select(tables.runs).where(_run.finished_at >= since, _run.stop_reason == reason)
     return [Run(**row._mapping) for row in tx.run(query.order_by(_run.finished_at.desc()).limit(most))]
 
 
-def start_of_latest(tx: Tx, most: int) -> int | None:
+def start_of_latest(tx: Transaction, most: int) -> int | None:
     """When the oldest of the latest runs began. None if there are no more than that."""
     query = scope.select(tables.runs, _run.created_at).order_by(_run.created_at.desc())
     return tx.run(query.offset(most).limit(1)).scalar()
@@ -94,7 +94,7 @@ def _visible_to(reader: Actor) -> sa.Select[*tuple[Any, ...]]:
 
 
 def _bounded(
-    tx: Tx, among: sa.Select[*tuple[Any, ...]], window: Window
+    tx: Transaction, among: sa.Select[*tuple[Any, ...]], window: Window
 ) -> tuple[sa.Select[*tuple[Any, ...]], str | None]:
     places = after_cursor(tables.runs, among, window).with_only_columns(_run.created_at, _run.id)
     edge = tx.run(places.offset(SEARCHED_AT_ONCE - 1).limit(2)).all()
@@ -112,7 +112,7 @@ def _as_stored(word: str) -> str:
     )
 
 
-def _asking(tx: Tx, candidates: list[Run], words: list[str]) -> list[Run]:
+def _asking(tx: Transaction, candidates: list[Run], words: list[str]) -> list[Run]:
     stored = contents.named(tx, [run.id for run in candidates], [contents.QUESTION])
     asked = {run_id: question["text"].casefold() for (run_id, _), question in stored.items()}
     return [run for run in candidates if all(word.casefold() in asked.get(run.id, "") for word in words)]

@@ -8,7 +8,7 @@ from sayso.db import contents
 from sayso.db.change import RunChange
 from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.models.states import StopReason
 from sayso.people import slack_user_of
 from sayso.slack import blocks, mrkdwn
@@ -34,12 +34,12 @@ def post_answer(change: RunChange, config: Config, answer: str) -> None:
     if (address := askers_address(run)) is None:
         return
     put_progress(change.tx, config, run)
-    say, site = voice_of(config, run.tenant), config.tenants.get(run.tenant)
-    parts = to_messages(answer, site.slack.link_hosts if site and site.slack else ())
+    say, tenant = translator_for(config, run.tenant), config.tenants.get(run.tenant)
+    parts = to_messages(answer, tenant.slack.link_hosts if tenant and tenant.slack else ())
     parts[0][:0] = reminder_of_question(change.tx, say, run, address)
-    facts = shown_to(change.tx, run.id) if site and site.memory.sources else []
+    facts = shown_to(change.tx, run.id) if tenant and tenant.memory.sources else []
     for block in [
-        *_call_for_a_person(change, site),
+        *_call_for_a_person(change, tenant),
         *_footer(say, run.planner_kind, report_of(change.tx, config, run)),
         *_on_memory(say, run, facts),
     ]:
@@ -52,24 +52,24 @@ def post_answer(change: RunChange, config: Config, answer: str) -> None:
         tell_asker(change, f"answer:{run.id}:{number}", preview, content)
 
 
-def _call_for_a_person(change: RunChange, site: Tenant | None) -> list[JsonObject]:
+def _call_for_a_person(change: RunChange, tenant: Tenant | None) -> list[JsonObject]:
     """The answer's own text can notify nobody."""
     run = change.run
-    if site is None or run.private or run.stop_reason is not StopReason.HUMAN_DECISION_REQUIRED:
+    if tenant is None or run.private or run.stop_reason is not StopReason.HUMAN_DECISION_REQUIRED:
         return []
     brief = contents.get(change.tx, run.id, contents.HANDOFF_TO_A_PERSON)
-    user = slack_user_of(site, brief["to"]) if brief else None
+    user = slack_user_of(tenant, brief["to"]) if brief else None
     return [blocks.mrkdwn_section(blocks.user_mention(user))] if user else []
 
 
-def _footer(say: Voice, planner_kind: str, report: Report) -> list[JsonObject]:
+def _footer(say: Translator, planner_kind: str, report: Report) -> list[JsonObject]:
     lines = [say("sources", sources=each) for each in _listed(report.sources)]
     if planner_kind == "scripted":
         lines.append(say("scripted"))
     return [*_account(say, report), *map(blocks.mrkdwn_context, lines)]
 
 
-def _account(say: Voice, report: Report) -> list[JsonObject]:
+def _account(say: Translator, report: Report) -> list[JsonObject]:
     """Lay out the entries. Late in a long list, those that no approver touched lose their values."""
     entries = [
         entry if place < _MOST_DETAILED or entry.edits or entry.rejected_by else entry.without_details()
@@ -89,7 +89,7 @@ def _account(say: Voice, report: Report) -> list[JsonObject]:
     return [blocks.plain_context(say("report_heading")), *sections] if sections else []
 
 
-def _on_memory(say: Voice, run: Run, facts: Sequence[ShownFact]) -> list[JsonObject]:
+def _on_memory(say: Translator, run: Run, facts: Sequence[ShownFact]) -> list[JsonObject]:
     if not facts:
         return []
     return [

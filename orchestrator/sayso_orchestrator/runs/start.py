@@ -7,10 +7,10 @@ from sayso.db import agent_switches, runs
 from sayso.db.events import EventType
 from sayso.db.outbox import Address
 from sayso.db.runs import Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import Link
 from sayso.people import Actor
 from sayso.redaction import scrub
@@ -38,8 +38,8 @@ def private_thread(asker: Actor, name: str | None) -> str | None:
     return None if name is None else f"person/{asker.person}/{clean_text(name)}"
 
 
-def checked_text(config: Config, tenant: str, text: str) -> str:
-    text, say = scrub(clean_text(text)), voice_of(config, tenant)
+def checked_text(config: Config, tenant_id: str, text: str) -> str:
+    text, say = scrub(clean_text(text)), translator_for(config, tenant_id)
     if byte_size(text) > (most := config.limits.question_bytes):
         raise LimitExceeded(say("long_question", most=most))
     if not text.strip():
@@ -49,28 +49,28 @@ def checked_text(config: Config, tenant: str, text: str) -> str:
 
 def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, bool]:
     """Return the run, and whether it is new. Once this returns, the question cannot be lost."""
-    config, site = runtime.config, runtime.config.tenants[asker.tenant]
-    text = checked_text(config, asker.tenant, question.text)
-    route = route_for(config, asker.tenant, text, agent=question.agent, workflow=question.workflow)
+    config, tenant = runtime.config, runtime.config.tenants[asker.tenant_id]
+    text = checked_text(config, asker.tenant_id, question.text)
+    route = route_for(config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow)
     key = question.request_key and runtime.keys.digest("request key", asker.person, question.request_key)
     digest = runtime.keys.digest("request", text, question.agent, question.workflow, question.thread)
-    with runtime.ledger.write(asker.tenant) as tx:
+    with runtime.ledger.write(asker.tenant_id) as tx:
         if key and (first := _asked_before(tx, key, digest)):
             return first, False
-        if not backlog.take_room(runtime.ledger, tx, site.quotas.backlog):
-            raise BacklogFull(voice_of(config, asker.tenant)("backlog_full"))
-        waiting = replies.awaiting(tx, site, question.thread, asker) if route.is_agent else None
+        if not backlog.take_room(runtime.ledger, tx, tenant.quotas.backlog):
+            raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
+        waiting = replies.awaiting(tx, tenant, question.thread, asker) if route.is_agent else None
         if waiting and question.agent is None:
-            route = to_agent(site, waiting.run.planner)
+            route = to_agent(tenant, waiting.run.planner)
         switched = route.name if route.is_agent and route.name in agent_switches.switched(tx) else None
         if switched:
-            if (fallback := to_fallback(site, switched, text)) is None:
-                raise no_route(config, asker.tenant, "agent_switched_off")
+            if (fallback := to_fallback(tenant, switched, text)) is None:
+                raise no_route(config, asker.tenant_id, "agent_switched_off")
             route = fallback
         run = new_run(
             config,
             route,
-            tenant=asker.tenant,
+            tenant=asker.tenant_id,
             person=asker.person,
             thread=question.thread,
             reply_to=asdict(question.reply_to) if question.reply_to else None,
@@ -91,7 +91,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     return run, True
 
 
-def _asked_before(tx: Tx, key: str, digest: str) -> Run | None:
+def _asked_before(tx: Transaction, key: str, digest: str) -> Run | None:
     tx.lock(key)
     first = runs.by_request_key(tx, key)
     if first and first.request_digest != digest:

@@ -34,8 +34,8 @@ class Step:
         self.pins: Mapping[str, Pin] = {}
         self.tools: Sequence[str] = ()
         self.earlier = Earlier()
-        self.hooked = bool(hooks.configured(self.config, lease.tenant, "question"))
-        with runtime.ledger.read(lease.tenant) as tx:
+        self.hooked = bool(hooks.configured(self.config, lease.tenant_id, "question"))
+        with runtime.ledger.read(lease.tenant_id) as tx:
             its_run, paused = runs.get_later(tx, lease.subject), pauses.is_paused_later(tx)
             made, stored = calls.of_run_later(tx, lease.subject), contents.of_run_later(tx, lease.subject)
             self.run = run = its_run()
@@ -44,13 +44,13 @@ class Step:
             if contents.QUESTION not in self.history.stored:
                 raise FencedOut("The run has been erased.")
             self.paused = paused()
-            site = self.config.tenants.get(run.tenant)
-            self.slowed = site is not None and slowed_until(tx, site, run.person) is not None
-            self.quotas = site.quotas if site else Quotas()
-            self.asker = find_actor(tx, site, run.person) if site else None
-            if site and self.asker:
-                self.tools = permitted_tools(site, run, self.asker)
-                self.pins = pins.of_tools(tx, site, self.tools)
+            tenant = self.config.tenants.get(run.tenant)
+            self.slowed = tenant is not None and slowed_until(tx, tenant, run.person) is not None
+            self.quotas = tenant.quotas if tenant else Quotas()
+            self.asker = find_actor(tx, tenant, run.person) if tenant else None
+            if tenant and self.asker:
+                self.tools = permitted_tools(tenant, run, self.asker)
+                self.pins = pins.of_tools(tx, tenant, self.tools)
             if not run.steps and run.planner_kind != "workflow" and not run.mandate:
                 self.earlier = earlier_in_thread(tx, run, hooked=self.hooked)
         self.needs_room = run.deadline_at is None and self.quotas.concurrent_runs is not None
@@ -58,7 +58,7 @@ class Step:
         self.meter = LedgerMeter(runtime.ledger, run, lease, self.quotas.daily_spend)
 
     @property
-    def site(self) -> Tenant:
+    def tenant(self) -> Tenant:
         return self.config.tenants[self.run.tenant]
 
     @property

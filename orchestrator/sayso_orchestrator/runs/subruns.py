@@ -12,7 +12,7 @@ from sayso.db import agent_switches, contents, runs
 from sayso.db.calls import Call
 from sayso.db.change import RunChange
 from sayso.db.events import EventType
-from sayso.db.runs import Mandate, Run
+from sayso.db.runs import Delegation, Run
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
 from sayso.models.states import CallStatus, Link
@@ -39,19 +39,19 @@ class Errand:
 
 def delegate(change: RunChange, config: Config, history: History, call: Call, errand: Errand) -> None:
     """Raises `ToolError`, having changed nothing, if the agent cannot take it."""
-    parent, site = change.run, config.tenants[change.run.tenant]
+    parent, tenant = change.run, config.tenants[change.run.tenant]
     above = parent.mandate["planners"] if parent.mandate else []
     if errand.agent in agent_switches.switched(change.tx):
         raise ToolError(f"The agent {errand.agent} is switched off.")
     if len(above) >= _LONGEST_CHAIN:
         raise ToolError(f"This work has been handed over {_LONGEST_CHAIN} times, and may not be again.")
-    run = successor_of(change, config, to_agent(site, errand.agent), errand.link)
+    run = successor_of(change, config, to_agent(tenant, errand.agent), errand.link)
     run.untrusted, run.secret = parent.untrusted, parent.secret
     run.max_steps = min(run.max_steps, parent.steps_left)
     run.max_cost = max(min(run.max_cost, parent.cost_left), 0)
     run.time_left = max(min(run.time_left, parent.start_clock(change.now) - change.now), 0)
-    declared = declared_and_unused(site, history)
-    run.mandate = Mandate(
+    declared = declared_and_unused(tenant, history)
+    run.mandate = Delegation(
         front_id=parent.front_id,
         call_id=call.id,
         # It could not tell who may read a fact that it drew from the brief.

@@ -6,7 +6,7 @@ from sayso.config.model import Config
 from sayso.config.tools import Tool
 from sayso.db.calls import Call
 from sayso.jsondata import Json, JsonObject, readable
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.models.states import StopReason
 from sayso.policy.gate import NOT_ALLOWED
 from sayso_orchestrator.runs.history import History
@@ -19,8 +19,8 @@ _RESULT_LENGTH = 400
 def explain_stop(
     config: Config, history: History, reason: StopReason, detail: str | None, *, with_findings: bool = True
 ) -> str:
-    say, site = voice_of(config, history.run.tenant), config.tenants.get(history.run.tenant)
-    tools = site.tools if site else {}
+    say, tenant = translator_for(config, history.run.tenant), config.tenants.get(history.run.tenant)
+    tools = tenant.tools if tenant else {}
     steps_before = history.run.mandate["steps_before"] if history.run.mandate else 0
     why = say(f"stop_{reason}", max_steps=history.run.max_steps + steps_before)
     # A workflow that does not catch a denial passes on the gate's sentence, which adds nothing to ours.
@@ -66,7 +66,7 @@ def _is_unsettled(call: Call) -> bool:
     return call.status.is_open or call.possibly_done
 
 
-def _lines(say: Voice, history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
+def _lines(say: Translator, history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
     lines = []
     for call in shown:
         arguments = own_arguments(tools, history, call)

@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 from sayso.config.model import Config
 from sayso.db import calls, contents, hook_results, runs
 from sayso.db.calls import Call
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.db.runs import MICROS_PER_USD, Run
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import NotFound
 from sayso.models.states import CallStatus, Link, RunStatus, StopReason
 from sayso.people import Actor
@@ -44,7 +44,7 @@ class RunView(BaseModel):
     value: Any = Field(description="The accepted answer as JSON, if the agent has an answer schema.")
     citations: list[str] = Field(description="The calls that the accepted answer cites, if it has to.")
     withheld_answer: str | None = Field(description="For `ops` only: one that a hook asked about.")
-    flags: list[Remark] = Field(description="Hooks' flags on the answer. `ops` gets all that hooks said.")
+    flags: list[HookResult] = Field(description="Hooks' flags on the answer. `ops` gets all that hooks said.")
     person: str
     planner: str
     planner_kind: Literal["workflow", "agent", "scripted"]
@@ -74,7 +74,7 @@ class ReportedRun(RunView):
     report: Report = Field(description="The host's own account of what was done, whatever the answer claims.")
 
 
-def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:
+def visible_run(tx: Transaction, reader: Actor, run_id: str) -> Run:
     run = runs.get(tx, run_id)
     if run.person != reader.person and not reader.is_ops:
         raise NotFound("There is no such run.")
@@ -82,18 +82,18 @@ def visible_run(tx: Tx, reader: Actor, run_id: str) -> Run:
 
 
 def view_of(runtime: Runtime, reader: Actor, run_id: str) -> ReportedRun:
-    with runtime.ledger.read(reader.tenant) as tx:
+    with runtime.ledger.read(reader.tenant_id) as tx:
         return with_reports(tx, runtime.config, reader, [visible_run(tx, reader, run_id)])[0]
 
 
-def with_reports(tx: Tx, config: Config, reader: Actor, shown: Sequence[Run]) -> list[ReportedRun]:
+def with_reports(tx: Transaction, config: Config, reader: Actor, shown: Sequence[Run]) -> list[ReportedRun]:
     return [
         ReportedRun(**dict(view), report=report_of(tx, config, run, unscreened=reader.is_ops))
         for run, view in zip(shown, views_of(tx, reader, shown), strict=True)
     ]
 
 
-def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
+def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
     ids = [run.id for run in shown]
     for_ops = [contents.WITHHELD_ANSWER] if reader.is_ops else []
     stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER, contents.VERIFIED, SHOWN, *for_ops])
@@ -135,7 +135,7 @@ def views_of(tx: Tx, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
     ]
 
 
-def _flags(reader: Actor, said: dict[str, list[Remark]]) -> list[Remark]:
+def _flags(reader: Actor, said: dict[str, list[HookResult]]) -> list[HookResult]:
     if reader.is_ops:
         return [remark for each in said.values() for remark in each]
     on_answer = said.get(hook_results.ON_ANSWER, [])

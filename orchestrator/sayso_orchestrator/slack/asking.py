@@ -9,7 +9,7 @@ from sayso.db import outbox
 from sayso.db.outbox import Address
 from sayso.errors import Conflict
 from sayso.jsondata import JsonObject
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.slack import blocks
@@ -62,31 +62,35 @@ def ask(runtime: Runtime, asker: Actor, said: Said) -> None:
         log.info("a changed copy of a message was ignored", channel=said.place.channel)
         return
     if said.in_shared_channel:
-        notice = voice_of(runtime.config, asker.tenant)("answering_privately")
-        with runtime.ledger.write(asker.tenant) as tx:
+        notice = translator_for(runtime.config, asker.tenant_id)("answering_privately")
+        with runtime.ledger.write(asker.tenant_id) as tx:
             outbox.put(tx, f"elsewhere:{run.id}", said.place, body_of(notice))
 
 
 def help_for(config: Config, tenants: list[str]) -> str:
-    say = voice_of(config, tenants[0])
+    say = translator_for(config, tenants[0])
     lines = [say("help")]
-    for tenant in tenants:
-        site = config.tenants[tenant]
-        offers = [say("try_asking"), *examples] if (examples := examples_of(site)) else []
-        if site.agents:
+    for tenant_id in tenants:
+        tenant = config.tenants[tenant_id]
+        offers = [say("try_asking"), *examples] if (examples := examples_of(tenant)) else []
+        if tenant.agents:
             offers.append(say("help_anything"))
-        lines += ["", *([f"{tenant}:"] if len(tenants) > 1 else []), *(offers or [say("help_no_examples")])]
+        lines += [
+            "",
+            *([f"{tenant_id}:"] if len(tenants) > 1 else []),
+            *(offers or [say("help_no_examples")]),
+        ]
     return "\n".join(lines)
 
 
 def console_links(runtime: Runtime, askers: list[Actor]) -> JsonObject:
     """Only for a command's own reply, which nobody else sees and the outbox does not keep."""
-    text = voice_of(runtime.config, askers[0].tenant)("console_link", minutes=sessions.LINK_MINUTES)
-    links = [f"<{blocks.escape(sessions.new_link(runtime, each))}|{each.tenant}>" for each in askers]
+    text = translator_for(runtime.config, askers[0].tenant_id)("console_link", minutes=sessions.LINK_MINUTES)
+    links = [f"<{blocks.escape(sessions.new_link(runtime, each))}|{each.tenant_id}>" for each in askers]
     return body_of(text, [blocks.plain_section(text), blocks.mrkdwn_section("\n".join(links))])
 
 
-def tell_privately(runtime: Runtime, tenant: str, key: str, place: Address, user: str, text: str) -> None:
+def tell_privately(runtime: Runtime, tenant_id: str, key: str, place: Address, user: str, text: str) -> None:
     address = place if is_direct(place.channel) else Address(place.channel, place.thread_ts, user)
-    with runtime.ledger.write(tenant) as tx:
+    with runtime.ledger.write(tenant_id) as tx:
         outbox.put(tx, key, address, body_of(text))

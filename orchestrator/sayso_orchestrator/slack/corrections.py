@@ -8,11 +8,11 @@ from slack_bolt import Ack, App
 
 from sayso.db import outbox, runs
 from sayso.db.outbox import Address
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.slack import blocks
@@ -45,23 +45,23 @@ def listen(app: App, runtime: Runtime) -> None:
 
 
 def _respond(runtime: Runtime, body: JsonObject, value: str, response: _Response) -> None:
-    sender, (tenant, *named) = Sender.of(body), value.split(" ")
-    if tenant not in tenants_in(runtime.config, sender.workspace):
+    sender, (tenant_id, *named) = Sender.of(body), value.split(" ")
+    if tenant_id not in tenants_in(runtime.config, sender.workspace):
         log.warning("click from an unknown workspace", workspace=sender.workspace)
         return
-    say, container = voice_of(runtime.config, tenant), body["container"]
+    say, container = translator_for(runtime.config, tenant_id), body["container"]
     channel = container["channel_id"]
     thread_ts = container.get("thread_ts") or (body.get("message") or {}).get("thread_ts")
     place = Address(channel, thread_ts, None if is_direct(channel) else sender.user)
     try:
-        actor = slack_actor(runtime, tenant, body, fresh=True)
+        actor = slack_actor(runtime, tenant_id, body, fresh=True)
         words = response(runtime, actor, place, *named) if actor else say("not_listed")
     except GroupsUnavailable:
         words = say("groups_unavailable")
     except (BadInput, Conflict, NotFound):
         words = say("memory_out_of_date")
     if words:
-        tell_privately(runtime, tenant, new_id("notice"), place, sender.user, words)
+        tell_privately(runtime, tenant_id, new_id("notice"), place, sender.user, words)
 
 
 def _keep(
@@ -69,22 +69,22 @@ def _keep(
 ) -> str | None:
     config = runtime.config
     try:
-        with runtime.ledger.write(actor.tenant) as tx:
+        with runtime.ledger.write(actor.tenant_id) as tx:
             reviewing.resolve(tx, config, actor, conflict_id, None if keep == NEITHER else keep, digest)
     except ChangedSinceShown:
         # Not every change redraws the card: an expiry does not.
-        with runtime.ledger.write(actor.tenant) as tx:
+        with runtime.ledger.write(actor.tenant_id) as tx:
             conflicts.announce(tx, [conflict_id])
-        return voice_of(config, actor.tenant)("review_changed")
+        return translator_for(config, actor.tenant_id)("review_changed")
     except Forbidden:
-        role = config.tenants[actor.tenant].memory.stewards.role
-        return voice_of(config, actor.tenant)("review_refused", role=role)
+        role = config.tenants[actor.tenant_id].memory.stewards.role
+        return translator_for(config, actor.tenant_id)("review_refused", role=role)
     return None
 
 
 def _ask_which(runtime: Runtime, actor: Actor, place: Address, run_id: str) -> str | None:
-    say = voice_of(runtime.config, actor.tenant)
-    with runtime.ledger.write(actor.tenant) as tx:
+    say = translator_for(runtime.config, actor.tenant_id)
+    with runtime.ledger.write(actor.tenant_id) as tx:
         if not _is_asker(tx, actor, run_id):
             return say("wrong_refused")
         facts = [fact for fact in shown_to(tx, run_id) if fact.is_for(actor.roles)]
@@ -92,7 +92,7 @@ def _ask_which(runtime: Runtime, actor: Actor, place: Address, run_id: str) -> s
             content = [blocks.plain_section(say("wrong_which"))]
             for number, fact in enumerate(facts[start : start + _FACTS_IN_A_MESSAGE]):
                 button = blocks.button(
-                    say("wrong_this"), f"{_REPORT}:{number}", f"{tx.tenant} {run_id} {fact.id}"
+                    say("wrong_this"), f"{_REPORT}:{number}", f"{tx.tenant_id} {run_id} {fact.id}"
                 )
                 content.append(blocks.plain_section(f"{fact.about}: {fact.quoted}") | {"accessory": button})
             outbox.put(tx, new_id("facts"), place, body_of(say("wrong_which"), content), run_id=run_id)
@@ -100,14 +100,14 @@ def _ask_which(runtime: Runtime, actor: Actor, place: Address, run_id: str) -> s
 
 
 def _report(runtime: Runtime, actor: Actor, _place: Address, run_id: str, fact_id: str) -> str:
-    say = voice_of(runtime.config, actor.tenant)
-    with runtime.ledger.write(actor.tenant) as tx:
+    say = translator_for(runtime.config, actor.tenant_id)
+    with runtime.ledger.write(actor.tenant_id) as tx:
         if not _is_asker(tx, actor, run_id):
             return say("wrong_refused")
         reviewing.report_wrong(tx, runtime.config, actor, fact_id, run_id)
     return say("wrong_reported")
 
 
-def _is_asker(tx: Tx, actor: Actor, run_id: str) -> bool:
+def _is_asker(tx: Transaction, actor: Actor, run_id: str) -> bool:
     """It locks the run, so that its erasure cannot miss a message that is stored next."""
     return runs.lock(tx, run_id)[0].person == actor.person

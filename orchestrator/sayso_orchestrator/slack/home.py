@@ -7,7 +7,7 @@ from sayso.db import jobs, runs
 from sayso.db.jobs import Lease, Task
 from sayso.db.paging import Window
 from sayso.jsondata import JsonObject
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.models.states import StopReason
 from sayso.people import Actor, unlisted_user
 from sayso.runtime import Runtime
@@ -43,11 +43,11 @@ def request(runtime: Runtime, sender: Sender) -> None:
 
 def publish_home(runtime: Runtime, lease: Lease) -> None:
     config, wait = runtime.config, None
-    site = config.tenants.get(lease.tenant)
+    tenant = config.tenants.get(lease.tenant_id)
     try:
-        if config.slack and site and site.slack:
-            actors = slack_actors(runtime, Sender(lease.subject, site.slack.team_id))
-            content = _content(runtime, voice_of(config, lease.tenant), actors)
+        if config.slack and tenant and tenant.slack:
+            actors = slack_actors(runtime, Sender(lease.subject, tenant.slack.team_id))
+            content = _content(runtime, translator_for(config, lease.tenant_id), actors)
             view = {"type": "home", "blocks": content}
             web_client(config.slack).views_publish(user_id=lease.subject, view=view)
     except (*CALL_ERRORS, GroupsUnavailable) as error:
@@ -55,14 +55,14 @@ def publish_home(runtime: Runtime, lease: Lease) -> None:
         log.warning("a Home tab was not published", cause=failure.cause)
         if lease.retries + 1 < _MOST_TRIES:
             wait = failure.retry_after or backoff(lease.retries + 1, first=1, longest=30)
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         if wait is None:
             jobs.finish(tx, lease)
         else:
             jobs.retry(tx, lease, wait)
 
 
-def _content(runtime: Runtime, say: Voice, actors: list[Actor]) -> list[JsonObject]:
+def _content(runtime: Runtime, say: Translator, actors: list[Actor]) -> list[JsonObject]:
     if not actors:
         return [blocks.plain_section(say("not_listed"))]
     room = blocks.MAX_VIEW_BLOCKS - 1
@@ -81,14 +81,14 @@ def _content(runtime: Runtime, say: Voice, actors: list[Actor]) -> list[JsonObje
 def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[JsonObject]]:
     """Whether anything waits for them, and the blocks."""
     config = runtime.config
-    say, waiting = voice_of(config, actor.tenant), read_decidable(runtime, actor, Window(most))
-    with runtime.ledger.read(actor.tenant) as tx:
+    say, waiting = translator_for(config, actor.tenant_id), read_decidable(runtime, actor, Window(most))
+    with runtime.ledger.read(actor.tenant_id) as tx:
         mine = runs.page(tx, Window(_MOST_QUESTIONS), person=actor.person, status=None)
         recent = views_of(tx, actor, [run for run in mine.items if not run.mandate])
         asked = asks.of_approvals(tx, [each.id for each in waiting.items])
     questions = [_question(say, run) for run in recent] or [say("home_no_questions")]
     return bool(waiting.items), [
-        blocks.header(actor.tenant),
+        blocks.header(actor.tenant_id),
         blocks.mrkdwn_section(f"*{say('home_decisions')}*" if waiting.items else say("home_nothing_waits")),
         *(blocks.mrkdwn_section(_approval(config, actor, each, asked[each.id])) for each in waiting.items),
         *([blocks.plain_context(say("home_more_approvals"))] if waiting.next else []),
@@ -98,7 +98,7 @@ def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[Js
 
 def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: list[Ask]) -> str:
     """No button: nobody should decide without the card, which shows the arguments."""
-    say, groups = voice_of(config, reader.tenant), config.tenants[reader.tenant].approvers
+    say, groups = translator_for(config, reader.tenant_id), config.tenants[reader.tenant_id].approvers
     theirs = [ask for ask in put_to if ask.approvers in groups and groups[ask.approvers].role in reader.roles]
     channel = next((ask.channel for ask in theirs if ask.channel), None)
     where = say("home_card_in", channel=f"<#{blocks.escape(channel)}>") if channel else say("home_no_channel")
@@ -109,7 +109,7 @@ def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: lis
     return f"`{approval.tool}` · {asked}: {_quoted(approval.question)}\n{expires} · {where}"
 
 
-def _question(say: Voice, run: RunView) -> str:
+def _question(say: Translator, run: RunView) -> str:
     state = "answered" if run.stop_reason is StopReason.ACCEPTED else run.status
     return f"{blocks.date(run.created_at.timestamp())} · {say(f'home_{state}')} · {_quoted(run.input)}"
 

@@ -6,10 +6,10 @@ from sayso.db import held_questions, jobs, outbox
 from sayso.db.held_questions import HeldQuestion
 from sayso.db.jobs import Lease, Task
 from sayso.db.outbox import Address
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput, Forbidden, NotFound
 from sayso.jsondata import JsonObject
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.identity import Sender, slack_actor
@@ -26,7 +26,7 @@ _KEPT_FOR_MS = 25 * 3_600_000
 
 def offer(runtime: Runtime, tenants: list[str], said: Said) -> None:
     keeper = tenants[0]
-    text, say = checked_text(runtime.config, keeper, said.text), voice_of(runtime.config, keeper)
+    text, say = checked_text(runtime.config, keeper, said.text), translator_for(runtime.config, keeper)
     question_id = runtime.keys.digest("held question", said.key)[:24]
     held = HeldQuestion(question_id, said.user, tenants, vars(said.place), text)
     with runtime.ledger.write(keeper) as tx:
@@ -42,23 +42,23 @@ def offer(runtime: Runtime, tenants: list[str], said: Said) -> None:
             outbox.put(tx, key, said.place, body_of(say("pick_tenant"), content))
 
 
-def pick(runtime: Runtime, body: JsonObject, keeper: str, question_id: str, tenant: str) -> None:
+def pick(runtime: Runtime, body: JsonObject, keeper: str, question_id: str, tenant_id: str) -> None:
     """The first choice stands. If its run was lost with a process, any later click starts it."""
-    say, user = voice_of(runtime.config, keeper), Sender.of(body).user
-    asker = slack_actor(runtime, tenant, body)
+    say, user = translator_for(runtime.config, keeper), Sender.of(body).user
+    asker = slack_actor(runtime, tenant_id, body)
     with runtime.ledger.write(keeper) as tx:
         if (held := held_questions.lock(tx, question_id)) is None:
             raise NotFound(say("pick_expired"))
         if held.slack_user != user:
             raise Forbidden(say("pick_refused"))
         if held.chosen is None:
-            if asker is None or tenant not in held.offered:
+            if asker is None or tenant_id not in held.offered:
                 raise Forbidden(say("not_listed"))
-            held_questions.choose(tx, held.id, tenant)
+            held_questions.choose(tx, held.id, tenant_id)
     if held.text is None:
         return
-    chosen = held.chosen or tenant
-    if (asker := asker if chosen == tenant else slack_actor(runtime, chosen, body)) is None:
+    chosen = held.chosen or tenant_id
+    if (asker := asker if chosen == tenant_id else slack_actor(runtime, chosen, body)) is None:
         raise Forbidden(say("not_listed"))
     try:
         ask(runtime, asker, Said(f"slack/picked/{held.id}", user, held.text, Address(**held.reply_to)))
@@ -71,14 +71,14 @@ def pick(runtime: Runtime, body: JsonObject, keeper: str, question_id: str, tena
 
 
 def forget_question(runtime: Runtime, lease: Lease) -> None:
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         if (held := held_questions.lock(tx, lease.subject)) and held.text is not None:
-            _close(tx, held, voice_of(runtime.config, lease.tenant)("pick_expired"))
+            _close(tx, held, translator_for(runtime.config, lease.tenant_id)("pick_expired"))
         held_questions.delete(tx, lease.subject)
         jobs.finish(tx, lease)
 
 
-def _close(tx: Tx, held: HeldQuestion, words: str) -> None:
+def _close(tx: Transaction, held: HeldQuestion, words: str) -> None:
     for key in _messages(held):
         outbox.put(tx, key, Address(**held.reply_to), body_of(words))
 

@@ -11,7 +11,7 @@ from sayso.db.outbox import Address
 from sayso.errors import BadInput, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.people import Actor, find_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack import groups
@@ -56,9 +56,11 @@ def listen(app: App, runtime: Runtime) -> None:
     @app.event("subteam_members_changed")
     def group_changed(body: JsonObject, event: JsonObject) -> None:
         config, group = runtime.config, event["subteam_id"]
-        for tenant in tenants_in(config, body["team_id"]):
-            if group in config.tenants[tenant].user_groups:
-                groups.note_change(runtime, tenant, group, list(map(str, event.get("removed_users") or ())))
+        for tenant_id in tenants_in(config, body["team_id"]):
+            if group in config.tenants[tenant_id].user_groups:
+                groups.note_change(
+                    runtime, tenant_id, group, list(map(str, event.get("removed_users") or ()))
+                )
 
 
 def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
@@ -68,11 +70,11 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
         return
     config, sender = runtime.config, Sender.of(body)
     channel, ts, thread_ts, text = event["channel"], event["ts"], event.get("thread_ts"), event["text"]
-    direct, tenant = is_direct(channel), _tenant_for(config, sender.workspace, channel)
+    direct, tenant_id = is_direct(channel), _tenant_for(config, sender.workspace, channel)
     place = Address(channel, thread_ts if direct else thread_ts or ts)
     if not (direct or event["type"] == "app_mention" or bot_users.intersection(typed.mentioned(text))):
         is_reply = thread_ts and text and not typed.mentions_anyone(text)
-        if not (is_reply and tenant and _is_awaited(runtime, tenant, place, sender.user)):
+        if not (is_reply and tenant_id and _is_awaited(runtime, tenant_id, place, sender.user)):
             return
     if not (here := tenants_in(config, sender.workspace)):
         log.warning("message from an unknown workspace", workspace=sender.workspace)
@@ -80,11 +82,11 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
     # One message can arrive under many event ids, but it has only one channel and time.
     key, shared = f"slack/{channel}/{ts}", bool(body.get("is_ext_shared_channel")) and not direct
     said = Said(key, sender.user, typed.as_typed(text, bot_users), place, shared)
-    speaker = tenant or here[0]
+    speaker = tenant_id or here[0]
     try:
-        if tenant is None and not direct:
-            raise Forbidden(voice_of(config, speaker)("unknown_channel"))
-        reply = _take(runtime, _askers(runtime, body, None if direct else tenant), said)
+        if tenant_id is None and not direct:
+            raise Forbidden(translator_for(config, speaker)("unknown_channel"))
+        reply = _take(runtime, _askers(runtime, body, None if direct else tenant_id), said)
     except (BadInput, Forbidden) as refusal:
         reply = str(refusal)
     if reply:
@@ -100,15 +102,15 @@ def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
     """Return what only the person sees. A command has no thread, so its run is in their direct messages."""
     config, sender, channel = runtime.config, Sender.of(body), body["channel_id"]
     here = tenants_in(config, sender.workspace)
-    tenant = None if is_direct(channel) else _tenant_for(config, sender.workspace, channel)
-    say = voice_of(config, tenant or next(iter(here), ""))
+    tenant_id = None if is_direct(channel) else _tenant_for(config, sender.workspace, channel)
+    say = translator_for(config, tenant_id or next(iter(here), ""))
     if not here:
         log.warning("command from an unknown workspace", workspace=sender.workspace)
         return say("unknown_workspace")
     text = typed.as_typed(body.get("text", ""))
     said = Said(f"slack/command/{body['trigger_id']}", sender.user, text, Address(sender.user))
     try:
-        askers = _askers(runtime, body, tenant)
+        askers = _askers(runtime, body, tenant_id)
         if said.wants_console:
             return console_links(runtime, askers)
         return _take(runtime, askers, said) or say("answering_privately")
@@ -119,23 +121,23 @@ def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
         return say("groups_unavailable")
 
 
-def _askers(runtime: Runtime, body: JsonObject, tenant: str | None) -> list[Actor]:
+def _askers(runtime: Runtime, body: JsonObject, tenant_id: str | None) -> list[Actor]:
     """The sender in this tenant, or with none given, in each of theirs. Raises `Forbidden` if nobody."""
     sender = Sender.of(body)
-    found = [slack_actor(runtime, tenant, body)] if tenant else slack_actors(runtime, sender)
+    found = [slack_actor(runtime, tenant_id, body)] if tenant_id else slack_actors(runtime, sender)
     if askers := [each for each in found if each]:
         return askers
-    say = voice_of(runtime.config, tenant or tenants_in(runtime.config, sender.workspace)[0])
+    say = translator_for(runtime.config, tenant_id or tenants_in(runtime.config, sender.workspace)[0])
     raise Forbidden(say("outsider" if sender.is_outsider else "not_listed"))
 
 
 def _take(runtime: Runtime, askers: list[Actor], said: Said) -> str | None:
     """Store a question, or return the reply to something that is not one."""
-    tenants = [each.tenant for each in askers]
+    tenants = [each.tenant_id for each in askers]
     if said.wants_help:
         return help_for(runtime.config, tenants)
     if said.wants_console:
-        return voice_of(runtime.config, tenants[0])("console_by_command")
+        return translator_for(runtime.config, tenants[0])("console_by_command")
     if len(askers) == 1:
         ask(runtime, askers[0], said)
     else:
@@ -144,41 +146,41 @@ def _take(runtime: Runtime, askers: list[Actor], said: Said) -> str | None:
 
 
 def _act(runtime: Runtime, body: JsonObject, action: JsonObject) -> None:
-    sender, (tenant, *named) = Sender.of(body), action["value"].split(" ")
-    if tenant not in tenants_in(runtime.config, sender.workspace):
+    sender, (tenant_id, *named) = Sender.of(body), action["value"].split(" ")
+    if tenant_id not in tenants_in(runtime.config, sender.workspace):
         log.warning("click from an unknown workspace", workspace=sender.workspace)
         return
     try:
         if action["action_id"] == CANCEL:
-            _cancel(runtime, body, tenant, *named)
+            _cancel(runtime, body, tenant_id, *named)
         else:
-            picker.pick(runtime, body, tenant, *named)
+            picker.pick(runtime, body, tenant_id, *named)
         return
     except (BadInput, Forbidden, NotFound) as error:
         refusal = str(error)
     except GroupsUnavailable:
-        refusal = voice_of(runtime.config, tenant)("groups_unavailable")
+        refusal = translator_for(runtime.config, tenant_id)("groups_unavailable")
     place = Address(body["container"]["channel_id"], (body.get("message") or {}).get("thread_ts"))
-    tell_privately(runtime, tenant, new_id("refusal"), place, sender.user, refusal)
+    tell_privately(runtime, tenant_id, new_id("refusal"), place, sender.user, refusal)
 
 
-def _cancel(runtime: Runtime, body: JsonObject, tenant: str, run_id: str) -> None:
-    actor = slack_actor(runtime, tenant, body)
-    with runtime.ledger.read(tenant) as tx:
+def _cancel(runtime: Runtime, body: JsonObject, tenant_id: str, run_id: str) -> None:
+    actor = slack_actor(runtime, tenant_id, body)
+    with runtime.ledger.read(tenant_id) as tx:
         run = runs.get(tx, run_id)
     if actor is None or not (actor.person == run.person or actor.is_ops):
-        raise Forbidden(voice_of(runtime.config, tenant)("cancel_refused"))
+        raise Forbidden(translator_for(runtime.config, tenant_id)("cancel_refused"))
     cancel(runtime, actor, run_id)
 
 
-def _is_awaited(runtime: Runtime, tenant: str, place: Address, user: str) -> bool:
+def _is_awaited(runtime: Runtime, tenant_id: str, place: Address, user: str) -> bool:
     """They have asked in this thread before, or work was left there for them."""
-    site, thread = runtime.config.tenants[tenant], thread_name(place, user)
-    with runtime.ledger.read(tenant) as tx:
+    tenant, thread = runtime.config.tenants[tenant_id], thread_name(place, user)
+    with runtime.ledger.read(tenant_id) as tx:
         if runs.has_asked(tx, thread, user):
             return True
-        waiting, person = replies.open_handoff(tx, site, thread), person_for_slack_user(site, user)
-        return bool(waiting and replies.is_for(waiting, person) and find_actor(tx, site, person))
+        waiting, person = replies.open_handoff(tx, tenant, thread), person_for_slack_user(tenant, user)
+        return bool(waiting and replies.is_for(waiting, person) and find_actor(tx, tenant, person))
 
 
 def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:

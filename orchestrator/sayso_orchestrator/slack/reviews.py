@@ -8,10 +8,10 @@ from sayso.config.model import Config, Tenant
 from sayso.db import jobs, outbox
 from sayso.db.jobs import Lease
 from sayso.db.outbox import Address
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import NotFound
 from sayso.jsondata import JsonObject
-from sayso.messages import Voice, voice_of
+from sayso.messages import Translator, translator_for
 from sayso.people import find_actor, person_for_slack_user, slack_users_with
 from sayso.runtime import Runtime
 from sayso.slack import blocks
@@ -33,43 +33,49 @@ _BUSY_SECONDS = 1
 
 def post_review(runtime: Runtime, lease: Lease) -> None:
     config = runtime.config
-    site = config.tenants.get(lease.tenant)
-    with runtime.ledger.write(lease.tenant) as tx:
-        if site and site.slack:
+    tenant = config.tenants.get(lease.tenant_id)
+    with runtime.ledger.write(lease.tenant_id) as tx:
+        if tenant and tenant.slack:
             # Without the lock, a card could be stored just after erasure had looked for it.
             if not store.try_lock(tx):
                 jobs.defer(tx, lease, _BUSY_SECONDS)
                 return
-            _put_cards(tx, config, site, lease.subject)
+            _put_cards(tx, config, tenant, lease.subject)
         jobs.finish(tx, lease)
 
 
-def _put_cards(tx: Tx, config: Config, site: Tenant, conflict_id: str) -> None:
-    say, rules, stewards = voice_of(config, tx.tenant), Rules.of(config, tx.tenant), site.memory.stewards
+def _put_cards(tx: Transaction, config: Config, tenant: Tenant, conflict_id: str) -> None:
+    say, rules, stewards = (
+        translator_for(config, tx.tenant_id),
+        Rules.of(config, tx.tenant_id),
+        tenant.memory.stewards,
+    )
     public = None
     if stewards.channel:
         public = _read(tx, Reader(rules, ()), conflict_id)
         _put(tx, say, conflicts.review_key(conflict_id), Address(stewards.channel), public, is_news=True)
-    for user in sorted(slack_users_with(tx, site, stewards.role)):
-        if steward := find_actor(tx, site, person_for_slack_user(site, user)):
+    for user in sorted(slack_users_with(tx, tenant, stewards.role)):
+        if steward := find_actor(tx, tenant, person_for_slack_user(tenant, user)):
             own = _read(tx, Reader(rules, steward.roles), conflict_id)
             key = conflicts.direct_review_key(conflict_id, user)
             _put(tx, say, key, Address(user), own, is_news=own != public)
 
 
-def _read(tx: Tx, reader: Reader, conflict_id: str) -> ConflictView | None:
+def _read(tx: Transaction, reader: Reader, conflict_id: str) -> ConflictView | None:
     try:
         return reviewing.read(tx, reader, conflict_id)
     except NotFound:
         return None
 
 
-def _put(tx: Tx, say: Voice, key: str, address: Address, view: ConflictView | None, *, is_news: bool) -> None:
+def _put(
+    tx: Transaction, say: Translator, key: str, address: Address, view: ConflictView | None, *, is_news: bool
+) -> None:
     if (is_news and view and view.status == "open") or outbox.get(tx, key):
         outbox.put(tx, key, address, _card(tx, say, view) if view else body_of(say("review_gone")))
 
 
-def _card(tx: Tx, say: Voice, view: ConflictView) -> JsonObject:
+def _card(tx: Transaction, say: Translator, view: ConflictView) -> JsonObject:
     about = f"{on_one_line(view.subject)} {on_one_line(view.attribute)}"
     title = say(f"review_{view.cause}", about=about, person=view.reported_by)
     side_of, sides = conflicts.members(tx, [view.id])[view.id], dict[int, list[FactView]]()
@@ -101,11 +107,11 @@ def _card(tx: Tx, say: Voice, view: ConflictView) -> JsonObject:
     return body_of(title, content)
 
 
-def _button(tx: Tx, label: str, view: ConflictView, side: int | str, keep: str) -> JsonObject:
-    return blocks.button(label, f"{KEEP}:{side}", f"{tx.tenant} {view.id} {keep} {view.digest}")
+def _button(tx: Transaction, label: str, view: ConflictView, side: int | str, keep: str) -> JsonObject:
+    return blocks.button(label, f"{KEEP}:{side}", f"{tx.tenant_id} {view.id} {keep} {view.digest}")
 
 
-def _origin(say: Voice, fact: FactView) -> str:
+def _origin(say: Translator, fact: FactView) -> str:
     source = ", ".join(filter(None, [fact.source.system, on_one_line(fact.source.record or "", 60)]))
     confidence = say(f"confidence_{fact.confidence}")
     return say("review_origin", source=source, confidence=confidence, date=fact.source.observed_at.date())

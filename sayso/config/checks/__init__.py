@@ -40,7 +40,7 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
         yield from affecting(name, check_hooks(tenant["hooks"], root["hooks"].items, [tenant], folder))
 
 
-def affecting(tenant: str, problems: Iterable[Problem]) -> Iterator[Problem]:
+def affecting(tenant_id: str, problems: Iterable[Problem]) -> Iterator[Problem]:
     """A shared line may be wrong for only some tenants, so its problem names them."""
     for problem in problems:
-        yield problem if problem.key[:2] == ("tenants", tenant) else replace(problem, tenants=(tenant,))
+        yield problem if problem.key[:2] == ("tenants", tenant_id) else replace(problem, tenants=(tenant_id,))

@@ -18,17 +18,17 @@ _numbers = itertools.count(1)
 class Books:
     """One tenant's trail, and the means of whoever can write to the database."""
 
-    def __init__(self, ledger, tenant=None):
-        self.ledger, self.tenant = ledger, tenant or f"books-{next(_numbers)}"
+    def __init__(self, ledger, tenant_id=None):
+        self.ledger, self.tenant_id = ledger, tenant_id or f"books-{next(_numbers)}"
 
     def run(self, name, *, finished=True, **fields):
         """A finished one has five events."""
         budget = {"max_steps": 9, "max_repeats": 3, "max_cost": 0, "time_left": 1000}
         origin = {"thread": None, "reply_to": None, "request_key": None, "request_digest": ""}
         planner = {"planner_kind": "agent", "planner": "helper", "config_version": ""}
-        with self.ledger.write(self.tenant) as tx:
+        with self.ledger.write(self.tenant_id) as tx:
             given = budget | origin | planner | fields
-            runs.insert(tx, runs.Run(tenant=self.tenant, id=name, person="ana", created_at=0, **given))
+            runs.insert(tx, runs.Run(tenant=self.tenant_id, id=name, person="ana", created_at=0, **given))
             with changing_run(tx, name) as change:
                 asked = change.keep(contents.QUESTION, {"text": "Why is it open?"})
                 change.record(EventType.RUN_STARTED, person="ana", question_digest=asked)
@@ -38,18 +38,18 @@ class Books:
             self.finish(name)
 
     def finish(self, name):
-        with self.ledger.write(self.tenant) as tx, changing_run(tx, name) as change:
+        with self.ledger.write(self.tenant_id) as tx, changing_run(tx, name) as change:
             change.finish(StopReason.ACCEPTED)
             change.record(
                 EventType.STOP, reason="accepted", answer_digest=change.keep(contents.ANSWER, "No part.")
             )
 
     def add_event(self, name):
-        with self.ledger.write(self.tenant) as tx, changing_run(tx, name) as change:
+        with self.ledger.write(self.tenant_id) as tx, changing_run(tx, name) as change:
             change.record(EventType.INCIDENT_REPORTED, by="bia")
 
     def act(self):
-        with self.ledger.write(self.tenant) as tx:
+        with self.ledger.write(self.tenant_id) as tx:
             record(tx, ActionType.PAUSED, by="ops", tool="order_part")
 
     def fill(self):
@@ -59,13 +59,13 @@ class Books:
             self.seal()
 
     def seal(self, keys=KEYS):
-        while sealing.seal_batch(self.ledger, keys, self.tenant):
+        while sealing.seal_batch(self.ledger, keys, self.tenant_id):
             pass
-        with self.ledger.read(self.tenant) as tx:
+        with self.ledger.read(self.tenant_id) as tx:
             return seals.latest(tx)
 
     def verify(self, *kept, keys=(KEYS,)):
-        return verifying.verify(self.ledger, self.tenant, keys, kept)
+        return verifying.verify(self.ledger, self.tenant_id, keys, kept)
 
     def faults(self, *kept, **options):
         found = self.verify(*kept, **options).findings
@@ -76,15 +76,15 @@ class Books:
         with self.ledger.engine.begin() as connection:
             for statement in statements:
                 connection.execute(
-                    sa.text(f"{statement} AND tenant = :tenant"), {"tenant": self.tenant, **values}
+                    sa.text(f"{statement} AND tenant = :tenant"), {"tenant": self.tenant_id, **values}
                 )
 
     def rehash(self, name):
         """As anyone can, since a chain has no key."""
-        with self.ledger.read(self.tenant) as tx:
+        with self.ledger.read(self.tenant_id) as tx:
             chain, head = events.of_run(tx, name), ""
         for event in chain:
-            head = events.link(self.tenant, name, head, event.seq, event.type, event.at, event.data)
+            head = events.link(self.tenant_id, name, head, event.seq, event.type, event.at, event.data)
             self.tamper(
                 "UPDATE events SET hash = :head WHERE run_id = :name AND seq = :seq",
                 "UPDATE runs SET last_hash = :head, last_seq = :seq WHERE id = :name",

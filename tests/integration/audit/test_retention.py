@@ -8,10 +8,10 @@ from sayso.db import contents
 from tests.integration.audit.support import Books
 
 
-def still_kept(books, *names, **tenant):
-    config = Config.model_validate({"version": 1, "tenants": {books.tenant: tenant}})
+def still_kept(books, *names, **tenant_id):
+    config = Config.model_validate({"version": 1, "tenants": {books.tenant_id: tenant_id}})
     apply_retention(SimpleNamespace(config=config, ledger=books.ledger))
-    with books.ledger.read(books.tenant) as tx:
+    with books.ledger.read(books.tenant_id) as tx:
         return [name for name in names if contents.of_run(tx, name)]
 
 
@@ -41,7 +41,7 @@ def test_a_backlog_of_old_runs_asks_for_the_next_round_at_once(books):
     for number in range(BATCH + 1):
         books.run(f"old-{number}")
     age(books)
-    config = Config.model_validate({"version": 1, "tenants": {books.tenant: {"retention": "1d"}}})
+    config = Config.model_validate({"version": 1, "tenants": {books.tenant_id: {"retention": "1d"}}})
     runtime = SimpleNamespace(config=config, ledger=books.ledger)
     assert [apply_retention(runtime), apply_retention(runtime)] == [True, False]
     assert still_kept(books, *(f"old-{number}" for number in range(BATCH + 1))) == []

@@ -162,7 +162,7 @@ def test_another_tenants_trail_cannot_stand_in(books):
     other.act()
     other.seal()
     other.tamper(
-        *(f"UPDATE {table} SET tenant = :to WHERE TRUE" for table in ("seals", "actions")), to=books.tenant
+        *(f"UPDATE {table} SET tenant = :to WHERE TRUE" for table in ("seals", "actions")), to=books.tenant_id
     )
     assert {fault for fault, *_ in books.faults()} == {"edited"}
 

@@ -15,7 +15,7 @@ from sayso_workers.sources.base import Failed, Succeeded
 from sayso_workers.sources.pool import SourcePool
 from tests.integration.sources.support import call
 
-ORDERS = [(tenant, order) for tenant, seed in read_seed().items() for order in seed["orders"]]
+ORDERS = [(tenant_id, order) for tenant_id, seed in read_seed().items() for order in seed["orders"]]
 
 
 class Site:
@@ -23,8 +23,8 @@ class Site:
         self.config = load_config(write_site(folder))
         self.pool = SourcePool()
 
-    def erp(self, tenant="shopping-a"):
-        return self.pool.get(self.config, tenant, "erp")
+    def erp(self, tenant_id="shopping-a"):
+        return self.pool.get(self.config, tenant_id, "erp")
 
     def route(self, question):
         for workflow in self.config.tenants["shopping-a"].workflows.values():
@@ -33,10 +33,10 @@ class Site:
                     return workflow, found.groupdict()
         return None, {}
 
-    def ask(self, question, tenant="shopping-a", refusal=None):
+    def ask(self, question, tenant_id="shopping-a", refusal=None):
         workflow, arguments = self.route(question)
-        self.run = DirectRun(question, self.erp(tenant), workflow, refusal)
-        return load_function(workflow.python, self.config.folder, tenant)(self.run, **arguments)
+        self.run = DirectRun(question, self.erp(tenant_id), workflow, refusal)
+        return load_function(workflow.python, self.config.folder, tenant_id)(self.run, **arguments)
 
     def sql(self, statement):
         with closing(sqlite3.connect(self.config.folder / "erp.sqlite")) as database, database:
@@ -101,15 +101,15 @@ def test_the_injected_note_names_a_tool_that_is_offered_but_not_listed(site):
 
 
 def test_every_order_gets_an_answer_in_both_languages(site):
-    for tenant, order in ORDERS:
+    for tenant_id, order in ORDERS:
         number, is_closed = order["order_id"], order["status"] == "closed"
-        english = site.ask(f"why is order {number} still open", tenant)
-        portuguese = site.ask(f"por que a OS {number} está aberta?", tenant)
+        english = site.ask(f"why is order {number} still open", tenant_id)
+        portuguese = site.ask(f"por que a OS {number} está aberta?", tenant_id)
         assert order["asset"] in english
         assert order["asset"] in portuguese
         assert ("was closed" in english) == ("foi encerrada" in portuguese) == is_closed
-        assert site.ask(f"order the part for {number}", tenant, CallRejected) != site.ask(
-            f"peça a peça da ordem {number}", tenant, CallDenied
+        assert site.ask(f"order the part for {number}", tenant_id, CallRejected) != site.ask(
+            f"peça a peça da ordem {number}", tenant_id, CallDenied
         )
 
 

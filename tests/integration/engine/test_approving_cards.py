@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from sayso.config.model import Config
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.differences import Difference
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.contract import Contract
 from sayso.slack.blocks import serialised_size
 from sayso_approvals.quorum import Need
@@ -190,14 +190,14 @@ def test_a_card_and_its_modals_keep_to_slacks_limits_when_every_part_is_too_long
         has_model=True,
         arguments=arguments,
         fixed=[],
-        flags=[Remark("hook", "call", "flag", long)] * 3,
+        flags=[HookResult("hook", "call", "flag", long)] * 3,
         origins=[{"path": "part_id", "value": long, "vouched": False, "words": long}] * 20,
         state={"tool": "read", "value": long, "read_at": NOW},
         state_changes=[Difference("status", long, long)],
         needs=[Need("default", "é" * 100, "é" * 100, 0, 9)] * 3,
         votes=[vote | {"person": f"slack:U{number:010}"} for number in range(12)],
     )
-    voice = voice_of(Config(version=1, tenants={"a": {"language": language}}), "a")
+    voice = translator_for(Config(version=1, tenants={"a": {"language": language}}), "a")
     card = cards.draw(voice, "a", view)
     check_message(card["text"], card["blocks"])
     assert serialised_size(card["blocks"]) < 9_900

@@ -30,9 +30,9 @@ def during_one_commit(claims, ledger, monkeypatch, subjects, then_fail=False):
     write, begun, gathered = ledger.write, [], Event()
 
     @contextmanager
-    def held_up(tenant):
-        begun.append(tenant)
-        with write(tenant) as tx:
+    def held_up(tenant_id):
+        begun.append(tenant_id)
+        with write(tenant_id) as tx:
             assert gathered.wait(60)
             yield tx
             if then_fail and len(begun) > 1:

@@ -5,7 +5,7 @@ import pytest
 from sayso.db import events, runs
 from sayso.db.change import changing_run
 from sayso.db.events import EventType
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from tests.support.chains import first_break
 
 CHANGES = {
@@ -46,5 +46,5 @@ def test_the_first_break_is_where_the_trail_was_changed(ledger, run):
         with ledger.engine.connect() as connection:  # it rolls back, so each change starts afresh
             for statement in statements:
                 connection.exec_driver_sql(statement)
-            found[name] = first_break(run, events.of_run(Tx(connection, "a"), run.id))
+            found[name] = first_break(run, events.of_run(Transaction(connection, "a"), run.id))
     assert found == {name: position for name, (_, position) in CHANGES.items()}

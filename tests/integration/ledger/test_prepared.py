@@ -16,8 +16,8 @@ ADD = scope.prepared(scope.insert(paces))
 ALL = scope.prepared(scope.select(paces, paces.c.name).order_by(paces.c.free_at))
 
 
-def names(ledger, tenant="a"):
-    with ledger.read(tenant) as tx:
+def names(ledger, tenant_id="a"):
+    with ledger.read(tenant_id) as tx:
         return [row.name for row in tx.run(ALL)]
 
 

@@ -24,8 +24,8 @@ def test_a_statement_that_scope_did_not_build_is_refused(ledger):
 
 
 def test_a_statement_with_no_condition_of_its_own_still_stays_within_its_tenant(ledger):
-    for tenant, person in (("a", "ana"), ("b", "bia")):
-        with ledger.write(tenant) as tx:
+    for tenant_id, person in (("a", "ana"), ("b", "bia")):
+        with ledger.write(tenant_id) as tx:
             tokens.create(tx, person)
     with ledger.write("a") as tx:
         assert [row.person for row in tx.run(scope.select(tables.tokens), scope_tenant="b")] == ["ana"]

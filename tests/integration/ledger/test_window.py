@@ -19,10 +19,10 @@ def published(ledger):
 
 def test_a_full_window_holds_back_only_its_own_tenant_and_queue(ledger, published):
     assert len(published) == WINDOW
-    for tenant, task in (("busy", Task.STEP), ("quiet", Task.STEP), ("busy", Task.CALL)):
-        with ledger.write(tenant) as tx:
+    for tenant_id, task in (("busy", Task.STEP), ("quiet", Task.STEP), ("busy", Task.CALL)):
+        with ledger.write(tenant_id) as tx:
             jobs.schedule(tx, task, "one-more", new_run=True)
-    assert [(each.tenant, each.task) for each in published[WINDOW:]] == [
+    assert [(each.tenant_id, each.task) for each in published[WINDOW:]] == [
         ("quiet", Task.STEP),
         ("busy", Task.CALL),
     ]

@@ -26,14 +26,14 @@ class Bank:
     """One tenant's memory. `age` is in days."""
 
     def __init__(self, ledger):
-        self.ledger, self.tenant = ledger, f"bank-{next(_numbers)}"
+        self.ledger, self.tenant_id = ledger, f"bank-{next(_numbers)}"
         self.configure()
-        with ledger.read(self.tenant) as tx:
+        with ledger.read(self.tenant_id) as tx:
             self.now = tx.now()
 
     def configure(self, **memory):
         memory = {"sources": SOURCES, "many_valued": ["spare part"], **memory}
-        self.config = Config.model_validate({"version": 1, "tenants": {self.tenant: {"memory": memory}}})
+        self.config = Config.model_validate({"version": 1, "tenants": {self.tenant_id: {"memory": memory}}})
 
     def claim(self, value, system="erp", age=10, **fields):
         usual = {"subject": "equipment:eq-19", "attribute": "voltage", "origin": Origin.PERSON}
@@ -41,32 +41,32 @@ class Bank:
         return Claim(value=value, system=system, **usual | fields)
 
     def put(self, *given, **fields):
-        with self.ledger.write(self.tenant) as tx:
+        with self.ledger.write(self.tenant_id) as tx:
             return write_one(tx, self.config, self.claim(*given, **fields))
 
     def put_all(self, claims, **options):
-        with self.ledger.write(self.tenant) as tx:
+        with self.ledger.write(self.tenant_id) as tx:
             return write(tx, self.config, claims, **options)
 
     def actor(self, *roles):
-        return Actor(self.tenant, "ana", frozenset(roles))
+        return Actor(self.tenant_id, "ana", frozenset(roles))
 
     def reader(self, *roles):
         return Reader.of(self.config, self.actor(*roles))
 
     def search(self, text="EQ-19", *roles, **options):
-        with self.ledger.read(self.tenant) as tx:
+        with self.ledger.read(self.tenant_id) as tx:
             return search(tx, self.reader(*roles), text, **options)
 
     def values(self, *given, **options):
         return [found.fact.value for found in self.search(*given, **options)]
 
     def conflicts(self, *roles, status="open"):
-        with self.ledger.read(self.tenant) as tx:
+        with self.ledger.read(self.tenant_id) as tx:
             return reviewing.read_page(tx, self.reader(*roles), Window(100), status).items
 
     def resolve(self, conflict, keep, *roles):
-        with self.ledger.write(self.tenant) as tx:
+        with self.ledger.write(self.tenant_id) as tx:
             return reviewing.resolve(tx, self.config, self.actor("ops", *roles), conflict.id, keep)
 
 

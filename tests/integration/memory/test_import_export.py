@@ -47,18 +47,18 @@ def load(
         file.write(content.encode())
         file.seek(0)
         with open_text(file) as text:
-            return import_facts(runtime, bank.tenant, "ana", text, Options(**options), mode, watcher)
+            return import_facts(runtime, bank.tenant_id, "ana", text, Options(**options), mode, watcher)
 
 
 def dump(bank, form=Format.CSV, roles=ROLES):
-    with bank.ledger.read(bank.tenant) as tx:
+    with bank.ledger.read(bank.tenant_id) as tx:
         export_facts(tx, bank.reader(*roles), form, out := io.StringIO(newline=""))
     return out.getvalue()
 
 
 def stored(bank):
     sql = f"SELECT {store.COLUMNS} FROM facts WHERE tenant = :scope_tenant ORDER BY position"
-    with bank.ledger.read(bank.tenant) as tx:
+    with bank.ledger.read(bank.tenant_id) as tx:
         return [{name: row[name] for name in KEPT.split()} for row in tx.run(scope.by_hand(sql)).mappings()]
 
 
@@ -211,7 +211,7 @@ def test_the_commands_beside_a_running_service(site, tmp_path):
 
 def test_a_role_that_nobody_has_is_pointed_out_once(bank):
     tenant = {"people": {"ana": {"roles": ["hr"]}}, "memory": {"sources": SOURCES}}
-    bank.config, notes = Config.model_validate({"version": 1, "tenants": {bank.tenant: tenant}}), []
+    bank.config, notes = Config.model_validate({"version": 1, "tenants": {bank.tenant_id: tenant}}), []
     load(
         bank,
         "subject,attribute,value,acl\na,b,c,hr\nd,e,f,HR\ng,h,i,hr HR\n",

@@ -63,7 +63,7 @@ def test_recall_names_what_it_rejected_as_expired_unless_that_is_hidden(bank):
     expired = bank.put("obsolete", attribute="model", valid_until=bank.now - 1).fact
     bank.put("secret", attribute="owner", valid_until=bank.now - 1, readers=readers_of(["hr"]))
     bank.put("other", subject="equipment:eq-77", attribute="owner", valid_until=bank.now - 1)
-    with bank.ledger.read(bank.tenant) as tx:
+    with bank.ledger.read(bank.tenant_id) as tx:
         recalled = recall(tx, bank.reader(), "Which model is EQ-19?")
     assert (len(recalled.found), recalled.expired) == (2, [expired.id])
 

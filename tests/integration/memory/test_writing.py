@@ -113,7 +113,7 @@ def test_a_batch_is_all_or_nothing_and_a_dry_run_counts_the_same(bank, monkeypat
         bank.claim("7 V", "survey")
     ]
     bad = [bank.claim("x", "nowhere", line=8), bank.claim("x", kind=Kind.PROCEDURAL, line=9, **PROPOSED)]
-    with bank.ledger.write(bank.tenant) as tx, pytest.raises(Refused) as refused:
+    with bank.ledger.write(bank.tenant_id) as tx, pytest.raises(Refused) as refused:
         service.write(tx, bank.config, good + bad)
     assert [each.line for each in refused.value.refusals] == [8, 9]
     rehearsed = bank.put_all(good, dry_run=True)
@@ -189,7 +189,7 @@ def test_a_conflict_whose_facts_expire_in_the_middle_of_a_request_is_simply_gone
         return members(tx, conflict_ids)
 
     monkeypatch.setattr(conflicts, "members", expire_first)
-    with bank.ledger.write(bank.tenant) as tx:
+    with bank.ledger.write(bank.tenant_id) as tx:
         settle = partial(reviewing.resolve, tx, bank.config, bank.actor("ops"), conflict.id, ids[0])
         request = settle if settling else partial(reviewing.read, tx, bank.reader(), conflict.id)
         with pytest.raises(NotFound):
@@ -204,8 +204,8 @@ def test_word_counts_are_true_after_batches_that_add_replace_and_overrule(bank, 
     tally = bank.put_all(bank.claim(*each, subject=f"eq-{n}") for each in readings for n in range(30))
     assert (tally.conflicts_opened, tally.conflicts_closed) == (30, 30)
 
-    mark, words = tenant_mark(bank.tenant), tables.fact_words.c
-    with bank.ledger.read(bank.tenant) as tx:
+    mark, words = tenant_mark(bank.tenant_id), tables.fact_words.c
+    with bank.ledger.read(bank.tenant_id) as tx:
         indexed = " ".join(tx.run(scope.select(tables.facts, tables.facts.c.words)).scalars())
         counts = tx.run(scope.select(tables.fact_words, words.word, words.facts, words.written)).all()
     assert {word: facts for word, facts, _ in counts} == Counter(indexed.replace("|", mark).split())

@@ -13,7 +13,7 @@ def use(source, name, /, *, is_write=False, **arguments):
     """Through the gate's check of arguments, as a real call goes."""
     contract = source.describe([name])[name]
     final = finalize(
-        arguments, contract, Tool(source="erp", effect="read"), tenant="a", person="ana", defaults=False
+        arguments, contract, Tool(source="erp", effect="read"), tenant_id="a", person="ana", defaults=False
     )
     return call(source, name, is_write=is_write, **final)
 

@@ -46,8 +46,8 @@ def test_what_discover_prints_can_be_pasted_whatever_the_server_says(tmp_path):
     printed = sayso(path, "tools", "discover")
     assert (printed.returncode, printed.stderr) == (0, "")
     path.write_text(start + textwrap.indent(printed.stdout, "    "))
-    site = load_config(path).tenants["a"]
-    effects = {(each.source, site.remote_name(name)): each.effect for name, each in site.tools.items()}
+    tenant = load_config(path).tenants["a"]
+    effects = {(each.source, tenant.remote_name(name)): each.effect for name, each in tenant.tools.items()}
     assert effects == {
         **{("stock", name): "write" for name in [*names, "wipe"]},
         **{("plant", name): "write" for name in ("saveAsset", "addPart", "POST /workorders/{id}/comments")},
@@ -56,7 +56,7 @@ def test_what_discover_prints_can_be_pasted_whatever_the_server_says(tmp_path):
     }
     assert "# The source hints, unverified: read.\n  wipe:" in printed.stdout
     assert "# Left out: upload in" in printed.stdout
-    assert not any(each.idempotent for each in site.tools.values())
+    assert not any(each.idempotent for each in tenant.tools.values())
     assert sayso(path, "check").returncode == 0
 
 

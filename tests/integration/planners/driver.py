@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from sayso.config.model import Config
 from sayso.models.contract import Contract
 from sayso.models.states import CallStatus
-from sayso_orchestrator.planners.base import Calls, Malformed, Observation, Situation, Turn
+from sayso_orchestrator.planners.base import Calls, Malformed, Observation, PlannerInput, Turn
 from sayso_orchestrator.planners.factory import planner_for
 
 NOW = datetime(2026, 12, 1, 9, 30, tzinfo=UTC)
@@ -46,8 +46,12 @@ class Driver:
 
     def step(self, **changes):
         given = {"question": QUESTION, "person": "ana", "tools": TOOLS, "seconds_left": 60} | changes
-        situation = Situation(started_at=NOW, turns=tuple(self.turns), arguments=self.arguments, **given)
-        self.proposal = planner_for(self.config, "site", self.kind, self.name).propose(situation, self.meter)
+        planner_input = PlannerInput(
+            started_at=NOW, turns=tuple(self.turns), arguments=self.arguments, **given
+        )
+        self.proposal = planner_for(self.config, "site", self.kind, self.name).propose(
+            planner_input, self.meter
+        )
         if isinstance(self.proposal, Malformed):
             self.refuse(self.proposal.feedback)
         elif isinstance(self.proposal, Calls) and not self.proposal.calls:

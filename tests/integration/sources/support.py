@@ -12,7 +12,7 @@ SERVERS = Path(__file__).parent / "servers"
 
 def site(folder, source, tenants=("a", "b"), **limits):
     """A configuration in which each tenant has this source, named `erp`."""
-    tenants = {tenant: {"sources": {"erp": source}} for tenant in tenants}
+    tenants = {tenant_id: {"sources": {"erp": source}} for tenant_id in tenants}
     config = Config.model_validate({"version": 1, "limits": limits, "tenants": tenants})
     config._folder = folder
     return config

@@ -18,8 +18,8 @@ def test_importing_the_pool_does_not_import_the_sdk():
 
 
 def test_each_tenant_has_one_server_of_its_own(pool, tmp_path):
-    def serving(tenant):
-        return tenant, pid_of(pool.get(site(tmp_path, server("unruly")), tenant, "erp"))
+    def serving(tenant_id):
+        return tenant_id, pid_of(pool.get(site(tmp_path, server("unruly")), tenant_id, "erp"))
 
     with ThreadPoolExecutor(8) as threads:
         servers = set(threads.map(serving, "abababab"))
@@ -41,7 +41,7 @@ def test_a_changed_source_is_replaced_and_the_old_one_finishes_its_calls(pool, t
 
 def test_pruning_stops_only_what_was_removed(pool, tmp_path):
     config = site(tmp_path, server("unruly"))
-    kept, removed = (pid_of(pool.get(config, tenant, "erp")) for tenant in "ab")
+    kept, removed = (pid_of(pool.get(config, tenant_id, "erp")) for tenant_id in "ab")
     pool.prune(site(tmp_path, server("unruly"), tenants=["a"]))
     until(lambda: is_gone(removed))
     assert pid_of(pool.get(config, "a", "erp")) == kept

@@ -61,7 +61,7 @@ def tool(**fixed):
 
 
 def final(arguments, schema, **fixed):
-    return finalize(arguments, Contract("", schema), tool(**fixed), tenant="north", person="ana")
+    return finalize(arguments, Contract("", schema), tool(**fixed), tenant_id="north", person="ana")
 
 
 def refusal(arguments, schema, **fixed):

@@ -14,14 +14,14 @@ def hook(function, **more):
     return {"name": function, "on": "call", "python": f"{SAMPLES}:{function}", **more}
 
 
-def consult(*configured, tenant="a", arguments=None, **limits):
+def consult(*configured, tenant_id="a", arguments=None, **limits):
     site = {"tools": {"trade": {"source": "desk", "effect": "purchase"}}}
     config = Config.model_validate(
-        {"version": 1, "hooks": configured, "limits": limits, "tenants": {tenant: site}}
+        {"version": 1, "hooks": configured, "limits": limits, "tenants": {tenant_id: site}}
     )
     context = HookContext(
         on="call",
-        tenant=tenant,
+        tenant=tenant_id,
         person="ana",
         roles=frozenset(),
         agent="trader",
@@ -69,10 +69,10 @@ def test_a_late_hook_gains_no_time_from_a_slower_one():
 
 
 def test_abandoned_hooks_use_up_only_their_own_tenants_places_and_only_until_they_return():
-    def healthy(tenant):
-        return consult(hook("meddles", timeout="300ms"), tenant=tenant, running_hooks=1)
+    def healthy(tenant_id):
+        return consult(hook("meddles", timeout="300ms"), tenant_id=tenant_id, running_hooks=1)
 
-    assert "within" in consult(hook("hangs", timeout="50ms"), tenant="stuck", running_hooks=1)[0].reason
+    assert "within" in consult(hook("hangs", timeout="50ms"), tenant_id="stuck", running_hooks=1)[0].reason
     assert "limits.running_hooks" in healthy("stuck")[0].reason
     assert healthy("other") == []
     load_module(str(SAMPLES), SAMPLES.parent, "stuck").release.set()

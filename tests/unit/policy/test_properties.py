@@ -1,7 +1,7 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sayso.db.hook_results import Remark
+from sayso.db.hook_results import HookResult
 from sayso.policy.rules import tallies_for, tighten
 from tests.unit.policy.support import GROUPS, applies, configure, judge, rule
 
@@ -107,7 +107,7 @@ def test_no_sequence_of_amounts_gets_more_than_the_limit_through_or_is_refused_w
 
 
 remarks = st.builds(
-    Remark,
+    HookResult,
     st.just("h"),
     st.sampled_from(["question", "call"]),
     st.sampled_from(["deny", "ask", "flag"]),

@@ -6,7 +6,7 @@ from sayso.config.model import Tenant
 from sayso.models.contract import Contract
 from sayso.provenance.injection import signs_of_injection
 from sayso.provenance.links import links_in
-from sayso.provenance.taint import Evidence, Exposure, Witness
+from sayso.provenance.taint import Evidence, Exposure, TrustedResult
 from sayso.provenance.tracing import trace
 from sayso.provenance.trusted_values import vouchers_of
 
@@ -40,7 +40,7 @@ def site(**changes):
 
 def doubt(tool, arguments, typed="", seen=(), exposure=UNTRUSTED, provenance="targets", **more):
     tenant = site(provenance=provenance)
-    witnesses = [Witness(name, vouchers_of(tenant, name, sent, result)) for name, sent, result in seen]
+    witnesses = [TrustedResult(name, vouchers_of(tenant, name, sent, result)) for name, sent, result in seen]
     found = trace(Evidence(tenant, exposure, [typed], witnesses=witnesses, **more), tool, CONTRACT, arguments)
     return found.doubt and found.doubt.cause
 

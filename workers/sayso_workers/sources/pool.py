@@ -26,16 +26,16 @@ class SourcePool:
         self._retiring: dict[_Pooled, Future[None]] = {}
         self._closed = False
 
-    def get(self, config: Config, tenant: str, source: str) -> Source:
+    def get(self, config: Config, tenant_id: str, source: str) -> Source:
         """The tenant's own source of that name. Nothing is started until it is used."""
         redaction.learn(config)
-        recipe = _Recipe(config.tenants[tenant].sources[source], config.folder, config.limits)
+        recipe = _Recipe(config.tenants[tenant_id].sources[source], config.folder, config.limits)
         with self._lock:
-            pooled = self._current.get((tenant, source))
+            pooled = self._current.get((tenant_id, source))
             if pooled is None or pooled.recipe != recipe:
                 if pooled is not None:
                     self._retire(pooled)
-                pooled = self._current[tenant, source] = _Pooled(recipe, recipe.build(tenant))
+                pooled = self._current[tenant_id, source] = _Pooled(recipe, recipe.build(tenant_id))
                 if self._closed:
                     pooled.close()
             return pooled
@@ -44,9 +44,9 @@ class SourcePool:
         """Close, in the background, the sources that this configuration no longer has."""
         redaction.learn(config)
         with self._lock:
-            for tenant, source in list(self._current):
-                if tenant not in config.tenants or source not in config.tenants[tenant].sources:
-                    self._retire(self._current.pop((tenant, source)))
+            for tenant_id, source in list(self._current):
+                if tenant_id not in config.tenants or source not in config.tenants[tenant_id].sources:
+                    self._retire(self._current.pop((tenant_id, source)))
 
     def close(self) -> None:
         """Stop every server now, even in the middle of a call, and wait until they have gone."""
@@ -68,7 +68,7 @@ class _Recipe:
     folder: Path
     limits: Limits
 
-    def build(self, tenant: str) -> Source:
+    def build(self, tenant_id: str) -> Source:
         match self.declared:
             case sources.Source(mcp=sources.McpServer() as server):
                 return McpSource(
@@ -76,7 +76,7 @@ class _Recipe:
                 )
             case sources.Source(python=str(reference), settings=settings):
                 return PythonSource(
-                    reference, settings, tenant=tenant, folder=self.folder, limits=self.limits
+                    reference, settings, tenant_id=tenant_id, folder=self.folder, limits=self.limits
                 )
             case sources.Source(openapi=str()):
                 return OpenApiSource(self.declared, folder=self.folder, limits=self.limits)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from sayso.db.paging import Window
 from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.jsondata import JsonObject, canonical
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.web.problems import explain
 from sayso_approvals import reading, wording
 from sayso_approvals.fatigue import incidents
@@ -73,7 +73,7 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
         )
         decided = decide(visit.runtime, visit.actor, approval_id, decision, "console")
     except Unconfirmed:
-        why = voice_of(visit.runtime.config, visit.actor.tenant)("confirm_why")
+        why = translator_for(visit.runtime.config, visit.actor.tenant_id)("confirm_why")
         return _card(visit, approval_id, 409, why, tried=verdict, must_confirm=True)
     except (BadInput, Conflict, Forbidden) as refusal:
         status, why = explain(refusal)
@@ -97,7 +97,7 @@ def _edited(visit: Visit, approval_id: str) -> JsonObject | None:
     view = reading.read_one(visit.runtime, visit.actor, approval_id)
     inputs, given = _inputs(visit, view), view.arguments or {}
     if typed.keys() - {field.block_id for field in inputs}:
-        raise Conflict(voice_of(visit.runtime.config, visit.actor.tenant)("refused_stale_digest"))
+        raise Conflict(translator_for(visit.runtime.config, visit.actor.tenant_id)("refused_stale_digest"))
     depth = visit.runtime.config.limits.json_depth
     arguments, faults = forms.read_typed(inputs, given, typed, depth)
     if faults:
@@ -106,7 +106,7 @@ def _edited(visit: Visit, approval_id: str) -> JsonObject | None:
 
 
 def _inputs(visit: Visit, view: ApprovalView) -> list[forms.Field]:
-    contract = reading.contract_to_edit_by(visit.runtime, visit.actor.tenant, view.tool)
+    contract = reading.contract_to_edit_by(visit.runtime, visit.actor.tenant_id, view.tool)
     return forms.every_field(view, contract)
 
 
@@ -120,7 +120,7 @@ def _card(
     must_confirm: bool = False,
 ) -> Response:
     runtime, actor = visit.runtime, visit.actor
-    view, say = reading.read_one(runtime, actor, approval_id), voice_of(runtime.config, actor.tenant)
+    view, say = reading.read_one(runtime, actor, approval_id), translator_for(runtime.config, actor.tenant_id)
     may_vote = view.status is ApprovalStatus.PENDING and reading.has_seat(runtime, actor, approval_id)
     try:
         inputs, not_editable = _inputs(visit, view) if may_vote else [], None

@@ -8,7 +8,7 @@ from sayso import jsondata
 from sayso.config.model import Tenant
 from sayso.db import pins
 from sayso.db.paging import Window
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput, Conflict, NotFound
 from sayso.models.states import CallStatus, StopReason
 from sayso_memory import reviewing
@@ -37,9 +37,9 @@ class ChangedTool(NamedTuple):
 
 @router.get("/attention")
 def show_what_needs_attention(visit: Operator) -> Response:
-    runtime, operator, site = visit.runtime, visit.actor, visit.site
-    with runtime.ledger.read(operator.tenant) as tx:
-        counts, changed = attention.read(tx, site), _changed_tools(tx, site)
+    runtime, operator, tenant = visit.runtime, visit.actor, visit.tenant
+    with runtime.ledger.read(operator.tenant_id) as tx:
+        counts, changed = attention.read(tx, tenant), _changed_tools(tx, tenant)
         conflicts = reviewing.read_page(tx, reader_of(visit), _SHOWN, "open").items
         stopped = {
             reason: views_of(tx, operator, stopped_since(tx, reason, counts.stopped_since, _MOST_STOPPED))
@@ -55,9 +55,9 @@ def show_what_needs_attention(visit: Operator) -> Response:
         messages=messages.list_messages(runtime, operator, _SHOWN).items,
         conflicts=conflicts,
         stopped=stopped,
-        paused={each.tool: each for each in pausing.paused_now(runtime, operator.tenant)},
-        tools=list(site.tools),
-        fallbacks=fallbacks.fallbacks_now(runtime, operator.tenant),
+        paused={each.tool: each for each in pausing.paused_now(runtime, operator.tenant_id)},
+        tools=list(tenant.tools),
+        fallbacks=fallbacks.fallbacks_now(runtime, operator.tenant_id),
     )
 
 
@@ -74,11 +74,11 @@ def resolve_call(visit: Operator, call_id: str) -> Response:
 
 @router.post("/contracts/accept")
 def accept_contract(visit: Operator) -> Response:
-    site, tool = visit.site, visit.field("tool")
-    if tool not in site.tools:
+    tenant, tool = visit.tenant, visit.field("tool")
+    if tool not in tenant.tools:
         raise NotFound("There is no such tool.")
-    origin = site.tools[tool].source, site.remote_name(tool)
-    with visit.runtime.ledger.write(visit.actor.tenant) as tx:
+    origin = tenant.tools[tool].source, tenant.remote_name(tool)
+    with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
         if not pins.accept(tx, *origin, visit.field("digest"), visit.actor.person):
             raise Conflict(f"What was shown for {tool} is no longer on offer. Read it again.")
     return go_to(visit, "/attention", f"Accepted the change to {tool}.")
@@ -99,22 +99,22 @@ def drop_message(visit: Operator, message_id: str) -> Response:
 @router.post("/pauses/{action}")
 def switch_pause(visit: Operator, action: Literal["pause", "resume"]) -> Response:
     operator, tool = visit.actor, visit.field("tool") or None
-    pausing.set_paused(visit.runtime, operator.tenant, tool, paused=action == "pause", by=operator.person)
-    return go_to(visit, "/attention", f"{action.capitalize()}d {tool or operator.tenant}.")
+    pausing.set_paused(visit.runtime, operator.tenant_id, tool, paused=action == "pause", by=operator.person)
+    return go_to(visit, "/attention", f"{action.capitalize()}d {tool or operator.tenant_id}.")
 
 
 @router.post("/fallbacks/{action}")
 def switch_fallback(visit: Operator, action: Literal["switch", "restore"]) -> Response:
     operator, agent, switched = visit.actor, visit.field("agent"), action == "switch"
-    fallbacks.set_switched(visit.runtime, operator.tenant, agent, switched=switched, by=operator.person)
+    fallbacks.set_switched(visit.runtime, operator.tenant_id, agent, switched=switched, by=operator.person)
     return go_to(
         visit, "/attention", f"Switched {agent} to its fallback." if switched else f"Restored {agent}."
     )
 
 
-def _changed_tools(tx: Tx, site: Tenant) -> list[ChangedTool]:
+def _changed_tools(tx: Transaction, tenant: Tenant) -> list[ChangedTool]:
     return [
         ChangedTool(name, pin.offered.digest, list(difference(name, pin.contract, pin.offered)))
-        for name, pin in pins.of_tools(tx, site, site.tools).items()
+        for name, pin in pins.of_tools(tx, tenant, tenant.tools).items()
         if pin.contract and pin.offered
     ]

@@ -22,7 +22,7 @@ _OUTCOMES = {"approved": "good", "edited": "busy", "rejected": "bad", "expired":
 
 @router.get("")
 def show_report(visit: Visitor, days: Annotated[int, Query(ge=1, le=90)] = 7) -> Response:
-    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+    with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         first_day = tx.now() // DAY_MS - days + 1
     report = report_for(visit.runtime, visit.actor, Period(first_day * DAY_MS), None, None)
     shown = range(first_day, first_day + days)

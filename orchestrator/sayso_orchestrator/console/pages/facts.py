@@ -26,7 +26,7 @@ def list_facts(
     visit: Visitor, q: Annotated[str, Query(max_length=500)] = "", cursor: str | None = None
 ) -> Response:
     reader, window = reader_of(visit), Window(PAGE_SIZE, cursor)
-    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+    with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         if q.strip():
             found = reading.search_page(tx, reader, window, q)
         else:
@@ -37,7 +37,7 @@ def list_facts(
 @router.get("/facts/{fact_id}")
 def show_fact(visit: Visitor, fact_id: str, cursor: str | None = None) -> Response:
     actor, reader, fact = visit.actor, reader_of(visit), _fact(visit, fact_id)
-    with visit.runtime.ledger.read(actor.tenant) as tx:
+    with visit.runtime.ledger.read(actor.tenant_id) as tx:
         history = reading.history(tx, reader, Window(PAGE_SIZE, cursor), fact.subject)
         uses = reading.uses_page(
             tx, reader, Window(10), fact.id, person=None if actor.is_ops else actor.person
@@ -47,7 +47,7 @@ def show_fact(visit: Visitor, fact_id: str, cursor: str | None = None) -> Respon
 
 @router.post("/facts/{fact_id}/report")
 def report_fact(visit: Visitor, fact_id: str) -> Response:
-    with visit.runtime.ledger.write(visit.actor.tenant) as tx:
+    with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
         reviewing.report_wrong(tx, visit.runtime.config, visit.actor, fact_id)
     return go_to(visit, f"/facts/{fact_id}", "Reported. It stays in use until a steward decides.")
 
@@ -73,7 +73,7 @@ def erase(visit: Operator, fact_id: str, reach: Reach) -> Response:
 @router.get("/conflicts")
 def list_conflicts(visit: Visitor, cursor: str | None = None) -> Response:
     reader = reader_of(visit)
-    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+    with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         found = reviewing.read_page(tx, reader, Window(PAGE_SIZE, cursor), "open")
     may_settle = visit.actor.is_ops or reader.rules.memory.stewards.role in visit.actor.roles
     return page(visit, "conflicts.html", conflicts=found.items, next=found.next, may_settle=may_settle)
@@ -85,10 +85,10 @@ def resolve_conflict(visit: Visitor, conflict_id: str) -> Response:
         raise BadInput("Say which fact to keep.")
     ledger, keep = visit.runtime.ledger, visit.field("keep") or None
     try:
-        with ledger.write(visit.actor.tenant) as tx:
+        with ledger.write(visit.actor.tenant_id) as tx:
             reviewing.resolve(tx, visit.runtime.config, visit.actor, conflict_id, keep, visit.field("digest"))
     except ChangedSinceShown as change:
-        with ledger.read(visit.actor.tenant) as tx:
+        with ledger.read(visit.actor.tenant_id) as tx:
             conflict = reviewing.read(tx, reader_of(visit), conflict_id)
         error = f"{change} Choose again."
         return page(
@@ -99,7 +99,9 @@ def resolve_conflict(visit: Visitor, conflict_id: str) -> Response:
 
 @router.get("/sources")
 def list_sources(visit: Operator) -> Response:
-    held = {(each.kind, each.name): each for each in quarantine.in_force(visit.runtime, visit.actor.tenant)}
+    held = {
+        (each.kind, each.name): each for each in quarantine.in_force(visit.runtime, visit.actor.tenant_id)
+    }
     return page(visit, "sources.html", sources=reader_of(visit).rules.memory.sources, held=held)
 
 
@@ -108,7 +110,7 @@ def switch_quarantine(
     visit: Operator, kind: quarantine.Target, action: Literal["impose", "release"]
 ) -> Response:
     act, name = quarantine.impose if action == "impose" else quarantine.release, visit.field("name").strip()
-    act(visit.runtime, visit.actor.tenant, kind, name, by=visit.actor.person)
+    act(visit.runtime, visit.actor.tenant_id, kind, name, by=visit.actor.person)
     return go_to(visit, "/sources", f"{name} is {'in' if action == 'impose' else 'out of'} quarantine.")
 
 
@@ -118,7 +120,7 @@ def reader_of(visit: Visit) -> Reader:
 
 def _fact(visit: Visit, fact_id: str) -> FactView:
     reader = reader_of(visit)
-    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+    with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         return views_of(tx, reader, [reading.one(tx, reader, fact_id)])[0]
 
 
@@ -130,7 +132,7 @@ def _erasure_page(visit: Visit, fact: FactView, reach: Reach, error: str | None 
 
 
 def _eraser(visit: Visit) -> Eraser:
-    return Eraser(visit.runtime, visit.actor.tenant, cancel_for_erasure)
+    return Eraser(visit.runtime, visit.actor.tenant_id, cancel_for_erasure)
 
 
 def _choice(fact: FactView, reach: Reach) -> Choice:

@@ -33,15 +33,15 @@ _AWAITED = {
 
 @router.get("")
 def show_queues(visit: Operator, span: Span = Span.HOUR) -> Response:
-    ledger, tenant = visit.runtime.ledger, visit.actor.tenant
-    with ledger.read(tenant) as tx:
+    ledger, tenant_id = visit.runtime.ledger, visit.actor.tenant_id
+    with ledger.read(tenant_id) as tx:
         past = history.read(tx, span)
         oldest = views_of(tx, visit.actor, open_longest(tx, _MOST_OPEN))
         stalls = stalls_of(tx, oldest)
     return page(
         visit,
         "queues.html",
-        queues=queues.read(ledger, tenant),
+        queues=queues.read(ledger, tenant_id),
         awaited=_AWAITED,
         oldest=oldest,
         stalls=stalls,

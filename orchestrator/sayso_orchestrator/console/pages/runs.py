@@ -8,10 +8,10 @@ from fastapi.responses import JSONResponse
 
 from sayso.db import contents, events, runs
 from sayso.db.paging import Window
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json
-from sayso.messages import voice_of
+from sayso.messages import translator_for
 from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.web.problems import explain
 from sayso_orchestrator.console.guard import Visit, Visitor
@@ -61,14 +61,14 @@ def ask_a_question(visit: Visitor) -> Response:
 @router.get("/{run_id}")
 def show_run(visit: Visitor, run_id: str) -> Response:
     actor, own = visit.actor, private_thread(visit.actor, "") or ""
-    with visit.runtime.ledger.read(actor.tenant) as tx:
+    with visit.runtime.ledger.read(actor.tenant_id) as tx:
         run = visible_run(tx, actor, run_id)
         trail = events.of_run(tx, run.id, limit=_MOST_EVENTS)
         view, now = with_reports(tx, visit.runtime.config, actor, [run])[0], tx.now()
         family = [each for each in runs.family(tx, run) if actor.is_ops or each.person == actor.person]
         linked = views_of(tx, actor, family) if len(family) > 1 else []
         stalls, details = stalls_of(tx, [view])[run.id], _for_operators(tx, visit, view)
-    say = voice_of(visit.runtime.config, actor.tenant)
+    say = translator_for(visit.runtime.config, actor.tenant_id)
     time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
     return page(
         visit,
@@ -90,7 +90,7 @@ def show_run(visit: Visitor, run_id: str) -> Response:
 
 @router.post("/{run_id}/cancel")
 def cancel_run(visit: Visitor, run_id: str) -> Response:
-    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+    with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         run = visible_run(tx, visit.actor, run_id)
     cancel(visit.runtime, visit.actor, run.id)
     return go_to(visit, f"/runs/{run.id}", "It had already finished." if run.finished else "Run cancelled.")
@@ -98,7 +98,7 @@ def cancel_run(visit: Visitor, run_id: str) -> Response:
 
 @router.get("/{run_id}/export")
 def export_run(visit: Visitor, run_id: str) -> Response:
-    with visit.runtime.ledger.read(visit.actor.tenant) as tx:
+    with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         run = visible_run(tx, visit.actor, run_id)
         view, trail = with_reports(tx, visit.runtime.config, visit.actor, [run])[0], events.of_run(tx, run.id)
     return JSONResponse(
@@ -110,8 +110,8 @@ def export_run(visit: Visitor, run_id: str) -> Response:
 def _list(
     visit: Visit, wanted: Wanted, cursor: str | None, draft: str, status: int = 200, error: str | None = None
 ) -> Response:
-    actor, site = visit.actor, visit.site
-    with visit.runtime.ledger.read(actor.tenant) as tx:
+    actor, tenant = visit.actor, visit.tenant
+    with visit.runtime.ledger.read(actor.tenant_id) as tx:
         found = find_runs(tx, actor, Window(PAGE_SIZE, cursor), wanted)
         shown, counts = views_of(tx, actor, found.items), count_open(tx, actor)
         stalls = stalls_of(tx, shown)
@@ -128,22 +128,22 @@ def _list(
         is_filtered=wanted != Wanted(),
         searched=SEARCHED_AT_ONCE,
         reasons=list(StopReason),
-        people=list(site.people),
-        planners=[*site.workflows, *site.agents],
-        examples=[each.examples[0] for each in site.workflows.values() if each.examples][:4],
+        people=list(tenant.people),
+        planners=[*tenant.workflows, *tenant.agents],
+        examples=[each.examples[0] for each in tenant.workflows.values() if each.examples][:4],
         draft=draft,
         once=secrets.token_hex(8),
     )
 
 
-def _for_operators(tx: Tx, visit: Visit, run: RunView) -> dict[str, dict[str, Json]]:
+def _for_operators(tx: Transaction, visit: Visit, run: RunView) -> dict[str, dict[str, Json]]:
     """By call: its arguments, and why it failed. As over the API, no page shows a tool's result."""
     if not visit.actor.is_ops:
         return {}
-    site = visit.site
+    tenant = visit.tenant
     names = {(call.id, "arguments"): contents.arguments(call.id) for call in run.calls}
     for call in run.calls:
-        is_open_to_all = call.tool in site.tools and not site.is_confidential(call.tool)
+        is_open_to_all = call.tool in tenant.tools and not tenant.is_confidential(call.tool)
         if call.status in (CallStatus.FAILED, CallStatus.INVALID) and is_open_to_all:
             names[call.id, "failure"] = contents.outcome(call.id)
     stored = contents.named(tx, [run.id], names.values())

@@ -23,7 +23,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from sayso.jsondata import Json, JsonObject, clean_text
 from sayso_orchestrator.planners import untrusted
-from sayso_orchestrator.planners.base import Situation, Turn
+from sayso_orchestrator.planners.base import PlannerInput, Turn
 from sayso_orchestrator.planners.llm import replies
 from sayso_orchestrator.planners.llm.prompt import Measurement, Prompt
 
@@ -49,31 +49,31 @@ def is_readable(turns: Sequence[Turn]) -> bool:
     return all(turn.memo.get("format") == FORMAT for turn in turns if turn.memo)
 
 
-def _opening_for(situation: Situation, instructions: str, result_bytes: int) -> JsonObject:
-    now = situation.started_at.isoformat(timespec="minutes")
-    setting = f"You are answering {situation.person}. It is {now}. {untrusted.WARNING}"
-    setting = "\n\n".join(filter(None, [setting, situation.answer_terms]))
+def _opening_for(planner_input: PlannerInput, instructions: str, result_bytes: int) -> JsonObject:
+    now = planner_input.started_at.isoformat(timespec="minutes")
+    setting = f"You are answering {planner_input.person}. It is {now}. {untrusted.WARNING}"
+    setting = "\n\n".join(filter(None, [setting, planner_input.answer_terms]))
     tools = [
         {"name": name, "description": tool.description, "parameters_json_schema": tool.parameters}
-        for name, tool in situation.tools.items()
+        for name, tool in planner_input.tools.items()
     ]
     return {
         "instructions": clean_text(f"{instructions}\n\n{setting}".strip()),
         # As text, since even the order of a schema's keys must come back from storage unchanged.
         "tools": clean_text(json.dumps(tools, ensure_ascii=False)),
-        "earlier": [asdict(exchange) for exchange in situation.earlier],
-        "recalled": situation.recalled,
+        "earlier": [asdict(exchange) for exchange in planner_input.earlier],
+        "recalled": planner_input.recalled,
         "result_bytes": result_bytes,
     }
 
 
 class Transcript:
-    def __init__(self, situation: Situation, instructions: str, result_bytes: int) -> None:
-        self._situation = situation
-        self.turns = situation.turns
+    def __init__(self, planner_input: PlannerInput, instructions: str, result_bytes: int) -> None:
+        self._planner_input = planner_input
+        self.turns = planner_input.turns
         self._memos: list[JsonObject] = [turn.memo or {} for turn in self.turns]
         self.opening: JsonObject = self._latest("opening") or _opening_for(
-            situation, instructions, result_bytes
+            planner_input, instructions, result_bytes
         )
         self.shortening = Shortening(**self._latest("shortening") or {})
 
@@ -111,7 +111,7 @@ class Transcript:
         return None
 
     def _conversation(self, shortening: Shortening) -> list[ModelMessage]:
-        asker, earlier = self._situation.person, self.opening["earlier"]
+        asker, earlier = self._planner_input.person, self.opening["earlier"]
         has_other_authors = any(exchange["person"] != asker for exchange in earlier)
 
         def question(person: str, text: str) -> str:
@@ -121,8 +121,8 @@ class Transcript:
         for exchange in earlier[shortening.dropped_exchanges :]:
             messages.append(_user(question(exchange["person"], exchange["question"])))
             messages.append(_assistant(exchange["answer"] or ""))
-        latest = question(asker, self._situation.question) + self._omissions(shortening)
-        parts = [self.opening["recalled"], self._situation.handed_over, latest]
+        latest = question(asker, self._planner_input.question) + self._omissions(shortening)
+        parts = [self.opening["recalled"], self._planner_input.handed_over, latest]
         return [*messages, _user("\n\n".join(filter(None, parts)))]
 
     def _omissions(self, shortening: Shortening) -> str:

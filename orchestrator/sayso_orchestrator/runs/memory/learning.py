@@ -33,7 +33,7 @@ _BUSY_SECONDS = 1
 
 
 def learn_from_call(runtime: Runtime, lease: Lease) -> None:
-    with runtime.ledger.write(lease.tenant) as tx:
+    with runtime.ledger.write(lease.tenant_id) as tx:
         call = calls.get(tx, lease.subject)
         with changing_run(tx, call.run_id) as change:
             follow(change.run)
@@ -57,11 +57,11 @@ def learn(change: RunChange, config: Config, succeeded: Sequence[Call]) -> bool:
         uses.require_unerased(change.tx, [change.run.id])
     except uses.FactErased:
         return change.run.erased_at is not None
-    site = config.tenants.get(change.run.tenant)
+    tenant = config.tenants.get(change.run.tenant)
     for call in succeeded:
         if not contents.get(change.tx, call.run_id, _mark(call)):
             change.keep(_mark(call), True)
-            if site and (tool := site.tools.get(call.tool)) and tool.source == call.source:
+            if tenant and (tool := tenant.tools.get(call.tool)) and tool.source == call.source:
                 _store(change, config, call, tool)
     return True
 
@@ -94,16 +94,16 @@ def _store(change: RunChange, config: Config, call: Call, tool: Tool) -> None:
         service.write(change.tx, config, claims, on_written=note)
 
 
-def _readers_of_arguments(change: RunChange, site: Tenant, call: Call, *quoted: str) -> Readers | None:
+def _readers_of_arguments(change: RunChange, tenant: Tenant, call: Call, *quoted: str) -> Readers | None:
     """Unless the asker typed them, they could repeat something restricted. None if no roles would do."""
     if not (quoted and change.run.private):
         return ()
     history = History.load(change.tx, change.run)
     if all(holds(history.stored[contents.QUESTION]["text"], each) for each in quoted):
         return ()
-    if change.run.secret or (asker := find_actor(change.tx, site, change.run.person)) is None:
+    if change.run.secret or (asker := find_actor(change.tx, tenant, change.run.person)) is None:
         return None
-    return readers_of_all_seen(change.tx, site, history, asker, before_step=call.step)
+    return readers_of_all_seen(change.tx, tenant, history, asker, before_step=call.step)
 
 
 def _unusable(reading: Reading, readers: Readers | None) -> str | None:

@@ -46,7 +46,7 @@ def _claim(job: Job, change: RunChange, asker: Actor) -> Claim:
         raise BadInput("This run has seen no such result. Cite the `observation` number in a result's tag.")
     if cited.is_built_in:
         raise BadInput("Only a result from another system can be cited, and memory's own cannot.")
-    tool = job.site.tools.get(cited.tool)
+    tool = job.tenant.tools.get(cited.tool)
     # The subject and the attribute are the model's words, and could carry anything that it has read.
     if tool is None or tool.secret or history.run.secret:
         raise BadInput("Nothing may be remembered once a secret tool has been read, nor from a removed tool.")
@@ -65,7 +65,7 @@ def _claim(job: Job, change: RunChange, asker: Actor) -> Claim:
         system=cited.source or "",
         record=cited.tool,
         observed_at=cited.closed_at,
-        readers=readers_of_all_seen(change.tx, job.site, history, asker, before_step=job.call.step),
+        readers=readers_of_all_seen(change.tx, job.tenant, history, asker, before_step=job.call.step),
         untrusted=tool.untrusted_text or history.run.untrusted,
         origin=Origin.PROPOSED,
         written_by=asker.person,

@@ -2,7 +2,7 @@
 
 from sayso.config.model import Tenant
 from sayso.db import contents
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.models.states import CallStatus
 from sayso.people import Actor
 from sayso_memory.models import Readers, readers_of
@@ -10,9 +10,11 @@ from sayso_orchestrator.runs.history import History, earlier_in_thread
 from sayso_orchestrator.runs.memory.shown import SHOWN, parse
 
 
-def readers_of_all_seen(tx: Tx, site: Tenant, history: History, asker: Actor, *, before_step: int) -> Readers:
+def readers_of_all_seen(
+    tx: Transaction, tenant: Tenant, history: History, asker: Actor, *, before_step: int
+) -> Readers:
     answered = (call for call in history.calls if call.status.has_result or call.status is CallStatus.FAILED)
-    tools = (site.tools.get(call.tool) for call in answered if call.step < before_step)
+    tools = (tenant.tools.get(call.tool) for call in answered if call.step < before_step)
     acls = [list(tool.roles) for tool in tools if tool]
     acls += [list(acl) for fact in parse(history.stored.get(SHOWN)) for acl in fact.readers]
     if history.run.private and _has_heard_from_another_run(tx, history):
@@ -21,7 +23,7 @@ def readers_of_all_seen(tx: Tx, site: Tenant, history: History, asker: Actor, *,
     return readers_of(*acls)
 
 
-def _has_heard_from_another_run(tx: Tx, history: History) -> bool:
+def _has_heard_from_another_run(tx: Transaction, history: History) -> bool:
     """By a brief, by a delegate's result, or by a private answer earlier in the thread."""
     return (
         contents.HANDOFF_TAKEN in history.stored

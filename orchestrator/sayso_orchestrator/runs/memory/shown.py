@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from sayso.config.memory import Confidence
 from sayso.db import contents
 from sayso.db.change import RunChange
-from sayso.db.scope import Tx
+from sayso.db.scope import Transaction
 from sayso.jsondata import Json
-from sayso.messages import Voice
+from sayso.messages import Translator
 from sayso.times import moment
 from sayso_memory.models import Readers
 from sayso_memory.search.ranking import Found
@@ -66,12 +66,12 @@ def parse(stored: Json) -> list[ShownFact]:
     ]
 
 
-def unscreened(tx: Tx, run_id: str) -> list[ShownFact]:
+def unscreened(tx: Transaction, run_id: str) -> list[ShownFact]:
     """Read a run's facts with all of their words."""
     return [ShownFact.model_validate(fact) for fact in contents.get(tx, run_id, SHOWN) or ()]
 
 
-def shown_to(tx: Tx, run_id: str) -> list[ShownFact]:
+def shown_to(tx: Transaction, run_id: str) -> list[ShownFact]:
     return parse(contents.get(tx, run_id, SHOWN))
 
 
@@ -85,7 +85,7 @@ def note_shown(change: RunChange, facts: Sequence[ShownFact], *, withhold: bool 
     change.keep(SHOWN, [fact.model_dump(mode="json") for fact in known.values()])
 
 
-def disputes_in_words(say: Voice, facts: Iterable[ShownFact]) -> list[str]:
+def disputes_in_words(say: Translator, facts: Iterable[ShownFact]) -> list[str]:
     by_topic: dict[str, list[ShownFact]] = {}
     for fact in facts:
         if fact.disputed:
@@ -98,7 +98,7 @@ def disputes_in_words(say: Voice, facts: Iterable[ShownFact]) -> list[str]:
     ]
 
 
-def sources_in_words(say: Voice, facts: Sequence[ShownFact]) -> str:
+def sources_in_words(say: Translator, facts: Sequence[ShownFact]) -> str:
     return say("memory_used", count=len(facts), sources=", ".join(sorted({fact.source for fact in facts})))
 
 

@@ -20,7 +20,7 @@ from sayso_workers.sources.openapi.document import Document
 from sayso_workers.sources.openapi.file import BadSpec
 from sayso_workers.sources.openapi.inputs import Body, Input, body_of, parameters_of
 from sayso_workers.sources.openapi.routes import Route, is_one_segment
-from sayso_workers.sources.openapi.schemas import Translator
+from sayso_workers.sources.openapi.schemas import SchemaTranslator
 from sayso_workers.sources.openapi.spec import Spec
 
 MOST_SCHEMA_BYTES = 256 * 1024
@@ -94,7 +94,7 @@ def _other_names(given: Input) -> Iterator[str]:
 def _schema(document: Document, route: Route, inputs: dict[str, Input], body: Body | None) -> JsonObject:
     optional = [name for name, each in inputs.items() if body and not body.required and each.place == "body"]
     # Policy reads an omitted argument as its default. That is wrong for a PATCH, or a body that is left out.
-    translator = Translator(document, keep_defaults=route.method != "PATCH" and not optional)
+    translator = SchemaTranslator(document, keep_defaults=route.method != "PATCH" and not optional)
     schema: JsonObject = {
         "type": "object",
         "properties": {name: translator.translate(each.schema) for name, each in inputs.items()},

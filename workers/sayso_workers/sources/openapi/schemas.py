@@ -28,7 +28,7 @@ _IN_PLACE = ("not", "if", "then", "else")
 Chain = tuple[Place, ...] | None
 
 
-class Translator:
+class SchemaTranslator:
     """For one operation."""
 
     def __init__(self, document: Document, *, keep_defaults: bool) -> None:

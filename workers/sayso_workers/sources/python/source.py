@@ -33,11 +33,11 @@ log = structlog.get_logger()
 
 class PythonSource:
     def __init__(
-        self, reference: str, settings: Mapping[str, Any], *, tenant: str, folder: Path, limits: Limits
+        self, reference: str, settings: Mapping[str, Any], *, tenant_id: str, folder: Path, limits: Limits
     ) -> None:
         self._reference = reference
         self._settings = settings
-        self._tenant = tenant
+        self._tenant_id = tenant_id
         self._folder = folder
         self._limits = limits
         self._lock = threading.Lock()
@@ -68,7 +68,7 @@ class PythonSource:
         if monotonic() >= deadline:
             return Failed("No time was left to call the tool.", transient=True)
         context = ToolContext(
-            tenant=self._tenant,
+            tenant=self._tenant_id,
             person=invocation.person,
             run_id=invocation.run_id,
             idempotency_key=invocation.idempotency_key,
@@ -95,7 +95,7 @@ class PythonSource:
             # All callers wait on one import, so one that hangs costs one thread.
             if self._import is None or (self._import.done() and self._import.exception()):
                 self._import = on_own_thread(
-                    lambda: load_module(self._reference, self._folder, self._tenant), "python-import"
+                    lambda: load_module(self._reference, self._folder, self._tenant_id), "python-import"
                 )
                 self._import_deadline = monotonic() + IMPORT_SECONDS
             loading, seconds = self._import, min(seconds, self._import_deadline - monotonic())
@@ -148,7 +148,7 @@ class PythonSource:
         frames = traceback.extract_tb(error.__traceback__)[1:]
         log.warning(
             "python_tool_raised",
-            tenant=self._tenant,
+            tenant=self._tenant_id,
             run_id=invocation.run_id,
             tool=invocation.name,
             error=type(error).__name__,
