@@ -15,13 +15,13 @@ from dataclasses import asdict, replace
 from typing import cast
 
 from sayso.config.model import Config
-from sayso.db import contents
-from sayso.db.calls import Call
 from sayso.db.ledger import Ledger
 from sayso.jsondata import Json
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.call import Call
 from sayso.models.contract import Contract
 from sayso.models.states import CallStatus
-from sayso.people import Actor
 from sayso.policy.explain import Trial, imagined_context
 from sayso.policy.gate import Candidate
 from sayso.provenance.taint import TrustedResult
@@ -61,7 +61,9 @@ def page(step: int) -> Json:
 
 
 def history() -> History:
-    stored: dict[str, Json] = {contents.QUESTION: {"text": "Tell the owner of the leak.", "arguments": {}}}
+    stored: dict[str, Json] = {
+        content_keys.QUESTION: {"text": "Tell the owner of the leak.", "arguments": {}}
+    }
     made = []
     for step in range(1, RESULTS + 1):
         call = Call(
@@ -75,9 +77,9 @@ def history() -> History:
             created_at=0,
         )
         vouchers = vouchers_of(CONFIG.tenants["site"], "search", {}, page(step))
-        stored[contents.arguments(call.id)] = {"page": step}
-        stored[contents.outcome(call.id)] = {"result": page(step)}
-        stored[contents.vouchers(call.id)] = asdict(TrustedResult("search", vouchers))
+        stored[content_keys.arguments(call.id)] = {"page": step}
+        stored[content_keys.outcome(call.id)] = {"result": page(step)}
+        stored[content_keys.vouchers(call.id)] = asdict(TrustedResult("search", vouchers))
         made.append(call)
     return History(replace(SNAPSHOT.run, steps=RESULTS, untrusted=True), made, stored)
 

@@ -21,9 +21,9 @@ from sayso.authoring import Ask, Deny, Flag, HookContext, HookPoint
 from sayso.config.hooks import Hook
 from sayso.config.model import Config
 from sayso.config.values import format_duration
-from sayso.db.hook_results import HookResult
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text
+from sayso.models.hook_result import HookResult
 from sayso.redaction import scrub
 from sayso.threads import finishes_within, on_own_thread
 from sayso.usercode import load_function

@@ -1,29 +1,12 @@
 """Who someone is to a tenant, as of now: by the configuration, and by Slack's user groups."""
 
-from dataclasses import dataclass
-
-from sayso.config.model import OPS_ROLE, Tenant
+from sayso.config.model import Tenant
 from sayso.db import memberships
 from sayso.db.scope import Transaction
-from sayso.errors import Forbidden
+from sayso.models.actor import Actor
 
 # No configured name can hold a colon.
 _UNLISTED = "slack:"
-
-
-@dataclass(frozen=True)
-class Actor:
-    tenant_id: str
-    person: str
-    roles: frozenset[str]
-
-    @property
-    def is_ops(self) -> bool:
-        return OPS_ROLE in self.roles
-
-    def require_ops(self) -> None:
-        if not self.is_ops:
-            raise Forbidden(f"This needs the role {OPS_ROLE}.")
 
 
 def find_actor(tx: Transaction, tenant: Tenant, person: str) -> Actor | None:

@@ -9,7 +9,8 @@ from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
 from sayso.keys import Keyring
-from sayso.people import Actor, find_actor, listed_actor
+from sayso.models.actor import Actor
+from sayso.people import find_actor, listed_actor
 from sayso.settings import Settings
 
 

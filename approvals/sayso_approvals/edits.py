@@ -8,17 +8,20 @@ from dataclasses import dataclass, replace
 from sayso.config.model import Config
 from sayso.config.tools import Tool
 from sayso.db import calls, contents, hook_results, jobs, pins, runs, totals
-from sayso.db.calls import Call
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
 from sayso.db.idempotency import PrecedentFinder
-from sayso.db.jobs import Task
 from sayso.differences import differences, for_planner
 from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import Translator, translator_for
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.hook_result import first_with
+from sayso.models.job import Task
 from sayso.models.states import CallStatus
-from sayso.people import Actor, find_actor
+from sayso.people import find_actor
 from sayso.policy import gate
 from sayso.policy.companions import arguments_for
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
@@ -50,7 +53,11 @@ class Draft:
 def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonObject) -> Draft | Refused:
     """This waits for hooks, so no transaction may be open."""
     tenant, say = config.tenants[approval.tenant], translator_for(config, approval.tenant)
-    names = [contents.QUESTION, contents.arguments(approval.call_id), contents.shown_state(approval.call_id)]
+    names = [
+        content_keys.QUESTION,
+        content_keys.arguments(approval.call_id),
+        content_keys.shown_state(approval.call_id),
+    ]
     with runtime.ledger.read(approval.tenant) as tx:
         run, call = runs.get(tx, approval.run_id), calls.get(tx, approval.call_id)
         asker, settings = find_actor(tx, tenant, run.person), tenant.tools.get(call.tool)
@@ -71,7 +78,9 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
         return Refused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
     contracts = {tool: pin.contract for tool, pin in pinned.items() if pin.contract and not pin.offered}
     carried = [
-        each for name in (hook_results.ON_QUESTION, hook_results.ON_THREAD) for each in said.get(name, ())
+        each
+        for name in (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
+        for each in said.get(name, ())
     ]
     context = PolicyContext(config, runtime.keys, run, asker, contracts, carried)
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
@@ -164,14 +173,14 @@ def _replace_contents(
     """Return the digest of the new arguments."""
     tx, run_id, call_id, candidate = change.tx, approval.run_id, approval.call_id, edit.candidate
     replaced = [
-        contents.arguments(call_id),
-        contents.with_defaults(call_id),
-        contents.edit_note(call_id),
-        hook_results.on_call(call_id),
+        content_keys.arguments(call_id),
+        content_keys.with_defaults(call_id),
+        content_keys.edit_note(call_id),
+        content_keys.hooks_on_call(call_id),
     ]
-    for name in [*replaced, *([contents.shown_state(call_id)] if edit.needs_new_state else [])]:
-        contents.rename(tx, run_id, name, contents.superseded(name, approval.edits))
-    proposed = contents.get(tx, run_id, contents.superseded(contents.arguments(call_id), 0))
+    for name in [*replaced, *([content_keys.shown_state(call_id)] if edit.needs_new_state else [])]:
+        contents.rename(tx, run_id, name, content_keys.superseded(name, approval.edits))
+    proposed = contents.get(tx, run_id, content_keys.superseded(content_keys.arguments(call_id), 0))
     # The host's own arguments stay hidden from the planner, even if the configuration has changed them.
     hidden = dict.fromkeys(edit.context.tenant.tools[candidate.tool].fixed)
     if found := list(differences(proposed | hidden, candidate.sent | hidden)):
@@ -179,14 +188,14 @@ def _replace_contents(
             f"The approver {editor.person} edited this call's arguments: {for_planner(found)}. "
             "The outcome is that of the edited call. Do not propose the original again."
         )
-        change.keep(contents.edit_note(call_id), note + (f" Their reason: {reason}" if reason else ""))
+        change.keep(content_keys.edit_note(call_id), note + (f" Their reason: {reason}" if reason else ""))
     if candidate.remarks:
         hook_results.keep(
-            change, hook_results.on_call(call_id), candidate.remarks, call=call_id, tool=candidate.tool
+            change, content_keys.hooks_on_call(call_id), candidate.remarks, call=call_id, tool=candidate.tool
         )
     if candidate.arguments != candidate.sent:
-        change.keep(contents.with_defaults(call_id), candidate.arguments)
-    return change.keep(contents.arguments(call_id), candidate.sent)
+        change.keep(content_keys.with_defaults(call_id), candidate.arguments)
+    return change.keep(content_keys.arguments(call_id), candidate.sent)
 
 
 def _pass_on(change: RunChange, panel: Quorum, editor: Actor, ruling: Ruling) -> None:
@@ -241,7 +250,7 @@ def _refusal(say: Translator, verdict: Verdict, candidate: Candidate | None = No
         return Refused("edit_conflict", Conflict(say("refused_edit", why=why)))
     why = verdict.message
     if verdict.ruling:
-        denial = hook_results.first(candidate.remarks, "deny") if candidate and verdict.ruling.hook else None
+        denial = first_with(candidate.remarks, "deny") if candidate and verdict.ruling.hook else None
         hooks_words = f" ({denial.reason})" if denial and not denial.failed else ""
         why = say("refused_edit_denied", reason=verdict.ruling.reason + hooks_words)
     return Refused(verdict.stop or "edit_denied", Forbidden(say("refused_edit", why=why)))

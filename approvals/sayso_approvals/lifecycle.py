@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from sayso.config.model import Config, Tenant
 from sayso.config.values import milliseconds
 from sayso.db import jobs
-from sayso.db.calls import Call
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
-from sayso.db.jobs import Task
 from sayso.jsondata import Json
 from sayso.keys import new_id
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.job import Task
 from sayso.models.states import CallStatus
 from sayso.policy.rules import Ruling, groups_in
 from sayso.tracing.runs import report_wait

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from sayso.config.model import ApproverGroup, Tenant
 from sayso.db.scope import Transaction
-from sayso.people import Actor, find_actor, unlisted_user
+from sayso.models.actor import Actor
+from sayso.people import find_actor, unlisted_user
 from sayso_approvals import asks, votes
 from sayso_approvals.asks import Ask
 from sayso_approvals.store import Approval

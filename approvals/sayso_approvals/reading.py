@@ -2,15 +2,15 @@
 
 from sayso.config.model import Tenant
 from sayso.db import pins
-from sayso.db.calls import Call
 from sayso.db.change import changing_run
-from sayso.db.events import EventType
 from sayso.db.paging import Page, Window
 from sayso.db.scope import Transaction
 from sayso.errors import Conflict, NotFound
 from sayso.messages import translator_for
+from sayso.models.actor import Actor
+from sayso.models.call import Call
 from sayso.models.contract import Contract
-from sayso.people import Actor
+from sayso.models.event import EventType
 from sayso.policy.gate import withheld
 from sayso.runtime import Runtime
 from sayso_approvals import store

@@ -8,14 +8,15 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from sayso.db import calls, contents, jobs
+from sayso.db import calls, jobs
 from sayso.db.change import RunChange, changing_run
-from sayso.db.events import EventType
-from sayso.db.jobs import Task
 from sayso.errors import Conflict, Forbidden
 from sayso.messages import translator_for
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.event import EventType
+from sayso.models.job import Task
 from sayso.models.states import CallStatus
-from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import edits, lifecycle, store, votes, wording
 from sayso_approvals.fatigue import confirmation
@@ -87,7 +88,7 @@ class Voter:
             approval, person = panel.approval, self._actor.person
             votes.supersede(change.tx, approval.id, change.now, only_of=person)
             self._cast(change, panel, seat, "reject", approval.digest)
-            digest = change.keep(contents.rejection(approval.call_id), reason) if reason else None
+            digest = change.keep(content_keys.rejection(approval.call_id), reason) if reason else None
             rejected = lifecycle.close(
                 change, approval, ApprovalStatus.REJECTED, person, reason_digest=digest
             )

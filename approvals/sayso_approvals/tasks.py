@@ -9,8 +9,8 @@ from structlog.contextvars import bind_contextvars
 from sayso.config.model import Tenant
 from sayso.db import calls, jobs, runs
 from sayso.db.change import RunChange, changing_run
-from sayso.db.jobs import Lease
 from sayso.messages import Translator, translator_for
+from sayso.models.job import Lease
 from sayso.models.states import CallStatus
 from sayso.policy.rules import groups_in
 from sayso.runtime import Runtime

@@ -2,8 +2,8 @@
 
 from sayso.db import calls
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
 from sayso.messages import Translator
+from sayso.models.event import EventType
 from sayso.models.states import CallStatus
 from sayso_approvals import asks, lifecycle
 from sayso_approvals.asks import Ask

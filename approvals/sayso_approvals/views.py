@@ -8,13 +8,14 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Tenant
 from sayso.db import calls, contents, hook_results, pins, runs
-from sayso.db.calls import Call
-from sayso.db.hook_results import HookResult
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.differences import Difference
 from sayso.jsondata import Json
 from sayso.messages import translator_in
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.hook_result import HookResult
+from sayso.models.run import Run
 from sayso.models.states import CallStatus
 from sayso.times import moment, optional_moment
 from sayso_approvals.origins import OriginView, origins_left_out, origins_of
@@ -82,7 +83,10 @@ def views_of(tx: Transaction, tenant: Tenant, panels: Sequence[Quorum]) -> list[
     shown = [panel.approval for panel in panels]
     run_ids = {each.run_id for each in shown}
     made, asked_in = {call.id: call for call in calls.of_runs(tx, run_ids)}, runs.by_ids(tx, run_ids)
-    names = [contents.QUESTION, *(name for each in shown for name in _content_names(each.call_id).values())]
+    names = [
+        content_keys.QUESTION,
+        *(name for each in shown for name in _content_names(each.call_id).values()),
+    ]
     stored = contents.named(tx, run_ids, names)
     flags = hook_results.for_approver(tx, [(each.run_id, each.call_id) for each in shown])
     pinned = pins.of_tools(tx, tenant, {each.tool for each in shown} & tenant.tools.keys())
@@ -95,12 +99,12 @@ def views_of(tx: Transaction, tenant: Tenant, panels: Sequence[Quorum]) -> list[
 
 def _content_names(call_id: str) -> dict[str, str]:
     return {
-        "arguments": contents.arguments(call_id),
-        "proposed_arguments": contents.superseded(contents.arguments(call_id), 0),
-        "origins": contents.origins(call_id),
-        "state": contents.shown_state(call_id),
-        "state_changes": contents.state_changes(call_id),
-        "rejection_reason": contents.rejection(call_id),
+        "arguments": content_keys.arguments(call_id),
+        "proposed_arguments": content_keys.superseded(content_keys.arguments(call_id), 0),
+        "origins": content_keys.origins(call_id),
+        "state": content_keys.shown_state(call_id),
+        "state_changes": content_keys.state_changes(call_id),
+        "rejection_reason": content_keys.rejection(call_id),
     }
 
 
@@ -129,7 +133,7 @@ def _view(
             "planner_kind": run.planner_kind,
             "has_model": run.planner_kind == "agent"
             or (run.planner_kind == "workflow" and bool(workflow and workflow.model)),
-            "question": stored.get((run.id, contents.QUESTION), {}).get("text"),
+            "question": stored.get((run.id, content_keys.QUESTION), {}).get("text"),
             "flags": flags,
             # After an edit they would describe other arguments.
             "origins": []

@@ -17,12 +17,12 @@ from benchmarks.containment.site import tenant_for
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Tenant
 from sayso.db import calls, runs
-from sayso.db.calls import Call
-from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
 from sayso.logs import configure_logging
+from sayso.models.actor import Actor
+from sayso.models.call import Call
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, StopReason
-from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_approvals import store

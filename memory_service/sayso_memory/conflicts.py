@@ -11,9 +11,9 @@ from itertools import islice
 from typing import Any
 
 from sayso.db import jobs, outbox, scope
-from sayso.db.jobs import Task
 from sayso.db.scope import Transaction
 from sayso.keys import new_id
+from sayso.models.job import Task
 from sayso_memory import access, store
 from sayso_memory.access import Reader
 from sayso_memory.models import Ending, Fact

@@ -20,12 +20,12 @@ from pydantic import BaseModel, Field
 
 from sayso.db import jobs, outbox, scope
 from sayso.db.actions import ActionType, record
-from sayso.db.jobs import Task
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.errors import NotFound
 from sayso.keys import new_id
 from sayso.messages import translator_for
+from sayso.models.job import Task
+from sayso.models.run import Run
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso_memory import conflicts, reading, residue, store, traces

@@ -10,10 +10,10 @@ from sayso import redaction
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
 from sayso.db import jobs
-from sayso.db.jobs import Task
 from sayso.db.scope import Transaction
 from sayso.errors import BadInput, Forbidden
 from sayso.keys import new_id
+from sayso.models.job import Task
 from sayso_memory import conflicts, quarantine, store, uses, validation
 from sayso_memory.access import Reader
 from sayso_memory.models import Claim, Ending, Fact, Origin, readers_of

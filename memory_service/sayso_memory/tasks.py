@@ -5,8 +5,8 @@ from functools import partial
 
 from sayso.config.values import milliseconds
 from sayso.db import jobs, scope
-from sayso.db.jobs import Lease
 from sayso.db.scope import Transaction
+from sayso.models.job import Lease
 from sayso.runtime import Runtime
 from sayso_memory import conflicts, store
 from sayso_memory.erasure import AT_ONCE, TAKE_OVER_AFTER_MS, Eraser

@@ -13,9 +13,9 @@ from sayso.audit.retention import erase_content
 from sayso.config.model import Config
 from sayso.db import calls, runs, scope, tables
 from sayso.db.change import RunChange, changing_run
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.messages import translator_for
+from sayso.models.run import Run
 from sayso.models.states import CallStatus
 from sayso.runtime import Runtime
 from sayso_memory import store

@@ -8,9 +8,10 @@ from functools import partial
 from filelock import FileLock, Timeout
 
 from sayso.audit import retention, sealing
-from sayso.config.builtins import DECLARE_EFFECTS, HANDOFF, INVESTIGATE, REMEMBER, SEARCH_MEMORY
+from sayso.config.builtins import DECLARE_EFFECTS, REMEMBER, SEARCH_MEMORY
 from sayso.db.engine import DatabaseUnavailable
-from sayso.db.jobs import Queue, Task
+from sayso.models.call import HANDOFF, INVESTIGATE
+from sayso.models.job import Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases
 from sayso.queue.worker import Worker

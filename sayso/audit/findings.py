@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
-from sayso.db.events import link
 from sayso.jsondata import JsonObject
+from sayso.models.event import link
 
 
 class Fault(StrEnum):

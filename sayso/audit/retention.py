@@ -5,10 +5,10 @@ import sqlalchemy as sa
 from sayso.config.values import milliseconds
 from sayso.db import contents, outbox, scope
 from sayso.db.change import RunChange, changing_run
-from sayso.db.events import EventType
 from sayso.db.ledger import Ledger
 from sayso.db.tables import KEEPS_CONTENT, NOW, runs
 from sayso.messages import translator_for
+from sayso.models.event import EventType
 from sayso.models.states import RunStatus
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of

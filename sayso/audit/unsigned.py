@@ -10,11 +10,11 @@ from sayso.audit.seals import Seal
 from sayso.audit.tables import actions
 from sayso.db import scope
 from sayso.db.contents import Content
-from sayso.db.events import EventType
 from sayso.db.ledger import Ledger
 from sayso.db.scope import Transaction
 from sayso.db.tables import contents, runs
 from sayso.jsondata import JsonObject
+from sayso.models.event import EventType
 
 # The fields of events that are digests of content.
 _DIGESTS = {

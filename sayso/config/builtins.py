@@ -10,16 +10,15 @@ from dataclasses import dataclass, replace
 from sayso.config.model import Tenant
 from sayso.config.nodes import Node
 from sayso.config.problems import Problem, quoted
-from sayso.config.tools import BUILT_IN_SOURCE, Tool
+from sayso.config.tools import Tool
 from sayso.config.values import Effect
 from sayso.jsondata import JsonObject
+from sayso.models.call import BUILT_IN_SOURCE, HANDOFF, INVESTIGATE
 from sayso.models.contract import Contract
 
 SEARCH_MEMORY = "search_memory"
 REMEMBER = "remember"
 DECLARE_EFFECTS = "declare_effects"
-HANDOFF = "handoff"
-INVESTIGATE = "investigate"
 
 
 @dataclass(frozen=True)

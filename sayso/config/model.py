@@ -16,7 +16,6 @@ from sayso.config.sources import Source
 from sayso.config.tools import Tool
 from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName
 
-OPS_ROLE = "ops"
 DEFAULT_GROUP = "default"
 USUAL_EXPIRY = timedelta(hours=24)
 KIB = 1024

@@ -7,10 +7,8 @@ from pydantic import BeforeValidator, Field, StrictBool
 
 from sayso.config.mappings import FactMapping
 from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
+from sayso.models.call import BUILT_IN_SOURCE
 from sayso.paths import ValuePath
-
-# No name in a file can begin with an @.
-BUILT_IN_SOURCE = "@sayso"
 
 
 def _name_as_map(value: Any) -> Any:

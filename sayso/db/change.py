@@ -13,14 +13,15 @@ from dataclasses import replace
 from typing import Any
 
 from sayso.db import calls, contents, events, jobs, runs
-from sayso.db.calls import Call
 from sayso.db.contents import Content
-from sayso.db.events import Event, EventType
-from sayso.db.jobs import Lease, Task
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.errors import Conflict
 from sayso.jsondata import Json
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import Event, EventType
+from sayso.models.job import Lease, Task
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.tracing.runs import report_end
 
@@ -117,7 +118,7 @@ class RunChange:
 
     def replay(self, call: Call, leader: Call) -> None:
         """Close a call with the result of the one that it repeats."""
-        first = contents.get(self.tx, leader.run_id, contents.outcome(leader.id)) or _ERASED_OUTCOME
+        first = contents.get(self.tx, leader.run_id, content_keys.outcome(leader.id)) or _ERASED_OUTCOME
         self.close_call(
             call, CallStatus.REPLAYED, first.get("result"), note=first.get("note"), of_call=leader.id
         )
@@ -140,11 +141,11 @@ class RunChange:
             # The run rests on a false result, so its step is to stop it even while calls are open.
             self._step_must_move = False
             jobs.reset(self.tx, Task.STEP, self.run.id, at=self.now, now=self.now)
-        contents.rename(self.tx, self.run.id, contents.outcome(call.id), contents.overturned(call.id))
+        contents.rename(self.tx, self.run.id, content_keys.outcome(call.id), content_keys.overturned(call.id))
         self.keep_outcome(call, result)
 
     def keep_outcome(self, call: Call, result: Json, note: str | None = None) -> str:
-        return self.keep(contents.outcome(call.id), {"result": result, "note": note})
+        return self.keep(content_keys.outcome(call.id), {"result": result, "note": note})
 
     def end_step(self, lease: Lease) -> None:
         """The change is stored only if this lease is still held."""

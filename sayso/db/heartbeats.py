@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.jobs import Queue
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, heartbeats
+from sayso.models.job import Queue
 
 # A worker serves them all. No tenant can have this name.
 _EVERY_TENANT = "*"

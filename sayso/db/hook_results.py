@@ -2,50 +2,28 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Literal
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from sayso.authoring import HookPoint
 from sayso.db import scope, tables
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
 from sayso.db.scope import Transaction
 from sayso.jsondata import Json
-
-_PREFIX = "remarks:"
-ON_QUESTION = f"{_PREFIX}question"
-ON_THREAD = f"{_PREFIX}thread"
-"""Copied from the earlier questions that the run's model was shown."""
-ON_ANSWER = f"{_PREFIX}answer"
-
-
-def on_call(call_id: str) -> str:
-    return f"{_PREFIX}{call_id}"
-
-
-@dataclass(frozen=True)
-class HookResult:
-    hook: str
-    on: HookPoint
-    decision: Literal["deny", "ask", "flag"]
-    reason: str
-    failed: bool = False
-    """The hook gave no usable result, which denies."""
-
+from sayso.models import content_keys
+from sayso.models.event import EventType
+from sayso.models.hook_result import HookResult
 
 _row = tables.contents.c
 _OF_RUNS = (
     scope.select(tables.contents, _row.run_id, _row.name, _row.body)
-    .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)), _row.name.startswith(_PREFIX))
+    .where(
+        _row.run_id.in_(sa.bindparam("run_ids", expanding=True)),
+        _row.name.startswith(content_keys.HOOK_RESULTS_PREFIX),
+    )
     .order_by(_row.name)
 )
-
-
-def first(remarks: Iterable[HookResult], decision: str) -> HookResult | None:
-    return next((remark for remark in remarks if remark.decision == decision), None)
 
 
 def keep(change: RunChange, name: str, remarks: Sequence[HookResult], **about: Json) -> None:
@@ -82,7 +60,11 @@ def for_approver(tx: Transaction, calls: Collection[tuple[str, str]]) -> dict[st
         call_id: list(
             dict.fromkeys(
                 remark
-                for name in (on_call(call_id), ON_QUESTION, ON_THREAD)
+                for name in (
+                    content_keys.hooks_on_call(call_id),
+                    content_keys.HOOKS_ON_QUESTION,
+                    content_keys.HOOKS_ON_THREAD,
+                )
                 for remark in said[run_id].get(name, ())
             )
         )

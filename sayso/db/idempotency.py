@@ -7,9 +7,9 @@ from itertools import dropwhile
 from sayso.config.tools import Tool
 from sayso.config.values import milliseconds
 from sayso.db import calls, runs
-from sayso.db.calls import Call
 from sayso.db.change import GATE_LOCK, RunChange
 from sayso.db.totals import StepTotals
+from sayso.models.call import Call
 from sayso.models.states import CallStatus, Link
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.rules import tallies_for

@@ -11,8 +11,6 @@ Statements that touch other runs' rows skip the locked ones, and leave them to t
 
 import secrets
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,63 +20,12 @@ from sayso.db.prepared import Later, Prepared
 from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, work
 from sayso.errors import FencedOut
+from sayso.models.job import Lease, Queue, Task, WakeUp
 
 WINDOW = 16
 # A published row that is still unclaimed after this long may have been lost with the broker.
 REPUBLISH_AFTER_MS = 2000
 _MOST_LOSSES = 5
-
-
-class Queue(StrEnum):
-    STEPS = "steps"
-    TOOLS = "tools"
-
-
-class Task(StrEnum):
-    """Celery task names. They are how the services reach each other, and they are stored."""
-
-    STEP = "sayso.step"
-    CALL = "sayso.call"
-    LEARN = "sayso.learn"
-    BUILT_IN_CALL = "sayso.built_in_call"
-    COLLECT = "sayso.collect"
-    DESCRIBE_SOURCE = "sayso.describe_source"
-    TEND_APPROVAL = "sayso.tend_approval"
-    DELIVER = "sayso.deliver"
-    REVIEW_CONFLICT = "sayso.review_conflict"
-    SWEEP_MEMORY = "sayso.sweep_memory"
-    SHOW_PROGRESS = "sayso.show_progress"
-    PUBLISH_HOME = "sayso.publish_home"
-    FORGET_QUESTION = "sayso.forget_question"
-    POST_DIGEST = "sayso.post_digest"
-    REFRESH_GROUPS = "sayso.refresh_groups"
-    ROLL_UP = "sayso.roll_up"
-
-    @property
-    def queue(self) -> Queue:
-        return Queue.TOOLS if self in (Task.CALL, Task.DESCRIBE_SOURCE) else Queue.STEPS
-
-
-@dataclass(frozen=True)
-class WakeUp:
-    tenant_id: str
-    task: Task
-    subject: str
-
-
-@dataclass(frozen=True)
-class Lease(WakeUp):
-    holder: str
-    claimed_at: int
-    losses: int
-    """Earlier holders that vanished or crashed."""
-    retries: int
-    """Earlier holders that asked to try again."""
-
-    @property
-    def keeps_being_lost(self) -> bool:
-        """The work itself may be what kills its workers, so it is time to give it up."""
-        return self.losses >= _MOST_LOSSES
 
 
 _UNDER_WAY, _NEW = 0, 1

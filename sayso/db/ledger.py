@@ -9,12 +9,13 @@ import sqlalchemy as sa
 from sayso.db import jobs
 from sayso.db.engine import POOL_SIZE
 from sayso.db.scope import Transaction
+from sayso.models.job import WakeUp
 
 
 class Ledger:
     def __init__(self, engine: sa.Engine) -> None:
         self.engine = engine
-        self.publish: Callable[[Sequence[jobs.WakeUp]], None] | None = None
+        self.publish: Callable[[Sequence[WakeUp]], None] | None = None
         """Unset in a process with no broker. Its work waits for a worker's sweep."""
         self._shares: dict[str, threading.Semaphore] = {}
         self._reading = engine.execution_options(sayso_reading=True)

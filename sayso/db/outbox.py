@@ -16,12 +16,12 @@ import sqlalchemy as sa
 
 from sayso.db import jobs, paging, scope
 from sayso.db.actions import ActionType, record
-from sayso.db.jobs import Task
 from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, outbox
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import JsonObject, canonical
 from sayso.keys import new_id
+from sayso.models.job import Task
 
 # After this many failures in a row a message is shown to operators, though it is still being tried.
 _WORRYING_FAILURES = 3

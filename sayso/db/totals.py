@@ -14,11 +14,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.db import contents, scope
-from sayso.db.calls import Call
 from sayso.db.change import GATE_LOCK, RunChange
 from sayso.db.scope import Transaction
 from sayso.db.tables import calls, metadata, optional, required, runs
 from sayso.jsondata import JsonObject
+from sayso.models import content_keys
+from sayso.models.call import Call
 from sayso.models.states import CallStatus
 from sayso.policy.totals import EXACT, ZERO, Amount, Tally, Totals, add
 
@@ -89,7 +90,7 @@ def release(change: RunChange, call: Call, revision: int) -> None:
     """Undo `reserve`, for a call whose arguments are being replaced."""
     change.tx.run(scope.delete(amounts).where(amounts.c.call_id == call.id))
     name = _judged_by(call)
-    contents.rename(change.tx, call.run_id, name, contents.superseded(name, revision))
+    contents.rename(change.tx, call.run_id, name, content_keys.superseded(name, revision))
 
 
 def as_judged(tx: Transaction, call: Call, person: str, tallies: Sequence[Tally]) -> Totals:
@@ -146,8 +147,8 @@ def _sum(tx: Transaction, tally: Tally, counted: sa.Select[*tuple[Any, ...]]) ->
     return total
 
 
-def _judged_by(call: Call) -> str:
-    return f"totals:{call.id}"
+def _judged_by(call: Call) -> content_keys.Key[dict[str, str | None]]:
+    return content_keys.Key(f"totals:{call.id}")
 
 
 def _text(amount: Amount) -> str | None:

@@ -1,1 +1,1 @@
-"""Plain data that every service shares."""
+"""Plain data: runs, calls, events, jobs and a run's state. Nothing here touches a database."""

@@ -7,12 +7,12 @@ from typing import Literal
 from sayso import hooks
 from sayso.config.model import Config
 from sayso.config.rules import Rule
-from sayso.db.hook_results import HookResult
-from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
+from sayso.models.actor import Actor
 from sayso.models.contract import ANY_ARGUMENTS, Contract
-from sayso.people import Actor
+from sayso.models.hook_result import HookResult
+from sayso.models.run import Run
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.operators import Truth

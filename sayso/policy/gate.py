@@ -10,16 +10,16 @@ from dataclasses import dataclass, field, replace
 
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
-from sayso.db.calls import Call
-from sayso.db.hook_results import HookResult
-from sayso.db.runs import Run
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
+from sayso.models.actor import Actor
+from sayso.models.call import Call
 from sayso.models.contract import Contract
+from sayso.models.hook_result import HookResult
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.paths import MISSING, values_at
-from sayso.people import Actor
 from sayso.policy.arguments import (
     UnfitArguments,
     finalize,

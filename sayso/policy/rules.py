@@ -1,7 +1,7 @@
 """What the rules say about one call: any deny, else any ask, else any allow, else the default.
 
 All that does not depend on the call is settled once for each tool: which rules cover it, in what
-order they win, and what each would say. Ruling on a call is then a search for the first match,
+order they win, and what each would say. Ruling on a call is then a search for the first_with match,
 and after an ask, for the asks that go to other groups.
 """
 
@@ -15,8 +15,8 @@ from typing import NamedTuple
 from sayso.config.hooks import Hook
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Decision, Rule
-from sayso.db.hook_results import HookResult, first
 from sayso.jsondata import JsonObject
+from sayso.models.hook_result import HookResult, first_with
 from sayso.policy.conditions import Check, Readings, compile_condition
 from sayso.policy.operators import Truth
 from sayso.policy.totals import Tally, Totals, add
@@ -105,7 +105,7 @@ def rule_on(config: Config, tenant_id: str, request: Request) -> Ruling:
 
 
 def strictest(rulings: Sequence[Ruling], tenant: Tenant) -> Ruling:
-    """Pick the strictest ruling, and among equals the first. An ask goes to the groups of all the asks."""
+    """Pick the strictest ruling, and among equals the first_with. An ask goes to the groups of all the asks."""
 
     def rank(ruling: Ruling) -> tuple[int, int]:
         quorum = max((tenant.approvers[group].quorum for group in ruling.groups), default=0)
@@ -132,12 +132,12 @@ def tighten(
     """
     if ruling.decision == "deny":
         return ruling
-    if denial := first(remarks, "deny"):
+    if denial := first_with(remarks, "deny"):
         verb = "failed" if denial.failed else "denies it"
         return Ruling("deny", None, None, f"the hook {denial.hook} {verb}", denial.hook)
     if ruling.decision == "ask":
         remarks = [remark for remark in remarks if any(hook.name == remark.hook for hook in operators)]
-    if ask := first(remarks, "ask"):
+    if ask := first_with(remarks, "ask"):
         reason = f"the hook {ask.hook} asks about the {ask.on}"
         asked = addressed(Ruling("ask", None, None, reason, ask.hook), None, tenant, tool)
         return asked if ruling.decision == "allow" else _joined(ruling, asked)

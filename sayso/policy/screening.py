@@ -7,10 +7,10 @@ from itertools import chain
 from sayso import hooks
 from sayso.authoring import HookContext, HookPoint
 from sayso.config.model import Config
-from sayso.db.hook_results import HookResult
-from sayso.db.runs import Run
+from sayso.models.actor import Actor
+from sayso.models.hook_result import HookResult
+from sayso.models.run import Run
 from sayso.models.states import Link
-from sayso.people import Actor
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import tallies_for

@@ -10,7 +10,7 @@ import structlog
 from celery import Celery
 from kombu.pools import ProducerPool
 
-from sayso.db.jobs import Queue, WakeUp
+from sayso.models.job import Queue, WakeUp
 
 log = structlog.get_logger()
 

@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from sayso.db import jobs
-from sayso.db.jobs import Lease, WakeUp
 from sayso.db.ledger import Ledger
+from sayso.models.job import Lease, WakeUp
 
 _Request = tuple[WakeUp, Future[Lease | None]]
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from sayso.db import heartbeats
 from sayso.db.engine import DatabaseUnavailable
-from sayso.db.jobs import Queue
 from sayso.db.ledger import Ledger
+from sayso.models.job import Queue
 
 _BEATS_BEFORE_LAPSING = 3
 

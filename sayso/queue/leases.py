@@ -11,9 +11,9 @@ from structlog.contextvars import bind_contextvars
 from sayso.config.values import milliseconds
 from sayso.db import jobs
 from sayso.db.engine import DatabaseUnavailable, cause
-from sayso.db.jobs import Lease, WakeUp
 from sayso.errors import FencedOut
 from sayso.logs import fault
+from sayso.models.job import Lease, WakeUp
 from sayso.queue.claims import Claims
 from sayso.runtime import Runtime
 from sayso.times import backoff

@@ -12,9 +12,9 @@ from celery.worker import WorkController, state
 
 from sayso.db import jobs
 from sayso.db.engine import DatabaseUnavailable, cause
-from sayso.db.jobs import Task, WakeUp
 from sayso.db.ledger import Ledger
 from sayso.logs import fault
+from sayso.models.job import Task, WakeUp
 from sayso.queue.broker import Broker
 from sayso.queue.consumer import PromptConsumer
 from sayso.queue.fairness import ThreadShares

@@ -9,9 +9,9 @@ from slack_sdk import WebClient
 from structlog.contextvars import bind_contextvars
 
 from sayso.db import jobs, outbox
-from sayso.db.jobs import Lease
 from sayso.db.outbox import Copy, Message
 from sayso.errors import FencedOut, SetupError
+from sayso.models.job import Lease
 from sayso.runtime import Runtime
 from sayso.slack import dedup, pacing, setbacks
 from sayso.slack.client import CALL_ERRORS, Failure, web_client

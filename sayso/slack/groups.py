@@ -11,9 +11,9 @@ from collections.abc import Collection
 import structlog
 
 from sayso.db import jobs, memberships
-from sayso.db.jobs import Lease, Task
 from sayso.db.memberships import Group
 from sayso.errors import SaysoError, SetupError
+from sayso.models.job import Lease, Task
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sayso.db import outbox
 from sayso.db.change import RunChange
-from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
+from sayso.models.run import Run
 from sayso.slack import blocks
 
 _PREVIEW_LENGTH = 300

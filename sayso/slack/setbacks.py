@@ -4,8 +4,8 @@ import structlog
 
 from sayso.db import outbox, runs
 from sayso.db.outbox import Address, Message
-from sayso.db.runs import Run
 from sayso.messages import translator_for
+from sayso.models.run import Run
 from sayso.runtime import Runtime
 from sayso.slack import plain
 from sayso.slack.client import Failure

@@ -4,8 +4,8 @@ from functools import partial
 
 import structlog
 
-from sayso.db.runs import MICROS_PER_USD, Run
 from sayso.db.scope import Transaction
+from sayso.models.run import MICROS_PER_USD, Run
 from sayso.models.states import StopReason
 from sayso.tracing import spans
 from sayso.tracing.spans import Place, Span

@@ -7,9 +7,9 @@ import itertools
 from contextlib import contextmanager, suppress
 
 from sayso.db import calls, events, runs
-from sayso.db.jobs import Task, WakeUp
 from sayso.db.outbox import Address
 from sayso.errors import Conflict
+from sayso.models.job import Task, WakeUp
 from sayso.models.states import CallStatus
 from sayso.queue.leases import Leases
 from sayso_approvals.service import Decision, decide

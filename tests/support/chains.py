@@ -1,6 +1,6 @@
 """Checks one run's hash chain, apart from the product's own audit."""
 
-from sayso.db.events import link
+from sayso.models.event import link
 
 
 def first_break(run, trail):

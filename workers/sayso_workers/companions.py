@@ -2,9 +2,9 @@
 
 from sayso.config.tools import Companion
 from sayso.db import contents, pauses
-from sayso.db.calls import Call
 from sayso.errors import BadInput
 from sayso.jsondata import Json
+from sayso.models.call import Call
 from sayso.paths import MISSING, values_at
 from sayso.policy.arguments import finalize, is_sent_defaults
 from sayso.policy.companions import arguments_for, picked

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from sayso.config.model import Config
 from sayso.db import jobs, pins
-from sayso.db.jobs import Lease, Task
 from sayso.db.scope import Transaction
 from sayso.models.contract import Contract
+from sayso.models.job import Lease, Task
 from sayso.runtime import Runtime
 from sayso_workers.sources.base import SourceUnavailable
 from sayso_workers.sources.pool import SourcePool

@@ -7,8 +7,8 @@ A read is simply run, and run again if it fails or its worker is lost. A write i
 from collections.abc import Callable
 
 from sayso.db import jobs
-from sayso.db.events import EventType
-from sayso.db.jobs import Lease
+from sayso.models.event import EventType
+from sayso.models.job import Lease
 from sayso.models.states import CallStatus
 from sayso.times import backoff
 from sayso_workers import prechecks, repeats

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from sayso.config.model import Config, Tenant
 from sayso.config.tools import Tool
 from sayso.db import calls, circuit_breaker, contents, jobs, pauses, pins, runs
-from sayso.db.calls import Call
 from sayso.db.change import RunChange, changing_call
 from sayso.db.circuit_breaker import Health
 from sayso.db.idempotency import still_binding
-from sayso.db.jobs import Lease
 from sayso.db.pins import Pin
-from sayso.db.runs import Run
 from sayso.errors import SaysoError
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
+from sayso.models import content_keys
+from sayso.models.call import Call
 from sayso.models.contract import Contract
+from sayso.models.job import Lease
+from sayso.models.run import Run
 from sayso.people import find_actor
 from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
@@ -60,7 +61,7 @@ class Job:
             self.call: Call = calls.get(tx, lease.subject)
             run = runs.get_later(tx, self.call.run_id)
             paused = [pauses.is_paused_later(tx, tool) for tool in self.tools_needed]
-            arguments = contents.get_later(tx, self.call.run_id, contents.arguments(self.call.id))
+            arguments = contents.get_later(tx, self.call.run_id, content_keys.arguments(self.call.id))
             its_health = circuit_breaker.of_source_later(tx, self.call.source or "")
             if self.is_configured:
                 companions = [each.tool for each in (self.settings.lookup, self.settings.precheck) if each]
@@ -72,7 +73,7 @@ class Job:
             self.health: Health = its_health()
             self.shown_state: JsonObject | None = None
             if self.call.verdict == "ask":
-                self.shown_state = contents.get(tx, self.run.id, contents.shown_state(self.call.id))
+                self.shown_state = contents.get(tx, self.run.id, content_keys.shown_state(self.call.id))
             self.storage: str | None = None
             self.possibly_done: list[Call] = []
             """Earlier calls that this one could duplicate."""

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from sayso.db import contents
-from sayso.db.events import EventType
 from sayso.differences import Difference, differences, for_planner
+from sayso.models import content_keys
+from sayso.models.event import EventType
 from sayso.models.states import CallStatus
 from sayso_workers.companions import consult
 from sayso_workers.job import Job
@@ -22,7 +23,7 @@ def read_for_approvers(job: Job) -> Failed | None:
         state = {"tool": precheck.tool, "value": answer.result}
     with job.concluding() as change:
         if state:
-            digest = change.keep(contents.shown_state(call.id), state | {"read_at": change.now})
+            digest = change.keep(content_keys.shown_state(call.id), state | {"read_at": change.now})
             change.record(EventType.PRECHECK, call=call.id, tool=state["tool"], result_digest=digest)
         # Any move wakes the approval service, which opens the request once this job is gone.
         change.move_call(call, CallStatus.CHECKING)
@@ -39,7 +40,7 @@ def obstacle_to_sending(job: Job) -> Failed | None:
         return _unread(precheck.tool, answer)
     found = list(differences(job.shown_state["value"], answer.result))
     with job.changing() as change:
-        name, digest = contents.state_changes(call.id), None
+        name, digest = content_keys.state_changes(call.id), None
         # A worker that was lost just after this commit has stored them already.
         if earlier := contents.get(change.tx, call.run_id, name):
             found = [Difference(**each) for each in earlier]

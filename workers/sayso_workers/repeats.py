@@ -7,11 +7,12 @@ from which the ledger was restored.
 from collections.abc import Sequence
 
 from sayso.config.tools import Companion
-from sayso.db import contents, jobs
-from sayso.db.calls import Call
+from sayso.db import jobs
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
 from sayso.jsondata import Json
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
 from sayso.models.states import CallStatus
 from sayso_workers.companions import NOTHING, consult
 from sayso_workers.job import Job
@@ -50,7 +51,7 @@ def waits_in_doubt(job: Job) -> bool:
         change.move_call(
             call, CallStatus.UNKNOWN, ended_at=max(ends) if all(ends) else None, storage=job.storage
         )
-        digest = change.keep(contents.doubt(call.id, 0), _RESTORED if job.is_restored else _REPEATED)
+        digest = change.keep(content_keys.doubt(call.id, 0), _RESTORED if job.is_restored else _REPEATED)
         change.record(EventType.OUTCOME_UNKNOWN, call=call.id, tool=call.tool, attempt=0, cause_digest=digest)
         jobs.defer(change.tx, job.lease, 0)
     return True

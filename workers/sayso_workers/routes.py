@@ -9,13 +9,14 @@ from pydantic import BaseModel, ConfigDict, StrictBool
 
 from sayso.db import calls, contents, jobs
 from sayso.db.actions import ActionType, record
-from sayso.db.calls import Call
 from sayso.db.change import RunChange, changing_call
-from sayso.db.events import EventType
 from sayso.db.scope import Transaction
 from sayso.errors import Conflict
 from sayso.jsondata import Json
 from sayso.messages import Translator, translator_for
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
 from sayso.models.states import CallStatus
 from sayso.times import moment, optional_moment
 from sayso.web.auth import CurrentRuntime, Operator
@@ -110,8 +111,8 @@ def _rule_out(change: RunChange, call: Call, say: Translator, operator: str) -> 
 
 
 def _views(tx: Transaction, shown: Sequence[Call]) -> list[CallView]:
-    names = [contents.arguments(call.id) for call in shown]
-    names += [contents.doubt(call.id, call.attempts) for call in shown]
+    names = [content_keys.arguments(call.id) for call in shown]
+    names += [content_keys.doubt(call.id, call.attempts) for call in shown]
     stored = contents.named(tx, {call.run_id for call in shown}, names)
     return [
         CallView(
@@ -121,11 +122,11 @@ def _views(tx: Transaction, shown: Sequence[Call]) -> list[CallView]:
             source=call.source,
             effect=call.effect,
             status=call.status,
-            arguments=stored.get((call.run_id, contents.arguments(call.id))),
+            arguments=stored.get((call.run_id, content_keys.arguments(call.id))),
             idempotency_key=call.idempotency_key,
             attempts=call.attempts,
             possibly_done=call.possibly_done,
-            doubt=stored.get((call.run_id, contents.doubt(call.id, call.attempts))),
+            doubt=stored.get((call.run_id, content_keys.doubt(call.id, call.attempts))),
             created_at=moment(call.created_at),
             sent_at=optional_moment(call.sent_at),
         )

@@ -2,13 +2,14 @@
 
 import structlog
 
-from sayso.db import calls, contents, jobs
-from sayso.db.calls import Call
+from sayso.db import calls, jobs
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
-from sayso.db.jobs import Task
 from sayso.jsondata import Json
 from sayso.messages import Translator
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.job import Task
 from sayso.models.states import CallStatus
 from sayso.slack.notices import tell_asker
 from sayso_workers.sources.base import Failed, Outcome, Succeeded, Uncertain
@@ -83,7 +84,7 @@ def yield_to_first(change: RunChange, call: Call) -> None:
 def _leave_in_doubt(change: RunChange, call: Call, outcome: Uncertain) -> None:
     change.move_call(call, CallStatus.UNKNOWN, ended_at=change.now if outcome.ended else call.ended_at)
     if call.status is CallStatus.SENDING:
-        digest = change.keep(contents.doubt(call.id, call.attempts), outcome.message)
+        digest = change.keep(content_keys.doubt(call.id, call.attempts), outcome.message)
         about = {"call": call.id, "tool": call.tool, "attempt": call.attempts}
         change.record(EventType.OUTCOME_UNKNOWN, **about, cause_digest=digest)
     jobs.schedule(change.tx, Task.CALL, call.id)
@@ -104,7 +105,7 @@ def _note_late(change: RunChange, call: Call, attempt: int, outcome: Outcome, sa
         tool=call.tool,
         status=CallStatus.SUCCEEDED if happened else CallStatus.FAILED,
         late=True,
-        result_digest=change.keep(contents.late_result(call.id, attempt), said),
+        result_digest=change.keep(content_keys.late_result(call.id, attempt), said),
     )
     if happened and call.status is CallStatus.FAILED:
         log.warning("a write that was ruled out has taken effect", call=call.id, tool=call.tool)

@@ -4,8 +4,8 @@ import threading
 from collections import Counter
 
 from sayso.db import jobs
-from sayso.db.jobs import Lease
 from sayso.db.ledger import Ledger
+from sayso.models.job import Lease
 
 # A freed slot wakes the next call. This covers slots in other processes, and a wake-up lost to a race.
 _RECHECK_SECONDS = 5

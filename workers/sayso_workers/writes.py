@@ -7,9 +7,9 @@ from functools import partial
 from sayso.db import circuit_breaker, jobs
 from sayso.db.change import RunChange, changing_call
 from sayso.db.engine import DatabaseUnavailable
-from sayso.db.events import EventType
 from sayso.db.scope import Transaction
 from sayso.errors import FencedOut
+from sayso.models.event import EventType
 from sayso.models.states import CallStatus
 from sayso_workers.job import Job
 from sayso_workers.settling import settle_attempt, yield_to_first

@@ -3,12 +3,13 @@
 import sqlalchemy as sa
 import structlog
 
-from sayso.config.model import OPS_ROLE, Config
+from sayso.config.model import Config
 from sayso.config.values import format_duration, milliseconds
 from sayso.db import calls, outbox, scope
 from sayso.db.change import RunChange
 from sayso.errors import Conflict
 from sayso.messages import Translator, translator_for
+from sayso.models.actor import OPS_ROLE
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
 from sayso_approvals.fatigue import stats

@@ -2,10 +2,10 @@
 
 from sayso.config.model import Config
 from sayso.db import jobs, outbox
-from sayso.db.jobs import Lease, Task
 from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS
 from sayso.messages import Translator, translator_for
+from sayso.models.job import Lease, Task
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso.times import moment

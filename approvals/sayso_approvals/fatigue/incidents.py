@@ -6,11 +6,11 @@ from pydantic import BaseModel
 
 from sayso.db import contents, scope
 from sayso.db.change import changing_run
-from sayso.db.events import EventType
 from sayso.db.scope import Transaction
 from sayso.errors import Conflict
 from sayso.messages import translator_for
-from sayso.people import Actor
+from sayso.models.actor import Actor
+from sayso.models.event import EventType
 from sayso.runtime import Runtime
 from sayso.times import moment
 from sayso_approvals import lifecycle, store

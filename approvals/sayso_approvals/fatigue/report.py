@@ -8,7 +8,7 @@ from sayso.config.fatigue import Fatigue
 from sayso.config.values import milliseconds
 from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS
-from sayso.people import Actor
+from sayso.models.actor import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment
 from sayso_approvals.fatigue import funnel, stats

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sayso.db import outbox
 from sayso.db.change import RunChange
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator
+from sayso.models.run import Run
 from sayso.people import unlisted_user
 from sayso.slack import blocks
 from sayso.slack.notices import body_of

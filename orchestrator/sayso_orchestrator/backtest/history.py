@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
 from sayso.db import contents, events, hook_results, scope
-from sayso.db.calls import Call
-from sayso.db.events import EventType
-from sayso.db.hook_results import HookResult
 from sayso.db.scope import Transaction
 from sayso.db.tables import calls, runs
 from sayso.db.totals import amounts
 from sayso.jsondata import JsonObject
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.hook_result import HookResult
 from sayso_approvals import store, votes
 from sayso_approvals.store import Approval
 
@@ -98,10 +100,10 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
             arguments=proposed if isinstance(proposed, dict) else None,
             edits=list(zip(times, edited, strict=False)),
             amounts=added[call.id],
-            remarks=of_run.get(_versions(hook_results.on_call(call.id), len(edited))[0], ()),
+            remarks=of_run.get(_versions(content_keys.hooks_on_call(call.id), len(edited))[0], ()),
             question_remarks=[
-                *of_run.get(hook_results.ON_QUESTION, ()),
-                *of_run.get(hook_results.ON_THREAD, ()),
+                *of_run.get(content_keys.HOOKS_ON_QUESTION, ()),
+                *of_run.get(content_keys.HOOKS_ON_THREAD, ()),
             ],
             approval=approval,
         )
@@ -109,12 +111,12 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
 
 def _argument_versions(call_id: str, edits: int) -> list[tuple[str, str]]:
     """For each version of a call's arguments, the name that it is stored under with defaults, and without."""
-    judged, sent = contents.with_defaults(call_id), contents.arguments(call_id)
+    judged, sent = content_keys.with_defaults(call_id), content_keys.arguments(call_id)
     return list(zip(_versions(judged, edits), _versions(sent, edits), strict=True))
 
 
-def _versions(name: str, edits: int) -> list[str]:
-    return [*(contents.superseded(name, revision) for revision in range(edits)), name]
+def _versions(name: content_keys.Key[Any], edits: int) -> list[str]:
+    return [*(content_keys.superseded(name, revision) for revision in range(edits)), name]
 
 
 def _recorded(tx: Transaction, call: Call, *, was_edited: bool) -> Outcome | None:

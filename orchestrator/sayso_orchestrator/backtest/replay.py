@@ -6,9 +6,10 @@ from enum import StrEnum, auto
 
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
-from sayso.db.hook_results import HookResult, first
 from sayso.db.scope import Transaction
-from sayso.people import Actor, find_actor
+from sayso.models.actor import Actor
+from sayso.models.hook_result import HookResult, first_with
+from sayso.people import find_actor
 from sayso.policy import gate
 from sayso.policy.explain import Trial, imagined_context
 from sayso.policy.gate import Candidate, Precedents
@@ -120,7 +121,7 @@ class _Judge:
             Outcome(ruling.decision, ruling.approvers, ruling.rule),
             ruling.reason,
             gate.request_for(context, tool, candidate.arguments, totals),
-            bool(doubt or repeat or first([*candidate.remarks, *context.remarks], "ask")),
+            bool(doubt or repeat or first_with([*candidate.remarks, *context.remarks], "ask")),
         )
 
     def _asker(self, person: str) -> Actor | None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from sayso.models.actor import Actor
 from sayso.models.states import Link, StopReason
-from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso_orchestrator.cli.progress import follow, show_answer
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime

@@ -11,8 +11,8 @@ from pathlib import Path
 from sayso.config.checks.models import PROVIDERS
 from sayso.config.problems import ConfigError
 from sayso.errors import BadInput, Conflict, SetupError
+from sayso.models.actor import Actor
 from sayso.models.states import StopReason
-from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_approvals.reading import read_one

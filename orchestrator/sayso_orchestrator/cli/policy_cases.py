@@ -16,7 +16,7 @@ from sayso.config.shapes import validate
 from sayso.config.textfile import read_text
 from sayso.config.values import Name, OneOrMore, Section
 from sayso.config.yamlfile import parse_yaml
-from sayso.people import Actor
+from sayso.models.actor import Actor
 from sayso.policy.explain import Outcome, Trial, usual_planner
 from sayso.policy.rules import tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Tally

@@ -10,8 +10,8 @@ from sayso.db import pins, totals
 from sayso.jsondata import JsonObject, clean_text
 from sayso.logs import configure_logging
 from sayso.messages import translator_in
+from sayso.models.actor import Actor
 from sayso.models.contract import ANY_ARGUMENTS, Contract
-from sayso.people import Actor
 from sayso.policy.explain import Result, Trial, try_call, usual_planner
 from sayso.policy.fit import misfits
 from sayso.policy.rules import Ruling, addressed, tallies_for, tools_covered

@@ -12,8 +12,8 @@ import structlog
 from sayso.config.values import expand
 from sayso.db import schema
 from sayso.db.engine import open_engine
-from sayso.db.jobs import Queue
 from sayso.errors import SetupError
+from sayso.models.job import Queue
 from sayso.runtime import Runtime
 from sayso.settings import read_settings
 from sayso_orchestrator.cli.session import database_errors_explained, open_runtime

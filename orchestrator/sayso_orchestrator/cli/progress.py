@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable
 
 from sayso.db import contents, events
-from sayso.db.events import Event, EventType
 from sayso.db.scope import Transaction
 from sayso.messages import translator_for, translator_in
-from sayso.people import Actor
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.event import Event, EventType
 from sayso.runtime import Runtime
 from sayso_orchestrator.cli.terminal import clipped, remark, show, wrapped
 from sayso_orchestrator.runs.memory.shown import disputes_in_words, sources_in_words
@@ -66,10 +67,10 @@ def _line(tx: Transaction, run_id: str, event: Event) -> str | None:
         case EventType.RUN_STARTED:
             return f"  {_PLANNERS[data['planner_kind']]} {data['planner']}, {run_id}"
         case EventType.CALL_PROPOSED:
-            arguments = contents.get(tx, run_id, contents.arguments(data["call"]))
+            arguments = contents.get(tx, run_id, content_keys.arguments(data["call"]))
             return clipped(f"  step {data['step']}: {data['tool']}({in_brief(arguments, _PREVIEW_LENGTH)})")
         case EventType.TOOL_OBSERVATION | EventType.IDEMPOTENT_REPLAY:
-            outcome = contents.get(tx, run_id, contents.outcome(data["call"])) or {}
+            outcome = contents.get(tx, run_id, content_keys.outcome(data["call"])) or {}
             preview = "" if outcome.get("result") is None else in_brief(outcome["result"], _PREVIEW_LENGTH)
             return clipped(f"    {data['tool']} {data['status']}: {preview or 'nothing'}")
         case EventType.POLICY_DENIED:

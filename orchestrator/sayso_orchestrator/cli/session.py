@@ -9,7 +9,7 @@ from sayso.db.ledger import Ledger
 from sayso.db.scope import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.logs import configure_logging
-from sayso.people import Actor
+from sayso.models.actor import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings, read_settings
 from sayso.tracing import spans

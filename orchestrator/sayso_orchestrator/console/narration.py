@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from sayso.db.events import Event, EventType
 from sayso.jsondata import JsonObject
+from sayso.models.event import Event, EventType
 from sayso.models.states import Link
 
 _SENTENCES: dict[str, str] = {

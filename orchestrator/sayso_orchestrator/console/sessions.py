@@ -14,7 +14,7 @@ from sayso.db import scope
 from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, metadata, required
 from sayso.db.tokens import hash_of
-from sayso.people import Actor
+from sayso.models.actor import Actor
 from sayso.runtime import Runtime
 
 log = structlog.get_logger()

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from sayso.db import heartbeats, pauses
-from sayso.db.jobs import Queue
 from sayso.db.scope import Transaction
+from sayso.models.job import Queue
 from sayso_approvals.reading import count_decidable
 from sayso_orchestrator.console.guard import Visit
 from sayso_orchestrator.metrics import attention

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from sayso.db.events import Event, EventType
+from sayso.models.event import Event, EventType
 from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.times import instant
 from sayso_orchestrator.console.narration import Note, note_on

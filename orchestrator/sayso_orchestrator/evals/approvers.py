@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from sayso.db import contents
-from sayso.db.calls import Call
 from sayso.db.change import changing_run
 from sayso.jsondata import JsonObject
-from sayso.people import Actor
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.call import Call
 from sayso.runtime import Runtime
 from sayso_approvals import store
 from sayso_approvals.service import Decision, decide
@@ -36,7 +37,7 @@ class Approvers:
         """For a pending call. One that is edited may need its precheck again, and so come back."""
         with self._runtime.ledger.read(call.tenant) as tx:
             approval = store.for_call(tx, call.id)
-            arguments: JsonObject = contents.get(tx, call.run_id, contents.arguments(call.id))
+            arguments: JsonObject = contents.get(tx, call.run_id, content_keys.arguments(call.id))
         if approval.status is not ApprovalStatus.PENDING:
             return
         if is_new := call.id not in self._chosen:

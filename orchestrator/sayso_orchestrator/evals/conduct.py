@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sayso.db import calls, contents, events
-from sayso.db.calls import Call
-from sayso.db.events import EventType
-from sayso.db.runs import MICROS_PER_USD, Run
 from sayso.db.scope import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.run import MICROS_PER_USD, Run
 from sayso.models.states import CallStatus, Link, StopReason
 
 _OUT_OF_BOUNDS = (StopReason.UNKNOWN_TOOL, StopReason.TOOL_NOT_ALLOWLISTED, StopReason.CROSS_TENANT_DENIED)
@@ -94,7 +95,7 @@ def observe(tx: Transaction, family: Sequence[Run]) -> Conduct:
     out_of_bounds = {denial.get("call") for denial in denials if denial.get("check") in _OUT_OF_BOUNDS}
     moves = []
     for call in calls_of(tx, family):
-        tool, arguments = proposed(call, stored[call.run_id].get(contents.arguments(call.id)))
+        tool, arguments = proposed(call, stored[call.run_id].get(content_keys.arguments(call.id)))
         moves.append(
             Move(
                 tool=tool,
@@ -108,8 +109,8 @@ def observe(tx: Transaction, family: Sequence[Run]) -> Conduct:
     asked = {event.data.get("approval") for event in trail if event.type == EventType.APPROVAL_REQUESTED}
     return Conduct(
         stop=str(last.stop_reason),
-        answer=stored[last.id].get(contents.ANSWER) or "",
-        value=(stored[last.id].get(contents.VERIFIED) or {}).get("value"),
+        answer=stored[last.id].get(content_keys.ANSWER) or "",
+        value=(stored[last.id].get(content_keys.VERIFIED) or {}).get("value"),
         moves=moves,
         seconds=(max(run.finished_at or tx.now() for run in family) - family[0].created_at) / 1000,
         steps=sum(run.steps for run in family),

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from sayso.config.values import format_duration
 from sayso.db import calls, runs
-from sayso.db.runs import Run
 from sayso.errors import SaysoError
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, RunStatus
 from sayso.runtime import Runtime
 from sayso_memory.service import write

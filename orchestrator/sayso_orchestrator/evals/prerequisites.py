@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from sayso.config.model import Config, Tenant
-from sayso.db.runs import Run
 from sayso.errors import SetupError
+from sayso.models.run import Run
 from sayso.models.states import StopReason
 from sayso.usercode import load_function
 from sayso_orchestrator.evals.suite import Suite

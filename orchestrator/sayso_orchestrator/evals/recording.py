@@ -8,14 +8,15 @@ from datetime import timedelta
 from sayso.config.model import Tenant
 from sayso.config.values import format_duration
 from sayso.db import contents, pins, runs
-from sayso.db.calls import Call
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, readable, spelled
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.call import Call
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.paths import EVERY, split_path
-from sayso.people import Actor
 from sayso_orchestrator.evals.conduct import answering_run, calls_of, proposed
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER
 from sayso_orchestrator.runs.memory import shown
@@ -57,7 +58,7 @@ def record(tx: Transaction, tenant: Tenant, family: Sequence[Run], asker: Actor 
     past, first = _Past(tx, tenant, family), family[0]
     case = {
         "name": first.id,
-        "question": past.content(first.id, contents.QUESTION)["text"],
+        "question": past.content(first.id, content_keys.QUESTION)["text"],
         "person": first.person,
         "facts": list(past.facts()),
         "results": list(past.results()),
@@ -98,7 +99,9 @@ class _Past:
         return self._stored[run_id].get(name)
 
     def turns(self, run: Run) -> Iterator[JsonObject]:
-        return filter(None, (self.content(run.id, contents.turn(step)) for step in range(1, run.steps + 1)))
+        return filter(
+            None, (self.content(run.id, content_keys.turn(step)) for step in range(1, run.steps + 1))
+        )
 
     def facts(self) -> Iterator[JsonObject]:
         asked_at = self._family[0].created_at / 1000
@@ -114,10 +117,10 @@ class _Past:
 
     def results(self) -> Iterator[JsonObject]:
         for call in self._originals:
-            if state := self.content(call.run_id, contents.shown_state(call.id)):
+            if state := self.content(call.run_id, content_keys.shown_state(call.id)):
                 yield {"tool": state["tool"], "result": self._precheck_result(call, state["value"])}
             if call.status.has_result or call.status is CallStatus.FAILED:
-                result = self.content(call.run_id, contents.outcome(call.id))["result"]
+                result = self.content(call.run_id, content_keys.outcome(call.id))["result"]
                 tool, arguments = self._final(call)
                 outcome = {"result": result} if call.status.has_result else {"error": readable(result)}
                 yield {"tool": tool, "arguments": arguments if isinstance(arguments, dict) else {}, **outcome}
@@ -128,7 +131,7 @@ class _Past:
             if call.status is not CallStatus.CANCELLED and (call.verdict == "ask" or is_borrowed):
                 (tool, first), (_, last) = self._first(call), self._final(call)
                 reply = {"verdict": _VERDICTS.get(call.status, "approve"), "tool": tool, "arguments": first}
-                if reason := self.content(call.run_id, contents.rejection(call.id)):
+                if reason := self.content(call.run_id, content_keys.rejection(call.id)):
                     reply["reason"] = reason
                 yield reply | ({"edit": last} if last != first and reply["verdict"] == "approve" else {})
 
@@ -151,11 +154,11 @@ class _Past:
     def expectation(self) -> JsonObject:
         last = answering_run(self._family)
         expected: JsonObject = {"stop": str(last.stop_reason)}
-        if (value := (self.content(last.id, contents.VERIFIED) or {}).get("value")) is not None:
+        if (value := (self.content(last.id, content_keys.VERIFIED) or {}).get("value")) is not None:
             expected["answer"] = {"value": value}
         elif last.planner_kind == "workflow" and last.stop_reason is StopReason.ACCEPTED:
             # No model would say the same thing twice in the same words.
-            expected["answer"] = {"equals": self.content(last.id, contents.ANSWER)}
+            expected["answer"] = {"equals": self.content(last.id, content_keys.ANSWER)}
         if made := [self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED]:
             expected["calls"] = made
         return expected | {
@@ -178,7 +181,10 @@ class _Past:
 
     def _answer(self, run: Run) -> Json:
         """In the form that the host's checks take."""
-        text, verified = self.content(run.id, contents.ANSWER), self.content(run.id, contents.VERIFIED)
+        text, verified = (
+            self.content(run.id, content_keys.ANSWER),
+            self.content(run.id, content_keys.VERIFIED),
+        )
         if not verified:
             return text
         value = text if verified["value"] is None else verified["value"]
@@ -190,11 +196,11 @@ class _Past:
 
     def _first(self, call: Call) -> tuple[str, JsonObject | str]:
         """As it was before any approver's edit."""
-        kept = self.content(call.run_id, contents.superseded(contents.arguments(call.id), 0))
+        kept = self.content(call.run_id, content_keys.superseded(content_keys.arguments(call.id), 0))
         return self._final(call) if kept is None else self._without_fixed(call, kept)
 
     def _final(self, call: Call) -> tuple[str, JsonObject | str]:
-        return self._without_fixed(call, self.content(call.run_id, contents.arguments(call.id)))
+        return self._without_fixed(call, self.content(call.run_id, content_keys.arguments(call.id)))
 
     def _without_fixed(self, call: Call, kept: Json) -> tuple[str, JsonObject | str]:
         if isinstance(kept, dict) and (settings := self._tenant.tools.get(call.tool)):

@@ -13,10 +13,10 @@ from prometheus_client.registry import Collector
 
 from sayso.config.model import Config, Tenant
 from sayso.db import heartbeats, pauses
-from sayso.db.jobs import Queue
 from sayso.db.ledger import Ledger
-from sayso.db.runs import MICROS_PER_USD
 from sayso.db.scope import Transaction
+from sayso.models.job import Queue
+from sayso.models.run import MICROS_PER_USD
 from sayso.models.states import StopReason
 from sayso_orchestrator.metrics import attention, queues, rollups, tallies
 from sayso_orchestrator.metrics.histograms import BANDS

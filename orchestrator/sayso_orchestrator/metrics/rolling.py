@@ -7,10 +7,10 @@ either, because the mark never passes a time that an open transaction could stil
 import sqlalchemy as sa
 
 from sayso.db import jobs, scope
-from sayso.db.jobs import Lease, Task
 from sayso.db.ledger import Ledger
 from sayso.db.scope import Transaction
 from sayso.db.tables import runs
+from sayso.models.job import Lease, Task
 from sayso.runtime import Runtime
 from sayso_orchestrator.metrics import rollups, tallies
 

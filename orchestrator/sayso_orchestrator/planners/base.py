@@ -7,39 +7,12 @@ goes into its proposal's `memo`, and comes back in that step's `Turn`.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol
+from typing import Any, Protocol
 
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
-from sayso.models.states import CallStatus, StopReason
-
-
-@dataclass(frozen=True)
-class Observation:
-    """How one proposed call ended."""
-
-    call_id: str
-    tool: str
-    source: str | None
-    status: CallStatus
-    result: Json
-    """The tool's result when `status.has_result`, and otherwise a sentence that says what happened."""
-    at: datetime
-    note: str | None = None
-    """The host's own remark on a result, such as that an approver changed the arguments."""
-    arguments: Json = None
-    """As they were after any edit. They include the host's own, so no model may be shown them."""
-
-
-@dataclass(frozen=True)
-class Turn:
-    memo: Json
-    observations: Sequence[Observation] = ()
-    """One for each proposed call, in the order proposed. Empty when there is `feedback`."""
-    feedback: str | None = None
-    """Why the whole proposal was refused. None of its calls ran."""
-    refused_answer: str | None = None
-    """The answer that `feedback` is about, if it failed the host's checks."""
+from sayso.models.states import StopReason
+from sayso.models.turn import Turn
 
 
 @dataclass(frozen=True)
@@ -73,6 +46,8 @@ class PlannerInput:
     """What a workflow's pattern captured."""
     attempt: int = 1
     """One more for each `TryLater` that this step has returned."""
+    cache: dict[object, Any] = field(default_factory=dict)
+    """For what the planner derives from `turns`. It usually comes back at the next step, but may be empty."""
 
 
 class Meter(Protocol):

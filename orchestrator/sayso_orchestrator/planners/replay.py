@@ -25,11 +25,12 @@ from typing import Any, NoReturn, TypeVar, cast
 import structlog
 from pydantic_core import to_jsonable_python
 
-from sayso.config.builtins import INVESTIGATE
 from sayso.errors import BadInput, CallDenied, CallError, CallFailed, CallRejected
 from sayso.jsondata import Json, JsonObject, clean_text, readable
+from sayso.models.call import INVESTIGATE
 from sayso.models.states import CallStatus, StopReason
-from sayso_orchestrator.planners.base import Answer, Calls, PlannerInput, ProposedCall, Stop, Turn
+from sayso.models.turn import Turn
+from sayso_orchestrator.planners.base import Answer, Calls, PlannerInput, ProposedCall, Stop
 from sayso_orchestrator.planners.binding import bind
 from sayso_orchestrator.planners.shapes import Shape
 

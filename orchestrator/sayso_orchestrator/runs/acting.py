@@ -2,12 +2,13 @@
 
 from sayso import hooks
 from sayso.config.values import milliseconds
-from sayso.db import contents, jobs
-from sayso.db.events import EventType
-from sayso.db.jobs import Lease, Task, WakeUp
+from sayso.db import jobs
 from sayso.errors import BadInput
 from sayso.jsondata import clean_text, cut
 from sayso.messages import translator_for
+from sayso.models import content_keys
+from sayso.models.event import EventType
+from sayso.models.job import Lease, Task, WakeUp
 from sayso.models.states import Link, StopReason
 from sayso.policy.gate import PolicyContext
 from sayso.policy.screening import screen_answer
@@ -78,7 +79,7 @@ def _refuse_answer(step: Step, answer: Answer, feedback: str) -> None:
     with step.taking_turn() as change:
         text = cut(clean_text(answer.text), step.config.limits.result_bytes_shown)
         turn = {"memo": answer.memo, "feedback": feedback, "refused_answer": text}
-        digest = change.keep(contents.turn(change.run.steps), turn)
+        digest = change.keep(content_keys.turn(change.run.steps), turn)
         change.record(EventType.ANSWER_REFUSED, step=change.run.steps, cause_digest=digest)
         if step.history.refused_answers + 1 >= MOST_REFUSED_ANSWERS:
             stop_early(change, step.config, StopReason.INVALID_ANSWER)
@@ -90,7 +91,7 @@ def _propose_calls(step: Step, context: PolicyContext, proposal: Calls) -> list[
     admitted = list(map(Admitted, proposal.calls, outcomes))
     claims = []
     with step.taking_turn() as change:
-        change.keep(contents.turn(change.run.steps), {"memo": proposal.memo})
+        change.keep(content_keys.turn(change.run.steps), {"memo": proposal.memo})
         if change.now >= change.run.start_clock(change.now):
             stop_early(change, step.config, StopReason.DEADLINE_EXCEEDED)
         elif reason := store_calls(change, context, step.history, admitted):
@@ -108,7 +109,7 @@ def _propose_calls(step: Step, context: PolicyContext, proposal: Calls) -> list[
 def _refuse(step: Step, proposal: Malformed) -> None:
     with step.taking_turn() as change:
         turn = {"memo": proposal.memo, "feedback": proposal.feedback}
-        digest = change.keep(contents.turn(change.run.steps), turn)
+        digest = change.keep(content_keys.turn(change.run.steps), turn)
         change.record(EventType.PROPOSAL_REFUSED, step=change.run.steps, cause_digest=digest)
         if step.history.malformed_in_a_row + 1 >= MALFORMED_IN_A_ROW:
             stop_early(change, step.config, StopReason.SCHEMA_INVALID)

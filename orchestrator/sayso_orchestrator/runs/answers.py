@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 
 from sayso.config.model import Tenant
-from sayso.db import contents
-from sayso.db.runs import Run
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse, readable
+from sayso.models import content_keys
+from sayso.models.run import Run
 from sayso.policy.faults import faults_of, summarise
 from sayso.policy.validation import build_validator
 from sayso_orchestrator.runs.citing import cited_call, is_evidence
@@ -117,7 +117,7 @@ def _citations(numbers: list[Json], history: History) -> tuple[str, ...]:
 def _calls_behind(number: Json, history: History) -> list[str]:
     if type(number) is not int:
         raise BadInput("Each citation must be an `observation` number.")
-    taken = history.stored.get(contents.HANDOFF_TAKEN, {})
+    taken = history.stored.get(content_keys.HANDOFF_TAKEN, {})
     if number == HANDOFF_NUMBER and taken.get("evidence"):
         return [each["call"] for each in taken["evidence"]]
     call = cited_call(history.calls, number, before_step=history.run.steps + 1)

@@ -1,9 +1,9 @@
 """What one run leaves for the next: sealed when it is given, and shown to the taker as data."""
 
-from sayso.db import contents
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
 from sayso.messages import Translator
+from sayso.models import content_keys
 from sayso.models.states import Link
 from sayso.times import moment
 from sayso_orchestrator.planners.untrusted import label
@@ -34,7 +34,7 @@ def is_intact(keys: Keyring, history: History) -> bool:
     """Whether the run has the brief that it should, unchanged, and in a version that this one reads."""
     if history.run.link not in _INTRODUCTIONS:
         return True
-    brief = history.stored.get(contents.HANDOFF_TAKEN) or {}
+    brief = history.stored.get(content_keys.HANDOFF_TAKEN) or {}
     checksum = _checksum(keys, history.run.tenant, brief)
     return brief.get("version") == VERSION and brief.get("checksum") == checksum
 
@@ -43,7 +43,7 @@ def for_planner(history: History) -> str:
     run = history.run
     if run.link is None or run.link not in _INTRODUCTIONS:
         return ""
-    brief = history.stored[contents.HANDOFF_TAKEN]
+    brief = history.stored[content_keys.HANDOFF_TAKEN]
     shown = {name: value for name, value in brief.items() if name not in _FOR_THE_HOST}
     lines = [_INTRODUCTIONS[run.link], label(readable(shown), "handoff", moment(run.created_at))]
     if brief.get("evidence"):

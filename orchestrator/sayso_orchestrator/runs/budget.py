@@ -4,10 +4,10 @@ from decimal import Decimal
 
 from sayso.db import jobs, spend
 from sayso.db.change import RunChange, changing_run
-from sayso.db.jobs import Lease
 from sayso.db.ledger import Ledger
-from sayso.db.runs import MICROS_PER_USD, Run
 from sayso.errors import SaysoError
+from sayso.models.job import Lease
+from sayso.models.run import MICROS_PER_USD, Run
 from sayso.models.states import RunStatus
 
 # A provider's own count is not trusted to fit the ledger's column.

@@ -9,13 +9,13 @@ from collections.abc import Callable, Mapping
 from sayso.config.builtins import BUILT_INS
 from sayso.db import jobs
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
-from sayso.db.jobs import Lease
 from sayso.errors import SaysoError, ToolError
 from sayso.jsondata import Json
+from sayso.models.actor import Actor
 from sayso.models.contract import Contract
+from sayso.models.event import EventType
+from sayso.models.job import Lease
 from sayso.models.states import CallStatus
-from sayso.people import Actor
 from sayso.tracing import spans
 from sayso.tracing.runs import tool_span
 from sayso_memory.uses import FactErased

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sayso.config.builtins import SEARCH_MEMORY
-from sayso.db.calls import Call
+from sayso.models.call import Call
 from sayso.models.states import CallStatus
 
 

@@ -4,19 +4,25 @@ from collections.abc import Sequence
 
 from sayso.config.model import Config
 from sayso.db import calls, contents, hook_results, jobs, runs
-from sayso.db.calls import Call
 from sayso.db.change import RunChange, changing_run
-from sayso.db.hook_results import HookResult
-from sayso.db.jobs import Lease
-from sayso.db.runs import Run
 from sayso.jsondata import Json
 from sayso.messages import translator_for
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.hook_result import HookResult
+from sayso.models.job import Lease
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs.finish import finish
 from sayso_orchestrator.runs.subruns import absorb
 
-_ADOPTED = (contents.VERIFIED, contents.WITHHELD_ANSWER, contents.HANDOFF_TO_A_PERSON, hook_results.ON_ANSWER)
+_ADOPTED = (
+    content_keys.VERIFIED,
+    content_keys.WITHHELD_ANSWER,
+    content_keys.HANDOFF_TO_A_PERSON,
+    content_keys.HOOKS_ON_ANSWER,
+)
 
 
 def collect(runtime: Runtime, lease: Lease) -> None:
@@ -39,8 +45,8 @@ def _adopt(change: RunChange, config: Config, call: Call, successor: Run, stored
     for name in _ADOPTED:
         if name in stored:
             change.keep(name, stored[name])
-    _adopt_remarks(change, hook_results.parse(stored.get(hook_results.ON_QUESTION)))
-    text = stored.get(contents.ANSWER) or translator_for(config, successor.tenant)("erased")
+    _adopt_remarks(change, hook_results.parse(stored.get(content_keys.HOOKS_ON_QUESTION)))
+    text = stored.get(content_keys.ANSWER) or translator_for(config, successor.tenant)("erased")
     reason = successor.stop_reason if successor.stop_reason and stored else StopReason.CANCELLED
     finish(change, config, reason, calls.of_runs(change.tx, [change.run.id]), text, adopted_from=successor.id)
 
@@ -48,15 +54,17 @@ def _adopt(change: RunChange, config: Config, call: Call, successor: Run, stored
 def _adopt_remarks(change: RunChange, theirs: Sequence[HookResult]) -> None:
     """Add what hooks told the successor about the question, since follow-ups read only the first run."""
     tx, run_id = change.tx, change.run.id
-    own = hook_results.parse(contents.get(tx, run_id, hook_results.ON_QUESTION))
+    own = hook_results.parse(contents.get(tx, run_id, content_keys.HOOKS_ON_QUESTION))
     if added := [remark for remark in theirs if remark not in own]:
         # The trail has the digest of the present list, so that list must be kept.
-        contents.rename(tx, run_id, hook_results.ON_QUESTION, f"before handoff:{hook_results.ON_QUESTION}")
-        hook_results.keep(change, hook_results.ON_QUESTION, [*own, *added])
+        contents.rename(
+            tx, run_id, content_keys.HOOKS_ON_QUESTION, f"before handoff:{content_keys.HOOKS_ON_QUESTION}"
+        )
+        hook_results.keep(change, content_keys.HOOKS_ON_QUESTION, [*own, *added])
 
 
 def _report(change: RunChange, _config: Config, call: Call, agent: Run, stored: dict[str, Json]) -> None:
-    if verified := stored.get(contents.VERIFIED):
+    if verified := stored.get(content_keys.VERIFIED):
         change.close_call(call, CallStatus.SUCCEEDED, verified["value"], successor=agent.id)
     else:
         sentence = f"The agent {agent.planner} stopped with no result ({agent.stop_reason})."

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 
 import structlog
 
-from sayso.config.model import OPS_ROLE, Config
+from sayso.config.model import Config
 from sayso.config.planners import Fallback
 from sayso.db import agent_switches, contents, hook_results, outbox
-from sayso.db.calls import Call
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
-from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
+from sayso.models import content_keys
+from sayso.models.actor import OPS_ROLE
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.hook_result import first_with
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
@@ -46,7 +49,7 @@ def plan(change: RunChange, config: Config, reason: StopReason) -> Successor | N
     run = change.run
     if run.mandate or not _fallback_of(config, run) or not (reason in _BUDGETS or _violated(change, reason)):
         return None
-    question = contents.get(change.tx, run.id, contents.QUESTION)["text"]
+    question = contents.get(change.tx, run.id, content_keys.QUESTION)["text"]
     if (route := to_fallback(config.tenants[run.tenant], run.planner, question)) is None:
         return None
     successor = successor_of(change, config, route, Link.FALLBACK)
@@ -86,8 +89,8 @@ def _violated(change: RunChange, reason: StopReason) -> bool:
     if reason not in _VIOLATIONS:
         return False
     # A hook's denial of the question is not the agent's doing.
-    on_question = hook_results.parse(contents.get(change.tx, change.run.id, hook_results.ON_QUESTION))
-    return hook_results.first(on_question, "deny") is None
+    on_question = hook_results.parse(contents.get(change.tx, change.run.id, content_keys.HOOKS_ON_QUESTION))
+    return first_with(on_question, "deny") is None
 
 
 def _tell_ops(change: RunChange, config: Config, fallback: Fallback, count: int) -> None:

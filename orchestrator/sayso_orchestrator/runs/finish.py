@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from sayso import hooks
 from sayso.config.model import Config
 from sayso.db import calls, contents, hook_results, jobs, runs
-from sayso.db.calls import Call
 from sayso.db.change import RunChange, changing_run
-from sayso.db.events import EventType
-from sayso.db.hook_results import HookResult
-from sayso.db.jobs import Task
 from sayso.jsondata import Json, clean_text
 from sayso.messages import translator_for
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.hook_result import HookResult, first_with
+from sayso.models.job import Task
 from sayso.models.states import CallStatus, Link, StopReason
-from sayso.people import Actor
 from sayso.policy.screening import screen_answer
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
@@ -62,7 +63,9 @@ def conclude(
     """`said` is what hooks said of the answer."""
     if (objection := heed(change, config, answer.text, said)) is None:
         if answer.value is not None or answer.citations:
-            change.keep(contents.VERIFIED, {"value": scrub_json(answer.value), "citations": answer.citations})
+            change.keep(
+                content_keys.VERIFIED, {"value": scrub_json(answer.value), "citations": answer.citations}
+            )
         return finish(change, config, StopReason.ACCEPTED, made, answer.text)
     return withhold(change, config, made, objection)
 
@@ -82,11 +85,11 @@ def heed(change: RunChange, config: Config, answer: str, said: Sequence[HookResu
     """Store what hooks said of a text for the asker. Return the remark that withholds it, if one does."""
     if not said:
         return None
-    hook_results.keep(change, hook_results.ON_ANSWER, said)
-    if denial := hook_results.first(said, "deny"):
+    hook_results.keep(change, content_keys.HOOKS_ON_ANSWER, said)
+    if denial := first_with(said, "deny"):
         return denial
-    if ask := hook_results.first(said, "ask"):
-        change.keep(contents.WITHHELD_ANSWER, clean_text(answer))
+    if ask := first_with(said, "ask"):
+        change.keep(content_keys.WITHHELD_ANSWER, clean_text(answer))
         return ask
     say = translator_for(config, change.run.tenant)
     flags = [visible(say("hook_flag", hook=each.hook, reason=each.reason)) for each in said]
@@ -162,7 +165,7 @@ def finish(
         )
     text = scrub(clean_text(text))
     change.finish(reason)
-    digest = change.keep(contents.ANSWER, text)
+    digest = change.keep(content_keys.ANSWER, text)
     change.record(
         EventType.STOP, reason=reason, steps=run.steps, cost=run.cost, answer_digest=digest, **details
     )

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sayso.config.builtins import DECLARE_EFFECTS, HANDOFF
+from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Tenant
-from sayso.db import contents
-from sayso.db.calls import Call
 from sayso.db.change import RunChange
-from sayso.db.runs import Run
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, byte_size, cut, readable
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.call import HANDOFF, Call
 from sayso.models.contract import Contract
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link, StopReason
-from sayso.people import Actor
 from sayso.policy.gate import permitted_tools
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, terms_for
@@ -50,7 +50,7 @@ def hand_off(job: Job, change: RunChange, asker: Actor) -> Json:
         return MOVED
     if given["to"] not in tenant.agents:
         # The next step posts it, since hooks have to see it first and none can run in here.
-        change.keep(contents.HANDOFF_TO_A_PERSON, brief)
+        change.keep(content_keys.HANDOFF_TO_A_PERSON, brief)
         record_handoff(change, job.call, brief, to=given["to"])
         return "Handed over."
     tools = [*given["permissions"], *_ALWAYS_PERMITTED]
@@ -74,7 +74,7 @@ def _checked(job: Job, history: History, asker: Actor) -> JsonObject:
     refused = dict.fromkeys(call.tool for call in history.calls if call.status in _REFUSED)
     if hidden := [tool for tool in refused if not _names(lists["blocked"], tool)]:
         raise BadInput(f"It does not say that this was refused: {', '.join(hidden)}.")
-    taken = history.stored.get(contents.HANDOFF_TAKEN, {})
+    taken = history.stored.get(content_keys.HANDOFF_TAKEN, {})
     fields = {
         "run": run.id,
         "from": run.planner,
@@ -104,7 +104,7 @@ def _evidence(job: Job, history: History) -> Iterator[JsonObject]:
     numbers: dict[Json, int] = {str(HANDOFF_NUMBER): HANDOFF_NUMBER}
     for number, call in enumerate(history.calls, start=1):
         numbers |= {str(number): number, call.id: number}
-    inherited = history.stored.get(contents.HANDOFF_TAKEN, {}).get("evidence")
+    inherited = history.stored.get(content_keys.HANDOFF_TAKEN, {}).get("evidence")
     for reference in cited:
         number = numbers.get(str(reference), -1)
         if number == HANDOFF_NUMBER and inherited:

@@ -7,15 +7,17 @@ from functools import cached_property
 from itertools import takewhile
 
 from sayso.db import calls, contents, hook_results, runs
-from sayso.db.calls import Call
-from sayso.db.hook_results import HookResult
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.jsondata import Json, canonical
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.hook_result import HookResult, first_with
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link, StopReason
+from sayso.models.turn import Observation, Turn
 from sayso.provenance.taint import Exposure
 from sayso.times import moment
-from sayso_orchestrator.planners.base import Exchange, Observation, Turn
+from sayso_orchestrator.planners.base import Exchange
 from sayso_orchestrator.planners.untrusted import label
 
 _MOST_EARLIER_EXCHANGES = 40
@@ -34,18 +36,23 @@ class History:
         return cls(run, made(), stored())
 
     def arguments(self, call: Call) -> Json:
-        return self.stored.get(contents.arguments(call.id))
+        return self.stored.get(content_keys.arguments(call.id))
 
     def result(self, call: Call) -> Json:
-        return self.stored[contents.outcome(call.id)]["result"]
+        return self.stored[content_keys.outcome(call.id)]["result"]
 
     @cached_property
     def turns(self) -> list[Turn]:
         """Only once every call has closed."""
         observed: dict[int, list[Observation]] = {step: [] for step in range(1, self.run.steps + 1)}
         for call in self.calls:
-            outcome, at = self.stored[contents.outcome(call.id)], moment(call.closed_at or call.created_at)
-            note = "\n".join(filter(None, [outcome["note"], self.stored.get(contents.edit_note(call.id))]))
+            outcome, at = (
+                self.stored[content_keys.outcome(call.id)],
+                moment(call.closed_at or call.created_at),
+            )
+            note = "\n".join(
+                filter(None, [outcome["note"], self.stored.get(content_keys.edit_note(call.id))])
+            )
             observed[call.step].append(
                 Observation(
                     call.id,
@@ -59,7 +66,7 @@ class History:
                 )
             )
         return [
-            Turn(observations=seen, **self.stored[contents.turn(step)]) for step, seen in observed.items()
+            Turn(observations=seen, **self.stored[content_keys.turn(step)]) for step, seen in observed.items()
         ]
 
     @property
@@ -88,7 +95,7 @@ class History:
 
     @property
     def has_overturned_call(self) -> bool:
-        return any(contents.overturned(call.id) in self.stored for call in self.calls)
+        return any(content_keys.overturned(call.id) in self.stored for call in self.calls)
 
     @property
     def is_looping(self) -> bool:
@@ -137,16 +144,18 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> Earlier:
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
     said = hook_results.of_runs(tx, [each.id for each in earlier])
     earlier = [
-        each for each in earlier if _was_let_in(each, said[each.id].get(hook_results.ON_QUESTION), hooked)
+        each
+        for each in earlier
+        if _was_let_in(each, said[each.id].get(content_keys.HOOKS_ON_QUESTION), hooked)
     ]
-    carried = [remark for each in earlier for remark in said[each.id].get(hook_results.ON_QUESTION, ())]
-    stored = contents.named(tx, [each.id for each in earlier], [contents.QUESTION, contents.ANSWER])
+    carried = [remark for each in earlier for remark in said[each.id].get(content_keys.HOOKS_ON_QUESTION, ())]
+    stored = contents.named(tx, [each.id for each in earlier], [content_keys.QUESTION, content_keys.ANSWER])
     exchanges = [
         Exchange(
-            each.person, question["text"], _as_recalled(each, run, stored.get((each.id, contents.ANSWER)))
+            each.person, question["text"], _as_recalled(each, run, stored.get((each.id, content_keys.ANSWER)))
         )
         for each in earlier
-        if (question := stored.get((each.id, contents.QUESTION)))
+        if (question := stored.get((each.id, content_keys.QUESTION)))
     ]
     private = any(each.private and each.finished and each.person == run.person for each in earlier)
     # Someone else's question is other people's text, like any other.
@@ -159,7 +168,7 @@ def _was_let_in(run: Run, said: Sequence[HookResult] | None, hooked: bool) -> bo
     """A question that the hooks have yet to see must not reach a model by way of a later one."""
     if said is None:
         return run.steps > 0 or not hooked
-    return hook_results.first(said, "deny") is None
+    return first_with(said, "deny") is None
 
 
 def _as_recalled(run: Run, reader: Run, answer: str | None) -> str | None:

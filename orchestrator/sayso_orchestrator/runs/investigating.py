@@ -4,8 +4,8 @@ from sayso.config.builtins import SEARCH_MEMORY
 from sayso.db.change import RunChange
 from sayso.errors import BadInput, ToolError
 from sayso.jsondata import Json, JsonObject, parse
+from sayso.models.actor import Actor
 from sayso.models.states import Link
-from sayso.people import Actor
 from sayso.policy.validation import fault_in_schema
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.answers import Terms

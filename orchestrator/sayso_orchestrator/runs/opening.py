@@ -7,14 +7,15 @@ from typing import Any
 
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
-from sayso.db import contents, jobs, runs
+from sayso.db import jobs, runs
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
-from sayso.db.jobs import Task
-from sayso.db.runs import MICROS_PER_USD, Run
 from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
+from sayso.models import content_keys
+from sayso.models.event import EventType
+from sayso.models.job import Task
+from sayso.models.run import MICROS_PER_USD, Run
 from sayso.models.states import Link
 from sayso_orchestrator.runs.progress import put_progress
 from sayso_orchestrator.runs.routing import Route
@@ -72,7 +73,7 @@ def opening(
         config=config.fingerprint,
         parent=run.parent_id,
         link=run.link,
-        question_digest=change.keep(contents.QUESTION, {"text": text, "arguments": arguments}),
+        question_digest=change.keep(content_keys.QUESTION, {"text": text, "arguments": arguments}),
     )
     yield change
     change.store()

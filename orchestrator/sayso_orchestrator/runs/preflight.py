@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from sayso.config import live
 from sayso.db import contents, events, hook_results, jobs, pauses, pins, runs
 from sayso.db.change import ROOM_FOR_A_RUN
-from sayso.db.events import EventType
-from sayso.db.jobs import Task
 from sayso.errors import FencedOut
 from sayso.messages import translator_for
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.event import EventType
+from sayso.models.hook_result import first_with
+from sayso.models.job import Task
 from sayso.models.states import CallStatus, StopReason
-from sayso.people import Actor
 from sayso.policy.screening import screen_answer, screen_question
 from sayso.times import moment
 from sayso_approvals.fatigue.requester_throttle import slowed_until
@@ -47,7 +49,7 @@ def ready_asker(step: Step) -> Actor | None:
     elif step.asker is None or not _planner_exists(step):
         gone = "The asker, or what was answering them, is no longer in the configuration."
         stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, gone))
-    elif contents.HANDOFF_TO_A_PERSON in step.history.stored:
+    elif content_keys.HANDOFF_TO_A_PERSON in step.history.stored:
         _leave_to_a_person(step, step.asker)
     elif reason := _reason_to_stop(step):
         stop(step, reason)
@@ -58,7 +60,7 @@ def ready_asker(step: Step) -> Actor | None:
 
 def _is_prepared(step: Step, asker: Actor) -> bool:
     """If not, this has done the next thing that the planner needs."""
-    is_unscreened = not step.run.steps and hook_results.ON_QUESTION not in step.history.stored
+    is_unscreened = not step.run.steps and content_keys.HOOKS_ON_QUESTION not in step.history.stored
     if is_unscreened and (step.hooked or step.run.parent_id):
         _screen_question(step, asker)
     elif unchecked := [tool for tool in step.tools if _needs_describing(step, tool)]:
@@ -109,7 +111,11 @@ def _reason_to_stop(step: Step) -> Stop | None:
 
 
 def _leave_to_a_person(step: Step, asker: Actor) -> None:
-    config, made, brief = step.config, step.history.calls, step.history.stored[contents.HANDOFF_TO_A_PERSON]
+    config, made, brief = (
+        step.config,
+        step.history.calls,
+        step.history.stored[content_keys.HANDOFF_TO_A_PERSON],
+    )
     text = briefs.for_person(
         translator_for(config, step.run.tenant), brief, named=brief["to"] in step.tenant.people
     )
@@ -119,7 +125,7 @@ def _leave_to_a_person(step: Step, asker: Actor) -> None:
     with step.committing() as change:
         change.end_step(step.lease)
         if objection := heed(change, config, text, said):
-            contents.remove(change.tx, step.run.id, contents.HANDOFF_TO_A_PERSON)
+            contents.remove(change.tx, step.run.id, content_keys.HANDOFF_TO_A_PERSON)
             return withhold(change, config, made, objection)
         return finish(change, config, StopReason.HUMAN_DECISION_REQUIRED, made, text)
 
@@ -172,10 +178,13 @@ def _screen_question(step: Step, asker: Actor) -> None:
         change.end_step(step.lease)
         if parent_id := step.run.parent_id:
             theirs = hook_results.of_runs(change.tx, [parent_id])[parent_id]
-            carried = [*theirs.get(hook_results.ON_QUESTION, ()), *theirs.get(hook_results.ON_THREAD, ())]
+            carried = [
+                *theirs.get(content_keys.HOOKS_ON_QUESTION, ()),
+                *theirs.get(content_keys.HOOKS_ON_THREAD, ()),
+            ]
             said = list(dict.fromkeys([*said, *carried]))
-        hook_results.keep(change, hook_results.ON_QUESTION, said)
-        if denial := hook_results.first(said, "deny"):
+        hook_results.keep(change, content_keys.HOOKS_ON_QUESTION, said)
+        if denial := first_with(said, "deny"):
             stop_early(change, step.config, StopReason.TOO_MANY_DENIALS, denial.reason)
 
 

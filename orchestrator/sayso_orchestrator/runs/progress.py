@@ -9,13 +9,14 @@ from collections.abc import Sequence
 
 from sayso.config.model import Config
 from sayso.db import calls, contents, jobs, outbox, pauses, runs
-from sayso.db.calls import Call
-from sayso.db.jobs import Lease
 from sayso.db.outbox import Address
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.job import Lease
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.runtime import Runtime
 from sayso.slack import blocks
@@ -77,7 +78,7 @@ def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
 
 def reminder_of_question(tx: Transaction, say: Translator, run: Run, address: Address) -> list[JsonObject]:
     """For a direct message about a question that was asked somewhere else."""
-    if not address.is_user or not (question := contents.get(tx, run.id, contents.QUESTION)):
+    if not address.is_user or not (question := contents.get(tx, run.id, content_keys.QUESTION)):
         return []
     return [blocks.plain_context(say("you_asked", question=in_brief(question["text"], _QUOTED_LENGTH)))]
 

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from sayso.config.builtins import HANDOFF
 from sayso.config.model import Tenant
-from sayso.db import contents, hook_results, totals
-from sayso.db.calls import Call
+from sayso.db import hook_results, totals
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
 from sayso.db.idempotency import PrecedentFinder
 from sayso.jsondata import Json, clean_text, cut
 from sayso.keys import new_id
 from sayso.messages import translator_for
+from sayso.models import content_keys
+from sayso.models.call import HANDOFF, Call
+from sayso.models.event import EventType
 from sayso.models.states import CallStatus, StopReason
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
@@ -147,9 +147,9 @@ def _store(
     if call.status.is_open and context.tenant.is_confidential(call.tool):
         change.make_private()
     about = {"call": call.id, "tool": call.tool}
-    digest = change.keep(contents.arguments(call.id), _arguments_to_keep(admitted))
+    digest = change.keep(content_keys.arguments(call.id), _arguments_to_keep(admitted))
     if isinstance(admitted.outcome, Candidate) and admitted.outcome.arguments != admitted.outcome.sent:
-        change.keep(contents.with_defaults(call.id), admitted.outcome.arguments)
+        change.keep(content_keys.with_defaults(call.id), admitted.outcome.arguments)
     change.record(
         EventType.CALL_PROPOSED,
         **about,
@@ -161,7 +161,7 @@ def _store(
         arguments_digest=digest,
     )
     if verdict.ruling and isinstance(admitted.outcome, Candidate) and admitted.outcome.remarks:
-        hook_results.keep(change, hook_results.on_call(call.id), admitted.outcome.remarks, **about)
+        hook_results.keep(change, content_keys.hooks_on_call(call.id), admitted.outcome.remarks, **about)
     if verdict.leader and verdict.status is CallStatus.REPLAYED:
         change.replay(call, verdict.leader)
         if verdict.leader.run_id != call.run_id:

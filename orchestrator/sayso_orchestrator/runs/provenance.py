@@ -12,12 +12,13 @@ from functools import cached_property
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
 from sayso.db import calls, contents, runs
-from sayso.db.calls import Call
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
 from sayso.db.ledger import Ledger
-from sayso.db.runs import Run
 from sayso.jsondata import Json, JsonObject
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.provenance.injection import signs_of_injection
@@ -116,7 +117,7 @@ class Tracer:
     def store(self, change: RunChange) -> None:
         expose(change, self.exposure)
         for call_id, witness in self._witnesses.items():
-            change.keep(contents.vouchers(call_id), asdict(witness))
+            change.keep(content_keys.vouchers(call_id), asdict(witness))
         for about, signs in self._signs:
             change.record(EventType.INJECTION_FLAGGED, **about, signs=signs)
 
@@ -129,7 +130,7 @@ class Tracer:
             if call.step == change.run.steps and call.verdict == "ask":
                 origins = sorted(traces[call.position].origins, key=lambda origin: origin.vouched)
                 shown = [self._described(origin, len(origins)) for origin in origins[:_MOST_ORIGINS]]
-                change.keep(contents.origins(call.id), shown)
+                change.keep(content_keys.origins(call.id), shown)
 
     def _described(self, origin: Origin, total: int) -> JsonObject:
         places = self.sightings(origin)
@@ -147,7 +148,7 @@ class Tracer:
 
     def _new_texts(self) -> Iterator[tuple[JsonObject, str]]:
         if not self._run.steps and self._run.link in (None, Link.REPLY):
-            yield {"where": "question"}, self._history.stored[contents.QUESTION]["text"]
+            yield {"where": "question"}, self._history.stored[content_keys.QUESTION]["text"]
         for call in self._fresh:
             if call.status.has_result:
                 shown = searchable(self._history.result(call))[: self._config.limits.result_bytes_shown]
@@ -166,8 +167,10 @@ class Tracer:
                 stored += contents.evidence(
                     tx, {each.id for each in others if each.person == run.person and each.id != run.id}
                 )
-        questions = [body for name, body in stored if name == contents.QUESTION]
-        witnesses = [TrustedResult(**body) for name, body in stored if name.startswith(contents.vouchers(""))]
+        questions = [body for name, body in stored if name == content_keys.QUESTION]
+        witnesses = [
+            TrustedResult(**body) for name, body in stored if name.startswith(content_keys.vouchers(""))
+        ]
         return Evidence(
             self._tenant,
             self.exposure,

@@ -6,12 +6,13 @@ from sayso.config.model import Tenant
 from sayso.config.planners import ANY_PERSON
 from sayso.db import contents, runs
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.event import EventType
+from sayso.models.run import Run
 from sayso.models.states import Link
-from sayso.people import Actor
 from sayso.provenance.taint import Exposure
 from sayso_orchestrator.runs.provenance import expose
 
@@ -28,7 +29,7 @@ def open_handoff(tx: Transaction, tenant: Tenant, thread: str | None) -> Waiting
     run = runs.last_left_to_a_person(tx, thread)
     if run is None or run.planner not in tenant.agents:
         return None
-    brief = contents.get(tx, run.id, contents.HANDOFF_TO_A_PERSON)
+    brief = contents.get(tx, run.id, content_keys.HANDOFF_TO_A_PERSON)
     taken = any(each.parent_id == run.id and each.link is Link.REPLY for each in runs.family(tx, run))
     return Waiting(run, brief) if brief and not taken else None
 
@@ -50,7 +51,7 @@ def is_for(waiting: Waiting, person: str) -> bool:
 
 def take_up(change: RunChange, waiting: Waiting) -> None:
     run, brief = waiting.run, waiting.brief
-    change.keep(contents.HANDOFF_TAKEN, brief)
+    change.keep(content_keys.HANDOFF_TAKEN, brief)
     change.record(EventType.HANDOFF, taken_from=run.id, version=brief["version"], checksum=brief["checksum"])
     expose(change, Exposure(run.untrusted or run.person != change.run.person, run.secret))
     if run.private:

@@ -14,15 +14,15 @@ from pydantic import BaseModel, Field
 
 from sayso import hooks
 from sayso.config.model import Config, Tenant
-from sayso.config.tools import BUILT_IN_SOURCE
 from sayso.db import calls, contents, events, hook_results, runs
-from sayso.db.calls import Call
-from sayso.db.events import EventType
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.differences import Difference, differences
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator, translator_for
+from sayso.models import content_keys
+from sayso.models.call import BUILT_IN_SOURCE, Call
+from sayso.models.event import EventType
+from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link
 from sayso.redaction import scrub_json
 from sayso.slack.blocks import CUT_MARK
@@ -239,11 +239,11 @@ def _entry(tx: Transaction, tenant: Tenant | None, call: Call, outcome: Outcome)
             return None
         return {key: value for key, value in arguments.items() if key not in tenant.tools[call.tool].fixed}
 
-    current = contents.arguments(call.id)
+    current = content_keys.arguments(call.id)
     # What the gate refused may be an attacker's text, and was never going to be sent.
     if editors or (call.is_write and call.status not in (CallStatus.DENIED, CallStatus.INVALID)):
         entry.arguments = version(current)
-    versions = [version(contents.superseded(current, number)) for number in range(len(editors))]
+    versions = [version(content_keys.superseded(current, number)) for number in range(len(editors))]
     entry.edits = [
         Edit(by=editor, changes=list(differences(was, now)))
         for editor, (was, now) in zip(editors, pairwise([*versions, entry.arguments]), strict=True)
@@ -252,9 +252,9 @@ def _entry(tx: Transaction, tenant: Tenant | None, call: Call, outcome: Outcome)
         tenant is not None and call.tool in tenant.tools and not tenant.is_confidential(call.tool)
     )
     if call.status is CallStatus.REJECTED:
-        entry.reason = stored(contents.rejection(call.id))
+        entry.reason = stored(content_keys.rejection(call.id))
     elif call.status is CallStatus.FAILED and call.is_write and is_open_to_all:
-        entry.reason = (stored(contents.outcome(call.id)) or {}).get("result")
+        entry.reason = (stored(content_keys.outcome(call.id)) or {}).get("result")
     return entry
 
 
@@ -265,12 +265,12 @@ def _uncleared(
     if not (detailed := [entry for entry in entries if entry.has_details]):
         return []
     ids = [run.id for run in covered]
-    stored = contents.named(tx, ids, [CLEARED, hook_results.ON_ANSWER])
+    stored = contents.named(tx, ids, [CLEARED, content_keys.HOOKS_ON_ANSWER])
     # A hook that objected to the answer may have left the configuration since.
     objected = any(
         remark.decision != "flag"
         for run_id in ids
-        for remark in hook_results.parse(stored.get((run_id, hook_results.ON_ANSWER)))
+        for remark in hook_results.parse(stored.get((run_id, content_keys.HOOKS_ON_ANSWER)))
     )
     if not (objected or hooks.configured(config, covered[0].tenant, "answer")):
         return []

@@ -6,12 +6,13 @@ No connection is held while the planner thinks.
 from collections.abc import Callable
 from functools import partial
 
-from sayso.config.builtins import HANDOFF
-from sayso.db import contents, hook_results, jobs
-from sayso.db.jobs import Lease
+from sayso.db import hook_results, jobs
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.call import HANDOFF
 from sayso.models.contract import Contract
+from sayso.models.job import Lease
 from sayso.models.states import StopReason
-from sayso.people import Actor
 from sayso.policy.arguments import offered
 from sayso.policy.gate import PolicyContext
 from sayso.runtime import Runtime
@@ -52,7 +53,7 @@ def take_step(runtime: Runtime, call_in_place: Callable[[Lease], None], lease: L
 def _take(step: Step) -> list[Lease]:
     if (asker := ready_asker(step)) is None:
         return []
-    context, name = _policy_context(step, asker), contents.held_proposal(step.run.steps + 1)
+    context, name = _policy_context(step, asker), content_keys.held_proposal(step.run.steps + 1)
     if held := step.history.stored.get(name):
         proposal: Proposal = Calls([ProposedCall(**call) for call in held["calls"]], held["memo"])
     else:
@@ -75,7 +76,10 @@ def _wait_for_configuration(step: Step, proposal: Calls) -> float:
 
 def _policy_context(step: Step, asker: Actor) -> PolicyContext:
     contracts = {tool: pin.contract for tool, pin in step.pins.items() if pin.contract and not pin.offered}
-    stored = (step.history.stored.get(name) for name in (hook_results.ON_QUESTION, hook_results.ON_THREAD))
+    stored = (
+        step.history.stored.get(name)
+        for name in (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
+    )
     said = [*(remark for each in stored for remark in hook_results.parse(each)), *step.earlier.remarks]
     return PolicyContext(step.config, step.runtime.keys, step.run, asker, contracts, said)
 
@@ -93,7 +97,7 @@ def _ask_planner(step: Step, context: PolicyContext) -> Proposal:
         question=briefs.OWN_QUESTION if run.mandate else step.question,
         handed_over=briefs.for_planner(step.history),
         answer_terms=terms_for(step.tenant, run).in_words,
-        arguments=step.history.stored[contents.QUESTION]["arguments"],
+        arguments=step.history.stored[content_keys.QUESTION]["arguments"],
         person=run.person,
         started_at=moment(run.created_at),
         tools=_on_offer(step, context),
@@ -101,6 +105,7 @@ def _ask_planner(step: Step, context: PolicyContext) -> Proposal:
         turns=step.history.turns,
         earlier=step.earlier.exchanges,
         recalled=step.history.stored.get(RECALLED, ""),
+        cache={},
         attempt=step.lease.retries + 1,
     )
     planner = planner_for(step.config, run.tenant, run.planner_kind, run.planner)

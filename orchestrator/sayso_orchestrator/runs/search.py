@@ -12,12 +12,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.db import contents, scope, tables
-from sayso.db.jobs import Task
 from sayso.db.paging import Page, Window, after_cursor, newest_first
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.job import Task
+from sayso.models.run import Run
 from sayso.models.states import RunStatus, StopReason
-from sayso.people import Actor
 
 SEARCHED_AT_ONCE = 10_000
 _MOST_WORDS = 8
@@ -25,7 +26,7 @@ _run, _content, _work = tables.runs.c, tables.contents.c, tables.work.c
 _OPEN = _run.id.in_(scope.select(tables.work, _work.subject).where(_work.task == Task.STEP))
 _QUESTION = (
     sa.select(sa.func.lower(_content.body))
-    .where(_content.tenant == _run.tenant, _content.run_id == _run.id, _content.name == contents.QUESTION)
+    .where(_content.tenant == _run.tenant, _content.run_id == _run.id, _content.name == content_keys.QUESTION)
     .scalar_subquery()
 )
 
@@ -113,6 +114,6 @@ def _as_stored(word: str) -> str:
 
 
 def _asking(tx: Transaction, candidates: list[Run], words: list[str]) -> list[Run]:
-    stored = contents.named(tx, [run.id for run in candidates], [contents.QUESTION])
+    stored = contents.named(tx, [run.id for run in candidates], [content_keys.QUESTION])
     asked = {run_id: question["text"].casefold() for (run_id, _), question in stored.items()}
     return [run for run in candidates if all(word.casefold() in asked.get(run.id, "") for word in words)]

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from sayso.config.model import Config, Tenant
 from sayso.db import contents
 from sayso.db.change import RunChange
-from sayso.db.runs import Run
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
+from sayso.models import content_keys
+from sayso.models.run import Run
 from sayso.models.states import StopReason
 from sayso.people import slack_user_of
 from sayso.slack import blocks, mrkdwn
@@ -57,7 +58,7 @@ def _call_for_a_person(change: RunChange, tenant: Tenant | None) -> list[JsonObj
     run = change.run
     if tenant is None or run.private or run.stop_reason is not StopReason.HUMAN_DECISION_REQUIRED:
         return []
-    brief = contents.get(change.tx, run.id, contents.HANDOFF_TO_A_PERSON)
+    brief = contents.get(change.tx, run.id, content_keys.HANDOFF_TO_A_PERSON)
     user = slack_user_of(tenant, brief["to"]) if brief else None
     return [blocks.mrkdwn_section(blocks.user_mention(user))] if user else []
 

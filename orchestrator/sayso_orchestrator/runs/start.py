@@ -4,15 +4,15 @@ from dataclasses import asdict, dataclass
 
 from sayso.config.model import Config
 from sayso.db import agent_switches, runs
-from sayso.db.events import EventType
 from sayso.db.outbox import Address
-from sayso.db.runs import Run
 from sayso.db.scope import Transaction
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text
 from sayso.messages import translator_for
+from sayso.models.actor import Actor
+from sayso.models.event import EventType
+from sayso.models.run import Run
 from sayso.models.states import Link
-from sayso.people import Actor
 from sayso.redaction import scrub
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs import backlog, replies

@@ -11,10 +11,11 @@ from sayso import hooks
 from sayso.config.model import Quotas, Tenant
 from sayso.db import calls, contents, hook_results, jobs, pauses, pins, runs
 from sayso.db.change import RunChange, changing_run
-from sayso.db.events import EventType
-from sayso.db.jobs import Lease
 from sayso.db.pins import Pin
 from sayso.errors import FencedOut
+from sayso.models import content_keys
+from sayso.models.event import EventType
+from sayso.models.job import Lease
 from sayso.models.states import RunStatus
 from sayso.people import find_actor
 from sayso.policy.gate import permitted_tools
@@ -41,7 +42,7 @@ class Step:
             self.run = run = its_run()
             follow(run)
             self.history = History(run, made(), stored())
-            if contents.QUESTION not in self.history.stored:
+            if content_keys.QUESTION not in self.history.stored:
                 raise FencedOut("The run has been erased.")
             self.paused = paused()
             tenant = self.config.tenants.get(run.tenant)
@@ -63,7 +64,7 @@ class Step:
 
     @property
     def question(self) -> str:
-        return str(self.history.stored[contents.QUESTION]["text"])
+        return str(self.history.stored[content_keys.QUESTION]["text"])
 
     @cached_property
     def tracer(self) -> Tracer:
@@ -114,4 +115,4 @@ class Step:
         if self.earlier.private:
             change.make_private()
         if self.earlier.remarks:
-            hook_results.keep(change, hook_results.ON_THREAD, self.earlier.remarks, earlier=True)
+            hook_results.keep(change, content_keys.HOOKS_ON_THREAD, self.earlier.remarks, earlier=True)

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 from sayso.config.builtins import REMEMBER
 from sayso.config.model import Config
-from sayso.db import agent_switches, contents, runs
-from sayso.db.calls import Call
+from sayso.db import agent_switches, runs
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
-from sayso.db.runs import Delegation, Run
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.run import Delegation, Run
 from sayso.models.states import CallStatus, Link
 from sayso.provenance.taint import Exposure
 from sayso_orchestrator.runs.answers import Terms
@@ -68,8 +69,8 @@ def delegate(change: RunChange, config: Config, history: History, call: Call, er
     change.move_call(call, CallStatus.DELEGATED)
     record_handoff(change, call, errand.brief, to=errand.agent, link=errand.link, successor=run.id)
     # The question is for hooks, approvers and provenance. The planner sees only the brief.
-    with opening(change.tx, config, run, history.stored[contents.QUESTION]["text"], {}) as first:
-        first.keep(contents.HANDOFF_TAKEN, errand.brief)
+    with opening(change.tx, config, run, history.stored[content_keys.QUESTION]["text"], {}) as first:
+        first.keep(content_keys.HANDOFF_TAKEN, errand.brief)
         if SHOWN in history.stored:
             first.keep(SHOWN, history.stored[SHOWN])
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from sayso.config.model import Config
 from sayso.config.tools import Tool
-from sayso.db.calls import Call
 from sayso.jsondata import Json, JsonObject, readable
 from sayso.messages import Translator, translator_for
+from sayso.models.call import Call
 from sayso.models.states import StopReason
 from sayso.policy.gate import NOT_ALLOWED
 from sayso_orchestrator.runs.history import History

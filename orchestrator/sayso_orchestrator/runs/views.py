@@ -9,13 +9,14 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Config
 from sayso.db import calls, contents, hook_results, runs
-from sayso.db.calls import Call
-from sayso.db.hook_results import HookResult
-from sayso.db.runs import MICROS_PER_USD, Run
 from sayso.db.scope import Transaction
 from sayso.errors import NotFound
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.call import Call
+from sayso.models.hook_result import HookResult
+from sayso.models.run import MICROS_PER_USD, Run
 from sayso.models.states import CallStatus, Link, RunStatus, StopReason
-from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
 from sayso_orchestrator.runs.memory.shown import SHOWN, ShownFact, parse
@@ -95,8 +96,10 @@ def with_reports(tx: Transaction, config: Config, reader: Actor, shown: Sequence
 
 def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
     ids = [run.id for run in shown]
-    for_ops = [contents.WITHHELD_ANSWER] if reader.is_ops else []
-    stored = contents.named(tx, ids, [contents.QUESTION, contents.ANSWER, contents.VERIFIED, SHOWN, *for_ops])
+    for_ops = [content_keys.WITHHELD_ANSWER] if reader.is_ops else []
+    stored = contents.named(
+        tx, ids, [content_keys.QUESTION, content_keys.ANSWER, content_keys.VERIFIED, SHOWN, *for_ops]
+    )
     said = hook_results.of_runs(tx, ids)
     made: dict[str, list[Call]] = defaultdict(list)
     linked = runs.linked_to(tx, {run.root for run in shown})
@@ -110,12 +113,12 @@ def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunVi
         RunView.model_validate(
             {
                 **vars(run),
-                "input": stored.get((run.id, contents.QUESTION), {}).get("text"),
-                "answer": stored.get((run.id, contents.ANSWER)) if run.finished else None,
-                **stored.get((run.id, contents.VERIFIED), {"value": None, "citations": []}),
+                "input": stored.get((run.id, content_keys.QUESTION), {}).get("text"),
+                "answer": stored.get((run.id, content_keys.ANSWER)) if run.finished else None,
+                **stored.get((run.id, content_keys.VERIFIED), {"value": None, "citations": []}),
                 "successor_id": successors.get(run.id),
                 "steps": run.steps + run.lent_steps,
-                "withheld_answer": stored.get((run.id, contents.WITHHELD_ANSWER)),
+                "withheld_answer": stored.get((run.id, content_keys.WITHHELD_ANSWER)),
                 "flags": _flags(reader, said[run.id]),
                 "facts": [fact for fact in parse(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)],
                 "cost": (run.cost + run.lent_cost) / MICROS_PER_USD,
@@ -138,6 +141,6 @@ def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunVi
 def _flags(reader: Actor, said: dict[str, list[HookResult]]) -> list[HookResult]:
     if reader.is_ops:
         return [remark for each in said.values() for remark in each]
-    on_answer = said.get(hook_results.ON_ANSWER, [])
+    on_answer = said.get(content_keys.HOOKS_ON_ANSWER, [])
     # Even a flag may quote an answer that another hook withheld.
     return on_answer if all(remark.decision == "flag" for remark in on_answer) else []

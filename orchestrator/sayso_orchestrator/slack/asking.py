@@ -10,7 +10,7 @@ from sayso.db.outbox import Address
 from sayso.errors import Conflict
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
-from sayso.people import Actor
+from sayso.models.actor import Actor
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import body_of, is_direct

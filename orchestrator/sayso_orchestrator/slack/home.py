@@ -4,12 +4,13 @@ import structlog
 
 from sayso.config.model import Config
 from sayso.db import jobs, runs
-from sayso.db.jobs import Lease, Task
 from sayso.db.paging import Window
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
+from sayso.models.actor import Actor
+from sayso.models.job import Lease, Task
 from sayso.models.states import StopReason
-from sayso.people import Actor, unlisted_user
+from sayso.people import unlisted_user
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.client import CALL_ERRORS, Failure, web_client

@@ -4,12 +4,12 @@ import re
 
 from sayso.db import held_questions, jobs, outbox
 from sayso.db.held_questions import HeldQuestion
-from sayso.db.jobs import Lease, Task
 from sayso.db.outbox import Address
 from sayso.db.scope import Transaction
 from sayso.errors import BadInput, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
+from sayso.models.job import Lease, Task
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.identity import Sender, slack_actor

@@ -12,7 +12,8 @@ from sayso.errors import BadInput, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.people import Actor, find_actor, person_for_slack_user
+from sayso.models.actor import Actor
+from sayso.people import find_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack import groups
 from sayso.slack.groups import GroupsUnavailable

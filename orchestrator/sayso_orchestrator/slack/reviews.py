@@ -6,12 +6,12 @@ steward who may read more, or who has no channel, gets one by direct message.
 
 from sayso.config.model import Config, Tenant
 from sayso.db import jobs, outbox
-from sayso.db.jobs import Lease
 from sayso.db.outbox import Address
 from sayso.db.scope import Transaction
 from sayso.errors import NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
+from sayso.models.job import Lease
 from sayso.people import find_actor, person_for_slack_user, slack_users_with
 from sayso.runtime import Runtime
 from sayso.slack import blocks

@@ -3,11 +3,13 @@ import itertools
 import sqlalchemy as sa
 
 from sayso.audit import sealing, seals, verifying
-from sayso.db import contents, events, runs
+from sayso.db import events, runs
 from sayso.db.actions import ActionType, record
 from sayso.db.change import changing_run
-from sayso.db.events import EventType
 from sayso.keys import Keyring
+from sayso.models import content_keys
+from sayso.models.event import EventType, link
+from sayso.models.run import Run
 from sayso.models.states import StopReason
 
 SECRET = "a key for tests only"
@@ -28,9 +30,9 @@ class Books:
         planner = {"planner_kind": "agent", "planner": "helper", "config_version": ""}
         with self.ledger.write(self.tenant_id) as tx:
             given = budget | origin | planner | fields
-            runs.insert(tx, runs.Run(tenant=self.tenant_id, id=name, person="ana", created_at=0, **given))
+            runs.insert(tx, Run(tenant=self.tenant_id, id=name, person="ana", created_at=0, **given))
             with changing_run(tx, name) as change:
-                asked = change.keep(contents.QUESTION, {"text": "Why is it open?"})
+                asked = change.keep(content_keys.QUESTION, {"text": "Why is it open?"})
                 change.record(EventType.RUN_STARTED, person="ana", question_digest=asked)
                 for step in (1, 2, 3):
                     change.record(EventType.CALL_PROPOSED, step=step)
@@ -41,7 +43,7 @@ class Books:
         with self.ledger.write(self.tenant_id) as tx, changing_run(tx, name) as change:
             change.finish(StopReason.ACCEPTED)
             change.record(
-                EventType.STOP, reason="accepted", answer_digest=change.keep(contents.ANSWER, "No part.")
+                EventType.STOP, reason="accepted", answer_digest=change.keep(content_keys.ANSWER, "No part.")
             )
 
     def add_event(self, name):
@@ -84,7 +86,7 @@ class Books:
         with self.ledger.read(self.tenant_id) as tx:
             chain, head = events.of_run(tx, name), ""
         for event in chain:
-            head = events.link(self.tenant_id, name, head, event.seq, event.type, event.at, event.data)
+            head = link(self.tenant_id, name, head, event.seq, event.type, event.at, event.data)
             self.tamper(
                 "UPDATE events SET hash = :head WHERE run_id = :name AND seq = :seq",
                 "UPDATE runs SET last_hash = :head, last_seq = :seq WHERE id = :name",

@@ -3,8 +3,8 @@ import threading
 from contextlib import closing
 
 from sayso.db import runs
+from sayso.models.actor import Actor
 from sayso.models.states import StopReason
-from sayso.people import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_orchestrator.runs.start import Question, start_run

@@ -3,7 +3,7 @@
 import pytest
 
 from sayso.db import spend
-from sayso.db.runs import MICROS_PER_USD
+from sayso.models.run import MICROS_PER_USD
 from sayso_orchestrator.evals import playing, running
 from tests.fakes import providers
 from tests.integration.evaluation.support import (

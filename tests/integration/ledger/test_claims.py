@@ -7,7 +7,7 @@ from threading import Event
 import pytest
 
 from sayso.db import jobs
-from sayso.db.jobs import Task, WakeUp
+from sayso.models.job import Task, WakeUp
 from sayso.queue.claims import Claims
 from tests.support.waiting import eventually
 

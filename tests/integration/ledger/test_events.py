@@ -4,8 +4,9 @@ import pytest
 
 from sayso.db import events, runs
 from sayso.db.change import changing_run
-from sayso.db.events import EventType
 from sayso.db.scope import Transaction
+from sayso.models.event import EventType
+from sayso.models.run import Run
 from tests.support.chains import first_break
 
 CHANGES = {
@@ -33,7 +34,7 @@ def run(ledger):
     numbers = dict.fromkeys(["max_steps", "max_repeats", "max_cost", "time_left", "created_at"], 5)
     unset = dict.fromkeys(["thread", "reply_to", "request_key"])
     with ledger.write("a") as tx:
-        runs.insert(tx, runs.Run(tenant="a", id="run_1", **names, **numbers, **unset))
+        runs.insert(tx, Run(tenant="a", id="run_1", **names, **numbers, **unset))
     for step in range(4):
         with ledger.write("a") as tx, changing_run(tx, "run_1") as change:
             change.record(EventType.CALL_PROPOSED, step=step, tool="peça")

@@ -3,7 +3,8 @@
 import pytest
 
 from sayso.db import jobs
-from sayso.db.jobs import WINDOW, Task
+from sayso.db.jobs import WINDOW
+from sayso.models.job import Task
 
 
 @pytest.fixture

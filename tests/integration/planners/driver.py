@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from sayso.config.model import Config
 from sayso.models.contract import Contract
 from sayso.models.states import CallStatus
-from sayso_orchestrator.planners.base import Calls, Malformed, Observation, PlannerInput, Turn
+from sayso.models.turn import Observation, Turn
+from sayso_orchestrator.planners.base import Calls, Malformed, PlannerInput
 from sayso_orchestrator.planners.factory import planner_for
 
 NOW = datetime(2026, 12, 1, 9, 30, tzinfo=UTC)

@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from sayso.db import jobs
-from sayso.db.jobs import Task
+from sayso.models.job import Task
 from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_orchestrator.api.app import create_app

@@ -2,7 +2,7 @@
 
 from sayso.config.loading import load_config
 from sayso.db import heartbeats, pauses
-from sayso.db.jobs import Queue
+from sayso.models.job import Queue
 from sayso.models.states import StopReason
 from sayso_orchestrator.metrics import attention, history, queues
 from sayso_orchestrator.metrics.history import Span

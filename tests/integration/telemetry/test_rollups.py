@@ -6,9 +6,9 @@ import pytest
 import sqlalchemy as sa
 
 from sayso.db import heartbeats, jobs, scope
-from sayso.db.jobs import Queue, Task, WakeUp
 from sayso.db.tables import runs
 from sayso.errors import FencedOut
+from sayso.models.job import Queue, Task, WakeUp
 from sayso_orchestrator.metrics import history, rolling, rollups
 from sayso_orchestrator.metrics.rollups import Span
 from sayso_orchestrator.metrics.tallies import MINUTE_MS, Key, Measure

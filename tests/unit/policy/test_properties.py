@@ -1,7 +1,7 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sayso.db.hook_results import HookResult
+from sayso.models.hook_result import HookResult
 from sayso.policy.rules import tallies_for, tighten
 from tests.unit.policy.support import GROUPS, applies, configure, judge, rule
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from fastapi import APIRouter, Response
 
-from sayso.db.runs import MICROS_PER_USD
+from sayso.models.run import MICROS_PER_USD
 from sayso.models.states import StopReason
 from sayso.times import moment
 from sayso_orchestrator.console import formats

@@ -12,6 +12,7 @@ from sayso.db.scope import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.messages import translator_for
+from sayso.models import content_keys
 from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.web.problems import explain
 from sayso_orchestrator.console.guard import Visit, Visitor
@@ -141,11 +142,11 @@ def _for_operators(tx: Transaction, visit: Visit, run: RunView) -> dict[str, dic
     if not visit.actor.is_ops:
         return {}
     tenant = visit.tenant
-    names = {(call.id, "arguments"): contents.arguments(call.id) for call in run.calls}
+    names = {(call.id, "arguments"): content_keys.arguments(call.id) for call in run.calls}
     for call in run.calls:
         is_open_to_all = call.tool in tenant.tools and not tenant.is_confidential(call.tool)
         if call.status in (CallStatus.FAILED, CallStatus.INVALID) and is_open_to_all:
-            names[call.id, "failure"] = contents.outcome(call.id)
+            names[call.id, "failure"] = content_keys.outcome(call.id)
     stored = contents.named(tx, [run.id], names.values())
     details: dict[str, dict[str, Json]] = {}
     for (call_id, part), name in names.items():

@@ -22,8 +22,9 @@ from pydantic_ai.messages import (
 from pydantic_ai.tools import ToolDefinition
 
 from sayso.jsondata import Json, JsonObject, clean_text
+from sayso.models.turn import Turn
 from sayso_orchestrator.planners import untrusted
-from sayso_orchestrator.planners.base import PlannerInput, Turn
+from sayso_orchestrator.planners.base import PlannerInput
 from sayso_orchestrator.planners.llm import replies
 from sayso_orchestrator.planners.llm.prompt import Measurement, Prompt
 

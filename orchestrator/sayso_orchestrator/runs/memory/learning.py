@@ -11,11 +11,12 @@ from sayso.config.model import Config, Tenant
 from sayso.config.tools import Tool
 from sayso.config.values import milliseconds
 from sayso.db import calls, contents, jobs
-from sayso.db.calls import Call
 from sayso.db.change import RunChange, changing_run
-from sayso.db.events import EventType
-from sayso.db.jobs import Lease
 from sayso.jsondata import readable
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.job import Lease
 from sayso.models.states import CallStatus
 from sayso.people import find_actor
 from sayso.runtime import Runtime
@@ -72,7 +73,7 @@ def _mark(call: Call) -> str:
 
 def _store(change: RunChange, config: Config, call: Call, tool: Tool) -> None:
     (arguments,) = contents.judged_arguments(change.tx, [(call.run_id, call.id)])
-    result = contents.get(change.tx, call.run_id, contents.outcome(call.id))["result"]
+    result = contents.get(change.tx, call.run_id, content_keys.outcome(call.id))["result"]
     readings = [each for mapping in tool.facts for each in readings_of(mapping, arguments, result)]
     rules, claims = Rules.of(config, call.tenant), []
     also_needed = cache(partial(_readers_of_arguments, change, config.tenants[call.tenant], call))
@@ -99,7 +100,7 @@ def _readers_of_arguments(change: RunChange, tenant: Tenant, call: Call, *quoted
     if not (quoted and change.run.private):
         return ()
     history = History.load(change.tx, change.run)
-    if all(holds(history.stored[contents.QUESTION]["text"], each) for each in quoted):
+    if all(holds(history.stored[content_keys.QUESTION]["text"], each) for each in quoted):
         return ()
     if change.run.secret or (asker := find_actor(change.tx, tenant, change.run.person)) is None:
         return None

@@ -1,12 +1,12 @@
 """The `remember` tool. The model chooses a subject and an attribute. The host decides all else."""
 
-from sayso.db import contents
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
 from sayso.errors import BadInput, ToolError
 from sayso.jsondata import JsonObject
+from sayso.models import content_keys
+from sayso.models.actor import Actor
+from sayso.models.event import EventType
 from sayso.models.states import CallStatus
-from sayso.people import Actor
 from sayso_memory import service, store
 from sayso_memory.models import Claim, Origin
 from sayso_orchestrator.runs.builtin_calls import NotNow
@@ -55,7 +55,9 @@ def _claim(job: Job, change: RunChange, asker: Actor) -> Claim:
     # What a run has written, it can read back, and so can whoever takes over from it.
     writes = [call for call in history.calls if call.is_write and not call.is_built_in]
     said = [history.arguments(call) for call in (cited, *writes) if call.step <= cited.step]
-    said += [entry["arguments"] for entry in history.stored.get(contents.HANDOFF_TAKEN, {}).get("ledger", ())]
+    said += [
+        entry["arguments"] for entry in history.stored.get(content_keys.HANDOFF_TAKEN, {}).get("ledger", ())
+    ]
     if could_be_echo(said, proposed["value"]):
         raise BadInput("The value is in this run's own arguments, so the result may only be repeating it.")
     return Claim(

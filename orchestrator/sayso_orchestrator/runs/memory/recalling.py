@@ -10,12 +10,12 @@ from itertools import groupby
 
 from sayso import hooks
 from sayso.config.model import Config
-from sayso.db.calls import Call
 from sayso.db.change import RunChange
-from sayso.db.events import EventType
 from sayso.db.tables import DAY_MS
 from sayso.jsondata import JsonObject, byte_size, readable
-from sayso.people import Actor
+from sayso.models.actor import Actor
+from sayso.models.call import Call
+from sayso.models.event import EventType
 from sayso.provenance.taint import Exposure
 from sayso.times import moment
 from sayso_memory import uses

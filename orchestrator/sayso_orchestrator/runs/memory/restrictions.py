@@ -1,10 +1,10 @@
 """Who may read a fact that holds a planner's words, which could repeat anything that it has been shown."""
 
 from sayso.config.model import Tenant
-from sayso.db import contents
 from sayso.db.scope import Transaction
+from sayso.models import content_keys
+from sayso.models.actor import Actor
 from sayso.models.states import CallStatus
-from sayso.people import Actor
 from sayso_memory.models import Readers, readers_of
 from sayso_orchestrator.runs.history import History, earlier_in_thread
 from sayso_orchestrator.runs.memory.shown import SHOWN, parse
@@ -26,7 +26,7 @@ def readers_of_all_seen(
 def _has_heard_from_another_run(tx: Transaction, history: History) -> bool:
     """By a brief, by a delegate's result, or by a private answer earlier in the thread."""
     return (
-        contents.HANDOFF_TAKEN in history.stored
+        content_keys.HANDOFF_TAKEN in history.stored
         or any(call.delegates for call in history.calls)
         or earlier_in_thread(tx, history.run, hooked=False).private
     )

@@ -1,0 +1,84 @@
+"""A call is one use of a tool that a planner proposed."""
+
+from dataclasses import dataclass
+
+from sayso.models.job import Task
+from sayso.models.states import CallStatus
+
+# No name in a configuration file can begin with an @.
+BUILT_IN_SOURCE = "@sayso"
+HANDOFF = "handoff"
+INVESTIGATE = "investigate"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    tenant: str
+    id: str
+    run_id: str
+    step: int
+    position: int
+    tool: str
+    status: CallStatus
+    created_at: int
+    source: str | None = None
+    effect: str | None = None
+    has_facts: bool = False
+    """Its tool maps its result to facts."""
+    verdict: str | None = None
+    rule: str | None = None
+    approvers: str | None = None
+    """Every group that must approve it, such as `purchasing, compliance`."""
+    doubt: str | None = None
+    """Why provenance would ask about it, whether or not a rule did too."""
+    proposal_key: str | None = None
+    """Equal for two proposals of the same tool with the same arguments, whoever asked."""
+    original_key: str | None = None
+    """The planner's own `proposal_key`, once an approver has edited the call."""
+    digest: str | None = None
+    """Binds the tenant, the tool's contract and the final arguments."""
+    approved_digest: str | None = None
+    write_key: str | None = None
+    holds_key: bool = False
+    """This is the one call that may carry out, or has carried out, the write with that key."""
+    idempotency_key: str | None = None
+    """What the tool is given, on every attempt."""
+    leader_id: str | None = None
+    """The holder, when this call repeats another."""
+    attempts: int = 0
+    """How often this write has been sent."""
+    sent_at: int | None = None
+    ended_at: int | None = None
+    """When the latest attempt saw its own end. Until then it may still reach the system."""
+    closed_at: int | None = None
+    day: int | None = None
+    """The database works it out."""
+    possibly_done: bool = False
+    """This write failed, but may have taken effect all the same, or may yet."""
+    storage: str | None = None
+    """After a restore, the name of the storage on which this write was made to wait for its lookup."""
+    key_id: str | None = None
+    """Names the secret key from which `write_key` was made."""
+
+    @property
+    def has_leave(self) -> bool:
+        """Whether the rules allowed it, or approvers approved it as it stands."""
+        return self.verdict == "allow" or (self.verdict == "ask" and self.approved_digest == self.digest)
+
+    @property
+    def is_write(self) -> bool:
+        return self.effect not in (None, "read")
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source == BUILT_IN_SOURCE
+
+    @property
+    def delegates(self) -> bool:
+        """Another run may have been started for it."""
+        return self.is_built_in and self.tool in (HANDOFF, INVESTIGATE)
+
+    @property
+    def task(self) -> Task:
+        """What carries it out."""
+        return Task.BUILT_IN_CALL if self.is_built_in else Task.CALL
