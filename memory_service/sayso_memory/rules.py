@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from sayso.config.memory import Confidence, Memory
-from sayso.config.model import Config
+from sayso.config.model import Confidence, Config, Memory
 from sayso.errors import NotFound
 from sayso_memory.models import Fact, Origin
 from sayso_memory.search.words import attribute_key

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import field_validator, model_validator
 
 from sayso.authoring import HookPoint
-from sayso.config.conditions import refuse_empty
+from sayso.config.rules import refuse_empty
 from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
 
 

@@ -1,19 +1,25 @@
-"""The configuration of a running process, which follows its file.
+"""Reloads the configuration of a running process when its file changes.
 
-Half a file can be valid, and lack a deny. So a file that was written in place is loaded only once it
-has been still for a while, and no write begins meanwhile. A starting process has no earlier file to
-go by: it loads what it finds, and holds writes until that file has been still for as long.
+Half a file can be valid, and lack a deny rule. So a file that was written in place is loaded only once it
+has not changed for a while, and no write begins meanwhile. A starting process has no earlier file to
+go by: it loads what it finds, and holds writes until that file has been unchanged for as long.
 """
 
+import ctypes
 import math
+import os
+import struct
+import sys
 import threading
 import time
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import structlog
 
-from sayso.config.arrivals import Arrivals
 from sayso.config.loading import read_config_text, read_draft
 from sayso.config.model import Config
 from sayso.config.problems import ConfigError
@@ -31,11 +37,11 @@ class _Stamp(NamedTuple):
     size: int
     modified_ns: int
     changed_ns: int
-    """It shows a repaired permission, and a copy that kept its mtime."""
+    """Changes also when a permission is repaired, or a copy keeps its mtime."""
 
 
 class LiveConfig:
-    """Raises `ConfigError` at first. Later, a bad or missing file never replaces a good one."""
+    """Follows a configuration file. A bad file raises `ConfigError` at first, and is ignored later."""
 
     _changing = False
     _maybe_half: Config | None = None
@@ -43,7 +49,7 @@ class LiveConfig:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._looking = threading.Lock()
-        self._arrivals = Arrivals(self.path)
+        self._watcher = _FileWatcher(self.path)
         self._looked_at = -math.inf
         # Stamped before it is read, so that a change made during the reading is noticed next time.
         self._note(self._read_stamp())
@@ -66,14 +72,14 @@ class LiveConfig:
         return 0 if is_in_force and not self.may_be_half(judged_by) else RECHECK_SECONDS
 
     def may_be_half(self, config: Config) -> bool:
-        """Return whether the process started on it, and does not know that its file was whole."""
+        """Return whether the process started on this configuration, from a file that may not be whole."""
         return config is self._maybe_half
 
     def _look(self) -> None:
         if (stamp := self._read_stamp()) != self._stamp:
             self._note(stamp)
         self._looked_at = time.monotonic()
-        is_whole = self._arrivals.came_whole() or self._looked_at >= self._still_at
+        is_whole = self._watcher.came_whole() or self._looked_at >= self._still_at
         if self._changing and is_whole:
             self._reload()
 
@@ -99,10 +105,10 @@ class LiveConfig:
         elif config is not self._config:
             log.info("configuration_reloaded", fingerprint=config.fingerprint)
         self._config = config
-        # The first half of a bad file is no good one to fall back on.
+        # If the process started on the first half of this bad file, keep holding writes.
         if self.may_be_half(config) and not (problems and text.startswith(self._first_text)):
             self._maybe_half = None
-        self._arrivals.forget()
+        self._watcher.forget()
         self._changing = False
 
     def _read_stamp(self) -> _Stamp | None:
@@ -111,3 +117,66 @@ class LiveConfig:
         except (OSError, ValueError):
             return None
         return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+# A file's status does not show whether it was put in place whole. An editor that deletes the file and writes
+# it anew leaves the same times as a rename does, and may get the same inode number. So ask Linux's inotify.
+
+_MODIFY, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE, _OVERFLOW = 0x2, 0x40, 0x80, 0x100, 0x200, 0x4000
+_EVENT = struct.Struct("iIII")
+
+
+class _FileWatcher:
+    """Watches one path. Without inotify, only a swapped symbolic link is known to bring a whole file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._watched: tuple[int, bytes] | None = None
+        self._last_event: int | None = None
+        self._libc = ctypes.CDLL(None)
+        self._inotify = -1
+        if sys.platform == "linux":
+            self._inotify = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        if self._inotify >= 0:
+            weakref.finalize(self, os.close, self._inotify)
+
+    def came_whole(self) -> bool:
+        """Return whether the file was renamed or linked into place, and not written to since."""
+        self._read_events()
+        if self._last_event is not None:
+            return self._last_event == _MOVED_TO
+        try:
+            written_at = self._path.stat().st_ctime_ns
+            return any(link.lstat().st_ctime_ns >= written_at for link in _links_to(self._path))
+        except (OSError, ValueError):
+            return False
+
+    def forget(self) -> None:
+        """Drop the events so far, so that they do not count for the next change."""
+        self._last_event = None
+
+    def _read_events(self) -> None:
+        if self._inotify < 0:
+            return
+        with suppress(BlockingIOError):
+            while events := os.read(self._inotify, 65536):
+                offset = 0
+                while offset < len(events):
+                    folder, kind, _cookie, length = _EVENT.unpack_from(events, offset)
+                    offset += _EVENT.size + length
+                    name = events[offset - length : offset].rstrip(b"\0")
+                    if kind == _OVERFLOW or (folder, name) == self._watched:
+                        self._last_event = kind
+        target = Path(os.path.realpath(self._path))
+        kinds = _MODIFY | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
+        folder = self._libc.inotify_add_watch(self._inotify, bytes(target.parent), kinds)
+        if (watched := (folder, os.fsencode(target.name))) != self._watched:
+            self._watched, self._last_event = watched, None
+
+
+def _links_to(path: Path) -> Iterator[Path]:
+    """Yield every symbolic link that is followed on the way to a file."""
+    for part in (path, *path.parents):
+        if part.is_symlink():
+            yield part
+            yield from _links_to(part.parent.resolve() / part.readlink())

@@ -1,20 +1,81 @@
-"""The configuration as the rest of the code sees it: templates applied, and checked as a whole."""
+"""The configuration as the rest of the code sees it, and the JSON Schema of its file.
 
+A `Config` has its templates applied, and has passed every check.
+"""
+
+import json
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, PrivateAttr
+from pydantic.json_schema import GenerateJsonSchema
 
-from sayso.config.fatigue import Fatigue
 from sayso.config.hooks import Hook
-from sayso.config.memory import Memory
 from sayso.config.planners import Agent, Model, Workflow
 from sayso.config.rules import Rule
-from sayso.config.sources import Source
-from sayso.config.tools import Tool
-from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName
+from sayso.config.tools import Source, Tool
+from sayso.config.values import (
+    NAME_PATTERN,
+    VARIABLE,
+    Deferred,
+    Duration,
+    Name,
+    OneOrMore,
+    Section,
+    ToolName,
+    format_duration,
+)
+from sayso.jsondata import Json, JsonObject
+
+LARGEST_SAMPLE = 500
+
+
+class Fatigue(Section):
+    window: Duration = timedelta(hours=4)
+    """An approver is judged by their votes in this long."""
+    min_sample: int = Field(default=10, ge=2, le=LARGEST_SAMPLE // 2, strict=True)
+    """Nobody is flagged on fewer votes. Drift needs twice as many."""
+    max_per_hour: int = Field(default=40, gt=0, lt=LARGEST_SAMPLE, strict=True)
+    """Votes in any sixty minutes."""
+    max_streak: int = Field(default=8, gt=0, lt=LARGEST_SAMPLE, strict=True)
+    """Approvals in a row, each within `streak_gap` of the last."""
+    streak_gap: Duration = timedelta(seconds=10)
+    min_time_to_decide: Duration = timedelta(seconds=5)
+    """A median under this is a sign of not reading."""
+    max_drift: float = Field(default=0.4, gt=0, le=1)
+    """How far the approval rate may rise from the earlier half of the votes to the later."""
+    flood_asks: int = Field(default=30, gt=0, le=1_000_000, strict=True)
+    """A requester with this many asks in `flood_window` waits before their next step."""
+    flood_window: Duration = timedelta(minutes=10)
+    digest_channel: str | None = Field(default=None, min_length=1)
+    """The id of the Slack channel for the weekly digest."""
+
+
+Confidence = Literal["authoritative", "reported", "inferred"]
+
+
+class Stewards(Section):
+    role: Name = "ops"
+    """Its holders settle conflicts, as `ops` also may."""
+    channel: str | None = None
+    """The Slack channel that reviews are posted in."""
+
+
+class Memory(Section):
+    sources: dict[Name, Confidence] = Field(default_factory=dict)
+    """The systems that facts may come from, and how far each is believed."""
+    stewards: Stewards = Stewards()
+    many_valued: tuple[str, ...] = ()
+    """Attributes whose values stand side by side, and neither supersede nor contradict each other."""
+    valid_for: Duration = timedelta(days=365)
+    """How long after it was observed a fact expires, when it names no time of its own."""
+    retention: Duration | None = None
+    """A fact is erased this long after it stopped being live. Without it, history is kept."""
+    decimal_mark: Literal[".", ","] | None = None
+    """Decides what `1,200` and `1.200` mean when values are compared. By default, the language's."""
+
 
 DEFAULT_GROUP = "default"
 USUAL_EXPIRY = timedelta(hours=24)
@@ -122,13 +183,13 @@ class Tenant(Section):
         return self.slack.groups if self.slack else {}
 
     def is_confidential(self, tool: str) -> bool:
-        """Not everyone may see what it returns, or what its lookup returns in its place."""
+        """Return whether the result of the tool, or of its lookup, is hidden from some people."""
         settings = self.tools[tool]
         sources = [settings, *([self.tools[settings.lookup.tool]] if settings.lookup else [])]
-        return any(each.secret or each.roles for each in sources)
+        return any(source.secret or source.roles for source in sources)
 
     def remote_name(self, tool: str) -> str:
-        """What the tool's source calls it."""
+        """Return the name that the tool has in its source."""
         return self.tools[tool].name or tool
 
 
@@ -155,3 +216,68 @@ class Config(Section):
     def fingerprint(self) -> str:
         """A short digest of the file's text."""
         return self._fingerprint
+
+
+# The JSON Schema describes the file as it is written, for editors. `sayso check` is stricter.
+
+SCHEMA_FILE = "sayso.schema.json"
+
+
+class _Inheritance(Section):
+    extends: OneOrMore[Name] = Field(default=(), description="Templates to apply: maps merge, rules append.")
+
+
+class _Generator(GenerateJsonSchema):
+    def encode_default(self, dft: Any) -> Any:
+        return format_duration(dft) if isinstance(dft, timedelta) else super().encode_default(dft)
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def file_schema() -> JsonObject:
+    schema = Config.model_json_schema(schema_generator=_Generator)
+    tenant = {"$ref": "#/$defs/Tenant"}
+    inheritance = _Inheritance.model_json_schema(schema_generator=_Generator)
+    schema["$defs"]["Tenant"]["properties"] |= inheritance["properties"]
+    schema["properties"]["templates"] = {
+        "type": "object",
+        "description": "Parts of a tenant, by name.",
+        "additionalProperties": tenant,
+    }
+    _make_partial(tenant, schema["$defs"])
+    _loosen_patterns(schema)
+    return {"$schema": _Generator.schema_dialect, **schema, "title": "Sayso configuration"}
+
+
+def schema_text() -> str:
+    return json.dumps(file_schema(), indent=2) + "\n"
+
+
+def _make_partial(schema: Json, definitions: JsonObject) -> None:
+    """Make every key of a tenant's maps optional, since a template may give it.
+
+    List items are never merged, so their keys stay required.
+    """
+    if not isinstance(schema, dict):
+        return
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    schema.pop("required", None)
+    by_key = schema.get("properties", {}) | schema.get("patternProperties", {})
+    for inner in (*by_key.values(), *schema.get("anyOf", ()), schema.get("additionalProperties")):
+        _make_partial(inner, definitions)
+
+
+def _loosen_patterns(schema: Json) -> None:
+    """Let any text be a variable, and let names have accents: an editor's `\\w` is ASCII only."""
+    if not isinstance(schema, dict | list):
+        return
+    if isinstance(schema, dict):
+        if isinstance(pattern := schema.get("pattern"), str):
+            schema["pattern"] = r"^\S+$" if pattern == NAME_PATTERN else f"{pattern}|{VARIABLE.pattern}"
+        for pattern, value in schema.pop("patternProperties", {}).items():
+            schema["additionalProperties"] = value
+            schema["propertyNames"] = {"pattern": pattern}
+    for inner in schema.values() if isinstance(schema, dict) else schema:
+        _loosen_patterns(inner)

@@ -43,7 +43,7 @@ class ConfigError(SetupError):
 
 
 def distinct(problems: Iterable[Problem]) -> list[Problem]:
-    """In file order, and once each, however many tenants inherit the line."""
+    """Return the problems in file order and once each, however many tenants inherit the line."""
     merged: dict[tuple[int | None, KeyPath, str], Problem] = {}
     for problem in problems:
         identity = (problem.line, problem.key, problem.what)
@@ -83,5 +83,5 @@ def _shortened(text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """Keeps a problem on one line, and shows the invisible character that may have caused it."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    """Escape invisible characters, which keeps a problem on one line and may show its cause."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

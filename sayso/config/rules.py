@@ -1,11 +1,170 @@
-"""The `rules` of a tenant or of the operator."""
+"""The `rules` of a tenant or of the operator, and the conditions in their `when`.
 
-from typing import Literal, Self
+One class holds every form of condition, because pydantic reports a mistake in a union once for each member.
+"""
 
-from pydantic import Field, field_validator, model_validator
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
 
-from sayso.config.conditions import Condition, Total, refuse_empty
-from sayso.config.values import Effect, Name, OneOrMore, Section, ToolName
+from pydantic import BeforeValidator, Field, StrictBool, WithJsonSchema, field_validator, model_validator
+
+from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
+from sayso.paths import ValuePath
+
+# These read a value, and need an operator to say what about it.
+MEASURES = ("arg", "sum", "count", "total")
+SUBJECTS = (*MEASURES, "role", "agent", "all", "any", "not")
+ORDERINGS = ("gt", "gte", "lt", "lte")
+OPERATORS = ("eq", "ne", *ORDERINGS, "in", "not_in", "matches", "exists")
+_FIELD_OF_KEYWORD = {"in": "in_", "not": "not_"}
+
+
+def as_decimal(value: object) -> Decimal | None:
+    """Return a finite number as it was written, so that 0.1 is a tenth. Return None for anything else."""
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return None
+    number = Decimal(repr(float(value))) if isinstance(value, float) else Decimal(value)
+    return number if number.is_finite() else None
+
+
+def _number(value: object) -> Decimal:
+    if (number := as_decimal(value)) is None:
+        raise ValueError("this needs a number, written without quotes")
+    return number
+
+
+def _scalar(value: object) -> str | bool | Decimal:
+    if isinstance(value, str | bool):
+        return value
+    if (number := as_decimal(value)) is None:
+        raise ValueError("this needs one text, number or boolean; `in` takes a list, and `exists` tests null")
+    return number
+
+
+Number = Annotated[Decimal, BeforeValidator(_number), WithJsonSchema({"type": "number"})]
+Scalar = Annotated[Any, BeforeValidator(_scalar), WithJsonSchema({"type": ["string", "number", "boolean"]})]
+
+
+def refuse_empty(value: Any) -> Any:
+    """Refuse a key that is left blank, which would otherwise mean no restriction at all."""
+    if value is None or (isinstance(value, list | tuple) and not value):
+        raise ValueError("this is empty: give it a value, or remove the key")
+    return value
+
+
+class Total(Section):
+    """Runs over the calls to every tool that the rule covers, including the call being judged."""
+
+    sum: ValuePath | None = None
+    """Add up the numbers at this path of each call's arguments."""
+    count: Literal["calls"] | None = None
+    by: Literal["person", "tenant"]
+    """Whose calls: the asker's own, or everyone's."""
+    window: Duration
+
+    @model_validator(mode="after")
+    def _has_one_measure(self) -> Self:
+        if (self.sum is None) == (self.count is None):
+            raise ValueError("a total is either a sum or a count: give `sum: PATH`, or `count: calls`")
+        return self
+
+
+class Condition(Section):
+    """`arg`, `sum`, `count` or `total` with one operator; or one of `role`, `agent`, `all`, `any`, `not`."""
+
+    arg: ValuePath | None = None
+    """The value, or values, at this path of the call's arguments."""
+    sum: ValuePath | None = None
+    """The total of the numbers at this path."""
+    count: ValuePath | None = None
+    """How many values are at this path."""
+    total: Total | None = None
+    """A running total, across runs."""
+    role: OneOrMore[Name] | None = None
+    """The asker has one of these roles."""
+    agent: OneOrMore[Name] | None = None
+    """One of these agents or workflows proposed the call."""
+    all: tuple["Condition", ...] | None = None
+    any: tuple["Condition", ...] | None = None
+    not_: "Condition | None" = Field(default=None, alias="not")
+
+    eq: Scalar | None = None
+    ne: Scalar | None = None
+    gt: Number | None = None
+    gte: Number | None = None
+    lt: Number | None = None
+    lte: Number | None = None
+    in_: OneOrMore[Scalar] | None = Field(default=None, alias="in")
+    not_in: OneOrMore[Scalar] | None = None
+    matches: OneOrMore[str] | None = None
+    """Patterns for the whole text, in which `*` is any run of characters and `?` is one."""
+    exists: StrictBool | None = None
+    """Whether the value is there and is not null."""
+
+    _no_blanks = field_validator("*", mode="before")(refuse_empty)
+
+    @property
+    def subject(self) -> str:
+        """The key that says what the condition is about."""
+        return self._given(SUBJECTS)[0]
+
+    @property
+    def path(self) -> str:
+        """The path that `arg`, `sum` or `count` reads. Other conditions have none."""
+        return str(self._read(self.subject))
+
+    @property
+    def operator(self) -> str:
+        return self._given(OPERATORS)[0]
+
+    @property
+    def operands(self) -> tuple[Any, ...]:
+        value = self._read(self.operator)
+        return value if isinstance(value, tuple) else (value,)
+
+    def measures(self) -> Iterator["Condition"]:
+        """Yield every comparison that reads the arguments. A running sum counts as one of numbers."""
+        for condition in self._walk():
+            if condition.total is None and condition.subject in MEASURES:
+                yield condition
+            elif condition.total and condition.total.sum:
+                yield Condition(arg=condition.total.sum, gt=Decimal(0))
+
+    def totals(self) -> list[Total]:
+        """Return the running totals that the condition uses, in the order written and once each."""
+        return list(dict.fromkeys(condition.total for condition in self._walk() if condition.total))
+
+    def _walk(self) -> Iterator["Condition"]:
+        yield self
+        for inner in self.all or self.any or ([self.not_] if self.not_ else []):
+            yield from inner._walk()
+
+    def _read(self, key: str) -> Any:
+        return getattr(self, _FIELD_OF_KEYWORD.get(key, key))
+
+    def _given(self, keys: tuple[str, ...]) -> list[str]:
+        return [key for key in keys if self._read(key) is not None]
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        subjects, operators = self._given(SUBJECTS), self._given(OPERATORS)
+        if not subjects:
+            raise ValueError(f"a condition needs one of {', '.join(SUBJECTS)}")
+        for keys in (subjects, operators):
+            if len(keys) > 1:
+                raise ValueError(f"`{keys[0]}` and `{keys[1]}` need a condition each: list them under `all`")
+        if self.subject not in MEASURES:
+            if operators:
+                raise ValueError(
+                    f"`{self.operator}` goes with {', '.join(MEASURES)}, not with `{self.subject}`"
+                )
+        elif not operators:
+            raise ValueError(f"`{self.subject}` needs an operator: one of {', '.join(OPERATORS)}")
+        elif self.subject != "arg" and not all(isinstance(operand, Decimal) for operand in self.operands):
+            raise ValueError(f"`{self.subject}` is a number, so it can only be compared with numbers")
+        return self
+
 
 Decision = Literal["allow", "ask", "deny"]
 

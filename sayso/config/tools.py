@@ -1,14 +1,133 @@
-"""The `tools` of a tenant."""
+"""A tenant's `sources` and `tools`, and the `facts` that a tool's results give."""
 
+import re
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StrictBool
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
-from sayso.config.mappings import FactMapping
-from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
+from sayso.config.values import Deferred, Duration, Effect, Name, OneOrMore, Section, ToolName
 from sayso.models.call import BUILT_IN_SOURCE
-from sayso.paths import ValuePath
+from sayso.paths import EVERY, ValuePath, split_path
+
+
+class OAuth(Section):
+    """The client credentials grant."""
+
+    client_id: Deferred
+    client_secret: Deferred = Field(min_length=1)
+    scopes: tuple[str, ...] = ()
+    issuer: Deferred | None = None
+    """The authorization server, which alone receives the secret. By default, the MCP server's own origin."""
+
+
+class McpServer(Section):
+    """Exactly one of `command` and `url`."""
+
+    command: tuple[Deferred, ...] = Field(default=(), min_length=1)
+    """The program and its arguments. It starts in the configuration file's folder."""
+    env: dict[str, Deferred] = Field(default_factory=dict)
+    """Environment variables for the server."""
+    url: Deferred | None = None
+    """A Streamable HTTP endpoint."""
+    token: Deferred | None = Field(default=None, min_length=1)
+    """Sent to `url` as a bearer token."""
+    oauth: OAuth | None = None
+    headers: dict[str, Deferred] = Field(default_factory=dict)
+    """Sent with every request to `url`."""
+    proxy: Deferred | None = None
+    """The HTTP proxy through which to reach `url`. The environment's proxies are never used."""
+    allow_insecure_http: bool = Field(default=False, strict=True)
+    """Lets `token` and `oauth` use plain HTTP beyond this machine."""
+
+
+class Sandbox(Section):
+    """No network, and no files but these, the system's libraries and the program's own installation."""
+
+    read: tuple[Deferred, ...] = ()
+    write: tuple[Deferred, ...] = ()
+
+
+def _from_switch(value: object) -> object:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+class Source(Section):
+    """Exactly one of `python`, `mcp` and `openapi`."""
+
+    python: str | None = None
+    """A file, or an importable module, of typed functions."""
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """Passed to Python tools as `ToolContext.settings`."""
+    mcp: McpServer | None = None
+    sandbox: Annotated[
+        Sandbox | None, BeforeValidator(_from_switch, json_schema_input_type=Sandbox | bool | None)
+    ] = None
+    """Runs `mcp.command` under bubblewrap. `true` lists no paths."""
+    openapi: Deferred | None = None
+    """The path of an OpenAPI document, whose operations are the tools."""
+    base_url: Deferred | None = None
+    """Required with `openapi`. Requests go here and nowhere else, whatever the document says."""
+    headers: dict[str, Deferred] = Field(default_factory=dict)
+    """Sent with every request to `base_url`."""
+    idempotency_header: str = "Idempotency-Key"
+    """The header that carries a write's idempotency key to `base_url`."""
+    max_concurrent: int = Field(default=32, gt=0, strict=True)
+    """Calls at once in one worker process. A Python call counts until it returns, even past its time-out."""
+
+
+# Facts: which fields of a tool's result are remembered, and as what.
+
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+RESULT, ARGUMENTS = "result", "args"
+
+
+def through_last_star(path: str) -> tuple[str, ...]:
+    """Return a path's steps up to its last `*`. Paths that share them refer to the same list item."""
+    steps = split_path(path)
+    return steps[: max((place + 1 for place, step in enumerate(steps) if step == EVERY), default=0)]
+
+
+def _into_result(path: str) -> str:
+    if split_path(path)[0] != RESULT:
+        raise ValueError(f"a fact's value comes from the result. Write it like {RESULT}.items.*.voltage")
+    return path
+
+
+def _template(text: str) -> str:
+    if set("{}") & set(PLACEHOLDER.sub("", text)):
+        raise ValueError("a brace has no partner. Write it like equipment:{result.id}")
+    for path in PLACEHOLDER.findall(text):
+        if split_path(path)[0] not in (RESULT, ARGUMENTS):
+            raise ValueError(
+                f"a path in braces starts with {RESULT} or {ARGUMENTS}. Write it like {{result.id}}"
+            )
+    return text
+
+
+Template = Annotated[str, Field(min_length=1), AfterValidator(_template)]
+
+
+class FactMapping(Section):
+    subject: Template
+    """Text with paths in braces, such as `equipment:{result.items.*.id}` or `order:{args.order_id}`."""
+    attribute: str = Field(min_length=1, max_length=100)
+    value: Annotated[str, AfterValidator(_into_result)]
+    """A path that starts with `result`. With `*`, each member gives a fact."""
+    source: Name
+    """One of `memory.sources`, which sets the facts' confidence."""
+    record: Template | None = None
+    """Where in that source to check the fact, written like `subject`. By default, the tool's name."""
+    valid_for: Duration
+
+    @property
+    def quotes_arguments(self) -> bool:
+        """Whether the subject or record holds an argument, and so words that a planner chose."""
+        paths = PLACEHOLDER.findall(f"{self.subject}{self.record or ''}")
+        return any(split_path(path)[0] == ARGUMENTS for path in paths)
+
+
+# Tools.
 
 
 def _name_as_map(value: Any) -> Any:

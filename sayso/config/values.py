@@ -57,7 +57,7 @@ def milliseconds(duration: timedelta) -> int:
 
 
 def format_duration(duration: timedelta) -> str:
-    """As the file would spell it, in the largest unit that is exact."""
+    """Spell a duration as the file would, in the largest unit that is exact."""
     length = milliseconds(duration)
     unit = next(unit for unit in reversed(_UNIT_MS) if length % _UNIT_MS[unit] == 0)
     return f"{length // _UNIT_MS[unit]}{unit}"

@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any, TypeAlias
 
-from sayso.config.conditions import ORDERINGS, Condition, as_decimal
+from sayso.config.rules import ORDERINGS, Condition, as_decimal
 from sayso.jsondata import JsonObject
 from sayso.paths import EVERY, MISSING, split_path, values_at
 from sayso.policy.operators import Truth, compile_test, ordering, prepare

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from sayso.config.conditions import Condition
 from sayso.config.model import Config
-from sayso.config.rules import Rule
+from sayso.config.rules import Condition, Rule
 from sayso.config.tools import Tool
 from sayso.errors import BadInput
 from sayso.models.contract import Contract

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
-from sayso.config.conditions import ORDERINGS, as_decimal
+from sayso.config.rules import ORDERINGS, as_decimal
 from sayso.jsondata import Json
 from sayso.paths import MISSING
 from sayso.policy.lookalikes import skeleton

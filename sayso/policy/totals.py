@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import NamedTuple, TypeAlias
 
-from sayso.config.conditions import Total, as_decimal
+from sayso.config.rules import Total, as_decimal
 from sayso.config.values import milliseconds
 from sayso.jsondata import JsonObject, canonical
 from sayso.paths import MISSING, values_at

@@ -12,7 +12,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from sayso.config.conditions import as_decimal
+from sayso.config.rules import as_decimal
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, canonical
 

@@ -4,8 +4,7 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from sayso.config.conditions import Condition, Total
-from sayso.config.rules import Rule
+from sayso.config.rules import Condition, Rule, Total
 from sayso.config.values import format_duration
 from sayso.paths import EVERY, split_path
 

@@ -4,7 +4,7 @@ from datetime import date
 
 from pydantic import BaseModel, Field
 
-from sayso.config.fatigue import Fatigue
+from sayso.config.model import Fatigue
 from sayso.config.values import milliseconds
 from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS

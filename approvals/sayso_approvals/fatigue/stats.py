@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from sayso.config.fatigue import LARGEST_SAMPLE, Fatigue
+from sayso.config.model import LARGEST_SAMPLE, Fatigue
 from sayso.config.values import milliseconds
 from sayso.db import scope
 from sayso.db.scope import Transaction

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sayso.config.memory import Confidence
+from sayso.config.model import Confidence
 from sayso.db.scope import Transaction
 from sayso_memory import store
 from sayso_memory.access import Reader

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sayso.config.conditions import as_decimal
+from sayso.config.rules import as_decimal
 from sayso.config.tools import ANY, TEXT, Tool
 from sayso.config.values import VARIABLE
 from sayso.jsondata import Json, JsonObject

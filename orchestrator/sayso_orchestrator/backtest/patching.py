@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event, NodeEvent
 
 from sayso.config.problems import KeyPath
-from sayso.config.yamlsyntax import events
+from sayso.config.yamlfile import events
 from sayso.jsondata import Json, JsonObject
 
 

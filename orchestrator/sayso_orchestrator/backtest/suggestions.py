@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from sayso.config.conditions import Condition
 from sayso.config.loading import read_draft
 from sayso.config.model import Config
 from sayso.config.problems import ConfigError
-from sayso.config.rules import Rule
+from sayso.config.rules import Condition, Rule
 from sayso.db import pins
 from sayso.db.scope import Transaction
 from sayso.jsondata import JsonObject

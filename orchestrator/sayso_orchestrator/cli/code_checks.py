@@ -6,9 +6,7 @@ from pathlib import Path
 
 import regex
 
-from sayso.config.checks.common import check_python_file
-from sayso.config.checks.planners import check_function_reference, check_pattern
-from sayso.config.nodes import Node
+from sayso.config.nodes import Node, check_function_reference, check_pattern, check_python_file
 from sayso.config.problems import Problem, quoted, suggest
 from sayso.errors import SetupError
 from sayso.usercode import load_module

@@ -6,11 +6,9 @@ from pathlib import Path
 import typer
 
 from sayso.config.checks import affecting
-from sayso.config.loading import read_draft
-from sayso.config.model import Config
+from sayso.config.loading import read_draft, unusable_deferred_variables
+from sayso.config.model import SCHEMA_FILE, Config, schema_text
 from sayso.config.problems import Problem, distinct
-from sayso.config.schema import SCHEMA_FILE, schema_text
-from sayso.config.variables import unusable_deferred_variables
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text
 from sayso_orchestrator.cli.code_checks import check_source_files, check_workflow_functions

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from sayso.config.checks.models import PROVIDERS
+from sayso.config.checks import PROVIDERS
 from sayso.config.problems import ConfigError
 from sayso.errors import BadInput, Conflict, SetupError
 from sayso.models.actor import Actor

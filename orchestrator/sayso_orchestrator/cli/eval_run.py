@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from sayso.config.checks.models import PROVIDERS
+from sayso.config.checks import PROVIDERS
 from sayso.config.planners import Model, Price
 from sayso.config.problems import listed, quoted, suggest
 from sayso.errors import BadInput, SetupError

@@ -8,14 +8,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from sayso.config.conditions import Number
 from sayso.config.model import Config
-from sayso.config.nodes import Node, unknown_names
+from sayso.config.nodes import Node, unknown_names, validate
 from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
-from sayso.config.shapes import validate
-from sayso.config.textfile import read_text
+from sayso.config.rules import Number
 from sayso.config.values import Name, OneOrMore, Section
-from sayso.config.yamlfile import parse_yaml
+from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.models.actor import Actor
 from sayso.policy.explain import Outcome, Trial, usual_planner
 from sayso.policy.rules import tallies_for, tools_covered

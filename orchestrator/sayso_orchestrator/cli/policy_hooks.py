@@ -4,8 +4,7 @@ import inspect
 from collections.abc import Iterator
 from pathlib import Path
 
-from sayso.config.checks.planners import check_function_reference
-from sayso.config.nodes import Node
+from sayso.config.nodes import Node, check_function_reference
 from sayso.config.problems import Problem
 from sayso.errors import SetupError
 from sayso.usercode import load_function

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sayso.config.loading import load_config
-from sayso.config.textfile import read_text
+from sayso.config.yamlfile import read_text
 from sayso.errors import BadInput
 from sayso.settings import read_settings
 from sayso_approvals.fatigue.incidents import approvals_reported

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from sayso.config.model import Config
 from sayso.config.problems import closest, quoted
-from sayso.config.sources import Source
+from sayso.config.tools import Source
 from sayso.models.contract import Contract
 from sayso.threads import on_own_thread
 from sayso_workers.sources.base import SourceUnavailable

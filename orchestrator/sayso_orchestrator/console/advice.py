@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from sayso.config.problems import ConfigError
-from sayso.config.textfile import read_text
+from sayso.config.yamlfile import read_text
 from sayso.db.tables import DAY_MS
 from sayso.errors import Conflict
 from sayso.models.actor import Actor

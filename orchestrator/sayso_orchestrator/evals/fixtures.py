@@ -21,7 +21,7 @@ from sayso_workers.sources.base import (
     Uncertain,
 )
 from sayso_workers.sources.pool import SourcePool
-from sayso_workers.sources.python.source import PythonSource
+from sayso_workers.sources.python import PythonSource
 
 
 class Fixtures:

@@ -9,15 +9,19 @@ from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 
 from sayso import redaction
-from sayso.config.checks.common import check_one_of, check_python_file
-from sayso.config.checks.planners import check_function_reference, check_pattern
 from sayso.config.loading import load_config
 from sayso.config.model import Config
-from sayso.config.nodes import Node, unknown_names
+from sayso.config.nodes import (
+    Node,
+    check_function_reference,
+    check_one_of,
+    check_pattern,
+    check_python_file,
+    unknown_names,
+    validate,
+)
 from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
-from sayso.config.shapes import validate
-from sayso.config.textfile import read_text
-from sayso.config.yamlfile import parse_yaml
+from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.errors import BadInput, SetupError
 from sayso.models.contract import Contract
 from sayso.policy.arguments import reading_schema, schema_of
@@ -28,7 +32,7 @@ from sayso_orchestrator.evals.casefile import CaseFile, Fact, ToolContract
 from sayso_orchestrator.evals.suite import Suite, claim_of
 from sayso_orchestrator.runs.start import checked_text
 from sayso_workers.sources.base import SourceUnavailable
-from sayso_workers.sources.python.source import PythonSource
+from sayso_workers.sources.python import PythonSource
 
 
 def read_suite(path: Path, usual_config: Path, *, text: str | None = None) -> Suite:

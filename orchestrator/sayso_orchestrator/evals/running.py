@@ -17,7 +17,7 @@ from sayso_orchestrator.evals.playing import play
 from sayso_orchestrator.evals.prerequisites import require_planners
 from sayso_orchestrator.evals.scratch import Engine, scratch_engine, tenant_for
 from sayso_orchestrator.evals.suite import Suite, Trial
-from sayso_workers.sources.python.function import to_json
+from sayso_workers.sources.python import to_json
 
 log = structlog.get_logger()
 

@@ -14,8 +14,7 @@ import sqlalchemy as sa
 from sayso.config.live import LiveConfig
 from sayso.config.model import Config, Person, Tenant
 from sayso.config.planners import Agent, Workflow
-from sayso.config.sources import Source
-from sayso.config.tools import Tool
+from sayso.config.tools import Source, Tool
 from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger

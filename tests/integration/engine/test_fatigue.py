@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sayso.config.fatigue import Fatigue
+from sayso.config.model import Fatigue
 from sayso_approvals.fatigue.stats import Cast, figures_of, signs_in
 from tests.fakes.providers import call, calls, say
 from tests.support.approving import PURCHASE, bought, card_in, edit, fresh

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sayso_workers.sources import result_schemas
+from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import Succeeded
 from tests.integration.sources.support import call, server, site
 
@@ -59,7 +59,7 @@ DOUBLING = {f"n{n}": {"allOf": [{"$ref": f"#/$defs/n{n + 1}"}] * 2} for n in ran
     ],
 )
 def test_an_output_schema_that_cannot_be_applied_says_so(pool, tmp_path, monkeypatch, schema, message):
-    monkeypatch.setattr(result_schemas, "CHECK_SECONDS", 0.5)
+    monkeypatch.setattr(outcomes, "CHECK_SECONDS", 0.5)
     source = server("unruly", OUTPUT_SCHEMA=json.dumps({"type": "object", **schema}))
     erp = pool.get(site(tmp_path, source), "a", "erp")
     assert message in told(call(erp, "typed", content=[], structuredContent={"stock": 3}))

@@ -9,11 +9,11 @@ import pytest
 from mcp.client.oauth import OAuthError
 from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
 
-from sayso.config.sources import McpServer
+from sayso.config.tools import McpServer
 from sayso.redaction import MARK
 from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
 from sayso_workers.sources.mcp import connection
-from sayso_workers.sources.mcp.endpoint import Endpoint
+from sayso_workers.sources.mcp.http import Endpoint
 from tests.integration.sources.remote import CLIENT, Remote, serving
 from tests.integration.sources.support import call, site
 

@@ -4,8 +4,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from sayso.usercode import load_module
+from sayso_workers.sources import python
 from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
-from sayso_workers.sources.python import source
 from tests.integration.sources.support import call, site, until
 
 PRELUDE = """\
@@ -169,7 +169,7 @@ def test_a_slow_call_is_abandoned_and_its_end_reported(tools, tmp_path):
 
 
 def test_a_slow_import_makes_the_source_unavailable_until_it_ends(tools, tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "IMPORT_SECONDS", 0.1)
+    monkeypatch.setattr(python, "IMPORT_SECONDS", 0.1)
     go = tmp_path / "go"
     erp = tools(f"import os\nwhile not os.path.exists({str(go)!r}): gate.wait(0.01)\ndef read(): return 1")
     with pytest.raises(SourceUnavailable, match="too long to import"):

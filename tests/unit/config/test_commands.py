@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from sayso.config.loading import load_config
-from sayso.config.schema import file_schema
+from sayso.config.model import file_schema
 from sayso.config.yamlfile import parse_yaml
 from sayso.errors import SetupError
 from sayso.usercode import load_function

@@ -10,10 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sayso.config.loading import load_config
+from sayso.config.nodes import _split
 from sayso.config.problems import ConfigError
-from sayso.config.shapes import _split
-from sayso.config.textfile import MAX_FILE_BYTES
-from sayso.config.yamlfile import parse_yaml
+from sayso.config.yamlfile import MAX_FILE_BYTES, parse_yaml
 from tests.unit.config.samples import SITE, edited
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sayso.config.conditions import Condition
+from sayso.config.rules import Condition
 from sayso.config.tools import Tool
 from sayso.config.yamlfile import parse_yaml
 from sayso.policy.conditions import Readings, compile_condition

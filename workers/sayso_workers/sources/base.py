@@ -79,13 +79,13 @@ class Source(Protocol):
     """One tenant's connection to one system. It connects on first use, and threads share it."""
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
-        """Each named tool's contract as offered now, or a sentence on why it cannot be used.
+        """Return each named tool's current contract, or a sentence on why it cannot be used.
 
-        It is cheap enough to ask before every call. Raises `SourceUnavailable`.
+        This is cheap enough to call before every tool call. Raises `SourceUnavailable`.
         """
 
     def discover(self) -> Sequence[Offer]:
-        """Every tool that the source has. Raises `SourceUnavailable`."""
+        """List every tool that the source has. Raises `SourceUnavailable`."""
 
     def call(self, invocation: Invocation) -> Outcome:
         """Send the call at most once, and return within its time-out. It never raises."""

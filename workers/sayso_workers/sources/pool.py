@@ -1,41 +1,49 @@
-"""A worker's open sources: one for each tenant and source, for as long as its configuration stands."""
+"""A worker's open sources: one for each tenant and source, until its configuration changes."""
 
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sayso import redaction
-from sayso.config import sources
+from sayso.config import tools
 from sayso.config.model import Config, Limits
 from sayso.models.contract import Contract
+from sayso.redaction import scrub, scrub_json
 from sayso.threads import on_own_thread
-from sayso_workers.sources import scrubbing
-from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, Source, SourceUnavailable
+from sayso_workers.sources.base import (
+    Failed,
+    Invocation,
+    Offer,
+    Outcome,
+    Source,
+    SourceUnavailable,
+    Succeeded,
+)
 from sayso_workers.sources.mcp.source import McpSource
 from sayso_workers.sources.openapi.source import OpenApiSource
-from sayso_workers.sources.python.source import PythonSource
+from sayso_workers.sources.python import PythonSource
 
 
 class SourcePool:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._current: dict[tuple[str, str], _Pooled] = {}
-        self._retiring: dict[_Pooled, Future[None]] = {}
+        self._current: dict[tuple[str, str], _PooledSource] = {}
+        self._retiring: dict[_PooledSource, Future[None]] = {}
         self._closed = False
 
     def get(self, config: Config, tenant_id: str, source: str) -> Source:
-        """The tenant's own source of that name. Nothing is started until it is used."""
+        """Return the tenant's own source of that name. Nothing is started until it is used."""
         redaction.learn(config)
-        recipe = _Recipe(config.tenants[tenant_id].sources[source], config.folder, config.limits)
+        inputs = _SourceInputs(config.tenants[tenant_id].sources[source], config.folder, config.limits)
         with self._lock:
             pooled = self._current.get((tenant_id, source))
-            if pooled is None or pooled.recipe != recipe:
+            if pooled is None or pooled.inputs != inputs:
                 if pooled is not None:
                     self._retire(pooled)
-                pooled = self._current[tenant_id, source] = _Pooled(recipe, recipe.build(tenant_id))
+                pooled = self._current[tenant_id, source] = _PooledSource(inputs, inputs.build(tenant_id))
                 if self._closed:
                     pooled.close()
             return pooled
@@ -55,42 +63,44 @@ class SourcePool:
             everything = [*self._current.values(), *self._retiring]
         wait([on_own_thread(pooled.close, "source-close") for pooled in everything])
 
-    def _retire(self, pooled: "_Pooled") -> None:
-        self._retiring = {each: closing for each, closing in self._retiring.items() if not closing.done()}
+    def _retire(self, pooled: "_PooledSource") -> None:
+        self._retiring = {
+            retired: closing for retired, closing in self._retiring.items() if not closing.done()
+        }
         self._retiring[pooled] = on_own_thread(pooled.close_when_idle, "source-retire")
 
 
 @dataclass(frozen=True)
-class _Recipe:
-    """All that a source is made from."""
+class _SourceInputs:
+    """Everything that a source is built from. When any of it changes, the source is replaced."""
 
-    declared: sources.Source
+    declared: tools.Source
     folder: Path
     limits: Limits
 
     def build(self, tenant_id: str) -> Source:
         match self.declared:
-            case sources.Source(mcp=sources.McpServer() as server):
+            case tools.Source(mcp=tools.McpServer() as server):
                 return McpSource(
                     server, folder=self.folder, limits=self.limits, sandbox=self.declared.sandbox
                 )
-            case sources.Source(python=str(reference), settings=settings):
+            case tools.Source(python=str(reference), settings=settings):
                 return PythonSource(
                     reference, settings, tenant_id=tenant_id, folder=self.folder, limits=self.limits
                 )
-            case sources.Source(openapi=str()):
+            case tools.Source(openapi=str()):
                 return OpenApiSource(self.declared, folder=self.folder, limits=self.limits)
         raise SourceUnavailable("The source has none of `python`, `mcp` and `openapi`.")
 
 
-class _Pooled:
-    """Counts a source's users, so that a new configuration never cuts a call short.
+class _PooledSource:
+    """Wraps a source: counts its users, and removes secrets from all that it returns.
 
-    All that a source says passes through here, and loses its secrets.
+    The count lets a new configuration wait for calls to end, instead of cutting them short.
     """
 
-    def __init__(self, recipe: _Recipe, source: Source) -> None:
-        self.recipe = recipe
+    def __init__(self, inputs: _SourceInputs, source: Source) -> None:
+        self.inputs = inputs
         self._source = source
         self._changed = threading.Condition()
         self._users = 0
@@ -98,16 +108,18 @@ class _Pooled:
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
         with self._in_use():
-            return {name: scrubbing.contract(each) for name, each in self._source.describe(names).items()}
+            return {
+                name: _scrubbed_contract(contract) for name, contract in self._source.describe(names).items()
+            }
 
     def discover(self) -> Sequence[Offer]:
         with self._in_use():
-            return [scrubbing.offer(each) for each in self._source.discover()]
+            return [_scrubbed_offer(offer) for offer in self._source.discover()]
 
     def call(self, invocation: Invocation) -> Outcome:
         try:
             with self._in_use():
-                return scrubbing.outcome(self._source.call(scrubbing.late_outcome(invocation)))
+                return _scrubbed_outcome(self._source.call(_with_scrubbed_late_outcome(invocation)))
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
 
@@ -131,8 +143,34 @@ class _Pooled:
         try:
             yield
         except SourceUnavailable as error:
-            raise SourceUnavailable(redaction.scrub(str(error))) from None
+            raise SourceUnavailable(scrub(str(error))) from None
         finally:
             with self._changed:
                 self._users -= 1
                 self._changed.notify_all()
+
+
+def _scrubbed_outcome(outcome: Outcome) -> Outcome:
+    if isinstance(outcome, Succeeded):
+        return replace(
+            outcome, result=scrub_json(outcome.result), unusable=outcome.unusable and scrub(outcome.unusable)
+        )
+    return replace(outcome, message=scrub(outcome.message))
+
+
+def _with_scrubbed_late_outcome(invocation: Invocation) -> Invocation:
+    if (report := invocation.on_late_outcome) is None:
+        return invocation
+    return replace(invocation, on_late_outcome=lambda outcome: report(_scrubbed_outcome(outcome)))
+
+
+def _scrubbed_contract(contract: Contract | str) -> Contract | str:
+    if isinstance(contract, str):
+        return scrub(contract)
+    description, parameters = scrub_json([contract.description, contract.parameters])
+    scrubbed = replace(contract, description=description, parameters=parameters)
+    return contract if scrubbed == contract else scrubbed  # the original has its digest worked out
+
+
+def _scrubbed_offer(offer: Offer) -> Offer:
+    return replace(offer, name=scrub(offer.name), contract=_scrubbed_contract(offer.contract))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sayso.config.mappings import ARGUMENTS, PLACEHOLDER, RESULT, FactMapping, through_last_star
+from sayso.config.tools import ARGUMENTS, PLACEHOLDER, RESULT, FactMapping, through_last_star
 from sayso.jsondata import Json, readable
 from sayso.paths import join_path, split_path, values_at
 

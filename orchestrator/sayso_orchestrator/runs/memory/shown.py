@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from sayso.config.memory import Confidence
+from sayso.config.model import Confidence
 from sayso.db import contents
 from sayso.db.change import RunChange
 from sayso.db.scope import Transaction

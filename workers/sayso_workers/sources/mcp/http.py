@@ -1,4 +1,4 @@
-"""The HTTP client under the SDK's Streamable HTTP transport.
+"""A remote MCP server's address and credentials, and the HTTP client under the SDK's transport.
 
 The SDK reports a refused connection, a lost answer and a page of HTML in much the same way, though only
 the first means that nothing was changed. So each exchange is judged here, where its status can be seen,
@@ -9,22 +9,108 @@ and the verdict travels through the SDK as an `HttpFault`. The SDK sends a reque
 import asyncio
 import codecs
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx2
 from mcp.client._transport import TransportStreams
-from mcp.client.oauth import OAuthError, OAuthUnavailableError
+from mcp.client.oauth import BearerAuth, ClientCredentialsAuth, OAuthError, OAuthUnavailableError
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
 from sayso import redaction
 from sayso.config.model import Limits
+from sayso.config.tools import McpServer, OAuth
+from sayso.config.values import expand
+from sayso.errors import SetupError
 from sayso.jsondata import JsonObject
-from sayso_workers.sources.base import CONNECT_SECONDS, Failed, Uncertain
-from sayso_workers.sources.mcp.endpoint import Endpoint
-from sayso_workers.sources.mcp.results import HttpFault, longest_message
+from sayso_workers.sources.base import CONNECT_SECONDS, Failed, SourceUnavailable, Uncertain
+from sayso_workers.sources.mcp.connection import HttpFault, longest_message
 from sayso_workers.sources.outcomes import BEFORE_ANY_HANDLER, bounded
+
+_HEADER_VALUE = re.compile(r"[\t -~]*")
+# Many servers close an idle connection after 5 s, and a call that crossed with that would be uncertain.
+_POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2.0)
+
+
+class Endpoint:
+    """A server's URL, headers and credentials. It outlives a connection, and so keeps its OAuth token."""
+
+    def __init__(self, server: McpServer) -> None:
+        """Raises `SourceUnavailable`, quoting no value: any of them may hold a secret."""
+        try:
+            self.url = _http_url("url", server.url or "")
+            self._proxy = _http_url("proxy", server.proxy) if server.proxy else None
+            self.headers = httpx2.Headers(
+                {name: _header(name, value) for name, value in server.headers.items()}
+            )
+            self.auth: httpx2.Auth | None = None
+            if server.oauth:
+                self.auth = self._client_credentials(server.oauth, server.allow_insecure_http)
+            elif server.token:
+                token = expand(server.token).strip()
+                self.auth = BearerAuth(token, allow_insecure_http=server.allow_insecure_http)
+        except SetupError as error:
+            raise SourceUnavailable(str(error)) from None
+        except (OAuthError, ValueError) as error:
+            raise SourceUnavailable(
+                "The MCP server's `url`, `oauth.issuer` or scopes cannot be used."
+            ) from error
+
+    def is_at(self, url: httpx2.URL) -> bool:
+        """Return whether a URL is this server's, ignoring a last slash: servers often redirect for one."""
+        same_path = url.path.rstrip("/") == self.url.path.rstrip("/")
+        return _origin(url) == _origin(self.url) and same_path and url.query == self.url.query
+
+    def connections(self) -> httpx2.AsyncHTTPTransport:
+        """Return a new connection pool. It ignores the environment's proxies, which would see the token."""
+        return httpx2.AsyncHTTPTransport(proxy=self._proxy, limits=_POOL)
+
+    def _client_credentials(self, oauth: OAuth, allow_insecure_http: bool) -> httpx2.Auth:
+        # The issuer is never taken from the server, which could then send the secret anywhere.
+        issuer = expand(oauth.issuer) if oauth.issuer else _origin(self.url)
+        issuer_origin = _origin(_http_url("oauth.issuer", issuer))
+
+        async def confine(request: httpx2.Request) -> None:
+            # The SDK asks the server for its metadata, with a GET and with a probe in JSON.
+            is_question = request.method == "GET" or request.headers.get("content-type") == "application/json"
+            origin = _origin(request.url)
+            if origin != issuer_origin and not (origin == _origin(self.url) and is_question):
+                raise OAuthError(f"It led to {origin}, which is not the issuer's origin")
+
+        return ClientCredentialsAuth(
+            str(self.url),
+            issuer=issuer,
+            client_id=expand(oauth.client_id),
+            client_secret=expand(oauth.client_secret),
+            scopes=oauth.scopes,
+            allow_insecure_http=allow_insecure_http,
+            http_client_factory=lambda: httpx2.AsyncClient(
+                transport=self.connections(), event_hooks={"request": [confine]}, trust_env=False
+            ),
+        )
+
+
+def _origin(url: httpx2.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def _http_url(key: str, written: str) -> httpx2.URL:
+    try:
+        url = httpx2.URL(expand(written))
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise SetupError(f"The MCP server's `{key}` is not an HTTP URL.")
+    return url
+
+
+def _header(name: str, written: str) -> str:
+    if not _HEADER_VALUE.fullmatch(value := expand(written).strip()):
+        raise SetupError(f"The header {name} holds a line break, or a character that is not ASCII.")
+    return value
+
 
 # A tool cannot choose the status, and MCP servers redirect and check the token before they read the message.
 _BEFORE_ANY_TOOL = BEFORE_ANY_HANDLER | {307, 308, 401}
@@ -135,7 +221,7 @@ class HttpTransport(httpx2.AsyncClient):
 
 
 class _BoundedBody(httpx2.AsyncByteStream):
-    """An answer that is dropped unread could have been a result or an error, so its call is uncertain."""
+    """A response body that stops at the size limit, or at bad UTF-8. The call's outcome is then uncertain."""
 
     def __init__(self, body: httpx2.AsyncByteStream, limits: Limits, *, is_text: bool) -> None:
         self._body = body
@@ -172,7 +258,7 @@ def _is_error_for(request: JsonObject, body: bytes) -> bool:
 
 
 def _not_authorized(error: OAuthError) -> Failed:
-    """The SDK raises these before it sends a request, or after the server has turned one away."""
+    """Describe a failed sign-in. No tool has run: the request was not sent, or was turned away."""
     problem = str(error).partition(". ")[0]  # the rest is advice on the SDK's own arguments
     if error.reason == "insecure_server_url":
         problem += ". Use https, or set `allow_insecure_http`"

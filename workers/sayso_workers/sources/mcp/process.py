@@ -1,4 +1,4 @@
-"""A server's child process: its start, its pipes and its end.
+"""Starts, confines and stops the child process of a stdio MCP server.
 
 Threads serve the pipes, so that nothing a child does or fails to do can block the shared loop.
 """
@@ -10,19 +10,20 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, cast
 
-from sayso.config.sources import McpServer, Sandbox
+from sayso.config.tools import McpServer, Sandbox
 from sayso.config.values import expand
 from sayso.errors import SetupError
 from sayso.redaction import scrub
+from sayso.settings import read_settings
 from sayso.threads import finishes_within, on_own_thread
 from sayso_workers.sources.base import SourceUnavailable
-from sayso_workers.sources.mcp.sandbox import PRIVATE_TMP, confined
 
 # The worker's other variables hold other tenants' credentials.
 INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
@@ -70,8 +71,8 @@ class ServerProcess:
             self._signal_group(harder)
         finishes_within(self.exited, GRACE_SECONDS)
 
-    def last_words(self) -> str:
-        """How it ended, to explain a failed start."""
+    def exit_report(self) -> str:
+        """Return the exit status and the last output, to explain a failed start."""
         finishes_within(self._stderr_closed, GRACE_SECONDS)
         # Far more is kept than is shown, so that a secret at the cut is still whole when it is looked for.
         tail = scrub(self._stderr_tail.decode(errors="replace")).strip()[-STDERR_TAIL_CHARACTERS:]
@@ -120,10 +121,10 @@ def _write_all(pipe: int, data: bytes) -> bool:
 def _spawn_on_lasting_thread(
     server: McpServer, sandbox: Sandbox | None, folder: Path
 ) -> subprocess.Popen[bytes]:
-    """Linux takes the thread that started a sandbox for its parent, and kills the sandbox when that ends."""
+    """Start the server on a thread that outlives it: Linux kills a sandbox when its parent thread ends."""
     spawned: Future[subprocess.Popen[bytes]] = Future()
 
-    def be_its_parent() -> None:
+    def spawn_and_wait() -> None:
         try:
             spawned.set_result(_spawn(server, sandbox, folder))
         except Exception as error:  # noqa: BLE001 - it belongs to whoever waits
@@ -131,7 +132,7 @@ def _spawn_on_lasting_thread(
         else:
             spawned.result().wait()
 
-    on_own_thread(be_its_parent, "server-parent")
+    on_own_thread(spawn_and_wait, "server-parent")
     return spawned.result()
 
 
@@ -171,3 +172,118 @@ def _command(server: McpServer, search_path: str) -> list[str]:
     if found is None:
         raise SetupError(f"The command {server.command[0]} is not on PATH, or installed beside Sayso.")
     return [found, *arguments]
+
+
+# The bubblewrap sandbox starts from an empty root, and adds only what the server needs.
+
+PRIVATE_TMP = "/tmp"  # noqa: S108 - the sandbox's own
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime"),
+)
+# Under root, bubblewrap would otherwise leave the capabilities that undo a read-only mount.
+_ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
+_READ, _WRITE, _EMPTY = "--ro-bind", "--bind", "--tmpfs"
+_MOST_LINKS = 40
+
+
+def confined(command: Sequence[str], sandbox: Sandbox, folder: Path, search_path: str) -> list[str]:
+    """Return the command wrapped in bubblewrap. Raises `SetupError`."""
+    if (bubblewrap := shutil.which("bwrap")) is None:
+        raise SetupError(
+            "The source has a `sandbox`, but bubblewrap is not installed: there is no bwrap on PATH. "
+            "The server is never started without it."
+        )
+    folder = folder.resolve()
+    needed = [*map(Path, _SYSTEM), *installation(folder / command[0], search_path, folder)]
+    needed = [path for path in needed if path.exists()]
+    listed = _listed(sandbox, folder)
+    mounts = {Path(PRIVATE_TMP): _EMPTY} | {path.resolve(): _READ for path in needed}
+    mounts |= {path.resolve(): kind for path, kind in listed.items()}
+    # These two may lie inside something that is shown, such as /usr, and are then covered over.
+    for private in (folder, read_settings().data_dir.resolve()):
+        if private not in mounts and private.exists() and _is_shown(private, mounts):
+            mounts[private] = _EMPTY
+    links = {link for path in (*needed, *listed) for link in _links(path) if not _is_shown(link, mounts)}
+    arguments = [bubblewrap, *_ISOLATION]
+    for path in sorted(mounts):  # a folder before what is inside it
+        arguments += [_EMPTY, str(path)] if mounts[path] == _EMPTY else [mounts[path], str(path), str(path)]
+    for link in sorted(links):
+        arguments += ["--symlink", str(link.readlink()), str(link)]
+    arguments += ["--proc", "/proc", "--dev", "/dev", "--dir", str(folder), "--remount-ro", "/"]
+    return [*arguments, "--chdir", str(folder), "--", *command]
+
+
+def _listed(sandbox: Sandbox, folder: Path) -> dict[Path, str]:
+    writable = [Path(os.path.realpath(folder / expand(written))) for written in sandbox.write]
+    listed = {}
+    for kind, paths in ((_READ, sandbox.read), (_WRITE, sandbox.write)):
+        for written in paths:
+            if not (path := folder / expand(written)).exists():
+                raise SetupError(f"The sandbox lists {written}, which does not exist.")
+            # The server could point such a link anywhere, and be shown that at its next start.
+            if any(link.is_relative_to(place) for link in _links(path) for place in writable):
+                raise SetupError(
+                    f"The sandbox lists {written}, which follows a link that the server can change."
+                )
+            listed[path] = kind
+    return listed
+
+
+def _is_shown(path: Path, mounts: Mapping[Path, str]) -> bool:
+    return next((mounts[parent] for parent in path.parents if parent in mounts), _EMPTY) != _EMPTY
+
+
+def _links(path: Path, depth: int = 0) -> Iterator[Path]:
+    """Yield every symbolic link on the way to the path, at its own real location."""
+    for step in (*reversed(path.parents), path):
+        if depth < _MOST_LINKS and step.is_symlink():
+            link = step.parent.resolve() / step.name
+            yield link
+            yield from _links(link.parent / link.readlink(), depth + 1)
+
+
+_VIRTUAL_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg")
+_MOST_INTERPRETERS = 4
+
+
+def installation(program: Path, search_path: str, folder: Path) -> Iterator[Path]:
+    """Yield the paths that a program needs to start: itself, its libraries, and its interpreter's.
+
+    A whole prefix is never taken, since the folder above a `bin` may be someone's home.
+    """
+    programs = [program]
+    while programs[-1].is_file() and len(programs) <= _MOST_INTERPRETERS:
+        if (interpreter := _interpreter(programs[-1], search_path)) is None:
+            break
+        programs.append(folder / interpreter)
+    for executable in programs:
+        yield executable
+        if (executable.parent.parent / "pyvenv.cfg").is_file():
+            yield from (executable.parent.parent / part for part in _VIRTUAL_ENVIRONMENT)
+            yield from _base_libraries(executable.parent.parent / "pyvenv.cfg")
+        real = Path(os.path.realpath(executable))
+        yield from [parent for parent in real.parents if parent.name == "node_modules"][-1:]
+        if real.parent.name == "bin" and real.parent.parent != folder:
+            yield real.parent.parent / "lib"
+
+
+def _base_libraries(settings: Path) -> Iterator[Path]:
+    """Yield the base Python's libraries, to which a virtual environment made of copies has no link."""
+    for line in settings.read_text(errors="replace").splitlines():
+        key, _, value = line.partition("=")
+        if key.strip() == "home":
+            yield Path(value.strip()).parent / "lib"
+
+
+def _interpreter(program: Path, search_path: str) -> str | None:
+    with program.open("rb") as file:
+        first, second = (os.fsdecode(file.readline(1024)) for _ in range(2))
+    if not first.startswith("#!") or not (words := first[2:].split()):
+        return None
+    if second.startswith("'''exec' "):  # how pip and uv name an interpreter whose path is long
+        return str(program.resolve().with_name("python"))
+    if Path(words[0]).name != "env":
+        return words[0]
+    name = next((word for word in words[1:] if not word.startswith("-") and "=" not in word), None)
+    return shutil.which(name, path=search_path) if name else None

@@ -1,33 +1,126 @@
-"""Tools from an MCP server, over stdio or HTTP. A connection that has ended is replaced on next use."""
+"""Tools from an MCP server, over stdio or HTTP. A connection that has ended is replaced on next use.
+
+The SDK takes over a second to import, so that happens on the thread that opens the connection.
+"""
 
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from sayso import jsondata
 from sayso.config.model import Limits
-from sayso.config.sources import McpServer, Sandbox
+from sayso.config.tools import McpServer, Sandbox
 from sayso.config.values import Effect
 from sayso.errors import LimitExceeded
 from sayso.models.contract import Contract
 from sayso.threads import finishes_within, on_own_thread
 from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
-from sayso_workers.sources.mcp.launches import HttpLaunch, Launch, StdioLaunch
-from sayso_workers.sources.mcp.process import ServerProcess
+from sayso_workers.sources.mcp.process import GRACE_SECONDS, ServerProcess
 from sayso_workers.sources.outcomes import bounded
 
 if TYPE_CHECKING:
     from mcp_types import Tool
 
-    from sayso_workers.sources.mcp.endpoint import Endpoint
+    from sayso_workers.sources.mcp.connection import McpConnection
+    from sayso_workers.sources.mcp.http import Endpoint, HttpTransport
+    from sayso_workers.sources.mcp.stdio import StdioTransport
 
 START_SECONDS = 30.0
 # A server held back for this share of a call was flooding: 100 lines or 5 MB a second.
 _FLOOD_SHARE = 0.1
+
+
+class Launch(Protocol):
+    """One connection to a server, from start to end: a child process, or a session over HTTP."""
+
+    connection: Future["McpConnection"]
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the server has ended the connection, so that a new one may work."""
+
+    @property
+    def throttled_seconds(self) -> float:
+        """How long the server has been held back, for output that nobody asked for."""
+
+    def stop(self) -> None: ...
+
+
+class StdioLaunch:
+    """A connection to a child process, which ends when the process does."""
+
+    def __init__(self, process: ServerProcess, limits: Limits, seconds: float) -> None:
+        self._process = process
+        self._transport: StdioTransport | None = None
+        self.connection = on_own_thread(lambda: self._open(limits, seconds), "mcp-start")
+
+    @property
+    def has_ended(self) -> bool:
+        return not self._process.is_running
+
+    @property
+    def throttled_seconds(self) -> float:
+        return self._transport.throttled_seconds if self._transport else 0.0
+
+    def stop(self) -> None:
+        self._process.stop()
+
+    def _open(self, limits: Limits, seconds: float) -> "McpConnection":
+        from sayso_workers.sources.mcp.connection import McpConnection
+        from sayso_workers.sources.mcp.stdio import StdioTransport
+
+        self._transport = StdioTransport(self._process, limits)
+        connection = McpConnection(self._transport.streams(), limits)
+        self._transport.ended.add_done_callback(lambda _: connection.close())
+        answered = finishes_within(connection.opened, seconds)
+        if answered and connection.opened.result():
+            return connection
+        self._process.stop()
+        problem = "failed to start" if answered else f"did not start within {seconds:g}s"
+        where = " in its bubblewrap sandbox" if self._process.is_sandboxed else ""
+        raise SourceUnavailable(
+            bounded(f"The MCP server {self._process.name} {problem}{where}. {self._process.exit_report()}")
+        )
+
+
+class HttpLaunch:
+    throttled_seconds = 0.0
+    """Over HTTP a flood is cut off, and says so itself."""
+
+    def __init__(self, endpoint: Callable[[], "Endpoint"], limits: Limits, seconds: float) -> None:
+        self._transport: HttpTransport | None = None
+        self._opening: McpConnection | None = None
+        self.connection = on_own_thread(lambda: self._open(endpoint, limits, seconds), "mcp-start")
+
+    @property
+    def has_ended(self) -> bool:
+        return self._transport is not None and self._transport.lost_session
+
+    def stop(self) -> None:
+        self.connection.add_done_callback(self._close)
+        if self._opening is not None:
+            finishes_within(self._opening.closed, GRACE_SECONDS)
+
+    def _close(self, _opened: object) -> None:
+        if self._opening is not None:
+            self._opening.close()
+
+    def _open(self, endpoint: Callable[[], "Endpoint"], limits: Limits, seconds: float) -> "McpConnection":
+        from sayso_workers.sources.mcp.connection import McpConnection
+        from sayso_workers.sources.mcp.http import HttpTransport
+
+        self._transport = HttpTransport(endpoint(), limits)
+        self._opening = connection = McpConnection(self._transport.streams(), limits)
+        if not finishes_within(connection.opened, seconds):
+            connection.close()
+            raise SourceUnavailable(f"The MCP server did not answer within {seconds:g}s.")
+        if not connection.opened.result():
+            raise SourceUnavailable(connection.failure)
+        return connection
 
 
 class McpSource:
@@ -109,13 +202,13 @@ class McpSource:
 
     @cached_property
     def _endpoint(self) -> "Endpoint":
-        from sayso_workers.sources.mcp.endpoint import Endpoint
+        from sayso_workers.sources.mcp.http import Endpoint
 
         return Endpoint(self._server)
 
     def _retire_launch(self) -> None:
         if self._launch is not None:
-            self._stopping = [each for each in self._stopping if not each.done()]
+            self._stopping = [stop for stop in self._stopping if not stop.done()]
             self._stopping.append(on_own_thread(self._launch.stop, "mcp-stop"))
             self._launch = None
 
@@ -135,13 +228,13 @@ def _is_over(launch: Launch) -> bool:
 
 
 def _hints(tool: "Tool") -> tuple[Effect | None, bool]:
-    """MCP's "destructive" covers any overwrite, so it does not mean `delete`."""
+    """Return the effect and idempotence that a tool claims. MCP's "destructive" does not mean `delete`."""
     if (hints := tool.annotations) is None:
         return None, False
     if hints.read_only_hint:
         return "read", False
-    says_it_writes = hints.read_only_hint is False or hints.destructive_hint is not None
-    return "write" if says_it_writes else None, bool(hints.idempotent_hint)
+    hints_write = hints.read_only_hint is False or hints.destructive_hint is not None
+    return "write" if hints_write else None, bool(hints.idempotent_hint)
 
 
 def _not_offered(name: str) -> str:

@@ -25,8 +25,8 @@ from sayso.errors import LimitExceeded
 from sayso.threads import on_own_thread, on_shared_loop
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import Outcome, SourceUnavailable, Uncertain
+from sayso_workers.sources.mcp.connection import longest_message
 from sayso_workers.sources.mcp.process import GRACE_SECONDS, ServerProcess
-from sayso_workers.sources.mcp.results import longest_message
 
 _CHUNK_BYTES = 256 * 1024
 _EDGE_BYTES = 256
@@ -44,16 +44,17 @@ Incoming = SessionMessage | Exception
 
 
 class StdioTransport:
-    """A request that certainly never arrived raises `SourceUnavailable`.
+    """The SDK's read and write streams, over a child process's pipes.
 
-    One whose response cannot be read raises an `MCPError` whose `data` is the call's `Outcome`.
+    A request that certainly never arrived raises `SourceUnavailable`. One whose response cannot be read
+    raises an `MCPError` whose `data` is the call's `Outcome`.
     """
 
     def __init__(self, process: ServerProcess, limits: Limits) -> None:
         self._deliver, self._incoming = anyio.create_memory_object_stream[Incoming](0)
         awaited: set[str] = set()
-        self._writer = _Writer(process, awaited)
-        self._reader = _Reader(process, limits, awaited, self._deliver)
+        self._writer = _PipeWriter(process, awaited)
+        self._reader = _PipeReader(process, limits, awaited, self._deliver)
         self._process = process
         self.ended: Future[None] = Future()
         """Done when nothing more will arrive."""
@@ -63,7 +64,7 @@ class StdioTransport:
         return self._reader.throttled_seconds
 
     @asynccontextmanager
-    async def streams(self) -> AsyncIterator[tuple[MemoryObjectReceiveStream[Incoming], "_Writer"]]:
+    async def streams(self) -> AsyncIterator[tuple[MemoryObjectReceiveStream[Incoming], "_PipeWriter"]]:
         with self._deliver, self._incoming:
             reading = on_own_thread(self._reader.run, "server-stdout")
             for ending in (reading, self._process.exited):
@@ -78,7 +79,7 @@ class StdioTransport:
             self._deliver.close()
 
 
-class _Writer:
+class _PipeWriter:
     def __init__(self, process: ServerProcess, awaited: set[str]) -> None:
         self._process = process
         self._awaited = awaited
@@ -106,7 +107,7 @@ class _Writer:
         await self.aclose()
 
 
-class _Reader:
+class _PipeReader:
     def __init__(
         self,
         process: ServerProcess,
@@ -144,7 +145,7 @@ class _Reader:
         time.sleep(seconds)
 
     def _message(self, line: bytes) -> types.JSONRPCMessage | None:
-        """None for what is no message, such as a banner."""
+        """Parse one line. Return None if it is not a message, such as a banner."""
         if len(line) == self._longest_line and not line.endswith(b"\n"):
             return self._skip(line, outcomes.too_large(self._limits))
         try:

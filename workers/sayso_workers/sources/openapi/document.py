@@ -1,15 +1,147 @@
-"""Finding one's way in a spec, whose parts may have any shape."""
+"""Reads the files of a spec, and follows each `$ref` between them. Any part may have the wrong type."""
 
+import json
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+
+from sayso.config.yamlfile import BadSyntax, parse_foreign_yaml
+from sayso.errors import SaysoError
 from sayso.jsondata import Json, JsonObject
-from sayso.paths import position
-from sayso_workers.sources.openapi.file import BadSpec
-from sayso_workers.sources.openapi.files import Files
+
+MAX_BYTES = 128 * 1024 * 1024
+MAX_DEPTH = 200
+MAX_ALIASED_VALUES = 5_000_000
+
+
+class BadSpec(SaysoError):
+    """A spec, or a part of one, cannot be used. The message is a clause that says why."""
+
+
+def read_document(path: Path) -> Json:
+    """Read one file of a spec as JSON values. Raises `BadSpec` and `OSError`."""
+    with path.open("rb") as stream:
+        data = stream.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise BadSpec(f"it is larger than {MAX_BYTES >> 20} MiB")
+    try:
+        text = data.decode(json.detect_encoding(data))
+        if path.suffix.lower() == ".json":
+            return json.loads(text, strict=False)
+        return parse_foreign_yaml(text, MAX_DEPTH, MAX_ALIASED_VALUES)
+    except UnicodeDecodeError as error:
+        raise BadSpec(f"byte {error.start} is not valid {error.encoding.upper()}") from None
+    except ValueError as error:
+        raise BadSpec(f"it is not valid JSON ({error})") from None
+    except BadSyntax as error:
+        raise BadSpec(str(error)) from None
+    except RecursionError:
+        raise BadSpec("it is nested too deeply") from None
+
+
+class RefTarget(NamedTuple):
+    """Where a `$ref` leads."""
+
+    file: Path
+    pointer: str
+    """Empty for the whole file."""
+
+
+class _Reference(str):
+    """The text of a `$ref` that is not in the main file. It remembers the file that it is relative to."""
+
+    __slots__ = ("file",)
+    file: Path
+
+
+class SpecFiles:
+    """A spec's main file, and those that a `$ref` leads to.
+
+    Each file is read on first use. Threads share this object, and at worst read a file twice.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._stamps = {path: _stamp(path)}
+        self._folder = Path(os.path.realpath(path.parent))
+        self._contents: dict[Path, Json | BadSpec] = {}
+        self._real_paths: dict[Path, Path] = {}
+        self.main = Path(os.path.realpath(path))
+
+    def have_changed(self) -> bool:
+        """Whether any file that was looked for has changed, come or gone."""
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.copy().items())
+
+    def locate(self, reference: Json) -> RefTarget:
+        """Return where a `$ref` leads. Raises `BadSpec` unless that is a file in the spec's folder."""
+        if not isinstance(reference, str):
+            raise BadSpec(f"the $ref {reference!s:.200} is not text")
+        name, _, pointer = reference.partition("#")
+        origin = reference.file if isinstance(reference, _Reference) else None
+        if not name:
+            return RefTarget(origin or self.main, pointer)
+        if ":" in name.partition("/")[0] or name.startswith("//"):
+            raise BadSpec(f"the $ref {reference:.200} is a URL, which is never fetched")
+        path = (origin.parent if origin else self._folder) / unquote(name)
+        if path not in self._real_paths:
+            # The stamp is of the path as written, so that a link that is pointed elsewhere is noticed.
+            self._stamps.setdefault(path, _stamp(path))
+            try:
+                self._real_paths[path] = Path(os.path.realpath(path))
+            except ValueError:
+                raise BadSpec(f"the $ref {reference!r:.200} is not a file's name") from None
+        if (file := self._real_paths[path]) != self.main and not file.is_relative_to(self._folder):
+            raise BadSpec(f"the $ref {reference:.200} leads out of the spec's folder")
+        return RefTarget(file, pointer)
+
+    def content(self, file: Path) -> Json:
+        """Return a file's parsed content. Raises `BadSpec`."""
+        if file not in self._contents:
+            self._contents.setdefault(file, self._read(file))
+        if isinstance(content := self._contents[file], BadSpec):
+            raise BadSpec(str(content))
+        return content
+
+    def _read(self, file: Path) -> Json | BadSpec:
+        try:
+            if not stat.S_ISREG(file.stat().st_mode):
+                return BadSpec("it is not a file")
+            content = read_document(file)
+        except OSError as error:
+            return BadSpec(f"it cannot be read ({error.strerror})")
+        except BadSpec as error:
+            return error
+        if file != self.main:
+            _mark_references(content, file)
+        return content
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _mark_references(content: Json, file: Path) -> None:
+    pending = [content]
+    while pending:
+        if isinstance(node := pending.pop(), list):
+            pending.extend(node)
+        elif isinstance(node, dict):
+            pending.extend(node.values())
+            if isinstance(node.get("$ref"), str):
+                node["$ref"] = reference = _Reference(node["$ref"])
+                reference.file = file
 
 
 class Document:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: SpecFiles) -> None:
         self.files = files
         self.root = files.content(files.main)
 
@@ -22,20 +154,16 @@ class Document:
             node = self.files.content(file)
         except BadSpec as error:
             raise BadSpec(f"the $ref {reference:.200} leads to a file that cannot be used: {error}") from None
-        for step in unquote(pointer).split("/")[1:]:
-            step = step.replace("~1", "/").replace("~0", "~")
-            if isinstance(node, dict) and step in node:
-                node = node[step]
-            elif isinstance(node, list) and (index := position(step)) is not None and index < len(node):
-                node = node[index]
-            else:
-                raise BadSpec(f"the $ref {reference:.200} points at nothing")
+        try:
+            node = Resource.opaque(node).pointer(pointer, Registry[Json]().resolver()).contents
+        except (Unresolvable, TypeError, ValueError):  # the last two are from a step into a number or a list
+            raise BadSpec(f"the $ref {reference:.200} points at nothing") from None
         if node is None and not is_main:  # an empty file must not pass for "takes no arguments"
             raise BadSpec(f"the $ref {reference:.200} points at nothing")
         return node
 
     def resolved(self, node: Json, what: str) -> JsonObject:
-        """The map that stands here, or that its `$ref` leads to. Keys beside a `$ref` win."""
+        """Return the map, after following its `$ref` if it has one. Keys beside a `$ref` win."""
         seen = []
         found = as_map(node, what)
         while "$ref" in found:
@@ -47,7 +175,7 @@ class Document:
         return found
 
     def conjuncts(self, schema: Json) -> list[JsonObject]:
-        """The schema, and all that it takes in through `$ref` and `allOf`."""
+        """Return the schema, and every schema that it includes through `$ref` and `allOf`."""
         found: dict[int, JsonObject] = {}
         pending = [schema]
         while pending:
@@ -59,12 +187,12 @@ class Document:
         return list(found.values())
 
     def read_only_names(self, schema: Json) -> set[str]:
-        """The properties that only the server sets."""
+        """Return the properties that only the server sets."""
         return {
             name
             for part in self.conjuncts(schema)
             for name, member in as_map(part.get("properties"), "properties").items()
-            if any(each.get("readOnly") is True for each in self.conjuncts(member))
+            if any(included.get("readOnly") is True for included in self.conjuncts(member))
         }
 
 
@@ -81,6 +209,6 @@ def as_list(node: Json, what: str) -> list[Json]:
 
 
 def required_names(schema: JsonObject) -> list[str]:
-    """Older habits put `required: true` on a property, where it names nothing."""
+    """Return a schema's `required` list. Older specs put `required: true` on a property, which is ignored."""
     required = schema.get("required")
     return list(dict.fromkeys(map(str, required))) if isinstance(required, list) else []

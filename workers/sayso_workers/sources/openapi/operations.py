@@ -1,27 +1,182 @@
-"""One operation as a tool: flat argument names, and the contract that a planner sees."""
+"""Turns one operation into a tool: its parameters and body as flat arguments, and its contract."""
 
 import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
+from typing import Literal
 
 from jsonschema import SchemaError
 
 from sayso import jsondata
 from sayso.errors import LimitExceeded
-from sayso.jsondata import JsonObject
+from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
 from sayso.paths import join_path
 from sayso.policy.arguments import names_other_tenant
 from sayso.policy.validation import build_validator
-from sayso_workers.sources.openapi.document import Document
-from sayso_workers.sources.openapi.file import BadSpec
-from sayso_workers.sources.openapi.inputs import Body, Input, body_of, parameters_of
-from sayso_workers.sources.openapi.routes import Route, is_one_segment
+from sayso_workers.sources.openapi.document import BadSpec, Document, as_list, as_map, required_names
 from sayso_workers.sources.openapi.schemas import SchemaTranslator
-from sayso_workers.sources.openapi.spec import Spec
+from sayso_workers.sources.openapi.spec import Spec, SpecRoute, is_one_segment
+
+FORM = "application/x-www-form-urlencoded"
+TEXT = "text/plain"
+JSON_TYPE = re.compile(r"application/(?:[\w.+-]+\+)?json|text/json", re.ASCII)
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+
+_STYLES = {
+    "path": ("simple",),
+    "header": ("simple",),
+    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
+}
+_IGNORED_HEADERS = ("accept", "content-type", "content-length", "host", "user-agent")
+_PRECONDITIONS = ("if-match", "if-unmodified-since")
+# Who is calling, for whom, and where the request goes are never a model's to say.
+_HOST_HEADER = re.compile(
+    r"auth|token|key|secret|passw|credential|signature|session|cookie|jwt|idempot"
+    r"|tenant|org|company|account|customer|client|workspace|user|role|behalf|imperson|sudo|(?:act|run).?as"
+    r"|forward|proxy|host|method|url|uri|real.?ip|encoding|connection|upgrade|expect|^te$|^trailer$"
+)
+_NOT_FLAT = ("anyOf", "oneOf", "not", "if", "patternProperties")
+
+
+@dataclass(frozen=True)
+class Input:
+    place: Literal["path", "query", "header", "body"]
+    name: str | None
+    """As it is sent. None stands for the whole body."""
+    schema: Json
+    required: bool
+    style: str = "form"
+    """One of OpenAPI's, or `json`."""
+    explode: bool = True
+
+
+@dataclass(frozen=True)
+class Body:
+    media_type: str
+    required: bool
+    inputs: list[Input] = field(default_factory=list)
+
+
+def parameters_of(document: Document, route: SpecRoute, host_headers: Collection[str]) -> Iterator[Input]:
+    """Yield a route's parameters, less `host_headers`: those that the configuration sets, in lower case."""
+    declared: dict[tuple[str, str], JsonObject] = {}
+    for owner in (route.item, route.operation):
+        for entry in as_list(owner.get("parameters"), "parameters"):
+            parameter = document.resolved(entry, "a parameter")
+            place, name = parameter.get("in"), parameter.get("name")
+            if not isinstance(name, str) or place not in ("path", "query", "header", "cookie"):
+                raise BadSpec(f"the parameter {name} needs a name, and `in` path, query, header or cookie")
+            declared[place, name.lower() if place == "header" else name] = parameter
+    for name in route.variables:
+        yield _parameter(
+            document, declared.get(("path", name), {"in": "path", "name": name}) | {"required": True}
+        )
+    yield from (_parameter(document, entry) for (place, _), entry in declared.items() if place == "query")
+    for (place, name), entry in declared.items():
+        if place == "header" and name not in host_headers and _is_offered(document, name, entry):
+            yield _parameter(document, entry)
+        elif place == "cookie" and entry.get("required") is True and "cookie" not in host_headers:
+            raise BadSpec(f"it needs the cookie {name}, so set Cookie in the source's `headers`")
+
+
+def body_of(document: Document, route: SpecRoute) -> Body | None:
+    body = document.resolved(route.operation.get("requestBody"), "requestBody")
+    required = body.get("required") is True
+    content = as_map(body.get("content"), "the body's content")
+    if not content or (route.is_safe and not required):
+        return None
+    media_type, media = _choose_media(document, content)
+    schema = {"type": "string"} if media_type == TEXT else media.get("schema")
+    fields = _fields(document, schema)
+    if fields is None:
+        return Body(media_type, required, [Input("body", None, _described(schema, body), required)])
+    encodings = as_map(media.get("encoding"), "encoding") if media_type == FORM else {}
+    inputs = [
+        Input("body", name, member, needed, *_style(as_map(encodings.get(name), "encoding"), "query", name))
+        for name, member, needed in fields
+    ]
+    return Body(media_type, required, inputs)
+
+
+def _parameter(document: Document, parameter: JsonObject) -> Input:
+    place, name = parameter["in"], parameter["name"]
+    schema, style = parameter.get("schema", {"type": "string"}), _style(parameter, place, name)
+    for media_type, media in as_map(parameter.get("content"), "content").items():
+        schema = document.resolved(media, "content").get("schema")
+        style = ("json", False) if JSON_TYPE.match(media_type) else style
+    return Input(place, name, _described(schema, parameter), parameter.get("required") is True, *style)
+
+
+def _style(parameter: JsonObject, place: str, name: str) -> tuple[str, bool]:
+    if (style := parameter.get("style", _STYLES[place][0])) not in _STYLES[place]:
+        raise BadSpec(f"{name} has the style {style}, and only {', '.join(_STYLES[place])} can be sent there")
+    return style, parameter.get("explode", style == "form") is True
+
+
+def _described(schema: Json, owner: JsonObject) -> Json:
+    description = owner.get("description")
+    return schema | {"description": description} if description and isinstance(schema, dict) else schema
+
+
+def _is_offered(document: Document, name: str, header: JsonObject) -> bool:
+    if name in _PRECONDITIONS:
+        return True
+    if header.get("required") is not True or name in _IGNORED_HEADERS:
+        return False
+    if not _HEADER_NAME.fullmatch(name):
+        raise BadSpec(f"{header['name']} is not a header's name")
+    components = document.resolved(document.root.get("components"), "components")
+    schemes = document.resolved(components.get("securitySchemes"), "schemes")
+    credentials = (
+        str(document.resolved(scheme, "a scheme").get("name")).lower() for scheme in schemes.values()
+    )
+    if _HOST_HEADER.search(name) or name in credentials:
+        remedy = "as `idempotency_header`" if "idempot" in name else "in `headers`"
+        raise BadSpec(f"it needs the header {header['name']}, which no model may set, so give it {remedy}")
+    return True
+
+
+def _choose_media(document: Document, content: JsonObject) -> tuple[str, JsonObject]:
+    offered = {key.partition(";")[0].strip().lower(): media for key, media in content.items()}
+    for kind in ("application/json", *filter(JSON_TYPE.fullmatch, offered), FORM, "*/*", TEXT):
+        if kind in offered:
+            return "application/json" if kind == "*/*" else kind, document.resolved(
+                offered[kind], "the body's content"
+            )
+    raise BadSpec(f"its body is {', '.join(offered)}, and only JSON, URL-encoded forms and text can be sent")
+
+
+def _fields(document: Document, schema: Json) -> list[tuple[str, Json, bool]] | None:
+    """Return (name, schema, required) for each field, or None if the body is not a flat object."""
+    if isinstance(schema, dict) and "properties" not in schema:
+        branches = [branch for branch in as_list(schema.get("anyOf"), "anyOf") if branch != {"type": "null"}]
+        schema = branches[0] if len(branches) == 1 else schema
+    parts = document.conjuncts(schema)
+    members: dict[str, list[Json]] = {}
+    for part in parts:
+        kind, others = part.get("type", "object"), part.get("additionalProperties")
+        is_object = "object" in (kind if isinstance(kind, list) else [kind])
+        if not is_object or part.keys() & _NOT_FLAT or (others and isinstance(others, dict)):
+            return None
+        for name, member in as_map(part.get("properties"), "properties").items():
+            members.setdefault(name, []).append(member)
+    if not members and not any(part.get("additionalProperties") is False for part in parts):
+        return None
+    required = [name for part in parts for name in required_names(part)]
+    members |= {name: [{}] for name in required if name not in members}
+    read_only = document.read_only_names(schema)
+    return [
+        (name, schemas[0] if len(schemas) == 1 else {"allOf": schemas}, name in required)
+        for name, schemas in members.items()
+        if name not in read_only
+    ]
+
+
+# The operation as a whole: argument names, and the contract that a planner sees.
 
 MOST_SCHEMA_BYTES = 256 * 1024
 _DESCRIPTION_BYTES = 4000
@@ -32,8 +187,8 @@ _ROOM_FOR_CLASH = 12
 
 @dataclass(frozen=True)
 class Operation:
-    route: Route
-    rivals: list[Route]
+    route: SpecRoute
+    rivals: list[SpecRoute]
     inputs: dict[str, Input]
     """By the name of the argument."""
     body: Body | None
@@ -41,8 +196,8 @@ class Operation:
     contract: Contract
 
 
-def build_operation(spec: Spec, route: Route, host_headers: Collection[str], max_depth: int) -> Operation:
-    """Raises `BadSpec`."""
+def build_operation(spec: Spec, route: SpecRoute, host_headers: Collection[str], max_depth: int) -> Operation:
+    """Build the tool for a route. Raises `BadSpec`."""
     if re.search("[?#]", route.path) or not all(map(is_one_segment, filter(None, route.path.split("/")))):
         raise BadSpec("its path holds a query, a fragment or a step out of the base URL")
     try:
@@ -62,52 +217,58 @@ def build_operation(spec: Spec, route: Route, host_headers: Collection[str], max
 
 
 def plain_name(text: str) -> str:
-    """Only the characters that every provider takes in a name, and that a rule's path can spell."""
-    letters = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    """Keep only the characters that every provider accepts in a name, and that a rule's path can spell."""
+    letters = "".join(
+        character for character in unicodedata.normalize("NFKD", text) if not unicodedata.combining(character)
+    )
     return "_".join(re.findall(r"[A-Za-z0-9_-]+", letters))
 
 
 def _named(inputs: Sequence[Input]) -> dict[str, Input]:
-    """Names that need no change are given first, in the order path, query, header, body."""
+    """Name the arguments. Names that need no change come first, in the order path, query, header, body."""
     names: dict[int, str] = {}
-    for at, each in enumerate(inputs):
-        name = each.name or ""
+    for index, argument in enumerate(inputs):
+        name = argument.name or ""
         if 0 < len(name) <= _LONGEST_NAME and name == plain_name(name) and name not in names.values():
-            names[at] = name
-    for at, each in enumerate(inputs):
-        if at not in names:
-            names[at] = next(name for name in _other_names(each) if name not in names.values())
-    return {names[at]: each for at, each in enumerate(inputs)}
+            names[index] = name
+    for index, argument in enumerate(inputs):
+        if index not in names:
+            names[index] = next(name for name in _other_names(argument) if name not in names.values())
+    return {names[index]: argument for index, argument in enumerate(inputs)}
 
 
-def _other_names(given: Input) -> Iterator[str]:
-    name = plain_name(given.name or "")[: _LONGEST_NAME - _ROOM_FOR_CLASH] or given.place
+def _other_names(argument: Input) -> Iterator[str]:
+    name = plain_name(argument.name or "")[: _LONGEST_NAME - _ROOM_FOR_CLASH] or argument.place
     yield name
     if names_other_tenant({name: "other"}, ""):
         # With a prefix, the gate would no longer know it for a tenant's name.
         yield from (name + "_" * length for length in range(1, _ROOM_FOR_CLASH))
-    name = f"{given.place}_{name}" if given.name else "request_body"
+    name = f"{argument.place}_{name}" if argument.name else "request_body"
     yield name
     yield from (f"{name}_{number}" for number in count(2))
 
 
-def _schema(document: Document, route: Route, inputs: dict[str, Input], body: Body | None) -> JsonObject:
-    optional = [name for name, each in inputs.items() if body and not body.required and each.place == "body"]
+def _schema(document: Document, route: SpecRoute, inputs: dict[str, Input], body: Body | None) -> JsonObject:
+    optional = [
+        name for name, argument in inputs.items() if body and not body.required and argument.place == "body"
+    ]
     # Policy reads an omitted argument as its default. That is wrong for a PATCH, or a body that is left out.
     translator = SchemaTranslator(document, keep_defaults=route.method != "PATCH" and not optional)
     schema: JsonObject = {
         "type": "object",
-        "properties": {name: translator.translate(each.schema) for name, each in inputs.items()},
-        "required": [name for name, each in inputs.items() if each.required and name not in optional],
+        "properties": {name: translator.translate(argument.schema) for name, argument in inputs.items()},
+        "required": [name for name, argument in inputs.items() if argument.required and name not in optional],
         "additionalProperties": False,
     }
     needed = [name for name in optional if inputs[name].required]
-    dependent = {name: others for name in optional if (others := [each for each in needed if each != name])}
+    dependent = {
+        name: others for name in optional if (others := [other for other in needed if other != name])
+    }
     extras = {"dependentRequired": dependent, "$defs": translator.definitions()}
     return schema | {key: value for key, value in extras.items() if value}
 
 
-def _description(route: Route) -> str:
+def _description(route: SpecRoute) -> str:
     texts = (route.operation.get(key, route.item.get(key)) for key in ("summary", "description"))
     prose = "\n\n".join(dict.fromkeys(text.strip() for text in texts if isinstance(text, str)))
     # With the route in it, the pin also notices an operationId that has moved to another route.

@@ -10,9 +10,14 @@ from collections.abc import Collection
 import regex
 
 from sayso.jsondata import Json, JsonObject
-from sayso_workers.sources.openapi.document import Document, as_list, as_map, required_names
-from sayso_workers.sources.openapi.file import BadSpec
-from sayso_workers.sources.openapi.files import Place
+from sayso_workers.sources.openapi.document import (
+    BadSpec,
+    Document,
+    RefTarget,
+    as_list,
+    as_map,
+    required_names,
+)
 
 _MOST_SCHEMAS = 20_000
 _KEPT = frozenset(
@@ -25,17 +30,17 @@ _MEMBERS = ("items", "additionalProperties", "propertyNames", "contains")
 _IN_PLACE = ("not", "if", "then", "else")
 
 # The references being applied to one and the same value. None below a property or an item.
-Chain = tuple[Place, ...] | None
+Chain = tuple[RefTarget, ...] | None
 
 
 class SchemaTranslator:
-    """For one operation."""
+    """Translates the schemas of one operation, and collects the definitions that they share."""
 
     def __init__(self, document: Document, *, keep_defaults: bool) -> None:
         self._document = document
         self._keep_defaults = keep_defaults
-        self._names: dict[Place, str] = {}
-        self._targets: dict[Place, Json] = {}
+        self._names: dict[RefTarget, str] = {}
+        self._targets: dict[RefTarget, Json] = {}
         self._definitions: JsonObject = {}
         self._count = 0
 
@@ -43,8 +48,8 @@ class SchemaTranslator:
         return self._schema(schema, None)
 
     def definitions(self) -> JsonObject:
-        """All that the translated schemas refer to."""
-        while waiting := [each for each, name in self._names.items() if name not in self._definitions]:
+        """Return every definition that the translated schemas refer to."""
+        while waiting := [target for target, name in self._names.items() if name not in self._definitions]:
             for place in waiting:
                 self._define(place, ())
         return self._definitions
@@ -77,14 +82,14 @@ class SchemaTranslator:
         schema: JsonObject = {}
         if properties := as_map(node.get("properties"), "properties"):
             schema["properties"] = {
-                name: self.translate(each) for name, each in properties.items() if name not in read_only
+                name: self.translate(member) for name, member in properties.items() if name not in read_only
             }
         if required := [name for name in required_names(node) if name not in read_only]:
             schema["required"] = required
         if patterns := as_map(node.get("patternProperties"), "patternProperties"):
-            schema["patternProperties"] = {key: self.translate(each) for key, each in patterns.items()}
+            schema["patternProperties"] = {key: self.translate(member) for key, member in patterns.items()}
         if first := as_list(node.get("prefixItems"), "prefixItems"):
-            schema["prefixItems"] = [self.translate(each) for each in first]
+            schema["prefixItems"] = [self.translate(member) for member in first]
         for key in _MEMBERS:
             if key in node:
                 schema[key] = node[key] if isinstance(node[key], bool) else self.translate(node[key])
@@ -96,10 +101,10 @@ class SchemaTranslator:
         schema: JsonObject = {key: self._schema(node[key], chain) for key in _IN_PLACE if key in node}
         if "$ref" in node:
             schema |= self._refer(node["$ref"], chain)
-        parts = [self._schema(each, chain, read_only) for each in as_list(node.get("allOf"), "allOf")]
+        parts = [self._schema(part, chain, read_only) for part in as_list(node.get("allOf"), "allOf")]
         # Specs use oneOf for branches that overlap, and leave the choice to a discriminator.
         for key in ("anyOf", "oneOf"):
-            branches = [self._schema(each, chain, read_only) for each in as_list(node.get(key), key)]
+            branches = [self._schema(part, chain, read_only) for part in as_list(node.get(key), key)]
             if branches and schema.setdefault("anyOf", branches) is not branches:
                 parts.append({"anyOf": branches})
         return schema | {"allOf": parts} if parts else schema
@@ -119,7 +124,7 @@ class SchemaTranslator:
             self._define(place, chain)
         return {"$ref": f"#/$defs/{self._names[place]}"}
 
-    def _define(self, place: Place, chain: tuple[Place, ...]) -> None:
+    def _define(self, place: RefTarget, chain: tuple[RefTarget, ...]) -> None:
         if (name := self._names[place]) not in self._definitions:
             self._definitions[name] = self._schema(self._targets[place], (*chain, place))
 
@@ -134,7 +139,7 @@ def _or_null(schema: JsonObject) -> JsonObject:
 
 
 def _is_pattern(pattern: Json) -> bool:
-    """One in a dialect that cannot be read here is left for the server to check."""
+    """Return whether a pattern compiles. One in another dialect is left for the server to check."""
     try:
         return isinstance(pattern, str) and bool(regex.compile(pattern))
     except regex.error:

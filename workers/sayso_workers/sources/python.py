@@ -1,30 +1,139 @@
 """Tools from a file or module of plain Python functions."""
 
 import asyncio
+import dataclasses
 import inspect
+import json
 import threading
 import traceback
-from collections.abc import Awaitable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence, Set
 from concurrent.futures import Future
+from functools import partial
+from inspect import Parameter
 from pathlib import Path
 from time import monotonic
-from types import ModuleType
-from typing import Any
+from types import ModuleType, SimpleNamespace
+from typing import Any, cast, get_args, get_type_hints
 
 import structlog
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from sayso import redaction
 from sayso.authoring import ToolContext
 from sayso.config.model import Limits
 from sayso.config.values import expand
 from sayso.errors import BadInput, SetupError, ToolError
+from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
 from sayso.threads import finishes_within, on_own_thread
 from sayso.usercode import load_module
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
-from sayso_workers.sources.outcomes import bounded
-from sayso_workers.sources.python.function import PythonFunction, to_json
+from sayso_workers.sources.outcomes import ReturnType, bounded
+
+
+class PythonFunction:
+    """A typed function as a tool: its contract, and its arguments read from JSON."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """Raises if the function cannot be a tool, with the reason as the message."""
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("it yields, and a tool has to return its result")
+        parameters = _typed_parameters(function)
+        self._function = function
+        self._context = parameters.pop(0) if parameters and _is_context(parameters[0]) else None
+        self._arguments = _argument_adapter(parameters)
+        schema = _without_titles(self._arguments.json_schema())
+        self.contract = Contract(inspect.getdoc(function) or "", schema)
+        self.returns = ReturnType(function)
+
+    def bind(self, arguments: JsonObject, context: ToolContext) -> Callable[[], Any]:
+        """Return the call, ready to make, with the arguments converted to their annotated types."""
+        try:
+            values = self._arguments.validate_json(json.dumps(arguments))
+        except ValidationError as error:
+            # Without the values: a fixed argument is hidden from the planner, who reads this.
+            problems = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+            raise BadInput(f"The arguments do not fit. {'; '.join(problems)}.") from None
+        if self._context is None:
+            return partial(self._function, **values)
+        if self._context.kind is Parameter.KEYWORD_ONLY:
+            return partial(self._function, **{**values, self._context.name: context})
+        return partial(self._function, context, **values)
+
+
+def to_json(value: object) -> Json:
+    """Convert a result to JSON values. Raises `UnicodeDecodeError` for bytes that are not text."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {str(to_json(key)): to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    if isinstance(value, Set):
+        # The same set must give the same result in every process, or a loop would go unnoticed.
+        return sorted((to_json(item) for item in value), key=repr)
+    if isinstance(value, bytes | bytearray):
+        return value.decode()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: to_json(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    return to_jsonable_python(value)
+
+
+def _typed_parameters(function: Callable[..., Any]) -> list[Parameter]:
+    parameters = inspect.signature(function).parameters.values()
+    # The return annotation is left out: it may name a type imported only for type checkers.
+    written = {
+        parameter.name: parameter.annotation
+        for parameter in parameters
+        if parameter.annotation is not Parameter.empty
+    }
+    namespace = getattr(inspect.unwrap(function), "__globals__", {})
+    hints = get_type_hints(SimpleNamespace(__annotations__=written), namespace, include_extras=True)
+    return [parameter.replace(annotation=hints.get(parameter.name, Any)) for parameter in parameters]
+
+
+def _is_context(parameter: Parameter) -> bool:
+    return ToolContext in (parameter.annotation, *get_args(parameter.annotation))
+
+
+def _argument_adapter(parameters: list[Parameter]) -> TypeAdapter[dict[str, Any]]:
+    """Validate arguments against a stand-in, so that bad ones are not confused with the tool's errors."""
+    for parameter in parameters:
+        if _is_context(parameter):
+            # Anywhere else it would be an argument, and the planner could name any tenant or person.
+            raise TypeError(f"{parameter.name} is a ToolContext, so it has to be the first parameter")
+        if parameter.kind in (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL):
+            raise TypeError(f"its parameter {parameter.name} cannot be passed by name")
+
+    def collect(**values: Any) -> dict[str, Any]:
+        return values
+
+    by_name = [
+        parameter.replace(kind=max(parameter.kind, Parameter.KEYWORD_ONLY)) for parameter in parameters
+    ]
+    vars(collect)["__signature__"] = inspect.Signature(by_name)
+    collect.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return TypeAdapter(cast(Any, collect))
+
+
+def _without_titles(schema: Json) -> Json:
+    """Remove pydantic's titles, which only repeat names and cost tokens at every step."""
+    if isinstance(schema, list):
+        return [_without_titles(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {}
+    for keyword, value in schema.items():
+        if keyword in ("properties", "patternProperties", "$defs"):
+            kept[keyword] = {name: _without_titles(inner) for name, inner in value.items()}
+        elif keyword in ("default", "const", "enum", "examples", "discriminator"):
+            kept[keyword] = value
+        elif keyword != "title":
+            kept[keyword] = _without_titles(value)
+    return kept
+
 
 IMPORT_SECONDS = 30.0
 
@@ -49,7 +158,10 @@ class PythonSource:
         self._read_settings()
         module = self._module(IMPORT_SECONDS)
         functions = {name: self._function(module, name) for name in names}
-        return {name: each if isinstance(each, str) else each.contract for name, each in functions.items()}
+        return {
+            name: function if isinstance(function, str) else function.contract
+            for name, function in functions.items()
+        }
 
     def discover(self) -> Sequence[Offer]:
         module = self._module(IMPORT_SECONDS)
@@ -84,7 +196,7 @@ class PythonSource:
         """Nothing is held open, and a thread cannot be stopped."""
 
     def _read_settings(self) -> dict[str, Any]:
-        """A fresh copy, so that no call changes what the next one sees."""
+        """Return a fresh copy of the settings, so that no call changes what the next one sees."""
         try:
             return {name: _expanded(value) for name, value in self._settings.items()}
         except SetupError as error:
@@ -158,7 +270,7 @@ class PythonSource:
 
 
 def _why_not_loaded(error: BaseException) -> str:
-    """The loader shortens what the file raised, which could leave half of a secret."""
+    """Describe a failed import. The loader's own message is cut short, which could leave half a secret."""
     message, raised = str(error), str(error.__cause__ or "")
     if raised not in message and (hidden := redaction.scrub(raised)) != raised:
         return bounded(f"{message.partition(': ')[0]}: {type(error.__cause__).__name__}: {hidden}")
@@ -166,7 +278,7 @@ def _why_not_loaded(error: BaseException) -> str:
 
 
 def _is_own_function(name: str, value: object, module: ModuleType) -> bool:
-    """Public and defined here, decorated or not. What the file only imports can still be listed by name."""
+    """Return whether a function is public and defined in this module, not just imported by it."""
     is_public_function = inspect.isroutine(value) and not name.startswith("_")
     return is_public_function and getattr(value, "__module__", None) == module.__name__
 
