@@ -1,54 +1,138 @@
-"""A model as planner: one request for each step."""
+"""Planning with a model: an agent's steps, and the values that a workflow extracts.
 
+Importing this module loads pydantic-ai, so it is imported only where a model is used.
+"""
+
+import re
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart
+from pydantic_ai.tools import ToolDefinition
 
 from sayso.config.model import Limits
 from sayso.config.planners import Model
-from sayso.jsondata import JsonObject
-from sayso_orchestrator.planners.base import Answer, Calls, Malformed, Meter, PlannerInput, Proposal
-from sayso_orchestrator.planners.llm import replies
-from sayso_orchestrator.planners.llm.compaction import after_refusal, within_context
+from sayso.jsondata import JsonObject, clean_text
+from sayso.models.turn import Turn
+from sayso_orchestrator.planners import untrusted
+from sayso_orchestrator.planners.base import (
+    Answer,
+    Calls,
+    Malformed,
+    Meter,
+    PlannerInput,
+    Proposal,
+    Stop,
+    TryLater,
+)
+from sayso_orchestrator.planners.llm.compaction import after_refusal, fit_context
 from sayso_orchestrator.planners.llm.errors import ContextOverflow, unavailable
-from sayso_orchestrator.planners.llm.prompt import Measurement
-from sayso_orchestrator.planners.llm.request import ask, reports_usage
-from sayso_orchestrator.planners.llm.transcript import Transcript, is_readable
+from sayso_orchestrator.planners.llm.request import (
+    Measurement,
+    Preamble,
+    Prompt,
+    Segment,
+    reports_usage,
+    send,
+)
+from sayso_orchestrator.planners.llm.transcript import (
+    Transcript,
+    arguments_text,
+    is_readable,
+    proposed_calls,
+    reply_text,
+    stored_reply,
+)
+
+_EXTRACTION_TOOL = "record"
+_EXTRACTION_INSTRUCTIONS = (
+    f"Read the text, and call the tool `{_EXTRACTION_TOOL}` once with the values that it asks for. "
+    f"Take them from the text alone, and invent nothing. {untrusted.WARNING}"
+)
+_CODE_FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class AgentPlanner:
+    """Plans each step with one request to a model."""
+
     instructions: str
     model: Model
     limits: Limits
 
     def propose(self, planner_input: PlannerInput, meter: Meter) -> Proposal:
         deadline = time.monotonic() + planner_input.seconds_left
-        if not is_readable(planner_input.turns):
+        if not is_readable(planner_input):
             return unavailable("This run was begun by another version of Sayso. Please ask again.")
         transcript = Transcript(planner_input, self.instructions, self.limits.result_bytes_shown)
-        shortening, prompt = within_context(transcript, self.model.context_tokens)
-        outcome = ask(self.model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
+        compaction, prompt = fit_context(transcript, self.model.context_tokens)
+        outcome = send(self.model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
 
         if isinstance(outcome, ContextOverflow):
-            if shorter := after_refusal(transcript, shortening, prompt.size):
-                # Only a memo outlives the step, so learning the provider's limit takes one.
+            if shorter := after_refusal(transcript, compaction, prompt.size):
+                # The provider's limit can be stored only in a memo, so this costs a step.
                 return Calls((), transcript.memo(shorter))
             return unavailable(f"The question and the tools are too long for the model {self.model.name}.")
         if not isinstance(outcome, ModelResponse):
             return outcome
-        memo = transcript.memo(shortening)
+        memo = transcript.memo(compaction)
         if reports_usage(outcome):
             usage = outcome.usage
             memo["measured"] = asdict(Measurement(prompt.size, usage.input_tokens, usage.output_tokens))
-        return self._read(outcome, transcript, memo)
+        return self._proposal(outcome, transcript, memo)
 
-    def _read(self, response: ModelResponse, transcript: Transcript, memo: JsonObject) -> Proposal:
+    def _proposal(self, response: ModelResponse, transcript: Transcript, memo: JsonObject) -> Proposal:
         if response.finish_reason == "length":
             return Malformed("Your reply was cut off at the output limit and was not used. Be briefer.", memo)
-        if calls := replies.proposed_calls(response):
-            return Calls(calls, memo | {"reply": replies.store(response, transcript.call_ids, self.limits)})
-        if text := replies.text_of(response):
+        if calls := proposed_calls(response):
+            return Calls(calls, memo | {"reply": stored_reply(response, transcript.call_ids, self.limits)})
+        if text := reply_text(response):
             return Answer(text, memo)
         return Malformed("Your reply was empty. Call a tool, or answer the question.", memo)
+
+
+def extract_value(
+    model: Model, prompt: Prompt, meter: Meter, *, deadline: float, attempt: int
+) -> str | Malformed | TryLater | Stop:
+    """Send an `extraction_prompt`. A returned string is the model's JSON, not yet validated."""
+    # Never shortened: a value taken from part of a document would look like one from all of it.
+    too_long = unavailable(f"The text to extract from is too long for the model {model.name}.")
+    if prompt.likely_tokens > model.context_tokens:
+        return too_long
+    outcome = send(model, prompt, meter, deadline=deadline, attempt=attempt)
+    if isinstance(outcome, ContextOverflow):
+        return too_long
+    return _extracted_json(outcome) if isinstance(outcome, ModelResponse) else outcome
+
+
+def extraction_prompt(schema: JsonObject, labelled_text: str, refused: Sequence[Turn]) -> Prompt:
+    """Build a prompt for a value that fits the schema, with feedback on each earlier, refused value.
+
+    Some models refuse a forced tool call, so the tool is only offered, and JSON in plain text counts too.
+    """
+    segments = [Segment(ModelRequest.user_text_prompt(labelled_text))]
+    for turn in refused:
+        value = ModelResponse([TextPart(turn.memo["refused"].strip() or "(No value.)")])
+        feedback = f"That could not be used. {turn.feedback} Call `{_EXTRACTION_TOOL}` again."
+        segments.append(Segment(value, ModelRequest.user_text_prompt(clean_text(feedback))))
+    tool = ToolDefinition(
+        name=_EXTRACTION_TOOL,
+        description="Records the values found in the text.",
+        parameters_json_schema=schema,
+        strict=False,
+    )
+    return Prompt(Preamble(_EXTRACTION_INSTRUCTIONS, [tool]), segments)
+
+
+def _extracted_json(response: ModelResponse) -> str | Malformed:
+    if response.finish_reason == "length":
+        return Malformed("The reply was cut off at the output limit.")
+    match response.tool_calls:
+        case []:
+            text = reply_text(response)
+            fenced = _CODE_FENCE.search(text) if not text.startswith("{") else None
+            return fenced[1] if fenced else text
+        case [call] if call.tool_name == _EXTRACTION_TOOL:
+            return arguments_text(call)
+    return Malformed(f"The reply must be exactly one call to `{_EXTRACTION_TOOL}`.")

@@ -1,6 +1,6 @@
-"""What the loop gives a planner, and what it takes back.
+"""The interface between the loop and a planner: its input, and the proposals that it can return.
 
-A planner keeps nothing between steps, which may run on different machines. What it needs later
+Steps may run on different machines, so a planner cannot rely on its `cache`. What it needs later
 goes into its proposal's `memo`, and comes back in that step's `Turn`.
 """
 
@@ -34,6 +34,7 @@ class PlannerInput:
     seconds_left: float
     """Until the run's deadline. The planner must return by then."""
     turns: Sequence[Turn] = ()
+    """The earlier steps. Other threads share these objects, so they must not be changed."""
     earlier: Sequence[Exchange] = ()
     """Oldest first. Given at the first step only."""
     recalled: str = ""
@@ -72,7 +73,7 @@ class ProposedCall:
 
 @dataclass(frozen=True)
 class Calls:
-    """With no calls, the step only stores its memo, and the next one follows at once."""
+    """Tool calls to make. With none, the step only stores its memo, and the next one follows at once."""
 
     calls: Sequence[ProposedCall]
     memo: Json = None
@@ -95,7 +96,7 @@ class Malformed:
 
 @dataclass(frozen=True)
 class TryLater:
-    """No turn was taken. The step is due again after this long, holding no worker meanwhile."""
+    """Retry the step after this long. It costs no step, and holds no worker meanwhile."""
 
     seconds: float
 

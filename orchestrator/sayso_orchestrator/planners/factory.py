@@ -1,4 +1,4 @@
-"""Which planner a run gets.
+"""Builds the planner for a run.
 
 The model libraries cost seconds and over 100 MB, so they are imported only where a model is named.
 """
@@ -14,7 +14,7 @@ from sayso_orchestrator.planners.workflow import WorkflowPlanner
 
 
 def planner_for(config: Config, tenant_id: str, kind: str, name: str) -> Planner:
-    """Raises `SetupError` when the configuration no longer has that workflow or agent."""
+    """Return the workflow's or agent's planner. Raises `SetupError` if it is no longer configured."""
     if tenant := config.tenants.get(tenant_id):
         workflow, agent = tenant.workflows.get(name), tenant.agents.get(name)
         if kind == "workflow" and workflow:
@@ -29,7 +29,7 @@ def planner_for(config: Config, tenant_id: str, kind: str, name: str) -> Planner
 
 
 def preload(config: Config) -> None:
-    """Do the slow imports now, and not on a run's deadline.
+    """Import the workflows and model libraries at start-up, so that no run waits for them.
 
     What cannot be loaded is left for the runs that need it to report, so that the others go on.
     """

@@ -1,4 +1,4 @@
-"""How other people's words are put before a model."""
+"""Labels text from tools and other people as untrusted data, before a model reads it."""
 
 import hashlib
 import re
@@ -17,7 +17,7 @@ _OUR_TAG = re.compile(r"<(?=[\s/]*untrusted)", re.IGNORECASE)
 
 
 def label(text: str, source: str, at: datetime, observation: int | None = None) -> str:
-    """The tag's name holds a digest of the text, so the text cannot hold the tag that closes it."""
+    """Wrap the text in a tag. The tag's name holds the text's digest, so the text cannot close it."""
     text = _OUR_TAG.sub("&lt;", clean_text(text))
     tag = f"untrusted-data-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
     number = f' observation="{observation}"' if observation else ""
@@ -25,7 +25,7 @@ def label(text: str, source: str, at: datetime, observation: int | None = None) 
 
 
 def show(observation: Observation, number: int, max_bytes: int) -> str:
-    """What a model is told about one of its calls. The host's own words stand outside the label.
+    """Render a call's outcome for a model. Only the tool's own text goes inside the label.
 
     `number` is the call's place in its run, from 1, and is how the model cites it.
     """

@@ -42,11 +42,18 @@ class Driver:
         self.config, self.kind, self.name = config, kind, name
         self.meter = Meter()
         self.turns = []
+        self.cache = {}
         self.arguments = {}
         self.proposal = None
 
     def step(self, **changes):
-        given = {"question": QUESTION, "person": "ana", "tools": TOOLS, "seconds_left": 60} | changes
+        given = {
+            "question": QUESTION,
+            "person": "ana",
+            "tools": TOOLS,
+            "seconds_left": 60,
+            "cache": self.cache,
+        } | changes
         planner_input = PlannerInput(
             started_at=NOW, turns=tuple(self.turns), arguments=self.arguments, **given
         )

@@ -1,13 +1,16 @@
-"""One client for each configured model, kept for the life of the process.
+"""Builds one client for each configured model, and keeps it for the life of the process.
 
-Each provider's SDK is imported only when a model needs it. None of them retries by itself: a wait
-belongs in the ledger, where it holds no worker.
+A provider's SDK is imported only when a model needs it. The SDKs' own retries are off: a retry is
+scheduled as a job, so that waiting holds no worker.
 """
 
 import os
 import re
 import threading
+from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cache
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic_ai.models import Model as Client
@@ -28,19 +31,27 @@ _LOCAL_OLLAMA = "http://127.0.0.1:11434/v1"
 _NO_KEY = "no-key"
 _HEADER_VALUE = re.compile(r"[ -~]+")
 
-_building = threading.Lock()
+_OPENAI_HOST = "api.openai.com"
+_OPENAI_REASONING_MODEL = re.compile(r"gpt-([5-9]|[1-2]\d)|o\d")
+_CONNECT_SECONDS = 10
+
+_build_lock = threading.Lock()
+
+body_editor: ContextVar[Callable[[bytes], bytes]] = ContextVar("body_editor")
+"""Receives the body that an SDK has encoded for the current request, and returns the body to send."""
 
 
 def client_for(model: Model) -> Client:
+    """Return the model's client. Raises `SetupError` if its name, address or key is unusable."""
     prefix, _, name = model.name.partition(":")
     if prefix not in _VENDORS or not name:
         raise SetupError(
-            f"The model {model.name} must begin with one of {', '.join(f'{each}:' for each in _VENDORS)}. "
+            f"The model {model.name} must begin with one of {', '.join(f'{known}:' for known in _VENDORS)}. "
             "For an OpenAI-compatible server, use openai-chat: with a base_url."
         )
     base_url = _base_url(model, _VENDORS[prefix])
     api_key = _api_key(model, _VENDORS[prefix], base_url)
-    with _building:
+    with _build_lock:
         return _build(prefix, name, base_url, api_key)
 
 
@@ -77,15 +88,77 @@ def _api_key(model: Model, vendor: str, base_url: str | None) -> str:
 
 @cache
 def _build(prefix: str, name: str, base_url: str | None, api_key: str) -> Client:
-    if prefix != "anthropic":
-        from sayso_orchestrator.planners.llm.openai_clients import openai_client
+    if prefix == "anthropic":
+        return _anthropic_client(name, base_url, api_key)
+    return _openai_client(prefix, name, base_url, api_key)
 
-        return openai_client(prefix, name, base_url, api_key)
 
-    from anthropic import AsyncAnthropic
+def _http_client(sdk_default: Any) -> Any:
+    """Return an SDK's default HTTP client, changed to pass each body through `body_editor`."""
+
+    class EditingClient(sdk_default):  # type: ignore[misc]
+        def build_request(self, *args: Any, content: bytes, **options: Any) -> Any:
+            return super().build_request(*args, content=body_editor.get()(content), **options)
+
+    return EditingClient()
+
+
+def _anthropic_client(name: str, base_url: str | None, api_key: str) -> Client:
+    from anthropic import AsyncAnthropic, DefaultAsyncHttpxClient
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
     # With its default time-out, the SDK streams any reply that could be too long to wait for.
-    sdk = AsyncAnthropic(api_key=api_key, base_url=base_url or "https://api.anthropic.com", max_retries=0)
+    sdk = AsyncAnthropic(
+        api_key=api_key,
+        base_url=base_url or "https://api.anthropic.com",
+        max_retries=0,
+        http_client=_http_client(DefaultAsyncHttpxClient),
+    )
     return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk))
+
+
+def _openai_client(prefix: str, name: str, base_url: str | None, api_key: str) -> Client:
+    """Build a client for OpenAI, or for a server with a compatible API."""
+    from openai import AsyncOpenAI, DefaultAsyncHttpxClient, Timeout
+    from openai.types.chat import ChatCompletion
+    from pydantic_ai.models.openai import (
+        LenientChatCompletion,
+        OpenAIChatModel,
+        OpenAIResponsesModel,
+        OpenAIResponsesModelSettings,
+    )
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.ollama import OllamaProvider
+    from pydantic_ai.providers.openai import OpenAIProvider
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    class ChatModel(OpenAIChatModel):
+        def validate_completion(self, response: ChatCompletion) -> LenientChatCompletion:
+            """Accept a tool call that has no id, as some servers send."""
+            payload = response.model_dump(warnings=False)
+            for choice in payload.get("choices") or ():
+                for call in (choice.get("message") or {}).get("tool_calls") or ():
+                    call["id"] = str(call.get("id") or "")
+            return LenientChatCompletion.model_validate(payload)
+
+    sdk = AsyncOpenAI(
+        api_key=api_key,
+        base_url=base_url or f"https://{_OPENAI_HOST}/v1",
+        max_retries=0,
+        timeout=Timeout(None, connect=_CONNECT_SECONDS),
+        http_client=_http_client(DefaultAsyncHttpxClient),
+    )
+    if prefix == "ollama":
+        return ChatModel(name, provider=OllamaProvider(openai_client=sdk))
+    if prefix != "openai-chat":
+        # The ledger holds the history, so the provider need not keep a copy that erasure cannot reach.
+        settings = OpenAIResponsesModelSettings(openai_store=False)
+        return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=sdk), settings=settings)
+    if sdk.base_url.host == _OPENAI_HOST or _OPENAI_REASONING_MODEL.match(name):
+        return ChatModel(name, provider=OpenAIProvider(openai_client=sdk))
+    # Other servers may silently ignore `max_completion_tokens`, and the budget relies on the cap.
+    # `max_tokens` is refused only by OpenAI's reasoning models, which a proxy may be serving.
+    profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
+    provider = OpenAICompatibleProvider("openai-compatible", openai_client=sdk, profile=profile)
+    return ChatModel(name, provider=provider)

@@ -1,4 +1,4 @@
-"""What a request may cost. A price per million tokens is also millionths of a USD per token."""
+"""Prices a request, in millionths of a USD. A price per million tokens is that many per token."""
 
 import math
 
@@ -22,7 +22,7 @@ def cost(price: Price, input_tokens: int, output_tokens: int) -> int:
 
 
 def output_cap(price: Price, input_tokens: int, wanted: int, left: int) -> int | None:
-    """The most output that the budget allows, or None when no useful request fits in it.
+    """Return the most output tokens that the budget allows, or None if no useful request fits.
 
     Output takes at most half of what is left, so that a request lost in a crash can be made again.
     """

@@ -1,4 +1,4 @@
-"""What a failed model request means for the run.
+"""Decides whether a failed model request is retried, stops the run, or needs a shorter prompt.
 
 A provider's own message may quote the key or the prompt, so it is neither shown nor logged.
 """
@@ -35,6 +35,7 @@ class ContextOverflow:
 
 
 def was_surely_free(error: BaseException) -> bool:
+    """Return True if the provider cannot have charged for the request."""
     if isinstance(error, errors.ModelHTTPError):
         # A gateway that gave up, as with 502 or 504, says nothing of what the model did behind it.
         status = error.status_code
@@ -46,14 +47,14 @@ def was_surely_free(error: BaseException) -> bool:
     return is_refused_here or isinstance(error, errors.UserError)
 
 
-def judge(
+def classify(
     error: BaseException, model: Model, attempt: int, seconds_left: float
 ) -> Stop | TryLater | ContextOverflow:
     if _is_blocked(error):
         return BLOCKED
     if isinstance(error, errors.ModelContextWindowExceededError):
         return ContextOverflow()
-    if _is_passing(error):
+    if _is_transient(error):
         retry_after = error.retry_after if isinstance(error, errors.ModelAPIError) else None
         return try_later(describe(error), model, attempt, seconds_left, retry_after)
     advice = next((text for kind, text in _ADVICE.items() if isinstance(error, kind)), _GENERAL_ADVICE)
@@ -63,6 +64,7 @@ def judge(
 def try_later(
     cause: str, model: Model, attempt: int, seconds_left: float, retry_after: float | None = None
 ) -> Stop | TryLater:
+    """Schedule a retry, or stop the run if no attempt or no time is left."""
     problem = f"The model {model.name} was unavailable ({cause})"
     if attempt >= model.max_attempts:
         return unavailable(f"{problem} after {attempt} {'attempt' if attempt == 1 else 'attempts'}.")
@@ -81,6 +83,7 @@ def unavailable(detail: str) -> Stop:
 
 
 def describe(error: BaseException) -> str:
+    """Name the error without quoting the provider, for example "HTTP 429, rate_limit_exceeded"."""
     if isinstance(error, errors.ModelHTTPError):
         codes = [code for code in _codes(error) if _PLAIN_CODE.fullmatch(code)]
         return ", ".join([f"HTTP {error.status_code}", *codes[:1]])
@@ -103,7 +106,7 @@ def _is_blocked(error: BaseException) -> bool:
     return isinstance(error, errors.ContentFilterError)
 
 
-def _is_passing(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if isinstance(error, errors.ModelQuotaExceededError):
         return False
     if isinstance(error, errors.ModelHTTPError):

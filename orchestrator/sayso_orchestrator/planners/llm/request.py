@@ -1,57 +1,171 @@
-"""One request to a model: paid for beforehand, bounded in time, and never repeated here."""
+"""Sends one request to a model. Its cost is reserved first, its time is limited, and it is not retried here.
 
+Every request holds the whole conversation, and the libraries take far longer to convert a message for
+the provider than to send it. So a run keeps the converted messages, and `_request` reuses them.
+"""
+
+import json
 import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import structlog
 from genai_prices.data_snapshot import get_snapshot
 from pydantic_ai.direct import model_request
-from pydantic_ai.messages import InstructionPart, ModelResponse
+from pydantic_ai.messages import (
+    InstructionPart,
+    ModelMessage,
+    ModelResponse,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+)
 from pydantic_ai.models import Model as Client
 from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
 
 from sayso.config.planners import Model
 from sayso.errors import SetupError
+from sayso.jsondata import Json, byte_size
 from sayso.models.states import StopReason
 from sayso.threads import finishes_within, on_shared_loop
 from sayso.tracing import spans
 from sayso_orchestrator.planners.base import Meter, Stop, TryLater
 from sayso_orchestrator.planners.llm import errors
-from sayso_orchestrator.planners.llm.client import client_for
+from sayso_orchestrator.planners.llm.client import body_editor, client_for
 from sayso_orchestrator.planners.llm.cost import cost, output_cap, price_of
 from sayso_orchestrator.planners.llm.errors import ContextOverflow
-from sayso_orchestrator.planners.llm.prompt import Prompt
-from sayso_orchestrator.planners.llm.spans import chat_span, note_ending
 
 log = structlog.get_logger()
 
 _OUT_OF_TIME = Stop(StopReason.DEADLINE_EXCEEDED, "The model had not replied by the deadline.")
+# What providers add to our text: a preamble on using tools, and the marks around each part.
+_PREAMBLE_TOKENS = 600
+_BYTES_AROUND_PART = 24
+_TYPICAL_BYTES_PER_TOKEN = 3
+# The fields in which Chat Completions servers return reasoning. pydantic-ai keeps the name as the part's id.
+_REASONING_FIELDS = ("reasoning", "reasoning_content")
+_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))  # as the SDKs encode
+
+
+class Segment:
+    """Messages that stay together in a prompt, such as a reply and the results of its calls."""
+
+    def __init__(self, *messages: ModelMessage) -> None:
+        self.messages = messages
+        self.size = sum(_size(_part_text(part)) for message in messages for part in message.parts)
+        self.kind = frozenset(_part_kind(part) for message in messages for part in message.parts)
+
+
+@dataclass(frozen=True)
+class Preamble:
+    """The instructions and tools, which come before the messages."""
+
+    instructions: str
+    tools: Sequence[ToolDefinition]
+
+    @cached_property
+    def size(self) -> int:
+        tools = (
+            json.dumps([tool.name, tool.description, tool.parameters_json_schema]) for tool in self.tools
+        )
+        return _size(self.instructions) + sum(map(_size, tools))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The provider's token counts for an earlier prompt, which is a prefix of the present one."""
+
+    size: int
+    input_tokens: int
+    output_tokens: int
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One request's content, with estimates of its length."""
+
+    preamble: Preamble
+    segments: list[Segment]
+    measured: Measurement | None = None
+    cache: dict[object, Any] = field(default_factory=dict)
+    """Where the converted messages are kept for the run's next request."""
+
+    @cached_property
+    def size(self) -> int:
+        """The length in bytes."""
+        return self.preamble.size + sum([segment.size for segment in self.segments])
+
+    @property
+    def max_tokens(self) -> int:
+        """An upper bound, for the budget. No token is shorter than a byte."""
+        if (last := self.measured) is None:
+            return self.size + _PREAMBLE_TOKENS
+        # Reasoning that came back summarised or encrypted is read again at its full length.
+        return last.input_tokens + last.output_tokens + max(self.size - last.size, 0)
+
+    @property
+    def likely_tokens(self) -> int:
+        if (last := self.measured) is None:
+            return self.size // _TYPICAL_BYTES_PER_TOKEN
+        return last.input_tokens + (self.size - last.size) // _TYPICAL_BYTES_PER_TOKEN
+
+
+def _size(text: str) -> int:
+    return byte_size(text) + _BYTES_AROUND_PART
+
+
+def _part_text(part: object) -> str:
+    match part:
+        case ToolCallPart():
+            return f"{part.tool_call_id}{part.tool_name}{part.args}"
+        case ThinkingPart():
+            return part.content + (part.signature or "")
+        case TextPart():
+            return part.content
+    return f"{getattr(part, 'tool_call_id', '')}{getattr(part, 'content', '')}"
+
+
+def _part_kind(part: object) -> object:
+    """Tell apart the parts that affect other messages differently when they are converted."""
+    if isinstance(part, ThinkingPart):
+        return part.provider_name, bool(part.content), part.id if part.id in _REASONING_FIELDS else None
+    return type(part)
 
 
 def warm_up(model: Model) -> None:
+    """Import and build what the model's first request would otherwise wait for."""
     get_snapshot()  # pydantic-ai reads each reply's usage with it
     client_for(model)
 
 
-def ask(
+def send(
     model: Model, prompt: Prompt, meter: Meter, *, deadline: float, attempt: int
 ) -> ModelResponse | ContextOverflow | TryLater | Stop:
-    """`deadline` is on the monotonic clock. A response may still be empty, or cut off."""
+    """Send the prompt, and charge the meter. A response may still be empty, or cut off.
+
+    `deadline` is on the monotonic clock.
+    """
     try:
         client, price = client_for(model), price_of(model)
     except SetupError as error:
         return errors.unavailable(str(error))
-    cap = output_cap(price, prompt.most_tokens, model.max_output_tokens, meter.left)
+    cap = output_cap(price, prompt.max_tokens, model.max_output_tokens, meter.left)
     if cap is None:
         return Stop(StopReason.COST_EXCEEDED, "Another request to the model could have passed max_cost.")
     if time.monotonic() >= deadline:
         return _OUT_OF_TIME
 
-    meter.reserve(cost(price, prompt.most_tokens, cap))
-    with spans.timed(chat_span(client, cap)) as span:
-        request = on_shared_loop(_send(client, prompt, cap))
+    meter.reserve(cost(price, prompt.max_tokens, cap))
+    with spans.timed(_span(client, cap)) as span:
+        request = on_shared_loop(_request(client, prompt, cap))
         timeout, seconds_left = model.timeout.total_seconds(), deadline - time.monotonic()
         has_ended = finishes_within(request, min(timeout, seconds_left))
-        note_ending(span, request)
+        _record_outcome(span, request)
     if not has_ended:
         request.cancel()
         if seconds_left <= timeout:
@@ -61,39 +175,109 @@ def ask(
         log.warning("model_request_failed", model=model.name, cause=errors.describe(fault), attempt=attempt)
         if errors.was_surely_free(fault):
             meter.settle(0)
-        return errors.judge(fault, model, attempt, deadline - time.monotonic())
+        return errors.classify(fault, model, attempt, deadline - time.monotonic())
 
     response = request.result()
     if _is_broken_off(response, client):
         return errors.try_later("its reply broke off", model, attempt, deadline - time.monotonic())
     if reports_usage(response):
         meter.settle(cost(price, response.usage.input_tokens, response.usage.output_tokens))
-    return _unless_stopped(response, is_capped_by_budget=cap < model.max_output_tokens)
+    return _check_finish_reason(response, is_capped_by_budget=cap < model.max_output_tokens)
 
 
 def reports_usage(response: ModelResponse) -> bool:
-    """Missing counts read as zero, which no prompt is, nor any reply that has content."""
+    """Return True if the provider counted the tokens. A missing count reads as zero."""
     return response.usage.input_tokens > 0 and response.usage.output_tokens >= bool(response.parts)
 
 
-async def _send(client: Client, prompt: Prompt, cap: int) -> ModelResponse:
+@dataclass(frozen=True)
+class _Converted:
+    """The messages of a run's latest request, as its provider received them."""
+
+    client: Client
+    segments: list[Segment]
+    messages: list[bytes]
+
+
+class _ConversionChangedError(Exception):
+    """The earlier messages cannot be reused. Nothing has been sent."""
+
+
+async def _request(client: Client, prompt: Prompt, cap: int) -> ModelResponse:
+    """Make the request, converting only the new segments if the prompt extends the previous one.
+
+    A new message can change how old ones are converted: once one reply has `reasoning_content`, the
+    others get an empty one. So a sample of the old segments is converted with the new ones, and if the
+    sample comes out differently than before, everything is converted again.
+    """
+    previous: _Converted | None = prompt.cache.get(_Converted)
+    if previous and previous.client is client:
+        count = len(previous.segments)
+        if prompt.segments[:count] == previous.segments:
+            segments = _sample(previous.segments) + prompt.segments[count:]
+            with suppress(_ConversionChangedError):
+                return await _call_sdk(client, prompt, cap, segments, previous.messages)
+    return await _call_sdk(client, prompt, cap, prompt.segments, [])
+
+
+def _sample(segments: list[Segment]) -> list[Segment]:
+    """Return the first and the last segment of each kind, in order."""
+    kinds = [segment.kind for segment in segments]
+    last = {kind: position for position, kind in enumerate(kinds)}
+    return [segments[position] for position in sorted({*map(kinds.index, last), *last.values()})]
+
+
+async def _call_sdk(
+    client: Client, prompt: Prompt, cap: int, segments: list[Segment], earlier: list[bytes]
+) -> ModelResponse:
+    """Give `segments` to the SDK. In the body that it builds, `earlier` replaces the sample, if any."""
+
+    def edit_body(content: bytes) -> bytes:
+        body = json.loads(content)
+        key = "input" if "input" in body else "messages"
+        messages = _replace_sample([_encode(message) for message in body[key]], earlier)
+        prompt.cache[_Converted] = _Converted(client, prompt.segments, messages)
+        fields = (
+            b"%b:%b" % (_encode(name), b"[%b]" % b",".join(messages) if name == key else _encode(value))
+            for name, value in body.items()
+        )
+        return b"{%b}" % b",".join(fields)
+
+    body_editor.set(edit_body)  # each request is a task with its own context
     return await model_request(
         client,
-        prompt.messages,
+        [message for segment in segments for message in segment.messages],
         model_settings={"max_tokens": cap},
         model_request_parameters=ModelRequestParameters(
-            function_tools=list(prompt.tools), instruction_parts=[InstructionPart(prompt.instructions)]
+            function_tools=list(prompt.preamble.tools),
+            instruction_parts=[InstructionPart(prompt.preamble.instructions)],
         ),
     )
 
 
+def _replace_sample(messages: list[bytes], earlier: list[bytes]) -> list[bytes]:
+    """Return `earlier` and then the new messages. The sample ends with the last of `earlier`."""
+    if not earlier:
+        return messages
+    if messages.count(earlier[-1]) != 1:
+        raise _ConversionChangedError
+    end = messages.index(earlier[-1]) + 1
+    if not set(earlier).issuperset(messages[:end]):
+        raise _ConversionChangedError
+    return earlier + messages[end:]
+
+
+def _encode(value: Json) -> bytes:
+    return _JSON.encode(value).encode()
+
+
 def _is_broken_off(response: ModelResponse, client: Client) -> bool:
-    # Only Anthropic's replies are ever streamed. Elsewhere, no reason means one that is not standard.
+    # Only Anthropic's replies are ever streamed. Other APIs give None for an unknown reason.
     stream_ended_early = response.finish_reason is None and client.system == "anthropic"
     return stream_ended_early or response.finish_reason == "error" or response.state != "complete"
 
 
-def _unless_stopped(
+def _check_finish_reason(
     response: ModelResponse, *, is_capped_by_budget: bool
 ) -> ModelResponse | ContextOverflow | Stop:
     if response.finish_reason == "content_filter":
@@ -103,3 +287,35 @@ def _unless_stopped(
     if response.finish_reason == "length" and is_capped_by_budget:
         return Stop(StopReason.COST_EXCEEDED, "The model's reply did not fit in what was left of max_cost.")
     return response
+
+
+def _span(client: Client, max_tokens: int) -> spans.Span:
+    """Describe the request by OpenTelemetry's GenAI conventions, without any message or error text."""
+    attributes: dict[str, str | int] = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": client.system,
+        "gen_ai.request.model": client.model_name,
+        "gen_ai.request.max_tokens": max_tokens,
+    }
+    return spans.Span(f"chat {client.model_name}", attributes, is_client=True)
+
+
+def _record_outcome(span: spans.Span, request: Future[ModelResponse]) -> None:
+    if not request.done():
+        span.error = "timeout"
+    elif fault := request.exception():
+        span.error = errors.describe(fault)
+    else:
+        response = request.result()
+        span.note(
+            {
+                "gen_ai.response.id": response.provider_response_id,
+                "gen_ai.response.model": response.model_name,
+                "gen_ai.response.finish_reasons": [response.finish_reason]
+                if response.finish_reason
+                else None,
+                # Missing counts read as zero.
+                "gen_ai.usage.input_tokens": response.usage.input_tokens or None,
+                "gen_ai.usage.output_tokens": response.usage.output_tokens or None,
+            }
+        )

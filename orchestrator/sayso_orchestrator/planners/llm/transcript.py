@@ -1,43 +1,56 @@
-"""An agent's history, rebuilt from its turns' memos.
+"""Stores an agent's replies in its turns' memos, and rebuilds its conversation from them.
 
 Some models bind their reasoning to everything before it, and all of them cache by prefix. So the
-opening is frozen at the first step, and later steps only append. Shortening is the one exception:
-it leaves out all the reasoning so far, and is stored so that the next steps append to it in turn.
+opening is frozen at the first step, and later steps only append. Compaction is the one exception:
+it leaves out all the reasoning so far, and is stored so that the next steps append to its result.
 
-A memo holds `format`, and any of `opening`, `shortening`, `measured` and `reply`.
+A memo holds `format`, and any of `opening`, `shortening` (a `Compaction`), `measured` and `reply`.
 """
 
 import json
-from collections.abc import Sequence
+import re
+import secrets
 from dataclasses import asdict, dataclass
 
 from pydantic_ai.messages import (
-    ModelMessage,
     ModelRequest,
     ModelResponse,
+    ModelResponsePart,
     TextPart,
+    ThinkingPart,
+    ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
 from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_jsonable_python
 
-from sayso.jsondata import Json, JsonObject, clean_text
+from sayso.config.model import Limits
+from sayso.errors import BadInput
+from sayso.jsondata import Json, JsonObject, byte_size, check, clean_text, cut, is_clean, parse
 from sayso.models.turn import Turn
 from sayso_orchestrator.planners import untrusted
-from sayso_orchestrator.planners.base import PlannerInput
-from sayso_orchestrator.planners.llm import replies
-from sayso_orchestrator.planners.llm.prompt import Measurement, Prompt
+from sayso_orchestrator.planners.base import PlannerInput, ProposedCall
+from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
 
 FORMAT = 1
 BRIEF_RESULT_BYTES = 400
 
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_CALL_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
+_QUOTED_BYTES = 200
+_DETAILS_DEPTH = 16
+_PARTS = {"text": TextPart, "thinking": ThinkingPart, "call": ToolCallPart}
+
 
 @dataclass(frozen=True)
-class Shortening:
+class Compaction:
+    """What is left out of a long conversation. The field names are stored."""
+
     turns_then: int = 0
-    """How many turns there were. Later ones are shown whole."""
+    """How many turns the run had when it was compacted. Later ones are shown whole."""
     brief_turns: int = 0
-    """The oldest turns, whose results are cut to a few lines."""
+    """How many of the oldest turns have their results cut to a few lines."""
     dropped_exchanges: int = 0
     dropped_turns: int = 0
     result_bytes: int | None = None
@@ -46,11 +59,163 @@ class Shortening:
     """The size of a prompt that the provider found too long."""
 
 
-def is_readable(turns: Sequence[Turn]) -> bool:
-    return all(turn.memo.get("format") == FORMAT for turn in turns if turn.memo)
+def is_readable(planner_input: PlannerInput) -> bool:
+    """Return True if every memo has the format that this version writes."""
+    return all(turn.memo.get("format") == FORMAT for turn in planner_input.turns if turn.memo)
 
 
-def _opening_for(planner_input: PlannerInput, instructions: str, result_bytes: int) -> JsonObject:
+class _RenderedTurn:
+    """A turn and its messages, which are rendered once for each length at which they are shown."""
+
+    def __init__(self, turn: Turn, previous: "_RenderedTurn | None") -> None:
+        self.turn = turn
+        self.memo: JsonObject = turn.memo or {}
+        self.calls_before: int = previous.calls_before + len(previous.turn.observations) if previous else 0
+        self.is_shown = "reply" in self.memo or bool(turn.feedback)
+        parts = self.memo["reply"]["parts"] if "reply" in self.memo else []
+        self.call_ids = [part["tool_call_id"] for part in _of_kind(parts, "call")]
+        self._segments: dict[tuple[bool, int], Segment] = {}
+
+    def segment(self, with_reasoning: bool, max_bytes: int) -> Segment:
+        key = with_reasoning, max_bytes
+        if key not in self._segments:
+            self._segments[key] = self._render(with_reasoning, max_bytes)
+        return self._segments[key]
+
+    def _render(self, with_reasoning: bool, max_bytes: int) -> Segment:
+        turn = self.turn
+        if "reply" not in self.memo:
+            # Some chat templates insist that the speakers alternate.
+            return Segment(_assistant(turn.refused_answer or ""), _user(turn.feedback or ""))
+        response = _restore_reply(self.memo["reply"], with_reasoning=with_reasoning)
+        calls = response.tool_calls
+        if turn.feedback is None:
+            texts = [
+                untrusted.show(observation, number, max_bytes)
+                for number, observation in enumerate(turn.observations, start=self.calls_before + 1)
+            ]
+        else:
+            texts = [f"The call was not run. {clean_text(turn.feedback)}"] * len(calls)
+        pairs = zip(calls, texts, strict=True)
+        results = [ToolReturnPart(call.tool_name, text, call.tool_call_id) for call, text in pairs]
+        return Segment(response, ModelRequest(results))
+
+
+def _rendered_turns(planner_input: PlannerInput) -> list[_RenderedTurn]:
+    """Wrap the run's turns, reusing the cached ones up to the first that is not the same object."""
+    rendered: list[_RenderedTurn] = []
+    for cached, turn in zip(planner_input.cache.get(_RenderedTurn, ()), planner_input.turns, strict=False):
+        if cached.turn is not turn:
+            break
+        rendered.append(cached)
+    for turn in planner_input.turns[len(rendered) :]:
+        rendered.append(_RenderedTurn(turn, rendered[-1] if rendered else None))
+    planner_input.cache[_RenderedTurn] = rendered
+    return rendered
+
+
+class Transcript:
+    """An agent's conversation at one step.
+
+    What it caches is keyed by its source, so a cache from a step that was never committed is harmless.
+    """
+
+    def __init__(self, planner_input: PlannerInput, instructions: str, result_bytes: int) -> None:
+        self._planner_input = planner_input
+        self._cache = planner_input.cache
+        self._rendered = _rendered_turns(planner_input)
+        self.turns = planner_input.turns
+        self._stored_opening = self._latest("opening")
+        self.opening: JsonObject = self._stored_opening or _new_opening(
+            planner_input, instructions, result_bytes
+        )
+        self.compaction = Compaction(**self._latest("shortening") or {})
+
+    @property
+    def call_ids(self) -> set[str]:
+        return {call_id for rendered in self._rendered for call_id in rendered.call_ids}
+
+    def memo(self, compaction: Compaction) -> JsonObject:
+        """Return what this step must store for the next one to rebuild the same conversation."""
+        memo: JsonObject = {"format": FORMAT}
+        if not self._stored_opening:
+            memo["opening"] = self.opening
+        if compaction != self.compaction:
+            memo["shortening"] = asdict(compaction)
+        return memo
+
+    def prompt(self, compaction: Compaction) -> Prompt:
+        segments = self._thread(compaction)
+        whole_bytes = self.opening["result_bytes"]
+        for number in range(compaction.dropped_turns, len(self._rendered)):
+            is_whole = number >= compaction.turns_then
+            if number < compaction.brief_turns:
+                max_bytes = min(whole_bytes, BRIEF_RESULT_BYTES)
+            else:
+                max_bytes = whole_bytes if is_whole else compaction.result_bytes or whole_bytes
+            if (rendered := self._rendered[number]).is_shown:
+                segments.append(rendered.segment(is_whole, max_bytes))
+        measured = self._measured() if compaction == self.compaction else None
+        return Prompt(self._preamble(), segments, measured, self._cache)
+
+    def _latest(self, key: str) -> Json:
+        return next((turn.memo[key] for turn in reversed(self._rendered) if key in turn.memo), None)
+
+    def _measured(self) -> Measurement | None:
+        for memo in (turn.memo for turn in reversed(self._rendered)):
+            if "measured" in memo:
+                return Measurement(**memo["measured"])
+            if "shortening" in memo or "reply" in memo:
+                break
+        return None
+
+    def _preamble(self) -> Preamble:
+        instructions, tools = self.opening["instructions"], self.opening["tools"]
+        if (key := (Preamble, instructions, tools)) not in self._cache:
+            # In strict mode, a provider would rewrite or refuse many ordinary schemas.
+            definitions = [ToolDefinition(**tool, strict=False) for tool in json.loads(tools)]
+            self._cache[key] = Preamble(instructions, definitions)
+        preamble: Preamble = self._cache[key]
+        return preamble
+
+    def _thread(self, compaction: Compaction) -> list[Segment]:
+        """Return the thread's earlier exchanges, and then this run's question."""
+        asker, earlier = self._planner_input.person, self.opening["earlier"]
+        has_other_authors = any(exchange["person"] != asker for exchange in earlier)
+
+        def question(person: str, text: str) -> str:
+            return f"{person} wrote:\n{text}" if has_other_authors else text
+
+        segments = [
+            self._exchange(question(exchange["person"], exchange["question"]), exchange["answer"] or "")
+            for exchange in earlier[compaction.dropped_exchanges :]
+        ]
+        latest = question(asker, self._planner_input.question) + self._omissions(compaction)
+        parts = [self.opening["recalled"], self._planner_input.handed_over, latest]
+        return [*segments, self._exchange("\n\n".join(filter(None, parts)))]
+
+    def _exchange(self, question: str, *answer: str) -> Segment:
+        if (key := (Segment, question, *answer)) not in self._cache:
+            self._cache[key] = Segment(_user(question), *map(_assistant, answer))
+        segment: Segment = self._cache[key]
+        return segment
+
+    def _omissions(self, compaction: Compaction) -> str:
+        notes = []
+        if compaction.dropped_exchanges:
+            notes.append("\n\n[The start of this conversation is left out, to save room.]")
+        if compaction.dropped_turns:
+            # The model should still know what it has done, above all what it has changed.
+            dropped = self.turns[: compaction.dropped_turns]
+            calls = [call for turn in dropped for call in turn.observations if call.status.has_result]
+            tools = ", ".join(sorted({call.tool for call in calls})) or "none"
+            notes.append(
+                f"\n\n[Your first steps are left out, to save room. Tools that ran in them: {tools}.]"
+            )
+        return "".join(notes)
+
+
+def _new_opening(planner_input: PlannerInput, instructions: str, result_bytes: int) -> JsonObject:
     now = planner_input.started_at.isoformat(timespec="minutes")
     setting = f"You are answering {planner_input.person}. It is {now}. {untrusted.WARNING}"
     setting = "\n\n".join(filter(None, [setting, planner_input.answer_terms]))
@@ -68,110 +233,108 @@ def _opening_for(planner_input: PlannerInput, instructions: str, result_bytes: i
     }
 
 
-class Transcript:
-    def __init__(self, planner_input: PlannerInput, instructions: str, result_bytes: int) -> None:
-        self._planner_input = planner_input
-        self.turns = planner_input.turns
-        self._memos: list[JsonObject] = [turn.memo or {} for turn in self.turns]
-        self.opening: JsonObject = self._latest("opening") or _opening_for(
-            planner_input, instructions, result_bytes
-        )
-        self.shortening = Shortening(**self._latest("shortening") or {})
-
-    @property
-    def call_ids(self) -> list[str]:
-        return [each for memo in self._memos if "reply" in memo for each in replies.call_ids(memo["reply"])]
-
-    def memo(self, shortening: Shortening) -> JsonObject:
-        """What this step must store for the next to rebuild the same history."""
-        memo: JsonObject = {"format": FORMAT}
-        if not self._latest("opening"):
-            memo["opening"] = self.opening
-        if shortening != self.shortening:
-            memo["shortening"] = asdict(shortening)
-        return memo
-
-    def prompt(self, shortening: Shortening) -> Prompt:
-        messages = self._conversation(shortening)
-        for number in range(shortening.dropped_turns, len(self.turns)):
-            messages += self._turn(number, shortening)
-        # In strict mode, a provider would rewrite or refuse many ordinary schemas.
-        tools = [ToolDefinition(**tool, strict=False) for tool in json.loads(self.opening["tools"])]
-        measured = self._measured() if shortening == self.shortening else None
-        return Prompt(self.opening["instructions"], tools, messages, measured)
-
-    def _latest(self, key: str) -> Json:
-        return next((memo[key] for memo in reversed(self._memos) if key in memo), None)
-
-    def _measured(self) -> Measurement | None:
-        for memo in reversed(self._memos):
-            if "measured" in memo:
-                return Measurement(**memo["measured"])
-            if "shortening" in memo or "reply" in memo:
-                break
-        return None
-
-    def _conversation(self, shortening: Shortening) -> list[ModelMessage]:
-        asker, earlier = self._planner_input.person, self.opening["earlier"]
-        has_other_authors = any(exchange["person"] != asker for exchange in earlier)
-
-        def question(person: str, text: str) -> str:
-            return f"{person} wrote:\n{text}" if has_other_authors else text
-
-        messages: list[ModelMessage] = []
-        for exchange in earlier[shortening.dropped_exchanges :]:
-            messages.append(_user(question(exchange["person"], exchange["question"])))
-            messages.append(_assistant(exchange["answer"] or ""))
-        latest = question(asker, self._planner_input.question) + self._omissions(shortening)
-        parts = [self.opening["recalled"], self._planner_input.handed_over, latest]
-        return [*messages, _user("\n\n".join(filter(None, parts)))]
-
-    def _omissions(self, shortening: Shortening) -> str:
-        notes = []
-        if shortening.dropped_exchanges:
-            notes.append("\n\n[The start of this conversation is left out, to save room.]")
-        if shortening.dropped_turns:
-            # The model should still know what it has done, above all what it has changed.
-            dropped = self.turns[: shortening.dropped_turns]
-            seen = [each for turn in dropped for each in turn.observations if each.status.has_result]
-            tools = ", ".join(sorted({each.tool for each in seen})) or "none"
-            notes.append(
-                f"\n\n[Your first steps are left out, to save room. Tools that ran in them: {tools}.]"
-            )
-        return "".join(notes)
-
-    def _turn(self, number: int, shortening: Shortening) -> list[ModelMessage]:
-        turn, reply = self.turns[number], self._memos[number].get("reply")
-        if reply is None:
-            # Some chat templates insist that the speakers alternate.
-            return [_assistant(turn.refused_answer or ""), _user(turn.feedback)] if turn.feedback else []
-        is_whole = number >= shortening.turns_then
-        max_bytes = self.opening["result_bytes"]
-        if number < shortening.brief_turns:
-            max_bytes = min(max_bytes, BRIEF_RESULT_BYTES)
-        elif not is_whole:
-            max_bytes = shortening.result_bytes or max_bytes
-        response = replies.restore(reply, with_reasoning=is_whole)
-        calls_before = sum(len(earlier.observations) for earlier in self.turns[:number])
-        return [response, _results(response, turn, calls_before, max_bytes)]
-
-
-def _results(response: ModelResponse, turn: Turn, calls_before: int, max_bytes: int) -> ModelRequest:
-    calls = response.tool_calls
-    if turn.feedback is None:
-        texts = [
-            untrusted.show(observation, number, max_bytes)
-            for number, observation in enumerate(turn.observations, start=calls_before + 1)
-        ]
-    else:
-        texts = [f"The call was not run. {clean_text(turn.feedback)}"] * len(calls)
-    pairs = zip(calls, texts, strict=True)
-    return ModelRequest([ToolReturnPart(call.tool_name, text, call.tool_call_id) for call, text in pairs])
-
-
 def _user(text: str) -> ModelRequest:
     return ModelRequest([UserPromptPart(clean_text(text) if text.strip() else "(No text.)")])
 
 
 def _assistant(text: str) -> ModelResponse:
     return ModelResponse([TextPart(clean_text(text) if text.strip() else "(No answer.)")])
+
+
+def reply_text(response: ModelResponse) -> str:
+    texts = (part.content for part in response.parts if isinstance(part, TextPart))
+    return clean_text("\n\n".join(texts)).strip()
+
+
+def proposed_calls(response: ModelResponse) -> list[ProposedCall]:
+    """Return the reply's calls. Arguments are not repaired: the gate must see what the model wrote."""
+    return [
+        ProposedCall(cut(clean_text(call.tool_name or ""), _QUOTED_BYTES), call.args or {})
+        for call in response.tool_calls
+    ]
+
+
+def arguments_text(call: ToolCallPart) -> str:
+    if call.args and isinstance(call.args, str):
+        return call.args
+    try:
+        return json.dumps(call.args or {}, ensure_ascii=False)
+    except RecursionError:
+        return "(nested too deeply)"
+
+
+def stored_reply(response: ModelResponse, used_ids: set[str], limits: Limits) -> JsonObject:
+    """Return the reply as JSON for a memo, repaired so that any provider will accept it back."""
+    taken = set(used_ids)
+    parts: list[JsonObject] = []
+    for part in response.parts:
+        if isinstance(part, ToolCallPart):
+            parts.append(_stored_call(part, taken, limits))
+            taken.add(parts[-1]["tool_call_id"])
+        elif isinstance(part, ThinkingPart):
+            parts.append(_stored_part(part, "thinking", content=part.content, signature=part.signature))
+        elif isinstance(part, TextPart) and part.content.strip():
+            parts.append(_stored_part(part, "text", content=clean_text(part.content)))
+    # Signed reasoning cannot be repaired, only left out.
+    if not all(is_clean(part["content"] + (part["signature"] or "")) for part in _of_kind(parts, "thinking")):
+        parts = _without_reasoning(parts)
+    # The library replays reasoning only to the provider that it came from.
+    origin = {"provider_name": response.provider_name, "canonical_system": response.canonical_system}
+    return {"parts": parts, "origin": origin}
+
+
+def _restore_reply(reply: JsonObject, *, with_reasoning: bool) -> ModelResponse:
+    stored = reply["parts"] if with_reasoning else _without_reasoning(reply["parts"])
+    parts: list[ModelResponsePart] = [
+        _PARTS[part["kind"]](**{key: value for key, value in part.items() if key != "kind"})
+        for part in stored
+    ]
+    return ModelResponse(parts, **reply["origin"])
+
+
+def _of_kind(parts: list[JsonObject], kind: str) -> list[JsonObject]:
+    return [part for part in parts if part["kind"] == kind]
+
+
+def _without_reasoning(parts: list[JsonObject]) -> list[JsonObject]:
+    # OpenAI refuses an item that keeps its id but has lost the reasoning which led to it.
+    return [part | {"id": None} for part in parts if part["kind"] != "thinking"]
+
+
+def _stored_part(part: TextPart | ThinkingPart | ToolCallPart, kind: str, **fields: Json) -> JsonObject:
+    return {
+        "kind": kind,
+        "id": _if_storable(part.id),
+        "provider_name": part.provider_name,
+        "provider_details": _if_storable(part.provider_details),
+        **fields,
+    }
+
+
+def _if_storable(value: object) -> Json:
+    try:
+        plain = to_jsonable_python(value)
+        check(plain, _DETAILS_DEPTH)
+    except (BadInput, ValueError):
+        return None
+    return plain
+
+
+def _stored_call(call: ToolCallPart, taken: set[str], limits: Limits) -> JsonObject:
+    name = call.tool_name if _TOOL_NAME.fullmatch(call.tool_name or "") else "invalid_tool_name"
+    call_id = call.tool_call_id
+    if not isinstance(call_id, str) or not _CALL_ID.fullmatch(call_id) or call_id in taken:
+        call_id = secrets.token_hex(5)[:9]  # Mistral's models take only nine letters or digits
+    return _stored_part(
+        call, "call", tool_name=name, tool_call_id=call_id, args=_stored_arguments(call, limits)
+    )
+
+
+def _stored_arguments(call: ToolCallPart, limits: Limits) -> str:
+    text = arguments_text(call)
+    try:
+        if byte_size(text) <= limits.argument_bytes and isinstance(parse(text, limits.json_depth), dict):
+            return text
+    except BadInput:
+        pass
+    return json.dumps({"unusable_arguments_began": cut(clean_text(text), _QUOTED_BYTES)})
