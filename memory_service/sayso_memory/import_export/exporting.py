@@ -1,4 +1,4 @@
-"""The live facts that one person may read, in a file that an import reads back."""
+"""Exports the live facts that one person may read, to a file that an import reads back."""
 
 import csv
 import json
@@ -11,10 +11,9 @@ from sayso.jsondata import readable
 from sayso.times import moment
 from sayso_memory import access, store
 from sayso_memory.access import Reader
-from sayso_memory.import_export.columns import COLUMNS, Row
-from sayso_memory.import_export.formulas import neutralised
-from sayso_memory.import_export.numbers import MARKS, is_ambiguous
 from sayso_memory.import_export.options import Format
+from sayso_memory.import_export.rows import COLUMNS, Row, neutralised
+from sayso_memory.import_export.values import MARKS, is_ambiguous
 from sayso_memory.models import Fact
 from sayso_memory.rules import Rules
 
@@ -22,13 +21,13 @@ _FETCHED_AT_ONCE = 1000
 
 
 def export_facts(tx: Transaction, reader: Reader, form: Format, out: TextIO) -> int:
-    """Return how many. The transaction stays open meanwhile, so `out` must be a file, and never a pipe."""
+    """Write the facts, and return how many. `out` must not be a pipe, since the transaction stays open."""
     rows = (_row(fact, reader.rules) for fact in _live_facts(tx, reader))
     return _write_csv(rows, out) if form is Format.CSV else _write_json_lines(rows, out)
 
 
 def _live_facts(tx: Transaction, reader: Reader) -> Iterator[Fact]:
-    """One statement, so that all are from the same instant."""
+    """Yield the live facts from one statement, so that all are from the same instant."""
     sql = f"SELECT {store.COLUMNS} FROM facts WHERE {access.live(tx.dialect)} ORDER BY facts.position"
     with tx.run(
         scope.by_hand(sql).execution_options(yield_per=_FETCHED_AT_ONCE), **reader.parameters

@@ -1,33 +1,294 @@
-"""Importing a file: check all of it with no transaction open, and only then write."""
+"""Imports a file of facts: checks all of it with no transaction open, and only then writes."""
 
+import marshal
+import re
+import sqlite3
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, fields
 from enum import Enum, auto
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from sayso import redaction
 from sayso.config.model import Config, Tenant
+from sayso.config.values import milliseconds
 from sayso.db.actions import ActionType, record
 from sayso.errors import BadInput
+from sayso.jsondata import Json
 from sayso.runtime import Runtime
-from sayso_memory.import_export.options import Options
-from sayso_memory.import_export.problems import BadFile
-from sayso_memory.import_export.reading import ClaimReader, Destination
-from sayso_memory.import_export.spool import Spool
-from sayso_memory.import_export.text import TextFile
-from sayso_memory.models import Claim
+from sayso_memory import validation
+from sayso_memory.import_export.options import DecimalMark, Format, Options
+from sayso_memory.import_export.rows import (
+    DATE_COLUMNS,
+    NO_SOURCE,
+    BadFile,
+    BadLine,
+    Columns,
+    JsonNumber,
+    Problems,
+    Row,
+    TextFile,
+    json_rows,
+    quoted,
+    table_rows,
+)
+from sayso_memory.import_export.values import MARKS, DateReader, settled
+from sayso_memory.models import Claim, Kind, Origin, Readers
 from sayso_memory.rules import Rules
+from sayso_memory.search.words import topic_of
 from sayso_memory.service import Tally, write
 
 PART_LINES = 4000
 MOST_AT_ONCE_BESIDE_A_SERVICE = 40_000
 """Writing this many takes well under a lease, and under the 30 s for which other writers wait."""
-_TURN_FOR_OTHERS = 0.15  # seconds. A writer that waits on SQLite tries again every tenth of one.
-_TELL_EVERY = 500
+_PAUSE_FOR_OTHER_WRITERS = 0.15  # seconds; a writer that waits on SQLite tries again every 0.1
+_PROGRESS_EVERY = 500
+
+
+# From a file's rows to claims that memory would accept. `ClaimReader` does not touch the ledger.
+
+Choice = TypeVar("Choice")
+
+_KINDS = {kind.value: kind for kind in Kind}
+_ORIGINS = {origin.value: origin for origin in Origin}
+_DECIMALS = {mark.value: mark for mark in DecimalMark}
+_TRUTH = {"true": True, "false": False, "yes": True, "no": False, "verdadeiro": True, "falso": False}
+_BETWEEN_ROLES = re.compile(r"[\s,;|]+")
+_STARTS_AS_JSON = re.compile(r'\{\s*(?:"|\}|$)|\[\s*(?:\{|\]|$)')
+_LINES_THAT_SHOW_THE_FORMAT = 2  # a comment or a code fence may come first
+_MOST_ROLES_NOTED = 10
+
+
+@dataclass(frozen=True)
+class Destination:
+    rules: Rules
+    roles: Collection[str]
+    """The roles that someone in the tenant has."""
+    person: str
+    now: int
+    json_depth: int
+
+
+class ClaimReader:
+    def __init__(self, text: TextFile, options: Options, destination: Destination) -> None:
+        self._text = text
+        self._options = options
+        self._destination = destination
+        self._columns = Columns(options.ignored, has_source=options.source is not None)
+        self._format = options.format or _format_of(text)
+        self._dates = DateReader(options.date_order, options.zone, self._all_dates)
+        self._mark = MARKS[destination.rules.decimal_mark]
+        self._observed_at = self._observed_by_option()
+        self._claims_confidence = False
+        self._unheld_roles: dict[str, int] = {}
+
+    def claims(self) -> Iterator[Claim]:
+        """Yield the valid claims. At the end of the file, raise `BadFile` with the rows that were not."""
+        problems = Problems()
+        try:
+            for line, row in self._rows(problems):
+                try:
+                    claim = self._claim(line, row)
+                except BadInput as error:
+                    problems.add(line, str(error))
+                    continue
+                if cause := validation.objection(self._destination.rules, claim, self._destination.now):
+                    problems.add(line, cause)
+                elif not problems.count:
+                    self._note_roles(line, claim.readers)
+                    yield claim
+        except BadLine as fault:
+            problems.add_last(fault)
+        problems.raise_any()
+
+    def notes(self) -> Iterator[str]:
+        """Yield a notice for each thing that was assumed, such as the order of day and month."""
+        if self._text.is_windows_1252:
+            yield "The file is not UTF-8, and was read as Windows-1252. --encoding names another."
+        if self._dates.settled:
+            yield "Dates were read {}, as line {} shows.".format(*self._dates.settled)
+        if self._claims_confidence:
+            yield "The file's confidence was passed over: it follows from the source's configuration."
+        for role, line in self._unheld_roles.items():
+            yield f"Nobody has the role {quoted(role)}, first named on line {line}. Check its spelling."
+
+    def _note_roles(self, line: int, readers: Readers) -> None:
+        """Remember roles that nobody has, since a misspelt one would hide its facts without a sign."""
+        for role in chain.from_iterable(readers):
+            if role not in self._destination.roles and len(self._unheld_roles) < _MOST_ROLES_NOTED:
+                self._unheld_roles.setdefault(role, line)
+
+    def _rows(self, problems: Problems) -> Iterator[tuple[int, Row]]:
+        if self._format is Format.JSONL:
+            return json_rows(self._text, self._columns, problems, self._destination.json_depth)
+        return table_rows(self._text, self._columns, problems)
+
+    def _all_dates(self) -> Iterator[tuple[int, str]]:
+        with suppress(BadLine):  # the main reading reports it
+            for line, row in self._rows(Problems()):
+                yield from ((line, row[name]) for name in DATE_COLUMNS if isinstance(row.get(name), str))
+
+    def _observed_by_option(self) -> int | None:
+        if (given := self._options.observed_at) is None:
+            return None
+        try:
+            alone = DateReader(self._options.date_order, self._options.zone, tuple)
+            return self._destination.now if given == "now" else alone.read(given)
+        except BadInput as error:
+            raise BadInput(f"--observed-at {error}") from None
+
+    def _claim(self, line: int, row: Row) -> Claim:
+        options = self._options
+        acl = row.pop("acl", None)
+        readers = _readers(acl) or ((options.acl,) if options.acl else ())
+        given = {
+            name: text
+            for name, item in row.items()
+            if (text := item.strip() if isinstance(item, str) else _as_text(name, item))
+        }
+        if not (system := given.get("source", options.source)):
+            raise BadInput(NO_SOURCE)
+        observed_at = self._observed(given, has_column="observed_at" in row)
+        valid_until = self._time(given, "valid_until")
+        if valid_until is None and options.valid_for:
+            valid_until = observed_at + milliseconds(options.valid_for)
+        origin = _choice(given, "origin", _ORIGINS) or Origin.PERSON
+        if "confidence" in given and origin is not Origin.PROPOSED:
+            self._claims_confidence |= given["confidence"] != self._destination.rules.memory.sources.get(
+                system
+            )
+        return Claim(
+            subject=given.get("subject", ""),
+            attribute=given.get("attribute", ""),
+            value=self._value(given, row["value"]),
+            system=system,
+            record=given.get("record", options.record),
+            observed_at=observed_at,
+            valid_until=valid_until,
+            retain_until=self._time(given, "retain_until"),
+            kind=_choice(given, "kind", _KINDS) or Kind.SEMANTIC,
+            readers=readers,
+            public=acl == [],
+            purpose=given.get("purpose"),
+            untrusted=bool(_choice(given, "untrusted", _TRUTH)),
+            origin=origin,
+            written_by=self._destination.person,
+            line=line,
+        )
+
+    def _observed(self, given: dict[str, str], *, has_column: bool) -> int:
+        if (at := self._time(given, "observed_at")) is not None:
+            return at
+        if self._observed_at is not None:
+            return self._observed_at
+        if has_column:  # read as now, this row would supersede every dated one
+            raise BadInput("observed_at is empty. Fill it in, or give --observed-at.")
+        return self._destination.now
+
+    def _time(self, given: dict[str, str], column: str) -> int | None:
+        try:
+            return self._dates.read(given[column]) if column in given else None
+        except BadInput as error:
+            raise BadInput(f"{column} {error}") from None
+
+    def _value(self, given: dict[str, str], as_parsed: Json) -> str:
+        mark = _choice(given, "decimal", _DECIMALS) or self._options.decimal
+        if isinstance(as_parsed, JsonNumber):
+            mark = DecimalMark.POINT
+        return settled(given.get("value", ""), mark, self._mark)
+
+
+def _format_of(text: TextFile) -> Format:
+    filled = filter(None, map(str.strip, text.lines()))
+    first = [line for _, line in zip(range(_LINES_THAT_SHOW_THE_FORMAT), filled, strict=False)]
+    if not first:
+        raise BadFile("The file is empty.")
+    return Format.JSONL if any(map(_STARTS_AS_JSON.match, first)) else Format.CSV
+
+
+def _as_text(column: str, item: Json) -> str:
+    if isinstance(item, bool):
+        return str(item).lower()
+    if item is None:
+        return ""
+    raise BadInput(f"{column} is a list or an object. Give it as text, or as one fact for each item.")
+
+
+def _choice(given: dict[str, str], column: str, choices: Mapping[str, Choice]) -> Choice | None:
+    if column not in given:
+        return None
+    if (choice := choices.get(given[column].lower())) is None:
+        raise BadInput(f"{column} {quoted(given[column])} is not one of: {', '.join(choices)}.")
+    return choice
+
+
+def _readers(acl: Json) -> Readers:
+    """`a b & c`, or `[["a", "b"], ["c"]]`, admits whoever has role c and either of the others."""
+    if acl is None or acl == [] or (isinstance(acl, str) and not acl.strip()):
+        return ()
+    if isinstance(acl, str):
+        return tuple(tuple(filter(None, _BETWEEN_ROLES.split(roles))) for roles in acl.split("&"))
+    lists = acl if isinstance(acl, list) and isinstance(acl[0], list) else [acl]
+    if not all(isinstance(roles, list) and all(isinstance(role, str) for role in roles) for roles in lists):
+        raise BadInput("acl is not a list of roles.")
+    return tuple(tuple(map(str.strip, roles)) for roles in lists)  # plain texts, even from a JsonNumber
+
+
+# `marshal` is quick, but takes no enum.
+_ENUMS = {"kind": "kind._value_", "origin": "origin._value_"}
+_MEMBERS: dict[str, Any] = {member.value: member for member in (*Kind, *Origin)}
+_plain_values = attrgetter(*(_ENUMS.get(field.name, field.name) for field in fields(Claim)))
+
+_IN_ORDER = """CREATE TABLE ordered AS
+    SELECT (SELECT min(line) FROM claims AS alike WHERE alike.topic = claims.topic) AS first, line
+    FROM claims ORDER BY first, line"""
+_BODIES = "SELECT first, body FROM ordered CROSS JOIN claims USING (line) ORDER BY ordered.rowid"
+
+
+class Spool:
+    """Keeps checked claims on disk, so that a large file needs no more memory than a small one."""
+
+    def __init__(self, tenant_id: str) -> None:
+        self._tenant_id = tenant_id
+        # With no name, SQLite keeps it in a temporary file that is unlinked from the start.
+        self._store = sqlite3.connect("")
+        self.count = 0
+
+    def fill(self, claims: Iterable[Claim]) -> None:
+        # A number sorts faster, and two topics that share one are only kept together.
+        rows = (
+            (claim.line, hash(topic_of(self._tenant_id, claim.subject, claim.attribute)), _packed(claim))
+            for claim in claims
+        )
+        self._store.execute("CREATE TABLE claims (line INTEGER PRIMARY KEY, topic INTEGER, body BLOB)")
+        self.count = self._store.executemany("INSERT INTO claims VALUES (?, ?, ?)", rows).rowcount
+        # Sorted now, so that no transaction of the ledger stands idle while it is done.
+        self._store.execute("CREATE INDEX by_topic ON claims (topic)")
+        self._store.execute(_IN_ORDER)
+
+    def parts(self, lines: int) -> Iterator[Iterator[Claim]]:
+        """Yield the claims in parts, in file order, except that a topic's claims all go with its first."""
+        rows = self._store.execute(_BODIES)
+        for _, part in groupby(rows, lambda row: row[0] // lines):
+            yield (_unpacked(body) for _, body in part)
+
+    def close(self) -> None:
+        self._store.close()
+
+
+def _packed(claim: Claim) -> bytes:
+    return marshal.dumps(_plain_values(claim))
+
+
+def _unpacked(body: bytes) -> Claim:
+    claim = Claim(*marshal.loads(body))  # noqa: S302 - this process wrote it
+    claim.kind, claim.origin = _MEMBERS[claim.kind], _MEMBERS[claim.origin]
+    return claim
 
 
 class Mode(Enum):
@@ -52,7 +313,7 @@ def import_facts(
     mode: Mode,
     watcher: Watcher,
 ) -> Tally:
-    """Raises `BadFile` before anything is written."""
+    """Import a file, and return what changed. Raises `BadFile` before anything is written."""
     config = runtime.config
     redaction.learn(config)
     rules = Rules.of(config, tenant_id)
@@ -66,7 +327,7 @@ def import_facts(
 
     def checked() -> Iterator[Claim]:
         for number, claim in enumerate(reader.claims()):
-            if number % _TELL_EVERY == 0:
+            if number % _PROGRESS_EVERY == 0:
                 watcher.progress("Checking", text.position, text.size)
             yield claim
 
@@ -77,7 +338,7 @@ def import_facts(
         for note in reader.notes():
             watcher.note(note)
         if mode is Mode.AT_ONCE and spool.count > MOST_AT_ONCE_BESIDE_A_SERVICE:
-            _consider_the_service(runtime, spool.count, watcher)
+            _check_service_is_not_blocked(runtime, spool.count, watcher)
         return _write(runtime, config, tenant_id, person, spool, mode, watcher)
 
 
@@ -85,7 +346,7 @@ def _roles_held(tenant: Tenant) -> set[str]:
     return set(chain(*(person.roles for person in tenant.people.values()), *tenant.user_groups.values()))
 
 
-def _consider_the_service(runtime: Runtime, count: int, watcher: Watcher) -> None:
+def _check_service_is_not_blocked(runtime: Runtime, count: int, watcher: Watcher) -> None:
     if not _has_one_writer(runtime):
         watcher.note("The tenant's other writes of facts wait until this ends. --in-parts lets them through.")
         return
@@ -109,7 +370,7 @@ def _write(
     def counted(claims: Iterator[Claim]) -> Iterator[Claim]:
         nonlocal offered
         for claim in claims:
-            if offered % _TELL_EVERY == 0:
+            if offered % _PROGRESS_EVERY == 0:
                 watcher.progress(stage, offered, spool.count)
             offered += 1
             yield claim
@@ -118,7 +379,7 @@ def _write(
     try:
         for part in [chain.from_iterable(parts)] if mode is Mode.AT_ONCE else parts:
             if offered and _has_one_writer(runtime):
-                time.sleep(_TURN_FOR_OTHERS)
+                time.sleep(_PAUSE_FOR_OTHER_WRITERS)
             with runtime.ledger.write(tenant_id) as tx:
                 tally = write(tx, config, counted(part), vetted=True, dry_run=mode is Mode.DRY_RUN)
                 if mode is not Mode.DRY_RUN:

@@ -1,4 +1,4 @@
-"""What a person can say about a file. The command line loads this at start-up, so it imports little."""
+"""The options of an import. The command line loads this at start-up, so it imports little."""
 
 from dataclasses import dataclass
 from datetime import UTC, timedelta, tzinfo

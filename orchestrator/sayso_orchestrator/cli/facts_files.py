@@ -24,8 +24,7 @@ from sayso_memory.access import Reader
 from sayso_memory.import_export.exporting import export_facts
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
 from sayso_memory.import_export.options import Format, Options
-from sayso_memory.import_export.problems import BadFile
-from sayso_memory.import_export.text import open_text
+from sayso_memory.import_export.rows import BadFile, open_text
 from sayso_memory.service import Tally
 from sayso_memory.versions import Outcome
 from sayso_orchestrator.cli import terminal

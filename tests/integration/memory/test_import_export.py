@@ -21,11 +21,9 @@ from sayso.settings import Settings
 from sayso_memory import store
 from sayso_memory.import_export import importing
 from sayso_memory.import_export.exporting import export_facts
-from sayso_memory.import_export.formulas import neutralised, restored
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
 from sayso_memory.import_export.options import Format, Options
-from sayso_memory.import_export.problems import BadFile
-from sayso_memory.import_export.text import open_text
+from sayso_memory.import_export.rows import BadFile, neutralised, open_text, restored
 from sayso_memory.models import Kind, Origin
 from sayso_memory.versions import Outcome
 from tests.integration.memory.conftest import DAY, SOURCES, Bank

@@ -11,11 +11,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from sayso.config.model import Config
+from sayso_memory.import_export.importing import ClaimReader, Destination, Spool
 from sayso_memory.import_export.options import DateOrder, DecimalMark, Options
-from sayso_memory.import_export.problems import BadFile
-from sayso_memory.import_export.reading import ClaimReader, Destination
-from sayso_memory.import_export.spool import Spool
-from sayso_memory.import_export.text import open_text
+from sayso_memory.import_export.rows import BadFile, open_text
 from sayso_memory.rules import Rules
 
 HEADER = ["subject", "attribute", "value", "source", "observed_at"]
@@ -180,6 +178,12 @@ def test_bad_rows_are_reported_together_within_bounds_and_a_common_fault_hides_n
     assert report[-2].startswith("Line 1003: observed_at")
     assert secret[:20] not in report[-2]
     assert report[-1] == f"And {1002 - len(report) + 1} more."
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("value", ["café €5", "ÁÉÍÓÚ ÇÃO", "São Paulo"])
+def test_the_encoding_of_a_short_file_is_not_guessed_wrong(value, encoding):
+    assert read(one(value).encode(encoding))[0].value == value
 
 
 def test_an_encoding_and_columns_to_pass_over_can_be_named():

@@ -1,4 +1,4 @@
-"""Dates and times as people spell them. What could be read in two ways is refused."""
+"""Dates and numbers as people and spreadsheets write them. What has two readings is refused."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 
 from sayso.errors import BadInput
 from sayso.times import instant
-from sayso_memory.import_export.options import DateOrder
-from sayso_memory.import_export.problems import quoted
+from sayso_memory.import_export.options import DateOrder, DecimalMark
+from sayso_memory.import_export.rows import quoted
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
@@ -45,7 +45,7 @@ _EITHER_ORDER, *_OTHERS = (
 )
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+]\d\d:[03]0)?")
 _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
-_SAY_WHICH = "Say --date-order day-first or --date-order month-first."
+_ASK_FOR_ORDER = "Say --date-order day-first or --date-order month-first."
 
 Parts = dict[str, str]
 
@@ -108,7 +108,7 @@ class DateReader:
             return self.settled[0]
         doubt = f"{quoted(written)} could have the day or the month first"
         if not self._evidence:
-            raise BadInput(f"{doubt}. {_SAY_WHICH}")
+            raise BadInput(f"{doubt}. {_ASK_FOR_ORDER}")
         both = " and ".join(f"line {line} is {order}" for order, line in self._evidence.items())
         raise BadInput(f"{doubt}: {both}. Write the dates in one order, which --date-order can name.")
 
@@ -158,3 +158,27 @@ def _time(parts: Parts) -> tuple[int, int, int, int]:
 def _offset(parts: Parts) -> tzinfo:
     shift = timedelta(hours=int(parts.get("hours", 0)), minutes=int(parts.get("minutes", 0)))
     return timezone(-shift if parts.get("sign") == "-" else shift)
+
+
+# Numbers are kept as written. Only one like 1.234 needs more: memory must know which mark is the decimal.
+
+MARKS = {".": DecimalMark.POINT, ",": DecimalMark.COMMA}
+
+_AMBIGUOUS = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_OTHER_MARK = str.maketrans(".,", ",.")
+
+
+def is_ambiguous(value: str) -> bool:
+    return _AMBIGUOUS.fullmatch(value) is not None
+
+
+def settled(value: str, in_file: DecimalMark | None, in_tenant: DecimalMark) -> str:
+    """Respell a number like 1.234, so that the tenant's decimal mark gives what the file meant."""
+    if (found := _AMBIGUOUS.fullmatch(value)) is None or in_file is in_tenant:
+        return value
+    if in_file is None:
+        raise BadInput(
+            f"value {quoted(value)} could have a decimal mark or a thousands mark. Say which is the file's "
+            f"decimal mark: --decimal point or --decimal comma. With {in_tenant}, it is kept as written."
+        )
+    return value.translate(_OTHER_MARK) if MARKS[found[1]] is in_file else value.replace(found[1], "")

@@ -1,0 +1,423 @@
+"""Reads a CSV or JSON Lines file as rows of named columns, and collects its problems by line."""
+
+import codecs
+import csv
+import io
+import json
+import os
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+from itertools import islice
+from operator import itemgetter
+from typing import IO, Any
+
+from sayso import jsondata, redaction
+from sayso.errors import BadInput
+from sayso.jsondata import Json, JsonObject
+from sayso_memory.credentials import holds_credential
+
+_MOST_SHOWN = 50
+_MOST_ALIKE = 5
+_LONGEST_QUOTE = 40
+
+
+class BadFile(BadInput):
+    """The fault is in the file, and not in how the command was given."""
+
+
+class BadLine(BadFile):
+    """A fault after which the rest of the file cannot be read."""
+
+    def __init__(self, line: int, what: str) -> None:
+        super().__init__(f"Line {line}: {what}")
+        self.line = line
+        self.what = what
+
+
+class Problems:
+    """Counts every bad row, and keeps a few of each kind, so that a common fault cannot hide rare ones."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._shown: list[tuple[int, str]] = []
+        self._alike: dict[str, int] = {}
+
+    def add(self, line: int, what: str) -> None:
+        self.count += 1
+        if len(self._shown) < _MOST_SHOWN:
+            kind = "".join(what.split('"')[::2])  # the message, less the values that it quotes
+            self._alike[kind] = self._alike.get(kind, 0) + 1
+            if self._alike[kind] <= _MOST_ALIKE or self.count <= _MOST_SHOWN // 2:
+                self._shown.append((line, what))
+
+    def add_last(self, fault: BadLine) -> None:
+        self.count += 1
+        self._shown.append((fault.line, fault.what))
+
+    def raise_any(self) -> None:
+        if not self.count:
+            return
+        lines = [f"Line {line}: {what}" for line, what in sorted(self._shown, key=lambda shown: shown[0])]
+        if hidden := self.count - len(lines):
+            lines.append(f"And {hidden:,} more.")
+        raise BadFile("\n".join(lines))
+
+
+def quoted(text: str) -> str:
+    if holds_credential(text) or redaction.scrub(text) != text:
+        return "A credential"
+    short = text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+    return '"{}"'.format(short.replace("\n", r"\n"))
+
+
+# Bytes to lines.
+
+_LONGEST_LINE = 1 << 20
+
+_BLOCK = 1 << 16
+_NOT_TEXT = {
+    b"PK\x03\x04": "a spreadsheet workbook (.xlsx or .ods) or a ZIP archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
+    b"\x1f\x8b": "compressed with gzip",
+    b"%PDF-": "a PDF",
+    b"PAR1": "a Parquet file",
+    b"SQLite format 3": "a SQLite database",
+}
+_KEEP_BAD_BYTES = "sayso.mark"
+_BAD_BYTE = "\udc80"
+_UTF8_LETTER = re.compile("[^\x00-\x7f\udc80]")
+
+# Decoding runs ahead of the lines, so a bad byte is marked, and reported when its line arrives.
+codecs.register_error(_KEEP_BAD_BYTES, lambda error: (_BAD_BYTE, getattr(error, "end", 0)))
+
+
+class _Cursor(io.RawIOBase):
+    """A reading position of its own in a file that others are reading too."""
+
+    def __init__(self, descriptor: int, position: int) -> None:
+        self._descriptor = descriptor
+        self.position = position
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = os.pread(self._descriptor, len(buffer), self.position)
+        buffer[: len(data)] = data
+        self.position += len(data)
+        return len(data)
+
+
+class TextFile:
+    """A file as lines of text, in UTF-8, UTF-16 or Windows-1252. It can be read more than once."""
+
+    def __init__(self, descriptor: int, encoding: str | None) -> None:
+        self._descriptor = descriptor
+        self._start = os.lseek(descriptor, 0, os.SEEK_CUR)
+        self.size = os.fstat(descriptor).st_size
+        self.position = 0
+        """How far the latest reading has come, in bytes."""
+        head = os.pread(descriptor, 32, self._start)
+        for signature, kind in _NOT_TEXT.items():
+            if head.startswith(signature):
+                raise BadFile(f"This file is {kind}. Save its facts as CSV or JSON Lines.")
+        # With no BOM, this still tells UTF-16 by where the zero bytes fall.
+        self.encoding = _known(encoding) if encoding else json.detect_encoding(head)
+        self.is_windows_1252 = not encoding and self.encoding == "utf-8" and self._has_only_legacy_letters()
+        if self.is_windows_1252:
+            self.encoding = "cp1252"
+
+    def lines(self) -> Iterator[str]:
+        """Yield each line with its own ending, which may be LF, CRLF or CR."""
+        cursor = _Cursor(self._descriptor, self._start)
+        with self._decoded(cursor) as text:
+            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+                self.position = cursor.position
+                if len(line) == _LONGEST_LINE:
+                    raise BadLine(number, f"It is longer than {_LONGEST_LINE:,} characters.")
+                if _BAD_BYTE in line:
+                    raise BadLine(
+                        number,
+                        f"It is not valid {self.encoding.removesuffix('-sig').upper()}. The file may mix "
+                        "encodings. Save it as UTF-8, or name its encoding with --encoding.",
+                    )
+                yield line.lstrip("\ufeff") if number == 1 else line
+
+    def _decoded(self, cursor: _Cursor) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BufferedReader(cursor, _BLOCK), self.encoding, _KEEP_BAD_BYTES, newline="")
+
+    def _has_only_legacy_letters(self) -> bool:
+        """Return whether the file has bytes that are not UTF-8, and no UTF-8 letters beyond ASCII.
+
+        A file with both would be garbled by either reading, so `lines` refuses it. A statistical detector
+        would not do: charset_normalizer takes a short UTF-8 file that holds "café €5" for Windows-1252.
+        """
+        bad_bytes = 0
+        letters = 0
+        with self._decoded(_Cursor(self._descriptor, self._start)) as text:
+            while block := text.read(_BLOCK):
+                if not block.isascii():
+                    bad_bytes += block.count(_BAD_BYTE)
+                    letters += len(_UTF8_LETTER.findall(block))
+        return bad_bytes > 0 and letters == 0
+
+
+@contextmanager
+def open_text(stream: IO[bytes], encoding: str | None = None) -> Iterator[TextFile]:
+    """Open a file or a pipe. A pipe is copied to a temporary file with no name, so a crash leaves none."""
+    if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+        yield TextFile(stream.fileno(), encoding)
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.flush()
+        os.lseek(copy.fileno(), 0, os.SEEK_SET)
+        yield TextFile(copy.fileno(), encoding)
+
+
+def _known(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise BadInput(f"There is no encoding {encoding}. Try utf-8, cp1252, cp850 or mac-roman.") from None
+    return encoding
+
+
+# The columns, and the other names that they go by.
+
+Row = dict[str, Json]
+
+COLUMNS = (
+    "subject",
+    "attribute",
+    "value",
+    "source",
+    "record",
+    "observed_at",
+    "valid_until",
+    "retain_until",
+    "kind",
+    "acl",
+    "purpose",
+    "untrusted",
+    "origin",
+    "confidence",
+    "decimal",
+)
+DATE_COLUMNS = ("observed_at", "valid_until", "retain_until")
+NO_SOURCE = "source is missing. Add it, or give --source."
+
+_CORE = ("subject", "attribute", "value")
+_ALIASES = {
+    "system": "source",
+    "source_system": "source",
+    "source_record": "record",
+    "source_observed_at": "observed_at",
+    "observed": "observed_at",
+    "roles": "acl",
+}
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+
+
+@lru_cache(maxsize=256)
+def _key(name: str) -> str:
+    return _NOT_A_LETTER.sub("", name).casefold()
+
+
+_BY_KEY = {_key(name): _ALIASES.get(name, name) for name in (*COLUMNS, *_ALIASES)}
+
+
+def is_header(names: Iterable[str]) -> bool:
+    """Return whether the names include two core columns. One could be a title, as in "Subject: pumps"."""
+    return len(set(map(_key, names)).intersection(_CORE)) > 1
+
+
+class Columns:
+    def __init__(self, ignored: Collection[str], *, has_source: bool) -> None:
+        self._ignored = set(map(_key, ignored))
+        self._has_source = has_source
+
+    def of_header(self, names: list[str]) -> dict[str, int]:
+        return self._named((name, place) for place, name in enumerate(names) if name.strip())
+
+    def of_object(self, fact: JsonObject) -> Row:
+        """Return a JSON object as a row. Its `source` may be an object, as it is in the API."""
+        pairs: list[tuple[str, Json]] = []
+        for name, item in fact.items():
+            if isinstance(item, dict) and _key(name) == "source":
+                pairs += [(f"source.{inner}", part) for inner, part in item.items()]
+            else:
+                pairs.append((name, item))
+        return self._named(pairs)
+
+    def _named(self, pairs: Iterable[tuple[str, Json]]) -> Row:
+        row: Row = {}
+        faults = []
+        for name, item in pairs:
+            if (key := _key(name)) in self._ignored:
+                continue
+            if (column := _BY_KEY.get(key)) is None:
+                faults.append(_unknown(name.strip()))
+            elif column in row:
+                faults.append(f"{column} is given twice.")
+            else:
+                row[column] = item
+        faults += [f"{column} is missing." for column in _CORE if column not in row]
+        if "source" not in row and not self._has_source:
+            faults.append(NO_SOURCE)
+        if faults:
+            raise BadInput(" ".join(faults[:8]))
+        return row
+
+
+@lru_cache(maxsize=256)
+def _unknown(name: str) -> str:
+    close = get_close_matches(_key(name), _BY_KEY, 1, 0.75)
+    rename = f"Rename it to {_BY_KEY[close[0]]}" if close else "Remove it"
+    return f"{quoted(name)} is not a field of a fact. {rename}, or pass over it with --ignore {quoted(name)}."
+
+
+# CSV.
+
+_SEPARATORS = ",;\t|"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.IGNORECASE)
+_MOST_LINES_ABOVE = 50
+_END_OF_A_CODE_FENCE = ["```"]
+_UNCLOSED = (
+    "A quote opens in this row and is not closed. Close it, or double a quote that is part of the text."
+)
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    separator: str
+    names: list[str]
+
+
+def table_rows(text: TextFile, columns: Columns, problems: Problems) -> Iterator[tuple[int, Row]]:
+    header = _find_header(text)
+    try:
+        places = columns.of_header(header.names)
+    except BadInput as error:
+        raise BadLine(header.line, str(error)) from None
+    unnamed = [place for place, name in enumerate(header.names) if not name.strip()]
+    named_cells, most = itemgetter(*places.values()), len(header.names)
+    least = max(place for place in range(most) if place not in unnamed) + 1
+    for line, cells in _records(text, header, problems):
+        joined = "".join(cells)
+        if not joined.strip() or cells == _END_OF_A_CODE_FENCE:
+            continue
+        if cells[1:] == header.names[1:] and cells[0].strip('\ufeff"') == header.names[0]:
+            continue  # files that were joined, or pages of a report
+        if not least <= len(cells) <= most:
+            hint = f" Put quotes around text that holds {header.separator!r}." if len(cells) > most else ""
+            problems.add(line, f"The header has {most} columns, and this row has {len(cells)}.{hint}")
+        elif unnamed and (stray := [at for at in unnamed if at < len(cells) and cells[at].strip()]):
+            problems.add(line, f"Column {stray[0] + 1} holds {quoted(cells[stray[0]])}, but has no name.")
+        else:
+            named = named_cells(cells)
+            yield line, dict(zip(places, map(restored, named) if "'" in joined else named, strict=True))
+
+
+def _find_header(text: TextFile) -> _Header:
+    """Find the header by its column names, which also shows the separator. Lines above it are skipped."""
+    separators = _SEPARATORS
+    for number, line in enumerate(islice(text.lines(), _MOST_LINES_ABOVE), 1):
+        if number == 1 and (declared := _SEPARATOR_LINE.match(line)) and declared[1] not in ' "\r':
+            separators = declared[1] + separators
+        for separator in separators:
+            names = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+            if is_header(names):
+                return _Header(number, separator, names)
+    raise BadFile(
+        f"There is no header in the first {_MOST_LINES_ABOVE} lines. A row must name the columns subject, "
+        "attribute and value, with commas, semicolons or tabs between them."
+    )
+
+
+def _records(text: TextFile, header: _Header, problems: Problems) -> Iterator[tuple[int, list[str]]]:
+    """Yield each record with the line that it starts on, since a quoted cell may run over several."""
+    below = islice(text.lines(), header.line, None)
+    reader = csv.reader(below, delimiter=header.separator, skipinitialspace=True, strict=True)
+    while True:
+        line = header.line + reader.line_num + 1
+        try:
+            yield line, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if "end of data" in str(error) or header.line + reader.line_num > line:
+                raise BadLine(line, _UNCLOSED) from None
+            if "field limit" in str(error):
+                raise BadLine(line, f"A cell is longer than {csv.field_size_limit():,} characters.") from None
+            problems.add(line, "Text follows a closing quote. Double a quote that is part of the text.")
+
+
+# An export puts an apostrophe before whatever could start a formula, so that no spreadsheet runs it. A cell
+# that has apostrophes there already gains one more, so taking one away always gives the original.
+
+_TRIGGER = "=+\\-@\uff1d\uff0b\uff0d\uff20\ufe66\ufe62\ufe63\ufe6b"
+_LOOKED_PAST = "['\"\\s\x00-\x1f\u200b-\u200f\u2060\ufeff]*"
+_FIRST = f"(?={_LOOKED_PAST}[{_TRIGGER}\t\r])"
+# Where the list separator is a semicolon, a spreadsheet splits cells there, whatever their quotes say.
+_BREAK = "(?<=[;\t\r\n])"
+_LATER = f"(?={_LOOKED_PAST}[{_TRIGGER}])"
+
+_UNGUARDED = re.compile(f"^{_FIRST}|{_BREAK}{_LATER}")
+_GUARD = re.compile(f"^'{_FIRST}|{_BREAK}'{_LATER}")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?")
+
+
+def neutralised(cell: str) -> str:
+    return cell if _NEGATIVE_NUMBER.fullmatch(cell) else _UNGUARDED.sub("'", cell)
+
+
+def restored(cell: str) -> str:
+    return _GUARD.sub("", cell) if "'" in cell else cell
+
+
+# JSON Lines.
+
+_NUMBER = re.compile(r'"\s*:\s*-?[0-9]')
+_POSITION = re.compile(r": line 1 (column \d+) \(char \d+\)")
+_ONE_A_LINE = "JSON Lines has one whole object on each line"
+
+
+class JsonNumber(str):
+    """A JSON number as the file spells it, so that 1.10 keeps its zero and a long number its digits."""
+
+
+def json_rows(text: TextFile, columns: Columns, problems: Problems, depth: int) -> Iterator[tuple[int, Row]]:
+    for line, written in enumerate(text.lines(), 1):
+        if not (written := written.lstrip("\ufeff").strip()):  # files that were joined keep their BOMs
+            continue
+        if written.startswith("["):
+            raise BadLine(line, f"This is a JSON array. {_ONE_A_LINE}: convert it with jq -c '.[]'.")
+        if written == "{":
+            raise BadLine(line, f"This object runs over several lines. {_ONE_A_LINE}: convert it with jq -c.")
+        try:
+            if not written.startswith("{"):
+                raise BadInput(f"This is not a JSON object. {_ONE_A_LINE}, and nothing else.")
+            row = columns.of_object(_with_numbers_as_written(written, depth))
+        except BadInput as error:
+            problems.add(line, str(error))
+        else:
+            yield line, row
+
+
+def _with_numbers_as_written(written: str, depth: int) -> JsonObject:
+    try:
+        fact: JsonObject = jsondata.parse(written, depth)
+    except BadInput as error:
+        raise BadInput(_POSITION.sub(r" at \1", str(error))) from None
+    if _NUMBER.search(written):
+        fact = json.loads(written, parse_float=JsonNumber, parse_int=JsonNumber)
+    return fact
