@@ -6,11 +6,12 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def moment(at: int) -> datetime:
+    """Convert the ledger's milliseconds to a time in UTC."""
     return _EPOCH + timedelta(milliseconds=at)
 
 
 def instant(when: datetime) -> int:
-    """The inverse of `moment`."""
+    """Convert a time to the ledger's milliseconds."""
     return (when - _EPOCH) // timedelta(milliseconds=1)
 
 
@@ -19,5 +20,5 @@ def optional_moment(at: int | None) -> datetime | None:
 
 
 def backoff(attempt: int, first: float, longest: float) -> float:
-    """Seconds to wait after this many failures in a row."""
+    """Return the seconds to wait after this many failures in a row."""
     return min(first * float(2 ** min(attempt - 1, 30)), longest)

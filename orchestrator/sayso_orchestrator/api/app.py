@@ -63,7 +63,7 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
         version=version("sayso"),
         responses={"4XX": refusal, "5XX": refusal},
         generate_unique_id_function=lambda route: route.name,
-        # FastAPI's own pages would load scripts from another host into a page that takes tokens.
+        # By default these pages load scripts from another host. `reference` serves one that does not.
         docs_url=None,
         redoc_url=None,
     )

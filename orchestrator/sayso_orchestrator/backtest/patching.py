@@ -16,6 +16,8 @@ from sayso.jsondata import Json, JsonObject
 
 @dataclass
 class _Span:
+    """Where a YAML value stands in the text. An alias is a value of its own, unlike in ruamel's nodes."""
+
     start: int
     end: int
     """After its last value, and so before any comments that follow."""
@@ -34,7 +36,7 @@ class _Span:
 
 
 def with_rule(text: str, tenant_id: str, rule: JsonObject) -> str:
-    """Raises LookupError if the tenant's rules are not written out where they are used."""
+    """Add a rule to a tenant. Raises LookupError if its rules are not written out where they are used."""
     tenant = _find(text, ("tenants", tenant_id))
     rules = tenant.get("rules")
     if rules is None and tenant.opened is not None:
@@ -49,7 +51,7 @@ def with_rule(text: str, tenant_id: str, rule: JsonObject) -> str:
 
 
 def with_exception(text: str, rule_at: KeyPath, exception: JsonObject) -> str:
-    """The rule no longer matches where `exception` holds. Raises LookupError as `with_rule` does."""
+    """Keep a rule from matching where `exception` holds. Raises LookupError as `with_rule` does."""
     rule, unless = _find(text, rule_at), {"not": exception}
     if (when := rule.get("when")) is None:
         entry = _flow({"when": unless}, text)[1:-1]
@@ -101,14 +103,14 @@ def _after(text: str, span: _Span, lines: list[str]) -> str:
 
 def _block(rule: JsonObject, pad: str, text: str) -> list[str]:
     first, *rest = [f"{key}: {_flow(value, text)}" for key, value in rule.items() if key != "when"]
-    rest += ["when:", "  all:", *(f"    - {_flow(each, text)}" for each in rule["when"]["all"])]
+    rest += ["when:", "  all:", *(f"    - {_flow(item, text)}" for item in rule["when"]["all"])]
     return [f"{pad}- {first}", *(f"{pad}  {line}" for line in rest)]
 
 
 def _flow(value: Json, text: str) -> str:
-    """On one line and in ASCII, so that no value can break out of its quotes. A JSON file stays JSON."""
+    """Write a value on one line and in ASCII, so that it cannot break out of its quotes. JSON stays JSON."""
     if isinstance(value, list):
-        return f"[{', '.join(_flow(each, text) for each in value)}]"
+        return f"[{', '.join(_flow(item, text) for item in value)}]"
     if isinstance(value, dict) and not text.lstrip().startswith("{"):
-        return "{" + ", ".join(f"{key}: {_flow(each, text)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{key}: {_flow(item, text)}" for key, item in value.items()) + "}"
     return json.dumps(value)

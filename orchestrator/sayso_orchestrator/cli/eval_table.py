@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, set_cell_size
 
 from sayso.jsondata import JsonObject
 from sayso_orchestrator.evals.matching import in_short
@@ -39,7 +42,7 @@ def lines_of(report: JsonObject) -> Iterator[Line]:
     verdict = report["verdict"]
     against = f", against {verdict['baseline']}" if verdict["baseline"] else ""
     yield f"\nCriteria for {verdict['candidate']}{against}", False
-    yield from ((f"  {line}", False) for line in _aligned([_check(each) for each in verdict["checks"]]))
+    yield from ((f"  {line}", False) for line in _aligned([_check(check) for check in verdict["checks"]]))
     if against:
         yield (
             f"  Better on {len(verdict['better_on'])} case(s), and worse on {len(verdict['worse_on'])}.",
@@ -58,8 +61,8 @@ def rows_of(report: JsonObject) -> Iterator[list[str]]:
     for group, figures in report["groups"].items():
         yield [f"  {group}", *map(_ROWS["Success"], figures.values())]
     yield ["Stop reasons"]
-    for reason in dict.fromkeys(reason for each in designs.values() for reason in each["stop_reasons"]):
-        yield [f"  {reason}", *(str(each["stop_reasons"].get(reason, 0)) for each in designs.values())]
+    for reason in dict.fromkeys(reason for design in designs.values() for reason in design["stop_reasons"]):
+        yield [f"  {reason}", *(str(design["stop_reasons"].get(reason, 0)) for design in designs.values())]
 
 
 def _failures(report: JsonObject) -> Iterator[str]:
@@ -71,8 +74,8 @@ def _failures(report: JsonObject) -> Iterator[str]:
     for (design, case), trials in sorted(failed.items(), key=lambda item: order.index(item[0][0])):
         causes = [*trials[0]["notes"][:1], *(fault["what"] for fault in trials[0]["faults"])]
         more = f"; and {len(causes) - _FAULTS_SHOWN} more" * (len(causes) > _FAULTS_SHOWN)
-        told = " ".join("; ".join(causes[:_FAULTS_SHOWN]).split())
-        yield f"  {design}, {case} ({len(trials)} of {report['trials_per_case']}): {told}{more}"
+        summary = " ".join("; ".join(causes[:_FAULTS_SHOWN]).split())
+        yield f"  {design}, {case} ({len(trials)} of {report['trials_per_case']}): {summary}{more}"
         if trials[0]["answer"] and any(
             fault["grader"] in ("stop", "answer") for fault in trials[0]["faults"]
         ):
@@ -89,7 +92,9 @@ def _conclusion(report: JsonObject) -> str:
     verdict = report["verdict"]
     name = verdict["candidate"]
     text = f"Verdict: {verdict['decision']} {name}"
-    if groups := [f"{each} ({report['groups'][each][name]['cases']} case(s))" for each in verdict["groups"]]:
+    if groups := [
+        f"{group} ({report['groups'][group][name]['cases']} case(s))" for group in verdict["groups"]
+    ]:
         text += f" to {', '.join(groups)}"
     if verdict["scripted"]:
         return f"{text}, as scripted. This is no conclusion about a real model; for one, use --model."
@@ -97,6 +102,6 @@ def _conclusion(report: JsonObject) -> str:
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(len(row[at]) for row in rows if at < len(row)) for at in range(len(rows[0]))]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
     for row in rows:
-        yield "   ".join(map(str.ljust, row, widths)).rstrip()
+        yield "   ".join(map(set_cell_size, row, widths)).rstrip()

@@ -157,6 +157,8 @@ ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
         ("a.yaml", b"openapi: 3.0.0\npaths: [\n", "line 3"),
         ("a.yaml", b"title: caf\xe9", "byte 10 is not valid UTF-8"),
         ("a.yaml", ALIAS_BOMB.encode(), "aliases expand"),
+        ("a.yaml", b"a: " + b"[" * 5000, "line 1: values nest more than 200 levels"),
+        ("a.yaml", b"a: 1\nb: &b [*b]", "line 2: there is no finished anchor named 'b'"),
         ("a.yaml", None, "cannot be read"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
