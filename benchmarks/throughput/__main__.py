@@ -17,6 +17,9 @@ def main() -> None:
     )
     parser.add_argument("--runs", type=int, default=500, help="in each burst")
     parser.add_argument("--bursts", type=int, default=5)
+    parser.add_argument(
+        "--systems", nargs="+", choices=measures.SYSTEMS, default=measures.SYSTEMS, help="time only these"
+    )
     parser.add_argument("--all", action="store_true", help=f"also measure: {', '.join(_FURTHER)}")
     parser.add_argument(
         "--only", nargs="+", choices=[*_FURTHER, "tune"], help="`tune` tries the peers' settings"
@@ -34,7 +37,7 @@ def main() -> None:
         for name in options.only or (_FURTHER if options.all else ()):
             further[name](postgres)
         if not options.only:
-            rates = measures.rates(postgres, options.runs, options.bursts)
+            rates = measures.rates(postgres, options.runs, options.bursts, options.systems)
             print(json.dumps({name: round(rate, 1) for name, rate in rates.items()}))
 
 

@@ -3,12 +3,12 @@
 import statistics
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 
 from benchmarks import history
-from benchmarks.throughput.ours import BUSY, QUIET, running_sayso
+from benchmarks.throughput.ours import BUSY, QUIET, SPLIT_WORKERS, running_sayso
 from benchmarks.throughput.peers import Tuning, running_peer
 from benchmarks.throughput.systems import PROCESSES, TURNS, Burst, System, Watch, watching
 from sayso_orchestrator.runs.start import Question
@@ -20,7 +20,7 @@ BEST = {
     "dbos_direct": Tuning(processes=2, concurrency=4, connections=8),
     "langgraph": Tuning(processes=2, concurrency=4, connections=8),
 }
-SYSTEMS = ("sayso", "sayso_inline", *BEST)
+SYSTEMS = ("sayso", "sayso_inline", "sayso_split", *BEST)
 _WARM_UP = 50
 _IDLE_RUNS = 50
 _IN_FLIGHT = 300
@@ -36,6 +36,8 @@ def warm(postgres: Postgres, name: str, tuning: Tuning | None = None) -> Iterato
     starting: AbstractContextManager[System]
     if name in BEST:
         starting = running_peer(name, postgres.new_database(), tuning or BEST[name])
+    elif name == "sayso_split":
+        starting = running_sayso(postgres, workers=SPLIT_WORKERS)
     else:
         starting = running_sayso(postgres, inline=name == "sayso_inline")
     with starting as system, watching(system) as watch:
@@ -43,16 +45,18 @@ def warm(postgres: Postgres, name: str, tuning: Tuning | None = None) -> Iterato
         yield watch
 
 
-def rates(postgres: Postgres, runs: int, bursts: int) -> dict[str, float]:
-    timed: dict[str, list[Burst]] = {name: [] for name in SYSTEMS}
+def rates(postgres: Postgres, runs: int, bursts: int, systems: Sequence[str]) -> dict[str, float]:
+    timed: dict[str, list[Burst]] = {name: [] for name in systems}
     for number in range(bursts):
         print(f"Burst {number + 1} of {bursts}", file=sys.stderr)
-        for name in SYSTEMS[number % len(SYSTEMS) :] + SYSTEMS[: number % len(SYSTEMS)]:
+        first = number % len(systems)
+        for name in (*systems[first:], *systems[:first]):
             with warm(postgres, name) as watch:
                 timed[name].append(watch.burst(runs))
     medians = {name: statistics.median(each.rate for each in own) for name, own in timed.items()}
     for name, own in timed.items():
-        print(f"{name:<13}{_spread(own)}, {medians[name] / medians['dbos_queue']:.2f}x. {_cost(own)}")
+        ratio = f", {medians[name] / medians['dbos_queue']:.2f}x" if "dbos_queue" in medians else ""
+        print(f"{name:<13}{_spread(own)}{ratio}. {_cost(own)}")
     return medians
 
 

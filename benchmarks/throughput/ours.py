@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -19,6 +19,8 @@ from tests.support.servers import Postgres, Redis
 
 BUSY, QUIET = "site", "quiet"
 LONG_RUN_STEPS = 105
+SHARED_WORKERS = (["worker"], ["worker"])
+SPLIT_WORKERS = (["worker", "--queue", "steps"], ["worker", "--queue", "tools"])
 _RULES = 20
 _ASKERS = 2
 _CODE = f"""
@@ -65,12 +67,15 @@ class Sayso:
 
 
 @contextmanager
-def running_sayso(postgres: Postgres, *, inline: bool = False) -> Iterator[Sayso]:
+def running_sayso(
+    postgres: Postgres, *, inline: bool = False, workers: Sequence[list[str]] = SHARED_WORKERS
+) -> Iterator[Sayso]:
+    """Start one `sayso` process for each command in `workers`."""
     with tempfile.TemporaryDirectory(prefix="sayso-throughput-") as name, Redis() as redis:
         (folder := Path(name)).joinpath("erp.py").write_text(_CODE)
         config = {"version": 1, "tenants": {BUSY: _tenant(inline), QUIET: _tenant(inline)}}
         deployment: Any = Deployment(folder, postgres, redis, config=config)
-        deployment.commands = {"first": ["worker"], "second": ["worker"]}
+        deployment.commands = {f"worker-{number}": command for number, command in enumerate(workers)}
         with deployment, closing(Runtime.open(deployment.settings)) as runtime, work_gets_done(runtime):
             yield Sayso(deployment, runtime)
 
