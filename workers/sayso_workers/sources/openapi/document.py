@@ -140,7 +140,7 @@ def _mark_references(content: Json, file: Path) -> None:
                 reference.file = file
 
 
-class Document:
+class SpecDocument:
     def __init__(self, files: SpecFiles) -> None:
         self.files = files
         self.root = files.content(files.main)

@@ -17,7 +17,7 @@ from sayso.models.contract import Contract
 from sayso.paths import join_path
 from sayso.policy.arguments import names_other_tenant
 from sayso.policy.validation import build_validator
-from sayso_workers.sources.openapi.document import BadSpec, Document, as_list, as_map, required_names
+from sayso_workers.sources.openapi.document import BadSpec, SpecDocument, as_list, as_map, required_names
 from sayso_workers.sources.openapi.schemas import SchemaTranslator
 from sayso_workers.sources.openapi.spec import Spec, SpecRoute, is_one_segment
 
@@ -61,7 +61,7 @@ class Body:
     inputs: list[Input] = field(default_factory=list)
 
 
-def parameters_of(document: Document, route: SpecRoute, host_headers: Collection[str]) -> Iterator[Input]:
+def parameters_of(document: SpecDocument, route: SpecRoute, host_headers: Collection[str]) -> Iterator[Input]:
     """Yield a route's parameters, less `host_headers`: those that the configuration sets, in lower case."""
     declared: dict[tuple[str, str], JsonObject] = {}
     for owner in (route.item, route.operation):
@@ -83,7 +83,7 @@ def parameters_of(document: Document, route: SpecRoute, host_headers: Collection
             raise BadSpec(f"it needs the cookie {name}, so set Cookie in the source's `headers`")
 
 
-def body_of(document: Document, route: SpecRoute) -> Body | None:
+def body_of(document: SpecDocument, route: SpecRoute) -> Body | None:
     body = document.resolved(route.operation.get("requestBody"), "requestBody")
     required = body.get("required") is True
     content = as_map(body.get("content"), "the body's content")
@@ -102,7 +102,7 @@ def body_of(document: Document, route: SpecRoute) -> Body | None:
     return Body(media_type, required, inputs)
 
 
-def _parameter(document: Document, parameter: JsonObject) -> Input:
+def _parameter(document: SpecDocument, parameter: JsonObject) -> Input:
     place, name = parameter["in"], parameter["name"]
     schema, style = parameter.get("schema", {"type": "string"}), _style(parameter, place, name)
     for media_type, media in as_map(parameter.get("content"), "content").items():
@@ -122,7 +122,7 @@ def _described(schema: Json, owner: JsonObject) -> Json:
     return schema | {"description": description} if description and isinstance(schema, dict) else schema
 
 
-def _is_offered(document: Document, name: str, header: JsonObject) -> bool:
+def _is_offered(document: SpecDocument, name: str, header: JsonObject) -> bool:
     if name in _PRECONDITIONS:
         return True
     if header.get("required") is not True or name in _IGNORED_HEADERS:
@@ -140,7 +140,7 @@ def _is_offered(document: Document, name: str, header: JsonObject) -> bool:
     return True
 
 
-def _choose_media(document: Document, content: JsonObject) -> tuple[str, JsonObject]:
+def _choose_media(document: SpecDocument, content: JsonObject) -> tuple[str, JsonObject]:
     offered = {key.partition(";")[0].strip().lower(): media for key, media in content.items()}
     for kind in ("application/json", *filter(JSON_TYPE.fullmatch, offered), FORM, "*/*", TEXT):
         if kind in offered:
@@ -150,7 +150,7 @@ def _choose_media(document: Document, content: JsonObject) -> tuple[str, JsonObj
     raise BadSpec(f"its body is {', '.join(offered)}, and only JSON, URL-encoded forms and text can be sent")
 
 
-def _fields(document: Document, schema: Json) -> list[tuple[str, Json, bool]] | None:
+def _fields(document: SpecDocument, schema: Json) -> list[tuple[str, Json, bool]] | None:
     """Return (name, schema, required) for each field, or None if the body is not a flat object."""
     if isinstance(schema, dict) and "properties" not in schema:
         branches = [branch for branch in as_list(schema.get("anyOf"), "anyOf") if branch != {"type": "null"}]
@@ -248,7 +248,9 @@ def _other_names(argument: Input) -> Iterator[str]:
     yield from (f"{name}_{number}" for number in count(2))
 
 
-def _schema(document: Document, route: SpecRoute, inputs: dict[str, Input], body: Body | None) -> JsonObject:
+def _schema(
+    document: SpecDocument, route: SpecRoute, inputs: dict[str, Input], body: Body | None
+) -> JsonObject:
     optional = [
         name for name, argument in inputs.items() if body and not body.required and argument.place == "body"
     ]

@@ -12,8 +12,8 @@ import regex
 from sayso.jsondata import Json, JsonObject
 from sayso_workers.sources.openapi.document import (
     BadSpec,
-    Document,
     RefTarget,
+    SpecDocument,
     as_list,
     as_map,
     required_names,
@@ -36,7 +36,7 @@ Chain = tuple[RefTarget, ...] | None
 class SchemaTranslator:
     """Translates the schemas of one operation, and collects the definitions that they share."""
 
-    def __init__(self, document: Document, *, keep_defaults: bool) -> None:
+    def __init__(self, document: SpecDocument, *, keep_defaults: bool) -> None:
         self._document = document
         self._keep_defaults = keep_defaults
         self._names: dict[RefTarget, str] = {}

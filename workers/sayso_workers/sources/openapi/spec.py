@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 from sayso.config.problems import closest
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject
-from sayso_workers.sources.openapi.document import BadSpec, Document, SpecFiles
+from sayso_workers.sources.openapi.document import BadSpec, SpecDocument, SpecFiles
 
 LONGEST_PATH_VALUE = 1024
 
@@ -105,7 +105,7 @@ _METHODS = ("get", "head", "options", "post", "put", "patch", "delete")
 
 
 class Spec:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: SpecDocument) -> None:
         root = document.root
         if not isinstance(root, dict) or not str(root.get("openapi")).startswith(("3.0", "3.1")):
             is_swagger = isinstance(root, dict) and "swagger" in root
@@ -187,6 +187,6 @@ def load_spec(path: Path) -> Spec:
 
 def _parsed(files: SpecFiles) -> Spec | str:
     try:
-        return Spec(Document(files))
+        return Spec(SpecDocument(files))
     except BadSpec as error:
         return str(error)
