@@ -21,13 +21,14 @@ from sayso.models import content_keys
 from sayso.models.actor import Actor
 from sayso.models.call import Call
 from sayso.models.contract import Contract
+from sayso.models.run_state import Content, RunState
 from sayso.models.states import CallStatus
 from sayso.policy.explain import Trial, imagined_context
 from sayso.policy.gate import Candidate
 from sayso.provenance.taint import TrustedResult
 from sayso.provenance.tracing import Origin
 from sayso.provenance.trusted_values import vouchers_of
-from sayso_orchestrator.runs.history import Earlier, History
+from sayso_orchestrator.runs.history import ThreadHistory
 from sayso_orchestrator.runs.provenance import Tracer
 
 RESULTS = 32
@@ -60,7 +61,7 @@ def page(step: int) -> Json:
     ]
 
 
-def history() -> History:
+def history() -> RunState:
     stored: dict[str, Json] = {
         content_keys.QUESTION: {"text": "Tell the owner of the leak.", "arguments": {}}
     }
@@ -81,15 +82,16 @@ def history() -> History:
         stored[content_keys.outcome(call.id)] = {"result": page(step)}
         stored[content_keys.vouchers(call.id)] = asdict(TrustedResult("search", vouchers))
         made.append(call)
-    return History(replace(SNAPSHOT.run, steps=RESULTS, untrusted=True), made, stored)
+    kept = {name: Content("", json.dumps(value)) for name, value in stored.items()}
+    return RunState(replace(SNAPSHOT.run, steps=RESULTS, untrusted=True), 0, made, kept)
 
 
-def tracer(seen: History) -> Tracer:
+def tracer(seen: RunState) -> Tracer:
     # Only a run in a thread makes it read the ledger.
-    return Tracer(cast(Ledger, None), CONFIG, seen, Earlier())
+    return Tracer(cast(Ledger, None), CONFIG, seen, ThreadHistory())
 
 
-def trace_a_write(seen: History) -> None:
+def trace_a_write(seen: RunState) -> None:
     last = RESULTS * RECORDS
     arguments = {"to": f"owner{last}@corp.example", "order_id": f"WO-{last}", "body": NOTE}
     (traced,) = tracer(seen).traced(SNAPSHOT, [Candidate("mail", arguments, "", "", "key", sent=arguments)])
@@ -97,12 +99,12 @@ def trace_a_write(seen: History) -> None:
         sys.exit(f"The write was not vouched for: {traced}")
 
 
-def search_for_sightings(seen: History) -> None:
+def search_for_sightings(seen: RunState) -> None:
     if not tracer(seen).sightings(Origin("to", f"Reading {RESULTS * RECORDS}:", vouched=False, how=None)):
         sys.exit("The value was not found.")
 
 
-def median_ms(work: Callable[[History], object], seen: History) -> float:
+def median_ms(work: Callable[[RunState], object], seen: RunState) -> float:
     times = []
     for _ in range(REPEATS):
         began = time.thread_time_ns()
@@ -113,7 +115,7 @@ def median_ms(work: Callable[[History], object], seen: History) -> float:
 
 def main() -> None:
     just_read = history()
-    all_examined = replace(just_read, run=replace(just_read.run, steps=RESULTS + 1))
+    all_examined = RunState(replace(just_read.run, steps=RESULTS + 1), 0, just_read.calls, just_read.contents)
     size = sum(len(json.dumps(just_read.result(call))) for call in just_read.calls)
     examine = median_ms(tracer, just_read)
     figures = {

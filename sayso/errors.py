@@ -61,5 +61,9 @@ class Conflict(SaysoError):
     """The request was made against a state that no longer holds."""
 
 
+class NotNow(SaysoError):
+    """A job cannot go on just yet. Its commit is undone, and it starts again in a moment."""
+
+
 class FencedOut(SaysoError):
     """This worker no longer holds its lease, so nothing that it decided may be stored."""

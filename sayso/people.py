@@ -2,7 +2,7 @@
 
 from sayso.config.model import Tenant
 from sayso.db import memberships
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.actor import Actor
 
 # No configured name can hold a colon.

@@ -1,25 +1,31 @@
 """What every process starts with: settings, the live configuration, the ledger and the keys."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sayso import redaction
 from sayso.config.live import LiveConfig
 from sayso.config.model import Config
+from sayso.config.values import milliseconds
 from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
+from sayso.db.run_store import RunStore
 from sayso.keys import Keyring
 from sayso.models.actor import Actor
 from sayso.people import find_actor, listed_actor
 from sayso.settings import Settings
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Runtime:
     settings: Settings
     live_config: LiveConfig
     ledger: Ledger
     keys: Keyring
+    runs: RunStore = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.runs = RunStore(self.ledger, milliseconds(self.settings.lease))
 
     @classmethod
     def open(cls, settings: Settings) -> "Runtime":

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso_approvals.store import asks
 
 

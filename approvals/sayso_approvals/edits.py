@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from sayso.config.model import Config
 from sayso.config.tools import Tool
-from sayso.db import calls, contents, hook_results, jobs, pins, runs, totals
-from sayso.db.change import RunChange
+from sayso.db import calls, contents, hook_results, pins, runs, totals
 from sayso.db.idempotency import PrecedentFinder
+from sayso.db.transaction import Transaction
 from sayso.differences import differences, for_planner
 from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.jsondata import Json, JsonObject, canonical
@@ -20,6 +20,7 @@ from sayso.models.call import Call
 from sayso.models.event import EventType
 from sayso.models.hook_result import first_with
 from sayso.models.job import Task
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.people import find_actor
 from sayso.policy import gate
@@ -99,11 +100,13 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
     )
 
 
-def apply(change: RunChange, panel: Quorum, edit: Draft, editor: Actor, reason: str | None) -> Approval:
+def apply(
+    tx: Transaction, state: RunState, panel: Quorum, edit: Draft, editor: Actor, reason: str | None
+) -> Approval:
     """Raises `Refused`, having changed nothing, unless the gate would allow the call or ask about it."""
-    tx, approval, context, candidate = change.tx, panel.approval, edit.context, edit.candidate
+    tx, approval, context, candidate = tx, panel.approval, edit.context, edit.candidate
     call, say = calls.get(tx, approval.call_id), translator_for(context.config, approval.tenant)
-    known = PrecedentFinder(change, context, calls.of_runs(tx, [call.run_id]), [candidate], replacing=call)
+    known = PrecedentFinder(tx, state, context, calls.of_runs(tx, [call.run_id]), [candidate], replacing=call)
     precedents = known.bearing_on(candidate)
     verdict = gate.judge(context, candidate, precedents)
     if verdict.ruling is None or verdict.ruling.decision == "deny":
@@ -115,13 +118,13 @@ def apply(change: RunChange, panel: Quorum, edit: Draft, editor: Actor, reason: 
     if any(group not in panel.tenant.approvers for group in ruling.groups):
         raise _gone(say)
 
-    call = _rewrite_call(change, known, call, edit, ruling)
-    digest = _replace_contents(change, approval, edit, editor, reason)
-    totals.release(change, call, approval.edits)
-    totals.reserve(change, call, candidate.arguments, precedents.totals)
-    votes.supersede(tx, approval.id, change.now)
+    call = _rewrite_call(tx, state, known, call, edit, ruling)
+    digest = _replace_contents(tx, state, approval, edit, editor, reason)
+    totals.release(tx, state, call, approval.edits)
+    totals.reserve(tx, state, call, candidate.arguments, precedents.totals)
+    votes.supersede(tx, approval.id, state.now)
     if edit.is_a_vote:
-        _pass_on(change, panel, editor, ruling)
+        _pass_on(tx, state, panel, editor, ruling)
     edited = store.update(
         tx,
         approval,
@@ -131,7 +134,7 @@ def apply(change: RunChange, panel: Quorum, edit: Draft, editor: Actor, reason: 
         approvers=ruling.groups[0],
         reason=ruling.reason,
     )
-    change.record(
+    state.record(
         EventType.APPROVAL_EDITED,
         **lifecycle.about(edited),
         by=editor.person,
@@ -140,10 +143,14 @@ def apply(change: RunChange, panel: Quorum, edit: Draft, editor: Actor, reason: 
         config=context.config.fingerprint,
         arguments_digest=digest,
     )
-    return edited if edit.needs_new_state else lifecycle.put_to_approvers(change, panel.tenant, edited, call)
+    return (
+        edited if edit.needs_new_state else lifecycle.put_to_approvers(tx, state, panel.tenant, edited, call)
+    )
 
 
-def _rewrite_call(change: RunChange, known: PrecedentFinder, call: Call, edit: Draft, ruling: Ruling) -> Call:
+def _rewrite_call(
+    tx: Transaction, state: RunState, known: PrecedentFinder, call: Call, edit: Draft, ruling: Ruling
+) -> Call:
     candidate = edit.candidate
     new = replace(
         call,
@@ -160,18 +167,18 @@ def _rewrite_call(change: RunChange, known: PrecedentFinder, call: Call, edit: D
     if new.holds_key:
         new = known.take_key(new)
     changes = {name: value for name, value in vars(new).items() if value != getattr(call, name)}
-    change.move_call(call, changes.pop("status", call.status), **changes)
+    state.move_call(call, changes.pop("status", call.status), **changes)
     # Those that waited for this call, as their twin, are its twin no longer.
-    for follower_id in calls.followers_of(change.tx, call):
-        jobs.schedule(change.tx, Task.CALL, follower_id)
+    for follower_id in calls.followers_of(tx, [call.id]):
+        state.schedule(Task.CALL, follower_id)
     return new
 
 
 def _replace_contents(
-    change: RunChange, approval: Approval, edit: Draft, editor: Actor, reason: str | None
+    tx: Transaction, state: RunState, approval: Approval, edit: Draft, editor: Actor, reason: str | None
 ) -> str:
     """Return the digest of the new arguments."""
-    tx, run_id, call_id, candidate = change.tx, approval.run_id, approval.call_id, edit.candidate
+    tx, run_id, call_id, candidate = tx, approval.run_id, approval.call_id, edit.candidate
     replaced = [
         content_keys.arguments(call_id),
         content_keys.with_defaults(call_id),
@@ -179,8 +186,8 @@ def _replace_contents(
         content_keys.hooks_on_call(call_id),
     ]
     for name in [*replaced, *([content_keys.shown_state(call_id)] if edit.needs_new_state else [])]:
-        contents.rename(tx, run_id, name, content_keys.superseded(name, approval.edits))
-    proposed = contents.get(tx, run_id, content_keys.superseded(content_keys.arguments(call_id), 0))
+        state.rename(name, content_keys.superseded(name, approval.edits))
+    proposed = state[content_keys.superseded(content_keys.arguments(call_id), 0)]
     # The host's own arguments stay hidden from the planner, even if the configuration has changed them.
     hidden = dict.fromkeys(edit.context.tenant.tools[candidate.tool].fixed)
     if found := list(differences(proposed | hidden, candidate.sent | hidden)):
@@ -188,21 +195,21 @@ def _replace_contents(
             f"The approver {editor.person} edited this call's arguments: {for_planner(found)}. "
             "The outcome is that of the edited call. Do not propose the original again."
         )
-        change.keep(content_keys.edit_note(call_id), note + (f" Their reason: {reason}" if reason else ""))
+        state.keep(content_keys.edit_note(call_id), note + (f" Their reason: {reason}" if reason else ""))
     if candidate.remarks:
-        hook_results.keep(
-            change, content_keys.hooks_on_call(call_id), candidate.remarks, call=call_id, tool=candidate.tool
+        state.keep_hook_results(
+            content_keys.hooks_on_call(call_id), candidate.remarks, call=call_id, tool=candidate.tool
         )
     if candidate.arguments != candidate.sent:
-        change.keep(content_keys.with_defaults(call_id), candidate.arguments)
-    return change.keep(content_keys.arguments(call_id), candidate.sent)
+        state.keep(content_keys.with_defaults(call_id), candidate.arguments)
+    return state.keep(content_keys.arguments(call_id), candidate.sent)
 
 
-def _pass_on(change: RunChange, panel: Quorum, editor: Actor, ruling: Ruling) -> None:
+def _pass_on(tx: Transaction, state: RunState, panel: Quorum, editor: Actor, ruling: Ruling) -> None:
     """A group that the rules no longer ask is done only if the editor's vote alone is its quorum."""
     for ask in panel.deciding:
         if ask.approvers not in ruling.groups and panel.need_of(ask, [editor]).is_met:
-            asks.update(change.tx, ask, decides=False)
+            asks.update(tx, ask, decides=False)
 
 
 def _asks_the_same(context: PolicyContext, settings: Tool, before: JsonObject, after: JsonObject) -> bool:

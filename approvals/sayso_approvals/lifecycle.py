@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 
 from sayso.config.model import Config, Tenant
 from sayso.config.values import milliseconds
-from sayso.db import jobs
-from sayso.db.change import RunChange
+from sayso.db.transaction import Transaction
 from sayso.jsondata import Json
 from sayso.keys import new_id
 from sayso.models.call import Call
 from sayso.models.event import EventType
 from sayso.models.job import Task
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.policy.rules import Ruling, groups_in
 from sayso.tracing.runs import report_wait
@@ -21,7 +22,7 @@ from sayso_approvals.asks import Ask
 from sayso_approvals.store import Approval, ApprovalStatus
 
 
-def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> None:
+def request(tx: Transaction, state: RunState, config: Config, call: Call, ruling: Ruling) -> None:
     """While the call's precheck is being read, nobody is asked yet."""
     if ruling.approvers is None or call.digest is None:
         raise ValueError("Only a call that the gate asked about can be put to approvers.")
@@ -33,37 +34,39 @@ def request(change: RunChange, config: Config, call: Call, ruling: Ruling) -> No
         call_id=call.id,
         tool=call.tool,
         digest=call.digest,
-        requester=change.run.person,
+        requester=state.run.person,
         approvers=ruling.groups[0],
         rule=ruling.rule,
         reason=ruling.reason,
         cause=ruling.cause,
-        created_at=change.now,
-        expires_at=_expiry(change, tenant, ruling.groups),
+        created_at=state.now,
+        expires_at=_expiry(state, tenant, ruling.groups),
     )
-    store.insert(change.tx, approval)
+    store.insert(tx, approval)
     if call.status is CallStatus.PENDING:
-        put_to_approvers(change, tenant, approval, call)
+        put_to_approvers(tx, state, tenant, approval, call)
 
 
-def put_to_approvers(change: RunChange, tenant: Tenant, approval: Approval, call: Call) -> Approval:
+def put_to_approvers(
+    tx: Transaction, state: RunState, tenant: Tenant, approval: Approval, call: Call
+) -> Approval:
     """Open its present version to the votes of the call's groups. A new group restarts the expiry."""
-    earlier = {ask.approvers: ask for ask in asks.of_approvals(change.tx, [approval.id])[approval.id]}
+    earlier = {ask.approvers: ask for ask in asks.of_approvals(tx, [approval.id])[approval.id]}
     joining = [name for name in groups_in(call.approvers) if not (name in earlier and earlier[name].decides)]
     for name in joining:
-        _start_deciding(change, tenant, approval, name, earlier.get(name))
-    expires_at = _expiry(change, tenant, joining) if joining else approval.expires_at
+        _start_deciding(tx, state, tenant, approval, name, earlier.get(name))
+    expires_at = _expiry(state, tenant, joining) if joining else approval.expires_at
     if approval.asked_at is None:
-        change.record(
+        state.record(
             EventType.APPROVAL_REQUESTED,
             **about(approval),
             approvers=call.approvers,
             rule=approval.rule,
             reason=approval.reason,
         )
-    jobs.schedule(change.tx, Task.TEND_APPROVAL, approval.call_id)
+    state.schedule(Task.TEND_APPROVAL, approval.call_id)
     return store.update(
-        change.tx, approval, status=ApprovalStatus.PENDING, asked_at=change.now, expires_at=expires_at
+        tx, approval, status=ApprovalStatus.PENDING, asked_at=state.now, expires_at=expires_at
     )
 
 
@@ -72,23 +75,30 @@ def next_digest(approval: Approval, call: Call) -> str:
     return hashlib.sha256(f"{approval.digest} {call.digest}".encode()).hexdigest()
 
 
-def withdraw(change: RunChange, call: Call) -> None:
-    close(change, store.for_call(change.tx, call.id), ApprovalStatus.WITHDRAWN)
+def withdraw(tx: Transaction, state: RunState, call: Call) -> None:
+    close(tx, state, store.for_call(tx, call.id), ApprovalStatus.WITHDRAWN)
 
 
 def close(
-    change: RunChange, approval: Approval, status: ApprovalStatus, by: str | None = None, **details: Json
+    tx: Transaction,
+    state: RunState,
+    approval: Approval,
+    status: ApprovalStatus,
+    by: str | None = None,
+    **details: Json,
 ) -> Approval:
     if approval.asked_at is not None:
         edited = bool(approval.edits) or None
-        change.record(
+        state.record(
             EventType.APPROVAL_DECIDED, **about(approval), status=status, by=by, edited=edited, **details
         )
         said = {"gen_ai.tool.call.id": approval.call_id, "sayso.approval.status": str(status)}
-        report_wait(
-            change.tx, change.run, Span(f"approval {approval.tool}", said), approval.asked_at, change.now
+        tx.after_commit.append(
+            partial(
+                report_wait, state.run, Span(f"approval {approval.tool}", said), approval.asked_at, state.now
+            )
         )
-    return store.update(change.tx, approval, status=status, decided_by=by, closed_at=change.now)
+    return store.update(tx, approval, status=status, decided_by=by, closed_at=state.now)
 
 
 def about(approval: Approval) -> dict[str, str]:
@@ -96,15 +106,15 @@ def about(approval: Approval) -> dict[str, str]:
     return {"approval": approval.id, "call": approval.call_id, "tool": approval.tool}
 
 
-def _expiry(change: RunChange, tenant: Tenant, groups: Sequence[str]) -> int:
-    return change.now + min(milliseconds(tenant.approvers[name].expire_after) for name in groups)
+def _expiry(state: RunState, tenant: Tenant, groups: Sequence[str]) -> int:
+    return state.now + min(milliseconds(tenant.approvers[name].expire_after) for name in groups)
 
 
 def _start_deciding(
-    change: RunChange, tenant: Tenant, approval: Approval, name: str, earlier: Ask | None
+    tx: Transaction, state: RunState, tenant: Tenant, approval: Approval, name: str, earlier: Ask | None
 ) -> None:
     group = tenant.approvers[name]
-    now, delay = change.now, group.escalation_delay
+    now, delay = state.now, group.escalation_delay
     ask = Ask(
         approval_id=approval.id,
         approvers=name,
@@ -115,6 +125,6 @@ def _start_deciding(
         escalate_at=now + milliseconds(delay) if delay else None,
     )
     if earlier:
-        asks.update(change.tx, earlier, **vars(ask))
+        asks.update(tx, earlier, **vars(ask))
     else:
-        asks.insert(change.tx, ask)
+        asks.insert(tx, ask)

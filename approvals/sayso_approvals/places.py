@@ -6,7 +6,7 @@ asker can see, or is not in Slack at all, each member gets one as a direct messa
 
 from sayso.db import outbox
 from sayso.db.outbox import Address
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.run import Run
 from sayso.people import slack_user_of, slack_users_with
 from sayso.slack.notices import askers_address, is_direct

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sayso.config.model import ApproverGroup, Tenant
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.actor import Actor
 from sayso.people import find_actor, unlisted_user
 from sayso_approvals import asks, votes

@@ -1,10 +1,9 @@
 """Approvals for their readers: the members of a group that was asked, the requester and `ops`."""
 
 from sayso.config.model import Tenant
-from sayso.db import pins
-from sayso.db.change import changing_run
+from sayso.db import pins, run_store
 from sayso.db.paging import Page, Window
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, NotFound
 from sayso.messages import translator_for
 from sayso.models.actor import Actor
@@ -25,8 +24,8 @@ def read_one(runtime: Runtime, reader: Actor, approval_id: str) -> ApprovalView:
         panel = Quorum.of(tx, tenant, store.get(tx, approval_id))
         if panel.may_read(reader):
             return views_of(tx, tenant, [panel])[0]
-    with runtime.ledger.write(reader.tenant_id) as tx, changing_run(tx, panel.approval.run_id) as change:
-        change.record(EventType.READING_REFUSED, approval=approval_id, by=reader.person)
+    with runtime.ledger.write(reader.tenant_id) as tx, run_store.locked(tx, panel.approval.run_id) as state:
+        state.record(EventType.READING_REFUSED, approval=approval_id, by=reader.person)
     raise NotFound("There is no such approval.")
 
 

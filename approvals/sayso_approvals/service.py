@@ -8,14 +8,15 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from sayso.db import calls, jobs
-from sayso.db.change import RunChange, changing_run
+from sayso.db import run_store
+from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, Forbidden
 from sayso.messages import translator_for
 from sayso.models import content_keys
 from sayso.models.actor import Actor
 from sayso.models.event import EventType
 from sayso.models.job import Task
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.runtime import Runtime
 from sayso_approvals import edits, lifecycle, store, votes, wording
@@ -76,7 +77,7 @@ class Voter:
 
     def check_standing(self) -> Approval:
         """For what comes before a decision, such as a modal. It changes nothing."""
-        return self._seated(lambda _change, panel, _seat: panel.approval)
+        return self._seated(lambda _tx, _state, panel, _seat: panel.approval)
 
     def approve(self) -> Approval:
         return self._voting(self._approve)
@@ -84,16 +85,16 @@ class Voter:
     def reject(self, typed: str | None) -> Approval:
         reason = votes.as_reason(typed)
 
-        def act(change: RunChange, panel: Quorum, seat: VotingRight) -> Approval:
+        def act(tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
             approval, person = panel.approval, self._actor.person
-            votes.supersede(change.tx, approval.id, change.now, only_of=person)
-            self._cast(change, panel, seat, "reject", approval.digest)
-            digest = change.keep(content_keys.rejection(approval.call_id), reason) if reason else None
+            votes.supersede(tx, approval.id, state.now, only_of=person)
+            self._cast(tx, state, panel, seat, "reject", approval.digest)
+            digest = state.keep(content_keys.rejection(approval.call_id), reason) if reason else None
             rejected = lifecycle.close(
-                change, approval, ApprovalStatus.REJECTED, person, reason_digest=digest
+                tx, state, approval, ApprovalStatus.REJECTED, person, reason_digest=digest
             )
             told = f"{person} rejected this call." + (f" Their reason: {reason}" if reason else "")
-            change.close_call(calls.get(change.tx, approval.call_id), CallStatus.REJECTED, told)
+            state.close_call(state.call(approval.call_id), CallStatus.REJECTED, told)
             return rejected
 
         return self._voting(act)
@@ -103,39 +104,40 @@ class Voter:
         approval = self.check_standing()
         draft = edits.draft(self._runtime, self._config, approval, arguments)
 
-        def act(change: RunChange, panel: Quorum, seat: VotingRight) -> Approval:
+        def act(tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
             if isinstance(draft, Refused):
                 raise draft
             if draft.changes_nothing:
-                return self._approve(change, panel, seat)
-            self._require_alertness(change, panel)
-            edited = edits.apply(change, panel, draft, self._actor, votes.as_reason(reason))
-            self._cast(change, panel, seat, "edit", edited.digest, counts=draft.is_a_vote)
-            return self._approve_if_enough(change, Quorum.of(change.tx, panel.tenant, edited))
+                return self._approve(tx, state, panel, seat)
+            self._require_alertness(tx, state, panel)
+            edited = edits.apply(tx, state, panel, draft, self._actor, votes.as_reason(reason))
+            self._cast(tx, state, panel, seat, "edit", edited.digest, counts=draft.is_a_vote)
+            return self._approve_if_enough(tx, state, Quorum.of(tx, panel.tenant, edited))
 
         return self._voting(act)
 
-    def _approve(self, change: RunChange, panel: Quorum, seat: VotingRight) -> Approval:
+    def _approve(self, tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
         if all(each.person != self._actor.person for each in panel.supporters):
-            self._require_alertness(change, panel)
-            self._cast(change, panel, seat, "approve", panel.approval.digest)
-            panel = Quorum.of(change.tx, panel.tenant, panel.approval)
+            self._require_alertness(tx, state, panel)
+            self._cast(tx, state, panel, seat, "approve", panel.approval.digest)
+            panel = Quorum.of(tx, panel.tenant, panel.approval)
         elif not panel.is_satisfied:  # it can be, if the quorum has been lowered
             raise Refused("second_vote", Conflict(self._say("refused_second_vote")))
-        return self._approve_if_enough(change, panel)
+        return self._approve_if_enough(tx, state, panel)
 
-    def _approve_if_enough(self, change: RunChange, panel: Quorum) -> Approval:
+    def _approve_if_enough(self, tx: Transaction, state: RunState, panel: Quorum) -> Approval:
         approval = panel.approval
         if not panel.is_satisfied:
-            jobs.schedule(change.tx, Task.TEND_APPROVAL, approval.call_id)
+            state.schedule(Task.TEND_APPROVAL, approval.call_id)
             return approval
-        call = calls.get(change.tx, approval.call_id)
-        change.move_call(call, CallStatus.QUEUED, approved_digest=call.digest)
-        return lifecycle.close(change, approval, ApprovalStatus.APPROVED, self._actor.person)
+        call = state.call(approval.call_id)
+        state.move_call(call, CallStatus.QUEUED, approved_digest=call.digest)
+        return lifecycle.close(tx, state, approval, ApprovalStatus.APPROVED, self._actor.person)
 
     def _cast(
         self,
-        change: RunChange,
+        tx: Transaction,
+        state: RunState,
         panel: Quorum,
         seat: VotingRight,
         verdict: Verdict,
@@ -152,49 +154,47 @@ class Voter:
             digest=digest,
             door=self._door,
             asked_at=seat.since,
-            created_at=change.now,
-            superseded_at=None if counts else change.now,
+            created_at=state.now,
+            superseded_at=None if counts else state.now,
         )
-        votes.insert(change.tx, vote)
+        votes.insert(tx, vote)
         about = lifecycle.about(panel.approval)
-        change.record(EventType.APPROVAL_VOTED, **about, by=vote.person, verdict=verdict, door=vote.door)
+        state.record(EventType.APPROVAL_VOTED, **about, by=vote.person, verdict=verdict, door=vote.door)
 
-    def _require_alertness(self, change: RunChange, panel: Quorum) -> None:
+    def _require_alertness(self, tx: Transaction, state: RunState, panel: Quorum) -> None:
         if not self._confirmed:
-            confirmation.require_alertness(change, panel, self._actor.person, self._say)
+            confirmation.require_alertness(tx, state, panel, self._actor.person, self._say)
 
-    def _voting(self, act: Callable[[RunChange, Quorum, VotingRight], Approval]) -> Approval:
-        def watched(change: RunChange, panel: Quorum, seat: VotingRight) -> Approval:
-            approval = act(change, panel, seat)
-            confirmation.watch(change, self._config, self._actor.person)
+    def _voting(self, act: Callable[[Transaction, RunState, Quorum, VotingRight], Approval]) -> Approval:
+        def watched(tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
+            approval = act(tx, state, panel, seat)
+            confirmation.watch(tx, state, self._config, self._actor.person)
             return approval
 
         return self._seated(watched)
 
-    def _seated(self, act: Callable[[RunChange, Quorum, VotingRight], T]) -> T:
+    def _seated(self, act: Callable[[Transaction, RunState, Quorum, VotingRight], T]) -> T:
         tenant_id, person = self._actor.tenant_id, self._actor.person
         with (
             self._runtime.ledger.write(tenant_id) as tx,
-            changing_run(tx, store.get(tx, self._approval_id).run_id) as change,
+            run_store.locked(tx, store.get(tx, self._approval_id).run_id) as state,
         ):
-            approval = expire_if_due(change, store.get(tx, self._approval_id))
+            approval = expire_if_due(tx, state, store.get(tx, self._approval_id))
             panel = Quorum.of(tx, self._config.tenants[tenant_id], approval)
             try:
-                return act(change, panel, self._seat(change, panel))
+                return act(tx, state, panel, self._seat(tx, state, panel))
             except Refused as refusal:
-                change.record(
-                    EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause
-                )
+                state.record(EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause)
                 error = refusal.error
         # Raised only now, so that the attempt stays in the trail.
         raise error
 
-    def _seat(self, change: RunChange, panel: Quorum) -> VotingRight:
+    def _seat(self, tx: Transaction, state: RunState, panel: Quorum) -> VotingRight:
         say, actor, approval = self._say, self._actor, panel.approval
         if not panel.may_read(actor):
             raise Refused("not_approver", Forbidden(say("refused_outsider")))
         if not approval.status.is_open:
-            outcome = wording.outcome(say, views_of(change.tx, panel.tenant, [panel])[0])
+            outcome = wording.outcome(say, views_of(tx, panel.tenant, [panel])[0])
             raise Refused("closed", Conflict(say("refused_closed", outcome=outcome)))
         if approval.status is ApprovalStatus.CHECKING:
             raise Refused("checking", Conflict(say("card_checking")))

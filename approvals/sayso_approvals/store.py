@@ -9,7 +9,6 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.scope import Transaction
 from sayso.db.tables import (
     belongs_to_run,
     day_of_creation,
@@ -19,6 +18,7 @@ from sayso.db.tables import (
     partial_index,
     required,
 )
+from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 
 

@@ -7,10 +7,11 @@ which has just passed is drawn once more.
 from structlog.contextvars import bind_contextvars
 
 from sayso.config.model import Tenant
-from sayso.db import calls, jobs, runs
-from sayso.db.change import RunChange, changing_run
+from sayso.db import jobs, run_store
+from sayso.db.transaction import Transaction
 from sayso.messages import Translator, translator_for
-from sayso.models.job import Lease
+from sayso.models.job import Done, JobResult, Lease, WaitFor
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.policy.rules import groups_in
 from sayso.runtime import Runtime
@@ -21,55 +22,41 @@ from sayso_approvals.store import Approval, ApprovalStatus
 from sayso_approvals.views import views_of
 
 
-def tend_approval(runtime: Runtime, lease: Lease) -> None:
-    config, ledger = runtime.config, runtime.ledger
+def tend_approval(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    config = runtime.config
     tenant, say = config.tenants.get(lease.tenant_id) or Tenant(), translator_for(config, lease.tenant_id)
-    with ledger.read(lease.tenant_id) as tx:
-        panel = Quorum.of(tx, tenant, store.for_call(tx, lease.subject))
-    due_at, run_id = timers.next_due(panel), panel.approval.run_id
+    run_id = store.for_call(tx, lease.subject).run_id
     bind_contextvars(run_id=run_id)
-    if panel.approval.status is ApprovalStatus.CHECKING or (due_at and due_at <= lease.claimed_at):
-        with ledger.write(lease.tenant_id) as tx, changing_run(tx, run_id) as change:
-            panel = _advance(change, tenant, say, store.for_call(tx, lease.subject))
-    card = None
+    # Under the run's lock, the card shows the approval and its call as of one moment.
+    with run_store.locked(tx, run_id) as state:
+        panel = _advance(tx, state, tenant, say, store.for_call(tx, lease.subject))
     if config.slack and lease.tenant_id in config.tenants and panel.asks:
-        with ledger.read(lease.tenant_id) as tx:
-            (view,) = views_of(tx, tenant, [panel])
-        card = cards.draw(say, lease.tenant_id, view)
-    with ledger.write(lease.tenant_id) as tx:
-        if card:
-            run, _ = runs.lock(tx, run_id)  # as everyone does before the run's outbox rows
-            if run.erased_at is not None:  # perhaps since the card was drawn
-                card = cards.draw(say, lease.tenant_id, views_of(tx, tenant, [panel])[0])
-            cards.put(tx, say, run, panel, card)
-        if (due_at := timers.next_due(panel)) is None:
-            jobs.finish(tx, lease)
-        else:
-            jobs.defer(tx, lease, max(due_at - tx.now(), 0) / 1000)
+        (view,) = views_of(tx, tenant, [panel])
+        cards.put(tx, say, state.run, panel, cards.draw(say, lease.tenant_id, view))
+    due_at = timers.next_due(panel)
+    return Done() if due_at is None else WaitFor(max(due_at - tx.now(), 0) / 1000)
 
 
-def _advance(change: RunChange, tenant: Tenant, say: Translator, approval: Approval) -> Quorum:
+def _advance(tx: Transaction, state: RunState, tenant: Tenant, say: Translator, approval: Approval) -> Quorum:
     if approval.status is ApprovalStatus.CHECKING:
-        approval = _follow_precheck(change, tenant, approval)
-    approval = timers.expire_if_due(change, approval)
+        approval = _follow_precheck(tx, state, tenant, approval)
+    approval = timers.expire_if_due(tx, state, approval)
     if approval.status is ApprovalStatus.PENDING:
-        timers.chase(change, Quorum.of(change.tx, tenant, approval), say)
-    return Quorum.of(change.tx, tenant, approval)
+        timers.chase(tx, state, Quorum.of(tx, tenant, approval), say)
+    return Quorum.of(tx, tenant, approval)
 
 
-def _follow_precheck(change: RunChange, tenant: Tenant, approval: Approval) -> Approval:
-    call = calls.get(change.tx, approval.call_id)
+def _follow_precheck(tx: Transaction, state: RunState, tenant: Tenant, approval: Approval) -> Approval:
+    call = state.call(approval.call_id)
     if not call.status.is_open:
-        return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
-    if jobs.exists(change.tx, call.task, call.id):  # a tool worker has yet to read for it
+        return lifecycle.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
+    if jobs.exists(tx, call.task, call.id):  # a tool worker has yet to read for it
         return approval
     if any(group not in tenant.approvers for group in groups_in(call.approvers)):
-        change.close_call(
-            call, CallStatus.DENIED, "Policy changed, and there is nobody to approve this call."
-        )
-        return lifecycle.close(change, approval, ApprovalStatus.WITHDRAWN)
-    change.move_call(call, CallStatus.PENDING)
+        state.close_call(call, CallStatus.DENIED, "Policy changed, and there is nobody to approve this call.")
+        return lifecycle.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
+    state.move_call(call, CallStatus.PENDING)
     if approval.edits:
         # The editor has been given a digest, but has not seen this state.
-        approval = store.update(change.tx, approval, digest=lifecycle.next_digest(approval, call))
-    return lifecycle.put_to_approvers(change, tenant, approval, call)
+        approval = store.update(tx, approval, digest=lifecycle.next_digest(approval, call))
+    return lifecycle.put_to_approvers(tx, state, tenant, approval, call)

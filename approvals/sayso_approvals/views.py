@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Tenant
 from sayso.db import calls, contents, hook_results, pins, runs
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.differences import Difference
 from sayso.jsondata import Json
 from sayso.messages import translator_in

@@ -8,7 +8,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.jsondata import clean_text
 from sayso.redaction import scrub
 from sayso_approvals.store import votes

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from sayso.db import jobs, outbox, scope
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.keys import new_id
 from sayso.models.job import Task
 from sayso_memory import access, store

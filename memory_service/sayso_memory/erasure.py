@@ -20,7 +20,7 @@ from pydantic import BaseModel, Field
 
 from sayso.db import jobs, outbox, scope
 from sayso.db.actions import ActionType, record
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.keys import new_id
 from sayso.messages import translator_for

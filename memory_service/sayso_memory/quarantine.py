@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from sayso.db import runs, scope
 from sayso.db.actions import ActionType, record
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.runtime import Runtime
 from sayso.times import moment

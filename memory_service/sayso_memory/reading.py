@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.scope import Transaction
 from sayso.db.tables import runs
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, NotFound
 from sayso.times import moment
 from sayso_memory import access, store

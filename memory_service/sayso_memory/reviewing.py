@@ -15,7 +15,7 @@ from sayso.config.model import Config
 from sayso.db import scope
 from sayso.db.actions import ActionType, record
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.keys import new_id
 from sayso.models.actor import Actor
 from sayso.times import moment, optional_moment

@@ -10,7 +10,7 @@ from sayso import redaction
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
 from sayso.db import jobs
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Forbidden
 from sayso.keys import new_id
 from sayso.models.job import Task

@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from sayso.db import scope, tables
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso_memory import access
 from sayso_memory.access import Reader
 from sayso_memory.models import Ending, Fact, Kind, Origin, Readers

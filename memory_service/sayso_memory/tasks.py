@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from sayso.config.values import milliseconds
-from sayso.db import jobs, scope
-from sayso.db.scope import Transaction
-from sayso.models.job import Lease
+from sayso.db import scope
+from sayso.db.transaction import Transaction
+from sayso.models.job import Done, JobResult, Lease, RetryIn, WaitFor
 from sayso.runtime import Runtime
 from sayso_memory import conflicts, store
 from sayso_memory.erasure import AT_ONCE, TAKE_OVER_AFTER_MS, Eraser
@@ -19,19 +19,15 @@ _PAST_RETENTION = """COALESCE(facts.ending, '') <> 'erasing' AND (facts.retain_u
     OR CASE WHEN facts.ending = 'superseded' THEN facts.ended_at ELSE facts.valid_until END <= :ended_by)"""
 
 
-def sweep_memory(runtime: Runtime, stop_run: StopRun, lease: Lease) -> None:
+def sweep_memory(runtime: Runtime, stop_run: StopRun, lease: Lease, tx: Transaction) -> JobResult:
     config, eraser = runtime.config, Eraser(runtime, lease.tenant_id, stop_run)
     if lease.subject != SWEEP:
-        finished = eraser.finish()
-        with runtime.ledger.write(lease.tenant_id) as tx:
-            return jobs.finish(tx, lease) if finished else jobs.retry(tx, lease, TAKE_OVER_AFTER_MS / 1000)
+        return Done() if eraser.finish() else RetryIn(TAKE_OVER_AFTER_MS / 1000)
     if lease.tenant_id in config.tenants:
         rules = Rules.of(config, lease.tenant_id)
         _apply_retention(eraser, rules)
-        with runtime.ledger.write(lease.tenant_id) as tx:
-            conflicts.reconcile_all(tx, rules, tx.now())
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        return jobs.defer(tx, lease, SWEEP_EVERY_MS / 1000)
+        conflicts.reconcile_all(tx, rules, tx.now())
+    return WaitFor(SWEEP_EVERY_MS / 1000)
 
 
 def _apply_retention(eraser: Eraser, rules: Rules) -> None:

@@ -11,16 +11,16 @@ import sqlalchemy as sa
 
 from sayso.audit.retention import erase_content
 from sayso.config.model import Config
-from sayso.db import calls, runs, scope, tables
-from sayso.db.change import RunChange, changing_run
-from sayso.db.scope import Transaction
+from sayso.db import calls, run_store, runs, scope, tables
+from sayso.db.transaction import Transaction
 from sayso.messages import translator_for
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.runtime import Runtime
 from sayso_memory import store
 
-StopRun = Callable[[RunChange, Config], None]
+StopRun = Callable[[Transaction, RunState, Config], None]
 """Cancels an unfinished run. The orchestrator supplies it."""
 
 # A run's `erased_at` is read before its commit, so a question just after it may still have seen the answer.
@@ -62,12 +62,12 @@ def reached_from(
 def erase_run(runtime: Runtime, tenant_id: str, run_id: str, stop_run: StopRun) -> None:
     """It stops in the same commit, so no step or result that is on its way can bring the value back."""
     config = runtime.config
-    with runtime.ledger.write(tenant_id) as tx, changing_run(tx, run_id) as change:
-        if change.run.erased_at is not None:
+    with runtime.ledger.write(tenant_id) as tx, run_store.locked(tx, run_id) as state:
+        if state.run.erased_at is not None:
             return
-        if not change.run.finished:
-            stop_run(change, config)
-        erase_content(change, translator_for(config, tenant_id)("erased"), reason="fact")
+        if not state.run.finished:
+            stop_run(tx, state, config)
+        erase_content(tx, state, translator_for(config, tenant_id)("erased"), reason="fact")
 
 
 def _heirs(tx: Transaction, run: Run) -> set[str]:

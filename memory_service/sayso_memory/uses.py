@@ -5,9 +5,9 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import runs
-from sayso.errors import Conflict
+from sayso.db.transaction import Transaction
+from sayso.errors import Conflict, NotNow
 from sayso_memory import store
 from sayso_memory.models import Ending
 from sayso_memory.tables import fact_uses, facts
@@ -27,7 +27,7 @@ _ABOUT_TO_BE = (
 )
 
 
-class FactErased(Conflict):
+class FactErased(Conflict, NotNow):
     """What was read from memory has been erased since, and must not be stored again."""
 
 

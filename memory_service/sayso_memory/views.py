@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Confidence
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.times import moment, optional_moment
 from sayso_memory import quarantine, store
 from sayso_memory.access import Reader

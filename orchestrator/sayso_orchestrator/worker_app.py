@@ -13,7 +13,7 @@ from sayso.db.engine import DatabaseUnavailable
 from sayso.models.call import HANDOFF, INVESTIGATE
 from sayso.models.job import Queue, Task
 from sayso.queue.broker import Broker
-from sayso.queue.leases import Handler, Leases
+from sayso.queue.leases import Handler, Leases, RunHandler
 from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
@@ -23,7 +23,6 @@ from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory
 from sayso_orchestrator.metrics import rolling
 from sayso_orchestrator.planners.factory import preload
-from sayso_orchestrator.runs.builtin_calls import BuiltInHandler, run_built_in
 from sayso_orchestrator.runs.collecting import collect
 from sayso_orchestrator.runs.finish import cancel_for_erasure
 from sayso_orchestrator.runs.handoffs import hand_off
@@ -39,7 +38,7 @@ from sayso_orchestrator.slack.picker import forget_question
 from sayso_orchestrator.slack.reviews import post_review
 from sayso_workers.discovery import describe_source, recheck_contracts
 from sayso_workers.executor import run_call
-from sayso_workers.job import Workshop
+from sayso_workers.job import BuiltInHandler, Sources
 from sayso_workers.slots import Slots
 from sayso_workers.sources.pool import SourcePool
 
@@ -60,8 +59,6 @@ def running_worker(
 ) -> Iterator[Worker]:
     """An evaluation brings its own `pool`, and its ledger lives too briefly to need `housekeeping`."""
     broker, pool = Broker(runtime.settings.broker_url), pool or SourcePool()
-    leases, workshop = Leases(runtime), Workshop(runtime, pool, Slots(runtime.ledger))
-    call = partial(run_call, workshop)
     built_ins: dict[str, BuiltInHandler] = {
         DECLARE_EFFECTS: note_declaration,
         SEARCH_MEMORY: search_memory,
@@ -70,7 +67,6 @@ def running_worker(
         INVESTIGATE: investigate,
     }
     handlers: dict[Task, Handler] = {
-        Task.STEP: partial(take_step, runtime, partial(leases.carry_out, handler=call)),
         Task.TEND_APPROVAL: partial(tend_approval, runtime),
         Task.POST_DIGEST: partial(post_digest, runtime),
         Task.DELIVER: partial(deliver, runtime),
@@ -78,23 +74,23 @@ def running_worker(
         Task.PUBLISH_HOME: partial(publish_home, runtime),
         Task.FORGET_QUESTION: partial(forget_question, runtime),
         Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
-        Task.BUILT_IN_CALL: partial(run_built_in, workshop, built_ins),
         Task.COLLECT: partial(collect, runtime),
         Task.SWEEP_MEMORY: partial(sweep_memory, runtime, cancel_for_erasure),
         Task.REVIEW_CONFLICT: partial(post_review, runtime),
         Task.LEARN: partial(learn_from_call, runtime),
         Task.ROLL_UP: partial(rolling.roll_up, runtime.ledger),
-        Task.CALL: call,
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }
+    call = partial(run_call, Sources(pool, Slots(runtime.ledger), built_ins))
+    run_handlers: dict[Task, RunHandler] = {Task.STEP: take_step, Task.CALL: call, Task.BUILT_IN_CALL: call}
     if Queue.STEPS in queues:
         preload(runtime.config)
     runtime.ledger.publish = broker.publish
     if Queue.TOOLS in queues:
         # A worker of its own starts every source now. Beside a front door, each starts on first use.
         recheck_contracts(runtime, at_once=runtime.settings.broker_url is not None)
-    ours = {task: handler for task, handler in handlers.items() if task.queue in queues}
-    worker = Worker(runtime.ledger, broker, leases, ours, threads or _THREADS)
+    leases = Leases(runtime, handlers, run_handlers, queues, threads or _THREADS)
+    worker = Worker(runtime.ledger, broker, leases, threads or _THREADS)
     worker.start()
     worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
     seal = partial(sealing.seal_pending, runtime.ledger, runtime.keys)

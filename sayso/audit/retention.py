@@ -3,12 +3,12 @@
 import sqlalchemy as sa
 
 from sayso.config.values import milliseconds
-from sayso.db import contents, outbox, scope
-from sayso.db.change import RunChange, changing_run
+from sayso.db import outbox, run_store, scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import KEEPS_CONTENT, NOW, runs
+from sayso.db.transaction import Transaction
 from sayso.messages import translator_for
-from sayso.models.event import EventType
+from sayso.models.run_state import RunState
 from sayso.models.states import RunStatus
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
@@ -53,18 +53,12 @@ def _erase_next(ledger: Ledger, tenant_id: str, kept_for: int, notice: str) -> b
     with ledger.write(tenant_id) as tx:
         if (run_id := tx.run(_NEXT_DUE, kept_for=kept_for).scalar()) is None:
             return False
-        with changing_run(tx, run_id) as change:
-            erase_content(change, notice, reason="retention")
+        with run_store.locked(tx, run_id) as state:
+            erase_content(tx, state, notice, reason="retention")
     return True
 
 
-def erase_content(change: RunChange, notice: str, *, reason: str) -> None:
+def erase_content(tx: Transaction, state: RunState, notice: str, *, reason: str) -> None:
     """Of a finished run. A message that is still to be sent says the notice instead."""
-    change.run.erased_at = change.tx.now()
-    change.record(EventType.CONTENT_ERASED, reason=reason)
-    contents.erase(change.tx, change.run.id)
-    if (mandate := change.run.mandate) and mandate["answer_schema"] is not None:
-        # A workflow may have built it from what it read, as a list of choices.
-        without_schema = {**mandate, "answer_schema": None}
-        change.tx.run(scope.update(runs).where(_run.id == change.run.id).values(mandate=without_schema))
-    outbox.erase_of_run(change.tx, change.run.id, body_of(notice))
+    state.erase(reason)
+    outbox.erase_of_run(tx, state.run.id, body_of(notice))

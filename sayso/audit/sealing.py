@@ -10,8 +10,8 @@ from sayso.audit.seals import ACTION, RUN, Seal
 from sayso.audit.tables import actions
 from sayso.db import scope
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Transaction
 from sayso.db.tables import runs
+from sayso.db.transaction import Transaction
 from sayso.keys import Keyring
 
 EVERY_SECONDS = 1

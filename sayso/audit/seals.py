@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from sayso.audit.tables import plain, seals
 from sayso.db import scope
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject, canonical
 from sayso.keys import Keyring
 

@@ -12,8 +12,8 @@ from sayso.audit.seals import RUN, Seal
 from sayso.audit.tables import actions, plain, seals
 from sayso.db import scope
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Transaction
 from sayso.db.tables import events, runs
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject, canonical
 
 PAGE = 200

@@ -9,12 +9,12 @@ from sayso.audit.findings import Fault, Finding, Report, Stretch
 from sayso.audit.seals import Seal
 from sayso.audit.tables import actions
 from sayso.db import scope
-from sayso.db.contents import Content
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Transaction
 from sayso.db.tables import contents, runs
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models.event import EventType
+from sayso.models.run_state import Content
 
 # The fields of events that are digests of content.
 _DIGESTS = {
@@ -88,7 +88,7 @@ def _of_run(tenant_id: str, run: JsonObject, chain: list[JsonObject], seal: Seal
 
 
 def _of_content(tx: Transaction, run_id: str, chain: Sequence[JsonObject]) -> Finding | None:
-    stored = [Content(*row).digest for row in tx.run(_CONTENTS, run_id=run_id)]
+    stored = [Content(row.salt, row.body).digest for row in tx.run(_CONTENTS, run_id=run_id)]
     if erasures := [event["seq"] for event in chain if event["type"] == EventType.CONTENT_ERASED]:
         detail = "The run has content, though this event erased it."
         return Finding(Fault.ADDED, detail, run=run_id, event=erasures[0]) if stored else None

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, standings
+from sayso.db.transaction import Transaction
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,13 @@ _COUNT = scope.Upsert(
 )
 _ENSURE = scope.Upsert(standings, ("agent",), new={"violations": 0}, existing={"violations": _row.violations})
 _VIOLATIONS = scope.select(standings, _row.violations).where(_THIS)
-_FORGIVE = scope.prepared(scope.delete(standings).where(_THIS, _row.switched_at.is_(None)))
+_FORGIVE = scope.delete(standings).where(_THIS, _row.switched_at.is_(None))
 _SWITCH = (
     scope.update(standings)
     .where(_THIS, _row.switched_at.is_(None))
     .values(switched_at=NOW, switched_by=sa.bindparam("by"))
 )
-_SWITCHED = scope.prepared(
+_SWITCHED = (
     scope.select(standings, _row.agent, _row.switched_at, _row.switched_by)
     .where(_row.switched_at.is_not(None))
     .order_by(_row.agent)

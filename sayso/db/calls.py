@@ -1,4 +1,4 @@
-"""Calls that planners proposed. To change one, use `change.changing_run`."""
+"""Queries on calls. To change one, use `run_store`."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,24 +6,19 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.prepared import Later
-from sayso.db.scope import Transaction
 from sayso.db.tables import calls, runs
-from sayso.errors import Conflict, NotFound
+from sayso.db.transaction import Transaction
+from sayso.errors import NotFound
 from sayso.models.call import Call
 from sayso.models.states import CallStatus
 
 _row = calls.c
 _THIS = _row.id == sa.bindparam("call_id")
-_INSERT = scope.prepared(scope.insert(calls))
-_GET = scope.prepared(scope.select(calls).where(_THIS))
+_GET = scope.select(calls).where(_THIS)
 _OF_RUNS = (
     scope.select(calls)
     .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)))
     .order_by(_row.run_id, _row.step, _row.position)
-)
-_OF_RUN = scope.prepared(
-    scope.select(calls).where(_row.run_id == sa.bindparam("of_run")).order_by(_row.step, _row.position)
 )
 _HOLDER = scope.select(calls).where(_row.write_key == sa.bindparam("key"), sa.text("holds_key"))
 _POSSIBLY_DONE = _row.write_key == sa.bindparam("key"), _row.possibly_done
@@ -35,7 +30,10 @@ _OLDEST_KEY_ID = (
     .limit(1)
 )
 _FOLLOWERS = scope.select(calls, _row.id).where(
-    _row.leader_id == sa.bindparam("call_id"), _row.status == CallStatus.FOLLOWING
+    _row.leader_id.in_(sa.bindparam("call_ids", expanding=True)), _row.status == CallStatus.FOLLOWING
+)
+_RELEASE_KEY = (
+    scope.update(calls).where(_THIS, _row.attempts == sa.bindparam("tries")).values(holds_key=False)
 )
 _COUNT = scope.select(calls, sa.func.count())
 _TIMES_DONE = _COUNT.where(_row.write_key == sa.bindparam("key"), _row.status == CallStatus.SUCCEEDED)
@@ -44,35 +42,12 @@ _IN_DOUBT = (
     .join(runs, (runs.c.tenant == _row.tenant) & (runs.c.id == _row.run_id))
     .where(_row.status == CallStatus.UNKNOWN, runs.c.thread == sa.bindparam("in_thread"))
 )
-# With a plain `=`, PostgreSQL may look for the call among all that have its status.
-_MOVE = scope.prepared(
-    scope.update(calls).where(_THIS, _row.status.is_not_distinct_from(sa.bindparam("leaving")))
-)
-
-
-def insert(tx: Transaction, call: Call) -> None:
-    tx.run(_INSERT, **{name: value for name, value in vars(call).items() if name not in ("tenant", "day")})
 
 
 def get(tx: Transaction, call_id: str) -> Call:
-    return get_later(tx, call_id)()
-
-
-def get_later(tx: Transaction, call_id: str) -> Later[Call]:
-    rows = tx.run(_GET, call_id=call_id)
-
-    def found() -> Call:
-        if (row := rows.first()) is None:
-            raise NotFound("There is no such call.")
-        return Call(**row._asdict())
-
-    return found
-
-
-def of_run_later(tx: Transaction, run_id: str) -> Later[list[Call]]:
-    """In the order proposed."""
-    rows = tx.run(_OF_RUN, of_run=run_id)
-    return lambda: [Call(**row._asdict()) for row in rows]
+    if (row := tx.run(_GET, call_id=call_id).first()) is None:
+        raise NotFound("There is no such call.")
+    return Call(**row._mapping)
 
 
 def of_runs(tx: Transaction, run_ids: Collection[str]) -> list[Call]:
@@ -110,13 +85,13 @@ def tools_in_doubt(tx: Transaction, thread: str) -> set[str]:
     return set(tx.run(_IN_DOUBT, in_thread=thread).scalars())
 
 
-def followers_of(tx: Transaction, call: Call) -> Sequence[str]:
-    return tx.run(_FOLLOWERS, call_id=call.id).scalars().all()
+def followers_of(tx: Transaction, call_ids: Collection[str]) -> Sequence[str]:
+    return tx.run(_FOLLOWERS, call_ids=list(call_ids)).scalars().all()
 
 
-def update(tx: Transaction, call: Call, **changes: object) -> None:
-    if not tx.run(_MOVE, call_id=call.id, leaving=call.status, **changes).rowcount:
-        raise Conflict(f"The call is no longer {call.status}.")
+def release_key(tx: Transaction, holder: Call) -> bool:
+    """Take its key from a call, which may be another run's. Return False if it has been sent since it was read."""
+    return bool(tx.run(_RELEASE_KEY, call_id=holder.id, tries=holder.attempts).rowcount)
 
 
 def page(tx: Transaction, window: Window, *, status: CallStatus | None) -> Page[Call]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.prepared import Later
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, source_health
+from sayso.db.transaction import Transaction
 
 FAILURES_BEFORE_REST = 5
 REST_MS = 30_000
@@ -26,7 +25,6 @@ class Health:
 
 _row = source_health.c
 _THIS = _row.source == sa.bindparam("this_source")
-_GET = scope.prepared(scope.select(source_health, _row.failures, _row.failed_at).where(_THIS))
 _FAILED = scope.Upsert(
     source_health,
     ("source",),
@@ -34,11 +32,6 @@ _FAILED = scope.Upsert(
     existing={"failures": _row.failures + 1, "failed_at": NOW},
 )
 _ANSWERED = scope.delete(source_health).where(_THIS)
-
-
-def of_source_later(tx: Transaction, source: str) -> Later[Health]:
-    rows = tx.run(_GET, this_source=source)
-    return lambda: Health(*rows.first() or ())
 
 
 def note_failure(tx: Transaction, source: str) -> None:

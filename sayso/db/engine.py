@@ -36,33 +36,35 @@ def cause(error: Exception) -> str:
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
 
 
-def _pooled(url: sa.URL, **connect_args: Any) -> sa.Engine:
-    return sa.create_engine(
+def _pooled(url: sa.URL, begin: str, **connect_args: Any) -> sa.Engine:
+    """The driver never begins a transaction. A connection does with `begin`, or its option `sayso_begin`."""
+    engine = sa.create_engine(
         url, pool_size=POOL_SIZE, max_overflow=0, hide_parameters=True, connect_args=connect_args
     )
 
+    @sa.event.listens_for(engine, "begin")
+    def begin_transaction(connection: sa.Connection) -> None:
+        if statement := connection.get_execution_options().get("sayso_begin", begin):
+            connection.exec_driver_sql(statement)
+
+    return engine
+
 
 def _sqlite(url: sa.URL) -> sa.Engine:
-    engine = _pooled(url, timeout=30, isolation_level=None, check_same_thread=False)
+    # A reader that turns into a writer fails at once if another wrote first, so writers say so up front.
+    engine = _pooled(url, "BEGIN IMMEDIATE", timeout=30, isolation_level=None, check_same_thread=False)
 
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _record: object) -> None:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
 
-    @sa.event.listens_for(engine, "begin")
-    def begin(connection: sa.Connection) -> None:
-        # A reader that turns into a writer fails at once if another wrote first, so writers say so up front.
-        reading = connection.get_execution_options().get("sayso_reading")
-        connection.exec_driver_sql("BEGIN" if reading else "BEGIN IMMEDIATE")
-
     return engine
 
 
 def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
-    # `pipeline` prepares what is worth it. If psycopg did too, each rollback would deallocate all of that.
     engine = _pooled(
-        url, connect_timeout=5, application_name="sayso", client_encoding="utf8", prepare_threshold=None
+        url, "BEGIN", autocommit=True, connect_timeout=5, application_name="sayso", client_encoding="utf8"
     )
     patience = max(milliseconds(lease), 5000)
 
@@ -70,7 +72,6 @@ def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
     def prepare(connection: Any, _record: object) -> None:
         # A process that freezes inside a transaction must not keep a run's lock for ever.
         connection.execute(f"SET idle_in_transaction_session_timeout = {patience}")
-        connection.commit()
 
     @sa.event.listens_for(engine, "handle_error")
     def name_a_lost_connection(context: sa.engine.ExceptionContext) -> Exception | None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import held_questions
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 
 

@@ -1,18 +1,15 @@
-"""What hooks said. A reason may quote content, so it is kept as content, and the trail gets its digest."""
+"""Queries on what hooks said, across several runs."""
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import asdict
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
 from sayso.db import scope, tables
-from sayso.db.change import RunChange
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.jsondata import Json
 from sayso.models import content_keys
-from sayso.models.event import EventType
 from sayso.models.hook_result import HookResult
 
 _row = tables.contents.c
@@ -24,20 +21,6 @@ _OF_RUNS = (
     )
     .order_by(_row.name)
 )
-
-
-def keep(change: RunChange, name: str, remarks: Sequence[HookResult], **about: Json) -> None:
-    digest = change.keep(name, [asdict(remark) for remark in remarks])
-    for remark in remarks:
-        change.record(
-            EventType.HOOK_REMARKED,
-            **about,
-            hook=remark.hook,
-            on=remark.on,
-            decision=remark.decision,
-            failed=remark.failed or None,
-            reason_digest=digest,
-        )
 
 
 def parse(stored: Json) -> list[HookResult]:

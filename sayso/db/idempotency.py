@@ -7,9 +7,11 @@ from itertools import dropwhile
 from sayso.config.tools import Tool
 from sayso.config.values import milliseconds
 from sayso.db import calls, runs
-from sayso.db.change import GATE_LOCK, RunChange
+from sayso.db.run_store import GATE_LOCK
 from sayso.db.totals import StepTotals
+from sayso.db.transaction import Transaction
 from sayso.models.call import Call
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.rules import tallies_for
@@ -19,7 +21,8 @@ from sayso.provenance.tracing import Doubt
 class PrecedentFinder:
     def __init__(
         self,
-        change: RunChange,
+        tx: Transaction,
+        state: RunState,
         context: PolicyContext,
         made: Sequence[Call],
         step: Sequence[Candidate | Verdict],
@@ -29,19 +32,19 @@ class PrecedentFinder:
         """`made` is the run's calls so far. The one that an edit is `replacing` is no precedent for it."""
         self._replacing = replacing
         self._replaced_id = replacing.id if replacing else None
-        self._change = change
+        self._tx, self._state = tx, state
         self._context = context
         self._key_id = context.keys.digest("key id")[:16]
-        self._kin = [run.id for run in runs.kin(change.tx, change.run)]
+        self._kin = [run.id for run in runs.kin(tx, state.run)]
         self._taken: dict[str | None, Call] = {}
         self._in_doubt: set[str] = set()
         writes = [call for call in step if isinstance(call, Candidate) and call.write_key]
         if writes:
-            change.tx.lock(GATE_LOCK)
+            tx.lock(GATE_LOCK)
             # A step cannot meet its own run's unknown calls, and an edit is put to approvers anyway.
-            if change.run.thread is not None:
-                self._in_doubt = calls.tools_in_doubt(change.tx, change.run.thread)
-        theirs = calls.of_runs(change.tx, self._kin) if self._kin else []
+            if state.run.thread is not None:
+                self._in_doubt = calls.tools_in_doubt(tx, state.run.thread)
+        theirs = calls.of_runs(tx, self._kin) if self._kin else []
         theirs.sort(key=lambda call: self._kin.index(call.run_id))
         self._earlier = [call for call in (*theirs, *made) if call.id != self._replaced_id]
         self._refused = _refused(self._earlier)
@@ -53,9 +56,9 @@ class PrecedentFinder:
             for call in self._possibly_done[write.write_key]
             if len(writes) == 1 and call.proposal_key == write.proposal_key
         ]
-        self.totals = StepTotals(change, without=replacing or next(iter(twins), None))
+        self.totals = StepTotals(tx, state, without=replacing or next(iter(twins), None))
         # A workflow takes up a reply only in place of an agent that is switched off.
-        self._is_fallback = change.run.planner_kind == "workflow" and change.run.link in (
+        self._is_fallback = state.run.planner_kind == "workflow" and state.run.link in (
             Link.FALLBACK,
             Link.REPLY,
         )
@@ -82,14 +85,12 @@ class PrecedentFinder:
             doubt=_doubt_from(unsettled) or doubt,
             possibly_done=bool(unsettled),
             needs_person=doubt is not None or not looks_up,
-            totals=self.totals.now(
-                tallies_for(self._context.config, self._change.run.tenant, candidate.tool)
-            ),
+            totals=self.totals.now(tallies_for(self._context.config, self._state.run.tenant, candidate.tool)),
         )
 
     def take_key(self, call: Call) -> Call:
         """Trying a write again keeps its idempotency key. Doing it anew, as its tool permits, does not."""
-        occasion = calls.times_done(self._change.tx, call.write_key or "")
+        occasion = calls.times_done(self._tx, call.write_key or "")
         if self._context.tenant.tools[call.tool].idempotent:
             occasion += sum(twin.possibly_done for twin in self._undone_twins(call.write_key))
         key = self._context.keys.digest("idempotency key", call.write_key, call.proposal_key, occasion)
@@ -97,20 +98,20 @@ class PrecedentFinder:
         return keyed
 
     def _stored_holder(self, key: str) -> Call | None:
-        holder = calls.holder_of(self._change.tx, key)
+        holder = calls.holder_of(self._tx, key)
         if holder is None or holder.id == self._replaced_id:
             return None
         if self._has_lapsed(holder):
-            calls.update(self._change.tx, holder, holds_key=False)
+            calls.release_key(self._tx, holder)
             return None
         return holder
 
     def _unsettled(self, candidate: Candidate) -> list[Call]:
         """Return the failed calls that the candidate could duplicate."""
-        found = calls.possibly_done(self._change.tx, candidate.write_key or "")
+        found = calls.possibly_done(self._tx, candidate.write_key or "")
         tool = self._context.tenant.tools[candidate.tool]
         return still_binding(
-            found, tool, candidate.proposal_key, self._change.run.id, self._kin, self._change.now
+            found, tool, candidate.proposal_key, self._state.run.id, self._kin, self._state.now
         )
 
     def _doubt_about(self, candidate: Candidate) -> Doubt | None:
@@ -124,7 +125,7 @@ class PrecedentFinder:
             return Doubt("repeat", f"this same {tool} was sent earlier, and another write may have undone it")
         key_ids = {call.key_id for call in done}
         if (key_ttl := self._context.tenant.tools[tool].key_ttl) is not None:
-            key_ids.add(calls.oldest_key_id(self._change.tx, tool, self._change.now - milliseconds(key_ttl)))
+            key_ids.add(calls.oldest_key_id(self._tx, tool, self._state.now - milliseconds(key_ttl)))
         if key_ids - {None, self._key_id}:
             return Doubt(
                 "repeat", f"the secret key has changed, so a repeat of an earlier {tool} would go unseen"
@@ -136,7 +137,7 @@ class PrecedentFinder:
             return False
         tool = self._context.tenant.tools[holder.tool]
         if tool.key_ttl is not None:
-            return _has_expired(holder, tool, self._change.run.id, self._kin, self._change.now)
+            return _has_expired(holder, tool, self._state.run.id, self._kin, self._state.now)
         return tool.idempotent and self._may_be_undone(holder)
 
     def _undone_twins(self, write_key: str | None) -> list[Call]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, group_members, listed_users, user_groups
+from sayso.db.transaction import Transaction
 
 # Someone may have been removed meanwhile, so an older list grants nothing.
 TRUSTED_FOR_MS = 6 * 3_600_000

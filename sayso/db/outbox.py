@@ -16,8 +16,8 @@ import sqlalchemy as sa
 
 from sayso.db import jobs, paging, scope
 from sayso.db.actions import ActionType, record
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, outbox
+from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import JsonObject, canonical
 from sayso.keys import new_id
@@ -209,9 +209,9 @@ def retry(tx: Transaction, message_id: str, *, by: str) -> Message:
             raise Conflict("This message has been delivered, or is on its way.")
         raise NotFound("There is no such message.")
     tx.run(_UPDATE, this_key=row.key, owed=True, failures=0, error=None)
-    lane, now = tx.run(_LANE_IF_OWED, this_key=row.key).scalar_one(), tx.now()
+    lane = tx.run(_LANE_IF_OWED, this_key=row.key).scalar_one()
+    jobs.remove(tx, Task.DELIVER, lane)  # cuts any backing off short
     jobs.schedule(tx, Task.DELIVER, lane)
-    jobs.reset(tx, Task.DELIVER, lane, at=now, now=now)  # cuts any backing off short
     record(tx, ActionType.MESSAGE_RETRIED, by=by, message=message_id, run=row.run_id)
     return _message(**row._mapping)
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 
 T = TypeVar("T")

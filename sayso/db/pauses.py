@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import jobs, scope
-from sayso.db.prepared import Later
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, pauses
+from sayso.db.transaction import Transaction
 
 RESUMED = "resumed"
 # Resuming wakes held work at once, so this only matters if the switch's row is removed by hand.
@@ -25,10 +24,8 @@ class Pause:
 
 _row = pauses.c
 _PAUSE = scope.Upsert(pauses, ("tool",), new={"paused_at": NOW}, existing={"paused_at": _row.paused_at})
-_COVERING = scope.prepared(
-    scope.select(pauses, _row.tool).where(
-        (_row.tool == _WHOLE_TENANT) | (_row.tool == sa.bindparam("this_tool"))
-    )
+_COVERING = scope.select(pauses, _row.tool).where(
+    (_row.tool == _WHOLE_TENANT) | (_row.tool == sa.bindparam("this_tool"))
 )
 
 
@@ -47,12 +44,7 @@ def is_paused(tx: Transaction, tool: str | None = None, *, locking: bool = False
     """With `locking`, the answer holds until commit, and the tenant's other workers wait their turn."""
     if locking:
         tx.lock(_LOCK)
-    return is_paused_later(tx, tool)()
-
-
-def is_paused_later(tx: Transaction, tool: str | None = None) -> Later[bool]:
-    rows = tx.run(_COVERING, this_tool=tool or _WHOLE_TENANT)
-    return lambda: rows.first() is not None
+    return tx.run(_COVERING, this_tool=tool or _WHOLE_TENANT).first() is not None
 
 
 def all_of(tx: Transaction) -> list[Pause]:

@@ -8,6 +8,7 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
@@ -15,8 +16,9 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.model import Tenant
 from sayso.db import scope
 from sayso.db.actions import ActionType, record
-from sayso.db.scope import Transaction
+from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, pins
+from sayso.db.transaction import Transaction
 from sayso.models.contract import Contract
 
 
@@ -31,7 +33,11 @@ class Pin:
     """None when a tool worker has started since."""
 
 
+_ByOrigin = dict[tuple[str, str], Pin]
 _row = pins.c
+_NEXT_VERSION = {"version": _row.version + 1}
+VERSION = sa.func.coalesce(sa.func.sum(_row.version), 0)
+"""Rises whenever one of the tenant's pins is added or changed."""
 _KEY = ("source", "name")
 _CONTRACT = sa.bindparam("new_contract", type_=_row.contract.type)
 _DIGEST = sa.bindparam("new_digest", type_=sa.Text)
@@ -47,23 +53,18 @@ _OBSERVE = scope.Upsert(
         "offered_digest": sa.case((_CHANGED, _DIGEST), else_=None),
         "problem": None,
         "checked_at": NOW,
+        **_NEXT_VERSION,
     },
 )
 _NOTE = {"problem": sa.bindparam("new_problem", type_=sa.Text), "checked_at": NOW}
-_NOTE_PROBLEM = scope.Upsert(pins, _KEY, new=_NOTE, existing=_NOTE)
+_NOTE_PROBLEM = scope.Upsert(pins, _KEY, new=_NOTE, existing={**_NOTE, **_NEXT_VERSION})
 _PINS = scope.select(
     pins,
-    _row.source,
-    _row.name,
-    sa.type_coerce(_row.contract, sa.Text),
-    sa.type_coerce(_row.offered, sa.Text),
-    _row.problem,
-    _row.checked_at,
+    *(_row.source, _row.name, _row.version),
+    *(sa.type_coerce(column, sa.Text) for column in (_row.contract, _row.offered)),
+    *(_row.problem, _row.checked_at),
 )
-_NAMED = scope.prepared(
-    _PINS.where(_row.name.in_(sa.bindparam("names", expanding=True))),
-    postgresql=_PINS.where(_row.name == sa.any_(sa.bindparam("names", type_=sa.ARRAY(sa.Text)))),
-)
+_known: WeakKeyDictionary[Ledger, dict[str, tuple[int, _ByOrigin]]] = WeakKeyDictionary()
 
 
 def awaited(source: str) -> str:
@@ -72,19 +73,38 @@ def awaited(source: str) -> str:
 
 
 def of_tools(tx: Transaction, tenant: Tenant, tools: Collection[str]) -> dict[str, Pin]:
-    """By the tenant's name for each tool. One that no worker has looked at yet is left out."""
-    origins = {tool: (tenant.tools[tool].source, tenant.remote_name(tool)) for tool in tools}
-    if not origins:
-        return {}
-    rows = tx.run(_NAMED, names=[name for _, name in origins.values()])
+    """Return pins by the tenant's name for each tool. One that no worker has looked at yet is left out."""
+    return _pick(_read(tx)[1], tenant, tools)
+
+
+def of_tools_at(
+    ledger: Ledger, tenant_id: str, version: int, tenant: Tenant, tools: Collection[str]
+) -> dict[str, Pin]:
+    """Return what `of_tools` does, reading the ledger only if the pins are not known at this version."""
+    known = _known.setdefault(ledger, {})
+    if (latest := known.get(tenant_id)) is None or latest[0] != version:
+        with ledger.read(tenant_id) as tx:
+            latest = known[tenant_id] = _read(tx)
+    return _pick(latest[1], tenant, tools)
+
+
+def _read(tx: Transaction) -> tuple[int, _ByOrigin]:
+    rows = tx.run(_PINS).all()
     found = {
         (source, name): Pin(_parsed(contract), _parsed(offered), problem, checked_at)
-        for source, name, contract, offered, problem, checked_at in rows
+        for source, name, _, contract, offered, problem, checked_at in rows
     }
-    for tool, origin in origins.items():
+    return sum(row.version for row in rows), found
+
+
+def _pick(stored: _ByOrigin, tenant: Tenant, tools: Collection[str]) -> dict[str, Pin]:
+    found = {}
+    for tool in tools:
         if tenant.tools[tool].is_built_in:
-            found[origin] = Pin(BUILT_INS[tool].contract, offered=None, problem=None, checked_at=0)
-    return {tool: found[origin] for tool, origin in origins.items() if origin in found}
+            found[tool] = Pin(BUILT_INS[tool].contract, offered=None, problem=None, checked_at=0)
+        elif pin := stored.get((tenant.tools[tool].source, tenant.remote_name(tool))):
+            found[tool] = pin
+    return found
 
 
 def observe(tx: Transaction, source: str, name: str, contract: Contract) -> None:
@@ -102,7 +122,12 @@ def accept(tx: Transaction, source: str, name: str, offered_digest: str, by: str
         scope.update(pins)
         .where(_row.source == source, _row.name == name, _row.offered_digest == offered_digest)
         .values(
-            contract=_row.offered, digest=offered_digest, offered=None, offered_digest=None, accepted_by=by
+            contract=_row.offered,
+            digest=offered_digest,
+            offered=None,
+            offered_digest=None,
+            accepted_by=by,
+            **_NEXT_VERSION,
         )
     )
     if done := bool(tx.run(accepted).rowcount):
@@ -111,7 +136,7 @@ def accept(tx: Transaction, source: str, name: str, offered_digest: str, by: str
 
 
 def mark_unchecked(tx: Transaction) -> None:
-    tx.run(scope.update(pins).values(checked_at=None))
+    tx.run(scope.update(pins).values(checked_at=None, **_NEXT_VERSION))
 
 
 @lru_cache(maxsize=4096)

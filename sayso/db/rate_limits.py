@@ -1,6 +1,7 @@
-"""Rate limits that all workers share. A limit is a name, and the time at which it is next free.
+"""Rate limits that all workers share: Slack's, and each tool's `calls_per_minute`.
 
-Slack counts by app, and all tenants share the app. So these rows belong to no real tenant.
+A limit of Slack's is a name, and the time at which it is next free. Slack counts by app, and all tenants share
+the app, so those rows belong to no real tenant. A tool's limit counts its attempts in the last minute.
 """
 
 from collections.abc import Collection
@@ -9,8 +10,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
-from sayso.db.tables import NOW, paces
+from sayso.db.tables import NOW, paces, sendings
+from sayso.db.transaction import Transaction
 
 EVERYONE = "*"
 """The tenant of these transactions. No configuration can name it."""
@@ -54,3 +55,24 @@ def hold(tx: Transaction, name: str, seconds: float) -> None:
 
 def free_at(tx: Transaction, names: Collection[str]) -> int:
     return int(tx.run(_FREE_AT, names=list(names)).scalar() or 0)
+
+
+_MINUTE_MS = 60_000
+_sending = sendings.c
+_OF_TOOL = _sending.tool == sa.bindparam("this_tool")
+_FORGET = scope.delete(sendings).where(_OF_TOOL, _sending.at <= sa.bindparam("before"))
+_RECENT = scope.select(sendings, _sending.at).where(_OF_TOOL).order_by(_sending.at)
+_ADD = scope.insert(sendings)
+
+
+def wait_or_count(tx: Transaction, tool: str, per_minute: int, now: int) -> float:
+    """Count an attempt at a tool and return 0, or return the seconds until it has room.
+
+    The caller holds a lock.
+    """
+    tx.run(_FORGET, this_tool=tool, before=now - _MINUTE_MS)
+    recent = tx.run(_RECENT, this_tool=tool).scalars().all()
+    if len(recent) >= per_minute:
+        return float(recent[-per_minute] + _MINUTE_MS - now) / 1000
+    tx.run(_ADD, tool=tool, at=now)
+    return 0

@@ -1,4 +1,4 @@
-"""Runs. To change one, use `change.changing_run`."""
+"""Queries on runs. To change one, use `run_store`."""
 
 from collections.abc import Collection
 
@@ -6,49 +6,22 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.prepared import Later, Rows
-from sayso.db.scope import Transaction
-from sayso.db.tables import NOW, runs
+from sayso.db.tables import runs
+from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
-from sayso.jsondata import JsonObject
 from sayso.models.run import Run
 from sayso.models.states import RunStatus, StopReason
 
-_CHANGING = [
-    "untrusted",
-    "secret",
-    "config_version",
-    "private",
-    "status",
-    "stop_reason",
-    "steps",
-    "cost",
-    "model_calls",
-    "lent_steps",
-    "lent_cost",
-    "time_left",
-    "deadline_at",
-    "working_calls",
-    "waiting_calls",
-    "last_seq",
-    "last_hash",
-    "finished_at",
-    "erased_at",
-]
 _THIS = runs.c.id == sa.bindparam("run_id")
-_INSERT = scope.prepared(scope.insert(runs))
 _ONE = scope.select(runs).where(_THIS)
-_GET = scope.prepared(_ONE)
+_LOCK = _ONE.with_for_update(key_share=True)
 _BY_IDS = scope.select(runs).where(runs.c.id.in_(sa.bindparam("run_ids", expanding=True)))
-_LOCK = scope.prepared(_ONE.add_columns(NOW.label("now")).with_for_update(of=runs, key_share=True))
-_SAVE = scope.prepared(scope.update(runs).where(_THIS))
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
 _AT_WORK = scope.select(runs, runs.c.id).where(runs.c.deadline_at.is_not(None)).with_for_update(read=True)
 # Questions that arrive together can share a position.
 _ORDER = (runs.c.position, runs.c.created_at, runs.c.id)
 _NEWEST_FIRST = [column.desc() for column in _ORDER]
 _IN_THREAD = runs.c.thread == sa.bindparam("in_thread")
-_LAST_POSITION = scope.select(runs, sa.func.max(runs.c.position)).where(_IN_THREAD)
 _EARLIER = (
     scope.select(runs)
     .where(
@@ -79,45 +52,15 @@ _HAS_ASKED = (
 )
 
 
-def insert(tx: Transaction, run: Run) -> None:
-    tx.run(_INSERT, **{name: value for name, value in vars(run).items() if name != "tenant"})
-
-
-def last_position(tx: Transaction, thread: str) -> int:
-    return int(tx.run(_LAST_POSITION, in_thread=thread).scalar() or 0)
-
-
-def get(tx: Transaction, run_id: str) -> Run:
-    return get_later(tx, run_id)()
-
-
-def get_later(tx: Transaction, run_id: str) -> Later[Run]:
-    rows = tx.run(_GET, run_id=run_id)
-    return lambda: Run(**_fields(rows))
+def get(tx: Transaction, run_id: str, *, lock: bool = False) -> Run:
+    """Read a run's row. With `lock`, nobody else changes the run until commit."""
+    if (row := tx.run(_LOCK if lock else _ONE, run_id=run_id).first()) is None:
+        raise NotFound("There is no such run.")
+    return Run(**row._mapping)
 
 
 def by_ids(tx: Transaction, run_ids: Collection[str]) -> dict[str, Run]:
     return {row.id: Run(**row._mapping) for row in tx.run(_BY_IDS, run_ids=list(run_ids))}
-
-
-def lock(tx: Transaction, run_id: str) -> tuple[Run, int]:
-    """The run, locked until commit, and the time."""
-    return lock_later(tx, run_id)()
-
-
-def lock_later(tx: Transaction, run_id: str) -> Later[tuple[Run, int]]:
-    rows = tx.run(_LOCK, run_id=run_id)
-
-    def locked() -> tuple[Run, int]:
-        fields = _fields(rows)
-        now = fields.pop("now")
-        return Run(**fields), now
-
-    return locked
-
-
-def save(tx: Transaction, run: Run) -> None:
-    tx.run(_SAVE, run_id=run.id, unsealed=run.finished, **{name: getattr(run, name) for name in _CHANGING})
 
 
 def by_request_key(tx: Transaction, key: str) -> Run | None:
@@ -178,9 +121,3 @@ def page(tx: Transaction, window: Window, *, person: str | None, status: RunStat
     if status is not None:
         query = query.where(runs.c.status == status)
     return newest_first(tx, runs, query, window, Run)
-
-
-def _fields(rows: Rows) -> JsonObject:
-    if (row := rows.first()) is None:
-        raise NotFound("There is no such run.")
-    return dict(zip(row._fields, row, strict=True))

@@ -50,6 +50,10 @@ def counter(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, server_default="0")
 
 
+def version() -> sa.Column[Any]:
+    return sa.Column("version", sa.Integer, nullable=False, server_default="1")
+
+
 def day_of_creation() -> sa.Column[Any]:
     """Days since 1970. Grouped by the expression, PostgreSQL expects a group a row, and sorts the table."""
     return sa.Column("day", sa.Integer, sa.Computed(f"created_at / {DAY_MS}", persisted=True))
@@ -108,6 +112,7 @@ runs = sa.Table(
     sa.Column("unsealed", sa.Boolean, nullable=False, server_default=sa.false()),
     counter("position"),
     optional("storage"),
+    version(),
     sa.CheckConstraint(
         "(status = 'finished') = (stop_reason IS NOT NULL) "
         "AND (status = 'finished') = (finished_at IS NOT NULL)",
@@ -163,6 +168,7 @@ calls = sa.Table(
     sa.Column("possibly_done", sa.Boolean, nullable=False, server_default=sa.false()),
     optional("storage"),
     optional("key_id"),
+    version(),
     belongs_to_run("calls"),
     sa.CheckConstraint(
         "status NOT IN ('queued', 'sending') OR COALESCE(verdict = 'allow' "
@@ -200,6 +206,7 @@ contents = sa.Table(
     required("name", key=True),
     required("salt"),
     required("body"),
+    version(),
     belongs_to_run("contents"),
 )
 
@@ -296,6 +303,7 @@ pins = sa.Table(
     optional("accepted_by"),
     optional("problem"),
     optional("checked_at", sa.BigInteger),
+    version(),
 )
 
 pauses = sa.Table(

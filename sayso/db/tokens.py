@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.actions import COMMAND_LINE, ActionType, record
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, tokens
+from sayso.db.transaction import Transaction
 from sayso.keys import new_id
 
 

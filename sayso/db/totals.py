@@ -14,12 +14,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.db import contents, scope
-from sayso.db.change import GATE_LOCK, RunChange
-from sayso.db.scope import Transaction
+from sayso.db.run_store import GATE_LOCK
 from sayso.db.tables import calls, metadata, optional, required, runs
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
 from sayso.models.call import Call
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.policy.totals import EXACT, ZERO, Amount, Tally, Totals, add
 
@@ -55,21 +56,19 @@ _SINCE_SUCCEEDED = sa.exists().where(
 class StepTotals:
     """The totals as one step's calls find them, each call counting for those after it."""
 
-    def __init__(self, change: RunChange, without: Call | None = None) -> None:
-        self._change = change
+    def __init__(self, tx: Transaction, state: RunState, without: Call | None = None) -> None:
+        self._tx, self._state = tx, state
         self._without = without
         self._totals: dict[Tally, Amount] = {}
 
     def now(self, tallies: Sequence[Tally]) -> Totals:
         """Call this before touching any work or outbox row: it takes a lock, and holds it until commit."""
-        change = self._change
+        tx, state = self._tx, self._state
         if tallies and not self._totals:
-            change.tx.lock(GATE_LOCK)
+            tx.lock(GATE_LOCK)
         for tally in tallies:
             if tally not in self._totals:
-                self._totals[tally] = read(
-                    change.tx, tally, change.run.person, change.now, without=self._without
-                )
+                self._totals[tally] = read(tx, tally, state.run.person, state.now, without=self._without)
         return {tally: self._totals[tally] for tally in tallies}
 
     def count(self, seen: Totals, arguments: JsonObject) -> None:
@@ -77,20 +76,20 @@ class StepTotals:
             self._totals[tally] = add(total, tally.taken_by(arguments))
 
 
-def reserve(change: RunChange, call: Call, arguments: JsonObject, seen: Totals) -> None:
+def reserve(tx: Transaction, state: RunState, call: Call, arguments: JsonObject, seen: Totals) -> None:
     """Store what the call adds, and the totals that it was judged by."""
     if seen:
         taken = {tally.path: tally.taken_by(arguments) for tally in seen if tally.path}
         rows = [{"call_id": call.id, "path": path, "amount": _text(each)} for path, each in taken.items()]
-        change.tx.run_each(_INSERT, rows)
-        change.keep(_judged_by(call), {tally.name: _text(total) for tally, total in seen.items()})
+        tx.run_each(_INSERT, rows)
+        state.keep(_judged_by(call), {tally.name: _text(total) for tally, total in seen.items()})
 
 
-def release(change: RunChange, call: Call, revision: int) -> None:
+def release(tx: Transaction, state: RunState, call: Call, revision: int) -> None:
     """Undo `reserve`, for a call whose arguments are being replaced."""
-    change.tx.run(scope.delete(amounts).where(amounts.c.call_id == call.id))
+    tx.run(scope.delete(amounts).where(amounts.c.call_id == call.id))
     name = _judged_by(call)
-    contents.rename(change.tx, call.run_id, name, content_keys.superseded(name, revision))
+    state.rename(name, content_keys.superseded(name, revision))
 
 
 def as_judged(tx: Transaction, call: Call, person: str, tallies: Sequence[Tally]) -> Totals:

@@ -1,6 +1,6 @@
 """A call is one use of a tool that a planner proposed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sayso.models.job import Task
 from sayso.models.states import CallStatus
@@ -51,8 +51,10 @@ class Call:
     ended_at: int | None = None
     """When the latest attempt saw its own end. Until then it may still reach the system."""
     closed_at: int | None = None
-    day: int | None = None
+    day: int | None = field(default=None, compare=False)
     """The database works it out."""
+    version: int = field(default=0, compare=False)
+    """The run's version when this row was last written. The store sets it."""
     possibly_done: bool = False
     """This write failed, but may have taken effect all the same, or may yet."""
     storage: str | None = None

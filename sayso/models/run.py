@@ -56,7 +56,7 @@ class Run:
     link: Link | None = None
     mandate: Delegation | None = None
     private: bool = False
-    """What it finds is for the asker alone. `RunChange.make_private` sets it, and nothing clears it."""
+    """What it finds is for the asker alone. Nothing clears it."""
     untrusted: bool = False
     """Its planner has seen text that an outsider may have written."""
     secret: bool = False
@@ -83,6 +83,8 @@ class Run:
     """Orders a thread's runs, and linked runs. The time cannot, since a clock can be set back."""
     storage: str | None = None
     """The name of the storage on which its question was accepted."""
+    version: int = 0
+    """Rises with every write to the run, its calls or its content. It is 0 until the run is stored."""
 
     @property
     def finished(self) -> bool:

@@ -1,7 +1,7 @@
 """What the rules say about one call: any deny, else any ask, else any allow, else the default.
 
 All that does not depend on the call is settled once for each tool: which rules cover it, in what
-order they win, and what each would say. Ruling on a call is then a search for the first_with match,
+order they win, and what each would say. Ruling on a call is then a search for the first match,
 and after an ask, for the asks that go to other groups.
 """
 
@@ -105,7 +105,7 @@ def rule_on(config: Config, tenant_id: str, request: Request) -> Ruling:
 
 
 def strictest(rulings: Sequence[Ruling], tenant: Tenant) -> Ruling:
-    """Pick the strictest ruling, and among equals the first_with. An ask goes to the groups of all the asks."""
+    """Pick the strictest ruling, and among equals the first. An ask goes to the groups of all the asks."""
 
     def rank(ruling: Ruling) -> tuple[int, int]:
         quorum = max((tenant.approvers[group].quorum for group in ruling.groups), default=0)

@@ -52,7 +52,7 @@ class Broker:
                 for wake_up in wake_ups:
                     # Celery's message protocol, without the options that make `send_task` twice as slow.
                     producer.publish(
-                        [[wake_up.tenant_id, wake_up.subject], {}, {}],
+                        [[wake_up.tenant_id, wake_up.subject, wake_up.run_id], {}, {}],
                         headers={"lang": "py", "task": wake_up.task.value, "id": secrets.token_hex(16)},
                         exchange="",
                         routing_key=wake_up.task.queue.value,

@@ -8,8 +8,9 @@ from sayso.models.job import WakeUp
 
 
 class ThreadShares:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, perform: Callable[[WakeUp], None]) -> None:
         self.closed = False
+        self._perform = perform
         self._most = max(threads * 3 // 4, 1)
         self._busy: Counter[str] = Counter()
         # Unclaimed, these still fill the tenant's window, so few can gather here.
@@ -21,7 +22,7 @@ class ThreadShares:
         with self._changed:
             return self._busy.total()
 
-    def run(self, wake_up: WakeUp, perform: Callable[[WakeUp], None]) -> None:
+    def run(self, wake_up: WakeUp) -> None:
         """Perform it on this thread, or leave it for the next of the tenant's threads to come free."""
         tenant_id = wake_up.tenant_id
         with self._changed:
@@ -29,12 +30,18 @@ class ThreadShares:
             if self._busy[tenant_id] >= self._most:
                 return
             self._busy[tenant_id] += 1
-        try:
-            while following := self._next_or_leave(tenant_id):
-                perform(following)
-        except BaseException:
-            self._leave(tenant_id)
-            raise
+        self._work(tenant_id, lambda: None)
+
+    def spare(self, tenant_id: str) -> int:
+        """Return how many more threads the tenant may take now."""
+        with self._changed:
+            return 0 if self.closed else max(self._most - self._busy[tenant_id], 0)
+
+    def start(self, tenant_id: str, work: Callable[[], None]) -> None:
+        """Do work that is leased already on a new thread, which counts towards the tenant's share."""
+        with self._changed:
+            self._busy[tenant_id] += 1
+        threading.Thread(target=self._work, args=(tenant_id, work), name="handed-over", daemon=True).start()
 
     def close(self) -> None:
         """What is in line is dropped. Its rows stay due, for another worker."""
@@ -44,6 +51,15 @@ class ThreadShares:
     def wait_until_idle(self, patience: float) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._busy.total(), patience)
+
+    def _work(self, tenant_id: str, first: Callable[[], None]) -> None:
+        try:
+            first()
+            while following := self._next_or_leave(tenant_id):
+                self._perform(following)
+        except BaseException:
+            self._leave(tenant_id)
+            raise
 
     def _next_or_leave(self, tenant_id: str) -> WakeUp | None:
         with self._changed:

@@ -1,9 +1,14 @@
-"""Runs a handler under a lease, and keeps this process's leases alive."""
+"""Runs handlers under leases, hands follow-on jobs over within this process, and keeps its leases alive.
+
+A handler returns a `JobResult`, and never ends its own lease. When a commit makes a job due that this
+process serves, the same commit leases it here, and it runs with no trip through the broker.
+"""
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import copy_context
+from functools import partial
 
 import structlog
 from structlog.contextvars import bind_contextvars
@@ -11,47 +16,62 @@ from structlog.contextvars import bind_contextvars
 from sayso.config.values import milliseconds
 from sayso.db import jobs
 from sayso.db.engine import DatabaseUnavailable, cause
-from sayso.errors import FencedOut
+from sayso.db.run_store import Loaded
+from sayso.db.transaction import Transaction
+from sayso.errors import FencedOut, NotNow
 from sayso.logs import fault
-from sayso.models.job import Lease, WakeUp
-from sayso.queue.claims import Claims
+from sayso.models.job import Done, JobResult, Lease, Queue, Task, WaitFor, WakeUp
+from sayso.models.run_state import RunState
+from sayso.queue.fairness import ThreadShares
+from sayso.queue.run_job import RunJob
 from sayso.runtime import Runtime
 from sayso.times import backoff
+from sayso.tracing.runs import follow
 
 log = structlog.get_logger()
 
-Handler = Callable[[Lease], None]
-"""It ends by finishing, releasing or deferring the lease, in the transaction that stores its result."""
+Handler = Callable[[Lease, Transaction], JobResult]
+"""Its transaction begins at the first statement, and commits together with the result."""
+RunHandler = Callable[[RunJob], JobResult]
+
+# A run goes back to the broker at every step with such a number, so that other work gets its turn.
+_YIELD_EVERY_STEPS = 8
+_MOST_FOLLOW_UPS = 4
+_NOT_NOW_SECONDS = 0.1
 
 
 class Leases:
-    def __init__(self, runtime: Runtime) -> None:
-        self._ledger = runtime.ledger
+    def __init__(
+        self,
+        runtime: Runtime,
+        handlers: Mapping[Task, Handler],
+        run_handlers: Mapping[Task, RunHandler],
+        queues: Collection[Queue],
+        threads: int,
+    ) -> None:
+        self.tasks = [task for task in (*handlers, *run_handlers) if task.queue in queues]
+        """The tasks that this process takes from the broker."""
+        self.shares = ThreadShares(threads, self.perform)
+        self._runtime = runtime
+        self._handlers = handlers
+        self._run_handlers = run_handlers
         self._length = milliseconds(runtime.settings.lease)
         self._held: set[Lease] = set()
         self._lock = threading.Lock()
-        self._claims = Claims(self._ledger, self._length)
 
     @property
     def renewal_interval(self) -> float:
         return self._length / 3000
 
-    def perform(self, wake_up: WakeUp, handler: Handler) -> None:
+    def perform(self, wake_up: WakeUp) -> None:
+        """Claim a job and run it. A repeated message finds nothing to claim."""
         try:
-            lease = self._claims.claim(wake_up)
+            claimed = self._runtime.runs.claim_and_load(wake_up)
         except DatabaseUnavailable as error:
             _report_outage(wake_up, error)
         else:
-            if lease:
-                self.carry_out(lease, handler)
-
-    def carry_out(self, lease: Lease, handler: Handler) -> None:
-        """For a lease that has just been claimed."""
-        try:
-            # What a task says of itself, for logs and traces, must not pass to the thread's next.
-            copy_context().run(self._handle, lease, handler)
-        except DatabaseUnavailable as error:
-            _report_outage(lease, error)
+            if claimed:
+                self._run_chain(*claimed)
 
     def renew(self) -> None:
         holders = defaultdict(list)
@@ -59,19 +79,32 @@ class Leases:
             for lease in self._held:
                 holders[lease.tenant_id].append(lease.holder)
         for tenant_id, held in holders.items():
-            with self._ledger.write(tenant_id, queueing=False) as tx:
+            with self._runtime.ledger.write(tenant_id, queueing=False) as tx:
                 jobs.renew(tx, held, self._length)
 
-    def _handle(self, lease: Lease, handler: Handler) -> None:
-        bind_contextvars(**_about(lease))
-        try:
+    def _run_chain(self, lease: Lease, loaded: Loaded | None) -> None:
+        """Run a job on this thread, and then each that its last commit hands over."""
+        chain = [(lease, loaded)]
+        while chain:
+            lease, loaded = chain.pop()
             with self._lock:
                 self._held.add(lease)
             try:
-                handler(lease)
+                # What a task says of itself, for logs and traces, must not pass to the thread's next.
+                copy_context().run(self._run, lease, loaded, chain)
+            except DatabaseUnavailable as error:
+                _report_outage(lease, error)
             finally:
                 with self._lock:
                     self._held.discard(lease)
+
+    def _run(self, lease: Lease, loaded: Loaded | None, chain: list[tuple[Lease, Loaded | None]]) -> None:
+        bind_contextvars(**_about(lease))
+        try:
+            try:
+                self._handle(lease, loaded, chain)
+            except NotNow:
+                self._end(lease, lambda *_: WaitFor(_NOT_NOW_SECONDS), chain)
         except FencedOut:
             log.info("lease lost; this worker's result was dropped")
         except Exception as error:  # noqa: BLE001 - whatever went wrong, the work must come due again
@@ -79,8 +112,62 @@ class Leases:
                 log.warning("database unavailable in mid-task", cause=cause(error), losses=lease.losses)
             else:
                 log.error("task failed", fault=fault(error), losses=lease.losses)
-            with self._ledger.write(lease.tenant_id) as tx:
+            with self._lock:
+                self._held.discard(lease)  # or a renewal would undo what follows
+            with self._runtime.ledger.write(lease.tenant_id) as tx:
                 jobs.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))
+
+    def _handle(self, lease: Lease, loaded: Loaded | None, chain: list[tuple[Lease, Loaded | None]]) -> None:
+        if loaded is None:
+            # A step or a call whose run does not exist has nothing to do.
+            return self._end(lease, self._handlers.get(lease.task, lambda *_: Done()), chain)
+        follow(loaded.state.run)
+
+        def take_on(job: RunJob, leases: Sequence[Lease]) -> None:
+            self._start(leases, job.loaded, chain if job.has_ended else None)
+
+        job = RunJob(self._runtime, lease, loaded, self._choose, take_on)
+        result = self._run_handlers[lease.task](job)
+        if not job.has_ended:
+            job.commit(lambda *_: result)
+        return None
+
+    def _end(self, lease: Lease, handler: Handler, chain: list[tuple[Lease, Loaded | None]]) -> None:
+        with self._runtime.ledger.write(lease.tenant_id) as tx:
+            jobs.end(tx, lease, handler(lease, tx))
+            leases = self._runtime.runs.take(tx, self._choose_follow_ups)
+        self._start(leases, None, chain)
+
+    def _choose(self, job: RunJob, state: RunState, due: Sequence[WakeUp]) -> list[WakeUp]:
+        """Choose the run's inline calls, or else one next job. Further parallel calls go to the broker."""
+        if self.shares.closed:
+            return []
+        tools = job.tenant.tools
+        inline_calls = {
+            call.id for call in state.latest_calls if call.tool in tools and tools[call.tool].inline
+        }
+        own = [wake_up for wake_up in due if wake_up.run_id == job.run.id]
+        inline = [wake_up for wake_up in own if wake_up.subject in inline_calls]
+        served = [wake_up for wake_up in own if wake_up.task in self.tasks]
+        if state.run.steps % _YIELD_EVERY_STEPS == 0:
+            served = [wake_up for wake_up in served if wake_up.task is not Task.STEP]
+        return [*(inline or served[:1]), *self._choose_follow_ups(due)]
+
+    def _choose_follow_ups(self, due: Sequence[WakeUp]) -> list[WakeUp]:
+        """Choose among the other jobs, such as messages to deliver, while the tenant has threads to spare."""
+        served = [wake_up for wake_up in due if wake_up.task in self.tasks and not wake_up.task.needs_run]
+        return served[: min(_MOST_FOLLOW_UPS, self.shares.spare(served[0].tenant_id))] if served else []
+
+    def _start(
+        self, leases: Sequence[Lease], loaded: Loaded | None, chain: list[tuple[Lease, Loaded | None]] | None
+    ) -> None:
+        """Put the first lease next on this thread's chain, if that is free, and give each other a thread."""
+        for lease in leases:
+            its_run = loaded if lease.task.needs_run else None
+            if chain == []:
+                chain.append((lease, its_run))
+            else:
+                self.shares.start(lease.tenant_id, partial(self._run_chain, lease, its_run))
 
 
 def _about(wake_up: WakeUp) -> dict[str, str]:

@@ -5,7 +5,7 @@ import secrets
 import signal
 import socket
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import structlog
 from celery.worker import WorkController, state
@@ -17,9 +17,8 @@ from sayso.logs import fault
 from sayso.models.job import Task, WakeUp
 from sayso.queue.broker import Broker
 from sayso.queue.consumer import PromptConsumer
-from sayso.queue.fairness import ThreadShares
 from sayso.queue.heartbeat import Heartbeat
-from sayso.queue.leases import Handler, Leases
+from sayso.queue.leases import Leases
 
 log = structlog.get_logger()
 
@@ -29,20 +28,17 @@ _CONSUMER = "celery"
 
 
 class Worker:
-    def __init__(
-        self, ledger: Ledger, broker: Broker, leases: Leases, handlers: Mapping[Task, Handler], threads: int
-    ) -> None:
+    def __init__(self, ledger: Ledger, broker: Broker, leases: Leases, threads: int) -> None:
         self.failed = False
         self._ledger = ledger
         self._leases = leases
-        self._handlers = handlers
-        self._queues = {task.queue for task in handlers}
-        self._shares = ThreadShares(threads)
+        self._queues = {task.queue for task in leases.tasks}
+        self._shares = leases.shares
         self._stopped = threading.Event()
         self._chores: list[threading.Thread] = []
         name = f"sayso-{secrets.token_hex(4)}@{socket.gethostname()}"
         self._heartbeat = Heartbeat(ledger, name, self._queues, threads, leases.renewal_interval)
-        for task in handlers:
+        for task in leases.tasks:
             broker.app.task(name=task.value, shared=False, lazy=False)(self._celery_task(task))
         self._celery = WorkController(
             app=broker.app,
@@ -90,14 +86,11 @@ class Worker:
                 self.failed = True
                 os.kill(os.getpid(), signal.SIGTERM)
 
-    def _celery_task(self, task: Task) -> Callable[[str, str], None]:
-        def wake_up(tenant_id: str, subject: str) -> None:
-            self._shares.run(WakeUp(tenant_id, task, subject), self._perform)
+    def _celery_task(self, task: Task) -> Callable[..., None]:
+        def wake_up(tenant_id: str, subject: str, run_id: str | None = None) -> None:
+            self._shares.run(WakeUp(tenant_id, task, subject, run_id=run_id))
 
         return wake_up
-
-    def _perform(self, wake_up: WakeUp) -> None:
-        self._leases.perform(wake_up, self._handlers[wake_up.task])
 
     def _sweep(self) -> None:
         with self._ledger.across_tenants() as connection:

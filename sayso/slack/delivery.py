@@ -10,16 +10,17 @@ from structlog.contextvars import bind_contextvars
 
 from sayso.db import jobs, outbox
 from sayso.db.outbox import Copy, Message
+from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, SetupError
-from sayso.models.job import Lease
+from sayso.models.job import Done, JobResult, Lease, RetryIn, RunAt, WaitFor
 from sayso.runtime import Runtime
 from sayso.slack import dedup, pacing, setbacks
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 
 
-def deliver(runtime: Runtime, lease: Lease) -> None:
-    with runtime.ledger.read(lease.tenant_id) as tx:
-        message = outbox.next_owed(tx, lease.subject)
+def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    with runtime.ledger.read(lease.tenant_id) as reading:
+        message = outbox.next_owed(reading, lease.subject)
     wait = 0.0
     try:
         if message:
@@ -27,16 +28,10 @@ def deliver(runtime: Runtime, lease: Lease) -> None:
             wait = _send_in_turn(runtime, lease, message)
     except CALL_ERRORS as error:
         if message and (pause := setbacks.meet(runtime, lease.tenant_id, message, Failure.of(error))):
-            with runtime.ledger.write(lease.tenant_id) as tx:
-                jobs.retry(tx, lease, pause)
-            return
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        if outbox.next_owed(tx, lease.subject) is None:
-            jobs.finish(tx, lease)
-        elif wait:
-            jobs.defer(tx, lease, wait)
-        else:
-            jobs.release(tx, lease, at=lease.claimed_at, now=lease.claimed_at)
+            return RetryIn(pause)
+    if outbox.next_owed(tx, lease.subject) is None:
+        return Done()
+    return WaitFor(wait) if wait else RunAt(lease.claimed_at)
 
 
 def _send_in_turn(runtime: Runtime, lease: Lease, message: Message) -> float:

@@ -12,8 +12,9 @@ import structlog
 
 from sayso.db import jobs, memberships
 from sayso.db.memberships import Group
+from sayso.db.transaction import Transaction
 from sayso.errors import SaysoError, SetupError
-from sayso.models.job import Lease, Task
+from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 
@@ -51,17 +52,15 @@ def ensure_read(runtime: Runtime, tenant_id: str, max_age_ms: int, deadline: flo
             time.sleep(_POLL_SECONDS)
 
 
-def refresh_groups(runtime: Runtime, lease: Lease) -> None:
+def refresh_groups(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
     """The timer's task. It ends once the tenant has no groups."""
     groups, now = _states(runtime, lease.tenant_id)
     for group in groups:
         if _next_reading(group) <= now:
             _read(runtime, lease.tenant_id, group, _BACKGROUND_SECONDS)
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        if groups := memberships.states(tx, [group.id for group in groups]):
-            jobs.defer(tx, lease, max(min(map(_next_reading, groups)) - tx.now(), 0) / 1000)
-        else:
-            jobs.finish(tx, lease)
+    if groups := memberships.states(tx, [group.id for group in groups]):
+        return WaitFor(max(min(map(_next_reading, groups)) - tx.now(), 0) / 1000)
+    return Done()
 
 
 def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sayso.db import outbox
-from sayso.db.change import RunChange
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models.run import Run
 from sayso.slack import blocks
@@ -37,7 +37,9 @@ def is_direct(channel: str) -> bool:
     return channel.startswith(("D", "U", "W"))
 
 
-def tell_asker(change: RunChange, key: str, text: str, content: Sequence[JsonObject] | None = None) -> None:
+def tell_asker(
+    tx: Transaction, run: Run, key: str, text: str, content: Sequence[JsonObject] | None = None
+) -> None:
     """Does nothing for a run that did not come from Slack: those askers read the run itself."""
-    if address := askers_address(change.run):
-        outbox.put(change.tx, key, address, body_of(text, content), run_id=change.run.id)
+    if address := askers_address(run):
+        outbox.put(tx, key, address, body_of(text, content), run_id=run.id)

@@ -1,10 +1,7 @@
 """A run's own span, and its place in logs. Linked runs share the first one's trace."""
 
-from functools import partial
-
 import structlog
 
-from sayso.db.scope import Transaction
 from sayso.models.run import MICROS_PER_USD, Run
 from sayso.models.states import StopReason
 from sayso.tracing import spans
@@ -22,16 +19,12 @@ def follow(run: Run) -> None:
         spans.enter(_place_of(run))
 
 
-def report_end(tx: Transaction, run: Run) -> None:
-    tx.after_commit.append(partial(_report_end, run))
-
-
-def report_wait(tx: Transaction, run: Run, span: Span, since: int, until: int) -> None:
+def report_wait(run: Run, span: Span, since: int, until: int) -> None:
     """For a wait in a row, which no process was there to time."""
     if spans.is_on():
         place = _place_of(run)
         times = since * _NS_PER_MS, until * _NS_PER_MS
-        tx.after_commit.append(partial(spans.send, span, spans.child_of(place), place.span_id, *times))
+        spans.send(span, spans.child_of(place), place.span_id, *times)
 
 
 def tool_span(tool: str, call_id: str) -> Span:
@@ -41,7 +34,8 @@ def tool_span(tool: str, call_id: str) -> Span:
     )
 
 
-def _report_end(run: Run) -> None:
+def report_end(run: Run) -> None:
+    """Log a run's end, and send its span. Call it once the end has been committed."""
     reason, cost = str(run.stop_reason), run.cost / MICROS_PER_USD
     log.info("run finished", **_in_logs(run), planner=run.planner, reason=reason, steps=run.steps, cost=cost)
     if not spans.is_on():

@@ -28,6 +28,6 @@ def stepwise(request, tmp_path, model, slack, monkeypatch):
             slack, approvers={"default": {"channel": None}}, agents={"helper": {"budget": budget}}
         )
         with closing(Runtime.open(deployment.settings)) as runtime, worker_app.running_worker(runtime):
-            _, _, _, handlers, *_ = worker.call_args.args
-            yield Stepwise(site, slack, model, runtime, handlers)
+            _, _, leases, *_ = worker.call_args.args
+            yield Stepwise(site, slack, model, runtime, leases)
     assert [line for line in log if line["log_level"] == "error"] == []

@@ -4,14 +4,13 @@ So a test can choose the very commit at which a worker dies or freezes, and what
 """
 
 import itertools
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from sayso.db import calls, events, runs
 from sayso.db.outbox import Address
 from sayso.errors import Conflict
 from sayso.models.job import Task, WakeUp
 from sayso.models.states import CallStatus
-from sayso.queue.leases import Leases
 from sayso_approvals.service import Decision, decide
 from sayso_orchestrator.runs.start import Question, start_run
 from sayso_workers.routes import Resolution, resolve_call
@@ -42,20 +41,29 @@ def buy_once(request):
 
 
 class Stepwise:
-    def __init__(self, site, slack, model, runtime, handlers):
+    def __init__(self, site, slack, model, runtime, leases):
         self.site, self.slack, self.model, self.runtime = site, slack, model, runtime
         self.sql = site.deployment.sql
         self.commits = []
         """For each, how much Slack, the model and the ERP had been sent before it."""
         self.approved = set()
-        self._handlers = handlers
+        self._leases = leases
+        self._leases.shares.start = lambda _tenant_id, work: self._threads[-1].append(work)
+        self._threads = []
+        """For each worker under way, the jobs that it would have run on other threads."""
+        self._served = leases.tasks
+        self.hand_over(False)
         self._orders = map(str, itertools.count(1000))
         self._mishap = None
         self._dead = False
-        self._write, runtime.ledger.write = runtime.ledger.write, self._watched_write
+        runtime.ledger.commit_hook = self._at_commit
         self.sql("CREATE TABLE test_clock AS SELECT now FROM clock")
         self.sql("DROP VIEW clock")
         self.sql("CREATE VIEW clock AS SELECT now FROM test_clock")
+
+    def hand_over(self, is_on):
+        """Without hand-over, every job goes back to the test, as between separate workers."""
+        self._leases.tasks = self._served if is_on else []
 
     def pass_time(self, ms):
         self.sql("UPDATE test_clock SET now = now + :ms", ms=ms)
@@ -92,8 +100,14 @@ class Stepwise:
         return [WakeUp(self.site.name, Task(row["task"]), row["subject"]) for row in rows]
 
     def perform(self, wake_up):
-        """With leases of its own, as the last worker may have frozen in the middle of a claim."""
-        self._as_a_process(Leases(self.runtime).perform, wake_up, self._handlers[wake_up.task])
+        def work():
+            self._leases.perform(wake_up)
+            while self._threads[-1]:
+                self._threads[-1].pop(0)()
+
+        self._threads.append([])
+        self._as_a_process(work)
+        self._threads.pop()
 
     def work_until_idle(self):
         for _ in range(_MOST_ROUNDS):
@@ -186,23 +200,18 @@ class Stepwise:
         finally:
             self._dead = False
 
-    @contextmanager
-    def _watched_write(self, *arguments, **options):
+    def _at_commit(self, moment):
         if self._dead:
             raise Died  # its `finally` blocks would not have run
-        self.commits.append(self._requests_so_far())
-        how = None
-        if self._mishap and self._mishap[0] == len(self.commits):
-            how, self._mishap = self._mishap[1], None
-        with self._write(*arguments, **options) as tx:
-            yield tx
-            self._die_if(how == "die before")
-        self._die_if(how == "die after")
+        if moment == "after":
+            self.commits.append(self._requests_so_far())
+        number = len(self.commits) + (moment == "before")
+        if not self._mishap or self._mishap[0] != number or not self._mishap[1].endswith(moment):
+            return
+        how, self._mishap = self._mishap[1], None
         if how == "freeze after":
             self.pass_time(LEASE_MS + 1)
             self.work_until_idle()
-
-    def _die_if(self, it_is_time):
-        if it_is_time:
+        else:
             self._dead = True
             raise Died

@@ -22,9 +22,12 @@ def buy(stepwise, commit=None, how=None):
     return stepwise.commits[before:]
 
 
-def test_one_purchase_and_one_answer_whichever_commit_is_struck(stepwise):
+@pytest.mark.parametrize("hand_over", [True, False])
+def test_one_purchase_and_one_answer_whichever_commit_is_struck(stepwise, hand_over):
+    stepwise.hand_over(hand_over)
     buy(stepwise)  # the first run alone has the tools described
     commits = buy(stepwise)
+    print(f"The journey has {len(commits)} commits.")  # noqa: T201
     for commit in range(1, len(commits) + 1):
         buy(stepwise, commit, "die before")
 

@@ -2,9 +2,10 @@
 
 import os
 import signal
+import threading
 
-from sayso.db import runs
-from sayso.db.scope import Transaction
+from sayso.db import run_store
+from sayso.db.ledger import Ledger
 
 
 def before_the_commit(_context):
@@ -16,17 +17,18 @@ def after_the_commit(_context):
 
 
 def _arm(after):
-    insert, commit = runs.insert, Transaction.commit
+    insert, write, starting = run_store.insert, Ledger.write, threading.local()
 
-    def note_and_insert(tx, run):
-        tx.starts_a_run = True
-        insert(tx, run)
+    def note_and_insert(tx, state):
+        starting.a_run = True
+        insert(tx, state)
 
-    def commit_and_die(tx):
-        dying = hasattr(tx, "starts_a_run")
-        if after or not dying:
-            commit(tx)
-        if dying:
+    def die(moment):
+        if hasattr(starting, "a_run") and moment == ("after" if after else "before"):
             os.kill(os.getpid(), signal.SIGKILL)
 
-    runs.insert, Transaction.commit = note_and_insert, commit_and_die
+    def write_with_hook(ledger, *arguments, **options):
+        ledger.commit_hook = die
+        return write(ledger, *arguments, **options)
+
+    run_store.insert, Ledger.write = note_and_insert, write_with_hook

@@ -219,7 +219,7 @@ class Company:
             site.erp.restore()
             for row in self.deployment.sql("SELECT id FROM runs WHERE tenant = :tenant", tenant=site.name):
                 with self.deployment.ledger.write(site.name) as tx:
-                    run, _ = runs.lock(tx, row["id"])
+                    run = runs.get(tx, row["id"], lock=True)
                     assert first_break(run, events.of_run(tx, run.id)) is None
         crashes = [line for line in self.log.splitlines() if '"fault"' in line and '"error"' in line]
         assert not crashes

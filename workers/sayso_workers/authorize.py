@@ -1,4 +1,4 @@
-"""The tool worker's own check, made just before it acts. It takes no step worker's word."""
+"""Checks permissions, the approval and current policy again, just before a tool runs."""
 
 from sayso.db import totals
 from sayso.policy import gate
@@ -6,22 +6,22 @@ from sayso.policy.arguments import with_defaults
 from sayso.policy.gate import PolicyContext
 from sayso.policy.rules import groups_in, tallies_for
 from sayso.policy.totals import Totals
-from sayso_workers.job import Job
+from sayso_workers.job import CallJob
 
 
-def objection(job: Job) -> str | None:
+def objection(job: CallJob) -> str | None:
     """Why the call may not run after all, by its stored verdict and today's policy.
 
     Raises `SourceUnavailable` or `Withheld` when the tool's contract cannot be confirmed.
     """
     call, arguments = job.call, job.arguments
-    if job.asker is None:
+    if (asker := job.run_job.asker) is None:
         return "The asker is no longer configured."
     approved = call.verdict == "ask"
     if not call.has_leave:
         return "The call was neither allowed nor approved."
     contracts = {call.tool: job.contract_of(call.tool)}
-    context = PolicyContext(job.config, job.workshop.runtime.keys, job.run, job.asker, contracts)
+    context = PolicyContext(job.config, job.runtime.keys, job.run, asker, contracts)
     if refusal := gate.check_permission(context, call.tool):
         return refusal.message
     if call.digest != gate.digest_of(context, call.tool, arguments):
@@ -37,8 +37,8 @@ def objection(job: Job) -> str | None:
     return None
 
 
-def _totals_before(job: Job) -> Totals:
+def _totals_before(job: CallJob) -> Totals:
     if not (tallies := tallies_for(job.config, job.run.tenant, job.call.tool)):
         return {}
-    with job.workshop.runtime.ledger.read(job.run.tenant) as tx:
+    with job.runtime.ledger.read(job.run.tenant) as tx:
         return totals.as_judged(tx, job.call, job.run.person, tallies)

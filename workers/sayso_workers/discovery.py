@@ -4,20 +4,19 @@ from collections.abc import Mapping
 
 from sayso.config.model import Config
 from sayso.db import jobs, pins
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.contract import Contract
-from sayso.models.job import Lease, Task
+from sayso.models.job import Done, JobResult, Lease, Task
 from sayso.runtime import Runtime
 from sayso_workers.sources.base import SourceUnavailable
 from sayso_workers.sources.pool import SourcePool
 
 
-def describe_source(runtime: Runtime, pool: SourcePool, lease: Lease) -> None:
+def describe_source(runtime: Runtime, pool: SourcePool, lease: Lease, tx: Transaction) -> JobResult:
     offers = ask_source(runtime.config, pool, lease.tenant_id, lease.subject)
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        store_offers(tx, lease.subject, offers)
-        jobs.finish(tx, lease)
-        jobs.wake(tx, pins.awaited(lease.subject))
+    store_offers(tx, lease.subject, offers)
+    jobs.wake(tx, pins.awaited(lease.subject))
+    return Done()
 
 
 def ask_source(config: Config, pool: SourcePool, tenant_id: str, source: str) -> Mapping[str, Contract | str]:

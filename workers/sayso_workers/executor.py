@@ -1,78 +1,83 @@
-"""The task that runs one call, whatever state it finds the call in.
+"""Runs one call, whatever state it finds the call in.
 
-A read is simply run, and run again if it fails or its worker is lost. A write is recorded as
-`sending` first, so whoever next finds it in that state knows that it may have happened.
+A read is simply run, and run again if it fails or its worker is lost. A write is recorded as `sending`
+first, so whoever next finds it in that state knows that it may have happened. A built-in tool changes only
+the ledger, so its effect and its result are one commit, and its outcome is never unknown.
 """
 
 from collections.abc import Callable
+from functools import partial
 
-from sayso.db import jobs
+from sayso.db.transaction import Transaction
+from sayso.errors import ToolError
+from sayso.models.actor import Actor
 from sayso.models.event import EventType
-from sayso.models.job import Lease
+from sayso.models.job import Done, JobResult, RetryIn
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
+from sayso.queue.run_job import RunJob
 from sayso.times import backoff
-from sayso_workers import prechecks, repeats
+from sayso.tracing import spans
+from sayso.tracing.runs import tool_span
+from sayso_workers import prechecks, reconcile, settling, throttle
 from sayso_workers.authorize import objection
-from sayso_workers.job import Job, Overtaken, Withheld, Workshop
-from sayso_workers.reconcile import leave_to_operator, recover
-from sayso_workers.settling import settle_attempt, settle_follower, settle_read
+from sayso_workers.job import CallJob, Sources, Withheld
 from sayso_workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
-from sayso_workers.throttle import held_for_configuration, take_turn, waits_for_resume
 from sayso_workers.writes import is_sources_fault, note_health, send_write
 
 _MOST_TRIES = 3
+_WORKER_LOST = Uncertain("The worker was lost while it was sending the call.", ended=False)
 
 
-def run_call(workshop: Workshop, lease: Lease) -> None:
-    try:
-        _work_on(Job(workshop, lease))
-    except Overtaken:
-        with workshop.runtime.ledger.write(lease.tenant_id) as tx:
-            jobs.defer(tx, lease, 0)
-
-
-def _work_on(job: Job) -> None:
-    if held_for_configuration(job):
-        return
+def run_call(sources: Sources, run_job: RunJob) -> JobResult:
+    job = CallJob(run_job, sources)
     call = job.call
+    # A write waits before it is judged, since half a file may lack its tool or its asker.
+    if throttle.configuration_delay(job) and (
+        wait := job.commit(lambda _, state: throttle.wait_for_configuration(job, state))
+    ):
+        return wait
     # Without arguments, its run has been erased: there is nothing to send again, or to look up by.
     usable = job.is_configured and not job.lease.keeps_being_lost and job.arguments is not None
-    if call.status in (CallStatus.CHECKING, CallStatus.QUEUED, CallStatus.HELD):
-        if usable:
-            _in_a_slot(job, _start if call.has_leave else _read_for_approvers)
-        elif job.is_configured:
-            _refuse(job, CallStatus.FAILED, "Workers kept being lost over this call.")
-        else:
-            _refuse(job, CallStatus.DENIED, "The tool is no longer configured.")
-    elif call.status is CallStatus.UNKNOWN:
-        if usable and (job.settings.idempotent or job.settings.lookup):
-            _in_a_slot(job, recover)
-        else:
-            leave_to_operator(job)
-    else:
-        with job.concluding() as change:
-            if call.status is CallStatus.SENDING:
-                lost = Uncertain("The worker was lost while it was sending the call.", ended=False)
-                settle_attempt(change, call, call.attempts, lost, job.say)
-            elif call.status is CallStatus.FOLLOWING:
-                settle_follower(change, call)
+    match call.status:
+        case CallStatus.CHECKING | CallStatus.QUEUED | CallStatus.HELD:
+            if usable:
+                return _in_turn(job, _start if call.has_leave else _read_for_approvers)
+            if job.is_configured:
+                return _refuse(job, CallStatus.FAILED, "Workers kept being lost over this call.")
+            return _refuse(job, CallStatus.DENIED, "The tool is no longer configured.")
+        case CallStatus.UNKNOWN if usable and (job.settings.idempotent or job.settings.lookup):
+            return _in_turn(job, reconcile.settle_or_resend)
+        case CallStatus.UNKNOWN:
+            return reconcile.leave_to_operator(job)
+        case CallStatus.SENDING:
+            return job.end(
+                lambda tx, state: settling.settle_attempt(
+                    tx, state, call, call.attempts, _WORKER_LOST, job.say
+                )
+            )
+        case CallStatus.FOLLOWING:
+            return job.end(lambda tx, state: settling.settle_follower(tx, state, call))
+    return Done()
 
 
-def _in_a_slot(job: Job, action: Callable[[Job], None]) -> None:
+def _in_turn(job: CallJob, action: Callable[[CallJob], JobResult]) -> JobResult:
+    """Run the action unless a pause holds the call, and within its source's `max_concurrent`."""
     # Pausing a write stops no approval, but pausing a read that approvers are to see does.
-    if job.paused and (job.call.has_leave or job.settings.precheck):
-        with job.changing() as change:
-            if waits_for_resume(job, change):
-                return
-    source, slots = job.settings.source, job.workshop.slots
-    if slots.take_or_defer(job.lease, source, job.tenant.sources[source].max_concurrent):
-        try:
-            action(job)
-        finally:
-            slots.give_back(job.lease.tenant_id, source)
+    is_paused = any(map(job.run_job.is_paused, job.tools_needed)) and (
+        job.call.has_leave or job.settings.precheck
+    )
+    if is_paused and (wait := job.commit(partial(throttle.wait_for_resume, job))):
+        return wait
+    if job.call.is_built_in:
+        return action(job)
+    source = job.settings.source
+    return job.sources.slots.run(
+        job.run_job, source, job.tenant.sources[source].max_concurrent, partial(action, job)
+    )
 
 
-def _start(job: Job) -> None:
+def _start(job: CallJob) -> JobResult:
     if job.health.is_resting(job.lease.claimed_at):
         resting = (
             f"The source {job.settings.source} keeps failing, so it is being rested. Try again in a minute."
@@ -84,53 +89,74 @@ def _start(job: Job) -> None:
         return _refuse(job, CallStatus.FAILED, str(change))
     except SourceUnavailable as error:
         return _end_or_retry(job, Failed(str(error), transient=True))
-    if reason:
-        return _refuse(job, CallStatus.DENIED, reason)
-    if repeats.waits_in_doubt(job) or repeats.ends_at_lookup(job):
-        return None
+    if reason or (asker := job.run_job.asker) is None:
+        return _refuse(job, CallStatus.DENIED, reason or "")
+    if job.call.is_built_in:
+        return job.commit(partial(_run_built_in, job, asker)) or Done()
+    if result := reconcile.wait_in_doubt(job) or reconcile.end_at_lookup(job):
+        return result
     if obstacle := prechecks.obstacle_to_sending(job):
         return _end_or_retry(job, obstacle, of_own_source=False)
     return send_write(job) if job.call.is_write else _read(job)
 
 
-def _read_for_approvers(job: Job) -> None:
-    if not repeats.ends_at_lookup(job) and (failure := prechecks.read_for_approvers(job)):
-        _end_or_retry(job, failure, of_own_source=False)
+def _run_built_in(job: CallJob, asker: Actor, tx: Transaction, state: RunState) -> JobResult:
+    if wait := throttle.wait_for_turn(job, tx, state):
+        return wait
+    call = job.call
+    try:
+        with spans.timed(tool_span(call.tool, call.id)):
+            status, result = CallStatus.SUCCEEDED, job.sources.built_ins[call.tool](job, tx, state, asker)
+    except ToolError as error:
+        status, result = CallStatus.FAILED, str(error)
+    if state.call(call.id).status is call.status:
+        state.close_call(call, status, result)
+    return Done()
 
 
-def _read(job: Job) -> None:
-    if job.call.status is CallStatus.HELD or job.settings.calls_per_minute:
-        with job.changing() as change:
-            if not take_turn(job, change):
-                return
-            job.call = change.move_call(job.call, CallStatus.QUEUED)
-    _end_or_retry(job, job.invoke(job.call.tool, job.arguments))
+def _read_for_approvers(job: CallJob) -> JobResult:
+    result = reconcile.end_at_lookup(job) or prechecks.read_for_approvers(job)
+    return _end_or_retry(job, result, of_own_source=False) if isinstance(result, Failed) else result
 
 
-def _end_or_retry(job: Job, outcome: Outcome, *, of_own_source: bool = True) -> None:
-    """For a read, or a write that could not even be begun."""
+def _read(job: CallJob) -> JobResult:
+    def take_turn(tx: Transaction, state: RunState) -> JobResult | None:
+        if not (wait := throttle.wait_for_turn(job, tx, state)):
+            state.move_call(job.call, CallStatus.QUEUED)
+        return wait
+
+    needs_turn = job.call.status is CallStatus.HELD or job.settings.calls_per_minute
+    if needs_turn and (wait := job.commit(take_turn)):
+        return wait
+    return _end_or_retry(job, job.invoke(job.call.tool, job.arguments))
+
+
+def _end_or_retry(job: CallJob, outcome: Outcome, *, of_own_source: bool = True) -> JobResult:
+    """Close a read, or a write that could not even be begun, unless it is worth another try."""
     tries = job.lease.retries + 1
     pause = backoff(tries, first=0.25, longest=5)
     still_running = isinstance(outcome, Uncertain) and not outcome.ended
-    with job.changing() as change:
+
+    def transition(tx: Transaction, state: RunState) -> JobResult:
         # The precheck may have been paused since this job began.
-        if not of_own_source and waits_for_resume(job, change):
-            return
-        in_time = change.run.deadline_at is None or change.now + pause * 1000 < change.run.deadline_at
+        if not of_own_source and (wait := throttle.wait_for_resume(job, tx, state)):
+            return wait
+        in_time = state.run.deadline_at is None or state.now + pause * 1000 < state.run.deadline_at
         if is_sources_fault(outcome) and not still_running and tries < _MOST_TRIES and in_time:
-            jobs.retry(change.tx, job.lease, pause)
-        else:
-            settle_read(change, job.call, outcome)
-            jobs.finish(change.tx, job.lease)
-            if of_own_source:
-                note_health(job, change.tx, outcome)
+            return RetryIn(pause)
+        settling.settle_read(state, job.call, outcome)
+        if of_own_source:
+            note_health(job, tx, outcome)
+        return Done()
+
+    return job.commit(transition) or Done()
 
 
-def _refuse(job: Job, status: CallStatus, reason: str) -> None:
-    call = job.call
-    with job.concluding() as change:
+def _refuse(job: CallJob, status: CallStatus, reason: str) -> JobResult:
+    def transition(_tx: Transaction, state: RunState) -> None:
+        call = job.call
         if status is CallStatus.DENIED:
-            change.record(
-                EventType.POLICY_DENIED, call=call.id, tool=call.tool, check="worker", reason=reason
-            )
-        change.close_call(call, status, reason)
+            state.record(EventType.POLICY_DENIED, call=call.id, tool=call.tool, check="worker", reason=reason)
+        state.close_call(call, status, reason)
+
+    return job.end(transition)

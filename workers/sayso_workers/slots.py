@@ -2,10 +2,12 @@
 
 import threading
 from collections import Counter
+from collections.abc import Callable
 
 from sayso.db import jobs
 from sayso.db.ledger import Ledger
-from sayso.models.job import Lease
+from sayso.models.job import JobResult, WaitFor
+from sayso.queue.run_job import RunJob
 
 # A freed slot wakes the next call. This covers slots in other processes, and a wake-up lost to a race.
 _RECHECK_SECONDS = 5
@@ -18,24 +20,27 @@ class Slots:
         self._contended: set[tuple[str, str]] = set()
         self._lock = threading.Lock()
 
-    def take_or_defer(self, lease: Lease, source: str, most: int) -> bool:
-        """If none is free, the call waits in its row and holds no thread."""
-        key = (lease.tenant_id, source)
+    def run(self, job: RunJob, source: str, most: int, action: Callable[[], JobResult]) -> JobResult:
+        """Run the action in one of the source's slots. If none is free, the job waits, and holds no thread."""
+        key = (job.lease.tenant_id, source)
         with self._lock:
-            if self._taken[key] < most:
-                self._taken[key] += 1
-                return True
-        with self._ledger.write(lease.tenant_id) as tx:
-            jobs.defer(tx, lease, _RECHECK_SECONDS, awaits=_awaited(source))
+            is_free = self._taken[key] < most
+            self._taken[key] += is_free
+        if is_free:
+            try:
+                return action()
+            finally:
+                self.give_back(*key)
+        result = job.end(lambda *_: WaitFor(_RECHECK_SECONDS, _awaited(source)))
         with self._lock:
             self._contended.add(key)
             freed_meanwhile = self._taken[key] < most
         if freed_meanwhile:
             self._wake_next(*key)
-        return False
+        return result
 
     def take_another(self, tenant_id: str, source: str) -> None:
-        """For an abandoned call, which counts until it returns."""
+        """Take a slot for an abandoned call, which counts until it returns."""
         with self._lock:
             self._taken[tenant_id, source] += 1
 

@@ -1,46 +1,42 @@
-"""Holds a call during a pause or past its tool's rate, and a write while the configuration is being saved."""
+"""Holds a call during a pause or past its tool's rate, and a write while the configuration is being saved.
 
-from sayso.db import jobs, pauses, sendings
-from sayso.db.change import RunChange
+Each function returns how the job is to wait, or None if the call may go on.
+"""
+
+from sayso.db import pauses, rate_limits
+from sayso.db.transaction import Transaction
+from sayso.models.job import WaitFor
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
-from sayso_workers.job import Job
+from sayso_workers.job import CallJob
 
 
-def take_turn(job: Job, change: RunChange) -> bool:
-    """Return whether the call may be sent now. If not, its lease is given up until it may."""
-    if waits_for_resume(job, change):
-        return False
-    if job.call.is_write and (wait := job.workshop.runtime.live_config.write_delay(job.config)):
-        _hold(job, change, wait, None)
-        return False
+def wait_for_turn(job: CallJob, tx: Transaction, state: RunState) -> WaitFor | None:
+    """Make every check, in the commit that lets the call be sent."""
+    if wait := wait_for_resume(job, tx, state) or wait_for_configuration(job, state):
+        return wait
     most = job.settings.calls_per_minute
-    if most and (wait := sendings.wait_or_count(change.tx, job.call.tool, most, change.now)):
-        _hold(job, change, wait, None)
-        return False
-    jobs.hold(change.tx, job.lease)
-    return True
+    seconds = rate_limits.wait_or_count(tx, job.call.tool, most, state.now) if most else 0
+    return _hold(job, state, WaitFor(seconds)) if seconds else None
 
 
-def waits_for_resume(job: Job, change: RunChange) -> bool:
-    """Hold the call if its tenant, its tool or its precheck is paused. Return whether it is held."""
-    if paused := any(pauses.is_paused(change.tx, tool, locking=True) for tool in job.tools_needed):
-        _hold(job, change, pauses.RECHECK_SECONDS, pauses.RESUMED)
-    return paused
+def wait_for_resume(job: CallJob, tx: Transaction, state: RunState) -> WaitFor | None:
+    """Hold the call if its tenant, its tool or its precheck is paused."""
+    is_paused = any(pauses.is_paused(tx, tool, locking=True) for tool in job.tools_needed)
+    return _hold(job, state, WaitFor(pauses.RECHECK_SECONDS, pauses.RESUMED)) if is_paused else None
 
 
-def held_for_configuration(job: Job) -> bool:
-    """Hold a write before it is judged, since half a file may lack its tool or its asker."""
+def wait_for_configuration(job: CallJob, state: RunState) -> WaitFor | None:
+    seconds = configuration_delay(job)
+    return _hold(job, state, WaitFor(seconds)) if seconds else None
+
+
+def configuration_delay(job: CallJob) -> float:
     may_be_sent = job.call.status in (CallStatus.QUEUED, CallStatus.HELD, CallStatus.UNKNOWN)
-    wait = (
-        job.workshop.runtime.live_config.write_delay(job.config) if may_be_sent and job.call.is_write else 0
-    )
-    if wait:
-        with job.changing() as change:
-            _hold(job, change, wait, None)
-    return bool(wait)
+    return job.runtime.live_config.write_delay(job.config) if may_be_sent and job.call.is_write else 0
 
 
-def _hold(job: Job, change: RunChange, seconds: float, awaits: str | None) -> None:
+def _hold(job: CallJob, state: RunState, wait: WaitFor) -> WaitFor:
     if job.call.status in (CallStatus.CHECKING, CallStatus.QUEUED):
-        change.move_call(job.call, CallStatus.HELD)
-    jobs.defer(change.tx, job.lease, seconds, awaits=awaits)
+        state.move_call(job.call, CallStatus.HELD)
+    return wait

@@ -6,10 +6,11 @@ import structlog
 from sayso.config.model import Config
 from sayso.config.values import format_duration, milliseconds
 from sayso.db import calls, outbox, scope
-from sayso.db.change import RunChange
+from sayso.db.transaction import Transaction
 from sayso.errors import Conflict
 from sayso.messages import Translator, translator_for
 from sayso.models.actor import OPS_ROLE
+from sayso.models.run_state import RunState
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
 from sayso_approvals.fatigue import stats
@@ -33,29 +34,29 @@ class Unconfirmed(Conflict):
     """The approver has to look at the call again, and say that they have."""
 
 
-def require_alertness(change: RunChange, panel: Quorum, person: str, say: Translator) -> None:
+def require_alertness(tx: Transaction, state: RunState, panel: Quorum, person: str, say: Translator) -> None:
     """For an approval or an edit that comes with no confirmation."""
     if (limits := panel.tenant.fatigue) is None:
         return
-    call = calls.get(change.tx, panel.approval.call_id)
+    call = calls.get(tx, panel.approval.call_id)
     is_sensitive = call.effect in _SENSITIVE_EFFECTS or call.doubt is not None
-    if is_sensitive and stats.signs_in(stats.recent(change.tx, person, limits, change.now), limits):
+    if is_sensitive and stats.signs_in(stats.recent(tx, person, limits, state.now), limits):
         # Not a `Refused`, which would tell every reader of the run's trail who is flagged.
         raise Unconfirmed(f"{say('confirm_why')} {say('confirm_how')}")
 
 
-def watch(change: RunChange, config: Config, person: str) -> None:
+def watch(tx: Transaction, state: RunState, config: Config, person: str) -> None:
     """After a vote. An episode lasts until a whole window passes with no flagged vote."""
-    tx, tenant = change.tx, config.tenants[change.run.tenant]
+    tx, tenant = tx, config.tenants[state.run.tenant]
     if (limits := tenant.fatigue) is None:
         return
-    sample = stats.recent(tx, person, limits, change.now)
+    sample = stats.recent(tx, person, limits, state.now)
     if not (signs := stats.signs_in(sample, limits)):
         return
     tx.lock(f"fatigue:{person}")
     last = tx.run(_LAST_FLAGGED, wanted=person).scalar()
-    tx.run(_FLAG, person=person, at=change.now)
-    if last is not None and change.now - last <= milliseconds(limits.window):
+    tx.run(_FLAG, person=person, at=state.now)
+    if last is not None and state.now - last <= milliseconds(limits.window):
         return
     log.warning("approver may be tired", tenant=tx.tenant_id, person=person, signs=signs, sample=len(sample))
     if config.slack is None or tenant.slack is None:
@@ -71,4 +72,4 @@ def watch(change: RunChange, config: Config, person: str) -> None:
     )
     # Directly, since a channel's other members may not see one person's figures.
     for user in sorted(slack_users_with(tx, tenant, OPS_ROLE)):
-        outbox.put(tx, f"fatigue:{person}:{change.now}:{user}", outbox.Address(user), body_of(words))
+        outbox.put(tx, f"fatigue:{person}:{state.now}:{user}", outbox.Address(user), body_of(words))

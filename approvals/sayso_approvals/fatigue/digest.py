@@ -2,10 +2,10 @@
 
 from sayso.config.model import Config
 from sayso.db import jobs, outbox
-from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS
+from sayso.db.transaction import Transaction
 from sayso.messages import Translator, translator_for
-from sayso.models.job import Lease, Task
+from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso.times import moment
@@ -18,21 +18,19 @@ _FIRST_MONDAY = 4 * DAY_MS
 _MOST_TOOLS = 5
 
 
-def post_digest(runtime: Runtime, lease: Lease) -> None:
+def post_digest(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
     """The timer's task. It ends once the tenant has no channel for it."""
     config, tenant_id = runtime.config, lease.tenant_id
+    if (channel := _channel_of(config, tenant_id)) is None:
+        return Done()
     monday = lease.claimed_at - (lease.claimed_at - _FIRST_MONDAY) % _WEEK_MS
-    channel, key, words = _channel_of(config, tenant_id), f"digest:{monday}", None
-    with runtime.ledger.read(tenant_id) as tx:
-        if channel and outbox.get(tx, key) is None:
-            words = _compose(tx, translator_for(config, tenant_id), monday - _WEEK_MS)
-    with runtime.ledger.write(tenant_id) as tx:
-        if channel is None:
-            jobs.finish(tx, lease)
-            return
-        jobs.defer(tx, lease, max(monday + _WEEK_MS - tx.now(), 0) / 1000)
-        if words:
-            outbox.put(tx, key, outbox.Address(channel), body_of(words))
+    key, words = f"digest:{monday}", None
+    with runtime.ledger.snapshot(tenant_id) as reading:
+        if outbox.get(reading, key) is None:
+            words = _compose(reading, translator_for(config, tenant_id), monday - _WEEK_MS)
+    if words:
+        outbox.put(tx, key, outbox.Address(channel), body_of(words))
+    return WaitFor(max(monday + _WEEK_MS - tx.now(), 0) / 1000)
 
 
 def start_digests(runtime: Runtime, started: dict[str, str | None]) -> None:

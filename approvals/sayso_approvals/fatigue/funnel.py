@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS, INJECTION_EVENTS, calls, events
+from sayso.db.transaction import Transaction
 from sayso.models.states import CallStatus
 from sayso_approvals.fatigue.tables import incidents
 from sayso_approvals.store import ApprovalStatus, approvals

@@ -4,12 +4,12 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from sayso.db import contents, scope
-from sayso.db.change import changing_run
-from sayso.db.scope import Transaction
+from sayso.db import contents, run_store, scope
+from sayso.db.transaction import Transaction
 from sayso.errors import Conflict
 from sayso.messages import translator_for
 from sayso.models.actor import Actor
+from sayso.models.content_keys import Key
 from sayso.models.event import EventType
 from sayso.runtime import Runtime
 from sayso.times import moment
@@ -34,14 +34,14 @@ def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | Non
     view = read_one(runtime, reporter, approval_id)
     if view.status is not ApprovalStatus.APPROVED:
         raise Conflict(say("incident_not_approved"))
-    with runtime.ledger.write(reporter.tenant_id) as tx, changing_run(tx, view.run_id) as change:
+    with runtime.ledger.write(reporter.tenant_id) as tx, run_store.locked(tx, view.run_id) as state:
         if tx.run(scope.select(incidents).where(_row.approval_id == view.id, _row.person == person)).first():
             raise Conflict(say("incident_again"))
-        tx.run(scope.insert(incidents), approval_id=view.id, person=person, created_at=change.now)
-        digest = change.keep(_note_of(view.id, person), note) if note else None
+        tx.run(scope.insert(incidents), approval_id=view.id, person=person, created_at=state.now)
+        digest = state.keep(_note_of(view.id, person), note) if note else None
         about = lifecycle.about(store.get(tx, view.id))
-        change.record(EventType.INCIDENT_REPORTED, **about, by=person, note_digest=digest)
-    return Incident(approval_id=view.id, person=person, note=note, created_at=moment(change.now))
+        state.record(EventType.INCIDENT_REPORTED, **about, by=person, note_digest=digest)
+    return Incident(approval_id=view.id, person=person, note=note, created_at=moment(state.now))
 
 
 def read_all(runtime: Runtime, reader: Actor, approval_id: str) -> list[Incident]:
@@ -63,5 +63,5 @@ def approvals_reported(tx: Transaction) -> set[str]:
     return set(tx.run(scope.select(incidents, _row.approval_id)).scalars())
 
 
-def _note_of(approval_id: str, person: str) -> str:
-    return f"incident:{approval_id}:{person}"
+def _note_of(approval_id: str, person: str) -> Key[str]:
+    return Key(f"incident:{approval_id}:{person}")

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Fatigue
 from sayso.config.values import milliseconds
-from sayso.db.scope import Transaction
 from sayso.db.tables import DAY_MS
+from sayso.db.transaction import Transaction
 from sayso.models.actor import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment

@@ -3,8 +3,8 @@
 from sayso.config.model import Tenant
 from sayso.config.values import milliseconds
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW
+from sayso.db.transaction import Transaction
 from sayso_approvals.store import approvals
 
 _row = approvals.c

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from sayso.config.model import LARGEST_SAMPLE, Fatigue
 from sayso.config.values import milliseconds
 from sayso.db import scope
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso_approvals.fatigue.funnel import Period
 from sayso_approvals.store import votes
 

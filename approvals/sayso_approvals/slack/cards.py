@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sayso.db import outbox
-from sayso.db.change import RunChange
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.people import unlisted_user
 from sayso.slack import blocks
 from sayso.slack.notices import body_of
@@ -88,13 +88,13 @@ def reminder(say: Translator, panel: Quorum, ask: Ask) -> Reply:
     return Reply(ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)
 
 
-def reply(change: RunChange, panel: Quorum, replies: Iterable[Reply]) -> None:
+def reply(tx: Transaction, state: RunState, panel: Quorum, replies: Iterable[Reply]) -> None:
     """All of a transaction's replies at once, so that their lanes are locked in order."""
-    placed = [(each, places.of_group(change.tx, change.run, panel, each.ask)) for each in replies]
+    placed = [(each, places.of_group(tx, state.run, panel, each.ask)) for each in replies]
     for key, _ in _in_lock_order(group for _, group in placed):
         for each, group in placed:
             if key in group:
-                outbox.put_reply(change.tx, f"{key}:{each.name}", key, body_of(each.words))
+                outbox.put_reply(tx, f"{key}:{each.name}", key, body_of(each.words))
 
 
 def _in_lock_order(groups: Iterable[dict[str, outbox.Address]]) -> list[tuple[str, outbox.Address]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.jsondata import readable
 from sayso.times import moment
 from sayso_memory import access, store

@@ -17,7 +17,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso_memory import access, store
 from sayso_memory.access import Reader
 from sayso_memory.search.words import asked_words, is_identifier, is_lone_number, tenant_mark

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sayso.config.model import Confidence
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso_memory import store
 from sayso_memory.access import Reader
 from sayso_memory.models import Fact

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso_memory import access
 
 _RECURRING = 8

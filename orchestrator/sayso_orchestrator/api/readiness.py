@@ -11,8 +11,9 @@ from sayso.config.planners import WorkflowBudget
 from sayso.db import schema, scope, tables
 from sayso.db.engine import cause
 from sayso.errors import SetupError
+from sayso.keys import new_id
 from sayso.runtime import Runtime
-from sayso_orchestrator.runs.opening import new_run, opening
+from sayso_orchestrator.runs.creation import new_run, new_state, store_run
 from sayso_orchestrator.runs.routing import Route
 
 log = structlog.get_logger()
@@ -41,14 +42,14 @@ def require_ready(runtime: Runtime) -> None:
                 run = new_run(
                     config,
                     _ROUTE,
+                    id=new_id("run"),
                     tenant=_NO_TENANT,
                     person="",
                     request_digest="",
                     created_at=tx.now(),
                     **asked,
                 )
-                with opening(tx, config, run, text, {}):
-                    pass
+                store_run(tx, config, new_state(config, run, text, {}))
                 for deletion in _DELETIONS:
                     tx.run(deletion)
     except sa.exc.SQLAlchemyError as error:

@@ -8,9 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.db import contents, events, hook_results, scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import calls, runs
 from sayso.db.totals import amounts
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
 from sayso.models.call import Call

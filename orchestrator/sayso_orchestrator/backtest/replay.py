@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.actor import Actor
 from sayso.models.hook_result import HookResult, first_with
 from sayso.people import find_actor

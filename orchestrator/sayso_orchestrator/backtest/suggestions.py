@@ -11,7 +11,7 @@ from sayso.config.model import Config
 from sayso.config.problems import ConfigError
 from sayso.config.rules import Condition, Rule
 from sayso.db import pins
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.policy.rules import each_rule, tools_covered
 from sayso_approvals.store import ApprovalStatus

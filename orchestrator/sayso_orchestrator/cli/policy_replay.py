@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sayso.config.loading import load_config
 from sayso.config.values import milliseconds, parse_duration
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
 from sayso.logs import configure_logging

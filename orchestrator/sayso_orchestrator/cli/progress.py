@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from sayso.db import contents, events
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.messages import translator_for, translator_in
 from sayso.models import content_keys
 from sayso.models.actor import Actor
@@ -70,7 +71,7 @@ def _line(tx: Transaction, run_id: str, event: Event) -> str | None:
             arguments = contents.get(tx, run_id, content_keys.arguments(data["call"]))
             return clipped(f"  step {data['step']}: {data['tool']}({in_brief(arguments, _PREVIEW_LENGTH)})")
         case EventType.TOOL_OBSERVATION | EventType.IDEMPOTENT_REPLAY:
-            outcome = contents.get(tx, run_id, content_keys.outcome(data["call"])) or {}
+            outcome: Mapping[str, Any] = contents.get(tx, run_id, content_keys.outcome(data["call"])) or {}
             preview = "" if outcome.get("result") is None else in_brief(outcome["result"], _PREVIEW_LENGTH)
             return clipped(f"    {data['tool']} {data['status']}: {preview or 'nothing'}")
         case EventType.POLICY_DENIED:

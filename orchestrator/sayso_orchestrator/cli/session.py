@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from sayso.db import schema
 from sayso.db.engine import DatabaseUnavailable, cause, open_engine
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.logs import configure_logging
 from sayso.models.actor import Actor

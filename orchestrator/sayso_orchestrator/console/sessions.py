@@ -11,9 +11,9 @@ import sqlalchemy as sa
 import structlog
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, metadata, required
 from sayso.db.tokens import hash_of
+from sayso.db.transaction import Transaction
 from sayso.models.actor import Actor
 from sayso.runtime import Runtime
 

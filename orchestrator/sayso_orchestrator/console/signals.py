@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sayso.db import heartbeats, pauses
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.job import Queue
 from sayso_approvals.reading import count_decidable
 from sayso_orchestrator.console.guard import Visit

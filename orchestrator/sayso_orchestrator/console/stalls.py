@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.states import CallStatus
 from sayso_orchestrator.metrics.queues import Awaited, awaited_by
 from sayso_orchestrator.runs.views import CallSummary, RunView

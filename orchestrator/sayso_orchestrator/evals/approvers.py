@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from sayso.db import contents
-from sayso.db.change import changing_run
+from sayso.db import contents, run_store
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
 from sayso.models.actor import Actor
@@ -37,15 +36,15 @@ class Approvers:
         """For a pending call. One that is edited may need its precheck again, and so come back."""
         with self._runtime.ledger.read(call.tenant) as tx:
             approval = store.for_call(tx, call.id)
-            arguments: JsonObject = contents.get(tx, call.run_id, content_keys.arguments(call.id))
+            arguments: JsonObject = contents.get(tx, call.run_id, content_keys.arguments(call.id)) or {}
         if approval.status is not ApprovalStatus.PENDING:
             return
         if is_new := call.id not in self._chosen:
             self._chosen[call.id] = self._replies.next_for(call.tool, arguments) or _UNANSWERED
         reply = self._chosen[call.id]
         if reply.verdict == "expire":
-            with self._runtime.ledger.write(call.tenant) as tx, changing_run(tx, call.run_id) as change:
-                expire_if_due(change, replace(store.get(tx, approval.id), expires_at=change.now))
+            with self._runtime.ledger.write(call.tenant) as tx, run_store.locked(tx, call.run_id) as state:
+                expire_if_due(tx, state, replace(store.get(tx, approval.id), expires_at=state.now))
         elif is_new and reply.edit is not None:
             fixed = self._tenant.tools[call.tool].fixed
             edited = {name: value for name, value in arguments.items() if name not in fixed} | reply.edit

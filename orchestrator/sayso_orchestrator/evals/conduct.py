@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sayso.db import calls, contents, events
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse
 from sayso.models import content_keys

@@ -18,7 +18,7 @@ from sayso.config.tools import Source, Tool
 from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.keys import Keyring
 from sayso.policy.arguments import FROM_TENANT
 from sayso.runtime import Runtime
@@ -46,8 +46,10 @@ class _WatchedLedger(Ledger):
         self._changed = changed
 
     @contextmanager
-    def write(self, tenant_id: str, *, queueing: bool = True) -> Iterator[Transaction]:
-        with super().write(tenant_id, queueing=queueing) as tx:
+    def write(
+        self, tenant_id: str, *, queueing: bool = True, one_batch: bool = False
+    ) -> Iterator[Transaction]:
+        with super().write(tenant_id, queueing=queueing, one_batch=one_batch) as tx:
             yield tx
         if event := self._changed.get(tenant_id):
             event.set()

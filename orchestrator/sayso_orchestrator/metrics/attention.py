@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from sayso.config.model import Tenant
 from sayso.db import agent_switches, outbox, pins, scope, tables
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.states import CallStatus, StopReason
 from sayso_memory.tables import conflict_facts, conflicts, facts
 from sayso_orchestrator.metrics import history

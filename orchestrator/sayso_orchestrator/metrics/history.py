@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.states import StopReason
 from sayso_orchestrator.metrics import rollups, tallies
 from sayso_orchestrator.metrics.histograms import Histogram

@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 from sayso.config.model import Config, Tenant
 from sayso.db import heartbeats, pauses
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models.job import Queue
 from sayso.models.run import MICROS_PER_USD
 from sayso.models.states import StopReason

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from sayso.db import heartbeats, pauses, scope
 from sayso.db.heartbeats import LiveWorker
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Transaction
 from sayso.db.tables import NOW, calls, events, outbox, runs, work
+from sayso.db.transaction import Transaction
 from sayso.models.job import Queue, Task
 from sayso.models.states import CallStatus, RunStatus
 from sayso_approvals.store import ApprovalStatus, approvals

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from sayso.db import jobs, scope
 from sayso.db.ledger import Ledger
-from sayso.db.scope import Transaction
 from sayso.db.tables import runs
-from sayso.models.job import Lease, Task
+from sayso.db.transaction import Transaction
+from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
 from sayso.runtime import Runtime
 from sayso_orchestrator.metrics import rollups, tallies
 
@@ -42,20 +42,17 @@ def start_rollups(runtime: Runtime) -> None:
                 jobs.schedule(tx, Task.ROLL_UP, SUBJECT)
 
 
-def roll_up(ledger: Ledger, lease: Lease) -> None:
+def roll_up(ledger: Ledger, lease: Lease, tx: Transaction) -> JobResult:
     settled = lease.claimed_at - _oldest_transaction_ms(ledger) - _MARGIN_MS
-    with ledger.read(lease.tenant_id) as tx:
-        since = rollups.mark(tx)
-        end_of_batch = tx.run(_END_OF_BATCH, since=since, most=BATCH_RUNS - 1).scalar()
+    with ledger.read(lease.tenant_id) as reading:
+        since = rollups.mark(reading)
+        end_of_batch = reading.run(_END_OF_BATCH, since=since, most=BATCH_RUNS - 1).scalar()
         until = max(since, min(settled, end_of_batch or settled))
-        by_minute = tallies.of_runs_by_minute(tx, since, until)
-        rest = tallies.of_calls(tx, since, until, for_keeps=True)
-    with ledger.write(lease.tenant_id) as tx:
-        if until < settled:
-            jobs.defer(tx, lease, 0)
-        else:
-            jobs.finish(tx, lease)
-        rollups.add(tx, since, until, by_minute, rest)
+        by_minute = tallies.of_runs_by_minute(reading, since, until)
+        rest = tallies.of_calls(reading, since, until, for_keeps=True)
+    jobs.hold(tx, lease)  # first, so that a worker which was overtaken waits for no tally's row
+    rollups.add(tx, since, until, by_minute, rest)
+    return WaitFor(0) if until < settled else Done()
 
 
 def _is_behind(tx: Transaction) -> bool:

@@ -11,8 +11,8 @@ from enum import StrEnum, auto
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import JsonText, metadata, required
+from sayso.db.transaction import Transaction
 from sayso_orchestrator.metrics import tallies
 from sayso_orchestrator.metrics.tallies import MINUTE_MS, Key, Measure, Tally
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.scope import Transaction
 from sayso.db.tables import INJECTION_EVENTS, calls, events, runs
+from sayso.db.transaction import Transaction
 from sayso.models.states import CallStatus, StopReason
 from sayso_approvals.fatigue import funnel
 from sayso_approvals.fatigue.funnel import Period

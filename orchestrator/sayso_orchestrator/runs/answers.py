@@ -9,10 +9,10 @@ from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse, readable
 from sayso.models import content_keys
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.policy.faults import faults_of, summarise
 from sayso.policy.validation import build_validator
 from sayso_orchestrator.runs.citing import cited_call, is_evidence
-from sayso_orchestrator.runs.history import History
 
 MOST_REFUSED_ANSWERS = 3
 HANDOFF_NUMBER = 0
@@ -61,19 +61,19 @@ def terms_for(tenant: Tenant, run: Run) -> Terms:
     return Terms(schema, own.cite or bool(mandate and mandate["must_cite"]))
 
 
-def verify(text: str, terms: Terms, history: History, max_depth: int) -> Verified:
+def verify(text: str, terms: Terms, state: RunState, max_depth: int) -> Verified:
     """Raises `BadInput`, with what the planner should correct."""
     if terms.schema is None:
         if not terms.cite:
             return Verified(text)
         text, numbers = _prose_and_numbers(text, max_depth)
-        return Verified(text, citations=_citations(numbers, history))
+        return Verified(text, citations=_citations(numbers, state))
     value = _as_json(text, max_depth)
     citations: tuple[str, ...] = ()
     if terms.cite:
         if not _is_envelope(value):
             raise BadInput(_IN_ENVELOPE)
-        value, citations = value["answer"], _citations(value["citations"], history)
+        value, citations = value["answer"], _citations(value["citations"], state)
     if faults := summarise(faults_of(build_validator(terms.schema).iter_errors(value)), hidden=()):
         raise BadInput(f"It does not fit the schema: {faults}.")
     return Verified(readable(value), value, citations)
@@ -108,19 +108,19 @@ def _prose_and_numbers(text: str, max_depth: int) -> tuple[str, list[Json]]:
     return text, numbers + [int(each) for marks in _MARKS.findall(text) for each in marks.split(",")]
 
 
-def _citations(numbers: list[Json], history: History) -> tuple[str, ...]:
+def _citations(numbers: list[Json], state: RunState) -> tuple[str, ...]:
     if not numbers:
         raise BadInput(f"It cites nothing. {_IN_TEXT}")
-    return tuple(dict.fromkeys(call_id for number in numbers for call_id in _calls_behind(number, history)))
+    return tuple(dict.fromkeys(call_id for number in numbers for call_id in _calls_behind(number, state)))
 
 
-def _calls_behind(number: Json, history: History) -> list[str]:
+def _calls_behind(number: Json, state: RunState) -> list[str]:
     if type(number) is not int:
         raise BadInput("Each citation must be an `observation` number.")
-    taken = history.stored.get(content_keys.HANDOFF_TAKEN, {})
+    taken = state.get(content_keys.HANDOFF_TAKEN) or {}
     if number == HANDOFF_NUMBER and taken.get("evidence"):
         return [each["call"] for each in taken["evidence"]]
-    call = cited_call(history.calls, number, before_step=history.run.steps + 1)
+    call = cited_call(state.calls, number, before_step=state.run.steps + 1)
     if call is None or not is_evidence(call):
         raise BadInput(f"It cites [{number}], but no call of this run gave such an observation.")
     return [call.id]

@@ -4,11 +4,11 @@ from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
 from sayso.messages import Translator
 from sayso.models import content_keys
+from sayso.models.run_state import RunState
 from sayso.models.states import Link
 from sayso.times import moment
 from sayso_orchestrator.planners.untrusted import label
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER
-from sayso_orchestrator.runs.history import History
 from sayso_orchestrator.runs.summary import in_brief
 
 VERSION = 1
@@ -30,20 +30,20 @@ def sealed(keys: Keyring, tenant_id: str, fields: JsonObject) -> JsonObject:
     return brief | {"checksum": _checksum(keys, tenant_id, brief)}
 
 
-def is_intact(keys: Keyring, history: History) -> bool:
+def is_intact(keys: Keyring, state: RunState) -> bool:
     """Whether the run has the brief that it should, unchanged, and in a version that this one reads."""
-    if history.run.link not in _INTRODUCTIONS:
+    if state.run.link not in _INTRODUCTIONS:
         return True
-    brief = history.stored.get(content_keys.HANDOFF_TAKEN) or {}
-    checksum = _checksum(keys, history.run.tenant, brief)
+    brief = state.get(content_keys.HANDOFF_TAKEN) or {}
+    checksum = _checksum(keys, state.run.tenant, brief)
     return brief.get("version") == VERSION and brief.get("checksum") == checksum
 
 
-def for_planner(history: History) -> str:
-    run = history.run
+def for_planner(state: RunState) -> str:
+    run = state.run
     if run.link is None or run.link not in _INTRODUCTIONS:
         return ""
-    brief = history.stored[content_keys.HANDOFF_TAKEN]
+    brief = state[content_keys.HANDOFF_TAKEN]
     shown = {name: value for name, value in brief.items() if name not in _FOR_THE_HOST}
     lines = [_INTRODUCTIONS[run.link], label(readable(shown), "handoff", moment(run.created_at))]
     if brief.get("evidence"):

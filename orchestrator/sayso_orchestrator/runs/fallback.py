@@ -1,26 +1,25 @@
 """Gives a stopped agent's question to its workflow, and switches off an agent that keeps misbehaving."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import structlog
 
 from sayso.config.model import Config
 from sayso.config.planners import Fallback
-from sayso.db import agent_switches, contents, hook_results, outbox
-from sayso.db.change import RunChange
+from sayso.db import agent_switches, outbox
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
 from sayso.models import content_keys
 from sayso.models.actor import OPS_ROLE
-from sayso.models.call import Call
 from sayso.models.event import EventType
 from sayso.models.hook_result import first_with
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
-from sayso_orchestrator.runs.opening import opening, successor_of
+from sayso_orchestrator.runs.creation import new_state, store_run, successor_of
 from sayso_orchestrator.runs.routing import to_fallback
 
 log = structlog.get_logger()
@@ -44,39 +43,40 @@ class Successor:
     arguments: JsonObject
 
 
-def plan(change: RunChange, config: Config, reason: StopReason) -> Successor | None:
+def plan(state: RunState, config: Config, reason: StopReason) -> Successor | None:
     """Call it before the stop is recorded, which is the last event of a trail."""
-    run = change.run
-    if run.mandate or not _fallback_of(config, run) or not (reason in _BUDGETS or _violated(change, reason)):
+    run = state.run
+    if run.mandate or not _fallback_of(config, run) or not (reason in _BUDGETS or _violated(state, reason)):
         return None
-    question = contents.get(change.tx, run.id, content_keys.QUESTION)["text"]
+    question = state.question
     if (route := to_fallback(config.tenants[run.tenant], run.planner, question)) is None:
         return None
-    successor = successor_of(change, config, route, Link.FALLBACK)
-    change.record(
+    successor = successor_of(state, config, route, Link.FALLBACK)
+    state.record(
         EventType.ROLLBACK, agent=run.planner, workflow=route.name, cause=reason, successor=successor.id
     )
     return Successor(successor, question, route.arguments)
 
 
-def start(change: RunChange, config: Config, successor: Successor, reason: StopReason) -> None:
+def start(tx: Transaction, state: RunState, config: Config, successor: Successor, reason: StopReason) -> None:
     """In the commit that stops the agent, so a crash leaves both or neither."""
     run = successor.run
-    with opening(change.tx, config, run, successor.question, successor.arguments) as first:
-        first.record(EventType.ROLLBACK, agent=change.run.planner, workflow=run.planner, cause=reason)
+    first = new_state(config, run, successor.question, successor.arguments)
+    first.record(EventType.ROLLBACK, agent=state.run.planner, workflow=run.planner, cause=reason)
+    store_run(tx, config, first)
 
 
-def keep_score(change: RunChange, config: Config, reason: StopReason, made: Sequence[Call]) -> None:
-    run, tx = change.run, change.tx
-    handed_over = any(call.delegates and call.status is CallStatus.SUCCEEDED for call in made)
+def keep_score(tx: Transaction, state: RunState, config: Config, reason: StopReason) -> None:
+    run = state.run
+    handed_over = any(call.delegates and call.status is CallStatus.SUCCEEDED for call in state.calls)
     if (fallback := _fallback_of(config, run)) is None or handed_over:
         return
     if reason is StopReason.ACCEPTED:
         agent_switches.forgive(tx, run.planner)
-    elif _violated(change, reason):
+    elif _violated(state, reason):
         count = agent_switches.count_violation(tx, run.planner)
         if count >= fallback.after_violations and agent_switches.switch(tx, run.planner, by=None):
-            _tell_ops(change, config, fallback, count)
+            _tell_ops(tx, state, config, fallback, count)
 
 
 def _fallback_of(config: Config, run: Run) -> Fallback | None:
@@ -85,20 +85,20 @@ def _fallback_of(config: Config, run: Run) -> Fallback | None:
     return agent.fallback if agent else None
 
 
-def _violated(change: RunChange, reason: StopReason) -> bool:
+def _violated(state: RunState, reason: StopReason) -> bool:
     if reason not in _VIOLATIONS:
         return False
     # A hook's denial of the question is not the agent's doing.
-    on_question = hook_results.parse(contents.get(change.tx, change.run.id, content_keys.HOOKS_ON_QUESTION))
+    on_question = state.hook_results(content_keys.HOOKS_ON_QUESTION)
     return first_with(on_question, "deny") is None
 
 
-def _tell_ops(change: RunChange, config: Config, fallback: Fallback, count: int) -> None:
-    run, tenant = change.run, config.tenants[change.run.tenant]
-    change.record(EventType.AGENT_SWITCHED_OFF, agent=run.planner, violations=count)
+def _tell_ops(tx: Transaction, state: RunState, config: Config, fallback: Fallback, count: int) -> None:
+    run, tenant = state.run, config.tenants[state.run.tenant]
+    state.record(EventType.AGENT_SWITCHED_OFF, agent=run.planner, violations=count)
     log.warning("agent switched off", tenant=run.tenant, agent=run.planner, violations=count)
     words = translator_for(config, run.tenant)(
         "agent_switched_itself", agent=run.planner, tenant=run.tenant, count=count, workflow=fallback.workflow
     )
-    for user in sorted(slack_users_with(change.tx, tenant, OPS_ROLE)) if tenant.slack else ():
-        outbox.put(change.tx, f"switched:{run.id}:{user}", outbox.Address(user), body_of(words))
+    for user in sorted(slack_users_with(tx, tenant, OPS_ROLE)) if tenant.slack else ():
+        outbox.put(tx, f"switched:{run.id}:{user}", outbox.Address(user), body_of(words))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sayso import hooks
 from sayso.config.model import Config
-from sayso.db import calls, contents, hook_results, jobs, runs
-from sayso.db.change import RunChange, changing_run
+from sayso.db import run_store, runs
+from sayso.db.transaction import Transaction
 from sayso.jsondata import Json, clean_text
 from sayso.messages import translator_for
 from sayso.models import content_keys
@@ -13,21 +13,23 @@ from sayso.models.actor import Actor
 from sayso.models.call import Call
 from sayso.models.event import EventType
 from sayso.models.hook_result import HookResult, first_with
-from sayso.models.job import Task
+from sayso.models.job import Done, JobResult, Task
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.policy.screening import screen_answer
+from sayso.queue.run_job import RunJob
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
 from sayso.slack.notices import tell_asker
 from sayso_approvals import lifecycle
-from sayso_orchestrator.runs import fallback
+from sayso_orchestrator.runs import briefs, fallback
 from sayso_orchestrator.runs.answers import Verified
-from sayso_orchestrator.runs.history import History
-from sayso_orchestrator.runs.provenance import expose, exposure_of
+from sayso_orchestrator.runs.history import with_linked_runs
+from sayso_orchestrator.runs.memory.shown import disputes_in_words, note_shown, unscreened
+from sayso_orchestrator.runs.provenance import exposure_of
 from sayso_orchestrator.runs.reports import CLEARED, in_words, report_of
 from sayso_orchestrator.runs.slack_answer import post_answer
-from sayso_orchestrator.runs.step import Step
 from sayso_orchestrator.runs.subruns import absorb, delegate_for
 from sayso_orchestrator.runs.summary import explain_stop
 
@@ -35,70 +37,127 @@ _NOT_YET_APPROVED = (CallStatus.CHECKING, CallStatus.PENDING)
 _NOT_YET_SENT = (*_NOT_YET_APPROVED, CallStatus.QUEUED, CallStatus.HELD, CallStatus.FOLLOWING)
 
 
-def screen_report(step: Step) -> None:
-    """Put the report's values and reasons to the hooks on answers, and store which entries they passed.
+def stop(job: RunJob, reason: StopReason, detail: str | None = None) -> JobResult:
+    """End the run from its step, telling the asker what it had found if the hooks on answers allow that."""
+    config, findings, from_hooks = job.config, "", None
+    screen_attachments(job)
+    if (asker := _asker_if_screened(job)) and (job.state.calls or job.run.link is Link.HANDOFF):
+        with job.runtime.ledger.read(job.run.tenant) as tx:
+            findings = explain_stop(config, with_linked_runs(tx, job.state), reason, detail)
+        from_hooks = screen_answer(config, job.run, asker, job.state.question, findings)
 
-    A model writes the arguments, so the report could otherwise carry what a hook keeps out of answers.
-    """
-    config, run = step.config, step.run
-    if not (step.asker and hooks.configured(config, run.tenant, "answer")) or step.keeps_losing_workers:
-        return
-    with step.runtime.ledger.read(run.tenant) as tx:
-        report = report_of(tx, config, run, unscreened=True)
-    if not (entries := [entry for entry in report.entries if entry.has_details]):
-        return
-    say = translator_for(config, run.tenant)
-    text = "\n".join(line for entry in entries for line in in_words(say, entry, whole=True))
-    if all(
-        remark.decision == "flag" for remark in screen_answer(config, run, step.asker, step.question, text)
-    ):
-        with step.holding() as change:
-            contents.remove(change.tx, run.id, CLEARED)  # a step that was lost may have stored it
-            change.keep(CLEARED, [entry.fingerprint for entry in entries])
+    def transition(tx: Transaction, state: RunState) -> JobResult:
+        state.resume(job.lease.claimed_at)
+        # A late result may have changed the findings since the hooks saw them.
+        is_current = from_hooks is not None and state.run.last_seq == job.run.last_seq
+        cleared = is_current and _apply_hook_results(tx, state, config, findings, from_hooks or ()) is None
+        stop_early(tx, state, config, reason, detail, cleared=cleared)
+        return Done()
+
+    return job.end(transition)
+
+
+def leave_to_a_person(job: RunJob, asker: Actor) -> JobResult:
+    """End the run with the brief that its planner has written for a person."""
+    config, brief = job.config, job.state[content_keys.HANDOFF_TO_A_PERSON]
+    text = briefs.for_person(
+        translator_for(config, job.run.tenant), brief, named=brief["to"] in job.tenant.people
+    )
+    from_hooks = screen_answer(config, job.run, asker, job.state.question, text)
+
+    def transition(tx: Transaction, state: RunState) -> JobResult:
+        state.resume(job.lease.claimed_at)
+        if objection := _apply_hook_results(tx, state, config, text, from_hooks):
+            state.remove(content_keys.HANDOFF_TO_A_PERSON)
+            _withhold(tx, state, config, objection)
+        else:
+            finish(tx, state, config, StopReason.HUMAN_DECISION_REQUIRED, text)
+        return Done()
+
+    return job.end(transition)
 
 
 def conclude(
-    change: RunChange, config: Config, made: Sequence[Call], answer: Verified, said: Sequence[HookResult]
+    tx: Transaction, state: RunState, config: Config, answer: Verified, from_hooks: Sequence[HookResult]
 ) -> None:
-    """`said` is what hooks said of the answer."""
-    if (objection := heed(change, config, answer.text, said)) is None:
-        if answer.value is not None or answer.citations:
-            change.keep(
-                content_keys.VERIFIED, {"value": scrub_json(answer.value), "citations": answer.citations}
-            )
-        return finish(change, config, StopReason.ACCEPTED, made, answer.text)
-    return withhold(change, config, made, objection)
-
-
-def withhold(change: RunChange, config: Config, made: Sequence[Call], objection: HookResult) -> None:
-    # The hook's reason stays out, as it may quote the answer.
-    say = translator_for(config, change.run.tenant)
-    if objection.decision == "deny":
-        return finish(
-            change, config, StopReason.INVALID_ANSWER, made, say("answer_denied", hook=objection.hook)
+    """End the run with its planner's answer, unless a hook withholds that."""
+    if objection := _apply_hook_results(tx, state, config, answer.text, from_hooks):
+        return _withhold(tx, state, config, objection)
+    if answer.value is not None or answer.citations:
+        state.keep(
+            content_keys.VERIFIED,
+            content_keys.CheckedAnswer(value=scrub_json(answer.value), citations=list(answer.citations)),
         )
-    held = say("answer_held", hook=objection.hook)
-    return finish(change, config, StopReason.HUMAN_DECISION_REQUIRED, made, held)
+    return finish(tx, state, config, StopReason.ACCEPTED, answer.text)
 
 
-def heed(change: RunChange, config: Config, answer: str, said: Sequence[HookResult]) -> HookResult | None:
-    """Store what hooks said of a text for the asker. Return the remark that withholds it, if one does."""
-    if not said:
+def screen_attachments(job: RunJob) -> None:
+    """Put what goes beside an answer to the hooks on answers: the report's details, and disputed facts.
+
+    A model writes the arguments, so the report could otherwise carry what a hook keeps out of answers.
+    """
+    if (asker := _asker_if_screened(job)) is None:
+        return
+    config, run, say = job.config, job.run, translator_for(job.config, job.run.tenant)
+
+    def passes(lines: Sequence[str]) -> bool:
+        results = screen_answer(config, run, asker, job.state.question, "\n".join(lines))
+        return all(result.decision == "flag" for result in results)
+
+    with job.runtime.ledger.read(run.tenant) as tx:
+        entries = [
+            entry for entry in report_of(tx, config, run, unscreened=True).entries if entry.has_details
+        ]
+    cleared = entries and passes([line for entry in entries for line in in_words(say, entry, whole=True)])
+    facts = [fact.model_copy(update={"withheld": False}) for fact in unscreened(job.state) if fact.disputed]
+    # The notice shortens long values, and the API does not.
+    withhold = bool(facts) and not passes([*disputes_in_words(say, facts), *(fact.value for fact in facts)])
+
+    def transition(_tx: Transaction, state: RunState) -> None:
+        if cleared:
+            state.keep(CLEARED, [entry.fingerprint for entry in entries])
+        if facts:
+            note_shown(state, facts, withhold=withhold)
+
+    if cleared or facts:
+        job.commit(transition)
+
+
+def _asker_if_screened(job: RunJob) -> Actor | None:
+    # A hook may be what keeps killing this step's workers.
+    has_hooks = hooks.configured(job.config, job.run.tenant, "answer") and not job.lease.keeps_being_lost
+    return job.asker if has_hooks else None
+
+
+def _withhold(tx: Transaction, state: RunState, config: Config, objection: HookResult) -> None:
+    # The hook's reason stays out, as it may quote the answer.
+    reason, wording = (StopReason.HUMAN_DECISION_REQUIRED, "answer_held")
+    if objection.decision == "deny":
+        reason, wording = StopReason.INVALID_ANSWER, "answer_denied"
+    finish(tx, state, config, reason, translator_for(config, state.run.tenant)(wording, hook=objection.hook))
+
+
+def _apply_hook_results(
+    tx: Transaction, state: RunState, config: Config, answer: str, results: Sequence[HookResult]
+) -> HookResult | None:
+    """Store what hooks said of a text for the asker. Return the result that withholds it, if one does."""
+    if not results:
         return None
-    hook_results.keep(change, content_keys.HOOKS_ON_ANSWER, said)
-    if denial := first_with(said, "deny"):
+    state.keep_hook_results(content_keys.HOOKS_ON_ANSWER, results)
+    if denial := first_with(results, "deny"):
         return denial
-    if ask := first_with(said, "ask"):
-        change.keep(content_keys.WITHHELD_ANSWER, clean_text(answer))
+    if ask := first_with(results, "ask"):
+        state.keep(content_keys.WITHHELD_ANSWER, clean_text(answer))
         return ask
-    say = translator_for(config, change.run.tenant)
-    flags = [visible(say("hook_flag", hook=each.hook, reason=each.reason)) for each in said]
-    tell_asker(change, f"flags:{change.run.id}", "\n".join(flags))
+    say = translator_for(config, state.run.tenant)
+    flags = [visible(say("hook_flag", hook=flag.hook, reason=flag.reason)) for flag in results]
+    tell_asker(tx, state.run, f"flags:{state.run.id}", "\n".join(flags))
     return None
 
 
 def stop_early(
-    change: RunChange,
+    tx: Transaction,
+    state: RunState,
     config: Config,
     reason: StopReason,
     detail: str | None = None,
@@ -106,73 +165,79 @@ def stop_early(
     *,
     cleared: bool = False,
 ) -> None:
-    """Calls that have not been sent never will be. A write in flight is still settled, later.
+    """End the run without an answer. Calls that have not been sent never will be, and one in flight is settled later.
 
     No hook can run in here, so where answers have one, findings are told only if it has `cleared` them.
     """
-    made = calls.of_runs(change.tx, [change.run.id])
-    recalled = [_recall(change, config, call, by) for call in made if call.status is CallStatus.DELEGATED]
-    for call in made:
+    delegated = [call for call in state.latest_calls if call.status is CallStatus.DELEGATED]
+    for call in delegated:
+        _stop_delegate(tx, state, config, call, by)
+    for call in state.latest_calls:
         if call.status in _NOT_YET_APPROVED:
-            lifecycle.withdraw(change, call)
+            lifecycle.withdraw(tx, state, call)
         if call.status in _NOT_YET_SENT:
-            change.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
-    history = History.load(change.tx, change.run)
+            state.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
     # The findings quote results that no step has seen, and a follow-up will see the findings.
-    expose(change, exposure_of(config.tenants.get(change.run.tenant), change.run, history.calls))
-    screened = hooks.configured(config, change.run.tenant, "answer")
-    told = history.as_told(change.tx)
-    tellable = (cleared and not recalled) or not told.calls or not screened
-    explanation = explain_stop(config, told, reason, detail, with_findings=tellable)
-    finish(change, config, reason, history.calls, explanation, by=by)
+    state.expose(**vars(exposure_of(config.tenants.get(state.run.tenant), state.run, state.calls)))
+    screened = hooks.configured(config, state.run.tenant, "answer")
+    whole = with_linked_runs(tx, state)
+    with_findings = (cleared and not delegated) or not whole.calls or not screened
+    finish(
+        tx,
+        state,
+        config,
+        reason,
+        explain_stop(config, whole, reason, detail, with_findings=with_findings),
+        by=by,
+    )
 
 
-def _recall(change: RunChange, config: Config, call: Call, by: str | None) -> Call:
+def _stop_delegate(tx: Transaction, state: RunState, config: Config, call: Call, by: str | None) -> None:
     """Stop the run that works for this call, in the same commit, so that it sends nothing afterwards."""
-    with changing_run(change.tx, delegate_for(change, call).id) as theirs:
+    with run_store.locked(tx, delegate_for(tx, state, call).id) as theirs:
         if not theirs.run.finished:
-            stop_early(theirs, config, StopReason.CANCELLED, by=by)
-    absorb(change, theirs.run)
-    return change.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
+            stop_early(tx, theirs, config, StopReason.CANCELLED, by=by)
+    absorb(state, theirs)
+    state.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
 
 
 def cancel(runtime: Runtime, actor: Actor, run_id: str) -> None:
     """Stop whatever works on this run's question. The caller has checked that it is the actor's to see."""
     with runtime.ledger.write(actor.tenant_id) as tx:
-        front, _ = runs.lock(tx, runs.get(tx, run_id).front_id)
+        front = runs.get(tx, runs.get(tx, run_id).front_id, lock=True)
         # Its fallback may have taken over while the cancellation was on its way.
         linked = runs.linked_to(tx, [front.root])
-        fell_to = (each for each in linked if each.parent_id == front.id and each.link is Link.FALLBACK)
-        with changing_run(tx, next(fell_to, front).id) as change:
-            if not change.run.finished:
-                stop_early(change, runtime.config, StopReason.CANCELLED, by=actor.person)
+        fallbacks = (run for run in linked if run.parent_id == front.id and run.link is Link.FALLBACK)
+        with run_store.locked(tx, next(fallbacks, front).id) as state:
+            if not state.run.finished:
+                stop_early(tx, state, runtime.config, StopReason.CANCELLED, by=actor.person)
 
 
-def cancel_for_erasure(change: RunChange, config: Config) -> None:
-    stop_early(change, config, StopReason.CANCELLED)
+def cancel_for_erasure(tx: Transaction, state: RunState, config: Config) -> None:
+    stop_early(tx, state, config, StopReason.CANCELLED)
 
 
 def finish(
-    change: RunChange, config: Config, reason: StopReason, made: Sequence[Call], text: str, **details: Json
+    tx: Transaction, state: RunState, config: Config, reason: StopReason, text: str, **details: Json
 ) -> None:
-    """`made` is the run's own calls, and `text` has passed the hooks."""
-    run = change.run
-    fallback.keep_score(change, config, reason, made)
-    successor = fallback.plan(change, config, reason)
+    """Record the stop, and tell the asker or the parent run. The text has passed the hooks."""
+    run = state.run
+    fallback.keep_score(tx, state, config, reason)
+    successor = fallback.plan(state, config, reason)
     if successor:
         text += "\n\n" + translator_for(config, run.tenant)(
             "fallback_takes_over", workflow=successor.run.planner
         )
     text = scrub(clean_text(text))
-    change.finish(reason)
-    digest = change.keep(content_keys.ANSWER, text)
-    change.record(
+    state.finish(reason)
+    digest = state.keep(content_keys.ANSWER, text)
+    state.record(
         EventType.STOP, reason=reason, steps=run.steps, cost=run.cost, answer_digest=digest, **details
     )
     if run.mandate:
         # Its parent's row may not be locked after its own, so the parent hears in a commit of its own.
-        jobs.schedule(change.tx, Task.COLLECT, run.id)
+        state.schedule(Task.COLLECT, run.id)
     else:
-        post_answer(change, config, text)
+        post_answer(tx, state, config, text)
     if successor:
-        fallback.start(change, config, successor, reason)
+        fallback.start(tx, state, config, successor, reason)

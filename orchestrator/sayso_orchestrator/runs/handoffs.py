@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Tenant
-from sayso.db.change import RunChange
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, byte_size, cut, readable
 from sayso.models import content_keys
@@ -14,17 +14,16 @@ from sayso.models.actor import Actor
 from sayso.models.call import HANDOFF, Call
 from sayso.models.contract import Contract
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.policy.gate import permitted_tools
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, terms_for
-from sayso_orchestrator.runs.builtin_calls import MOVED
 from sayso_orchestrator.runs.citing import cited_call, is_evidence
 from sayso_orchestrator.runs.finish import stop_early
-from sayso_orchestrator.runs.history import History
 from sayso_orchestrator.runs.subruns import Errand, delegate, record_handoff
 from sayso_orchestrator.runs.summary import own_arguments
-from sayso_workers.job import Job
+from sayso_workers.job import CallJob
 
 _REFUSED = (CallStatus.DENIED, CallStatus.REJECTED)
 _LISTS = ("done", "decisions", "blocked", "artifacts", "next")
@@ -40,53 +39,53 @@ def naming_targets(contract: Contract, tenant: Tenant, run: Run) -> Contract:
     return replace(contract, parameters=contract.parameters | {"properties": properties | {"to": to}})
 
 
-def hand_off(job: Job, change: RunChange, asker: Actor) -> Json:
-    history, tenant, given = History.load(change.tx, change.run), job.tenant, job.arguments
+def hand_off(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Json:
+    tenant, given = job.tenant, job.arguments
     try:
-        brief = _checked(job, history, asker)
+        brief = _checked(job, state, asker)
     except BadInput as fault:
-        change.close_call(job.call, CallStatus.INVALID, str(fault))
-        stop_early(change, job.config, StopReason.INVALID_HANDOFF, str(fault))
-        return MOVED
+        state.close_call(job.call, CallStatus.INVALID, str(fault))
+        stop_early(tx, state, job.config, StopReason.INVALID_HANDOFF, str(fault))
+        return None
     if given["to"] not in tenant.agents:
         # The next step posts it, since hooks have to see it first and none can run in here.
-        change.keep(content_keys.HANDOFF_TO_A_PERSON, brief)
-        record_handoff(change, job.call, brief, to=given["to"])
+        state.keep(content_keys.HANDOFF_TO_A_PERSON, brief)
+        record_handoff(state, job.call, brief, to=given["to"])
         return "Handed over."
     tools = [*given["permissions"], *_ALWAYS_PERMITTED]
-    errand = Errand(Link.HANDOFF, given["to"], brief, tools, terms_for(tenant, change.run))
-    delegate(change, job.config, history, job.call, errand)
-    return MOVED
+    errand = Errand(Link.HANDOFF, given["to"], brief, tools, terms_for(tenant, state.run))
+    delegate(tx, state, job.config, job.call, errand)
+    return None
 
 
 def _targets(tenant: Tenant, run: Run) -> Sequence[str]:
     return tenant.agents[run.planner].handoffs if run.planner_kind != "workflow" else ()
 
 
-def _checked(job: Job, history: History, asker: Actor) -> JsonObject:
+def _checked(job: CallJob, state: RunState, asker: Actor) -> JsonObject:
     """No refusal quotes the handoff, which no hook on answers has seen."""
-    given, tenant, run = job.arguments, job.tenant, history.run
+    given, tenant, run = job.arguments, job.tenant, state.run
     lists = {name: _as_list(given[name]) for name in _LISTS}
     if given["to"] not in _targets(tenant, run):
         raise BadInput("It is addressed to someone who is not in this agent's `handoffs`.")
     if not set(given["permissions"]) <= set(permitted_tools(tenant, run, asker)):
         raise BadInput("Its permissions name a tool that this run may not use.")
-    refused = dict.fromkeys(call.tool for call in history.calls if call.status in _REFUSED)
+    refused = dict.fromkeys(call.tool for call in state.calls if call.status in _REFUSED)
     if hidden := [tool for tool in refused if not _names(lists["blocked"], tool)]:
         raise BadInput(f"It does not say that this was refused: {', '.join(hidden)}.")
-    taken = history.stored.get(content_keys.HANDOFF_TAKEN, {})
+    taken = state.get(content_keys.HANDOFF_TAKEN) or {}
     fields = {
         "run": run.id,
         "from": run.planner,
         **{name: given[name] for name in ("to", "objective", "permissions")},
         **lists,
-        "evidence": list({each["call"]: each for each in _evidence(job, history)}.values()),
-        "ledger": [*taken.get("ledger", ()), *_ledger(tenant, history)],
+        "evidence": list({each["call"]: each for each in _evidence(job, state)}.values()),
+        "ledger": [*taken.get("ledger", ()), *_ledger(tenant, state)],
         "stop_reason": "handed_off"
         if given["to"] in tenant.agents
         else StopReason.HUMAN_DECISION_REQUIRED.value,
     }
-    return briefs.sealed(job.workshop.runtime.keys, run.tenant, fields)
+    return briefs.sealed(job.runtime.keys, run.tenant, fields)
 
 
 def _as_list(value: Json) -> list[str]:
@@ -97,36 +96,36 @@ def _names(entries: Sequence[str], tool: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(tool)}(?!\w)", "\n".join(entries), re.IGNORECASE))
 
 
-def _evidence(job: Job, history: History) -> Iterator[JsonObject]:
+def _evidence(job: CallJob, state: RunState) -> Iterator[JsonObject]:
     """Taken from the ledger, so that no result passes through the model on its way."""
     cited = job.arguments["evidence"]
     room = max(job.config.limits.result_bytes_shown // max(len(cited), 1), _SMALLEST_EXCERPT)
     numbers: dict[Json, int] = {str(HANDOFF_NUMBER): HANDOFF_NUMBER}
-    for number, call in enumerate(history.calls, start=1):
+    for number, call in enumerate(state.calls, start=1):
         numbers |= {str(number): number, call.id: number}
-    inherited = history.stored.get(content_keys.HANDOFF_TAKEN, {}).get("evidence")
+    inherited = (state.get(content_keys.HANDOFF_TAKEN) or {}).get("evidence")
     for reference in cited:
         number = numbers.get(str(reference), -1)
         if number == HANDOFF_NUMBER and inherited:
             yield from inherited
-        elif (found := cited_call(history.calls, number, before_step=job.call.step)) is None:
+        elif (found := cited_call(state.calls, number, before_step=job.call.step)) is None:
             raise BadInput("Its evidence cites a call that never ran.")
         elif is_evidence(found):
-            result = history.result(found)
+            result = state.result(found)
             if byte_size(text := readable(result)) > room:
                 result = f"{cut(text, room)} [cut]"
-            yield {"call": found.id, **_entry(job.tenant, history, found), "result": result}
+            yield {"call": found.id, **_entry(job.tenant, state, found), "result": result}
 
 
-def _ledger(tenant: Tenant, history: History) -> list[JsonObject]:
+def _ledger(tenant: Tenant, state: RunState) -> list[JsonObject]:
     """Every write and refusal, whatever the agent says of them."""
-    told = (call for call in history.calls if call.is_write or call.status in _REFUSED)
-    return [_entry(tenant, history, call) for call in told if call.status is not CallStatus.INVALID]
+    told = (call for call in state.calls if call.is_write or call.status in _REFUSED)
+    return [_entry(tenant, state, call) for call in told if call.status is not CallStatus.INVALID]
 
 
-def _entry(tenant: Tenant, history: History, call: Call) -> JsonObject:
+def _entry(tenant: Tenant, state: RunState, call: Call) -> JsonObject:
     return {
         "tool": call.tool,
-        "arguments": own_arguments(tenant.tools, history, call),
+        "arguments": own_arguments(tenant.tools, state, call),
         "status": call.status.value,
     }

@@ -1,21 +1,19 @@
-"""What a run has done so far, and the patterns in it that end a run."""
+"""What a run sees beyond itself: its thread's earlier questions, and the runs that are linked to it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import takewhile
 
-from sayso.db import calls, contents, hook_results, runs
-from sayso.db.scope import Transaction
-from sayso.jsondata import Json, canonical
+from sayso import hooks
+from sayso.db import contents, hook_results, run_store, runs
+from sayso.db.transaction import Transaction
 from sayso.models import content_keys
 from sayso.models.call import Call
 from sayso.models.hook_result import HookResult, first_with
 from sayso.models.run import Run
-from sayso.models.states import CallStatus, Link, StopReason
-from sayso.models.turn import Observation, Turn
+from sayso.models.run_state import RunState
+from sayso.models.states import Link, StopReason
 from sayso.provenance.taint import Exposure
+from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso_orchestrator.planners.base import Exchange
 from sayso_orchestrator.planners.untrusted import label
@@ -24,99 +22,21 @@ _MOST_EARLIER_EXCHANGES = 40
 _ANSWERED_PRIVATELY = "[The reply went to that person alone, and is not shown here.]"
 
 
-@dataclass(frozen=True)
-class History:
-    run: Run
-    calls: Sequence[Call]
-    stored: dict[str, Json]
-
-    @classmethod
-    def load(cls, tx: Transaction, run: Run) -> "History":
-        made, stored = calls.of_run_later(tx, run.id), contents.of_run_later(tx, run.id)
-        return cls(run, made(), stored())
-
-    def arguments(self, call: Call) -> Json:
-        return self.stored.get(content_keys.arguments(call.id))
-
-    def result(self, call: Call) -> Json:
-        return self.stored[content_keys.outcome(call.id)]["result"]
-
-    @cached_property
-    def turns(self) -> list[Turn]:
-        """Only once every call has closed."""
-        observed: dict[int, list[Observation]] = {step: [] for step in range(1, self.run.steps + 1)}
-        for call in self.calls:
-            outcome, at = (
-                self.stored[content_keys.outcome(call.id)],
-                moment(call.closed_at or call.created_at),
-            )
-            note = "\n".join(
-                filter(None, [outcome["note"], self.stored.get(content_keys.edit_note(call.id))])
-            )
-            observed[call.step].append(
-                Observation(
-                    call.id,
-                    call.tool,
-                    call.source,
-                    call.status,
-                    outcome["result"],
-                    at,
-                    note or None,
-                    self.arguments(call),
-                )
-            )
-        return [
-            Turn(observations=seen, **self.stored[content_keys.turn(step)]) for step, seen in observed.items()
-        ]
-
-    @property
-    def malformed_in_a_row(self) -> int:
-        def malformed(turn: Turn) -> bool:
-            if turn.refused_answer is not None:
-                return False
-            return bool(turn.feedback) or any(seen.status is CallStatus.INVALID for seen in turn.observations)
-
-        return len(list(takewhile(malformed, reversed(self.turns))))
-
-    @property
-    def refused_answers(self) -> int:
-        return sum(turn.refused_answer is not None for turn in self.turns)
-
-    def as_told(self, tx: Transaction) -> "History":
-        """For the asker. It adds the calls of the runs that handed over to it or worked for it. No turns."""
-        before = [History.load(tx, each) for each in _handed_over_by(tx, self.run)]
-        after = [History.load(tx, each) for each in delegates_of(tx, self.run, self.calls)]
-        kept = [each for each in (*before, self, *after) if each.run.erased_at is None]
-        return History(
-            self.run,
-            [call for each in kept for call in each.calls if not call.delegates],
-            {name: body for each in (*kept, self) for name, body in each.stored.items()},
-        )
-
-    @property
-    def has_overturned_call(self) -> bool:
-        return any(content_keys.overturned(call.id) in self.stored for call in self.calls)
-
-    @property
-    def is_looping(self) -> bool:
-        """One call has given one result in `max_repeats` steps, with nothing else changed in between."""
-        proposed = Counter(call.proposal_key for call in self.calls if call.proposal_key)
-        steps_by_repeat: dict[tuple[str, str], set[int]] = {}
-        for call in self.calls:
-            if call.is_write and call.status is CallStatus.SUCCEEDED:
-                # After a change, reading again is checking, not repeating.
-                steps_by_repeat = {key: steps for key, steps in steps_by_repeat.items() if key[0] != "read"}
-            if proposed[call.proposal_key or ""] >= self.run.max_repeats:
-                repeat = (
-                    "write" if call.is_write else "read",
-                    canonical([call.proposal_key, self.result(call)]),
-                )
-                steps_by_repeat.setdefault(repeat, set()).add(call.step)
-        return any(len(steps) >= self.run.max_repeats for steps in steps_by_repeat.values())
+def with_linked_runs(tx: Transaction, state: RunState) -> RunState:
+    """Add the calls of the runs that handed over to this one or worked for it, to tell the asker of them all."""
+    before = [run_store.load(tx, run.id) for run in _handed_over_by(tx, state.run)]
+    after = [run_store.load(tx, run.id) for run in delegates_of(tx, state.run, state.calls)]
+    kept = [member for member in (*before, state, *after) if member.run.erased_at is None]
+    return RunState(
+        state.run,
+        state.now,
+        [call for member in kept for call in member.calls if not call.delegates],
+        {name: content for member in (*kept, state) for name, content in member.contents.items()},
+    )
 
 
 def _handed_over_by(tx: Transaction, run: Run) -> list[Run]:
-    """First to last."""
+    """Return the runs that handed this work on, first to last."""
     if run.link is not Link.HANDOFF or run.parent_id is None:
         return []
     parent = runs.get(tx, run.parent_id)
@@ -129,17 +49,26 @@ def delegates_of(tx: Transaction, run: Run, made: Sequence[Call]) -> list[Run]:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class ThreadHistory:
     """What a run sees of its thread, and what carries over with it."""
 
     exchanges: Sequence[Exchange] = ()
-    remarks: Sequence[HookResult] = ()
+    hook_results: Sequence[HookResult] = ()
     """What hooks said of those questions."""
     private: bool = False
     exposure: Exposure = field(default_factory=Exposure)
 
 
-def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> Earlier:
+def thread_history(job: RunJob) -> ThreadHistory:
+    """Return what an agent's first step is shown of its thread. Workflows and delegates see none of it."""
+    run = job.run
+    if run.thread is None or run.planner_kind == "workflow" or run.mandate:
+        return ThreadHistory()
+    with job.runtime.ledger.snapshot(run.tenant) as tx:
+        return earlier_in_thread(tx, run, hooked=bool(hooks.configured(job.config, run.tenant, "question")))
+
+
+def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
     """`hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
     said = hook_results.of_runs(tx, [each.id for each in earlier])
@@ -161,7 +90,7 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> Earlier:
     # Someone else's question is other people's text, like any other.
     untrusted = any(each.person != run.person or (each.untrusted and each.finished) for each in earlier)
     secret = any(each.secret and each.finished and each.person == run.person for each in earlier)
-    return Earlier(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
+    return ThreadHistory(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
 
 
 def _was_let_in(run: Run, said: Sequence[HookResult] | None, hooked: bool) -> bool:

@@ -1,22 +1,21 @@
 """The `investigate` tool, behind a workflow's `run.investigate`."""
 
 from sayso.config.builtins import SEARCH_MEMORY
-from sayso.db.change import RunChange
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, ToolError
 from sayso.jsondata import Json, JsonObject, parse
 from sayso.models.actor import Actor
+from sayso.models.run_state import RunState
 from sayso.models.states import Link
 from sayso.policy.validation import fault_in_schema
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.answers import Terms
-from sayso_orchestrator.runs.builtin_calls import MOVED
-from sayso_orchestrator.runs.history import History
 from sayso_orchestrator.runs.subruns import Errand, delegate
-from sayso_workers.job import Job
+from sayso_workers.job import CallJob
 
 
-def investigate(job: Job, change: RunChange, _asker: Actor) -> Json:
-    run, tenant, agent = change.run, job.tenant, job.arguments["agent"]
+def investigate(job: CallJob, tx: Transaction, state: RunState, _asker: Actor) -> Json:
+    run, tenant, agent = state.run, job.tenant, job.arguments["agent"]
     if run.planner_kind != "workflow" or agent not in tenant.workflows[run.planner].agents:
         raise ToolError("That agent is not in this workflow's `agents`.")
     reads = [
@@ -25,13 +24,13 @@ def investigate(job: Job, change: RunChange, _asker: Actor) -> Json:
         if (tool := tenant.tools[name]).effect == "read" and (name == SEARCH_MEMORY or not tool.is_built_in)
     ]
     fields = {"run": run.id, "from": run.planner, "to": agent, "objective": job.arguments["task"]}
-    brief = briefs.sealed(job.workshop.runtime.keys, run.tenant, fields)
+    brief = briefs.sealed(job.runtime.keys, run.tenant, fields)
     errand = Errand(Link.INVESTIGATION, agent, brief, reads, Terms(_schema(job)))
-    delegate(change, job.config, History.load(change.tx, run), job.call, errand)
-    return MOVED
+    delegate(tx, state, job.config, job.call, errand)
+    return None
 
 
-def _schema(job: Job) -> JsonObject:
+def _schema(job: CallJob) -> JsonObject:
     try:
         schema = parse(job.arguments["schema"], job.config.limits.json_depth)
     except BadInput as fault:

@@ -1,227 +1,211 @@
-"""What comes before a planner is asked: reasons to stop, reasons to wait, and hooks on the question."""
+"""What comes before a planner is asked: reasons to stop, reasons to wait, and what a first step sets up."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from sayso import hooks
 from sayso.config import live
-from sayso.db import contents, events, hook_results, jobs, pauses, pins, runs
-from sayso.db.change import ROOM_FOR_A_RUN
-from sayso.errors import FencedOut
-from sayso.messages import translator_for
+from sayso.db import events, hook_results, pauses, pins, runs
+from sayso.db.pins import Pin
+from sayso.db.run_store import ROOM_FOR_A_RUN
+from sayso.db.transaction import Transaction
 from sayso.models import content_keys
 from sayso.models.actor import Actor
 from sayso.models.event import EventType
 from sayso.models.hook_result import first_with
-from sayso.models.job import Task
+from sayso.models.job import Done, JobResult, Task, WaitFor
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, StopReason
-from sayso.policy.screening import screen_answer, screen_question
+from sayso.policy.gate import permitted_tools
+from sayso.policy.screening import screen_question
+from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso_approvals.fatigue.requester_throttle import slowed_until
-from sayso_orchestrator.planners.base import Stop
-from sayso_orchestrator.runs import briefs
-from sayso_orchestrator.runs.acting import stop
-from sayso_orchestrator.runs.finish import finish, heed, stop_early, withhold
+from sayso_orchestrator.runs import briefs, finish
 from sayso_orchestrator.runs.memory.learning import learn, unlearned
-from sayso_orchestrator.runs.memory.recalling import RECALLED, recall_into_context
-from sayso_orchestrator.runs.step import Step
+from sayso_orchestrator.runs.memory.recalling import recall_into_context
 
 # A run that ends wakes the next in line. This covers a raised quota, and a next that was cancelled.
 _ROOM_RECHECK_SECONDS = 10
 # The tenant may relax its `fatigue` settings meanwhile.
 _FLOOD_RECHECK_SECONDS = 30
-_WORKERS_FAIL = "Workers kept failing on this step."
 
 
-def ready_asker(step: Step) -> Actor | None:
-    """The asker, if the planner may be asked now. Otherwise this has dealt with the lease."""
-    run = step.run
-    if run.finished:
-        raise FencedOut("The run was stopped just after this step was claimed.")
-    if step.history.has_overturned_call:
+def run(job: RunJob) -> Actor | JobResult:
+    """Return the asker if the planner may be asked now, and otherwise what has become of the job."""
+    state, asker = job.state, job.asker
+    if job.run.finished:
+        return Done()
+    if state.has_overturned_call:
         surprise = "A write that an operator had ruled out turned out to have taken effect."
-        stop(step, Stop(StopReason.HUMAN_DECISION_REQUIRED, surprise))
-    elif run.working_calls or run.waiting_calls:
-        _watch_deadline(step)
-    elif _needs_a_whole_file(step):
-        with step.holding() as change:
-            # It lasts seconds and needs nobody, so the run is not shown as waiting.
-            change.run.stop_clock(change.now)
-            jobs.defer(change.tx, step.lease, live.RECHECK_SECONDS)
-    elif step.asker is None or not _planner_exists(step):
+        return finish.stop(job, StopReason.HUMAN_DECISION_REQUIRED, surprise)
+    if job.run.working_calls or job.run.waiting_calls:
+        return job.end(partial(_watch_deadline, job))
+    if _needs_a_whole_file(job):
+        return job.end(_wait_for_whole_file)
+    if asker is None or not _planner_exists(job):
         gone = "The asker, or what was answering them, is no longer in the configuration."
-        stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, gone))
-    elif content_keys.HANDOFF_TO_A_PERSON in step.history.stored:
-        _leave_to_a_person(step, step.asker)
-    elif reason := _reason_to_stop(step):
-        stop(step, reason)
-    elif not _waits(step) and _is_prepared(step, step.asker):
-        return step.asker
-    return None
-
-
-def _is_prepared(step: Step, asker: Actor) -> bool:
-    """If not, this has done the next thing that the planner needs."""
-    is_unscreened = not step.run.steps and content_keys.HOOKS_ON_QUESTION not in step.history.stored
-    if is_unscreened and (step.hooked or step.run.parent_id):
-        _screen_question(step, asker)
-    elif unchecked := [tool for tool in step.tools if _needs_describing(step, tool)]:
-        _await_contracts(step, unchecked)
-    else:
-        return not (step.tenant.memory.sources and (_recalls_first(step, asker) or _learns_first(step)))
-    return False
-
-
-def _watch_deadline(step: Step) -> None:
-    """While calls are open, the step comes due only as the deadline's timer."""
-    with step.holding() as change:
-        change.end_step(step.lease)
-        if (deadline_at := change.run.deadline_at) is not None and change.now >= deadline_at:
-            stop_early(change, step.config, StopReason.DEADLINE_EXCEEDED)
-
-
-def _needs_a_whole_file(step: Step) -> bool:
-    """Return whether to wait, as half a file may lack the run's planner, or a hook on one of its writes."""
-    if not step.runtime.live_config.may_be_half(step.config):
-        return False
-    if step.asker is None or not _planner_exists(step):
-        return True
-    return any(step.tenant.tools[tool].effect != "read" for tool in step.tools)
-
-
-def _planner_exists(step: Step) -> bool:
-    if step.run.planner_kind == "workflow":
-        return step.run.planner in step.tenant.workflows
-    agent = step.tenant.agents.get(step.run.planner)
-    return agent is not None and bool(agent.script) == (step.run.planner_kind == "scripted")
-
-
-def _reason_to_stop(step: Step) -> Stop | None:
-    if step.keeps_losing_workers:
-        return Stop(StopReason.DEPENDENCY_UNAVAILABLE, _WORKERS_FAIL)
-    if any(call.status is CallStatus.EXPIRED for call in step.history.calls):
-        return Stop(StopReason.APPROVAL_EXPIRED)
-    if step.seconds_left <= 0:
-        return Stop(StopReason.DEADLINE_EXCEEDED)
-    if step.history.is_looping:
-        return Stop(StopReason.LOOP_DETECTED)
-    if step.run.steps_left <= 0:
-        return Stop(StopReason.MAX_STEPS_EXCEEDED)
-    if not briefs.is_intact(step.runtime.keys, step.history):
-        return Stop(StopReason.INVALID_HANDOFF, "What was handed over does not match its checksum.")
-    return None
-
-
-def _leave_to_a_person(step: Step, asker: Actor) -> None:
-    config, made, brief = (
-        step.config,
-        step.history.calls,
-        step.history.stored[content_keys.HANDOFF_TO_A_PERSON],
-    )
-    text = briefs.for_person(
-        translator_for(config, step.run.tenant), brief, named=brief["to"] in step.tenant.people
-    )
-    if step.keeps_losing_workers:
-        return stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, _WORKERS_FAIL))
-    said = screen_answer(config, step.run, asker, step.question, text)
-    with step.committing() as change:
-        change.end_step(step.lease)
-        if objection := heed(change, config, text, said):
-            contents.remove(change.tx, step.run.id, content_keys.HANDOFF_TO_A_PERSON)
-            return withhold(change, config, made, objection)
-        return finish(change, config, StopReason.HUMAN_DECISION_REQUIRED, made, text)
-
-
-def _waits(step: Step) -> bool:
+        return finish.stop(job, StopReason.DEPENDENCY_UNAVAILABLE, gone)
+    if job.lease.keeps_being_lost:
+        return finish.stop(job, StopReason.DEPENDENCY_UNAVAILABLE, "Workers kept failing on this step.")
+    if content_keys.HANDOFF_TO_A_PERSON in state:
+        return finish.leave_to_a_person(job, asker)
+    if reason := reason_to_stop(state, job.seconds_left):
+        return finish.stop(job, reason)
+    if not briefs.is_intact(job.runtime.keys, state):
+        return finish.stop(
+            job, StopReason.INVALID_HANDOFF, "What was handed over does not match its checksum."
+        )
     return (
-        (step.paused and _waits_for_resume(step))
-        or (step.slowed and _waits_out_flood(step))
-        or (step.needs_room and _waits_for_room(step))
+        _wait(job) or _screen_question(job, asker) or _await_contracts(job, asker) or _use_memory(job, asker)
     )
 
 
-def _waits_out_flood(step: Step) -> bool:
-    with step.holding() as change:
-        if until := slowed_until(change.tx, step.tenant, step.run.person):
-            change.park_step(step.lease, min((until - change.now) / 1000, _FLOOD_RECHECK_SECONDS), None)
-            when = moment(until).isoformat(timespec="seconds")
-            latest = events.of_run(change.tx, step.run.id, after=change.run.last_seq - 1)
-            if not any(
-                each.type == EventType.REQUESTER_SLOWED and each.data["until"] == when for each in latest
-            ):
-                change.record(EventType.REQUESTER_SLOWED, until=when)
-    return until is not None
+def reason_to_stop(state: RunState, seconds_left: float) -> StopReason | None:
+    """Return the limit that the run has reached, if any. Every call must have closed."""
+    if any(call.status is CallStatus.EXPIRED for call in state.latest_calls):
+        return StopReason.APPROVAL_EXPIRED
+    if seconds_left <= 0:
+        return StopReason.DEADLINE_EXCEEDED
+    if state.is_looping:
+        return StopReason.LOOP_DETECTED
+    return StopReason.MAX_STEPS_EXCEEDED if state.run.steps_left <= 0 else None
 
 
-def _waits_for_resume(step: Step) -> bool:
-    with step.holding() as change:
-        if paused := pauses.is_paused(change.tx, locking=True):
-            change.park_step(step.lease, pauses.RECHECK_SECONDS, pauses.RESUMED)
-    return paused
+def _watch_deadline(job: RunJob, tx: Transaction, state: RunState) -> JobResult:
+    """While calls are open, the step comes due only as the deadline's timer."""
+    if (deadline_at := state.run.deadline_at) is not None and state.now >= deadline_at:
+        finish.stop_early(tx, state, job.config, StopReason.DEADLINE_EXCEEDED)
+    return Done()
 
 
-def _waits_for_room(step: Step) -> bool:
-    with step.holding() as change:
-        if full := runs.count_at_work(change.tx) >= (step.quotas.concurrent_runs or 0):
-            change.park_step(step.lease, _ROOM_RECHECK_SECONDS, ROOM_FOR_A_RUN)
+def _planner_exists(job: RunJob) -> bool:
+    if job.run.planner_kind == "workflow":
+        return job.run.planner in job.tenant.workflows
+    agent = job.tenant.agents.get(job.run.planner)
+    return agent is not None and bool(agent.script) == (job.run.planner_kind == "scripted")
+
+
+def _needs_a_whole_file(job: RunJob) -> bool:
+    """Return whether to wait, as half a file may lack the run's planner, or a hook on one of its writes."""
+    if not job.runtime.live_config.may_be_half(job.config):
+        return False
+    if job.asker is None or not _planner_exists(job):
+        return True
+    tools = permitted_tools(job.tenant, job.run, job.asker)
+    return any(job.tenant.tools[tool].effect != "read" for tool in tools)
+
+
+def _wait_for_whole_file(_tx: Transaction, state: RunState) -> JobResult:
+    # It lasts seconds and needs nobody, so the run is not shown as waiting.
+    state.run.stop_clock(state.now)
+    return WaitFor(live.RECHECK_SECONDS)
+
+
+def _wait(job: RunJob) -> JobResult | None:
+    """Park the run during a pause, while its asker floods approvers, or until its tenant has room for it."""
+    with job.runtime.ledger.read(job.run.tenant) as tx:
+        is_slowed = slowed_until(tx, job.tenant, job.run.person) is not None
+    most_at_work = job.tenant.quotas.concurrent_runs if job.run.deadline_at is None else None
+
+    def transition(tx: Transaction, state: RunState) -> JobResult | None:
+        if job.is_paused() and pauses.is_paused(tx, locking=True):
+            wait = WaitFor(pauses.RECHECK_SECONDS, pauses.RESUMED)
+        elif is_slowed and (until := slowed_until(tx, job.tenant, job.run.person)):
+            wait = WaitFor(min((until - state.now) / 1000, _FLOOD_RECHECK_SECONDS))
+            _record_slowing(tx, state, moment(until).isoformat(timespec="seconds"))
+        elif most_at_work is not None and runs.count_at_work(tx) >= most_at_work:
+            wait = WaitFor(_ROOM_RECHECK_SECONDS, ROOM_FOR_A_RUN)
         else:
-            change.run.start_clock(step.lease.claimed_at)
-    return full
+            state.run.start_clock(job.lease.claimed_at)
+            return None
+        state.park()
+        return wait
+
+    return job.commit(transition) if job.is_paused() or is_slowed or most_at_work is not None else None
 
 
-def _screen_question(step: Step, asker: Actor) -> None:
+def _record_slowing(tx: Transaction, state: RunState, until: str) -> None:
+    latest = events.of_run(tx, state.run.id, after=state.run.last_seq - 1)
+    if not any(event.type == EventType.REQUESTER_SLOWED and event.data["until"] == until for event in latest):
+        state.record(EventType.REQUESTER_SLOWED, until=until)
+
+
+def _screen_question(job: RunJob, asker: Actor) -> JobResult | None:
     """Put the question to the hooks, under the name of this run's own planner.
 
     A run that another started also keeps what hooks said to that one. This has a commit of its own, so that
     it is done once, however often the first step is tried.
     """
-    said = screen_question(step.config, step.run, asker, step.question)
-    with step.committing() as change:
-        change.end_step(step.lease)
-        if parent_id := step.run.parent_id:
-            theirs = hook_results.of_runs(change.tx, [parent_id])[parent_id]
-            carried = [
-                *theirs.get(content_keys.HOOKS_ON_QUESTION, ()),
-                *theirs.get(content_keys.HOOKS_ON_THREAD, ()),
-            ]
-            said = list(dict.fromkeys([*said, *carried]))
-        hook_results.keep(change, content_keys.HOOKS_ON_QUESTION, said)
-        if denial := first_with(said, "deny"):
-            stop_early(change, step.config, StopReason.TOO_MANY_DENIALS, denial.reason)
+    parent_id, key = job.run.parent_id, content_keys.HOOKS_ON_QUESTION
+    if (
+        job.run.steps
+        or key in job.state
+        or not (parent_id or hooks.configured(job.config, job.run.tenant, "question"))
+    ):
+        return None
+    results = screen_question(job.config, job.run, asker, job.state.question)
+    if parent_id:
+        with job.runtime.ledger.read(job.run.tenant) as tx:
+            theirs = hook_results.of_runs(tx, [parent_id])[parent_id]
+        results = list(
+            dict.fromkeys([*results, *theirs.get(key, ()), *theirs.get(content_keys.HOOKS_ON_THREAD, ())])
+        )
+
+    def transition(tx: Transaction, state: RunState) -> JobResult | None:
+        state.resume(job.lease.claimed_at)
+        state.keep_hook_results(key, results)
+        if (denial := first_with(results, "deny")) is None:
+            return None
+        finish.stop_early(tx, state, job.config, StopReason.TOO_MANY_DENIALS, denial.reason)
+        return Done()
+
+    return job.commit(transition)
 
 
-def _recalls_first(step: Step, asker: Actor) -> bool:
-    """In a commit of its own, since the facts' use must be on record before a model can see them."""
-    if step.run.steps or step.run.planner_kind == "workflow" or RECALLED in step.history.stored:
-        return False
-    with step.committing() as change:
-        change.end_step(step.lease)
-        recall_into_context(change, step.config, asker, step.question)
-    return True
+def _await_contracts(job: RunJob, asker: Actor) -> JobResult | None:
+    """Wait until a tool worker has described the tools that the planner may use."""
+    tools = permitted_tools(job.tenant, job.run, asker)
+    pinned, created_at = job.pins(tools), job.run.created_at
+    if not (unchecked := [tool for tool in tools if _needs_describing(pinned.get(tool), created_at)]):
+        return None
+    for tool in unchecked:
+        if (pin := pinned.get(tool)) and (pin.checked_at or 0) >= created_at:
+            return finish.stop(job, StopReason.DEPENDENCY_UNAVAILABLE, f"{tool}: {pin.problem}")
+    return job.end(
+        partial(_ask_for_contracts, job, sorted({job.tenant.tools[tool].source for tool in unchecked}))
+    )
 
 
-def _learns_first(step: Step) -> bool:
-    if not (succeeded := unlearned(step.history)):
-        return False
-    with step.committing() as change:
-        if learned := learn(change, step.config, succeeded):
-            change.end_step(step.lease)
-    return learned
-
-
-def _needs_describing(step: Step, tool: str) -> bool:
-    pin = step.pins.get(tool)
+def _needs_describing(pin: Pin | None, since: int) -> bool:
     if pin is None or pin.contract is None or pin.checked_at is None:
         return True
     # The source may have gone back to the pinned contract.
-    return pin.offered is not None and pin.checked_at < step.run.created_at
+    return pin.offered is not None and pin.checked_at < since
 
 
-def _await_contracts(step: Step, tools: Sequence[str]) -> None:
-    for tool in tools:
-        if (pin := step.pins.get(tool)) and (pin.checked_at or 0) >= step.run.created_at:
-            return stop(step, Stop(StopReason.DEPENDENCY_UNAVAILABLE, f"{tool}: {pin.problem}"))
-    sources = sorted({step.tenant.tools[tool].source for tool in tools})
-    with step.committing() as change:
-        jobs.defer(change.tx, step.lease, min(1, step.seconds_left), awaits=pins.awaited(sources[0]))
-        for source in sources:
-            jobs.schedule(change.tx, Task.DESCRIBE_SOURCE, source)
-    return None
+def _ask_for_contracts(job: RunJob, sources: Sequence[str], _tx: Transaction, state: RunState) -> JobResult:
+    state.resume(job.lease.claimed_at)
+    for source in sources:
+        state.schedule(Task.DESCRIBE_SOURCE, source)
+    return WaitFor(max(min(1, job.seconds_left), 0), pins.awaited(sources[0]))
+
+
+def _use_memory(job: RunJob, asker: Actor) -> Actor:
+    """Recall facts for an agent's first step, and store those that the run's latest reads have found."""
+    if not job.tenant.memory.sources:
+        return asker
+
+    def recall(tx: Transaction, state: RunState) -> None:
+        state.resume(job.lease.claimed_at)
+        recall_into_context(tx, state, job.config, asker, state.question)
+
+    def store_facts(tx: Transaction, state: RunState) -> None:
+        learn(tx, state, job.config)
+
+    # In a commit of its own, since the facts' use must be on record before a model can see them.
+    if not job.run.steps and job.run.planner_kind != "workflow" and content_keys.RECALLED not in job.state:
+        job.commit(recall)
+    if unlearned(job.state):
+        job.commit(store_facts)
+    return asker

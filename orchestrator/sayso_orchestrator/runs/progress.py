@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sayso.config.model import Config
-from sayso.db import calls, contents, jobs, outbox, pauses, runs
+from sayso.db import calls, contents, outbox, pauses, runs
 from sayso.db.outbox import Address
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models import content_keys
 from sayso.models.call import Call
-from sayso.models.job import Lease
+from sayso.models.job import Done, JobResult, Lease, WaitFor
 from sayso.models.run import Run
 from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.runtime import Runtime
@@ -40,16 +40,14 @@ _WORDS_FOR = {
 }
 
 
-def show_progress(runtime: Runtime, lease: Lease) -> None:
-    """The task that `RunChange` schedules."""
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        run, _ = runs.lock(tx, lease.subject)
-        follow(run)
-        if not run.finished and put_progress(tx, runtime.config, run):
-            # Resuming does not change the run until its next commit, which may be a long way off.
-            jobs.defer(tx, lease, pauses.RECHECK_SECONDS, awaits=pauses.RESUMED)
-        else:
-            jobs.finish(tx, lease)
+def show_progress(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    """The task that `RunState` schedules."""
+    run = runs.get(tx, lease.subject, lock=True)
+    follow(run)
+    if not run.finished and put_progress(tx, runtime.config, run):
+        # Resuming does not change the run until its next commit, which may be a long way off.
+        return WaitFor(pauses.RECHECK_SECONDS, pauses.RESUMED)
+    return Done()
 
 
 def put_progress(tx: Transaction, config: Config, run: Run) -> bool:

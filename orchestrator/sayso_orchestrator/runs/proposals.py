@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from sayso.config.model import Tenant
-from sayso.db import hook_results, totals
-from sayso.db.change import RunChange
+from sayso.config.model import Config, Tenant
+from sayso.db import contents, totals
 from sayso.db.idempotency import PrecedentFinder
+from sayso.db.transaction import Transaction
 from sayso.jsondata import Json, clean_text, cut
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import content_keys
 from sayso.models.call import HANDOFF, Call
 from sayso.models.event import EventType
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, StopReason
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
@@ -22,7 +23,6 @@ from sayso.policy.totals import Totals
 from sayso.slack.notices import tell_asker
 from sayso_approvals import lifecycle
 from sayso_orchestrator.planners.base import ProposedCall
-from sayso_orchestrator.runs.history import History
 
 MALFORMED_IN_A_ROW = 3
 _DENIALS_IN_A_ROW = 3
@@ -37,10 +37,24 @@ class Admitted:
     outcome: Candidate | Verdict
 
 
-def admit_all(context: PolicyContext, question: str, proposed: Sequence[ProposedCall]) -> list[Admitted]:
-    """This waits for hooks, so no transaction may be open."""
-    outcomes = [_admit(context, each) for each in proposed]
-    return list(map(Admitted, proposed, screen_calls(context, question, outcomes)))
+def fault_of_step(config: Config, tenant: Tenant, proposed: Sequence[ProposedCall]) -> str | None:
+    """Return why none of a step's calls can be made, whatever the gate would say of each."""
+    if len(proposed) > (most := config.limits.calls_per_step):
+        return f"At most {most} calls may be made in one step (limits.calls_per_step). None was made."
+    if len(proposed) > 1 and any(is_handoff(tenant, call.tool) for call in proposed):
+        return "A handoff must be the only call of its step. None was made."
+    return None
+
+
+def has_write(tenant: Tenant, proposed: Sequence[ProposedCall]) -> bool:
+    return any(call.tool in tenant.tools and tenant.tools[call.tool].effect != "read" for call in proposed)
+
+
+def admit_all(
+    context: PolicyContext, question: str, proposed: Sequence[ProposedCall]
+) -> list[Candidate | Verdict]:
+    """Check each call by itself, and put it to the hooks. This waits for them, so no transaction may be open."""
+    return screen_calls(context, question, [_admit(context, call) for call in proposed])
 
 
 def is_handoff(tenant: Tenant, tool: str) -> bool:
@@ -57,28 +71,36 @@ def _admit(context: PolicyContext, proposed: ProposedCall) -> Candidate | Verdic
 
 
 def store_calls(
-    change: RunChange, context: PolicyContext, history: History, admitted: Sequence[Admitted]
+    tx: Transaction,
+    state: RunState,
+    context: PolicyContext,
+    before: RunState,
+    proposed: Sequence[ProposedCall],
+    outcomes: Sequence[Candidate | Verdict],
 ) -> StopReason | None:
-    """If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card."""
-    statuses = [call.status for call in history.calls]
+    """Judge a step's calls, and add them to the state, which was `before` when the step was planned.
+
+    If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card.
+    """
+    admitted, statuses = list(map(Admitted, proposed, outcomes)), []
     judged: list[tuple[Admitted, Call, Verdict, Totals]] = []
-    known = PrecedentFinder(change, context, history.calls, [each.outcome for each in admitted])
+    known = PrecedentFinder(tx, state, context, state.calls, outcomes)
     stop: StopReason | None = None
     for position, each in enumerate(admitted):
         verdict, seen = _judge(context, known, each.outcome)
-        call = _as_call(change, context, position, each, verdict)
+        call = _as_call(state, context, position, each, verdict)
         if call.holds_key:
             call = known.take_key(call)
         judged.append((each, call, verdict, seen))
         statuses.append(verdict.status)
-        stop = stop or verdict.stop or _too_many(history, statuses)
+        stop = stop or verdict.stop or too_many_refusals(before, statuses)
     for each, call, verdict, seen in judged:
         if stop and verdict.status.is_open:
             verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
-            call = _as_call(change, context, call.position, each, verdict)
-        _store(change, context, each, call, verdict)
+            call = _as_call(state, context, call.position, each, verdict)
+        _store(tx, state, context, each, call, verdict)
         if isinstance(each.outcome, Candidate) and call.status in _LET_THROUGH:
-            totals.reserve(change, call, each.outcome.arguments, seen)
+            totals.reserve(tx, state, call, each.outcome.arguments, seen)
     return stop
 
 
@@ -94,12 +116,14 @@ def _judge(
     return verdict, precedents.totals
 
 
-def _too_many(history: History, statuses: Sequence[CallStatus]) -> StopReason | None:
-    if statuses[-1] is CallStatus.INVALID and history.malformed_in_a_row + 1 >= MALFORMED_IN_A_ROW:
+def too_many_refusals(before: RunState, statuses: Sequence[CallStatus]) -> StopReason | None:
+    """Return why the run stops, if the last of a step's `statuses` is one refusal too many."""
+    if statuses[-1] is CallStatus.INVALID and before.malformed_in_a_row + 1 >= MALFORMED_IN_A_ROW:
         return StopReason.SCHEMA_INVALID
     if statuses[-1] is not CallStatus.DENIED:
         return None
-    ruled_on = [status for status in statuses if status is not CallStatus.INVALID]
+    earlier = (call.status for call in before.calls)
+    ruled_on = [status for status in (*earlier, *statuses) if status is not CallStatus.INVALID]
     in_a_row = len(list(takewhile(lambda status: status is CallStatus.DENIED, reversed(ruled_on))))
     if in_a_row >= _DENIALS_IN_A_ROW or ruled_on.count(CallStatus.DENIED) >= _DENIALS_IN_ALL:
         return StopReason.TOO_MANY_DENIALS
@@ -107,7 +131,7 @@ def _too_many(history: History, statuses: Sequence[CallStatus]) -> StopReason | 
 
 
 def _as_call(
-    change: RunChange, context: PolicyContext, position: int, admitted: Admitted, verdict: Verdict
+    state: RunState, context: PolicyContext, position: int, admitted: Admitted, verdict: Verdict
 ) -> Call:
     settings = context.tenant.tools.get(admitted.proposed.tool)
     candidate = admitted.outcome if isinstance(admitted.outcome, Candidate) else None
@@ -115,16 +139,16 @@ def _as_call(
     write_key = candidate.write_key if candidate else None
     status = CallStatus.FOLLOWING if verdict.leader else verdict.status
     return Call(
-        tenant=change.run.tenant,
+        tenant=state.run.tenant,
         id=new_id("call"),
-        run_id=change.run.id,
-        step=change.run.steps,
+        run_id=state.run.id,
+        step=state.run.steps,
         position=position,
         # A name that the model made up is content, so it is kept with the arguments, out of the trail.
         tool=admitted.proposed.tool if settings else "(unknown)",
         status=status,
-        created_at=change.now,
-        closed_at=None if verdict.leader or verdict.status.is_open else change.now,
+        created_at=state.now,
+        closed_at=None if verdict.leader or verdict.status.is_open else state.now,
         source=settings.source if settings else None,
         effect=settings.effect if settings else None,
         has_facts=bool(settings and settings.facts),
@@ -141,16 +165,16 @@ def _as_call(
 
 
 def _store(
-    change: RunChange, context: PolicyContext, admitted: Admitted, call: Call, verdict: Verdict
+    tx: Transaction, state: RunState, context: PolicyContext, admitted: Admitted, call: Call, verdict: Verdict
 ) -> None:
-    change.add_call(call)
+    state.add_call(call)
     if call.status.is_open and context.tenant.is_confidential(call.tool):
-        change.make_private()
+        state.expose(private=True)
     about = {"call": call.id, "tool": call.tool}
-    digest = change.keep(content_keys.arguments(call.id), _arguments_to_keep(admitted))
+    digest = state.keep(content_keys.arguments(call.id), _arguments_to_keep(admitted))
     if isinstance(admitted.outcome, Candidate) and admitted.outcome.arguments != admitted.outcome.sent:
-        change.keep(content_keys.with_defaults(call.id), admitted.outcome.arguments)
-    change.record(
+        state.keep(content_keys.with_defaults(call.id), admitted.outcome.arguments)
+    state.record(
         EventType.CALL_PROPOSED,
         **about,
         step=call.step,
@@ -161,23 +185,27 @@ def _store(
         arguments_digest=digest,
     )
     if verdict.ruling and isinstance(admitted.outcome, Candidate) and admitted.outcome.remarks:
-        hook_results.keep(change, content_keys.hooks_on_call(call.id), admitted.outcome.remarks, **about)
+        state.keep_hook_results(content_keys.hooks_on_call(call.id), admitted.outcome.remarks, **about)
     if verdict.leader and verdict.status is CallStatus.REPLAYED:
-        change.replay(call, verdict.leader)
+        state.replay(
+            call,
+            verdict.leader,
+            contents.get(tx, verdict.leader.run_id, content_keys.outcome(verdict.leader.id)),
+        )
         if verdict.leader.run_id != call.run_id:
             say = translator_for(context.config, call.tenant)
-            tell_asker(change, f"replayed:{call.id}", say("already_done", tool=call.tool))
+            tell_asker(tx, state.run, f"replayed:{call.id}", say("already_done", tool=call.tool))
     elif verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
-        lifecycle.request(change, context.config, call, verdict.ruling)
+        lifecycle.request(tx, state, context.config, call, verdict.ruling)
     elif verdict.status is CallStatus.DENIED:
-        change.keep_outcome(call, verdict.message)
+        state.keep_outcome(call, verdict.message)
         reason = verdict.ruling.reason if verdict.ruling else verdict.message
         hook = verdict.ruling.hook if verdict.ruling else None
         check = verdict.stop or ("hooks" if hook else "rules")
-        change.record(EventType.POLICY_DENIED, **about, check=check, rule=call.rule, hook=hook, reason=reason)
+        state.record(EventType.POLICY_DENIED, **about, check=check, rule=call.rule, hook=hook, reason=reason)
     elif not verdict.status.is_open:
-        change.record(
-            EventType.PROPOSAL_REFUSED, **about, cause_digest=change.keep_outcome(call, verdict.message)
+        state.record(
+            EventType.PROPOSAL_REFUSED, **about, cause_digest=state.keep_outcome(call, verdict.message)
         )
 
 

@@ -11,14 +11,14 @@ from functools import cached_property
 
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
-from sayso.db import calls, contents, runs
-from sayso.db.change import RunChange
+from sayso.db import contents, runs
 from sayso.db.ledger import Ledger
 from sayso.jsondata import Json, JsonObject
 from sayso.models import content_keys
 from sayso.models.call import Call
 from sayso.models.event import EventType
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.provenance.injection import signs_of_injection
@@ -26,7 +26,7 @@ from sayso.provenance.taint import Evidence, Exposure, TrustedResult
 from sayso.provenance.tracing import Origin, trace
 from sayso.provenance.trusted_values import vouchers_of
 from sayso.provenance.values import occurs_whole, searchable, spelling, values_as_lines
-from sayso_orchestrator.runs.history import Earlier, History
+from sayso_orchestrator.runs.history import ThreadHistory
 from sayso_orchestrator.runs.summary import in_brief
 
 _MOST_EARLIER_RUNS = 200
@@ -45,44 +45,39 @@ def exposure_of(tenant: Tenant | None, run: Run, made: Iterable[Call]) -> Exposu
     return exposure
 
 
-def expose(change: RunChange, exposure: Exposure) -> None:
-    change.run.untrusted |= exposure.untrusted
-    change.run.secret |= exposure.secret
-
-
-def declared_and_unused(tenant: Tenant, history: History) -> Counter[str] | None:
+def declared_and_unused(tenant: Tenant, state: RunState) -> Counter[str] | None:
     """None when nothing had to be declared. A delegate has what is left of its parent's, and adds none."""
-    run = history.run
+    run = state.run
     inherited = run.mandate["declared"] if run.mandate else None
     agent = tenant.agents.get(run.planner) if run.planner_kind != "workflow" else None
     if inherited is None and not (agent and agent.declare_effects):
         return None
     left = Counter(inherited)
-    for call in history.calls:
+    for call in state.calls:
         if call.status is not CallStatus.SUCCEEDED:
             continue
         if call.tool != DECLARE_EFFECTS:
             left[call.tool] -= 1
         elif inherited is None:
-            for effect in history.arguments(call)["effects"]:
+            for effect in state.arguments(call)["effects"]:
                 left[effect["tool"]] += effect["times"]
     return left
 
 
-def note_declaration(_job: object, _change: RunChange, _asker: object) -> str:
+def note_declaration(*_: object) -> str:
     """The call's own stored arguments are the declaration."""
     return "Noted."
 
 
 class Tracer:
-    def __init__(self, ledger: Ledger, config: Config, history: History, earlier: Earlier) -> None:
+    def __init__(self, ledger: Ledger, config: Config, state: RunState, earlier: ThreadHistory) -> None:
         self._ledger = ledger
         self._config = config
-        self._history = history
+        self._state = state
         self._earlier = earlier
-        self._run = history.run
-        self._tenant = config.tenants[history.run.tenant]
-        self._fresh = [call for call in history.calls if call.step == history.run.steps]
+        self._run = state.run
+        self._tenant = config.tenants[state.run.tenant]
+        self._fresh = state.latest_calls
         self._witnesses = {call.id: found for call in self._fresh if (found := self._witness(call))}
         self._signs = [
             (about, signs) for about, text in self._new_texts() if (signs := signs_of_injection(text))
@@ -95,7 +90,7 @@ class Tracer:
     def traced(
         self, context: PolicyContext, outcomes: Sequence[Candidate | Verdict]
     ) -> list[Candidate | Verdict]:
-        declared = declared_and_unused(self._tenant, self._history)
+        declared = declared_and_unused(self._tenant, self._state)
         done: list[Candidate | Verdict] = []
         for each in outcomes:
             if isinstance(each, Candidate) and each.tool == DECLARE_EFFECTS and self.exposure.untrusted:
@@ -114,23 +109,23 @@ class Tracer:
             done.append(each)
         return done
 
-    def store(self, change: RunChange) -> None:
-        expose(change, self.exposure)
+    def store(self, state: RunState) -> None:
+        state.expose(**vars(self.exposure))
         for call_id, witness in self._witnesses.items():
-            change.keep(content_keys.vouchers(call_id), asdict(witness))
+            state.keep(content_keys.vouchers(call_id), asdict(witness))
         for about, signs in self._signs:
-            change.record(EventType.INJECTION_FLAGGED, **about, signs=signs)
+            state.record(EventType.INJECTION_FLAGGED, **about, signs=signs)
 
-    def keep_origins(self, change: RunChange, outcomes: Sequence[Candidate | Verdict]) -> None:
+    def keep_origins(self, state: RunState, outcomes: Sequence[Candidate | Verdict]) -> None:
         """For the approvers of this step's calls: where each target came from, the doubtful first."""
         traces = {at: each.trace for at, each in enumerate(outcomes) if isinstance(each, Candidate)}
         if not any(each.origins for each in traces.values()):
             return
-        for call in calls.of_runs(change.tx, [self._run.id]):
-            if call.step == change.run.steps and call.verdict == "ask":
+        for call in state.latest_calls:
+            if call.verdict == "ask":
                 origins = sorted(traces[call.position].origins, key=lambda origin: origin.vouched)
                 shown = [self._described(origin, len(origins)) for origin in origins[:_MOST_ORIGINS]]
-                change.keep(content_keys.origins(call.id), shown)
+                state.keep(content_keys.origins(call.id), shown)
 
     def _described(self, origin: Origin, total: int) -> JsonObject:
         places = self.sightings(origin)
@@ -141,25 +136,27 @@ class Tracer:
         settings = self._tenant.tools.get(call.tool)
         if call.status is not CallStatus.SUCCEEDED or settings is None or not settings.trusted:
             return None
-        found = vouchers_of(
-            self._tenant, call.tool, self._history.arguments(call), self._history.result(call)
-        )
+        found = vouchers_of(self._tenant, call.tool, self._state.arguments(call), self._state.result(call))
         return TrustedResult(call.tool, found) if found else None
 
     def _new_texts(self) -> Iterator[tuple[JsonObject, str]]:
         if not self._run.steps and self._run.link in (None, Link.REPLY):
-            yield {"where": "question"}, self._history.stored[content_keys.QUESTION]["text"]
+            yield {"where": "question"}, self._state.question
         for call in self._fresh:
             if call.status.has_result:
-                shown = searchable(self._history.result(call))[: self._config.limits.result_bytes_shown]
+                shown = searchable(self._state.result(call))[: self._config.limits.result_bytes_shown]
                 yield {"where": "result", "call": call.id, "tool": call.tool}, shown
 
     @cached_property
     def _evidence(self) -> Evidence:
         """Vouching lasts the thread and linked runs, for the same author only."""
-        stored = list(self._history.stored.items())
+        stored = [
+            (name, content.value)
+            for name, content in self._state.contents.items()
+            if name == content_keys.QUESTION or name.startswith(content_keys.vouchers(""))
+        ]
         run = self._run
-        is_linked = run.root_id is not None or any(call.delegates for call in self._history.calls)
+        is_linked = run.root_id is not None or any(call.delegates for call in self._state.calls)
         if run.thread is not None or is_linked:
             with self._ledger.read(run.tenant) as tx:
                 others = runs.earlier_in_thread(tx, run, _MOST_EARLIER_RUNS)
@@ -189,13 +186,13 @@ class Tracer:
     @cached_property
     def _searchable(self) -> list[tuple[JsonObject, str]]:
         places = []
-        for call in self._history.calls:
+        for call in self._state.calls:
             if call.status.has_result and (tool := self._tenant.tools.get(call.tool)):
                 # Approvers need not be allowed to know what a restricted tool was asked.
-                hidden = self._history.arguments(call) if tool.secret or tool.roles else tool.fixed
+                hidden = self._state.arguments(call) if tool.secret or tool.roles else tool.fixed
                 asked = {
-                    name: value for name, value in self._history.arguments(call).items() if name not in hidden
+                    name: value for name, value in self._state.arguments(call).items() if name not in hidden
                 }
                 place = {"tool": call.tool, "arguments": in_brief(asked, 80)}
-                places.append((place, values_as_lines(self._history.result(call))))
+                places.append((place, values_as_lines(self._state.result(call))))
         return places

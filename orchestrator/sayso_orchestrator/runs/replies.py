@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from sayso.config.model import Tenant
 from sayso.config.planners import ANY_PERSON
 from sayso.db import contents, runs
-from sayso.db.change import RunChange
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
 from sayso.models.actor import Actor
 from sayso.models.event import EventType
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.models.states import Link
-from sayso.provenance.taint import Exposure
-from sayso_orchestrator.runs.provenance import expose
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def awaiting(tx: Transaction, tenant: Tenant, thread: str | None, asker: Actor) 
     """The handoff that this person's question takes up. No one else can until the commit."""
     if (waiting := open_handoff(tx, tenant, thread)) is None or not is_for(waiting, asker.person):
         return None
-    runs.lock(tx, waiting.run.id)
+    runs.get(tx, waiting.run.id, lock=True)
     again = open_handoff(tx, tenant, thread)
     return again if again and again.run.id == waiting.run.id else None
 
@@ -49,10 +47,10 @@ def is_for(waiting: Waiting, person: str) -> bool:
     return person == run.person or (not (run.private or run.secret) and to in (person, ANY_PERSON))
 
 
-def take_up(change: RunChange, waiting: Waiting) -> None:
+def take_up(state: RunState, waiting: Waiting) -> None:
     run, brief = waiting.run, waiting.brief
-    change.keep(content_keys.HANDOFF_TAKEN, brief)
-    change.record(EventType.HANDOFF, taken_from=run.id, version=brief["version"], checksum=brief["checksum"])
-    expose(change, Exposure(run.untrusted or run.person != change.run.person, run.secret))
-    if run.private:
-        change.make_private()
+    state.keep(content_keys.HANDOFF_TAKEN, brief)
+    state.record(EventType.HANDOFF, taken_from=run.id, version=brief["version"], checksum=brief["checksum"])
+    state.expose(
+        untrusted=run.untrusted or run.person != state.run.person, secret=run.secret, private=run.private
+    )

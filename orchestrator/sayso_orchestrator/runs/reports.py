@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from sayso import hooks
 from sayso.config.model import Config, Tenant
 from sayso.db import calls, contents, events, hook_results, runs
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.differences import Difference, differences
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator, translator_for
@@ -29,7 +29,7 @@ from sayso.slack.blocks import CUT_MARK
 from sayso.times import moment
 from sayso_approvals.wording import name_of, quoted
 
-CLEARED = "cleared report"
+CLEARED = content_keys.Key[list[str]]("cleared report")
 """The content that holds the fingerprints of the entries that the hooks on answers have passed."""
 
 Outcome = Literal[
@@ -107,7 +107,7 @@ class Report(BaseModel):
 def report_of(tx: Transaction, config: Config, run: Run, *, unscreened: bool = False) -> Report:
     """Build a run's report. `unscreened` keeps the details that the hooks on answers have not passed."""
     covered = covered_by(run, runs.family(tx, run))
-    made = [call for member in covered for call in calls.of_run_later(tx, member.id)()]
+    made = [call for member in covered for call in calls.of_runs(tx, [member.id])]
     tenant, say = config.tenants.get(run.tenant), translator_for(config, run.tenant)
     outcomes = outcomes_of(made)
     listed = [call for call in made if call.is_write or outcomes[call.id] in _WORST_FIRST]
@@ -230,10 +230,10 @@ def _entry(tx: Transaction, tenant: Tenant | None, call: Call, outcome: Outcome)
         decisions = (event.data.get("by") for event in trail if event.type == EventType.APPROVAL_DECIDED)
         entry.rejected_by = next(decisions, None) if call.status is CallStatus.REJECTED else None
 
-    def stored(name: str) -> Json:
+    def stored(name: content_keys.Key[Any]) -> Json:
         return scrub_json(contents.get(tx, call.run_id, name))
 
-    def version(name: str) -> JsonObject | None:
+    def version(name: content_keys.Key[Any]) -> JsonObject | None:
         # Without the tool's settings, nothing says which of its arguments are the host's own.
         if tenant is None or call.tool not in tenant.tools or not isinstance(arguments := stored(name), dict):
             return None

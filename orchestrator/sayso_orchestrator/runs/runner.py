@@ -1,115 +1,231 @@
-"""The task that takes one step: read the run, ask its planner, and store what it proposed.
+"""The loop. Each turn of it is one step, and `take_step` is the whole of a step:
 
-No connection is held while the planner thinks.
+1. `preflight` finds a reason to stop or to wait, or lets the step go on.
+2. The planner is shown the run so far, and proposes calls or an answer. No connection is held meanwhile.
+3. The proposal is checked, and stored in one commit, which also charges the step.
+
+That commit decides what comes next (`RunState.settle`). Each call that the gate allowed becomes a job for
+`sayso_workers.executor`, and each that it asked about waits for approvers. The commit that closes the last
+of them makes the next step due. An answer, or any reason to stop, ends the run in `finish`.
 """
 
 from collections.abc import Callable
-from functools import partial
 
-from sayso.db import hook_results, jobs
+from sayso.db.transaction import Transaction
+from sayso.errors import BadInput
+from sayso.jsondata import clean_text, cut
 from sayso.models import content_keys
 from sayso.models.actor import Actor
 from sayso.models.call import HANDOFF
-from sayso.models.contract import Contract
-from sayso.models.job import Lease
+from sayso.models.event import EventType
+from sayso.models.job import Done, JobResult, RetryIn, WaitFor
+from sayso.models.run_state import RunState
 from sayso.models.states import StopReason
 from sayso.policy.arguments import offered
-from sayso.policy.gate import PolicyContext
-from sayso.runtime import Runtime
-from sayso.threads import on_own_thread
+from sayso.policy.gate import PolicyContext, permitted_tools
+from sayso.policy.screening import screen_answer
+from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso.tracing import spans
-from sayso_memory.uses import FactErased
-from sayso_orchestrator.planners.base import Calls, PlannerInput, Proposal, ProposedCall, Stop
+from sayso_orchestrator.planners.base import (
+    Answer,
+    Calls,
+    Malformed,
+    PlannerInput,
+    Proposal,
+    ProposedCall,
+    Stop,
+    TryLater,
+)
 from sayso_orchestrator.planners.factory import planner_for
-from sayso_orchestrator.runs import briefs
-from sayso_orchestrator.runs.acting import act_on
-from sayso_orchestrator.runs.answers import terms_for
-from sayso_orchestrator.runs.budget import DailySpendReached
+from sayso_orchestrator.runs import briefs, finish, preflight, proposals
+from sayso_orchestrator.runs.answers import MOST_REFUSED_ANSWERS, terms_for, verify
+from sayso_orchestrator.runs.budget import BudgetMeter, DailySpendReached
 from sayso_orchestrator.runs.handoffs import naming_targets
-from sayso_orchestrator.runs.memory.recalling import RECALLED
-from sayso_orchestrator.runs.preflight import ready_asker
-from sayso_orchestrator.runs.step import Step
-
-_ERASURE_SECONDS = 0.25
+from sayso_orchestrator.runs.history import ThreadHistory, thread_history
+from sayso_orchestrator.runs.provenance import Tracer
 
 
-def take_step(runtime: Runtime, call_in_place: Callable[[Lease], None], lease: Lease) -> None:
-    try:
-        step = Step(runtime, lease)
-        with spans.timed(spans.Span("step", {"sayso.step": step.run.steps + 1})):
-            inline_calls = _take(step)
-    except FactErased:
-        # Nothing was stored. Once the erasure is through, the step starts again without that fact.
-        with runtime.ledger.write(lease.tenant_id) as tx:
-            jobs.defer(tx, lease, _ERASURE_SECONDS)
-        return
-    for its_lease in inline_calls[1:]:
-        on_own_thread(partial(call_in_place, its_lease), "inline-call")
-    for its_lease in inline_calls[:1]:
-        call_in_place(its_lease)
+def take_step(job: RunJob) -> JobResult:
+    with spans.timed(spans.Span("step", {"sayso.step": job.run.steps + 1})):
+        ready = preflight.run(job)
+        if not isinstance(ready, Actor):
+            return ready
+        step = Step(job, asker=ready)
+        match step.ask_planner():
+            case Calls() as calls:
+                return step.propose_calls(calls)
+            case Answer() as answer:
+                return step.answer(answer)
+            case Malformed() as malformed:
+                return step.refuse(malformed)
+            case TryLater(seconds):
+                return step.try_later(seconds)
+            case Stop(reason, detail):
+                return finish.stop(job, reason, detail)
 
 
-def _take(step: Step) -> list[Lease]:
-    if (asker := ready_asker(step)) is None:
-        return []
-    context, name = _policy_context(step, asker), content_keys.held_proposal(step.run.steps + 1)
-    if held := step.history.stored.get(name):
-        proposal: Proposal = Calls([ProposedCall(**call) for call in held["calls"]], held["memo"])
-    else:
-        proposal = _ask_planner(step, context)
-    if isinstance(proposal, Calls) and (wait := _wait_for_configuration(step, proposal)):
-        with step.committing() as change:
-            if not held:
-                change.keep(name, {"calls": [vars(call) for call in proposal.calls], "memo": proposal.memo})
-            change.park_step(step.lease, wait, None)
-        return []
-    return act_on(step, context, proposal)
+class Step:
+    """What one step shows its planner, and how it stores each kind of proposal."""
 
+    def __init__(self, job: RunJob, asker: Actor) -> None:
+        self._job = job
+        self._number = job.run.steps + 1
+        self._pins = job.pins(permitted_tools(job.tenant, job.run, asker))
+        self._thread = thread_history(job) if self._number == 1 else ThreadHistory()
+        self._tracer = Tracer(job.runtime.ledger, job.config, job.state, self._thread)
+        contracts = {
+            tool: pin.contract for tool, pin in self._pins.items() if pin.contract and not pin.offered
+        }
+        from_hooks = job.state.hook_results(content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
+        from_hooks += self._thread.hook_results
+        self._context = PolicyContext(job.config, job.runtime.keys, job.run, asker, contracts, from_hooks)
 
-def _wait_for_configuration(step: Step, proposal: Calls) -> float:
-    """Return how long a step's writes must wait for a newer file. Only a step can put them to its hooks."""
-    tools = [step.tenant.tools.get(call.tool) for call in proposal.calls]
-    has_writes = any(tool and tool.effect != "read" for tool in tools)
-    return step.runtime.live_config.write_delay(step.config) if has_writes else 0
+    def ask_planner(self) -> Proposal:
+        job, run, state = self._job, self._job.run, self._job.state
+        if held := state.get(content_keys.held_proposal(self._number)):
+            return Calls([ProposedCall(**call) for call in held["calls"]], held["memo"])
+        tools = {
+            name: offered(contract, job.tenant.tools[name])
+            for name, contract in self._context.contracts.items()
+        }
+        if HANDOFF in tools and proposals.is_handoff(job.tenant, HANDOFF):
+            tools[HANDOFF] = naming_targets(tools[HANDOFF], job.tenant, run)
+        planner_input = PlannerInput(
+            question=briefs.OWN_QUESTION if run.mandate else state.question,
+            arguments=state[content_keys.QUESTION]["arguments"],
+            person=run.person,
+            started_at=moment(run.created_at),
+            tools=tools,
+            turns=state.turns,
+            earlier=self._thread.exchanges,
+            recalled=state.get(content_keys.RECALLED) or "",
+            handed_over=briefs.for_planner(state),
+            answer_terms=terms_for(job.tenant, run).in_words,
+            seconds_left=job.seconds_left,
+            attempt=job.lease.retries + 1,
+            cache=state.cache,
+        )
+        planner = planner_for(job.config, run.tenant, run.planner_kind, run.planner)
+        try:
+            return planner.propose(planner_input, BudgetMeter(job))
+        except DailySpendReached as limit:
+            return Stop(StopReason.COST_EXCEEDED, str(limit))
 
+    def propose_calls(self, proposal: Calls) -> JobResult:
+        """Put the calls to the gate, and store each with its verdict."""
+        job, context = self._job, self._context
+        if feedback := proposals.fault_of_step(job.config, job.tenant, proposal.calls):
+            return self.refuse(Malformed(feedback, proposal.memo))
+        if proposals.has_write(job.tenant, proposal.calls) and (
+            wait := job.runtime.live_config.write_delay(job.config)
+        ):
+            return self._hold(proposal, wait)
+        # Hooks and provenance are slow, so they come before the commit, which may hold the run's lock.
+        candidates = self._tracer.traced(
+            context, proposals.admit_all(context, job.state.question, proposal.calls)
+        )
 
-def _policy_context(step: Step, asker: Actor) -> PolicyContext:
-    contracts = {tool: pin.contract for tool, pin in step.pins.items() if pin.contract and not pin.offered}
-    stored = (
-        step.history.stored.get(name)
-        for name in (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
-    )
-    said = [*(remark for each in stored for remark in hook_results.parse(each)), *step.earlier.remarks]
-    return PolicyContext(step.config, step.runtime.keys, step.run, asker, contracts, said)
+        def store(tx: Transaction, state: RunState) -> None:
+            state.keep(content_keys.turn(self._number), content_keys.TurnContent(memo=proposal.memo))
+            if state.now >= state.run.start_clock(state.now):
+                finish.stop_early(tx, state, job.config, StopReason.DEADLINE_EXCEEDED)
+            elif reason := proposals.store_calls(tx, state, context, job.state, proposal.calls, candidates):
+                finish.stop_early(tx, state, job.config, reason)
+            else:
+                self._tracer.keep_origins(state, candidates)
 
+        return self._commit_turn(store)
 
-def _on_offer(step: Step, context: PolicyContext) -> dict[str, Contract]:
-    tools = {tool: offered(contract, step.tenant.tools[tool]) for tool, contract in context.contracts.items()}
-    if HANDOFF in tools and step.tenant.tools[HANDOFF].is_built_in:
-        tools[HANDOFF] = naming_targets(tools[HANDOFF], step.tenant, step.run)
-    return tools
+    def answer(self, answer: Answer) -> JobResult:
+        """End the run with an answer that passes the host's checks, or tell the planner what to correct."""
+        job, config = self._job, self._job.config
+        try:
+            verified = verify(
+                answer.text, terms_for(job.tenant, job.run), job.state, config.limits.json_depth
+            )
+        except BadInput as fault:
+            return self._refuse_answer(answer, f"Your answer was not accepted. {fault}")
+        from_hooks = screen_answer(config, job.run, self._context.asker, job.state.question, verified.text)
+        finish.screen_attachments(job)
+        return self._commit_turn(lambda tx, state: finish.conclude(tx, state, config, verified, from_hooks))
 
+    def refuse(self, proposal: Malformed) -> JobResult:
+        """Tell the planner that its turn could not be used. Too many in a row stop the run."""
+        is_last = self._job.state.malformed_in_a_row + 1 >= proposals.MALFORMED_IN_A_ROW
+        turn = content_keys.TurnContent(memo=proposal.memo, feedback=proposal.feedback)
+        return self._store_refusal(
+            turn, EventType.PROPOSAL_REFUSED, StopReason.SCHEMA_INVALID if is_last else None
+        )
 
-def _ask_planner(step: Step, context: PolicyContext) -> Proposal:
-    run = step.run
-    planner_input = PlannerInput(
-        question=briefs.OWN_QUESTION if run.mandate else step.question,
-        handed_over=briefs.for_planner(step.history),
-        answer_terms=terms_for(step.tenant, run).in_words,
-        arguments=step.history.stored[content_keys.QUESTION]["arguments"],
-        person=run.person,
-        started_at=moment(run.created_at),
-        tools=_on_offer(step, context),
-        seconds_left=step.seconds_left,
-        turns=step.history.turns,
-        earlier=step.earlier.exchanges,
-        recalled=step.history.stored.get(RECALLED, ""),
-        cache={},
-        attempt=step.lease.retries + 1,
-    )
-    planner = planner_for(step.config, run.tenant, run.planner_kind, run.planner)
-    try:
-        return planner.propose(planner_input, step.meter)
-    except DailySpendReached as limit:
-        return Stop(StopReason.COST_EXCEEDED, str(limit))
+    def try_later(self, seconds: float) -> JobResult:
+        """Try the same step again, with the deadline running, as when the provider is busy."""
+        job = self._job
+
+        def transition(_tx: Transaction, state: RunState) -> JobResult:
+            state.resume(job.lease.claimed_at)
+            return RetryIn(max(min(seconds, job.seconds_left), 0))
+
+        return job.end(transition)
+
+    def _refuse_answer(self, answer: Answer, feedback: str) -> JobResult:
+        is_last = self._job.state.refused_answers + 1 >= MOST_REFUSED_ANSWERS
+        text = cut(clean_text(answer.text), self._job.config.limits.result_bytes_shown)
+        turn = content_keys.TurnContent(memo=answer.memo, feedback=feedback, refused_answer=text)
+        return self._store_refusal(
+            turn, EventType.ANSWER_REFUSED, StopReason.INVALID_ANSWER if is_last else None
+        )
+
+    def _store_refusal(
+        self, turn: content_keys.TurnContent, kind: EventType, stop: StopReason | None
+    ) -> JobResult:
+        def store(tx: Transaction, state: RunState) -> None:
+            state.record(
+                kind, step=self._number, cause_digest=state.keep(content_keys.turn(self._number), turn)
+            )
+            if stop:
+                finish.stop_early(tx, state, self._job.config, stop)
+
+        return self._commit_turn(store)
+
+    def _hold(self, proposal: Calls, seconds: float) -> JobResult:
+        """Keep writes unjudged while the configuration is being saved, since only a step can run its new hooks."""
+
+        def transition(_tx: Transaction, state: RunState) -> JobResult:
+            if (key := content_keys.held_proposal(self._number)) not in state:
+                calls = [
+                    content_keys.ProposedCallContent(tool=call.tool, arguments=call.arguments)
+                    for call in proposal.calls
+                ]
+                state.keep(key, content_keys.HeldProposal(calls=calls, memo=proposal.memo))
+            state.resume(self._job.lease.claimed_at)
+            state.park()
+            return WaitFor(seconds)
+
+        return self._job.end(transition)
+
+    def _commit_turn(self, store: Callable[[Transaction, RunState], None]) -> JobResult:
+        """Charge the step and store its turn. The lease fences this, so a step is charged only once."""
+        job = self._job
+
+        def transition(tx: Transaction, state: RunState) -> JobResult:
+            state.resume(job.lease.claimed_at)
+            state.run.steps, state.run.config_version = self._number, job.config.fingerprint
+            if self._number == 1:
+                self._record_context(state)
+            self._tracer.store(state)
+            store(tx, state)
+            return Done()
+
+        return job.end(transition)
+
+    def _record_context(self, state: RunState) -> None:
+        state.record(
+            EventType.CONTEXT_COMPOSED,
+            tools=[tool for tool, pin in self._pins.items() if not pin.offered],
+            withheld=[tool for tool, pin in self._pins.items() if pin.offered] or None,
+            earlier=len(self._thread.exchanges),
+        )
+        state.expose(private=self._thread.private)
+        if self._thread.hook_results:
+            state.keep_hook_results(content_keys.HOOKS_ON_THREAD, self._thread.hook_results, earlier=True)

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from sayso.db import contents, scope, tables
 from sayso.db.paging import Page, Window, after_cursor, newest_first
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.models import content_keys
 from sayso.models.actor import Actor
 from sayso.models.job import Task

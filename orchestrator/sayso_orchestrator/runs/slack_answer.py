@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from sayso.config.model import Config, Tenant
-from sayso.db import contents
-from sayso.db.change import RunChange
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models import content_keys
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.models.states import StopReason
 from sayso.people import slack_user_of
 from sayso.slack import blocks, mrkdwn
@@ -29,19 +29,19 @@ _PIECE_LENGTH = _MESSAGE_SIZE // 13
 _MOST_DETAILED = 20
 
 
-def post_answer(change: RunChange, config: Config, answer: str) -> None:
+def post_answer(tx: Transaction, state: RunState, config: Config, answer: str) -> None:
     """As new messages, since an edit notifies nobody."""
-    run = change.run
+    run = state.run
     if (address := askers_address(run)) is None:
         return
-    put_progress(change.tx, config, run)
+    put_progress(tx, config, run)
     say, tenant = translator_for(config, run.tenant), config.tenants.get(run.tenant)
     parts = to_messages(answer, tenant.slack.link_hosts if tenant and tenant.slack else ())
-    parts[0][:0] = reminder_of_question(change.tx, say, run, address)
-    facts = shown_to(change.tx, run.id) if tenant and tenant.memory.sources else []
+    parts[0][:0] = reminder_of_question(tx, say, run, address)
+    facts = shown_to(tx, run.id) if tenant and tenant.memory.sources else []
     for block in [
-        *_call_for_a_person(change, tenant),
-        *_footer(say, run.planner_kind, report_of(change.tx, config, run)),
+        *_call_for_a_person(state, tenant),
+        *_footer(say, run.planner_kind, report_of(tx, config, run)),
         *_on_memory(say, run, facts),
     ]:
         longer = [*parts[-1], block]
@@ -50,15 +50,15 @@ def post_answer(change: RunChange, config: Config, answer: str) -> None:
         parts[-1].append(block)
     for number, content in enumerate(parts):
         preview = say("answer_part", number=number + 1, count=len(parts)) if number else answer
-        tell_asker(change, f"answer:{run.id}:{number}", preview, content)
+        tell_asker(tx, state.run, f"answer:{run.id}:{number}", preview, content)
 
 
-def _call_for_a_person(change: RunChange, tenant: Tenant | None) -> list[JsonObject]:
+def _call_for_a_person(state: RunState, tenant: Tenant | None) -> list[JsonObject]:
     """The answer's own text can notify nobody."""
-    run = change.run
+    run = state.run
     if tenant is None or run.private or run.stop_reason is not StopReason.HUMAN_DECISION_REQUIRED:
         return []
-    brief = contents.get(change.tx, run.id, content_keys.HANDOFF_TO_A_PERSON)
+    brief = state.get(content_keys.HANDOFF_TO_A_PERSON)
     user = slack_user_of(tenant, brief["to"]) if brief else None
     return [blocks.mrkdwn_section(blocks.user_mention(user))] if user else []
 

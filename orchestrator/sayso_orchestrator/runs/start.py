@@ -1,22 +1,28 @@
 """Accepts a question: chooses its planner, and stores the run together with its first step."""
 
+import threading
+import time
 from dataclasses import asdict, dataclass
+from weakref import WeakKeyDictionary
 
 from sayso.config.model import Config
-from sayso.db import agent_switches, runs
+from sayso.db import agent_switches, jobs, runs
+from sayso.db.ledger import Ledger
 from sayso.db.outbox import Address
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text
+from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models.actor import Actor
 from sayso.models.event import EventType
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.models.states import Link
 from sayso.redaction import scrub
 from sayso.runtime import Runtime
-from sayso_orchestrator.runs import backlog, replies
-from sayso_orchestrator.runs.opening import link_to, new_run, opening
+from sayso_orchestrator.runs import replies
+from sayso_orchestrator.runs.creation import link_to, new_run, new_state, store_run
 from sayso_orchestrator.runs.routing import no_route, route_for, to_agent, to_fallback
 
 
@@ -32,6 +38,20 @@ class Question:
     private: bool = False
     request_key: str | None = None
     """Asking again with the same key gives the first run."""
+
+
+_GOOD_FOR_SECONDS = 1
+
+
+@dataclass
+class _Count:
+    found: int
+    taken_at: float
+    accepted_since: int = 0
+
+
+_counts: WeakKeyDictionary[Ledger, dict[str, _Count]] = WeakKeyDictionary()
+_lock = threading.Lock()
 
 
 def private_thread(asker: Actor, name: str | None) -> str | None:
@@ -51,25 +71,29 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     """Return the run, and whether it is new. Once this returns, the question cannot be lost."""
     config, tenant = runtime.config, runtime.config.tenants[asker.tenant_id]
     text = checked_text(config, asker.tenant_id, question.text)
-    route = route_for(config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow)
+    asked_for = route_for(config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow)
     key = question.request_key and runtime.keys.digest("request key", asker.person, question.request_key)
     digest = runtime.keys.digest("request", text, question.agent, question.workflow, question.thread)
-    with runtime.ledger.write(asker.tenant_id) as tx:
+    with runtime.ledger.read(asker.tenant_id) as tx:
+        has_room = _take_room(runtime.ledger, tx, tenant.quotas.backlog)
+        switched_off = agent_switches.switched(tx) if asked_for.is_agent else ()
+    run_id = new_id("run")
+
+    def start(tx: Transaction, now: int) -> RunState:
         if key and (first := _asked_before(tx, key, digest)):
-            return first, False
-        if not backlog.take_room(runtime.ledger, tx, tenant.quotas.backlog):
+            return RunState(first, now)
+        if not has_room:
             raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
-        waiting = replies.awaiting(tx, tenant, question.thread, asker) if route.is_agent else None
-        if waiting and question.agent is None:
-            route = to_agent(tenant, waiting.run.planner)
-        switched = route.name if route.is_agent and route.name in agent_switches.switched(tx) else None
-        if switched:
+        waiting = replies.awaiting(tx, tenant, question.thread, asker) if asked_for.is_agent else None
+        route = to_agent(tenant, waiting.run.planner) if waiting and question.agent is None else asked_for
+        if switched := route.name if route.name in switched_off else None:
             if (fallback := to_fallback(tenant, switched, text)) is None:
                 raise no_route(config, asker.tenant_id, "agent_switched_off")
             route = fallback
         run = new_run(
             config,
             route,
+            id=run_id,
             tenant=asker.tenant_id,
             person=asker.person,
             thread=question.thread,
@@ -78,17 +102,21 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             private=question.private,
             request_key=key or None,
             request_digest=digest,
-            created_at=tx.now(),
-            storage=tx.storage(),
+            created_at=now,
         )
         if waiting:
             link_to(waiting.run, run, Link.REPLY)
-        with opening(tx, config, run, text, route.arguments) as change:
-            if switched:
-                change.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")
-            if waiting:
-                replies.take_up(change, waiting)
-    return run, True
+        state = new_state(config, run, text, route.arguments)
+        if switched:
+            state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")
+        if waiting:
+            replies.take_up(state, waiting)
+        if run.reply_to:
+            store_run(tx, config, state)
+        return state
+
+    run = runtime.runs.create(asker.tenant_id, start).run
+    return run, run.id == run_id
 
 
 def _asked_before(tx: Transaction, key: str, digest: str) -> Run | None:
@@ -97,3 +125,23 @@ def _asked_before(tx: Transaction, key: str, digest: str) -> Run | None:
     if first and first.request_digest != digest:
         raise Conflict("This idempotency key was already used for a different request.")
     return first
+
+
+def _take_room(ledger: Ledger, tx: Transaction, most: int) -> bool:
+    """Return whether one more run fits. Only a real count refuses one, as runs may have ended since.
+
+    Counting takes longer as the backlog grows, so a process counts once a second, and in between uses up the
+    room that it found. Several processes may therefore pass the limit by what they accept in one second.
+    """
+    with _lock:
+        counts = _counts.setdefault(ledger, {})
+        if (count := counts.get(tx.tenant_id)) and time.monotonic() - count.taken_at < _GOOD_FOR_SECONDS:
+            if count.found >= most:
+                return False
+            if count.found + count.accepted_since < most:
+                count.accepted_since += 1
+                return True
+    found = jobs.count_runs_in_hand(tx)
+    with _lock:
+        counts[tx.tenant_id] = _Count(found, time.monotonic(), accepted_since=int(found < most))
+    return found < most

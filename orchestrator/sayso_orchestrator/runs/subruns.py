@@ -9,20 +9,19 @@ from dataclasses import dataclass
 from sayso.config.builtins import REMEMBER
 from sayso.config.model import Config
 from sayso.db import agent_switches, runs
-from sayso.db.change import RunChange
+from sayso.db.transaction import Transaction
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
 from sayso.models.call import Call
 from sayso.models.event import EventType
 from sayso.models.run import Delegation, Run
+from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link
-from sayso.provenance.taint import Exposure
 from sayso_orchestrator.runs.answers import Terms
-from sayso_orchestrator.runs.history import History
-from sayso_orchestrator.runs.memory.shown import SHOWN, note_shown, shown_to
-from sayso_orchestrator.runs.opening import opening, successor_of
-from sayso_orchestrator.runs.provenance import declared_and_unused, expose
+from sayso_orchestrator.runs.creation import new_state, store_run, successor_of
+from sayso_orchestrator.runs.memory.shown import SHOWN, note_shown, parse
+from sayso_orchestrator.runs.provenance import declared_and_unused
 from sayso_orchestrator.runs.routing import to_agent
 
 # Cancelling locks the whole chain in one commit.
@@ -38,20 +37,20 @@ class Errand:
     terms: Terms
 
 
-def delegate(change: RunChange, config: Config, history: History, call: Call, errand: Errand) -> None:
+def delegate(tx: Transaction, state: RunState, config: Config, call: Call, errand: Errand) -> None:
     """Raises `ToolError`, having changed nothing, if the agent cannot take it."""
-    parent, tenant = change.run, config.tenants[change.run.tenant]
+    parent, tenant = state.run, config.tenants[state.run.tenant]
     above = parent.mandate["planners"] if parent.mandate else []
-    if errand.agent in agent_switches.switched(change.tx):
+    if errand.agent in agent_switches.switched(tx):
         raise ToolError(f"The agent {errand.agent} is switched off.")
     if len(above) >= _LONGEST_CHAIN:
         raise ToolError(f"This work has been handed over {_LONGEST_CHAIN} times, and may not be again.")
-    run = successor_of(change, config, to_agent(tenant, errand.agent), errand.link)
+    run = successor_of(state, config, to_agent(tenant, errand.agent), errand.link)
     run.untrusted, run.secret = parent.untrusted, parent.secret
     run.max_steps = min(run.max_steps, parent.steps_left)
     run.max_cost = max(min(run.max_cost, parent.cost_left), 0)
-    run.time_left = max(min(run.time_left, parent.start_clock(change.now) - change.now), 0)
-    declared = declared_and_unused(tenant, history)
+    run.time_left = max(min(run.time_left, parent.start_clock(state.now) - state.now), 0)
+    declared = declared_and_unused(tenant, state)
     run.mandate = Delegation(
         front_id=parent.front_id,
         call_id=call.id,
@@ -66,36 +65,35 @@ def delegate(change: RunChange, config: Config, history: History, call: Call, er
         + (parent.mandate["steps_before"] if parent.mandate else 0),
         time_given=run.time_left,
     )
-    change.move_call(call, CallStatus.DELEGATED)
-    record_handoff(change, call, errand.brief, to=errand.agent, link=errand.link, successor=run.id)
+    state.move_call(call, CallStatus.DELEGATED)
+    record_handoff(state, call, errand.brief, to=errand.agent, link=errand.link, successor=run.id)
     # The question is for hooks, approvers and provenance. The planner sees only the brief.
-    with opening(change.tx, config, run, history.stored[content_keys.QUESTION]["text"], {}) as first:
-        first.keep(content_keys.HANDOFF_TAKEN, errand.brief)
-        if SHOWN in history.stored:
-            first.keep(SHOWN, history.stored[SHOWN])
+    first = new_state(config, run, state.question, {})
+    first.keep(content_keys.HANDOFF_TAKEN, errand.brief)
+    if SHOWN in state:
+        first.keep(SHOWN, state[SHOWN])
+    store_run(tx, config, first)
 
 
-def record_handoff(change: RunChange, call: Call, brief: JsonObject, **details: str) -> None:
-    change.record(
+def record_handoff(state: RunState, call: Call, brief: JsonObject, **details: str) -> None:
+    state.record(
         EventType.HANDOFF, call=call.id, version=brief["version"], checksum=brief["checksum"], **details
     )
 
 
-def delegate_for(change: RunChange, call: Call) -> Run:
-    linked = runs.linked_to(change.tx, [change.run.root])
+def delegate_for(tx: Transaction, state: RunState, call: Call) -> Run:
+    linked = runs.linked_to(tx, [state.run.root])
     return next(each for each in linked if each.mandate and each.mandate["call_id"] == call.id)
 
 
-def absorb(change: RunChange, delegate: Run) -> None:
+def absorb(state: RunState, delegate: RunState) -> None:
     """Charge the parent what a finished delegate spent, and mark it with all that the delegate saw."""
-    parent = change.run
-    parent.lent_steps += delegate.steps + delegate.lent_steps
-    parent.lent_cost += delegate.cost + delegate.lent_cost
-    if delegate.mandate:
-        parent.stop_clock(change.now)
-        parent.time_left = max(parent.time_left - (delegate.mandate["time_given"] - delegate.time_left), 0)
-    expose(change, Exposure(delegate.untrusted, delegate.secret))
-    if delegate.private:
-        change.make_private()
-    if facts := shown_to(change.tx, delegate.id):
-        note_shown(change, facts)
+    parent, theirs = state.run, delegate.run
+    parent.lent_steps += theirs.steps + theirs.lent_steps
+    parent.lent_cost += theirs.cost + theirs.lent_cost
+    if theirs.mandate:
+        parent.stop_clock(state.now)
+        parent.time_left = max(parent.time_left - (theirs.mandate["time_given"] - theirs.time_left), 0)
+    state.expose(untrusted=theirs.untrusted, secret=theirs.secret, private=theirs.private)
+    if facts := parse(delegate.get(SHOWN)):
+        note_shown(state, facts)

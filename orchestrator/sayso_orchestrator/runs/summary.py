@@ -7,9 +7,9 @@ from sayso.config.tools import Tool
 from sayso.jsondata import Json, JsonObject, readable
 from sayso.messages import Translator, translator_for
 from sayso.models.call import Call
+from sayso.models.run_state import RunState
 from sayso.models.states import StopReason
 from sayso.policy.gate import NOT_ALLOWED
-from sayso_orchestrator.runs.history import History
 
 _MOST_FINDINGS = 8
 _ARGUMENTS_LENGTH = 120
@@ -17,25 +17,25 @@ _RESULT_LENGTH = 400
 
 
 def explain_stop(
-    config: Config, history: History, reason: StopReason, detail: str | None, *, with_findings: bool = True
+    config: Config, state: RunState, reason: StopReason, detail: str | None, *, with_findings: bool = True
 ) -> str:
-    say, tenant = translator_for(config, history.run.tenant), config.tenants.get(history.run.tenant)
+    say, tenant = translator_for(config, state.run.tenant), config.tenants.get(state.run.tenant)
     tools = tenant.tools if tenant else {}
-    steps_before = history.run.mandate["steps_before"] if history.run.mandate else 0
-    why = say(f"stop_{reason}", max_steps=history.run.max_steps + steps_before)
+    steps_before = state.run.mandate["steps_before"] if state.run.mandate else 0
+    why = say(f"stop_{reason}", max_steps=state.run.max_steps + steps_before)
     # A workflow that does not catch a denial passes on the gate's sentence, which adds nothing to ours.
     parts = [f"{why} {detail}" if detail and detail != NOT_ALLOWED else why]
     if not with_findings:
         return "\n\n".join([*parts, say("findings_left_out")])
-    reads = [call for call in history.calls if not call.is_write and call.status.has_result]
-    findings = list(dict.fromkeys(_lines(say, history, tools, reads)))
+    reads = [call for call in state.calls if not call.is_write and call.status.has_result]
+    findings = list(dict.fromkeys(_lines(say, state, tools, reads)))
     changes = _lines(
         say,
-        history,
+        state,
         tools,
-        [call for call in history.calls if call.is_write and call.status.has_result],
+        [call for call in state.calls if call.is_write and call.status.has_result],
     )
-    unsettled = _lines(say, history, tools, [call for call in history.calls if _is_unsettled(call)])
+    unsettled = _lines(say, state, tools, [call for call in state.calls if _is_unsettled(call)])
     if findings:
         left_out = len(findings) - _MOST_FINDINGS
         more = [f"- {say('found_more', count=left_out)}"] if left_out > 0 else []
@@ -54,9 +54,9 @@ def in_brief(value: Json, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-def own_arguments(tools: Mapping[str, Tool], history: History, call: Call) -> JsonObject:
+def own_arguments(tools: Mapping[str, Tool], state: RunState, call: Call) -> JsonObject:
     """Fit for a model to see, from which the host's arguments are hidden."""
-    arguments = history.arguments(call)
+    arguments = state.arguments(call)
     if call.tool not in tools or not isinstance(arguments, dict):
         return {}
     return {name: value for name, value in arguments.items() if name not in tools[call.tool].fixed}
@@ -66,13 +66,13 @@ def _is_unsettled(call: Call) -> bool:
     return call.status.is_open or call.possibly_done
 
 
-def _lines(say: Translator, history: History, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
+def _lines(say: Translator, state: RunState, tools: Mapping[str, Tool], shown: Sequence[Call]) -> list[str]:
     lines = []
     for call in shown:
-        arguments = own_arguments(tools, history, call)
+        arguments = own_arguments(tools, state, call)
         line = f"- {call.tool}" + (f" ({in_brief(arguments, _ARGUMENTS_LENGTH)})" if arguments else "")
         if not _is_unsettled(call):
-            line += f": {in_brief(history.result(call), _RESULT_LENGTH) or say('empty_result')}"
+            line += f": {in_brief(state.result(call), _RESULT_LENGTH) or say('empty_result')}"
         lines.append(line)
     return lines
 

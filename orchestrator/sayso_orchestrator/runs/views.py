@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Config
 from sayso.db import calls, contents, hook_results, runs
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.models import content_keys
 from sayso.models.actor import Actor

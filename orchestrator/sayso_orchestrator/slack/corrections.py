@@ -8,7 +8,7 @@ from slack_bolt import Ack, App
 
 from sayso.db import outbox, runs
 from sayso.db.outbox import Address
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
@@ -110,4 +110,4 @@ def _report(runtime: Runtime, actor: Actor, _place: Address, run_id: str, fact_i
 
 def _is_asker(tx: Transaction, actor: Actor, run_id: str) -> bool:
     """It locks the run, so that its erasure cannot miss a message that is stored next."""
-    return runs.lock(tx, run_id)[0].person == actor.person
+    return runs.get(tx, run_id, lock=True).person == actor.person

@@ -5,10 +5,11 @@ import structlog
 from sayso.config.model import Config
 from sayso.db import jobs, runs
 from sayso.db.paging import Window
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models.actor import Actor
-from sayso.models.job import Lease, Task
+from sayso.models.job import Done, JobResult, Lease, RetryIn, Task
 from sayso.models.states import StopReason
 from sayso.people import unlisted_user
 from sayso.runtime import Runtime
@@ -42,7 +43,7 @@ def request(runtime: Runtime, sender: Sender) -> None:
             jobs.schedule(tx, Task.PUBLISH_HOME, sender.user)
 
 
-def publish_home(runtime: Runtime, lease: Lease) -> None:
+def publish_home(runtime: Runtime, lease: Lease, _tx: Transaction) -> JobResult:
     config, wait = runtime.config, None
     tenant = config.tenants.get(lease.tenant_id)
     try:
@@ -56,11 +57,7 @@ def publish_home(runtime: Runtime, lease: Lease) -> None:
         log.warning("a Home tab was not published", cause=failure.cause)
         if lease.retries + 1 < _MOST_TRIES:
             wait = failure.retry_after or backoff(lease.retries + 1, first=1, longest=30)
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        if wait is None:
-            jobs.finish(tx, lease)
-        else:
-            jobs.retry(tx, lease, wait)
+    return Done() if wait is None else RetryIn(wait)
 
 
 def _content(runtime: Runtime, say: Translator, actors: list[Actor]) -> list[JsonObject]:

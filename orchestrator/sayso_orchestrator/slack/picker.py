@@ -5,11 +5,11 @@ import re
 from sayso.db import held_questions, jobs, outbox
 from sayso.db.held_questions import HeldQuestion
 from sayso.db.outbox import Address
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
-from sayso.models.job import Lease, Task
+from sayso.models.job import Done, JobResult, Lease, Task
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.identity import Sender, slack_actor
@@ -70,12 +70,11 @@ def pick(runtime: Runtime, body: JsonObject, keeper: str, question_id: str, tena
         _close(tx, held, outcome)
 
 
-def forget_question(runtime: Runtime, lease: Lease) -> None:
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        if (held := held_questions.lock(tx, lease.subject)) and held.text is not None:
-            _close(tx, held, translator_for(runtime.config, lease.tenant_id)("pick_expired"))
-        held_questions.delete(tx, lease.subject)
-        jobs.finish(tx, lease)
+def forget_question(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    if (held := held_questions.lock(tx, lease.subject)) and held.text is not None:
+        _close(tx, held, translator_for(runtime.config, lease.tenant_id)("pick_expired"))
+    held_questions.delete(tx, lease.subject)
+    return Done()
 
 
 def _close(tx: Transaction, held: HeldQuestion, words: str) -> None:

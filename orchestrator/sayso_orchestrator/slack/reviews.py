@@ -5,13 +5,13 @@ steward who may read more, or who has no channel, gets one by direct message.
 """
 
 from sayso.config.model import Config, Tenant
-from sayso.db import jobs, outbox
+from sayso.db import outbox
 from sayso.db.outbox import Address
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
-from sayso.models.job import Lease
+from sayso.models.job import Done, JobResult, Lease, WaitFor
 from sayso.people import find_actor, person_for_slack_user, slack_users_with
 from sayso.runtime import Runtime
 from sayso.slack import blocks
@@ -31,17 +31,14 @@ _ROOM_FOR_VALUES = 1000
 _BUSY_SECONDS = 1
 
 
-def post_review(runtime: Runtime, lease: Lease) -> None:
+def post_review(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
     config = runtime.config
-    tenant = config.tenants.get(lease.tenant_id)
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        if tenant and tenant.slack:
-            # Without the lock, a card could be stored just after erasure had looked for it.
-            if not store.try_lock(tx):
-                jobs.defer(tx, lease, _BUSY_SECONDS)
-                return
-            _put_cards(tx, config, tenant, lease.subject)
-        jobs.finish(tx, lease)
+    if (tenant := config.tenants.get(lease.tenant_id)) and tenant.slack:
+        # Without the lock, a card could be stored just after erasure had looked for it.
+        if not store.try_lock(tx):
+            return WaitFor(_BUSY_SECONDS)
+        _put_cards(tx, config, tenant, lease.subject)
+    return Done()
 
 
 def _put_cards(tx: Transaction, config: Config, tenant: Tenant, conflict_id: str) -> None:

@@ -3,13 +3,13 @@ import itertools
 import sqlalchemy as sa
 
 from sayso.audit import sealing, seals, verifying
-from sayso.db import events, runs
+from sayso.db import events, run_store
 from sayso.db.actions import ActionType, record
-from sayso.db.change import changing_run
 from sayso.keys import Keyring
 from sayso.models import content_keys
 from sayso.models.event import EventType, link
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from sayso.models.states import StopReason
 
 SECRET = "a key for tests only"
@@ -30,25 +30,27 @@ class Books:
         planner = {"planner_kind": "agent", "planner": "helper", "config_version": ""}
         with self.ledger.write(self.tenant_id) as tx:
             given = budget | origin | planner | fields
-            runs.insert(tx, Run(tenant=self.tenant_id, id=name, person="ana", created_at=0, **given))
-            with changing_run(tx, name) as change:
-                asked = change.keep(content_keys.QUESTION, {"text": "Why is it open?"})
-                change.record(EventType.RUN_STARTED, person="ana", question_digest=asked)
+            run_store.insert(
+                tx, RunState(Run(tenant=self.tenant_id, id=name, person="ana", created_at=0, **given), 0)
+            )
+            with run_store.locked(tx, name) as state:
+                asked = state.keep(content_keys.QUESTION, {"text": "Why is it open?"})
+                state.record(EventType.RUN_STARTED, person="ana", question_digest=asked)
                 for step in (1, 2, 3):
-                    change.record(EventType.CALL_PROPOSED, step=step)
+                    state.record(EventType.CALL_PROPOSED, step=step)
         if finished:
             self.finish(name)
 
     def finish(self, name):
-        with self.ledger.write(self.tenant_id) as tx, changing_run(tx, name) as change:
-            change.finish(StopReason.ACCEPTED)
-            change.record(
-                EventType.STOP, reason="accepted", answer_digest=change.keep(content_keys.ANSWER, "No part.")
+        with self.ledger.write(self.tenant_id) as tx, run_store.locked(tx, name) as state:
+            state.finish(StopReason.ACCEPTED)
+            state.record(
+                EventType.STOP, reason="accepted", answer_digest=state.keep(content_keys.ANSWER, "No part.")
             )
 
     def add_event(self, name):
-        with self.ledger.write(self.tenant_id) as tx, changing_run(tx, name) as change:
-            change.record(EventType.INCIDENT_REPORTED, by="bia")
+        with self.ledger.write(self.tenant_id) as tx, run_store.locked(tx, name) as state:
+            state.record(EventType.INCIDENT_REPORTED, by="bia")
 
     def act(self):
         with self.ledger.write(self.tenant_id) as tx:

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import pytest
 
-from sayso.db import runs
+from sayso.db import run_store, runs
 from sayso.keys import new_id
+from sayso.models.run_state import RunState
 from tests.fakes.providers import call, calls, say
 from tests.integration.engine.linked import (
     NOTE,
@@ -304,7 +305,8 @@ def test_delegates_do_not_push_their_own_question_out_of_the_thread(site, model)
     with site.deployment.ledger.write(site.name) as tx:
         delegate = replace(runs.get(tx, first["successor_id"]), last_seq=0, last_hash="", unsealed=False)
         for _ in range(40):
-            runs.insert(tx, delegate := replace(delegate, id=new_id("run"), parent_id=delegate.id))
+            delegate = replace(delegate, id=new_id("run"), parent_id=delegate.id, version=0)
+            run_store.insert(tx, RunState(delegate, 0))
     site.ask("And its name?", thread="t")
     assert "Biscuit" in model.requests[2].text
 

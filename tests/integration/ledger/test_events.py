@@ -2,11 +2,11 @@
 
 import pytest
 
-from sayso.db import events, runs
-from sayso.db.change import changing_run
-from sayso.db.scope import Transaction
+from sayso.db import events, run_store
+from sayso.db.transaction import Transaction
 from sayso.models.event import EventType
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
 from tests.support.chains import first_break
 
 CHANGES = {
@@ -34,11 +34,11 @@ def run(ledger):
     numbers = dict.fromkeys(["max_steps", "max_repeats", "max_cost", "time_left", "created_at"], 5)
     unset = dict.fromkeys(["thread", "reply_to", "request_key"])
     with ledger.write("a") as tx:
-        runs.insert(tx, Run(tenant="a", id="run_1", **names, **numbers, **unset))
+        run_store.insert(tx, RunState(Run(tenant="a", id="run_1", **names, **numbers, **unset), 0))
     for step in range(4):
-        with ledger.write("a") as tx, changing_run(tx, "run_1") as change:
-            change.record(EventType.CALL_PROPOSED, step=step, tool="peça")
-    return change.run
+        with ledger.write("a") as tx, run_store.locked(tx, "run_1") as state:
+            state.record(EventType.CALL_PROPOSED, step=step, tool="peça")
+    return state.run
 
 
 def test_the_first_break_is_where_the_trail_was_changed(ledger, run):
@@ -47,5 +47,7 @@ def test_the_first_break_is_where_the_trail_was_changed(ledger, run):
         with ledger.engine.connect() as connection:  # it rolls back, so each change starts afresh
             for statement in statements:
                 connection.exec_driver_sql(statement)
-            found[name] = first_break(run, events.of_run(Transaction(connection, "a"), run.id))
+            found[name] = first_break(
+                run, events.of_run(Transaction("a", connection.dialect.name, lambda: connection), run.id)
+            )
     assert found == {name: position for name, (_, position) in CHANGES.items()}

@@ -28,7 +28,12 @@ def add_run(tx, finished_at):
 def claim(ledger, lease_ms=60_000):
     with ledger.write("site") as tx:
         jobs.schedule(tx, Task.ROLL_UP, rolling.SUBJECT)
-        return jobs.claim(tx, WakeUp("site", Task.ROLL_UP, rolling.SUBJECT), lease_ms)()
+        return jobs.claim(tx, WakeUp("site", Task.ROLL_UP, rolling.SUBJECT), lease_ms)
+
+
+def roll_up(ledger, lease):
+    with ledger.write("site") as tx:
+        jobs.end(tx, lease, rolling.roll_up(ledger, lease, tx))
 
 
 def accepted(ledger):
@@ -51,7 +56,7 @@ def test_small_batches_change_no_figure_even_when_they_end_among_runs_of_one_ins
     marks = []
     for _ in range(4):
         assert figures() == (8, [(3, 21, 2), (6, 42, 2), (7, 49, 2)])
-        rolling.roll_up(ledger, claim(ledger))
+        roll_up(ledger, claim(ledger))
         with ledger.read("site") as tx:
             marks.append(rollups.mark(tx))
     assert marks == sorted(set(marks))
@@ -64,10 +69,10 @@ def test_a_worker_that_has_lost_its_lease_adds_nothing(ledger):
         add_run(tx, tx.now() - MINUTE_MS)
     lost, current = claim(ledger, lease_ms=0), claim(ledger)
     with pytest.raises(FencedOut):
-        rolling.roll_up(ledger, lost)
+        roll_up(ledger, lost)
     with ledger.read("site") as tx:
         assert rollups.mark(tx) == 0
-    rolling.roll_up(ledger, current)
+    roll_up(ledger, current)
     assert accepted(ledger) == 1
 
 
@@ -78,7 +83,7 @@ def test_a_run_whose_transaction_was_open_during_a_rollup_is_still_counted(ledge
         add_run(slow, finished_at := slow.now())
         while slow.now() < finished_at + 10:
             pass
-        rolling.roll_up(ledger, claim(ledger))
+        roll_up(ledger, claim(ledger))
     assert accepted(ledger) == 1
 
 

@@ -8,7 +8,7 @@ from sayso import jsondata
 from sayso.config.model import Tenant
 from sayso.db import pins
 from sayso.db.paging import Window
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, NotFound
 from sayso.models.states import CallStatus, StopReason
 from sayso_memory import reviewing

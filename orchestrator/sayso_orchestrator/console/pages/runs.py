@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 
 from sayso.db import contents, events, runs
 from sayso.db.paging import Window
-from sayso.db.scope import Transaction
+from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.messages import translator_for

@@ -10,13 +10,14 @@ from itertools import groupby
 
 from sayso import hooks
 from sayso.config.model import Config
-from sayso.db.change import RunChange
 from sayso.db.tables import DAY_MS
+from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject, byte_size, readable
+from sayso.models import content_keys
 from sayso.models.actor import Actor
 from sayso.models.call import Call
 from sayso.models.event import EventType
-from sayso.provenance.taint import Exposure
+from sayso.models.run_state import RunState
 from sayso.times import moment
 from sayso_memory import uses
 from sayso_memory.access import Reader
@@ -24,11 +25,7 @@ from sayso_memory.search import ranking
 from sayso_memory.search.ranking import Found
 from sayso_orchestrator.planners.untrusted import label
 from sayso_orchestrator.runs.memory.shown import ShownFact, note_shown
-from sayso_orchestrator.runs.provenance import expose
-from sayso_workers.job import Job
-
-RECALLED = "recalled"
-"""The name of the run's content that holds the text for its first context."""
+from sayso_workers.job import CallJob
 
 _MOST_FACTS = 20
 _MOST_BYTES = 8 * 1024
@@ -49,34 +46,36 @@ class _Recalled:
     left_out: int
 
 
-def recall_into_context(change: RunChange, config: Config, asker: Actor, question: str) -> None:
-    facts, lines = _recall(change, config, asker, question, None).facts, []
+def recall_into_context(
+    tx: Transaction, state: RunState, config: Config, asker: Actor, question: str
+) -> None:
+    facts, lines = _recall(tx, state, config, asker, question, None).facts, []
     if facts:
-        lines = [_INTRODUCTION, label("\n".join(map(readable, facts)), "memory", moment(change.now))]
+        lines = [_INTRODUCTION, label("\n".join(map(readable, facts)), "memory", moment(state.now))]
     if any(fact["disputed"] for fact in facts):
         lines.append(_ON_DISPUTES)
-    change.keep(RECALLED, "\n".join(lines))
+    state.keep(content_keys.RECALLED, "\n".join(lines))
 
 
-def search_memory(job: Job, change: RunChange, asker: Actor) -> JsonObject:
-    return vars(_recall(change, job.config, asker, job.arguments["query"], job.call))
+def search_memory(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> JsonObject:
+    return vars(_recall(tx, state, job.config, asker, job.arguments["query"], job.call))
 
 
-def _recall(change: RunChange, config: Config, asker: Actor, text: str, call: Call | None) -> _Recalled:
-    recall = ranking.recall(change.tx, Reader.of(config, asker), _ends_of(text), _MOST_FACTS)
+def _recall(
+    tx: Transaction, state: RunState, config: Config, asker: Actor, text: str, call: Call | None
+) -> _Recalled:
+    recall = ranking.recall(tx, Reader.of(config, asker), _ends_of(text), _MOST_FACTS)
     room = min(_MOST_BYTES, config.limits.result_bytes_shown) - _BYTES_AROUND_FACTS
-    fitting = _within(room, recall.found, change.now)
+    fitting = _within(room, recall.found, state.now)
     shown, about = [ShownFact.of(each) for each in fitting], {"call": call.id if call else None}
     if shown:
-        uses.record_use(change.tx, change.run.id, [fact.id for fact in shown])
-        note_shown(change, shown, withhold=bool(hooks.configured(config, change.run.tenant, "answer")))
-    if any(fact.readers for fact in shown):
-        change.make_private()
-    expose(change, Exposure(untrusted=any(fact.untrusted for fact in shown)))
+        uses.record_use(tx, state.run.id, [fact.id for fact in shown])
+        note_shown(state, shown, withhold=bool(hooks.configured(config, state.run.tenant, "answer")))
+    state.expose(private=any(fact.readers for fact in shown), untrusted=any(fact.untrusted for fact in shown))
     for fact_id in recall.expired:
-        change.record(EventType.MEMORY_REJECTED, **about, fact=fact_id, reason="expired")
+        state.record(EventType.MEMORY_REJECTED, **about, fact=fact_id, reason="expired")
     left_out = len(recall.found) - len(shown)
-    change.record(
+    state.record(
         EventType.MEMORY_RETRIEVED,
         **about,
         facts=[fact.id for fact in shown],
@@ -84,7 +83,7 @@ def _recall(change: RunChange, config: Config, asker: Actor, text: str, call: Ca
         disputed=sum(fact.disputed for fact in shown),
         left_out=left_out,
     )
-    return _Recalled([_for_planner(each, change.now) for each in fitting], len(recall.expired), left_out)
+    return _Recalled([_for_planner(each, state.now) for each in fitting], len(recall.expired), left_out)
 
 
 def _ends_of(text: str) -> str:

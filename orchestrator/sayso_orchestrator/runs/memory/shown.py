@@ -7,15 +7,16 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Confidence
 from sayso.db import contents
-from sayso.db.change import RunChange
-from sayso.db.scope import Transaction
-from sayso.jsondata import Json
+from sayso.db.transaction import Transaction
+from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator
+from sayso.models.content_keys import Key
+from sayso.models.run_state import RunState
 from sayso.times import moment
 from sayso_memory.models import Readers
 from sayso_memory.search.ranking import Found
 
-SHOWN = "facts shown"
+SHOWN = Key[list[JsonObject]]("facts shown")
 """The name of the run's content that holds them all."""
 _BLANKED = {"subject": "…", "attribute": "…", "value": "…", "record": None}
 
@@ -66,23 +67,22 @@ def parse(stored: Json) -> list[ShownFact]:
     ]
 
 
-def unscreened(tx: Transaction, run_id: str) -> list[ShownFact]:
+def unscreened(state: RunState) -> list[ShownFact]:
     """Read a run's facts with all of their words."""
-    return [ShownFact.model_validate(fact) for fact in contents.get(tx, run_id, SHOWN) or ()]
+    return [ShownFact.model_validate(fact) for fact in state.get(SHOWN) or ()]
 
 
 def shown_to(tx: Transaction, run_id: str) -> list[ShownFact]:
     return parse(contents.get(tx, run_id, SHOWN))
 
 
-def note_shown(change: RunChange, facts: Sequence[ShownFact], *, withhold: bool = False) -> None:
+def note_shown(state: RunState, facts: Sequence[ShownFact], *, withhold: bool = False) -> None:
     """A fact that was once shown as disputed stays so, since the answer may rest on that showing."""
     if withhold:
         facts = [fact.model_copy(update={"withheld": fact.disputed}) for fact in facts]
-    known = {fact.id: fact for fact in unscreened(change.tx, change.run.id)}
+    known = {fact.id: fact for fact in unscreened(state)}
     known |= {fact.id: fact for fact in facts if fact.disputed or fact.id not in known}
-    contents.remove(change.tx, change.run.id, SHOWN)
-    change.keep(SHOWN, [fact.model_dump(mode="json") for fact in known.values()])
+    state.keep(SHOWN, [fact.model_dump(mode="json") for fact in known.values()])
 
 
 def disputes_in_words(say: Translator, facts: Iterable[ShownFact]) -> list[str]:

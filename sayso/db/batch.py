@@ -1,0 +1,72 @@
+"""Runs several statements as one on PostgreSQL, and one after another on SQLite.
+
+On PostgreSQL they become the parts of a single `WITH` statement. The parts then share one snapshot, so
+none sees another's changes, and no two may change the same row.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+
+from sayso.db import scope
+from sayso.db.transaction import Transaction
+from sayso.jsondata import JsonObject
+
+Rows = Sequence[JsonObject]
+Parts = Callable[[str, sa.ColumnElement[bool]], Mapping[str, Any]]
+"""Builds the statements, by name, from a dialect and the condition that the guard has found a row."""
+
+
+class Batch:
+    def __init__(self, guard: Callable[[str], Any], parts: Parts) -> None:
+        """`guard` builds the statement that comes first. If that finds no row, no other has any effect."""
+        self._sequence = {"guard": guard("sqlite"), **parts("sqlite", sa.true())}
+        first = guard("postgresql").cte("guard")
+        others = parts("postgresql", sa.exists(first.select()))
+        ctes = [first, *(statement.cte(f"{name}_part") for name, statement in others.items())]
+        results = [
+            sa.select(sa.func.json_agg(sa.literal_column(cte.name))).select_from(cte).label(name)
+            for name, cte in zip(["guard", *others], ctes, strict=True)
+            if len(cte.c)
+        ]
+        self._single = scope.mark(sa.select(*results).add_cte(*ctes))
+
+    def run(self, tx: Transaction, **values: Any) -> dict[str, Rows] | None:
+        """Return each part's rows as they are stored, or None if the guard found none."""
+        if tx.dialect == "postgresql":
+            found = {name: rows or () for name, rows in tx.run(self._single, **values).one()._mapping.items()}
+            return found if found["guard"] else None
+        results: dict[str, Rows] = {}
+        for name, statement in self._sequence.items():
+            result = tx.run(statement, **values)
+            results[name] = [dict(row) for row in result.mappings()] if result.returns_rows else ()
+            if not results["guard"]:
+                return None
+        return results
+
+
+def json_rows(dialect: str, parameter: str, columns: Mapping[str, sa.types.TypeEngine[Any]]) -> sa.FromClause:
+    """Return a table whose rows are the objects in a parameter that holds a JSON array."""
+    text = sa.bindparam(parameter, type_=sa.Text)
+    if dialect == "postgresql":
+        function = sa.func.json_to_recordset(sa.cast(text, postgresql.JSON))
+        typed = [sa.column(name, kind) for name, kind in columns.items()]
+        return function.table_valued(*typed).render_derived(f"{parameter}_rows", with_types=True)
+    element = sa.func.json_each(text).table_valued("value").c.value
+    fields = [sa.func.json_extract(element, sa.literal_column(f"'$.{name}'")).label(name) for name in columns]
+    return sa.select(*fields).subquery(f"{parameter}_rows")
+
+
+def insert_json(
+    dialect: str, table: sa.Table, parameter: str, allowed: sa.ColumnElement[bool], **constants: Any
+) -> Any:
+    """Insert the rows in a JSON parameter. A row with the same primary key is replaced."""
+    names = [column.name for column in table.c if not column.computed and column.name != "tenant"]
+    rows = json_rows(
+        dialect, parameter, {name: table.c[name].type for name in names if name not in constants}
+    )
+    insert = scope.insert_from(dialect, table, {**dict(rows.c.items()), **constants}, allowed)
+    changed = {name: insert.excluded[name] for name in names if not table.c[name].primary_key}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed)

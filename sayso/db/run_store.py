@@ -1,0 +1,393 @@
+"""Loads a run once, and writes each change to it in one commit.
+
+A change is a **transition**: a function that is given a transaction and a `RunState`, and changes the
+state. `RunStore.commit` first tries it on the state in hand, with no database, and then writes the pending
+rows in one statement, guarded by the run's version and the job's holder. If the guard fails, or the
+transition uses its transaction, the run is locked and loaded, and the transition is applied again. So a
+transition must have no other effect: it never calls a model or a tool.
+
+Code that holds no lease, such as an approver's click, changes a run inside `locked`.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
+
+from cachetools import TTLCache
+
+from sayso.db import calls, jobs, run_statements
+from sayso.db.batch import Rows
+from sayso.db.ledger import Ledger
+from sayso.db.run_statements import Controls, as_json, call_from_row, run_from_row, run_to_row
+from sayso.db.tables import DAY_MS
+from sayso.db.transaction import Transaction
+from sayso.errors import NotFound
+from sayso.jsondata import JsonObject
+from sayso.models.job import Done, JobResult, Lease, Task, WakeUp
+from sayso.models.run_state import Content, Pending, RunState
+from sayso.models.states import Link
+from sayso.tracing.runs import report_end
+
+GATE_LOCK = "gate"
+"""Held while a tenant's runs judge calls by what its other runs have done."""
+ROOM_FOR_A_RUN = "room for a run"
+
+Transition = Callable[[Transaction, RunState], JobResult | None]
+"""Returns what becomes of the job, or None to keep its lease."""
+HandOver = Callable[[RunState, Sequence[WakeUp]], Sequence[WakeUp]]
+"""Chooses, from the jobs that a commit makes due, those that this process will run itself."""
+
+# A shorter run loads quickly anyway. Erased content stays in this memory for a minute at most.
+_CACHED_FROM_STEP = 4
+_CACHE_BYTES = 64 * 2**20
+_CACHE_SECONDS = 60
+
+
+class _NeedsLock(BaseException):
+    """The change cannot be made without the run's lock. No handler's `except Exception` may catch this."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A run as of a claim or a commit."""
+
+    state: RunState
+    controls: Controls
+
+
+class RunStore:
+    def __init__(self, ledger: Ledger, lease_ms: int) -> None:
+        self._ledger = ledger
+        self._lease_ms = lease_ms
+        self._clock = 0, time.monotonic()
+        self._states: TTLCache[tuple[str, str | None], RunState] = TTLCache(
+            _CACHE_BYTES, _CACHE_SECONDS, getsizeof=lambda state: state.size
+        )
+        self._states_lock = threading.Lock()
+
+    def now(self) -> int:
+        """Estimate the database's time, from when it was last read."""
+        read, read_at = self._clock
+        return read + int((time.monotonic() - read_at) * 1000)
+
+    def create(self, tenant_id: str, start: Callable[[Transaction, int], RunState]) -> RunState:
+        """Store the run that `start` builds from a transaction and the time, together with its first step."""
+        with suppress(_NeedsLock):
+            state = start(self._without_database(tenant_id), self.now())
+            state.settle()
+            with self._ledger.write(tenant_id, one_batch=True) as tx:
+                self._note_time(_write(tx, state, "new", window=self._window))
+            return state
+        with self._ledger.write(tenant_id) as tx:
+            self._clock = (now := tx.now()), time.monotonic()
+            state = start(tx, now)
+            if not state.run.version:
+                insert(tx, state)
+        return state
+
+    def claim_and_load(self, wake_up: WakeUp) -> tuple[Lease, Loaded | None] | None:
+        """Lease a job, and load its run if it is a step or a call. None if there is nothing to claim."""
+        task, holder, known = wake_up.task, jobs.new_holder(), self._cached(wake_up)
+        values = {"ms": self._lease_ms, "this_queue": task.queue.value, "window": self._window}
+        with self._ledger.write(wake_up.tenant_id, one_batch=True) as tx:
+            batch = run_statements.claim(task)
+            results = batch.run(tx, **jobs.identify(wake_up, holder), **values, since=_version(known))
+            if results is None:
+                return None
+            jobs.note_published(tx, results["published"])
+        lease = Lease(wake_up.tenant_id, task, wake_up.subject, holder, **results["guard"][0])
+        if not results.get("run"):
+            return lease, None
+        self._note_time(results)
+        if (state := _state_from(results["run"][0], lease.claimed_at, results, known)) is None:
+            with self._ledger.read(wake_up.tenant_id) as tx:
+                state = load(tx, results["run"][0]["id"])
+        return lease, Loaded(state, Controls.read(results))
+
+    def commit(
+        self,
+        state: RunState,
+        lease: Lease,
+        transition: Transition,
+        hand_over: HandOver,
+        *,
+        lock: bool = False,
+    ) -> tuple[Loaded, JobResult | None, list[Lease]]:
+        """Apply a transition and write it. Return the new state, its result, and the jobs handed over.
+
+        Raises `FencedOut`, having written nothing, if the lease has passed to another worker.
+        """
+        committed = None
+        if not lock:
+            with suppress(_NeedsLock):
+                committed = self._commit_in_one_statement(state, lease, transition, hand_over)
+        state, results, result, leases = committed or self._commit_under_lock(
+            state, lease, transition, hand_over
+        )
+        self._note_time(results)
+        self._remember(state)
+        return Loaded(state, Controls.read(results)), result, leases
+
+    def _commit_in_one_statement(
+        self, known: RunState, lease: Lease, transition: Transition, hand_over: HandOver
+    ) -> tuple[RunState, dict[str, Rows], JobResult | None, list[Lease]]:
+        state = known.copy(max(self.now(), known.now))
+        result = transition(self._without_database(lease.tenant_id), state)
+        if result == Done() and lease.task is Task.STEP:
+            state.end_step()
+        state.settle()
+        pending = state.pending
+        has_writes = any(call.write_key for call in pending.calls.values())
+        if has_writes or None in pending.scheduled.values() or result not in (None, Done()):
+            raise _NeedsLock
+        holders = {job: jobs.new_holder() for job in hand_over(state, _due_now(state))}
+        with self._ledger.write(lease.tenant_id, one_batch=True) as tx:
+            done = lease if result and lease.task is not Task.STEP else None
+            results = _write(
+                tx,
+                state,
+                "leased",
+                window=self._window,
+                holders=holders,
+                done=done,
+                ms=self._lease_ms,
+                lease=lease,
+            )
+            _report_if_finished(tx, state, known)
+        now = results["clock"][0]["now"]
+        leases = [Lease(job.tenant_id, job.task, job.subject, holder, now) for job, holder in holders.items()]
+        return state, results, result, leases
+
+    def _commit_under_lock(
+        self, known: RunState, lease: Lease, transition: Transition, hand_over: HandOver
+    ) -> tuple[RunState, dict[str, Rows], JobResult | None, list[Lease]]:
+        with self._ledger.write(lease.tenant_id) as tx:
+            state = _lock(tx, known.run.id, known)
+            with _flushing(tx, state):
+                result = transition(tx, state)
+            if result == Done() and lease.task is Task.STEP:
+                state.end_step()
+            if result is None or (result == Done() and lease.task is Task.STEP):
+                jobs.hold(tx, lease)
+            else:
+                jobs.end(tx, lease, result)
+            results = _settle(tx, state)
+            _report_if_finished(tx, state, known)
+            return state, results, result, self.take(tx, partial(hand_over, state))
+
+    def take(self, tx: Transaction, choose: Callable[[Sequence[WakeUp]], Sequence[WakeUp]]) -> list[Lease]:
+        """Lease to this process those that it chooses of the jobs which the transaction has made due."""
+        chosen = choose(list(dict.fromkeys(tx.due_jobs)))
+        return [lease for job in chosen if (lease := jobs.claim(tx, job, self._lease_ms))]
+
+    @property
+    def _window(self) -> int:
+        return jobs.WINDOW if self._ledger.publish else 0
+
+    def _without_database(self, tenant_id: str) -> Transaction:
+        return Transaction(tenant_id, self._ledger.engine.dialect.name, _need_lock)
+
+    def _note_time(self, results: dict[str, Rows]) -> None:
+        self._clock = results["clock"][0]["now"], time.monotonic()
+
+    def _cached(self, wake_up: WakeUp) -> RunState | None:
+        with self._states_lock:
+            return self._states.get((wake_up.tenant_id, wake_up.run_id))
+
+    def _remember(self, state: RunState) -> None:
+        """Keep a long run's state, so that its next job here loads only what has changed."""
+        if state.run.steps >= _CACHED_FROM_STEP:
+            with self._states_lock:
+                self._states.pop(key := (state.run.tenant, state.run.id), None)
+                if not state.run.finished and state.size <= _CACHE_BYTES:
+                    self._states[key] = state
+
+
+def load(tx: Transaction, run_id: str, known: RunState | None = None) -> RunState:
+    """Read a run without locking it. Given a state that is `known`, read only what has changed."""
+    if (results := run_statements.load().run(tx, this_run=run_id, since=_version(known))) is None:
+        raise NotFound("There is no such run.")
+    (row,) = results["guard"]
+    return _state_from(row, row["now"], results, known) or load(tx, run_id)
+
+
+@contextmanager
+def locked(tx: Transaction, run_id: str) -> Iterator[RunState]:
+    """Lock and load a run, and write what the block does to its state."""
+    known = _lock(tx, run_id, None)
+    with _flushing(tx, state := known.copy(known.now)):
+        yield state
+    if state.pending != Pending() or state.run != known.run:
+        _settle(tx, state)
+        _report_if_finished(tx, state, known)
+
+
+def insert(tx: Transaction, state: RunState) -> None:
+    """Store a new run and its first step."""
+    _settle(tx, state)
+
+
+def _lock(tx: Transaction, run_id: str, known: RunState | None) -> RunState:
+    if (row := tx.run(run_statements.LOCK, this_run=run_id).first()) is None:
+        raise NotFound("There is no such run.")
+    # The rest is read afterwards, since a statement's snapshot is taken before it waits for a lock.
+    is_current = known and known.run.version == row.version and not _has_open_write(known)
+    state = known.copy(row.now) if known and is_current else load(tx, run_id, known)
+    storage = tx.storage() if state.run.storage and _has_open_write(state) else None
+    state.restored_to = None if storage == state.run.storage else storage
+    return state
+
+
+def _has_open_write(state: RunState) -> bool:
+    return any(call.write_key and call.status.is_open for call in state.latest_calls)
+
+
+@contextmanager
+def _flushing(tx: Transaction, state: RunState) -> Iterator[None]:
+    """Write the state's pending rows before each statement that the block runs."""
+
+    def flush() -> None:
+        if state.pending != Pending():
+            _write_under_lock(tx, state)
+
+    tx.flushes.append(flush)
+    try:
+        yield
+    finally:
+        tx.flushes.remove(flush)
+
+
+def _settle(tx: Transaction, state: RunState) -> dict[str, Rows]:
+    state.settle()
+    results = _write_under_lock(tx, state)
+    if state.has_left_work:
+        jobs.wake(tx, ROOM_FOR_A_RUN, only_oldest=True)
+    return results
+
+
+def _write_under_lock(tx: Transaction, state: RunState) -> dict[str, Rows]:
+    closed, due = state.pending.closed_writes, _due_now(state)
+    for (task, subject), at in state.pending.scheduled.items():
+        if at is None:
+            due.append(WakeUp(tx.tenant_id, task, subject, run_id=state.run.id if task.needs_run else None))
+    if closed:
+        # Another run may be about to follow one of these. It must see it closed, or be seen below.
+        tx.lock(GATE_LOCK)
+    results = _write(tx, state, "locked")
+    for job in due:
+        jobs.note_due(tx, job)
+    for follower_id in calls.followers_of(tx, closed) if closed else ():
+        jobs.schedule(tx, Task.CALL, follower_id)
+    return results
+
+
+def _write(
+    tx: Transaction,
+    state: RunState,
+    guard: str,
+    *,
+    window: int = 0,
+    holders: dict[WakeUp, str] | None = None,
+    lease: Lease | None = None,
+    done: Lease | None = None,
+    ms: int = 0,
+) -> dict[str, Rows]:
+    """Write the state's pending rows. Jobs that have `holders` are leased to them for `ms`."""
+    run, pending = state.run, state.pending
+    is_new = not run.version
+    run.version, run.unsealed = run.version + 1, run.finished
+    if is_new and run.storage is None and tx.dialect == "sqlite":
+        run.storage = tx.storage()
+    rows: dict[str, list[JsonObject]] = {
+        "start": [run_to_row(run)] if is_new else [],
+        "events": [vars(event) | {"data": as_json(event.data)} for event in pending.events],
+        "calls": [vars(call) for call in pending.calls.values()],
+        "contents": [
+            {"name": name, "salt": content.salt, "body": content.body}
+            for name, content in pending.contents.items()
+            if content
+        ],
+        "deletions": [{"name": name} for name, content in pending.contents.items() if not content],
+        "spend": [{"day": pending.spend[0] // DAY_MS, "cost": pending.spend[1]}] if pending.spend else [],
+        "jobs": _job_rows(state, holders or {}, ms, is_new=is_new),
+        "scheduled": [_job_row(*job, at) for job, at in pending.scheduled.items()],
+    }
+    kinds = [kind for kind, given in rows.items() if given]
+    values: dict[str, Any] = {f"new_{kind}": as_json(rows[kind]) for kind in kinds}
+    if not is_new:
+        kinds.append("run")
+    values |= {f"new_{name}": getattr(run, name) for name in run_statements.CHANGING}
+    removed = {
+        "done": done and (done.task, done.subject),
+        "step_done": pending.ends_run and (Task.STEP, run.id),
+    }
+    for kind, job in removed.items():
+        if job:
+            kinds.append(kind)
+            values |= {f"{kind}_task": job[0].value, f"{kind}_subject": job[1]}
+    if lease:
+        values |= jobs.identify(lease, lease.holder)
+    state.pending = Pending()
+    batch = run_statements.write(guard, *kinds)
+    if (results := batch.run(tx, this_run=run.id, estimated_now=state.now, window=window, **values)) is None:
+        raise _NeedsLock
+    jobs.note_published(tx, [row | {"run": run.id} for row in results.get("jobs", ()) if row["published_at"]])
+    return results
+
+
+def _job_rows(
+    state: RunState, holders: dict[WakeUp, str], lease_ms: int, *, is_new: bool
+) -> list[JsonObject]:
+    # A run that another run started is work under way, and goes ahead of new questions.
+    priority = jobs.NEW if is_new and state.run.link in (None, Link.REPLY) else jobs.UNDER_WAY
+    rows: list[JsonObject] = []
+    for (task, subject), at in state.pending.jobs.items():
+        if holder := holders.get(WakeUp(state.run.tenant, task, subject)):
+            timing: JsonObject = {"holder": holder, "ms": lease_ms}
+        elif at is not None and at <= state.now:
+            timing = {"ms": 0, "place": sum("place" in row for row in rows)}
+        else:
+            timing = {"ms": None, "at": at}
+        rows.append(_job_row(task, subject, at) | {"priority": priority} | timing)
+    return rows
+
+
+def _job_row(task: Task, subject: str, at: int | None) -> JsonObject:
+    timing = {"ms": 0} if at is None else {"at": at}
+    return {"task": task, "subject": subject, "queue": task.queue, "priority": jobs.UNDER_WAY, **timing}
+
+
+def _due_now(state: RunState) -> list[WakeUp]:
+    due = (job for job, at in state.pending.jobs.items() if at is not None and at <= state.now)
+    return [WakeUp(state.run.tenant, *job, run_id=state.run.id) for job in due]
+
+
+def _state_from(
+    row: JsonObject, now: int, results: dict[str, Rows], known: RunState | None
+) -> RunState | None:
+    """Build a state from loaded rows. None if those since `known` are not enough, as after an erasure."""
+    run = run_from_row(row)
+    made = sorted(map(call_from_row, results["calls"]), key=lambda call: (call.step, call.position))
+    contents = {row["name"]: Content(row["salt"], row["body"]) for row in results["contents"]}
+    if known is None:
+        return RunState(run, now, made, contents)
+    state = known.updated(run, now, made, contents)
+    is_whole = run.version >= known.run.version and len(state.contents) == results["stored"][0]["contents"]
+    return state if is_whole else None
+
+
+def _version(known: RunState | None) -> int:
+    return known.run.version if known else -1
+
+
+def _report_if_finished(tx: Transaction, state: RunState, before: RunState) -> None:
+    if state.run.finished and not before.run.finished:
+        tx.after_commit.append(partial(report_end, state.run))
+
+
+def _need_lock() -> NoReturn:
+    raise _NeedsLock

@@ -1,0 +1,394 @@
+"""A run in memory: its row, its calls and its content, with the transitions that change them.
+
+A transition touches no database. It changes this object, and notes in `pending` what `RunStore` has to
+write. An unfinished run always has one step job, and `settle` decides when that is due: now if no call
+is open, at the deadline while workers are busy, and never while only people are.
+"""
+
+import copy
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import groupby, takewhile
+from typing import Any, TypeVar
+
+from sayso.errors import NotFound
+from sayso.jsondata import Json, canonical
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.content_keys import Key, OutcomeContent
+from sayso.models.event import Event, EventType, link
+from sayso.models.hook_result import HookResult
+from sayso.models.job import Task
+from sayso.models.run import Run
+from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.models.turn import Observation, Turn
+from sayso.times import moment
+
+T = TypeVar("T")
+
+_PROGRESS_TICK_MS = 1000
+_ERASED_OUTCOME = OutcomeContent(result=None, note="It was done earlier. Its result has been erased since.")
+
+
+@dataclass(frozen=True)
+class Content:
+    salt: str
+    body: str
+
+    @cached_property
+    def value(self) -> Json:
+        """The decoded body. Copies of a state share it, so nobody may change it."""
+        return json.loads(self.body)
+
+    @property
+    def digest(self) -> str:
+        """Once the salt is erased, even a short value cannot be guessed from this."""
+        return hashlib.sha256(f"{self.salt}{self.body}".encode()).hexdigest()
+
+
+@dataclass
+class Pending:
+    """The rows that transitions have changed since the state was last written."""
+
+    events: list[Event] = field(default_factory=list)
+    calls: dict[str, Call] = field(default_factory=dict)
+    contents: dict[str, Content | None] = field(default_factory=dict)
+    """By name. None deletes."""
+    jobs: dict[tuple[Task, str], int | None] = field(default_factory=dict)
+    """The run's own jobs, with their due times. None parks one. Any holder is fenced out."""
+    ends_run: bool = False
+    """Whether the run's step job is to be removed."""
+    scheduled: dict[tuple[Task, str], int | None] = field(default_factory=dict)
+    """Jobs that may be under way already, and then run once more. None is now."""
+    closed_writes: list[str] = field(default_factory=list)
+    """The ids of the writes that have closed, and whose followers must be woken."""
+    spend: tuple[int, int] | None = None
+    """A time, and the amount to add to its day's spend."""
+
+
+class RunState:
+    def __init__(
+        self, run: Run, now: int, calls: Iterable[Call] = (), contents: dict[str, Content] | None = None
+    ) -> None:
+        self.run = run
+        self.now = now
+        self.contents = contents or {}
+        self.size = sum(len(content.body) for content in self.contents.values())
+        """Roughly how many bytes of content it holds."""
+        self.cache: dict[object, Any] = {}
+        """For what a planner derives from the turns. Copies share it, and it may be lost at any time."""
+        self.restored_to: str | None = None
+        """Under the run's lock: the name of the storage, if it is not the one that the run began on."""
+        self._calls = {call.id: call for call in calls}
+        self._turns: tuple[Turn, ...] = ()
+        self._begin()
+
+    def _begin(self) -> None:
+        self.pending = Pending()
+        self._step_must_move = self._step_must_run = self._has_news = False
+        self._was_at_work = self.run.deadline_at is not None
+        self._was_new = self.run.last_seq == 0
+
+    def copy(self, now: int) -> "RunState":
+        """Return a state that can be changed, and thrown away, without changing this one."""
+        draft = copy.copy(self)
+        draft.run, draft.now = copy.copy(self.run), now
+        draft.contents, draft._calls = dict(self.contents), dict(self._calls)
+        draft._begin()
+        return draft
+
+    def updated(self, run: Run, now: int, calls: Sequence[Call], contents: dict[str, Content]) -> "RunState":
+        """Return a copy with the rows that others have written since."""
+        state = self.copy(now)
+        state.run = run
+        state.contents |= contents
+        state.size += sum(len(content.body) for content in contents.values())
+        state._calls |= {call.id: call for call in calls}
+        if calls:
+            state._turns = self._turns[: min(call.step for call in calls) - 1]
+        state._begin()
+        return state
+
+    # Reading
+
+    @property
+    def calls(self) -> list[Call]:
+        """The run's calls, in the order proposed."""
+        return list(self._calls.values())
+
+    @property
+    def latest_calls(self) -> list[Call]:
+        """The calls of the latest step."""
+        return self._calls_after(self.run.steps - 1)
+
+    def call(self, call_id: str) -> Call:
+        if (call := self._calls.get(call_id)) is None:
+            raise NotFound("There is no such call.")
+        return call
+
+    def __contains__(self, key: Key[Any]) -> bool:
+        return key in self.contents
+
+    def __getitem__(self, key: Key[T]) -> T:
+        value: T = self.contents[key].value
+        return value
+
+    def get(self, key: Key[T]) -> T | None:
+        return self[key] if key in self.contents else None
+
+    @property
+    def question(self) -> str:
+        return self[content_keys.QUESTION]["text"]
+
+    def arguments(self, call: Call) -> Json:
+        return self.get(content_keys.arguments(call.id))
+
+    def result(self, call: Call) -> Json:
+        return self[content_keys.outcome(call.id)]["result"]
+
+    def hook_results(self, *keys: Key[Any]) -> list[HookResult]:
+        return [HookResult(**fields) for key in keys for fields in self.get(key) or ()]
+
+    @property
+    def turns(self) -> Sequence[Turn]:
+        """One turn for each step, each built once. Every call must have closed."""
+        if (known := len(self._turns)) < self.run.steps:
+            by_step = groupby(self._calls_after(known), lambda call: call.step)
+            observed = {step: [self._observation(call) for call in calls] for step, calls in by_step}
+            self._turns += tuple(
+                Turn(observations=observed.get(step, []), **self[content_keys.turn(step)])
+                for step in range(known + 1, self.run.steps + 1)
+            )
+        return self._turns
+
+    @property
+    def malformed_in_a_row(self) -> int:
+        return len(list(takewhile(lambda turn: turn.is_malformed, reversed(self.turns))))
+
+    @property
+    def refused_answers(self) -> int:
+        return sum(turn.refused_answer is not None for turn in self.turns)
+
+    @property
+    def has_overturned_call(self) -> bool:
+        """Whether a write that the planner was told had failed has turned out to have happened."""
+        writes = (call for call in self._calls.values() if call.write_key)
+        return any(content_keys.overturned(call.id) in self.contents for call in writes)
+
+    @property
+    def is_looping(self) -> bool:
+        """Whether one call has given one result in `max_repeats` steps, with nothing changed in between."""
+        # A loop that the latest step is no part of has stopped the run already.
+        latest = {call.proposal_key for call in self.latest_calls if call.proposal_key}
+        repeats = [call for call in self._calls.values() if call.proposal_key in latest]
+        if len(repeats) < self.run.max_repeats:
+            return False
+        # After a change, reading again is checking, not repeating.
+        writes = (call for call in reversed(self._calls.values()) if call.is_write)
+        change = next((call for call in writes if call.status is CallStatus.SUCCEEDED), None)
+        changed_at = (change.step, change.position) if change else (0, 0)
+        steps_by_repeat: dict[str, set[int]] = {}
+        for call in repeats:
+            if call.is_write or (call.step, call.position) > changed_at:
+                repeat = canonical([call.proposal_key, self.result(call)])
+                steps_by_repeat.setdefault(repeat, set()).add(call.step)
+        return any(len(steps) >= self.run.max_repeats for steps in steps_by_repeat.values())
+
+    def _calls_after(self, step: int) -> list[Call]:
+        return list(takewhile(lambda call: call.step > step, reversed(self._calls.values())))[::-1]
+
+    def _observation(self, call: Call) -> Observation:
+        outcome = self[content_keys.outcome(call.id)]
+        note = "\n".join(filter(None, [outcome["note"], self.get(content_keys.edit_note(call.id))])) or None
+        at = moment(call.closed_at or call.created_at)
+        return Observation(
+            call.id, call.tool, call.source, call.status, outcome["result"], at, note, self.arguments(call)
+        )
+
+    # Events and content
+
+    def record(self, kind: EventType, /, **data: Json) -> None:
+        """Add an event to the chain. Content never goes here: `keep` it, and record the digest."""
+        run, present = self.run, {name: value for name, value in data.items() if value is not None}
+        run.last_seq += 1
+        run.last_hash = link(run.tenant, run.id, run.last_hash, run.last_seq, kind, self.now, present)
+        self.pending.events.append(Event(run.last_seq, kind.value, self.now, present, run.last_hash))
+        self._has_news = True
+
+    def keep(self, key: Key[T], value: T) -> str:
+        """Store content beside the chain, and return its digest. An erased run stores none, however late."""
+        content = Content(secrets.token_hex(16), json.dumps(value, separators=(",", ":")))
+        if self.run.erased_at is None:
+            self.contents[key] = self.pending.contents[key] = content
+            self.size += len(content.body)
+        return content.digest
+
+    def keep_outcome(self, call: Call, result: Json, note: str | None = None) -> str:
+        return self.keep(content_keys.outcome(call.id), OutcomeContent(result=result, note=note))
+
+    def keep_hook_results(self, key: Key[Any], results: Sequence[HookResult], **about: Json) -> None:
+        """Store what hooks said. A reason may quote content, so the trail gets only its digest."""
+        digest = self.keep(key, [asdict(result) for result in results])
+        for result in results:
+            verdict = {"hook": result.hook, "on": result.on, "decision": result.decision}
+            failed = result.failed or None
+            self.record(EventType.HOOK_REMARKED, **about, **verdict, failed=failed, reason_digest=digest)
+
+    def rename(self, key: Key[T], new_key: Key[T]) -> None:
+        if content := self.contents.get(key):
+            self.contents[new_key] = self.pending.contents[new_key] = content
+            self.remove(key)
+
+    def remove(self, name: str) -> None:
+        if self.contents.pop(name, None):
+            self.pending.contents[name] = None
+
+    def erase(self, reason: str) -> None:
+        """Remove all of a finished run's content, and leave its trail."""
+        self.run.erased_at = self.now
+        self.record(EventType.CONTENT_ERASED, reason=reason)
+        for name in list(self.contents):
+            self.remove(name)
+        self._turns, self.cache = (), {}
+        if mandate := self.run.mandate:
+            # A workflow may have built it from what it read, as a list of choices.
+            self.run.mandate = {**mandate, "answer_schema": None}
+
+    # Calls
+
+    def add_call(self, call: Call) -> None:
+        self._calls[call.id] = self.pending.calls[call.id] = call
+        self._count(call.status, +1)
+        if call.status.is_working:
+            self.pending.jobs[call.task, call.id] = self.now
+
+    def move_call(self, call: Call, status: CallStatus, **changes: Any) -> Call:
+        call = self._calls[call.id]
+        self._calls[call.id] = self.pending.calls[call.id] = moved = replace(call, status=status, **changes)
+        self._has_news = True
+        self._count(call.status, -1)
+        self._count(status, +1)
+        still_working = call.status.is_working and status.is_working
+        if not self.run.finished and call.status.is_open and not still_working:
+            self._step_must_move = True
+        if call.status is CallStatus.PENDING and status.is_working:
+            self.schedule(call.task, call.id)
+        if call.has_facts and status is CallStatus.SUCCEEDED:
+            self.schedule(Task.LEARN, call.id)
+        if call.verdict == "ask":
+            self.schedule(Task.TEND_APPROVAL, call.id)
+        return moved
+
+    def close_call(
+        self,
+        call: Call,
+        status: CallStatus,
+        result: Json,
+        *,
+        note: str | None = None,
+        possibly_done: bool = False,
+        **details: Json,
+    ) -> Call:
+        """End a call. `result` is the tool's result, or a sentence for the planner on why there is none."""
+        if call.write_key:
+            self.pending.closed_writes.append(call.id)
+            # Whatever stops it now, it may have been sent between a backup and its restore.
+            possibly_done |= not status.has_result and self.may_predate_restore(call)
+        holds_key = self._calls[call.id].holds_key and status is CallStatus.SUCCEEDED
+        closed = self.move_call(
+            call, status, closed_at=self.now, holds_key=holds_key, possibly_done=possibly_done
+        )
+        digest = self.keep_outcome(call, result, note)
+        kind = EventType.IDEMPOTENT_REPLAY if status is CallStatus.REPLAYED else EventType.TOOL_OBSERVATION
+        details["possibly_done"] = possibly_done or None
+        self.record(kind, call=call.id, tool=call.tool, status=status, result_digest=digest, **details)
+        return closed
+
+    def may_predate_restore(self, call: Call) -> bool:
+        """Whether this write may have been sent after the backup from which the ledger was restored."""
+        return self.restored_to not in (None, call.storage) and not call.is_built_in
+
+    def replay(self, call: Call, leader: Call, outcome: OutcomeContent | None) -> None:
+        """Close a call with the outcome of the one that it repeats."""
+        first = outcome or _ERASED_OUTCOME
+        self.close_call(call, CallStatus.REPLAYED, first["result"], note=first["note"], of_call=leader.id)
+
+    def overturn(self, call: Call, result: Json, *, holds_key: bool) -> None:
+        """Record that a write which was closed as failed has happened after all."""
+        self.move_call(
+            call, CallStatus.SUCCEEDED, closed_at=self.now, holds_key=holds_key, possibly_done=False
+        )
+        self.rename(content_keys.outcome(call.id), content_keys.overturned(call.id))
+        self.keep_outcome(call, result)
+        self._turns = self._turns[: call.step - 1]
+        # The run rests on a false result, so its step is to stop it even while calls are open.
+        self._step_must_run = not self.run.finished
+
+    def _count(self, status: CallStatus, change: int) -> None:
+        self.run.working_calls += change * status.is_working
+        self.run.waiting_calls += change * status.is_waiting
+
+    # The run
+
+    def schedule(self, task: Task, subject: str, at: int | None = None) -> None:
+        self.pending.scheduled[task, subject] = at
+
+    def charge(self, amount: int, at: int) -> None:
+        """Add to the run's cost, and to what its tenant has spent on the day of `at`."""
+        if amount:
+            self.run.cost += amount
+            self.pending.spend = at, amount + (self.pending.spend[1] if self.pending.spend else 0)
+
+    def expose(self, *, untrusted: bool = False, secret: bool = False, private: bool = False) -> None:
+        """Mark what the run has seen, no later than the commit that lets it see that. Nothing clears a mark."""
+        self.run.untrusted |= untrusted
+        self.run.secret |= secret
+        self.run.private |= private
+
+    def resume(self, at: int) -> None:
+        self.run.start_clock(at)
+        self.run.status = RunStatus.RUNNING
+
+    def park(self) -> None:
+        """Stop the deadline's clock, because the step cannot begin through no fault of the run."""
+        self.run.stop_clock(self.now)
+        self.run.status = RunStatus.WAITING
+        self._has_news = True
+
+    def end_step(self) -> None:
+        self._step_must_move = True
+
+    def finish(self, reason: StopReason) -> None:
+        self.run.stop_clock(self.now)
+        self.run.status, self.run.stop_reason, self.run.finished_at = RunStatus.FINISHED, reason, self.now
+        self._step_must_move = True
+
+    @property
+    def has_left_work(self) -> bool:
+        """Whether these transitions have made room for another of the tenant's runs."""
+        return self._was_at_work and self.run.deadline_at is None
+
+    def settle(self) -> None:
+        """Decide what comes next for the run, once a commit's transitions have all been applied."""
+        run, step = self.run, (Task.STEP, self.run.id)
+        if run.finished:
+            self.pending.ends_run = self._step_must_move
+            return
+        if self._step_must_run or self._was_new:
+            self.pending.jobs[step] = self.now
+        elif self._step_must_move and run.waiting_calls and not run.working_calls:
+            self.park()
+            self.pending.jobs[step] = None
+        elif self._step_must_move:
+            self.resume(self.now)
+            self.pending.jobs[step] = run.deadline_at if run.working_calls else self.now
+        at_work = run.deadline_at is not None
+        # The start and the stop write the progress message themselves.
+        if run.reply_to and not self._was_new and (self._has_news or at_work != self._was_at_work):
+            # Slack limits edits, so the changes of a busy run share the next tick. A wait is shown at once.
+            next_tick = self.now - self.now % _PROGRESS_TICK_MS + _PROGRESS_TICK_MS
+            self.schedule(Task.SHOW_PROGRESS, run.front_id, next_tick if at_work else None)
