@@ -10,7 +10,7 @@ from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.usercode import load_function, load_module
 from sayso_orchestrator.evals.suite import Trial
-from sayso_orchestrator.planners.shapes import Shape
+from sayso_orchestrator.planners.workflow import Shape
 
 T = TypeVar("T")
 

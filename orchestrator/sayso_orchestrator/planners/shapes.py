@@ -1,3 +1,0 @@
-from sayso_orchestrator.planners.workflow import Shape
-
-__all__ = ["Shape"]
