@@ -178,7 +178,7 @@ def _replace_contents(
     tx: Transaction, state: RunState, approval: Approval, edit: Draft, editor: Actor, reason: str | None
 ) -> str:
     """Return the digest of the new arguments."""
-    tx, call_id, candidate = tx, approval.call_id, edit.candidate
+    call_id, candidate = approval.call_id, edit.candidate
     replaced = [
         content_keys.arguments(call_id),
         content_keys.with_defaults(call_id),

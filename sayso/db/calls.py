@@ -90,7 +90,7 @@ def followers_of(tx: Transaction, call_ids: Collection[str]) -> Sequence[str]:
 
 
 def release_key(tx: Transaction, holder: Call) -> bool:
-    """Take its key from a call, which may be another run's. Return False if it has been sent since it was read."""
+    """Take the key from any run's call. Return False if the call has been sent since it was read."""
     return bool(tx.run(_RELEASE_KEY, call_id=holder.id, tries=holder.attempts).rowcount)
 
 

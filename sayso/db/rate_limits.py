@@ -1,7 +1,7 @@
 """Rate limits that all workers share: Slack's, and each tool's `calls_per_minute`.
 
-A limit of Slack's is a name, and the time at which it is next free. Slack counts by app, and all tenants share
-the app, so those rows belong to no real tenant. A tool's limit counts its attempts in the last minute.
+A limit of Slack's is a name, and the time at which it is next free. Slack counts by app, and all tenants
+share the app, so those rows belong to no real tenant. A tool's limit counts its attempts in the last minute.
 """
 
 from collections.abc import Collection

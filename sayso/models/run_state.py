@@ -344,7 +344,7 @@ class RunState:
             self.pending.spend = at, amount + (self.pending.spend[1] if self.pending.spend else 0)
 
     def expose(self, *, untrusted: bool = False, secret: bool = False, private: bool = False) -> None:
-        """Mark what the run has seen, no later than the commit that lets it see that. Nothing clears a mark."""
+        """Mark what the run has seen, no later than the commit that lets it see that. Marks stay."""
         self.run.untrusted |= untrusted
         self.run.secret |= secret
         self.run.private |= private

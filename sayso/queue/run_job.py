@@ -26,7 +26,7 @@ class RunJob:
         choose: Callable[["RunJob", RunState, Sequence[WakeUp]], Sequence[WakeUp]],
         take_on: Callable[["RunJob", Sequence[Lease]], None],
     ) -> None:
-        """`choose` picks the jobs that a commit leases to this process, and `take_on` is given their leases."""
+        """`choose` picks the jobs that a commit leases to this process, and `take_on` gets the leases."""
         self.runtime = runtime
         self.config = runtime.config
         self.lease = lease

@@ -1,4 +1,4 @@
-"""One claimed call, with what the executor needs to know about it, and the way in which it reaches a source."""
+"""One claimed call: what the executor knows about it, and how it reaches its source."""
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -127,7 +127,7 @@ class CallJob:
         return ending
 
     def contract_of(self, tool: str) -> Contract:
-        """Return the pinned contract, if the source still offers it. Raises `SourceUnavailable` or `Withheld`."""
+        """Return the pinned contract, if it is still offered. Raises `SourceUnavailable` or `Withheld`."""
         if self.tenant.tools[tool].is_built_in:
             return BUILT_INS[tool].contract
         source = self.tenant.tools[tool].source

@@ -1,6 +1,6 @@
 """Runs the reads that go with a write: its `lookup`, and its `precheck`. No agent needs to have those tools.
 
-A precheck reads the state that an approval rests on: first for the approvers, and again just before the write.
+A precheck reads the state that an approval rests on: first for the approvers, and again before the write.
 """
 
 from dataclasses import replace

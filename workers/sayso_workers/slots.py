@@ -21,7 +21,7 @@ class Slots:
         self._lock = threading.Lock()
 
     def run(self, job: RunJob, source: str, most: int, action: Callable[[], JobResult]) -> JobResult:
-        """Run the action in one of the source's slots. If none is free, the job waits, and holds no thread."""
+        """Run the action in one of the source's slots. If none is free, the job waits in its row."""
         key = (job.lease.tenant_id, source)
         with self._lock:
             is_free = self._taken[key] < most

@@ -165,7 +165,7 @@ def stop_early(
     *,
     cleared: bool = False,
 ) -> None:
-    """End the run without an answer. Calls that have not been sent never will be, and one in flight is settled later.
+    """End the run without an answer. Unsent calls never will be sent, and one in flight is settled later.
 
     No hook can run in here, so where answers have one, findings are told only if it has `cleared` them.
     """

@@ -53,7 +53,7 @@ def has_write(tenant: Tenant, proposed: Sequence[ProposedCall]) -> bool:
 def admit_all(
     context: PolicyContext, question: str, proposed: Sequence[ProposedCall]
 ) -> list[Candidate | Verdict]:
-    """Check each call by itself, and put it to the hooks. This waits for them, so no transaction may be open."""
+    """Check each call by itself, and put it to the hooks. No transaction may be open meanwhile."""
     return screen_calls(context, question, [_admit(context, call) for call in proposed])
 
 

@@ -189,7 +189,7 @@ class Step:
         return self._commit_turn(store)
 
     def _hold(self, proposal: Calls, seconds: float) -> JobResult:
-        """Keep writes unjudged while the configuration is being saved, since only a step can run its new hooks."""
+        """Keep writes unjudged while the configuration is being saved, as only a step can run new hooks."""
 
         def transition(_tx: Transaction, state: RunState) -> JobResult:
             if (key := content_keys.held_proposal(self._number)) not in state:
