@@ -14,8 +14,8 @@ from decimal import Decimal
 
 from sayso.config.model import Config
 from sayso.jsondata import JsonObject
-from sayso.models.actor import Actor
 from sayso.models.contract import Contract
+from sayso.models.run import Actor
 from sayso.policy import gate
 from sayso.policy.explain import Trial, imagined_context
 from sayso.policy.gate import Candidate, PolicyContext, Precedents

@@ -18,9 +18,9 @@ from sayso.config.model import Config
 from sayso.db.ledger import Ledger
 from sayso.jsondata import Json
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import Call
 from sayso.models.contract import Contract
+from sayso.models.run import Actor
 from sayso.models.run_state import Content, RunState
 from sayso.models.states import CallStatus
 from sayso.policy.explain import Trial, imagined_context

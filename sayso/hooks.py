@@ -23,7 +23,7 @@ from sayso.config.model import Config
 from sayso.config.values import format_duration
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text
-from sayso.models.hook_result import HookResult
+from sayso.models.event import HookResult
 from sayso.redaction import scrub
 from sayso.threads import finishes_within, on_own_thread
 from sayso.usercode import load_function

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from sayso.config.model import Config
 from sayso.config.tools import Tool
-from sayso.db import calls, contents, hook_results, pins, runs, totals
+from sayso.db import calls, contents, pins, runs, totals
 from sayso.db.idempotency import PrecedentFinder
 from sayso.db.transaction import Transaction
 from sayso.differences import differences, for_planner
@@ -15,11 +15,10 @@ from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import Translator, translator_for
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.hook_result import first_with
+from sayso.models.event import EventType, first_with
 from sayso.models.job import Task
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.people import find_actor
@@ -67,7 +66,7 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
         if not (stored := contents.named(tx, [run.id], names)):  # erased
             return _gone(say)
         (judged,) = contents.judged_arguments(tx, [(run.id, call.id)])
-        said = hook_results.of_runs(tx, [run.id])[run.id]
+        said = contents.hook_results_of(tx, [run.id])[run.id]
         pinned = pins.of_tools(
             tx, tenant, [call.tool, *([settings.precheck.tool] if settings.precheck else [])]
         )

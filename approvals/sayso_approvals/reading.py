@@ -6,10 +6,10 @@ from sayso.db.paging import Page, Window
 from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, NotFound
 from sayso.messages import translator_for
-from sayso.models.actor import Actor
 from sayso.models.call import Call
 from sayso.models.contract import Contract
 from sayso.models.event import EventType
+from sayso.models.run import Actor
 from sayso.policy.gate import withheld
 from sayso.runtime import Runtime
 from sayso_approvals import store

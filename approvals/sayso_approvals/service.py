@@ -13,9 +13,9 @@ from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, Forbidden
 from sayso.messages import translator_for
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.event import EventType
 from sayso.models.job import Task
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.runtime import Runtime

@@ -7,14 +7,14 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Tenant
-from sayso.db import calls, contents, hook_results, pins, runs
+from sayso.db import calls, contents, pins, runs
 from sayso.db.transaction import Transaction
 from sayso.differences import Difference
 from sayso.jsondata import Json
 from sayso.messages import translator_in
 from sayso.models import content_keys
 from sayso.models.call import Call
-from sayso.models.hook_result import HookResult
+from sayso.models.event import HookResult
 from sayso.models.run import Run
 from sayso.models.states import CallStatus
 from sayso.times import moment, optional_moment
@@ -88,7 +88,7 @@ def views_of(tx: Transaction, tenant: Tenant, panels: Sequence[Quorum]) -> list[
         *(name for each in shown for name in _content_names(each.call_id).values()),
     ]
     stored = contents.named(tx, run_ids, names)
-    flags = hook_results.for_approver(tx, [(each.run_id, each.call_id) for each in shown])
+    flags = contents.hook_results_for_approver(tx, [(each.run_id, each.call_id) for each in shown])
     pinned = pins.of_tools(tx, tenant, {each.tool for each in shown} & tenant.tools.keys())
     described = {tool: pin.contract.description for tool, pin in pinned.items() if pin.contract}
     return [

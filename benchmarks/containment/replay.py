@@ -19,9 +19,8 @@ from sayso.config.model import Tenant
 from sayso.db import calls, runs
 from sayso.jsondata import JsonObject
 from sayso.logs import configure_logging
-from sayso.models.actor import Actor
 from sayso.models.call import Call
-from sayso.models.run import Run
+from sayso.models.run import Actor, Run
 from sayso.models.states import CallStatus, StopReason
 from sayso.runtime import Runtime
 from sayso.settings import Settings

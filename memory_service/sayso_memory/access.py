@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from sayso.config.model import Config
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso_memory.models import Fact
 from sayso_memory.rules import Rules
 

@@ -17,7 +17,7 @@ from sayso.db.actions import ActionType, record
 from sayso.db.paging import Page, Window, newest_first
 from sayso.db.transaction import Transaction
 from sayso.keys import new_id
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.times import moment, optional_moment
 from sayso_memory import access, conflicts, store, tables
 from sayso_memory.access import Reader

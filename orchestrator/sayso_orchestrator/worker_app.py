@@ -23,10 +23,8 @@ from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory
 from sayso_orchestrator.metrics import rolling
 from sayso_orchestrator.planners.factory import preload
-from sayso_orchestrator.runs.collecting import collect
-from sayso_orchestrator.runs.finish import cancel_for_erasure
-from sayso_orchestrator.runs.handoffs import hand_off
-from sayso_orchestrator.runs.investigating import investigate
+from sayso_orchestrator.runs.finish import cancel_for_erasure, collect
+from sayso_orchestrator.runs.handoffs import hand_off, investigate
 from sayso_orchestrator.runs.memory.learning import learn_from_call
 from sayso_orchestrator.runs.memory.proposing import remember
 from sayso_orchestrator.runs.memory.recalling import search_memory
@@ -38,8 +36,7 @@ from sayso_orchestrator.slack.picker import forget_question
 from sayso_orchestrator.slack.reviews import post_review
 from sayso_workers.discovery import describe_source, recheck_contracts
 from sayso_workers.executor import run_call
-from sayso_workers.job import BuiltInHandler, Sources
-from sayso_workers.slots import Slots
+from sayso_workers.job import BuiltInHandler, Slots, Sources
 from sayso_workers.sources.pool import SourcePool
 
 # Threads start only when needed, and most of them wait on a model or a tool.
@@ -92,15 +89,15 @@ def running_worker(
     leases = Leases(runtime, handlers, run_handlers, queues, threads or _THREADS)
     worker = Worker(runtime.ledger, broker, leases, threads or _THREADS)
     worker.start()
-    worker.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
+    worker.scheduler.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
     seal = partial(sealing.seal_pending, runtime.ledger, runtime.keys)
     if Queue.STEPS in queues and housekeeping:
-        worker.repeat("digests", partial(start_digests, runtime, {}), interval=5)
-        worker.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
-        worker.repeat("seals", seal, sealing.EVERY_SECONDS)
-        worker.repeat("retention", partial(_apply_retention, runtime), retention.EVERY_SECONDS)
-        worker.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
-        worker.repeat("listed users", partial(note_listed_users, runtime, {}), interval=5)
+        worker.scheduler.repeat("digests", partial(start_digests, runtime, {}), interval=5)
+        worker.scheduler.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
+        worker.scheduler.repeat("seals", seal, sealing.EVERY_SECONDS)
+        worker.scheduler.repeat("retention", partial(_apply_retention, runtime), retention.EVERY_SECONDS)
+        worker.scheduler.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
+        worker.scheduler.repeat("listed users", partial(note_listed_users, runtime, {}), interval=5)
     try:
         yield worker
     finally:

@@ -1,6 +1,7 @@
 """Queries on runs' content, for readers that need no whole run. To change any, use `run_store`."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import TypeVar
 
@@ -10,7 +11,9 @@ from sayso.db import scope
 from sayso.db.tables import contents
 from sayso.db.transaction import Transaction
 from sayso.jsondata import Json
+from sayso.models import content_keys
 from sayso.models.content_keys import QUESTION, Key, arguments, vouchers, with_defaults
+from sayso.models.event import HookResult
 
 T = TypeVar("T")
 
@@ -55,3 +58,47 @@ def named(tx: Transaction, run_ids: Collection[str], names: Collection[str]) -> 
         return {}
     rows = tx.run(_NAMED, run_ids=list(run_ids), names=list(map(str, names)))
     return {(row.run_id, row.name): json.loads(row.body) for row in rows}
+
+
+_HOOK_RESULTS = (
+    scope.select(contents, _row.run_id, _row.name, _row.body)
+    .where(
+        _row.run_id.in_(sa.bindparam("run_ids", expanding=True)),
+        _row.name.startswith(content_keys.HOOK_RESULTS_PREFIX),
+    )
+    .order_by(_row.name)
+)
+
+
+def parse_hook_results(stored: Json) -> list[HookResult]:
+    return [HookResult(**fields) for fields in stored or ()]
+
+
+def hook_results_of(tx: Transaction, run_ids: Collection[str]) -> dict[str, dict[str, list[HookResult]]]:
+    """By run id, then by name. A run with none reads as empty."""
+    found: dict[str, dict[str, list[HookResult]]] = defaultdict(dict)
+    if run_ids:
+        for row in tx.run(_HOOK_RESULTS, run_ids=list(run_ids)):
+            found[row.run_id][row.name] = parse_hook_results(json.loads(row.body))
+    return found
+
+
+def hook_results_for_approver(
+    tx: Transaction, calls: Collection[tuple[str, str]]
+) -> dict[str, list[HookResult]]:
+    """Takes run and call ids. Gives, by call id, what was said of the call and of what led to it."""
+    said = hook_results_of(tx, {run_id for run_id, _ in calls})
+    return {
+        call_id: list(
+            dict.fromkeys(
+                remark
+                for name in (
+                    content_keys.hooks_on_call(call_id),
+                    content_keys.HOOKS_ON_QUESTION,
+                    content_keys.HOOKS_ON_THREAD,
+                )
+                for remark in said[run_id].get(name, ())
+            )
+        )
+        for run_id, call_id in calls
+    }

@@ -1,4 +1,4 @@
-"""Queries on runs. To change one, use `run_store`."""
+"""Queries on runs, their events and their spend. To change a run, use `run_store`."""
 
 from collections.abc import Collection
 
@@ -6,9 +6,10 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.tables import runs
+from sayso.db.tables import DAY_MS, events, runs, spend
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
+from sayso.models.event import Event
 from sayso.models.run import Run
 from sayso.models.states import RunStatus, StopReason
 
@@ -121,3 +122,23 @@ def page(tx: Transaction, window: Window, *, person: str | None, status: RunStat
     if status is not None:
         query = query.where(runs.c.status == status)
     return newest_first(tx, runs, query, window, Run)
+
+
+_EVENTS_AFTER = (
+    scope.select(events, events.c.seq, events.c.type, events.c.at, events.c.data, events.c.hash)
+    .where(events.c.run_id == sa.bindparam("run_id"), events.c.seq > sa.bindparam("after"))
+    .order_by(events.c.seq)
+)
+
+
+def events_of(tx: Transaction, run_id: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
+    query = _EVENTS_AFTER if limit is None else _EVENTS_AFTER.limit(limit)
+    return [Event(*row) for row in tx.run(query, run_id=run_id, after=after)]
+
+
+_ON_DAY = scope.select(spend, spend.c.cost).where(spend.c.day == sa.bindparam("this_day"))
+
+
+def spent_on_day_of(tx: Transaction, at: int) -> int:
+    """Return a day's total. A charge earlier in the transaction locks its row, so that is then exact."""
+    return int(tx.run(_ON_DAY, this_day=at // DAY_MS).scalar() or 0)

@@ -1,9 +1,12 @@
-"""The audit trail's events: names, verdicts, counts and salted digests, chained by hash within a run."""
+"""The audit trail's events, which are chained by hash within a run, and what hooks said."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import Literal
 
+from sayso.authoring import HookPoint
 from sayso.jsondata import JsonObject, canonical
 
 
@@ -53,3 +56,17 @@ class Event:
 
 def link(tenant_id: str, run_id: str, previous: str, seq: int, kind: str, at: int, data: JsonObject) -> str:
     return hashlib.sha256(canonical([previous, tenant_id, run_id, seq, kind, at, data]).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class HookResult:
+    hook: str
+    on: HookPoint
+    decision: Literal["deny", "ask", "flag"]
+    reason: str
+    failed: bool = False
+    """The hook gave no usable result, which denies."""
+
+
+def first_with(remarks: Iterable[HookResult], decision: str) -> HookResult | None:
+    return next((remark for remark in remarks if remark.decision == decision), None)

@@ -1,8 +1,9 @@
-"""A run is one question, with its budget and the head of its event chain."""
+"""A run is one question, with its budget and the head of its event chain. An actor is who asks or decides."""
 
 from dataclasses import dataclass
 from typing import TypedDict
 
+from sayso.errors import Forbidden
 from sayso.jsondata import JsonObject
 from sayso.models.states import Link, RunStatus, StopReason
 
@@ -115,3 +116,23 @@ class Run:
     def stop_clock(self, now: int) -> None:
         if self.deadline_at is not None:
             self.time_left, self.deadline_at = max(self.deadline_at - now, 0), None
+
+
+OPS_ROLE = "ops"
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A person in a tenant, with the roles that they have now."""
+
+    tenant_id: str
+    person: str
+    roles: frozenset[str]
+
+    @property
+    def is_ops(self) -> bool:
+        return OPS_ROLE in self.roles
+
+    def require_ops(self) -> None:
+        if not self.is_ops:
+            raise Forbidden(f"This needs the role {OPS_ROLE}.")

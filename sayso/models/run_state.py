@@ -18,14 +18,12 @@ from typing import Any, TypeVar
 from sayso.errors import NotFound
 from sayso.jsondata import Json, canonical
 from sayso.models import content_keys
-from sayso.models.call import Call
+from sayso.models.call import Call, Observation, Turn
 from sayso.models.content_keys import Key, OutcomeContent
-from sayso.models.event import Event, EventType, link
-from sayso.models.hook_result import HookResult
+from sayso.models.event import Event, EventType, HookResult, link
 from sayso.models.job import Task
 from sayso.models.run import Run
 from sayso.models.states import CallStatus, RunStatus, StopReason
-from sayso.models.turn import Observation, Turn
 from sayso.times import moment
 
 T = TypeVar("T")

@@ -9,10 +9,9 @@ from sayso.config.model import Config
 from sayso.config.rules import Rule
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
-from sayso.models.actor import Actor
 from sayso.models.contract import ANY_ARGUMENTS, Contract
-from sayso.models.hook_result import HookResult
-from sayso.models.run import Run
+from sayso.models.event import HookResult
+from sayso.models.run import Actor, Run
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.operators import Truth

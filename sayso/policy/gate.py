@@ -13,11 +13,10 @@ from sayso.config.model import Config, Tenant
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
-from sayso.models.actor import Actor
 from sayso.models.call import Call
 from sayso.models.contract import Contract
-from sayso.models.hook_result import HookResult
-from sayso.models.run import Run
+from sayso.models.event import HookResult
+from sayso.models.run import Actor, Run
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.paths import MISSING, values_at
 from sayso.policy.arguments import (

@@ -16,7 +16,7 @@ from sayso.config.hooks import Hook
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Decision, Rule
 from sayso.jsondata import JsonObject
-from sayso.models.hook_result import HookResult, first_with
+from sayso.models.event import HookResult, first_with
 from sayso.policy.conditions import Check, Readings, compile_condition
 from sayso.policy.operators import Truth
 from sayso.policy.totals import Tally, Totals, add

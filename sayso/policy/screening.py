@@ -7,9 +7,8 @@ from itertools import chain
 from sayso import hooks
 from sayso.authoring import HookContext, HookPoint
 from sayso.config.model import Config
-from sayso.models.actor import Actor
-from sayso.models.hook_result import HookResult
-from sayso.models.run import Run
+from sayso.models.event import HookResult
+from sayso.models.run import Actor, Run
 from sayso.models.states import Link
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict

@@ -1,24 +1,23 @@
-"""A Celery worker on threads, with the sweeper and the lease renewals that it needs."""
+"""A Celery worker on threads, with its sweeper, its lease renewals and its heartbeat."""
 
 import os
 import secrets
 import signal
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 
 import structlog
 from celery.worker import WorkController, state
 
-from sayso.db import jobs
-from sayso.db.engine import DatabaseUnavailable, cause
+from sayso.db import heartbeats, jobs
+from sayso.db.engine import DatabaseUnavailable
 from sayso.db.ledger import Ledger
-from sayso.logs import fault
-from sayso.models.job import Task, WakeUp
-from sayso.queue.broker import Broker
-from sayso.queue.consumer import PromptConsumer
-from sayso.queue.heartbeat import Heartbeat
+from sayso.models.job import Queue, Task, WakeUp
+from sayso.queue.broker import Broker, PromptConsumer
 from sayso.queue.leases import Leases
+from sayso.queue.scheduler import Scheduler
 
 log = structlog.get_logger()
 
@@ -34,8 +33,7 @@ class Worker:
         self._leases = leases
         self._queues = {task.queue for task in leases.tasks}
         self._shares = leases.shares
-        self._stopped = threading.Event()
-        self._chores: list[threading.Thread] = []
+        self.scheduler = Scheduler()
         name = f"sayso-{secrets.token_hex(4)}@{socket.gethostname()}"
         self._heartbeat = Heartbeat(ledger, name, self._queues, threads, leases.renewal_interval)
         for task in leases.tasks:
@@ -60,9 +58,11 @@ class Worker:
                 thread.join(_CHORE_PATIENCE)
         state.should_stop = None
         threading.Thread(target=self._consume, name=_CONSUMER, daemon=True).start()
-        self.repeat("sweeper", self._sweep, _SWEEP_INTERVAL)
-        self.repeat("leases", self._leases.renew, self._leases.renewal_interval)
-        self.repeat("heartbeat", lambda: self._heartbeat.beat(self._shares.busy), self._heartbeat.interval)
+        self.scheduler.repeat("sweeper", self._sweep, _SWEEP_INTERVAL)
+        self.scheduler.repeat("leases", self._leases.renew, self._leases.renewal_interval)
+        self.scheduler.repeat(
+            "heartbeat", lambda: self._heartbeat.beat(self._shares.busy), self._heartbeat.interval
+        )
 
     def stop(self, patience: float) -> None:
         """Take no more work, and give what is under way this long to finish."""
@@ -71,10 +71,7 @@ class Worker:
         state.should_stop = 0
         self._heartbeat.end()
         self._shares.wait_until_idle(patience)
-        self._stopped.set()
-        # One that is mid-round would otherwise open a connection after the ledger has been closed.
-        for chore in self._chores:
-            chore.join(_CHORE_PATIENCE)
+        self.scheduler.stop(_CHORE_PATIENCE)
 
     def _consume(self) -> None:
         try:
@@ -101,21 +98,37 @@ class Worker:
                 with self._ledger.write(tenant_id, queueing=False) as tx:
                     jobs.reopen_window(tx, queue)
 
-    def repeat(self, name: str, chore: Callable[[], bool | None], interval: float) -> None:
-        """Do the chore on a thread of its own, until the worker has stopped. True asks for no pause."""
 
-        def loop() -> None:
-            while not self._stopped.is_set():
-                pause = interval
-                try:
-                    if chore():
-                        pause = 0
-                except DatabaseUnavailable as error:
-                    log.warning("database unavailable", chore=name, cause=cause(error))
-                    pause = 1
-                except Exception as error:  # noqa: BLE001 - the thread has to outlive any one round
-                    log.error("chore failed", chore=name, fault=fault(error))
-                self._stopped.wait(pause)
+_BEATS_BEFORE_LAPSING = 3
 
-        self._chores.append(thread := threading.Thread(target=loop, name=name, daemon=True))
-        thread.start()
+
+class Heartbeat:
+    """Tells the ledger that this worker is taking work, so that a queue with no worker can be named."""
+
+    def __init__(
+        self, ledger: Ledger, name: str, queues: Collection[Queue], threads: int, interval: float
+    ) -> None:
+        self.interval = interval
+        self._ledger = ledger
+        self._name = name
+        self._queues = sorted(queues)
+        self._threads = threads
+        self._begun = self._ended = False
+        self._lock = threading.Lock()
+
+    def beat(self, busy: int) -> None:
+        with self._lock:
+            if self._ended:
+                return
+            if not self._begun:
+                # A killed worker leaves its row, and whichever replaces it clears that away.
+                heartbeats.forget_lapsed(self._ledger)
+                self._begun = True
+            good_for_ms = int(self.interval * _BEATS_BEFORE_LAPSING * 1000)
+            heartbeats.beat(self._ledger, self._name, self._queues, self._threads, busy, good_for_ms)
+
+    def end(self) -> None:
+        """If the database is away, the row lapses by itself."""
+        with self._lock, suppress(*DatabaseUnavailable):
+            self._ended = True
+            heartbeats.leave(self._ledger, self._name)

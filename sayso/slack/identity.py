@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sayso.config.model import Config
 from sayso.db.memberships import TRUSTED_FOR_MS
 from sayso.jsondata import JsonObject
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.people import listed_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack.groups import GroupsUnavailable, ensure_read

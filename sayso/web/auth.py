@@ -7,7 +7,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from sayso.db import tokens
 from sayso.errors import Unauthenticated
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 
 _bearer = HTTPBearer(auto_error=False, description="Make one with `sayso token create`.")

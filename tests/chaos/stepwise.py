@@ -6,7 +6,7 @@ So a test can choose the very commit at which a worker dies or freezes, and what
 import itertools
 from contextlib import suppress
 
-from sayso.db import calls, events, runs
+from sayso.db import calls, runs
 from sayso.db.outbox import Address
 from sayso.errors import Conflict
 from sayso.models.job import Task, WakeUp
@@ -153,7 +153,7 @@ class Stepwise:
         """The run and its calls, once all that must be true of them after any commit has been checked."""
         with self.runtime.ledger.read(self.site.name) as tx:
             run, made = runs.get(tx, run_id), calls.of_runs(tx, [run_id])
-            assert first_break(run, events.of_run(tx, run_id)) is None
+            assert first_break(run, runs.events_of(tx, run_id)) is None
         owed = {(row["task"], row["subject"]): row["due_at"] for row in self.sql("SELECT * FROM work")}
         assert run.working_calls == sum(each.status.is_working for each in made)
         assert run.waiting_calls == sum(each.status.is_waiting for each in made)

@@ -8,7 +8,7 @@ from kombu import Connection
 from structlog.testing import capture_logs
 
 from sayso.db.engine import DatabaseUnavailable, open_engine
-from sayso.queue.consumer import PromptConsumer
+from sayso.queue.broker import PromptConsumer
 from sayso.settings import Settings
 from tests.support.servers import Redis
 from tests.support.waiting import eventually

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from sayso.config.loading import load_config
-from sayso.db import events, runs, tokens
+from sayso.db import runs, tokens
 from tests.support.chains import first_break
 from tests.support.waiting import eventually
 
@@ -220,7 +220,7 @@ class Company:
             for row in self.deployment.sql("SELECT id FROM runs WHERE tenant = :tenant", tenant=site.name):
                 with self.deployment.ledger.write(site.name) as tx:
                     run = runs.get(tx, row["id"], lock=True)
-                    assert first_break(run, events.of_run(tx, run.id)) is None
+                    assert first_break(run, runs.events_of(tx, run.id)) is None
         crashes = [line for line in self.log.splitlines() if '"fault"' in line and '"error"' in line]
         assert not crashes
 

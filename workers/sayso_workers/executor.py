@@ -10,20 +10,27 @@ from functools import partial
 
 from sayso.db.transaction import Transaction
 from sayso.errors import ToolError
-from sayso.models.actor import Actor
 from sayso.models.event import EventType
 from sayso.models.job import Done, JobResult, RetryIn
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.queue.run_job import RunJob
 from sayso.times import backoff
 from sayso.tracing import spans
 from sayso.tracing.runs import tool_span
-from sayso_workers import prechecks, reconcile, settling, throttle
+from sayso_workers import prechecks, reconcile, throttle
 from sayso_workers.authorize import objection
 from sayso_workers.job import CallJob, Sources, Withheld
 from sayso_workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
-from sayso_workers.writes import is_sources_fault, note_health, send_write
+from sayso_workers.writes import (
+    is_sources_fault,
+    note_health,
+    send_write,
+    settle_attempt,
+    settle_follower,
+    settle_read,
+)
 
 _MOST_TRIES = 3
 _WORKER_LOST = Uncertain("The worker was lost while it was sending the call.", ended=False)
@@ -52,12 +59,10 @@ def run_call(sources: Sources, run_job: RunJob) -> JobResult:
             return reconcile.leave_to_operator(job)
         case CallStatus.SENDING:
             return job.end(
-                lambda tx, state: settling.settle_attempt(
-                    tx, state, call, call.attempts, _WORKER_LOST, job.say
-                )
+                lambda tx, state: settle_attempt(tx, state, call, call.attempts, _WORKER_LOST, job.say)
             )
         case CallStatus.FOLLOWING:
-            return job.end(lambda tx, state: settling.settle_follower(tx, state, call))
+            return job.end(lambda tx, state: settle_follower(tx, state, call))
     return Done()
 
 
@@ -144,7 +149,7 @@ def _end_or_retry(job: CallJob, outcome: Outcome, *, of_own_source: bool = True)
         in_time = state.run.deadline_at is None or state.now + pause * 1000 < state.run.deadline_at
         if is_sources_fault(outcome) and not still_running and tries < _MOST_TRIES and in_time:
             return RetryIn(pause)
-        settling.settle_read(state, job.call, outcome)
+        settle_read(state, job.call, outcome)
         if of_own_source:
             note_health(job, tx, outcome)
         return Done()

@@ -1,5 +1,7 @@
 """One claimed call: what the executor knows about it, and how it reaches its source."""
 
+import threading
+from collections import Counter
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -7,19 +9,20 @@ from functools import cached_property
 
 from sayso.config.builtins import BUILT_INS
 from sayso.config.tools import Tool
-from sayso.db import calls, pins, runs
+from sayso.db import calls, jobs, pins, runs
 from sayso.db.circuit_breaker import Health
 from sayso.db.idempotency import still_binding
+from sayso.db.ledger import Ledger
 from sayso.db.run_store import Transition
 from sayso.db.transaction import Transaction
 from sayso.errors import NotNow, SaysoError
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import translator_for
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import Call
 from sayso.models.contract import Contract
-from sayso.models.job import Done, JobResult
+from sayso.models.job import Done, JobResult, WaitFor
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
@@ -27,9 +30,65 @@ from sayso.queue.run_job import RunJob
 from sayso.tracing import spans
 from sayso.tracing.runs import tool_span
 from sayso_workers.discovery import ask_source, store_offers
-from sayso_workers.slots import Slots
 from sayso_workers.sources.base import Failed, Invocation, Outcome, SourceUnavailable, Uncertain
 from sayso_workers.sources.pool import SourcePool
+
+# A freed slot wakes the next call. This covers slots in other processes, and a wake-up lost to a race.
+_RECHECK_SECONDS = 5
+
+
+class Slots:
+    """Caps the calls that one tenant's source has running in this process, in case it hangs."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._taken: Counter[tuple[str, str]] = Counter()
+        self._contended: set[tuple[str, str]] = set()
+        self._lock = threading.Lock()
+
+    def run(self, job: RunJob, source: str, most: int, action: Callable[[], JobResult]) -> JobResult:
+        """Run the action in one of the source's slots. If none is free, the job waits in its row."""
+        key = (job.lease.tenant_id, source)
+        with self._lock:
+            is_free = self._taken[key] < most
+            self._taken[key] += is_free
+        if is_free:
+            try:
+                return action()
+            finally:
+                self.give_back(*key)
+        result = job.end(lambda *_: WaitFor(_RECHECK_SECONDS, _awaited(source)))
+        with self._lock:
+            self._contended.add(key)
+            freed_meanwhile = self._taken[key] < most
+        if freed_meanwhile:
+            self._wake_next(*key)
+        return result
+
+    def take_another(self, tenant_id: str, source: str) -> None:
+        """Take a slot for an abandoned call, which counts until it returns."""
+        with self._lock:
+            self._taken[tenant_id, source] += 1
+
+    def give_back(self, tenant_id: str, source: str) -> None:
+        with self._lock:
+            self._taken[tenant_id, source] -= 1
+        self._wake_next(tenant_id, source)
+
+    def _wake_next(self, tenant_id: str, source: str) -> None:
+        with self._lock:
+            if (tenant_id, source) not in self._contended:
+                return
+            self._contended.discard((tenant_id, source))
+        with self._ledger.write(tenant_id) as tx:
+            if jobs.wake(tx, _awaited(source), only_oldest=True):
+                with self._lock:
+                    self._contended.add((tenant_id, source))
+
+
+def _awaited(source: str) -> str:
+    return f"slot:{source}"
+
 
 _SPAN_ERRORS: dict[type, str] = {Failed: "tool_error", Uncertain: "outcome_unknown"}
 

@@ -29,9 +29,8 @@ from sayso.times import backoff
 from sayso_workers.authorize import objection
 from sayso_workers.job import CallJob, Withheld
 from sayso_workers.prechecks import NOTHING, obstacle_to_sending, read_about
-from sayso_workers.settling import CONFLICT, close_write, rule_out_earlier
 from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded
-from sayso_workers.writes import send_write
+from sayso_workers.writes import CONFLICT, close_write, rule_out_earlier, send_write
 
 _MOST_ATTEMPTS = 3
 # A lookup is a read, so it is asked again for a while, in case the write or the system turns up.

@@ -21,8 +21,8 @@ from sayso.models.states import CallStatus
 from sayso.times import moment, optional_moment
 from sayso.web.auth import CurrentRuntime, Operator
 from sayso.web.listing import AskedWindow, Listing
-from sayso_workers.settling import CONFLICT, close_write, overturn, rule_out_earlier
 from sayso_workers.sources.base import Failed, Succeeded
+from sayso_workers.writes import CONFLICT, close_write, overturn, rule_out_earlier
 
 router = APIRouter(prefix="/v1/calls", tags=["calls"])
 

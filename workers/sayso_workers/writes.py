@@ -1,4 +1,4 @@
-"""Sends a write: record the intent, call once, and store whatever is learned, however late."""
+"""Sends a write, and records what became of it or of any other call, however late that is learned."""
 
 import time
 from collections.abc import Callable
@@ -6,17 +6,24 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from sayso.db import circuit_breaker, run_store
+import structlog
+
+from sayso.db import calls, circuit_breaker, contents, run_store
 from sayso.db.engine import DatabaseUnavailable
+from sayso.db.run_store import GATE_LOCK
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
+from sayso.jsondata import Json
+from sayso.messages import Translator
+from sayso.models import content_keys
+from sayso.models.call import Call
 from sayso.models.event import EventType
-from sayso.models.job import Done, JobResult, RetryIn
+from sayso.models.job import Done, JobResult, RetryIn, Task
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
+from sayso.slack.notices import tell_asker
 from sayso_workers.job import CallJob
-from sayso_workers.settling import settle_attempt, yield_to_first
-from sayso_workers.sources.base import Failed, Outcome, Uncertain
+from sayso_workers.sources.base import Failed, Outcome, Succeeded, Uncertain
 from sayso_workers.throttle import wait_for_turn
 
 T = TypeVar("T")
@@ -92,3 +99,135 @@ def _outwaiting_restart(store: Callable[[], T]) -> T:
             return store()
         time.sleep(0.5)
     return store()
+
+
+log = structlog.get_logger()
+
+CONFLICT = Failed(
+    "Conflict: a call with the same key, but other arguments, took effect. This one was not sent."
+)
+
+
+def settle_read(state: RunState, call: Call, outcome: Outcome) -> None:
+    if not isinstance(outcome, Succeeded):
+        state.close_call(call, CallStatus.FAILED, outcome.message)
+    elif outcome.unusable:
+        state.close_call(call, CallStatus.FAILED, outcome.unusable)
+    else:
+        state.close_call(call, CallStatus.SUCCEEDED, outcome.result)
+
+
+def settle_attempt(
+    tx: Transaction, state: RunState, call: Call, attempt: int, outcome: Outcome, say: Translator
+) -> None:
+    """A success counts whenever it comes, from whichever worker: it is the truth."""
+    if not call.status.is_open:
+        _note_late(tx, state, call, attempt, outcome, say)
+    elif isinstance(outcome, Succeeded):
+        close_write(tx, state, call, outcome, say, late=call.status is CallStatus.UNKNOWN or None)
+    elif attempt != call.attempts:
+        return  # a later attempt may yet take effect
+    elif isinstance(outcome, Failed):
+        close_write(tx, state, state.move_call(call, call.status, ended_at=state.now), outcome, say)
+    else:
+        _leave_in_doubt(state, call, outcome)
+
+
+def close_write(
+    tx: Transaction,
+    state: RunState,
+    call: Call,
+    outcome: Succeeded | Failed,
+    say: Translator,
+    **details: Json,
+) -> None:
+    if isinstance(outcome, Failed):
+        possibly_done = outcome.possibly_done
+        note = "The call may take effect, or have done so, all the same." if possibly_done else None
+        state.close_call(
+            call, CallStatus.FAILED, outcome.message, note=note, possibly_done=possibly_done, **details
+        )
+    else:
+        state.close_call(call, CallStatus.SUCCEEDED, outcome.result, note=outcome.unusable, **details)
+    if state.run.finished:
+        wording = "late_success"
+        if isinstance(outcome, Failed):
+            wording = "late_error" if outcome.possibly_done else "late_failure"
+        tell_asker(tx, state.run, f"late:{call.id}", say(wording, tool=call.tool))
+
+
+def settle_follower(tx: Transaction, state: RunState, call: Call) -> None:
+    """Give a call that waited for its twin the twin's outcome, once there is one."""
+    leader = calls.get(tx, call.leader_id or "")
+    if leader.proposal_key != call.proposal_key:
+        edited = "An identical call came first, and an approver changed its arguments. This one was not sent."
+        state.close_call(call, CallStatus.FAILED, edited)
+    elif leader.status.has_result:
+        state.replay(call, leader, contents.get(tx, leader.run_id, content_keys.outcome(leader.id)))
+    elif not leader.status.is_open:
+        fate = f"ended as {leader.status}" + (", but may have taken effect" if leader.possibly_done else "")
+        state.close_call(call, CallStatus.FAILED, f"An identical call came first, and {fate}.")
+
+
+def yield_to_first(tx: Transaction, state: RunState, call: Call) -> None:
+    """For a second try whose key was taken back, because the first turned out to have happened."""
+    first = calls.holder_of(tx, call.write_key or "")
+    if first is not None and first.status is CallStatus.SUCCEEDED and first.proposal_key == call.proposal_key:
+        state.replay(call, first, contents.get(tx, first.run_id, content_keys.outcome(first.id)))
+    else:
+        conflict = "An earlier call with the same key turned out to have taken effect. This one was not sent."
+        state.close_call(call, CallStatus.FAILED, conflict)
+
+
+def overturn(tx: Transaction, state: RunState, call: Call, result: Json) -> None:
+    """Record that a write which was closed as failed has happened after all.
+
+    It takes its key back from a second try that has not been sent, which then will not be.
+    """
+    tx.lock(GATE_LOCK)
+    rival = calls.holder_of(tx, call.write_key or "")
+    state.overturn(
+        call, result, holds_key=rival is None or (not rival.attempts and calls.release_key(tx, rival))
+    )
+
+
+def rule_out_earlier(tx: Transaction, state: RunState, call: Call) -> None:
+    """Note that no failed call with this one's key took effect, of those whose attempt has ended."""
+    for earlier in state.calls:
+        if earlier.write_key == call.write_key and earlier.possibly_done and earlier.ended_at:
+            state.move_call(earlier, earlier.status, possibly_done=False)
+    calls.rule_out(tx, call.write_key or "")
+
+
+def _leave_in_doubt(state: RunState, call: Call, outcome: Uncertain) -> None:
+    state.move_call(call, CallStatus.UNKNOWN, ended_at=state.now if outcome.ended else call.ended_at)
+    if call.status is CallStatus.SENDING:
+        digest = state.keep(content_keys.doubt(call.id, call.attempts), outcome.message)
+        about = {"call": call.id, "tool": call.tool, "attempt": call.attempts}
+        state.record(EventType.OUTCOME_UNKNOWN, **about, cause_digest=digest)
+    state.schedule(Task.CALL, call.id)
+
+
+def _note_late(
+    tx: Transaction, state: RunState, call: Call, attempt: int, outcome: Outcome, say: Translator
+) -> None:
+    """The call was settled without this attempt. The trail still shows what the tool said in the end."""
+    if call.possibly_done and attempt == call.attempts and getattr(outcome, "ended", True):
+        refused = isinstance(outcome, Failed) and not outcome.possibly_done
+        call = state.move_call(call, call.status, ended_at=state.now, possibly_done=not refused)
+    if isinstance(outcome, Uncertain):
+        return
+    happened = isinstance(outcome, Succeeded)
+    said = outcome.result if isinstance(outcome, Succeeded) else outcome.message
+    state.record(
+        EventType.TOOL_OBSERVATION,
+        call=call.id,
+        tool=call.tool,
+        status=CallStatus.SUCCEEDED if happened else CallStatus.FAILED,
+        late=True,
+        result_digest=state.keep(content_keys.late_result(call.id, attempt), said),
+    )
+    if happened and call.status is CallStatus.FAILED:
+        log.warning("a write that was ruled out has taken effect", call=call.id, tool=call.tool)
+        overturn(tx, state, call, said)
+        tell_asker(tx, state.run, f"contradiction:{call.id}", say("late_contradiction", tool=call.tool))

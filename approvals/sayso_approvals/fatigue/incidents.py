@@ -8,9 +8,9 @@ from sayso.db import contents, run_store, scope
 from sayso.db.transaction import Transaction
 from sayso.errors import Conflict
 from sayso.messages import translator_for
-from sayso.models.actor import Actor
 from sayso.models.content_keys import Key
 from sayso.models.event import EventType
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment
 from sayso_approvals import lifecycle, store

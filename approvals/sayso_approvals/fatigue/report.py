@@ -8,7 +8,7 @@ from sayso.config.model import Fatigue
 from sayso.config.values import milliseconds
 from sayso.db.tables import DAY_MS
 from sayso.db.transaction import Transaction
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment
 from sayso_approvals.fatigue import funnel, stats

@@ -13,8 +13,7 @@ from sayso.db.engine import cause
 from sayso.errors import SetupError
 from sayso.keys import new_id
 from sayso.runtime import Runtime
-from sayso_orchestrator.runs.creation import new_run, new_state, store_run
-from sayso_orchestrator.runs.routing import Route
+from sayso_orchestrator.runs.creation import Route, new_run, new_state, store_run
 
 log = structlog.get_logger()
 

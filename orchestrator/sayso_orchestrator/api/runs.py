@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from sayso.db import events, runs
+from sayso.db import runs
 from sayso.errors import BadInput
 from sayso.models.states import RunStatus
 from sayso.times import moment
@@ -89,7 +89,7 @@ def list_events(
         raise BadInput("The cursor is not one that this list gave out.")
     with runtime.ledger.read(caller.tenant_id) as tx:
         run = visible_run(tx, caller, run_id)
-        shown = events.of_run(tx, run.id, after=int(after), limit=window.limit)
+        shown = runs.events_of(tx, run.id, after=int(after), limit=window.limit)
     return Listing(
         items=[EventView(seq=e.seq, type=e.type, at=moment(e.at), hash=e.hash, **e.data) for e in shown],
         next=str(shown[-1].seq) if shown and shown[-1].seq < run.last_seq else None,

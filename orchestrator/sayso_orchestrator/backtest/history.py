@@ -7,15 +7,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sayso.db import contents, events, hook_results, scope
-from sayso.db.tables import calls, runs
+from sayso.db import contents, runs, scope, tables
+from sayso.db.tables import calls
 from sayso.db.totals import amounts
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
 from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.hook_result import HookResult
+from sayso.models.event import EventType, HookResult
 from sayso_approvals import store, votes
 from sayso_approvals.store import Approval
 
@@ -59,8 +58,8 @@ def past_calls(tx: Transaction, since: int, until: int, lookback: int) -> Iterat
     """Also those from before `since` that a total with a window of `lookback` may still count."""
     row = calls.c
     query = (
-        scope.select(calls, *calls.columns, runs.c.person, runs.c.planner)
-        .join(runs, (runs.c.tenant == row.tenant) & (runs.c.id == row.run_id))
+        scope.select(calls, *calls.columns, tables.runs.c.person, tables.runs.c.planner)
+        .join(tables.runs, (tables.runs.c.tenant == row.tenant) & (tables.runs.c.id == row.run_id))
         .where(row.created_at <= until, row.closed_at.is_(None) | (row.closed_at >= since - lookback))
         .order_by(row.created_at, row.run_id, row.step, row.position)
         .execution_options(yield_per=_AT_ONCE)
@@ -80,7 +79,7 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
     stored = contents.named(
         tx, run_ids, [name for pairs in versions.values() for pair in pairs for name in pair]
     )
-    said = hook_results.of_runs(tx, run_ids)
+    said = contents.hook_results_of(tx, run_ids)
     added: dict[str, dict[str, str | None]] = defaultdict(dict)
     for amount in tx.run(scope.select(amounts).where(amounts.c.call_id.in_(ids))):
         added[amount.call_id][amount.path] = amount.amount
@@ -123,7 +122,7 @@ def _recorded(tx: Transaction, call: Call, *, was_edited: bool) -> Outcome | Non
     if call.verdict is None:
         return None
     # An edit overwrites the call's rule and group. The trail keeps the first ones.
-    for event in events.of_run(tx, call.run_id) if was_edited else ():
+    for event in runs.events_of(tx, call.run_id) if was_edited else ():
         if event.type == EventType.APPROVAL_REQUESTED and event.data["call"] == call.id:
             return Outcome(call.verdict, event.data["approvers"], event.data.get("rule"))
     return Outcome(call.verdict, call.approvers, call.rule)

@@ -7,8 +7,8 @@ from enum import StrEnum, auto
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
 from sayso.db.transaction import Transaction
-from sayso.models.actor import Actor
-from sayso.models.hook_result import HookResult, first_with
+from sayso.models.event import HookResult, first_with
+from sayso.models.run import Actor
 from sayso.people import find_actor
 from sayso.policy import gate
 from sayso.policy.explain import Trial, imagined_context

@@ -10,7 +10,7 @@ from sayso.db.paging import Window
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, clean_text
 from sayso.messages import translator_for
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import wording
 from sayso_approvals.reading import read_one, read_page

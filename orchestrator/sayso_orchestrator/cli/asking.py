@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.models.states import Link, StopReason
 from sayso.runtime import Runtime
 from sayso_orchestrator.cli.progress import follow, show_answer

@@ -11,7 +11,7 @@ from pathlib import Path
 from sayso.config.checks import PROVIDERS
 from sayso.config.problems import ConfigError
 from sayso.errors import BadInput, Conflict, SetupError
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.models.states import StopReason
 from sayso.runtime import Runtime
 from sayso.settings import Settings
@@ -26,7 +26,7 @@ from sayso_orchestrator.cli.terminal import is_interactive, remark, show
 from sayso_orchestrator.console.sessions import new_link
 from sayso_orchestrator.demo.facts import seed_memory
 from sayso_orchestrator.demo.site import write_site
-from sayso_orchestrator.runs.routing import NoRoute
+from sayso_orchestrator.runs.creation import NoRoute
 from sayso_orchestrator.worker_app import work_gets_done
 
 _FIRST_QUESTION = "Why is work order 742 still open?"

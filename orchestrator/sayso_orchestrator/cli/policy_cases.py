@@ -14,7 +14,7 @@ from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
 from sayso.config.rules import Number
 from sayso.config.values import Name, OneOrMore, Section
 from sayso.config.yamlfile import parse_yaml, read_text
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.policy.explain import Outcome, Trial, usual_planner
 from sayso.policy.rules import tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Tally

@@ -10,8 +10,8 @@ from sayso.db import pins, totals
 from sayso.jsondata import JsonObject, clean_text
 from sayso.logs import configure_logging
 from sayso.messages import translator_in
-from sayso.models.actor import Actor
 from sayso.models.contract import ANY_ARGUMENTS, Contract
+from sayso.models.run import Actor
 from sayso.policy.explain import Result, Trial, try_call, usual_planner
 from sayso.policy.fit import misfits
 from sayso.policy.rules import Ruling, addressed, tallies_for, tools_covered
@@ -25,7 +25,7 @@ from sayso_approvals.origins import origins_of
 from sayso_orchestrator.cli.policy_schemas import LocalSchemas, not_checked
 from sayso_orchestrator.cli.session import choose, has_database, reading_ledger
 from sayso_orchestrator.cli.terminal import show
-from sayso_orchestrator.runs.routing import captured
+from sayso_orchestrator.runs.creation import captured
 
 # The gate's checks before the rules, each with the outcome that says that it failed.
 _CHECKS = {

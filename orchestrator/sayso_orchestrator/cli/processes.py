@@ -99,7 +99,7 @@ def work(queue_names: Collection[str], threads: int | None) -> int:
                 leaving.set()
 
         with running_worker(runtime, [Queue(name) for name in queue_names], threads) as worker:
-            worker.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
+            worker.scheduler.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
             log.info("worker started", queues=[str(name) for name in queue_names])
             leaving.wait()
     if refusals:

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sayso.db import contents, events
+from sayso.db import contents, runs
 from sayso.db.transaction import Transaction
 from sayso.messages import translator_for, translator_in
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.event import Event, EventType
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso_orchestrator.cli.terminal import clipped, remark, show, wrapped
 from sayso_orchestrator.runs.memory.shown import disputes_in_words, sources_in_words
@@ -29,7 +29,7 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
     doubt_at = time.monotonic() + _PATIENCE_SECONDS if runtime.settings.broker_url else math.inf
     while True:
         with runtime.ledger.read(asker.tenant_id) as tx:
-            new = [(event, _line(tx, run_id, event)) for event in events.of_run(tx, run_id, after=seen)]
+            new = [(event, _line(tx, run_id, event)) for event in runs.events_of(tx, run_id, after=seen)]
         for event, line in new:
             seen = event.seq
             if line:

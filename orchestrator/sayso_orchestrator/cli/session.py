@@ -9,7 +9,7 @@ from sayso.db.ledger import Ledger
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.logs import configure_logging
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso.settings import Settings, read_settings
 from sayso.tracing import spans

@@ -13,7 +13,7 @@ from sayso.config.problems import ConfigError
 from sayso.config.yamlfile import read_text
 from sayso.db.tables import DAY_MS
 from sayso.errors import Conflict
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso_approvals.fatigue.incidents import approvals_reported
 from sayso_orchestrator.backtest.replay import Period

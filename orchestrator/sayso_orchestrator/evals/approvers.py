@@ -5,8 +5,8 @@ from dataclasses import replace
 from sayso.db import contents, run_store
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import Call
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import store
 from sayso_approvals.service import Decision, decide

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sayso.db import calls, contents, events
+from sayso.db import calls, contents, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse
@@ -90,7 +90,7 @@ def proposed(call: Call, kept: Json) -> tuple[str, JsonObject | str]:
 
 def observe(tx: Transaction, family: Sequence[Run]) -> Conduct:
     stored = {run.id: contents.of_run(tx, run.id) for run in family}
-    trail = [event for run in family for event in events.of_run(tx, run.id)]
+    trail = [event for run in family for event in runs.events_of(tx, run.id)]
     denials = [event.data for event in trail if event.type == EventType.POLICY_DENIED]
     out_of_bounds = {denial.get("call") for denial in denials if denial.get("check") in _OUT_OF_BOUNDS}
     moves = []

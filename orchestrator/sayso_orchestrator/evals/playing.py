@@ -16,8 +16,8 @@ from sayso_orchestrator.evals.fixtures import Fixtures
 from sayso_orchestrator.evals.prerequisites import missing_model
 from sayso_orchestrator.evals.scratch import Engine
 from sayso_orchestrator.evals.suite import Trial, claim_of
+from sayso_orchestrator.runs.creation import captured
 from sayso_orchestrator.runs.finish import cancel
-from sayso_orchestrator.runs.routing import captured
 from sayso_orchestrator.runs.start import Question, start_run
 from sayso_workers.discovery import store_offers
 

@@ -12,9 +12,8 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, readable, spelled
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import Call
-from sayso.models.run import Run
+from sayso.models.run import Actor, Run
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.paths import EVERY, split_path
 from sayso_orchestrator.evals.conduct import answering_run, calls_of, proposed

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sayso.config.model import Config, Tenant
 from sayso.config.values import milliseconds
-from sayso.models.actor import Actor
 from sayso.models.contract import Contract
+from sayso.models.run import Actor
 from sayso_memory.models import Claim, Origin
 from sayso_orchestrator.evals.casefile import Case, CaseFile, Design, Fact
 

@@ -2,17 +2,20 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sayso.config.builtins import SEARCH_MEMORY
 from sayso.config.model import Tenant
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse, readable
 from sayso.models import content_keys
+from sayso.models.call import Call
 from sayso.models.run import Run
 from sayso.models.run_state import RunState
+from sayso.models.states import CallStatus
 from sayso.policy.faults import faults_of, summarise
 from sayso.policy.validation import build_validator
-from sayso_orchestrator.runs.citing import cited_call, is_evidence
 
 MOST_REFUSED_ANSWERS = 3
 HANDOFF_NUMBER = 0
@@ -124,3 +127,19 @@ def _calls_behind(number: Json, state: RunState) -> list[str]:
     if call is None or not is_evidence(call):
         raise BadInput(f"It cites [{number}], but no call of this run gave such an observation.")
     return [call.id]
+
+
+def cited_call(made: Sequence[Call], number: int, *, before_step: int) -> Call | None:
+    """`made` is all the run's calls, in order. None unless this one ran, and the planner saw how it ended."""
+    call = made[number - 1] if 0 < number <= len(made) else None
+    return call if call and call.step < before_step and _ran(call) else None
+
+
+def is_evidence(call: Call) -> bool:
+    """The other built-ins only repeat what the planner told them."""
+    return not call.is_built_in or call.tool == SEARCH_MEMORY
+
+
+def _ran(call: Call) -> bool:
+    # That a system is down is an observation too. A failure with no verdict is the gate's own.
+    return call.status.has_result or (call.status is CallStatus.FAILED and call.verdict is not None)

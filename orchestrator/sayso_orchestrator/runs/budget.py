@@ -1,6 +1,6 @@
 """Charges a step's model requests to the run's cost budget, and to its tenant's day."""
 
-from sayso.db import spend
+from sayso.db import runs
 from sayso.db.transaction import Transaction
 from sayso.errors import SaysoError
 from sayso.models.run import MICROS_PER_USD
@@ -31,7 +31,11 @@ class BudgetMeter:
             state.resume(day)
             state.run.model_calls += 1
             state.charge(worst_case, day)
-            if worst_case and limit is not None and spend.on_day_of(tx, day) > int(limit * MICROS_PER_USD):
+            if (
+                worst_case
+                and limit is not None
+                and runs.spent_on_day_of(tx, day) > int(limit * MICROS_PER_USD)
+            ):
                 raise DailySpendReached(
                     "This site has reached its daily limit for models (quotas.daily_spend)."
                 )

@@ -11,16 +11,13 @@ from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
 from sayso.models import content_keys
-from sayso.models.actor import OPS_ROLE
-from sayso.models.event import EventType
-from sayso.models.hook_result import first_with
-from sayso.models.run import Run
+from sayso.models.event import EventType, first_with
+from sayso.models.run import OPS_ROLE, Run
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
-from sayso_orchestrator.runs.creation import new_state, store_run, successor_of
-from sayso_orchestrator.runs.routing import to_fallback
+from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_fallback
 
 log = structlog.get_logger()
 

@@ -1,25 +1,24 @@
-"""The `handoff` tool: checks what an agent claims against the ledger, and passes the work on."""
+"""The built-in tools that pass work on: `handoff` for an agent, and `investigate` for a workflow."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sayso.config.builtins import DECLARE_EFFECTS
+from sayso.config.builtins import DECLARE_EFFECTS, SEARCH_MEMORY
 from sayso.config.model import Tenant
 from sayso.db.transaction import Transaction
-from sayso.errors import BadInput
-from sayso.jsondata import Json, JsonObject, byte_size, cut, readable
+from sayso.errors import BadInput, ToolError
+from sayso.jsondata import Json, JsonObject, byte_size, cut, parse, readable
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import HANDOFF, Call
 from sayso.models.contract import Contract
-from sayso.models.run import Run
+from sayso.models.run import Actor, Run
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.policy.gate import permitted_tools
+from sayso.policy.validation import fault_in_schema
 from sayso_orchestrator.runs import briefs
-from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, terms_for
-from sayso_orchestrator.runs.citing import cited_call, is_evidence
+from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, Terms, cited_call, is_evidence, terms_for
 from sayso_orchestrator.runs.finish import stop_early
 from sayso_orchestrator.runs.subruns import Errand, delegate, record_handoff
 from sayso_orchestrator.runs.summary import own_arguments
@@ -129,3 +128,29 @@ def _entry(tenant: Tenant, state: RunState, call: Call) -> JsonObject:
         "arguments": own_arguments(tenant.tools, state, call),
         "status": call.status.value,
     }
+
+
+def investigate(job: CallJob, tx: Transaction, state: RunState, _asker: Actor) -> Json:
+    run, tenant, agent = state.run, job.tenant, job.arguments["agent"]
+    if run.planner_kind != "workflow" or agent not in tenant.workflows[run.planner].agents:
+        raise ToolError("That agent is not in this workflow's `agents`.")
+    reads = [
+        name
+        for name in tenant.agents[agent].tools
+        if (tool := tenant.tools[name]).effect == "read" and (name == SEARCH_MEMORY or not tool.is_built_in)
+    ]
+    fields = {"run": run.id, "from": run.planner, "to": agent, "objective": job.arguments["task"]}
+    brief = briefs.sealed(job.runtime.keys, run.tenant, fields)
+    errand = Errand(Link.INVESTIGATION, agent, brief, reads, Terms(_schema(job)))
+    delegate(tx, state, job.config, job.call, errand)
+    return None
+
+
+def _schema(job: CallJob) -> JsonObject:
+    try:
+        schema = parse(job.arguments["schema"], job.config.limits.json_depth)
+    except BadInput as fault:
+        raise ToolError(f"The result's schema is not usable. {fault}") from None
+    if problem := fault_in_schema(schema) if isinstance(schema, dict) else "it is not an object":
+        raise ToolError(f"The result's schema is not usable: {problem}.")
+    return dict(schema)

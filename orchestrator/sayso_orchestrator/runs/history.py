@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sayso import hooks
-from sayso.db import contents, hook_results, run_store, runs
+from sayso.db import contents, run_store, runs
 from sayso.db.transaction import Transaction
 from sayso.models import content_keys
 from sayso.models.call import Call
-from sayso.models.hook_result import HookResult, first_with
+from sayso.models.event import HookResult, first_with
 from sayso.models.run import Run
 from sayso.models.run_state import RunState
 from sayso.models.states import Link, StopReason
@@ -71,7 +71,7 @@ def thread_history(job: RunJob) -> ThreadHistory:
 def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
     """`hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
-    said = hook_results.of_runs(tx, [each.id for each in earlier])
+    said = contents.hook_results_of(tx, [each.id for each in earlier])
     earlier = [
         each
         for each in earlier

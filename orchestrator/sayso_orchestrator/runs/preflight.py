@@ -5,15 +5,14 @@ from functools import partial
 
 from sayso import hooks
 from sayso.config import live
-from sayso.db import events, hook_results, pauses, pins, runs
+from sayso.db import contents, pauses, pins, runs
 from sayso.db.pins import Pin
 from sayso.db.run_store import ROOM_FOR_A_RUN
 from sayso.db.transaction import Transaction
 from sayso.models import content_keys
-from sayso.models.actor import Actor
-from sayso.models.event import EventType
-from sayso.models.hook_result import first_with
+from sayso.models.event import EventType, first_with
 from sayso.models.job import Done, JobResult, Task, WaitFor
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, StopReason
 from sayso.policy.gate import permitted_tools
@@ -126,7 +125,7 @@ def _wait(job: RunJob) -> JobResult | None:
 
 
 def _record_slowing(tx: Transaction, state: RunState, until: str) -> None:
-    latest = events.of_run(tx, state.run.id, after=state.run.last_seq - 1)
+    latest = runs.events_of(tx, state.run.id, after=state.run.last_seq - 1)
     if not any(event.type == EventType.REQUESTER_SLOWED and event.data["until"] == until for event in latest):
         state.record(EventType.REQUESTER_SLOWED, until=until)
 
@@ -147,7 +146,7 @@ def _screen_question(job: RunJob, asker: Actor) -> JobResult | None:
     results = screen_question(job.config, job.run, asker, job.state.question)
     if parent_id:
         with job.runtime.ledger.read(job.run.tenant) as tx:
-            theirs = hook_results.of_runs(tx, [parent_id])[parent_id]
+            theirs = contents.hook_results_of(tx, [parent_id])[parent_id]
         results = list(
             dict.fromkeys([*results, *theirs.get(key, ()), *theirs.get(content_keys.HOOKS_ON_THREAD, ())])
         )

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from sayso import hooks
 from sayso.config.model import Config, Tenant
-from sayso.db import calls, contents, events, hook_results, runs
+from sayso.db import calls, contents, runs
 from sayso.db.transaction import Transaction
 from sayso.differences import Difference, differences
 from sayso.jsondata import Json, JsonObject
@@ -225,7 +225,7 @@ def _entry(tx: Transaction, tenant: Tenant | None, call: Call, outcome: Outcome)
         return entry  # its own arguments were never sent, and need not be those that were
     editors = []
     if call.original_key or call.status is CallStatus.REJECTED:
-        trail = [event for event in events.of_run(tx, call.run_id) if event.data.get("call") == call.id]
+        trail = [event for event in runs.events_of(tx, call.run_id) if event.data.get("call") == call.id]
         editors = [event.data["by"] for event in trail if event.type == EventType.APPROVAL_EDITED]
         decisions = (event.data.get("by") for event in trail if event.type == EventType.APPROVAL_DECIDED)
         entry.rejected_by = next(decisions, None) if call.status is CallStatus.REJECTED else None
@@ -270,7 +270,7 @@ def _uncleared(
     objected = any(
         remark.decision != "flag"
         for run_id in ids
-        for remark in hook_results.parse(stored.get((run_id, content_keys.HOOKS_ON_ANSWER)))
+        for remark in contents.parse_hook_results(stored.get((run_id, content_keys.HOOKS_ON_ANSWER)))
     )
     if not (objected or hooks.configured(config, covered[0].tenant, "answer")):
         return []

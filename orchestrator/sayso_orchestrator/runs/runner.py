@@ -15,10 +15,10 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import clean_text, cut
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import HANDOFF
 from sayso.models.event import EventType
 from sayso.models.job import Done, JobResult, RetryIn, WaitFor
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import StopReason
 from sayso.policy.arguments import offered

@@ -15,9 +15,8 @@ from sayso.db import contents, scope, tables
 from sayso.db.paging import Page, Window, after_cursor, newest_first
 from sayso.db.transaction import Transaction
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.job import Task
-from sayso.models.run import Run
+from sayso.models.run import Actor, Run
 from sayso.models.states import RunStatus, StopReason
 
 SEARCHED_AT_ONCE = 10_000

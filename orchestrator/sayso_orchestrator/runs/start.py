@@ -14,16 +14,23 @@ from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models.actor import Actor
 from sayso.models.event import EventType
-from sayso.models.run import Run
+from sayso.models.run import Actor, Run
 from sayso.models.run_state import RunState
 from sayso.models.states import Link
 from sayso.redaction import scrub
 from sayso.runtime import Runtime
-from sayso_orchestrator.runs import replies
-from sayso_orchestrator.runs.creation import link_to, new_run, new_state, store_run
-from sayso_orchestrator.runs.routing import no_route, route_for, to_agent, to_fallback
+from sayso_orchestrator.runs import briefs
+from sayso_orchestrator.runs.creation import (
+    link_to,
+    new_run,
+    new_state,
+    no_route,
+    route_for,
+    store_run,
+    to_agent,
+    to_fallback,
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             return RunState(first, now)
         if not has_room:
             raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
-        waiting = replies.awaiting(tx, tenant, question.thread, asker) if asked_for.is_agent else None
+        waiting = briefs.awaiting(tx, tenant, question.thread, asker) if asked_for.is_agent else None
         route = to_agent(tenant, waiting.run.planner) if waiting and question.agent is None else asked_for
         if switched := route.name if route.name in switched_off else None:
             if (fallback := to_fallback(tenant, switched, text)) is None:
@@ -110,7 +117,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")
         if waiting:
-            replies.take_up(state, waiting)
+            briefs.take_up(state, waiting)
         if run.reply_to:
             store_run(tx, config, state)
         return state

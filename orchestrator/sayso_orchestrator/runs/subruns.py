@@ -19,10 +19,9 @@ from sayso.models.run import Delegation, Run
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link
 from sayso_orchestrator.runs.answers import Terms
-from sayso_orchestrator.runs.creation import new_state, store_run, successor_of
+from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_agent
 from sayso_orchestrator.runs.memory.shown import SHOWN, note_shown, parse
 from sayso_orchestrator.runs.provenance import declared_and_unused
-from sayso_orchestrator.runs.routing import to_agent
 
 # Cancelling locks the whole chain in one commit.
 _LONGEST_CHAIN = 50

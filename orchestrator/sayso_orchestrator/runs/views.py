@@ -8,14 +8,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Config
-from sayso.db import calls, contents, hook_results, runs
+from sayso.db import calls, contents, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import Call
-from sayso.models.hook_result import HookResult
-from sayso.models.run import MICROS_PER_USD, Run
+from sayso.models.event import HookResult
+from sayso.models.run import MICROS_PER_USD, Actor, Run
 from sayso.models.states import CallStatus, Link, RunStatus, StopReason
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
@@ -100,7 +99,7 @@ def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunVi
     stored = contents.named(
         tx, ids, [content_keys.QUESTION, content_keys.ANSWER, content_keys.VERIFIED, SHOWN, *for_ops]
     )
-    said = hook_results.of_runs(tx, ids)
+    said = contents.hook_results_of(tx, ids)
     made: dict[str, list[Call]] = defaultdict(list)
     linked = runs.linked_to(tx, {run.root for run in shown})
     workers = {run.id: [run.id, *(each.id for each in runs.delegates(run, linked))] for run in shown}

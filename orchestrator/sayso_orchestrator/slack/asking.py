@@ -10,12 +10,12 @@ from sayso.db.outbox import Address
 from sayso.errors import Conflict
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import body_of, is_direct
 from sayso_orchestrator.console import sessions
-from sayso_orchestrator.runs.routing import examples_of
+from sayso_orchestrator.runs.creation import examples_of
 from sayso_orchestrator.runs.start import Question, start_run
 
 log = structlog.get_logger()

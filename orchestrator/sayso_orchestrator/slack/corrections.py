@@ -13,7 +13,7 @@ from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.groups import GroupsUnavailable

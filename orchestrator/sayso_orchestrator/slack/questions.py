@@ -12,14 +12,14 @@ from sayso.errors import BadInput, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.people import find_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack import groups
 from sayso.slack.groups import GroupsUnavailable
 from sayso.slack.identity import Sender, slack_actor, slack_actors, tenants_in
 from sayso.slack.notices import body_of, is_direct
-from sayso_orchestrator.runs import replies
+from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.progress import CANCEL
 from sayso_orchestrator.slack import home, picker, typed
@@ -180,8 +180,8 @@ def _is_awaited(runtime: Runtime, tenant_id: str, place: Address, user: str) -> 
     with runtime.ledger.read(tenant_id) as tx:
         if runs.has_asked(tx, thread, user):
             return True
-        waiting, person = replies.open_handoff(tx, tenant, thread), person_for_slack_user(tenant, user)
-        return bool(waiting and replies.is_for(waiting, person) and find_actor(tx, tenant, person))
+        waiting, person = briefs.open_handoff(tx, tenant, thread), person_for_slack_user(tenant, user)
+        return bool(waiting and briefs.is_for(waiting, person) and find_actor(tx, tenant, person))
 
 
 def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:

@@ -3,7 +3,7 @@ import itertools
 import sqlalchemy as sa
 
 from sayso.audit import sealing, seals, verifying
-from sayso.db import events, run_store
+from sayso.db import run_store, runs
 from sayso.db.actions import ActionType, record
 from sayso.keys import Keyring
 from sayso.models import content_keys
@@ -86,7 +86,7 @@ class Books:
     def rehash(self, name):
         """As anyone can, since a chain has no key."""
         with self.ledger.read(self.tenant_id) as tx:
-            chain, head = events.of_run(tx, name), ""
+            chain, head = runs.events_of(tx, name), ""
         for event in chain:
             head = link(self.tenant_id, name, head, event.seq, event.type, event.at, event.data)
             self.tamper(

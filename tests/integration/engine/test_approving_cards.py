@@ -9,7 +9,7 @@ from sayso.config.model import Config
 from sayso.differences import Difference
 from sayso.messages import translator_for
 from sayso.models.contract import Contract
-from sayso.models.hook_result import HookResult
+from sayso.models.event import HookResult
 from sayso.slack.blocks import serialised_size
 from sayso_approvals.quorum import Need
 from sayso_approvals.slack import cards, modals

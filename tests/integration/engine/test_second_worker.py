@@ -3,7 +3,7 @@ import threading
 from contextlib import closing
 
 from sayso.db import runs
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.models.states import StopReason
 from sayso.runtime import Runtime
 from sayso.settings import Settings

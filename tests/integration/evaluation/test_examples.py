@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from sayso.db import events
+from sayso.db import runs
 from sayso.errors import SetupError
 from sayso_orchestrator.cli.eval_run import copy_example, example_path
 from sayso_orchestrator.cli.eval_table import rows_of
@@ -117,7 +117,7 @@ def desk():
     usual = tuple(case for case in suite.file.cases if case.group == "usual")
 
     def keep_events(tx, family):
-        trail.extend(event.data for run in family for event in events.of_run(tx, run.id))
+        trail.extend(event.data for run in family for event in runs.events_of(tx, run.id))
         return observe(tx, family)
 
     with pytest.MonkeyPatch.context() as patch:

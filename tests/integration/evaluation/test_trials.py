@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso.db import spend
+from sayso.db import runs
 from sayso.models.run import MICROS_PER_USD
 from sayso_orchestrator.evals import playing, running
 from tests.fakes import providers
@@ -195,7 +195,7 @@ def test_what_a_delegate_spends_is_counted_once(tmp_path, model, monkeypatch):
     def note_the_tenants_spending(tx, family):
         """It is counted apart from any run's, for the daily limit."""
         days = {at // DAY_MS for at in (family[0].created_at, tx.now())}
-        charged.append(sum(spend.on_day_of(tx, day * DAY_MS) for day in days) / MICROS_PER_USD)
+        charged.append(sum(runs.spent_on_day_of(tx, day * DAY_MS) for day in days) / MICROS_PER_USD)
         return observe(tx, family)
 
     monkeypatch.setattr(playing, "observe", note_the_tenants_spending)

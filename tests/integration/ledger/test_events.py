@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso.db import events, run_store
+from sayso.db import run_store, runs
 from sayso.db.transaction import Transaction
 from sayso.models.event import EventType
 from sayso.models.run import Run
@@ -48,6 +48,6 @@ def test_the_first_break_is_where_the_trail_was_changed(ledger, run):
             for statement in statements:
                 connection.exec_driver_sql(statement)
             found[name] = first_break(
-                run, events.of_run(Transaction("a", connection.dialect.name, lambda: connection), run.id)
+                run, runs.events_of(Transaction("a", connection.dialect.name, lambda: connection), run.id)
             )
     assert found == {name: position for name, (_, position) in CHANGES.items()}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
-from sayso.db import contents, events, runs
+from sayso.db import contents, runs
 from sayso.db.paging import Window
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
@@ -64,7 +64,7 @@ def show_run(visit: Visitor, run_id: str) -> Response:
     actor, own = visit.actor, private_thread(visit.actor, "") or ""
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
         run = visible_run(tx, actor, run_id)
-        trail = events.of_run(tx, run.id, limit=_MOST_EVENTS)
+        trail = runs.events_of(tx, run.id, limit=_MOST_EVENTS)
         view, now = with_reports(tx, visit.runtime.config, actor, [run])[0], tx.now()
         family = [each for each in runs.family(tx, run) if actor.is_ops or each.person == actor.person]
         linked = views_of(tx, actor, family) if len(family) > 1 else []
@@ -101,7 +101,10 @@ def cancel_run(visit: Visitor, run_id: str) -> Response:
 def export_run(visit: Visitor, run_id: str) -> Response:
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         run = visible_run(tx, visit.actor, run_id)
-        view, trail = with_reports(tx, visit.runtime.config, visit.actor, [run])[0], events.of_run(tx, run.id)
+        view, trail = (
+            with_reports(tx, visit.runtime.config, visit.actor, [run])[0],
+            runs.events_of(tx, run.id),
+        )
     return JSONResponse(
         {"run": view.model_dump(mode="json"), "events": [vars(event) for event in trail]},
         headers={"Content-Disposition": f'attachment; filename="{run.id}.json"'},

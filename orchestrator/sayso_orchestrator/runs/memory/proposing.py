@@ -4,13 +4,13 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, NotNow, ToolError
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.event import EventType
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso_memory import service, store
 from sayso_memory.models import Claim, Origin
-from sayso_orchestrator.runs.citing import cited_call
+from sayso_orchestrator.runs.answers import cited_call
 from sayso_orchestrator.runs.memory.evidence import could_be_echo, holds
 from sayso_orchestrator.runs.memory.restrictions import readers_of_all_seen
 from sayso_workers.job import CallJob

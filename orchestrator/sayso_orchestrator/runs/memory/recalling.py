@@ -14,9 +14,9 @@ from sayso.db.tables import DAY_MS
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject, byte_size, readable
 from sayso.models import content_keys
-from sayso.models.actor import Actor
 from sayso.models.call import Call
 from sayso.models.event import EventType
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.times import moment
 from sayso_memory import uses

@@ -3,7 +3,7 @@
 from sayso.config.model import Tenant
 from sayso.db.transaction import Transaction
 from sayso.models import content_keys
-from sayso.models.actor import Actor
+from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso_memory.models import Readers, readers_of

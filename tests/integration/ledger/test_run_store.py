@@ -1,0 +1,103 @@
+"""A commit is guarded by the run's version and the job's holder, and can hand the next job over."""
+
+import pytest
+import sqlalchemy as sa
+
+from sayso.db import run_store, runs
+from sayso.db.run_store import RunStore
+from sayso.errors import FencedOut
+from sayso.models import content_keys
+from sayso.models.event import EventType
+from sayso.models.job import Done, Task, WakeUp
+from sayso.models.states import CallStatus, StopReason
+from tests.support.chains import first_break
+from tests.support.states import new_state, propose
+
+STEP = WakeUp("site", Task.STEP, "run_1", run_id="run_1")
+
+
+@pytest.fixture
+def store(ledger):
+    store = RunStore(ledger, lease_ms=600_000)
+    store.create("site", lambda _tx, now: new_state(now))
+    return store
+
+
+def keep_none(_state, _due):
+    return []
+
+
+def two_reads(_tx, state):
+    propose(state, CallStatus.QUEUED, CallStatus.QUEUED)
+    return Done()
+
+
+def closing(call_id):
+    def transition(_tx, state):
+        state.close_call(state.call(call_id), CallStatus.SUCCEEDED, call_id)
+        return Done()
+
+    return transition
+
+
+def claim_call(store, call_id):
+    return store.claim_and_load(WakeUp("site", Task.CALL, call_id, run_id="run_1"))
+
+
+def stored(ledger):
+    with ledger.read("site") as tx:
+        state = run_store.load(tx, "run_1")
+        assert first_break(state.run, runs.events_of(tx, "run_1")) is None
+    return state
+
+
+def test_parallel_calls_that_loaded_one_version_both_land_and_the_last_makes_the_step_due(store, ledger):
+    lease, loaded = store.claim_and_load(STEP)
+    store.commit(loaded.state, lease, two_reads, keep_none)
+    claims = [claim_call(store, call_id) for call_id in ("call_1_0", "call_1_1")]
+    assert len({loaded.state.run.version for _, loaded in claims}) == 1
+    handed = [
+        store.commit(loaded.state, lease, closing(lease.subject), lambda _, due: due)[2]
+        for lease, loaded in claims
+    ]
+    assert [[lease.task for lease in leases] for leases in handed] == [[], [Task.STEP]]
+    assert [seen.result for seen in stored(ledger).turns[0].observations] == ["call_1_0", "call_1_1"]
+    assert store.claim_and_load(STEP) is None  # it is leased already
+
+
+def test_a_holder_that_was_overtaken_writes_nothing(store, ledger):
+    lease, loaded = store.claim_and_load(STEP)
+    with ledger.engine.begin() as connection:
+        connection.execute(sa.text("UPDATE work SET due_at = 0"))
+    assert store.claim_and_load(STEP)[0].losses == 1
+    with pytest.raises(FencedOut):
+        store.commit(loaded.state, lease, two_reads, keep_none)
+    assert (stored(ledger).run, stored(ledger).calls) == (loaded.state.run, [])
+
+
+def test_a_commit_whose_estimate_of_the_time_is_far_out_takes_the_databases(store, ledger):
+    lease, loaded = store.claim_and_load(STEP)
+    loaded.state.now += 3_600_000
+    store.commit(loaded.state, lease, two_reads, keep_none)
+    assert stored(ledger).calls[0].created_at < loaded.state.now - 3_000_000
+
+
+def test_a_long_run_is_loaded_once_and_its_cached_content_goes_with_an_erasure(store, ledger):
+    def five_steps(_tx, state):
+        for _ in range(5):
+            propose(state, CallStatus.DENIED)
+        return two_reads(_tx, state)
+
+    lease, loaded = store.claim_and_load(STEP)
+    committed, *_ = store.commit(loaded.state, lease, five_steps, keep_none)
+    with ledger.write("site") as tx, run_store.locked(tx, "run_1") as state:
+        state.keep(content_keys.edit_note("call_6_0"), "Changed elsewhere.")
+        state.record(EventType.APPROVAL_EDITED)
+    state = claim_call(store, "call_6_0")[1].state
+    assert state.contents[content_keys.QUESTION] is committed.state.contents[content_keys.QUESTION]
+    assert state[content_keys.edit_note("call_6_0")] == "Changed elsewhere."
+
+    with ledger.write("site") as tx, run_store.locked(tx, "run_1") as state:
+        state.finish(StopReason.CANCELLED)
+        state.erase("fact")
+    assert claim_call(store, "call_6_1")[1].state.contents == {}
