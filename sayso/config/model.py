@@ -15,7 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from sayso.config.hooks import Hook
 from sayso.config.planners import Agent, Model, Workflow
 from sayso.config.rules import Rule
-from sayso.config.tools import Source, Tool
+from sayso.config.tools import SourceConfig, Tool
 from sayso.config.values import (
     NAME_PATTERN,
     VARIABLE,
@@ -158,7 +158,7 @@ class Tenant(Section):
     """The language of Sayso's own messages."""
     slack: TenantSlack | None = None
     people: dict[Name, Person] = Field(default_factory=dict)
-    sources: dict[Name, Source] = Field(default_factory=dict)
+    sources: dict[Name, SourceConfig] = Field(default_factory=dict)
     tools: dict[ToolName, Tool] = Field(default_factory=dict)
     workflows: dict[Name, Workflow] = Field(default_factory=dict)
     agents: dict[Name, Agent] = Field(default_factory=dict)

@@ -52,7 +52,7 @@ def _from_switch(value: object) -> object:
     return ({} if value else None) if isinstance(value, bool) else value
 
 
-class Source(Section):
+class SourceConfig(Section):
     """Exactly one of `python`, `mcp` and `openapi`."""
 
     python: str | None = None

@@ -1,11 +1,11 @@
 """A model's Markdown answer as Slack messages: formatted, whole, and unable to ping or fetch."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from markdown_it.token import Token
+from rich.cells import cell_len
 
 from sayso.jsondata import JsonObject, clean_text
 from sayso.slack import markdown_parser, mrkdwn, spans
@@ -95,7 +95,7 @@ class _Layout:
         rows = [[self._cell(cell) for cell in row] for row in token.meta["rows"]]
         widths = [0] * max(map(len, rows))
         for row in rows:
-            widths[: len(row)] = map(max, widths, map(_width, row))
+            widths[: len(row)] = map(max, widths, map(cell_len, row))
         # One huge cell would otherwise be paid for again in every row.
         if sum(widths) * len(rows) > _MAX_PADDING_RATIO * sum(len(cell) + 3 for row in rows for cell in row):
             widths = [1] * len(widths)
@@ -115,12 +115,6 @@ class _Layout:
 
 def _padded(row: list[str], widths: list[int], rules: list[str]) -> Iterator[str]:
     for cell, width, rule in zip_longest(row, widths[: len(row)], rules[: len(row)]):
-        padding = " " * (width - _width(cell))
+        padding = " " * (width - cell_len(cell))
         is_right_aligned = rule and rule.endswith(":") and not rule.startswith(":")
         yield padding + cell if is_right_aligned else cell + padding
-
-
-def _width(text: str) -> int:
-    """Columns in a monospace font."""
-    seen = (character for character in text if unicodedata.category(character) not in ("Mn", "Cf"))
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in seen)

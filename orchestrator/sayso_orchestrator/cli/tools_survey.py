@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from sayso.config.model import Config
 from sayso.config.problems import closest, quoted
-from sayso.config.tools import Source
+from sayso.config.tools import SourceConfig
 from sayso.models.contract import Contract
 from sayso.threads import on_own_thread
 from sayso_workers.sources.base import SourceUnavailable
@@ -58,7 +58,7 @@ def survey(config: Config) -> dict[tuple[str, str], Findings | str]:
         return {origin: question.answer or late for origin, question in questions.items()}
 
 
-def _likeness(declared: Source) -> str:
+def _likeness(declared: SourceConfig) -> str:
     if declared.openapi:
         return repr((declared.openapi, sorted(declared.headers), declared.idempotency_header))
     return declared.model_dump_json()

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from sayso.config.live import LiveConfig
 from sayso.config.model import Config, Person, Tenant
 from sayso.config.planners import Agent, Workflow
-from sayso.config.tools import Source, Tool
+from sayso.config.tools import SourceConfig, Tool
 from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
@@ -97,7 +97,7 @@ def tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
         "fatigue": None,
         "people": people | {asker.person: Person(roles=tuple(asker.roles))},
         "sources": {
-            name: Source(max_concurrent=each.max_concurrent) for name, each in tenant.sources.items()
+            name: SourceConfig(max_concurrent=each.max_concurrent) for name, each in tenant.sources.items()
         },
         "tools": {name: tool_for(trial, name) for name in tenant.tools},
         "workflows": {name: _workflow(trial, name, extracts) for name in workflows},

@@ -74,21 +74,21 @@ class SourcePool:
 class _SourceInputs:
     """Everything that a source is built from. When any of it changes, the source is replaced."""
 
-    declared: tools.Source
+    declared: tools.SourceConfig
     folder: Path
     limits: Limits
 
     def build(self, tenant_id: str) -> Source:
         match self.declared:
-            case tools.Source(mcp=tools.McpServer() as server):
+            case tools.SourceConfig(mcp=tools.McpServer() as server):
                 return McpSource(
                     server, folder=self.folder, limits=self.limits, sandbox=self.declared.sandbox
                 )
-            case tools.Source(python=str(reference), settings=settings):
+            case tools.SourceConfig(python=str(reference), settings=settings):
                 return PythonSource(
                     reference, settings, tenant_id=tenant_id, folder=self.folder, limits=self.limits
                 )
-            case tools.Source(openapi=str()):
+            case tools.SourceConfig(openapi=str()):
                 return OpenApiSource(self.declared, folder=self.folder, limits=self.limits)
         raise SourceUnavailable("The source has none of `python`, `mcp` and `openapi`.")
 

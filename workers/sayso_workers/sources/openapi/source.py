@@ -15,7 +15,7 @@ from uuid import uuid4
 import httpx2
 
 from sayso.config.model import Limits
-from sayso.config.tools import Source
+from sayso.config.tools import SourceConfig
 from sayso.config.values import Effect, expand
 from sayso.errors import BadInput, SetupError
 from sayso.jsondata import Json, JsonObject
@@ -32,7 +32,7 @@ _EFFECTS: dict[str, Effect] = {"GET": "read", "HEAD": "read", "DELETE": "delete"
 
 
 class OpenApiSource:
-    def __init__(self, declared: Source, *, folder: Path, limits: Limits) -> None:
+    def __init__(self, declared: SourceConfig, *, folder: Path, limits: Limits) -> None:
         self._declared = declared
         self._folder = folder
         self._limits = limits
