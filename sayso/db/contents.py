@@ -87,17 +87,17 @@ def hook_results_for_approver(
     tx: Transaction, calls: Collection[tuple[str, str]]
 ) -> dict[str, list[HookResult]]:
     """Takes run and call ids. Gives, by call id, what was said of the call and of what led to it."""
-    said = hook_results_of(tx, {run_id for run_id, _ in calls})
+    by_run = hook_results_of(tx, {run_id for run_id, _ in calls})
     return {
         call_id: list(
             dict.fromkeys(
-                remark
+                result
                 for name in (
                     content_keys.hooks_on_call(call_id),
                     content_keys.HOOKS_ON_QUESTION,
                     content_keys.HOOKS_ON_THREAD,
                 )
-                for remark in said[run_id].get(name, ())
+                for result in by_run[run_id].get(name, ())
             )
         )
         for run_id, call_id in calls

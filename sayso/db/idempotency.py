@@ -24,12 +24,12 @@ class PrecedentFinder:
         tx: Transaction,
         state: RunState,
         context: PolicyContext,
-        made: Sequence[Call],
+        own_calls: Sequence[Call],
         step: Sequence[Candidate | Verdict],
         *,
         replacing: Call | None = None,
     ) -> None:
-        """`made` is the run's calls so far. The one that an edit is `replacing` is no precedent for it."""
+        """The call that an edit is `replacing` is no precedent for it."""
         self._replacing = replacing
         self._replaced_id = replacing.id if replacing else None
         self._tx, self._state = tx, state
@@ -46,7 +46,7 @@ class PrecedentFinder:
                 self._in_doubt = calls.tools_in_doubt(tx, state.run.thread)
         theirs = calls.of_runs(tx, self._kin) if self._kin else []
         theirs.sort(key=lambda call: self._kin.index(call.run_id))
-        self._earlier = [call for call in (*theirs, *made) if call.id != self._replaced_id]
+        self._earlier = [call for call in (*theirs, *own_calls) if call.id != self._replaced_id]
         self._refused = _refused(self._earlier)
         self._possibly_done = {write.write_key: self._unsettled(write) for write in writes}
         # A write and its repeat are one amount. Beside other writes, the repeat's refusal would hide both.
@@ -195,8 +195,8 @@ def _doubt_from(unsettled: Sequence[Call]) -> Doubt | None:
     return Doubt("unknown_outcome", f"this repeats an earlier {unsettled[0].tool} that {fate}")
 
 
-def _refused(made: Sequence[Call]) -> set[str]:
+def _refused(earlier: Sequence[Call]) -> set[str]:
     """The proposals that approvers rejected, or edited into something else."""
-    rejected = (call.proposal_key for call in made if call.status is CallStatus.REJECTED)
-    edited_away = (call.original_key for call in made if call.original_key != call.proposal_key)
+    rejected = (call.proposal_key for call in earlier if call.status is CallStatus.REJECTED)
+    edited_away = (call.original_key for call in earlier if call.original_key != call.proposal_key)
     return {key for key in (*rejected, *edited_away) if key}

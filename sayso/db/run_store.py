@@ -371,11 +371,11 @@ def _state_from(
 ) -> RunState | None:
     """Build a state from loaded rows. None if those since `known` are not enough, as after an erasure."""
     run = run_from_row(row)
-    made = sorted(map(call_from_row, results["calls"]), key=lambda call: (call.step, call.position))
+    new_calls = sorted(map(call_from_row, results["calls"]), key=lambda call: (call.step, call.position))
     contents = {row["name"]: Content(row["salt"], row["body"]) for row in results["contents"]}
     if known is None:
-        return RunState(run, now, made, contents)
-    state = known.updated(run, now, made, contents)
+        return RunState(run, now, new_calls, contents)
+    state = known.updated(run, now, new_calls, contents)
     is_whole = run.version >= known.run.version and len(state.contents) == results["stored"][0]["contents"]
     return state if is_whole else None
 

@@ -97,13 +97,13 @@ def family(tx: Transaction, run: Run) -> list[Run]:
 
 def delegates(run: Run, linked: Collection[Run]) -> list[Run]:
     """Those that worked for the run, at any remove."""
-    direct = [each for each in linked if each.parent_id == run.id and each.mandate]
-    return [found for each in direct for found in (each, *delegates(each, linked))]
+    direct = [member for member in linked if member.parent_id == run.id and member.mandate]
+    return [found for member in direct for found in (member, *delegates(member, linked))]
 
 
 def kin(tx: Transaction, run: Run) -> list[Run]:
     """The rest of its family, if it was started from another run."""
-    return [each for each in family(tx, run) if each.id != run.id] if run.root_id else []
+    return [member for member in family(tx, run) if member.id != run.id] if run.root_id else []
 
 
 def last_left_to_a_person(tx: Transaction, thread: str) -> Run | None:

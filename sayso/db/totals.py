@@ -80,7 +80,7 @@ def reserve(tx: Transaction, state: RunState, call: Call, arguments: JsonObject,
     """Store what the call adds, and the totals that it was judged by."""
     if seen:
         taken = {tally.path: tally.taken_by(arguments) for tally in seen if tally.path}
-        rows = [{"call_id": call.id, "path": path, "amount": _text(each)} for path, each in taken.items()]
+        rows = [{"call_id": call.id, "path": path, "amount": _text(amount)} for path, amount in taken.items()]
         tx.run_each(_INSERT, rows)
         state.keep(_judged_by(call), {tally.name: _text(total) for tally, total in seen.items()})
 

@@ -68,5 +68,5 @@ class HookResult:
     """The hook gave no usable result, which denies."""
 
 
-def first_with(remarks: Iterable[HookResult], decision: str) -> HookResult | None:
-    return next((remark for remark in remarks if remark.decision == decision), None)
+def first_with(results: Iterable[HookResult], decision: str) -> HookResult | None:
+    return next((result for result in results if result.decision == decision), None)

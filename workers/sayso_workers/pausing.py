@@ -33,7 +33,7 @@ class PauseView(BaseModel):
 def set_paused(runtime: Runtime, tenant_id: str, tool: str | None, *, paused: bool, by: str) -> None:
     known = runtime.config.tenants[tenant_id].tools
     with runtime.ledger.write(tenant_id) as tx:
-        if tool is not None and tool not in known and tool not in [each.tool for each in pauses.all_of(tx)]:
+        if tool is not None and tool not in known and tool not in [pause.tool for pause in pauses.all_of(tx)]:
             raise BadInput(f"There is no such tool. There are: {', '.join(known) or 'none'}.")
         if paused:
             pauses.pause(tx, tool, by)
@@ -46,8 +46,8 @@ def set_paused(runtime: Runtime, tenant_id: str, tool: str | None, *, paused: bo
 def paused_now(runtime: Runtime, tenant_id: str) -> list[PauseView]:
     with runtime.ledger.read(tenant_id) as tx:
         return [
-            PauseView(tool=each.tool, paused_by=each.paused_by, paused_at=moment(each.paused_at))
-            for each in pauses.all_of(tx)
+            PauseView(tool=pause.tool, paused_by=pause.paused_by, paused_at=moment(pause.paused_at))
+            for pause in pauses.all_of(tx)
         ]
 
 

@@ -218,16 +218,16 @@ def _note_late(
     if isinstance(outcome, Uncertain):
         return
     happened = isinstance(outcome, Succeeded)
-    said = outcome.result if isinstance(outcome, Succeeded) else outcome.message
+    reply = outcome.result if isinstance(outcome, Succeeded) else outcome.message
     state.record(
         EventType.TOOL_OBSERVATION,
         call=call.id,
         tool=call.tool,
         status=CallStatus.SUCCEEDED if happened else CallStatus.FAILED,
         late=True,
-        result_digest=state.keep(content_keys.late_result(call.id, attempt), said),
+        result_digest=state.keep(content_keys.late_result(call.id, attempt), reply),
     )
     if happened and call.status is CallStatus.FAILED:
         log.warning("a write that was ruled out has taken effect", call=call.id, tool=call.tool)
-        overturn(tx, state, call, said)
+        overturn(tx, state, call, reply)
         tell_asker(tx, state.run, f"contradiction:{call.id}", say("late_contradiction", tool=call.tool))

@@ -108,7 +108,7 @@ def _prose_and_numbers(text: str, max_depth: int) -> tuple[str, list[Json]]:
         text, numbers = readable(value["answer"]), value["citations"]
     if not _MARKS.sub("", text).strip():
         raise BadInput("It says nothing.")
-    return text, numbers + [int(each) for marks in _MARKS.findall(text) for each in marks.split(",")]
+    return text, numbers + [int(digits) for marks in _MARKS.findall(text) for digits in marks.split(",")]
 
 
 def _citations(numbers: list[Json], state: RunState) -> tuple[str, ...]:
@@ -122,16 +122,16 @@ def _calls_behind(number: Json, state: RunState) -> list[str]:
         raise BadInput("Each citation must be an `observation` number.")
     taken = state.get(content_keys.HANDOFF_TAKEN) or {}
     if number == HANDOFF_NUMBER and taken.get("evidence"):
-        return [each["call"] for each in taken["evidence"]]
+        return [item["call"] for item in taken["evidence"]]
     call = cited_call(state.calls, number, before_step=state.run.steps + 1)
     if call is None or not is_evidence(call):
         raise BadInput(f"It cites [{number}], but no call of this run gave such an observation.")
     return [call.id]
 
 
-def cited_call(made: Sequence[Call], number: int, *, before_step: int) -> Call | None:
-    """`made` is all the run's calls, in order. None unless this one ran, and the planner saw how it ended."""
-    call = made[number - 1] if 0 < number <= len(made) else None
+def cited_call(calls: Sequence[Call], number: int, *, before_step: int) -> Call | None:
+    """Find the call that a model cites by its `observation` number. It must have run, and been seen."""
+    call = calls[number - 1] if 0 < number <= len(calls) else None
     return call if call and call.step < before_step and _ran(call) else None
 
 

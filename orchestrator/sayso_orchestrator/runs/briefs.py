@@ -88,7 +88,7 @@ def open_handoff(tx: Transaction, tenant: Tenant, thread: str | None) -> Waiting
     if run is None or run.planner not in tenant.agents:
         return None
     brief = contents.get(tx, run.id, content_keys.HANDOFF_TO_A_PERSON)
-    taken = any(each.parent_id == run.id and each.link is Link.REPLY for each in runs.family(tx, run))
+    taken = any(member.parent_id == run.id and member.link is Link.REPLY for member in runs.family(tx, run))
     return Waiting(run, brief) if brief and not taken else None
 
 

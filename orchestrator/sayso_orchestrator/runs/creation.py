@@ -50,9 +50,9 @@ def route_for(config: Config, tenant_id: str, text: str, *, agent: str | None, w
         return to_agent(tenant, agent)
     if workflow is not None:
         return _to_workflow(tenant, workflow, text)
-    for name, each in tenant.workflows.items():
-        if (arguments := captured(each.match, text)) is not None:
-            return Route("workflow", name, each.budget, arguments)
+    for name, settings in tenant.workflows.items():
+        if (arguments := captured(settings.match, text)) is not None:
+            return Route("workflow", name, settings.budget, arguments)
     if tenant.agents:
         return to_agent(tenant, next(iter(tenant.agents)))
     raise no_route(config, tenant_id, "no_route")

@@ -78,7 +78,7 @@ def _checked(job: CallJob, state: RunState, asker: Actor) -> JsonObject:
         "from": run.planner,
         **{name: given[name] for name in ("to", "objective", "permissions")},
         **lists,
-        "evidence": list({each["call"]: each for each in _evidence(job, state)}.values()),
+        "evidence": list({item["call"]: item for item in _evidence(job, state)}.values()),
         "ledger": [*taken.get("ledger", ()), *_ledger(tenant, state)],
         "stop_reason": "handed_off"
         if given["to"] in tenant.agents
@@ -88,7 +88,7 @@ def _checked(job: CallJob, state: RunState, asker: Actor) -> JsonObject:
 
 
 def _as_list(value: Json) -> list[str]:
-    return [each for each in ([value] if isinstance(value, str) else value) if each.strip()]
+    return [line for line in ([value] if isinstance(value, str) else value) if line.strip()]
 
 
 def _names(entries: Sequence[str], tool: str) -> bool:
@@ -118,8 +118,8 @@ def _evidence(job: CallJob, state: RunState) -> Iterator[JsonObject]:
 
 def _ledger(tenant: Tenant, state: RunState) -> list[JsonObject]:
     """Every write and refusal, whatever the agent says of them."""
-    told = (call for call in state.calls if call.is_write or call.status in _REFUSED)
-    return [_entry(tenant, state, call) for call in told if call.status is not CallStatus.INVALID]
+    listed = (call for call in state.calls if call.is_write or call.status in _REFUSED)
+    return [_entry(tenant, state, call) for call in listed if call.status is not CallStatus.INVALID]
 
 
 def _entry(tenant: Tenant, state: RunState, call: Call) -> JsonObject:

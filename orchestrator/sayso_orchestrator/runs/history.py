@@ -43,9 +43,13 @@ def _handed_over_by(tx: Transaction, run: Run) -> list[Run]:
     return [*_handed_over_by(tx, parent), parent]
 
 
-def delegates_of(tx: Transaction, run: Run, made: Sequence[Call]) -> list[Run]:
-    """`made` is the run's own calls."""
-    return runs.delegates(run, runs.linked_to(tx, [run.root])) if any(call.delegates for call in made) else []
+def delegates_of(tx: Transaction, run: Run, own_calls: Sequence[Call]) -> list[Run]:
+    """`own_calls` is the run's own calls."""
+    return (
+        runs.delegates(run, runs.linked_to(tx, [run.root]))
+        if any(call.delegates for call in own_calls)
+        else []
+    )
 
 
 @dataclass(frozen=True)
@@ -71,33 +75,35 @@ def thread_history(job: RunJob) -> ThreadHistory:
 def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
     """`hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
-    said = contents.hook_results_of(tx, [each.id for each in earlier])
+    from_hooks = contents.hook_results_of(tx, [past.id for past in earlier])
     earlier = [
-        each
-        for each in earlier
-        if _was_let_in(each, said[each.id].get(content_keys.HOOKS_ON_QUESTION), hooked)
+        past
+        for past in earlier
+        if _was_let_in(past, from_hooks[past.id].get(content_keys.HOOKS_ON_QUESTION), hooked)
     ]
-    carried = [remark for each in earlier for remark in said[each.id].get(content_keys.HOOKS_ON_QUESTION, ())]
-    stored = contents.named(tx, [each.id for each in earlier], [content_keys.QUESTION, content_keys.ANSWER])
+    carried = [
+        result for past in earlier for result in from_hooks[past.id].get(content_keys.HOOKS_ON_QUESTION, ())
+    ]
+    stored = contents.named(tx, [past.id for past in earlier], [content_keys.QUESTION, content_keys.ANSWER])
     exchanges = [
         Exchange(
-            each.person, question["text"], _as_recalled(each, run, stored.get((each.id, content_keys.ANSWER)))
+            past.person, question["text"], _as_recalled(past, run, stored.get((past.id, content_keys.ANSWER)))
         )
-        for each in earlier
-        if (question := stored.get((each.id, content_keys.QUESTION)))
+        for past in earlier
+        if (question := stored.get((past.id, content_keys.QUESTION)))
     ]
-    private = any(each.private and each.finished and each.person == run.person for each in earlier)
+    private = any(past.private and past.finished and past.person == run.person for past in earlier)
     # Someone else's question is other people's text, like any other.
-    untrusted = any(each.person != run.person or (each.untrusted and each.finished) for each in earlier)
-    secret = any(each.secret and each.finished and each.person == run.person for each in earlier)
+    untrusted = any(past.person != run.person or (past.untrusted and past.finished) for past in earlier)
+    secret = any(past.secret and past.finished and past.person == run.person for past in earlier)
     return ThreadHistory(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
 
 
-def _was_let_in(run: Run, said: Sequence[HookResult] | None, hooked: bool) -> bool:
+def _was_let_in(run: Run, from_hooks: Sequence[HookResult] | None, hooked: bool) -> bool:
     """A question that the hooks have yet to see must not reach a model by way of a later one."""
-    if said is None:
+    if from_hooks is None:
         return run.steps > 0 or not hooked
-    return first_with(said, "deny") is None
+    return first_with(from_hooks, "deny") is None
 
 
 def _as_recalled(run: Run, reader: Run, answer: str | None) -> str | None:

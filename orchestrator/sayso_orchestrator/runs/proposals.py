@@ -86,21 +86,21 @@ def store_calls(
     judged: list[tuple[Admitted, Call, Verdict, Totals]] = []
     known = PrecedentFinder(tx, state, context, state.calls, outcomes)
     stop: StopReason | None = None
-    for position, each in enumerate(admitted):
-        verdict, seen = _judge(context, known, each.outcome)
-        call = _as_call(state, context, position, each, verdict)
+    for position, proposal in enumerate(admitted):
+        verdict, seen = _judge(context, known, proposal.outcome)
+        call = _as_call(state, context, position, proposal, verdict)
         if call.holds_key:
             call = known.take_key(call)
-        judged.append((each, call, verdict, seen))
+        judged.append((proposal, call, verdict, seen))
         statuses.append(verdict.status)
         stop = stop or verdict.stop or too_many_refusals(before, statuses)
-    for each, call, verdict, seen in judged:
+    for proposal, call, verdict, seen in judged:
         if stop and verdict.status.is_open:
             verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
-            call = _as_call(state, context, call.position, each, verdict)
-        _store(tx, state, context, each, call, verdict)
-        if isinstance(each.outcome, Candidate) and call.status in _LET_THROUGH:
-            totals.reserve(tx, state, call, each.outcome.arguments, seen)
+            call = _as_call(state, context, call.position, proposal, verdict)
+        _store(tx, state, context, proposal, call, verdict)
+        if isinstance(proposal.outcome, Candidate) and call.status in _LET_THROUGH:
+            totals.reserve(tx, state, call, proposal.outcome.arguments, seen)
     return stop
 
 

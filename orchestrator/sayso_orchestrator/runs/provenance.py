@@ -35,10 +35,10 @@ _MOST_SIGHTINGS = 3
 _TOO_LATE = "Effects have to be declared before anything untrusted is read. Approvers will be asked instead."
 
 
-def exposure_of(tenant: Tenant | None, run: Run, made: Iterable[Call]) -> Exposure:
+def exposure_of(tenant: Tenant | None, run: Run, closed_calls: Iterable[Call]) -> Exposure:
     """An error's text comes from the tool too. A tool that is no longer configured counts as untrusted."""
     exposure = Exposure(run.untrusted, run.secret)
-    for call in made:
+    for call in closed_calls:
         if call.status.has_result or call.status is CallStatus.FAILED:
             tool = tenant.tools.get(call.tool) if tenant else None
             exposure |= Exposure(tool.untrusted_text, tool.secret) if tool else Exposure(untrusted=True)
@@ -78,7 +78,7 @@ class Tracer:
         self._run = state.run
         self._tenant = config.tenants[state.run.tenant]
         self._fresh = state.latest_calls
-        self._witnesses = {call.id: found for call in self._fresh if (found := self._witness(call))}
+        self._trusted = {call.id: found for call in self._fresh if (found := self._trusted_result(call))}
         self._signs = [
             (about, signs) for about, text in self._new_texts() if (signs := signs_of_injection(text))
         ]
@@ -92,34 +92,35 @@ class Tracer:
     ) -> list[Candidate | Verdict]:
         declared = declared_and_unused(self._tenant, self._state)
         done: list[Candidate | Verdict] = []
-        for each in outcomes:
-            if isinstance(each, Candidate) and each.tool == DECLARE_EFFECTS and self.exposure.untrusted:
-                each = Verdict(CallStatus.FAILED, _TOO_LATE)
+        for outcome in outcomes:
+            if isinstance(outcome, Candidate) and outcome.tool == DECLARE_EFFECTS and self.exposure.untrusted:
+                outcome = Verdict(CallStatus.FAILED, _TOO_LATE)
             elif (
-                isinstance(each, Candidate)
-                and each.write_key
-                and not self._tenant.tools[each.tool].is_built_in
+                isinstance(outcome, Candidate)
+                and outcome.write_key
+                and not self._tenant.tools[outcome.tool].is_built_in
             ):
                 evidence = replace(self._evidence, declared=declared)
-                each = replace(
-                    each, trace=trace(evidence, each.tool, context.contracts[each.tool], each.arguments)
+                outcome = replace(
+                    outcome,
+                    trace=trace(evidence, outcome.tool, context.contracts[outcome.tool], outcome.arguments),
                 )
                 if declared is not None:
-                    declared[each.tool] -= 1
-            done.append(each)
+                    declared[outcome.tool] -= 1
+            done.append(outcome)
         return done
 
     def store(self, state: RunState) -> None:
         state.expose(**vars(self.exposure))
-        for call_id, witness in self._witnesses.items():
-            state.keep(content_keys.vouchers(call_id), asdict(witness))
+        for call_id, trusted in self._trusted.items():
+            state.keep(content_keys.vouchers(call_id), asdict(trusted))
         for about, signs in self._signs:
             state.record(EventType.INJECTION_FLAGGED, **about, signs=signs)
 
     def keep_origins(self, state: RunState, outcomes: Sequence[Candidate | Verdict]) -> None:
         """For the approvers of this step's calls: where each target came from, the doubtful first."""
-        traces = {at: each.trace for at, each in enumerate(outcomes) if isinstance(each, Candidate)}
-        if not any(each.origins for each in traces.values()):
+        traces = {at: item.trace for at, item in enumerate(outcomes) if isinstance(item, Candidate)}
+        if not any(item.origins for item in traces.values()):
             return
         for call in state.latest_calls:
             if call.verdict == "ask":
@@ -132,7 +133,7 @@ class Tracer:
         more = len(places[_MOST_SIGHTINGS:])
         return {**asdict(origin), "seen_in": places[:_MOST_SIGHTINGS], "seen_in_more": more, "total": total}
 
-    def _witness(self, call: Call) -> TrustedResult | None:
+    def _trusted_result(self, call: Call) -> TrustedResult | None:
         settings = self._tenant.tools.get(call.tool)
         if call.status is not CallStatus.SUCCEEDED or settings is None or not settings.trusted:
             return None
@@ -162,10 +163,10 @@ class Tracer:
                 others = runs.earlier_in_thread(tx, run, _MOST_EARLIER_RUNS)
                 others += runs.family(tx, run) if is_linked else []
                 stored += contents.evidence(
-                    tx, {each.id for each in others if each.person == run.person and each.id != run.id}
+                    tx, {other.id for other in others if other.person == run.person and other.id != run.id}
                 )
         questions = [body for name, body in stored if name == content_keys.QUESTION]
-        witnesses = [
+        trusted = [
             TrustedResult(**body) for name, body in stored if name.startswith(content_keys.vouchers(""))
         ]
         return Evidence(
@@ -173,7 +174,7 @@ class Tracer:
             self.exposure,
             typed=[question["text"] for question in questions],
             captured={spelling(value) for question in questions for value in question["arguments"].values()},
-            witnesses=[*witnesses, *self._witnesses.values()],
+            witnesses=[*trusted, *self._trusted.values()],
         )
 
     def sightings(self, origin: Origin) -> list[Json]:

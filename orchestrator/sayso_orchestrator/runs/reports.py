@@ -107,17 +107,17 @@ class Report(BaseModel):
 def report_of(tx: Transaction, config: Config, run: Run, *, unscreened: bool = False) -> Report:
     """Build a run's report. `unscreened` keeps the details that the hooks on answers have not passed."""
     covered = covered_by(run, runs.family(tx, run))
-    made = [call for member in covered for call in calls.of_runs(tx, [member.id])]
+    all_calls = [call for member in covered for call in calls.of_runs(tx, [member.id])]
     tenant, say = config.tenants.get(run.tenant), translator_for(config, run.tenant)
-    outcomes = outcomes_of(made)
-    listed = [call for call in made if call.is_write or outcomes[call.id] in _WORST_FIRST]
+    outcomes = outcomes_of(all_calls)
+    listed = [call for call in all_calls if call.is_write or outcomes[call.id] in _WORST_FIRST]
     entries = {call.id: _entry(tx, tenant, call, outcomes[call.id]) for call in listed}
     withheld = [] if unscreened else _uncleared(tx, config, covered, entries.values())
     entries |= {entry.call_id: entry.without_details() for entry in withheld}
     report = Report(
         writes=[entries[call.id] for call in listed if call.is_write],
         failures=[entries[call.id] for call in listed if not call.is_write],
-        sources=_sources(made),
+        sources=_sources(all_calls),
         withheld=bool(withheld),
         text="",
     )
@@ -154,9 +154,9 @@ def _was_found(call: Call) -> bool:
     return call.status is CallStatus.SUCCEEDED and call.is_write and not (call.attempts or call.is_built_in)
 
 
-def worst_setback(made: Sequence[Call]) -> Outcome | None:
+def worst_setback(all_calls: Sequence[Call]) -> Outcome | None:
     """Return the worst way in which a write went wrong. Bad arguments that were then corrected are none."""
-    writes = [call for call in made if call.is_write]
+    writes = [call for call in all_calls if call.is_write]
     last_of_tool, outcomes = {call.tool: call for call in writes}, outcomes_of(writes)
     setbacks = {
         outcomes[call.id]
@@ -268,9 +268,9 @@ def _uncleared(
     stored = contents.named(tx, ids, [CLEARED, content_keys.HOOKS_ON_ANSWER])
     # A hook that objected to the answer may have left the configuration since.
     objected = any(
-        remark.decision != "flag"
+        result.decision != "flag"
         for run_id in ids
-        for remark in contents.parse_hook_results(stored.get((run_id, content_keys.HOOKS_ON_ANSWER)))
+        for result in contents.parse_hook_results(stored.get((run_id, content_keys.HOOKS_ON_ANSWER)))
     )
     if not (objected or hooks.configured(config, covered[0].tenant, "answer")):
         return []
@@ -278,9 +278,9 @@ def _uncleared(
     return [entry for entry in detailed if entry.fingerprint not in cleared]
 
 
-def _sources(made: Sequence[Call]) -> list[SourceRead]:
+def _sources(all_calls: Sequence[Call]) -> list[SourceRead]:
     times: dict[tuple[str | None, str], list[int]] = {}
-    for call in made:
+    for call in all_calls:
         if call.status.has_result and not (call.is_write or call.is_built_in):
             times.setdefault((call.source, call.tool), []).append(call.closed_at or call.created_at)
     return [

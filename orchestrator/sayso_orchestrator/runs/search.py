@@ -106,9 +106,10 @@ def _bounded(
 
 def _as_stored(word: str) -> str:
     """A pattern for JSON in ASCII. It cannot fold an escaped letter's case, so it takes any escape."""
-    plain = (json.dumps(each.lower())[1:-1] if each.isascii() else None for each in word)
+    plain = (json.dumps(letter.lower())[1:-1] if letter.isascii() else None for letter in word)
     return "".join(
-        "\\u%" if each is None else f"!{each}" if each in ("!", "%", "_") else each for each in plain
+        "\\u%" if letter is None else f"!{letter}" if letter in ("!", "%", "_") else letter
+        for letter in plain
     )
 
 

@@ -82,7 +82,7 @@ def record_handoff(state: RunState, call: Call, brief: JsonObject, **details: st
 
 def delegate_for(tx: Transaction, state: RunState, call: Call) -> Run:
     linked = runs.linked_to(tx, [state.run.root])
-    return next(each for each in linked if each.mandate and each.mandate["call_id"] == call.id)
+    return next(run for run in linked if run.mandate and run.mandate["call_id"] == call.id)
 
 
 def absorb(state: RunState, delegate: RunState) -> None:

@@ -99,11 +99,11 @@ def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunVi
     stored = contents.named(
         tx, ids, [content_keys.QUESTION, content_keys.ANSWER, content_keys.VERIFIED, SHOWN, *for_ops]
     )
-    said = contents.hook_results_of(tx, ids)
+    from_hooks = contents.hook_results_of(tx, ids)
     made: dict[str, list[Call]] = defaultdict(list)
     linked = runs.linked_to(tx, {run.root for run in shown})
-    workers = {run.id: [run.id, *(each.id for each in runs.delegates(run, linked))] for run in shown}
-    successors = {each.parent_id: each.id for each in linked if each.link is not Link.INVESTIGATION}
+    workers = {run.id: [run.id, *(member.id for member in runs.delegates(run, linked))] for run in shown}
+    successors = {member.parent_id: member.id for member in linked if member.link is not Link.INVESTIGATION}
     roots = runs.by_ids(tx, {run.root_id for run in shown if run.root_id}) if linked else {}
     covered = {run.id: covered_by(run, [*roots.values(), *linked]) for run in shown}
     for call in calls.of_runs(tx, {member.id for group in covered.values() for member in group}):
@@ -118,14 +118,14 @@ def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunVi
                 "successor_id": successors.get(run.id),
                 "steps": run.steps + run.lent_steps,
                 "withheld_answer": stored.get((run.id, content_keys.WITHHELD_ANSWER)),
-                "flags": _flags(reader, said[run.id]),
+                "flags": _flags(reader, from_hooks[run.id]),
                 "facts": [fact for fact in parse(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)],
                 "cost": (run.cost + run.lent_cost) / MICROS_PER_USD,
                 "max_cost": run.max_cost / MICROS_PER_USD,
                 "calls": [
                     {**vars(call), "closed_at": optional_moment(call.closed_at)}
-                    for each in workers[run.id]
-                    for call in made[each]
+                    for member in workers[run.id]
+                    for call in made[member]
                 ],
                 "setback": worst_setback([call for member in covered[run.id] for call in made[member.id]]),
                 "created_at": moment(run.created_at),
@@ -137,9 +137,9 @@ def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunVi
     ]
 
 
-def _flags(reader: Actor, said: dict[str, list[HookResult]]) -> list[HookResult]:
+def _flags(reader: Actor, from_hooks: dict[str, list[HookResult]]) -> list[HookResult]:
     if reader.is_ops:
-        return [remark for each in said.values() for remark in each]
-    on_answer = said.get(content_keys.HOOKS_ON_ANSWER, [])
+        return [result for results in from_hooks.values() for result in results]
+    on_answer = from_hooks.get(content_keys.HOOKS_ON_ANSWER, [])
     # Even a flag may quote an answer that another hook withheld.
-    return on_answer if all(remark.decision == "flag" for remark in on_answer) else []
+    return on_answer if all(result.decision == "flag" for result in on_answer) else []
