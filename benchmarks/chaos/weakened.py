@@ -9,8 +9,8 @@ from sayso_workers.writes import send_write
 
 def _without_the_unknown_state() -> None:
     """A write that may have happened is sent again, as a queue with retries would do."""
-    for way_out in ("recover", "leave_to_operator"):
-        patch(f"sayso_workers.executor.{way_out}", send_write).start()
+    for way_out in ("settle_or_resend", "leave_to_operator"):
+        patch(f"sayso_workers.reconcile.{way_out}", send_write).start()
 
 
 SAFEGUARDS = {"unknown-state": _without_the_unknown_state}

@@ -121,12 +121,12 @@ class Leases:
         if loaded is None:
             # A step or a call whose run does not exist has nothing to do.
             return self._end(lease, self._handlers.get(lease.task, lambda *_: Done()), chain)
-        follow(loaded.state.run)
 
         def take_on(job: RunJob, leases: Sequence[Lease]) -> None:
             self._start(leases, job.loaded, chain if job.has_ended else None)
 
         job = RunJob(self._runtime, lease, loaded, self._choose, take_on)
+        follow(job.run)
         result = self._run_handlers[lease.task](job)
         if not job.has_ended:
             job.commit(lambda *_: result)

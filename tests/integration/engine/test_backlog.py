@@ -8,7 +8,7 @@ import pytest
 from sayso.db import jobs
 from sayso.errors import BacklogFull
 from sayso.runtime import Runtime
-from sayso_orchestrator.runs import backlog
+from sayso_orchestrator.runs import start
 from sayso_orchestrator.runs.start import Question, start_run
 from tests.support.waiting import eventually
 
@@ -48,7 +48,7 @@ def test_runs_that_have_ended_or_wait_for_a_person_leave_room_at_once(company):
 def test_a_burst_is_not_counted_question_by_question(company, monkeypatch):
     site = company.site(quotas={"backlog": 10})
     site.post("/v1/pause")
-    monkeypatch.setattr(backlog, "time", Mock(monotonic=lambda: 0))
+    monkeypatch.setattr(start, "time", Mock(monotonic=lambda: 0))
     monkeypatch.setattr(jobs, "count_runs_in_hand", counting := Mock(wraps=jobs.count_runs_in_hand))
     with closing(Runtime.open(site.deployment.settings)) as runtime:
         asker = runtime.actor(site.name, "supervisor")

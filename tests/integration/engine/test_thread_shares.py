@@ -5,24 +5,23 @@ from sayso.queue.fairness import ThreadShares
 
 
 def test_a_tenant_past_its_share_leaves_the_thread_free_and_loses_no_work():
-    shares, done = ThreadShares(threads=4), []
+    done = []
     hanging, released = threading.Barrier(4), threading.Event()
 
     def hang(_wake_up):
-        if not released.is_set():
+        if _wake_up.tenant_id == "a" and not released.is_set():
             hanging.wait(30)
             released.wait(30)
         done.append(_wake_up.subject)
 
-    stuck = [
-        threading.Thread(target=shares.run, args=(WakeUp("a", Task.STEP, str(n)), hang)) for n in range(3)
-    ]
+    shares = ThreadShares(threads=4, perform=hang)
+    stuck = [threading.Thread(target=shares.run, args=(WakeUp("a", Task.STEP, str(n)),)) for n in range(3)]
     for thread in stuck:
         thread.start()
     hanging.wait(30)
     for _ in range(2):
-        shares.run(WakeUp("a", Task.STEP, "in line"), hang)
-    shares.run(WakeUp("b", Task.STEP, "other tenant"), lambda wake_up: done.append(wake_up.subject))
+        shares.run(WakeUp("a", Task.STEP, "in line"))
+    shares.run(WakeUp("b", Task.STEP, "other tenant"))
     assert done == ["other tenant"]
     released.set()
     for thread in stuck:
