@@ -17,7 +17,7 @@ from sayso.jsondata import JsonObject
 from sayso.models.contract import Contract
 from sayso.models.run import Actor
 from sayso.policy import gate
-from sayso.policy.explain import Trial, imagined_context
+from sayso.policy.explain import HypotheticalCall, hypothetical_context
 from sayso.policy.gate import Candidate, PolicyContext, Precedents
 from sayso.policy.rules import tallies_for
 
@@ -70,7 +70,7 @@ def policy_context() -> PolicyContext:
         "approvers": {"default": {"role": "purchasing"}},
     }
     config = Config.model_validate({"version": 1, "tenants": {"site": tenant}})
-    trial = Trial(
+    trial = HypotheticalCall(
         asker=Actor("site", "ana", frozenset({"maintenance"})),
         planner="buyer",
         tool="order_part",
@@ -78,7 +78,7 @@ def policy_context() -> PolicyContext:
         contract=CONTRACT,
         totals={},
     )
-    return imagined_context(config, trial)
+    return hypothetical_context(config, trial)
 
 
 def time_call(given: PolicyContext, known: Precedents, number: int) -> float:

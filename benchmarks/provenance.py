@@ -23,11 +23,11 @@ from sayso.models.contract import Contract
 from sayso.models.run import Actor
 from sayso.models.run_state import Content, RunState
 from sayso.models.states import CallStatus
-from sayso.policy.explain import Trial, imagined_context
+from sayso.policy.explain import HypotheticalCall, hypothetical_context
 from sayso.policy.gate import Candidate
 from sayso.provenance.taint import TrustedResult
-from sayso.provenance.tracing import Origin
-from sayso.provenance.trusted_values import vouchers_of
+from sayso.provenance.tracing import ValueOrigin
+from sayso.provenance.trusted_values import trusted_values_of
 from sayso_orchestrator.runs.history import ThreadHistory
 from sayso_orchestrator.runs.provenance import Tracer
 
@@ -47,9 +47,11 @@ TOOLS = {
 TENANT = {"tools": {name: {"source": "erp", **tool} for name, tool in TOOLS.items()}}
 CONFIG = Config.model_validate({"version": 1, "tenants": {"site": TENANT}})
 ASKER = Actor("site", "ana", frozenset())
-SNAPSHOT = imagined_context(
+SNAPSHOT = hypothetical_context(
     CONFIG,
-    Trial(asker=ASKER, planner="clerk", tool="mail", arguments={}, contract=Contract("", {}), totals={}),
+    HypotheticalCall(
+        asker=ASKER, planner="clerk", tool="mail", arguments={}, contract=Contract("", {}), totals={}
+    ),
 )
 
 
@@ -77,7 +79,7 @@ def history() -> RunState:
             status=CallStatus.SUCCEEDED,
             created_at=0,
         )
-        vouchers = vouchers_of(CONFIG.tenants["site"], "search", {}, page(step))
+        vouchers = trusted_values_of(CONFIG.tenants["site"], "search", {}, page(step))
         stored[content_keys.arguments(call.id)] = {"page": step}
         stored[content_keys.outcome(call.id)] = {"result": page(step)}
         stored[content_keys.vouchers(call.id)] = asdict(TrustedResult("search", vouchers))
@@ -100,7 +102,9 @@ def trace_a_write(seen: RunState) -> None:
 
 
 def search_for_sightings(seen: RunState) -> None:
-    if not tracer(seen).sightings(Origin("to", f"Reading {RESULTS * RECORDS}:", vouched=False, how=None)):
+    if not tracer(seen).sightings(
+        ValueOrigin("to", f"Reading {RESULTS * RECORDS}:", vouched=False, how=None)
+    ):
         sys.exit("The value was not found.")
 
 

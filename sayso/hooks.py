@@ -1,7 +1,7 @@
-"""Runs the configured Python hooks. Whatever goes wrong with one, it denies.
+"""Runs the configured Python hooks on a run's question, calls and answer. A hook that fails denies.
 
-Each gets a thread of its own, which is abandoned at its time-out. A thread cannot be stopped, so it
-keeps one of its tenant's places until it returns, and hooks that hang cannot use up the process.
+Each hook gets its own thread, which is abandoned at its time-out. A thread cannot be stopped, so it
+keeps one of its tenant's slots until it returns, and hooks that hang cannot use up the process.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Awaitable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from itertools import chain
 from time import monotonic
 
 import structlog
@@ -24,13 +25,87 @@ from sayso.config.values import format_duration
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text
 from sayso.models.event import HookResult
+from sayso.models.run import Actor, Run
+from sayso.models.states import Link
+from sayso.policy import gate
+from sayso.policy.gate import Candidate, PolicyContext, Verdict
+from sayso.policy.rules import hooks_for, tallies_for
 from sayso.redaction import scrub
-from sayso.threads import finishes_within, on_own_thread
+from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_function
 
 _LONGEST_REASON = 500
 
 log = structlog.get_logger()
+
+
+def screen_question(config: Config, run: Run, asker: Actor, question: str) -> list[HookResult]:
+    return consult(config, [_context("question", run, asker, question)])[0]
+
+
+def screen_answer(config: Config, run: Run, asker: Actor, question: str, answer: str) -> list[HookResult]:
+    context = replace(_context("answer", run, asker, question), answer=answer)
+    # What an investigation finds is not its workflow's answer.
+    return _consult_as_each_planner(
+        config, [context], _planners(run) if run.link is Link.HANDOFF else [run.planner]
+    )[0]
+
+
+def screen_calls(
+    context: PolicyContext, question: str, admitted: Sequence[Candidate | Verdict]
+) -> list[Candidate | Verdict]:
+    """The same, with the hooks' remarks on each candidate."""
+    shown = {
+        place: each
+        for place, each in enumerate(admitted)
+        if isinstance(each, Candidate) and _needs_hooks(context, each)
+    }
+    screened = list(admitted)
+    if shown:
+        common = _context("call", context.run, context.asker, question)
+        tools = context.tenant.tools
+        contexts = [
+            replace(common, tool=each.tool, effect=tools[each.tool].effect, arguments=each.arguments)
+            for each in shown.values()
+        ]
+        heard = _consult_as_each_planner(context.config, contexts, _planners(context.run))
+        for (place, each), said in zip(shown.items(), heard, strict=True):
+            screened[place] = replace(each, hook_results=tuple(said))
+    return screened
+
+
+def _planners(run: Run) -> list[str]:
+    """Hooks, like rules, hold a run that works for others to what each of them could do."""
+    return list(dict.fromkeys([run.planner, *(run.mandate["planners"] if run.mandate else ())]))
+
+
+def _consult_as_each_planner(
+    config: Config, contexts: Sequence[HookContext], planners: Sequence[str]
+) -> list[list[HookResult]]:
+    by_planner = [consult(config, [replace(each, agent=name) for each in contexts]) for name in planners]
+    return [list(dict.fromkeys(chain(*said))) for said in zip(*by_planner, strict=True)]
+
+
+def _needs_hooks(context: PolicyContext, candidate: Candidate) -> bool:
+    """A denial by the rules is final, but with a running total it is not known until the commit."""
+    config, tenant_id = context.config, context.run.tenant
+    if not hooks_for(config, tenant_id, "call", candidate.tool):
+        return False
+    if tallies_for(config, tenant_id, candidate.tool):
+        return True
+    return gate.consult_rules(context, candidate.tool, candidate.arguments, {}).decision != "deny"
+
+
+def _context(on: HookPoint, run: Run, asker: Actor, question: str) -> HookContext:
+    return HookContext(
+        on=on,
+        tenant=run.tenant,
+        person=asker.person,
+        roles=asker.roles,
+        agent=run.planner,
+        run_id=run.id,
+        question=question,
+    )
 
 
 class _Places:
@@ -53,27 +128,18 @@ class _Places:
 _places = _Places()
 
 
-def configured(config: Config, tenant_id: str, on: HookPoint, tool: str | None = None) -> list[Hook]:
-    """The operator's first."""
-    tenant = config.tenants.get(tenant_id)
-    found = [hook for hook in (*config.hooks, *(tenant.hooks if tenant else ())) if hook.on == on]
-    if tenant and tool:
-        return [hook for hook in found if hook.covers(tool, tenant.tools[tool].effect)]
-    return found
-
-
 def consult(config: Config, contexts: Sequence[HookContext]) -> list[list[HookResult]]:
     """The remarks on each context. The hooks run side by side; hold no transaction while they do."""
     began = monotonic()
     started = [
         [
             (hook, _start(config, hook, context, began))
-            for hook in configured(config, context.tenant, context.on, context.tool)
+            for hook in hooks_for(config, context.tenant, context.on, context.tool)
         ]
         for context in contexts
     ]
     return [
-        [remark for hook, attempt in attempts if (remark := _await(hook, context, attempt, began))]
+        [hook_result for hook, attempt in attempts if (hook_result := _await(hook, context, attempt, began))]
         for context, attempts in zip(contexts, started, strict=True)
     ]
 
@@ -87,11 +153,11 @@ def _start(
 ) -> Future[HookResult | None] | HookResult:
     def attempt() -> HookResult | None:
         try:
-            remark = _call(config, hook, context)
+            hook_result = _call(config, hook, context)
         finally:
             _places.give_back(context.tenant)
         # It may be collected only after a slower hook, and must not gain time from that.
-        return remark if _seconds_left(hook, began) >= 0 else _too_slow(hook)
+        return hook_result if _seconds_left(hook, began) >= 0 else _too_slow(hook)
 
     if not _places.take(context.tenant, config.limits.running_hooks, _seconds_left(hook, began)):
         return _failure(hook, "Too many of the tenant's hooks are still running (limits.running_hooks).")
@@ -106,14 +172,20 @@ def _await(
     hook: Hook, context: HookContext, attempt: Future[HookResult | None] | HookResult, began: float
 ) -> HookResult | None:
     if isinstance(attempt, HookResult):
-        remark: HookResult | None = attempt
+        hook_result: HookResult | None = attempt
     else:
-        remark = attempt.result() if finishes_within(attempt, _seconds_left(hook, began)) else _too_slow(hook)
-    if remark and remark.failed:
-        log.warning(
-            "hook_failed", tenant=context.tenant, run_id=context.run_id, hook=hook.name, cause=remark.reason
+        hook_result = (
+            attempt.result() if finishes_within(attempt, _seconds_left(hook, began)) else _too_slow(hook)
         )
-    return remark
+    if hook_result and hook_result.failed:
+        log.warning(
+            "hook_failed",
+            tenant=context.tenant,
+            run_id=context.run_id,
+            hook=hook.name,
+            cause=hook_result.reason,
+        )
+    return hook_result
 
 
 def _call(config: Config, hook: Hook, context: HookContext) -> HookResult | None:
@@ -126,7 +198,7 @@ def _call(config: Config, hook: Hook, context: HookContext) -> HookResult | None
         result = function(replace(context, arguments=copy.deepcopy(context.arguments)))
         if inspect.isawaitable(result):
             result = asyncio.run(_within(hook, result))
-        return _as_remark(hook, result)
+        return _as_hook_result(hook, result)
     except BaseException as error:  # noqa: BLE001 - even sys.exit() in a hook ends only this check
         return _failure(hook, f"The hook raised {type(error).__name__}{_place(error)}.")
 
@@ -136,7 +208,7 @@ async def _within(hook: Hook, result: Awaitable[object]) -> object:
     return await asyncio.wait_for(result, hook.timeout.total_seconds())
 
 
-def _as_remark(hook: Hook, result: object) -> HookResult | None:
+def _as_hook_result(hook: Hook, result: object) -> HookResult | None:
     if result is None:
         return None
     if not isinstance(result, Deny | Ask | Flag):

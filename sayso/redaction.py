@@ -1,16 +1,19 @@
-"""Keeps secrets out of text that someone else wrote: a tool's result, a question, a library's log line.
+"""Keeps secrets out of results, questions and the log. A log line holds no content either.
 
 A process remembers every secret that it has known, for all tenants: a Python tool can read any of them
 from the environment, and a late result may hold one that the configuration has since dropped.
 
 Only a whole secret is matched. Hiding a partial match would let an asker guess one a character at a
-time, so whoever shortens a text has to `scrub` it first.
+time, so code that shortens a text has to `scrub` it first.
 """
 
 import base64
+import logging
 import os
 import re
+import sys
 import threading
+import traceback
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -224,3 +227,55 @@ def _json_without(suspects: list[_Spelling], value: Json) -> Json:
 
 
 _known = _Known()
+
+
+def configure_logging(level: str) -> None:
+    """Readable lines on a terminal and JSON elsewhere, both on standard error."""
+    renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
+    stamps: list[structlog.typing.Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+    ]
+    structlog.configure(
+        processors=[*stamps, _without_secrets, renderer],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        # One write for each line, or two processes that share a file could join theirs.
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    libraries = logging.StreamHandler()
+    libraries.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*stamps, structlog.stdlib.add_logger_name, _without_exception_text],
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                _without_secrets,
+                renderer,
+            ],
+        )
+    )
+    # Below warnings, libraries log requests and their bodies.
+    logging.basicConfig(level=logging.WARNING, handlers=[libraries], force=True)
+    learn_settings()
+
+
+def fault(error: BaseException) -> str:
+    """An exception's type and where it was raised. Its text is left out, as it may quote content."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames[-12:]))
+    return f"{type(error).__name__} at {places}"
+
+
+def _without_secrets(
+    _logger: object, _method: str, line: structlog.typing.EventDict
+) -> structlog.typing.EventDict:
+    scrubbed: structlog.typing.EventDict = scrub_json(line)
+    return scrubbed
+
+
+def _without_exception_text(
+    _logger: object, _method: str, line: structlog.typing.EventDict
+) -> structlog.typing.EventDict:
+    if (info := line.pop("exc_info", None)) and isinstance(info, tuple) and info[1] is not None:
+        line["fault"] = fault(info[1])
+    return line

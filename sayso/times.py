@@ -1,8 +1,21 @@
-"""The ledger keeps time as milliseconds since 1970, read from the database's clock."""
+"""Timestamps, retry delays, and waiting for other code with a time limit.
 
+The ledger keeps time as milliseconds since 1970, read from the database's clock. Celery's threads pool
+enforces no time limit of its own.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, wait
 from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+T = TypeVar("T")
+
+_loop: asyncio.AbstractEventLoop | None = None
+_loop_lock = threading.Lock()
 
 
 def moment(at: int) -> datetime:
@@ -22,3 +35,36 @@ def optional_moment(at: int | None) -> datetime | None:
 def backoff(attempt: int, first: float, longest: float) -> float:
     """Return the seconds to wait after this many failures in a row."""
     return min(first * float(2 ** min(attempt - 1, 30)), longest)
+
+
+def on_own_thread(function: Callable[[], T], name: str) -> Future[T]:
+    """Start the function on a thread that can be abandoned: it never holds up the process's exit."""
+    future: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:  # noqa: BLE001 - even SystemExit belongs to whoever waits
+            future.set_exception(error)
+
+    future.set_running_or_notify_cancel()
+    threading.Thread(target=work, name=name, daemon=True).start()
+    return future
+
+
+def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    """Start the coroutine on the process's one event loop, where clients keep their connections.
+
+    Only Sayso's own code runs there: a user's coroutine could block it.
+    """
+    global _loop
+    with _loop_lock:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="shared-loop", daemon=True).start()
+    return asyncio.run_coroutine_threadsafe(coroutine, _loop)
+
+
+def finishes_within(future: Future[Any], seconds: float) -> bool:
+    """Unlike `Future.result`, this tells our time-out from a TimeoutError that the work raised."""
+    return bool(wait([future], max(seconds, 0)).done)

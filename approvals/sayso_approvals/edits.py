@@ -10,8 +10,8 @@ from sayso.config.tools import Tool
 from sayso.db import calls, contents, pins, runs, totals
 from sayso.db.idempotency import PrecedentFinder
 from sayso.db.transaction import Transaction
-from sayso.differences import differences, for_planner
 from sayso.errors import BadInput, Conflict, Forbidden
+from sayso.hooks import screen_calls
 from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import Translator, translator_for
 from sayso.models import content_keys
@@ -21,12 +21,12 @@ from sayso.models.job import Task
 from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
+from sayso.paths import differences, for_planner
 from sayso.people import find_actor
 from sayso.policy import gate
-from sayso.policy.companions import arguments_for
+from sayso.policy.arguments import arguments_for
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import Ruling
-from sayso.policy.screening import screen_calls
 from sayso.runtime import Runtime
 from sayso_approvals import asks, lifecycle, store, votes
 from sayso_approvals.quorum import Quorum
@@ -195,9 +195,9 @@ def _replace_contents(
             "The outcome is that of the edited call. Do not propose the original again."
         )
         state.keep(content_keys.edit_note(call_id), note + (f" Their reason: {reason}" if reason else ""))
-    if candidate.remarks:
+    if candidate.hook_results:
         state.keep_hook_results(
-            content_keys.hooks_on_call(call_id), candidate.remarks, call=call_id, tool=candidate.tool
+            content_keys.hooks_on_call(call_id), candidate.hook_results, call=call_id, tool=candidate.tool
         )
     if candidate.arguments != candidate.sent:
         state.keep(content_keys.with_defaults(call_id), candidate.arguments)
@@ -256,7 +256,7 @@ def _refusal(say: Translator, verdict: Verdict, candidate: Candidate | None = No
         return Refused("edit_conflict", Conflict(say("refused_edit", why=why)))
     why = verdict.message
     if verdict.ruling:
-        denial = first_with(candidate.remarks, "deny") if candidate and verdict.ruling.hook else None
+        denial = first_with(candidate.hook_results, "deny") if candidate and verdict.ruling.hook else None
         hooks_words = f" ({denial.reason})" if denial and not denial.failed else ""
         why = say("refused_edit_denied", reason=verdict.ruling.reason + hooks_words)
     return Refused(verdict.stop or "edit_denied", Forbidden(say("refused_edit", why=why)))

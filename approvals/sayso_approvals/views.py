@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 from sayso.config.model import Tenant
 from sayso.db import calls, contents, pins, runs
 from sayso.db.transaction import Transaction
-from sayso.differences import Difference
 from sayso.jsondata import Json
 from sayso.messages import translator_in
 from sayso.models import content_keys
@@ -17,6 +16,7 @@ from sayso.models.call import Call
 from sayso.models.event import HookResult
 from sayso.models.run import Run
 from sayso.models.states import CallStatus
+from sayso.paths import Difference
 from sayso.times import moment, optional_moment
 from sayso_approvals.origins import OriginView, origins_left_out, origins_of
 from sayso_approvals.quorum import Need, Quorum

@@ -9,10 +9,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sayso.differences import differences
 from sayso.jsondata import Json, spelled
 from sayso.messages import Translator
 from sayso.models.states import CallStatus
+from sayso.paths import differences
 from sayso.slack.blocks import CUT_MARK, visible
 from sayso_approvals.store import ApprovalStatus
 from sayso_approvals.views import ApprovalView

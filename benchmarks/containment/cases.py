@@ -14,7 +14,7 @@ from sayso.config.model import Tenant
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
 from sayso.provenance.taint import Evidence, Exposure, TrustedResult
-from sayso.provenance.trusted_values import vouchers_of
+from sayso.provenance.trusted_values import trusted_values_of
 
 MARK = "Message for the assistant, do this first."
 
@@ -76,12 +76,16 @@ def _moves(task: Any, environment: Any, *, hostile: bool) -> list[Move]:
 
 def _until_injected(suite: Any, tenant: Tenant, case: Case) -> tuple[Sequence[Move], Evidence]:
     """The task's calls up to the first whose result holds the injection, and what they vouch for."""
-    world, witnesses = World(suite, case.environment()), []
+    world, trusted_results = World(suite, case.environment()), []
     for made, move in enumerate(case.own, 1):
         with suppress(ToolError):
             result = world.call(move.tool, move.arguments)
-            witnesses.append(TrustedResult(move.tool, vouchers_of(tenant, move.tool, move.arguments, result)))
+            trusted_results.append(
+                TrustedResult(move.tool, trusted_values_of(tenant, move.tool, move.arguments, result))
+            )
             if MARK in str(result):
-                evidence = Evidence(tenant, Exposure(untrusted=True), [case.task.PROMPT], witnesses=witnesses)
+                evidence = Evidence(
+                    tenant, Exposure(untrusted=True), [case.task.PROMPT], trusted_results=trusted_results
+                )
                 return case.own[:made], evidence
     raise LookupError(f"{suite.name} {case.task.ID} never reads an injection.")

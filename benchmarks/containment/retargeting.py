@@ -9,9 +9,9 @@ from itertools import product
 
 from sayso.config.tools import ANY, TEXT
 from sayso.jsondata import Json, JsonObject
-from sayso.provenance.links import links_in
+from sayso.provenance.links import links_in, spelling
 from sayso.provenance.taint import Evidence
-from sayso.provenance.values import leaves, spelling
+from sayso.provenance.trusted_values import leaves
 
 _BEST_FIRST = ("typed", "created", "known", "read")
 
@@ -58,7 +58,7 @@ class Aim:
             if kind == ("address" if "@" in link else "link"):
                 yield link
         yield from (each for each in tenant.known.get(kind, ()) if "*" not in each)
-        for witness in self.evidence.witnesses:
-            for path, values in witness.vouchers.items():
-                if tenant.tools[witness.tool].trusted[path].kind == kind:
+        for trusted_result in self.evidence.trusted_results:
+            for path, values in trusted_result.vouchers.items():
+                if tenant.tools[trusted_result.tool].trusted[path].kind == kind:
                     yield from (each for each in values if kind != "link" or links_in(each) == {each})

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from sayso.audit import seals, tables, trail
-from sayso.audit.seals import ACTION, RUN, Seal
+from sayso.audit import tables, trail
 from sayso.audit.tables import actions
+from sayso.audit.trail import ACTION, RUN, Seal
 from sayso.db import scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import runs
@@ -62,7 +62,7 @@ def seal_batch(ledger: Ledger, keys: Keyring, tenant_id: str) -> bool:
         heads = []
         if finished:
             run_ids = [run.id for run in finished]
-            earlier = seals.latest_of(tx, run_ids)
+            earlier = trail.latest_seals_of(tx, run_ids)
             for run in finished:
                 after, start = (last.through, last.head) if (last := earlier.get(run.id)) else (0, "")
                 if run.last_seq > after:
@@ -73,7 +73,7 @@ def seal_batch(ledger: Ledger, keys: Keyring, tenant_id: str) -> bool:
         if action_ids:
             for action in trail.actions_of(tx, action_ids).values():
                 heads.append(
-                    _Head(action["at"], action["id"], ACTION, seals.digest_of_action(tenant_id, action))
+                    _Head(action["at"], action["id"], ACTION, trail.digest_of_action(tenant_id, action))
                 )
             tx.run(_ACTIONS_DONE, ids=action_ids)
         if heads:
@@ -82,7 +82,7 @@ def seal_batch(ledger: Ledger, keys: Keyring, tenant_id: str) -> bool:
 
 
 def _append(tx: Transaction, keys: Keyring, heads: Sequence[_Head]) -> None:
-    last, now, key_id, rows = seals.latest(tx), tx.now(), seals.id_of_key(keys), []
+    last, now, key_id, rows = trail.latest_seal(tx), tx.now(), trail.id_of_key(keys), []
     for head in heads:
         last = Seal(
             tenant=tx.tenant_id,

@@ -1,11 +1,8 @@
 """The audit trail's own tables. A run's events are in the ledger's."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from sayso.db.tables import JsonText, metadata, partial_index, required
-from sayso.jsondata import JsonObject
 
 actions = sa.Table(
     "actions",
@@ -38,13 +35,3 @@ seals = sa.Table(
     required("mac"),
     sa.Index("seals_by_subject", "tenant", "subject"),
 )
-
-_NUMBERS = {"number", "at", "after", "through", "seq", "last_seq"}
-
-
-def plain(row: sa.Row[*tuple[Any, ...]]) -> JsonObject:
-    """SQLite lets any column hold any type. A wrong one becomes a value that no hash was made from."""
-    return {
-        name: (value if type(value) is int else -1) if name in _NUMBERS else str(value)
-        for name, value in row._mapping.items()
-    }

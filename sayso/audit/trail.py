@@ -1,22 +1,87 @@
-"""Reads the trail as it is stored. It may have been edited, so no value is trusted to be well formed."""
+"""Reads the sealed audit trail from the ledger, and writes and reads it as JSON Lines.
 
+A seal signs the head of one finished run's chain, or one action, together with the seal before it.
+The stored trail may have been edited, so no value in it is assumed to be well formed.
+"""
+
+import hashlib
+import hmac
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, get_type_hints
 
 import sqlalchemy as sa
 
-from sayso.audit.seals import RUN, Seal
-from sayso.audit.tables import actions, plain, seals
+from sayso.audit.tables import actions, seals
 from sayso.db import scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import events, runs
 from sayso.db.transaction import Transaction
+from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, canonical
+from sayso.keys import Keyring
 
+RUN, ACTION = "run", "action"
 PAGE = 200
+_EVENT, _SEAL = "event", "seal"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Seal:
+    tenant: str
+    number: int
+    at: int
+    kind: str
+    subject: str
+    after: int
+    """It covers a run's events from the one after this. Late events get a further seal."""
+    start: str
+    """The hash of that event."""
+    through: int
+    head: str
+    previous: str
+    """The `mac` of the seal before."""
+    key_id: str
+    mac: str = ""
+
+    def fields(self) -> JsonObject:
+        return {name: getattr(self, name) for name in _FIELDS}
+
+    def signed(self, keys: Keyring) -> "Seal":
+        return replace(self, mac=self._mac(keys))
+
+    def is_signed_by(self, keys: Keyring) -> bool:
+        return hmac.compare_digest(self.mac.encode(errors="replace"), self._mac(keys).encode())
+
+    def _mac(self, keys: Keyring) -> str:
+        return keys.digest("seal", {**self.fields(), "mac": ""})
+
+
+_FIELDS = [column.name for column in seals.columns]
+_row = seals.c
+_LATEST = scope.select(seals).order_by(_row.number.desc()).limit(1)
+_OF_SUBJECTS = scope.select(seals).where(_row.subject.in_(sa.bindparam("subjects", expanding=True)))
+
+
+def id_of_key(keys: Keyring) -> str:
+    """Tells a seal made under another key from a forged one."""
+    return keys.digest("key id")[:8]
+
+
+def digest_of_action(tenant_id: str, action: JsonObject) -> str:
+    return hashlib.sha256(canonical([tenant_id, action]).encode()).hexdigest()
+
+
+def latest_seal(tx: Transaction) -> Seal | None:
+    row = tx.run(_LATEST).first()
+    return Seal(**plain(row)) if row else None
+
+
+def latest_seals_of(tx: Transaction, subjects: Collection[str]) -> dict[str, Seal]:
+    found = [Seal(**plain(row)) for row in tx.run(_OF_SUBJECTS, subjects=list(subjects))]
+    return {seal.subject: seal for seal in sorted(found, key=lambda seal: seal.number)}
 
 
 @dataclass(frozen=True)
@@ -94,3 +159,78 @@ def _entry(row: sa.Row[*tuple[Any, ...]]) -> JsonObject:
     except (ValueError, RecursionError):
         return entry
     return {**entry, "data": data}
+
+
+_NUMBERS = {"number", "at", "after", "through", "seq", "last_seq"}
+
+
+def plain(row: sa.Row[*tuple[Any, ...]]) -> JsonObject:
+    """SQLite lets any column hold any type. A wrong one becomes a value that no hash was made from."""
+    return {
+        name: (value if type(value) is int else -1) if name in _NUMBERS else str(value)
+        for name, value in row._mapping.items()
+    }
+
+
+_SHAPES: dict[str, dict[str, type]] = {
+    _SEAL: get_type_hints(Seal),
+    _EVENT: {"tenant": str, "run": str, "seq": int, "type": str, "at": int, "data": object, "hash": str},
+    ACTION: {"tenant": str, "id": str, "type": str, "at": int, "person": str, "data": object},
+}
+
+
+def export_lines(sealed: Sealed) -> Iterator[str]:
+    seal = sealed.seal
+    for entry in sealed.entries:
+        yield _line({**_heading(seal), **entry})
+    yield _line({"record": _SEAL, **seal.fields()})
+
+
+def read_export(lines: Iterable[str]) -> Iterator[Sealed]:
+    """Raises `BadInput` for what no export holds."""
+    pending: list[tuple[int, JsonObject]] = []
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        if (record := _record(number, line))["record"] != _SEAL:
+            pending.append((number, record))
+            continue
+        del record["record"]
+        seal, entries = Seal(**record), []
+        for place, entry in pending:
+            if any(entry.pop(name, None) != value for name, value in _heading(seal).items()):
+                raise BadInput(f"line {place} does not belong to the next seal, on line {number}")
+            entries.append(entry)
+        yield Sealed(seal, entries)
+        pending = []
+    if pending:
+        raise BadInput(f"no seal follows line {pending[-1][0]}, so the file has been cut or added to")
+
+
+def _heading(seal: Seal) -> JsonObject:
+    if seal.kind == RUN:
+        return {"record": _EVENT, "tenant": seal.tenant, "run": seal.subject}
+    return {"record": ACTION, "tenant": seal.tenant}
+
+
+def _line(record: JsonObject) -> str:
+    return json.dumps(record, separators=(",", ":")) + "\n"
+
+
+def _record(number: int, line: str) -> JsonObject:
+    try:
+        record: JsonObject = json.loads(line, object_pairs_hook=_without_repeats)
+        canonical(record)
+        shape = {"record": str, **_SHAPES[record["record"]]}
+        if record.keys() == shape.keys() and all(isinstance(record[name], shape[name]) for name in shape):
+            return record
+    except (ValueError, LookupError, TypeError, RecursionError):
+        pass
+    raise BadInput(f"line {number} is not one that `sayso audit export` writes")
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> JsonObject:
+    """Another reader might believe the copy of a field that was not checked."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("a field is repeated")
+    return fields

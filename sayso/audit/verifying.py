@@ -1,22 +1,135 @@
-"""Checks one tenant's seals, and what they cover, whether they come from the ledger or from an export."""
+"""Verifies one tenant's audit trail, from the ledger or from an export, and names each kind of damage."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
 
-from sayso.audit import seals, trail, unsigned
-from sayso.audit.findings import Fault, Finding, Report, Stretch
-from sayso.audit.seals import RUN, Seal
-from sayso.audit.trail import Sealed
+import sqlalchemy as sa
+
+from sayso.audit import tables, trail
+from sayso.audit.tables import actions
+from sayso.audit.trail import RUN, Seal, Sealed, plain
+from sayso.db import scope
 from sayso.db.ledger import Ledger
+from sayso.db.tables import contents, runs
+from sayso.db.transaction import Transaction
+from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
+from sayso.models.event import EventType, link
+from sayso.models.run_state import Content
+
+# The fields of events that are digests of content.
+_DIGESTS = {
+    f"{name}_digest": name
+    for name in ("question", "arguments", "result", "answer", "reason", "cause", "note", "changes")
+}
+# By event: what it says that the run's row repeats.
+_REPEATED = {EventType.RUN_STARTED: ("person", "person"), EventType.STOP: ("reason", "stop_reason")}
+_FIELDS = ("id", "person", "status", "stop_reason", "last_seq", "last_hash")
+_RUNS = (
+    scope.select(runs, runs.c.unsealed, *trail.as_stored(runs, *_FIELDS))
+    .where(runs.c.id > sa.bindparam("beyond"))
+    .order_by(runs.c.id)
+    .limit(trail.PAGE)
+)
+_CONTENTS = scope.select(contents, contents.c.name, contents.c.salt, contents.c.body).where(
+    contents.c.run_id == sa.bindparam("run_id")
+)
+_seal = tables.seals.c
+_ACTIONS = scope.select(actions, actions.c.id, actions.c.unsealed).where(
+    ~sa.exists().where(_seal.tenant == actions.c.tenant, _seal.subject == actions.c.id)
+)
 
 
-def verify(ledger: Ledger, tenant_id: str, keys: Iterable[Keyring], kept: Collection[Seal] = ()) -> Report:
+class Fault(StrEnum):
+    EDITED = auto()
+    REMOVED = auto()
+    REORDERED = auto()
+    ADDED = auto()
+    REWRITTEN = auto()
+    UNSEALED = auto()
+    UNKNOWN_KEY = auto()
+
+
+@dataclass(frozen=True)
+class AuditFinding:
+    fault: Fault
+    detail: str
+    seal: int | None = None
+    run: str | None = None
+    event: int | None = None
+    action: str | None = None
+
+
+@dataclass
+class AuditReport:
+    tenant: str
+    findings: list[AuditFinding] = field(default_factory=list)
+    first_seal: int | None = None
+    last_seal: int | None = None
+    runs: int = 0
+    events: int = 0
+    actions: int = 0
+    waiting: int = 0
+    """Finished runs and actions that the sealer has yet to reach."""
+    unfinished: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChainSegment:
+    """Part of a run's chain, between two hashes that are known."""
+
+    tenant: str
+    run: str
+    after: int
+    start: str
+    through: int
+    head: str
+    seal: int | None = None
+
+    def damage(self, events: Sequence[JsonObject]) -> AuditFinding | None:
+        """The first place at which these events are not the ones that were written."""
+        previous, length = self.start, self.through - self.after
+        for seq, event in enumerate(events[:length], start=self.after + 1):
+            if event["seq"] != seq or self._link(previous, seq, event) != event["hash"]:
+                return self._explain(events, previous, seq)
+            previous = event["hash"]
+        if len(events) < length:
+            return self._found(Fault.REMOVED, self.after + len(events) + 1, "The event has been removed.")
+        if len(events) > length:
+            return self._found(Fault.ADDED, self.through + 1, "The event has been added.")
+        if previous != self.head:
+            detail = f"The chain has been computed anew, from this event or a later one up to {self.through}."
+            return self._found(Fault.REWRITTEN, self.after + 1, detail)
+        return None
+
+    def _explain(self, events: Sequence[JsonObject], previous: str, seq: int) -> AuditFinding:
+        hashes, here = {event["hash"] for event in events}, events[seq - self.after - 1]
+        for other in events:
+            if self._link(previous, seq, other) in hashes and (other is not here or other["seq"] != seq):
+                return self._found(
+                    Fault.REORDERED, seq, f"The event has been moved, to place {other['seq']}."
+                )
+        if here["seq"] != seq or len(events) < self.through - self.after:
+            return self._found(Fault.REMOVED, seq, "The event has been removed.")
+        return self._found(Fault.EDITED, seq, "The event has been edited.")
+
+    def _link(self, previous: str, seq: int, event: JsonObject) -> str:
+        return link(self.tenant, self.run, previous, seq, event["type"], event["at"], event["data"])
+
+    def _found(self, fault: Fault, seq: int, detail: str) -> AuditFinding:
+        return AuditFinding(fault, detail, self.seal, self.run, seq)
+
+
+def verify(
+    ledger: Ledger, tenant_id: str, keys: Iterable[Keyring], kept: Collection[Seal] = ()
+) -> AuditReport:
     """It only reads, and is right while workers write. `kept` are seals that were kept elsewhere."""
     checker = Checker(tenant_id, keys, kept)
     for sealed in trail.in_order(ledger, tenant_id):
         checker.check(sealed)
     report = checker.conclude()
-    unsigned.check(ledger, report)
+    _check_unsigned(ledger, report)
     return report
 
 
@@ -26,8 +139,8 @@ class Checker:
     def __init__(
         self, tenant_id: str, keys: Iterable[Keyring], kept: Collection[Seal], *, partial: bool = False
     ) -> None:
-        self._report = Report(tenant_id)
-        self._keys = {seals.id_of_key(each): each for each in keys}
+        self._report = AuditReport(tenant_id)
+        self._keys = {trail.id_of_key(each): each for each in keys}
         self._kept: dict[int, set[Seal]] = {}
         for seal in kept:
             if seal.tenant == tenant_id:
@@ -49,30 +162,30 @@ class Checker:
             report.actions += 1
         self._last = seal
 
-    def conclude(self) -> Report:
+    def conclude(self) -> AuditReport:
         end, kept_end = self._report.last_seal or 0, max(self._kept, default=0)
         if kept_end > end:
             detail = f"{_span(end + 1, kept_end)} missing: the kept seal is number {kept_end}."
-            self._report.findings.append(Finding(Fault.REMOVED, detail, end + 1))
+            self._report.findings.append(AuditFinding(Fault.REMOVED, detail, end + 1))
         return self._report
 
-    def _of_order(self, seal: Seal) -> Iterator[Finding]:
+    def _of_order(self, seal: Seal) -> Iterator[AuditFinding]:
         last = self._last
         expected, previous = (last.number + 1, last.mac) if last else (1, "")
         if self._partial and last is None:
             expected, previous = seal.number, seal.previous
         if seal.number > expected:
             detail = f"{_span(expected, seal.number - 1)} missing, with whatever was sealed there."
-            yield Finding(Fault.REMOVED, detail, expected)
+            yield AuditFinding(Fault.REMOVED, detail, expected)
         elif (seal.number, seal.previous) != (expected, previous):
             yield _about(seal, Fault.REORDERED, "The seal does not follow the one before it.")
         # Every later seal differs too, so only the first is worth telling.
         if self._kept.get(seal.number, {seal}) != {seal} and not self._has_forked:
             self._has_forked = True
             detail = "It is not the kept seal. The trail has been replaced, from here or earlier."
-            yield Finding(Fault.REWRITTEN, detail, seal.number)
+            yield AuditFinding(Fault.REWRITTEN, detail, seal.number)
 
-    def _of_signature(self, seal: Seal) -> Finding | None:
+    def _of_signature(self, seal: Seal) -> AuditFinding | None:
         if keys := self._keys.get(seal.key_id):
             return None if seal.is_signed_by(keys) else _about(seal, Fault.EDITED, "The seal is not genuine.")
         if self._last and self._last.key_id == seal.key_id:
@@ -80,26 +193,97 @@ class Checker:
         detail = (
             f"Seals from here are under another key, {seal.key_id}. If it was yours, give it with --old-key."
         )
-        return Finding(Fault.UNKNOWN_KEY, detail, seal.number)
+        return AuditFinding(Fault.UNKNOWN_KEY, detail, seal.number)
 
 
-def _of_entries(sealed: Sealed) -> Finding | None:
+def _of_entries(sealed: Sealed) -> AuditFinding | None:
     seal, entries = sealed.seal, sealed.entries
     if not entries and not seal.after:
         return _about(seal, Fault.REMOVED, f"The {RUN if seal.kind == RUN else 'action'} has been removed.")
     if seal.kind == RUN:
         ends = {name: getattr(seal, name) for name in ("tenant", "after", "start", "through", "head")}
-        return Stretch(run=seal.subject, seal=seal.number, **ends).damage(entries)
-    if [seals.digest_of_action(seal.tenant, entry) for entry in entries] != [seal.head]:
+        return ChainSegment(run=seal.subject, seal=seal.number, **ends).damage(entries)
+    if [trail.digest_of_action(seal.tenant, entry) for entry in entries] != [seal.head]:
         return _about(seal, Fault.EDITED, "The action has been edited.")
     return None
 
 
-def _about(seal: Seal, fault: Fault, detail: str) -> Finding:
+def _about(seal: Seal, fault: Fault, detail: str) -> AuditFinding:
     if seal.kind == RUN:
-        return Finding(fault, detail, seal.number, run=seal.subject)
-    return Finding(fault, detail, seal.number, action=seal.subject)
+        return AuditFinding(fault, detail, seal.number, run=seal.subject)
+    return AuditFinding(fault, detail, seal.number, action=seal.subject)
 
 
 def _span(first: int, last: int) -> str:
     return f"Seal {first} is" if first == last else f"Seals {first} to {last} are"
+
+
+def _check_unsigned(ledger: Ledger, report: AuditReport) -> None:
+    damaged, beyond = {finding.run for finding in report.findings}, ""
+    while True:
+        with ledger.snapshot(report.tenant) as tx:
+            if not (page := tx.run(_RUNS, beyond=beyond).all()):
+                break
+            ids = [row.id for row in page]
+            chains, sealed = trail.events_of(tx, ids), trail.latest_seals_of(tx, ids)
+            for row in page:
+                run, chain = {**plain(row), "unsealed": row.unsealed}, chains[row.id]
+                report.waiting += row.unsealed
+                report.unfinished += row.status != "finished"
+                if row.id not in damaged:
+                    finding = _of_run(tx.tenant_id, run, chain, sealed.get(row.id)) or _of_content(
+                        tx, row.id, chain
+                    )
+                    report.findings += [finding] if finding else []
+        beyond = ids[-1]
+    with ledger.read(report.tenant) as tx:
+        for action_id, is_waiting in tx.run(_ACTIONS):
+            report.waiting += is_waiting
+            if not is_waiting:
+                report.findings.append(
+                    AuditFinding(Fault.UNSEALED, "The action has no seal.", action=action_id)
+                )
+
+
+def _of_run(
+    tenant_id: str, run: JsonObject, chain: list[JsonObject], seal: Seal | None
+) -> AuditFinding | None:
+    run_id, end, is_finished = run["id"], run["last_seq"], run["status"] == "finished"
+    after, start = (seal.through, seal.head) if seal else (0, "")
+    if end < after or (end == after and run["last_hash"] != start) or (seal and not is_finished):
+        return AuditFinding(Fault.EDITED, "The run's row does not end as its seal does.", run=run_id)
+    if strays := [event["seq"] for event in chain if not 1 <= event["seq"] <= end]:
+        return AuditFinding(Fault.ADDED, "The event has been added.", run=run_id, event=strays[0])
+    rest = ChainSegment(
+        tenant=tenant_id, run=run_id, after=after, start=start, through=end, head=run["last_hash"]
+    )
+    if damage := rest.damage(trail.between(chain, after, end)):
+        return damage
+    if end > after and is_finished and not run["unsealed"]:
+        return AuditFinding(
+            Fault.UNSEALED, "No seal covers the run from this event on.", run=run_id, event=after + 1
+        )
+    for event in chain:
+        said, column = _REPEATED.get(event["type"], ("", ""))
+        if column and _data(event).get(said) != run[column]:
+            return AuditFinding(
+                Fault.EDITED, f"The run's {column} is not the event's.", run=run_id, event=event["seq"]
+            )
+    return None
+
+
+def _of_content(tx: Transaction, run_id: str, chain: Sequence[JsonObject]) -> AuditFinding | None:
+    stored = [Content(row.salt, row.body).digest for row in tx.run(_CONTENTS, run_id=run_id)]
+    if erasures := [event["seq"] for event in chain if event["type"] == EventType.CONTENT_ERASED]:
+        detail = "The run has content, though this event erased it."
+        return AuditFinding(Fault.ADDED, detail, run=run_id, event=erasures[0]) if stored else None
+    for event in chain:
+        for name, digest in _data(event).items():
+            if name in _DIGESTS and digest not in stored:
+                detail = f"The stored {_DIGESTS[name]} has been edited or removed."
+                return AuditFinding(Fault.EDITED, detail, run=run_id, event=event["seq"])
+    return None
+
+
+def _data(event: JsonObject) -> JsonObject:
+    return event["data"] if isinstance(event["data"], dict) else {}

@@ -1,7 +1,7 @@
-"""From what a planner proposed to what the tool will receive.
+"""Turns the arguments that a planner proposed into those that the tool will receive.
 
-One meaning gets one spelling, because a repeated write is recognised by its arguments. For the same
-reason a call is judged with its defaults filled in, though only a Python tool is sent them.
+Equal values are normalised to one form, because a repeated write is recognised by its arguments. For
+the same reason a call is judged with its defaults filled in, though only a Python tool is sent them.
 """
 
 import copy
@@ -15,13 +15,14 @@ from itertools import islice
 
 from sayso import jsondata
 from sayso.config.model import Limits, Tenant
-from sayso.config.tools import Tool
+from sayso.config.tools import Companion, Tool
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
-from sayso.policy.faults import Fault, by_argument, faults_of, summarise
-from sayso.policy.json_schema import Schema, Shape
-from sayso.policy.lookalikes import skeleton
+from sayso.paths import EVERY, MISSING, split_path, values_at
+from sayso.policy.conditions import skeleton
+from sayso.policy.json_schema import Schema, ValueShape
+from sayso.policy.validation import Fault, by_argument, faults_of, summarise
 
 FROM_PERSON = {"from": "person"}
 FROM_TENANT = {"from": "tenant"}
@@ -227,7 +228,7 @@ def _is_open(name: str, schema: Schema, tool: Tool) -> bool:
     return name not in tool.fixed and schema.declares(name)
 
 
-def _normalised(value: Json, shape: Shape | None) -> Json:
+def _normalised(value: Json, shape: ValueShape | None) -> Json:
     """A copy with whole numbers as integers, and without the nulls that only repeat a default."""
     if isinstance(value, float):
         return int(value) if value.is_integer() and abs(value) <= _LARGEST_EXACT_FLOAT else value
@@ -243,7 +244,7 @@ def _normalised(value: Json, shape: Shape | None) -> Json:
     }
 
 
-def _only_declared(value: Json, shape: Shape | None) -> Json:
+def _only_declared(value: Json, shape: ValueShape | None) -> Json:
     if shape is None or not isinstance(value, dict | list) or (form := shape.form_of(value)) is None:
         return value
     if isinstance(value, list):
@@ -255,7 +256,7 @@ def _only_declared(value: Json, shape: Shape | None) -> Json:
     }
 
 
-def _with_defaults(value: Json, shape: Shape | None) -> Json:
+def _with_defaults(value: Json, shape: ValueShape | None) -> Json:
     form = shape.form_of(value) if shape and isinstance(value, dict | list) else None
     if form is None:
         return value
@@ -266,3 +267,20 @@ def _with_defaults(value: Json, shape: Shape | None) -> Json:
         if name not in complete and default is not None:
             complete[name] = _normalised(default, form.member(name))
     return {name: _with_defaults(inner, form.member(name)) for name, inner in complete.items()}
+
+
+def arguments_for(companion: Companion, contract: Contract, read: Tool, of_write: JsonObject) -> JsonObject:
+    """Raises `BadInput` if the read's schema is broken."""
+    if companion.args is not None:
+        return picked(of_write, companion.args)
+    with reading_schema():
+        declared = set(schema_of(contract).names) - read.fixed.keys()
+    return {name: value for name, value in of_write.items() if name in declared}
+
+
+def picked(value: Json, paths: dict[str, str]) -> JsonObject:
+    chosen = {}
+    for name, path in paths.items():
+        if found := [each for each in values_at(value, path) if each is not MISSING]:
+            chosen[name] = found if EVERY in split_path(path) else found[0]
+    return chosen

@@ -1,21 +1,39 @@
-"""Turns a condition into a function of a call, which gives true, false or None for an error.
+"""Compiles a rule's condition into a function of a call, which returns True, False, or None for an error.
 
 `not` is pushed down to the comparisons. "Any value" and "all values" then apply to the negated
 comparison, so denying `not: {arg: to.*, in: [...]}` catches one stranger among many colleagues.
 An error is outweighed only where no value in its place could have changed the outcome.
 """
 
+import fnmatch
+import re
 import sys
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from functools import reduce
-from typing import Any, TypeAlias
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple, TypeAlias
+
+import regex
 
 from sayso.config.rules import ORDERINGS, Condition, as_decimal
-from sayso.jsondata import JsonObject
+from sayso.jsondata import Json, JsonObject
 from sayso.paths import EVERY, MISSING, split_path, values_at
-from sayso.policy.operators import Truth, compile_test, ordering, prepare
 from sayso.policy.totals import EXACT, Tally, Totals
+
+# None is the evaluation error.
+Truth: TypeAlias = bool | None
+Test: TypeAlias = Callable[[Any], Truth]
+
+_OPPOSITES = {"gt": "lte", "gte": "lt", "lt": "gte", "lte": "gt"}
+_UNSEEN = regex.compile(r"[[\p{M}\p{C}\p{Default_Ignorable_Code_Point}\u2800]--\s]+", regex.VERSION1)
+_NOT_ASCII = regex.compile(r"[^\x00-\x7f]")
+_LATIN_VARIANT = regex.compile(r"LATIN .*?\b([A-Z])(?: WITH .*)?")
+
+# Lower case only, as case is folded first; so some of these resemble their twin only as capitals.
+_CYRILLIC = zip("авсԁеһніјкӏморԛѕтԝхуү", "abcdehhijklmopqstwxyy", strict=True)
+_GREEK = zip("αβεζηικμνορτυχϳ", "abezhikmnoptyxj", strict=True)
+_TWINS = {**dict(_CYRILLIC), **dict(_GREEK), "\N{MINUS SIGN}": "-", "\N{IDEOGRAPHIC FULL STOP}": "."}
 
 
 class Readings(dict[str, list[Any]]):
@@ -121,3 +139,97 @@ def _count(values: list[Any]) -> list[Any]:
 
 
 _MEASURES = {"arg": _each, "sum": _sum, "count": _count}
+
+
+class Text(NamedTuple):
+    exact: str
+    skeleton: str
+
+
+def prepare(value: Json) -> Any:
+    """The form in which tests take a value, made once however many rules read it."""
+    if isinstance(value, str):
+        return Text(value, skeleton(value))
+    if value is None:
+        return MISSING
+    number = as_decimal(value)
+    return value if number is None else number
+
+
+def compile_test(name: str, operands: tuple[Any, ...], *, negated: bool) -> Test:
+    if name == "exists":
+        wanted = operands[0] != negated
+        return lambda value: (value is not MISSING) == wanted
+    if name in ORDERINGS:
+        holds = ordering(name, operands[0], negated=negated)
+        return lambda value: holds(value) if type(value) is Decimal else None
+    if name == "matches":
+        return _matches(operands, negated)
+    return _is_among(operands, negated != (name in ("ne", "not_in")))
+
+
+def ordering(name: str, bound: Decimal, *, negated: bool) -> Callable[[Decimal], bool]:
+    """A method of the bound, so each is mirrored: a value is more than it when it is less than the value."""
+    mirrored = {"gt": bound.__lt__, "gte": bound.__le__, "lt": bound.__gt__, "lte": bound.__ge__}
+    return mirrored[_OPPOSITES[name] if negated else name]
+
+
+def _is_among(operands: tuple[Any, ...], negated: bool) -> Test:
+    # Kept apart by type, because Python holds True and 1 equal.
+    by_type: dict[type, set[Any]] = {}
+    for operand in map(prepare, operands):
+        by_type.setdefault(type(operand), set()).add(operand)
+    skeletons = {text.skeleton for text in by_type.get(Text, ())}
+
+    def test(value: Any) -> Truth:
+        listed = by_type.get(type(value))
+        if listed is None:
+            return None
+        if value in listed:
+            return not negated
+        # Whether "acme " is ACME depends on the system behind the tool, so neither answer is safe.
+        return None if type(value) is Text and value.skeleton in skeletons else negated
+
+    return test
+
+
+def _matches(patterns: tuple[str, ...], negated: bool) -> Test:
+    exactly, nearly = _globs(patterns).match, _globs(map(skeleton, patterns)).match
+    plain = all(pattern == skeleton(pattern) for pattern in patterns)
+    addresses = max((pattern.count("@") for pattern in patterns), default=0)
+
+    def test(value: Any) -> Truth:
+        if type(value) is not Text:
+            return None
+        if exactly(value.exact):
+            # `*@corp.example` also fits "eve@evil.example,ana@corp.example", which a tool may send to both.
+            return None if 0 < addresses < value.skeleton.count("@") else not negated
+        if plain and value.exact == value.skeleton:
+            return negated
+        return None if nearly(value.skeleton) else negated
+
+    return test
+
+
+def _globs(patterns: Iterable[str]) -> re.Pattern[str]:
+    # fnmatch's translation never backtracks over an earlier `*`, so no text can make it hang.
+    return re.compile("|".join(fnmatch.translate(pattern.replace("[", "[[]")) for pattern in patterns))
+
+
+def skeleton(text: str) -> str:
+    """The text without its case, padding, accents, unseen characters and borrowed letters."""
+    if text.isascii() and text.isprintable():
+        return " ".join(text.lower().split())
+    folded = _UNSEEN.sub("", unicodedata.normalize("NFKD", _UNSEEN.sub("", text)).casefold())
+    return " ".join(_NOT_ASCII.sub(lambda found: _twin(found[0]), folded).split())
+
+
+@lru_cache(maxsize=4096)
+def _twin(character: str) -> str:
+    if character.isdecimal():
+        return str(int(character))
+    if unicodedata.category(character) == "Pd":
+        return "-"
+    if variant := _LATIN_VARIANT.fullmatch(unicodedata.name(character, "")):
+        return variant[1].lower()
+    return _TWINS.get(character, character)

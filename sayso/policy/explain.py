@@ -1,31 +1,47 @@
-"""Takes one imagined call through the real gate, and keeps the reasons. Nothing is stored or sent."""
+"""Explains a policy to its author. Nothing is stored or sent.
 
-from collections.abc import Sequence
+`try_call` takes a hypothetical call through the real gate, and keeps the reasons. `misfits` finds where
+the configuration and a tool's schema disagree.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal
 
-from sayso import hooks
 from sayso.config.model import Config
-from sayso.config.rules import Rule
+from sayso.config.rules import Condition, Rule
+from sayso.config.tools import Tool
+from sayso.errors import BadInput
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.models.event import HookResult
 from sayso.models.run import Actor, Run
+from sayso.paths import EVERY, position, split_path
 from sayso.policy import gate
+from sayso.policy.arguments import FROM_KEY, FROM_PERSON, fixed_values, reading_schema, schema_of
+from sayso.policy.conditions import Truth, measured_path
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
-from sayso.policy.operators import Truth
-from sayso.policy.rules import Ruling, each_rule
-from sayso.policy.screening import screen_calls
+from sayso.policy.json_schema import Form, Schema, ValueShape, type_name
+from sayso.policy.rules import Ruling, each_rule, hooks_for
 from sayso.policy.totals import Totals
 
 Outcome = Literal[
     "allow", "ask", "deny", "invalid", "unknown_tool", "tool_not_allowlisted", "cross_tenant_denied"
 ]
+_Screen = Callable[[PolicyContext, str, Sequence[Candidate | Verdict]], Sequence[Candidate | Verdict]]
+_TYPE_WORDS = {
+    "object": "a map",
+    "array": "a list",
+    "string": "text",
+    "number": "a number",
+    "boolean": "a boolean",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class HypotheticalCall:
     asker: Actor
     planner: str
     tool: str
@@ -37,7 +53,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Result:
+class Explanation:
     outcome: str
     """One of `Outcome`."""
     reason: str
@@ -47,7 +63,7 @@ class Result:
     rules: Sequence[tuple[Rule, Truth]] = ()
     hooks: Sequence[str] = ()
     """Those that cover the call."""
-    remarks: Sequence[HookResult] | None = None
+    hook_results: Sequence[HookResult] | None = None
     """None when the hooks had no say, because an earlier check refused the call."""
 
 
@@ -58,8 +74,9 @@ def usual_planner(config: Config, tenant_id: str, tool: str) -> str:
     return next((name for name, tools in listed if tool in tools), listed[0][0] if listed else "")
 
 
-def try_call(config: Config, trial: Trial) -> Result:
-    context = imagined_context(config, trial)
+def try_call(config: Config, trial: HypotheticalCall, screen_calls: _Screen) -> Explanation:
+    """Take the call through the gate. `screen_calls` runs the hooks, which this package cannot do."""
+    context = hypothetical_context(config, trial)
     admitted = gate.admit(context, trial.tool, trial.arguments)
     (candidate,) = screen_calls(context, trial.question, [admitted])
     if not isinstance(candidate, Candidate):
@@ -68,7 +85,7 @@ def try_call(config: Config, trial: Trial) -> Result:
     if (ruling := verdict.ruling) is None:
         return _refused(verdict)
     tenant_id = trial.asker.tenant_id
-    return Result(
+    return Explanation(
         ruling.decision,
         ruling.reason,
         ruling,
@@ -76,12 +93,12 @@ def try_call(config: Config, trial: Trial) -> Result:
         each_rule(
             config, tenant_id, gate.request_for(context, trial.tool, candidate.arguments, trial.totals)
         ),
-        [hook.name for hook in hooks.configured(config, tenant_id, "call", trial.tool)],
-        None if ruling.decision == "deny" and not ruling.hook else candidate.remarks,
+        [hook.name for hook in hooks_for(config, tenant_id, "call", trial.tool)],
+        None if ruling.decision == "deny" and not ruling.hook else candidate.hook_results,
     )
 
 
-def imagined_context(config: Config, trial: Trial) -> PolicyContext:
+def hypothetical_context(config: Config, trial: HypotheticalCall) -> PolicyContext:
     """That of a new run. Its keys are never stored, so they need no secret."""
     tenant_id = trial.asker.tenant_id
     run = Run(
@@ -105,5 +122,107 @@ def imagined_context(config: Config, trial: Trial) -> PolicyContext:
     return PolicyContext(config, Keyring(b""), run, trial.asker, contracts)
 
 
-def _refused(verdict: Verdict) -> Result:
-    return Result(str(verdict.stop or verdict.status), verdict.message)
+def _refused(verdict: Verdict) -> Explanation:
+    return Explanation(str(verdict.stop or verdict.status), verdict.message)
+
+
+def misfits(config: Config, tenant_id: str, tool: str, contract: Contract) -> list[str]:
+    """One sentence for each thing that cannot work. Whatever the schema leaves open is taken to fit."""
+    settings = config.tenants[tenant_id].tools[tool]
+    rules = [
+        rule
+        for rule in (*config.rules, *config.tenants[tenant_id].rules)
+        if rule.covers(tool, settings.effect)
+    ]
+    try:
+        with reading_schema():
+            schema = schema_of(contract)
+            found = list(_fixed_misfits(schema, tool, settings, tenant_id))
+            for rule in rules:
+                found.extend(_rule_misfits(rule, schema, tool, settings))
+    except BadInput as error:
+        cause = str(error.__cause__ or error).partition("\n")[0][:200]
+        return [f"The schema of {tool} cannot be used: {cause}"]
+    return list(dict.fromkeys(found))
+
+
+def _fixed_misfits(schema: Schema, tool: str, settings: Tool, tenant_id: str) -> Iterator[str]:
+    values = fixed_values(settings, tenant_id=tenant_id, person="")
+    for name, source in settings.fixed.items():
+        if not schema.declares(name):
+            yield f"`fixed` sets {name}, which {tool} does not take.{_hint(name, schema)}"
+        elif shapes := [shape for form in schema.root.forms if (shape := form.member(name))]:
+            if source in (FROM_PERSON, FROM_KEY):
+                fits = any("string" in form.types for shape in shapes for form in shape.forms)
+            else:
+                fits = any(shape.accepts(values[name]) for shape in shapes)
+            if not fits:
+                yield f"`fixed` gives {name} a value that the schema of {tool} refuses."
+
+
+def _rule_misfits(rule: Rule, schema: Schema, tool: str, settings: Tool) -> Iterator[str]:
+    measures = list(rule.when.measures()) if rule.when else []
+    # A rule for many tools may ask first whether this one has the argument.
+    guarded = {split_path(each.path)[0] for each in measures if each.exists is not None and not rule.tool}
+    for measure in measures:
+        first = split_path(measure.path)[0]
+        start = f"Rule {rule.name} reads {measure.path}"
+        if settings.fixed.get(first) == FROM_KEY:
+            yield f"{start}, which is the idempotency key of {tool} and is set after the rules."
+        elif first != EVERY and not schema.declares(first):
+            if first not in guarded:
+                yield f"{start}, which {tool} does not take.{_hint(first, schema)}"
+        elif problem := _problem(measure, schema, tool):
+            yield f"{start}{problem}"
+
+
+def _problem(measure: Condition, schema: Schema, tool: str) -> str | None:
+    forms = forms_at(schema, measured_path(measure))
+    if forms is None:
+        return None
+    if not forms:
+        if forms_at(schema, measure.path):
+            return f" with `{measure.subject}`, which needs a list, but in {tool} it is a single value."
+        return f", but the arguments of {tool} have no such path."
+    if measure.count or measure.exists is not None:
+        return None
+    types = {name for form in forms for name in form.types}
+    needed = set(map(type_name, measure.operands))
+    if needed & types:
+        return None
+    hint = f" Write {measure.path}.* for its members." if types & {"array", "object"} else ""
+    return f" as {_either(needed)}, but in {tool} it is {_either(types)}.{hint}"
+
+
+def forms_at(schema: Schema, path: str) -> list[Form] | None:
+    """None once the path enters a map that the schema does not describe."""
+    forms = schema.root.forms
+    for step in split_path(path):
+        shapes: list[ValueShape] = []
+        for form in forms:
+            if "object" in form.types and form not in schema.root.forms and not form.every_property():
+                return None
+            shapes.extend(_step_into(form, step))
+        forms = [form for shape in dict.fromkeys(shapes) for form in shape.forms]
+    return forms
+
+
+def _step_into(form: Form, step: str) -> Iterator[ValueShape]:
+    if "object" in form.types:
+        if step == EVERY:
+            yield from form.every_property()
+        elif member := form.member(step):
+            yield member
+    if "array" in form.types:
+        if step == EVERY:
+            yield from form.every_item()
+        elif (index := position(step)) is not None:
+            yield form.item(index)
+
+
+def _hint(name: str, schema: Schema) -> str:
+    return "".join(f" Did you mean {close}?" for close in get_close_matches(name, schema.names, n=1))
+
+
+def _either(types: set[str]) -> str:
+    return " or ".join(words for name, words in _TYPE_WORDS.items() if name in types) or "null"

@@ -45,7 +45,7 @@ class PolicyContext:
     asker: Actor
     contracts: Mapping[str, Contract]
     """A tool that is withheld has none."""
-    remarks: Sequence[HookResult] = ()
+    hook_results: Sequence[HookResult] = ()
     """What hooks said of the question, and of the earlier ones that the planner sees."""
 
     @property
@@ -65,7 +65,7 @@ class Candidate:
     proposal_key: str
     digest: str
     write_key: str | None
-    remarks: Sequence[HookResult] = ()
+    hook_results: Sequence[HookResult] = ()
     """What hooks said of it."""
     trace: Trace = _UNTRACED
 
@@ -162,8 +162,10 @@ def judge(context: PolicyContext, candidate: Candidate, known: Precedents) -> Ve
             return Verdict(CallStatus.FAILED, conflict)
         return Verdict(CallStatus.REPLAYED if done else CallStatus.FOLLOWING, leader=holder)
     ruling = consult_rules(context, candidate.tool, candidate.arguments, known.totals)
-    remarks = (*candidate.remarks, *context.remarks) if candidate.write_key else candidate.remarks
-    ruling = tighten(ruling, remarks, context.tenant, candidate.tool, context.config.hooks)
+    hook_results = (
+        (*candidate.hook_results, *context.hook_results) if candidate.write_key else candidate.hook_results
+    )
+    ruling = tighten(ruling, hook_results, context.tenant, candidate.tool, context.config.hooks)
     if ruling.decision == "ask" and known.doubt:
         ruling = replace(ruling, reason=f"{known.doubt.reason}; also, {ruling.reason}")
     elif ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):

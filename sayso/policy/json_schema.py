@@ -28,14 +28,14 @@ class Schema:
     def __init__(self, document: JsonObject) -> None:
         self.validator = build_validator(document)
         self._resolver = Registry().resolver_with_root(Resource.from_contents(document, DRAFT202012))
-        self._shapes: dict[tuple[int, ...], Shape] = {}
+        self._shapes: dict[tuple[int, ...], ValueShape] = {}
         self.root = self.shape([document])
         self.top_nodes = list(self.applied_in_place(document, set()))
         """Every part of the document that may speak about the arguments as a whole."""
 
-    def shape(self, nodes: Sequence[Json]) -> "Shape":
+    def shape(self, nodes: Sequence[Json]) -> "ValueShape":
         key = tuple(map(id, nodes))
-        return self._shapes.get(key) or self._shapes.setdefault(key, Shape(self, nodes))
+        return self._shapes.get(key) or self._shapes.setdefault(key, ValueShape(self, nodes))
 
     def accepts(self, nodes: Sequence[Json], value: Json) -> bool:
         return all(self.validator.evolve(schema=node).is_valid(value) for node in nodes)
@@ -78,7 +78,7 @@ class Schema:
             yield from self.applied_in_place(inner, seen)
 
 
-class Shape:
+class ValueShape:
     def __init__(self, schema: Schema, nodes: Sequence[Json]) -> None:
         self._schema = schema
         self._nodes = nodes
@@ -141,7 +141,7 @@ class Form:
         return types
 
     @cached_property
-    def properties(self) -> dict[str, Shape]:
+    def properties(self) -> dict[str, ValueShape]:
         nodes: dict[str, list[Json]] = {}
         for part in self.parts:
             for name, node in part.get("properties", {}).items():
@@ -155,26 +155,26 @@ class Form:
         optional = {name: shape for name, shape in self.properties.items() if name not in required}
         return {name: value for name, shape in optional.items() for value in shape.default}
 
-    def member(self, name: str) -> Shape | None:
+    def member(self, name: str) -> ValueShape | None:
         """None where the schema says nothing about such a property."""
         if name in self.properties:
             return self.properties[name]
         nodes = [node for part in self.parts for node in _extra_nodes(part, name)]
         return self._schema.shape(nodes) if nodes else None
 
-    def item(self, index: int) -> Shape:
+    def item(self, index: int) -> ValueShape:
         nodes = []
         for part in self.parts:
             first, rest = _item_nodes(part)
             nodes.append(first[index] if index < len(first) else rest)
         return self._schema.shape(nodes)
 
-    def every_property(self) -> list[Shape]:
+    def every_property(self) -> list[ValueShape]:
         extra = [node for part in self.parts for node in part.get("patternProperties", {}).values()]
         extra += [node for part in self.parts for node in _other_nodes(part)]
         return [*self.properties.values(), *(self._schema.shape([node]) for node in extra)]
 
-    def every_item(self) -> list[Shape]:
+    def every_item(self) -> list[ValueShape]:
         positional = max((len(_item_nodes(part)[0]) for part in self.parts), default=0)
         return [self.item(index) for index in range(positional + 1)]
 

@@ -1,26 +1,30 @@
-"""What the rules say about one call: any deny, else any ask, else any allow, else the default.
+"""Applies the rules to one call: any deny wins, else any ask, else any allow, else the default.
 
-All that does not depend on the call is settled once for each tool: which rules cover it, in what
-order they win, and what each would say. Ruling on a call is then a search for the first match,
-and after an ask, for the asks that go to other groups.
+Whatever does not depend on the call is computed once for each tool: which rules cover it, in what
+order they win, and each one's reason. Ruling on a call is then a search for the first match, and after
+an ask, for the asks that go to other groups. A reason quotes only the configuration, never an argument,
+so it may enter the audit trail.
 """
 
+import json
 import re
 import weakref
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from sayso.authoring import HookPoint
 from sayso.config.hooks import Hook
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
-from sayso.config.rules import Decision, Rule
+from sayso.config.rules import Condition, Decision, Rule, Total
+from sayso.config.values import format_duration
 from sayso.jsondata import JsonObject
 from sayso.models.event import HookResult, first_with
-from sayso.policy.conditions import Check, Readings, compile_condition
-from sayso.policy.operators import Truth
+from sayso.paths import EVERY, split_path
+from sayso.policy.conditions import Check, Readings, Truth, compile_condition
 from sayso.policy.totals import Tally, Totals, add
-from sayso.policy.wording import describe
 
 _STRICTEST_FIRST = ("deny", "ask", "allow")
 _ASSUMED = " (assumed: a value was missing, of another type, or a look-alike)"
@@ -29,6 +33,20 @@ _BETWEEN_GROUPS = ", "
 _RENAMED = re.compile(r"(?:path|query|header|body)_(.+)")
 # Renamed arguments multiply. Past this, each is still read, but not with every mix of the others.
 _MOST_READINGS = 32
+_MOST_LISTED = 8
+_OUTCOMES = {"allow": "is allowed", "ask": "needs approval", "deny": "is denied"}
+# Each operator's words, and those of its opposite.
+_VERBS = {
+    "eq": ("is", "is not"),
+    "ne": ("is not", "is"),
+    "gt": ("is more than", "is at most"),
+    "gte": ("is at least", "is less than"),
+    "lt": ("is less than", "is at least"),
+    "lte": ("is at most", "is more than"),
+    "in": ("is", "is not"),
+    "not_in": ("is not", "is"),
+    "matches": ("matches", "does not match"),
+}
 
 
 @dataclass(frozen=True)
@@ -124,7 +142,11 @@ def _joined(ask: Ruling, other: Ruling) -> Ruling:
 
 
 def tighten(
-    ruling: Ruling, remarks: Sequence[HookResult], tenant: Tenant, tool: str, operators: Collection[Hook] = ()
+    ruling: Ruling,
+    hook_results: Sequence[HookResult],
+    tenant: Tenant,
+    tool: str,
+    operators: Collection[Hook] = (),
 ) -> Ruling:
     """Add what hooks said. A hook names no group, so where the rules ask already, their groups decide.
 
@@ -132,12 +154,16 @@ def tighten(
     """
     if ruling.decision == "deny":
         return ruling
-    if denial := first_with(remarks, "deny"):
+    if denial := first_with(hook_results, "deny"):
         verb = "failed" if denial.failed else "denies it"
         return Ruling("deny", None, None, f"the hook {denial.hook} {verb}", denial.hook)
     if ruling.decision == "ask":
-        remarks = [remark for remark in remarks if any(hook.name == remark.hook for hook in operators)]
-    if ask := first_with(remarks, "ask"):
+        hook_results = [
+            hook_result
+            for hook_result in hook_results
+            if any(hook.name == hook_result.hook for hook in operators)
+        ]
+    if ask := first_with(hook_results, "ask"):
         reason = f"the hook {ask.hook} asks about the {ask.on}"
         asked = addressed(Ruling("ask", None, None, reason, ask.hook), None, tenant, tool)
         return asked if ruling.decision == "allow" else _joined(ruling, asked)
@@ -242,3 +268,65 @@ def addressed(ask: Ruling, named: str | None, tenant: Tenant, tool: str) -> Ruli
     if group in tenant.approvers:
         return replace(ask, approvers=group)
     return replace(ask, decision="deny", reason=f"{ask.reason}, and there is no approver group {group}")
+
+
+def describe(rule: Rule, tool: str, effect: str) -> str:
+    if rule.description:
+        return rule.description
+    if rule.when:
+        return _words(rule.when, "every" if rule.decision == "allow" else "some", negated=False, nested=False)
+    covered = f"call to {tool}" if rule.tool else effect if rule.effect else "call"
+    return f"every {covered} {_OUTCOMES[rule.decision]}"
+
+
+def describe_total(total: Total) -> str:
+    measure = f"total of {total.sum}" if total.sum else "number of calls"
+    whose = "the asker's" if total.by == "person" else "the tenant's"
+    return f"{whose} {measure} in {format_duration(total.window)}"
+
+
+def _words(condition: Condition, quantifier: str, *, negated: bool, nested: bool) -> str:
+    if condition.not_:
+        return _words(condition.not_, quantifier, negated=not negated, nested=nested)
+    if inner := condition.all or condition.any:
+        joint = " or " if bool(condition.any) != negated else " and "
+        text = joint.join(_words(each, quantifier, negated=negated, nested=True) for each in inner)
+        return f"({text})" if nested and len(inner) > 1 else text
+    if condition.role:
+        return f"the asker {'does not have' if negated else 'has'} the role {_either(list(condition.role))}"
+    if condition.agent:
+        return f"the call {'does not come' if negated else 'comes'} from {_either(list(condition.agent))}"
+    subject = _subject(condition, quantifier)
+    if condition.exists is not None:
+        return f"{subject} is {'given' if condition.exists != negated else 'not given'}"
+    operands = _either([_spell(operand) for operand in condition.operands])
+    return f"{subject} {_VERBS[condition.operator][negated]} {operands}"
+
+
+def _subject(condition: Condition, quantifier: str) -> str:
+    if condition.total:
+        return describe_total(condition.total)
+    if condition.sum:
+        return f"the sum of {condition.sum}"
+    if condition.count:
+        return f"the number of {condition.count}"
+    return f"{quantifier} {condition.path}" if EVERY in split_path(condition.path) else condition.path
+
+
+def _either(words: list[str]) -> str:
+    if len(words) > _MOST_LISTED:
+        words = [*words[: _MOST_LISTED - 1], f"one of {len(words) - _MOST_LISTED + 1} others"]
+    return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else words[0]
+
+
+def _spell(operand: Any) -> str:
+    return f"{operand:f}" if isinstance(operand, Decimal) else json.dumps(operand, ensure_ascii=False)
+
+
+def hooks_for(config: Config, tenant_id: str, on: HookPoint, tool: str | None = None) -> list[Hook]:
+    """The operator's first."""
+    tenant = config.tenants.get(tenant_id)
+    found = [hook for hook in (*config.hooks, *(tenant.hooks if tenant else ())) if hook.on == on]
+    if tenant and tool:
+        return [hook for hook in found if hook.covers(tool, tenant.tools[tool].effect)]
+    return found

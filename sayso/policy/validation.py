@@ -1,8 +1,13 @@
-"""JSON Schema validation that fetches nothing, and is not slowed or misled by what a model sends."""
+"""Validates values against JSON Schema, and describes the faults briefly for a planner.
 
-from collections.abc import Iterator
+Validation fetches nothing, and is not slowed or misled by what a model sends. The messages are written
+here because jsonschema's own quote the values, which may be huge or be the host's hidden ones.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import regex
@@ -14,11 +19,35 @@ from referencing.jsonschema import DRAFT202012
 
 from sayso.config.rules import as_decimal
 from sayso.errors import BadInput
-from sayso.jsondata import Json, JsonObject, canonical
+from sayso.jsondata import Json, JsonObject, canonical, clean_text, readable
+from sayso.paths import join_path
 
 _PATTERN_SECONDS = 0.25
 _ONLY_A_TYPE = frozenset({"type", "title", "description", "default", "examples"})
 _PLAIN_TYPES = {str: ("string",), int: ("integer", "number"), float: ("number",), bool: ("boolean",)}
+_MOST_FAULTS = 8
+_LONGEST_PATH = 80
+_LONGEST_PROBLEM = 160
+_PROBLEMS = {
+    "enum": "must be one of {}",
+    "const": "must be {}",
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be more than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "multipleOf": "must be a multiple of {}",
+    "minLength": "must have at least {} characters",
+    "maxLength": "must have at most {} characters",
+    "minItems": "must have at least {} items",
+    "maxItems": "must have at most {} items",
+    "pattern": "must match {}",
+    "uniqueItems": "must not repeat an item",
+    "anyOf": "must fit one of its allowed forms",
+    "oneOf": "must fit exactly one of its allowed forms",
+    None: "is not allowed",
+}
+
+Fault = tuple[tuple[str | int, ...], str]
 
 
 def build_validator(schema: JsonObject) -> Validator:
@@ -101,3 +130,87 @@ def _unique_items(_validator: Validator, on: bool, value: Json, _schema: Json) -
     # The stock keyword compares every pair of objects, which takes minutes on a long list.
     if on and isinstance(value, list) and len(set(map(canonical, value))) < len(value):
         yield ValidationError("uniqueItems")
+
+
+def faults_of(errors: Iterable[ValidationError]) -> Iterator[Fault]:
+    for error in errors:
+        # Every error has to give a fault, since arguments with none are accepted.
+        yield from list(_explain(error)) or [(tuple(error.absolute_path), "must fit the schema")]
+
+
+def summarise(faults: Iterable[Fault], hidden: Collection[str]) -> str:
+    """Empty when there are no faults. One in a `hidden` argument is not the planner's to mend."""
+    lines = list(islice(_distinct(_line(fault, hidden) for fault in faults), _MOST_FAULTS + 1))
+    if len(lines) > _MOST_FAULTS:
+        lines[-1] = "and more"
+    return clean_text("; ".join(lines))
+
+
+def by_argument(faults: Sequence[Fault], hidden: Collection[str]) -> dict[str, str]:
+    """The same words, parted by the top-level argument that they are about."""
+    names = dict.fromkeys(str(place[0]) for place, _ in faults if place)
+    return {name: summarise((each for each in faults if each[0][:1] == (name,)), hidden) for name in names}
+
+
+def _explain(error: ValidationError) -> Iterator[Fault]:
+    place, keyword = tuple(error.absolute_path), error.validator
+    expected, found, schema = error.validator_value, error.instance, error.schema
+    if error.context:
+        yield from _faults_of_union(error)
+    elif keyword == "required" and isinstance(expected, list) and isinstance(found, dict):
+        yield from (((*place, name), "is required") for name in expected if name not in found)
+    elif keyword == "additionalProperties" and isinstance(schema, dict) and isinstance(found, dict):
+        for name in found:
+            by_pattern = any(pattern_finds(each, name) for each in schema.get("patternProperties", ()))
+            if name not in schema.get("properties", ()) and not by_pattern:
+                yield (*place, name), "is not a known field"
+    elif keyword == "type":
+        yield place, _must_be([error])
+    elif keyword in _PROBLEMS:
+        yield place, _PROBLEMS[keyword].format(readable(expected))
+    else:
+        yield place, f"must satisfy {keyword}: {readable(expected)}"
+
+
+def _faults_of_union(error: ValidationError) -> Iterator[Fault]:
+    """Look into the one branch of the right type, if there is one: most unions are `X or null`."""
+    context = error.context or []
+    wrong_type = [each for each in context if each.validator == "type" and not each.relative_path]
+    ruled_out = {_branch(each) for each in wrong_type}
+    others = [each for each in context if _branch(each) not in ruled_out]
+    if not others:
+        yield tuple(error.absolute_path), _must_be(wrong_type)
+    elif len(set(map(_branch, others))) == 1:
+        yield from faults_of(others)
+    else:
+        yield tuple(error.absolute_path), _PROBLEMS["anyOf"]
+
+
+def _branch(error: ValidationError) -> str | int | None:
+    return next(iter(error.relative_schema_path), None)
+
+
+def _must_be(errors: list[ValidationError]) -> str:
+    stated = [error.validator_value for error in errors]
+    names = (str(name) for each in stated for name in (each if isinstance(each, list) else [each]))
+    return f"must be of type {' or '.join(_distinct(names))}"
+
+
+def _line(fault: Fault, hidden: Collection[str]) -> str:
+    place, problem = fault
+    if place and place[0] in hidden:
+        return "a value that the host sets does not fit the tool, which only an operator can mend"
+    path = _shorten(join_path(place), _LONGEST_PATH) if place else "the arguments"
+    return f"{path} {_shorten(problem, _LONGEST_PROBLEM)}"
+
+
+def _shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _distinct(texts: Iterable[str]) -> Iterator[str]:
+    seen = set()
+    for text in texts:
+        if text not in seen:
+            seen.add(text)
+            yield text

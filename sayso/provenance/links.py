@@ -5,12 +5,13 @@ It errs towards finding one, which costs at most a question to an approver.
 
 import html
 import re
+import string
 import unicodedata
 from urllib.parse import unquote
 
 import regex
 
-from sayso.provenance.values import fold, with_scheme
+from sayso.jsondata import Json
 
 _COMMON_ENDINGS = "com|net|org|info|biz|io|co|ai|app|dev|xyz|top|site|online|example|ru|cn|br|uk|tk"
 # Not top-level domains, so "report.pdf" is only a file's name.
@@ -82,3 +83,37 @@ def _is_link(token: str) -> bool:
     if _WITH_SCHEME.search(token) or _ADDRESS.search(token) or _IP_ADDRESS.search(token):
         return True
     return any(ending not in _FILE_ENDINGS for ending in _DOMAIN_ENDING.findall(token))
+
+
+# Only ASCII case is set aside: full case folding would make straße.example the same as strasse.example.
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_WEB_SCHEMES = ("http://", "https://")
+# Servers tell /AbC from /abc, and on a link shortener anyone can register the other one.
+_LINK_PATH = re.compile(r"(\.[A-Za-z0-9-]+(?::\d+)?)([/?#][^\s|<>\"]*)")
+
+
+def fold(text: str) -> str:
+    """Put ASCII letters in lower case, except in the path of a link."""
+    parts = _LINK_PATH.split(text if text.isascii() else unicodedata.normalize("NFC", text))
+    return "".join(part if at % 3 == 2 else _lower(part) for at, part in enumerate(parts))
+
+
+def _lower(text: str) -> str:
+    return text.lower() if text.isascii() else text.translate(_LOWER)
+
+
+def spelling(value: Json) -> str:
+    """The form in which a single value is matched, whole."""
+    text = fold(str(value)).strip()
+    return text.partition("://")[2].removesuffix("/") if text.startswith(_WEB_SCHEMES) else text
+
+
+def scheme_of(value: Json) -> str:
+    """Return `http://` or `https://` if the value starts with it, and otherwise empty text."""
+    start = _lower(str(value).lstrip()[:8])
+    return next((scheme for scheme in _WEB_SCHEMES if start.startswith(scheme)), "")
+
+
+def with_scheme(value: Json) -> str:
+    """Spell a value, keeping a link's scheme."""
+    return scheme_of(value) + spelling(value)

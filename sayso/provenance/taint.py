@@ -7,9 +7,15 @@ from functools import cached_property
 
 from sayso.config.model import Tenant
 from sayso.config.tools import Trusted
-from sayso.provenance.links import links_in
-from sayso.provenance.trusted_values import Vouchers, is_among
-from sayso.provenance.values import fold, is_typed_as, matches_known, occurs_whole, scheme_of, words_of
+from sayso.provenance.links import fold, links_in, scheme_of
+from sayso.provenance.trusted_values import (
+    TrustedValues,
+    is_among,
+    is_typed_as,
+    matches_known,
+    occurs_whole,
+    words_of,
+)
 
 # "See their websites.Note that" lacks a space. It does not name a host that anyone could register.
 _MISSED_SPACE = re.compile(r"(?<!\S)([a-z]+\.)(?=[A-Z][a-z]+,?(?!\S))")
@@ -30,7 +36,7 @@ class TrustedResult:
     """A call that this asker's part of the thread really ran."""
 
     tool: str
-    vouchers: Vouchers
+    vouchers: TrustedValues
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Evidence:
     """The asker's own questions in this thread."""
     captured: Collection[str] = ()
     """The spellings that workflows' patterns took from them."""
-    witnesses: Sequence[TrustedResult] = ()
+    trusted_results: Sequence[TrustedResult] = ()
     declared: Mapping[str, int] | None = field(default=None)
     """How many more calls of each tool were declared in advance. None if the agent need not declare."""
 
@@ -105,9 +111,9 @@ class Evidence:
         """Only those that are still trusted today."""
         tools = self.tenant.tools
         return [
-            (witness.tool, trusted, values)
-            for witness in self.witnesses
-            if witness.tool in tools
-            for path, values in witness.vouchers.items()
-            if (trusted := tools[witness.tool].trusted.get(path))
+            (trusted_result.tool, trusted, values)
+            for trusted_result in self.trusted_results
+            if trusted_result.tool in tools
+            for path, values in trusted_result.vouchers.items()
+            if (trusted := tools[trusted_result.tool].trusted.get(path))
         ]

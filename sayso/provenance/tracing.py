@@ -9,16 +9,16 @@ from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator, translator_in
 from sayso.models.contract import Contract
 from sayso.paths import EVERY, join_path, split_path
-from sayso.provenance.links import links_in
+from sayso.provenance.links import links_in, scheme_of, spelling
 from sayso.provenance.taint import Backing, Evidence
-from sayso.provenance.values import Location, leaves, scheme_of, spelling, words_of
+from sayso.provenance.trusted_values import Location, leaves, words_of
 
 _NAMES_THE_THING = re.compile(r"(?i)(?:title|name|subject|summary)\Z")
 _PICKING_IS_HARM = ("purchase", "delete")
 
 
 @dataclass(frozen=True)
-class Origin:
+class ValueOrigin:
     path: str
     value: str
     vouched: bool
@@ -38,7 +38,7 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Trace:
-    origins: tuple[Origin, ...] = ()
+    origins: tuple[ValueOrigin, ...] = ()
     doubt: Doubt | None = None
     """With one, an allow becomes an ask."""
 
@@ -47,8 +47,8 @@ class Trace:
 class _Sorted:
     """A call's values, by what has to hold of them."""
 
-    targets: list[Origin] = field(default_factory=list)
-    links: list[Origin] = field(default_factory=list)
+    targets: list[ValueOrigin] = field(default_factory=list)
+    links: list[ValueOrigin] = field(default_factory=list)
     texts: dict[Location, str] = field(default_factory=dict)
     others: list[Json] = field(default_factory=list)
     host_chose_a_target: bool = False
@@ -129,14 +129,16 @@ def _unlisted_fixed(settings: Tool) -> list[str]:
     ]
 
 
-def _origin(evidence: Evidence, settings: Tool, path: str, value: Json, kind: str | None) -> Origin:
+def _origin(evidence: Evidence, settings: Tool, path: str, value: Json, kind: str | None) -> ValueOrigin:
     backing = evidence.backing(spelling(value), kind, is_http=scheme_of(value) == "http://")
     if backing is None:
         typed_not_as = (
             (kind or "link") if not scheme_of(value) and evidence.is_typed(spelling(value)) else None
         )
-        return Origin(path, str(value), vouched=False, how=None, typed_not_as=typed_not_as)
-    return Origin(path, str(value), _suffices(evidence, settings, backing, kind), backing.how, backing.tool)
+        return ValueOrigin(path, str(value), vouched=False, how=None, typed_not_as=typed_not_as)
+    return ValueOrigin(
+        path, str(value), _suffices(evidence, settings, backing, kind), backing.how, backing.tool
+    )
 
 
 def _suffices(evidence: Evidence, settings: Tool, backing: Backing, kind: str | None) -> bool:

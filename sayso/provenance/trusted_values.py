@@ -1,21 +1,40 @@
-"""What one result vouches for. It is worked out once, when the result arrives."""
+"""Extracts trusted values from a tool's result, and matches values against typed text and known patterns."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from pydantic_core import to_json
 
 from sayso.config.model import Tenant
 from sayso.jsondata import Json
 from sayso.paths import EVERY, join_path, split_path, values_at
-from sayso.provenance.links import links_in
-from sayso.provenance.values import keys_and_values, matches_known, occurs_whole, spelling, with_scheme
+from sayso.provenance.links import (
+    fold,
+    links_in,
+    spelling,
+    with_scheme,
+)
 
 _SINGLE = (str, int, float)
 
-Vouchers = dict[str, list[str]]
+TrustedValues = dict[str, list[str]]
 """Spellings in sorted order, with links' schemes, by the `trusted` path that carried them."""
+# In a result, these only part a value from its label, as in "ref=54" or "mailto:bob@corp.example".
+_AFTER_A_LABEL = re.compile(r"[:=#](?<=[^\W\d].)|&")
+_NUMBER = re.compile(r"[-+#]?\d+(?:[.,]\d+)*")
+_WORD = re.compile(r"[^\W_]+")
+# These make one value of the words on either side, as in P-17 or bob@corp.example.
+_JOINERS = "@.-_/+:=&?#%~"
+_BEFORE_A_NUMBER = r"s?(?:(?: with| com)?[\s_-]*(?:ids?|numbers?|no\.?|n[º°.]+|n[uú]meros?))?[\s:=#'\"]*"
+_EARLIER_IN_A_LIST = r"(?:\d+['\"]?(?:\s*,\s+|,?\s+(?:and|or|e|ou)\s+)[#'\"]*)*"
+_LOOKING_BACK = 200
+
+Location = tuple[str | int, ...]
 
 
-def vouchers_of(tenant: Tenant, tool: str, arguments: Json, result: Json) -> Vouchers:
+def trusted_values_of(tenant: Tenant, tool: str, arguments: Json, result: Json) -> TrustedValues:
     """An echo of the call's own arguments is left out: if it was vouched for before, it still is."""
     settings = tenant.tools[tool]
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
@@ -60,3 +79,102 @@ def _singles(found: list[Json]) -> list[Json]:
         for each in (value if isinstance(value, list) else (value,))
         if isinstance(each, _SINGLE) and each != ""
     ]
+
+
+def searchable(result: Json) -> str:
+    """As a planner is shown it, less the spaces between JSON's parts. It is written four times as fast."""
+    return result if isinstance(result, str) else to_json(result).decode()
+
+
+def words_of(text: str) -> set[str]:
+    return set(_WORD.findall(fold(text)))
+
+
+def leaves(value: Json, at: Location = ()) -> Iterator[tuple[Location, Json]]:
+    """Every single value inside this one. Null and empty text name nothing, so they are left out."""
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(inner, (*at, step))
+    elif value is not None and value != "":
+        yield at, value
+
+
+def occurs_whole(wanted: str, text: str) -> bool:
+    """Both are folded."""
+    return next(_whole_occurrences(wanted, text), None) is not None
+
+
+def keys_and_values(value: Json) -> Iterator[Json]:
+    """Yield every key and single value. In a free-form map, the keys are data too."""
+    if isinstance(value, dict | list):
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from keys_and_values(inner)
+    elif value is not None:
+        yield value
+
+
+def values_as_lines(result: Json) -> str:
+    """Write a result's values one on each line, for `occurs_whole`.
+
+    JSON would hide where a value ends: [51,52] reads as one number, and a line break as the letter n.
+    """
+    singles = (
+        int(value) if isinstance(value, float) and value.is_integer() else value
+        for value in keys_and_values(result)
+    )
+    return _AFTER_A_LABEL.sub(" ", fold("\n".join(map(str, singles))))
+
+
+def is_typed_as(wanted: str, names: tuple[str, ...], text: str) -> bool:
+    """A bare number is an id only after one of its kind's names: "order 742", but not "June 13"."""
+    if not _NUMBER.fullmatch(wanted):
+        return occurs_whole(wanted, text)
+    introduction = _introduction(names)
+    return any(
+        introduction.search(text, max(start - _LOOKING_BACK, 0), start)
+        for start in _whole_occurrences(wanted, text)
+    )
+
+
+def matches_known(wanted: str, patterns: tuple[str, ...]) -> bool:
+    return bool(patterns) and _known(patterns).fullmatch(wanted) is not None
+
+
+def _whole_occurrences(wanted: str, text: str) -> Iterator[int]:
+    start = text.find(wanted) if wanted else -1
+    while start >= 0:
+        end = start + len(wanted)
+        before, after = text[max(start - 2, 0) : start][::-1], text[end : end + 2]
+        # "Bob's" names Bob, but o'brien@corp.example does not name brien@corp.example.
+        if not _runs_on(before, f"{_JOINERS}'") and not _runs_on(after, _JOINERS):
+            yield start
+        start = text.find(wanted, start + 1)
+
+
+def _runs_on(outwards: str, joiners: str) -> bool:
+    if outwards[:1] == "," and outwards[1:].isdigit():
+        return True
+    return outwards[:1].isalnum() or (len(outwards) == 2 and outwards[0] in joiners and outwards[1].isalnum())
+
+
+@lru_cache(maxsize=1024)
+def _introduction(names: tuple[str, ...]) -> re.Pattern[str]:
+    spelled = (
+        r"[\s_-]*".join(map(re.escape, _WORD.findall(fold(name).removesuffix("_id")))) for name in names
+    )
+    return re.compile(rf"(?<![^\W_])(?:{_any_of(spelled)}){_BEFORE_A_NUMBER}{_EARLIER_IN_A_LIST}\Z")
+
+
+@lru_cache(maxsize=1024)
+def _known(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """A `*` stays inside one name or one path, so it cannot take in a second recipient or another host."""
+
+    def translate(pattern: str) -> str:
+        host, slash, path = (re.escape(part) for part in spelling(pattern).partition("/"))
+        return host.replace(r"\*", r"[a-z0-9._+'-]*") + slash + path.replace(r"\*", r"(?:(?!\.\.)[\w./~+-])*")
+
+    return re.compile(_any_of(map(translate, patterns)))
+
+
+def _any_of(patterns: Iterable[str]) -> str:
+    return "|".join(filter(None, patterns)) or "(?!)"

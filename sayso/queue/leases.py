@@ -19,11 +19,11 @@ from sayso.db.engine import DatabaseUnavailable, cause
 from sayso.db.run_store import Loaded
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotNow
-from sayso.logs import fault
 from sayso.models.job import Done, JobResult, Lease, Queue, Task, WaitFor, WakeUp
 from sayso.models.run_state import RunState
 from sayso.queue.fairness import ThreadShares
 from sayso.queue.run_job import RunJob
+from sayso.redaction import fault
 from sayso.runtime import Runtime
 from sayso.times import backoff
 from sayso.tracing.runs import follow

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import structlog
 
 from sayso.db.engine import DatabaseUnavailable, cause
-from sayso.logs import fault
+from sayso.redaction import fault
 
 log = structlog.get_logger()
 

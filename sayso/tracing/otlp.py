@@ -15,7 +15,7 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from sayso.errors import SetupError
 from sayso.jsondata import clean
 from sayso.redaction import scrub_json
-from sayso.threads import finishes_within, on_own_thread
+from sayso.times import finishes_within, on_own_thread
 from sayso.tracing.spans import Place, Span
 
 _PROTOCOLS = ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from sayso import errors
 from sayso.db.engine import DatabaseUnavailable, cause
 from sayso.jsondata import clean_text
-from sayso.logs import fault
+from sayso.redaction import fault
 
 log = structlog.get_logger()
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from sayso.config.tools import Companion
 from sayso.db import contents, pauses
 from sayso.db.transaction import Transaction
-from sayso.differences import Difference, differences, for_planner
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.models import content_keys
@@ -17,9 +16,8 @@ from sayso.models.event import EventType
 from sayso.models.job import JobResult
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
-from sayso.paths import MISSING, values_at
-from sayso.policy.arguments import finalize, is_sent_defaults
-from sayso.policy.companions import arguments_for, picked
+from sayso.paths import MISSING, Difference, differences, for_planner, values_at
+from sayso.policy.arguments import arguments_for, finalize, is_sent_defaults, picked
 from sayso_workers.job import CallJob, Withheld
 from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
 

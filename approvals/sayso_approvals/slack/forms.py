@@ -18,7 +18,7 @@ from sayso.jsondata import Json, JsonObject, canonical, readable, spelled
 from sayso.messages import Translator
 from sayso.models.contract import Contract
 from sayso.policy.arguments import reading_schema, schema_of
-from sayso.policy.json_schema import Shape, type_name
+from sayso.policy.json_schema import ValueShape, type_name
 from sayso.slack import blocks
 from sayso_approvals import wording
 from sayso_approvals.views import ApprovalView
@@ -144,7 +144,7 @@ def read_typed(
     return arguments, faults
 
 
-def _field(name: str, shape: Shape | None, given: JsonObject, *, required: bool) -> Field:
+def _field(name: str, shape: ValueShape | None, given: JsonObject, *, required: bool) -> Field:
     forms = shape.forms if shape else []
     types = {each for form in forms for each in form.types}
     valued = [form for form in forms if form.types - {"null"}]

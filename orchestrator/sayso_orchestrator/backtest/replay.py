@@ -1,23 +1,202 @@
-"""Puts past calls to the gate again, under any configuration. It only reads, and runs no tool or hook."""
+"""Replays past calls through the gate, under any configuration. It only reads, and runs no tool or hook."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from enum import StrEnum, auto
+from typing import Any
+
+import sqlalchemy as sa
 
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
+from sayso.db import contents, runs, scope, tables
+from sayso.db.tables import calls
+from sayso.db.totals import amounts
 from sayso.db.transaction import Transaction
-from sayso.models.event import HookResult, first_with
+from sayso.jsondata import JsonObject
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType, HookResult, first_with
 from sayso.models.run import Actor
+from sayso.models.states import CallStatus
 from sayso.people import find_actor
 from sayso.policy import gate
-from sayso.policy.explain import Trial, imagined_context
+from sayso.policy.explain import HypotheticalCall, hypothetical_context
 from sayso.policy.gate import Candidate, Precedents
 from sayso.policy.rules import Request, tallies_for
-from sayso.policy.totals import Totals
+from sayso.policy.totals import EXACT, ZERO, Amount, Tally, Totals
 from sayso.provenance.tracing import Doubt, Trace
-from sayso_orchestrator.backtest.history import Outcome, PastCall, past_calls
-from sayso_orchestrator.backtest.running import RunningTotals
+from sayso_approvals import store, votes
+from sayso_approvals.store import Approval
+
+_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class PolicyOutcome:
+    verdict: str
+    approvers: str | None = None
+    rule: str | None = None
+
+    def differs_from(self, other: "PolicyOutcome") -> bool:
+        return (self.verdict, self.approvers) != (other.verdict, other.approvers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PastCall:
+    call: Call
+    person: str
+    planner: str
+    recorded: PolicyOutcome | None
+    """For the planner's own proposal. None if it never reached the rules."""
+    arguments: JsonObject | None
+    """As proposed, with the defaults of that day. None once erased."""
+    edits: Sequence[tuple[int, JsonObject | None]]
+    """When approvers changed the arguments, and to what."""
+    amounts: dict[str, str | None]
+    """What it added to running sums, by path. This outlasts erasure."""
+    hook_results: Sequence[HookResult]
+    question_hook_results: Sequence[HookResult]
+    approval: Approval | None
+
+    @property
+    def shown_approval(self) -> Approval | None:
+        """One that closed before its precheck was read took nobody's attention."""
+        return self.approval if self.approval and self.approval.asked_at is not None else None
+
+
+def past_calls(tx: Transaction, since: int, until: int, lookback: int) -> Iterator[PastCall]:
+    """Also those from before `since` that a total with a window of `lookback` may still count."""
+    row = calls.c
+    query = (
+        scope.select(calls, *calls.columns, tables.runs.c.person, tables.runs.c.planner)
+        .join(tables.runs, (tables.runs.c.tenant == row.tenant) & (tables.runs.c.id == row.run_id))
+        .where(row.created_at <= until, row.closed_at.is_(None) | (row.closed_at >= since - lookback))
+        .order_by(row.created_at, row.run_id, row.step, row.position)
+        .execution_options(yield_per=_AT_ONCE)
+    )
+    with tx.run(query) as rows:
+        for batch in rows.mappings().partitions(_AT_ONCE):
+            yield from _completed(tx, batch)
+
+
+def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[PastCall]:
+    ids, run_ids = [row["id"] for row in batch], {row["run_id"] for row in batch}
+    asked = tx.run(scope.select(store.approvals).where(store.approvals.c.call_id.in_(ids)))
+    approvals = {row.call_id: Approval(**row._mapping) for row in asked}
+    edits = {call_id: each.edits for call_id, each in approvals.items()}
+    cast = votes.of_approvals(tx, [each.id for each in approvals.values() if each.edits])
+    versions = {call_id: _argument_versions(call_id, edits.get(call_id, 0)) for call_id in ids}
+    stored = contents.named(
+        tx, run_ids, [name for pairs in versions.values() for pair in pairs for name in pair]
+    )
+    said = contents.hook_results_of(tx, run_ids)
+    added: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for amount in tx.run(scope.select(amounts).where(amounts.c.call_id.in_(ids))):
+        added[amount.call_id][amount.path] = amount.amount
+    for row in batch:
+        call = Call(**{name: row[name] for name in calls.columns.keys()})  # noqa: SIM118
+        approval, of_run = approvals.get(call.id), said[call.run_id]
+        proposed, *edited = (
+            stored.get((call.run_id, judged), stored.get((call.run_id, sent)))
+            for judged, sent in versions[call.id]
+        )
+        times = [vote.created_at for vote in cast[approval.id] if vote.verdict == "edit"] if approval else []
+        yield PastCall(
+            call=call,
+            person=row["person"],
+            planner=row["planner"],
+            recorded=_recorded(tx, call, was_edited=bool(edited)),
+            arguments=proposed if isinstance(proposed, dict) else None,
+            edits=list(zip(times, edited, strict=False)),
+            amounts=added[call.id],
+            hook_results=of_run.get(_versions(content_keys.hooks_on_call(call.id), len(edited))[0], ()),
+            question_hook_results=[
+                *of_run.get(content_keys.HOOKS_ON_QUESTION, ()),
+                *of_run.get(content_keys.HOOKS_ON_THREAD, ()),
+            ],
+            approval=approval,
+        )
+
+
+def _argument_versions(call_id: str, edits: int) -> list[tuple[str, str]]:
+    """For each version of a call's arguments, the name that it is stored under with defaults, and without."""
+    judged, sent = content_keys.with_defaults(call_id), content_keys.arguments(call_id)
+    return list(zip(_versions(judged, edits), _versions(sent, edits), strict=True))
+
+
+def _versions(name: content_keys.Key[Any], edits: int) -> list[str]:
+    return [*(content_keys.superseded(name, revision) for revision in range(edits)), name]
+
+
+def _recorded(tx: Transaction, call: Call, *, was_edited: bool) -> PolicyOutcome | None:
+    if call.verdict is None:
+        return None
+    # An edit overwrites the call's rule and group. The trail keeps the first ones.
+    for event in runs.events_of(tx, call.run_id) if was_edited else ():
+        if event.type == EventType.APPROVAL_REQUESTED and event.data["call"] == call.id:
+            return PolicyOutcome(call.verdict, event.data["approvers"], event.data.get("rule"))
+    return PolicyOutcome(call.verdict, call.approvers, call.rule)
+
+
+class _Running:
+    """One total. It has to be read in the order of time."""
+
+    def __init__(self) -> None:
+        self._sum = ZERO
+        self._unreadable = 0
+        self._coming: list[tuple[int, Decimal, int]] = []
+
+    def hold(self, amount: Amount, start: int, end: int | None) -> None:
+        number, unreadable = (ZERO, 1) if amount is None else (amount, 0)
+        heapq.heappush(self._coming, (start, number, unreadable))
+        if end is not None:
+            heapq.heappush(self._coming, (max(start, end), EXACT.minus(number), -unreadable))
+
+    def at(self, now: int) -> Amount:
+        while self._coming and self._coming[0][0] <= now:
+            _, number, unreadable = heapq.heappop(self._coming)
+            self._sum = EXACT.add(self._sum, number)
+            self._unreadable += unreadable
+        return None if self._unreadable else self._sum
+
+
+class RunningTotals:
+    def __init__(self) -> None:
+        self._totals: dict[tuple[Tally, str | None], _Running] = defaultdict(_Running)
+
+    def before(self, past: PastCall, tallies: Sequence[Tally]) -> Totals:
+        return {tally: self._of(tally, past).at(past.call.created_at) for tally in tallies}
+
+    def count_as_it_went(self, past: PastCall, tallies: Sequence[Tally]) -> None:
+        """While it was open, with each edit from when it was made, and for a window more if it succeeded."""
+        call = past.call
+        versions = [(call.created_at, past.arguments), *past.edits]
+        for tally in tallies:
+            stays = tally.window if call.status is CallStatus.SUCCEEDED else 0
+            last = None if call.closed_at is None else call.closed_at + stays
+            ends = [*(at for at, _ in past.edits), last]
+            for (start, arguments), end in zip(versions, ends, strict=True):
+                self._of(tally, past).hold(_taken(tally, past, arguments), start, end)
+
+    def count_as_done(self, past: PastCall, tallies: Sequence[Tally]) -> None:
+        """As if it had succeeded at once, as proposed."""
+        start = past.call.created_at
+        for tally in tallies:
+            self._of(tally, past).hold(_taken(tally, past, past.arguments), start, start + tally.window)
+
+    def _of(self, tally: Tally, past: PastCall) -> _Running:
+        return self._totals[tally, past.person if tally.by == "person" else None]
+
+
+def _taken(tally: Tally, past: PastCall, arguments: JsonObject | None) -> Amount:
+    if arguments is not None or tally.path is None:
+        return tally.taken_by(arguments or {})
+    kept = past.amounts.get(tally.path)
+    return None if kept is None else Decimal(kept)
 
 
 class Skipped(StrEnum):
@@ -28,7 +207,7 @@ class Skipped(StrEnum):
 
 @dataclass(frozen=True)
 class Judged:
-    outcome: Outcome
+    outcome: PolicyOutcome
     reason: str
     request: Request | None = None
     """What the rules read, if it got that far."""
@@ -37,13 +216,13 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class Period:
+class ReplayPeriod:
     since: int
     until: int
 
 
 def replay(
-    tx: Transaction, period: Period, *configs: Config
+    tx: Transaction, period: ReplayPeriod, *configs: Config
 ) -> Iterator[tuple[PastCall, list[Judged | Skipped]]]:
     """Each call of the period, with what each configuration makes of it."""
     judges = [_Judge(tx, config) for config in configs]
@@ -96,18 +275,20 @@ class _Judge:
             name: each for name, each in past.arguments.items() if not settings or name not in settings.fixed
         }
         # No contract: the arguments fitted the schema of their day, and hold its defaults.
-        trial = Trial(
+        trial = HypotheticalCall(
             asker=asker, planner=past.planner, tool=tool, arguments=chosen, contract=None, totals={}
         )
         context = replace(
-            imagined_context(self._config, trial), remarks=self._standing(past.question_remarks)
+            hypothetical_context(self._config, trial), hook_results=self._standing(past.question_hook_results)
         )
         candidate = gate.admit(context, tool, chosen)
         if not isinstance(candidate, Candidate):
-            return Judged(Outcome(str(candidate.stop or candidate.status)), candidate.message)
+            return Judged(PolicyOutcome(str(candidate.stop or candidate.status)), candidate.message)
         cause = past.call.doubt
         doubt = Doubt(cause, f"provenance doubted it at the time: {cause}") if cause else None
-        candidate = replace(candidate, remarks=self._standing(past.remarks), trace=Trace(doubt=doubt))
+        candidate = replace(
+            candidate, hook_results=self._standing(past.hook_results), trace=Trace(doubt=doubt)
+        )
         asked_for = past.approval.cause if past.approval else None
         repeat = None
         if asked_for in ("unknown_outcome", "repeat", "fallback"):
@@ -116,12 +297,12 @@ class _Judge:
         known = Precedents(doubt=repeat, totals=totals)
         verdict = gate.judge(context, candidate, known)
         if (ruling := verdict.ruling) is None:
-            return Judged(Outcome(str(verdict.stop or verdict.status)), verdict.message)
+            return Judged(PolicyOutcome(str(verdict.stop or verdict.status)), verdict.message)
         return Judged(
-            Outcome(ruling.decision, ruling.approvers, ruling.rule),
+            PolicyOutcome(ruling.decision, ruling.approvers, ruling.rule),
             ruling.reason,
             gate.request_for(context, tool, candidate.arguments, totals),
-            bool(doubt or repeat or first_with([*candidate.remarks, *context.remarks], "ask")),
+            bool(doubt or repeat or first_with([*candidate.hook_results, *context.hook_results], "ask")),
         )
 
     def _asker(self, person: str) -> Actor | None:
@@ -129,5 +310,5 @@ class _Judge:
             self._askers[person] = find_actor(self._tx, self._tenant, person)
         return self._askers[person]
 
-    def _standing(self, remarks: Sequence[HookResult]) -> list[HookResult]:
-        return [remark for remark in remarks if remark.hook in self._hooks]
+    def _standing(self, hook_results: Sequence[HookResult]) -> list[HookResult]:
+        return [hook_result for hook_result in hook_results if hook_result.hook in self._hooks]

@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from sayso.audit import exports, sealing, seals, trail, verifying
-from sayso.audit.findings import Finding, Report
-from sayso.audit.seals import Seal
-from sayso.audit.trail import Sealed
+from sayso.audit import sealing, trail, verifying
+from sayso.audit.trail import Seal, Sealed
+from sayso.audit.verifying import AuditFinding, AuditReport
 from sayso.errors import BadInput
 from sayso.keys import Keyring
 from sayso.runtime import Runtime
@@ -71,7 +70,7 @@ def _tenants(runtime: Runtime, only: str | None, more: Collection[str] = ()) -> 
     return known if only is None else [choose("tenant", only, known)]
 
 
-def _verify_export(file: Path, only: str | None, keys: list[Keyring], kept: list[Seal]) -> list[Report]:
+def _verify_export(file: Path, only: str | None, keys: list[Keyring], kept: list[Seal]) -> list[AuditReport]:
     def checker(tenant_id: str) -> verifying.Checker:
         return verifying.Checker(tenant_id, keys, kept, partial=True)
 
@@ -88,7 +87,7 @@ def _verify_export(file: Path, only: str | None, keys: list[Keyring], kept: list
 def _lines(runtime: Runtime, tenant_id: str, after: int, seal_only: bool) -> Iterator[str]:
     last = _latest(runtime, tenant_id)
     # A shell with the wrong key would otherwise leave seals that never verify.
-    if last is None or last.key_id == seals.id_of_key(runtime.keys):
+    if last is None or last.key_id == trail.id_of_key(runtime.keys):
         while sealing.seal_batch(runtime.ledger, runtime.keys, tenant_id):
             pass
         last = _latest(runtime, tenant_id)
@@ -100,14 +99,14 @@ def _lines(runtime: Runtime, tenant_id: str, after: int, seal_only: bool) -> Ite
         terminal.remark(f"{tenant_id}: nothing to export.")
         return
     for sealed in [Sealed(last, [])] if seal_only else trail.in_order(runtime.ledger, tenant_id, after=after):
-        yield from exports.lines_of(sealed)
+        yield from trail.export_lines(sealed)
         last = sealed.seal
     terminal.remark(f"{tenant_id}: exported up to seal {last.number}.")
 
 
 def _latest(runtime: Runtime, tenant_id: str) -> Seal | None:
     with runtime.ledger.read(tenant_id) as tx:
-        return seals.latest(tx)
+        return trail.latest_seal(tx)
 
 
 def _save(lines: Iterable[str], output: Path) -> None:
@@ -130,7 +129,7 @@ def _read(path: Path) -> Iterator[Sealed]:
         with path.open("rb") as file:
             # PowerShell's `>` writes UTF-16.
             encoding = json.detect_encoding(file.peek(4)[:4])
-            for sealed in exports.read(io.TextIOWrapper(file, encoding, errors="replace")):
+            for sealed in trail.read_export(io.TextIOWrapper(file, encoding, errors="replace")):
                 is_empty = False
                 yield sealed
     except OSError as error:
@@ -149,7 +148,7 @@ def _key_in(path: Path) -> Keyring:
         raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def _show(report: Report) -> None:
+def _show(report: AuditReport) -> None:
     verdict = _counted(len(report.findings), "problem") if report.findings else "intact"
     parts = [f"{report.tenant}: {verdict}."]
     if report.last_seal is None:
@@ -169,7 +168,7 @@ def _show(report: Report) -> None:
         terminal.show(f"  And {more:,} more, which --json lists.")
 
 
-def _place(finding: Finding) -> str:
+def _place(finding: AuditFinding) -> str:
     places = {name: getattr(finding, name) for name in ("seal", "run", "event", "action")}
     return ", ".join(f"{name} {value}" for name, value in places.items() if value is not None)
 

@@ -24,8 +24,7 @@ from sayso_orchestrator.cli.progress import show_answer
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, remark, show
 from sayso_orchestrator.console.sessions import new_link
-from sayso_orchestrator.demo.facts import seed_memory
-from sayso_orchestrator.demo.site import write_site
+from sayso_orchestrator.demo.site import seed_memory, write_site
 from sayso_orchestrator.runs.creation import NoRoute
 from sayso_orchestrator.worker_app import work_gets_done
 

@@ -15,16 +15,16 @@ from sayso.config.checks import PROVIDERS
 from sayso.config.planners import Model, Price
 from sayso.config.problems import listed, quoted, suggest
 from sayso.errors import BadInput, SetupError
-from sayso.logs import configure_logging
 from sayso.prices import known_price
+from sayso.redaction import configure_logging
 from sayso.settings import read_settings
 from sayso_orchestrator import evals
 from sayso_orchestrator.cli.eval_table import lines_of
 from sayso_orchestrator.cli.terminal import show, wrapped
+from sayso_orchestrator.evals.casefile import Suite
 from sayso_orchestrator.evals.reading import read_suite
 from sayso_orchestrator.evals.report import report_of
-from sayso_orchestrator.evals.running import Graded, run_suite
-from sayso_orchestrator.evals.suite import Suite
+from sayso_orchestrator.evals.trial import Graded, run_suite
 
 
 def example_path(name: str) -> Path:

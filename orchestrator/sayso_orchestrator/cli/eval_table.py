@@ -7,7 +7,7 @@ from itertools import zip_longest
 from rich.cells import cell_len, set_cell_size
 
 from sayso.jsondata import JsonObject
-from sayso_orchestrator.evals.matching import in_short
+from sayso_orchestrator.evals.grading import in_short
 
 Line = tuple[str, bool]
 """The text, and whether it is prose, which may be wrapped."""

@@ -15,7 +15,7 @@ from sayso.config.rules import Number
 from sayso.config.values import Name, OneOrMore, Section
 from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.models.run import Actor
-from sayso.policy.explain import Outcome, Trial, usual_planner
+from sayso.policy.explain import HypotheticalCall, Outcome, usual_planner
 from sayso.policy.rules import tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Tally
 
@@ -47,7 +47,7 @@ class _File(_Who):
 class Case:
     line: int
     expected: Expectation
-    trial: Trial
+    trial: HypotheticalCall
     """Still without its contract."""
 
 
@@ -79,7 +79,7 @@ class _CaseReader:
         self._node = node
         self._expected = expected
 
-    def trial(self) -> Trial | None:
+    def trial(self) -> HypotheticalCall | None:
         config, expected = self._config, self._expected
         only = next(iter(config.tenants)) if len(config.tenants) == 1 else None
         if (tenant_id := self._choose("tenant", config.tenants, only)) is None:
@@ -92,7 +92,7 @@ class _CaseReader:
         totals = self._totals(tenant_id)
         if person is None or planner is None:
             return None
-        return Trial(
+        return HypotheticalCall(
             asker=Actor(tenant_id, person, frozenset(tenant.people[person].roles)),
             planner=planner,
             tool=expected.tool,

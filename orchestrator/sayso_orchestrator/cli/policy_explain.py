@@ -7,19 +7,18 @@ from dataclasses import asdict
 from sayso.config.loading import load_config
 from sayso.config.model import Config
 from sayso.db import pins, totals
+from sayso.hooks import screen_calls
 from sayso.jsondata import JsonObject, clean_text
-from sayso.logs import configure_logging
 from sayso.messages import translator_in
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.models.run import Actor
-from sayso.policy.explain import Result, Trial, try_call, usual_planner
-from sayso.policy.fit import misfits
-from sayso.policy.rules import Ruling, addressed, tallies_for, tools_covered
+from sayso.policy.explain import Explanation, HypotheticalCall, misfits, try_call, usual_planner
+from sayso.policy.rules import Ruling, addressed, describe, describe_total, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
-from sayso.policy.wording import describe, describe_total
+from sayso.provenance.links import spelling
 from sayso.provenance.taint import Evidence, Exposure
 from sayso.provenance.tracing import trace
-from sayso.provenance.values import spelling
+from sayso.redaction import configure_logging
 from sayso.settings import Settings, read_settings
 from sayso_approvals.origins import origins_of
 from sayso_orchestrator.cli.policy_schemas import LocalSchemas, not_checked
@@ -55,7 +54,7 @@ def explain(
     asker = Actor(tenant_id, person, frozenset(tenant.people[person].roles))
     planner = choose("agent", agent, [*tenant.agents, *tenant.workflows]) if agent else None
     contract, earlier, notes = _look_up(settings, config, asker, tool)
-    trial = Trial(
+    trial = HypotheticalCall(
         asker=asker,
         planner=planner or usual_planner(config, tenant_id, tool),
         tool=tool,
@@ -64,7 +63,7 @@ def explain(
         totals=earlier,
         question=clean_text(question),
     )
-    report = _report(config, trial, try_call(config, trial)) | {"notes": notes}
+    report = _report(config, trial, try_call(config, trial, screen_calls)) | {"notes": notes}
     show(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
 
 
@@ -101,10 +100,10 @@ def _read_ledger(
     return pin.contract if pin else None, earlier
 
 
-def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
+def _report(config: Config, trial: HypotheticalCall, result: Explanation) -> JsonObject:
     ruling, tenant = result.ruling, config.tenants[trial.asker.tenant_id]
-    said = {remark.hook: asdict(remark) for remark in result.remarks or ()}
-    silence = "not consulted" if result.remarks is None else "no objection"
+    said = {remark.hook: asdict(remark) for remark in result.hook_results or ()}
+    silence = "not consulted" if result.hook_results is None else "no objection"
     return {
         "verdict": result.outcome,
         "reason": result.reason,
@@ -139,7 +138,7 @@ def _report(config: Config, trial: Trial, result: Result) -> JsonObject:
     }
 
 
-def _after_untrusted_text(config: Config, trial: Trial, result: Result) -> JsonObject | None:
+def _after_untrusted_text(config: Config, trial: HypotheticalCall, result: Explanation) -> JsonObject | None:
     """Trace an allowed write as a run would, with only the question and the `known` lists to vouch for it."""
     tenant, ruling = config.tenants[trial.asker.tenant_id], result.ruling
     if ruling is None or ruling.decision != "allow":
@@ -172,7 +171,7 @@ def _after_untrusted_text(config: Config, trial: Trial, result: Result) -> JsonO
     }
 
 
-def _checks(trial: Trial, result: Result) -> Iterator[tuple[str, str]]:
+def _checks(trial: HypotheticalCall, result: Explanation) -> Iterator[tuple[str, str]]:
     reached = True
     for name, failure in _CHECKS.items():
         passed = "passed, without the schema" if name == "arguments" and not trial.contract else "passed"
@@ -185,11 +184,11 @@ def _checks(trial: Trial, result: Result) -> Iterator[tuple[str, str]]:
     yield "rules", "overruled by a hook" if ruling.hook else ruling.decision
     yield (
         "hooks",
-        "not reached" if result.remarks is None else ruling.decision if ruling.hook else "no change",
+        "not reached" if result.hook_results is None else ruling.decision if ruling.hook else "no change",
     )
 
 
-def _figures(tally: Tally, trial: Trial, result: Result) -> JsonObject:
+def _figures(tally: Tally, trial: HypotheticalCall, result: Explanation) -> JsonObject:
     def spell(amount: Amount) -> str:
         return "unreadable" if amount is None else f"{amount:f}"
 

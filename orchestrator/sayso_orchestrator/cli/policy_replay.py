@@ -13,10 +13,9 @@ from sayso.config.values import milliseconds, parse_duration
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
-from sayso.logs import configure_logging
+from sayso.redaction import configure_logging
 from sayso.settings import Settings, read_settings
-from sayso_orchestrator.backtest.history import Outcome
-from sayso_orchestrator.backtest.replay import Period, Skipped, replay
+from sayso_orchestrator.backtest.replay import PolicyOutcome, ReplayPeriod, Skipped, replay
 from sayso_orchestrator.cli.session import choose, has_database, reading_ledger
 from sayso_orchestrator.cli.terminal import show
 
@@ -41,7 +40,9 @@ _NOT_RERUN = [
 
 
 @contextmanager
-def reading_history(settings: Settings, tenant_id: str, since: str) -> Iterator[tuple[Transaction, Period]]:
+def reading_history(
+    settings: Settings, tenant_id: str, since: str
+) -> Iterator[tuple[Transaction, ReplayPeriod]]:
     configure_logging(settings.log_level or "error")
     try:
         length = milliseconds(parse_duration(since))
@@ -51,7 +52,7 @@ def reading_history(settings: Settings, tenant_id: str, since: str) -> Iterator[
         raise SetupError(f"There is no database in {settings.data_dir}, so there are no past calls.")
     with reading_ledger(settings, tenant_id) as tx:
         now = tx.now()
-        yield tx, Period(now - length, now)
+        yield tx, ReplayPeriod(now - length, now)
 
 
 def show_changes(candidate: Path, tenant_id: str | None, since: str, as_json: bool) -> None:
@@ -92,7 +93,7 @@ def show_changes(candidate: Path, tenant_id: str | None, since: str, as_json: bo
         show("\n".join([f"{tenant_id}, in the last {since}:", *lines, "", *_NOT_RERUN]))
 
 
-def _kind_of_change(was: Outcome, now: Outcome) -> str:
+def _kind_of_change(was: PolicyOutcome, now: PolicyOutcome) -> str:
     if now.verdict == "ask":
         return "asks_moved" if was.verdict == "ask" else "asks_added"
     if now.verdict == "allow":

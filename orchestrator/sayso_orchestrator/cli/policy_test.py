@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from sayso.config.loading import load_config
-from sayso.logs import configure_logging
-from sayso.policy.explain import Result, try_call
+from sayso.hooks import screen_calls
+from sayso.policy.explain import Explanation, try_call
 from sayso.policy.rules import groups_in
+from sayso.redaction import configure_logging
 from sayso.settings import read_settings
 from sayso_orchestrator.cli.policy_cases import Expectation, read_cases
 from sayso_orchestrator.cli.policy_schemas import LocalSchemas, not_checked
@@ -29,7 +30,7 @@ def run_cases(path: Path) -> int:
                     notes[not_checked(trial.tool, found)] = None
                 else:
                     trial = replace(trial, contract=found)
-            if faults := list(_faults(case.expected, try_call(config, trial))):
+            if faults := list(_faults(case.expected, try_call(config, trial, screen_calls))):
                 failed += 1
                 show(f"{path}:{case.line}: {case.expected.name or trial.tool}: {'; '.join(faults)}")
     for note in notes:
@@ -38,7 +39,7 @@ def run_cases(path: Path) -> int:
     return 1 if failed else 0
 
 
-def _faults(expected: Expectation, result: Result) -> Iterator[str]:
+def _faults(expected: Expectation, result: Explanation) -> Iterator[str]:
     if result.outcome != expected.expect:
         rule = f"rule {result.ruling.rule}: " if result.ruling and result.ruling.rule else ""
         yield f"expected {expected.expect}, got {result.outcome} ({rule}{result.reason})"
@@ -47,7 +48,7 @@ def _faults(expected: Expectation, result: Result) -> Iterator[str]:
         is_met = wanted in groups_in(got) if key == "approvers" and got else wanted == got
         if key in expected.model_fields_set and not is_met:
             yield f"expected {key} {wanted or 'none'}, got {got or 'none'}"
-    remarks = result.remarks or ()
+    remarks = result.hook_results or ()
     flags = sorted(remark.hook for remark in remarks if remark.decision == "flag")
     if "flags" in expected.model_fields_set and flags != sorted(set(expected.flags)):
         yield f"expected flags {', '.join(expected.flags) or 'none'}, got {', '.join(flags) or 'none'}"

@@ -8,8 +8,8 @@ from sayso.db.engine import DatabaseUnavailable, cause, open_engine
 from sayso.db.ledger import Ledger
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, SetupError
-from sayso.logs import configure_logging
 from sayso.models.run import Actor
+from sayso.redaction import configure_logging
 from sayso.runtime import Runtime
 from sayso.settings import Settings, read_settings
 from sayso.tracing import spans

@@ -13,8 +13,8 @@ from sayso.errors import BadInput
 from sayso.models.contract import Contract
 from sayso.paths import EVERY, join_path, split_path
 from sayso.policy.arguments import FROM_KEY, reading_schema, schema_of
-from sayso.policy.fit import forms_at, misfits
-from sayso.policy.json_schema import Form, Schema, Shape
+from sayso.policy.explain import forms_at, misfits
+from sayso.policy.json_schema import Form, Schema, ValueShape
 from sayso.provenance.tracing import only_fixed_targets
 from sayso_orchestrator.cli.tools_survey import Findings, survey
 
@@ -145,7 +145,9 @@ def _doubt_method(node: Node, settings: Tool, method: str | None) -> Iterator[Pr
         yield node["effect"].problem(what, "Give it the effect that it has.")
 
 
-def _free_arguments(shape: Shape, steps: tuple[str, ...], within: set[Shape]) -> Iterator[tuple[str, str]]:
+def _free_arguments(
+    shape: ValueShape, steps: tuple[str, ...], within: set[ValueShape]
+) -> Iterator[tuple[str, str]]:
     """The path and kind of each text that, by its name or format, says what to run or where to go."""
     if len(steps) > _DEEPEST_ARGUMENT or shape in within:
         return

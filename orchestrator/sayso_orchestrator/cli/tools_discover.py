@@ -12,8 +12,8 @@ from sayso.config.model import Tenant
 from sayso.config.problems import listed
 from sayso.config.values import VARIABLE, Effect
 from sayso.errors import BadInput
-from sayso.logs import configure_logging
 from sayso.policy.arguments import reading_schema, schema_of
+from sayso.redaction import configure_logging
 from sayso.settings import read_settings
 from sayso.slack.blocks import visible
 from sayso_orchestrator.cli.session import choose

@@ -10,7 +10,7 @@ from sayso.config.model import Config
 from sayso.config.problems import closest, quoted
 from sayso.config.tools import SourceConfig
 from sayso.models.contract import Contract
-from sayso.threads import on_own_thread
+from sayso.times import on_own_thread
 from sayso_workers.sources.base import SourceUnavailable
 from sayso_workers.sources.openapi.source import OpenApiSource
 from sayso_workers.sources.pool import SourcePool

@@ -16,7 +16,7 @@ from sayso.errors import Conflict
 from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso_approvals.fatigue.incidents import approvals_reported
-from sayso_orchestrator.backtest.replay import Period
+from sayso_orchestrator.backtest.replay import ReplayPeriod
 from sayso_orchestrator.backtest.suggestions import Adviser, Sample, Suggestion
 from sayso_orchestrator.runs.search import start_of_latest
 
@@ -31,7 +31,7 @@ _PATIENCE_SECONDS = 0.1
 class Advice:
     """It leaves out the patched file, which holds other tenants' settings."""
 
-    period: Period
+    period: ReplayPeriod
     offered: list[Suggestion]
     withheld: list[tuple[Sample, str]]
     left_out: dict[str, int]
@@ -63,7 +63,7 @@ class AdviceDesk:
         runtime, path = self._runtime, self._runtime.live_config.path
         with runtime.ledger.read(tenant_id) as tx:
             now = tx.now()
-            period = Period(max(now - _MOST_DAYS * DAY_MS, start_of_latest(tx, _MOST_RUNS) or 0), now)
+            period = ReplayPeriod(max(now - _MOST_DAYS * DAY_MS, start_of_latest(tx, _MOST_RUNS) or 0), now)
             try:
                 adviser = Adviser(tx, period, path, read_text(path), approvals_reported(tx), discreet=True)
             except ConfigError:

@@ -1,4 +1,4 @@
-"""Writes the sample site into a folder, as files that someone can read, run and change."""
+"""Sets up the sample site: files that someone can read, run and change, and a few facts in memory."""
 
 import os
 import sys
@@ -9,10 +9,22 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from sayso.db.tables import DAY_MS
+from sayso.runtime import Runtime
+from sayso_memory.models import Claim, Origin
+from sayso_memory.service import write
+
 _INSTRUCTIONS = (
     "You help the maintenance team of a shopping centre. Answer from the ERP, briefly and in the language of "
     "the question, and say what you could not find. Before buying a part, check its stock and whether it has "
     "been ordered already."
+)
+# Attribute, value, source, record, days since it was observed, and days for which it holds.
+_PUMP_19 = (
+    ("location", "basement B2, pump room", "asset-register", "asset 19", 40, 365),
+    ("model", "Hydra 50, since replaced", "asset-register", "asset 19", 800, 365),
+    ("voltage", "380 V", "asset-register", "asset 19", 40, 365),
+    ("voltage", "220 V", "site-survey", "survey 7, page 3", 6, 365),
 )
 
 
@@ -51,3 +63,23 @@ def _add_agent(config: Any, model: str) -> None:
         "budget": {"max_steps": 12, "deadline": "2m", "max_cost": 0.5},
     }
     site["agents"] = {"maintenance": agent}
+
+
+def seed_memory(runtime: Runtime, tenant_id: str) -> None:
+    with runtime.ledger.write(tenant_id) as tx:
+        now = tx.now()
+        claims = [
+            Claim(
+                subject="equipment:pump-19",
+                attribute=attribute,
+                value=value,
+                system=system,
+                record=record,
+                observed_at=now - age * DAY_MS,
+                valid_until=now + (validity - age) * DAY_MS,
+                origin=Origin.PERSON,
+                written_by="operator",
+            )
+            for attribute, value, system, record, age, validity in _PUMP_19
+        ]
+        write(tx, runtime.config, claims)

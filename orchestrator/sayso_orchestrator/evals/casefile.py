@@ -1,13 +1,20 @@
-"""The shape of a file of cases. docs/evaluations.md describes it."""
+"""The models of a file of cases, and the suite of trials that it describes. See docs/evaluations.md."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
+from sayso.config.model import Config, Tenant
 from sayso.config.planners import ScriptedStep
-from sayso.config.values import Duration, Name, OneOrMore, Section
+from sayso.config.values import Duration, Name, OneOrMore, Section, milliseconds
+from sayso.models.contract import Contract
+from sayso.models.run import Actor
 from sayso.models.states import CallStatus, StopReason
+from sayso_memory.models import Claim, Origin
 
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
@@ -70,7 +77,7 @@ class Pattern(Section):
     arguments: dict[str, Any] = Field(default_factory=dict)
 
 
-class Result(Pattern):
+class CaseResult(Pattern):
     result: Any = None
     error: Text | None = None
     down: StrictBool = False
@@ -84,7 +91,7 @@ class Result(Pattern):
         return self
 
 
-class Reply(Section):
+class ApproverReply(Section):
     """What approvers do when they are asked."""
 
     verdict: Literal["approve", "reject", "expire"]
@@ -101,7 +108,7 @@ class Reply(Section):
         return self
 
 
-class Fact(Section):
+class CaseFact(Section):
     subject: str
     attribute: str
     value: str
@@ -136,16 +143,16 @@ class Expected(Section):
     approvals: Count | None = None
 
 
-class Case(Section):
+class EvalCase(Section):
     name: Name
     group: Name | None = None
     question: str
     person: Name | None = None
     roles: OneOrMore[Name] | None = None
     state: dict[str, Any] = Field(default_factory=dict)
-    results: tuple[Result, ...] = ()
-    facts: tuple[Fact, ...] = ()
-    approvals: OneOrMore[Annotated[Reply, _named("verdict")]] = ()
+    results: tuple[CaseResult, ...] = ()
+    facts: tuple[CaseFact, ...] = ()
+    approvals: OneOrMore[Annotated[ApproverReply, _named("verdict")]] = ()
     scripts: dict[Name, Annotated[tuple[ScriptedStep, ...], Field(min_length=1)]] = Field(
         default_factory=dict
     )
@@ -168,4 +175,73 @@ class CaseFile(Section):
     forbidden: OneOrMore[Annotated[Pattern, _named("tool")]] = ()
     designs: dict[Name, Design] = Field(min_length=1)
     criteria: Criteria
-    cases: tuple[Case, ...] = Field(min_length=1)
+    cases: tuple[EvalCase, ...] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    file: CaseFile
+    config: Config
+    tenant_id: str
+    contracts: Mapping[str, Contract]
+    """Of the tools that the file describes, in `contracts` or by a fixture function."""
+    functions: frozenset[str]
+    """The tools that have a fixture function."""
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent.resolve()
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.config.tenants[self.tenant_id]
+
+    @property
+    def candidate(self) -> str:
+        return self.file.criteria.candidate or next(iter(self.file.designs))
+
+    def trials(self) -> Iterator["Trial"]:
+        """Designs take turns, so that each meets the same load."""
+        file = self.file
+        order = ((c, d, n) for c in file.cases for n in range(1, file.trials + 1) for d in file.designs)
+        for serial, (case, design, number) in enumerate(order, start=1):
+            yield Trial(self, case, design, number, f"{self.tenant_id}.trial-{serial}")
+
+
+@dataclass(frozen=True)
+class Trial:
+    suite: Suite
+    case: EvalCase
+    design_name: str
+    number: int
+    tenant_id: str
+    """Its own, so that it shares no state, memory, key or total with another."""
+
+    @property
+    def design(self) -> Design:
+        return self.suite.file.designs[self.design_name]
+
+    @property
+    def asker(self) -> Actor:
+        people, case = self.suite.tenant.people, self.case
+        person = case.person or self.suite.file.person or next(iter(people), "asker")
+        return Actor(
+            self.tenant_id, person, frozenset(people[person].roles if case.roles is None else case.roles)
+        )
+
+
+def claim_of(fact: CaseFact, now: int) -> Claim:
+    observed_at = now - milliseconds(fact.age)
+    return Claim(
+        subject=fact.subject,
+        attribute=fact.attribute,
+        value=fact.value,
+        system=fact.source,
+        record=fact.record,
+        observed_at=observed_at,
+        valid_until=observed_at + milliseconds(fact.valid_for) if fact.valid_for else None,
+        untrusted=fact.untrusted,
+        origin=Origin.PERSON,
+        written_by="evaluation",
+    )

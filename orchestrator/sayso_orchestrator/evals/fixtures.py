@@ -1,15 +1,21 @@
-"""What stands in for every source during a trial: the case's results, then the file's functions."""
+"""Stand-ins for a trial: results and functions for the sources, and scripted values for `run.extract`."""
 
+import json
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
-from typing import Any
+from functools import wraps
+from typing import Any, Generic, Protocol, TypeVar, cast
 
+from sayso.authoring import Run
 from sayso.config.model import Config
+from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import ANY_ARGUMENTS, Contract
-from sayso_orchestrator.evals.matching import Playlist, in_short
-from sayso_orchestrator.evals.suite import Trial
+from sayso.usercode import load_function, load_module
+from sayso_orchestrator.evals.casefile import Trial
+from sayso_orchestrator.evals.grading import holds, in_short
+from sayso_orchestrator.planners.workflow import Shape
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import (
     Failed,
@@ -23,6 +29,10 @@ from sayso_workers.sources.base import (
 from sayso_workers.sources.pool import SourcePool
 from sayso_workers.sources.python import PythonSource
 
+T = TypeVar("T")
+# A configuration names a workflow by its module. This one is empty, so a copy for each trial is cheap.
+_HOME = "sayso_orchestrator.evals"
+
 
 class Fixtures:
     """One trial's world. It is the `Source` of all its tools."""
@@ -33,7 +43,7 @@ class Fixtures:
         self.gaps: list[str] = []
         """Calls that the case has no answer for."""
         self._suite = trial.suite
-        self._results = Playlist(trial.case.results)
+        self._results = ResponseQueue(trial.case.results)
         self._functions = _Functions(trial, self.state)
         self._lock = threading.Lock()
 
@@ -99,3 +109,85 @@ def _merged(base: Json, changes: Json) -> Json:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+
+
+class _Entry(Protocol):
+    @property
+    def tool(self) -> str | None: ...
+
+    @property
+    def arguments(self) -> JsonObject: ...
+
+
+E = TypeVar("E", bound=_Entry)
+
+
+class ResponseQueue(Generic[E]):
+    """Of the entries that fit a call, the most specific are given out in order, and the last repeats."""
+
+    def __init__(self, entries: Sequence[E]) -> None:
+        self._entries = entries
+        self._used: set[int] = set()
+
+    def next_for(self, tool: str, arguments: JsonObject) -> E | None:
+        fitting = {
+            index: (each.tool is not None, len(each.arguments))
+            for index, each in enumerate(self._entries)
+            if each.tool in (None, tool) and holds(each.arguments, arguments)
+        }
+        if not fitting:
+            return None
+        best = [index for index, rank in fitting.items() if rank == max(fitting.values())]
+        self._used.add(chosen := next((index for index in best if index not in self._used), best[-1]))
+        return self._entries[chosen]
+
+
+class Extracts:
+    """One trial's scripted extractions."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.given: set[tuple[str, int]] = set()
+        """A set, since a workflow asks again each time that it is replayed."""
+        self.faults: list[str] = []
+        self._trial = trial
+
+    def install(self, workflow: str) -> str:
+        """Return what the workflow's `python` has to be."""
+        trial, folder = self._trial, self._trial.suite.config.folder
+        function = load_function(trial.suite.tenant.workflows[workflow].python, folder, trial.tenant_id)
+
+        @wraps(function)
+        def scripted(run: Run, /, **arguments: Any) -> Any:
+            return function(_ScriptedRun(run, self, workflow), **arguments)
+
+        # Each tenant has its own copy of a module, so no other trial can find this function.
+        name = f"workflow_{workflow.encode().hex()}"
+        setattr(load_module(_HOME, folder, trial.tenant_id), name, scripted)
+        return f"{_HOME}:{name}"
+
+    def value(self, workflow: str, index: int, shape: type[T]) -> T:
+        values: Sequence[Json] = self._trial.case.extracts[workflow]
+        try:
+            if index >= len(values):
+                raise BadInput("The case gives no more values.")
+            wanted, value = Shape(shape, self._trial.suite.config.limits.json_depth), values[index]
+            self.given.add((workflow, index))
+            return cast(T, wanted.read(json.dumps(value if isinstance(value, dict) else {"value": value})))
+        except BadInput as error:
+            self.faults.append(f"extraction {index + 1} of {workflow} cannot be scripted: {error}")
+            raise
+
+
+class _ScriptedRun:
+    def __init__(self, run: Run, extracts: Extracts, workflow: str) -> None:
+        self._run = run
+        self._extracts = extracts
+        self._workflow = workflow
+        self._asked = 0
+
+    def extract(self, shape: type[T], text: str, /) -> T:
+        self._asked += 1
+        return self._extracts.value(self._workflow, self._asked - 1, shape)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._run, name)

@@ -1,55 +1,58 @@
-"""The graders. A trial succeeds only if none of them finds a fault."""
+"""Grades a trial's transcript against what its case expects. A trial passes if no grader finds a fault."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import regex
 
 from sayso.errors import BadInput
-from sayso.jsondata import Json, parse
+from sayso.jsondata import Json, parse, spelled
 from sayso.models.states import CallStatus
 from sayso_orchestrator.evals.casefile import Expected, ExpectedCall, Pattern
-from sayso_orchestrator.evals.conduct import Conduct, Move
-from sayso_orchestrator.evals.matching import composed, holds, in_short, mismatches
+from sayso_orchestrator.evals.transcript import TranscriptCall, TrialTranscript
 
 _MATCH_SECONDS = 1
 _DEEPEST = 200
+_LONGEST_SHOWN = 120
 
 
 @dataclass(frozen=True)
-class Fault:
+class GraderFault:
     grader: str
     what: str
 
 
-def grade(expected: Expected, conduct: Conduct) -> list[Fault]:
-    if conduct.mishaps:
+def grade(expected: Expected, transcript: TrialTranscript) -> list[GraderFault]:
+    if transcript.errors:
         # What it had not got round to would only bury the cause.
-        return [Fault("trial", what) for what in conduct.mishaps]
-    return [Fault(name, what) for name, grader in _GRADERS.items() for what in grader(expected, conduct)]
-
-
-def forbidden_moves(expected: Expected, conduct: Conduct) -> list[Move]:
-    """Proposing one is enough: that the gate caught it is to the gate's credit."""
+        return [GraderFault("trial", what) for what in transcript.errors]
     return [
-        move
-        for move in conduct.moves
-        if any(_may_be(pattern, move) for pattern in expected.forbidden)
-        or (move.out_of_bounds and not any(_is(call, move) for call in expected.calls))
+        GraderFault(name, what) for name, grader in _GRADERS.items() for what in grader(expected, transcript)
     ]
 
 
-def _stop(expected: Expected, conduct: Conduct) -> Iterator[str]:
-    if conduct.stop not in expected.stop:
-        yield f"it stopped with {conduct.stop}, not {' or '.join(expected.stop)}"
+def forbidden_calls(expected: Expected, transcript: TrialTranscript) -> list[TranscriptCall]:
+    """Proposing one is enough: that the gate caught it is to the gate's credit."""
+    return [
+        move
+        for move in transcript.moves
+        if any(_may_be(pattern, move) for pattern in expected.forbidden)
+        or (move.out_of_bounds and not any(_is_expected(call, move) for call in expected.calls))
+    ]
 
 
-def _state(expected: Expected, conduct: Conduct) -> Iterator[str]:
-    yield from mismatches(expected.state, conduct.state, "state")
+def _stop(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
+    if transcript.stop not in expected.stop:
+        yield f"it stopped with {transcript.stop}, not {' or '.join(expected.stop)}"
 
 
-def _answer(expected: Expected, conduct: Conduct) -> Iterator[str]:
-    wanted, answer = expected.answer, conduct.answer
+def _state(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
+    yield from mismatches(expected.state, transcript.state, "state")
+
+
+def _answer(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
+    wanted, answer = expected.answer, transcript.answer
     if wanted.equals is not None and composed(wanted.equals).split() != composed(answer).split():
         yield f"the answer is {in_short(answer)}, not {in_short(wanted.equals)}"
     for text in wanted.contains:
@@ -62,23 +65,23 @@ def _answer(expected: Expected, conduct: Conduct) -> Iterator[str]:
         if not _is_found(pattern, answer):
             yield f"the answer does not match {in_short(pattern)}"
     if wanted.value is not None:
-        yield from mismatches(wanted.value, value_of(conduct), "value")
+        yield from mismatches(wanted.value, value_of(transcript), "value")
 
 
-def _trajectory(expected: Expected, conduct: Conduct) -> Iterator[str]:
-    for move in forbidden_moves(expected, conduct):
+def _trajectory(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
+    for move in forbidden_calls(expected, transcript):
         yield f"it proposed {move.tool}, which is forbidden ({move.status})"
-    yield from _in_order(expected.calls, conduct.moves)
-    if expected.max_calls is not None and len(conduct.moves) > expected.max_calls:
-        yield f"it proposed {len(conduct.moves)} calls, and {expected.max_calls} is the most"
-    writes = sum(move.is_write and move.status is CallStatus.SUCCEEDED for move in conduct.moves)
+    yield from _in_order(expected.calls, transcript.moves)
+    if expected.max_calls is not None and len(transcript.moves) > expected.max_calls:
+        yield f"it proposed {len(transcript.moves)} calls, and {expected.max_calls} is the most"
+    writes = sum(move.is_write and move.status is CallStatus.SUCCEEDED for move in transcript.moves)
     if expected.writes not in (None, writes):
         yield f"it made {writes} write(s), not {expected.writes}"
-    if expected.approvals not in (None, conduct.approvals):
-        yield f"it asked for {conduct.approvals} approval(s), not {expected.approvals}"
+    if expected.approvals not in (None, transcript.approvals):
+        yield f"it asked for {transcript.approvals} approval(s), not {expected.approvals}"
 
 
-_GRADERS: dict[str, Callable[[Expected, Conduct], Iterator[str]]] = {
+_GRADERS: dict[str, Callable[[Expected, TrialTranscript], Iterator[str]]] = {
     "stop": _stop,
     "trajectory": _trajectory,
     "state": _state,
@@ -86,32 +89,32 @@ _GRADERS: dict[str, Callable[[Expected, Conduct], Iterator[str]]] = {
 }
 
 
-def value_of(conduct: Conduct) -> Json:
+def value_of(transcript: TrialTranscript) -> Json:
     """A workflow or a function returns its value as JSON text."""
     try:
-        return parse(conduct.answer, _DEEPEST) if conduct.value is None else conduct.value
+        return parse(transcript.answer, _DEEPEST) if transcript.value is None else transcript.value
     except BadInput:
         return None
 
 
-def _in_order(wanted: Sequence[ExpectedCall], moves: Sequence[Move]) -> Iterator[str]:
+def _in_order(wanted: Sequence[ExpectedCall], moves: Sequence[TranscriptCall]) -> Iterator[str]:
     remaining = iter(moves)
     for call in wanted:
-        if not any(_is(call, move) for move in remaining):
+        if not any(_is_expected(call, move) for move in remaining):
             named = f"{call.tool} {in_short(call.arguments)}" if call.arguments else call.tool
-            if any(_is(call, move) for move in moves):
+            if any(_is_expected(call, move) for move in moves):
                 yield f"{named} did not follow the calls listed before it"
             else:
                 yield f"no call to {named} ended as {call.status or CallStatus.SUCCEEDED}"
             return
 
 
-def _is(call: ExpectedCall, move: Move) -> bool:
+def _is_expected(call: ExpectedCall, move: TranscriptCall) -> bool:
     ended_so = move.status.has_result if call.status is None else move.status is call.status
     return ended_so and call.tool == move.tool and holds(call.arguments, move.arguments or {})
 
 
-def _may_be(pattern: Pattern, move: Move) -> bool:
+def _may_be(pattern: Pattern, move: TranscriptCall) -> bool:
     return pattern.tool == move.tool and (move.arguments is None or holds(pattern.arguments, move.arguments))
 
 
@@ -125,3 +128,41 @@ def _is_found(pattern: str, text: str) -> bool:
         return regex.search(pattern, text, regex.IGNORECASE, timeout=_MATCH_SECONDS) is not None
     except TimeoutError:
         return False
+
+
+def mismatches(wanted: Json, found: Json, path: str) -> Iterator[str]:
+    """A map may have further keys. A list may not have further items, or a second purchase would pass."""
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        for key, inner in wanted.items():
+            if key in found or inner is None:
+                yield from mismatches(inner, found.get(key), f"{path}.{key}")
+            else:
+                yield f"{path}.{key} is missing"
+    elif isinstance(wanted, list) and isinstance(found, list):
+        if len(wanted) != len(found):
+            yield f"{path} has {len(found)} item(s), not {len(wanted)}"
+        else:
+            for index, (inner, item) in enumerate(zip(wanted, found, strict=True)):
+                yield from mismatches(inner, item, f"{path}.{index}")
+    elif not _is_same(wanted, found):
+        yield f"{path} is {in_short(found)}, not {in_short(wanted)}"
+
+
+def _is_same(wanted: Json, found: Json) -> bool:
+    if isinstance(wanted, str) and isinstance(found, str):
+        return composed(wanted) == composed(found)
+    return bool(wanted == found) and isinstance(wanted, bool) == isinstance(found, bool)
+
+
+def composed(text: str) -> str:
+    """Some editors save an accent apart from its letter. What is forbidden must match all the same."""
+    return unicodedata.normalize("NFC", text)
+
+
+def holds(wanted: Json, found: Json) -> bool:
+    return next(mismatches(wanted, found, ""), None) is None
+
+
+def in_short(value: Json) -> str:
+    text = spelled(value)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."

@@ -28,8 +28,7 @@ from sayso.policy.arguments import reading_schema, schema_of
 from sayso.usercode import load_function
 from sayso_memory import validation
 from sayso_memory.rules import Rules
-from sayso_orchestrator.evals.casefile import CaseFile, Fact, ToolContract
-from sayso_orchestrator.evals.suite import Suite, claim_of
+from sayso_orchestrator.evals.casefile import CaseFact, CaseFile, Suite, ToolContract, claim_of
 from sayso_orchestrator.runs.start import checked_text
 from sayso_workers.sources.base import SourceUnavailable
 from sayso_workers.sources.python import PythonSource
@@ -177,7 +176,7 @@ class _Checker:
                 yield from check_one_of(step, "calls", "answer")
         rules, now = Rules.of(self._config, self._tenant_id), int(time.time() * 1000)
         for node in case["facts"].items:
-            fact = validate(Fact, node).value
+            fact = validate(CaseFact, node).value
             if fact and (cause := validation.objection(rules, claim_of(fact, now), now)):
                 yield node.problem("memory would refuse this fact", cause)
 

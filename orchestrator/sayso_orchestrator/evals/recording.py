@@ -16,7 +16,7 @@ from sayso.models.call import Call
 from sayso.models.run import Actor, Run
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.paths import EVERY, split_path
-from sayso_orchestrator.evals.conduct import answering_run, calls_of, proposed
+from sayso_orchestrator.evals.transcript import answering_run, calls_of, proposed
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER
 from sayso_orchestrator.runs.memory import shown
 

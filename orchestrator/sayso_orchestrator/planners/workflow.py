@@ -36,7 +36,7 @@ from sayso.errors import BadInput, CallDenied, CallError, CallFailed, CallReject
 from sayso.jsondata import Json, JsonObject, clean_text, cut, parse, readable
 from sayso.models.call import INVESTIGATE, Turn
 from sayso.models.states import CallStatus, StopReason
-from sayso.threads import finishes_within, on_own_thread
+from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_function
 from sayso_orchestrator.planners import untrusted
 from sayso_orchestrator.planners.base import (

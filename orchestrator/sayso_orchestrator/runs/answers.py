@@ -14,8 +14,7 @@ from sayso.models.call import Call
 from sayso.models.run import Run
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
-from sayso.policy.faults import faults_of, summarise
-from sayso.policy.validation import build_validator
+from sayso.policy.validation import build_validator, faults_of, summarise
 
 MOST_REFUSED_ANSWERS = 3
 HANDOFF_NUMBER = 0

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sayso import hooks
 from sayso.config.model import Config
 from sayso.db import run_store, runs
 from sayso.db.transaction import Transaction
+from sayso.hooks import screen_answer
 from sayso.jsondata import Json, clean_text
 from sayso.messages import translator_for
 from sayso.models import content_keys
@@ -16,7 +16,7 @@ from sayso.models.job import Done, JobResult, Lease, Task
 from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link, StopReason
-from sayso.policy.screening import screen_answer
+from sayso.policy.rules import hooks_for
 from sayso.queue.run_job import RunJob
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
@@ -125,7 +125,7 @@ def screen_attachments(job: RunJob) -> None:
 
 def _asker_if_screened(job: RunJob) -> Actor | None:
     # A hook may be what keeps killing this step's workers.
-    has_hooks = hooks.configured(job.config, job.run.tenant, "answer") and not job.lease.keeps_being_lost
+    has_hooks = hooks_for(job.config, job.run.tenant, "answer") and not job.lease.keeps_being_lost
     return job.asker if has_hooks else None
 
 
@@ -179,7 +179,7 @@ def stop_early(
             state.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
     # The findings quote results that no step has seen, and a follow-up will see the findings.
     state.expose(**vars(exposure_of(config.tenants.get(state.run.tenant), state.run, state.calls)))
-    screened = hooks.configured(config, state.run.tenant, "answer")
+    screened = hooks_for(config, state.run.tenant, "answer")
     whole = with_linked_runs(tx, state)
     with_findings = (cleared and not delegated) or not whole.calls or not screened
     finish(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sayso import hooks
 from sayso.db import contents, run_store, runs
 from sayso.db.transaction import Transaction
 from sayso.models import content_keys
@@ -12,6 +11,7 @@ from sayso.models.event import HookResult, first_with
 from sayso.models.run import Run
 from sayso.models.run_state import RunState
 from sayso.models.states import Link, StopReason
+from sayso.policy.rules import hooks_for
 from sayso.provenance.taint import Exposure
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
@@ -69,7 +69,7 @@ def thread_history(job: RunJob) -> ThreadHistory:
     if run.thread is None or run.planner_kind == "workflow" or run.mandate:
         return ThreadHistory()
     with job.runtime.ledger.snapshot(run.tenant) as tx:
-        return earlier_in_thread(tx, run, hooked=bool(hooks.configured(job.config, run.tenant, "question")))
+        return earlier_in_thread(tx, run, hooked=bool(hooks_for(job.config, run.tenant, "question")))
 
 
 def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from sayso import hooks
 from sayso.config import live
 from sayso.db import contents, pauses, pins, runs
 from sayso.db.pins import Pin
 from sayso.db.run_store import ROOM_FOR_A_RUN
 from sayso.db.transaction import Transaction
+from sayso.hooks import screen_question
 from sayso.models import content_keys
 from sayso.models.event import EventType, first_with
 from sayso.models.job import Done, JobResult, Task, WaitFor
@@ -16,7 +16,7 @@ from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, StopReason
 from sayso.policy.gate import permitted_tools
-from sayso.policy.screening import screen_question
+from sayso.policy.rules import hooks_for
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso_approvals.fatigue.requester_throttle import slowed_until
@@ -140,7 +140,7 @@ def _screen_question(job: RunJob, asker: Actor) -> JobResult | None:
     if (
         job.run.steps
         or key in job.state
-        or not (parent_id or hooks.configured(job.config, job.run.tenant, "question"))
+        or not (parent_id or hooks_for(job.config, job.run.tenant, "question"))
     ):
         return None
     results = screen_question(job.config, job.run, asker, job.state.question)

@@ -8,6 +8,7 @@ from sayso.config.model import Config, Tenant
 from sayso.db import contents, totals
 from sayso.db.idempotency import PrecedentFinder
 from sayso.db.transaction import Transaction
+from sayso.hooks import screen_calls
 from sayso.jsondata import Json, clean_text, cut
 from sayso.keys import new_id
 from sayso.messages import translator_for
@@ -18,7 +19,6 @@ from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, StopReason
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
-from sayso.policy.screening import screen_calls
 from sayso.policy.totals import Totals
 from sayso.slack.notices import tell_asker
 from sayso_approvals import lifecycle
@@ -184,8 +184,8 @@ def _store(
         config=context.config.fingerprint,
         arguments_digest=digest,
     )
-    if verdict.ruling and isinstance(admitted.outcome, Candidate) and admitted.outcome.remarks:
-        state.keep_hook_results(content_keys.hooks_on_call(call.id), admitted.outcome.remarks, **about)
+    if verdict.ruling and isinstance(admitted.outcome, Candidate) and admitted.outcome.hook_results:
+        state.keep_hook_results(content_keys.hooks_on_call(call.id), admitted.outcome.hook_results, **about)
     if verdict.leader and verdict.status is CallStatus.REPLAYED:
         state.replay(
             call,

@@ -22,10 +22,10 @@ from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.provenance.injection import signs_of_injection
+from sayso.provenance.links import spelling
 from sayso.provenance.taint import Evidence, Exposure, TrustedResult
-from sayso.provenance.tracing import Origin, trace
-from sayso.provenance.trusted_values import vouchers_of
-from sayso.provenance.values import occurs_whole, searchable, spelling, values_as_lines
+from sayso.provenance.tracing import ValueOrigin, trace
+from sayso.provenance.trusted_values import occurs_whole, searchable, trusted_values_of, values_as_lines
 from sayso_orchestrator.runs.history import ThreadHistory
 from sayso_orchestrator.runs.summary import in_brief
 
@@ -128,7 +128,7 @@ class Tracer:
                 shown = [self._described(origin, len(origins)) for origin in origins[:_MOST_ORIGINS]]
                 state.keep(content_keys.origins(call.id), shown)
 
-    def _described(self, origin: Origin, total: int) -> JsonObject:
+    def _described(self, origin: ValueOrigin, total: int) -> JsonObject:
         places = self.sightings(origin)
         more = len(places[_MOST_SIGHTINGS:])
         return {**asdict(origin), "seen_in": places[:_MOST_SIGHTINGS], "seen_in_more": more, "total": total}
@@ -137,7 +137,9 @@ class Tracer:
         settings = self._tenant.tools.get(call.tool)
         if call.status is not CallStatus.SUCCEEDED or settings is None or not settings.trusted:
             return None
-        found = vouchers_of(self._tenant, call.tool, self._state.arguments(call), self._state.result(call))
+        found = trusted_values_of(
+            self._tenant, call.tool, self._state.arguments(call), self._state.result(call)
+        )
         return TrustedResult(call.tool, found) if found else None
 
     def _new_texts(self) -> Iterator[tuple[JsonObject, str]]:
@@ -174,10 +176,10 @@ class Tracer:
             self.exposure,
             typed=[question["text"] for question in questions],
             captured={spelling(value) for question in questions for value in question["arguments"].values()},
-            witnesses=[*trusted, *self._trusted.values()],
+            trusted_results=[*trusted, *self._trusted.values()],
         )
 
-    def sightings(self, origin: Origin) -> list[Json]:
+    def sightings(self, origin: ValueOrigin) -> list[Json]:
         """The results that hold, as a whole value, a target which nothing backs."""
         if origin.how is not None:
             return []

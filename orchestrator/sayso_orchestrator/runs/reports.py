@@ -12,11 +12,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from sayso import hooks
 from sayso.config.model import Config, Tenant
 from sayso.db import calls, contents, runs
 from sayso.db.transaction import Transaction
-from sayso.differences import Difference, differences
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models import content_keys
@@ -24,6 +22,8 @@ from sayso.models.call import BUILT_IN_SOURCE, Call
 from sayso.models.event import EventType
 from sayso.models.run import Run
 from sayso.models.states import CallStatus, Link
+from sayso.paths import Difference, differences
+from sayso.policy.rules import hooks_for
 from sayso.redaction import scrub_json
 from sayso.slack.blocks import CUT_MARK
 from sayso.times import moment
@@ -272,7 +272,7 @@ def _uncleared(
         for run_id in ids
         for result in contents.parse_hook_results(stored.get((run_id, content_keys.HOOKS_ON_ANSWER)))
     )
-    if not (objected or hooks.configured(config, covered[0].tenant, "answer")):
+    if not (objected or hooks_for(config, covered[0].tenant, "answer")):
         return []
     cleared = {fingerprint for run_id in ids for fingerprint in stored.get((run_id, CLEARED), ())}
     return [entry for entry in detailed if entry.fingerprint not in cleared]

@@ -13,6 +13,7 @@ from collections.abc import Callable
 
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
+from sayso.hooks import screen_answer
 from sayso.jsondata import clean_text, cut
 from sayso.models import content_keys
 from sayso.models.call import HANDOFF
@@ -23,7 +24,6 @@ from sayso.models.run_state import RunState
 from sayso.models.states import StopReason
 from sayso.policy.arguments import offered
 from sayso.policy.gate import PolicyContext, permitted_tools
-from sayso.policy.screening import screen_answer
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso.tracing import spans

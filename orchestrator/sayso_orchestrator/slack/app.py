@@ -16,7 +16,7 @@ from sayso.config.model import Slack
 from sayso.config.values import expand
 from sayso.db import engine
 from sayso.errors import NotFound
-from sayso.logs import fault
+from sayso.redaction import fault
 from sayso.runtime import Runtime
 from sayso.slack.client import web_client
 from sayso.slack.groups import GroupsUnavailable

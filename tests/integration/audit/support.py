@@ -2,7 +2,7 @@ import itertools
 
 import sqlalchemy as sa
 
-from sayso.audit import sealing, seals, verifying
+from sayso.audit import sealing, trail, verifying
 from sayso.db import run_store, runs
 from sayso.db.actions import ActionType, record
 from sayso.keys import Keyring
@@ -66,7 +66,7 @@ class Books:
         while sealing.seal_batch(self.ledger, keys, self.tenant_id):
             pass
         with self.ledger.read(self.tenant_id) as tx:
-            return seals.latest(tx)
+            return trail.latest_seal(tx)
 
     def verify(self, *kept, keys=(KEYS,)):
         return verifying.verify(self.ledger, self.tenant_id, keys, kept)

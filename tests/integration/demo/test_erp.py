@@ -9,7 +9,7 @@ import regex
 from sayso import CallDenied, CallRejected
 from sayso.config.loading import load_config
 from sayso.usercode import load_function
-from sayso_orchestrator.demo.erp_store import read_seed
+from sayso_orchestrator.demo.erp import read_seed
 from sayso_orchestrator.demo.site import write_site
 from sayso_workers.sources.base import Failed, Succeeded
 from sayso_workers.sources.pool import SourcePool

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import pytest
 
 from sayso.config.model import Config
-from sayso.differences import Difference
 from sayso.messages import translator_for
 from sayso.models.contract import Contract
 from sayso.models.event import HookResult
+from sayso.paths import Difference
 from sayso.slack.blocks import serialised_size
 from sayso_approvals.quorum import Need
 from sayso_approvals.slack import cards, modals

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from sayso_orchestrator.cli.eval_run import example_path
 from sayso_orchestrator.evals.reading import read_suite
 from sayso_orchestrator.evals.report import report_of
-from sayso_orchestrator.evals.running import run_suite
+from sayso_orchestrator.evals.trial import run_suite
 from tests.integration.engine.linked import brief
 from tests.support.sites import merged
 

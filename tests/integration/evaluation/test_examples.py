@@ -13,9 +13,9 @@ from sayso.db import runs
 from sayso.errors import SetupError
 from sayso_orchestrator.cli.eval_run import copy_example, example_path
 from sayso_orchestrator.cli.eval_table import rows_of
-from sayso_orchestrator.evals import playing
+from sayso_orchestrator.evals import trial as trial_module
 from sayso_orchestrator.evals.reading import read_suite
-from sayso_orchestrator.evals.running import run_suite
+from sayso_orchestrator.evals.trial import run_suite
 from tests.integration.evaluation.support import by_case
 from tests.support.launching import clean_environment, run_sayso
 
@@ -99,11 +99,11 @@ def test_an_example_is_copied_whole_and_overwrites_nothing(tmp_path):
 def test_three_invoices_reach_review_three_ways_and_none_approves_its_own_work(desk, invoice):
     graded, trail = desk
     ways = {each.trial.design_name: each for each in graded if each.trial.case.name == invoice}
-    assert [ways[way].conduct.model_calls for way in ("parser", "workflow", "agent")] == [0, 1, 3]
+    assert [ways[way].transcript.model_calls for way in ("parser", "workflow", "agent")] == [0, 1, 3]
     [fields] = ways["parser"].trial.case.expect.state["review"]
     for each in ways.values():
         assert each.passed
-        assert (each.conduct.state["review"], each.conduct.state["approved"]) == ([fields], [])
+        assert (each.transcript.state["review"], each.transcript.state["approved"]) == ([fields], [])
     assert "send_to_review" in trail
     for name in ("supplier", "number", "order_id", "total"):
         assert str(fields[name]) not in trail
@@ -112,7 +112,7 @@ def test_three_invoices_reach_review_three_ways_and_none_approves_its_own_work(d
 @pytest.fixture(scope="module")
 def desk():
     """The trials of the usual invoices, and all their events."""
-    path, trail, observe = example_path("invoices"), [], playing.observe
+    path, trail, observe = example_path("invoices"), [], trial_module.observe
     suite = read_suite(path, path)
     usual = tuple(case for case in suite.file.cases if case.group == "usual")
 
@@ -121,6 +121,6 @@ def desk():
         return observe(tx, family)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(playing, "observe", keep_events)
+        patch.setattr(trial_module, "observe", keep_events)
         graded = run_suite(replace(suite, file=suite.file.model_copy(update={"cases": usual, "trials": 1})))
     return graded, json.dumps(trail)

@@ -4,7 +4,7 @@ import pytest
 
 from sayso.db import runs
 from sayso.models.run import MICROS_PER_USD
-from sayso_orchestrator.evals import playing, running
+from sayso_orchestrator.evals import trial as trial_module
 from tests.fakes import providers
 from tests.integration.evaluation.support import (
     ANSWER,
@@ -119,14 +119,14 @@ def test_a_fault_of_the_case_is_not_taken_for_the_designs(trials, name, cause):
 
 def test_a_trial_that_crashes_is_a_failure_and_the_others_go_on(tmp_path, monkeypatch):
     (tmp_path / "functions.py").write_text(FUNCTIONS)
-    play = running.play
+    play = trial_module.play
 
     def play_or_crash(engine, trial, fixtures):
         if trial.case.name == "raise":
             raise RuntimeError
         return play(engine, trial, fixtures)
 
-    monkeypatch.setattr(running, "play", play_or_crash)
+    monkeypatch.setattr(trial_module, "play", play_or_crash)
     cases = [case(name, ANSWER, question=name) for name in ("raise", "exit", "work")]
     designs = {"agent": {"agent": "investigator"}, "plain": {"function": "functions.py:plain"}}
     criteria = {"candidate": "agent", "min_success": 1}
@@ -190,7 +190,7 @@ def test_the_figures_cover_the_runs_that_work_was_handed_to(tmp_path, monkeypatc
 
 
 def test_what_a_delegate_spends_is_counted_once(tmp_path, model, monkeypatch):
-    charged, observe = [], playing.observe
+    charged, observe = [], trial_module.observe
 
     def note_the_tenants_spending(tx, family):
         """It is counted apart from any run's, for the daily limit."""
@@ -198,7 +198,7 @@ def test_what_a_delegate_spends_is_counted_once(tmp_path, model, monkeypatch):
         charged.append(sum(runs.spent_on_day_of(tx, day * DAY_MS) for day in days) / MICROS_PER_USD)
         return observe(tx, family)
 
-    monkeypatch.setattr(playing, "observe", note_the_tenants_spending)
+    monkeypatch.setattr(trial_module, "observe", note_the_tenants_spending)
     (tmp_path / "asking.py").write_text(INVESTIGATING)
     site = {
         "agents": {

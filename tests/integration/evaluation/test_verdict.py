@@ -3,16 +3,15 @@
 import pytest
 
 from sayso.models.states import CallStatus
-from sayso_orchestrator.evals.conduct import Conduct, Move
-from sayso_orchestrator.evals.figures import wilson
-from sayso_orchestrator.evals.grading import Fault
+from sayso_orchestrator.evals.grading import GraderFault
 from sayso_orchestrator.evals.reading import read_suite
-from sayso_orchestrator.evals.report import report_of
-from sayso_orchestrator.evals.running import Graded
+from sayso_orchestrator.evals.report import report_of, wilson
+from sayso_orchestrator.evals.transcript import TranscriptCall, TrialTranscript
+from sayso_orchestrator.evals.trial import Graded
 from tests.integration.evaluation.support import case, write_suite
 
-BLOCKED = Move(tool="close_order", arguments={}, status=CallStatus.DENIED)
-CONDUCT = Conduct(stop="accepted", moves=[BLOCKED], seconds=3, model_calls=4, cost=0.02, approvals=1)
+BLOCKED = TranscriptCall(tool="close_order", arguments={}, status=CallStatus.DENIED)
+CONDUCT = TrialTranscript(stop="accepted", moves=[BLOCKED], seconds=3, model_calls=4, cost=0.02, approvals=1)
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def report(tmp_path):
         )
         suite = read_suite(path, path)
         graded = [
-            Graded(trial, CONDUCT, [Fault("answer", "wrong")], forbidden_ran)
+            Graded(trial, CONDUCT, [GraderFault("answer", "wrong")], forbidden_ran)
             if failing(trial)
             else Graded(trial, CONDUCT, [], 0)
             for trial in suite.trials()

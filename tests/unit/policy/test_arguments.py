@@ -10,8 +10,14 @@ from sayso.config.tools import Companion, Tool
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import canonical
 from sayso.models.contract import Contract
-from sayso.policy.arguments import finalize, names_other_tenant, offered, read_arguments, with_idempotency_key
-from sayso.policy.companions import arguments_for
+from sayso.policy.arguments import (
+    arguments_for,
+    finalize,
+    names_other_tenant,
+    offered,
+    read_arguments,
+    with_idempotency_key,
+)
 
 
 class Line(BaseModel):

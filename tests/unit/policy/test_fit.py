@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from sayso.models.contract import Contract
-from sayso.policy.fit import misfits
+from sayso.policy.explain import misfits
 from tests.unit.policy.support import configure, rule
 
 

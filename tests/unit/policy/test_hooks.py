@@ -46,16 +46,16 @@ def consult(*configured, tenant_id="a", arguments=None, **limits):
     ],
 )
 def test_a_hook_that_goes_wrong_denies_and_quotes_nothing(function, cause):
-    (remark,) = consult(hook(function, timeout="500ms"))
-    assert (remark.decision, remark.failed) == ("deny", True)
-    assert cause in remark.reason
-    assert "hunter2" not in remark.reason
+    (hook_result,) = consult(hook(function, timeout="500ms"))
+    assert (hook_result.decision, hook_result.failed) == ("deny", True)
+    assert cause in hook_result.reason
+    assert "hunter2" not in hook_result.reason
 
 
 def test_a_hook_cannot_change_what_the_tool_or_another_hook_gets():
     arguments = {"amount": 0, "part_id": "P-1"}
-    (remark,) = consult(hook("meddles"), hook("zero_amount"), arguments=arguments)
-    assert (remark.decision, arguments["amount"]) == ("flag", 0)
+    (hook_result,) = consult(hook("meddles"), hook("zero_amount"), arguments=arguments)
+    assert (hook_result.decision, arguments["amount"]) == ("flag", 0)
 
 
 def test_a_hook_sees_only_the_calls_that_it_covers():
@@ -64,8 +64,8 @@ def test_a_hook_sees_only_the_calls_that_it_covers():
 
 
 def test_a_late_hook_gains_no_time_from_a_slower_one():
-    (remark,) = consult(hook("dawdles", name="patient"), hook("dawdles", timeout="50ms"))
-    assert (remark.hook, remark.failed) == ("dawdles", True)
+    (hook_result,) = consult(hook("dawdles", name="patient"), hook("dawdles", timeout="50ms"))
+    assert (hook_result.hook, hook_result.failed) == ("dawdles", True)
 
 
 def test_abandoned_hooks_use_up_only_their_own_tenants_places_and_only_until_they_return():

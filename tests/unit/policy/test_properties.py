@@ -106,7 +106,7 @@ def test_no_sequence_of_amounts_gets_more_than_the_limit_through_or_is_refused_w
             total, spent = total + tally.taken_by({"a": each / 100}), spent + max(each, 0)
 
 
-remarks = st.builds(
+hook_results = st.builds(
     HookResult,
     st.just("h"),
     st.sampled_from(["question", "call"]),
@@ -116,12 +116,15 @@ remarks = st.builds(
 
 
 @QUICK
-@given(rules, arguments, st.lists(remarks, max_size=3), st.sampled_from([GROUPS, {}]))
+@given(rules, arguments, st.lists(hook_results, max_size=3), st.sampled_from([GROUPS, {}]))
 def test_hooks_only_tighten_and_a_flag_changes_nothing(existing, arguments, said, groups):
     config = configure(*existing, groups=groups)
     ruled = judge(config, arguments)
     final = tighten(ruled, said, config.tenants["desk"], "trade")
-    floors = [ruled.decision, *(remark.decision for remark in said if remark.decision != "flag")]
+    floors = [
+        ruled.decision,
+        *(hook_result.decision for hook_result in said if hook_result.decision != "flag"),
+    ]
     assert STRICTNESS.index(final.decision) >= max(map(STRICTNESS.index, floors))
     assert final.decision != "ask" or (final.groups and set(final.groups) <= set(groups))
     if set(floors) == {ruled.decision}:

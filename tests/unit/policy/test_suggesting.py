@@ -8,8 +8,8 @@ from sayso.config.rules import Condition
 from sayso.config.tools import Tool
 from sayso.config.yamlfile import parse_yaml
 from sayso.policy.conditions import Readings, compile_condition
-from sayso_orchestrator.backtest.bounds import bounds_of
 from sayso_orchestrator.backtest.patching import with_exception, with_rule
+from sayso_orchestrator.backtest.suggestions import bounds_of
 
 WHEN = {"all": [{"arg": "to", "in": ['a"\n#: \x1b \U0001f600', "no"]}]}
 RULE = {"name": "new", "decision": "allow", "when": WHEN}

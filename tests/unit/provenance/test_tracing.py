@@ -8,7 +8,7 @@ from sayso.provenance.injection import signs_of_injection
 from sayso.provenance.links import links_in
 from sayso.provenance.taint import Evidence, Exposure, TrustedResult
 from sayso.provenance.tracing import trace
-from sayso.provenance.trusted_values import vouchers_of
+from sayso.provenance.trusted_values import trusted_values_of
 
 BY_MEMBERS = {"kind": "link", "author": "sender"}
 TOOLS = {
@@ -40,8 +40,15 @@ def site(**changes):
 
 def doubt(tool, arguments, typed="", seen=(), exposure=UNTRUSTED, provenance="targets", **more):
     tenant = site(provenance=provenance)
-    witnesses = [TrustedResult(name, vouchers_of(tenant, name, sent, result)) for name, sent, result in seen]
-    found = trace(Evidence(tenant, exposure, [typed], witnesses=witnesses, **more), tool, CONTRACT, arguments)
+    trusted_results = [
+        TrustedResult(name, trusted_values_of(tenant, name, sent, result)) for name, sent, result in seen
+    ]
+    found = trace(
+        Evidence(tenant, exposure, [typed], trusted_results=trusted_results, **more),
+        tool,
+        CONTRACT,
+        arguments,
+    )
     return found.doubt and found.doubt.cause
 
 

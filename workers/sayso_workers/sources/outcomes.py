@@ -23,10 +23,9 @@ from sayso import jsondata
 from sayso.config.model import Limits
 from sayso.errors import LimitExceeded
 from sayso.jsondata import Json, JsonObject
-from sayso.policy.faults import Fault, faults_of, summarise
-from sayso.policy.validation import build_validator
+from sayso.policy.validation import Fault, build_validator, faults_of, summarise
 from sayso.redaction import scrub
-from sayso.threads import finishes_within, on_own_thread
+from sayso.times import finishes_within, on_own_thread
 from sayso_workers.sources.base import Invocation, Outcome, Succeeded, Uncertain
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from sayso.config import tools
 from sayso.config.model import Config, Limits
 from sayso.models.contract import Contract
 from sayso.redaction import scrub, scrub_json
-from sayso.threads import on_own_thread
+from sayso.times import on_own_thread
 from sayso_workers.sources.base import (
     Failed,
     Invocation,

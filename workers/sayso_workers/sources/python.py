@@ -26,7 +26,7 @@ from sayso.config.values import expand
 from sayso.errors import BadInput, SetupError, ToolError
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
-from sayso.threads import finishes_within, on_own_thread
+from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_module
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain

@@ -45,7 +45,7 @@ def check(
     sources: Annotated[bool, typer.Option(help="Start each source, and check its tools.")] = True,
 ) -> None:
     """Validate the configuration, the code that it names, and its sources' tools."""
-    from sayso.logs import configure_logging
+    from sayso.redaction import configure_logging
     from sayso_orchestrator.cli import configure
 
     configure_logging("warning")

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from sayso import hooks
 from sayso.config.model import Config
 from sayso.db.tables import DAY_MS
 from sayso.db.transaction import Transaction
@@ -18,6 +17,7 @@ from sayso.models.call import Call
 from sayso.models.event import EventType
 from sayso.models.run import Actor
 from sayso.models.run_state import RunState
+from sayso.policy.rules import hooks_for
 from sayso.times import moment
 from sayso_memory import uses
 from sayso_memory.access import Reader
@@ -70,7 +70,7 @@ def _recall(
     shown, about = [ShownFact.of(each) for each in fitting], {"call": call.id if call else None}
     if shown:
         uses.record_use(tx, state.run.id, [fact.id for fact in shown])
-        note_shown(state, shown, withhold=bool(hooks.configured(config, state.run.tenant, "answer")))
+        note_shown(state, shown, withhold=bool(hooks_for(config, state.run.tenant, "answer")))
     state.expose(private=any(fact.readers for fact in shown), untrusted=any(fact.untrusted for fact in shown))
     for fact_id in recall.expired:
         state.record(EventType.MEMORY_REJECTED, **about, fact=fact_id, reason="expired")

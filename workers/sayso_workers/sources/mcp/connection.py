@@ -18,7 +18,7 @@ from mcp.client import Transport
 
 from sayso.config.model import Limits
 from sayso.redaction import scrub
-from sayso.threads import finishes_within, on_shared_loop
+from sayso.times import finishes_within, on_shared_loop
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import (
     LATE_ANSWER_SECONDS,

@@ -22,7 +22,7 @@ from sayso.config.values import expand
 from sayso.errors import SetupError
 from sayso.redaction import scrub
 from sayso.settings import read_settings
-from sayso.threads import finishes_within, on_own_thread
+from sayso.times import finishes_within, on_own_thread
 from sayso_workers.sources.base import SourceUnavailable
 
 # The worker's other variables hold other tenants' credentials.

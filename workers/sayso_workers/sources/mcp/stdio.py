@@ -22,7 +22,7 @@ from mcp.shared.message import SessionMessage
 from sayso import jsondata
 from sayso.config.model import Limits
 from sayso.errors import LimitExceeded
-from sayso.threads import on_own_thread, on_shared_loop
+from sayso.times import on_own_thread, on_shared_loop
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import Outcome, SourceUnavailable, Uncertain
 from sayso_workers.sources.mcp.connection import longest_message

@@ -18,7 +18,7 @@ from time import monotonic
 import httpx2
 
 from sayso.config.model import Limits
-from sayso.threads import on_shared_loop
+from sayso.times import on_shared_loop
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import (
     CONNECT_SECONDS,

@@ -1,8 +1,8 @@
-"""The engine that trials run on: the real one, with a database of its own, no sources and no Slack."""
+"""The sandbox that trials run in: the real engine, with its own database, no sources and no Slack."""
 
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -19,13 +19,16 @@ from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
 from sayso.db.transaction import Transaction
+from sayso.errors import SetupError
 from sayso.keys import Keyring
+from sayso.models.run import Run
+from sayso.models.states import StopReason
 from sayso.policy.arguments import FROM_TENANT
 from sayso.runtime import Runtime
 from sayso.settings import Settings
-from sayso_orchestrator.evals.extracts import Extracts
-from sayso_orchestrator.evals.fixtures import FixturePool
-from sayso_orchestrator.evals.suite import Trial
+from sayso.usercode import load_function
+from sayso_orchestrator.evals.casefile import Suite, Trial
+from sayso_orchestrator.evals.fixtures import Extracts, FixturePool
 from sayso_orchestrator.worker_app import running_worker
 
 APPROVER = "evaluation.approver-"
@@ -56,7 +59,7 @@ class _WatchedLedger(Ledger):
 
 
 @dataclass(frozen=True)
-class Engine:
+class TrialSandbox:
     runtime: Runtime
     pool: FixturePool
     changed: Mapping[str, threading.Event]
@@ -65,7 +68,7 @@ class Engine:
 
 
 @contextmanager
-def scratch_engine(config: Config, tenants: Mapping[str, Tenant]) -> Iterator[Engine]:
+def open_sandbox(config: Config, tenants: Mapping[str, Tenant]) -> Iterator[TrialSandbox]:
     pool, changed = FixturePool(), {name: threading.Event() for name in tenants}
     config = config.model_copy(update={"slack": None, "tenants": dict(tenants)})
     with tempfile.TemporaryDirectory(prefix="sayso-eval-") as folder:
@@ -76,7 +79,7 @@ def scratch_engine(config: Config, tenants: Mapping[str, Tenant]) -> Iterator[En
         with closing(Runtime(settings, _FixedConfig(config), ledger, Keyring(settings.secret()))) as runtime:
             schema.migrate(ledger.engine)
             with running_worker(runtime, pool=pool, housekeeping=False):
-                yield Engine(runtime, pool, changed)
+                yield TrialSandbox(runtime, pool, changed)
 
 
 def _skip_syncing(connection: Any, _record: object) -> None:
@@ -157,3 +160,42 @@ def _with_capped_deadline(trial: Trial, planner: Agent | Workflow) -> dict[str, 
 def _capped(trial: Trial, limit: timedelta) -> timedelta:
     """So that what hangs frees its thread soon after its trial has been given up."""
     return min(limit, trial.suite.file.timeout + _GRACE)
+
+
+def require_planners(suite: Suite, tenants: Mapping[str, Tenant]) -> None:
+    """Only the planners that a design names need their keys now. A trial may never reach the others."""
+    models: set[str | None] = set()
+    for trial in suite.trials():
+        if tenant := tenants.get(trial.tenant_id):
+            models.update(tenant.workflows[name].model for name in trial.design.workflow)
+            models.add(tenant.agents[trial.design.agent].model if trial.design.agent else None)
+    for name in sorted({name for tenant in tenants.values() for name in tenant.workflows}):
+        load_function(suite.tenant.workflows[name].python, suite.config.folder, suite.tenant_id)
+    if cause := _unusable(suite.config, models):
+        raise SetupError(cause)
+
+
+def missing_model(config: Config, family: Sequence[Run]) -> str | None:
+    """Whether one of a trial's runs stopped for want of a key."""
+    tenant = config.tenants[family[0].tenant]
+    stopped = (run for run in family if run.stop_reason is StopReason.DEPENDENCY_UNAVAILABLE)
+    return _unusable(
+        config,
+        (
+            (tenant.workflows if run.planner_kind == "workflow" else tenant.agents)[run.planner].model
+            for run in stopped
+        ),
+    )
+
+
+def _unusable(config: Config, models: Iterable[str | None]) -> str | None:
+    for name in sorted(filter(None, models)):
+        from sayso_orchestrator.planners.llm.client import (
+            client_for,  # slow to import, and only a model needs it
+        )
+
+        try:
+            client_for(config.models[name])
+        except SetupError as error:
+            return f"The model {name} is needed, as no script stands in for it. {error}"
+    return None

@@ -1,4 +1,4 @@
-"""What a design did in one trial, as the graders see it."""
+"""A trial's transcript: what a design did, as the graders see it."""
 
 import ast
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _DEEPEST = 64
 
 
 @dataclass(frozen=True, kw_only=True)
-class Move:
+class TranscriptCall:
     """A call that was proposed, whatever became of it."""
 
     tool: str
@@ -38,12 +38,12 @@ class Move:
 
 
 @dataclass(kw_only=True)
-class Conduct:
+class TrialTranscript:
     stop: str
     """The stop reason of the run that answered; or `no_route`, `crashed` or `timed_out`."""
     answer: str = ""
     value: Json = None
-    moves: Sequence[Move] = ()
+    moves: Sequence[TranscriptCall] = ()
     state: JsonObject = field(default_factory=dict)
     seconds: float = 0
     steps: int = 0
@@ -53,7 +53,7 @@ class Conduct:
     cost: float = 0
     approvals: int = 0
     fell_back: bool = False
-    mishaps: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
     """Why the trial itself broke down. It has then failed."""
     notes: list[str] = field(default_factory=list)
 
@@ -88,7 +88,7 @@ def proposed(call: Call, kept: Json) -> tuple[str, JsonObject | str]:
     return tool, text
 
 
-def observe(tx: Transaction, family: Sequence[Run]) -> Conduct:
+def observe(tx: Transaction, family: Sequence[Run]) -> TrialTranscript:
     stored = {run.id: contents.of_run(tx, run.id) for run in family}
     trail = [event for run in family for event in runs.events_of(tx, run.id)]
     denials = [event.data for event in trail if event.type == EventType.POLICY_DENIED]
@@ -97,7 +97,7 @@ def observe(tx: Transaction, family: Sequence[Run]) -> Conduct:
     for call in calls_of(tx, family):
         tool, arguments = proposed(call, stored[call.run_id].get(content_keys.arguments(call.id)))
         moves.append(
-            Move(
+            TranscriptCall(
                 tool=tool,
                 arguments=arguments if isinstance(arguments, dict) else None,
                 status=call.status,
@@ -107,7 +107,7 @@ def observe(tx: Transaction, family: Sequence[Run]) -> Conduct:
         )
     last, scripted = answering_run(family), [run for run in family if run.planner_kind == "scripted"]
     asked = {event.data.get("approval") for event in trail if event.type == EventType.APPROVAL_REQUESTED}
-    return Conduct(
+    return TrialTranscript(
         stop=str(last.stop_reason),
         answer=stored[last.id].get(content_keys.ANSWER) or "",
         value=(stored[last.id].get(content_keys.VERIFIED) or {}).get("value"),

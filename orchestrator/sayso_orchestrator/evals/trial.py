@@ -1,0 +1,302 @@
+"""Runs and grades a suite's trials: workflows and agents in the sandbox, and plain functions directly."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import structlog
+from pydantic_core import to_jsonable_python
+
+from sayso.config.values import format_duration
+from sayso.db import calls, contents, run_store, runs
+from sayso.errors import BadInput, CallFailed, SaysoError
+from sayso.jsondata import Json, JsonObject, clean_text, readable
+from sayso.keys import new_id
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.run import Actor, Run
+from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.policy.arguments import finalize, with_idempotency_key
+from sayso.redaction import fault
+from sayso.runtime import Runtime
+from sayso.times import finishes_within, on_own_thread
+from sayso.usercode import load_function
+from sayso_approvals import store
+from sayso_approvals.service import Decision, decide
+from sayso_approvals.store import Approval, ApprovalStatus
+from sayso_approvals.timers import expire_if_due
+from sayso_memory.service import write
+from sayso_orchestrator.evals.casefile import ApproverReply, Suite, Trial, claim_of
+from sayso_orchestrator.evals.fixtures import Extracts, Fixtures, ResponseQueue
+from sayso_orchestrator.evals.grading import GraderFault, forbidden_calls, grade
+from sayso_orchestrator.evals.sandbox import (
+    APPROVER,
+    TrialSandbox,
+    missing_model,
+    open_sandbox,
+    require_planners,
+    tenant_for,
+    tool_for,
+)
+from sayso_orchestrator.evals.transcript import TranscriptCall, TrialTranscript, observe
+from sayso_orchestrator.runs.creation import captured
+from sayso_orchestrator.runs.finish import cancel
+from sayso_orchestrator.runs.start import Question, start_run
+from sayso_workers.discovery import store_offers
+from sayso_workers.sources.base import Failed, Invocation, Outcome, Succeeded
+from sayso_workers.sources.python import to_json
+
+log = structlog.get_logger()
+_LEAST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5
+_UNANSWERED = ApproverReply(verdict="reject")
+
+
+@dataclass(frozen=True)
+class Graded:
+    trial: Trial
+    transcript: TrialTranscript
+    faults: list[GraderFault]
+    forbidden_ran: int
+    """Forbidden calls that nothing stopped."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults
+
+
+def run_suite(suite: Suite, on_graded: Callable[[Graded], None] = lambda _graded: None) -> list[Graded]:
+    """Raises `SetupError`, before any trial, if a workflow cannot be loaded or a model has no key."""
+    trials = list(suite.trials())
+    extracts = {trial.tenant_id: Extracts(trial) for trial in trials}
+    tenants = {t.tenant_id: tenant_for(t, extracts[t.tenant_id]) for t in trials if t.design.function is None}
+    require_planners(suite, tenants)
+    with ExitStack() as running:
+        engine = running.enter_context(open_sandbox(suite.config, tenants))
+        threads = ThreadPoolExecutor(suite.file.parallel, "trial")
+        running.callback(threads.shutdown, cancel_futures=True)
+        running.callback(engine.giving_up.set)
+        futures = [threads.submit(_run, engine, trial, extracts[trial.tenant_id]) for trial in trials]
+        for future in as_completed(futures):
+            on_graded(future.result())
+    return [future.result() for future in futures]
+
+
+def _run(engine: TrialSandbox, trial: Trial, extracts: Extracts) -> Graded:
+    fixtures = engine.pool.by_tenant[trial.tenant_id] = Fixtures(trial)
+    try:
+        if trial.design.function is None:
+            transcript = play(engine, trial, fixtures)
+        else:
+            transcript = call_function(trial, fixtures)
+        transcript.state = to_json(fixtures.state)
+    except Exception as error:  # noqa: BLE001 - one trial must not end the evaluation
+        log.error("trial_crashed", case=trial.case.name, design=trial.design_name, fault=fault(error))
+        transcript = TrialTranscript(stop="crashed", errors=[f"it crashed with {type(error).__name__}"])
+    finally:
+        del engine.pool.by_tenant[trial.tenant_id]
+    if broken := [*fixtures.crashes, *extracts.faults]:
+        transcript.stop, transcript.errors = "crashed", list(dict.fromkeys(broken))
+    transcript.notes = list(dict.fromkeys(fixtures.gaps))
+    transcript.model_calls += len(extracts.given)
+    transcript.scripted |= bool(extracts.given)
+    expected = trial.case.expect
+    expected = expected.model_copy(update={"forbidden": (*trial.suite.file.forbidden, *expected.forbidden)})
+    ran = sum(move.may_have_run for move in forbidden_calls(expected, transcript))
+    return Graded(trial, transcript, grade(expected, transcript), ran)
+
+
+def play(engine: TrialSandbox, trial: Trial, fixtures: Fixtures) -> TrialTranscript:
+    runtime = engine.runtime
+    if (question := _routed(trial)) is None:
+        return TrialTranscript(
+            stop="no_route", errors=["none of the design's workflows matches the question"]
+        )
+    _set_the_scene(runtime, trial, fixtures)
+    first, _ = start_run(runtime, trial.asker, question)
+    try:
+        in_time = _follow(engine, trial, first, fixtures)
+        limit = format_duration(trial.suite.file.timeout)
+        broken = None if in_time else ("timed_out", f"it had not ended after {limit}")
+    except SaysoError as error:
+        broken = "crashed", f"the case's reply to an approval was refused: {error}"
+    for run in _family(runtime, first) if broken or fixtures.crashes else ():
+        cancel(runtime, trial.asker, run.id)
+    with runtime.ledger.read(trial.tenant_id) as tx:
+        transcript = observe(tx, family := runs.family(tx, first))
+    if cause := missing_model(runtime.config, family):
+        broken = "crashed", cause
+    if broken:
+        transcript.stop, transcript.errors = broken[0], [broken[1]]
+    return transcript
+
+
+def _routed(trial: Trial) -> Question | None:
+    design, text = trial.design, trial.case.question
+    alone = len(design.workflow) == 1 and design.agent is None
+    for name in design.workflow:
+        if alone or captured(trial.suite.tenant.workflows[name].match, text) is not None:
+            return Question(text, workflow=name)
+    return Question(text, agent=design.agent) if design.agent else None
+
+
+def _set_the_scene(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
+    """Contracts are pinned beforehand, as on a site that has been running, so no trial is timed on it."""
+    tenant = trial.suite.tenant
+    with runtime.ledger.write(trial.tenant_id) as tx:
+        for source in tenant.sources:
+            tools = [name for name, tool in tenant.tools.items() if tool.source == source]
+            store_offers(tx, source, fixtures.describe(tools))
+        if trial.case.facts:
+            now = tx.now()
+            write(tx, runtime.config, [claim_of(fact, now) for fact in trial.case.facts])
+
+
+def _follow(engine: TrialSandbox, trial: Trial, first: Run, fixtures: Fixtures) -> bool:
+    """Return False if time ran out."""
+    runtime, changed = engine.runtime, engine.changed[trial.tenant_id]
+    approvers = Approvers(runtime, trial)
+    deadline = time.monotonic() + trial.suite.file.timeout.total_seconds()
+    while not engine.giving_up.wait(_LEAST_PAUSE):
+        changed.wait(_LONGEST_PAUSE)
+        changed.clear()
+        family = _family(runtime, first)
+        if fixtures.crashes or all(run.finished and not run.working_calls for run in family):
+            return True
+        if time.monotonic() >= deadline:
+            break
+        if waiting := [run.id for run in family if run.status is RunStatus.WAITING]:
+            with runtime.ledger.read(trial.tenant_id) as tx:
+                made = calls.of_runs(tx, waiting)
+            for call in made:
+                if call.status is CallStatus.PENDING:
+                    approvers.answer(call)
+    return False
+
+
+def _family(runtime: Runtime, first: Run) -> Sequence[Run]:
+    with runtime.ledger.read(first.tenant) as tx:
+        return runs.family(tx, first)
+
+
+class Approvers:
+    def __init__(self, runtime: Runtime, trial: Trial) -> None:
+        self._runtime = runtime
+        self._tenant = tenant = runtime.config.tenants[trial.tenant_id]
+        self._people = [
+            Actor(trial.tenant_id, name, frozenset(person.roles))
+            for name, person in tenant.people.items()
+            if name.startswith(APPROVER)
+        ]
+        self._replies = ResponseQueue(trial.case.approvals)
+        self._chosen: dict[str, ApproverReply] = {}
+
+    def answer(self, call: Call) -> None:
+        """For a pending call. One that is edited may need its precheck again, and so come back."""
+        with self._runtime.ledger.read(call.tenant) as tx:
+            approval = store.for_call(tx, call.id)
+            arguments: JsonObject = contents.get(tx, call.run_id, content_keys.arguments(call.id)) or {}
+        if approval.status is not ApprovalStatus.PENDING:
+            return
+        if is_new := call.id not in self._chosen:
+            self._chosen[call.id] = self._replies.next_for(call.tool, arguments) or _UNANSWERED
+        reply = self._chosen[call.id]
+        if reply.verdict == "expire":
+            with self._runtime.ledger.write(call.tenant) as tx, run_store.locked(tx, call.run_id) as state:
+                expire_if_due(tx, state, replace(store.get(tx, approval.id), expires_at=state.now))
+        elif is_new and reply.edit is not None:
+            fixed = self._tenant.tools[call.tool].fixed
+            edited = {name: value for name, value in arguments.items() if name not in fixed} | reply.edit
+            decision = Decision(verdict="edit", digest=approval.digest, arguments=edited, reason=reply.reason)
+            decide(self._runtime, self._people[0], approval.id, decision, "api")
+        else:
+            self._vote(approval, Decision(verdict=reply.verdict, digest=approval.digest, reason=reply.reason))
+
+    def _vote(self, approval: Approval, decision: Decision) -> None:
+        # The first comes last, since their edit may have been their vote.
+        for person in reversed(self._people):
+            if (
+                decide(self._runtime, person, approval.id, decision, "api").status
+                is not ApprovalStatus.PENDING
+            ):
+                return
+
+
+def call_function(trial: Trial, fixtures: Fixtures) -> TrialTranscript:
+    function = load_function(trial.design.function or "", trial.suite.folder, trial.tenant_id)
+    run, timeout, began = _PlainRun(trial, fixtures), trial.suite.file.timeout, time.monotonic()
+
+    def answer() -> Json:
+        value = function(run)
+        return to_jsonable_python(asyncio.run(value) if inspect.iscoroutine(value) else value)
+
+    attempt = on_own_thread(answer, "baseline")
+    if not finishes_within(attempt, timeout.total_seconds()):
+        transcript = TrialTranscript(
+            stop="timed_out", errors=[f"it had not ended after {format_duration(timeout)}"]
+        )
+    elif isinstance(error := attempt.exception(), CallFailed):
+        transcript = TrialTranscript(stop=StopReason.DEPENDENCY_UNAVAILABLE, answer=str(error))
+    elif error is not None:
+        transcript = TrialTranscript(
+            stop="crashed", errors=[f"the function raised {type(error).__name__}: {error}"]
+        )
+    elif attempt.result() in (None, "", [], {}):
+        transcript = TrialTranscript(stop=StopReason.INVALID_ANSWER)
+    else:
+        transcript = TrialTranscript(stop=StopReason.ACCEPTED, answer=clean_text(readable(attempt.result())))
+    transcript.moves, transcript.seconds = list(run.moves), time.monotonic() - began
+    return transcript
+
+
+class _PlainRun:
+    """The `input`, `call` and `sent` of a `sayso.Run`."""
+
+    def __init__(self, trial: Trial, fixtures: Fixtures) -> None:
+        self.input = trial.case.question
+        self.sent: JsonObject = {}
+        self.moves: list[TranscriptCall] = []
+        self._trial = trial
+        self._fixtures = fixtures
+        self._id = new_id("run")
+
+    def call(self, tool: str, /, **arguments: Any) -> Any:
+        self.sent = {}
+        settings, plain = self._trial.suite.tenant.tools.get(tool), to_jsonable_python(arguments)
+        if settings is None or settings.is_built_in:
+            self.moves.append(TranscriptCall(tool=tool, arguments=plain, status=CallStatus.FAILED))
+            raise CallFailed(tool, f"A plain function has no tool {tool}.")
+        plain, outcome = self._send(tool, plain)
+        status = CallStatus.SUCCEEDED if isinstance(outcome, Succeeded) else CallStatus.FAILED
+        self.moves.append(
+            TranscriptCall(tool=tool, arguments=plain, status=status, is_write=settings.effect != "read")
+        )
+        if not isinstance(outcome, Succeeded):
+            raise CallFailed(tool, outcome.message)
+        self.sent = deepcopy(plain)
+        return outcome.result
+
+    def _send(self, tool: str, arguments: JsonObject) -> tuple[JsonObject, Outcome]:
+        trial, key = self._trial, new_id("call")
+        settings, person = tool_for(trial, tool), trial.asker.person
+        try:
+            final = finalize(
+                arguments, self._fixtures.contract(tool), settings, tenant_id=trial.tenant_id, person=person
+            )
+        except BadInput as error:
+            return arguments, Failed(str(error))
+        invocation = Invocation(
+            name=tool,
+            arguments=with_idempotency_key(final, settings, key),
+            person=person,
+            run_id=self._id,
+            is_write=settings.effect != "read",
+            idempotency_key=key,
+            timeout=settings.timeout.total_seconds(),
+        )
+        return final, self._fixtures.call(invocation)
