@@ -23,7 +23,7 @@ from sayso.config.hooks import Hook
 from sayso.config.model import Config
 from sayso.config.values import format_duration
 from sayso.errors import SetupError
-from sayso.jsondata import clean_text
+from sayso.jsondata import clean_text, shorten
 from sayso.models.event import HookResult
 from sayso.models.run import Actor, Run
 from sayso.models.states import Link
@@ -215,9 +215,7 @@ def _as_hook_result(hook: Hook, result: object) -> HookResult | None:
         return _failure(hook, f"The hook returned a {type(result).__name__}, not None, Deny, Ask or Flag.")
     if not isinstance(result.reason, str) or not result.reason.strip():
         return _failure(hook, "The hook's reason is empty, or is not text.")
-    reason = " ".join(scrub(clean_text(result.reason)).split())
-    if len(reason) > _LONGEST_REASON:
-        reason = f"{reason[: _LONGEST_REASON - 1]}…"
+    reason = shorten(" ".join(scrub(clean_text(result.reason)).split()), _LONGEST_REASON)
     if isinstance(result, Deny):
         return HookResult(hook.name, hook.on, "deny", reason)
     return HookResult(hook.name, hook.on, "ask" if isinstance(result, Ask) else "flag", reason)

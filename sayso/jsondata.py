@@ -27,8 +27,18 @@ def byte_size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
+def shorten(text: str, length: int = 160, *, mark: str = "…", keep: int | None = None) -> str:
+    """Shorten a text for display, if it is over `length` characters, and end it with `mark`.
+
+    The mark fits within the length, unless `keep` says how many characters stay.
+    """
+    if len(text) <= length:
+        return text
+    return text[: length - len(mark) if keep is None else keep] + mark
+
+
 def cut(text: str, max_bytes: int) -> str:
-    """The longest start of the text that fits, never splitting a character."""
+    """Enforce a limit in bytes, with no mark and without splitting a character."""
     return text.encode(errors="replace")[:max_bytes].decode(errors="ignore")
 
 

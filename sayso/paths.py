@@ -11,7 +11,7 @@ from typing import Annotated, Final
 
 from pydantic import AfterValidator
 
-from sayso.jsondata import Json, canonical, spelled
+from sayso.jsondata import Json, canonical, shorten, spelled
 
 EVERY: Final = "*"
 _MOST_TOLD = 20
@@ -112,5 +112,4 @@ def for_planner(found: Sequence[Difference]) -> str:
 
 
 def _brief(value: Json) -> str:
-    text = spelled(value)
-    return text if len(text) <= _LONGEST_TOLD else f"{text[:_LONGEST_TOLD]}… (cut)"
+    return shorten(spelled(value), _LONGEST_TOLD, mark="… (cut)", keep=_LONGEST_TOLD)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from sayso.config.model import Tenant
 from sayso.db import calls, contents, pins, runs
 from sayso.db.transaction import Transaction
-from sayso.jsondata import Json
+from sayso.jsondata import Json, shorten
 from sayso.messages import translator_in
 from sayso.models import content_keys
 from sayso.models.call import Call
@@ -156,4 +156,4 @@ def _view(
 
 def _first_line(description: str) -> str | None:
     line = description.strip().partition("\n")[0].strip()
-    return (line if len(line) <= _LONGEST_DESCRIPTION else f"{line[: _LONGEST_DESCRIPTION - 1]}…") or None
+    return shorten(line, _LONGEST_DESCRIPTION) or None

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sayso.jsondata import Json, spelled
+from sayso.jsondata import Json, shorten, spelled
 from sayso.messages import Translator
 from sayso.models.states import CallStatus
 from sayso.paths import differences
@@ -148,7 +148,7 @@ def outcome(say: Translator, view: ApprovalView) -> str:
 
 
 def _shortened(target: str) -> str:
-    return target if len(target) <= _LONGEST_TARGET else target[:_LONGEST_TARGET] + CUT_MARK
+    return shorten(target, _LONGEST_TARGET, mark=CUT_MARK, keep=_LONGEST_TARGET)
 
 
 def _fate(view: ApprovalView) -> str:

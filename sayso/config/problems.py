@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sayso.errors import SetupError
+from sayso.jsondata import shorten
 
 KeyPath = tuple[str | int, ...]
 
@@ -79,7 +80,7 @@ def suggest(word: str, options: Collection[str], when_none: str = "Remove it.") 
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+    return shorten(text, _LONGEST_SHOWN, mark="...", keep=_LONGEST_SHOWN)
 
 
 def _printable(text: str) -> str:

@@ -19,7 +19,7 @@ from referencing.jsonschema import DRAFT202012
 
 from sayso.config.rules import as_decimal
 from sayso.errors import BadInput
-from sayso.jsondata import Json, JsonObject, canonical, clean_text, readable
+from sayso.jsondata import Json, JsonObject, canonical, clean_text, readable, shorten
 from sayso.paths import join_path
 
 _PATTERN_SECONDS = 0.25
@@ -200,12 +200,8 @@ def _line(fault: Fault, hidden: Collection[str]) -> str:
     place, problem = fault
     if place and place[0] in hidden:
         return "a value that the host sets does not fit the tool, which only an operator can mend"
-    path = _shorten(join_path(place), _LONGEST_PATH) if place else "the arguments"
-    return f"{path} {_shorten(problem, _LONGEST_PROBLEM)}"
-
-
-def _shorten(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    path = shorten(join_path(place), _LONGEST_PATH) if place else "the arguments"
+    return f"{path} {shorten(problem, _LONGEST_PROBLEM)}"
 
 
 def _distinct(texts: Iterable[str]) -> Iterator[str]:

@@ -20,7 +20,7 @@ from typing import IO, Any
 
 from sayso import jsondata, redaction
 from sayso.errors import BadInput
-from sayso.jsondata import Json, JsonObject
+from sayso.jsondata import Json, JsonObject, shorten
 from sayso_memory.credentials import holds_credential
 
 _MOST_SHOWN = 50
@@ -73,7 +73,7 @@ class Problems:
 def quoted(text: str) -> str:
     if holds_credential(text) or redaction.scrub(text) != text:
         return "A credential"
-    short = text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+    short = shorten(text, _LONGEST_QUOTE, mark="...", keep=_LONGEST_QUOTE)
     return '"{}"'.format(short.replace("\n", r"\n"))
 
 

@@ -7,7 +7,7 @@ import textwrap
 
 import typer
 
-from sayso.jsondata import clean_text
+from sayso.jsondata import clean_text, shorten
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDTH_IN_A_LOG = 120
@@ -38,7 +38,7 @@ def clipped(line: str) -> str:
     """A preview for `remark`, cut to one row."""
     width = shutil.get_terminal_size().columns if sys.stderr.isatty() else _WIDTH_IN_A_LOG
     line = _harmless(line, sys.stderr.encoding)
-    return line if len(line) <= width else f"{line[: width - 1]}…"
+    return shorten(line, width)
 
 
 def is_interactive() -> bool:

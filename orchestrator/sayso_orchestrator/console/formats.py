@@ -67,10 +67,6 @@ def percent(part: float, whole: float) -> float:
     return round(min(max(100 * part / whole, 0), 100), 3) if whole else 0
 
 
-def clipped(text: str, most: int = 160) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
 def as_yaml(setting: JsonObject) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]

@@ -10,6 +10,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
+from sayso.jsondata import shorten
 from sayso.slack.blocks import visible
 from sayso.times import moment
 from sayso_approvals import wording
@@ -56,7 +57,7 @@ _templates.filters.update(
         for each in (
             *(formats.tone, formats.words, formats.duration, formats.number, formats.usd, formats.plural),
             *(
-                formats.clipped,
+                shorten,
                 formats.as_yaml,
                 formats.named,
                 wording.quoted,
@@ -103,7 +104,7 @@ def go_to(visit: Visit, path: str, notice: str | None = None) -> RedirectRespons
     """After an action, so that a reload does not repeat it."""
     response = RedirectResponse(_link(path), 303)
     if notice:
-        set_cookie(visit.request, response, _NOTICE_COOKIE, quote(formats.clipped(notice, 300)), 30)
+        set_cookie(visit.request, response, _NOTICE_COOKIE, quote(shorten(notice, 300)), 30)
     return response
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from sayso.errors import BadInput
-from sayso.jsondata import Json, parse, spelled
+from sayso.jsondata import Json, parse, shorten, spelled
 from sayso.models.states import CallStatus
 from sayso_orchestrator.evals.casefile import Expected, ExpectedCall, Pattern
 from sayso_orchestrator.evals.transcript import TranscriptCall, TrialTranscript
@@ -164,5 +164,4 @@ def holds(wanted: Json, found: Json) -> bool:
 
 
 def in_short(value: Json) -> str:
-    text = spelled(value)
-    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 3]}..."
+    return shorten(spelled(value), _LONGEST_SHOWN, mark="...")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sayso.config.model import Config
 from sayso.config.tools import Tool
-from sayso.jsondata import Json, JsonObject, readable
+from sayso.jsondata import Json, JsonObject, readable, shorten
 from sayso.messages import Translator, translator_for
 from sayso.models.call import Call
 from sayso.models.run_state import RunState
@@ -50,8 +50,7 @@ def explain_stop(
 
 def in_brief(value: Json, length: int) -> str:
     """A value on one line, without JSON's punctuation."""
-    text = " ".join(_flatten(value, length).split())
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    return shorten(" ".join(_flatten(value, length).split()), length)
 
 
 def own_arguments(tools: Mapping[str, Tool], state: RunState, call: Call) -> JsonObject:

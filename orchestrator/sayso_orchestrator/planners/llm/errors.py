@@ -12,6 +12,7 @@ from pydantic_ai import exceptions as errors
 
 from sayso.config.planners import Model
 from sayso.models.states import StopReason
+from sayso.times import backoff
 from sayso_orchestrator.planners.base import Stop, TryLater
 
 BLOCKED = Stop(StopReason.PROVIDER_BLOCKED, "The model or its provider refused to go on with this request.")
@@ -69,7 +70,7 @@ def try_later(
     if attempt >= model.max_attempts:
         return unavailable(f"{problem} after {attempt} {'attempt' if attempt == 1 else 'attempts'}.")
     if retry_after is None or math.isnan(retry_after):
-        ceiling = min(_FIRST_WAIT * 2 ** min(attempt - 1, 16), _LONGEST_WAIT)
+        ceiling = backoff(attempt, _FIRST_WAIT, _LONGEST_WAIT)
         wait = random.uniform(ceiling / 2, ceiling)  # noqa: S311 - jitter, so that runs do not return together
     else:
         wait = max(retry_after, _SHORTEST_WAIT)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from sayso.config.model import Confidence
 from sayso.db import contents
 from sayso.db.transaction import Transaction
-from sayso.jsondata import Json, JsonObject
+from sayso.jsondata import Json, JsonObject, shorten
 from sayso.messages import Translator
 from sayso.models.content_keys import Key
 from sayso.models.run_state import RunState
@@ -103,5 +103,4 @@ def sources_in_words(say: Translator, facts: Sequence[ShownFact]) -> str:
 
 
 def on_one_line(text: str, length: int = 120) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    return shorten(" ".join(text.split()), length)
