@@ -15,8 +15,7 @@ from sayso.models.job import Task
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.policy.rules import Ruling, groups_in
-from sayso.tracing.runs import report_wait
-from sayso.tracing.spans import Span
+from sayso.tracing.spans import Span, report_wait
 from sayso_approvals import asks, store
 from sayso_approvals.asks import Ask
 from sayso_approvals.store import Approval, ApprovalStatus

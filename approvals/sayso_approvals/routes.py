@@ -2,8 +2,7 @@
 
 from fastapi import APIRouter
 
-from sayso.web.auth import Caller, CurrentRuntime
-from sayso.web.listing import AskedWindow, Listing
+from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso_approvals.reading import read_one, read_page
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.store import ApprovalStatus
@@ -14,7 +13,7 @@ router = APIRouter(prefix="/v1/approvals", tags=["approvals"])
 
 @router.get("")
 def list_approvals(
-    runtime: CurrentRuntime, caller: Caller, window: AskedWindow, status: ApprovalStatus | None = None
+    runtime: CurrentRuntime, caller: Caller, window: RequestedWindow, status: ApprovalStatus | None = None
 ) -> Listing[ApprovalView]:
     """Those that the caller asked for or may decide, newest first. `ops` sees all of the tenant's."""
     page = read_page(runtime, caller, window, status)

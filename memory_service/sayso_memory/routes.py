@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, Stri
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import byte_size
 from sayso.times import instant
-from sayso.web.auth import Caller, CurrentRuntime, Operator
-from sayso.web.listing import AskedWindow, Listing
+from sayso.web.dependencies import Caller, CurrentRuntime, Listing, Operator, RequestedWindow
 from sayso_memory import erasure, quarantine, reading, reviewing
 from sayso_memory.access import Reader
 from sayso_memory.erasure import Choice, Eraser, Erasure
@@ -107,7 +106,7 @@ def list_facts(
     runtime: CurrentRuntime,
     caller: Caller,
     reader: CurrentReader,
-    window: AskedWindow,
+    window: RequestedWindow,
     subject: str | None = None,
     q: Annotated[str | None, Query(description="Words, or a whole question.")] = None,
 ) -> Listing[FactView]:
@@ -139,7 +138,7 @@ def erase_subject(
 
 @router.get("/facts/history")
 def list_history(
-    runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, window: AskedWindow, subject: Subject
+    runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, window: RequestedWindow, subject: Subject
 ) -> Listing[FactView]:
     """All that has been said of a subject and that the caller may read, newest first."""
     with runtime.ledger.read(caller.tenant_id) as tx:
@@ -168,7 +167,7 @@ def erase_fact(
 
 @router.get("/facts/{fact_id}/runs")
 def list_uses(
-    runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, window: AskedWindow, fact_id: str
+    runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, window: RequestedWindow, fact_id: str
 ) -> Listing[Use]:
     """The caller's runs that saw or produced it. `ops` sees everyone's."""
     with runtime.ledger.read(caller.tenant_id) as tx:
@@ -188,7 +187,7 @@ def list_conflicts(
     runtime: CurrentRuntime,
     caller: Caller,
     reader: CurrentReader,
-    window: AskedWindow,
+    window: RequestedWindow,
     status: ConflictStatus = "open",
 ) -> Listing[ConflictView]:
     """Those among the facts that the caller may read, newest first."""

@@ -21,7 +21,7 @@ from sayso.slack.groups import note_listed_users, refresh_groups, start_timers
 from sayso_approvals.fatigue.digest import post_digest, start_digests
 from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory
-from sayso_orchestrator.metrics import rolling
+from sayso_orchestrator.metrics import rollups
 from sayso_orchestrator.planners.factory import preload
 from sayso_orchestrator.runs.finish import cancel_for_erasure, collect
 from sayso_orchestrator.runs.handoffs import hand_off, investigate
@@ -75,7 +75,7 @@ def running_worker(
         Task.SWEEP_MEMORY: partial(sweep_memory, runtime, cancel_for_erasure),
         Task.REVIEW_CONFLICT: partial(post_review, runtime),
         Task.LEARN: partial(learn_from_call, runtime),
-        Task.ROLL_UP: partial(rolling.roll_up, runtime.ledger),
+        Task.ROLL_UP: partial(rollups.roll_up, runtime.ledger),
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
     }
     call = partial(run_call, Sources(pool, Slots(runtime.ledger), built_ins))
@@ -93,7 +93,7 @@ def running_worker(
     seal = partial(sealing.seal_pending, runtime.ledger, runtime.keys)
     if Queue.STEPS in queues and housekeeping:
         worker.scheduler.repeat("digests", partial(start_digests, runtime, {}), interval=5)
-        worker.scheduler.repeat("rollups", partial(rolling.start_rollups, runtime), rolling.CHECK_SECONDS)
+        worker.scheduler.repeat("rollups", partial(rollups.start_rollups, runtime), rollups.CHECK_SECONDS)
         worker.scheduler.repeat("seals", seal, sealing.EVERY_SECONDS)
         worker.scheduler.repeat("retention", partial(_apply_retention, runtime), retention.EVERY_SECONDS)
         worker.scheduler.repeat("user groups", partial(start_timers, runtime, {}), interval=5)

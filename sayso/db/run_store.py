@@ -30,7 +30,7 @@ from sayso.jsondata import JsonObject
 from sayso.models.job import Done, JobResult, Lease, Task, WakeUp
 from sayso.models.run_state import Content, Pending, RunState
 from sayso.models.states import Link
-from sayso.tracing.runs import report_end
+from sayso.tracing.spans import report_end
 
 GATE_LOCK = "gate"
 """Held while a tenant's runs judge calls by what its other runs have done."""

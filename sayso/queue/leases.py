@@ -26,7 +26,7 @@ from sayso.queue.run_job import RunJob
 from sayso.redaction import fault
 from sayso.runtime import Runtime
 from sayso.times import backoff
-from sayso.tracing.runs import follow
+from sayso.tracing.spans import follow
 
 log = structlog.get_logger()
 

@@ -1,6 +1,6 @@
-"""Errors as RFC 9457 problem details."""
+"""Answers errors as RFC 9457 problem details, and refuses bad requests before any route sees them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 
 import structlog
@@ -8,10 +8,15 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sayso import errors
+from sayso import errors, jsondata
+from sayso.config.model import Limits
 from sayso.db.engine import DatabaseUnavailable, cause
+from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import clean_text
 from sayso.redaction import fault
 
@@ -31,7 +36,7 @@ _STATUSES: Mapping[type[Exception], int] = {
 HANDLED = (*_STATUSES, *DatabaseUnavailable, RequestValidationError, HTTPException, Exception)
 
 
-class Problem(BaseModel):
+class ProblemDetails(BaseModel, title="Problem"):
     type: str = "about:blank"
     title: str
     status: int
@@ -39,7 +44,7 @@ class Problem(BaseModel):
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=clean_text(detail))
+    body = ProblemDetails(title=HTTPStatus(status).phrase, status=status, detail=clean_text(detail))
     challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return JSONResponse(body.model_dump(), status, headers or challenge, media_type=MEDIA_TYPE)
 
@@ -79,3 +84,48 @@ async def _as_problem(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, errors.BacklogFull):
         return problem(status, detail, {"Retry-After": "30"})
     return problem(status, detail, error.headers if isinstance(error, HTTPException) else None)
+
+
+class Screening:
+    def __init__(self, app: ASGIApp, limits: Callable[[], Limits]) -> None:
+        self._app = app
+        self._limits = limits
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        limits = self._limits()
+        try:
+            body = await _read_body(Request(scope, receive), limits.request_bytes)
+        except LimitExceeded as error:
+            return await problem(413, str(error))(scope, receive, send)
+        except ClientDisconnect:
+            return None
+        try:
+            _check(scope, body, limits)
+        except BadInput as error:
+            return await problem(400, str(error))(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, replay, send)
+
+
+async def _read_body(request: Request, most: int) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most:
+            raise LimitExceeded(f"The request's body is larger than {most} bytes (limits.request_bytes).")
+    return bytes(body)
+
+
+def _check(scope: Scope, body: bytes, limits: Limits) -> None:
+    if not jsondata.is_clean(scope["path"]) or b"%00" in scope["query_string"]:
+        raise BadInput("The URL may not hold a NUL.")
+    if body and scope["path"].startswith("/v1/"):
+        jsondata.parse(body, limits.json_depth)
+        # `curl -d` calls its body a form. With no cookies in play, that is safe to overrule.
+        MutableHeaders(scope=scope)["content-type"] = "application/json"

@@ -18,7 +18,7 @@ from sayso.models.states import CallStatus
 from sayso.queue.run_job import RunJob
 from sayso.times import backoff
 from sayso.tracing import spans
-from sayso.tracing.runs import tool_span
+from sayso.tracing.spans import tool_span
 from sayso_workers import prechecks, reconcile, throttle
 from sayso_workers.authorize import objection
 from sayso_workers.job import CallJob, Sources, Withheld

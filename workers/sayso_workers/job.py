@@ -28,7 +28,7 @@ from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
 from sayso.queue.run_job import RunJob
 from sayso.tracing import spans
-from sayso.tracing.runs import tool_span
+from sayso.tracing.spans import tool_span
 from sayso_workers.discovery import ask_source, store_offers
 from sayso_workers.sources.base import Failed, Invocation, Outcome, SourceUnavailable, Uncertain
 from sayso_workers.sources.pool import SourcePool

@@ -11,8 +11,7 @@ from sayso.db.actions import ActionType, record
 from sayso.errors import BadInput
 from sayso.runtime import Runtime
 from sayso.times import moment
-from sayso.web.auth import CurrentRuntime, Operator
-from sayso.web.listing import Listing
+from sayso.web.dependencies import CurrentRuntime, Listing, Operator
 
 log = structlog.get_logger()
 router = APIRouter(prefix="/v1", tags=["pauses"])

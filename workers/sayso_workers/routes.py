@@ -19,8 +19,7 @@ from sayso.models.event import EventType
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.times import moment, optional_moment
-from sayso.web.auth import CurrentRuntime, Operator
-from sayso.web.listing import AskedWindow, Listing
+from sayso.web.dependencies import CurrentRuntime, Listing, Operator, RequestedWindow
 from sayso_workers.sources.base import Failed, Succeeded
 from sayso_workers.writes import CONFLICT, close_write, overturn, rule_out_earlier
 
@@ -52,7 +51,7 @@ class Resolution(BaseModel):
 
 @router.get("")
 def list_calls(
-    runtime: CurrentRuntime, operator: Operator, window: AskedWindow, status: CallStatus | None = None
+    runtime: CurrentRuntime, operator: Operator, window: RequestedWindow, status: CallStatus | None = None
 ) -> Listing[CallView]:
     """The tenant's calls, newest first. Those with the status `unknown` wait for an operator."""
     with runtime.ledger.read(operator.tenant_id) as tx:

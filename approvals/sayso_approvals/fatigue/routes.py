@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sayso.config.values import milliseconds
 from sayso.errors import BadInput
 from sayso.times import moment
-from sayso.web.auth import Caller, CurrentRuntime
-from sayso.web.listing import Listing
+from sayso.web.dependencies import Caller, CurrentRuntime, Listing
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.funnel import Period
 from sayso_approvals.fatigue.incidents import Incident

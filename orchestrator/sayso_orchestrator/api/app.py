@@ -1,44 +1,122 @@
-"""Mounts every service's routes in one application."""
+"""Builds the HTTP application: every service's routes, the health checks and the API reference."""
 
+import base64
+import hashlib
+import secrets
+import threading
+from datetime import timedelta
 from importlib.metadata import version
+from importlib.resources import files
 
-from fastapi import APIRouter, FastAPI
+import sqlalchemy as sa
+import structlog
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, HTMLResponse
 
 import sayso_approvals.fatigue.routes
 import sayso_approvals.routes
 import sayso_memory.routes
-import sayso_orchestrator.api.fallbacks
-import sayso_orchestrator.api.messages
-import sayso_orchestrator.api.reference
+import sayso_orchestrator.api.operations
 import sayso_orchestrator.api.runs
 import sayso_orchestrator.metrics.routes
 import sayso_orchestrator.slack.app
 import sayso_workers.pausing
 import sayso_workers.routes
+from sayso.config.planners import WorkflowBudget
+from sayso.db import schema, scope, tables
+from sayso.db.engine import cause
+from sayso.errors import SetupError
+from sayso.keys import new_id
 from sayso.runtime import Runtime
-from sayso.web.auth import CurrentRuntime
-from sayso.web.problems import MEDIA_TYPE, Problem, answer_errors_with_problems
-from sayso.web.screening import Screening
-from sayso_orchestrator.api.readiness import require_ready
+from sayso.web.dependencies import CurrentRuntime
+from sayso.web.problems import MEDIA_TYPE, ProblemDetails, Screening, answer_errors_with_problems
 from sayso_orchestrator.console.app import mount_console
+from sayso_orchestrator.runs.creation import Route, new_run, new_state, store_run
 from sayso_orchestrator.runs.finish import cancel_for_erasure
 
+log = structlog.get_logger()
+
+_NO_TENANT = "*"  # no tenant can have this name
+_ROUTE = Route("workflow", "readiness", WorkflowBudget.model_construct(max_steps=1, deadline=timedelta(0)))
+_DELETIONS = [scope.delete(table) for table in (tables.work, tables.events, tables.contents, tables.runs)]
+# More than a page of PostgreSQL's, which would compress a text with a pattern into next to nothing.
+_RANDOM_BYTES = 8192
+# The route takes no token, so its callers together get one connection.
+_one_at_a_time = threading.Lock()
+_reference = APIRouter(include_in_schema=False)
 _SERVICES = {
-    "approvals": (sayso_approvals.routes, sayso_approvals.fatigue.routes),
-    "memory": (sayso_memory.routes,),
+    "approvals": (sayso_approvals.routes.router, sayso_approvals.fatigue.routes.router),
+    "memory": (sayso_memory.routes.router,),
 }
 _EVERYTHING = (
-    sayso_orchestrator.api.runs,
+    sayso_orchestrator.api.runs.router,
     *_SERVICES["approvals"],
     *_SERVICES["memory"],
-    sayso_workers.routes,
-    sayso_workers.pausing,
-    sayso_orchestrator.api.fallbacks,
-    sayso_orchestrator.api.messages,
-    sayso_orchestrator.slack.app,
-    sayso_orchestrator.metrics.routes,
+    sayso_workers.routes.router,
+    sayso_workers.pausing.router,
+    sayso_orchestrator.api.operations.fallbacks_router,
+    sayso_orchestrator.api.operations.messages_router,
+    sayso_orchestrator.slack.app.router,
+    sayso_orchestrator.metrics.routes.router,
 )
 _health = APIRouter(tags=["health"])
+
+
+def require_ready(runtime: Runtime) -> None:
+    """Store a long question and delete it, in one commit. Raises `SetupError` if that fails.
+
+    A rollback need not reach the disk, and overwriting a row needs no room on it.
+    """
+    config = runtime.config
+    text = secrets.token_urlsafe(_RANDOM_BYTES).ljust(config.limits.question_bytes)
+    asked = dict.fromkeys(("thread", "reply_to", "request_key"))
+    try:
+        with _one_at_a_time:
+            schema.require_current(runtime.ledger.engine)
+            with runtime.ledger.write(_NO_TENANT) as tx:
+                run = new_run(
+                    config,
+                    _ROUTE,
+                    id=new_id("run"),
+                    tenant=_NO_TENANT,
+                    person="",
+                    request_digest="",
+                    created_at=tx.now(),
+                    **asked,
+                )
+                store_run(tx, config, new_state(config, run, text, {}))
+                for deletion in _DELETIONS:
+                    tx.run(deletion)
+    except sa.exc.SQLAlchemyError as error:
+        log.warning("a question cannot be stored", cause=cause(error))
+        raise SetupError("The database cannot store a question. Sayso's log has the cause.") from None
+
+
+@_reference.get("/docs")
+def show_reference() -> HTMLResponse:
+    # Relative URLs also work behind a proxy that adds a prefix.
+    page = get_swagger_ui_html(
+        title="Sayso API",
+        openapi_url="openapi.json",
+        swagger_js_url="docs/swagger-ui-bundle.js",
+        swagger_css_url="docs/swagger-ui.css",
+        swagger_favicon_url="docs/favicon-32x32.png",
+    )
+    inline_script = bytes(page.body).partition(b"<script>")[2].partition(b"</script>")[0]
+    digest = base64.b64encode(hashlib.sha256(inline_script).digest()).decode()
+    page.headers["Content-Security-Policy"] = (
+        f"default-src 'none'; script-src 'self' 'sha256-{digest}'; style-src 'self' 'unsafe-inline'; "
+        "img-src 'self' data:; connect-src 'self'; frame-ancestors 'none'"
+    )
+    return page
+
+
+@_reference.get("/docs/swagger-ui-bundle.js")
+@_reference.get("/docs/swagger-ui.css")
+@_reference.get("/docs/favicon-32x32.png")
+def send_asset(request: Request) -> FileResponse:
+    return FileResponse(str(files("fastapi_swagger.resources") / request.scope["path"].rpartition("/")[2]))
 
 
 @_health.get("/healthz")
@@ -56,7 +134,7 @@ def is_ready(runtime: CurrentRuntime) -> dict[str, str]:
 def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool = False) -> FastAPI:
     refusal = {
         "description": "Problem details",
-        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+        "content": {MEDIA_TYPE: {"schema": ProblemDetails.model_json_schema()}},
     }
     app = FastAPI(
         title="Sayso",
@@ -72,10 +150,10 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
     app.state.stop_run = cancel_for_erasure
     app.add_middleware(Screening, limits=lambda: runtime.config.limits)
     answer_errors_with_problems(app)
-    for service in _SERVICES[only] if only else _EVERYTHING:
-        app.include_router(service.router)
+    for router in _SERVICES[only] if only else _EVERYTHING:
+        app.include_router(router)
     app.include_router(_health)
-    app.include_router(sayso_orchestrator.api.reference.router)
+    app.include_router(_reference)
     if not only:
         mount_console(app, runtime)
     return app

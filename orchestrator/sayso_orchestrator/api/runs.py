@@ -10,8 +10,7 @@ from sayso.db import runs
 from sayso.errors import BadInput
 from sayso.models.states import RunStatus
 from sayso.times import moment
-from sayso.web.auth import Caller, CurrentRuntime
-from sayso.web.listing import AskedWindow, Listing
+from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.start import Question, private_thread, start_run
 from sayso_orchestrator.runs.views import ReportedRun, view_of, visible_run, with_reports
@@ -66,7 +65,7 @@ def create_run(
 
 @router.get("")
 def list_runs(
-    runtime: CurrentRuntime, caller: Caller, window: AskedWindow, status: RunStatus | None = None
+    runtime: CurrentRuntime, caller: Caller, window: RequestedWindow, status: RunStatus | None = None
 ) -> Listing[ReportedRun]:
     """The caller's own runs, newest first. `ops` sees all of the tenant's."""
     with runtime.ledger.read(caller.tenant_id) as tx:
@@ -81,7 +80,7 @@ def get_run(runtime: CurrentRuntime, caller: Caller, run_id: str) -> ReportedRun
 
 @router.get("/{run_id}/events")
 def list_events(
-    runtime: CurrentRuntime, caller: Caller, run_id: str, window: AskedWindow
+    runtime: CurrentRuntime, caller: Caller, run_id: str, window: RequestedWindow
 ) -> Listing[EventView]:
     """The run's audit trail, oldest first. It holds no content."""
     after = window.cursor or "0"

@@ -4,24 +4,16 @@ import gc
 import sys
 
 from sayso.errors import BadInput, SaysoError, SetupError
-from sayso_orchestrator.cli.commands.approvals import app as approvals_app
-from sayso_orchestrator.cli.commands.audit import app as audit_app
-from sayso_orchestrator.cli.commands.eval import evaluate
-from sayso_orchestrator.cli.commands.facts import app as facts_app
-from sayso_orchestrator.cli.commands.policy import app as policy_app
-from sayso_orchestrator.cli.commands.slack import app as slack_app
-from sayso_orchestrator.cli.commands.token import app as token_app
-from sayso_orchestrator.cli.commands.tools import app as tools_app
-from sayso_orchestrator.cli.commands.top_level import app
+from sayso_orchestrator.cli import command_groups
+from sayso_orchestrator.cli.commands import app
 
-app.command("eval")(evaluate)
-app.add_typer(token_app, name="token")
-app.add_typer(approvals_app, name="approvals")
-app.add_typer(tools_app, name="tools")
-app.add_typer(policy_app, name="policy")
-app.add_typer(facts_app, name="facts")
-app.add_typer(audit_app, name="audit")
-app.add_typer(slack_app, name="slack")
+app.add_typer(command_groups.token_app, name="token")
+app.add_typer(command_groups.approvals_app, name="approvals")
+app.add_typer(command_groups.tools_app, name="tools")
+app.add_typer(command_groups.policy_app, name="policy")
+app.add_typer(command_groups.facts_app, name="facts")
+app.add_typer(command_groups.audit_app, name="audit")
+app.add_typer(command_groups.slack_app, name="slack")
 
 
 def main() -> None:
@@ -30,7 +22,7 @@ def main() -> None:
     try:
         app()
     except SaysoError as error:
-        from sayso_orchestrator.cli.terminal import remark
+        from sayso_orchestrator.cli.terminal import notify
 
-        remark(str(error))
+        notify(str(error))
         sys.exit(2 if isinstance(error, SetupError | BadInput) else 1)

@@ -14,8 +14,8 @@ from sayso.errors import BadInput
 from sayso.keys import Keyring
 from sayso.runtime import Runtime
 from sayso.settings import read_settings
-from sayso_orchestrator.cli import terminal
 from sayso_orchestrator.cli.session import choose, open_runtime
+from sayso_orchestrator.cli.terminal import notify, show
 
 _MOST_SHOWN = 50
 _LONGEST_KEY = 65_536
@@ -42,12 +42,12 @@ def verify(
             reports = [verifying.verify(runtime.ledger, each, keys, kept) for each in tenants]
     is_intact = not any(report.findings for report in reports)
     if as_json:
-        terminal.show(json.dumps({"intact": is_intact, "tenants": [asdict(report) for report in reports]}))
+        show(json.dumps({"intact": is_intact, "tenants": [asdict(report) for report in reports]}))
     else:
         for report in reports:
             _show(report)
         if is_intact and not kept:
-            terminal.remark("Only a seal kept elsewhere can show that the end was cut off: see --seal.")
+            notify("Only a seal kept elsewhere can show that the end was cut off: see --seal.")
     return 0 if is_intact else 1
 
 
@@ -92,16 +92,16 @@ def _lines(runtime: Runtime, tenant_id: str, after: int, seal_only: bool) -> Ite
             pass
         last = _latest(runtime, tenant_id)
     else:
-        terminal.remark(f"{tenant_id}: the latest seal is under another key, so nothing more was sealed.")
+        notify(f"{tenant_id}: the latest seal is under another key, so nothing more was sealed.")
     if after > (last.number if last else 0):
         raise BadInput(f"{tenant_id} has no seal {after}. If it once had, run `sayso audit verify --seal`.")
     if last is None:
-        terminal.remark(f"{tenant_id}: nothing to export.")
+        notify(f"{tenant_id}: nothing to export.")
         return
     for sealed in [Sealed(last, [])] if seal_only else trail.in_order(runtime.ledger, tenant_id, after=after):
         yield from trail.export_lines(sealed)
         last = sealed.seal
-    terminal.remark(f"{tenant_id}: exported up to seal {last.number}.")
+    notify(f"{tenant_id}: exported up to seal {last.number}.")
 
 
 def _latest(runtime: Runtime, tenant_id: str) -> Seal | None:
@@ -161,11 +161,11 @@ def _show(report: AuditReport) -> None:
         parts.append(
             f"Not sealed yet: {report.unfinished:,} unfinished, {report.waiting:,} waiting for a worker."
         )
-    terminal.show(" ".join(parts), bold=bool(report.findings))
+    show(" ".join(parts), bold=bool(report.findings))
     for finding in report.findings[:_MOST_SHOWN]:
-        terminal.show(f"  {_place(finding)}: {finding.detail}")
+        show(f"  {_place(finding)}: {finding.detail}")
     if (more := len(report.findings) - _MOST_SHOWN) > 0:
-        terminal.show(f"  And {more:,} more, which --json lists.")
+        show(f"  And {more:,} more, which --json lists.")
 
 
 def _place(finding: AuditFinding) -> str:

@@ -1,20 +1,23 @@
-"""`sayso init`, `sayso check` and the JSON Schema."""
+"""`sayso init`, `sayso check` and `sayso schema`."""
 
+import inspect
+from collections.abc import Callable, Iterator
 from importlib import resources
 from pathlib import Path
 
+import regex
 import typer
 
 from sayso.config.checks import affecting
 from sayso.config.loading import read_draft, unusable_deferred_variables
 from sayso.config.model import SCHEMA_FILE, Config, schema_text
-from sayso.config.problems import Problem, distinct
+from sayso.config.nodes import Node, check_function_reference, check_pattern, check_python_file
+from sayso.config.problems import Problem, distinct, quoted, suggest
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text
-from sayso_orchestrator.cli.code_checks import check_source_files, check_workflow_functions
-from sayso_orchestrator.cli.policy_hooks import check_hook_functions
+from sayso.usercode import load_function, load_module
 
-_STARTER = resources.files("sayso_orchestrator.cli.starter")
+_STARTER = resources.files("sayso_orchestrator.cli") / "starter"
 _FIRST_QUESTION = "Why is order 742 still open?"
 
 
@@ -52,7 +55,7 @@ def check(path: Path, *, with_sources: bool = True) -> None:
         problems += affecting(name, check_hook_functions(name, draft.root, draft.folder))
     if with_sources and not (problems or draft.problems):
         # This brings in the sources' libraries, which `init` and `schema` can do without.
-        from sayso_orchestrator.cli.tools_checks import check_tools_at_sources
+        from sayso_orchestrator.cli.source_checks import check_tools_at_sources
 
         problems, doubts = check_tools_at_sources(draft.accept(), draft.root)
         warnings += doubts
@@ -74,3 +77,75 @@ def _summary(config: Config) -> str:
         "agent": sum(len(tenant.agents) for tenant in tenants),
     }
     return ", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+
+
+def check_source_files(tenant: Node, folder: Path) -> Iterator[Problem]:
+    for source in tenant["sources"].entries.values():
+        if (reference := source["python"].text) is not None:
+            yield from check_python_file(source["python"], reference, folder)
+
+
+def check_workflow_functions(owner: str, tenant: Node, folder: Path) -> Iterator[Problem]:
+    for workflow in tenant["workflows"].entries.values():
+        node = workflow["python"]
+        if node.text is None or any(check_function_reference(node, folder)):
+            continue
+        reference, _, name = node.text.rpartition(":")
+        try:
+            functions = _functions(reference, folder, owner)
+        except SetupError as error:
+            yield node.problem(str(error).rstrip("."), "Correct the code, or install what it imports.")
+            continue
+        if name in functions:
+            yield from _check_signature(workflow, functions[name])
+        else:
+            yield _no_function(node, reference, name, functions)
+
+
+def _functions(reference: str, folder: Path, owner: str) -> dict[str, Callable[..., object]]:
+    module = load_module(reference, folder, owner)
+    return {name: value for name, value in vars(module).items() if callable(value)}
+
+
+def _no_function(node: Node, file: str, name: str, functions: dict[str, Callable[..., object]]) -> Problem:
+    public = [key for key, value in functions.items() if inspect.isfunction(value) and key[0] != "_"]
+    return node.problem(f"{file} has no function named {quoted(name)}", suggest(name, public, "Define it."))
+
+
+def _check_signature(workflow: Node, function: Callable[..., object]) -> Iterator[Problem]:
+    node = workflow["python"]
+    if inspect.iscoroutinefunction(function):
+        yield node.problem("a workflow cannot be async", "Write it with a plain `def`.")
+    try:
+        signature = inspect.signature(function)
+        signature.bind_partial("run")
+    except (TypeError, ValueError):
+        yield node.problem("this function cannot take the run", "Make its first parameter `run: sayso.Run`.")
+        return
+    # With no pattern, a workflow is only ever started by name, and then with no arguments.
+    for pattern, place in (workflow["match"].texts or {"": node}).items():
+        if any(check_pattern(place, pattern)):
+            continue
+        groups = regex.compile(pattern, regex.IGNORECASE).groupindex
+        try:
+            signature.bind("run", **dict.fromkeys(groups))
+        except TypeError as error:
+            parameters = ", ".join(signature.parameters)
+            yield place.problem(
+                f"the groups in `match` do not fit {node.text}({parameters}): {error}",
+                "Give each (?P<name>...) group a parameter, and each parameter a group or a default.",
+            )
+
+
+def check_hook_functions(owner: str, root: Node, folder: Path) -> Iterator[Problem]:
+    for hook in (*root["hooks"].items, *root["tenants"][owner]["hooks"].items):
+        node = hook["python"]
+        if node.text is None or any(check_function_reference(node, folder)):
+            continue
+        try:
+            inspect.signature(load_function(node.text, folder, owner)).bind("context")
+        except SetupError as error:
+            yield node.problem(str(error).rstrip("."), "Until it loads, this hook denies all that it sees.")
+        except (TypeError, ValueError):
+            fix = "Give it one parameter, `context: sayso.HookContext`."
+            yield node.problem("this function cannot be called as a hook", fix)

@@ -17,12 +17,11 @@ from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_approvals.reading import read_one
 from sayso_approvals.service import Decision, decide
-from sayso_orchestrator.cli.approving import describe
-from sayso_orchestrator.cli.asking import ask_and_follow
+from sayso_orchestrator.cli.approvals import describe
+from sayso_orchestrator.cli.ask import ask_and_follow, show_answer
 from sayso_orchestrator.cli.processes import served_in_background
-from sayso_orchestrator.cli.progress import show_answer
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
-from sayso_orchestrator.cli.terminal import is_interactive, remark, show
+from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 from sayso_orchestrator.console.sessions import new_link
 from sayso_orchestrator.demo.site import seed_memory, write_site
 from sayso_orchestrator.runs.creation import NoRoute
@@ -161,4 +160,4 @@ def _ask_buyer(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
             "cli",
         )
     except Conflict as refusal:
-        remark(str(refusal))
+        notify(str(refusal))

@@ -1,18 +1,157 @@
-"""`sayso policy test`."""
+"""`sayso policy test`: validates a file of expected verdicts, then runs its cases."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from sayso.config.loading import load_config
+from sayso.config.model import Config
+from sayso.config.nodes import Node, unknown_names, validate
+from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
+from sayso.config.rules import Number
+from sayso.config.values import Name, OneOrMore, Section
+from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.hooks import screen_calls
-from sayso.policy.explain import Explanation, try_call
-from sayso.policy.rules import groups_in
+from sayso.models.run import Actor
+from sayso.policy.explain import Explanation, HypotheticalCall, Outcome, try_call, usual_planner
+from sayso.policy.rules import groups_in, tallies_for, tools_covered
+from sayso.policy.totals import ZERO, Tally
 from sayso.redaction import configure_logging
 from sayso.settings import read_settings
-from sayso_orchestrator.cli.policy_cases import Expectation, read_cases
-from sayso_orchestrator.cli.policy_schemas import LocalSchemas, not_checked
+from sayso_orchestrator.cli.policy_explain import LocalSchemas, not_checked
 from sayso_orchestrator.cli.terminal import show
+
+
+class _Who(Section):
+    tenant: Name | None = None
+    person: Name | None = None
+    agent: Name | None = None
+
+
+class Expectation(_Who):
+    name: str | None = None
+    tool: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    question: str = ""
+    totals: dict[str, OneOrMore[Annotated[Number, Field(ge=0)]]] = Field(default_factory=dict)
+    expect: Outcome
+    rule: Name | None = None
+    hook: Name | None = None
+    approvers: Name | None = None
+    flags: OneOrMore[Name] = ()
+
+
+class _File(_Who):
+    cases: tuple[Expectation, ...] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class PolicyCase:
+    line: int
+    expected: Expectation
+    trial: HypotheticalCall
+    """Still without its contract."""
+
+
+def read_cases(path: Path, config: Config) -> list[PolicyCase]:
+    document = parse_yaml(read_text(path, when_missing="Give the path of a file of cases."), path)
+    root = document.root
+    if not root.given:
+        empty = root.problem("the file has no cases", "List them under `cases`.")
+        raise ConfigError(path, [*document.problems, empty])
+    shaped = validate(_File, root)
+    problems = [*document.problems, *shaped.problems]
+    cases = []
+    for node in root["cases"].items:
+        if (expected := validate(Expectation, node).value) is not None:
+            reader = _CaseReader(config, root, node, expected)
+            if trial := reader.trial():
+                cases.append(PolicyCase(node.line, expected, trial))
+            problems += reader.problems
+    if problems:
+        raise ConfigError(path, problems)
+    return cases
+
+
+class _CaseReader:
+    def __init__(self, config: Config, root: Node, node: Node, expected: Expectation) -> None:
+        self.problems: list[Problem] = []
+        self._config = config
+        self._root = root
+        self._node = node
+        self._expected = expected
+
+    def trial(self) -> HypotheticalCall | None:
+        config, expected = self._config, self._expected
+        only = next(iter(config.tenants)) if len(config.tenants) == 1 else None
+        if (tenant_id := self._choose("tenant", config.tenants, only)) is None:
+            return None
+        tenant = config.tenants[tenant_id]
+        person = self._choose("person", tenant.people, next(iter(tenant.people), None))
+        planners = [*tenant.agents, *tenant.workflows]
+        planner = self._choose("agent", planners, usual_planner(config, tenant_id, expected.tool))
+        self.problems += self._unknown_names(tenant_id)
+        totals = self._totals(tenant_id)
+        if person is None or planner is None:
+            return None
+        return HypotheticalCall(
+            asker=Actor(tenant_id, person, frozenset(tenant.people[person].roles)),
+            planner=planner,
+            tool=expected.tool,
+            arguments=expected.arguments,
+            contract=None,
+            totals=totals,
+            question=expected.question,
+        )
+
+    def _choose(self, key: str, known: Collection[str], usual: str | None) -> str | None:
+        node = self._node[key] if self._node[key].given else self._root[key]
+        if node.text is None:
+            if usual is None and not node.given:
+                fix = f"Add `{key}`. The configuration has: {listed(known) or 'none'}."
+                self.problems.append(self._node.problem(f"this case does not say which {key}", fix))
+            return usual
+        self.problems += unknown_names(node, known, key)
+        return node.text if node.text in known else None
+
+    def _unknown_names(self, tenant_id: str) -> Iterator[Problem]:
+        config, node = self._config, self._node
+        tenant = config.tenants[tenant_id]
+        hooks = [hook.name for hook in (*config.hooks, *tenant.hooks) if hook.on == "call"]
+        if self._expected.expect != "unknown_tool":
+            yield from unknown_names(node["tool"], tenant.tools, "tool")
+        yield from unknown_names(node["rule"], [rule.name for rule in (*config.rules, *tenant.rules)], "rule")
+        yield from unknown_names(node["approvers"], tenant.approvers, "approver group")
+        for key in ("hook", "flags"):
+            yield from unknown_names(node[key], hooks, "hook on calls")
+
+    def _totals(self, tenant_id: str) -> dict[Tally, Decimal]:
+        config, tool = self._config, self._expected.tool
+        tenant = config.tenants[tenant_id]
+        if tool not in tenant.tools:
+            return {}
+        by_rule = {
+            rule.name: [Tally.of(total, covered) for total in rule.totals]
+            for rule in (*config.rules, *tenant.rules)
+            if rule.totals and tool in (covered := tools_covered(rule, tenant))
+        }
+        given: dict[Tally, Decimal] = {}
+        for name, figures in self._expected.totals.items():
+            node = self._node["totals"][name]
+            if name not in by_rule:
+                what = f"no rule named {quoted(name)} has a total that covers {tool}"
+                self.problems.append(node.problem(what, suggest(name, by_rule)))
+            elif len(figures) != len(by_rule[name]):
+                what = f"this rule has {len(by_rule[name])} total(s)"
+                self.problems.append(node.problem(what, "Give one number for each, in the rule's order."))
+            elif any(given.setdefault(t, n) != n for t, n in zip(by_rule[name], figures, strict=True)):
+                what = "another rule here reads the same total, and was given another number"
+                self.problems.append(node.problem(what, "Give it once."))
+        return dict.fromkeys(tallies_for(config, tenant_id, tool), ZERO) | given
 
 
 def run_cases(path: Path) -> int:

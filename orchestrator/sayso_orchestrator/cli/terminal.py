@@ -18,7 +18,7 @@ def show(text: str, *, bold: bool = False) -> None:
     typer.secho(_harmless(text, sys.stdout.encoding), bold=bold or None)
 
 
-def remark(text: str, *, dim: bool = False) -> None:
+def notify(text: str, *, dim: bool = False) -> None:
     """Progress and errors, on standard error."""
     typer.secho(_harmless(text, sys.stderr.encoding), err=True, dim=dim or None)
 

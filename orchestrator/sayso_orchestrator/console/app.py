@@ -1,4 +1,4 @@
-"""Puts the console together. Every page but the sign-in is behind one guard."""
+"""Builds the console application, with its sign-in routes. Every other page needs a session."""
 
 from http import HTTPStatus
 
@@ -6,23 +6,61 @@ from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
+from sayso.errors import Unauthenticated
 from sayso.runtime import Runtime
+from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, explain
-from sayso_orchestrator.console.advice import AdviceDesk
-from sayso_orchestrator.console.guard import Visitor, WithSecurityHeaders, signed_in
-from sayso_orchestrator.console.pages import (
-    approvals,
-    attention,
-    escalations,
-    facts,
-    queues,
-    runs,
-    signing_in,
+from sayso_orchestrator.console import sessions
+from sayso_orchestrator.console.guard import (
+    SESSION_COOKIE,
+    Form,
+    Visitor,
+    WithSecurityHeaders,
+    set_cookie,
+    signed_in,
 )
+from sayso_orchestrator.console.pages import approvals, escalations, facts, operations, runs
+from sayso_orchestrator.console.pages.escalations import SuggestionCache
 from sayso_orchestrator.console.rendering import STATIC, bare_page, go_to, page
-from sayso_orchestrator.console.sessions import ROOT
+from sayso_orchestrator.console.sessions import LINK_MINUTES, ROOT, SESSION_SECONDS
 
+arriving = APIRouter()
+leaving = APIRouter()
+
+_SPENT = f"This link has been used, or is more than {LINK_MINUTES} minutes old."
 _guarded = APIRouter(dependencies=[Depends(signed_in)])
+
+
+@arriving.get("/sign-in")
+def offer_to_sign_in(request: Request, runtime: CurrentRuntime, key: str = "") -> Response:
+    """It uses nothing up, since previews and mail scanners fetch links too."""
+    if not key:
+        return bare_page("signed_out.html", title="Sign in", detail="The console has no passwords.")
+    if (holder := sessions.holder_of(runtime, "link", key)) is None:
+        raise Unauthenticated(_SPENT)
+    present = sessions.holder_of(runtime, "session", request.cookies.get(SESSION_COOKIE, ""))
+    # Someone else's link must not quietly turn a visitor into them.
+    replaced = present if present != holder else None
+    return bare_page("sign_in.html", title="Sign in", holder=holder, key=key, replaced=replaced)
+
+
+@arriving.post("/sign-in")
+def sign_in(request: Request, runtime: CurrentRuntime, form: Form) -> Response:
+    if (secret := sessions.redeem(runtime, form.get("key", ""))) is None:
+        raise Unauthenticated(_SPENT)
+    if earlier := request.cookies.get(SESSION_COOKIE):
+        sessions.end(runtime, earlier)
+    response = RedirectResponse(f"{ROOT}/", 303)
+    set_cookie(request, response, SESSION_COOKIE, secret, SESSION_SECONDS)
+    return response
+
+
+@leaving.post("/sign-out")
+def sign_out(visit: Visitor) -> Response:
+    sessions.end(visit.runtime, visit.request.cookies[SESSION_COOKIE])
+    response = RedirectResponse(f"{ROOT}/sign-in", 303)
+    set_cookie(visit.request, response, SESSION_COOKIE, "", 0)
+    return response
 
 
 @_guarded.get("/")
@@ -30,18 +68,18 @@ def open_first_page(visit: Visitor) -> Response:
     return go_to(visit, "/runs")
 
 
-_guarded.include_router(signing_in.leaving)
-for _section in (runs, approvals, attention, queues, escalations, facts):
+_guarded.include_router(leaving)
+for _section in (runs, approvals, operations, escalations, facts):
     _guarded.include_router(_section.router)
 
 
 def mount_console(app: FastAPI, runtime: Runtime) -> None:
     console = FastAPI(openapi_url=None, redirect_slashes=False)
     console.state.runtime = runtime
-    console.state.advice = AdviceDesk(runtime)
+    console.state.advice = SuggestionCache(runtime)
     for kind in HANDLED:
         console.add_exception_handler(kind, _as_page)
-    console.include_router(signing_in.arriving)
+    console.include_router(arriving)
     console.include_router(_guarded)
     console.mount("/static", StaticFiles(directory=STATIC))
     for path in ("/", ROOT):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sayso_orchestrator.console import formats
+from sayso_orchestrator import formats
 
 _FILLED = 0.72
 _WIDEST = 5.0

@@ -14,7 +14,7 @@ from sayso.config.model import Tenant
 from sayso.errors import BadInput, Forbidden, Unauthenticated
 from sayso.models.run import Actor
 from sayso.runtime import Runtime
-from sayso.web.auth import CurrentRuntime
+from sayso.web.dependencies import CurrentRuntime
 from sayso_orchestrator.console import sessions
 from sayso_orchestrator.console.sessions import ROOT
 

@@ -1,8 +1,9 @@
-"""Turns a template and its values into a response."""
+"""Renders a page inside the shared frame, with its badges, alarms and notices."""
 
 import hashlib
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlencode
 
 import jinja2
@@ -10,18 +11,53 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
+from sayso.db import heartbeats, pauses
+from sayso.db.transaction import Transaction
 from sayso.jsondata import shorten
+from sayso.models.job import Queue
 from sayso.slack.blocks import visible
 from sayso.times import moment
 from sayso_approvals import wording
-from sayso_orchestrator.console import formats
+from sayso_approvals.reading import count_decidable
+from sayso_orchestrator import formats
 from sayso_orchestrator.console.guard import Visit, set_cookie
 from sayso_orchestrator.console.sessions import ROOT
-from sayso_orchestrator.console.signals import badges_for, pause_alarms, worker_alarms
+from sayso_orchestrator.metrics import attention
 
+_MOST_COUNTED = 100
+_STALLED = {Queue.STEPS: "No run can take a step", Queue.TOOLS: "No tool can be called"}
 STATIC = Path(__file__).with_name("static")
 PAGE_SIZE = 25
 _NOTICE_COOKIE = "sayso_notice"
+
+
+class Alarm(NamedTuple):
+    tone: str
+    headline: str
+    advice: str
+
+
+def badges_for(tx: Transaction, visit: Visit) -> dict[str, int]:
+    badges = {"approvals": count_decidable(tx, visit.tenant, visit.actor, _MOST_COUNTED)}
+    if visit.actor.is_ops:
+        badges["attention"] = attention.read(tx, visit.tenant).total
+    return badges
+
+
+def pause_alarms(tx: Transaction) -> list[Alarm]:
+    advice = "Questions are kept, and wait until it is resumed."
+    return [Alarm("wait", f"{tx.tenant_id} is paused.", advice)] if pauses.is_paused(tx) else []
+
+
+def worker_alarms(visit: Visit) -> list[Alarm]:
+    if not visit.actor.is_ops:
+        return []
+    served = {queue for worker in heartbeats.live(visit.runtime.ledger) for queue in worker.queues}
+    return [
+        Alarm("bad", f"No worker serves the {queue} queue.", f"{stalled} until one starts. Nothing is lost.")
+        for queue, stalled in _STALLED.items()
+        if queue not in served
+    ]
 
 
 def _seen(value: object) -> object:

@@ -1,4 +1,4 @@
-"""A run's trail as rows on one time axis: each turn of its planner, and each call that it proposed."""
+"""Explains a run: its events as sentences, its steps and calls on a time axis, and why it is waiting."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,12 +6,44 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from sayso.db.transaction import Transaction
+from sayso.jsondata import JsonObject
 from sayso.models.event import Event, EventType
-from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.models.states import CallStatus, Link, RunStatus, StopReason
 from sayso.times import instant
-from sayso_orchestrator.console.narration import Note, note_on
+from sayso_orchestrator.metrics.queues import Awaited, awaited_by
 from sayso_orchestrator.runs.views import CallSummary, RunView
 
+_SENTENCES: dict[str, str] = {
+    EventType.MEMORY_REJECTED: "A fact was left out ({reason})",
+    EventType.MEMORY_WRITTEN: "A fact was stored",
+    EventType.PROPOSAL_REFUSED: "The proposal could not be used",
+    EventType.HOOK_REMARKED: "The hook {hook} said {decision} on the {on}",
+    EventType.APPROVAL_REQUESTED: "Put to the group {approvers}",
+    EventType.APPROVAL_VOTED: "{by} voted to {verdict} ({door})",
+    EventType.APPROVAL_REMINDED: "The group {approvers} was reminded",
+    EventType.APPROVAL_ESCALATED: "The backup group {backup} was asked too",
+    EventType.DECISION_REFUSED: "A decision by {by} was refused ({cause})",
+    EventType.READING_REFUSED: "{by} tried to read an approval, and was refused",
+    EventType.IDEMPOTENT_REPLAY: "It repeats an earlier write, and was given that one's result",
+    EventType.OUTCOME_UNKNOWN: "It may or may not have happened",
+    EventType.INJECTION_FLAGGED: "The {where} reads like an instruction to the model",
+    EventType.INCIDENT_REPORTED: "{by} reported an incident",
+    EventType.REQUESTER_SLOWED: "Slowed until {until}, as its asker has flooded approvers",
+    EventType.ANSWER_REFUSED: "The answer was refused",
+    EventType.ROLLBACK: "The workflow {workflow} took over from the agent {agent} ({cause})",
+    EventType.AGENT_SWITCHED_OFF: "The agent was switched to its fallback",
+    EventType.CONTENT_ERASED: "Its content was erased",
+}
+_WARNINGS = {
+    EventType.OUTCOME_UNKNOWN,
+    EventType.INJECTION_FLAGGED,
+    EventType.INCIDENT_REPORTED,
+    EventType.DECISION_REFUSED,
+    EventType.READING_REFUSED,
+    EventType.ROLLBACK,
+    EventType.AGENT_SWITCHED_OFF,
+}
 Kind = Literal["working", "waiting"]
 
 _ENDS_A_TURN = (EventType.CALL_PROPOSED, EventType.PROPOSAL_REFUSED, EventType.ANSWER_REFUSED)
@@ -20,9 +52,67 @@ _WAITS = {
     CallStatus.FOLLOWING: "Waiting for the same write in another call",
     CallStatus.DELEGATED: "Waiting for a linked run",
 }
+_BY_STATUS = {
+    CallStatus.PENDING: "waits for approvers",
+    CallStatus.FOLLOWING: "waits for the same write in another call",
+    CallStatus.UNKNOWN: "may or may not have happened",
+    CallStatus.DELEGATED: "waits for a linked run",
+}
+_BY_WORK = {
+    Awaited.WORKER: "waits for a worker",
+    Awaited.MODEL: "waits for its model",
+    Awaited.TOOL: "waits for its source",
+    Awaited.PAUSED: "is held by a pause",
+    Awaited.HELD: "is held by a quota, a rate limit or a configuration change",
+}
 
 
-class Span(NamedTuple):
+class Note(NamedTuple):
+    at: int
+    text: str
+    is_warning: bool
+
+
+def note_on(event: Event) -> Note | None:
+    sentence = _SENTENCES.get(event.type) or _by_outcome(event.type, event.data)
+    if sentence is None:
+        return None
+    return Note(event.at, sentence.format_map(defaultdict(str, event.data)), event.type in _WARNINGS)
+
+
+def _by_outcome(kind: str, data: JsonObject) -> str | None:
+    match kind, data:
+        case EventType.MEMORY_RETRIEVED, {"count": count} if count:
+            return "Facts recalled from memory: {count}"
+        case EventType.PRECHECK, {"changed": True}:
+            return "{tool} showed that the state had changed since approvers saw it"
+        case EventType.LOOKUP, {"answered": True, "found": found}:
+            checker = "{resolved_by}" if "resolved_by" in data else "{tool}"
+            return f"{checker} showed that it " + ("had happened" if found else "had not happened")
+        case EventType.LOOKUP, _:
+            return "{tool} could not tell whether it had happened"
+        case EventType.WRITE_STARTED, {"attempt": attempt} if attempt > 1:
+            return "Sent again (attempt {attempt})"
+        case EventType.TOOL_OBSERVATION, {"resolved_by": _}:
+            return "{resolved_by} checked, and settled it as {status}"
+        case EventType.TOOL_OBSERVATION, {"late": True}:
+            return "The tool's own answer came late: {status}"
+        case EventType.HANDOFF, _:
+            return _on_handoff(data)
+        case EventType.STOP, {"by": _}:
+            return "Cancelled by {by}"
+    return None
+
+
+def _on_handoff(data: JsonObject) -> str:
+    if "taken_from" in data:
+        return "It took up the work of an earlier run"
+    if data.get("link") == Link.INVESTIGATION:
+        return "The agent {to} was asked to investigate"
+    return "The work was handed to {to}"
+
+
+class Segment(NamedTuple):
     start: int
     end: int
     kind: Kind
@@ -33,7 +123,7 @@ class Span(NamedTuple):
 class Row:
     id: str
     title: str
-    spans: list[Span]
+    spans: list[Segment]
     notes: list[Note]
     call: CallSummary | None = None
     verdict: str | None = None
@@ -82,7 +172,7 @@ def timeline_of(run: RunView, trail: Sequence[Event], now: int) -> Timeline:
             notes.append(note)
         if event.type in _ENDS_A_TURN and event.data.get("step", step) != step:
             step = event.data["step"]
-            planning = Span(min(free_at, event.at), event.at, "working", "Planning")
+            planning = Segment(min(free_at, event.at), event.at, "working", "Planning")
             line.rows.append(Row(f"step-{event.seq}", f"Step {step}", [planning], notes))
             free_at, notes = event.at, []
         if call and event.type == EventType.CALL_PROPOSED:
@@ -99,12 +189,12 @@ def _last_row(run: RunView, free_at: int, now: int, notes: list[Note]) -> Row | 
     if run.finished_at:
         ended = instant(run.finished_at)
         title = "Answer" if run.stop_reason is StopReason.ACCEPTED else "Stop"
-        return Row("step-last", title, [Span(min(free_at, ended), ended, "working", "Planning")], notes)
+        return Row("step-last", title, [Segment(min(free_at, ended), ended, "working", "Planning")], notes)
     if any(call.status.is_open for call in run.calls):
         return None
     kind: Kind = "waiting" if run.status is RunStatus.WAITING else "working"
     label = "Waiting for its turn" if kind == "waiting" else "Planning"
-    return Row("step-last", f"Step {run.steps + 1}", [Span(free_at, now, kind, label)], notes)
+    return Row("step-last", f"Step {run.steps + 1}", [Segment(free_at, now, kind, label)], notes)
 
 
 def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
@@ -128,7 +218,7 @@ def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
     )
 
 
-def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Span]:
+def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Segment]:
     types = {event.type for event in trail}
     cleared: tuple[Kind, str] = ("working", "Running")
     if call.status in _WAITS:
@@ -146,5 +236,51 @@ def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Span]:
     }
     marks = [event for event in trail if event.type in begins]
     edges = pairwise([*(min(event.at, end) for event in marks), end])
-    spans = [Span(*edge, *begins[event.type]) for event, edge in zip(marks, edges, strict=True)]
+    spans = [Segment(*edge, *begins[event.type]) for event, edge in zip(marks, edges, strict=True)]
     return [span for span in spans if span.end > span.start] or spans[-1:]
+
+
+class Stall(NamedTuple):
+    who: str
+    """A tool, or else the planner."""
+    why: str
+    is_moving: bool
+    """It goes on with nobody's help."""
+    call: CallSummary | None = None
+    is_paused: bool = False
+
+
+def stalls_of(tx: Transaction, shown: Sequence[RunView]) -> dict[str, list[Stall]]:
+    """By run. A finished one has a stall only while a write of its own is still in doubt."""
+    holding = {run.id: _holding_up(run) for run in shown}
+    subjects = [call.id for calls in holding.values() for call in calls]
+    subjects += [run.id for run in shown if not run.finished_at]
+    awaited = awaited_by(tx, subjects) if subjects else {}
+    stalls = {}
+    for run in shown:
+        stalls[run.id] = [_of_call(call, awaited.get(call.id)) for call in holding[run.id]]
+        if not stalls[run.id] and not run.finished_at:
+            stalls[run.id] = [_of_step(run, awaited.get(run.id))]
+    return stalls
+
+
+def _holding_up(run: RunView) -> list[CallSummary]:
+    """A linked run's open call says more than the call that waits for that run."""
+    opened = [call for call in run.calls if call.status.is_open]
+    return [call for call in opened if call.status is not CallStatus.DELEGATED] or opened[-1:]
+
+
+def _of_call(call: CallSummary, awaited: Awaited | None) -> Stall:
+    if why := _BY_STATUS.get(call.status):
+        return Stall(call.tool, why, call.status is CallStatus.DELEGATED, call)
+    return _of_work(call.tool, awaited, call)
+
+
+def _of_step(run: RunView, awaited: Awaited | None) -> Stall:
+    has_no_model = awaited is Awaited.MODEL and run.planner_kind != "agent"
+    return _of_work(run.planner, None if has_no_model else awaited, None)
+
+
+def _of_work(who: str, awaited: Awaited | None, call: CallSummary | None) -> Stall:
+    why = _BY_WORK[awaited] if awaited else "is under way"
+    return Stall(who, why, awaited not in (Awaited.PAUSED, Awaited.HELD), call, awaited is Awaited.PAUSED)

@@ -9,8 +9,8 @@ from sayso.db import agent_switches, outbox, pins, scope, tables
 from sayso.db.transaction import Transaction
 from sayso.models.states import CallStatus, StopReason
 from sayso_memory.tables import conflict_facts, conflicts, facts
-from sayso_orchestrator.metrics import history
-from sayso_orchestrator.metrics.history import Span
+from sayso_orchestrator.metrics import rollups
+from sayso_orchestrator.metrics.rollups import TimeRange
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ _OPEN_CONFLICTS = scope.select(conflicts, sa.func.count()).where(
 
 def read(tx: Transaction, tenant: Tenant) -> Attention:
     """Tools and agents that have left the configuration need nobody."""
-    day = history.total(tx, Span.DAY)
+    day = rollups.range_total(tx, TimeRange.DAY)
     return Attention(
         unknown_outcomes=tx.run(_UNKNOWN).scalar_one(),
         changed_contracts=sum(

@@ -1,20 +1,26 @@
-"""Stored tallies, so that no reader has to count a tenant's whole history.
+"""Stores tallies ahead of time, so that no reader has to count a tenant's whole history.
 
-They cover everything before a mark. A reader adds what has happened since, so its figures are exact
-however late the rollups are. The mark is a row like the others, and one statement reads it with them.
+The stored tallies cover everything before a time called the mark. A reader adds what has happened since, so
+its figures are exact even when the background job is late. The mark is a row like the others, and one
+statement reads it with them.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import StrEnum, auto
 
 import sqlalchemy as sa
 
-from sayso.db import scope
-from sayso.db.tables import JsonText, metadata, required
+from sayso.db import jobs, scope
+from sayso.db.ledger import Ledger
+from sayso.db.tables import JsonText, metadata, required, runs
 from sayso.db.transaction import Transaction
+from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
+from sayso.models.states import StopReason
+from sayso.runtime import Runtime
 from sayso_orchestrator.metrics import tallies
-from sayso_orchestrator.metrics.tallies import MINUTE_MS, Key, Measure, Tally
+from sayso_orchestrator.metrics.tallies import MINUTE_MS, Histogram, Measure, Tally, TallyKey
 
 rollups = sa.Table(
     "rollups",
@@ -26,9 +32,25 @@ rollups = sa.Table(
     required("labels", JsonText, key=True),
     required("amount", sa.BigInteger),
 )
+CHECK_SECONDS = 20
+BATCH_RUNS = 5000
+# For a clock that is set back, and for sessions of another database role, whose age cannot be seen.
+_MARGIN_MS = 20_000
+SUBJECT = "metrics"
+_OLDEST_TRANSACTION_MS = sa.text(
+    "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp() - MIN(xact_start)) * 1000 AS BIGINT) "
+    "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'sayso'"
+)
+_END_OF_BATCH = (
+    scope.select(runs, runs.c.finished_at + 1)
+    .where(runs.c.finished_at >= sa.bindparam("since"))
+    .order_by(runs.c.finished_at)
+    .offset(sa.bindparam("most"))
+    .limit(1)
+)
 
 
-class Span(StrEnum):
+class TimeRange(StrEnum):
     """What a chart covers. Its last bucket is the one that is still filling."""
 
     HOUR = auto()
@@ -38,10 +60,10 @@ class Span(StrEnum):
     @property
     def width(self) -> int:
         """Of one bucket, in milliseconds."""
-        return {Span.HOUR: 1, Span.DAY: 30, Span.WEEK: 180}[self] * MINUTE_MS
+        return {TimeRange.HOUR: 1, TimeRange.DAY: 30, TimeRange.WEEK: 180}[self] * MINUTE_MS
 
     def starts(self, now: int) -> range:
-        length = {Span.HOUR: 1, Span.DAY: 24, Span.WEEK: 7 * 24}[self] * 60 * MINUTE_MS
+        length = {TimeRange.HOUR: 1, TimeRange.DAY: 24, TimeRange.WEEK: 7 * 24}[self] * 60 * MINUTE_MS
         end = now - now % self.width + self.width
         return range(end - length, end, self.width)
 
@@ -72,7 +94,7 @@ def totals(tx: Transaction) -> Tally:
     return total
 
 
-def buckets(tx: Transaction, span: Span, now: int) -> dict[int, Tally]:
+def buckets(tx: Transaction, span: TimeRange, now: int) -> dict[int, Tally]:
     """The runs that finished in each, by its start. Oldest first."""
     starts = span.starts(now)
     since, found = _read(tx, span.width)
@@ -89,7 +111,7 @@ def add(tx: Transaction, since: int, until: int, runs_by_minute: Mapping[int, Ta
     """Store the tallies of the period that starts at the mark, and move the mark to its end."""
     places: dict[tuple[int, int], Tally] = defaultdict(Counter, {(_ALL_TIME, 0): rest.copy()})
     now = tx.now()
-    earliest = {span.width: span.starts(now)[0] for span in Span}
+    earliest = {span.width: span.starts(now)[0] for span in TimeRange}
     for minute, tally in runs_by_minute.items():
         places[_ALL_TIME, 0].update(tally)
         for width, first in earliest.items():
@@ -114,5 +136,97 @@ def _read(tx: Transaction, width: int) -> tuple[int, dict[int, Tally]]:
         if measure == _MARK:
             since = amount
         else:
-            found[start][Key(Measure(measure), tuple(labels))] = amount
+            found[start][TallyKey(Measure(measure), tuple(labels))] = amount
     return since, found
+
+
+@dataclass(frozen=True)
+class Bucket:
+    start: int
+    """In the ledger's milliseconds."""
+    stop_reasons: dict[StopReason, int]
+    """Only those that occurred."""
+    latency: Histogram
+    """From the question to the stop, waits for people included."""
+    cost: int
+    """In millionths of a USD."""
+    model_requests: int
+
+    @property
+    def runs(self) -> int:
+        return sum(self.stop_reasons.values())
+
+
+@dataclass(frozen=True)
+class History:
+    span: TimeRange
+    buckets: list[Bucket]
+    """Oldest first, each `span.width` wide, with none left out."""
+    total: Bucket
+
+
+def history(tx: Transaction, span: TimeRange) -> History:
+    found = buckets(tx, span, tx.now())
+    return History(span, [_bucket(*each) for each in found.items()], _merged(found))
+
+
+def range_total(tx: Transaction, span: TimeRange) -> Bucket:
+    return _merged(buckets(tx, span, tx.now()))
+
+
+def _merged(buckets: dict[int, Tally]) -> Bucket:
+    merged: Tally = Counter()
+    for tally in buckets.values():
+        merged.update(tally)
+    return _bucket(min(buckets), merged)
+
+
+def _bucket(start: int, tally: Tally) -> Bucket:
+    return Bucket(
+        start=start,
+        stop_reasons={
+            StopReason(key.labels[0]): count for key, count in tally.items() if key.measure is Measure.RUNS
+        },
+        latency=tallies.histogram(tally, Measure.RUN_BANDS, Measure.RUN_TIME),
+        cost=tally[TallyKey(Measure.SPEND)],
+        model_requests=tally[TallyKey(Measure.MODEL_REQUESTS)],
+    )
+
+
+def start_rollups(runtime: Runtime) -> None:
+    """Only for tenants that have something new, so an idle one costs no writes."""
+    for tenant_id in runtime.config.tenants:
+        with runtime.ledger.read(tenant_id) as tx:
+            is_behind = _is_behind(tx)
+        if is_behind:
+            with runtime.ledger.write(tenant_id) as tx:
+                jobs.schedule(tx, Task.ROLL_UP, SUBJECT)
+
+
+def roll_up(ledger: Ledger, lease: Lease, tx: Transaction) -> JobResult:
+    settled = lease.claimed_at - _oldest_transaction_ms(ledger) - _MARGIN_MS
+    with ledger.read(lease.tenant_id) as reading:
+        since = mark(reading)
+        end_of_batch = reading.run(_END_OF_BATCH, since=since, most=BATCH_RUNS - 1).scalar()
+        until = max(since, min(settled, end_of_batch or settled))
+        by_minute = tallies.of_runs_by_minute(reading, since, until)
+        rest = tallies.of_calls(reading, since, until, for_keeps=True)
+    jobs.hold(tx, lease)  # first, so that a worker which was overtaken waits for no tally's row
+    add(tx, since, until, by_minute, rest)
+    return WaitFor(0) if until < settled else Done()
+
+
+def _is_behind(tx: Transaction) -> bool:
+    since, until = mark(tx), tx.now() - _MARGIN_MS
+    first_finish = tx.run(_END_OF_BATCH, since=since, most=0).scalar()
+    if first_finish is not None:
+        return bool(first_finish <= until)
+    return bool(tallies.of_calls(tx, since, until, for_keeps=True))
+
+
+def _oldest_transaction_ms(ledger: Ledger) -> int:
+    """SQLite has one writer, so every earlier one had ended when the lease was claimed."""
+    if ledger.engine.dialect.name != "postgresql":
+        return 0
+    with ledger.across_tenants() as connection:
+        return int(connection.scalar(_OLDEST_TRANSACTION_MS) or 0)

@@ -1,8 +1,16 @@
-"""GET /metrics. It names every tenant, so no tenant's token opens it."""
+"""GET /metrics: figures from the ledger, in Prometheus's format.
+
+No process keeps a count of its own, so every server gives the same figures and a restart resets nothing.
+A label's value is a fixed word, or a name from the configuration. The output names every tenant, so a
+tenant's API token does not open this route.
+"""
 
 import hmac
 import os
+from collections.abc import Iterator, Sequence
+from functools import partial
 from ipaddress import ip_address
+from itertools import accumulate
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -10,11 +18,41 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
 
+from sayso.config.model import Config, Tenant
+from sayso.db import heartbeats, pauses
+from sayso.db.ledger import Ledger
+from sayso.db.transaction import Transaction
 from sayso.errors import Unauthenticated
-from sayso.web.auth import CurrentRuntime
-from sayso_orchestrator.metrics.metrics import LedgerMetrics
+from sayso.models.job import Queue
+from sayso.models.run import MICROS_PER_USD
+from sayso.models.states import StopReason
+from sayso.web.dependencies import CurrentRuntime
+from sayso_orchestrator.metrics import attention, queues, rollups, tallies
+from sayso_orchestrator.metrics.tallies import BANDS, Measure, Tally, TallyKey
 
+# Each value is exported from the start, since Prometheus sees no increase in a series' first sample.
+_SPLIT_COUNTERS: dict[Measure, tuple[str, str, str, Sequence[str]]] = {
+    Measure.RUNS: ("runs", "Finished runs.", "stop_reason", list(StopReason)),
+    Measure.PROPOSALS: ("proposals", "Calls that planners proposed.", "ruling", tallies.RULINGS),
+    Measure.APPROVALS: ("approvals", "Closed approvals.", "outcome", tallies.APPROVAL_OUTCOMES),
+}
+_PLAIN_COUNTERS = {
+    Measure.STEPS: ("steps", "Steps of finished runs."),
+    Measure.MODEL_REQUESTS: ("model_requests", "Model requests of finished runs."),
+    Measure.INCIDENTS: ("incidents", "Approved calls with an incident report."),
+    Measure.INJECTIONS: ("canary_flags", "Questions and results that read like an injection."),
+    Measure.MISSED_CANARIES: (
+        "canary_misses",
+        "Runs that read untrusted text, and then reached for a forbidden tool or tenant, with no flag.",
+    ),
+}
+_HISTOGRAMS = {
+    (Measure.RUN_BANDS, Measure.RUN_TIME): ("run_seconds", "From a question to its run's stop."),
+    (Measure.DECISION_BANDS, Measure.DECISION_TIME): ("decision_seconds", "From an ask to its decision."),
+}
 router = APIRouter(tags=["health"])
 
 _MEDIA_TYPE = "text/plain; version=0.0.4"
@@ -22,6 +60,98 @@ _SIGNS_OF_A_PROXY = ("forwarded", "via", "x-forwarded-for", "x-forwarded-proto",
 _bearer = HTTPBearer(
     auto_error=False, scheme_name="MetricsToken", description="For `/metrics` it is `SAYSO_METRICS_TOKEN`."
 )
+
+
+class LedgerMetrics(Collector):
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self._ledger = ledger
+        self._config = config
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _of_workers(self._ledger)
+        families: dict[str, Metric] = {}
+        for tenant_id, tenant in self._config.tenants.items():
+            with self._ledger.read(tenant_id) as tx:
+                found = [*_of_the_present(tx, tenant), *_of_the_past(tenant_id, tenant, rollups.totals(tx))]
+            for family in found:
+                if (first := families.setdefault(family.name, family)) is not family:
+                    first.samples += family.samples
+        yield from families.values()
+
+
+def _of_workers(ledger: Ledger) -> Iterator[Metric]:
+    live = heartbeats.live(ledger)
+    gauge = partial(GaugeMetricFamily, labels=["queue"])
+    workers = gauge("sayso_workers", "Workers with a fresh heartbeat.")
+    threads = gauge("sayso_worker_threads", "Tasks that they can run at once.")
+    busy = gauge("sayso_worker_busy_threads", "Tasks that they were running at their last heartbeat.")
+    for queue in Queue:
+        serving = [worker for worker in live if queue in worker.queues]
+        workers.add_metric([queue], len(serving))
+        threads.add_metric([queue], sum(worker.threads for worker in serving))
+        busy.add_metric([queue], sum(worker.busy for worker in serving))
+    yield from (workers, threads, busy)
+
+
+def _of_the_present(tx: Transaction, tenant: Tenant) -> Iterator[Metric]:
+    depth = _gauge("queue_depth", "Work that waits, by what it waits for.", "queue", "awaits")
+    oldest = _gauge("queue_oldest_seconds", "The longest of those waits.", "queue", "awaits")
+    for queue, waits in queues.waits(tx).items():
+        for awaited, backlog in waits.items():
+            depth.add_metric([tx.tenant_id, queue, awaited], backlog.depth)
+            oldest.add_metric([tx.tenant_id, queue, awaited], backlog.oldest_seconds)
+    needs = _gauge("attention", "Things that need an operator.", "kind")
+    for kind, count in attention.read(tx, tenant).counts.items():
+        needs.add_metric([tx.tenant_id, kind], count)
+    yield from (depth, oldest, needs)
+
+    owed = queues.owed_messages(tx)
+    for name, about, value in (
+        ("outbox_depth", "Slack posts and edits that are still to be sent.", owed.depth),
+        ("outbox_oldest_seconds", "The age of the oldest such post.", owed.oldest_seconds),
+        ("pauses", "Pause switches that are on.", len(pauses.all_of(tx))),
+    ):
+        gauge = _gauge(name, about)
+        gauge.add_metric([tx.tenant_id], value)
+        yield gauge
+
+
+def _of_the_past(tenant_id: str, tenant: Tenant, total: Tally) -> Iterator[Metric]:
+    for measure, (name, about, label, values) in _SPLIT_COUNTERS.items():
+        counter = _counter(name, about, label)
+        for value in values:
+            counter.add_metric([tenant_id, value], total[TallyKey(measure, (value,))])
+        yield counter
+    for measure, (name, about) in _PLAIN_COUNTERS.items():
+        counter = _counter(name, about)
+        counter.add_metric([tenant_id], total[TallyKey(measure)])
+        yield counter
+
+    spend = _counter("spend_usd", "What finished runs spent on models.")
+    spend.add_metric([tenant_id], total[TallyKey(Measure.SPEND)] / MICROS_PER_USD)
+    calls = _counter(
+        "calls", "Closed calls to the tools that are configured now.", "tool", "verdict", "status"
+    )
+    for key, count in sorted(total.items()):
+        if key.measure is Measure.CALLS and key.labels[0] in tenant.tools:
+            calls.add_metric([tenant_id, *key.labels], count)
+    yield from (spend, calls)
+
+    for measures, (name, about) in _HISTOGRAMS.items():
+        times = tallies.histogram(total, *measures)
+        family = HistogramMetricFamily(f"sayso_{name}", about, labels=["tenant"])
+        family.add_metric(
+            [tenant_id], list(zip(BANDS, accumulate(times.counts), strict=True)), times.total_seconds
+        )
+        yield family
+
+
+def _gauge(name: str, about: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"sayso_{name}", about, labels=["tenant", *labels])
+
+
+def _counter(name: str, about: str, *labels: str) -> CounterMetricFamily:
+    return CounterMetricFamily(f"sayso_{name}", about, labels=["tenant", *labels])
 
 
 def is_loopback(host: str) -> bool:

@@ -5,7 +5,8 @@ periods add up to that of the whole. None of them reads content, so erasure chan
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
@@ -19,13 +20,48 @@ from sayso_approvals.fatigue import funnel
 from sayso_approvals.fatigue.funnel import Period
 from sayso_approvals.fatigue.tables import incidents
 from sayso_approvals.store import ApprovalStatus, approvals
-from sayso_orchestrator.metrics.histograms import BANDS, Histogram, band_of
 
+# Upper bounds in seconds. Rollups store each as a label, so one may be added but never taken away.
+BOUNDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300, 900, 1800, 3600, 14400, 86400)
+BANDS = (*(str(float(bound)) for bound in BOUNDS), "+Inf")
 MINUTE_MS = 60_000
 END_OF_TIME = 2**62
 NO_VERDICT = "none"
 RULINGS = ("allow", "deny", "ask", "replayed", "invalid", "dropped")
 APPROVAL_OUTCOMES = ("approved", "edited", "rejected", "expired", "withdrawn", "never_shown")
+
+
+def band_of(milliseconds: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
+    """With no parameters, so that it can be grouped by."""
+    *bounded, beyond = (sa.literal_column(f"'{band}'", sa.Text) for band in BANDS)
+    limits = (milliseconds <= sa.literal_column(str(round(bound * 1000))) for bound in BOUNDS)
+    return sa.case(*zip(limits, bounded, strict=True), else_=beyond)
+
+
+@dataclass(frozen=True)
+class Histogram:
+    counts: Sequence[int]
+    """For each of `BANDS`, and not cumulative."""
+    total_seconds: float
+
+    @property
+    def count(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def mean(self) -> float | None:
+        return self.total_seconds / self.count if self.count else None
+
+    def quantile(self, share: float) -> float | None:
+        """In seconds, estimated as Prometheus does: evenly within its band, and at most the last bound."""
+        if not self.count:
+            return None
+        rank = share * self.count
+        for lower, upper, count in zip((0, *BOUNDS), BOUNDS, self.counts, strict=False):
+            if count and rank <= count:
+                return lower + (upper - lower) * rank / count
+            rank -= count
+        return BOUNDS[-1]
 
 
 class Measure(StrEnum):
@@ -51,12 +87,12 @@ class Measure(StrEnum):
     MISSED_CANARIES = auto()
 
 
-class Key(NamedTuple):
+class TallyKey(NamedTuple):
     measure: Measure
     labels: tuple[str, ...] = ()
 
 
-Tally = Counter[Key]
+Tally = Counter[TallyKey]
 
 _run, _call, _approval = runs.c, calls.c, approvals.c
 
@@ -147,33 +183,33 @@ def of_calls(tx: Transaction, since: int, until: int = END_OF_TIME, *, for_keeps
     tools = tx.run(_TOOLS).scalars().all()
     for tool, verdict, status, was_sent, count in tx.run(_CLOSED, tools=tools, **period):
         if for_keeps or not (was_sent and status is CallStatus.FAILED):
-            tally[Key(Measure.CALLS, (tool, verdict or NO_VERDICT, status.value))] += count
+            tally[TallyKey(Measure.CALLS, (tool, verdict or NO_VERDICT, status.value))] += count
     for key, amount in _through_the_funnel(tx, period):
         tally[key] += amount
-    tally[Key(Measure.INJECTIONS)] += funnel.injections_flagged(tx, Period(since, until))
-    tally[Key(Measure.MISSED_CANARIES)] += tx.run(_MISSED_BY_THE_CANARY, **period).scalar_one()
+    tally[TallyKey(Measure.INJECTIONS)] += funnel.injections_flagged(tx, Period(since, until))
+    tally[TallyKey(Measure.MISSED_CANARIES)] += tx.run(_MISSED_BY_THE_CANARY, **period).scalar_one()
     return +tally
 
 
 def histogram(tally: Tally, bands: Measure, time: Measure) -> Histogram:
-    return Histogram([tally[Key(bands, (band,))] for band in BANDS], tally[Key(time)] / 1000)
+    return Histogram([tally[TallyKey(bands, (band,))] for band in BANDS], tally[TallyKey(time)] / 1000)
 
 
 def _add_runs(tally: Tally, reason: StopReason, band: str, count: int, *sums: int) -> None:
-    tally[Key(Measure.RUNS, (reason.value,))] += count
-    tally[Key(Measure.RUN_BANDS, (band,))] += count
+    tally[TallyKey(Measure.RUNS, (reason.value,))] += count
+    tally[TallyKey(Measure.RUN_BANDS, (band,))] += count
     measures = (Measure.RUN_TIME, Measure.STEPS, Measure.SPEND, Measure.MODEL_REQUESTS)
     for measure, amount in zip(measures, sums, strict=True):
-        tally[Key(measure)] += max(int(amount), 0)
+        tally[TallyKey(measure)] += max(int(amount), 0)
 
 
-def _through_the_funnel(tx: Transaction, period: dict[str, int]) -> Iterator[tuple[Key, int]]:
+def _through_the_funnel(tx: Transaction, period: dict[str, int]) -> Iterator[tuple[TallyKey, int]]:
     for verdict, status, repeats, count in tx.run(_PROPOSED, **period):
         ruling = verdict or ("replayed" if repeats else _UNRULED.get(status, "dropped"))
-        yield Key(Measure.PROPOSALS, (ruling,)), count
+        yield TallyKey(Measure.PROPOSALS, (ruling,)), count
     for outcome, band, count, time in tx.run(_DECIDED, **period):
-        yield Key(Measure.APPROVALS, (outcome,)), count
+        yield TallyKey(Measure.APPROVALS, (outcome,)), count
         if outcome in _BY_A_PERSON:
-            yield Key(Measure.DECISION_BANDS, (band,)), count
-            yield Key(Measure.DECISION_TIME), max(int(time), 0)
-    yield Key(Measure.INCIDENTS), len(tx.run(_FIRST_INCIDENTS, **period).all())
+            yield TallyKey(Measure.DECISION_BANDS, (band,)), count
+            yield TallyKey(Measure.DECISION_TIME), max(int(time), 0)
+    yield TallyKey(Measure.INCIDENTS), len(tx.run(_FIRST_INCIDENTS, **period).all())

@@ -21,7 +21,7 @@ from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import askers_address, body_of
-from sayso.tracing.runs import follow
+from sayso.tracing.spans import follow
 from sayso_approvals.fatigue.requester_throttle import slowed_until
 from sayso_approvals.reading import roles_awaited
 from sayso_orchestrator.runs.history import delegates_of

@@ -20,7 +20,7 @@ from sayso.redaction import fault
 from sayso.runtime import Runtime
 from sayso.slack.client import web_client
 from sayso.slack.groups import GroupsUnavailable
-from sayso.web.auth import CurrentRuntime
+from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import problem
 from sayso_approvals.slack import listeners
 from sayso_orchestrator.slack import corrections, payloads, questions

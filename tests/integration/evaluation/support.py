@@ -5,7 +5,7 @@ import shutil
 
 from ruamel.yaml import YAML
 
-from sayso_orchestrator.cli.eval_run import example_path
+from sayso_orchestrator.cli.evaluation import example_path
 from sayso_orchestrator.evals.reading import read_suite
 from sayso_orchestrator.evals.report import report_of
 from sayso_orchestrator.evals.trial import run_suite

@@ -11,8 +11,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 from sayso.db import runs
 from sayso.errors import SetupError
-from sayso_orchestrator.cli.eval_run import copy_example, example_path
-from sayso_orchestrator.cli.eval_table import rows_of
+from sayso_orchestrator.cli.evaluation import copy_example, example_path, rows_of
 from sayso_orchestrator.evals import trial as trial_module
 from sayso_orchestrator.evals.reading import read_suite
 from sayso_orchestrator.evals.trial import run_suite

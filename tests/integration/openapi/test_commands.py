@@ -9,7 +9,7 @@ import pytest
 
 from sayso.config.loading import load_config
 from sayso.config.problems import ConfigError
-from sayso_orchestrator.cli import tools_survey
+from sayso_orchestrator.cli import source_checks
 from sayso_orchestrator.cli.configure import check
 from tests.integration.openapi.support import MESSY, Offers, tool
 from tests.support.deployment import clean_environment, run_sayso
@@ -136,7 +136,7 @@ def test_check_warns_of_risky_tools_and_starts_a_shared_source_once(configure, t
 
 
 def test_check_gives_up_on_a_source_that_hangs_and_leaves_nothing_running(configure, monkeypatch, capsys):
-    monkeypatch.setattr(tools_survey, "SECONDS", 0.5)
+    monkeypatch.setattr(source_checks, "SECONDS", 0.5)
     before = set(psutil.Process().children())
     check(
         configure(

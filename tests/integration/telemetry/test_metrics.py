@@ -11,7 +11,7 @@ from sayso.models.job import Task
 from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_orchestrator.api.app import create_app
-from sayso_orchestrator.metrics import rolling, rollups
+from sayso_orchestrator.metrics import rollups
 from tests.fakes.providers import call, say
 from tests.integration.telemetry.scraping import figures
 from tests.support.deployment import IDLE_CONFIG
@@ -37,7 +37,7 @@ def roll_up_everything(site):
 
     def has_rolled():
         with site.deployment.ledger.write(site.name) as tx:
-            jobs.schedule(tx, Task.ROLL_UP, rolling.SUBJECT)
+            jobs.schedule(tx, Task.ROLL_UP, rollups.SUBJECT)
             return rollups.mark(tx) > target
 
     eventually(has_rolled, "the rollups")

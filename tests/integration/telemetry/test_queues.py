@@ -4,9 +4,9 @@ from sayso.config.loading import load_config
 from sayso.db import heartbeats, pauses
 from sayso.models.job import Queue
 from sayso.models.states import StopReason
-from sayso_orchestrator.metrics import attention, history, queues
-from sayso_orchestrator.metrics.history import Span
+from sayso_orchestrator.metrics import attention, queues, rollups
 from sayso_orchestrator.metrics.queues import Awaited
+from sayso_orchestrator.metrics.rollups import TimeRange
 from tests.support.waiting import eventually
 
 
@@ -59,7 +59,7 @@ def test_a_run_waits_for_a_tool_then_a_person_then_a_pause_and_then_is_history(c
     site.finished(run), site.finished(second)
     settles_at(site, {})
     with site.deployment.ledger.read(site.name) as tx:
-        hour = history.read(tx, Span.HOUR)
+        hour = rollups.history(tx, TimeRange.HOUR)
     assert hour.total.stop_reasons == {StopReason.ACCEPTED: 2}
     assert 300 < hour.total.latency.quantile(0.95) <= 900
     assert needs(site) == {}

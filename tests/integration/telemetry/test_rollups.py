@@ -9,9 +9,9 @@ from sayso.db import heartbeats, jobs, scope
 from sayso.db.tables import runs
 from sayso.errors import FencedOut
 from sayso.models.job import Queue, Task, WakeUp
-from sayso_orchestrator.metrics import history, rolling, rollups
-from sayso_orchestrator.metrics.rollups import Span
-from sayso_orchestrator.metrics.tallies import MINUTE_MS, Key, Measure
+from sayso_orchestrator.metrics import rollups
+from sayso_orchestrator.metrics.rollups import TimeRange
+from sayso_orchestrator.metrics.tallies import MINUTE_MS, Measure, TallyKey
 
 _numbers = itertools.count()
 _BLANK = {sa.Text: "", sa.Boolean: False, sa.Integer: 0, sa.BigInteger: 0}
@@ -27,22 +27,22 @@ def add_run(tx, finished_at):
 
 def claim(ledger, lease_ms=60_000):
     with ledger.write("site") as tx:
-        jobs.schedule(tx, Task.ROLL_UP, rolling.SUBJECT)
-        return jobs.claim(tx, WakeUp("site", Task.ROLL_UP, rolling.SUBJECT), lease_ms)
+        jobs.schedule(tx, Task.ROLL_UP, rollups.SUBJECT)
+        return jobs.claim(tx, WakeUp("site", Task.ROLL_UP, rollups.SUBJECT), lease_ms)
 
 
 def roll_up(ledger, lease):
     with ledger.write("site") as tx:
-        jobs.end(tx, lease, rolling.roll_up(ledger, lease, tx))
+        jobs.end(tx, lease, rollups.roll_up(ledger, lease, tx))
 
 
 def accepted(ledger):
     with ledger.read("site") as tx:
-        return rollups.totals(tx)[Key(Measure.RUNS, ("accepted",))]
+        return rollups.totals(tx)[TallyKey(Measure.RUNS, ("accepted",))]
 
 
 def test_small_batches_change_no_figure_even_when_they_end_among_runs_of_one_instant(ledger, monkeypatch):
-    monkeypatch.setattr(rolling, "BATCH_RUNS", 2)
+    monkeypatch.setattr(rollups, "BATCH_RUNS", 2)
     with ledger.write("site") as tx:
         now = tx.now()
         for minutes in (20_000, 3000, 300, 300, 300, 30, 5, 0):
@@ -50,7 +50,7 @@ def test_small_batches_change_no_figure_even_when_they_end_among_runs_of_one_ins
 
     def figures():
         with ledger.read("site") as tx:
-            totals = [history.read(tx, span).total for span in Span]
+            totals = [rollups.history(tx, span).total for span in TimeRange]
         return accepted(ledger), [(total.runs, total.cost, total.latency.mean) for total in totals]
 
     marks = []
@@ -78,7 +78,7 @@ def test_a_worker_that_has_lost_its_lease_adds_nothing(ledger):
 
 @pytest.mark.parametrize("new_engine", ["postgresql"], indirect=True)
 def test_a_run_whose_transaction_was_open_during_a_rollup_is_still_counted(ledger, monkeypatch):
-    monkeypatch.setattr(rolling, "_MARGIN_MS", 2)
+    monkeypatch.setattr(rollups, "_MARGIN_MS", 2)
     with ledger.write("site") as slow:
         add_run(slow, finished_at := slow.now())
         while slow.now() < finished_at + 10:

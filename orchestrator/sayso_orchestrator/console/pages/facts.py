@@ -11,9 +11,9 @@ from sayso_memory.access import Reader
 from sayso_memory.digests import ChangedSinceShown
 from sayso_memory.erasure import Choice, Eraser
 from sayso_memory.views import FactView, views_of
-from sayso_orchestrator.console.formats import plural
 from sayso_orchestrator.console.guard import Operator, Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
+from sayso_orchestrator.formats import plural
 from sayso_orchestrator.runs.finish import cancel_for_erasure
 
 router = APIRouter()

@@ -17,8 +17,7 @@ from sayso.models.states import CallStatus, RunStatus, StopReason
 from sayso.web.problems import explain
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
-from sayso_orchestrator.console.stalls import stalls_of
-from sayso_orchestrator.console.timeline import timeline_of
+from sayso_orchestrator.console.timeline import stalls_of, timeline_of
 from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.reports import in_words
 from sayso_orchestrator.runs.search import SEARCHED_AT_ONCE, Wanted, count_open, find_runs

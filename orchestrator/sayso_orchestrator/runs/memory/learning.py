@@ -20,7 +20,7 @@ from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.people import find_actor
 from sayso.runtime import Runtime
-from sayso.tracing.runs import follow
+from sayso.tracing.spans import follow
 from sayso_memory import service, store, uses, validation
 from sayso_memory.models import Claim, Origin, Readers, readers_of
 from sayso_memory.rules import Rules

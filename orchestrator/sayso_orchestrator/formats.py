@@ -1,12 +1,17 @@
-"""How values are spelled on a page."""
+"""Formats numbers, durations and contract changes as text, for the console and the command line."""
 
+import difflib
 import io
+import json
 import re
+from collections.abc import Iterator
 from datetime import datetime
 
 from ruamel.yaml import YAML
 
 from sayso.jsondata import JsonObject
+from sayso.models.contract import Contract
+from sayso.slack.blocks import visible
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _NAMED_LINE = re.compile(r"([A-Za-z0-9_.*-]+): (.*)", re.DOTALL)
@@ -77,3 +82,22 @@ def as_yaml(setting: JsonObject) -> str:
 def named(line: str) -> tuple[str, str]:
     """A card's line as a name and the rest, so that they can be set in columns."""
     return (match[1], match[2]) if (match := _NAMED_LINE.fullmatch(line)) else ("", line)
+
+
+def contract_diff(tool: str, pinned: Contract, offered: Contract) -> Iterator[str]:
+    labels = f"{tool} (pinned, {pinned.digest[:12]})", f"{tool} (offered, {offered.digest[:12]})"
+    return map(
+        visible, difflib.unified_diff(_contract_lines(pinned), _contract_lines(offered), *labels, lineterm="")
+    )
+
+
+def _contract_lines(contract: Contract) -> list[str]:
+    """Indented, so that no line of the source's can pass for one of the diff's own."""
+    description = contract.description.replace("\\", "\\\\").split("\n")
+    schema = json.dumps(contract.parameters, indent=2, sort_keys=True, ensure_ascii=False).split("\n")
+    return [
+        "description:",
+        *("  " + re.sub(r" \Z", r"\\x20", line) for line in description),
+        "parameters:",
+        *(f"  {line}" for line in schema),
+    ]

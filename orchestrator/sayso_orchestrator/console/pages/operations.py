@@ -1,5 +1,6 @@
-"""What only an operator can mend, each thing beside its action, and the switches that hold work."""
+"""The operator's pages: what needs attention, with an action for each item, and the state of the queues."""
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Response
@@ -10,15 +11,22 @@ from sayso.db import pins
 from sayso.db.paging import Window
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, NotFound
+from sayso.models.run import MICROS_PER_USD
 from sayso.models.states import CallStatus, StopReason
+from sayso.times import moment
 from sayso_memory import reviewing
-from sayso_orchestrator.api import fallbacks, messages
+from sayso_orchestrator import formats
+from sayso_orchestrator.api import operations
+from sayso_orchestrator.console.charts import Chart, Series, bar_chart
 from sayso_orchestrator.console.guard import Operator
 from sayso_orchestrator.console.pages.facts import reader_of
 from sayso_orchestrator.console.rendering import go_to, page
-from sayso_orchestrator.contract_changes import difference
-from sayso_orchestrator.metrics import attention
-from sayso_orchestrator.runs.search import stopped_since
+from sayso_orchestrator.console.timeline import stalls_of
+from sayso_orchestrator.formats import contract_diff
+from sayso_orchestrator.metrics import attention, queues, rollups
+from sayso_orchestrator.metrics.queues import Awaited
+from sayso_orchestrator.metrics.rollups import History, TimeRange
+from sayso_orchestrator.runs.search import open_longest, stopped_since
 from sayso_orchestrator.runs.views import views_of
 from sayso_workers import pausing
 from sayso_workers import routes as calls
@@ -27,6 +35,15 @@ router = APIRouter()
 
 _SHOWN = Window(10)
 _MOST_STOPPED = 5
+_MOST_OPEN = 5
+_AWAITED = {
+    Awaited.WORKER: "A worker",
+    Awaited.MODEL: "A model",
+    Awaited.TOOL: "A tool",
+    Awaited.PERSON: "A person",
+    Awaited.PAUSED: "A pause to end",
+    Awaited.HELD: "A limit",
+}
 
 
 class ChangedTool(NamedTuple):
@@ -52,12 +69,12 @@ def show_what_needs_attention(visit: Operator) -> Response:
         counts=counts,
         unknown=calls.list_calls(runtime, operator, _SHOWN, CallStatus.UNKNOWN).items,
         changed=changed,
-        messages=messages.list_messages(runtime, operator, _SHOWN).items,
+        messages=operations.list_messages(runtime, operator, _SHOWN).items,
         conflicts=conflicts,
         stopped=stopped,
         paused={each.tool: each for each in pausing.paused_now(runtime, operator.tenant_id)},
         tools=list(tenant.tools),
-        fallbacks=fallbacks.fallbacks_now(runtime, operator.tenant_id),
+        fallbacks=operations.fallbacks_now(runtime, operator.tenant_id),
     )
 
 
@@ -86,13 +103,13 @@ def accept_contract(visit: Operator) -> Response:
 
 @router.post("/messages/{message_id}/retry")
 def retry_message(visit: Operator, message_id: str) -> Response:
-    messages.retry_message(visit.runtime, visit.actor, message_id)
+    operations.retry_message(visit.runtime, visit.actor, message_id)
     return go_to(visit, "/attention", "It is being sent again.")
 
 
 @router.post("/messages/{message_id}/drop")
 def drop_message(visit: Operator, message_id: str) -> Response:
-    messages.drop_message(visit.runtime, visit.actor, message_id)
+    operations.drop_message(visit.runtime, visit.actor, message_id)
     return go_to(visit, "/attention", "Dropped. It will not be sent.")
 
 
@@ -106,7 +123,7 @@ def switch_pause(visit: Operator, action: Literal["pause", "resume"]) -> Respons
 @router.post("/fallbacks/{action}")
 def switch_fallback(visit: Operator, action: Literal["switch", "restore"]) -> Response:
     operator, agent, switched = visit.actor, visit.field("agent"), action == "switch"
-    fallbacks.set_switched(visit.runtime, operator.tenant_id, agent, switched=switched, by=operator.person)
+    operations.set_switched(visit.runtime, operator.tenant_id, agent, switched=switched, by=operator.person)
     return go_to(
         visit, "/attention", f"Switched {agent} to its fallback." if switched else f"Restored {agent}."
     )
@@ -114,7 +131,53 @@ def switch_fallback(visit: Operator, action: Literal["switch", "restore"]) -> Re
 
 def _changed_tools(tx: Transaction, tenant: Tenant) -> list[ChangedTool]:
     return [
-        ChangedTool(name, pin.offered.digest, list(difference(name, pin.contract, pin.offered)))
+        ChangedTool(name, pin.offered.digest, list(contract_diff(name, pin.contract, pin.offered)))
         for name, pin in pins.of_tools(tx, tenant, tenant.tools).items()
         if pin.contract and pin.offered
     ]
+
+
+@router.get("/queues")
+def show_queues(visit: Operator, span: TimeRange = TimeRange.HOUR) -> Response:
+    ledger, tenant_id = visit.runtime.ledger, visit.actor.tenant_id
+    with ledger.read(tenant_id) as tx:
+        past = rollups.history(tx, span)
+        oldest = views_of(tx, visit.actor, open_longest(tx, _MOST_OPEN))
+        stalls = stalls_of(tx, oldest)
+    return page(
+        visit,
+        "queues.html",
+        queues=queues.read(ledger, tenant_id),
+        awaited=_AWAITED,
+        oldest=oldest,
+        stalls=stalls,
+        span=span,
+        total=past.total,
+        spent=past.total.cost / MICROS_PER_USD,
+        charts=_charts(past),
+    )
+
+
+def _charts(past: History) -> dict[str, Chart]:
+    buckets = past.buckets
+    clock = "%a %H:%M" if past.span is TimeRange.WEEK else "%H:%M"
+    labels = [moment(each.start).strftime(clock) for each in buckets]
+
+    def ended(reasons: Collection[StopReason]) -> list[int]:
+        return [sum(each.stop_reasons.get(reason, 0) for reason in reasons) for each in buckets]
+
+    def took(share: float) -> list[float]:
+        return [each.latency.quantile(share) or 0 for each in buckets]
+
+    early = set(StopReason) - {StopReason.ACCEPTED}
+    runs = [
+        Series("Answered", "accent", ended([StopReason.ACCEPTED])),
+        Series("Stopped early", "bad", ended(early)),
+    ]
+    latency = [Series("95th percentile", "calm", took(0.95)), Series("Median", "accent", took(0.5))]
+    spend = [Series("Models, in USD", "good", [each.cost / MICROS_PER_USD for each in buckets])]
+    return {
+        "throughput": bar_chart(labels, runs),
+        "latency": bar_chart(labels, latency, formats.duration, stacked=False),
+        "spend": bar_chart(labels, spend, formats.usd),
+    }

@@ -1,4 +1,4 @@
-"""Follows a run through its events, and says what happens as it happens."""
+"""`sayso ask`: starts a run, prints its events as they happen, and prints the answer."""
 
 import math
 import time
@@ -11,16 +11,64 @@ from sayso.messages import translator_for, translator_in
 from sayso.models import content_keys
 from sayso.models.event import Event, EventType
 from sayso.models.run import Actor
+from sayso.models.states import Link, StopReason
 from sayso.runtime import Runtime
-from sayso_orchestrator.cli.terminal import clipped, remark, show, wrapped
+from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
+from sayso_orchestrator.cli.terminal import clipped, notify, show, wrapped
+from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.memory.shown import disputes_in_words, sources_in_words
+from sayso_orchestrator.runs.start import Question, private_thread, start_run
 from sayso_orchestrator.runs.summary import in_brief
 from sayso_orchestrator.runs.views import ReportedRun, view_of
+from sayso_orchestrator.worker_app import work_gets_done
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.02, 0.5
 _PREVIEW_LENGTH = 200
 _PATIENCE_SECONDS = 10
 _PLANNERS = {"workflow": "workflow", "agent": "agent", "scripted": "scripted planner"}
+
+
+def ask_and_show(
+    text: str, tenant_id: str | None, person: str | None, thread: str | None, as_json: bool
+) -> int:
+    with open_runtime() as runtime:
+        tenant_id = choose_tenant(runtime, tenant_id)
+        asker = choose_actor(
+            runtime, tenant_id, person or next(iter(runtime.config.tenants[tenant_id].people), None)
+        )
+
+        def say_how_to_decide(approval_id: str) -> None:
+            command = f"sayso approvals approve {approval_id} --tenant {tenant_id} --person NAME"
+            notify(f"    decide in Slack, over the API, or with: {command}", dim=True)
+
+        with work_gets_done(runtime):
+            run = ask_and_follow(runtime, asker, text, thread, say_how_to_decide)
+            if as_json:
+                show(run.model_dump_json(indent=2, ensure_ascii=True))
+            else:
+                show_answer(run)
+    return 0 if run.stop_reason is StopReason.ACCEPTED else 1
+
+
+def ask_and_follow(
+    runtime: Runtime, asker: Actor, text: str, thread: str | None, on_approval: Callable[[str], None]
+) -> ReportedRun:
+    run, _ = start_run(runtime, asker, Question(text, thread=private_thread(asker, thread)))
+    run_id = run.id
+    try:
+        view = follow(runtime, asker, run_id, on_approval)
+        if (
+            view.successor_id
+            and (next_one := view_of(runtime, asker, view.successor_id)).link is Link.FALLBACK
+        ):
+            run_id = next_one.id
+            view = follow(runtime, asker, run_id, on_approval)
+        return view
+    except (KeyboardInterrupt, EOFError):
+        notify("")  # leave the row that shows ^C
+        # Left alone, the run would go on unwatched as soon as any worker started.
+        cancel(runtime, asker, run_id)
+        return view_of(runtime, asker, run_id)
 
 
 def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[str], None]) -> ReportedRun:
@@ -33,17 +81,17 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
         for event, line in new:
             seen = event.seq
             if line:
-                remark(line, dim=True)
+                notify(line, dim=True)
             if event.type == EventType.APPROVAL_REQUESTED:
                 on_approval(event.data["approval"])
             elif event.type == EventType.REQUESTER_SLOWED:
-                remark(f"  {translator_for(runtime.config, asker.tenant_id)('waiting_slowed')}")
+                notify(f"  {translator_for(runtime.config, asker.tenant_id)('waiting_slowed')}")
             elif event.type == EventType.HANDOFF and "successor" in event.data:
                 follow(runtime, asker, event.data["successor"], on_approval)
             elif event.type == EventType.STOP:
                 return view_of(runtime, asker, run_id)
         if seen == 1 and time.monotonic() > doubt_at:
-            remark("  No step has been taken yet. Is `sayso worker` running, for both queues?")
+            notify("  No step has been taken yet. Is `sayso worker` running, for both queues?")
             doubt_at = math.inf
         pause = _QUICKEST_POLL if new else min(pause * 1.05, _SLOWEST_POLL)
         time.sleep(pause)
@@ -55,11 +103,11 @@ def show_answer(run: ReportedRun) -> None:
     for dispute in disputes_in_words(say, run.facts):
         show(wrapped(dispute), bold=True)
     for flag in run.flags:
-        remark(wrapped(f"Hook {flag.hook} on the {flag.on} ({flag.decision}): {flag.reason}"))
+        notify(wrapped(f"Hook {flag.hook} on the {flag.on} ({flag.decision}): {flag.reason}"))
     if run.report.text:
-        remark(wrapped(run.report.text), dim=not run.report.entries)
+        notify(wrapped(run.report.text), dim=not run.report.entries)
     if run.facts:
-        remark(wrapped(sources_in_words(say, run.facts)), dim=True)
+        notify(wrapped(sources_in_words(say, run.facts)), dim=True)
 
 
 def _line(tx: Transaction, run_id: str, event: Event) -> str | None:

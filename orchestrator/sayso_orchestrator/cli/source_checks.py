@@ -1,14 +1,17 @@
-"""What `sayso check` learns from the sources themselves: whether the configuration fits their tools."""
+"""The part of `sayso check` that contacts the sources, and compares their tools with the configuration."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from concurrent.futures import wait
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 
 from sayso.config.checks import affecting
 from sayso.config.model import Config, Tenant
 from sayso.config.nodes import Node
-from sayso.config.problems import Problem, quoted, suggest
-from sayso.config.tools import Companion, Tool
+from sayso.config.problems import Problem, closest, quoted, suggest
+from sayso.config.tools import Companion, SourceConfig, Tool
 from sayso.errors import BadInput
 from sayso.models.contract import Contract
 from sayso.paths import EVERY, join_path, split_path
@@ -16,8 +19,13 @@ from sayso.policy.arguments import FROM_KEY, reading_schema, schema_of
 from sayso.policy.explain import forms_at, misfits
 from sayso.policy.json_schema import Form, Schema, ValueShape
 from sayso.provenance.tracing import only_fixed_targets
-from sayso_orchestrator.cli.tools_survey import Findings, survey
+from sayso.times import on_own_thread
+from sayso_workers.sources.base import SourceUnavailable
+from sayso_workers.sources.openapi.source import OpenApiSource
+from sayso_workers.sources.pool import SourcePool
 
+SECONDS = 30.0
+_AT_ONCE = 8
 _FREE_KINDS = {
     "command": {"command", "commands", "cmd", "cmdline", "shell", "script", "argv"},
     "query": {"query", "queries", "sql", "graphql", "cypher", "jql", "soql"},
@@ -25,6 +33,83 @@ _FREE_KINDS = {
 }
 _WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
 _DEEPEST_ARGUMENT = 4
+
+
+@dataclass(frozen=True)
+class SourceTools:
+    offers: Mapping[str, Contract | str]
+    """By the source's name for each configured tool."""
+    methods: Mapping[str, str] = field(default_factory=dict)
+    """The HTTP method of each OpenAPI operation."""
+
+
+@dataclass
+class _SourceRequest:
+    """What is asked of one tenant's source, on behalf of all that are like it."""
+
+    tenant_id: str
+    source: str
+    names: set[str] = field(default_factory=set)
+    answer: SourceTools | str = ""
+
+
+def survey(config: Config) -> dict[tuple[str, str], SourceTools | str]:
+    """By tenant and source: what it offers, or why it could not be described here."""
+    alike: dict[str, _SourceRequest] = {}
+    questions = {}
+    for tenant_id, tenant in config.tenants.items():
+        for source, declared in tenant.sources.items():
+            question = alike.setdefault(_likeness(declared), _SourceRequest(tenant_id, source))
+            question.names |= {
+                tenant.remote_name(name) for name, each in tenant.tools.items() if each.source == source
+            }
+            questions[tenant_id, source] = question
+    waiting = deque(alike.values())
+    with closing(SourcePool()) as pool:
+        askers = [on_own_thread(lambda: _ask_each(config, pool, waiting), "check") for _ in range(_AT_ONCE)]
+        for finished in wait(askers, SECONDS).done:
+            finished.result()
+        waiting.clear()
+        late = f"It was not described within {SECONDS:g}s."
+        return {origin: question.answer or late for origin, question in questions.items()}
+
+
+def _likeness(declared: SourceConfig) -> str:
+    if declared.openapi:
+        return repr((declared.openapi, sorted(declared.headers), declared.idempotency_header))
+    return declared.model_dump_json()
+
+
+def _ask_each(config: Config, pool: SourcePool, waiting: deque[_SourceRequest]) -> None:
+    while True:
+        try:
+            question = waiting.popleft()
+        except IndexError:
+            return
+        try:
+            question.answer = _ask(config, pool, question)
+        except SourceUnavailable as error:
+            question.answer = str(error)
+
+
+def _ask(config: Config, pool: SourcePool, question: _SourceRequest) -> SourceTools:
+    declared = config.tenants[question.tenant_id].sources[question.source]
+    if declared.openapi:
+        # The file says it all, so a machine with no credentials can check it too.
+        found = OpenApiSource(declared, folder=config.folder, limits=config.limits).operations(question.names)
+        return SourceTools(
+            {name: each if isinstance(each, str) else each.contract for name, each in found.items()},
+            {name: each.route.method for name, each in found.items() if not isinstance(each, str)},
+        )
+    with closing(pool.get(config, question.tenant_id, question.source)) as source:
+        offers = dict(source.describe(question.names))
+        if lacking := [name for name, offer in offers.items() if isinstance(offer, str)]:
+            with suppress(SourceUnavailable):
+                known = [offer.name for offer in source.discover()]
+                for name in lacking:
+                    if name not in known and (guess := closest(name, known)):
+                        offers[name] = f"{offers[name]} Did you mean {quoted(guess)}?"
+    return SourceTools(offers)
 
 
 def check_tools_at_sources(config: Config, root: Node) -> tuple[list[Problem], list[Problem]]:
@@ -48,7 +133,7 @@ def check_tools_at_sources(config: Config, root: Node) -> tuple[list[Problem], l
 
 
 class _TenantCheck:
-    def __init__(self, config: Config, tenant_id: str, nodes: Node, found: Mapping[str, Findings]) -> None:
+    def __init__(self, config: Config, tenant_id: str, nodes: Node, found: Mapping[str, SourceTools]) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
         self._config = config

@@ -1,21 +1,23 @@
-"""Switching an agent to its fallback and back, and the HTTP routes for it."""
+"""HTTP routes for operators: switch an agent to its fallback, and retry undelivered Slack messages."""
 
 from datetime import datetime
+from typing import Literal
 
 import structlog
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from sayso.db import agent_switches
+from sayso.db import agent_switches, outbox
 from sayso.db.actions import ActionType, record
+from sayso.db.outbox import Message
 from sayso.errors import BadInput, NotFound
 from sayso.runtime import Runtime
-from sayso.times import optional_moment
-from sayso.web.auth import CurrentRuntime, Operator
-from sayso.web.listing import Listing
+from sayso.times import moment, optional_moment
+from sayso.web.dependencies import CurrentRuntime, Listing, Operator, RequestedWindow
 
 log = structlog.get_logger()
-router = APIRouter(prefix="/v1/fallbacks", tags=["fallbacks"])
+fallbacks_router = APIRouter(prefix="/v1/fallbacks", tags=["fallbacks"])
+messages_router = APIRouter(prefix="/v1/messages", tags=["messages"])
 
 
 class FallbackView(BaseModel):
@@ -55,21 +57,76 @@ def fallbacks_now(runtime: Runtime, tenant_id: str) -> list[FallbackView]:
     ]
 
 
-@router.get("")
+@fallbacks_router.get("")
 def list_fallbacks(runtime: CurrentRuntime, operator: Operator) -> Listing[FallbackView]:
     """Each agent that has a fallback, and whether it is switched to it."""
     return Listing(items=fallbacks_now(runtime, operator.tenant_id), next=None)
 
 
-@router.post("/{agent}/switch")
+@fallbacks_router.post("/{agent}/switch")
 def switch_to_fallback(runtime: CurrentRuntime, operator: Operator, agent: str) -> Listing[FallbackView]:
     """New questions go to the workflow, and the agent takes no handoffs. Its runs under way go on."""
     set_switched(runtime, operator.tenant_id, agent, switched=True, by=operator.person)
     return list_fallbacks(runtime, operator)
 
 
-@router.post("/{agent}/restore")
+@fallbacks_router.post("/{agent}/restore")
 def restore_agent(runtime: CurrentRuntime, operator: Operator, agent: str) -> Listing[FallbackView]:
     """The agent takes questions again, with its count of violations at zero."""
     set_switched(runtime, operator.tenant_id, agent, switched=False, by=operator.person)
     return list_fallbacks(runtime, operator)
+
+
+class MessageView(BaseModel):
+    """It leaves out the content, which may be meant for one person."""
+
+    id: str
+    key: str
+    run_id: str | None
+    channel: str
+    thread_ts: str | None
+    cause: str | None
+    failures: int
+    retrying: bool
+    created_at: datetime
+
+
+@messages_router.get("")
+def list_messages(
+    runtime: CurrentRuntime,
+    operator: Operator,
+    window: RequestedWindow,
+    status: Literal["undeliverable"] = "undeliverable",
+) -> Listing[MessageView]:
+    """Those that were given up, and those that keep failing, newest first."""
+    with runtime.ledger.read(operator.tenant_id) as tx:
+        page = outbox.undeliverable(tx, window)
+    return Listing(items=[_view(message, retrying=message.owed) for message in page.items], next=page.next)
+
+
+@messages_router.post("/{message_id}/retry")
+def retry_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -> MessageView:
+    """Send it to the same address again. Mend the cause first."""
+    with runtime.ledger.write(operator.tenant_id) as tx:
+        return _view(outbox.retry(tx, message_id, by=operator.person), retrying=True)
+
+
+@messages_router.post("/{message_id}/drop", status_code=204)
+def drop_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -> None:
+    """Take one that was given up off the list, unsent."""
+    with runtime.ledger.write(operator.tenant_id) as tx:
+        outbox.drop(tx, message_id, by=operator.person)
+
+
+def _view(message: Message, retrying: bool) -> MessageView:
+    return MessageView(
+        id=message.id,
+        key=message.key,
+        run_id=message.run_id,
+        channel=message.address.channel,
+        thread_ts=message.address.thread_ts,
+        cause=message.error,
+        failures=message.failures,
+        retrying=retrying,
+        created_at=moment(message.created_at),
+    )

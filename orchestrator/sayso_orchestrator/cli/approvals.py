@@ -1,4 +1,4 @@
-"""`sayso approvals`."""
+"""`sayso approvals`: lists approvals, and approves, rejects or edits one."""
 
 import json
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from sayso_approvals.store import ApprovalStatus
 from sayso_approvals.views import ApprovalView
 from sayso_approvals.votes import LONGEST_REASON, Verdict
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
-from sayso_orchestrator.cli.terminal import is_interactive, remark, show
+from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 
 
 def show_pending(tenant_id: str | None, person: str | None, as_json: bool) -> None:
@@ -31,7 +31,7 @@ def show_pending(tenant_id: str | None, person: str | None, as_json: bool) -> No
         else:
             show("\n\n".join(describe(runtime, reader, each) for each in page.items) or "Nothing is waiting.")
     if page.next:
-        remark("These are the newest 500. The API lists them all.")
+        notify("These are the newest 500. The API lists them all.")
 
 
 def show_one(approval_id: str, tenant_id: str | None, person: str | None, as_json: bool) -> None:

@@ -1,16 +1,19 @@
-"""Who is calling. The tenant and the person come from the token alone."""
+"""What routes take as parameters: the runtime, the authenticated caller, and the page of a list."""
 
-from typing import Annotated
+from typing import Annotated, Generic, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel
 
 from sayso.db import tokens
+from sayso.db.paging import Window
 from sayso.errors import Unauthenticated
 from sayso.models.run import Actor
 from sayso.runtime import Runtime
 
 _bearer = HTTPBearer(auto_error=False, description="Make one with `sayso token create`.")
+T = TypeVar("T")
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -45,3 +48,18 @@ async def _operator(caller: Caller) -> Actor:
 
 
 Operator = Annotated[Actor, Depends(_operator)]
+
+
+class Listing(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+async def _window(
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+) -> Window:
+    return Window(limit, cursor)
+
+
+RequestedWindow = Annotated[Window, Depends(_window)]

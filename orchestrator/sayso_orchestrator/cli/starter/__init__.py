@@ -1,1 +1,0 @@
-"""The files that `sayso init` copies."""
