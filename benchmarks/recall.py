@@ -21,8 +21,7 @@ from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
 from sayso.models.run import Actor
 from sayso.settings import Settings
-from sayso_memory.access import Reader
-from sayso_memory.models import Claim, Origin
+from sayso_memory.models import Claim, Origin, Reader
 from sayso_memory.search.ranking import recall
 from sayso_memory.service import write
 from tests.support.servers import Postgres

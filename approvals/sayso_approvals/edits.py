@@ -28,14 +28,20 @@ from sayso.policy.arguments import arguments_for
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import Ruling
 from sayso.runtime import Runtime
-from sayso_approvals import asks, lifecycle, store, votes
+from sayso_approvals import store
+from sayso_approvals.models import (
+    Approval,
+    ApprovalStatus,
+    DecisionRefused,
+    UnfitEdit,
+    event_fields,
+    next_digest,
+)
 from sayso_approvals.quorum import Quorum
-from sayso_approvals.refusals import Refused, UnfitEdit
-from sayso_approvals.store import Approval, ApprovalStatus
 
 
 @dataclass(frozen=True)
-class Draft:
+class Edit:
     """New arguments that fit the tool, with what hooks said of them."""
 
     context: PolicyContext
@@ -50,7 +56,9 @@ class Draft:
         return not (self.needs_new_state or self.has_unseen_values)
 
 
-def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonObject) -> Draft | Refused:
+def prepare(
+    runtime: Runtime, config: Config, approval: Approval, arguments: JsonObject
+) -> Edit | DecisionRefused:
     """This waits for hooks, so no transaction may be open."""
     tenant, say = config.tenants[approval.tenant], translator_for(config, approval.tenant)
     names = [
@@ -75,7 +83,7 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
         name for name in settings.fixed if name in arguments and _differ(arguments, present, name)
     ]:
         why = say("refused_edit_fixed", name=touched[0])
-        return Refused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
+        return DecisionRefused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
     contracts = {tool: pin.contract for tool, pin in pinned.items() if pin.contract and not pin.offered}
     carried = [
         each
@@ -90,7 +98,7 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
     has_its_state = (run.id, names[2]) in stored and _asks_the_same(
         context, settings, judged or present, outcome.arguments
     )
-    return Draft(
+    return Edit(
         context,
         outcome,
         changes_nothing=outcome.digest == call.digest,
@@ -100,7 +108,7 @@ def draft(runtime: Runtime, config: Config, approval: Approval, arguments: JsonO
 
 
 def apply(
-    tx: Transaction, state: RunState, panel: Quorum, edit: Draft, editor: Actor, reason: str | None
+    tx: Transaction, state: RunState, panel: Quorum, edit: Edit, editor: Actor, reason: str | None
 ) -> Approval:
     """Raises `Refused`, having changed nothing, unless the gate would allow the call or ask about it."""
     tx, approval, context, candidate = tx, panel.approval, edit.context, edit.candidate
@@ -121,34 +129,32 @@ def apply(
     digest = _replace_contents(tx, state, approval, edit, editor, reason)
     totals.release(tx, state, call, approval.edits)
     totals.reserve(tx, state, call, candidate.arguments, precedents.totals)
-    votes.supersede(tx, approval.id, state.now)
+    store.supersede_votes(tx, approval.id, state.now)
     if edit.is_a_vote:
         _pass_on(tx, state, panel, editor, ruling)
     edited = store.update(
         tx,
         approval,
         status=ApprovalStatus.CHECKING,
-        digest=lifecycle.next_digest(approval, call),
+        digest=next_digest(approval, call),
         edits=approval.edits + 1,
         approvers=ruling.groups[0],
         reason=ruling.reason,
     )
     state.record(
         EventType.APPROVAL_EDITED,
-        **lifecycle.about(edited),
+        **event_fields(edited),
         by=editor.person,
         approvers=ruling.approvers,
         rule=ruling.rule,
         config=context.config.fingerprint,
         arguments_digest=digest,
     )
-    return (
-        edited if edit.needs_new_state else lifecycle.put_to_approvers(tx, state, panel.tenant, edited, call)
-    )
+    return edited
 
 
 def _rewrite_call(
-    tx: Transaction, state: RunState, known: PrecedentFinder, call: Call, edit: Draft, ruling: Ruling
+    tx: Transaction, state: RunState, known: PrecedentFinder, call: Call, edit: Edit, ruling: Ruling
 ) -> Call:
     candidate = edit.candidate
     new = replace(
@@ -174,7 +180,7 @@ def _rewrite_call(
 
 
 def _replace_contents(
-    tx: Transaction, state: RunState, approval: Approval, edit: Draft, editor: Actor, reason: str | None
+    tx: Transaction, state: RunState, approval: Approval, edit: Edit, editor: Actor, reason: str | None
 ) -> str:
     """Return the digest of the new arguments."""
     call_id, candidate = approval.call_id, edit.candidate
@@ -208,7 +214,7 @@ def _pass_on(tx: Transaction, state: RunState, panel: Quorum, editor: Actor, rul
     """A group that the rules no longer ask is done only if the editor's vote alone is its quorum."""
     for ask in panel.deciding:
         if ask.approvers not in ruling.groups and panel.need_of(ask, [editor]).is_met:
-            asks.update(tx, ask, decides=False)
+            store.update_request(tx, ask, decides=False)
 
 
 def _asks_the_same(context: PolicyContext, settings: Tool, before: JsonObject, after: JsonObject) -> bool:
@@ -244,19 +250,21 @@ def _differ(first: JsonObject, second: JsonObject, name: str) -> bool:
     return name not in second or first[name] != second[name]
 
 
-def _gone(say: Translator) -> Refused:
-    return Refused("edit_denied", Forbidden(say("refused_edit", why=say("refused_edit_gone"))))
+def _gone(say: Translator) -> DecisionRefused:
+    return DecisionRefused("edit_denied", Forbidden(say("refused_edit", why=say("refused_edit_gone"))))
 
 
-def _refusal(say: Translator, verdict: Verdict, candidate: Candidate | None = None) -> Refused:
+def _refusal(say: Translator, verdict: Verdict, candidate: Candidate | None = None) -> DecisionRefused:
     if verdict.status is CallStatus.INVALID:
-        return Refused("edit_invalid", UnfitEdit(say("refused_edit", why=verdict.message), verdict.faults))
+        return DecisionRefused(
+            "edit_invalid", UnfitEdit(say("refused_edit", why=verdict.message), verdict.faults)
+        )
     if verdict.status is not CallStatus.DENIED:
         why = say("refused_edit_known") if verdict.leader else verdict.message
-        return Refused("edit_conflict", Conflict(say("refused_edit", why=why)))
+        return DecisionRefused("edit_conflict", Conflict(say("refused_edit", why=why)))
     why = verdict.message
     if verdict.ruling:
         denial = first_with(candidate.hook_results, "deny") if candidate and verdict.ruling.hook else None
         hooks_words = f" ({denial.reason})" if denial and not denial.failed else ""
         why = say("refused_edit_denied", reason=verdict.ruling.reason + hooks_words)
-    return Refused(verdict.stop or "edit_denied", Forbidden(say("refused_edit", why=why)))
+    return DecisionRefused(verdict.stop or "edit_denied", Forbidden(say("refused_edit", why=why)))

@@ -10,14 +10,14 @@ from sayso.db.transaction import Transaction
 from sayso.models.run import Run
 from sayso.people import slack_user_of, slack_users_with
 from sayso.slack.notices import askers_address, is_direct
-from sayso_approvals.asks import Ask
+from sayso_approvals.models import GroupRequest
 from sayso_approvals.quorum import Quorum
 
 # Every change is an edit of every card, and Slack allows the whole app 50 edits a minute.
 _MOST_DIRECT_CARDS = 10
 
 
-def of_group(tx: Transaction, run: Run, panel: Quorum, ask: Ask) -> dict[str, Address]:
+def of_group(tx: Transaction, run: Run, panel: Quorum, ask: GroupRequest) -> dict[str, Address]:
     if ask.channel:
         return {ask.card_key: Address(ask.channel)}
     tenant, posted = panel.tenant, outbox.get(tx, ask.card_key)

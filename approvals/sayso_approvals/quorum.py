@@ -11,10 +11,8 @@ from sayso.config.model import ApproverGroup, Tenant
 from sayso.db.transaction import Transaction
 from sayso.models.run import Actor
 from sayso.people import find_actor, unlisted_user
-from sayso_approvals import asks, votes
-from sayso_approvals.asks import Ask
-from sayso_approvals.store import Approval
-from sayso_approvals.votes import Vote
+from sayso_approvals import store
+from sayso_approvals.models import Approval, GroupRequest, Vote
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class VotingRight:
 class Quorum:
     tenant: Tenant
     approval: Approval
-    asks: Sequence[Ask]
+    asks: Sequence[GroupRequest]
     votes: Sequence[Vote]
     supporters: Sequence[Actor]
     """While it is open: those whose vote for it stands, with the roles that they have now."""
@@ -60,7 +58,7 @@ class Quorum:
     @classmethod
     def of_each(cls, tx: Transaction, tenant: Tenant, approvals: Sequence[Approval]) -> list["Quorum"]:
         ids = [each.id for each in approvals]
-        asked, cast = asks.of_approvals(tx, ids), votes.of_approvals(tx, ids)
+        asked, cast = store.requests_of(tx, ids), store.votes_of(tx, ids)
         panels = []
         for each in approvals:
             standing = [vote for vote in cast[each.id] if each.status.is_open and not vote.superseded_at]
@@ -69,7 +67,7 @@ class Quorum:
         return panels
 
     @property
-    def deciding(self) -> list[Ask]:
+    def deciding(self) -> list[GroupRequest]:
         return [ask for ask in self.asks if ask.decides]
 
     @property
@@ -81,7 +79,7 @@ class Quorum:
         return bool(needs := self.needs) and all(need.is_met for need in needs)
 
     @property
-    def awaited(self) -> list[Ask]:
+    def awaited(self) -> list[GroupRequest]:
         return [ask for ask in self.deciding if not self.need_of(ask, self.supporters).is_met]
 
     def may_read(self, actor: Actor) -> bool:
@@ -93,7 +91,7 @@ class Quorum:
         seats = (self._seat_in(ask, actor) for ask in self.deciding)
         return min(filter(None, seats), key=lambda seat: seat.since, default=None)
 
-    def need_of(self, ask: Ask, supporters: Sequence[Actor]) -> Need:
+    def need_of(self, ask: GroupRequest, supporters: Sequence[Actor]) -> Need:
         if (group := self.tenant.approvers.get(ask.approvers)) is None:
             return Need(ask.approvers, ask.approvers, None, 0, 1)
         seated = {actor.person: seat for actor in supporters if (seat := self._seat_in(ask, actor))}
@@ -104,7 +102,7 @@ class Quorum:
         quorum = max(group.quorum, backup.quorum) if backup and helped else group.quorum
         return Need(ask.approvers, group.role, backup.role if backup else None, len(seats), quorum)
 
-    def _seat_in(self, ask: Ask, actor: Actor) -> VotingRight | None:
+    def _seat_in(self, ask: GroupRequest, actor: Actor) -> VotingRight | None:
         group, backup = self.tenant.approvers.get(ask.approvers), self._backup_of(ask)
         requester = self.approval.requester
         is_own = actor.person == requester or all(self._possible_doubles(ask, [actor.person, requester]))
@@ -117,7 +115,7 @@ class Quorum:
             return VotingRight(ask.backup, max(ask.escalate_at or 0, version_at))
         return None
 
-    def _possible_doubles(self, ask: Ask, people: Collection[str]) -> tuple[list[str], list[str]]:
+    def _possible_doubles(self, ask: GroupRequest, people: Collection[str]) -> tuple[list[str], list[str]]:
         """Return the listed approvers with no Slack id, and the unlisted people whom they could be."""
         roles = {
             group.role for group in (self.tenant.approvers.get(ask.approvers), self._backup_of(ask)) if group
@@ -131,7 +129,7 @@ class Quorum:
         ]
         return without_id, list(filter(unlisted_user, people))
 
-    def _backup_of(self, ask: Ask) -> ApproverGroup | None:
+    def _backup_of(self, ask: GroupRequest) -> ApproverGroup | None:
         group = self.tenant.approvers.get(ask.approvers)
         return (
             self.tenant.approvers[ask.backup] if group and ask.backup and group.backup == ask.backup else None

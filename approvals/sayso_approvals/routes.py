@@ -1,17 +1,29 @@
-"""HTTP routes for reading and deciding approvals."""
+"""HTTP routes for approvals, incidents and the escalation report."""
 
-from fastapi import APIRouter
+from datetime import UTC, datetime
+from typing import Annotated
 
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from sayso.config.values import milliseconds
+from sayso.errors import BadInput
+from sayso.times import moment
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
-from sayso_approvals.reading import read_one, read_page
+from sayso_approvals.fatigue import incidents
+from sayso_approvals.fatigue.incidents import Incident
+from sayso_approvals.fatigue.report import EscalationReport, report_for
+from sayso_approvals.fatigue.stats import TimeRange
+from sayso_approvals.models import LONGEST_REASON, ApprovalStatus
 from sayso_approvals.service import Decision, decide
-from sayso_approvals.store import ApprovalStatus
-from sayso_approvals.views import ApprovalView
+from sayso_approvals.views import ApprovalView, read_one, read_page
 
-router = APIRouter(prefix="/v1/approvals", tags=["approvals"])
+router = APIRouter(prefix="/v1")
+
+Bound = Annotated[datetime | None, Query(description="A date or a time, in UTC unless it says otherwise.")]
 
 
-@router.get("")
+@router.get("/approvals", tags=["approvals"])
 def list_approvals(
     runtime: CurrentRuntime, caller: Caller, window: RequestedWindow, status: ApprovalStatus | None = None
 ) -> Listing[ApprovalView]:
@@ -20,12 +32,12 @@ def list_approvals(
     return Listing(items=page.items, next=page.next)
 
 
-@router.get("/{approval_id}")
+@router.get("/approvals/{approval_id}", tags=["approvals"])
 def get_approval(runtime: CurrentRuntime, caller: Caller, approval_id: str) -> ApprovalView:
     return read_one(runtime, caller, approval_id)
 
 
-@router.post("/{approval_id}/decision")
+@router.post("/approvals/{approval_id}/decision", tags=["approvals"])
 def decide_approval(
     runtime: CurrentRuntime, caller: Caller, approval_id: str, decision: Decision
 ) -> ApprovalView:
@@ -35,3 +47,42 @@ def decide_approval(
     """
     decide(runtime, caller, approval_id, decision, "api")
     return read_one(runtime, caller, approval_id)
+
+
+class IncidentReport(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    note: str | None = Field(default=None, max_length=LONGEST_REASON)
+
+
+@router.get("/reports/escalations", tags=["fatigue"])
+def report_escalations(
+    runtime: CurrentRuntime,
+    caller: Caller,
+    since: Bound = None,
+    until: Bound = None,
+    tool: str | None = None,
+    rule: str | None = None,
+) -> EscalationReport:
+    """The calls proposed from `since` to just before `until`. Without `ops`, only the caller's own votes."""
+    period = TimeRange(_as_stored(since), _as_stored(until))
+    if period.since is not None and period.until is not None and period.since > period.until:
+        raise BadInput("`since` is after `until`.")
+    return report_for(runtime, caller, period, tool, rule)
+
+
+@router.post("/approvals/{approval_id}/incident", status_code=201, tags=["fatigue"])
+def report_incident(
+    runtime: CurrentRuntime, caller: Caller, approval_id: str, report: IncidentReport | None = None
+) -> Incident:
+    """Say that an approved call turned out badly. Anyone who may read the approval may, once."""
+    return incidents.report(runtime, caller, approval_id, report.note if report else None)
+
+
+@router.get("/approvals/{approval_id}/incidents", tags=["fatigue"])
+def list_incidents(runtime: CurrentRuntime, caller: Caller, approval_id: str) -> Listing[Incident]:
+    return Listing(items=incidents.read_all(runtime, caller, approval_id), next=None)
+
+
+def _as_stored(at: datetime | None) -> int | None:
+    return None if at is None else milliseconds(at.replace(tzinfo=at.tzinfo or UTC) - moment(0))

@@ -1,34 +1,137 @@
-"""One person's decision on an approval, whichever door it came through.
+"""Opens, decides and closes approvals, whether a vote comes from Slack, the API, the console or the CLI.
 
-Every decision is made under its run's lock, which is what orders rival votes.
+Each change is made under the run's lock, which orders rival votes, and commits with the change to its call.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from sayso.config.model import Config, Tenant
+from sayso.config.values import milliseconds
 from sayso.db import run_store
 from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, Forbidden
+from sayso.jsondata import Json
+from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import content_keys
+from sayso.models.call import Call
 from sayso.models.event import EventType
 from sayso.models.job import Task
 from sayso.models.run import Actor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
+from sayso.policy.rules import Ruling, groups_in
 from sayso.runtime import Runtime
-from sayso_approvals import edits, lifecycle, store, votes, wording
+from sayso.tracing.spans import Span, report_wait
+from sayso_approvals import edits, store, wording
 from sayso_approvals.fatigue import confirmation
+from sayso_approvals.models import (
+    LONGEST_REASON,
+    Approval,
+    ApprovalStatus,
+    DecisionRefused,
+    Door,
+    GroupRequest,
+    Verdict,
+    Vote,
+    as_reason,
+    event_fields,
+)
 from sayso_approvals.quorum import Quorum, VotingRight
-from sayso_approvals.refusals import Refused
-from sayso_approvals.store import Approval, ApprovalStatus
-from sayso_approvals.timers import expire_if_due
 from sayso_approvals.views import views_of
-from sayso_approvals.votes import LONGEST_REASON, Door, Verdict, Vote
 
 T = TypeVar("T")
+
+
+def request_approval(tx: Transaction, state: RunState, config: Config, call: Call, ruling: Ruling) -> None:
+    """While the call's precheck is being read, nobody is asked yet."""
+    if ruling.approvers is None or call.digest is None:
+        raise ValueError("Only a call that the gate asked about can be put to approvers.")
+    tenant = config.tenants[call.tenant]
+    approval = Approval(
+        tenant=call.tenant,
+        id=new_id("apr"),
+        run_id=call.run_id,
+        call_id=call.id,
+        tool=call.tool,
+        digest=call.digest,
+        requester=state.run.person,
+        approvers=ruling.groups[0],
+        rule=ruling.rule,
+        reason=ruling.reason,
+        cause=ruling.cause,
+        created_at=state.now,
+        expires_at=_expiry(state, tenant, ruling.groups),
+    )
+    store.insert(tx, approval)
+    if call.status is CallStatus.PENDING:
+        put_to_approvers(tx, state, tenant, approval, call)
+
+
+def put_to_approvers(
+    tx: Transaction, state: RunState, tenant: Tenant, approval: Approval, call: Call
+) -> Approval:
+    """Open its present version to the votes of the call's groups. A new group restarts the expiry."""
+    earlier = {ask.approvers: ask for ask in store.requests_of(tx, [approval.id])[approval.id]}
+    joining = [name for name in groups_in(call.approvers) if not (name in earlier and earlier[name].decides)]
+    for name in joining:
+        _start_deciding(tx, state, tenant, approval, name, earlier.get(name))
+    expires_at = _expiry(state, tenant, joining) if joining else approval.expires_at
+    if approval.asked_at is None:
+        state.record(
+            EventType.APPROVAL_REQUESTED,
+            **event_fields(approval),
+            approvers=call.approvers,
+            rule=approval.rule,
+            reason=approval.reason,
+        )
+    state.schedule(Task.TEND_APPROVAL, approval.call_id)
+    return store.update(
+        tx, approval, status=ApprovalStatus.PENDING, asked_at=state.now, expires_at=expires_at
+    )
+
+
+def withdraw(tx: Transaction, state: RunState, call: Call) -> None:
+    close(tx, state, store.for_call(tx, call.id), ApprovalStatus.WITHDRAWN)
+
+
+def expire_if_due(tx: Transaction, state: RunState, approval: Approval) -> Approval:
+    if approval.status is not ApprovalStatus.PENDING or state.now < approval.expires_at:
+        return approval
+    expired = close(tx, state, approval, ApprovalStatus.EXPIRED)
+    state.close_call(state.call(approval.call_id), CallStatus.EXPIRED, "Nobody decided in time.")
+    return expired
+
+
+def close(
+    tx: Transaction,
+    state: RunState,
+    approval: Approval,
+    status: ApprovalStatus,
+    by: str | None = None,
+    **details: Json,
+) -> Approval:
+    if approval.asked_at is not None:
+        edited = bool(approval.edits) or None
+        state.record(
+            EventType.APPROVAL_DECIDED,
+            **event_fields(approval),
+            status=status,
+            by=by,
+            edited=edited,
+            **details,
+        )
+        said = {"gen_ai.tool.call.id": approval.call_id, "sayso.approval.status": str(status)}
+        tx.after_commit.append(
+            partial(
+                report_wait, state.run, Span(f"approval {approval.tool}", said), approval.asked_at, state.now
+            )
+        )
+    return store.update(tx, approval, status=status, decided_by=by, closed_at=state.now)
 
 
 class Decision(BaseModel):
@@ -83,16 +186,14 @@ class Voter:
         return self._voting(self._approve)
 
     def reject(self, typed: str | None) -> Approval:
-        reason = votes.as_reason(typed)
+        reason = as_reason(typed)
 
         def act(tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
             approval, person = panel.approval, self._actor.person
-            votes.supersede(tx, approval.id, state.now, only_of=person)
+            store.supersede_votes(tx, approval.id, state.now, only_of=person)
             self._cast(tx, state, panel, seat, "reject", approval.digest)
             digest = state.keep(content_keys.rejection(approval.call_id), reason) if reason else None
-            rejected = lifecycle.close(
-                tx, state, approval, ApprovalStatus.REJECTED, person, reason_digest=digest
-            )
+            rejected = close(tx, state, approval, ApprovalStatus.REJECTED, person, reason_digest=digest)
             told = f"{person} rejected this call." + (f" Their reason: {reason}" if reason else "")
             state.close_call(state.call(approval.call_id), CallStatus.REJECTED, told)
             return rejected
@@ -102,15 +203,17 @@ class Voter:
     def edit(self, arguments: dict[str, Any], reason: str | None) -> Approval:
         # First, so that no hook runs for an outsider, and no schema's complaint tells them anything.
         approval = self.check_standing()
-        draft = edits.draft(self._runtime, self._config, approval, arguments)
+        draft = edits.prepare(self._runtime, self._config, approval, arguments)
 
         def act(tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
-            if isinstance(draft, Refused):
+            if isinstance(draft, DecisionRefused):
                 raise draft
             if draft.changes_nothing:
                 return self._approve(tx, state, panel, seat)
             self._require_alertness(tx, state, panel)
-            edited = edits.apply(tx, state, panel, draft, self._actor, votes.as_reason(reason))
+            edited = edits.apply(tx, state, panel, draft, self._actor, as_reason(reason))
+            if not draft.needs_new_state:
+                edited = put_to_approvers(tx, state, panel.tenant, edited, state.call(edited.call_id))
             self._cast(tx, state, panel, seat, "edit", edited.digest, counts=draft.is_a_vote)
             return self._approve_if_enough(tx, state, Quorum.of(tx, panel.tenant, edited))
 
@@ -122,7 +225,7 @@ class Voter:
             self._cast(tx, state, panel, seat, "approve", panel.approval.digest)
             panel = Quorum.of(tx, panel.tenant, panel.approval)
         elif not panel.is_satisfied:  # it can be, if the quorum has been lowered
-            raise Refused("second_vote", Conflict(self._say("refused_second_vote")))
+            raise DecisionRefused("second_vote", Conflict(self._say("refused_second_vote")))
         return self._approve_if_enough(tx, state, panel)
 
     def _approve_if_enough(self, tx: Transaction, state: RunState, panel: Quorum) -> Approval:
@@ -132,7 +235,7 @@ class Voter:
             return approval
         call = state.call(approval.call_id)
         state.move_call(call, CallStatus.QUEUED, approved_digest=call.digest)
-        return lifecycle.close(tx, state, approval, ApprovalStatus.APPROVED, self._actor.person)
+        return close(tx, state, approval, ApprovalStatus.APPROVED, self._actor.person)
 
     def _cast(
         self,
@@ -157,8 +260,8 @@ class Voter:
             created_at=state.now,
             superseded_at=None if counts else state.now,
         )
-        votes.insert(tx, vote)
-        about = lifecycle.about(panel.approval)
+        store.insert_vote(tx, vote)
+        about = event_fields(panel.approval)
         state.record(EventType.APPROVAL_VOTED, **about, by=vote.person, verdict=verdict, door=vote.door)
 
     def _require_alertness(self, tx: Transaction, state: RunState, panel: Quorum) -> None:
@@ -183,7 +286,7 @@ class Voter:
             panel = Quorum.of(tx, self._config.tenants[tenant_id], approval)
             try:
                 return act(tx, state, panel, self._seat(tx, state, panel))
-            except Refused as refusal:
+            except DecisionRefused as refusal:
                 state.record(EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause)
                 error = refusal.error
         # Raised only now, so that the attempt stays in the trail.
@@ -192,18 +295,49 @@ class Voter:
     def _seat(self, tx: Transaction, state: RunState, panel: Quorum) -> VotingRight:
         say, actor, approval = self._say, self._actor, panel.approval
         if not panel.may_read(actor):
-            raise Refused("not_approver", Forbidden(say("refused_outsider")))
+            raise DecisionRefused("not_approver", Forbidden(say("refused_outsider")))
         if not approval.status.is_open:
             outcome = wording.outcome(say, views_of(tx, panel.tenant, [panel])[0])
-            raise Refused("closed", Conflict(say("refused_closed", outcome=outcome)))
+            raise DecisionRefused("closed", Conflict(say("refused_closed", outcome=outcome)))
         if approval.status is ApprovalStatus.CHECKING:
-            raise Refused("checking", Conflict(say("card_checking")))
+            raise DecisionRefused("checking", Conflict(say("card_checking")))
         if (seat := panel.seat_of(actor)) is None:
             roles = dict.fromkeys(role for need in panel.needs for role in need.roles)
             if actor.roles.intersection(roles):
                 why = "refused_own_request" if actor.person == approval.requester else "refused_maybe_own"
-                raise Refused("own_request", Forbidden(say(why)))
-            raise Refused("not_approver", Forbidden(say("refused_not_approver", role=" / ".join(roles))))
+                raise DecisionRefused("own_request", Forbidden(say(why)))
+            raise DecisionRefused(
+                "not_approver", Forbidden(say("refused_not_approver", role=" / ".join(roles)))
+            )
         if self._digest != approval.digest:
-            raise Refused("stale_digest", Conflict(say("refused_stale_digest")))
+            raise DecisionRefused("stale_digest", Conflict(say("refused_stale_digest")))
         return seat
+
+
+def _expiry(state: RunState, tenant: Tenant, groups: Sequence[str]) -> int:
+    return state.now + min(milliseconds(tenant.approvers[name].expire_after) for name in groups)
+
+
+def _start_deciding(
+    tx: Transaction,
+    state: RunState,
+    tenant: Tenant,
+    approval: Approval,
+    name: str,
+    earlier: GroupRequest | None,
+) -> None:
+    group = tenant.approvers[name]
+    now, delay = state.now, group.escalation_delay
+    ask = GroupRequest(
+        approval_id=approval.id,
+        approvers=name,
+        channel=earlier.channel if earlier else group.channel,
+        decides=True,
+        asked_at=now,
+        remind_at=now + milliseconds(group.reminder_delay),
+        escalate_at=now + milliseconds(delay) if delay else None,
+    )
+    if earlier:
+        store.update_request(tx, earlier, **vars(ask))
+    else:
+        store.insert_request(tx, ask)

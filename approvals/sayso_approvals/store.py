@@ -1,8 +1,8 @@
-"""The approval service's tables, and the queries on approvals. To change a row, hold its run's lock."""
+"""The approval service's tables and queries. To change a row, hold its run's lock."""
 
+from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from enum import StrEnum, auto
+from dataclasses import fields, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,19 +20,12 @@ from sayso.db.tables import (
 )
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
-
-
-class ApprovalStatus(StrEnum):
-    CHECKING = auto()
-    PENDING = auto()
-    APPROVED = auto()
-    REJECTED = auto()
-    EXPIRED = auto()
-    WITHDRAWN = auto()
-
-    @property
-    def is_open(self) -> bool:
-        return self in (ApprovalStatus.CHECKING, ApprovalStatus.PENDING)
+from sayso_approvals.models import (
+    Approval,
+    ApprovalStatus,
+    GroupRequest,
+    Vote,
+)
 
 
 def belongs_to_approval(table: str) -> sa.ForeignKeyConstraint:
@@ -109,33 +102,23 @@ votes = sa.Table(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Approval:
-    tenant: str
-    id: str
-    run_id: str
-    call_id: str
-    tool: str
-    digest: str
-    """Names what its readers are shown. It is the call's own digest until the first edit."""
-    requester: str
-    approvers: str
-    """The first group that the rules ask. `asks` has every group that it was put to."""
-    rule: str | None
-    """The one that asked about the planner's proposal. After an edit, the call has the one that applies."""
-    reason: str
-    cause: str
-    """What first made it an ask, in a word. An edit leaves it."""
-    created_at: int
-    expires_at: int
-    status: ApprovalStatus = ApprovalStatus.CHECKING
-    edits: int = 0
-    asked_at: int | None = None
-    """When its present version was put to approvers. Until the first was, nobody can read it."""
-    decided_by: str | None = None
-    closed_at: int | None = None
-    day: int | None = None
-    """The database works it out."""
+incidents = sa.Table(
+    "incidents",
+    metadata,
+    required("tenant", key=True),
+    required("approval_id", key=True),
+    required("person", key=True),
+    required("created_at", sa.BigInteger),
+    belongs_to_approval("incidents"),
+)
+
+flagged_approvers = sa.Table(
+    "flagged_approvers",
+    metadata,
+    required("tenant", key=True),
+    required("person", key=True),
+    required("last_flagged_at", sa.BigInteger),
+)
 
 
 _row = approvals.c
@@ -143,6 +126,28 @@ _SHOWN = scope.select(approvals).where(_row.asked_at.is_not(None))
 _GET = _SHOWN.where(_row.id == sa.bindparam("wanted"))
 _FOR_CALL = scope.select(approvals).where(_row.call_id == sa.bindparam("wanted"))
 _UPDATE = scope.update(approvals).where(_row.id == sa.bindparam("wanted"))
+
+
+_request = asks.c
+_REQUESTS_OF = (
+    scope.select(asks, *(_request[each.name] for each in fields(GroupRequest)))
+    .where(_request.approval_id.in_(sa.bindparam("approval_ids", expanding=True)))
+    .order_by(_request.asked_at, _request.approvers)
+)
+_UPDATE_REQUEST = scope.update(asks).where(
+    _request.approval_id == sa.bindparam("this_approval"), _request.approvers == sa.bindparam("this_group")
+)
+
+
+_vote = votes.c
+_VOTES_OF = (
+    scope.select(votes, *(_vote[each.name] for each in fields(Vote)))
+    .where(_vote.approval_id.in_(sa.bindparam("approval_ids", expanding=True)))
+    .order_by(_vote.number)
+)
+_SUPERSEDE = scope.update(votes).where(
+    _vote.approval_id == sa.bindparam("this_approval"), _vote.superseded_at.is_(None)
+)
 
 
 def insert(tx: Transaction, approval: Approval) -> None:
@@ -192,6 +197,37 @@ def pending_for(
         ~_has(votes, votes.c.person == person, votes.c.superseded_at.is_(None)),
     )
     return newest_first(tx, approvals, query, window, Approval)
+
+
+def requests_of(tx: Transaction, approval_ids: Collection[str]) -> dict[str, list[GroupRequest]]:
+    found = defaultdict(list)
+    for row in tx.run(_REQUESTS_OF, approval_ids=list(approval_ids)):
+        found[row.approval_id].append(GroupRequest(**row._mapping))
+    return found
+
+
+def insert_request(tx: Transaction, ask: GroupRequest) -> None:
+    tx.run(scope.insert(asks), **vars(ask))
+
+
+def update_request(tx: Transaction, ask: GroupRequest, **changes: object) -> None:
+    tx.run(_UPDATE_REQUEST, this_approval=ask.approval_id, this_group=ask.approvers, **changes)
+
+
+def votes_of(tx: Transaction, approval_ids: Collection[str]) -> dict[str, list[Vote]]:
+    found = defaultdict(list)
+    for row in tx.run(_VOTES_OF, approval_ids=list(approval_ids)):
+        found[row.approval_id].append(Vote(**row._mapping))
+    return found
+
+
+def insert_vote(tx: Transaction, vote: Vote) -> None:
+    tx.run(scope.insert(votes), **vars(vote))
+
+
+def supersede_votes(tx: Transaction, approval_id: str, now: int, *, only_of: str | None = None) -> None:
+    statement = _SUPERSEDE if only_of is None else _SUPERSEDE.where(_vote.person == only_of)
+    tx.run(statement, this_approval=approval_id, superseded_at=now)
 
 
 def _has(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> sa.Exists:

@@ -15,10 +15,10 @@ from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.policy.rules import groups_in
 from sayso.runtime import Runtime
-from sayso_approvals import lifecycle, store, timers
+from sayso_approvals import service, store, timers
+from sayso_approvals.models import Approval, ApprovalStatus, next_digest
 from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack import cards
-from sayso_approvals.store import Approval, ApprovalStatus
 from sayso_approvals.views import views_of
 
 
@@ -40,7 +40,7 @@ def tend_approval(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
 def _advance(tx: Transaction, state: RunState, tenant: Tenant, say: Translator, approval: Approval) -> Quorum:
     if approval.status is ApprovalStatus.CHECKING:
         approval = _follow_precheck(tx, state, tenant, approval)
-    approval = timers.expire_if_due(tx, state, approval)
+    approval = service.expire_if_due(tx, state, approval)
     if approval.status is ApprovalStatus.PENDING:
         timers.chase(tx, state, Quorum.of(tx, tenant, approval), say)
     return Quorum.of(tx, tenant, approval)
@@ -49,14 +49,14 @@ def _advance(tx: Transaction, state: RunState, tenant: Tenant, say: Translator, 
 def _follow_precheck(tx: Transaction, state: RunState, tenant: Tenant, approval: Approval) -> Approval:
     call = state.call(approval.call_id)
     if not call.status.is_open:
-        return lifecycle.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
+        return service.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
     if jobs.exists(tx, call.task, call.id):  # a tool worker has yet to read for it
         return approval
     if any(group not in tenant.approvers for group in groups_in(call.approvers)):
         state.close_call(call, CallStatus.DENIED, "Policy changed, and there is nobody to approve this call.")
-        return lifecycle.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
+        return service.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
     state.move_call(call, CallStatus.PENDING)
     if approval.edits:
         # The editor has been given a digest, but has not seen this state.
-        approval = store.update(tx, approval, digest=lifecycle.next_digest(approval, call))
-    return lifecycle.put_to_approvers(tx, state, tenant, approval, call)
+        approval = store.update(tx, approval, digest=next_digest(approval, call))
+    return service.put_to_approvers(tx, state, tenant, approval, call)

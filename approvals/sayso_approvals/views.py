@@ -1,5 +1,9 @@
-"""All that is shown of an approval. The card, its modals, the API and the terminal are drawn from this."""
+"""Reads approvals for those who may see them: the groups that were asked, the requester and `ops`.
 
+The Slack card, its modals, the API and the terminal are all drawn from `ApprovalView`.
+"""
+
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -7,23 +11,37 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Tenant
-from sayso.db import calls, contents, pins, runs
+from sayso.db import calls, contents, pins, run_store, runs
+from sayso.db.paging import Page, Window
 from sayso.db.transaction import Transaction
-from sayso.jsondata import Json, shorten
-from sayso.messages import translator_in
+from sayso.errors import Conflict, NotFound
+from sayso.jsondata import Json, JsonObject, shorten
+from sayso.messages import Translator, translator_for, translator_in
 from sayso.models import content_keys
 from sayso.models.call import Call
-from sayso.models.event import HookResult
-from sayso.models.run import Run
+from sayso.models.contract import Contract
+from sayso.models.event import EventType, HookResult
+from sayso.models.run import Actor, Run
 from sayso.models.states import CallStatus
 from sayso.paths import Difference
+from sayso.policy.gate import withheld
+from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
-from sayso_approvals.origins import OriginView, origins_left_out, origins_of
+from sayso_approvals import store
+from sayso_approvals.models import Approval, ApprovalStatus, Door, Verdict
 from sayso_approvals.quorum import Need, Quorum
-from sayso_approvals.store import ApprovalStatus
-from sayso_approvals.votes import Door, Verdict
+
+_ID_ENDING = re.compile(r"_id\Z")
+_VOWEL_SOUND = re.compile(r"(?i)[aeio]|u(?!se|ni|r[il])|hour")
 
 _LONGEST_DESCRIPTION = 120
+
+
+class OriginView(BaseModel):
+    path: str
+    value: str
+    vouched: bool
+    words: str = Field(description="Where the value came from.")
 
 
 class VoteView(BaseModel):
@@ -97,6 +115,75 @@ def views_of(tx: Transaction, tenant: Tenant, panels: Sequence[Quorum]) -> list[
     ]
 
 
+def read_one(runtime: Runtime, reader: Actor, approval_id: str) -> ApprovalView:
+    tenant = runtime.config.tenants[reader.tenant_id]
+    with runtime.ledger.read(reader.tenant_id) as tx:
+        panel = Quorum.of(tx, tenant, store.get(tx, approval_id))
+        if panel.may_read(reader):
+            return views_of(tx, tenant, [panel])[0]
+    with runtime.ledger.write(reader.tenant_id) as tx, run_store.locked(tx, panel.approval.run_id) as state:
+        state.record(EventType.READING_REFUSED, approval=approval_id, by=reader.person)
+    raise NotFound("There is no such approval.")
+
+
+def read_page(
+    runtime: Runtime, reader: Actor, window: Window, status: ApprovalStatus | None
+) -> Page[ApprovalView]:
+    tenant = runtime.config.tenants[reader.tenant_id]
+    involvement = None if reader.is_ops else (reader.person, _groups_of(tenant, reader))
+    with runtime.ledger.read(reader.tenant_id) as tx:
+        return _page_of_views(tx, tenant, store.page(tx, window, status=status, reader=involvement))
+
+
+def read_decidable(runtime: Runtime, reader: Actor, window: Window) -> Page[ApprovalView]:
+    """Those that wait for this person's vote."""
+    tenant = runtime.config.tenants[reader.tenant_id]
+    with runtime.ledger.read(reader.tenant_id) as tx:
+        return _page_of_views(tx, tenant, _decidable(tx, tenant, reader, window))
+
+
+def count_decidable(tx: Transaction, tenant: Tenant, reader: Actor, most: int) -> int:
+    return len(_decidable(tx, tenant, reader, Window(most)).items) if _groups_of(tenant, reader) else 0
+
+
+def may_vote(runtime: Runtime, reader: Actor, approval_id: str) -> bool:
+    tenant = runtime.config.tenants[reader.tenant_id]
+    with runtime.ledger.read(reader.tenant_id) as tx:
+        return Quorum.of(tx, tenant, store.get(tx, approval_id)).seat_of(reader) is not None
+
+
+def contract_to_edit_by(runtime: Runtime, tenant_id: str, tool: str) -> Contract:
+    """Raises `Conflict` if the tool has gone or is withheld."""
+    config = runtime.config
+    tenant = config.tenants[tenant_id]
+    with runtime.ledger.read(tenant_id) as tx:
+        pin = pins.of_tools(tx, tenant, {tool} & tenant.tools.keys()).get(tool)
+    if pin is None or pin.contract is None:
+        raise Conflict(translator_for(config, tenant_id)("refused_edit_gone"))
+    if pin.offered:
+        raise Conflict(withheld(tool))
+    return pin.contract
+
+
+def roles_awaited(tx: Transaction, tenant: Tenant, call: Call) -> list[list[str]]:
+    """For each quorum that a pending call still lacks, the roles that may fill it."""
+    needs = Quorum.of(tx, tenant, store.for_call(tx, call.id)).needs
+    return [need.roles for need in needs if not need.is_met]
+
+
+def _decidable(tx: Transaction, tenant: Tenant, reader: Actor, window: Window) -> Page[Approval]:
+    allowing_own = [name for name, group in tenant.approvers.items() if group.allow_requester]
+    return store.pending_for(tx, window, reader.person, _groups_of(tenant, reader), allowing_own)
+
+
+def _groups_of(tenant: Tenant, actor: Actor) -> list[str]:
+    return [name for name, group in tenant.approvers.items() if group.role in actor.roles]
+
+
+def _page_of_views(tx: Transaction, tenant: Tenant, page: Page[Approval]) -> Page[ApprovalView]:
+    return Page(views_of(tx, tenant, Quorum.of_each(tx, tenant, page.items)), page.next)
+
+
 def _content_names(call_id: str) -> dict[str, str]:
     return {
         "arguments": content_keys.arguments(call_id),
@@ -157,3 +244,29 @@ def _view(
 def _first_line(description: str) -> str | None:
     line = description.strip().partition("\n")[0].strip()
     return shorten(line, _LONGEST_DESCRIPTION) or None
+
+
+def origins_of(say: Translator, stored: Json) -> list[OriginView]:
+    return [OriginView(**each, words=_origin_in_words(say, each)) for each in stored or ()]
+
+
+def origins_left_out(stored: Json) -> int:
+    """Count the call's targets whose origins were not stored."""
+    return max((origin.get("total", len(stored)) - len(stored) for origin in stored or ()), default=0)
+
+
+def _origin_in_words(say: Translator, origin: JsonObject) -> str:
+    words: str
+    if origin["how"] is not None:
+        words = say(f"origin_{origin['how']}", tool=origin["tool"])
+        return words if origin["vouched"] else say("origin_not_enough", words=words)
+    places = ", ".join(
+        f"{place['tool']} ({place['arguments']})".removesuffix(" ()") for place in origin["seen_in"]
+    )
+    if more := origin.get("seen_in_more"):
+        places = say("origin_more_places", places=places, count=more)
+    if kind := origin.get("typed_not_as"):
+        noun = _ID_ENDING.sub("", kind).replace("_", " ")
+        words = say("origin_not_as_an" if _VOWEL_SOUND.match(noun) else "origin_not_as_a", kind=noun)
+        return say("origin_also_in", words=words, places=places) if places else words
+    return say("origin_only_in", places=places) if places else say("origin_nowhere")

@@ -14,7 +14,7 @@ from sayso.messages import Translator
 from sayso.models.states import CallStatus
 from sayso.paths import differences
 from sayso.slack.blocks import CUT_MARK, visible
-from sayso_approvals.store import ApprovalStatus
+from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.views import ApprovalView
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.*-]+")

@@ -1,29 +1,44 @@
-"""Keeps the reviews true to the facts: one for each disagreement, and one for each fact reported wrong.
+"""Opens, shows and settles conflicts: one for each disagreement, and one for each fact reported wrong.
 
-Whenever a conflict opens, gains or loses a fact, closes or is erased, `Task.REVIEW_CONFLICT` is
-scheduled with its id as the subject. Its handler reads it with `reviewing.read`, which raises
-`NotFound` once it is erased, and posts under the outbox key `review_key(id)`, where erasure looks.
+A reader sees a conflict only if the facts that they may read are enough to make it one.
+
+Whenever a conflict changes or is erased, `Task.REVIEW_CONFLICT` is scheduled with its id. That task posts
+under the outbox key `review_key(id)`, where erasure looks for it.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import datetime
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from sayso import errors
+from sayso.config.model import Config
 from sayso.db import jobs, outbox, scope
+from sayso.db.actions import ActionType, record
+from sayso.db.paging import Page, Window, newest_first
 from sayso.db.transaction import Transaction
 from sayso.keys import new_id
 from sayso.models.job import Task
-from sayso_memory import access, store
-from sayso_memory.access import Reader
-from sayso_memory.models import Ending, Fact
-from sayso_memory.rules import Rules
+from sayso.models.run import Actor
+from sayso.times import moment, optional_moment
+from sayso_memory import store, tables
+from sayso_memory.models import ChangedSinceShown, Ending, Fact, Reader, Rules, digest_of
+from sayso_memory.views import FactView, views_of
 
 _TOPICS_AT_ONCE = 2000
 
+ConflictStatus = Literal["open", "settled"]
+
+_row = tables.conflicts.c
+_NO_SUCH_CONFLICT = "There is no such conflict."
+
 
 @dataclass(frozen=True, kw_only=True)
-class Conflict:
+class FactConflict:
     id: str
     topic: str
     created_at: int
@@ -62,11 +77,11 @@ def stored_review_keys(tx: Transaction, conflict_ids: Collection[str]) -> list[s
     return [key for key in stored if ":".join(key.partition("+")[0].split(":")[:2]) in wanted]
 
 
-def conflict_from(**row: Any) -> Conflict:
-    return Conflict(**{field.name: row[field.name] for field in fields(Conflict)})
+def conflict_from(**row: Any) -> FactConflict:
+    return FactConflict(**{field.name: row[field.name] for field in fields(FactConflict)})
 
 
-def open_on(tx: Transaction, topics: Collection[str]) -> list[Conflict]:
+def open_on(tx: Transaction, topics: Collection[str]) -> list[FactConflict]:
     sql = f"""SELECT conflicts.* FROM {store.keyed(tx.dialect, "conflicts", "topic")}
         WHERE tenant = :scope_tenant AND closed_at IS NULL"""
     return [conflict_from(**row) for row in tx.run(scope.by_hand(sql), keys=store.listed(topics)).mappings()]
@@ -89,7 +104,7 @@ def members(tx: Transaction, conflict_ids: Collection[str]) -> dict[str, dict[st
     return found
 
 
-def insert(tx: Transaction, new: Sequence[Conflict], sides: Mapping[str, Mapping[str, int]]) -> None:
+def insert(tx: Transaction, new: Sequence[FactConflict], sides: Mapping[str, Mapping[str, int]]) -> None:
     """`sides` gives the facts of each new conflict, and of any other whose facts have changed."""
     store.insert_rows(tx, "conflicts", [vars(conflict) for conflict in new])
     store.delete_rows(tx, "conflict_facts", "conflict_id", sides.keys() - {each.id for each in new})
@@ -124,13 +139,13 @@ def reconcile(
     if fresh:
         _overrule(rules, [live[topic] for topic in disagreements if topic in live], fresh)
     before = members(tx, [each.id for each in disagreements.values()])
-    opened, changed, closed = list[Conflict](), dict[str, dict[str, int]](), dict[str, str | None]()
+    opened, changed, closed = list[FactConflict](), dict[str, dict[str, int]](), dict[str, str | None]()
     for topic in topics:
         conflict = disagreements.get(topic)
         facts = [fact for fact in live.get(topic, ()) if fact.ending is None]
         if len(sides := rules.sides(facts)) > 1:
             if conflict is None:
-                opened.append(conflict := Conflict(id=new_id("conflict"), topic=topic, created_at=now))
+                opened.append(conflict := FactConflict(id=new_id("conflict"), topic=topic, created_at=now))
             current = {fact.id: number for number, side in enumerate(sides) for fact in side}
             if current != before.get(conflict.id):
                 changed[conflict.id] = current
@@ -145,7 +160,7 @@ def reconcile(
 def reconcile_all(tx: Transaction, rules: Rules, now: int) -> None:
     """After what changes facts' standing without writing them: time, quarantine, or the configuration."""
     sql = f"""SELECT topic FROM conflicts WHERE tenant = :scope_tenant AND closed_at IS NULL
-        UNION SELECT topic FROM facts WHERE {access.live(tx.dialect)}
+        UNION SELECT topic FROM facts WHERE {store.is_live(tx.dialect)}
         GROUP BY topic HAVING MIN(value) <> MAX(value)"""
     topics = iter(tx.run(scope.by_hand(sql), **Reader(rules, None).parameters).scalars().all())
     store.lock(tx)
@@ -153,14 +168,14 @@ def reconcile_all(tx: Transaction, rules: Rules, now: int) -> None:
         reconcile(tx, rules, some, now)
 
 
-def _follow_reports(tx: Transaction, rules: Rules, reviews: Iterable[Conflict]) -> list[str]:
+def _follow_reports(tx: Transaction, rules: Rules, reviews: Iterable[FactConflict]) -> list[str]:
     """Move each report to any new version that repeats its value. Return the reports that have no fact left.
 
     A fact in quarantine keeps its report, since it may come back.
     """
     reports = {review: review.reported for review in reviews if review.reported}
     reported = {fact.id: fact for fact in store.select(tx, "id", set(reports.values()), "TRUE")}
-    topics, condition = {report.topic for report in reports}, access.unexpired(tx.dialect)
+    topics, condition = {report.topic for report in reports}, store.is_unexpired(tx.dialect)
     current = store.by_topic(store.select(tx, "topic", topics, condition, **Reader(rules, None).parameters))
 
     def latest_version(fact: Fact) -> str | None:
@@ -194,3 +209,147 @@ def _overrule(rules: Rules, in_conflict: Iterable[list[Fact]], fresh: Fresh) -> 
                 if is_weaker and rival.observed_at < reading.observed_at and not rules.agree(rival, reading):
                     fresh.edits.end(rival, Ending.REJECTED)
     fresh.edits.store(more_to_come=True)
+
+
+class ConflictView(BaseModel):
+    id: str
+    status: ConflictStatus
+    cause: Literal["disagreement", "reported"]
+    subject: str
+    attribute: str
+    facts: list[FactView]
+    digest: str = Field(description="Of these facts. Send it with a settlement, to settle no others.")
+    reported_by: str | None
+    run_id: str | None = Field(description="The run whose answer was called wrong.")
+    kept: str | None
+    settled_by: str | None = Field(description="Null when a fresh reading, expiry or quarantine settled it.")
+    created_at: datetime
+    settled_at: datetime | None
+
+
+def read(tx: Transaction, reader: Reader, conflict_id: str) -> ConflictView:
+    # Each statement reads the clock afresh, so its facts may expire between the two.
+    if not (views := _views(tx, reader, [_get(tx, reader, conflict_id)])):
+        raise errors.NotFound(_NO_SUCH_CONFLICT)
+    return views[0]
+
+
+def read_page(tx: Transaction, reader: Reader, window: Window, status: ConflictStatus) -> Page[ConflictView]:
+    query = _visible(tx, reader).where(_row.closed_at.is_(None) if status == "open" else _row.closed_at >= 0)
+    page = newest_first(tx, tables.conflicts, query, window, conflict_from)
+    return Page(_views(tx, reader, page.items), page.next)
+
+
+def resolve(
+    tx: Transaction,
+    config: Config,
+    steward: Actor,
+    conflict_id: str,
+    keep: str | None,
+    digest: str | None = None,
+) -> ConflictView:
+    """Reject what disagrees with `keep`, or with None, all of it.
+
+    `digest` is that of the view which the steward was shown. Facts that were hidden from that view, or
+    that the steward may not read, are left alone and get a review of their own.
+    """
+    reader = Reader.of(config, steward)
+    store.lock(tx)
+    conflict, role = _get(tx, reader, conflict_id), reader.rules.memory.stewards.role
+    if role not in steward.roles and not steward.is_ops:
+        raise errors.Forbidden(f"Settling a conflict needs the role {role}.")
+    if conflict.closed_at is not None:
+        raise errors.Conflict("This conflict has already been settled.")
+    sides = members(tx, [conflict.id])[conflict.id]
+    condition = store.is_unexpired(tx.dialect) if conflict.reported else store.is_live(tx.dialect)
+    if not (facts := store.select(tx, "id", sides, condition, **reader.parameters)):
+        raise errors.NotFound(_NO_SUCH_CONFLICT)
+    if digest is not None:
+        facts = _as_shown(facts, digest)
+    if keep is not None and keep not in (fact.id for fact in facts):
+        raise errors.BadInput("`keep` must be one of this conflict's live facts.")
+    edits = store.Edits(tx, tx.now())
+    for fact in facts:
+        if keep is None or sides[fact.id] != sides[keep]:
+            edits.end(fact, Ending.REJECTED)
+    edits.store()
+    close(tx, {conflict.id: keep}, edits.now, steward.person)
+    record(tx, ActionType.CONFLICT_SETTLED, by=steward.person, conflict=conflict.id, kept=keep)
+    reconcile(tx, reader.rules, [conflict.topic], edits.now)
+    return read(tx, reader, conflict.id)
+
+
+def report_wrong(
+    tx: Transaction, config: Config, reporter: Actor, fact_id: str, run_id: str | None = None
+) -> ConflictView:
+    """Open a review, unless this fact has one. It stays in use until a steward decides."""
+    reader = Reader.of(config, reporter)
+    store.lock(tx)
+    if not store.readable(tx, reader, [fact_id]):
+        raise errors.NotFound("There is no such fact.")
+    if not (live := store.select(tx, "id", [fact_id], store.is_live(tx.dialect), **reader.parameters)):
+        raise errors.Conflict("This fact is no longer in use.")
+    topic = live[0].topic
+    report = next((each for each in open_on(tx, [topic]) if each.reported == fact_id), None)
+    if report is None:
+        report = FactConflict(
+            id=new_id("conflict"),
+            topic=topic,
+            created_at=tx.now(),
+            reported=fact_id,
+            reported_by=reporter.person,
+            run_id=run_id,
+        )
+        insert(tx, [report], {report.id: {fact_id: 0}})
+    return read(tx, reader, report.id)
+
+
+def _as_shown(facts: list[Fact], digest: str) -> list[Fact]:
+    """Return the facts that have this digest: all of them, or the public ones, as on a channel's card."""
+    for shown in (facts, [fact for fact in facts if not fact.readers]):
+        if shown and digest_of(fact.id for fact in shown) == digest:
+            return shown
+    raise ChangedSinceShown("The facts have changed since they were shown. Nothing was settled.")
+
+
+def _visible(tx: Transaction, reader: Reader) -> sa.Select[*tuple[Any, ...]]:
+    enough_sides = f"""(
+        SELECT COUNT(DISTINCT side) FROM conflict_facts JOIN facts ON facts.id = conflict_facts.fact_id
+        WHERE conflict_id = conflicts.id AND CASE
+            WHEN conflicts.closed_at IS NOT NULL THEN {store.is_readable(tx.dialect)}
+            WHEN conflicts.reported IS NOT NULL THEN {store.is_unexpired(tx.dialect)}
+            ELSE {store.is_live(tx.dialect)} END
+        ) >= CASE WHEN conflicts.reported IS NULL THEN 2 ELSE 1 END"""
+    return scope.select(tables.conflicts).where(sa.text(enough_sides).bindparams(**reader.parameters))
+
+
+def _get(tx: Transaction, reader: Reader, conflict_id: str) -> FactConflict:
+    if (row := tx.run(_visible(tx, reader).where(_row.id == conflict_id)).mappings().first()) is None:
+        raise errors.NotFound(_NO_SUCH_CONFLICT)
+    return conflict_from(**row)
+
+
+def _views(tx: Transaction, reader: Reader, shown: Sequence[FactConflict]) -> list[ConflictView]:
+    sides = members(tx, [each.id for each in shown])
+    readable = store.readable(tx, reader, {fact_id for each in sides.values() for fact_id in each})
+    known, views = {fact.id: fact for fact in views_of(tx, reader, readable)}, []
+    for each in shown:
+        facts = [known[fact_id] for fact_id in sorted(sides[each.id]) if fact_id in known]
+        if facts := [fact for fact in facts if each.closed_at or each.reported or fact.status == "live"]:
+            view = ConflictView(
+                id=each.id,
+                status="open" if each.closed_at is None else "settled",
+                cause="reported" if each.reported else "disagreement",
+                subject=facts[0].subject,
+                attribute=facts[0].attribute,
+                facts=facts,
+                digest=digest_of(fact.id for fact in facts),
+                reported_by=each.reported_by,
+                run_id=each.run_id,
+                kept=each.kept if each.kept in known and each.kept in sides[each.id] else None,
+                settled_by=each.closed_by,
+                created_at=moment(each.created_at),
+                settled_at=optional_moment(each.closed_at),
+            )
+            views.append(view)
+    return views

@@ -1,40 +1,43 @@
-"""Erases facts, and every copy that Sayso holds.
+"""Erases facts and every copy that Sayso holds, and records which runs used a fact so that it can.
 
-It takes three steps, so that it never holds one run's lock while it waits for another's:
+A model's history cannot be edited, and may paraphrase. So a run that used a fact loses all of its content,
+and so do the runs that were given its answer or one of its results.
+
+An erasure takes three steps, so that it never holds one run's lock while it waits for another's:
 
 1. The facts are checked against the preview, and marked. From that commit nobody can read them, and no
    run can record a use of them.
 2. Each run that they reached is stopped and erased.
 3. The facts are deleted, and SQLite's files are rewritten.
 
-The first commit also makes the rest due work, which finishes the job if this process dies.
+The first commit also schedules a job, which finishes the erasure if this process dies.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 import structlog
 from pydantic import BaseModel, Field
 
-from sayso.db import jobs, outbox, scope
+from sayso.audit.retention import erase_content
+from sayso.config.model import Config
+from sayso.db import calls, jobs, outbox, run_store, runs, scope, tables
 from sayso.db.actions import ActionType, record
 from sayso.db.transaction import Transaction
-from sayso.errors import NotFound
+from sayso.errors import Conflict, NotFound, NotNow
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models.job import Task
 from sayso.models.run import Run
+from sayso.models.run_state import RunState
+from sayso.models.states import CallStatus
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
-from sayso_memory import conflicts, reading, residue, store, traces
-from sayso_memory.access import Reader
-from sayso_memory.digests import ChangedSinceShown, digest_of
-from sayso_memory.models import Ending, Fact, Origin
-from sayso_memory.rules import Rules
-from sayso_memory.tables import facts
-from sayso_memory.traces import StopRun
+from sayso_memory import conflicts, store
+from sayso_memory.models import ChangedSinceShown, Ending, Fact, Origin, Reader, Rules, digest_of
+from sayso_memory.tables import fact_uses, facts
 from sayso_memory.views import FactView, views_of
 
 log = structlog.get_logger()
@@ -42,14 +45,45 @@ log = structlog.get_logger()
 Choice = Callable[[Transaction, Rules], Sequence[Fact]]
 """Picks the facts to erase."""
 
+StopRun = Callable[[Transaction, RunState, Config], None]
+"""Cancels an unfinished run. The orchestrator supplies it."""
+
 AT_ONCE = 2000
 TAKE_OVER_AFTER_MS = 60_000
 _MOST_SHOWN = 100
+_run, _call = tables.runs.c, tables.calls.c
 _MARKED = scope.select(facts, facts.c.id).where(sa.text("ending = 'erasing'")).limit(AT_ONCE)
 _LOCK = (
     scope.select(facts, facts.c.id)
     .where(facts.c.id.in_(sa.bindparam("ids", expanding=True)))
     .with_for_update()
+)
+
+_IDS = sa.bindparam("ids", type_=sa.Text, expanding=True)
+# Only erasure locks a fact strongly enough to be skipped here, and it waits for whoever was first.
+_STILL_THERE = (
+    scope.select(facts, facts.c.id)
+    .where(facts.c.id.in_(_IDS), sa.func.coalesce(facts.c.ending, "") != Ending.ERASING.value)
+    .with_for_update(read=True, key_share=True, skip_locked=True)
+)
+_ERASED = scope.select(tables.runs, _run.id).where(_run.id.in_(_IDS), _run.erased_at.is_not(None))
+_ABOUT_TO_BE = (
+    scope.select(fact_uses, fact_uses.c.id)
+    .join(facts, facts.c.id == fact_uses.c.fact_id)
+    .where(fact_uses.c.id.in_(_IDS), facts.c.ending == Ending.ERASING.value)
+)
+
+# A run's `erased_at` is read before its commit, so a question just after it may still have seen the answer.
+_COMMIT_MS = 2000
+_LATER_IN_THREAD = scope.select(tables.runs, _run.id).where(
+    _run.thread == sa.bindparam("in_thread"),
+    sa.tuple_(_run.position, _run.created_at)
+    >= sa.tuple_(sa.bindparam("place"), sa.bindparam("since", type_=sa.BigInteger)),
+    _run.planner_kind != "workflow",
+)
+_LATER_UNTIL = _LATER_IN_THREAD.where(_run.created_at <= sa.bindparam("until"))
+_REPLAYING = scope.select(tables.calls, _call.run_id).where(
+    _call.leader_id.in_(sa.bindparam("call_ids", expanding=True)), _call.status == CallStatus.REPLAYED
 )
 
 
@@ -91,7 +125,7 @@ def of_fact(fact_id: str) -> Choice:
 
 def of_subject(subject: str) -> Choice:
     def choose(tx: Transaction, _rules: Rules) -> list[Fact]:
-        rows = tx.run(scope.select(facts).where(reading.about(tx.tenant_id, subject)))
+        rows = tx.run(scope.select(facts).where(store.is_about(tx.tenant_id, subject)))
         return [store.fact_from(**row) for row in rows.mappings()]
 
     return choose
@@ -183,13 +217,13 @@ class Eraser:
         while True:
             with ledger.read(self.tenant_id) as tx:
                 marked = tx.run(_MARKED).scalars().all()
-                users = traces.users_of(tx, marked)
+                users = users_of(tx, marked)
             if not marked:
-                return residue.purge(ledger.engine)
-            for run in traces.reached_from(lambda: ledger.read(self.tenant_id), users):
+                return _purge_files(ledger.engine)
+            for run in reached_from(lambda: ledger.read(self.tenant_id), users):
                 on_reached(run)
                 if run.erased_at is None:
-                    traces.erase_run(self.runtime, self.tenant_id, run.id, self.stop_run)
+                    erase_run(self.runtime, self.tenant_id, run.id, self.stop_run)
             with ledger.write(self.tenant_id) as tx:
                 store.delete_rows(tx, "facts", "id", marked)
 
@@ -199,7 +233,7 @@ def _reach(tx: Transaction, fact_ids: Sequence[str]) -> tuple[list[Run], str]:
 
     The digest also covers runs that have no content left, so that retention does not change it.
     """
-    reached = list(traces.reached_from(lambda: nullcontext(tx), traces.users_of(tx, fact_ids)))
+    reached = list(reached_from(lambda: nullcontext(tx), users_of(tx, fact_ids)))
     return [run for run in reached if not run.erased_at], digest_of([*fact_ids, *(run.id for run in reached)])
 
 
@@ -207,3 +241,86 @@ def _conflicts_holding(tx: Transaction, chosen: Sequence[Fact]) -> set[str]:
     sql = f"""SELECT conflict_id FROM {store.keyed(tx.dialect, "conflict_facts", "fact_id")}
         WHERE tenant = :scope_tenant"""
     return set(tx.run(scope.by_hand(sql), keys=store.listed(fact.id for fact in chosen)).scalars())
+
+
+class FactErased(Conflict, NotNow):
+    """What was read from memory has been erased since, and must not be stored again."""
+
+
+def record_use(tx: Transaction, run_id: str, fact_ids: Collection[str]) -> None:
+    """Call it in the transaction that stores what the run saw, or in an earlier one.
+
+    Raises `FactErased` if one has been erased since it was read. Search again, and store none of it.
+    """
+    if wanted := set(fact_ids):
+        if len(tx.run(_STILL_THERE, ids=list(wanted)).all()) < len(wanted):
+            raise FactErased("A fact was erased while it was being read.")
+        insert_uses(tx, {(run_id, fact_id) for fact_id in wanted}, tx.now())
+
+
+def insert_uses(tx: Transaction, runs_and_facts: Collection[tuple[str, str]], now: int) -> None:
+    rows = [{"id": run_id, "fact_id": fact_id, "created_at": now} for run_id, fact_id in runs_and_facts]
+    store.insert_rows(tx, "fact_uses", rows, "ON CONFLICT DO NOTHING")
+
+
+def require_unerased(tx: Transaction, run_ids: Collection[str]) -> None:
+    if run_ids and any(tx.run(query, ids=list(run_ids)).first() for query in (_ERASED, _ABOUT_TO_BE)):
+        raise FactErased("The run saw a fact that has been erased, so it may write none.")
+
+
+def users_of(tx: Transaction, fact_ids: Collection[str]) -> set[str]:
+    sql = f"""SELECT fact_uses.id FROM {store.keyed(tx.dialect, "fact_uses", "fact_id")}
+        WHERE tenant = :scope_tenant"""
+    return set(tx.run(scope.by_hand(sql), keys=store.listed(fact_ids)).scalars())
+
+
+def reached_from(
+    reading: Callable[[], AbstractContextManager[Transaction]], run_ids: Collection[str]
+) -> Iterator[Run]:
+    """These runs and their heirs. A run's heirs are looked up only after the caller has dealt with it."""
+    pending, seen = sorted(run_ids, reverse=True), set(run_ids)
+    while pending:
+        with reading() as tx:
+            run = runs.get(tx, pending.pop())
+        yield run
+        with reading() as tx:
+            heirs = _heirs(tx, run) - seen
+        pending += heirs
+        seen |= heirs
+
+
+def erase_run(runtime: Runtime, tenant_id: str, run_id: str, stop_run: StopRun) -> None:
+    """It stops in the same commit, so no step or result that is on its way can bring the value back."""
+    config = runtime.config
+    with runtime.ledger.write(tenant_id) as tx, run_store.locked(tx, run_id) as state:
+        if state.run.erased_at is not None:
+            return
+        if not state.run.finished:
+            stop_run(tx, state, config)
+        erase_content(tx, state, translator_for(config, tenant_id)("erased"), reason="fact")
+
+
+def _heirs(tx: Transaction, run: Run) -> set[str]:
+    writes = [call.id for call in calls.of_runs(tx, [run.id]) if call.write_key]
+    heirs = set(tx.run(_REPLAYING, call_ids=writes).scalars()) if writes else set()
+    heirs.update(each.id for each in runs.family(tx, run))
+    if run.thread is not None:
+        after = {"in_thread": run.thread, "place": run.position, "since": run.created_at}
+        if run.erased_at is None:
+            heirs.update(tx.run(_LATER_IN_THREAD, **after).scalars())
+        else:
+            heirs.update(tx.run(_LATER_UNTIL, **after, until=run.erased_at + _COMMIT_MS).scalars())
+    return heirs
+
+
+def _purge_files(engine: sa.Engine) -> bool:
+    """Return False if a reader kept the log from being emptied. PostgreSQL's files are its own affair."""
+    if engine.dialect.name != "sqlite":
+        return True
+    with closing(engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
+        # FTS5 deletes by writing the words once more, as tombstones. Only a merge drops both copies.
+        cursor.execute("INSERT INTO fact_search (fact_search) VALUES ('optimize')")
+        # `secure_delete` clears what is freed, but not the copies left when a page was rearranged.
+        cursor.execute("VACUUM")
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not cursor.fetchall()[0][0]

@@ -1,12 +1,23 @@
-"""What is offered to memory, and what it keeps. Times are the ledger's: milliseconds since 1970."""
+"""The plain data of memory: claims, facts, a tenant's rules and readers. Times are in milliseconds."""
 
-from collections.abc import Iterable
+import hashlib
+import json
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import TypeAlias
+from typing import Literal, Protocol, TypeAlias
+
+from sayso.config.model import Confidence, Config, Memory
+from sayso.errors import Conflict, NotFound
+from sayso.models.run import Actor
+from sayso_memory.search.words import attribute_key, comparable
 
 Readers: TypeAlias = tuple[tuple[str, ...], ...]
 """A reader needs one role from each of these lists. With none, the whole tenant may read."""
+
+_STRENGTH: dict[Confidence, int] = {"inferred": 0, "reported": 1, "authoritative": 2}
+
+QuarantineKind = Literal["source", "run"]
 
 
 def readers_of(*acls: Iterable[str]) -> Readers:
@@ -37,6 +48,17 @@ class Ending(StrEnum):
     REJECTED = auto()
     ERASING = auto()
     """Hidden from everyone, and deleted once the runs that saw it have been erased."""
+
+
+class WriteOutcome(StrEnum):
+    ADDED = auto()
+    REPLACED = auto()
+    """It is stored, and supersedes its source's earlier reading."""
+    RENEWED = auto()
+    """An authoritative source has given the same value afresh, so the one row has a new validity."""
+    UNCHANGED = auto()
+    LATE = auto()
+    """Its source has a newer reading, so it goes straight into history."""
 
 
 @dataclass(slots=True)  # a frozen one is much slower to make, and an import makes millions
@@ -102,3 +124,84 @@ class Fact:
     ended_at: int | None = None
     words: str = ""
     """What the index holds: the subject's words, a bar, then the rest. Empty once it has ended."""
+
+
+class Sourced(Protocol):
+    @property
+    def system(self) -> str: ...
+    @property
+    def origin(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Rules:
+    memory: Memory
+    many_valued: frozenset[str]
+    decimal_mark: str
+
+    @classmethod
+    def of(cls, config: Config, tenant_id: str) -> "Rules":
+        if (tenant := config.tenants.get(tenant_id)) is None:
+            raise NotFound("That tenant has left the configuration.")
+        mark = tenant.memory.decimal_mark or ("," if tenant.language == "pt-BR" else ".")
+        return cls(tenant.memory, frozenset(map(attribute_key, tenant.memory.many_valued)), mark)
+
+    def confidence(self, fact: Sourced) -> Confidence:
+        """A source that is no longer configured shows only in history, as the weakest."""
+        believed = self.memory.sources.get(fact.system, "inferred")
+        return "reported" if believed == "authoritative" and fact.origin == Origin.PROPOSED else believed
+
+    def strength(self, fact: Sourced) -> int:
+        return _STRENGTH[self.confidence(fact)]
+
+    def is_many_valued(self, fact: Fact) -> bool:
+        return bool(self.many_valued) and attribute_key(fact.attribute) in self.many_valued
+
+    def agree(self, one: Fact, other: Fact) -> bool:
+        return one.value == other.value or self.said(one) == self.said(other)
+
+    def sides(self, on_one_topic: Iterable[Fact]) -> list[list[Fact]]:
+        """Those that agree, together. More than one side is a disagreement."""
+        facts = list(on_one_topic)
+        if len(facts) < 2 or self.is_many_valued(facts[0]):
+            return [facts]
+        by_value: dict[str, list[Fact]] = {}
+        for fact in facts:
+            by_value.setdefault(self.said(fact), []).append(fact)
+        return list(by_value.values())
+
+    def said(self, fact: Fact) -> str:
+        """Equal for facts that agree."""
+        return comparable(fact.value, self.decimal_mark)
+
+
+@dataclass(frozen=True)
+class Reader:
+    rules: Rules
+    roles: Collection[str] | None
+    """None is the service itself, which sees all. `ops` is a role like any other."""
+
+    @classmethod
+    def of(cls, config: Config, actor: Actor) -> "Reader":
+        return cls(Rules.of(config, actor.tenant_id), actor.roles)
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        """For any statement that holds the conditions below."""
+        return {
+            "roles": json.dumps(sorted(self.roles or ())),
+            "sees_all": self.roles is None,
+            "systems": json.dumps(list(self.rules.memory.sources)),
+        }
+
+    def may_read(self, fact: Fact) -> bool:
+        return (held := self.roles) is None or all(any(role in held for role in acl) for acl in fact.readers)
+
+
+class ChangedSinceShown(Conflict):
+    """The decision was about other facts or runs than it would now affect. Nothing was done."""
+
+
+def digest_of(ids: Iterable[str]) -> str:
+    """Ids are enough, since a new value is always a new fact."""
+    return hashlib.sha256(" ".join(sorted(ids)).encode()).hexdigest()[:32]

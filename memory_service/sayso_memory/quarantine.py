@@ -5,7 +5,6 @@ No fact is changed: queries apply the quarantine. So it takes effect at once, an
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Literal
 
 import sqlalchemy as sa
 import structlog
@@ -18,29 +17,23 @@ from sayso.errors import NotFound
 from sayso.runtime import Runtime
 from sayso.times import moment
 from sayso_memory import conflicts, store
-from sayso_memory.rules import Rules
+from sayso_memory.models import QuarantineKind, Rules
+from sayso_memory.store import quarantined
 from sayso_memory.tables import quarantines
 
 log = structlog.get_logger()
 
-Target = Literal["source", "run"]
-
 _row = quarantines.c
-_HELD = scope.select(quarantines, _row.name).where(_row.kind == sa.bindparam("target"))
 _OF_RUN = scope.select(quarantines, _row.kind, _row.imposed_by, _row.created_at).where(
     _row.kind == "run", _row.name == sa.bindparam("run")
 )
 
 
 class Quarantine(BaseModel):
-    kind: Target
+    kind: QuarantineKind
     name: str
     imposed_by: str
     created_at: datetime
-
-
-def held(tx: Transaction, kind: Target) -> set[str]:
-    return set(tx.run(_HELD, target=kind).scalars())
 
 
 def in_force(runtime: Runtime, tenant_id: str) -> list[Quarantine]:
@@ -49,7 +42,7 @@ def in_force(runtime: Runtime, tenant_id: str) -> list[Quarantine]:
         return [Quarantine.model_validate({**row, "created_at": moment(row["created_at"])}) for row in rows]
 
 
-def impose(runtime: Runtime, tenant_id: str, kind: Target, name: str, *, by: str) -> None:
+def impose(runtime: Runtime, tenant_id: str, kind: QuarantineKind, name: str, *, by: str) -> None:
     rules = Rules.of(runtime.config, tenant_id)
     with runtime.ledger.write(tenant_id) as tx:
         if kind == "source" and name not in rules.memory.sources:
@@ -65,12 +58,12 @@ def impose(runtime: Runtime, tenant_id: str, kind: Target, name: str, *, by: str
     log.warning("facts quarantined", tenant=tenant_id, by=by, **{kind: name})
 
 
-def release(runtime: Runtime, tenant_id: str, kind: Target, name: str, *, by: str) -> None:
+def release(runtime: Runtime, tenant_id: str, kind: QuarantineKind, name: str, *, by: str) -> None:
     rules = Rules.of(runtime.config, tenant_id)
     with runtime.ledger.write(tenant_id) as tx:
         # First, or a fact written meanwhile would miss its conflict with the released ones.
         store.lock(tx)
-        if name not in held(tx, kind):
+        if name not in quarantined(tx, kind):
             raise NotFound(f"That {kind} is not in quarantine.")
         tx.run(scope.delete(quarantines).where(_row.kind == kind, _row.name.in_(_covered(tx, kind, name))))
         conflicts.reconcile_all(tx, rules, tx.now())
@@ -92,7 +85,7 @@ def inherit(tx: Transaction, run_ids: Collection[str]) -> set[str]:
     return {row["name"] for row in rows}
 
 
-def _covered(tx: Transaction, kind: Target, name: str) -> list[str]:
+def _covered(tx: Transaction, kind: QuarantineKind, name: str) -> list[str]:
     """People know a piece of work by its first run, though others may have done it for that one."""
     if kind == "source":
         return [name]

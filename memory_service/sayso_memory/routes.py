@@ -11,16 +11,13 @@ from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import byte_size
 from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, Operator, RequestedWindow
-from sayso_memory import erasure, quarantine, reading, reviewing
-from sayso_memory.access import Reader
+from sayso_memory import conflicts, erasure, quarantine, views
+from sayso_memory.conflicts import ConflictStatus, ConflictView
 from sayso_memory.erasure import Choice, Eraser, Erasure
-from sayso_memory.models import Claim, Kind, Origin, readers_of
-from sayso_memory.quarantine import Quarantine, Target
-from sayso_memory.reading import Use
-from sayso_memory.reviewing import ConflictStatus, ConflictView
+from sayso_memory.models import Claim, Kind, Origin, QuarantineKind, Reader, WriteOutcome, readers_of
+from sayso_memory.quarantine import Quarantine
 from sayso_memory.service import write_as
-from sayso_memory.versions import Outcome
-from sayso_memory.views import FactView, views_of
+from sayso_memory.views import FactView, Use, views_of
 
 router = APIRouter(prefix="/v1", tags=["memory"])
 """Whoever mounts it sets `app.state.stop_run` to a `traces.StopRun`."""
@@ -96,7 +93,7 @@ def add_fact(
     with runtime.ledger.write(operator.tenant_id) as tx:
         written = write_as(tx, runtime.config, reader, claim)
         (view,) = views_of(tx, reader, [written.fact])
-    if written.outcome in (Outcome.UNCHANGED, Outcome.RENEWED):
+    if written.outcome in (WriteOutcome.UNCHANGED, WriteOutcome.RENEWED):
         response.status_code = 200
     return view
 
@@ -117,9 +114,9 @@ def list_facts(
         raise LimitExceeded(f"The question is longer than {most} bytes (limits.question_bytes).")
     with runtime.ledger.read(caller.tenant_id) as tx:
         if q is None:
-            page = reading.live_page(tx, reader, window, subject)
+            page = views.live_page(tx, reader, window, subject)
         else:
-            page = reading.search_page(tx, reader, window, q)
+            page = views.search_page(tx, reader, window, q)
     return Listing(items=page.items, next=page.next)
 
 
@@ -142,14 +139,14 @@ def list_history(
 ) -> Listing[FactView]:
     """All that has been said of a subject and that the caller may read, newest first."""
     with runtime.ledger.read(caller.tenant_id) as tx:
-        page = reading.history(tx, reader, window, subject)
+        page = views.history(tx, reader, window, subject)
     return Listing(items=page.items, next=page.next)
 
 
 @router.get("/facts/{fact_id}")
 def get_fact(runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, fact_id: str) -> FactView:
     with runtime.ledger.read(caller.tenant_id) as tx:
-        return views_of(tx, reader, [reading.one(tx, reader, fact_id)])[0]
+        return views_of(tx, reader, [views.readable_fact(tx, reader, fact_id)])[0]
 
 
 @router.delete("/facts/{fact_id}")
@@ -171,7 +168,7 @@ def list_uses(
 ) -> Listing[Use]:
     """The caller's runs that saw or produced it. `ops` sees everyone's."""
     with runtime.ledger.read(caller.tenant_id) as tx:
-        page = reading.uses_page(tx, reader, window, fact_id, person=None if caller.is_ops else caller.person)
+        page = views.uses_page(tx, reader, window, fact_id, person=None if caller.is_ops else caller.person)
     return Listing(items=page.items, next=page.next)
 
 
@@ -179,7 +176,7 @@ def list_uses(
 def report_fact(runtime: CurrentRuntime, caller: Caller, fact_id: str) -> ConflictView:
     """Say that it is wrong. That opens a review, and the fact stays in use until a steward decides."""
     with runtime.ledger.write(caller.tenant_id) as tx:
-        return reviewing.report_wrong(tx, runtime.config, caller, fact_id)
+        return conflicts.report_wrong(tx, runtime.config, caller, fact_id)
 
 
 @router.get("/conflicts")
@@ -192,7 +189,7 @@ def list_conflicts(
 ) -> Listing[ConflictView]:
     """Those among the facts that the caller may read, newest first."""
     with runtime.ledger.read(caller.tenant_id) as tx:
-        page = reviewing.read_page(tx, reader, window, status)
+        page = conflicts.read_page(tx, reader, window, status)
     return Listing(items=page.items, next=page.next)
 
 
@@ -201,7 +198,7 @@ def get_conflict(
     runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, conflict_id: str
 ) -> ConflictView:
     with runtime.ledger.read(caller.tenant_id) as tx:
-        return reviewing.read(tx, reader, conflict_id)
+        return conflicts.read(tx, reader, conflict_id)
 
 
 @router.post("/conflicts/{conflict_id}/resolve")
@@ -210,7 +207,7 @@ def resolve_conflict(
 ) -> ConflictView:
     """For stewards and `ops`. The facts that disagree with the one kept are rejected."""
     with runtime.ledger.write(caller.tenant_id) as tx:
-        return reviewing.resolve(tx, runtime.config, caller, conflict_id, settlement.keep, settlement.digest)
+        return conflicts.resolve(tx, runtime.config, caller, conflict_id, settlement.keep, settlement.digest)
 
 
 @router.get("/quarantines")
@@ -219,13 +216,13 @@ def list_quarantines(runtime: CurrentRuntime, operator: Operator) -> Listing[Qua
 
 
 @router.put("/quarantines/{kind}/{name}", status_code=204)
-def impose_quarantine(runtime: CurrentRuntime, operator: Operator, kind: Target, name: str) -> None:
+def impose_quarantine(runtime: CurrentRuntime, operator: Operator, kind: QuarantineKind, name: str) -> None:
     """Set aside all facts from a source or a run, including those that are still to come."""
     quarantine.impose(runtime, operator.tenant_id, kind, name, by=operator.person)
 
 
 @router.delete("/quarantines/{kind}/{name}", status_code=204)
-def release_quarantine(runtime: CurrentRuntime, operator: Operator, kind: Target, name: str) -> None:
+def release_quarantine(runtime: CurrentRuntime, operator: Operator, kind: QuarantineKind, name: str) -> None:
     quarantine.release(runtime, operator.tenant_id, kind, name, by=operator.person)
 
 

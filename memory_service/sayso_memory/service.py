@@ -1,4 +1,4 @@
-"""The one way into memory, for a single fact and for a million."""
+"""Writes facts, one or a million. `place` decides what a claim does to its source's earlier versions."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -14,12 +14,11 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Forbidden
 from sayso.keys import new_id
 from sayso.models.job import Task
-from sayso_memory import conflicts, quarantine, store, uses, validation
-from sayso_memory.access import Reader
-from sayso_memory.models import Claim, Ending, Fact, Origin, readers_of
-from sayso_memory.rules import Rules
+from sayso_memory import conflicts, erasure, quarantine, store, validation
+from sayso_memory.models import Claim, Ending, Fact, Origin, Reader, Rules, WriteOutcome, readers_of
 from sayso_memory.search.words import topic_of
-from sayso_memory.versions import Known, Outcome, Placement, is_same_voice, place
+
+_FEW = 8
 
 BATCH = 2000
 SWEEP = "all"
@@ -34,7 +33,7 @@ class Refusal:
     cause: str
 
 
-class Refused(BadInput):
+class ClaimsRefused(BadInput):
     """Nothing was written. The message is the first cause."""
 
     def __init__(self, refusals: Sequence[Refusal], count: int) -> None:
@@ -46,18 +45,29 @@ class Refused(BadInput):
 
 @dataclass(frozen=True, slots=True)
 class Written:
-    outcome: Outcome
+    outcome: WriteOutcome
     fact: Fact
     """The row that says it. If it was there before, the writer may not be one of its readers."""
 
 
 @dataclass
-class Tally:
-    outcomes: Counter[Outcome] = field(default_factory=Counter)
+class WriteCounts:
+    outcomes: Counter[WriteOutcome] = field(default_factory=Counter)
     expired: int = 0
     """Stored, but past their validity already."""
     conflicts_opened: int = 0
     conflicts_closed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    outcome: WriteOutcome
+    same: Fact | None = None
+    """The row that already says this."""
+    replaces: Sequence[Fact] = ()
+
+
+_ADDED = Placement(WriteOutcome.ADDED)
 
 
 def write(
@@ -68,7 +78,7 @@ def write(
     dry_run: bool = False,
     vetted: bool = False,
     on_written: Callable[[Written], None] | None = None,
-) -> Tally:
+) -> WriteCounts:
     """Store all of the claims, in order, or none. Only two batches are in memory at a time.
 
     After a refusal the rest are only vetted, and `Refused` lists the causes. That, any error from
@@ -132,7 +142,7 @@ def _vetted(rules: Rules, batches: Iterable[list[Claim]], now: int) -> Iterator[
         if not refused:
             yield batch
     if refused:
-        raise Refused(refusals, refused)
+        raise ClaimsRefused(refusals, refused)
 
 
 @dataclass(frozen=True)
@@ -146,13 +156,13 @@ class _Placed:
 class _Writer:
     def __init__(self, tx: Transaction, rules: Rules, on_written: Callable[[Written], None] | None) -> None:
         self.now = tx.now()
-        self.tally = Tally()
+        self.tally = WriteCounts()
         self._tx = tx
         self._rules = rules
         self._on_written = on_written
         self._edits = store.Edits(tx, self.now)
         self._words_of = store.word_finder(tx.tenant_id)
-        self._held_runs = quarantine.held(tx, "run")
+        self._held_runs = store.quarantined(tx, "run")
         self._public_ids: set[str] = set()
         self._valid_for = milliseconds(rules.memory.valid_for)
 
@@ -181,7 +191,7 @@ class _Writer:
         tx = self._tx
         store.allow_pending_words(tx, many=more_to_come)
         run_ids = {fact.run_id for fact in offered if fact.run_id}
-        uses.require_unerased(tx, run_ids)
+        erasure.require_unerased(tx, run_ids)
         if self._held_runs:
             self._held_runs |= quarantine.inherit(tx, run_ids - self._held_runs)
         since = min(fact.observed_at for fact in offered)
@@ -194,7 +204,7 @@ class _Writer:
             if fact is new:
                 known.add(new)
                 self._edits.add(new, its_words)
-            if placement.outcome not in (Outcome.UNCHANGED, Outcome.LATE):
+            if placement.outcome not in (WriteOutcome.UNCHANGED, WriteOutcome.LATE):
                 self.tally.expired += fact.valid_until <= self.now
                 if any(other is not fact for other in others):
                     fresh[fact.id] = fact
@@ -209,7 +219,7 @@ class _Writer:
     def _store(self, placed: _Placed) -> None:
         tx, fresh = self._tx, placed.fresh
         self._edits.store(more_to_come=True)
-        uses.insert(tx, placed.used, self.now)
+        erasure.insert_uses(tx, placed.used, self.now)
         topics = {fact.topic for fact in fresh.values()}
         opened, closed = conflicts.reconcile(
             tx, self._rules, topics, self.now, fresh=conflicts.Fresh(fresh, self._edits)
@@ -233,9 +243,9 @@ class _Writer:
                 new.retain_until = new.retain_until or older.retain_until
                 new.untrusted |= older.untrusted
         if placement.same:
-            self._repeat(placement.same, new, renew=placement.outcome is Outcome.RENEWED)
+            self._repeat(placement.same, new, renew=placement.outcome is WriteOutcome.RENEWED)
             return placement.same
-        if placement.outcome is Outcome.LATE:
+        if placement.outcome is WriteOutcome.LATE:
             new.ending, new.ended_at = Ending.SUPERSEDED, self.now
         return new
 
@@ -282,3 +292,122 @@ class _Writer:
             call_id=claim.call_id,
             created_at=self.now,
         )
+
+
+class Known:
+    """Facts by topic. One may have thousands of values or versions, of which few bear on a new reading."""
+
+    def __init__(self, rules: Rules, by_topic: dict[str, list[Fact]]) -> None:
+        self._rules = rules
+        self._by_topic = by_topic
+        self._by_value: dict[tuple[str, str], list[Fact]] = {}
+        self._heads: dict[str, list[Fact]] = {}
+        self._sorted: Counter[str] = Counter()
+        """How many of a topic's facts the two above have taken in."""
+
+    def add(self, fact: Fact) -> None:
+        self._by_topic.setdefault(fact.topic, []).append(fact)
+
+    def bearing_on(self, new: Fact) -> list[Fact]:
+        """Those that agree with it, and those that it could supersede or contradict."""
+        rules, topic = self._rules, new.topic
+        facts = self._by_topic.get(topic, [])
+        if not facts or (len(facts) <= _FEW and not rules.is_many_valued(new)):
+            return facts.copy()
+        added, self._sorted[topic] = facts[self._sorted[topic] :], len(facts)
+        for fact in added:
+            self._by_value.setdefault((topic, rules.said(fact)), []).append(fact)
+        agreeing = self._by_value.get((topic, rules.said(new)), [])
+        if rules.is_many_valued(new):
+            return agreeing.copy()
+        heads = [fact for fact in self._heads.get(topic, []) + added if fact.ending is not Ending.SUPERSEDED]
+        self._heads[topic] = heads
+        return [fact for fact in agreeing if fact.ending is Ending.SUPERSEDED] + heads
+
+
+def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[str], now: int) -> Placement:
+    """`known` is from `Known.bearing_on`. `held_runs` are in quarantine."""
+    own = [fact for fact in known if fact.system == new.system]
+    if not own:
+        return _ADDED
+    if new.run_id in held_runs:
+        # What is set aside may neither renew nor replace what is in use.
+        own = [fact for fact in own if fact.run_id == new.run_id]
+    if new.origin is Origin.PROPOSED and (placement := _forestalled(rules, new, own, held_runs, now)):
+        return placement
+    line = [fact for fact in own if is_same_voice(fact, new)]
+    heads = [fact for fact in line if fact.ending is not Ending.SUPERSEDED]
+    same = next((fact for fact in heads if rules.agree(fact, new)), None)
+    if same and not _needs_a_new_row(rules, new, same, known, held_runs, now):
+        if not _renews(rules, new, same):
+            return Placement(WriteOutcome.UNCHANGED, same)
+    elif any(head.confirmed_at > new.observed_at for head in heads):
+        return _late(rules, new, line)
+    else:
+        same = None
+    # Two values from one instant cannot be ordered. Both stand, and so conflict.
+    older = [
+        fact
+        for fact in (line if new.origin is Origin.PROPOSED else own)
+        if fact is not same
+        and fact.ending is not Ending.SUPERSEDED
+        and (fact.confirmed_at < new.observed_at or rules.agree(fact, new))
+    ]
+    return Placement(
+        WriteOutcome.RENEWED if same else WriteOutcome.REPLACED if older else WriteOutcome.ADDED, same, older
+    )
+
+
+def is_same_voice(one: Fact, other: Fact) -> bool:
+    """Proposals are a weaker voice of their source, with versions of their own."""
+    return (one.origin is Origin.PROPOSED) == (other.origin is Origin.PROPOSED)
+
+
+def _forestalled(
+    rules: Rules, proposal: Fact, own: Sequence[Fact], held_runs: Collection[str], now: int
+) -> Placement | None:
+    """A proposal adds nothing that its source says already, has had rejected, or has since corrected."""
+    for fact in own:
+        in_use = fact.ending is None and fact.run_id not in held_runs
+        if (
+            (in_use or fact.ending is Ending.REJECTED)
+            and fact.valid_until > now
+            and rules.agree(fact, proposal)
+        ):
+            return Placement(WriteOutcome.UNCHANGED, fact)
+    read = (fact for fact in own if not is_same_voice(fact, proposal) and fact.run_id not in held_runs)
+    if any(_stands(fact, now) and fact.confirmed_at > proposal.observed_at for fact in read):
+        return _late(rules, proposal, own)
+    return None
+
+
+def _stands(fact: Fact, now: int) -> bool:
+    return fact.ending is None and fact.valid_until > now
+
+
+def _renews(rules: Rules, new: Fact, same: Fact) -> bool:
+    is_fresh = new.observed_at > same.confirmed_at
+    return is_fresh and same.ending is None and rules.confidence(new) == "authoritative"
+
+
+def _needs_a_new_row(
+    rules: Rules, new: Fact, same: Fact, known: Sequence[Fact], held_runs: Collection[str], now: int
+) -> bool:
+    if new.observed_at <= same.confirmed_at:
+        return False
+    if same.ending is Ending.REJECTED:
+        # It stays rejected for as long as it would have lived, and as anything stands against it.
+        return same.valid_until <= now and not any(_stands(fact, now) for fact in known)
+    if same.run_id in held_runs:
+        return new.run_id not in held_runs
+    if _renews(rules, new, same):
+        # The system of record decides the spelling: firmware 1.10 may follow 1.1.
+        return new.value != same.value
+    return same.valid_until <= min(new.observed_at, now)
+
+
+def _late(rules: Rules, new: Fact, line: Sequence[Fact]) -> Placement:
+    for fact in line:
+        if new.observed_at <= fact.confirmed_at and rules.agree(fact, new):
+            return Placement(WriteOutcome.UNCHANGED, fact)
+    return Placement(WriteOutcome.LATE)

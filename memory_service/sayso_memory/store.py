@@ -1,4 +1,4 @@
-"""Facts in and out of their table, a set at a time. No list becomes a parameter for each item."""
+"""Reads and writes facts and their word counts in batches. A list of keys is one JSON parameter."""
 
 import json
 from collections import Counter
@@ -9,13 +9,13 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
+import sqlalchemy as sa
+
 from sayso.db import scope, tables
 from sayso.db.transaction import Transaction
-from sayso_memory import access
-from sayso_memory.access import Reader
-from sayso_memory.models import Ending, Fact, Kind, Origin, Readers
-from sayso_memory.search.vocabulary import WordCounts
-from sayso_memory.search.words import indexed_words, tenant_mark
+from sayso_memory.models import Ending, Fact, Kind, Origin, QuarantineKind, Reader, Readers
+from sayso_memory.search.words import indexed_words, subject_key, tenant_mark
+from sayso_memory.tables import facts, quarantines
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
@@ -33,6 +33,50 @@ _END_OF_SUBJECT = "|"
 _USE_INDEXES = """SELECT set_config(name, 'off', true), :scope_tenant
     FROM unnest(ARRAY['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'jit']) AS name"""
 _LIMIT_PENDING = "SELECT set_config('gin_pending_list_limit', :limit, true), :scope_tenant"
+
+_RECURRING = 8
+_MOST_HELD_BACK = 20_000
+
+_QUARANTINED = scope.select(quarantines, quarantines.c.name).where(
+    quarantines.c.kind == sa.bindparam("target")
+)
+
+
+def json_texts(dialect: str, json_list: str, alias: str) -> str:
+    """A table of the texts in a JSON list, in its column `value`. One parameter carries any number."""
+    if dialect == "sqlite":
+        return f"json_each({json_list}) AS {alias}"
+    return f"json_array_elements_text(CAST({json_list} AS json)) AS {alias}(value)"
+
+
+def is_readable(dialect: str) -> str:
+    return f"""(facts.tenant = :scope_tenant AND COALESCE(facts.ending, '') <> 'erasing'
+        AND (facts.readers = '[]' OR :sees_all OR NOT EXISTS (
+            SELECT 1 FROM {json_texts(dialect, "facts.readers", "acl")} WHERE NOT EXISTS (
+                SELECT 1 FROM {json_texts(dialect, "acl.value", "needed")}
+                WHERE needed.value IN (SELECT held.value FROM {json_texts(dialect, ":roles", "held")})))))"""
+
+
+def is_unexpired(dialect: str, *, expired: bool = False) -> str:
+    """Facts that are live, or would be but for a quarantine or the removal of their source."""
+    return f"""({is_readable(dialect)} AND facts.ending IS NULL
+        AND facts.valid_until {"<=" if expired else ">"} (SELECT now FROM clock)
+        AND (facts.retain_until IS NULL OR facts.retain_until > (SELECT now FROM clock)))"""
+
+
+def is_live(dialect: str, *, expired: bool = False) -> str:
+    """With `expired`, those that only their validity keeps from being live."""
+    # IS TRUE keeps PostgreSQL from making a join of it, which would read every match before the first row.
+    held = "SELECT name FROM quarantines WHERE tenant = :scope_tenant AND kind ="
+    return f"""({is_unexpired(dialect, expired=expired)}
+        AND (facts.system IN (SELECT known.value FROM {json_texts(dialect, ":systems", "known")})) IS TRUE
+        AND facts.system NOT IN ({held} 'source')
+        AND (facts.run_id IS NULL OR facts.run_id NOT IN ({held} 'run')))"""
+
+
+def is_about(tenant_id: str, subject: str) -> sa.ColumnElement[bool]:
+    key = subject_key(tenant_id, subject)
+    return facts.c.topic.between(key, key + "f" * 17)
 
 
 def use_indexes(tx: Transaction) -> None:
@@ -60,7 +104,7 @@ def try_lock(tx: Transaction) -> bool:
 
 def keyed(dialect: str, table: str, column: str) -> str:
     """The rows whose column is in the JSON list `:keys`, each found by index. Add the tenant's condition."""
-    wanted = access.each(dialect, ":keys", "wanted")
+    wanted = json_texts(dialect, ":keys", "wanted")
     if dialect == "sqlite":
         return f"{wanted} CROSS JOIN {table} ON {table}.{column} = wanted.value"
     return f"{wanted}, LATERAL (SELECT * FROM {table} WHERE {column} = wanted.value OFFSET 0) AS {table}"
@@ -95,12 +139,16 @@ def by_topic(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
 
 
 def live_on(tx: Transaction, reader: Reader, topics: Collection[str]) -> dict[str, list[Fact]]:
-    return by_topic(select(tx, "topic", topics, access.live(tx.dialect), **reader.parameters))
+    return by_topic(select(tx, "topic", topics, is_live(tx.dialect), **reader.parameters))
 
 
 def readable(tx: Transaction, reader: Reader, ids: Collection[str]) -> list[Fact]:
     """Live or not."""
-    return select(tx, "id", ids, access.readable(tx.dialect), **reader.parameters)
+    return select(tx, "id", ids, is_readable(tx.dialect), **reader.parameters)
+
+
+def quarantined(tx: Transaction, kind: QuarantineKind) -> set[str]:
+    return set(tx.run(_QUARANTINED, target=kind).scalars())
 
 
 def insert_rows(
@@ -119,7 +167,7 @@ def update_rows(tx: Transaction, table: str, rows: Sequence[Mapping[str, Any]]) 
 def delete_rows(tx: Transaction, table: str, column: str, keys: Collection[str]) -> None:
     if keys:
         sql = f"""DELETE FROM {table} WHERE tenant || '' = :scope_tenant
-            AND {column} IN (SELECT wanted.value FROM {access.each(tx.dialect, ":keys", "wanted")})"""
+            AND {column} IN (SELECT wanted.value FROM {json_texts(tx.dialect, ":keys", "wanted")})"""
         tx.run(scope.by_hand(sql), keys=listed(keys))
 
 
@@ -159,6 +207,59 @@ def word_finder(tenant_id: str) -> Callable[[Fact], Words]:
         return Words(of_subject | others, " ".join([*of_subject, _END_OF_SUBJECT, *others - of_subject]))
 
     return words
+
+
+class WordCounts:
+    """Changes to words that keep coming are held back, and stored together.
+
+    PostgreSQL cannot prune the versions of a row that its own transaction has made, and walks them all to
+    find the last. Counting "pump" once for each batch would make an import quadratic.
+    """
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._written: dict[str, int] = {}
+        """Of the words that are held back, as the table has it."""
+        self._added: Counter[str] = Counter()
+        self._dropped: Counter[str] = Counter()
+
+    def add(self, added: Mapping[str, int]) -> dict[str, int]:
+        """How many facts had ever held each word before these."""
+        held = {word: added[word] for word in added.keys() & self._written.keys()}
+        before = {word: self._written[word] + self._added[word] for word in held}
+        self._added.update(held)
+        for word, written in self._change({word: added[word] for word in added if word not in held}):
+            before[word] = written - added[word]
+            if written >= _RECURRING:
+                self._written[word] = written
+        return before
+
+    def drop(self, words: Iterable[str]) -> None:
+        self._dropped.update(words)
+
+    def store(self, *, more_to_come: bool) -> None:
+        if not more_to_come or len(self._written) > _MOST_HELD_BACK:
+            self._change(self._added)
+            self._written, self._added = {}, Counter()
+        due = {word: -self._dropped.pop(word) for word in self._dropped.keys() - self._written.keys()}
+        if unused := [word for word, facts in self._change(due, returning="facts") if not facts]:
+            sql = f"""DELETE FROM fact_words WHERE tenant || '' = :scope_tenant
+                AND word IN (SELECT unused.value FROM {json_texts(self._tx.dialect, ":words", "unused")})"""
+            self._tx.run(scope.by_hand(sql), words=json.dumps(unused))
+
+    def _change(self, changes: Mapping[str, int], returning: str = "written") -> Sequence[Any]:
+        if not changes:
+            return ()
+        is_sqlite = self._tx.dialect == "sqlite"
+        pairs = "json_each(:changes)" if is_sqlite else "json_each_text(CAST(:changes AS json))"
+        # Without a WHERE, SQLite would take ON for part of a join.
+        sql = f"""INSERT INTO fact_words (tenant, word, facts, written)
+            SELECT :scope_tenant, key, more, CASE WHEN more > 0 THEN more ELSE 0 END
+            FROM (SELECT key, CAST(value AS bigint) AS more FROM {pairs}) AS changes WHERE TRUE
+            ON CONFLICT (word, tenant) DO UPDATE
+            SET facts = fact_words.facts + excluded.facts, written = fact_words.written + excluded.written
+            RETURNING word, {returning}"""
+        return self._tx.run(scope.by_hand(sql), changes=json.dumps(changes)).all()
 
 
 class Edits:

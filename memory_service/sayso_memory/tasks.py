@@ -9,11 +9,9 @@ from sayso.db.transaction import Transaction
 from sayso.models.job import Done, JobResult, Lease, RetryIn, WaitFor
 from sayso.runtime import Runtime
 from sayso_memory import conflicts, store
-from sayso_memory.erasure import AT_ONCE, TAKE_OVER_AFTER_MS, Eraser
-from sayso_memory.models import Fact
-from sayso_memory.rules import Rules
+from sayso_memory.erasure import AT_ONCE, TAKE_OVER_AFTER_MS, Eraser, StopRun
+from sayso_memory.models import Fact, Rules
 from sayso_memory.service import SWEEP, SWEEP_EVERY_MS
-from sayso_memory.traces import StopRun
 
 _PAST_RETENTION = """COALESCE(facts.ending, '') <> 'erasing' AND (facts.retain_until <= :now
     OR CASE WHEN facts.ending = 'superseded' THEN facts.ended_at ELSE facts.valid_until END <= :ended_by)"""

@@ -1,20 +1,27 @@
-"""Facts as the API and the command line show them."""
+"""Reads facts and lists of facts as one reader may see them, for the API, the console and the CLI."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
+import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Confidence
+from sayso.db import scope
+from sayso.db.paging import Page, Window, newest_first
+from sayso.db.tables import runs
 from sayso.db.transaction import Transaction
+from sayso.errors import BadInput, NotFound
 from sayso.times import moment, optional_moment
-from sayso_memory import quarantine, store
-from sayso_memory.access import Reader
-from sayso_memory.models import Ending, Fact, Kind, Origin
-from sayso_memory.search.ranking import Found, judge
+from sayso_memory import store
+from sayso_memory.models import Ending, Fact, Kind, Origin, Reader
+from sayso_memory.search.ranking import Found, judge, search
+from sayso_memory.tables import fact_uses, facts
 
 Status = Literal["live", "expired", "superseded", "rejected", "quarantined", "source_removed"]
+
+_MOST_FOUND = 500
 
 
 class SourceView(BaseModel):
@@ -70,7 +77,7 @@ def views_of(tx: Transaction, reader: Reader, facts: Sequence[Fact]) -> list[Fac
     """For facts in any state."""
     live = store.live_on(tx, reader, {fact.topic for fact in facts})
     judged = {found.fact.id: found for rivals in live.values() for found in judge(reader.rules, rivals)}
-    sources, runs, now = quarantine.held(tx, "source"), quarantine.held(tx, "run"), tx.now()
+    sources, runs, now = store.quarantined(tx, "source"), store.quarantined(tx, "run"), tx.now()
 
     def status(fact: Fact) -> Status:
         if fact.ending:
@@ -85,3 +92,67 @@ def views_of(tx: Transaction, reader: Reader, facts: Sequence[Fact]) -> list[Fac
         view_of(judged.get(fact.id) or Found(fact, reader.rules.confidence(fact), False, False), status(fact))
         for fact in facts
     ]
+
+
+class Use(BaseModel):
+    run_id: str
+    person: str
+    first_used_at: datetime
+
+
+def readable_fact(tx: Transaction, reader: Reader, fact_id: str) -> Fact:
+    if not (found := store.readable(tx, reader, [fact_id])):
+        raise NotFound("There is no such fact.")
+    return found[0]
+
+
+def live_page(tx: Transaction, reader: Reader, window: Window, subject: str | None) -> Page[FactView]:
+    return _page(tx, reader, window, subject, store.is_live(tx.dialect))
+
+
+def history(tx: Transaction, reader: Reader, window: Window, subject: str) -> Page[FactView]:
+    return _page(tx, reader, window, subject, store.is_readable(tx.dialect))
+
+
+def search_page(tx: Transaction, reader: Reader, window: Window, text: str) -> Page[FactView]:
+    """The cursor is a place in the ranking. A page runs on to the end of a dispute."""
+    cursor = window.cursor or "0"
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 6):
+        raise BadInput("The cursor is not one that this list gave out.")
+    found = search(tx, reader, text, _MOST_FOUND, with_outranked=True)
+    start, end = int(cursor), int(cursor) + window.limit
+    while end < len(found) and found[end].disputed and found[end].fact.topic == found[end - 1].fact.topic:
+        end += 1
+    return Page([view_of(each) for each in found[start:end]], str(end) if end < len(found) else None)
+
+
+def uses_page(
+    tx: Transaction, reader: Reader, window: Window, fact_id: str, *, person: str | None
+) -> Page[Use]:
+    """With `person`, only their runs."""
+    query = (
+        scope.select(fact_uses, fact_uses.c.id, fact_uses.c.created_at, runs.c.person)
+        .join(runs, (runs.c.tenant == fact_uses.c.tenant) & (runs.c.id == fact_uses.c.id))
+        .where(fact_uses.c.fact_id == readable_fact(tx, reader, fact_id).id)
+    )
+    return newest_first(
+        tx, fact_uses, query.where(runs.c.person == person) if person else query, window, _use
+    )
+
+
+def _page(
+    tx: Transaction, reader: Reader, window: Window, subject: str | None, condition: str
+) -> Page[FactView]:
+    query = scope.select(facts).where(sa.text(condition).bindparams(**_used_by(condition, reader)))
+    if subject is not None:
+        query = query.where(store.is_about(tx.tenant_id, subject))
+    page = newest_first(tx, facts, query, window, store.fact_from)
+    return Page(views_of(tx, reader, page.items), page.next)
+
+
+def _used_by(condition: str, reader: Reader) -> dict[str, object]:
+    return {name: value for name, value in reader.parameters.items() if f":{name}" in condition}
+
+
+def _use(**row: Any) -> Use:
+    return Use(run_id=row["id"], person=row["person"], first_used_at=moment(row["created_at"]))

@@ -18,16 +18,15 @@ from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
 from sayso.slack.groups import note_listed_users, refresh_groups, start_timers
-from sayso_approvals.fatigue.digest import post_digest, start_digests
+from sayso_approvals.fatigue.report import post_digest, start_digests
 from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory
 from sayso_orchestrator.metrics import rollups
 from sayso_orchestrator.planners.factory import preload
 from sayso_orchestrator.runs.finish import cancel_for_erasure, collect
 from sayso_orchestrator.runs.handoffs import hand_off, investigate
-from sayso_orchestrator.runs.memory.learning import learn_from_call
-from sayso_orchestrator.runs.memory.proposing import remember
-from sayso_orchestrator.runs.memory.recalling import search_memory
+from sayso_orchestrator.runs.learning import learn_from_call, remember
+from sayso_orchestrator.runs.memory import search_memory
 from sayso_orchestrator.runs.progress import show_progress
 from sayso_orchestrator.runs.provenance import note_declaration
 from sayso_orchestrator.runs.runner import take_step

@@ -2,9 +2,7 @@
 
 from sayso.config.loading import load_config
 from sayso_memory import service
-from sayso_memory.access import Reader
-from sayso_memory.models import Claim, Origin, readers_of
-from sayso_memory.rules import Rules
+from sayso_memory.models import Claim, Origin, Reader, Rules, readers_of
 from sayso_memory.search import ranking
 
 DAY = 86_400_000

@@ -14,8 +14,8 @@ from sayso.models.run_state import RunState
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
 from sayso_approvals.fatigue import stats
-from sayso_approvals.fatigue.tables import flagged_approvers
 from sayso_approvals.quorum import Quorum
+from sayso_approvals.store import flagged_approvers
 
 log = structlog.get_logger()
 
@@ -61,7 +61,7 @@ def watch(tx: Transaction, state: RunState, config: Config, person: str) -> None
     log.warning("approver may be tired", tenant=tx.tenant_id, person=person, signs=signs, sample=len(sample))
     if config.slack is None or tenant.slack is None:
         return
-    say, measured = translator_for(config, tx.tenant_id), vars(stats.figures_of(sample, limits))
+    say, measured = translator_for(config, tx.tenant_id), vars(stats.stats_of(sample, limits))
     words = say(
         "fatigue_notice",
         person=person,

@@ -13,11 +13,10 @@ from sayso.models.event import EventType
 from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment
-from sayso_approvals import lifecycle, store
-from sayso_approvals.fatigue.tables import incidents
-from sayso_approvals.reading import read_one
-from sayso_approvals.store import ApprovalStatus
-from sayso_approvals.votes import as_reason
+from sayso_approvals import store
+from sayso_approvals.models import ApprovalStatus, as_reason, event_fields
+from sayso_approvals.store import incidents
+from sayso_approvals.views import read_one
 
 _row = incidents.c
 
@@ -39,7 +38,7 @@ def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | Non
             raise Conflict(say("incident_again"))
         tx.run(scope.insert(incidents), approval_id=view.id, person=person, created_at=state.now)
         digest = state.keep(_note_of(view.id, person), note) if note else None
-        about = lifecycle.about(store.get(tx, view.id))
+        about = event_fields(store.get(tx, view.id))
         state.record(EventType.INCIDENT_REPORTED, **about, by=person, note_digest=digest)
     return Incident(approval_id=view.id, person=person, note=note, created_at=moment(state.now))
 

@@ -1,22 +1,153 @@
-"""The escalation report: the tenant's figures for `ops`, and to anyone else only their own."""
+"""The escalation report and its weekly digest: what became of the calls that planners proposed.
 
+Each call is counted once, on the day it was proposed: by its approval if it has one, and otherwise by
+its verdict. So the stages of the funnel add up even while calls are being added.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from datetime import date
+from typing import Any, NamedTuple, TypeVar
 
+import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from sayso.config.model import Fatigue
+from sayso.config.model import Config, Fatigue
 from sayso.config.values import milliseconds
-from sayso.db.tables import DAY_MS
+from sayso.db import jobs, outbox, scope
+from sayso.db.tables import DAY_MS, INJECTION_EVENTS, calls, events
 from sayso.db.transaction import Transaction
+from sayso.messages import Translator, translator_for
+from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
 from sayso.models.run import Actor
+from sayso.models.states import CallStatus
 from sayso.runtime import Runtime
+from sayso.slack.notices import body_of
 from sayso.times import moment
-from sayso_approvals.fatigue import funnel, stats
-from sayso_approvals.fatigue.funnel import AsksByCause, Funnel, Period
-from sayso_approvals.fatigue.stats import Figures, Sign
+from sayso_approvals.fatigue import stats
+from sayso_approvals.fatigue.stats import ApproverStats, Sign, TimeRange
+from sayso_approvals.models import ApprovalStatus
+from sayso_approvals.store import approvals, incidents
+
+Key = TypeVar("Key")
+
+_WITHOUT_A_RULING = {
+    CallStatus.DENIED: "denied",
+    CallStatus.INVALID: "invalid",
+    CallStatus.REPLAYED: "replayed",
+    CallStatus.FOLLOWING: "replayed",
+}
+_RULED = {"allow": "allowed", "deny": "denied"}
+_call, _approval = calls.c, approvals.c
+OUTCOME = sa.case(
+    (_approval.asked_at.is_(None), sa.literal_column("'never_shown'")),
+    (_approval.closed_at.is_(None), sa.literal_column("'pending'")),
+    ((_approval.status == ApprovalStatus.APPROVED) & (_approval.edits > 0), sa.literal_column("'edited'")),
+    else_=sa.type_coerce(_approval.status, sa.Text),
+).label("outcome")
+_HAS_INCIDENT = sa.exists().where(
+    incidents.c.tenant == _approval.tenant, incidents.c.approval_id == _approval.id
+)
+
+_DIGEST_SUBJECT = "weekly"
+_WEEK_MS = 7 * DAY_MS
+_FIRST_MONDAY = 4 * DAY_MS
+_MOST_TOOLS = 5
 
 
-class Approver(Figures):
+class Funnel(BaseModel):
+    proposed: int = Field(
+        0, description="allowed + denied + replayed + invalid + dropped + never_shown + escalated."
+    )
+    allowed: int = Field(0, description="The gate let it through with no ask.")
+    denied: int = Field(0, description="The gate refused it.")
+    replayed: int = Field(0, description="It repeated a known write, and got or awaits that one's result.")
+    invalid: int = Field(0, description="Its arguments did not fit.")
+    dropped: int = Field(0, description="It ended with no ruling, for any other reason.")
+    never_shown: int = Field(0, description="An ask that has reached nobody, as when its precheck failed.")
+    escalated: int = Field(0, description="approved + edited + rejected + expired + withdrawn + pending.")
+    approved: int = Field(0, description="Approved as proposed.")
+    edited: int = Field(0, description="Approved after an edit.")
+    rejected: int = 0
+    expired: int = 0
+    withdrawn: int = Field(0, description="Shown, and closed before a decision.")
+    pending: int = Field(0, description="Still open.")
+    incidents: int = Field(0, description="Approved or edited calls with at least one incident report.")
+
+
+class AsksByCause(BaseModel):
+    """What first made each call an ask. They add up to `escalated`."""
+
+    rule: int = 0
+    default: int = 0
+    hook: int = 0
+    provenance: int = 0
+    unknown_outcome: int = 0
+    repeat: int = 0
+    fallback: int = 0
+
+
+class Cell(NamedTuple):
+    day: int
+    tool: str
+    rule: str | None
+    stage: str
+    calls: int
+    cause: str | None = None
+    """Only for asks that somebody was shown."""
+
+
+def count(tx: Transaction, period: TimeRange, tool: str | None = None, rule: str | None = None) -> list[Cell]:
+    def counted(table: sa.Table, *keys: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
+        row = table.c
+        columns = (row.day, row.tool, row.rule, *keys)
+        named = [column == name for column, name in ((row.tool, tool), (row.rule, rule)) if name is not None]
+        query = scope.select(table, *columns, sa.func.count())
+        return query.where(*period.on(row.created_at), *named).group_by(*columns)
+
+    with tx.reading_indexes():
+        groups = tx.run(counted(calls, _call.verdict, _call.status).where(*period.days(_call.day))).all()
+    cells = [
+        Cell(day, name, ruled_by, _RULED.get(verdict) or _WITHOUT_A_RULING.get(status, "dropped"), number)
+        for day, name, ruled_by, verdict, status, number in groups
+        if verdict != "ask"
+    ]
+    for day, name, ruled_by, outcome, cause, number in tx.run(counted(approvals, OUTCOME, _approval.cause)):
+        cells.append(Cell(day, name, ruled_by, outcome, number, None if outcome == "never_shown" else cause))
+    for day, name, ruled_by, number in tx.run(counted(approvals).where(_HAS_INCIDENT)):
+        cells.append(Cell(day, name, ruled_by, "incidents", number))
+    return cells
+
+
+def total(cells: Iterable[Cell]) -> Funnel:
+    figures: Counter[str] = Counter()
+    for cell in cells:
+        figures[cell.stage] += cell.calls
+        if cell.stage != "incidents":
+            figures["proposed"] += cell.calls
+        if cell.cause:
+            figures["escalated"] += cell.calls
+    return Funnel(**figures)
+
+
+def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, Funnel]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[key(cell)].append(cell)
+    return {name: total(group) for name, group in groups.items()}
+
+
+def asks_by_cause(cells: Iterable[Cell]) -> AsksByCause:
+    by_cause = grouped(cells, lambda cell: cell.cause)
+    return AsksByCause(**{cause: funnel.escalated for cause, funnel in by_cause.items() if cause})
+
+
+def injections_flagged(tx: Transaction, period: TimeRange) -> int:
+    query = scope.select(events, sa.func.count()).where(sa.text(INJECTION_EVENTS), *period.on(events.c.at))
+    return int(tx.run(query).scalar_one())
+
+
+class Approver(ApproverStats):
     person: str
     votes: int = Field(description="All of theirs in the period.")
     signs: list[Sign] = Field(description="The thresholds that they pass now, whatever the period.")
@@ -34,7 +165,7 @@ class DayFunnel(Funnel):
     day: date = Field(description="In UTC.")
 
 
-class Report(BaseModel):
+class EscalationReport(BaseModel):
     """Only `ops` gets more than `approvers` and `acting`."""
 
     funnel: Funnel | None = None
@@ -49,23 +180,21 @@ class Report(BaseModel):
     )
 
 
-def report_for(runtime: Runtime, reader: Actor, period: Period, tool: str | None, rule: str | None) -> Report:
+def report_for(
+    runtime: Runtime, reader: Actor, period: TimeRange, tool: str | None, rule: str | None
+) -> EscalationReport:
     limits = runtime.config.tenants[reader.tenant_id].fatigue
     with runtime.ledger.read(reader.tenant_id) as tx:
         approvers = _approvers(tx, period, limits or Fatigue(), None if reader.is_ops else reader.person)
         if not reader.is_ops:
-            return Report(approvers=approvers, acting=limits is not None)
-        cells, flagged = funnel.count(tx, period, tool, rule), funnel.injections_flagged(tx, period)
-    tools = [
-        ToolFunnel(tool=key, **vars(each)) for key, each in funnel.grouped(cells, lambda c: c.tool).items()
-    ]
-    rules = [
-        RuleFunnel(rule=key, **vars(each)) for key, each in funnel.grouped(cells, lambda c: c.rule).items()
-    ]
-    days = funnel.grouped(cells, lambda cell: cell.day)
-    return Report(
-        funnel=funnel.total(cells),
-        asks_by_cause=funnel.asks_by_cause(cells),
+            return EscalationReport(approvers=approvers, acting=limits is not None)
+        cells, flagged = count(tx, period, tool, rule), injections_flagged(tx, period)
+    tools = [ToolFunnel(tool=key, **vars(each)) for key, each in grouped(cells, lambda c: c.tool).items()]
+    rules = [RuleFunnel(rule=key, **vars(each)) for key, each in grouped(cells, lambda c: c.rule).items()]
+    days = grouped(cells, lambda cell: cell.day)
+    return EscalationReport(
+        funnel=total(cells),
+        asks_by_cause=asks_by_cause(cells),
         injection_flagged=flagged,
         by_tool=sorted(tools, key=lambda each: (-each.escalated, each.tool)),
         by_rule=sorted(rules, key=lambda each: (-each.escalated, each.rule or "")),
@@ -75,13 +204,63 @@ def report_for(runtime: Runtime, reader: Actor, period: Period, tool: str | None
     )
 
 
-def _approvers(tx: Transaction, period: Period, limits: Fatigue, only: str | None) -> list[Approver]:
+def _approvers(tx: Transaction, period: TimeRange, limits: Fatigue, only: str | None) -> list[Approver]:
     since, approvers = tx.now() - milliseconds(limits.window), []
     covers_the_window = period.until is None and (period.since or 0) <= since
     for person, votes in stats.votes_by_person(tx, period, only).items():
         sample = stats.sample_of(tx, person, period)
-        latest = sample if covers_the_window else stats.sample_of(tx, person, Period(since))
+        latest = sample if covers_the_window else stats.sample_of(tx, person, TimeRange(since))
         signs = stats.signs_in([each for each in latest if each.at >= since], limits)
-        measured = stats.figures_of(sample, limits)
+        measured = stats.stats_of(sample, limits)
         approvers.append(Approver(person=person, votes=votes, signs=signs, **vars(measured)))
     return approvers
+
+
+def post_digest(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    """The timer's task. It ends once the tenant has no channel for it."""
+    config, tenant_id = runtime.config, lease.tenant_id
+    if (channel := _channel_of(config, tenant_id)) is None:
+        return Done()
+    monday = lease.claimed_at - (lease.claimed_at - _FIRST_MONDAY) % _WEEK_MS
+    key, words = f"digest:{monday}", None
+    with runtime.ledger.snapshot(tenant_id) as reading:
+        if outbox.get(reading, key) is None:
+            words = _digest_text(reading, translator_for(config, tenant_id), monday - _WEEK_MS)
+    if words:
+        outbox.put(tx, key, outbox.Address(channel), body_of(words))
+    return WaitFor(max(monday + _WEEK_MS - tx.now(), 0) / 1000)
+
+
+def start_digests(runtime: Runtime, started: dict[str, str | None]) -> None:
+    """For tenants whose channel differs from the one that this process saw last."""
+    config = runtime.config
+    for tenant_id in config.tenants.keys() | started.keys():
+        if started.get(tenant_id) != (channel := _channel_of(config, tenant_id)):
+            with runtime.ledger.write(tenant_id) as tx:
+                jobs.schedule(tx, Task.POST_DIGEST, _DIGEST_SUBJECT)
+            started[tenant_id] = channel
+
+
+def _channel_of(config: Config, tenant_id: str) -> str | None:
+    tenant = config.tenants.get(tenant_id)
+    return tenant.fatigue.digest_channel if config.slack and tenant and tenant.fatigue else None
+
+
+def _digest_text(tx: Transaction, say: Translator, since: int) -> str | None:
+    """None for a week with no calls."""
+    week = TimeRange(since, since + _WEEK_MS)
+    if not (cells := count(tx, week)):
+        return None
+    funnel = total(cells)
+    other = funnel.replayed + funnel.invalid + funnel.dropped + funnel.never_shown
+    lines = [
+        say("digest_title", tenant=tx.tenant_id, monday=moment(since).date()),
+        say("digest_calls", **vars(funnel), other=other),
+        say("digest_asks", **vars(funnel)),
+        say("digest_causes", **vars(asks_by_cause(cells))),
+        say("digest_warnings", incidents=funnel.incidents, flagged=injections_flagged(tx, week)),
+    ]
+    tools = grouped(cells, lambda cell: cell.tool)
+    asked = sorted((-each.escalated, tool) for tool, each in tools.items() if each.escalated)
+    lines += [say("digest_tool", tool=tool, **vars(tools[tool])) for _, tool in asked[:_MOST_TOOLS]]
+    return "\n".join(lines)

@@ -1,20 +1,21 @@
-"""One approver's figures, and the thresholds that they pass. Speed is only ever a warning."""
+"""Measures recent activity against the `fatigue` thresholds: an approver's votes, a requester's asks."""
 
 import math
 import statistics
 from bisect import bisect_left
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from sayso.config.model import LARGEST_SAMPLE, Fatigue
+from sayso.config.model import LARGEST_SAMPLE, Fatigue, Tenant
 from sayso.config.values import milliseconds
 from sayso.db import scope
+from sayso.db.tables import DAY_MS, NOW
 from sayso.db.transaction import Transaction
-from sayso_approvals.fatigue.funnel import Period
-from sayso_approvals.store import votes
+from sayso_approvals.store import approvals, votes
 
 Sign = Literal["load", "streak", "haste", "drift"]
 
@@ -29,15 +30,36 @@ _LATEST = (
     .limit(LARGEST_SAMPLE)
 )
 
+_approval = approvals.c
 
-class Cast(NamedTuple):
+
+@dataclass(frozen=True)
+class TimeRange:
+    since: int | None = None
+    until: int | None = None
+
+    def on(self, column: sa.ColumnElement[Any]) -> Iterator[sa.ColumnElement[bool]]:
+        if self.since is not None:
+            yield column >= self.since
+        if self.until is not None:
+            yield column < self.until
+
+    def days(self, column: sa.ColumnElement[Any]) -> Iterator[sa.ColumnElement[bool]]:
+        """Implied by `on`, and lets an index of days skip the others."""
+        if self.since is not None:
+            yield column >= sa.literal(self.since // DAY_MS, sa.BigInteger)
+        if self.until is not None:
+            yield column <= sa.literal(self.until // DAY_MS, sa.BigInteger)
+
+
+class TimedVote(NamedTuple):
     at: int
     took: int
     approved: bool
     """An edit or a rejection shows that the call was read, so neither counts."""
 
 
-class Figures(BaseModel):
+class ApproverStats(BaseModel):
     sample: int = Field(description=f"The votes behind these figures: the latest {LARGEST_SAMPLE} at most.")
     peak_per_hour: int = Field(description="The most votes in any sixty minutes.")
     median_seconds: float = Field(description="From being asked to voting. Less is not better.")
@@ -49,25 +71,25 @@ class Figures(BaseModel):
     longest_streak: int = Field(description="Approvals in a row, each within `streak_gap` of the last.")
 
 
-def votes_by_person(tx: Transaction, period: Period, only: str | None) -> dict[str, int]:
+def votes_by_person(tx: Transaction, period: TimeRange, only: str | None) -> dict[str, int]:
     query = scope.select(votes, _row.person, sa.func.count()).where(*period.on(_row.created_at))
     if only is not None:
         query = query.where(_row.person == only)
     return {row[0]: row[1] for row in tx.run(query.group_by(_row.person).order_by(_row.person))}
 
 
-def sample_of(tx: Transaction, person: str, period: Period) -> list[Cast]:
+def sample_of(tx: Transaction, person: str, period: TimeRange) -> list[TimedVote]:
     """Oldest first. A superseded vote took its author's attention too."""
     until = _LAST_INSTANT if period.until is None else period.until
     rows = reversed(tx.run(_LATEST, voter=person, since=period.since or 0, until=until).all())
-    return [Cast(at, max(at - asked_at, 0), verdict == "approve") for at, asked_at, verdict in rows]
+    return [TimedVote(at, max(at - asked_at, 0), verdict == "approve") for at, asked_at, verdict in rows]
 
 
-def figures_of(sample: Sequence[Cast], limits: Fatigue) -> Figures:
+def stats_of(sample: Sequence[TimedVote], limits: Fatigue) -> ApproverStats:
     """The sample may not be empty."""
     times, took = [each.at for each in sample], sorted(each.took for each in sample)
     half = len(sample) // 2
-    return Figures(
+    return ApproverStats(
         sample=len(sample),
         peak_per_hour=max(bisect_left(times, at + _HOUR_MS) - place for place, at in enumerate(times)),
         median_seconds=statistics.median(took) / 1000,
@@ -78,10 +100,10 @@ def figures_of(sample: Sequence[Cast], limits: Fatigue) -> Figures:
     )
 
 
-def signs_in(sample: Sequence[Cast], limits: Fatigue) -> list[Sign]:
+def signs_in(sample: Sequence[TimedVote], limits: Fatigue) -> list[Sign]:
     if len(sample) < limits.min_sample:
         return []
-    figures = figures_of(sample, limits)
+    figures = stats_of(sample, limits)
     passed: dict[Sign, bool] = {
         "load": figures.peak_per_hour > limits.max_per_hour,
         "streak": figures.longest_streak > limits.max_streak,
@@ -91,17 +113,37 @@ def signs_in(sample: Sequence[Cast], limits: Fatigue) -> list[Sign]:
     return [sign for sign, is_passed in passed.items() if is_passed]
 
 
-def recent(tx: Transaction, person: str, limits: Fatigue, now: int) -> list[Cast]:
-    return sample_of(tx, person, Period(since=now - milliseconds(limits.window)))
+def recent(tx: Transaction, person: str, limits: Fatigue, now: int) -> list[TimedVote]:
+    return sample_of(tx, person, TimeRange(since=now - milliseconds(limits.window)))
 
 
-def _rate(sample: Sequence[Cast]) -> float:
+def _rate(sample: Sequence[TimedVote]) -> float:
     return sum(each.approved for each in sample) / len(sample)
 
 
-def _longest_streak(sample: Sequence[Cast], gap: int) -> int:
+def _longest_streak(sample: Sequence[TimedVote], gap: int) -> int:
     longest = streak = last_at = 0
     for each in sample:
         streak = (streak + 1 if each.at - last_at <= gap else 1) if each.approved else 0
         longest, last_at = max(longest, streak), each.at
     return longest
+
+
+def slowed_until(tx: Transaction, tenant: Tenant, person: str) -> int | None:
+    """When enough of their asks will have left the window. None if they need not wait."""
+    if (limits := tenant.fatigue) is None:
+        return None
+    window = milliseconds(limits.flood_window)
+    one_too_many = (
+        scope.select(approvals, _approval.created_at)
+        .where(
+            _approval.requester == person,
+            _approval.created_at > NOW - window,
+            _approval.asked_at.is_not(None),
+        )
+        .order_by(_approval.created_at.desc())
+        .offset(limits.flood_asks - 1)
+        .limit(1)
+    )
+    asked_at = tx.run(one_too_many).scalar()
+    return None if asked_at is None else int(asked_at) + window

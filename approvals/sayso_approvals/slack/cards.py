@@ -14,12 +14,11 @@ from sayso.slack import blocks
 from sayso.slack.notices import body_of
 from sayso.times import moment
 from sayso_approvals import places, wording
-from sayso_approvals.asks import Ask
+from sayso_approvals.models import ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack import layout, modals
 from sayso_approvals.slack.layout import within
 from sayso_approvals.slack.tickets import Ticket
-from sayso_approvals.store import ApprovalStatus
 from sayso_approvals.views import ApprovalView
 
 _MOST_NAMED = 10
@@ -34,7 +33,7 @@ _ROOM_FOR_THE_REST = 1000  # the arguments' title, a note on the cut, and the ou
 class Reply(NamedTuple):
     """It goes under a group's cards. Only the configuration's names go in it."""
 
-    ask: Ask
+    ask: GroupRequest
     name: str
     words: str
 
@@ -82,7 +81,7 @@ def put(tx: Transaction, say: Translator, run: Run, panel: Quorum, card: JsonObj
             outbox.put_reply(tx, f"{key}:version:{approval.edits}", key, body_of(words))
 
 
-def reminder(say: Translator, panel: Quorum, ask: Ask) -> Reply:
+def reminder(say: Translator, panel: Quorum, ask: GroupRequest) -> Reply:
     approval, role = panel.approval, panel.need_of(ask, ()).role
     words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
     return Reply(ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)

@@ -24,13 +24,12 @@ from sayso.slack.identity import Sender, slack_actor, tenants_in
 from sayso.slack.notices import body_of
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
-from sayso_approvals.reading import contract_to_edit_by, read_one
-from sayso_approvals.refusals import UnfitEdit
+from sayso_approvals.models import UnfitEdit
 from sayso_approvals.service import Voter
 from sayso_approvals.slack import forms, modals
 from sayso_approvals.slack.forms import Field
 from sayso_approvals.slack.tickets import Ticket
-from sayso_approvals.views import ApprovalView
+from sayso_approvals.views import ApprovalView, contract_to_edit_by, read_one
 
 log = structlog.get_logger()
 

@@ -6,11 +6,11 @@ from sayso.jsondata import JsonObject
 from sayso.messages import Translator
 from sayso.slack import blocks
 from sayso_approvals import wording
+from sayso_approvals.models import LONGEST_REASON
 from sayso_approvals.slack import layout
 from sayso_approvals.slack.forms import Field
 from sayso_approvals.slack.tickets import Ticket
 from sayso_approvals.views import ApprovalView
-from sayso_approvals.votes import LONGEST_REASON
 from sayso_approvals.wording import Part
 
 APPROVE, REJECT, EDIT = "approval_approve", "approval_reject", "approval_edit"

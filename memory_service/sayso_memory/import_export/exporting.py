@@ -9,13 +9,11 @@ from sayso.db import scope
 from sayso.db.transaction import Transaction
 from sayso.jsondata import readable
 from sayso.times import moment
-from sayso_memory import access, store
-from sayso_memory.access import Reader
+from sayso_memory import store
 from sayso_memory.import_export.options import Format
 from sayso_memory.import_export.rows import COLUMNS, Row, neutralised
 from sayso_memory.import_export.values import MARKS, is_ambiguous
-from sayso_memory.models import Fact
-from sayso_memory.rules import Rules
+from sayso_memory.models import Fact, Reader, Rules
 
 _FETCHED_AT_ONCE = 1000
 
@@ -28,7 +26,7 @@ def export_facts(tx: Transaction, reader: Reader, form: Format, out: TextIO) -> 
 
 def _live_facts(tx: Transaction, reader: Reader) -> Iterator[Fact]:
     """Yield the live facts from one statement, so that all are from the same instant."""
-    sql = f"SELECT {store.COLUMNS} FROM facts WHERE {access.live(tx.dialect)} ORDER BY facts.position"
+    sql = f"SELECT {store.COLUMNS} FROM facts WHERE {store.is_live(tx.dialect)} ORDER BY facts.position"
     with tx.run(
         scope.by_hand(sql).execution_options(yield_per=_FETCHED_AT_ONCE), **reader.parameters
     ) as rows:

@@ -38,10 +38,9 @@ from sayso_memory.import_export.rows import (
     table_rows,
 )
 from sayso_memory.import_export.values import MARKS, DateReader, settled
-from sayso_memory.models import Claim, Kind, Origin, Readers
-from sayso_memory.rules import Rules
+from sayso_memory.models import Claim, Kind, Origin, Readers, Rules
 from sayso_memory.search.words import topic_of
-from sayso_memory.service import Tally, write
+from sayso_memory.service import WriteCounts, write
 
 PART_LINES = 4000
 MOST_AT_ONCE_BESIDE_A_SERVICE = 40_000
@@ -312,7 +311,7 @@ def import_facts(
     options: Options,
     mode: Mode,
     watcher: Watcher,
-) -> Tally:
+) -> WriteCounts:
     """Import a file, and return what changed. Raises `BadFile` before anything is written."""
     config = runtime.config
     redaction.learn(config)
@@ -363,8 +362,8 @@ def _check_service_is_not_blocked(runtime: Runtime, count: int, watcher: Watcher
 
 def _write(
     runtime: Runtime, config: Config, tenant_id: str, person: str, spool: Spool, mode: Mode, watcher: Watcher
-) -> Tally:
-    total, offered, stored = Tally(), 0, 0
+) -> WriteCounts:
+    total, offered, stored = WriteCounts(), 0, 0
     stage = "Comparing" if mode is Mode.DRY_RUN else "Writing"
 
     def counted(claims: Iterator[Claim]) -> Iterator[Claim]:

@@ -21,7 +21,7 @@ from typing import IO, Any
 from sayso import jsondata, redaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, shorten
-from sayso_memory.credentials import holds_credential
+from sayso_memory.validation import holds_credential
 
 _MOST_SHOWN = 50
 _MOST_ALIKE = 5

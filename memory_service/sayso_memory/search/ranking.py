@@ -1,22 +1,150 @@
-"""The facts that bear on a question, best first. Searching never extends a validity."""
+"""Finds the facts that bear on a question, at a cost that does not grow with the number of facts.
+
+A database ranks only after it has fetched every match, and "pump" may match half of a million facts.
+So `fact_words` says how common each word is, and a search is a list of small lookups, best first, that
+stops when it has enough. All facts with a rare word are fetched. Common words are looked up together.
+
+GIN reads all of a lookup's matches before it returns one, at a cost that follows its rarest word. So a
+word that has become common is also indexed under its generation, which is a few thousand facts, and a
+lookup of nothing but such words is made in the newest generations of the rarest.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 from sayso.config.model import Confidence
+from sayso.db import scope
 from sayso.db.transaction import Transaction
 from sayso_memory import store
-from sayso_memory.access import Reader
-from sayso_memory.models import Fact
-from sayso_memory.rules import Rules
-from sayso_memory.search.lookups import Candidate, Lookup, Question, Term, candidates
-from sayso_memory.search.words import matchable_identifiers
+from sayso_memory.models import Fact, Reader, Rules
+from sayso_memory.search.words import (
+    asked_words,
+    is_identifier,
+    is_lone_number,
+    matchable_identifiers,
+    tenant_mark,
+)
+from sayso_memory.tables import VECTOR
+
+_RARE = 100
+# Below this many facts all words weigh the same, so that a few hidden facts do not show in the order.
+_FEW = 32
+# Enough that "pump 2" leaves the other pumps far below `pump-2`.
+_ID_WEIGHT = 3
+_GENERATIONS_READ = 2
+_COMBINED, _MOST_COMMON_WORDS = 3, 8
+
+Lookup = Sequence[str]
+"""Words that a fact must all hold."""
 
 _IN_SUBJECT = 1.5
 _SHARE_OF_BEST = 1 / 3
 _RARE_CANDIDATES, _COMMON_CANDIDATES = 200, 60
+
+
+@dataclass(frozen=True)
+class Term:
+    word: str
+    """As it is indexed, with the tenant's mark."""
+    plain: str
+    facts: int
+    written: int
+    weight: float
+    is_identifier: bool
+
+
+class IndexHit(NamedTuple):
+    id: str
+    topic: str
+    words: str
+    system: str
+    origin: str
+    subject: str
+    attribute: str
+    value: str
+
+
+@dataclass(frozen=True)
+class SearchQuery:
+    terms: Sequence[Term]
+    """Its words that any fact holds, rarest first."""
+
+    @classmethod
+    def of(cls, tx: Transaction, text: str) -> "SearchQuery":
+        mark, terms = tenant_mark(tx.tenant_id), []
+        store.use_indexes(tx)
+        counts = store.word_counts(tx, [mark, *(mark + word for word in asked_words(text))])
+        total = max(counts.pop(mark, (0, 0))[0], _FEW * _FEW)
+        for word, (facts, written) in counts.items():
+            plain = word.removeprefix(mark)
+            weight = math.log(1 + total / max(facts, _FEW)) * (_ID_WEIGHT if is_identifier(plain) else 1)
+            terms.append(Term(word, plain, facts, written, weight, is_identifier(plain)))
+        return cls(sorted(terms, key=lambda term: (term.facts, term.word)))
+
+    @property
+    def rare_lookups(self) -> list[Lookup]:
+        rare = [term for term in self.terms if term.facts <= _RARE]
+        # Most facts that hold a lone number are no match, so they must not crowd out those that are.
+        rare.sort(key=lambda term: (is_lone_number(term.plain), not term.is_identifier))
+        return [[term.word] for term in rare]
+
+    @cached_property
+    def common(self) -> list[Term]:
+        common = [term for term in self.terms if term.facts > _RARE and not is_lone_number(term.plain)]
+        return sorted(common, key=lambda term: -term.weight)[:_MOST_COMMON_WORDS]
+
+    @cached_property
+    def common_lookups(self) -> list[Lookup]:
+        common = self.common
+        groups = [common] if len(common) > _COMBINED else []
+        for size in range(_COMBINED, 1, -1):
+            groups += map(list, combinations(common[:_COMBINED], size))
+        groups += [[common[0], term] for term in common[_COMBINED:]]
+        groups.sort(key=lambda group: -sum(term.weight for term in group))
+        alone = [[term] for term in common]
+        return [lookup for group in [*groups, *alone] for lookup in _bounded(group)]
+
+
+def _bounded(group: Sequence[Term]) -> Iterator[Lookup]:
+    rarest, *others = sorted(group, key=lambda term: term.facts)
+    is_long = rarest.facts > _GENERATIONS_READ * store.GENERATION
+    if is_long:
+        newest = rarest.written // store.GENERATION
+        for generation in range(newest, newest - _GENERATIONS_READ, -1):
+            yield [store.in_generation(rarest.word, generation), *(term.word for term in others)]
+    # One word is read whole if that is what it takes to find a fact that the reader may see.
+    if not is_long or not others:
+        yield [term.word for term in group]
+
+
+def candidates(
+    tx: Transaction, reader: Reader, lookups: Sequence[Lookup], most: int, *, expired: bool = False
+) -> list[IndexHit]:
+    """A fact may come more than once. For live ones, no number of hidden facts can crowd one out."""
+    if not lookups:
+        return []
+    asked = store.json_texts(tx.dialect, ":lookups", "lookup")
+    if tx.dialect == "sqlite":
+        spelled = [" AND ".join(f'"{word}"' for word in lookup) for lookup in lookups]
+        matches = f"""{asked} CROSS JOIN fact_search ON fact_search MATCH lookup.value
+            CROSS JOIN facts ON facts.position = fact_search.rowid"""
+    else:
+        spelled = [" & ".join(f"'{word}'" for word in lookup) for lookup in lookups]
+        # OFFSET keeps the other conditions out, so that the planner has only this index to choose.
+        matches = f"""{asked}, LATERAL (SELECT * FROM facts
+            WHERE words <> '' AND {VECTOR} @@ CAST(lookup.value AS tsquery) OFFSET 0) AS facts"""
+    if expired:
+        # Few facts are expired, and an event is not worth reading all the others for.
+        matches = f"(SELECT facts.* FROM {matches} LIMIT 2 * :most) AS facts"
+    sql = f"""SELECT facts.id, facts.topic, facts.words, facts.system, facts.origin,
+        facts.subject, facts.attribute, facts.value FROM {matches}
+        WHERE {store.is_live(tx.dialect, expired=expired)} LIMIT :most"""
+    rows = tx.run(scope.by_hand(sql), lookups=store.listed(spelled), most=most, **reader.parameters)
+    return [IndexHit(*row) for row in rows.all()]
 
 
 @dataclass(frozen=True)
@@ -52,12 +180,12 @@ def search(
     tx: Transaction, reader: Reader, text: str, limit: int = 20, *, with_outranked: bool = False
 ) -> list[Found]:
     """Facts on one `topic` are adjacent, and a dispute is never cut: the last may run past `limit`."""
-    return _load(tx, reader, _ranked(tx, reader, Question.of(tx, text), limit), limit, with_outranked)
+    return _load(tx, reader, _ranked(tx, reader, SearchQuery.of(tx, text), limit), limit, with_outranked)
 
 
 def recall(tx: Transaction, reader: Reader, text: str, limit: int = 20) -> Recall:
     """`search`, and what it would also have found but for expiry. Follow it with `uses.record_use`."""
-    question = Question.of(tx, text)
+    question = SearchQuery.of(tx, text)
     ranked = _ranked(tx, reader, question, limit)
     expired = _ranked(tx, reader, question, limit, expired=True, best=ranked[0].score if ranked else 0)
     return Recall(_load(tx, reader, ranked, limit, False), [each.id for each in expired[:limit]])
@@ -76,7 +204,13 @@ def judge(rules: Rules, on_one_topic: Sequence[Fact]) -> list[Found]:
 
 
 def _ranked(
-    tx: Transaction, reader: Reader, question: Question, limit: int, *, expired: bool = False, best: float = 0
+    tx: Transaction,
+    reader: Reader,
+    question: SearchQuery,
+    limit: int,
+    *,
+    expired: bool = False,
+    best: float = 0,
 ) -> list[_Match]:
     """Without those far below the best, unless they hold an id that was asked about."""
     terms, scored = {term.word: term for term in question.terms}, dict[str, _Match]()
@@ -98,7 +232,7 @@ def _floor(ranked: Sequence[_Match], best: float) -> float:
     return max(best, ranked[0].score if ranked else 0) * _SHARE_OF_BEST
 
 
-def _match(terms: Mapping[str, Term], fact: Candidate, strength: int) -> _Match:
+def _match(terms: Mapping[str, Term], fact: IndexHit, strength: int) -> _Match:
     held = {word: terms[word] for word in fact.words.split() if word in terms}
     if any(term.is_identifier for term in held.values()):
         asked = {term.plain for term in held.values()}

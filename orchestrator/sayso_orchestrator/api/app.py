@@ -14,7 +14,6 @@ from fastapi import APIRouter, FastAPI, Request
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse
 
-import sayso_approvals.fatigue.routes
 import sayso_approvals.routes
 import sayso_memory.routes
 import sayso_orchestrator.api.operations
@@ -46,7 +45,7 @@ _RANDOM_BYTES = 8192
 _one_at_a_time = threading.Lock()
 _reference = APIRouter(include_in_schema=False)
 _SERVICES = {
-    "approvals": (sayso_approvals.routes.router, sayso_approvals.fatigue.routes.router),
+    "approvals": (sayso_approvals.routes.router,),
     "memory": (sayso_memory.routes.router,),
 }
 _EVERYTHING = (

@@ -29,8 +29,8 @@ from sayso.policy.gate import Candidate, Precedents
 from sayso.policy.rules import Request, tallies_for
 from sayso.policy.totals import EXACT, ZERO, Amount, Tally, Totals
 from sayso.provenance.tracing import Doubt, Trace
-from sayso_approvals import store, votes
-from sayso_approvals.store import Approval
+from sayso_approvals import store
+from sayso_approvals.models import Approval
 
 _AT_ONCE = 200
 
@@ -88,7 +88,7 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
     asked = tx.run(scope.select(store.approvals).where(store.approvals.c.call_id.in_(ids)))
     approvals = {row.call_id: Approval(**row._mapping) for row in asked}
     edits = {call_id: each.edits for call_id, each in approvals.items()}
-    cast = votes.of_approvals(tx, [each.id for each in approvals.values() if each.edits])
+    cast = store.votes_of(tx, [each.id for each in approvals.values() if each.edits])
     versions = {call_id: _argument_versions(call_id, edits.get(call_id, 0)) for call_id in ids}
     stored = contents.named(
         tx, run_ids, [name for pairs in versions.values() for pair in pairs for name in pair]

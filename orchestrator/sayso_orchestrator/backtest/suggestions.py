@@ -18,7 +18,7 @@ from sayso.db.transaction import Transaction
 from sayso.jsondata import Json, JsonObject
 from sayso.paths import EVERY, MISSING, join_path, values_at
 from sayso.policy.rules import each_rule, tools_covered
-from sayso_approvals.store import ApprovalStatus
+from sayso_approvals.models import ApprovalStatus
 from sayso_orchestrator.backtest import patching
 from sayso_orchestrator.backtest.replay import Judged, PastCall, ReplayPeriod, Skipped, replay
 

@@ -13,11 +13,9 @@ from sayso.messages import translator_for
 from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import wording
-from sayso_approvals.reading import read_one, read_page
+from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
-from sayso_approvals.store import ApprovalStatus
-from sayso_approvals.views import ApprovalView
-from sayso_approvals.votes import LONGEST_REASON, Verdict
+from sayso_approvals.views import ApprovalView, read_one, read_page
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 

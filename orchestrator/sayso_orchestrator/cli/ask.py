@@ -16,7 +16,7 @@ from sayso.runtime import Runtime
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import clipped, notify, show, wrapped
 from sayso_orchestrator.runs.finish import cancel
-from sayso_orchestrator.runs.memory.shown import disputes_in_words, sources_in_words
+from sayso_orchestrator.runs.memory import disputes_in_words, sources_in_words
 from sayso_orchestrator.runs.start import Question, private_thread, start_run
 from sayso_orchestrator.runs.summary import in_brief
 from sayso_orchestrator.runs.views import ReportedRun, view_of

@@ -15,8 +15,8 @@ from sayso.models.run import Actor
 from sayso.models.states import StopReason
 from sayso.runtime import Runtime
 from sayso.settings import Settings
-from sayso_approvals.reading import read_one
 from sayso_approvals.service import Decision, decide
+from sayso_approvals.views import read_one
 from sayso_orchestrator.cli.approvals import describe
 from sayso_orchestrator.cli.ask import ask_and_follow, show_answer
 from sayso_orchestrator.cli.processes import served_in_background

@@ -23,18 +23,14 @@ from sayso.db.paging import Window
 from sayso.errors import BadInput, Forbidden
 from sayso.jsondata import clean_text
 from sayso.runtime import Runtime
-from sayso_memory import erasure, quarantine, reading
-from sayso_memory.access import Reader
-from sayso_memory.digests import ChangedSinceShown
+from sayso_memory import erasure, quarantine, views
 from sayso_memory.erasure import Eraser, Erasure
 from sayso_memory.import_export.exporting import export_facts
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
 from sayso_memory.import_export.options import Format, Options
 from sayso_memory.import_export.rows import BadFile, open_text
-from sayso_memory.quarantine import Target
-from sayso_memory.rules import Rules
-from sayso_memory.service import Tally
-from sayso_memory.versions import Outcome
+from sayso_memory.models import ChangedSinceShown, QuarantineKind, Reader, Rules, WriteOutcome
+from sayso_memory.service import WriteCounts
 from sayso_memory.views import FactView
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
@@ -59,7 +55,7 @@ def search(text: str, tenant_id: str | None, person: str | None, limit: int, as_
         tenant_id = choose_tenant(runtime, tenant_id)
         reader = _reader(runtime, tenant_id, person)
         with runtime.ledger.read(tenant_id) as tx:
-            page = reading.search_page(tx, reader, Window(limit), text)
+            page = views.search_page(tx, reader, Window(limit), text)
     _show_facts(page.items, person, as_json)
     if page.next:
         notify("There are more. Raise --limit, or ask more exactly.")
@@ -70,9 +66,9 @@ def history(subject: str, tenant_id: str | None, person: str | None, as_json: bo
         tenant_id = choose_tenant(runtime, tenant_id)
         reader = _reader(runtime, tenant_id, person)
         with runtime.ledger.read(tenant_id) as tx:
-            pages = [reading.history(tx, reader, Window(500), subject)]
+            pages = [views.history(tx, reader, Window(500), subject)]
             while cursor := pages[-1].next:
-                pages.append(reading.history(tx, reader, Window(500, cursor), subject))
+                pages.append(views.history(tx, reader, Window(500, cursor), subject))
     _show_facts([fact for page in pages for fact in page.items], person, as_json)
 
 
@@ -125,7 +121,7 @@ def _show_preview(preview: Erasure) -> None:
 
 
 def set_quarantine(source: str | None, run: str | None, tenant_id: str | None, *, release: bool) -> None:
-    named: dict[Target, str | None] = {"source": source, "run": run}
+    named: dict[QuarantineKind, str | None] = {"source": source, "run": run}
     if release and source is None and run is None:
         raise BadInput("Say what to release, with --source or --run.")
     change = quarantine.release if release else quarantine.impose
@@ -272,14 +268,14 @@ def _watched() -> Iterator[Watcher]:
         )
 
 
-def _report(tally: Tally, dry_run: bool, as_json: bool) -> None:
+def _report(tally: WriteCounts, dry_run: bool, as_json: bool) -> None:
     total = tally.outcomes.total()
     counts = {
-        "added": tally.outcomes[Outcome.ADDED],
-        "superseded": tally.outcomes[Outcome.REPLACED],
-        "renewed": tally.outcomes[Outcome.RENEWED],
-        "unchanged": tally.outcomes[Outcome.UNCHANGED],
-        "late": tally.outcomes[Outcome.LATE],
+        "added": tally.outcomes[WriteOutcome.ADDED],
+        "superseded": tally.outcomes[WriteOutcome.REPLACED],
+        "renewed": tally.outcomes[WriteOutcome.RENEWED],
+        "unchanged": tally.outcomes[WriteOutcome.UNCHANGED],
+        "late": tally.outcomes[WriteOutcome.LATE],
         "expired": tally.expired,
         "conflicts_opened": tally.conflicts_opened,
         "conflicts_closed": tally.conflicts_closed,

@@ -23,7 +23,7 @@ from sayso.provenance.taint import Evidence, Exposure
 from sayso.provenance.tracing import trace
 from sayso.redaction import configure_logging
 from sayso.settings import Settings, read_settings
-from sayso_approvals.origins import origins_of
+from sayso_approvals.views import origins_of
 from sayso_orchestrator.cli.session import choose, has_database, reading_ledger
 from sayso_orchestrator.cli.terminal import show
 from sayso_orchestrator.runs.creation import captured

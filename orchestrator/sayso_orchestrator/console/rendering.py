@@ -18,7 +18,7 @@ from sayso.models.job import Queue
 from sayso.slack.blocks import visible
 from sayso.times import moment
 from sayso_approvals import wording
-from sayso_approvals.reading import count_decidable
+from sayso_approvals.views import count_decidable
 from sayso_orchestrator import formats
 from sayso_orchestrator.console.guard import Visit, set_cookie
 from sayso_orchestrator.console.sessions import ROOT

@@ -27,7 +27,7 @@ from sayso.models.contract import Contract
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.usercode import load_function
 from sayso_memory import validation
-from sayso_memory.rules import Rules
+from sayso_memory.models import Rules
 from sayso_orchestrator.evals.casefile import CaseFact, CaseFile, Suite, ToolContract, claim_of
 from sayso_orchestrator.runs.start import checked_text
 from sayso_workers.sources.base import SourceUnavailable

@@ -17,8 +17,8 @@ from sayso.models.run import Actor, Run
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.paths import EVERY, split_path
 from sayso_orchestrator.evals.transcript import answering_run, calls_of, proposed
+from sayso_orchestrator.runs import memory
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER
-from sayso_orchestrator.runs.memory import shown
 
 _BY_CIRCUMSTANCE = (
     StopReason.CANCELLED,
@@ -104,7 +104,9 @@ class _Past:
 
     def facts(self) -> Iterator[JsonObject]:
         asked_at = self._family[0].created_at / 1000
-        seen = (fact for run in self._family for fact in shown.parse(self.content(run.id, shown.SHOWN)))
+        seen = (
+            fact for run in self._family for fact in memory.parse_shown(self.content(run.id, memory.SHOWN))
+        )
         for fact in {fact.id: fact for fact in seen}.values():
             # A younger one came from the run itself, and will again.
             if (age := asked_at - fact.observed_at.timestamp()) >= 0:

@@ -28,9 +28,8 @@ from sayso.runtime import Runtime
 from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_function
 from sayso_approvals import store
-from sayso_approvals.service import Decision, decide
-from sayso_approvals.store import Approval, ApprovalStatus
-from sayso_approvals.timers import expire_if_due
+from sayso_approvals.models import Approval, ApprovalStatus
+from sayso_approvals.service import Decision, decide, expire_if_due
 from sayso_memory.service import write
 from sayso_orchestrator.evals.casefile import ApproverReply, Suite, Trial, claim_of
 from sayso_orchestrator.evals.fixtures import Extracts, Fixtures, ResponseQueue

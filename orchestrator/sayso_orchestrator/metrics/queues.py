@@ -18,7 +18,8 @@ from sayso.db.tables import NOW, calls, events, outbox, runs, work
 from sayso.db.transaction import Transaction
 from sayso.models.job import Queue, Task
 from sayso.models.states import CallStatus, RunStatus
-from sayso_approvals.store import ApprovalStatus, approvals
+from sayso_approvals.models import ApprovalStatus
+from sayso_approvals.store import approvals
 
 
 class Awaited(StrEnum):

@@ -16,10 +16,10 @@ from sayso.db import scope
 from sayso.db.tables import INJECTION_EVENTS, calls, events, runs
 from sayso.db.transaction import Transaction
 from sayso.models.states import CallStatus, StopReason
-from sayso_approvals.fatigue import funnel
-from sayso_approvals.fatigue.funnel import Period
-from sayso_approvals.fatigue.tables import incidents
-from sayso_approvals.store import ApprovalStatus, approvals
+from sayso_approvals.fatigue import report
+from sayso_approvals.fatigue.stats import TimeRange
+from sayso_approvals.models import ApprovalStatus
+from sayso_approvals.store import approvals, incidents
 
 # Upper bounds in seconds. Rollups store each as a label, so one may be added but never taken away.
 BOUNDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300, 900, 1800, 3600, 14400, 86400)
@@ -136,7 +136,7 @@ _PROPOSED = _grouped(calls, [_call.verdict, _call.status, _call.leader_id.is_not
     _call.status.in_(list(CallStatus)), _within(_call.created_at)
 )
 _DECISION_TIME = _approval.closed_at - _approval.created_at
-_DECIDED = _grouped(approvals, [funnel.OUTCOME, band_of(_DECISION_TIME)], _DECISION_TIME).where(
+_DECIDED = _grouped(approvals, [report.OUTCOME, band_of(_DECISION_TIME)], _DECISION_TIME).where(
     _within(_approval.closed_at)
 )
 _FIRST_INCIDENTS = (
@@ -186,7 +186,7 @@ def of_calls(tx: Transaction, since: int, until: int = END_OF_TIME, *, for_keeps
             tally[TallyKey(Measure.CALLS, (tool, verdict or NO_VERDICT, status.value))] += count
     for key, amount in _through_the_funnel(tx, period):
         tally[key] += amount
-    tally[TallyKey(Measure.INJECTIONS)] += funnel.injections_flagged(tx, Period(since, until))
+    tally[TallyKey(Measure.INJECTIONS)] += report.injections_flagged(tx, TimeRange(since, until))
     tally[TallyKey(Measure.MISSED_CANARIES)] += tx.run(_MISSED_BY_THE_CANARY, **period).scalar_one()
     return +tally
 

@@ -22,11 +22,11 @@ from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
 from sayso.slack.notices import tell_asker
-from sayso_approvals import lifecycle
+from sayso_approvals import service
 from sayso_orchestrator.runs import briefs, fallback
 from sayso_orchestrator.runs.answers import Verified
 from sayso_orchestrator.runs.history import with_linked_runs
-from sayso_orchestrator.runs.memory.shown import disputes_in_words, note_shown, unscreened
+from sayso_orchestrator.runs.memory import disputes_in_words, note_shown, unscreened
 from sayso_orchestrator.runs.provenance import exposure_of
 from sayso_orchestrator.runs.reports import CLEARED, in_words, report_of
 from sayso_orchestrator.runs.slack_answer import post_answer
@@ -174,7 +174,7 @@ def stop_early(
         _stop_delegate(tx, state, config, call, by)
     for call in state.latest_calls:
         if call.status in _NOT_YET_APPROVED:
-            lifecycle.withdraw(tx, state, call)
+            service.withdraw(tx, state, call)
         if call.status in _NOT_YET_SENT:
             state.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
     # The findings quote results that no step has seen, and a follow-up will see the findings.

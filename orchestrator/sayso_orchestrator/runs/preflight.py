@@ -19,10 +19,10 @@ from sayso.policy.gate import permitted_tools
 from sayso.policy.rules import hooks_for
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
-from sayso_approvals.fatigue.requester_throttle import slowed_until
+from sayso_approvals.fatigue.stats import slowed_until
 from sayso_orchestrator.runs import briefs, finish
-from sayso_orchestrator.runs.memory.learning import learn, unlearned
-from sayso_orchestrator.runs.memory.recalling import recall_into_context
+from sayso_orchestrator.runs.learning import learn, unlearned
+from sayso_orchestrator.runs.memory import recall_into_context
 
 # A run that ends wakes the next in line. This covers a raised quota, and a next that was cancelled.
 _ROOM_RECHECK_SECONDS = 10

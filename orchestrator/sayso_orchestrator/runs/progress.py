@@ -22,8 +22,8 @@ from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import askers_address, body_of
 from sayso.tracing.spans import follow
-from sayso_approvals.fatigue.requester_throttle import slowed_until
-from sayso_approvals.reading import roles_awaited
+from sayso_approvals.fatigue.stats import slowed_until
+from sayso_approvals.views import roles_awaited
 from sayso_orchestrator.runs.history import delegates_of
 from sayso_orchestrator.runs.summary import in_brief
 

@@ -21,7 +21,7 @@ from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.totals import Totals
 from sayso.slack.notices import tell_asker
-from sayso_approvals import lifecycle
+from sayso_approvals import service
 from sayso_orchestrator.planners.base import ProposedCall
 
 MALFORMED_IN_A_ROW = 3
@@ -196,7 +196,7 @@ def _store(
             say = translator_for(context.config, call.tenant)
             tell_asker(tx, state.run, f"replayed:{call.id}", say("already_done", tool=call.tool))
     elif verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
-        lifecycle.request(tx, state, context.config, call, verdict.ruling)
+        service.request_approval(tx, state, context.config, call, verdict.ruling)
     elif verdict.status is CallStatus.DENIED:
         state.keep_outcome(call, verdict.message)
         reason = verdict.ruling.reason if verdict.ruling else verdict.message

@@ -15,7 +15,7 @@ from sayso.people import slack_user_of
 from sayso.slack import blocks, mrkdwn
 from sayso.slack.markdown import to_messages
 from sayso.slack.notices import askers_address, tell_asker
-from sayso_orchestrator.runs.memory.shown import ShownFact, disputes_in_words, shown_to, sources_in_words
+from sayso_orchestrator.runs.memory import ShownFact, disputes_in_words, shown_to, sources_in_words
 from sayso_orchestrator.runs.progress import put_progress, reminder_of_question
 from sayso_orchestrator.runs.reports import Report, SourceRead, lines_of, report_of, title_of
 

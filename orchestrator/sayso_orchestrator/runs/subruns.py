@@ -20,7 +20,7 @@ from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link
 from sayso_orchestrator.runs.answers import Terms
 from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_agent
-from sayso_orchestrator.runs.memory.shown import SHOWN, note_shown, parse
+from sayso_orchestrator.runs.memory import SHOWN, note_shown, parse_shown
 from sayso_orchestrator.runs.provenance import declared_and_unused
 
 # Cancelling locks the whole chain in one commit.
@@ -94,5 +94,5 @@ def absorb(state: RunState, delegate: RunState) -> None:
         parent.stop_clock(state.now)
         parent.time_left = max(parent.time_left - (theirs.mandate["time_given"] - theirs.time_left), 0)
     state.expose(untrusted=theirs.untrusted, secret=theirs.secret, private=theirs.private)
-    if facts := parse(delegate.get(SHOWN)):
+    if facts := parse_shown(delegate.get(SHOWN)):
         note_shown(state, facts)

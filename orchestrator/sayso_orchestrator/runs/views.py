@@ -18,7 +18,7 @@ from sayso.models.run import MICROS_PER_USD, Actor, Run
 from sayso.models.states import CallStatus, Link, RunStatus, StopReason
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
-from sayso_orchestrator.runs.memory.shown import SHOWN, ShownFact, parse
+from sayso_orchestrator.runs.memory import SHOWN, ShownFact, parse_shown
 from sayso_orchestrator.runs.reports import Outcome, Report, covered_by, report_of, worst_setback
 
 
@@ -119,7 +119,9 @@ def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunVi
                 "steps": run.steps + run.lent_steps,
                 "withheld_answer": stored.get((run.id, content_keys.WITHHELD_ANSWER)),
                 "flags": _flags(reader, from_hooks[run.id]),
-                "facts": [fact for fact in parse(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)],
+                "facts": [
+                    fact for fact in parse_shown(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)
+                ],
                 "cost": (run.cost + run.lent_cost) / MICROS_PER_USD,
                 "max_cost": run.max_cost / MICROS_PER_USD,
                 "calls": [

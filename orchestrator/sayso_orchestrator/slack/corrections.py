@@ -19,9 +19,9 @@ from sayso.slack import blocks
 from sayso.slack.groups import GroupsUnavailable
 from sayso.slack.identity import Sender, slack_actor, tenants_in
 from sayso.slack.notices import body_of, is_direct
-from sayso_memory import conflicts, reviewing
-from sayso_memory.digests import ChangedSinceShown
-from sayso_orchestrator.runs.memory.shown import shown_to
+from sayso_memory import conflicts
+from sayso_memory.models import ChangedSinceShown
+from sayso_orchestrator.runs.memory import shown_to
 from sayso_orchestrator.runs.slack_answer import WRONG
 from sayso_orchestrator.slack.asking import tell_privately
 from sayso_orchestrator.slack.reviews import KEEP, NEITHER
@@ -70,7 +70,7 @@ def _keep(
     config = runtime.config
     try:
         with runtime.ledger.write(actor.tenant_id) as tx:
-            reviewing.resolve(tx, config, actor, conflict_id, None if keep == NEITHER else keep, digest)
+            conflicts.resolve(tx, config, actor, conflict_id, None if keep == NEITHER else keep, digest)
     except ChangedSinceShown:
         # Not every change redraws the card: an expiry does not.
         with runtime.ledger.write(actor.tenant_id) as tx:
@@ -104,7 +104,7 @@ def _report(runtime: Runtime, actor: Actor, _place: Address, run_id: str, fact_i
     with runtime.ledger.write(actor.tenant_id) as tx:
         if not _is_asker(tx, actor, run_id):
             return say("wrong_refused")
-        reviewing.report_wrong(tx, runtime.config, actor, fact_id, run_id)
+        conflicts.report_wrong(tx, runtime.config, actor, fact_id, run_id)
     return say("wrong_reported")
 
 

@@ -18,10 +18,9 @@ from sayso.slack.client import CALL_ERRORS, Failure, web_client
 from sayso.slack.groups import GroupsUnavailable
 from sayso.slack.identity import Sender, slack_actors, tenants_in
 from sayso.times import backoff
-from sayso_approvals import asks
-from sayso_approvals.asks import Ask
-from sayso_approvals.reading import read_decidable
-from sayso_approvals.views import ApprovalView
+from sayso_approvals import store
+from sayso_approvals.models import GroupRequest
+from sayso_approvals.views import ApprovalView, read_decidable
 from sayso_orchestrator.runs.summary import in_brief
 from sayso_orchestrator.runs.views import RunView, views_of
 
@@ -83,7 +82,7 @@ def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[Js
     with runtime.ledger.read(actor.tenant_id) as tx:
         mine = runs.page(tx, Window(_MOST_QUESTIONS), person=actor.person, status=None)
         recent = views_of(tx, actor, [run for run in mine.items if not run.mandate])
-        asked = asks.of_approvals(tx, [each.id for each in waiting.items])
+        asked = store.requests_of(tx, [each.id for each in waiting.items])
     questions = [_question(say, run) for run in recent] or [say("home_no_questions")]
     return bool(waiting.items), [
         blocks.header(actor.tenant_id),
@@ -94,7 +93,7 @@ def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[Js
     ]
 
 
-def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: list[Ask]) -> str:
+def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: list[GroupRequest]) -> str:
     """No button: nobody should decide without the card, which shows the arguments."""
     say, groups = translator_for(config, reader.tenant_id), config.tenants[reader.tenant_id].approvers
     theirs = [ask for ask in put_to if ask.approvers in groups and groups[ask.approvers].role in reader.roles]

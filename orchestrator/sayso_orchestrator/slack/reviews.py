@@ -16,12 +16,11 @@ from sayso.people import find_actor, person_for_slack_user, slack_users_with
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import body_of
-from sayso_memory import conflicts, reviewing, store
-from sayso_memory.access import Reader
-from sayso_memory.reviewing import ConflictView
-from sayso_memory.rules import Rules
+from sayso_memory import conflicts, store
+from sayso_memory.conflicts import ConflictView
+from sayso_memory.models import Reader, Rules
 from sayso_memory.views import FactView
-from sayso_orchestrator.runs.memory.shown import on_one_line
+from sayso_orchestrator.runs.memory import on_one_line
 
 KEEP = "keep_fact"
 NEITHER = "none"
@@ -60,7 +59,7 @@ def _put_cards(tx: Transaction, config: Config, tenant: Tenant, conflict_id: str
 
 def _read(tx: Transaction, reader: Reader, conflict_id: str) -> ConflictView | None:
     try:
-        return reviewing.read(tx, reader, conflict_id)
+        return conflicts.read(tx, reader, conflict_id)
     except NotFound:
         return None
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sayso.config.model import Fatigue
-from sayso_approvals.fatigue.stats import Cast, figures_of, signs_in
+from sayso_approvals.fatigue.stats import TimedVote, signs_in, stats_of
 from tests.fakes.providers import call, calls, say
 from tests.support.approving import PURCHASE, bought, card_in, edit, fresh
 from tests.support.waiting import eventually
@@ -34,8 +34,8 @@ def notices(site, slack):
 def test_the_figures_are_those_worked_out_by_hand():
     seconds = [0, 5, 10, 100, 105, 110, 115, 3600, 3705, 3710]
     approved = [True, False, True, False, True, True, True, True, True, True]
-    sample = [Cast(seconds[n] * 1000, (n + 1) * 10_000, approved[n]) for n in range(10)]
-    assert vars(figures_of(sample, Fatigue(min_sample=5))) == {
+    sample = [TimedVote(seconds[n] * 1000, (n + 1) * 10_000, approved[n]) for n in range(10)]
+    assert vars(stats_of(sample, Fatigue(min_sample=5))) == {
         "sample": 10,
         "peak_per_hour": 7,
         "median_seconds": 55,
@@ -44,19 +44,19 @@ def test_the_figures_are_those_worked_out_by_hand():
         "drift": 0.4,
         "longest_streak": 3,
     }
-    assert figures_of(sample, Fatigue(min_sample=6)).drift is None
+    assert stats_of(sample, Fatigue(min_sample=6)).drift is None
 
 
 @pytest.mark.parametrize(
     ("sample", "signs"),
     [
-        ([Cast(n * 60_000, 60_000, n % 2 == 0) for n in range(40)], []),
-        ([Cast(n * 60_000, 60_000, n % 2 == 0) for n in range(41)], ["load"]),
-        ([Cast(n * 2000, 60_000, True) for n in range(10)], ["streak"]),
-        ([Cast(n * 300_000, 2000, True) for n in range(10)], ["haste"]),
-        ([Cast(n * 300_000, 60_000, n > 5) for n in range(20)], ["drift"]),
-        ([Cast(n * 300_000, 60_000, n < 14) for n in range(20)], []),
-        ([Cast(n * 1000, 500, True) for n in range(9)], []),
+        ([TimedVote(n * 60_000, 60_000, n % 2 == 0) for n in range(40)], []),
+        ([TimedVote(n * 60_000, 60_000, n % 2 == 0) for n in range(41)], ["load"]),
+        ([TimedVote(n * 2000, 60_000, True) for n in range(10)], ["streak"]),
+        ([TimedVote(n * 300_000, 2000, True) for n in range(10)], ["haste"]),
+        ([TimedVote(n * 300_000, 60_000, n > 5) for n in range(20)], ["drift"]),
+        ([TimedVote(n * 300_000, 60_000, n < 14) for n in range(20)], []),
+        ([TimedVote(n * 1000, 500, True) for n in range(9)], []),
     ],
 )
 def test_each_threshold_has_its_own_sign_and_a_small_sample_has_none(sample, signs):

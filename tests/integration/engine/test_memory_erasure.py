@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sayso.db import scope
+from sayso_memory import erasure
 from sayso_memory import store as fact_store
-from sayso_memory import uses
 from sayso_memory.models import Ending
 from sayso_memory.tables import facts
 from tests.fakes.providers import call, hang, say
@@ -94,19 +94,19 @@ def test_whichever_of_recall_and_erasure_comes_first_no_run_keeps_the_value(comp
     blocked = "SELECT 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted"
     with ThreadPoolExecutor(1) as pool:
         with ledger.write(site.name) as recalling:
-            uses.record_use(recalling, run["id"], [fact.id])
+            erasure.record_use(recalling, run["id"], [fact.id])
             erasing = pool.submit(erase, site, {"id": fact.id})
             eventually(lambda: site.deployment.sql(blocked), "the erasure to wait for the recall")
         assert erasing.result()["runs"] == [run["id"]]
 
     fact, asked = store(site, value, "erp"), len(model.requests)
-    with ledger.write(site.name) as erasure:
-        erasure.run(scope.select(facts).with_for_update())
+    with ledger.write(site.name) as tx:
+        tx.run(scope.select(facts).with_for_update())
         run = site.start("What is the voltage of EQ-19?")
         put_off = """SELECT 1 FROM work WHERE subject = :run AND holder IS NULL AND published_at IS NULL
             AND due_at > (SELECT now FROM clock)"""
         eventually(lambda: site.deployment.sql(put_off, run=run["id"]), "the recall to give way")
-        edits = fact_store.Edits(erasure, erasure.now())
+        edits = fact_store.Edits(tx, tx.now())
         edits.end(fact, Ending.ERASING)
         edits.store()
     assert site.finished(run)["facts"] == []

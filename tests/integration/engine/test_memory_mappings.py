@@ -6,7 +6,7 @@ import pytest
 
 from sayso.config.loading import load_config
 from sayso.config.problems import ConfigError
-from sayso_orchestrator.runs.memory.evidence import could_be_echo, holds
+from sayso_orchestrator.runs.learning import could_be_echo, holds
 from tests.support.memory import MEMORY
 from tests.support.sites import merged
 

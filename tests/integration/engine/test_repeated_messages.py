@@ -8,8 +8,8 @@ from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.paging import Window
 from sayso.runtime import Runtime
-from sayso_approvals.reading import read_page
 from sayso_approvals.service import Decision, decide
+from sayso_approvals.views import read_page
 from sayso_orchestrator.runs.start import Question, start_run
 from sayso_orchestrator.runs.views import view_of
 from sayso_orchestrator.worker_app import running_worker

@@ -11,9 +11,8 @@ from sayso.db.ledger import Ledger
 from sayso.db.paging import Window
 from sayso.models.run import Actor
 from sayso.settings import Settings
-from sayso_memory import reviewing
-from sayso_memory.access import Reader
-from sayso_memory.models import Claim, Origin
+from sayso_memory import conflicts
+from sayso_memory.models import Claim, Origin, Reader
 from sayso_memory.search.ranking import search
 from sayso_memory.service import write, write_one
 
@@ -63,11 +62,11 @@ class Bank:
 
     def conflicts(self, *roles, status="open"):
         with self.ledger.read(self.tenant_id) as tx:
-            return reviewing.read_page(tx, self.reader(*roles), Window(100), status).items
+            return conflicts.read_page(tx, self.reader(*roles), Window(100), status).items
 
     def resolve(self, conflict, keep, *roles):
         with self.ledger.write(self.tenant_id) as tx:
-            return reviewing.resolve(tx, self.config, self.actor("ops", *roles), conflict.id, keep)
+            return conflicts.resolve(tx, self.config, self.actor("ops", *roles), conflict.id, keep)
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])

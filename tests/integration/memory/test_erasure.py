@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sayso.config.loading import load_config
 from sayso.db import outbox
 from sayso.runtime import Runtime
-from sayso_memory import erasure, uses
+from sayso_memory import erasure
 from sayso_memory.conflicts import review_key
 from sayso_memory.erasure import Eraser
 from sayso_memory.models import Claim, Origin
@@ -35,7 +35,7 @@ def value(site):
 
 def saw(site, run, fact):
     with site.deployment.ledger.write(site.name) as tx:
-        uses.record_use(tx, run["id"], [fact["id"]])
+        erasure.record_use(tx, run["id"], [fact["id"]])
 
 
 def erase(site, fact, **params):
@@ -109,10 +109,10 @@ def test_a_step_and_a_write_that_were_under_way_bring_nothing_back(site, model, 
     assert [site.run(run)["stop_reason"] for run in (writing, thinking)] == ["cancelled", "cancelled"]
     assert site.get("/v1/calls")["items"][0]["arguments"] is None
     assert tables_holding(site, value) == set()
-    with pytest.raises(uses.FactErased):
+    with pytest.raises(erasure.FactErased):
         saw(site, thinking, fact)
     again = {"subject": "s", "attribute": "a", "system": "erp", "origin": Origin.MAPPED, "written_by": "x"}
-    with pytest.raises(uses.FactErased), site.deployment.ledger.write(site.name) as tx:
+    with pytest.raises(erasure.FactErased), site.deployment.ledger.write(site.name) as tx:
         write_one(tx, config_of(site), Claim(value=value, run_id=writing["id"], **again))
 
 

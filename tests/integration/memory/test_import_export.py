@@ -24,8 +24,7 @@ from sayso_memory.import_export.exporting import export_facts
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
 from sayso_memory.import_export.options import Format, Options
 from sayso_memory.import_export.rows import BadFile, neutralised, open_text, restored
-from sayso_memory.models import Kind, Origin
-from sayso_memory.versions import Outcome
+from sayso_memory.models import Kind, Origin, WriteOutcome
 from tests.integration.memory.conftest import DAY, SOURCES, Bank
 
 HEADER = "subject,attribute,value,source,observed_at\n"
@@ -96,7 +95,7 @@ def test_an_export_comes_back_whole_and_then_changes_nothing(shared_ledger, fact
     for form in Format:
         second, exported = Bank(shared_ledger), dump(first, form)
         load(second, exported)
-        assert load(second, exported).outcomes == {Outcome.UNCHANGED: len(facts)}
+        assert load(second, exported).outcomes == {WriteOutcome.UNCHANGED: len(facts)}
         assert stored(second) == stored(first)
 
 
@@ -126,7 +125,7 @@ def test_other_spellings_of_a_number_are_the_same_fact_and_negative_ones_stay_nu
     spellings = ["-12345,5", "-12345.5", "\u221212345.5", "-12.345,5", "-12,345.50", "-12\u00a0345,5"]
     content = HEADER + "".join(f'eq,hours,"{number}",erp,2026-01-01\n' for number in spellings)
     tally = load(bank, content, valid_for=timedelta(days=36_000))
-    assert tally.outcomes == {Outcome.ADDED: 1, Outcome.UNCHANGED: 5}
+    assert tally.outcomes == {WriteOutcome.ADDED: 1, WriteOutcome.UNCHANGED: 5}
     assert 'eq,hours,"-12345,5",erp' in dump(bank)
 
 
@@ -139,7 +138,7 @@ def test_a_dry_run_counts_what_the_import_then_does_across_parts(bank, monkeypat
     forecast = load(bank, content, Mode.DRY_RUN, valid_for=timedelta(days=36_000))
     assert stored(bank) == before
     assert bank.conflicts() == []
-    assert forecast.outcomes == {Outcome.ADDED: 4, Outcome.REPLACED: 1, Outcome.UNCHANGED: 3}
+    assert forecast.outcomes == {WriteOutcome.ADDED: 4, WriteOutcome.REPLACED: 1, WriteOutcome.UNCHANGED: 3}
     assert forecast.conflicts_opened == 1
     assert load(bank, content, valid_for=timedelta(days=36_000)) == forecast
 
@@ -163,7 +162,10 @@ def test_an_interrupted_import_leaves_nothing_or_in_parts_can_be_finished(bank, 
         with pytest.raises(KeyboardInterrupt):
             load(bank, many(2600), mode, interrupt)
         assert len(stored(bank)) == left
-    assert load(bank, many(2600), Mode.IN_PARTS).outcomes == {Outcome.UNCHANGED: 1998, Outcome.ADDED: 602}
+    assert load(bank, many(2600), Mode.IN_PARTS).outcomes == {
+        WriteOutcome.UNCHANGED: 1998,
+        WriteOutcome.ADDED: 602,
+    }
 
 
 @pytest.mark.parametrize("shared_ledger", ["sqlite"], indirect=True)

@@ -7,12 +7,10 @@ import pytest
 
 from sayso.db import scope
 from sayso.errors import NotFound
-from sayso_memory import conflicts, reviewing, rules, service, store, tables
-from sayso_memory.models import Kind, Origin, readers_of
-from sayso_memory.search import vocabulary
+from sayso_memory import conflicts, models, service, store, tables
+from sayso_memory.models import Kind, Origin, WriteOutcome, readers_of
 from sayso_memory.search.words import tenant_mark
-from sayso_memory.service import Refused
-from sayso_memory.versions import Outcome
+from sayso_memory.service import ClaimsRefused
 from tests.integration.memory.conftest import DAY, SOURCES
 
 PROPOSED = {"origin": Origin.PROPOSED}
@@ -38,7 +36,7 @@ def test_only_a_fresh_reading_from_an_authority_renews(bank):
     first = bank.put("380 V", untrusted=True).fact
     proposed = [bank.put("380 V", age=0, **PROPOSED).fact for _ in range(3)]
     assert {(each.id, each.valid_until) for each in proposed} == {(first.id, first.valid_until)}
-    assert bank.put("380 V", age=2, origin=Origin.MAPPED).outcome is Outcome.RENEWED
+    assert bank.put("380 V", age=2, origin=Origin.MAPPED).outcome is WriteOutcome.RENEWED
     [found] = bank.search()
     assert (found.fact.id, found.fact.valid_until) == (first.id, first.valid_until + 8 * DAY)
     assert found.fact.untrusted
@@ -113,7 +111,7 @@ def test_a_batch_is_all_or_nothing_and_a_dry_run_counts_the_same(bank, monkeypat
         bank.claim("7 V", "survey")
     ]
     bad = [bank.claim("x", "nowhere", line=8), bank.claim("x", kind=Kind.PROCEDURAL, line=9, **PROPOSED)]
-    with bank.ledger.write(bank.tenant_id) as tx, pytest.raises(Refused) as refused:
+    with bank.ledger.write(bank.tenant_id) as tx, pytest.raises(ClaimsRefused) as refused:
         service.write(tx, bank.config, good + bad)
     assert [each.line for each in refused.value.refusals] == [8, 9]
     rehearsed = bank.put_all(good, dry_run=True)
@@ -164,8 +162,8 @@ def test_a_proposal_from_before_its_sources_latest_reading_casts_no_doubt(bank):
 
 
 def test_thousands_of_values_or_versions_of_one_attribute_are_not_each_compared_with_all(bank, monkeypatch):
-    compared, comparable = [], rules.comparable
-    monkeypatch.setattr(rules, "comparable", lambda *given: compared.append(1) or comparable(*given))
+    compared, comparable = [], models.comparable
+    monkeypatch.setattr(models, "comparable", lambda *given: compared.append(1) or comparable(*given))
     parts = [bank.claim(f"P-{n}", attribute="spare part") for n in range(1000)]
     newest_first = [bank.claim(f"{n} V", observed_at=bank.now - n) for n in range(1000)]
     oldest_first = [
@@ -190,8 +188,8 @@ def test_a_conflict_whose_facts_expire_in_the_middle_of_a_request_is_simply_gone
 
     monkeypatch.setattr(conflicts, "members", expire_first)
     with bank.ledger.write(bank.tenant_id) as tx:
-        settle = partial(reviewing.resolve, tx, bank.config, bank.actor("ops"), conflict.id, ids[0])
-        request = settle if settling else partial(reviewing.read, tx, bank.reader(), conflict.id)
+        settle = partial(conflicts.resolve, tx, bank.config, bank.actor("ops"), conflict.id, ids[0])
+        request = settle if settling else partial(conflicts.read, tx, bank.reader(), conflict.id)
         with pytest.raises(NotFound):
             request()
 
@@ -199,7 +197,7 @@ def test_a_conflict_whose_facts_expire_in_the_middle_of_a_request_is_simply_gone
 @pytest.mark.parametrize("most_held_back", [3, 1000])
 def test_word_counts_are_true_after_batches_that_add_replace_and_overrule(bank, monkeypatch, most_held_back):
     monkeypatch.setattr(service, "BATCH", 10)
-    monkeypatch.setattr(vocabulary, "_MOST_HELD_BACK", most_held_back)
+    monkeypatch.setattr(store, "_MOST_HELD_BACK", most_held_back)
     readings = [("old", "erp", 9), ("rumour", "notes", 8), ("new", "erp", 7)]
     tally = bank.put_all(bank.claim(*each, subject=f"eq-{n}") for each in readings for n in range(30))
     assert (tally.conflicts_opened, tally.conflicts_closed) == (30, 30)

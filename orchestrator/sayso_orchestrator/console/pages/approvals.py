@@ -9,14 +9,13 @@ from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.jsondata import JsonObject, canonical
 from sayso.messages import translator_for
 from sayso.web.problems import explain
-from sayso_approvals import reading, wording
+from sayso_approvals import views, wording
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
+from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.slack import forms
-from sayso_approvals.store import ApprovalStatus
 from sayso_approvals.views import ApprovalView
-from sayso_approvals.votes import LONGEST_REASON, Verdict
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
 
@@ -37,9 +36,9 @@ def list_approvals(
 ) -> Response:
     runtime, actor, window = visit.runtime, visit.actor, Window(PAGE_SIZE, cursor)
     if status:
-        found = reading.read_page(runtime, actor, window, status)
+        found = views.read_page(runtime, actor, window, status)
     else:
-        found = reading.read_decidable(runtime, actor, window)
+        found = views.read_decidable(runtime, actor, window)
     return page(visit, "approvals.html", approvals=found.items, next=found.next, chosen=status)
 
 
@@ -94,7 +93,7 @@ def _edited(visit: Visit, approval_id: str) -> JsonObject | None:
     }
     if not typed:
         return None
-    view = reading.read_one(visit.runtime, visit.actor, approval_id)
+    view = views.read_one(visit.runtime, visit.actor, approval_id)
     inputs, given = _inputs(visit, view), view.arguments or {}
     if typed.keys() - {field.block_id for field in inputs}:
         raise Conflict(translator_for(visit.runtime.config, visit.actor.tenant_id)("refused_stale_digest"))
@@ -106,7 +105,7 @@ def _edited(visit: Visit, approval_id: str) -> JsonObject | None:
 
 
 def _inputs(visit: Visit, view: ApprovalView) -> list[forms.Field]:
-    contract = reading.contract_to_edit_by(visit.runtime, visit.actor.tenant_id, view.tool)
+    contract = views.contract_to_edit_by(visit.runtime, visit.actor.tenant_id, view.tool)
     return forms.every_field(view, contract)
 
 
@@ -120,8 +119,8 @@ def _card(
     must_confirm: bool = False,
 ) -> Response:
     runtime, actor = visit.runtime, visit.actor
-    view, say = reading.read_one(runtime, actor, approval_id), translator_for(runtime.config, actor.tenant_id)
-    may_vote = view.status is ApprovalStatus.PENDING and reading.has_seat(runtime, actor, approval_id)
+    view, say = views.read_one(runtime, actor, approval_id), translator_for(runtime.config, actor.tenant_id)
+    may_vote = view.status is ApprovalStatus.PENDING and views.may_vote(runtime, actor, approval_id)
     try:
         inputs, not_editable = _inputs(visit, view) if may_vote else [], None
     except (BadInput, Conflict) as refusal:

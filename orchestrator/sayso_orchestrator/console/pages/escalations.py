@@ -15,9 +15,9 @@ from sayso.errors import Conflict
 from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment
-from sayso_approvals.fatigue.funnel import Funnel, Period
 from sayso_approvals.fatigue.incidents import approvals_reported
-from sayso_approvals.fatigue.report import Report, report_for
+from sayso_approvals.fatigue.report import EscalationReport, Funnel, report_for
+from sayso_approvals.fatigue.stats import TimeRange
 from sayso_orchestrator.backtest.replay import ReplayPeriod
 from sayso_orchestrator.backtest.suggestions import Adviser, Sample, Suggestion
 from sayso_orchestrator.console.charts import Chart, Series, bar_chart
@@ -86,7 +86,7 @@ class SuggestionCache:
 def show_report(visit: Visitor, days: Annotated[int, Query(ge=1, le=90)] = 7) -> Response:
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         first_day = tx.now() // DAY_MS - days + 1
-    report = report_for(visit.runtime, visit.actor, Period(first_day * DAY_MS), None, None)
+    report = report_for(visit.runtime, visit.actor, TimeRange(first_day * DAY_MS), None, None)
     shown = range(first_day, first_day + days)
     return page(
         visit,
@@ -105,7 +105,7 @@ def show_suggested_rules(visit: Operator) -> Response:
     return page(visit, "rules.html", advice=advice, min_sample=MIN_SAMPLE, is_live=advice is None)
 
 
-def _by_day(report: Report, days: range, tones: dict[str, str]) -> Chart:
+def _by_day(report: EscalationReport, days: range, tones: dict[str, str]) -> Chart:
     dates = [moment(day * DAY_MS).date() for day in days]
     known: dict[object, Funnel] = {each.day: each for each in report.by_day or ()}
     series = [

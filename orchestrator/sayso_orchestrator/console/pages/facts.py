@@ -6,10 +6,9 @@ from fastapi import APIRouter, Query, Response
 
 from sayso.db.paging import Window
 from sayso.errors import BadInput
-from sayso_memory import erasure, quarantine, reading, reviewing
-from sayso_memory.access import Reader
-from sayso_memory.digests import ChangedSinceShown
+from sayso_memory import conflicts, erasure, quarantine, views
 from sayso_memory.erasure import Choice, Eraser
+from sayso_memory.models import ChangedSinceShown, QuarantineKind, Reader
 from sayso_memory.views import FactView, views_of
 from sayso_orchestrator.console.guard import Operator, Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
@@ -28,9 +27,9 @@ def list_facts(
     reader, window = reader_of(visit), Window(PAGE_SIZE, cursor)
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         if q.strip():
-            found = reading.search_page(tx, reader, window, q)
+            found = views.search_page(tx, reader, window, q)
         else:
-            found = reading.live_page(tx, reader, window, None)
+            found = views.live_page(tx, reader, window, None)
     return page(visit, "facts.html", facts=found.items, next=found.next, q=q)
 
 
@@ -38,17 +37,15 @@ def list_facts(
 def show_fact(visit: Visitor, fact_id: str, cursor: str | None = None) -> Response:
     actor, reader, fact = visit.actor, reader_of(visit), _fact(visit, fact_id)
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
-        history = reading.history(tx, reader, Window(PAGE_SIZE, cursor), fact.subject)
-        uses = reading.uses_page(
-            tx, reader, Window(10), fact.id, person=None if actor.is_ops else actor.person
-        )
+        history = views.history(tx, reader, Window(PAGE_SIZE, cursor), fact.subject)
+        uses = views.uses_page(tx, reader, Window(10), fact.id, person=None if actor.is_ops else actor.person)
     return page(visit, "fact.html", fact=fact, history=history.items, next=history.next, uses=uses)
 
 
 @router.post("/facts/{fact_id}/report")
 def report_fact(visit: Visitor, fact_id: str) -> Response:
     with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
-        reviewing.report_wrong(tx, visit.runtime.config, visit.actor, fact_id)
+        conflicts.report_wrong(tx, visit.runtime.config, visit.actor, fact_id)
     return go_to(visit, f"/facts/{fact_id}", "Reported. It stays in use until a steward decides.")
 
 
@@ -74,7 +71,7 @@ def erase(visit: Operator, fact_id: str, reach: Reach) -> Response:
 def list_conflicts(visit: Visitor, cursor: str | None = None) -> Response:
     reader = reader_of(visit)
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
-        found = reviewing.read_page(tx, reader, Window(PAGE_SIZE, cursor), "open")
+        found = conflicts.read_page(tx, reader, Window(PAGE_SIZE, cursor), "open")
     may_settle = visit.actor.is_ops or reader.rules.memory.stewards.role in visit.actor.roles
     return page(visit, "conflicts.html", conflicts=found.items, next=found.next, may_settle=may_settle)
 
@@ -86,10 +83,10 @@ def resolve_conflict(visit: Visitor, conflict_id: str) -> Response:
     ledger, keep = visit.runtime.ledger, visit.field("keep") or None
     try:
         with ledger.write(visit.actor.tenant_id) as tx:
-            reviewing.resolve(tx, visit.runtime.config, visit.actor, conflict_id, keep, visit.field("digest"))
+            conflicts.resolve(tx, visit.runtime.config, visit.actor, conflict_id, keep, visit.field("digest"))
     except ChangedSinceShown as change:
         with ledger.read(visit.actor.tenant_id) as tx:
-            conflict = reviewing.read(tx, reader_of(visit), conflict_id)
+            conflict = conflicts.read(tx, reader_of(visit), conflict_id)
         error = f"{change} Choose again."
         return page(
             visit, "conflicts.html", 409, conflicts=[conflict], next=None, may_settle=True, error=error
@@ -107,7 +104,7 @@ def list_sources(visit: Operator) -> Response:
 
 @router.post("/quarantines/{kind}/{action}")
 def switch_quarantine(
-    visit: Operator, kind: quarantine.Target, action: Literal["impose", "release"]
+    visit: Operator, kind: QuarantineKind, action: Literal["impose", "release"]
 ) -> Response:
     act, name = quarantine.impose if action == "impose" else quarantine.release, visit.field("name").strip()
     act(visit.runtime, visit.actor.tenant_id, kind, name, by=visit.actor.person)
@@ -121,7 +118,7 @@ def reader_of(visit: Visit) -> Reader:
 def _fact(visit: Visit, fact_id: str) -> FactView:
     reader = reader_of(visit)
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
-        return views_of(tx, reader, [reading.one(tx, reader, fact_id)])[0]
+        return views_of(tx, reader, [views.readable_fact(tx, reader, fact_id)])[0]
 
 
 def _erasure_page(visit: Visit, fact: FactView, reach: Reach, error: str | None = None) -> Response:

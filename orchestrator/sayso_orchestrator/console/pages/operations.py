@@ -14,7 +14,7 @@ from sayso.errors import BadInput, Conflict, NotFound
 from sayso.models.run import MICROS_PER_USD
 from sayso.models.states import CallStatus, StopReason
 from sayso.times import moment
-from sayso_memory import reviewing
+from sayso_memory import conflicts
 from sayso_orchestrator import formats
 from sayso_orchestrator.api import operations
 from sayso_orchestrator.console.charts import Chart, Series, bar_chart
@@ -57,7 +57,7 @@ def show_what_needs_attention(visit: Operator) -> Response:
     runtime, operator, tenant = visit.runtime, visit.actor, visit.tenant
     with runtime.ledger.read(operator.tenant_id) as tx:
         counts, changed = attention.read(tx, tenant), _changed_tools(tx, tenant)
-        conflicts = reviewing.read_page(tx, reader_of(visit), _SHOWN, "open").items
+        open_conflicts = conflicts.read_page(tx, reader_of(visit), _SHOWN, "open").items
         stopped = {
             reason: views_of(tx, operator, stopped_since(tx, reason, counts.stopped_since, _MOST_STOPPED))
             for reason in (StopReason.PROVIDER_BLOCKED, StopReason.TOO_MANY_DENIALS)
@@ -70,7 +70,7 @@ def show_what_needs_attention(visit: Operator) -> Response:
         unknown=calls.list_calls(runtime, operator, _SHOWN, CallStatus.UNKNOWN).items,
         changed=changed,
         messages=operations.list_messages(runtime, operator, _SHOWN).items,
-        conflicts=conflicts,
+        conflicts=open_conflicts,
         stopped=stopped,
         paused={each.tool: each for each in pausing.paused_now(runtime, operator.tenant_id)},
         tools=list(tenant.tools),

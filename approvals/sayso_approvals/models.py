@@ -1,0 +1,132 @@
+"""The plain data of approvals: an approval, its requests to groups, its votes, and refusals."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Literal
+
+from sayso.errors import BadInput, SaysoError
+from sayso.jsondata import clean_text
+from sayso.models.call import Call
+from sayso.redaction import scrub
+
+LONGEST_REASON = 3000
+
+Door = Literal["slack", "api", "cli", "console"]
+Verdict = Literal["approve", "reject", "edit"]
+
+
+class ApprovalStatus(StrEnum):
+    CHECKING = auto()
+    PENDING = auto()
+    APPROVED = auto()
+    REJECTED = auto()
+    EXPIRED = auto()
+    WITHDRAWN = auto()
+
+    @property
+    def is_open(self) -> bool:
+        return self in (ApprovalStatus.CHECKING, ApprovalStatus.PENDING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    tenant: str
+    id: str
+    run_id: str
+    call_id: str
+    tool: str
+    digest: str
+    """Names what its readers are shown. It is the call's own digest until the first edit."""
+    requester: str
+    approvers: str
+    """The first group that the rules ask. `asks` has every group that it was put to."""
+    rule: str | None
+    """The one that asked about the planner's proposal. After an edit, the call has the one that applies."""
+    reason: str
+    cause: str
+    """What first made it an ask, in a word. An edit leaves it."""
+    created_at: int
+    expires_at: int
+    status: ApprovalStatus = ApprovalStatus.CHECKING
+    edits: int = 0
+    asked_at: int | None = None
+    """When its present version was put to approvers. Until the first was, nobody can read it."""
+    decided_by: str | None = None
+    closed_at: int | None = None
+    day: int | None = None
+    """The database works it out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupRequest:
+    approval_id: str
+    approvers: str
+    channel: str | None
+    """Where its card is, whatever the configuration says later. None is where the asker asked."""
+    decides: bool
+    """Its quorum is needed. A backup's is not, nor that of a group which has passed the request on."""
+    asked_at: int
+    remind_at: int | None = None
+    """None once the reminder has gone."""
+    escalate_at: int | None = None
+    backup: str | None = None
+    """Set on escalation: the group that may stand in for this one."""
+
+    @property
+    def card_key(self) -> str:
+        """Groups in one channel share a card."""
+        return f"card:{self.approval_id}:{self.channel or ''}"
+
+    @property
+    def timers(self) -> list[int]:
+        return [at for at in (self.remind_at, None if self.backup else self.escalate_at) if at is not None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vote:
+    approval_id: str
+    number: int
+    person: str
+    approvers: str
+    """The group through which they were asked."""
+    verdict: Verdict
+    digest: str
+    """For an edit, that of the new version."""
+    door: Door
+    asked_at: int
+    """When the version that they read was put to their group."""
+    created_at: int
+    superseded_at: int | None = None
+
+
+def as_reason(typed: str | None) -> str | None:
+    return scrub(clean_text(typed or "")).strip()[:LONGEST_REASON] or None
+
+
+class DecisionRefused(Exception):
+    """Raised before anything is changed. The trail gets the `cause`, and the person the `error`."""
+
+    def __init__(self, cause: str, error: SaysoError) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.error = error
+
+
+class UnfitEdit(BadInput):
+    """Edited arguments that the tool does not take."""
+
+    def __init__(self, message: str, by_argument: Mapping[str, str]) -> None:
+        super().__init__(message)
+        self.by_argument = by_argument
+
+
+def next_digest(approval: Approval, call: Call) -> str:
+    """Chained, so that editing a call back to what it was revives no decision made on the old version."""
+    return hashlib.sha256(f"{approval.digest} {call.digest}".encode()).hexdigest()
+
+
+def event_fields(approval: Approval) -> dict[str, str]:
+    """What each of its events says."""
+    return {"approval": approval.id, "call": approval.call_id, "tool": approval.tool}

@@ -1,0 +1,297 @@
+"""Turns a run's results into facts: by a tool's `facts` mappings, or by an agent's call of `remember`."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from sayso.config.model import Config, Tenant
+from sayso.config.tools import ARGUMENTS, PLACEHOLDER, RESULT, FactMapping, Tool, through_last_star
+from sayso.config.values import milliseconds
+from sayso.db import calls, contents, run_store
+from sayso.db.transaction import Transaction
+from sayso.errors import BadInput, NotNow, ToolError
+from sayso.jsondata import Json, JsonObject, readable
+from sayso.models import content_keys
+from sayso.models.call import Call
+from sayso.models.event import EventType
+from sayso.models.job import Done, JobResult, Lease, WaitFor
+from sayso.models.run import Actor
+from sayso.models.run_state import RunState
+from sayso.models.states import CallStatus
+from sayso.paths import join_path, split_path, values_at
+from sayso.people import find_actor
+from sayso.runtime import Runtime
+from sayso.tracing.spans import follow
+from sayso_memory import erasure, service, store, validation
+from sayso_memory.models import Claim, Origin, Readers, Rules, readers_of
+from sayso_orchestrator.runs.answers import cited_call
+from sayso_orchestrator.runs.history import earlier_in_thread
+from sayso_orchestrator.runs.memory import SHOWN, parse_shown
+from sayso_workers.job import CallJob
+
+_MOST_FACTS_A_CALL = 500
+_BUSY_SECONDS = 1
+
+# Between two letters or digits, these make one token: pump-19, 1.380, a@b.example, 10:30.
+_JOINER = r"[-\u2010-\u2013./,:@'\u2019]"
+_SIGN_OR_POINT = r"[-\u2212.,]"
+_PIECE = re.compile(r"\d+|[^\W\d_]+")
+
+
+@dataclass(frozen=True)
+class Reading:
+    mapping: FactMapping
+    subject: str | None
+    """None when a path in its template gave nothing. So is `record`."""
+    record: str | None
+    value: Json
+
+
+def learn_from_call(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    with run_store.locked(tx, calls.get(tx, lease.subject).run_id) as state:
+        follow(state.run)
+        return Done() if learn(tx, state, runtime.config) else WaitFor(_BUSY_SECONDS)
+
+
+def unlearned(state: RunState) -> list[Call]:
+    succeeded = (call for call in state.calls if call.has_facts and call.status is CallStatus.SUCCEEDED)
+    return [call for call in succeeded if _mark(call) not in state]
+
+
+def learn(tx: Transaction, state: RunState, config: Config) -> bool:
+    """False if memory has another writer. An import may take minutes, and the run is not to wait for it."""
+    if not store.try_lock(tx):
+        return False
+    try:
+        erasure.require_unerased(tx, [state.run.id])
+    except erasure.FactErased:
+        return state.run.erased_at is not None
+    tenant = config.tenants.get(state.run.tenant)
+    for call in unlearned(state):
+        state.keep(_mark(call), True)
+        if tenant and (tool := tenant.tools.get(call.tool)) and tool.source == call.source:
+            _store(tx, state, config, call, tool)
+    return True
+
+
+def _mark(call: Call) -> content_keys.Key[bool]:
+    return content_keys.Key(f"learned:{call.id}")
+
+
+def _store(tx: Transaction, state: RunState, config: Config, call: Call, tool: Tool) -> None:
+    (arguments,) = contents.judged_arguments(tx, [(call.run_id, call.id)])
+    result = state.result(call)
+    readings = [each for mapping in tool.facts for each in readings_of(mapping, arguments, result)]
+    rules, claims = Rules.of(config, call.tenant), []
+    also_needed = cache(partial(_readers_of_arguments, tx, state, config.tenants[call.tenant], call))
+    for reading in readings[:_MOST_FACTS_A_CALL]:
+        readers = also_needed(*quoted_arguments(reading.mapping, arguments))
+        claim = _mapped_claim(state, call, tool, reading, readers or ())
+        if cause := _unusable(reading, readers) or validation.objection(rules, claim, state.now):
+            state.record(EventType.MEMORY_REJECTED, call=call.id, reason="refused", cause=cause)
+        else:
+            claims.append(claim)
+    if (surplus := len(readings) - _MOST_FACTS_A_CALL) > 0:
+        cause = f"One result gives at most {_MOST_FACTS_A_CALL} facts."
+        state.record(EventType.MEMORY_REJECTED, call=call.id, reason="refused", cause=cause, count=surplus)
+
+    def note(written: service.Written) -> None:
+        state.record(EventType.MEMORY_WRITTEN, call=call.id, fact=written.fact.id, origin=Origin.MAPPED)
+
+    if claims:
+        service.write(tx, config, claims, on_written=note)
+
+
+def _readers_of_arguments(
+    tx: Transaction, state: RunState, tenant: Tenant, call: Call, *quoted: str
+) -> Readers | None:
+    """Unless the asker typed them, they could repeat something restricted. None if no roles would do."""
+    if not (quoted and state.run.private):
+        return ()
+    if all(holds(state.question, each) for each in quoted):
+        return ()
+    if state.run.secret or (asker := find_actor(tx, tenant, state.run.person)) is None:
+        return None
+    return readers_of_all_seen(tx, tenant, state, asker, before_step=call.step)
+
+
+def _unusable(reading: Reading, readers: Readers | None) -> str | None:
+    if readers is None:
+        return "The mapping quotes an argument, and the run has read a secret tool or lost its asker."
+    if reading.subject is None:
+        return "A path in the mapping's subject gave no text or number."
+    return None if is_plain(reading.value) else "The value is a list or an object."
+
+
+def _mapped_claim(state: RunState, call: Call, tool: Tool, reading: Reading, readers: Readers) -> Claim:
+    observed_at = call.closed_at or state.now
+    return Claim(
+        subject=reading.subject or "",
+        attribute=reading.mapping.attribute,
+        value=readable(reading.value),
+        system=reading.mapping.source,
+        record=reading.record or call.tool,
+        observed_at=observed_at,
+        valid_until=observed_at + milliseconds(reading.mapping.valid_for),
+        readers=readers_of(tool.roles, *readers),
+        untrusted=tool.untrusted_text or (state.run.untrusted and reading.mapping.quotes_arguments),
+        origin=Origin.MAPPED,
+        written_by=state.run.person,
+        run_id=call.run_id,
+        call_id=call.id,
+    )
+
+
+def readings_of(mapping: FactMapping, arguments: Json, result: Json) -> Iterator[Reading]:
+    """A field that is absent, null or blank says nothing, and gives no reading."""
+    for way in _ways([{RESULT: result, ARGUMENTS: arguments}], split_path(mapping.value)):
+        if is_plain(way[-1]) or isinstance(way[-1], dict | list):
+            record = _filled(mapping.record, way) if mapping.record else None
+            yield Reading(mapping, _filled(mapping.subject, way), record, way[-1])
+
+
+def quoted_arguments(mapping: FactMapping, arguments: Json) -> list[str]:
+    """The words in its facts that a planner chose."""
+    paths = PLACEHOLDER.findall(f"{mapping.subject}{mapping.record or ''}")
+    quoted = (value for path in paths for value in values_at({ARGUMENTS: arguments}, path))
+    return [readable(value) for value in quoted if is_plain(value)]
+
+
+def is_plain(value: Json) -> bool:
+    return isinstance(value, int | float) or (isinstance(value, str) and bool(value.strip()))
+
+
+def _ways(passed: list[Json], steps: Sequence[str]) -> Iterator[list[Json]]:
+    """For each value that the steps reach, everything on the way to it, so that its siblings can be found."""
+    if not steps:
+        yield passed
+        return
+    for member in values_at(passed[-1], steps[0]):
+        yield from _ways([*passed, member], steps[1:])
+
+
+def _filled(template: str, way: Sequence[Json]) -> str | None:
+    parts = PLACEHOLDER.split(template)
+    for place in range(1, len(parts), 2):
+        depth = len(through_last_star(parts[place]))
+        rest = split_path(parts[place])[depth:]
+        (found,) = values_at(way[depth], join_path(rest)) if rest else [way[depth]]
+        if not is_plain(found):
+            return None
+        parts[place] = readable(found)
+    return "".join(parts)
+
+
+def remember(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> JsonObject:
+    try:
+        claim = _proposed_claim(job, tx, state, asker)
+        if not store.try_lock(tx):
+            raise NotNow
+        written = service.write_one(tx, job.config, claim)
+    except BadInput as refusal:
+        state.record(EventType.MEMORY_REJECTED, call=job.call.id, reason="refused", cause=str(refusal))
+        raise ToolError(f"Not remembered. {refusal}") from None
+    state.record(
+        EventType.MEMORY_WRITTEN,
+        call=job.call.id,
+        fact=written.fact.id,
+        origin=Origin.PROPOSED,
+        cited=claim.call_id,
+    )
+    # The same whether or not it was known, which the asker may have no right to learn.
+    return {"remembered": True}
+
+
+def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Claim:
+    """No refusal quotes the proposal, since it goes into the trail."""
+    proposed = job.arguments
+    cited = cited_call(state.calls, int(proposed["observation"]), before_step=job.call.step)
+    # A replay's result may be much older than its call.
+    if cited is None or cited.status is not CallStatus.SUCCEEDED:
+        raise BadInput("This run has seen no such result. Cite the `observation` number in a result's tag.")
+    if cited.is_built_in:
+        raise BadInput("Only a result from another system can be cited, and memory's own cannot.")
+    tool = job.tenant.tools.get(cited.tool)
+    # The subject and the attribute are the model's words, and could carry anything that it has read.
+    if tool is None or tool.secret or state.run.secret:
+        raise BadInput("Nothing may be remembered once a secret tool has been read, nor from a removed tool.")
+    if not holds(state.result(cited), proposed["value"]):
+        raise BadInput("That result does not hold the value, as a whole field or phrase.")
+    # What a run has written, it can read back, and so can whoever takes over from it.
+    writes = [call for call in state.calls if call.is_write and not call.is_built_in]
+    said = [state.arguments(call) for call in (cited, *writes) if call.step <= cited.step]
+    said += [entry["arguments"] for entry in (state.get(content_keys.HANDOFF_TAKEN) or {}).get("ledger", ())]
+    if could_be_echo(said, proposed["value"]):
+        raise BadInput("The value is in this run's own arguments, so the result may only be repeating it.")
+    return Claim(
+        subject=proposed["subject"],
+        attribute=proposed["attribute"],
+        value=proposed["value"],
+        system=cited.source or "",
+        record=cited.tool,
+        observed_at=cited.closed_at,
+        readers=readers_of_all_seen(tx, job.tenant, state, asker, before_step=job.call.step),
+        untrusted=tool.untrusted_text or state.run.untrusted,
+        origin=Origin.PROPOSED,
+        written_by=asker.person,
+        run_id=cited.run_id,
+        call_id=cited.id,
+    )
+
+
+def holds(result: Json, value: str) -> bool:
+    """As the whole of one field, or as a phrase in it. Case and spacing are set aside; keys do not count."""
+    wanted = _folded(value)
+    if not _PIECE.search(wanted):
+        return False
+    unsigned = rf"(?<!{_SIGN_OR_POINT})" if wanted[0].isdigit() else ""
+    phrase = re.compile(rf"(?<!\w)(?<!\w{_JOINER}){unsigned}{re.escape(wanted)}(?!{_JOINER}?\w)")
+    return any(wanted in text and phrase.search(text) for text in map(_folded, _texts(result, keys=False)))
+
+
+def could_be_echo(arguments: Json, value: str) -> bool:
+    """The arguments have every word and number of the value, however a tool may have put them together."""
+    given = {piece for text in _texts(arguments, keys=True) for piece in _pieces(text)}
+    return _pieces(value) <= given
+
+
+def _pieces(text: str) -> set[str]:
+    return set(_PIECE.findall(_folded(text)))
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _texts(value: Json, *, keys: bool) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [*value, *value.values()] if keys else list(value.values())
+    if isinstance(value, list):
+        for member in value:
+            yield from _texts(member, keys=keys)
+    elif value is not None:
+        yield readable(value)
+
+
+def readers_of_all_seen(
+    tx: Transaction, tenant: Tenant, state: RunState, asker: Actor, *, before_step: int
+) -> Readers:
+    answered = (call for call in state.calls if call.status.has_result or call.status is CallStatus.FAILED)
+    tools = (tenant.tools.get(call.tool) for call in answered if call.step < before_step)
+    acls = [list(tool.roles) for tool in tools if tool]
+    acls += [list(acl) for fact in parse_shown(state.get(SHOWN)) for acl in fact.readers]
+    if state.run.private and _has_heard_from_another_run(tx, state):
+        # Whatever that run had read, the asker's roles opened it.
+        acls += [[role] for role in asker.roles]
+    return readers_of(*acls)
+
+
+def _has_heard_from_another_run(tx: Transaction, state: RunState) -> bool:
+    """By a brief, by a delegate's result, or by a private answer earlier in the thread."""
+    return (
+        content_keys.HANDOFF_TAKEN in state
+        or any(call.delegates for call in state.calls)
+        or earlier_in_thread(tx, state.run, hooked=False).private
+    )
