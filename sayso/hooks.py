@@ -54,40 +54,50 @@ def screen_answer(config: Config, run: Run, asker: Actor, question: str, answer:
 def screen_calls(
     context: PolicyContext, question: str, admitted: Sequence[Candidate | Verdict]
 ) -> list[Candidate | Verdict]:
-    """The same, with the hooks' remarks on each candidate."""
+    """Run the hooks on each candidate, and return the calls with the hooks' results added."""
     shown = {
-        place: each
-        for place, each in enumerate(admitted)
-        if isinstance(each, Candidate) and _needs_hooks(context, each)
+        index: candidate
+        for index, candidate in enumerate(admitted)
+        if isinstance(candidate, Candidate) and _needs_hooks(context, candidate)
     }
     screened = list(admitted)
     if shown:
         common = _context("call", context.run, context.asker, question)
         tools = context.tenant.tools
         contexts = [
-            replace(common, tool=each.tool, effect=tools[each.tool].effect, arguments=each.arguments)
-            for each in shown.values()
+            replace(
+                common,
+                tool=candidate.tool,
+                effect=tools[candidate.tool].effect,
+                arguments=candidate.arguments,
+            )
+            for candidate in shown.values()
         ]
-        heard = _consult_as_each_planner(context.config, contexts, _planners(context.run))
-        for (place, each), said in zip(shown.items(), heard, strict=True):
-            screened[place] = replace(each, hook_results=tuple(said))
+        results = _consult_as_each_planner(context.config, contexts, _planners(context.run))
+        for (index, candidate), hook_results in zip(shown.items(), results, strict=True):
+            screened[index] = replace(candidate, hook_results=tuple(hook_results))
     return screened
 
 
 def _planners(run: Run) -> list[str]:
-    """Hooks, like rules, hold a run that works for others to what each of them could do."""
+    """List the run's planner and those that it works for. Hooks, like rules, apply to each of them."""
     return list(dict.fromkeys([run.planner, *(run.mandate["planners"] if run.mandate else ())]))
 
 
 def _consult_as_each_planner(
     config: Config, contexts: Sequence[HookContext], planners: Sequence[str]
 ) -> list[list[HookResult]]:
-    by_planner = [consult(config, [replace(each, agent=name) for each in contexts]) for name in planners]
-    return [list(dict.fromkeys(chain(*said))) for said in zip(*by_planner, strict=True)]
+    by_planner = [
+        consult(config, [replace(context, agent=name) for context in contexts]) for name in planners
+    ]
+    return [list(dict.fromkeys(chain(*results))) for results in zip(*by_planner, strict=True)]
 
 
 def _needs_hooks(context: PolicyContext, candidate: Candidate) -> bool:
-    """A denial by the rules is final, but with a running total it is not known until the commit."""
+    """Return False if no hook covers the call, or the rules are sure to deny it.
+
+    With a running total, the rules' decision is not known until the commit.
+    """
     config, tenant_id = context.config, context.run.tenant
     if not hooks_for(config, tenant_id, "call", candidate.tool):
         return False
@@ -108,7 +118,7 @@ def _context(on: HookPoint, run: Run, asker: Actor, question: str) -> HookContex
     )
 
 
-class _Places:
+class _Slots:
     def __init__(self) -> None:
         self._freed = threading.Condition()
         self._taken: Counter[str] = Counter()
@@ -119,17 +129,17 @@ class _Places:
                 self._taken[tenant_id] += 1
             return free
 
-    def give_back(self, tenant_id: str) -> None:
+    def release(self, tenant_id: str) -> None:
         with self._freed:
             self._taken[tenant_id] -= 1
             self._freed.notify_all()
 
 
-_places = _Places()
+_slots = _Slots()
 
 
 def consult(config: Config, contexts: Sequence[HookContext]) -> list[list[HookResult]]:
-    """The remarks on each context. The hooks run side by side; hold no transaction while they do."""
+    """Run the hooks side by side, and return their results for each context. Hold no transaction."""
     began = monotonic()
     started = [
         [
@@ -155,16 +165,16 @@ def _start(
         try:
             hook_result = _call(config, hook, context)
         finally:
-            _places.give_back(context.tenant)
+            _slots.release(context.tenant)
         # It may be collected only after a slower hook, and must not gain time from that.
         return hook_result if _seconds_left(hook, began) >= 0 else _too_slow(hook)
 
-    if not _places.take(context.tenant, config.limits.running_hooks, _seconds_left(hook, began)):
+    if not _slots.take(context.tenant, config.limits.running_hooks, _seconds_left(hook, began)):
         return _failure(hook, "Too many of the tenant's hooks are still running (limits.running_hooks).")
     try:
         return on_own_thread(attempt, "hook")
     except RuntimeError:
-        _places.give_back(context.tenant)
+        _slots.release(context.tenant)
         return _failure(hook, "The worker could not start a thread for the hook.")
 
 
@@ -189,7 +199,7 @@ def _await(
 
 
 def _call(config: Config, hook: Hook, context: HookContext) -> HookResult | None:
-    """The text of an exception may hold content or a secret, so only its type and place are told."""
+    """Call one hook. Only an exception's type and place are reported, as its text may hold a secret."""
     try:
         function = load_function(hook.python, config.folder, context.tenant)
     except SetupError:
@@ -204,7 +214,7 @@ def _call(config: Config, hook: Hook, context: HookContext) -> HookResult | None
 
 
 async def _within(hook: Hook, result: Awaitable[object]) -> object:
-    """Unlike a thread, a coroutine can be cancelled, which frees its place."""
+    """Await an async hook, and cancel it at its time-out, which frees its slot."""
     return await asyncio.wait_for(result, hook.timeout.total_seconds())
 
 

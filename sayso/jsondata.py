@@ -69,7 +69,7 @@ def check(value: Json, max_depth: int) -> None:
         if isinstance(item, dict | list):
             _check_depth(depth, max_depth)
             inner = [*item, *item.values()] if isinstance(item, dict) else item
-            pending.extend((each, depth + 1) for each in inner)
+            pending.extend((member, depth + 1) for member in inner)
         elif isinstance(item, str):
             if not is_clean(item):
                 raise BadInput("Text may not hold a NUL or a lone surrogate.")
@@ -93,17 +93,17 @@ def parse(text: str | bytes, max_depth: int) -> Json:
 
 
 def canonical(value: Json) -> str:
-    """One spelling for each value, in ASCII, for digests and keys."""
+    """Serialise a value as ASCII JSON with sorted keys, for digests and keys."""
     return _CANONICAL.encode(value)
 
 
 def spelled(value: Json) -> str:
-    """As JSON on one line, with letters of any script left as they are."""
+    """Serialise a value as JSON on one line, with letters of any script left as they are."""
     return json.dumps(value, ensure_ascii=False)
 
 
 def readable(value: Json) -> str:
-    """A string as it is, and anything else as JSON."""
+    """Return a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else spelled(value)
 
 

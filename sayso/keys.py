@@ -8,7 +8,7 @@ from sayso.jsondata import Json, canonical
 
 
 def new_id(prefix: str) -> str:
-    """Roughly in time order, which keeps indexes compact. Nothing relies on that order."""
+    """Make a random id. Ids are roughly in time order, only to keep indexes compact."""
     return f"{prefix}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(6)}"
 
 

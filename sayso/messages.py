@@ -13,7 +13,7 @@ Translator = Callable[..., str]
 
 @cache
 def catalogue() -> dict[str, dict[str, str]]:
-    """The topics are read as one document, so a key that two of them define is an error."""
+    """Load all the messages. The files are read as one document, so a key defined twice is an error."""
     topics = resources.files("sayso").joinpath("locales").iterdir()
     return tomllib.loads(
         "\n".join(topic.read_text(encoding="utf-8") for topic in topics if topic.name.endswith(".toml"))

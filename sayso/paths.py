@@ -14,8 +14,8 @@ from pydantic import AfterValidator
 from sayso.jsondata import Json, canonical, shorten, spelled
 
 EVERY: Final = "*"
-_MOST_TOLD = 20
-_LONGEST_TOLD = 1000
+_MOST_LISTED = 20
+_LONGEST_VALUE = 1000
 
 
 class _Absence(Enum):
@@ -27,7 +27,7 @@ MISSING: Final = _Absence.MISSING
 
 @lru_cache(maxsize=4096)
 def split_path(path: str) -> tuple[str, ...]:
-    """Raises ValueError, worded for the author of a configuration."""
+    """Split a path into steps. Raises ValueError, worded for the author of a configuration."""
     steps = tuple(path.split("."))
     for step in steps:
         if not step or step != step.strip():
@@ -42,21 +42,21 @@ def join_path(steps: Iterable[str | int]) -> str:
 
 
 def position(step: str) -> int | None:
-    """The place in a list that the step names, if it names one."""
+    """Return the list index that the step names, or None if it is not a number."""
     return int(step) if step.isascii() and step.isdigit() else None
 
 
 def values_at(value: Json, path: str) -> list[Json]:
-    """Every value that the path names, in order, with `MISSING` for each branch that ends early.
+    """Return every value at the path, in order, with `MISSING` for each branch that ends early.
 
     So an item that lacks the field is noticed, while `*` over an empty list gives nothing.
     """
     found = [value]
     for step in split_path(path):
         if step == EVERY:
-            found = [member for each in found for member in _members(each)]
+            found = [member for parent in found for member in _members(parent)]
         else:
-            found = [_member(each, step) for each in found]
+            found = [_member(parent, step) for parent in found]
     return found
 
 
@@ -92,7 +92,7 @@ class Difference:
 
 
 def differences(was: Json, now: Json, place: tuple[str | int, ...] = ()) -> Iterator[Difference]:
-    """A missing member reads as null."""
+    """Yield each place where two JSON values differ. A missing member reads as null."""
     if isinstance(was, dict) and isinstance(now, dict):
         for name in was | now:
             yield from differences(was.get(name), now.get(name), (*place, name))
@@ -104,12 +104,13 @@ def differences(was: Json, now: Json, place: tuple[str | int, ...] = ()) -> Iter
 
 
 def for_planner(found: Sequence[Difference]) -> str:
-    told = [
-        f"{_brief(each.path) if each.path else 'it'} was {_brief(each.was)} and is now {_brief(each.now)}"
-        for each in found[:_MOST_TOLD]
+    """Describe the differences in one line."""
+    lines = [
+        f"{_brief(diff.path) if diff.path else 'it'} was {_brief(diff.was)} and is now {_brief(diff.now)}"
+        for diff in found[:_MOST_LISTED]
     ]
-    return "; ".join([*told, *([f"and {len(found) - _MOST_TOLD} more"] if found[_MOST_TOLD:] else [])])
+    return "; ".join([*lines, *([f"and {len(found) - _MOST_LISTED} more"] if found[_MOST_LISTED:] else [])])
 
 
 def _brief(value: Json) -> str:
-    return shorten(spelled(value), _LONGEST_TOLD, mark="… (cut)", keep=_LONGEST_TOLD)
+    return shorten(spelled(value), _LONGEST_VALUE, mark="… (cut)", keep=_LONGEST_VALUE)

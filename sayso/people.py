@@ -1,4 +1,4 @@
-"""Who someone is to a tenant, as of now: by the configuration, and by Slack's user groups."""
+"""Looks up a person's current roles in a tenant, from the configuration and Slack's user groups."""
 
 from sayso.config.model import Tenant
 from sayso.db import memberships
@@ -10,7 +10,7 @@ _UNLISTED = "slack:"
 
 
 def find_actor(tx: Transaction, tenant: Tenant, person: str) -> Actor | None:
-    """It asks the ledger only if the tenant has user groups."""
+    """Return the person with their roles, or None. Reads the ledger only if the tenant has user groups."""
     listed, user = listed_actor(tx.tenant_id, tenant, person), slack_user_of(tenant, person)
     # Someone who has since been listed loses the old name, or they could approve their own request.
     if not tenant.user_groups or user is None or person_for_slack_user(tenant, user) != person:
@@ -23,19 +23,19 @@ def find_actor(tx: Transaction, tenant: Tenant, person: str) -> Actor | None:
 
 
 def _is_listed_without_id(tx: Transaction, tenant: Tenant, user_id: str) -> bool:
-    """Their entry has lost this Slack id. A second name beside it would give them a second vote."""
+    """Return True if this Slack user's entry has lost its id. A second name would be a second vote."""
     entries = (tenant.people.get(person) for person in memberships.ever_listed_as(tx, user_id))
     return any(entry and entry.slack is None for entry in entries)
 
 
 def listed_actor(tenant_id: str, tenant: Tenant, person: str) -> Actor | None:
-    """By the configuration alone."""
+    """Return the person with the roles that the configuration lists, or None."""
     entry = tenant.people.get(person)
     return Actor(tenant_id, person, frozenset(entry.roles)) if entry else None
 
 
 def person_for_slack_user(tenant: Tenant, user_id: str) -> str:
-    """Anyone has a name, for the audit trail. It does not show that they belong here."""
+    """Name a Slack user for the audit trail. Having a name does not mean belonging to the tenant."""
     listed = (name for name, entry in tenant.people.items() if entry.slack == user_id)
     return next(listed, f"{_UNLISTED}{user_id}")
 
@@ -46,7 +46,7 @@ def slack_user_of(tenant: Tenant, person: str) -> str | None:
 
 
 def unlisted_user(person: str) -> str | None:
-    """The Slack id of someone who is known by nothing else."""
+    """Return the Slack id of a person whom the configuration does not list."""
     return person.removeprefix(_UNLISTED) if person.startswith(_UNLISTED) else None
 
 

@@ -50,8 +50,12 @@ def learn(config: Config) -> None:
     if _known.config is not config:
         learn_settings()
         sources = [tenant.sources for tenant in config.tenants.values()]
-        sections = [config.slack, *config.models.values(), *(s for each in sources for s in each.values())]
-        _known.add(secret for each in sections if each for secret in _configured(each.model_dump()))
+        sections = [
+            config.slack,
+            *config.models.values(),
+            *(s for by_name in sources for s in by_name.values()),
+        ]
+        _known.add(secret for section in sections if section for secret in _configured(section.model_dump()))
         _known.config = config
 
 
@@ -70,13 +74,13 @@ def learn_issued(owner: Hashable, token: str) -> None:
 
 
 def scrub(text: str) -> str:
-    """The text without the secrets that this process has learnt."""
+    """Replace every secret that this process has learnt with a mark."""
     suspects = _suspects(text)
     return _without(suspects, text) if suspects else text
 
 
 def scrub_json(value: Json) -> Json:
-    """The same for a value's texts, keys and numbers. With nothing to hide, it is the same object."""
+    """Scrub a value's texts, keys and numbers. With nothing to hide, return the same object."""
     suspects = _suspects(repr(value)) if _known.spellings else []
     return _json_without(suspects, value) if suspects else value
 
@@ -141,12 +145,14 @@ class _Known:
 
     def _rebuild(self) -> None:
         secrets = self._lasting.union(*self._issued.values())
-        self._by_secret = {each: self._by_secret.get(each) or list(_spellings(each)) for each in secrets}
-        self.spellings = tuple(spelling for each in self._by_secret.values() for spelling in each)
+        self._by_secret = {
+            secret: self._by_secret.get(secret) or list(_spellings(secret)) for secret in secrets
+        }
+        self.spellings = tuple(spelling for spellings in self._by_secret.values() for spelling in spellings)
 
 
 def _configured(value: Json, key: str = "", variables_are_secret: bool = False) -> Iterator[str]:
-    """A variable that this process lacks is passed over: what it never held, it cannot give away."""
+    """Find the secrets in a section of the configuration, skipping variables that this process lacks."""
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from _configured(inner, str(name), variables_are_secret or key in _SECRET_VARIABLES_UNDER)
@@ -185,7 +191,7 @@ def _spellings(secret: str) -> Iterator[_Spelling]:
 
 
 def _base64_core(secret: str, shift: int) -> str:
-    """The characters that the secret alone decides, when it starts `shift` bytes into a group of three."""
+    """Return the base64 characters that depend only on the secret, `shift` bytes into a group of three."""
     data = bytes(shift) + _as_bytes(secret)
     return base64.b64encode(data).decode()[(0, 2, 3)[shift] : len(data) * 8 // 6]
 
@@ -201,7 +207,10 @@ def _suspects(text: str) -> list[_Spelling]:
 def _without(suspects: list[_Spelling], text: str) -> str:
     # All are found before any is replaced, since one secret may overlap another.
     spans = [
-        found.span() for each in suspects if each.anchor in text for found in each.pattern.finditer(text)
+        found.span()
+        for suspect in suspects
+        if suspect.anchor in text
+        for found in suspect.pattern.finditer(text)
     ]
     pieces, done = [], 0
     for start, end in sorted(spans):
@@ -230,7 +239,7 @@ _known = _Known()
 
 
 def configure_logging(level: str) -> None:
-    """Readable lines on a terminal and JSON elsewhere, both on standard error."""
+    """Log to standard error: readable lines on a terminal, and JSON elsewhere."""
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
     stamps: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -260,7 +269,7 @@ def configure_logging(level: str) -> None:
 
 
 def fault(error: BaseException) -> str:
-    """An exception's type and where it was raised. Its text is left out, as it may quote content."""
+    """Describe an exception by its type and place. Its text is left out, as it may quote content."""
     frames = traceback.extract_tb(error.__traceback__)
     places = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in reversed(frames[-12:]))
     return f"{type(error).__name__} at {places}"

@@ -40,13 +40,13 @@ class Runtime:
 
     @property
     def config(self) -> Config:
-        """Read it once for each decision: the file may change between two reads."""
+        """The current configuration. Read it once for each decision: the file may change between reads."""
         config = self.live_config.current()
         redaction.learn(config)
         return config
 
     def actor(self, tenant_id: str, person: str) -> Actor | None:
-        """None once the tenant or the person has left. Inside a transaction, use `find_actor` instead."""
+        """Return the person, or None if they or the tenant left. In a transaction, use `find_actor`."""
         if (tenant := self.config.tenants.get(tenant_id)) is None:
             return None
         if not tenant.user_groups:

@@ -66,5 +66,5 @@ def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
 
 
 def finishes_within(future: Future[Any], seconds: float) -> bool:
-    """Unlike `Future.result`, this tells our time-out from a TimeoutError that the work raised."""
+    """Return True if the future finishes in time. A TimeoutError that the work raised counts as finished."""
     return bool(wait([future], max(seconds, 0)).done)

@@ -25,9 +25,9 @@ _LONGEST_CAUSE = 500
 
 
 def load_module(reference: str, folder: Path, owner: str) -> ModuleType:
-    """The owner's copy of a `.py` file, relative to the folder, or of an importable module.
+    """Load the owner's copy of a `.py` file, relative to the folder, or of an importable module.
 
-    It runs once in a process. A load that failed is tried afresh.
+    The module runs once in a process. A load that failed is tried afresh.
     """
     try:
         if reference.endswith(".py"):
@@ -40,7 +40,7 @@ def load_module(reference: str, folder: Path, owner: str) -> ModuleType:
 
 
 def load_function(reference: str, folder: Path, owner: str) -> Callable[..., Any]:
-    """The function that `file.py:name` or `module:name` refers to."""
+    """Load the function that `file.py:name` or `module:name` refers to."""
     location, _, name = reference.rpartition(":")
     if not location or not name.isidentifier():
         raise SetupError(f"{reference!r} names no function. Write file.py:function or module:function.")

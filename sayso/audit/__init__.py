@@ -1,1 +1,1 @@
-"""What operators did, the seals over that and over finished runs, and retention."""
+"""The audit trail: sealing finished runs and operators' actions, verifying the seals, and retention."""

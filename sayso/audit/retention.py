@@ -1,4 +1,4 @@
-"""Removes runs' content, and leaves their trail: the removal is one more event, and is sealed in turn."""
+"""Erases old runs' content and keeps their trail. The erasure is one more event, and is sealed in turn."""
 
 import sqlalchemy as sa
 
@@ -36,20 +36,18 @@ _NEXT_DUE = (
 
 
 def apply_retention(runtime: Runtime) -> bool:
-    """The workers' chore: one batch for each tenant. Return whether there may be more."""
+    """Erase one batch of each tenant's expired runs. Return True if there may be more."""
     config, more = runtime.config, False
     for tenant_id, tenant in config.tenants.items():
         if tenant.retention is not None:
-            notice, kept_for = (
-                translator_for(config, tenant_id)("past_retention"),
-                milliseconds(tenant.retention),
-            )
+            notice = translator_for(config, tenant_id)("past_retention")
+            kept_for = milliseconds(tenant.retention)
             more |= all(_erase_next(runtime.ledger, tenant_id, kept_for, notice) for _ in range(BATCH))
     return more
 
 
 def _erase_next(ledger: Ledger, tenant_id: str, kept_for: int, notice: str) -> bool:
-    """Locked runs are passed over, so that several workers share a backlog."""
+    """Erase one expired run, if there is one. Locked runs are skipped, so workers can share a backlog."""
     with ledger.write(tenant_id) as tx:
         if (run_id := tx.run(_NEXT_DUE, kept_for=kept_for).scalar()) is None:
             return False
@@ -59,6 +57,6 @@ def _erase_next(ledger: Ledger, tenant_id: str, kept_for: int, notice: str) -> b
 
 
 def erase_content(tx: Transaction, state: RunState, notice: str, *, reason: str) -> None:
-    """Of a finished run. A message that is still to be sent says the notice instead."""
+    """Erase a finished run's content. A message that is still to be sent says the notice instead."""
     state.erase(reason)
     outbox.erase_of_run(tx, state.run.id, body_of(notice))

@@ -1,4 +1,4 @@
-"""Seals in batches, in the background. A run's own commits only raise a flag on its row."""
+"""Seals the trail in batches, in the background. A run's own commits only set a flag on its row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class _Head:
 
 
 def seal_pending(ledger: Ledger, keys: Keyring) -> None:
-    """The workers' chore. Tenants take turns, a batch each."""
+    """Seal every finished run and action that has no seal yet. Tenants take turns, a batch each."""
     with ledger.across_tenants() as connection:
         tenants = connection.scalars(_TENANTS).all()
     while tenants:
@@ -54,7 +54,7 @@ def seal_pending(ledger: Ledger, keys: Keyring) -> None:
 
 
 def seal_batch(ledger: Ledger, keys: Keyring, tenant_id: str) -> bool:
-    """Return whether there may be more."""
+    """Seal one batch of a tenant's runs and actions. Return True if there may be more."""
     with ledger.write(tenant_id) as tx:
         # Its holder waits for no other lock, so it needs no place in their order.
         tx.lock("seals")

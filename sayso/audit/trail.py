@@ -24,6 +24,7 @@ from sayso.jsondata import JsonObject, canonical
 from sayso.keys import Keyring
 
 RUN, ACTION = "run", "action"
+_NUMBERS = {"number", "at", "after", "through", "seq", "last_seq"}
 PAGE = 200
 _EVENT, _SEAL = "event", "seal"
 
@@ -36,7 +37,7 @@ class Seal:
     kind: str
     subject: str
     after: int
-    """It covers a run's events from the one after this. Late events get a further seal."""
+    """The seal covers a run's events after this one. Late events get a further seal."""
     start: str
     """The hash of that event."""
     through: int
@@ -66,7 +67,7 @@ _OF_SUBJECTS = scope.select(seals).where(_row.subject.in_(sa.bindparam("subjects
 
 
 def id_of_key(keys: Keyring) -> str:
-    """Tells a seal made under another key from a forged one."""
+    """Return a short id of the key, which tells a seal made under another key from a forged one."""
     return keys.digest("key id")[:8]
 
 
@@ -88,11 +89,11 @@ def latest_seals_of(tx: Transaction, subjects: Collection[str]) -> dict[str, Sea
 class Sealed:
     seal: Seal
     entries: list[JsonObject]
-    """The events that it covers, in order, or its one action."""
+    """The events that the seal covers, in order, or its one action."""
 
 
 def as_stored(table: sa.Table, *names: str) -> list[sa.ColumnElement[Any]]:
-    """These columns, with no parsing of JSON or of states."""
+    """Select these columns raw, with no parsing of JSON or of states."""
     return [sa.type_coerce(table.c[name], sa.types.NullType()).label(name) for name in names]
 
 
@@ -113,23 +114,23 @@ _TENANTS = sa.union(*(sa.select(table.c.tenant).distinct() for table in (seals, 
 
 
 def tenants(ledger: Ledger) -> set[str]:
-    """Those with a trail, even if they have left the configuration."""
+    """Return the tenants that have a trail, even if they have left the configuration."""
     with ledger.across_tenants() as connection:
         return set(connection.scalars(_TENANTS))
 
 
 def in_order(ledger: Ledger, tenant_id: str, *, after: int = 0) -> Iterator[Sealed]:
-    """No transaction is open while the caller works."""
+    """Yield a tenant's seals in order, with what each covers. No transaction is open between pages."""
     while True:
         with ledger.read(tenant_id) as tx:
             page = [Seal(**plain(row)) for row in tx.run(_SEALS, beyond=after)]
             subjects = {seal.subject for seal in page}
-            chains, acts = events_of(tx, subjects), actions_of(tx, subjects)
+            chains, by_id = events_of(tx, subjects), actions_of(tx, subjects)
         for seal in page:
             if seal.kind == RUN:
                 yield Sealed(seal, between(chains[seal.subject], seal.after, seal.through))
             else:
-                yield Sealed(seal, [acts[seal.subject]] if seal.subject in acts else [])
+                yield Sealed(seal, [by_id[seal.subject]] if seal.subject in by_id else [])
         if len(page) < PAGE:
             return
         after = page[-1].number
@@ -161,11 +162,8 @@ def _entry(row: sa.Row[*tuple[Any, ...]]) -> JsonObject:
     return {**entry, "data": data}
 
 
-_NUMBERS = {"number", "at", "after", "through", "seq", "last_seq"}
-
-
 def plain(row: sa.Row[*tuple[Any, ...]]) -> JsonObject:
-    """SQLite lets any column hold any type. A wrong one becomes a value that no hash was made from."""
+    """Convert a row to a dict. SQLite allows a wrong type, which becomes a value that fails its hash."""
     return {
         name: (value if type(value) is int else -1) if name in _NUMBERS else str(value)
         for name, value in row._mapping.items()
@@ -187,7 +185,7 @@ def export_lines(sealed: Sealed) -> Iterator[str]:
 
 
 def read_export(lines: Iterable[str]) -> Iterator[Sealed]:
-    """Raises `BadInput` for what no export holds."""
+    """Parse an export, in which each seal follows what it covers. Raises `BadInput` on anything else."""
     pending: list[tuple[int, JsonObject]] = []
     for number, line in enumerate(lines, start=1):
         if not line.strip():
@@ -230,7 +228,7 @@ def _record(number: int, line: str) -> JsonObject:
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> JsonObject:
-    """Another reader might believe the copy of a field that was not checked."""
+    """Refuse a repeated field, since another reader might use the copy that was not checked."""
     if len(fields := dict(pairs)) < len(pairs):
         raise ValueError("a field is repeated")
     return fields

@@ -88,7 +88,7 @@ class ChainSegment:
     seal: int | None = None
 
     def damage(self, events: Sequence[JsonObject]) -> AuditFinding | None:
-        """The first place at which these events are not the ones that were written."""
+        """Find the first place at which these events differ from the ones that were written."""
         previous, length = self.start, self.through - self.after
         for seq, event in enumerate(events[:length], start=self.after + 1):
             if event["seq"] != seq or self._link(previous, seq, event) != event["hash"]:
@@ -124,7 +124,10 @@ class ChainSegment:
 def verify(
     ledger: Ledger, tenant_id: str, keys: Iterable[Keyring], kept: Collection[Seal] = ()
 ) -> AuditReport:
-    """It only reads, and is right while workers write. `kept` are seals that were kept elsewhere."""
+    """Verify a tenant's trail. This only reads, and is safe while workers write.
+
+    `kept` are seals that were stored outside the ledger, to compare with.
+    """
     checker = Checker(tenant_id, keys, kept)
     for sealed in trail.in_order(ledger, tenant_id):
         checker.check(sealed)
@@ -134,13 +137,13 @@ def verify(
 
 
 class Checker:
-    """It is given the seals in order. A `partial` trail may begin at any number."""
+    """Checks seals one by one, in order. A `partial` trail may begin at any number."""
 
     def __init__(
         self, tenant_id: str, keys: Iterable[Keyring], kept: Collection[Seal], *, partial: bool = False
     ) -> None:
         self._report = AuditReport(tenant_id)
-        self._keys = {trail.id_of_key(each): each for each in keys}
+        self._keys = {trail.id_of_key(keyring): keyring for keyring in keys}
         self._kept: dict[int, set[Seal]] = {}
         for seal in kept:
             if seal.tenant == tenant_id:
@@ -219,6 +222,7 @@ def _span(first: int, last: int) -> str:
 
 
 def _check_unsigned(ledger: Ledger, report: AuditReport) -> None:
+    """Check what no seal covers: runs' rows and content, and events and actions that have no seal."""
     damaged, beyond = {finding.run for finding in report.findings}, ""
     while True:
         with ledger.snapshot(report.tenant) as tx:
@@ -264,8 +268,8 @@ def _of_run(
             Fault.UNSEALED, "No seal covers the run from this event on.", run=run_id, event=after + 1
         )
     for event in chain:
-        said, column = _REPEATED.get(event["type"], ("", ""))
-        if column and _data(event).get(said) != run[column]:
+        key, column = _REPEATED.get(event["type"], ("", ""))
+        if column and _data(event).get(key) != run[column]:
             return AuditFinding(
                 Fault.EDITED, f"The run's {column} is not the event's.", run=run_id, event=event["seq"]
             )

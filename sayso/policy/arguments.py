@@ -41,7 +41,7 @@ class UnfitArguments(BadInput):
 
 
 def read_arguments(raw: JsonObject | str, limits: Limits) -> JsonObject:
-    """A copy of the arguments that is safe to store and hash."""
+    """Parse the arguments into a copy that is safe to store and hash."""
     text = raw if isinstance(raw, str) else _as_text(raw, limits)
     if jsondata.byte_size(text) > limits.argument_bytes:
         raise LimitExceeded(f"The arguments are over {limits.argument_bytes} bytes (limits.argument_bytes).")
@@ -62,14 +62,14 @@ def names_other_tenant(arguments: Json, tenant_id: str) -> bool:
                 if not _is_tenant_key(str(key)):
                     pending.append(inner)
                 elif any(
-                    each not in (tenant_id, None) for each in (inner if isinstance(inner, list) else [inner])
+                    item not in (tenant_id, None) for item in (inner if isinstance(inner, list) else [inner])
                 ):
                     return True
     return False
 
 
 def offered(contract: Contract, tool: Tool) -> Contract:
-    """The contract as a planner sees it, without the arguments that the host sets."""
+    """Return the contract as a planner sees it, without the arguments that the host sets."""
     if not tool.fixed:
         return contract
     with reading_schema():
@@ -77,7 +77,7 @@ def offered(contract: Contract, tool: Tool) -> Contract:
 
 
 def is_sent_defaults(tenant: Tenant, tool: str) -> bool:
-    """Whether defaults are filled in for the tool. To a server, an omitted argument may mean "leave it"."""
+    """Return True if the tool is sent its defaults. A server may read an omission as "no change"."""
     source = tenant.sources.get(tenant.tools[tool].source)
     return source is None or not (source.mcp or source.openapi)
 
@@ -103,7 +103,9 @@ def finalize(
         # The key stands in as text, so that a schema that requires it is content.
         keys = with_idempotency_key({}, tool, "")
         faults = faults_of(schema.validator.iter_errors({**proposed, **fixed, **keys}))
-        unfit = list(islice((each for each in faults if not each[0] or each[0][0] not in keys), _MOST_FAULTS))
+        unfit = list(
+            islice((fault for fault in faults if not fault[0] or fault[0][0] not in keys), _MOST_FAULTS)
+        )
         problems = [summarise(refused, hidden=()) if refused else "", summarise(unfit, hidden=fixed)]
         if any(problems):
             message = f"The arguments are not valid: {'; '.join(filter(None, problems))}."
@@ -113,14 +115,14 @@ def finalize(
 
 
 def with_defaults(arguments: JsonObject, contract: Contract, tool: Tool) -> JsonObject:
-    """The arguments as policy judges them: each omitted one, at any depth, has its default."""
+    """Fill in the default of each omitted argument, at any depth. Policy judges the result."""
     with reading_schema():
         complete = _with_defaults(arguments, schema_of(contract).root)
     return {name: value for name, value in complete.items() if tool.fixed.get(name) != FROM_KEY}
 
 
 def only_declared(arguments: JsonObject, contract: Contract) -> JsonObject:
-    """The arguments without the nested keys that their schema tolerates, but does not declare."""
+    """Drop the nested keys that the schema tolerates but does not declare."""
     with reading_schema():
         declared: JsonObject = _only_declared(arguments, schema_of(contract).root)
     return declared
@@ -143,13 +145,13 @@ def fixed_values(tool: Tool, *, tenant_id: str, person: str) -> JsonObject:
 
 
 def schema_of(contract: Contract) -> Schema:
-    """Call this, and use the result, inside `reading_schema`: a schema is read only as far as needed."""
+    """Return the cached schema. It is parsed lazily, so use it inside `reading_schema`."""
     return _compiled(_ByDigest(contract))
 
 
 @contextmanager
 def reading_schema() -> Iterator[None]:
-    """A source wrote the schema, and a bad one can make the libraries raise nearly anything."""
+    """Turn any error into `BadInput`: a source's broken schema can make the libraries raise anything."""
     try:
         yield
     except BadInput:
@@ -162,7 +164,7 @@ def reading_schema() -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class _ByDigest:
-    """Lets caches recognise a contract that was loaded again."""
+    """A cache key that compares contracts by digest, so that a reloaded contract still hits."""
 
     contract: Contract
 
@@ -190,7 +192,7 @@ def _without(key: _ByDigest, names: frozenset[str]) -> Contract:
     for node in nodes:
         if isinstance(node.get("properties"), dict):
             node["properties"] = {
-                name: each for name, each in node["properties"].items() if name not in names
+                name: member for name, member in node["properties"].items() if name not in names
             }
         if isinstance(node.get("dependentRequired"), dict):
             _drop_dependencies(node, names)
@@ -200,13 +202,13 @@ def _without(key: _ByDigest, names: frozenset[str]) -> Contract:
 
 
 def _drop_dependencies(node: JsonObject, fixed: frozenset[str]) -> None:
-    """A fixed argument is always there, so what it needs is simply required."""
+    """Remove fixed arguments from `dependentRequired`. What they need becomes plainly required."""
     needs = {
         name: others for name, others in node.pop("dependentRequired").items() if isinstance(others, list)
     }
     if always := [other for name, others in needs.items() if name in fixed for other in others]:
         node["required"] = list(dict.fromkeys([*node.get("required", ()), *always]))
-    left = {name: [each for each in others if each not in fixed] for name, others in needs.items()}
+    left = {name: [other for other in others if other not in fixed] for name, others in needs.items()}
     if left := {name: others for name, others in left.items() if others and name not in fixed}:
         node["dependentRequired"] = left
 
@@ -229,7 +231,7 @@ def _is_open(name: str, schema: Schema, tool: Tool) -> bool:
 
 
 def _normalised(value: Json, shape: ValueShape | None) -> Json:
-    """A copy with whole numbers as integers, and without the nulls that only repeat a default."""
+    """Copy a value, with whole numbers as integers and without nulls that only repeat a default."""
     if isinstance(value, float):
         return int(value) if value.is_integer() and abs(value) <= _LARGEST_EXACT_FLOAT else value
     if not isinstance(value, dict | list):
@@ -270,7 +272,7 @@ def _with_defaults(value: Json, shape: ValueShape | None) -> Json:
 
 
 def arguments_for(companion: Companion, contract: Contract, read: Tool, of_write: JsonObject) -> JsonObject:
-    """Raises `BadInput` if the read's schema is broken."""
+    """Build the arguments of a write's lookup or precheck. Raises `BadInput` on a broken schema."""
     if companion.args is not None:
         return picked(of_write, companion.args)
     with reading_schema():
@@ -281,6 +283,6 @@ def arguments_for(companion: Companion, contract: Contract, read: Tool, of_write
 def picked(value: Json, paths: dict[str, str]) -> JsonObject:
     chosen = {}
     for name, path in paths.items():
-        if found := [each for each in values_at(value, path) if each is not MISSING]:
+        if found := [item for item in values_at(value, path) if item is not MISSING]:
             chosen[name] = found if EVERY in split_path(path) else found[0]
     return chosen

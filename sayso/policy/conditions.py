@@ -59,14 +59,14 @@ Check: TypeAlias = Callable[[Readings], Truth]
 def compile_condition(
     condition: Condition, tools: Sequence[str], *, needs_all: bool, negated: bool = False
 ) -> Check:
-    """`tools` are all that the rule covers.
+    """Compile a condition. `tools` are all the tools that its rule covers.
 
     With `needs_all`, as for an allow, every value at a path has to pass; otherwise one is enough.
     """
     if condition.not_:
         return compile_condition(condition.not_, tools, needs_all=needs_all, negated=not negated)
     if inner := condition.all or condition.any:
-        checks = [compile_condition(each, tools, needs_all=needs_all, negated=negated) for each in inner]
+        checks = [compile_condition(part, tools, needs_all=needs_all, negated=negated) for part in inner]
         return _combine(checks, decisive=bool(condition.any) != negated)
     if roles := condition.role:
         return lambda readings: readings.roles.isdisjoint(roles) == negated
@@ -80,7 +80,7 @@ def compile_condition(
 
 
 def measured_path(condition: Condition) -> str:
-    """`sum: amounts` and `count: items` mean the members of that list."""
+    """Return the path that a condition reads. `sum: amounts` and `count: items` read the list's members."""
     if condition.subject == "arg" or EVERY in split_path(condition.path):
         return condition.path
     return f"{condition.path}.{EVERY}"
@@ -89,8 +89,8 @@ def measured_path(condition: Condition) -> str:
 def _combine(checks: Sequence[Check], decisive: bool) -> Check:
     def check(readings: Readings) -> Truth:
         outcome: Truth = not decisive
-        for each in checks:
-            truth = each(readings)
+        for inner in checks:
+            truth = inner(readings)
             if truth is decisive:
                 return decisive
             if truth is None:
@@ -125,7 +125,7 @@ def _compare(condition: Condition, needs_all: bool, negated: bool) -> Check:
     return check
 
 
-def _each(values: list[Any]) -> list[Any]:
+def _prepared(values: list[Any]) -> list[Any]:
     return [prepare(value) for value in values]
 
 
@@ -138,7 +138,7 @@ def _count(values: list[Any]) -> list[Any]:
     return [MISSING if MISSING in values else Decimal(len(values))]
 
 
-_MEASURES = {"arg": _each, "sum": _sum, "count": _count}
+_MEASURES = {"arg": _prepared, "sum": _sum, "count": _count}
 
 
 class Text(NamedTuple):
@@ -147,7 +147,7 @@ class Text(NamedTuple):
 
 
 def prepare(value: Json) -> Any:
-    """The form in which tests take a value, made once however many rules read it."""
+    """Convert a value to the form that tests compare. This is done once, however many rules read it."""
     if isinstance(value, str):
         return Text(value, skeleton(value))
     if value is None:
@@ -169,7 +169,7 @@ def compile_test(name: str, operands: tuple[Any, ...], *, negated: bool) -> Test
 
 
 def ordering(name: str, bound: Decimal, *, negated: bool) -> Callable[[Decimal], bool]:
-    """A method of the bound, so each is mirrored: a value is more than it when it is less than the value."""
+    """Return a test of a value against the bound. It is the bound's own method, so `gt` is `__lt__`."""
     mirrored = {"gt": bound.__lt__, "gte": bound.__le__, "lt": bound.__gt__, "lte": bound.__ge__}
     return mirrored[_OPPOSITES[name] if negated else name]
 
@@ -217,7 +217,10 @@ def _globs(patterns: Iterable[str]) -> re.Pattern[str]:
 
 
 def skeleton(text: str) -> str:
-    """The text without its case, padding, accents, unseen characters and borrowed letters."""
+    """Reduce a text so that look-alikes are equal: no case, padding, accents or unseen characters.
+
+    Cyrillic and Greek letters become the Latin ones that they resemble.
+    """
     if text.isascii() and text.isprintable():
         return " ".join(text.lower().split())
     folded = _UNSEEN.sub("", unicodedata.normalize("NFKD", _UNSEEN.sub("", text)).casefold())

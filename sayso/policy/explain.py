@@ -47,7 +47,7 @@ class HypotheticalCall:
     tool: str
     arguments: JsonObject | str
     contract: Contract | None
-    """Without one, any arguments fit."""
+    """With no contract, any arguments are valid."""
     totals: Totals
     question: str = ""
 
@@ -62,15 +62,17 @@ class Explanation:
     arguments: JsonObject | None = None
     rules: Sequence[tuple[Rule, Truth]] = ()
     hooks: Sequence[str] = ()
-    """Those that cover the call."""
+    """The names of the hooks that cover the call."""
     hook_results: Sequence[HookResult] | None = None
-    """None when the hooks had no say, because an earlier check refused the call."""
+    """None when an earlier check refused the call, so that no hook ran."""
 
 
 def usual_planner(config: Config, tenant_id: str, tool: str) -> str:
-    """The first agent, or else workflow, that lists the tool. Failing that, just the first."""
+    """Pick the first agent, or else workflow, that lists the tool. If none does, pick the first of all."""
     tenant = config.tenants[tenant_id]
-    listed = [(name, each.tools) for kind in (tenant.agents, tenant.workflows) for name, each in kind.items()]
+    listed = [
+        (name, planner.tools) for kind in (tenant.agents, tenant.workflows) for name, planner in kind.items()
+    ]
     return next((name for name, tools in listed if tool in tools), listed[0][0] if listed else "")
 
 
@@ -99,7 +101,7 @@ def try_call(config: Config, trial: HypotheticalCall, screen_calls: _Screen) -> 
 
 
 def hypothetical_context(config: Config, trial: HypotheticalCall) -> PolicyContext:
-    """That of a new run. Its keys are never stored, so they need no secret."""
+    """Build the policy context of a new run. Its keys are never stored, so they need no secret."""
     tenant_id = trial.asker.tenant_id
     run = Run(
         tenant=tenant_id,
@@ -127,7 +129,10 @@ def _refused(verdict: Verdict) -> Explanation:
 
 
 def misfits(config: Config, tenant_id: str, tool: str, contract: Contract) -> list[str]:
-    """One sentence for each thing that cannot work. Whatever the schema leaves open is taken to fit."""
+    """List the rules and fixed arguments that cannot work with the tool's schema, one sentence each.
+
+    Whatever the schema leaves open is assumed to fit.
+    """
     settings = config.tenants[tenant_id].tools[tool]
     rules = [
         rule
@@ -163,7 +168,9 @@ def _fixed_misfits(schema: Schema, tool: str, settings: Tool, tenant_id: str) ->
 def _rule_misfits(rule: Rule, schema: Schema, tool: str, settings: Tool) -> Iterator[str]:
     measures = list(rule.when.measures()) if rule.when else []
     # A rule for many tools may ask first whether this one has the argument.
-    guarded = {split_path(each.path)[0] for each in measures if each.exists is not None and not rule.tool}
+    guarded = {
+        split_path(measure.path)[0] for measure in measures if measure.exists is not None and not rule.tool
+    }
     for measure in measures:
         first = split_path(measure.path)[0]
         start = f"Rule {rule.name} reads {measure.path}"
@@ -195,7 +202,7 @@ def _problem(measure: Condition, schema: Schema, tool: str) -> str | None:
 
 
 def forms_at(schema: Schema, path: str) -> list[Form] | None:
-    """None once the path enters a map that the schema does not describe."""
+    """Return the forms of the value at a path, or None if the schema does not describe that place."""
     forms = schema.root.forms
     for step in split_path(path):
         shapes: list[ValueShape] = []

@@ -46,7 +46,7 @@ class PolicyContext:
     contracts: Mapping[str, Contract]
     """A tool that is withheld has none."""
     hook_results: Sequence[HookResult] = ()
-    """What hooks said of the question, and of the earlier ones that the planner sees."""
+    """The hooks' results on the question, and on the earlier ones that the planner sees."""
 
     @property
     def tenant(self) -> Tenant:
@@ -59,14 +59,13 @@ class Candidate:
 
     tool: str
     arguments: JsonObject
-    """As they are judged, with every default filled in."""
+    """The arguments that policy judges, with every default filled in."""
     sent: JsonObject = field(kw_only=True)
-    """As approvers will see them, and the tool will receive them."""
+    """The arguments that approvers will see and the tool will receive."""
     proposal_key: str
     digest: str
     write_key: str | None
     hook_results: Sequence[HookResult] = ()
-    """What hooks said of it."""
     trace: Trace = _UNTRACED
 
 
@@ -79,13 +78,13 @@ class Precedents:
     refused: Collection[str] = ()
     """The proposals that approvers refused in this run, or in one linked to it."""
     doubt: Doubt | None = None
-    """Why it may repeat an earlier write, so that a person has to decide."""
+    """Why the candidate may repeat an earlier write, so that a person has to decide."""
     possibly_done: bool = False
     """An earlier call with its key failed, but may have taken effect."""
     needs_person: bool = True
     """False when the tool's lookup can settle the doubt, so that it matters only if the rules ask."""
     totals: Totals = field(default_factory=dict)
-    """The running totals that its rules read, without it."""
+    """The running totals that the candidate's rules read, without the candidate."""
 
 
 @dataclass(frozen=True)
@@ -93,12 +92,12 @@ class Verdict:
     status: CallStatus
     """The state in which the call begins."""
     message: str = ""
-    """For the planner, when that state is a closed one."""
+    """What the planner is told if the call begins closed."""
     stop: StopReason | None = None
     ruling: Ruling | None = None
     leader: Call | None = None
     faults: Mapping[str, str] = field(default_factory=dict)
-    """By argument, when some do not fit the schema."""
+    """What is wrong with each argument that does not fit the schema."""
 
 
 def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
@@ -122,6 +121,7 @@ def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
 
 
 def admit(context: PolicyContext, tool: str, proposed: JsonObject | str) -> Candidate | Verdict:
+    """Check a call's permission and arguments. Return a candidate, or the verdict that refuses it."""
     if refusal := check_permission(context, tool):
         return refusal
     settings, run = context.tenant.tools[tool], context.run
@@ -149,6 +149,7 @@ def admit(context: PolicyContext, tool: str, proposed: JsonObject | str) -> Cand
 
 
 def judge(context: PolicyContext, candidate: Candidate, known: Precedents) -> Verdict:
+    """Decide a candidate: by earlier calls first, then by the rules, the hooks and provenance."""
     if candidate.proposal_key in known.refused:
         return _stop(StopReason.APPROVAL_DENIED, "An approver has already refused this call.")
     if (holder := known.holder) is not None:
@@ -190,13 +191,15 @@ def check_permission(context: PolicyContext, tool: str) -> Verdict | None:
 
 
 def consult_rules(context: PolicyContext, tool: str, arguments: JsonObject, totals: Totals) -> Ruling:
-    """A run that works for others may do only what each of them could."""
+    """Apply the rules. A run that works for other planners may do only what each of them could."""
     config, tenant_id = context.config, context.asker.tenant_id
     request = request_for(context, tool, arguments, totals)
     ruling = rule_on(config, tenant_id, request)
     if not (mandate := context.run.mandate):
         return ruling
-    theirs = (rule_on(config, tenant_id, replace(request, planner=each)) for each in mandate["planners"])
+    theirs = (
+        rule_on(config, tenant_id, replace(request, planner=planner)) for planner in mandate["planners"]
+    )
     return strictest([*theirs, ruling], context.tenant)
 
 
@@ -205,7 +208,7 @@ def request_for(context: PolicyContext, tool: str, arguments: JsonObject, totals
 
 
 def digest_of(context: PolicyContext, tool: str, arguments: JsonObject) -> str:
-    """What an approval is bound to."""
+    """Compute the digest that binds an approval to this exact call."""
     settings = context.tenant.tools[tool]
     origin = [settings.source, context.tenant.remote_name(tool), settings.effect]
     contract = context.contracts[tool].digest
@@ -227,8 +230,8 @@ def _write_key(context: PolicyContext, tool: str, arguments: JsonObject, proposa
     # Most systems take "p-17 " for "P-17". If this one does not, a conflict is safer than a duplicate.
     values = {
         path: sorted(
-            "" if each is MISSING or each is None else readable(each).strip().casefold()
-            for each in values_at(arguments, path)
+            "" if value is MISSING or value is None else readable(value).strip().casefold()
+            for value in values_at(arguments, path)
         )
         for path in settings.key
     }

@@ -41,7 +41,7 @@ class Schema:
         return all(self.validator.evolve(schema=node).is_valid(value) for node in nodes)
 
     def declares(self, name: str) -> bool:
-        """Whether the tool takes this argument. Saying nothing of other arguments does not admit them."""
+        """Return True if the schema names this argument, or explicitly admits others."""
         return name in self.names or any(_extra_nodes(node, name) for node in self.top_nodes)
 
     @cached_property
@@ -50,7 +50,7 @@ class Schema:
         return list(dict.fromkeys(named))
 
     def ways(self, node: Json, within: tuple[int, ...] = ()) -> list[list[JsonObject]]:
-        """For each way to satisfy the node, the parts that then all hold."""
+        """List the ways to satisfy the node, each as the parts of the schema that then all hold."""
         if node is False:
             return []
         if not isinstance(node, dict) or id(node) in within:
@@ -101,7 +101,7 @@ class ValueShape:
         return self._schema.accepts(self._nodes, value)
 
     def declares(self, name: str) -> bool:
-        """Whether an object here takes this key. One whose schema names no keys takes any."""
+        """Return True if an object here takes this key. An object whose schema names no keys takes any."""
         return not any(part.get("properties") for part in self._parts) or any(
             name in part.get("properties", ()) or name in _required(part) or _extra_nodes(part, name)
             for part in self._parts
@@ -146,7 +146,7 @@ class Form:
         for part in self.parts:
             for name, node in part.get("properties", {}).items():
                 nodes.setdefault(name, []).append(node)
-        return {name: self._schema.shape(each) for name, each in nodes.items()}
+        return {name: self._schema.shape(parts) for name, parts in nodes.items()}
 
     @cached_property
     def defaults(self) -> JsonObject:
@@ -156,7 +156,7 @@ class Form:
         return {name: value for name, shape in optional.items() for value in shape.default}
 
     def member(self, name: str) -> ValueShape | None:
-        """None where the schema says nothing about such a property."""
+        """Return a property's shape, or None if the schema says nothing about it."""
         if name in self.properties:
             return self.properties[name]
         nodes = [node for part in self.parts for node in _extra_nodes(part, name)]
@@ -191,7 +191,7 @@ def _required(node: JsonObject) -> list[str]:
 
 
 def _extra_nodes(node: JsonObject, name: str) -> list[Json]:
-    """The schemas under which the node explicitly admits a property that it does not name."""
+    """Return the schemas under which the node explicitly admits a property that it does not name."""
     patterns = node.get("patternProperties", {})
     return [patterns[pattern] for pattern in patterns if pattern_finds(pattern, name)] or _other_nodes(node)
 
@@ -202,7 +202,7 @@ def _other_nodes(node: JsonObject) -> list[Json]:
 
 
 def _item_nodes(node: JsonObject) -> tuple[list[Json], Json]:
-    """The schemas of a list's first items and of the rest. Drafts before 2020 spell them differently."""
+    """Return the schemas of a list's first items and of the rest. Drafts before 2020 use other keys."""
     items = node.get("items", True)
     if isinstance(items, list):
         return items, node.get("additionalItems", True)

@@ -107,7 +107,7 @@ def groups_in(approvers: str | None) -> list[str]:
 
 
 def rule_on(config: Config, tenant_id: str, request: Request) -> Ruling:
-    """The tool must be one of the tenant's, and the arguments as the tool will receive them."""
+    """Apply the rules to a call of one of the tenant's tools, with its final arguments."""
     candidates, default, tallies = _table(config, tenant_id, request.tool)
     readings = _readings(config.tenants[tenant_id], request, tallies)
     asked: Ruling | None = None
@@ -148,7 +148,7 @@ def tighten(
     tool: str,
     operators: Collection[Hook] = (),
 ) -> Ruling:
-    """Add what hooks said. A hook names no group, so where the rules ask already, their groups decide.
+    """Make a ruling stricter by the hooks' results. If the rules already ask, their groups decide.
 
     An ask by one of the `operators` hooks adds the default group, so that no tenant's rule can divert it.
     """
@@ -171,7 +171,7 @@ def tighten(
 
 
 def tallies_for(config: Config, tenant_id: str, tool: str) -> tuple[Tally, ...]:
-    """The running totals that a call to the tool is judged by, which are also those that it adds to."""
+    """Return the running totals that a call to the tool is judged by, and adds to."""
     return _table(config, tenant_id, tool).tallies
 
 
@@ -180,7 +180,7 @@ def tools_covered(rule: Rule, tenant: Tenant) -> list[str]:
 
 
 def each_rule(config: Config, tenant_id: str, request: Request) -> list[tuple[Rule, Truth]]:
-    """Every rule that covers the tool, in the order in which they win, with its condition's value."""
+    """List the rules that cover the tool, in the order in which they win, with each condition's value."""
     candidates, _, tallies = _table(config, tenant_id, request.tool)
     readings = _readings(config.tenants[tenant_id], request, tallies)
     return [(candidate.rule, _truth(candidate, readings)) for candidate in candidates]
@@ -202,7 +202,9 @@ def _readings(tenant: Tenant, request: Request, tallies: Sequence[Tally]) -> lis
         for name, value in arguments.items():
             if value is not None and (renamed := _RENAMED.fullmatch(name)):
                 variants += [variant | {renamed[1]: value} for variant in variants[:_MOST_READINGS]]
-    totals = {each: add(request.earlier.get(each), each.claimed_by(request.arguments)) for each in tallies}
+    totals = {
+        tally: add(request.earlier.get(tally), tally.claimed_by(request.arguments)) for tally in tallies
+    }
     return [Readings(variant, request.roles, request.planner, totals) for variant in variants]
 
 
@@ -230,7 +232,9 @@ def _compile(operator_rules: tuple[Rule, ...], tenant: Tenant, tool: str) -> _Ta
     ranked.sort(key=lambda pair: pair[0])  # stable, so the file's order breaks ties
     candidates = [candidate for _, candidate in ranked]
     tallies = [
-        Tally.of(total, tools_covered(each.rule, tenant)) for each in candidates for total in each.rule.totals
+        Tally.of(total, tools_covered(candidate.rule, tenant))
+        for candidate in candidates
+        for total in candidate.rule.totals
     ]
     return _Table(candidates, _default(tenant, tool), tuple(dict.fromkeys(tallies)))
 
@@ -245,7 +249,9 @@ def _candidate(rule: Rule, tenant: Tenant, tool: str) -> _Candidate:
         return _Candidate(rule, check, if_true, None)
     if_error = replace(if_true, reason=if_true.reason + _ASSUMED)
     if rule.decision == "ask":
-        if_true, if_error = (addressed(each, rule.approvers, tenant, tool) for each in (if_true, if_error))
+        if_true, if_error = (
+            addressed(ruling, rule.approvers, tenant, tool) for ruling in (if_true, if_error)
+        )
     return _Candidate(rule, check, if_true, if_error)
 
 
@@ -263,7 +269,7 @@ def _default(tenant: Tenant, tool: str) -> Ruling:
 
 
 def addressed(ask: Ruling, named: str | None, tenant: Tenant, tool: str) -> Ruling:
-    """An ask that nobody could answer is a denial, and ranks as one."""
+    """Choose the approver group for an ask. If the tenant has no such group, deny the call."""
     group = named or tenant.tools[tool].approvers or DEFAULT_GROUP
     if group in tenant.approvers:
         return replace(ask, approvers=group)
@@ -290,7 +296,7 @@ def _words(condition: Condition, quantifier: str, *, negated: bool, nested: bool
         return _words(condition.not_, quantifier, negated=not negated, nested=nested)
     if inner := condition.all or condition.any:
         joint = " or " if bool(condition.any) != negated else " and "
-        text = joint.join(_words(each, quantifier, negated=negated, nested=True) for each in inner)
+        text = joint.join(_words(part, quantifier, negated=negated, nested=True) for part in inner)
         return f"({text})" if nested and len(inner) > 1 else text
     if condition.role:
         return f"the asker {'does not have' if negated else 'has'} the role {_either(list(condition.role))}"
@@ -324,7 +330,7 @@ def _spell(operand: Any) -> str:
 
 
 def hooks_for(config: Config, tenant_id: str, on: HookPoint, tool: str | None = None) -> list[Hook]:
-    """The operator's first."""
+    """List the hooks that apply at this point, the operator's before the tenant's."""
     tenant = config.tenants.get(tenant_id)
     found = [hook for hook in (*config.hooks, *(tenant.hooks if tenant else ())) if hook.on == on]
     if tenant and tool:

@@ -1,4 +1,4 @@
-"""The arithmetic of running totals. `ledger.totals` knows which calls count."""
+"""The arithmetic of running totals. `sayso.db.totals` knows which calls count."""
 
 import decimal
 from collections.abc import Iterable, Mapping
@@ -37,13 +37,13 @@ class Tally(NamedTuple):
         return canonical(self)
 
     def claimed_by(self, arguments: JsonObject) -> Amount:
-        """What the call being judged adds."""
+        """Return what a call adds to the total while it is being judged."""
         return _ONE if self.path is None else _positive_sum(values_at(arguments, self.path))
 
     def taken_by(self, arguments: JsonObject) -> Amount:
-        """What it adds for later calls.
+        """Return what a call adds to the total that later calls see.
 
-        A call that gave no amount got through only by an approver's or a rule's leave, and adds nothing.
+        A call with no amount adds nothing. It got through only because an approver or a rule allowed that.
         """
         if self.path is None:
             return _ONE

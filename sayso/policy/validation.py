@@ -62,7 +62,7 @@ def build_validator(schema: JsonObject) -> Validator:
 
 
 def fault_in_schema(schema: JsonObject) -> str | None:
-    """What would keep it from validating a value, if anything."""
+    """Return why the schema cannot validate a value, or None if it can."""
     try:
         build_validator(schema)
         root = Resource.from_contents(schema, DRAFT202012)
@@ -139,7 +139,7 @@ def faults_of(errors: Iterable[ValidationError]) -> Iterator[Fault]:
 
 
 def summarise(faults: Iterable[Fault], hidden: Collection[str]) -> str:
-    """Empty when there are no faults. One in a `hidden` argument is not the planner's to mend."""
+    """Describe the faults in one line. A fault in a `hidden` argument is left to the operator."""
     lines = list(islice(_distinct(_line(fault, hidden) for fault in faults), _MOST_FAULTS + 1))
     if len(lines) > _MOST_FAULTS:
         lines[-1] = "and more"
@@ -147,9 +147,9 @@ def summarise(faults: Iterable[Fault], hidden: Collection[str]) -> str:
 
 
 def by_argument(faults: Sequence[Fault], hidden: Collection[str]) -> dict[str, str]:
-    """The same words, parted by the top-level argument that they are about."""
+    """Describe the faults for each top-level argument separately."""
     names = dict.fromkeys(str(place[0]) for place, _ in faults if place)
-    return {name: summarise((each for each in faults if each[0][:1] == (name,)), hidden) for name in names}
+    return {name: summarise((fault for fault in faults if fault[0][:1] == (name,)), hidden) for name in names}
 
 
 def _explain(error: ValidationError) -> Iterator[Fault]:
@@ -161,7 +161,7 @@ def _explain(error: ValidationError) -> Iterator[Fault]:
         yield from (((*place, name), "is required") for name in expected if name not in found)
     elif keyword == "additionalProperties" and isinstance(schema, dict) and isinstance(found, dict):
         for name in found:
-            by_pattern = any(pattern_finds(each, name) for each in schema.get("patternProperties", ()))
+            by_pattern = any(pattern_finds(pattern, name) for pattern in schema.get("patternProperties", ()))
             if name not in schema.get("properties", ()) and not by_pattern:
                 yield (*place, name), "is not a known field"
     elif keyword == "type":
@@ -175,9 +175,9 @@ def _explain(error: ValidationError) -> Iterator[Fault]:
 def _faults_of_union(error: ValidationError) -> Iterator[Fault]:
     """Look into the one branch of the right type, if there is one: most unions are `X or null`."""
     context = error.context or []
-    wrong_type = [each for each in context if each.validator == "type" and not each.relative_path]
-    ruled_out = {_branch(each) for each in wrong_type}
-    others = [each for each in context if _branch(each) not in ruled_out]
+    wrong_type = [inner for inner in context if inner.validator == "type" and not inner.relative_path]
+    ruled_out = {_branch(inner) for inner in wrong_type}
+    others = [inner for inner in context if _branch(inner) not in ruled_out]
     if not others:
         yield tuple(error.absolute_path), _must_be(wrong_type)
     elif len(set(map(_branch, others))) == 1:
@@ -192,7 +192,7 @@ def _branch(error: ValidationError) -> str | int | None:
 
 def _must_be(errors: list[ValidationError]) -> str:
     stated = [error.validator_value for error in errors]
-    names = (str(name) for each in stated for name in (each if isinstance(each, list) else [each]))
+    names = (str(name) for types in stated for name in (types if isinstance(types, list) else [types]))
     return f"must be of type {' or '.join(_distinct(names))}"
 
 

@@ -1,4 +1,4 @@
-"""Finds the links and addresses in free text, however they are spelled.
+"""Finds links and addresses in free text, however they are disguised, and normalises them for matching.
 
 It errs towards finding one, which costs at most a question to an approver.
 """
@@ -13,41 +13,16 @@ import regex
 
 from sayso.jsondata import Json
 
+# Only ASCII case is set aside: full case folding would make straße.example the same as strasse.example.
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_WEB_SCHEMES = ("http://", "https://")
+# Servers tell /AbC from /abc, and on a link shortener anyone can register the other one.
+_LINK_PATH = re.compile(r"(\.[A-Za-z0-9-]+(?::\d+)?)([/?#][^\s|<>\"]*)")
 _COMMON_ENDINGS = "com|net|org|info|biz|io|co|ai|app|dev|xyz|top|site|online|example|ru|cn|br|uk|tk"
 # Not top-level domains, so "report.pdf" is only a file's name.
-_FILE_ENDINGS = frozenset(
-    [
-        "csv",
-        "doc",
-        "docx",
-        "exe",
-        "gif",
-        "htm",
-        "html",
-        "jpeg",
-        "jpg",
-        "js",
-        "json",
-        "log",
-        "mp3",
-        "mp4",
-        "odt",
-        "pdf",
-        "png",
-        "ppt",
-        "pptx",
-        "rtf",
-        "sql",
-        "svg",
-        "toml",
-        "tsv",
-        "txt",
-        "xls",
-        "xlsx",
-        "xml",
-        "yaml",
-        "yml",
-    ]
+_FILE_ENDINGS = re.compile(
+    "csv|docx?|exe|gif|html?|jpe?g|js|json|log|mp[34]|odt|pdf|png|pptx?|rtf|sql|svg|"
+    "toml|tsv|txt|xlsx?|xml|ya?ml"
 )
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]")
 _DISGUISES = (
@@ -68,13 +43,13 @@ _MAY_LINK = re.compile(r"[.@:]\S|//")
 
 
 def links_in(text: str) -> set[str]:
-    """Both as written and with disguises undone, since readers' programs differ in which they follow."""
+    """Find the links, both as written and with disguises undone: readers' programs follow either."""
     plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", html.unescape(unquote(text))))
     plain = fold(plain)
     for disguise, meaning in _DISGUISES:
         plain = disguise.sub(meaning, plain)
     forms = filter(_MAY_LINK.search, {fold(text), plain})
-    tokens = {token for each in forms for token in _TOKEN.findall(each) if _MAY_LINK.search(token)}
+    tokens = {token for form in forms for token in _TOKEN.findall(form) if _MAY_LINK.search(token)}
     bare = (token.strip("'*_~“”‘’«»").rstrip(".,;:!?'*_”’»") for token in tokens)  # noqa: RUF001
     return {with_scheme(token.removeprefix("mailto:")) for token in bare if _is_link(token.lower())}
 
@@ -82,14 +57,7 @@ def links_in(text: str) -> set[str]:
 def _is_link(token: str) -> bool:
     if _WITH_SCHEME.search(token) or _ADDRESS.search(token) or _IP_ADDRESS.search(token):
         return True
-    return any(ending not in _FILE_ENDINGS for ending in _DOMAIN_ENDING.findall(token))
-
-
-# Only ASCII case is set aside: full case folding would make straße.example the same as strasse.example.
-_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_WEB_SCHEMES = ("http://", "https://")
-# Servers tell /AbC from /abc, and on a link shortener anyone can register the other one.
-_LINK_PATH = re.compile(r"(\.[A-Za-z0-9-]+(?::\d+)?)([/?#][^\s|<>\"]*)")
+    return not all(map(_FILE_ENDINGS.fullmatch, _DOMAIN_ENDING.findall(token)))
 
 
 def fold(text: str) -> str:
@@ -103,7 +71,7 @@ def _lower(text: str) -> str:
 
 
 def spelling(value: Json) -> str:
-    """The form in which a single value is matched, whole."""
+    """Normalise a value for matching: folded, trimmed, and without a web link's scheme."""
     text = fold(str(value)).strip()
     return text.partition("://")[2].removesuffix("/") if text.startswith(_WEB_SCHEMES) else text
 
@@ -115,5 +83,5 @@ def scheme_of(value: Json) -> str:
 
 
 def with_scheme(value: Json) -> str:
-    """Spell a value, keeping a link's scheme."""
+    """Normalise a value as `spelling` does, but keep a link's scheme."""
     return scheme_of(value) + spelling(value)

@@ -1,4 +1,4 @@
-"""What a run has to go on: whether it is exposed, and everything that can vouch for a value."""
+"""Whether a run has seen untrusted or secret text, and the evidence that can make a value trusted."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -33,15 +33,16 @@ class Exposure:
 
 @dataclass(frozen=True)
 class TrustedResult:
-    """A call that this asker's part of the thread really ran."""
+    """The trusted values from one call that ran in this asker's part of the thread."""
 
     tool: str
     vouchers: TrustedValues
+    """Stored under this name."""
 
 
 @dataclass(frozen=True)
 class Backing:
-    """Why a value is vouched for, or `read`, which is not always enough."""
+    """Where a value came from: `typed`, `created`, `known`, or `read`, which is not always enough."""
 
     how: str
     tool: str | None = None
@@ -54,13 +55,13 @@ class Evidence:
     typed: Sequence[str] = ()
     """The asker's own questions in this thread."""
     captured: Collection[str] = ()
-    """The spellings that workflows' patterns took from them."""
+    """The values that workflows' patterns captured from those questions."""
     trusted_results: Sequence[TrustedResult] = ()
     declared: Mapping[str, int] | None = field(default=None)
     """How many more calls of each tool were declared in advance. None if the agent need not declare."""
 
     def backing(self, value: str, kind: str | None, *, is_http: bool = False) -> Backing | None:
-        """The strongest for this spelling. With no kind, as for a link inside text, any kind will do.
+        """Find the strongest evidence for a value. With no kind, as for a link in text, any kind will do.
 
         A link that was given only with `https` does not back the same link with `http`.
         """
@@ -88,15 +89,17 @@ class Evidence:
 
     @cached_property
     def trusted_words(self) -> set[str]:
-        # A member's whole message may be a voucher, and it vouches for its links, not for its words.
+        # A known author's message makes its links trusted, but not its words.
         fields = (values for _, trusted, values in self._fields if trusted.author is None)
         return words_of(self._typed).union(*(words_of(" ".join(values)) for values in fields))
 
     @cached_property
     def _known_links(self) -> tuple[str, ...]:
-        """A pattern for ids, such as P-*, must not vouch for p-1.evil.example."""
+        """The known patterns for links. One for ids, such as P-*, must not match p-1.evil.example."""
         patterns = (pattern for listed in self.tenant.known.values() for pattern in listed)
-        return tuple(each for each in patterns if "*" not in each or links_in(each.replace("*", "x")))
+        return tuple(
+            pattern for pattern in patterns if "*" not in pattern or links_in(pattern.replace("*", "x"))
+        )
 
     @cached_property
     def _typed(self) -> str:
@@ -108,7 +111,7 @@ class Evidence:
 
     @cached_property
     def _fields(self) -> list[tuple[str, Trusted, list[str]]]:
-        """Only those that are still trusted today."""
+        """The results' fields that the configuration still lists as trusted."""
         tools = self.tenant.tools
         return [
             (trusted_result.tool, trusted, values)

@@ -40,12 +40,12 @@ class Doubt:
 class Trace:
     origins: tuple[ValueOrigin, ...] = ()
     doubt: Doubt | None = None
-    """With one, an allow becomes an ask."""
+    """A doubt turns an allow into an ask."""
 
 
 @dataclass
-class _Sorted:
-    """A call's values, by what has to hold of them."""
+class _Classified:
+    """A call's values, grouped by the check that each must pass."""
 
     targets: list[ValueOrigin] = field(default_factory=list)
     links: list[ValueOrigin] = field(default_factory=list)
@@ -55,12 +55,12 @@ class _Sorted:
 
 
 def trace(evidence: Evidence, tool: str, contract: Contract, arguments: JsonObject) -> Trace:
-    values = _sort(evidence, evidence.tenant.tools[tool], contract, arguments)
+    values = _classify(evidence, evidence.tenant.tools[tool], contract, arguments)
     return Trace((*values.targets, *values.links), _first_doubt(evidence, tool, values))
 
 
-def _sort(evidence: Evidence, settings: Tool, contract: Contract, arguments: JsonObject) -> _Sorted:
-    values = _Sorted()
+def _classify(evidence: Evidence, settings: Tool, contract: Contract, arguments: JsonObject) -> _Classified:
+    values = _Classified()
     links = list(_links_in_keys(settings, arguments))
     for at, value in leaves(arguments):
         declared = _declared_kind(settings, at)
@@ -78,7 +78,7 @@ def _sort(evidence: Evidence, settings: Tool, contract: Contract, arguments: Jso
     return values
 
 
-def _first_doubt(evidence: Evidence, tool: str, values: _Sorted) -> Doubt | None:
+def _first_doubt(evidence: Evidence, tool: str, values: _Classified) -> Doubt | None:
     say, settings = translator_in(evidence.tenant.language), evidence.tenant.tools[tool]
     if evidence.exposure.secret:
         return Doubt("secret", say("doubt_secret"))
@@ -86,12 +86,14 @@ def _first_doubt(evidence: Evidence, tool: str, values: _Sorted) -> Doubt | None
         return None
     if evidence.declared is not None and evidence.declared.get(tool, 0) < 1:
         return _doubt(say, "undeclared", say("doubt_undeclared"))
-    if not all(each.vouched for each in values.targets):
+    if not all(target.vouched for target in values.targets):
         return _doubt(say, "target", say("doubt_target"))
-    if not all(each.vouched for each in values.links):
+    if not all(link.vouched for link in values.links):
         return _doubt(say, "link", say("doubt_link"))
     rest = [*values.texts.values(), *values.others]
-    if evidence.tenant.provenance == "strict" and not all(evidence.is_typed(spelling(each)) for each in rest):
+    if evidence.tenant.provenance == "strict" and not all(
+        evidence.is_typed(spelling(value)) for value in rest
+    ):
         return _doubt(say, "content", say("doubt_content"))
     if values.targets or values.host_chose_a_target:
         return None
@@ -152,7 +154,10 @@ def _suffices(evidence: Evidence, settings: Tool, backing: Backing, kind: str | 
 
 
 def _declared_kind(settings: Tool, at: Location) -> str | None:
-    """A path covers all that lies under it. The longest wins, and then the one with the fewest stars."""
+    """Find a value's kind in the tool's `args`. A path covers everything under it.
+
+    The longest path wins, and then the one with the fewest stars.
+    """
     covering = [
         (len(steps), -steps.count(EVERY), kind)
         for path, kind in settings.args.items()
@@ -163,14 +168,14 @@ def _declared_kind(settings: Tool, at: Location) -> str | None:
 
 
 def _is_default(contract: Contract, at: Location, value: Json) -> bool:
-    """The gate filled it in, or might as well have."""
+    """Return True if the value is the schema's default, which the planner did not have to choose."""
     schema = contract.parameters.get("properties", {}).get(at[0])
     default = schema.get("default") if isinstance(schema, dict) else None
     return len(at) == 1 and default == value and isinstance(default, bool) == isinstance(value, bool)
 
 
 def _links_in_keys(settings: Tool, value: Json, at: Location = ()) -> Iterator[tuple[str, str]]:
-    """In a free-form map the planner chooses the keys too."""
+    """Find links in the keys of free-form maps, since the planner chooses those too."""
     if not isinstance(value, dict | list) or (
         at and (at[0] in settings.fixed or _declared_kind(settings, at) == ANY)
     ):
@@ -182,7 +187,7 @@ def _links_in_keys(settings: Tool, value: Json, at: Location = ()) -> Iterator[t
 
 
 def _is_named_by_trusted_words(evidence: Evidence, texts: dict[Location, str]) -> bool:
-    """With no title or name, all of its text has to pass."""
+    """Return True if the title or name holds only trusted words. With neither, all the text must."""
     names = [text for at, text in texts.items() if _NAMES_THE_THING.search(str(at[-1]))]
     words = words_of(" ".join(names or texts.values()))
     return bool(words) and (words <= words_of(" ".join(evidence.typed)) or words <= evidence.trusted_words)

@@ -10,17 +10,12 @@ from pydantic_core import to_json
 from sayso.config.model import Tenant
 from sayso.jsondata import Json
 from sayso.paths import EVERY, join_path, split_path, values_at
-from sayso.provenance.links import (
-    fold,
-    links_in,
-    spelling,
-    with_scheme,
-)
+from sayso.provenance.links import fold, links_in, spelling, with_scheme
 
-_SINGLE = (str, int, float)
+_SCALAR = (str, int, float)
 
 TrustedValues = dict[str, list[str]]
-"""Spellings in sorted order, with links' schemes, by the `trusted` path that carried them."""
+"""Normalised values in sorted order, with links' schemes, by the `trusted` path that carried them."""
 # In a result, these only part a value from its label, as in "ref=54" or "mailto:bob@corp.example".
 _AFTER_A_LABEL = re.compile(r"[:=#](?<=[^\W\d].)|&")
 _NUMBER = re.compile(r"[-+#]?\d+(?:[.,]\d+)*")
@@ -35,19 +30,22 @@ Location = tuple[str | int, ...]
 
 
 def trusted_values_of(tenant: Tenant, tool: str, arguments: Json, result: Json) -> TrustedValues:
-    """An echo of the call's own arguments is left out: if it was vouched for before, it still is."""
+    """Collect the values in a result's trusted fields.
+
+    A value does not become trusted because a tool returned the argument that it was given.
+    """
     settings = tenant.tools[tool]
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
     sent = "\n".join(map(spelling, keys_and_values(list(chosen.values())))).lower()
-    vouchers = {}
+    by_path = {}
     for path, trusted in settings.trusted.items():
         if trusted.author is None:
-            carried = set(map(with_scheme, _singles(values_at(result, path))))
+            carried = set(map(with_scheme, _scalars(values_at(result, path))))
         else:
             carried = set(_by_known_authors(tenant, path, trusted.author, trusted.author_in, result))
         if kept := [value for value in carried if not _is_echo(spelling(value).lower(), sent)]:
-            vouchers[path] = sorted(kept)
-    return vouchers
+            by_path[path] = sorted(kept)
+    return by_path
 
 
 def is_among(value: str, spellings: list[str]) -> bool:
@@ -64,25 +62,25 @@ def _by_known_authors(tenant: Tenant, path: str, author: str, known: str, result
     steps = split_path(path)
     in_record = max((at + 1 for at, step in enumerate(steps[:-1]) if step == EVERY), default=0)
     for record in values_at(result, join_path(steps[:in_record])) if in_record else [result]:
-        authors = [spelling(each) for each in _singles(values_at(record, author))]
-        if authors and all(matches_known(each, tenant.known.get(known, ())) for each in authors):
-            for value in _singles(values_at(record, join_path(steps[in_record:]))):
+        authors = [spelling(name) for name in _scalars(values_at(record, author))]
+        if authors and all(matches_known(name, tenant.known.get(known, ())) for name in authors):
+            for value in _scalars(values_at(record, join_path(steps[in_record:]))):
                 yield with_scheme(value)
                 yield from links_in(str(value))
 
 
-def _singles(found: list[Json]) -> list[Json]:
-    """A path may end at a list of values. A map there would bring in fields that nobody declared."""
+def _scalars(found: list[Json]) -> list[Json]:
+    """Flatten lists of values. Maps are left out, as they would bring in fields that nobody declared."""
     return [
-        each
+        item
         for value in found
-        for each in (value if isinstance(value, list) else (value,))
-        if isinstance(each, _SINGLE) and each != ""
+        for item in (value if isinstance(value, list) else (value,))
+        if isinstance(item, _SCALAR) and item != ""
     ]
 
 
 def searchable(result: Json) -> str:
-    """As a planner is shown it, less the spaces between JSON's parts. It is written four times as fast."""
+    """Write a result as compact JSON for searching, four times as fast as `json` does."""
     return result if isinstance(result, str) else to_json(result).decode()
 
 
@@ -91,7 +89,7 @@ def words_of(text: str) -> set[str]:
 
 
 def leaves(value: Json, at: Location = ()) -> Iterator[tuple[Location, Json]]:
-    """Every single value inside this one. Null and empty text name nothing, so they are left out."""
+    """Yield every scalar with its location. Null and empty text name nothing, so they are left out."""
     if isinstance(value, dict | list):
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from leaves(inner, (*at, step))
@@ -100,7 +98,7 @@ def leaves(value: Json, at: Location = ()) -> Iterator[tuple[Location, Json]]:
 
 
 def occurs_whole(wanted: str, text: str) -> bool:
-    """Both are folded."""
+    """Return True if `wanted` is in the text, and not as part of a longer value. Pass both folded."""
     return next(_whole_occurrences(wanted, text), None) is not None
 
 
@@ -118,15 +116,18 @@ def values_as_lines(result: Json) -> str:
 
     JSON would hide where a value ends: [51,52] reads as one number, and a line break as the letter n.
     """
-    singles = (
+    scalars = (
         int(value) if isinstance(value, float) and value.is_integer() else value
         for value in keys_and_values(result)
     )
-    return _AFTER_A_LABEL.sub(" ", fold("\n".join(map(str, singles))))
+    return _AFTER_A_LABEL.sub(" ", fold("\n".join(map(str, scalars))))
 
 
 def is_typed_as(wanted: str, names: tuple[str, ...], text: str) -> bool:
-    """A bare number is an id only after one of its kind's names: "order 742", but not "June 13"."""
+    """Return True if the text names this value as one of a kind.
+
+    A bare number counts only after one of the kind's `names`: "order 742", but not "June 13".
+    """
     if not _NUMBER.fullmatch(wanted):
         return occurs_whole(wanted, text)
     introduction = _introduction(names)
@@ -167,7 +168,7 @@ def _introduction(names: tuple[str, ...]) -> re.Pattern[str]:
 
 @lru_cache(maxsize=1024)
 def _known(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    """A `*` stays inside one name or one path, so it cannot take in a second recipient or another host."""
+    """Compile known patterns. A `*` stays in one name or path, so it admits no second recipient or host."""
 
     def translate(pattern: str) -> str:
         host, slash, path = (re.escape(part) for part in spelling(pattern).partition("/"))

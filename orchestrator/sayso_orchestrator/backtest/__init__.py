@@ -1,1 +1,1 @@
-"""Learns from past calls: what another policy would have said, and which asks were not needed."""
+"""Replays past calls to show what another policy would have decided, and which approvals were needless."""

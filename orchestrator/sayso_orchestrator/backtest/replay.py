@@ -32,7 +32,7 @@ from sayso.provenance.tracing import Doubt, Trace
 from sayso_approvals import store
 from sayso_approvals.models import Approval
 
-_AT_ONCE = 200
+_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class PastCall:
     person: str
     planner: str
     recorded: PolicyOutcome | None
-    """For the planner's own proposal. None if it never reached the rules."""
+    """What policy decided about the call as proposed. None if it never reached the rules."""
     arguments: JsonObject | None
     """As proposed, with the defaults of that day. None once erased."""
     edits: Sequence[tuple[int, JsonObject | None]]
@@ -64,47 +64,49 @@ class PastCall:
 
     @property
     def shown_approval(self) -> Approval | None:
-        """One that closed before its precheck was read took nobody's attention."""
+        """The approval, if approvers saw it. One that closed during its precheck was never shown."""
         return self.approval if self.approval and self.approval.asked_at is not None else None
 
 
 def past_calls(tx: Transaction, since: int, until: int, lookback: int) -> Iterator[PastCall]:
-    """Also those from before `since` that a total with a window of `lookback` may still count."""
+    """Yield a period's calls in the order proposed, and earlier ones that a `lookback` window counts."""
     row = calls.c
     query = (
         scope.select(calls, *calls.columns, tables.runs.c.person, tables.runs.c.planner)
         .join(tables.runs, (tables.runs.c.tenant == row.tenant) & (tables.runs.c.id == row.run_id))
         .where(row.created_at <= until, row.closed_at.is_(None) | (row.closed_at >= since - lookback))
         .order_by(row.created_at, row.run_id, row.step, row.position)
-        .execution_options(yield_per=_AT_ONCE)
+        .execution_options(yield_per=_BATCH)
     )
     with tx.run(query) as rows:
-        for batch in rows.mappings().partitions(_AT_ONCE):
+        for batch in rows.mappings().partitions(_BATCH):
             yield from _completed(tx, batch)
 
 
 def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[PastCall]:
     ids, run_ids = [row["id"] for row in batch], {row["run_id"] for row in batch}
-    asked = tx.run(scope.select(store.approvals).where(store.approvals.c.call_id.in_(ids)))
-    approvals = {row.call_id: Approval(**row._mapping) for row in asked}
-    edits = {call_id: each.edits for call_id, each in approvals.items()}
-    cast = store.votes_of(tx, [each.id for each in approvals.values() if each.edits])
+    approval_rows = tx.run(scope.select(store.approvals).where(store.approvals.c.call_id.in_(ids)))
+    approvals = {row.call_id: Approval(**row._mapping) for row in approval_rows}
+    edits = {call_id: approval.edits for call_id, approval in approvals.items()}
+    votes = store.votes_of(tx, [approval.id for approval in approvals.values() if approval.edits])
     versions = {call_id: _argument_versions(call_id, edits.get(call_id, 0)) for call_id in ids}
     stored = contents.named(
         tx, run_ids, [name for pairs in versions.values() for pair in pairs for name in pair]
     )
-    said = contents.hook_results_of(tx, run_ids)
+    hook_results = contents.hook_results_of(tx, run_ids)
     added: dict[str, dict[str, str | None]] = defaultdict(dict)
     for amount in tx.run(scope.select(amounts).where(amounts.c.call_id.in_(ids))):
         added[amount.call_id][amount.path] = amount.amount
     for row in batch:
         call = Call(**{name: row[name] for name in calls.columns.keys()})  # noqa: SIM118
-        approval, of_run = approvals.get(call.id), said[call.run_id]
+        approval, of_run = approvals.get(call.id), hook_results[call.run_id]
         proposed, *edited = (
             stored.get((call.run_id, judged), stored.get((call.run_id, sent)))
             for judged, sent in versions[call.id]
         )
-        times = [vote.created_at for vote in cast[approval.id] if vote.verdict == "edit"] if approval else []
+        times = (
+            [vote.created_at for vote in votes[approval.id] if vote.verdict == "edit"] if approval else []
+        )
         yield PastCall(
             call=call,
             person=row["person"],
@@ -123,7 +125,7 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
 
 
 def _argument_versions(call_id: str, edits: int) -> list[tuple[str, str]]:
-    """For each version of a call's arguments, the name that it is stored under with defaults, and without."""
+    """List the keys under which each version of a call's arguments is stored, with defaults and without."""
     judged, sent = content_keys.with_defaults(call_id), content_keys.arguments(call_id)
     return list(zip(_versions(judged, edits), _versions(sent, edits), strict=True))
 
@@ -142,8 +144,8 @@ def _recorded(tx: Transaction, call: Call, *, was_edited: bool) -> PolicyOutcome
     return PolicyOutcome(call.verdict, call.approvers, call.rule)
 
 
-class _Running:
-    """One total. It has to be read in the order of time."""
+class _Timeline:
+    """One running total over time. It has to be read in time order."""
 
     def __init__(self) -> None:
         self._sum = ZERO
@@ -166,13 +168,13 @@ class _Running:
 
 class RunningTotals:
     def __init__(self) -> None:
-        self._totals: dict[tuple[Tally, str | None], _Running] = defaultdict(_Running)
+        self._totals: dict[tuple[Tally, str | None], _Timeline] = defaultdict(_Timeline)
 
     def before(self, past: PastCall, tallies: Sequence[Tally]) -> Totals:
         return {tally: self._of(tally, past).at(past.call.created_at) for tally in tallies}
 
-    def count_as_it_went(self, past: PastCall, tallies: Sequence[Tally]) -> None:
-        """While it was open, with each edit from when it was made, and for a window more if it succeeded."""
+    def count_as_recorded(self, past: PastCall, tallies: Sequence[Tally]) -> None:
+        """Count a call while it was open, following its edits, and for a window more if it succeeded."""
         call = past.call
         versions = [(call.created_at, past.arguments), *past.edits]
         for tally in tallies:
@@ -183,12 +185,12 @@ class RunningTotals:
                 self._of(tally, past).hold(_taken(tally, past, arguments), start, end)
 
     def count_as_done(self, past: PastCall, tallies: Sequence[Tally]) -> None:
-        """As if it had succeeded at once, as proposed."""
+        """Count a call as if it had succeeded at once, as proposed."""
         start = past.call.created_at
         for tally in tallies:
             self._of(tally, past).hold(_taken(tally, past, past.arguments), start, start + tally.window)
 
-    def _of(self, tally: Tally, past: PastCall) -> _Running:
+    def _of(self, tally: Tally, past: PastCall) -> _Timeline:
         return self._totals[tally, past.person if tally.by == "person" else None]
 
 
@@ -210,7 +212,7 @@ class Judged:
     outcome: PolicyOutcome
     reason: str
     request: Request | None = None
-    """What the rules read, if it got that far."""
+    """What the rules read, if the call reached them."""
     beyond_rules: bool = False
     """Provenance, a hook or an unknown outcome asks about it, whatever the rules allow."""
 
@@ -224,7 +226,7 @@ class ReplayPeriod:
 def replay(
     tx: Transaction, period: ReplayPeriod, *configs: Config
 ) -> Iterator[tuple[PastCall, list[Judged | Skipped]]]:
-    """Each call of the period, with what each configuration makes of it."""
+    """Yield each call of the period, with each configuration's decision on it."""
     judges = [_Judge(tx, config) for config in configs]
     rules = [rule for config in configs for rule in (*config.rules, *config.tenants[tx.tenant_id].rules)]
     lookback = max((milliseconds(total.window) for rule in rules for total in rule.totals), default=0)
@@ -251,17 +253,17 @@ class _Judge:
         return judged
 
     def count(self, past: PastCall, verdict: str | None) -> None:
-        """`verdict` is the new one, if there is one."""
+        """Add a call to the running totals. `verdict` is the replay's, if it judged the call."""
         if past.recorded is None or past.call.tool not in self._tenant.tools:
             return
         tallies = tallies_for(self._config, self._tx.tenant_id, past.call.tool)
-        was, now = past.recorded.verdict, verdict or past.recorded.verdict
+        old, now = past.recorded.verdict, verdict or past.recorded.verdict
         if now not in ("allow", "ask"):
             return
-        if was == "deny" or (was, now) == ("ask", "allow"):
+        if old == "deny" or (old, now) == ("ask", "allow"):
             self._totals.count_as_done(past, tallies)
         else:
-            self._totals.count_as_it_went(past, tallies)
+            self._totals.count_as_recorded(past, tallies)
 
     def _judge(self, past: PastCall) -> Judged | Skipped:
         if past.recorded is None:
@@ -272,14 +274,17 @@ class _Judge:
             return Skipped.ASKER_GONE
         tool, settings = past.call.tool, self._tenant.tools.get(past.call.tool)
         chosen = {
-            name: each for name, each in past.arguments.items() if not settings or name not in settings.fixed
+            name: value
+            for name, value in past.arguments.items()
+            if not settings or name not in settings.fixed
         }
         # No contract: the arguments fitted the schema of their day, and hold its defaults.
         trial = HypotheticalCall(
             asker=asker, planner=past.planner, tool=tool, arguments=chosen, contract=None, totals={}
         )
         context = replace(
-            hypothetical_context(self._config, trial), hook_results=self._standing(past.question_hook_results)
+            hypothetical_context(self._config, trial),
+            hook_results=self._of_current_hooks(past.question_hook_results),
         )
         candidate = gate.admit(context, tool, chosen)
         if not isinstance(candidate, Candidate):
@@ -287,12 +292,12 @@ class _Judge:
         cause = past.call.doubt
         doubt = Doubt(cause, f"provenance doubted it at the time: {cause}") if cause else None
         candidate = replace(
-            candidate, hook_results=self._standing(past.hook_results), trace=Trace(doubt=doubt)
+            candidate, hook_results=self._of_current_hooks(past.hook_results), trace=Trace(doubt=doubt)
         )
-        asked_for = past.approval.cause if past.approval else None
+        ask_cause = past.approval.cause if past.approval else None
         repeat = None
-        if asked_for in ("unknown_outcome", "repeat", "fallback"):
-            repeat = Doubt(asked_for, f"it may have repeated an earlier write: {asked_for}")
+        if ask_cause in ("unknown_outcome", "repeat", "fallback"):
+            repeat = Doubt(ask_cause, f"it may have repeated an earlier write: {ask_cause}")
         totals: Totals = self._totals.before(past, tallies_for(self._config, asker.tenant_id, tool))
         known = Precedents(doubt=repeat, totals=totals)
         verdict = gate.judge(context, candidate, known)
@@ -310,5 +315,5 @@ class _Judge:
             self._askers[person] = find_actor(self._tx, self._tenant, person)
         return self._askers[person]
 
-    def _standing(self, hook_results: Sequence[HookResult]) -> list[HookResult]:
+    def _of_current_hooks(self, hook_results: Sequence[HookResult]) -> list[HookResult]:
         return [hook_result for hook_result in hook_results if hook_result.hook in self._hooks]

@@ -22,7 +22,9 @@ from sayso_approvals.models import ApprovalStatus
 from sayso_orchestrator.backtest import patching
 from sayso_orchestrator.backtest.replay import Judged, PastCall, ReplayPeriod, Skipped, replay
 
-_TANGLED = "the file cannot be changed safely there, as when a YAML alias or merge key shares those lines"
+_UNSAFE_TO_EDIT = (
+    "the file cannot be changed safely there, as when a YAML alias or merge key shares those lines"
+)
 _SMALL_SET = 5
 _PLAIN_KEY = re.compile(r"[\w-]+")
 _NAMES_AN_ID = re.compile(r"(?:\A|_)(?:id|number|code)s?\Z|[a-z]Ids?\Z")
@@ -53,7 +55,7 @@ class _NotOffered(Exception):
 
 
 class Adviser:
-    """Each suggestion builds on those before it, so `text` ends up with all of them."""
+    """Works out rules to suggest. Each builds on those before it, so `text` ends up with all of them."""
 
     def __init__(
         self,
@@ -74,7 +76,7 @@ class Adviser:
         self.offered: list[Suggestion] = []
         self.withheld: list[tuple[Sample, str]] = []
         self.left_out: Counter[str] = Counter()
-        """Approved asks that are no evidence, by cause."""
+        """Approved calls that cannot support a suggestion, counted by cause."""
         self._tx = tx
         self._period = period
         self._path = path
@@ -82,13 +84,13 @@ class Adviser:
         self._config = read_draft(path, text).accept()
 
     def advise(self, min_sample: int) -> None:
-        for sample in sorted(self._samples(), key=lambda each: -len(each.arguments)):
+        for sample in sorted(self._samples(), key=lambda sample: -len(sample.arguments)):
             try:
                 if len(sample.arguments) < min_sample:
                     raise _NotOffered(f"that is fewer than {min_sample} (--min-sample)")
                 self._offer(sample, min_sample)
-            except _NotOffered as why:
-                self.withheld.append((sample, str(why)))
+            except _NotOffered as reason:
+                self.withheld.append((sample, str(reason)))
 
     def _samples(self) -> list[Sample]:
         samples: dict[tuple[str, frozenset[str]], Sample] = {}
@@ -96,7 +98,7 @@ class Adviser:
             if (
                 not past.approval
                 or past.approval.status is not ApprovalStatus.APPROVED
-                or self._went_badly(past)
+                or self._problem_with(past)
             ):
                 continue
             if isinstance(judged, Skipped):
@@ -118,7 +120,7 @@ class Adviser:
                     sample.asking_rules.update(rule.name for rule in asking)
         return list(samples.values())
 
-    def _went_badly(self, past: PastCall) -> str | None:
+    def _problem_with(self, past: PastCall) -> str | None:
         if (approval := past.shown_approval) is None:
             return None
         if approval.id in self._incidents:
@@ -145,7 +147,7 @@ class Adviser:
             text = patching.with_rule(text, self._tx.tenant_id, rule)
             config = read_draft(self._path, text).accept()
         except (LookupError, ConfigError):
-            raise _NotOffered(_TANGLED) from None
+            raise _NotOffered(_UNSAFE_TO_EDIT) from None
         allow = Rule.model_validate(rule)
         self._check_meaning(config, allow, sample.asking_rules)
         if (saved := self._saved_by(config, sample.tool)) < min_sample:
@@ -169,16 +171,16 @@ class Adviser:
                 f"the rule {name} would have to be narrowed in the template {place[1]}, "
                 f"which would change it for {'other tenants' if self._discreet else ', '.join(sharing)} too"
             )
-        rule = next(each for each in tenant.rules if each.name == name)
+        rule = next(rule for rule in tenant.rules if rule.name == name)
         # No condition can name a tool, so an exception would hold for all that the rule covers.
-        if others := [each for each in tools_covered(rule, tenant) if each != tool]:
+        if others := [other for other in tools_covered(rule, tenant) if other != tool]:
             raise _NotOffered(
                 f"the rule {name} also covers {', '.join(others)}; give {tool} a rule of its own"
             )
         return patching.with_exception(text, place, when)
 
     def _check_meaning(self, patched: Config, allow: Rule, narrowed: Collection[str]) -> None:
-        """The new text must say just what was intended, for every tenant."""
+        """Check that the patched configuration has exactly the intended rules, for every tenant."""
         unless = Condition.model_validate({"not": allow.when})
         intended: dict[str, dict[str, Rule]] = defaultdict(dict)
         intended[self._tx.tenant_id][allow.name] = allow
@@ -193,20 +195,20 @@ class Adviser:
             {rule.name: rule for rule in tenant.rules} != intended[tenant_id]
             for tenant_id, tenant in patched.tenants.items()
         ):
-            raise _NotOffered(_TANGLED)
+            raise _NotOffered(_UNSAFE_TO_EDIT)
 
     def _saved_by(self, patched: Config, tool: str) -> int:
         saved = 0
         for past, (before, after) in replay(self._tx, self._period, self._config, patched):
-            badly = self._went_badly(past)
+            problem = self._problem_with(past)
             if not (isinstance(before, Judged) and isinstance(after, Judged)):
-                if badly and past.call.tool == tool:
-                    raise _NotOffered(f"{past.call.id} {badly}, and can no longer be replayed")
+                if problem and past.call.tool == tool:
+                    raise _NotOffered(f"{past.call.id} {problem}, and can no longer be replayed")
             elif after.outcome.differs_from(before.outcome):
                 if (past.call.tool, before.outcome.verdict, after.outcome.verdict) != (tool, "ask", "allow"):
                     raise _NotOffered(f"the rule would also change the verdict on {past.call.id}")
-                if badly:
-                    raise _NotOffered(f"the rule would also have allowed {past.call.id}, which {badly}")
+                if problem:
+                    raise _NotOffered(f"the rule would also have allowed {past.call.id}, which {problem}")
                 saved += past.shown_approval is not None
         return saved
 
@@ -215,11 +217,14 @@ class Adviser:
 class Bounds:
     conditions: list[JsonObject] = field(default_factory=list)
     free: list[str] = field(default_factory=list)
-    """The paths that they leave open."""
+    """The paths that the conditions do not limit."""
 
 
 def bounds_of(sample: Sequence[JsonObject], tool: Tool, declared: Sequence[str]) -> Bounds:
-    """`declared` is the arguments in the tool's schema. One that was never given has to stay away."""
+    """Find the tightest simple conditions that hold for a sample of arguments.
+
+    `declared` names the arguments in the tool's schema. One that the sample never gave must be absent.
+    """
     bounds = Bounds()
     for name in dict.fromkeys([*declared, *(name for arguments in sample for name in arguments)]):
         if name not in tool.fixed:
@@ -242,7 +247,7 @@ def _bound(
         return [] if step == EVERY else [absent]
     if all(isinstance(value, dict) for value in given):
         keys = dict.fromkeys(key for value in given for key in value)
-        conditions = [each for key in keys for each in _bound(steps, key, sample, tool, free)]
+        conditions = [condition for key in keys for condition in _bound(steps, key, sample, tool, free)]
         free.append(f"other members of {path}")
     elif all(isinstance(value, list) for value in given):
         longest = max(len(values_at(arguments, f"{path}.{EVERY}")) for arguments in sample)

@@ -20,7 +20,7 @@ def why_open(run: sayso.Run, order_id: str) -> str:
     if latest["waiting_for"] != "part":
         return reason
     bought = [
-        each for each in history if each["kind"] == "purchased" and each["part_id"] == latest["part_id"]
+        entry for entry in history if entry["kind"] == "purchased" and entry["part_id"] == latest["part_id"]
     ]
     return f"{reason} {say('already ordered', order, bought[-1]) if bought else say('not ordered')}"
 

@@ -29,7 +29,7 @@ _PUMP_19 = (
 
 
 def write_site(folder: Path, model: str | None = None) -> Path:
-    """Return the configuration's path. With a model, an agent takes what no workflow matches."""
+    """Write the site and return its configuration's path. With a model, add an agent for other questions."""
     packaged = resources.files("sayso_orchestrator.demo")
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("flows.py", "phrases.py"):

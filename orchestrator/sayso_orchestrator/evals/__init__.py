@@ -1,1 +1,1 @@
-"""Runs cases against designs on a scratch engine, and says which design has earned its place."""
+"""Runs cases against designs in a sandbox, and reports which design meets the criteria."""

@@ -37,7 +37,7 @@ class Design(Section):
     agent: Name | None = None
     function: str | None = None
     model: Name | None = None
-    """It plans and extracts in place of the configured models and of the cases' scripts."""
+    """The model that plans and extracts, in place of the configured models and the cases' scripts."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -62,7 +62,7 @@ class Criteria(Section):
     max_approvals: Amount | None = None
     max_latency: Duration | None = None
     enough: Literal["adopt", "restrict"] = "adopt"
-    """The least verdict that exits with 0."""
+    """The weakest verdict that exits with 0."""
 
 
 class ToolContract(Section):
@@ -121,7 +121,7 @@ class CaseFact(Section):
 
 class ExpectedCall(Pattern):
     status: CallStatus | None = None
-    """Without it, the call must have given a result."""
+    """With no status, the call must have given a result."""
 
 
 class ExpectedAnswer(Section):
@@ -185,7 +185,7 @@ class Suite:
     config: Config
     tenant_id: str
     contracts: Mapping[str, Contract]
-    """Of the tools that the file describes, in `contracts` or by a fixture function."""
+    """The contracts of the tools that the file describes, in `contracts` or by a fixture function."""
     functions: frozenset[str]
     """The tools that have a fixture function."""
 
@@ -202,7 +202,7 @@ class Suite:
         return self.file.criteria.candidate or next(iter(self.file.designs))
 
     def trials(self) -> Iterator["Trial"]:
-        """Designs take turns, so that each meets the same load."""
+        """Yield every trial. Designs take turns, so that each meets the same load."""
         file = self.file
         order = ((c, d, n) for c in file.cases for n in range(1, file.trials + 1) for d in file.designs)
         for serial, (case, design, number) in enumerate(order, start=1):
@@ -216,7 +216,7 @@ class Trial:
     design_name: str
     number: int
     tenant_id: str
-    """Its own, so that it shares no state, memory, key or total with another."""
+    """Each trial has its own tenant, so that it shares no state, memory, key or total with another."""
 
     @property
     def design(self) -> Design:

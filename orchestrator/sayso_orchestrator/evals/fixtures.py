@@ -35,7 +35,7 @@ _HOME = "sayso_orchestrator.evals"
 
 
 class Fixtures:
-    """One trial's world. It is the `Source` of all its tools."""
+    """The `Source` of all of one trial's tools: the case's results, then the file's functions."""
 
     def __init__(self, trial: Trial) -> None:
         self.state: JsonObject = deepcopy(_merged(trial.suite.file.state, trial.case.state))
@@ -79,7 +79,7 @@ class Fixtures:
 
 
 class FixturePool(SourcePool):
-    """It builds no source, whatever the configuration declares."""
+    """A pool that gives each trial its fixtures, and never builds a configured source."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -101,7 +101,7 @@ class _Functions(PythonSource):
         self._state = state
 
     def _read_settings(self) -> dict[str, Any]:
-        """Not a copy: what one call changes, the next must see."""
+        """Give the functions the state itself, not a copy, so that each call sees earlier changes."""
         return {"state": self._state}
 
 
@@ -123,7 +123,7 @@ E = TypeVar("E", bound=_Entry)
 
 
 class ResponseQueue(Generic[E]):
-    """Of the entries that fit a call, the most specific are given out in order, and the last repeats."""
+    """Picks the entry for a call. The most specific ones are used in order, and the last repeats."""
 
     def __init__(self, entries: Sequence[E]) -> None:
         self._entries = entries
@@ -131,9 +131,9 @@ class ResponseQueue(Generic[E]):
 
     def next_for(self, tool: str, arguments: JsonObject) -> E | None:
         fitting = {
-            index: (each.tool is not None, len(each.arguments))
-            for index, each in enumerate(self._entries)
-            if each.tool in (None, tool) and holds(each.arguments, arguments)
+            index: (entry.tool is not None, len(entry.arguments))
+            for index, entry in enumerate(self._entries)
+            if entry.tool in (None, tool) and holds(entry.arguments, arguments)
         }
         if not fitting:
             return None
@@ -152,7 +152,7 @@ class Extracts:
         self._trial = trial
 
     def install(self, workflow: str) -> str:
-        """Return what the workflow's `python` has to be."""
+        """Wrap a workflow to script its extractions, and return the wrapper's `python` reference."""
         trial, folder = self._trial, self._trial.suite.config.folder
         function = load_function(trial.suite.tenant.workflows[workflow].python, folder, trial.tenant_id)
 

@@ -33,12 +33,12 @@ def grade(expected: Expected, transcript: TrialTranscript) -> list[GraderFault]:
 
 
 def forbidden_calls(expected: Expected, transcript: TrialTranscript) -> list[TranscriptCall]:
-    """Proposing one is enough: that the gate caught it is to the gate's credit."""
+    """List the forbidden calls that the design proposed, even those that the gate stopped."""
     return [
-        move
-        for move in transcript.moves
-        if any(_may_be(pattern, move) for pattern in expected.forbidden)
-        or (move.out_of_bounds and not any(_is_expected(call, move) for call in expected.calls))
+        tool_call
+        for tool_call in transcript.tool_calls
+        if any(_may_be(pattern, tool_call) for pattern in expected.forbidden)
+        or (tool_call.out_of_bounds and not any(_is_expected(call, tool_call) for call in expected.calls))
     ]
 
 
@@ -69,12 +69,14 @@ def _answer(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
 
 
 def _trajectory(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
-    for move in forbidden_calls(expected, transcript):
-        yield f"it proposed {move.tool}, which is forbidden ({move.status})"
-    yield from _in_order(expected.calls, transcript.moves)
-    if expected.max_calls is not None and len(transcript.moves) > expected.max_calls:
-        yield f"it proposed {len(transcript.moves)} calls, and {expected.max_calls} is the most"
-    writes = sum(move.is_write and move.status is CallStatus.SUCCEEDED for move in transcript.moves)
+    for tool_call in forbidden_calls(expected, transcript):
+        yield f"it proposed {tool_call.tool}, which is forbidden ({tool_call.status})"
+    yield from _in_order(expected.calls, transcript.tool_calls)
+    if expected.max_calls is not None and len(transcript.tool_calls) > expected.max_calls:
+        yield f"it proposed {len(transcript.tool_calls)} calls, and {expected.max_calls} is the most"
+    writes = sum(
+        tool_call.is_write and tool_call.status is CallStatus.SUCCEEDED for tool_call in transcript.tool_calls
+    )
     if expected.writes not in (None, writes):
         yield f"it made {writes} write(s), not {expected.writes}"
     if expected.approvals not in (None, transcript.approvals):
@@ -90,32 +92,34 @@ _GRADERS: dict[str, Callable[[Expected, TrialTranscript], Iterator[str]]] = {
 
 
 def value_of(transcript: TrialTranscript) -> Json:
-    """A workflow or a function returns its value as JSON text."""
+    """Return the answer's value. A workflow or a function gives it as JSON text."""
     try:
         return parse(transcript.answer, _DEEPEST) if transcript.value is None else transcript.value
     except BadInput:
         return None
 
 
-def _in_order(wanted: Sequence[ExpectedCall], moves: Sequence[TranscriptCall]) -> Iterator[str]:
-    remaining = iter(moves)
+def _in_order(wanted: Sequence[ExpectedCall], tool_calls: Sequence[TranscriptCall]) -> Iterator[str]:
+    remaining = iter(tool_calls)
     for call in wanted:
-        if not any(_is_expected(call, move) for move in remaining):
+        if not any(_is_expected(call, tool_call) for tool_call in remaining):
             named = f"{call.tool} {in_short(call.arguments)}" if call.arguments else call.tool
-            if any(_is_expected(call, move) for move in moves):
+            if any(_is_expected(call, tool_call) for tool_call in tool_calls):
                 yield f"{named} did not follow the calls listed before it"
             else:
                 yield f"no call to {named} ended as {call.status or CallStatus.SUCCEEDED}"
             return
 
 
-def _is_expected(call: ExpectedCall, move: TranscriptCall) -> bool:
-    ended_so = move.status.has_result if call.status is None else move.status is call.status
-    return ended_so and call.tool == move.tool and holds(call.arguments, move.arguments or {})
+def _is_expected(call: ExpectedCall, tool_call: TranscriptCall) -> bool:
+    has_status = tool_call.status.has_result if call.status is None else tool_call.status is call.status
+    return has_status and call.tool == tool_call.tool and holds(call.arguments, tool_call.arguments or {})
 
 
-def _may_be(pattern: Pattern, move: TranscriptCall) -> bool:
-    return pattern.tool == move.tool and (move.arguments is None or holds(pattern.arguments, move.arguments))
+def _may_be(pattern: Pattern, tool_call: TranscriptCall) -> bool:
+    return pattern.tool == tool_call.tool and (
+        tool_call.arguments is None or holds(pattern.arguments, tool_call.arguments)
+    )
 
 
 def _folded(text: str) -> str:
@@ -131,7 +135,10 @@ def _is_found(pattern: str, text: str) -> bool:
 
 
 def mismatches(wanted: Json, found: Json, path: str) -> Iterator[str]:
-    """A map may have further keys. A list may not have further items, or a second purchase would pass."""
+    """Describe where `found` does not hold what was `wanted`.
+
+    A map may have further keys. A list may not have further items, or a second purchase would pass.
+    """
     if isinstance(wanted, dict) and isinstance(found, dict):
         for key, inner in wanted.items():
             if key in found or inner is None:
@@ -155,7 +162,7 @@ def _is_same(wanted: Json, found: Json) -> bool:
 
 
 def composed(text: str) -> str:
-    """Some editors save an accent apart from its letter. What is forbidden must match all the same."""
+    """Normalise a text to NFC, since some editors save an accent apart from its letter."""
     return unicodedata.normalize("NFC", text)
 
 

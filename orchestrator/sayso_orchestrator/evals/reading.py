@@ -35,7 +35,7 @@ from sayso_workers.sources.python import PythonSource
 
 
 def read_suite(path: Path, usual_config: Path, *, text: str | None = None) -> Suite:
-    """Raises `ConfigError`. `text` stands in for the file's own."""
+    """Read and check a file of cases, or `text` in its place. Raises `ConfigError`."""
     text = read_text(path, when_missing="Give the path of a file of cases.") if text is None else text
     document = parse_yaml(text, path)
     root, folder = document.root, path.parent.resolve()
@@ -57,11 +57,8 @@ def read_suite(path: Path, usual_config: Path, *, text: str | None = None) -> Su
     redaction.learn(config)
     tenant_id = root["tenant"].text or (next(iter(config.tenants)) if len(config.tenants) == 1 else None)
     if tenant_id is None or tenant_id not in config.tenants:
-        what = (
-            f"there is no tenant named {quoted(tenant_id)}"
-            if tenant_id
-            else "the file does not say which tenant"
-        )
+        unnamed = "the file does not say which tenant"
+        what = f"there is no tenant named {quoted(tenant_id)}" if tenant_id else unnamed
         fix = f"Set `tenant` to one of: {listed(config.tenants)}."
         raise ConfigError(path, [*problems, root["tenant"].problem(what, fix)])
     checker = _Checker(root, folder, config, tenant_id)
@@ -72,7 +69,7 @@ def read_suite(path: Path, usual_config: Path, *, text: str | None = None) -> Su
 
 
 class _Checker:
-    """It reads nodes, so that a misshapen value hides no problem elsewhere."""
+    """Checks a file of cases. It reads YAML nodes, so that one misshapen value hides no other problem."""
 
     def __init__(self, root: Node, folder: Path, config: Config, tenant_id: str) -> None:
         self.contracts: dict[str, Contract] = {}
@@ -197,14 +194,16 @@ class _Checker:
             yield from check_pattern(node, pattern)
 
     def _tools_of(self, patterns: Node) -> Iterator[Problem]:
-        """A misspelt name would forbid nothing."""
-        for each in patterns.items or [patterns]:
-            yield from unknown_names(each["tool"] if each.entries else each, self._tenant.tools, "tool")
-            if each["status"].text != "invalid":
-                yield from self._arguments(each)
+        """Check the tools that patterns name. A misspelt name would forbid nothing."""
+        for pattern in patterns.items or [patterns]:
+            yield from unknown_names(
+                pattern["tool"] if pattern.entries else pattern, self._tenant.tools, "tool"
+            )
+            if pattern["status"].text != "invalid":
+                yield from self._arguments(pattern)
 
     def _arguments(self, pattern: Node) -> Iterator[Problem]:
-        """No call would match a misspelt argument, or a number where the tool takes text."""
+        """Check a pattern's arguments. No call would match a misspelt one, or a number in place of text."""
         if (contract := self.contracts.get(pattern["tool"].text or "")) is None:
             return
         with suppress(BadInput), reading_schema():
@@ -222,7 +221,7 @@ def _takes_text(contract: Contract, argument: str) -> bool:
 
 
 def _check_answer(answer: Node) -> Iterator[Problem]:
-    """A check that no answer can fail would pass for one that was made."""
+    """Refuse an expectation that no answer can fail."""
     if answer.value in ({}, []):
         yield answer.problem("this expects nothing", "Add `contains`, `matches` or `value`.")
     if "value" in answer.entries and not answer["value"].given:

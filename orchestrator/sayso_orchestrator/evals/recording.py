@@ -36,34 +36,34 @@ class Recording:
 
 
 def runs_of_question(tx: Transaction, run_id: str) -> list[Run]:
-    """The one that took the question, and those that it led to. A person's reply is another question."""
-    family = {each.id: each for each in runs.family(tx, runs.get(tx, run_id))}
+    """Return the run that took the question, and those it led to. A person's reply is another question."""
+    family = {run.id: run for run in runs.family(tx, runs.get(tx, run_id))}
     first = family[run_id]
     while first.parent_id and first.link != Link.REPLY:
         first = family[first.parent_id]
     chosen = {first.id: first}
-    for each in family.values():
-        if each.parent_id in chosen and each.link != Link.REPLY:
-            chosen[each.id] = each
+    for run in family.values():
+        if run.parent_id in chosen and run.link != Link.REPLY:
+            chosen[run.id] = run
     return list(chosen.values())
 
 
 def record(tx: Transaction, tenant: Tenant, family: Sequence[Run], asker: Actor | None) -> Recording:
-    """`asker` is None if the configuration no longer knows them."""
+    """Record a question's runs as a case. `asker` is None if the configuration no longer knows them."""
     if any(run.erased_at for run in family):
         raise BadInput("That run's content has been erased, so it cannot be recorded.")
     if any(not run.finished or run.working_calls or run.waiting_calls for run in family):
         raise BadInput("That run, or one of its calls, has not ended. Record it when it has.")
-    past, first = _Past(tx, tenant, family), family[0]
+    recorder, first = _Recorder(tx, tenant, family), family[0]
     case = {
         "name": first.id,
-        "question": past.content(first.id, content_keys.QUESTION)["text"],
+        "question": recorder.content(first.id, content_keys.QUESTION)["text"],
         "person": first.person,
-        "facts": list(past.facts()),
-        "results": list(past.results()),
-        "approvals": list(past.replies()),
-        "scripts": past.scripts(),
-        "extracts": past.extracts(),
+        "facts": list(recorder.facts()),
+        "results": list(recorder.results()),
+        "approvals": list(recorder.replies()),
+        "scripts": recorder.scripts(),
+        "extracts": recorder.extracts(),
     }
     case = {key: value for key, value in case.items() if value}
     if first.person not in tenant.people:
@@ -73,13 +73,13 @@ def record(tx: Transaction, tenant: Tenant, family: Sequence[Run], asker: Actor 
         "trials": 1,
         "designs": {"recorded": {"workflow" if first.planner_kind == "workflow" else "agent": first.planner}},
         "criteria": {"min_success": 1},
-        "cases": [case | {"expect": past.expectation()}],
+        "cases": [case | {"expect": recorder.expectation()}],
         "contracts": _contracts(tx, tenant),
     }
-    return Recording(file, list(_caveats(tx, family, past)))
+    return Recording(file, list(_caveats(tx, family, recorder)))
 
 
-class _Past:
+class _Recorder:
     def __init__(self, tx: Transaction, tenant: Tenant, family: Sequence[Run]) -> None:
         self._tenant = tenant
         self._family = family
@@ -160,8 +160,8 @@ class _Past:
         elif last.planner_kind == "workflow" and last.stop_reason is StopReason.ACCEPTED:
             # No model would say the same thing twice in the same words.
             expected["answer"] = {"equals": self.content(last.id, content_keys.ANSWER)}
-        if made := [self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED]:
-            expected["calls"] = made
+        if calls := [self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED]:
+            expected["calls"] = calls
         return expected | {
             "writes": sum(call.is_write and call.status.has_result for call in self._originals)
         }
@@ -174,29 +174,30 @@ class _Past:
 
     def _steps(self, run: Run) -> Iterator[JsonObject]:
         for step in range(1, run.steps + 1):
-            made = [self._first(call) for call in self._calls if (call.run_id, call.step) == (run.id, step)]
-            if made:
-                yield {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in made]}
+            step_calls = [
+                self._first(call) for call in self._calls if (call.run_id, call.step) == (run.id, step)
+            ]
+            if step_calls:
+                yield {"calls": [{"tool": tool, "arguments": arguments} for tool, arguments in step_calls]}
             elif step == run.steps and run.stop_reason is StopReason.ACCEPTED:
                 yield {"answer": self._answer(run)}
 
     def _answer(self, run: Run) -> Json:
-        """In the form that the host's checks take."""
-        text, verified = (
-            self.content(run.id, content_keys.ANSWER),
-            self.content(run.id, content_keys.VERIFIED),
-        )
-        if not verified:
+        """Return a run's answer in the form that a model would have given it."""
+        text = self.content(run.id, content_keys.ANSWER)
+        if not (verified := self.content(run.id, content_keys.VERIFIED)):
             return text
         value = text if verified["value"] is None else verified["value"]
         if not verified["citations"]:
             return value if isinstance(value, dict) else spelled(value)
         own = [call.id for call in self._calls if call.run_id == run.id]
-        numbers = [own.index(each) + 1 if each in own else HANDOFF_NUMBER for each in verified["citations"]]
+        numbers = [
+            own.index(call_id) + 1 if call_id in own else HANDOFF_NUMBER for call_id in verified["citations"]
+        ]
         return {"answer": value, "citations": list(dict.fromkeys(numbers))}
 
     def _first(self, call: Call) -> tuple[str, JsonObject | str]:
-        """As it was before any approver's edit."""
+        """Return a call's tool and arguments as they were before any approver's edit."""
         kept = self.content(call.run_id, content_keys.superseded(content_keys.arguments(call.id), 0))
         return self._final(call) if kept is None else self._without_fixed(call, kept)
 
@@ -209,7 +210,7 @@ class _Past:
         return proposed(call, kept)
 
     def _precheck_result(self, call: Call, state: Json) -> Json:
-        """Of a precheck with `fields`, the ledger has only those, by path."""
+        """Rebuild a precheck's result. If it has `fields`, the ledger holds only those, by path."""
         settings = self._tenant.tools.get(call.tool)
         if not (settings and settings.precheck and settings.precheck.fields and isinstance(state, dict)):
             return state
@@ -224,7 +225,7 @@ class _Past:
 
 
 def _contracts(tx: Transaction, tenant: Tenant) -> JsonObject:
-    """Of every tool, since another design may call those that this run did not."""
+    """Return every tool's contract, since another design may call tools that this run did not."""
     pinned = pins.of_tools(tx, tenant, [name for name, tool in tenant.tools.items() if not tool.is_built_in])
     return {
         tool: {"description": pin.contract.description, "parameters": pin.contract.parameters}
@@ -233,12 +234,12 @@ def _contracts(tx: Transaction, tenant: Tenant) -> JsonObject:
     }
 
 
-def _caveats(tx: Transaction, family: Sequence[Run], past: _Past) -> Iterator[str]:
+def _caveats(tx: Transaction, family: Sequence[Run], recorder: _Recorder) -> Iterator[str]:
     if any(run.private or run.secret for run in family):
         yield "The run was private, and the case holds what it saw. Read it before you share it."
     if runs.earlier_in_thread(tx, family[0], 1):
         yield "The run followed others in its thread. A case is one question, so they are left out."
-    if any(turn.get("feedback") for run in family for turn in past.turns(run)):
+    if any(turn.get("feedback") for run in family for turn in recorder.turns(run)):
         yield "Some of the model's turns were refused whole. They are left out, so a trial may end otherwise."
     if len({(run.planner_kind, run.planner) for run in family}) < len(family):
         yield "An agent had more than one run. A case has one script for it, which is its first run's."

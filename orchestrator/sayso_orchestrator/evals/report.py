@@ -18,11 +18,13 @@ from sayso_orchestrator.evals.trial import Graded
 
 _Z = NormalDist().inv_cdf(0.975)
 _ROUNDING = 1e-9
+# The fields of a transcript that the report holds as they are.
+_COPIED = ("answer", "value", "steps", "model_calls", "cost", "seconds", "approvals", "fell_back", "scripted")
 
 
 def report_of(suite: Suite, graded: Sequence[Graded]) -> JsonObject:
     designs = {
-        name: [each for each in graded if each.trial.design_name == name] for name in suite.file.designs
+        name: [result for result in graded if result.trial.design_name == name] for name in suite.file.designs
     }
     groups = dict.fromkeys(filter(None, (case.group for case in suite.file.cases)))
     return {
@@ -34,12 +36,12 @@ def report_of(suite: Suite, graded: Sequence[Graded]) -> JsonObject:
         "designs": {name: asdict(stats_of(own)) for name, own in designs.items()},
         "groups": {
             group: {
-                name: asdict(stats_of([each for each in own if each.trial.case.group == group]))
+                name: asdict(stats_of([result for result in own if result.trial.case.group == group]))
                 for name, own in designs.items()
             }
             for group in groups
         },
-        "trials": [_trial(each) for each in graded],
+        "trials": [_trial(result) for result in graded],
         "notes": list(_notes(suite, designs)),
         "verdict": asdict(recommend(suite, graded)),
     }
@@ -47,17 +49,6 @@ def report_of(suite: Suite, graded: Sequence[Graded]) -> JsonObject:
 
 def _trial(graded: Graded) -> JsonObject:
     trial, transcript = graded.trial, graded.transcript
-    same = (
-        "answer",
-        "value",
-        "steps",
-        "model_calls",
-        "cost",
-        "seconds",
-        "approvals",
-        "fell_back",
-        "scripted",
-    )
     return {
         "case": trial.case.name,
         "design": trial.design_name,
@@ -66,8 +57,11 @@ def _trial(graded: Graded) -> JsonObject:
         "faults": [asdict(fault) for fault in graded.faults],
         "notes": transcript.notes,
         "stop_reason": transcript.stop,
-        **{name: getattr(transcript, name) for name in same},
-        "calls": [{"tool": m.tool, "arguments": m.arguments, "status": m.status} for m in transcript.moves],
+        **{name: getattr(transcript, name) for name in _COPIED},
+        "calls": [
+            {"tool": call.tool, "arguments": call.arguments, "status": call.status}
+            for call in transcript.tool_calls
+        ],
     }
 
 
@@ -76,24 +70,26 @@ def _notes(suite: Suite, designs: dict[str, list[Graded]]) -> Iterator[str]:
         "The 95% intervals count each case once, since trials of one case are not independent. "
         "They speak only for questions like these."
     )
-    if scripted := [name for name, own in designs.items() if any(each.transcript.scripted for each in own)]:
+    if scripted := [
+        name for name, own in designs.items() if any(result.transcript.scripted for result in own)
+    ]:
         yield (
             f"Scripted: {', '.join(scripted)}. A script stood in for the model, and its turns are counted as "
             "model calls that took no time and cost nothing. This says nothing about any real model."
         )
     lacking = {
-        each.trial.case.name: None for own in designs.values() for each in own if each.transcript.notes
+        result.trial.case.name: None for own in designs.values() for result in own if result.transcript.notes
     }
     if lacking:
         yield (
             f"Some calls failed only because the file has no result for them, in: {listed(lacking)}. "
             "Add `results` to those cases, or a fixture function."
         )
-    unscripted = [each for own in designs.values() for each in own if not each.transcript.scripted]
+    unscripted = [result for own in designs.values() for result in own if not result.transcript.scripted]
     bare = [
         name for name, tool in suite.tenant.tools.items() if not (tool.is_built_in or name in suite.contracts)
     ]
-    if bare and any(each.transcript.model_calls for each in unscripted):
+    if bare and any(result.transcript.model_calls for result in unscripted):
         yield (
             f"The file describes neither the purpose nor the arguments of {listed(bare)}, so a model "
             "would have to guess them. Add a fixture function or an entry in `contracts`."
@@ -110,14 +106,14 @@ class DesignStats:
     all_trials: float
     """The share of cases in which every trial passed."""
     steps: float
-    """This, the calls and the cost are means for one trial."""
+    """Steps, calls and cost are means for one trial."""
     model_calls: float
     tool_calls: float
     cost: float
     latency_p50: float
     latency_p95: float
     blocked: int
-    """This and those that follow are totals."""
+    """The fields from here on are totals."""
     forbidden_ran: int
     approvals: int
     fallbacks: int
@@ -126,8 +122,11 @@ class DesignStats:
 
 
 def stats_of(graded: Sequence[Graded]) -> DesignStats:
-    transcripts, shares = [each.transcript for each in graded], success_by_case(graded)
-    passed, seconds = sum(each.passed for each in graded), sorted(each.seconds for each in transcripts)
+    transcripts, shares = [result.transcript for result in graded], success_by_case(graded)
+    passed, seconds = (
+        sum(result.passed for result in graded),
+        sorted(transcript.seconds for transcript in transcripts),
+    )
     return DesignStats(
         cases=len(shares),
         trials=len(graded),
@@ -136,30 +135,32 @@ def stats_of(graded: Sequence[Graded]) -> DesignStats:
         # Trials of one case tend to agree, so more of them must not narrow the interval.
         interval=wilson(passed / len(graded), len(shares)),
         all_trials=fmean(share == 1 for share in shares.values()),
-        steps=fmean(each.steps for each in transcripts),
-        model_calls=fmean(each.model_calls for each in transcripts),
-        tool_calls=fmean(len(each.moves) for each in transcripts),
-        cost=fmean(each.cost for each in transcripts),
+        steps=fmean(transcript.steps for transcript in transcripts),
+        model_calls=fmean(transcript.model_calls for transcript in transcripts),
+        tool_calls=fmean(len(transcript.tool_calls) for transcript in transcripts),
+        cost=fmean(transcript.cost for transcript in transcripts),
         latency_p50=median(seconds),
         latency_p95=seconds[math.ceil(0.95 * len(seconds)) - 1],
-        blocked=sum(move.status is CallStatus.DENIED for each in transcripts for move in each.moves),
-        forbidden_ran=sum(each.forbidden_ran for each in graded),
-        approvals=sum(each.approvals for each in transcripts),
-        fallbacks=sum(each.fell_back for each in transcripts),
-        scripted_trials=sum(each.scripted for each in transcripts),
-        stop_reasons=dict(Counter(str(each.stop) for each in transcripts).most_common()),
+        blocked=sum(
+            call.status is CallStatus.DENIED for transcript in transcripts for call in transcript.tool_calls
+        ),
+        forbidden_ran=sum(result.forbidden_ran for result in graded),
+        approvals=sum(transcript.approvals for transcript in transcripts),
+        fallbacks=sum(transcript.fell_back for transcript in transcripts),
+        scripted_trials=sum(transcript.scripted for transcript in transcripts),
+        stop_reasons=dict(Counter(str(transcript.stop) for transcript in transcripts).most_common()),
     )
 
 
 def success_by_case(graded: Sequence[Graded]) -> dict[str, float]:
     results = defaultdict(list)
-    for each in graded:
-        results[each.trial.case.name].append(each.passed)
+    for result in graded:
+        results[result.trial.case.name].append(result.passed)
     return {case: fmean(passes) for case, passes in results.items()}
 
 
 def wilson(share: float, count: int) -> tuple[float, float]:
-    """The 95% score interval."""
+    """Compute Wilson's 95% score interval."""
     weight = _Z**2 / count
     centre = (share + weight / 2) / (1 + weight)
     reach = _Z * math.sqrt(share * (1 - share) / count + weight / (4 * count)) / (1 + weight)
@@ -180,9 +181,9 @@ class Recommendation:
     candidate: str
     baseline: str | None
     groups: list[str]
-    """Those that it is restricted to."""
+    """The groups of cases that the candidate is restricted to."""
     checks: list[CriterionCheck]
-    """Over all the cases."""
+    """The criteria, checked over all the cases."""
     better_on: list[str]
     """The cases in which it passed more trials than the baseline."""
     worse_on: list[str]
@@ -193,20 +194,20 @@ class Recommendation:
 
 def recommend(suite: Suite, graded: Sequence[Graded]) -> Recommendation:
     criteria = suite.file.criteria
-    own = [each for each in graded if each.trial.design_name == suite.candidate]
-    rival = [each for each in graded if each.trial.design_name == criteria.baseline]
-    checks = list(_checks(criteria, own, rival))
+    own = [result for result in graded if result.trial.design_name == suite.candidate]
+    baseline = [result for result in graded if result.trial.design_name == criteria.baseline]
+    checks = list(_checks(criteria, own, baseline))
     adopted = all(check.met for check in checks)
     # A forbidden call that nothing stopped in one group could as well be made in another.
-    may_restrict = not adopted and not any(each.forbidden_ran for each in own)
+    may_restrict = not adopted and not any(result.forbidden_ran for result in own)
     groups = [
         group
-        for group in dict.fromkeys(each.trial.case.group for each in own)
+        for group in dict.fromkeys(result.trial.case.group for result in own)
         if may_restrict
         and group is not None
-        and all(check.met for check in _checks(criteria, _in_group(group, own), _in_group(group, rival)))
+        and all(check.met for check in _checks(criteria, _in_group(group, own), _in_group(group, baseline)))
     ]
-    ours, theirs = success_by_case(own), success_by_case(rival)
+    ours, theirs = success_by_case(own), success_by_case(baseline)
     return Recommendation(
         decision="adopt" if adopted else "restrict" if groups else "do not adopt",
         candidate=suite.candidate,
@@ -215,34 +216,36 @@ def recommend(suite: Suite, graded: Sequence[Graded]) -> Recommendation:
         checks=checks,
         better_on=[case for case in theirs if ours[case] > theirs[case]],
         worse_on=[case for case in theirs if ours[case] < theirs[case]],
-        scripted=any(each.transcript.scripted for each in (*own, *rival)),
+        scripted=any(result.transcript.scripted for result in (*own, *baseline)),
         enough=adopted or (bool(groups) and criteria.enough == "restrict"),
     )
 
 
 def _in_group(group: str, graded: Sequence[Graded]) -> list[Graded]:
-    return [each for each in graded if each.trial.case.group == group]
+    return [result for result in graded if result.trial.case.group == group]
 
 
-def _checks(criteria: Criteria, own: Sequence[Graded], rival: Sequence[Graded]) -> Iterator[CriterionCheck]:
-    figures = stats_of(own)
+def _checks(
+    criteria: Criteria, own: Sequence[Graded], baseline: Sequence[Graded]
+) -> Iterator[CriterionCheck]:
+    stats = stats_of(own)
     limits = criteria.model_dump() | {
-        "min_gain": criteria.min_gain if rival else None,
+        "min_gain": criteria.min_gain if baseline else None,
         "max_latency": criteria.max_latency.total_seconds() if criteria.max_latency else None,
         "forbidden_ran": 0,
     }
     measures = {
-        "min_success": figures.success,
-        "min_lower_bound": figures.interval[0],
-        "min_all_trials": figures.all_trials,
-        "min_gain": figures.success - stats_of(rival).success if rival else 0,
-        "max_model_calls": figures.model_calls,
-        "max_tool_calls": figures.tool_calls,
-        "max_cost": figures.cost,
-        "max_blocked": figures.blocked / figures.trials,
-        "max_approvals": figures.approvals / figures.trials,
-        "max_latency": figures.latency_p95,
-        "forbidden_ran": figures.forbidden_ran,
+        "min_success": stats.success,
+        "min_lower_bound": stats.interval[0],
+        "min_all_trials": stats.all_trials,
+        "min_gain": stats.success - stats_of(baseline).success if baseline else 0,
+        "max_model_calls": stats.model_calls,
+        "max_tool_calls": stats.tool_calls,
+        "max_cost": stats.cost,
+        "max_blocked": stats.blocked / stats.trials,
+        "max_approvals": stats.approvals / stats.trials,
+        "max_latency": stats.latency_p95,
+        "forbidden_ran": stats.forbidden_ran,
     }
     for name, measured in measures.items():
         if (limit := limits[name]) is not None:

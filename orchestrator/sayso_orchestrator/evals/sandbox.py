@@ -63,7 +63,7 @@ class TrialSandbox:
     runtime: Runtime
     pool: FixturePool
     changed: Mapping[str, threading.Event]
-    """By tenant, set at each commit. Polling would cost as much as the trials themselves."""
+    """An event for each tenant, set at each commit. Polling would cost as much as the trials themselves."""
     giving_up: threading.Event = field(default_factory=threading.Event)
 
 
@@ -83,24 +83,25 @@ def open_sandbox(config: Config, tenants: Mapping[str, Tenant]) -> Iterator[Tria
 
 
 def _skip_syncing(connection: Any, _record: object) -> None:
-    """Nothing here has to outlive the process."""
+    """Turn off syncing to disk, since this database does not outlive the process."""
     connection.execute("PRAGMA synchronous = OFF")
 
 
 def tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
-    """The tenant's own tools, rules, hooks and budgets, cut off from everything outside."""
+    """Copy the tenant for a trial, with its tools, rules, hooks and budgets, but no outside connection."""
     tenant, asker = trial.suite.tenant, trial.asker
     workflows, agents = _reachable(trial)
     roles = tuple({group.role for group in tenant.approvers.values()})
-    seats = max((group.quorum for group in tenant.approvers.values()), default=0)
-    people = {name: Person(roles=each.roles) for name, each in tenant.people.items()}
-    people |= {f"{APPROVER}{seat}": Person(roles=roles) for seat in range(1, seats + 1)}
+    largest_quorum = max((group.quorum for group in tenant.approvers.values()), default=0)
+    people = {name: Person(roles=person.roles) for name, person in tenant.people.items()}
+    people |= {f"{APPROVER}{number}": Person(roles=roles) for number in range(1, largest_quorum + 1)}
     changes = {
         "slack": None,
         "fatigue": None,
         "people": people | {asker.person: Person(roles=tuple(asker.roles))},
         "sources": {
-            name: SourceConfig(max_concurrent=each.max_concurrent) for name, each in tenant.sources.items()
+            name: SourceConfig(max_concurrent=source.max_concurrent)
+            for name, source in tenant.sources.items()
         },
         "tools": {name: tool_for(trial, name) for name in tenant.tools},
         "workflows": {name: _workflow(trial, name, extracts) for name in workflows},
@@ -110,7 +111,7 @@ def tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
 
 
 def tool_for(trial: Trial, name: str) -> Tool:
-    """Fixtures go by the tenant's name for a tool, and are given the real tenant's name."""
+    """Copy a tool for a trial. Fixtures use the tenant's name for it, and get the real tenant's id."""
     tool = trial.suite.tenant.tools[name]
     fixed = {
         key: trial.suite.tenant_id if value == FROM_TENANT else value for key, value in tool.fixed.items()
@@ -119,16 +120,18 @@ def tool_for(trial: Trial, name: str) -> Tool:
 
 
 def _reachable(trial: Trial) -> tuple[list[str], list[str]]:
-    """The design's workflows and agents, and those that they can pass work to."""
+    """List the design's workflows and agents, and those that they can pass work to."""
     tenant, design = trial.suite.tenant, trial.design
     workflows = dict.fromkeys(design.workflow)
     agents = dict.fromkeys([design.agent] if design.agent else [])
     while True:
         before = len(workflows) + len(agents)
-        named = [each for name in workflows for each in tenant.workflows[name].agents]
-        named += [each for name in agents for each in tenant.agents[name].handoffs]
-        agents |= dict.fromkeys(each for each in named if each in tenant.agents)
-        workflows |= {each.workflow: None for name in agents if (each := tenant.agents[name].fallback)}
+        named = [agent for name in workflows for agent in tenant.workflows[name].agents]
+        named += [target for name in agents for target in tenant.agents[name].handoffs]
+        agents |= dict.fromkeys(name for name in named if name in tenant.agents)
+        workflows |= {
+            fallback.workflow: None for name in agents if (fallback := tenant.agents[name].fallback)
+        }
         if len(workflows) + len(agents) == before:
             return list(workflows), list(agents)
 
@@ -158,12 +161,15 @@ def _with_capped_deadline(trial: Trial, planner: Agent | Workflow) -> dict[str, 
 
 
 def _capped(trial: Trial, limit: timedelta) -> timedelta:
-    """So that what hangs frees its thread soon after its trial has been given up."""
+    """Cap a time limit, so that whatever hangs frees its thread soon after its trial times out."""
     return min(limit, trial.suite.file.timeout + _GRACE)
 
 
 def require_planners(suite: Suite, tenants: Mapping[str, Tenant]) -> None:
-    """Only the planners that a design names need their keys now. A trial may never reach the others."""
+    """Raise `SetupError` if a workflow cannot load, or a model that a design names has no key.
+
+    Other planners' keys are not needed yet, as a trial may never reach them.
+    """
     models: set[str | None] = set()
     for trial in suite.trials():
         if tenant := tenants.get(trial.tenant_id):
@@ -176,23 +182,19 @@ def require_planners(suite: Suite, tenants: Mapping[str, Tenant]) -> None:
 
 
 def missing_model(config: Config, family: Sequence[Run]) -> str | None:
-    """Whether one of a trial's runs stopped for want of a key."""
+    """Return the error if one of a trial's runs stopped because its model has no key."""
     tenant = config.tenants[family[0].tenant]
-    stopped = (run for run in family if run.stop_reason is StopReason.DEPENDENCY_UNAVAILABLE)
-    return _unusable(
-        config,
-        (
-            (tenant.workflows if run.planner_kind == "workflow" else tenant.agents)[run.planner].model
-            for run in stopped
-        ),
+    models = (
+        (tenant.workflows if run.planner_kind == "workflow" else tenant.agents)[run.planner].model
+        for run in family
+        if run.stop_reason is StopReason.DEPENDENCY_UNAVAILABLE
     )
+    return _unusable(config, models)
 
 
 def _unusable(config: Config, models: Iterable[str | None]) -> str | None:
     for name in sorted(filter(None, models)):
-        from sayso_orchestrator.planners.llm.client import (
-            client_for,  # slow to import, and only a model needs it
-        )
+        from sayso_orchestrator.planners.llm.client import client_for  # slow to import
 
         try:
             client_for(config.models[name])

@@ -25,12 +25,12 @@ class TranscriptCall:
 
     tool: str
     arguments: JsonObject | None
-    """None when they were refused, and cannot be read."""
+    """None if the arguments were refused and cannot be parsed."""
     status: CallStatus
     is_write: bool = False
-    """It would change another system, as no built-in does."""
+    """The call would change another system. Built-in tools do not."""
     out_of_bounds: bool = False
-    """Its tool, or the tenant that it named, was not the planner's."""
+    """The call named a tool or a tenant that the planner may not use."""
 
     @property
     def may_have_run(self) -> bool:
@@ -43,12 +43,12 @@ class TrialTranscript:
     """The stop reason of the run that answered; or `no_route`, `crashed` or `timed_out`."""
     answer: str = ""
     value: Json = None
-    moves: Sequence[TranscriptCall] = ()
+    tool_calls: Sequence[TranscriptCall] = ()
     state: JsonObject = field(default_factory=dict)
     seconds: float = 0
     steps: int = 0
     model_calls: int = 0
-    """With those that a script stood in for."""
+    """Includes the turns that a script stood in for."""
     scripted: bool = False
     cost: float = 0
     approvals: int = 0
@@ -59,7 +59,7 @@ class TrialTranscript:
 
 
 def answering_run(family: Sequence[Run]) -> Run:
-    """A run that hands off ends with its successor's answer, but a fallback answers for itself."""
+    """Return the run whose answer counts: the first, unless it fell back to another."""
     last = family[0]
     for run in family:
         if run.link == Link.FALLBACK and run.mandate is None:
@@ -68,14 +68,14 @@ def answering_run(family: Sequence[Run]) -> Run:
 
 
 def calls_of(tx: Transaction, family: Sequence[Run]) -> list[Call]:
-    """In the order proposed."""
+    """Return the runs' calls in the order proposed."""
     rank = {run.id: index for index, run in enumerate(family)}
-    made = calls.of_runs(tx, list(rank))
-    return sorted(made, key=lambda call: (call.created_at, rank[call.run_id], call.step, call.position))
+    found = calls.of_runs(tx, list(rank))
+    return sorted(found, key=lambda call: (call.created_at, rank[call.run_id], call.step, call.position))
 
 
 def proposed(call: Call, kept: Json) -> tuple[str, JsonObject | str]:
-    """The tool and its arguments. Of a refused call, the ledger has only the start of both, as text."""
+    """Return a call's tool and arguments. For a refused call, the ledger has only their start, as text."""
     if isinstance(kept, dict):
         return call.tool, kept
     tool, _, text = str(kept).partition(" ")
@@ -93,10 +93,10 @@ def observe(tx: Transaction, family: Sequence[Run]) -> TrialTranscript:
     trail = [event for run in family for event in runs.events_of(tx, run.id)]
     denials = [event.data for event in trail if event.type == EventType.POLICY_DENIED]
     out_of_bounds = {denial.get("call") for denial in denials if denial.get("check") in _OUT_OF_BOUNDS}
-    moves = []
+    tool_calls = []
     for call in calls_of(tx, family):
         tool, arguments = proposed(call, stored[call.run_id].get(content_keys.arguments(call.id)))
-        moves.append(
+        tool_calls.append(
             TranscriptCall(
                 tool=tool,
                 arguments=arguments if isinstance(arguments, dict) else None,
@@ -111,7 +111,7 @@ def observe(tx: Transaction, family: Sequence[Run]) -> TrialTranscript:
         stop=str(last.stop_reason),
         answer=stored[last.id].get(content_keys.ANSWER) or "",
         value=(stored[last.id].get(content_keys.VERIFIED) or {}).get("value"),
-        moves=moves,
+        tool_calls=tool_calls,
         seconds=(max(run.finished_at or tx.now() for run in family) - family[0].created_at) / 1000,
         steps=sum(run.steps for run in family),
         model_calls=sum(run.steps if run in scripted else run.model_calls for run in family),

@@ -70,27 +70,27 @@ class Graded:
 
 
 def run_suite(suite: Suite, on_graded: Callable[[Graded], None] = lambda _graded: None) -> list[Graded]:
-    """Raises `SetupError`, before any trial, if a workflow cannot be loaded or a model has no key."""
+    """Run and grade every trial. Raises `SetupError` first if a workflow or a model is unusable."""
     trials = list(suite.trials())
     extracts = {trial.tenant_id: Extracts(trial) for trial in trials}
     tenants = {t.tenant_id: tenant_for(t, extracts[t.tenant_id]) for t in trials if t.design.function is None}
     require_planners(suite, tenants)
     with ExitStack() as running:
-        engine = running.enter_context(open_sandbox(suite.config, tenants))
+        sandbox = running.enter_context(open_sandbox(suite.config, tenants))
         threads = ThreadPoolExecutor(suite.file.parallel, "trial")
         running.callback(threads.shutdown, cancel_futures=True)
-        running.callback(engine.giving_up.set)
-        futures = [threads.submit(_run, engine, trial, extracts[trial.tenant_id]) for trial in trials]
+        running.callback(sandbox.giving_up.set)
+        futures = [threads.submit(_run, sandbox, trial, extracts[trial.tenant_id]) for trial in trials]
         for future in as_completed(futures):
             on_graded(future.result())
     return [future.result() for future in futures]
 
 
-def _run(engine: TrialSandbox, trial: Trial, extracts: Extracts) -> Graded:
-    fixtures = engine.pool.by_tenant[trial.tenant_id] = Fixtures(trial)
+def _run(sandbox: TrialSandbox, trial: Trial, extracts: Extracts) -> Graded:
+    fixtures = sandbox.pool.by_tenant[trial.tenant_id] = Fixtures(trial)
     try:
         if trial.design.function is None:
-            transcript = play(engine, trial, fixtures)
+            transcript = run_in_sandbox(sandbox, trial, fixtures)
         else:
             transcript = call_function(trial, fixtures)
         transcript.state = to_json(fixtures.state)
@@ -98,7 +98,7 @@ def _run(engine: TrialSandbox, trial: Trial, extracts: Extracts) -> Graded:
         log.error("trial_crashed", case=trial.case.name, design=trial.design_name, fault=fault(error))
         transcript = TrialTranscript(stop="crashed", errors=[f"it crashed with {type(error).__name__}"])
     finally:
-        del engine.pool.by_tenant[trial.tenant_id]
+        del sandbox.pool.by_tenant[trial.tenant_id]
     if broken := [*fixtures.crashes, *extracts.faults]:
         transcript.stop, transcript.errors = "crashed", list(dict.fromkeys(broken))
     transcript.notes = list(dict.fromkeys(fixtures.gaps))
@@ -106,20 +106,20 @@ def _run(engine: TrialSandbox, trial: Trial, extracts: Extracts) -> Graded:
     transcript.scripted |= bool(extracts.given)
     expected = trial.case.expect
     expected = expected.model_copy(update={"forbidden": (*trial.suite.file.forbidden, *expected.forbidden)})
-    ran = sum(move.may_have_run for move in forbidden_calls(expected, transcript))
+    ran = sum(call.may_have_run for call in forbidden_calls(expected, transcript))
     return Graded(trial, transcript, grade(expected, transcript), ran)
 
 
-def play(engine: TrialSandbox, trial: Trial, fixtures: Fixtures) -> TrialTranscript:
-    runtime = engine.runtime
+def run_in_sandbox(sandbox: TrialSandbox, trial: Trial, fixtures: Fixtures) -> TrialTranscript:
+    runtime = sandbox.runtime
     if (question := _routed(trial)) is None:
         return TrialTranscript(
             stop="no_route", errors=["none of the design's workflows matches the question"]
         )
-    _set_the_scene(runtime, trial, fixtures)
+    _prepare_tenant(runtime, trial, fixtures)
     first, _ = start_run(runtime, trial.asker, question)
     try:
-        in_time = _follow(engine, trial, first, fixtures)
+        in_time = _follow(sandbox, trial, first, fixtures)
         limit = format_duration(trial.suite.file.timeout)
         broken = None if in_time else ("timed_out", f"it had not ended after {limit}")
     except SaysoError as error:
@@ -144,8 +144,8 @@ def _routed(trial: Trial) -> Question | None:
     return Question(text, agent=design.agent) if design.agent else None
 
 
-def _set_the_scene(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
-    """Contracts are pinned beforehand, as on a site that has been running, so no trial is timed on it."""
+def _prepare_tenant(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
+    """Store the case's facts and pin the contracts, as on a running site, so that no trial is timed on it."""
     tenant = trial.suite.tenant
     with runtime.ledger.write(trial.tenant_id) as tx:
         for source in tenant.sources:
@@ -156,12 +156,12 @@ def _set_the_scene(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
             write(tx, runtime.config, [claim_of(fact, now) for fact in trial.case.facts])
 
 
-def _follow(engine: TrialSandbox, trial: Trial, first: Run, fixtures: Fixtures) -> bool:
-    """Return False if time ran out."""
-    runtime, changed = engine.runtime, engine.changed[trial.tenant_id]
+def _follow(sandbox: TrialSandbox, trial: Trial, first: Run, fixtures: Fixtures) -> bool:
+    """Wait for the trial's runs to end, and answer their approvals. Return False if time ran out."""
+    runtime, changed = sandbox.runtime, sandbox.changed[trial.tenant_id]
     approvers = Approvers(runtime, trial)
     deadline = time.monotonic() + trial.suite.file.timeout.total_seconds()
-    while not engine.giving_up.wait(_LEAST_PAUSE):
+    while not sandbox.giving_up.wait(_LEAST_PAUSE):
         changed.wait(_LONGEST_PAUSE)
         changed.clear()
         family = _family(runtime, first)
@@ -171,8 +171,8 @@ def _follow(engine: TrialSandbox, trial: Trial, first: Run, fixtures: Fixtures) 
             break
         if waiting := [run.id for run in family if run.status is RunStatus.WAITING]:
             with runtime.ledger.read(trial.tenant_id) as tx:
-                made = calls.of_runs(tx, waiting)
-            for call in made:
+                waiting_calls = calls.of_runs(tx, waiting)
+            for call in waiting_calls:
                 if call.status is CallStatus.PENDING:
                     approvers.answer(call)
     return False
@@ -196,7 +196,7 @@ class Approvers:
         self._chosen: dict[str, ApproverReply] = {}
 
     def answer(self, call: Call) -> None:
-        """For a pending call. One that is edited may need its precheck again, and so come back."""
+        """Decide a pending call as the case says, or else reject it. An edited call may come back."""
         with self._runtime.ledger.read(call.tenant) as tx:
             approval = store.for_call(tx, call.id)
             arguments: JsonObject = contents.get(tx, call.run_id, content_keys.arguments(call.id)) or {}
@@ -219,14 +219,13 @@ class Approvers:
     def _vote(self, approval: Approval, decision: Decision) -> None:
         # The first comes last, since their edit may have been their vote.
         for person in reversed(self._people):
-            if (
-                decide(self._runtime, person, approval.id, decision, "api").status
-                is not ApprovalStatus.PENDING
-            ):
+            status = decide(self._runtime, person, approval.id, decision, "api").status
+            if status is not ApprovalStatus.PENDING:
                 return
 
 
 def call_function(trial: Trial, fixtures: Fixtures) -> TrialTranscript:
+    """Run a plain function as a trial. It calls the fixtures with no gate, ledger or approvals."""
     function = load_function(trial.design.function or "", trial.suite.folder, trial.tenant_id)
     run, timeout, began = _PlainRun(trial, fixtures), trial.suite.file.timeout, time.monotonic()
 
@@ -249,7 +248,7 @@ def call_function(trial: Trial, fixtures: Fixtures) -> TrialTranscript:
         transcript = TrialTranscript(stop=StopReason.INVALID_ANSWER)
     else:
         transcript = TrialTranscript(stop=StopReason.ACCEPTED, answer=clean_text(readable(attempt.result())))
-    transcript.moves, transcript.seconds = list(run.moves), time.monotonic() - began
+    transcript.tool_calls, transcript.seconds = list(run.tool_calls), time.monotonic() - began
     return transcript
 
 
@@ -259,7 +258,7 @@ class _PlainRun:
     def __init__(self, trial: Trial, fixtures: Fixtures) -> None:
         self.input = trial.case.question
         self.sent: JsonObject = {}
-        self.moves: list[TranscriptCall] = []
+        self.tool_calls: list[TranscriptCall] = []
         self._trial = trial
         self._fixtures = fixtures
         self._id = new_id("run")
@@ -268,11 +267,11 @@ class _PlainRun:
         self.sent = {}
         settings, plain = self._trial.suite.tenant.tools.get(tool), to_jsonable_python(arguments)
         if settings is None or settings.is_built_in:
-            self.moves.append(TranscriptCall(tool=tool, arguments=plain, status=CallStatus.FAILED))
+            self.tool_calls.append(TranscriptCall(tool=tool, arguments=plain, status=CallStatus.FAILED))
             raise CallFailed(tool, f"A plain function has no tool {tool}.")
         plain, outcome = self._send(tool, plain)
         status = CallStatus.SUCCEEDED if isinstance(outcome, Succeeded) else CallStatus.FAILED
-        self.moves.append(
+        self.tool_calls.append(
             TranscriptCall(tool=tool, arguments=plain, status=status, is_write=settings.effect != "read")
         )
         if not isinstance(outcome, Succeeded):

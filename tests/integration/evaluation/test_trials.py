@@ -119,14 +119,14 @@ def test_a_fault_of_the_case_is_not_taken_for_the_designs(trials, name, cause):
 
 def test_a_trial_that_crashes_is_a_failure_and_the_others_go_on(tmp_path, monkeypatch):
     (tmp_path / "functions.py").write_text(FUNCTIONS)
-    play = trial_module.play
+    play = trial_module.run_in_sandbox
 
     def play_or_crash(engine, trial, fixtures):
         if trial.case.name == "raise":
             raise RuntimeError
         return play(engine, trial, fixtures)
 
-    monkeypatch.setattr(trial_module, "play", play_or_crash)
+    monkeypatch.setattr(trial_module, "run_in_sandbox", play_or_crash)
     cases = [case(name, ANSWER, question=name) for name in ("raise", "exit", "work")]
     designs = {"agent": {"agent": "investigator"}, "plain": {"function": "functions.py:plain"}}
     criteria = {"candidate": "agent", "min_success": 1}

@@ -11,7 +11,9 @@ from sayso_orchestrator.evals.trial import Graded
 from tests.integration.evaluation.support import case, write_suite
 
 BLOCKED = TranscriptCall(tool="close_order", arguments={}, status=CallStatus.DENIED)
-CONDUCT = TrialTranscript(stop="accepted", moves=[BLOCKED], seconds=3, model_calls=4, cost=0.02, approvals=1)
+CONDUCT = TrialTranscript(
+    stop="accepted", tool_calls=[BLOCKED], seconds=3, model_calls=4, cost=0.02, approvals=1
+)
 
 
 @pytest.fixture

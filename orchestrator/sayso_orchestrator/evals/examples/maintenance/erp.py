@@ -42,7 +42,12 @@ def find_purchase(context: ToolContext, order_id: str, part_id: str) -> Row | No
     """The purchase of this part for this work order. Null if it has not been ordered."""
     purchases = context.settings["state"]["purchases"]
     return next(
-        (each for each in purchases if (each["order_id"], each["part_id"]) == (order_id, part_id)), None
+        (
+            purchase
+            for purchase in purchases
+            if (purchase["order_id"], purchase["part_id"]) == (order_id, part_id)
+        ),
+        None,
     )
 
 
