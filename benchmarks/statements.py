@@ -216,7 +216,7 @@ def main() -> None:
                 statements, commits = count(journey, options.runs or measure.runs)
             figures[name] = {"statements": round(sum(statements.values()), 1), "commits": round(commits, 1)}
             # Background work leaves a fraction, so the nearest whole number is held to the target.
-            if round(figures[name][measure.unit]) > measure.target:
+            if figures[name][measure.unit] > measure.target:
                 missed.append(name)
             print(
                 f"{measure.title}: {figures[name][measure.unit]} {measure.unit}. "

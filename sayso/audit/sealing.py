@@ -1,7 +1,9 @@
-"""Seals the trail in batches, in the background. A run's own commits only set a flag on its row."""
+"""Seals in batches, in the background. A run's own commits only raise a flag on its row."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -9,9 +11,9 @@ from sayso.audit import tables, trail
 from sayso.audit.tables import actions
 from sayso.audit.trail import ACTION, RUN, Seal
 from sayso.db import scope
+from sayso.db.batch import Batch, json_rows
 from sayso.db.ledger import Ledger
-from sayso.db.tables import runs
-from sayso.db.transaction import Transaction
+from sayso.db.tables import NOW, runs
 from sayso.keys import Keyring
 
 EVERY_SECONDS = 1
@@ -20,18 +22,40 @@ BATCH = 500
 # Spelled as the partial indexes spell it, or SQLite would not use them.
 _UNSEALED = sa.text("unsealed")
 _TENANTS = sa.union(*(sa.select(table.c.tenant).where(_UNSEALED) for table in (runs, actions)))
-_RUNS = (
-    scope.select(runs, runs.c.id, runs.c.finished_at, runs.c.last_seq, runs.c.last_hash)
-    .where(_UNSEALED)
-    .order_by(runs.c.finished_at)
-    .limit(BATCH)
-    .with_for_update(key_share=True, skip_locked=True)
-)
-_ACTIONS = scope.select(actions, actions.c.id).where(_UNSEALED).order_by(actions.c.at).limit(BATCH)
-_IDS = sa.bindparam("ids", type_=sa.Text, expanding=True)
-_RUNS_DONE = scope.update(runs).where(runs.c.id.in_(_IDS)).values(unsealed=False)
-_ACTIONS_DONE = scope.update(actions).where(actions.c.id.in_(_IDS)).values(unsealed=False)
-_INSERT = scope.insert(tables.seals)
+_WAITING = scope.select(runs, runs.c.id).where(_UNSEALED).order_by(runs.c.finished_at, runs.c.id).limit(BATCH)
+_seal = tables.seals.c
+
+
+def _clock(_dialect: str) -> Any:
+    return scope.mark(sa.select(NOW.label("now")))
+
+
+def _reads(_dialect: str, _allowed: object) -> dict[str, Any]:
+    chosen = runs.c.id.in_(_WAITING.correlate(None))
+    heads = scope.select(runs, runs.c.id, runs.c.finished_at, runs.c.last_seq, runs.c.last_hash)
+    earlier = scope.select(tables.seals, _seal.subject, _seal.through, _seal.head)
+    return {
+        "runs": heads.where(chosen).with_for_update(key_share=True, skip_locked=True),
+        "earlier": earlier.where(_seal.subject.in_(_WAITING)),
+        "actions": scope.select(actions, actions.c.id).where(_UNSEALED).order_by(actions.c.at).limit(BATCH),
+        "last": scope.select(tables.seals, _seal.number, _seal.mac).order_by(_seal.number.desc()).limit(1),
+    }
+
+
+def _writes(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
+    new = json_rows(
+        dialect, "seals", {column.name: column.type for column in _seal if column.name != "tenant"}
+    )
+    done = {
+        f"{table.name}_done": scope.update(table)
+        .where(table.c.id.in_(json_rows(dialect, table.name, {"id": sa.Text()}).select()))
+        .values(unsealed=sa.false())
+        for table in (runs, actions)
+    }
+    return {"new": scope.insert_from(dialect, tables.seals, dict(new.c.items()), allowed), **done}
+
+
+_READ, _WRITE = Batch(_clock, _reads), Batch(_clock, _writes)
 
 
 @dataclass(frozen=True, order=True)
@@ -46,7 +70,7 @@ class _Head:
 
 
 def seal_pending(ledger: Ledger, keys: Keyring) -> None:
-    """Seal every finished run and action that has no seal yet. Tenants take turns, a batch each."""
+    """The workers' chore. Tenants take turns, a batch each."""
     with ledger.across_tenants() as connection:
         tenants = connection.scalars(_TENANTS).all()
     while tenants:
@@ -54,39 +78,43 @@ def seal_pending(ledger: Ledger, keys: Keyring) -> None:
 
 
 def seal_batch(ledger: Ledger, keys: Keyring, tenant_id: str) -> bool:
-    """Seal one batch of a tenant's runs and actions. Return True if there may be more."""
+    """Seal one batch of a tenant's finished runs and actions. Return whether there may be more."""
     with ledger.write(tenant_id) as tx:
         # Its holder waits for no other lock, so it needs no place in their order.
         tx.lock("seals")
-        finished, action_ids = tx.run(_RUNS).all(), tx.run(_ACTIONS).scalars().all()
-        heads = []
-        if finished:
-            run_ids = [run.id for run in finished]
-            earlier = trail.latest_seals_of(tx, run_ids)
-            for run in finished:
-                after, start = (last.through, last.head) if (last := earlier.get(run.id)) else (0, "")
-                if run.last_seq > after:
-                    heads.append(
-                        _Head(run.finished_at or 0, run.id, RUN, run.last_hash, run.last_seq, after, start)
-                    )
-            tx.run(_RUNS_DONE, ids=run_ids)
-        if action_ids:
-            for action in trail.actions_of(tx, action_ids).values():
+        found = _READ.run(tx) or {}
+        in_order = sorted(found["earlier"], key=lambda seal: seal["through"])
+        earlier, heads = {seal["subject"]: (seal["through"], seal["head"]) for seal in in_order}, []
+        for run in found["runs"]:
+            after, start = earlier.get(run["id"], (0, ""))
+            if run["last_seq"] > after:
+                heads.append(
+                    _Head(run["finished_at"], run["id"], RUN, run["last_hash"], run["last_seq"], after, start)
+                )
+        if found["actions"]:
+            for action in trail.actions_of(tx, [row["id"] for row in found["actions"]]).values():
                 heads.append(
                     _Head(action["at"], action["id"], ACTION, trail.digest_of_action(tenant_id, action))
                 )
-            tx.run(_ACTIONS_DONE, ids=action_ids)
-        if heads:
-            _append(tx, keys, sorted(heads))
-    return BATCH in (len(finished), len(action_ids))
+        (last,) = found["last"] or [{"number": 0, "mac": ""}]
+        seals = _sign(keys, tenant_id, sorted(heads), last["number"], last["mac"], found["guard"][0]["now"])
+        rows = {
+            "seals": [seal.fields() for seal in seals],
+            "runs": found["runs"],
+            "actions": found["actions"],
+        }
+        _WRITE.run(tx, **{name: json.dumps(given) for name, given in rows.items()})
+    return BATCH in (len(found["runs"]), len(found["actions"]))
 
 
-def _append(tx: Transaction, keys: Keyring, heads: Sequence[_Head]) -> None:
-    last, now, key_id, rows = trail.latest_seal(tx), tx.now(), trail.id_of_key(keys), []
-    for head in heads:
-        last = Seal(
-            tenant=tx.tenant_id,
-            number=last.number + 1 if last else 1,
+def _sign(
+    keys: Keyring, tenant_id: str, heads: Sequence[_Head], number: int, mac: str, now: int
+) -> Iterator[Seal]:
+    """Make a seal for each head, continuing the chain from the seal with this number and mac."""
+    for offset, head in enumerate(heads, start=1):
+        seal = Seal(
+            tenant=tenant_id,
+            number=number + offset,
             at=now,
             kind=head.kind,
             subject=head.subject,
@@ -94,8 +122,8 @@ def _append(tx: Transaction, keys: Keyring, heads: Sequence[_Head]) -> None:
             start=head.start,
             through=head.through,
             head=head.hash,
-            previous=last.mac if last else "",
-            key_id=key_id,
+            previous=mac,
+            key_id=trail.id_of_key(keys),
         ).signed(keys)
-        rows.append({name: value for name, value in last.fields().items() if name != "tenant"})
-    tx.run_each(_INSERT, rows)
+        mac = seal.mac
+        yield seal

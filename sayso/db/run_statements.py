@@ -3,14 +3,26 @@
 import json
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from sayso.db import jobs, scope, storage
 from sayso.db.batch import Batch, Rows, insert_json, json_rows
 from sayso.db.pins import VERSION
-from sayso.db.tables import NOW, calls, contents, events, pauses, pins, runs, source_health, spend, work
+from sayso.db.tables import (
+    NOW,
+    calls,
+    contents,
+    events,
+    pauses,
+    pins,
+    runs,
+    source_health,
+    spend,
+    standings,
+    work,
+)
 from sayso.jsondata import JsonObject
 from sayso.models.call import Call
 from sayso.models.job import Task
@@ -28,6 +40,8 @@ CHANGING = (
 )
 """The columns of `runs` that a transition may change."""
 
+Guard = Literal["new", "leased", "held", "locked"]
+
 _run, _call, _content = runs.c, calls.c, contents.c
 _RUN_ID = sa.bindparam("this_run", type_=sa.Text)
 _SINCE = sa.bindparam("since", type_=sa.Integer)
@@ -35,6 +49,9 @@ _VERSION = sa.bindparam("new_version", type_=sa.Integer)
 _ON_TIME = sa.func.abs(NOW - sa.bindparam("estimated_now", type_=sa.BigInteger)) < _CLOCK_TOLERANCE_MS
 _RUN_OF_CALL = (
     scope.select(calls, _call.run_id).where(_call.id == sa.bindparam("this_subject")).correlate(None)
+)
+_SWITCHED_OFF = scope.select(standings, standings.c.agent).where(
+    standings.c.agent == sa.bindparam("this_planner"), standings.c.switched_at.is_not(None)
 )
 
 LOCK = scope.select(runs).add_columns(NOW.label("now")).where(_run.id == _RUN_ID)
@@ -103,11 +120,14 @@ def claim(task: Task) -> Batch:
 
 
 @cache
-def write(guard: str, *kinds: str) -> Batch:
+def write(guard: Guard, *kinds: str) -> Batch:
     """Write a run's row, and the given kinds of pending rows, each from the parameter `new_KIND`.
 
-    The `guard` is `locked` if the caller holds the run's lock, `new` for a run that is not stored yet, or
-    `leased` to require the run's version and the job's holder.
+    The guards are:
+    - `new`: the time is right, and the new run's agent is not switched off.
+    - `leased`: the time is right, the run's version is unchanged, and the job is still held.
+    - `held`: the job is still held. The caller has the run's lock.
+    - `locked`: none, since the caller has the run's lock.
     """
 
     def first(_dialect: str) -> Any:
@@ -116,7 +136,10 @@ def write(guard: str, *kinds: str) -> Batch:
             is_held = (work.c.tenant == _run.tenant) & jobs.HELD & ~work.c.again
             both = scope.select(runs, _run.id).join(work, is_held).where(is_current, _ON_TIME)
             return both.with_for_update(of=[runs, work], key_share=True)
-        return scope.mark(sa.select(NOW.label("now")).where(_ON_TIME if guard == "new" else sa.true()))
+        if guard == "held":
+            return scope.select(work, work.c.holder).where(jobs.HELD).with_for_update(key_share=True)
+        always = scope.mark(sa.select(NOW.label("now")))
+        return always.where(_ON_TIME, ~_SWITCHED_OFF.exists()) if guard == "new" else always
 
     def parts(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
         return {kind: _WRITERS[kind](dialect, allowed) for kind in kinds} | _CONTROLS

@@ -22,10 +22,10 @@ from cachetools import TTLCache
 from sayso.db import calls, jobs, run_statements
 from sayso.db.batch import Rows
 from sayso.db.ledger import Ledger
-from sayso.db.run_statements import Controls, as_json, call_from_row, run_from_row, run_to_row
+from sayso.db.run_statements import Controls, Guard, as_json, call_from_row, run_from_row, run_to_row
 from sayso.db.tables import DAY_MS
 from sayso.db.transaction import Transaction
-from sayso.errors import NotFound
+from sayso.errors import FencedOut, NotFound
 from sayso.jsondata import JsonObject
 from sayso.models.job import Done, JobResult, Lease, Task, WakeUp
 from sayso.models.run_state import Content, Pending, RunState
@@ -171,11 +171,12 @@ class RunStore:
                 result = transition(tx, state)
             if result == Done() and lease.task is Task.STEP:
                 state.end_step()
-            if result is None or (result == Done() and lease.task is Task.STEP):
-                jobs.hold(tx, lease)
+                results = _settle(tx, state, lease)
+            elif result is None:
+                results = _settle(tx, state, lease)
             else:
                 jobs.end(tx, lease, result)
-            results = _settle(tx, state)
+                results = _settle(tx, state)
             _report_if_finished(tx, state, known)
             return state, results, result, self.take(tx, partial(hand_over, state))
 
@@ -261,15 +262,16 @@ def _flushing(tx: Transaction, state: RunState) -> Iterator[None]:
         tx.flushes.remove(flush)
 
 
-def _settle(tx: Transaction, state: RunState) -> dict[str, Rows]:
+def _settle(tx: Transaction, state: RunState, lease: Lease | None = None) -> dict[str, Rows]:
+    """Make a commit's last write to a locked run. With a lease, that must still be held."""
     state.settle()
-    results = _write_under_lock(tx, state)
+    results = _write_under_lock(tx, state, lease)
     if state.has_left_work:
         jobs.wake(tx, ROOM_FOR_A_RUN, only_oldest=True)
     return results
 
 
-def _write_under_lock(tx: Transaction, state: RunState) -> dict[str, Rows]:
+def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = None) -> dict[str, Rows]:
     closed, due = state.pending.closed_writes, _due_now(state)
     for (task, subject), at in state.pending.scheduled.items():
         if at is None:
@@ -277,7 +279,7 @@ def _write_under_lock(tx: Transaction, state: RunState) -> dict[str, Rows]:
     if closed:
         # Another run may be about to follow one of these. It must see it closed, or be seen below.
         tx.lock(GATE_LOCK)
-    results = _write(tx, state, "locked")
+    results = _write(tx, state, "held" if lease else "locked", lease=lease)
     for job in due:
         jobs.note_due(tx, job)
     for follower_id in calls.followers_of(tx, closed) if closed else ():
@@ -288,7 +290,7 @@ def _write_under_lock(tx: Transaction, state: RunState) -> dict[str, Rows]:
 def _write(
     tx: Transaction,
     state: RunState,
-    guard: str,
+    guard: Guard,
     *,
     window: int = 0,
     holders: dict[WakeUp, str] | None = None,
@@ -320,6 +322,7 @@ def _write(
     values: dict[str, Any] = {f"new_{kind}": as_json(rows[kind]) for kind in kinds}
     if not is_new:
         kinds.append("run")
+    values["this_planner"] = run.planner
     values |= {f"new_{name}": getattr(run, name) for name in run_statements.CHANGING}
     removed = {
         "done": done and (done.task, done.subject),
@@ -334,7 +337,7 @@ def _write(
     state.pending = Pending()
     batch = run_statements.write(guard, *kinds)
     if (results := batch.run(tx, this_run=run.id, estimated_now=state.now, window=window, **values)) is None:
-        raise _NeedsLock
+        raise FencedOut("The lease has passed to another worker.") if guard == "held" else _NeedsLock
     jobs.note_published(tx, [row | {"run": run.id} for row in results.get("jobs", ()) if row["published_at"]])
     return results
 

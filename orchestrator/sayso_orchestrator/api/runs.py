@@ -12,8 +12,8 @@ from sayso.models.states import RunStatus
 from sayso.times import moment
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso_orchestrator.runs.finish import cancel
-from sayso_orchestrator.runs.start import Question, private_thread, start_run
-from sayso_orchestrator.runs.views import ReportedRun, view_of, visible_run, with_reports
+from sayso_orchestrator.runs.start import Question, checked_text, private_thread, start_run
+from sayso_orchestrator.runs.views import ReportedRun, view_of, view_of_new, visible_run, with_reports
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"])
 
@@ -56,11 +56,12 @@ def create_run(
     """Ask a question. The run is stored before this returns; poll it for the answer."""
     thread = private_thread(caller, new.thread)
     request_key = f"http/{idempotency_key}" if idempotency_key else None
-    question = Question(new.input, new.agent, new.workflow, thread, request_key=request_key)
+    text = checked_text(runtime.config, caller.tenant_id, new.input)
+    question = Question(text, new.agent, new.workflow, thread, request_key=request_key)
     run, is_new = start_run(runtime, caller, question)
     response.status_code = 201 if is_new else 200
     response.headers["Location"] = f"{router.prefix}/{run.id}"
-    return view_of(runtime, caller, run.id)
+    return view_of_new(caller, run, text) if is_new else view_of(runtime, caller, run.id)
 
 
 @router.get("")

@@ -108,7 +108,13 @@ def report_of(tx: Transaction, config: Config, run: Run, *, unscreened: bool = F
     """Build a run's report. `unscreened` keeps the details that the hooks on answers have not passed."""
     covered = covered_by(run, runs.family(tx, run))
     all_calls = [call for member in covered for call in calls.of_runs(tx, [member.id])]
-    tenant, say = config.tenants.get(run.tenant), translator_for(config, run.tenant)
+    return build_report(tx, config, covered, all_calls, unscreened=unscreened)
+
+
+def build_report(
+    tx: Transaction, config: Config, covered: Sequence[Run], all_calls: Sequence[Call], *, unscreened: bool
+) -> Report:
+    tenant, say = config.tenants.get(tx.tenant_id), translator_for(config, tx.tenant_id)
     outcomes = outcomes_of(all_calls)
     listed = [call for call in all_calls if call.is_write or outcomes[call.id] in _WORST_FIRST]
     entries = {call.id: _entry(tx, tenant, call, outcomes[call.id]) for call in listed}

@@ -83,7 +83,6 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     digest = runtime.keys.digest("request", text, question.agent, question.workflow, question.thread)
     with runtime.ledger.read(asker.tenant_id) as tx:
         has_room = _take_room(runtime.ledger, tx, tenant.quotas.backlog)
-        switched_off = agent_switches.switched(tx) if asked_for.is_agent else ()
     run_id = new_id("run")
 
     def start(tx: Transaction, now: int) -> RunState:
@@ -93,6 +92,8 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
         waiting = briefs.awaiting(tx, tenant, question.thread, asker) if asked_for.is_agent else None
         route = to_agent(tenant, waiting.run.planner) if waiting and question.agent is None else asked_for
+        # Without a transaction, the store refuses a run whose agent is switched off, and comes here again.
+        switched_off = agent_switches.switched(tx) if route.is_agent and tx.connection else ()
         if switched := route.name if route.name in switched_off else None:
             if (fallback := to_fallback(tenant, switched, text)) is None:
                 raise no_route(config, asker.tenant_id, "agent_switched_off")

@@ -1,7 +1,8 @@
 """A run as its readers see it: the person who asked, and `ops`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from sayso.config.model import Config
 from sayso.db import calls, contents, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
+from sayso.jsondata import Json
 from sayso.models import content_keys
 from sayso.models.call import Call
 from sayso.models.event import HookResult
@@ -19,7 +21,13 @@ from sayso.models.states import CallStatus, Link, RunStatus, StopReason
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
 from sayso_orchestrator.runs.memory import SHOWN, ShownFact, parse_shown
-from sayso_orchestrator.runs.reports import Outcome, Report, covered_by, report_of, worst_setback
+from sayso_orchestrator.runs.reports import (
+    Outcome,
+    Report,
+    build_report,
+    covered_by,
+    worst_setback,
+)
 
 
 class CallSummary(BaseModel):
@@ -86,57 +94,83 @@ def view_of(runtime: Runtime, reader: Actor, run_id: str) -> ReportedRun:
         return with_reports(tx, runtime.config, reader, [visible_run(tx, reader, run_id)])[0]
 
 
+def view_of_new(reader: Actor, run: Run, question: str) -> ReportedRun:
+    """Show a run that has just been stored. It has nothing but its question, so the ledger is not read."""
+    view = _view(reader, _Rows(run, covered=[run]), {(run.id, content_keys.QUESTION): {"text": question}})
+    return ReportedRun(
+        **dict(view), report=Report(writes=[], failures=[], sources=[], withheld=False, text="")
+    )
+
+
 def with_reports(tx: Transaction, config: Config, reader: Actor, shown: Sequence[Run]) -> list[ReportedRun]:
     return [
-        ReportedRun(**dict(view), report=report_of(tx, config, run, unscreened=reader.is_ops))
-        for run, view in zip(shown, views_of(tx, reader, shown), strict=True)
+        ReportedRun(
+            **dict(view),
+            report=build_report(tx, config, rows.covered, rows.covered_calls, unscreened=reader.is_ops),
+        )
+        for rows, view in _load(tx, reader, shown)
     ]
 
 
 def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
+    return [view for _, view in _load(tx, reader, shown)]
+
+
+@dataclass(frozen=True)
+class _Rows:
+    run: Run
+    covered: Sequence[Run]
+    """The runs that its report covers."""
+    covered_calls: Sequence[Call] = ()
+    calls: Sequence[Call] = ()
+    """Its own, and its delegates'."""
+    successor_id: str | None = None
+    hook_results: dict[str, list[HookResult]] = field(default_factory=dict)
+
+
+def _load(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> Iterator[tuple[_Rows, RunView]]:
     ids = [run.id for run in shown]
     for_ops = [content_keys.WITHHELD_ANSWER] if reader.is_ops else []
-    stored = contents.named(
-        tx, ids, [content_keys.QUESTION, content_keys.ANSWER, content_keys.VERIFIED, SHOWN, *for_ops]
-    )
-    from_hooks = contents.hook_results_of(tx, ids)
-    made: dict[str, list[Call]] = defaultdict(list)
+    names: list[str] = [content_keys.QUESTION, content_keys.ANSWER, content_keys.VERIFIED, SHOWN, *for_ops]
+    stored, from_hooks = contents.named(tx, ids, names), contents.hook_results_of(tx, ids)
     linked = runs.linked_to(tx, {run.root for run in shown})
-    workers = {run.id: [run.id, *(member.id for member in runs.delegates(run, linked))] for run in shown}
     successors = {member.parent_id: member.id for member in linked if member.link is not Link.INVESTIGATION}
     roots = runs.by_ids(tx, {run.root_id for run in shown if run.root_id}) if linked else {}
     covered = {run.id: covered_by(run, [*roots.values(), *linked]) for run in shown}
+    by_run: dict[str, list[Call]] = defaultdict(list)
     for call in calls.of_runs(tx, {member.id for group in covered.values() for member in group}):
-        made[call.run_id].append(call)
-    return [
-        RunView.model_validate(
-            {
-                **vars(run),
-                "input": stored.get((run.id, content_keys.QUESTION), {}).get("text"),
-                "answer": stored.get((run.id, content_keys.ANSWER)) if run.finished else None,
-                **stored.get((run.id, content_keys.VERIFIED), {"value": None, "citations": []}),
-                "successor_id": successors.get(run.id),
-                "steps": run.steps + run.lent_steps,
-                "withheld_answer": stored.get((run.id, content_keys.WITHHELD_ANSWER)),
-                "flags": _flags(reader, from_hooks[run.id]),
-                "facts": [
-                    fact for fact in parse_shown(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)
-                ],
-                "cost": (run.cost + run.lent_cost) / MICROS_PER_USD,
-                "max_cost": run.max_cost / MICROS_PER_USD,
-                "calls": [
-                    {**vars(call), "closed_at": optional_moment(call.closed_at)}
-                    for member in workers[run.id]
-                    for call in made[member]
-                ],
-                "setback": worst_setback([call for member in covered[run.id] for call in made[member.id]]),
-                "created_at": moment(run.created_at),
-                "erased_at": optional_moment(run.erased_at),
-                "finished_at": optional_moment(run.finished_at),
-            }
+        by_run[call.run_id].append(call)
+    for run in shown:
+        covered_calls = [call for member in covered[run.id] for call in by_run[member.id]]
+        own_calls = [call for member in (run, *runs.delegates(run, linked)) for call in by_run[member.id]]
+        rows = _Rows(
+            run, covered[run.id], covered_calls, own_calls, successors.get(run.id), from_hooks[run.id]
         )
-        for run in shown
-    ]
+        yield rows, _view(reader, rows, stored)
+
+
+def _view(reader: Actor, rows: _Rows, stored: Mapping[tuple[str, str], Json]) -> RunView:
+    run = rows.run
+    return RunView.model_validate(
+        {
+            **vars(run),
+            "input": stored.get((run.id, content_keys.QUESTION), {}).get("text"),
+            "answer": stored.get((run.id, content_keys.ANSWER)) if run.finished else None,
+            **stored.get((run.id, content_keys.VERIFIED), {"value": None, "citations": []}),
+            "successor_id": rows.successor_id,
+            "steps": run.steps + run.lent_steps,
+            "withheld_answer": stored.get((run.id, content_keys.WITHHELD_ANSWER)),
+            "flags": _flags(reader, rows.hook_results),
+            "facts": [fact for fact in parse_shown(stored.get((run.id, SHOWN))) if fact.is_for(reader.roles)],
+            "cost": (run.cost + run.lent_cost) / MICROS_PER_USD,
+            "max_cost": run.max_cost / MICROS_PER_USD,
+            "calls": [{**vars(call), "closed_at": optional_moment(call.closed_at)} for call in rows.calls],
+            "setback": worst_setback(rows.covered_calls),
+            "created_at": moment(run.created_at),
+            "erased_at": optional_moment(run.erased_at),
+            "finished_at": optional_moment(run.finished_at),
+        }
+    )
 
 
 def _flags(reader: Actor, from_hooks: dict[str, list[HookResult]]) -> list[HookResult]:

@@ -32,7 +32,7 @@ def test_only_old_finished_runs_of_a_tenant_that_asks_for_it_lose_their_content(
     assert books.seal().number == kept.number + 1
     assert books.faults(kept) == []
     books.tamper(
-        "INSERT INTO contents SELECT tenant, 'old', name, salt, body FROM contents WHERE run_id = 'young'"
+        "INSERT INTO contents SELECT tenant, 'old', name, salt, body, 1 FROM contents WHERE run_id = 'young'"
     )
     assert books.faults() == [("added", None, "old", 6)]
 
