@@ -97,6 +97,7 @@ _RENEW = _update_each(_unlocked(_row.holder.in_(sa.bindparam("holders", expandin
     due_at=_IN_MS, published_at=None
 )
 _HOLD = scope.update(work).where(HELD).values(holder=_row.holder)
+_TRY_HOLD = _unlocked(HELD)
 _ABANDON = scope.update(work).where(HELD).values(due_at=_IN_MS)
 _DELETE_DONE = scope.delete(work).where(HELD, ~_row.again)
 _LET_GO = scope.update(work).where(HELD).values(holder=None, published_at=None, again=False)
@@ -204,6 +205,11 @@ def renew(tx: Transaction, holders: Collection[str], lease_ms: int) -> None:
 def hold(tx: Transaction, lease: Lease) -> None:
     """Tie this transaction to the lease, without giving the lease up."""
     _fenced(tx, _HOLD, lease)
+
+
+def try_hold(tx: Transaction, lease: Lease) -> bool:
+    """Do as `hold` does, but return False if the lease is lost, or its row is locked."""
+    return tx.run(_TRY_HOLD, **identify(lease, lease.holder)).first() is not None
 
 
 def end(tx: Transaction, lease: Lease, result: JobResult) -> None:

@@ -116,6 +116,7 @@ class RunStore:
         hand_over: HandOver,
         *,
         lock: bool = False,
+        follow_up: Callable[[Transaction], None] = lambda _tx: None,
     ) -> tuple[Loaded, JobResult | None, list[Lease]]:
         """Apply a transition and write it. Return the new state, its result, and the jobs handed over.
 
@@ -126,7 +127,7 @@ class RunStore:
             with suppress(_NeedsLock):
                 committed = self._commit_in_one_statement(state, lease, transition, hand_over)
         state, results, result, leases = committed or self._commit_under_lock(
-            state, lease, transition, hand_over
+            state, lease, transition, hand_over, follow_up
         )
         self._note_time(results)
         self._remember(state)
@@ -163,7 +164,12 @@ class RunStore:
         return state, results, result, leases
 
     def _commit_under_lock(
-        self, known: RunState, lease: Lease, transition: Transition, hand_over: HandOver
+        self,
+        known: RunState,
+        lease: Lease,
+        transition: Transition,
+        hand_over: HandOver,
+        follow_up: Callable[[Transaction], None],
     ) -> tuple[RunState, dict[str, Rows], JobResult | None, list[Lease]]:
         with self._ledger.write(lease.tenant_id) as tx:
             state = _lock(tx, known.run.id, known)
@@ -178,12 +184,10 @@ class RunStore:
                 jobs.end(tx, lease, result)
                 results = _settle(tx, state)
             _report_if_finished(tx, state, known)
-            return state, results, result, self.take(tx, partial(hand_over, state))
-
-    def take(self, tx: Transaction, choose: Callable[[Sequence[WakeUp]], Sequence[WakeUp]]) -> list[Lease]:
-        """Lease to this process those that it chooses of the jobs which the transaction has made due."""
-        chosen = choose(list(dict.fromkeys(tx.due_jobs)))
-        return [lease for job in chosen if (lease := jobs.claim(tx, job, self._lease_ms))]
+            chosen = hand_over(state, list(dict.fromkeys(tx.due_jobs)))
+            leases = [taken for job in chosen if (taken := jobs.claim(tx, job, self._lease_ms))]
+            follow_up(tx)
+            return state, results, result, leases
 
     @property
     def _window(self) -> int:

@@ -16,6 +16,7 @@ from sayso.models.states import RunStatus, StopReason
 _THIS = runs.c.id == sa.bindparam("run_id")
 _ONE = scope.select(runs).where(_THIS)
 _LOCK = _ONE.with_for_update(key_share=True)
+_TRY_LOCK = _ONE.with_for_update(key_share=True, skip_locked=True)
 _BY_IDS = scope.select(runs).where(runs.c.id.in_(sa.bindparam("run_ids", expanding=True)))
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
 _AT_WORK = scope.select(runs, runs.c.id).where(runs.c.deadline_at.is_not(None)).with_for_update(read=True)
@@ -58,6 +59,11 @@ def get(tx: Transaction, run_id: str, *, lock: bool = False) -> Run:
     if (row := tx.run(_LOCK if lock else _ONE, run_id=run_id).first()) is None:
         raise NotFound("There is no such run.")
     return Run(**row._mapping)
+
+
+def try_lock(tx: Transaction, run_id: str) -> bool:
+    """Lock a run's row, unless that would mean waiting."""
+    return tx.run(_TRY_LOCK, run_id=run_id).first() is not None
 
 
 def by_ids(tx: Transaction, run_ids: Collection[str]) -> dict[str, Run]:

@@ -34,7 +34,7 @@ class Transaction:
         self.published: list[WakeUp] = []
         """The wake-ups to send once it has committed."""
         self.after_commit: list[Callable[[], None]] = []
-        """For telemetry and caches only: a crash loses it."""
+        """A crash loses it, so it is only for telemetry, caches and starting leased jobs."""
         self._connect = connect
         self._writing = writing
 

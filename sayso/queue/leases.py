@@ -2,11 +2,15 @@
 
 A handler returns a `JobResult`, and never ends its own lease. When a commit makes a job due that this
 process serves, the same commit leases it here, and it runs with no trip through the broker.
+
+The handler of an **eager** task starts inside the commit that leases its job, and so needs no commit of
+its own. That commit holds other locks, so the handler only tries for a lock that comes earlier in the order.
 """
 
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 
@@ -22,7 +26,7 @@ from sayso.errors import FencedOut, NotNow
 from sayso.models.job import Done, JobResult, Lease, Queue, Task, WaitFor, WakeUp
 from sayso.models.run_state import RunState
 from sayso.queue.fairness import ThreadShares
-from sayso.queue.run_job import RunJob
+from sayso.queue.run_job import FollowUpFailed, RunJob
 from sayso.redaction import fault
 from sayso.runtime import Runtime
 from sayso.times import backoff
@@ -30,9 +34,15 @@ from sayso.tracing.spans import follow
 
 log = structlog.get_logger()
 
-Handler = Callable[[Lease, Transaction], JobResult]
-"""Its transaction begins at the first statement, and commits together with the result."""
+Handler = Callable[[Lease, Transaction], "JobResult | Handler"]
+"""Its transaction begins at the first statement, and commits together with the result.
+
+It may return another handler instead. Then the transaction commits, whoever holds the lease by now, and
+that handler goes on in a new one.
+"""
 RunHandler = Callable[[RunJob], JobResult]
+_Claimed = tuple[Lease, Loaded | Handler | None]
+"""A lease, with its run if it is a step or a call, or with the handler that goes on."""
 
 # A run goes back to the broker at every step with such a number, so that other work gets its turn.
 _YIELD_EVERY_STEPS = 8
@@ -48,13 +58,16 @@ class Leases:
         run_handlers: Mapping[Task, RunHandler],
         queues: Collection[Queue],
         threads: int,
+        eager: Collection[Task] = (),
     ) -> None:
+        """The `eager` tasks are given in the order in which one commit starts them."""
         self.tasks = [task for task in (*handlers, *run_handlers) if task.queue in queues]
         """The tasks that this process takes from the broker."""
         self.shares = ThreadShares(threads, self.perform)
         self._runtime = runtime
         self._handlers = handlers
         self._run_handlers = run_handlers
+        self._eager = list(eager)
         self._length = milliseconds(runtime.settings.lease)
         self._held: set[Lease] = set()
         self._lock = threading.Lock()
@@ -66,7 +79,7 @@ class Leases:
     def perform(self, wake_up: WakeUp) -> None:
         """Claim a job and run it. A repeated message finds nothing to claim."""
         try:
-            claimed = self._runtime.runs.claim_and_load(wake_up)
+            claimed = self._claim(wake_up)
         except DatabaseUnavailable as error:
             _report_outage(wake_up, error)
         else:
@@ -82,9 +95,18 @@ class Leases:
             with self._runtime.ledger.write(tenant_id, queueing=False) as tx:
                 jobs.renew(tx, held, self._length)
 
-    def _run_chain(self, lease: Lease, loaded: Loaded | None) -> None:
+    def _claim(self, wake_up: WakeUp) -> _Claimed | None:
+        if wake_up.task in self._eager:
+            with suppress(FollowUpFailed), self._runtime.ledger.write(wake_up.tenant_id) as tx:
+                tx.stirred_queues.add(wake_up.task.queue)
+                claimed = self._lease_in(tx, wake_up)
+                self._take_follow_ups(tx)
+                return claimed
+        return self._runtime.runs.claim_and_load(wake_up)
+
+    def _run_chain(self, lease: Lease, loaded: Loaded | Handler | None) -> None:
         """Run a job on this thread, and then each that its last commit hands over."""
-        chain = [(lease, loaded)]
+        chain: list[_Claimed] = [(lease, loaded)]
         while chain:
             lease, loaded = chain.pop()
             with self._lock:
@@ -98,13 +120,13 @@ class Leases:
                 with self._lock:
                     self._held.discard(lease)
 
-    def _run(self, lease: Lease, loaded: Loaded | None, chain: list[tuple[Lease, Loaded | None]]) -> None:
+    def _run(self, lease: Lease, loaded: Loaded | Handler | None, chain: list[_Claimed]) -> None:
         bind_contextvars(**_about(lease))
         try:
             try:
                 self._handle(lease, loaded, chain)
             except NotNow:
-                self._end(lease, lambda *_: WaitFor(_NOT_NOW_SECONDS), chain)
+                self._end(lease, lambda *_: WaitFor(_NOT_NOW_SECONDS))
         except FencedOut:
             log.info("lease lost; this worker's result was dropped")
         except Exception as error:  # noqa: BLE001 - whatever went wrong, the work must come due again
@@ -117,26 +139,29 @@ class Leases:
             with self._runtime.ledger.write(lease.tenant_id) as tx:
                 jobs.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))
 
-    def _handle(self, lease: Lease, loaded: Loaded | None, chain: list[tuple[Lease, Loaded | None]]) -> None:
-        if loaded is None:
+    def _handle(self, lease: Lease, loaded: Loaded | Handler | None, chain: list[_Claimed]) -> None:
+        if not isinstance(loaded, Loaded):
             # A step or a call whose run does not exist has nothing to do.
-            return self._end(lease, self._handlers.get(lease.task, lambda *_: Done()), chain)
+            return self._end(lease, loaded or self._handlers.get(lease.task, lambda *_: Done()))
 
         def take_on(job: RunJob, leases: Sequence[Lease]) -> None:
             self._start(leases, job.loaded, chain if job.has_ended else None)
 
-        job = RunJob(self._runtime, lease, loaded, self._choose, take_on)
+        job = RunJob(self._runtime, lease, loaded, self._choose, take_on, self._take_follow_ups)
         follow(job.run)
         result = self._run_handlers[lease.task](job)
         if not job.has_ended:
             job.commit(lambda *_: result)
         return None
 
-    def _end(self, lease: Lease, handler: Handler, chain: list[tuple[Lease, Loaded | None]]) -> None:
-        with self._runtime.ledger.write(lease.tenant_id) as tx:
-            jobs.end(tx, lease, handler(lease, tx))
-            leases = self._runtime.runs.take(tx, self._choose_follow_ups)
-        self._start(leases, None, chain)
+    def _end(self, lease: Lease, handler: Handler) -> None:
+        result: JobResult | Handler = handler
+        while callable(result):
+            with self._runtime.ledger.write(lease.tenant_id) as tx:
+                if not callable(result := result(lease, tx)):
+                    jobs.end(tx, lease, result)
+                    if not lease.losses:  # a follow-up may be what made the last holder fail
+                        self._take_follow_ups(tx)
 
     def _choose(self, job: RunJob, state: RunState, due: Sequence[WakeUp]) -> list[WakeUp]:
         """Choose the run's inline calls, or else one next job. Further parallel calls go to the broker."""
@@ -148,26 +173,45 @@ class Leases:
         }
         own = [wake_up for wake_up in due if wake_up.run_id == job.run.id]
         inline = [wake_up for wake_up in own if wake_up.subject in inline_calls]
-        served = [wake_up for wake_up in own if wake_up.task in self.tasks]
+        served = [wake_up for wake_up in own if wake_up.task in self.tasks and wake_up.task.needs_run]
         if state.run.steps % _YIELD_EVERY_STEPS == 0:
             served = [wake_up for wake_up in served if wake_up.task is not Task.STEP]
-        return [*(inline or served[:1]), *self._choose_follow_ups(due)]
+        return inline or served[:1]
 
-    def _choose_follow_ups(self, due: Sequence[WakeUp]) -> list[WakeUp]:
-        """Choose among the other jobs, such as messages to deliver, while the tenant has threads to spare."""
-        served = [wake_up for wake_up in due if wake_up.task in self.tasks and not wake_up.task.needs_run]
-        return served[: min(_MOST_FOLLOW_UPS, self.shares.spare(served[0].tenant_id))] if served else []
+    def _take_follow_ups(self, tx: Transaction) -> None:
+        """Lease the other jobs that a commit makes due, such as deliveries, while there are spare threads."""
+        room = min(_MOST_FOLLOW_UPS, self.shares.spare(tx.tenant_id))
+        order = [*self._eager, *self._handlers]
+        while room and (due := [job for job in tx.due_jobs if job.task in self.tasks and job.task in order]):
+            wake_up = min(due, key=lambda job: order.index(job.task))
+            tx.due_jobs = [job for job in tx.due_jobs if job != wake_up]
+            if claimed := self._lease_in(tx, wake_up):
+                work = partial(self._run_chain, *claimed)
+                tx.after_commit.append(partial(self.shares.start, tx.tenant_id, work))
+                room -= 1
 
-    def _start(
-        self, leases: Sequence[Lease], loaded: Loaded | None, chain: list[tuple[Lease, Loaded | None]] | None
-    ) -> None:
+    def _lease_in(self, tx: Transaction, wake_up: WakeUp) -> _Claimed | None:
+        """Lease a job, and start it if it is eager. Return None if nothing is left to do after the commit."""
+        if (lease := jobs.claim(tx, wake_up, self._length)) is None:
+            return None
+        if lease.task not in self._eager:
+            return lease, None
+        try:
+            result = copy_context().run(self._handlers[lease.task], lease, tx)
+        except Exception as error:
+            raise FollowUpFailed from error
+        if callable(result):
+            return lease, result
+        jobs.end(tx, lease, result)
+        return None
+
+    def _start(self, leases: Sequence[Lease], loaded: Loaded, chain: list[_Claimed] | None) -> None:
         """Put the first lease next on this thread's chain, if that is free, and give each other a thread."""
         for lease in leases:
-            its_run = loaded if lease.task.needs_run else None
             if chain == []:
-                chain.append((lease, its_run))
+                chain.append((lease, loaded))
             else:
-                self.shares.start(lease.tenant_id, partial(self._run_chain, lease, its_run))
+                self.shares.start(lease.tenant_id, partial(self._run_chain, lease, loaded))
 
 
 def _about(wake_up: WakeUp) -> dict[str, str]:

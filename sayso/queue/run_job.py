@@ -16,6 +16,10 @@ from sayso.people import find_actor
 from sayso.runtime import Runtime
 
 
+class FollowUpFailed(Exception):
+    """An eager handler failed inside another commit. That commit is made again without it."""
+
+
 class RunJob:
     def __init__(
         self,
@@ -24,8 +28,12 @@ class RunJob:
         loaded: Loaded,
         choose: Callable[["RunJob", RunState, Sequence[WakeUp]], Sequence[WakeUp]],
         take_on: Callable[["RunJob", Sequence[Lease]], None],
+        follow_up: Callable[[Transaction], None],
     ) -> None:
-        """`choose` picks the jobs that a commit leases to this process, and `take_on` gets the leases."""
+        """`choose` picks the jobs that a commit leases to this process, and `take_on` gets the leases.
+
+        `follow_up` takes the other jobs that a commit under the run's lock has made due.
+        """
         self.runtime = runtime
         self.config = runtime.config
         self.lease = lease
@@ -36,6 +44,7 @@ class RunJob:
         """What the latest model request cost beyond its reservation. The next commit charges it."""
         self._choose = choose
         self._take_on = take_on
+        self._follow_up = follow_up
 
     @property
     def state(self) -> RunState:
@@ -80,9 +89,18 @@ class RunJob:
 
         # A run that makes room for another must wake it, and only the locking path is sure to see it wait.
         lock = self.tenant.quotas.concurrent_runs is not None
-        self.loaded, result, leases = self.runtime.runs.commit(
-            self.state, self.lease, with_cost, partial(self._choose, self), lock=lock
+        commit = partial(
+            self.runtime.runs.commit,
+            self.state,
+            self.lease,
+            with_cost,
+            partial(self._choose, self),
+            lock=lock,
         )
+        try:
+            self.loaded, result, leases = commit(follow_up=self._follow_up)
+        except FollowUpFailed:
+            self.loaded, result, leases = commit()
         self.unsettled_cost, self.has_ended = 0, result is not None
         self._take_on(self, leases)
         return result

@@ -161,13 +161,16 @@ class Site:
         return eventually(lambda: self.get("/v1/calls", status="unknown")["items"], "an unknown call")
 
     def drop_work(self):
-        """Return whether none is left. Waiting for a row that a busy worker has locked could deadlock."""
-        mine = "FROM work WHERE tenant = :tenant"
-        unlocked = f"SELECT task, subject {mine}" + (
-            " FOR UPDATE SKIP LOCKED" if self.deployment.postgres else ""
-        )
-        self.deployment.sql(f"DELETE {mine} AND (task, subject) IN ({unlocked})", tenant=self.name)
-        return not self.deployment.sql(f"SELECT 1 {mine}", tenant=self.name)
+        """Return whether none is left. Waiting for a row that a busy worker has locked could deadlock.
+
+        Messages go too, or a sender that this fences out would owe its edit again, to the next test's Slack.
+        """
+        skip = " FOR UPDATE SKIP LOCKED" if self.deployment.postgres else ""
+        for table, key in (("work", "task, subject"), ("outbox", "position")):
+            mine = f"FROM {table} WHERE tenant = :tenant"
+            self.deployment.sql(f"DELETE {mine} AND ({key}) IN (SELECT {key} {mine}{skip})", tenant=self.name)
+        left = "SELECT 1 FROM work WHERE tenant = :tenant UNION SELECT 1 FROM outbox WHERE tenant = :tenant"
+        return not self.deployment.sql(left, tenant=self.name)
 
     def wait_until_idle(self):
         """Until nothing is due, being done or being sent. Timers and parked runs remain."""
