@@ -7,13 +7,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sayso.audit import tables, trail
-from sayso.audit.tables import actions
+from sayso.audit import trail
 from sayso.audit.trail import ACTION, RUN, Seal
-from sayso.db import scope
+from sayso.db import scope, tables
 from sayso.db.batch import Batch, json_rows
 from sayso.db.ledger import Ledger
-from sayso.db.tables import NOW, runs
+from sayso.db.tables import NOW, actions, runs
 from sayso.keys import Keyring
 
 EVERY_SECONDS = 1

@@ -6,12 +6,11 @@ from enum import StrEnum, auto
 
 import sqlalchemy as sa
 
-from sayso.audit import tables, trail
-from sayso.audit.tables import actions
+from sayso.audit import trail
 from sayso.audit.trail import RUN, Seal, Sealed, plain
 from sayso.db import scope
 from sayso.db.ledger import Ledger
-from sayso.db.tables import contents, runs
+from sayso.db.tables import actions, contents, runs, seals
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
@@ -35,7 +34,7 @@ _RUNS = (
 _CONTENTS = scope.select(contents, contents.c.name, contents.c.salt, contents.c.body).where(
     contents.c.run_id == sa.bindparam("run_id")
 )
-_seal = tables.seals.c
+_seal = seals.c
 _ACTIONS = scope.select(actions, actions.c.id, actions.c.unsealed).where(
     ~sa.exists().where(_seal.tenant == actions.c.tenant, _seal.subject == actions.c.id)
 )

@@ -2,9 +2,8 @@
 
 from enum import StrEnum, auto
 
-from sayso.audit.tables import actions
 from sayso.db import scope
-from sayso.db.tables import NOW
+from sayso.db.tables import NOW, actions
 from sayso.db.transaction import Transaction
 from sayso.jsondata import Json
 from sayso.keys import new_id

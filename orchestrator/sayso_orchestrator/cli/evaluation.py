@@ -20,11 +20,10 @@ from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
 from sayso.config.checks import PROVIDERS
-from sayso.config.planners import Model, Price
+from sayso.config.planners import Model, Price, known_price
 from sayso.config.problems import ConfigError, listed, quoted, suggest
 from sayso.errors import BadInput, NotFound, SetupError
 from sayso.jsondata import JsonObject
-from sayso.prices import known_price
 from sayso.redaction import configure_logging
 from sayso.settings import read_settings
 from sayso_orchestrator import evals

@@ -27,9 +27,8 @@ from sayso.config.nodes import (
     check_pattern,
     check_url,
 )
-from sayso.config.planners import ANY_PERSON
+from sayso.config.planners import ANY_PERSON, known_price
 from sayso.config.problems import Problem, closest, listed, quoted, suggest
-from sayso.prices import known_price
 
 
 def check_whole(root: Node, folder: Path) -> Iterator[Problem]:

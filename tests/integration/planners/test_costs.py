@@ -3,9 +3,8 @@ from decimal import Decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso.config.planners import Price
+from sayso.config.planners import Price, known_price
 from sayso.models.states import StopReason
-from sayso.prices import known_price
 from sayso_orchestrator.planners.base import Answer
 from sayso_orchestrator.planners.llm.cost import cost, output_cap
 from tests.fakes.providers import call, cut_off, say

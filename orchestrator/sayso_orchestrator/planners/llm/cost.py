@@ -2,9 +2,8 @@
 
 import math
 
-from sayso.config.planners import Model, Price
+from sayso.config.planners import Model, Price, known_price
 from sayso.errors import SetupError
-from sayso.prices import known_price
 
 # With less room than this, a model can neither call a tool nor answer.
 _LEAST_USEFUL_OUTPUT = 64
