@@ -51,6 +51,10 @@ class Transaction:
             scoped_rows = [{**row, scope.TENANT.key: self.tenant_id} for row in rows]
             self._connected().execute(self._checked(statement), scoped_rows)
 
+    def for_tenant(self, tenant_id: str) -> "Transaction":
+        """Return the same database transaction in another scope. It is for rows that all tenants share."""
+        return Transaction(tenant_id, self.dialect, self._connected, writing=self._writing)
+
     def savepoint(self) -> sa.NestedTransaction:
         return self._connected().begin_nested()
 

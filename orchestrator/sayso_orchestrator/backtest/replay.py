@@ -104,9 +104,7 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
             stored.get((call.run_id, judged), stored.get((call.run_id, sent)))
             for judged, sent in versions[call.id]
         )
-        times = (
-            [vote.created_at for vote in votes[approval.id] if vote.verdict == "edit"] if approval else []
-        )
+        times = [vote.created_at for vote in votes[approval.id] if vote.verdict == "edit"] if approval else []
         yield PastCall(
             call=call,
             person=row["person"],
