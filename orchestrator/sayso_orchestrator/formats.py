@@ -25,7 +25,7 @@ _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.s
 
 
 def tone(state: str) -> str:
-    """Any other state is a way of going wrong."""
+    """Return the colour class of a state. A state that is not listed counts as bad."""
     return _TONE_OF.get(state, "bad")
 
 
@@ -34,7 +34,7 @@ def words(name: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """To two units at most."""
+    """Format a duration in at most two units, such as `3 min 20 s`."""
     if seconds < 1:
         return f"{max(seconds, 0) * 1000:.0f} ms"
     if seconds < 10:
@@ -80,7 +80,7 @@ def as_yaml(setting: JsonObject) -> str:
 
 
 def named(line: str) -> tuple[str, str]:
-    """A card's line as a name and the rest, so that they can be set in columns."""
+    """Split a card's `name: value` line in two, so that a page can show it in columns."""
     return (match[1], match[2]) if (match := _NAMED_LINE.fullmatch(line)) else ("", line)
 
 
@@ -92,7 +92,7 @@ def contract_diff(tool: str, pinned: Contract, offered: Contract) -> Iterator[st
 
 
 def _contract_lines(contract: Contract) -> list[str]:
-    """Indented, so that no line of the source's can pass for one of the diff's own."""
+    """Return a contract as lines, indented so that text from a source cannot pass for the diff's markers."""
     description = contract.description.replace("\\", "\\\\").split("\n")
     schema = json.dumps(contract.parameters, indent=2, sort_keys=True, ensure_ascii=False).split("\n")
     return [

@@ -61,7 +61,7 @@ class Exporter:
         )
 
     def close(self) -> None:
-        """A collector that is away must not hold up the process's exit."""
+        """Send the remaining spans, with a time limit, so that a dead collector cannot delay the exit."""
         finishes_within(on_own_thread(self._batches.shutdown, "last-spans"), _PATIENCE_SECONDS)
 
 

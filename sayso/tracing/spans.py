@@ -30,12 +30,12 @@ _NS_PER_MS = 1_000_000
 
 @dataclass(frozen=True)
 class Place:
-    """A span that others can be put under."""
+    """A span's ids, which its child spans need."""
 
     trace_id: int
     span_id: int
     shared: Attributes
-    """What every span beneath it says too."""
+    """Attributes that every span below this one also gets."""
 
 
 @dataclass
@@ -60,7 +60,7 @@ _current: ContextVar[Place | None] = ContextVar("span", default=None)
 
 @contextmanager
 def exporting() -> Iterator[None]:
-    """For the life of a process. Leaving sends what is left."""
+    """Export spans while the block runs, if an endpoint is set. Remaining spans are sent at its end."""
     global _send
     variable = next((name for name in _ENDPOINTS if os.environ.get(name)), None)
     if variable is None or os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
@@ -86,13 +86,13 @@ def id_from(name: str, size: int) -> int:
 
 
 def enter(place: Place) -> None:
-    """For the rest of this task."""
+    """Make a span the current one for the rest of this task."""
     _current.set(place)
 
 
 @contextmanager
 def timed(span: Span) -> Iterator[Span]:
-    """Under the current span, if there is one."""
+    """Time the block as a child of the current span. With no current span, record nothing."""
     if (parent := _current.get()) is None:
         yield span
         return
@@ -118,14 +118,14 @@ def send(span: Span, place: Place, parent_id: int | None, began: int, ended: int
 
 
 def follow(run: Run) -> None:
-    """The rest of this task is work for the run: its log lines say so, and its spans are the run's."""
+    """Attach the rest of this task's log lines and spans to the run."""
     structlog.contextvars.bind_contextvars(**_in_logs(run))
     if is_on():
         enter(_place_of(run))
 
 
 def report_wait(run: Run, span: Span, since: int, until: int) -> None:
-    """For a wait in a row, which no process was there to time."""
+    """Send a span for a wait that no process timed, using the times stored in the database."""
     if is_on():
         place = _place_of(run)
         times = since * _NS_PER_MS, until * _NS_PER_MS

@@ -55,7 +55,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
 
 def explain(error: Exception) -> tuple[int, str]:
-    """Its status, and what the caller may be told. What they may not is logged."""
+    """Return an error's HTTP status, and a message that is safe for the caller. Other details are logged."""
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
@@ -87,6 +87,8 @@ async def _as_problem(request: Request, error: Exception) -> JSONResponse:
 
 
 class Screening:
+    """Refuses a request that is too large, or whose body is not plain JSON."""
+
     def __init__(self, app: ASGIApp, limits: Callable[[], Limits]) -> None:
         self._app = app
         self._limits = limits

@@ -94,6 +94,7 @@ def require_ready(runtime: Runtime) -> None:
 
 @_reference.get("/docs")
 def show_reference() -> HTMLResponse:
+    """Serve Swagger UI. The page takes tokens, so it may load nothing from another host."""
     # Relative URLs also work behind a proxy that adds a prefix.
     page = get_swagger_ui_html(
         title="Sayso API",
@@ -140,7 +141,7 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
         version=version("sayso"),
         responses={"4XX": refusal, "5XX": refusal},
         generate_unique_id_function=lambda route: route.name,
-        # By default these pages load scripts from another host. `reference` serves one that does not.
+        # By default these pages load scripts from another host. `show_reference` serves one that does not.
         docs_url=None,
         redoc_url=None,
     )

@@ -80,17 +80,12 @@ def give_verdict(
         decided = decide(runtime, actor, approval_id, decision, "cli")
         show(f"{decided.id} is {decided.status}.")
         if decided.status.is_open:
-            show(
-                "\n".join(
-                    wording.standing(
-                        translator_for(runtime.config, actor.tenant_id), read_one(runtime, actor, approval_id)
-                    )
-                )
-            )
+            say = translator_for(runtime.config, actor.tenant_id)
+            show("\n".join(wording.standing(say, read_one(runtime, actor, approval_id))))
 
 
 def describe(runtime: Runtime, reader: Actor, approval: ApprovalView) -> str:
-    """All that a card shows, with nothing cut."""
+    """Describe an approval with everything that its Slack card shows, with nothing shortened."""
     say = translator_for(runtime.config, reader.tenant_id)
     lines = []
     for part in (

@@ -16,6 +16,7 @@ from sayso.runtime import Runtime
 from sayso.settings import read_settings
 from sayso_orchestrator.cli.session import choose, open_runtime
 from sayso_orchestrator.cli.terminal import notify, show
+from sayso_orchestrator.formats import plural
 
 _MOST_SHOWN = 50
 _LONGEST_KEY = 65_536
@@ -110,7 +111,7 @@ def _latest(runtime: Runtime, tenant_id: str) -> Seal | None:
 
 
 def _save(lines: Iterable[str], output: Path) -> None:
-    """An earlier export is evidence, so none is overwritten. Nor is half of a new one left behind."""
+    """Write a new file, or nothing if that fails. An earlier export is evidence, so none is overwritten."""
     try:
         with output.open("x", encoding="ascii", newline="\n") as file:
             try:
@@ -149,13 +150,13 @@ def _key_in(path: Path) -> Keyring:
 
 
 def _show(report: AuditReport) -> None:
-    verdict = _counted(len(report.findings), "problem") if report.findings else "intact"
+    verdict = plural(len(report.findings), "problem") if report.findings else "intact"
     parts = [f"{report.tenant}: {verdict}."]
     if report.last_seal is None:
         parts.append("No seals.")
     else:
-        runs, events = _counted(report.runs, "run"), _counted(report.events, "event")
-        covered = f"{runs}, {events} and {_counted(report.actions, 'action')}"
+        runs, events = plural(report.runs, "run"), plural(report.events, "event")
+        covered = f"{runs}, {events} and {plural(report.actions, 'action')}"
         parts.append(f"Seals {report.first_seal} to {report.last_seal} cover {covered}.")
     if report.waiting or report.unfinished:
         parts.append(
@@ -171,7 +172,3 @@ def _show(report: AuditReport) -> None:
 def _place(finding: AuditFinding) -> str:
     places = {name: getattr(finding, name) for name in ("seal", "run", "event", "action")}
     return ", ".join(f"{name} {value}" for name, value in places.items() if value is not None)
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -11,14 +11,21 @@ import typer
 from sayso_memory.import_export.options import DateOrder, DecimalMark, Format, Options
 from sayso_orchestrator.cli.commands import (
     AsJson,
-    Confirmed,
-    Digest,
+    Asker,
     Person,
     Tenant,
-    WithRolesOf,
     config_path,
     group,
 )
+
+Id = Annotated[str, typer.Argument(metavar="ID")]
+OneTenant = Annotated[str | None, typer.Option(help="Only this tenant's.")]
+Since = Annotated[str, typer.Option(help="How far back to look.")]
+WithRolesOf = Annotated[str | None, typer.Option(help="Read with their roles. By default, with none.")]
+Confirmed = Annotated[bool, typer.Option("--confirmed", help="When asked to: you have read the call again.")]
+Digest = Annotated[
+    str | None, typer.Option(help="The digest that you read. Without it, you are shown the call.")
+]
 
 token_app = group("Create, list and revoke API tokens.")
 
@@ -32,7 +39,7 @@ def create_token(tenant: Tenant = None, person: Person = None) -> None:
 
 
 @token_app.command("list")
-def list_tokens(tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None) -> None:
+def list_tokens(tenant: OneTenant = None) -> None:
     """List tokens by id."""
     from sayso_orchestrator.cli import access
 
@@ -40,7 +47,7 @@ def list_tokens(tenant: Annotated[str | None, typer.Option(help="Only this tenan
 
 
 @token_app.command("revoke")
-def revoke_token(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+def revoke_token(token_id: Id) -> None:
     """Stop a token from working, at once."""
     from sayso_orchestrator.cli import access
 
@@ -60,7 +67,7 @@ def list_approvals(tenant: Tenant = None, person: Person = None, as_json: AsJson
 
 @approvals_app.command("show")
 def show_approval(
-    approval_id: Annotated[str, typer.Argument(metavar="ID")],
+    approval_id: Id,
     tenant: Tenant = None,
     person: Person = None,
     as_json: AsJson = False,
@@ -73,7 +80,7 @@ def show_approval(
 
 @approvals_app.command()
 def approve(
-    approval_id: Annotated[str, typer.Argument(metavar="ID")],
+    approval_id: Id,
     tenant: Tenant = None,
     person: Person = None,
     digest: Digest = None,
@@ -87,7 +94,7 @@ def approve(
 
 @approvals_app.command()
 def reject(
-    approval_id: Annotated[str, typer.Argument(metavar="ID")],
+    approval_id: Id,
     tenant: Tenant = None,
     person: Person = None,
     digest: Digest = None,
@@ -101,7 +108,7 @@ def reject(
 
 @approvals_app.command()
 def edit(
-    approval_id: Annotated[str, typer.Argument(metavar="ID")],
+    approval_id: Id,
     tenant: Tenant = None,
     person: Person = None,
     digest: Digest = None,
@@ -141,7 +148,7 @@ def discover_tools(
 
 
 @tools_app.command("list")
-def list_tools(tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None) -> None:
+def list_tools(tenant: OneTenant = None) -> None:
     """Show whether each tool is pinned, not seen yet or withheld, or what its problem is."""
     from sayso_orchestrator.cli import tools
 
@@ -168,9 +175,7 @@ def explain_policy(
     tool: Annotated[str, typer.Argument(metavar="TOOL")],
     arguments: Annotated[str, typer.Argument(metavar="ARGUMENTS_JSON")] = "{}",
     tenant: Tenant = None,
-    person: Annotated[
-        str | None, typer.Option(help="Who asks. By default, the tenant's first person.")
-    ] = None,
+    person: Asker = None,
     agent: Annotated[
         str | None, typer.Option(help="An agent or workflow. By default, the first that lists the tool.")
     ] = None,
@@ -195,7 +200,7 @@ def check_policy_cases(file: Annotated[Path, typer.Argument(metavar="FILE")]) ->
 def replay_policy(
     candidate: Annotated[Path, typer.Argument(metavar="CANDIDATE", help="A whole configuration file.")],
     tenant: Tenant = None,
-    since: Annotated[str, typer.Option(help="How far back to look.")] = "30d",
+    since: Since = "30d",
     as_json: AsJson = False,
 ) -> None:
     """Show each past verdict that another configuration would change. Nothing is written."""
@@ -207,7 +212,7 @@ def replay_policy(
 @policy_app.command("suggest")
 def suggest_policy(
     tenant: Tenant = None,
-    since: Annotated[str, typer.Option(help="How far back to look.")] = "30d",
+    since: Since = "30d",
     min_sample: Annotated[int, typer.Option(min=1, help="The fewest approvals behind a rule.")] = 20,
 ) -> None:
     """Print a diff with allow rules for asks that were always approved. The file is not changed."""
@@ -339,8 +344,6 @@ def export_facts(
 
 
 audit_app = group("Verify and export the audit trail.")
-
-OneTenant = Annotated[str | None, typer.Option(help="Only this tenant's.")]
 
 
 @audit_app.command("verify")

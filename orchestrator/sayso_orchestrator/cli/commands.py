@@ -23,22 +23,13 @@ def group(summary: str) -> typer.Typer:
 
 
 Tenant = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
-
 Person = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
-
+Asker = Annotated[str | None, typer.Option(help="Who asks. By default, the tenant's first person.")]
 OneTool = Annotated[str | None, typer.Option(help="Without it, the whole tenant.")]
-
 EveryTenant = Annotated[bool, typer.Option("--all", help="Every tenant, as after restoring a backup.")]
-
-WithRolesOf = Annotated[str | None, typer.Option(help="Read with their roles. By default, with none.")]
-
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-Confirmed = Annotated[bool, typer.Option("--confirmed", help="When asked to: you have read the call again.")]
 
-Digest = Annotated[
-    str | None, typer.Option(help="The digest that you read. Without it, you are shown the call.")
-]
 
 
 class QueueName(StrEnum):
@@ -105,9 +96,7 @@ def schema() -> None:
 def ask(
     text: Annotated[str, typer.Argument(help="The question.")],
     tenant: Tenant = None,
-    person: Annotated[
-        str | None, typer.Option(help="Who asks. By default, the tenant's first person.")
-    ] = None,
+    person: Asker = None,
     thread: Annotated[str | None, typer.Option(help="Any name. A run sees your earlier ones in it.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -157,7 +146,8 @@ def migrate() -> None:
 
 
 @app.command()
-def pause(tenant: Tenant = None, tool: OneTool = None, every: EveryTenant = False) -> None:
+def pause(tenant: Tenant = None, tool: Asker = Annotated[str | None, typer.Option(help="Who asks. By default, the tenant's first person.")]
+OneTool = None, every: EveryTenant = False) -> None:
     """Hold a tenant's work, or one tool's calls. Nothing is lost."""
     from sayso_orchestrator.cli import switches
 
@@ -165,7 +155,8 @@ def pause(tenant: Tenant = None, tool: OneTool = None, every: EveryTenant = Fals
 
 
 @app.command()
-def resume(tenant: Tenant = None, tool: OneTool = None, every: EveryTenant = False) -> None:
+def resume(tenant: Tenant = None, tool: Asker = Annotated[str | None, typer.Option(help="Who asks. By default, the tenant's first person.")]
+OneTool = None, every: EveryTenant = False) -> None:
     """Lift a pause."""
     from sayso_orchestrator.cli import switches
 

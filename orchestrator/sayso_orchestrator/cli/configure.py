@@ -45,7 +45,7 @@ def init(path: Path) -> None:
 
 
 def check(path: Path, *, with_sources: bool = True) -> None:
-    """Check all that loading does, the code that the file names, and the tools that its sources offer."""
+    """Validate the configuration, the code that it names, and the tools that its sources offer."""
     draft = read_draft(path)
     problems: list[Problem] = []
     warnings = list(unusable_deferred_variables(draft.root))

@@ -100,7 +100,7 @@ def _sample_site(model: str | None) -> Iterator[Runtime]:
 
 
 def _in_terms_of_the_option(error: ConfigError) -> SetupError:
-    """The file is about to be removed, so advice on editing it would be of no use."""
+    """Reword a configuration error as advice on --model, since the demo's file is temporary."""
     problem = error.problems[0]
     if problem.key[:1] != ("models",):
         return error
@@ -112,7 +112,7 @@ def _in_terms_of_the_option(error: ConfigError) -> SetupError:
 
 
 def _require_key(runtime: Runtime) -> None:
-    """Better to fail now than on the first question that no workflow takes."""
+    """Check the model's key at the start, instead of at the first question that needs the model."""
     from sayso_orchestrator.planners.llm.client import client_for  # slow to import, and only a model needs it
 
     try:
@@ -151,13 +151,8 @@ def _ask_buyer(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
     show("\nNow you are the buyer, who would get this as a card in Slack.")
     show(describe(runtime, buyer, approval))
     approved = input("Approve? [y/N] ").strip().lower() in ("y", "yes", "s", "sim")
+    decision = Decision(verdict="approve" if approved else "reject", digest=approval.digest)
     try:
-        decide(
-            runtime,
-            buyer,
-            approval_id,
-            Decision(verdict="approve" if approved else "reject", digest=approval.digest),
-            "cli",
-        )
+        decide(runtime, buyer, approval_id, decision, "cli")
     except Conflict as refusal:
         notify(str(refusal))

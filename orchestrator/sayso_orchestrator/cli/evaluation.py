@@ -37,7 +37,7 @@ from sayso_orchestrator.evals.report import report_of
 from sayso_orchestrator.evals.trial import Graded, run_suite
 
 Line = tuple[str, bool]
-"""The text, and whether it is prose, which may be wrapped."""
+"""A line of the report, and whether it is prose that may be wrapped."""
 
 _FAULTS_SHOWN = 2
 _SHARES = ("min_success", "min_lower_bound", "min_all_trials", "min_gain")
@@ -64,7 +64,7 @@ def example_path(name: str) -> Path:
 
 
 def copy_example(name: str, folder: Path) -> None:
-    """The package's own permissions are not copied, as an installed one may be read-only."""
+    """Copy an example's files, without their permissions: an installed package may be read-only."""
     files = [file for file in sorted(example_path(name).parent.iterdir()) if file.is_file()]
     try:
         if taken := [str(folder / file.name) for file in files if os.path.lexists(folder / file.name)]:
@@ -117,7 +117,7 @@ def _narrowed(suite: Suite, only: Collection[str], trials: int | None) -> Suite:
 
 
 def _with_model(suite: Suite, name: str) -> Suite:
-    """For every design that names no model of its own."""
+    """Give the model to every design that names no model of its own."""
     models = suite.config.models
     if name not in models:
         models = models | {name: _unlisted_model(name, models)}
@@ -246,7 +246,7 @@ def record(run_id: str, tenant_id: str | None) -> int:
 
 class _Representer(SafeRepresenter):
     def represent_text(self, text: str) -> ScalarNode:
-        """Between double quotes, the escapes that `show` writes for unsafe characters mean the same."""
+        """Double-quote any text but a plain name, so that YAML also reads the escapes that `show` adds."""
         style = None if _NEEDS_NO_QUOTES.fullmatch(text) else '"'
         node: ScalarNode = self.represent_scalar("tag:yaml.org,2002:str", text, style)
         return node

@@ -34,6 +34,7 @@ from sayso_memory.service import WriteCounts
 from sayso_memory.views import FactView
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
+from sayso_orchestrator.formats import plural
 from sayso_orchestrator.runs.finish import cancel_for_erasure
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -156,13 +157,10 @@ def _describe(fact: FactView) -> str:
 
 
 def _extent(done: Erasure) -> str:
-    def counted(number: int, thing: str) -> str:
-        return f"{number} {thing}{'' if number == 1 else 's'}"
-
     cancelled = f", cancelling {len(done.cancelled_runs)} of them" if done.cancelled_runs else ""
     return (
-        f"{counted(done.facts, 'fact')}, {counted(done.conflicts, 'conflict')}, "
-        f"and all content of {counted(len(done.runs), 'run')}{cancelled}"
+        f"{plural(done.facts, 'fact')}, {plural(done.conflicts, 'conflict')}, "
+        f"and all content of {plural(len(done.runs), 'run')}{cancelled}"
     )
 
 
@@ -213,7 +211,7 @@ def export_file(tenant_id: str | None, person: str | None, form: Format | None, 
         else:
             shutil.copyfileobj(stored, sys.stdout.buffer)
             sys.stdout.buffer.flush()
-    notify(f"Exported {_facts(count)}.")
+    notify(f"Exported {plural(count, 'fact')}.")
 
 
 def duration(written: str | None) -> timedelta | None:
@@ -283,11 +281,11 @@ def _report(tally: WriteCounts, dry_run: bool, as_json: bool) -> None:
     if as_json:
         show(json.dumps({"dry_run": dry_run, "facts": total, **counts}))
         return
-    show(f"Dry run of {_facts(total)}. Nothing was stored." if dry_run else f"Imported {_facts(total)}.")
+    show(
+        f"Dry run of {plural(total, 'fact')}. Nothing was stored."
+        if dry_run
+        else f"Imported {plural(total, 'fact')}."
+    )
     for name, count in counts.items():
         if count or name in _ALWAYS_SHOWN:
             show(f"  {count:>{len(f'{total:,}')},} {_LABELS[name]}")
-
-
-def _facts(count: int) -> str:
-    return "1 fact" if count == 1 else f"{count:,} facts"

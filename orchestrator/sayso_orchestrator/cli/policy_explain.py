@@ -41,6 +41,8 @@ _TRUTHS = {True: "true", False: "false", None: "error"}
 
 
 class LocalSchemas:
+    """Finds tools' schemas without starting a server, and without credentials."""
+
     def __init__(self, config: Config) -> None:
         self._config = _without_credentials(config)
         self._pool = SourcePool()
@@ -55,7 +57,7 @@ class LocalSchemas:
         self._pool.close()
 
     def find(self, tenant_id: str, tool: str) -> Contract | str:
-        """The contract of one of the tenant's tools, or why there is none."""
+        """Return the contract of one of the tenant's tools, or a sentence on why it is not available."""
         tenant = self._config.tenants[tenant_id]
         if tenant.tools[tool].is_built_in:
             return BUILT_INS[tool].contract
@@ -73,7 +75,7 @@ def not_checked(tool: str, cause: str) -> str:
 
 
 def _without_credentials(config: Config) -> Config:
-    """Describing needs none, but a source whose variables are unset refuses to do anything."""
+    """Blank the sources' credentials. A schema needs none, and an unset variable would stop its source."""
     blank: dict[str, object] = {"settings": {}, "headers": {}}
     tenants = {
         name: tenant.model_copy(
@@ -118,7 +120,7 @@ def explain(
 def _look_up(
     settings: Settings, config: Config, asker: Actor, tool: str
 ) -> tuple[Contract | None, Totals, list[str]]:
-    """The tool's contract, the totals so far, and what the reader should know about both."""
+    """Return the tool's contract, the running totals so far, and notes on either for the reader."""
     if tool not in config.tenants[asker.tenant_id].tools:
         return None, {}, []
     tallies = tallies_for(config, asker.tenant_id, tool)

@@ -125,6 +125,7 @@ def _in_words(change: JsonObject) -> str:
 
 
 def suggest(tenant_id: str | None, since: str, min_sample: int) -> None:
+    """Print a diff of the configuration on standard output, and its reasons on standard error."""
     settings = read_settings()
     path = settings.config
     tenant_id = choose("tenant", tenant_id, load_config(path).tenants)

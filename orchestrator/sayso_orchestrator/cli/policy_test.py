@@ -54,7 +54,7 @@ class PolicyCase:
     line: int
     expected: Expectation
     trial: HypotheticalCall
-    """Still without its contract."""
+    """The call to try. Its tool's contract is added when the case runs."""
 
 
 def read_cases(path: Path, config: Config) -> list[PolicyCase]:

@@ -59,7 +59,7 @@ def serve(host: str, port: int, only: str | None) -> None:
 
 @contextmanager
 def served_in_background(opened: Runtime) -> Iterator[Runtime]:
-    """On a free loopback port. The runtime that it gives knows the address."""
+    """Serve on a free loopback port, in a thread. Yield a runtime whose public URL is that address."""
     import uvicorn
 
     from sayso_orchestrator.api.app import create_app

@@ -1,4 +1,4 @@
-"""What commands start with: an open runtime, and the person to act as."""
+"""Opens the runtime or the database for a command, and picks the tenant and person that it acts as."""
 
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
@@ -24,13 +24,13 @@ def open_runtime(settings: Settings | None = None, log_level: str = "warning") -
 
 
 def has_database(settings: Settings) -> bool:
-    """Ask before `reading_ledger`, since opening the embedded database would create it."""
+    """Return whether a database exists. Call it before `reading_ledger`, which would create a SQLite file."""
     return bool(settings.database_url) or (settings.data_dir / "sayso.db").exists()
 
 
 @contextmanager
 def reading_ledger(settings: Settings, tenant_id: str) -> Iterator[Transaction]:
-    """For a command that must change nothing. Unlike `open_runtime`, it does not migrate."""
+    """Open the database for reading only. Unlike `open_runtime`, this never migrates the schema."""
     engine = open_engine(settings)
     try:
         with database_errors_explained():
@@ -54,7 +54,7 @@ def choose_tenant(runtime: Runtime, tenant_id: str | None) -> str:
 
 
 def choose_actor(runtime: Runtime, tenant_id: str | None, person: str | None) -> Actor:
-    """Whoever can run this command holds the database, and so may act as anyone."""
+    """Pick the person to act as. Whoever runs the command has the database, and so may act as anyone."""
     tenant_id = choose_tenant(runtime, tenant_id)
     people = runtime.config.tenants[tenant_id].people
     if (actor := runtime.actor(tenant_id, choose("person", person, people))) is None:

@@ -57,12 +57,12 @@ def print_manifest(socket_mode: bool, url: str | None) -> None:
 
 
 def scopes(config: Config) -> dict[str, str]:
-    """Each with what it is for."""
+    """Return the OAuth scopes that the app needs, each with its purpose."""
     return _SCOPES | (_GROUP_SCOPES if _uses_groups(config) else {})
 
 
 def manifest(config: Config, request_url: str | None) -> JsonObject:
-    """With no URL, it is for Socket Mode."""
+    """Build the app's manifest. With no URL, it uses Socket Mode."""
     delivery = {"request_url": request_url} if request_url else {}
     command = {"command": "/sayso", "description": "Ask Sayso", "usage_hint": "your question"}
     return {
@@ -111,7 +111,7 @@ def _request_url(address: str) -> str:
 class CheckResult:
     text: str
     fix: str | None = None
-    """Unset when all is well."""
+    """What to do about it. None if the check passed."""
 
 
 def check(path: Path) -> int:

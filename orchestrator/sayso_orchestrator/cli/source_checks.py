@@ -38,14 +38,14 @@ _DEEPEST_ARGUMENT = 4
 @dataclass(frozen=True)
 class SourceTools:
     offers: Mapping[str, Contract | str]
-    """By the source's name for each configured tool."""
+    """Each configured tool's contract or problem, by its name at the source."""
     methods: Mapping[str, str] = field(default_factory=dict)
     """The HTTP method of each OpenAPI operation."""
 
 
 @dataclass
 class _SourceRequest:
-    """What is asked of one tenant's source, on behalf of all that are like it."""
+    """A request to describe one source. Tenants with identical sources share it."""
 
     tenant_id: str
     source: str
@@ -54,7 +54,7 @@ class _SourceRequest:
 
 
 def survey(config: Config) -> dict[tuple[str, str], SourceTools | str]:
-    """By tenant and source: what it offers, or why it could not be described here."""
+    """Describe the sources in parallel. Return each one's tools or its failure, by tenant and source."""
     alike: dict[str, _SourceRequest] = {}
     questions = {}
     for tenant_id, tenant in config.tenants.items():
@@ -113,7 +113,7 @@ def _ask(config: Config, pool: SourcePool, question: _SourceRequest) -> SourceTo
 
 
 def check_tools_at_sources(config: Config, root: Node) -> tuple[list[Problem], list[Problem]]:
-    """Errors and warnings. A source that cannot start is a warning: the workers may have what it needs."""
+    """Return errors and warnings. A source that cannot start here is a warning, as it may on a worker."""
     errors: list[Problem] = []
     warnings: list[Problem] = []
     answers = survey(config)
@@ -233,7 +233,7 @@ def _doubt_method(node: Node, settings: Tool, method: str | None) -> Iterator[Pr
 def _free_arguments(
     shape: ValueShape, steps: tuple[str, ...], within: set[ValueShape]
 ) -> Iterator[tuple[str, str]]:
-    """The path and kind of each text that, by its name or format, says what to run or where to go."""
+    """Yield the path and kind of each free-text argument that looks like a command, a query or a URL."""
     if len(steps) > _DEEPEST_ARGUMENT or shape in within:
         return
     within.add(shape)

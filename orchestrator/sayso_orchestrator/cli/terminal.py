@@ -1,4 +1,4 @@
-"""Writing to a terminal. Other people's text stays text there too: it carries no escape sequence."""
+"""Prints to the terminal, with control characters escaped so that untrusted text cannot steer it."""
 
 import re
 import shutil
@@ -14,17 +14,17 @@ _WIDTH_IN_A_LOG = 120
 
 
 def show(text: str, *, bold: bool = False) -> None:
-    """A command's result, on standard output."""
+    """Print a command's result on standard output."""
     typer.secho(_harmless(text, sys.stdout.encoding), bold=bold or None)
 
 
 def notify(text: str, *, dim: bool = False) -> None:
-    """Progress and errors, on standard error."""
+    """Print progress or an error on standard error."""
     typer.secho(_harmless(text, sys.stderr.encoding), err=True, dim=dim or None)
 
 
 def wrapped(text: str) -> str:
-    """Broken between words for a terminal, which would break inside them. A pipe gets it unchanged."""
+    """Wrap text between words to the terminal's width. Text for a pipe is left unchanged."""
     if not sys.stdout.isatty():
         return text
     width = shutil.get_terminal_size().columns
@@ -35,7 +35,7 @@ def wrapped(text: str) -> str:
 
 
 def clipped(line: str) -> str:
-    """A preview for `remark`, cut to one row."""
+    """Shorten a line to one row of the terminal."""
     width = shutil.get_terminal_size().columns if sys.stderr.isatty() else _WIDTH_IN_A_LOG
     line = _harmless(line, sys.stderr.encoding)
     return shorten(line, width)

@@ -52,7 +52,7 @@ def show_all(tenant_id: str | None) -> None:
 
 
 def accept(tool: str | None, tenant_id: str | None, yes: bool) -> int:
-    """Returns the exit status, which is 1 when a change was declined."""
+    """Show each changed contract, and pin those that the operator accepts. Return 1 if one was declined."""
     with open_runtime() as runtime:
         config = runtime.config
         tenant_id = choose("tenant", tenant_id, config.tenants)
@@ -120,7 +120,7 @@ def _operator() -> str:
 
 
 def discover(source: str | None, tenant_id: str | None) -> int:
-    """Returns the exit status. It opens no database, and pins nothing."""
+    """Print the sources' tools as configuration, without using the database. Return the exit status."""
     settings = read_settings()
     configure_logging(settings.log_level or "warning")
     config = load_config(settings.config)
@@ -185,7 +185,7 @@ def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterat
 
 
 def _known_effect(tenant: Tenant, source: str, offer: Offer) -> Effect:
-    """HTTP defines what a method does. What a server says of its own tools is only a claim."""
+    """Take the effect from an OpenAPI method, or else assume a write. A server's own hints are not trusted."""
     return (offer.effect_hint if tenant.sources[source].openapi else None) or "write"
 
 
@@ -197,16 +197,13 @@ def _free_name(remote: str, source: str, taken: Collection[str]) -> str:
 
 
 def _scalar(text: str) -> str:
-    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", text) and text.lower() not in (
-        "true",
-        "false",
-        "null",
-    )
+    is_keyword = text.lower() in ("true", "false", "null")
+    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", text) and not is_keyword
     # JSON's escapes are YAML's too, but JSON leaves DEL as it is.
     return text if is_plain else json.dumps(text).replace("\x7f", "\\u007f")
 
 
 def _comment(text: str) -> str:
-    """One line, whatever the text holds."""
+    """Turn any text into a YAML comment of one line."""
     line = " ".join(text.split())
     return f"# {visible(line[:_LONGEST_COMMENT])}{'...' * (len(line) > _LONGEST_COMMENT)}"

@@ -33,7 +33,7 @@ _guarded = APIRouter(dependencies=[Depends(signed_in)])
 
 @arriving.get("/sign-in")
 def offer_to_sign_in(request: Request, runtime: CurrentRuntime, key: str = "") -> Response:
-    """It uses nothing up, since previews and mail scanners fetch links too."""
+    """Show the sign-in form. This does not use up the link, as previews and mail scanners fetch it too."""
     if not key:
         return bare_page("signed_out.html", title="Sign in", detail="The console has no passwords.")
     if (holder := sessions.holder_of(runtime, "link", key)) is None:

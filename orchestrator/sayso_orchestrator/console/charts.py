@@ -1,4 +1,4 @@
-"""The geometry of charts. It is all in percent, so the SVG fits any width and its text never stretches."""
+"""Lays out bar charts in percent, so that the SVG fits any width and its text never stretches."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -50,7 +50,7 @@ def bar_chart(
     *,
     stacked: bool = True,
 ) -> Chart:
-    """Unless they are stacked, each series stands in front of the one before, so give the tallest first."""
+    """Lay out a bar chart. Series that are not stacked overlap, so give the tallest first."""
     slices = list(zip(*(each.values for each in series), strict=True))
     peak = max((sum(each) if stacked else max(each) for each in slices), default=0)
     top, slot = _round_top(peak, whole=spell is formats.number), 100 / len(labels)
@@ -69,7 +69,7 @@ def bar_chart(
 
 
 def _round_top(peak: float, *, whole: bool) -> float:
-    """A round number whose half is round too."""
+    """Return the top of the y axis: a round number, at least the peak, whose half is round too."""
     peak = max(peak, 2) if whole or not peak else peak
     power = 10.0 ** math.floor(math.log10(peak))
     return next(step * power for step in (1, 2, 4, 6, 8, 10) if step * power >= peak)

@@ -1,4 +1,4 @@
-"""What holds for the whole console: who is visiting, that a form is ours, and the browser's orders."""
+"""Protects every console page: checks the session, refuses forged forms, and sets security headers."""
 
 import hmac
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Visit:
 
 
 class WithSecurityHeaders:
-    """It wraps the whole application, so that error pages and files get them too."""
+    """Adds security headers to every response, including error pages and static files."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -87,7 +87,7 @@ async def _form(request: Request, runtime: CurrentRuntime) -> dict[str, str]:
 
 
 def _is_from_here(request: Request, runtime: Runtime) -> bool:
-    """This alone guards the sign-in form, which has no session to tie a token to."""
+    """Return whether a form came from the console's own origin. Sign-in has no CSRF token, only this."""
     if (site := request.headers.get("sec-fetch-site")) is not None:
         return site in ("same-origin", "none")
     # Over plain HTTP, browsers send only this.

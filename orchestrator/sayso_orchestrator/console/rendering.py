@@ -61,7 +61,7 @@ def worker_alarms(visit: Visit) -> list[Alarm]:
 
 
 def _seen(value: object) -> object:
-    """Every value passes here before it is escaped, so none can hide characters or reorder a page."""
+    """Make invisible characters in a template's value visible, so that none can hide or reorder text."""
     if value is None:
         return ""
     return value if isinstance(value, Markup | int | float) else visible(str(value))
@@ -106,7 +106,7 @@ _templates.filters.update(
 
 
 def bare_page(template: str, status: int = 200, **values: object) -> HTMLResponse:
-    """For someone who is not signed in."""
+    """Render a page without the frame, for someone who is not signed in."""
     return HTMLResponse(_templates.get_template(template).render(values), status)
 
 
@@ -137,7 +137,7 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
 
 
 def go_to(visit: Visit, path: str, notice: str | None = None) -> RedirectResponse:
-    """After an action, so that a reload does not repeat it."""
+    """Redirect after an action, so that reloading the page does not repeat it."""
     response = RedirectResponse(_link(path), 303)
     if notice:
         set_cookie(visit.request, response, _NOTICE_COOKIE, quote(shorten(notice, 300)), 30)
@@ -145,6 +145,6 @@ def go_to(visit: Visit, path: str, notice: str | None = None) -> RedirectRespons
 
 
 def _with_query(request: Request, **changes: object) -> str:
-    """This page's address with other parameters. Any change of filter starts from the first page."""
+    """Return this page's address with changed parameters. A new filter starts again from the first page."""
     kept = {name: value for name, value in request.query_params.items() if name != "cursor"}
     return _link(request.url.path.removeprefix(ROOT), **(kept | changes))

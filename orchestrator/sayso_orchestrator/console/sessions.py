@@ -54,14 +54,14 @@ def new_link(runtime: Runtime, actor: Actor) -> str:
 
 
 def holder_of(runtime: Runtime, kind: Kind, secret: str) -> Actor | None:
-    """None if it is unknown, used or expired, or if its person has left."""
+    """Return whose link or session this is. None if it is unknown, used or expired, or the person left."""
     with runtime.ledger.across_tenants() as connection:
         row = connection.execute(_HOLDER, {"wanted": hash_of(secret), "as_kind": kind}).first()
     return runtime.actor(row.tenant, row.person) if row else None
 
 
 def redeem(runtime: Runtime, key: str) -> str | None:
-    """Return a new session's secret. Of two who race for a link, only one can delete its row."""
+    """Exchange a link for a new session's secret. If two requests race, only one deletes the link's row."""
     if (actor := holder_of(runtime, "link", key)) is None:
         return None
     with runtime.ledger.write(actor.tenant_id) as tx:

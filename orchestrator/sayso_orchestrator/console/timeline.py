@@ -147,7 +147,7 @@ class Timeline:
 
     @property
     def working(self) -> int:
-        """Parallel calls count once."""
+        """The milliseconds spent working. Parallel calls count once."""
         total, reached = 0, self.start
         for span in sorted(span for row in self.rows for span in row.spans if span.kind == "working"):
             total += max(span.end - max(span.start, reached), 0)
@@ -242,16 +242,16 @@ def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Segment]
 
 class Stall(NamedTuple):
     who: str
-    """A tool, or else the planner."""
+    """The name of the tool or planner that is waiting."""
     why: str
     is_moving: bool
-    """It goes on with nobody's help."""
+    """Whether the run will go on without a person's help."""
     call: CallSummary | None = None
     is_paused: bool = False
 
 
 def stalls_of(tx: Transaction, shown: Sequence[RunView]) -> dict[str, list[Stall]]:
-    """By run. A finished one has a stall only while a write of its own is still in doubt."""
+    """Return what each run waits for, by its id. A finished run waits only for a write that is in doubt."""
     holding = {run.id: _holding_up(run) for run in shown}
     subjects = [call.id for calls in holding.values() for call in calls]
     subjects += [run.id for run in shown if not run.finished_at]
@@ -265,7 +265,7 @@ def stalls_of(tx: Transaction, shown: Sequence[RunView]) -> dict[str, list[Stall
 
 
 def _holding_up(run: RunView) -> list[CallSummary]:
-    """A linked run's open call says more than the call that waits for that run."""
+    """Return the run's open calls. A linked run's own call is preferred to the call that waits for it."""
     opened = [call for call in run.calls if call.status.is_open]
     return [call for call in opened if call.status is not CallStatus.DELEGATED] or opened[-1:]
 

@@ -1,1 +1,1 @@
-"""What operators watch: figures read from the ledger, for the console and for Prometheus."""
+"""Figures read from the ledger, for the console and for Prometheus."""

@@ -1,4 +1,4 @@
-"""How many things need an operator."""
+"""Counts the things that need an operator's attention."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Attention:
     changed_contracts: int
     undeliverable_messages: int
     memory_conflicts: int
-    """Open ones, whoever may read their facts."""
+    """All open conflicts, including those on facts that the reader may not see."""
     switched_agents: int
     provider_blocked: int
     too_many_denials: int
@@ -53,7 +53,7 @@ _OPEN_CONFLICTS = scope.select(conflicts, sa.func.count()).where(
 
 
 def read(tx: Transaction, tenant: Tenant) -> Attention:
-    """Tools and agents that have left the configuration need nobody."""
+    """Count what needs an operator, leaving out tools and agents that are no longer configured."""
     day = rollups.range_total(tx, TimeRange.DAY)
     return Attention(
         unknown_outcomes=tx.run(_UNKNOWN).scalar_one(),

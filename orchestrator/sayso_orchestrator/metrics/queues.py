@@ -54,7 +54,7 @@ class Queues:
     """Every queue has every kind of wait, empty or not."""
     outbox: Backlog
     workers: list[LiveWorker]
-    """They serve all tenants."""
+    """The live workers, which all tenants share."""
 
     @property
     def unserved(self) -> list[Queue]:
@@ -64,12 +64,12 @@ class Queues:
         return [worker for worker in self.workers if queue in worker.queues]
 
     def awaiting(self, awaited: Awaited) -> Backlog:
-        """Over all queues."""
+        """Return the backlog for one kind of wait, summed over the queues."""
         return sum((each[awaited] for each in self.waits.values()), Backlog())
 
 
 def _word(word: str) -> sa.ColumnElement[str]:
-    """Written into the SQL, since PostgreSQL cannot group by an expression that has parameters."""
+    """Return a SQL literal, since PostgreSQL cannot group by an expression that has parameters."""
     return sa.literal_column(f"'{word}'", sa.Text)
 
 
@@ -148,7 +148,7 @@ def waits(tx: Transaction) -> Waits:
 
 
 def awaited_by(tx: Transaction, subjects: Collection[str]) -> dict[str, Awaited]:
-    """By the id of a run or a call. It leaves out those that wait for a person or for other work."""
+    """Return what each run or call waits for, by id. Those that wait for people or other work are left out."""
     among = _work.task.in_([Task.STEP, Task.CALL, Task.BUILT_IN_CALL]) & _work.subject.in_(subjects)
     return {
         subject: Awaited(awaited)
@@ -160,7 +160,7 @@ def awaited_by(tx: Transaction, subjects: Collection[str]) -> dict[str, Awaited]
 
 
 def owed_messages(tx: Transaction) -> Backlog:
-    """The age is that of the oldest post. An edit has no time of its own, so it adds only to the depth."""
+    """Return the backlog of unsent Slack messages. An edit has no time, so it adds only to the depth."""
     return _measured(*tx.run(_OWED).one())
 
 

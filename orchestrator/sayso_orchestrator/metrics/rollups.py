@@ -51,7 +51,7 @@ _END_OF_BATCH = (
 
 
 class TimeRange(StrEnum):
-    """What a chart covers. Its last bucket is the one that is still filling."""
+    """The time that a chart covers. Its last bucket is still filling."""
 
     HOUR = auto()
     DAY = auto()
@@ -59,7 +59,7 @@ class TimeRange(StrEnum):
 
     @property
     def width(self) -> int:
-        """Of one bucket, in milliseconds."""
+        """The width of one bucket, in milliseconds."""
         return {TimeRange.HOUR: 1, TimeRange.DAY: 30, TimeRange.WEEK: 180}[self] * MINUTE_MS
 
     def starts(self, now: int) -> range:
@@ -86,16 +86,16 @@ _PRUNE = scope.delete(rollups).where(_OF_WIDTH, _row.start < sa.bindparam("befor
 
 
 def totals(tx: Transaction) -> Tally:
-    """Since the tenant began. No figure ever goes down."""
+    """Return the tenant's tallies for all time. No figure ever goes down."""
     since, stored = _read(tx, _ALL_TIME)
     total = stored[0]
-    total.update(tallies.of_calls(tx, since, for_keeps=False))
+    total.update(tallies.of_calls(tx, since, is_final=False))
     total.update(tallies.of_runs(tx, since))
     return total
 
 
 def buckets(tx: Transaction, span: TimeRange, now: int) -> dict[int, Tally]:
-    """The runs that finished in each, by its start. Oldest first."""
+    """Tally the runs that finished in each bucket. Return the tallies by start time, oldest first."""
     starts = span.starts(now)
     since, found = _read(tx, span.width)
     for minute, tally in tallies.of_runs_by_minute(tx, max(since, starts[0])).items():
@@ -145,7 +145,7 @@ class Bucket:
     start: int
     """In the ledger's milliseconds."""
     stop_reasons: dict[StopReason, int]
-    """Only those that occurred."""
+    """The number of runs for each stop reason that occurred."""
     latency: Histogram
     """From the question to the stop, waits for people included."""
     cost: int
@@ -194,7 +194,7 @@ def _bucket(start: int, tally: Tally) -> Bucket:
 
 
 def start_rollups(runtime: Runtime) -> None:
-    """Only for tenants that have something new, so an idle one costs no writes."""
+    """Schedule a rollup for each tenant that has something new to count. An idle tenant costs no writes."""
     for tenant_id in runtime.config.tenants:
         with runtime.ledger.read(tenant_id) as tx:
             is_behind = _is_behind(tx)
@@ -204,13 +204,18 @@ def start_rollups(runtime: Runtime) -> None:
 
 
 def roll_up(ledger: Ledger, lease: Lease, tx: Transaction) -> JobResult:
+    """Background job: tally the next batch, and move the mark past it.
+
+    The batch and the mark are stored in one fenced commit, so nothing is counted twice. Nothing is missed
+    either, because the mark never passes a time that an open transaction could still store.
+    """
     settled = lease.claimed_at - _oldest_transaction_ms(ledger) - _MARGIN_MS
     with ledger.read(lease.tenant_id) as reading:
         since = mark(reading)
         end_of_batch = reading.run(_END_OF_BATCH, since=since, most=BATCH_RUNS - 1).scalar()
         until = max(since, min(settled, end_of_batch or settled))
         by_minute = tallies.of_runs_by_minute(reading, since, until)
-        rest = tallies.of_calls(reading, since, until, for_keeps=True)
+        rest = tallies.of_calls(reading, since, until, is_final=True)
     jobs.hold(tx, lease)  # first, so that a worker which was overtaken waits for no tally's row
     add(tx, since, until, by_minute, rest)
     return WaitFor(0) if until < settled else Done()
@@ -221,11 +226,11 @@ def _is_behind(tx: Transaction) -> bool:
     first_finish = tx.run(_END_OF_BATCH, since=since, most=0).scalar()
     if first_finish is not None:
         return bool(first_finish <= until)
-    return bool(tallies.of_calls(tx, since, until, for_keeps=True))
+    return bool(tallies.of_calls(tx, since, until, is_final=True))
 
 
 def _oldest_transaction_ms(ledger: Ledger) -> int:
-    """SQLite has one writer, so every earlier one had ended when the lease was claimed."""
+    """Return the age of the oldest open transaction. On SQLite all earlier writers ended before the claim."""
     if ledger.engine.dialect.name != "postgresql":
         return 0
     with ledger.across_tenants() as connection:

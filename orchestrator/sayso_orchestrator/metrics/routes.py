@@ -182,7 +182,7 @@ def _is_published(public_url: str | None) -> bool:
 
 
 def _is_local(request: Request) -> bool:
-    """A proxy on this machine connects over loopback too, as does a page whose name was pointed at it."""
+    """Return whether a request is local. A proxy or a DNS-rebound page also connects over loopback."""
     host = request.headers.get("host", "")
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     return (

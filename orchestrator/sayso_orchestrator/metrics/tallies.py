@@ -21,7 +21,7 @@ from sayso_approvals.fatigue.stats import TimeRange
 from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.store import approvals, incidents
 
-# Upper bounds in seconds. Rollups store each as a label, so one may be added but never taken away.
+# Histograms' upper bounds, in seconds. Rollups store each as a label, so none may ever be removed.
 BOUNDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300, 900, 1800, 3600, 14400, 86400)
 BANDS = (*(str(float(bound)) for bound in BOUNDS), "+Inf")
 MINUTE_MS = 60_000
@@ -32,7 +32,7 @@ APPROVAL_OUTCOMES = ("approved", "edited", "rejected", "expired", "withdrawn", "
 
 
 def band_of(milliseconds: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
-    """With no parameters, so that it can be grouped by."""
+    """Return SQL for a duration's histogram band. It has no parameters, so that GROUP BY accepts it."""
     *bounded, beyond = (sa.literal_column(f"'{band}'", sa.Text) for band in BANDS)
     limits = (milliseconds <= sa.literal_column(str(round(bound * 1000))) for bound in BOUNDS)
     return sa.case(*zip(limits, bounded, strict=True), else_=beyond)
@@ -41,7 +41,7 @@ def band_of(milliseconds: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
 @dataclass(frozen=True)
 class Histogram:
     counts: Sequence[int]
-    """For each of `BANDS`, and not cumulative."""
+    """One count for each of `BANDS`. They are not cumulative."""
     total_seconds: float
 
     @property
@@ -53,7 +53,7 @@ class Histogram:
         return self.total_seconds / self.count if self.count else None
 
     def quantile(self, share: float) -> float | None:
-        """In seconds, estimated as Prometheus does: evenly within its band, and at most the last bound."""
+        """Estimate a quantile in seconds as Prometheus does: linearly in its band, up to the last bound."""
         if not self.count:
             return None
         rank = share * self.count
@@ -65,7 +65,7 @@ class Histogram:
 
 
 class Measure(StrEnum):
-    """These are stored. Times are milliseconds, and money is millionths of a USD."""
+    """What a tally counts. The names are stored. Times are in milliseconds, money in millionths of a USD."""
 
     RUNS = auto()
     """By stop reason."""
@@ -165,24 +165,24 @@ def of_runs(tx: Transaction, since: int) -> Tally:
 
 
 def of_runs_by_minute(tx: Transaction, since: int, until: int = END_OF_TIME) -> dict[int, Tally]:
-    """By the minute in which they finished."""
+    """Tally finished runs by the minute in which they finished."""
     minutes: dict[int, Tally] = defaultdict(Counter)
     for minute, *rest in tx.run(_FINISHED_BY_MINUTE, since=since, until=until):
         _add_runs(minutes[minute], *rest)
     return minutes
 
 
-def of_calls(tx: Transaction, since: int, until: int = END_OF_TIME, *, for_keeps: bool) -> Tally:
-    """With their approvals, and the injection canary.
+def of_calls(tx: Transaction, since: int, until: int = END_OF_TIME, *, is_final: bool) -> Tally:
+    """Tally calls, their approvals, and flagged injections.
 
     A late result can overturn a write that was sent and has failed. So that no counter goes down when one
-    does, such a failure is counted only by a tally that is `for_keeps`.
+    does, such a failure is counted only when `is_final` is set, as it is for a rollup.
     """
     tally: Tally = Counter()
     period = {"since": since, "until": until}
     tools = tx.run(_TOOLS).scalars().all()
     for tool, verdict, status, was_sent, count in tx.run(_CLOSED, tools=tools, **period):
-        if for_keeps or not (was_sent and status is CallStatus.FAILED):
+        if is_final or not (was_sent and status is CallStatus.FAILED):
             tally[TallyKey(Measure.CALLS, (tool, verdict or NO_VERDICT, status.value))] += count
     for key, amount in _through_the_funnel(tx, period):
         tally[key] += amount

@@ -1,4 +1,4 @@
-"""An approver's inbox, and each request with all that its card has."""
+"""Pages for approvers: the inbox, and each approval with everything that its Slack card shows."""
 
 from typing import Literal
 

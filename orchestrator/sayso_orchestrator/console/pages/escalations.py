@@ -39,7 +39,7 @@ _OUTCOMES = {"approved": "good", "edited": "busy", "rejected": "bad", "expired":
 
 @dataclass(frozen=True)
 class RuleSuggestions:
-    """It leaves out the patched file, which holds other tenants' settings."""
+    """One tenant's suggested rules. The patched file is left out, as it holds other tenants' settings."""
 
     period: ReplayPeriod
     offered: list[Suggestion]
@@ -48,6 +48,8 @@ class RuleSuggestions:
 
 
 class SuggestionCache:
+    """Computes suggested rules in a background thread, so that a page never waits for the replays."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._thread = ThreadPoolExecutor(1, "advice")
@@ -55,7 +57,7 @@ class SuggestionCache:
         self._latest: dict[str, tuple[str, float, Future[RuleSuggestions]]] = {}
 
     def advice_for(self, operator: Actor) -> RuleSuggestions | None:
-        """None while it is being worked out."""
+        """Return the tenant's suggestions, or None while they are being computed."""
         operator.require_ops()
         tenant_id, version = operator.tenant_id, self._runtime.config.fingerprint
         with self._lock:

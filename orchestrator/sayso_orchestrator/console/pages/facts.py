@@ -1,4 +1,4 @@
-"""What memory holds: facts, their history, conflicts, quarantines and erasure."""
+"""Pages on memory: facts, their history, conflicts, quarantines and erasure."""
 
 from typing import Annotated, Literal
 

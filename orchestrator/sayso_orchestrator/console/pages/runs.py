@@ -1,4 +1,4 @@
-"""Asking, finding runs, and one run's story."""
+"""Pages for asking a question, finding runs, and following one run."""
 
 import secrets
 from typing import Annotated, Literal
@@ -140,7 +140,7 @@ def _list(
 
 
 def _for_operators(tx: Transaction, visit: Visit, run: RunView) -> dict[str, dict[str, Json]]:
-    """By call: its arguments, and why it failed. As over the API, no page shows a tool's result."""
+    """Return each call's arguments and failure, for operators only. No page shows a tool's result."""
     if not visit.actor.is_ops:
         return {}
     tenant = visit.tenant
