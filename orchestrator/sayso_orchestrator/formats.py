@@ -51,7 +51,7 @@ def relative(at: datetime, now: datetime) -> str:
     seconds = (now - at).total_seconds()
     if abs(seconds) < 5:
         return "just now"
-    unit, size = next(each for each in _UNITS if abs(seconds) >= each[1])
+    unit, size = next(entry for entry in _UNITS if abs(seconds) >= entry[1])
     span = f"{abs(seconds) // size:,.0f} {unit}"
     return f"{span} ago" if seconds > 0 else f"in {span}"
 

@@ -43,8 +43,8 @@ class Exporter:
             is not Decision.RECORD_AND_SAMPLE
         ):
             return
-        said = {**place.shared, **span.attributes, "error.type": span.error}
-        attributes = clean({name: value for name, value in said.items() if value is not None}, 2)
+        values = {**place.shared, **span.attributes, "error.type": span.error}
+        attributes = clean({name: value for name, value in values.items() if value is not None}, 2)
         self._batches.on_end(
             ReadableSpan(
                 name=span.name,

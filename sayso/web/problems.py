@@ -59,7 +59,7 @@ def explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
-        faults = [f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}" for each in error.errors()[:10]]
+        faults = [f"{'.'.join(map(str, item['loc']))[:200]}: {item['msg']}" for item in error.errors()[:10]]
         return 422, "; ".join(faults)
     if isinstance(error, DatabaseUnavailable):
         log.warning("database unavailable", cause=cause(error))

@@ -69,7 +69,7 @@ def require_ready(runtime: Runtime) -> None:
     """
     config = runtime.config
     text = secrets.token_urlsafe(_RANDOM_BYTES).ljust(config.limits.question_bytes)
-    asked = dict.fromkeys(("thread", "reply_to", "request_key"))
+    unset_fields = dict.fromkeys(("thread", "reply_to", "request_key"))
     try:
         with _one_at_a_time:
             schema.require_current(runtime.ledger.engine)
@@ -82,7 +82,7 @@ def require_ready(runtime: Runtime) -> None:
                     person="",
                     request_digest="",
                     created_at=tx.now(),
-                    **asked,
+                    **unset_fields,
                 )
                 store_run(tx, config, new_state(config, run, text, {}))
                 for deletion in _DELETIONS:

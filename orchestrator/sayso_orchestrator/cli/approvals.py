@@ -27,7 +27,10 @@ def show_pending(tenant_id: str | None, person: str | None, as_json: bool) -> No
         if as_json:
             show(json.dumps([approval.model_dump(mode="json") for approval in page.items], indent=2))
         else:
-            show("\n\n".join(describe(runtime, reader, each) for each in page.items) or "Nothing is waiting.")
+            show(
+                "\n\n".join(describe(runtime, reader, approval) for approval in page.items)
+                or "Nothing is waiting."
+            )
     if page.next:
         notify("These are the newest 500. The API lists them all.")
 

@@ -30,24 +30,24 @@ def verify(
     *,
     as_json: bool,
 ) -> int:
-    kept = [sealed.seal for path in seal_files for sealed in _read(path)]
-    keys, named = [_key_in(path) for path in old_keys], {seal.tenant for seal in kept}
-    if tenant_id and kept and tenant_id not in named:
+    kept_seals = [sealed.seal for path in seal_files for sealed in _read(path)]
+    keys, named = [_key_in(path) for path in old_keys], {seal.tenant for seal in kept_seals}
+    if tenant_id and kept_seals and tenant_id not in named:
         raise BadInput(f"No kept seal is of the tenant {tenant_id}. They are of: {', '.join(sorted(named))}.")
     if file:
-        reports = _verify_export(file, tenant_id, [Keyring(read_settings().secret()), *keys], kept)
+        reports = _verify_export(file, tenant_id, [Keyring(read_settings().secret()), *keys], kept_seals)
     else:
         with open_runtime() as runtime:
             keys.append(runtime.keys)
             tenants = _tenants(runtime, tenant_id, named)
-            reports = [verifying.verify(runtime.ledger, each, keys, kept) for each in tenants]
+            reports = [verifying.verify(runtime.ledger, tenant, keys, kept_seals) for tenant in tenants]
     is_intact = not any(report.findings for report in reports)
     if as_json:
         show(json.dumps({"intact": is_intact, "tenants": [asdict(report) for report in reports]}))
     else:
         for report in reports:
             _show(report)
-        if is_intact and not kept:
+        if is_intact and not kept_seals:
             notify("Only a seal kept elsewhere can show that the end was cut off: see --seal.")
     return 0 if is_intact else 1
 
@@ -59,7 +59,7 @@ def export(tenant_id: str | None, after: int, output: Path | None, *, seal_only:
         tenants = _tenants(runtime, tenant_id)
         if after and len(tenants) > 1:
             raise BadInput("Each tenant numbers its own seals, so --after needs --tenant.")
-        lines = (line for each in tenants for line in _lines(runtime, each, after, seal_only))
+        lines = (line for tenant in tenants for line in _lines(runtime, tenant, after, seal_only))
         if output:
             _save(lines, output)
         else:
@@ -71,11 +71,13 @@ def _tenants(runtime: Runtime, only: str | None, more: Collection[str] = ()) -> 
     return known if only is None else [choose("tenant", only, known)]
 
 
-def _verify_export(file: Path, only: str | None, keys: list[Keyring], kept: list[Seal]) -> list[AuditReport]:
+def _verify_export(
+    file: Path, only: str | None, keys: list[Keyring], kept_seals: list[Seal]
+) -> list[AuditReport]:
     def checker(tenant_id: str) -> verifying.Checker:
-        return verifying.Checker(tenant_id, keys, kept, partial=True)
+        return verifying.Checker(tenant_id, keys, kept_seals, partial=True)
 
-    checkers = {tenant_id: checker(tenant_id) for tenant_id in {seal.tenant for seal in kept}}
+    checkers = {tenant_id: checker(tenant_id) for tenant_id in {seal.tenant for seal in kept_seals}}
     for sealed in _read(file):
         if (tenant_id := sealed.seal.tenant) not in checkers:
             checkers[tenant_id] = checker(tenant_id)

@@ -30,8 +30,6 @@ EveryTenant = Annotated[bool, typer.Option("--all", help="Every tenant, as after
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-
-
 class QueueName(StrEnum):
     STEPS = "steps"
     TOOLS = "tools"
@@ -146,8 +144,7 @@ def migrate() -> None:
 
 
 @app.command()
-def pause(tenant: Tenant = None, tool: Asker = Annotated[str | None, typer.Option(help="Who asks. By default, the tenant's first person.")]
-OneTool = None, every: EveryTenant = False) -> None:
+def pause(tenant: Tenant = None, tool: OneTool = None, every: EveryTenant = False) -> None:
     """Hold a tenant's work, or one tool's calls. Nothing is lost."""
     from sayso_orchestrator.cli import switches
 
@@ -155,8 +152,7 @@ OneTool = None, every: EveryTenant = False) -> None:
 
 
 @app.command()
-def resume(tenant: Tenant = None, tool: Asker = Annotated[str | None, typer.Option(help="Who asks. By default, the tenant's first person.")]
-OneTool = None, every: EveryTenant = False) -> None:
+def resume(tenant: Tenant = None, tool: OneTool = None, every: EveryTenant = False) -> None:
     """Lift a pause."""
     from sayso_orchestrator.cli import switches
 

@@ -131,8 +131,8 @@ def set_quarantine(source: str | None, run: str | None, tenant_id: str | None, *
         for kind, name in named.items():
             if name is not None:
                 change(runtime, tenant_id, kind, clean_text(name), by=COMMAND_LINE)
-        held = [f"{each.kind} {each.name}" for each in quarantine.in_force(runtime, tenant_id)]
-    show(f"In quarantine in {tenant_id}: {', '.join(held) or 'nothing'}.")
+        names = [f"{entry.kind} {entry.name}" for entry in quarantine.in_force(runtime, tenant_id)]
+    show(f"In quarantine in {tenant_id}: {', '.join(names) or 'nothing'}.")
 
 
 def _reader(runtime: Runtime, tenant_id: str, person: str | None) -> Reader:
@@ -152,15 +152,15 @@ def _describe(fact: FactView) -> str:
     marks = [name for name in ("disputed", "outranked", "untrusted") if getattr(fact, name)]
     standing = f"valid until {fact.valid_until:%Y-%m-%d}" if fact.status == "live" else fact.status
     about = [fact.source.system, fact.confidence, f"observed {fact.source.observed_at:%Y-%m-%d}", standing]
-    said = " ".join(f"{fact.subject} / {fact.attribute}: {fact.value}".split())
-    return f"{said}\n  {fact.id}: {', '.join([*about, *marks])}"
+    statement = " ".join(f"{fact.subject} / {fact.attribute}: {fact.value}".split())
+    return f"{statement}\n  {fact.id}: {', '.join([*about, *marks])}"
 
 
-def _extent(done: Erasure) -> str:
-    cancelled = f", cancelling {len(done.cancelled_runs)} of them" if done.cancelled_runs else ""
+def _extent(result: Erasure) -> str:
+    cancelled = f", cancelling {len(result.cancelled_runs)} of them" if result.cancelled_runs else ""
     return (
-        f"{plural(done.facts, 'fact')}, {plural(done.conflicts, 'conflict')}, "
-        f"and all content of {plural(len(done.runs), 'run')}{cancelled}"
+        f"{plural(result.facts, 'fact')}, {plural(result.conflicts, 'conflict')}, "
+        f"and all content of {plural(len(result.runs), 'run')}{cancelled}"
     )
 
 

@@ -79,7 +79,9 @@ def _without_credentials(config: Config) -> Config:
     blank: dict[str, object] = {"settings": {}, "headers": {}}
     tenants = {
         name: tenant.model_copy(
-            update={"sources": {key: each.model_copy(update=blank) for key, each in tenant.sources.items()}}
+            update={
+                "sources": {key: source.model_copy(update=blank) for key, source in tenant.sources.items()}
+            }
         )
         for name, tenant in config.tenants.items()
     }
@@ -152,7 +154,7 @@ def _read_ledger(
 
 def _report(config: Config, trial: HypotheticalCall, result: Explanation) -> JsonObject:
     ruling, tenant = result.ruling, config.tenants[trial.asker.tenant_id]
-    said = {remark.hook: asdict(remark) for remark in result.hook_results or ()}
+    by_hook = {outcome.hook: asdict(outcome) for outcome in result.hook_results or ()}
     silence = "not consulted" if result.hook_results is None else "no objection"
     return {
         "verdict": result.outcome,
@@ -183,7 +185,8 @@ def _report(config: Config, trial: HypotheticalCall, result: Explanation) -> Jso
             for total in rule.totals
         ],
         "hooks": [
-            {"hook": name, "decision": silence, "reason": None} | said.get(name, {}) for name in result.hooks
+            {"hook": name, "decision": silence, "reason": None} | by_hook.get(name, {})
+            for name in result.hooks
         ],
     }
 
@@ -263,19 +266,19 @@ def _lines(report: JsonObject) -> Iterator[str]:
     if report["arguments"] is not None:
         yield f"  {json.dumps(report['arguments'], ensure_ascii=False)}"
     sections = {
-        "Checks": [f"{each['check']:<11} {each['result']}" for each in report["checks"]],
+        "Checks": [f"{check['check']:<11} {check['result']}" for check in report["checks"]],
         "Rules": [
-            f"{each['result']:<6} {each['decision']:<6} {each['name']}"
-            f"{' (operator)' if each['operator'] else ''}: {each['words']}"
-            for each in report["rules"]
+            f"{rule['result']:<6} {rule['decision']:<6} {rule['name']}"
+            f"{' (operator)' if rule['operator'] else ''}: {rule['words']}"
+            for rule in report["rules"]
         ],
         "Totals": [
-            f"{each['rule']}: {each['total']} is {each['before']}; with this call, {each['with_this_call']}"
-            for each in report["totals"]
+            f"{row['rule']}: {row['total']} is {row['before']}; with this call, {row['with_this_call']}"
+            for row in report["totals"]
         ],
         "Hooks": [
-            ": ".join(filter(None, (each["hook"], each["decision"], each["reason"])))
-            for each in report["hooks"]
+            ": ".join(filter(None, (hook["hook"], hook["decision"], hook["reason"])))
+            for hook in report["hooks"]
         ],
         "Notes": report["notes"],
     }

@@ -112,9 +112,12 @@ def _kind_of_change(was: PolicyOutcome, now: PolicyOutcome) -> str:
 def _in_words(change: JsonObject) -> str:
     was, now = (
         " ".join(
-            filter(None, (each["verdict"], each["approvers"], each["rule"] and f"(rule {each['rule']})"))
+            filter(
+                None,
+                (outcome["verdict"], outcome["approvers"], outcome["rule"] and f"(rule {outcome['rule']})"),
+            )
         )
-        for each in (change["was"], change["would_be"])
+        for outcome in (change["was"], change["would_be"])
     )
     fate = f", {'edited and ' * change['edited']}{change['approval']}" if change["approval"] else ""
     return (
@@ -152,12 +155,12 @@ def suggest(tenant_id: str | None, since: str, min_sample: int) -> None:
 
 
 def _reasons(adviser: Adviser) -> Iterator[str]:
-    for each in adviser.offered:
-        yield f"{each.rule.name}: {_about(each.sample)}. It would have saved {each.saved} asks."
-        for name in sorted(each.sample.asking_rules):
+    for offer in adviser.offered:
+        yield f"{offer.rule.name}: {_about(offer.sample)}. It would have saved {offer.saved} asks."
+        for name in sorted(offer.sample.asking_rules):
             yield f"  It narrows the rule {name}, since an allow never beats an ask."
-        if each.free:
-            yield f"  It puts no bound on {json.dumps(each.free)[1:-1]}."
+        if offer.free:
+            yield f"  It puts no bound on {json.dumps(offer.free)[1:-1]}."
     for sample, why in adviser.withheld:
         yield f"Not offered: {_about(sample)}, but {why}."
     for cause, number in adviser.left_out.items():
@@ -177,6 +180,6 @@ def _encoded_like(original: bytes, text: str) -> bytes:
 def _diff(path: Path, old: bytes, new: bytes) -> Iterator[bytes]:
     # The tab tells `patch` where a name with spaces ends.
     before, after = (os.fsencode(f"{side}/{path.name}\t") for side in "ab")
-    lines = (io.BytesIO(each).readlines() for each in (old, new))
+    lines = (io.BytesIO(version).readlines() for version in (old, new))
     for line in difflib.diff_bytes(difflib.unified_diff, next(lines), next(lines), before, after):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"

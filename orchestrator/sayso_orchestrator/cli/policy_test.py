@@ -187,11 +187,11 @@ def _faults(expected: Expectation, result: Explanation) -> Iterator[str]:
         is_met = wanted in groups_in(got) if key == "approvers" and got else wanted == got
         if key in expected.model_fields_set and not is_met:
             yield f"expected {key} {wanted or 'none'}, got {got or 'none'}"
-    remarks = result.hook_results or ()
-    flags = sorted(remark.hook for remark in remarks if remark.decision == "flag")
+    hook_results = result.hook_results or ()
+    flags = sorted(hook_result.hook for hook_result in hook_results if hook_result.decision == "flag")
     if "flags" in expected.model_fields_set and flags != sorted(set(expected.flags)):
         yield f"expected flags {', '.join(expected.flags) or 'none'}, got {', '.join(flags) or 'none'}"
     # Otherwise a hook that cannot even load would pass every case that expects a denial.
-    for remark in remarks:
-        if remark.failed and remark.hook != expected.hook:
-            yield f"the hook {remark.hook} failed: {remark.reason}"
+    for hook_result in hook_results:
+        if hook_result.failed and hook_result.hook != expected.hook:
+            yield f"the hook {hook_result.hook} failed: {hook_result.reason}"

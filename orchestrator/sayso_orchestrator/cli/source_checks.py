@@ -56,22 +56,24 @@ class _SourceRequest:
 def survey(config: Config) -> dict[tuple[str, str], SourceTools | str]:
     """Describe the sources in parallel. Return each one's tools or its failure, by tenant and source."""
     alike: dict[str, _SourceRequest] = {}
-    questions = {}
+    requests = {}
     for tenant_id, tenant in config.tenants.items():
         for source, declared in tenant.sources.items():
-            question = alike.setdefault(_likeness(declared), _SourceRequest(tenant_id, source))
-            question.names |= {
-                tenant.remote_name(name) for name, each in tenant.tools.items() if each.source == source
+            request = alike.setdefault(_likeness(declared), _SourceRequest(tenant_id, source))
+            request.names |= {
+                tenant.remote_name(name) for name, tool in tenant.tools.items() if tool.source == source
             }
-            questions[tenant_id, source] = question
+            requests[tenant_id, source] = request
     waiting = deque(alike.values())
     with closing(SourcePool()) as pool:
-        askers = [on_own_thread(lambda: _ask_each(config, pool, waiting), "check") for _ in range(_AT_ONCE)]
-        for finished in wait(askers, SECONDS).done:
+        threads = [
+            on_own_thread(lambda: _describe_waiting(config, pool, waiting), "check") for _ in range(_AT_ONCE)
+        ]
+        for finished in wait(threads, SECONDS).done:
             finished.result()
         waiting.clear()
         late = f"It was not described within {SECONDS:g}s."
-        return {origin: question.answer or late for origin, question in questions.items()}
+        return {origin: request.answer or late for origin, request in requests.items()}
 
 
 def _likeness(declared: SourceConfig) -> str:
@@ -80,29 +82,29 @@ def _likeness(declared: SourceConfig) -> str:
     return declared.model_dump_json()
 
 
-def _ask_each(config: Config, pool: SourcePool, waiting: deque[_SourceRequest]) -> None:
+def _describe_waiting(config: Config, pool: SourcePool, waiting: deque[_SourceRequest]) -> None:
     while True:
         try:
-            question = waiting.popleft()
+            request = waiting.popleft()
         except IndexError:
             return
         try:
-            question.answer = _ask(config, pool, question)
+            request.answer = _describe(config, pool, request)
         except SourceUnavailable as error:
-            question.answer = str(error)
+            request.answer = str(error)
 
 
-def _ask(config: Config, pool: SourcePool, question: _SourceRequest) -> SourceTools:
-    declared = config.tenants[question.tenant_id].sources[question.source]
+def _describe(config: Config, pool: SourcePool, request: _SourceRequest) -> SourceTools:
+    declared = config.tenants[request.tenant_id].sources[request.source]
     if declared.openapi:
         # The file says it all, so a machine with no credentials can check it too.
-        found = OpenApiSource(declared, folder=config.folder, limits=config.limits).operations(question.names)
+        found = OpenApiSource(declared, folder=config.folder, limits=config.limits).operations(request.names)
         return SourceTools(
-            {name: each if isinstance(each, str) else each.contract for name, each in found.items()},
-            {name: each.route.method for name, each in found.items() if not isinstance(each, str)},
+            {name: entry if isinstance(entry, str) else entry.contract for name, entry in found.items()},
+            {name: entry.route.method for name, entry in found.items() if not isinstance(entry, str)},
         )
-    with closing(pool.get(config, question.tenant_id, question.source)) as source:
-        offers = dict(source.describe(question.names))
+    with closing(pool.get(config, request.tenant_id, request.source)) as source:
+        offers = dict(source.describe(request.names))
         if lacking := [name for name, offer in offers.items() if isinstance(offer, str)]:
             with suppress(SourceUnavailable):
                 known = [offer.name for offer in source.discover()]
@@ -178,7 +180,7 @@ class _TenantCheck:
         rules = (
             rule for rule in (*self._config.rules, *self._tenant.rules) if rule.covers(tool, settings.effect)
         )
-        watched = {each.path for rule in rules if rule.when for each in rule.when.measures()}
+        watched = {measure.path for rule in rules if rule.when for measure in rule.when.measures()}
         for path, kind in _free_arguments(schema.root, (), set()):
             if path.partition(".")[0] not in settings.fixed and path not in watched:
                 what = f"the argument {quoted(path)} takes any {kind} that a model writes"
@@ -187,19 +189,19 @@ class _TenantCheck:
 
     def _check_companion(self, tool: str, node: Node, companion: Companion) -> Iterator[Problem]:
         settings, schema = self._tenant.tools[tool], self._schemas[tool]
-        fixed, theirs = self._tenant.tools[companion.tool].fixed, self._schemas[companion.tool]
-        takes = [name for name in theirs.names if name not in fixed]
+        fixed, companion_schema = self._tenant.tools[companion.tool].fixed, self._schemas[companion.tool]
+        takes = [name for name in companion_schema.names if name not in fixed]
         if companion.args is None:
             given = {name for name in takes if schema.declares(name) and settings.fixed.get(name) != FROM_KEY}
         else:
             given = set(companion.args)
             for name, path in companion.args.items():
                 yield from _check_path(node["args"], path, tool, settings, schema)
-                if name in fixed or not theirs.declares(name):
+                if name in fixed or not companion_schema.declares(name):
                     what = f"{companion.tool} does not take {quoted(name)}"
                     yield node["args"].problem(what, suggest(name, takes))
         for name in takes:
-            if name not in given and all(_requires(form, name) for form in theirs.root.forms):
+            if name not in given and all(_requires(form, name) for form in companion_schema.root.forms):
                 what = f"{companion.tool} needs {quoted(name)}, which a call to {tool} does not supply"
                 yield node.problem(
                     what, f"Say where it comes from, in `args`, or set it in {companion.tool}'s `fixed`."

@@ -14,8 +14,8 @@ def switch_pause(tenant_id: str | None, tool: str | None, *, every: bool, paused
     with open_runtime() as runtime:
         for name in runtime.config.tenants if every else [choose_tenant(runtime, tenant_id)]:
             set_paused(runtime, name, tool, paused=paused, by=COMMAND_LINE)
-            held = [each.tool or "the whole tenant" for each in paused_now(runtime, name)]
-            show(f"Paused in {name}: {', '.join(held) or 'nothing'}.")
+            names = [pause.tool or "the whole tenant" for pause in paused_now(runtime, name)]
+            show(f"Paused in {name}: {', '.join(names) or 'nothing'}.")
 
 
 def switch_fallback(tenant_id: str | None, agent: str | None, *, switched: bool) -> None:
@@ -25,13 +25,13 @@ def switch_fallback(tenant_id: str | None, agent: str | None, *, switched: bool)
         tenant_id = choose_tenant(runtime, tenant_id)
         if agent is not None:
             set_switched(runtime, tenant_id, agent, switched=switched, by=COMMAND_LINE)
-        listed = fallbacks_now(runtime, tenant_id)
-    for each in listed:
-        if each.switched_at:
-            cause = each.switched_by or "its own violations"
-            since = f"since {each.switched_at:%Y-%m-%d %H:%M} UTC, by {cause}"
-            show(f"{each.agent}: switched to {each.workflow or 'nothing'} {since}")
+        views = fallbacks_now(runtime, tenant_id)
+    for view in views:
+        if view.switched_at:
+            cause = view.switched_by or "its own violations"
+            since = f"since {view.switched_at:%Y-%m-%d %H:%M} UTC, by {cause}"
+            show(f"{view.agent}: switched to {view.workflow or 'nothing'} {since}")
         else:
-            show(f"{each.agent}: in use, with {each.workflow} as its fallback")
-    if not listed:
+            show(f"{view.agent}: in use, with {view.workflow} as its fallback")
+    if not views:
         show(f"No agent in {tenant_id} has a fallback.")

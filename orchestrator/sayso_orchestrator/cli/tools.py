@@ -57,8 +57,8 @@ def accept(tool: str | None, tenant_id: str | None, yes: bool) -> int:
         config = runtime.config
         tenant_id = choose("tenant", tenant_id, config.tenants)
         tenant = config.tenants[tenant_id]
-        listed = [name for name, settings in tenant.tools.items() if not settings.is_built_in]
-        tools = listed if tool is None else [choose("tool", tool, listed)]
+        names = [name for name, settings in tenant.tools.items() if not settings.is_built_in]
+        tools = names if tool is None else [choose("tool", tool, names)]
         # Two tools may be one and the same at their source.
         changes = {
             (tenant.tools[name].source, tenant.remote_name(name)): (name, pin.contract, pin.offered)
@@ -166,7 +166,9 @@ def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterat
     if description := offer.contract.description.strip():
         yield _comment(description)
     origin = (source, offer.name)
-    known = [tool for tool, each in tenant.tools.items() if (each.source, tenant.remote_name(tool)) == origin]
+    known = [
+        tool for tool, entry in tenant.tools.items() if (entry.source, tenant.remote_name(tool)) == origin
+    ]
     # Pasted over what is there, a guess would take a purchase out of reach of the rules on purchases.
     effect = tenant.tools[known[0]].effect if known else _known_effect(tenant, source, offer)
     notes = [f"Takes {listed(arguments) or 'no arguments'}."]
@@ -185,7 +187,7 @@ def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterat
 
 
 def _known_effect(tenant: Tenant, source: str, offer: Offer) -> Effect:
-    """Take the effect from an OpenAPI method, or else assume a write. A server's own hints are not trusted."""
+    """Take the effect from an OpenAPI method, or else assume a write. A server's hints are not trusted."""
     return (offer.effect_hint if tenant.sources[source].openapi else None) or "write"
 
 

@@ -51,17 +51,17 @@ def bar_chart(
     stacked: bool = True,
 ) -> Chart:
     """Lay out a bar chart. Series that are not stacked overlap, so give the tallest first."""
-    slices = list(zip(*(each.values for each in series), strict=True))
-    peak = max((sum(each) if stacked else max(each) for each in slices), default=0)
+    slices = list(zip(*(part.values for part in series), strict=True))
+    peak = max((sum(values) if stacked else max(values) for values in slices), default=0)
     top, slot = _round_top(peak, whole=spell is formats.number), 100 / len(labels)
     width, columns = min(slot * _FILLED, _WIDEST), []
     for place, (label, values) in enumerate(zip(labels, slices, strict=True)):
         bars, floor, x = [], 0.0, round((place + 0.5) * slot - width / 2, 3)
-        for each, value in zip(series, values, strict=True):
+        for part, value in zip(series, values, strict=True):
             if height := formats.percent(value, top):
-                bars.append(Bar(x, round(100 - floor - height, 3), round(width, 3), height, each.tone))
+                bars.append(Bar(x, round(100 - floor - height, 3), round(width, 3), height, part.tone))
             floor += height if stacked else 0
-        figures = ", ".join(f"{each.name} {spell(value)}" for each, value in zip(series, values, strict=True))
+        figures = ", ".join(f"{part.name} {spell(value)}" for part, value in zip(series, values, strict=True))
         columns.append(Column(round(place * slot, 3), round(slot, 3), f"{label}: {figures}", bars))
     every = math.ceil(len(labels) / _X_LABELS)
     marked = {round((at + 0.5) * slot, 3): labels[at] for at in range(every // 2, len(labels), every)}

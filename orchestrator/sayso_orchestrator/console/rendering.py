@@ -87,22 +87,11 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.globals.update(asset=_asset, link=_link, percent=formats.percent, relative=formats.relative)
-_templates.filters.update(
-    {
-        each.__name__: each
-        for each in (
-            *(formats.tone, formats.words, formats.duration, formats.number, formats.usd, formats.plural),
-            *(
-                shorten,
-                formats.as_yaml,
-                formats.named,
-                wording.quoted,
-                wording.name_of,
-                moment,
-            ),
-        )
-    }
-)
+for _filter in (
+    *(formats.tone, formats.words, formats.duration, formats.number, formats.usd, formats.plural),
+    *(formats.as_yaml, formats.named, wording.quoted, wording.name_of, shorten, moment),
+):
+    _templates.filters[_filter.__name__] = _filter
 
 
 def bare_page(template: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -146,5 +135,5 @@ def go_to(visit: Visit, path: str, notice: str | None = None) -> RedirectRespons
 
 def _with_query(request: Request, **changes: object) -> str:
     """Return this page's address with changed parameters. A new filter starts again from the first page."""
-    kept = {name: value for name, value in request.query_params.items() if name != "cursor"}
-    return _link(request.url.path.removeprefix(ROOT), **(kept | changes))
+    query = {name: value for name, value in request.query_params.items() if name != "cursor"}
+    return _link(request.url.path.removeprefix(ROOT), **(query | changes))

@@ -65,7 +65,7 @@ class Queues:
 
     def awaiting(self, awaited: Awaited) -> Backlog:
         """Return the backlog for one kind of wait, summed over the queues."""
-        return sum((each[awaited] for each in self.waits.values()), Backlog())
+        return sum((waits[awaited] for waits in self.waits.values()), Backlog())
 
 
 def _word(word: str) -> sa.ColumnElement[str]:
@@ -148,7 +148,7 @@ def waits(tx: Transaction) -> Waits:
 
 
 def awaited_by(tx: Transaction, subjects: Collection[str]) -> dict[str, Awaited]:
-    """Return what each run or call waits for, by id. Those that wait for people or other work are left out."""
+    """Return what each run or call waits for, by id, except those that wait for people or other work."""
     among = _work.task.in_([Task.STEP, Task.CALL, Task.BUILT_IN_CALL]) & _work.subject.in_(subjects)
     return {
         subject: Awaited(awaited)

@@ -167,7 +167,7 @@ class History:
 
 def history(tx: Transaction, span: TimeRange) -> History:
     found = buckets(tx, span, tx.now())
-    return History(span, [_bucket(*each) for each in found.items()], _merged(found))
+    return History(span, [_bucket(*entry) for entry in found.items()], _merged(found))
 
 
 def range_total(tx: Transaction, span: TimeRange) -> Bucket:

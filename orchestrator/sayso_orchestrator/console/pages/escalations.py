@@ -109,7 +109,7 @@ def show_suggested_rules(visit: Operator) -> Response:
 
 def _by_day(report: EscalationReport, days: range, tones: dict[str, str]) -> Chart:
     dates = [moment(day * DAY_MS).date() for day in days]
-    known: dict[object, Funnel] = {each.day: each for each in report.by_day or ()}
+    known: dict[object, Funnel] = {funnel.day: funnel for funnel in report.by_day or ()}
     series = [
         Series(
             _NAMES.get(stage, stage.capitalize()),

@@ -60,10 +60,12 @@ def erase(visit: Operator, fact_id: str, reach: Reach) -> Response:
         raise BadInput("Tick the box to confirm that erasure cannot be undone.")
     fact = _fact(visit, fact_id)
     try:
-        done = _eraser(visit).erase(_choice(fact, reach), by=visit.actor.person, digest=visit.field("digest"))
+        result = _eraser(visit).erase(
+            _choice(fact, reach), by=visit.actor.person, digest=visit.field("digest")
+        )
     except ChangedSinceShown as change:
         return _erasure_page(visit, fact, reach, f"{change} This is what would go now.")
-    notice = f"Erased {plural(done.facts, 'fact')}, and the content of {plural(len(done.runs), 'run')}."
+    notice = f"Erased {plural(result.facts, 'fact')}, and the content of {plural(len(result.runs), 'run')}."
     return go_to(visit, "/facts", notice)
 
 
@@ -97,7 +99,7 @@ def resolve_conflict(visit: Visitor, conflict_id: str) -> Response:
 @router.get("/sources")
 def list_sources(visit: Operator) -> Response:
     held = {
-        (each.kind, each.name): each for each in quarantine.in_force(visit.runtime, visit.actor.tenant_id)
+        (entry.kind, entry.name): entry for entry in quarantine.in_force(visit.runtime, visit.actor.tenant_id)
     }
     return page(visit, "sources.html", sources=reader_of(visit).rules.memory.sources, held=held)
 

@@ -72,7 +72,7 @@ def show_what_needs_attention(visit: Operator) -> Response:
         messages=operations.list_messages(runtime, operator, _SHOWN).items,
         conflicts=open_conflicts,
         stopped=stopped,
-        paused={each.tool: each for each in pausing.paused_now(runtime, operator.tenant_id)},
+        paused={pause.tool: pause for pause in pausing.paused_now(runtime, operator.tenant_id)},
         tools=list(tenant.tools),
         fallbacks=operations.fallbacks_now(runtime, operator.tenant_id),
     )
@@ -161,13 +161,13 @@ def show_queues(visit: Operator, span: TimeRange = TimeRange.HOUR) -> Response:
 def _charts(past: History) -> dict[str, Chart]:
     buckets = past.buckets
     clock = "%a %H:%M" if past.span is TimeRange.WEEK else "%H:%M"
-    labels = [moment(each.start).strftime(clock) for each in buckets]
+    labels = [moment(bucket.start).strftime(clock) for bucket in buckets]
 
     def ended(reasons: Collection[StopReason]) -> list[int]:
-        return [sum(each.stop_reasons.get(reason, 0) for reason in reasons) for each in buckets]
+        return [sum(bucket.stop_reasons.get(reason, 0) for reason in reasons) for bucket in buckets]
 
     def took(share: float) -> list[float]:
-        return [each.latency.quantile(share) or 0 for each in buckets]
+        return [bucket.latency.quantile(share) or 0 for bucket in buckets]
 
     early = set(StopReason) - {StopReason.ACCEPTED}
     runs = [
@@ -175,7 +175,7 @@ def _charts(past: History) -> dict[str, Chart]:
         Series("Stopped early", "bad", ended(early)),
     ]
     latency = [Series("95th percentile", "calm", took(0.95)), Series("Median", "accent", took(0.5))]
-    spend = [Series("Models, in USD", "good", [each.cost / MICROS_PER_USD for each in buckets])]
+    spend = [Series("Models, in USD", "good", [bucket.cost / MICROS_PER_USD for bucket in buckets])]
     return {
         "throughput": bar_chart(labels, runs),
         "latency": bar_chart(labels, latency, formats.duration, stacked=False),

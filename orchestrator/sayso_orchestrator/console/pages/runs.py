@@ -65,7 +65,7 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         run = visible_run(tx, actor, run_id)
         trail = runs.events_of(tx, run.id, limit=_MOST_EVENTS)
         view, now = with_reports(tx, visit.runtime.config, actor, [run])[0], tx.now()
-        family = [each for each in runs.family(tx, run) if actor.is_ops or each.person == actor.person]
+        family = [member for member in runs.family(tx, run) if actor.is_ops or member.person == actor.person]
         linked = views_of(tx, actor, family) if len(family) > 1 else []
         stalls, details = stalls_of(tx, [view])[run.id], _for_operators(tx, visit, view)
     say = translator_for(visit.runtime.config, actor.tenant_id)
@@ -133,7 +133,7 @@ def _list(
         reasons=list(StopReason),
         people=list(tenant.people),
         planners=[*tenant.workflows, *tenant.agents],
-        examples=[each.examples[0] for each in tenant.workflows.values() if each.examples][:4],
+        examples=[workflow.examples[0] for workflow in tenant.workflows.values() if workflow.examples][:4],
         draft=draft,
         once=secrets.token_hex(8),
     )
