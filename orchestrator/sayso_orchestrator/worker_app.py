@@ -17,8 +17,8 @@ from sayso.queue.leases import Handler, Leases, RunHandler
 from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
-from sayso.slack.groups import note_listed_users, refresh_groups, start_timers
 from sayso_approvals.fatigue.report import post_digest, start_digests
+from sayso.slack.identity import note_listed_users, refresh_groups, start_timers
 from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory
 from sayso_orchestrator.metrics import rollups
@@ -31,7 +31,7 @@ from sayso_orchestrator.runs.progress import show_progress
 from sayso_orchestrator.runs.provenance import note_declaration
 from sayso_orchestrator.runs.runner import take_step
 from sayso_orchestrator.slack.home import publish_home
-from sayso_orchestrator.slack.picker import forget_question
+from sayso_orchestrator.slack.questions import forget_question
 from sayso_orchestrator.slack.reviews import post_review
 from sayso_workers.discovery import describe_source, recheck_contracts
 from sayso_workers.executor import run_call

@@ -4,15 +4,16 @@ The `plain_` builders, `header` and button labels take any text. The `mrkdwn_` b
 so whatever somebody else wrote goes through `escape` first.
 """
 
+import html
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
 import regex
 
-from sayso.jsondata import JsonObject, clean_text
+from sayso.jsondata import Json, JsonObject, clean_text
 
 MAX_MESSAGE_BLOCKS = 50
 MAX_VIEW_BLOCKS = 100
@@ -153,3 +154,45 @@ def _fold(texts: Sequence[str]) -> list[str]:
     if len(texts) > last:
         return [*texts[:last], " · ".join(texts[last:])]
     return texts or [EMPTY_MARK]
+
+
+_MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+# Up to a line's end if there is one, else a word's, and never inside an entity.
+_PIECE = re.compile(
+    rf".{{1,{MAX_FALLBACK_TEXT}}}\Z|.{{1000,{MAX_FALLBACK_TEXT - 1}}}\n"
+    rf"|.{{1000,{MAX_FALLBACK_TEXT - 1}}} |.{{1,{MAX_FALLBACK_TEXT}}}(?![a-z]{{0,3}};)"
+    rf"|.{{1,{MAX_FALLBACK_TEXT}}}",
+    re.DOTALL,
+)
+
+
+def has_buttons(body: JsonObject) -> bool:
+    return any(block["type"] == "actions" or "accessory" in block for block in body.get("blocks", ()))
+
+
+def plain_bodies(body: JsonObject, note: str | None = None) -> list[JsonObject]:
+    """Return a message's words without its blocks, in as many messages as they need."""
+    text = "\n".join([*_texts(body["blocks"]), *([note] if note else [])])
+    markup = escape(defang(text, bare_domains=True))
+    pieces = [piece for piece in _PIECE.findall(markup) if piece.strip()] or [body["text"]]
+    return [{"text": piece, "blocks": []} for piece in pieces]
+
+
+def _texts(value: Json) -> Iterator[str]:
+    match value:
+        case {"type": "button"}:
+            pass
+        case {"type": "mrkdwn", "text": str(markup)}:
+            yield html.unescape(_MARKUP.sub(_spelled_out, markup))
+        case {"text": str(text)}:
+            yield text
+        case dict() | list():
+            for inner in value.values() if isinstance(value, dict) else value:
+                yield from _texts(inner)
+
+
+def _spelled_out(markup: re.Match[str]) -> str:
+    target, label = markup[1], markup[2]
+    if not label:
+        return target
+    return label if target.startswith(("!", "@", "#")) else f"{label} ({target})"

@@ -1,4 +1,7 @@
-"""The Slack Web API client, and what its failures mean."""
+"""The Slack Web API client, what its failures mean, and how to find a message that it posted.
+
+Slack takes no idempotency key, so each post carries a mark by which a later attempt can find it.
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +12,9 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 
 from sayso.config.model import Slack
 from sayso.config.values import expand
+from sayso.db.outbox import Copy, Message
 from sayso.errors import SetupError
+from sayso.jsondata import JsonObject
 
 CALL_ERRORS = (SlackClientError, OSError, HTTPException, SetupError)
 """All that making a client and calling it can raise."""
@@ -58,3 +63,47 @@ class Failure:
         if not (isinstance(named, str) and named.isidentifier()):
             return cls(f"HTTP {status}", False, method, wait)
         return cls(named[:100], status < 500 and named not in _SLACKS_OWN_FAULTS, method, wait)
+
+
+_EVENT_TYPE = "sayso_message"
+_PAGE = 200
+_MARGIN_SECONDS = 120
+
+
+def with_mark(message: Message) -> JsonObject:
+    """Twice over: Slack may drop metadata, and plain text has no block."""
+    content = [{**first, "block_id": message.id} for first in message.body["blocks"][:1]]
+    mark = {"event_type": _EVENT_TYPE, "event_payload": {"id": message.id, "version": message.version}}
+    return {**message.body, "blocks": content + message.body["blocks"][1:], "metadata": mark}
+
+
+def find_copy(
+    client: WebClient, message: Message, channel: str, thread_ts: str | None, now: int
+) -> tuple[Copy, str] | None:
+    """The copy that an earlier attempt left, and its version if it tells."""
+    if thread_ts:
+        pages = client.conversations_replies(
+            channel=channel, ts=thread_ts, limit=_PAGE, include_all_metadata=True
+        )
+    else:
+        pages = client.conversations_history(channel=channel, limit=_PAGE, include_all_metadata=True)
+    reach = (now - (message.attempted_at or 0)) / 1000 + _MARGIN_SECONDS
+    newest = None
+    for page in pages:
+        for posted in page["messages"]:
+            if (version := _version_of(posted, message)) is not None:
+                return Copy(channel, posted["ts"]), version
+            # History runs newest first. Slack's clock is not ours, so only its own times are compared.
+            newest = newest or float(posted["ts"])
+            if not thread_ts and float(posted["ts"]) < newest - reach:
+                return None
+    return None
+
+
+def _version_of(posted: JsonObject, message: Message) -> str | None:
+    if not posted.get("bot_id"):
+        return None
+    mark = (posted.get("metadata") or {}).get("event_payload") or {}
+    if mark.get("id") == message.id:
+        return str(mark.get("version"))
+    return "" if any(block.get("block_id") == message.id for block in posted.get("blocks") or ()) else None

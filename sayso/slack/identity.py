@@ -1,15 +1,27 @@
-"""Who is behind something that Slack sent: an event, a command, a click or a submission."""
+"""Finds the person behind a Slack event, command or click, and keeps the copy of user groups current.
 
+A process takes a group's turn in the ledger before it asks Slack for the members. So there is one
+request at a time, however many people speak, and a pause after a failure.
+"""
+
+import copy
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
+import structlog
+
 from sayso.config.model import Config
-from sayso.db.memberships import TRUSTED_FOR_MS
+from sayso.db import jobs, memberships
+from sayso.db.memberships import TRUSTED_FOR_MS, Group
+from sayso.db.transaction import Transaction
+from sayso.errors import SaysoError, SetupError
 from sayso.jsondata import JsonObject
+from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
 from sayso.models.run import Actor
 from sayso.people import listed_actor, person_for_slack_user
 from sayso.runtime import Runtime
-from sayso.slack.groups import GroupsUnavailable, ensure_read
+from sayso.slack.client import CALL_ERRORS, Failure, web_client
 
 _FRESH_MS = 60_000
 # Slack waits 3 s for its answer.
@@ -88,3 +100,112 @@ def _actor(runtime: Runtime, tenant_id: str, user: str, max_age_ms: int, deadlin
             return actor
         raise
     return runtime.actor(tenant_id, person)
+
+
+log = structlog.get_logger()
+
+_SUBJECT = "all"
+_REFRESH_EVERY_MS = 15 * 60_000
+_TURN_MS = 15_000
+_BACKGROUND_SECONDS = 10
+_POLL_SECONDS = 0.05
+# Slack has answered, and asking again will not help: the group grants nothing.
+_NO_MEMBERS = frozenset(["no_such_subteam", "missing_scope", "plan_upgrade_required"])
+
+
+class GroupsUnavailable(SaysoError):
+    """Slack could not be asked who is in a group, so nobody should be refused for not being in it."""
+
+
+def ensure_read(runtime: Runtime, tenant_id: str, max_age_ms: int, deadline: float) -> None:
+    """Read again each list that is older or has changed, by a `time.monotonic` deadline.
+
+    The caller holds no transaction. Raises `GroupsUnavailable`.
+    """
+    while True:
+        groups, now = _states(runtime, tenant_id)
+        if not (due := [group for group in groups if group.due_at(max_age_ms) <= now]):
+            return
+        free = [group for group in due if group.ask_after <= now]
+        seconds_left = deadline - time.monotonic()
+        if seconds_left <= 0 or (not free and all(group.problem for group in due)):
+            raise GroupsUnavailable(f"Slack did not say who is in {due[0].id}: {due[0].problem or 'no time'}")
+        if free:
+            _read(runtime, tenant_id, free[0], seconds_left)
+        else:
+            time.sleep(_POLL_SECONDS)
+
+
+def refresh_groups(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    """The timer's task. It ends once the tenant has no groups."""
+    groups, now = _states(runtime, lease.tenant_id)
+    for group in groups:
+        if _next_reading(group) <= now:
+            _read(runtime, lease.tenant_id, group, _BACKGROUND_SECONDS)
+    if groups := memberships.states(tx, [group.id for group in groups]):
+        return WaitFor(max(min(map(_next_reading, groups)) - tx.now(), 0) / 1000)
+    return Done()
+
+
+def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:
+    """For tenants whose groups differ from those that this process saw last."""
+    for tenant_id, tenant in runtime.config.tenants.items():
+        if started.get(tenant_id, set()) != tenant.user_groups.keys():
+            with runtime.ledger.write(tenant_id) as tx:
+                jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+            started[tenant_id] = set(tenant.user_groups)
+
+
+def note_listed_users(runtime: Runtime, noted: dict[str, dict[str, str]]) -> None:
+    """So that someone whose Slack id leaves the configuration cannot come back under a second name."""
+    for tenant_id, tenant in runtime.config.tenants.items():
+        users = {person: entry.slack for person, entry in tenant.people.items() if entry.slack}
+        if noted.get(tenant_id, {}) != users:
+            with runtime.ledger.write(tenant_id) as tx:
+                memberships.note_listed(tx, users)
+            noted[tenant_id] = users
+
+
+def note_change(runtime: Runtime, tenant_id: str, group_id: str, removed: Collection[str]) -> None:
+    with runtime.ledger.write(tenant_id) as tx:
+        memberships.note_change(tx, group_id, removed)
+        jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+
+
+def _states(runtime: Runtime, tenant_id: str) -> tuple[list[Group], int]:
+    tenant = runtime.config.tenants.get(tenant_id)
+    with runtime.ledger.read(tenant_id) as tx:
+        return memberships.states(tx, tenant.user_groups if tenant else ()), tx.now()
+
+
+def _next_reading(group: Group) -> int:
+    return max(group.due_at(_REFRESH_EVERY_MS), group.ask_after)
+
+
+def _read(runtime: Runtime, tenant_id: str, group: Group, seconds: float) -> None:
+    with runtime.ledger.write(tenant_id) as tx:
+        if (began_at := memberships.claim(tx, group, _TURN_MS)) is None:
+            return
+    try:
+        members = _ask_slack(runtime, group.id, seconds)
+    except CALL_ERRORS as error:
+        failure = Failure.of(error)
+        log.warning("Slack did not list a user group", tenant=tenant_id, group=group.id, cause=failure.cause)
+        if failure.cause not in _NO_MEMBERS:
+            wait_ms = max((failure.retry_after or 0) * 1000, _TURN_MS)
+            with runtime.ledger.write(tenant_id) as tx:
+                memberships.note_failure(tx, group.id, failure.cause, wait_ms)
+                # The timer is more patient, and so may have the list by the time that Slack delivers again.
+                jobs.schedule(tx, Task.REFRESH_GROUPS, _SUBJECT)
+            return
+        members = []
+    with runtime.ledger.write(tenant_id) as tx:
+        memberships.store(tx, group.id, members, began_at)
+
+
+def _ask_slack(runtime: Runtime, group_id: str, seconds: float) -> list[str]:
+    if (slack := runtime.config.slack) is None:
+        raise SetupError("Slack is not configured.")
+    client = copy.copy(web_client(slack))
+    client.timeout = seconds  # type: ignore[assignment]  # the socket takes a fraction
+    return list(client.usergroups_users_list(usergroup=group_id).get("users") or ())

@@ -1,14 +1,16 @@
-"""A model's Markdown answer as Slack messages: formatted, whole, and unable to ping or fetch."""
+"""Turns a model's Markdown answer into Slack messages: formatted, whole, and unable to ping or fetch."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 from rich.cells import cell_len
 
 from sayso.jsondata import JsonObject, clean_text
-from sayso.slack import markdown_parser, mrkdwn, spans
+from sayso.slack import mrkdwn
 from sayso.slack.blocks import mrkdwn_section, serialised_size
 
 # Under Slack's limits, so that the caller can add a footer.
@@ -24,9 +26,9 @@ def to_messages(markdown: str, allowed_hosts: Collection[str] = ()) -> list[list
     """The blocks of one message or more. A link is live only if its host is exactly one of those allowed."""
     hosts = {host.lower() for host in allowed_hosts}
     markdown = clean_text(markdown)
-    tokens = markdown_parser.parse(markdown)
+    tokens = _parse(markdown)
     if tokens is None:
-        pieces: Iterable[str] = mrkdwn.lines(spans.from_text(markdown, hosts))
+        pieces: Iterable[str] = mrkdwn.lines(mrkdwn.from_text(markdown, hosts))
     else:
         pieces = _Layout(hosts).pieces(tokens)
     texts = [text.strip("\n") for text in mrkdwn.pack(pieces, "\n", mrkdwn.SECTION_SIZE) if text.strip()]
@@ -58,7 +60,7 @@ class _Layout:
     def _token(self, token: Token) -> Iterator[str]:
         match token.type:
             case "inline":
-                content = spans.from_tokens(token.children or [], self._hosts, self._marks)
+                content = mrkdwn.from_tokens(token.children or [], self._hosts, self._marks)
                 yield from map(self._prefixed, mrkdwn.lines(content))
             case "fence" | "code_block":
                 # The first word names a language, which Slack cannot use. Any more is the author's text.
@@ -69,7 +71,7 @@ class _Layout:
             case "hr":
                 yield self._prefixed(_RULE)
             case "heading_open" | "heading_close":
-                self._marks = spans.BOLD if token.nesting > 0 else ""
+                self._marks = mrkdwn.BOLD if token.nesting > 0 else ""
             case "blockquote_open" | "blockquote_close":
                 self._quotes += token.nesting
             case "list_item_open":
@@ -105,10 +107,10 @@ class _Layout:
 
     def _cell(self, markdown: str) -> str:
         """Code cannot hold a labelled link, so the address is written out."""
-        tokens = markdown_parser.parse_inline(markdown.replace("\\|", "|"))
+        tokens = _parse_inline(markdown.replace("\\|", "|"))
         texts = (
             f"{span.text} ({span.url})" if span.url and not span.url.endswith(span.text) else span.text
-            for span in spans.from_tokens(tokens, self._hosts)
+            for span in mrkdwn.from_tokens(tokens, self._hosts)
         )
         return re.sub(r"\s", " ", "".join(texts))
 
@@ -118,3 +120,58 @@ def _padded(row: list[str], widths: list[int], rules: list[str]) -> Iterator[str
         padding = " " * (width - cell_len(cell))
         is_right_aligned = rule and rule.endswith(":") and not rule.startswith(":")
         yield padding + cell if is_right_aligned else cell + padding
+
+
+_MAX_NESTING = 20
+# Each bracket costs the parser a look ahead. No real answer has this many that open no link.
+_MAX_STRAY_BRACKETS = 2_000
+
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_COLUMN_RULE = re.compile(r":?-+:?")
+_CLOSED_BRACKETS = re.compile(r"\[[^\[\]]*\]")
+
+
+def _parse(markdown: str) -> list[Token] | None:
+    """The block tokens, or None for text so tangled that it is better shown as it was written."""
+    if _CLOSED_BRACKETS.sub("", markdown).count("[") > _MAX_STRAY_BRACKETS:
+        return None
+    tokens = _PARSER.parse(markdown)
+    # At its nesting limit the parser silently skips the rest of the block.
+    return None if any(token.level >= _MAX_NESTING - 1 for token in tokens) else tokens
+
+
+def _parse_inline(markdown: str) -> list[Token]:
+    return _PARSER.parseInline(markdown)[0].children or []
+
+
+def _table_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """One `table` token, with its rows in `meta`.
+
+    The stock rule drops the cells beyond the header's count, and invents missing ones by the thousand.
+    """
+
+    def cells(line: int) -> list[str]:
+        if line >= end or state.sCount[line] < state.blkIndent:
+            return []
+        row = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]].strip()
+        if "|" not in row:
+            return []
+        return [cell.strip() for cell in _CELL_BORDER.split(re.sub(r"^\||(?<!\\)\|$", "", row))]
+
+    head, rules = cells(start), cells(start + 1)
+    if not head or len(head) != len(rules) or not all(map(_COLUMN_RULE.fullmatch, rules)):
+        return False
+    if not silent:
+        rows = [head]
+        state.line = start + 2
+        while row := cells(state.line):
+            rows.append(row)
+            state.line += 1
+        state.push("table", "table", 0).meta = {"rows": rows, "rules": rules}
+    return True
+
+
+# Without references, a link's definition stays in view, and one long URL cannot be repeated cheaply.
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_NESTING})
+_PARSER.enable(["strikethrough", "table"]).disable("reference")
+_PARSER.block.ruler.at("table", _table_rule, {"alt": ["paragraph"]})

@@ -19,8 +19,7 @@ from sayso.models.run import Actor
 from sayso.people import person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
-from sayso.slack.groups import GroupsUnavailable
-from sayso.slack.identity import Sender, slack_actor, tenants_in
+from sayso.slack.identity import GroupsUnavailable, Sender, slack_actor, tenants_in
 from sayso.slack.notices import body_of
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed

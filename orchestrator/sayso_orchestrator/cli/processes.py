@@ -31,7 +31,7 @@ def serve(host: str, port: int, only: str | None) -> None:
 
     from sayso_orchestrator.api.app import create_app
     from sayso_orchestrator.metrics.routes import is_loopback
-    from sayso_orchestrator.slack.socket_mode import socket_kept_open
+    from sayso_orchestrator.slack.app import socket_kept_open
 
     with open_runtime(log_level="info") as opened, _listen(host, port) as listener:
         runtime = _served_at(opened, listener, host)

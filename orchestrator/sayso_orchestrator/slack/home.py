@@ -15,8 +15,7 @@ from sayso.people import unlisted_user
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
-from sayso.slack.groups import GroupsUnavailable
-from sayso.slack.identity import Sender, slack_actors, tenants_in
+from sayso.slack.identity import GroupsUnavailable, Sender, slack_actors, tenants_in
 from sayso.times import backoff
 from sayso_approvals import store
 from sayso_approvals.models import GroupRequest

@@ -1,192 +1,203 @@
-"""Slack listeners for the asker's side. Each stores what it was sent, and only then is Slack answered."""
+"""Turns what a person typed in Slack into a run, first asking which tenant it is for if they have several."""
 
+import html
 import re
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import structlog
-from slack_bolt import Ack, App
 
 from sayso.config.model import Config
-from sayso.db import runs
+from sayso.db import held_questions, jobs, outbox
+from sayso.db.held_questions import HeldQuestion
 from sayso.db.outbox import Address
-from sayso.errors import BadInput, Forbidden, NotFound
+from sayso.db.transaction import Transaction
+from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
-from sayso.keys import new_id
 from sayso.messages import translator_for
+from sayso.models.job import Done, JobResult, Lease, Task
 from sayso.models.run import Actor
-from sayso.people import find_actor, person_for_slack_user
 from sayso.runtime import Runtime
-from sayso.slack import groups
-from sayso.slack.groups import GroupsUnavailable
-from sayso.slack.identity import Sender, slack_actor, slack_actors, tenants_in
+from sayso.slack import blocks
+from sayso.slack.identity import Sender, slack_actor
 from sayso.slack.notices import body_of, is_direct
-from sayso_orchestrator.runs import briefs
-from sayso_orchestrator.runs.finish import cancel
-from sayso_orchestrator.runs.progress import CANCEL
-from sayso_orchestrator.slack import home, picker, typed
-from sayso_orchestrator.slack.asking import Said, ask, console_links, help_for, tell_privately, thread_name
+from sayso_orchestrator.console import sessions
+from sayso_orchestrator.runs.creation import examples_of
+from sayso_orchestrator.runs.start import Question, checked_text, start_run
 
 log = structlog.get_logger()
 
-# A plain message, one with a file attached, and a reply that was also sent to the channel.
-_TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
+
+@dataclass(frozen=True)
+class Incoming:
+    key: str
+    """The same however often Slack delivers it."""
+    user: str
+    text: str
+    place: Address
+    """Where a reply belongs."""
+    in_shared_channel: bool = False
+
+    @property
+    def wants_help(self) -> bool:
+        return self.text.casefold().rstrip("?!.") in ("", "help", "ajuda")
+
+    @property
+    def wants_console(self) -> bool:
+        return self.text.casefold() == "console"
 
 
-def listen(app: App, runtime: Runtime) -> None:
-    @app.event("app_mention")
-    @app.event("message")
-    def spoke(body: JsonObject, event: JsonObject) -> None:
-        _hear(runtime, body, event)
-
-    # An admin may have given the command another name.
-    @app.command(re.compile("^/"))
-    def commanded(ack: Ack, body: JsonObject) -> None:
-        reply = _obey(runtime, body)
-        ack(**(body_of(reply) if isinstance(reply, str) else reply))
-
-    @app.action(CANCEL)
-    @app.action(picker.ACTION)
-    def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
-        _act(runtime, body, action)
-        ack()
-
-    @app.event("app_home_opened")
-    def opened_home(body: JsonObject, event: JsonObject) -> None:
-        if event.get("tab") == "home":
-            home.request(runtime, Sender.of(body))
-
-    @app.event("subteam_members_changed")
-    def group_changed(body: JsonObject, event: JsonObject) -> None:
-        config, group = runtime.config, event["subteam_id"]
-        for tenant_id in tenants_in(config, body["team_id"]):
-            if group in config.tenants[tenant_id].user_groups:
-                groups.note_change(
-                    runtime, tenant_id, group, list(map(str, event.get("removed_users") or ()))
-                )
+def thread_name(place: Address, user: str) -> str:
+    """A person's direct messages and commands are one conversation, threaded or not."""
+    return f"slack/direct/{user}" if is_direct(place.channel) else f"slack/{place.lane}"
 
 
-def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
-    if event.get("subtype") not in _TYPED_BY_A_PERSON or event.get("bot_id") or event.get("edited"):
+def ask(runtime: Runtime, asker: Actor, incoming: Incoming) -> None:
+    """Raises `BadInput` with words for the asker."""
+    question = Question(
+        incoming.text,
+        thread=thread_name(incoming.place, incoming.user),
+        # The run never learns a shared channel's address, so nothing of it can be posted there.
+        reply_to=Address(incoming.user) if incoming.in_shared_channel else incoming.place,
+        slack_user=incoming.user,
+        private=incoming.in_shared_channel,
+        request_key=incoming.key,
+    )
+    try:
+        run, _ = start_run(runtime, asker, question)
+    except Conflict:
+        log.info("a changed copy of a message was ignored", channel=incoming.place.channel)
         return
-    if event["user"] in (bot_users := _bot_users(body, event)):
-        return
-    config, sender = runtime.config, Sender.of(body)
-    channel, ts, thread_ts, text = event["channel"], event["ts"], event.get("thread_ts"), event["text"]
-    direct, tenant_id = is_direct(channel), _tenant_for(config, sender.workspace, channel)
-    place = Address(channel, thread_ts if direct else thread_ts or ts)
-    if not (direct or event["type"] == "app_mention" or bot_users.intersection(typed.mentioned(text))):
-        is_reply = thread_ts and text and not typed.mentions_anyone(text)
-        if not (is_reply and tenant_id and _is_awaited(runtime, tenant_id, place, sender.user)):
+    if incoming.in_shared_channel:
+        notice = translator_for(runtime.config, asker.tenant_id)("answering_privately")
+        with runtime.ledger.write(asker.tenant_id) as tx:
+            outbox.put(tx, f"elsewhere:{run.id}", incoming.place, body_of(notice))
+
+
+def help_for(config: Config, tenants: list[str]) -> str:
+    say = translator_for(config, tenants[0])
+    lines = [say("help")]
+    for tenant_id in tenants:
+        tenant = config.tenants[tenant_id]
+        offers = [say("try_asking"), *examples] if (examples := examples_of(tenant)) else []
+        if tenant.agents:
+            offers.append(say("help_anything"))
+        lines += [
+            "",
+            *([f"{tenant_id}:"] if len(tenants) > 1 else []),
+            *(offers or [say("help_no_examples")]),
+        ]
+    return "\n".join(lines)
+
+
+def console_links(runtime: Runtime, askers: list[Actor]) -> JsonObject:
+    """Only for a command's own reply, which nobody else sees and the outbox does not keep."""
+    text = translator_for(runtime.config, askers[0].tenant_id)("console_link", minutes=sessions.LINK_MINUTES)
+    links = [f"<{blocks.escape(sessions.new_link(runtime, each))}|{each.tenant_id}>" for each in askers]
+    return body_of(text, [blocks.plain_section(text), blocks.mrkdwn_section("\n".join(links))])
+
+
+def tell_privately(runtime: Runtime, tenant_id: str, key: str, place: Address, user: str, text: str) -> None:
+    address = place if is_direct(place.channel) else Address(place.channel, place.thread_ts, user)
+    with runtime.ledger.write(tenant_id) as tx:
+        outbox.put(tx, key, address, body_of(text))
+
+
+PICK = re.compile("^pick_tenant:")
+
+_BUTTONS_IN_A_MESSAGE = 15
+# Longer than Slack goes on delivering an event, so that a late copy finds the first.
+_KEPT_FOR_MS = 25 * 3_600_000
+
+
+def offer_tenants(runtime: Runtime, tenants: list[str], incoming: Incoming) -> None:
+    """Ask someone who belongs to several tenants which of them a question is for."""
+    keeper = tenants[0]
+    text, say = checked_text(runtime.config, keeper, incoming.text), translator_for(runtime.config, keeper)
+    question_id = runtime.keys.digest("held question", incoming.key)[:24]
+    held = HeldQuestion(question_id, incoming.user, tenants, vars(incoming.place), text)
+    with runtime.ledger.write(keeper) as tx:
+        if held_questions.lock(tx, held.id):
             return
-    if not (here := tenants_in(config, sender.workspace)):
-        log.warning("message from an unknown workspace", workspace=sender.workspace)
+        held_questions.insert(tx, held)
+        jobs.schedule(tx, Task.FORGET_QUESTION, held.id, at=tx.now() + _KEPT_FOR_MS)
+        for key, offered in _messages(held).items():
+            buttons = [
+                blocks.button(name, f"pick_tenant:{name}", f"{keeper} {held.id} {name}") for name in offered
+            ]
+            content = [blocks.plain_section(say("pick_tenant")), blocks.actions(*buttons)]
+            outbox.put(tx, key, incoming.place, body_of(say("pick_tenant"), content))
+
+
+def pick_tenant(runtime: Runtime, body: JsonObject, keeper: str, question_id: str, tenant_id: str) -> None:
+    """The first choice stands. If its run was lost with a process, any later click starts it."""
+    say, user = translator_for(runtime.config, keeper), Sender.of(body).user
+    asker = slack_actor(runtime, tenant_id, body)
+    with runtime.ledger.write(keeper) as tx:
+        if (held := held_questions.lock(tx, question_id)) is None:
+            raise NotFound(say("pick_expired"))
+        if held.slack_user != user:
+            raise Forbidden(say("pick_refused"))
+        if held.chosen is None:
+            if asker is None or tenant_id not in held.offered:
+                raise Forbidden(say("not_listed"))
+            held_questions.choose(tx, held.id, tenant_id)
+    if held.text is None:
         return
-    # One message can arrive under many event ids, but it has only one channel and time.
-    key, shared = f"slack/{channel}/{ts}", bool(body.get("is_ext_shared_channel")) and not direct
-    said = Said(key, sender.user, typed.as_typed(text, bot_users), place, shared)
-    speaker = tenant_id or here[0]
+    chosen = held.chosen or tenant_id
+    if (asker := asker if chosen == tenant_id else slack_actor(runtime, chosen, body)) is None:
+        raise Forbidden(say("not_listed"))
     try:
-        if tenant_id is None and not direct:
-            raise Forbidden(translator_for(config, speaker)("unknown_channel"))
-        reply = _take(runtime, _askers(runtime, body, None if direct else tenant_id), said)
-    except (BadInput, Forbidden) as refusal:
-        reply = str(refusal)
-    if reply:
-        tell_privately(runtime, speaker, key, Address(channel, thread_ts), sender.user, reply)
+        ask(runtime, asker, Incoming(f"slack/picked/{held.id}", user, held.text, Address(**held.reply_to)))
+        outcome = say("picked", tenant=chosen)
+    except BadInput as refusal:
+        outcome = f"{chosen}: {refusal}"
+    with runtime.ledger.write(keeper) as tx:
+        held_questions.drop_text(tx, held.id)
+        _close(tx, held, outcome)
 
 
-def _bot_users(body: JsonObject, event: JsonObject) -> set[str]:
-    named = {each["user_id"] for each in body.get("authorizations") or () if each.get("is_bot", True)}
-    return named or set(typed.mentioned(event["text"])[:1] if event["type"] == "app_mention" else ())
+def forget_question(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    if (held := held_questions.lock(tx, lease.subject)) and held.text is not None:
+        _close(tx, held, translator_for(runtime.config, lease.tenant_id)("pick_expired"))
+    held_questions.delete(tx, lease.subject)
+    return Done()
 
 
-def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
-    """Return what only the person sees. A command has no thread, so its run is in their direct messages."""
-    config, sender, channel = runtime.config, Sender.of(body), body["channel_id"]
-    here = tenants_in(config, sender.workspace)
-    tenant_id = None if is_direct(channel) else _tenant_for(config, sender.workspace, channel)
-    say = translator_for(config, tenant_id or next(iter(here), ""))
-    if not here:
-        log.warning("command from an unknown workspace", workspace=sender.workspace)
-        return say("unknown_workspace")
-    text = typed.as_typed(body.get("text", ""))
-    said = Said(f"slack/command/{body['trigger_id']}", sender.user, text, Address(sender.user))
-    try:
-        askers = _askers(runtime, body, tenant_id)
-        if said.wants_console:
-            return console_links(runtime, askers)
-        return _take(runtime, askers, said) or say("answering_privately")
-    except (BadInput, Forbidden) as refusal:
-        return str(refusal)
-    except GroupsUnavailable:
-        # Slack never delivers a command twice, so the person has to.
-        return say("groups_unavailable")
+def _close(tx: Transaction, held: HeldQuestion, words: str) -> None:
+    for key in _messages(held):
+        outbox.put(tx, key, Address(**held.reply_to), body_of(words))
 
 
-def _askers(runtime: Runtime, body: JsonObject, tenant_id: str | None) -> list[Actor]:
-    """The sender in this tenant, or with none given, in each of theirs. Raises `Forbidden` if nobody."""
-    sender = Sender.of(body)
-    found = [slack_actor(runtime, tenant_id, body)] if tenant_id else slack_actors(runtime, sender)
-    if askers := [each for each in found if each]:
-        return askers
-    say = translator_for(runtime.config, tenant_id or tenants_in(runtime.config, sender.workspace)[0])
-    raise Forbidden(say("outsider" if sender.is_outsider else "not_listed"))
+def _messages(held: HeldQuestion) -> dict[str, list[str]]:
+    """Each message's outbox key, and the tenants that it offers."""
+    starts = range(0, len(held.offered), _BUTTONS_IN_A_MESSAGE)
+    return {f"picker:{held.id}:{at}": held.offered[at : at + _BUTTONS_IN_A_MESSAGE] for at in starts}
 
 
-def _take(runtime: Runtime, askers: list[Actor], said: Said) -> str | None:
-    """Store a question, or return the reply to something that is not one."""
-    tenants = [each.tenant_id for each in askers]
-    if said.wants_help:
-        return help_for(runtime.config, tenants)
-    if said.wants_console:
-        return translator_for(runtime.config, tenants[0])("console_by_command")
-    if len(askers) == 1:
-        ask(runtime, askers[0], said)
-    else:
-        picker.offer(runtime, tenants, said)
-    return None
+_PERSON = re.compile(r"<@([A-Z0-9_]+)(?:\|[^<>]*)?>")
+_LEADING_PERSON = re.compile(rf"\A\s*{_PERSON.pattern}[\s:,]*")
+_MANY_PEOPLE = re.compile(r"<!(?:here|channel|everyone|subteam)\b")
+_LINK = re.compile(r"<(?:mailto:|tel:)?([^<>|@#!][^<>|]*)(?:\|([^<>]*))?>")
 
 
-def _act(runtime: Runtime, body: JsonObject, action: JsonObject) -> None:
-    sender, (tenant_id, *named) = Sender.of(body), action["value"].split(" ")
-    if tenant_id not in tenants_in(runtime.config, sender.workspace):
-        log.warning("click from an unknown workspace", workspace=sender.workspace)
-        return
-    try:
-        if action["action_id"] == CANCEL:
-            _cancel(runtime, body, tenant_id, *named)
-        else:
-            picker.pick(runtime, body, tenant_id, *named)
-        return
-    except (BadInput, Forbidden, NotFound) as error:
-        refusal = str(error)
-    except GroupsUnavailable:
-        refusal = translator_for(runtime.config, tenant_id)("groups_unavailable")
-    place = Address(body["container"]["channel_id"], (body.get("message") or {}).get("thread_ts"))
-    tell_privately(runtime, tenant_id, new_id("refusal"), place, sender.user, refusal)
+def mentioned(text: str) -> list[str]:
+    return _PERSON.findall(text)
 
 
-def _cancel(runtime: Runtime, body: JsonObject, tenant_id: str, run_id: str) -> None:
-    actor = slack_actor(runtime, tenant_id, body)
-    with runtime.ledger.read(tenant_id) as tx:
-        run = runs.get(tx, run_id)
-    if actor is None or not (actor.person == run.person or actor.is_ops):
-        raise Forbidden(translator_for(runtime.config, tenant_id)("cancel_refused"))
-    cancel(runtime, actor, run_id)
+def mentions_anyone(text: str) -> bool:
+    return bool(_PERSON.search(text) or _MANY_PEOPLE.search(text))
 
 
-def _is_awaited(runtime: Runtime, tenant_id: str, place: Address, user: str) -> bool:
-    """They have asked in this thread before, or work was left there for them."""
-    tenant, thread = runtime.config.tenants[tenant_id], thread_name(place, user)
-    with runtime.ledger.read(tenant_id) as tx:
-        if runs.has_asked(tx, thread, user):
-            return True
-        waiting, person = briefs.open_handoff(tx, tenant, thread), person_for_slack_user(tenant, user)
-        return bool(waiting and briefs.is_for(waiting, person) and find_actor(tx, tenant, person))
+def as_typed(text: str, bot_users: Collection[str] = ()) -> str:
+    """Without the mentions of the bot."""
 
+    def drop_bot(mention: re.Match[str]) -> str:
+        return "" if mention[1] in bot_users else mention[0]
 
-def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:
-    """A tenant that lists no channels has its workspace to itself."""
-    for name in tenants_in(config, workspace):
-        if (slack := config.tenants[name].slack) and (not slack.channels or channel in slack.channels):
-            return name
-    return None
+    def unlink(link: re.Match[str]) -> str:
+        target, label = link[1], link[2]
+        return label if label and target.endswith(label) else f"{label} ({target})" if label else target
+
+    text = _LINK.sub(unlink, _PERSON.sub(drop_bot, _LEADING_PERSON.sub(drop_bot, text)))
+    return re.sub("&(?:amp|lt|gt);", lambda entity: html.unescape(entity[0]), text).strip()

@@ -7,8 +7,7 @@ import pytest
 
 from sayso.runtime import Runtime
 from sayso.settings import Settings
-from sayso_orchestrator.slack.app import bolt_app
-from sayso_orchestrator.slack.socket_mode import socket_kept_open
+from sayso_orchestrator.slack.app import bolt_app, socket_kept_open
 from tests.fakes.slack import View
 
 

@@ -1,0 +1,289 @@
+"""Slack listeners for questions, and for corrections to memory: a steward's Keep, and "This is wrong".
+
+Each listener stores what it was sent before Slack is answered.
+"""
+
+import re
+from collections.abc import Callable
+
+import structlog
+from slack_bolt import Ack, App
+
+from sayso.config.model import Config
+from sayso.db import outbox, runs
+from sayso.db.outbox import Address
+from sayso.db.transaction import Transaction
+from sayso.errors import BadInput, Conflict, Forbidden, NotFound
+from sayso.jsondata import JsonObject
+from sayso.keys import new_id
+from sayso.messages import translator_for
+from sayso.models.run import Actor
+from sayso.people import find_actor, person_for_slack_user
+from sayso.runtime import Runtime
+from sayso.slack import blocks
+from sayso.slack.identity import GroupsUnavailable, Sender, note_change, slack_actor, slack_actors, tenants_in
+from sayso.slack.notices import body_of, is_direct
+from sayso_memory import conflicts
+from sayso_memory.models import ChangedSinceShown
+from sayso_orchestrator.runs import briefs
+from sayso_orchestrator.runs.finish import cancel
+from sayso_orchestrator.runs.memory import shown_to
+from sayso_orchestrator.runs.progress import CANCEL
+from sayso_orchestrator.runs.slack_answer import WRONG
+from sayso_orchestrator.slack import home, questions
+from sayso_orchestrator.slack.questions import (
+    Incoming,
+    ask,
+    console_links,
+    help_for,
+    tell_privately,
+    thread_name,
+)
+from sayso_orchestrator.slack.reviews import KEEP, NEITHER
+
+log = structlog.get_logger()
+
+# A plain message, one with a file attached, and a reply that was also sent to the channel.
+_TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
+
+
+def listen(app: App, runtime: Runtime) -> None:
+    @app.event("app_mention")
+    @app.event("message")
+    def spoke(body: JsonObject, event: JsonObject) -> None:
+        _hear(runtime, body, event)
+
+    # An admin may have given the command another name.
+    @app.command(re.compile("^/"))
+    def commanded(ack: Ack, body: JsonObject) -> None:
+        reply = _obey(runtime, body)
+        ack(**(body_of(reply) if isinstance(reply, str) else reply))
+
+    @app.action(CANCEL)
+    @app.action(questions.PICK)
+    def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
+        _act(runtime, body, action)
+        ack()
+
+    responses: dict[str, _Response] = {KEEP: _keep, WRONG: _ask_which, _REPORT: _report}
+
+    @app.action(re.compile(f"^(?:{'|'.join(responses)})(?::|$)"))
+    def corrected(ack: Ack, body: JsonObject, action: JsonObject) -> None:
+        _respond(runtime, body, action["value"], responses[action["action_id"].partition(":")[0]])
+        ack()
+
+    @app.event("app_home_opened")
+    def opened_home(body: JsonObject, event: JsonObject) -> None:
+        if event.get("tab") == "home":
+            home.request(runtime, Sender.of(body))
+
+    @app.event("subteam_members_changed")
+    def group_changed(body: JsonObject, event: JsonObject) -> None:
+        config, group = runtime.config, event["subteam_id"]
+        for tenant_id in tenants_in(config, body["team_id"]):
+            if group in config.tenants[tenant_id].user_groups:
+                note_change(runtime, tenant_id, group, list(map(str, event.get("removed_users") or ())))
+
+
+def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
+    if event.get("subtype") not in _TYPED_BY_A_PERSON or event.get("bot_id") or event.get("edited"):
+        return
+    if event["user"] in (bot_users := _bot_users(body, event)):
+        return
+    config, sender = runtime.config, Sender.of(body)
+    channel, ts, thread_ts, text = event["channel"], event["ts"], event.get("thread_ts"), event["text"]
+    direct, tenant_id = is_direct(channel), _tenant_for(config, sender.workspace, channel)
+    place = Address(channel, thread_ts if direct else thread_ts or ts)
+    if not (direct or event["type"] == "app_mention" or bot_users.intersection(questions.mentioned(text))):
+        is_reply = thread_ts and text and not questions.mentions_anyone(text)
+        if not (is_reply and tenant_id and _is_awaited(runtime, tenant_id, place, sender.user)):
+            return
+    if not (here := tenants_in(config, sender.workspace)):
+        log.warning("message from an unknown workspace", workspace=sender.workspace)
+        return
+    # One message can arrive under many event ids, but it has only one channel and time.
+    key, shared = f"slack/{channel}/{ts}", bool(body.get("is_ext_shared_channel")) and not direct
+    incoming = Incoming(key, sender.user, questions.as_typed(text, bot_users), place, shared)
+    speaker = tenant_id or here[0]
+    try:
+        if tenant_id is None and not direct:
+            raise Forbidden(translator_for(config, speaker)("unknown_channel"))
+        reply = _take(runtime, _askers(runtime, body, None if direct else tenant_id), incoming)
+    except (BadInput, Forbidden) as refusal:
+        reply = str(refusal)
+    if reply:
+        tell_privately(runtime, speaker, key, Address(channel, thread_ts), sender.user, reply)
+
+
+def _bot_users(body: JsonObject, event: JsonObject) -> set[str]:
+    named = {each["user_id"] for each in body.get("authorizations") or () if each.get("is_bot", True)}
+    return named or set(questions.mentioned(event["text"])[:1] if event["type"] == "app_mention" else ())
+
+
+def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
+    """Return what only the person sees. A command has no thread, so its run is in their direct messages."""
+    config, sender, channel = runtime.config, Sender.of(body), body["channel_id"]
+    here = tenants_in(config, sender.workspace)
+    tenant_id = None if is_direct(channel) else _tenant_for(config, sender.workspace, channel)
+    say = translator_for(config, tenant_id or next(iter(here), ""))
+    if not here:
+        log.warning("command from an unknown workspace", workspace=sender.workspace)
+        return say("unknown_workspace")
+    text = questions.as_typed(body.get("text", ""))
+    incoming = Incoming(f"slack/command/{body['trigger_id']}", sender.user, text, Address(sender.user))
+    try:
+        askers = _askers(runtime, body, tenant_id)
+        if incoming.wants_console:
+            return console_links(runtime, askers)
+        return _take(runtime, askers, incoming) or say("answering_privately")
+    except (BadInput, Forbidden) as refusal:
+        return str(refusal)
+    except GroupsUnavailable:
+        # Slack never delivers a command twice, so the person has to.
+        return say("groups_unavailable")
+
+
+def _askers(runtime: Runtime, body: JsonObject, tenant_id: str | None) -> list[Actor]:
+    """The sender in this tenant, or with none given, in each of theirs. Raises `Forbidden` if nobody."""
+    sender = Sender.of(body)
+    found = [slack_actor(runtime, tenant_id, body)] if tenant_id else slack_actors(runtime, sender)
+    if askers := [each for each in found if each]:
+        return askers
+    say = translator_for(runtime.config, tenant_id or tenants_in(runtime.config, sender.workspace)[0])
+    raise Forbidden(say("outsider" if sender.is_outsider else "not_listed"))
+
+
+def _take(runtime: Runtime, askers: list[Actor], incoming: Incoming) -> str | None:
+    """Store a question, or return the reply to something that is not one."""
+    tenants = [each.tenant_id for each in askers]
+    if incoming.wants_help:
+        return help_for(runtime.config, tenants)
+    if incoming.wants_console:
+        return translator_for(runtime.config, tenants[0])("console_by_command")
+    if len(askers) == 1:
+        ask(runtime, askers[0], incoming)
+    else:
+        questions.offer_tenants(runtime, tenants, incoming)
+    return None
+
+
+def _act(runtime: Runtime, body: JsonObject, action: JsonObject) -> None:
+    sender, (tenant_id, *named) = Sender.of(body), action["value"].split(" ")
+    if tenant_id not in tenants_in(runtime.config, sender.workspace):
+        log.warning("click from an unknown workspace", workspace=sender.workspace)
+        return
+    try:
+        if action["action_id"] == CANCEL:
+            _cancel(runtime, body, tenant_id, *named)
+        else:
+            questions.pick_tenant(runtime, body, tenant_id, *named)
+        return
+    except (BadInput, Forbidden, NotFound) as error:
+        refusal = str(error)
+    except GroupsUnavailable:
+        refusal = translator_for(runtime.config, tenant_id)("groups_unavailable")
+    place = Address(body["container"]["channel_id"], (body.get("message") or {}).get("thread_ts"))
+    tell_privately(runtime, tenant_id, new_id("refusal"), place, sender.user, refusal)
+
+
+def _cancel(runtime: Runtime, body: JsonObject, tenant_id: str, run_id: str) -> None:
+    actor = slack_actor(runtime, tenant_id, body)
+    with runtime.ledger.read(tenant_id) as tx:
+        run = runs.get(tx, run_id)
+    if actor is None or not (actor.person == run.person or actor.is_ops):
+        raise Forbidden(translator_for(runtime.config, tenant_id)("cancel_refused"))
+    cancel(runtime, actor, run_id)
+
+
+def _is_awaited(runtime: Runtime, tenant_id: str, place: Address, user: str) -> bool:
+    """They have asked in this thread before, or work was left there for them."""
+    tenant, thread = runtime.config.tenants[tenant_id], thread_name(place, user)
+    with runtime.ledger.read(tenant_id) as tx:
+        if runs.has_asked(tx, thread, user):
+            return True
+        waiting, person = briefs.open_handoff(tx, tenant, thread), person_for_slack_user(tenant, user)
+        return bool(waiting and briefs.is_for(waiting, person) and find_actor(tx, tenant, person))
+
+
+def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:
+    """A tenant that lists no channels has its workspace to itself."""
+    for name in tenants_in(config, workspace):
+        if (slack := config.tenants[name].slack) and (not slack.channels or channel in slack.channels):
+            return name
+    return None
+
+
+_REPORT = "report_fact"
+_FACTS_IN_A_MESSAGE = 10
+
+_Response = Callable[..., str | None]
+"""Given the runtime, who clicked, a place that only they see, and the button's value: what to tell them."""
+
+
+def _respond(runtime: Runtime, body: JsonObject, value: str, response: _Response) -> None:
+    sender, (tenant_id, *named) = Sender.of(body), value.split(" ")
+    if tenant_id not in tenants_in(runtime.config, sender.workspace):
+        log.warning("click from an unknown workspace", workspace=sender.workspace)
+        return
+    say, container = translator_for(runtime.config, tenant_id), body["container"]
+    channel = container["channel_id"]
+    thread_ts = container.get("thread_ts") or (body.get("message") or {}).get("thread_ts")
+    place = Address(channel, thread_ts, None if is_direct(channel) else sender.user)
+    try:
+        actor = slack_actor(runtime, tenant_id, body, fresh=True)
+        words = response(runtime, actor, place, *named) if actor else say("not_listed")
+    except GroupsUnavailable:
+        words = say("groups_unavailable")
+    except (BadInput, Conflict, NotFound):
+        words = say("memory_out_of_date")
+    if words:
+        tell_privately(runtime, tenant_id, new_id("notice"), place, sender.user, words)
+
+
+def _keep(
+    runtime: Runtime, actor: Actor, _place: Address, conflict_id: str, keep: str, digest: str = ""
+) -> str | None:
+    config = runtime.config
+    try:
+        with runtime.ledger.write(actor.tenant_id) as tx:
+            conflicts.resolve(tx, config, actor, conflict_id, None if keep == NEITHER else keep, digest)
+    except ChangedSinceShown:
+        # Not every change redraws the card: an expiry does not.
+        with runtime.ledger.write(actor.tenant_id) as tx:
+            conflicts.announce(tx, [conflict_id])
+        return translator_for(config, actor.tenant_id)("review_changed")
+    except Forbidden:
+        role = config.tenants[actor.tenant_id].memory.stewards.role
+        return translator_for(config, actor.tenant_id)("review_refused", role=role)
+    return None
+
+
+def _ask_which(runtime: Runtime, actor: Actor, place: Address, run_id: str) -> str | None:
+    say = translator_for(runtime.config, actor.tenant_id)
+    with runtime.ledger.write(actor.tenant_id) as tx:
+        if not _is_asker(tx, actor, run_id):
+            return say("wrong_refused")
+        facts = [fact for fact in shown_to(tx, run_id) if fact.is_for(actor.roles)]
+        for start in range(0, len(facts), _FACTS_IN_A_MESSAGE):
+            content = [blocks.plain_section(say("wrong_which"))]
+            for number, fact in enumerate(facts[start : start + _FACTS_IN_A_MESSAGE]):
+                button = blocks.button(
+                    say("wrong_this"), f"{_REPORT}:{number}", f"{tx.tenant_id} {run_id} {fact.id}"
+                )
+                content.append(blocks.plain_section(f"{fact.about}: {fact.quoted}") | {"accessory": button})
+            outbox.put(tx, new_id("facts"), place, body_of(say("wrong_which"), content), run_id=run_id)
+    return None if facts else say("memory_out_of_date")
+
+
+def _report(runtime: Runtime, actor: Actor, _place: Address, run_id: str, fact_id: str) -> str:
+    say = translator_for(runtime.config, actor.tenant_id)
+    with runtime.ledger.write(actor.tenant_id) as tx:
+        if not _is_asker(tx, actor, run_id):
+            return say("wrong_refused")
+        conflicts.report_wrong(tx, runtime.config, actor, fact_id, run_id)
+    return say("wrong_reported")
+
+
+def _is_asker(tx: Transaction, actor: Actor, run_id: str) -> bool:
+    """It locks the run, so that its erasure cannot miss a message that is stored next."""
+    return runs.get(tx, run_id, lock=True).person == actor.person
