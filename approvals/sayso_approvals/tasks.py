@@ -4,16 +4,19 @@ Whatever changes the approval or its call schedules this again, so a card that w
 which has just passed is drawn once more.
 """
 
+from functools import partial
+
 from structlog.contextvars import bind_contextvars
 
 from sayso.config.model import Tenant
-from sayso.db import jobs, run_store
+from sayso.db import jobs, run_store, runs
 from sayso.db.transaction import Transaction
 from sayso.messages import Translator, translator_for
 from sayso.models.job import Done, JobResult, Lease, WaitFor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.policy.rules import groups_in
+from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso_approvals import service, store, timers
 from sayso_approvals.models import Approval, ApprovalStatus, next_digest
@@ -22,10 +25,16 @@ from sayso_approvals.slack import cards
 from sayso_approvals.views import views_of
 
 
-def tend_approval(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+def tend_approval(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Handler:
+    """Bring an approval up to date. This is an eager task, so it waits for a lock only in a later commit."""
+    run_id = store.for_call(tx, lease.subject).run_id
+    tend = partial(_tend, runtime, run_id)
+    return tend(lease, tx) if runs.try_lock(tx, run_id) else tend
+
+
+def _tend(runtime: Runtime, run_id: str, lease: Lease, tx: Transaction) -> JobResult:
     config = runtime.config
     tenant, say = config.tenants.get(lease.tenant_id) or Tenant(), translator_for(config, lease.tenant_id)
-    run_id = store.for_call(tx, lease.subject).run_id
     bind_contextvars(run_id=run_id)
     # Under the run's lock, the card shows the approval and its call as of one moment.
     with run_store.locked(tx, run_id) as state:

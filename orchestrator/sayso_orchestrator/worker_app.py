@@ -40,6 +40,8 @@ from sayso_workers.sources.pool import SourcePool
 
 # Threads start only when needed, and most of them wait on a model or a tool.
 _THREADS = 512
+# Messages are drawn before any is delivered, so that edits merge.
+_EAGER = (Task.SHOW_PROGRESS, Task.TEND_APPROVAL, Task.DELIVER)
 _DRAIN_SECONDS = 25
 _LOCK_POLL_SECONDS = 0.2
 
@@ -85,7 +87,7 @@ def running_worker(
     if Queue.TOOLS in queues:
         # A worker of its own starts every source now. Beside a front door, each starts on first use.
         recheck_contracts(runtime, at_once=runtime.settings.broker_url is not None)
-    leases = Leases(runtime, handlers, run_handlers, queues, threads or _THREADS)
+    leases = Leases(runtime, handlers, run_handlers, queues, threads or _THREADS, _EAGER)
     worker = Worker(runtime.ledger, broker, leases, threads or _THREADS)
     worker.start()
     worker.scheduler.repeat("sources", lambda: pool.prune(runtime.config), interval=5)

@@ -84,6 +84,10 @@ class Message:
     def is_post(self) -> bool:
         return self.copy is None and self.address.only_for is None
 
+    @property
+    def is_edit(self) -> bool:
+        return self.copy is not None and bool(self.body)
+
 
 _row = outbox.c
 _THIS = _row.key == sa.bindparam("this_key")
@@ -105,14 +109,12 @@ _PUT = scope.Upsert(
 )
 _LANE_IF_OWED = scope.select(outbox, _row.lane).where(_THIS, _row.owed)
 _SELECT = scope.select(
-    outbox, _row.channel, _row.ts, *(_row[each.name] for each in fields(Message) if each.name != "copy")
+    outbox, _row.channel, _row.ts, *(_row[field.name] for field in fields(Message) if field.name != "copy")
 )
 _GET = _SELECT.where(_THIS)
-_NEXT = (
-    _SELECT.where(_row.lane == sa.bindparam("this_lane"), sa.text("owed"))
-    .order_by(_row.rank, _row.position)
-    .limit(1)
-)
+_OWED_IN_LANE = _SELECT.where(_row.lane == sa.bindparam("this_lane"), sa.text("owed"))
+_NEXT = _OWED_IN_LANE.order_by(_row.rank, _row.position).limit(1)
+_TRY_LOCK = _OWED_IN_LANE.where(_THIS).with_for_update(skip_locked=True)
 UNDELIVERABLE = _row.error.is_not(None) & (~_row.owed | (_row.failures >= _WORRYING_FAILURES))
 _TROUBLED = _SELECT.where(UNDELIVERABLE)
 _UPDATE = scope.update(outbox).where(_THIS)
@@ -147,7 +149,7 @@ def put(
     run_id: str | None = None,
     progress: bool = False,
 ) -> None:
-    """A message keeps the address that it was first given.
+    """Owe a message to Slack, or an edit if its key is known. It keeps the address that it was first given.
 
     With `progress`, this content is soon out of date: as an edit it is paced, gives way to all else, and
     is dropped if its message has gone.
@@ -165,7 +167,7 @@ def _put(tx: Transaction, key: str, address: Address, body: JsonObject, **column
     version = hashlib.sha256(canonical([key, body]).encode()).hexdigest()
     columns = {"lane": address.lane, "address": asdict(address), **columns}
     tx.run(_PUT, id=new_id("msg"), key=key, new_body=body, new_version=version, **columns)
-    _stir(tx, key)
+    _schedule_delivery(tx, key)
 
 
 def erase(tx: Transaction, keys: Iterable[str], notice: JsonObject) -> None:
@@ -181,7 +183,7 @@ def erase_of_run(tx: Transaction, run_id: str, notice: JsonObject) -> None:
     tx.run(_ERASE.where(_row.run_id == run_id), new_body=notice)
 
 
-def _stir(tx: Transaction, key: str) -> None:
+def _schedule_delivery(tx: Transaction, key: str) -> None:
     if (lane := tx.run(_LANE_IF_OWED, this_key=key).scalar()) is not None:
         jobs.schedule(tx, Task.DELIVER, lane)
 
@@ -196,8 +198,14 @@ def next_owed(tx: Transaction, lane: str) -> Message | None:
     return _message(**row._mapping) if row else None
 
 
+def try_lock(tx: Transaction, key: str, lane: str) -> Message | None:
+    """Lock and read a message. Return None if that would mean waiting, or the lane no longer owes it."""
+    row = tx.run(_TRY_LOCK, this_key=key, this_lane=lane).first()
+    return _message(**row._mapping) if row else None
+
+
 def undeliverable(tx: Transaction, window: paging.Window) -> paging.Page[Message]:
-    """Those that were given up, and those that keep failing."""
+    """List the messages that were given up, and those that keep failing."""
     return paging.newest_first(tx, outbox, _TROUBLED, window, _message)
 
 
@@ -236,7 +244,7 @@ def begin_attempt(tx: Transaction, message: Message) -> None:
 
 
 def post_refused(tx: Transaction, message: Message) -> None:
-    """Slack surely refused this attempt, so it left no copy to look for."""
+    """Record that Slack surely refused an attempt, which so left no copy to look for."""
     tx.run(_END_ATTEMPT.where(_row.ts.is_(None)), this_key=message.key, this_id=message.id)
 
 
@@ -247,16 +255,16 @@ def end_edit(tx: Transaction, message: Message) -> None:
 def owe_again(tx: Transaction, message: Message) -> None:
     """Have the newest content sent once more, even if a sender is about to mark it as sent."""
     tx.run(_UPDATE.where(_row.body.is_not(None)), this_key=message.key, owed=True, version=new_id("stale"))
-    _stir(tx, message.key)
+    _schedule_delivery(tx, message.key)
 
 
 def mark_posted(tx: Transaction, message: Message, copy: Copy, version: str) -> None:
-    """The first copy to be recorded stands. A rival sender's is owed its deletion."""
+    """Record a post. The first copy to be recorded stands, and a rival sender's is owed its deletion."""
     lane = f"{copy.channel}#{copy.ts}"
     first = tx.run(_FIRST_COPY, this_key=message.key, this_id=message.id, lane=lane, doubts=0, **asdict(copy))
     if first.rowcount:
         mark_sent(tx, message, version)
-        _stir(tx, message.key)
+        _schedule_delivery(tx, message.key)
     elif (standing := get(tx, message.key)) and standing.copy != copy:
         _put(tx, f"surplus:{lane}", Address(copy.channel), {}, is_progress=False, lane=lane, **asdict(copy))
 
@@ -266,7 +274,7 @@ def mark_sent(tx: Transaction, message: Message, version: str) -> None:
 
 
 def mark_failed(tx: Transaction, message: Message, error: str, *, for_good: bool) -> None:
-    """The body is kept either way, so nothing is lost."""
+    """Count a failure. The body is kept even if the message is given up, so that it can be retried."""
     tx.run(_FAILED, this_key=message.key, error=error, owed=not for_good)
 
 
@@ -275,7 +283,7 @@ def post_anew(tx: Transaction, message: Message, address: Address) -> None:
     place = {"lane": address.lane, "address": asdict(address), "channel": None, "ts": None}
     unposted = _UPDATE.where(_row.owed, _row.id == message.id)
     tx.run(unposted, this_key=message.key, id=new_id("msg"), doubts=0, turn_at=None, **place)
-    _stir(tx, message.key)
+    _schedule_delivery(tx, message.key)
 
 
 def replace_body(tx: Transaction, message: Message, first: JsonObject, *more: JsonObject) -> None:

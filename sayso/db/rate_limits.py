@@ -13,8 +13,8 @@ from sayso.db import scope
 from sayso.db.tables import NOW, paces, sendings
 from sayso.db.transaction import Transaction
 
-EVERYONE = "*"
-"""The tenant of these transactions. No configuration can name it."""
+_EVERYONE = "*"
+"""The tenant of Slack's limits. No configuration can name it."""
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,23 @@ _FREE_AT = scope.select(paces, sa.func.max(_row.free_at)).where(
 )
 
 
-def book(tx: Transaction, pace: Pace) -> int:
-    """Take the next turn, and return its time. Turns are booked, so that waiters do not all wake together."""
-    tx.run(_BOOK, name=pace.name, ms=pace.interval_ms)
+def try_book(tx: Transaction, pace: Pace) -> int | None:
+    """Take the next turn and return its time, or return None if another transaction is taking one.
+
+    Turns are booked, so that those who wait do not all wake together.
+    """
+    if not (shared := tx.for_tenant(_EVERYONE)).try_lock(pace.name):
+        return None
+    shared.run(_BOOK, name=pace.name, ms=pace.interval_ms)
     return free_at(tx, [pace.name]) - pace.burst * pace.interval_ms
 
 
 def hold(tx: Transaction, name: str, seconds: float) -> None:
-    tx.run(_HOLD, name=name, ms=int(seconds * 1000))
+    tx.for_tenant(_EVERYONE).run(_HOLD, name=name, ms=int(seconds * 1000))
 
 
 def free_at(tx: Transaction, names: Collection[str]) -> int:
-    return int(tx.run(_FREE_AT, names=list(names)).scalar() or 0)
+    return int(tx.for_tenant(_EVERYONE).run(_FREE_AT, names=list(names)).scalar() or 0)
 
 
 _MINUTE_MS = 60_000

@@ -277,7 +277,8 @@ class RunState:
             self.schedule(call.task, call.id)
         if call.has_facts and status is CallStatus.SUCCEEDED:
             self.schedule(Task.LEARN, call.id)
-        if call.verdict == "ask":
+        # A card reads the same for a call that is queued and one that is being sent.
+        if call.verdict == "ask" and (call.status, status) != (CallStatus.QUEUED, CallStatus.SENDING):
             self.schedule(Task.TEND_APPROVAL, call.id)
         return moved
 
@@ -375,6 +376,8 @@ class RunState:
         run, step = self.run, (Task.STEP, self.run.id)
         if run.finished:
             self.pending.ends_run = self._step_must_move
+            if self._step_must_move and run.reply_to and not run.mandate:
+                self.schedule(Task.SHOW_PROGRESS, run.id)
             return
         if self._step_must_run or self._was_new:
             self.pending.jobs[step] = self.now
@@ -385,7 +388,7 @@ class RunState:
             self.resume(self.now)
             self.pending.jobs[step] = run.deadline_at if run.working_calls else self.now
         at_work = run.deadline_at is not None
-        # The start and the stop write the progress message themselves.
+        # The start puts the progress message itself, so that it comes first in its thread.
         if run.reply_to and not self._was_new and (self._has_news or at_work != self._was_at_work):
             # Slack limits edits, so the changes of a busy run share the next tick. A wait is shown at once.
             next_tick = self.now - self.now % _PROGRESS_TICK_MS + _PROGRESS_TICK_MS

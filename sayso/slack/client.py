@@ -26,7 +26,9 @@ _SLACKS_OWN_FAULTS = {"internal_error", "fatal_error", "service_unavailable", "r
 
 
 @lru_cache(maxsize=4)
-def web_client(slack: Slack) -> WebClient:
+def web_client(slack: Slack | None) -> WebClient:
+    if slack is None:
+        raise SetupError("Slack is not configured.")
     # The SDK's default handler posts again after a dropped connection, which can post twice.
     return WebClient(
         token=expand(slack.bot_token),
@@ -71,7 +73,7 @@ _MARGIN_SECONDS = 120
 
 
 def with_mark(message: Message) -> JsonObject:
-    """Twice over: Slack may drop metadata, and plain text has no block."""
+    """Return the body with its id in two places, as Slack may drop metadata and plain text has no block."""
     content = [{**first, "block_id": message.id} for first in message.body["blocks"][:1]]
     mark = {"event_type": _EVENT_TYPE, "event_payload": {"id": message.id, "version": message.version}}
     return {**message.body, "blocks": content + message.body["blocks"][1:], "metadata": mark}
@@ -80,7 +82,7 @@ def with_mark(message: Message) -> JsonObject:
 def find_copy(
     client: WebClient, message: Message, channel: str, thread_ts: str | None, now: int
 ) -> tuple[Copy, str] | None:
-    """The copy that an earlier attempt left, and its version if it tells."""
+    """Look for the copy that an earlier attempt left. Return it with its version, if its mark has that."""
     if thread_ts:
         pages = client.conversations_replies(
             channel=channel, ts=thread_ts, limit=_PAGE, include_all_metadata=True

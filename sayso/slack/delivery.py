@@ -1,133 +1,124 @@
-"""Sends one lane of the outbox to Slack, in order, one message to a lease.
+"""Sends one lane of the outbox to Slack, in order, one message to a lease, within Slack's rate limits.
 
-A post is recorded as begun before it is sent, and a sender that finds such a record looks for that
-copy first. Others put several messages in one transaction, so to avoid deadlocks with them a sender
-never holds an outbox row and its lane's row together, unless that message has the lane to itself.
+The commit that leases a lane also books the message's turn and records that an attempt has begun, so a
+delivery adds one commit: its outcome. A sender that finds an earlier attempt looks for that copy first.
+
+Other transactions lock a message's row and then its lane's job, and may put several messages. To avoid
+deadlocks with them, a sender that holds one of the two only tries for the other.
 """
 
 import hashlib
+from functools import partial
 
 import structlog
 from slack_sdk import WebClient
 from structlog.contextvars import bind_contextvars
 
 from sayso.db import jobs, outbox, rate_limits, runs
-from sayso.db.ledger import Ledger
 from sayso.db.outbox import Address, Copy, Message
-from sayso.db.rate_limits import EVERYONE, Pace
+from sayso.db.rate_limits import Pace
 from sayso.db.transaction import Transaction
-from sayso.errors import FencedOut, SetupError
+from sayso.errors import FencedOut
 from sayso.messages import translator_for
-from sayso.models.job import Done, JobResult, Lease, RetryIn, RunAt, WaitFor
+from sayso.models.job import Done, JobResult, Lease, RetryIn, RunAt, WaitFor, WakeUp
 from sayso.models.run import Run
+from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.client import CALL_ERRORS, Failure, find_copy, web_client, with_mark
 from sayso.slack.notices import body_of
 from sayso.times import backoff
 
+_BUSY_SECONDS = 0.05
 
-def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
-    with runtime.ledger.read(lease.tenant_id) as reading:
-        message = outbox.next_owed(reading, lease.subject)
-    wait = 0.0
-    try:
-        if message:
-            bind_contextvars(run_id=message.run_id)
-            wait = _send_in_turn(runtime, lease, message)
-    except CALL_ERRORS as error:
-        if message and (pause := _recover(runtime, lease.tenant_id, message, Failure.of(error))):
-            return RetryIn(pause)
-    if outbox.next_owed(tx, lease.subject) is None:
+
+def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Handler:
+    """Begin the lane's next message if it is its turn, and return the handler that sends it."""
+    if (head := outbox.next_owed(tx, lease.subject)) is None:
         return Done()
-    return WaitFor(wait) if wait else RunAt(lease.claimed_at)
-
-
-def _send_in_turn(runtime: Runtime, lease: Lease, message: Message) -> float:
-    """Return the seconds until its turn, or zero once it is sent."""
-    if (slack := runtime.config.slack) is None:
-        raise SetupError("Slack is not configured.")
-    client = web_client(slack)
-    if wait := _seconds_to_wait(runtime.ledger, lease.tenant_id, client, message):
-        return wait
+    if (message := outbox.try_lock(tx, head.key, lease.subject)) is None:
+        return WaitFor(_BUSY_SECONDS)
     try:
-        _send(runtime, lease, client, message)
+        client = web_client(runtime.config.slack)
     except CALL_ERRORS as error:
-        if (failure := Failure.of(error)).method and failure.retry_after:
-            _hold(runtime.ledger, client, failure.method, failure.retry_after)
-        raise
-    return 0
-
-
-def _send(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -> None:
-    if message.is_post:
-        copy, version = _post(runtime, lease, client, message)
-        with runtime.ledger.write(lease.tenant_id) as tx:
-            outbox.mark_posted(tx, message, copy, version)
-        return
-    if message.copy and message.body:
-        _edit(runtime, lease, client, message, message.copy)
-        return
-    if message.copy is None:
-        # It cannot be looked up, so after a dropped connection its one reader may see it twice.
-        channel, thread_ts = _place(runtime, lease, client, message)
-        client.chat_postEphemeral(
-            channel=channel, thread_ts=thread_ts, user=str(message.address.only_for), **message.body
-        )
-    else:
-        client.chat_delete(channel=message.copy.channel, ts=message.copy.ts)
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        outbox.mark_sent(tx, message, message.version)
-
-
-def _edit(runtime: Runtime, lease: Lease, client: WebClient, message: Message, copy: Copy) -> None:
-    """Edit the copy. Slack keeps the edit that came last, so a sender that was overtaken asks for another."""
-    with runtime.ledger.write(lease.tenant_id) as tx:
+        return partial(_recover, runtime, message, Failure.of(error))
+    if wait := _book_turn(tx, client, message):
+        return WaitFor(wait)
+    if message.is_post or message.is_edit:
         outbox.begin_attempt(tx, message)
-        jobs.hold(tx, lease)
-    sent = False
+    return partial(_send, runtime, client, message)
+
+
+def _send(
+    runtime: Runtime, client: WebClient, message: Message, lease: Lease, tx: Transaction
+) -> JobResult | Handler:
+    bind_contextvars(run_id=message.run_id)
     try:
+        posted = _call_slack(runtime, lease, client, message)
+    except CALL_ERRORS as error:
+        failure = Failure.of(error)
+        if failure.method and failure.retry_after:
+            # Slack's Retry-After covers every use of the method, in any channel.
+            rate_limits.hold(tx, _limit_name(client, failure.method), failure.retry_after)
+        if message.is_edit and not _end_edit(tx, lease, message):
+            return _go_on
+        if message.is_post and failure.refused:
+            outbox.post_refused(tx, message)
+        return partial(_recover, runtime, message, failure)
+    if posted:
+        outbox.mark_posted(tx, message, *posted)
+    elif not message.is_edit or _end_edit(tx, lease, message):
+        outbox.mark_sent(tx, message, message.version)
+    # What Slack did is recorded even if the lease is lost, which only the next commit may then find.
+    return _go_on(lease, tx) if jobs.try_hold(tx, lease) else _go_on
+
+
+def _go_on(lease: Lease, tx: Transaction) -> JobResult:
+    """End the lease, so that the same commit can lease the lane again for its next message."""
+    jobs.note_due(tx, WakeUp(lease.tenant_id, lease.task, lease.subject))
+    return RunAt(lease.claimed_at) if outbox.next_owed(tx, lease.subject) else Done()
+
+
+def _call_slack(
+    runtime: Runtime, lease: Lease, client: WebClient, message: Message
+) -> tuple[Copy, str] | None:
+    """Post, edit or delete the message. For a post, return its copy and the version that this shows."""
+    if (copy := message.copy) and message.body:
         client.chat_update(channel=copy.channel, ts=copy.ts, **with_mark(message))
-        sent = True
-    finally:
-        try:
-            with runtime.ledger.write(lease.tenant_id) as tx:
-                outbox.end_edit(tx, message)
-                if sent:
-                    outbox.mark_sent(tx, message, message.version)
-                jobs.hold(tx, lease)
-        except FencedOut:
-            with runtime.ledger.write(lease.tenant_id) as tx:
-                outbox.end_edit(tx, message)
-                outbox.owe_again(tx, message)
-            raise
-
-
-def _post(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -> tuple[Copy, str]:
+        return None
+    if copy:
+        client.chat_delete(channel=copy.channel, ts=copy.ts)
+        return None
     channel, thread_ts = _place(runtime, lease, client, message)
+    if user := message.address.only_for:
+        # It cannot be looked up, so after a dropped connection its one reader may see it twice.
+        client.chat_postEphemeral(channel=channel, thread_ts=thread_ts, user=user, **message.body)
+        return None
     if message.doubts and (found := find_copy(client, message, channel, thread_ts, lease.claimed_at)):
         return found
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        outbox.begin_attempt(tx, message)
-    _confirm(runtime, lease)
-    try:
-        posted = client.chat_postMessage(
-            channel=channel,
-            thread_ts=thread_ts,
-            unfurl_links=False,
-            unfurl_media=False,
-            **with_mark(message),
-        )
-    except CALL_ERRORS as error:
-        if Failure.of(error).refused:
-            with runtime.ledger.write(lease.tenant_id) as tx:
-                outbox.post_refused(tx, message)
-        raise
+    if message.doubts or message.address.is_user:
+        # Slack may have taken so long to answer that the lane has passed to another sender.
+        with runtime.ledger.write(lease.tenant_id) as tx:
+            jobs.hold(tx, lease)
+    posted = client.chat_postMessage(
+        channel=channel, thread_ts=thread_ts, unfurl_links=False, unfurl_media=False, **with_mark(message)
+    )
     return Copy(posted["channel"], posted["ts"]), message.version
 
 
+def _end_edit(tx: Transaction, lease: Lease, message: Message) -> bool:
+    """Return whether the lease still holds. If not, this edit may have overwritten a newer one."""
+    outbox.end_edit(tx, message)
+    try:
+        jobs.hold(tx, lease)  # it may wait, since an edited message has its lane to itself
+    except FencedOut:
+        outbox.owe_again(tx, message)
+        return False
+    return True
+
+
 def _place(runtime: Runtime, lease: Lease, client: WebClient, message: Message) -> tuple[str, str | None]:
-    """The conversation and the thread. A reply to a message that could not be posted takes its place."""
+    """Return the channel and thread. A reply to a message that could not be posted takes its place."""
     address = message.address
     if message.under:
         with runtime.ledger.read(lease.tenant_id) as tx:
@@ -139,40 +130,27 @@ def _place(runtime: Runtime, lease: Lease, client: WebClient, message: Message) 
     return address.channel, address.thread_ts
 
 
-def _confirm(runtime: Runtime, lease: Lease) -> None:
-    """Raises `FencedOut` if the lane has passed to another sender."""
-    with runtime.ledger.write(lease.tenant_id) as tx:
-        jobs.hold(tx, lease)
-
-
 # Slack allows a post a second in each channel, and tolerates short bursts.
 _POST_INTERVAL_MS, _POST_BURST = 1000, 10
 # Of the 50 edits a minute that the whole app may make, progress leaves at least 10 for cards.
 _PROGRESS_INTERVAL_MS, _PROGRESS_BURST = 2000, 10
 
 
-def _seconds_to_wait(ledger: Ledger, tenant_id: str, client: WebClient, message: Message) -> float:
-    with ledger.read(EVERYONE) as tx:
-        held_until = rate_limits.free_at(tx, [_name(client, method) for method in _methods(message)])
-        now = tx.now()
-    turn_at = message.turn_at
+def _book_turn(tx: Transaction, client: WebClient, message: Message) -> float:
+    """Return the seconds until the message may be sent. It waits in its row, never on a thread."""
+    held_until = rate_limits.free_at(tx, [_limit_name(client, method) for method in _methods(message)])
+    now, turn_at = tx.now(), message.turn_at
     if held_until > now:
         # Turns that pass during the hold are given up, or they would all be taken as it ends.
         turn_at = None if turn_at is None or turn_at < held_until else turn_at
     elif turn_at is None and (pace := _pace(client, message)):
-        with ledger.write(EVERYONE) as tx:
-            booked, now = rate_limits.book(tx, pace), tx.now()
+        if (booked := rate_limits.try_book(tx, pace)) is None:
+            return _BUSY_SECONDS
+        now = tx.now()
         turn_at = booked if booked > now else None
     if turn_at != message.turn_at:
-        with ledger.write(tenant_id) as tx:
-            outbox.book_turn(tx, message, turn_at)
+        outbox.book_turn(tx, message, turn_at)
     return (max(now, held_until, turn_at or 0) - now) / 1000
-
-
-def _hold(ledger: Ledger, client: WebClient, method: str, seconds: float) -> None:
-    """Slack's Retry-After covers every use of the method, in any channel."""
-    with ledger.write(EVERYONE) as tx:
-        rate_limits.hold(tx, _name(client, method), seconds)
 
 
 def _methods(message: Message) -> list[str]:
@@ -187,14 +165,16 @@ def _methods(message: Message) -> list[str]:
 
 def _pace(client: WebClient, message: Message) -> Pace | None:
     if message.is_post:
-        return Pace(_name(client, f"posts in {message.address.channel}"), _POST_INTERVAL_MS, _POST_BURST)
+        return Pace(
+            _limit_name(client, f"posts in {message.address.channel}"), _POST_INTERVAL_MS, _POST_BURST
+        )
     if message.progress:
-        return Pace(_name(client, "progress"), _PROGRESS_INTERVAL_MS, _PROGRESS_BURST)
+        return Pace(_limit_name(client, "progress"), _PROGRESS_INTERVAL_MS, _PROGRESS_BURST)
     return None
 
 
-def _name(client: WebClient, limit: str) -> str:
-    """Another app starts with limits of its own."""
+def _limit_name(client: WebClient, limit: str) -> str:
+    """Name a limit of this Slack app, so that another app starts with limits of its own."""
     app = hashlib.sha256(f"{client.base_url} {client.token}".encode()).hexdigest()[:12]
     return f"{app} {limit}"
 
@@ -219,19 +199,22 @@ _MOST_EPHEMERAL_FAILURES = 8
 _SETTLE_SECONDS = 10
 
 
-def _recover(runtime: Runtime, tenant_id: str, message: Message, failure: Failure) -> float:
-    """Return the seconds for which the lane should back off, if any."""
+def _recover(
+    runtime: Runtime, message: Message, failure: Failure, lease: Lease, tx: Transaction
+) -> JobResult:
+    """Decide what becomes of a message that Slack did not take: try later, try another way, or give up."""
     if failure.cause == "ratelimited":
         outcome, pause = "waiting", 0.0  # the hold on the method does the waiting
     elif _may_pass(message, failure):
-        with runtime.ledger.write(tenant_id) as tx:
-            outbox.mark_failed(tx, message, failure.cause, for_good=False)
+        with runtime.ledger.write(lease.tenant_id) as own:
+            outbox.mark_failed(own, message, failure.cause, for_good=False)
         least = _SETTLE_SECONDS if failure.cause == "TimeoutError" else 0
         outcome, pause = "retrying", max(backoff(message.failures + 1, first=0.5, longest=30), least)
     else:
-        outcome, pause = _find_another_way(runtime, tenant_id, message, failure.cause), 0
-    log.warning("Slack did not take a message", key=message.key, cause=failure.cause, outcome=outcome)
-    return pause
+        outcome, pause = _find_another_way(runtime, lease.tenant_id, message, failure.cause), 0
+    about = {"run_id": message.run_id, "key": message.key}
+    log.warning("Slack did not take a message", **about, cause=failure.cause, outcome=outcome)
+    return RetryIn(pause) if pause else _go_on(lease, tx)
 
 
 def _may_pass(message: Message, failure: Failure) -> bool:
@@ -272,7 +255,7 @@ def _find_another_way(runtime: Runtime, tenant_id: str, message: Message, cause:
 
 
 def _asker_awaiting(run: Run, message: Message) -> str | None:
-    """The asker's Slack id, if the message was meant for them. A card in their thread is not."""
+    """Return the asker's Slack id, if the message was meant for them. A card in their thread is not."""
     address = message.address
     if not run.reply_to or address.is_user or address.channel != run.reply_to["channel"]:
         return None

@@ -15,7 +15,7 @@ from sayso.config.model import Config
 from sayso.db import jobs, memberships
 from sayso.db.memberships import TRUSTED_FOR_MS, Group
 from sayso.db.transaction import Transaction
-from sayso.errors import SaysoError, SetupError
+from sayso.errors import SaysoError
 from sayso.jsondata import JsonObject
 from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
 from sayso.models.run import Actor
@@ -204,8 +204,6 @@ def _read(runtime: Runtime, tenant_id: str, group: Group, seconds: float) -> Non
 
 
 def _ask_slack(runtime: Runtime, group_id: str, seconds: float) -> list[str]:
-    if (slack := runtime.config.slack) is None:
-        raise SetupError("Slack is not configured.")
-    client = copy.copy(web_client(slack))
+    client = copy.copy(web_client(runtime.config.slack))
     client.timeout = seconds  # type: ignore[assignment]  # the socket takes a fraction
     return list(client.usergroups_users_list(usergroup=group_id).get("users") or ())

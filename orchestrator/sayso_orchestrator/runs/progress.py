@@ -1,7 +1,7 @@
 """The one message that says what a run is doing, and whom or what it waits for.
 
-It is drawn from the ledger alone, under the run's lock, so it is true whichever process made the
-last change. It names tools, and never shows their arguments or results.
+A change to the run only marks it stale, by scheduling `show_progress`. It is drawn from the ledger, under
+the run's lock, in the commit that begins its delivery. It names tools, and never their arguments or results.
 """
 
 from collections import Counter
@@ -18,6 +18,7 @@ from sayso.models.call import Call
 from sayso.models.job import Done, JobResult, Lease, WaitFor
 from sayso.models.run import Run
 from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import askers_address, body_of
@@ -40,14 +41,18 @@ _WORDS_FOR = {
 }
 
 
-def show_progress(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
-    """The task that `RunState` schedules."""
-    run = runs.get(tx, lease.subject, lock=True)
-    follow(run)
-    if not run.finished and put_progress(tx, runtime.config, run):
-        # Resuming does not change the run until its next commit, which may be a long way off.
-        return WaitFor(pauses.RECHECK_SECONDS, pauses.RESUMED)
-    return Done()
+def show_progress(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Handler:
+    """Redraw a stale message. This is an eager task, so it waits for the run's lock only in a later commit."""
+
+    def draw(lease: Lease, tx: Transaction) -> JobResult:
+        run = runs.get(tx, lease.subject, lock=True)
+        follow(run)
+        if put_progress(tx, runtime.config, run):
+            # Resuming does not change the run until its next commit, which may be a long way off.
+            return WaitFor(pauses.RECHECK_SECONDS, pauses.RESUMED)
+        return Done()
+
+    return draw(lease, tx) if runs.try_lock(tx, lease.subject) else draw
 
 
 def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
@@ -58,14 +63,14 @@ def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
     if run.finished:
         lines, rest, at_work = [_ending(say, run, address)], [], run
     else:
-        made = calls.of_runs(tx, [run.id]) if run.steps else []
-        delegates = delegates_of(tx, run, made)
-        made += calls.of_runs(tx, [each.id for each in delegates]) if delegates else []
-        at_work = next((each for each in reversed(delegates) if not each.finished), run)
+        proposed = calls.of_runs(tx, [run.id]) if run.steps else []
+        delegates = delegates_of(tx, run, proposed)
+        proposed += calls.of_runs(tx, [delegate.id for delegate in delegates]) if delegates else []
+        at_work = next((delegate for delegate in reversed(delegates) if not delegate.finished), run)
         lines = [] if at_work is run else [say("progress_delegated", agent=at_work.planner)]
-        lines += _doing(tx, config, at_work, [call for call in made if call.run_id == at_work.id])
+        lines += _doing(tx, config, at_work, [call for call in proposed if call.run_id == at_work.id])
         button = blocks.button(say("cancel"), CANCEL, f"{run.tenant} {run.id}")
-        rest = [*_done_so_far(say, made), blocks.actions(button)]
+        rest = [*_done_so_far(say, proposed), blocks.actions(button)]
     text = "\n".join(lines)
     content = [*reminder_of_question(tx, say, run, address), blocks.plain_section(text), *rest]
     # A wait may last for days, and nothing else tells of it. An ending has the answer beside it.
@@ -75,7 +80,7 @@ def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
 
 
 def reminder_of_question(tx: Transaction, say: Translator, run: Run, address: Address) -> list[JsonObject]:
-    """For a direct message about a question that was asked somewhere else."""
+    """Quote the question, in a direct message about one that was asked somewhere else."""
     if not address.is_user or not (question := contents.get(tx, run.id, content_keys.QUESTION)):
         return []
     return [blocks.plain_context(say("you_asked", question=in_brief(question["text"], _QUOTED_LENGTH)))]
@@ -87,13 +92,15 @@ def _ending(say: Translator, run: Run, address: Address) -> str:
     return say("progress_done" if run.stop_reason is StopReason.ACCEPTED else "progress_stopped")
 
 
-def _doing(tx: Transaction, config: Config, run: Run, made: Sequence[Call]) -> list[str]:
+def _doing(tx: Transaction, config: Config, run: Run, proposed: Sequence[Call]) -> list[str]:
     say, tenant = translator_for(config, run.tenant), config.tenants.get(run.tenant)
     lines = []
-    for call in made:
+    for call in proposed:
         if call.status is CallStatus.PENDING:
             awaited = (roles_awaited(tx, tenant, call) if tenant else []) or [["?"]]
-            lines += [say("waiting_for_approval", tool=call.tool, role=" / ".join(each)) for each in awaited]
+            lines += [
+                say("waiting_for_approval", tool=call.tool, role=" / ".join(roles)) for roles in awaited
+            ]
         elif call.status is CallStatus.HELD and pauses.is_paused(tx, call.tool):
             lines.append(say("waiting_paused"))
         elif call.status in _WORDS_FOR:
@@ -110,7 +117,7 @@ def _doing(tx: Transaction, config: Config, run: Run, made: Sequence[Call]) -> l
     return [say("progress_working")]
 
 
-def _done_so_far(say: Translator, made: Sequence[Call]) -> list[JsonObject]:
-    times = Counter(call.tool for call in made if call.status.has_result)
+def _done_so_far(say: Translator, proposed: Sequence[Call]) -> list[JsonObject]:
+    times = Counter(call.tool for call in proposed if call.status.has_result)
     names = [f"{tool} ({count})" if count > 1 else tool for tool, count in times.items()]
     return [blocks.plain_context(say("progress_so_far", tools=", ".join(names)))] if names else []

@@ -16,7 +16,7 @@ from sayso.slack import blocks, mrkdwn
 from sayso.slack.markdown import to_messages
 from sayso.slack.notices import askers_address, tell_asker
 from sayso_orchestrator.runs.memory import ShownFact, disputes_in_words, shown_to, sources_in_words
-from sayso_orchestrator.runs.progress import put_progress, reminder_of_question
+from sayso_orchestrator.runs.progress import reminder_of_question
 from sayso_orchestrator.runs.reports import Report, SourceRead, lines_of, report_of, title_of
 
 WRONG = "answer_is_wrong"
@@ -30,11 +30,10 @@ _MOST_DETAILED = 20
 
 
 def post_answer(tx: Transaction, state: RunState, config: Config, answer: str) -> None:
-    """As new messages, since an edit notifies nobody."""
+    """Post the answer as new messages, since an edit notifies nobody."""
     run = state.run
     if (address := askers_address(run)) is None:
         return
-    put_progress(tx, config, run)
     say, tenant = translator_for(config, run.tenant), config.tenants.get(run.tenant)
     parts = to_messages(answer, tenant.slack.link_hosts if tenant and tenant.slack else ())
     parts[0][:0] = reminder_of_question(tx, say, run, address)
@@ -54,7 +53,7 @@ def post_answer(tx: Transaction, state: RunState, config: Config, answer: str) -
 
 
 def _call_for_a_person(state: RunState, tenant: Tenant | None) -> list[JsonObject]:
-    """The answer's own text can notify nobody."""
+    """Mention the person to whom the run was handed. The answer's own text can notify nobody."""
     run = state.run
     if tenant is None or run.private or run.stop_reason is not StopReason.HUMAN_DECISION_REQUIRED:
         return []
@@ -64,7 +63,7 @@ def _call_for_a_person(state: RunState, tenant: Tenant | None) -> list[JsonObjec
 
 
 def _footer(say: Translator, planner_kind: str, report: Report) -> list[JsonObject]:
-    lines = [say("sources", sources=each) for each in _listed(report.sources)]
+    lines = [say("sources", sources=names) for names in _listed(report.sources)]
     if planner_kind == "scripted":
         lines.append(say("scripted"))
     return [*_account(say, report), *map(blocks.mrkdwn_context, lines)]
@@ -101,7 +100,7 @@ def _on_memory(say: Translator, run: Run, facts: Sequence[ShownFact]) -> list[Js
 
 
 def _listed(sources: Sequence[SourceRead]) -> Iterator[str]:
-    """Every tool, in as many lines as that takes. One that was called often has its first and last time."""
+    """List the tools that were read, each with the time of its first and last call."""
     entries = []
     for read in sources:
         minutes = dict.fromkeys(at.timestamp() // 60 for at in (read.first_at, read.last_at))
