@@ -1,7 +1,7 @@
-"""The one task of an approval. It opens it after its precheck, keeps its timers, and keeps its cards true.
+"""Background job for one approval: opens it after its precheck, runs its timers and updates its cards.
 
-Whatever changes the approval or its call schedules this again, so a card that was drawn from a state
-which has just passed is drawn once more.
+A change to the approval or its call marks the cards stale, by scheduling this job. They are drawn in the
+commit that begins their delivery.
 """
 
 from functools import partial
@@ -12,16 +12,17 @@ from sayso.config.model import Tenant
 from sayso.db import jobs, run_store, runs
 from sayso.db.transaction import Transaction
 from sayso.messages import Translator, translator_for
+from sayso.models.event import EventType
 from sayso.models.job import Done, JobResult, Lease, WaitFor
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus
 from sayso.policy.rules import groups_in
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
-from sayso_approvals import service, store, timers
-from sayso_approvals.models import Approval, ApprovalStatus, next_digest
+from sayso_approvals import service, store
+from sayso_approvals.models import Approval, ApprovalStatus, GroupRequest, event_fields, next_digest
 from sayso_approvals.quorum import Quorum
-from sayso_approvals.slack import cards
+from sayso_approvals.slack import cards, modals
 from sayso_approvals.views import views_of
 
 
@@ -38,11 +39,12 @@ def _tend(runtime: Runtime, run_id: str, lease: Lease, tx: Transaction) -> JobRe
     bind_contextvars(run_id=run_id)
     # Under the run's lock, the card shows the approval and its call as of one moment.
     with run_store.locked(tx, run_id) as state:
-        panel = _advance(tx, state, tenant, say, store.for_call(tx, lease.subject))
-    if config.slack and lease.tenant_id in config.tenants and panel.asks:
-        (view,) = views_of(tx, tenant, [panel])
-        cards.put(tx, say, state.run, panel, cards.draw(say, lease.tenant_id, view))
-    due_at = timers.next_due(panel)
+        quorum = _advance(tx, state, tenant, say, store.for_call(tx, lease.subject))
+    if config.slack and lease.tenant_id in config.tenants and quorum.asks:
+        (view,) = views_of(tx, tenant, [quorum])
+        card = cards.draw(say, lease.tenant_id, view, partial(modals.whole, say, lease.tenant_id, view))
+        cards.put(tx, say, state.run, quorum, card)
+    due_at = _next_due(quorum)
     return Done() if due_at is None else WaitFor(max(due_at - tx.now(), 0) / 1000)
 
 
@@ -51,7 +53,7 @@ def _advance(tx: Transaction, state: RunState, tenant: Tenant, say: Translator, 
         approval = _follow_precheck(tx, state, tenant, approval)
     approval = service.expire_if_due(tx, state, approval)
     if approval.status is ApprovalStatus.PENDING:
-        timers.chase(tx, state, Quorum.of(tx, tenant, approval), say)
+        _remind_and_escalate(tx, state, Quorum.of(tx, tenant, approval), say)
     return Quorum.of(tx, tenant, approval)
 
 
@@ -69,3 +71,47 @@ def _follow_precheck(tx: Transaction, state: RunState, tenant: Tenant, approval:
         # The editor has been given a digest, but has not seen this state.
         approval = store.update(tx, approval, digest=next_digest(approval, call))
     return service.put_to_approvers(tx, state, tenant, approval, call)
+
+
+def _next_due(quorum: Quorum) -> int | None:
+    if quorum.approval.status is not ApprovalStatus.PENDING:
+        return None
+    return min([quorum.approval.expires_at, *(at for request in quorum.awaited for at in request.timers)])
+
+
+def _remind_and_escalate(tx: Transaction, state: RunState, quorum: Quorum, say: Translator) -> None:
+    about, replies = event_fields(quorum.approval), []
+    for request in quorum.awaited:
+        if request.remind_at is not None and request.remind_at <= state.now:
+            store.update_request(tx, request, remind_at=None)
+            state.record(EventType.APPROVAL_REMINDED, **about, approvers=request.approvers)
+            replies.append(cards.reminder(say, quorum, request))
+        if request.escalate_at is not None and request.escalate_at <= state.now and request.backup is None:
+            replies += _escalate(tx, state, quorum, request, say)
+    cards.put_replies(tx, state, quorum, replies)
+
+
+def _escalate(
+    tx: Transaction, state: RunState, quorum: Quorum, request: GroupRequest, say: Translator
+) -> list[cards.Reply]:
+    approval, group = quorum.approval, quorum.tenant.approvers.get(request.approvers)
+    if group is None or group.backup is None:
+        store.update_request(tx, request, escalate_at=None)
+        return []
+    backup = quorum.tenant.approvers[group.backup]
+    store.update_request(tx, request, escalate_at=state.now, backup=group.backup)
+    if all(other.approvers != group.backup for other in store.requests_of(tx, [approval.id])[approval.id]):
+        store.insert_request(
+            tx,
+            GroupRequest(
+                approval_id=approval.id,
+                approvers=group.backup,
+                channel=backup.channel,
+                decides=False,
+                asked_at=state.now,
+            ),
+        )
+    about = event_fields(approval)
+    state.record(EventType.APPROVAL_ESCALATED, **about, approvers=request.approvers, backup=group.backup)
+    words = say("card_escalated", tool=approval.tool, role=group.role, backup=backup.role)
+    return [cards.Reply(request, f"escalated:{request.approvers}:{state.now}", words)]

@@ -17,8 +17,8 @@ from sayso.queue.leases import Handler, Leases, RunHandler
 from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
-from sayso_approvals.fatigue.report import post_digest, start_digests
 from sayso.slack.identity import note_listed_users, refresh_groups, start_timers
+from sayso_approvals.fatigue.report import post_digest, start_digests
 from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory
 from sayso_orchestrator.metrics import rollups

@@ -1,25 +1,25 @@
-"""The Slack card for an approval, and the replies under it. Each group that is asked gets the same card."""
+"""Draws the Slack card for an approval, and puts it and its replies where each group will see them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sayso.db import outbox
+from sayso.db.outbox import Address
 from sayso.db.transaction import Transaction
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, canonical
 from sayso.messages import Translator
 from sayso.models.run import Run
 from sayso.models.run_state import RunState
-from sayso.people import unlisted_user
+from sayso.people import slack_user_of, slack_users_with, unlisted_user
 from sayso.slack import blocks
-from sayso.slack.notices import body_of
+from sayso.slack.notices import askers_address, body_of, is_direct
 from sayso.times import moment
-from sayso_approvals import places, wording
+from sayso_approvals import wording
 from sayso_approvals.models import ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
-from sayso_approvals.slack import layout, modals
-from sayso_approvals.slack.layout import within
-from sayso_approvals.slack.tickets import Ticket
 from sayso_approvals.views import ApprovalView
+from sayso_approvals.wording import Part
 
 _MOST_NAMED = 10
 # Serialised sizes. The arguments get all that the other parts leave.
@@ -31,22 +31,24 @@ _ROOM_FOR_THE_REST = 1000  # the arguments' title, a note on the cut, and the ou
 
 
 class Reply(NamedTuple):
-    """It goes under a group's cards. Only the configuration's names go in it."""
+    """A message that goes under a group's cards. Only the configuration's names go in it."""
 
-    ask: GroupRequest
+    request: GroupRequest
     name: str
     words: str
 
 
-def draw(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
-    """A message's body."""
+def draw(
+    say: Translator, tenant_id: str, view: ApprovalView, draw_modal: Callable[[], JsonObject | None]
+) -> JsonObject:
+    """Return the card's body. A card that is cut can approve only if `draw_modal` can show it whole."""
     title = say("card_title", tool=view.tool) if view.status.is_open else view.tool
     head = [blocks.header(title), blocks.plain_section(within(wording.action(say, view), _NOTE_ROOM))]
     reasons, changed = wording.grounds(say, view), wording.state_changes(say, view)
     share = min(_GROUND_ROOM, _ROOM_FOR_GROUNDS // max(len(reasons) + len(changed), 1))
-    grounds, changes = ([layout.fitted(part, share) for part in parts] for parts in (reasons, changed))
+    grounds, changes = ([_fitted(part, share) for part in parts] for parts in (reasons, changed))
     rest = [
-        *(block for each in (*grounds, *changes) for block in each.content),
+        *(block for part in (*grounds, *changes) for block in part.content),
         blocks.plain_context(within(wording.asked_by(say, view), _NOTE_ROOM)),
         blocks.plain_context(within(wording.why(say, view), _NOTE_ROOM)),
         blocks.plain_section(within("\n".join(wording.standing(say, view)), _STANDING_ROOM)),
@@ -56,23 +58,23 @@ def draw(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
         ticket = str(Ticket(tenant_id, view.id, view.digest, is_whole=False))
         rest.append(blocks.actions(blocks.button(say("incident_button"), "incident", ticket)))
     pending = view.status is ApprovalStatus.PENDING
-    taken = [*head, *rest, *(_controls(say, tenant_id, view, is_whole=True) if pending else [])]
+    taken = [*head, *rest, *(_controls(say, tenant_id, view, draw_modal, is_whole=True) if pending else [])]
     room = blocks.MAX_MESSAGE_SIZE - blocks.serialised_size(taken) - _ROOM_FOR_THE_REST
-    arguments = layout.fitted(wording.arguments(say, view), room)
-    is_whole = all(each.is_whole for each in (arguments, *grounds))
-    controls = _controls(say, tenant_id, view, is_whole=is_whole) if pending else []
+    arguments = _fitted(wording.arguments(say, view), room)
+    is_whole = all(part.is_whole for part in (arguments, *grounds))
+    controls = _controls(say, tenant_id, view, draw_modal, is_whole=is_whole) if pending else []
     return body_of(title, [*head, *arguments.content, *rest, *controls])
 
 
-def put(tx: Transaction, say: Translator, run: Run, panel: Quorum, card: JsonObject) -> None:
-    """Post it for each group that has none yet, and bring the others up to date."""
-    approval = panel.approval
-    by_group = {ask: places.of_group(tx, run, panel, ask) for ask in panel.asks}
-    awaited = {key for ask in panel.awaited for key in by_group[ask]}
+def put(tx: Transaction, say: Translator, run: Run, quorum: Quorum, card: JsonObject) -> None:
+    """Post the card for each group that has none yet, and bring the others up to date."""
+    approval = quorum.approval
+    by_group = {request: _places_of(tx, run, quorum, request) for request in quorum.asks}
+    awaited = {key for request in quorum.awaited for key in by_group[request]}
     for key, address in _in_lock_order(by_group.values()):
         posted = outbox.get(tx, key)
         # Someone who joins the group later is not sent what has been decided.
-        if posted or approval.status.is_open or any(key == ask.card_key for ask in panel.asks):
+        if posted or approval.status.is_open or any(key == request.card_key for request in quorum.asks):
             outbox.put(tx, key, address, card, run_id=run.id)
         # Slack tells nobody of an update, and those whose votes were reset would not look again.
         is_stale = posted and posted.created_at < (approval.asked_at or 0)
@@ -81,29 +83,29 @@ def put(tx: Transaction, say: Translator, run: Run, panel: Quorum, card: JsonObj
             outbox.put_reply(tx, f"{key}:version:{approval.edits}", key, body_of(words))
 
 
-def reminder(say: Translator, panel: Quorum, ask: GroupRequest) -> Reply:
-    approval, role = panel.approval, panel.need_of(ask, ()).role
+def reminder(say: Translator, quorum: Quorum, request: GroupRequest) -> Reply:
+    approval, role = quorum.approval, quorum.need_of(request, ()).role
     words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
-    return Reply(ask, f"reminder:{ask.approvers}:{ask.asked_at}", words)
+    return Reply(request, f"reminder:{request.approvers}:{request.asked_at}", words)
 
 
-def reply(tx: Transaction, state: RunState, panel: Quorum, replies: Iterable[Reply]) -> None:
-    """All of a transaction's replies at once, so that their lanes are locked in order."""
-    placed = [(each, places.of_group(tx, state.run, panel, each.ask)) for each in replies]
+def put_replies(tx: Transaction, state: RunState, quorum: Quorum, replies: Iterable[Reply]) -> None:
+    """Put all of a transaction's replies at once, so that their lanes are locked in order."""
+    placed = [(reply, _places_of(tx, state.run, quorum, reply.request)) for reply in replies]
     for key, _ in _in_lock_order(group for _, group in placed):
-        for each, group in placed:
+        for reply, group in placed:
             if key in group:
-                outbox.put_reply(tx, f"{key}:{each.name}", key, body_of(each.words))
+                outbox.put_reply(tx, f"{key}:{reply.name}", key, body_of(reply.words))
 
 
 def _in_lock_order(groups: Iterable[dict[str, outbox.Address]]) -> list[tuple[str, outbox.Address]]:
-    """By lane, so that two approvals for the same places cannot deadlock."""
+    """Sort cards by lane, so that two approvals for the same places cannot deadlock."""
     merged = {key: address for group in groups for key, address in group.items()}
     return sorted(merged.items(), key=lambda place: place[1].lane)
 
 
 def _who_is_who(say: Translator, view: ApprovalView) -> list[JsonObject]:
-    """Sayso has no name for someone who is only in a user group. Slack shows theirs for a mention."""
+    """Mention those who are known only through a user group, so that Slack shows their names."""
     people = dict.fromkeys([view.requester, *(vote.person for vote in view.votes)])
     named = [
         say("card_who", person=blocks.escape(person), mention=blocks.user_mention(user))
@@ -113,14 +115,123 @@ def _who_is_who(say: Translator, view: ApprovalView) -> list[JsonObject]:
     return [blocks.mrkdwn_context(" · ".join(named[:_MOST_NAMED]))] if named else []
 
 
-def _controls(say: Translator, tenant_id: str, view: ApprovalView, *, is_whole: bool) -> list[JsonObject]:
+def _controls(
+    say: Translator,
+    tenant_id: str,
+    view: ApprovalView,
+    draw_modal: Callable[[], JsonObject | None],
+    *,
+    is_whole: bool,
+) -> list[JsonObject]:
     ticket = str(Ticket(tenant_id, view.id, view.digest, is_whole))
     approve = blocks.button(say("card_approve"), "approve", ticket, "primary")
     reject = blocks.button(say("card_reject"), "reject", ticket, "danger")
     buttons, notes = [approve, reject, blocks.button(say("card_edit"), "edit", ticket)], []
-    if not is_whole and modals.whole(say, tenant_id, view):
+    if not is_whole and draw_modal():
         notes = [blocks.plain_section(say("card_cut"))]
     elif not is_whole:
         buttons, notes = [reject], [blocks.plain_section(say("card_too_long"))]
     expiry = say("card_expires", when=blocks.date(view.expires_at.timestamp()))
     return [*notes, blocks.mrkdwn_context(f"{expiry} · {view.id}"), blocks.actions(*buttons)]
+
+
+# Every change is an edit of every card, and Slack allows the whole app 50 edits a minute.
+_MOST_DIRECT_CARDS = 10
+
+
+def _places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest) -> dict[str, Address]:
+    """Return where a group's cards go, by their keys in the outbox.
+
+    A group with no channel gets its card where the question was asked. If only the asker can see that
+    place, or it is not in Slack at all, each member also gets one as a direct message.
+    """
+    if request.channel:
+        return {request.card_key: Address(request.channel)}
+    tenant, posted = quorum.tenant, outbox.get(tx, request.card_key)
+    asked_in = posted.address if posted else askers_address(run)
+    places = {request.card_key: asked_in} if asked_in else {}
+    group = tenant.approvers.get(request.approvers)
+    if group is None or tenant.slack is None or (asked_in and not is_direct(asked_in.channel)):
+        return places
+    members = slack_users_with(tx, tenant, group.role)
+    if asked_in or not group.allow_requester:
+        members -= {slack_user_of(tenant, run.person)}
+    return places | {request.card_key + user: Address(user) for user in sorted(members)[:_MOST_DIRECT_CARDS]}
+
+
+_CONTINUED = "… "
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    content: list[JsonObject]
+    is_whole: bool
+
+
+def within(text: str, room: int, most: int = blocks.MAX_SECTION_TEXT) -> str:
+    """Cut a text to `most` characters, and to `room` once serialised, where one may take twelve."""
+    if len(text) <= most and len(canonical(text)) <= room:
+        return text
+    kept = text[: most - len(blocks.CUT_MARK)]
+    while kept and (size := len(canonical(kept + blocks.CUT_MARK))) > room:
+        kept = kept[: min(len(kept) * room // size, len(kept) - 1)]
+    return kept + blocks.CUT_MARK
+
+
+def _fitted(part: Part, room: int) -> _Fitted:
+    text = "\n".join(part.lines)
+    shown = within(text, room)
+    return _Fitted([blocks.plain_context(within(part.title, 300)), _expanded(shown)], shown == text)
+
+
+def in_full(part: Part) -> list[JsonObject]:
+    """Return blocks that show all of a part, however long it is."""
+    return [blocks.plain_context(part.title), *map(_expanded, _sections(part.lines))]
+
+
+def _expanded(text: str) -> JsonObject:
+    """Return a section that Slack will not fold behind "see more"."""
+    return blocks.plain_section(text) | {"expand": True}
+
+
+def _sections(lines: Sequence[str]) -> Iterator[str]:
+    text = ""
+    for piece in (piece for line in lines for piece in _pieces(line)):
+        if text and len(text) + 1 + len(piece) > blocks.MAX_SECTION_TEXT:
+            yield text
+            text = ""
+        text += f"\n{piece}" if text else piece
+    if text:
+        yield text
+
+
+def _pieces(line: str) -> Iterator[str]:
+    """Split a long line. Later pieces are marked, so that none can pass for a line of its own."""
+    mark, start = "", 0
+    while len(line) - start > (room := blocks.MAX_SECTION_TEXT - len(mark)):
+        end = line.rfind(" ", start + room - 100, start + room) + 1 or start + room
+        yield mark + line[start:end]
+        mark, start = _CONTINUED, end
+    yield mark + line[start:]
+
+
+_WHOLE, _CUT = "whole", "cut"
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """What a button or a modal carries, to say which version of which approval it showed."""
+
+    tenant_id: str
+    approval_id: str
+    digest: str
+    is_whole: bool
+    """Nothing that the decision rests on was cut from view."""
+
+    @classmethod
+    def read(cls, text: str) -> "Ticket":
+        tenant_id, approval_id, digest, extent = text.split(" ")
+        return cls(tenant_id, approval_id, digest, extent == _WHOLE)
+
+    def __str__(self) -> str:
+        return f"{self.tenant_id} {self.approval_id} {self.digest} {_WHOLE if self.is_whole else _CUT}"

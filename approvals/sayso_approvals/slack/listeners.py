@@ -26,8 +26,8 @@ from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import UnfitEdit
 from sayso_approvals.service import Voter
 from sayso_approvals.slack import forms, modals
+from sayso_approvals.slack.cards import Ticket
 from sayso_approvals.slack.forms import Field
-from sayso_approvals.slack.tickets import Ticket
 from sayso_approvals.views import ApprovalView, contract_to_edit_by, read_one
 
 log = structlog.get_logger()

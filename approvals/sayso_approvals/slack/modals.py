@@ -7,9 +7,9 @@ from sayso.messages import Translator
 from sayso.slack import blocks
 from sayso_approvals import wording
 from sayso_approvals.models import LONGEST_REASON
-from sayso_approvals.slack import layout
+from sayso_approvals.slack import cards
+from sayso_approvals.slack.cards import Ticket
 from sayso_approvals.slack.forms import Field
-from sayso_approvals.slack.tickets import Ticket
 from sayso_approvals.views import ApprovalView
 from sayso_approvals.wording import Part
 
@@ -27,7 +27,7 @@ def whole(
     say: Translator, tenant_id: str, view: ApprovalView, *, to_confirm: bool = False
 ) -> JsonObject | None:
     """Its submission is the vote. None if even a modal cannot hold it all."""
-    content = [*_head(say, view), *layout.whole(wording.arguments(say, view)), *_foot(say, view)]
+    content = [*_head(say, view), *cards.in_full(wording.arguments(say, view)), *_foot(say, view)]
     if to_confirm:
         content.insert(0, blocks.plain_section(say("confirm_why")))
     return _if_it_fits(_form(say, APPROVE, "modal_whole", "card_approve", _ticket(tenant_id, view), content))
@@ -43,7 +43,7 @@ def editing(
         *_head(say, view),
         blocks.plain_context(kept.title),
         *(field.block(say) for field in inputs),
-        *(layout.whole(Part(say("modal_kept"), kept.lines)) if kept.lines else []),
+        *(cards.in_full(Part(say("modal_kept"), kept.lines)) if kept.lines else []),
         *_foot(say, view),
     ]
     return _if_it_fits(_form(say, EDIT, "modal_edit", "card_approve", _ticket(tenant_id, view), content))
@@ -91,8 +91,8 @@ def _head(say: Translator, view: ApprovalView) -> list[JsonObject]:
 
 def _foot(say: Translator, view: ApprovalView) -> list[JsonObject]:
     return [
-        *(block for part in wording.grounds(say, view) for block in layout.whole(part)),
-        blocks.plain_section(layout.within(wording.asked_by(say, view), _QUESTION_ROOM)),
+        *(block for part in wording.grounds(say, view) for block in cards.in_full(part)),
+        blocks.plain_section(cards.within(wording.asked_by(say, view), _QUESTION_ROOM)),
         blocks.plain_context(wording.why(say, view)),
     ]
 

@@ -42,7 +42,7 @@ _WORDS_FOR = {
 
 
 def show_progress(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Handler:
-    """Redraw a stale message. This is an eager task, so it waits for the run's lock only in a later commit."""
+    """Redraw a stale message. As an eager task, it waits for the run's lock only in a later commit."""
 
     def draw(lease: Lease, tx: Transaction) -> JobResult:
         run = runs.get(tx, lease.subject, lock=True)
