@@ -41,7 +41,7 @@ _UNSEEN = regex.compile(r"(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u
 
 
 def escape(text: str) -> str:
-    """Text for use inside mrkdwn, where it can then neither mention nor link."""
+    """Escape text for use inside mrkdwn, where it can then neither mention nor link."""
     return clean_text(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -65,7 +65,7 @@ def defang(text: str, *, bare_domains: bool) -> str:
 
 
 def inert(text: str) -> str:
-    """A message's top-level `text`. It has no `verbatim`, and `chat.update` has no unfurl flags."""
+    """Make text safe as a message's top-level `text`, for which Slack cannot switch off links."""
     return _fit_markup(escape(defang(text, bare_domains=True)), MAX_FALLBACK_TEXT)
 
 
@@ -75,12 +75,12 @@ def visible(text: str) -> str:
 
 
 def user_mention(user_id: str) -> str:
-    """Markup that notifies one person. Anything but a user's id comes back as mere text."""
+    """Return markup that notifies one person. Anything but a user's id comes back as mere text."""
     return f"<@{user_id}>" if _USER_ID.fullmatch(user_id) else escape(user_id)
 
 
 def date(epoch_seconds: float) -> str:
-    """Markup that each reader sees in their own time zone."""
+    """Return markup for a time, which each reader sees in their own time zone."""
     seconds = int(epoch_seconds)
     fallback = datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
     return f"<!date^{seconds}^{{date_short_pretty}} {{time}}|{fallback}>"
@@ -125,7 +125,7 @@ def actions(*buttons: JsonObject) -> JsonObject:
 
 
 def serialised_size(blocks: Sequence[JsonObject]) -> int:
-    """Characters as slack-sdk sends them. It escapes all but ASCII, so no way of counting gives more."""
+    """Count characters as slack-sdk sends them. It escapes all but ASCII, so no count is higher."""
     return len(json.dumps(list(blocks)))
 
 
@@ -148,7 +148,7 @@ def _fit_markup(markup: str, limit: int) -> str:
 
 
 def _fold(texts: Sequence[str]) -> list[str]:
-    """As many texts as one context block takes: those left over share its last element."""
+    """Fit texts into one context block. Those left over share its last element."""
     texts = [text for text in texts if text.strip()]
     last = MAX_CONTEXT_ELEMENTS - 1
     if len(texts) > last:

@@ -61,7 +61,7 @@ def tenants_in(config: Config, workspace: str | None) -> list[str]:
 
 
 def slack_actor(runtime: Runtime, tenant_id: str, body: JsonObject, *, fresh: bool = False) -> Actor | None:
-    """None for a stranger, an outsider or another workspace. Call it outside any transaction.
+    """Return the sender, or None for a stranger or an outsider. Call it outside any transaction.
 
     With `fresh`, no role rests on a membership that was read more than a minute ago.
     Raises `GroupsUnavailable` when the answer depends on a group that Slack cannot be asked about.
@@ -76,7 +76,7 @@ def slack_actor(runtime: Runtime, tenant_id: str, body: JsonObject, *, fresh: bo
 
 
 def slack_actors(runtime: Runtime, sender: Sender) -> list[Actor]:
-    """The sender, in each of the workspace's tenants that they belong to. Raises as `slack_actor` does."""
+    """Return the sender in each of the workspace's tenants that has them. Raises as `slack_actor`."""
     tenants = [] if sender.is_outsider else tenants_in(runtime.config, sender.workspace)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     for max_age_ms in (TRUSTED_FOR_MS, _FRESH_MS):
@@ -137,7 +137,7 @@ def ensure_read(runtime: Runtime, tenant_id: str, max_age_ms: int, deadline: flo
 
 
 def refresh_groups(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
-    """The timer's task. It ends once the tenant has no groups."""
+    """Background job that reads the groups which are due. It ends once the tenant has no groups."""
     groups, now = _states(runtime, lease.tenant_id)
     for group in groups:
         if _next_reading(group) <= now:
@@ -148,7 +148,7 @@ def refresh_groups(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult
 
 
 def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:
-    """For tenants whose groups differ from those that this process saw last."""
+    """Schedule a refresh for each tenant whose groups differ from those that this process saw last."""
     for tenant_id, tenant in runtime.config.tenants.items():
         if started.get(tenant_id, set()) != tenant.user_groups.keys():
             with runtime.ledger.write(tenant_id) as tx:
@@ -157,7 +157,7 @@ def start_timers(runtime: Runtime, started: dict[str, set[str]]) -> None:
 
 
 def note_listed_users(runtime: Runtime, noted: dict[str, dict[str, str]]) -> None:
-    """So that someone whose Slack id leaves the configuration cannot come back under a second name."""
+    """Store the configured Slack ids, so that a person who is removed cannot return under a new name."""
     for tenant_id, tenant in runtime.config.tenants.items():
         users = {person: entry.slack for person, entry in tenant.people.items() if entry.slack}
         if noted.get(tenant_id, {}) != users:

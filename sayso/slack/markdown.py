@@ -23,7 +23,7 @@ _MAX_PADDING_RATIO = 8
 
 
 def to_messages(markdown: str, allowed_hosts: Collection[str] = ()) -> list[list[JsonObject]]:
-    """The blocks of one message or more. A link is live only if its host is exactly one of those allowed."""
+    """Return the blocks of one message or more. A link is live only if its exact host is allowed."""
     hosts = {host.lower() for host in allowed_hosts}
     markdown = clean_text(markdown)
     tokens = _parse(markdown)
@@ -106,7 +106,7 @@ class _Layout:
         return "\n".join([lines[0], "-+-".join("-" * width for width in widths), *lines[1:]])
 
     def _cell(self, markdown: str) -> str:
-        """Code cannot hold a labelled link, so the address is written out."""
+        """Return a cell's text. Code cannot hold a labelled link, so the address is written out."""
         tokens = _parse_inline(markdown.replace("\\|", "|"))
         texts = (
             f"{span.text} ({span.url})" if span.url and not span.url.endswith(span.text) else span.text
@@ -132,7 +132,7 @@ _CLOSED_BRACKETS = re.compile(r"\[[^\[\]]*\]")
 
 
 def _parse(markdown: str) -> list[Token] | None:
-    """The block tokens, or None for text so tangled that it is better shown as it was written."""
+    """Return the block tokens, or None for text so tangled that it is better shown as written."""
     if _CLOSED_BRACKETS.sub("", markdown).count("[") > _MAX_STRAY_BRACKETS:
         return None
     tokens = _PARSER.parse(markdown)
@@ -145,7 +145,7 @@ def _parse_inline(markdown: str) -> list[Token]:
 
 
 def _table_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """One `table` token, with its rows in `meta`.
+    """Parse a table into one `table` token, with its rows in `meta`.
 
     The stock rule drops the cells beyond the header's count, and invents missing ones by the thousand.
     """

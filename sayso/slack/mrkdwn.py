@@ -48,7 +48,7 @@ def from_tokens(tokens: Sequence[Token], hosts: Collection[str], marks: str = ""
 
 
 def from_text(text: str, hosts: Collection[str], marks: str = "") -> list[TextSpan]:
-    """Bare addresses become links if their host is allowed, and are respelled if not."""
+    """Split plain text into spans. An address becomes a link if its host is allowed, or is respelled."""
     spans, done = [], 0
     for match in _BARE_URL.finditer(text):
         url = f"https://{match[0]}" if match[0][0] in "wW" else match[0]
@@ -145,7 +145,7 @@ def size(mrkdwn: str) -> int:
 
 
 def lines(spans: Sequence[TextSpan]) -> Iterator[str]:
-    """Formatting cannot cross the end of a line, so every line opens and closes its own."""
+    """Write spans as lines. Formatting cannot cross a line's end, so each opens and closes its own."""
     line: list[TextSpan] = []
     for span in spans:
         first, *others = span.text.split("\n")
@@ -226,7 +226,7 @@ def _marked(span: TextSpan) -> str:
 
 
 def _split(text: str) -> Iterator[str]:
-    """Parts that fit once they are escaped, ending at a space where there is one."""
+    """Split text into parts that fit once escaped, ending at a space where there is one."""
     start = 0
     while start < len(text):
         part = text[start : start + _TEXT_SIZE]

@@ -12,7 +12,7 @@ _PREVIEW_LENGTH = 300
 
 
 def body_of(text: str, content: Sequence[JsonObject] | None = None) -> JsonObject:
-    """`text` is what a notification shows, and the whole message if there is no other content."""
+    """Build a message's body. `text` is what a notification shows, and is the default content."""
     return {
         "text": blocks.inert(text[:_PREVIEW_LENGTH]),
         "blocks": list(content or [blocks.plain_section(text)]),
@@ -20,7 +20,7 @@ def body_of(text: str, content: Sequence[JsonObject] | None = None) -> JsonObjec
 
 
 def askers_address(run: Run) -> outbox.Address | None:
-    """Where anything that shows a run's content may go: where it was asked, or once private, a DM.
+    """Return where a run's content may go: where it was asked, or a direct message once it is private.
 
     A run can turn private between two messages. `reply_to` is never a channel shared with another company.
     """
@@ -33,13 +33,13 @@ def askers_address(run: Run) -> outbox.Address | None:
 
 
 def is_direct(channel: str) -> bool:
-    """One person's conversation with the bot, named by its own id or by theirs."""
+    """Whether this is one person's conversation with the bot, named by its own id or by theirs."""
     return channel.startswith(("D", "U", "W"))
 
 
 def tell_asker(
     tx: Transaction, run: Run, key: str, text: str, content: Sequence[JsonObject] | None = None
 ) -> None:
-    """Does nothing for a run that did not come from Slack: those askers read the run itself."""
+    """Put a message to the asker, if the run came from Slack. Other askers read the run itself."""
     if address := askers_address(run):
         outbox.put(tx, key, address, body_of(text, content), run_id=run.id)

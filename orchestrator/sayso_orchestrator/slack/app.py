@@ -70,7 +70,7 @@ def _is_signed(slack: Slack, body: bytes, headers: dict[str, str]) -> bool:
 
 
 def dispatch(runtime: Runtime, slack: Slack, read: Callable[[], BoltRequest]) -> BoltResponse:
-    """Whichever way it came. When this returns a success, all that the payload asked for is stored."""
+    """Pass a payload to its listener. If this returns a success, all that it asked for is stored."""
     try:
         delivery = read()
         _check_shape(delivery.body)
@@ -125,7 +125,7 @@ _ID = re.compile(r"[\w.-]{0,200}", re.ASCII)
 
 
 class MalformedPayload(ValueError):
-    """Its text names a field, and never quotes a value."""
+    """A payload has the wrong shape. The message names a field, and never quotes a value."""
 
 
 def _is_id(value: Json) -> bool:
@@ -137,7 +137,7 @@ def _is_text(value: Json) -> bool:
 
 
 def _is_our_own(value: Json) -> bool:
-    """What Sayso put in a button or a view, and looks up when it comes back."""
+    """Check a value that Sayso put in a button or a view, and will look up in the database."""
     return isinstance(value, str) and is_clean(value)
 
 
@@ -206,7 +206,7 @@ _LEAVING_SECONDS = 5
 
 @contextmanager
 def socket_kept_open(runtime: Runtime) -> Iterator[None]:
-    """Whenever the configuration has an app token. Slack being down does not stop the server."""
+    """Keep a socket open while the configuration has an app token. An outage stops nothing."""
     leaving = threading.Event()
     keeper = threading.Thread(target=_keep_open, args=(runtime, leaving), name="socket-mode", daemon=True)
     keeper.start()
@@ -280,7 +280,7 @@ class _SocketHandler(SocketModeHandler):
 
 
 def _without_details(record: logging.LogRecord) -> bool:
-    """The SDK's lines quote errors and frames, which may hold content."""
+    """Cut the SDK's log lines short, since they quote errors and frames, which may hold content."""
     record.msg, record.args = re.split(r"[:(]", str(record.msg))[0].strip(), ()
     record.levelno, record.levelname = logging.WARNING, "WARNING"
     return True

@@ -35,7 +35,7 @@ _MOST_TRIES = 4
 
 
 def request(runtime: Runtime, sender: Sender) -> None:
-    """One tab shows all of a person's tenants, so the workspace's first holds the task."""
+    """Schedule a person's Home tab. It shows all their tenants, so the workspace's first has the job."""
     if not sender.is_outsider and (tenants := tenants_in(runtime.config, sender.workspace)):
         with runtime.ledger.write(tenants[0]) as tx:
             jobs.schedule(tx, Task.PUBLISH_HOME, sender.user)
@@ -75,25 +75,25 @@ def _content(runtime: Runtime, say: Translator, actors: list[Actor]) -> list[Jso
 
 
 def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[JsonObject]]:
-    """Whether anything waits for them, and the blocks."""
+    """Return whether anything waits for the person in this tenant, and the tenant's blocks."""
     config = runtime.config
     say, waiting = translator_for(config, actor.tenant_id), read_decidable(runtime, actor, Window(most))
     with runtime.ledger.read(actor.tenant_id) as tx:
         mine = runs.page(tx, Window(_MOST_QUESTIONS), person=actor.person, status=None)
         recent = views_of(tx, actor, [run for run in mine.items if not run.mandate])
-        asked = store.requests_of(tx, [each.id for each in waiting.items])
+        asked = store.requests_of(tx, [view.id for view in waiting.items])
     questions = [_question(say, run) for run in recent] or [say("home_no_questions")]
     return bool(waiting.items), [
         blocks.header(actor.tenant_id),
         blocks.mrkdwn_section(f"*{say('home_decisions')}*" if waiting.items else say("home_nothing_waits")),
-        *(blocks.mrkdwn_section(_approval(config, actor, each, asked[each.id])) for each in waiting.items),
+        *(blocks.mrkdwn_section(_approval(config, actor, view, asked[view.id])) for view in waiting.items),
         *([blocks.plain_context(say("home_more_approvals"))] if waiting.next else []),
         blocks.mrkdwn_section("\n".join([f"*{say('home_questions')}*", *questions])),
     ]
 
 
 def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: list[GroupRequest]) -> str:
-    """No button: nobody should decide without the card, which shows the arguments."""
+    """Describe an approval. It has no button, as only the card shows the arguments."""
     say, groups = translator_for(config, reader.tenant_id), config.tenants[reader.tenant_id].approvers
     theirs = [ask for ask in put_to if ask.approvers in groups and groups[ask.approvers].role in reader.roles]
     channel = next((ask.channel for ask in theirs if ask.channel), None)

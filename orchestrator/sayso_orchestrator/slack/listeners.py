@@ -116,7 +116,7 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
 
 
 def _bot_users(body: JsonObject, event: JsonObject) -> set[str]:
-    named = {each["user_id"] for each in body.get("authorizations") or () if each.get("is_bot", True)}
+    named = {grant["user_id"] for grant in body.get("authorizations") or () if grant.get("is_bot", True)}
     return named or set(questions.mentioned(event["text"])[:1] if event["type"] == "app_mention" else ())
 
 
@@ -144,10 +144,10 @@ def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
 
 
 def _askers(runtime: Runtime, body: JsonObject, tenant_id: str | None) -> list[Actor]:
-    """The sender in this tenant, or with none given, in each of theirs. Raises `Forbidden` if nobody."""
+    """Return the sender in this tenant, or else in each of theirs. Raises `Forbidden` if unknown."""
     sender = Sender.of(body)
     found = [slack_actor(runtime, tenant_id, body)] if tenant_id else slack_actors(runtime, sender)
-    if askers := [each for each in found if each]:
+    if askers := [actor for actor in found if actor]:
         return askers
     say = translator_for(runtime.config, tenant_id or tenants_in(runtime.config, sender.workspace)[0])
     raise Forbidden(say("outsider" if sender.is_outsider else "not_listed"))
@@ -155,7 +155,7 @@ def _askers(runtime: Runtime, body: JsonObject, tenant_id: str | None) -> list[A
 
 def _take(runtime: Runtime, askers: list[Actor], incoming: Incoming) -> str | None:
     """Store a question, or return the reply to something that is not one."""
-    tenants = [each.tenant_id for each in askers]
+    tenants = [asker.tenant_id for asker in askers]
     if incoming.wants_help:
         return help_for(runtime.config, tenants)
     if incoming.wants_console:
@@ -196,7 +196,7 @@ def _cancel(runtime: Runtime, body: JsonObject, tenant_id: str, run_id: str) -> 
 
 
 def _is_awaited(runtime: Runtime, tenant_id: str, place: Address, user: str) -> bool:
-    """They have asked in this thread before, or work was left there for them."""
+    """Whether the user has asked in this thread before, or work was left there for them."""
     tenant, thread = runtime.config.tenants[tenant_id], thread_name(place, user)
     with runtime.ledger.read(tenant_id) as tx:
         if runs.has_asked(tx, thread, user):
@@ -206,7 +206,7 @@ def _is_awaited(runtime: Runtime, tenant_id: str, place: Address, user: str) -> 
 
 
 def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | None:
-    """A tenant that lists no channels has its workspace to itself."""
+    """Return a channel's tenant. One that lists no channels has its workspace to itself."""
     for name in tenants_in(config, workspace):
         if (slack := config.tenants[name].slack) and (not slack.channels or channel in slack.channels):
             return name
@@ -285,5 +285,5 @@ def _report(runtime: Runtime, actor: Actor, _place: Address, run_id: str, fact_i
 
 
 def _is_asker(tx: Transaction, actor: Actor, run_id: str) -> bool:
-    """It locks the run, so that its erasure cannot miss a message that is stored next."""
+    """Whether the actor asked. It locks the run, so that erasure cannot miss a message stored next."""
     return runs.get(tx, run_id, lock=True).person == actor.person

@@ -48,12 +48,12 @@ class Incoming:
 
 
 def thread_name(place: Address, user: str) -> str:
-    """A person's direct messages and commands are one conversation, threaded or not."""
+    """Name the conversation. A person's direct messages and commands are one, threaded or not."""
     return f"slack/direct/{user}" if is_direct(place.channel) else f"slack/{place.lane}"
 
 
 def ask(runtime: Runtime, asker: Actor, incoming: Incoming) -> None:
-    """Raises `BadInput` with words for the asker."""
+    """Start a run for a question. Raises `BadInput` with words for the asker."""
     question = Question(
         incoming.text,
         thread=thread_name(incoming.place, incoming.user),
@@ -91,9 +91,9 @@ def help_for(config: Config, tenants: list[str]) -> str:
 
 
 def console_links(runtime: Runtime, askers: list[Actor]) -> JsonObject:
-    """Only for a command's own reply, which nobody else sees and the outbox does not keep."""
+    """Build sign-in links. They go only in a command's own reply, which is private and not stored."""
     text = translator_for(runtime.config, askers[0].tenant_id)("console_link", minutes=sessions.LINK_MINUTES)
-    links = [f"<{blocks.escape(sessions.new_link(runtime, each))}|{each.tenant_id}>" for each in askers]
+    links = [f"<{blocks.escape(sessions.new_link(runtime, asker))}|{asker.tenant_id}>" for asker in askers]
     return body_of(text, [blocks.plain_section(text), blocks.mrkdwn_section("\n".join(links))])
 
 
@@ -130,7 +130,7 @@ def offer_tenants(runtime: Runtime, tenants: list[str], incoming: Incoming) -> N
 
 
 def pick_tenant(runtime: Runtime, body: JsonObject, keeper: str, question_id: str, tenant_id: str) -> None:
-    """The first choice stands. If its run was lost with a process, any later click starts it."""
+    """Start a held question in the tenant first chosen. If that run was lost, a later click starts it."""
     say, user = translator_for(runtime.config, keeper), Sender.of(body).user
     asker = slack_actor(runtime, tenant_id, body)
     with runtime.ledger.write(keeper) as tx:
@@ -170,7 +170,7 @@ def _close(tx: Transaction, held: HeldQuestion, words: str) -> None:
 
 
 def _messages(held: HeldQuestion) -> dict[str, list[str]]:
-    """Each message's outbox key, and the tenants that it offers."""
+    """Return each picker message's outbox key, with the tenants that it offers."""
     starts = range(0, len(held.offered), _BUTTONS_IN_A_MESSAGE)
     return {f"picker:{held.id}:{at}": held.offered[at : at + _BUTTONS_IN_A_MESSAGE] for at in starts}
 
@@ -190,7 +190,7 @@ def mentions_anyone(text: str) -> bool:
 
 
 def as_typed(text: str, bot_users: Collection[str] = ()) -> str:
-    """Without the mentions of the bot."""
+    """Recover what a person typed from Slack's markup, without the mentions of the bot."""
 
     def drop_bot(mention: re.Match[str]) -> str:
         return "" if mention[1] in bot_users else mention[0]

@@ -118,6 +118,7 @@ def test_channels_route_and_someone_in_two_tenants_picks_once(company, slack):
     unpicked = direct(slack, "U02", "Which site")
     north.deployment.move_clock(26 * 3600)
     eventually(lambda: "No site was chosen" in unpicked.text)
+    north.wait_until_idle()  # the other held question is forgotten by a job of its own
     assert north.deployment.sql("SELECT 1 FROM held_questions WHERE tenant = :t", t=north.name) == []
 
 
