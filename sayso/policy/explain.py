@@ -53,7 +53,7 @@ class HypotheticalCall:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class CallExplanation:
     outcome: str
     """One of `Outcome`."""
     reason: str
@@ -76,7 +76,7 @@ def usual_planner(config: Config, tenant_id: str, tool: str) -> str:
     return next((name for name, tools in listed if tool in tools), listed[0][0] if listed else "")
 
 
-def try_call(config: Config, trial: HypotheticalCall, screen_calls: _Screen) -> Explanation:
+def try_call(config: Config, trial: HypotheticalCall, screen_calls: _Screen) -> CallExplanation:
     """Take the call through the gate. `screen_calls` runs the hooks, which this package cannot do."""
     context = hypothetical_context(config, trial)
     admitted = gate.admit(context, trial.tool, trial.arguments)
@@ -87,7 +87,7 @@ def try_call(config: Config, trial: HypotheticalCall, screen_calls: _Screen) -> 
     if (ruling := verdict.ruling) is None:
         return _refused(verdict)
     tenant_id = trial.asker.tenant_id
-    return Explanation(
+    return CallExplanation(
         ruling.decision,
         ruling.reason,
         ruling,
@@ -124,8 +124,8 @@ def hypothetical_context(config: Config, trial: HypotheticalCall) -> PolicyConte
     return PolicyContext(config, Keyring(b""), run, trial.asker, contracts)
 
 
-def _refused(verdict: Verdict) -> Explanation:
-    return Explanation(str(verdict.stop or verdict.status), verdict.message)
+def _refused(verdict: Verdict) -> CallExplanation:
+    return CallExplanation(str(verdict.stop or verdict.status), verdict.message)
 
 
 def misfits(config: Config, tenant_id: str, tool: str, contract: Contract) -> list[str]:

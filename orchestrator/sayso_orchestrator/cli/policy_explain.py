@@ -15,7 +15,7 @@ from sayso.jsondata import JsonObject, clean_text
 from sayso.messages import translator_in
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.models.run import Actor
-from sayso.policy.explain import Explanation, HypotheticalCall, misfits, try_call, usual_planner
+from sayso.policy.explain import CallExplanation, HypotheticalCall, misfits, try_call, usual_planner
 from sayso.policy.rules import Ruling, addressed, describe, describe_total, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
 from sayso.provenance.links import spelling
@@ -152,7 +152,7 @@ def _read_ledger(
     return pin.contract if pin else None, earlier
 
 
-def _report(config: Config, trial: HypotheticalCall, result: Explanation) -> JsonObject:
+def _report(config: Config, trial: HypotheticalCall, result: CallExplanation) -> JsonObject:
     ruling, tenant = result.ruling, config.tenants[trial.asker.tenant_id]
     by_hook = {outcome.hook: asdict(outcome) for outcome in result.hook_results or ()}
     silence = "not consulted" if result.hook_results is None else "no objection"
@@ -191,7 +191,9 @@ def _report(config: Config, trial: HypotheticalCall, result: Explanation) -> Jso
     }
 
 
-def _after_untrusted_text(config: Config, trial: HypotheticalCall, result: Explanation) -> JsonObject | None:
+def _after_untrusted_text(
+    config: Config, trial: HypotheticalCall, result: CallExplanation
+) -> JsonObject | None:
     """Trace an allowed write as a run would, with only the question and the `known` lists to vouch for it."""
     tenant, ruling = config.tenants[trial.asker.tenant_id], result.ruling
     if ruling is None or ruling.decision != "allow":
@@ -224,7 +226,7 @@ def _after_untrusted_text(config: Config, trial: HypotheticalCall, result: Expla
     }
 
 
-def _checks(trial: HypotheticalCall, result: Explanation) -> Iterator[tuple[str, str]]:
+def _checks(trial: HypotheticalCall, result: CallExplanation) -> Iterator[tuple[str, str]]:
     reached = True
     for name, failure in _CHECKS.items():
         passed = "passed, without the schema" if name == "arguments" and not trial.contract else "passed"
@@ -241,7 +243,7 @@ def _checks(trial: HypotheticalCall, result: Explanation) -> Iterator[tuple[str,
     )
 
 
-def _figures(tally: Tally, trial: HypotheticalCall, result: Explanation) -> JsonObject:
+def _figures(tally: Tally, trial: HypotheticalCall, result: CallExplanation) -> JsonObject:
     def spell(amount: Amount) -> str:
         return "unreadable" if amount is None else f"{amount:f}"
 

@@ -17,7 +17,7 @@ from sayso.config.values import Name, OneOrMore, Section
 from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.hooks import screen_calls
 from sayso.models.run import Actor
-from sayso.policy.explain import Explanation, HypotheticalCall, Outcome, try_call, usual_planner
+from sayso.policy.explain import CallExplanation, HypotheticalCall, Outcome, try_call, usual_planner
 from sayso.policy.rules import groups_in, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Tally
 from sayso.redaction import configure_logging
@@ -178,7 +178,7 @@ def run_cases(path: Path) -> int:
     return 1 if failed else 0
 
 
-def _faults(expected: Expectation, result: Explanation) -> Iterator[str]:
+def _faults(expected: Expectation, result: CallExplanation) -> Iterator[str]:
     if result.outcome != expected.expect:
         rule = f"rule {result.ruling.rule}: " if result.ruling and result.ruling.rule else ""
         yield f"expected {expected.expect}, got {result.outcome} ({rule}{result.reason})"
