@@ -60,12 +60,6 @@ _LOCK = (
 )
 
 _IDS = sa.bindparam("ids", type_=sa.Text, expanding=True)
-# Only erasure locks a fact strongly enough to be skipped here, and it waits for whoever was first.
-_STILL_THERE = (
-    scope.select(facts, facts.c.id)
-    .where(facts.c.id.in_(_IDS), sa.func.coalesce(facts.c.ending, "") != Ending.ERASING.value)
-    .with_for_update(read=True, key_share=True, skip_locked=True)
-)
 _ERASED = scope.select(tables.runs, _run.id).where(_run.id.in_(_IDS), _run.erased_at.is_not(None))
 _ABOUT_TO_BE = (
     scope.select(fact_uses, fact_uses.c.id)
@@ -248,14 +242,21 @@ class FactErased(Conflict, NotNow):
 
 
 def record_use(tx: Transaction, run_id: str, fact_ids: Collection[str]) -> None:
-    """Call it in the transaction that stores what the run saw, or in an earlier one.
+    """Record that a run saw these facts, in the transaction that stores what it saw.
 
-    Raises `FactErased` if one has been erased since it was read. Search again, and store none of it.
+    Raises `FactErased` if one has been erased since it was read. Roll back, and search again.
     """
-    if wanted := set(fact_ids):
-        if len(tx.run(_STILL_THERE, ids=list(wanted)).all()) < len(wanted):
-            raise FactErased("A fact was erased while it was being read.")
-        insert_uses(tx, {(run_id, fact_id) for fact_id in wanted}, tx.now())
+    # Only erasure locks a fact strongly enough to be skipped here, and it waits for whoever was first.
+    lock = "FOR KEY SHARE OF facts SKIP LOCKED" if tx.dialect == "postgresql" else ""
+    # The update changes nothing, but makes the statement return the uses that were on record already.
+    sql = f"""INSERT INTO fact_uses (tenant, fact_id, id, created_at)
+        SELECT facts.tenant, facts.id, :run, (SELECT now FROM clock)
+        FROM {store.keyed(tx.dialect, "facts", "id")}
+        WHERE facts.tenant = :scope_tenant AND COALESCE(facts.ending, '') <> 'erasing' {lock}
+        ON CONFLICT (fact_id, tenant, id) DO UPDATE SET created_at = fact_uses.created_at RETURNING fact_id"""
+    wanted = set(fact_ids)
+    if len(tx.run(scope.by_hand(sql), run=run_id, keys=store.listed(wanted)).all()) < len(wanted):
+        raise FactErased("A fact was erased while it was being read.")
 
 
 def insert_uses(tx: Transaction, runs_and_facts: Collection[tuple[str, str]], now: int) -> None:

@@ -19,8 +19,8 @@ from sayso_memory.tables import facts, quarantines
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 
-_FIELDS = [field.name for field in fields(Fact)]
-COLUMNS = ", ".join(f"facts.{name}" for name in _FIELDS)
+FIELDS = [field.name for field in fields(Fact)]
+COLUMNS = ", ".join(f"facts.{name}" for name in FIELDS)
 _CHANGING = ["record", "observed_at", "confirmed_at", "valid_until", "retain_until", "readers"]
 _CHANGING += ["ending", "ended_at", "words"]
 _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
@@ -102,9 +102,12 @@ def try_lock(tx: Transaction) -> bool:
     return tx.try_lock("memory")
 
 
-def keyed(dialect: str, table: str, column: str) -> str:
-    """The rows whose column is in the JSON list `:keys`, each found by index. Add the tenant's condition."""
-    wanted = json_texts(dialect, ":keys", "wanted")
+def keyed(dialect: str, table: str, column: str, wanted: str = "") -> str:
+    """Build a FROM clause that finds rows by index, one key at a time. Add the tenant's condition.
+
+    The keys are the JSON list `:keys`, or else the column `value` of a subquery named `wanted`.
+    """
+    wanted = wanted or json_texts(dialect, ":keys", "wanted")
     if dialect == "sqlite":
         return f"{wanted} CROSS JOIN {table} ON {table}.{column} = wanted.value"
     return f"{wanted}, LATERAL (SELECT * FROM {table} WHERE {column} = wanted.value OFFSET 0) AS {table}"
@@ -115,7 +118,7 @@ def listed(keys: Iterable[str]) -> str:
 
 
 def fact_from(**row: Any) -> Fact:
-    fact = Fact(**{name: row[name] for name in _FIELDS})
+    fact = Fact(**{name: row[name] for name in FIELDS})
     fact.kind, fact.origin, fact.untrusted = Kind(fact.kind), Origin(fact.origin), bool(fact.untrusted)
     fact.ending, fact.readers = fact.ending and Ending(fact.ending), _parse_readers(row["readers"])
     return fact
@@ -128,7 +131,7 @@ def select(tx: Transaction, column: str, keys: Collection[str], condition: str, 
     sql = f"""SELECT {COLUMNS} FROM {keyed(tx.dialect, "facts", column)}
         WHERE facts.tenant = :scope_tenant AND {condition} ORDER BY facts.position"""
     rows = tx.run(scope.by_hand(sql), keys=listed(keys), **values).all()
-    return [fact_from(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
+    return [fact_from(**dict(zip(FIELDS, row, strict=True))) for row in rows]
 
 
 def by_topic(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
@@ -169,14 +172,6 @@ def delete_rows(tx: Transaction, table: str, column: str, keys: Collection[str])
         sql = f"""DELETE FROM {table} WHERE tenant || '' = :scope_tenant
             AND {column} IN (SELECT wanted.value FROM {json_texts(tx.dialect, ":keys", "wanted")})"""
         tx.run(scope.by_hand(sql), keys=listed(keys))
-
-
-def word_counts(tx: Transaction, words: Collection[str]) -> dict[str, tuple[int, int]]:
-    """How many facts hold each word, and how many ever have. The tenant's bare mark counts all facts."""
-    sql = f"""SELECT word, facts, written FROM {keyed(tx.dialect, "fact_words", "word")}
-        WHERE tenant = :scope_tenant"""
-    rows = tx.run(scope.by_hand(sql), keys=listed(words)).all()
-    return {word: (facts, written) for word, facts, written in rows}
 
 
 def in_generation(word: str, generation: int) -> str:
@@ -296,7 +291,7 @@ class Edits:
         if self._changed:
             _update(tx, "facts", _columns_of(self._changed.values(), ["id", *_CHANGING]))
         if self._new:
-            _insert(tx, "facts", _columns_of(self._new.values(), _FIELDS))
+            _insert(tx, "facts", _columns_of(self._new.values(), FIELDS))
         self._counts.store(more_to_come=more_to_come)
         self._new, self._changed = {}, {}
 

@@ -10,11 +10,12 @@ lookup of nothing but such words is made in the newest generations of the rarest
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from sayso.config.model import Confidence
 from sayso.db import scope
@@ -43,7 +44,7 @@ Lookup = Sequence[str]
 
 _IN_SUBJECT = 1.5
 _SHARE_OF_BEST = 1 / 3
-_RARE_CANDIDATES, _COMMON_CANDIDATES = 200, 60
+_RARE_HITS, _COMMON_HITS = 200, 60
 
 
 @dataclass(frozen=True)
@@ -71,26 +72,18 @@ class IndexHit(NamedTuple):
 @dataclass(frozen=True)
 class SearchQuery:
     terms: Sequence[Term]
-    """Its words that any fact holds, rarest first."""
+    """The question's words that any fact holds, rarest first."""
 
     @classmethod
-    def of(cls, tx: Transaction, text: str) -> "SearchQuery":
-        mark, terms = tenant_mark(tx.tenant_id), []
-        store.use_indexes(tx)
-        counts = store.word_counts(tx, [mark, *(mark + word for word in asked_words(text))])
-        total = max(counts.pop(mark, (0, 0))[0], _FEW * _FEW)
-        for word, (facts, written) in counts.items():
+    def of(cls, mark: str, counts: Iterable[Sequence[Any]]) -> "SearchQuery":
+        """Weigh the words from their rows in `fact_words`. The tenant's bare mark counts all facts."""
+        by_word, terms = {word: (facts, written) for word, facts, written in counts}, []
+        total = max(by_word.pop(mark, (0, 0))[0], _FEW * _FEW)
+        for word, (facts, written) in by_word.items():
             plain = word.removeprefix(mark)
             weight = math.log(1 + total / max(facts, _FEW)) * (_ID_WEIGHT if is_identifier(plain) else 1)
             terms.append(Term(word, plain, facts, written, weight, is_identifier(plain)))
         return cls(sorted(terms, key=lambda term: (term.facts, term.word)))
-
-    @property
-    def rare_lookups(self) -> list[Lookup]:
-        rare = [term for term in self.terms if term.facts <= _RARE]
-        # Most facts that hold a lone number are no match, so they must not crowd out those that are.
-        rare.sort(key=lambda term: (is_lone_number(term.plain), not term.is_identifier))
-        return [[term.word] for term in rare]
 
     @cached_property
     def common(self) -> list[Term]:
@@ -107,44 +100,6 @@ class SearchQuery:
         groups.sort(key=lambda group: -sum(term.weight for term in group))
         alone = [[term] for term in common]
         return [lookup for group in [*groups, *alone] for lookup in _bounded(group)]
-
-
-def _bounded(group: Sequence[Term]) -> Iterator[Lookup]:
-    rarest, *others = sorted(group, key=lambda term: term.facts)
-    is_long = rarest.facts > _GENERATIONS_READ * store.GENERATION
-    if is_long:
-        newest = rarest.written // store.GENERATION
-        for generation in range(newest, newest - _GENERATIONS_READ, -1):
-            yield [store.in_generation(rarest.word, generation), *(term.word for term in others)]
-    # One word is read whole if that is what it takes to find a fact that the reader may see.
-    if not is_long or not others:
-        yield [term.word for term in group]
-
-
-def candidates(
-    tx: Transaction, reader: Reader, lookups: Sequence[Lookup], most: int, *, expired: bool = False
-) -> list[IndexHit]:
-    """A fact may come more than once. For live ones, no number of hidden facts can crowd one out."""
-    if not lookups:
-        return []
-    asked = store.json_texts(tx.dialect, ":lookups", "lookup")
-    if tx.dialect == "sqlite":
-        spelled = [" AND ".join(f'"{word}"' for word in lookup) for lookup in lookups]
-        matches = f"""{asked} CROSS JOIN fact_search ON fact_search MATCH lookup.value
-            CROSS JOIN facts ON facts.position = fact_search.rowid"""
-    else:
-        spelled = [" & ".join(f"'{word}'" for word in lookup) for lookup in lookups]
-        # OFFSET keeps the other conditions out, so that the planner has only this index to choose.
-        matches = f"""{asked}, LATERAL (SELECT * FROM facts
-            WHERE words <> '' AND {VECTOR} @@ CAST(lookup.value AS tsquery) OFFSET 0) AS facts"""
-    if expired:
-        # Few facts are expired, and an event is not worth reading all the others for.
-        matches = f"(SELECT facts.* FROM {matches} LIMIT 2 * :most) AS facts"
-    sql = f"""SELECT facts.id, facts.topic, facts.words, facts.system, facts.origin,
-        facts.subject, facts.attribute, facts.value FROM {matches}
-        WHERE {store.is_live(tx.dialect, expired=expired)} LIMIT :most"""
-    rows = tx.run(scope.by_hand(sql), lookups=store.listed(spelled), most=most, **reader.parameters)
-    return [IndexHit(*row) for row in rows.all()]
 
 
 @dataclass(frozen=True)
@@ -176,23 +131,100 @@ class _Match(NamedTuple):
     """The question has an id that is in its subject."""
 
 
+class _Ranking:
+    """The best matches so far, among either the live facts or the expired ones."""
+
+    def __init__(self, query: SearchQuery, rules: Rules, limit: int) -> None:
+        self._query, self._rules, self._limit = query, rules, limit
+        self._terms = {term.word: term for term in query.terms}
+        self._matches: list[_Match] = []
+
+    @property
+    def best(self) -> float:
+        return self._matches[0].score if self._matches else 0
+
+    def add(self, hits: Iterable[IndexHit]) -> None:
+        by_id = {match.id: match for match in self._matches}
+        for hit in hits:
+            by_id[hit.id] = by_id.get(hit.id) or _match(self._terms, hit, self._rules.strength(hit))
+        self._matches = sorted(by_id.values(), key=lambda match: (-match.score, -match.strength))
+
+    def needs_common_words(self, best_live: float) -> bool:
+        """Return whether a fact that holds only common words could still be among the results."""
+        last = self._matches[self._limit - 1].score if len(self._matches) >= self._limit else 0
+        most = sum(term.weight for term in self._query.common) * _IN_SUBJECT
+        return most > max(self._floor(best_live), last)
+
+    def relevant(self, best_live: float) -> list[_Match]:
+        """Return the matches, without those far below the best, unless the question names their subject."""
+        floor = self._floor(best_live)
+        return [match for match in self._matches if match.score and (match.is_named or match.score >= floor)]
+
+    def _floor(self, best_live: float) -> float:
+        return max(best_live, self.best) * _SHARE_OF_BEST
+
+
 def search(
     tx: Transaction, reader: Reader, text: str, limit: int = 20, *, with_outranked: bool = False
 ) -> list[Found]:
-    """Facts on one `topic` are adjacent, and a dispute is never cut: the last may run past `limit`."""
-    return _load(tx, reader, _ranked(tx, reader, SearchQuery.of(tx, text), limit), limit, with_outranked)
+    """Find live facts, best first. Those on one topic are adjacent, and `limit` never cuts a dispute."""
+    with tx.reading_indexes():  # begins a transaction block, which `use_indexes` needs and a plain read lacks
+        return recall(tx, reader, text, limit, with_outranked=with_outranked, with_expired=False).found
 
 
-def recall(tx: Transaction, reader: Reader, text: str, limit: int = 20) -> Recall:
-    """`search`, and what it would also have found but for expiry. Follow it with `uses.record_use`."""
-    question = SearchQuery.of(tx, text)
-    ranked = _ranked(tx, reader, question, limit)
-    expired = _ranked(tx, reader, question, limit, expired=True, best=ranked[0].score if ranked else 0)
-    return Recall(_load(tx, reader, ranked, limit, False), [each.id for each in expired[:limit]])
+def recall(
+    tx: Transaction,
+    reader: Reader,
+    text: str,
+    limit: int = 20,
+    *,
+    with_outranked: bool = False,
+    with_expired: bool = True,
+) -> Recall:
+    """Search, and also list the matches that have expired. A run must then call `erasure.record_use`."""
+    store.use_indexes(tx)
+    mark, most = tenant_mark(tx.tenant_id), max(_RARE_HITS, 2 * limit)
+    words = {mark + word: word for word in asked_words(text)}
+    # A run waits for this, so it is two statements: one for rare words, and one for common words and facts.
+    live_hits, expired_hits, counts = _look_up(
+        tx,
+        reader,
+        _rare_words_sql(tx.dialect),
+        keys=store.listed([mark, *words]),
+        mark=mark,
+        numbers=store.listed(word for word, plain in words.items() if is_lone_number(plain)),
+        identifiers=store.listed(word for word, plain in words.items() if is_identifier(plain)),
+        most_live=most,
+        most_expired=most if with_expired else 0,
+    )
+    query, most = SearchQuery.of(mark, counts), max(_COMMON_HITS, 3 * limit)
+    live, expired = _Ranking(query, reader.rules, limit), _Ranking(query, reader.rules, limit)
+    live.add(live_hits)
+    expired.add(expired_hits)
+
+    matches, rows = live.relevant(live.best), list[Sequence[Any]]()
+    most_live = most if live.needs_common_words(live.best) else 0
+    most_expired = most if with_expired and expired.needs_common_words(live.best) else 0
+    if matches or most_live or most_expired:
+        # A better hit would raise the floor, which a match with a named subject survives further down.
+        named = _topics(match for match in matches if match.is_named)[:limit]
+        live_hits, expired_hits, rows = _look_up(
+            tx,
+            reader,
+            _common_words_sql(tx.dialect),
+            lookups=store.listed(_spelled(tx.dialect, lookup) for lookup in query.common_lookups),
+            topics=store.listed([*_topics(matches)[:limit], *named]),
+            most_live=most_live,
+            most_expired=most_expired,
+        )
+        live.add(live_hits)
+        expired.add(expired_hits)
+    found = _results(tx, reader, live.relevant(live.best), rows, limit, with_outranked)
+    return Recall(found, [match.id for match in expired.relevant(live.best)[:limit]])
 
 
 def judge(rules: Rules, on_one_topic: Sequence[Fact]) -> list[Found]:
-    """Strongest first."""
+    """Mark the disputed and the outranked among one topic's live facts, and put the strongest first."""
     sides, strongest = rules.sides(on_one_topic), max(map(rules.strength, on_one_topic))
     leading = [side for side in sides if max(map(rules.strength, side)) == strongest]
     judged = [
@@ -203,33 +235,17 @@ def judge(rules: Rules, on_one_topic: Sequence[Fact]) -> list[Found]:
     return sorted(judged, key=lambda found: -rules.strength(found.fact))
 
 
-def _ranked(
-    tx: Transaction,
-    reader: Reader,
-    question: SearchQuery,
-    limit: int,
-    *,
-    expired: bool = False,
-    best: float = 0,
-) -> list[_Match]:
-    """Without those far below the best, unless they hold an id that was asked about."""
-    terms, scored = {term.word: term for term in question.terms}, dict[str, _Match]()
-
-    def look_up(lookups: Sequence[Lookup], most: int) -> list[_Match]:
-        for each in candidates(tx, reader, lookups, most, expired=expired):
-            scored[each.id] = scored.get(each.id) or _match(terms, each, reader.rules.strength(each))
-        return sorted(scored.values(), key=lambda match: (-match.score, -match.strength))
-
-    ranked = look_up(question.rare_lookups, max(_RARE_CANDIDATES, 2 * limit))
-    to_beat = max(_floor(ranked, best), ranked[limit - 1].score if len(ranked) >= limit else 0)
-    if sum(term.weight for term in question.common) * _IN_SUBJECT > to_beat:
-        ranked = look_up(question.common_lookups, max(_COMMON_CANDIDATES, 3 * limit))
-    floor = _floor(ranked, best)
-    return [match for match in ranked if match.score and (match.is_named or match.score >= floor)]
-
-
-def _floor(ranked: Sequence[_Match], best: float) -> float:
-    return max(best, ranked[0].score if ranked else 0) * _SHARE_OF_BEST
+def _bounded(group: Sequence[Term]) -> Iterator[Lookup]:
+    """Yield the lookups for a group of common words, within the newest generations of a very common one."""
+    rarest, *others = sorted(group, key=lambda term: term.facts)
+    is_long = rarest.facts > _GENERATIONS_READ * store.GENERATION
+    if is_long:
+        newest = rarest.written // store.GENERATION
+        for generation in range(newest, newest - _GENERATIONS_READ, -1):
+            yield [store.in_generation(rarest.word, generation), *(term.word for term in others)]
+    # One word is read whole if that is what it takes to find a fact that the reader may see.
+    if not is_long or not others:
+        yield [term.word for term in group]
 
 
 def _match(terms: Mapping[str, Term], fact: IndexHit, strength: int) -> _Match:
@@ -246,18 +262,103 @@ def _match(terms: Mapping[str, Term], fact: IndexHit, strength: int) -> _Match:
     return _Match(fact.id, fact.topic, score, strength, any(term.is_identifier for term in in_subject))
 
 
-def _load(
-    tx: Transaction, reader: Reader, ranked: Sequence[_Match], limit: int, with_outranked: bool
+def _topics(matches: Iterable[_Match]) -> list[str]:
+    return list(dict.fromkeys(match.topic for match in matches))
+
+
+def _results(
+    tx: Transaction,
+    reader: Reader,
+    matches: Sequence[_Match],
+    rows: Iterable[Sequence[Any]],
+    limit: int,
+    with_outranked: bool,
 ) -> list[Found]:
-    topics = list(dict.fromkeys(each.topic for each in ranked))[:limit]
-    order = {each.id: place for place, each in enumerate(ranked)}
-    live, found = store.live_on(tx, reader, topics), list[Found]()
+    """Judge the best matches among the other live facts on their topics, which `rows` hold."""
+    order = {match.id: place for place, match in enumerate(matches)}
+    topics, results = _topics(matches)[:limit], list[Found]()
+    wanted = set(topics)
+    rows = sorted((row for row in rows if row[1 + store.FIELDS.index("topic")] in wanted), key=itemgetter(0))
+    live = store.by_topic(store.fact_from(**dict(zip(store.FIELDS, row[1:], strict=True))) for row in rows)
+    # A long listing has more hits than the lookup loads.
+    live |= store.live_on(tx, reader, wanted - live.keys())
     for topic in topics:
-        if topic not in live or len(found) >= limit:
+        if topic not in live or len(results) >= limit:
             continue
         judged = judge(reader.rules, live[topic])
         if reader.rules.is_many_valued(judged[0].fact):
-            matching = (each for each in judged if each.fact.id in order)
-            judged = sorted(matching, key=lambda each: order[each.fact.id])[: limit - len(found)]
-        found += [each for each in judged if with_outranked or not each.outranked]
-    return found
+            matching = (found for found in judged if found.fact.id in order)
+            judged = sorted(matching, key=lambda found: order[found.fact.id])[: limit - len(results)]
+        results += [found for found in judged if with_outranked or not found.outranked]
+    return results
+
+
+def _look_up(
+    tx: Transaction, reader: Reader, sql: str, **values: Any
+) -> tuple[list[IndexHit], list[IndexHit], list[Sequence[Any]]]:
+    """Run a statement from `_lookup_sql`. Return its live hits, its expired hits and its other rows."""
+    parts: dict[str, list[Any]] = {"live": [], "expired": [], "other": []}
+    end = 1 + len(IndexHit._fields)
+    for row in tx.run(scope.by_hand(sql), **values, **reader.parameters).all():
+        parts[row[0]].append(row[end:] if row[0] == "other" else IndexHit(*row[1:end]))
+    return parts["live"], parts["expired"], parts["other"]
+
+
+@cache
+def _rare_words_sql(dialect: str) -> str:
+    """Build the statement that reads the counts of a question's words, and looks up each rare one."""
+    quote = '"' if dialect == "sqlite" else "''"
+    # Most facts that hold a lone number are no match, so they must not crowd out those that are.
+    # Without a LIMIT, SQLite would drop the order.
+    lookups = f"""counts AS (SELECT word, facts, written FROM {store.keyed(dialect, "fact_words", "word")}
+            WHERE tenant = :scope_tenant),
+        lookup AS (SELECT '{quote}' || word || '{quote}' AS value FROM counts
+            WHERE facts <= {_RARE} AND word <> :mark
+            ORDER BY word IN (SELECT value FROM {store.json_texts(dialect, ":numbers", "number")}),
+                word NOT IN (SELECT value FROM {store.json_texts(dialect, ":identifiers", "identifier")}),
+                facts, word
+            LIMIT (SELECT COUNT(*) FROM counts))"""
+    return _lookup_sql(dialect, lookups, ["word", "facts", "written"], "counts")
+
+
+@cache
+def _common_words_sql(dialect: str) -> str:
+    """Build the statement that makes `:lookups`, and loads the facts on `:topics` and its hits' topics."""
+    lookups = f"lookup AS (SELECT value FROM {store.json_texts(dialect, ':lookups', 'given')})"
+    topics = f"""(SELECT value FROM {store.json_texts(dialect, ":topics", "given")}
+        UNION SELECT topic FROM (SELECT topic FROM live LIMIT {_COMMON_HITS}) AS first_hits) AS wanted"""
+    source = f"{store.keyed(dialect, 'facts', 'topic', topics)} WHERE {store.is_live(dialect)}"
+    return _lookup_sql(dialect, lookups, [f"facts.{name}" for name in ("position", *store.FIELDS)], source)
+
+
+def _lookup_sql(dialect: str, lookups: str, columns: Sequence[str], source: str) -> str:
+    """Build one statement that finds live and expired hits, and also selects `columns` from `source`.
+
+    `lookups` defines the table `lookup`. A fact may be hit twice. Hidden facts never crowd out a live one.
+    """
+    if dialect == "sqlite":
+        hits = """lookup CROSS JOIN fact_search ON fact_search MATCH lookup.value
+            CROSS JOIN facts ON facts.position = fact_search.rowid"""
+    else:
+        # OFFSET keeps the other conditions out, so that the planner has only this index to choose.
+        hits = f"""lookup, LATERAL (SELECT * FROM facts
+            WHERE words <> '' AND {VECTOR} @@ CAST(lookup.value AS tsquery) OFFSET 0) AS facts"""
+    hit = ", ".join(f"facts.{name}" for name in IndexHit._fields)
+    no_hit, no_columns = (", ".join(["NULL"] * len(names)) for names in (IndexHit._fields, columns))
+    # Few facts are expired, and an event is not worth reading all the others for, so that search stops early.
+    # A limit is a subquery, or PostgreSQL would plan the statement anew for each value.
+    return f"""WITH {lookups},
+        live AS (SELECT {hit} FROM {hits} WHERE {store.is_live(dialect)}
+            LIMIT (SELECT CAST(:most_live AS integer))),
+        expired AS (SELECT {hit}
+            FROM (SELECT facts.* FROM {hits} LIMIT (SELECT 2 * CAST(:most_expired AS integer))) AS facts
+            WHERE {store.is_live(dialect, expired=True)} LIMIT (SELECT CAST(:most_expired AS integer)))
+        SELECT 'other', {no_hit}, {", ".join(columns)} FROM {source}
+        UNION ALL SELECT 'live', live.*, {no_columns} FROM live
+        UNION ALL SELECT 'expired', expired.*, {no_columns} FROM expired"""
+
+
+def _spelled(dialect: str, lookup: Lookup) -> str:
+    if dialect == "sqlite":
+        return " AND ".join(f'"{word}"' for word in lookup)
+    return " & ".join(f"'{word}'" for word in lookup)

@@ -42,6 +42,8 @@ _PIECE = re.compile(r"\d+|[^\W\d_]+")
 
 @dataclass(frozen=True)
 class Reading:
+    """One value that a mapping found in a result."""
+
     mapping: FactMapping
     subject: str | None
     """None when a path in its template gave nothing. So is `record`."""
@@ -50,30 +52,39 @@ class Reading:
 
 
 def learn_from_call(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
+    """Run `learn` as a background task."""
     with run_store.locked(tx, calls.get(tx, lease.subject).run_id) as state:
         follow(state.run)
-        return Done() if learn(tx, state, runtime.config) else WaitFor(_BUSY_SECONDS)
+        return learn(tx, state, runtime.config)
 
 
 def unlearned(state: RunState) -> list[Call]:
+    """Return the calls whose results have yet to be turned into facts."""
     succeeded = (call for call in state.calls if call.has_facts and call.status is CallStatus.SUCCEEDED)
     return [call for call in succeeded if _mark(call) not in state]
 
 
-def learn(tx: Transaction, state: RunState, config: Config) -> bool:
-    """False if memory has another writer. An import may take minutes, and the run is not to wait for it."""
+def learn(tx: Transaction, state: RunState, config: Config) -> JobResult:
+    """Store the facts that `facts` mappings find in a run's results. No other function does.
+
+    The commit that closes a call schedules this as a task, so the facts are stored even if the run stops. The
+    run's next step applies it too, if it gets there first, so that the run finds what it has just read.
+    """
+    if not (pending := unlearned(state)):
+        return Done()
+    # An import may hold memory for minutes, and the run must not wait for it.
     if not store.try_lock(tx):
-        return False
+        return WaitFor(_BUSY_SECONDS)
     try:
         erasure.require_unerased(tx, [state.run.id])
     except erasure.FactErased:
-        return state.run.erased_at is not None
+        return Done() if state.run.erased_at is not None else WaitFor(_BUSY_SECONDS)
     tenant = config.tenants.get(state.run.tenant)
-    for call in unlearned(state):
+    for call in pending:
         state.keep(_mark(call), True)
         if tenant and (tool := tenant.tools.get(call.tool)) and tool.source == call.source:
             _store(tx, state, config, call, tool)
-    return True
+    return Done()
 
 
 def _mark(call: Call) -> content_keys.Key[bool]:
@@ -107,7 +118,10 @@ def _store(tx: Transaction, state: RunState, config: Config, call: Call, tool: T
 def _readers_of_arguments(
     tx: Transaction, state: RunState, tenant: Tenant, call: Call, *quoted: str
 ) -> Readers | None:
-    """Unless the asker typed them, they could repeat something restricted. None if no roles would do."""
+    """Return who may read a fact that quotes arguments, or None if no roles would be safe.
+
+    Unless the asker typed an argument, it could repeat something restricted that the planner has read.
+    """
     if not (quoted and state.run.private):
         return ()
     if all(holds(state.question, each) for each in quoted):
@@ -145,7 +159,7 @@ def _mapped_claim(state: RunState, call: Call, tool: Tool, reading: Reading, rea
 
 
 def readings_of(mapping: FactMapping, arguments: Json, result: Json) -> Iterator[Reading]:
-    """A field that is absent, null or blank says nothing, and gives no reading."""
+    """Apply a mapping to a result. A field that is absent, null or blank gives no reading."""
     for way in _ways([{RESULT: result, ARGUMENTS: arguments}], split_path(mapping.value)):
         if is_plain(way[-1]) or isinstance(way[-1], dict | list):
             record = _filled(mapping.record, way) if mapping.record else None
@@ -153,7 +167,7 @@ def readings_of(mapping: FactMapping, arguments: Json, result: Json) -> Iterator
 
 
 def quoted_arguments(mapping: FactMapping, arguments: Json) -> list[str]:
-    """The words in its facts that a planner chose."""
+    """Return the arguments, chosen by a planner, that the mapping puts into its facts."""
     paths = PLACEHOLDER.findall(f"{mapping.subject}{mapping.record or ''}")
     quoted = (value for path in paths for value in values_at({ARGUMENTS: arguments}, path))
     return [readable(value) for value in quoted if is_plain(value)]
@@ -164,7 +178,7 @@ def is_plain(value: Json) -> bool:
 
 
 def _ways(passed: list[Json], steps: Sequence[str]) -> Iterator[list[Json]]:
-    """For each value that the steps reach, everything on the way to it, so that its siblings can be found."""
+    """Yield the chain of parents down to each value that the steps reach, so its siblings can be found."""
     if not steps:
         yield passed
         return
@@ -185,6 +199,7 @@ def _filled(template: str, way: Sequence[Json]) -> str | None:
 
 
 def remember(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> JsonObject:
+    """Run the `remember` tool. The model chooses a subject and an attribute; the host decides all else."""
     try:
         claim = _proposed_claim(job, tx, state, asker)
         if not store.try_lock(tx):
@@ -205,7 +220,7 @@ def remember(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Js
 
 
 def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Claim:
-    """No refusal quotes the proposal, since it goes into the trail."""
+    """Build a claim from the call, or raise `BadInput`. That goes into the trail, so it quotes nothing."""
     proposed = job.arguments
     cited = cited_call(state.calls, int(proposed["observation"]), before_step=job.call.step)
     # A replay's result may be much older than its call.
@@ -242,7 +257,7 @@ def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor
 
 
 def holds(result: Json, value: str) -> bool:
-    """As the whole of one field, or as a phrase in it. Case and spacing are set aside; keys do not count."""
+    """Return whether a value is a field of a result, or a phrase in one, ignoring case, spacing and keys."""
     wanted = _folded(value)
     if not _PIECE.search(wanted):
         return False
@@ -252,7 +267,7 @@ def holds(result: Json, value: str) -> bool:
 
 
 def could_be_echo(arguments: Json, value: str) -> bool:
-    """The arguments have every word and number of the value, however a tool may have put them together."""
+    """Return whether the arguments hold every word and number of the value, in any order."""
     given = {piece for text in _texts(arguments, keys=True) for piece in _pieces(text)}
     return _pieces(value) <= given
 
@@ -278,6 +293,7 @@ def _texts(value: Json, *, keys: bool) -> Iterator[str]:
 def readers_of_all_seen(
     tx: Transaction, tenant: Tenant, state: RunState, asker: Actor, *, before_step: int
 ) -> Readers:
+    """Return who may read a planner's words, which could repeat anything that it has been shown."""
     answered = (call for call in state.calls if call.status.has_result or call.status is CallStatus.FAILED)
     tools = (tenant.tools.get(call.tool) for call in answered if call.step < before_step)
     acls = [list(tool.roles) for tool in tools if tool]
@@ -289,7 +305,7 @@ def readers_of_all_seen(
 
 
 def _has_heard_from_another_run(tx: Transaction, state: RunState) -> bool:
-    """By a brief, by a delegate's result, or by a private answer earlier in the thread."""
+    """Return whether the run was given a brief, a sub-run's result or a private answer in its thread."""
     return (
         content_keys.HANDOFF_TAKEN in state
         or any(call.delegates for call in state.calls)

@@ -104,7 +104,7 @@ def shown_to(tx: Transaction, run_id: str) -> list[ShownFact]:
 
 
 def note_shown(state: RunState, facts: Sequence[ShownFact], *, withhold: bool = False) -> None:
-    """A fact that was once shown as disputed stays so, since the answer may rest on that showing."""
+    """Add to the facts that a run was shown. One shown as disputed stays so: the answer may rest on it."""
     if withhold:
         facts = [fact.model_copy(update={"withheld": fact.disputed}) for fact in facts]
     known = {fact.id: fact for fact in unscreened(state)}
@@ -181,13 +181,13 @@ def _recall(
 
 
 def _ends_of(text: str) -> str:
-    """People ask before or after what they paste. Its words would cost lookups, and crowd out theirs."""
+    """Keep both ends of a long text. People ask before or after what they paste."""
     most = _SEARCHED_AT_EACH_END
     return text if len(text) <= 2 * most else f"{text[:most]}\n{text[-most:]}"
 
 
 def _within(room: int, found: Sequence[Found], now: int) -> list[Found]:
-    """The sides of a dispute go in together, or not at all."""
+    """Keep the facts that fit in `room` bytes. The sides of a dispute go in together, or not at all."""
     fitting: list[Found] = []
     for _, group in groupby(found, lambda each: each.fact.topic if each.disputed else each.fact.id):
         together = list(group)
@@ -212,7 +212,7 @@ def _for_planner(found: Found, now: int) -> JsonObject:
 
 
 def _age(milliseconds: int) -> str:
-    """Coarse, so that a repeated search gives the same result and is known for a loop."""
+    """Describe an age coarsely, so that a repeated search gives the same result and is seen as a loop."""
     for unit, length in (("day", DAY_MS), ("hour", _HOUR_MS)):
         if (count := milliseconds // length) > 0:
             return f"{count} {unit}{'' if count == 1 else 's'}"
