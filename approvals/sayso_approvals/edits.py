@@ -1,4 +1,4 @@
-"""An approver's edit. It meets the whole gate as the asker's own call would, and in the same two halves.
+"""Applies an approver's edit, which must pass the whole gate as the asker's own call would.
 
 The call keeps its id and its place in the planner's history, and takes the new arguments.
 """
@@ -41,7 +41,7 @@ from sayso_approvals.quorum import Quorum
 
 
 @dataclass(frozen=True)
-class Edit:
+class CheckedEdit:
     """New arguments that fit the tool, with what hooks said of them."""
 
     context: PolicyContext
@@ -58,8 +58,8 @@ class Edit:
 
 def prepare(
     runtime: Runtime, config: Config, approval: Approval, arguments: JsonObject
-) -> Edit | DecisionRefused:
-    """This waits for hooks, so no transaction may be open."""
+) -> CheckedEdit | DecisionRefused:
+    """Validate new arguments and put them to the hooks. Hooks are slow, so no transaction may be open."""
     tenant, say = config.tenants[approval.tenant], translator_for(config, approval.tenant)
     names = [
         content_keys.QUESTION,
@@ -74,7 +74,7 @@ def prepare(
         if not (stored := contents.named(tx, [run.id], names)):  # erased
             return _gone(say)
         (judged,) = contents.judged_arguments(tx, [(run.id, call.id)])
-        said = contents.hook_results_of(tx, [run.id])[run.id]
+        hook_results = contents.hook_results_of(tx, [run.id])[run.id]
         pinned = pins.of_tools(
             tx, tenant, [call.tool, *([settings.precheck.tool] if settings.precheck else [])]
         )
@@ -86,9 +86,9 @@ def prepare(
         return DecisionRefused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
     contracts = {tool: pin.contract for tool, pin in pinned.items() if pin.contract and not pin.offered}
     carried = [
-        each
+        result
         for name in (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
-        for each in said.get(name, ())
+        for result in hook_results.get(name, ())
     ]
     context = PolicyContext(config, runtime.keys, run, asker, contracts, carried)
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
@@ -98,7 +98,7 @@ def prepare(
     has_its_state = (run.id, names[2]) in stored and _asks_the_same(
         context, settings, judged or present, outcome.arguments
     )
-    return Edit(
+    return CheckedEdit(
         context,
         outcome,
         changes_nothing=outcome.digest == call.digest,
@@ -108,13 +108,15 @@ def prepare(
 
 
 def apply(
-    tx: Transaction, state: RunState, panel: Quorum, edit: Edit, editor: Actor, reason: str | None
+    tx: Transaction, state: RunState, quorum: Quorum, edit: CheckedEdit, editor: Actor, reason: str | None
 ) -> Approval:
-    """Raises `Refused`, having changed nothing, unless the gate would allow the call or ask about it."""
-    tx, approval, context, candidate = tx, panel.approval, edit.context, edit.candidate
+    """Give the call its new arguments. If the gate refuses, raise `DecisionRefused` and change nothing."""
+    approval, context, candidate = quorum.approval, edit.context, edit.candidate
     call, say = calls.get(tx, approval.call_id), translator_for(context.config, approval.tenant)
-    known = PrecedentFinder(tx, state, context, calls.of_runs(tx, [call.run_id]), [candidate], replacing=call)
-    precedents = known.bearing_on(candidate)
+    finder = PrecedentFinder(
+        tx, state, context, calls.of_runs(tx, [call.run_id]), [candidate], replacing=call
+    )
+    precedents = finder.bearing_on(candidate)
     verdict = gate.judge(context, candidate, precedents)
     if verdict.ruling is None or verdict.ruling.decision == "deny":
         raise _refusal(say, verdict, candidate)
@@ -122,16 +124,16 @@ def apply(
     ruling = verdict.ruling
     if ruling.decision == "allow":
         ruling = Ruling("ask", call.rule, call.approvers, approval.reason)
-    if any(group not in panel.tenant.approvers for group in ruling.groups):
+    if any(group not in quorum.tenant.approvers for group in ruling.groups):
         raise _gone(say)
 
-    call = _rewrite_call(tx, state, known, call, edit, ruling)
+    call = _rewrite_call(tx, state, finder, call, edit, ruling)
     digest = _replace_contents(tx, state, approval, edit, editor, reason)
     totals.release(tx, state, call, approval.edits)
     totals.reserve(tx, state, call, candidate.arguments, precedents.totals)
     store.supersede_votes(tx, approval.id, state.now)
     if edit.is_a_vote:
-        _pass_on(tx, state, panel, editor, ruling)
+        _pass_on(tx, state, quorum, editor, ruling)
     edited = store.update(
         tx,
         approval,
@@ -154,7 +156,7 @@ def apply(
 
 
 def _rewrite_call(
-    tx: Transaction, state: RunState, known: PrecedentFinder, call: Call, edit: Edit, ruling: Ruling
+    tx: Transaction, state: RunState, finder: PrecedentFinder, call: Call, edit: CheckedEdit, ruling: Ruling
 ) -> Call:
     candidate = edit.candidate
     new = replace(
@@ -170,7 +172,7 @@ def _rewrite_call(
         effect=edit.context.tenant.tools[call.tool].effect,
     )
     if new.holds_key:
-        new = known.take_key(new)
+        new = finder.take_key(new)
     changes = {name: value for name, value in vars(new).items() if value != getattr(call, name)}
     state.move_call(call, changes.pop("status", call.status), **changes)
     # Those that waited for this call, as their twin, are its twin no longer.
@@ -180,9 +182,9 @@ def _rewrite_call(
 
 
 def _replace_contents(
-    tx: Transaction, state: RunState, approval: Approval, edit: Edit, editor: Actor, reason: str | None
+    tx: Transaction, state: RunState, approval: Approval, edit: CheckedEdit, editor: Actor, reason: str | None
 ) -> str:
-    """Return the digest of the new arguments."""
+    """Store the new arguments, keep the old ones as superseded, and return the new digest."""
     call_id, candidate = approval.call_id, edit.candidate
     replaced = [
         content_keys.arguments(call_id),
@@ -210,11 +212,11 @@ def _replace_contents(
     return state.keep(content_keys.arguments(call_id), candidate.sent)
 
 
-def _pass_on(tx: Transaction, state: RunState, panel: Quorum, editor: Actor, ruling: Ruling) -> None:
-    """A group that the rules no longer ask is done only if the editor's vote alone is its quorum."""
-    for ask in panel.deciding:
-        if ask.approvers not in ruling.groups and panel.need_of(ask, [editor]).is_met:
-            store.update_request(tx, ask, decides=False)
+def _pass_on(tx: Transaction, state: RunState, quorum: Quorum, editor: Actor, ruling: Ruling) -> None:
+    """Release each group that the rules no longer ask, if the editor's vote alone meets its quorum."""
+    for request in quorum.deciding:
+        if request.approvers not in ruling.groups and quorum.need_of(request, [editor]).is_met:
+            store.update_request(tx, request, decides=False)
 
 
 def _asks_the_same(context: PolicyContext, settings: Tool, before: JsonObject, after: JsonObject) -> bool:
@@ -224,7 +226,7 @@ def _asks_the_same(context: PolicyContext, settings: Tool, before: JsonObject, a
         return False
     read = context.tenant.tools[precheck.tool]
     try:
-        first, second = (arguments_for(precheck, contract, read, each) for each in (before, after))
+        first, second = (arguments_for(precheck, contract, read, arguments) for arguments in (before, after))
     except BadInput:
         return False
     return canonical(first) == canonical(second)

@@ -61,6 +61,8 @@ class Approval:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupRequest:
+    """The request to one group of approvers, with that group's timers."""
+
     approval_id: str
     approvers: str
     channel: str | None
@@ -76,7 +78,7 @@ class GroupRequest:
 
     @property
     def card_key(self) -> str:
-        """Groups in one channel share a card."""
+        """The outbox key of its card. Groups in one channel share a card."""
         return f"card:{self.approval_id}:{self.channel or ''}"
 
     @property
@@ -86,6 +88,8 @@ class GroupRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class Vote:
+    """One person's decision. It is never deleted: one that no longer counts is marked as superseded."""
+
     approval_id: str
     number: int
     person: str
@@ -123,10 +127,10 @@ class UnfitEdit(BadInput):
 
 
 def next_digest(approval: Approval, call: Call) -> str:
-    """Chained, so that editing a call back to what it was revives no decision made on the old version."""
+    """Return the digest of an edited approval. It is chained, so undoing an edit revives no old decision."""
     return hashlib.sha256(f"{approval.digest} {call.digest}".encode()).hexdigest()
 
 
 def event_fields(approval: Approval) -> dict[str, str]:
-    """What each of its events says."""
+    """Return the fields that every event about this approval has."""
     return {"approval": approval.id, "call": approval.call_id, "tool": approval.tool}

@@ -1,7 +1,7 @@
 """Who may read and decide an approval, and whether its votes are enough, by today's roles and groups.
 
 It needs the quorum of every group that `decides`. One vote counts in each of those that its author is in.
-After escalation a backup's members fill seats too, and then the larger quorum of the two holds.
+After escalation a backup's members may vote too, and then the larger quorum of the two holds.
 """
 
 from collections.abc import Collection, Sequence
@@ -44,6 +44,8 @@ class VotingRight:
 
 @dataclass(frozen=True)
 class Quorum:
+    """An approval with its groups and votes, judged by today's configuration."""
+
     tenant: Tenant
     approval: Approval
     asks: Sequence[GroupRequest]
@@ -53,26 +55,28 @@ class Quorum:
 
     @classmethod
     def of(cls, tx: Transaction, tenant: Tenant, approval: Approval) -> "Quorum":
-        return cls.of_each(tx, tenant, [approval])[0]
+        return cls.of_many(tx, tenant, [approval])[0]
 
     @classmethod
-    def of_each(cls, tx: Transaction, tenant: Tenant, approvals: Sequence[Approval]) -> list["Quorum"]:
-        ids = [each.id for each in approvals]
-        asked, cast = store.requests_of(tx, ids), store.votes_of(tx, ids)
-        panels = []
-        for each in approvals:
-            standing = [vote for vote in cast[each.id] if each.status.is_open and not vote.superseded_at]
+    def of_many(cls, tx: Transaction, tenant: Tenant, approvals: Sequence[Approval]) -> list["Quorum"]:
+        ids = [approval.id for approval in approvals]
+        requests, votes = store.requests_of(tx, ids), store.votes_of(tx, ids)
+        quorums = []
+        for approval in approvals:
+            standing = [
+                vote for vote in votes[approval.id] if approval.status.is_open and not vote.superseded_at
+            ]
             supporters = [actor for vote in standing if (actor := find_actor(tx, tenant, vote.person))]
-            panels.append(cls(tenant, each, asked[each.id], cast[each.id], supporters))
-        return panels
+            quorums.append(cls(tenant, approval, requests[approval.id], votes[approval.id], supporters))
+        return quorums
 
     @property
     def deciding(self) -> list[GroupRequest]:
-        return [ask for ask in self.asks if ask.decides]
+        return [request for request in self.asks if request.decides]
 
     @property
     def needs(self) -> list[Need]:
-        return [self.need_of(ask, self.supporters) for ask in self.deciding]
+        return [self.need_of(request, self.supporters) for request in self.deciding]
 
     @property
     def is_satisfied(self) -> bool:
@@ -80,45 +84,54 @@ class Quorum:
 
     @property
     def awaited(self) -> list[GroupRequest]:
-        return [ask for ask in self.deciding if not self.need_of(ask, self.supporters).is_met]
+        return [request for request in self.deciding if not self.need_of(request, self.supporters).is_met]
 
     def may_read(self, actor: Actor) -> bool:
-        groups = (self.tenant.approvers.get(ask.approvers) for ask in self.asks)
+        groups = (self.tenant.approvers.get(request.approvers) for request in self.asks)
         is_member = any(group and group.role in actor.roles for group in groups)
         return is_member or actor.is_ops or actor.person == self.approval.requester
 
-    def seat_of(self, actor: Actor) -> VotingRight | None:
-        seats = (self._seat_in(ask, actor) for ask in self.deciding)
-        return min(filter(None, seats), key=lambda seat: seat.since, default=None)
+    def right_of(self, actor: Actor) -> VotingRight | None:
+        rights = (self._right_in(request, actor) for request in self.deciding)
+        return min(filter(None, rights), key=lambda right: right.since, default=None)
 
-    def need_of(self, ask: GroupRequest, supporters: Sequence[Actor]) -> Need:
-        if (group := self.tenant.approvers.get(ask.approvers)) is None:
-            return Need(ask.approvers, ask.approvers, None, 0, 1)
-        seated = {actor.person: seat for actor in supporters if (seat := self._seat_in(ask, actor))}
-        doubles = min(self._possible_doubles(ask, seated), key=len)
-        seats = [seat for person, seat in seated.items() if person not in doubles]
-        own, backup = sum(seat.approvers == ask.approvers for seat in seats), self._backup_of(ask)
-        helped = backup and own < min(group.quorum, len(seats))
+    def need_of(self, request: GroupRequest, supporters: Sequence[Actor]) -> Need:
+        if (group := self.tenant.approvers.get(request.approvers)) is None:
+            return Need(request.approvers, request.approvers, None, 0, 1)
+        by_person = {actor.person: right for actor in supporters if (right := self._right_in(request, actor))}
+        doubles = min(self._possible_doubles(request, by_person), key=len)
+        rights = [right for person, right in by_person.items() if person not in doubles]
+        own, backup = sum(right.approvers == request.approvers for right in rights), self._backup_of(request)
+        helped = backup and own < min(group.quorum, len(rights))
         quorum = max(group.quorum, backup.quorum) if backup and helped else group.quorum
-        return Need(ask.approvers, group.role, backup.role if backup else None, len(seats), quorum)
+        return Need(request.approvers, group.role, backup.role if backup else None, len(rights), quorum)
 
-    def _seat_in(self, ask: GroupRequest, actor: Actor) -> VotingRight | None:
-        group, backup = self.tenant.approvers.get(ask.approvers), self._backup_of(ask)
+    def _right_in(self, request: GroupRequest, actor: Actor) -> VotingRight | None:
+        group, backup = self.tenant.approvers.get(request.approvers), self._backup_of(request)
         requester = self.approval.requester
-        is_own = actor.person == requester or all(self._possible_doubles(ask, [actor.person, requester]))
+        is_own = actor.person == requester or all(self._possible_doubles(request, [actor.person, requester]))
         if group is None or (is_own and not group.allow_requester):
             return None
         version_at = self.approval.asked_at or 0
         if group.role in actor.roles:
-            return VotingRight(ask.approvers, max(ask.asked_at, version_at))
-        if backup and ask.backup and backup.role in actor.roles and (backup.allow_requester or not is_own):
-            return VotingRight(ask.backup, max(ask.escalate_at or 0, version_at))
+            return VotingRight(request.approvers, max(request.asked_at, version_at))
+        if (
+            backup
+            and request.backup
+            and backup.role in actor.roles
+            and (backup.allow_requester or not is_own)
+        ):
+            return VotingRight(request.backup, max(request.escalate_at or 0, version_at))
         return None
 
-    def _possible_doubles(self, ask: GroupRequest, people: Collection[str]) -> tuple[list[str], list[str]]:
+    def _possible_doubles(
+        self, request: GroupRequest, people: Collection[str]
+    ) -> tuple[list[str], list[str]]:
         """Return the listed approvers with no Slack id, and the unlisted people whom they could be."""
         roles = {
-            group.role for group in (self.tenant.approvers.get(ask.approvers), self._backup_of(ask)) if group
+            group.role
+            for group in (self.tenant.approvers.get(request.approvers), self._backup_of(request))
+            if group
         }
         without_id = [
             person
@@ -129,8 +142,10 @@ class Quorum:
         ]
         return without_id, list(filter(unlisted_user, people))
 
-    def _backup_of(self, ask: GroupRequest) -> ApproverGroup | None:
-        group = self.tenant.approvers.get(ask.approvers)
+    def _backup_of(self, request: GroupRequest) -> ApproverGroup | None:
+        group = self.tenant.approvers.get(request.approvers)
         return (
-            self.tenant.approvers[ask.backup] if group and ask.backup and group.backup == ask.backup else None
+            self.tenant.approvers[request.backup]
+            if group and request.backup and group.backup == request.backup
+            else None
         )

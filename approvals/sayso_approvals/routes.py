@@ -13,7 +13,7 @@ from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWin
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.incidents import Incident
 from sayso_approvals.fatigue.report import EscalationReport, report_for
-from sayso_approvals.fatigue.stats import TimeRange
+from sayso_approvals.fatigue.stats import Period
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.views import ApprovalView, read_one, read_page
@@ -65,7 +65,7 @@ def report_escalations(
     rule: str | None = None,
 ) -> EscalationReport:
     """The calls proposed from `since` to just before `until`. Without `ops`, only the caller's own votes."""
-    period = TimeRange(_as_stored(since), _as_stored(until))
+    period = Period(_as_stored(since), _as_stored(until))
     if period.since is not None and period.until is not None and period.since > period.until:
         raise BadInput("`since` is after `until`.")
     return report_for(runtime, caller, period, tool, rule)

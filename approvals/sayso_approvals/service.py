@@ -48,7 +48,7 @@ T = TypeVar("T")
 
 
 def request_approval(tx: Transaction, state: RunState, config: Config, call: Call, ruling: Ruling) -> None:
-    """While the call's precheck is being read, nobody is asked yet."""
+    """Create the approval for a call that the gate asked about. Approvers see it after any precheck."""
     if ruling.approvers is None or call.digest is None:
         raise ValueError("Only a call that the gate asked about can be put to approvers.")
     tenant = config.tenants[call.tenant]
@@ -75,8 +75,8 @@ def request_approval(tx: Transaction, state: RunState, config: Config, call: Cal
 def put_to_approvers(
     tx: Transaction, state: RunState, tenant: Tenant, approval: Approval, call: Call
 ) -> Approval:
-    """Open its present version to the votes of the call's groups. A new group restarts the expiry."""
-    earlier = {ask.approvers: ask for ask in store.requests_of(tx, [approval.id])[approval.id]}
+    """Open the approval's present version to the votes of the call's groups. A new group restarts expiry."""
+    earlier = {request.approvers: request for request in store.requests_of(tx, [approval.id])[approval.id]}
     joining = [name for name in groups_in(call.approvers) if not (name in earlier and earlier[name].decides)]
     for name in joining:
         _start_deciding(tx, state, tenant, approval, name, earlier.get(name))
@@ -125,10 +125,14 @@ def close(
             edited=edited,
             **details,
         )
-        said = {"gen_ai.tool.call.id": approval.call_id, "sayso.approval.status": str(status)}
+        attributes = {"gen_ai.tool.call.id": approval.call_id, "sayso.approval.status": str(status)}
         tx.after_commit.append(
             partial(
-                report_wait, state.run, Span(f"approval {approval.tool}", said), approval.asked_at, state.now
+                report_wait,
+                state.run,
+                Span(f"approval {approval.tool}", attributes),
+                approval.asked_at,
+                state.now,
             )
         )
     return store.update(tx, approval, status=status, decided_by=by, closed_at=state.now)
@@ -164,7 +168,7 @@ def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision,
 
 
 class Voter:
-    """A person, and the version of an approval that they read. Each refusal is audited, then raised."""
+    """Acts for one person on the version of an approval that they read. A refusal is audited, then raised."""
 
     def __init__(
         self, runtime: Runtime, actor: Actor, approval_id: str, digest: str, door: Door, *, confirmed: bool
@@ -179,8 +183,8 @@ class Voter:
         self._confirmed = confirmed
 
     def check_standing(self) -> Approval:
-        """For what comes before a decision, such as a modal. It changes nothing."""
-        return self._seated(lambda _tx, _state, panel, _seat: panel.approval)
+        """Raise unless the person may vote now. Call it before opening a modal."""
+        return self._as_voter(lambda _tx, _state, quorum, _right: quorum.approval)
 
     def approve(self) -> Approval:
         return self._voting(self._approve)
@@ -188,14 +192,14 @@ class Voter:
     def reject(self, typed: str | None) -> Approval:
         reason = as_reason(typed)
 
-        def act(tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
-            approval, person = panel.approval, self._actor.person
+        def act(tx: Transaction, state: RunState, quorum: Quorum, right: VotingRight) -> Approval:
+            approval, person = quorum.approval, self._actor.person
             store.supersede_votes(tx, approval.id, state.now, only_of=person)
-            self._cast(tx, state, panel, seat, "reject", approval.digest)
+            self._cast(tx, state, quorum, right, "reject", approval.digest)
             digest = state.keep(content_keys.rejection(approval.call_id), reason) if reason else None
             rejected = close(tx, state, approval, ApprovalStatus.REJECTED, person, reason_digest=digest)
-            told = f"{person} rejected this call." + (f" Their reason: {reason}" if reason else "")
-            state.close_call(state.call(approval.call_id), CallStatus.REJECTED, told)
+            message = f"{person} rejected this call." + (f" Their reason: {reason}" if reason else "")
+            state.close_call(state.call(approval.call_id), CallStatus.REJECTED, message)
             return rejected
 
         return self._voting(act)
@@ -203,34 +207,34 @@ class Voter:
     def edit(self, arguments: dict[str, Any], reason: str | None) -> Approval:
         # First, so that no hook runs for an outsider, and no schema's complaint tells them anything.
         approval = self.check_standing()
-        draft = edits.prepare(self._runtime, self._config, approval, arguments)
+        edit = edits.prepare(self._runtime, self._config, approval, arguments)
 
-        def act(tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
-            if isinstance(draft, DecisionRefused):
-                raise draft
-            if draft.changes_nothing:
-                return self._approve(tx, state, panel, seat)
-            self._require_alertness(tx, state, panel)
-            edited = edits.apply(tx, state, panel, draft, self._actor, as_reason(reason))
-            if not draft.needs_new_state:
-                edited = put_to_approvers(tx, state, panel.tenant, edited, state.call(edited.call_id))
-            self._cast(tx, state, panel, seat, "edit", edited.digest, counts=draft.is_a_vote)
-            return self._approve_if_enough(tx, state, Quorum.of(tx, panel.tenant, edited))
+        def act(tx: Transaction, state: RunState, quorum: Quorum, right: VotingRight) -> Approval:
+            if isinstance(edit, DecisionRefused):
+                raise edit
+            if edit.changes_nothing:
+                return self._approve(tx, state, quorum, right)
+            self._require_alertness(tx, state, quorum)
+            edited = edits.apply(tx, state, quorum, edit, self._actor, as_reason(reason))
+            if not edit.needs_new_state:
+                edited = put_to_approvers(tx, state, quorum.tenant, edited, state.call(edited.call_id))
+            self._cast(tx, state, quorum, right, "edit", edited.digest, counts=edit.is_a_vote)
+            return self._approve_if_enough(tx, state, Quorum.of(tx, quorum.tenant, edited))
 
         return self._voting(act)
 
-    def _approve(self, tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
-        if all(each.person != self._actor.person for each in panel.supporters):
-            self._require_alertness(tx, state, panel)
-            self._cast(tx, state, panel, seat, "approve", panel.approval.digest)
-            panel = Quorum.of(tx, panel.tenant, panel.approval)
-        elif not panel.is_satisfied:  # it can be, if the quorum has been lowered
+    def _approve(self, tx: Transaction, state: RunState, quorum: Quorum, right: VotingRight) -> Approval:
+        if all(supporter.person != self._actor.person for supporter in quorum.supporters):
+            self._require_alertness(tx, state, quorum)
+            self._cast(tx, state, quorum, right, "approve", quorum.approval.digest)
+            quorum = Quorum.of(tx, quorum.tenant, quorum.approval)
+        elif not quorum.is_satisfied:  # it can be, if the quorum has been lowered
             raise DecisionRefused("second_vote", Conflict(self._say("refused_second_vote")))
-        return self._approve_if_enough(tx, state, panel)
+        return self._approve_if_enough(tx, state, quorum)
 
-    def _approve_if_enough(self, tx: Transaction, state: RunState, panel: Quorum) -> Approval:
-        approval = panel.approval
-        if not panel.is_satisfied:
+    def _approve_if_enough(self, tx: Transaction, state: RunState, quorum: Quorum) -> Approval:
+        approval = quorum.approval
+        if not quorum.is_satisfied:
             state.schedule(Task.TEND_APPROVAL, approval.call_id)
             return approval
         call = state.call(approval.call_id)
@@ -241,68 +245,68 @@ class Voter:
         self,
         tx: Transaction,
         state: RunState,
-        panel: Quorum,
-        seat: VotingRight,
+        quorum: Quorum,
+        right: VotingRight,
         verdict: Verdict,
         digest: str,
         *,
         counts: bool = True,
     ) -> None:
         vote = Vote(
-            approval_id=panel.approval.id,
-            number=len(panel.votes) + 1,
+            approval_id=quorum.approval.id,
+            number=len(quorum.votes) + 1,
             person=self._actor.person,
-            approvers=seat.approvers,
+            approvers=right.approvers,
             verdict=verdict,
             digest=digest,
             door=self._door,
-            asked_at=seat.since,
+            asked_at=right.since,
             created_at=state.now,
             superseded_at=None if counts else state.now,
         )
         store.insert_vote(tx, vote)
-        about = event_fields(panel.approval)
-        state.record(EventType.APPROVAL_VOTED, **about, by=vote.person, verdict=verdict, door=vote.door)
+        fields = event_fields(quorum.approval)
+        state.record(EventType.APPROVAL_VOTED, **fields, by=vote.person, verdict=verdict, door=vote.door)
 
-    def _require_alertness(self, tx: Transaction, state: RunState, panel: Quorum) -> None:
+    def _require_alertness(self, tx: Transaction, state: RunState, quorum: Quorum) -> None:
         if not self._confirmed:
-            confirmation.require_alertness(tx, state, panel, self._actor.person, self._say)
+            confirmation.require_alertness(tx, state, quorum, self._actor.person, self._say)
 
     def _voting(self, act: Callable[[Transaction, RunState, Quorum, VotingRight], Approval]) -> Approval:
-        def watched(tx: Transaction, state: RunState, panel: Quorum, seat: VotingRight) -> Approval:
-            approval = act(tx, state, panel, seat)
+        def watched(tx: Transaction, state: RunState, quorum: Quorum, right: VotingRight) -> Approval:
+            approval = act(tx, state, quorum, right)
             confirmation.watch(tx, state, self._config, self._actor.person)
             return approval
 
-        return self._seated(watched)
+        return self._as_voter(watched)
 
-    def _seated(self, act: Callable[[Transaction, RunState, Quorum, VotingRight], T]) -> T:
+    def _as_voter(self, act: Callable[[Transaction, RunState, Quorum, VotingRight], T]) -> T:
         tenant_id, person = self._actor.tenant_id, self._actor.person
         with (
             self._runtime.ledger.write(tenant_id) as tx,
             run_store.locked(tx, store.get(tx, self._approval_id).run_id) as state,
         ):
             approval = expire_if_due(tx, state, store.get(tx, self._approval_id))
-            panel = Quorum.of(tx, self._config.tenants[tenant_id], approval)
+            quorum = Quorum.of(tx, self._config.tenants[tenant_id], approval)
             try:
-                return act(tx, state, panel, self._seat(tx, state, panel))
+                return act(tx, state, quorum, self._voting_right(tx, state, quorum))
             except DecisionRefused as refusal:
                 state.record(EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause)
                 error = refusal.error
         # Raised only now, so that the attempt stays in the trail.
         raise error
 
-    def _seat(self, tx: Transaction, state: RunState, panel: Quorum) -> VotingRight:
-        say, actor, approval = self._say, self._actor, panel.approval
-        if not panel.may_read(actor):
+    def _voting_right(self, tx: Transaction, state: RunState, quorum: Quorum) -> VotingRight:
+        say, actor, approval = self._say, self._actor, quorum.approval
+        if not quorum.may_read(actor):
             raise DecisionRefused("not_approver", Forbidden(say("refused_outsider")))
         if not approval.status.is_open:
-            outcome = wording.outcome(say, views_of(tx, panel.tenant, [panel])[0])
+            outcome = wording.outcome(say, views_of(tx, quorum.tenant, [quorum])[0])
             raise DecisionRefused("closed", Conflict(say("refused_closed", outcome=outcome)))
         if approval.status is ApprovalStatus.CHECKING:
             raise DecisionRefused("checking", Conflict(say("card_checking")))
-        if (seat := panel.seat_of(actor)) is None:
-            roles = dict.fromkeys(role for need in panel.needs for role in need.roles)
+        if (right := quorum.right_of(actor)) is None:
+            roles = dict.fromkeys(role for need in quorum.needs for role in need.roles)
             if actor.roles.intersection(roles):
                 why = "refused_own_request" if actor.person == approval.requester else "refused_maybe_own"
                 raise DecisionRefused("own_request", Forbidden(say(why)))
@@ -311,7 +315,7 @@ class Voter:
             )
         if self._digest != approval.digest:
             raise DecisionRefused("stale_digest", Conflict(say("refused_stale_digest")))
-        return seat
+        return right
 
 
 def _expiry(state: RunState, tenant: Tenant, groups: Sequence[str]) -> int:
@@ -328,7 +332,7 @@ def _start_deciding(
 ) -> None:
     group = tenant.approvers[name]
     now, delay = state.now, group.escalation_delay
-    ask = GroupRequest(
+    request = GroupRequest(
         approval_id=approval.id,
         approvers=name,
         channel=earlier.channel if earlier else group.channel,
@@ -338,6 +342,6 @@ def _start_deciding(
         escalate_at=now + milliseconds(delay) if delay else None,
     )
     if earlier:
-        store.update_request(tx, earlier, **vars(ask))
+        store.update_request(tx, earlier, **vars(request))
     else:
-        store.insert_request(tx, ask)
+        store.insert_request(tx, request)

@@ -130,7 +130,7 @@ _UPDATE = scope.update(approvals).where(_row.id == sa.bindparam("wanted"))
 
 _request = asks.c
 _REQUESTS_OF = (
-    scope.select(asks, *(_request[each.name] for each in fields(GroupRequest)))
+    scope.select(asks, *(_request[field.name] for field in fields(GroupRequest)))
     .where(_request.approval_id.in_(sa.bindparam("approval_ids", expanding=True)))
     .order_by(_request.asked_at, _request.approvers)
 )
@@ -141,7 +141,7 @@ _UPDATE_REQUEST = scope.update(asks).where(
 
 _vote = votes.c
 _VOTES_OF = (
-    scope.select(votes, *(_vote[each.name] for each in fields(Vote)))
+    scope.select(votes, *(_vote[field.name] for field in fields(Vote)))
     .where(_vote.approval_id.in_(sa.bindparam("approval_ids", expanding=True)))
     .order_by(_vote.number)
 )
@@ -177,7 +177,7 @@ def page(
     status: ApprovalStatus | None,
     reader: tuple[str, Collection[str]] | None,
 ) -> Page[Approval]:
-    """`reader` is a person and their groups, or None for all of the tenant's."""
+    """List approvals, newest first. `reader` is a person and their groups, or None for all."""
     query = _SHOWN
     if status is not None:
         query = query.where(_row.status == status)
@@ -189,36 +189,38 @@ def page(
 def pending_for(
     tx: Transaction, window: Window, person: str, groups: Collection[str], allowing_own: Collection[str]
 ) -> Page[Approval]:
-    ask = asks.c
-    not_their_own = (_row.requester != person) | ask.approvers.in_(allowing_own)
+    request = asks.c
+    not_their_own = (_row.requester != person) | request.approvers.in_(allowing_own)
     query = _SHOWN.where(
         _row.status == ApprovalStatus.PENDING,
-        _has(asks, ask.decides, ask.approvers.in_(groups) | ask.backup.in_(groups), not_their_own),
+        _has(
+            asks, request.decides, request.approvers.in_(groups) | request.backup.in_(groups), not_their_own
+        ),
         ~_has(votes, votes.c.person == person, votes.c.superseded_at.is_(None)),
     )
     return newest_first(tx, approvals, query, window, Approval)
 
 
 def requests_of(tx: Transaction, approval_ids: Collection[str]) -> dict[str, list[GroupRequest]]:
-    found = defaultdict(list)
+    by_approval = defaultdict(list)
     for row in tx.run(_REQUESTS_OF, approval_ids=list(approval_ids)):
-        found[row.approval_id].append(GroupRequest(**row._mapping))
-    return found
+        by_approval[row.approval_id].append(GroupRequest(**row._mapping))
+    return by_approval
 
 
-def insert_request(tx: Transaction, ask: GroupRequest) -> None:
-    tx.run(scope.insert(asks), **vars(ask))
+def insert_request(tx: Transaction, request: GroupRequest) -> None:
+    tx.run(scope.insert(asks), **vars(request))
 
 
-def update_request(tx: Transaction, ask: GroupRequest, **changes: object) -> None:
-    tx.run(_UPDATE_REQUEST, this_approval=ask.approval_id, this_group=ask.approvers, **changes)
+def update_request(tx: Transaction, request: GroupRequest, **changes: object) -> None:
+    tx.run(_UPDATE_REQUEST, this_approval=request.approval_id, this_group=request.approvers, **changes)
 
 
 def votes_of(tx: Transaction, approval_ids: Collection[str]) -> dict[str, list[Vote]]:
-    found = defaultdict(list)
+    by_approval = defaultdict(list)
     for row in tx.run(_VOTES_OF, approval_ids=list(approval_ids)):
-        found[row.approval_id].append(Vote(**row._mapping))
-    return found
+        by_approval[row.approval_id].append(Vote(**row._mapping))
+    return by_approval
 
 
 def insert_vote(tx: Transaction, vote: Vote) -> None:

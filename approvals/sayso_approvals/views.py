@@ -96,32 +96,44 @@ class ApprovalView(BaseModel):
     expires_at: datetime
 
 
-def views_of(tx: Transaction, tenant: Tenant, panels: Sequence[Quorum]) -> list[ApprovalView]:
-    """Read the approvals first. An edit in between then gives an old digest, on which nobody can decide."""
-    shown = [panel.approval for panel in panels]
-    run_ids = {each.run_id for each in shown}
-    made, asked_in = {call.id: call for call in calls.of_runs(tx, run_ids)}, runs.by_ids(tx, run_ids)
+def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list[ApprovalView]:
+    """Build a view of each approval.
+
+    The approvals are read before their content. An edit in between gives an old digest, which nobody can use.
+    """
+    shown = [quorum.approval for quorum in quorums]
+    run_ids = {approval.run_id for approval in shown}
+    by_id, asked_in = {call.id: call for call in calls.of_runs(tx, run_ids)}, runs.by_ids(tx, run_ids)
     names = [
         content_keys.QUESTION,
-        *(name for each in shown for name in _content_names(each.call_id).values()),
+        *(name for approval in shown for name in _content_names(approval.call_id).values()),
     ]
     stored = contents.named(tx, run_ids, names)
-    flags = contents.hook_results_for_approver(tx, [(each.run_id, each.call_id) for each in shown])
-    pinned = pins.of_tools(tx, tenant, {each.tool for each in shown} & tenant.tools.keys())
+    flags = contents.hook_results_for_approver(
+        tx, [(approval.run_id, approval.call_id) for approval in shown]
+    )
+    pinned = pins.of_tools(tx, tenant, {approval.tool for approval in shown} & tenant.tools.keys())
     described = {tool: pin.contract.description for tool, pin in pinned.items() if pin.contract}
     return [
-        _view(panel, asked_in[each.run_id], made[each.call_id], stored, flags[each.call_id], described)
-        for panel, each in zip(panels, shown, strict=True)
+        _view(
+            quorum,
+            asked_in[approval.run_id],
+            by_id[approval.call_id],
+            stored,
+            flags[approval.call_id],
+            described,
+        )
+        for quorum, approval in zip(quorums, shown, strict=True)
     ]
 
 
 def read_one(runtime: Runtime, reader: Actor, approval_id: str) -> ApprovalView:
     tenant = runtime.config.tenants[reader.tenant_id]
     with runtime.ledger.read(reader.tenant_id) as tx:
-        panel = Quorum.of(tx, tenant, store.get(tx, approval_id))
-        if panel.may_read(reader):
-            return views_of(tx, tenant, [panel])[0]
-    with runtime.ledger.write(reader.tenant_id) as tx, run_store.locked(tx, panel.approval.run_id) as state:
+        quorum = Quorum.of(tx, tenant, store.get(tx, approval_id))
+        if quorum.may_read(reader):
+            return views_of(tx, tenant, [quorum])[0]
+    with runtime.ledger.write(reader.tenant_id) as tx, run_store.locked(tx, quorum.approval.run_id) as state:
         state.record(EventType.READING_REFUSED, approval=approval_id, by=reader.person)
     raise NotFound("There is no such approval.")
 
@@ -136,7 +148,7 @@ def read_page(
 
 
 def read_decidable(runtime: Runtime, reader: Actor, window: Window) -> Page[ApprovalView]:
-    """Those that wait for this person's vote."""
+    """List the approvals that wait for this person's vote."""
     tenant = runtime.config.tenants[reader.tenant_id]
     with runtime.ledger.read(reader.tenant_id) as tx:
         return _page_of_views(tx, tenant, _decidable(tx, tenant, reader, window))
@@ -149,11 +161,11 @@ def count_decidable(tx: Transaction, tenant: Tenant, reader: Actor, most: int) -
 def may_vote(runtime: Runtime, reader: Actor, approval_id: str) -> bool:
     tenant = runtime.config.tenants[reader.tenant_id]
     with runtime.ledger.read(reader.tenant_id) as tx:
-        return Quorum.of(tx, tenant, store.get(tx, approval_id)).seat_of(reader) is not None
+        return Quorum.of(tx, tenant, store.get(tx, approval_id)).right_of(reader) is not None
 
 
 def contract_to_edit_by(runtime: Runtime, tenant_id: str, tool: str) -> Contract:
-    """Raises `Conflict` if the tool has gone or is withheld."""
+    """Return the tool's pinned contract. Raises `Conflict` if the tool has gone or is withheld."""
     config = runtime.config
     tenant = config.tenants[tenant_id]
     with runtime.ledger.read(tenant_id) as tx:
@@ -181,7 +193,7 @@ def _groups_of(tenant: Tenant, actor: Actor) -> list[str]:
 
 
 def _page_of_views(tx: Transaction, tenant: Tenant, page: Page[Approval]) -> Page[ApprovalView]:
-    return Page(views_of(tx, tenant, Quorum.of_each(tx, tenant, page.items)), page.next)
+    return Page(views_of(tx, tenant, Quorum.of_many(tx, tenant, page.items)), page.next)
 
 
 def _content_names(call_id: str) -> dict[str, str]:
@@ -196,14 +208,14 @@ def _content_names(call_id: str) -> dict[str, str]:
 
 
 def _view(
-    panel: Quorum,
+    quorum: Quorum,
     run: Run,
     call: Call,
     stored: Mapping[tuple[str, str], Json],
     flags: list[HookResult],
     described: Mapping[str, str],
 ) -> ApprovalView:
-    tenant, approval = panel.tenant, panel.approval
+    tenant, approval = quorum.tenant, quorum.approval
     content = {field: stored.get((run.id, name)) for field, name in _content_names(call.id).items()}
     state, workflow = content["state"], tenant.workflows.get(run.planner)
     times = ("asked_at", "created_at", "superseded_at")
@@ -229,10 +241,10 @@ def _view(
             "origins_left_out": 0 if approval.edits else origins_left_out(content["origins"]),
             "state": state and {**state, "read_at": moment(state["read_at"])},
             "state_changes": content["state_changes"] or [],
-            "needs": panel.needs if approval.status is ApprovalStatus.PENDING else [],
+            "needs": quorum.needs if approval.status is ApprovalStatus.PENDING else [],
             "votes": [
                 vars(vote) | {name: optional_moment(getattr(vote, name)) for name in times}
-                for vote in panel.votes
+                for vote in quorum.votes
             ],
             "call_status": call.status,
             "created_at": moment(approval.created_at),
@@ -247,7 +259,7 @@ def _first_line(description: str) -> str | None:
 
 
 def origins_of(say: Translator, stored: Json) -> list[OriginView]:
-    return [OriginView(**each, words=_origin_in_words(say, each)) for each in stored or ()]
+    return [OriginView(**origin, words=_origin_in_words(say, origin)) for origin in stored or ()]
 
 
 def origins_left_out(stored: Json) -> int:

@@ -76,7 +76,7 @@ def arguments(say: Translator, view: ApprovalView, leaving_out: Collection[str] 
 
 
 def grounds(say: Translator, view: ApprovalView) -> list[Part]:
-    """What the decision rests on, beside the arguments."""
+    """Describe what the decision rests on: the precheck's state, the targets' origins, and flags."""
     parts = []
     if state := view.state:
         lines = [quoted(state.value)]
@@ -85,22 +85,22 @@ def grounds(say: Translator, view: ApprovalView) -> list[Part]:
         parts.append(Part(say("card_state", tool=state.tool, when=utc(state.read_at)), lines))
     if view.origins:
         traced = [
-            f"{name_of(each.path)}: {quoted(_shortened(each.value))} {one_line(each.words)}"
-            for each in view.origins[:_MOST_ORIGINS]
+            f"{name_of(origin.path)}: {quoted(_shortened(origin.value))} {one_line(origin.words)}"
+            for origin in view.origins[:_MOST_ORIGINS]
         ]
         # The count is in the title, which a card never cuts off.
         more = len(view.origins) - len(traced) + view.origins_left_out
         parts.append(Part(say("card_origins_and_more" if more else "card_origins", count=more), traced))
     if view.flags:
-        said = [say("hook_flag", hook=flag.hook, reason=one_line(flag.reason)) for flag in view.flags]
-        parts.append(Part(say("card_flags"), said))
+        flags = [say("hook_flag", hook=flag.hook, reason=one_line(flag.reason)) for flag in view.flags]
+        parts.append(Part(say("card_flags"), flags))
     return parts
 
 
 def state_changes(say: Translator, view: ApprovalView) -> list[Part]:
     lines = [
-        (f"{name_of(each.path)}: " if each.path else "") + f"{quoted(each.was)} → {quoted(each.now)}"
-        for each in view.state_changes
+        (f"{name_of(change.path)}: " if change.path else "") + f"{quoted(change.was)} → {quoted(change.now)}"
+        for change in view.state_changes
     ]
     return [Part(say("card_changes"), lines)] if lines else []
 
@@ -115,7 +115,7 @@ def why(say: Translator, view: ApprovalView) -> str:
 
 
 def standing(say: Translator, view: ApprovalView) -> list[str]:
-    """The votes so far, or how it ended."""
+    """Describe the votes so far, or how the approval ended."""
     if view.status is ApprovalStatus.PENDING:
         lines = [
             say(
@@ -139,7 +139,7 @@ def standing(say: Translator, view: ApprovalView) -> list[str]:
 
 
 def outcome(say: Translator, view: ApprovalView) -> str:
-    """Of a closed approval."""
+    """Describe how a closed approval ended."""
     if view.status is ApprovalStatus.APPROVED:
         return f"{say('card_approved', person=_supporters(view))} {say(f'card_call_{_fate(view)}')}"
     if view.status is ApprovalStatus.WITHDRAWN and view.call_status is not CallStatus.CANCELLED:

@@ -71,7 +71,7 @@ def direct_review_key(conflict_id: str, slack_user: str) -> str:
 
 
 def stored_review_keys(tx: Transaction, conflict_ids: Collection[str]) -> list[str]:
-    """Of every copy and part of these reviews, including those for people who are stewards no longer."""
+    """Return the outbox keys of all copies of these reviews, also those sent to former stewards."""
     wanted = set(map(review_key, conflict_ids))
     stored = outbox.keys_starting(tx, review_key("")) if wanted else ()
     return [key for key in stored if ":".join(key.partition("+")[0].split(":")[:2]) in wanted]
@@ -88,14 +88,14 @@ def open_on(tx: Transaction, topics: Collection[str]) -> list[FactConflict]:
 
 
 def ids_on(tx: Transaction, topics: Collection[str]) -> Sequence[str]:
-    """Open or not."""
+    """Return the ids of all conflicts on these topics, open or closed."""
     sql = f"""SELECT conflicts.id FROM {store.keyed(tx.dialect, "conflicts", "topic")}
         WHERE tenant = :scope_tenant"""
     return tx.run(scope.by_hand(sql), keys=store.listed(topics)).scalars().all()
 
 
 def members(tx: Transaction, conflict_ids: Collection[str]) -> dict[str, dict[str, int]]:
-    """By conflict, the side of each fact. For one that has closed, as they last stood."""
+    """Return the side of each fact, by conflict. A closed conflict keeps its last sides."""
     sql = f"""SELECT conflict_id, fact_id, side
         FROM {store.keyed(tx.dialect, "conflict_facts", "conflict_id")} WHERE tenant = :scope_tenant"""
     found: dict[str, dict[str, int]] = {conflict_id: {} for conflict_id in conflict_ids}
@@ -105,9 +105,9 @@ def members(tx: Transaction, conflict_ids: Collection[str]) -> dict[str, dict[st
 
 
 def insert(tx: Transaction, new: Sequence[FactConflict], sides: Mapping[str, Mapping[str, int]]) -> None:
-    """`sides` gives the facts of each new conflict, and of any other whose facts have changed."""
+    """Store new conflicts. `sides` holds their facts, and those of any other conflict that has changed."""
     store.insert_rows(tx, "conflicts", [vars(conflict) for conflict in new])
-    store.delete_rows(tx, "conflict_facts", "conflict_id", sides.keys() - {each.id for each in new})
+    store.delete_rows(tx, "conflict_facts", "conflict_id", sides.keys() - {conflict.id for conflict in new})
     rows = [
         {"conflict_id": conflict_id, "fact_id": fact_id, "side": side}
         for conflict_id, facts in sides.items()
@@ -118,8 +118,11 @@ def insert(tx: Transaction, new: Sequence[FactConflict], sides: Mapping[str, Map
 
 
 def close(tx: Transaction, kept: Mapping[str, str | None], now: int, by: str | None = None) -> None:
-    """`kept` is by conflict."""
-    rows = [{"id": each, "closed_at": now, "closed_by": by, "kept": fact} for each, fact in kept.items()]
+    """Close conflicts. `kept` maps each to the fact that won, if any."""
+    rows = [
+        {"id": conflict_id, "closed_at": now, "closed_by": by, "kept": fact}
+        for conflict_id, fact in kept.items()
+    ]
     store.update_rows(tx, "conflicts", rows)
     announce(tx, kept)
 
@@ -131,14 +134,14 @@ def announce(tx: Transaction, conflict_ids: Iterable[str]) -> None:
 def reconcile(
     tx: Transaction, rules: Rules, topics: Collection[str], now: int, *, fresh: Fresh | None = None
 ) -> tuple[int, int]:
-    """Return how many opened and closed. The caller holds the lock."""
+    """Open and close conflicts to match the facts, and return how many of each. Hold memory's lock."""
     if not topics:
         return 0, 0
     live, standing = store.live_on(tx, Reader(rules, None), topics), open_on(tx, topics)
-    disagreements = {each.topic: each for each in standing if each.reported is None}
+    disagreements = {conflict.topic: conflict for conflict in standing if conflict.reported is None}
     if fresh:
         _overrule(rules, [live[topic] for topic in disagreements if topic in live], fresh)
-    before = members(tx, [each.id for each in disagreements.values()])
+    before = members(tx, [conflict.id for conflict in disagreements.values()])
     opened, changed, closed = list[FactConflict](), dict[str, dict[str, int]](), dict[str, str | None]()
     for topic in topics:
         conflict = disagreements.get(topic)
@@ -158,7 +161,7 @@ def reconcile(
 
 
 def reconcile_all(tx: Transaction, rules: Rules, now: int) -> None:
-    """After what changes facts' standing without writing them: time, quarantine, or the configuration."""
+    """Reconcile every topic, after time, a quarantine or the configuration has changed which facts live."""
     sql = f"""SELECT topic FROM conflicts WHERE tenant = :scope_tenant AND closed_at IS NULL
         UNION SELECT topic FROM facts WHERE {store.is_live(tx.dialect)}
         GROUP BY topic HAVING MIN(value) <> MAX(value)"""
@@ -198,10 +201,10 @@ def _follow_reports(tx: Transaction, rules: Rules, reviews: Iterable[FactConflic
 
 
 def _overrule(rules: Rules, in_conflict: Iterable[list[Fact]], fresh: Fresh) -> None:
-    """A fresh reading from an authority rejects what weaker sources said before it. Equals need a person."""
+    """Reject what weaker sources said before a fresh authoritative reading. Equals need a person."""
     for facts in in_conflict:
         readings = [
-            each for each in facts if each.id in fresh.ids and rules.confidence(each) == "authoritative"
+            fact for fact in facts if fact.id in fresh.ids and rules.confidence(fact) == "authoritative"
         ]
         for reading in readings if len(rules.sides(facts)) > 1 else ():
             for rival in facts:
@@ -290,7 +293,7 @@ def report_wrong(
     if not (live := store.select(tx, "id", [fact_id], store.is_live(tx.dialect), **reader.parameters)):
         raise errors.Conflict("This fact is no longer in use.")
     topic = live[0].topic
-    report = next((each for each in open_on(tx, [topic]) if each.reported == fact_id), None)
+    report = next((conflict for conflict in open_on(tx, [topic]) if conflict.reported == fact_id), None)
     if report is None:
         report = FactConflict(
             id=new_id("conflict"),
@@ -330,26 +333,30 @@ def _get(tx: Transaction, reader: Reader, conflict_id: str) -> FactConflict:
 
 
 def _views(tx: Transaction, reader: Reader, shown: Sequence[FactConflict]) -> list[ConflictView]:
-    sides = members(tx, [each.id for each in shown])
-    readable = store.readable(tx, reader, {fact_id for each in sides.values() for fact_id in each})
+    sides = members(tx, [conflict.id for conflict in shown])
+    readable = store.readable(tx, reader, {fact_id for side in sides.values() for fact_id in side})
     known, views = {fact.id: fact for fact in views_of(tx, reader, readable)}, []
-    for each in shown:
-        facts = [known[fact_id] for fact_id in sorted(sides[each.id]) if fact_id in known]
-        if facts := [fact for fact in facts if each.closed_at or each.reported or fact.status == "live"]:
+    for conflict in shown:
+        facts = [known[fact_id] for fact_id in sorted(sides[conflict.id]) if fact_id in known]
+        if facts := [
+            fact for fact in facts if conflict.closed_at or conflict.reported or fact.status == "live"
+        ]:
             view = ConflictView(
-                id=each.id,
-                status="open" if each.closed_at is None else "settled",
-                cause="reported" if each.reported else "disagreement",
+                id=conflict.id,
+                status="open" if conflict.closed_at is None else "settled",
+                cause="reported" if conflict.reported else "disagreement",
                 subject=facts[0].subject,
                 attribute=facts[0].attribute,
                 facts=facts,
                 digest=digest_of(fact.id for fact in facts),
-                reported_by=each.reported_by,
-                run_id=each.run_id,
-                kept=each.kept if each.kept in known and each.kept in sides[each.id] else None,
-                settled_by=each.closed_by,
-                created_at=moment(each.created_at),
-                settled_at=optional_moment(each.closed_at),
+                reported_by=conflict.reported_by,
+                run_id=conflict.run_id,
+                kept=conflict.kept
+                if conflict.kept in known and conflict.kept in sides[conflict.id]
+                else None,
+                settled_by=conflict.closed_by,
+                created_at=moment(conflict.created_at),
+                settled_at=optional_moment(conflict.closed_at),
             )
             views.append(view)
     return views

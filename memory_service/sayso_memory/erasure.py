@@ -99,7 +99,7 @@ class Erasure(BaseModel):
 
 
 def of_fact(fact_id: str) -> Choice:
-    """With its source's earlier versions, and that source's or any agent's repeats of its value."""
+    """Choose a fact, its source's earlier versions, and that source's or any agent's repeats of it."""
 
     def choose(tx: Transaction, rules: Rules) -> list[Fact]:
         if not (found := store.select(tx, "id", [fact_id], "TRUE")):
@@ -135,7 +135,7 @@ class Eraser:
         with self.runtime.ledger.read(self.tenant_id) as tx:
             chosen = choose(tx, reader.rules)
             readable = [
-                each for each in chosen if reader.may_read(each) and each.ending is not Ending.ERASING
+                fact for fact in chosen if reader.may_read(fact) and fact.ending is not Ending.ERASING
             ]
             shown = views_of(tx, reader, readable[:_MOST_SHOWN])
             holding = _conflicts_holding(tx, chosen)
@@ -206,7 +206,7 @@ class Eraser:
         return ids
 
     def finish(self, on_reached: Callable[[Run], None] = lambda _: None) -> bool:
-        """Steps 2 and 3, for all that is marked. Return False if it has to be done again."""
+        """Do steps 2 and 3 for all marked facts. Return False if it has to be done again."""
         ledger = self.runtime.ledger
         while True:
             with ledger.read(self.tenant_id) as tx:
@@ -278,7 +278,7 @@ def users_of(tx: Transaction, fact_ids: Collection[str]) -> set[str]:
 def reached_from(
     reading: Callable[[], AbstractContextManager[Transaction]], run_ids: Collection[str]
 ) -> Iterator[Run]:
-    """These runs and their heirs. A run's heirs are looked up only after the caller has dealt with it."""
+    """Yield these runs and all that were given their content, looked up after the caller has handled each."""
     pending, seen = sorted(run_ids, reverse=True), set(run_ids)
     while pending:
         with reading() as tx:
@@ -291,7 +291,7 @@ def reached_from(
 
 
 def erase_run(runtime: Runtime, tenant_id: str, run_id: str, stop_run: StopRun) -> None:
-    """It stops in the same commit, so no step or result that is on its way can bring the value back."""
+    """Stop a run and erase its content in one commit, so that no late result can bring the value back."""
     config = runtime.config
     with runtime.ledger.write(tenant_id) as tx, run_store.locked(tx, run_id) as state:
         if state.run.erased_at is not None:
@@ -304,7 +304,7 @@ def erase_run(runtime: Runtime, tenant_id: str, run_id: str, stop_run: StopRun) 
 def _heirs(tx: Transaction, run: Run) -> set[str]:
     writes = [call.id for call in calls.of_runs(tx, [run.id]) if call.write_key]
     heirs = set(tx.run(_REPLAYING, call_ids=writes).scalars()) if writes else set()
-    heirs.update(each.id for each in runs.family(tx, run))
+    heirs.update(linked.id for linked in runs.family(tx, run))
     if run.thread is not None:
         after = {"in_thread": run.thread, "place": run.position, "since": run.created_at}
         if run.erased_at is None:
@@ -315,7 +315,7 @@ def _heirs(tx: Transaction, run: Run) -> set[str]:
 
 
 def _purge_files(engine: sa.Engine) -> bool:
-    """Return False if a reader kept the log from being emptied. PostgreSQL's files are its own affair."""
+    """Get deleted rows out of SQLite's files. Return False if a reader kept the log from being emptied."""
     if engine.dialect.name != "sqlite":
         return True
     with closing(engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:

@@ -21,7 +21,7 @@ QuarantineKind = Literal["source", "run"]
 
 
 def readers_of(*acls: Iterable[str]) -> Readers:
-    """For a fact as restricted as all of these at once. An empty list restricts nothing."""
+    """Combine role lists, so that a reader needs a role from each. An empty list restricts nothing."""
     return tuple(sorted({tuple(sorted(set(acl))) for acl in acls} - {()}))
 
 
@@ -135,6 +135,8 @@ class Sourced(Protocol):
 
 @dataclass(frozen=True)
 class Rules:
+    """What a tenant's configuration says about facts today."""
+
     memory: Memory
     many_valued: frozenset[str]
     decimal_mark: str
@@ -147,7 +149,7 @@ class Rules:
         return cls(tenant.memory, frozenset(map(attribute_key, tenant.memory.many_valued)), mark)
 
     def confidence(self, fact: Sourced) -> Confidence:
-        """A source that is no longer configured shows only in history, as the weakest."""
+        """Return how far a fact is believed. A source that is no longer configured is the weakest."""
         believed = self.memory.sources.get(fact.system, "inferred")
         return "reported" if believed == "authoritative" and fact.origin == Origin.PROPOSED else believed
 
@@ -158,20 +160,20 @@ class Rules:
         return bool(self.many_valued) and attribute_key(fact.attribute) in self.many_valued
 
     def agree(self, one: Fact, other: Fact) -> bool:
-        return one.value == other.value or self.said(one) == self.said(other)
+        return one.value == other.value or self.comparable_value(one) == self.comparable_value(other)
 
     def sides(self, on_one_topic: Iterable[Fact]) -> list[list[Fact]]:
-        """Those that agree, together. More than one side is a disagreement."""
+        """Group the facts that agree. More than one group is a disagreement."""
         facts = list(on_one_topic)
         if len(facts) < 2 or self.is_many_valued(facts[0]):
             return [facts]
         by_value: dict[str, list[Fact]] = {}
         for fact in facts:
-            by_value.setdefault(self.said(fact), []).append(fact)
+            by_value.setdefault(self.comparable_value(fact), []).append(fact)
         return list(by_value.values())
 
-    def said(self, fact: Fact) -> str:
-        """Equal for facts that agree."""
+    def comparable_value(self, fact: Fact) -> str:
+        """Return a text that is equal for facts that agree."""
         return comparable(fact.value, self.decimal_mark)
 
 
@@ -187,7 +189,7 @@ class Reader:
 
     @property
     def parameters(self) -> dict[str, object]:
-        """For any statement that holds the conditions below."""
+        """The values that the conditions in `store`, such as `is_live`, need."""
         return {
             "roles": json.dumps(sorted(self.roles or ())),
             "sees_all": self.roles is None,
@@ -203,5 +205,5 @@ class ChangedSinceShown(Conflict):
 
 
 def digest_of(ids: Iterable[str]) -> str:
-    """Ids are enough, since a new value is always a new fact."""
+    """Hash the ids that a person was shown, to bind their decision. A new value always has a new id."""
     return hashlib.sha256(" ".join(sorted(ids)).encode()).hexdigest()[:32]

@@ -51,7 +51,7 @@ def impose(runtime: Runtime, tenant_id: str, kind: QuarantineKind, name: str, *,
             )
         store.lock(tx)
         row = {"kind": kind, "imposed_by": by, "created_at": tx.now()}
-        rows = [row | {"name": each} for each in _covered(tx, kind, name)]
+        rows = [row | {"name": covered} for covered in _covered(tx, kind, name)]
         store.insert_rows(tx, "quarantines", rows, "ON CONFLICT DO NOTHING")
         conflicts.reconcile_all(tx, rules, tx.now())
         record(tx, ActionType.FACTS_QUARANTINED, by=by, **{str(kind): name})
@@ -86,8 +86,8 @@ def inherit(tx: Transaction, run_ids: Collection[str]) -> set[str]:
 
 
 def _covered(tx: Transaction, kind: QuarantineKind, name: str) -> list[str]:
-    """People know a piece of work by its first run, though others may have done it for that one."""
+    """Return the names that a quarantine covers: a source, or a run with the runs that worked for it."""
     if kind == "source":
         return [name]
     run = runs.get(tx, name)
-    return [name, *(each.id for each in runs.delegates(run, runs.linked_to(tx, [run.root])))]
+    return [name, *(linked.id for linked in runs.delegates(run, runs.linked_to(tx, [run.root])))]

@@ -20,7 +20,7 @@ from sayso_memory.service import write_as
 from sayso_memory.views import FactView, Use, views_of
 
 router = APIRouter(prefix="/v1", tags=["memory"])
-"""Whoever mounts it sets `app.state.stop_run` to a `traces.StopRun`."""
+"""Whoever mounts it sets `app.state.stop_run` to a `erasure.StopRun`."""
 
 
 class _Body(BaseModel):

@@ -83,8 +83,8 @@ def write(
 
     After a refusal the rest are only vetted, and `Refused` lists the causes. That, any error from
     `claims`, and a dry run leave the transaction as it was, and usable. Claims from a run that has been
-    erased raise `uses.FactErased`. The tenant's other writers of facts wait until the commit.
-    `vetted` says that the caller has put every claim to `vetting`, as an import does first.
+    erased raise `erasure.FactErased`. The tenant's other writers of facts wait until the commit.
+    `vetted` says that the caller has put every claim to `validation`, as an import does first.
     """
     redaction.learn(config)
     rules = Rules.of(config, tx.tenant_id)
@@ -106,7 +106,7 @@ def write_one(tx: Transaction, config: Config, claim: Claim) -> Written:
 
 
 def write_as(tx: Transaction, config: Config, writer: Reader, claim: Claim) -> Written:
-    """Not over a version that is hidden from the writer: the outcome would confirm a guess at it."""
+    """Write a person's claim, unless it meets a version hidden from them: the outcome would leak that."""
     store.lock(tx)
     topic = topic_of(tx.tenant_id, claim.subject, claim.attribute)
     since = tx.now() if claim.observed_at is None else claim.observed_at
@@ -119,7 +119,7 @@ def write_as(tx: Transaction, config: Config, writer: Reader, claim: Claim) -> W
 
 
 def _relevant(tx: Transaction, topics: Collection[str], since: int) -> list[Fact]:
-    """Of history, only what a late arrival could be a repeat of."""
+    """Load the topics' current and rejected facts, and the old ones that a late claim could repeat."""
     relevant = """(facts.ending IS NULL OR facts.ending = 'rejected'
         OR (facts.ending = 'superseded' AND facts.confirmed_at >= :since))"""
     return store.select(tx, "topic", topics, relevant, since=since)
@@ -167,22 +167,22 @@ class _Writer:
         self._valid_for = milliseconds(rules.memory.valid_for)
 
     def write_all(self, batches: Iterator[list[Claim]]) -> None:
-        """While the database takes one batch, a thread makes the next one ready. A lone batch starts none."""
+        """Write the batches. While the database takes one, a thread prepares the next."""
         if (first := next(batches, None)) is None:
             return
-        ready = self._made_ready(first)
+        ready = self._prepare(first)
         with ThreadPoolExecutor(1) as helper:
             for batch in batches:
                 placed = self._place(*ready, more_to_come=True)
                 # Any sooner, it would only take turns with this thread while the database stood idle.
-                following = helper.submit(self._made_ready, batch)
+                following = helper.submit(self._prepare, batch)
                 self._store(placed)
                 ready = following.result()
         self._store(self._place(*ready, more_to_come=False))
         self._edits.store()
 
-    def _made_ready(self, claims: Sequence[Claim]) -> tuple[list[Fact], list[store.Words]]:
-        """It must not use the transaction."""
+    def _prepare(self, claims: Sequence[Claim]) -> tuple[list[Fact], list[store.Words]]:
+        """Turn claims into facts and index words. This runs on a thread, so it must not use `tx`."""
         offered = [self._as_fact(claim) for claim in claims]
         self._public_ids.update(fact.id for fact, claim in zip(offered, claims, strict=True) if claim.public)
         return offered, list(map(self._words_of, offered))
@@ -237,7 +237,7 @@ class _Writer:
         for older in placement.replaces:
             self._edits.end(older, Ending.SUPERSEDED)
             new.supersedes = older.id
-            if is_same_voice(older, new) and self._rules.agree(older, new):
+            if is_same_lineage(older, new) and self._rules.agree(older, new):
                 # A new spelling is still a repeat.
                 new.readers = new.readers or older.readers
                 new.retain_until = new.retain_until or older.retain_until
@@ -250,7 +250,7 @@ class _Writer:
         return new
 
     def _repeat(self, same: Fact, new: Fact, *, renew: bool) -> None:
-        """Saying it again never makes it trusted or public. A tool's roles do not replace a person's."""
+        """Update a fact that was stated again. A repeat never makes it trusted or public."""
         if new.origin is Origin.PROPOSED or same.ending is Ending.SUPERSEDED:
             return
         before = same.confirmed_at, same.readers, same.retain_until
@@ -309,15 +309,15 @@ class Known:
         self._by_topic.setdefault(fact.topic, []).append(fact)
 
     def bearing_on(self, new: Fact) -> list[Fact]:
-        """Those that agree with it, and those that it could supersede or contradict."""
+        """Return the facts that agree with a new one, and those that it could supersede or contradict."""
         rules, topic = self._rules, new.topic
         facts = self._by_topic.get(topic, [])
         if not facts or (len(facts) <= _FEW and not rules.is_many_valued(new)):
             return facts.copy()
         added, self._sorted[topic] = facts[self._sorted[topic] :], len(facts)
         for fact in added:
-            self._by_value.setdefault((topic, rules.said(fact)), []).append(fact)
-        agreeing = self._by_value.get((topic, rules.said(new)), [])
+            self._by_value.setdefault((topic, rules.comparable_value(fact)), []).append(fact)
+        agreeing = self._by_value.get((topic, rules.comparable_value(new)), [])
         if rules.is_many_valued(new):
             return agreeing.copy()
         heads = [fact for fact in self._heads.get(topic, []) + added if fact.ending is not Ending.SUPERSEDED]
@@ -326,7 +326,7 @@ class Known:
 
 
 def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[str], now: int) -> Placement:
-    """`known` is from `Known.bearing_on`. `held_runs` are in quarantine."""
+    """Decide whether a new fact adds, replaces, renews or repeats. `held_runs` are in quarantine."""
     own = [fact for fact in known if fact.system == new.system]
     if not own:
         return _ADDED
@@ -335,7 +335,7 @@ def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[
         own = [fact for fact in own if fact.run_id == new.run_id]
     if new.origin is Origin.PROPOSED and (placement := _forestalled(rules, new, own, held_runs, now)):
         return placement
-    line = [fact for fact in own if is_same_voice(fact, new)]
+    line = [fact for fact in own if is_same_lineage(fact, new)]
     heads = [fact for fact in line if fact.ending is not Ending.SUPERSEDED]
     same = next((fact for fact in heads if rules.agree(fact, new)), None)
     if same and not _needs_a_new_row(rules, new, same, known, held_runs, now):
@@ -358,15 +358,15 @@ def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[
     )
 
 
-def is_same_voice(one: Fact, other: Fact) -> bool:
-    """Proposals are a weaker voice of their source, with versions of their own."""
+def is_same_lineage(one: Fact, other: Fact) -> bool:
+    """Return whether both or neither are proposals, which have their own versions within a source."""
     return (one.origin is Origin.PROPOSED) == (other.origin is Origin.PROPOSED)
 
 
 def _forestalled(
     rules: Rules, proposal: Fact, own: Sequence[Fact], held_runs: Collection[str], now: int
 ) -> Placement | None:
-    """A proposal adds nothing that its source says already, has had rejected, or has since corrected."""
+    """Place a proposal that its source already states, has had rejected, or has since corrected."""
     for fact in own:
         in_use = fact.ending is None and fact.run_id not in held_runs
         if (
@@ -375,7 +375,7 @@ def _forestalled(
             and rules.agree(fact, proposal)
         ):
             return Placement(WriteOutcome.UNCHANGED, fact)
-    read = (fact for fact in own if not is_same_voice(fact, proposal) and fact.run_id not in held_runs)
+    read = (fact for fact in own if not is_same_lineage(fact, proposal) and fact.run_id not in held_runs)
     if any(_stands(fact, now) and fact.confirmed_at > proposal.observed_at for fact in read):
         return _late(rules, proposal, own)
     return None

@@ -25,7 +25,7 @@ _CHANGING = ["record", "observed_at", "confirmed_at", "valid_until", "retain_unt
 _CHANGING += ["ending", "ended_at", "words"]
 _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 GENERATION = 2048
-"""How many facts with one word make a generation of it. See `lookups`."""
+"""How many facts with one word make a generation of it. See `search.ranking`."""
 _GENERATION_SIGN = "\N{SECTION SIGN}"
 _END_OF_SUBJECT = "|"
 
@@ -43,7 +43,7 @@ _QUARANTINED = scope.select(quarantines, quarantines.c.name).where(
 
 
 def json_texts(dialect: str, json_list: str, alias: str) -> str:
-    """A table of the texts in a JSON list, in its column `value`. One parameter carries any number."""
+    """Build a table of the texts in a JSON list, in its column `value`."""
     if dialect == "sqlite":
         return f"json_each({json_list}) AS {alias}"
     return f"json_array_elements_text(CAST({json_list} AS json)) AS {alias}(value)"
@@ -58,14 +58,14 @@ def is_readable(dialect: str) -> str:
 
 
 def is_unexpired(dialect: str, *, expired: bool = False) -> str:
-    """Facts that are live, or would be but for a quarantine or the removal of their source."""
+    """Build the condition for facts that are live, or would be but for a quarantine or a removed source."""
     return f"""({is_readable(dialect)} AND facts.ending IS NULL
         AND facts.valid_until {"<=" if expired else ">"} (SELECT now FROM clock)
         AND (facts.retain_until IS NULL OR facts.retain_until > (SELECT now FROM clock)))"""
 
 
 def is_live(dialect: str, *, expired: bool = False) -> str:
-    """With `expired`, those that only their validity keeps from being live."""
+    """Build the condition for live facts, or with `expired` for those that would be but for their age."""
     # IS TRUE keeps PostgreSQL from making a join of it, which would read every match before the first row.
     held = "SELECT name FROM quarantines WHERE tenant = :scope_tenant AND kind ="
     return f"""({is_unexpired(dialect, expired=expired)}
@@ -80,25 +80,25 @@ def is_about(tenant_id: str, subject: str) -> sa.ColumnElement[bool]:
 
 
 def use_indexes(tx: Transaction) -> None:
-    """Until the transaction ends."""
+    """Keep PostgreSQL's planner to index scans until the transaction ends."""
     if tx.dialect == "postgresql":
         tx.run(scope.by_hand(_USE_INDEXES))
 
 
 def allow_pending_words(tx: Transaction, *, many: bool) -> None:
-    """Every lookup reads all words that GIN has yet to file, but it files many at once twice as fast."""
+    """Size GIN's pending list. Every lookup reads it, but a long one makes an import twice as fast."""
     if tx.dialect == "postgresql":
         tx.run(scope.by_hand(_LIMIT_PENDING), limit="512kB" if many else "64kB")
 
 
 def lock(tx: Transaction) -> None:
-    """A tenant's memory has one writer at a time, so rivals always see each other. Lock a run first."""
+    """Become the tenant's only writer of facts, so rivals always see each other. Lock any run first."""
     tx.lock("memory")
     use_indexes(tx)
 
 
 def try_lock(tx: Transaction) -> bool:
-    """For a worker, which has better things to do than wait for an import."""
+    """Take memory's lock if it is free, so that a worker never waits for an import."""
     return tx.try_lock("memory")
 
 
@@ -125,7 +125,7 @@ def fact_from(**row: Any) -> Fact:
 
 
 def select(tx: Transaction, column: str, keys: Collection[str], condition: str, **values: Any) -> list[Fact]:
-    """`column` is `id` or `topic`. Oldest first."""
+    """Load facts by `id` or `topic`, oldest first."""
     if not keys:
         return []
     sql = f"""SELECT {COLUMNS} FROM {keyed(tx.dialect, "facts", column)}
@@ -146,7 +146,7 @@ def live_on(tx: Transaction, reader: Reader, topics: Collection[str]) -> dict[st
 
 
 def readable(tx: Transaction, reader: Reader, ids: Collection[str]) -> list[Fact]:
-    """Live or not."""
+    """Load the facts that the reader may see, live or not."""
     return select(tx, "id", ids, is_readable(tx.dialect), **reader.parameters)
 
 
@@ -162,7 +162,7 @@ def insert_rows(
 
 
 def update_rows(tx: Transaction, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Each row has an `id`, and the same other columns."""
+    """Update rows by `id`. All must have the same columns."""
     if rows:
         _update(tx, table, _columns(rows))
 
@@ -175,7 +175,7 @@ def delete_rows(tx: Transaction, table: str, column: str, keys: Collection[str])
 
 
 def in_generation(word: str, generation: int) -> str:
-    """No word of a text is spelled like it."""
+    """Return the index term for a word in one generation. No real word is spelled like it."""
     return f"{word}{_GENERATION_SIGN}{generation}"
 
 
@@ -205,7 +205,7 @@ def word_finder(tenant_id: str) -> Callable[[Fact], Words]:
 
 
 class WordCounts:
-    """Changes to words that keep coming are held back, and stored together.
+    """Keeps `fact_words` up to date. Changes to frequent words are held back, and stored together.
 
     PostgreSQL cannot prune the versions of a row that its own transaction has made, and walks them all to
     find the last. Counting "pump" once for each batch would make an import quadratic.
@@ -219,7 +219,7 @@ class WordCounts:
         self._dropped: Counter[str] = Counter()
 
     def add(self, added: Mapping[str, int]) -> dict[str, int]:
-        """How many facts had ever held each word before these."""
+        """Count new facts' words, and return how many facts had ever held each word before."""
         held = {word: added[word] for word in added.keys() & self._written.keys()}
         before = {word: self._written[word] + self._added[word] for word in held}
         self._added.update(held)
@@ -285,7 +285,7 @@ class Edits:
         self.change(fact)
 
     def store(self, *, more_to_come: bool = False) -> None:
-        """With `more_to_come`, words' counts lag until a call without it. Use no other `Edits` meanwhile."""
+        """Write the changes. With `more_to_come`, word counts lag: use no other `Edits` until a last call."""
         tx = self._tx
         self.index()
         if self._changed:
@@ -296,8 +296,8 @@ class Edits:
         self._new, self._changed = {}, {}
 
     def index(self) -> None:
-        """Give each new fact its `words`, and count them. `store` does, if this has not."""
-        facts, self._unindexed = [each for each in self._unindexed if each[0].ending is None], []
+        """Give each new fact its `words`, and count them. `store` also calls this."""
+        facts, self._unindexed = [entry for entry in self._unindexed if entry[0].ending is None], []
         if not facts:
             return
         added = Counter(chain.from_iterable(words.held for _, words in facts))

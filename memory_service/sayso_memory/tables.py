@@ -47,7 +47,7 @@ facts = sa.Table(
     partial_index("facts_by_retention", "retain_until", where="retain_until IS NOT NULL"),
 )
 
-# How many standing facts hold each word, and how many ever have. See `lookups`.
+# How many standing facts hold each word, and how many ever have. See `search.ranking`.
 fact_words = sa.Table(
     "fact_words",
     metadata,

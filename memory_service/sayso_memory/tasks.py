@@ -38,7 +38,7 @@ def _apply_retention(eraser: Eraser, rules: Rules) -> None:
 
 
 def _still_due(ids: Sequence[str], tx: Transaction, rules: Rules) -> list[Fact]:
-    """One may have been renewed since it was found."""
+    """Load the facts that are still past retention. One may have been renewed since it was found."""
     return store.select(tx, "id", ids, _PAST_RETENTION, **_times(tx, rules))
 
 

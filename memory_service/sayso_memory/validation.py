@@ -54,7 +54,7 @@ _SHORTEST_SECRET = 6
 
 
 def objection(rules: Rules, claim: Claim, now: int) -> str | None:
-    """The caller has had `redaction` learn the configuration."""
+    """Return why a claim is refused, or None. Call `redaction.learn` first."""
     return _to_source(rules, claim) or _to_text(claim) or _to_times(claim, now) or _to_readers(claim)
 
 
@@ -121,6 +121,6 @@ def holds_credential(text: str) -> bool:
 
 
 def is_credential(attribute: str, value: str) -> bool:
-    """One word under a name such as `admin_password`. `kept in the safe` is no password."""
+    """Return whether this is one word under a name such as `admin_password`, unlike `kept in the safe`."""
     is_one_word = len(value) >= _SHORTEST_SECRET and " " not in value
     return is_one_word and _SECRET_ATTRIBUTE.fullmatch(attribute_key(attribute.rstrip(":= "))) is not None

@@ -74,7 +74,7 @@ def view_of(found: Found, status: Status = "live") -> FactView:
 
 
 def views_of(tx: Transaction, reader: Reader, facts: Sequence[Fact]) -> list[FactView]:
-    """For facts in any state."""
+    """Build a view of each fact, whether live or not."""
     live = store.live_on(tx, reader, {fact.topic for fact in facts})
     judged = {found.fact.id: found for rivals in live.values() for found in judge(reader.rules, rivals)}
     sources, runs, now = store.quarantined(tx, "source"), store.quarantined(tx, "run"), tx.now()
@@ -115,7 +115,7 @@ def history(tx: Transaction, reader: Reader, window: Window, subject: str) -> Pa
 
 
 def search_page(tx: Transaction, reader: Reader, window: Window, text: str) -> Page[FactView]:
-    """The cursor is a place in the ranking. A page runs on to the end of a dispute."""
+    """Return one page of a search. The cursor is a rank, and a page runs on to the end of a dispute."""
     cursor = window.cursor or "0"
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 6):
         raise BadInput("The cursor is not one that this list gave out.")
@@ -123,13 +123,13 @@ def search_page(tx: Transaction, reader: Reader, window: Window, text: str) -> P
     start, end = int(cursor), int(cursor) + window.limit
     while end < len(found) and found[end].disputed and found[end].fact.topic == found[end - 1].fact.topic:
         end += 1
-    return Page([view_of(each) for each in found[start:end]], str(end) if end < len(found) else None)
+    return Page([view_of(match) for match in found[start:end]], str(end) if end < len(found) else None)
 
 
 def uses_page(
     tx: Transaction, reader: Reader, window: Window, fact_id: str, *, person: str | None
 ) -> Page[Use]:
-    """With `person`, only their runs."""
+    """List the runs that used a fact, or with `person` only theirs."""
     query = (
         scope.select(fact_uses, fact_uses.c.id, fact_uses.c.created_at, runs.c.person)
         .join(runs, (runs.c.tenant == fact_uses.c.tenant) & (runs.c.id == fact_uses.c.id))

@@ -1,1 +1,1 @@
-"""How often people are asked, how they bear it, and what Sayso does when it is too much."""
+"""Measures how often people are asked to approve, and reacts when it is too often."""

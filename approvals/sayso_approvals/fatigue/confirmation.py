@@ -1,4 +1,4 @@
-"""What happens to an approver who passes a threshold. It can only add a step: it never decides a call."""
+"""Asks a tired approver to confirm sensitive calls, and tells `ops`. It never decides a call."""
 
 import sqlalchemy as sa
 import structlog
@@ -34,20 +34,20 @@ class Unconfirmed(Conflict):
     """The approver has to look at the call again, and say that they have."""
 
 
-def require_alertness(tx: Transaction, state: RunState, panel: Quorum, person: str, say: Translator) -> None:
-    """For an approval or an edit that comes with no confirmation."""
-    if (limits := panel.tenant.fatigue) is None:
+def require_alertness(tx: Transaction, state: RunState, quorum: Quorum, person: str, say: Translator) -> None:
+    """Raise `Unconfirmed` if the call is sensitive and this approver is past a fatigue threshold."""
+    if (limits := quorum.tenant.fatigue) is None:
         return
-    call = calls.get(tx, panel.approval.call_id)
+    call = calls.get(tx, quorum.approval.call_id)
     is_sensitive = call.effect in _SENSITIVE_EFFECTS or call.doubt is not None
     if is_sensitive and stats.signs_in(stats.recent(tx, person, limits, state.now), limits):
-        # Not a `Refused`, which would tell every reader of the run's trail who is flagged.
+        # Not a `DecisionRefused`, which would tell every reader of the run's trail who is flagged.
         raise Unconfirmed(f"{say('confirm_why')} {say('confirm_how')}")
 
 
 def watch(tx: Transaction, state: RunState, config: Config, person: str) -> None:
-    """After a vote. An episode lasts until a whole window passes with no flagged vote."""
-    tx, tenant = tx, config.tenants[state.run.tenant]
+    """After a vote, tell `ops` if the approver is past a threshold: once, until a whole window is clear."""
+    tenant = config.tenants[state.run.tenant]
     if (limits := tenant.fatigue) is None:
         return
     sample = stats.recent(tx, person, limits, state.now)

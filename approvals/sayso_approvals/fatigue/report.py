@@ -25,7 +25,7 @@ from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso.times import moment
 from sayso_approvals.fatigue import stats
-from sayso_approvals.fatigue.stats import ApproverStats, Sign, TimeRange
+from sayso_approvals.fatigue.stats import ApproverStats, Period, Sign
 from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.store import approvals, incidents
 
@@ -97,7 +97,7 @@ class Cell(NamedTuple):
     """Only for asks that somebody was shown."""
 
 
-def count(tx: Transaction, period: TimeRange, tool: str | None = None, rule: str | None = None) -> list[Cell]:
+def count(tx: Transaction, period: Period, tool: str | None = None, rule: str | None = None) -> list[Cell]:
     def counted(table: sa.Table, *keys: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
         row = table.c
         columns = (row.day, row.tool, row.rule, *keys)
@@ -142,7 +142,7 @@ def asks_by_cause(cells: Iterable[Cell]) -> AsksByCause:
     return AsksByCause(**{cause: funnel.escalated for cause, funnel in by_cause.items() if cause})
 
 
-def injections_flagged(tx: Transaction, period: TimeRange) -> int:
+def injections_flagged(tx: Transaction, period: Period) -> int:
     query = scope.select(events, sa.func.count()).where(sa.text(INJECTION_EVENTS), *period.on(events.c.at))
     return int(tx.run(query).scalar_one())
 
@@ -181,7 +181,7 @@ class EscalationReport(BaseModel):
 
 
 def report_for(
-    runtime: Runtime, reader: Actor, period: TimeRange, tool: str | None, rule: str | None
+    runtime: Runtime, reader: Actor, period: Period, tool: str | None, rule: str | None
 ) -> EscalationReport:
     limits = runtime.config.tenants[reader.tenant_id].fatigue
     with runtime.ledger.read(reader.tenant_id) as tx:
@@ -189,35 +189,39 @@ def report_for(
         if not reader.is_ops:
             return EscalationReport(approvers=approvers, acting=limits is not None)
         cells, flagged = count(tx, period, tool, rule), injections_flagged(tx, period)
-    tools = [ToolFunnel(tool=key, **vars(each)) for key, each in grouped(cells, lambda c: c.tool).items()]
-    rules = [RuleFunnel(rule=key, **vars(each)) for key, each in grouped(cells, lambda c: c.rule).items()]
+    tools = [
+        ToolFunnel(tool=key, **vars(funnel)) for key, funnel in grouped(cells, lambda cell: cell.tool).items()
+    ]
+    rules = [
+        RuleFunnel(rule=key, **vars(funnel)) for key, funnel in grouped(cells, lambda cell: cell.rule).items()
+    ]
     days = grouped(cells, lambda cell: cell.day)
     return EscalationReport(
         funnel=total(cells),
         asks_by_cause=asks_by_cause(cells),
         injection_flagged=flagged,
-        by_tool=sorted(tools, key=lambda each: (-each.escalated, each.tool)),
-        by_rule=sorted(rules, key=lambda each: (-each.escalated, each.rule or "")),
+        by_tool=sorted(tools, key=lambda match: (-match.escalated, match.tool)),
+        by_rule=sorted(rules, key=lambda match: (-match.escalated, match.rule or "")),
         by_day=[DayFunnel(day=moment(day * DAY_MS).date(), **vars(days[day])) for day in sorted(days)],
         approvers=approvers,
         acting=limits is not None,
     )
 
 
-def _approvers(tx: Transaction, period: TimeRange, limits: Fatigue, only: str | None) -> list[Approver]:
+def _approvers(tx: Transaction, period: Period, limits: Fatigue, only: str | None) -> list[Approver]:
     since, approvers = tx.now() - milliseconds(limits.window), []
     covers_the_window = period.until is None and (period.since or 0) <= since
     for person, votes in stats.votes_by_person(tx, period, only).items():
         sample = stats.sample_of(tx, person, period)
-        latest = sample if covers_the_window else stats.sample_of(tx, person, TimeRange(since))
-        signs = stats.signs_in([each for each in latest if each.at >= since], limits)
+        latest = sample if covers_the_window else stats.sample_of(tx, person, Period(since))
+        signs = stats.signs_in([vote for vote in latest if vote.at >= since], limits)
         measured = stats.stats_of(sample, limits)
         approvers.append(Approver(person=person, votes=votes, signs=signs, **vars(measured)))
     return approvers
 
 
 def post_digest(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
-    """The timer's task. It ends once the tenant has no channel for it."""
+    """Post last week's digest once, with nobody's own figures, and wait for next Monday."""
     config, tenant_id = runtime.config, lease.tenant_id
     if (channel := _channel_of(config, tenant_id)) is None:
         return Done()
@@ -232,7 +236,7 @@ def post_digest(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
 
 
 def start_digests(runtime: Runtime, started: dict[str, str | None]) -> None:
-    """For tenants whose channel differs from the one that this process saw last."""
+    """Schedule the digest of each tenant whose channel has changed since this process last looked."""
     config = runtime.config
     for tenant_id in config.tenants.keys() | started.keys():
         if started.get(tenant_id) != (channel := _channel_of(config, tenant_id)):
@@ -247,8 +251,8 @@ def _channel_of(config: Config, tenant_id: str) -> str | None:
 
 
 def _digest_text(tx: Transaction, say: Translator, since: int) -> str | None:
-    """None for a week with no calls."""
-    week = TimeRange(since, since + _WEEK_MS)
+    """Write a week's digest, or return None if it had no calls."""
+    week = Period(since, since + _WEEK_MS)
     if not (cells := count(tx, week)):
         return None
     funnel = total(cells)
@@ -261,6 +265,6 @@ def _digest_text(tx: Transaction, say: Translator, since: int) -> str | None:
         say("digest_warnings", incidents=funnel.incidents, flagged=injections_flagged(tx, week)),
     ]
     tools = grouped(cells, lambda cell: cell.tool)
-    asked = sorted((-each.escalated, tool) for tool, each in tools.items() if each.escalated)
+    asked = sorted((-funnel.escalated, tool) for tool, funnel in tools.items() if funnel.escalated)
     lines += [say("digest_tool", tool=tool, **vars(tools[tool])) for _, tool in asked[:_MOST_TOOLS]]
     return "\n".join(lines)

@@ -34,7 +34,7 @@ _approval = approvals.c
 
 
 @dataclass(frozen=True)
-class TimeRange:
+class Period:
     since: int | None = None
     until: int | None = None
 
@@ -45,7 +45,7 @@ class TimeRange:
             yield column < self.until
 
     def days(self, column: sa.ColumnElement[Any]) -> Iterator[sa.ColumnElement[bool]]:
-        """Implied by `on`, and lets an index of days skip the others."""
+        """Yield conditions on a day column. `on` implies them, but they let an index skip other days."""
         if self.since is not None:
             yield column >= sa.literal(self.since // DAY_MS, sa.BigInteger)
         if self.until is not None:
@@ -71,23 +71,23 @@ class ApproverStats(BaseModel):
     longest_streak: int = Field(description="Approvals in a row, each within `streak_gap` of the last.")
 
 
-def votes_by_person(tx: Transaction, period: TimeRange, only: str | None) -> dict[str, int]:
+def votes_by_person(tx: Transaction, period: Period, only: str | None) -> dict[str, int]:
     query = scope.select(votes, _row.person, sa.func.count()).where(*period.on(_row.created_at))
     if only is not None:
         query = query.where(_row.person == only)
     return {row[0]: row[1] for row in tx.run(query.group_by(_row.person).order_by(_row.person))}
 
 
-def sample_of(tx: Transaction, person: str, period: TimeRange) -> list[TimedVote]:
-    """Oldest first. A superseded vote took its author's attention too."""
+def sample_of(tx: Transaction, person: str, period: Period) -> list[TimedVote]:
+    """Return a person's latest votes, oldest first. Superseded ones count, as they took attention too."""
     until = _LAST_INSTANT if period.until is None else period.until
     rows = reversed(tx.run(_LATEST, voter=person, since=period.since or 0, until=until).all())
     return [TimedVote(at, max(at - asked_at, 0), verdict == "approve") for at, asked_at, verdict in rows]
 
 
 def stats_of(sample: Sequence[TimedVote], limits: Fatigue) -> ApproverStats:
-    """The sample may not be empty."""
-    times, took = [each.at for each in sample], sorted(each.took for each in sample)
+    """Compute the statistics of a sample, which must not be empty."""
+    times, took = [vote.at for vote in sample], sorted(vote.took for vote in sample)
     half = len(sample) // 2
     return ApproverStats(
         sample=len(sample),
@@ -114,23 +114,23 @@ def signs_in(sample: Sequence[TimedVote], limits: Fatigue) -> list[Sign]:
 
 
 def recent(tx: Transaction, person: str, limits: Fatigue, now: int) -> list[TimedVote]:
-    return sample_of(tx, person, TimeRange(since=now - milliseconds(limits.window)))
+    return sample_of(tx, person, Period(since=now - milliseconds(limits.window)))
 
 
 def _rate(sample: Sequence[TimedVote]) -> float:
-    return sum(each.approved for each in sample) / len(sample)
+    return sum(vote.approved for vote in sample) / len(sample)
 
 
 def _longest_streak(sample: Sequence[TimedVote], gap: int) -> int:
     longest = streak = last_at = 0
-    for each in sample:
-        streak = (streak + 1 if each.at - last_at <= gap else 1) if each.approved else 0
-        longest, last_at = max(longest, streak), each.at
+    for vote in sample:
+        streak = (streak + 1 if vote.at - last_at <= gap else 1) if vote.approved else 0
+        longest, last_at = max(longest, streak), vote.at
     return longest
 
 
 def slowed_until(tx: Transaction, tenant: Tenant, person: str) -> int | None:
-    """When enough of their asks will have left the window. None if they need not wait."""
+    """Return when a requester who floods approvers may go on, or None if they need not wait."""
     if (limits := tenant.fatigue) is None:
         return None
     window = milliseconds(limits.flood_window)

@@ -88,7 +88,7 @@ class Field:
 
 
 def fields_for(view: ApprovalView, contract: Contract) -> list[Field]:
-    """Those that a modal can hold."""
+    """Return the fields that fit in a modal."""
     return [
         field
         for field in every_field(view, contract)
@@ -98,7 +98,7 @@ def fields_for(view: ApprovalView, contract: Contract) -> list[Field]:
 
 
 def every_field(view: ApprovalView, contract: Contract) -> list[Field]:
-    """The arguments that were given come first. Raises `BadInput` if the schema is broken."""
+    """Return a field for each editable argument, given ones first. A broken schema raises `BadInput`."""
     given = view.arguments or {}
     with reading_schema():
         schema = schema_of(contract)
@@ -114,7 +114,7 @@ def every_field(view: ApprovalView, contract: Contract) -> list[Field]:
 def read_back(
     fields: Sequence[Field], given: JsonObject, state: JsonObject, max_depth: int
 ) -> tuple[JsonObject, dict[str, str]]:
-    """As `read_typed`, from a modal's state."""
+    """Call `read_typed` with the values in a modal's state."""
     typed = {
         field.block_id: (entry.get("selected_option") or entry).get("value") or ""
         for field in fields
@@ -126,7 +126,7 @@ def read_back(
 def read_typed(
     fields: Sequence[Field], given: JsonObject, by_block_id: Mapping[str, str], max_depth: int
 ) -> tuple[JsonObject, dict[str, str]]:
-    """The new arguments, and by name what could not be read. What was not touched stays exactly as it was."""
+    """Return the new arguments, and the faults by name. An untouched argument stays exactly as it was."""
     arguments, faults = dict(given), {}
     for field in fields:
         typed = by_block_id.get(field.block_id, field.initial)
@@ -146,7 +146,7 @@ def read_typed(
 
 def _field(name: str, shape: ValueShape | None, given: JsonObject, *, required: bool) -> Field:
     forms = shape.forms if shape else []
-    types = {each for form in forms for each in form.types}
+    types = {kind for form in forms for kind in form.types}
     valued = [form for form in forms if form.types - {"null"}]
     parts = [part for form in valued for part in form.parts]
     options = _options(valued[0].parts, types) if len(valued) == 1 else {}

@@ -41,7 +41,7 @@ _OTHER = {".": ",", ",": "."}
 
 
 def fold(text: str) -> str:
-    """Without case or accents."""
+    """Remove case and accents."""
     if text.isascii():
         return text.lower()
     return _ACCENTS.sub("", unicodedata.normalize("NFD", text.casefold()))
@@ -49,13 +49,13 @@ def fold(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def tenant_mark(tenant_id: str) -> str:
-    """Starts each indexed word, so that one tenant's lookups never wade through another's facts."""
+    """Return the prefix of a tenant's indexed words, which keeps its lookups off other tenants' facts."""
     return hashlib.sha256(tenant_id.encode()).hexdigest()[:5]
 
 
 @lru_cache(maxsize=64)  # facts about one subject come together
 def subject_key(tenant_id: str, subject: str) -> str:
-    """The start of every topic of this subject."""
+    """Return the prefix that all topics of this subject share."""
     return _digest(f"{tenant_id} {' '.join(fold(subject).split())}", 24)
 
 
@@ -103,7 +103,7 @@ def matchable_identifiers(subject: str, attribute: str, value: str, asked: Conta
 
 
 def is_lone_number(word: str) -> bool:
-    """A longer number is unlikely to be a quantity, and is taken for an id."""
+    """Return whether this is a short number. A longer one is taken for an id, not a quantity."""
     return word.isdigit() and len(word) < _SHORTEST_SERIAL
 
 
@@ -168,7 +168,10 @@ def _digest(text: str, length: int) -> str:
 
 
 def comparable(value: str, decimal_mark: str) -> str:
-    """Without case, accents, spacing and number spelling. Signs and all other punctuation count."""
+    """Normalise a value's case, accents, spacing and number spelling. Signs and punctuation still count.
+
+    In doubt two values differ, since a needless review is the cheaper mistake.
+    """
     text = " ".join(fold(value).translate(_MINUS).split())
     text = _CURRENCY.sub(r"\g<0> ", text)  # what follows it is an amount, not the rest of a name
     text = _SPACED_THOUSANDS.sub(lambda match: match[0].replace(" ", ""), text)

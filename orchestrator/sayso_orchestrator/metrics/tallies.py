@@ -17,7 +17,7 @@ from sayso.db.tables import INJECTION_EVENTS, calls, events, runs
 from sayso.db.transaction import Transaction
 from sayso.models.states import CallStatus, StopReason
 from sayso_approvals.fatigue import report
-from sayso_approvals.fatigue.stats import TimeRange
+from sayso_approvals.fatigue.stats import Period
 from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.store import approvals, incidents
 
@@ -186,7 +186,7 @@ def of_calls(tx: Transaction, since: int, until: int = END_OF_TIME, *, is_final:
             tally[TallyKey(Measure.CALLS, (tool, verdict or NO_VERDICT, status.value))] += count
     for key, amount in _through_the_funnel(tx, period):
         tally[key] += amount
-    tally[TallyKey(Measure.INJECTIONS)] += report.injections_flagged(tx, TimeRange(since, until))
+    tally[TallyKey(Measure.INJECTIONS)] += report.injections_flagged(tx, Period(since, until))
     tally[TallyKey(Measure.MISSED_CANARIES)] += tx.run(_MISSED_BY_THE_CANARY, **period).scalar_one()
     return +tally
 

@@ -94,7 +94,7 @@ def _mark(call: Call) -> content_keys.Key[bool]:
 def _store(tx: Transaction, state: RunState, config: Config, call: Call, tool: Tool) -> None:
     (arguments,) = contents.judged_arguments(tx, [(call.run_id, call.id)])
     result = state.result(call)
-    readings = [each for mapping in tool.facts for each in readings_of(mapping, arguments, result)]
+    readings = [reading for mapping in tool.facts for reading in readings_of(mapping, arguments, result)]
     rules, claims = Rules.of(config, call.tenant), []
     also_needed = cache(partial(_readers_of_arguments, tx, state, config.tenants[call.tenant], call))
     for reading in readings[:_MOST_FACTS_A_CALL]:
@@ -124,7 +124,7 @@ def _readers_of_arguments(
     """
     if not (quoted and state.run.private):
         return ()
-    if all(holds(state.question, each) for each in quoted):
+    if all(holds(state.question, text) for text in quoted):
         return ()
     if state.run.secret or (asker := find_actor(tx, tenant, state.run.person)) is None:
         return None
@@ -236,9 +236,11 @@ def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor
         raise BadInput("That result does not hold the value, as a whole field or phrase.")
     # What a run has written, it can read back, and so can whoever takes over from it.
     writes = [call for call in state.calls if call.is_write and not call.is_built_in]
-    said = [state.arguments(call) for call in (cited, *writes) if call.step <= cited.step]
-    said += [entry["arguments"] for entry in (state.get(content_keys.HANDOFF_TAKEN) or {}).get("ledger", ())]
-    if could_be_echo(said, proposed["value"]):
+    own_arguments = [state.arguments(call) for call in (cited, *writes) if call.step <= cited.step]
+    own_arguments += [
+        entry["arguments"] for entry in (state.get(content_keys.HANDOFF_TAKEN) or {}).get("ledger", ())
+    ]
+    if could_be_echo(own_arguments, proposed["value"]):
         raise BadInput("The value is in this run's own arguments, so the result may only be repeating it.")
     return Claim(
         subject=proposed["subject"],

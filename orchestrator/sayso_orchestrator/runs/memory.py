@@ -161,7 +161,7 @@ def _recall(
     recall = ranking.recall(tx, Reader.of(config, asker), _ends_of(text), _MOST_FACTS)
     room = min(_MOST_BYTES, config.limits.result_bytes_shown) - _BYTES_AROUND_FACTS
     fitting = _within(room, recall.found, state.now)
-    shown, about = [ShownFact.of(each) for each in fitting], {"call": call.id if call else None}
+    shown, about = [ShownFact.of(found) for found in fitting], {"call": call.id if call else None}
     if shown:
         erasure.record_use(tx, state.run.id, [fact.id for fact in shown])
         note_shown(state, shown, withhold=bool(hooks_for(config, state.run.tenant, "answer")))
@@ -177,7 +177,7 @@ def _recall(
         disputed=sum(fact.disputed for fact in shown),
         left_out=left_out,
     )
-    return _Recalled([_for_planner(each, state.now) for each in fitting], len(recall.expired), left_out)
+    return _Recalled([_for_planner(found, state.now) for found in fitting], len(recall.expired), left_out)
 
 
 def _ends_of(text: str) -> str:
@@ -189,9 +189,9 @@ def _ends_of(text: str) -> str:
 def _within(room: int, found: Sequence[Found], now: int) -> list[Found]:
     """Keep the facts that fit in `room` bytes. The sides of a dispute go in together, or not at all."""
     fitting: list[Found] = []
-    for _, group in groupby(found, lambda each: each.fact.topic if each.disputed else each.fact.id):
+    for _, group in groupby(found, lambda match: match.fact.topic if match.disputed else match.fact.id):
         together = list(group)
-        if (size := byte_size(readable([_for_planner(each, now) for each in together]))) <= room:
+        if (size := byte_size(readable([_for_planner(found, now) for found in together]))) <= room:
             fitting += together
             room -= size
     return fitting

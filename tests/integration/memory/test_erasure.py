@@ -12,7 +12,8 @@ from sayso.runtime import Runtime
 from sayso_memory import erasure
 from sayso_memory.conflicts import review_key
 from sayso_memory.erasure import Eraser
-from sayso_memory.models import Claim, Origin
+from sayso_memory.models import Claim, Origin, Reader, Rules
+from sayso_memory.search.ranking import recall
 from sayso_memory.search.words import tenant_mark
 from sayso_memory.service import write, write_one
 from tests.fakes.providers import call, hang, say
@@ -58,6 +59,26 @@ def files_holding(site, value):
 
 def config_of(site):
     return load_config(site.deployment.variables["config"])
+
+
+def test_a_recall_and_the_record_of_its_use_take_four_statements(site, model):
+    model.script(say("Hello."))
+    run, config, ledger = site.ask("Hi"), config_of(site), site.deployment.ledger
+    usual = {"attribute": "note", "system": "erp", "origin": Origin.PERSON, "written_by": "operator"}
+    claims = [Claim(subject=f"s{number}", value="pump", **usual) for number in range(150)]
+    claims.append(Claim(subject="hall", value="a pump leaks", **usual))
+    claims.append(Claim(subject="roof", value="a pump leaks", observed_at=1, valid_until=2, **usual))
+    with ledger.write(site.name) as tx:
+        write(tx, config, claims)
+
+    statements = []
+    with ledger.write(site.name) as tx:
+        tx.now()
+        sa.event.listen(tx.connection, "before_cursor_execute", lambda *event: statements.append(event[2]))
+        recalled = recall(tx, Reader(Rules.of(config, site.name), ()), "Which pump leaks?")
+        erasure.record_use(tx, run["id"], [found.fact.id for found in recalled.found])
+        assert len(statements) <= 4
+    assert (recalled.found[0].fact.subject, len(recalled.found), len(recalled.expired)) == ("hall", 20, 1)
 
 
 def test_an_erased_value_is_in_no_table_index_or_file_and_the_chains_still_verify(site, model, value):

@@ -17,7 +17,7 @@ from sayso.runtime import Runtime
 from sayso.times import moment
 from sayso_approvals.fatigue.incidents import approvals_reported
 from sayso_approvals.fatigue.report import EscalationReport, Funnel, report_for
-from sayso_approvals.fatigue.stats import TimeRange
+from sayso_approvals.fatigue.stats import Period
 from sayso_orchestrator.backtest.replay import ReplayPeriod
 from sayso_orchestrator.backtest.suggestions import Adviser, Sample, Suggestion
 from sayso_orchestrator.console.charts import Chart, Series, bar_chart
@@ -88,7 +88,7 @@ class SuggestionCache:
 def show_report(visit: Visitor, days: Annotated[int, Query(ge=1, le=90)] = 7) -> Response:
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         first_day = tx.now() // DAY_MS - days + 1
-    report = report_for(visit.runtime, visit.actor, TimeRange(first_day * DAY_MS), None, None)
+    report = report_for(visit.runtime, visit.actor, Period(first_day * DAY_MS), None, None)
     shown = range(first_day, first_day + days)
     return page(
         visit,
