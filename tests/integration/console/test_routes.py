@@ -50,7 +50,8 @@ def state_of(site):
     rows = {
         name: site.deployment.sql(f"SELECT * FROM {name} WHERE tenant = :t", t=site.name) for name in tables
     }
-    # An outsider's attempt on an approval is itself audited.
+    # An outsider's attempt on an approval is itself audited: one commit, with one event.
+    rows["runs"] = [{**run, "version": run["version"] - run["last_seq"]} for run in rows["runs"]]
     return {
         name: sorted(str({**row, "last_seq": 0, "last_hash": 0}) for row in rows[name]) for name in tables
     }
