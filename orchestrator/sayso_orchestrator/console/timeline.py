@@ -112,7 +112,7 @@ def _on_handoff(data: JsonObject) -> str:
     return "The work was handed to {to}"
 
 
-class Segment(NamedTuple):
+class Interval(NamedTuple):
     start: int
     end: int
     kind: Kind
@@ -123,7 +123,7 @@ class Segment(NamedTuple):
 class Row:
     id: str
     title: str
-    spans: list[Segment]
+    spans: list[Interval]
     notes: list[Note]
     call: CallSummary | None = None
     verdict: str | None = None
@@ -172,7 +172,7 @@ def timeline_of(run: RunView, trail: Sequence[Event], now: int) -> Timeline:
             notes.append(note)
         if event.type in _ENDS_A_TURN and event.data.get("step", step) != step:
             step = event.data["step"]
-            planning = Segment(min(free_at, event.at), event.at, "working", "Planning")
+            planning = Interval(min(free_at, event.at), event.at, "working", "Planning")
             line.rows.append(Row(f"step-{event.seq}", f"Step {step}", [planning], notes))
             free_at, notes = event.at, []
         if call and event.type == EventType.CALL_PROPOSED:
@@ -189,12 +189,12 @@ def _last_row(run: RunView, free_at: int, now: int, notes: list[Note]) -> Row | 
     if run.finished_at:
         ended = instant(run.finished_at)
         title = "Answer" if run.stop_reason is StopReason.ACCEPTED else "Stop"
-        return Row("step-last", title, [Segment(min(free_at, ended), ended, "working", "Planning")], notes)
+        return Row("step-last", title, [Interval(min(free_at, ended), ended, "working", "Planning")], notes)
     if any(call.status.is_open for call in run.calls):
         return None
     kind: Kind = "waiting" if run.status is RunStatus.WAITING else "working"
     label = "Waiting for its turn" if kind == "waiting" else "Planning"
-    return Row("step-last", f"Step {run.steps + 1}", [Segment(free_at, now, kind, label)], notes)
+    return Row("step-last", f"Step {run.steps + 1}", [Interval(free_at, now, kind, label)], notes)
 
 
 def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
@@ -218,7 +218,7 @@ def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
     )
 
 
-def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Segment]:
+def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Interval]:
     types = {event.type for event in trail}
     cleared: tuple[Kind, str] = ("working", "Running")
     if call.status in _WAITS:
@@ -236,7 +236,7 @@ def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Segment]
     }
     marks = [event for event in trail if event.type in begins]
     edges = pairwise([*(min(event.at, end) for event in marks), end])
-    spans = [Segment(*edge, *begins[event.type]) for event, edge in zip(marks, edges, strict=True)]
+    spans = [Interval(*edge, *begins[event.type]) for event, edge in zip(marks, edges, strict=True)]
     return [span for span in spans if span.end > span.start] or spans[-1:]
 
 
