@@ -102,7 +102,7 @@ def fill(postgres: Postgres, size: int) -> Ledger:
         write(tx, _CONFIG, islice(claims(tx.now()), size))
     print(f"Wrote {size:,} facts in {time.perf_counter() - started:.0f} s", flush=True)
     # Autovacuum would otherwise do this in the middle of the measurements.
-    with ledger.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+    with ledger.engine.connect().execution_options(sayso_begin=None) as connection:
         connection.exec_driver_sql("VACUUM ANALYZE")
     return ledger
 
