@@ -48,7 +48,7 @@ class Quorum:
 
     tenant: Tenant
     approval: Approval
-    asks: Sequence[GroupRequest]
+    requests: Sequence[GroupRequest]
     votes: Sequence[Vote]
     supporters: Sequence[Actor]
     """While it is open: those whose vote for it stands, with the roles that they have now."""
@@ -72,7 +72,7 @@ class Quorum:
 
     @property
     def deciding(self) -> list[GroupRequest]:
-        return [request for request in self.asks if request.decides]
+        return [request for request in self.requests if request.decides]
 
     @property
     def needs(self) -> list[Need]:
@@ -87,7 +87,7 @@ class Quorum:
         return [request for request in self.deciding if not self.need_of(request, self.supporters).is_met]
 
     def may_read(self, actor: Actor) -> bool:
-        groups = (self.tenant.approvers.get(request.approvers) for request in self.asks)
+        groups = (self.tenant.approvers.get(request.approvers) for request in self.requests)
         is_member = any(group and group.role in actor.roles for group in groups)
         return is_member or actor.is_ops or actor.person == self.approval.requester
 

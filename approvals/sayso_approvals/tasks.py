@@ -40,7 +40,7 @@ def _tend(runtime: Runtime, run_id: str, lease: Lease, tx: Transaction) -> JobRe
     # Under the run's lock, the card shows the approval and its call as of one moment.
     with run_store.locked(tx, run_id) as state:
         quorum = _advance(tx, state, tenant, say, store.for_call(tx, lease.subject))
-    if config.slack and lease.tenant_id in config.tenants and quorum.asks:
+    if config.slack and lease.tenant_id in config.tenants and quorum.requests:
         (view,) = views_of(tx, tenant, [quorum])
         card = cards.draw(say, lease.tenant_id, view, partial(modals.whole, say, lease.tenant_id, view))
         cards.put(tx, say, state.run, quorum, card)

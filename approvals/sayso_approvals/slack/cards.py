@@ -69,12 +69,12 @@ def draw(
 def put(tx: Transaction, say: Translator, run: Run, quorum: Quorum, card: JsonObject) -> None:
     """Post the card for each group that has none yet, and bring the others up to date."""
     approval = quorum.approval
-    by_group = {request: _places_of(tx, run, quorum, request) for request in quorum.asks}
+    by_group = {request: _places_of(tx, run, quorum, request) for request in quorum.requests}
     awaited = {key for request in quorum.awaited for key in by_group[request]}
     for key, address in _in_lock_order(by_group.values()):
         posted = outbox.get(tx, key)
         # Someone who joins the group later is not sent what has been decided.
-        if posted or approval.status.is_open or any(key == request.card_key for request in quorum.asks):
+        if posted or approval.status.is_open or any(key == request.card_key for request in quorum.requests):
             outbox.put(tx, key, address, card, run_id=run.id)
         # Slack tells nobody of an update, and those whose votes were reset would not look again.
         is_stale = posted and posted.created_at < (approval.asked_at or 0)

@@ -39,45 +39,45 @@ _LONGEST_ERROR = 1000
 def listen(app: App, runtime: Runtime) -> None:
     @app.action(re.compile("^(approve|reject|edit|incident)$"))
     def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
-        if visit := _visit(runtime, body, action["value"]):
+        if interaction := _interaction(runtime, body, action["value"]):
             handlers = {
-                "approve": visit.approve,
-                "reject": visit.offer_rejection,
-                "edit": visit.offer_edit,
-                "incident": visit.offer_incident,
+                "approve": interaction.approve,
+                "reject": interaction.offer_rejection,
+                "edit": interaction.offer_edit,
+                "incident": interaction.offer_incident,
             }
-            if refusal := visit.refusal_of(handlers[action["action_id"]]):
-                visit.tell(refusal)
+            if refusal := interaction.refusal_of(handlers[action["action_id"]]):
+                interaction.tell(refusal)
         ack()
 
     @app.view(re.compile(f"^({modals.APPROVE}|{modals.REJECT}|{modals.EDIT}|{modals.INCIDENT})$"))
     def submitted(ack: Ack, body: JsonObject, view: JsonObject) -> None:
-        if (visit := _visit(runtime, body, view["private_metadata"])) is None:
+        if (interaction := _interaction(runtime, body, view["private_metadata"])) is None:
             ack()
             return
         handlers = {
-            modals.APPROVE: visit.approve,
-            modals.REJECT: visit.reject,
-            modals.EDIT: visit.edit,
-            modals.INCIDENT: visit.report_incident,
+            modals.APPROVE: interaction.approve,
+            modals.REJECT: interaction.reject,
+            modals.EDIT: interaction.edit,
+            modals.INCIDENT: interaction.report_incident,
         }
-        if refusal := visit.refusal_of(handlers[view["callback_id"]]):
-            ack(response_action="update", view=modals.notice(visit.say, refusal))
-        elif visit.field_errors:
-            ack(response_action="errors", errors=visit.field_errors)
+        if refusal := interaction.refusal_of(handlers[view["callback_id"]]):
+            ack(response_action="update", view=modals.notice(interaction.say, refusal))
+        elif interaction.field_errors:
+            ack(response_action="errors", errors=interaction.field_errors)
         else:
             ack()
 
 
-def _visit(runtime: Runtime, body: JsonObject, carried: str) -> "_Visit | None":
+def _interaction(runtime: Runtime, body: JsonObject, carried: str) -> "_Interaction | None":
     ticket, workspace = Ticket.read(carried), Sender.of(body).workspace
     if ticket.tenant_id in tenants_in(runtime.config, workspace):
-        return _Visit(runtime, body, ticket)
+        return _Interaction(runtime, body, ticket)
     log.warning("click from an unknown workspace", workspace=workspace)
     return None
 
 
-class _Visit:
+class _Interaction:
     """One click or submission."""
 
     def __init__(self, runtime: Runtime, body: JsonObject, ticket: Ticket) -> None:
@@ -166,7 +166,7 @@ class _Visit:
 
     @cached_property
     def _actor(self) -> Actor:
-        """A stranger gets no roles, so the usual check refuses them and records that they tried."""
+        """The person who clicked. A stranger gets no roles, so the usual check refuses and audits them."""
         tenant_id = self._ticket.tenant_id
         name = person_for_slack_user(self._config.tenants[tenant_id], self._body["user"]["id"])
         return slack_actor(self._runtime, tenant_id, self._body, fresh=True) or Actor(
@@ -175,14 +175,14 @@ class _Visit:
 
     @cached_property
     def _voter(self) -> Voter:
-        """A modal that can approve shows the whole call again, so submitting one is a confirmation."""
+        """The voter. Submitting a modal counts as a confirmation, since it shows the whole call again."""
         ticket, in_modal = self._ticket, self._body["type"] == "view_submission"
         return Voter(
             self._runtime, self._actor, ticket.approval_id, ticket.digest, "slack", confirmed=in_modal
         )
 
     def _view(self) -> ApprovalView:
-        """Only for someone who may decide on the version that they saw."""
+        """Read the approval, if this person may decide on the version that they saw."""
         self._voter.check_standing()
         view = read_one(self._runtime, self._actor, self._ticket.approval_id)
         if view.digest != self._ticket.digest:

@@ -26,7 +26,7 @@ _QUESTION_ROOM = 6000
 def whole(
     say: Translator, tenant_id: str, view: ApprovalView, *, to_confirm: bool = False
 ) -> JsonObject | None:
-    """Its submission is the vote. None if even a modal cannot hold it all."""
+    """Build the modal that shows the whole call and approves it. None if even a modal cannot hold it."""
     content = [*_head(say, view), *cards.in_full(wording.arguments(say, view)), *_foot(say, view)]
     if to_confirm:
         content.insert(0, blocks.plain_section(say("confirm_why")))
@@ -36,7 +36,7 @@ def whole(
 def editing(
     say: Translator, tenant_id: str, view: ApprovalView, fields: Sequence[Field]
 ) -> JsonObject | None:
-    """The arguments that get no input are shown as they are. None if that is too much for a modal."""
+    """Build the edit modal, which also shows the arguments that get no input. None if it is too large."""
     inputs = fields[:_MOST_INPUTS]
     kept = wording.arguments(say, view, leaving_out={field.name for field in inputs})
     content = [
