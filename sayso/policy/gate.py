@@ -143,7 +143,8 @@ def admit(context: PolicyContext, tool: str, proposed: JsonObject | str) -> Cand
         return Verdict(CallStatus.INVALID, str(fault))
     proposal_key = _proposal_key(context, tool, final)
     # An invented key must not make a write new. The tool may read it, so the repeat is a conflict.
-    write_key = _write_key(context, tool, final, _proposal_key(context, tool, declared))
+    declared_key = proposal_key if declared == final else _proposal_key(context, tool, declared)
+    write_key = _write_key(context, tool, final, declared_key)
     sent = final if is_sent_defaults(context.tenant, tool) else given
     return Candidate(tool, final, proposal_key, digest_of(context, tool, sent), write_key, sent=sent)
 

@@ -102,10 +102,13 @@ class ValueShape:
 
     def declares(self, name: str) -> bool:
         """Return True if an object here takes this key. An object whose schema names no keys takes any."""
-        return not any(part.get("properties") for part in self._parts) or any(
-            name in part.get("properties", ()) or name in _required(part) or _extra_nodes(part, name)
-            for part in self._parts
-        )
+        if not self._names or name in self._names:
+            return True
+        return any(name in _required(part) or _extra_nodes(part, name) for part in self._parts)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {name for part in self._parts for name in part.get("properties", ())}
 
     @cached_property
     def _parts(self) -> list[JsonObject]:

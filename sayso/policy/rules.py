@@ -110,11 +110,13 @@ def rule_on(config: Config, tenant_id: str, request: Request) -> Ruling:
     """Apply the rules to a call of one of the tenant's tools, with its final arguments."""
     candidates, default, tallies = _table(config, tenant_id, request.tool)
     readings = _readings(config.tenants[tenant_id], request, tallies)
+    # Most calls have one reading, which spares a call to `_truth` for every rule.
+    only = readings[0] if len(readings) == 1 else None
     asked: Ruling | None = None
     for candidate in candidates:
         if asked and candidate.if_true.decision != "ask":
             break
-        truth = _truth(candidate, readings)
+        truth = _truth(candidate, readings) if only is None else candidate.check(only)
         if ruling := candidate.if_error if truth is None else candidate.if_true if truth else None:
             if ruling.decision != "ask":
                 return ruling
@@ -188,7 +190,7 @@ def each_rule(config: Config, tenant_id: str, request: Request) -> list[tuple[Ru
 
 def _truth(candidate: _Candidate, readings: Sequence[Readings]) -> Truth:
     """Check an allow against the call itself, and a deny or an ask against every reading of it."""
-    if len(readings) == 1 or candidate.rule.decision == "allow":
+    if candidate.rule.decision == "allow":
         return candidate.check(readings[0])
     truths = set(map(candidate.check, readings))
     return True if True in truths else None if None in truths else False
