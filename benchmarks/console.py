@@ -88,7 +88,7 @@ def _fill(trouble: Any, events: int, facts: int) -> None:
     )
     with deployment.ledger.write(site.name) as tx:
         service.write(tx, load_config(deployment.variables["config"]), claims)
-    with deployment.ledger.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+    with deployment.ledger.engine.connect().execution_options(sayso_begin=None) as connection:
         # The references hold by construction, and checking each row's would take most of the time.
         connection.execute(sa.text("SET session_replication_role = replica"))
         _copy(connection, [trouble.waiting["id"]], _PENDING, DAY_MS // 24)

@@ -47,7 +47,7 @@ _FILL = (
 
 
 def fill(deployment: Deployment, calls: int) -> None:
-    with deployment.ledger.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+    with deployment.ledger.engine.connect().execution_options(sayso_begin=None) as connection:
         # The references hold by construction, and checking each row's would take most of the time.
         connection.execute(sa.text("SET session_replication_role = replica"))
         for statement in _FILL:

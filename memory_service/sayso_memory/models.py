@@ -10,7 +10,7 @@ from typing import Literal, Protocol, TypeAlias
 from sayso.config.model import Confidence, Config, Memory
 from sayso.errors import Conflict, NotFound
 from sayso.models.run import Actor
-from sayso_memory.search.words import attribute_key, comparable
+from sayso_memory.words import attribute_key, comparable
 
 Readers: TypeAlias = tuple[tuple[str, ...], ...]
 """A reader needs one role from each of these lists. With none, the whole tenant may read."""

@@ -16,7 +16,7 @@ from sayso.keys import new_id
 from sayso.models.job import Task
 from sayso_memory import conflicts, erasure, quarantine, store, validation
 from sayso_memory.models import Claim, Ending, Fact, Origin, Reader, Rules, WriteOutcome, readers_of
-from sayso_memory.search.words import topic_of
+from sayso_memory.words import topic_of
 
 _FEW = 8
 

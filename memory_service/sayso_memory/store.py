@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from sayso.db import scope, tables
 from sayso.db.transaction import Transaction
 from sayso_memory.models import Ending, Fact, Kind, Origin, QuarantineKind, Reader, Readers
-from sayso_memory.search.words import indexed_words, subject_key, tenant_mark
 from sayso_memory.tables import facts, quarantines
+from sayso_memory.words import indexed_words, subject_key, tenant_mark
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]
 

@@ -9,7 +9,7 @@ from sayso import redaction
 from sayso.config.values import NAME_PATTERN
 from sayso.jsondata import is_clean
 from sayso_memory.models import Claim, Kind, Origin, Rules
-from sayso_memory.search.words import attribute_key
+from sayso_memory.words import attribute_key
 
 LONGEST = {"subject": 200, "attribute": 100, "value": 2000, "record": 500, "purpose": 500}
 """In characters."""

@@ -10,7 +10,7 @@ from sayso.db.transaction import Transaction
 
 
 @dataclass(frozen=True)
-class Switch:
+class AgentSwitch:
     agent: str
     switched_at: int
     switched_by: str | None
@@ -58,5 +58,5 @@ def restore(tx: Transaction, agent: str) -> None:
     tx.run(scope.delete(standings).where(_THIS), this_agent=agent)
 
 
-def switched(tx: Transaction) -> dict[str, Switch]:
-    return {row.agent: Switch(*row) for row in tx.run(_SWITCHED)}
+def switched(tx: Transaction) -> dict[str, AgentSwitch]:
+    return {row.agent: AgentSwitch(*row) for row in tx.run(_SWITCHED)}

@@ -11,8 +11,8 @@ from functools import cached_property
 from referencing import Registry, Resource
 from referencing.jsonschema import DRAFT202012
 
+from sayso.json_validation import build_validator, pattern_finds
 from sayso.jsondata import Json, JsonObject
-from sayso.policy.validation import build_validator, pattern_finds
 
 # Unions multiply. One that would pass this is still validated, but not looked into.
 _MOST_FORMS = 256

@@ -39,8 +39,8 @@ from sayso_memory.import_export.rows import (
 )
 from sayso_memory.import_export.values import MARKS, DateReader, settled
 from sayso_memory.models import Claim, Kind, Origin, Readers, Rules
-from sayso_memory.search.words import topic_of
 from sayso_memory.service import WriteCounts, write
+from sayso_memory.words import topic_of
 
 PART_LINES = 4000
 MOST_AT_ONCE_BESIDE_A_SERVICE = 40_000

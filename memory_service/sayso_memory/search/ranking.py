@@ -22,14 +22,14 @@ from sayso.db import scope
 from sayso.db.transaction import Transaction
 from sayso_memory import store
 from sayso_memory.models import Fact, Reader, Rules
-from sayso_memory.search.words import (
+from sayso_memory.tables import VECTOR
+from sayso_memory.words import (
     asked_words,
     is_identifier,
     is_lone_number,
     matchable_identifiers,
     tenant_mark,
 )
-from sayso_memory.tables import VECTOR
 
 _RARE = 100
 # Below this many facts all words weigh the same, so that a few hidden facts do not show in the order.

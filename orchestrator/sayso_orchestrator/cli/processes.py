@@ -29,9 +29,9 @@ _SCHEMA_CHECK_SECONDS = 2
 def serve(host: str, port: int, only: str | None) -> None:
     import uvicorn  # workers do without the web stack's memory
 
-    from sayso_orchestrator.api.app import create_app
     from sayso_orchestrator.metrics.routes import is_loopback
     from sayso_orchestrator.slack.app import socket_kept_open
+    from sayso_orchestrator.web_app import create_app
 
     with open_runtime(log_level="info") as opened, _listen(host, port) as listener:
         runtime = _served_at(opened, listener, host)
@@ -62,7 +62,7 @@ def served_in_background(opened: Runtime) -> Iterator[Runtime]:
     """Serve on a free loopback port, in a thread. Yield a runtime whose public URL is that address."""
     import uvicorn
 
-    from sayso_orchestrator.api.app import create_app
+    from sayso_orchestrator.web_app import create_app
 
     with _listen(_LOOPBACK, 0) as listener:
         runtime = _served_at(opened, listener, _LOOPBACK)

@@ -8,6 +8,7 @@ from sayso.config.builtins import DECLARE_EFFECTS, SEARCH_MEMORY
 from sayso.config.model import Tenant
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, ToolError
+from sayso.json_validation import fault_in_schema
 from sayso.jsondata import Json, JsonObject, byte_size, cut, parse, readable
 from sayso.models import content_keys
 from sayso.models.call import HANDOFF, Call
@@ -16,7 +17,6 @@ from sayso.models.run import Actor, Run
 from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.policy.gate import permitted_tools
-from sayso.policy.validation import fault_in_schema
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, Terms, cited_call, is_evidence, terms_for
 from sayso_orchestrator.runs.finish import stop_early

@@ -131,7 +131,7 @@ def _check_fallback(fallback: Node, workflows: Node) -> Iterator[Problem]:
 
 def _check_schema(schema: Node) -> Iterator[Problem]:
     if isinstance(schema.value, dict):
-        from sayso.policy.validation import fault_in_schema  # jsonschema is slow to import
+        from sayso.json_validation import fault_in_schema  # jsonschema is slow to import
 
         if fault := fault_in_schema(schema.plain()):
             yield schema.problem(f"this is not a usable JSON Schema: {fault}", "Correct it.")

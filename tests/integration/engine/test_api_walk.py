@@ -10,7 +10,7 @@ from string import Template
 
 from fastapi.routing import iter_route_contexts
 
-from sayso_orchestrator.api.app import create_app
+from sayso_orchestrator.web_app import create_app
 from tests.support import memory
 from tests.support.stocked import SUBJECT, stocked_site
 

@@ -14,8 +14,8 @@ from sayso_memory.conflicts import review_key
 from sayso_memory.erasure import Eraser
 from sayso_memory.models import Claim, Origin, Reader, Rules
 from sayso_memory.search.ranking import recall
-from sayso_memory.search.words import tenant_mark
 from sayso_memory.service import write, write_one
+from sayso_memory.words import tenant_mark
 from tests.fakes.providers import call, hang, say
 from tests.integration.memory.support import MEMORY, SUBJECT, add, conflicts, days, listed
 from tests.support.waiting import eventually

@@ -4,8 +4,8 @@ import pytest
 
 from sayso.config.loading import load_config
 from sayso.errors import SetupError
-from sayso_memory.search.words import comparable
 from sayso_memory.validation import holds_credential, is_credential
+from sayso_memory.words import comparable
 
 SAME = [
     ("380 V", "380v", "380.0 V", "380,00\N{NO-BREAK SPACE}V", "+380 V"),

@@ -9,8 +9,8 @@ from sayso.db import scope
 from sayso.errors import NotFound
 from sayso_memory import conflicts, models, service, store, tables
 from sayso_memory.models import Kind, Origin, WriteOutcome, readers_of
-from sayso_memory.search.words import tenant_mark
 from sayso_memory.service import ClaimsRefused
+from sayso_memory.words import tenant_mark
 from tests.integration.memory.conftest import DAY, SOURCES
 
 PROPOSED = {"origin": Origin.PROPOSED}

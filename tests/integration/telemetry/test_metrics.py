@@ -10,8 +10,8 @@ from sayso.db import jobs
 from sayso.models.job import Task
 from sayso.runtime import Runtime
 from sayso.settings import Settings
-from sayso_orchestrator.api.app import create_app
 from sayso_orchestrator.metrics import rollups
+from sayso_orchestrator.web_app import create_app
 from tests.fakes.providers import call, say
 from tests.integration.telemetry.scraping import figures
 from tests.support.deployment import IDLE_CONFIG

@@ -22,8 +22,8 @@ from referencing import Registry
 from sayso import jsondata
 from sayso.config.model import Limits
 from sayso.errors import LimitExceeded
+from sayso.json_validation import Fault, build_validator, faults_of, summarise
 from sayso.jsondata import Json, JsonObject
-from sayso.policy.validation import Fault, build_validator, faults_of, summarise
 from sayso.redaction import scrub
 from sayso.times import finishes_within, on_own_thread
 from sayso_workers.sources.base import Invocation, Outcome, Succeeded, Uncertain

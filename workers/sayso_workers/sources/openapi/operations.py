@@ -12,11 +12,11 @@ from jsonschema import SchemaError
 
 from sayso import jsondata
 from sayso.errors import LimitExceeded
+from sayso.json_validation import build_validator
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
 from sayso.paths import join_path
 from sayso.policy.arguments import names_other_tenant
-from sayso.policy.validation import build_validator
 from sayso_workers.sources.openapi.document import BadSpec, SpecDocument, as_list, as_map, required_names
 from sayso_workers.sources.openapi.schemas import SchemaTranslator
 from sayso_workers.sources.openapi.spec import Spec, SpecRoute, is_one_segment
