@@ -118,9 +118,15 @@ def listed(keys: Iterable[str]) -> str:
 
 
 def fact_from(**row: Any) -> Fact:
-    fact = Fact(**{name: row[name] for name in FIELDS})
+    return fact_from_row([row[name] for name in FIELDS])
+
+
+def fact_from_row(row: Sequence[Any]) -> Fact:
+    """Build a fact from its columns, in the order of `FIELDS`."""
+    columns = dict(zip(FIELDS, row, strict=True))
+    fact = Fact(**columns)
     fact.kind, fact.origin, fact.untrusted = Kind(fact.kind), Origin(fact.origin), bool(fact.untrusted)
-    fact.ending, fact.readers = fact.ending and Ending(fact.ending), _parse_readers(row["readers"])
+    fact.ending, fact.readers = fact.ending and Ending(fact.ending), _parse_readers(columns["readers"])
     return fact
 
 
@@ -131,7 +137,7 @@ def select(tx: Transaction, column: str, keys: Collection[str], condition: str, 
     sql = f"""SELECT {COLUMNS} FROM {keyed(tx.dialect, "facts", column)}
         WHERE facts.tenant = :scope_tenant AND {condition} ORDER BY facts.position"""
     rows = tx.run(scope.by_hand(sql), keys=listed(keys), **values).all()
-    return [fact_from(**dict(zip(FIELDS, row, strict=True))) for row in rows]
+    return list(map(fact_from_row, rows))
 
 
 def by_topic(facts: Iterable[Fact]) -> dict[str, list[Fact]]:

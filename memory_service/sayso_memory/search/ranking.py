@@ -42,6 +42,7 @@ _COMBINED, _MOST_COMMON_WORDS = 3, 8
 Lookup = Sequence[str]
 """Words that a fact must all hold."""
 
+_TOPIC = store.FIELDS.index("topic")
 _IN_SUBJECT = 1.5
 _SHARE_OF_BEST = 1 / 3
 _RARE_HITS, _COMMON_HITS = 200, 60
@@ -205,7 +206,7 @@ def recall(
     matches, rows = live.relevant(live.best), list[Sequence[Any]]()
     most_live = most if live.needs_common_words(live.best) else 0
     most_expired = most if with_expired and expired.needs_common_words(live.best) else 0
-    if matches or most_live or most_expired:
+    if most_live or most_expired:
         # A better hit would raise the floor, which a match with a named subject survives further down.
         named = _topics(match for match in matches if match.is_named)[:limit]
         live_hits, expired_hits, rows = _look_up(
@@ -278,9 +279,9 @@ def _results(
     order = {match.id: place for place, match in enumerate(matches)}
     topics, results = _topics(matches)[:limit], list[Found]()
     wanted = set(topics)
-    rows = sorted((row for row in rows if row[1 + store.FIELDS.index("topic")] in wanted), key=itemgetter(0))
-    live = store.by_topic(store.fact_from(**dict(zip(store.FIELDS, row[1:], strict=True))) for row in rows)
-    # A long listing has more hits than the lookup loads.
+    rows = sorted((row for row in rows if row[_TOPIC] in wanted), key=itemgetter(-1))
+    live = store.by_topic(store.fact_from_row(row[:-1]) for row in rows)
+    # These were not loaded if no common word was looked up, or if a long listing has many hits.
     live |= store.live_on(tx, reader, wanted - live.keys())
     for topic in topics:
         if topic not in live or len(results) >= limit:
@@ -299,7 +300,7 @@ def _look_up(
     """Run a statement from `_lookup_sql`. Return its live hits, its expired hits and its other rows."""
     parts: dict[str, list[Any]] = {"live": [], "expired": [], "other": []}
     end = 1 + len(IndexHit._fields)
-    for row in tx.run(scope.by_hand(sql), **values, **reader.parameters).all():
+    for row in map(tuple, tx.run(scope.by_hand(sql), **values, **reader.parameters).all()):
         parts[row[0]].append(row[end:] if row[0] == "other" else IndexHit(*row[1:end]))
     return parts["live"], parts["expired"], parts["other"]
 
@@ -328,7 +329,7 @@ def _common_words_sql(dialect: str) -> str:
     topics = f"""(SELECT value FROM {store.json_texts(dialect, ":topics", "given")}
         UNION SELECT topic FROM (SELECT topic FROM live LIMIT {_COMMON_HITS}) AS first_hits) AS wanted"""
     source = f"{store.keyed(dialect, 'facts', 'topic', topics)} WHERE {store.is_live(dialect)}"
-    return _lookup_sql(dialect, lookups, [f"facts.{name}" for name in ("position", *store.FIELDS)], source)
+    return _lookup_sql(dialect, lookups, [f"facts.{name}" for name in (*store.FIELDS, "position")], source)
 
 
 def _lookup_sql(dialect: str, lookups: str, columns: Sequence[str], source: str) -> str:
