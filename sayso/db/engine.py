@@ -36,10 +36,15 @@ def cause(error: Exception) -> str:
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
 
 
-def _pooled(url: sa.URL, begin: str, **connect_args: Any) -> sa.Engine:
+def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa.Engine:
     """The driver never begins a transaction. A connection does with `begin`, or its option `sayso_begin`."""
     engine = sa.create_engine(
-        url, pool_size=POOL_SIZE, max_overflow=0, hide_parameters=True, connect_args=connect_args
+        url,
+        pool_size=POOL_SIZE,
+        max_overflow=0,
+        hide_parameters=True,
+        paramstyle=paramstyle,
+        connect_args=connect_args,
     )
 
     @sa.event.listens_for(engine, "begin")
@@ -52,7 +57,9 @@ def _pooled(url: sa.URL, begin: str, **connect_args: Any) -> sa.Engine:
 
 def _sqlite(url: sa.URL) -> sa.Engine:
     # A reader that turns into a writer fails at once if another wrote first, so writers say so up front.
-    engine = _pooled(url, "BEGIN IMMEDIATE", timeout=30, isolation_level=None, check_same_thread=False)
+    engine = _pooled(
+        url, "BEGIN IMMEDIATE", "qmark", timeout=30, isolation_level=None, check_same_thread=False
+    )
 
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _record: object) -> None:
@@ -63,13 +70,24 @@ def _sqlite(url: sa.URL) -> sa.Engine:
 
 
 def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
+    import psycopg  # it takes 10 MB, which the embedded set-up is spared
+
+    # With PostgreSQL's own `$1` placeholders, psycopg does not parse a long statement again at every use.
     engine = _pooled(
-        url, "BEGIN", autocommit=True, connect_timeout=5, application_name="sayso", client_encoding="utf8"
+        url,
+        "BEGIN",
+        "numeric_dollar",
+        cursor_factory=psycopg.RawCursor,
+        autocommit=True,
+        connect_timeout=5,
+        application_name="sayso",
+        client_encoding="utf8",
     )
     patience = max(milliseconds(lease), 5000)
 
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _record: object) -> None:
+        connection.server_cursor_factory = psycopg.RawServerCursor
         # A process that freezes inside a transaction must not keep a run's lock for ever.
         connection.execute(f"SET idle_in_transaction_session_timeout = {patience}")
 
