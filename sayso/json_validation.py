@@ -17,9 +17,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from sayso.config.rules import as_decimal
 from sayso.errors import BadInput
-from sayso.jsondata import Json, JsonObject, canonical, clean_text, readable, shorten
+from sayso.jsondata import Json, JsonObject, as_decimal, canonical, clean_text, readable, shorten
 from sayso.paths import join_path
 
 _PATTERN_SECONDS = 0.25

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 from sayso.errors import BadInput, LimitExceeded
@@ -123,3 +124,11 @@ def _check_depth(depth: int, max_depth: int) -> None:
 
 def _too_deep(max_depth: int) -> LimitExceeded:
     return LimitExceeded(f"JSON is nested more than {max_depth} levels deep (limits.json_depth).")
+
+
+def as_decimal(value: object) -> Decimal | None:
+    """Return a finite number as it was written, so that 0.1 is a tenth. Return None for anything else."""
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return None
+    number = Decimal(repr(float(value))) if isinstance(value, float) else Decimal(value)
+    return number if number.is_finite() else None

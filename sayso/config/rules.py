@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, WithJsonSchema, field_validator, model_validator
 
 from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
+from sayso.jsondata import as_decimal
 from sayso.paths import ValuePath
 
 # These read a value, and need an operator to say what about it.
@@ -18,14 +19,6 @@ SUBJECTS = (*MEASURES, "role", "agent", "all", "any", "not")
 ORDERINGS = ("gt", "gte", "lt", "lte")
 OPERATORS = ("eq", "ne", *ORDERINGS, "in", "not_in", "matches", "exists")
 _FIELD_OF_KEYWORD = {"in": "in_", "not": "not_"}
-
-
-def as_decimal(value: object) -> Decimal | None:
-    """Return a finite number as it was written, so that 0.1 is a tenth. Return None for anything else."""
-    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
-        return None
-    number = Decimal(repr(float(value))) if isinstance(value, float) else Decimal(value)
-    return number if number.is_finite() else None
 
 
 def _number(value: object) -> Decimal:

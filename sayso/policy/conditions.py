@@ -16,8 +16,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import regex
 
-from sayso.config.rules import ORDERINGS, Condition, as_decimal
-from sayso.jsondata import Json, JsonObject
+from sayso.config.rules import ORDERINGS, Condition
+from sayso.jsondata import Json, JsonObject, as_decimal
 from sayso.paths import EVERY, MISSING, split_path, values_at
 from sayso.policy.totals import EXACT, Tally, Totals
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import NamedTuple, TypeAlias
 
-from sayso.config.rules import Total, as_decimal
+from sayso.config.rules import Total
 from sayso.config.values import milliseconds
-from sayso.jsondata import JsonObject, canonical
+from sayso.jsondata import JsonObject, as_decimal, canonical
 from sayso.paths import MISSING, values_at
 
 EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)

@@ -10,12 +10,12 @@ from pathlib import Path
 from sayso.config.loading import read_draft
 from sayso.config.model import Config
 from sayso.config.problems import ConfigError
-from sayso.config.rules import Condition, Rule, as_decimal
+from sayso.config.rules import Condition, Rule
 from sayso.config.tools import ANY, TEXT, Tool
 from sayso.config.values import VARIABLE
 from sayso.db import pins
 from sayso.db.transaction import Transaction
-from sayso.jsondata import Json, JsonObject
+from sayso.jsondata import Json, JsonObject, as_decimal
 from sayso.paths import EVERY, MISSING, join_path, values_at
 from sayso.policy.rules import each_rule, tools_covered
 from sayso_approvals.models import ApprovalStatus

@@ -1,5 +1,5 @@
 from sayso.config.model import Config
-from sayso.config.rules import as_decimal
+from sayso.jsondata import as_decimal
 from sayso.policy.rules import Request, rule_on, tallies_for
 
 GROUPS = {
