@@ -19,8 +19,8 @@ from time import monotonic
 import structlog
 
 from sayso.authoring import Ask, Deny, Flag, HookContext, HookPoint
-from sayso.config.hooks import Hook
 from sayso.config.model import Config
+from sayso.config.rules import Hook
 from sayso.config.values import format_duration
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text, shorten

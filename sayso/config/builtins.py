@@ -4,11 +4,12 @@ Each becomes an ordinary entry in `Tenant.tools`, so its calls meet the same gat
 budgets as any other.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
 
 from sayso.config.model import Tenant
-from sayso.config.nodes import Node
+from sayso.config.nodes import Node, is_misshapen
 from sayso.config.problems import Problem, quoted
 from sayso.config.tools import Tool
 from sayso.config.values import Effect
@@ -25,12 +26,17 @@ DECLARE_EFFECTS = "declare_effects"
 class BuiltIn:
     effect: Effect
     contract: Contract
-    exists_for: Callable[[Node], bool]
-    """Whether a tenant has this tool."""
-    offered_to: Callable[[Node], bool] = lambda _agent: True
-    """Whether an agent of that tenant is offered it."""
-    given_to: Callable[[Node], bool] = lambda _workflow: False
-    """Whether a workflow of that tenant has it without listing it."""
+    planners: Literal["agents", "workflows"] = "agents"
+    switch: str | None = None
+    """The key by which one of those gets the tool. Without it, all get it if the tenant has memory."""
+
+    def is_given_to(self, planner: Node) -> bool:
+        return self.switch is None or planner[self.switch].value is True or bool(planner[self.switch].items)
+
+    def exists_for(self, tenant: Node) -> bool:
+        if self.switch is None:
+            return bool(tenant["memory"]["sources"].entries)
+        return any(map(self.is_given_to, tenant[self.planners].entries.values()))
 
 
 def _object_schema(**properties: JsonObject) -> JsonObject:
@@ -53,22 +59,6 @@ def _list_schema(description: str) -> JsonObject:
     return {"description": description, "anyOf": [{"type": "array", "items": entry, "maxItems": 50}, entry]}
 
 
-def _hands_off(agent: Node) -> bool:
-    return bool(agent["handoffs"].items)
-
-
-def _investigates(workflow: Node) -> bool:
-    return bool(workflow["agents"].items)
-
-
-def _has_memory(tenant: Node) -> bool:
-    return bool(tenant["memory"]["sources"].entries)
-
-
-def _declares_effects(agent: Node) -> bool:
-    return agent["declare_effects"].value is True
-
-
 BUILT_INS = {
     SEARCH_MEMORY: BuiltIn(
         "read",
@@ -77,7 +67,6 @@ BUILT_INS = {
             "Where facts are marked disputed, say that their sources disagree, and do not pick one.",
             _object_schema(query=_text_schema("A few words or ids, such as: EQ-19 voltage", 1000)),
         ),
-        _has_memory,
     ),
     DECLARE_EFFECTS: BuiltIn(
         "read",
@@ -93,8 +82,7 @@ BUILT_INS = {
                 }
             ),
         ),
-        lambda tenant: any(map(_declares_effects, tenant["agents"].entries.values())),
-        _declares_effects,
+        switch="declare_effects",
     ),
     REMEMBER: BuiltIn(
         "write",
@@ -112,7 +100,6 @@ BUILT_INS = {
                 },
             ),
         ),
-        _has_memory,
     ),
     HANDOFF: BuiltIn(
         "read",
@@ -141,8 +128,7 @@ BUILT_INS = {
                 next=_list_schema("What to do next"),
             ),
         ),
-        lambda tenant: any(map(_hands_off, tenant["agents"].entries.values())),
-        _hands_off,
+        switch="handoffs",
     ),
     INVESTIGATE: BuiltIn(
         "read",
@@ -154,9 +140,8 @@ BUILT_INS = {
                 schema={"type": "string", "description": "The result's JSON Schema, as JSON"},
             ),
         ),
-        lambda tenant: any(map(_investigates, tenant["workflows"].entries.values())),
-        lambda _agent: False,
-        _investigates,
+        planners="workflows",
+        switch="agents",
     ),
 }
 
@@ -165,9 +150,8 @@ def check_names_are_free(tenant: Node) -> Iterator[Problem]:
     for name in _built_ins_of(tenant):
         if name in tenant["tools"].entries:
             what = f"{quoted(name)} is the name of a built-in tool"
-            yield tenant["tools"][name].problem(
-                what, "Rename it, and put its source's name for it in `name`."
-            )
+            fix = "Rename it, and put its source's name for it in `name`."
+            yield tenant["tools"][name].problem(what, fix)
 
 
 def as_if_listed(tenant: Node) -> Node:
@@ -177,9 +161,9 @@ def as_if_listed(tenant: Node) -> Node:
         name: Node({"effect": Node(built_in.effect, line)}, line, (*tools.key, name))
         for name, built_in in _built_ins_of(tenant).items()
     }
-    if not listed or (tools.given and not isinstance(tools.value, dict)):
-        return tenant
-    return replace(tenant, value=tenant.entries | {"tools": replace(tools, value=listed | tools.entries)})
+    return (
+        tenant.with_entry("tools", listed | tools.entries) if listed and not is_misshapen(tools) else tenant
+    )
 
 
 def with_built_ins(tenant: Tenant, written: Node) -> Tenant:
@@ -191,15 +175,15 @@ def with_built_ins(tenant: Tenant, written: Node) -> Tenant:
         name: Tool.model_construct(source=BUILT_IN_SOURCE, effect=built_in.effect, untrusted_text=False)
         for name, built_in in present.items()
     }
-    agents = {}
-    for name, agent in tenant.agents.items():
-        offered = [tool for tool, built_in in present.items() if built_in.offered_to(written["agents"][name])]
-        agents[name] = agent.model_copy(update={"tools": tuple(dict.fromkeys([*agent.tools, *offered]))})
-    workflows = {}
-    for name, flow in tenant.workflows.items():
-        given = [tool for tool, built_in in present.items() if built_in.given_to(written["workflows"][name])]
-        workflows[name] = flow.model_copy(update={"tools": tuple(dict.fromkeys([*flow.tools, *given]))})
-    return tenant.model_copy(update={"tools": tenant.tools | tools, "agents": agents, "workflows": workflows})
+    planners: dict[str, JsonObject] = {"agents": dict(tenant.agents), "workflows": dict(tenant.workflows)}
+    for tool, built_in in present.items():
+        section = planners[built_in.planners]
+        for name, planner in section.items():
+            if built_in.is_given_to(written[built_in.planners][name]):
+                section[name] = planner.model_copy(
+                    update={"tools": tuple(dict.fromkeys([*planner.tools, tool]))}
+                )
+    return tenant.model_copy(update={"tools": tenant.tools | tools, **planners})
 
 
 def _built_ins_of(tenant: Node) -> dict[str, BuiltIn]:

@@ -30,14 +30,24 @@ RECHECK_SECONDS = 0.25
 _STILL_SECONDS = 5
 # Other files in the folder cause events too, and the system drops those that nobody reads.
 _LOOK_SECONDS = 1
+_MOST_LINKS = 40
 
 
-class _Stamp(NamedTuple):
+class FileStamp(NamedTuple):
     inode: int
     size: int
     modified_ns: int
     changed_ns: int
     """Changes also when a permission is repaired, or a copy keeps its mtime."""
+
+
+def file_stamp(path: Path) -> FileStamp | None:
+    """Return a value that changes whenever the file does, or None if there is no such file."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return FileStamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 class LiveConfig:
@@ -52,14 +62,14 @@ class LiveConfig:
         self._watcher = _FileWatcher(self.path)
         self._looked_at = -math.inf
         # Stamped before it is read, so that a change made during the reading is noticed next time.
-        self._note(self._read_stamp())
+        self._note(file_stamp(self.path))
         self._first_text = read_config_text(path)
         self._config = self._maybe_half = read_draft(path, self._first_text).accept()
         self._look()
 
     def current(self) -> Config:
         is_due = time.monotonic() > self._looked_at + _LOOK_SECONDS
-        if is_due or self._read_stamp() != self._stamp or self._changing:
+        if is_due or file_stamp(self.path) != self._stamp or self._changing:
             # Other threads wait here, so that none acts on a policy known to be out of date.
             with self._looking:
                 self._look()
@@ -76,14 +86,14 @@ class LiveConfig:
         return config is self._maybe_half
 
     def _look(self) -> None:
-        if (stamp := self._read_stamp()) != self._stamp:
+        if (stamp := file_stamp(self.path)) != self._stamp:
             self._note(stamp)
         self._looked_at = time.monotonic()
         is_whole = self._watcher.came_whole() or self._looked_at >= self._still_at
         if self._changing and is_whole:
             self._reload()
 
-    def _note(self, stamp: _Stamp | None) -> None:
+    def _note(self, stamp: FileStamp | None) -> None:
         """Record a change. The file's own time may be wrong, but the change came after the last look."""
         age = max(time.time() - stamp.modified_ns / 1e9, 0) if stamp else 0
         self._still_at = max(time.monotonic() - age, self._looked_at) + _STILL_SECONDS
@@ -97,7 +107,7 @@ class LiveConfig:
                 config = read_draft(self.path, text).accept()
         except ConfigError as error:
             problems = str(error)
-        if self._read_stamp() != self._stamp:
+        if file_stamp(self.path) != self._stamp:
             self._look()  # it changed again while it was read
             return
         if problems:
@@ -110,13 +120,6 @@ class LiveConfig:
             self._maybe_half = None
         self._watcher.forget()
         self._changing = False
-
-    def _read_stamp(self) -> _Stamp | None:
-        try:
-            status = self.path.stat()
-        except (OSError, ValueError):
-            return None
-        return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 # A file's status does not show whether it was put in place whole. An editor that deletes the file and writes
@@ -147,7 +150,7 @@ class _FileWatcher:
             return self._last_event == _MOVED_TO
         try:
             written_at = self._path.stat().st_ctime_ns
-            return any(link.lstat().st_ctime_ns >= written_at for link in _links_to(self._path))
+            return any(link.lstat().st_ctime_ns >= written_at for link in links_to(self._path))
         except (OSError, ValueError):
             return False
 
@@ -174,9 +177,10 @@ class _FileWatcher:
             self._watched, self._last_event = watched, None
 
 
-def _links_to(path: Path) -> Iterator[Path]:
-    """Yield every symbolic link that is followed on the way to a file."""
-    for part in (path, *path.parents):
-        if part.is_symlink():
-            yield part
-            yield from _links_to(part.parent.resolve() / part.readlink())
+def links_to(path: Path, depth: int = 0) -> Iterator[Path]:
+    """Yield every symbolic link on the way to the path, at its own real location."""
+    for step in (*reversed(path.parents), path):
+        if depth < _MOST_LINKS and step.is_symlink():
+            link = step.parent.resolve() / step.name
+            yield link
+            yield from links_to(link.parent / link.readlink(), depth + 1)

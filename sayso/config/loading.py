@@ -73,7 +73,7 @@ def read_draft(path: Path, text: str | None = None) -> Draft:
 
 def _apply_templates(root: Node) -> tuple[Node, list[Problem]]:
     templates = Templates(root["templates"])
-    parts = templates.parts()
+    parts = [without(template, "extends") for template in root["templates"].entries.values()]
     tenants: dict[str, Node] = {}
     loosened: list[Problem] = []
     for name, written in root["tenants"].entries.items():
@@ -85,7 +85,7 @@ def _apply_templates(root: Node) -> tuple[Node, list[Problem]]:
             tenants[name] = replace(written, value=None, refused=True)
             parts.append(without(written, "extends"))
     if tenants:
-        root = replace(root, value=root.entries | {"tenants": replace(root["tenants"], value=tenants)})
+        root = root.with_entry("tenants", tenants)
     problems = [*templates.problems, *loosened]
     # Parts are validated alone too, since one may be unused or overridden.
     for part in parts:
@@ -106,10 +106,6 @@ class Templates:
             self.problems.append(section.problem("expected a map", "Write each template under its name."))
         for name, template in self._written.items():
             self._gather(template, (name,), {})
-
-    def parts(self) -> list[Node]:
-        """Return each template as written, without its `extends`."""
-        return [without(template, "extends") for template in self._written.values()]
 
     def apply(self, tenant: Node) -> Node | None:
         """Return the tenant with all that it inherits, or None if a template could not be found."""
@@ -193,9 +189,7 @@ def expand_variables(root: Node) -> tuple[Node, list[Problem]]:
         if isinstance(node.value, dict):
             return replace(node, value={key: visit(child, (*path, key)) for key, child in node.value.items()})
         if isinstance(node.value, list):
-            return replace(
-                node, value=[visit(child, (*path, index)) for index, child in enumerate(node.value)]
-            )
+            return replace(node, value=[visit(item, (*path, at)) for at, item in enumerate(node.value)])
         if node.text is None or not VARIABLE.search(node.text):
             return node
         if unusable := list(unusable_variables(node)) or list(_secrets_on_show(node, path)):
@@ -206,15 +200,13 @@ def expand_variables(root: Node) -> tuple[Node, list[Problem]]:
     return visit(root, ()), problems
 
 
-def unusable_deferred_variables(root: Node) -> Iterator[Problem]:
+def unusable_deferred_variables(node: Node, path: KeyPath = ()) -> Iterator[Problem]:
     """Report each deferred variable that this process could not read if it needed to."""
-    pending: list[tuple[Node, KeyPath]] = [(root, ())]
-    while pending:
-        node, path = pending.pop()
-        if _is_deferred(path):
-            yield from unusable_variables(node)
-        else:
-            pending.extend((inner, (*path, key)) for key, inner in node.entries.items())
+    if _is_deferred(path):
+        yield from unusable_variables(node)
+    else:
+        for key, inner in node.entries.items():
+            yield from unusable_deferred_variables(inner, (*path, key))
 
 
 def unusable_variables(node: Node) -> Iterator[Problem]:

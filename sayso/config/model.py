@@ -12,9 +12,8 @@ from typing import Any, Literal
 from pydantic import Field, PrivateAttr
 from pydantic.json_schema import GenerateJsonSchema
 
-from sayso.config.hooks import Hook
 from sayso.config.planners import Agent, Model, Workflow
-from sayso.config.rules import Rule
+from sayso.config.rules import Hook, Rule
 from sayso.config.tools import SourceConfig, Tool
 from sayso.config.values import (
     NAME_PATTERN,

@@ -7,7 +7,7 @@ look at one part of a file while another is broken, and leave wrong types for `v
 import os
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
@@ -22,7 +22,7 @@ from sayso.config.values import NAME_RULES, VARIABLE
 from sayso.jsondata import Json
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but `frozen` would make a large file slow to read
 class Node:
     value: "dict[str, Node] | list[Node] | str | int | float | bool | None"
     line: int
@@ -62,24 +62,27 @@ class Node:
             return [inner.plain() for inner in self.value]
         return self.value
 
+    def with_entry(self, name: str, entries: dict[str, "Node"]) -> "Node":
+        """Return a copy in which the map under a key has these entries."""
+        return replace(self, value=self.entries | {name: replace(self[name], value=entries)})
+
     def problem(self, what: str, fix: str) -> Problem:
         return Problem(self.line, self.key, what, fix)
 
 
-def unknown_names(references: Node, known: Collection[str], kind: str) -> Iterator[Problem]:
+def unknown_names(
+    references: Node, known: Collection[str] | None, kind: str, when_none: str = "Remove it."
+) -> Iterator[Problem]:
+    """Report each name that is not known. `known` is None when another problem hides the names."""
     for name, node in references.texts.items():
-        if name not in known:
-            yield node.problem(f"there is no {kind} named {quoted(name)}", suggest(name, known))
+        if known is not None and name not in known:
+            yield node.problem(f"there is no {kind} named {quoted(name)}", suggest(name, known, when_none))
 
 
 def check_names(references: Node, section: Node, kind: str) -> Iterator[Problem]:
     """Report each name that is not a key of the section."""
-    if is_misshapen(section):
-        return
-    for name, node in references.texts.items():
-        if name not in section.entries:
-            fix = suggest(name, section.entries, f"Define it under `{section.key[-1]}`.")
-            yield node.problem(f"there is no {kind} named {quoted(name)}", fix)
+    if not is_misshapen(section):
+        yield from unknown_names(references, section.entries, kind, f"Define it under `{section.key[-1]}`.")
 
 
 def is_misshapen(section: Node) -> bool:
@@ -121,9 +124,8 @@ def check_function_reference(node: Node, folder: Path) -> Iterator[Problem]:
     if module and function.isidentifier():
         yield from check_python_file(node, module, folder)
     else:
-        yield node.problem(
-            "this does not name a function", "Write it as file.py:function or module:function."
-        )
+        fix = "Write it as file.py:function or module:function."
+        yield node.problem("this does not name a function", fix)
 
 
 def check_pattern(node: Node, pattern: str) -> Iterator[Problem]:
@@ -205,19 +207,17 @@ def _locate(error: ErrorDetails, shape: type[BaseModel], root: Node) -> Problem 
             return _missing(parent, name, keys, _types_at(shape, path))
         return parent[name].problem("unknown key", suggest(name, keys))
     node = _find(root, path)
-    if node.refused:
-        return None
-    return node.problem(*_explain(error, _types_at(shape, path)))
+    return None if node.refused else node.problem(*_explain(error, _types_at(shape, path)))
 
 
 def _missing(parent: Node, name: str, keys: list[str], expected: list[Any]) -> Problem | None:
     if any(closest(written, keys) == name for written in parent.entries if written not in keys):
         return None  # The misspelt key is reported, with this one as its fix.
     fix = "Add it."
-    if choices := _choices(expected):
-        fix = (
-            f"Add `{name}: {choices[0]}`." if len(choices) == 1 else f"Add it, as one of: {listed(choices)}."
-        )
+    if len(choices := _choices(expected)) == 1:
+        fix = f"Add `{name}: {choices[0]}`."
+    elif choices:
+        fix = f"Add it, as one of: {listed(choices)}."
     elif needed := [key for annotation in expected if _is_model(annotation) for key in _required(annotation)]:
         fix = f"Add it, with {listed(needed)}."
     return parent[name].problem("this key is required", fix)
@@ -308,9 +308,5 @@ def _required(model: type[BaseModel]) -> list[str]:
 
 
 def _choices(types: list[Any]) -> list[str]:
-    return [
-        str(choice)
-        for annotation in types
-        if get_origin(annotation) is Literal
-        for choice in get_args(annotation)
-    ]
+    literals = [annotation for annotation in types if get_origin(annotation) is Literal]
+    return [str(choice) for literal in literals for choice in get_args(literal)]

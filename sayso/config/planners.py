@@ -5,18 +5,13 @@ from decimal import Decimal
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StrictBool
+from pydantic import Field, StrictBool
 
-from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName
+from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName, short_for
 
 ANY_PERSON = "person"
 """In `handoffs`: whoever reads the thread."""
-_SELLERS = {
-    "anthropic": "anthropic",
-    "openai": "openai",
-    "openai-chat": "openai",
-    "openai-responses": "openai",
-}
+_SELLERS = {"anthropic": "anthropic"} | dict.fromkeys(("openai", "openai-chat", "openai-responses"), "openai")
 
 
 class Price(Section):
@@ -99,13 +94,6 @@ class Fallback(Section):
     """After this many in a row, the agent is switched off and the workflow takes its questions."""
 
 
-def _workflow_as_map(value: Any) -> Any:
-    return {"workflow": value} if isinstance(value, str) else value
-
-
-NameOrFallback = Annotated[Fallback, BeforeValidator(_workflow_as_map, json_schema_input_type=str | Fallback)]
-
-
 class Agent(Section):
     """Exactly one of `model` and `script`."""
 
@@ -120,7 +108,7 @@ class Agent(Section):
     answer: AnswerChecks = AnswerChecks()
     handoffs: tuple[Name, ...] = ()
     """Whom it may hand its work to: agents, people, or `person` for whoever reads the thread."""
-    fallback: NameOrFallback | None = None
+    fallback: Annotated[Fallback, short_for(Fallback, "workflow")] | None = None
     """The workflow that takes over when the gate, a budget or a loop stops it."""
 
 

@@ -1,14 +1,16 @@
-"""The `rules` of a tenant or of the operator, and the conditions in their `when`.
+"""The `rules` and `hooks` of a tenant or of the operator, and the conditions in a rule's `when`.
 
 One class holds every form of condition, because pydantic reports a mistake in a union once for each member.
 """
 
 from collections.abc import Iterator
+from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, WithJsonSchema, field_validator, model_validator
 
+from sayso.authoring import HookPoint
 from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
 from sayso.jsondata import as_decimal
 from sayso.paths import ValuePath
@@ -39,7 +41,7 @@ Number = Annotated[Decimal, BeforeValidator(_number), WithJsonSchema({"type": "n
 Scalar = Annotated[Any, BeforeValidator(_scalar), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 
 
-def refuse_empty(value: Any) -> Any:
+def _refuse_empty(value: Any) -> Any:
     """Refuse a key that is left blank, which would otherwise mean no restriction at all."""
     if value is None or (isinstance(value, list | tuple) and not value):
         raise ValueError("this is empty: give it a value, or remove the key")
@@ -95,7 +97,7 @@ class Condition(Section):
     exists: StrictBool | None = None
     """Whether the value is there and is not null."""
 
-    _no_blanks = field_validator("*", mode="before")(refuse_empty)
+    _no_blanks = field_validator("*", mode="before")(_refuse_empty)
 
     @property
     def subject(self) -> str:
@@ -149,9 +151,8 @@ class Condition(Section):
                 raise ValueError(f"`{keys[0]}` and `{keys[1]}` need a condition each: list them under `all`")
         if self.subject not in MEASURES:
             if operators:
-                raise ValueError(
-                    f"`{self.operator}` goes with {', '.join(MEASURES)}, not with `{self.subject}`"
-                )
+                measures = ", ".join(MEASURES)
+                raise ValueError(f"`{self.operator}` goes with {measures}, not with `{self.subject}`")
         elif not operators:
             raise ValueError(f"`{self.subject}` needs an operator: one of {', '.join(OPERATORS)}")
         elif self.subject != "arg" and not all(isinstance(operand, Decimal) for operand in self.operands):
@@ -175,7 +176,7 @@ class Rule(Section):
     approvers: Name | None = None
     """The group that an ask goes to. Without it, the tool's `approvers`, or else `default`."""
 
-    _no_blanks = field_validator("tool", "effect", "when", mode="before")(refuse_empty)
+    _no_blanks = field_validator("tool", "effect", "when", mode="before")(_refuse_empty)
 
     @property
     def totals(self) -> list[Total]:
@@ -188,4 +189,28 @@ class Rule(Section):
     def _only_asks_have_approvers(self) -> Self:
         if self.approvers and self.decision != "ask":
             raise ValueError("only a rule that asks takes `approvers`; remove it, or write `decision: ask`")
+        return self
+
+
+class Hook(Section):
+    name: Name
+    on: HookPoint
+    python: str
+    """file.py:function or module:function. It takes a `sayso.HookContext`."""
+    tool: OneOrMore[ToolName] = ()
+    """When given, a hook on calls sees only these tools."""
+    effect: OneOrMore[Effect] = ()
+    """When given, a hook on calls sees only tools with one of these effects."""
+    timeout: Duration = timedelta(seconds=5)
+    """A hook that takes longer denies."""
+
+    _no_blanks = field_validator("tool", "effect", mode="before")(_refuse_empty)
+
+    def covers(self, tool: str, effect: Effect) -> bool:
+        return (not self.tool or tool in self.tool) and (not self.effect or effect in self.effect)
+
+    @model_validator(mode="after")
+    def _only_calls_are_filtered(self) -> Self:
+        if (self.tool or self.effect) and self.on != "call":
+            raise ValueError("only a hook on calls takes `tool` or `effect`; remove it, or write `on: call`")
         return self

@@ -6,9 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
-from sayso.config.values import Deferred, Duration, Effect, Name, OneOrMore, Section, ToolName
+from sayso.config.values import Deferred, Duration, Effect, Name, OneOrMore, Section, ToolName, short_for
 from sayso.models.call import BUILT_IN_SOURCE
 from sayso.paths import EVERY, ValuePath, split_path
+
+HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
 class OAuth(Section):
@@ -127,42 +130,27 @@ class FactMapping(Section):
         return any(split_path(path)[0] == ARGUMENTS for path in paths)
 
 
-# Tools.
-
-
-def _name_as_map(value: Any) -> Any:
-    return {"tool": value} if isinstance(value, str) else value
-
-
 def _names_as_map(value: Any) -> Any:
     return {str(name): name for name in value} if isinstance(value, list) else value
+
+
+_FROM_NAMES = BeforeValidator(_names_as_map, json_schema_input_type=dict[str, str] | list[str])
 
 
 class Companion(Section):
     """A read that the host runs beside a write."""
 
     tool: ToolName
-    args: (
-        Annotated[
-            dict[str, ValuePath],
-            BeforeValidator(_names_as_map, json_schema_input_type=dict[str, str] | list[str]),
-        ]
-        | None
-    ) = None
+    args: Annotated[dict[str, ValuePath], _FROM_NAMES] | None = None
     """Its arguments, each as a path into the write's. By default, those of the write's that it declares."""
     fields: OneOrMore[ValuePath] = ()
     """The parts of its result that count. By default, all of it."""
 
 
-NameOrCompanion = Annotated[Companion, BeforeValidator(_name_as_map, json_schema_input_type=str | Companion)]
-
+NameOrCompanion = Annotated[Companion, short_for(Companion, "tool")]
 
 TEXT = "text"
 ANY = "any"
-
-
-def _kind_as_map(value: Any) -> Any:
-    return {"kind": value} if isinstance(value, str) else value
 
 
 class Trusted(Section):
@@ -174,9 +162,6 @@ class Trusted(Section):
     """A field of the same record. Only known authors' records then count, links in their text too."""
     author_in: Name = "member"
     """The tenant's `known` list that the author must be on."""
-
-
-KindOrTrusted = Annotated[Trusted, BeforeValidator(_kind_as_map, json_schema_input_type=str | Trusted)]
 
 
 class Tool(Section):
@@ -201,7 +186,7 @@ class Tool(Section):
     """False only if its result cannot hold other people's words."""
     args: dict[ValuePath, Name] = Field(default_factory=dict)
     """What each argument is: `text`, `any`, or a kind of target. One left out is a target of its own name."""
-    trusted: dict[ValuePath, KindOrTrusted] = Field(default_factory=dict)
+    trusted: dict[ValuePath, Annotated[Trusted, short_for(Trusted, "kind")]] = Field(default_factory=dict)
     """The fields of its result that vouch for targets."""
     accept_trusted: OneOrMore[Name] = ()
     """The kinds for which this purchase or delete accepts a trusted field that was merely read."""
@@ -217,10 +202,9 @@ class Tool(Section):
     """How long after an attempt has ended the `lookup` is sure to show it. Without it, nothing is resent."""
     facts: tuple[FactMapping, ...] = ()
     """Fields of its result to remember, readable by the tool's `roles`."""
+    precheck: NameOrCompanion | None = None
+    """A read that approvers are shown. The write is sent only if it is unchanged by then."""
 
     @property
     def is_built_in(self) -> bool:
         return self.source == BUILT_IN_SOURCE
-
-    precheck: NameOrCompanion | None = None
-    """A read that approvers are shown. The write is sent only if it is unchanged by then."""

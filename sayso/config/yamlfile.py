@@ -8,9 +8,10 @@ import json
 import math
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -130,7 +131,7 @@ def parse_foreign_yaml(text: str, max_depth: int, max_aliased_values: int) -> Js
 
     def build(stream: Iterator[Event]) -> Json:
         builder = _TreeBuilder(stream, max_depth, max_aliased_values, strict=False)
-        return next((node.plain() for node in builder.documents()), None)
+        return next((node.value for node in builder.documents()), None)
 
     try:
         return build(YAML(typ="safe").parse(text))
@@ -140,7 +141,10 @@ def parse_foreign_yaml(text: str, max_depth: int, max_aliased_values: int) -> Js
 
 
 class _TreeBuilder:
-    """Builds nodes from the parser's events. It bounds nesting and aliases before they cost anything."""
+    """Builds nodes from the parser's events. It bounds nesting and aliases before they cost anything.
+
+    Unless it is strict, lists and maps hold plain values: a node for each doubles a large file's time.
+    """
 
     def __init__(self, stream: Iterator[Event], max_depth: int, max_aliased: int, *, strict: bool) -> None:
         self.problems: list[Problem] = []
@@ -150,34 +154,40 @@ class _TreeBuilder:
         self._strict = strict
         self._anchors: dict[str, Node] = {}
         self._aliased = 0
-        # By the id of a list or map. The node is kept with it, so that the id is never used again.
-        self._measured: dict[int, tuple[int, int, Node]] = {}
+        # By the id of a list or map. The value is kept with it, so that the id is never used again.
+        self._measured: dict[int, tuple[int, int, object]] = {}
 
     def documents(self) -> Iterator[Node]:
         return (self._node(event, (), _line(event)) for event in self._events if isinstance(event, NodeEvent))
 
-    def _node(self, event: Event, key: KeyPath, line: int) -> Node:
+    def _node(self, event: Any, key: KeyPath, line: int) -> Node:
         self._check_depth(len(key), line)
-        if isinstance(event, AliasEvent):
-            return self._alias(event.anchor, Node(None, line, key))
-        tag = getattr(event, "tag", None)
+        is_text = False
         if isinstance(event, ScalarEvent):
-            node = self._scalar(event.value, key, line, is_text=bool(event.style) or tag in _TEXT_TAGS)
+            is_text = event.ctag is not None and event.tag in _TEXT_TAGS
+            node = self._scalar(
+                event.value, key, line, _text_value if is_text or event.style else _unquoted_value
+            )
+        elif isinstance(event, AliasEvent):
+            return self._alias(event.anchor, Node(None, line, key))
         elif isinstance(event, MappingStartEvent):
             node = Node(self._entries(key), line, key)
         else:
-            items = enumerate(self._until_end())
-            node = Node([self._node(item, (*key, index), _line(item)) for index, item in items], line, key)
-        if tag and not (tag in _TEXT_TAGS and isinstance(event, ScalarEvent)):
+            items = (self._node(item, (*key, at), _line(item)) for at, item in enumerate(self._until_end()))
+            node = Node([self._member(item) for item in items], line, key)
+        if event.ctag is not None and not is_text:
             fix = "Remove it, or put text that starts with ! in quotes."
             node = self._refuse(node, "YAML tags are not supported", fix)
-        if isinstance(event, NodeEvent) and event.anchor:
+        if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _scalar(self, written: str, key: KeyPath, line: int, *, is_text: bool) -> Node:
+    def _member(self, node: Node) -> Any:
+        return node if self._strict else node.value
+
+    def _scalar(self, written: str, key: KeyPath, line: int, read: Callable[[str], Json]) -> Node:
         try:
-            return Node(_text_value(written) if is_text else _unquoted_value(written), line, key)
+            return Node(read(written), line, key)
         except _BadScalar as error:
             return self._refuse(Node(written, line, key), *error.args)
 
@@ -190,19 +200,24 @@ class _TreeBuilder:
                 what = f"this key is already given on line {entries[name].line}"
                 self._refuse(node, what, "Keep one of the two, or join them.")
             elif name is not None:
-                entries[name] = node
+                entries[name] = self._member(node)
         if merged := entries.pop("<<", None):
-            for part in merged.items or [merged]:
-                if not isinstance(part.value, dict) and not part.refused:
+            parts = _bare(merged)
+            for part in parts if parts and isinstance(parts, list) else [merged]:
+                if isinstance(inherited := _bare(part), dict):
+                    entries = inherited | entries
+                elif self._strict and not part.refused:
                     self._refuse(part, "only a map can be merged", "Give the alias of a map.")
-                entries = part.entries | entries
         return entries
 
     def _name(self, event: Event, key: KeyPath) -> str | None:
         """Read a key. It is always text, as in JSON, so `742` and `true` are names like any other."""
         if isinstance(event, ScalarEvent):
-            return self._scalar(event.value, key, _line(event), is_text=True).text
-        name = Node(str(self._node(event, (*key, "?"), _line(event)).plain()), _line(event), key)
+            written: str = event.value
+            return (
+                written if _is_plain(written) else self._scalar(written, key, _line(event), _text_value).text
+            )
+        name = Node(str(self._node(event, (*key, "?"), _line(event)).value), _line(event), key)
         return self._refuse(name, "a key must be text", "Put it in quotes, or remove its brackets.").text
 
     def _until_end(self) -> Iterator[Event]:
@@ -217,7 +232,7 @@ class _TreeBuilder:
             if not self._strict:
                 raise BadSyntax(place.line, what, fix)
             return self._refuse(place, what, fix)
-        size, height = self._measure(target)
+        size, height = self._measure(target.value)
         self._check_depth(len(place.key) + height, place.line)
         self._aliased += size
         if self._aliased > self._max_aliased:
@@ -225,14 +240,15 @@ class _TreeBuilder:
             raise BadSyntax(place.line, what, "Use fewer aliases within aliases.", place.key)
         return replace(target, line=place.line, key=place.key)
 
-    def _measure(self, node: Node) -> tuple[int, int]:
-        """Return how many values the node expands to, and how many levels lie below it."""
-        if not (children := node.items or node.entries.values()):
-            return 1 + len(node.text or "") // _CHARACTERS_PER_VALUE, 0
-        if id(node.value) not in self._measured:
-            sizes, heights = zip(*map(self._measure, children), strict=True)
-            self._measured[id(node.value)] = 1 + sum(sizes), 1 + max(heights), node
-        return self._measured[id(node.value)][:2]
+    def _measure(self, value: Any) -> tuple[int, int]:
+        """Return how many values this one expands to, and how many levels lie below it."""
+        if not value or not isinstance(value, dict | list):
+            return 1 + (len(value) // _CHARACTERS_PER_VALUE if isinstance(value, str) else 0), 0
+        if id(value) not in self._measured:
+            members = value.values() if isinstance(value, dict) else value
+            sizes, heights = zip(*(self._measure(_bare(member)) for member in members), strict=True)
+            self._measured[id(value)] = 1 + sum(sizes), 1 + max(heights), value
+        return self._measured[id(value)][:2]
 
     def _check_depth(self, depth: int, line: int) -> None:
         if depth > self._max_depth:
@@ -246,6 +262,10 @@ class _TreeBuilder:
         return replace(node, value=None, refused=True)
 
 
+def _bare(member: object) -> Any:
+    return member.value if isinstance(member, Node) else member
+
+
 def _line(event: Event) -> int:
     return int(event.start_mark.line) + 1
 
@@ -254,8 +274,12 @@ class _BadScalar(Exception):
     """A value that JSON cannot hold. The arguments are what is wrong, and the fix."""
 
 
+def _is_plain(written: str) -> bool:
+    return written.isascii() and "\0" not in written
+
+
 def _text_value(written: str) -> str:
-    if written.isascii() and "\0" not in written:
+    if _is_plain(written):
         return written
     # JSON spells an emoji as two escaped surrogates, which the parser leaves apart.
     text = written.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
@@ -268,6 +292,8 @@ def _unquoted_value(written: str) -> str | int | float | bool | None:
     """Read a value that has no quotes by the core schema of YAML 1.2, less what JSON cannot hold."""
     if written in _WORDS:
         return _WORDS[written]
+    if written[0] not in "+-.0123456789":
+        return written
     if _LEADING_ZERO.fullmatch(written):
         raise _BadScalar(
             "a leading zero could mean text, a decimal or an octal number",

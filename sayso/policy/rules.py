@@ -16,9 +16,8 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from sayso.authoring import HookPoint
-from sayso.config.hooks import Hook
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
-from sayso.config.rules import Condition, Decision, Rule, Total
+from sayso.config.rules import Condition, Decision, Hook, Rule, Total
 from sayso.config.values import format_duration
 from sayso.jsondata import JsonObject
 from sayso.models.event import HookResult, first_with

@@ -1,13 +1,12 @@
 """Exports the live facts that one person may read, to a file that an import reads back."""
 
 import csv
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TextIO
 
 from sayso.db import scope
 from sayso.db.transaction import Transaction
-from sayso.jsondata import readable
+from sayso.jsondata import readable, spelled
 from sayso.times import moment
 from sayso_memory import store
 from sayso_memory.import_export.options import Format
@@ -20,8 +19,17 @@ _FETCHED_AT_ONCE = 1000
 
 def export_facts(tx: Transaction, reader: Reader, form: Format, out: TextIO) -> int:
     """Write the facts, and return how many. `out` must not be a pipe, since the transaction stays open."""
-    rows = (_row(fact, reader.rules) for fact in _live_facts(tx, reader))
-    return _write_csv(rows, out) if form is Format.CSV else _write_json_lines(rows, out)
+    table, count = csv.writer(out), 0
+    if form is Format.CSV:
+        table.writerow(COLUMNS)
+    for fact in _live_facts(tx, reader):
+        row = _row(fact, reader.rules)
+        if form is Format.CSV:
+            table.writerow(_cells(row))
+        else:
+            out.write(_json_line(row))
+        count += 1
+    return count
 
 
 def _live_facts(tx: Transaction, reader: Reader) -> Iterator[Fact]:
@@ -57,23 +65,13 @@ def _time(at: int) -> str:
     return moment(at).isoformat(timespec="milliseconds" if at % 1000 else "seconds").replace("+00:00", "Z")
 
 
-def _write_csv(rows: Iterable[Row], out: TextIO) -> int:
-    table, count = csv.writer(out), 0
-    table.writerow(COLUMNS)
-    for row in rows:
-        row["acl"] = " & ".join(map(" ".join, row["acl"]))
-        table.writerow("" if row[name] is None else neutralised(readable(row[name])) for name in COLUMNS)
-        count += 1
-    return count
+def _cells(row: Row) -> list[str]:
+    row["acl"] = " & ".join(map(" ".join, row["acl"]))
+    return ["" if row[name] is None else neutralised(readable(row[name])) for name in COLUMNS]
 
 
-def _write_json_lines(rows: Iterable[Row], out: TextIO) -> int:
-    count = 0
-    for row in rows:
-        # The API's shape.
-        row["source"] = {"system": row["source"], **{key: row.pop(key) for key in ("record", "observed_at")}}
-        row["acl"] = row["acl"][0] if len(row["acl"]) == 1 else row["acl"]
-        given = {name: item for name, item in row.items() if item is not None}
-        out.write(json.dumps(given, ensure_ascii=False) + "\n")
-        count += 1
-    return count
+def _json_line(row: Row) -> str:
+    """Spell a row in the API's shape."""
+    row["source"] = {"system": row["source"], **{key: row.pop(key) for key in ("record", "observed_at")}}
+    row["acl"] = row["acl"][0] if len(row["acl"]) == 1 else row["acl"]
+    return spelled({name: item for name, item in row.items() if item is not None}) + "\n"

@@ -8,14 +8,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, fields
 from enum import Enum, auto
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from sayso import redaction
-from sayso.config.model import Config, Tenant
+from sayso.config.model import Config
 from sayso.config.values import milliseconds
 from sayso.db.actions import ActionType, record
 from sayso.errors import BadInput
@@ -158,9 +158,8 @@ class ClaimReader:
             valid_until = observed_at + milliseconds(options.valid_for)
         origin = _choice(given, "origin", _ORIGINS) or Origin.PERSON
         if "confidence" in given and origin is not Origin.PROPOSED:
-            self._claims_confidence |= given["confidence"] != self._destination.rules.memory.sources.get(
-                system
-            )
+            configured = self._destination.rules.memory.sources.get(system)
+            self._claims_confidence |= given["confidence"] != configured
         return Claim(
             subject=given.get("subject", ""),
             attribute=given.get("attribute", ""),
@@ -204,7 +203,7 @@ class ClaimReader:
 
 def _format_of(text: TextFile) -> Format:
     filled = filter(None, map(str.strip, text.lines()))
-    first = [line for _, line in zip(range(_LINES_THAT_SHOW_THE_FORMAT), filled, strict=False)]
+    first = list(islice(filled, _LINES_THAT_SHOW_THE_FORMAT))
     if not first:
         raise BadFile("The file is empty.")
     return Format.JSONL if any(map(_STARTS_AS_JSON.match, first)) else Format.CSV
@@ -321,7 +320,8 @@ def import_facts(
         raise BadInput(f"A fact's source must be one of the tenant's `memory.sources`. It has: {known}.")
     with runtime.ledger.read(tenant_id) as tx:
         now = tx.now()
-    roles = _roles_held(config.tenants[tenant_id])
+    tenant = config.tenants[tenant_id]
+    roles = set(chain(*(member.roles for member in tenant.people.values()), *tenant.user_groups.values()))
     reader = ClaimReader(text, options, Destination(rules, roles, person, now, config.limits.json_depth))
 
     def checked() -> Iterator[Claim]:
@@ -339,10 +339,6 @@ def import_facts(
         if mode is Mode.AT_ONCE and spool.count > MOST_AT_ONCE_BESIDE_A_SERVICE:
             _check_service_is_not_blocked(runtime, spool.count, watcher)
         return _write(runtime, config, tenant_id, person, spool, mode, watcher)
-
-
-def _roles_held(tenant: Tenant) -> set[str]:
-    return set(chain(*(person.roles for person in tenant.people.values()), *tenant.user_groups.values()))
 
 
 def _check_service_is_not_blocked(runtime: Runtime, count: int, watcher: Watcher) -> None:

@@ -9,6 +9,7 @@ import re
 import shutil
 import stat
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,13 +48,13 @@ class Problems:
     def __init__(self) -> None:
         self.count = 0
         self._shown: list[tuple[int, str]] = []
-        self._alike: dict[str, int] = {}
+        self._alike: Counter[str] = Counter()
 
     def add(self, line: int, what: str) -> None:
         self.count += 1
         if len(self._shown) < _MOST_SHOWN:
             kind = "".join(what.split('"')[::2])  # the message, less the values that it quotes
-            self._alike[kind] = self._alike.get(kind, 0) + 1
+            self._alike[kind] += 1
             if self._alike[kind] <= _MOST_ALIKE or self.count <= _MOST_SHOWN // 2:
                 self._shown.append((line, what))
 
@@ -159,14 +160,14 @@ class TextFile:
         A file with both would be garbled by either reading, so `lines` refuses it. A statistical detector
         would not do: charset_normalizer takes a short UTF-8 file that holds "café €5" for Windows-1252.
         """
-        bad_bytes = 0
-        letters = 0
+        has_bad_bytes = False
         with self._decoded(_Cursor(self._descriptor, self._start)) as text:
             while block := text.read(_BLOCK):
                 if not block.isascii():
-                    bad_bytes += block.count(_BAD_BYTE)
-                    letters += len(_UTF8_LETTER.findall(block))
-        return bad_bytes > 0 and letters == 0
+                    if _UTF8_LETTER.search(block):
+                        return False
+                    has_bad_bytes = True
+        return has_bad_bytes
 
 
 @contextmanager
@@ -232,11 +233,6 @@ def _key(name: str) -> str:
 
 
 _BY_KEY = {_key(name): _ALIASES.get(name, name) for name in (*COLUMNS, *_ALIASES)}
-
-
-def is_header(names: Iterable[str]) -> bool:
-    """Return whether the names include two core columns. One could be a title, as in "Subject: pumps"."""
-    return len(set(map(_key, names)).intersection(_CORE)) > 1
 
 
 class Columns:
@@ -335,7 +331,8 @@ def _find_header(text: TextFile) -> _Header:
             separators = declared[1] + separators
         for separator in separators:
             names = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-            if is_header(names):
+            # One core column is not enough: it could be a title, as in "Subject: pumps".
+            if len(set(map(_key, names)).intersection(_CORE)) > 1:
                 return _Header(number, separator, names)
     raise BadFile(
         f"There is no header in the first {_MOST_LINES_ABOVE} lines. A row must name the columns subject, "

@@ -10,14 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sayso.config.builtins import as_if_listed, check_names_are_free
-from sayso.config.checks.policy import (
-    check_approvers,
-    check_hooks,
-    check_operator_rules,
-    check_roles,
-    check_tenant_rules,
-    roles_held,
-)
+from sayso.config.checks.policy import check_operator_policy, check_roles, check_tenant_policy, roles_held
 from sayso.config.checks.tools import check_sources, check_tools
 from sayso.config.nodes import (
     Node,
@@ -36,19 +29,17 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
     for name, tenant in root["tenants"].entries.items():
         yield from affecting(name, check_names_are_free(tenant))
     if tenants := {name: as_if_listed(tenant) for name, tenant in root["tenants"].entries.items()}:
-        root = replace(root, value=root.entries | {"tenants": replace(root["tenants"], value=tenants)})
-    yield from check_models(root)
+        root = root.with_entry("tenants", tenants)
+    for model in root["models"].entries.values():
+        yield from check_model(model)
     yield from check_slack(root)
-    yield from check_operator_rules(root)
-    yield from check_hooks(root["hooks"], [], root["tenants"].entries.values(), folder)
+    yield from check_operator_policy(root, folder)
     for name, tenant in root["tenants"].entries.items():
         yield from affecting(name, check_sources(tenant))
         yield from affecting(name, check_tools(tenant))
         yield from affecting(name, check_planners(tenant, root["models"], folder))
-        yield from affecting(name, check_approvers(tenant, root["rules"]))
         yield from affecting(name, check_memory(tenant))
-        yield from affecting(name, check_tenant_rules(tenant, root["rules"]))
-        yield from affecting(name, check_hooks(tenant["hooks"], root["hooks"].items, [tenant], folder))
+        yield from affecting(name, check_tenant_policy(tenant, root, folder))
 
 
 def affecting(tenant_id: str, problems: Iterable[Problem]) -> Iterator[Problem]:
@@ -62,14 +53,10 @@ def affecting(tenant_id: str, problems: Iterable[Problem]) -> Iterator[Problem]:
 PROVIDERS = ("anthropic", "openai", "openai-chat", "openai-responses", "ollama")
 
 
-def check_models(root: Node) -> Iterator[Problem]:
-    for model in root["models"].entries.values():
-        yield from check_url(model["base_url"])
-        if (name := model["name"].text) is not None:
-            yield from _check_model_name(model, name)
-
-
-def _check_model_name(model: Node, name: str) -> Iterator[Problem]:
+def check_model(model: Node) -> Iterator[Problem]:
+    yield from check_url(model["base_url"])
+    if (name := model["name"].text) is None:
+        return
     provider, _, remote_name = name.partition(":")
     if not remote_name.strip():
         fix = f"Write it as provider:model, where the provider is one of: {listed(PROVIDERS)}."
@@ -94,10 +81,11 @@ def check_planners(tenant: Node, models: Node, folder: Path) -> Iterator[Problem
     for planner in (*workflows, *agents):
         yield from check_names(planner["tools"], tenant["tools"], "tool")
         yield from check_names(planner["model"], models, "model")
+    for matcher in (*workflows, *(agent["fallback"] for agent in agents)):
+        for pattern, node in matcher["match"].texts.items():
+            yield from check_pattern(node, pattern)
     for workflow in workflows:
         yield from check_function_reference(workflow["python"], folder)
-        for pattern, node in workflow["match"].texts.items():
-            yield from check_pattern(node, pattern)
         yield from check_names(workflow["agents"], tenant["agents"], "agent")
         spender = "a model" if workflow["model"].given else "agents" if workflow["agents"].items else None
         if spender and not workflow["budget"]["max_cost"].given:
@@ -109,7 +97,8 @@ def check_planners(tenant: Node, models: Node, folder: Path) -> Iterator[Problem
         for step in agent["script"].items:
             yield from check_one_of(step, "calls", "answer")
         yield from _check_handoffs(agent["handoffs"], tenant)
-        yield from _check_fallback(agent["fallback"], tenant["workflows"])
+        fallback = agent["fallback"] if agent["fallback"].text else agent["fallback"]["workflow"]
+        yield from check_names(fallback, tenant["workflows"], "workflow")
         yield from _check_schema(agent["answer"]["schema"])
 
 
@@ -121,12 +110,6 @@ def _check_handoffs(handoffs: Node, tenant: Node) -> Iterator[Problem]:
         elif name not in agents and name not in people:
             fix = suggest(name, [*agents, *sorted(people)])
             yield node.problem(f"there is no agent or person named {quoted(name)}", fix)
-
-
-def _check_fallback(fallback: Node, workflows: Node) -> Iterator[Problem]:
-    yield from check_names(fallback if fallback.text else fallback["workflow"], workflows, "workflow")
-    for pattern, node in fallback["match"].texts.items():
-        yield from check_pattern(node, pattern)
 
 
 def _check_schema(schema: Node) -> Iterator[Problem]:

@@ -7,8 +7,8 @@ from datetime import timedelta
 from pathlib import Path
 
 from sayso.config.model import DEFAULT_GROUP, USUAL_EXPIRY
-from sayso.config.nodes import Node, check_function_reference, check_names, is_misshapen
-from sayso.config.problems import Problem, closest, listed, quoted, suggest
+from sayso.config.nodes import Node, check_function_reference, check_names, is_misshapen, unknown_names
+from sayso.config.problems import Problem, closest, listed, quoted
 from sayso.config.values import format_duration, parse_duration
 
 # Rules and hooks must name what exists: a misspelt name would leave a deny rule with nothing to match.
@@ -30,31 +30,40 @@ def check_roles(roles: Node, held: Collection[str]) -> Iterator[Problem]:
                 yield node.problem(f"nobody has the role {quoted(role)}", f"Did you mean {quoted(guess)}?")
 
 
-def check_operator_rules(root: Node) -> Iterator[Problem]:
-    rules = root["rules"].items
-    yield from _check_unique([], rules)
-    yield from _check_references(rules, root["tenants"].entries.values())
-    for rule in rules:
+def check_operator_policy(root: Node, folder: Path) -> Iterator[Problem]:
+    yield from _check_rules_and_hooks(root, Node(None, 0), root["tenants"].entries.values(), folder)
+    for rule in root["rules"].items:
         if rule["decision"].text == "allow":
             what = "a top-level rule may only deny or ask"
             yield rule["decision"].problem(what, "Move it to a tenant or a template.")
 
 
-def check_tenant_rules(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
-    yield from _check_unique(operator_rules.items, tenant["rules"].items)
-    yield from _check_references(tenant["rules"].items, [tenant])
+def check_tenant_policy(tenant: Node, root: Node, folder: Path) -> Iterator[Problem]:
+    yield from _check_approvers(tenant, root["rules"])
+    yield from _check_rules_and_hooks(tenant, root, [tenant], folder)
 
 
-def check_hooks(
-    hooks: Node, earlier: list[Node], tenants: Collection[Node], folder: Path
+def _check_rules_and_hooks(
+    owner: Node, above: Node, tenants: Collection[Node], folder: Path
 ) -> Iterator[Problem]:
-    yield from _check_unique(earlier, hooks.items, "hook")
-    for hook in hooks.items:
+    """Report a name that `owner` or `above` uses twice, and each tool, agent or role that no tenant has."""
+    tools, planners = _names(tenants, "tools"), _names(tenants, "agents", "workflows")
+    roles = {role for tenant in tenants for role in roles_held(tenant)}
+    for kind in ("rule", "hook"):
+        fix = f"Define it, or remove the {kind}."
+        yield from _check_unique(above[f"{kind}s"].items, owner[f"{kind}s"].items, kind)
+        for guard in owner[f"{kind}s"].items:
+            yield from unknown_names(guard["tool"], tools, "tool", fix)
+    for rule in owner["rules"].items:
+        for condition in _conditions(rule["when"]):
+            fix = "Define it, or remove the rule."
+            yield from unknown_names(condition["agent"], planners, "agent or workflow", fix)
+            yield from check_roles(condition["role"], roles)
+    for hook in owner["hooks"].items:
         yield from check_function_reference(hook["python"], folder)
-        yield from _check_among(hook["tool"], _names(tenants, "tools"), "tool", "hook")
 
 
-def _check_unique(earlier: list[Node], rules: list[Node], kind: str = "rule") -> Iterator[Problem]:
+def _check_unique(earlier: list[Node], rules: list[Node], kind: str) -> Iterator[Problem]:
     """Report a name that is used twice. Verdicts are recorded under the name of their rule or hook."""
     lines = {rule["name"].text: rule["name"].line for rule in earlier}
     for node in (rule["name"] for rule in rules):
@@ -64,32 +73,12 @@ def _check_unique(earlier: list[Node], rules: list[Node], kind: str = "rule") ->
         lines.setdefault(node.text, node.line)
 
 
-def _check_references(rules: list[Node], tenants: Collection[Node]) -> Iterator[Problem]:
-    """Report each tool, agent or role that none of the rules' tenants has."""
-    tools, planners = _names(tenants, "tools"), _names(tenants, "agents", "workflows")
-    roles = {role for tenant in tenants for role in roles_held(tenant)}
-    for rule in rules:
-        yield from _check_among(rule["tool"], tools, "tool")
-        for condition in _conditions(rule["when"]):
-            yield from _check_among(condition["agent"], planners, "agent or workflow")
-            yield from check_roles(condition["role"], roles)
-
-
 def _names(tenants: Collection[Node], *keys: str) -> dict[str, Node] | None:
     """Return all the tenants' entries under these keys, or None if some section is not a map."""
     sections = [tenant[key] for tenant in tenants for key in keys]
     if not tenants or any(map(is_misshapen, [*tenants, *sections])):
         return None
     return {name: node for section in sections for name, node in section.entries.items()}
-
-
-def _check_among(
-    references: Node, names: Collection[str] | None, kind: str, user: str = "rule"
-) -> Iterator[Problem]:
-    for name, node in references.texts.items():
-        if names is not None and name not in names:
-            fix = suggest(name, names, f"Define it, or remove the {user}.")
-            yield node.problem(f"there is no {kind} named {quoted(name)}", fix)
 
 
 def _conditions(condition: Node) -> Iterator[Node]:
@@ -102,7 +91,7 @@ def _conditions(condition: Node) -> Iterator[Node]:
 # Every request for approval must reach someone who can approve it.
 
 
-def check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
+def _check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
     for name, group in tenant["approvers"].entries.items():
         yield from _check_group(group, tenant)
         yield from _check_backup(name, group, tenant["approvers"])
@@ -115,11 +104,8 @@ def check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
 
 
 def _check_group(group: Node, tenant: Node) -> Iterator[Problem]:
-    quorum = group["quorum"].value
-    quorum = quorum if isinstance(quorum, int) else 1
-    if (role := group["role"].text) is None or any(
-        map(is_misshapen, (tenant["people"], tenant["slack"]["groups"]))
-    ):
+    role, quorum = group["role"].text, _quorum(group)
+    if role is None or is_misshapen(tenant["people"]) or is_misshapen(tenant["slack"]["groups"]):
         return
     holders = roles_held(tenant)
     if role not in holders:

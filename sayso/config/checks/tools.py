@@ -1,6 +1,5 @@
 """Checks a tenant's sources, its tools, and the facts that they give."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,13 +7,11 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.checks.policy import check_roles, roles_held
 from sayso.config.nodes import Node, check_names, check_one_of, check_url
 from sayso.config.problems import Problem, quoted, suggest
-from sayso.config.tools import ANY, PLACEHOLDER, TEXT, through_last_star
+from sayso.config.tools import ANY, HEADER_NAME, HEADER_VALUE, PLACEHOLDER, TEXT, through_last_star
 from sayso.paths import split_path
 
 _KINDS = ("python", "mcp", "openapi")
 _MCP_KEYS = {"command": ("env",), "url": ("token", "oauth", "headers", "proxy", "allow_insecure_http")}
-_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_HEADER_VALUE = re.compile(r"[\t -~]*")
 _OWN_HEADERS = ("connection", "content-length", "host", "transfer-encoding")
 
 
@@ -42,11 +39,8 @@ def _check_openapi(source: Node) -> Iterator[Problem]:
     if not source["openapi"].given:
         for key in ("base_url", "headers", "idempotency_header"):
             if _is_set(source[key]):
-                fix = (
-                    "Move it under `mcp`."
-                    if key == "headers" and source["mcp"]["url"].given
-                    else "Remove it."
-                )
+                is_for_mcp = key == "headers" and source["mcp"]["url"].given
+                fix = "Move it under `mcp`." if is_for_mcp else "Remove it."
                 yield source[key].problem("only an `openapi` source takes this key", fix)
         return
     if "://" in (source["openapi"].text or ""):
@@ -90,12 +84,12 @@ def _check_sandbox(source: Node) -> Iterator[Problem]:
 def _check_headers(headers: Node) -> Iterator[Problem]:
     for name, value in headers.entries.items():
         yield from _check_header_name(value, name)
-        if not _HEADER_VALUE.fullmatch(value.text or ""):
+        if not HEADER_VALUE.fullmatch(value.text or ""):
             yield value.problem("a header cannot carry this value", "Use ASCII, on one line.")
 
 
 def _check_header_name(node: Node, name: str) -> Iterator[Problem]:
-    if not _HEADER_NAME.fullmatch(name):
+    if not HEADER_NAME.fullmatch(name):
         yield node.problem(f"{quoted(name)} is not a header's name", "Use letters, digits and -.")
     elif name.lower() in _OWN_HEADERS:
         yield node.problem(f"Sayso sets the header {quoted(name)} itself", "Remove it.")
@@ -118,7 +112,7 @@ def check_tools(tenant: Node) -> Iterator[Problem]:
         yield from check_roles(tool["roles"], held)
         yield from _check_safeguards(tool, tenant)
         yield from _check_provenance(tool, tenant)
-        yield from check_mappings(tool, tenant)
+        yield from _check_facts(tool, tenant)
         yield from _check_companion(tool["lookup"], tenant["tools"])
         yield from _check_companion(tool["precheck"], tenant["tools"])
         yield from _check_open_to_all(tool["precheck"], tenant["tools"])
@@ -149,9 +143,8 @@ def _check_provenance(tool: Node, tenant: Node) -> Iterator[Problem]:
             yield kind.problem(f"`{kind.text}` is not a kind of target", "Name the kind that it vouches for.")
         authors = field["author_in"].text or "member"
         if field["author"].given and not tenant["known"][authors].given:
-            yield field["author"].problem(
-                f"there is no `known` list named {authors}", "List the authors there."
-            )
+            what = f"there is no `known` list named {authors}"
+            yield field["author"].problem(what, "List the authors there.")
     if tool["accept_trusted"].value and tool["effect"].text not in (None, "purchase", "delete"):
         fix = "Remove it: other effects accept trusted fields anyway."
         yield tool["accept_trusted"].problem("this is for a purchase or a delete", fix)
@@ -161,9 +154,8 @@ def _check_companion(companion: Node, tools: Node) -> Iterator[Problem]:
     name = _name_of(companion)
     yield from check_names(name, tools, "tool")
     if name.text in BUILT_INS and (tool := tools[name.text]).given and not tool["source"].given:
-        yield name.problem(
-            "a built-in tool knows nothing of a source's writes", "Name one of the source's reads."
-        )
+        fix = "Name one of the source's reads."
+        yield name.problem("a built-in tool knows nothing of a source's writes", fix)
     if tools[name.text or ""]["effect"].text not in (None, "read"):
         yield name.problem("the host runs this tool without asking, so it must be a read", "Name a read.")
 
@@ -189,7 +181,7 @@ def _check_fixed(value: Node) -> Iterator[Problem]:
         yield value["from"].problem("the host has no such value", fix)
 
 
-def check_mappings(tool: Node, tenant: Node) -> Iterator[Problem]:
+def _check_facts(tool: Node, tenant: Node) -> Iterator[Problem]:
     if not (facts := tool["facts"]).items:
         return
     if tool["secret"].value is True:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from sayso.config.values import Effect
-from sayso.errors import SaysoError
+from sayso.config.values import Effect, expand
+from sayso.errors import SaysoError, SetupError
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
 
@@ -15,6 +15,14 @@ LATE_ANSWER_SECONDS = 600.0
 
 class SourceUnavailable(SaysoError):
     """The source could not be started or reached, so nothing was sent to it."""
+
+
+def read_setting(text: str) -> str:
+    """Expand the variables in one of a source's settings. Raises `SourceUnavailable` if one is not set."""
+    try:
+        return expand(text)
+    except SetupError as error:
+        raise SourceUnavailable(str(error)) from None
 
 
 @dataclass(frozen=True)

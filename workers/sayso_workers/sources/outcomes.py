@@ -56,6 +56,19 @@ def succeeded(result: Json, limits: Limits) -> Succeeded:
     return too_large(limits) if size > limits.result_bytes else Succeeded(result)
 
 
+def from_text(text: str, limits: Limits, *, strict: bool, says_json: bool = False) -> Succeeded:
+    """Read a result as JSON if it looks like JSON or claims to be, and otherwise keep it as text."""
+    if says_json or text.lstrip().startswith(("{", "[", "null")):
+        try:
+            return succeeded(json.loads(text, strict=strict), limits)
+        except RecursionError:
+            return too_deep(limits)
+        except ValueError:
+            if says_json:
+                return unusable("is not the JSON that it claims to be")
+    return succeeded(text, limits)
+
+
 def too_large(limits: Limits) -> Succeeded:
     return unusable(f"is larger than {limits.result_bytes} bytes (limits.result_bytes)")
 
@@ -70,14 +83,6 @@ def not_json(reason: str) -> Succeeded:
 
 def not_utf8() -> Succeeded:
     return unusable("holds bytes that are not UTF-8")
-
-
-def _breaks_schema(how: str) -> Succeeded:
-    return unusable(f"breaks the tool's own schema: {how}")
-
-
-def _unchecked(reason: str) -> Succeeded:
-    return unusable(f"cannot be checked: {reason}")
 
 
 def outcome_by(
@@ -107,6 +112,7 @@ def unusable(reason: str) -> Succeeded:
 
 CHECK_SECONDS = 10.0
 _MOST_FAULTS = 100
+_BREAKS = "breaks the tool's own schema"
 _MAP, _LIST, _SINGLE = "a map", "a list", "a single value"
 
 _deadline: ContextVar[float] = ContextVar("deadline")
@@ -117,11 +123,11 @@ def schema_breach(result: Json, schema: JsonObject) -> Succeeded | None:
     _deadline.set(monotonic() + CHECK_SECONDS)
     try:
         breach = _breach(faults_of(_validator(json.dumps(schema)).iter_errors(result)))
-        return _breaks_schema("it has no structured content") if breach and result is None else breach
+        return unusable(f"{_BREAKS}: it has no structured content") if breach and result is None else breach
     except TimeoutError:
-        return _unchecked("the tool's output schema takes too long to apply")
+        return unusable("cannot be checked: the tool's output schema takes too long to apply")
     except Exception:  # noqa: BLE001 - a source wrote the schema, and a bad one can raise nearly anything
-        return _unchecked("the tool's output schema is broken")
+        return unusable("cannot be checked: the tool's output schema is broken")
 
 
 class ReturnType:
@@ -177,7 +183,7 @@ def _breach(faults: Iterable[Fault]) -> Succeeded | None:
         for place, problem in islice(faults, _MOST_FAULTS)
     )
     summary = summarise(scrubbed, hidden=())
-    return _breaks_schema(summary) if summary else None
+    return unusable(f"{_BREAKS}: {summary}") if summary else None
 
 
 @lru_cache(maxsize=512)

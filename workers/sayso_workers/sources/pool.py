@@ -114,12 +114,18 @@ class _PooledSource:
 
     def discover(self) -> Sequence[Offer]:
         with self._in_use():
-            return [_scrubbed_offer(offer) for offer in self._source.discover()]
+            offers = self._source.discover()
+        return [
+            replace(offer, name=scrub(offer.name), contract=_scrubbed_contract(offer.contract))
+            for offer in offers
+        ]
 
     def call(self, invocation: Invocation) -> Outcome:
+        if (report := invocation.on_late_outcome) is not None:
+            invocation = replace(invocation, on_late_outcome=lambda late: report(_scrubbed_outcome(late)))
         try:
             with self._in_use():
-                return _scrubbed_outcome(self._source.call(_with_scrubbed_late_outcome(invocation)))
+                return _scrubbed_outcome(self._source.call(invocation))
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
 
@@ -158,19 +164,9 @@ def _scrubbed_outcome(outcome: Outcome) -> Outcome:
     return replace(outcome, message=scrub(outcome.message))
 
 
-def _with_scrubbed_late_outcome(invocation: Invocation) -> Invocation:
-    if (report := invocation.on_late_outcome) is None:
-        return invocation
-    return replace(invocation, on_late_outcome=lambda outcome: report(_scrubbed_outcome(outcome)))
-
-
 def _scrubbed_contract(contract: Contract | str) -> Contract | str:
     if isinstance(contract, str):
         return scrub(contract)
     description, parameters = scrub_json([contract.description, contract.parameters])
     scrubbed = replace(contract, description=description, parameters=parameters)
     return contract if scrubbed == contract else scrubbed  # the original has its digest worked out
-
-
-def _scrubbed_offer(offer: Offer) -> Offer:
-    return replace(offer, name=scrub(offer.name), contract=_scrubbed_contract(offer.contract))

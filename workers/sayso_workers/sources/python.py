@@ -22,14 +22,21 @@ from pydantic_core import to_jsonable_python
 from sayso import redaction
 from sayso.authoring import ToolContext
 from sayso.config.model import Limits
-from sayso.config.values import expand
-from sayso.errors import BadInput, SetupError, ToolError
+from sayso.errors import BadInput, ToolError
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
 from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_module
 from sayso_workers.sources import outcomes
-from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
+from sayso_workers.sources.base import (
+    Failed,
+    Invocation,
+    Offer,
+    Outcome,
+    SourceUnavailable,
+    Uncertain,
+    read_setting,
+)
 from sayso_workers.sources.outcomes import ReturnType, bounded
 
 
@@ -155,7 +162,7 @@ class PythonSource:
         self._functions: dict[str, PythonFunction | str] = {}
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
-        self._read_settings()
+        _expanded(self._settings)
         module = self._module(IMPORT_SECONDS)
         functions = {name: self._function(module, name) for name in names}
         return {
@@ -171,7 +178,7 @@ class PythonSource:
     def call(self, invocation: Invocation) -> Outcome:
         deadline = monotonic() + invocation.timeout
         try:
-            settings = self._read_settings()
+            settings = _expanded(self._settings)
             function = self._function(self._module(invocation.timeout), invocation.name)
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
@@ -194,13 +201,6 @@ class PythonSource:
 
     def close(self) -> None:
         """Nothing is held open, and a thread cannot be stopped."""
-
-    def _read_settings(self) -> dict[str, Any]:
-        """Return a fresh copy of the settings, so that no call changes what the next one sees."""
-        try:
-            return {name: _expanded(value) for name, value in self._settings.items()}
-        except SetupError as error:
-            raise SourceUnavailable(str(error)) from None
 
     def _module(self, seconds: float) -> ModuleType:
         with self._lock:
@@ -288,8 +288,9 @@ async def _awaited(result: Awaitable[Any]) -> Any:
 
 
 def _expanded(value: Any) -> Any:
+    """Read the variables in settings into a fresh copy, so that no call changes what the next one sees."""
     if isinstance(value, str):
-        return expand(value)
+        return read_setting(value)
     if isinstance(value, Mapping):
         return {key: _expanded(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -127,9 +127,8 @@ class McpConnection:
             self.is_broken = self.is_broken or not self._waiting
             raise SourceUnavailable("The MCP server did not list its tools in time.") from None
         except (MCPError, SourceUnavailable) as error:
-            raise SourceUnavailable(
-                bounded(f"The MCP server did not list its tools. {explain(error)}")
-            ) from None
+            problem = f"The MCP server did not list its tools. {explain(error)}"
+            raise SourceUnavailable(bounded(problem)) from None
         except Exception as error:
             raise SourceUnavailable("The MCP server's list of tools cannot be understood.") from error
         self._listing_expires = monotonic() + LISTING_FRESH_SECONDS
@@ -207,7 +206,7 @@ def outcome_of(answer: object, tool: types.Tool, limits: Limits) -> Outcome:
         return Failed(message or "The tool reported an error.", possibly_done=True)
     result, schema = answer.structured_content, tool.output_schema
     if result is None and schema is None:
-        return _from_text(_text(answer), limits) if answer.content else outcomes.succeeded(None, limits)
+        return outcomes.from_text(_text(answer), limits, strict=True) if answer.content else Succeeded(None)
     outcome = outcomes.succeeded(result["result"] if result and _is_wrapped(answer, tool) else result, limits)
     if schema is None or outcome.unusable:
         return outcome
@@ -248,17 +247,6 @@ def _is_wrapped(answer: types.CallToolResult, tool: types.Tool) -> bool:
         return bool(json.loads(_text(answer)) != answer.structured_content)
     except (ValueError, RecursionError):
         return True
-
-
-def _from_text(text: str, limits: Limits) -> Outcome:
-    if not text.lstrip().startswith(("{", "[", "null")):
-        return outcomes.succeeded(text, limits)
-    try:
-        return outcomes.succeeded(json.loads(text), limits)
-    except RecursionError:
-        return outcomes.too_deep(limits)
-    except ValueError:
-        return outcomes.succeeded(text, limits)
 
 
 def _text(answer: types.CallToolResult) -> str:

@@ -9,7 +9,6 @@ and the verdict travels through the SDK as an `HttpFault`. The SDK sends a reque
 import asyncio
 import codecs
 import json
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -21,15 +20,12 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
 from sayso import redaction
 from sayso.config.model import Limits
-from sayso.config.tools import McpServer, OAuth
-from sayso.config.values import expand
-from sayso.errors import SetupError
+from sayso.config.tools import HEADER_VALUE, McpServer, OAuth
 from sayso.jsondata import JsonObject
-from sayso_workers.sources.base import CONNECT_SECONDS, Failed, SourceUnavailable, Uncertain
+from sayso_workers.sources.base import CONNECT_SECONDS, Failed, SourceUnavailable, Uncertain, read_setting
 from sayso_workers.sources.mcp.connection import HttpFault, longest_message
 from sayso_workers.sources.outcomes import BEFORE_ANY_HANDLER, bounded
 
-_HEADER_VALUE = re.compile(r"[\t -~]*")
 # Many servers close an idle connection after 5 s, and a call that crossed with that would be uncertain.
 _POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2.0)
 
@@ -49,10 +45,8 @@ class Endpoint:
             if server.oauth:
                 self.auth = self._client_credentials(server.oauth, server.allow_insecure_http)
             elif server.token:
-                token = expand(server.token).strip()
+                token = read_setting(server.token).strip()
                 self.auth = BearerAuth(token, allow_insecure_http=server.allow_insecure_http)
-        except SetupError as error:
-            raise SourceUnavailable(str(error)) from None
         except (OAuthError, ValueError) as error:
             raise SourceUnavailable(
                 "The MCP server's `url`, `oauth.issuer` or scopes cannot be used."
@@ -69,7 +63,7 @@ class Endpoint:
 
     def _client_credentials(self, oauth: OAuth, allow_insecure_http: bool) -> httpx2.Auth:
         # The issuer is never taken from the server, which could then send the secret anywhere.
-        issuer = expand(oauth.issuer) if oauth.issuer else _origin(self.url)
+        issuer = read_setting(oauth.issuer) if oauth.issuer else _origin(self.url)
         issuer_origin = _origin(_http_url("oauth.issuer", issuer))
 
         async def confine(request: httpx2.Request) -> None:
@@ -82,8 +76,8 @@ class Endpoint:
         return ClientCredentialsAuth(
             str(self.url),
             issuer=issuer,
-            client_id=expand(oauth.client_id),
-            client_secret=expand(oauth.client_secret),
+            client_id=read_setting(oauth.client_id),
+            client_secret=read_setting(oauth.client_secret),
             scopes=oauth.scopes,
             allow_insecure_http=allow_insecure_http,
             http_client_factory=lambda: httpx2.AsyncClient(
@@ -98,17 +92,17 @@ def _origin(url: httpx2.URL) -> str:
 
 def _http_url(key: str, written: str) -> httpx2.URL:
     try:
-        url = httpx2.URL(expand(written))
+        url = httpx2.URL(read_setting(written))
     except httpx2.InvalidURL:
         url = httpx2.URL()
     if url.scheme not in ("http", "https") or not url.host:
-        raise SetupError(f"The MCP server's `{key}` is not an HTTP URL.")
+        raise SourceUnavailable(f"The MCP server's `{key}` is not an HTTP URL.")
     return url
 
 
 def _header(name: str, written: str) -> str:
-    if not _HEADER_VALUE.fullmatch(value := expand(written).strip()):
-        raise SetupError(f"The header {name} holds a line break, or a character that is not ASCII.")
+    if not HEADER_VALUE.fullmatch(value := read_setting(written).strip()):
+        raise SourceUnavailable(f"The header {name} holds a line break, or a character that is not ASCII.")
     return value
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, cast
 
+from sayso.config.live import links_to
 from sayso.config.tools import McpServer, Sandbox
 from sayso.config.values import expand
 from sayso.errors import SetupError
@@ -38,15 +39,16 @@ class ServerProcess:
         self.name = server.command[0]
         """As it is written in the configuration: expanded, it could hold a secret."""
         self.is_sandboxed = sandbox is not None
-        self._child = _spawn_on_lasting_thread(server, sandbox, folder)
-        self.stdout = cast(IO[bytes], self._child.stdout)
         self._stderr_tail = b""
         self._outgoing: SimpleQueue[tuple[bytes, Future[bool]] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._takes_input = True
+        self._spawned: Future[subprocess.Popen[bytes]] = Future()
+        self.exited = on_own_thread(lambda: self._run(server, sandbox, folder), "server-parent")
+        self._child = self._spawned.result()
+        self.stdout = cast(IO[bytes], self._child.stdout)
         self._stderr_closed = on_own_thread(self._keep_stderr_tail, "server-stderr")
         on_own_thread(self._feed_stdin, "server-stdin")
-        self.exited = on_own_thread(self._await_exit, "server-exit")
 
     @property
     def is_running(self) -> bool:
@@ -79,8 +81,13 @@ class ServerProcess:
         status = f"Its exit status was {self._child.returncode}."
         return f"{status} Its last output was:\n{tail}" if tail else status
 
-    def _await_exit(self) -> None:
-        self._child.wait()
+    def _run(self, server: McpServer, sandbox: Sandbox | None, folder: Path) -> None:
+        """Start the server, and wait until it exits: Linux kills a sandbox when its parent thread ends."""
+        try:
+            self._spawned.set_result(_spawn(server, sandbox, folder))
+        except Exception as error:  # noqa: BLE001 - the constructor raises it
+            self._spawned.set_exception(error)
+        self._spawned.result().wait()
         self._signal_group(signal.SIGKILL)  # what it left behind would hold the pipes open
         self._end_input()
 
@@ -91,7 +98,7 @@ class ServerProcess:
 
     def _signal_group(self, number: signal.Signals) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, number)
+            os.killpg(self._spawned.result().pid, number)
 
     def _feed_stdin(self) -> None:
         with suppress(OSError), cast(IO[bytes], self._child.stdin) as stdin:
@@ -116,24 +123,6 @@ def _write_all(pipe: int, data: bytes) -> bool:
     except OSError:
         return False
     return True
-
-
-def _spawn_on_lasting_thread(
-    server: McpServer, sandbox: Sandbox | None, folder: Path
-) -> subprocess.Popen[bytes]:
-    """Start the server on a thread that outlives it: Linux kills a sandbox when its parent thread ends."""
-    spawned: Future[subprocess.Popen[bytes]] = Future()
-
-    def spawn_and_wait() -> None:
-        try:
-            spawned.set_result(_spawn(server, sandbox, folder))
-        except Exception as error:  # noqa: BLE001 - it belongs to whoever waits
-            spawned.set_exception(error)
-        else:
-            spawned.result().wait()
-
-    on_own_thread(spawn_and_wait, "server-parent")
-    return spawned.result()
 
 
 def _spawn(server: McpServer, sandbox: Sandbox | None, folder: Path) -> subprocess.Popen[bytes]:
@@ -184,7 +173,6 @@ _SYSTEM = (
 # Under root, bubblewrap would otherwise leave the capabilities that undo a read-only mount.
 _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent")
 _READ, _WRITE, _EMPTY = "--ro-bind", "--bind", "--tmpfs"
-_MOST_LINKS = 40
 
 
 def confined(command: Sequence[str], sandbox: Sandbox, folder: Path, search_path: str) -> list[str]:
@@ -204,7 +192,7 @@ def confined(command: Sequence[str], sandbox: Sandbox, folder: Path, search_path
     for private in (folder, read_settings().data_dir.resolve()):
         if private not in mounts and private.exists() and _is_shown(private, mounts):
             mounts[private] = _EMPTY
-    links = {link for path in (*needed, *listed) for link in _links(path) if not _is_shown(link, mounts)}
+    links = {link for path in (*needed, *listed) for link in links_to(path) if not _is_shown(link, mounts)}
     arguments = [bubblewrap, *_ISOLATION]
     for path in sorted(mounts):  # a folder before what is inside it
         arguments += [_EMPTY, str(path)] if mounts[path] == _EMPTY else [mounts[path], str(path), str(path)]
@@ -222,7 +210,7 @@ def _listed(sandbox: Sandbox, folder: Path) -> dict[Path, str]:
             if not (path := folder / expand(written)).exists():
                 raise SetupError(f"The sandbox lists {written}, which does not exist.")
             # The server could point such a link anywhere, and be shown that at its next start.
-            if any(link.is_relative_to(place) for link in _links(path) for place in writable):
+            if any(link.is_relative_to(place) for link in links_to(path) for place in writable):
                 raise SetupError(
                     f"The sandbox lists {written}, which follows a link that the server can change."
                 )
@@ -232,15 +220,6 @@ def _listed(sandbox: Sandbox, folder: Path) -> dict[Path, str]:
 
 def _is_shown(path: Path, mounts: Mapping[Path, str]) -> bool:
     return next((mounts[parent] for parent in path.parents if parent in mounts), _EMPTY) != _EMPTY
-
-
-def _links(path: Path, depth: int = 0) -> Iterator[Path]:
-    """Yield every symbolic link on the way to the path, at its own real location."""
-    for step in (*reversed(path.parents), path):
-        if depth < _MOST_LINKS and step.is_symlink():
-            link = step.parent.resolve() / step.name
-            yield link
-            yield from _links(link.parent / link.readlink(), depth + 1)
 
 
 _VIRTUAL_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg")

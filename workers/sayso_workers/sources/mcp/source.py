@@ -53,10 +53,10 @@ class Launch(Protocol):
 class StdioLaunch:
     """A connection to a child process, which ends when the process does."""
 
-    def __init__(self, process: ServerProcess, limits: Limits, seconds: float) -> None:
+    def __init__(self, process: ServerProcess, limits: Limits) -> None:
         self._process = process
         self._transport: StdioTransport | None = None
-        self.connection = on_own_thread(lambda: self._open(limits, seconds), "mcp-start")
+        self.connection = on_own_thread(lambda: self._open(limits), "mcp-start")
 
     @property
     def has_ended(self) -> bool:
@@ -69,18 +69,18 @@ class StdioLaunch:
     def stop(self) -> None:
         self._process.stop()
 
-    def _open(self, limits: Limits, seconds: float) -> "McpConnection":
+    def _open(self, limits: Limits) -> "McpConnection":
         from sayso_workers.sources.mcp.connection import McpConnection
         from sayso_workers.sources.mcp.stdio import StdioTransport
 
         self._transport = StdioTransport(self._process, limits)
         connection = McpConnection(self._transport.streams(), limits)
         self._transport.ended.add_done_callback(lambda _: connection.close())
-        answered = finishes_within(connection.opened, seconds)
+        answered = finishes_within(connection.opened, START_SECONDS)
         if answered and connection.opened.result():
             return connection
         self._process.stop()
-        problem = "failed to start" if answered else f"did not start within {seconds:g}s"
+        problem = "failed to start" if answered else f"did not start within {START_SECONDS:g}s"
         where = " in its bubblewrap sandbox" if self._process.is_sandboxed else ""
         raise SourceUnavailable(
             bounded(f"The MCP server {self._process.name} {problem}{where}. {self._process.exit_report()}")
@@ -91,10 +91,10 @@ class HttpLaunch:
     throttled_seconds = 0.0
     """Over HTTP a flood is cut off, and says so itself."""
 
-    def __init__(self, endpoint: Callable[[], "Endpoint"], limits: Limits, seconds: float) -> None:
+    def __init__(self, endpoint: Callable[[], "Endpoint"], limits: Limits) -> None:
         self._transport: HttpTransport | None = None
         self._opening: McpConnection | None = None
-        self.connection = on_own_thread(lambda: self._open(endpoint, limits, seconds), "mcp-start")
+        self.connection = on_own_thread(lambda: self._open(endpoint, limits), "mcp-start")
 
     @property
     def has_ended(self) -> bool:
@@ -109,15 +109,15 @@ class HttpLaunch:
         if self._opening is not None:
             self._opening.close()
 
-    def _open(self, endpoint: Callable[[], "Endpoint"], limits: Limits, seconds: float) -> "McpConnection":
+    def _open(self, endpoint: Callable[[], "Endpoint"], limits: Limits) -> "McpConnection":
         from sayso_workers.sources.mcp.connection import McpConnection
         from sayso_workers.sources.mcp.http import HttpTransport
 
         self._transport = HttpTransport(endpoint(), limits)
         self._opening = connection = McpConnection(self._transport.streams(), limits)
-        if not finishes_within(connection.opened, seconds):
+        if not finishes_within(connection.opened, START_SECONDS):
             connection.close()
-            raise SourceUnavailable(f"The MCP server did not answer within {seconds:g}s.")
+            raise SourceUnavailable(f"The MCP server did not answer within {START_SECONDS:g}s.")
         if not connection.opened.result():
             raise SourceUnavailable(connection.failure)
         return connection
@@ -186,19 +186,17 @@ class McpSource:
                 raise SourceUnavailable("The source has been closed.")
             if self._launch is None or _is_over(self._launch):
                 self._retire_launch()
-                self._launch = self._new_launch()
+                if self._server.url is not None:
+                    self._launch = HttpLaunch(lambda: self._endpoint, self._limits)
+                else:
+                    self._launch = StdioLaunch(
+                        ServerProcess(self._server, self._sandbox, self._folder), self._limits
+                    )
             launch = self._launch
         if not finishes_within(launch.connection, deadline - monotonic()):
             state = "has not answered yet" if self._server.url else "is still starting"
             raise SourceUnavailable(f"The MCP server {state}.")
         return launch
-
-    def _new_launch(self) -> Launch:
-        if self._server.url is not None:
-            return HttpLaunch(lambda: self._endpoint, self._limits, START_SECONDS)
-        return StdioLaunch(
-            ServerProcess(self._server, self._sandbox, self._folder), self._limits, START_SECONDS
-        )
 
     @cached_property
     def _endpoint(self) -> "Endpoint":

@@ -12,11 +12,11 @@ import time
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
-from typing import Self
 
 import anyio
 import mcp_types as types
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from anyio.abc import AsyncResource
+from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.shared.message import SessionMessage
 
 from sayso import jsondata
@@ -52,24 +52,22 @@ class StdioTransport:
 
     def __init__(self, process: ServerProcess, limits: Limits) -> None:
         self._deliver, self._incoming = anyio.create_memory_object_stream[Incoming](0)
-        awaited: set[str] = set()
-        self._writer = _PipeWriter(process, awaited)
-        self._reader = _PipeReader(process, limits, awaited, self._deliver)
+        self._awaited: set[str] = set()
+        self._stdout = process.stdout
+        self._limits = limits
+        self._longest_line = longest_message(limits)
+        self.throttled_seconds = 0.0
         self._process = process
         self.ended: Future[None] = Future()
         """Done when nothing more will arrive."""
 
-    @property
-    def throttled_seconds(self) -> float:
-        return self._reader.throttled_seconds
-
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[tuple[MemoryObjectReceiveStream[Incoming], "_PipeWriter"]]:
         with self._deliver, self._incoming:
-            reading = on_own_thread(self._reader.run, "server-stdout")
+            reading = on_own_thread(self._read, "server-stdout")
             for ending in (reading, self._process.exited):
                 ending.add_done_callback(lambda _: on_shared_loop(self._end_after(reading)))
-            yield self._incoming, self._writer
+            yield self._incoming, _PipeWriter(self._process, self._awaited)
 
     async def _end_after(self, reading: Future[None]) -> None:
         # A last answer may still be in the pipe, but a stray daemon could hold that open for ever.
@@ -78,51 +76,7 @@ class StdioTransport:
             self.ended.set_result(None)
             self._deliver.close()
 
-
-class _PipeWriter:
-    def __init__(self, process: ServerProcess, awaited: set[str]) -> None:
-        self._process = process
-        self._awaited = awaited
-
-    async def send(self, item: SessionMessage, /) -> None:
-        message = item.message
-        if isinstance(message, types.JSONRPCRequest):
-            self._awaited.add(str(message.id))
-        elif isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
-            self._awaited.discard(str((message.params or {}).get("requestId")))
-        line = message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
-        if await asyncio.wrap_future(self._process.write(line)):
-            return
-        if isinstance(message, types.JSONRPCRequest):
-            raise SourceUnavailable("The MCP server had stopped, so nothing was sent to it.")
-        raise anyio.BrokenResourceError
-
-    async def aclose(self) -> None:
-        """The pipes belong to the process."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.aclose()
-
-
-class _PipeReader:
-    def __init__(
-        self,
-        process: ServerProcess,
-        limits: Limits,
-        awaited: set[str],
-        deliver: MemoryObjectSendStream[Incoming],
-    ) -> None:
-        self._stdout = process.stdout
-        self._limits = limits
-        self._awaited = awaited
-        self._deliver = deliver
-        self._longest_line = longest_message(limits)
-        self.throttled_seconds = 0.0
-
-    def run(self) -> None:
+    def _read(self) -> None:
         with self._stdout:
             while line := self._stdout.readline(self._longest_line):
                 self._pass_on(self._message(line), len(line))
@@ -177,6 +131,28 @@ class _PipeReader:
         if is_error or head[2] == b"error" or not tail.endswith(b"\n"):
             outcome = Uncertain("The MCP server answered with an error or a fragment that cannot be read.")
         return _unreadable(int(request), outcome)
+
+
+class _PipeWriter(AsyncResource):
+    def __init__(self, process: ServerProcess, awaited: set[str]) -> None:
+        self._process = process
+        self._awaited = awaited
+
+    async def send(self, item: SessionMessage, /) -> None:
+        message = item.message
+        if isinstance(message, types.JSONRPCRequest):
+            self._awaited.add(str(message.id))
+        elif isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
+            self._awaited.discard(str((message.params or {}).get("requestId")))
+        line = message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+        if await asyncio.wrap_future(self._process.write(line)):
+            return
+        if isinstance(message, types.JSONRPCRequest):
+            raise SourceUnavailable("The MCP server had stopped, so nothing was sent to it.")
+        raise anyio.BrokenResourceError
+
+    async def aclose(self) -> None:
+        """The pipes belong to the process."""
 
 
 def _unreadable(request: types.RequestId, outcome: Outcome) -> types.JSONRPCError:

@@ -6,7 +6,6 @@ redirects, proxies and credentials from the environment, and a log line with eac
 
 import asyncio
 import codecs
-import json
 import re
 import socket
 import ssl
@@ -43,6 +42,7 @@ class HttpExchange:
     """How far one call got."""
 
     deadline: float
+    is_write: bool
     sent: bool = False
     response: httpx2.Response | None = None
     body: bytearray = field(default_factory=bytearray)
@@ -63,7 +63,7 @@ class ApiClient:
 
     def send(self, request: httpx2.Request, deadline: float, *, is_write: bool) -> Future[HttpExchange]:
         """Start a request. The future never holds an exception. A write's may end after the deadline."""
-        return on_shared_loop(self._exchange(request, HttpExchange(deadline), is_write))
+        return on_shared_loop(self._exchange(request, HttpExchange(deadline, is_write)))
 
     def close(self) -> None:
         """End the calls that someone waits for. Those that only listen for a late answer may finish."""
@@ -80,9 +80,7 @@ class ApiClient:
         if self._closed and not self._open:
             await self._transport.aclose()
 
-    async def _exchange(
-        self, request: httpx2.Request, exchange: HttpExchange, is_write: bool
-    ) -> HttpExchange:
+    async def _exchange(self, request: httpx2.Request, exchange: HttpExchange) -> HttpExchange:
         # Connecting has to end before the caller gives up, so that nothing is first sent after that.
         limit = asyncio.timeout(min(CONNECT_SECONDS, 0.9 * (exchange.deadline - monotonic())))
 
@@ -91,22 +89,22 @@ class ApiClient:
                 if self._closed or limit.expired() or monotonic() >= exchange.deadline:
                     raise TimeoutError
                 exchange.sent = True
-                seconds = exchange.deadline - monotonic() + (LATE_ANSWER_SECONDS if is_write else 0)
+                seconds = exchange.deadline - monotonic() + (LATE_ANSWER_SECONDS if exchange.is_write else 0)
                 limit.reschedule(asyncio.get_running_loop().time() + seconds)
 
         request.extensions["trace"] = watch
         try:
             async with limit:
                 self._open[exchange] = limit
-                await self._converse(request, exchange, is_write)
+                await self._converse(request, exchange)
         except Exception as error:  # noqa: BLE001 - `outcome_of` judges it
             exchange.fault = error
         del self._open[exchange]
         await self._release()
         return exchange
 
-    async def _converse(self, request: httpx2.Request, exchange: HttpExchange, is_write: bool) -> None:
-        may_follow = request.method in ("GET", "HEAD") and not is_write and not request.content
+    async def _converse(self, request: httpx2.Request, exchange: HttpExchange) -> None:
+        may_follow = request.method in ("GET", "HEAD") and not exchange.is_write and not request.content
         for redirects_left in reversed(range(MOST_REDIRECTS + 1)):
             async with aclosing(await self._transport.handle_async_request(request)) as response:
                 response.request = request
@@ -161,9 +159,7 @@ _CAUSES = {
 }
 
 
-def outcome_of(
-    exchange: HttpExchange, limits: Limits, *, is_write: bool, key: str, answers_html: bool
-) -> Outcome:
+def outcome_of(exchange: HttpExchange, limits: Limits, *, key: str, answers_html: bool) -> Outcome:
     if not exchange.sent:
         return Failed(f"Nothing was sent to the API: {_cause(exchange.fault)}.", transient=True)
     if (response := exchange.response) is None:
@@ -174,7 +170,7 @@ def outcome_of(
         return _from_status(response, exchange.body, key, is_whole=exchange.fault is None)
     if exchange.fault is not None:
         garbled = isinstance(exchange.fault, httpx2.DecodingError)
-        if is_write or garbled:
+        if exchange.is_write or garbled:
             return outcomes.unusable("cannot be decompressed" if garbled else "was cut off")
         return Uncertain("The API's answer was cut off.")
     if len(exchange.body) > limits.result_bytes:
@@ -212,16 +208,7 @@ def _from_body(response: httpx2.Response, body: bytes, limits: Limits, answers_h
         return outcomes.unusable(f"({media_type or 'of no stated type':.100}) is not {charset.upper()} text")
     if not text.strip():
         return Succeeded(None)
-    says_json = JSON_TYPE.fullmatch(media_type) is not None
-    if says_json or text.lstrip().startswith(("{", "[", "null")):
-        try:
-            return outcomes.succeeded(json.loads(text, strict=False), limits)
-        except RecursionError:
-            return outcomes.too_deep(limits)
-        except ValueError:
-            if says_json:
-                return outcomes.unusable("is not the JSON that it claims to be")
-    return outcomes.succeeded(text, limits)
+    return outcomes.from_text(text, limits, strict=False, says_json=bool(JSON_TYPE.fullmatch(media_type)))
 
 
 def _charset(response: httpx2.Response) -> str:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 
+from sayso.config.live import file_stamp
 from sayso.config.yamlfile import BadSyntax, parse_foreign_yaml
 from sayso.errors import SaysoError
 from sayso.jsondata import Json, JsonObject
@@ -24,16 +25,20 @@ class BadSpec(SaysoError):
 
 
 def read_document(path: Path) -> Json:
-    """Read one file of a spec as JSON values. Raises `BadSpec` and `OSError`."""
-    with path.open("rb") as stream:
-        data = stream.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise BadSpec(f"it is larger than {MAX_BYTES >> 20} MiB")
+    """Read one file of a spec as JSON values. Raises `BadSpec`."""
     try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise BadSpec("it is not a file")
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise BadSpec(f"it is larger than {MAX_BYTES >> 20} MiB")
         text = data.decode(json.detect_encoding(data))
         if path.suffix.lower() == ".json":
             return json.loads(text, strict=False)
         return parse_foreign_yaml(text, MAX_DEPTH, MAX_ALIASED_VALUES)
+    except OSError as error:
+        raise BadSpec(f"it cannot be read ({error.strerror})") from None
     except UnicodeDecodeError as error:
         raise BadSpec(f"byte {error.start} is not valid {error.encoding.upper()}") from None
     except ValueError as error:
@@ -59,22 +64,38 @@ class _Reference(str):
     file: Path
 
 
-class SpecFiles:
+def _mark_references(content: Json, file: Path) -> None:
+    pending = [content]
+    while pending:
+        if isinstance(node := pending.pop(), list):
+            pending.extend(node)
+        elif isinstance(node, dict):
+            pending.extend(node.values())
+            if isinstance(node.get("$ref"), str):
+                node["$ref"] = reference = _Reference(node["$ref"])
+                reference.file = file
+
+
+class SpecDocument:
     """A spec's main file, and those that a `$ref` leads to.
 
     Each file is read on first use. Threads share this object, and at worst read a file twice.
     """
 
     def __init__(self, path: Path) -> None:
-        self._stamps = {path: _stamp(path)}
+        self._stamps = {path: file_stamp(path)}
         self._folder = Path(os.path.realpath(path.parent))
         self._contents: dict[Path, Json | BadSpec] = {}
         self._real_paths: dict[Path, Path] = {}
         self.main = Path(os.path.realpath(path))
 
-    def have_changed(self) -> bool:
+    @property
+    def root(self) -> Json:
+        return self.content(self.main)
+
+    def has_changed(self) -> bool:
         """Whether any file that was looked for has changed, come or gone."""
-        return any(_stamp(path) != stamp for path, stamp in self._stamps.copy().items())
+        return any(file_stamp(path) != stamp for path, stamp in self._stamps.copy().items())
 
     def locate(self, reference: Json) -> RefTarget:
         """Return where a `$ref` leads. Raises `BadSpec` unless that is a file in the spec's folder."""
@@ -89,7 +110,7 @@ class SpecFiles:
         path = (origin.parent if origin else self._folder) / unquote(name)
         if path not in self._real_paths:
             # The stamp is of the path as written, so that a link that is pointed elsewhere is noticed.
-            self._stamps.setdefault(path, _stamp(path))
+            self._stamps.setdefault(path, file_stamp(path))
             try:
                 self._real_paths[path] = Path(os.path.realpath(path))
             except ValueError:
@@ -101,57 +122,24 @@ class SpecFiles:
     def content(self, file: Path) -> Json:
         """Return a file's parsed content. Raises `BadSpec`."""
         if file not in self._contents:
-            self._contents.setdefault(file, self._read(file))
+            try:
+                content = read_document(file)
+                if file != self.main:
+                    _mark_references(content, file)
+            except BadSpec as error:
+                content = error
+            self._contents.setdefault(file, content)
         if isinstance(content := self._contents[file], BadSpec):
             raise BadSpec(str(content))
         return content
 
-    def _read(self, file: Path) -> Json | BadSpec:
-        try:
-            if not stat.S_ISREG(file.stat().st_mode):
-                return BadSpec("it is not a file")
-            content = read_document(file)
-        except OSError as error:
-            return BadSpec(f"it cannot be read ({error.strerror})")
-        except BadSpec as error:
-            return error
-        if file != self.main:
-            _mark_references(content, file)
-        return content
-
-
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _mark_references(content: Json, file: Path) -> None:
-    pending = [content]
-    while pending:
-        if isinstance(node := pending.pop(), list):
-            pending.extend(node)
-        elif isinstance(node, dict):
-            pending.extend(node.values())
-            if isinstance(node.get("$ref"), str):
-                node["$ref"] = reference = _Reference(node["$ref"])
-                reference.file = file
-
-
-class SpecDocument:
-    def __init__(self, files: SpecFiles) -> None:
-        self.files = files
-        self.root = files.content(files.main)
-
     def target(self, reference: Json) -> Json:
-        file, pointer = self.files.locate(reference)
-        is_main = file == self.files.main
+        file, pointer = self.locate(reference)
+        is_main = file == self.main
         if not pointer.startswith("/") and (pointer or is_main):
             raise BadSpec(f"the $ref {reference:.200} has no #/ pointer")
         try:
-            node = self.files.content(file)
+            node = self.content(file)
         except BadSpec as error:
             raise BadSpec(f"the $ref {reference:.200} leads to a file that cannot be used: {error}") from None
         try:
@@ -167,7 +155,7 @@ class SpecDocument:
         seen = []
         found = as_map(node, what)
         while "$ref" in found:
-            if (place := self.files.locate(reference := found["$ref"])) in seen:
+            if (place := self.locate(reference := found["$ref"])) in seen:
                 raise BadSpec(f"the $ref {reference:.200} leads back to itself")
             seen.append(place)
             beside = {key: value for key, value in found.items() if key != "$ref"}

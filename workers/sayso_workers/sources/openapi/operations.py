@@ -11,6 +11,7 @@ from typing import Literal
 from jsonschema import SchemaError
 
 from sayso import jsondata
+from sayso.config.tools import HEADER_NAME
 from sayso.errors import LimitExceeded
 from sayso.json_validation import build_validator
 from sayso.jsondata import Json, JsonObject
@@ -24,7 +25,6 @@ from sayso_workers.sources.openapi.spec import Spec, SpecRoute, is_one_segment
 FORM = "application/x-www-form-urlencoded"
 TEXT = "text/plain"
 JSON_TYPE = re.compile(r"application/(?:[\w.+-]+\+)?json|text/json", re.ASCII)
-_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 _STYLES = {
     "path": ("simple",),
@@ -127,7 +127,7 @@ def _is_offered(document: SpecDocument, name: str, header: JsonObject) -> bool:
         return True
     if header.get("required") is not True or name in _IGNORED_HEADERS:
         return False
-    if not _HEADER_NAME.fullmatch(name):
+    if not HEADER_NAME.fullmatch(name):
         raise BadSpec(f"{header['name']} is not a header's name")
     components = document.resolved(document.root.get("components"), "components")
     schemes = document.resolved(components.get("securitySchemes"), "schemes")
@@ -144,9 +144,8 @@ def _choose_media(document: SpecDocument, content: JsonObject) -> tuple[str, Jso
     offered = {key.partition(";")[0].strip().lower(): media for key, media in content.items()}
     for kind in ("application/json", *filter(JSON_TYPE.fullmatch, offered), FORM, "*/*", TEXT):
         if kind in offered:
-            return "application/json" if kind == "*/*" else kind, document.resolved(
-                offered[kind], "the body's content"
-            )
+            media = document.resolved(offered[kind], "the body's content")
+            return "application/json" if kind == "*/*" else kind, media
     raise BadSpec(f"its body is {', '.join(offered)}, and only JSON, URL-encoded forms and text can be sent")
 
 

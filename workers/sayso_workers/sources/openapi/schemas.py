@@ -55,9 +55,9 @@ class SchemaTranslator:
         return self._definitions
 
     def _schema(self, node: Json, chain: Chain, read_only: Collection[str] = ()) -> JsonObject:
-        if (count := self._count + 1) > _MOST_SCHEMAS:
+        self._count += 1
+        if self._count > _MOST_SCHEMAS:
             raise BadSpec(f"its arguments take in more than {_MOST_SCHEMAS:,} schemas")
-        self._count = count
         if isinstance(node, bool):
             return {} if node else {"not": {}}
         node = as_map(node, "a schema")
@@ -110,7 +110,7 @@ class SchemaTranslator:
         return schema | {"allOf": parts} if parts else schema
 
     def _refer(self, reference: Json, chain: Chain) -> JsonObject:
-        place = self._document.files.locate(reference)
+        place = self._document.locate(reference)
         self._targets[place] = self._document.target(reference)
         if chain is not None and place in chain:
             # A parent that lists its children, which extend it: a validator would go round for ever.

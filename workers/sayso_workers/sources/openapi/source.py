@@ -16,12 +16,12 @@ import httpx2
 
 from sayso.config.model import Limits
 from sayso.config.tools import SourceConfig
-from sayso.config.values import Effect, expand
-from sayso.errors import BadInput, SetupError
+from sayso.config.values import Effect
+from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import Contract
 from sayso_workers.sources import outcomes
-from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable
+from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, read_setting
 from sayso_workers.sources.openapi.client import ApiClient, outcome_of
 from sayso_workers.sources.openapi.document import BadSpec
 from sayso_workers.sources.openapi.operations import FORM, TEXT, Body, Input, Operation, build_operation
@@ -56,16 +56,12 @@ class OpenApiSource:
         """List every operation. This reads only the spec, so it needs no credentials."""
         spec = self._spec()
         names = {spec.name_of(route): route.method for route in spec.routes}
-        return [
-            *(
-                Offer(name, self._contract(spec, name), _EFFECTS.get(method), method in ("PUT", "DELETE"))
-                for name, method in names.items()
-            ),
-            *(
-                Offer(path, self._problem(path, cause), None, False)
-                for path, cause in spec.broken_paths.items()
-            ),
+        offers = [
+            Offer(name, self._contract(spec, name), _EFFECTS.get(method), method in ("PUT", "DELETE"))
+            for name, method in names.items()
         ]
+        broken = spec.broken_paths.items()
+        return offers + [Offer(path, self._problem(path, cause), None, False) for path, cause in broken]
 
     def call(self, invocation: Invocation) -> Outcome:
         deadline, is_write = monotonic() + invocation.timeout, invocation.is_write
@@ -87,16 +83,9 @@ class OpenApiSource:
             return Failed("A name in the spec is not valid Unicode.")
         if monotonic() >= deadline:
             return Failed("No time was left to call the tool.", transient=True)
-        judge = partial(
-            outcome_of,
-            limits=self._limits,
-            is_write=is_write,
-            key=key,
-            answers_html=operation.answers_html,
-        )
-        return outcomes.outcome_by(
-            deadline, client.send(request, deadline, is_write=is_write), invocation, judge
-        )
+        judge = partial(outcome_of, limits=self._limits, key=key, answers_html=operation.answers_html)
+        sending = client.send(request, deadline, is_write=is_write)
+        return outcomes.outcome_by(deadline, sending, invocation, judge)
 
     def close(self) -> None:
         with self._lock:
@@ -117,7 +106,7 @@ class OpenApiSource:
 
     def _spec(self) -> Spec:
         try:
-            return load_spec(self._folder / _expanded(self._declared.openapi or ""))
+            return load_spec(self._folder / read_setting(self._declared.openapi or ""))
         except BadSpec as error:
             raise SourceUnavailable(bounded(f"{self._declared.openapi} cannot be used: {error}.")) from None
 
@@ -141,7 +130,7 @@ class OpenApiSource:
 
     def _base_url(self) -> httpx2.URL:
         with suppress(httpx2.InvalidURL, ValueError):
-            url = httpx2.URL(_expanded(self._declared.base_url or "").strip())
+            url = httpx2.URL(read_setting(self._declared.base_url or "").strip())
             is_plain = not (url.userinfo or url.fragment or b"?" in url.raw_path)
             if url.scheme in ("http", "https") and url.host and is_plain:
                 return url
@@ -151,17 +140,10 @@ class OpenApiSource:
         """Return the configured headers. Refuse a bad value here, or the HTTP library would quote it."""
         headers = {}
         for name, written in self._declared.headers.items():
-            headers[name.lower()] = value = _expanded(written).strip()
+            headers[name.lower()] = value = read_setting(written).strip()
             if value and not HEADER_VALUE.fullmatch(value):
                 raise SourceUnavailable(bounded(f"The header {name} must be one line of ASCII."))
         return headers
-
-
-def _expanded(text: str) -> str:
-    try:
-        return expand(text)
-    except SetupError as error:
-        raise SourceUnavailable(str(error)) from None
 
 
 # Building the one HTTP request that a call's arguments stand for.
@@ -193,9 +175,8 @@ def build_request(
     in_body = [pair for pair in given if pair[0].place == "body"]
     if operation.body and (in_body or operation.body.required):
         content = _content(operation.body, in_body, operation).encode()
-        chosen["content-type"] = operation.body.media_type + "; charset=utf-8" * (
-            operation.body.media_type == TEXT
-        )
+        media_type = operation.body.media_type
+        chosen["content-type"] = f"{TEXT}; charset=utf-8" if media_type == TEXT else media_type
     try:
         url = base.copy_with(raw_path=target.encode())
     except httpx2.InvalidURL:

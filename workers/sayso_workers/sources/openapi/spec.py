@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 from sayso.config.problems import closest
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject
-from sayso_workers.sources.openapi.document import BadSpec, SpecDocument, SpecFiles
+from sayso_workers.sources.openapi.document import BadSpec, SpecDocument
 
 LONGEST_PATH_VALUE = 1024
 
@@ -165,7 +165,7 @@ class Spec:
 @dataclass
 class _CachedSpec:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    files: SpecFiles | None = None
+    document: SpecDocument | None = None
     content: Spec | str = ""
 
 
@@ -177,16 +177,13 @@ def load_spec(path: Path) -> Spec:
     """Return the current spec, parsing it again only if one of its files has changed. Raises `BadSpec`."""
     cached = _cache.setdefault(path, _CachedSpec())
     with cached.lock:
-        if cached.files is None or cached.files.have_changed():
-            files = SpecFiles(path)
-            cached.content, cached.files = _parsed(files), files
+        if cached.document is None or cached.document.has_changed():
+            document = SpecDocument(path)
+            try:
+                cached.content = Spec(document)
+            except BadSpec as error:
+                cached.content = str(error)
+            cached.document = document
         if isinstance(cached.content, str):
             raise BadSpec(cached.content)
         return cached.content
-
-
-def _parsed(files: SpecFiles) -> Spec | str:
-    try:
-        return Spec(SpecDocument(files))
-    except BadSpec as error:
-        return str(error)
