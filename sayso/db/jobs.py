@@ -59,10 +59,9 @@ def refill(*conditions: sa.ColumnElement[bool]) -> sa.Update:
     due = _unlocked(_IN_QUEUE, _row.published_at.is_(None), _row.due_at <= NOW, *conditions)
     chosen = due.order_by(_row.priority, _row.due_at).limit(_room(_IN_QUEUE, *conditions))
     run_of_call = scope.select(calls, calls.c.run_id).where(calls.c.id == sa.literal_column("subject"))
+    run_id = sa.case((_row.task == Task.STEP.value, _row.subject), else_=run_of_call.scalar_subquery())
     return (
-        _update_each(chosen)
-        .values(published_at=NOW)
-        .returning(_row.task, _row.subject, run_of_call.label("run"))
+        _update_each(chosen).values(published_at=NOW).returning(_row.task, _row.subject, run_id.label("run"))
     )
 
 
@@ -250,8 +249,7 @@ def fill_windows(tx: Transaction) -> None:
 
 def note_published(tx: Transaction, rows: Rows) -> None:
     for row in rows:
-        run_id = row["subject"] if row["task"] == Task.STEP else row["run"]
-        tx.published.append(WakeUp(tx.tenant_id, Task(row["task"]), row["subject"], run_id=run_id))
+        tx.published.append(WakeUp(tx.tenant_id, Task(row["task"]), row["subject"], run_id=row["run"]))
 
 
 def neglected_queues(connection: sa.Connection) -> list[tuple[str, Queue]]:

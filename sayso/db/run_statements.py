@@ -88,9 +88,10 @@ def _rows_of(run_id: Any, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
     is_open_write = _call.write_key.is_not(None) & _call.closed_at.is_(None)
     own_contents = _content.run_id == run_id, allowed
     return {
-        "calls": scope.select(calls).where(
-            _call.run_id == run_id, (_call.version > _SINCE) | is_open_write, allowed
-        ),
+        # The order keeps PostgreSQL to the right index, also before it has any statistics.
+        "calls": scope.select(calls)
+        .where(_call.run_id == run_id, (_call.version > _SINCE) | is_open_write, allowed)
+        .order_by(_call.step, _call.position),
         "contents": scope.select(contents, _content.name, _content.salt, _content.body).where(
             *own_contents, _content.version > _SINCE
         ),
@@ -112,7 +113,8 @@ def claim(task: Task) -> Batch:
         refill = {"published": jobs.REFILL_AFTER_CLAIM.where(allowed)}
         if not task.needs_run:
             return refill
-        run_id = sa.bindparam("this_subject") if task is Task.STEP else _RUN_OF_CALL.scalar_subquery()
+        named = sa.bindparam("this_subject") if task is Task.STEP else _RUN_OF_CALL.scalar_subquery()
+        run_id = sa.func.coalesce(_RUN_ID, named)
         run = scope.select(runs).where(_run.id == run_id, allowed)
         return {**refill, "run": run, **_rows_of(run_id, allowed), **_CONTROLS}
 

@@ -11,6 +11,7 @@ Code that holds no lease, such as an approver's click, changes a run inside `loc
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ HandOver = Callable[[RunState, Sequence[WakeUp]], Sequence[WakeUp]]
 _CACHED_FROM_STEP = 4
 _CACHE_BYTES = 64 * 2**20
 _CACHE_SECONDS = 60
+_CLAIMS_AT_ONCE = 2
 
 
 class _NeedsLock(BaseException):
@@ -68,6 +70,10 @@ class RunStore:
             _CACHE_BYTES, _CACHE_SECONDS, getsizeof=lambda state: state.size
         )
         self._states_lock = threading.Lock()
+        # Each claim lets another message in, so unlimited claims would crowd out the jobs under way.
+        self._claiming: dict[str, threading.Semaphore] = defaultdict(
+            lambda: threading.Semaphore(_CLAIMS_AT_ONCE)
+        )
 
     def now(self) -> int:
         """Estimate the database's time, from when it was last read."""
@@ -92,8 +98,13 @@ class RunStore:
     def claim_and_load(self, wake_up: WakeUp) -> tuple[Lease, Loaded | None] | None:
         """Lease a job, and load its run if it is a step or a call. None if there is nothing to claim."""
         task, holder, known = wake_up.task, jobs.new_holder(), self._cached(wake_up)
-        values = {"ms": self._lease_ms, "this_queue": task.queue.value, "window": self._window}
-        with self._ledger.write(wake_up.tenant_id, one_batch=True) as tx:
+        values = {
+            "ms": self._lease_ms,
+            "this_queue": task.queue.value,
+            "window": self._window,
+            "this_run": wake_up.run_id,
+        }
+        with self._claiming[wake_up.tenant_id], self._ledger.write(wake_up.tenant_id, one_batch=True) as tx:
             batch = run_statements.claim(task)
             results = batch.run(tx, **jobs.identify(wake_up, holder), **values, since=_version(known))
             if results is None:
