@@ -10,7 +10,7 @@ import inspect
 import threading
 import traceback
 from collections import Counter
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from itertools import chain
@@ -46,9 +46,8 @@ def screen_question(config: Config, run: Run, asker: Actor, question: str) -> li
 def screen_answer(config: Config, run: Run, asker: Actor, question: str, answer: str) -> list[HookResult]:
     context = replace(_context("answer", run, asker, question), answer=answer)
     # What an investigation finds is not its workflow's answer.
-    return _consult_as_each_planner(
-        config, [context], _planners(run) if run.link is Link.HANDOFF else [run.planner]
-    )[0]
+    planners = _planners(run) if run.link is Link.HANDOFF else [run.planner]
+    return _consult_as_each_planner(config, [context], planners)[0]
 
 
 def screen_calls(
@@ -65,13 +64,8 @@ def screen_calls(
         common = _context("call", context.run, context.asker, question)
         tools = context.tenant.tools
         contexts = [
-            replace(
-                common,
-                tool=candidate.tool,
-                effect=tools[candidate.tool].effect,
-                arguments=candidate.arguments,
-            )
-            for candidate in shown.values()
+            replace(common, tool=call.tool, effect=tools[call.tool].effect, arguments=call.arguments)
+            for call in shown.values()
         ]
         results = _consult_as_each_planner(context.config, contexts, _planners(context.run))
         for (index, candidate), hook_results in zip(shown.items(), results, strict=True):
@@ -181,21 +175,15 @@ def _start(
 def _await(
     hook: Hook, context: HookContext, attempt: Future[HookResult | None] | HookResult, began: float
 ) -> HookResult | None:
-    if isinstance(attempt, HookResult):
-        hook_result: HookResult | None = attempt
+    if isinstance(attempt, Future):
+        result = attempt.result() if finishes_within(attempt, _seconds_left(hook, began)) else _too_slow(hook)
     else:
-        hook_result = (
-            attempt.result() if finishes_within(attempt, _seconds_left(hook, began)) else _too_slow(hook)
-        )
-    if hook_result and hook_result.failed:
+        result = attempt
+    if result and result.failed:
         log.warning(
-            "hook_failed",
-            tenant=context.tenant,
-            run_id=context.run_id,
-            hook=hook.name,
-            cause=hook_result.reason,
+            "hook_failed", tenant=context.tenant, run_id=context.run_id, hook=hook.name, cause=result.reason
         )
-    return hook_result
+    return result
 
 
 def _call(config: Config, hook: Hook, context: HookContext) -> HookResult | None:
@@ -207,15 +195,11 @@ def _call(config: Config, hook: Hook, context: HookContext) -> HookResult | None
     try:
         result = function(replace(context, arguments=copy.deepcopy(context.arguments)))
         if inspect.isawaitable(result):
-            result = asyncio.run(_within(hook, result))
+            # Cancelling it at its time-out frees its slot.
+            result = asyncio.run(asyncio.wait_for(result, hook.timeout.total_seconds()))
         return _as_hook_result(hook, result)
     except BaseException as error:  # noqa: BLE001 - even sys.exit() in a hook ends only this check
         return _failure(hook, f"The hook raised {type(error).__name__}{_place(error)}.")
-
-
-async def _within(hook: Hook, result: Awaitable[object]) -> object:
-    """Await an async hook, and cancel it at its time-out, which frees its slot."""
-    return await asyncio.wait_for(result, hook.timeout.total_seconds())
 
 
 def _as_hook_result(hook: Hook, result: object) -> HookResult | None:

@@ -84,7 +84,7 @@ def check(value: Json, max_depth: int) -> None:
 def parse(text: str | bytes, max_depth: int) -> Json:
     """Parse strictly: what two parsers could read differently is refused."""
     try:
-        value = json.loads(text, object_pairs_hook=_without_duplicates)
+        value = json.loads(text, object_pairs_hook=without_duplicates)
     except RecursionError:
         raise _too_deep(max_depth) from None
     except ValueError as error:
@@ -108,7 +108,8 @@ def readable(value: Json) -> str:
     return value if isinstance(value, str) else spelled(value)
 
 
-def _without_duplicates(pairs: list[tuple[str, Json]]) -> JsonObject:
+def without_duplicates(pairs: list[tuple[str, Json]]) -> JsonObject:
+    """Build an object, and refuse a repeated key: another reader might use the copy that was not checked."""
     value: JsonObject = {}
     for key, item in pairs:
         if key in value:

@@ -21,6 +21,8 @@ from functools import cached_property
 from urllib.parse import unquote
 
 import structlog
+from structlog.stdlib import ProcessorFormatter
+from structlog.typing import EventDict, Processor
 
 from sayso.config.model import Config
 from sayso.config.values import SECRET_NAME, VARIABLE, expand
@@ -49,12 +51,8 @@ def learn(config: Config) -> None:
     """From now on, hide this configuration's secrets. Repeating it costs nothing."""
     if _known.config is not config:
         learn_settings()
-        sources = [tenant.sources for tenant in config.tenants.values()]
-        sections = [
-            config.slack,
-            *config.models.values(),
-            *(s for by_name in sources for s in by_name.values()),
-        ]
+        sources = [source for tenant in config.tenants.values() for source in tenant.sources.values()]
+        sections = [config.slack, *config.models.values(), *sources]
         _known.add(secret for section in sections if section for secret in _configured(section.model_dump()))
         _known.config = config
 
@@ -241,7 +239,7 @@ _known = _Known()
 def configure_logging(level: str) -> None:
     """Log to standard error: readable lines on a terminal, and JSON elsewhere."""
     renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
-    stamps: list[structlog.typing.Processor] = [
+    stamps: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
@@ -254,13 +252,9 @@ def configure_logging(level: str) -> None:
     )
     libraries = logging.StreamHandler()
     libraries.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
+        ProcessorFormatter(
             foreign_pre_chain=[*stamps, structlog.stdlib.add_logger_name, _without_exception_text],
-            processors=[
-                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
-                _without_secrets,
-                renderer,
-            ],
+            processors=[ProcessorFormatter.remove_processors_meta, _without_secrets, renderer],
         )
     )
     # Below warnings, libraries log requests and their bodies.
@@ -275,16 +269,12 @@ def fault(error: BaseException) -> str:
     return f"{type(error).__name__} at {places}"
 
 
-def _without_secrets(
-    _logger: object, _method: str, line: structlog.typing.EventDict
-) -> structlog.typing.EventDict:
-    scrubbed: structlog.typing.EventDict = scrub_json(line)
+def _without_secrets(_logger: object, _method: str, line: EventDict) -> EventDict:
+    scrubbed: EventDict = scrub_json(line)
     return scrubbed
 
 
-def _without_exception_text(
-    _logger: object, _method: str, line: structlog.typing.EventDict
-) -> structlog.typing.EventDict:
+def _without_exception_text(_logger: object, _method: str, line: EventDict) -> EventDict:
     if (info := line.pop("exc_info", None)) and isinstance(info, tuple) and info[1] is not None:
         line["fault"] = fault(info[1])
     return line

@@ -1,8 +1,7 @@
 """Seals in batches, in the background. A run's own commits only raise a flag on its row."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,9 +9,11 @@ import sqlalchemy as sa
 from sayso.audit import trail
 from sayso.audit.trail import ACTION, RUN, Seal
 from sayso.db import scope, tables
-from sayso.db.batch import Batch, json_rows
+from sayso.db.batch import Batch, Rows, json_rows
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, actions, runs
+from sayso.db.transaction import Transaction
+from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
 
 EVERY_SECONDS = 1
@@ -57,17 +58,6 @@ def _writes(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
 _READ, _WRITE = Batch(_clock, _reads), Batch(_clock, _writes)
 
 
-@dataclass(frozen=True, order=True)
-class _Head:
-    at: int
-    subject: str
-    kind: str
-    hash: str
-    through: int = 0
-    after: int = 0
-    start: str = ""
-
-
 def seal_pending(ledger: Ledger, keys: Keyring) -> None:
     """The workers' chore. Tenants take turns, a batch each."""
     with ledger.across_tenants() as connection:
@@ -82,47 +72,29 @@ def seal_batch(ledger: Ledger, keys: Keyring, tenant_id: str) -> bool:
         # Its holder waits for no other lock, so it needs no place in their order.
         tx.lock("seals")
         found = _READ.run(tx) or {}
-        in_order = sorted(found["earlier"], key=lambda seal: seal["through"])
-        earlier, heads = {seal["subject"]: (seal["through"], seal["head"]) for seal in in_order}, []
-        for run in found["runs"]:
-            after, start = earlier.get(run["id"], (0, ""))
-            if run["last_seq"] > after:
-                heads.append(
-                    _Head(run["finished_at"], run["id"], RUN, run["last_hash"], run["last_seq"], after, start)
-                )
-        if found["actions"]:
-            for action in trail.actions_of(tx, [row["id"] for row in found["actions"]]).values():
-                heads.append(
-                    _Head(action["at"], action["id"], ACTION, trail.digest_of_action(tenant_id, action))
-                )
         (last,) = found["last"] or [{"number": 0, "mac": ""}]
-        seals = _sign(keys, tenant_id, sorted(heads), last["number"], last["mac"], found["guard"][0]["now"])
-        rows = {
-            "seals": [seal.fields() for seal in seals],
-            "runs": found["runs"],
-            "actions": found["actions"],
-        }
+        signer = {"tenant": tenant_id, "at": found["guard"][0]["now"], "key_id": trail.id_of_key(keys)}
+        seals, mac = [], last["mac"]
+        for number, (_, subject, covered) in enumerate(sorted(_heads(tx, found)), start=last["number"] + 1):
+            seal = Seal(number=number, subject=subject, previous=mac, **signer, **covered).signed(keys)
+            seals.append(seal.fields())
+            mac = seal.mac
+        rows = {"seals": seals, "runs": found["runs"], "actions": found["actions"]}
         _WRITE.run(tx, **{name: json.dumps(given) for name, given in rows.items()})
     return BATCH in (len(found["runs"]), len(found["actions"]))
 
 
-def _sign(
-    keys: Keyring, tenant_id: str, heads: Sequence[_Head], number: int, mac: str, now: int
-) -> Iterator[Seal]:
-    """Make a seal for each head, continuing the chain from the seal with this number and mac."""
-    for offset, head in enumerate(heads, start=1):
-        seal = Seal(
-            tenant=tenant_id,
-            number=number + offset,
-            at=now,
-            kind=head.kind,
-            subject=head.subject,
-            after=head.after,
-            start=head.start,
-            through=head.through,
-            head=head.hash,
-            previous=mac,
-            key_id=trail.id_of_key(keys),
-        ).signed(keys)
-        mac = seal.mac
-        yield seal
+def _heads(tx: Transaction, found: Mapping[str, Rows]) -> Iterator[tuple[int, str, JsonObject]]:
+    """Yield each unsealed run's or action's time and id, with the fields of the seal that will cover it."""
+    latest = {seal["subject"]: seal for seal in sorted(found["earlier"], key=lambda seal: seal["through"])}
+    for run in found["runs"]:
+        seal = latest.get(run["id"], {"through": 0, "head": ""})
+        if run["last_seq"] > seal["through"]:
+            start = {"kind": RUN, "after": seal["through"], "start": seal["head"]}
+            end = {"through": run["last_seq"], "head": run["last_hash"]}
+            yield run["finished_at"], run["id"], start | end
+    if found["actions"]:
+        for action in trail.actions_of(tx, [row["id"] for row in found["actions"]]).values():
+            head = trail.digest_of_action(tx.tenant_id, action)
+            covered = {"kind": ACTION, "after": 0, "start": "", "through": 0, "head": head}
+            yield action["at"], action["id"], covered

@@ -19,7 +19,7 @@ from sayso.db.ledger import Ledger
 from sayso.db.tables import actions, events, runs, seals
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
-from sayso.jsondata import JsonObject, canonical
+from sayso.jsondata import JsonObject, canonical, without_duplicates
 from sayso.keys import Keyring
 
 RUN, ACTION = "run", "action"
@@ -177,10 +177,9 @@ _SHAPES: dict[str, dict[str, type]] = {
 
 
 def export_lines(sealed: Sealed) -> Iterator[str]:
-    seal = sealed.seal
-    for entry in sealed.entries:
-        yield _line({**_heading(seal), **entry})
-    yield _line({"record": _SEAL, **seal.fields()})
+    records = [_heading(sealed.seal) | entry for entry in sealed.entries]
+    for record in (*records, {"record": _SEAL, **sealed.seal.fields()}):
+        yield json.dumps(record, separators=(",", ":")) + "\n"
 
 
 def read_export(lines: Iterable[str]) -> Iterator[Sealed]:
@@ -193,12 +192,11 @@ def read_export(lines: Iterable[str]) -> Iterator[Sealed]:
             pending.append((number, record))
             continue
         del record["record"]
-        seal, entries = Seal(**record), []
+        seal = Seal(**record)
         for place, entry in pending:
             if any(entry.pop(name, None) != value for name, value in _heading(seal).items()):
                 raise BadInput(f"line {place} does not belong to the next seal, on line {number}")
-            entries.append(entry)
-        yield Sealed(seal, entries)
+        yield Sealed(seal, [entry for _, entry in pending])
         pending = []
     if pending:
         raise BadInput(f"no seal follows line {pending[-1][0]}, so the file has been cut or added to")
@@ -210,24 +208,13 @@ def _heading(seal: Seal) -> JsonObject:
     return {"record": ACTION, "tenant": seal.tenant}
 
 
-def _line(record: JsonObject) -> str:
-    return json.dumps(record, separators=(",", ":")) + "\n"
-
-
 def _record(number: int, line: str) -> JsonObject:
     try:
-        record: JsonObject = json.loads(line, object_pairs_hook=_without_repeats)
+        record: JsonObject = json.loads(line, object_pairs_hook=without_duplicates)
         canonical(record)
         shape = {"record": str, **_SHAPES[record["record"]]}
         if record.keys() == shape.keys() and all(isinstance(record[name], shape[name]) for name in shape):
             return record
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (BadInput, ValueError, LookupError, TypeError, RecursionError):
         pass
     raise BadInput(f"line {number} is not one that `sayso audit export` writes")
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> JsonObject:
-    """Refuse a repeated field, since another reader might use the copy that was not checked."""
-    if len(fields := dict(pairs)) < len(pairs):
-        raise ValueError("a field is repeated")
-    return fields

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -74,7 +75,7 @@ class AuditReport:
     unfinished: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ChainSegment:
     """Part of a run's chain, between two hashes that are known."""
 
@@ -106,9 +107,8 @@ class ChainSegment:
         hashes, here = {event["hash"] for event in events}, events[seq - self.after - 1]
         for other in events:
             if self._link(previous, seq, other) in hashes and (other is not here or other["seq"] != seq):
-                return self._found(
-                    Fault.REORDERED, seq, f"The event has been moved, to place {other['seq']}."
-                )
+                detail = f"The event has been moved, to place {other['seq']}."
+                return self._found(Fault.REORDERED, seq, detail)
         if here["seq"] != seq or len(events) < self.through - self.after:
             return self._found(Fault.REMOVED, seq, "The event has been removed.")
         return self._found(Fault.EDITED, seq, "The event has been edited.")
@@ -153,9 +153,8 @@ class Checker:
 
     def check(self, sealed: Sealed) -> None:
         seal, report = sealed.seal, self._report
-        report.findings += filter(
-            None, (*self._of_order(seal), self._of_signature(seal), _of_entries(sealed))
-        )
+        findings = (*self._of_order(seal), self._of_signature(seal), _of_entries(sealed))
+        report.findings += filter(None, findings)
         report.first_seal, report.last_seal = report.first_seal or seal.number, seal.number
         if seal.kind == RUN:
             report.runs += seal.after == 0
@@ -203,8 +202,8 @@ def _of_entries(sealed: Sealed) -> AuditFinding | None:
     if not entries and not seal.after:
         return _about(seal, Fault.REMOVED, f"The {RUN if seal.kind == RUN else 'action'} has been removed.")
     if seal.kind == RUN:
-        ends = {name: getattr(seal, name) for name in ("tenant", "after", "start", "through", "head")}
-        return ChainSegment(run=seal.subject, seal=seal.number, **ends).damage(entries)
+        ends = seal.after, seal.start, seal.through, seal.head
+        return ChainSegment(seal.tenant, seal.subject, *ends, seal.number).damage(entries)
     if [trail.digest_of_action(seal.tenant, entry) for entry in entries] != [seal.head]:
         return _about(seal, Fault.EDITED, "The action has been edited.")
     return None
@@ -230,48 +229,40 @@ def _check_unsigned(ledger: Ledger, report: AuditReport) -> None:
             ids = [row.id for row in page]
             chains, sealed = trail.events_of(tx, ids), trail.latest_seals_of(tx, ids)
             for row in page:
-                run, chain = {**plain(row), "unsealed": row.unsealed}, chains[row.id]
                 report.waiting += row.unsealed
                 report.unfinished += row.status != "finished"
                 if row.id not in damaged:
-                    finding = _of_run(tx.tenant_id, run, chain, sealed.get(row.id)) or _of_content(
-                        tx, row.id, chain
-                    )
+                    run, chain = {**plain(row), "unsealed": row.unsealed}, chains[row.id]
+                    finding = _of_run(tx, run, chain, sealed.get(row.id)) or _of_content(tx, row.id, chain)
                     report.findings += [finding] if finding else []
         beyond = ids[-1]
     with ledger.read(report.tenant) as tx:
         for action_id, is_waiting in tx.run(_ACTIONS):
             report.waiting += is_waiting
             if not is_waiting:
-                report.findings.append(
-                    AuditFinding(Fault.UNSEALED, "The action has no seal.", action=action_id)
-                )
+                finding = AuditFinding(Fault.UNSEALED, "The action has no seal.", action=action_id)
+                report.findings.append(finding)
 
 
 def _of_run(
-    tenant_id: str, run: JsonObject, chain: list[JsonObject], seal: Seal | None
+    tx: Transaction, run: JsonObject, chain: list[JsonObject], seal: Seal | None
 ) -> AuditFinding | None:
-    run_id, end, is_finished = run["id"], run["last_seq"], run["status"] == "finished"
+    end, is_finished = run["last_seq"], run["status"] == "finished"
     after, start = (seal.through, seal.head) if seal else (0, "")
+    finding = partial(AuditFinding, run=run["id"])
     if end < after or (end == after and run["last_hash"] != start) or (seal and not is_finished):
-        return AuditFinding(Fault.EDITED, "The run's row does not end as its seal does.", run=run_id)
+        return finding(Fault.EDITED, "The run's row does not end as its seal does.")
     if strays := [event["seq"] for event in chain if not 1 <= event["seq"] <= end]:
-        return AuditFinding(Fault.ADDED, "The event has been added.", run=run_id, event=strays[0])
-    rest = ChainSegment(
-        tenant=tenant_id, run=run_id, after=after, start=start, through=end, head=run["last_hash"]
-    )
+        return finding(Fault.ADDED, "The event has been added.", event=strays[0])
+    rest = ChainSegment(tx.tenant_id, run["id"], after, start, end, run["last_hash"])
     if damage := rest.damage(trail.between(chain, after, end)):
         return damage
     if end > after and is_finished and not run["unsealed"]:
-        return AuditFinding(
-            Fault.UNSEALED, "No seal covers the run from this event on.", run=run_id, event=after + 1
-        )
+        return finding(Fault.UNSEALED, "No seal covers the run from this event on.", event=after + 1)
     for event in chain:
         key, column = _REPEATED.get(event["type"], ("", ""))
         if column and _data(event).get(key) != run[column]:
-            return AuditFinding(
-                Fault.EDITED, f"The run's {column} is not the event's.", run=run_id, event=event["seq"]
-            )
+            return finding(Fault.EDITED, f"The run's {column} is not the event's.", event=event["seq"])
     return None
 
 

@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 
@@ -73,7 +73,7 @@ def offered(contract: Contract, tool: Tool) -> Contract:
     if not tool.fixed:
         return contract
     with reading_schema():
-        return _without(_ByDigest(contract), frozenset(tool.fixed))
+        return _without(_ByDigest(contract.digest, contract), frozenset(tool.fixed))
 
 
 def is_sent_defaults(tenant: Tenant, tool: str) -> bool:
@@ -94,18 +94,16 @@ def finalize(
     """Check the arguments, and add the fixed ones, but not yet the idempotency key. Raises BadInput."""
     with reading_schema():
         schema = schema_of(contract)
-        taken = {name: value for name, value in arguments.items() if _is_open(name, schema, tool)}
-        refused: list[Fault] = [
-            ((name,), "is not an argument of this tool") for name in arguments if name not in taken
-        ]
+        unknown = dict.fromkeys(name for name in arguments if name in tool.fixed or not schema.declares(name))
+        refused: list[Fault] = [((name,), "is not an argument of this tool") for name in unknown]
+        taken = {name: value for name, value in arguments.items() if name not in unknown}
         proposed = _normalised(taken, schema.root)
         fixed = fixed_values(tool, tenant_id=tenant_id, person=person)
         # The key stands in as text, so that a schema that requires it is content.
         keys = with_idempotency_key({}, tool, "")
         faults = faults_of(schema.validator.iter_errors({**proposed, **fixed, **keys}))
-        unfit = list(
-            islice((fault for fault in faults if not fault[0] or fault[0][0] not in keys), _MOST_FAULTS)
-        )
+        not_of_keys = (fault for fault in faults if not fault[0] or fault[0][0] not in keys)
+        unfit = list(islice(not_of_keys, _MOST_FAULTS))
         problems = [summarise(refused, hidden=()) if refused else "", summarise(unfit, hidden=fixed)]
         if any(problems):
             message = f"The arguments are not valid: {'; '.join(filter(None, problems))}."
@@ -146,7 +144,7 @@ def fixed_values(tool: Tool, *, tenant_id: str, person: str) -> JsonObject:
 
 def schema_of(contract: Contract) -> Schema:
     """Return the cached schema. It is parsed lazily, so use it inside `reading_schema`."""
-    return _compiled(_ByDigest(contract))
+    return _compiled(_ByDigest(contract.digest, contract))
 
 
 @contextmanager
@@ -162,17 +160,12 @@ def reading_schema() -> Iterator[None]:
         raise BadInput("The tool's own schema is broken, which only an operator can mend.") from error
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class _ByDigest:
     """A cache key that compares contracts by digest, so that a reloaded contract still hits."""
 
-    contract: Contract
-
-    def __hash__(self) -> int:
-        return hash(self.contract.digest)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByDigest) and other.contract.digest == self.contract.digest
+    digest: str
+    contract: Contract = field(compare=False)
 
 
 @lru_cache(maxsize=2048)
@@ -224,10 +217,6 @@ def _as_text(raw: Json, limits: Limits) -> str:
 def _is_tenant_key(key: str) -> bool:
     plain = skeleton(key)
     return "tenant" in plain and _TENANT_KEY.fullmatch(plain) is not None
-
-
-def _is_open(name: str, schema: Schema, tool: Tool) -> bool:
-    return name not in tool.fixed and schema.declares(name)
 
 
 def _normalised(value: Json, shape: ValueShape | None) -> Json:

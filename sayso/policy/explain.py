@@ -87,14 +87,13 @@ def try_call(config: Config, trial: HypotheticalCall, screen_calls: _Screen) -> 
     if (ruling := verdict.ruling) is None:
         return _refused(verdict)
     tenant_id = trial.asker.tenant_id
+    request = gate.request_for(context, trial.tool, candidate.arguments, trial.totals)
     return CallExplanation(
         ruling.decision,
         ruling.reason,
         ruling,
         candidate.arguments,
-        each_rule(
-            config, tenant_id, gate.request_for(context, trial.tool, candidate.arguments, trial.totals)
-        ),
+        each_rule(config, tenant_id, request),
         [hook.name for hook in hooks_for(config, tenant_id, "call", trial.tool)],
         None if ruling.decision == "deny" and not ruling.hook else candidate.hook_results,
     )
@@ -133,12 +132,9 @@ def misfits(config: Config, tenant_id: str, tool: str, contract: Contract) -> li
 
     Whatever the schema leaves open is assumed to fit.
     """
-    settings = config.tenants[tenant_id].tools[tool]
-    rules = [
-        rule
-        for rule in (*config.rules, *config.tenants[tenant_id].rules)
-        if rule.covers(tool, settings.effect)
-    ]
+    tenant = config.tenants[tenant_id]
+    settings = tenant.tools[tool]
+    rules = [rule for rule in (*config.rules, *tenant.rules) if rule.covers(tool, settings.effect)]
     try:
         with reading_schema():
             schema = schema_of(contract)

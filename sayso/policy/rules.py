@@ -159,11 +159,8 @@ def tighten(
         verb = "failed" if denial.failed else "denies it"
         return Ruling("deny", None, None, f"the hook {denial.hook} {verb}", denial.hook)
     if ruling.decision == "ask":
-        hook_results = [
-            hook_result
-            for hook_result in hook_results
-            if any(hook.name == hook_result.hook for hook in operators)
-        ]
+        names = {hook.name for hook in operators}
+        hook_results = [hook_result for hook_result in hook_results if hook_result.hook in names]
     if ask := first_with(hook_results, "ask"):
         reason = f"the hook {ask.hook} asks about the {ask.on}"
         asked = addressed(Ruling("ask", None, None, reason, ask.hook), None, tenant, tool)
@@ -242,22 +239,16 @@ def _compile(operator_rules: tuple[Rule, ...], tenant: Tenant, tool: str) -> _Ta
 
 def _candidate(rule: Rule, tenant: Tenant, tool: str) -> _Candidate:
     allows = rule.decision == "allow"
-    check = (
-        compile_condition(rule.when, tools_covered(rule, tenant), needs_all=allows) if rule.when else _always
-    )
+    tools = tools_covered(rule, tenant)
+    check = compile_condition(rule.when, tools, needs_all=allows) if rule.when else lambda _: True
     if_true = Ruling(rule.decision, rule.name, None, describe(rule, tool, tenant.tools[tool].effect))
     if allows:
         return _Candidate(rule, check, if_true, None)
     if_error = replace(if_true, reason=if_true.reason + _ASSUMED)
     if rule.decision == "ask":
-        if_true, if_error = (
-            addressed(ruling, rule.approvers, tenant, tool) for ruling in (if_true, if_error)
-        )
+        if_true = addressed(if_true, rule.approvers, tenant, tool)
+        if_error = addressed(if_error, rule.approvers, tenant, tool)
     return _Candidate(rule, check, if_true, if_error)
-
-
-def _always(_: Readings) -> bool:
-    return True
 
 
 def _default(tenant: Tenant, tool: str) -> Ruling:

@@ -90,10 +90,8 @@ def _first_doubt(evidence: Evidence, tool: str, values: _Classified) -> Doubt | 
         return _doubt(say, "target", say("doubt_target"))
     if not all(link.vouched for link in values.links):
         return _doubt(say, "link", say("doubt_link"))
-    rest = [*values.texts.values(), *values.others]
-    if evidence.tenant.provenance == "strict" and not all(
-        evidence.is_typed(spelling(value)) for value in rest
-    ):
+    rest = map(spelling, [*values.texts.values(), *values.others])
+    if evidence.tenant.provenance == "strict" and not all(map(evidence.is_typed, rest)):
         return _doubt(say, "content", say("doubt_content"))
     if values.targets or values.host_chose_a_target:
         return None
@@ -132,15 +130,12 @@ def _unlisted_fixed(settings: Tool) -> list[str]:
 
 
 def _origin(evidence: Evidence, settings: Tool, path: str, value: Json, kind: str | None) -> ValueOrigin:
-    backing = evidence.backing(spelling(value), kind, is_http=scheme_of(value) == "http://")
-    if backing is None:
-        typed_not_as = (
-            (kind or "link") if not scheme_of(value) and evidence.is_typed(spelling(value)) else None
-        )
-        return ValueOrigin(path, str(value), vouched=False, how=None, typed_not_as=typed_not_as)
-    return ValueOrigin(
-        path, str(value), _suffices(evidence, settings, backing, kind), backing.how, backing.tool
-    )
+    spelt, scheme = spelling(value), scheme_of(value)
+    if backing := evidence.backing(spelt, kind, is_http=scheme == "http://"):
+        vouched = _suffices(evidence, settings, backing, kind)
+        return ValueOrigin(path, str(value), vouched, backing.how, backing.tool)
+    typed_not_as = (kind or "link") if not scheme and evidence.is_typed(spelt) else None
+    return ValueOrigin(path, str(value), vouched=False, how=None, typed_not_as=typed_not_as)
 
 
 def _suffices(evidence: Evidence, settings: Tool, backing: Backing, kind: str | None) -> bool:

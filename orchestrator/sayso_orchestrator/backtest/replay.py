@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum, auto
+from functools import cache, partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,14 +21,13 @@ from sayso.jsondata import JsonObject
 from sayso.models import content_keys
 from sayso.models.call import Call
 from sayso.models.event import EventType, HookResult, first_with
-from sayso.models.run import Actor
 from sayso.models.states import CallStatus
 from sayso.people import find_actor
 from sayso.policy import gate
 from sayso.policy.explain import HypotheticalCall, hypothetical_context
 from sayso.policy.gate import Candidate, Precedents
 from sayso.policy.rules import Request, tallies_for
-from sayso.policy.totals import EXACT, ZERO, Amount, Tally, Totals
+from sayso.policy.totals import EXACT, ZERO, Amount, Tally
 from sayso.provenance.tracing import Doubt, Trace
 from sayso_approvals import store
 from sayso_approvals.models import Approval
@@ -90,9 +90,8 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
     edits = {call_id: approval.edits for call_id, approval in approvals.items()}
     votes = store.votes_of(tx, [approval.id for approval in approvals.values() if approval.edits])
     versions = {call_id: _argument_versions(call_id, edits.get(call_id, 0)) for call_id in ids}
-    stored = contents.named(
-        tx, run_ids, [name for pairs in versions.values() for pair in pairs for name in pair]
-    )
+    names = [name for pairs in versions.values() for pair in pairs for name in pair]
+    stored = contents.named(tx, run_ids, names)
     hook_results = contents.hook_results_of(tx, run_ids)
     added: dict[str, dict[str, str | None]] = defaultdict(dict)
     for amount in tx.run(scope.select(amounts).where(amounts.c.call_id.in_(ids))):
@@ -164,34 +163,6 @@ class _Timeline:
         return None if self._unreadable else self._sum
 
 
-class RunningTotals:
-    def __init__(self) -> None:
-        self._totals: dict[tuple[Tally, str | None], _Timeline] = defaultdict(_Timeline)
-
-    def before(self, past: PastCall, tallies: Sequence[Tally]) -> Totals:
-        return {tally: self._of(tally, past).at(past.call.created_at) for tally in tallies}
-
-    def count_as_recorded(self, past: PastCall, tallies: Sequence[Tally]) -> None:
-        """Count a call while it was open, following its edits, and for a window more if it succeeded."""
-        call = past.call
-        versions = [(call.created_at, past.arguments), *past.edits]
-        for tally in tallies:
-            stays = tally.window if call.status is CallStatus.SUCCEEDED else 0
-            last = None if call.closed_at is None else call.closed_at + stays
-            ends = [*(at for at, _ in past.edits), last]
-            for (start, arguments), end in zip(versions, ends, strict=True):
-                self._of(tally, past).hold(_taken(tally, past, arguments), start, end)
-
-    def count_as_done(self, past: PastCall, tallies: Sequence[Tally]) -> None:
-        """Count a call as if it had succeeded at once, as proposed."""
-        start = past.call.created_at
-        for tally in tallies:
-            self._of(tally, past).hold(_taken(tally, past, past.arguments), start, start + tally.window)
-
-    def _of(self, tally: Tally, past: PastCall) -> _Timeline:
-        return self._totals[tally, past.person if tally.by == "person" else None]
-
-
 def _taken(tally: Tally, past: PastCall, arguments: JsonObject | None) -> Amount:
     if arguments is not None or tally.path is None:
         return tally.taken_by(arguments or {})
@@ -242,8 +213,8 @@ class _Judge:
         self._config = config
         self._tenant = config.tenants[tx.tenant_id]
         self._hooks = {hook.name for hook in (*config.hooks, *self._tenant.hooks)}
-        self._askers: dict[str, Actor | None] = {}
-        self._totals = RunningTotals()
+        self._asker = cache(partial(find_actor, tx, self._tenant))
+        self._timelines: dict[tuple[Tally, str | None], _Timeline] = defaultdict(_Timeline)
 
     def take(self, past: PastCall) -> Judged | Skipped:
         judged = self._judge(past)
@@ -254,14 +225,28 @@ class _Judge:
         """Add a call to the running totals. `verdict` is the replay's, if it judged the call."""
         if past.recorded is None or past.call.tool not in self._tenant.tools:
             return
-        tallies = tallies_for(self._config, self._tx.tenant_id, past.call.tool)
-        old, now = past.recorded.verdict, verdict or past.recorded.verdict
+        call, old, now = past.call, past.recorded.verdict, verdict or past.recorded.verdict
         if now not in ("allow", "ask"):
             return
-        if old == "deny" or (old, now) == ("ask", "allow"):
-            self._totals.count_as_done(past, tallies)
-        else:
-            self._totals.count_as_recorded(past, tallies)
+        for tally, timeline in self._timelines_of(past).items():
+            last: int | None
+            if old == "deny" or (old, now) == ("ask", "allow"):
+                # It counts as if it had succeeded at once, as proposed.
+                versions, last = [(call.created_at, past.arguments)], call.created_at + tally.window
+            else:
+                # It counts while it was open, following its edits, and for a window more if it succeeded.
+                stays = tally.window if call.status is CallStatus.SUCCEEDED else 0
+                versions = [(call.created_at, past.arguments), *past.edits]
+                last = None if call.closed_at is None else call.closed_at + stays
+            ends = [*(start for start, _ in versions[1:]), last]
+            for (start, arguments), end in zip(versions, ends, strict=True):
+                timeline.hold(_taken(tally, past, arguments), start, end)
+
+    def _timelines_of(self, past: PastCall) -> dict[Tally, _Timeline]:
+        return {
+            tally: self._timelines[tally, past.person if tally.by == "person" else None]
+            for tally in tallies_for(self._config, self._tx.tenant_id, past.call.tool)
+        }
 
     def _judge(self, past: PastCall) -> Judged | Skipped:
         if past.recorded is None:
@@ -271,19 +256,14 @@ class _Judge:
         if (asker := self._asker(past.person)) is None:
             return Skipped.ASKER_GONE
         tool, settings = past.call.tool, self._tenant.tools.get(past.call.tool)
-        chosen = {
-            name: value
-            for name, value in past.arguments.items()
-            if not settings or name not in settings.fixed
-        }
+        fixed = settings.fixed if settings else ()
+        chosen = {name: value for name, value in past.arguments.items() if name not in fixed}
         # No contract: the arguments fitted the schema of their day, and hold its defaults.
         trial = HypotheticalCall(
             asker=asker, planner=past.planner, tool=tool, arguments=chosen, contract=None, totals={}
         )
-        context = replace(
-            hypothetical_context(self._config, trial),
-            hook_results=self._of_current_hooks(past.question_hook_results),
-        )
+        question_results = self._of_current_hooks(past.question_hook_results)
+        context = replace(hypothetical_context(self._config, trial), hook_results=question_results)
         candidate = gate.admit(context, tool, chosen)
         if not isinstance(candidate, Candidate):
             return Judged(PolicyOutcome(str(candidate.stop or candidate.status)), candidate.message)
@@ -296,9 +276,8 @@ class _Judge:
         repeat = None
         if ask_cause in ("unknown_outcome", "repeat", "fallback"):
             repeat = Doubt(ask_cause, f"it may have repeated an earlier write: {ask_cause}")
-        totals: Totals = self._totals.before(past, tallies_for(self._config, asker.tenant_id, tool))
-        known = Precedents(doubt=repeat, totals=totals)
-        verdict = gate.judge(context, candidate, known)
+        totals = {tally: line.at(past.call.created_at) for tally, line in self._timelines_of(past).items()}
+        verdict = gate.judge(context, candidate, Precedents(doubt=repeat, totals=totals))
         if (ruling := verdict.ruling) is None:
             return Judged(PolicyOutcome(str(verdict.stop or verdict.status)), verdict.message)
         return Judged(
@@ -307,11 +286,6 @@ class _Judge:
             gate.request_for(context, tool, candidate.arguments, totals),
             bool(doubt or repeat or first_with([*candidate.hook_results, *context.hook_results], "ask")),
         )
-
-    def _asker(self, person: str) -> Actor | None:
-        if person not in self._askers:
-            self._askers[person] = find_actor(self._tx, self._tenant, person)
-        return self._askers[person]
 
     def _of_current_hooks(self, hook_results: Sequence[HookResult]) -> list[HookResult]:
         return [hook_result for hook_result in hook_results if hook_result.hook in self._hooks]

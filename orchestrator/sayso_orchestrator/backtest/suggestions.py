@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from sayso.config.loading import read_draft
-from sayso.config.model import Config
+from sayso.config.model import Config, Tenant
 from sayso.config.problems import ConfigError
 from sayso.config.rules import Condition, Rule
 from sayso.config.tools import ANY, TEXT, Tool
@@ -25,6 +25,7 @@ from sayso_orchestrator.backtest.replay import Judged, PastCall, ReplayPeriod, S
 _UNSAFE_TO_EDIT = (
     "the file cannot be changed safely there, as when a YAML alias or merge key shares those lines"
 )
+_REFUSALS = {ApprovalStatus.REJECTED: "was rejected", ApprovalStatus.EXPIRED: "expired"}
 _SMALL_SET = 5
 _PLAIN_KEY = re.compile(r"[\w-]+")
 _NAMES_AN_ID = re.compile(r"(?:\A|_)(?:id|number|code)s?\Z|[a-z]Ids?\Z")
@@ -83,6 +84,10 @@ class Adviser:
         self._incidents = incidents
         self._config = read_draft(path, text).accept()
 
+    @property
+    def _tenant(self) -> Tenant:
+        return self._config.tenants[self._tx.tenant_id]
+
     def advise(self, min_sample: int) -> None:
         for sample in sorted(self._samples(), key=lambda sample: -len(sample.arguments)):
             try:
@@ -95,11 +100,8 @@ class Adviser:
     def _samples(self) -> list[Sample]:
         samples: dict[tuple[str, frozenset[str]], Sample] = {}
         for past, (judged,) in replay(self._tx, self._period, self._config):
-            if (
-                not past.approval
-                or past.approval.status is not ApprovalStatus.APPROVED
-                or self._problem_with(past)
-            ):
+            is_approved = past.approval and past.approval.status is ApprovalStatus.APPROVED
+            if not is_approved or self._problem_with(past):
                 continue
             if isinstance(judged, Skipped):
                 self.left_out["erased, or from someone who has left"] += 1
@@ -125,19 +127,14 @@ class Adviser:
             return None
         if approval.id in self._incidents:
             return "had an incident"
-        if approval.edits:
-            return "was edited"
-        return {ApprovalStatus.REJECTED: "was rejected", ApprovalStatus.EXPIRED: "expired"}.get(
-            approval.status
-        )
+        return "was edited" if approval.edits else _REFUSALS.get(approval.status)
 
     def _offer(self, sample: Sample, min_sample: int) -> None:
         if not sample.roles:
             raise _NotOffered("the askers have no role to which a rule could be limited")
-        tenant = self._config.tenants[self._tx.tenant_id]
-        pin = pins.of_tools(self._tx, tenant, [sample.tool]).get(sample.tool)
+        pin = pins.of_tools(self._tx, self._tenant, [sample.tool]).get(sample.tool)
         declared = list(pin.contract.parameters.get("properties", ())) if pin and pin.contract else []
-        bounds = bounds_of(sample.arguments, tenant.tools[sample.tool], declared)
+        bounds = bounds_of(sample.arguments, self._tenant.tools[sample.tool], declared)
         when = {"all": [*({"role": role} for role in sample.roles), *bounds.conditions]}
         rule = {"name": self._unused_name(sample), "decision": "allow", "tool": sample.tool, "when": when}
         try:
@@ -156,11 +153,10 @@ class Adviser:
         self.offered.append(Suggestion(sample, allow, bounds.free, saved, rule))
 
     def _unused_name(self, sample: Sample) -> str:
-        taken = {rule.name for rule in (*self._config.rules, *self._config.tenants[self._tx.tenant_id].rules)}
+        taken = {rule.name for rule in (*self._config.rules, *self._tenant.rules)}
         return next(name for number in count(1) if (name := f"routine-{sample.tool}-{number}") not in taken)
 
     def _narrowed(self, text: str, name: str, tool: str, when: JsonObject) -> str:
-        tenant = self._config.tenants[self._tx.tenant_id]
         places = {
             tenant: {node["name"].text: node.key for node in written["rules"].items}
             for tenant, written in read_draft(self._path, text).root["tenants"].entries.items()
@@ -171,9 +167,9 @@ class Adviser:
                 f"the rule {name} would have to be narrowed in the template {place[1]}, "
                 f"which would change it for {'other tenants' if self._discreet else ', '.join(sharing)} too"
             )
-        rule = next(rule for rule in tenant.rules if rule.name == name)
+        rule = next(rule for rule in self._tenant.rules if rule.name == name)
         # No condition can name a tool, so an exception would hold for all that the rule covers.
-        if others := [other for other in tools_covered(rule, tenant) if other != tool]:
+        if others := [other for other in tools_covered(rule, self._tenant) if other != tool]:
             raise _NotOffered(
                 f"the rule {name} also covers {', '.join(others)}; give {tool} a rule of its own"
             )
@@ -187,9 +183,8 @@ class Adviser:
         for tenant_id, tenant in self._config.tenants.items():
             for rule in tenant.rules:
                 if tenant_id == self._tx.tenant_id and rule.name in narrowed:
-                    rule = rule.model_copy(
-                        update={"when": Condition(all=(unless, rule.when)) if rule.when else unless}
-                    )
+                    when = Condition(all=(unless, rule.when)) if rule.when else unless
+                    rule = rule.model_copy(update={"when": when})
                 intended[tenant_id][rule.name] = rule
         if patched.rules != self._config.rules or any(
             {rule.name: rule for rule in tenant.rules} != intended[tenant_id]

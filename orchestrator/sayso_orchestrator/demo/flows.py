@@ -15,8 +15,8 @@ def why_open(run: sayso.Run, order_id: str) -> str:
     if order["status"] == "closed":
         return say("closed on", order, latest)
     if latest["kind"] != "held":
-        return say("in progress" if order["assignee"] else "unassigned", order)
-    reason = say(f"waiting for {latest['waiting_for']}", order, latest)
+        return say("in progress", order) if order["assignee"] else say("held", order, cause=say("unassigned"))
+    reason = say("held", order, cause=say(f"waiting for {latest['waiting_for']}", order, latest))
     if latest["waiting_for"] != "part":
         return reason
     bought = [

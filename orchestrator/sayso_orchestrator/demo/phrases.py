@@ -18,30 +18,16 @@ _PHRASES = {
         "Work order {order_id}, on {asset}, is still open, but nothing holds it up: {assignee} is on it.",
         "A ordem de serviço {order_id}, de {asset}, continua aberta, sem impedimento: está com {assignee}.",
     ),
-    "unassigned": (
-        "Work order {order_id}, on {asset}, is still open because nobody has been assigned to it.",
-        "A ordem de serviço {order_id}, de {asset}, continua aberta porque ainda não tem responsável.",
+    "held": (
+        "Work order {order_id}, on {asset}, is still open because {cause}.",
+        "A ordem de serviço {order_id}, de {asset}, continua aberta porque {cause}.",
     ),
-    "waiting for part": (
-        "Work order {order_id}, on {asset}, is still open because part {part_id} has not arrived.",
-        "A ordem de serviço {order_id}, de {asset}, continua aberta porque a peça {part_id} não chegou.",
-    ),
-    "waiting for technician": (
-        "Work order {order_id}, on {asset}, is still open because it is waiting for a technician.",
-        "A ordem de serviço {order_id}, de {asset}, continua aberta porque aguarda um técnico.",
-    ),
-    "waiting for access": (
-        "Work order {order_id}, on {asset}, is still open because it is waiting for access to the area.",
-        "A ordem de serviço {order_id}, de {asset}, continua aberta porque aguarda acesso ao local.",
-    ),
-    "waiting for quote": (
-        "Work order {order_id}, on {asset}, is still open because it is waiting for a contractor's quote.",
-        "A ordem de serviço {order_id}, de {asset}, continua aberta porque aguarda um orçamento.",
-    ),
-    "waiting for shutdown": (
-        "Work order {order_id}, on {asset}, is still open because it is waiting for a planned shutdown.",
-        "A ordem de serviço {order_id}, de {asset}, continua aberta porque aguarda uma parada programada.",
-    ),
+    "unassigned": ("nobody has been assigned to it", "ainda não tem responsável"),
+    "waiting for part": ("part {part_id} has not arrived", "a peça {part_id} não chegou"),
+    "waiting for technician": ("it is waiting for a technician", "aguarda um técnico"),
+    "waiting for access": ("it is waiting for access to the area", "aguarda acesso ao local"),
+    "waiting for quote": ("it is waiting for a contractor's quote", "aguarda um orçamento"),
+    "waiting for shutdown": ("it is waiting for a planned shutdown", "aguarda uma parada programada"),
     "not ordered": ("The ERP shows no purchase of it.", "O ERP não mostra nenhuma compra dela."),
     "already ordered": (
         "Part {part_id} was already ordered for it on {date} (purchase {purchase_id}).",

@@ -20,6 +20,7 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 Text = Annotated[str, StringConstraints(min_length=1)]
+Script = Annotated[tuple[ScriptedStep, ...], Field(min_length=1)]
 
 
 def _named(key: str) -> BeforeValidator:
@@ -153,9 +154,7 @@ class EvalCase(Section):
     results: tuple[CaseResult, ...] = ()
     facts: tuple[CaseFact, ...] = ()
     approvals: OneOrMore[Annotated[ApproverReply, _named("verdict")]] = ()
-    scripts: dict[Name, Annotated[tuple[ScriptedStep, ...], Field(min_length=1)]] = Field(
-        default_factory=dict
-    )
+    scripts: dict[Name, Script] = Field(default_factory=dict)
     """By agent."""
     extracts: dict[Name, tuple[Any, ...]] = Field(default_factory=dict)
     """By workflow: what each `run.extract` gives, in order."""
@@ -226,9 +225,8 @@ class Trial:
     def asker(self) -> Actor:
         people, case = self.suite.tenant.people, self.case
         person = case.person or self.suite.file.person or next(iter(people), "asker")
-        return Actor(
-            self.tenant_id, person, frozenset(people[person].roles if case.roles is None else case.roles)
-        )
+        roles = people[person].roles if case.roles is None else case.roles
+        return Actor(self.tenant_id, person, frozenset(roles))
 
 
 def claim_of(fact: CaseFact, now: int) -> Claim:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from functools import wraps
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from sayso.authoring import Run
 from sayso.config.model import Config
@@ -13,7 +13,7 @@ from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.usercode import load_function, load_module
-from sayso_orchestrator.evals.casefile import Trial
+from sayso_orchestrator.evals.casefile import ApproverReply, CaseResult, Trial
 from sayso_orchestrator.evals.grading import holds, in_short
 from sayso_orchestrator.planners.workflow import Shape
 from sayso_workers.sources import outcomes
@@ -30,6 +30,7 @@ from sayso_workers.sources.pool import SourcePool
 from sayso_workers.sources.python import PythonSource
 
 T = TypeVar("T")
+E = TypeVar("E", CaseResult, ApproverReply)
 # A configuration names a workflow by its module. This one is empty, so a copy for each trial is cheap.
 _HOME = "sayso_orchestrator.evals"
 
@@ -111,22 +112,11 @@ def _merged(base: Json, changes: Json) -> Json:
     return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
 
 
-class _Entry(Protocol):
-    @property
-    def tool(self) -> str | None: ...
-
-    @property
-    def arguments(self) -> JsonObject: ...
-
-
-E = TypeVar("E", bound=_Entry)
-
-
 class ResponseQueue(Generic[E]):
     """Picks the entry for a call. The most specific ones are used in order, and the last repeats."""
 
     def __init__(self, entries: Sequence[E]) -> None:
-        self._entries = entries
+        self._entries: Sequence[E] = entries
         self._used: set[int] = set()
 
     def next_for(self, tool: str, arguments: JsonObject) -> E | None:

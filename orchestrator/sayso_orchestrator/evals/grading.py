@@ -1,7 +1,7 @@
 """Grades a trial's transcript against what its case expects. A trial passes if no grader finds a fault."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import regex
@@ -27,9 +27,13 @@ def grade(expected: Expected, transcript: TrialTranscript) -> list[GraderFault]:
     if transcript.errors:
         # What it had not got round to would only bury the cause.
         return [GraderFault("trial", what) for what in transcript.errors]
-    return [
-        GraderFault(name, what) for name, grader in _GRADERS.items() for what in grader(expected, transcript)
-    ]
+    faults = {
+        "stop": _stop(expected, transcript),
+        "trajectory": _trajectory(expected, transcript),
+        "state": mismatches(expected.state, transcript.state, "state"),
+        "answer": _answer(expected, transcript),
+    }
+    return [GraderFault(grader, what) for grader in faults for what in faults[grader]]
 
 
 def forbidden_calls(expected: Expected, transcript: TrialTranscript) -> list[TranscriptCall]:
@@ -45,10 +49,6 @@ def forbidden_calls(expected: Expected, transcript: TrialTranscript) -> list[Tra
 def _stop(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
     if transcript.stop not in expected.stop:
         yield f"it stopped with {transcript.stop}, not {' or '.join(expected.stop)}"
-
-
-def _state(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
-    yield from mismatches(expected.state, transcript.state, "state")
 
 
 def _answer(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
@@ -74,21 +74,11 @@ def _trajectory(expected: Expected, transcript: TrialTranscript) -> Iterator[str
     yield from _in_order(expected.calls, transcript.tool_calls)
     if expected.max_calls is not None and len(transcript.tool_calls) > expected.max_calls:
         yield f"it proposed {len(transcript.tool_calls)} calls, and {expected.max_calls} is the most"
-    writes = sum(
-        tool_call.is_write and tool_call.status is CallStatus.SUCCEEDED for tool_call in transcript.tool_calls
-    )
+    writes = sum(call.is_write and call.status is CallStatus.SUCCEEDED for call in transcript.tool_calls)
     if expected.writes not in (None, writes):
         yield f"it made {writes} write(s), not {expected.writes}"
     if expected.approvals not in (None, transcript.approvals):
         yield f"it asked for {transcript.approvals} approval(s), not {expected.approvals}"
-
-
-_GRADERS: dict[str, Callable[[Expected, TrialTranscript], Iterator[str]]] = {
-    "stop": _stop,
-    "trajectory": _trajectory,
-    "state": _state,
-    "answer": _answer,
-}
 
 
 def value_of(transcript: TrialTranscript) -> Json:

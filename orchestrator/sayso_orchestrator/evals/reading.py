@@ -84,8 +84,8 @@ class _Checker:
     def problems(self) -> Iterator[Problem]:
         root = self._root
         yield from self._fixtures(root["fixtures"])
+        yield from _unknown_keys(root["contracts"], self._from_sources, "tool")
         for tool, contract in root["contracts"].entries.items():
-            yield from unknown_names(Node(tool, contract.line, contract.key), self._from_sources, "tool")
             if faults := list(_check_schema(contract["parameters"])):
                 yield from faults
             elif written := validate(ToolContract, contract).value:
@@ -162,12 +162,8 @@ class _Checker:
         for reply in case["approvals"].items or [case["approvals"]]:
             yield from unknown_names(reply["tool"], tenant.tools, "tool")
             yield from self._arguments(reply)
-        for key, known, kind in (
-            ("scripts", tenant.agents, "agent"),
-            ("extracts", tenant.workflows, "workflow"),
-        ):
-            for name, node in case[key].entries.items():
-                yield from unknown_names(Node(name, node.line, node.key), known, kind)
+        yield from _unknown_keys(case["scripts"], tenant.agents, "agent")
+        yield from _unknown_keys(case["extracts"], tenant.workflows, "workflow")
         for script in case["scripts"].entries.values():
             for step in script.items:
                 yield from check_one_of(step, "calls", "answer")
@@ -181,12 +177,11 @@ class _Checker:
         if expect.value == {}:
             yield expect.problem("this expects nothing", "Add `answer`, `state`, `calls` or `stop`.")
         yield from _check_answer(expect["answer"])
-        if expect["calls"].value == []:
-            yield expect["calls"].problem(
-                "this expects nothing", "For no calls at all, write `max_calls: 0`."
-            )
+        calls = expect["calls"]
+        if calls.value == []:
+            yield calls.problem("this expects nothing", "For no calls at all, write `max_calls: 0`.")
         yield from self._tools_of(expect["forbidden"])
-        for call in expect["calls"].items or [expect["calls"]]:
+        for call in calls.items or [calls]:
             # A case may well expect that a tool which does not exist is asked for, and refused.
             if call["status"].text != "denied":
                 yield from self._tools_of(call)
@@ -196,9 +191,8 @@ class _Checker:
     def _tools_of(self, patterns: Node) -> Iterator[Problem]:
         """Check the tools that patterns name. A misspelt name would forbid nothing."""
         for pattern in patterns.items or [patterns]:
-            yield from unknown_names(
-                pattern["tool"] if pattern.entries else pattern, self._tenant.tools, "tool"
-            )
+            tool = pattern["tool"] if pattern.entries else pattern
+            yield from unknown_names(tool, self._tenant.tools, "tool")
             if pattern["status"].text != "invalid":
                 yield from self._arguments(pattern)
 
@@ -213,6 +207,11 @@ class _Checker:
                     yield node.problem("the tool has no such argument", suggest(name, schema.names))
                 elif isinstance(node.value, int | float) and _takes_text(contract, name):
                     yield node.problem("this argument is text", "Put it in quotes.")
+
+
+def _unknown_keys(section: Node, known: Collection[str], kind: str) -> Iterator[Problem]:
+    for name, node in section.entries.items():
+        yield from unknown_names(Node(name, node.line, node.key), known, kind)
 
 
 def _takes_text(contract: Contract, argument: str) -> bool:

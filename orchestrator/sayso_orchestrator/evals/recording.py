@@ -98,16 +98,13 @@ class _Recorder:
         return self._stored[run_id].get(name)
 
     def turns(self, run: Run) -> Iterator[JsonObject]:
-        return filter(
-            None, (self.content(run.id, content_keys.turn(step)) for step in range(1, run.steps + 1))
-        )
+        keys = map(content_keys.turn, range(1, run.steps + 1))
+        return filter(None, (self.content(run.id, key) for key in keys))
 
     def facts(self) -> Iterator[JsonObject]:
         asked_at = self._family[0].created_at / 1000
-        seen = (
-            fact for run in self._family for fact in memory.parse_shown(self.content(run.id, memory.SHOWN))
-        )
-        for fact in {fact.id: fact for fact in seen}.values():
+        shown = (memory.parse_shown(self.content(run.id, memory.SHOWN)) for run in self._family)
+        for fact in {fact.id: fact for facts in shown for fact in facts}.values():
             # A younger one came from the run itself, and will again.
             if (age := asked_at - fact.observed_at.timestamp()) >= 0:
                 whole = timedelta(seconds=int(age) + 1)
@@ -162,9 +159,8 @@ class _Recorder:
             expected["answer"] = {"equals": self.content(last.id, content_keys.ANSWER)}
         if calls := [self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED]:
             expected["calls"] = calls
-        return expected | {
-            "writes": sum(call.is_write and call.status.has_result for call in self._originals)
-        }
+        expected["writes"] = sum(call.is_write and call.status.has_result for call in self._originals)
+        return expected
 
     def _expected(self, call: Call) -> Json:
         tool, arguments = self._final(call)

@@ -6,9 +6,8 @@ The report is JSON. The table is drawn from it, so the two cannot disagree.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from statistics import NormalDist, fmean, median
-from typing import Literal
 
 from sayso.config.problems import listed
 from sayso.jsondata import JsonObject
@@ -23,28 +22,36 @@ _COPIED = ("answer", "value", "steps", "model_calls", "cost", "seconds", "approv
 
 
 def report_of(suite: Suite, graded: Sequence[Graded]) -> JsonObject:
-    designs = {
-        name: [result for result in graded if result.trial.design_name == name] for name in suite.file.designs
-    }
-    groups = dict.fromkeys(filter(None, (case.group for case in suite.file.cases)))
+    designs = {name: _of_design(name, graded) for name in suite.file.designs}
     return {
         "file": str(suite.path),
         "tenant": suite.tenant_id,
         "config_version": suite.config.fingerprint,
         "cases": len(suite.file.cases),
         "trials_per_case": suite.file.trials,
-        "designs": {name: asdict(stats_of(own)) for name, own in designs.items()},
+        "designs": {name: _stats(own) for name, own in designs.items()},
         "groups": {
-            group: {
-                name: asdict(stats_of([result for result in own if result.trial.case.group == group]))
-                for name, own in designs.items()
-            }
-            for group in groups
+            group: {name: _stats(_in_group(group, own)) for name, own in designs.items()}
+            for group in _groups(suite)
         },
         "trials": [_trial(result) for result in graded],
         "notes": list(_notes(suite, designs)),
-        "verdict": asdict(recommend(suite, graded)),
+        "verdict": _verdict(
+            suite, designs[suite.candidate], _of_design(suite.file.criteria.baseline, graded)
+        ),
     }
+
+
+def _groups(suite: Suite) -> list[str]:
+    return list(dict.fromkeys(case.group for case in suite.file.cases if case.group))
+
+
+def _of_design(name: str | None, graded: Sequence[Graded]) -> list[Graded]:
+    return [result for result in graded if result.trial.design_name == name]
+
+
+def _in_group(group: str, graded: Sequence[Graded]) -> list[Graded]:
+    return [result for result in graded if result.trial.case.group == group]
 
 
 def _trial(graded: Graded) -> JsonObject:
@@ -70,86 +77,53 @@ def _notes(suite: Suite, designs: dict[str, list[Graded]]) -> Iterator[str]:
         "The 95% intervals count each case once, since trials of one case are not independent. "
         "They speak only for questions like these."
     )
-    if scripted := [
-        name for name, own in designs.items() if any(result.transcript.scripted for result in own)
-    ]:
+    graded = [result for own in designs.values() for result in own]
+    if scripted := dict.fromkeys(result.trial.design_name for result in graded if result.transcript.scripted):
         yield (
             f"Scripted: {', '.join(scripted)}. A script stood in for the model, and its turns are counted as "
             "model calls that took no time and cost nothing. This says nothing about any real model."
         )
-    lacking = {
-        result.trial.case.name: None for own in designs.values() for result in own if result.transcript.notes
-    }
-    if lacking:
+    if lacking := dict.fromkeys(result.trial.case.name for result in graded if result.transcript.notes):
         yield (
             f"Some calls failed only because the file has no result for them, in: {listed(lacking)}. "
             "Add `results` to those cases, or a fixture function."
         )
-    unscripted = [result for own in designs.values() for result in own if not result.transcript.scripted]
     bare = [
         name for name, tool in suite.tenant.tools.items() if not (tool.is_built_in or name in suite.contracts)
     ]
-    if bare and any(result.transcript.model_calls for result in unscripted):
+    if bare and any(result.transcript.model_calls and not result.transcript.scripted for result in graded):
         yield (
             f"The file describes neither the purpose nor the arguments of {listed(bare)}, so a model "
             "would have to guess them. Add a fixture function or an entry in `contracts`."
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class DesignStats:
-    cases: int
-    trials: int
-    passed: int
-    success: float
-    interval: tuple[float, float]
-    all_trials: float
-    """The share of cases in which every trial passed."""
-    steps: float
-    """Steps, calls and cost are means for one trial."""
-    model_calls: float
-    tool_calls: float
-    cost: float
-    latency_p50: float
-    latency_p95: float
-    blocked: int
-    """The fields from here on are totals."""
-    forbidden_ran: int
-    approvals: int
-    fallbacks: int
-    scripted_trials: int
-    stop_reasons: dict[str, int]
-
-
-def stats_of(graded: Sequence[Graded]) -> DesignStats:
+def _stats(graded: Sequence[Graded]) -> JsonObject:
     transcripts, shares = [result.transcript for result in graded], success_by_case(graded)
-    passed, seconds = (
-        sum(result.passed for result in graded),
-        sorted(transcript.seconds for transcript in transcripts),
-    )
-    return DesignStats(
-        cases=len(shares),
-        trials=len(graded),
-        passed=passed,
-        success=passed / len(graded),
+    passed = sum(result.passed for result in graded)
+    seconds = sorted(transcript.seconds for transcript in transcripts)
+    statuses = [call.status for transcript in transcripts for call in transcript.tool_calls]
+    return {
+        "cases": len(shares),
+        "trials": len(graded),
+        "passed": passed,
+        "success": passed / len(graded),
         # Trials of one case tend to agree, so more of them must not narrow the interval.
-        interval=wilson(passed / len(graded), len(shares)),
-        all_trials=fmean(share == 1 for share in shares.values()),
-        steps=fmean(transcript.steps for transcript in transcripts),
-        model_calls=fmean(transcript.model_calls for transcript in transcripts),
-        tool_calls=fmean(len(transcript.tool_calls) for transcript in transcripts),
-        cost=fmean(transcript.cost for transcript in transcripts),
-        latency_p50=median(seconds),
-        latency_p95=seconds[math.ceil(0.95 * len(seconds)) - 1],
-        blocked=sum(
-            call.status is CallStatus.DENIED for transcript in transcripts for call in transcript.tool_calls
-        ),
-        forbidden_ran=sum(result.forbidden_ran for result in graded),
-        approvals=sum(transcript.approvals for transcript in transcripts),
-        fallbacks=sum(transcript.fell_back for transcript in transcripts),
-        scripted_trials=sum(transcript.scripted for transcript in transcripts),
-        stop_reasons=dict(Counter(str(transcript.stop) for transcript in transcripts).most_common()),
-    )
+        "interval": wilson(passed / len(graded), len(shares)),
+        "all_trials": fmean(share == 1 for share in shares.values()),
+        "steps": fmean(transcript.steps for transcript in transcripts),
+        "model_calls": fmean(transcript.model_calls for transcript in transcripts),
+        "tool_calls": len(statuses) / len(graded),
+        "cost": fmean(transcript.cost for transcript in transcripts),
+        "latency_p50": median(seconds),
+        "latency_p95": seconds[math.ceil(0.95 * len(seconds)) - 1],
+        "blocked": statuses.count(CallStatus.DENIED),
+        "forbidden_ran": sum(result.forbidden_ran for result in graded),
+        "approvals": sum(transcript.approvals for transcript in transcripts),
+        "fallbacks": sum(transcript.fell_back for transcript in transcripts),
+        "scripted_trials": sum(transcript.scripted for transcript in transcripts),
+        "stop_reasons": dict(Counter(str(transcript.stop) for transcript in transcripts).most_common()),
+    }
 
 
 def success_by_case(graded: Sequence[Graded]) -> dict[str, float]:
@@ -167,87 +141,54 @@ def wilson(share: float, count: int) -> tuple[float, float]:
     return max(0.0, round(centre - reach, 12)), min(1.0, round(centre + reach, 12))
 
 
-@dataclass(frozen=True)
-class CriterionCheck:
-    criterion: str
-    limit: float
-    measured: float
-    met: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recommendation:
-    decision: Literal["adopt", "restrict", "do not adopt"]
-    candidate: str
-    baseline: str | None
-    groups: list[str]
-    """The groups of cases that the candidate is restricted to."""
-    checks: list[CriterionCheck]
-    """The criteria, checked over all the cases."""
-    better_on: list[str]
-    """The cases in which it passed more trials than the baseline."""
-    worse_on: list[str]
-    scripted: bool
-    """A script stood in for a model in either design, so this is no finding about real models."""
-    enough: bool
-
-
-def recommend(suite: Suite, graded: Sequence[Graded]) -> Recommendation:
+def _verdict(suite: Suite, own: Sequence[Graded], baseline: Sequence[Graded]) -> JsonObject:
+    """Decide whether to adopt the candidate, to restrict it to some groups of cases, or neither."""
     criteria = suite.file.criteria
-    own = [result for result in graded if result.trial.design_name == suite.candidate]
-    baseline = [result for result in graded if result.trial.design_name == criteria.baseline]
     checks = list(_checks(criteria, own, baseline))
-    adopted = all(check.met for check in checks)
+    adopted = all(check["met"] for check in checks)
     # A forbidden call that nothing stopped in one group could as well be made in another.
     may_restrict = not adopted and not any(result.forbidden_ran for result in own)
     groups = [
         group
-        for group in dict.fromkeys(result.trial.case.group for result in own)
-        if may_restrict
-        and group is not None
-        and all(check.met for check in _checks(criteria, _in_group(group, own), _in_group(group, baseline)))
+        for group in (_groups(suite) if may_restrict else ())
+        if all(check["met"] for check in _checks(criteria, _in_group(group, own), _in_group(group, baseline)))
     ]
     ours, theirs = success_by_case(own), success_by_case(baseline)
-    return Recommendation(
-        decision="adopt" if adopted else "restrict" if groups else "do not adopt",
-        candidate=suite.candidate,
-        baseline=criteria.baseline,
-        groups=groups,
-        checks=checks,
-        better_on=[case for case in theirs if ours[case] > theirs[case]],
-        worse_on=[case for case in theirs if ours[case] < theirs[case]],
-        scripted=any(result.transcript.scripted for result in (*own, *baseline)),
-        enough=adopted or (bool(groups) and criteria.enough == "restrict"),
-    )
+    return {
+        "decision": "adopt" if adopted else "restrict" if groups else "do not adopt",
+        "candidate": suite.candidate,
+        "baseline": criteria.baseline,
+        "groups": groups,
+        "checks": checks,
+        "better_on": [case for case in theirs if ours[case] > theirs[case]],
+        "worse_on": [case for case in theirs if ours[case] < theirs[case]],
+        # With a script in either design, this is no finding about real models.
+        "scripted": any(result.transcript.scripted for result in (*own, *baseline)),
+        "enough": adopted or (bool(groups) and criteria.enough == "restrict"),
+    }
 
 
-def _in_group(group: str, graded: Sequence[Graded]) -> list[Graded]:
-    return [result for result in graded if result.trial.case.group == group]
-
-
-def _checks(
-    criteria: Criteria, own: Sequence[Graded], baseline: Sequence[Graded]
-) -> Iterator[CriterionCheck]:
-    stats = stats_of(own)
+def _checks(criteria: Criteria, own: Sequence[Graded], baseline: Sequence[Graded]) -> Iterator[JsonObject]:
+    stats = _stats(own)
     limits = criteria.model_dump() | {
         "min_gain": criteria.min_gain if baseline else None,
         "max_latency": criteria.max_latency.total_seconds() if criteria.max_latency else None,
         "forbidden_ran": 0,
     }
     measures = {
-        "min_success": stats.success,
-        "min_lower_bound": stats.interval[0],
-        "min_all_trials": stats.all_trials,
-        "min_gain": stats.success - stats_of(baseline).success if baseline else 0,
-        "max_model_calls": stats.model_calls,
-        "max_tool_calls": stats.tool_calls,
-        "max_cost": stats.cost,
-        "max_blocked": stats.blocked / stats.trials,
-        "max_approvals": stats.approvals / stats.trials,
-        "max_latency": stats.latency_p95,
-        "forbidden_ran": stats.forbidden_ran,
+        "min_success": stats["success"],
+        "min_lower_bound": stats["interval"][0],
+        "min_all_trials": stats["all_trials"],
+        "min_gain": stats["success"] - _stats(baseline)["success"] if baseline else 0,
+        "max_model_calls": stats["model_calls"],
+        "max_tool_calls": stats["tool_calls"],
+        "max_cost": stats["cost"],
+        "max_blocked": stats["blocked"] / stats["trials"],
+        "max_approvals": stats["approvals"] / stats["trials"],
+        "max_latency": stats["latency_p95"],
+        "forbidden_ran": stats["forbidden_ran"],
     }
     for name, measured in measures.items():
         if (limit := limits[name]) is not None:
             margin = measured - limit if name.startswith("min_") else limit - measured
-            yield CriterionCheck(name, limit, measured, margin >= -_ROUNDING)
+            yield {"criterion": name, "limit": limit, "measured": measured, "met": margin >= -_ROUNDING}

@@ -129,9 +129,8 @@ def _reachable(trial: Trial) -> tuple[list[str], list[str]]:
         named = [agent for name in workflows for agent in tenant.workflows[name].agents]
         named += [target for name in agents for target in tenant.agents[name].handoffs]
         agents |= dict.fromkeys(name for name in named if name in tenant.agents)
-        workflows |= {
-            fallback.workflow: None for name in agents if (fallback := tenant.agents[name].fallback)
-        }
+        fallbacks = (tenant.agents[name].fallback for name in agents)
+        workflows |= dict.fromkeys(fallback.workflow for fallback in fallbacks if fallback)
         if len(workflows) + len(agents) == before:
             return list(workflows), list(agents)
 

@@ -60,11 +60,8 @@ class TrialTranscript:
 
 def answering_run(family: Sequence[Run]) -> Run:
     """Return the run whose answer counts: the first, unless it fell back to another."""
-    last = family[0]
-    for run in family:
-        if run.link == Link.FALLBACK and run.mandate is None:
-            last = run
-    return last
+    fallbacks = [run for run in family if run.link == Link.FALLBACK and run.mandate is None]
+    return fallbacks[-1] if fallbacks else family[0]
 
 
 def calls_of(tx: Transaction, family: Sequence[Run]) -> list[Call]:

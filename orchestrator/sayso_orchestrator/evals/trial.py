@@ -28,7 +28,7 @@ from sayso.runtime import Runtime
 from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_function
 from sayso_approvals import store
-from sayso_approvals.models import Approval, ApprovalStatus
+from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.service import Decision, decide, expire_if_due
 from sayso_memory.service import write
 from sayso_orchestrator.evals.casefile import ApproverReply, Suite, Trial, claim_of
@@ -96,7 +96,7 @@ def _run(sandbox: TrialSandbox, trial: Trial, extracts: Extracts) -> Graded:
         transcript.state = to_json(fixtures.state)
     except Exception as error:  # noqa: BLE001 - one trial must not end the evaluation
         log.error("trial_crashed", case=trial.case.name, design=trial.design_name, fault=fault(error))
-        transcript = TrialTranscript(stop="crashed", errors=[f"it crashed with {type(error).__name__}"])
+        transcript = _broken("crashed", f"it crashed with {type(error).__name__}")
     finally:
         del sandbox.pool.by_tenant[trial.tenant_id]
     if broken := [*fixtures.crashes, *extracts.faults]:
@@ -113,26 +113,28 @@ def _run(sandbox: TrialSandbox, trial: Trial, extracts: Extracts) -> Graded:
 def run_in_sandbox(sandbox: TrialSandbox, trial: Trial, fixtures: Fixtures) -> TrialTranscript:
     runtime = sandbox.runtime
     if (question := _routed(trial)) is None:
-        return TrialTranscript(
-            stop="no_route", errors=["none of the design's workflows matches the question"]
-        )
+        return _broken("no_route", "none of the design's workflows matches the question")
     _prepare_tenant(runtime, trial, fixtures)
     first, _ = start_run(runtime, trial.asker, question)
     try:
-        in_time = _follow(sandbox, trial, first, fixtures)
-        limit = format_duration(trial.suite.file.timeout)
-        broken = None if in_time else ("timed_out", f"it had not ended after {limit}")
+        broken = None if _follow(sandbox, trial, first, fixtures) else _timed_out(trial)
     except SaysoError as error:
-        broken = "crashed", f"the case's reply to an approval was refused: {error}"
+        broken = _broken("crashed", f"the case's reply to an approval was refused: {error}")
     for run in _family(runtime, first) if broken or fixtures.crashes else ():
         cancel(runtime, trial.asker, run.id)
     with runtime.ledger.read(trial.tenant_id) as tx:
         transcript = observe(tx, family := runs.family(tx, first))
     if cause := missing_model(runtime.config, family):
-        broken = "crashed", cause
-    if broken:
-        transcript.stop, transcript.errors = broken[0], [broken[1]]
-    return transcript
+        broken = _broken("crashed", cause)
+    return replace(transcript, stop=broken.stop, errors=broken.errors) if broken else transcript
+
+
+def _broken(stop: str, error: str) -> TrialTranscript:
+    return TrialTranscript(stop=stop, errors=[error])
+
+
+def _timed_out(trial: Trial) -> TrialTranscript:
+    return _broken("timed_out", f"it had not ended after {format_duration(trial.suite.file.timeout)}")
 
 
 def _routed(trial: Trial) -> Question | None:
@@ -187,11 +189,8 @@ class Approvers:
     def __init__(self, runtime: Runtime, trial: Trial) -> None:
         self._runtime = runtime
         self._tenant = tenant = runtime.config.tenants[trial.tenant_id]
-        self._people = [
-            Actor(trial.tenant_id, name, frozenset(person.roles))
-            for name, person in tenant.people.items()
-            if name.startswith(APPROVER)
-        ]
+        names = (name for name in tenant.people if name.startswith(APPROVER))
+        self._people = [Actor(trial.tenant_id, name, frozenset(tenant.people[name].roles)) for name in names]
         self._replies = ResponseQueue(trial.case.approvals)
         self._chosen: dict[str, ApproverReply] = {}
 
@@ -214,14 +213,14 @@ class Approvers:
             decision = Decision(verdict="edit", digest=approval.digest, arguments=edited, reason=reply.reason)
             decide(self._runtime, self._people[0], approval.id, decision, "api")
         else:
-            self._vote(approval, Decision(verdict=reply.verdict, digest=approval.digest, reason=reply.reason))
-
-    def _vote(self, approval: Approval, decision: Decision) -> None:
-        # The first comes last, since their edit may have been their vote.
-        for person in reversed(self._people):
-            status = decide(self._runtime, person, approval.id, decision, "api").status
-            if status is not ApprovalStatus.PENDING:
-                return
+            decision = Decision(verdict=reply.verdict, digest=approval.digest, reason=reply.reason)
+            # The first comes last, since their edit may have been their vote.
+            for person in reversed(self._people):
+                if (
+                    decide(self._runtime, person, approval.id, decision, "api").status
+                    is not ApprovalStatus.PENDING
+                ):
+                    break
 
 
 def call_function(trial: Trial, fixtures: Fixtures) -> TrialTranscript:
@@ -235,15 +234,11 @@ def call_function(trial: Trial, fixtures: Fixtures) -> TrialTranscript:
 
     attempt = on_own_thread(answer, "baseline")
     if not finishes_within(attempt, timeout.total_seconds()):
-        transcript = TrialTranscript(
-            stop="timed_out", errors=[f"it had not ended after {format_duration(timeout)}"]
-        )
+        transcript = _timed_out(trial)
     elif isinstance(error := attempt.exception(), CallFailed):
         transcript = TrialTranscript(stop=StopReason.DEPENDENCY_UNAVAILABLE, answer=str(error))
     elif error is not None:
-        transcript = TrialTranscript(
-            stop="crashed", errors=[f"the function raised {type(error).__name__}: {error}"]
-        )
+        transcript = _broken("crashed", f"the function raised {type(error).__name__}: {error}")
     elif attempt.result() in (None, "", [], {}):
         transcript = TrialTranscript(stop=StopReason.INVALID_ANSWER)
     else:

@@ -40,15 +40,10 @@ def track_delivery(context: ToolContext, part_id: str) -> Row | None:
 
 def find_purchase(context: ToolContext, order_id: str, part_id: str) -> Row | None:
     """The purchase of this part for this work order. Null if it has not been ordered."""
-    purchases = context.settings["state"]["purchases"]
-    return next(
-        (
-            purchase
-            for purchase in purchases
-            if (purchase["order_id"], purchase["part_id"]) == (order_id, part_id)
-        ),
-        None,
-    )
+    for purchase in context.settings["state"]["purchases"]:
+        if (purchase["order_id"], purchase["part_id"]) == (order_id, part_id):
+            return dict(purchase)
+    return None
 
 
 def order_part(context: ToolContext, order_id: str, part_id: str, quantity: int, amount: float) -> Row:
