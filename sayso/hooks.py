@@ -10,8 +10,7 @@ import inspect
 import threading
 import traceback
 from collections import Counter
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
 from time import monotonic
@@ -135,26 +134,26 @@ _slots = _Slots()
 def consult(config: Config, contexts: Sequence[HookContext]) -> list[list[HookResult]]:
     """Run the hooks side by side, and return their results for each context. Hold no transaction."""
     began = monotonic()
-    started = [
-        [
-            (hook, _start(config, hook, context, began))
-            for hook in hooks_for(config, context.tenant, context.on, context.tool)
-        ]
-        for context in contexts
-    ]
-    return [
-        [hook_result for hook, attempt in attempts if (hook_result := _await(hook, context, attempt, began))]
-        for context, attempts in zip(contexts, started, strict=True)
-    ]
+    waiters = []
+    for context in contexts:
+        hooks = hooks_for(config, context.tenant, context.on, context.tool)
+        waiters.append([_start(config, hook, context, began) for hook in hooks])
+    results = [[result for wait in waiting if (result := wait())] for waiting in waiters]
+    for context, hook_results in zip(contexts, results, strict=True):
+        for result in hook_results:
+            if result.failed:
+                run = {"tenant": context.tenant, "run_id": context.run_id}
+                log.warning("hook_failed", **run, hook=result.hook, cause=result.reason)
+    return results
 
 
 def _seconds_left(hook: Hook, began: float) -> float:
     return began + hook.timeout.total_seconds() - monotonic()
 
 
-def _start(
-    config: Config, hook: Hook, context: HookContext, began: float
-) -> Future[HookResult | None] | HookResult:
+def _start(config: Config, hook: Hook, context: HookContext, began: float) -> Callable[[], HookResult | None]:
+    """Start a hook on its own thread, and return a function that waits for its result."""
+
     def attempt() -> HookResult | None:
         try:
             hook_result = _call(config, hook, context)
@@ -164,26 +163,14 @@ def _start(
         return hook_result if _seconds_left(hook, began) >= 0 else _too_slow(hook)
 
     if not _slots.take(context.tenant, config.limits.running_hooks, _seconds_left(hook, began)):
-        return _failure(hook, "Too many of the tenant's hooks are still running (limits.running_hooks).")
+        cause = "Too many of the tenant's hooks are still running (limits.running_hooks)."
+        return lambda: _failure(hook, cause)
     try:
-        return on_own_thread(attempt, "hook")
+        future = on_own_thread(attempt, "hook")
     except RuntimeError:
         _slots.release(context.tenant)
-        return _failure(hook, "The worker could not start a thread for the hook.")
-
-
-def _await(
-    hook: Hook, context: HookContext, attempt: Future[HookResult | None] | HookResult, began: float
-) -> HookResult | None:
-    if isinstance(attempt, Future):
-        result = attempt.result() if finishes_within(attempt, _seconds_left(hook, began)) else _too_slow(hook)
-    else:
-        result = attempt
-    if result and result.failed:
-        log.warning(
-            "hook_failed", tenant=context.tenant, run_id=context.run_id, hook=hook.name, cause=result.reason
-        )
-    return result
+        return lambda: _failure(hook, "The worker could not start a thread for the hook.")
+    return lambda: future.result() if finishes_within(future, _seconds_left(hook, began)) else _too_slow(hook)
 
 
 def _call(config: Config, hook: Hook, context: HookContext) -> HookResult | None:

@@ -43,9 +43,8 @@ def _reads(_dialect: str, _allowed: object) -> dict[str, Any]:
 
 
 def _writes(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
-    new = json_rows(
-        dialect, "seals", {column.name: column.type for column in _seal if column.name != "tenant"}
-    )
+    columns = {column.name: column.type for column in _seal if column.name != "tenant"}
+    new = json_rows(dialect, "seals", columns)
     done = {
         f"{table.name}_done": scope.update(table)
         .where(table.c.id.in_(json_rows(dialect, table.name, {"id": sa.Text()}).select()))

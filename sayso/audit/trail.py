@@ -50,13 +50,10 @@ class Seal:
         return {name: getattr(self, name) for name in _FIELDS}
 
     def signed(self, keys: Keyring) -> "Seal":
-        return replace(self, mac=self._mac(keys))
+        return replace(self, mac=keys.digest("seal", {**self.fields(), "mac": ""}))
 
     def is_signed_by(self, keys: Keyring) -> bool:
-        return hmac.compare_digest(self.mac.encode(errors="replace"), self._mac(keys).encode())
-
-    def _mac(self, keys: Keyring) -> str:
-        return keys.digest("seal", {**self.fields(), "mac": ""})
+        return hmac.compare_digest(self.mac.encode(errors="replace"), self.signed(keys).mac.encode())
 
 
 _FIELDS = [column.name for column in seals.columns]

@@ -131,15 +131,9 @@ def with_idempotency_key(arguments: JsonObject, tool: Tool, key: str) -> JsonObj
 
 
 def fixed_values(tool: Tool, *, tenant_id: str, person: str) -> JsonObject:
-    return {
-        name: person
-        if value == FROM_PERSON
-        else tenant_id
-        if value == FROM_TENANT
-        else _normalised(value, None)
-        for name, value in tool.fixed.items()
-        if value != FROM_KEY
-    }
+    fixed = {name: _normalised(value, None) for name, value in tool.fixed.items() if value != FROM_KEY}
+    fixed |= {name: person for name, value in tool.fixed.items() if value == FROM_PERSON}
+    return fixed | {name: tenant_id for name, value in tool.fixed.items() if value == FROM_TENANT}
 
 
 def schema_of(contract: Contract) -> Schema:

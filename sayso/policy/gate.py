@@ -107,12 +107,9 @@ def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
         listed = tuple(tool for tool in listed if tool in run.mandate["tools"])
     if run.mandate and run.link is Link.HANDOFF:
         # A tool may have been taken from an earlier agent since it handed over.
-        earlier = [
-            tenant.agents[name].tools if name in tenant.agents else () for name in run.mandate["planners"]
-        ]
-        listed = tuple(
-            tool for tool in listed if tool == DECLARE_EFFECTS or all(tool in theirs for theirs in earlier)
-        )
+        for name in run.mandate["planners"]:
+            theirs = tenant.agents[name].tools if name in tenant.agents else ()
+            listed = tuple(tool for tool in listed if tool == DECLARE_EFFECTS or tool in theirs)
     return [
         tool
         for tool in listed
@@ -158,15 +155,11 @@ def judge(context: PolicyContext, candidate: Candidate, known: Precedents) -> Ve
         if holder.proposal_key != candidate.proposal_key:
             same = " and ".join(context.tenant.tools[candidate.tool].key) or "declared fields"
             state = "has already been carried out" if done else "is already under way"
-            conflict = (
-                f"Conflict: a call with the same {same}, but other arguments, {state}. This one was not sent."
-            )
-            return Verdict(CallStatus.FAILED, conflict)
+            conflict = f"a call with the same {same}, but other arguments, {state}"
+            return Verdict(CallStatus.FAILED, f"Conflict: {conflict}. This one was not sent.")
         return Verdict(CallStatus.REPLAYED if done else CallStatus.FOLLOWING, leader=holder)
     ruling = consult_rules(context, candidate.tool, candidate.arguments, known.totals)
-    hook_results = (
-        (*candidate.hook_results, *context.hook_results) if candidate.write_key else candidate.hook_results
-    )
+    hook_results = (*candidate.hook_results, *(context.hook_results if candidate.write_key else ()))
     ruling = tighten(ruling, hook_results, context.tenant, candidate.tool, context.config.hooks)
     if ruling.decision == "ask" and known.doubt:
         ruling = replace(ruling, reason=f"{known.doubt.reason}; also, {ruling.reason}")
@@ -198,9 +191,7 @@ def consult_rules(context: PolicyContext, tool: str, arguments: JsonObject, tota
     ruling = rule_on(config, tenant_id, request)
     if not (mandate := context.run.mandate):
         return ruling
-    theirs = (
-        rule_on(config, tenant_id, replace(request, planner=planner)) for planner in mandate["planners"]
-    )
+    theirs = (rule_on(config, tenant_id, replace(request, planner=name)) for name in mandate["planners"])
     return strictest([*theirs, ruling], context.tenant)
 
 
@@ -241,12 +232,10 @@ def _write_key(context: PolicyContext, tool: str, arguments: JsonObject, proposa
 
 def _doubt_about(candidate: Candidate, known: Precedents) -> Ruling | None:
     if known.doubt and known.needs_person:
-        kind, reason = known.doubt.cause, known.doubt.reason
-    elif candidate.trace.doubt:
-        kind, reason = "provenance", candidate.trace.doubt.reason
-    else:
-        return None
-    return Ruling("ask", None, None, reason, doubt=kind)
+        return Ruling("ask", None, None, known.doubt.reason, doubt=known.doubt.cause)
+    if candidate.trace.doubt:
+        return Ruling("ask", None, None, candidate.trace.doubt.reason, doubt="provenance")
+    return None
 
 
 def _stop(reason: StopReason, message: str) -> Verdict:

@@ -1,21 +1,15 @@
 """Whether a run has seen untrusted or secret text, and the evidence that can make a value trusted."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from sayso.config.model import Tenant
 from sayso.config.tools import Trusted
 from sayso.provenance.links import fold, links_in, scheme_of
-from sayso.provenance.trusted_values import (
-    TrustedValues,
-    is_among,
-    is_typed_as,
-    matches_known,
-    occurs_whole,
-    words_of,
-)
+from sayso.provenance.trusted_values import TrustedValues, is_typed_as, matches_known, occurs_whole, words_of
 
 # "See their websites.Note that" lacks a space. It does not name a host that anyone could register.
 _MISSED_SPACE = re.compile(r"(?<!\S)([a-z]+\.)(?=[A-Z][a-z]+,?(?!\S))")
@@ -57,7 +51,7 @@ class Evidence:
     captured: Collection[str] = ()
     """The values that workflows' patterns captured from those questions."""
     trusted_results: Sequence[TrustedResult] = ()
-    declared: Mapping[str, int] | None = field(default=None)
+    declared: Mapping[str, int] | None = None
     """How many more calls of each tool were declared in advance. None if the agent need not declare."""
 
     def backing(self, value: str, kind: str | None, *, is_http: bool = False) -> Backing | None:
@@ -73,7 +67,7 @@ class Evidence:
         carriers = [
             tool
             for tool, trusted, values in self._fields
-            if kind in (None, trusted.kind) and any(is_among(scheme + value, values) for scheme in schemes)
+            if kind in (None, trusted.kind) and any(_is_among(scheme + value, values) for scheme in schemes)
         ]
         if created := [tool for tool in carriers if tenant.tools[tool].effect != "read"]:
             return Backing("created", created[0])
@@ -120,3 +114,8 @@ class Evidence:
             for path, values in trusted_result.vouchers.items()
             if (trusted := tools[trusted_result.tool].trusted.get(path))
         ]
+
+
+def _is_among(value: str, spellings: list[str]) -> bool:
+    at = bisect_left(spellings, value)
+    return at < len(spellings) and spellings[at] == value

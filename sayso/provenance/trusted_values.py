@@ -1,7 +1,6 @@
 """Extracts trusted values from a tool's result, and matches values against typed text and known patterns."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
@@ -46,11 +45,6 @@ def trusted_values_of(tenant: Tenant, tool: str, arguments: Json, result: Json) 
         if kept := [value for value in carried if not _is_echo(spelling(value).lower(), sent)]:
             by_path[path] = sorted(kept)
     return by_path
-
-
-def is_among(value: str, spellings: list[str]) -> bool:
-    at = bisect_left(spellings, value)
-    return at < len(spellings) and spellings[at] == value
 
 
 def _is_echo(value: str, sent: str) -> bool:

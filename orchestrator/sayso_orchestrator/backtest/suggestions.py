@@ -134,7 +134,7 @@ class Adviser:
             raise _NotOffered("the askers have no role to which a rule could be limited")
         pin = pins.of_tools(self._tx, self._tenant, [sample.tool]).get(sample.tool)
         declared = list(pin.contract.parameters.get("properties", ())) if pin and pin.contract else []
-        bounds = bounds_of(sample.arguments, self._tenant.tools[sample.tool], declared)
+        bounds = Bounds(sample.arguments, self._tenant.tools[sample.tool], declared)
         when = {"all": [*({"role": role} for role in sample.roles), *bounds.conditions]}
         rule = {"name": self._unused_name(sample), "decision": "allow", "tool": sample.tool, "when": when}
         try:
@@ -208,50 +208,40 @@ class Adviser:
         return saved
 
 
-@dataclass
 class Bounds:
-    conditions: list[JsonObject] = field(default_factory=list)
-    free: list[str] = field(default_factory=list)
-    """The paths that the conditions do not limit."""
+    """The tightest simple conditions that hold for a sample of arguments."""
 
+    def __init__(self, sample: Sequence[JsonObject], tool: Tool, declared: Sequence[str]) -> None:
+        """`declared` names the arguments in the tool's schema. One that was never given must be absent."""
+        self._sample = sample
+        self._tool = tool
+        self.free: list[str] = []
+        """The paths that the conditions do not limit."""
+        names = dict.fromkeys([*declared, *(name for arguments in sample for name in arguments)])
+        self.conditions = [bound for name in names if name not in tool.fixed for bound in self._on(name)]
 
-def bounds_of(sample: Sequence[JsonObject], tool: Tool, declared: Sequence[str]) -> Bounds:
-    """Find the tightest simple conditions that hold for a sample of arguments.
-
-    `declared` names the arguments in the tool's schema. One that the sample never gave must be absent.
-    """
-    bounds = Bounds()
-    for name in dict.fromkeys([*declared, *(name for arguments in sample for name in arguments)]):
-        if name not in tool.fixed:
-            bounds.conditions += _bound((), name, sample, tool, bounds.free)
-    return bounds
-
-
-def _bound(
-    parent: tuple[str, ...], step: str, sample: Sequence[JsonObject], tool: Tool, free: list[str]
-) -> list[JsonObject]:
-    steps = (*parent, step)
-    path = join_path(steps)
-    if not (_PLAIN_KEY.fullmatch(step) or step == EVERY):
-        free.append(path)
-        return []
-    found = [value for arguments in sample for value in values_at(arguments, path)]
-    given = [value for value in found if value is not MISSING and value is not None]
-    absent = {"arg": path, "exists": False}
-    if not given:
-        return [] if step == EVERY else [absent]
-    if all(isinstance(value, dict) for value in given):
-        keys = dict.fromkeys(key for value in given for key in value)
-        conditions = [condition for key in keys for condition in _bound(steps, key, sample, tool, free)]
-        free.append(f"other members of {path}")
-    elif all(isinstance(value, list) for value in given):
-        longest = max(len(values_at(arguments, f"{path}.{EVERY}")) for arguments in sample)
-        conditions = [{"count": f"{path}.{EVERY}", "lte": longest}, *_bound(steps, EVERY, sample, tool, free)]
-    elif not (conditions := list(_on_values(steps, given, tool))):
-        free.append(path)
-    if conditions and len(given) < len(found):
-        return [{"any": [absent, {"all": conditions}]}]
-    return conditions
+    def _on(self, *steps: str) -> list[JsonObject]:
+        path, step = join_path(steps), steps[-1]
+        if not (_PLAIN_KEY.fullmatch(step) or step == EVERY):
+            self.free.append(path)
+            return []
+        found = [value for arguments in self._sample for value in values_at(arguments, path)]
+        given = [value for value in found if value is not MISSING and value is not None]
+        absent = {"arg": path, "exists": False}
+        if not given:
+            return [] if step == EVERY else [absent]
+        if all(isinstance(value, dict) for value in given):
+            keys = dict.fromkeys(key for value in given for key in value)
+            conditions = [condition for key in keys for condition in self._on(*steps, key)]
+            self.free.append(f"other members of {path}")
+        elif all(isinstance(value, list) for value in given):
+            longest = max(len(values_at(arguments, f"{path}.{EVERY}")) for arguments in self._sample)
+            conditions = [{"count": f"{path}.{EVERY}", "lte": longest}, *self._on(*steps, EVERY)]
+        elif not (conditions := list(_on_values(steps, given, self._tool))):
+            self.free.append(path)
+        if conditions and len(given) < len(found):
+            return [{"any": [absent, {"all": conditions}]}]
+        return conditions
 
 
 def _on_values(steps: tuple[str, ...], values: Sequence[Json], tool: Tool) -> Iterator[JsonObject]:

@@ -1,7 +1,6 @@
 """Stand-ins for a trial: results and functions for the sources, and scripted values for `run.extract`."""
 
 import json
-import threading
 from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
 from functools import wraps
@@ -17,15 +16,7 @@ from sayso_orchestrator.evals.casefile import ApproverReply, CaseResult, Trial
 from sayso_orchestrator.evals.grading import holds, in_short
 from sayso_orchestrator.planners.workflow import Shape
 from sayso_workers.sources import outcomes
-from sayso_workers.sources.base import (
-    Failed,
-    Invocation,
-    Offer,
-    Outcome,
-    Source,
-    SourceUnavailable,
-    Uncertain,
-)
+from sayso_workers.sources.base import Failed, Invocation, Outcome, Source, SourceUnavailable, Uncertain
 from sayso_workers.sources.pool import SourcePool
 from sayso_workers.sources.python import PythonSource
 
@@ -35,18 +26,18 @@ E = TypeVar("E", CaseResult, ApproverReply)
 _HOME = "sayso_orchestrator.evals"
 
 
-class Fixtures:
+class Fixtures(PythonSource):
     """The `Source` of all of one trial's tools: the case's results, then the file's functions."""
 
     def __init__(self, trial: Trial) -> None:
-        self.state: JsonObject = deepcopy(_merged(trial.suite.file.state, trial.case.state))
+        self._suite = suite = trial.suite
+        module, limits = suite.file.fixtures or "", suite.config.limits
+        super().__init__(module, {}, tenant_id=trial.tenant_id, folder=suite.folder, limits=limits)
+        self.state: JsonObject = deepcopy(_merged(suite.file.state, trial.case.state))
         self.crashes: list[str] = []
         self.gaps: list[str] = []
         """Calls that the case has no answer for."""
-        self._suite = trial.suite
         self._results = ResponseQueue(trial.case.results)
-        self._functions = _Functions(trial, self.state)
-        self._lock = threading.Lock()
 
     def contract(self, tool: str) -> Contract:
         return self._suite.contracts.get(tool, ANY_ARGUMENTS)
@@ -54,15 +45,12 @@ class Fixtures:
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
         return {name: self.contract(name) for name in names}
 
-    def discover(self) -> Sequence[Offer]:
-        return [Offer(name, contract, None, False) for name, contract in self._suite.contracts.items()]
-
     def call(self, invocation: Invocation) -> Outcome:
         tool = invocation.name
         with self._lock:
             given = self._results.next_for(tool, invocation.arguments)
         if given is None and tool in self._suite.functions:
-            if isinstance(outcome := self._functions.call(invocation), Uncertain):
+            if isinstance(outcome := super().call(invocation), Uncertain):
                 # Otherwise a broken fixture would pass for a system that is down.
                 self.crashes.append(f"the fixture {tool} broke: {outcome.message}")
             return outcome
@@ -73,10 +61,11 @@ class Fixtures:
             return Failed("The system could not be reached.", transient=True)
         if given.error is not None:
             return Failed(given.error)
-        return outcomes.succeeded(deepcopy(given.result), self._suite.config.limits)
+        return outcomes.succeeded(deepcopy(given.result), self._limits)
 
-    def close(self) -> None:
-        """Nothing is held open."""
+    def _read_settings(self) -> dict[str, Any]:
+        """Give the functions the state itself, not a copy, so that each call sees earlier changes."""
+        return {"state": self.state}
 
 
 class FixturePool(SourcePool):
@@ -90,20 +79,6 @@ class FixturePool(SourcePool):
         if (fixtures := self.by_tenant.get(tenant_id)) is None:
             raise SourceUnavailable("The trial is over.")
         return fixtures
-
-
-class _Functions(PythonSource):
-    def __init__(self, trial: Trial, state: JsonObject) -> None:
-        suite = trial.suite
-        reference = suite.file.fixtures or ""
-        super().__init__(
-            reference, {}, tenant_id=trial.tenant_id, folder=suite.folder, limits=suite.config.limits
-        )
-        self._state = state
-
-    def _read_settings(self) -> dict[str, Any]:
-        """Give the functions the state itself, not a copy, so that each call sees earlier changes."""
-        return {"state": self._state}
 
 
 def _merged(base: Json, changes: Json) -> Json:

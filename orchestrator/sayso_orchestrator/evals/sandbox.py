@@ -68,9 +68,13 @@ class TrialSandbox:
 
 
 @contextmanager
-def open_sandbox(config: Config, tenants: Mapping[str, Tenant]) -> Iterator[TrialSandbox]:
+def open_sandbox(suite: Suite, extracts: Mapping[str, Extracts]) -> Iterator[TrialSandbox]:
+    """Start the engine, with a tenant for each trial that needs one. `extracts` is by tenant."""
+    trials = [trial for trial in suite.trials() if trial.design.function is None]
+    tenants = {trial.tenant_id: _tenant_for(trial, extracts[trial.tenant_id]) for trial in trials}
+    _require_planners(suite, trials, tenants)
     pool, changed = FixturePool(), {name: threading.Event() for name in tenants}
-    config = config.model_copy(update={"slack": None, "tenants": dict(tenants)})
+    config = suite.config.model_copy(update={"slack": None, "tenants": tenants})
     with tempfile.TemporaryDirectory(prefix="sayso-eval-") as folder:
         # Built without the environment, so that no real database or broker can be reached.
         settings = Settings.model_construct(data_dir=Path(folder))
@@ -87,7 +91,7 @@ def _skip_syncing(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA synchronous = OFF")
 
 
-def tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
+def _tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
     """Copy the tenant for a trial, with its tools, rules, hooks and budgets, but no outside connection."""
     tenant, asker = trial.suite.tenant, trial.asker
     workflows, agents = _reachable(trial)
@@ -164,16 +168,16 @@ def _capped(trial: Trial, limit: timedelta) -> timedelta:
     return min(limit, trial.suite.file.timeout + _GRACE)
 
 
-def require_planners(suite: Suite, tenants: Mapping[str, Tenant]) -> None:
+def _require_planners(suite: Suite, trials: Sequence[Trial], tenants: Mapping[str, Tenant]) -> None:
     """Raise `SetupError` if a workflow cannot load, or a model that a design names has no key.
 
     Other planners' keys are not needed yet, as a trial may never reach them.
     """
     models: set[str | None] = set()
-    for trial in suite.trials():
-        if tenant := tenants.get(trial.tenant_id):
-            models.update(tenant.workflows[name].model for name in trial.design.workflow)
-            models.add(tenant.agents[trial.design.agent].model if trial.design.agent else None)
+    for trial in trials:
+        tenant = tenants[trial.tenant_id]
+        models.update(tenant.workflows[name].model for name in trial.design.workflow)
+        models.add(tenant.agents[trial.design.agent].model if trial.design.agent else None)
     for name in sorted({name for tenant in tenants.values() for name in tenant.workflows}):
         load_function(suite.tenant.workflows[name].python, suite.config.folder, suite.tenant_id)
     if cause := _unusable(suite.config, models):

@@ -34,15 +34,7 @@ from sayso_memory.service import write
 from sayso_orchestrator.evals.casefile import ApproverReply, Suite, Trial, claim_of
 from sayso_orchestrator.evals.fixtures import Extracts, Fixtures, ResponseQueue
 from sayso_orchestrator.evals.grading import GraderFault, forbidden_calls, grade
-from sayso_orchestrator.evals.sandbox import (
-    APPROVER,
-    TrialSandbox,
-    missing_model,
-    open_sandbox,
-    require_planners,
-    tenant_for,
-    tool_for,
-)
+from sayso_orchestrator.evals.sandbox import APPROVER, TrialSandbox, missing_model, open_sandbox, tool_for
 from sayso_orchestrator.evals.transcript import TranscriptCall, TrialTranscript, observe
 from sayso_orchestrator.runs.creation import captured
 from sayso_orchestrator.runs.finish import cancel
@@ -73,10 +65,8 @@ def run_suite(suite: Suite, on_graded: Callable[[Graded], None] = lambda _graded
     """Run and grade every trial. Raises `SetupError` first if a workflow or a model is unusable."""
     trials = list(suite.trials())
     extracts = {trial.tenant_id: Extracts(trial) for trial in trials}
-    tenants = {t.tenant_id: tenant_for(t, extracts[t.tenant_id]) for t in trials if t.design.function is None}
-    require_planners(suite, tenants)
     with ExitStack() as running:
-        sandbox = running.enter_context(open_sandbox(suite.config, tenants))
+        sandbox = running.enter_context(open_sandbox(suite, extracts))
         threads = ThreadPoolExecutor(suite.file.parallel, "trial")
         running.callback(threads.shutdown, cancel_futures=True)
         running.callback(sandbox.giving_up.set)
@@ -216,10 +206,8 @@ class Approvers:
             decision = Decision(verdict=reply.verdict, digest=approval.digest, reason=reply.reason)
             # The first comes last, since their edit may have been their vote.
             for person in reversed(self._people):
-                if (
-                    decide(self._runtime, person, approval.id, decision, "api").status
-                    is not ApprovalStatus.PENDING
-                ):
+                status = decide(self._runtime, person, approval.id, decision, "api").status
+                if status is not ApprovalStatus.PENDING:
                     break
 
 
@@ -266,9 +254,8 @@ class _PlainRun:
             raise CallFailed(tool, f"A plain function has no tool {tool}.")
         plain, outcome = self._send(tool, plain)
         status = CallStatus.SUCCEEDED if isinstance(outcome, Succeeded) else CallStatus.FAILED
-        self.tool_calls.append(
-            TranscriptCall(tool=tool, arguments=plain, status=status, is_write=settings.effect != "read")
-        )
+        is_write = settings.effect != "read"
+        self.tool_calls.append(TranscriptCall(tool=tool, arguments=plain, status=status, is_write=is_write))
         if not isinstance(outcome, Succeeded):
             raise CallFailed(tool, outcome.message)
         self.sent = deepcopy(plain)
@@ -277,10 +264,9 @@ class _PlainRun:
     def _send(self, tool: str, arguments: JsonObject) -> tuple[JsonObject, Outcome]:
         trial, key = self._trial, new_id("call")
         settings, person = tool_for(trial, tool), trial.asker.person
+        contract = self._fixtures.contract(tool)
         try:
-            final = finalize(
-                arguments, self._fixtures.contract(tool), settings, tenant_id=trial.tenant_id, person=person
-            )
+            final = finalize(arguments, contract, settings, tenant_id=trial.tenant_id, person=person)
         except BadInput as error:
             return arguments, Failed(str(error))
         invocation = Invocation(

@@ -9,7 +9,7 @@ from sayso.config.tools import Tool
 from sayso.config.yamlfile import parse_yaml
 from sayso.policy.conditions import Readings, compile_condition
 from sayso_orchestrator.backtest.patching import with_exception, with_rule
-from sayso_orchestrator.backtest.suggestions import bounds_of
+from sayso_orchestrator.backtest.suggestions import Bounds
 
 WHEN = {"all": [{"arg": "to", "in": ['a"\n#: \x1b \U0001f600', "no"]}]}
 RULE = {"name": "new", "decision": "allow", "when": WHEN}
@@ -53,7 +53,7 @@ def test_a_file_gains_a_rule_and_an_exception_in_any_layout_and_keeps_its_commen
 def test_bounds_hold_for_what_was_seen_and_for_no_more(change, allowed):
     usual = {"account_id": 7, "items": [{"price": 9}, {"price": 2}], "to": "ana"}
     sample = [usual, usual | {"account_id": 5, "rush": False, "to": "${HOME}"}]
-    conditions = bounds_of(sample, Tool(source="erp", effect="purchase"), ["bcc"]).conditions
+    conditions = Bounds(sample, Tool(source="erp", effect="purchase"), ["bcc"]).conditions
     assert "${" not in str(conditions)
     check = compile_condition(Condition.model_validate({"all": conditions}), [], needs_all=True)
     assert bool(check(Readings(usual | change, frozenset(), "", {}))) is allowed
@@ -61,5 +61,5 @@ def test_bounds_hold_for_what_was_seen_and_for_no_more(change, allowed):
 
 def test_an_object_is_named_as_open_to_members_that_were_never_seen():
     sample = [{"items": [{"price": 9}], "options": {}}]
-    bounds = bounds_of(sample, Tool(source="erp", effect="purchase"), [])
+    bounds = Bounds(sample, Tool(source="erp", effect="purchase"), [])
     assert bounds.free == ["other members of items.*", "other members of options"]
