@@ -26,10 +26,6 @@ _WAITING = scope.select(runs, runs.c.id).where(_UNSEALED).order_by(runs.c.finish
 _seal = tables.seals.c
 
 
-def _clock(_dialect: str) -> Any:
-    return scope.mark(sa.select(NOW.label("now")))
-
-
 def _reads(_dialect: str, _allowed: object) -> dict[str, Any]:
     chosen = runs.c.id.in_(_WAITING.correlate(None))
     heads = scope.select(runs, runs.c.id, runs.c.finished_at, runs.c.last_seq, runs.c.last_hash)
@@ -54,7 +50,8 @@ def _writes(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
     return {"new": scope.insert_from(dialect, tables.seals, dict(new.c.items()), allowed), **done}
 
 
-_READ, _WRITE = Batch(_clock, _reads), Batch(_clock, _writes)
+_CLOCK = scope.mark(sa.select(NOW.label("now")))
+_READ, _WRITE = Batch(_CLOCK, _reads), Batch(_CLOCK, _writes)
 
 
 def seal_pending(ledger: Ledger, keys: Keyring) -> None:

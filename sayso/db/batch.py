@@ -20,10 +20,10 @@ Parts = Callable[[str, sa.ColumnElement[bool]], Mapping[str, Any]]
 
 
 class Batch:
-    def __init__(self, guard: Callable[[str], Any], parts: Parts) -> None:
-        """`guard` builds the statement that comes first. If that finds no row, no other has any effect."""
-        self._sequence = {"guard": guard("sqlite"), **parts("sqlite", sa.true())}
-        first = guard("postgresql").cte("guard")
+    def __init__(self, guard: Any, parts: Parts) -> None:
+        """`guard` is the statement that comes first. If that finds no row, no other has any effect."""
+        self._sequence = {"guard": guard, **parts("sqlite", sa.true())}
+        first = guard.cte("guard")
         others = parts("postgresql", sa.exists(first.select()))
         ctes = [first, *(statement.cte(f"{name}_part") for name, statement in others.items())]
         results = [

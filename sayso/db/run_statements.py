@@ -54,8 +54,8 @@ _SWITCHED_OFF = scope.select(standings, standings.c.agent).where(
     standings.c.agent == sa.bindparam("this_planner"), standings.c.switched_at.is_not(None)
 )
 
-LOCK = scope.select(runs).add_columns(NOW.label("now")).where(_run.id == _RUN_ID)
-LOCK = LOCK.with_for_update(of=runs, key_share=True)
+_RUN = scope.select(runs).add_columns(NOW.label("now")).where(_run.id == _RUN_ID)
+LOCK = _RUN.with_for_update(of=runs, key_share=True)
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,7 @@ def _rows_of(run_id: Any, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
 
 @cache
 def load() -> Batch:
-    run = scope.select(runs).add_columns(NOW.label("now")).where(_run.id == _RUN_ID)
-    return Batch(lambda _: run, lambda _, allowed: _rows_of(_RUN_ID, allowed))
+    return Batch(_RUN, lambda _, allowed: _rows_of(_RUN_ID, allowed))
 
 
 @cache
@@ -118,35 +117,32 @@ def claim(task: Task) -> Batch:
         run = scope.select(runs).where(_run.id == run_id, allowed)
         return {**refill, "run": run, **_rows_of(run_id, allowed), **_CONTROLS}
 
-    return Batch(lambda _: jobs.CLAIM, parts)
+    return Batch(jobs.CLAIM, parts)
+
+
+_ALWAYS = scope.mark(sa.select(NOW.label("now")))
+_GUARDS: dict[Guard, Any] = {
+    # The time is right, and the new run's agent is not switched off.
+    "new": _ALWAYS.where(_ON_TIME, ~_SWITCHED_OFF.exists()),
+    # The time is right, the run's version is unchanged, and the job is still held.
+    "leased": scope.select(runs, _run.id)
+    .join(work, (work.c.tenant == _run.tenant) & jobs.HELD & ~work.c.again)
+    .where(_run.id == _RUN_ID, _run.version == _VERSION - 1, _ON_TIME)
+    .with_for_update(of=[runs, work], key_share=True),
+    # With these two, the caller has the run's lock.
+    "held": scope.select(work, work.c.holder).where(jobs.HELD).with_for_update(key_share=True),
+    "locked": _ALWAYS,
+}
 
 
 @cache
 def write(guard: Guard, *kinds: str) -> Batch:
-    """Write a run's row, and the given kinds of pending rows, each from the parameter `new_KIND`.
-
-    The guards are:
-    - `new`: the time is right, and the new run's agent is not switched off.
-    - `leased`: the time is right, the run's version is unchanged, and the job is still held.
-    - `held`: the job is still held. The caller has the run's lock.
-    - `locked`: none, since the caller has the run's lock.
-    """
-
-    def first(_dialect: str) -> Any:
-        if guard == "leased":
-            is_current = (_run.id == _RUN_ID) & (_run.version == _VERSION - 1)
-            is_held = (work.c.tenant == _run.tenant) & jobs.HELD & ~work.c.again
-            both = scope.select(runs, _run.id).join(work, is_held).where(is_current, _ON_TIME)
-            return both.with_for_update(of=[runs, work], key_share=True)
-        if guard == "held":
-            return scope.select(work, work.c.holder).where(jobs.HELD).with_for_update(key_share=True)
-        always = scope.mark(sa.select(NOW.label("now")))
-        return always.where(_ON_TIME, ~_SWITCHED_OFF.exists()) if guard == "new" else always
+    """Write a run's row, and the given kinds of pending rows, each from the parameter `new_KIND`."""
 
     def parts(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
         return {kind: _WRITERS[kind](dialect, allowed) for kind in kinds} | _CONTROLS
 
-    return Batch(first, parts)
+    return Batch(_GUARDS[guard], parts)
 
 
 def _insert_run(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
@@ -175,13 +171,6 @@ def _delete_contents(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
     return scope.delete(contents).where(_content.run_id == _RUN_ID, _content.name.in_(names), allowed)
 
 
-def _delete_job(name: str) -> Any:
-    is_it = (work.c.task == sa.bindparam(f"{name}_task")) & (
-        work.c.subject == sa.bindparam(f"{name}_subject")
-    )
-    return lambda _dialect, allowed: scope.delete(work).where(is_it, allowed)
-
-
 def _add_spend(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
     given = json_rows(dialect, "new_spend", {"day": sa.Integer(), "cost": sa.BigInteger()}).c
     insert = scope.insert_from(dialect, spend, dict(given.items()), allowed)
@@ -189,6 +178,7 @@ def _add_spend(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
     return insert.on_conflict_do_update(index_elements=list(spend.primary_key), set_=total)
 
 
+_IS_STEP = (work.c.task == Task.STEP.value) & (work.c.subject == _RUN_ID)
 _OWNED = {"run_id": _RUN_ID, "version": _VERSION}
 _WRITERS: dict[str, Any] = {
     "start": _insert_run,
@@ -198,8 +188,8 @@ _WRITERS: dict[str, Any] = {
     "contents": lambda dialect, allowed: insert_json(dialect, contents, "new_contents", allowed, **_OWNED),
     "deletions": _delete_contents,
     "spend": _add_spend,
-    "done": _delete_job("done"),
-    "step_done": _delete_job("step_done"),
+    "done": lambda _, allowed: scope.delete(work).where(jobs.HELD, allowed),
+    "step_done": lambda _, allowed: scope.delete(work).where(_IS_STEP, allowed),
     "jobs": lambda dialect, allowed: jobs.write_json(dialect, "new_jobs", allowed, replace=True),
     "scheduled": lambda dialect, allowed: jobs.write_json(dialect, "new_scheduled", allowed, replace=False),
 }

@@ -158,18 +158,18 @@ class RunStore:
             raise _NeedsLock
         holders = {job: jobs.new_holder() for job in hand_over(state, _due_now(state))}
         with self._ledger.write(lease.tenant_id, one_batch=True) as tx:
-            done = lease if result and lease.task is not Task.STEP else None
+            done = result is not None and lease.task is not Task.STEP  # `settle` has moved a step's row
             results = _write(
                 tx,
                 state,
                 "leased",
                 window=self._window,
                 holders=holders,
+                lease=lease,
                 done=done,
                 ms=self._lease_ms,
-                lease=lease,
             )
-            _report_if_finished(tx, state, known)
+            _report_if_finished(tx, state)
         now = results["clock"][0]["now"]
         leases = [Lease(job.tenant_id, job.task, job.subject, holder, now) for job, holder in holders.items()]
         return state, results, result, leases
@@ -194,7 +194,6 @@ class RunStore:
             else:
                 jobs.end(tx, lease, result)
                 results = _settle(tx, state)
-            _report_if_finished(tx, state, known)
             chosen = hand_over(state, list(dict.fromkeys(tx.due_jobs)))
             leases = [taken for job in chosen if (taken := jobs.claim(tx, job, self._lease_ms))]
             follow_up(tx)
@@ -239,7 +238,6 @@ def locked(tx: Transaction, run_id: str) -> Iterator[RunState]:
         yield state
     if state.pending != Pending() or state.run != known.run:
         _settle(tx, state)
-        _report_if_finished(tx, state, known)
 
 
 def insert(tx: Transaction, state: RunState) -> None:
@@ -266,8 +264,14 @@ def _has_open_write(state: RunState) -> bool:
 def _flushing(tx: Transaction, state: RunState) -> Iterator[None]:
     """Write the state's pending rows before each statement that the block runs."""
 
+    def take_gate() -> None:
+        # Another run may be about to follow a closed write. It must see it closed, or be seen as a follower.
+        if state.pending.closed_writes:
+            tx.lock(GATE_LOCK)
+
     def flush() -> None:
         if state.pending != Pending():
+            take_gate()
             _write_under_lock(tx, state)
 
     tx.flushes.append(flush)
@@ -275,12 +279,14 @@ def _flushing(tx: Transaction, state: RunState) -> Iterator[None]:
         yield
     finally:
         tx.flushes.remove(flush)
+    take_gate()  # now, since a named lock comes before any job's row
 
 
 def _settle(tx: Transaction, state: RunState, lease: Lease | None = None) -> dict[str, Rows]:
     """Make a commit's last write to a locked run. With a lease, that must still be held."""
     state.settle()
     results = _write_under_lock(tx, state, lease)
+    _report_if_finished(tx, state)
     if state.has_left_work:
         jobs.wake(tx, ROOM_FOR_A_RUN, only_oldest=True)
     return results
@@ -291,9 +297,6 @@ def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = No
     for (task, subject), at in state.pending.scheduled.items():
         if at is None:
             due.append(WakeUp(tx.tenant_id, task, subject, run_id=state.run.id if task.needs_run else None))
-    if closed:
-        # Another run may be about to follow one of these. It must see it closed, or be seen below.
-        tx.lock(GATE_LOCK)
     results = _write(tx, state, "held" if lease else "locked", lease=lease)
     for job in due:
         jobs.note_due(tx, job)
@@ -310,7 +313,7 @@ def _write(
     window: int = 0,
     holders: dict[WakeUp, str] | None = None,
     lease: Lease | None = None,
-    done: Lease | None = None,
+    done: bool = False,
     ms: int = 0,
 ) -> dict[str, Rows]:
     """Write the state's pending rows. Jobs that have `holders` are leased to them for `ms`."""
@@ -339,14 +342,10 @@ def _write(
         kinds.append("run")
     values["this_planner"] = run.planner
     values |= {f"new_{name}": getattr(run, name) for name in run_statements.CHANGING}
-    removed = {
-        "done": done and (done.task, done.subject),
-        "step_done": pending.ends_run and (Task.STEP, run.id),
-    }
-    for kind, job in removed.items():
-        if job:
-            kinds.append(kind)
-            values |= {f"{kind}_task": job[0].value, f"{kind}_subject": job[1]}
+    if done:
+        kinds.append("done")
+    if pending.ends_run:
+        kinds.append("step_done")
     if lease:
         values |= jobs.identify(lease, lease.holder)
     state.pending = Pending()
@@ -402,8 +401,8 @@ def _version(known: RunState | None) -> int:
     return known.run.version if known else -1
 
 
-def _report_if_finished(tx: Transaction, state: RunState, before: RunState) -> None:
-    if state.run.finished and not before.run.finished:
+def _report_if_finished(tx: Transaction, state: RunState) -> None:
+    if state.has_just_finished:
         tx.after_commit.append(partial(report_end, state.run))
 
 

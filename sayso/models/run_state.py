@@ -89,7 +89,7 @@ class RunState:
         self.pending = Pending()
         self._step_must_move = self._step_must_run = self._has_news = False
         self._was_at_work = self.run.deadline_at is not None
-        self._was_new = self.run.last_seq == 0
+        self._was_new, self._was_finished = self.run.last_seq == 0, self.run.finished
 
     def copy(self, now: int) -> "RunState":
         """Return a state that can be changed, and thrown away, without changing this one."""
@@ -365,6 +365,10 @@ class RunState:
         self.run.stop_clock(self.now)
         self.run.status, self.run.stop_reason, self.run.finished_at = RunStatus.FINISHED, reason, self.now
         self._step_must_move = True
+
+    @property
+    def has_just_finished(self) -> bool:
+        return self.run.finished and not self._was_finished
 
     @property
     def has_left_work(self) -> bool:

@@ -19,18 +19,10 @@ from sayso.queue.run_job import RunJob
 from sayso.times import backoff
 from sayso.tracing import spans
 from sayso.tracing.spans import tool_span
-from sayso_workers import prechecks, reconcile, throttle
+from sayso_workers import prechecks, reconcile, throttle, writes
 from sayso_workers.authorize import objection
 from sayso_workers.job import CallJob, Sources, Withheld
 from sayso_workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
-from sayso_workers.writes import (
-    is_sources_fault,
-    note_health,
-    send_write,
-    settle_attempt,
-    settle_follower,
-    settle_read,
-)
 
 _MOST_TRIES = 3
 _WORKER_LOST = Uncertain("The worker was lost while it was sending the call.", ended=False)
@@ -59,11 +51,12 @@ def run_call(sources: Sources, run_job: RunJob) -> JobResult:
             return reconcile.leave_to_operator(job)
         case CallStatus.SENDING:
             return job.end(
-                lambda tx, state: settle_attempt(tx, state, call, call.attempts, _WORKER_LOST, job.say)
+                lambda tx, state: writes.settle_attempt(tx, state, call, call.attempts, _WORKER_LOST, job.say)
             )
         case CallStatus.FOLLOWING:
-            return job.end(lambda tx, state: settle_follower(tx, state, call))
-    return Done()
+            return job.end(lambda tx, state: writes.settle_follower(tx, state, call))
+    # Even doing nothing is checked: a claim that waited for a lock may have loaded a status that has passed.
+    return job.end(lambda *_: None)
 
 
 def _in_turn(job: CallJob, action: Callable[[CallJob], JobResult]) -> JobResult:
@@ -102,7 +95,7 @@ def _start(job: CallJob) -> JobResult:
         return result
     if obstacle := prechecks.obstacle_to_sending(job):
         return _end_or_retry(job, obstacle, of_own_source=False)
-    return send_write(job) if job.call.is_write else _read(job)
+    return writes.send_write(job) if job.call.is_write else _read(job)
 
 
 def _run_built_in(job: CallJob, asker: Actor, tx: Transaction, state: RunState) -> JobResult:
@@ -147,11 +140,11 @@ def _end_or_retry(job: CallJob, outcome: Outcome, *, of_own_source: bool = True)
         if not of_own_source and (wait := throttle.wait_for_resume(job, tx, state)):
             return wait
         in_time = state.run.deadline_at is None or state.now + pause * 1000 < state.run.deadline_at
-        if is_sources_fault(outcome) and not still_running and tries < _MOST_TRIES and in_time:
+        if writes.is_sources_fault(outcome) and not still_running and tries < _MOST_TRIES and in_time:
             return RetryIn(pause)
-        settle_read(state, job.call, outcome)
+        writes.settle_read(state, job.call, outcome)
         if of_own_source:
-            note_health(job, tx, outcome)
+            writes.note_health(job, tx, outcome)
         return Done()
 
     return job.commit(transition) or Done()

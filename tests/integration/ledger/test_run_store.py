@@ -3,8 +3,9 @@
 import pytest
 import sqlalchemy as sa
 
-from sayso.db import run_store, runs
+from sayso.db import jobs, run_store, runs
 from sayso.db.run_store import RunStore
+from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
 from sayso.models import content_keys
 from sayso.models.event import EventType
@@ -101,3 +102,33 @@ def test_a_long_run_is_loaded_once_and_its_cached_content_goes_with_an_erasure(s
         state.finish(StopReason.CANCELLED)
         state.erase("fact")
     assert claim_call(store, "call_6_1")[1].state.contents == {}
+
+
+def test_a_run_that_is_cancelled_during_a_call_has_its_end_reported_once(store, ledger, monkeypatch):
+    ended = []
+    monkeypatch.setattr(run_store, "report_end", ended.append)
+    lease, loaded = store.claim_and_load(STEP)
+    store.commit(loaded.state, lease, two_reads, keep_none)
+    lease, loaded = claim_call(store, "call_1_0")
+    with ledger.write("site") as tx, run_store.locked(tx, "run_1") as state:
+        state.finish(StopReason.CANCELLED)
+    store.commit(loaded.state, lease, closing("call_1_0"), keep_none)
+    assert len(ended) == 1
+
+
+def test_a_commit_that_closes_a_write_takes_the_gate_before_its_jobs_row(store, monkeypatch):
+    """A leader holds the gate while it schedules its follower's job, so the other order can deadlock."""
+
+    def close_as_a_write(_tx, state):
+        call = state.move_call(state.call("call_1_0"), CallStatus.QUEUED, write_key="key")
+        state.close_call(call, CallStatus.FAILED, "An identical call came first.")
+        return Done()
+
+    lease, loaded = store.claim_and_load(STEP)
+    store.commit(loaded.state, lease, two_reads, keep_none)
+    lease, loaded = claim_call(store, "call_1_0")
+    locks = []
+    monkeypatch.setattr(Transaction, "lock", lambda _tx, name: locks.append(name))
+    monkeypatch.setattr(jobs, "end", lambda *_: locks.append("job"))
+    store.commit(loaded.state, lease, close_as_a_write, keep_none)
+    assert locks == [run_store.GATE_LOCK, "job"]
