@@ -20,10 +20,12 @@ T = TypeVar("T")
 _row = contents.c
 _BODIES = scope.select(contents, _row.name, _row.body).where(_row.run_id == sa.bindparam("run_id"))
 _ONE = _BODIES.where(_row.name == sa.bindparam("wanted"))
-_NAMED = scope.select(contents, _row.run_id, _row.name, _row.body).where(
-    _row.run_id.in_(sa.bindparam("run_ids", expanding=True)),
-    _row.name.in_(sa.bindparam("names", expanding=True)),
+_OF_RUNS = scope.select(contents, _row.run_id, _row.name, _row.body).where(
+    _row.run_id.in_(sa.bindparam("run_ids", expanding=True))
 )
+_NAMED = _OF_RUNS.where(_row.name.in_(sa.bindparam("names", expanding=True)))
+_EVIDENCE = _OF_RUNS.where((_row.name == QUESTION) | _row.name.startswith(vouchers.prefix))
+_HOOK_RESULTS = _OF_RUNS.where(_row.name.startswith(content_keys.HOOK_RESULTS_PREFIX)).order_by(_row.name)
 
 
 def get(tx: Transaction, run_id: str, key: Key[T]) -> T | None:
@@ -47,9 +49,7 @@ def judged_arguments(tx: Transaction, calls: Sequence[tuple[str, str]]) -> list[
 
 def evidence(tx: Transaction, run_ids: Collection[str]) -> list[tuple[str, Json]]:
     """These runs' questions and vouchers, by name."""
-    wanted = (_row.name == QUESTION) | _row.name.startswith(vouchers(""))
-    rows = tx.run(scope.select(contents, _row.name, _row.body).where(_row.run_id.in_(run_ids), wanted))
-    return [(row.name, json.loads(row.body)) for row in rows]
+    return [(row.name, json.loads(row.body)) for row in tx.run(_EVIDENCE, run_ids=list(run_ids))]
 
 
 def named(tx: Transaction, run_ids: Collection[str], names: Collection[str]) -> dict[tuple[str, str], Json]:
@@ -58,16 +58,6 @@ def named(tx: Transaction, run_ids: Collection[str], names: Collection[str]) -> 
         return {}
     rows = tx.run(_NAMED, run_ids=list(run_ids), names=list(map(str, names)))
     return {(row.run_id, row.name): json.loads(row.body) for row in rows}
-
-
-_HOOK_RESULTS = (
-    scope.select(contents, _row.run_id, _row.name, _row.body)
-    .where(
-        _row.run_id.in_(sa.bindparam("run_ids", expanding=True)),
-        _row.name.startswith(content_keys.HOOK_RESULTS_PREFIX),
-    )
-    .order_by(_row.name)
-)
 
 
 def parse_hook_results(stored: Json) -> list[HookResult]:
@@ -86,19 +76,14 @@ def hook_results_of(tx: Transaction, run_ids: Collection[str]) -> dict[str, dict
 def hook_results_for_approver(
     tx: Transaction, calls: Collection[tuple[str, str]]
 ) -> dict[str, list[HookResult]]:
-    """Takes run and call ids. Gives, by call id, what was said of the call and of what led to it."""
+    """For each run id and call id, return what hooks said of the call and of what led to it, by call id."""
     by_run = hook_results_of(tx, {run_id for run_id, _ in calls})
-    return {
-        call_id: list(
-            dict.fromkeys(
-                result
-                for name in (
-                    content_keys.hooks_on_call(call_id),
-                    content_keys.HOOKS_ON_QUESTION,
-                    content_keys.HOOKS_ON_THREAD,
-                )
-                for result in by_run[run_id].get(name, ())
-            )
+    results = {}
+    for run_id, call_id in calls:
+        keys = (
+            content_keys.hooks_on_call(call_id),
+            content_keys.HOOKS_ON_QUESTION,
+            content_keys.HOOKS_ON_THREAD,
         )
-        for run_id, call_id in calls
-    }
+        results[call_id] = list(dict.fromkeys(item for key in keys for item in by_run[run_id].get(key, ())))
+    return results

@@ -58,15 +58,11 @@ class PrecedentFinder:
         ]
         self.totals = StepTotals(tx, state, without=replacing or next(iter(twins), None))
         # A workflow takes up a reply only in place of an agent that is switched off.
-        self._is_fallback = state.run.planner_kind == "workflow" and state.run.link in (
-            Link.FALLBACK,
-            Link.REPLY,
+        is_fallback = state.run.planner_kind == "workflow" and state.run.link in (Link.FALLBACK, Link.REPLY)
+        written = (
+            call for call in theirs if _may_have_written(call) or (call.write_key and call.status.has_result)
         )
-        self._written = {
-            call.tool
-            for call in theirs
-            if self._is_fallback and (_may_have_written(call) or (call.write_key and call.status.has_result))
-        }
+        self._written = {call.tool for call in written} if is_fallback else set()
 
     def bearing_on(self, candidate: Candidate) -> Precedents:
         key = candidate.write_key

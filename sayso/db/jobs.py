@@ -190,11 +190,9 @@ def claim(tx: Transaction, wake_up: WakeUp, lease_ms: int) -> Lease | None:
     """Lease a job. Return None if it is done, not due, or someone else's."""
     holder = new_holder()
     row = tx.run(CLAIM, **identify(wake_up, holder), ms=lease_ms).first()
-    return (
-        None
-        if row is None
-        else Lease(tx.tenant_id, wake_up.task, wake_up.subject, holder, *row, run_id=wake_up.run_id)
-    )
+    if row is None:
+        return None
+    return Lease(tx.tenant_id, wake_up.task, wake_up.subject, holder, *row, run_id=wake_up.run_id)
 
 
 def renew(tx: Transaction, holders: Collection[str], lease_ms: int) -> None:
@@ -242,9 +240,8 @@ def wake(tx: Transaction, event: str, *, only_oldest: bool = False) -> bool:
 def fill_windows(tx: Transaction) -> None:
     """Mark as published what fits. The ledger publishes it once the transaction has committed."""
     for queue in tx.stirred_queues:
-        note_published(
-            tx, [dict(row) for row in tx.run(_REFILL, this_queue=queue.value, window=WINDOW).mappings()]
-        )
+        rows = tx.run(_REFILL, this_queue=queue.value, window=WINDOW).mappings()
+        note_published(tx, [dict(row) for row in rows])
 
 
 def note_published(tx: Transaction, rows: Rows) -> None:

@@ -118,18 +118,11 @@ def note_problem(tx: Transaction, source: str, name: str, problem: str) -> None:
 
 def accept(tx: Transaction, source: str, name: str, offered_digest: str, by: str) -> bool:
     """Pin exactly the version that the operator read. False if that is no longer the one on offer."""
-    accepted = (
-        scope.update(pins)
-        .where(_row.source == source, _row.name == name, _row.offered_digest == offered_digest)
-        .values(
-            contract=_row.offered,
-            digest=offered_digest,
-            offered=None,
-            offered_digest=None,
-            accepted_by=by,
-            **_NEXT_VERSION,
-        )
+    offer = scope.update(pins).where(
+        _row.source == source, _row.name == name, _row.offered_digest == offered_digest
     )
+    pinned = offer.values(contract=_row.offered, digest=offered_digest, accepted_by=by)
+    accepted = pinned.values(offered=None, offered_digest=None, **_NEXT_VERSION)
     if done := bool(tx.run(accepted).rowcount):
         record(tx, ActionType.CONTRACT_ACCEPTED, by=by, source=source, tool=name, digest=offered_digest)
     return done

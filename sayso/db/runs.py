@@ -22,35 +22,19 @@ _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key")
 _AT_WORK = scope.select(runs, runs.c.id).where(runs.c.deadline_at.is_not(None)).with_for_update(read=True)
 # Questions that arrive together can share a position.
 _ORDER = (runs.c.position, runs.c.created_at, runs.c.id)
-_NEWEST_FIRST = [column.desc() for column in _ORDER]
 _IN_THREAD = runs.c.thread == sa.bindparam("in_thread")
-_EARLIER = (
-    scope.select(runs)
-    .where(
-        _IN_THREAD,
-        sa.tuple_(*_ORDER) < sa.tuple_(*(sa.bindparam(f"own_{c.name}", type_=c.type) for c in _ORDER)),
-    )
-    .order_by(*_NEWEST_FIRST)
-    .limit(sa.bindparam("most"))
-)
+_THREAD = scope.select(runs).where(_IN_THREAD).order_by(*map(sa.desc, _ORDER))
+_OWN_PLACE = sa.tuple_(*(sa.bindparam(f"own_{column.name}", type_=column.type) for column in _ORDER))
+_EARLIER = _THREAD.where(sa.tuple_(*_ORDER) < _OWN_PLACE).limit(sa.bindparam("most"))
 _ASKED_EARLIER = _EARLIER.where(runs.c.mandate.is_(None))
 _LINKED = (
     scope.select(runs).where(runs.c.root_id.in_(sa.bindparam("roots", expanding=True))).order_by(*_ORDER)
 )
-_LEFT_TO_A_PERSON = (
-    scope.select(runs)
-    .where(
-        runs.c.thread == sa.bindparam("in_thread"),
-        runs.c.stop_reason == StopReason.HUMAN_DECISION_REQUIRED,
-        runs.c.mandate.is_(None),
-    )
-    .order_by(*_NEWEST_FIRST)
-    .limit(1)
-)
+_LEFT_TO_A_PERSON = _THREAD.where(
+    runs.c.stop_reason == StopReason.HUMAN_DECISION_REQUIRED, runs.c.mandate.is_(None)
+).limit(1)
 _HAS_ASKED = (
-    scope.select(runs, runs.c.id)
-    .where(runs.c.thread == sa.bindparam("in_thread"), runs.c.slack_user == sa.bindparam("this_user"))
-    .limit(1)
+    scope.select(runs, runs.c.id).where(_IN_THREAD, runs.c.slack_user == sa.bindparam("this_user")).limit(1)
 )
 
 

@@ -64,15 +64,18 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
     return sa.Index(name, *columns, unique=unique, postgresql_where=condition, sqlite_where=condition)
 
 
+def tenant_table(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+    """Define a table whose primary key begins with the tenant."""
+    return sa.Table(name, metadata, required("tenant", key=True), *parts)
+
+
 def belongs_to_run(table: str) -> sa.ForeignKeyConstraint:
     """The tenant is part of the reference, so no row can point at another tenant's run."""
     return sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name=f"{table}_run")
 
 
-runs = sa.Table(
+runs = tenant_table(
     "runs",
-    metadata,
-    required("tenant", key=True),
     required("id", key=True),
     required("person"),
     optional("thread"),
@@ -134,10 +137,8 @@ runs = sa.Table(
     sa.Index("runs_by_person", "tenant", "person", "created_at", "id"),
 )
 
-calls = sa.Table(
+calls = tenant_table(
     "calls",
-    metadata,
-    required("tenant", key=True),
     required("id", key=True),
     required("run_id"),
     required("step", sa.Integer),
@@ -184,10 +185,8 @@ calls = sa.Table(
     sa.Index("calls_by_status", "tenant", "status", "created_at", "id"),
 )
 
-events = sa.Table(
+events = tenant_table(
     "events",
-    metadata,
-    required("tenant", key=True),
     required("run_id", key=True),
     required("seq", sa.Integer, key=True),
     required("type"),
@@ -198,10 +197,8 @@ events = sa.Table(
     partial_index("events_of_injection", "tenant", "at", where=INJECTION_EVENTS),
 )
 
-contents = sa.Table(
+contents = tenant_table(
     "contents",
-    metadata,
-    required("tenant", key=True),
     required("run_id", key=True),
     required("name", key=True),
     required("salt"),
@@ -210,10 +207,8 @@ contents = sa.Table(
     belongs_to_run("contents"),
 )
 
-work = sa.Table(
+work = tenant_table(
     "work",
-    metadata,
-    required("tenant", key=True),
     required("task", key=True),
     required("subject", key=True),
     required("queue"),
@@ -269,10 +264,8 @@ outbox = sa.Table(
     partial_index("outbox_in_trouble", "tenant", "created_at", "id", where="error IS NOT NULL"),
 )
 
-heartbeats = sa.Table(
+heartbeats = tenant_table(
     "heartbeats",
-    metadata,
-    required("tenant", key=True),
     required("worker", key=True),
     required("queues", JsonText),
     required("threads", sa.Integer),
@@ -282,18 +275,10 @@ heartbeats = sa.Table(
     required("lapses_at", sa.BigInteger),
 )
 
-paces = sa.Table(
-    "paces",
-    metadata,
-    required("tenant", key=True),
-    required("name", key=True),
-    required("free_at", sa.BigInteger),
-)
+paces = tenant_table("paces", required("name", key=True), required("free_at", sa.BigInteger))
 
-pins = sa.Table(
+pins = tenant_table(
     "pins",
-    metadata,
-    required("tenant", key=True),
     required("source", key=True),
     required("name", key=True),
     optional("contract", JsonText),
@@ -306,19 +291,12 @@ pins = sa.Table(
     version(),
 )
 
-pauses = sa.Table(
-    "pauses",
-    metadata,
-    required("tenant", key=True),
-    required("tool", key=True),
-    required("paused_by"),
-    required("paused_at", sa.BigInteger),
+pauses = tenant_table(
+    "pauses", required("tool", key=True), required("paused_by"), required("paused_at", sa.BigInteger)
 )
 
-standings = sa.Table(
+standings = tenant_table(
     "standings",
-    metadata,
-    required("tenant", key=True),
     required("agent", key=True),
     required("violations", sa.Integer),
     optional("switched_at", sa.BigInteger),
@@ -334,27 +312,17 @@ sendings = sa.Table(
     sa.Index("sendings_by_tool", "tenant", "tool", "at"),
 )
 
-source_health = sa.Table(
+source_health = tenant_table(
     "source_health",
-    metadata,
-    required("tenant", key=True),
     required("source", key=True),
     required("failures", sa.Integer),
     required("failed_at", sa.BigInteger),
 )
 
-spend = sa.Table(
-    "spend",
-    metadata,
-    required("tenant", key=True),
-    required("day", sa.Integer, key=True),
-    required("cost", sa.BigInteger),
-)
+spend = tenant_table("spend", required("day", sa.Integer, key=True), required("cost", sa.BigInteger))
 
-user_groups = sa.Table(
+user_groups = tenant_table(
     "user_groups",
-    metadata,
-    required("tenant", key=True),
     required("id", key=True),
     required("read_at", sa.BigInteger),
     required("changed_at", sa.BigInteger),
@@ -362,26 +330,14 @@ user_groups = sa.Table(
     optional("problem"),
 )
 
-group_members = sa.Table(
-    "group_members",
-    metadata,
-    required("tenant", key=True),
-    required("slack_user", key=True),
-    required("group_id", key=True),
+group_members = tenant_table(
+    "group_members", required("slack_user", key=True), required("group_id", key=True)
 )
 
-listed_users = sa.Table(
-    "listed_users",
-    metadata,
-    required("tenant", key=True),
-    required("slack_user", key=True),
-    required("person", key=True),
-)
+listed_users = tenant_table("listed_users", required("slack_user", key=True), required("person", key=True))
 
-held_questions = sa.Table(
+held_questions = tenant_table(
     "held_questions",
-    metadata,
-    required("tenant", key=True),
     required("id", key=True),
     required("slack_user"),
     required("offered", JsonText),
@@ -390,10 +346,8 @@ held_questions = sa.Table(
     optional("chosen"),
 )
 
-tokens = sa.Table(
+tokens = tenant_table(
     "tokens",
-    metadata,
-    required("tenant", key=True),
     required("id", key=True),
     required("person"),
     required("hash"),
@@ -402,10 +356,8 @@ tokens = sa.Table(
     sa.Index("tokens_by_hash", "hash", unique=True),
 )
 
-actions = sa.Table(
+actions = tenant_table(
     "actions",
-    metadata,
-    required("tenant", key=True),
     required("id", key=True),
     required("type"),
     required("at", sa.BigInteger),
@@ -416,10 +368,8 @@ actions = sa.Table(
 )
 
 # No foreign key, as a seal has to outlast the removal of what it covers.
-seals = sa.Table(
+seals = tenant_table(
     "seals",
-    metadata,
-    required("tenant", key=True),
     required("number", sa.BigInteger, key=True),
     required("at", sa.BigInteger),
     required("kind"),

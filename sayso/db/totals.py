@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from sayso.db import contents, scope
 from sayso.db.run_store import GATE_LOCK
-from sayso.db.tables import calls, metadata, optional, required, runs
+from sayso.db.tables import calls, optional, required, runs, tenant_table
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import content_keys
@@ -25,10 +25,8 @@ from sayso.models.states import CallStatus
 from sayso.policy.totals import EXACT, ZERO, Amount, Tally, Totals, add
 
 # Apart from the arguments, so that erasing those gives no room back.
-amounts = sa.Table(
+amounts = tenant_table(
     "amounts",
-    metadata,
-    required("tenant", key=True),
     required("call_id", key=True),
     required("path", key=True),
     optional("amount"),

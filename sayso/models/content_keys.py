@@ -4,6 +4,7 @@ Content lies beside the event chain, so it can be erased alone. These names are 
 has content of its own declares its `Key` beside the code that uses it.
 """
 
+from dataclasses import dataclass
 from typing import Generic, NotRequired, TypedDict, TypeVar
 
 from sayso.jsondata import Json, JsonObject
@@ -15,6 +16,16 @@ class Key(str, Generic[T]):
     """A content's name, with the type of its value."""
 
     __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Keys(Generic[T]):
+    """A kind of content that each step or call has. Call it with the step's number or the call's id."""
+
+    prefix: str
+
+    def __call__(self, owner: str | int, attempt: int | None = None) -> Key[T]:
+        return Key(f"{self.prefix}{owner}" if attempt is None else f"{self.prefix}{owner}:{attempt}")
 
 
 class QuestionContent(TypedDict):
@@ -29,13 +40,8 @@ class TurnContent(TypedDict):
     refused_answer: NotRequired[str]
 
 
-class ProposedCallContent(TypedDict):
-    tool: str
-    arguments: JsonObject | str
-
-
 class HeldProposal(TypedDict):
-    calls: list[ProposedCallContent]
+    calls: list[JsonObject]
     memo: Json
 
 
@@ -72,75 +78,34 @@ HOOKS_ON_THREAD = Key[list[JsonObject]](f"{HOOK_RESULTS_PREFIX}thread")
 """Copied from the earlier questions that the run's model was shown."""
 HOOKS_ON_ANSWER = Key[list[JsonObject]](f"{HOOK_RESULTS_PREFIX}answer")
 
+hooks_on_call = Keys[list[JsonObject]](HOOK_RESULTS_PREFIX)
 
-def hooks_on_call(call_id: str) -> Key[list[JsonObject]]:
-    return Key(f"{HOOK_RESULTS_PREFIX}{call_id}")
+turn = Keys[TurnContent]("turn:")
+held_proposal = Keys[HeldProposal]("held proposal:")
+"""A step's calls, kept unjudged while the configuration is being saved."""
 
-
-def turn(step: int) -> Key[TurnContent]:
-    return Key(f"turn:{step}")
-
-
-def held_proposal(step: int) -> Key[HeldProposal]:
-    """A step's calls, kept unjudged while the configuration is being saved."""
-    return Key(f"held proposal:{step}")
-
-
-def arguments(call_id: str) -> Key[Json]:
-    """The arguments as they are sent. Those that the gate could not read are kept as text."""
-    return Key(f"arguments:{call_id}")
-
-
-def with_defaults(call_id: str) -> Key[JsonObject]:
-    """The arguments as they were judged. It is kept only if they hold a default that is not sent."""
-    return Key(f"with defaults:{call_id}")
-
-
-def outcome(call_id: str) -> Key[OutcomeContent]:
-    return Key(f"outcome:{call_id}")
-
-
-def overturned(call_id: str) -> Key[OutcomeContent]:
-    """The outcome that was recorded first, and proved wrong."""
-    return Key(f"overturned:{call_id}")
-
-
-def late_result(call_id: str, attempt: int) -> Key[Json]:
-    return Key(f"late:{call_id}:{attempt}")
-
-
-def doubt(call_id: str, attempt: int) -> Key[str]:
-    """Why an attempt's outcome is unknown."""
-    return Key(f"doubt:{call_id}:{attempt}")
-
-
-def shown_state(call_id: str) -> Key[PrecheckState]:
-    """What the call's precheck read for its approvers."""
-    return Key(f"state:{call_id}")
-
-
-def state_changes(call_id: str) -> Key[list[JsonObject]]:
-    """How that had changed by the time that the call was to be sent."""
-    return Key(f"state changes:{call_id}")
-
-
-def edit_note(call_id: str) -> Key[str]:
-    """Tells the planner how approvers changed the call."""
-    return Key(f"edit note:{call_id}")
-
-
-def rejection(call_id: str) -> Key[str]:
-    return Key(f"rejection:{call_id}")
-
-
-def vouchers(call_id: str) -> Key[JsonObject]:
-    """The trusted values in the call's result."""
-    return Key(f"vouchers:{call_id}")
-
-
-def origins(call_id: str) -> Key[list[JsonObject]]:
-    """Where the call's targets came from."""
-    return Key(f"origins:{call_id}")
+arguments = Keys[Json]("arguments:")
+"""The arguments as they are sent. Those that the gate could not read are kept as text."""
+with_defaults = Keys[JsonObject]("with defaults:")
+"""The arguments as they were judged. It is kept only if they hold a default that is not sent."""
+outcome = Keys[OutcomeContent]("outcome:")
+overturned = Keys[OutcomeContent]("overturned:")
+"""The outcome that was recorded first, and proved wrong."""
+late_result = Keys[Json]("late:")
+"""What an attempt returned after its call had closed."""
+doubt = Keys[str]("doubt:")
+"""Why an attempt's outcome is unknown."""
+shown_state = Keys[PrecheckState]("state:")
+"""What the call's precheck read for its approvers."""
+state_changes = Keys[list[JsonObject]]("state changes:")
+"""How that had changed by the time that the call was to be sent."""
+edit_note = Keys[str]("edit note:")
+"""Tells the planner how approvers changed the call."""
+rejection = Keys[str]("rejection:")
+vouchers = Keys[JsonObject]("vouchers:")
+"""The trusted values in the call's result."""
+origins = Keys[list[JsonObject]]("origins:")
+"""Where the call's targets came from."""
 
 
 def superseded(key: Key[T], revision: int) -> Key[T]:

@@ -116,20 +116,14 @@ def _views(tx: Transaction, shown: Sequence[Call]) -> list[CallView]:
     names += [content_keys.doubt(call.id, call.attempts) for call in shown]
     stored = contents.named(tx, {call.run_id for call in shown}, names)
     return [
-        CallView(
-            id=call.id,
-            run_id=call.run_id,
-            tool=call.tool,
-            source=call.source,
-            effect=call.effect,
-            status=call.status,
-            arguments=stored.get((call.run_id, content_keys.arguments(call.id))),
-            idempotency_key=call.idempotency_key,
-            attempts=call.attempts,
-            possibly_done=call.possibly_done,
-            doubt=stored.get((call.run_id, content_keys.doubt(call.id, call.attempts))),
-            created_at=moment(call.created_at),
-            sent_at=optional_moment(call.sent_at),
+        CallView.model_validate(
+            {
+                **vars(call),
+                "arguments": stored.get((call.run_id, content_keys.arguments(call.id))),
+                "doubt": stored.get((call.run_id, content_keys.doubt(call.id, call.attempts))),
+                "created_at": moment(call.created_at),
+                "sent_at": optional_moment(call.sent_at),
+            }
         )
         for call in shown
     ]

@@ -28,6 +28,11 @@ from sayso_workers.throttle import wait_for_turn
 
 T = TypeVar("T")
 
+log = structlog.get_logger()
+
+CONFLICT = Failed(
+    "Conflict: a call with the same key, but other arguments, took effect. This one was not sent."
+)
 _STORE_ATTEMPTS = 120
 
 
@@ -99,13 +104,6 @@ def _outwaiting_restart(store: Callable[[], T]) -> T:
             return store()
         time.sleep(0.5)
     return store()
-
-
-log = structlog.get_logger()
-
-CONFLICT = Failed(
-    "Conflict: a call with the same key, but other arguments, took effect. This one was not sent."
-)
 
 
 def settle_read(state: RunState, call: Call, outcome: Outcome) -> None:
@@ -219,14 +217,10 @@ def _note_late(
         return
     happened = isinstance(outcome, Succeeded)
     reply = outcome.result if isinstance(outcome, Succeeded) else outcome.message
-    state.record(
-        EventType.TOOL_OBSERVATION,
-        call=call.id,
-        tool=call.tool,
-        status=CallStatus.SUCCEEDED if happened else CallStatus.FAILED,
-        late=True,
-        result_digest=state.keep(content_keys.late_result(call.id, attempt), reply),
-    )
+    status = CallStatus.SUCCEEDED if happened else CallStatus.FAILED
+    digest = state.keep(content_keys.late_result(call.id, attempt), reply)
+    about = {"call": call.id, "tool": call.tool, "status": status}
+    state.record(EventType.TOOL_OBSERVATION, **about, late=True, result_digest=digest)
     if happened and call.status is CallStatus.FAILED:
         log.warning("a write that was ruled out has taken effect", call=call.id, tool=call.tool)
         overturn(tx, state, call, reply)

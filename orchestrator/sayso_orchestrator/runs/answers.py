@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sayso.config.builtins import SEARCH_MEMORY
@@ -99,12 +100,9 @@ def _is_envelope(value: Json) -> bool:
 
 def _prose_and_numbers(text: str, max_depth: int) -> tuple[str, list[Json]]:
     numbers: list[Json] = []
-    try:
-        value = _as_json(text, max_depth)
-    except BadInput:
-        value = None
-    if _is_envelope(value):
-        text, numbers = readable(value["answer"]), value["citations"]
+    with suppress(BadInput):
+        if _is_envelope(value := _as_json(text, max_depth)):
+            text, numbers = readable(value["answer"]), value["citations"]
     if not _MARKS.sub("", text).strip():
         raise BadInput("It says nothing.")
     return text, numbers + [int(digits) for marks in _MARKS.findall(text) for digits in marks.split(",")]

@@ -9,6 +9,7 @@ from sayso.queue.run_job import RunJob
 
 # A provider's own count is not trusted to fit the ledger's column.
 _LARGEST_CHARGE = 10**15
+_DAILY_LIMIT = "This site has reached its daily limit for models (quotas.daily_spend)."
 
 
 class DailySpendReached(SaysoError):
@@ -26,19 +27,14 @@ class BudgetMeter:
 
     def reserve(self, worst_case: int) -> None:
         day, limit = self._job.lease.claimed_at, self._job.tenant.quotas.daily_spend
+        most = None if limit is None else int(limit * MICROS_PER_USD)
 
         def transition(tx: Transaction, state: RunState) -> None:
             state.resume(day)
             state.run.model_calls += 1
             state.charge(worst_case, day)
-            if (
-                worst_case
-                and limit is not None
-                and runs.spent_on_day_of(tx, day) > int(limit * MICROS_PER_USD)
-            ):
-                raise DailySpendReached(
-                    "This site has reached its daily limit for models (quotas.daily_spend)."
-                )
+            if worst_case and most is not None and runs.spent_on_day_of(tx, day) > most:
+                raise DailySpendReached(_DAILY_LIMIT)
 
         self._job.commit(transition)
         self._reserved = worst_case

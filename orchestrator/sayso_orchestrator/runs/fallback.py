@@ -1,14 +1,11 @@
 """Gives a stopped agent's question to its workflow, and switches off an agent that keeps misbehaving."""
 
-from dataclasses import dataclass
-
 import structlog
 
 from sayso.config.model import Config
 from sayso.config.planners import Fallback
 from sayso.db import agent_switches, outbox
 from sayso.db.transaction import Transaction
-from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
 from sayso.models import content_keys
 from sayso.models.event import EventType, first_with
@@ -17,7 +14,7 @@ from sayso.models.run_state import RunState
 from sayso.models.states import CallStatus, Link, StopReason
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
-from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_fallback
+from sayso_orchestrator.runs.creation import new_state, successor_of, to_fallback
 
 log = structlog.get_logger()
 
@@ -33,34 +30,20 @@ _VIOLATIONS = {
 _BUDGETS = {StopReason.MAX_STEPS_EXCEEDED, StopReason.DEADLINE_EXCEEDED, StopReason.COST_EXCEEDED}
 
 
-@dataclass(frozen=True)
-class Successor:
-    run: Run
-    question: str
-    arguments: JsonObject
-
-
-def plan(state: RunState, config: Config, reason: StopReason) -> Successor | None:
-    """Call it before the stop is recorded, which is the last event of a trail."""
+def successor(state: RunState, config: Config, reason: StopReason) -> RunState | None:
+    """Build the run that takes over, if any. Call it before recording the stop, which ends a trail."""
     run = state.run
     if run.mandate or not _fallback_of(config, run) or not (reason in _BUDGETS or _violated(state, reason)):
         return None
-    question = state.question
-    if (route := to_fallback(config.tenants[run.tenant], run.planner, question)) is None:
+    if (route := to_fallback(config.tenants[run.tenant], run.planner, state.question)) is None:
         return None
-    successor = successor_of(state, config, route, Link.FALLBACK)
-    state.record(
-        EventType.ROLLBACK, agent=run.planner, workflow=route.name, cause=reason, successor=successor.id
+    first = new_state(
+        config, successor_of(state, config, route, Link.FALLBACK), state.question, route.arguments
     )
-    return Successor(successor, question, route.arguments)
-
-
-def start(tx: Transaction, state: RunState, config: Config, successor: Successor, reason: StopReason) -> None:
-    """In the commit that stops the agent, so a crash leaves both or neither."""
-    run = successor.run
-    first = new_state(config, run, successor.question, successor.arguments)
-    first.record(EventType.ROLLBACK, agent=state.run.planner, workflow=run.planner, cause=reason)
-    store_run(tx, config, first)
+    about = {"agent": run.planner, "workflow": route.name, "cause": reason}
+    state.record(EventType.ROLLBACK, **about, successor=first.run.id)
+    first.record(EventType.ROLLBACK, **about)
+    return first
 
 
 def keep_score(tx: Transaction, state: RunState, config: Config, reason: StopReason) -> None:

@@ -25,6 +25,7 @@ from sayso.slack.notices import tell_asker
 from sayso_approvals import service
 from sayso_orchestrator.runs import briefs, fallback
 from sayso_orchestrator.runs.answers import Verified
+from sayso_orchestrator.runs.creation import store_run
 from sayso_orchestrator.runs.history import with_linked_runs
 from sayso_orchestrator.runs.memory import disputes_in_words, note_shown, unscreened
 from sayso_orchestrator.runs.provenance import exposure_of
@@ -84,10 +85,8 @@ def conclude(
     if objection := _apply_hook_results(tx, state, config, answer.text, from_hooks):
         return _withhold(tx, state, config, objection)
     if answer.value is not None or answer.citations:
-        state.keep(
-            content_keys.VERIFIED,
-            content_keys.CheckedAnswer(value=scrub_json(answer.value), citations=list(answer.citations)),
-        )
+        checked = content_keys.CheckedAnswer(value=scrub_json(answer.value), citations=list(answer.citations))
+        state.keep(content_keys.VERIFIED, checked)
     return finish(tx, state, config, StopReason.ACCEPTED, answer.text)
 
 
@@ -105,9 +104,8 @@ def screen_attachments(job: RunJob) -> None:
         return all(result.decision == "flag" for result in results)
 
     with job.runtime.ledger.read(run.tenant) as tx:
-        entries = [
-            entry for entry in report_of(tx, config, run, unscreened=True).entries if entry.has_details
-        ]
+        report = report_of(tx, config, run, unscreened=True)
+    entries = [entry for entry in report.entries if entry.has_details]
     cleared = entries and passes([line for entry in entries for line in in_words(say, entry, whole=True)])
     facts = [fact.model_copy(update={"withheld": False}) for fact in unscreened(job.state) if fact.disputed]
     # The notice shortens long values, and the API does not.
@@ -182,14 +180,8 @@ def stop_early(
     screened = hooks_for(config, state.run.tenant, "answer")
     whole = with_linked_runs(tx, state)
     with_findings = (cleared and not delegated) or not whole.calls or not screened
-    finish(
-        tx,
-        state,
-        config,
-        reason,
-        explain_stop(config, whole, reason, detail, with_findings=with_findings),
-        by=by,
-    )
+    text = explain_stop(config, whole, reason, detail, with_findings=with_findings)
+    finish(tx, state, config, reason, text, by=by)
 
 
 def _stop_delegate(tx: Transaction, state: RunState, config: Config, call: Call, by: str | None) -> None:
@@ -223,11 +215,10 @@ def finish(
     """Record the stop, and tell the asker or the parent run. The text has passed the hooks."""
     run = state.run
     fallback.keep_score(tx, state, config, reason)
-    successor = fallback.plan(state, config, reason)
+    successor = fallback.successor(state, config, reason)
     if successor:
-        text += "\n\n" + translator_for(config, run.tenant)(
-            "fallback_takes_over", workflow=successor.run.planner
-        )
+        say = translator_for(config, run.tenant)
+        text += "\n\n" + say("fallback_takes_over", workflow=successor.run.planner)
     text = scrub(clean_text(text))
     state.finish(reason)
     digest = state.keep(content_keys.ANSWER, text)
@@ -240,7 +231,7 @@ def finish(
     else:
         post_answer(tx, state, config, text)
     if successor:
-        fallback.start(tx, state, config, successor, reason)
+        store_run(tx, config, successor)  # in this commit, so a crash leaves both or neither
 
 
 _ADOPTED: Sequence[content_keys.Key[Any]] = (

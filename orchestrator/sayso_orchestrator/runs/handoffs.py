@@ -20,7 +20,7 @@ from sayso.policy.gate import permitted_tools
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, Terms, cited_call, is_evidence, terms_for
 from sayso_orchestrator.runs.finish import stop_early
-from sayso_orchestrator.runs.subruns import Errand, delegate, record_handoff
+from sayso_orchestrator.runs.subruns import delegate, record_handoff
 from sayso_orchestrator.runs.summary import own_arguments
 from sayso_workers.job import CallJob
 
@@ -52,8 +52,7 @@ def hand_off(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Js
         record_handoff(state, job.call, brief, to=given["to"])
         return "Handed over."
     tools = [*given["permissions"], *_ALWAYS_PERMITTED]
-    errand = Errand(Link.HANDOFF, given["to"], brief, tools, terms_for(tenant, state.run))
-    delegate(tx, state, job.config, job.call, errand)
+    delegate(tx, state, job, Link.HANDOFF, brief, tools, terms_for(tenant, state.run))
     return None
 
 
@@ -123,11 +122,8 @@ def _ledger(tenant: Tenant, state: RunState) -> list[JsonObject]:
 
 
 def _entry(tenant: Tenant, state: RunState, call: Call) -> JsonObject:
-    return {
-        "tool": call.tool,
-        "arguments": own_arguments(tenant.tools, state, call),
-        "status": call.status.value,
-    }
+    arguments = own_arguments(tenant.tools, state, call)
+    return {"tool": call.tool, "arguments": arguments, "status": call.status.value}
 
 
 def investigate(job: CallJob, tx: Transaction, state: RunState, _asker: Actor) -> Json:
@@ -141,8 +137,7 @@ def investigate(job: CallJob, tx: Transaction, state: RunState, _asker: Actor) -
     ]
     fields = {"run": run.id, "from": run.planner, "to": agent, "objective": job.arguments["task"]}
     brief = briefs.sealed(job.runtime.keys, run.tenant, fields)
-    errand = Errand(Link.INVESTIGATION, agent, brief, reads, Terms(_schema(job)))
-    delegate(tx, state, job.config, job.call, errand)
+    delegate(tx, state, job, Link.INVESTIGATION, brief, reads, Terms(_schema(job)))
     return None
 
 

@@ -44,12 +44,9 @@ def _handed_over_by(tx: Transaction, run: Run) -> list[Run]:
 
 
 def delegates_of(tx: Transaction, run: Run, own_calls: Sequence[Call]) -> list[Run]:
-    """`own_calls` is the run's own calls."""
-    return (
-        runs.delegates(run, runs.linked_to(tx, [run.root]))
-        if any(call.delegates for call in own_calls)
-        else []
-    )
+    """Return the runs that worked for this one. The ledger is read only if one of its calls delegates."""
+    has_delegated = any(call.delegates for call in own_calls)
+    return runs.delegates(run, runs.linked_to(tx, [run.root])) if has_delegated else []
 
 
 @dataclass(frozen=True)
@@ -75,15 +72,10 @@ def thread_history(job: RunJob) -> ThreadHistory:
 def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
     """`hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
-    from_hooks = contents.hook_results_of(tx, [past.id for past in earlier])
-    earlier = [
-        past
-        for past in earlier
-        if _was_let_in(past, from_hooks[past.id].get(content_keys.HOOKS_ON_QUESTION), hooked)
-    ]
-    carried = [
-        result for past in earlier for result in from_hooks[past.id].get(content_keys.HOOKS_ON_QUESTION, ())
-    ]
+    by_run = contents.hook_results_of(tx, [past.id for past in earlier])
+    from_hooks = {past.id: by_run[past.id].get(content_keys.HOOKS_ON_QUESTION) for past in earlier}
+    earlier = [past for past in earlier if _was_let_in(past, from_hooks[past.id], hooked)]
+    carried = [result for past in earlier for result in from_hooks[past.id] or ()]
     stored = contents.named(tx, [past.id for past in earlier], [content_keys.QUESTION, content_keys.ANSWER])
     exchanges = [
         Exchange(

@@ -1,6 +1,5 @@
 """What comes before a planner is asked: reasons to stop, reasons to wait, and what a first step sets up."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from sayso.config import live
@@ -137,11 +136,8 @@ def _screen_question(job: RunJob, asker: Actor) -> JobResult | None:
     it is done once, however often the first step is tried.
     """
     parent_id, key = job.run.parent_id, content_keys.HOOKS_ON_QUESTION
-    if (
-        job.run.steps
-        or key in job.state
-        or not (parent_id or hooks_for(job.config, job.run.tenant, "question"))
-    ):
+    needs_screening = parent_id or hooks_for(job.config, job.run.tenant, "question")
+    if job.run.steps or key in job.state or not needs_screening:
         return None
     results = screen_question(job.config, job.run, asker, job.state.question)
     if parent_id:
@@ -171,9 +167,15 @@ def _await_contracts(job: RunJob, asker: Actor) -> JobResult | None:
     for tool in unchecked:
         if (pin := pinned.get(tool)) and (pin.checked_at or 0) >= created_at:
             return finish.stop(job, StopReason.DEPENDENCY_UNAVAILABLE, f"{tool}: {pin.problem}")
-    return job.end(
-        partial(_ask_for_contracts, job, sorted({job.tenant.tools[tool].source for tool in unchecked}))
-    )
+    sources = sorted({job.tenant.tools[tool].source for tool in unchecked})
+
+    def transition(_tx: Transaction, state: RunState) -> JobResult:
+        state.resume(job.lease.claimed_at)
+        for source in sources:
+            state.schedule(Task.DESCRIBE_SOURCE, source)
+        return WaitFor(max(min(1, job.seconds_left), 0), pins.awaited(sources[0]))
+
+    return job.end(transition)
 
 
 def _needs_describing(pin: Pin | None, since: int) -> bool:
@@ -181,13 +183,6 @@ def _needs_describing(pin: Pin | None, since: int) -> bool:
         return True
     # The source may have gone back to the pinned contract.
     return pin.offered is not None and pin.checked_at < since
-
-
-def _ask_for_contracts(job: RunJob, sources: Sequence[str], _tx: Transaction, state: RunState) -> JobResult:
-    state.resume(job.lease.claimed_at)
-    for source in sources:
-        state.schedule(Task.DESCRIBE_SOURCE, source)
-    return WaitFor(max(min(1, job.seconds_left), 0), pins.awaited(sources[0]))
 
 
 def _use_memory(job: RunJob, asker: Actor) -> Actor:

@@ -1,7 +1,6 @@
 """Takes one step's calls through the gate, and stores each with its verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 
 from sayso.config.model import Config, Tenant
@@ -9,7 +8,7 @@ from sayso.db import contents, totals
 from sayso.db.idempotency import PrecedentFinder
 from sayso.db.transaction import Transaction
 from sayso.hooks import screen_calls
-from sayso.jsondata import Json, clean_text, cut
+from sayso.jsondata import clean_text, cut
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import content_keys
@@ -29,12 +28,6 @@ _DENIALS_IN_A_ROW = 3
 _DENIALS_IN_ALL = 20
 _REFUSED_ARGUMENT_BYTES = 4096
 _LET_THROUGH = (CallStatus.QUEUED, CallStatus.PENDING, CallStatus.CHECKING)
-
-
-@dataclass(frozen=True)
-class Admitted:
-    proposed: ProposedCall
-    outcome: Candidate | Verdict
 
 
 def fault_of_step(config: Config, tenant: Tenant, proposed: Sequence[ProposedCall]) -> str | None:
@@ -82,37 +75,38 @@ def store_calls(
 
     If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card.
     """
-    admitted, statuses = list(map(Admitted, proposed, outcomes)), []
-    judged: list[tuple[Admitted, Call, Verdict, Totals]] = []
-    known = PrecedentFinder(tx, state, context, state.calls, outcomes)
+    finder = PrecedentFinder(tx, state, context, state.calls, outcomes)
+    judged: list[tuple[Call, Verdict, Totals]] = []
     stop: StopReason | None = None
-    for position, proposal in enumerate(admitted):
-        verdict, seen = _judge(context, known, proposal.outcome)
-        call = _as_call(state, context, position, proposal, verdict)
-        if call.holds_key:
-            call = known.take_key(call)
-        judged.append((proposal, call, verdict, seen))
-        statuses.append(verdict.status)
-        stop = stop or verdict.stop or too_many_refusals(before, statuses)
-    for proposal, call, verdict, seen in judged:
+    for position, (proposal, outcome) in enumerate(zip(proposed, outcomes, strict=True)):
+        verdict, seen = _judge(context, finder, outcome)
+        call = _as_call(state, context, position, proposal.tool, outcome, verdict)
+        judged.append((finder.take_key(call) if call.holds_key else call, verdict, seen))
+        stop = stop or verdict.stop or too_many_refusals(before, [past.status for _, past, _ in judged])
+    for proposal, outcome, (call, verdict, seen) in zip(proposed, outcomes, judged, strict=True):
         if stop and verdict.status.is_open:
             verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
-            call = _as_call(state, context, call.position, proposal, verdict)
-        _store(tx, state, context, proposal, call, verdict)
-        if isinstance(proposal.outcome, Candidate) and call.status in _LET_THROUGH:
-            totals.reserve(tx, state, call, proposal.outcome.arguments, seen)
+            call = _as_call(state, context, call.position, proposal.tool, outcome, verdict)
+        candidate = outcome if isinstance(outcome, Candidate) else None
+        _record_proposal(state, context, call, proposal, candidate)
+        if candidate and verdict.ruling and candidate.hook_results:
+            key = content_keys.hooks_on_call(call.id)
+            state.keep_hook_results(key, candidate.hook_results, call=call.id, tool=call.tool)
+        _apply_verdict(tx, state, context, call, verdict)
+        if candidate and call.status in _LET_THROUGH:
+            totals.reserve(tx, state, call, candidate.arguments, seen)
     return stop
 
 
 def _judge(
-    context: PolicyContext, known: PrecedentFinder, outcome: Candidate | Verdict
+    context: PolicyContext, finder: PrecedentFinder, outcome: Candidate | Verdict
 ) -> tuple[Verdict, Totals]:
     if isinstance(outcome, Verdict):
         return outcome, {}
-    precedents = known.bearing_on(outcome)
+    precedents = finder.bearing_on(outcome)
     verdict = gate.judge(context, outcome, precedents)
     if verdict.status in _LET_THROUGH:
-        known.totals.count(precedents.totals, outcome.arguments)
+        finder.totals.count(precedents.totals, outcome.arguments)
     return verdict, precedents.totals
 
 
@@ -131,10 +125,15 @@ def too_many_refusals(before: RunState, statuses: Sequence[CallStatus]) -> StopR
 
 
 def _as_call(
-    state: RunState, context: PolicyContext, position: int, admitted: Admitted, verdict: Verdict
+    state: RunState,
+    context: PolicyContext,
+    position: int,
+    tool: str,
+    outcome: Candidate | Verdict,
+    verdict: Verdict,
 ) -> Call:
-    settings = context.tenant.tools.get(admitted.proposed.tool)
-    candidate = admitted.outcome if isinstance(admitted.outcome, Candidate) else None
+    settings = context.tenant.tools.get(tool)
+    candidate = outcome if isinstance(outcome, Candidate) else None
     ruling = verdict.ruling
     write_key = candidate.write_key if candidate else None
     status = CallStatus.FOLLOWING if verdict.leader else verdict.status
@@ -145,7 +144,7 @@ def _as_call(
         step=state.run.steps,
         position=position,
         # A name that the model made up is content, so it is kept with the arguments, out of the trail.
-        tool=admitted.proposed.tool if settings else "(unknown)",
+        tool=tool if settings else "(unknown)",
         status=status,
         created_at=state.now,
         closed_at=None if verdict.leader or verdict.status.is_open else state.now,
@@ -164,19 +163,19 @@ def _as_call(
     )
 
 
-def _store(
-    tx: Transaction, state: RunState, context: PolicyContext, admitted: Admitted, call: Call, verdict: Verdict
+def _record_proposal(
+    state: RunState, context: PolicyContext, call: Call, proposal: ProposedCall, candidate: Candidate | None
 ) -> None:
     state.add_call(call)
     if call.status.is_open and context.tenant.is_confidential(call.tool):
         state.expose(private=True)
-    about = {"call": call.id, "tool": call.tool}
-    digest = state.keep(content_keys.arguments(call.id), _arguments_to_keep(admitted))
-    if isinstance(admitted.outcome, Candidate) and admitted.outcome.arguments != admitted.outcome.sent:
-        state.keep(content_keys.with_defaults(call.id), admitted.outcome.arguments)
+    digest = state.keep(content_keys.arguments(call.id), candidate.sent if candidate else _excerpt(proposal))
+    if candidate and candidate.arguments != candidate.sent:
+        state.keep(content_keys.with_defaults(call.id), candidate.arguments)
     state.record(
         EventType.CALL_PROPOSED,
-        **about,
+        call=call.id,
+        tool=call.tool,
         step=call.step,
         verdict=call.verdict,
         rule=call.rule,
@@ -184,15 +183,15 @@ def _store(
         config=context.config.fingerprint,
         arguments_digest=digest,
     )
-    if verdict.ruling and isinstance(admitted.outcome, Candidate) and admitted.outcome.hook_results:
-        state.keep_hook_results(content_keys.hooks_on_call(call.id), admitted.outcome.hook_results, **about)
-    if verdict.leader and verdict.status is CallStatus.REPLAYED:
-        state.replay(
-            call,
-            verdict.leader,
-            contents.get(tx, verdict.leader.run_id, content_keys.outcome(verdict.leader.id)),
-        )
-        if verdict.leader.run_id != call.run_id:
+
+
+def _apply_verdict(
+    tx: Transaction, state: RunState, context: PolicyContext, call: Call, verdict: Verdict
+) -> None:
+    about = {"call": call.id, "tool": call.tool}
+    if (leader := verdict.leader) and verdict.status is CallStatus.REPLAYED:
+        state.replay(call, leader, contents.get(tx, leader.run_id, content_keys.outcome(leader.id)))
+        if leader.run_id != call.run_id:
             say = translator_for(context.config, call.tenant)
             tell_asker(tx, state.run, f"replayed:{call.id}", say("already_done", tool=call.tool))
     elif verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
@@ -204,18 +203,13 @@ def _store(
         check = verdict.stop or ("hooks" if hook else "rules")
         state.record(EventType.POLICY_DENIED, **about, check=check, rule=call.rule, hook=hook, reason=reason)
     elif not verdict.status.is_open:
-        state.record(
-            EventType.PROPOSAL_REFUSED, **about, cause_digest=state.keep_outcome(call, verdict.message)
-        )
+        digest = state.keep_outcome(call, verdict.message)
+        state.record(EventType.PROPOSAL_REFUSED, **about, cause_digest=digest)
 
 
-def _arguments_to_keep(admitted: Admitted) -> Json:
-    if isinstance(admitted.outcome, Candidate):
-        return admitted.outcome.sent
-    # They were refused, so they may be of any size or shape. Their start is enough for an investigation.
+def _excerpt(refused: ProposedCall) -> str:
+    """Refused arguments may be of any size or shape. Their start is enough for an investigation."""
     try:
-        return cut(
-            clean_text(f"{admitted.proposed.tool} {admitted.proposed.arguments}"), _REFUSED_ARGUMENT_BYTES
-        )
+        return cut(clean_text(f"{refused.tool} {refused.arguments}"), _REFUSED_ARGUMENT_BYTES)
     except (RecursionError, ValueError):
         return "(unprintable)"

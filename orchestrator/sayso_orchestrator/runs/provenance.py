@@ -90,21 +90,17 @@ class Tracer:
     def traced(
         self, context: PolicyContext, outcomes: Sequence[Candidate | Verdict]
     ) -> list[Candidate | Verdict]:
-        declared = declared_and_unused(self._tenant, self._state)
+        tools, declared = self._tenant.tools, declared_and_unused(self._tenant, self._state)
         done: list[Candidate | Verdict] = []
         for outcome in outcomes:
             if isinstance(outcome, Candidate) and outcome.tool == DECLARE_EFFECTS and self.exposure.untrusted:
                 outcome = Verdict(CallStatus.FAILED, _TOO_LATE)
-            elif (
-                isinstance(outcome, Candidate)
-                and outcome.write_key
-                and not self._tenant.tools[outcome.tool].is_built_in
-            ):
-                evidence = replace(self._evidence, declared=declared)
-                outcome = replace(
-                    outcome,
-                    trace=trace(evidence, outcome.tool, context.contracts[outcome.tool], outcome.arguments),
+            elif isinstance(outcome, Candidate) and outcome.write_key and not tools[outcome.tool].is_built_in:
+                evidence, contract = (
+                    replace(self._evidence, declared=declared),
+                    context.contracts[outcome.tool],
                 )
+                outcome = replace(outcome, trace=trace(evidence, outcome.tool, contract, outcome.arguments))
                 if declared is not None:
                     declared[outcome.tool] -= 1
             done.append(outcome)
@@ -156,7 +152,7 @@ class Tracer:
         stored = [
             (name, content.value)
             for name, content in self._state.contents.items()
-            if name == content_keys.QUESTION or name.startswith(content_keys.vouchers(""))
+            if name == content_keys.QUESTION or name.startswith(content_keys.vouchers.prefix)
         ]
         run = self._run
         is_linked = run.root_id is not None or any(call.delegates for call in self._state.calls)
@@ -168,9 +164,7 @@ class Tracer:
                     tx, {other.id for other in others if other.person == run.person and other.id != run.id}
                 )
         questions = [body for name, body in stored if name == content_keys.QUESTION]
-        trusted = [
-            TrustedResult(**body) for name, body in stored if name.startswith(content_keys.vouchers(""))
-        ]
+        trusted = [TrustedResult(**body) for name, body in stored if name != content_keys.QUESTION]
         return Evidence(
             self._tenant,
             self.exposure,
@@ -192,10 +186,9 @@ class Tracer:
         for call in self._state.calls:
             if call.status.has_result and (tool := self._tenant.tools.get(call.tool)):
                 # Approvers need not be allowed to know what a restricted tool was asked.
-                hidden = self._state.arguments(call) if tool.secret or tool.roles else tool.fixed
-                asked = {
-                    name: value for name, value in self._state.arguments(call).items() if name not in hidden
-                }
+                arguments = self._state.arguments(call)
+                hidden = arguments if tool.secret or tool.roles else tool.fixed
+                asked = {name: value for name, value in arguments.items() if name not in hidden}
                 place = {"tool": call.tool, "arguments": in_brief(asked, 80)}
                 places.append((place, values_as_lines(self._state.result(call))))
         return places

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
@@ -36,18 +36,9 @@ Outcome = Literal[
     "done", "replayed", "open", "unknown", "failed", "invalid", "denied", "rejected", "expired", "cancelled"
 ]
 
-_OUTCOMES: dict[CallStatus, Outcome] = {
-    CallStatus.SUCCEEDED: "done",
-    CallStatus.REPLAYED: "replayed",
-    CallStatus.SENDING: "unknown",
-    CallStatus.UNKNOWN: "unknown",
-    CallStatus.FAILED: "failed",
-    CallStatus.INVALID: "invalid",
-    CallStatus.DENIED: "denied",
-    CallStatus.REJECTED: "rejected",
-    CallStatus.EXPIRED: "expired",
-    CallStatus.CANCELLED: "cancelled",
-}
+_OUTCOMES: dict[str, Outcome] = {outcome: outcome for outcome in get_args(Outcome)}
+"""By a call's status. Most keep their name, and one that is missing is `open`."""
+_OUTCOMES |= {CallStatus.SUCCEEDED: "done", CallStatus.SENDING: "unknown"}
 _WORST_FIRST: tuple[Outcome, ...] = ("unknown", "failed", "rejected", "expired", "denied", "invalid")
 _LONGEST_VALUE = 300
 _MOST_VALUES = 30
@@ -208,13 +199,8 @@ def in_words(say: Translator, entry: Entry, *, whole: bool = False) -> list[str]
     lines = [say(f"report_{entry.outcome}", call=call)]
     for edit in entry.edits:
         changes = [
-            say(
-                "report_change",
-                name=spell(change.path, name_of),
-                was=spell(change.was),
-                now=spell(change.now),
-            )
-            for change in edit.changes
+            say("report_change", name=spell(item.path, name_of), was=spell(item.was), now=spell(item.now))
+            for item in edit.changes
         ]
         lines.append(say("report_edited", person=edit.by) + (f": {join(changes)}" if changes else ""))
     if entry.rejected_by:
@@ -254,9 +240,7 @@ def _entry(tx: Transaction, tenant: Tenant | None, call: Call, outcome: Outcome)
         Edit(by=editor, changes=list(differences(was, now)))
         for editor, (was, now) in zip(editors, pairwise([*versions, entry.arguments]), strict=True)
     ]
-    is_open_to_all = (
-        tenant is not None and call.tool in tenant.tools and not tenant.is_confidential(call.tool)
-    )
+    is_open_to_all = tenant and call.tool in tenant.tools and not tenant.is_confidential(call.tool)
     if call.status is CallStatus.REJECTED:
         entry.reason = stored(content_keys.rejection(call.id))
     elif call.status is CallStatus.FAILED and call.is_write and is_open_to_all:

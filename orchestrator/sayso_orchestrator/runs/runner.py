@@ -7,6 +7,10 @@
 That commit decides what comes next (`RunState.settle`). Each call that the gate allowed becomes a job for
 `sayso_workers.executor`, and each that it asked about waits for approvers. The commit that closes the last
 of them makes the next step due. An answer, or any reason to stop, ends the run in `finish`.
+
+`job.state` is the run as it was loaded, and is only read. To change it, give `job.end` a transition: that
+gets its own copy, and the commit ends the job's lease. `state.resume` starts the deadline's clock, and
+`state.park` stops it.
 """
 
 from collections.abc import Callable
@@ -48,10 +52,10 @@ from sayso_orchestrator.runs.provenance import Tracer
 
 def take_step(job: RunJob) -> JobResult:
     with spans.timed(spans.Span("step", {"sayso.step": job.run.steps + 1})):
-        ready = preflight.run(job)
-        if not isinstance(ready, Actor):
-            return ready
-        step = Step(job, asker=ready)
+        asker_or_result = preflight.run(job)
+        if not isinstance(asker_or_result, Actor):
+            return asker_or_result  # the run has stopped, or has to wait
+        step = Step(job, asker=asker_or_result)
         match step.ask_planner():
             case Calls() as calls:
                 return step.propose_calls(calls)
@@ -73,7 +77,8 @@ class Step:
         self._number = job.run.steps + 1
         self._pins = job.pins(permitted_tools(job.tenant, job.run, asker))
         self._thread = thread_history(job) if self._number == 1 else ThreadHistory()
-        self._tracer = Tracer(job.runtime.ledger, job.config, job.state, self._thread)
+        self._provenance = Tracer(job.runtime.ledger, job.config, job.state, self._thread)
+        # A tool whose source now offers another contract than the pinned one is withheld from the planner.
         contracts = {
             tool: pin.contract for tool, pin in self._pins.items() if pin.contract and not pin.offered
         }
@@ -83,6 +88,7 @@ class Step:
 
     def ask_planner(self) -> Proposal:
         job, run, state = self._job, self._job.run, self._job.state
+        # These calls were proposed already, and then kept by `_hold`.
         if held := state.get(content_keys.held_proposal(self._number)):
             return Calls([ProposedCall(**call) for call in held["calls"]], held["memo"])
         tools = {
@@ -122,7 +128,7 @@ class Step:
         ):
             return self._hold(proposal, wait)
         # Hooks and provenance are slow, so they come before the commit, which may hold the run's lock.
-        candidates = self._tracer.traced(
+        candidates = self._provenance.traced(
             context, proposals.admit_all(context, job.state.question, proposal.calls)
         )
 
@@ -133,7 +139,7 @@ class Step:
             elif reason := proposals.store_calls(tx, state, context, job.state, proposal.calls, candidates):
                 finish.stop_early(tx, state, job.config, reason)
             else:
-                self._tracer.keep_origins(state, candidates)
+                self._provenance.keep_origins(state, candidates)
 
         return self._commit_turn(store)
 
@@ -154,9 +160,8 @@ class Step:
         """Tell the planner that its turn could not be used. Too many in a row stop the run."""
         is_last = self._job.state.malformed_in_a_row + 1 >= proposals.MALFORMED_IN_A_ROW
         turn = content_keys.TurnContent(memo=proposal.memo, feedback=proposal.feedback)
-        return self._store_refusal(
-            turn, EventType.PROPOSAL_REFUSED, StopReason.SCHEMA_INVALID if is_last else None
-        )
+        stop = StopReason.SCHEMA_INVALID if is_last else None
+        return self._store_refusal(turn, EventType.PROPOSAL_REFUSED, stop)
 
     def try_later(self, seconds: float) -> JobResult:
         """Try the same step again, with the deadline running, as when the provider is busy."""
@@ -172,17 +177,15 @@ class Step:
         is_last = self._job.state.refused_answers + 1 >= MOST_REFUSED_ANSWERS
         text = cut(clean_text(answer.text), self._job.config.limits.result_bytes_shown)
         turn = content_keys.TurnContent(memo=answer.memo, feedback=feedback, refused_answer=text)
-        return self._store_refusal(
-            turn, EventType.ANSWER_REFUSED, StopReason.INVALID_ANSWER if is_last else None
-        )
+        stop = StopReason.INVALID_ANSWER if is_last else None
+        return self._store_refusal(turn, EventType.ANSWER_REFUSED, stop)
 
     def _store_refusal(
         self, turn: content_keys.TurnContent, kind: EventType, stop: StopReason | None
     ) -> JobResult:
         def store(tx: Transaction, state: RunState) -> None:
-            state.record(
-                kind, step=self._number, cause_digest=state.keep(content_keys.turn(self._number), turn)
-            )
+            digest = state.keep(content_keys.turn(self._number), turn)
+            state.record(kind, step=self._number, cause_digest=digest)
             if stop:
                 finish.stop_early(tx, state, self._job.config, stop)
 
@@ -193,10 +196,7 @@ class Step:
 
         def transition(_tx: Transaction, state: RunState) -> JobResult:
             if (key := content_keys.held_proposal(self._number)) not in state:
-                calls = [
-                    content_keys.ProposedCallContent(tool=call.tool, arguments=call.arguments)
-                    for call in proposal.calls
-                ]
+                calls = [vars(call) for call in proposal.calls]
                 state.keep(key, content_keys.HeldProposal(calls=calls, memo=proposal.memo))
             state.resume(self._job.lease.claimed_at)
             state.park()
@@ -213,7 +213,7 @@ class Step:
             state.run.steps, state.run.config_version = self._number, job.config.fingerprint
             if self._number == 1:
                 self._record_context(state)
-            self._tracer.store(state)
+            self._provenance.store(state)
             store(tx, state)
             return Done()
 

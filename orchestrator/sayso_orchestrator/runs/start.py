@@ -20,17 +20,7 @@ from sayso.models.run_state import RunState
 from sayso.models.states import Link
 from sayso.redaction import scrub
 from sayso.runtime import Runtime
-from sayso_orchestrator.runs import briefs
-from sayso_orchestrator.runs.creation import (
-    link_to,
-    new_run,
-    new_state,
-    no_route,
-    route_for,
-    store_run,
-    to_agent,
-    to_fallback,
-)
+from sayso_orchestrator.runs import briefs, creation
 
 
 @dataclass(frozen=True)
@@ -78,7 +68,9 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     """Return the run, and whether it is new. Once this returns, the question cannot be lost."""
     config, tenant = runtime.config, runtime.config.tenants[asker.tenant_id]
     text = checked_text(config, asker.tenant_id, question.text)
-    asked_for = route_for(config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow)
+    asked_for = creation.route_for(
+        config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow
+    )
     key = question.request_key and runtime.keys.digest("request key", asker.person, question.request_key)
     digest = runtime.keys.digest("request", text, question.agent, question.workflow, question.thread)
     with runtime.ledger.read(asker.tenant_id) as tx:
@@ -91,14 +83,18 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         if not has_room:
             raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
         waiting = briefs.awaiting(tx, tenant, question.thread, asker) if asked_for.is_agent else None
-        route = to_agent(tenant, waiting.run.planner) if waiting and question.agent is None else asked_for
+        route = (
+            creation.to_agent(tenant, waiting.run.planner)
+            if waiting and question.agent is None
+            else asked_for
+        )
         # Without a transaction, the store refuses a run whose agent is switched off, and comes here again.
         switched_off = agent_switches.switched(tx) if route.is_agent and tx.connection else ()
         if switched := route.name if route.name in switched_off else None:
-            if (fallback := to_fallback(tenant, switched, text)) is None:
-                raise no_route(config, asker.tenant_id, "agent_switched_off")
+            if (fallback := creation.to_fallback(tenant, switched, text)) is None:
+                raise creation.no_route(config, asker.tenant_id, "agent_switched_off")
             route = fallback
-        run = new_run(
+        run = creation.new_run(
             config,
             route,
             id=run_id,
@@ -113,14 +109,14 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             created_at=now,
         )
         if waiting:
-            link_to(waiting.run, run, Link.REPLY)
-        state = new_state(config, run, text, route.arguments)
+            creation.link_to(waiting.run, run, Link.REPLY)
+        state = creation.new_state(config, run, text, route.arguments)
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")
         if waiting:
             briefs.take_up(state, waiting)
         if run.reply_to:
-            store_run(tx, config, state)
+            creation.store_run(tx, config, state)
         return state
 
     run = runtime.runs.create(asker.tenant_id, start).run

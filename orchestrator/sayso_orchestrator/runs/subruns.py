@@ -4,10 +4,8 @@ The parent's call waits as `delegated`, so cancelling, erasing and following the
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sayso.config.builtins import REMEMBER
-from sayso.config.model import Config
 from sayso.db import agent_switches, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import ToolError
@@ -22,53 +20,53 @@ from sayso_orchestrator.runs.answers import Terms
 from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_agent
 from sayso_orchestrator.runs.memory import SHOWN, note_shown, parse_shown
 from sayso_orchestrator.runs.provenance import declared_and_unused
+from sayso_workers.job import CallJob
 
 # Cancelling locks the whole chain in one commit.
 _LONGEST_CHAIN = 50
 
 
-@dataclass(frozen=True)
-class Errand:
-    link: Link
-    agent: str
-    brief: JsonObject
-    tools: Sequence[str]
-    terms: Terms
-
-
-def delegate(tx: Transaction, state: RunState, config: Config, call: Call, errand: Errand) -> None:
-    """Raises `ToolError`, having changed nothing, if the agent cannot take it."""
-    parent, tenant = state.run, config.tenants[state.run.tenant]
+def delegate(
+    tx: Transaction,
+    state: RunState,
+    job: CallJob,
+    link: Link,
+    brief: JsonObject,
+    tools: Sequence[str],
+    terms: Terms,
+) -> None:
+    """Start the brief's addressee. Raises `ToolError`, having changed nothing, if it cannot."""
+    config, tenant, call = job.config, job.tenant, job.call
+    parent, agent = state.run, brief["to"]
     above = parent.mandate["planners"] if parent.mandate else []
-    if errand.agent in agent_switches.switched(tx):
-        raise ToolError(f"The agent {errand.agent} is switched off.")
+    if agent in agent_switches.switched(tx):
+        raise ToolError(f"The agent {agent} is switched off.")
     if len(above) >= _LONGEST_CHAIN:
         raise ToolError(f"This work has been handed over {_LONGEST_CHAIN} times, and may not be again.")
-    run = successor_of(state, config, to_agent(tenant, errand.agent), errand.link)
+    run = successor_of(state, config, to_agent(tenant, agent), link)
     run.untrusted, run.secret = parent.untrusted, parent.secret
     run.max_steps = min(run.max_steps, parent.steps_left)
     run.max_cost = max(min(run.max_cost, parent.cost_left), 0)
     run.time_left = max(min(run.time_left, parent.start_clock(state.now) - state.now), 0)
+    steps_above = parent.mandate["steps_before"] if parent.mandate else 0
     declared = declared_and_unused(tenant, state)
     run.mandate = Delegation(
         front_id=parent.front_id,
         call_id=call.id,
         # It could not tell who may read a fact that it drew from the brief.
-        tools=[tool for tool in errand.tools if not (parent.private and tool == REMEMBER)],
+        tools=[tool for tool in tools if not (parent.private and tool == REMEMBER)],
         planners=[*above, parent.planner],
         declared=None if declared is None else dict(declared),
-        answer_schema=errand.terms.schema,
-        must_cite=errand.terms.cite,
-        steps_before=parent.steps
-        + parent.lent_steps
-        + (parent.mandate["steps_before"] if parent.mandate else 0),
+        answer_schema=terms.schema,
+        must_cite=terms.cite,
+        steps_before=steps_above + parent.steps + parent.lent_steps,
         time_given=run.time_left,
     )
     state.move_call(call, CallStatus.DELEGATED)
-    record_handoff(state, call, errand.brief, to=errand.agent, link=errand.link, successor=run.id)
+    record_handoff(state, call, brief, to=agent, link=link, successor=run.id)
     # The question is for hooks, approvers and provenance. The planner sees only the brief.
     first = new_state(config, run, state.question, {})
-    first.keep(content_keys.HANDOFF_TAKEN, errand.brief)
+    first.keep(content_keys.HANDOFF_TAKEN, brief)
     if SHOWN in state:
         first.keep(SHOWN, state[SHOWN])
     store_run(tx, config, first)

@@ -27,14 +27,9 @@ def explain_stop(
     parts = [f"{why} {detail}" if detail and detail != NOT_ALLOWED else why]
     if not with_findings:
         return "\n\n".join([*parts, say("findings_left_out")])
-    reads = [call for call in state.calls if not call.is_write and call.status.has_result]
-    findings = list(dict.fromkeys(_lines(say, state, tools, reads)))
-    changes = _lines(
-        say,
-        state,
-        tools,
-        [call for call in state.calls if call.is_write and call.status.has_result],
-    )
+    done = [call for call in state.calls if call.status.has_result]
+    findings = list(dict.fromkeys(_lines(say, state, tools, [call for call in done if not call.is_write])))
+    changes = _lines(say, state, tools, [call for call in done if call.is_write])
     unsettled = _lines(say, state, tools, [call for call in state.calls if _is_unsettled(call)])
     if findings:
         left_out = len(findings) - _MOST_FINDINGS

@@ -21,13 +21,7 @@ from sayso.models.states import CallStatus, Link, RunStatus, StopReason
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
 from sayso_orchestrator.runs.memory import SHOWN, ShownFact, parse_shown
-from sayso_orchestrator.runs.reports import (
-    Outcome,
-    Report,
-    build_report,
-    covered_by,
-    worst_setback,
-)
+from sayso_orchestrator.runs.reports import Outcome, Report, build_report, covered_by, worst_setback
 
 
 class CallSummary(BaseModel):

@@ -307,15 +307,13 @@ def _record_outcome(span: spans.Span, request: Future[ModelResponse]) -> None:
         span.error = errors.describe(fault)
     else:
         response = request.result()
-        span.note(
-            {
-                "gen_ai.response.id": response.provider_response_id,
-                "gen_ai.response.model": response.model_name,
-                "gen_ai.response.finish_reasons": [response.finish_reason]
-                if response.finish_reason
-                else None,
-                # Missing counts read as zero.
-                "gen_ai.usage.input_tokens": response.usage.input_tokens or None,
-                "gen_ai.usage.output_tokens": response.usage.output_tokens or None,
-            }
-        )
+        reason = response.finish_reason
+        attributes: spans.Attributes = {
+            "gen_ai.response.id": response.provider_response_id,
+            "gen_ai.response.model": response.model_name,
+            "gen_ai.response.finish_reasons": [reason] if reason else None,
+            # Missing counts read as zero.
+            "gen_ai.usage.input_tokens": response.usage.input_tokens or None,
+            "gen_ai.usage.output_tokens": response.usage.output_tokens or None,
+        }
+        span.note(attributes)
