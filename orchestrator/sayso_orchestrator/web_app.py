@@ -29,7 +29,7 @@ from sayso.errors import SetupError
 from sayso.keys import new_id
 from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
-from sayso.web.problems import MEDIA_TYPE, ProblemDetails, Screening, answer_errors_with_problems
+from sayso.web.problems import HANDLED, MEDIA_TYPE, ProblemDetails, Screening, as_problem
 from sayso_orchestrator.console.app import mount_console
 from sayso_orchestrator.runs.creation import Route, new_run, new_state, store_run
 from sayso_orchestrator.runs.finish import cancel_for_erasure
@@ -149,7 +149,8 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
     app.state.on_loopback = on_loopback
     app.state.stop_run = cancel_for_erasure
     app.add_middleware(Screening, limits=lambda: runtime.config.limits)
-    answer_errors_with_problems(app)
+    for kind in HANDLED:
+        app.add_exception_handler(kind, as_problem)
     for router in _SERVICES[only] if only else _EVERYTHING:
         app.include_router(router)
     app.include_router(_health)

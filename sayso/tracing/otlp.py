@@ -38,10 +38,8 @@ class Exporter:
 
     def send(self, span: Span, place: Place, parent_id: int | None, began: int, ended: int) -> None:
         # Asked as for a root, by the trace's id alone, so that every process gives the same answer.
-        if (
-            self._sampler.should_sample(None, place.trace_id, span.name).decision
-            is not Decision.RECORD_AND_SAMPLE
-        ):
+        sampling = self._sampler.should_sample(None, place.trace_id, span.name)
+        if sampling.decision is not Decision.RECORD_AND_SAMPLE:
             return
         values = {**place.shared, **span.attributes, "error.type": span.error}
         attributes = clean({name: value for name, value in values.items() if value is not None}, 2)

@@ -85,11 +85,6 @@ def id_from(name: str, size: int) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:size])
 
 
-def enter(place: Place) -> None:
-    """Make a span the current one for the rest of this task."""
-    _current.set(place)
-
-
 @contextmanager
 def timed(span: Span) -> Iterator[Span]:
     """Time the block as a child of the current span. With no current span, record nothing."""
@@ -121,7 +116,7 @@ def follow(run: Run) -> None:
     """Attach the rest of this task's log lines and spans to the run."""
     structlog.contextvars.bind_contextvars(**_in_logs(run))
     if is_on():
-        enter(_place_of(run))
+        _current.set(_place_of(run))
 
 
 def report_wait(run: Run, span: Span, since: int, until: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from http import HTTPStatus
 
 import structlog
-from fastapi import FastAPI, Request
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
@@ -49,11 +49,6 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse(body.model_dump(), status, headers or challenge, media_type=MEDIA_TYPE)
 
 
-def answer_errors_with_problems(app: FastAPI) -> None:
-    for kind in HANDLED:
-        app.add_exception_handler(kind, _as_problem)
-
-
 def explain(error: Exception) -> tuple[int, str]:
     """Return an error's HTTP status, and a message that is safe for the caller. Other details are logged."""
     if isinstance(error, HTTPException):
@@ -71,12 +66,10 @@ def explain(error: Exception) -> tuple[int, str]:
     return 500, "Something went wrong in Sayso. Its log has the place."
 
 
-async def _as_problem(request: Request, error: Exception) -> JSONResponse:
+async def as_problem(request: Request, error: Exception) -> JSONResponse:
     # The route's pattern, as a path or a query may hold content.
-    route, tenant_id = (
-        getattr(request.scope.get("route"), "path", None),
-        getattr(request.state, "tenant", None),
-    )
+    route = getattr(request.scope.get("route"), "path", None)
+    tenant_id = getattr(request.state, "tenant", None)
     with structlog.contextvars.bound_contextvars(tenant=tenant_id, route=route):
         status, detail = explain(error)
     if isinstance(error, DatabaseUnavailable):

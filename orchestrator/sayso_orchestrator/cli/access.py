@@ -1,15 +1,24 @@
 """`sayso token` and `sayso console`: API tokens, and sign-in links for the console."""
 
+from typing import Annotated
+
+import typer
+
 from sayso.db import tokens
 from sayso.errors import BadInput
 from sayso.jsondata import clean_text
 from sayso.times import moment
+from sayso_orchestrator.cli.options import PersonOption, TenantFilter, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import notify, show
 from sayso_orchestrator.console.sessions import LINK_MINUTES, new_link
 
+app = typer.Typer()
 
-def create_token(tenant_id: str | None, person: str | None) -> None:
+
+@app.command("create")
+def create_token(tenant_id: TenantOption = None, person: PersonOption = None) -> None:
+    """Print a new token. It is stored hashed, so it cannot be shown again."""
     with open_runtime() as runtime:
         actor = choose_actor(runtime, tenant_id, person)
         with runtime.ledger.write(actor.tenant_id) as tx:
@@ -17,7 +26,9 @@ def create_token(tenant_id: str | None, person: str | None) -> None:
     show(secret)
 
 
-def list_tokens(tenant_id: str | None) -> None:
+@app.command("list")
+def list_tokens(tenant_id: TenantFilter = None) -> None:
+    """List tokens by id."""
     with open_runtime() as runtime:
         for name in [choose_tenant(runtime, tenant_id)] if tenant_id else runtime.config.tenants:
             with runtime.ledger.read(name) as tx:
@@ -27,7 +38,9 @@ def list_tokens(tenant_id: str | None) -> None:
                 show(f"{token.id}\t{name}\t{token.person}\t{created:%Y-%m-%d %H:%M} UTC\t{state}")
 
 
-def revoke_token(token_id: str) -> None:
+@app.command("revoke")
+def revoke_token(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """Stop a token from working, at once."""
     with open_runtime() as runtime:
         for tenant_id in runtime.config.tenants:
             with runtime.ledger.write(tenant_id) as tx:
@@ -38,7 +51,7 @@ def revoke_token(token_id: str) -> None:
     raise BadInput("There is no token with that id. `sayso token list` shows the ids.")
 
 
-def print_link(tenant_id: str | None, person: str | None) -> None:
+def print_link(tenant_id: TenantOption = None, person: PersonOption = None) -> None:
     with open_runtime() as runtime:
         actor = choose_actor(runtime, tenant_id, person)
         show(new_link(runtime, actor))

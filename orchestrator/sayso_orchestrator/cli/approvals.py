@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
@@ -16,37 +17,102 @@ from sayso_approvals import wording
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.views import ApprovalView, read_one, read_page
+from sayso_orchestrator.cli.options import AsJson, PersonOption, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 
+app = typer.Typer()
 
-def show_pending(tenant_id: str | None, person: str | None, as_json: bool) -> None:
+Id = Annotated[str, typer.Argument(metavar="ID")]
+Confirmed = Annotated[bool, typer.Option("--confirmed", help="When asked to: you have read the call again.")]
+Digest = Annotated[
+    str | None, typer.Option(help="The digest that you read. Without it, you are shown the call.")
+]
+
+
+@app.command("list")
+def show_pending(
+    tenant_id: TenantOption = None, person: PersonOption = None, as_json: AsJson = False
+) -> None:
+    """Show the pending approvals that a person may read."""
     with open_runtime() as runtime:
         reader = choose_actor(runtime, tenant_id, person)
         page = read_page(runtime, reader, Window(500), ApprovalStatus.PENDING)
         if as_json:
             show(json.dumps([approval.model_dump(mode="json") for approval in page.items], indent=2))
         else:
-            show(
-                "\n\n".join(describe(runtime, reader, approval) for approval in page.items)
-                or "Nothing is waiting."
-            )
+            cards = [describe(runtime, reader, approval) for approval in page.items]
+            show("\n\n".join(cards) or "Nothing is waiting.")
     if page.next:
         notify("These are the newest 500. The API lists them all.")
 
 
-def show_one(approval_id: str, tenant_id: str | None, person: str | None, as_json: bool) -> None:
+@app.command("show")
+def show_one(
+    approval_id: Id, tenant_id: TenantOption = None, person: PersonOption = None, as_json: AsJson = False
+) -> None:
+    """Show one approval in full, open or closed."""
     with open_runtime() as runtime:
         reader = choose_actor(runtime, tenant_id, person)
         approval = read_one(runtime, reader, clean_text(approval_id))
-        show(
-            json.dumps(approval.model_dump(mode="json"), indent=2)
-            if as_json
-            else describe(runtime, reader, approval)
-        )
+        if as_json:
+            show(json.dumps(approval.model_dump(mode="json"), indent=2))
+        else:
+            show(describe(runtime, reader, approval))
 
 
-def give_verdict(
+@app.command()
+def approve(
+    approval_id: Id,
+    tenant_id: TenantOption = None,
+    person: PersonOption = None,
+    digest: Digest = None,
+    confirmed: Confirmed = False,
+) -> None:
+    """Approve a call."""
+    _give_verdict("approve", approval_id, tenant_id, person, digest, confirmed=confirmed)
+
+
+@app.command()
+def reject(
+    approval_id: Id,
+    tenant_id: TenantOption = None,
+    person: PersonOption = None,
+    digest: Digest = None,
+    reason: Annotated[str | None, typer.Option(help="The planner is told it.")] = None,
+) -> None:
+    """Reject a call."""
+    if len(reason or "") > LONGEST_REASON:
+        raise BadInput(f"A reason may have {LONGEST_REASON} characters.")
+    _give_verdict("reject", approval_id, tenant_id, person, digest, reason=reason)
+
+
+@app.command()
+def edit(
+    approval_id: Id,
+    tenant_id: TenantOption = None,
+    person: PersonOption = None,
+    digest: Digest = None,
+    arguments: Annotated[str | None, typer.Option(help="All of the new arguments, as JSON.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=JSON", help="Change one. May be repeated.")
+    ] = None,
+    confirmed: Confirmed = False,
+) -> None:
+    """Change a call's arguments, and approve it so."""
+    _give_verdict(
+        "edit",
+        approval_id,
+        tenant_id,
+        person,
+        digest,
+        whole=arguments,
+        changes=changes or (),
+        confirmed=confirmed,
+    )
+
+
+def _give_verdict(
     verdict: Verdict,
     approval_id: str,
     tenant_id: str | None,
@@ -58,8 +124,6 @@ def give_verdict(
     changes: Sequence[str] = (),
     confirmed: bool = False,
 ) -> None:
-    if len(reason or "") > LONGEST_REASON:
-        raise BadInput(f"A reason may have {LONGEST_REASON} characters.")
     with open_runtime() as runtime:
         actor, approval_id = choose_actor(runtime, tenant_id, person), clean_text(approval_id)
         approval = read_one(runtime, actor, approval_id)

@@ -3,7 +3,9 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from sayso.db import contents, runs
 from sayso.db.transaction import Transaction
@@ -13,6 +15,7 @@ from sayso.models.event import Event, EventType
 from sayso.models.run import Actor
 from sayso.models.states import Link, StopReason
 from sayso.runtime import Runtime
+from sayso_orchestrator.cli.options import AsJson, AskerOption, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import clipped, notify, show, wrapped
 from sayso_orchestrator.runs.finish import cancel
@@ -26,16 +29,25 @@ _QUICKEST_POLL, _SLOWEST_POLL = 0.02, 0.5
 _PREVIEW_LENGTH = 200
 _PATIENCE_SECONDS = 10
 _PLANNERS = {"workflow": "workflow", "agent": "agent", "scripted": "scripted planner"}
+_LINES: dict[str, str] = {
+    EventType.POLICY_DENIED: "    {tool} denied: {reason}",
+    EventType.APPROVAL_REQUESTED: "    {tool} waits for approvers ({approvers}): {reason}",
+    EventType.OUTCOME_UNKNOWN: "    {tool} may have taken effect; an operator must resolve {call}",
+    EventType.ANSWER_REFUSED: "    the answer failed its checks",
+}
 
 
 def ask_and_show(
-    text: str, tenant_id: str | None, person: str | None, thread: str | None, as_json: bool
+    text: Annotated[str, typer.Argument(help="The question.")],
+    tenant_id: TenantOption = None,
+    person: AskerOption = None,
+    thread: Annotated[str | None, typer.Option(help="Any name. A run sees your earlier ones in it.")] = None,
+    as_json: AsJson = False,
 ) -> int:
     with open_runtime() as runtime:
         tenant_id = choose_tenant(runtime, tenant_id)
-        asker = choose_actor(
-            runtime, tenant_id, person or next(iter(runtime.config.tenants[tenant_id].people), None)
-        )
+        people = runtime.config.tenants[tenant_id].people
+        asker = choose_actor(runtime, tenant_id, person or next(iter(people), None))
 
         def say_how_to_decide(approval_id: str) -> None:
             command = f"sayso approvals approve {approval_id} --tenant {tenant_id} --person NAME"
@@ -57,11 +69,8 @@ def ask_and_follow(
     run_id = run.id
     try:
         view = follow(runtime, asker, run_id, on_approval)
-        if (
-            view.successor_id
-            and (next_one := view_of(runtime, asker, view.successor_id)).link is Link.FALLBACK
-        ):
-            run_id = next_one.id
+        if view.successor_id and view_of(runtime, asker, view.successor_id).link is Link.FALLBACK:
+            run_id = view.successor_id
             view = follow(runtime, asker, run_id, on_approval)
         return view
     except (KeyboardInterrupt, EOFError):
@@ -110,7 +119,7 @@ def show_answer(run: ReportedRun) -> None:
         notify(wrapped(sources_in_words(say, run.facts)), dim=True)
 
 
-def _line(tx: Transaction, run_id: str, event: Event) -> str | None:
+def _line(tx: Transaction, run_id: str, event: Event) -> str:
     data = event.data
     match event.type:
         case EventType.RUN_STARTED:
@@ -122,28 +131,19 @@ def _line(tx: Transaction, run_id: str, event: Event) -> str | None:
             outcome: Mapping[str, Any] = contents.get(tx, run_id, content_keys.outcome(data["call"])) or {}
             preview = "" if outcome.get("result") is None else in_brief(outcome["result"], _PREVIEW_LENGTH)
             return clipped(f"    {data['tool']} {data['status']}: {preview or 'nothing'}")
-        case EventType.POLICY_DENIED:
-            return f"    {data['tool']} denied: {data['reason']}"
         case EventType.PROPOSAL_REFUSED:
             return f"    {data.get('tool', 'the proposal')} could not be used"
-        case EventType.APPROVAL_REQUESTED:
-            return f"    {data['tool']} waits for approvers ({data['approvers']}): {data['reason']}"
         case EventType.APPROVAL_DECIDED | EventType.APPROVAL_EDITED:
-            return f"    {data['tool']} {data.get('status', 'edited')}" + (
-                f" by {data['by']}" if "by" in data else ""
-            )
-        case EventType.OUTCOME_UNKNOWN:
-            return f"    {data['tool']} may have taken effect; an operator must resolve {data['call']}"
+            decider = f" by {data['by']}" if "by" in data else ""
+            return f"    {data['tool']} {data.get('status', 'edited')}{decider}"
         case EventType.STOP:
             return f"  {data['reason']} after {data['steps']} step{'' if data['steps'] == 1 else 's'}"
     return _rarer_line(event)
 
 
-def _rarer_line(event: Event) -> str | None:
+def _rarer_line(event: Event) -> str:
     data = event.data
     match event.type:
-        case EventType.ANSWER_REFUSED:
-            return "    the answer failed its checks"
         case EventType.ROLLBACK if "successor" not in data:
             return f"    in place of the agent {data['agent']} ({data['cause']})"
         case EventType.MEMORY_RETRIEVED if data["count"]:
@@ -152,4 +152,4 @@ def _rarer_line(event: Event) -> str | None:
             return "    memory: a fact has expired, and was left out"
         case EventType.MEMORY_REJECTED:
             return clipped(f"    memory: a fact was refused. {data['cause']}")
-    return None
+    return _LINES.get(event.type, "").format_map(data)

@@ -3,9 +3,12 @@
 import io
 import json
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from sayso.audit import sealing, trail, verifying
 from sayso.audit.trail import Seal, Sealed
@@ -14,24 +17,34 @@ from sayso.errors import BadInput
 from sayso.keys import Keyring
 from sayso.runtime import Runtime
 from sayso.settings import read_settings
-from sayso_orchestrator.cli.session import choose, open_runtime
+from sayso_orchestrator.cli.options import AsJson, TenantFilter
+from sayso_orchestrator.cli.session import choose, file_errors_explained, open_runtime
 from sayso_orchestrator.cli.terminal import notify, show
 from sayso_orchestrator.formats import plural
+
+app = typer.Typer()
+
 
 _MOST_SHOWN = 50
 _LONGEST_KEY = 65_536
 
 
+@app.command()
 def verify(
-    tenant_id: str | None,
-    seal_files: Sequence[Path],
-    file: Path | None,
-    old_keys: Sequence[Path],
-    *,
-    as_json: bool,
+    tenant_id: TenantFilter = None,
+    seal: Annotated[
+        list[Path] | None,
+        typer.Option(help="A seal or an export that was kept elsewhere. The trail must hold it."),
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--export", help="Check this export, and not the database.")
+    ] = None,
+    old_key: Annotated[list[Path] | None, typer.Option(help="A file with an earlier secret key.")] = None,
+    as_json: AsJson = False,
 ) -> int:
-    kept_seals = [sealed.seal for path in seal_files for sealed in _read(path)]
-    keys, named = [_key_in(path) for path in old_keys], {seal.tenant for seal in kept_seals}
+    """Find what has been edited, removed or reordered, and say where. It changes nothing."""
+    kept_seals = [sealed.seal for path in seal or () for sealed in _read(path)]
+    keys, named = [_key_in(path) for path in old_key or ()], {seal.tenant for seal in kept_seals}
     if tenant_id and kept_seals and tenant_id not in named:
         raise BadInput(f"No kept seal is of the tenant {tenant_id}. They are of: {', '.join(sorted(named))}.")
     if file:
@@ -52,7 +65,17 @@ def verify(
     return 0 if is_intact else 1
 
 
-def export(tenant_id: str | None, after: int, output: Path | None, *, seal_only: bool) -> None:
+@app.command()
+def export(
+    tenant_id: TenantFilter = None,
+    after: Annotated[
+        int,
+        typer.Option(min=0, max=2**62, metavar="NUMBER", help="Only what follows this seal of the tenant's."),
+    ] = 0,
+    seal_only: Annotated[bool, typer.Option("--seal-only", help="Only each tenant's latest seal.")] = False,
+    output: Annotated[Path | None, typer.Option(help="A new file. By default, standard output.")] = None,
+) -> None:
+    """Write the sealed trail as JSON Lines, ending with the latest seal. It holds no content."""
     if after and seal_only:
         raise BadInput("Give --after or --seal-only, not both.")
     with open_runtime() as runtime:
@@ -114,41 +137,33 @@ def _latest(runtime: Runtime, tenant_id: str) -> Seal | None:
 
 def _save(lines: Iterable[str], output: Path) -> None:
     """Write a new file, or nothing if that fails. An earlier export is evidence, so none is overwritten."""
-    try:
-        with output.open("x", encoding="ascii", newline="\n") as file:
-            try:
-                file.writelines(lines)
-                file.flush()
-            except BaseException:
-                output.unlink()
-                raise
-    except OSError as error:
-        raise BadInput(f"{output} cannot be written: {error.strerror}.") from None
+    with file_errors_explained(output, "written"), output.open("x", encoding="ascii", newline="\n") as file:
+        try:
+            file.writelines(lines)
+            file.flush()
+        except BaseException:
+            output.unlink()
+            raise
 
 
 def _read(path: Path) -> Iterator[Sealed]:
     is_empty = True
-    try:
-        with path.open("rb") as file:
-            # PowerShell's `>` writes UTF-16.
-            encoding = json.detect_encoding(file.peek(4)[:4])
+    with file_errors_explained(path, "read"), path.open("rb") as file:
+        # PowerShell's `>` writes UTF-16.
+        encoding = json.detect_encoding(file.peek(4)[:4])
+        try:
             for sealed in trail.read_export(io.TextIOWrapper(file, encoding, errors="replace")):
                 is_empty = False
                 yield sealed
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
-    except BadInput as error:
-        raise BadInput(f"{path}: {error}.") from None
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}.") from None
     if is_empty:
         raise BadInput(f"{path} holds no seal.")
 
 
 def _key_in(path: Path) -> Keyring:
-    try:
-        with path.open("rb") as file:
-            return Keyring(file.read(_LONGEST_KEY).rstrip(b"\r\n"))
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
+    with file_errors_explained(path, "read"), path.open("rb") as file:
+        return Keyring(file.read(_LONGEST_KEY).rstrip(b"\r\n"))
 
 
 def _show(report: AuditReport) -> None:

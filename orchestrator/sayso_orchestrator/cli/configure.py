@@ -1,9 +1,11 @@
 """`sayso init`, `sayso check` and `sayso schema`."""
 
 import inspect
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Mapping
 from importlib import resources
 from pathlib import Path
+from typing import Annotated
 
 import regex
 import typer
@@ -15,33 +17,50 @@ from sayso.config.nodes import Node, check_function_reference, check_pattern, ch
 from sayso.config.problems import Problem, distinct, quoted, suggest
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text
+from sayso.redaction import configure_logging
+from sayso.settings import read_settings
 from sayso.usercode import load_function, load_module
+from sayso_orchestrator.cli.terminal import show
 
 _STARTER = resources.files("sayso_orchestrator.cli") / "starter"
 _FIRST_QUESTION = "Why is order 742 still open?"
 
 
+def run_init() -> None:
+    init(read_settings().config)
+
+
+def run_check(
+    sources: Annotated[bool, typer.Option(help="Start each source, and check its tools.")] = True,
+) -> None:
+    configure_logging("warning")
+    check(read_settings().config, with_sources=sources)
+
+
 def init(path: Path) -> None:
     """Write a starter configuration at the path, and its code beside it. Nothing is overwritten."""
     folder = path.parent
-    files = {folder / name: (_STARTER / name).read_bytes() for name in ("erp_tools.py", "flows.py")}
-    files = {path: (_STARTER / "sayso.yaml").read_bytes(), **files}
-    try:
-        if taken := [str(file) for file in files if file.exists() or file.is_symlink()]:
-            raise SetupError(
-                f"Nothing was written, so as not to overwrite {', '.join(taken)}. Start in another folder."
-            )
-        # A schema that is already there serves this file too.
-        if not (folder / SCHEMA_FILE).exists():
-            files[folder / SCHEMA_FILE] = schema_text().encode()
-        folder.mkdir(parents=True, exist_ok=True)
-        for file, content in files.items():
+    files = {path: (_STARTER / "sayso.yaml").read_bytes()}
+    files |= {folder / name: (_STARTER / name).read_bytes() for name in ("erp_tools.py", "flows.py")}
+    # A schema that is already there serves this file too.
+    if not os.path.lexists(folder / SCHEMA_FILE):
+        files[folder / SCHEMA_FILE] = schema_text().encode()
+    write_new_files(files, "Start in another folder.")
+    typer.echo(f'\nTry it:  sayso ask "{_FIRST_QUESTION}"')
+
+
+def write_new_files(files: Mapping[Path, bytes], advice: str) -> None:
+    """Write the files and list them. If any exists already, write none, and give the advice."""
+    if taken := [str(file) for file in files if os.path.lexists(file)]:
+        raise SetupError(f"Nothing was written, so as not to overwrite {', '.join(taken)}. {advice}")
+    for file, content in files.items():
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
             with file.open("xb") as stream:
                 stream.write(content)
-            typer.echo(clean_text(f"Wrote {file}"))
-    except OSError as error:
-        raise SetupError(f"Cannot write {error.filename or path}: {error.strerror}.") from None
-    typer.echo(f'\nTry it:  sayso ask "{_FIRST_QUESTION}"')
+        except OSError as error:
+            raise SetupError(f"Cannot write {error.filename or file}: {error.strerror}.") from None
+        show(f"Wrote {file}")
 
 
 def check(path: Path, *, with_sources: bool = True) -> None:
@@ -92,24 +111,17 @@ def check_workflow_functions(owner: str, tenant: Node, folder: Path) -> Iterator
             continue
         reference, _, name = node.text.rpartition(":")
         try:
-            functions = _functions(reference, folder, owner)
+            module = load_module(reference, folder, owner)
         except SetupError as error:
             yield node.problem(str(error).rstrip("."), "Correct the code, or install what it imports.")
             continue
-        if name in functions:
-            yield from _check_signature(workflow, functions[name])
+        members = vars(module)
+        if callable(members.get(name)):
+            yield from _check_signature(workflow, members[name])
         else:
-            yield _no_function(node, reference, name, functions)
-
-
-def _functions(reference: str, folder: Path, owner: str) -> dict[str, Callable[..., object]]:
-    module = load_module(reference, folder, owner)
-    return {name: value for name, value in vars(module).items() if callable(value)}
-
-
-def _no_function(node: Node, file: str, name: str, functions: dict[str, Callable[..., object]]) -> Problem:
-    public = [key for key, value in functions.items() if inspect.isfunction(value) and key[0] != "_"]
-    return node.problem(f"{file} has no function named {quoted(name)}", suggest(name, public, "Define it."))
+            public = [key for key, value in members.items() if inspect.isfunction(value) and key[0] != "_"]
+            what = f"{reference} has no function named {quoted(name)}"
+            yield node.problem(what, suggest(name, public, "Define it."))
 
 
 def _check_signature(workflow: Node, function: Callable[..., object]) -> Iterator[Problem]:

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from sayso.config.checks import PROVIDERS
 from sayso.config.problems import ConfigError
@@ -38,7 +41,12 @@ _HOW_TO_SET_A_MODEL = """To use a model, set its key if it takes one, and name i
   sayso demo --model ollama:qwen3"""
 
 
-def run_demo(model: str | None, tenant_id: str) -> int:
+def run_demo(
+    model: Annotated[
+        str | None, typer.Option(help="provider:model, for questions that no workflow takes.")
+    ] = None,
+    tenant_id: Annotated[str, typer.Option("--tenant", help="shopping-a or shopping-b.")] = "shopping-a",
+) -> int:
     # Closing the window would otherwise end the process at once, and leave the folder behind.
     for ending in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(ending, _leave)

@@ -2,18 +2,19 @@
 
 import io
 import json
-import os
 import re
 import shlex
-import shutil
 import signal
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from enum import StrEnum
 from itertools import count, zip_longest
 from pathlib import Path
+from typing import Annotated
 
+import typer
 from rich.cells import cell_len, set_cell_size
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
@@ -22,12 +23,12 @@ from ruamel.yaml.representer import SafeRepresenter
 from sayso.config.checks import PROVIDERS
 from sayso.config.planners import Model, Price, known_price
 from sayso.config.problems import ConfigError, listed, quoted, suggest
-from sayso.errors import BadInput, NotFound, SetupError
+from sayso.errors import BadInput, NotFound
 from sayso.jsondata import JsonObject
-from sayso.redaction import configure_logging
-from sayso.settings import read_settings
 from sayso_orchestrator import evals
-from sayso_orchestrator.cli.session import choose_tenant, open_runtime
+from sayso_orchestrator.cli.configure import write_new_files
+from sayso_orchestrator.cli.options import AsJson
+from sayso_orchestrator.cli.session import choose_tenant, open_runtime, settings_with_logging
 from sayso_orchestrator.cli.terminal import notify, show, wrapped
 from sayso_orchestrator.evals import recording
 from sayso_orchestrator.evals.casefile import Suite
@@ -36,10 +37,8 @@ from sayso_orchestrator.evals.reading import read_suite
 from sayso_orchestrator.evals.report import report_of
 from sayso_orchestrator.evals.trial import Graded, run_suite
 
-Line = tuple[str, bool]
-"""A line of the report, and whether it is prose that may be wrapped."""
-
 _FAULTS_SHOWN = 2
+_MOST_TRIALS = 1000  # as in a file of cases
 _SHARES = ("min_success", "min_lower_bound", "min_all_trials", "min_gain")
 _ROWS: dict[str, Callable[[JsonObject], str]] = {
     "Success": lambda f: f"{f['success']:.0%} ({f['passed']}/{f['trials']})",
@@ -59,6 +58,47 @@ _HEADER = "# `expect` says what the run did. If that was wrong, change it to wha
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 
 
+class Example(StrEnum):
+    MAINTENANCE = "maintenance"
+    INVOICES = "invoices"
+
+
+def run_eval(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="CASES | record RUN", show_default=False)
+    ] = None,
+    example: Annotated[Example | None, typer.Option(help="Run a shipped file of cases.")] = None,
+    copy_to: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write the example's files there, and run nothing.")
+    ] = None,
+    case: Annotated[list[str] | None, typer.Option(help="Run only this case. It may be repeated.")] = None,
+    trials: Annotated[
+        int | None, typer.Option(min=1, max=_MOST_TRIALS, help="In place of the file's.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Use this model and not the scripts: a configured one, or provider:model."),
+    ] = None,
+    tenant: Annotated[str | None, typer.Option(help="For `record`, when there is more than one.")] = None,
+    as_json: AsJson = False,
+) -> int:
+    words, has_run_options = words or [], case or trials or model or as_json
+    if words[:1] == ["record"]:
+        if len(words) != 2 or example or copy_to or has_run_options:
+            raise typer.BadParameter("`sayso eval record` takes one run's id, and only --tenant.")
+        return record(words[1], tenant)
+    if copy_to and (words or not example or has_run_options):
+        raise typer.BadParameter("--copy-to goes with --example, and nothing else.")
+    if len(words) + (example is not None) != 1:
+        raise typer.BadParameter("Give one file of cases, or --example, or `record RUN`.")
+    if tenant is not None:
+        raise typer.BadParameter("--tenant is for `record`. A file of cases names its own `tenant`.")
+    if example and copy_to:
+        copy_example(example, copy_to)
+        return 0
+    return evaluate(example_path(example) if example else Path(words[0]), case or [], trials, model, as_json)
+
+
 def example_path(name: str) -> Path:
     return Path(evals.__file__).with_name("examples") / name / "cases.yaml"
 
@@ -66,23 +106,12 @@ def example_path(name: str) -> Path:
 def copy_example(name: str, folder: Path) -> None:
     """Copy an example's files, without their permissions: an installed package may be read-only."""
     files = [file for file in sorted(example_path(name).parent.iterdir()) if file.is_file()]
-    try:
-        if taken := [str(folder / file.name) for file in files if os.path.lexists(folder / file.name)]:
-            raise SetupError(
-                f"Nothing was written, so as not to overwrite {', '.join(taken)}. Name a new folder."
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            show(f"Wrote {shutil.copyfile(file, folder / file.name)}")
-    except OSError as error:
-        raise SetupError(f"Cannot write {error.filename or folder}: {error.strerror}.") from None
+    write_new_files({folder / file.name: file.read_bytes() for file in files}, "Name a new folder.")
     show(f"\nTry it:  sayso eval {shlex.quote(str(folder / 'cases.yaml'))}")
 
 
 def evaluate(path: Path, only: Collection[str], trials: int | None, model: str | None, as_json: bool) -> int:
-    settings = read_settings()
-    configure_logging(settings.log_level or "error")
-    suite = _narrowed(read_suite(path, settings.config), only, trials)
+    suite = _narrowed(read_suite(path, settings_with_logging("error").config), only, trials)
     if model is not None:
         suite = _with_model(suite, model)
     # The default would end the process at once, and leave the scratch folder behind.
@@ -100,8 +129,7 @@ def evaluate(path: Path, only: Collection[str], trials: int | None, model: str |
     if as_json:
         show(json.dumps(report))
     else:
-        for line, is_prose in lines_of(report):
-            show(wrapped(line) if is_prose else line)
+        show("\n".join(_lines(report)))
     return 0 if report["verdict"]["enough"] else 1
 
 
@@ -145,25 +173,21 @@ def _unlisted_model(name: str, configured: Collection[str]) -> Model:
     return Model(name=name)
 
 
-def lines_of(report: JsonObject) -> Iterator[Line]:
-    yield f"{report['file']}: {report['cases']} case(s), {report['trials_per_case']} trial(s) of each", False
+def _lines(report: JsonObject) -> Iterator[str]:
+    yield f"{report['file']}: {report['cases']} case(s), {report['trials_per_case']} trial(s) of each"
     if failures := list(_failures(report)):
-        yield "\nFailures", False
-        yield from ((line, False) for line in failures)
-    yield "", False
-    yield from ((line, False) for line in _aligned(list(rows_of(report))))
-    for note in report["notes"]:
-        yield f"\n{note}", True
+        yield "\nFailures"
+        yield from failures
+    yield ""
+    yield from _aligned(list(rows_of(report)))
+    yield from (wrapped(f"\n{note}") for note in report["notes"])
     verdict = report["verdict"]
     against = f", against {verdict['baseline']}" if verdict["baseline"] else ""
-    yield f"\nCriteria for {verdict['candidate']}{against}", False
-    yield from ((f"  {line}", False) for line in _aligned([_check(check) for check in verdict["checks"]]))
+    yield f"\nCriteria for {verdict['candidate']}{against}"
+    yield from (f"  {line}" for line in _aligned([_check(check) for check in verdict["checks"]]))
     if against:
-        yield (
-            f"  Better on {len(verdict['better_on'])} case(s), and worse on {len(verdict['worse_on'])}.",
-            False,
-        )
-    yield f"\n{_conclusion(report)}", True
+        yield f"  Better on {len(verdict['better_on'])} case(s), and worse on {len(verdict['worse_on'])}."
+    yield wrapped(f"\n{_conclusion(report)}")
 
 
 def rows_of(report: JsonObject) -> Iterator[list[str]]:
@@ -187,14 +211,13 @@ def _failures(report: JsonObject) -> Iterator[str]:
             failed[trial["design"], trial["case"]].append(trial)
     order = list(report["designs"])
     for (design, case), trials in sorted(failed.items(), key=lambda item: order.index(item[0][0])):
-        causes = [*trials[0]["notes"][:1], *(fault["what"] for fault in trials[0]["faults"])]
+        notes, faults, answer = trials[0]["notes"], trials[0]["faults"], trials[0]["answer"]
+        causes = [*notes[:1], *(fault["what"] for fault in faults)]
         more = f"; and {len(causes) - _FAULTS_SHOWN} more" * (len(causes) > _FAULTS_SHOWN)
         summary = " ".join("; ".join(causes[:_FAULTS_SHOWN]).split())
         yield f"  {design}, {case} ({len(trials)} of {report['trials_per_case']}): {summary}{more}"
-        if trials[0]["answer"] and any(
-            fault["grader"] in ("stop", "answer") for fault in trials[0]["faults"]
-        ):
-            yield f"    It said {in_short(trials[0]['answer'])}"
+        if answer and any(fault["grader"] in ("stop", "answer") for fault in faults):
+            yield f"    It said {in_short(answer)}"
 
 
 def _check(check: JsonObject) -> list[str]:
@@ -207,9 +230,8 @@ def _conclusion(report: JsonObject) -> str:
     verdict = report["verdict"]
     name = verdict["candidate"]
     text = f"Verdict: {verdict['decision']} {name}"
-    if groups := [
-        f"{group} ({report['groups'][group][name]['cases']} case(s))" for group in verdict["groups"]
-    ]:
+    groups = [f"{group} ({report['groups'][group][name]['cases']} case(s))" for group in verdict["groups"]]
+    if groups:
         text += f" to {', '.join(groups)}"
     if verdict["scripted"]:
         return f"{text}, as scripted. This is no conclusion about a real model; for one, use --model."
@@ -225,11 +247,11 @@ def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 def record(run_id: str, tenant_id: str | None) -> int:
     with open_runtime() as runtime:
         tenant_id = choose_tenant(runtime, tenant_id)
-        try:
-            with runtime.ledger.read(tenant_id) as tx:
+        with runtime.ledger.read(tenant_id) as tx:
+            try:
                 family = recording.runs_of_question(tx, run_id)
-        except NotFound:
-            raise BadInput(f"The tenant {tenant_id} has no run {run_id}.") from None
+            except NotFound:
+                raise BadInput(f"The tenant {tenant_id} has no run {run_id}.") from None
         asker = runtime.actor(tenant_id, family[0].person)
         with runtime.ledger.read(tenant_id) as tx:
             recorded = recording.record(tx, runtime.config.tenants[tenant_id], family, asker)

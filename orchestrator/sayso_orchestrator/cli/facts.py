@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, timedelta, tzinfo
 from pathlib import Path
-from typing import IO
+from typing import IO, Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
@@ -27,31 +27,34 @@ from sayso_memory import erasure, quarantine, views
 from sayso_memory.erasure import Eraser, Erasure
 from sayso_memory.import_export.exporting import export_facts
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
-from sayso_memory.import_export.options import Format, Options
+from sayso_memory.import_export.options import DateOrder, DecimalMark, Format, Options
 from sayso_memory.import_export.rows import BadFile, open_text
 from sayso_memory.models import ChangedSinceShown, QuarantineKind, Reader, Rules, WriteOutcome
 from sayso_memory.service import WriteCounts
 from sayso_memory.views import FactView
-from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
+from sayso_orchestrator.cli.options import AsJson, PersonOption, TenantOption
+from sayso_orchestrator.cli.session import choose_actor, choose_tenant, file_errors_explained, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 from sayso_orchestrator.formats import plural
 from sayso_orchestrator.runs.finish import cancel_for_erasure
 
+app = typer.Typer()
+
+WithRolesOf = Annotated[str | None, typer.Option(help="Read with their roles. By default, with none.")]
+
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_LABELS = {
-    "added": "added",
-    "superseded": "superseding an earlier reading",
-    "renewed": "renewed",
-    "unchanged": "unchanged",
-    "late": "older than what is known, and kept as history",
-    "expired": "already expired, so never recalled",
-    "conflicts_opened": "conflicts opened",
-    "conflicts_closed": "conflicts settled",
-}
 _ALWAYS_SHOWN = ("added", "superseded", "unchanged", "conflicts_opened")
 
 
-def search(text: str, tenant_id: str | None, person: str | None, limit: int, as_json: bool) -> None:
+@app.command()
+def search(
+    text: Annotated[str, typer.Argument(help="Words, or a whole question.")],
+    tenant_id: TenantOption = None,
+    person: WithRolesOf = None,
+    limit: Annotated[int, typer.Option(min=1, max=500)] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Show the live facts that bear on a text, the most relevant first."""
     with open_runtime() as runtime:
         tenant_id = choose_tenant(runtime, tenant_id)
         reader = _reader(runtime, tenant_id, person)
@@ -62,7 +65,14 @@ def search(text: str, tenant_id: str | None, person: str | None, limit: int, as_
         notify("There are more. Raise --limit, or ask more exactly.")
 
 
-def history(subject: str, tenant_id: str | None, person: str | None, as_json: bool) -> None:
+@app.command()
+def history(
+    subject: Annotated[str, typer.Argument(metavar="SUBJECT")],
+    tenant_id: TenantOption = None,
+    person: WithRolesOf = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show all that has been said of a subject, newest first."""
     with open_runtime() as runtime:
         tenant_id = choose_tenant(runtime, tenant_id)
         reader = _reader(runtime, tenant_id, person)
@@ -73,16 +83,19 @@ def history(subject: str, tenant_id: str | None, person: str | None, as_json: bo
     _show_facts([fact for page in pages for fact in page.items], person, as_json)
 
 
+@app.command()
 def erase(
-    fact_id: str | None,
-    subject: str | None,
-    tenant_id: str | None,
-    person: str | None,
-    *,
-    dry_run: bool,
-    yes: bool,
-    digest: str | None,
+    fact_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    subject: Annotated[str | None, typer.Option(help="Erase every fact about it.")] = None,
+    tenant_id: TenantOption = None,
+    person: WithRolesOf = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    digest: Annotated[
+        str | None, typer.Option(help="With --yes: erase only what that preview showed.")
+    ] = None,
 ) -> None:
+    """Erase a fact or a subject, and the content of every run that saw it."""
     if (fact_id is None) == (subject is None):
         raise BadInput("Give either a fact's id or --subject.")
     choose = erasure.of_subject(subject or "") if fact_id is None else erasure.of_fact(clean_text(fact_id))
@@ -121,7 +134,14 @@ def _show_preview(preview: Erasure) -> None:
     show("\n".join([*lines, f"This would erase {_extent(preview)}."]))
 
 
-def set_quarantine(source: str | None, run: str | None, tenant_id: str | None, *, release: bool) -> None:
+@app.command("quarantine")
+def set_quarantine(
+    source: Annotated[str | None, typer.Option(help="One of memory.sources.")] = None,
+    run: Annotated[str | None, typer.Option(help="A run's id.")] = None,
+    release: Annotated[bool, typer.Option("--release", help="Lift the quarantine.")] = False,
+    tenant_id: TenantOption = None,
+) -> None:
+    """Set aside all facts from a source or a run. With neither, list what is set aside."""
     named: dict[QuarantineKind, str | None] = {"source": source, "run": run}
     if release and source is None and run is None:
         raise BadInput("Say what to release, with --source or --run.")
@@ -164,17 +184,43 @@ def _extent(result: Erasure) -> str:
     )
 
 
+@app.command("import")
 def import_file(
-    file: str,
-    tenant_id: str | None,
-    person: str | None,
-    options: Options,
-    encoding: str | None,
-    *,
-    dry_run: bool,
-    in_parts: bool,
-    as_json: bool,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="CSV or JSON Lines; - for standard input.")],
+    tenant_id: TenantOption = None,
+    person: Annotated[str | None, typer.Option(help="Who is recorded as the writer. Needs ops.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would change.")] = False,
+    source: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
+    record: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
+    observed_at: Annotated[str | None, typer.Option(help="A date, or now, for rows with none.")] = None,
+    valid_for: Annotated[
+        str | None, typer.Option(help="Such as 90d from the observed time, for rows with no valid_until.")
+    ] = None,
+    acl: Annotated[list[str] | None, typer.Option(help="A role that may read rows that name none.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="A column to pass over.")] = None,
+    date_order: Annotated[DateOrder | None, typer.Option(help="Settles 01/02/2026.")] = None,
+    decimal: Annotated[DecimalMark | None, typer.Option(help="The decimal mark. Settles 1.234.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="For times with no zone. UTC by default.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="By default, it is detected.")] = None,
+    form: Annotated[Format | None, typer.Option("--format", help="By default, it is detected.")] = None,
+    in_parts: Annotated[
+        bool, typer.Option("--in-parts", help="Check it all, then commit a little at a time.")
+    ] = False,
+    as_json: AsJson = False,
 ) -> int:
+    """Import facts from a file: all of them, or none."""
+    options = Options(
+        format=form,
+        source=source,
+        record=record,
+        observed_at=observed_at,
+        valid_for=_duration(valid_for),
+        acl=tuple(acl or ()),
+        ignored=tuple(ignore or ()),
+        date_order=date_order,
+        decimal=decimal,
+        zone=_zone(timezone),
+    )
     mode = Mode.DRY_RUN if dry_run else Mode.IN_PARTS if in_parts else Mode.AT_ONCE
     gc.set_threshold(50_000)  # rows make no cycles, and the usual 700 would search each batch many times
     sys.setswitchinterval(0.0005)  # or each packet to the database waits 5 ms for the other thread
@@ -191,7 +237,16 @@ def import_file(
     return 0
 
 
-def export_file(tenant_id: str | None, person: str | None, form: Format | None, output: Path | None) -> None:
+@app.command("export")
+def export_file(
+    tenant_id: TenantOption = None,
+    person: PersonOption = None,
+    form: Annotated[
+        Format | None, typer.Option("--format", help="By default CSV, or as the output's name says.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option(help="A file. By default, standard output.")] = None,
+) -> None:
+    """Export the live facts that a person may read."""
     form = form or (Format.JSONL if output and output.suffix.lower() in _JSON_SUFFIXES else Format.CSV)
     # Excel needs a BOM to read UTF-8, and programs that read a pipe do not expect one.
     encoding = "utf-8-sig" if output and form is Format.CSV else "utf-8"
@@ -204,7 +259,8 @@ def export_file(tenant_id: str | None, person: str | None, form: Format | None, 
         draft.flush()
         stored.seek(0)
         if output:
-            _save(stored, output)
+            with file_errors_explained(output, "written"), output.open("wb") as saved:
+                shutil.copyfileobj(stored, saved)
         elif sys.stdout.isatty():
             for line in stored:
                 show(line.decode().rstrip("\r\n"))
@@ -214,14 +270,14 @@ def export_file(tenant_id: str | None, person: str | None, form: Format | None, 
     notify(f"Exported {plural(count, 'fact')}.")
 
 
-def duration(written: str | None) -> timedelta | None:
+def _duration(written: str | None) -> timedelta | None:
     try:
         return None if written is None else parse_duration(written)
     except ValueError as error:
         raise BadInput(f"--valid-for: {error}.") from None
 
 
-def zone(name: str | None) -> tzinfo:
+def _zone(name: str | None) -> tzinfo:
     try:
         return ZoneInfo(name) if name else UTC
     except (ZoneInfoNotFoundError, ValueError, OSError):
@@ -239,18 +295,8 @@ def _writer(runtime: Runtime, tenant_id: str, person: str | None) -> str:
 def _opened(file: str) -> AbstractContextManager[IO[bytes]]:
     if file == "-":
         return nullcontext(sys.stdin.buffer)
-    try:
+    with file_errors_explained(file, "read"):
         return Path(file).open("rb")
-    except OSError as error:
-        raise BadInput(f"{file} cannot be read: {error.strerror}.") from None
-
-
-def _save(draft: IO[bytes], output: Path) -> None:
-    try:
-        with output.open("wb") as saved:
-            shutil.copyfileobj(draft, saved)
-    except OSError as error:
-        raise BadInput(f"{output} cannot be written: {error.strerror}.") from None
 
 
 @contextmanager
@@ -267,25 +313,22 @@ def _watched() -> Iterator[Watcher]:
 
 
 def _report(tally: WriteCounts, dry_run: bool, as_json: bool) -> None:
-    total = tally.outcomes.total()
-    counts = {
-        "added": tally.outcomes[WriteOutcome.ADDED],
-        "superseded": tally.outcomes[WriteOutcome.REPLACED],
-        "renewed": tally.outcomes[WriteOutcome.RENEWED],
-        "unchanged": tally.outcomes[WriteOutcome.UNCHANGED],
-        "late": tally.outcomes[WriteOutcome.LATE],
-        "expired": tally.expired,
-        "conflicts_opened": tally.conflicts_opened,
-        "conflicts_closed": tally.conflicts_closed,
-    }
+    outcomes, total = tally.outcomes, tally.outcomes.total()
+    rows = [
+        ("added", outcomes[WriteOutcome.ADDED], "added"),
+        ("superseded", outcomes[WriteOutcome.REPLACED], "superseding an earlier reading"),
+        ("renewed", outcomes[WriteOutcome.RENEWED], "renewed"),
+        ("unchanged", outcomes[WriteOutcome.UNCHANGED], "unchanged"),
+        ("late", outcomes[WriteOutcome.LATE], "older than what is known, and kept as history"),
+        ("expired", tally.expired, "already expired, so never recalled"),
+        ("conflicts_opened", tally.conflicts_opened, "conflicts opened"),
+        ("conflicts_closed", tally.conflicts_closed, "conflicts settled"),
+    ]
     if as_json:
-        show(json.dumps({"dry_run": dry_run, "facts": total, **counts}))
+        show(json.dumps({"dry_run": dry_run, "facts": total} | {key: count for key, count, _ in rows}))
         return
-    show(
-        f"Dry run of {plural(total, 'fact')}. Nothing was stored."
-        if dry_run
-        else f"Imported {plural(total, 'fact')}."
-    )
-    for name, count in counts.items():
-        if count or name in _ALWAYS_SHOWN:
-            show(f"  {count:>{len(f'{total:,}')},} {_LABELS[name]}")
+    facts = plural(total, "fact")
+    show(f"Dry run of {facts}. Nothing was stored." if dry_run else f"Imported {facts}.")
+    for key, count, label in rows:
+        if count or key in _ALWAYS_SHOWN:
+            show(f"  {count:>{len(f'{total:,}')},} {label}")

@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict
 from functools import cache
-from typing import Self
+from typing import Annotated
+
+import typer
 
 from sayso.config.builtins import BUILT_INS
 from sayso.config.loading import load_config
@@ -21,10 +24,10 @@ from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
 from sayso.provenance.links import spelling
 from sayso.provenance.taint import Evidence, Exposure
 from sayso.provenance.tracing import trace
-from sayso.redaction import configure_logging
-from sayso.settings import Settings, read_settings
+from sayso.settings import Settings
 from sayso_approvals.views import origins_of
-from sayso_orchestrator.cli.session import choose, has_database, reading_ledger
+from sayso_orchestrator.cli.options import AsJson, AskerOption, TenantOption
+from sayso_orchestrator.cli.session import choose, has_database, reading_ledger, settings_with_logging
 from sayso_orchestrator.cli.terminal import show
 from sayso_orchestrator.runs.creation import captured
 from sayso_workers.discovery import ask_source
@@ -50,10 +53,7 @@ class LocalSchemas:
             lambda tenant_id, source: ask_source(self._config, self._pool, tenant_id, source)
         )
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._pool.close()
 
     def find(self, tenant_id: str, tool: str) -> Contract | str:
@@ -77,28 +77,26 @@ def not_checked(tool: str, cause: str) -> str:
 def _without_credentials(config: Config) -> Config:
     """Blank the sources' credentials. A schema needs none, and an unset variable would stop its source."""
     blank: dict[str, object] = {"settings": {}, "headers": {}}
-    tenants = {
-        name: tenant.model_copy(
-            update={
-                "sources": {key: source.model_copy(update=blank) for key, source in tenant.sources.items()}
-            }
-        )
-        for name, tenant in config.tenants.items()
-    }
+    tenants = {}
+    for name, tenant in config.tenants.items():
+        sources = {key: source.model_copy(update=blank) for key, source in tenant.sources.items()}
+        tenants[name] = tenant.model_copy(update={"sources": sources})
     return config.model_copy(update={"tenants": tenants})
 
 
 def explain(
-    tool: str,
-    arguments: str,
-    tenant_id: str | None,
-    person: str | None,
-    agent: str | None,
-    question: str,
-    as_json: bool,
+    tool: Annotated[str, typer.Argument(metavar="TOOL")],
+    arguments: Annotated[str, typer.Argument(metavar="ARGUMENTS_JSON")] = "{}",
+    tenant_id: TenantOption = None,
+    person: AskerOption = None,
+    agent: Annotated[
+        str | None, typer.Option(help="An agent or workflow. By default, the first that lists the tool.")
+    ] = None,
+    question: Annotated[str, typer.Option(help="The question, for hooks that read it.")] = "",
+    as_json: AsJson = False,
 ) -> None:
-    settings = read_settings()
-    configure_logging(settings.log_level or "error")
+    """Give the verdict on one call, and why. Nothing is written."""
+    settings = settings_with_logging("error")
     config = load_config(settings.config)
     tenant_id = choose("tenant", tenant_id, config.tenants)
     tenant, tool = config.tenants[tenant_id], clean_text(tool)
@@ -130,26 +128,19 @@ def _look_up(
     earlier: Totals = dict.fromkeys(tallies, ZERO)
     notes = []
     if has_database(settings):
-        contract, earlier = _read_ledger(settings, config, asker, tool)
+        with reading_ledger(settings, asker.tenant_id) as tx:
+            pin = pins.of_tools(tx, config.tenants[asker.tenant_id], [tool]).get(tool)
+            earlier = {tally: totals.read(tx, tally, asker.person, tx.now()) for tally in tallies}
+        contract = pin.contract if pin else None
     elif tallies:
         notes.append("There is no database yet, so the totals start from 0.")
     if contract is None:
-        with LocalSchemas(config) as schemas:
+        with closing(LocalSchemas(config)) as schemas:
             found = schemas.find(asker.tenant_id, tool)
         if isinstance(found, str):
             return None, earlier, [*notes, not_checked(tool, found)]
         contract = found
     return contract, earlier, notes + misfits(config, asker.tenant_id, tool, contract)
-
-
-def _read_ledger(
-    settings: Settings, config: Config, asker: Actor, tool: str
-) -> tuple[Contract | None, Totals]:
-    with reading_ledger(settings, asker.tenant_id) as tx:
-        pin = pins.of_tools(tx, config.tenants[asker.tenant_id], [tool]).get(tool)
-        tallies = tallies_for(config, asker.tenant_id, tool)
-        earlier = {tally: totals.read(tx, tally, asker.person, tx.now()) for tally in tallies}
-    return pin.contract if pin else None, earlier
 
 
 def _report(config: Config, trial: HypotheticalCall, result: CallExplanation) -> JsonObject:
@@ -237,10 +228,8 @@ def _checks(trial: HypotheticalCall, result: CallExplanation) -> Iterator[tuple[
         return
     yield "repeat", "not checked: the call is taken to be new"
     yield "rules", "overruled by a hook" if ruling.hook else ruling.decision
-    yield (
-        "hooks",
-        "not reached" if result.hook_results is None else ruling.decision if ruling.hook else "no change",
-    )
+    hooks_effect = ruling.decision if ruling.hook else "no change"
+    yield "hooks", "not reached" if result.hook_results is None else hooks_effect
 
 
 def _figures(tally: Tally, trial: HypotheticalCall, result: CallExplanation) -> JsonObject:

@@ -12,6 +12,9 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from sayso.config.loading import load_config
 from sayso.config.values import milliseconds, parse_duration
@@ -19,13 +22,15 @@ from sayso.config.yamlfile import read_text
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
-from sayso.redaction import configure_logging
-from sayso.settings import Settings, read_settings
+from sayso.settings import read_settings
 from sayso_approvals.fatigue.incidents import approvals_reported
 from sayso_orchestrator.backtest.replay import PolicyOutcome, ReplayPeriod, Skipped, replay
 from sayso_orchestrator.backtest.suggestions import Adviser, Sample
-from sayso_orchestrator.cli.session import choose, has_database, reading_ledger
+from sayso_orchestrator.cli.options import AsJson, TenantOption
+from sayso_orchestrator.cli.session import choose, has_database, reading_ledger, settings_with_logging
 from sayso_orchestrator.cli.terminal import notify, show
+
+Since = Annotated[str, typer.Option(help="How far back to look.")]
 
 _FIGURES = {
     "judged": "calls judged",
@@ -48,10 +53,8 @@ _NOT_RERUN = [
 
 
 @contextmanager
-def reading_history(
-    settings: Settings, tenant_id: str, since: str
-) -> Iterator[tuple[Transaction, ReplayPeriod]]:
-    configure_logging(settings.log_level or "error")
+def reading_history(tenant_id: str, since: str) -> Iterator[tuple[Transaction, ReplayPeriod]]:
+    settings = settings_with_logging("error")
     try:
         length = milliseconds(parse_duration(since))
     except ValueError as error:
@@ -63,12 +66,18 @@ def reading_history(
         yield tx, ReplayPeriod(now - length, now)
 
 
-def show_changes(candidate: Path, tenant_id: str | None, since: str, as_json: bool) -> None:
+def show_changes(
+    candidate: Annotated[Path, typer.Argument(metavar="CANDIDATE", help="A whole configuration file.")],
+    tenant_id: TenantOption = None,
+    since: Since = "30d",
+    as_json: AsJson = False,
+) -> None:
+    """Show each past verdict that another configuration would change. Nothing is written."""
     config = load_config(candidate)
     tenant_id = choose("tenant", tenant_id, config.tenants)
     figures: Counter[str] = Counter()
     changes = []
-    with reading_history(read_settings(), tenant_id, since) as (tx, period):
+    with reading_history(tenant_id, since) as (tx, period):
         for past, (judged,) in replay(tx, period, config):
             if isinstance(judged, Skipped):
                 figures[judged] += 1
@@ -109,16 +118,13 @@ def _kind_of_change(was: PolicyOutcome, now: PolicyOutcome) -> str:
     return "newly_refused"
 
 
+def _verdict(outcome: JsonObject) -> str:
+    rule = outcome["rule"] and f"(rule {outcome['rule']})"
+    return " ".join(filter(None, (outcome["verdict"], outcome["approvers"], rule)))
+
+
 def _in_words(change: JsonObject) -> str:
-    was, now = (
-        " ".join(
-            filter(
-                None,
-                (outcome["verdict"], outcome["approvers"], outcome["rule"] and f"(rule {outcome['rule']})"),
-            )
-        )
-        for outcome in (change["was"], change["would_be"])
-    )
+    was, now = _verdict(change["was"]), _verdict(change["would_be"])
     fate = f", {'edited and ' * change['edited']}{change['approval']}" if change["approval"] else ""
     return (
         f"{change['at']}  {change['call']}  {change['tool']}, asked by {change['person']}\n"
@@ -127,15 +133,19 @@ def _in_words(change: JsonObject) -> str:
     )
 
 
-def suggest(tenant_id: str | None, since: str, min_sample: int) -> None:
-    """Print a diff of the configuration on standard output, and its reasons on standard error."""
-    settings = read_settings()
-    path = settings.config
+# The diff goes to standard output, and its reasons to standard error.
+def suggest(
+    tenant_id: TenantOption = None,
+    since: Since = "30d",
+    min_sample: Annotated[int, typer.Option(min=1, help="The fewest approvals behind a rule.")] = 20,
+) -> None:
+    """Print a diff with allow rules for asks that were always approved. The file is not changed."""
+    path = read_settings().config
     tenant_id = choose("tenant", tenant_id, load_config(path).tenants)
     text, original = read_text(path), path.read_bytes()
     if _encoded_like(original, text) != original:
         raise BadInput(f"A diff needs {path} to be UTF-8, with one kind of line end. Save it so.")
-    with reading_history(settings, tenant_id, since) as (tx, period):
+    with reading_history(tenant_id, since) as (tx, period):
         adviser = Adviser(tx, period, path, text, approvals_reported(tx))
         adviser.advise(min_sample)
     for line in _reasons(adviser):

@@ -1,11 +1,13 @@
 """`sayso policy test`: validates a file of expected verdicts, then runs its cases."""
 
 from collections.abc import Collection, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
 from pydantic import Field
 
 from sayso.config.loading import load_config
@@ -20,9 +22,8 @@ from sayso.models.run import Actor
 from sayso.policy.explain import CallExplanation, HypotheticalCall, Outcome, try_call, usual_planner
 from sayso.policy.rules import groups_in, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Tally
-from sayso.redaction import configure_logging
-from sayso.settings import read_settings
 from sayso_orchestrator.cli.policy_explain import LocalSchemas, not_checked
+from sayso_orchestrator.cli.session import settings_with_logging
 from sayso_orchestrator.cli.terminal import show
 
 
@@ -154,14 +155,13 @@ class _CaseReader:
         return dict.fromkeys(tallies_for(config, tenant_id, tool), ZERO) | given
 
 
-def run_cases(path: Path) -> int:
-    settings = read_settings()
-    configure_logging(settings.log_level or "error")
-    config = load_config(settings.config)
+def run_cases(path: Annotated[Path, typer.Argument(metavar="FILE")]) -> int:
+    """Check a YAML file of expected verdicts. It needs no database."""
+    config = load_config(settings_with_logging("error").config)
     cases = read_cases(path, config)
     notes: dict[str, None] = {}
     failed = 0
-    with LocalSchemas(config) as schemas:
+    with closing(LocalSchemas(config)) as schemas:
         for case in cases:
             trial = case.trial
             if trial.tool in config.tenants[trial.asker.tenant_id].tools:

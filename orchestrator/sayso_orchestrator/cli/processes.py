@@ -3,11 +3,14 @@
 import signal
 import socket
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from enum import StrEnum
+from typing import Annotated, Any
 
 import structlog
+import typer
 
 from sayso.config.values import expand
 from sayso.db import schema
@@ -24,9 +27,19 @@ log = structlog.get_logger()
 
 _LOOPBACK = "127.0.0.1"
 _SCHEMA_CHECK_SECONDS = 2
+_NO_LOGS: dict[str, Any] = {"log_config": None, "access_log": False}
 
 
-def serve(host: str, port: int, only: str | None) -> None:
+class ServiceName(StrEnum):
+    APPROVALS = "approvals"
+    MEMORY = "memory"
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    only: Annotated[ServiceName | None, typer.Option(help="One service's routes, with no Slack.")] = None,
+) -> None:
     import uvicorn  # workers do without the web stack's memory
 
     from sayso_orchestrator.metrics.routes import is_loopback
@@ -39,16 +52,10 @@ def serve(host: str, port: int, only: str | None) -> None:
             # Better to fail now than on the first question.
             for secret in filter(None, (slack.bot_token, slack.signing_secret, slack.app_token)):
                 expand(secret)
-        server = uvicorn.Server(
-            uvicorn.Config(
-                create_app(runtime, only=only, on_loopback=is_loopback(listener.getsockname()[0])),
-                log_config=None,
-                access_log=False,
-                timeout_graceful_shutdown=10,
-                # Longer than clients and proxies keep a connection, or it may close under their next request.
-                timeout_keep_alive=75,
-            )
-        )
+        app = create_app(runtime, only=only, on_loopback=is_loopback(listener.getsockname()[0]))
+        # The keep-alive outlasts clients' and proxies', or a connection may close under their next request.
+        config = uvicorn.Config(app, **_NO_LOGS, timeout_graceful_shutdown=10, timeout_keep_alive=75)
+        server = uvicorn.Server(config)
         # Uvicorn raises the signal again as it returns, which by default would end us before workers drain.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
@@ -66,11 +73,7 @@ def served_in_background(opened: Runtime) -> Iterator[Runtime]:
 
     with _listen(_LOOPBACK, 0) as listener:
         runtime = _served_at(opened, listener, _LOOPBACK)
-        server = uvicorn.Server(
-            uvicorn.Config(
-                create_app(runtime), log_config=None, access_log=False, timeout_graceful_shutdown=1
-            )
-        )
+        server = uvicorn.Server(uvicorn.Config(create_app(runtime), **_NO_LOGS, timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         thread.start()
         try:
@@ -80,7 +83,11 @@ def served_in_background(opened: Runtime) -> Iterator[Runtime]:
             thread.join()
 
 
-def work(queue_names: Collection[str], threads: int | None) -> int:
+def work(
+    queue: Annotated[list[Queue] | None, typer.Option(help="Both by default.")] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="Tasks at once; 512 by default.")] = None,
+) -> int:
+    queues = queue or list(Queue)
     leaving = threading.Event()
     refusals: list[SetupError] = []
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -98,9 +105,9 @@ def work(queue_names: Collection[str], threads: int | None) -> int:
                 refusals.append(error)
                 leaving.set()
 
-        with running_worker(runtime, [Queue(name) for name in queue_names], threads) as worker:
+        with running_worker(runtime, queues, threads) as worker:
             worker.scheduler.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
-            log.info("worker started", queues=[str(name) for name in queue_names])
+            log.info("worker started", queues=[str(name) for name in queues])
             leaving.wait()
     if refusals:
         raise refusals[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from sayso.db import schema
 from sayso.db.engine import DatabaseUnavailable, cause, open_engine
@@ -13,6 +14,13 @@ from sayso.redaction import configure_logging
 from sayso.runtime import Runtime
 from sayso.settings import Settings, read_settings
 from sayso.tracing import spans
+
+
+def settings_with_logging(default_level: str) -> Settings:
+    """Read the settings, and start logging at the level that they name, or else at the default."""
+    settings = read_settings()
+    configure_logging(settings.log_level or default_level)
+    return settings
 
 
 @contextmanager
@@ -47,6 +55,14 @@ def database_errors_explained() -> Iterator[None]:
         yield
     except DatabaseUnavailable as error:
         raise SetupError(f"The database is unavailable: {cause(error)}") from None
+
+
+@contextmanager
+def file_errors_explained(path: Path | str, action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"{path} cannot be {action}: {error.strerror}.") from None
 
 
 def choose_tenant(runtime: Runtime, tenant_id: str | None) -> str:

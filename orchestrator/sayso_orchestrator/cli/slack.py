@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
+import typer
 from slack_sdk import WebClient
 
 from sayso.config.loading import load_config
@@ -16,6 +17,8 @@ from sayso.jsondata import JsonObject
 from sayso.settings import read_settings
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 from sayso_orchestrator.cli.terminal import show
+
+app = typer.Typer()
 
 _ROUTE = "/slack/events"
 _SCOPES = {
@@ -42,7 +45,12 @@ _FIXES = {
 }
 
 
-def print_manifest(socket_mode: bool, url: str | None) -> None:
+@app.command("manifest")
+def print_manifest(
+    socket_mode: Annotated[bool, typer.Option("--socket-mode", help="Sayso connects out to Slack.")] = False,
+    url: Annotated[str | None, typer.Option(help="Slack calls Sayso at this HTTPS address.")] = None,
+) -> None:
+    """Print a manifest from which Slack creates the app."""
     if socket_mode and url is not None:
         raise BadInput("Give --socket-mode or --url, not both.")
     settings = read_settings()
@@ -114,8 +122,10 @@ class CheckResult:
     """What to do about it. None if the check passed."""
 
 
-def check(path: Path) -> int:
-    config = load_config(path)
+@app.command()
+def check() -> int:
+    """Test the tokens, scopes, channels and user groups against Slack."""
+    config = load_config(read_settings().config)
     if (slack := config.slack) is None:
         raise SetupError("Slack is not configured. Add a top-level `slack`, as docs/slack.md shows.")
     expand(slack.signing_secret or slack.app_token or "")

@@ -1,14 +1,30 @@
 """`sayso pause`, `sayso resume` and `sayso fallback`."""
 
+from typing import Annotated
+
+import typer
+
 from sayso.db.actions import COMMAND_LINE
 from sayso.errors import BadInput
 from sayso_orchestrator.api.operations import fallbacks_now, set_switched
+from sayso_orchestrator.cli.options import TenantOption
 from sayso_orchestrator.cli.session import choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import show
 from sayso_workers.pausing import paused_now, set_paused
 
+OneTool = Annotated[str | None, typer.Option(help="Without it, the whole tenant.")]
+EveryTenant = Annotated[bool, typer.Option("--all", help="Every tenant, as after restoring a backup.")]
 
-def switch_pause(tenant_id: str | None, tool: str | None, *, every: bool, paused: bool) -> None:
+
+def pause(tenant_id: TenantOption = None, tool: OneTool = None, every: EveryTenant = False) -> None:
+    _switch_pause(tenant_id, tool, every=every, paused=True)
+
+
+def resume(tenant_id: TenantOption = None, tool: OneTool = None, every: EveryTenant = False) -> None:
+    _switch_pause(tenant_id, tool, every=every, paused=False)
+
+
+def _switch_pause(tenant_id: str | None, tool: str | None, *, every: bool, paused: bool) -> None:
     if every and (tenant_id is not None or tool is not None):
         raise BadInput("--all means every tenant as a whole, so it takes no --tenant or --tool.")
     with open_runtime() as runtime:
@@ -18,13 +34,17 @@ def switch_pause(tenant_id: str | None, tool: str | None, *, every: bool, paused
             show(f"Paused in {name}: {', '.join(names) or 'nothing'}.")
 
 
-def switch_fallback(tenant_id: str | None, agent: str | None, *, switched: bool) -> None:
-    if agent is None and not switched:
+def switch_fallback(
+    agent: Annotated[str | None, typer.Argument(help="Without it, only show how things stand.")] = None,
+    off: Annotated[bool, typer.Option("--off", help="Bring the agent back.")] = False,
+    tenant_id: TenantOption = None,
+) -> None:
+    if agent is None and off:
         raise BadInput("Name the agent to bring back.")
     with open_runtime() as runtime:
         tenant_id = choose_tenant(runtime, tenant_id)
         if agent is not None:
-            set_switched(runtime, tenant_id, agent, switched=switched, by=COMMAND_LINE)
+            set_switched(runtime, tenant_id, agent, switched=not off, by=COMMAND_LINE)
         views = fallbacks_now(runtime, tenant_id)
     for view in views:
         if view.switched_at:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from itertools import chain, count
+from typing import Annotated
 
 import typer
 
@@ -20,17 +21,19 @@ from sayso.db.pins import Pin
 from sayso.errors import BadInput, Conflict
 from sayso.models.contract import Contract
 from sayso.policy.arguments import reading_schema, schema_of
-from sayso.redaction import configure_logging
 from sayso.runtime import Runtime
-from sayso.settings import read_settings
 from sayso.slack.blocks import visible
-from sayso_orchestrator.cli.session import choose, choose_tenant, open_runtime
+from sayso_orchestrator.cli.options import TenantFilter, TenantOption
+from sayso_orchestrator.cli.session import choose, choose_tenant, open_runtime, settings_with_logging
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 from sayso_orchestrator.formats import contract_diff
 from sayso_workers.discovery import ask_source, store_offers
 from sayso_workers.sources.base import Offer, SourceUnavailable
 from sayso_workers.sources.openapi.operations import plain_name
 from sayso_workers.sources.pool import SourcePool
+
+app = typer.Typer()
+
 
 _LONGEST_NAME = 64
 _LONGEST_COMMENT = 300
@@ -39,7 +42,39 @@ _PREFACE = (
 )
 
 
-def show_all(tenant_id: str | None) -> None:
+@app.command()
+def discover(
+    source: Annotated[str | None, typer.Argument(help="Without it, every source.")] = None,
+    tenant_id: TenantOption = None,
+) -> int:
+    """Print a source's tools as configuration to paste and review."""
+    config = load_config(settings_with_logging("warning").config)
+    tenant_id = choose("tenant", tenant_id, config.tenants)
+    tenant = config.tenants[tenant_id]
+    wanted = list(tenant.sources) if source is None else [choose("source", source, tenant.sources)]
+    if not wanted:
+        raise BadInput(f"{tenant_id} has no sources. Add one under `sources` first.")
+    offers = {}
+    with closing(SourcePool()) as pool:
+        for name in wanted:
+            try:
+                offers[name] = pool.get(config, tenant_id, name).discover()
+            except SourceUnavailable as error:
+                notify(f"{name}: {error}")
+    if offers:
+        taken = {*tenant.tools, *BUILT_INS}
+        lines: list[str] = []
+        for name, found in offers.items():
+            for offer in found:
+                lines += _entry(tenant, name, offer, taken)
+        has_tools = any(not line.startswith("#") for line in lines)
+        show("\n".join([_PREFACE, "tools:" if has_tools else "tools: {}", *(f"  {line}" for line in lines)]))
+    return int(len(offers) < len(wanted))
+
+
+@app.command("list")
+def show_all(tenant_id: TenantFilter = None) -> None:
+    """Show whether each tool is pinned, not seen yet or withheld, or what its problem is."""
     with open_runtime() as runtime:
         config = runtime.config
         for name in [choose_tenant(runtime, tenant_id)] if tenant_id else config.tenants:
@@ -51,8 +86,13 @@ def show_all(tenant_id: str | None) -> None:
                     show("\t".join([name, tool, settings.source, settings.effect, _state(found.get(tool))]))
 
 
-def accept(tool: str | None, tenant_id: str | None, yes: bool) -> int:
-    """Show each changed contract, and pin those that the operator accepts. Return 1 if one was declined."""
+@app.command()
+def accept(
+    tool: Annotated[str | None, typer.Argument(help="Without it, every tool that has changed.")] = None,
+    tenant_id: TenantOption = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask. Needed without a terminal.")] = False,
+) -> int:
+    """Show how a tool's description or schema has changed, and pin the new version."""
     with open_runtime() as runtime:
         config = runtime.config
         tenant_id = choose("tenant", tenant_id, config.tenants)
@@ -119,36 +159,6 @@ def _operator() -> str:
         return f"uid {os.getuid()}"
 
 
-def discover(source: str | None, tenant_id: str | None) -> int:
-    """Print the sources' tools as configuration, without using the database. Return the exit status."""
-    settings = read_settings()
-    configure_logging(settings.log_level or "warning")
-    config = load_config(settings.config)
-    tenant_id = choose("tenant", tenant_id, config.tenants)
-    tenant = config.tenants[tenant_id]
-    wanted = list(tenant.sources) if source is None else [choose("source", source, tenant.sources)]
-    if not wanted:
-        raise BadInput(f"{tenant_id} has no sources. Add one under `sources` first.")
-    offers = {}
-    with closing(SourcePool()) as pool:
-        for name in wanted:
-            try:
-                offers[name] = pool.get(config, tenant_id, name).discover()
-            except SourceUnavailable as error:
-                notify(f"{name}: {error}")
-    if offers:
-        taken = {*tenant.tools, *BUILT_INS}
-        lines = [
-            line
-            for name, found in offers.items()
-            for offer in found
-            for line in _entry(tenant, name, offer, taken)
-        ]
-        has_tools = any(not line.startswith("#") for line in lines)
-        show("\n".join([_PREFACE, "tools:" if has_tools else "tools: {}", *(f"  {line}" for line in lines)]))
-    return int(len(offers) < len(wanted))
-
-
 def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterator[str]:
     if isinstance(offer.contract, str):
         yield _comment(f"Left out: {offer.contract}")
@@ -172,12 +182,9 @@ def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterat
     # Pasted over what is there, a guess would take a purchase out of reach of the rules on purchases.
     effect = tenant.tools[known[0]].effect if known else _known_effect(tenant, source, offer)
     notes = [f"Takes {listed(arguments) or 'no arguments'}."]
-    hints = [
-        offer.effect_hint if offer.effect_hint != effect else None,
-        offer.idempotent_hint and "idempotent",
-    ]
-    if any(hints):
-        notes.append(f"The source hints, unverified: {', '.join(hint for hint in hints if hint)}.")
+    other_effect = offer.effect_hint if offer.effect_hint != effect else None
+    if hints := [hint for hint in (other_effect, offer.idempotent_hint and "idempotent") if hint]:
+        notes.append(f"The source hints, unverified: {', '.join(hints)}.")
     if known:
         notes.append("Already configured.")
     yield from map(_comment, notes)

@@ -25,7 +25,6 @@ from sayso_orchestrator.console.rendering import STATIC, bare_page, go_to, page
 from sayso_orchestrator.console.sessions import LINK_MINUTES, ROOT, SESSION_SECONDS
 
 arriving = APIRouter()
-leaving = APIRouter()
 
 _SPENT = f"This link has been used, or is more than {LINK_MINUTES} minutes old."
 _guarded = APIRouter(dependencies=[Depends(signed_in)])
@@ -55,7 +54,7 @@ def sign_in(request: Request, runtime: CurrentRuntime, form: Form) -> Response:
     return response
 
 
-@leaving.post("/sign-out")
+@_guarded.post("/sign-out")
 def sign_out(visit: Visitor) -> Response:
     sessions.end(visit.runtime, visit.request.cookies[SESSION_COOKIE])
     response = RedirectResponse(f"{ROOT}/sign-in", 303)
@@ -68,7 +67,6 @@ def open_first_page(visit: Visitor) -> Response:
     return go_to(visit, "/runs")
 
 
-_guarded.include_router(leaving)
 for _section in (runs, approvals, operations, escalations, facts):
     _guarded.include_router(_section.router)
 

@@ -12,7 +12,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 from sayso.db import heartbeats, pauses
-from sayso.db.transaction import Transaction
 from sayso.jsondata import shorten
 from sayso.models.job import Queue
 from sayso.slack.blocks import visible
@@ -22,7 +21,7 @@ from sayso_approvals.views import count_decidable
 from sayso_orchestrator import formats
 from sayso_orchestrator.console.guard import Visit, set_cookie
 from sayso_orchestrator.console.sessions import ROOT
-from sayso_orchestrator.metrics import attention
+from sayso_orchestrator.metrics import attention, queues
 
 _MOST_COUNTED = 100
 _STALLED = {Queue.STEPS: "No run can take a step", Queue.TOOLS: "No tool can be called"}
@@ -37,26 +36,11 @@ class Alarm(NamedTuple):
     advice: str
 
 
-def badges_for(tx: Transaction, visit: Visit) -> dict[str, int]:
-    badges = {"approvals": count_decidable(tx, visit.tenant, visit.actor, _MOST_COUNTED)}
-    if visit.actor.is_ops:
-        badges["attention"] = attention.read(tx, visit.tenant).total
-    return badges
-
-
-def pause_alarms(tx: Transaction) -> list[Alarm]:
-    advice = "Questions are kept, and wait until it is resumed."
-    return [Alarm("wait", f"{tx.tenant_id} is paused.", advice)] if pauses.is_paused(tx) else []
-
-
-def worker_alarms(visit: Visit) -> list[Alarm]:
-    if not visit.actor.is_ops:
-        return []
-    served = {queue for worker in heartbeats.live(visit.runtime.ledger) for queue in worker.queues}
+def _worker_alarms(visit: Visit) -> list[Alarm]:
+    advice = "{} until one starts. Nothing is lost."
     return [
-        Alarm("bad", f"No worker serves the {queue} queue.", f"{stalled} until one starts. Nothing is lost.")
-        for queue, stalled in _STALLED.items()
-        if queue not in served
+        Alarm("bad", f"No worker serves the {queue} queue.", advice.format(_STALLED[queue]))
+        for queue in queues.unserved(heartbeats.live(visit.runtime.ledger))
     ]
 
 
@@ -103,16 +87,22 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
     request, actor = visit.request, visit.actor
     # A refresh in another tab must not use up what this tab is about to be told.
     notice = None if "x-refresh" in request.headers else request.cookies.get(_NOTICE_COOKIE)
+    alarms = _worker_alarms(visit) if actor.is_ops else []
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
         now = moment(tx.now())
-        badges, paused = badges_for(tx, visit), pause_alarms(tx)
+        badges = {"approvals": count_decidable(tx, visit.tenant, actor, _MOST_COUNTED)}
+        if actor.is_ops:
+            badges["attention"] = attention.read(tx, visit.tenant).total
+        if pauses.is_paused(tx):
+            advice = "Questions are kept, and wait until it is resumed."
+            alarms.append(Alarm("wait", f"{actor.tenant_id} is paused.", advice))
     frame = {
         "actor": actor,
         "csrf": visit.csrf,
         "typed": visit.form,
         "now": now,
         "badges": badges,
-        "warnings": [*worker_alarms(visit), *paused],
+        "warnings": alarms,
         "notice": notice and unquote(notice),
         "error": None,
         "is_live": request.method == "GET" and status == 200,

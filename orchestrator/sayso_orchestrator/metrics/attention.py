@@ -54,7 +54,7 @@ _OPEN_CONFLICTS = scope.select(conflicts, sa.func.count()).where(
 
 def read(tx: Transaction, tenant: Tenant) -> Attention:
     """Count what needs an operator, leaving out tools and agents that are no longer configured."""
-    day = rollups.range_total(tx, TimeRange.DAY)
+    day = rollups.history(tx, TimeRange.DAY).total
     return Attention(
         unknown_outcomes=tx.run(_UNKNOWN).scalar_one(),
         changed_contracts=sum(

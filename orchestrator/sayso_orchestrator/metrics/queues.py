@@ -58,14 +58,15 @@ class Queues:
 
     @property
     def unserved(self) -> list[Queue]:
-        return [queue for queue in Queue if not self.workers_of(queue)]
-
-    def workers_of(self, queue: Queue) -> list[LiveWorker]:
-        return [worker for worker in self.workers if queue in worker.queues]
+        return unserved(self.workers)
 
     def awaiting(self, awaited: Awaited) -> Backlog:
         """Return the backlog for one kind of wait, summed over the queues."""
         return sum((waits[awaited] for waits in self.waits.values()), Backlog())
+
+
+def unserved(workers: Collection[LiveWorker]) -> list[Queue]:
+    return [queue for queue in Queue if not any(queue in worker.queues for worker in workers)]
 
 
 def _word(word: str) -> sa.ColumnElement[str]:

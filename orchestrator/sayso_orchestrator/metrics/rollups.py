@@ -94,15 +94,6 @@ def totals(tx: Transaction) -> Tally:
     return total
 
 
-def buckets(tx: Transaction, span: TimeRange, now: int) -> dict[int, Tally]:
-    """Tally the runs that finished in each bucket. Return the tallies by start time, oldest first."""
-    starts = span.starts(now)
-    since, found = _read(tx, span.width)
-    for minute, tally in tallies.of_runs_by_minute(tx, max(since, starts[0])).items():
-        found[minute - minute % span.width].update(tally)
-    return {start: found[start] for start in starts}
-
-
 def mark(tx: Transaction) -> int:
     return int(tx.run(_READ_MARK).scalar() or 0)
 
@@ -166,19 +157,15 @@ class History:
 
 
 def history(tx: Transaction, span: TimeRange) -> History:
-    found = buckets(tx, span, tx.now())
-    return History(span, [_bucket(*entry) for entry in found.items()], _merged(found))
-
-
-def range_total(tx: Transaction, span: TimeRange) -> Bucket:
-    return _merged(buckets(tx, span, tx.now()))
-
-
-def _merged(buckets: dict[int, Tally]) -> Bucket:
-    merged: Tally = Counter()
-    for tally in buckets.values():
-        merged.update(tally)
-    return _bucket(min(buckets), merged)
+    """Tally the runs that finished in each of the span's buckets, and in all of them together."""
+    starts = span.starts(tx.now())
+    since, found = _read(tx, span.width)
+    for minute, tally in tallies.of_runs_by_minute(tx, max(since, starts[0])).items():
+        found[minute - minute % span.width].update(tally)
+    total: Tally = Counter()
+    for start in starts:
+        total.update(found[start])
+    return History(span, [_bucket(start, found[start]) for start in starts], _bucket(starts[0], total))
 
 
 def _bucket(start: int, tally: Tally) -> Bucket:

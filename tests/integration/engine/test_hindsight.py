@@ -20,7 +20,7 @@ on_one_set_up = pytest.mark.parametrize("deployment", ["embedded"], indirect=Tru
 
 @pytest.fixture(autouse=True)
 def _logging_left_alone(monkeypatch):
-    monkeypatch.setattr("sayso_orchestrator.cli.policy_history.configure_logging", lambda level: None)
+    monkeypatch.setattr("sayso_orchestrator.cli.session.configure_logging", lambda level: None)
 
 
 def decided(site, agent, verdict="approve", text="Buy it.", **body):

@@ -38,8 +38,7 @@ cases:
 @pytest.fixture
 def sayso(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sayso_orchestrator.cli.policy_test.configure_logging", lambda level: None)
-    monkeypatch.setattr("sayso_orchestrator.cli.policy_explain.configure_logging", lambda level: None)
+    monkeypatch.setattr("sayso_orchestrator.cli.session.configure_logging", lambda level: None)
     model = {"name": "openai-chat:none", "price": {"input": 0, "output": 0}}
     template = usual_tenant("${UNSET_IN_CI}") | {
         "rules": RULES,

@@ -110,12 +110,8 @@ def show_suggested_rules(visit: Operator) -> Response:
 def _by_day(report: EscalationReport, days: range, tones: dict[str, str]) -> Chart:
     dates = [moment(day * DAY_MS).date() for day in days]
     known: dict[object, Funnel] = {funnel.day: funnel for funnel in report.by_day or ()}
-    series = [
-        Series(
-            _NAMES.get(stage, stage.capitalize()),
-            tone,
-            [getattr(known[day], stage) if day in known else 0 for day in dates],
-        )
-        for stage, tone in tones.items()
-    ]
+    series = []
+    for stage, tone in tones.items():
+        counts = [getattr(known[day], stage) if day in known else 0 for day in dates]
+        series.append(Series(_NAMES.get(stage, stage.capitalize()), tone, counts))
     return bar_chart([f"{day.day} {day:%b}" for day in dates], series)

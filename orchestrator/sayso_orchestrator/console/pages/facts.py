@@ -59,10 +59,9 @@ def erase(visit: Operator, fact_id: str, reach: Reach) -> Response:
     if not visit.field("understood"):
         raise BadInput("Tick the box to confirm that erasure cannot be undone.")
     fact = _fact(visit, fact_id)
+    choice = _choice(fact, reach)
     try:
-        result = _eraser(visit).erase(
-            _choice(fact, reach), by=visit.actor.person, digest=visit.field("digest")
-        )
+        result = _eraser(visit).erase(choice, by=visit.actor.person, digest=visit.field("digest"))
     except ChangedSinceShown as change:
         return _erasure_page(visit, fact, reach, f"{change} This is what would go now.")
     notice = f"Erased {plural(result.facts, 'fact')}, and the content of {plural(len(result.runs), 'run')}."
@@ -98,9 +97,8 @@ def resolve_conflict(visit: Visitor, conflict_id: str) -> Response:
 
 @router.get("/sources")
 def list_sources(visit: Operator) -> Response:
-    held = {
-        (entry.kind, entry.name): entry for entry in quarantine.in_force(visit.runtime, visit.actor.tenant_id)
-    }
+    in_force = quarantine.in_force(visit.runtime, visit.actor.tenant_id)
+    held = {(entry.kind, entry.name): entry for entry in in_force}
     return page(visit, "sources.html", sources=reader_of(visit).rules.memory.sources, held=held)
 
 

@@ -124,9 +124,8 @@ def switch_pause(visit: Operator, action: Literal["pause", "resume"]) -> Respons
 def switch_fallback(visit: Operator, action: Literal["switch", "restore"]) -> Response:
     operator, agent, switched = visit.actor, visit.field("agent"), action == "switch"
     operations.set_switched(visit.runtime, operator.tenant_id, agent, switched=switched, by=operator.person)
-    return go_to(
-        visit, "/attention", f"Switched {agent} to its fallback." if switched else f"Restored {agent}."
-    )
+    notice = f"Switched {agent} to its fallback." if switched else f"Restored {agent}."
+    return go_to(visit, "/attention", notice)
 
 
 def _changed_tools(tx: Transaction, tenant: Tenant) -> list[ChangedTool]:

@@ -40,9 +40,8 @@ def list_runs(
     planner: str = "",
     cursor: str | None = None,
 ) -> Response:
-    return _list(
-        visit, Wanted(status or None, reason or None, person or None, planner or None, q), cursor, ""
-    )
+    wanted = Wanted(status or None, reason or None, person or None, planner or None, q)
+    return _list(visit, wanted, cursor, "")
 
 
 @router.post("")
@@ -100,10 +99,8 @@ def cancel_run(visit: Visitor, run_id: str) -> Response:
 def export_run(visit: Visitor, run_id: str) -> Response:
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         run = visible_run(tx, visit.actor, run_id)
-        view, trail = (
-            with_reports(tx, visit.runtime.config, visit.actor, [run])[0],
-            runs.events_of(tx, run.id),
-        )
+        view = with_reports(tx, visit.runtime.config, visit.actor, [run])[0]
+        trail = runs.events_of(tx, run.id)
     return JSONResponse(
         {"run": view.model_dump(mode="json"), "events": [vars(event) for event in trail]},
         headers={"Content-Disposition": f'attachment; filename="{run.id}.json"'},
