@@ -61,41 +61,31 @@ def prepare(
 ) -> CheckedEdit | DecisionRefused:
     """Validate new arguments and put them to the hooks. Hooks are slow, so no transaction may be open."""
     tenant, say = config.tenants[approval.tenant], translator_for(config, approval.tenant)
-    names = [
-        content_keys.QUESTION,
-        content_keys.arguments(approval.call_id),
-        content_keys.shown_state(approval.call_id),
-    ]
+    sent, shown_state = content_keys.arguments(approval.call_id), content_keys.shown_state(approval.call_id)
     with runtime.ledger.read(approval.tenant) as tx:
         run, call = runs.get(tx, approval.run_id), calls.get(tx, approval.call_id)
         asker, settings = find_actor(tx, tenant, run.person), tenant.tools.get(call.tool)
-        if asker is None or settings is None:
-            return _gone(say)
-        if not (stored := contents.named(tx, [run.id], names)):  # erased
+        stored = contents.named(tx, [run.id], [content_keys.QUESTION, sent, shown_state])
+        if asker is None or settings is None or not stored:  # an erased run has nothing stored
             return _gone(say)
         (judged,) = contents.judged_arguments(tx, [(run.id, call.id)])
         hook_results = contents.hook_results_of(tx, [run.id])[run.id]
-        pinned = pins.of_tools(
-            tx, tenant, [call.tool, *([settings.precheck.tool] if settings.precheck else [])]
-        )
-    question, present = (stored[run.id, name] for name in names[:2])
-    if touched := [
-        name for name in settings.fixed if name in arguments and _differ(arguments, present, name)
-    ]:
-        why = say("refused_edit_fixed", name=touched[0])
-        return DecisionRefused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
+        prechecks = [settings.precheck.tool] if settings.precheck else []
+        pinned = pins.of_tools(tx, tenant, [call.tool, *prechecks])
+    question, present = stored[run.id, content_keys.QUESTION], stored[run.id, sent]
+    for name in settings.fixed:
+        if name in arguments and (name not in present or arguments[name] != present[name]):
+            why = say("refused_edit_fixed", name=name)
+            return DecisionRefused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
     contracts = {tool: pin.contract for tool, pin in pinned.items() if pin.contract and not pin.offered}
-    carried = [
-        result
-        for name in (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
-        for result in hook_results.get(name, ())
-    ]
+    earlier = (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
+    carried = [result for name in earlier for result in hook_results.get(name, ())]
     context = PolicyContext(config, runtime.keys, run, asker, contracts, carried)
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
     (outcome,) = screen_calls(context, question["text"], [gate.admit(context, call.tool, chosen)])
     if isinstance(outcome, Verdict):
         return _refusal(say, outcome)
-    has_its_state = (run.id, names[2]) in stored and _asks_the_same(
+    has_its_state = (run.id, shown_state) in stored and _asks_the_same(
         context, settings, judged or present, outcome.arguments
     )
     return CheckedEdit(
@@ -133,7 +123,10 @@ def apply(
     totals.reserve(tx, state, call, candidate.arguments, precedents.totals)
     store.supersede_votes(tx, approval.id, state.now)
     if edit.is_a_vote:
-        _pass_on(tx, state, quorum, editor, ruling)
+        # A group that the rules no longer ask is released, if the editor's vote alone meets its quorum.
+        for request in quorum.deciding:
+            if request.approvers not in ruling.groups and quorum.need_of(request, [editor]).is_met:
+                store.update_request(tx, request, decides=False)
     edited = store.update(
         tx,
         approval,
@@ -212,13 +205,6 @@ def _replace_contents(
     return state.keep(content_keys.arguments(call_id), candidate.sent)
 
 
-def _pass_on(tx: Transaction, state: RunState, quorum: Quorum, editor: Actor, ruling: Ruling) -> None:
-    """Release each group that the rules no longer ask, if the editor's vote alone meets its quorum."""
-    for request in quorum.deciding:
-        if request.approvers not in ruling.groups and quorum.need_of(request, [editor]).is_met:
-            store.update_request(tx, request, decides=False)
-
-
 def _asks_the_same(context: PolicyContext, settings: Tool, before: JsonObject, after: JsonObject) -> bool:
     """Whether the precheck would be given the same arguments for both."""
     precheck = settings.precheck
@@ -246,10 +232,6 @@ def _is_unseen(final: Json, written: Json, shown: Json) -> bool:
         else value is not None and any(differences(before.get(name), value))
         for name, value in final.items()
     )
-
-
-def _differ(first: JsonObject, second: JsonObject, name: str) -> bool:
-    return name not in second or first[name] != second[name]
 
 
 def _gone(say: Translator) -> DecisionRefused:

@@ -59,7 +59,7 @@ class Approval:
     """The database works it out."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class GroupRequest:
     """The request to one group of approvers, with that group's timers."""
 

@@ -115,12 +115,8 @@ class Quorum:
         version_at = self.approval.asked_at or 0
         if group.role in actor.roles:
             return VotingRight(request.approvers, max(request.asked_at, version_at))
-        if (
-            backup
-            and request.backup
-            and backup.role in actor.roles
-            and (backup.allow_requester or not is_own)
-        ):
+        is_barred = is_own and not (backup and backup.allow_requester)
+        if backup and request.backup and backup.role in actor.roles and not is_barred:
             return VotingRight(request.backup, max(request.escalate_at or 0, version_at))
         return None
 
@@ -128,24 +124,13 @@ class Quorum:
         self, request: GroupRequest, people: Collection[str]
     ) -> tuple[list[str], list[str]]:
         """Return the listed approvers with no Slack id, and the unlisted people whom they could be."""
-        roles = {
-            group.role
-            for group in (self.tenant.approvers.get(request.approvers), self._backup_of(request))
-            if group
-        }
-        without_id = [
-            person
-            for person in people
-            if (entry := self.tenant.people.get(person))
-            and not entry.slack
-            and roles.intersection(entry.roles)
-        ]
+        groups = self.tenant.approvers.get(request.approvers), self._backup_of(request)
+        roles = {group.role for group in groups if group}
+        listed = {person: entry for person in people if (entry := self.tenant.people.get(person))}
+        without_id = [name for name, entry in listed.items() if not entry.slack and roles & set(entry.roles)]
         return without_id, list(filter(unlisted_user, people))
 
     def _backup_of(self, request: GroupRequest) -> ApproverGroup | None:
         group = self.tenant.approvers.get(request.approvers)
-        return (
-            self.tenant.approvers[request.backup]
-            if group and request.backup and group.backup == request.backup
-            else None
-        )
+        is_still_backup = group and group.backup == request.backup
+        return self.tenant.approvers[request.backup] if request.backup and is_still_backup else None

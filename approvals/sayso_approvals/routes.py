@@ -4,11 +4,10 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from sayso.config.values import milliseconds
 from sayso.errors import BadInput
-from sayso.times import moment
+from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.incidents import Incident
@@ -28,8 +27,7 @@ def list_approvals(
     runtime: CurrentRuntime, caller: Caller, window: RequestedWindow, status: ApprovalStatus | None = None
 ) -> Listing[ApprovalView]:
     """Those that the caller asked for or may decide, newest first. `ops` sees all of the tenant's."""
-    page = read_page(runtime, caller, window, status)
-    return Listing(items=page.items, next=page.next)
+    return Listing(**vars(read_page(runtime, caller, window, status)))
 
 
 @router.get("/approvals/{approval_id}", tags=["approvals"])
@@ -49,9 +47,7 @@ def decide_approval(
     return read_one(runtime, caller, approval_id)
 
 
-class IncidentReport(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class IncidentReport(BaseModel, extra="forbid"):
     note: str | None = Field(default=None, max_length=LONGEST_REASON)
 
 
@@ -85,4 +81,4 @@ def list_incidents(runtime: CurrentRuntime, caller: Caller, approval_id: str) ->
 
 
 def _as_stored(at: datetime | None) -> int | None:
-    return None if at is None else milliseconds(at.replace(tzinfo=at.tzinfo or UTC) - moment(0))
+    return None if at is None else instant(at.replace(tzinfo=at.tzinfo or UTC))

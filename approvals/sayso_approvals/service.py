@@ -3,11 +3,12 @@
 Each change is made under the run's lock, which orders rival votes, and commits with the change to its call.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from sayso.config.model import Config, Tenant
 from sayso.config.values import milliseconds
@@ -44,8 +45,6 @@ from sayso_approvals.models import (
 from sayso_approvals.quorum import Quorum, VotingRight
 from sayso_approvals.views import views_of
 
-T = TypeVar("T")
-
 
 def request_approval(tx: Transaction, state: RunState, config: Config, call: Call, ruling: Ruling) -> None:
     """Create the approval for a call that the gate asked about. Approvers see it after any precheck."""
@@ -79,16 +78,24 @@ def put_to_approvers(
     earlier = {request.approvers: request for request in store.requests_of(tx, [approval.id])[approval.id]}
     joining = [name for name in groups_in(call.approvers) if not (name in earlier and earlier[name].decides)]
     for name in joining:
-        _start_deciding(tx, state, tenant, approval, name, earlier.get(name))
+        group = tenant.approvers[name]
+        request = GroupRequest(
+            approval_id=approval.id,
+            approvers=name,
+            channel=earlier[name].channel if name in earlier else group.channel,
+            decides=True,
+            asked_at=state.now,
+            remind_at=state.now + milliseconds(group.reminder_delay),
+            escalate_at=state.now + milliseconds(delay) if (delay := group.escalation_delay) else None,
+        )
+        if name in earlier:
+            store.update_request(tx, request, **vars(request))
+        else:
+            store.insert_request(tx, request)
     expires_at = _expiry(state, tenant, joining) if joining else approval.expires_at
     if approval.asked_at is None:
-        state.record(
-            EventType.APPROVAL_REQUESTED,
-            **event_fields(approval),
-            approvers=call.approvers,
-            rule=approval.rule,
-            reason=approval.reason,
-        )
+        grounds = {"approvers": call.approvers, "rule": approval.rule, "reason": approval.reason}
+        state.record(EventType.APPROVAL_REQUESTED, **event_fields(approval), **grounds)
     state.schedule(Task.TEND_APPROVAL, approval.call_id)
     return store.update(
         tx, approval, status=ApprovalStatus.PENDING, asked_at=state.now, expires_at=expires_at
@@ -116,31 +123,15 @@ def close(
     **details: Json,
 ) -> Approval:
     if approval.asked_at is not None:
-        edited = bool(approval.edits) or None
-        state.record(
-            EventType.APPROVAL_DECIDED,
-            **event_fields(approval),
-            status=status,
-            by=by,
-            edited=edited,
-            **details,
-        )
+        outcome = {"status": status, "by": by, "edited": bool(approval.edits) or None}
+        state.record(EventType.APPROVAL_DECIDED, **event_fields(approval), **outcome, **details)
         attributes = {"gen_ai.tool.call.id": approval.call_id, "sayso.approval.status": str(status)}
-        tx.after_commit.append(
-            partial(
-                report_wait,
-                state.run,
-                Span(f"approval {approval.tool}", attributes),
-                approval.asked_at,
-                state.now,
-            )
-        )
+        span = Span(f"approval {approval.tool}", attributes)
+        tx.after_commit.append(partial(report_wait, state.run, span, approval.asked_at, state.now))
     return store.update(tx, approval, status=status, decided_by=by, closed_at=state.now)
 
 
-class Decision(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Decision(BaseModel, extra="forbid", frozen=True):
     verdict: Verdict
     digest: str = Field(description="The digest of the approval as it was read.")
     reason: str | None = Field(
@@ -167,6 +158,15 @@ def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision,
     return voter.reject(decision.reason) if decision.verdict == "reject" else voter.approve()
 
 
+class _Ballot(NamedTuple):
+    """An approval under its run's lock, with the person's right to vote on it."""
+
+    tx: Transaction
+    state: RunState
+    quorum: Quorum
+    right: VotingRight
+
+
 class Voter:
     """Acts for one person on the version of an approval that they read. A refusal is audited, then raised."""
 
@@ -184,49 +184,46 @@ class Voter:
 
     def check_standing(self) -> Approval:
         """Raise unless the person may vote now. Call it before opening a modal."""
-        return self._as_voter(lambda _tx, _state, quorum, _right: quorum.approval)
+        with self._ballot(is_vote=False) as ballot:
+            return ballot.quorum.approval
 
     def approve(self) -> Approval:
-        return self._voting(self._approve)
+        with self._ballot() as ballot:
+            return self._approve(ballot)
 
     def reject(self, typed: str | None) -> Approval:
-        reason = as_reason(typed)
-
-        def act(tx: Transaction, state: RunState, quorum: Quorum, right: VotingRight) -> Approval:
-            approval, person = quorum.approval, self._actor.person
+        reason, person = as_reason(typed), self._actor.person
+        with self._ballot() as ballot:
+            tx, state, approval = ballot.tx, ballot.state, ballot.quorum.approval
             store.supersede_votes(tx, approval.id, state.now, only_of=person)
-            self._cast(tx, state, quorum, right, "reject", approval.digest)
+            self._cast(ballot, "reject", approval.digest)
             digest = state.keep(content_keys.rejection(approval.call_id), reason) if reason else None
             rejected = close(tx, state, approval, ApprovalStatus.REJECTED, person, reason_digest=digest)
             message = f"{person} rejected this call." + (f" Their reason: {reason}" if reason else "")
             state.close_call(state.call(approval.call_id), CallStatus.REJECTED, message)
             return rejected
 
-        return self._voting(act)
-
     def edit(self, arguments: dict[str, Any], reason: str | None) -> Approval:
-        # First, so that no hook runs for an outsider, and no schema's complaint tells them anything.
-        approval = self.check_standing()
-        edit = edits.prepare(self._runtime, self._config, approval, arguments)
-
-        def act(tx: Transaction, state: RunState, quorum: Quorum, right: VotingRight) -> Approval:
+        # Standing first, so that no hook runs for an outsider, and no schema's complaint tells them anything.
+        edit = edits.prepare(self._runtime, self._config, self.check_standing(), arguments)
+        with self._ballot() as ballot:
+            tx, state, quorum, _ = ballot
             if isinstance(edit, DecisionRefused):
                 raise edit
             if edit.changes_nothing:
-                return self._approve(tx, state, quorum, right)
+                return self._approve(ballot)
             self._require_alertness(tx, state, quorum)
             edited = edits.apply(tx, state, quorum, edit, self._actor, as_reason(reason))
             if not edit.needs_new_state:
                 edited = put_to_approvers(tx, state, quorum.tenant, edited, state.call(edited.call_id))
-            self._cast(tx, state, quorum, right, "edit", edited.digest, counts=edit.is_a_vote)
+            self._cast(ballot, "edit", edited.digest, counts=edit.is_a_vote)
             return self._approve_if_enough(tx, state, Quorum.of(tx, quorum.tenant, edited))
 
-        return self._voting(act)
-
-    def _approve(self, tx: Transaction, state: RunState, quorum: Quorum, right: VotingRight) -> Approval:
+    def _approve(self, ballot: _Ballot) -> Approval:
+        tx, state, quorum, _ = ballot
         if all(supporter.person != self._actor.person for supporter in quorum.supporters):
             self._require_alertness(tx, state, quorum)
-            self._cast(tx, state, quorum, right, "approve", quorum.approval.digest)
+            self._cast(ballot, "approve", quorum.approval.digest)
             quorum = Quorum.of(tx, quorum.tenant, quorum.approval)
         elif not quorum.is_satisfied:  # it can be, if the quorum has been lowered
             raise DecisionRefused("second_vote", Conflict(self._say("refused_second_vote")))
@@ -241,17 +238,8 @@ class Voter:
         state.move_call(call, CallStatus.QUEUED, approved_digest=call.digest)
         return close(tx, state, approval, ApprovalStatus.APPROVED, self._actor.person)
 
-    def _cast(
-        self,
-        tx: Transaction,
-        state: RunState,
-        quorum: Quorum,
-        right: VotingRight,
-        verdict: Verdict,
-        digest: str,
-        *,
-        counts: bool = True,
-    ) -> None:
+    def _cast(self, ballot: _Ballot, verdict: Verdict, digest: str, *, counts: bool = True) -> None:
+        tx, state, quorum, right = ballot
         vote = Vote(
             approval_id=quorum.approval.id,
             number=len(quorum.votes) + 1,
@@ -272,15 +260,9 @@ class Voter:
         if not self._confirmed:
             confirmation.require_alertness(tx, state, quorum, self._actor.person, self._say)
 
-    def _voting(self, act: Callable[[Transaction, RunState, Quorum, VotingRight], Approval]) -> Approval:
-        def watched(tx: Transaction, state: RunState, quorum: Quorum, right: VotingRight) -> Approval:
-            approval = act(tx, state, quorum, right)
-            confirmation.watch(tx, state, self._config, self._actor.person)
-            return approval
-
-        return self._as_voter(watched)
-
-    def _as_voter(self, act: Callable[[Transaction, RunState, Quorum, VotingRight], T]) -> T:
+    @contextmanager
+    def _ballot(self, *, is_vote: bool = True) -> Iterator[_Ballot]:
+        """Lock the approval's run and check the person's standing. The block's changes commit at its end."""
         tenant_id, person = self._actor.tenant_id, self._actor.person
         with (
             self._runtime.ledger.write(tenant_id) as tx,
@@ -289,14 +271,18 @@ class Voter:
             approval = expire_if_due(tx, state, store.get(tx, self._approval_id))
             quorum = Quorum.of(tx, self._config.tenants[tenant_id], approval)
             try:
-                return act(tx, state, quorum, self._voting_right(tx, state, quorum))
+                yield _Ballot(tx, state, quorum, self._voting_right(tx, quorum))
             except DecisionRefused as refusal:
                 state.record(EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause)
                 error = refusal.error
+            else:
+                if is_vote:
+                    confirmation.watch(tx, state, self._config, person)
+                return
         # Raised only now, so that the attempt stays in the trail.
         raise error
 
-    def _voting_right(self, tx: Transaction, state: RunState, quorum: Quorum) -> VotingRight:
+    def _voting_right(self, tx: Transaction, quorum: Quorum) -> VotingRight:
         say, actor, approval = self._say, self._actor, quorum.approval
         if not quorum.may_read(actor):
             raise DecisionRefused("not_approver", Forbidden(say("refused_outsider")))
@@ -320,28 +306,3 @@ class Voter:
 
 def _expiry(state: RunState, tenant: Tenant, groups: Sequence[str]) -> int:
     return state.now + min(milliseconds(tenant.approvers[name].expire_after) for name in groups)
-
-
-def _start_deciding(
-    tx: Transaction,
-    state: RunState,
-    tenant: Tenant,
-    approval: Approval,
-    name: str,
-    earlier: GroupRequest | None,
-) -> None:
-    group = tenant.approvers[name]
-    now, delay = state.now, group.escalation_delay
-    request = GroupRequest(
-        approval_id=approval.id,
-        approvers=name,
-        channel=earlier.channel if earlier else group.channel,
-        decides=True,
-        asked_at=now,
-        remind_at=now + milliseconds(group.reminder_delay),
-        escalate_at=now + milliseconds(delay) if delay else None,
-    )
-    if earlier:
-        store.update_request(tx, earlier, **vars(request))
-    else:
-        store.insert_request(tx, request)

@@ -20,12 +20,7 @@ from sayso.db.tables import (
 )
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
-from sayso_approvals.models import (
-    Approval,
-    ApprovalStatus,
-    GroupRequest,
-    Vote,
-)
+from sayso_approvals.models import Approval, ApprovalStatus, GroupRequest, Vote
 
 
 def belongs_to_approval(table: str) -> sa.ForeignKeyConstraint:
@@ -151,10 +146,8 @@ _SUPERSEDE = scope.update(votes).where(
 
 
 def insert(tx: Transaction, approval: Approval) -> None:
-    tx.run(
-        scope.insert(approvals),
-        **{name: value for name, value in vars(approval).items() if name not in ("tenant", "day")},
-    )
+    columns = {name: value for name, value in vars(approval).items() if name not in ("tenant", "day")}
+    tx.run(scope.insert(approvals), **columns)
 
 
 def get(tx: Transaction, approval_id: str) -> Approval:
@@ -189,13 +182,11 @@ def page(
 def pending_for(
     tx: Transaction, window: Window, person: str, groups: Collection[str], allowing_own: Collection[str]
 ) -> Page[Approval]:
-    request = asks.c
-    not_their_own = (_row.requester != person) | request.approvers.in_(allowing_own)
+    is_theirs = _request.approvers.in_(groups) | _request.backup.in_(groups)
+    not_their_own = (_row.requester != person) | _request.approvers.in_(allowing_own)
     query = _SHOWN.where(
         _row.status == ApprovalStatus.PENDING,
-        _has(
-            asks, request.decides, request.approvers.in_(groups) | request.backup.in_(groups), not_their_own
-        ),
+        _has(asks, _request.decides, is_theirs, not_their_own),
         ~_has(votes, votes.c.person == person, votes.c.superseded_at.is_(None)),
     )
     return newest_first(tx, approvals, query, window, Approval)

@@ -22,7 +22,7 @@ from sayso.runtime import Runtime
 from sayso_approvals import service, store
 from sayso_approvals.models import Approval, ApprovalStatus, GroupRequest, event_fields, next_digest
 from sayso_approvals.quorum import Quorum
-from sayso_approvals.slack import cards, modals
+from sayso_approvals.slack import cards
 from sayso_approvals.views import views_of
 
 
@@ -42,8 +42,7 @@ def _tend(runtime: Runtime, run_id: str, lease: Lease, tx: Transaction) -> JobRe
         quorum = _advance(tx, state, tenant, say, store.for_call(tx, lease.subject))
     if config.slack and lease.tenant_id in config.tenants and quorum.requests:
         (view,) = views_of(tx, tenant, [quorum])
-        card = cards.draw(say, lease.tenant_id, view, partial(modals.whole, say, lease.tenant_id, view))
-        cards.put(tx, say, state.run, quorum, card)
+        cards.put(tx, say, state.run, quorum, cards.draw(say, lease.tenant_id, view))
     due_at = _next_due(quorum)
     return Done() if due_at is None else WaitFor(max(due_at - tx.now(), 0) / 1000)
 
@@ -101,16 +100,8 @@ def _escalate(
     backup = quorum.tenant.approvers[group.backup]
     store.update_request(tx, request, escalate_at=state.now, backup=group.backup)
     if all(other.approvers != group.backup for other in store.requests_of(tx, [approval.id])[approval.id]):
-        store.insert_request(
-            tx,
-            GroupRequest(
-                approval_id=approval.id,
-                approvers=group.backup,
-                channel=backup.channel,
-                decides=False,
-                asked_at=state.now,
-            ),
-        )
+        stand_in = GroupRequest(approval.id, group.backup, backup.channel, decides=False, asked_at=state.now)
+        store.insert_request(tx, stand_in)
     about = event_fields(approval)
     state.record(EventType.APPROVAL_ESCALATED, **about, approvers=request.approvers, backup=group.backup)
     words = say("card_escalated", tool=approval.tool, role=group.role, backup=backup.role)

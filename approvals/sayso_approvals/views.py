@@ -4,7 +4,7 @@ The Slack card, its modals, the API and the terminal are all drawn from `Approva
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -21,12 +21,11 @@ from sayso.models import content_keys
 from sayso.models.call import Call
 from sayso.models.contract import Contract
 from sayso.models.event import EventType, HookResult
-from sayso.models.run import Actor, Run
+from sayso.models.run import Actor
 from sayso.models.states import CallStatus
 from sayso.paths import Difference
 from sayso.policy.gate import withheld
 from sayso.runtime import Runtime
-from sayso.times import moment, optional_moment
 from sayso_approvals import store
 from sayso_approvals.models import Approval, ApprovalStatus, Door, Verdict
 from sayso_approvals.quorum import Need, Quorum
@@ -44,7 +43,7 @@ class OriginView(BaseModel):
     words: str = Field(description="Where the value came from.")
 
 
-class VoteView(BaseModel):
+class VoteView(BaseModel, val_temporal_unit="milliseconds"):
     person: str
     approvers: str
     verdict: Verdict
@@ -55,13 +54,13 @@ class VoteView(BaseModel):
     superseded_at: datetime | None = Field(description="Set once an edit or their own rejection voids it.")
 
 
-class State(BaseModel):
+class State(BaseModel, val_temporal_unit="milliseconds"):
     tool: str
     value: Any
     read_at: datetime
 
 
-class ApprovalView(BaseModel):
+class ApprovalView(BaseModel, val_temporal_unit="milliseconds"):
     id: str
     run_id: str
     call_id: str
@@ -104,27 +103,42 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
     shown = [quorum.approval for quorum in quorums]
     run_ids = {approval.run_id for approval in shown}
     by_id, asked_in = {call.id: call for call in calls.of_runs(tx, run_ids)}, runs.by_ids(tx, run_ids)
-    names = [
-        content_keys.QUESTION,
-        *(name for approval in shown for name in _content_names(approval.call_id).values()),
-    ]
-    stored = contents.named(tx, run_ids, names)
+    names = [name for approval in shown for name in _content_names(approval.call_id).values()]
+    stored = contents.named(tx, run_ids, [content_keys.QUESTION, *names])
     flags = contents.hook_results_for_approver(
         tx, [(approval.run_id, approval.call_id) for approval in shown]
     )
     pinned = pins.of_tools(tx, tenant, {approval.tool for approval in shown} & tenant.tools.keys())
     described = {tool: pin.contract.description for tool, pin in pinned.items() if pin.contract}
-    return [
-        _view(
-            quorum,
-            asked_in[approval.run_id],
-            by_id[approval.call_id],
-            stored,
-            flags[approval.call_id],
-            described,
-        )
-        for quorum, approval in zip(quorums, shown, strict=True)
-    ]
+
+    def view(quorum: Quorum) -> ApprovalView:
+        approval = quorum.approval
+        run, call = asked_in[approval.run_id], by_id[approval.call_id]
+        content = {field: stored.get((run.id, name)) for field, name in _content_names(call.id).items()}
+        origins = None if approval.edits else content["origins"]  # they would describe other arguments
+        workflow = tenant.workflows.get(run.planner) if run.planner_kind == "workflow" else None
+        first_line = described.get(call.tool, "").strip().partition("\n")[0].strip()
+        derived = {
+            "rule": call.rule,
+            "description": shorten(first_line, _LONGEST_DESCRIPTION) or None,
+            "source": call.source,
+            "effect": call.effect,
+            "fixed": list(tenant.tools[call.tool].fixed) if call.tool in tenant.tools else [],
+            "planner": run.planner,
+            "planner_kind": run.planner_kind,
+            "has_model": run.planner_kind == "agent" or bool(workflow and workflow.model),
+            "question": stored.get((run.id, content_keys.QUESTION), {}).get("text"),
+            "flags": flags[call.id],
+            "origins": origins_of(translator_in(tenant.language), origins),
+            "origins_left_out": origins_left_out(origins),
+            "state_changes": content["state_changes"] or [],
+            "needs": quorum.needs if approval.status is ApprovalStatus.PENDING else [],
+            "votes": [vars(vote) for vote in quorum.votes],
+            "call_status": call.status,
+        }
+        return ApprovalView.model_validate(vars(approval) | content | derived)
+
+    return [view(quorum) for quorum in quorums]
 
 
 def read_one(runtime: Runtime, reader: Actor, approval_id: str) -> ApprovalView:
@@ -205,57 +219,6 @@ def _content_names(call_id: str) -> dict[str, str]:
         "state_changes": content_keys.state_changes(call_id),
         "rejection_reason": content_keys.rejection(call_id),
     }
-
-
-def _view(
-    quorum: Quorum,
-    run: Run,
-    call: Call,
-    stored: Mapping[tuple[str, str], Json],
-    flags: list[HookResult],
-    described: Mapping[str, str],
-) -> ApprovalView:
-    tenant, approval = quorum.tenant, quorum.approval
-    content = {field: stored.get((run.id, name)) for field, name in _content_names(call.id).items()}
-    state, workflow = content["state"], tenant.workflows.get(run.planner)
-    times = ("asked_at", "created_at", "superseded_at")
-    return ApprovalView.model_validate(
-        {
-            **vars(approval),
-            "rule": call.rule,
-            **content,
-            "description": _first_line(described.get(call.tool, "")),
-            "source": call.source,
-            "effect": call.effect,
-            "fixed": list(tenant.tools[call.tool].fixed) if call.tool in tenant.tools else [],
-            "planner": run.planner,
-            "planner_kind": run.planner_kind,
-            "has_model": run.planner_kind == "agent"
-            or (run.planner_kind == "workflow" and bool(workflow and workflow.model)),
-            "question": stored.get((run.id, content_keys.QUESTION), {}).get("text"),
-            "flags": flags,
-            # After an edit they would describe other arguments.
-            "origins": []
-            if approval.edits
-            else origins_of(translator_in(tenant.language), content["origins"]),
-            "origins_left_out": 0 if approval.edits else origins_left_out(content["origins"]),
-            "state": state and {**state, "read_at": moment(state["read_at"])},
-            "state_changes": content["state_changes"] or [],
-            "needs": quorum.needs if approval.status is ApprovalStatus.PENDING else [],
-            "votes": [
-                vars(vote) | {name: optional_moment(getattr(vote, name)) for name in times}
-                for vote in quorum.votes
-            ],
-            "call_status": call.status,
-            "created_at": moment(approval.created_at),
-            "expires_at": moment(approval.expires_at),
-        }
-    )
-
-
-def _first_line(description: str) -> str | None:
-    line = description.strip().partition("\n")[0].strip()
-    return shorten(line, _LONGEST_DESCRIPTION) or None
 
 
 def origins_of(say: Translator, stored: Json) -> list[OriginView]:

@@ -31,6 +31,10 @@ class Part:
     title: str
     lines: list[str]
 
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
 
 def one_line(text: str) -> str:
     return _PADDING.sub(lambda run: f"\\s{{{len(run[0])}}}", visible(text).replace("\n", "\\n"))
@@ -117,16 +121,10 @@ def why(say: Translator, view: ApprovalView) -> str:
 def standing(say: Translator, view: ApprovalView) -> list[str]:
     """Describe the votes so far, or how the approval ended."""
     if view.status is ApprovalStatus.PENDING:
-        lines = [
-            say(
-                "card_need_escalated" if need.backup_role else "card_need",
-                role=need.role,
-                backup=need.backup_role,
-                votes=need.votes,
-                quorum=need.quorum,
-            )
-            for need in view.needs
-        ]
+        lines = []
+        for need in view.needs:
+            wording = "card_need_escalated" if need.backup_role else "card_need"
+            lines.append(say(wording, **vars(need), backup=need.backup_role))
         if supporters := _supporters(view):
             lines.append(say("card_votes", people=supporters))
     else:

@@ -24,7 +24,6 @@ from sayso.db.transaction import Transaction
 from sayso.keys import new_id
 from sayso.models.job import Task
 from sayso.models.run import Actor
-from sayso.times import moment, optional_moment
 from sayso_memory import store, tables
 from sayso_memory.models import ChangedSinceShown, Ending, Fact, Reader, Rules, digest_of
 from sayso_memory.views import FactView, views_of
@@ -87,13 +86,6 @@ def open_on(tx: Transaction, topics: Collection[str]) -> list[FactConflict]:
     return [conflict_from(**row) for row in tx.run(scope.by_hand(sql), keys=store.listed(topics)).mappings()]
 
 
-def ids_on(tx: Transaction, topics: Collection[str]) -> Sequence[str]:
-    """Return the ids of all conflicts on these topics, open or closed."""
-    sql = f"""SELECT conflicts.id FROM {store.keyed(tx.dialect, "conflicts", "topic")}
-        WHERE tenant = :scope_tenant"""
-    return tx.run(scope.by_hand(sql), keys=store.listed(topics)).scalars().all()
-
-
 def members(tx: Transaction, conflict_ids: Collection[str]) -> dict[str, dict[str, int]]:
     """Return the side of each fact, by conflict. A closed conflict keeps its last sides."""
     sql = f"""SELECT conflict_id, fact_id, side
@@ -119,10 +111,7 @@ def insert(tx: Transaction, new: Sequence[FactConflict], sides: Mapping[str, Map
 
 def close(tx: Transaction, kept: Mapping[str, str | None], now: int, by: str | None = None) -> None:
     """Close conflicts. `kept` maps each to the fact that won, if any."""
-    rows = [
-        {"id": conflict_id, "closed_at": now, "closed_by": by, "kept": fact}
-        for conflict_id, fact in kept.items()
-    ]
+    rows = [{"id": key, "closed_at": now, "closed_by": by, "kept": fact_id} for key, fact_id in kept.items()]
     store.update_rows(tx, "conflicts", rows)
     announce(tx, kept)
 
@@ -188,16 +177,15 @@ def _follow_reports(tx: Transaction, rules: Rules, reviews: Iterable[FactConflic
                 return other.id
         return None
 
-    latest = {report: latest_version(reported[fact_id]) for report, fact_id in reports.items()}
-    moved = {
-        report.id: fact_id for report, fact_id in latest.items() if fact_id and fact_id != report.reported
-    }
-    if moved:
-        store.update_rows(
-            tx, "conflicts", [{"id": key, "reported": fact_id} for key, fact_id in moved.items()]
-        )
-        insert(tx, [], {key: {fact_id: 0} for key, fact_id in moved.items()})
-    return [report.id for report, fact_id in latest.items() if fact_id is None]
+    gone, moved = [], {}
+    for report, fact_id in reports.items():
+        if (latest := latest_version(reported[fact_id])) is None:
+            gone.append(report.id)
+        elif latest != fact_id:
+            moved[report.id] = latest
+    store.update_rows(tx, "conflicts", [{"id": key, "reported": latest} for key, latest in moved.items()])
+    insert(tx, [], {key: {latest: 0} for key, latest in moved.items()})
+    return gone
 
 
 def _overrule(rules: Rules, in_conflict: Iterable[list[Fact]], fresh: Fresh) -> None:
@@ -214,7 +202,7 @@ def _overrule(rules: Rules, in_conflict: Iterable[list[Fact]], fresh: Fresh) -> 
     fresh.edits.store(more_to_come=True)
 
 
-class ConflictView(BaseModel):
+class ConflictView(BaseModel, val_temporal_unit="milliseconds"):
     id: str
     status: ConflictStatus
     cause: Literal["disagreement", "reported"]
@@ -338,25 +326,20 @@ def _views(tx: Transaction, reader: Reader, shown: Sequence[FactConflict]) -> li
     known, views = {fact.id: fact for fact in views_of(tx, reader, readable)}, []
     for conflict in shown:
         facts = [known[fact_id] for fact_id in sorted(sides[conflict.id]) if fact_id in known]
-        if facts := [
-            fact for fact in facts if conflict.closed_at or conflict.reported or fact.status == "live"
-        ]:
+        kept = conflict.kept if any(fact.id == conflict.kept for fact in facts) else None
+        if not (conflict.closed_at or conflict.reported):
+            facts = [fact for fact in facts if fact.status == "live"]
+        if facts:
             view = ConflictView(
-                id=conflict.id,
+                **vars(conflict) | {"kept": kept},
                 status="open" if conflict.closed_at is None else "settled",
                 cause="reported" if conflict.reported else "disagreement",
                 subject=facts[0].subject,
                 attribute=facts[0].attribute,
                 facts=facts,
                 digest=digest_of(fact.id for fact in facts),
-                reported_by=conflict.reported_by,
-                run_id=conflict.run_id,
-                kept=conflict.kept
-                if conflict.kept in known and conflict.kept in sides[conflict.id]
-                else None,
                 settled_by=conflict.closed_by,
-                created_at=moment(conflict.created_at),
-                settled_at=optional_moment(conflict.closed_at),
+                settled_at=conflict.closed_at,
             )
             views.append(view)
     return views

@@ -27,6 +27,7 @@ from sayso.db import calls, jobs, outbox, run_store, runs, scope, tables
 from sayso.db.actions import ActionType, record
 from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, NotFound, NotNow
+from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models.job import Task
@@ -53,13 +54,8 @@ TAKE_OVER_AFTER_MS = 60_000
 _MOST_SHOWN = 100
 _run, _call = tables.runs.c, tables.calls.c
 _MARKED = scope.select(facts, facts.c.id).where(sa.text("ending = 'erasing'")).limit(AT_ONCE)
-_LOCK = (
-    scope.select(facts, facts.c.id)
-    .where(facts.c.id.in_(sa.bindparam("ids", expanding=True)))
-    .with_for_update()
-)
-
 _IDS = sa.bindparam("ids", type_=sa.Text, expanding=True)
+_LOCK = scope.select(facts, facts.c.id).where(facts.c.id.in_(_IDS)).with_for_update()
 _ERASED = scope.select(tables.runs, _run.id).where(_run.id.in_(_IDS), _run.erased_at.is_not(None))
 _ABOUT_TO_BE = (
     scope.select(fact_uses, fact_uses.c.id)
@@ -77,25 +73,20 @@ _LATER_IN_THREAD = scope.select(tables.runs, _run.id).where(
 )
 _LATER_UNTIL = _LATER_IN_THREAD.where(_run.created_at <= sa.bindparam("until"))
 _REPLAYING = scope.select(tables.calls, _call.run_id).where(
-    _call.leader_id.in_(sa.bindparam("call_ids", expanding=True)), _call.status == CallStatus.REPLAYED
+    _call.leader_id.in_(_IDS), _call.status == CallStatus.REPLAYED
 )
 
 
 class Erasure(BaseModel):
     dry_run: bool
     digest: str = Field(
-        default="",
-        description="Of the facts and runs. Send a dry run's with the erasure, to erase no others.",
+        "", description="Of the facts and runs. Send a dry run's with the erasure, to erase no others."
     )
-    facts: int = Field(
-        default=0, description="With earlier versions, and with those that the caller may not read."
-    )
+    facts: int = Field(0, description="With earlier versions, and with those that the caller may not read.")
     conflicts: int = 0
-    runs: list[str] = Field(default=[], description="Those that lose all of their content.")
-    cancelled_runs: list[str] = Field(default=[], description="Those of them that had not finished.")
-    shown: list[FactView] = Field(
-        default=[], description="In a dry run: up to 100 facts that the caller may read."
-    )
+    runs: list[str] = Field([], description="Those that lose all of their content.")
+    cancelled_runs: list[str] = Field([], description="Those of them that had not finished.")
+    shown: list[FactView] = Field([], description="In a dry run: up to 100 facts that the caller may read.")
 
 
 def of_fact(fact_id: str) -> Choice:
@@ -134,12 +125,11 @@ class Eraser:
     def preview(self, choose: Choice, reader: Reader) -> Erasure:
         with self.runtime.ledger.read(self.tenant_id) as tx:
             chosen = choose(tx, reader.rules)
-            readable = [
-                fact for fact in chosen if reader.may_read(fact) and fact.ending is not Ending.ERASING
-            ]
+            readable = [fact for fact in filter(reader.may_read, chosen) if fact.ending is not Ending.ERASING]
             shown = views_of(tx, reader, readable[:_MOST_SHOWN])
-            holding = _conflicts_holding(tx, chosen)
-            reached, digest = _reach(tx, [fact.id for fact in chosen])
+            ids = [fact.id for fact in chosen]
+            holding = store.look_up(tx, "conflict_id", "conflict_facts", "fact_id", ids)
+            reached, digest = _reach(tx, ids)
         return Erasure(
             dry_run=True,
             digest=digest,
@@ -172,10 +162,7 @@ class Eraser:
     ) -> list[str]:
         """Do step 1, and return the facts' ids. `erasure_id` names the sweep that would take over."""
         config = self.runtime.config
-        rules, notice = (
-            Rules.of(config, self.tenant_id),
-            body_of(translator_for(config, self.tenant_id)("erased")),
-        )
+        rules, say = Rules.of(config, self.tenant_id), translator_for(config, self.tenant_id)
         with self.runtime.ledger.write(self.tenant_id) as tx:
             store.lock(tx)
             chosen, edits = choose(tx, rules), store.Edits(tx, tx.now())
@@ -190,18 +177,18 @@ class Eraser:
                 edits.end(fact, Ending.ERASING)
             edits.store()
             # Any review of these topics may have shown the value, even one that the fact has since left.
-            reviews, holding = conflicts.ids_on(tx, topics), _conflicts_holding(tx, chosen)
-            outbox.erase(tx, conflicts.stored_review_keys(tx, reviews), notice)
+            reviews = sorted(store.look_up(tx, "id", "conflicts", "topic", topics))
+            holding = store.look_up(tx, "conflict_id", "conflict_facts", "fact_id", ids)
+            outbox.erase(tx, conflicts.stored_review_keys(tx, reviews), body_of(say("erased")))
             store.delete_rows(tx, "conflicts", "id", holding)
             conflicts.announce(tx, reviews)
             conflicts.reconcile(tx, rules, topics, edits.now)
-            if chosen:
-                jobs.schedule(tx, Task.SWEEP_MEMORY, erasure_id, at=edits.now + TAKE_OVER_AFTER_MS)
-                record(tx, ActionType.FACTS_ERASED, by=by, count=len(ids), facts=ids[:_MOST_SHOWN])
-        if chosen:
-            log.warning(
-                "erasing facts", tenant=self.tenant_id, by=by, count=len(ids), facts=ids[:_MOST_SHOWN]
-            )
+            if not chosen:
+                return []
+            about: JsonObject = {"by": by, "count": len(ids), "facts": ids[:_MOST_SHOWN]}
+            jobs.schedule(tx, Task.SWEEP_MEMORY, erasure_id, at=edits.now + TAKE_OVER_AFTER_MS)
+            record(tx, ActionType.FACTS_ERASED, **about)
+        log.warning("erasing facts", tenant=self.tenant_id, **about)
         report.conflicts += len(holding)
         return ids
 
@@ -217,9 +204,18 @@ class Eraser:
             for run in reached_from(lambda: ledger.read(self.tenant_id), users):
                 on_reached(run)
                 if run.erased_at is None:
-                    erase_run(self.runtime, self.tenant_id, run.id, self.stop_run)
+                    self._erase_run(run.id)
             with ledger.write(self.tenant_id) as tx:
                 store.delete_rows(tx, "facts", "id", marked)
+
+    def _erase_run(self, run_id: str) -> None:
+        """Stop a run and erase its content in one commit, so that no late result can bring the value back."""
+        config = self.runtime.config
+        with self.runtime.ledger.write(self.tenant_id) as tx, run_store.locked(tx, run_id) as state:
+            if state.run.erased_at is None:
+                if not state.run.finished:
+                    self.stop_run(tx, state, config)
+                erase_content(tx, state, translator_for(config, self.tenant_id)("erased"), reason="fact")
 
 
 def _reach(tx: Transaction, fact_ids: Sequence[str]) -> tuple[list[Run], str]:
@@ -229,12 +225,6 @@ def _reach(tx: Transaction, fact_ids: Sequence[str]) -> tuple[list[Run], str]:
     """
     reached = list(reached_from(lambda: nullcontext(tx), users_of(tx, fact_ids)))
     return [run for run in reached if not run.erased_at], digest_of([*fact_ids, *(run.id for run in reached)])
-
-
-def _conflicts_holding(tx: Transaction, chosen: Sequence[Fact]) -> set[str]:
-    sql = f"""SELECT conflict_id FROM {store.keyed(tx.dialect, "conflict_facts", "fact_id")}
-        WHERE tenant = :scope_tenant"""
-    return set(tx.run(scope.by_hand(sql), keys=store.listed(fact.id for fact in chosen)).scalars())
 
 
 class FactErased(Conflict, NotNow):
@@ -270,9 +260,7 @@ def require_unerased(tx: Transaction, run_ids: Collection[str]) -> None:
 
 
 def users_of(tx: Transaction, fact_ids: Collection[str]) -> set[str]:
-    sql = f"""SELECT fact_uses.id FROM {store.keyed(tx.dialect, "fact_uses", "fact_id")}
-        WHERE tenant = :scope_tenant"""
-    return set(tx.run(scope.by_hand(sql), keys=store.listed(fact_ids)).scalars())
+    return store.look_up(tx, "id", "fact_uses", "fact_id", fact_ids)
 
 
 def reached_from(
@@ -290,20 +278,9 @@ def reached_from(
         seen |= heirs
 
 
-def erase_run(runtime: Runtime, tenant_id: str, run_id: str, stop_run: StopRun) -> None:
-    """Stop a run and erase its content in one commit, so that no late result can bring the value back."""
-    config = runtime.config
-    with runtime.ledger.write(tenant_id) as tx, run_store.locked(tx, run_id) as state:
-        if state.run.erased_at is not None:
-            return
-        if not state.run.finished:
-            stop_run(tx, state, config)
-        erase_content(tx, state, translator_for(config, tenant_id)("erased"), reason="fact")
-
-
 def _heirs(tx: Transaction, run: Run) -> set[str]:
     writes = [call.id for call in calls.of_runs(tx, [run.id]) if call.write_key]
-    heirs = set(tx.run(_REPLAYING, call_ids=writes).scalars()) if writes else set()
+    heirs = set(tx.run(_REPLAYING, ids=writes).scalars()) if writes else set()
     heirs.update(linked.id for linked in runs.family(tx, run))
     if run.thread is not None:
         after = {"in_thread": run.thread, "place": run.position, "since": run.created_at}

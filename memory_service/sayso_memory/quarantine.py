@@ -15,7 +15,6 @@ from sayso.db.actions import ActionType, record
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.runtime import Runtime
-from sayso.times import moment
 from sayso_memory import conflicts, store
 from sayso_memory.models import QuarantineKind, Rules
 from sayso_memory.store import quarantined
@@ -29,7 +28,7 @@ _OF_RUN = scope.select(quarantines, _row.kind, _row.imposed_by, _row.created_at)
 )
 
 
-class Quarantine(BaseModel):
+class Quarantine(BaseModel, val_temporal_unit="milliseconds"):
     kind: QuarantineKind
     name: str
     imposed_by: str
@@ -39,16 +38,15 @@ class Quarantine(BaseModel):
 def in_force(runtime: Runtime, tenant_id: str) -> list[Quarantine]:
     with runtime.ledger.read(tenant_id) as tx:
         rows = tx.run(scope.select(quarantines).order_by(_row.created_at.desc())).mappings()
-        return [Quarantine.model_validate({**row, "created_at": moment(row["created_at"])}) for row in rows]
+        return [Quarantine(**row) for row in rows]
 
 
 def impose(runtime: Runtime, tenant_id: str, kind: QuarantineKind, name: str, *, by: str) -> None:
     rules = Rules.of(runtime.config, tenant_id)
     with runtime.ledger.write(tenant_id) as tx:
         if kind == "source" and name not in rules.memory.sources:
-            raise NotFound(
-                f"There is no such source. There are: {', '.join(rules.memory.sources) or 'none'}."
-            )
+            known = ", ".join(rules.memory.sources) or "none"
+            raise NotFound(f"There is no such source. There are: {known}.")
         store.lock(tx)
         row = {"kind": kind, "imposed_by": by, "created_at": tx.now()}
         rows = [row | {"name": covered} for covered in _covered(tx, kind, name)]

@@ -1,11 +1,12 @@
 """HTTP routes for facts, conflicts and quarantines."""
 
 import json
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import BaseModel, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import byte_size
@@ -23,17 +24,13 @@ router = APIRouter(prefix="/v1", tags=["memory"])
 """Whoever mounts it sets `app.state.stop_run` to a `erasure.StopRun`."""
 
 
-class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class NewSource(_Body):
+class NewSource(BaseModel, extra="forbid"):
     system: str = Field(description="One of the tenant's `memory.sources`, which decides the confidence.")
     record: str | None = None
     observed_at: datetime | None = Field(None, description="By default, now. With no offset, UTC.")
 
 
-class NewFact(_Body):
+class NewFact(BaseModel, extra="forbid"):
     subject: str
     attribute: str
     value: StrictStr | StrictBool | StrictInt | StrictFloat = Field(description="It is kept as text.")
@@ -50,7 +47,7 @@ class NewFact(_Body):
     untrusted: StrictBool = Field(False, description="Its words may be an outsider's.")
 
 
-class Settlement(_Body):
+class Settlement(BaseModel, extra="forbid"):
     keep: str | None = Field(description="The fact that is right. Null rejects them all.")
     digest: str | None = Field(None, description="The conflict's, as you read it. 409 if it has changed.")
 
@@ -59,17 +56,26 @@ def _reader(runtime: CurrentRuntime, caller: Caller) -> Reader:
     return Reader.of(runtime.config, caller)
 
 
-def _eraser(request: Request, runtime: CurrentRuntime, operator: Operator) -> Eraser:
-    return Eraser(runtime, operator.tenant_id, request.app.state.stop_run)
-
-
 CurrentReader = Annotated[Reader, Depends(_reader)]
-CurrentEraser = Annotated[Eraser, Depends(_eraser)]
 Subject = Annotated[str, Query(min_length=1)]
-DryRun = Annotated[bool, Query(description="Only say what would be removed.")]
-PreviewDigest = Annotated[
-    str | None, Query(description="From a dry run. 409 if the erasure has changed since.")
-]
+
+
+@dataclass
+class _Erasing:
+    """What both erasing routes take."""
+
+    request: Request
+    runtime: CurrentRuntime
+    operator: Operator
+    reader: CurrentReader
+    dry_run: Annotated[bool, Query(description="Only say what would be removed.")] = False
+    digest: str | None = Query(None, description="From a dry run. 409 if the erasure has changed since.")
+
+    def erase(self, choose: Choice) -> Erasure:
+        eraser = Eraser(self.runtime, self.operator.tenant_id, self.request.app.state.stop_run)
+        if self.dry_run:
+            return eraser.preview(choose, self.reader)
+        return eraser.erase(choose, by=self.operator.person, digest=self.digest)
 
 
 @router.post("/facts", status_code=201, responses={200: {"model": FactView, "description": "Known already"}})
@@ -114,23 +120,14 @@ def list_facts(
         raise LimitExceeded(f"The question is longer than {most} bytes (limits.question_bytes).")
     with runtime.ledger.read(caller.tenant_id) as tx:
         if q is None:
-            page = views.live_page(tx, reader, window, subject)
-        else:
-            page = views.search_page(tx, reader, window, q)
-    return Listing(items=page.items, next=page.next)
+            return Listing(**vars(views.live_page(tx, reader, window, subject)))
+        return Listing(**vars(views.search_page(tx, reader, window, q)))
 
 
 @router.delete("/facts")
-def erase_subject(
-    eraser: CurrentEraser,
-    operator: Operator,
-    reader: CurrentReader,
-    subject: Subject,
-    dry_run: DryRun = False,
-    digest: PreviewDigest = None,
-) -> Erasure:
+def erase_subject(subject: Subject, erasing: Annotated[_Erasing, Depends()]) -> Erasure:
     """For `ops`. Erases every fact about a subject, and the content of every run that saw one."""
-    return _erase(eraser, erasure.of_subject(subject), reader if dry_run else None, operator.person, digest)
+    return erasing.erase(erasure.of_subject(subject))
 
 
 @router.get("/facts/history")
@@ -139,8 +136,7 @@ def list_history(
 ) -> Listing[FactView]:
     """All that has been said of a subject and that the caller may read, newest first."""
     with runtime.ledger.read(caller.tenant_id) as tx:
-        page = views.history(tx, reader, window, subject)
-    return Listing(items=page.items, next=page.next)
+        return Listing(**vars(views.history(tx, reader, window, subject)))
 
 
 @router.get("/facts/{fact_id}")
@@ -150,16 +146,9 @@ def get_fact(runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, fac
 
 
 @router.delete("/facts/{fact_id}")
-def erase_fact(
-    eraser: CurrentEraser,
-    operator: Operator,
-    reader: CurrentReader,
-    fact_id: str,
-    dry_run: DryRun = False,
-    digest: PreviewDigest = None,
-) -> Erasure:
+def erase_fact(fact_id: str, erasing: Annotated[_Erasing, Depends()]) -> Erasure:
     """For `ops`. Erases it, its earlier versions, and the content of every run that saw one."""
-    return _erase(eraser, erasure.of_fact(fact_id), reader if dry_run else None, operator.person, digest)
+    return erasing.erase(erasure.of_fact(fact_id))
 
 
 @router.get("/facts/{fact_id}/runs")
@@ -189,8 +178,7 @@ def list_conflicts(
 ) -> Listing[ConflictView]:
     """Those among the facts that the caller may read, newest first."""
     with runtime.ledger.read(caller.tenant_id) as tx:
-        page = conflicts.read_page(tx, reader, window, status)
-    return Listing(items=page.items, next=page.next)
+        return Listing(**vars(conflicts.read_page(tx, reader, window, status)))
 
 
 @router.get("/conflicts/{conflict_id}")
@@ -224,12 +212,6 @@ def impose_quarantine(runtime: CurrentRuntime, operator: Operator, kind: Quarant
 @router.delete("/quarantines/{kind}/{name}", status_code=204)
 def release_quarantine(runtime: CurrentRuntime, operator: Operator, kind: QuarantineKind, name: str) -> None:
     quarantine.release(runtime, operator.tenant_id, kind, name, by=operator.person)
-
-
-def _erase(
-    eraser: Eraser, choose: Choice, preview_for: Reader | None, by: str, digest: str | None
-) -> Erasure:
-    return eraser.preview(choose, preview_for) if preview_for else eraser.erase(choose, by=by, digest=digest)
 
 
 def _at(when: datetime | None) -> int | None:

@@ -67,9 +67,6 @@ class Placement:
     replaces: Sequence[Fact] = ()
 
 
-_ADDED = Placement(WriteOutcome.ADDED)
-
-
 def write(
     tx: Transaction,
     config: Config,
@@ -81,7 +78,7 @@ def write(
 ) -> WriteCounts:
     """Store all of the claims, in order, or none. Only two batches are in memory at a time.
 
-    After a refusal the rest are only vetted, and `Refused` lists the causes. That, any error from
+    After a refusal the rest are only vetted, and `ClaimsRefused` lists the causes. That, any error from
     `claims`, and a dry run leave the transaction as it was, and usable. Claims from a run that has been
     erased raise `erasure.FactErased`. The tenant's other writers of facts wait until the commit.
     `vetted` says that the caller has put every claim to `validation`, as an import does first.
@@ -329,7 +326,7 @@ def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[
     """Decide whether a new fact adds, replaces, renews or repeats. `held_runs` are in quarantine."""
     own = [fact for fact in known if fact.system == new.system]
     if not own:
-        return _ADDED
+        return Placement(WriteOutcome.ADDED)
     if new.run_id in held_runs:
         # What is set aside may neither renew nor replace what is in use.
         own = [fact for fact in own if fact.run_id == new.run_id]
@@ -369,11 +366,8 @@ def _forestalled(
     """Place a proposal that its source already states, has had rejected, or has since corrected."""
     for fact in own:
         in_use = fact.ending is None and fact.run_id not in held_runs
-        if (
-            (in_use or fact.ending is Ending.REJECTED)
-            and fact.valid_until > now
-            and rules.agree(fact, proposal)
-        ):
+        still_counts = (in_use or fact.ending is Ending.REJECTED) and fact.valid_until > now
+        if still_counts and rules.agree(fact, proposal):
             return Placement(WriteOutcome.UNCHANGED, fact)
     read = (fact for fact in own if not is_same_lineage(fact, proposal) and fact.run_id not in held_runs)
     if any(_stands(fact, now) and fact.confirmed_at > proposal.observed_at for fact in read):

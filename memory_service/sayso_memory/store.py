@@ -24,6 +24,7 @@ COLUMNS = ", ".join(f"facts.{name}" for name in FIELDS)
 _CHANGING = ["record", "observed_at", "confirmed_at", "valid_until", "retain_until", "readers"]
 _CHANGING += ["ending", "ended_at", "words"]
 _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_stored_readers = lru_cache(maxsize=256)(json.dumps)
 GENERATION = 2048
 """How many facts with one word make a generation of it. See `search.ranking`."""
 _GENERATION_SIGN = "\N{SECTION SIGN}"
@@ -140,6 +141,12 @@ def select(tx: Transaction, column: str, keys: Collection[str], condition: str, 
     return list(map(fact_from_row, rows))
 
 
+def look_up(tx: Transaction, column: str, table: str, by: str, keys: Iterable[str]) -> set[str]:
+    """Return one column's values, from the tenant's rows whose column `by` holds one of the keys."""
+    sql = f"SELECT {table}.{column} FROM {keyed(tx.dialect, table, by)} WHERE tenant = :scope_tenant"
+    return set(tx.run(scope.by_hand(sql), keys=listed(keys)).scalars())
+
+
 def by_topic(facts: Iterable[Fact]) -> dict[str, list[Fact]]:
     grouped: dict[str, list[Fact]] = {}
     for fact in facts:
@@ -243,10 +250,8 @@ class WordCounts:
             self._change(self._added)
             self._written, self._added = {}, Counter()
         due = {word: -self._dropped.pop(word) for word in self._dropped.keys() - self._written.keys()}
-        if unused := [word for word, facts in self._change(due, returning="facts") if not facts]:
-            sql = f"""DELETE FROM fact_words WHERE tenant || '' = :scope_tenant
-                AND word IN (SELECT unused.value FROM {json_texts(self._tx.dialect, ":words", "unused")})"""
-            self._tx.run(scope.by_hand(sql), words=json.dumps(unused))
+        unused = [word for word, facts in self._change(due, returning="facts") if not facts]
+        delete_rows(self._tx, "fact_words", "word", unused)
 
     def _change(self, changes: Mapping[str, int], returning: str = "written") -> Sequence[Any]:
         if not changes:
@@ -363,11 +368,6 @@ def _run_for(tx: Transaction, sql: str, columns: Columns) -> None:
 def _as_list(column: Sequence[Any]) -> str:
     """`ROWS FROM` fills a short list up with nulls, so a column of nothing else need not be sent."""
     return "[null]" if column.count(None) == len(column) else _COMPACT.encode(column)
-
-
-@lru_cache(maxsize=256)
-def _stored_readers(readers: Readers) -> str:
-    return json.dumps(readers)
 
 
 @lru_cache(maxsize=256)

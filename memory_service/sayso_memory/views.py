@@ -13,7 +13,6 @@ from sayso.db.paging import Page, Window, newest_first
 from sayso.db.tables import runs
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, NotFound
-from sayso.times import moment, optional_moment
 from sayso_memory import store
 from sayso_memory.models import Ending, Fact, Kind, Origin, Reader
 from sayso_memory.search.ranking import Found, judge, search
@@ -24,13 +23,13 @@ Status = Literal["live", "expired", "superseded", "rejected", "quarantined", "so
 _MOST_FOUND = 500
 
 
-class SourceView(BaseModel):
+class SourceView(BaseModel, val_temporal_unit="milliseconds"):
     system: str
     record: str | None
     observed_at: datetime
 
 
-class FactView(BaseModel):
+class FactView(BaseModel, val_temporal_unit="milliseconds"):
     id: str
     subject: str
     attribute: str
@@ -56,21 +55,10 @@ class FactView(BaseModel):
 
 
 def view_of(found: Found, status: Status = "live") -> FactView:
-    fact = found.fact
-    acl, *also_acl = fact.readers or [()]
-    return FactView.model_validate(
-        {
-            **{name: getattr(fact, name) for name in FactView.model_fields if hasattr(fact, name)},
-            **{name: getattr(found, name) for name in ("confidence", "disputed", "outranked")},
-            "status": status,
-            "source": {"system": fact.system, "record": fact.record, "observed_at": moment(fact.observed_at)},
-            "valid_until": moment(fact.valid_until),
-            "retain_until": optional_moment(fact.retain_until),
-            "acl": acl,
-            "also_acl": also_acl,
-            "created_at": moment(fact.created_at),
-        }
-    )
+    columns = {name: getattr(found.fact, name) for name in store.FIELDS}
+    acl, *also_acl = found.fact.readers or [()]
+    derived = {"status": status, "source": columns, "acl": acl, "also_acl": also_acl}
+    return FactView.model_validate(columns | vars(found) | derived)
 
 
 def views_of(tx: Transaction, reader: Reader, facts: Sequence[Fact]) -> list[FactView]:
@@ -94,7 +82,7 @@ def views_of(tx: Transaction, reader: Reader, facts: Sequence[Fact]) -> list[Fac
     ]
 
 
-class Use(BaseModel):
+class Use(BaseModel, val_temporal_unit="milliseconds"):
     run_id: str
     person: str
     first_used_at: datetime
@@ -135,24 +123,20 @@ def uses_page(
         .join(runs, (runs.c.tenant == fact_uses.c.tenant) & (runs.c.id == fact_uses.c.id))
         .where(fact_uses.c.fact_id == readable_fact(tx, reader, fact_id).id)
     )
-    return newest_first(
-        tx, fact_uses, query.where(runs.c.person == person) if person else query, window, _use
-    )
+    theirs = query.where(runs.c.person == person) if person else query
+    return newest_first(tx, fact_uses, theirs, window, _use)
 
 
 def _page(
     tx: Transaction, reader: Reader, window: Window, subject: str | None, condition: str
 ) -> Page[FactView]:
-    query = scope.select(facts).where(sa.text(condition).bindparams(**_used_by(condition, reader)))
+    used = {name: value for name, value in reader.parameters.items() if f":{name}" in condition}
+    query = scope.select(facts).where(sa.text(condition).bindparams(**used))
     if subject is not None:
         query = query.where(store.is_about(tx.tenant_id, subject))
     page = newest_first(tx, facts, query, window, store.fact_from)
     return Page(views_of(tx, reader, page.items), page.next)
 
 
-def _used_by(condition: str, reader: Reader) -> dict[str, object]:
-    return {name: value for name, value in reader.parameters.items() if f":{name}" in condition}
-
-
 def _use(**row: Any) -> Use:
-    return Use(run_id=row["id"], person=row["person"], first_used_at=moment(row["created_at"]))
+    return Use(run_id=row["id"], person=row["person"], first_used_at=row["created_at"])

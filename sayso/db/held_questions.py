@@ -27,7 +27,6 @@ class HeldQuestion:
 _row = held_questions.c
 _THIS = _row.id == sa.bindparam("this_id")
 _GET = scope.select(held_questions, *(column for column in _row if column.name != "tenant")).where(_THIS)
-_UPDATE = scope.update(held_questions).where(_THIS)
 
 
 def lock(tx: Transaction, question_id: str) -> HeldQuestion | None:
@@ -41,12 +40,8 @@ def insert(tx: Transaction, question: HeldQuestion) -> None:
     tx.run(scope.insert(held_questions), **vars(question))
 
 
-def choose(tx: Transaction, question_id: str, tenant_id: str) -> None:
-    tx.run(_UPDATE, this_id=question_id, chosen=tenant_id)
-
-
-def drop_text(tx: Transaction, question_id: str) -> None:
-    tx.run(_UPDATE, this_id=question_id, text=None)
+def update(tx: Transaction, question_id: str, **changes: str | None) -> None:
+    tx.run(scope.update(held_questions).where(_THIS), this_id=question_id, **changes)
 
 
 def delete(tx: Transaction, question_id: str) -> None:

@@ -154,18 +154,18 @@ def put(
     With `progress`, this content is soon out of date: as an edit it is paced, gives way to all else, and
     is dropped if its message has gone.
     """
-    _put(tx, key, address, body, run_id=run_id, is_progress=progress, under=None)
+    _put(tx, key, address, body, run_id=run_id, is_progress=progress)
 
 
 def put_reply(tx: Transaction, key: str, under: str, body: JsonObject) -> None:
     """Reply to the message with the key `under`, posted yet or not. If none was put, this does nothing."""
     if parent := get(tx, under):
-        _put(tx, key, parent.address, body, run_id=parent.run_id, is_progress=False, under=under)
+        _put(tx, key, parent.address, body, run_id=parent.run_id, under=under)
 
 
 def _put(tx: Transaction, key: str, address: Address, body: JsonObject, **columns: Any) -> None:
     version = hashlib.sha256(canonical([key, body]).encode()).hexdigest()
-    columns = {"lane": address.lane, "address": asdict(address), **columns}
+    columns = {"lane": address.lane, "address": asdict(address), "is_progress": False, **columns}
     tx.run(_PUT, id=new_id("msg"), key=key, new_body=body, new_version=version, **columns)
     _schedule_delivery(tx, key)
 
@@ -266,7 +266,7 @@ def mark_posted(tx: Transaction, message: Message, copy: Copy, version: str) -> 
         mark_sent(tx, message, version)
         _schedule_delivery(tx, message.key)
     elif (standing := get(tx, message.key)) and standing.copy != copy:
-        _put(tx, f"surplus:{lane}", Address(copy.channel), {}, is_progress=False, lane=lane, **asdict(copy))
+        _put(tx, f"surplus:{lane}", Address(copy.channel), {}, lane=lane, **asdict(copy))
 
 
 def mark_sent(tx: Transaction, message: Message, version: str) -> None:
@@ -288,14 +288,11 @@ def post_anew(tx: Transaction, message: Message, address: Address) -> None:
 
 def replace_body(tx: Transaction, message: Message, first: JsonObject, *more: JsonObject) -> None:
     """Say the same in another form. What does not fit in one message follows it directly."""
-    if tx.run(
-        _UNEDITED, this_key=message.key, sent_version=message.version, body=first, rank=_CUTS_IN
-    ).rowcount:
+    result = tx.run(_UNEDITED, this_key=message.key, sent_version=message.version, body=first, rank=_CUTS_IN)
+    if result.rowcount:
         for number, body in enumerate(more):
             key = f"{message.key}+{number}"
-            _put(
-                tx, key, message.address, body, run_id=message.run_id, is_progress=False, under=message.under
-            )
+            _put(tx, key, message.address, body, run_id=message.run_id, under=message.under)
             tx.run(_UPDATE, this_key=key, rank=_CUTS_IN)
 
 

@@ -26,18 +26,10 @@ class Pace:
 
 _row = paces.c
 _MS = sa.bindparam("ms", type_=sa.BigInteger)
-_BOOK = scope.Upsert(
-    paces,
-    key=("name",),
-    new={"free_at": NOW + _MS},
-    existing={"free_at": sa.case((_row.free_at > NOW, _row.free_at), else_=NOW) + _MS},
-)
-_HOLD = scope.Upsert(
-    paces,
-    key=("name",),
-    new={"free_at": NOW + _MS},
-    existing={"free_at": sa.case((_row.free_at > NOW + _MS, _row.free_at), else_=NOW + _MS)},
-)
+_BOOKED = sa.case((_row.free_at > NOW, _row.free_at), else_=NOW) + _MS
+_HELD = sa.case((_row.free_at > NOW + _MS, _row.free_at), else_=NOW + _MS)
+_BOOK = scope.Upsert(paces, key=("name",), new={"free_at": NOW + _MS}, existing={"free_at": _BOOKED})
+_HOLD = scope.Upsert(paces, key=("name",), new={"free_at": NOW + _MS}, existing={"free_at": _HELD})
 _FREE_AT = scope.select(paces, sa.func.max(_row.free_at)).where(
     _row.name.in_(sa.bindparam("names", expanding=True))
 )

@@ -20,13 +20,13 @@ from structlog.contextvars import bind_contextvars
 from sayso.config.values import milliseconds
 from sayso.db import jobs
 from sayso.db.engine import DatabaseUnavailable, cause
-from sayso.db.run_store import Loaded
+from sayso.db.run_store import Loaded, Transition
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotNow
 from sayso.models.job import Done, JobResult, Lease, Queue, Task, WaitFor, WakeUp
 from sayso.models.run_state import RunState
 from sayso.queue.fairness import ThreadShares
-from sayso.queue.run_job import FollowUpFailed, RunJob
+from sayso.queue.run_job import RunJob
 from sayso.redaction import fault
 from sayso.runtime import Runtime
 from sayso.times import backoff
@@ -41,13 +41,17 @@ It may return another handler instead. Then the transaction commits, whoever hol
 that handler goes on in a new one.
 """
 RunHandler = Callable[[RunJob], JobResult]
-_Claimed = tuple[Lease, Loaded | Handler | None]
-"""A lease, with its run if it is a step or a call, or with the handler that goes on."""
+_Claimed = tuple[Lease, Loaded | Handler]
+"""A lease, with its run if it is a step or a call, or else with the handler to call next."""
 
 # A run goes back to the broker at every step with such a number, so that other work gets its turn.
 _YIELD_EVERY_STEPS = 8
 _MOST_FOLLOW_UPS = 4
 _NOT_NOW_SECONDS = 0.1
+
+
+class _EagerFailed(Exception):
+    """An eager handler failed, and undid the commit that it ran in. That is made again without it."""
 
 
 class Leases:
@@ -79,12 +83,10 @@ class Leases:
     def perform(self, wake_up: WakeUp) -> None:
         """Claim a job and run it. A repeated message finds nothing to claim."""
         try:
-            claimed = self._claim(wake_up)
+            if claimed := self._claim(wake_up):
+                self._run_chain(claimed)
         except DatabaseUnavailable as error:
             _report_outage(wake_up, error)
-        else:
-            if claimed:
-                self._run_chain(*claimed)
 
     def renew(self) -> None:
         holders = defaultdict(list)
@@ -97,36 +99,43 @@ class Leases:
 
     def _claim(self, wake_up: WakeUp) -> _Claimed | None:
         if wake_up.task in self._eager:
-            with suppress(FollowUpFailed), self._runtime.ledger.write(wake_up.tenant_id) as tx:
+            with suppress(_EagerFailed), self._runtime.ledger.write(wake_up.tenant_id) as tx:
                 tx.stirred_queues.add(wake_up.task.queue)
                 claimed = self._lease_in(tx, wake_up)
                 self._take_follow_ups(tx)
                 return claimed
-        return self._runtime.runs.claim_and_load(wake_up)
+        if (found := self._runtime.runs.claim_and_load(wake_up)) is None:
+            return None
+        lease, loaded = found
+        # A step or a call whose run does not exist has nothing to do.
+        return lease, loaded or self._handlers.get(lease.task, lambda *_: Done())
 
-    def _run_chain(self, lease: Lease, loaded: Loaded | Handler | None) -> None:
+    def _run_chain(self, first: _Claimed) -> None:
         """Run a job on this thread, and then each that its last commit hands over."""
-        chain: list[_Claimed] = [(lease, loaded)]
+        chain = [first]
         while chain:
-            lease, loaded = chain.pop()
+            lease, work = chain.pop()
             with self._lock:
                 self._held.add(lease)
             try:
                 # What a task says of itself, for logs and traces, must not pass to the thread's next.
-                copy_context().run(self._run, lease, loaded, chain)
+                copy_context().run(self._run, lease, work, chain)
             except DatabaseUnavailable as error:
                 _report_outage(lease, error)
             finally:
                 with self._lock:
                     self._held.discard(lease)
 
-    def _run(self, lease: Lease, loaded: Loaded | Handler | None, chain: list[_Claimed]) -> None:
+    def _run(self, lease: Lease, work: Loaded | Handler, chain: list[_Claimed]) -> None:
         bind_contextvars(**_about(lease))
         try:
             try:
-                self._handle(lease, loaded, chain)
+                if isinstance(work, Loaded):
+                    self._run_on_state(lease, work, chain)
+                else:
+                    self._run_handler(lease, work)
             except NotNow:
-                self._end(lease, lambda *_: WaitFor(_NOT_NOW_SECONDS))
+                self._run_handler(lease, lambda *_: WaitFor(_NOT_NOW_SECONDS))
         except FencedOut:
             log.info("lease lost; this worker's result was dropped")
         except Exception as error:  # noqa: BLE001 - whatever went wrong, the work must come due again
@@ -139,22 +148,30 @@ class Leases:
             with self._runtime.ledger.write(lease.tenant_id) as tx:
                 jobs.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))
 
-    def _handle(self, lease: Lease, loaded: Loaded | Handler | None, chain: list[_Claimed]) -> None:
-        if not isinstance(loaded, Loaded):
-            # A step or a call whose run does not exist has nothing to do.
-            return self._end(lease, loaded or self._handlers.get(lease.task, lambda *_: Done()))
-
-        def take_on(job: RunJob, leases: Sequence[Lease]) -> None:
-            self._start(leases, job.loaded, chain if job.has_ended else None)
-
-        job = RunJob(self._runtime, lease, loaded, self._choose, take_on, self._take_follow_ups)
+    def _run_on_state(self, lease: Lease, loaded: Loaded, chain: list[_Claimed]) -> None:
+        job = RunJob(self._runtime, self._runtime.config, lease, loaded, partial(self._commit, chain))
         follow(job.run)
         result = self._run_handlers[lease.task](job)
         if not job.has_ended:
             job.commit(lambda *_: result)
-        return None
 
-    def _end(self, lease: Lease, handler: Handler) -> None:
+    def _commit(self, chain: list[_Claimed], job: RunJob, transition: Transition) -> JobResult | None:
+        """Store a step's or a call's transition, and start the jobs that this commit has leased."""
+        # A run that makes room for another must wake it, and only the locking path is sure to see it wait.
+        lock, choose = job.tenant.quotas.concurrent_runs is not None, partial(self._choose, job)
+        commit = partial(self._runtime.runs.commit, job.state, job.lease, transition, choose, lock=lock)
+        try:
+            job.loaded, result, leases = commit(follow_up=self._take_follow_ups)
+        except _EagerFailed:
+            job.loaded, result, leases = commit()
+        if leases and result is not None:  # this thread is about to be free
+            chain.append((leases.pop(0), job.loaded))
+        for lease in leases:
+            self._start((lease, job.loaded))
+        return result
+
+    def _run_handler(self, lease: Lease, handler: Handler) -> None:
+        """Call a handler, and each that it returns, in a transaction apiece. The last ends the lease."""
         result: JobResult | Handler = handler
         while callable(result):
             with self._runtime.ledger.write(lease.tenant_id) as tx:
@@ -186,8 +203,7 @@ class Leases:
             wake_up = min(due, key=lambda job: order.index(job.task))
             tx.due_jobs = [job for job in tx.due_jobs if job != wake_up]
             if claimed := self._lease_in(tx, wake_up):
-                work = partial(self._run_chain, *claimed)
-                tx.after_commit.append(partial(self.shares.start, tx.tenant_id, work))
+                tx.after_commit.append(partial(self._start, claimed))
                 room -= 1
 
     def _lease_in(self, tx: Transaction, wake_up: WakeUp) -> _Claimed | None:
@@ -195,23 +211,19 @@ class Leases:
         if (lease := jobs.claim(tx, wake_up, self._length)) is None:
             return None
         if lease.task not in self._eager:
-            return lease, None
+            return lease, self._handlers[lease.task]
         try:
             result = copy_context().run(self._handlers[lease.task], lease, tx)
         except Exception as error:
-            raise FollowUpFailed from error
+            log.info("eager task failed; it will run by itself", **_about(lease), fault=fault(error))
+            raise _EagerFailed from error
         if callable(result):
             return lease, result
         jobs.end(tx, lease, result)
         return None
 
-    def _start(self, leases: Sequence[Lease], loaded: Loaded, chain: list[_Claimed] | None) -> None:
-        """Put the first lease next on this thread's chain, if that is free, and give each other a thread."""
-        for lease in leases:
-            if chain == []:
-                chain.append((lease, loaded))
-            else:
-                self.shares.start(lease.tenant_id, partial(self._run_chain, lease, loaded))
+    def _start(self, claimed: _Claimed) -> None:
+        self.shares.start(claimed[0].tenant_id, partial(self._run_chain, claimed))
 
 
 def _about(wake_up: WakeUp) -> dict[str, str]:

@@ -1,50 +1,34 @@
 """A claimed step or call: its lease, its run's state, and the one way in which it commits."""
 
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
 
-from sayso.config.model import Tenant
+from sayso.config.model import Config, Tenant
 from sayso.db import pins
 from sayso.db.pins import Pin
 from sayso.db.run_store import Loaded, Transition
 from sayso.db.transaction import Transaction
 from sayso.errors import NotNow
-from sayso.models.job import JobResult, Lease, Task, WakeUp
+from sayso.models.job import JobResult, Lease, Task
 from sayso.models.run import Actor, Run
 from sayso.models.run_state import RunState
 from sayso.people import find_actor
 from sayso.runtime import Runtime
 
 
-class FollowUpFailed(Exception):
-    """An eager handler failed inside another commit. That commit is made again without it."""
-
-
+@dataclass(eq=False)
 class RunJob:
-    def __init__(
-        self,
-        runtime: Runtime,
-        lease: Lease,
-        loaded: Loaded,
-        choose: Callable[["RunJob", RunState, Sequence[WakeUp]], Sequence[WakeUp]],
-        take_on: Callable[["RunJob", Sequence[Lease]], None],
-        follow_up: Callable[[Transaction], None],
-    ) -> None:
-        """`choose` picks the jobs that a commit leases to this process, and `take_on` gets the leases.
-
-        `follow_up` takes the other jobs that a commit under the run's lock has made due.
-        """
-        self.runtime = runtime
-        self.config = runtime.config
-        self.lease = lease
-        self.loaded = loaded
-        self.has_ended = False
-        """Whether a commit has ended the lease."""
-        self.unsettled_cost = 0
-        """What the latest model request cost beyond its reservation. The next commit charges it."""
-        self._choose = choose
-        self._take_on = take_on
-        self._follow_up = follow_up
+    runtime: Runtime
+    config: Config
+    lease: Lease
+    loaded: Loaded
+    write: Callable[["RunJob", Transition], JobResult | None]
+    """The worker's part of `commit`. It stores the transition, updates `loaded` and starts what follows."""
+    has_ended: bool = False
+    """Whether a commit has ended the lease."""
+    unsettled_cost: int = 0
+    """What the latest model request cost beyond its reservation. The next commit charges it."""
 
     @property
     def state(self) -> RunState:
@@ -87,22 +71,8 @@ class RunJob:
             state.charge(self.unsettled_cost, self.lease.claimed_at)
             return transition(tx, state)
 
-        # A run that makes room for another must wake it, and only the locking path is sure to see it wait.
-        lock = self.tenant.quotas.concurrent_runs is not None
-        commit = partial(
-            self.runtime.runs.commit,
-            self.state,
-            self.lease,
-            with_cost,
-            partial(self._choose, self),
-            lock=lock,
-        )
-        try:
-            self.loaded, result, leases = commit(follow_up=self._follow_up)
-        except FollowUpFailed:
-            self.loaded, result, leases = commit()
+        result = self.write(self, with_cost)
         self.unsettled_cost, self.has_ended = 0, result is not None
-        self._take_on(self, leases)
         return result
 
     def end(self, transition: Callable[[Transaction, RunState], JobResult]) -> JobResult:

@@ -5,7 +5,7 @@ import secrets
 import signal
 import socket
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
@@ -14,7 +14,7 @@ from celery.worker import WorkController, state
 from sayso.db import heartbeats, jobs
 from sayso.db.engine import DatabaseUnavailable
 from sayso.db.ledger import Ledger
-from sayso.models.job import Queue, Task, WakeUp
+from sayso.models.job import Task, WakeUp
 from sayso.queue.broker import Broker, PromptConsumer
 from sayso.queue.leases import Leases
 from sayso.queue.scheduler import Scheduler
@@ -23,6 +23,7 @@ log = structlog.get_logger()
 
 _SWEEP_INTERVAL = 0.25
 _CHORE_PATIENCE = 5
+_BEATS_BEFORE_LAPSING = 3
 _CONSUMER = "celery"
 
 
@@ -31,20 +32,21 @@ class Worker:
         self.failed = False
         self._ledger = ledger
         self._leases = leases
-        self._queues = {task.queue for task in leases.tasks}
+        self._queues = sorted({task.queue for task in leases.tasks})
         self._shares = leases.shares
         self.scheduler = Scheduler()
-        name = f"sayso-{secrets.token_hex(4)}@{socket.gethostname()}"
-        self._heartbeat = Heartbeat(ledger, name, self._queues, threads, leases.renewal_interval)
+        self._name = f"sayso-{secrets.token_hex(4)}@{socket.gethostname()}"
+        self._threads = threads
+        self._beating, self._has_beaten = threading.Lock(), False
         for task in leases.tasks:
             broker.app.task(name=task.value, shared=False, lazy=False)(self._celery_task(task))
         self._celery = WorkController(
             app=broker.app,
-            hostname=name,
+            hostname=self._name,
             pool_cls="threads",
             consumer_cls=PromptConsumer,
             concurrency=threads,
-            queues=sorted(queue.value for queue in self._queues),
+            queues=[queue.value for queue in self._queues],
             without_gossip=True,
             without_mingle=True,
             without_heartbeat=True,
@@ -60,16 +62,15 @@ class Worker:
         threading.Thread(target=self._consume, name=_CONSUMER, daemon=True).start()
         self.scheduler.repeat("sweeper", self._sweep, _SWEEP_INTERVAL)
         self.scheduler.repeat("leases", self._leases.renew, self._leases.renewal_interval)
-        self.scheduler.repeat(
-            "heartbeat", lambda: self._heartbeat.beat(self._shares.busy), self._heartbeat.interval
-        )
+        self.scheduler.repeat("heartbeat", self._beat, self._leases.renewal_interval)
 
     def stop(self, patience: float) -> None:
         """Take no more work, and give what is under way this long to finish."""
         log.info("draining")
         self._shares.close()
         state.should_stop = 0
-        self._heartbeat.end()
+        with self._beating, suppress(*DatabaseUnavailable):  # without the database, the row lapses by itself
+            heartbeats.leave(self._ledger, self._name)
         self._shares.wait_until_idle(patience)
         self.scheduler.stop(_CHORE_PATIENCE)
 
@@ -98,37 +99,15 @@ class Worker:
                 with self._ledger.write(tenant_id, queueing=False) as tx:
                     jobs.reopen_window(tx, queue)
 
-
-_BEATS_BEFORE_LAPSING = 3
-
-
-class Heartbeat:
-    """Tells the ledger that this worker is taking work, so that a queue with no worker can be named."""
-
-    def __init__(
-        self, ledger: Ledger, name: str, queues: Collection[Queue], threads: int, interval: float
-    ) -> None:
-        self.interval = interval
-        self._ledger = ledger
-        self._name = name
-        self._queues = sorted(queues)
-        self._threads = threads
-        self._begun = self._ended = False
-        self._lock = threading.Lock()
-
-    def beat(self, busy: int) -> None:
-        with self._lock:
-            if self._ended:
+    def _beat(self) -> None:
+        """Tell the ledger that this worker is taking work, so that a queue with no worker can be named."""
+        good_for_ms = int(self._leases.renewal_interval * _BEATS_BEFORE_LAPSING * 1000)
+        with self._beating:
+            if self._shares.closed:
                 return
-            if not self._begun:
+            if not self._has_beaten:
                 # A killed worker leaves its row, and whichever replaces it clears that away.
                 heartbeats.forget_lapsed(self._ledger)
-                self._begun = True
-            good_for_ms = int(self.interval * _BEATS_BEFORE_LAPSING * 1000)
+                self._has_beaten = True
+            busy = self._shares.busy
             heartbeats.beat(self._ledger, self._name, self._queues, self._threads, busy, good_for_ms)
-
-    def end(self) -> None:
-        """If the database is away, the row lapses by itself."""
-        with self._lock, suppress(*DatabaseUnavailable):
-            self._ended = True
-            heartbeats.leave(self._ledger, self._name)

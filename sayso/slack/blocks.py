@@ -13,7 +13,7 @@ from typing import Literal
 
 import regex
 
-from sayso.jsondata import Json, JsonObject, clean_text
+from sayso.jsondata import Json, JsonObject, clean_text, shorten
 
 MAX_MESSAGE_BLOCKS = 50
 MAX_VIEW_BLOCKS = 100
@@ -131,9 +131,7 @@ def serialised_size(blocks: Sequence[JsonObject]) -> int:
 
 def plain_text(text: str, limit: int) -> JsonObject:
     text = clean_text(text) if text.strip() else EMPTY_MARK
-    if len(text) > limit:
-        text = text[: limit - len(CUT_MARK)] + CUT_MARK
-    return {"type": "plain_text", "text": text, "emoji": False}
+    return {"type": "plain_text", "text": shorten(text, limit, mark=CUT_MARK), "emoji": False}
 
 
 def _mrkdwn(mrkdwn: str, limit: int) -> JsonObject:

@@ -29,6 +29,8 @@ from sayso.slack.client import CALL_ERRORS, Failure, find_copy, web_client, with
 from sayso.slack.notices import body_of
 from sayso.times import backoff
 
+log = structlog.get_logger()
+
 _BUSY_SECONDS = 0.05
 
 
@@ -178,8 +180,6 @@ def _limit_name(client: WebClient, limit: str) -> str:
     app = hashlib.sha256(f"{client.base_url} {client.token}".encode()).hexdigest()[:12]
     return f"{app} {limit}"
 
-
-log = structlog.get_logger()
 
 # The app itself is shut out. Every message waits until somebody mends that.
 _SHUT_OUT = {

@@ -6,7 +6,7 @@ request at a time, however many people speak, and a pause after a failure.
 
 import copy
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import structlog
@@ -14,18 +14,24 @@ import structlog
 from sayso.config.model import Config
 from sayso.db import jobs, memberships
 from sayso.db.memberships import TRUSTED_FOR_MS, Group
+from sayso.db.outbox import Address
 from sayso.db.transaction import Transaction
-from sayso.errors import SaysoError
+from sayso.errors import BadInput, Conflict, Forbidden, NotFound, SaysoError
 from sayso.jsondata import JsonObject
+from sayso.messages import translator_for
 from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
 from sayso.models.run import Actor
 from sayso.people import listed_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
+from sayso.slack.notices import is_direct
+
+log = structlog.get_logger()
 
 _FRESH_MS = 60_000
 # Slack waits 3 s for its answer.
 _PATIENCE_SECONDS = 1.5
+REFUSALS = (BadInput, Conflict, Forbidden, NotFound)
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,34 @@ def tenants_in(config: Config, workspace: str | None) -> list[str]:
     return [
         name for name, tenant in config.tenants.items() if tenant.slack and tenant.slack.team_id == workspace
     ]
+
+
+class Click:
+    """A click on a button, or a modal's submission, for the tenant that the button or modal names."""
+
+    def __init__(self, runtime: Runtime, body: JsonObject, tenant_id: str) -> None:
+        self.runtime, self.body, self.tenant_id = runtime, body, tenant_id
+        self.config, self.sender = runtime.config, Sender.of(body)
+        self.say = translator_for(self.config, tenant_id)
+
+    @property
+    def place(self) -> Address:
+        """Where it was clicked, for the sender's eyes only."""
+        container, message = self.body["container"], self.body.get("message") or {}
+        channel, thread_ts = container["channel_id"], container.get("thread_ts") or message.get("thread_ts")
+        return Address(channel, thread_ts, None if is_direct(channel) else self.sender.user)
+
+    def answer(self, handler: Callable[[], str | None]) -> str | None:
+        """Call a handler if the click is from the tenant's workspace. Return its reply, or its refusal."""
+        if self.tenant_id not in tenants_in(self.config, self.sender.workspace):
+            log.warning("click from an unknown workspace", workspace=self.sender.workspace)
+            return None
+        try:
+            return handler()
+        except REFUSALS as refusal:
+            return str(refusal)
+        except GroupsUnavailable:
+            return self.say("groups_unavailable")
 
 
 def slack_actor(runtime: Runtime, tenant_id: str, body: JsonObject, *, fresh: bool = False) -> Actor | None:
@@ -101,8 +135,6 @@ def _actor(runtime: Runtime, tenant_id: str, user: str, max_age_ms: int, deadlin
         raise
     return runtime.actor(tenant_id, person)
 
-
-log = structlog.get_logger()
 
 _SUBJECT = "all"
 _REFRESH_EVERY_MS = 15 * 60_000
@@ -187,7 +219,9 @@ def _read(runtime: Runtime, tenant_id: str, group: Group, seconds: float) -> Non
         if (began_at := memberships.claim(tx, group, _TURN_MS)) is None:
             return
     try:
-        members = _ask_slack(runtime, group.id, seconds)
+        client = copy.copy(web_client(runtime.config.slack))
+        client.timeout = seconds  # type: ignore[assignment]  # the socket takes a fraction
+        members = list(client.usergroups_users_list(usergroup=group.id).get("users") or ())
     except CALL_ERRORS as error:
         failure = Failure.of(error)
         log.warning("Slack did not list a user group", tenant=tenant_id, group=group.id, cause=failure.cause)
@@ -201,9 +235,3 @@ def _read(runtime: Runtime, tenant_id: str, group: Group, seconds: float) -> Non
         members = []
     with runtime.ledger.write(tenant_id) as tx:
         memberships.store(tx, group.id, members, began_at)
-
-
-def _ask_slack(runtime: Runtime, group_id: str, seconds: float) -> list[str]:
-    client = copy.copy(web_client(runtime.config.slack))
-    client.timeout = seconds  # type: ignore[assignment]  # the socket takes a fraction
-    return list(client.usergroups_users_list(usergroup=group_id).get("users") or ())

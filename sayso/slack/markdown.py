@@ -107,7 +107,7 @@ class _Layout:
 
     def _cell(self, markdown: str) -> str:
         """Return a cell's text. Code cannot hold a labelled link, so the address is written out."""
-        tokens = _parse_inline(markdown.replace("\\|", "|"))
+        tokens = _PARSER.parseInline(markdown.replace("\\|", "|"))[0].children or []
         texts = (
             f"{span.text} ({span.url})" if span.url and not span.url.endswith(span.text) else span.text
             for span in mrkdwn.from_tokens(tokens, self._hosts)
@@ -138,10 +138,6 @@ def _parse(markdown: str) -> list[Token] | None:
     tokens = _PARSER.parse(markdown)
     # At its nesting limit the parser silently skips the rest of the block.
     return None if any(token.level >= _MAX_NESTING - 1 for token in tokens) else tokens
-
-
-def _parse_inline(markdown: str) -> list[Token]:
-    return _PARSER.parseInline(markdown)[0].children or []
 
 
 def _table_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -101,11 +101,8 @@ def _link(link: Token, inside: list[Token], hosts: Collection[str], marks: str) 
     is_bare = link.markup == "autolink" or label.strip() in ("", url)
     title = [TextSpan(_title(link), marks)]
     if not is_allowed(url, hosts):
-        return (
-            [TextSpan(_dead(url), marks), *title]
-            if is_bare
-            else [*spans, TextSpan(_target(link, "href"), marks)]
-        )
+        target = TextSpan(_dead(url) if is_bare else _target(link, "href"), marks)
+        return [target, *title] if is_bare else [*spans, target]
     if is_bare:
         return [TextSpan(url, marks, url), *title]
     if len(_harmless(label)) > _MAX_LABEL:

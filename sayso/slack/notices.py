@@ -6,6 +6,7 @@ from sayso.db import outbox
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models.run import Run
+from sayso.runtime import Runtime
 from sayso.slack import blocks
 
 _PREVIEW_LENGTH = 300
@@ -35,6 +36,12 @@ def askers_address(run: Run) -> outbox.Address | None:
 def is_direct(channel: str) -> bool:
     """Whether this is one person's conversation with the bot, named by its own id or by theirs."""
     return channel.startswith(("D", "U", "W"))
+
+
+def tell(runtime: Runtime, tenant_id: str, key: str, address: outbox.Address, text: str) -> None:
+    """Put a plain message, in a transaction of its own."""
+    with runtime.ledger.write(tenant_id) as tx:
+        outbox.put(tx, key, address, body_of(text))
 
 
 def tell_asker(

@@ -22,9 +22,6 @@ log = structlog.get_logger()
 _SENSITIVE_EFFECTS = ("purchase", "delete", "send")
 _row = flagged_approvers.c
 _AT = sa.bindparam("at", type_=sa.BigInteger)
-_LAST_FLAGGED = scope.select(flagged_approvers, _row.last_flagged_at).where(
-    _row.person == sa.bindparam("wanted")
-)
 _FLAG = scope.Upsert(
     flagged_approvers, key=("person",), new={"last_flagged_at": _AT}, existing={"last_flagged_at": _AT}
 )
@@ -54,7 +51,7 @@ def watch(tx: Transaction, state: RunState, config: Config, person: str) -> None
     if not (signs := stats.signs_in(sample, limits)):
         return
     tx.lock(f"fatigue:{person}")
-    last = tx.run(_LAST_FLAGGED, wanted=person).scalar()
+    last = tx.run(scope.select(flagged_approvers, _row.last_flagged_at).where(_row.person == person)).scalar()
     tx.run(_FLAG, person=person, at=state.now)
     if last is not None and state.now - last <= milliseconds(limits.window):
         return

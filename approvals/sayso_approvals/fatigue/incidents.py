@@ -12,7 +12,6 @@ from sayso.models.content_keys import Key
 from sayso.models.event import EventType
 from sayso.models.run import Actor
 from sayso.runtime import Runtime
-from sayso.times import moment
 from sayso_approvals import store
 from sayso_approvals.models import ApprovalStatus, as_reason, event_fields
 from sayso_approvals.store import incidents
@@ -21,7 +20,7 @@ from sayso_approvals.views import read_one
 _row = incidents.c
 
 
-class Incident(BaseModel):
+class Incident(BaseModel, val_temporal_unit="milliseconds"):
     approval_id: str
     person: str
     note: str | None
@@ -40,22 +39,16 @@ def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | Non
         digest = state.keep(_note_of(view.id, person), note) if note else None
         about = event_fields(store.get(tx, view.id))
         state.record(EventType.INCIDENT_REPORTED, **about, by=person, note_digest=digest)
-    return Incident(approval_id=view.id, person=person, note=note, created_at=moment(state.now))
+    return Incident(approval_id=view.id, person=person, note=note, created_at=state.now)
 
 
 def read_all(runtime: Runtime, reader: Actor, approval_id: str) -> list[Incident]:
     view = read_one(runtime, reader, approval_id)
     query = scope.select(incidents).where(_row.approval_id == view.id).order_by(_row.created_at)
     with runtime.ledger.read(reader.tenant_id) as tx:
-        return [
-            Incident(
-                approval_id=view.id,
-                person=row.person,
-                note=contents.get(tx, view.run_id, _note_of(view.id, row.person)),
-                created_at=moment(row.created_at),
-            )
-            for row in tx.run(query).all()
-        ]
+        rows = tx.run(query).all()
+        notes = {row.person: contents.get(tx, view.run_id, _note_of(view.id, row.person)) for row in rows}
+    return [Incident(**row._mapping, note=notes[row.person]) for row in rows]
 
 
 def approvals_reported(tx: Transaction) -> set[str]:

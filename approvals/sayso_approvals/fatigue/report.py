@@ -7,6 +7,7 @@ its verdict. So the stages of the funnel add up even while calls are being added
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
@@ -189,13 +190,9 @@ def report_for(
         if not reader.is_ops:
             return EscalationReport(approvers=approvers, acting=limits is not None)
         cells, flagged = count(tx, period, tool, rule), injections_flagged(tx, period)
-    tools = [
-        ToolFunnel(tool=key, **vars(funnel)) for key, funnel in grouped(cells, lambda cell: cell.tool).items()
-    ]
-    rules = [
-        RuleFunnel(rule=key, **vars(funnel)) for key, funnel in grouped(cells, lambda cell: cell.rule).items()
-    ]
-    days = grouped(cells, lambda cell: cell.day)
+    by_tool, by_rule, days = (grouped(cells, attrgetter(key)) for key in ("tool", "rule", "day"))
+    tools = [ToolFunnel(tool=key, **vars(funnel)) for key, funnel in by_tool.items()]
+    rules = [RuleFunnel(rule=key, **vars(funnel)) for key, funnel in by_rule.items()]
     return EscalationReport(
         funnel=total(cells),
         asks_by_cause=asks_by_cause(cells),

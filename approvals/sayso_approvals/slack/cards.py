@@ -1,13 +1,12 @@
 """Draws the Slack card for an approval, and puts it and its replies where each group will see them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sayso.db import outbox
 from sayso.db.outbox import Address
 from sayso.db.transaction import Transaction
-from sayso.jsondata import JsonObject, canonical
+from sayso.jsondata import JsonObject
 from sayso.messages import Translator
 from sayso.models.run import Run
 from sayso.models.run_state import RunState
@@ -18,6 +17,7 @@ from sayso.times import moment
 from sayso_approvals import wording
 from sayso_approvals.models import ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
+from sayso_approvals.slack.modals import Modals, Ticket, expanded, fits, within
 from sayso_approvals.views import ApprovalView
 from sayso_approvals.wording import Part
 
@@ -38,17 +38,14 @@ class Reply(NamedTuple):
     words: str
 
 
-def draw(
-    say: Translator, tenant_id: str, view: ApprovalView, draw_modal: Callable[[], JsonObject | None]
-) -> JsonObject:
-    """Return the card's body. A card that is cut can approve only if `draw_modal` can show it whole."""
+def draw(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
+    """Return the card's body. A card that is cut can approve only if a modal can show it whole."""
     title = say("card_title", tool=view.tool) if view.status.is_open else view.tool
     head = [blocks.header(title), blocks.plain_section(within(wording.action(say, view), _NOTE_ROOM))]
-    reasons, changed = wording.grounds(say, view), wording.state_changes(say, view)
-    share = min(_GROUND_ROOM, _ROOM_FOR_GROUNDS // max(len(reasons) + len(changed), 1))
-    grounds, changes = ([_fitted(part, share) for part in parts] for parts in (reasons, changed))
+    grounds, changes = wording.grounds(say, view), wording.state_changes(say, view)
+    share = min(_GROUND_ROOM, _ROOM_FOR_GROUNDS // max(len(grounds) + len(changes), 1))
     rest = [
-        *(block for part in (*grounds, *changes) for block in part.content),
+        *_fitted([*grounds, *changes], share),
         blocks.plain_context(within(wording.asked_by(say, view), _NOTE_ROOM)),
         blocks.plain_context(within(wording.why(say, view), _NOTE_ROOM)),
         blocks.plain_section(within("\n".join(wording.standing(say, view)), _STANDING_ROOM)),
@@ -57,13 +54,12 @@ def draw(
     if view.status is ApprovalStatus.APPROVED:
         ticket = str(Ticket(tenant_id, view.id, view.digest, is_whole=False))
         rest.append(blocks.actions(blocks.button(say("incident_button"), "incident", ticket)))
-    pending = view.status is ApprovalStatus.PENDING
-    taken = [*head, *rest, *(_controls(say, tenant_id, view, draw_modal, is_whole=True) if pending else [])]
+    taken = [*head, *rest, *_controls(say, tenant_id, view, is_whole=True)]
     room = blocks.MAX_MESSAGE_SIZE - blocks.serialised_size(taken) - _ROOM_FOR_THE_REST
-    arguments = _fitted(wording.arguments(say, view), room)
-    is_whole = all(part.is_whole for part in (arguments, *grounds))
-    controls = _controls(say, tenant_id, view, draw_modal, is_whole=is_whole) if pending else []
-    return body_of(title, [*head, *arguments.content, *rest, *controls])
+    arguments = wording.arguments(say, view)
+    is_whole = fits(arguments.text, room) and all(fits(part.text, share) for part in grounds)
+    controls = _controls(say, tenant_id, view, is_whole=is_whole)
+    return body_of(title, [*head, *_fitted([arguments], room), *rest, *controls])
 
 
 def put(tx: Transaction, say: Translator, run: Run, quorum: Quorum, card: JsonObject) -> None:
@@ -115,19 +111,14 @@ def _who_is_who(say: Translator, view: ApprovalView) -> list[JsonObject]:
     return [blocks.mrkdwn_context(" · ".join(named[:_MOST_NAMED]))] if named else []
 
 
-def _controls(
-    say: Translator,
-    tenant_id: str,
-    view: ApprovalView,
-    draw_modal: Callable[[], JsonObject | None],
-    *,
-    is_whole: bool,
-) -> list[JsonObject]:
+def _controls(say: Translator, tenant_id: str, view: ApprovalView, *, is_whole: bool) -> list[JsonObject]:
+    if view.status is not ApprovalStatus.PENDING:
+        return []
     ticket = str(Ticket(tenant_id, view.id, view.digest, is_whole))
     approve = blocks.button(say("card_approve"), "approve", ticket, "primary")
     reject = blocks.button(say("card_reject"), "reject", ticket, "danger")
     buttons, notes = [approve, reject, blocks.button(say("card_edit"), "edit", ticket)], []
-    if not is_whole and draw_modal():
+    if not is_whole and Modals(say, tenant_id, view).whole():
         notes = [blocks.plain_section(say("card_cut"))]
     elif not is_whole:
         buttons, notes = [reject], [blocks.plain_section(say("card_too_long"))]
@@ -159,79 +150,9 @@ def _places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest)
     return places | {request.card_key + user: Address(user) for user in sorted(members)[:_MOST_DIRECT_CARDS]}
 
 
-_CONTINUED = "… "
-
-
-@dataclass(frozen=True)
-class _Fitted:
-    content: list[JsonObject]
-    is_whole: bool
-
-
-def within(text: str, room: int, most: int = blocks.MAX_SECTION_TEXT) -> str:
-    """Cut a text to `most` characters, and to `room` once serialised, where one may take twelve."""
-    if len(text) <= most and len(canonical(text)) <= room:
-        return text
-    kept = text[: most - len(blocks.CUT_MARK)]
-    while kept and (size := len(canonical(kept + blocks.CUT_MARK))) > room:
-        kept = kept[: min(len(kept) * room // size, len(kept) - 1)]
-    return kept + blocks.CUT_MARK
-
-
-def _fitted(part: Part, room: int) -> _Fitted:
-    text = "\n".join(part.lines)
-    shown = within(text, room)
-    return _Fitted([blocks.plain_context(within(part.title, 300)), _expanded(shown)], shown == text)
-
-
-def in_full(part: Part) -> list[JsonObject]:
-    """Return blocks that show all of a part, however long it is."""
-    return [blocks.plain_context(part.title), *map(_expanded, _sections(part.lines))]
-
-
-def _expanded(text: str) -> JsonObject:
-    """Return a section that Slack will not fold behind "see more"."""
-    return blocks.plain_section(text) | {"expand": True}
-
-
-def _sections(lines: Sequence[str]) -> Iterator[str]:
-    text = ""
-    for piece in (piece for line in lines for piece in _pieces(line)):
-        if text and len(text) + 1 + len(piece) > blocks.MAX_SECTION_TEXT:
-            yield text
-            text = ""
-        text += f"\n{piece}" if text else piece
-    if text:
-        yield text
-
-
-def _pieces(line: str) -> Iterator[str]:
-    """Split a long line. Later pieces are marked, so that none can pass for a line of its own."""
-    mark, start = "", 0
-    while len(line) - start > (room := blocks.MAX_SECTION_TEXT - len(mark)):
-        end = line.rfind(" ", start + room - 100, start + room) + 1 or start + room
-        yield mark + line[start:end]
-        mark, start = _CONTINUED, end
-    yield mark + line[start:]
-
-
-_WHOLE, _CUT = "whole", "cut"
-
-
-@dataclass(frozen=True)
-class Ticket:
-    """What a button or a modal carries, to say which version of which approval it showed."""
-
-    tenant_id: str
-    approval_id: str
-    digest: str
-    is_whole: bool
-    """Nothing that the decision rests on was cut from view."""
-
-    @classmethod
-    def read(cls, text: str) -> "Ticket":
-        tenant_id, approval_id, digest, extent = text.split(" ")
-        return cls(tenant_id, approval_id, digest, extent == _WHOLE)
-
-    def __str__(self) -> str:
-        return f"{self.tenant_id} {self.approval_id} {self.digest} {_WHOLE if self.is_whole else _CUT}"
+def _fitted(parts: Sequence[Part], room: int) -> list[JsonObject]:
+    """Return the blocks of these parts, each cut to `room`."""
+    content = []
+    for part in parts:
+        content += [blocks.plain_context(within(part.title, 300)), expanded(within(part.text, room))]
+    return content

@@ -111,16 +111,10 @@ def every_field(view: ApprovalView, contract: Contract) -> list[Field]:
         ]
 
 
-def read_back(
-    fields: Sequence[Field], given: JsonObject, state: JsonObject, max_depth: int
-) -> tuple[JsonObject, dict[str, str]]:
-    """Call `read_typed` with the values in a modal's state."""
-    typed = {
-        field.block_id: (entry.get("selected_option") or entry).get("value") or ""
-        for field in fields
-        if (entry := state.get(field.block_id, {}).get(_ACTION)) is not None
-    }
-    return read_typed(fields, given, typed, max_depth)
+def typed_in(state: JsonObject) -> dict[str, str]:
+    """Return what a submitted modal's inputs hold, by block id."""
+    entries = {key: block[_ACTION] for key, block in state.items() if block.get(_ACTION) is not None}
+    return {key: (entry.get("selected_option") or entry).get("value") or "" for key, entry in entries.items()}
 
 
 def read_typed(
@@ -180,11 +174,8 @@ def _kind(types: set[str], parts: Sequence[JsonObject], options: Mapping[str, Js
     if types == {"string"} and (value is None or _shows_exactly(value)):
         return "text"
     if types == {"number"} and (value is None or _DECIMAL.fullmatch(spelled(value))):
-        return (
-            "integer"
-            if any(part.get("type") in ("integer", ["integer", "null"]) for part in parts)
-            else "number"
-        )
+        is_whole = any(part.get("type") in ("integer", ["integer", "null"]) for part in parts)
+        return "integer" if is_whole else "number"
     return "json"
 
 

@@ -4,64 +4,60 @@ A modal has to open within three seconds of its click, so it is opened here, and
 """
 
 import re
-from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import structlog
 from slack_bolt import Ack, App
 
-from sayso.db import outbox
-from sayso.errors import BadInput, Conflict, Forbidden, NotFound
+from sayso.errors import BadInput, Conflict
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
-from sayso.messages import translator_for
 from sayso.models.run import Actor
 from sayso.people import person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
-from sayso.slack.identity import GroupsUnavailable, Sender, slack_actor, tenants_in
-from sayso.slack.notices import body_of
+from sayso.slack.identity import REFUSALS, Click, slack_actor
+from sayso.slack.notices import tell
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import UnfitEdit
 from sayso_approvals.service import Voter
 from sayso_approvals.slack import forms, modals
-from sayso_approvals.slack.cards import Ticket
 from sayso_approvals.slack.forms import Field
+from sayso_approvals.slack.modals import Modals, Ticket
 from sayso_approvals.views import ApprovalView, contract_to_edit_by, read_one
 
 log = structlog.get_logger()
 
-_REFUSALS = (BadInput, Conflict, Forbidden, NotFound)
 _LONGEST_ERROR = 1000
 
 
 def listen(app: App, runtime: Runtime) -> None:
     @app.action(re.compile("^(approve|reject|edit|incident)$"))
     def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
-        if interaction := _interaction(runtime, body, action["value"]):
-            handlers = {
-                "approve": interaction.approve,
-                "reject": interaction.offer_rejection,
-                "edit": interaction.offer_edit,
-                "incident": interaction.offer_incident,
-            }
-            if refusal := interaction.refusal_of(handlers[action["action_id"]]):
-                interaction.tell(refusal)
+        interaction = _Interaction(runtime, body, Ticket.read(action["value"]))
+        handlers = {
+            "approve": interaction.approve,
+            "reject": interaction.offer_rejection,
+            "edit": interaction.offer_edit,
+            "incident": interaction.offer_incident,
+        }
+        if refusal := interaction.answer(handlers[action["action_id"]]):
+            place = replace(interaction.place, only_for=interaction.sender.user)
+            tell(runtime, interaction.tenant_id, new_id("refusal"), place, refusal)
         ack()
 
     @app.view(re.compile(f"^({modals.APPROVE}|{modals.REJECT}|{modals.EDIT}|{modals.INCIDENT})$"))
     def submitted(ack: Ack, body: JsonObject, view: JsonObject) -> None:
-        if (interaction := _interaction(runtime, body, view["private_metadata"])) is None:
-            ack()
-            return
+        interaction = _Interaction(runtime, body, Ticket.read(view["private_metadata"]))
         handlers = {
             modals.APPROVE: interaction.approve,
             modals.REJECT: interaction.reject,
             modals.EDIT: interaction.edit,
             modals.INCIDENT: interaction.report_incident,
         }
-        if refusal := interaction.refusal_of(handlers[view["callback_id"]]):
+        if refusal := interaction.answer(handlers[view["callback_id"]]):
             ack(response_action="update", view=modals.notice(interaction.say, refusal))
         elif interaction.field_errors:
             ack(response_action="errors", errors=interaction.field_errors)
@@ -69,52 +65,25 @@ def listen(app: App, runtime: Runtime) -> None:
             ack()
 
 
-def _interaction(runtime: Runtime, body: JsonObject, carried: str) -> "_Interaction | None":
-    ticket, workspace = Ticket.read(carried), Sender.of(body).workspace
-    if ticket.tenant_id in tenants_in(runtime.config, workspace):
-        return _Interaction(runtime, body, ticket)
-    log.warning("click from an unknown workspace", workspace=workspace)
-    return None
-
-
-class _Interaction:
-    """One click or submission."""
+class _Interaction(Click):
+    """One click or submission, about the version of an approval that its ticket names."""
 
     def __init__(self, runtime: Runtime, body: JsonObject, ticket: Ticket) -> None:
-        self._runtime = runtime
-        self._config = runtime.config
-        self._body = body
+        super().__init__(runtime, body, ticket.tenant_id)
         self._ticket = ticket
-        self.say = translator_for(self._config, ticket.tenant_id)
         self.field_errors: dict[str, str] = {}
 
-    def refusal_of(self, handler: Callable[[], None]) -> str | None:
-        try:
-            handler()
-        except _REFUSALS as refusal:
-            return str(refusal)
-        except GroupsUnavailable:
-            return self.say("groups_unavailable")
-        return None
-
-    def tell(self, words: str) -> None:
-        body = self._body
-        thread_ts = (body.get("message") or {}).get("thread_ts")
-        address = outbox.Address(body["container"]["channel_id"], thread_ts, body["user"]["id"])
-        with self._runtime.ledger.write(self._ticket.tenant_id) as tx:
-            outbox.put(tx, new_id("refusal"), address, body_of(words))
-
     def approve(self) -> None:
-        if self._ticket.is_whole:
-            try:
-                self._voter.approve()
-            except Unconfirmed:
-                self._open(modals.whole(self.say, self._ticket.tenant_id, self._view(), to_confirm=True))
-        else:
-            self._open(modals.whole(self.say, self._ticket.tenant_id, self._view()))
+        if not self._ticket.is_whole:
+            self._open(self._modals(self._view()).whole())
+            return
+        try:
+            self._voter.approve()
+        except Unconfirmed:
+            self._open(self._modals(self._view()).whole(to_confirm=True))
 
     def offer_rejection(self) -> None:
-        if self._try_to_open(modals.rejecting(self.say, self._ticket.tenant_id, self._view())):
+        if self._try_to_open(self._modals(self._view()).rejecting()):
             # Saying no must not depend on Slack's being well.
             self._voter.reject(None)
 
@@ -122,28 +91,28 @@ class _Interaction:
         self._voter.reject(self._typed_reason)
 
     def offer_incident(self) -> None:
-        view = read_one(self._runtime, self._actor, self._ticket.approval_id)
-        self._open(modals.reporting(self.say, self._ticket.tenant_id, view))
+        view = read_one(self.runtime, self._actor, self._ticket.approval_id)
+        self._open(self._modals(view).reporting())
 
     def report_incident(self) -> None:
-        incidents.report(self._runtime, self._actor, self._ticket.approval_id, self._typed_reason)
+        incidents.report(self.runtime, self._actor, self._ticket.approval_id, self._typed_reason)
 
     def offer_edit(self) -> None:
         view = self._view()
         if not (editable := self._fields(view)):
             raise BadInput(self.say("modal_nothing_to_edit"))
-        self._open(modals.editing(self.say, self._ticket.tenant_id, view, editable))
+        self._open(self._modals(view).editing(editable))
 
     def edit(self) -> None:
         view = self._view()
         shown = [field for field in self._fields(view) if field.block_id in self._state]
-        given = view.arguments or {}
-        arguments, unread = forms.read_back(shown, given, self._state, self._config.limits.json_depth)
+        given, typed = view.arguments or {}, forms.typed_in(self._state)
+        arguments, unread = forms.read_typed(shown, given, typed, self.config.limits.json_depth)
         faults = {name: self.say("modal_not_json", fault=fault) for name, fault in unread.items()}
         try:
             if not faults:
                 self._voter.edit(arguments, None)
-        except _REFUSALS as refusal:
+        except REFUSALS as refusal:
             if not shown:
                 raise
             named = refusal.by_argument if isinstance(refusal, UnfitEdit) else {}
@@ -162,35 +131,36 @@ class _Interaction:
 
     @property
     def _state(self) -> JsonObject:
-        return dict((self._body["view"].get("state") or {}).get("values") or {})
+        return dict((self.body["view"].get("state") or {}).get("values") or {})
 
     @cached_property
     def _actor(self) -> Actor:
         """The person who clicked. A stranger gets no roles, so the usual check refuses and audits them."""
-        tenant_id = self._ticket.tenant_id
-        name = person_for_slack_user(self._config.tenants[tenant_id], self._body["user"]["id"])
-        return slack_actor(self._runtime, tenant_id, self._body, fresh=True) or Actor(
-            tenant_id, name, frozenset()
-        )
+        name = person_for_slack_user(self.config.tenants[self.tenant_id], self.sender.user)
+        stranger = Actor(self.tenant_id, name, frozenset())
+        return slack_actor(self.runtime, self.tenant_id, self.body, fresh=True) or stranger
 
     @cached_property
     def _voter(self) -> Voter:
         """The voter. Submitting a modal counts as a confirmation, since it shows the whole call again."""
-        ticket, in_modal = self._ticket, self._body["type"] == "view_submission"
+        ticket, in_modal = self._ticket, self.body["type"] == "view_submission"
         return Voter(
-            self._runtime, self._actor, ticket.approval_id, ticket.digest, "slack", confirmed=in_modal
+            self.runtime, self._actor, ticket.approval_id, ticket.digest, "slack", confirmed=in_modal
         )
 
     def _view(self) -> ApprovalView:
         """Read the approval, if this person may decide on the version that they saw."""
         self._voter.check_standing()
-        view = read_one(self._runtime, self._actor, self._ticket.approval_id)
+        view = read_one(self.runtime, self._actor, self._ticket.approval_id)
         if view.digest != self._ticket.digest:
             raise Conflict(self.say("refused_stale_digest"))
         return view
 
+    def _modals(self, view: ApprovalView) -> Modals:
+        return Modals(self.say, self.tenant_id, view)
+
     def _fields(self, view: ApprovalView) -> list[Field]:
-        return forms.fields_for(view, contract_to_edit_by(self._runtime, self._ticket.tenant_id, view.tool))
+        return forms.fields_for(view, contract_to_edit_by(self.runtime, self.tenant_id, view.tool))
 
     def _open(self, modal: JsonObject | None) -> None:
         if modal is None:
@@ -199,10 +169,10 @@ class _Interaction:
             raise Conflict(self.say("modal_failed", cause=failure.cause))
 
     def _try_to_open(self, modal: JsonObject) -> Failure | None:
-        if self._config.slack is None:
+        if self.config.slack is None:
             return Failure("not configured")
         try:
-            web_client(self._config.slack).views_open(trigger_id=self._body["trigger_id"], view=modal)
+            web_client(self.config.slack).views_open(trigger_id=self.body["trigger_id"], view=modal)
         except CALL_ERRORS as error:
             log.warning("a modal did not open", cause=(failure := Failure.of(error)).cause)
             return failure

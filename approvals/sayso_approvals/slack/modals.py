@@ -1,14 +1,13 @@
 """The modals behind a card's buttons. One that approves shows everything whole, or is not offered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, canonical
 from sayso.messages import Translator
 from sayso.slack import blocks
 from sayso_approvals import wording
 from sayso_approvals.models import LONGEST_REASON
-from sayso_approvals.slack import cards
-from sayso_approvals.slack.cards import Ticket
 from sayso_approvals.slack.forms import Field
 from sayso_approvals.views import ApprovalView
 from sayso_approvals.wording import Part
@@ -21,102 +20,143 @@ _MOST_SIZE = 240_000  # Slack takes 250 kB
 _MOST_INPUTS = 50
 _LONGEST_TITLE = 24
 _QUESTION_ROOM = 6000
+_CONTINUED = "… "
+_WHOLE, _CUT = "whole", "cut"
 
 
-def whole(
-    say: Translator, tenant_id: str, view: ApprovalView, *, to_confirm: bool = False
-) -> JsonObject | None:
-    """Build the modal that shows the whole call and approves it. None if even a modal cannot hold it."""
-    content = [*_head(say, view), *cards.in_full(wording.arguments(say, view)), *_foot(say, view)]
-    if to_confirm:
-        content.insert(0, blocks.plain_section(say("confirm_why")))
-    return _if_it_fits(_form(say, APPROVE, "modal_whole", "card_approve", _ticket(tenant_id, view), content))
+@dataclass(frozen=True)
+class Ticket:
+    """What a button or a modal carries, to say which version of which approval it showed."""
+
+    tenant_id: str
+    approval_id: str
+    digest: str
+    is_whole: bool
+    """Nothing that the decision rests on was cut from view."""
+
+    @classmethod
+    def read(cls, text: str) -> "Ticket":
+        tenant_id, approval_id, digest, extent = text.split(" ")
+        return cls(tenant_id, approval_id, digest, extent == _WHOLE)
+
+    def __str__(self) -> str:
+        return f"{self.tenant_id} {self.approval_id} {self.digest} {_WHOLE if self.is_whole else _CUT}"
 
 
-def editing(
-    say: Translator, tenant_id: str, view: ApprovalView, fields: Sequence[Field]
-) -> JsonObject | None:
-    """Build the edit modal, which also shows the arguments that get no input. None if it is too large."""
-    inputs = fields[:_MOST_INPUTS]
-    kept = wording.arguments(say, view, leaving_out={field.name for field in inputs})
-    content = [
-        *_head(say, view),
-        blocks.plain_context(kept.title),
-        *(field.block(say) for field in inputs),
-        *(cards.in_full(Part(say("modal_kept"), kept.lines)) if kept.lines else []),
-        *_foot(say, view),
-    ]
-    return _if_it_fits(_form(say, EDIT, "modal_edit", "card_approve", _ticket(tenant_id, view), content))
+@dataclass(frozen=True)
+class Modals:
+    """Builds one approval's modals. Those that approve are None if even a modal cannot hold everything."""
 
+    say: Translator
+    tenant_id: str
+    view: ApprovalView
 
-def rejecting(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
-    reason = _reason_input(say("modal_reason"), say("modal_reason_hint"))
-    ticket = Ticket(tenant_id, view.id, view.digest, is_whole=False)
-    return _form(say, REJECT, "card_reject", "card_reject", ticket, [*_head(say, view), reason])
+    def whole(self, *, to_confirm: bool = False) -> JsonObject | None:
+        modal = self._approving(APPROVE, "modal_whole", _in_full(wording.arguments(self.say, self.view)))
+        if to_confirm:
+            modal["blocks"].insert(0, blocks.plain_section(self.say("confirm_why")))
+        return _if_it_fits(modal)
 
+    def editing(self, fields: Sequence[Field]) -> JsonObject | None:
+        """Build the edit modal, which also shows the arguments that get no input."""
+        say, inputs = self.say, fields[:_MOST_INPUTS]
+        kept = wording.arguments(say, self.view, leaving_out={field.name for field in inputs})
+        content = [blocks.plain_context(kept.title), *(field.block(say) for field in inputs)]
+        if kept.lines:
+            content += _in_full(Part(say("modal_kept"), kept.lines))
+        return _if_it_fits(self._approving(EDIT, "modal_edit", content))
 
-def reporting(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
-    note = _reason_input(say("incident_note"), say("incident_hint"))
-    ticket = Ticket(tenant_id, view.id, view.digest, is_whole=False)
-    return _form(say, INCIDENT, "incident_button", "incident_send", ticket, [*_head(say, view), note])
+    def rejecting(self) -> JsonObject:
+        reason = self._reason_input("modal_reason", "modal_reason_hint")
+        return self._form(REJECT, "card_reject", "card_reject", [reason])
 
+    def reporting(self) -> JsonObject:
+        note = self._reason_input("incident_note", "incident_hint")
+        return self._form(INCIDENT, "incident_button", "incident_send", [note])
 
-def _reason_input(label: str, hint: str) -> JsonObject:
-    return {
-        "type": "input",
-        "block_id": REASON,
-        "optional": True,
-        "label": blocks.plain_text(label, blocks.MAX_CONTEXT_TEXT),
-        "hint": blocks.plain_text(hint, blocks.MAX_CONTEXT_TEXT),
-        "element": {
-            "type": "plain_text_input",
-            "action_id": REASON,
-            "multiline": True,
-            "max_length": LONGEST_REASON,
-        },
-    }
+    def _reason_input(self, label: str, hint: str) -> JsonObject:
+        element = {"type": "plain_text_input", "action_id": REASON, "multiline": True}
+        return {
+            "type": "input",
+            "block_id": REASON,
+            "optional": True,
+            "label": blocks.plain_text(self.say(label), blocks.MAX_CONTEXT_TEXT),
+            "hint": blocks.plain_text(self.say(hint), blocks.MAX_CONTEXT_TEXT),
+            "element": element | {"max_length": LONGEST_REASON},
+        }
+
+    def _approving(self, callback_id: str, title: str, arguments: list[JsonObject]) -> JsonObject:
+        content = [
+            *arguments,
+            *(block for part in wording.grounds(self.say, self.view) for block in _in_full(part)),
+            blocks.plain_section(within(wording.asked_by(self.say, self.view), _QUESTION_ROOM)),
+            blocks.plain_context(wording.why(self.say, self.view)),
+        ]
+        return self._form(callback_id, title, "card_approve", content)
+
+    def _form(self, callback_id: str, title: str, submit: str, content: list[JsonObject]) -> JsonObject:
+        say, view = self.say, self.view
+        ticket = Ticket(self.tenant_id, view.id, view.digest, is_whole=callback_id in (APPROVE, EDIT))
+        modal = _modal(say, title, [blocks.plain_section(wording.action(say, view)), *content])
+        button = blocks.plain_text(say(submit), _LONGEST_TITLE)
+        return modal | {"callback_id": callback_id, "private_metadata": str(ticket), "submit": button}
 
 
 def notice(say: Translator, text: str) -> JsonObject:
     return _modal(say, "modal_refused", [blocks.plain_section(text)])
 
 
-def _ticket(tenant_id: str, view: ApprovalView) -> Ticket:
-    return Ticket(tenant_id, view.id, view.digest, is_whole=True)
-
-
-def _head(say: Translator, view: ApprovalView) -> list[JsonObject]:
-    return [blocks.plain_section(wording.action(say, view))]
-
-
-def _foot(say: Translator, view: ApprovalView) -> list[JsonObject]:
-    return [
-        *(block for part in wording.grounds(say, view) for block in cards.in_full(part)),
-        blocks.plain_section(cards.within(wording.asked_by(say, view), _QUESTION_ROOM)),
-        blocks.plain_context(wording.why(say, view)),
-    ]
-
-
-def _form(
-    say: Translator, callback_id: str, title: str, submit: str, ticket: Ticket, content: list[JsonObject]
-) -> JsonObject:
-    button = blocks.plain_text(say(submit), _LONGEST_TITLE)
-    return _modal(say, title, content) | {
-        "callback_id": callback_id,
-        "private_metadata": str(ticket),
-        "submit": button,
-    }
-
-
 def _modal(say: Translator, title: str, content: list[JsonObject]) -> JsonObject:
-    return {
-        "type": "modal",
-        "title": blocks.plain_text(say(title), _LONGEST_TITLE),
-        "close": blocks.plain_text(say("modal_close"), _LONGEST_TITLE),
-        "blocks": content,
-    }
+    heading, close = (blocks.plain_text(say(key), _LONGEST_TITLE) for key in (title, "modal_close"))
+    return {"type": "modal", "title": heading, "close": close, "blocks": content}
 
 
 def _if_it_fits(modal: JsonObject) -> JsonObject | None:
-    fits = len(modal["blocks"]) <= blocks.MAX_VIEW_BLOCKS and blocks.serialised_size([modal]) <= _MOST_SIZE
-    return modal if fits else None
+    is_small = blocks.serialised_size([modal]) <= _MOST_SIZE
+    return modal if is_small and len(modal["blocks"]) <= blocks.MAX_VIEW_BLOCKS else None
+
+
+def fits(text: str, room: int) -> bool:
+    """Whether a text fits a section, and takes at most `room` serialised, where a character may take 12."""
+    return len(text) <= blocks.MAX_SECTION_TEXT and len(canonical(text)) <= room
+
+
+def within(text: str, room: int) -> str:
+    """Cut a text until it `fits`."""
+    if fits(text, room):
+        return text
+    kept = text[: blocks.MAX_SECTION_TEXT - len(blocks.CUT_MARK)]
+    while kept and (size := len(canonical(kept + blocks.CUT_MARK))) > room:
+        kept = kept[: min(len(kept) * room // size, len(kept) - 1)]
+    return kept + blocks.CUT_MARK
+
+
+def _in_full(part: Part) -> list[JsonObject]:
+    """Return blocks that show all of a part, however long it is."""
+    return [blocks.plain_context(part.title), *map(expanded, _sections(part.lines))]
+
+
+def expanded(text: str) -> JsonObject:
+    """Return a section that Slack will not fold behind "see more"."""
+    return blocks.plain_section(text) | {"expand": True}
+
+
+def _sections(lines: Sequence[str]) -> Iterator[str]:
+    text = ""
+    for piece in (piece for line in lines for piece in _pieces(line)):
+        if text and len(text) + 1 + len(piece) > blocks.MAX_SECTION_TEXT:
+            yield text
+            text = ""
+        text += f"\n{piece}" if text else piece
+    if text:
+        yield text
+
+
+def _pieces(line: str) -> Iterator[str]:
+    """Split a long line. Later pieces are marked, so that none can pass for a line of its own."""
+    mark, start = "", 0
+    while len(line) - start > (room := blocks.MAX_SECTION_TEXT - len(mark)):
+        end = line.rfind(" ", start + room - 100, start + room) + 1 or start + room
+        yield mark + line[start:end]
+        mark, start = _CONTINUED, end
+    yield mark + line[start:]

@@ -122,9 +122,7 @@ def _readers_of_arguments(
 
     Unless the asker typed an argument, it could repeat something restricted that the planner has read.
     """
-    if not (quoted and state.run.private):
-        return ()
-    if all(holds(state.question, text) for text in quoted):
+    if not state.run.private or all(holds(state.question, text) for text in quoted):
         return ()
     if state.run.secret or (asker := find_actor(tx, tenant, state.run.person)) is None:
         return None
@@ -208,13 +206,8 @@ def remember(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Js
     except BadInput as refusal:
         state.record(EventType.MEMORY_REJECTED, call=job.call.id, reason="refused", cause=str(refusal))
         raise ToolError(f"Not remembered. {refusal}") from None
-    state.record(
-        EventType.MEMORY_WRITTEN,
-        call=job.call.id,
-        fact=written.fact.id,
-        origin=Origin.PROPOSED,
-        cited=claim.call_id,
-    )
+    about = {"call": job.call.id, "fact": written.fact.id}
+    state.record(EventType.MEMORY_WRITTEN, **about, origin=Origin.PROPOSED, cited=claim.call_id)
     # The same whether or not it was known, which the asker may have no right to learn.
     return {"remembered": True}
 
@@ -300,16 +293,9 @@ def readers_of_all_seen(
     tools = (tenant.tools.get(call.tool) for call in answered if call.step < before_step)
     acls = [list(tool.roles) for tool in tools if tool]
     acls += [list(acl) for fact in parse_shown(state.get(SHOWN)) for acl in fact.readers]
-    if state.run.private and _has_heard_from_another_run(tx, state):
+    # A brief, a sub-run's result and a private answer in the thread all come from another run.
+    is_linked = content_keys.HANDOFF_TAKEN in state or any(call.delegates for call in state.calls)
+    if state.run.private and (is_linked or earlier_in_thread(tx, state.run, hooked=False).private):
         # Whatever that run had read, the asker's roles opened it.
         acls += [[role] for role in asker.roles]
     return readers_of(*acls)
-
-
-def _has_heard_from_another_run(tx: Transaction, state: RunState) -> bool:
-    """Return whether the run was given a brief, a sub-run's result or a private answer in its thread."""
-    return (
-        content_keys.HANDOFF_TAKEN in state
-        or any(call.delegates for call in state.calls)
-        or earlier_in_thread(tx, state.run, hooked=False).private
-    )

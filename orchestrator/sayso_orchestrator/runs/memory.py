@@ -5,7 +5,6 @@ either finds this run, or has come first, and then `FactErased` undoes the commi
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
@@ -48,7 +47,7 @@ _ON_DISPUTES = (
 )
 
 
-class ShownFact(BaseModel):
+class ShownFact(BaseModel, val_temporal_unit="milliseconds"):
     id: str
     topic: str = Field(description="Equal for facts about one attribute of one subject.")
     subject: str
@@ -66,14 +65,8 @@ class ShownFact(BaseModel):
     @classmethod
     def of(cls, found: Found) -> "ShownFact":
         fact = found.fact
-        same = ("id", "topic", "subject", "attribute", "value", "record", "untrusted", "readers")
-        return cls(
-            **{name: getattr(fact, name) for name in same},
-            source=fact.system,
-            observed_at=moment(fact.observed_at),
-            confidence=found.confidence,
-            disputed=found.disputed,
-        )
+        same = {name: getattr(fact, name) for name in cls.model_fields if hasattr(fact, name)}
+        return cls(**same, source=fact.system, confidence=found.confidence, disputed=found.disputed)
 
     def is_for(self, roles: Collection[str]) -> bool:
         return all(any(role in roles for role in acl) for acl in self.readers)
@@ -133,17 +126,10 @@ def on_one_line(text: str, length: int = 120) -> str:
     return shorten(" ".join(text.split()), length)
 
 
-@dataclass(frozen=True)
-class _Recalled:
-    facts: list[JsonObject]
-    expired: int
-    left_out: int
-
-
 def recall_into_context(
     tx: Transaction, state: RunState, config: Config, asker: Actor, question: str
 ) -> None:
-    facts, lines = _recall(tx, state, config, asker, question, None).facts, []
+    facts, lines = _recall(tx, state, config, asker, question, None)["facts"], []
     if facts:
         lines = [_INTRODUCTION, label("\n".join(map(readable, facts)), "memory", moment(state.now))]
     if any(fact["disputed"] for fact in facts):
@@ -152,32 +138,27 @@ def recall_into_context(
 
 
 def search_memory(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> JsonObject:
-    return vars(_recall(tx, state, job.config, asker, job.arguments["query"], job.call))
+    return _recall(tx, state, job.config, asker, job.arguments["query"], job.call)
 
 
 def _recall(
     tx: Transaction, state: RunState, config: Config, asker: Actor, text: str, call: Call | None
-) -> _Recalled:
+) -> JsonObject:
     recall = ranking.recall(tx, Reader.of(config, asker), _ends_of(text), _MOST_FACTS)
     room = min(_MOST_BYTES, config.limits.result_bytes_shown) - _BYTES_AROUND_FACTS
     fitting = _within(room, recall.found, state.now)
     shown, about = [ShownFact.of(found) for found in fitting], {"call": call.id if call else None}
+    ids, left_out = [fact.id for fact in shown], len(recall.found) - len(shown)
     if shown:
-        erasure.record_use(tx, state.run.id, [fact.id for fact in shown])
+        erasure.record_use(tx, state.run.id, ids)
         note_shown(state, shown, withhold=bool(hooks_for(config, state.run.tenant, "answer")))
     state.expose(private=any(fact.readers for fact in shown), untrusted=any(fact.untrusted for fact in shown))
     for fact_id in recall.expired:
         state.record(EventType.MEMORY_REJECTED, **about, fact=fact_id, reason="expired")
-    left_out = len(recall.found) - len(shown)
-    state.record(
-        EventType.MEMORY_RETRIEVED,
-        **about,
-        facts=[fact.id for fact in shown],
-        count=len(shown),
-        disputed=sum(fact.disputed for fact in shown),
-        left_out=left_out,
-    )
-    return _Recalled([_for_planner(found, state.now) for found in fitting], len(recall.expired), left_out)
+    counts = {"count": len(shown), "disputed": sum(fact.disputed for fact in shown), "left_out": left_out}
+    state.record(EventType.MEMORY_RETRIEVED, **about, facts=ids, **counts)
+    facts = [_for_planner(found, state.now) for found in fitting]
+    return {"facts": facts, "expired": len(recall.expired), "left_out": left_out}
 
 
 def _ends_of(text: str) -> str:

@@ -78,13 +78,9 @@ def _account(say: Translator, report: Report) -> list[JsonObject]:
     lines = lines_of(say, entries, withheld=report.withheld)
     if entries != report.entries:
         lines.append(say("report_shortened"))
-    pieces = [
-        piece
-        for line in lines
-        for piece in textwrap.wrap(
-            blocks.defang(line, bare_domains=False), _PIECE_LENGTH, subsequent_indent="    … "
-        )
-    ]
+    harmless = (blocks.defang(line, bare_domains=False) for line in lines)
+    wrapper = textwrap.TextWrapper(_PIECE_LENGTH, subsequent_indent="    … ")
+    pieces = [piece for line in harmless for piece in wrapper.wrap(line)]
     sections = [blocks.plain_section(text) for text in mrkdwn.pack(pieces, "\n", blocks.MAX_SECTION_TEXT)]
     return [blocks.plain_context(say("report_heading")), *sections] if sections else []
 

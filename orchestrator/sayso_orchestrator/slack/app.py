@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import structlog
 from fastapi import APIRouter, Request, Response
@@ -107,17 +107,16 @@ def _answer_error(error: Exception) -> BoltResponse:
     if isinstance(error, BoltUnhandledRequestError):
         # Slack switches delivery off when too much of it fails.
         return BoltResponse(status=200)
-    if isinstance(error, GroupsUnavailable):
-        log.warning("could not tell who spoke; Slack will deliver an event again", cause=str(error))
-        return BoltResponse(status=503)
-    if isinstance(error, engine.DatabaseUnavailable):
-        log.warning("database unavailable; Slack will deliver an event again", cause=engine.cause(error))
-        return BoltResponse(status=503)
     if isinstance(error, _MALFORMED):
         cause = str(error) if isinstance(error, MalformedPayload) else fault(error)
         log.warning("malformed payload from Slack", cause=cause)
         return BoltResponse(status=400, headers={"x-slack-no-retry": "1"})
-    log.error("could not store what Slack sent; it will be delivered again", fault=fault(error))
+    if isinstance(error, GroupsUnavailable):
+        log.warning("could not tell who spoke; Slack will deliver an event again", cause=str(error))
+    elif isinstance(error, engine.DatabaseUnavailable):
+        log.warning("database unavailable; Slack will deliver an event again", cause=engine.cause(error))
+    else:
+        log.error("could not store what Slack sent; it will be delivered again", fault=fault(error))
     return BoltResponse(status=503)
 
 
@@ -270,11 +269,8 @@ class _SocketHandler(SocketModeHandler):
 
     def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
         began = time.time()
-        answer = dispatch(
-            self._runtime,
-            self._slack,
-            lambda: BoltRequest(mode="socket_mode", body=req.payload, headers=build_headers(req)),
-        )
+        read = partial(BoltRequest, mode="socket_mode", body=req.payload, headers=build_headers(req))
+        answer = dispatch(self._runtime, self._slack, read)
         # Only a 200 is acknowledged, and Slack would send a malformed payload again to no purpose.
         send_response(client, req, BoltResponse(status=200) if answer.status == 400 else answer, began)
 

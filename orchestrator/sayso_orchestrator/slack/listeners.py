@@ -5,6 +5,7 @@ Each listener stores what it was sent before Slack is answered.
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 from slack_bolt import Ack, App
@@ -20,9 +21,9 @@ from sayso.messages import translator_for
 from sayso.models.run import Actor
 from sayso.people import find_actor, person_for_slack_user
 from sayso.runtime import Runtime
-from sayso.slack import blocks
-from sayso.slack.identity import GroupsUnavailable, Sender, note_change, slack_actor, slack_actors, tenants_in
-from sayso.slack.notices import body_of, is_direct
+from sayso.slack import blocks, identity
+from sayso.slack.identity import Click, GroupsUnavailable, Sender, slack_actor, slack_actors, tenants_in
+from sayso.slack.notices import body_of, is_direct, tell
 from sayso_memory import conflicts
 from sayso_memory.models import ChangedSinceShown
 from sayso_orchestrator.runs import briefs
@@ -31,20 +32,18 @@ from sayso_orchestrator.runs.memory import shown_to
 from sayso_orchestrator.runs.progress import CANCEL
 from sayso_orchestrator.runs.slack_answer import WRONG
 from sayso_orchestrator.slack import home, questions
-from sayso_orchestrator.slack.questions import (
-    Incoming,
-    ask,
-    console_links,
-    help_for,
-    tell_privately,
-    thread_name,
-)
+from sayso_orchestrator.slack.questions import Incoming, ask, console_links, help_for, thread_name
 from sayso_orchestrator.slack.reviews import KEEP, NEITHER
 
 log = structlog.get_logger()
 
 # A plain message, one with a file attached, and a reply that was also sent to the channel.
 _TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
+_REPORT = "report_fact"
+_FACTS_IN_A_MESSAGE = 10
+
+_Response = Callable[..., str | None]
+"""Handles a click, given the words of its button's value. It returns what to tell the person, if anything."""
 
 
 def listen(app: App, runtime: Runtime) -> None:
@@ -59,17 +58,20 @@ def listen(app: App, runtime: Runtime) -> None:
         reply = _obey(runtime, body)
         ack(**(body_of(reply) if isinstance(reply, str) else reply))
 
-    @app.action(CANCEL)
-    @app.action(questions.PICK)
-    def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
-        _act(runtime, body, action)
-        ack()
-
-    responses: dict[str, _Response] = {KEEP: _keep, WRONG: _ask_which, _REPORT: _report}
+    responses: dict[str, _Response] = {
+        CANCEL: _cancel,
+        questions.PICK: questions.pick_tenant,
+        KEEP: partial(_correct, _keep),
+        WRONG: partial(_correct, _ask_which),
+        _REPORT: partial(_correct, _report),
+    }
 
     @app.action(re.compile(f"^(?:{'|'.join(responses)})(?::|$)"))
-    def corrected(ack: Ack, body: JsonObject, action: JsonObject) -> None:
-        _respond(runtime, body, action["value"], responses[action["action_id"].partition(":")[0]])
+    def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
+        tenant_id, *named = action["value"].split(" ")
+        click, response = Click(runtime, body, tenant_id), responses[action["action_id"].partition(":")[0]]
+        if words := click.answer(partial(response, click, *named)):
+            tell(runtime, tenant_id, new_id("notice"), click.place, words)
         ack()
 
     @app.event("app_home_opened")
@@ -82,7 +84,8 @@ def listen(app: App, runtime: Runtime) -> None:
         config, group = runtime.config, event["subteam_id"]
         for tenant_id in tenants_in(config, body["team_id"]):
             if group in config.tenants[tenant_id].user_groups:
-                note_change(runtime, tenant_id, group, list(map(str, event.get("removed_users") or ())))
+                removed = list(map(str, event.get("removed_users") or ()))
+                identity.note_change(runtime, tenant_id, group, removed)
 
 
 def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
@@ -112,7 +115,7 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
     except (BadInput, Forbidden) as refusal:
         reply = str(refusal)
     if reply:
-        tell_privately(runtime, speaker, key, Address(channel, thread_ts), sender.user, reply)
+        tell(runtime, speaker, key, Address(channel, thread_ts, None if direct else sender.user), reply)
 
 
 def _bot_users(body: JsonObject, event: JsonObject) -> set[str]:
@@ -167,34 +170,6 @@ def _take(runtime: Runtime, askers: list[Actor], incoming: Incoming) -> str | No
     return None
 
 
-def _act(runtime: Runtime, body: JsonObject, action: JsonObject) -> None:
-    sender, (tenant_id, *named) = Sender.of(body), action["value"].split(" ")
-    if tenant_id not in tenants_in(runtime.config, sender.workspace):
-        log.warning("click from an unknown workspace", workspace=sender.workspace)
-        return
-    try:
-        if action["action_id"] == CANCEL:
-            _cancel(runtime, body, tenant_id, *named)
-        else:
-            questions.pick_tenant(runtime, body, tenant_id, *named)
-        return
-    except (BadInput, Forbidden, NotFound) as error:
-        refusal = str(error)
-    except GroupsUnavailable:
-        refusal = translator_for(runtime.config, tenant_id)("groups_unavailable")
-    place = Address(body["container"]["channel_id"], (body.get("message") or {}).get("thread_ts"))
-    tell_privately(runtime, tenant_id, new_id("refusal"), place, sender.user, refusal)
-
-
-def _cancel(runtime: Runtime, body: JsonObject, tenant_id: str, run_id: str) -> None:
-    actor = slack_actor(runtime, tenant_id, body)
-    with runtime.ledger.read(tenant_id) as tx:
-        run = runs.get(tx, run_id)
-    if actor is None or not (actor.person == run.person or actor.is_ops):
-        raise Forbidden(translator_for(runtime.config, tenant_id)("cancel_refused"))
-    cancel(runtime, actor, run_id)
-
-
 def _is_awaited(runtime: Runtime, tenant_id: str, place: Address, user: str) -> bool:
     """Whether the user has asked in this thread before, or work was left there for them."""
     tenant, thread = runtime.config.tenants[tenant_id], thread_name(place, user)
@@ -213,75 +188,59 @@ def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | No
     return None
 
 
-_REPORT = "report_fact"
-_FACTS_IN_A_MESSAGE = 10
+def _cancel(click: Click, run_id: str) -> None:
+    actor = slack_actor(click.runtime, click.tenant_id, click.body)
+    with click.runtime.ledger.read(click.tenant_id) as tx:
+        run = runs.get(tx, run_id)
+    if actor is None or not (actor.person == run.person or actor.is_ops):
+        raise Forbidden(click.say("cancel_refused"))
+    cancel(click.runtime, actor, run_id)
 
-_Response = Callable[..., str | None]
-"""Given the runtime, who clicked, a place that only they see, and the button's value: what to tell them."""
 
-
-def _respond(runtime: Runtime, body: JsonObject, value: str, response: _Response) -> None:
-    sender, (tenant_id, *named) = Sender.of(body), value.split(" ")
-    if tenant_id not in tenants_in(runtime.config, sender.workspace):
-        log.warning("click from an unknown workspace", workspace=sender.workspace)
-        return
-    say, container = translator_for(runtime.config, tenant_id), body["container"]
-    channel = container["channel_id"]
-    thread_ts = container.get("thread_ts") or (body.get("message") or {}).get("thread_ts")
-    place = Address(channel, thread_ts, None if is_direct(channel) else sender.user)
+def _correct(correction: _Response, click: Click, *named: str) -> str | None:
+    """Apply a correction to memory in one transaction, as the person who clicked."""
+    if (actor := slack_actor(click.runtime, click.tenant_id, click.body, fresh=True)) is None:
+        return click.say("not_listed")
     try:
-        actor = slack_actor(runtime, tenant_id, body, fresh=True)
-        words = response(runtime, actor, place, *named) if actor else say("not_listed")
-    except GroupsUnavailable:
-        words = say("groups_unavailable")
+        with click.runtime.ledger.write(click.tenant_id) as tx:
+            return correction(tx, click, actor, *named)
     except (BadInput, Conflict, NotFound):
-        words = say("memory_out_of_date")
-    if words:
-        tell_privately(runtime, tenant_id, new_id("notice"), place, sender.user, words)
+        return click.say("memory_out_of_date")
 
 
 def _keep(
-    runtime: Runtime, actor: Actor, _place: Address, conflict_id: str, keep: str, digest: str = ""
+    tx: Transaction, click: Click, actor: Actor, conflict_id: str, keep: str, digest: str = ""
 ) -> str | None:
-    config = runtime.config
     try:
-        with runtime.ledger.write(actor.tenant_id) as tx:
-            conflicts.resolve(tx, config, actor, conflict_id, None if keep == NEITHER else keep, digest)
+        conflicts.resolve(tx, click.config, actor, conflict_id, None if keep == NEITHER else keep, digest)
     except ChangedSinceShown:
-        # Not every change redraws the card: an expiry does not.
-        with runtime.ledger.write(actor.tenant_id) as tx:
-            conflicts.announce(tx, [conflict_id])
-        return translator_for(config, actor.tenant_id)("review_changed")
+        conflicts.announce(tx, [conflict_id])  # not every change redraws the card: an expiry does not
+        return click.say("review_changed")
     except Forbidden:
-        role = config.tenants[actor.tenant_id].memory.stewards.role
-        return translator_for(config, actor.tenant_id)("review_refused", role=role)
+        return click.say("review_refused", role=click.config.tenants[tx.tenant_id].memory.stewards.role)
     return None
 
 
-def _ask_which(runtime: Runtime, actor: Actor, place: Address, run_id: str) -> str | None:
-    say = translator_for(runtime.config, actor.tenant_id)
-    with runtime.ledger.write(actor.tenant_id) as tx:
-        if not _is_asker(tx, actor, run_id):
-            return say("wrong_refused")
-        facts = [fact for fact in shown_to(tx, run_id) if fact.is_for(actor.roles)]
-        for start in range(0, len(facts), _FACTS_IN_A_MESSAGE):
-            content = [blocks.plain_section(say("wrong_which"))]
-            for number, fact in enumerate(facts[start : start + _FACTS_IN_A_MESSAGE]):
-                button = blocks.button(
-                    say("wrong_this"), f"{_REPORT}:{number}", f"{tx.tenant_id} {run_id} {fact.id}"
-                )
-                content.append(blocks.plain_section(f"{fact.about}: {fact.quoted}") | {"accessory": button})
-            outbox.put(tx, new_id("facts"), place, body_of(say("wrong_which"), content), run_id=run_id)
+def _ask_which(tx: Transaction, click: Click, actor: Actor, run_id: str) -> str | None:
+    say = click.say
+    if not _is_asker(tx, actor, run_id):
+        return say("wrong_refused")
+    facts = [fact for fact in shown_to(tx, run_id) if fact.is_for(actor.roles)]
+    for start in range(0, len(facts), _FACTS_IN_A_MESSAGE):
+        content = [blocks.plain_section(say("wrong_which"))]
+        for number, fact in enumerate(facts[start : start + _FACTS_IN_A_MESSAGE]):
+            value = f"{tx.tenant_id} {run_id} {fact.id}"
+            button = blocks.button(say("wrong_this"), f"{_REPORT}:{number}", value)
+            content.append(blocks.plain_section(f"{fact.about}: {fact.quoted}") | {"accessory": button})
+        outbox.put(tx, new_id("facts"), click.place, body_of(say("wrong_which"), content), run_id=run_id)
     return None if facts else say("memory_out_of_date")
 
 
-def _report(runtime: Runtime, actor: Actor, _place: Address, run_id: str, fact_id: str) -> str:
-    say = translator_for(runtime.config, actor.tenant_id)
-    with runtime.ledger.write(actor.tenant_id) as tx:
-        if not _is_asker(tx, actor, run_id):
-            return say("wrong_refused")
-        conflicts.report_wrong(tx, runtime.config, actor, fact_id, run_id)
-    return say("wrong_reported")
+def _report(tx: Transaction, click: Click, actor: Actor, run_id: str, fact_id: str) -> str:
+    if not _is_asker(tx, actor, run_id):
+        return click.say("wrong_refused")
+    conflicts.report_wrong(tx, click.config, actor, fact_id, run_id)
+    return click.say("wrong_reported")
 
 
 def _is_asker(tx: Transaction, actor: Actor, run_id: str) -> bool:

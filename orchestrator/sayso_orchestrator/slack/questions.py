@@ -19,8 +19,8 @@ from sayso.models.job import Done, JobResult, Lease, Task
 from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso.slack import blocks
-from sayso.slack.identity import Sender, slack_actor
-from sayso.slack.notices import body_of, is_direct
+from sayso.slack.identity import Click, slack_actor
+from sayso.slack.notices import body_of, is_direct, tell
 from sayso_orchestrator.console import sessions
 from sayso_orchestrator.runs.creation import examples_of
 from sayso_orchestrator.runs.start import Question, checked_text, start_run
@@ -70,8 +70,7 @@ def ask(runtime: Runtime, asker: Actor, incoming: Incoming) -> None:
         return
     if incoming.in_shared_channel:
         notice = translator_for(runtime.config, asker.tenant_id)("answering_privately")
-        with runtime.ledger.write(asker.tenant_id) as tx:
-            outbox.put(tx, f"elsewhere:{run.id}", incoming.place, body_of(notice))
+        tell(runtime, asker.tenant_id, f"elsewhere:{run.id}", incoming.place, notice)
 
 
 def help_for(config: Config, tenants: list[str]) -> str:
@@ -82,11 +81,8 @@ def help_for(config: Config, tenants: list[str]) -> str:
         offers = [say("try_asking"), *examples] if (examples := examples_of(tenant)) else []
         if tenant.agents:
             offers.append(say("help_anything"))
-        lines += [
-            "",
-            *([f"{tenant_id}:"] if len(tenants) > 1 else []),
-            *(offers or [say("help_no_examples")]),
-        ]
+        heading = [f"{tenant_id}:"] if len(tenants) > 1 else []
+        lines += ["", *heading, *(offers or [say("help_no_examples")])]
     return "\n".join(lines)
 
 
@@ -97,13 +93,7 @@ def console_links(runtime: Runtime, askers: list[Actor]) -> JsonObject:
     return body_of(text, [blocks.plain_section(text), blocks.mrkdwn_section("\n".join(links))])
 
 
-def tell_privately(runtime: Runtime, tenant_id: str, key: str, place: Address, user: str, text: str) -> None:
-    address = place if is_direct(place.channel) else Address(place.channel, place.thread_ts, user)
-    with runtime.ledger.write(tenant_id) as tx:
-        outbox.put(tx, key, address, body_of(text))
-
-
-PICK = re.compile("^pick_tenant:")
+PICK = "pick_tenant"
 
 _BUTTONS_IN_A_MESSAGE = 15
 # Longer than Slack goes on delivering an event, so that a late copy finds the first.
@@ -123,16 +113,16 @@ def offer_tenants(runtime: Runtime, tenants: list[str], incoming: Incoming) -> N
         jobs.schedule(tx, Task.FORGET_QUESTION, held.id, at=tx.now() + _KEPT_FOR_MS)
         for key, offered in _messages(held).items():
             buttons = [
-                blocks.button(name, f"pick_tenant:{name}", f"{keeper} {held.id} {name}") for name in offered
+                blocks.button(name, f"{PICK}:{name}", f"{keeper} {held.id} {name}") for name in offered
             ]
             content = [blocks.plain_section(say("pick_tenant")), blocks.actions(*buttons)]
             outbox.put(tx, key, incoming.place, body_of(say("pick_tenant"), content))
 
 
-def pick_tenant(runtime: Runtime, body: JsonObject, keeper: str, question_id: str, tenant_id: str) -> None:
+def pick_tenant(click: Click, question_id: str, tenant_id: str) -> None:
     """Start a held question in the tenant first chosen. If that run was lost, a later click starts it."""
-    say, user = translator_for(runtime.config, keeper), Sender.of(body).user
-    asker = slack_actor(runtime, tenant_id, body)
+    runtime, keeper, say, user = click.runtime, click.tenant_id, click.say, click.sender.user
+    asker = slack_actor(runtime, tenant_id, click.body)
     with runtime.ledger.write(keeper) as tx:
         if (held := held_questions.lock(tx, question_id)) is None:
             raise NotFound(say("pick_expired"))
@@ -141,11 +131,11 @@ def pick_tenant(runtime: Runtime, body: JsonObject, keeper: str, question_id: st
         if held.chosen is None:
             if asker is None or tenant_id not in held.offered:
                 raise Forbidden(say("not_listed"))
-            held_questions.choose(tx, held.id, tenant_id)
+            held_questions.update(tx, held.id, chosen=tenant_id)
     if held.text is None:
         return
     chosen = held.chosen or tenant_id
-    if (asker := asker if chosen == tenant_id else slack_actor(runtime, chosen, body)) is None:
+    if (asker := asker if chosen == tenant_id else slack_actor(runtime, chosen, click.body)) is None:
         raise Forbidden(say("not_listed"))
     try:
         ask(runtime, asker, Incoming(f"slack/picked/{held.id}", user, held.text, Address(**held.reply_to)))
@@ -153,7 +143,7 @@ def pick_tenant(runtime: Runtime, body: JsonObject, keeper: str, question_id: st
     except BadInput as refusal:
         outcome = f"{chosen}: {refusal}"
     with runtime.ledger.write(keeper) as tx:
-        held_questions.drop_text(tx, held.id)
+        held_questions.update(tx, held.id, text=None)
         _close(tx, held, outcome)
 
 

@@ -41,12 +41,8 @@ def post_review(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
 
 
 def _put_cards(tx: Transaction, config: Config, tenant: Tenant, conflict_id: str) -> None:
-    say, rules, stewards = (
-        translator_for(config, tx.tenant_id),
-        Rules.of(config, tx.tenant_id),
-        tenant.memory.stewards,
-    )
-    public = None
+    say, rules = translator_for(config, tx.tenant_id), Rules.of(config, tx.tenant_id)
+    stewards, public = tenant.memory.stewards, None
     if stewards.channel:
         public = _read(tx, Reader(rules, ()), conflict_id)
         _put(tx, say, conflicts.review_key(conflict_id), Address(stewards.channel), public, is_news=True)
@@ -81,30 +77,26 @@ def _card(tx: Transaction, say: Translator, view: ConflictView) -> JsonObject:
     # A click would also reject the values that there is no room to show.
     has_buttons = view.status == "open" and len(shown) == len(sides)
     content = [blocks.plain_section(title)]
+
+    def button(label: str, side: int | str, keep: str) -> JsonObject:
+        return blocks.button(say(label), f"{KEEP}:{side}", f"{tx.tenant_id} {view.id} {keep} {view.digest}")
+
     for number, facts in enumerate(shown):
         value = blocks.visible(on_one_line(facts[0].value, _ROOM_FOR_VALUES // len(shown)))
         section = blocks.plain_section(value)
         if has_buttons:
-            section["accessory"] = _button(tx, say("review_keep"), view, number, facts[0].id)
+            section["accessory"] = button("review_keep", number, facts[0].id)
         elif any(fact.id == view.kept for fact in facts):
             section = blocks.plain_section(say("review_kept", value=value))
         content += [section, blocks.plain_context(*(_origin(say, fact) for fact in facts[:2]))]
     if len(sides) > len(shown):
         content.append(blocks.plain_context(say("review_more", count=len(sides) - len(shown))))
     if has_buttons:
-        content.append(
-            blocks.actions(_button(tx, say(f"review_discard_{view.cause}"), view, NEITHER, NEITHER))
-        )
+        content.append(blocks.actions(button(f"review_discard_{view.cause}", NEITHER, NEITHER)))
     elif view.status == "settled":
-        outcome = (
-            say("review_settled_by", person=view.settled_by) if view.settled_by else say("review_settled")
-        )
-        content.append(blocks.plain_section(outcome))
+        outcome = "review_settled_by" if view.settled_by else "review_settled"
+        content.append(blocks.plain_section(say(outcome, person=view.settled_by)))
     return body_of(title, content)
-
-
-def _button(tx: Transaction, label: str, view: ConflictView, side: int | str, keep: str) -> JsonObject:
-    return blocks.button(label, f"{KEEP}:{side}", f"{tx.tenant_id} {view.id} {keep} {view.digest}")
 
 
 def _origin(say: Translator, fact: FactView) -> str:

@@ -198,11 +198,12 @@ def test_a_card_and_its_modals_keep_to_slacks_limits_when_every_part_is_too_long
         votes=[vote | {"person": f"slack:U{number:010}"} for number in range(12)],
     )
     voice = translator_for(Config(version=1, tenants={"a": {"language": language}}), "a")
-    card = cards.draw(voice, "a", view, lambda: modals.whole(voice, "a", view))
+    card = cards.draw(voice, "a", view)
     check_message(card["text"], card["blocks"])
     assert serialised_size(card["blocks"]) < 9_900
     editable = fields_for(view, Contract("", {"type": "object", "additionalProperties": {"type": "string"}}))
-    for modal in (modals.whole(voice, "a", view), modals.editing(voice, "a", view, editable)):
+    builder = modals.Modals(voice, "a", view)
+    for modal in (builder.whole(), builder.editing(editable)):
         assert (modal is None) == (count == 9000)
         if modal:
             check_view(modal, "modal")
