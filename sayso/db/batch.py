@@ -18,6 +18,8 @@ Rows = Sequence[JsonObject]
 Parts = Callable[[str, sa.ColumnElement[bool]], Mapping[str, Any]]
 """Builds the statements, by name, from a dialect and the condition that the guard has found a row."""
 
+_POSTGRESQL = sa.URL.create("postgresql+psycopg").get_dialect()(paramstyle="numeric_dollar")
+
 
 class Batch:
     def __init__(self, guard: Any, parts: Parts) -> None:
@@ -31,12 +33,19 @@ class Batch:
             for name, cte in zip(["guard", *others], ctes, strict=True)
             if len(cte.c)
         ]
-        self._single = scope.mark(sa.select(*results).add_cte(*ctes))
+        # SQLAlchemy would hash the whole of so large a statement at every use, to find it in its cache.
+        self._names = [result.name for result in results]
+        self._single = scope.mark(sa.select(*results).add_cte(*ctes)).compile(dialect=_POSTGRESQL)
+        self._constants = {name: bind.value for bind, name in self._single.bind_names.items()}
 
     def run(self, tx: Transaction, **values: Any) -> dict[str, Rows] | None:
-        """Return each part's rows as they are stored, or None if the guard found none."""
+        """Return each part's rows as they are stored, or None if the guard found none.
+
+        The values go to the driver as they are, so they must be plain texts, numbers and booleans.
+        """
         if tx.dialect == "postgresql":
-            found = {name: rows or () for name, rows in tx.run(self._single, **values).one()._mapping.items()}
+            row = tx.run_compiled(self._single, self._constants | values).one()
+            found = {name: rows or () for name, rows in zip(self._names, row, strict=True)}
             return found if found["guard"] else None
         results: dict[str, Rows] = {}
         for name, statement in self._sequence.items():

@@ -39,6 +39,7 @@ CHANGING = (
     "version",
 )
 """The columns of `runs` that a transition may change."""
+_AS_TEXT = ("status", "stop_reason", "reply_to", "mandate")
 
 Guard = Literal["new", "leased", "held", "locked"]
 
@@ -156,7 +157,8 @@ def _insert_run(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
 
 
 def _update_run(_dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
-    values = {name: sa.bindparam(f"new_{name}", type_=_run[name].type) for name in CHANGING}
+    kinds = {name: sa.Text() if name in _AS_TEXT else _run[name].type for name in CHANGING}
+    values = {name: sa.bindparam(f"new_{name}", type_=kind) for name, kind in kinds.items()}
     return scope.update(runs).where(_run.id == _RUN_ID, allowed).values(values | {"version": _VERSION})
 
 
@@ -200,8 +202,9 @@ def as_json(value: object) -> str:
 
 
 def run_to_row(run: Run) -> JsonObject:
+    given = {name: value for name in _AS_TEXT if (value := getattr(run, name))}
     return vars(run) | {
-        name: as_json(value) for name in ("reply_to", "mandate") if (value := getattr(run, name))
+        name: str(value) if isinstance(value, str) else as_json(value) for name, value in given.items()
     }
 
 

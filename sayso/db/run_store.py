@@ -322,8 +322,9 @@ def _write(
     run.version, run.unsealed = run.version + 1, run.finished
     if is_new and run.storage is None and tx.dialect == "sqlite":
         run.storage = tx.storage()
+    row = run_to_row(run)
     rows: dict[str, list[JsonObject]] = {
-        "start": [run_to_row(run)] if is_new else [],
+        "start": [row] if is_new else [],
         "events": [vars(event) | {"data": as_json(event.data)} for event in pending.events],
         "calls": [vars(call) for call in pending.calls.values()],
         "contents": [
@@ -341,7 +342,7 @@ def _write(
     if not is_new:
         kinds.append("run")
     values["this_planner"] = run.planner
-    values |= {f"new_{name}": getattr(run, name) for name in run_statements.CHANGING}
+    values |= {f"new_{name}": row[name] for name in run_statements.CHANGING}
     if done:
         kinds.append("done")
     if pending.ends_run:
@@ -352,7 +353,7 @@ def _write(
     batch = run_statements.write(guard, *kinds)
     if (results := batch.run(tx, this_run=run.id, estimated_now=state.now, window=window, **values)) is None:
         raise FencedOut("The lease has passed to another worker.") if guard == "held" else _NeedsLock
-    jobs.note_published(tx, [row | {"run": run.id} for row in results.get("jobs", ()) if row["published_at"]])
+    jobs.note_published(tx, [job | {"run": run.id} for job in results.get("jobs", ()) if job["published_at"]])
     return results
 
 

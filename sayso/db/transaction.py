@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.sql.base import Executable
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from sayso.db import scope, storage
 from sayso.db.tables import NOW
@@ -45,6 +46,14 @@ class Transaction:
         statement = self._checked(statement)
         streams = "yield_per" in statement.get_execution_options()
         return (self._begun() if streams else self._connected()).execute(statement, values)
+
+    def run_compiled(
+        self, compiled: SQLCompiler, values: dict[str, Any]
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
+        """Run a scoped statement that was compiled for PostgreSQL, with a value for each of its parameters."""
+        values[scope.TENANT.key] = self.tenant_id
+        parameters = tuple(values[name] for name in compiled.positiontup or ())
+        return self._connected().exec_driver_sql(compiled.string, parameters)
 
     def run_each(self, statement: Executable | scope.Upsert, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:
