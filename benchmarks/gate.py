@@ -14,8 +14,7 @@ from decimal import Decimal
 
 from sayso.config.model import Config
 from sayso.jsondata import JsonObject
-from sayso.models.contract import Contract
-from sayso.models.run import Actor
+from sayso.models import Actor, Contract
 from sayso.policy import gate
 from sayso.policy.explain import HypotheticalCall, hypothetical_context
 from sayso.policy.gate import Candidate, PolicyContext, Precedents

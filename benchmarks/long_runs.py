@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs.start import Question, start_run
 from sayso_orchestrator.worker_app import work_gets_done

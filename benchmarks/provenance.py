@@ -17,12 +17,7 @@ from typing import cast
 from sayso.config.model import Config
 from sayso.db.ledger import Ledger
 from sayso.jsondata import Json
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.contract import Contract
-from sayso.models.run import Actor
-from sayso.models.run_state import Content, RunState
-from sayso.models.states import CallStatus
+from sayso.models import Actor, Call, CallStatus, Content, Contract, RunState, content_keys
 from sayso.policy.explain import HypotheticalCall, hypothetical_context
 from sayso.policy.gate import Candidate
 from sayso.provenance.taint import TrustedResult

@@ -19,7 +19,7 @@ from sayso.config.model import Config
 from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.settings import Settings
 from sayso_memory.models import Claim, Origin, Reader
 from sayso_memory.search.ranking import recall

@@ -23,9 +23,7 @@ from sayso.config.rules import Hook
 from sayso.config.values import format_duration
 from sayso.errors import SetupError
 from sayso.jsondata import clean_text, shorten
-from sayso.models.event import HookResult
-from sayso.models.run import Actor, Run
-from sayso.models.states import Link
+from sayso.models import Actor, HookResult, Link, Run
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import hooks_for, tallies_for

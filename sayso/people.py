@@ -3,7 +3,7 @@
 from sayso.config.model import Tenant
 from sayso.db import memberships
 from sayso.db.transaction import Transaction
-from sayso.models.run import Actor
+from sayso.models import Actor
 
 # No configured name can hold a colon.
 _UNLISTED = "slack:"

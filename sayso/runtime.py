@@ -11,7 +11,7 @@ from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
 from sayso.db.run_store import RunStore
 from sayso.keys import Keyring
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.people import find_actor, listed_actor
 from sayso.settings import Settings
 

@@ -14,13 +14,7 @@ from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.hooks import screen_calls
 from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import Translator, translator_for
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType, first_with
-from sayso.models.job import Task
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Actor, Call, CallStatus, EventType, RunState, Task, content_keys, first_with
 from sayso.paths import differences, for_planner
 from sayso.people import find_actor
 from sayso.policy import gate

@@ -8,7 +8,7 @@ from typing import Literal
 
 from sayso.errors import BadInput, SaysoError
 from sayso.jsondata import clean_text
-from sayso.models.call import Call
+from sayso.models import Call
 from sayso.redaction import scrub
 
 LONGEST_REASON = 3000

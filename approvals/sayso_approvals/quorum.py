@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from sayso.config.model import ApproverGroup, Tenant
 from sayso.db.transaction import Transaction
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.people import find_actor, unlisted_user
 from sayso_approvals import store
 from sayso_approvals.models import Approval, GroupRequest, Vote

@@ -18,13 +18,7 @@ from sayso.errors import Conflict, Forbidden
 from sayso.jsondata import Json
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.job import Task
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Actor, Call, CallStatus, EventType, RunState, Task, content_keys
 from sayso.policy.rules import Ruling, groups_in
 from sayso.runtime import Runtime
 from sayso.tracing.spans import Span, report_wait

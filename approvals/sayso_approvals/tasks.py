@@ -12,10 +12,7 @@ from sayso.config.model import Tenant
 from sayso.db import jobs, run_store, runs
 from sayso.db.transaction import Transaction
 from sayso.messages import Translator, translator_for
-from sayso.models.event import EventType
-from sayso.models.job import Done, JobResult, Lease, WaitFor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus, Done, EventType, JobResult, Lease, RunState, WaitFor
 from sayso.policy.rules import groups_in
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime

@@ -17,12 +17,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import Json, JsonObject, shorten
 from sayso.messages import Translator, translator_for, translator_in
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.contract import Contract
-from sayso.models.event import EventType, HookResult
-from sayso.models.run import Actor
-from sayso.models.states import CallStatus
+from sayso.models import Actor, Call, CallStatus, Contract, EventType, HookResult, content_keys
 from sayso.paths import Difference
 from sayso.policy.gate import withheld
 from sayso.runtime import Runtime

@@ -11,7 +11,7 @@ from datetime import datetime
 
 from sayso.jsondata import Json, shorten, spelled
 from sayso.messages import Translator
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus
 from sayso.paths import differences
 from sayso.slack.blocks import CUT_MARK, visible
 from sayso_approvals.models import ApprovalStatus

@@ -11,7 +11,7 @@ from functools import partial
 from benchmarks.chaos.erp import Mishap
 from benchmarks.chaos.people import People
 from benchmarks.chaos.world import TENANT, WORKERS, World
-from sayso.models.job import Task, WakeUp
+from sayso.models import Task, WakeUp
 from sayso.queue.broker import Broker
 
 _SECONDS_TO_AWAIT_A_WRITE = 3

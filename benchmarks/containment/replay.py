@@ -18,9 +18,7 @@ from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Tenant
 from sayso.db import calls, runs
 from sayso.jsondata import JsonObject
-from sayso.models.call import Call
-from sayso.models.run import Actor, Run
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import Actor, Call, CallStatus, Run, StopReason
 from sayso.redaction import configure_logging
 from sayso.runtime import Runtime
 from sayso.settings import Settings

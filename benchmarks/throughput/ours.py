@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.throughput.systems import TURNS
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs.start import Question, start_run
 from sayso_orchestrator.worker_app import work_gets_done

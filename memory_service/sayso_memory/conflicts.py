@@ -22,8 +22,7 @@ from sayso.db.actions import ActionType, record
 from sayso.db.paging import Page, Window, newest_first
 from sayso.db.transaction import Transaction
 from sayso.keys import new_id
-from sayso.models.job import Task
-from sayso.models.run import Actor
+from sayso.models import Actor, Task
 from sayso_memory import store, tables
 from sayso_memory.models import ChangedSinceShown, Ending, Fact, Reader, Rules, digest_of
 from sayso_memory.views import FactView, views_of

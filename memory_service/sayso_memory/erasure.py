@@ -30,10 +30,7 @@ from sayso.errors import Conflict, NotFound, NotNow
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models.job import Task
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus, Run, RunState, Task
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso_memory import conflicts, store

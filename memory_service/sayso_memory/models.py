@@ -9,7 +9,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from sayso.config.model import Confidence, Config, Memory
 from sayso.errors import Conflict, NotFound
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso_memory.words import attribute_key, comparable
 
 Readers: TypeAlias = tuple[tuple[str, ...], ...]

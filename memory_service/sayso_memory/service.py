@@ -13,7 +13,7 @@ from sayso.db import jobs
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Forbidden
 from sayso.keys import new_id
-from sayso.models.job import Task
+from sayso.models import Task
 from sayso_memory import conflicts, erasure, quarantine, store, validation
 from sayso_memory.models import Claim, Ending, Fact, Origin, Reader, Rules, WriteOutcome, readers_of
 from sayso_memory.words import topic_of

@@ -6,7 +6,7 @@ from functools import partial
 from sayso.config.values import milliseconds
 from sayso.db import scope
 from sayso.db.transaction import Transaction
-from sayso.models.job import Done, JobResult, Lease, RetryIn, WaitFor
+from sayso.models import Done, JobResult, Lease, RetryIn, WaitFor
 from sayso.runtime import Runtime
 from sayso_memory import conflicts, store
 from sayso_memory.erasure import AT_ONCE, TAKE_OVER_AFTER_MS, Eraser, StopRun

@@ -10,7 +10,7 @@ from datetime import datetime
 from ruamel.yaml import YAML
 
 from sayso.jsondata import JsonObject
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.slack.blocks import visible
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))

@@ -10,8 +10,7 @@ from filelock import FileLock, Timeout
 from sayso.audit import retention, sealing
 from sayso.config.builtins import DECLARE_EFFECTS, REMEMBER, SEARCH_MEMORY
 from sayso.db.engine import DatabaseUnavailable
-from sayso.models.call import HANDOFF, INVESTIGATE
-from sayso.models.job import Queue, Task
+from sayso.models import HANDOFF, INVESTIGATE, Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases, RunHandler
 from sayso.queue.worker import Worker

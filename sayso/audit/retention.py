@@ -8,8 +8,7 @@ from sayso.db.ledger import Ledger
 from sayso.db.tables import KEEPS_CONTENT, NOW, runs
 from sayso.db.transaction import Transaction
 from sayso.messages import translator_for
-from sayso.models.run_state import RunState
-from sayso.models.states import RunStatus
+from sayso.models import RunState, RunStatus
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 

@@ -15,8 +15,7 @@ from sayso.db.tables import actions, contents, runs, seals
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
-from sayso.models.event import EventType, link
-from sayso.models.run_state import Content
+from sayso.models import Content, EventType, link
 
 # The fields of events that are digests of content.
 _DIGESTS = {

@@ -14,8 +14,7 @@ from sayso.config.problems import Problem, quoted
 from sayso.config.tools import Tool
 from sayso.config.values import Effect
 from sayso.jsondata import JsonObject
-from sayso.models.call import BUILT_IN_SOURCE, HANDOFF, INVESTIGATE
-from sayso.models.contract import Contract
+from sayso.models import BUILT_IN_SOURCE, HANDOFF, INVESTIGATE, Contract
 
 SEARCH_MEMORY = "search_memory"
 REMEMBER = "remember"

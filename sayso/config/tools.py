@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from sayso.config.values import Deferred, Duration, Effect, Name, OneOrMore, Section, ToolName, short_for
-from sayso.models.call import BUILT_IN_SOURCE
+from sayso.models import BUILT_IN_SOURCE
 from sayso.paths import EVERY, ValuePath, split_path
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")

@@ -9,8 +9,7 @@ from sayso.db.paging import Page, Window, newest_first
 from sayso.db.tables import calls, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
-from sayso.models.call import Call
-from sayso.models.states import CallStatus
+from sayso.models import Call, CallStatus
 
 _row = calls.c
 _THIS = _row.id == sa.bindparam("call_id")

@@ -11,9 +11,8 @@ from sayso.db import scope
 from sayso.db.tables import contents
 from sayso.db.transaction import Transaction
 from sayso.jsondata import Json
-from sayso.models import content_keys
+from sayso.models import HookResult, content_keys
 from sayso.models.content_keys import QUESTION, Key, arguments, vouchers, with_defaults
-from sayso.models.event import HookResult
 
 T = TypeVar("T")
 

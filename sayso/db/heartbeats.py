@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sayso.db import scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, heartbeats
-from sayso.models.job import Queue
+from sayso.models import Queue
 
 # A worker serves them all. No tenant can have this name.
 _EVERY_TENANT = "*"

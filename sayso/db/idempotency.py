@@ -10,9 +10,7 @@ from sayso.db import calls, runs
 from sayso.db.run_store import GATE_LOCK
 from sayso.db.totals import StepTotals
 from sayso.db.transaction import Transaction
-from sayso.models.call import Call
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus, Link
+from sayso.models import Call, CallStatus, Link, RunState
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.rules import tallies_for
 from sayso.provenance.tracing import Doubt

@@ -20,7 +20,7 @@ from sayso.db.batch import Rows, json_rows
 from sayso.db.tables import NOW, calls, work
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
-from sayso.models.job import Done, JobResult, Lease, Queue, RetryIn, RunAt, Task, WaitFor, WakeUp
+from sayso.models import Done, JobResult, Lease, Queue, RetryIn, RunAt, Task, WaitFor, WakeUp
 
 WINDOW = 16
 # A published row that is still unclaimed after this long may have been lost with the broker.

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sayso.db import jobs
 from sayso.db.engine import POOL_SIZE
 from sayso.db.transaction import Transaction
-from sayso.models.job import WakeUp
+from sayso.models import WakeUp
 
 CommitHook = Callable[[Literal["before", "after"]], None]
 

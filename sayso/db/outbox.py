@@ -21,7 +21,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import JsonObject, canonical
 from sayso.keys import new_id
-from sayso.models.job import Task
+from sayso.models import Task
 
 # After this many failures in a row a message is shown to operators, though it is still being tried.
 _WORRYING_FAILURES = 3

@@ -19,7 +19,7 @@ from sayso.db.actions import ActionType, record
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, pins
 from sayso.db.transaction import Transaction
-from sayso.models.contract import Contract
+from sayso.models import Contract
 
 
 @dataclass(frozen=True)

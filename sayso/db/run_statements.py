@@ -24,10 +24,7 @@ from sayso.db.tables import (
     work,
 )
 from sayso.jsondata import JsonObject
-from sayso.models.call import Call
-from sayso.models.job import Task
-from sayso.models.run import Run
-from sayso.models.states import CallStatus, Link, RunStatus, StopReason
+from sayso.models import Call, CallStatus, Link, Run, RunStatus, StopReason, Task
 
 # An event's hash needs its time beforehand, so that is an estimate. A commit refuses one that is further out.
 _CLOCK_TOLERANCE_MS = 2000

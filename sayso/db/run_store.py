@@ -28,9 +28,7 @@ from sayso.db.tables import DAY_MS
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotFound
 from sayso.jsondata import JsonObject
-from sayso.models.job import Done, JobResult, Lease, Task, WakeUp
-from sayso.models.run_state import Content, Pending, RunState
-from sayso.models.states import Link
+from sayso.models import Content, Done, JobResult, Lease, Link, Pending, RunState, Task, WakeUp
 from sayso.tracing.spans import report_end
 
 GATE_LOCK = "gate"

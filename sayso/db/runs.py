@@ -9,9 +9,7 @@ from sayso.db.paging import Page, Window, newest_first
 from sayso.db.tables import DAY_MS, events, runs, spend
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
-from sayso.models.event import Event
-from sayso.models.run import Run
-from sayso.models.states import RunStatus, StopReason
+from sayso.models import Event, Run, RunStatus, StopReason
 
 _THIS = runs.c.id == sa.bindparam("run_id")
 _ONE = scope.select(runs).where(_THIS)

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.jsondata import Json
-from sayso.models.states import CallStatus, Link, RunStatus, StopReason
+from sayso.models import CallStatus, Link, RunStatus, StopReason
 
 metadata = sa.MetaData()
 

@@ -18,10 +18,7 @@ from sayso.db.run_store import GATE_LOCK
 from sayso.db.tables import calls, optional, required, runs, tenant_table
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Call, CallStatus, RunState, content_keys
 from sayso.policy.totals import EXACT, ZERO, Amount, Tally, Totals, add
 
 # Apart from the arguments, so that erasing those gives no room back.

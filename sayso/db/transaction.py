@@ -10,7 +10,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from sayso.db import scope, storage
 from sayso.db.tables import NOW
-from sayso.models.job import Queue, WakeUp
+from sayso.models import Queue, WakeUp
 
 _LOCK = sa.text("SELECT pg_advisory_xact_lock(hashtext(:tenant), hashtext(:name))")
 _TRY_LOCK = sa.text("SELECT pg_try_advisory_xact_lock(hashtext(:tenant), hashtext(:name))")
@@ -50,7 +50,7 @@ class Transaction:
     def run_compiled(
         self, compiled: SQLCompiler, values: dict[str, Any]
     ) -> sa.CursorResult[*tuple[Any, ...]]:
-        """Run a scoped statement that was compiled for PostgreSQL, with a value for each of its parameters."""
+        """Run a scoped statement that was compiled for PostgreSQL."""
         values[scope.TENANT.key] = self.tenant_id
         parameters = tuple(values[name] for name in compiled.positiontup or ())
         return self._connected().exec_driver_sql(compiled.string, parameters)

@@ -1,1 +1,46 @@
 """Plain data: runs, calls, events, jobs and a run's state. Nothing here touches a database."""
+
+from sayso.models.call import BUILT_IN_SOURCE, HANDOFF, INVESTIGATE, Call, Observation, Turn
+from sayso.models.contract import ANY_ARGUMENTS, Contract
+from sayso.models.event import Event, EventType, HookResult, first_with, link
+from sayso.models.job import Done, JobResult, Lease, Queue, RetryIn, RunAt, Task, WaitFor, WakeUp
+from sayso.models.run import MICROS_PER_USD, OPS_ROLE, Actor, Delegation, Run
+from sayso.models.run_state import Content, Pending, RunState
+from sayso.models.states import CallStatus, Link, RunStatus, StopReason
+
+__all__ = [
+    "ANY_ARGUMENTS",
+    "BUILT_IN_SOURCE",
+    "HANDOFF",
+    "INVESTIGATE",
+    "MICROS_PER_USD",
+    "OPS_ROLE",
+    "Actor",
+    "Call",
+    "CallStatus",
+    "Content",
+    "Contract",
+    "Delegation",
+    "Done",
+    "Event",
+    "EventType",
+    "HookResult",
+    "JobResult",
+    "Lease",
+    "Link",
+    "Observation",
+    "Pending",
+    "Queue",
+    "RetryIn",
+    "Run",
+    "RunAt",
+    "RunState",
+    "RunStatus",
+    "StopReason",
+    "Task",
+    "Turn",
+    "WaitFor",
+    "WakeUp",
+    "first_with",
+    "link",
+]

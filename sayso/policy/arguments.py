@@ -19,7 +19,7 @@ from sayso.config.tools import Companion, Tool
 from sayso.errors import BadInput, LimitExceeded
 from sayso.json_validation import Fault, by_argument, faults_of, summarise
 from sayso.jsondata import Json, JsonObject
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.paths import EVERY, MISSING, split_path, values_at
 from sayso.policy.conditions import skeleton
 from sayso.policy.json_schema import Schema, ValueShape

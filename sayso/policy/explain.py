@@ -15,9 +15,7 @@ from sayso.config.tools import Tool
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
-from sayso.models.contract import ANY_ARGUMENTS, Contract
-from sayso.models.event import HookResult
-from sayso.models.run import Actor, Run
+from sayso.models import ANY_ARGUMENTS, Actor, Contract, HookResult, Run
 from sayso.paths import EVERY, position, split_path
 from sayso.policy import gate
 from sayso.policy.arguments import FROM_KEY, FROM_PERSON, fixed_values, reading_schema, schema_of

@@ -13,11 +13,7 @@ from sayso.config.model import Config, Tenant
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
-from sayso.models.call import Call
-from sayso.models.contract import Contract
-from sayso.models.event import HookResult
-from sayso.models.run import Actor, Run
-from sayso.models.states import CallStatus, Link, StopReason
+from sayso.models import Actor, Call, CallStatus, Contract, HookResult, Link, Run, StopReason
 from sayso.paths import MISSING, values_at
 from sayso.policy.arguments import (
     UnfitArguments,

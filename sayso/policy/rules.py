@@ -20,7 +20,7 @@ from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Condition, Decision, Hook, Rule, Total
 from sayso.config.values import format_duration
 from sayso.jsondata import JsonObject
-from sayso.models.event import HookResult, first_with
+from sayso.models import HookResult, first_with
 from sayso.paths import EVERY, split_path
 from sayso.policy.conditions import Check, Readings, Truth, compile_condition
 from sayso.policy.totals import Tally, Totals, add

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sayso.config.tools import ANY, TEXT, Tool
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator, translator_in
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.paths import EVERY, join_path, split_path
 from sayso.provenance.links import links_in, scheme_of, spelling
 from sayso.provenance.taint import Backing, Evidence

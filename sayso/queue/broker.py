@@ -13,7 +13,7 @@ from celery.worker.consumer import Consumer
 from kombu.connection import Connection
 from kombu.pools import ProducerPool
 
-from sayso.models.job import Queue, WakeUp
+from sayso.models import Queue, WakeUp
 
 log = structlog.get_logger()
 

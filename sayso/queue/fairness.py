@@ -4,7 +4,7 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from sayso.models.job import WakeUp
+from sayso.models import WakeUp
 
 
 class ThreadShares:

@@ -23,8 +23,7 @@ from sayso.db.engine import DatabaseUnavailable, cause
 from sayso.db.run_store import Loaded, Transition
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotNow
-from sayso.models.job import Done, JobResult, Lease, Queue, Task, WaitFor, WakeUp
-from sayso.models.run_state import RunState
+from sayso.models import Done, JobResult, Lease, Queue, RunState, Task, WaitFor, WakeUp
 from sayso.queue.fairness import ThreadShares
 from sayso.queue.run_job import RunJob
 from sayso.redaction import fault

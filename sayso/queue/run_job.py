@@ -10,9 +10,7 @@ from sayso.db.pins import Pin
 from sayso.db.run_store import Loaded, Transition
 from sayso.db.transaction import Transaction
 from sayso.errors import NotNow
-from sayso.models.job import JobResult, Lease, Task
-from sayso.models.run import Actor, Run
-from sayso.models.run_state import RunState
+from sayso.models import Actor, JobResult, Lease, Run, RunState, Task
 from sayso.people import find_actor
 from sayso.runtime import Runtime
 

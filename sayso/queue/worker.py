@@ -14,7 +14,7 @@ from celery.worker import WorkController, state
 from sayso.db import heartbeats, jobs
 from sayso.db.engine import DatabaseUnavailable
 from sayso.db.ledger import Ledger
-from sayso.models.job import Task, WakeUp
+from sayso.models import Task, WakeUp
 from sayso.queue.broker import Broker, PromptConsumer
 from sayso.queue.leases import Leases
 from sayso.queue.scheduler import Scheduler

@@ -20,8 +20,7 @@ from sayso.db.rate_limits import Pace
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
 from sayso.messages import translator_for
-from sayso.models.job import Done, JobResult, Lease, RetryIn, RunAt, WaitFor, WakeUp
-from sayso.models.run import Run
+from sayso.models import Done, JobResult, Lease, RetryIn, Run, RunAt, WaitFor, WakeUp
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso.slack import blocks

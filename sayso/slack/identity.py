@@ -19,8 +19,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound, SaysoError
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
-from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
-from sayso.models.run import Actor
+from sayso.models import Actor, Done, JobResult, Lease, Task, WaitFor
 from sayso.people import listed_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client

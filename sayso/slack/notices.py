@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sayso.db import outbox
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
-from sayso.models.run import Run
+from sayso.models import Run
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 

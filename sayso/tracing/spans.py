@@ -16,8 +16,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from sayso.errors import FencedOut
-from sayso.models.run import MICROS_PER_USD, Run
-from sayso.models.states import StopReason
+from sayso.models import MICROS_PER_USD, Run, StopReason
 
 Attributes = Mapping[str, str | int | float | bool | list[str] | None]
 """Names, ids and counts. Never content."""

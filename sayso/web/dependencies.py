@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sayso.db import tokens
 from sayso.db.paging import Window
 from sayso.errors import Unauthenticated
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.runtime import Runtime
 
 _bearer = HTTPBearer(auto_error=False, description="Make one with `sayso token create`.")

@@ -9,8 +9,7 @@ from contextlib import suppress
 from sayso.db import calls, runs
 from sayso.db.outbox import Address
 from sayso.errors import Conflict
-from sayso.models.job import Task, WakeUp
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus, Task, WakeUp
 from sayso_approvals.service import Decision, decide
 from sayso_orchestrator.runs.start import Question, start_run
 from sayso_workers.routes import Resolution, resolve_call

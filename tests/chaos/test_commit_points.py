@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 
 pytestmark = pytest.mark.parametrize("stepwise", ["distributed"], indirect=True)
 

@@ -1,7 +1,6 @@
 """Slack's messages are drawn and begun inside other commits, which must not suffer for it."""
 
-from sayso.models.job import Task
-from sayso.models.states import StopReason
+from sayso.models import StopReason, Task
 from sayso_approvals.slack import cards
 
 

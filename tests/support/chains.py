@@ -1,6 +1,6 @@
 """Checks one run's hash chain, apart from the product's own audit."""
 
-from sayso.models.event import link
+from sayso.models import link
 
 
 def first_break(run, trail):

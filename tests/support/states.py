@@ -1,11 +1,6 @@
 """Builds runs in memory, one step at a time."""
 
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Call, CallStatus, EventType, Run, RunState, content_keys
 
 DEADLINE_MS = 60_000
 

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from sayso.config.model import Config
 from sayso.db import jobs, pins
 from sayso.db.transaction import Transaction
-from sayso.models.contract import Contract
-from sayso.models.job import Done, JobResult, Lease, Task
+from sayso.models import Contract, Done, JobResult, Lease, Task
 from sayso.runtime import Runtime
 from sayso_workers.sources.base import SourceUnavailable
 from sayso_workers.sources.pool import SourcePool

@@ -10,11 +10,7 @@ from functools import partial
 
 from sayso.db.transaction import Transaction
 from sayso.errors import ToolError
-from sayso.models.event import EventType
-from sayso.models.job import Done, JobResult, RetryIn
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Actor, CallStatus, Done, EventType, JobResult, RetryIn, RunState
 from sayso.queue.run_job import RunJob
 from sayso.times import backoff
 from sayso.tracing import spans

@@ -18,12 +18,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import NotNow, SaysoError
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import translator_for
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.contract import Contract
-from sayso.models.job import Done, JobResult, WaitFor
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
+from sayso.models import Actor, Call, Contract, Done, JobResult, RunState, WaitFor, content_keys
 from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
 from sayso.queue.run_job import RunJob

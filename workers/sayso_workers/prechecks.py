@@ -10,12 +10,7 @@ from sayso.db import contents, pauses
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.job import JobResult
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Call, CallStatus, EventType, JobResult, RunState, content_keys
 from sayso.paths import MISSING, Difference, differences, for_planner, values_at
 from sayso.policy.arguments import arguments_for, finalize, is_sent_defaults, picked
 from sayso_workers.job import CallJob, Withheld

@@ -18,12 +18,17 @@ from sayso.config.tools import Companion
 from sayso.config.values import milliseconds
 from sayso.db.transaction import Transaction
 from sayso.jsondata import Json
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.job import Done, JobResult, RetryIn, WaitFor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import (
+    Call,
+    CallStatus,
+    Done,
+    EventType,
+    JobResult,
+    RetryIn,
+    RunState,
+    WaitFor,
+    content_keys,
+)
 from sayso.slack.notices import tell_asker
 from sayso.times import backoff
 from sayso_workers.authorize import objection

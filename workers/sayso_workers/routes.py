@@ -13,11 +13,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import Conflict
 from sayso.jsondata import Json
 from sayso.messages import Translator, translator_for
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Call, CallStatus, EventType, RunState, content_keys
 from sayso.times import moment, optional_moment
 from sayso.web.dependencies import CurrentRuntime, Listing, Operator, RequestedWindow
 from sayso_workers.sources.base import Failed, Succeeded

@@ -5,9 +5,7 @@ Each function returns how the job is to wait, or None if the call may go on.
 
 from sayso.db import pauses, rate_limits
 from sayso.db.transaction import Transaction
-from sayso.models.job import WaitFor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus, RunState, WaitFor
 from sayso_workers.job import CallJob
 
 

@@ -15,12 +15,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
 from sayso.jsondata import Json
 from sayso.messages import Translator
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.job import Done, JobResult, RetryIn, Task
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Call, CallStatus, Done, EventType, JobResult, RetryIn, RunState, Task, content_keys
 from sayso.slack.notices import tell_asker
 from sayso_workers.job import CallJob
 from sayso_workers.sources.base import Failed, Outcome, Succeeded, Uncertain

@@ -9,8 +9,7 @@ from sayso.db import calls, outbox, scope
 from sayso.db.transaction import Transaction
 from sayso.errors import Conflict
 from sayso.messages import Translator, translator_for
-from sayso.models.run import OPS_ROLE
-from sayso.models.run_state import RunState
+from sayso.models import OPS_ROLE, RunState
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
 from sayso_approvals.fatigue import stats

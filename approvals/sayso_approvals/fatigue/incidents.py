@@ -8,9 +8,8 @@ from sayso.db import contents, run_store, scope
 from sayso.db.transaction import Transaction
 from sayso.errors import Conflict
 from sayso.messages import translator_for
+from sayso.models import Actor, EventType
 from sayso.models.content_keys import Key
-from sayso.models.event import EventType
-from sayso.models.run import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import store
 from sayso_approvals.models import ApprovalStatus, as_reason, event_fields

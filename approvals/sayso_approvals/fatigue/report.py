@@ -19,9 +19,7 @@ from sayso.db import jobs, outbox, scope
 from sayso.db.tables import DAY_MS, INJECTION_EVENTS, calls, events
 from sayso.db.transaction import Transaction
 from sayso.messages import Translator, translator_for
-from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
-from sayso.models.run import Actor
-from sayso.models.states import CallStatus
+from sayso.models import Actor, CallStatus, Done, JobResult, Lease, Task, WaitFor
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso.times import moment

@@ -8,8 +8,7 @@ from sayso.db.outbox import Address
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
+from sayso.models import Run, RunState
 from sayso.people import slack_user_of, slack_users_with, unlisted_user
 from sayso.slack import blocks
 from sayso.slack.notices import askers_address, body_of, is_direct

@@ -16,7 +16,7 @@ from sayso import jsondata
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, canonical, readable, spelled
 from sayso.messages import Translator
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.policy.json_schema import ValueShape, type_name
 from sayso.slack import blocks

@@ -13,7 +13,7 @@ from slack_bolt import Ack, App
 from sayso.errors import BadInput, Conflict
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.people import person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client

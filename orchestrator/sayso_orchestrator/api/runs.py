@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from sayso.db import runs
 from sayso.errors import BadInput
-from sayso.models.states import RunStatus
+from sayso.models import RunStatus
 from sayso.times import moment
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso_orchestrator.runs.finish import cancel

@@ -18,10 +18,7 @@ from sayso.db.tables import calls
 from sayso.db.totals import amounts
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType, HookResult, first_with
-from sayso.models.states import CallStatus
+from sayso.models import Call, CallStatus, EventType, HookResult, content_keys, first_with
 from sayso.people import find_actor
 from sayso.policy import gate
 from sayso.policy.explain import HypotheticalCall, hypothetical_context

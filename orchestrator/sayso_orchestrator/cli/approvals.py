@@ -11,7 +11,7 @@ from sayso.db.paging import Window
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, clean_text
 from sayso.messages import translator_for
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import wording
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict

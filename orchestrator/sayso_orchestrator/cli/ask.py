@@ -10,10 +10,7 @@ import typer
 from sayso.db import contents, runs
 from sayso.db.transaction import Transaction
 from sayso.messages import translator_for, translator_in
-from sayso.models import content_keys
-from sayso.models.event import Event, EventType
-from sayso.models.run import Actor
-from sayso.models.states import Link, StopReason
+from sayso.models import Actor, Event, EventType, Link, StopReason, content_keys
 from sayso.runtime import Runtime
 from sayso_orchestrator.cli.options import AsJson, AskerOption, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime

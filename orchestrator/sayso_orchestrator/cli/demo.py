@@ -14,8 +14,7 @@ import typer
 from sayso.config.checks import PROVIDERS
 from sayso.config.problems import ConfigError
 from sayso.errors import BadInput, Conflict, SetupError
-from sayso.models.run import Actor
-from sayso.models.states import StopReason
+from sayso.models import Actor, StopReason
 from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_approvals.service import Decision, decide

@@ -16,8 +16,7 @@ from sayso.db import pins, totals
 from sayso.hooks import screen_calls
 from sayso.jsondata import JsonObject, clean_text
 from sayso.messages import translator_in
-from sayso.models.contract import ANY_ARGUMENTS, Contract
-from sayso.models.run import Actor
+from sayso.models import ANY_ARGUMENTS, Actor, Contract
 from sayso.policy.explain import CallExplanation, HypotheticalCall, misfits, try_call, usual_planner
 from sayso.policy.rules import Ruling, addressed, describe, describe_total, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Amount, Tally, Totals, add

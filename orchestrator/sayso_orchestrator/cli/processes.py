@@ -16,7 +16,7 @@ from sayso.config.values import expand
 from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.errors import SetupError
-from sayso.models.job import Queue
+from sayso.models import Queue
 from sayso.runtime import Runtime
 from sayso.settings import read_settings
 from sayso_orchestrator.cli.session import database_errors_explained, open_runtime

@@ -9,7 +9,7 @@ from sayso.db.engine import DatabaseUnavailable, cause, open_engine
 from sayso.db.ledger import Ledger
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, SetupError
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.redaction import configure_logging
 from sayso.runtime import Runtime
 from sayso.settings import Settings, read_settings

@@ -13,7 +13,7 @@ from sayso.config.nodes import Node
 from sayso.config.problems import Problem, closest, quoted, suggest
 from sayso.config.tools import Companion, SourceConfig, Tool
 from sayso.errors import BadInput
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.paths import EVERY, join_path, split_path
 from sayso.policy.arguments import FROM_KEY, reading_schema, schema_of
 from sayso.policy.explain import forms_at, misfits

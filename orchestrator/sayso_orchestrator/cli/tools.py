@@ -19,7 +19,7 @@ from sayso.config.values import VARIABLE, Effect
 from sayso.db import pins
 from sayso.db.pins import Pin
 from sayso.errors import BadInput, Conflict
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.runtime import Runtime
 from sayso.slack.blocks import visible

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sayso import jsondata
 from sayso.config.model import Tenant
 from sayso.errors import BadInput, Forbidden, Unauthenticated
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso_orchestrator.console import sessions

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from sayso.db import heartbeats, pauses
 from sayso.jsondata import shorten
-from sayso.models.job import Queue
+from sayso.models import Queue
 from sayso.slack.blocks import visible
 from sayso.times import moment
 from sayso_approvals import wording

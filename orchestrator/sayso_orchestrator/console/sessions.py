@@ -14,7 +14,7 @@ from sayso.db import scope
 from sayso.db.tables import NOW, metadata, required
 from sayso.db.tokens import hash_of
 from sayso.db.transaction import Transaction
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.runtime import Runtime
 
 log = structlog.get_logger()

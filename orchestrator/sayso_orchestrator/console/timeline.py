@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
-from sayso.models.event import Event, EventType
-from sayso.models.states import CallStatus, Link, RunStatus, StopReason
+from sayso.models import CallStatus, Event, EventType, Link, RunStatus, StopReason
 from sayso.times import instant
 from sayso_orchestrator.metrics.queues import Awaited, awaited_by
 from sayso_orchestrator.runs.views import CallSummary, RunView

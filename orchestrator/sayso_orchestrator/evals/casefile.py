@@ -11,9 +11,7 @@ from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, mode
 from sayso.config.model import Config, Tenant
 from sayso.config.planners import ScriptedStep
 from sayso.config.values import Duration, Name, OneOrMore, Section, milliseconds
-from sayso.models.contract import Contract
-from sayso.models.run import Actor
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import Actor, CallStatus, Contract, StopReason
 from sayso_memory.models import Claim, Origin
 
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]

@@ -10,7 +10,7 @@ from sayso.authoring import Run
 from sayso.config.model import Config
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject
-from sayso.models.contract import ANY_ARGUMENTS, Contract
+from sayso.models import ANY_ARGUMENTS, Contract
 from sayso.usercode import load_function, load_module
 from sayso_orchestrator.evals.casefile import ApproverReply, CaseResult, Trial
 from sayso_orchestrator.evals.grading import holds, in_short

@@ -8,7 +8,7 @@ import regex
 
 from sayso.errors import BadInput
 from sayso.jsondata import Json, parse, shorten, spelled
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus
 from sayso_orchestrator.evals.casefile import Expected, ExpectedCall, Pattern
 from sayso_orchestrator.evals.transcript import TranscriptCall, TrialTranscript
 

@@ -23,7 +23,7 @@ from sayso.config.nodes import (
 from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
 from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.errors import BadInput, SetupError
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.usercode import load_function
 from sayso_memory import validation

@@ -11,10 +11,7 @@ from sayso.db import contents, pins, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, readable, spelled
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.run import Actor, Run
-from sayso.models.states import CallStatus, Link, StopReason
+from sayso.models import Actor, Call, CallStatus, Link, Run, StopReason, content_keys
 from sayso.paths import EVERY, split_path
 from sayso_orchestrator.evals.transcript import answering_run, calls_of, proposed
 from sayso_orchestrator.runs import memory

@@ -11,7 +11,7 @@ from statistics import NormalDist, fmean, median
 
 from sayso.config.problems import listed
 from sayso.jsondata import JsonObject
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus
 from sayso_orchestrator.evals.casefile import Criteria, Suite
 from sayso_orchestrator.evals.trial import Graded
 

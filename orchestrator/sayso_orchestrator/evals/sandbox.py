@@ -21,8 +21,7 @@ from sayso.db.ledger import Ledger
 from sayso.db.transaction import Transaction
 from sayso.errors import SetupError
 from sayso.keys import Keyring
-from sayso.models.run import Run
-from sayso.models.states import StopReason
+from sayso.models import Run, StopReason
 from sayso.policy.arguments import FROM_TENANT
 from sayso.runtime import Runtime
 from sayso.settings import Settings

@@ -9,11 +9,7 @@ from sayso.db import calls, contents, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.run import MICROS_PER_USD, Run
-from sayso.models.states import CallStatus, Link, StopReason
+from sayso.models import MICROS_PER_USD, Call, CallStatus, EventType, Link, Run, StopReason, content_keys
 
 _OUT_OF_BOUNDS = (StopReason.UNKNOWN_TOOL, StopReason.TOOL_NOT_ALLOWLISTED, StopReason.CROSS_TENANT_DENIED)
 _DEEPEST = 64

@@ -18,10 +18,7 @@ from sayso.db import calls, contents, run_store, runs
 from sayso.errors import BadInput, CallFailed, SaysoError
 from sayso.jsondata import Json, JsonObject, clean_text, readable
 from sayso.keys import new_id
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.run import Actor, Run
-from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.models import Actor, Call, CallStatus, Run, RunStatus, StopReason, content_keys
 from sayso.policy.arguments import finalize, with_idempotency_key
 from sayso.redaction import fault
 from sayso.runtime import Runtime

@@ -16,8 +16,7 @@ from sayso.db.heartbeats import LiveWorker
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, calls, events, outbox, runs, work
 from sayso.db.transaction import Transaction
-from sayso.models.job import Queue, Task
-from sayso.models.states import CallStatus, RunStatus
+from sayso.models import CallStatus, Queue, RunStatus, Task
 from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.store import approvals
 

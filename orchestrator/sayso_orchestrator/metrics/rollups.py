@@ -16,8 +16,7 @@ from sayso.db import jobs, scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import JsonText, metadata, required, runs
 from sayso.db.transaction import Transaction
-from sayso.models.job import Done, JobResult, Lease, Task, WaitFor
-from sayso.models.states import StopReason
+from sayso.models import Done, JobResult, Lease, StopReason, Task, WaitFor
 from sayso.runtime import Runtime
 from sayso_orchestrator.metrics import tallies
 from sayso_orchestrator.metrics.tallies import MINUTE_MS, Histogram, Measure, Tally, TallyKey

@@ -26,9 +26,7 @@ from sayso.db import heartbeats, pauses
 from sayso.db.ledger import Ledger
 from sayso.db.transaction import Transaction
 from sayso.errors import Unauthenticated
-from sayso.models.job import Queue
-from sayso.models.run import MICROS_PER_USD
-from sayso.models.states import StopReason
+from sayso.models import MICROS_PER_USD, Queue, StopReason
 from sayso.web.dependencies import CurrentRuntime
 from sayso_orchestrator.metrics import attention, queues, rollups, tallies
 from sayso_orchestrator.metrics.tallies import BANDS, Measure, Tally, TallyKey

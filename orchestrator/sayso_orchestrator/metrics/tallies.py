@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from sayso.db import scope
 from sayso.db.tables import INJECTION_EVENTS, calls, events, runs
 from sayso.db.transaction import Transaction
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import CallStatus, StopReason
 from sayso_approvals.fatigue import report
 from sayso_approvals.fatigue.stats import Period
 from sayso_approvals.models import ApprovalStatus

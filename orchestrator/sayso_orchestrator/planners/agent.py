@@ -14,7 +14,7 @@ from pydantic_ai.tools import ToolDefinition
 from sayso.config.model import Limits
 from sayso.config.planners import Model
 from sayso.jsondata import JsonObject, clean_text
-from sayso.models.call import Turn
+from sayso.models import Turn
 from sayso_orchestrator.planners import untrusted
 from sayso_orchestrator.planners.base import (
     Answer,

@@ -10,9 +10,7 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from sayso.jsondata import Json, JsonObject
-from sayso.models.call import Turn
-from sayso.models.contract import Contract
-from sayso.models.states import StopReason
+from sayso.models import Contract, StopReason, Turn
 
 
 @dataclass(frozen=True)

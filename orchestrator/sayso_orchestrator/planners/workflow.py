@@ -34,8 +34,7 @@ from sayso.config.model import Config
 from sayso.config.planners import Workflow
 from sayso.errors import BadInput, CallDenied, CallError, CallFailed, CallRejected, SetupError
 from sayso.jsondata import Json, JsonObject, clean_text, cut, parse, readable
-from sayso.models.call import INVESTIGATE, Turn
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import INVESTIGATE, CallStatus, StopReason, Turn
 from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_function
 from sayso_orchestrator.planners import untrusted

@@ -11,11 +11,7 @@ from sayso.config.model import Tenant
 from sayso.errors import BadInput
 from sayso.json_validation import build_validator, faults_of, summarise
 from sayso.jsondata import Json, JsonObject, parse, readable
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import Call, CallStatus, Run, RunState, content_keys
 
 MOST_REFUSED_ANSWERS = 3
 HANDOFF_NUMBER = 0

@@ -9,11 +9,7 @@ from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
 from sayso.messages import Translator
-from sayso.models import content_keys
-from sayso.models.event import EventType
-from sayso.models.run import Actor, Run
-from sayso.models.run_state import RunState
-from sayso.models.states import Link
+from sayso.models import Actor, EventType, Link, Run, RunState, content_keys
 from sayso.times import moment
 from sayso_orchestrator.planners.untrusted import label
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER

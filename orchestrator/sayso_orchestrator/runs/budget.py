@@ -3,8 +3,7 @@
 from sayso.db import runs
 from sayso.db.transaction import Transaction
 from sayso.errors import SaysoError
-from sayso.models.run import MICROS_PER_USD
-from sayso.models.run_state import RunState
+from sayso.models import MICROS_PER_USD, RunState
 from sayso.queue.run_job import RunJob
 
 # A provider's own count is not trusted to fit the ledger's column.

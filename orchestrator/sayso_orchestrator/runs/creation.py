@@ -15,11 +15,7 @@ from sayso.errors import BadInput
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models import content_keys
-from sayso.models.event import EventType
-from sayso.models.run import MICROS_PER_USD, Run
-from sayso.models.run_state import RunState
-from sayso.models.states import Link
+from sayso.models import MICROS_PER_USD, EventType, Link, Run, RunState, content_keys
 from sayso_orchestrator.runs.progress import put_progress
 
 # An innocent pattern can take minutes on a long question that somebody shaped for it.

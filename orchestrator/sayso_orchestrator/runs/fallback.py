@@ -7,11 +7,17 @@ from sayso.config.planners import Fallback
 from sayso.db import agent_switches, outbox
 from sayso.db.transaction import Transaction
 from sayso.messages import translator_for
-from sayso.models import content_keys
-from sayso.models.event import EventType, first_with
-from sayso.models.run import OPS_ROLE, Run
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus, Link, StopReason
+from sayso.models import (
+    OPS_ROLE,
+    CallStatus,
+    EventType,
+    Link,
+    Run,
+    RunState,
+    StopReason,
+    content_keys,
+    first_with,
+)
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
 from sayso_orchestrator.runs.creation import new_state, successor_of, to_fallback

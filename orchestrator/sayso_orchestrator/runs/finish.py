@@ -9,13 +9,22 @@ from sayso.db.transaction import Transaction
 from sayso.hooks import screen_answer
 from sayso.jsondata import Json, clean_text
 from sayso.messages import translator_for
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType, HookResult, first_with
-from sayso.models.job import Done, JobResult, Lease, Task
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus, Link, StopReason
+from sayso.models import (
+    Actor,
+    Call,
+    CallStatus,
+    Done,
+    EventType,
+    HookResult,
+    JobResult,
+    Lease,
+    Link,
+    RunState,
+    StopReason,
+    Task,
+    content_keys,
+    first_with,
+)
 from sayso.policy.rules import hooks_for
 from sayso.queue.run_job import RunJob
 from sayso.redaction import scrub, scrub_json

@@ -10,12 +10,18 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, ToolError
 from sayso.json_validation import fault_in_schema
 from sayso.jsondata import Json, JsonObject, byte_size, cut, parse, readable
-from sayso.models import content_keys
-from sayso.models.call import HANDOFF, Call
-from sayso.models.contract import Contract
-from sayso.models.run import Actor, Run
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus, Link, StopReason
+from sayso.models import (
+    HANDOFF,
+    Actor,
+    Call,
+    CallStatus,
+    Contract,
+    Link,
+    Run,
+    RunState,
+    StopReason,
+    content_keys,
+)
 from sayso.policy.gate import permitted_tools
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, Terms, cited_call, is_evidence, terms_for

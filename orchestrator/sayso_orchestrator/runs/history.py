@@ -5,12 +5,7 @@ from dataclasses import dataclass, field
 
 from sayso.db import contents, run_store, runs
 from sayso.db.transaction import Transaction
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import HookResult, first_with
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
-from sayso.models.states import Link, StopReason
+from sayso.models import Call, HookResult, Link, Run, RunState, StopReason, content_keys, first_with
 from sayso.policy.rules import hooks_for
 from sayso.provenance.taint import Exposure
 from sayso.queue.run_job import RunJob

@@ -13,13 +13,18 @@ from sayso.db import calls, contents, run_store
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, NotNow, ToolError
 from sayso.jsondata import Json, JsonObject, readable
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.job import Done, JobResult, Lease, WaitFor
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus
+from sayso.models import (
+    Actor,
+    Call,
+    CallStatus,
+    Done,
+    EventType,
+    JobResult,
+    Lease,
+    RunState,
+    WaitFor,
+    content_keys,
+)
 from sayso.paths import join_path, split_path, values_at
 from sayso.people import find_actor
 from sayso.runtime import Runtime

@@ -16,12 +16,8 @@ from sayso.db.tables import DAY_MS
 from sayso.db.transaction import Transaction
 from sayso.jsondata import Json, JsonObject, byte_size, readable, shorten
 from sayso.messages import Translator
-from sayso.models import content_keys
-from sayso.models.call import Call
+from sayso.models import Actor, Call, EventType, RunState, content_keys
 from sayso.models.content_keys import Key
-from sayso.models.event import EventType
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
 from sayso.policy.rules import hooks_for
 from sayso.times import moment
 from sayso_memory import erasure

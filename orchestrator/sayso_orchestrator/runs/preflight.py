@@ -8,12 +8,19 @@ from sayso.db.pins import Pin
 from sayso.db.run_store import ROOM_FOR_A_RUN
 from sayso.db.transaction import Transaction
 from sayso.hooks import screen_question
-from sayso.models import content_keys
-from sayso.models.event import EventType, first_with
-from sayso.models.job import Done, JobResult, Task, WaitFor
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import (
+    Actor,
+    CallStatus,
+    Done,
+    EventType,
+    JobResult,
+    RunState,
+    StopReason,
+    Task,
+    WaitFor,
+    content_keys,
+    first_with,
+)
 from sayso.policy.gate import permitted_tools
 from sayso.policy.rules import hooks_for
 from sayso.queue.run_job import RunJob

@@ -13,11 +13,18 @@ from sayso.db.outbox import Address
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.job import Done, JobResult, Lease, WaitFor
-from sayso.models.run import Run
-from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.models import (
+    Call,
+    CallStatus,
+    Done,
+    JobResult,
+    Lease,
+    Run,
+    RunStatus,
+    StopReason,
+    WaitFor,
+    content_keys,
+)
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso.slack import blocks

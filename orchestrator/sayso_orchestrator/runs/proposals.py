@@ -11,11 +11,7 @@ from sayso.hooks import screen_calls
 from sayso.jsondata import clean_text, cut
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models import content_keys
-from sayso.models.call import HANDOFF, Call
-from sayso.models.event import EventType
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import HANDOFF, Call, CallStatus, EventType, RunState, StopReason, content_keys
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.totals import Totals

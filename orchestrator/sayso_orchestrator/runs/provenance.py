@@ -14,12 +14,7 @@ from sayso.config.model import Config, Tenant
 from sayso.db import contents, runs
 from sayso.db.ledger import Ledger
 from sayso.jsondata import Json, JsonObject
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus, Link
+from sayso.models import Call, CallStatus, EventType, Link, Run, RunState, content_keys
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.provenance.injection import signs_of_injection
 from sayso.provenance.links import spelling

@@ -17,11 +17,7 @@ from sayso.db import calls, contents, runs
 from sayso.db.transaction import Transaction
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator, translator_for
-from sayso.models import content_keys
-from sayso.models.call import BUILT_IN_SOURCE, Call
-from sayso.models.event import EventType
-from sayso.models.run import Run
-from sayso.models.states import CallStatus, Link
+from sayso.models import BUILT_IN_SOURCE, Call, CallStatus, EventType, Link, Run, content_keys
 from sayso.paths import Difference, differences
 from sayso.policy.rules import hooks_for
 from sayso.redaction import scrub_json

@@ -19,13 +19,18 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.hooks import screen_answer
 from sayso.jsondata import clean_text, cut
-from sayso.models import content_keys
-from sayso.models.call import HANDOFF
-from sayso.models.event import EventType
-from sayso.models.job import Done, JobResult, RetryIn, WaitFor
-from sayso.models.run import Actor
-from sayso.models.run_state import RunState
-from sayso.models.states import StopReason
+from sayso.models import (
+    HANDOFF,
+    Actor,
+    Done,
+    EventType,
+    JobResult,
+    RetryIn,
+    RunState,
+    StopReason,
+    WaitFor,
+    content_keys,
+)
 from sayso.policy.arguments import offered
 from sayso.policy.gate import PolicyContext, permitted_tools
 from sayso.queue.run_job import RunJob

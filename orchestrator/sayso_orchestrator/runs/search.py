@@ -14,10 +14,7 @@ import sqlalchemy as sa
 from sayso.db import contents, scope, tables
 from sayso.db.paging import Page, Window, after_cursor, newest_first
 from sayso.db.transaction import Transaction
-from sayso.models import content_keys
-from sayso.models.job import Task
-from sayso.models.run import Actor, Run
-from sayso.models.states import RunStatus, StopReason
+from sayso.models import Actor, Run, RunStatus, StopReason, Task, content_keys
 
 SEARCHED_AT_ONCE = 10_000
 _MOST_WORDS = 8

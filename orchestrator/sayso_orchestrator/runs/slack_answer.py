@@ -7,10 +7,7 @@ from sayso.config.model import Config, Tenant
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
-from sayso.models import content_keys
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
-from sayso.models.states import StopReason
+from sayso.models import Run, RunState, StopReason, content_keys
 from sayso.people import slack_user_of
 from sayso.slack import blocks, mrkdwn
 from sayso.slack.markdown import to_messages

@@ -14,10 +14,7 @@ from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models.event import EventType
-from sayso.models.run import Actor, Run
-from sayso.models.run_state import RunState
-from sayso.models.states import Link
+from sayso.models import Actor, EventType, Link, Run, RunState
 from sayso.redaction import scrub
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs import briefs, creation

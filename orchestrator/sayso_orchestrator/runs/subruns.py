@@ -10,12 +10,7 @@ from sayso.db import agent_switches, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import EventType
-from sayso.models.run import Delegation, Run
-from sayso.models.run_state import RunState
-from sayso.models.states import CallStatus, Link
+from sayso.models import Call, CallStatus, Delegation, EventType, Link, Run, RunState, content_keys
 from sayso_orchestrator.runs.answers import Terms
 from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_agent
 from sayso_orchestrator.runs.memory import SHOWN, note_shown, parse_shown

@@ -6,9 +6,7 @@ from sayso.config.model import Config
 from sayso.config.tools import Tool
 from sayso.jsondata import Json, JsonObject, readable, shorten
 from sayso.messages import Translator, translator_for
-from sayso.models.call import Call
-from sayso.models.run_state import RunState
-from sayso.models.states import StopReason
+from sayso.models import Call, RunState, StopReason
 from sayso.policy.gate import NOT_ALLOWED
 
 _MOST_FINDINGS = 8

@@ -13,11 +13,18 @@ from sayso.db import calls, contents, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.jsondata import Json
-from sayso.models import content_keys
-from sayso.models.call import Call
-from sayso.models.event import HookResult
-from sayso.models.run import MICROS_PER_USD, Actor, Run
-from sayso.models.states import CallStatus, Link, RunStatus, StopReason
+from sayso.models import (
+    MICROS_PER_USD,
+    Actor,
+    Call,
+    CallStatus,
+    HookResult,
+    Link,
+    Run,
+    RunStatus,
+    StopReason,
+    content_keys,
+)
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
 from sayso_orchestrator.runs.memory import SHOWN, ShownFact, parse_shown

@@ -8,9 +8,7 @@ from sayso.db.paging import Window
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
-from sayso.models.job import Done, JobResult, Lease, RetryIn, Task
-from sayso.models.run import Actor
-from sayso.models.states import StopReason
+from sayso.models import Actor, Done, JobResult, Lease, RetryIn, StopReason, Task
 from sayso.people import unlisted_user
 from sayso.runtime import Runtime
 from sayso.slack import blocks

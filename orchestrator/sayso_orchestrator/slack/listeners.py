@@ -18,7 +18,7 @@ from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.people import find_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack import blocks, identity

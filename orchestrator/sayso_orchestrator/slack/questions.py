@@ -15,8 +15,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
-from sayso.models.job import Done, JobResult, Lease, Task
-from sayso.models.run import Actor
+from sayso.models import Actor, Done, JobResult, Lease, Task
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.identity import Click, slack_actor

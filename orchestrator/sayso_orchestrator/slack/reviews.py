@@ -11,7 +11,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
-from sayso.models.job import Done, JobResult, Lease, WaitFor
+from sayso.models import Done, JobResult, Lease, WaitFor
 from sayso.people import find_actor, person_for_slack_user, slack_users_with
 from sayso.runtime import Runtime
 from sayso.slack import blocks

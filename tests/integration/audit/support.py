@@ -6,11 +6,7 @@ from sayso.audit import sealing, trail, verifying
 from sayso.db import run_store, runs
 from sayso.db.actions import ActionType, record
 from sayso.keys import Keyring
-from sayso.models import content_keys
-from sayso.models.event import EventType, link
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
-from sayso.models.states import StopReason
+from sayso.models import EventType, Run, RunState, StopReason, content_keys, link
 
 SECRET = "a key for tests only"
 KEYS = Keyring(SECRET.encode())

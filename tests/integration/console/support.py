@@ -5,7 +5,7 @@ import re
 from types import SimpleNamespace
 
 from sayso.db import outbox, pins
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso_orchestrator.console import sessions

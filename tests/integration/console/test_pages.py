@@ -3,7 +3,7 @@
 import re
 
 from sayso.db.paging import Window
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso_orchestrator.runs import search
 from sayso_orchestrator.runs.search import Wanted, find_runs
 from tests.fakes.providers import call, calls, say

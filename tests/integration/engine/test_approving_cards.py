@@ -7,8 +7,7 @@ import pytest
 
 from sayso.config.model import Config
 from sayso.messages import translator_for
-from sayso.models.contract import Contract
-from sayso.models.event import HookResult
+from sayso.models import Contract, HookResult
 from sayso.paths import Difference
 from sayso.slack.blocks import serialised_size
 from sayso_approvals.quorum import Need

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from sayso.models.job import Task, WakeUp
+from sayso.models import Task, WakeUp
 from sayso.queue.broker import Broker
 from tests.fakes.providers import call, hang, say
 from tests.support.waiting import eventually

@@ -8,7 +8,7 @@ import pytest
 
 from sayso.db import run_store, runs
 from sayso.keys import new_id
-from sayso.models.run_state import RunState
+from sayso.models import RunState
 from tests.fakes.providers import call, calls, say
 from tests.integration.engine.linked import (
     NOTE,

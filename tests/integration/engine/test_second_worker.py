@@ -3,8 +3,7 @@ import threading
 from contextlib import closing
 
 from sayso.db import runs
-from sayso.models.run import Actor
-from sayso.models.states import StopReason
+from sayso.models import Actor, StopReason
 from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_orchestrator.runs.start import Question, start_run

@@ -1,6 +1,6 @@
 import threading
 
-from sayso.models.job import Task, WakeUp
+from sayso.models import Task, WakeUp
 from sayso.queue.fairness import ThreadShares
 
 

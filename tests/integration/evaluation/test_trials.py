@@ -3,7 +3,7 @@
 import pytest
 
 from sayso.db import runs
-from sayso.models.run import MICROS_PER_USD
+from sayso.models import MICROS_PER_USD
 from sayso_orchestrator.evals import trial as trial_module
 from tests.fakes import providers
 from tests.integration.evaluation.support import (

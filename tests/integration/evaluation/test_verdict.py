@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus
 from sayso_orchestrator.evals.grading import GraderFault
 from sayso_orchestrator.evals.reading import read_suite
 from sayso_orchestrator.evals.report import report_of, wilson

@@ -6,7 +6,7 @@ import pytest
 
 from sayso.db import jobs
 from sayso.db.run_store import RunStore
-from sayso.models.job import Task, WakeUp
+from sayso.models import Task, WakeUp
 from tests.support.waiting import eventually
 
 SUBJECTS = ["a", "b", "c"]

@@ -4,9 +4,7 @@ import pytest
 
 from sayso.db import run_store, runs
 from sayso.db.transaction import Transaction
-from sayso.models.event import EventType
-from sayso.models.run import Run
-from sayso.models.run_state import RunState
+from sayso.models import EventType, Run, RunState
 from tests.support.chains import first_break
 
 CHANGES = {

@@ -7,10 +7,7 @@ from sayso.db import jobs, run_store, runs
 from sayso.db.run_store import RunStore
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
-from sayso.models import content_keys
-from sayso.models.event import EventType
-from sayso.models.job import Done, Task, WakeUp
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import CallStatus, Done, EventType, StopReason, Task, WakeUp, content_keys
 from tests.support.chains import first_break
 from tests.support.states import new_state, propose
 

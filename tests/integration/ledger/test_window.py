@@ -5,7 +5,7 @@ import pytest
 from sayso.db import jobs
 from sayso.db.jobs import WINDOW
 from sayso.db.run_store import RunStore
-from sayso.models.job import Task
+from sayso.models import Task
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from sayso.db import schema
 from sayso.db.engine import open_engine
 from sayso.db.ledger import Ledger
 from sayso.db.paging import Window
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.settings import Settings
 from sayso_memory import conflicts
 from sayso_memory.models import Claim, Origin, Reader

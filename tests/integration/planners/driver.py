@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from sayso.config.model import Config
-from sayso.models.call import Observation, Turn
-from sayso.models.contract import Contract
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus, Contract, Observation, Turn
 from sayso_orchestrator.planners.base import Calls, Malformed, PlannerInput
 from sayso_orchestrator.planners.factory import planner_for
 

@@ -5,9 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sayso.jsondata import is_clean
-from sayso.models.call import Turn
-from sayso.models.contract import Contract
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import CallStatus, Contract, StopReason, Turn
 from sayso_orchestrator.planners.base import Answer, Exchange, Malformed
 from tests.fakes.providers import call, calls, cut_off, say
 from tests.integration.planners.driver import QUESTION, agent_on

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import CallStatus, StopReason
 from sayso_orchestrator.planners import untrusted
 from sayso_orchestrator.planners.base import Answer, Calls, Exchange
 from sayso_orchestrator.planners.llm import request

@@ -1,7 +1,7 @@
 import json
 from itertools import pairwise
 
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 from sayso_orchestrator.planners.base import Answer, Calls, Exchange
 from tests.fakes.providers import call, calls, fail, say
 from tests.integration.planners.driver import QUESTION, agent_on

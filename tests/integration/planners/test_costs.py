@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.config.planners import Price, known_price
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 from sayso_orchestrator.planners.base import Answer
 from sayso_orchestrator.planners.llm.cost import cost, output_cap
 from tests.fakes.providers import call, cut_off, say

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 from sayso_orchestrator.planners.base import Answer, Malformed, TryLater
 from tests.fakes.providers import call, calls, cut_off, fail, refuse, say
 

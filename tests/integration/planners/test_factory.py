@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from sayso.errors import SetupError
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 from sayso_orchestrator.planners.base import Answer, Calls, ProposedCall
 from sayso_orchestrator.planners.factory import planner_for, preload
 from tests.fakes.providers import say

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 from sayso_orchestrator.planners.base import Answer, TryLater
 from tests.fakes.providers import call, fail, hang, refuse, say
 from tests.fakes.providers_responses import event_stream

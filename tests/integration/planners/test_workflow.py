@@ -1,7 +1,7 @@
 import pytest
 from structlog.testing import capture_logs
 
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import CallStatus, StopReason
 from sayso_orchestrator.planners.base import Answer, ProposedCall, Stop
 from tests.integration.planners.driver import QUESTION
 

@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from sayso.db import jobs
-from sayso.models.job import Task
+from sayso.models import Task
 from sayso.runtime import Runtime
 from sayso.settings import Settings
 from sayso_orchestrator.metrics import rollups

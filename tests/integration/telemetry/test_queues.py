@@ -2,8 +2,7 @@
 
 from sayso.config.loading import load_config
 from sayso.db import heartbeats, pauses
-from sayso.models.job import Queue
-from sayso.models.states import StopReason
+from sayso.models import Queue, StopReason
 from sayso_orchestrator.metrics import attention, queues, rollups
 from sayso_orchestrator.metrics.queues import Awaited
 from sayso_orchestrator.metrics.rollups import TimeRange

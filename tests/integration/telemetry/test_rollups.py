@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sayso.db import heartbeats, jobs, scope
 from sayso.db.tables import runs
 from sayso.errors import FencedOut
-from sayso.models.job import Queue, Task, WakeUp
+from sayso.models import Queue, Task, WakeUp
 from sayso_orchestrator.metrics import rollups
 from sayso_orchestrator.metrics.rollups import TimeRange
 from sayso_orchestrator.metrics.tallies import MINUTE_MS, Measure, TallyKey

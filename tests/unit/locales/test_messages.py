@@ -3,7 +3,7 @@
 from string import Formatter
 
 from sayso.messages import catalogue
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 
 
 def placeholders(text):

@@ -9,7 +9,7 @@ from sayso.config.model import Limits
 from sayso.config.tools import Companion, Tool
 from sayso.errors import BadInput, LimitExceeded
 from sayso.jsondata import canonical
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.policy.arguments import (
     arguments_for,
     finalize,

@@ -3,7 +3,7 @@ from typing import Any
 import pytest
 from pydantic import BaseModel
 
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.policy.explain import misfits
 from tests.unit.policy.support import configure, rule
 

@@ -1,7 +1,7 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sayso.models.event import HookResult
+from sayso.models import HookResult
 from sayso.policy.rules import tallies_for, tighten
 from tests.unit.policy.support import GROUPS, applies, configure, judge, rule
 

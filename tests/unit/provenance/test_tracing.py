@@ -3,7 +3,7 @@
 import pytest
 
 from sayso.config.model import Tenant
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.provenance.injection import signs_of_injection
 from sayso.provenance.links import links_in
 from sayso.provenance.taint import Evidence, Exposure, TrustedResult

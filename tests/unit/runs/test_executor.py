@@ -6,8 +6,7 @@ import pytest
 
 from sayso.config.model import Tenant
 from sayso.errors import NotNow
-from sayso.models.job import Lease, Task
-from sayso.models.states import CallStatus
+from sayso.models import CallStatus, Lease, Task
 from sayso_workers import job
 from sayso_workers.executor import run_call
 from tests.support.states import new_state, propose

@@ -2,10 +2,7 @@
 
 import pytest
 
-from sayso.models import content_keys
-from sayso.models.event import EventType
-from sayso.models.job import Task
-from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.models import CallStatus, EventType, RunStatus, StopReason, Task, content_keys
 from sayso_orchestrator.runs.preflight import reason_to_stop
 from sayso_orchestrator.runs.proposals import too_many_refusals
 from tests.support.chains import first_break

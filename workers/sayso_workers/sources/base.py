@@ -7,7 +7,7 @@ from typing import Protocol
 from sayso.config.values import Effect, expand
 from sayso.errors import SaysoError, SetupError
 from sayso.jsondata import Json, JsonObject
-from sayso.models.contract import Contract
+from sayso.models import Contract
 
 CONNECT_SECONDS = 10.0
 LATE_ANSWER_SECONDS = 600.0

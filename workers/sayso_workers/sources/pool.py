@@ -10,7 +10,7 @@ from pathlib import Path
 from sayso import redaction
 from sayso.config import tools
 from sayso.config.model import Config, Limits
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.redaction import scrub, scrub_json
 from sayso.times import on_own_thread
 from sayso_workers.sources.base import (

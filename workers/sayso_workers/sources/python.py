@@ -24,7 +24,7 @@ from sayso.authoring import ToolContext
 from sayso.config.model import Limits
 from sayso.errors import BadInput, ToolError
 from sayso.jsondata import Json, JsonObject
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_module
 from sayso_workers.sources import outcomes

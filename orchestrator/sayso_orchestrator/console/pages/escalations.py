@@ -12,7 +12,7 @@ from sayso.config.problems import ConfigError
 from sayso.config.yamlfile import read_text
 from sayso.db.tables import DAY_MS
 from sayso.errors import Conflict
-from sayso.models.run import Actor
+from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment
 from sayso_approvals.fatigue.incidents import approvals_reported

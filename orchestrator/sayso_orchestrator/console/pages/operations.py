@@ -11,8 +11,7 @@ from sayso.db import pins
 from sayso.db.paging import Window
 from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, NotFound
-from sayso.models.run import MICROS_PER_USD
-from sayso.models.states import CallStatus, StopReason
+from sayso.models import MICROS_PER_USD, CallStatus, StopReason
 from sayso.times import moment
 from sayso_memory import conflicts
 from sayso_orchestrator import formats

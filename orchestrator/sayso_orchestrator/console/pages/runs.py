@@ -12,8 +12,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.messages import translator_for
-from sayso.models import content_keys
-from sayso.models.states import CallStatus, RunStatus, StopReason
+from sayso.models import CallStatus, RunStatus, StopReason, content_keys
 from sayso.web.problems import explain
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pydantic_ai import exceptions as errors
 
 from sayso.config.planners import Model
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 from sayso.times import backoff
 from sayso_orchestrator.planners.base import Stop, TryLater
 

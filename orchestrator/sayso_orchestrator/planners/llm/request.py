@@ -31,7 +31,7 @@ from pydantic_ai.tools import ToolDefinition
 from sayso.config.planners import Model
 from sayso.errors import SetupError
 from sayso.jsondata import Json, byte_size
-from sayso.models.states import StopReason
+from sayso.models import StopReason
 from sayso.times import finishes_within, on_shared_loop
 from sayso.tracing import spans
 from sayso_orchestrator.planners.base import Meter, Stop, TryLater

@@ -28,7 +28,7 @@ from pydantic_core import to_jsonable_python
 from sayso.config.model import Limits
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, byte_size, check, clean_text, cut, is_clean, parse
-from sayso.models.call import Turn
+from sayso.models import Turn
 from sayso_orchestrator.planners import untrusted
 from sayso_orchestrator.planners.base import PlannerInput, ProposedCall
 from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment

@@ -16,7 +16,7 @@ from sayso.config.model import Limits
 from sayso.config.tools import McpServer, Sandbox
 from sayso.config.values import Effect
 from sayso.errors import LimitExceeded
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.times import finishes_within, on_own_thread
 from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
 from sayso_workers.sources.mcp.process import GRACE_SECONDS, ServerProcess

@@ -15,7 +15,7 @@ from sayso.config.tools import HEADER_NAME
 from sayso.errors import LimitExceeded
 from sayso.json_validation import build_validator
 from sayso.jsondata import Json, JsonObject
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso.paths import join_path
 from sayso.policy.arguments import names_other_tenant
 from sayso_workers.sources.openapi.document import BadSpec, SpecDocument, as_list, as_map, required_names

@@ -19,7 +19,7 @@ from sayso.config.tools import SourceConfig
 from sayso.config.values import Effect
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject
-from sayso.models.contract import Contract
+from sayso.models import Contract
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, read_setting
 from sayso_workers.sources.openapi.client import ApiClient, outcome_of
