@@ -43,23 +43,18 @@ def cut(text: str, max_bytes: int) -> str:
     return text.encode(errors="replace")[:max_bytes].decode(errors="ignore")
 
 
-def clean(value: Json, max_depth: int) -> Json:
+def clean(value: Json, max_depth: int, depth: int = 1) -> Json:
     """Repair a value that is only read, such as a result. Arguments are refused instead: see `check`."""
-
-    def repair(item: Json, depth: int) -> Json:
-        if isinstance(item, str):
-            return clean_text(item)
-        if isinstance(item, float) and not math.isfinite(item):
-            return str(item)
-        if isinstance(item, dict):
-            _check_depth(depth, max_depth)
-            return {clean_text(str(key)): repair(inner, depth + 1) for key, inner in item.items()}
-        if isinstance(item, list | tuple):
-            _check_depth(depth, max_depth)
-            return [repair(inner, depth + 1) for inner in item]
-        return item
-
-    return repair(value, 1)
+    if isinstance(value, str):
+        return clean_text(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if not isinstance(value, (dict, list, tuple)):
+        return value
+    _check_depth(depth, max_depth)
+    if isinstance(value, dict):
+        return {clean_text(str(key)): clean(inner, max_depth, depth + 1) for key, inner in value.items()}
+    return [clean(inner, max_depth, depth + 1) for inner in value]
 
 
 def check(value: Json, max_depth: int) -> None:

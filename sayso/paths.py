@@ -5,7 +5,6 @@ Dots separate the steps. A step is a key, a position in a list, or `*` for every
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from functools import lru_cache
 from typing import Annotated, Final
 
@@ -14,15 +13,9 @@ from pydantic import AfterValidator
 from sayso.jsondata import Json, canonical, shorten, spelled
 
 EVERY: Final = "*"
+MISSING: Final = object()
 _MOST_LISTED = 20
 _LONGEST_VALUE = 1000
-
-
-class _Absence(Enum):
-    MISSING = "missing"
-
-
-MISSING: Final = _Absence.MISSING
 
 
 @lru_cache(maxsize=4096)

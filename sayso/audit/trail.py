@@ -57,9 +57,8 @@ class Seal:
 
 
 _FIELDS = [column.name for column in seals.columns]
-_row = seals.c
-_LATEST = scope.select(seals).order_by(_row.number.desc()).limit(1)
-_OF_SUBJECTS = scope.select(seals).where(_row.subject.in_(sa.bindparam("subjects", expanding=True)))
+_LATEST = scope.select(seals).order_by(seals.c.number.desc()).limit(1)
+_OF_SUBJECTS = scope.select(seals).where(seals.c.subject.in_(sa.bindparam("subjects", expanding=True)))
 
 
 def id_of_key(keys: Keyring) -> str:

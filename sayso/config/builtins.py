@@ -58,6 +58,7 @@ def _list_schema(description: str) -> JsonObject:
     return {"description": description, "anyOf": [{"type": "array", "items": entry, "maxItems": 50}, entry]}
 
 
+_EFFECT = _object_schema(tool=_text_schema("Its name", 64), times={"type": "integer", "minimum": 1})
 BUILT_INS = {
     SEARCH_MEMORY: BuiltIn(
         "read",
@@ -72,14 +73,7 @@ BUILT_INS = {
         Contract(
             "If the request needs any tool that changes or sends something, call this first, before you read "
             "anything. List each such tool, and how many times you will call it.",
-            _object_schema(
-                effects={
-                    "type": "array",
-                    "items": _object_schema(
-                        tool=_text_schema("Its name", 64), times={"type": "integer", "minimum": 1}
-                    ),
-                }
-            ),
+            _object_schema(effects={"type": "array", "items": _EFFECT}),
         ),
         switch="declare_effects",
     ),
@@ -160,9 +154,8 @@ def as_if_listed(tenant: Node) -> Node:
         name: Node({"effect": Node(built_in.effect, line)}, line, (*tools.key, name))
         for name, built_in in _built_ins_of(tenant).items()
     }
-    return (
-        tenant.with_entry("tools", listed | tools.entries) if listed and not is_misshapen(tools) else tenant
-    )
+    can_add = listed and not is_misshapen(tools)
+    return tenant.with_entry("tools", listed | tools.entries) if can_add else tenant
 
 
 def with_built_ins(tenant: Tenant, written: Node) -> Tenant:
@@ -179,9 +172,8 @@ def with_built_ins(tenant: Tenant, written: Node) -> Tenant:
         section = planners[built_in.planners]
         for name, planner in section.items():
             if built_in.is_given_to(written[built_in.planners][name]):
-                section[name] = planner.model_copy(
-                    update={"tools": tuple(dict.fromkeys([*planner.tools, tool]))}
-                )
+                listed = tuple(dict.fromkeys([*planner.tools, tool]))
+                section[name] = planner.model_copy(update={"tools": listed})
     return tenant.model_copy(update={"tools": tenant.tools | tools, **planners})
 
 

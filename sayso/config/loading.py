@@ -93,8 +93,6 @@ def _apply_templates(root: Node) -> tuple[Node, list[Problem]]:
     return without(root, "templates"), problems
 
 
-# Templates: a tenant inherits from those that it names in `extends`.
-
 MAX_CHAIN = 32
 
 
@@ -175,11 +173,8 @@ def _overlay(under: Node | None, over: Node, *, append: bool = False) -> Node:
     return over
 
 
-# Variables: most `${NAME}` are read at load. Credentials are deferred to the process that needs them.
-
-
 def expand_variables(root: Node) -> tuple[Node, list[Problem]]:
-    """Read every variable that is not deferred."""
+    """Read every `${NAME}` but credentials, which are deferred to the process that needs them."""
     problems: list[Problem] = []
 
     # The path is where a value is used. For an alias, that is not where it was written.

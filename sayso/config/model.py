@@ -217,8 +217,6 @@ class Config(Section):
         return self._fingerprint
 
 
-# The JSON Schema describes the file as it is written, for editors. `sayso check` is stricter.
-
 SCHEMA_FILE = "sayso.schema.json"
 
 
@@ -235,6 +233,7 @@ class _Generator(GenerateJsonSchema):
 
 
 def file_schema() -> JsonObject:
+    """Describe the file as it is written, for editors. `sayso check` is stricter."""
     schema = Config.model_json_schema(schema_generator=_Generator)
     tenant = {"$ref": "#/$defs/Tenant"}
     inheritance = _Inheritance.model_json_schema(schema_generator=_Generator)

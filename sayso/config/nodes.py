@@ -11,14 +11,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
-from urllib.parse import urlsplit
 
 import regex
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from sayso.config.problems import KeyPath, Problem, closest, listed, quoted, suggest
-from sayso.config.values import NAME_RULES, VARIABLE
+from sayso.config.values import NAME_RULES, VARIABLE, is_http_url
 from sayso.jsondata import Json
 
 
@@ -101,7 +100,9 @@ def check_one_of(node: Node, first: str, second: str) -> Iterator[Problem]:
 
 
 def check_url(node: Node) -> Iterator[Problem]:
-    if node.text is not None and not VARIABLE.search(node.text) and not _is_http_url(node.text):
+    if (url := node.text) is None or VARIABLE.search(url):
+        return
+    if not is_http_url(url) or not url.isprintable() or " " in url:
         yield node.problem("this is not an HTTP URL", "Write it like https://host:port/path.")
 
 
@@ -137,17 +138,6 @@ def check_pattern(node: Node, pattern: str) -> Iterator[Problem]:
         fix = "Correct it; a bracket that is meant literally needs a backslash."
         yield node.problem(f"this pattern does not compile: {error}", fix)
 
-
-def _is_http_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        has_host = bool(url.hostname) and url.port != 0
-    except ValueError:
-        return False
-    return has_host and url.scheme in ("http", "https") and text.isprintable() and " " not in text
-
-
-# Validation against a pydantic model, with each error turned into a problem on its line.
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -28,7 +28,9 @@ class Problem:
         place = f"{file}:{self.line}" if self.line else str(file)
         key = f" {dotted(self.key)}:" if self.key else ""
         whom = f" (for tenant{'s' * (len(self.tenants) > 1)} {listed(self.tenants)})" if self.tenants else ""
-        return _printable(f"{place}:{key} {self.what}{whom}. {self.fix}")
+        text = f"{place}:{key} {self.what}{whom}. {self.fix}"
+        # Escaping invisible characters keeps a problem on one line, and may show its cause.
+        return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 class ConfigError(SetupError):
@@ -81,8 +83,3 @@ def suggest(word: str, options: Collection[str], when_none: str = "Remove it.") 
 
 def _shortened(text: str) -> str:
     return shorten(text, _LONGEST_SHOWN, mark="...", keep=_LONGEST_SHOWN)
-
-
-def _printable(text: str) -> str:
-    """Escape invisible characters, which keeps a problem on one line and may show its cause."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

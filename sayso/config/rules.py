@@ -120,20 +120,16 @@ class Condition(Section):
 
     def measures(self) -> Iterator["Condition"]:
         """Yield every comparison that reads the arguments. A running sum counts as one of numbers."""
-        for condition in self._walk():
+        for condition in self.walk():
             if condition.total is None and condition.subject in MEASURES:
                 yield condition
             elif condition.total and condition.total.sum:
                 yield Condition(arg=condition.total.sum, gt=Decimal(0))
 
-    def totals(self) -> list[Total]:
-        """Return the running totals that the condition uses, in the order written and once each."""
-        return list(dict.fromkeys(condition.total for condition in self._walk() if condition.total))
-
-    def _walk(self) -> Iterator["Condition"]:
+    def walk(self) -> Iterator["Condition"]:
         yield self
         for inner in self.all or self.any or ([self.not_] if self.not_ else []):
-            yield from inner._walk()
+            yield from inner.walk()
 
     def _read(self, key: str) -> Any:
         return getattr(self, _FIELD_OF_KEYWORD.get(key, key))
@@ -180,7 +176,9 @@ class Rule(Section):
 
     @property
     def totals(self) -> list[Total]:
-        return self.when.totals() if self.when else []
+        """The running totals that its condition uses, in the order written and once each."""
+        conditions = self.when.walk() if self.when else ()
+        return list(dict.fromkeys(condition.total for condition in conditions if condition.total))
 
     def covers(self, tool: str, effect: Effect) -> bool:
         return (not self.tool or tool in self.tool) and (not self.effect or effect in self.effect)

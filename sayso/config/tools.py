@@ -79,8 +79,6 @@ class SourceConfig(Section):
     """Calls at once in one worker process. A Python call counts until it returns, even past its time-out."""
 
 
-# Facts: which fields of a tool's result are remembered, and as what.
-
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 RESULT, ARGUMENTS = "result", "args"
 

@@ -5,19 +5,13 @@ import re
 from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    GetJsonSchemaHandler,
-    StringConstraints,
-    WithJsonSchema,
-)
-from pydantic.json_schema import JsonSchemaValue
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler, WithJsonSchema
 from pydantic_core import CoreSchema
 
 from sayso.errors import SetupError
+from sayso.jsondata import JsonObject
 
 T = TypeVar("T")
 
@@ -74,6 +68,14 @@ def expand(text: str) -> str:
     return VARIABLE.sub(read, text)
 
 
+def is_http_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -86,9 +88,7 @@ def short_for(model: type[Section], key: str) -> BeforeValidator:
 
 
 class _OrOneItem:
-    def __get_pydantic_json_schema__(
-        self, core: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonSchemaValue:
+    def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> JsonObject:
         many = handler(core)
         return {"anyOf": [many["items"], many]}
 
@@ -99,8 +99,8 @@ Duration = Annotated[
     WithJsonSchema({"type": "string", "pattern": f"^{_DURATION.pattern}$"}),
 ]
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list), _OrOneItem()]
-Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN, max_length=100)]
-ToolName = Annotated[str, StringConstraints(pattern=_TOOL_NAME_PATTERN)]
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=100)]
+ToolName = Annotated[str, Field(pattern=_TOOL_NAME_PATTERN)]
 Effect = Literal["read", "write", "send", "purchase", "delete"]
 
 # Text whose `${NAME}` stays unread until a process passes it to `expand`, so that a step worker

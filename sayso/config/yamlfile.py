@@ -165,9 +165,8 @@ class _TreeBuilder:
         is_text = False
         if isinstance(event, ScalarEvent):
             is_text = event.ctag is not None and event.tag in _TEXT_TAGS
-            node = self._scalar(
-                event.value, key, line, _text_value if is_text or event.style else _unquoted_value
-            )
+            read = _text_value if is_text or event.style else _unquoted_value
+            node = self._scalar(event.value, key, line, read)
         elif isinstance(event, AliasEvent):
             return self._alias(event.anchor, Node(None, line, key))
         elif isinstance(event, MappingStartEvent):
@@ -213,10 +212,8 @@ class _TreeBuilder:
     def _name(self, event: Event, key: KeyPath) -> str | None:
         """Read a key. It is always text, as in JSON, so `742` and `true` are names like any other."""
         if isinstance(event, ScalarEvent):
-            written: str = event.value
-            return (
-                written if _is_plain(written) else self._scalar(written, key, _line(event), _text_value).text
-            )
+            text: str = event.value
+            return text if _is_plain(text) else self._scalar(text, key, _line(event), _text_value).text
         name = Node(str(self._node(event, (*key, "?"), _line(event)).value), _line(event), key)
         return self._refuse(name, "a key must be text", "Put it in quotes, or remove its brackets.").text
 

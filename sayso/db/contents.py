@@ -77,12 +77,9 @@ def hook_results_for_approver(
 ) -> dict[str, list[HookResult]]:
     """For each run id and call id, return what hooks said of the call and of what led to it, by call id."""
     by_run = hook_results_of(tx, {run_id for run_id, _ in calls})
+    earlier = (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
     results = {}
     for run_id, call_id in calls:
-        keys = (
-            content_keys.hooks_on_call(call_id),
-            content_keys.HOOKS_ON_QUESTION,
-            content_keys.HOOKS_ON_THREAD,
-        )
+        keys = (content_keys.hooks_on_call(call_id), *earlier)
         results[call_id] = list(dict.fromkeys(item for key in keys for item in by_run[run_id].get(key, ())))
     return results

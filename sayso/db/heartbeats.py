@@ -33,7 +33,8 @@ _FRESH = {
 _BEAT = scope.Upsert(heartbeats, ("worker",), new={"started_at": NOW, **_FRESH}, existing=_FRESH)
 _LEAVE = scope.delete(heartbeats).where(_row.worker == sa.bindparam("this_worker"))
 _FORGET_LAPSED = scope.delete(heartbeats).where(_row.lapses_at <= NOW)
-_LIVE = scope.select(heartbeats).where(_row.lapses_at > NOW).order_by(_row.started_at, _row.worker)
+_SHOWN = (_row.worker, _row.queues, _row.threads, _row.busy, _row.started_at, _row.seen_at)
+_LIVE = scope.select(heartbeats, *_SHOWN).where(_row.lapses_at > NOW).order_by(_row.started_at, _row.worker)
 
 
 def beat(ledger: Ledger, name: str, queues: list[Queue], threads: int, busy: int, good_for_ms: int) -> None:
@@ -54,9 +55,4 @@ def forget_lapsed(ledger: Ledger) -> None:
 def live(ledger: Ledger) -> list[LiveWorker]:
     """Oldest first."""
     with ledger.read(_EVERY_TENANT) as tx:
-        return [
-            LiveWorker(
-                row.worker, tuple(map(Queue, row.queues)), row.threads, row.busy, row.started_at, row.seen_at
-            )
-            for row in tx.run(_LIVE)
-        ]
+        return [LiveWorker(name, tuple(map(Queue, queues)), *rest) for name, queues, *rest in tx.run(_LIVE)]

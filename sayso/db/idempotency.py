@@ -103,10 +103,8 @@ class PrecedentFinder:
     def _unsettled(self, candidate: Candidate) -> list[Call]:
         """Return the failed calls that the candidate could duplicate."""
         found = calls.possibly_done(self._tx, candidate.write_key or "")
-        tool = self._context.tenant.tools[candidate.tool]
-        return still_binding(
-            found, tool, candidate.proposal_key, self._state.run.id, self._kin, self._state.now
-        )
+        tool, state = self._context.tenant.tools[candidate.tool], self._state
+        return still_binding(found, tool, candidate.proposal_key, state.run.id, self._kin, state.now)
 
     def _doubt_about(self, candidate: Candidate) -> Doubt | None:
         tool = candidate.tool

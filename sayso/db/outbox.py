@@ -141,33 +141,23 @@ _UNEDITED = _UPDATE.where(_row.owed, ~_EDITED_SINCE)
 
 
 def put(
-    tx: Transaction,
-    key: str,
-    address: Address,
-    body: JsonObject,
-    *,
-    run_id: str | None = None,
-    progress: bool = False,
+    tx: Transaction, key: str, address: Address, body: JsonObject, *, progress: bool = False, **columns: Any
 ) -> None:
     """Owe a message to Slack, or an edit if its key is known. It keeps the address that it was first given.
 
     With `progress`, this content is soon out of date: as an edit it is paced, gives way to all else, and
-    is dropped if its message has gone.
+    is dropped if its message has gone. `columns`, such as `run_id`, are set on a new message.
     """
-    _put(tx, key, address, body, run_id=run_id, is_progress=progress)
+    version = hashlib.sha256(canonical([key, body]).encode()).hexdigest()
+    columns = {"lane": address.lane, "address": asdict(address), "is_progress": progress, **columns}
+    tx.run(_PUT, id=new_id("msg"), key=key, new_body=body, new_version=version, **columns)
+    _schedule_delivery(tx, key)
 
 
 def put_reply(tx: Transaction, key: str, under: str, body: JsonObject) -> None:
     """Reply to the message with the key `under`, posted yet or not. If none was put, this does nothing."""
     if parent := get(tx, under):
-        _put(tx, key, parent.address, body, run_id=parent.run_id, under=under)
-
-
-def _put(tx: Transaction, key: str, address: Address, body: JsonObject, **columns: Any) -> None:
-    version = hashlib.sha256(canonical([key, body]).encode()).hexdigest()
-    columns = {"lane": address.lane, "address": asdict(address), "is_progress": False, **columns}
-    tx.run(_PUT, id=new_id("msg"), key=key, new_body=body, new_version=version, **columns)
-    _schedule_delivery(tx, key)
+        put(tx, key, parent.address, body, run_id=parent.run_id, under=under)
 
 
 def erase(tx: Transaction, keys: Iterable[str], notice: JsonObject) -> None:
@@ -266,7 +256,7 @@ def mark_posted(tx: Transaction, message: Message, copy: Copy, version: str) -> 
         mark_sent(tx, message, version)
         _schedule_delivery(tx, message.key)
     elif (standing := get(tx, message.key)) and standing.copy != copy:
-        _put(tx, f"surplus:{lane}", Address(copy.channel), {}, lane=lane, **asdict(copy))
+        put(tx, f"surplus:{lane}", Address(copy.channel), {}, lane=lane, **asdict(copy))
 
 
 def mark_sent(tx: Transaction, message: Message, version: str) -> None:
@@ -292,13 +282,12 @@ def replace_body(tx: Transaction, message: Message, first: JsonObject, *more: Js
     if result.rowcount:
         for number, body in enumerate(more):
             key = f"{message.key}+{number}"
-            _put(tx, key, message.address, body, run_id=message.run_id, under=message.under)
+            put(tx, key, message.address, body, run_id=message.run_id, under=message.under)
             tx.run(_UPDATE, this_key=key, rank=_CUTS_IN)
 
 
 def _message(
     address: JsonObject, body: JsonObject | None, channel: str, ts: str | None, **columns: Any
 ) -> Message:
-    return Message(
-        address=Address(**address), body=body or {}, copy=Copy(channel, ts) if ts else None, **columns
-    )
+    copy = Copy(channel, ts) if ts else None
+    return Message(address=Address(**address), body=body or {}, copy=copy, **columns)

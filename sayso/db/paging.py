@@ -11,6 +11,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 
 T = TypeVar("T")
+_Query = sa.Select[*tuple[Any, ...]]
 
 _CURSOR = re.compile(r"([0-9]{1,15})\.([a-z0-9_]{1,64})")
 
@@ -27,9 +28,7 @@ class Page(Generic[T]):
     next: str | None
 
 
-def after_cursor(
-    table: sa.Table, query: sa.Select[*tuple[Any, ...]], window: Window
-) -> sa.Select[*tuple[Any, ...]]:
+def after_cursor(table: sa.Table, query: _Query, window: Window) -> _Query:
     """In order, and with no limit."""
     if window.cursor is not None:
         if not (position := _CURSOR.fullmatch(window.cursor)):
@@ -40,11 +39,7 @@ def after_cursor(
 
 
 def newest_first(
-    tx: Transaction,
-    table: sa.Table,
-    query: sa.Select[*tuple[Any, ...]],
-    window: Window,
-    build: Callable[..., T],
+    tx: Transaction, table: sa.Table, query: _Query, window: Window, build: Callable[..., T]
 ) -> Page[T]:
     rows = tx.run(after_cursor(table, query, window).limit(window.limit + 1)).all()
     shown = rows[: window.limit]

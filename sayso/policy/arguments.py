@@ -177,10 +177,8 @@ def _without(key: _ByDigest, names: frozenset[str]) -> Contract:
         # `finalize` refuses each call to it. The planner's other tools still work.
         nodes = [parameters]
     for node in nodes:
-        if isinstance(node.get("properties"), dict):
-            node["properties"] = {
-                name: member for name, member in node["properties"].items() if name not in names
-            }
+        if isinstance(members := node.get("properties"), dict):
+            node["properties"] = {name: member for name, member in members.items() if name not in names}
         if isinstance(node.get("dependentRequired"), dict):
             _drop_dependencies(node, names)
         if isinstance(node.get("required"), list):

@@ -79,11 +79,10 @@ def try_call(config: Config, trial: HypotheticalCall, screen_calls: _Screen) -> 
     context = hypothetical_context(config, trial)
     admitted = gate.admit(context, trial.tool, trial.arguments)
     (candidate,) = screen_calls(context, trial.question, [admitted])
-    if not isinstance(candidate, Candidate):
-        return _refused(candidate)
-    verdict = gate.judge(context, candidate, Precedents(totals=trial.totals))
-    if (ruling := verdict.ruling) is None:
-        return _refused(verdict)
+    known = Precedents(totals=trial.totals)
+    verdict = gate.judge(context, candidate, known) if isinstance(candidate, Candidate) else candidate
+    if not isinstance(candidate, Candidate) or (ruling := verdict.ruling) is None:
+        return CallExplanation(str(verdict.stop or verdict.status), verdict.message)
     tenant_id = trial.asker.tenant_id
     request = gate.request_for(context, trial.tool, candidate.arguments, trial.totals)
     return CallExplanation(
@@ -119,10 +118,6 @@ def hypothetical_context(config: Config, trial: HypotheticalCall) -> PolicyConte
     )
     contracts = {trial.tool: trial.contract or ANY_ARGUMENTS}
     return PolicyContext(config, Keyring(b""), run, trial.asker, contracts)
-
-
-def _refused(verdict: Verdict) -> CallExplanation:
-    return CallExplanation(str(verdict.stop or verdict.status), verdict.message)
 
 
 def misfits(config: Config, tenant_id: str, tool: str, contract: Contract) -> list[str]:

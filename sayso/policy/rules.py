@@ -6,7 +6,6 @@ an ask, for the asks that go to other groups. A reason quotes only the configura
 so it may enter the audit trail.
 """
 
-import json
 import re
 import weakref
 from collections.abc import Collection, Sequence
@@ -19,7 +18,7 @@ from sayso.authoring import HookPoint
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Condition, Decision, Hook, Rule, Total
 from sayso.config.values import format_duration
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, spelled
 from sayso.models import HookResult, first_with
 from sayso.paths import EVERY, split_path
 from sayso.policy.conditions import Check, Readings, Truth, compile_condition
@@ -200,19 +199,15 @@ def _readings(tenant: Tenant, request: Request, tallies: Sequence[Tally]) -> lis
         for name, value in arguments.items():
             if value is not None and (renamed := _RENAMED.fullmatch(name)):
                 variants += [variant | {renamed[1]: value} for variant in variants[:_MOST_READINGS]]
-    totals = {
-        tally: add(request.earlier.get(tally), tally.claimed_by(request.arguments)) for tally in tallies
-    }
+    totals = {tally: add(request.earlier.get(tally), tally.claimed_by(arguments)) for tally in tallies}
     return [Readings(variant, request.roles, request.planner, totals) for variant in variants]
 
 
 def _table(config: Config, tenant_id: str, tool: str) -> _Table:
-    tables = _tables.get(id(config))
-    if tables is None:
+    if (tables := _tables.get(id(config))) is None:
         tables = _tables[id(config)] = {}
         weakref.finalize(config, _tables.pop, id(config), None)
-    table = tables.get((tenant_id, tool))
-    if table is None:
+    if (table := tables.get((tenant_id, tool))) is None:
         table = tables[tenant_id, tool] = _compile(config.rules, config.tenants[tenant_id], tool)
     return table
 
@@ -318,7 +313,7 @@ def _either(words: list[str]) -> str:
 
 
 def _spell(operand: Any) -> str:
-    return f"{operand:f}" if isinstance(operand, Decimal) else json.dumps(operand, ensure_ascii=False)
+    return f"{operand:f}" if isinstance(operand, Decimal) else spelled(operand)
 
 
 def hooks_for(config: Config, tenant_id: str, on: HookPoint, tool: str | None = None) -> list[Hook]:

@@ -61,7 +61,8 @@ class Evidence:
         """
         tenant = self.tenant
         is_downgrade = is_http and self.is_typed(f"https://{value}") and not self.is_typed(f"http://{value}")
-        if not is_downgrade and (value in self.captured or self._is_typed_as(value, kind)):
+        names = (kind, *tenant.kind_names.get(kind, ())) if kind else ()
+        if not is_downgrade and (value in self.captured or is_typed_as(value, names, self._typed)):
             return Backing("typed")
         schemes = ("", "http://") if is_http else ("", "http://", "https://")
         carriers = [
@@ -98,10 +99,6 @@ class Evidence:
     @cached_property
     def _typed(self) -> str:
         return fold(_MISSED_SPACE.sub(r"\1 ", "\n\0\n".join(self.typed)))
-
-    def _is_typed_as(self, value: str, kind: str | None) -> bool:
-        names = (kind, *self.tenant.kind_names.get(kind, ())) if kind else ()
-        return is_typed_as(value, names, self._typed)
 
     @cached_property
     def _fields(self) -> list[tuple[str, Trusted, list[str]]]:

@@ -166,9 +166,8 @@ def _methods(message: Message) -> list[str]:
 
 def _pace(client: WebClient, message: Message) -> Pace | None:
     if message.is_post:
-        return Pace(
-            _limit_name(client, f"posts in {message.address.channel}"), _POST_INTERVAL_MS, _POST_BURST
-        )
+        limit = _limit_name(client, f"posts in {message.address.channel}")
+        return Pace(limit, _POST_INTERVAL_MS, _POST_BURST)
     if message.progress:
         return Pace(_limit_name(client, "progress"), _PROGRESS_INTERVAL_MS, _PROGRESS_BURST)
     return None

@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ _MAX_LABEL = 100
 _BARE_URL = re.compile(r"(?:https?://|\bwww\.)[^\s<>\"`|]*[^\s<>\"`|.,;:!?')\]*_~]", re.IGNORECASE)
 # Narrow on purpose: with a user name or a backslash in it, parsers disagree on which host a URL names.
 _PLAIN_URL = re.compile(r"(?ai)https?://(?P<host>[a-z0-9.-]+)(?::\d+)?(?:[/?#][\w.~:/?#@!$&'()*+,;=%-]*)?")
+_dead = partial(defang, bare_domains=True)
+_harmless = partial(defang, bare_domains=False)
 
 
 class TextSpan(NamedTuple):
@@ -116,14 +119,6 @@ def _target(token: Token, attribute: str) -> str:
 
 def _title(token: Token) -> str:
     return f' "{token.attrs["title"]}"' if token.attrs.get("title") else ""
-
-
-def _dead(address: str) -> str:
-    return defang(address, bare_domains=True)
-
-
-def _harmless(text: str) -> str:
-    return defang(text, bare_domains=False)
 
 
 # Sizes are in serialised characters, which bounds a section's length and a message's size at once.

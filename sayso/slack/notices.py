@@ -14,10 +14,8 @@ _PREVIEW_LENGTH = 300
 
 def body_of(text: str, content: Sequence[JsonObject] | None = None) -> JsonObject:
     """Build a message's body. `text` is what a notification shows, and is the default content."""
-    return {
-        "text": blocks.inert(text[:_PREVIEW_LENGTH]),
-        "blocks": list(content or [blocks.plain_section(text)]),
-    }
+    preview = blocks.inert(text[:_PREVIEW_LENGTH])
+    return {"text": preview, "blocks": list(content or [blocks.plain_section(text)])}
 
 
 def askers_address(run: Run) -> outbox.Address | None:

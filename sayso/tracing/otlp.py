@@ -2,7 +2,6 @@
 
 import os
 from importlib.metadata import version
-from urllib.parse import urlsplit
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
@@ -12,6 +11,7 @@ from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
+from sayso.config.values import is_http_url
 from sayso.errors import SetupError
 from sayso.jsondata import clean
 from sayso.redaction import scrub_json
@@ -64,12 +64,7 @@ class Exporter:
 
 
 def _check_settings(endpoint_variable: str) -> None:
-    try:
-        url = urlsplit(os.environ[endpoint_variable])
-        is_usable = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
-    except ValueError:
-        is_usable = False
-    if not is_usable:
+    if not is_http_url(os.environ[endpoint_variable]):
         raise SetupError(f"{endpoint_variable} is not an HTTP URL. Write it like http://collector:4318.")
     name = next((name for name in _PROTOCOLS if os.environ.get(name)), None)
     if name and os.environ[name] != "http/protobuf":

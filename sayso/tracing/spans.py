@@ -122,8 +122,7 @@ def report_wait(run: Run, span: Span, since: int, until: int) -> None:
     """Send a span for a wait that no process timed, using the times stored in the database."""
     if is_on():
         place = _place_of(run)
-        times = since * _NS_PER_MS, until * _NS_PER_MS
-        send(span, child_of(place), place.span_id, *times)
+        send(span, child_of(place), place.span_id, since * _NS_PER_MS, until * _NS_PER_MS)
 
 
 def tool_span(tool: str, call_id: str) -> Span:

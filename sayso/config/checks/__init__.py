@@ -48,12 +48,11 @@ def affecting(tenant_id: str, problems: Iterable[Problem]) -> Iterator[Problem]:
         yield problem if problem.key[:2] == ("tenants", tenant_id) else replace(problem, tenants=(tenant_id,))
 
 
-# Each model needs a provider that Sayso can call, and a price to charge its budgets with.
-
 PROVIDERS = ("anthropic", "openai", "openai-chat", "openai-responses", "ollama")
 
 
 def check_model(model: Node) -> Iterator[Problem]:
+    """Check that a model has a provider that Sayso can call, and a price to charge budgets with."""
     yield from check_url(model["base_url"])
     if (name := model["name"].text) is None:
         return
@@ -71,9 +70,6 @@ def check_model(model: Node) -> Iterator[Problem]:
             f"the price of {quoted(name)} is not known, so no cost budget could be kept",
             "Add `price: {input: 3, output: 15}`, with its own USD per million tokens.",
         )
-
-
-# Workflows and agents.
 
 
 def check_planners(tenant: Node, models: Node, folder: Path) -> Iterator[Problem]:
@@ -120,21 +116,19 @@ def _check_schema(schema: Node) -> Iterator[Problem]:
             yield schema.problem(f"this is not a usable JSON Schema: {fault}", "Correct it.")
 
 
-# Every Slack message must lead to one tenant, and its author to one person.
-
 _GROUP_ID = re.compile(r"S[A-Z0-9]+")
 _HOST = re.compile(r"[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*")
 
 
 def check_slack(root: Node) -> Iterator[Problem]:
+    """Check that every Slack message leads to one tenant, and its author to one person."""
     yield from check_url(root["slack"]["api_url"])
     yield from check_one_of(root["slack"], "signing_secret", "app_token")
     workspaces: dict[str, dict[str, Node]] = defaultdict(dict)
     for name, tenant in root["tenants"].entries.items():
         slack = tenant["slack"]
         yield from _check_people(tenant["people"])
-        yield from _check_groups(slack["groups"])
-        yield from _check_link_hosts(slack["link_hosts"])
+        yield from _check_groups_and_hosts(slack)
         if slack.given and not root["slack"].given:
             fix = "Add a top-level `slack`, with bot_token, and signing_secret or app_token."
             yield slack.problem("Slack is used here, but has no credentials", fix)
@@ -153,17 +147,14 @@ def _check_people(people: Node) -> Iterator[Problem]:
             yield person["slack"].problem(what, "Keep one person for it, with all of their roles.")
 
 
-def _check_groups(groups: Node) -> Iterator[Problem]:
-    for group, roles in groups.entries.items():
+def _check_groups_and_hosts(slack: Node) -> Iterator[Problem]:
+    for group, roles in slack["groups"].entries.items():
         if not _GROUP_ID.fullmatch(group):
             what = f"{quoted(group)} is not the id of a Slack user group"
             yield roles.problem(what, "Write its id, like S0614TZR7, and not its name.")
         elif roles.value == []:
             yield roles.problem("this group gives no role", "Name one, or remove the group.")
-
-
-def _check_link_hosts(hosts: Node) -> Iterator[Problem]:
-    for host, node in hosts.texts.items():
+    for host, node in slack["link_hosts"].texts.items():
         if not _HOST.fullmatch(host):
             what = f"{quoted(host)} is not a host's name"
             yield node.problem(what, "Write it like erp.example.com, with no scheme, port, path or *.")
@@ -180,9 +171,6 @@ def _check_shared_workspace(team: str, tenants: dict[str, Node]) -> Iterator[Pro
             if (owner := owners.setdefault(channel, name)) != name:
                 what = f"the channel {quoted(channel)} already belongs to {quoted(owner)}"
                 yield replace(node.problem(what, "Give each channel to one tenant."), tenants=(name,))
-
-
-# Facts need a source to come from, and reviews someone to reach.
 
 
 def check_memory(tenant: Node) -> Iterator[Problem]:

@@ -11,8 +11,6 @@ from sayso.config.nodes import Node, check_function_reference, check_names, is_m
 from sayso.config.problems import Problem, closest, listed, quoted
 from sayso.config.values import format_duration, parse_duration
 
-# Rules and hooks must name what exists: a misspelt name would leave a deny rule with nothing to match.
-
 
 def roles_held(tenant: Node) -> Counter[str]:
     """Count how many people can have each role. A Slack user group may have any number of members."""
@@ -47,6 +45,7 @@ def _check_rules_and_hooks(
     owner: Node, above: Node, tenants: Collection[Node], folder: Path
 ) -> Iterator[Problem]:
     """Report a name that `owner` or `above` uses twice, and each tool, agent or role that no tenant has."""
+    # A misspelt name would leave a deny rule with nothing to match.
     tools, planners = _names(tenants, "tools"), _names(tenants, "agents", "workflows")
     roles = {role for tenant in tenants for role in roles_held(tenant)}
     for kind in ("rule", "hook"):
@@ -88,19 +87,15 @@ def _conditions(condition: Node) -> Iterator[Node]:
             yield from _conditions(inner)
 
 
-# Every request for approval must reach someone who can approve it.
-
-
 def _check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
+    """Check that every request for approval reaches someone who can approve it."""
     for name, group in tenant["approvers"].entries.items():
         yield from _check_group(group, tenant)
         yield from _check_backup(name, group, tenant["approvers"])
         yield from _check_timers(group)
-    for rule in tenant["rules"].items:
+    from_above = [rule for rule in operator_rules.items if _tools_covered(rule, tenant)]
+    for rule in (*tenant["rules"].items, *from_above):
         yield from _check_ask(rule, tenant)
-    for rule in operator_rules.items:
-        if _tools_covered(rule, tenant):
-            yield from _check_ask(rule, tenant)
 
 
 def _check_group(group: Node, tenant: Node) -> Iterator[Problem]:
@@ -158,8 +153,6 @@ def _check_ask(rule: Node, tenant: Node) -> Iterator[Problem]:
 def _tools_covered(rule: Node, tenant: Node) -> dict[str, Node]:
     return {name: tool for name, tool in tenant["tools"].entries.items() if _covers(rule, name, tool)}
 
-
-# A tenant may override what it inherits, unless that weakens a top-level rule or hook.
 
 _FIX = "Remove this line, or change the template."
 

@@ -117,7 +117,10 @@ def check_tools(tenant: Node) -> Iterator[Problem]:
         yield from _check_companion(tool["precheck"], tenant["tools"])
         yield from _check_open_to_all(tool["precheck"], tenant["tools"])
         for value in tool["fixed"].entries.values():
-            yield from _check_fixed(value)
+            # Beside other keys, `from` is ordinary data, such as one end of a range.
+            if list(value.entries) == ["from"] and value["from"].text not in HOST_VALUES:
+                fix = suggest(value["from"].text or "", HOST_VALUES)
+                yield value["from"].problem("the host has no such value", fix)
 
 
 def _check_safeguards(tool: Node, tenant: Node) -> Iterator[Problem]:
@@ -127,9 +130,8 @@ def _check_safeguards(tool: Node, tenant: Node) -> Iterator[Problem]:
         for key in _FOR_WRITES:
             if tool[key].value:
                 yield tool[key].problem("this is for writes, and the tool is a read", f"Remove `{key}`.")
-    if tool["inline"].value is True and (
-        tool["effect"].text != "read" or (source.given and not source["python"].given)
-    ):
+    is_remote = source.given and not source["python"].given
+    if tool["inline"].value is True and (tool["effect"].text != "read" or is_remote):
         yield tool["inline"].problem("only a read from a Python source can be inline", "Remove `inline`.")
     for key, needed in _NEEDS:
         if tool[key].value and not tool[needed].given:
@@ -172,13 +174,6 @@ def _check_open_to_all(precheck: Node, tools: Node) -> Iterator[Problem]:
 
 def _name_of(companion: Node) -> Node:
     return companion["tool"] if companion.entries else companion
-
-
-def _check_fixed(value: Node) -> Iterator[Problem]:
-    # Beside other keys, `from` is ordinary data, such as one end of a range.
-    if list(value.entries) == ["from"] and value["from"].text not in HOST_VALUES:
-        fix = suggest(value["from"].text or "", HOST_VALUES)
-        yield value["from"].problem("the host has no such value", fix)
 
 
 def _check_facts(tool: Node, tenant: Node) -> Iterator[Problem]:
