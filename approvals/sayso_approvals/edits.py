@@ -23,14 +23,7 @@ from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import Ruling
 from sayso.runtime import Runtime
 from sayso_approvals import store
-from sayso_approvals.models import (
-    Approval,
-    ApprovalStatus,
-    DecisionRefused,
-    UnfitEdit,
-    event_fields,
-    next_digest,
-)
+from sayso_approvals.models import Approval, ApprovalStatus, DecisionRefused, UnfitEdit
 from sayso_approvals.quorum import Quorum
 
 
@@ -125,14 +118,14 @@ def apply(
         tx,
         approval,
         status=ApprovalStatus.CHECKING,
-        digest=next_digest(approval, call),
+        digest=approval.next_digest(call),
         edits=approval.edits + 1,
         approvers=ruling.groups[0],
         reason=ruling.reason,
     )
     state.record(
         EventType.APPROVAL_EDITED,
-        **event_fields(edited),
+        **edited.event_fields,
         by=editor.person,
         approvers=ruling.approvers,
         rule=ruling.rule,
@@ -234,9 +227,8 @@ def _gone(say: Translator) -> DecisionRefused:
 
 def _refusal(say: Translator, verdict: Verdict, candidate: Candidate | None = None) -> DecisionRefused:
     if verdict.status is CallStatus.INVALID:
-        return DecisionRefused(
-            "edit_invalid", UnfitEdit(say("refused_edit", why=verdict.message), verdict.faults)
-        )
+        unfit = UnfitEdit(say("refused_edit", why=verdict.message), verdict.faults)
+        return DecisionRefused("edit_invalid", unfit)
     if verdict.status is not CallStatus.DENIED:
         why = say("refused_edit_known") if verdict.leader else verdict.message
         return DecisionRefused("edit_conflict", Conflict(say("refused_edit", why=why)))

@@ -58,6 +58,15 @@ class Approval:
     day: int | None = None
     """The database works it out."""
 
+    @property
+    def event_fields(self) -> dict[str, str]:
+        """The fields that every event about this approval has."""
+        return {"approval": self.id, "call": self.call_id, "tool": self.tool}
+
+    def next_digest(self, call: Call) -> str:
+        """Return its digest after an edit. It is chained, so undoing an edit revives no old decision."""
+        return hashlib.sha256(f"{self.digest} {call.digest}".encode()).hexdigest()
+
 
 @dataclass(frozen=True)
 class GroupRequest:
@@ -124,13 +133,3 @@ class UnfitEdit(BadInput):
     def __init__(self, message: str, by_argument: Mapping[str, str]) -> None:
         super().__init__(message)
         self.by_argument = by_argument
-
-
-def next_digest(approval: Approval, call: Call) -> str:
-    """Return the digest of an edited approval. It is chained, so undoing an edit revives no old decision."""
-    return hashlib.sha256(f"{approval.digest} {call.digest}".encode()).hexdigest()
-
-
-def event_fields(approval: Approval) -> dict[str, str]:
-    """Return the fields that every event about this approval has."""
-    return {"approval": approval.id, "call": approval.call_id, "tool": approval.tool}

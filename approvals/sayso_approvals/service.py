@@ -34,7 +34,6 @@ from sayso_approvals.models import (
     Verdict,
     Vote,
     as_reason,
-    event_fields,
 )
 from sayso_approvals.quorum import Quorum, VotingRight
 from sayso_approvals.views import views_of
@@ -89,7 +88,7 @@ def put_to_approvers(
     expires_at = _expiry(state, tenant, joining) if joining else approval.expires_at
     if approval.asked_at is None:
         grounds = {"approvers": call.approvers, "rule": approval.rule, "reason": approval.reason}
-        state.record(EventType.APPROVAL_REQUESTED, **event_fields(approval), **grounds)
+        state.record(EventType.APPROVAL_REQUESTED, **approval.event_fields, **grounds)
     state.schedule(Task.TEND_APPROVAL, approval.call_id)
     return store.update(
         tx, approval, status=ApprovalStatus.PENDING, asked_at=state.now, expires_at=expires_at
@@ -118,7 +117,7 @@ def close(
 ) -> Approval:
     if approval.asked_at is not None:
         outcome = {"status": status, "by": by, "edited": bool(approval.edits) or None}
-        state.record(EventType.APPROVAL_DECIDED, **event_fields(approval), **outcome, **details)
+        state.record(EventType.APPROVAL_DECIDED, **approval.event_fields, **outcome, **details)
         attributes = {"gen_ai.tool.call.id": approval.call_id, "sayso.approval.status": str(status)}
         span = Span(f"approval {approval.tool}", attributes)
         tx.after_commit.append(partial(report_wait, state.run, span, approval.asked_at, state.now))
@@ -247,7 +246,7 @@ class Voter:
             superseded_at=None if counts else state.now,
         )
         store.insert_vote(tx, vote)
-        fields = event_fields(quorum.approval)
+        fields = quorum.approval.event_fields
         state.record(EventType.APPROVAL_VOTED, **fields, by=vote.person, verdict=verdict, door=vote.door)
 
     def _require_alertness(self, tx: Transaction, state: RunState, quorum: Quorum) -> None:

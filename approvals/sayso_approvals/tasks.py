@@ -17,7 +17,7 @@ from sayso.policy.rules import groups_in
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso_approvals import service, store
-from sayso_approvals.models import Approval, ApprovalStatus, GroupRequest, event_fields, next_digest
+from sayso_approvals.models import Approval, ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack import cards
 from sayso_approvals.views import views_of
@@ -65,7 +65,7 @@ def _follow_precheck(tx: Transaction, state: RunState, tenant: Tenant, approval:
     state.move_call(call, CallStatus.PENDING)
     if approval.edits:
         # The editor has been given a digest, but has not seen this state.
-        approval = store.update(tx, approval, digest=next_digest(approval, call))
+        approval = store.update(tx, approval, digest=approval.next_digest(call))
     return service.put_to_approvers(tx, state, tenant, approval, call)
 
 
@@ -76,7 +76,7 @@ def _next_due(quorum: Quorum) -> int | None:
 
 
 def _remind_and_escalate(tx: Transaction, state: RunState, quorum: Quorum, say: Translator) -> None:
-    about, replies = event_fields(quorum.approval), []
+    about, replies = quorum.approval.event_fields, []
     for request in quorum.awaited:
         if request.remind_at is not None and request.remind_at <= state.now:
             store.update_request(tx, request, remind_at=None)
@@ -99,7 +99,7 @@ def _escalate(
     if all(other.approvers != group.backup for other in store.requests_of(tx, [approval.id])[approval.id]):
         stand_in = GroupRequest(approval.id, group.backup, backup.channel, decides=False, asked_at=state.now)
         store.insert_request(tx, stand_in)
-    about = event_fields(approval)
+    about = approval.event_fields
     state.record(EventType.APPROVAL_ESCALATED, **about, approvers=request.approvers, backup=group.backup)
     words = say("card_escalated", tool=approval.tool, role=group.role, backup=backup.role)
     return [cards.Reply(request, f"escalated:{request.approvers}:{state.now}", words)]

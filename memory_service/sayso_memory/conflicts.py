@@ -25,7 +25,7 @@ from sayso.keys import new_id
 from sayso.models import Actor, Task
 from sayso_memory import store, tables
 from sayso_memory.models import ChangedSinceShown, Ending, Fact, Reader, Rules, digest_of
-from sayso_memory.views import FactView, views_of
+from sayso_memory.views import FactView, readable_fact, views_of
 
 _TOPICS_AT_ONCE = 2000
 
@@ -275,11 +275,9 @@ def report_wrong(
     """Open a review, unless this fact has one. It stays in use until a steward decides."""
     reader = Reader.of(config, reporter)
     store.lock(tx)
-    if not store.readable(tx, reader, [fact_id]):
-        raise errors.NotFound("There is no such fact.")
-    if not (live := store.select(tx, "id", [fact_id], store.is_live(tx.dialect), **reader.parameters)):
+    topic = readable_fact(tx, reader, fact_id).topic
+    if not store.select(tx, "id", [fact_id], store.is_live(tx.dialect), **reader.parameters):
         raise errors.Conflict("This fact is no longer in use.")
-    topic = live[0].topic
     report = next((conflict for conflict in open_on(tx, [topic]) if conflict.reported == fact_id), None)
     if report is None:
         report = FactConflict(

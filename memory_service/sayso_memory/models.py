@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from sayso.config.model import Confidence, Config, Memory
 from sayso.errors import Conflict, NotFound
@@ -126,11 +126,15 @@ class Fact:
     """What the index holds: the subject's words, a bar, then the rest. Empty once it has ended."""
 
 
-class Sourced(Protocol):
-    @property
-    def system(self) -> str: ...
-    @property
-    def origin(self) -> str: ...
+class IndexHit(NamedTuple):
+    id: str
+    topic: str
+    words: str
+    system: str
+    origin: str
+    subject: str
+    attribute: str
+    value: str
 
 
 @dataclass(frozen=True)
@@ -148,12 +152,12 @@ class Rules:
         mark = tenant.memory.decimal_mark or ("," if tenant.language == "pt-BR" else ".")
         return cls(tenant.memory, frozenset(map(attribute_key, tenant.memory.many_valued)), mark)
 
-    def confidence(self, fact: Sourced) -> Confidence:
+    def confidence(self, fact: Fact | IndexHit) -> Confidence:
         """Return how far a fact is believed. A source that is no longer configured is the weakest."""
         believed = self.memory.sources.get(fact.system, "inferred")
         return "reported" if believed == "authoritative" and fact.origin == Origin.PROPOSED else believed
 
-    def strength(self, fact: Sourced) -> int:
+    def strength(self, fact: Fact | IndexHit) -> int:
         return _STRENGTH[self.confidence(fact)]
 
     def is_many_valued(self, fact: Fact) -> bool:

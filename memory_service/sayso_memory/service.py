@@ -36,11 +36,9 @@ class Refusal:
 class ClaimsRefused(BadInput):
     """Nothing was written. The message is the first cause."""
 
-    def __init__(self, refusals: Sequence[Refusal], count: int) -> None:
+    def __init__(self, refusals: Sequence[Refusal]) -> None:
         super().__init__(refusals[0].cause)
         self.refusals = refusals
-        """The first hundred."""
-        self.count = count
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,25 +127,19 @@ def _in_batches(claims: Iterable[Claim]) -> Iterator[list[Claim]]:
 
 
 def _vetted(rules: Rules, batches: Iterable[list[Claim]], now: int) -> Iterator[list[Claim]]:
-    refusals, refused = list[Refusal](), 0
+    refusals: list[Refusal] = []
     for batch in batches:
         for claim in batch:
-            if cause := validation.objection(rules, claim, now):
-                refused += 1
-                if refused <= _MOST_REFUSALS_KEPT:
-                    refusals.append(Refusal(claim.line, cause))
-        if not refused:
+            if len(refusals) < _MOST_REFUSALS_KEPT and (cause := validation.objection(rules, claim, now)):
+                refusals.append(Refusal(claim.line, cause))
+        if not refusals:
             yield batch
-    if refused:
-        raise ClaimsRefused(refusals, refused)
+    if refusals:
+        raise ClaimsRefused(refusals)
 
 
-@dataclass(frozen=True)
-class _Placed:
-    fresh: dict[str, Fact]
-    """By id, the readings that others could disagree with."""
-    used: set[tuple[str, str]]
-    """Each run, with a fact that it produced."""
+_Placed = tuple[dict[str, Fact], set[tuple[str, str]]]
+"""By id, the readings that others could disagree with. And each run, with a fact that it produced."""
 
 
 class _Writer:
@@ -211,12 +203,12 @@ class _Writer:
             if self._on_written:
                 self._on_written(Written(placement.outcome, fact))
         self._edits.index()
-        return _Placed(fresh, used)
+        return fresh, used
 
     def _store(self, placed: _Placed) -> None:
-        tx, fresh = self._tx, placed.fresh
+        tx, (fresh, used) = self._tx, placed
         self._edits.store(more_to_come=True)
-        erasure.insert_uses(tx, placed.used, self.now)
+        erasure.insert_uses(tx, used, self.now)
         topics = {fact.topic for fact in fresh.values()}
         opened, closed = conflicts.reconcile(
             tx, self._rules, topics, self.now, fresh=conflicts.Fresh(fresh, self._edits)
@@ -350,9 +342,8 @@ def place(rules: Rules, new: Fact, known: Sequence[Fact], held_runs: Collection[
         and fact.ending is not Ending.SUPERSEDED
         and (fact.confirmed_at < new.observed_at or rules.agree(fact, new))
     ]
-    return Placement(
-        WriteOutcome.RENEWED if same else WriteOutcome.REPLACED if older else WriteOutcome.ADDED, same, older
-    )
+    outcome = WriteOutcome.RENEWED if same else WriteOutcome.REPLACED if older else WriteOutcome.ADDED
+    return Placement(outcome, same, older)
 
 
 def is_same_lineage(one: Fact, other: Fact) -> bool:

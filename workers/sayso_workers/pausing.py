@@ -4,26 +4,23 @@ from datetime import datetime
 
 import structlog
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from sayso.db import pauses
 from sayso.db.actions import ActionType, record
 from sayso.errors import BadInput
 from sayso.runtime import Runtime
-from sayso.times import moment
 from sayso.web.dependencies import CurrentRuntime, Listing, Operator
 
 log = structlog.get_logger()
 router = APIRouter(prefix="/v1", tags=["pauses"])
 
 
-class Switch(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Switch(BaseModel, extra="forbid"):
     tool: str | None = Field(default=None, min_length=1, description="Without it, the whole tenant.")
 
 
-class PauseView(BaseModel):
+class PauseView(BaseModel, val_temporal_unit="milliseconds"):
     tool: str | None
     paused_by: str
     paused_at: datetime
@@ -44,10 +41,7 @@ def set_paused(runtime: Runtime, tenant_id: str, tool: str | None, *, paused: bo
 
 def paused_now(runtime: Runtime, tenant_id: str) -> list[PauseView]:
     with runtime.ledger.read(tenant_id) as tx:
-        return [
-            PauseView(tool=pause.tool, paused_by=pause.paused_by, paused_at=moment(pause.paused_at))
-            for pause in pauses.all_of(tx)
-        ]
+        return [PauseView(**vars(pause)) for pause in pauses.all_of(tx)]
 
 
 @router.get("/pauses")

@@ -135,9 +135,8 @@ def _look_for(job: CallJob, lookup: Companion, writes: Sequence[Call]) -> _Looku
         if isinstance(answer, Failed):
             answered = False
         elif _shows_a_write(answer.result, lookup):
-            return _LookupResult(
-                lookup.tool, True, answer if write.proposal_key == job.call.proposal_key else CONFLICT
-            )
+            is_same = write.proposal_key == job.call.proposal_key
+            return _LookupResult(lookup.tool, True, answer if is_same else CONFLICT)
     return _LookupResult(lookup.tool, answered)
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, StrictBool
+from pydantic import BaseModel, StrictBool
 
 from sayso.db import calls, contents, jobs, run_store
 from sayso.db.actions import ActionType, record
@@ -14,7 +14,6 @@ from sayso.errors import Conflict
 from sayso.jsondata import Json
 from sayso.messages import Translator, translator_for
 from sayso.models import Call, CallStatus, EventType, RunState, content_keys
-from sayso.times import moment, optional_moment
 from sayso.web.dependencies import CurrentRuntime, Listing, Operator, RequestedWindow
 from sayso_workers.sources.base import Failed, Succeeded
 from sayso_workers.writes import CONFLICT, close_write, overturn, rule_out_earlier
@@ -22,7 +21,7 @@ from sayso_workers.writes import CONFLICT, close_write, overturn, rule_out_earli
 router = APIRouter(prefix="/v1/calls", tags=["calls"])
 
 
-class CallView(BaseModel):
+class CallView(BaseModel, val_temporal_unit="milliseconds"):
     id: str
     run_id: str
     tool: str
@@ -38,9 +37,7 @@ class CallView(BaseModel):
     sent_at: datetime | None
 
 
-class Resolution(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Resolution(BaseModel, extra="forbid"):
     happened: StrictBool
     result: Any = None
 
@@ -111,15 +108,10 @@ def _views(tx: Transaction, shown: Sequence[Call]) -> list[CallView]:
     names = [content_keys.arguments(call.id) for call in shown]
     names += [content_keys.doubt(call.id, call.attempts) for call in shown]
     stored = contents.named(tx, {call.run_id for call in shown}, names)
-    return [
-        CallView.model_validate(
-            {
-                **vars(call),
-                "arguments": stored.get((call.run_id, content_keys.arguments(call.id))),
-                "doubt": stored.get((call.run_id, content_keys.doubt(call.id, call.attempts))),
-                "created_at": moment(call.created_at),
-                "sent_at": optional_moment(call.sent_at),
-            }
-        )
-        for call in shown
-    ]
+
+    def view(call: Call) -> CallView:
+        arguments = stored.get((call.run_id, content_keys.arguments(call.id)))
+        doubt = stored.get((call.run_id, content_keys.doubt(call.id, call.attempts)))
+        return CallView.model_validate(vars(call) | {"arguments": arguments, "doubt": doubt})
+
+    return [view(call) for call in shown]

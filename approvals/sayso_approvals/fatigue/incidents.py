@@ -12,7 +12,7 @@ from sayso.models import Actor, EventType
 from sayso.models.content_keys import Key
 from sayso.runtime import Runtime
 from sayso_approvals import store
-from sayso_approvals.models import ApprovalStatus, as_reason, event_fields
+from sayso_approvals.models import ApprovalStatus, as_reason
 from sayso_approvals.store import incidents
 from sayso_approvals.views import read_one
 
@@ -36,7 +36,7 @@ def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | Non
             raise Conflict(say("incident_again"))
         tx.run(scope.insert(incidents), approval_id=view.id, person=person, created_at=state.now)
         digest = state.keep(_note_of(view.id, person), note) if note else None
-        about = event_fields(store.get(tx, view.id))
+        about = store.get(tx, view.id).event_fields
         state.record(EventType.INCIDENT_REPORTED, **about, by=person, note_digest=digest)
     return Incident(approval_id=view.id, person=person, note=note, created_at=state.now)
 

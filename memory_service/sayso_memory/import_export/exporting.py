@@ -9,9 +9,8 @@ from sayso.db.transaction import Transaction
 from sayso.jsondata import readable, spelled
 from sayso.times import moment
 from sayso_memory import store
-from sayso_memory.import_export.options import Format
-from sayso_memory.import_export.rows import COLUMNS, Row, neutralised
-from sayso_memory.import_export.values import MARKS, is_ambiguous
+from sayso_memory.import_export.rows import COLUMNS, DATE_COLUMNS, Row, neutralised
+from sayso_memory.import_export.values import MARKS, Format, is_ambiguous
 from sayso_memory.models import Fact, Reader, Rules
 
 _FETCHED_AT_ONCE = 1000
@@ -42,26 +41,18 @@ def _live_facts(tx: Transaction, reader: Reader) -> Iterator[Fact]:
 
 
 def _row(fact: Fact, rules: Rules) -> Row:
-    return {
-        "subject": fact.subject,
-        "attribute": fact.attribute,
-        "value": fact.value,
+    derived = {name: _time(getattr(fact, name)) for name in DATE_COLUMNS} | {
         "source": fact.system,
-        "record": fact.record,
-        "observed_at": _time(fact.observed_at),
-        "valid_until": _time(fact.valid_until),
-        "retain_until": None if fact.retain_until is None else _time(fact.retain_until),
-        "kind": fact.kind,
         "acl": fact.readers,
-        "purpose": fact.purpose,
-        "untrusted": fact.untrusted,
-        "origin": fact.origin,
         "confidence": rules.confidence(fact),
         "decimal": MARKS[rules.decimal_mark] if is_ambiguous(fact.value) else None,
     }
+    return {name: derived[name] if name in derived else getattr(fact, name) for name in COLUMNS}
 
 
-def _time(at: int) -> str:
+def _time(at: int | None) -> str | None:
+    if at is None:
+        return None
     return moment(at).isoformat(timespec="milliseconds" if at % 1000 else "seconds").replace("+00:00", "Z")
 
 

@@ -22,22 +22,9 @@ from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.runtime import Runtime
 from sayso_memory import validation
-from sayso_memory.import_export.options import DecimalMark, Format, Options
-from sayso_memory.import_export.rows import (
-    DATE_COLUMNS,
-    NO_SOURCE,
-    BadFile,
-    BadLine,
-    Columns,
-    JsonNumber,
-    Problems,
-    Row,
-    TextFile,
-    json_rows,
-    quoted,
-    table_rows,
-)
-from sayso_memory.import_export.values import MARKS, DateReader, settled
+from sayso_memory.import_export import rows
+from sayso_memory.import_export.rows import BadFile, BadLine, Problems, Row, TextFile, quoted
+from sayso_memory.import_export.values import MARKS, DateReader, DecimalMark, Format, Options, settled
 from sayso_memory.models import Claim, Kind, Origin, Readers, Rules
 from sayso_memory.service import WriteCounts, write
 from sayso_memory.words import topic_of
@@ -47,9 +34,6 @@ MOST_AT_ONCE_BESIDE_A_SERVICE = 40_000
 """Writing this many takes well under a lease, and under the 30 s for which other writers wait."""
 _PAUSE_FOR_OTHER_WRITERS = 0.15  # seconds; a writer that waits on SQLite tries again every 0.1
 _PROGRESS_EVERY = 500
-
-
-# From a file's rows to claims that memory would accept. `ClaimReader` does not touch the ledger.
 
 Choice = TypeVar("Choice")
 
@@ -74,11 +58,13 @@ class Destination:
 
 
 class ClaimReader:
+    """Turns a file's rows into claims that memory would accept. It does not touch the ledger."""
+
     def __init__(self, text: TextFile, options: Options, destination: Destination) -> None:
         self._text = text
         self._options = options
         self._destination = destination
-        self._columns = Columns(options.ignored, has_source=options.source is not None)
+        self._columns = rows.Columns(options.ignored, has_source=options.source is not None)
         self._format = options.format or _format_of(text)
         self._dates = DateReader(options.date_order, options.zone, self._all_dates)
         self._mark = MARKS[destination.rules.decimal_mark]
@@ -124,13 +110,13 @@ class ClaimReader:
 
     def _rows(self, problems: Problems) -> Iterator[tuple[int, Row]]:
         if self._format is Format.JSONL:
-            return json_rows(self._text, self._columns, problems, self._destination.json_depth)
-        return table_rows(self._text, self._columns, problems)
+            return rows.json_rows(self._text, self._columns, problems, self._destination.json_depth)
+        return rows.table_rows(self._text, self._columns, problems)
 
     def _all_dates(self) -> Iterator[tuple[int, str]]:
         with suppress(BadLine):  # the main reading reports it
             for line, row in self._rows(Problems()):
-                yield from ((line, row[name]) for name in DATE_COLUMNS if isinstance(row.get(name), str))
+                yield from ((line, row[name]) for name in rows.DATE_COLUMNS if isinstance(row.get(name), str))
 
     def _observed_by_option(self) -> int | None:
         if (given := self._options.observed_at) is None:
@@ -151,7 +137,7 @@ class ClaimReader:
             if (text := item.strip() if isinstance(item, str) else _as_text(name, item))
         }
         if not (system := given.get("source", options.source)):
-            raise BadInput(NO_SOURCE)
+            raise BadInput(rows.NO_SOURCE)
         observed_at = self._observed(given, has_column="observed_at" in row)
         valid_until = self._time(given, "valid_until")
         if valid_until is None and options.valid_for:
@@ -196,7 +182,7 @@ class ClaimReader:
 
     def _value(self, given: dict[str, str], as_parsed: Json) -> str:
         mark = _choice(given, "decimal", _DECIMALS) or self._options.decimal
-        if isinstance(as_parsed, JsonNumber):
+        if isinstance(as_parsed, rows.JsonNumber):
             mark = DecimalMark.POINT
         return settled(given.get("value", ""), mark, self._mark)
 
@@ -259,20 +245,19 @@ class Spool:
 
     def fill(self, claims: Iterable[Claim]) -> None:
         # A number sorts faster, and two topics that share one are only kept together.
-        rows = (
+        entries = (
             (claim.line, hash(topic_of(self._tenant_id, claim.subject, claim.attribute)), _packed(claim))
             for claim in claims
         )
         self._store.execute("CREATE TABLE claims (line INTEGER PRIMARY KEY, topic INTEGER, body BLOB)")
-        self.count = self._store.executemany("INSERT INTO claims VALUES (?, ?, ?)", rows).rowcount
+        self.count = self._store.executemany("INSERT INTO claims VALUES (?, ?, ?)", entries).rowcount
         # Sorted now, so that no transaction of the ledger stands idle while it is done.
         self._store.execute("CREATE INDEX by_topic ON claims (topic)")
         self._store.execute(_IN_ORDER)
 
     def parts(self, lines: int) -> Iterator[Iterator[Claim]]:
         """Yield the claims in parts, in file order, except that a topic's claims all go with its first."""
-        rows = self._store.execute(_BODIES)
-        for _, part in groupby(rows, lambda row: row[0] // lines):
+        for _, part in groupby(self._store.execute(_BODIES), lambda row: row[0] // lines):
             yield (_unpacked(body) for _, body in part)
 
     def close(self) -> None:

@@ -78,8 +78,6 @@ def quoted(text: str) -> str:
     return '"{}"'.format(short.replace("\n", r"\n"))
 
 
-# Bytes to lines.
-
 _LONGEST_LINE = 1 << 20
 
 _BLOCK = 1 << 16
@@ -191,31 +189,14 @@ def _known(encoding: str) -> str:
     return encoding
 
 
-# The columns, and the other names that they go by.
-
 Row = dict[str, Json]
 
-COLUMNS = (
-    "subject",
-    "attribute",
-    "value",
-    "source",
-    "record",
-    "observed_at",
-    "valid_until",
-    "retain_until",
-    "kind",
-    "acl",
-    "purpose",
-    "untrusted",
-    "origin",
-    "confidence",
-    "decimal",
-)
+_CORE = ("subject", "attribute", "value")
 DATE_COLUMNS = ("observed_at", "valid_until", "retain_until")
+_DETAILS = ("kind", "acl", "purpose", "untrusted", "origin", "confidence", "decimal")
+COLUMNS = (*_CORE, "source", "record", *DATE_COLUMNS, *_DETAILS)
 NO_SOURCE = "source is missing. Add it, or give --source."
 
-_CORE = ("subject", "attribute", "value")
 _ALIASES = {
     "system": "source",
     "source_system": "source",
@@ -279,8 +260,6 @@ def _unknown(name: str) -> str:
     rename = f"Rename it to {_BY_KEY[close[0]]}" if close else "Remove it"
     return f"{quoted(name)} is not a field of a fact. {rename}, or pass over it with --ignore {quoted(name)}."
 
-
-# CSV.
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.IGNORECASE)
@@ -380,8 +359,6 @@ def neutralised(cell: str) -> str:
 def restored(cell: str) -> str:
     return _GUARD.sub("", cell) if "'" in cell else cell
 
-
-# JSON Lines.
 
 _NUMBER = re.compile(r'"\s*:\s*-?[0-9]')
 _POSITION = re.compile(r": line 1 (column \d+) \(char \d+\)")

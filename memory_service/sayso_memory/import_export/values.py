@@ -1,14 +1,15 @@
-"""Dates and numbers as people and spreadsheets write them. What has two readings is refused."""
+"""An import's options, and dates and numbers as people write them. What has two readings is refused."""
 
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from enum import StrEnum
 from functools import cached_property, lru_cache
 
 from sayso.errors import BadInput
 from sayso.times import instant
-from sayso_memory.import_export.options import DateOrder, DecimalMark
 from sayso_memory.import_export.rows import quoted
 
 _MONTH_NAMES = (
@@ -48,6 +49,35 @@ _SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 _ASK_FOR_ORDER = "Say --date-order day-first or --date-order month-first."
 
 Parts = dict[str, str]
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSONL = "jsonl"
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+@dataclass(frozen=True)
+class Options:
+    format: Format | None = None
+    source: str | None = None
+    record: str | None = None
+    observed_at: str | None = None
+    valid_for: timedelta | None = None
+    acl: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    zone: tzinfo = UTC
 
 
 class DateReader:

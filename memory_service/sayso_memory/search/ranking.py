@@ -21,15 +21,9 @@ from sayso.config.model import Confidence
 from sayso.db import scope
 from sayso.db.transaction import Transaction
 from sayso_memory import store
-from sayso_memory.models import Fact, Reader, Rules
+from sayso_memory.models import Fact, IndexHit, Reader, Rules
 from sayso_memory.tables import VECTOR
-from sayso_memory.words import (
-    asked_words,
-    is_identifier,
-    is_lone_number,
-    matchable_identifiers,
-    tenant_mark,
-)
+from sayso_memory.words import asked_words, is_identifier, is_lone_number, matchable_identifiers, tenant_mark
 
 _RARE = 100
 # Below this many facts all words weigh the same, so that a few hidden facts do not show in the order.
@@ -57,17 +51,6 @@ class Term:
     written: int
     weight: float
     is_identifier: bool
-
-
-class IndexHit(NamedTuple):
-    id: str
-    topic: str
-    words: str
-    system: str
-    origin: str
-    subject: str
-    attribute: str
-    value: str
 
 
 @dataclass(frozen=True)

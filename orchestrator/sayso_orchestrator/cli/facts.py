@@ -27,8 +27,8 @@ from sayso_memory import erasure, quarantine, views
 from sayso_memory.erasure import Eraser, Erasure
 from sayso_memory.import_export.exporting import export_facts
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
-from sayso_memory.import_export.options import DateOrder, DecimalMark, Format, Options
 from sayso_memory.import_export.rows import BadFile, open_text
+from sayso_memory.import_export.values import DateOrder, DecimalMark, Format, Options
 from sayso_memory.models import ChangedSinceShown, QuarantineKind, Reader, Rules, WriteOutcome
 from sayso_memory.service import WriteCounts
 from sayso_memory.views import FactView

@@ -12,8 +12,8 @@ import pytest
 
 from sayso.config.model import Config
 from sayso_memory.import_export.importing import ClaimReader, Destination, Spool
-from sayso_memory.import_export.options import DateOrder, DecimalMark, Options
 from sayso_memory.import_export.rows import BadFile, open_text
+from sayso_memory.import_export.values import DateOrder, DecimalMark, Options
 from sayso_memory.models import Rules
 
 HEADER = ["subject", "attribute", "value", "source", "observed_at"]

@@ -108,8 +108,6 @@ def unusable(reason: str) -> Succeeded:
     return Succeeded(None, unusable=bounded(f"The tool ran, but its result {reason}."))
 
 
-# Checks that a result fits its tool's output schema or return annotation.
-
 CHECK_SECONDS = 10.0
 _MOST_FAULTS = 100
 _BREAKS = "breaks the tool's own schema"

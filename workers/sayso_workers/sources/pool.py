@@ -4,12 +4,12 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from sayso import redaction
-from sayso.config import tools
 from sayso.config.model import Config, Limits
+from sayso.config.tools import SourceConfig
 from sayso.models import Contract
 from sayso.redaction import scrub, scrub_json
 from sayso.times import on_own_thread
@@ -37,13 +37,13 @@ class SourcePool:
     def get(self, config: Config, tenant_id: str, source: str) -> Source:
         """Return the tenant's own source of that name. Nothing is started until it is used."""
         redaction.learn(config)
-        inputs = _SourceInputs(config.tenants[tenant_id].sources[source], config.folder, config.limits)
+        inputs = config.tenants[tenant_id].sources[source], config.folder, config.limits
         with self._lock:
             pooled = self._current.get((tenant_id, source))
             if pooled is None or pooled.inputs != inputs:
                 if pooled is not None:
                     self._retire(pooled)
-                pooled = self._current[tenant_id, source] = _PooledSource(inputs, inputs.build(tenant_id))
+                pooled = self._current[tenant_id, source] = _PooledSource(inputs, _build(tenant_id, *inputs))
                 if self._closed:
                     pooled.close()
             return pooled
@@ -64,33 +64,18 @@ class SourcePool:
         wait([on_own_thread(pooled.close, "source-close") for pooled in everything])
 
     def _retire(self, pooled: "_PooledSource") -> None:
-        self._retiring = {
-            retired: closing for retired, closing in self._retiring.items() if not closing.done()
-        }
-        self._retiring[pooled] = on_own_thread(pooled.close_when_idle, "source-retire")
+        self._retiring = {old: closing for old, closing in self._retiring.items() if not closing.done()}
+        self._retiring[pooled] = on_own_thread(lambda: pooled.close(when_idle=True), "source-retire")
 
 
-@dataclass(frozen=True)
-class _SourceInputs:
-    """Everything that a source is built from. When any of it changes, the source is replaced."""
-
-    declared: tools.SourceConfig
-    folder: Path
-    limits: Limits
-
-    def build(self, tenant_id: str) -> Source:
-        match self.declared:
-            case tools.SourceConfig(mcp=tools.McpServer() as server):
-                return McpSource(
-                    server, folder=self.folder, limits=self.limits, sandbox=self.declared.sandbox
-                )
-            case tools.SourceConfig(python=str(reference), settings=settings):
-                return PythonSource(
-                    reference, settings, tenant_id=tenant_id, folder=self.folder, limits=self.limits
-                )
-            case tools.SourceConfig(openapi=str()):
-                return OpenApiSource(self.declared, folder=self.folder, limits=self.limits)
-        raise SourceUnavailable("The source has none of `python`, `mcp` and `openapi`.")
+def _build(tenant_id: str, declared: SourceConfig, folder: Path, limits: Limits) -> Source:
+    if declared.mcp is not None:
+        return McpSource(declared.mcp, folder=folder, limits=limits, sandbox=declared.sandbox)
+    if (reference := declared.python) is not None:
+        return PythonSource(reference, declared.settings, tenant_id=tenant_id, folder=folder, limits=limits)
+    if declared.openapi is not None:
+        return OpenApiSource(declared, folder=folder, limits=limits)
+    raise SourceUnavailable("The source has none of `python`, `mcp` and `openapi`.")
 
 
 class _PooledSource:
@@ -99,7 +84,7 @@ class _PooledSource:
     The count lets a new configuration wait for calls to end, instead of cutting them short.
     """
 
-    def __init__(self, inputs: _SourceInputs, source: Source) -> None:
+    def __init__(self, inputs: tuple[SourceConfig, Path, Limits], source: Source) -> None:
         self.inputs = inputs
         self._source = source
         self._changed = threading.Condition()
@@ -108,9 +93,8 @@ class _PooledSource:
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
         with self._in_use():
-            return {
-                name: _scrubbed_contract(contract) for name, contract in self._source.describe(names).items()
-            }
+            contracts = self._source.describe(names)
+        return {name: _scrubbed_contract(contract) for name, contract in contracts.items()}
 
     def discover(self) -> Sequence[Offer]:
         with self._in_use():
@@ -129,14 +113,10 @@ class _PooledSource:
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
 
-    def close(self) -> None:
+    def close(self, *, when_idle: bool = False) -> None:
         with self._changed:
-            self._closed = True
-        self._source.close()
-
-    def close_when_idle(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._users == 0)
+            if when_idle:
+                self._changed.wait_for(lambda: self._users == 0)
             self._closed = True
         self._source.close()
 
@@ -158,9 +138,7 @@ class _PooledSource:
 
 def _scrubbed_outcome(outcome: Outcome) -> Outcome:
     if isinstance(outcome, Succeeded):
-        return replace(
-            outcome, result=scrub_json(outcome.result), unusable=outcome.unusable and scrub(outcome.unusable)
-        )
+        return Succeeded(scrub_json(outcome.result), outcome.unusable and scrub(outcome.unusable))
     return replace(outcome, message=scrub(outcome.message))
 
 

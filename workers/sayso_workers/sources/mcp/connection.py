@@ -157,8 +157,6 @@ class McpConnection:
                         self._listing = None
 
 
-# An answer is a result, a refusal, or an effect that nobody can be sure of.
-
 # These usually turn a request away. But the SDKs also pass them on when a tool raises them, after a commit.
 _REFUSALS = (types.INVALID_PARAMS, types.INVALID_REQUEST, types.METHOD_NOT_FOUND)
 

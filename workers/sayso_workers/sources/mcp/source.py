@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from sayso import jsondata
 from sayso.config.model import Limits
@@ -34,22 +34,6 @@ START_SECONDS = 30.0
 _FLOOD_SHARE = 0.1
 
 
-class Launch(Protocol):
-    """One connection to a server, from start to end: a child process, or a session over HTTP."""
-
-    connection: Future["McpConnection"]
-
-    @property
-    def has_ended(self) -> bool:
-        """Whether the server has ended the connection, so that a new one may work."""
-
-    @property
-    def throttled_seconds(self) -> float:
-        """How long the server has been held back, for output that nobody asked for."""
-
-    def stop(self) -> None: ...
-
-
 class StdioLaunch:
     """A connection to a child process, which ends when the process does."""
 
@@ -60,10 +44,12 @@ class StdioLaunch:
 
     @property
     def has_ended(self) -> bool:
+        """Whether the server has ended the connection, so that a new one may work."""
         return not self._process.is_running
 
     @property
     def throttled_seconds(self) -> float:
+        """How long the server has been held back, for output that nobody asked for."""
         return self._transport.throttled_seconds if self._transport else 0.0
 
     def stop(self) -> None:
@@ -121,6 +107,9 @@ class HttpLaunch:
         if not connection.opened.result():
             raise SourceUnavailable(connection.failure)
         return connection
+
+
+Launch = StdioLaunch | HttpLaunch
 
 
 class McpSource:
@@ -189,9 +178,8 @@ class McpSource:
                 if self._server.url is not None:
                     self._launch = HttpLaunch(lambda: self._endpoint, self._limits)
                 else:
-                    self._launch = StdioLaunch(
-                        ServerProcess(self._server, self._sandbox, self._folder), self._limits
-                    )
+                    process = ServerProcess(self._server, self._sandbox, self._folder)
+                    self._launch = StdioLaunch(process, self._limits)
             launch = self._launch
         if not finishes_within(launch.connection, deadline - monotonic()):
             state = "has not answered yet" if self._server.url else "is still starting"

@@ -141,9 +141,6 @@ class ApiClient:
                     return
 
 
-# An answer is a result, a refusal, or an effect that nobody can be sure of. No exception's text is passed on,
-# since it may quote the URL or a header.
-
 # Only statuses that are defined as a refusal. Proxies use other 4xx, such as 499, for a lost answer.
 REFUSED = frozenset({*range(400, 408), *range(409, 418), 422, 426, 428, 431, 451})
 REFUSED_FOR_NOW = frozenset({421, 423, 425, 429})
@@ -160,6 +157,7 @@ _CAUSES = {
 
 
 def outcome_of(exchange: HttpExchange, limits: Limits, *, key: str, answers_html: bool) -> Outcome:
+    """Judge an exchange. No exception's text is passed on, since it may quote the URL or a header."""
     if not exchange.sent:
         return Failed(f"Nothing was sent to the API: {_cause(exchange.fault)}.", transient=True)
     if (response := exchange.response) is None:
@@ -191,9 +189,8 @@ def _from_status(response: httpx2.Response, body: bytearray, key: str, *, is_who
         # A 409 is also how a server says that it has, or is still working on, a request with this key.
         return Uncertain(message)
     if status in REFUSED | REFUSED_FOR_NOW:
-        return Failed(
-            message, transient=status in REFUSED_FOR_NOW, possibly_done=status not in BEFORE_ANY_HANDLER
-        )
+        possibly_done = status not in BEFORE_ANY_HANDLER
+        return Failed(message, transient=status in REFUSED_FOR_NOW, possibly_done=possibly_done)
     return Uncertain(message)
 
 

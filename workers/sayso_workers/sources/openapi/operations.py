@@ -175,8 +175,6 @@ def _fields(document: SpecDocument, schema: Json) -> list[tuple[str, Json, bool]
     ]
 
 
-# The operation as a whole: argument names, and the contract that a planner sees.
-
 MOST_SCHEMA_BYTES = 256 * 1024
 _DESCRIPTION_BYTES = 4000
 # Providers take at most 64 characters, and a clash adds to a name.

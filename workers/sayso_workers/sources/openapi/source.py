@@ -146,8 +146,6 @@ class OpenApiSource:
         return headers
 
 
-# Building the one HTTP request that a call's arguments stand for.
-
 HEADER_VALUE = re.compile(r"[!-~](?:[ -~\t]*[!-~])?")
 
 _SEPARATORS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
