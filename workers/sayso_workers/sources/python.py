@@ -162,7 +162,7 @@ class PythonSource:
         self._functions: dict[str, PythonFunction | str] = {}
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
-        _expanded(self._settings)
+        self._read_settings()
         module = self._module(IMPORT_SECONDS)
         functions = {name: self._function(module, name) for name in names}
         return {
@@ -178,7 +178,7 @@ class PythonSource:
     def call(self, invocation: Invocation) -> Outcome:
         deadline = monotonic() + invocation.timeout
         try:
-            settings = _expanded(self._settings)
+            settings = self._read_settings()
             function = self._function(self._module(invocation.timeout), invocation.name)
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
@@ -201,6 +201,10 @@ class PythonSource:
 
     def close(self) -> None:
         """Nothing is held open, and a thread cannot be stopped."""
+
+    def _read_settings(self) -> Any:
+        """Return the settings for one call. An evaluation's fixtures override this."""
+        return _expanded(self._settings)
 
     def _module(self, seconds: float) -> ModuleType:
         with self._lock:
