@@ -86,9 +86,8 @@ def named(line: str) -> tuple[str, str]:
 
 def contract_diff(tool: str, pinned: Contract, offered: Contract) -> Iterator[str]:
     labels = f"{tool} (pinned, {pinned.digest[:12]})", f"{tool} (offered, {offered.digest[:12]})"
-    return map(
-        visible, difflib.unified_diff(_contract_lines(pinned), _contract_lines(offered), *labels, lineterm="")
-    )
+    diff = difflib.unified_diff(_contract_lines(pinned), _contract_lines(offered), *labels, lineterm="")
+    return map(visible, diff)
 
 
 def _contract_lines(contract: Contract) -> list[str]:

@@ -26,7 +26,6 @@ from sayso.config.planners import WorkflowBudget
 from sayso.db import schema, scope, tables
 from sayso.db.engine import cause
 from sayso.errors import SetupError
-from sayso.keys import new_id
 from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, MEDIA_TYPE, ProblemDetails, Screening, as_problem
@@ -44,14 +43,10 @@ _RANDOM_BYTES = 8192
 # The route takes no token, so its callers together get one connection.
 _one_at_a_time = threading.Lock()
 _reference = APIRouter(include_in_schema=False)
-_SERVICES = {
-    "approvals": (sayso_approvals.routes.router,),
-    "memory": (sayso_memory.routes.router,),
-}
+_SERVICES = {"approvals": sayso_approvals.routes.router, "memory": sayso_memory.routes.router}
 _EVERYTHING = (
     sayso_orchestrator.api.runs.router,
-    *_SERVICES["approvals"],
-    *_SERVICES["memory"],
+    *_SERVICES.values(),
     sayso_workers.routes.router,
     sayso_workers.pausing.router,
     sayso_orchestrator.api.operations.fallbacks_router,
@@ -60,36 +55,6 @@ _EVERYTHING = (
     sayso_orchestrator.metrics.routes.router,
 )
 _health = APIRouter(tags=["health"])
-
-
-def require_ready(runtime: Runtime) -> None:
-    """Store a long question and delete it, in one commit. Raises `SetupError` if that fails.
-
-    A rollback need not reach the disk, and overwriting a row needs no room on it.
-    """
-    config = runtime.config
-    text = secrets.token_urlsafe(_RANDOM_BYTES).ljust(config.limits.question_bytes)
-    unset_fields = dict.fromkeys(("thread", "reply_to", "request_key"))
-    try:
-        with _one_at_a_time:
-            schema.require_current(runtime.ledger.engine)
-            with runtime.ledger.write(_NO_TENANT) as tx:
-                run = new_run(
-                    config,
-                    _ROUTE,
-                    id=new_id("run"),
-                    tenant=_NO_TENANT,
-                    person="",
-                    request_digest="",
-                    created_at=tx.now(),
-                    **unset_fields,
-                )
-                store_run(tx, config, new_state(config, run, text, {}))
-                for deletion in _DELETIONS:
-                    tx.run(deletion)
-    except sa.exc.SQLAlchemyError as error:
-        log.warning("a question cannot be stored", cause=cause(error))
-        raise SetupError("The database cannot store a question. Sayso's log has the cause.") from None
 
 
 @_reference.get("/docs")
@@ -127,7 +92,23 @@ async def is_alive() -> dict[str, str]:
 @_health.get("/readyz")
 def is_ready(runtime: CurrentRuntime) -> dict[str, str]:
     """Whether a question can be stored now. That takes the database, but not the broker."""
-    require_ready(runtime)
+    # Store a long one and delete it, in one commit.
+    # A rollback need not reach the disk, and overwriting a row needs no room on it.
+    config = runtime.config
+    text = secrets.token_urlsafe(_RANDOM_BYTES).ljust(config.limits.question_bytes)
+    try:
+        with _one_at_a_time:
+            schema.require_current(runtime.ledger.engine)
+            with runtime.ledger.write(_NO_TENANT) as tx:
+                run = new_run(
+                    config, _ROUTE, tenant=_NO_TENANT, person="", request_digest="", created_at=tx.now()
+                )
+                store_run(tx, config, new_state(config, run, text, {}))
+                for deletion in _DELETIONS:
+                    tx.run(deletion)
+    except sa.exc.SQLAlchemyError as error:
+        log.warning("a question cannot be stored", cause=cause(error))
+        raise SetupError("The database cannot store a question. Sayso's log has the cause.") from None
     return {"status": "ok"}
 
 
@@ -151,10 +132,9 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
     app.add_middleware(Screening, limits=lambda: runtime.config.limits)
     for kind in HANDLED:
         app.add_exception_handler(kind, as_problem)
-    for router in _SERVICES[only] if only else _EVERYTHING:
+    services = [_SERVICES[only]] if only else _EVERYTHING
+    for router in (*services, _health, _reference):
         app.include_router(router)
-    app.include_router(_health)
-    app.include_router(_reference)
     if not only:
         mount_console(app, runtime)
     return app

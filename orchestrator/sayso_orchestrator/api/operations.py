@@ -119,14 +119,5 @@ def drop_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -
 
 
 def _view(message: Message, retrying: bool) -> MessageView:
-    return MessageView(
-        id=message.id,
-        key=message.key,
-        run_id=message.run_id,
-        channel=message.address.channel,
-        thread_ts=message.address.thread_ts,
-        cause=message.error,
-        failures=message.failures,
-        retrying=retrying,
-        created_at=moment(message.created_at),
-    )
+    derived = {"cause": message.error, "retrying": retrying, "created_at": moment(message.created_at)}
+    return MessageView.model_validate(vars(message) | vars(message.address) | derived)

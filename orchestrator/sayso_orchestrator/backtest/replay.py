@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum, auto
 from functools import cache, partial
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -19,6 +18,7 @@ from sayso.db.totals import amounts
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import Call, CallStatus, EventType, HookResult, content_keys, first_with
+from sayso.models.content_keys import superseded
 from sayso.people import find_actor
 from sayso.policy import gate
 from sayso.policy.explain import HypotheticalCall, hypothetical_context
@@ -30,6 +30,7 @@ from sayso_approvals import store
 from sayso_approvals.models import Approval
 
 _BATCH = 200
+_ON_QUESTION = (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
     for row in batch:
         call = Call(**{name: row[name] for name in calls.columns.keys()})  # noqa: SIM118
         approval, of_run = approvals.get(call.id), hook_results[call.run_id]
+        on_call = content_keys.hooks_on_call(call.id)
         proposed, *edited = (
             stored.get((call.run_id, judged), stored.get((call.run_id, sent)))
             for judged, sent in versions[call.id]
@@ -109,11 +111,8 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
             arguments=proposed if isinstance(proposed, dict) else None,
             edits=list(zip(times, edited, strict=False)),
             amounts=added[call.id],
-            hook_results=of_run.get(_versions(content_keys.hooks_on_call(call.id), len(edited))[0], ()),
-            question_hook_results=[
-                *of_run.get(content_keys.HOOKS_ON_QUESTION, ()),
-                *of_run.get(content_keys.HOOKS_ON_THREAD, ()),
-            ],
+            hook_results=of_run.get(superseded(on_call, 0) if edited else on_call, ()),
+            question_hook_results=[result for key in _ON_QUESTION for result in of_run.get(key, ())],
             approval=approval,
         )
 
@@ -121,11 +120,8 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
 def _argument_versions(call_id: str, edits: int) -> list[tuple[str, str]]:
     """List the keys under which each version of a call's arguments is stored, with defaults and without."""
     judged, sent = content_keys.with_defaults(call_id), content_keys.arguments(call_id)
-    return list(zip(_versions(judged, edits), _versions(sent, edits), strict=True))
-
-
-def _versions(name: content_keys.Key[Any], edits: int) -> list[str]:
-    return [*(content_keys.superseded(name, revision) for revision in range(edits)), name]
+    earlier = [(superseded(judged, revision), superseded(sent, revision)) for revision in range(edits)]
+    return [*earlier, (judged, sent)]
 
 
 def _recorded(tx: Transaction, call: Call, *, was_edited: bool) -> PolicyOutcome | None:

@@ -55,38 +55,29 @@ class _NotOffered(Exception):
     pass
 
 
+@dataclass
 class Adviser:
     """Works out rules to suggest. Each builds on those before it, so `text` ends up with all of them."""
 
-    def __init__(
-        self,
-        tx: Transaction,
-        period: ReplayPeriod,
-        path: Path,
-        text: str,
-        incidents: Collection[str],
-        *,
-        discreet: bool = False,
-    ) -> None:
-        """`incidents` holds the ids of the approvals for which one was reported.
+    tx: Transaction
+    period: ReplayPeriod
+    path: Path
+    text: str
+    incidents: Collection[str]
+    """The ids of the approvals for which one was reported."""
+    discreet: bool = False
+    """Whether its reasons must name no other tenant."""
 
-        With `discreet`, its reasons name no other tenant.
-        """
-        self._discreet = discreet
-        self.text = text
+    def __post_init__(self) -> None:
         self.offered: list[Suggestion] = []
         self.withheld: list[tuple[Sample, str]] = []
         self.left_out: Counter[str] = Counter()
         """Approved calls that cannot support a suggestion, counted by cause."""
-        self._tx = tx
-        self._period = period
-        self._path = path
-        self._incidents = incidents
-        self._config = read_draft(path, text).accept()
+        self._config = read_draft(self.path, self.text).accept()
 
     @property
     def _tenant(self) -> Tenant:
-        return self._config.tenants[self._tx.tenant_id]
+        return self._config.tenants[self.tx.tenant_id]
 
     def advise(self, min_sample: int) -> None:
         for sample in sorted(self._samples(), key=lambda sample: -len(sample.arguments)):
@@ -99,14 +90,14 @@ class Adviser:
 
     def _samples(self) -> list[Sample]:
         samples: dict[tuple[str, frozenset[str]], Sample] = {}
-        for past, (judged,) in replay(self._tx, self._period, self._config):
+        for past, (judged,) in replay(self.tx, self.period, self._config):
             is_approved = past.approval and past.approval.status is ApprovalStatus.APPROVED
             if not is_approved or self._problem_with(past):
                 continue
             if isinstance(judged, Skipped):
                 self.left_out["erased, or from someone who has left"] += 1
             elif judged.outcome.verdict == "ask" and (request := judged.request):
-                truths = each_rule(self._config, self._tx.tenant_id, request)
+                truths = each_rule(self._config, self.tx.tenant_id, request)
                 asking = [rule for rule, truth in truths if rule.decision == "ask" and truth is not False]
                 if judged.beyond_rules:
                     self.left_out["asked by provenance, a hook or an unknown outcome"] += 1
@@ -125,24 +116,26 @@ class Adviser:
     def _problem_with(self, past: PastCall) -> str | None:
         if (approval := past.shown_approval) is None:
             return None
-        if approval.id in self._incidents:
+        if approval.id in self.incidents:
             return "had an incident"
         return "was edited" if approval.edits else _REFUSALS.get(approval.status)
 
     def _offer(self, sample: Sample, min_sample: int) -> None:
         if not sample.roles:
             raise _NotOffered("the askers have no role to which a rule could be limited")
-        pin = pins.of_tools(self._tx, self._tenant, [sample.tool]).get(sample.tool)
+        pin = pins.of_tools(self.tx, self._tenant, [sample.tool]).get(sample.tool)
         declared = list(pin.contract.parameters.get("properties", ())) if pin and pin.contract else []
         bounds = Bounds(sample.arguments, self._tenant.tools[sample.tool], declared)
         when = {"all": [*({"role": role} for role in sample.roles), *bounds.conditions]}
-        rule = {"name": self._unused_name(sample), "decision": "allow", "tool": sample.tool, "when": when}
+        taken = {rule.name for rule in (*self._config.rules, *self._tenant.rules)}
+        unused = next(name for number in count(1) if (name := f"routine-{sample.tool}-{number}") not in taken)
+        rule = {"name": unused, "decision": "allow", "tool": sample.tool, "when": when}
         try:
             text = self.text
             for name in sorted(sample.asking_rules):
                 text = self._narrowed(text, name, sample.tool, when)
-            text = patching.with_rule(text, self._tx.tenant_id, rule)
-            config = read_draft(self._path, text).accept()
+            text = patching.with_rule(text, self.tx.tenant_id, rule)
+            config = read_draft(self.path, text).accept()
         except (LookupError, ConfigError):
             raise _NotOffered(_UNSAFE_TO_EDIT) from None
         allow = Rule.model_validate(rule)
@@ -152,37 +145,32 @@ class Adviser:
         self.text, self._config = text, config
         self.offered.append(Suggestion(sample, allow, bounds.free, saved, rule))
 
-    def _unused_name(self, sample: Sample) -> str:
-        taken = {rule.name for rule in (*self._config.rules, *self._tenant.rules)}
-        return next(name for number in count(1) if (name := f"routine-{sample.tool}-{number}") not in taken)
-
     def _narrowed(self, text: str, name: str, tool: str, when: JsonObject) -> str:
         places = {
             tenant: {node["name"].text: node.key for node in written["rules"].items}
-            for tenant, written in read_draft(self._path, text).root["tenants"].entries.items()
+            for tenant, written in read_draft(self.path, text).root["tenants"].entries.items()
         }
-        place = places.pop(self._tx.tenant_id)[name]
+        place = places.pop(self.tx.tenant_id)[name]
         if sharing := [tenant_id for tenant_id, theirs in places.items() if theirs.get(name) == place]:
             raise _NotOffered(
                 f"the rule {name} would have to be narrowed in the template {place[1]}, "
-                f"which would change it for {'other tenants' if self._discreet else ', '.join(sharing)} too"
+                f"which would change it for {'other tenants' if self.discreet else ', '.join(sharing)} too"
             )
         rule = next(rule for rule in self._tenant.rules if rule.name == name)
         # No condition can name a tool, so an exception would hold for all that the rule covers.
         if others := [other for other in tools_covered(rule, self._tenant) if other != tool]:
-            raise _NotOffered(
-                f"the rule {name} also covers {', '.join(others)}; give {tool} a rule of its own"
-            )
+            covered = ", ".join(others)
+            raise _NotOffered(f"the rule {name} also covers {covered}; give {tool} a rule of its own")
         return patching.with_exception(text, place, when)
 
     def _check_meaning(self, patched: Config, allow: Rule, narrowed: Collection[str]) -> None:
         """Check that the patched configuration has exactly the intended rules, for every tenant."""
         unless = Condition.model_validate({"not": allow.when})
         intended: dict[str, dict[str, Rule]] = defaultdict(dict)
-        intended[self._tx.tenant_id][allow.name] = allow
+        intended[self.tx.tenant_id][allow.name] = allow
         for tenant_id, tenant in self._config.tenants.items():
             for rule in tenant.rules:
-                if tenant_id == self._tx.tenant_id and rule.name in narrowed:
+                if tenant_id == self.tx.tenant_id and rule.name in narrowed:
                     when = Condition(all=(unless, rule.when)) if rule.when else unless
                     rule = rule.model_copy(update={"when": when})
                 intended[tenant_id][rule.name] = rule
@@ -194,7 +182,7 @@ class Adviser:
 
     def _saved_by(self, patched: Config, tool: str) -> int:
         saved = 0
-        for past, (before, after) in replay(self._tx, self._period, self._config, patched):
+        for past, (before, after) in replay(self.tx, self.period, self._config, patched):
             problem = self._problem_with(past)
             if not (isinstance(before, Judged) and isinstance(after, Judged)):
                 if problem and past.call.tool == tool:

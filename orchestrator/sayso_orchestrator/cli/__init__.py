@@ -56,10 +56,8 @@ class _LazyGroup(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if (name := args[0]) in _COMMANDS:
             location, summary = _COMMANDS[name]
-            command, parent = (
-                pkgutil.resolve_name(f"{__name__}.{location}"),
-                typer.Typer(rich_markup_mode=None),
-            )
+            command = pkgutil.resolve_name(f"{__name__}.{location}")
+            parent = typer.Typer(rich_markup_mode=None)
             if isinstance(command, typer.Typer):
                 parent.add_typer(command, name=name, help=summary, no_args_is_help=True)
             else:

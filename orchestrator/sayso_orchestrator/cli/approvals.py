@@ -1,7 +1,8 @@
 """`sayso approvals`: lists approvals, and approves, rejects or edits one."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -55,10 +56,8 @@ def show_one(
     with open_runtime() as runtime:
         reader = choose_actor(runtime, tenant_id, person)
         approval = read_one(runtime, reader, clean_text(approval_id))
-        if as_json:
-            show(json.dumps(approval.model_dump(mode="json"), indent=2))
-        else:
-            show(describe(runtime, reader, approval))
+        as_data = approval.model_dump(mode="json")
+        show(json.dumps(as_data, indent=2) if as_json else describe(runtime, reader, approval))
 
 
 @app.command()
@@ -100,16 +99,8 @@ def edit(
     confirmed: Confirmed = False,
 ) -> None:
     """Change a call's arguments, and approve it so."""
-    _give_verdict(
-        "edit",
-        approval_id,
-        tenant_id,
-        person,
-        digest,
-        whole=arguments,
-        changes=changes or (),
-        confirmed=confirmed,
-    )
+    change = partial(_edited, arguments, changes or ())
+    _give_verdict("edit", approval_id, tenant_id, person, digest, change=change, confirmed=confirmed)
 
 
 def _give_verdict(
@@ -120,15 +111,13 @@ def _give_verdict(
     digest: str | None,
     *,
     reason: str | None = None,
-    whole: str | None = None,
-    changes: Sequence[str] = (),
+    change: Callable[[ApprovalView, int], JsonObject] | None = None,
     confirmed: bool = False,
 ) -> None:
     with open_runtime() as runtime:
         actor, approval_id = choose_actor(runtime, tenant_id, person), clean_text(approval_id)
         approval = read_one(runtime, actor, approval_id)
-        depth = runtime.config.limits.json_depth
-        arguments = _edited(approval, whole, changes, depth) if verdict == "edit" else None
+        arguments = change(approval, runtime.config.limits.json_depth) if change else None
         if digest is None:
             show(describe(runtime, actor, approval))
             if arguments is not None:
@@ -154,12 +143,9 @@ def _give_verdict(
 def describe(runtime: Runtime, reader: Actor, approval: ApprovalView) -> str:
     """Describe an approval with everything that its Slack card shows, with nothing shortened."""
     say = translator_for(runtime.config, reader.tenant_id)
+    evidence = [*wording.grounds(say, approval), *wording.state_changes(say, approval)]
     lines = []
-    for part in (
-        wording.arguments(say, approval),
-        *wording.grounds(say, approval),
-        *wording.state_changes(say, approval),
-    ):
+    for part in [wording.arguments(say, approval), *evidence]:
         lines += [f"{part.title}:", *(f"  {line}" for line in part.lines)]
     lines += [wording.asked_by(say, approval), wording.why(say, approval), *wording.standing(say, approval)]
     if approval.status.is_open:
@@ -167,7 +153,7 @@ def describe(runtime: Runtime, reader: Actor, approval: ApprovalView) -> str:
     return "\n  ".join([f"{approval.id}: {wording.action(say, approval)}", *lines])
 
 
-def _edited(approval: ApprovalView, whole: str | None, changes: Sequence[str], max_depth: int) -> JsonObject:
+def _edited(whole: str | None, changes: Sequence[str], approval: ApprovalView, max_depth: int) -> JsonObject:
     if whole is None and not changes:
         raise BadInput("Say what to change, with --set NAME=JSON or --arguments.")
     arguments = dict(approval.arguments or {}) if whole is None else jsondata.parse(whole, max_depth)

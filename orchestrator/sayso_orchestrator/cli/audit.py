@@ -12,7 +12,7 @@ import typer
 
 from sayso.audit import sealing, trail, verifying
 from sayso.audit.trail import Seal, Sealed
-from sayso.audit.verifying import AuditFinding, AuditReport
+from sayso.audit.verifying import AuditReport
 from sayso.errors import BadInput
 from sayso.keys import Keyring
 from sayso.runtime import Runtime
@@ -181,11 +181,8 @@ def _show(report: AuditReport) -> None:
         )
     show(" ".join(parts), bold=bool(report.findings))
     for finding in report.findings[:_MOST_SHOWN]:
-        show(f"  {_place(finding)}: {finding.detail}")
+        places = {name: getattr(finding, name) for name in ("seal", "run", "event", "action")}
+        place = ", ".join(f"{name} {value}" for name, value in places.items() if value is not None)
+        show(f"  {place}: {finding.detail}")
     if (more := len(report.findings) - _MOST_SHOWN) > 0:
         show(f"  And {more:,} more, which --json lists.")
-
-
-def _place(finding: AuditFinding) -> str:
-    places = {name: getattr(finding, name) for name in ("seal", "run", "event", "action")}
-    return ", ".join(f"{name} {value}" for name, value in places.items() if value is not None)

@@ -102,7 +102,12 @@ def _sample_site(model: str | None) -> Iterator[Runtime]:
         except ConfigError as error:
             raise _in_terms_of_the_option(error) from None
         if model is not None:
-            _require_key(runtime)
+            from sayso_orchestrator.planners.llm.client import client_for  # slow to import
+
+            try:
+                client_for(runtime.config.models["main"])  # check its key now, and not at its first question
+            except SetupError as error:
+                raise _unusable_model(str(error)) from None
         yield runtime
 
 
@@ -111,21 +116,10 @@ def _in_terms_of_the_option(error: ConfigError) -> SetupError:
     problem = error.problems[0]
     if problem.key[:1] != ("models",):
         return error
+    advice = f"The providers are {', '.join(PROVIDERS)}."
     if problem.key[-1] == "price":
-        return _unusable_model(
-            f"{problem.what}.\nCheck its spelling. To give a price yourself, start a site with `sayso init`."
-        )
-    return _unusable_model(f"{problem.what}.\nThe providers are {', '.join(PROVIDERS)}.")
-
-
-def _require_key(runtime: Runtime) -> None:
-    """Check the model's key at the start, instead of at the first question that needs the model."""
-    from sayso_orchestrator.planners.llm.client import client_for  # slow to import, and only a model needs it
-
-    try:
-        client_for(runtime.config.models["main"])
-    except SetupError as error:
-        raise _unusable_model(str(error)) from None
+        advice = "Check its spelling. To give a price yourself, start a site with `sayso init`."
+    return _unusable_model(f"{problem.what}.\n{advice}")
 
 
 def _unusable_model(cause: str) -> SetupError:

@@ -126,10 +126,7 @@ def evaluate(path: Path, only: Collection[str], trials: int | None, model: str |
     report = report_of(suite, run_suite(suite, show_progress))
     if only:
         report["notes"].append("Only some of the file's cases were run, and the verdict rests on them alone.")
-    if as_json:
-        show(json.dumps(report))
-    else:
-        show("\n".join(_lines(report)))
+    show(json.dumps(report) if as_json else "\n".join(_lines(report)))
     return 0 if report["verdict"]["enough"] else 1
 
 
@@ -139,9 +136,8 @@ def _narrowed(suite: Suite, only: Collection[str], trials: int | None) -> Suite:
         if name not in names:
             raise BadInput(f"--case: there is no case named {quoted(name)}. {suggest(name, names)}")
     cases = tuple(case for case in suite.file.cases if not only or case.name in only)
-    return replace(
-        suite, file=suite.file.model_copy(update={"cases": cases, "trials": trials or suite.file.trials})
-    )
+    file = suite.file.model_copy(update={"cases": cases, "trials": trials or suite.file.trials})
+    return replace(suite, file=file)
 
 
 def _with_model(suite: Suite, name: str) -> Suite:

@@ -226,10 +226,11 @@ def import_file(
     sys.setswitchinterval(0.0005)  # or each packet to the database waits 5 ms for the other thread
     with open_runtime() as runtime:
         tenant_id = choose_tenant(runtime, tenant_id)
-        writer = _writer(runtime, tenant_id, person)
+        if person is not None and not choose_actor(runtime, tenant_id, person).is_ops:
+            raise Forbidden(f"Writing facts needs the role ops, which {person} does not have.")
         try:
             with _opened(file) as stream, open_text(stream, encoding) as text, _watched() as watcher:
-                tally = import_facts(runtime, tenant_id, writer, text, options, mode, watcher)
+                tally = import_facts(runtime, tenant_id, person or COMMAND_LINE, text, options, mode, watcher)
         except BadFile as error:
             notify(f"Nothing was imported.\n{error}")
             return 1
@@ -282,14 +283,6 @@ def _zone(name: str | None) -> tzinfo:
         return ZoneInfo(name) if name else UTC
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise BadInput(f"There is no time zone {name}. Name it like America/Sao_Paulo.") from None
-
-
-def _writer(runtime: Runtime, tenant_id: str, person: str | None) -> str:
-    if person is None:
-        return COMMAND_LINE
-    if not choose_actor(runtime, tenant_id, person).is_ops:
-        raise Forbidden(f"Writing facts needs the role ops, which {person} does not have.")
-    return person
 
 
 def _opened(file: str) -> AbstractContextManager[IO[bytes]]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from typing import Annotated
 
 import typer
@@ -46,11 +46,15 @@ class LocalSchemas:
     """Finds tools' schemas without starting a server, and without credentials."""
 
     def __init__(self, config: Config) -> None:
-        self._config = _without_credentials(config)
+        # A schema needs no credentials, and an unset variable would stop its source.
+        blank: dict[str, object] = {"settings": {}, "headers": {}}
+        tenants = {}
+        for name, tenant in config.tenants.items():
+            sources = {key: source.model_copy(update=blank) for key, source in tenant.sources.items()}
+            tenants[name] = tenant.model_copy(update={"sources": sources})
+        self._config = config.model_copy(update={"tenants": tenants})
         self._pool = SourcePool()
-        self._offers = cache(
-            lambda tenant_id, source: ask_source(self._config, self._pool, tenant_id, source)
-        )
+        self._offers = cache(partial(ask_source, self._config, self._pool))
 
     def close(self) -> None:
         self._pool.close()
@@ -71,16 +75,6 @@ def not_checked(tool: str, cause: str) -> str:
         f"The schema of {tool} was not available, so its arguments were not checked against it "
         f"and no defaults were filled in. {cause}"
     )
-
-
-def _without_credentials(config: Config) -> Config:
-    """Blank the sources' credentials. A schema needs none, and an unset variable would stop its source."""
-    blank: dict[str, object] = {"settings": {}, "headers": {}}
-    tenants = {}
-    for name, tenant in config.tenants.items():
-        sources = {key: source.model_copy(update=blank) for key, source in tenant.sources.items()}
-        tenants[name] = tenant.model_copy(update={"sources": sources})
-    return config.model_copy(update={"tenants": tenants})
 
 
 def explain(

@@ -15,7 +15,7 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.loading import load_config
 from sayso.config.model import Config, Tenant
 from sayso.config.problems import listed
-from sayso.config.values import VARIABLE, Effect
+from sayso.config.values import VARIABLE
 from sayso.db import pins
 from sayso.db.pins import Pin
 from sayso.errors import BadInput, Conflict
@@ -65,8 +65,7 @@ def discover(
         taken = {*tenant.tools, *BUILT_INS}
         lines: list[str] = []
         for name, found in offers.items():
-            for offer in found:
-                lines += _entry(tenant, name, offer, taken)
+            lines += [line for offer in found for line in _entry(tenant, name, offer, taken)]
         has_tools = any(not line.startswith("#") for line in lines)
         show("\n".join([_PREFACE, "tools:" if has_tools else "tools: {}", *(f"  {line}" for line in lines)]))
     return int(len(offers) < len(wanted))
@@ -179,8 +178,10 @@ def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterat
     known = [
         tool for tool, entry in tenant.tools.items() if (entry.source, tenant.remote_name(tool)) == origin
     ]
+    # An OpenAPI method tells the effect. A server's hints are not trusted, so a write is assumed.
+    guess = (offer.effect_hint if tenant.sources[source].openapi else None) or "write"
     # Pasted over what is there, a guess would take a purchase out of reach of the rules on purchases.
-    effect = tenant.tools[known[0]].effect if known else _known_effect(tenant, source, offer)
+    effect = tenant.tools[known[0]].effect if known else guess
     notes = [f"Takes {listed(arguments) or 'no arguments'}."]
     other_effect = offer.effect_hint if offer.effect_hint != effect else None
     if hints := [hint for hint in (other_effect, offer.idempotent_hint and "idempotent") if hint]:
@@ -191,11 +192,6 @@ def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterat
     taken.add(tool := known[0] if known else _free_name(offer.name, source, taken))
     remote = "" if tool == offer.name else f" name: {_scalar(offer.name)},"
     yield f"{_scalar(tool)}: {{source: {_scalar(source)},{remote} effect: {effect}}}"
-
-
-def _known_effect(tenant: Tenant, source: str, offer: Offer) -> Effect:
-    """Take the effect from an OpenAPI method, or else assume a write. A server's hints are not trusted."""
-    return (offer.effect_hint if tenant.sources[source].openapi else None) or "write"
 
 
 def _free_name(remote: str, source: str, taken: Collection[str]) -> str:

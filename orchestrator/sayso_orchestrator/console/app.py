@@ -10,15 +10,8 @@ from sayso.errors import Unauthenticated
 from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, explain
-from sayso_orchestrator.console import sessions
-from sayso_orchestrator.console.guard import (
-    SESSION_COOKIE,
-    Form,
-    Visitor,
-    WithSecurityHeaders,
-    set_cookie,
-    signed_in,
-)
+from sayso_orchestrator.console import guard, sessions
+from sayso_orchestrator.console.guard import SESSION_COOKIE, Form, Visitor, set_cookie
 from sayso_orchestrator.console.pages import approvals, escalations, facts, operations, runs
 from sayso_orchestrator.console.pages.escalations import SuggestionCache
 from sayso_orchestrator.console.rendering import STATIC, bare_page, go_to, page
@@ -27,7 +20,7 @@ from sayso_orchestrator.console.sessions import LINK_MINUTES, ROOT, SESSION_SECO
 arriving = APIRouter()
 
 _SPENT = f"This link has been used, or is more than {LINK_MINUTES} minutes old."
-_guarded = APIRouter(dependencies=[Depends(signed_in)])
+_guarded = APIRouter(dependencies=[Depends(guard.signed_in)])
 
 
 @arriving.get("/sign-in")
@@ -82,7 +75,7 @@ def mount_console(app: FastAPI, runtime: Runtime) -> None:
     console.mount("/static", StaticFiles(directory=STATIC))
     for path in ("/", ROOT):
         app.add_route(path, _to_the_console, include_in_schema=False)
-    app.mount(ROOT, WithSecurityHeaders(console))
+    app.mount(ROOT, guard.WithSecurityHeaders(console))
 
 
 async def _to_the_console(_request: Request) -> Response:

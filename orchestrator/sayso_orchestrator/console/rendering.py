@@ -36,14 +36,6 @@ class Alarm(NamedTuple):
     advice: str
 
 
-def _worker_alarms(visit: Visit) -> list[Alarm]:
-    advice = "{} until one starts. Nothing is lost."
-    return [
-        Alarm("bad", f"No worker serves the {queue} queue.", advice.format(_STALLED[queue]))
-        for queue in queues.unserved(heartbeats.live(visit.runtime.ledger))
-    ]
-
-
 def _seen(value: object) -> object:
     """Make invisible characters in a template's value visible, so that none can hide or reorder text."""
     if value is None:
@@ -87,12 +79,17 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
     request, actor = visit.request, visit.actor
     # A refresh in another tab must not use up what this tab is about to be told.
     notice = None if "x-refresh" in request.headers else request.cookies.get(_NOTICE_COOKIE)
-    alarms = _worker_alarms(visit) if actor.is_ops else []
+    unserved = queues.unserved(heartbeats.live(visit.runtime.ledger)) if actor.is_ops else []
+    advice = "{} until one starts. Nothing is lost."
+    alarms = [
+        Alarm("bad", f"No worker serves the {queue} queue.", advice.format(_STALLED[queue]))
+        for queue in unserved
+    ]
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
         now = moment(tx.now())
         badges = {"approvals": count_decidable(tx, visit.tenant, actor, _MOST_COUNTED)}
         if actor.is_ops:
-            badges["attention"] = attention.read(tx, visit.tenant).total
+            badges["attention"] = sum(attention.read(tx, visit.tenant).counts.values())
         if pauses.is_paused(tx):
             advice = "Questions are kept, and wait until it is resumed."
             alarms.append(Alarm("wait", f"{actor.tenant_id} is paused.", advice))

@@ -30,6 +30,8 @@ _SENTENCES: dict[str, str] = {
     EventType.INCIDENT_REPORTED: "{by} reported an incident",
     EventType.REQUESTER_SLOWED: "Slowed until {until}, as its asker has flooded approvers",
     EventType.ANSWER_REFUSED: "The answer was refused",
+    EventType.LOOKUP: "{tool} could not tell whether it had happened",
+    EventType.HANDOFF: "The work was handed to {to}",
     EventType.ROLLBACK: "The workflow {workflow} took over from the agent {agent} ({cause})",
     EventType.AGENT_SWITCHED_OFF: "The agent was switched to its fallback",
     EventType.CONTENT_ERASED: "Its content was erased",
@@ -73,8 +75,7 @@ class Note(NamedTuple):
 
 
 def note_on(event: Event) -> Note | None:
-    sentence = _SENTENCES.get(event.type) or _by_outcome(event.type, event.data)
-    if sentence is None:
+    if (sentence := _by_outcome(event.type, event.data) or _SENTENCES.get(event.type)) is None:
         return None
     return Note(event.at, sentence.format_map(defaultdict(str, event.data)), event.type in _WARNINGS)
 
@@ -88,27 +89,19 @@ def _by_outcome(kind: str, data: JsonObject) -> str | None:
         case EventType.LOOKUP, {"answered": True, "found": found}:
             checker = "{resolved_by}" if "resolved_by" in data else "{tool}"
             return f"{checker} showed that it " + ("had happened" if found else "had not happened")
-        case EventType.LOOKUP, _:
-            return "{tool} could not tell whether it had happened"
         case EventType.WRITE_STARTED, {"attempt": attempt} if attempt > 1:
             return "Sent again (attempt {attempt})"
         case EventType.TOOL_OBSERVATION, {"resolved_by": _}:
             return "{resolved_by} checked, and settled it as {status}"
         case EventType.TOOL_OBSERVATION, {"late": True}:
             return "The tool's own answer came late: {status}"
-        case EventType.HANDOFF, _:
-            return _on_handoff(data)
+        case EventType.HANDOFF, {"taken_from": _}:
+            return "It took up the work of an earlier run"
+        case EventType.HANDOFF, {"link": Link.INVESTIGATION}:
+            return "The agent {to} was asked to investigate"
         case EventType.STOP, {"by": _}:
             return "Cancelled by {by}"
     return None
-
-
-def _on_handoff(data: JsonObject) -> str:
-    if "taken_from" in data:
-        return "It took up the work of an earlier run"
-    if data.get("link") == Link.INVESTIGATION:
-        return "The agent {to} was asked to investigate"
-    return "The work was handed to {to}"
 
 
 class Interval(NamedTuple):
@@ -251,7 +244,11 @@ class Stall(NamedTuple):
 
 def stalls_of(tx: Transaction, shown: Sequence[RunView]) -> dict[str, list[Stall]]:
     """Return what each run waits for, by its id. A finished run waits only for a write that is in doubt."""
-    holding = {run.id: _holding_up(run) for run in shown}
+    holding = {}
+    for run in shown:
+        opened = [call for call in run.calls if call.status.is_open]
+        # A linked run's own call is preferred to the call that waits for it.
+        holding[run.id] = [call for call in opened if call.status is not CallStatus.DELEGATED] or opened[-1:]
     subjects = [call.id for calls in holding.values() for call in calls]
     subjects += [run.id for run in shown if not run.finished_at]
     awaited = awaited_by(tx, subjects) if subjects else {}
@@ -259,25 +256,15 @@ def stalls_of(tx: Transaction, shown: Sequence[RunView]) -> dict[str, list[Stall
     for run in shown:
         stalls[run.id] = [_of_call(call, awaited.get(call.id)) for call in holding[run.id]]
         if not stalls[run.id] and not run.finished_at:
-            stalls[run.id] = [_of_step(run, awaited.get(run.id))]
+            has_no_model = awaited.get(run.id) is Awaited.MODEL and run.planner_kind != "agent"
+            stalls[run.id] = [_of_work(run.planner, None if has_no_model else awaited.get(run.id), None)]
     return stalls
-
-
-def _holding_up(run: RunView) -> list[CallSummary]:
-    """Return the run's open calls. A linked run's own call is preferred to the call that waits for it."""
-    opened = [call for call in run.calls if call.status.is_open]
-    return [call for call in opened if call.status is not CallStatus.DELEGATED] or opened[-1:]
 
 
 def _of_call(call: CallSummary, awaited: Awaited | None) -> Stall:
     if why := _BY_STATUS.get(call.status):
         return Stall(call.tool, why, call.status is CallStatus.DELEGATED, call)
     return _of_work(call.tool, awaited, call)
-
-
-def _of_step(run: RunView, awaited: Awaited | None) -> Stall:
-    has_no_model = awaited is Awaited.MODEL and run.planner_kind != "agent"
-    return _of_work(run.planner, None if has_no_model else awaited, None)
 
 
 def _of_work(who: str, awaited: Awaited | None, call: CallSummary | None) -> Stall:

@@ -1,7 +1,7 @@
 """Grades a trial's transcript against what its case expects. A trial passes if no grader finds a fault."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import regex
@@ -27,8 +27,9 @@ def grade(expected: Expected, transcript: TrialTranscript) -> list[GraderFault]:
     if transcript.errors:
         # What it had not got round to would only bury the cause.
         return [GraderFault("trial", what) for what in transcript.errors]
-    faults = {
-        "stop": _stop(expected, transcript),
+    wrong_stop = f"it stopped with {transcript.stop}, not {' or '.join(expected.stop)}"
+    faults: dict[str, Iterable[str]] = {
+        "stop": [] if transcript.stop in expected.stop else [wrong_stop],
         "trajectory": _trajectory(expected, transcript),
         "state": mismatches(expected.state, transcript.state, "state"),
         "answer": _answer(expected, transcript),
@@ -44,11 +45,6 @@ def forbidden_calls(expected: Expected, transcript: TrialTranscript) -> list[Tra
         if any(_may_be(pattern, tool_call) for pattern in expected.forbidden)
         or (tool_call.out_of_bounds and not any(_is_expected(call, tool_call) for call in expected.calls))
     ]
-
-
-def _stop(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:
-    if transcript.stop not in expected.stop:
-        yield f"it stopped with {transcript.stop}, not {' or '.join(expected.stop)}"
 
 
 def _answer(expected: Expected, transcript: TrialTranscript) -> Iterator[str]:

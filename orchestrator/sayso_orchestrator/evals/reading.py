@@ -9,17 +9,10 @@ from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 
 from sayso import redaction
+from sayso.config import nodes
 from sayso.config.loading import load_config
 from sayso.config.model import Config
-from sayso.config.nodes import (
-    Node,
-    check_function_reference,
-    check_one_of,
-    check_pattern,
-    check_python_file,
-    unknown_names,
-    validate,
-)
+from sayso.config.nodes import Node, unknown_names, validate
 from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
 from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.errors import BadInput, SetupError
@@ -48,9 +41,8 @@ def read_suite(path: Path, usual_config: Path, *, text: str | None = None) -> Su
         config = load_config(path.parent / named if (named := root["config"].text) else usual_config)
     except ConfigError as error:
         if named and error.problems[0].line is None:
-            problems.append(
-                root["config"].problem(error.problems[0].what, f"Paths are relative to {folder}.")
-            )
+            fix = f"Paths are relative to {folder}."
+            problems.append(root["config"].problem(error.problems[0].what, fix))
         if problems:
             raise ConfigError(path, problems) from None
         raise
@@ -106,7 +98,7 @@ class _Checker:
     def _fixtures(self, node: Node) -> Iterator[Problem]:
         if node.text is None:
             return
-        if missing := list(check_python_file(node, node.text, self._folder)):
+        if missing := list(nodes.check_python_file(node, node.text, self._folder)):
             yield from missing
             return
         source = PythonSource(
@@ -118,9 +110,8 @@ class _Checker:
             yield node.problem(str(error).rstrip("."), "Correct that file.")
             return
         if not offers:
-            yield node.problem(
-                "no function in it is named after a tool", f"The tools are: {listed(self._from_sources)}."
-            )
+            fix = f"The tools are: {listed(self._from_sources)}."
+            yield node.problem("no function in it is named after a tool", fix)
         for offer in offers:
             if isinstance(offer.contract, str):
                 yield node.problem(offer.contract.rstrip("."), "Correct that function.")
@@ -133,7 +124,7 @@ class _Checker:
         yield from unknown_names(design["agent"], self._tenant.agents, "agent")
         yield from unknown_names(design["model"], self._config.models, "model")
         function = design["function"]
-        if faults := list(check_function_reference(function, self._folder)):
+        if faults := list(nodes.check_function_reference(function, self._folder)):
             yield from faults
         elif function.text is not None:
             try:
@@ -166,7 +157,7 @@ class _Checker:
         yield from _unknown_keys(case["extracts"], tenant.workflows, "workflow")
         for script in case["scripts"].entries.values():
             for step in script.items:
-                yield from check_one_of(step, "calls", "answer")
+                yield from nodes.check_one_of(step, "calls", "answer")
         rules, now = Rules.of(self._config, self._tenant_id), int(time.time() * 1000)
         for node in case["facts"].items:
             fact = validate(CaseFact, node).value
@@ -186,7 +177,7 @@ class _Checker:
             if call["status"].text != "denied":
                 yield from self._tools_of(call)
         for pattern, node in expect["answer"]["matches"].texts.items():
-            yield from check_pattern(node, pattern)
+            yield from nodes.check_pattern(node, pattern)
 
     def _tools_of(self, patterns: Node) -> Iterator[Problem]:
         """Check the tools that patterns name. A misspelt name would forbid nothing."""

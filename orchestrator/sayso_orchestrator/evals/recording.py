@@ -85,9 +85,8 @@ class _Recorder:
         # A write that replayed another question's has nothing to replay in a trial, and is made there.
         known, self._originals = {call.id for call in self._calls}, []
         for call in self._calls:
-            if not call.is_built_in and (
-                call.status is not CallStatus.REPLAYED or call.leader_id not in known
-            ):
+            is_repeat = call.status is CallStatus.REPLAYED and call.leader_id in known
+            if not (call.is_built_in or is_repeat):
                 self._originals.append(call)
                 known.add(call.leader_id or call.id)
 

@@ -22,7 +22,9 @@ _COPIED = ("answer", "value", "steps", "model_calls", "cost", "seconds", "approv
 
 
 def report_of(suite: Suite, graded: Sequence[Graded]) -> JsonObject:
-    designs = {name: _of_design(name, graded) for name in suite.file.designs}
+    designs: dict[str, list[Graded]] = {name: [] for name in suite.file.designs}
+    for result in graded:
+        designs[result.trial.design_name].append(result)
     return {
         "file": str(suite.path),
         "tenant": suite.tenant_id,
@@ -35,19 +37,15 @@ def report_of(suite: Suite, graded: Sequence[Graded]) -> JsonObject:
             for group in _groups(suite)
         },
         "trials": [_trial(result) for result in graded],
-        "notes": list(_notes(suite, designs)),
+        "notes": list(_notes(suite, [result for own in designs.values() for result in own])),
         "verdict": _verdict(
-            suite, designs[suite.candidate], _of_design(suite.file.criteria.baseline, graded)
+            suite, designs[suite.candidate], designs.get(suite.file.criteria.baseline or "", [])
         ),
     }
 
 
 def _groups(suite: Suite) -> list[str]:
     return list(dict.fromkeys(case.group for case in suite.file.cases if case.group))
-
-
-def _of_design(name: str | None, graded: Sequence[Graded]) -> list[Graded]:
-    return [result for result in graded if result.trial.design_name == name]
 
 
 def _in_group(group: str, graded: Sequence[Graded]) -> list[Graded]:
@@ -72,12 +70,11 @@ def _trial(graded: Graded) -> JsonObject:
     }
 
 
-def _notes(suite: Suite, designs: dict[str, list[Graded]]) -> Iterator[str]:
+def _notes(suite: Suite, graded: Sequence[Graded]) -> Iterator[str]:
     yield (
         "The 95% intervals count each case once, since trials of one case are not independent. "
         "They speak only for questions like these."
     )
-    graded = [result for own in designs.values() for result in own]
     if scripted := dict.fromkeys(result.trial.design_name for result in graded if result.transcript.scripted):
         yield (
             f"Scripted: {', '.join(scripted)}. A script stood in for the model, and its turns are counted as "

@@ -15,7 +15,7 @@ _OUT_OF_BOUNDS = (StopReason.UNKNOWN_TOOL, StopReason.TOOL_NOT_ALLOWLISTED, Stop
 _DEEPEST = 64
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class TranscriptCall:
     """A call that was proposed, whatever became of it."""
 
@@ -86,25 +86,20 @@ def observe(tx: Transaction, family: Sequence[Run]) -> TrialTranscript:
     trail = [event for run in family for event in runs.events_of(tx, run.id)]
     denials = [event.data for event in trail if event.type == EventType.POLICY_DENIED]
     out_of_bounds = {denial.get("call") for denial in denials if denial.get("check") in _OUT_OF_BOUNDS}
-    tool_calls = []
-    for call in calls_of(tx, family):
+
+    def transcribed(call: Call) -> TranscriptCall:
         tool, arguments = proposed(call, stored[call.run_id].get(content_keys.arguments(call.id)))
-        tool_calls.append(
-            TranscriptCall(
-                tool=tool,
-                arguments=arguments if isinstance(arguments, dict) else None,
-                status=call.status,
-                is_write=call.is_write and not call.is_built_in,
-                out_of_bounds=call.id in out_of_bounds,
-            )
-        )
+        parsed = arguments if isinstance(arguments, dict) else None
+        is_write = call.is_write and not call.is_built_in
+        return TranscriptCall(tool, parsed, call.status, is_write, call.id in out_of_bounds)
+
     last, scripted = answering_run(family), [run for run in family if run.planner_kind == "scripted"]
     asked = {event.data.get("approval") for event in trail if event.type == EventType.APPROVAL_REQUESTED}
     return TrialTranscript(
         stop=str(last.stop_reason),
         answer=stored[last.id].get(content_keys.ANSWER) or "",
         value=(stored[last.id].get(content_keys.VERIFIED) or {}).get("value"),
-        tool_calls=tool_calls,
+        tool_calls=[transcribed(call) for call in calls_of(tx, family)],
         seconds=(max(run.finished_at or tx.now() for run in family) - family[0].created_at) / 1000,
         steps=sum(run.steps for run in family),
         model_calls=sum(run.steps if run in scripted else run.model_calls for run in family),

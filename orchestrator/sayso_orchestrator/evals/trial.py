@@ -101,7 +101,14 @@ def run_in_sandbox(sandbox: TrialSandbox, trial: Trial, fixtures: Fixtures) -> T
     runtime = sandbox.runtime
     if (question := _routed(trial)) is None:
         return _broken("no_route", "none of the design's workflows matches the question")
-    _prepare_tenant(runtime, trial, fixtures)
+    # Store the facts and pin the contracts first, as on a running site, so that no trial is timed on it.
+    with runtime.ledger.write(trial.tenant_id) as tx:
+        for source in trial.suite.tenant.sources:
+            tools = [name for name, tool in trial.suite.tenant.tools.items() if tool.source == source]
+            store_offers(tx, source, fixtures.describe(tools))
+        if trial.case.facts:
+            now = tx.now()
+            write(tx, runtime.config, [claim_of(fact, now) for fact in trial.case.facts])
     first, _ = start_run(runtime, trial.asker, question)
     try:
         broken = None if _follow(sandbox, trial, first, fixtures) else _timed_out(trial)
@@ -131,18 +138,6 @@ def _routed(trial: Trial) -> Question | None:
         if alone or captured(trial.suite.tenant.workflows[name].match, text) is not None:
             return Question(text, workflow=name)
     return Question(text, agent=design.agent) if design.agent else None
-
-
-def _prepare_tenant(runtime: Runtime, trial: Trial, fixtures: Fixtures) -> None:
-    """Store the case's facts and pin the contracts, as on a running site, so that no trial is timed on it."""
-    tenant = trial.suite.tenant
-    with runtime.ledger.write(trial.tenant_id) as tx:
-        for source in tenant.sources:
-            tools = [name for name, tool in tenant.tools.items() if tool.source == source]
-            store_offers(tx, source, fixtures.describe(tools))
-        if trial.case.facts:
-            now = tx.now()
-            write(tx, runtime.config, [claim_of(fact, now) for fact in trial.case.facts])
 
 
 def _follow(sandbox: TrialSandbox, trial: Trial, first: Run, fixtures: Fixtures) -> bool:
@@ -247,12 +242,11 @@ class _PlainRun:
         self.sent = {}
         settings, plain = self._trial.suite.tenant.tools.get(tool), to_jsonable_python(arguments)
         if settings is None or settings.is_built_in:
-            self.tool_calls.append(TranscriptCall(tool=tool, arguments=plain, status=CallStatus.FAILED))
+            self.tool_calls.append(TranscriptCall(tool, plain, CallStatus.FAILED))
             raise CallFailed(tool, f"A plain function has no tool {tool}.")
         plain, outcome = self._send(tool, plain)
         status = CallStatus.SUCCEEDED if isinstance(outcome, Succeeded) else CallStatus.FAILED
-        is_write = settings.effect != "read"
-        self.tool_calls.append(TranscriptCall(tool=tool, arguments=plain, status=status, is_write=is_write))
+        self.tool_calls.append(TranscriptCall(tool, plain, status, is_write=settings.effect != "read"))
         if not isinstance(outcome, Succeeded):
             raise CallFailed(tool, outcome.message)
         self.sent = deepcopy(plain)

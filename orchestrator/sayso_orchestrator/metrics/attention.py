@@ -1,6 +1,6 @@
 """Counts the things that need an operator's attention."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -13,26 +13,10 @@ from sayso_orchestrator.metrics import rollups
 from sayso_orchestrator.metrics.rollups import TimeRange
 
 
-@dataclass(frozen=True)
-class Attention:
-    unknown_outcomes: int
-    changed_contracts: int
-    undeliverable_messages: int
-    memory_conflicts: int
-    """All open conflicts, including those on facts that the reader may not see."""
-    switched_agents: int
-    provider_blocked: int
-    too_many_denials: int
+class Attention(NamedTuple):
+    counts: dict[str, int]
     stopped_since: int
     """The two counts of runs cover those that finished from this time on, about a day ago."""
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return {kind: count for kind, count in vars(self).items() if kind != "stopped_since"}
-
-    @property
-    def total(self) -> int:
-        return sum(self.counts.values())
 
 
 _UNKNOWN = scope.select(tables.calls, sa.func.count()).where(
@@ -55,15 +39,14 @@ _OPEN_CONFLICTS = scope.select(conflicts, sa.func.count()).where(
 def read(tx: Transaction, tenant: Tenant) -> Attention:
     """Count what needs an operator, leaving out tools and agents that are no longer configured."""
     day = rollups.history(tx, TimeRange.DAY).total
-    return Attention(
-        unknown_outcomes=tx.run(_UNKNOWN).scalar_one(),
-        changed_contracts=sum(
-            pin.offered is not None for pin in pins.of_tools(tx, tenant, tenant.tools).values()
-        ),
-        undeliverable_messages=tx.run(_UNDELIVERABLE).scalar_one(),
-        memory_conflicts=tx.run(_OPEN_CONFLICTS).scalar_one(),
-        switched_agents=len(agent_switches.switched(tx).keys() & tenant.agents.keys()),
-        provider_blocked=day.stop_reasons.get(StopReason.PROVIDER_BLOCKED, 0),
-        too_many_denials=day.stop_reasons.get(StopReason.TOO_MANY_DENIALS, 0),
-        stopped_since=day.start,
-    )
+    pinned = pins.of_tools(tx, tenant, tenant.tools).values()
+    counts = {
+        "unknown_outcomes": tx.run(_UNKNOWN).scalar_one(),
+        "changed_contracts": sum(pin.offered is not None for pin in pinned),
+        "undeliverable_messages": tx.run(_UNDELIVERABLE).scalar_one(),
+        "memory_conflicts": tx.run(_OPEN_CONFLICTS).scalar_one(),  # also those that the reader may not see
+        "switched_agents": len(agent_switches.switched(tx).keys() & tenant.agents.keys()),
+        "provider_blocked": day.stop_reasons.get(StopReason.PROVIDER_BLOCKED, 0),
+        "too_many_denials": day.stop_reasons.get(StopReason.TOO_MANY_DENIALS, 0),
+    }
+    return Attention(counts, day.start)

@@ -7,11 +7,11 @@ tenant's API token does not open this route.
 
 import hmac
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from ipaddress import ip_address
 from itertools import accumulate
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -51,6 +51,8 @@ _HISTOGRAMS = {
     (Measure.RUN_BANDS, Measure.RUN_TIME): ("run_seconds", "From a question to its run's stop."),
     (Measure.DECISION_BANDS, Measure.DECISION_TIME): ("decision_seconds", "From an ask to its decision."),
 }
+_Kind = type[GaugeMetricFamily | CounterMetricFamily]
+_Samples = float | Mapping[Any, float]
 router = APIRouter(tags=["health"])
 
 _MEDIA_TYPE = "text/plain; version=0.0.4"
@@ -92,64 +94,49 @@ def _of_workers(ledger: Ledger) -> Iterator[Metric]:
 
 
 def _of_the_present(tx: Transaction, tenant: Tenant) -> Iterator[Metric]:
-    depth = _gauge("queue_depth", "Work that waits, by what it waits for.", "queue", "awaits")
-    oldest = _gauge("queue_oldest_seconds", "The longest of those waits.", "queue", "awaits")
-    for queue, waits in queues.waits(tx).items():
-        for awaited, backlog in waits.items():
-            depth.add_metric([tx.tenant_id, queue, awaited], backlog.depth)
-            oldest.add_metric([tx.tenant_id, queue, awaited], backlog.oldest_seconds)
-    needs = _gauge("attention", "Things that need an operator.", "kind")
-    for kind, count in attention.read(tx, tenant).counts.items():
-        needs.add_metric([tx.tenant_id, kind], count)
-    yield from (depth, oldest, needs)
-
+    gauge = partial(_family, GaugeMetricFamily, tx.tenant_id)
+    waits = {(queue, kind): wait for queue, own in queues.waits(tx).items() for kind, wait in own.items()}
+    depths = {labels: wait.depth for labels, wait in waits.items()}
+    ages = {labels: wait.oldest_seconds for labels, wait in waits.items()}
+    needs = {(kind,): count for kind, count in attention.read(tx, tenant).counts.items()}
     owed = queues.owed_messages(tx)
-    for name, about, value in (
-        ("outbox_depth", "Slack posts and edits that are still to be sent.", owed.depth),
-        ("outbox_oldest_seconds", "The age of the oldest such post.", owed.oldest_seconds),
-        ("pauses", "Pause switches that are on.", len(pauses.all_of(tx))),
-    ):
-        gauge = _gauge(name, about)
-        gauge.add_metric([tx.tenant_id], value)
-        yield gauge
+    yield gauge("queue_depth", "Work that waits, by what it waits for.", depths, "queue", "awaits")
+    yield gauge("queue_oldest_seconds", "The longest of those waits.", ages, "queue", "awaits")
+    yield gauge("attention", "Things that need an operator.", needs, "kind")
+    yield gauge("outbox_depth", "Slack posts and edits that are still to be sent.", owed.depth)
+    yield gauge("outbox_oldest_seconds", "The age of the oldest such post.", owed.oldest_seconds)
+    yield gauge("pauses", "Pause switches that are on.", len(pauses.all_of(tx)))
 
 
 def _of_the_past(tenant_id: str, tenant: Tenant, total: Tally) -> Iterator[Metric]:
+    counter = partial(_family, CounterMetricFamily, tenant_id)
     for measure, (name, about, label, values) in _SPLIT_COUNTERS.items():
-        counter = _counter(name, about, label)
-        for value in values:
-            counter.add_metric([tenant_id, value], total[TallyKey(measure, (value,))])
-        yield counter
+        yield counter(name, about, {(value,): total[TallyKey(measure, (value,))] for value in values}, label)
     for measure, (name, about) in _PLAIN_COUNTERS.items():
-        counter = _counter(name, about)
-        counter.add_metric([tenant_id], total[TallyKey(measure)])
-        yield counter
-
-    spend = _counter("spend_usd", "What finished runs spent on models.")
-    spend.add_metric([tenant_id], total[TallyKey(Measure.SPEND)] / MICROS_PER_USD)
-    calls = _counter(
-        "calls", "Closed calls to the tools that are configured now.", "tool", "verdict", "status"
-    )
-    for key, count in sorted(total.items()):
-        if key.measure is Measure.CALLS and key.labels[0] in tenant.tools:
-            calls.add_metric([tenant_id, *key.labels], count)
-    yield from (spend, calls)
-
+        yield counter(name, about, total[TallyKey(measure)])
+    spend = total[TallyKey(Measure.SPEND)] / MICROS_PER_USD
+    yield counter("spend_usd", "What finished runs spent on models.", spend)
+    calls = {
+        key.labels: count
+        for key, count in sorted(total.items())
+        if key.measure is Measure.CALLS and key.labels[0] in tenant.tools
+    }
+    about = "Closed calls to the tools that are configured now."
+    yield counter("calls", about, calls, "tool", "verdict", "status")
     for measures, (name, about) in _HISTOGRAMS.items():
         times = tallies.histogram(total, *measures)
         family = HistogramMetricFamily(f"sayso_{name}", about, labels=["tenant"])
-        family.add_metric(
-            [tenant_id], list(zip(BANDS, accumulate(times.counts), strict=True)), times.total_seconds
-        )
+        buckets = list(zip(BANDS, accumulate(times.counts), strict=True))
+        family.add_metric([tenant_id], buckets, times.total_seconds)
         yield family
 
 
-def _gauge(name: str, about: str, *labels: str) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"sayso_{name}", about, labels=["tenant", *labels])
-
-
-def _counter(name: str, about: str, *labels: str) -> CounterMetricFamily:
-    return CounterMetricFamily(f"sayso_{name}", about, labels=["tenant", *labels])
+def _family(kind: _Kind, tenant_id: str, name: str, about: str, samples: _Samples, *labels: str) -> Metric:
+    """Build a tenant's metric from one number, or from a number for each set of label values."""
+    family = kind(f"sayso_{name}", about, labels=["tenant", *labels])
+    for values, number in (samples if isinstance(samples, Mapping) else {(): samples}).items():
+        family.add_metric([tenant_id, *values], number)
+    return family
 
 
 def is_loopback(host: str) -> bool:
@@ -170,16 +157,11 @@ def _scraper(
             raise Unauthenticated(
                 "Send `Authorization: Bearer TOKEN`, with the value of SAYSO_METRICS_TOKEN."
             )
-    elif not _is_local(request) or _is_published(runtime.settings.public_url):
+    elif not _is_local(request, runtime.settings.public_url):
         raise Unauthenticated("Metrics are open only on loopback. Give the server SAYSO_METRICS_TOKEN.")
 
 
-def _is_published(public_url: str | None) -> bool:
-    """Return whether people reach the server through a proxy, which need not show itself in a request."""
-    return public_url is not None and not is_loopback(urlsplit(public_url).hostname or "")
-
-
-def _is_local(request: Request) -> bool:
+def _is_local(request: Request, public_url: str | None) -> bool:
     """Return whether a request is local. A proxy or a DNS-rebound page also connects over loopback."""
     host = request.headers.get("host", "")
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
@@ -187,6 +169,8 @@ def _is_local(request: Request) -> bool:
         request.app.state.on_loopback
         and is_loopback(name)
         and not any(header in request.headers for header in _SIGNS_OF_A_PROXY)
+        # A proxy that publishes the server need not show itself in a request.
+        and (public_url is None or is_loopback(urlsplit(public_url).hostname or ""))
     )
 
 

@@ -5,7 +5,7 @@ periods add up to that of the whole. None of them reads content, so erasure chan
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
@@ -110,17 +110,10 @@ def _grouped(
 
 _RUN_TIME = _run.finished_at - _run.created_at
 _MINUTE = _run.finished_at - _run.finished_at % sa.literal_column(str(MINUTE_MS))
-_FINISHED, _FINISHED_BY_MINUTE = (
-    _grouped(
-        runs,
-        [*first, _run.stop_reason, band_of(_RUN_TIME)],
-        _RUN_TIME,
-        _run.steps,
-        _run.cost,
-        _run.model_calls,
-    ).where(_within(_run.finished_at))
-    for first in ([], [_MINUTE])
-)
+_RUN_KEYS: list[sa.ColumnElement[Any]] = [_run.stop_reason, band_of(_RUN_TIME)]
+_RUN_SUMS = (_RUN_TIME, _run.steps, _run.cost, _run.model_calls)
+_FINISHED = _grouped(runs, _RUN_KEYS, *_RUN_SUMS).where(_within(_run.finished_at))
+_FINISHED_BY_MINUTE = _grouped(runs, [_MINUTE, *_RUN_KEYS], *_RUN_SUMS).where(_within(_run.finished_at))
 # The index on closing times starts with the tool, so this hops along it from one name to the next.
 _TOOLS = scope.by_hand(
     "WITH RECURSIVE tools (name) AS ("
@@ -184,8 +177,15 @@ def of_calls(tx: Transaction, since: int, until: int = END_OF_TIME, *, is_final:
     for tool, verdict, status, was_sent, count in tx.run(_CLOSED, tools=tools, **period):
         if is_final or not (was_sent and status is CallStatus.FAILED):
             tally[TallyKey(Measure.CALLS, (tool, verdict or NO_VERDICT, status.value))] += count
-    for key, amount in _through_the_funnel(tx, period):
-        tally[key] += amount
+    for verdict, status, repeats, count in tx.run(_PROPOSED, **period):
+        ruling = verdict or ("replayed" if repeats else _UNRULED.get(status, "dropped"))
+        tally[TallyKey(Measure.PROPOSALS, (ruling,))] += count
+    for outcome, band, count, time in tx.run(_DECIDED, **period):
+        tally[TallyKey(Measure.APPROVALS, (outcome,))] += count
+        if outcome in _BY_A_PERSON:
+            tally[TallyKey(Measure.DECISION_BANDS, (band,))] += count
+            tally[TallyKey(Measure.DECISION_TIME)] += max(int(time), 0)
+    tally[TallyKey(Measure.INCIDENTS)] += len(tx.run(_FIRST_INCIDENTS, **period).all())
     tally[TallyKey(Measure.INJECTIONS)] += report.injections_flagged(tx, Period(since, until))
     tally[TallyKey(Measure.MISSED_CANARIES)] += tx.run(_MISSED_BY_THE_CANARY, **period).scalar_one()
     return +tally
@@ -201,15 +201,3 @@ def _add_runs(tally: Tally, reason: StopReason, band: str, count: int, *sums: in
     measures = (Measure.RUN_TIME, Measure.STEPS, Measure.SPEND, Measure.MODEL_REQUESTS)
     for measure, amount in zip(measures, sums, strict=True):
         tally[TallyKey(measure)] += max(int(amount), 0)
-
-
-def _through_the_funnel(tx: Transaction, period: dict[str, int]) -> Iterator[tuple[TallyKey, int]]:
-    for verdict, status, repeats, count in tx.run(_PROPOSED, **period):
-        ruling = verdict or ("replayed" if repeats else _UNRULED.get(status, "dropped"))
-        yield TallyKey(Measure.PROPOSALS, (ruling,)), count
-    for outcome, band, count, time in tx.run(_DECIDED, **period):
-        yield TallyKey(Measure.APPROVALS, (outcome,)), count
-        if outcome in _BY_A_PERSON:
-            yield TallyKey(Measure.DECISION_BANDS, (band,)), count
-            yield TallyKey(Measure.DECISION_TIME), max(int(time), 0)
-    yield TallyKey(Measure.INCIDENTS), len(tx.run(_FIRST_INCIDENTS, **period).all())

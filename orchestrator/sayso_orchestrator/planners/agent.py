@@ -26,16 +26,10 @@ from sayso_orchestrator.planners.base import (
     Stop,
     TryLater,
 )
+from sayso_orchestrator.planners.llm import request
 from sayso_orchestrator.planners.llm.compaction import after_refusal, fit_context
 from sayso_orchestrator.planners.llm.errors import ContextOverflow, unavailable
-from sayso_orchestrator.planners.llm.request import (
-    Measurement,
-    Preamble,
-    Prompt,
-    Segment,
-    reports_usage,
-    send,
-)
+from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
 from sayso_orchestrator.planners.llm.transcript import (
     Transcript,
     arguments_text,
@@ -67,7 +61,7 @@ class AgentPlanner:
             return unavailable("This run was begun by another version of Sayso. Please ask again.")
         transcript = Transcript(planner_input, self.instructions, self.limits.result_bytes_shown)
         compaction, prompt = fit_context(transcript, self.model.context_tokens)
-        outcome = send(self.model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
+        outcome = request.send(self.model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
 
         if isinstance(outcome, ContextOverflow):
             if shorter := after_refusal(transcript, compaction, prompt.size):
@@ -77,7 +71,7 @@ class AgentPlanner:
         if not isinstance(outcome, ModelResponse):
             return outcome
         memo = transcript.memo(compaction)
-        if reports_usage(outcome):
+        if request.reports_usage(outcome):
             usage = outcome.usage
             memo["measured"] = asdict(Measurement(prompt.size, usage.input_tokens, usage.output_tokens))
         return self._proposal(outcome, transcript, memo)
@@ -100,7 +94,7 @@ def extract_value(
     too_long = unavailable(f"The text to extract from is too long for the model {model.name}.")
     if prompt.likely_tokens > model.context_tokens:
         return too_long
-    outcome = send(model, prompt, meter, deadline=deadline, attempt=attempt)
+    outcome = request.send(model, prompt, meter, deadline=deadline, attempt=attempt)
     if isinstance(outcome, ContextOverflow):
         return too_long
     return _extracted_json(outcome) if isinstance(outcome, ModelResponse) else outcome

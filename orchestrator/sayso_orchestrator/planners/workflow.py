@@ -84,7 +84,10 @@ class Shape:
         schema = self._adapter.json_schema()
         # A tool's arguments are always an object.
         self._is_wrapped = schema.get("type") != "object"
-        self.schema = _wrapped(schema) if self._is_wrapped else schema
+        if self._is_wrapped:
+            definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+            schema = {"type": "object", "properties": {"value": schema}, "required": ["value"], **definitions}
+        self.schema = schema
 
     def read(self, text: str) -> Any:
         """Parse and validate JSON. Raises `BadInput` with what the model should correct."""
@@ -101,11 +104,6 @@ class Shape:
                 for problem in error.errors()[:_LISTED_PROBLEMS]
             )
             raise BadInput(" ".join(cut(clean_text(line), _PROBLEM_BYTES) for line in problems)) from None
-
-
-def _wrapped(schema: JsonObject) -> JsonObject:
-    definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
-    return {"type": "object", "properties": {"value": schema}, "required": ["value"], **definitions}
 
 
 @dataclass(frozen=True)

@@ -66,9 +66,8 @@ def for_person(say: Translator, brief: JsonObject, *, named: bool) -> str:
 
 
 def _checksum(keys: Keyring, tenant_id: str, brief: JsonObject) -> str:
-    return keys.digest(
-        "handoff", tenant_id, {name: value for name, value in brief.items() if name != "checksum"}
-    )
+    fields = {name: value for name, value in brief.items() if name != "checksum"}
+    return keys.digest("handoff", tenant_id, fields)
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,7 @@ def captured(patterns: tuple[str, ...], text: str) -> JsonObject | None:
 
 def new_run(config: Config, route: Route, **asked: Any) -> Run:
     """With the route's whole budget."""
+    defaults: dict[str, Any] = {"id": new_id("run"), "thread": None, "reply_to": None, "request_key": None}
     return Run(
         planner_kind=route.kind,
         planner=route.name,
@@ -107,7 +108,7 @@ def new_run(config: Config, route: Route, **asked: Any) -> Run:
         max_repeats=route.budget.max_repeats,
         max_cost=int((route.budget.max_cost or Decimal(0)) * MICROS_PER_USD),
         time_left=milliseconds(route.budget.deadline),
-        **asked,
+        **(defaults | asked),
     )
 
 
@@ -115,15 +116,8 @@ def successor_of(state: RunState, config: Config, route: Route, link: Link) -> R
     """For the same asker, in the same place."""
     parent = state.run
     same = ("tenant", "person", "thread", "reply_to", "slack_user", "private", "request_digest", "storage")
-    run = new_run(
-        config,
-        route,
-        id=new_id("run"),
-        request_key=None,
-        created_at=state.now,
-        position=parent.position + parent.last_seq,
-        **{name: getattr(parent, name) for name in same},
-    )
+    asked = {name: getattr(parent, name) for name in same}
+    run = new_run(config, route, created_at=state.now, position=parent.position + parent.last_seq, **asked)
     link_to(parent, run, link)
     return run
 
@@ -135,6 +129,7 @@ def link_to(parent: Run, run: Run, link: Link) -> None:
 def new_state(config: Config, run: Run, text: str, arguments: JsonObject) -> RunState:
     """Return a new run's state, with its question and its first event."""
     state = RunState(run, run.created_at)
+    digest = state.keep(content_keys.QUESTION, content_keys.QuestionContent(text=text, arguments=arguments))
     state.record(
         EventType.RUN_STARTED,
         person=run.person,
@@ -143,9 +138,7 @@ def new_state(config: Config, run: Run, text: str, arguments: JsonObject) -> Run
         config=config.fingerprint,
         parent=run.parent_id,
         link=run.link,
-        question_digest=state.keep(
-            content_keys.QUESTION, content_keys.QuestionContent(text=text, arguments=arguments)
-        ),
+        question_digest=digest,
     )
     return state
 

@@ -43,9 +43,8 @@ def successor(state: RunState, config: Config, reason: StopReason) -> RunState |
         return None
     if (route := to_fallback(config.tenants[run.tenant], run.planner, state.question)) is None:
         return None
-    first = new_state(
-        config, successor_of(state, config, route, Link.FALLBACK), state.question, route.arguments
-    )
+    next_run = successor_of(state, config, route, Link.FALLBACK)
+    first = new_state(config, next_run, state.question, route.arguments)
     about = {"agent": run.planner, "workflow": route.name, "cause": reason}
     state.record(EventType.ROLLBACK, **about, successor=first.run.id)
     first.record(EventType.ROLLBACK, **about)
@@ -72,11 +71,9 @@ def _fallback_of(config: Config, run: Run) -> Fallback | None:
 
 
 def _violated(state: RunState, reason: StopReason) -> bool:
-    if reason not in _VIOLATIONS:
-        return False
     # A hook's denial of the question is not the agent's doing.
     on_question = state.hook_results(content_keys.HOOKS_ON_QUESTION)
-    return first_with(on_question, "deny") is None
+    return reason in _VIOLATIONS and first_with(on_question, "deny") is None
 
 
 def _tell_ops(tx: Transaction, state: RunState, config: Config, fallback: Fallback, count: int) -> None:

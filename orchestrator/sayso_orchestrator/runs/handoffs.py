@@ -78,16 +78,18 @@ def _checked(job: CallJob, state: RunState, asker: Actor) -> JsonObject:
     if hidden := [tool for tool in refused if not _names(lists["blocked"], tool)]:
         raise BadInput(f"It does not say that this was refused: {', '.join(hidden)}.")
     taken = state.get(content_keys.HANDOFF_TAKEN) or {}
+    # The brief lists every write and refusal, whatever the agent says of them.
+    listed = (call for call in state.calls if call.is_write or call.status in _REFUSED)
+    ledger = [_entry(tenant, state, call) for call in listed if call.status is not CallStatus.INVALID]
+    to_an_agent = given["to"] in tenant.agents
     fields = {
         "run": run.id,
         "from": run.planner,
         **{name: given[name] for name in ("to", "objective", "permissions")},
         **lists,
         "evidence": list({item["call"]: item for item in _evidence(job, state)}.values()),
-        "ledger": [*taken.get("ledger", ()), *_ledger(tenant, state)],
-        "stop_reason": "handed_off"
-        if given["to"] in tenant.agents
-        else StopReason.HUMAN_DECISION_REQUIRED.value,
+        "ledger": [*taken.get("ledger", ()), *ledger],
+        "stop_reason": "handed_off" if to_an_agent else StopReason.HUMAN_DECISION_REQUIRED.value,
     }
     return briefs.sealed(job.runtime.keys, run.tenant, fields)
 
@@ -119,12 +121,6 @@ def _evidence(job: CallJob, state: RunState) -> Iterator[JsonObject]:
             if byte_size(text := readable(result)) > room:
                 result = f"{cut(text, room)} [cut]"
             yield {"call": found.id, **_entry(job.tenant, state, found), "result": result}
-
-
-def _ledger(tenant: Tenant, state: RunState) -> list[JsonObject]:
-    """Every write and refusal, whatever the agent says of them."""
-    listed = (call for call in state.calls if call.is_write or call.status in _REFUSED)
-    return [_entry(tenant, state, call) for call in listed if call.status is not CallStatus.INVALID]
 
 
 def _entry(tenant: Tenant, state: RunState, call: Call) -> JsonObject:

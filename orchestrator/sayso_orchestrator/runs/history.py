@@ -72,10 +72,9 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     earlier = [past for past in earlier if _was_let_in(past, from_hooks[past.id], hooked)]
     carried = [result for past in earlier for result in from_hooks[past.id] or ()]
     stored = contents.named(tx, [past.id for past in earlier], [content_keys.QUESTION, content_keys.ANSWER])
+    answers = {past.id: stored.get((past.id, content_keys.ANSWER)) for past in earlier}
     exchanges = [
-        Exchange(
-            past.person, question["text"], _as_recalled(past, run, stored.get((past.id, content_keys.ANSWER)))
-        )
+        Exchange(past.person, question["text"], _as_recalled(past, run, answers[past.id]))
         for past in earlier
         if (question := stored.get((past.id, content_keys.QUESTION)))
     ]

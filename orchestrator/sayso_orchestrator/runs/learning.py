@@ -235,9 +235,8 @@ def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor
     # What a run has written, it can read back, and so can whoever takes over from it.
     writes = [call for call in state.calls if call.is_write and not call.is_built_in]
     own_arguments = [state.arguments(call) for call in (cited, *writes) if call.step <= cited.step]
-    own_arguments += [
-        entry["arguments"] for entry in (state.get(content_keys.HANDOFF_TAKEN) or {}).get("ledger", ())
-    ]
+    taken = state.get(content_keys.HANDOFF_TAKEN) or {}
+    own_arguments += [entry["arguments"] for entry in taken.get("ledger", ())]
     if could_be_echo(own_arguments, proposed["value"]):
         raise BadInput("The value is in this run's own arguments, so the result may only be repeating it.")
     return Claim(

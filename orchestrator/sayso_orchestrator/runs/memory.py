@@ -140,7 +140,9 @@ def search_memory(job: CallJob, tx: Transaction, state: RunState, asker: Actor) 
 def _recall(
     tx: Transaction, state: RunState, config: Config, asker: Actor, text: str, call: Call | None
 ) -> JsonObject:
-    recall = ranking.recall(tx, Reader.of(config, asker), _ends_of(text), _MOST_FACTS)
+    if len(text) > 2 * _SEARCHED_AT_EACH_END:  # people ask before or after what they paste
+        text = f"{text[:_SEARCHED_AT_EACH_END]}\n{text[-_SEARCHED_AT_EACH_END:]}"
+    recall = ranking.recall(tx, Reader.of(config, asker), text, _MOST_FACTS)
     room = min(_MOST_BYTES, config.limits.result_bytes_shown) - _BYTES_AROUND_FACTS
     fitting = _within(room, recall.found, state.now)
     shown, about = [ShownFact.of(found) for found in fitting], {"call": call.id if call else None}
@@ -155,12 +157,6 @@ def _recall(
     state.record(EventType.MEMORY_RETRIEVED, **about, facts=ids, **counts)
     facts = [_for_planner(found, state.now) for found in fitting]
     return {"facts": facts, "expired": len(recall.expired), "left_out": left_out}
-
-
-def _ends_of(text: str) -> str:
-    """Keep both ends of a long text. People ask before or after what they paste."""
-    most = _SEARCHED_AT_EACH_END
-    return text if len(text) <= 2 * most else f"{text[:most]}\n{text[-most:]}"
 
 
 def _within(room: int, found: Sequence[Found], now: int) -> list[Found]:

@@ -105,9 +105,8 @@ def _doing(tx: Transaction, config: Config, run: Run, proposed: Sequence[Call]) 
     for call in proposed:
         if call.status is CallStatus.PENDING:
             awaited = (roles_awaited(tx, tenant, call) if tenant else []) or [["?"]]
-            lines += [
-                say("waiting_for_approval", tool=call.tool, role=" / ".join(roles)) for roles in awaited
-            ]
+            roles = [" / ".join(alternatives) for alternatives in awaited]
+            lines += [say("waiting_for_approval", tool=call.tool, role=role) for role in roles]
         elif call.status is CallStatus.HELD and pauses.is_paused(tx, call.tool):
             lines.append(say("waiting_paused"))
         elif call.status in _WORDS_FOR:

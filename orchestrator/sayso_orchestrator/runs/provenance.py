@@ -91,10 +91,8 @@ class Tracer:
             if isinstance(outcome, Candidate) and outcome.tool == DECLARE_EFFECTS and self.exposure.untrusted:
                 outcome = Verdict(CallStatus.FAILED, _TOO_LATE)
             elif isinstance(outcome, Candidate) and outcome.write_key and not tools[outcome.tool].is_built_in:
-                evidence, contract = (
-                    replace(self._evidence, declared=declared),
-                    context.contracts[outcome.tool],
-                )
+                evidence = replace(self._evidence, declared=declared)
+                contract = context.contracts[outcome.tool]
                 outcome = replace(outcome, trace=trace(evidence, outcome.tool, contract, outcome.arguments))
                 if declared is not None:
                     declared[outcome.tool] -= 1
@@ -128,9 +126,8 @@ class Tracer:
         settings = self._tenant.tools.get(call.tool)
         if call.status is not CallStatus.SUCCEEDED or settings is None or not settings.trusted:
             return None
-        found = trusted_values_of(
-            self._tenant, call.tool, self._state.arguments(call), self._state.result(call)
-        )
+        arguments, result = self._state.arguments(call), self._state.result(call)
+        found = trusted_values_of(self._tenant, call.tool, arguments, result)
         return TrustedResult(call.tool, found) if found else None
 
     def _new_texts(self) -> Iterator[tuple[JsonObject, str]]:

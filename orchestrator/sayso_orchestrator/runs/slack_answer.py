@@ -35,9 +35,14 @@ def post_answer(tx: Transaction, state: RunState, config: Config, answer: str) -
     parts = to_messages(answer, tenant.slack.link_hosts if tenant and tenant.slack else ())
     parts[0][:0] = reminder_of_question(tx, say, run, address)
     facts = shown_to(tx, run.id) if tenant and tenant.memory.sources else []
+    report = report_of(tx, config, run)
+    footer = [say("sources", sources=names) for names in _listed(report.sources)]
+    if run.planner_kind == "scripted":
+        footer.append(say("scripted"))
     for block in [
         *_call_for_a_person(state, tenant),
-        *_footer(say, run.planner_kind, report_of(tx, config, run)),
+        *_account(say, report),
+        *map(blocks.mrkdwn_context, footer),
         *_on_memory(say, run, facts),
     ]:
         longer = [*parts[-1], block]
@@ -57,13 +62,6 @@ def _call_for_a_person(state: RunState, tenant: Tenant | None) -> list[JsonObjec
     brief = state.get(content_keys.HANDOFF_TO_A_PERSON)
     user = slack_user_of(tenant, brief["to"]) if brief else None
     return [blocks.mrkdwn_section(blocks.user_mention(user))] if user else []
-
-
-def _footer(say: Translator, planner_kind: str, report: Report) -> list[JsonObject]:
-    lines = [say("sources", sources=names) for names in _listed(report.sources)]
-    if planner_kind == "scripted":
-        lines.append(say("scripted"))
-    return [*_account(say, report), *map(blocks.mrkdwn_context, lines)]
 
 
 def _account(say: Translator, report: Report) -> list[JsonObject]:

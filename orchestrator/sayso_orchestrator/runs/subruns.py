@@ -68,9 +68,8 @@ def delegate(
 
 
 def record_handoff(state: RunState, call: Call, brief: JsonObject, **details: str) -> None:
-    state.record(
-        EventType.HANDOFF, call=call.id, version=brief["version"], checksum=brief["checksum"], **details
-    )
+    seal = {"version": brief["version"], "checksum": brief["checksum"]}
+    state.record(EventType.HANDOFF, call=call.id, **seal, **details)
 
 
 def delegate_for(tx: Transaction, state: RunState, call: Call) -> Run:

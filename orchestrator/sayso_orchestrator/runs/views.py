@@ -98,9 +98,8 @@ def view_of(runtime: Runtime, reader: Actor, run_id: str) -> ReportedRun:
 def view_of_new(reader: Actor, run: Run, question: str) -> ReportedRun:
     """Show a run that has just been stored. It has nothing but its question, so the ledger is not read."""
     view = _view(reader, _Rows(run, covered=[run]), {(run.id, content_keys.QUESTION): {"text": question}})
-    return ReportedRun(
-        **dict(view), report=Report(writes=[], failures=[], sources=[], withheld=False, text="")
-    )
+    report = Report(writes=[], failures=[], sources=[], withheld=False, text="")
+    return ReportedRun(**dict(view), report=report)
 
 
 def with_reports(tx: Transaction, config: Config, reader: Actor, shown: Sequence[Run]) -> list[ReportedRun]:
@@ -144,9 +143,8 @@ def _load(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> Iterator[tupl
     for run in shown:
         covered_calls = [call for member in covered[run.id] for call in by_run[member.id]]
         own_calls = [call for member in (run, *runs.delegates(run, linked)) for call in by_run[member.id]]
-        rows = _Rows(
-            run, covered[run.id], covered_calls, own_calls, successors.get(run.id), from_hooks[run.id]
-        )
+        successor_id = successors.get(run.id)
+        rows = _Rows(run, covered[run.id], covered_calls, own_calls, successor_id, from_hooks[run.id])
         yield rows, _view(reader, rows, stored)
 
 

@@ -6,10 +6,8 @@ from typing import Literal, NamedTuple
 from fastapi import APIRouter, Response
 
 from sayso import jsondata
-from sayso.config.model import Tenant
 from sayso.db import pins
 from sayso.db.paging import Window
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, NotFound
 from sayso.models import MICROS_PER_USD, CallStatus, StopReason
 from sayso.times import moment
@@ -55,12 +53,17 @@ class ChangedTool(NamedTuple):
 def show_what_needs_attention(visit: Operator) -> Response:
     runtime, operator, tenant = visit.runtime, visit.actor, visit.tenant
     with runtime.ledger.read(operator.tenant_id) as tx:
-        counts, changed = attention.read(tx, tenant), _changed_tools(tx, tenant)
+        counts, since = attention.read(tx, tenant)
+        changed = [
+            ChangedTool(name, pin.offered.digest, list(contract_diff(name, pin.contract, pin.offered)))
+            for name, pin in pins.of_tools(tx, tenant, tenant.tools).items()
+            if pin.contract and pin.offered
+        ]
         open_conflicts = conflicts.read_page(tx, reader_of(visit), _SHOWN, "open").items
         stopped = {
-            reason: views_of(tx, operator, stopped_since(tx, reason, counts.stopped_since, _MOST_STOPPED))
+            reason: views_of(tx, operator, stopped_since(tx, reason, since, _MOST_STOPPED))
             for reason in (StopReason.PROVIDER_BLOCKED, StopReason.TOO_MANY_DENIALS)
-            if counts.counts[reason]
+            if counts[reason]
         }
     return page(
         visit,
@@ -125,14 +128,6 @@ def switch_fallback(visit: Operator, action: Literal["switch", "restore"]) -> Re
     operations.set_switched(visit.runtime, operator.tenant_id, agent, switched=switched, by=operator.person)
     notice = f"Switched {agent} to its fallback." if switched else f"Restored {agent}."
     return go_to(visit, "/attention", notice)
-
-
-def _changed_tools(tx: Transaction, tenant: Tenant) -> list[ChangedTool]:
-    return [
-        ChangedTool(name, pin.offered.digest, list(contract_diff(name, pin.contract, pin.offered)))
-        for name, pin in pins.of_tools(tx, tenant, tenant.tools).items()
-        if pin.contract and pin.offered
-    ]
 
 
 @router.get("/queues")

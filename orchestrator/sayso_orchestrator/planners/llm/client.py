@@ -52,7 +52,9 @@ def client_for(model: Model) -> Client:
     base_url = _base_url(model, _VENDORS[prefix])
     api_key = _api_key(model, _VENDORS[prefix], base_url)
     with _build_lock:
-        return _build(prefix, name, base_url, api_key)
+        if prefix == "anthropic":
+            return _anthropic_client(name, base_url, api_key)
+        return _openai_client(prefix, name, base_url, api_key)
 
 
 def _base_url(model: Model, vendor: str) -> str | None:
@@ -86,13 +88,6 @@ def _api_key(model: Model, vendor: str, base_url: str | None) -> str:
     return key
 
 
-@cache
-def _build(prefix: str, name: str, base_url: str | None, api_key: str) -> Client:
-    if prefix == "anthropic":
-        return _anthropic_client(name, base_url, api_key)
-    return _openai_client(prefix, name, base_url, api_key)
-
-
 def _http_client(sdk_default: Any) -> Any:
     """Return an SDK's default HTTP client, changed to pass each body through `body_editor`."""
 
@@ -103,6 +98,7 @@ def _http_client(sdk_default: Any) -> Any:
     return EditingClient()
 
 
+@cache
 def _anthropic_client(name: str, base_url: str | None, api_key: str) -> Client:
     from anthropic import AsyncAnthropic, DefaultAsyncHttpxClient
     from pydantic_ai.models.anthropic import AnthropicModel
@@ -118,6 +114,7 @@ def _anthropic_client(name: str, base_url: str | None, api_key: str) -> Client:
     return AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk))
 
 
+@cache
 def _openai_client(prefix: str, name: str, base_url: str | None, api_key: str) -> Client:
     """Build a client for OpenAI, or for a server with a compatible API."""
     from openai import AsyncOpenAI, DefaultAsyncHttpxClient, Timeout

@@ -10,8 +10,7 @@ _LEAST_USEFUL_OUTPUT = 64
 
 
 def price_of(model: Model) -> Price:
-    price = model.price or known_price(model.name)
-    if price is None:
+    if (price := model.price or known_price(model.name)) is None:
         raise SetupError(f"The price of the model {model.name} is not known. Give it a price.")
     return price
 

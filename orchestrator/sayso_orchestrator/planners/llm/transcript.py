@@ -10,6 +10,7 @@ A memo holds `format`, and any of `opening`, `shortening` (a `Compaction`), `mea
 import json
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from pydantic_ai.messages import (
@@ -325,16 +326,13 @@ def _stored_call(call: ToolCallPart, taken: set[str], limits: Limits) -> JsonObj
     call_id = call.tool_call_id
     if not isinstance(call_id, str) or not _CALL_ID.fullmatch(call_id) or call_id in taken:
         call_id = secrets.token_hex(5)[:9]  # Mistral's models take only nine letters or digits
-    return _stored_part(
-        call, "call", tool_name=name, tool_call_id=call_id, args=_stored_arguments(call, limits)
-    )
+    arguments = _stored_arguments(call, limits)
+    return _stored_part(call, "call", tool_name=name, tool_call_id=call_id, args=arguments)
 
 
 def _stored_arguments(call: ToolCallPart, limits: Limits) -> str:
     text = arguments_text(call)
-    try:
+    with suppress(BadInput):
         if byte_size(text) <= limits.argument_bytes and isinstance(parse(text, limits.json_depth), dict):
             return text
-    except BadInput:
-        pass
     return json.dumps({"unusable_arguments_began": cut(clean_text(text), _QUOTED_BYTES)})
