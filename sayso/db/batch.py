@@ -18,7 +18,7 @@ Rows = Sequence[JsonObject]
 Parts = Callable[[str, sa.ColumnElement[bool]], Mapping[str, Any]]
 """Builds the statements, by name, from a dialect and the condition that the guard has found a row."""
 
-_POSTGRESQL = sa.URL.create("postgresql+psycopg").get_dialect()(paramstyle="numeric_dollar")
+_POSTGRESQL = postgresql.psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
 
 class Batch:

@@ -1,5 +1,5 @@
 # For `promtool test rules`. Five hours, in which each alert fires for what is "ill" and not for what is "well".
-rule_files: [../../deploy/prometheus/alerts.yml]
+rule_files: [../../../deploy/prometheus/alerts.yml]
 evaluation_interval: 1m
 tests:
   - interval: 1m

@@ -2,7 +2,9 @@
 
 import json
 import os
+import threading
 import time
+from contextlib import contextmanager
 
 import pytest
 
@@ -20,6 +22,23 @@ def write_in_place(company):
     return path
 
 
+@contextmanager
+def still_saving(company):
+    """Keep the file changing, however slow the machine is."""
+    path, saved = write_in_place(company), threading.Event()
+
+    def touch():
+        while not saved.wait(0.5):
+            path.touch()
+
+    (editor := threading.Thread(target=touch)).start()
+    try:
+        yield
+    finally:
+        saved.set()
+        editor.join()
+
+
 def waits_or_ends(site, run):
     return eventually(lambda: (status := site.run(run)["status"]) != "running" and status)
 
@@ -28,14 +47,14 @@ def test_writes_wait_for_the_whole_file_and_keep_their_deadline(company, model, 
     denied, hooked, allowed = company.site(), company.site(), company.site()
     runs = {}
     assert allowed.ask("Why is order 742 still open?")["stop_reason"] == "accepted"
-    write_in_place(company)
-    for site in (denied, hooked, allowed):
-        model.script(NOTE)
-        runs[site] = site.start()
-        assert waits_or_ends(site, runs[site]) == "waiting"
-    model.script(*[say("Done.")] * 3)
-    assert allowed.ask("Why is order 742 still open?")["stop_reason"] == "accepted"  # reads go on
-    company.deployment.move_clock(180)  # past the runs' deadline, had it not stood still
+    with still_saving(company):
+        for site in (denied, hooked, allowed):
+            model.script(NOTE)
+            runs[site] = site.start()
+            assert waits_or_ends(site, runs[site]) == "waiting"
+        model.script(*[say("Done.")] * 3)
+        assert allowed.ask("Why is order 742 still open?")["stop_reason"] == "accepted"  # reads go on
+        company.deployment.move_clock(180)  # past the runs' deadline, had it not stood still
     denied.config["rules"].append({"name": "no-notes", "decision": "deny", "tool": "add_note"})
     (tmp_path / "hook.py").write_text(HOOK)
     hooked.config["hooks"] = [{"name": "no", "on": "call", "python": f"{tmp_path / 'hook.py'}:refuse"}]

@@ -41,7 +41,8 @@ def test_three_deliveries_have_one_effect_and_one_charge(request, set_up, tmp_pa
         schema.migrate(engine := open_engine(deployment.settings))
         engine.dispose()
         runtime = running.enter_context(closing(Runtime.open(deployment.settings)))
-        running.enter_context(running_worker(runtime))
+        worker = running.enter_context(running_worker(runtime))
+        worker._leases.tasks = []  # with no hand-over, every job comes by message
         publish, delivered = runtime.ledger.publish, []
         runtime.ledger.publish = lambda wake_ups: (publish(wake_ups * 3), delivered.extend(wake_ups))
 
