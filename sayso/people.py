@@ -1,8 +1,7 @@
 """Looks up a person's current roles in a tenant, from the configuration and Slack's user groups."""
 
 from sayso.config.model import Tenant
-from sayso.db import memberships
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, memberships
 from sayso.models import Actor
 
 # No configured name can hold a colon.

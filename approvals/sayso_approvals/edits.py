@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 
 from sayso.config.model import Config
 from sayso.config.tools import Tool
-from sayso.db import calls, contents, pins, runs, totals
+from sayso.db import Transaction, calls, contents, pins, runs, totals
 from sayso.db.idempotency import PrecedentFinder
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.hooks import screen_calls
 from sayso.jsondata import Json, JsonObject, canonical

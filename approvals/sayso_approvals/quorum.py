@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sayso.config.model import ApproverGroup, Tenant
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction
 from sayso.models import Actor
 from sayso.people import find_actor, unlisted_user
 from sayso_approvals import store

@@ -12,8 +12,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from sayso.config.model import Config, Tenant
 from sayso.config.values import milliseconds
-from sayso.db import run_store
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, run_store
 from sayso.errors import Conflict, Forbidden
 from sayso.jsondata import Json
 from sayso.keys import new_id

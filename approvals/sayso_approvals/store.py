@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sayso.db import scope
+from sayso.db import Transaction, scope
 from sayso.db.paging import Page, Window, newest_first
 from sayso.db.tables import (
     belongs_to_run,
@@ -18,7 +18,6 @@ from sayso.db.tables import (
     partial_index,
     required,
 )
-from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso_approvals.models import Approval, ApprovalStatus, GroupRequest, Vote
 

@@ -9,8 +9,7 @@ from functools import partial
 from structlog.contextvars import bind_contextvars
 
 from sayso.config.model import Tenant
-from sayso.db import jobs, run_store, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, jobs, run_store, runs
 from sayso.messages import Translator, translator_for
 from sayso.models import CallStatus, Done, EventType, JobResult, Lease, RunState, WaitFor
 from sayso.policy.rules import groups_in

@@ -11,9 +11,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Tenant
-from sayso.db import calls, contents, pins, run_store, runs
+from sayso.db import Transaction, calls, contents, pins, run_store, runs
 from sayso.db.paging import Page, Window
-from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import Json, JsonObject, shorten
 from sayso.messages import Translator, translator_for, translator_in

@@ -17,10 +17,9 @@ from pydantic import BaseModel, Field
 
 from sayso import errors
 from sayso.config.model import Config
-from sayso.db import jobs, outbox, scope
+from sayso.db import Transaction, jobs, outbox, scope
 from sayso.db.actions import ActionType, record
 from sayso.db.paging import Page, Window, newest_first
-from sayso.db.transaction import Transaction
 from sayso.keys import new_id
 from sayso.models import Actor, Task
 from sayso_memory import store, tables

@@ -23,9 +23,8 @@ from pydantic import BaseModel, Field
 
 from sayso.audit.retention import erase_content
 from sayso.config.model import Config
-from sayso.db import calls, jobs, outbox, run_store, runs, scope, tables
+from sayso.db import Transaction, calls, jobs, outbox, run_store, runs, scope, tables
 from sayso.db.actions import ActionType, record
-from sayso.db.transaction import Transaction
 from sayso.errors import Conflict, NotFound, NotNow
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id

@@ -10,9 +10,8 @@ import sqlalchemy as sa
 import structlog
 from pydantic import BaseModel
 
-from sayso.db import runs, scope
+from sayso.db import Transaction, runs, scope
 from sayso.db.actions import ActionType, record
-from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.runtime import Runtime
 from sayso_memory import conflicts, store

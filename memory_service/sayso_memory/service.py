@@ -9,8 +9,7 @@ from itertools import islice
 from sayso import redaction
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
-from sayso.db import jobs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, jobs
 from sayso.errors import BadInput, Forbidden
 from sayso.keys import new_id
 from sayso.models import Task

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 
-from sayso.db import scope, tables
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, scope, tables
 from sayso_memory.models import Ending, Fact, Kind, Origin, QuarantineKind, Reader, Readers
 from sayso_memory.tables import facts, quarantines
 from sayso_memory.words import indexed_words, subject_key, tenant_mark

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from sayso.config.values import milliseconds
-from sayso.db import scope
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, scope
 from sayso.models import Done, JobResult, Lease, RetryIn, WaitFor
 from sayso.runtime import Runtime
 from sayso_memory import conflicts, store

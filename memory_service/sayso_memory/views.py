@@ -8,10 +8,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Confidence
-from sayso.db import scope
+from sayso.db import Transaction, scope
 from sayso.db.paging import Page, Window, newest_first
 from sayso.db.tables import runs
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, NotFound
 from sayso_memory import store
 from sayso_memory.models import Ending, Fact, Kind, Origin, Reader

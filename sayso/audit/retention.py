@@ -3,10 +3,9 @@
 import sqlalchemy as sa
 
 from sayso.config.values import milliseconds
-from sayso.db import outbox, run_store, scope
+from sayso.db import Transaction, outbox, run_store, scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import KEEPS_CONTENT, NOW, runs
-from sayso.db.transaction import Transaction
 from sayso.messages import translator_for
 from sayso.models import RunState, RunStatus
 from sayso.runtime import Runtime

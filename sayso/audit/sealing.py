@@ -8,11 +8,10 @@ import sqlalchemy as sa
 
 from sayso.audit import trail
 from sayso.audit.trail import ACTION, RUN, Seal
-from sayso.db import scope, tables
+from sayso.db import Transaction, scope, tables
 from sayso.db.batch import Batch, Rows, json_rows
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, actions, runs
-from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
 

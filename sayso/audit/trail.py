@@ -14,10 +14,9 @@ from typing import Any, get_type_hints
 
 import sqlalchemy as sa
 
-from sayso.db import scope
+from sayso.db import Transaction, scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import actions, events, runs, seals
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, canonical, without_duplicates
 from sayso.keys import Keyring

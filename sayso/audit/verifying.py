@@ -9,10 +9,9 @@ import sqlalchemy as sa
 
 from sayso.audit import trail
 from sayso.audit.trail import RUN, Seal, Sealed, plain
-from sayso.db import scope
+from sayso.db import Transaction, scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import actions, contents, runs, seals
-from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
 from sayso.models import Content, EventType, link

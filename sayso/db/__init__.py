@@ -1,1 +1,5 @@
 """The database, which is the only truth about runs, calls, events and due work."""
+
+from sayso.db.transaction import Transaction
+
+__all__ = ["Transaction"]

@@ -18,10 +18,9 @@ import structlog
 from structlog.contextvars import bind_contextvars
 
 from sayso.config.values import milliseconds
-from sayso.db import jobs
+from sayso.db import Transaction, jobs
 from sayso.db.engine import DatabaseUnavailable, cause
 from sayso.db.run_store import Loaded, Transition
-from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotNow
 from sayso.models import Done, JobResult, Lease, Queue, RunState, Task, WaitFor, WakeUp
 from sayso.queue.fairness import ThreadShares

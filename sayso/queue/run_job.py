@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sayso.config.model import Config, Tenant
-from sayso.db import pins
+from sayso.db import Transaction, pins
 from sayso.db.pins import Pin
 from sayso.db.run_store import Loaded, Transition
-from sayso.db.transaction import Transaction
 from sayso.errors import NotNow
 from sayso.models import Actor, JobResult, Lease, Run, RunState, Task
 from sayso.people import find_actor

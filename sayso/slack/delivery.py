@@ -14,10 +14,9 @@ import structlog
 from slack_sdk import WebClient
 from structlog.contextvars import bind_contextvars
 
-from sayso.db import jobs, outbox, rate_limits, runs
+from sayso.db import Transaction, jobs, outbox, rate_limits, runs
 from sayso.db.outbox import Address, Copy, Message
 from sayso.db.rate_limits import Pace
-from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
 from sayso.messages import translator_for
 from sayso.models import Done, JobResult, Lease, RetryIn, Run, RunAt, WaitFor, WakeUp

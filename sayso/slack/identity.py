@@ -12,10 +12,9 @@ from dataclasses import dataclass
 import structlog
 
 from sayso.config.model import Config
-from sayso.db import jobs, memberships
+from sayso.db import Transaction, jobs, memberships
 from sayso.db.memberships import TRUSTED_FOR_MS, Group
 from sayso.db.outbox import Address
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound, SaysoError
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for

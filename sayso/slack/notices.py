@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from sayso.db import outbox
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, outbox
 from sayso.jsondata import JsonObject
 from sayso.models import Run
 from sayso.runtime import Runtime

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from sayso.config.model import Config
-from sayso.db import jobs, pins
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, jobs, pins
 from sayso.models import Contract, Done, JobResult, Lease, Task
 from sayso.runtime import Runtime
 from sayso_workers.sources.base import SourceUnavailable

@@ -8,7 +8,7 @@ the ledger, so its effect and its result are one commit, and its outcome is neve
 from collections.abc import Callable
 from functools import partial
 
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction
 from sayso.errors import ToolError
 from sayso.models import Actor, CallStatus, Done, EventType, JobResult, RetryIn, RunState
 from sayso.queue.run_job import RunJob

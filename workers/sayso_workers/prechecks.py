@@ -6,8 +6,7 @@ A precheck reads the state that an approval rests on: first for the approvers, a
 from dataclasses import replace
 
 from sayso.config.tools import Companion
-from sayso.db import contents, pauses
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, contents, pauses
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.models import Call, CallStatus, EventType, JobResult, RunState, content_keys

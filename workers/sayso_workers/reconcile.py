@@ -16,7 +16,7 @@ from functools import partial
 
 from sayso.config.tools import Companion
 from sayso.config.values import milliseconds
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction
 from sayso.jsondata import Json
 from sayso.models import (
     Call,

@@ -7,9 +7,8 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, StrictBool
 
-from sayso.db import calls, contents, jobs, run_store
+from sayso.db import Transaction, calls, contents, jobs, run_store
 from sayso.db.actions import ActionType, record
-from sayso.db.transaction import Transaction
 from sayso.errors import Conflict
 from sayso.jsondata import Json
 from sayso.messages import Translator, translator_for

@@ -3,8 +3,7 @@
 Each function returns how the job is to wait, or None if the call may go on.
 """
 
-from sayso.db import pauses, rate_limits
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, pauses, rate_limits
 from sayso.models import CallStatus, RunState, WaitFor
 from sayso_workers.job import CallJob
 

@@ -8,10 +8,9 @@ from typing import TypeVar
 
 import structlog
 
-from sayso.db import calls, circuit_breaker, contents, run_store
+from sayso.db import Transaction, calls, circuit_breaker, contents, run_store
 from sayso.db.engine import DatabaseUnavailable
 from sayso.db.run_store import GATE_LOCK
-from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
 from sayso.jsondata import Json
 from sayso.messages import Translator

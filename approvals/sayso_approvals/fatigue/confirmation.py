@@ -5,8 +5,7 @@ import structlog
 
 from sayso.config.model import Config
 from sayso.config.values import format_duration, milliseconds
-from sayso.db import calls, outbox, scope
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, calls, outbox, scope
 from sayso.errors import Conflict
 from sayso.messages import Translator, translator_for
 from sayso.models import OPS_ROLE, RunState

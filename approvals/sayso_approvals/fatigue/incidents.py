@@ -4,8 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from sayso.db import contents, run_store, scope
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, contents, run_store, scope
 from sayso.errors import Conflict
 from sayso.messages import translator_for
 from sayso.models import Actor, EventType

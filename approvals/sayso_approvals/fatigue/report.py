@@ -15,9 +15,8 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Config, Fatigue
 from sayso.config.values import milliseconds
-from sayso.db import jobs, outbox, scope
+from sayso.db import Transaction, jobs, outbox, scope
 from sayso.db.tables import DAY_MS, INJECTION_EVENTS, calls, events
-from sayso.db.transaction import Transaction
 from sayso.messages import Translator, translator_for
 from sayso.models import Actor, CallStatus, Done, JobResult, Lease, Task, WaitFor
 from sayso.runtime import Runtime

@@ -12,9 +12,8 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import LARGEST_SAMPLE, Fatigue, Tenant
 from sayso.config.values import milliseconds
-from sayso.db import scope
+from sayso.db import Transaction, scope
 from sayso.db.tables import DAY_MS, NOW
-from sayso.db.transaction import Transaction
 from sayso_approvals.store import approvals, votes
 
 Sign = Literal["load", "streak", "haste", "drift"]

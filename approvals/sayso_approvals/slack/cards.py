@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sayso.db import outbox
+from sayso.db import Transaction, outbox
 from sayso.db.outbox import Address
-from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator
 from sayso.models import Run, RunState

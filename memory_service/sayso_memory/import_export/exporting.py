@@ -4,8 +4,7 @@ import csv
 from collections.abc import Iterator
 from typing import TextIO
 
-from sayso.db import scope
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, scope
 from sayso.jsondata import readable, spelled
 from sayso.times import moment
 from sayso_memory import store

@@ -18,8 +18,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sayso.config.model import Confidence
-from sayso.db import scope
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, scope
 from sayso_memory import store
 from sayso_memory.models import Fact, IndexHit, Reader, Rules
 from sayso_memory.tables import VECTOR

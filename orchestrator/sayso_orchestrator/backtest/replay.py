@@ -12,10 +12,9 @@ import sqlalchemy as sa
 
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
-from sayso.db import contents, runs, scope, tables
+from sayso.db import Transaction, contents, runs, scope, tables
 from sayso.db.tables import calls
 from sayso.db.totals import amounts
-from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import Call, CallStatus, EventType, HookResult, content_keys, first_with
 from sayso.models.content_keys import superseded

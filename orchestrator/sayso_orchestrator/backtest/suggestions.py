@@ -13,8 +13,7 @@ from sayso.config.problems import ConfigError
 from sayso.config.rules import Condition, Rule
 from sayso.config.tools import ANY, TEXT, Tool
 from sayso.config.values import VARIABLE
-from sayso.db import pins
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, pins
 from sayso.jsondata import Json, JsonObject, as_decimal
 from sayso.paths import EVERY, MISSING, join_path, values_at
 from sayso.policy.rules import each_rule, tools_covered

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sayso.db import contents, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, contents, runs
 from sayso.messages import translator_for, translator_in
 from sayso.models import Actor, Event, EventType, Link, StopReason, content_keys
 from sayso.runtime import Runtime

@@ -19,7 +19,7 @@ import typer
 from sayso.config.loading import load_config
 from sayso.config.values import milliseconds, parse_duration
 from sayso.config.yamlfile import read_text
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
 from sayso.settings import read_settings

@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sayso.db import schema
+from sayso.db import Transaction, schema
 from sayso.db.engine import DatabaseUnavailable, cause, open_engine
 from sayso.db.ledger import Ledger
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.models import Actor
 from sayso.redaction import configure_logging

@@ -10,10 +10,9 @@ from typing import Literal
 import sqlalchemy as sa
 import structlog
 
-from sayso.db import scope
+from sayso.db import Transaction, scope
 from sayso.db.tables import NOW, metadata, required
 from sayso.db.tokens import hash_of
-from sayso.db.transaction import Transaction
 from sayso.models import Actor
 from sayso.runtime import Runtime
 

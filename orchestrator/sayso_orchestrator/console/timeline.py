@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import CallStatus, Event, EventType, Link, RunStatus, StopReason
 from sayso.times import instant

@@ -7,8 +7,7 @@ from datetime import timedelta
 
 from sayso.config.model import Tenant
 from sayso.config.values import format_duration
-from sayso.db import contents, pins, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, contents, pins, runs
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, readable, spelled
 from sayso.models import Actor, Call, CallStatus, Link, Run, StopReason, content_keys

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sayso.db import calls, contents, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, calls, contents, runs
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, parse
 from sayso.models import MICROS_PER_USD, Call, CallStatus, EventType, Link, Run, StopReason, content_keys

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from sayso.config.model import Tenant
-from sayso.db import agent_switches, outbox, pins, scope, tables
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, agent_switches, outbox, pins, scope, tables
 from sayso.models import CallStatus, StopReason
 from sayso_memory.tables import conflict_facts, conflicts, facts
 from sayso_orchestrator.metrics import rollups

@@ -12,10 +12,9 @@ from enum import StrEnum, auto
 
 import sqlalchemy as sa
 
-from sayso.db import jobs, scope
+from sayso.db import Transaction, jobs, scope
 from sayso.db.ledger import Ledger
 from sayso.db.tables import JsonText, metadata, required, runs
-from sayso.db.transaction import Transaction
 from sayso.models import Done, JobResult, Lease, StopReason, Task, WaitFor
 from sayso.runtime import Runtime
 from sayso_orchestrator.metrics import tallies

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from sayso.db import scope
+from sayso.db import Transaction, scope
 from sayso.db.tables import INJECTION_EVENTS, calls, events, runs
-from sayso.db.transaction import Transaction
 from sayso.models import CallStatus, StopReason
 from sayso_approvals.fatigue import report
 from sayso_approvals.fatigue.stats import Period

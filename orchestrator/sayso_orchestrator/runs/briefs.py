@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from sayso.config.model import Tenant
 from sayso.config.planners import ANY_PERSON
-from sayso.db import contents, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, contents, runs
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
 from sayso.messages import Translator

@@ -1,7 +1,6 @@
 """Charges a step's model requests to the run's cost budget, and to its tenant's day."""
 
-from sayso.db import runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, runs
 from sayso.errors import SaysoError
 from sayso.models import MICROS_PER_USD, RunState
 from sayso.queue.run_job import RunJob

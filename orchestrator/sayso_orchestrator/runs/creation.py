@@ -9,8 +9,7 @@ import regex
 from sayso.config.model import Config, Tenant
 from sayso.config.planners import WorkflowBudget
 from sayso.config.values import milliseconds
-from sayso.db import run_store
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, run_store
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id

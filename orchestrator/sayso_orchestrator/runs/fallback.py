@@ -4,8 +4,7 @@ import structlog
 
 from sayso.config.model import Config
 from sayso.config.planners import Fallback
-from sayso.db import agent_switches, outbox
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, agent_switches, outbox
 from sayso.messages import translator_for
 from sayso.models import (
     OPS_ROLE,

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sayso.config.model import Config
-from sayso.db import run_store, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, run_store, runs
 from sayso.hooks import screen_answer
 from sayso.jsondata import Json, clean_text
 from sayso.messages import translator_for

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sayso.config.builtins import DECLARE_EFFECTS, SEARCH_MEMORY
 from sayso.config.model import Tenant
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction
 from sayso.errors import BadInput, ToolError
 from sayso.json_validation import fault_in_schema
 from sayso.jsondata import Json, JsonObject, byte_size, cut, parse, readable

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sayso.db import contents, run_store, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, contents, run_store, runs
 from sayso.models import Call, HookResult, Link, Run, RunState, StopReason, content_keys, first_with
 from sayso.policy.rules import hooks_for
 from sayso.provenance.taint import Exposure

@@ -9,8 +9,7 @@ from functools import cache, partial
 from sayso.config.model import Config, Tenant
 from sayso.config.tools import ARGUMENTS, PLACEHOLDER, RESULT, FactMapping, Tool, through_last_star
 from sayso.config.values import milliseconds
-from sayso.db import calls, contents, run_store
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, calls, contents, run_store
 from sayso.errors import BadInput, NotNow, ToolError
 from sayso.jsondata import Json, JsonObject, readable
 from sayso.models import (

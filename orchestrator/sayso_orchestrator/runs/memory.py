@@ -11,9 +11,8 @@ from itertools import groupby
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Confidence, Config
-from sayso.db import contents
+from sayso.db import Transaction, contents
 from sayso.db.tables import DAY_MS
-from sayso.db.transaction import Transaction
 from sayso.jsondata import Json, JsonObject, byte_size, readable, shorten
 from sayso.messages import Translator
 from sayso.models import Actor, Call, EventType, RunState, content_keys

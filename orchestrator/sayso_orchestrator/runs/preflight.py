@@ -3,10 +3,9 @@
 from functools import partial
 
 from sayso.config import live
-from sayso.db import contents, pauses, pins, runs
+from sayso.db import Transaction, contents, pauses, pins, runs
 from sayso.db.pins import Pin
 from sayso.db.run_store import ROOM_FOR_A_RUN
-from sayso.db.transaction import Transaction
 from sayso.hooks import screen_question
 from sayso.models import (
     Actor,

@@ -8,9 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sayso.config.model import Config
-from sayso.db import calls, contents, outbox, pauses, runs
+from sayso.db import Transaction, calls, contents, outbox, pauses, runs
 from sayso.db.outbox import Address
-from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models import (

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from sayso.config.model import Config, Tenant
-from sayso.db import contents, totals
+from sayso.db import Transaction, contents, totals
 from sayso.db.idempotency import PrecedentFinder
-from sayso.db.transaction import Transaction
 from sayso.hooks import screen_calls
 from sayso.jsondata import clean_text, cut
 from sayso.keys import new_id

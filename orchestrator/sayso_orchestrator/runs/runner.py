@@ -15,7 +15,7 @@ gets its own copy, and the commit ends the job's lease. `state.resume` starts th
 
 from collections.abc import Callable
 
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction
 from sayso.errors import BadInput
 from sayso.hooks import screen_answer
 from sayso.jsondata import clean_text, cut

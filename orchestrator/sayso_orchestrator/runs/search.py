@@ -11,9 +11,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sayso.db import contents, scope, tables
+from sayso.db import Transaction, contents, scope, tables
 from sayso.db.paging import Page, Window, after_cursor, newest_first
-from sayso.db.transaction import Transaction
 from sayso.models import Actor, Run, RunStatus, StopReason, Task, content_keys
 
 SEARCHED_AT_ONCE = 10_000

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from sayso.config.model import Config, Tenant
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models import Run, RunState, StopReason, content_keys

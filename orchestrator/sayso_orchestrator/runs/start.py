@@ -6,10 +6,9 @@ from dataclasses import asdict, dataclass
 from weakref import WeakKeyDictionary
 
 from sayso.config.model import Config
-from sayso.db import agent_switches, jobs, runs
+from sayso.db import Transaction, agent_switches, jobs, runs
 from sayso.db.ledger import Ledger
 from sayso.db.outbox import Address
-from sayso.db.transaction import Transaction
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text
 from sayso.keys import new_id

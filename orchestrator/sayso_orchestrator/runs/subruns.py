@@ -6,8 +6,7 @@ The parent's call waits as `delegated`, so cancelling, erasing and following the
 from collections.abc import Sequence
 
 from sayso.config.builtins import REMEMBER
-from sayso.db import agent_switches, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, agent_switches, runs
 from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
 from sayso.models import Call, CallStatus, Delegation, EventType, Link, Run, RunState, content_keys

@@ -9,8 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Config
-from sayso.db import calls, contents, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, calls, contents, runs
 from sayso.errors import NotFound
 from sayso.jsondata import Json
 from sayso.models import (

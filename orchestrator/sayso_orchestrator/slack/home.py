@@ -3,9 +3,8 @@
 import structlog
 
 from sayso.config.model import Config
-from sayso.db import jobs, runs
+from sayso.db import Transaction, jobs, runs
 from sayso.db.paging import Window
-from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models import Actor, Done, JobResult, Lease, RetryIn, StopReason, Task

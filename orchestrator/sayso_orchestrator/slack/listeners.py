@@ -11,9 +11,8 @@ import structlog
 from slack_bolt import Ack, App
 
 from sayso.config.model import Config
-from sayso.db import outbox, runs
+from sayso.db import Transaction, outbox, runs
 from sayso.db.outbox import Address
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id

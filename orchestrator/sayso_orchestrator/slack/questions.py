@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import structlog
 
 from sayso.config.model import Config
-from sayso.db import held_questions, jobs, outbox
+from sayso.db import Transaction, held_questions, jobs, outbox
 from sayso.db.held_questions import HeldQuestion
 from sayso.db.outbox import Address
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for

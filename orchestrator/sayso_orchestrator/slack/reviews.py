@@ -5,9 +5,8 @@ steward who may read more, or who has no channel, gets one by direct message.
 """
 
 from sayso.config.model import Config, Tenant
-from sayso.db import outbox
+from sayso.db import Transaction, outbox
 from sayso.db.outbox import Address
-from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for

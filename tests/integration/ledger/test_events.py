@@ -2,8 +2,7 @@
 
 import pytest
 
-from sayso.db import run_store, runs
-from sayso.db.transaction import Transaction
+from sayso.db import Transaction, run_store, runs
 from sayso.models import EventType, Run, RunState
 from tests.support.chains import first_break
 

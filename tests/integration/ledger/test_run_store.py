@@ -3,9 +3,8 @@
 import pytest
 import sqlalchemy as sa
 
-from sayso.db import jobs, run_store, runs
+from sayso.db import Transaction, jobs, run_store, runs
 from sayso.db.run_store import RunStore
-from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
 from sayso.models import CallStatus, Done, EventType, StopReason, Task, WakeUp, content_keys
 from tests.support.chains import first_break

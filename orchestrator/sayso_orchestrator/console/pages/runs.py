@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
-from sayso.db import contents, runs
+from sayso.db import Transaction, contents, runs
 from sayso.db.paging import Window
-from sayso.db.transaction import Transaction
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.messages import translator_for
