@@ -28,14 +28,15 @@ class Batch:
         first = guard.cte("guard")
         others = parts("postgresql", sa.exists(first.select()))
         ctes = [first, *(statement.cte(f"{name}_part") for name, statement in others.items())]
-        results = [
-            sa.select(sa.func.json_agg(sa.literal_column(cte.name))).select_from(cte).label(name)
+        results = {
+            name: sa.select(sa.func.json_agg(sa.literal_column(cte.name))).select_from(cte).scalar_subquery()
             for name, cte in zip(["guard", *others], ctes, strict=True)
             if len(cte.c)
-        ]
+        }
+        self._names = list(results)
+        single = sa.select(sa.func.json_build_array(*results.values())).add_cte(*ctes)
         # SQLAlchemy would hash the whole of so large a statement at every use, to find it in its cache.
-        self._names = [result.name for result in results]
-        self._single = scope.mark(sa.select(*results).add_cte(*ctes)).compile(dialect=_POSTGRESQL)
+        self._single = scope.mark(single).compile(dialect=_POSTGRESQL)
         self._constants = {name: bind.value for bind, name in self._single.bind_names.items()}
 
     def run(self, tx: Transaction, **values: Any) -> dict[str, Rows] | None:
@@ -44,7 +45,7 @@ class Batch:
         The values go to the driver as they are, so they must be plain texts, numbers and booleans.
         """
         if tx.dialect == "postgresql":
-            row = tx.run_compiled(self._single, self._constants | values).one()
+            row = tx.run_compiled(self._single, self._constants | values).scalar_one()
             found = {name: rows or () for name, rows in zip(self._names, row, strict=True)}
             return found if found["guard"] else None
         results: dict[str, Rows] = {}

@@ -52,7 +52,7 @@ class Transaction:
     ) -> sa.CursorResult[*tuple[Any, ...]]:
         """Run a scoped statement that was compiled for PostgreSQL."""
         values[scope.TENANT.key] = self.tenant_id
-        parameters = tuple(values[name] for name in compiled.positiontup or ())
+        parameters = tuple(map(values.__getitem__, compiled.positiontup or ()))
         return self._connected().exec_driver_sql(compiled.string, parameters)
 
     def run_each(self, statement: Executable | scope.Upsert, rows: Sequence[Mapping[str, Any]]) -> None:
