@@ -3,6 +3,7 @@
 import signal
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -88,10 +89,9 @@ def work(
     threads: Annotated[int | None, typer.Option(min=1, help="Tasks at once; 512 by default.")] = None,
 ) -> int:
     queues = queue or list(Queue)
-    leaving = threading.Event()
-    refusals: list[SetupError] = []
+    endings: list[SetupError | None] = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: leaving.set())
+        signal.signal(number, lambda *_: endings.append(None))
     with open_runtime(log_level="info") as runtime:
         if runtime.settings.broker_url is None:
             raise SetupError(
@@ -102,15 +102,16 @@ def work(
             try:
                 schema.require_current(runtime.ledger.engine)
             except SetupError as error:
-                refusals.append(error)
-                leaving.set()
+                endings.append(error)
 
         with running_worker(runtime, queues, threads) as worker:
             worker.scheduler.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
             log.info("worker started", queues=[str(name) for name in queues])
-            leaving.wait()
-    if refusals:
-        raise refusals[0]
+            # A signal may reach another thread. Then its handler runs only when this one wakes.
+            while not endings:
+                time.sleep(0.2)
+    if endings[0]:
+        raise endings[0]
     return int(worker.failed)
 
 

@@ -1,5 +1,6 @@
 """Real kills, restarts and repeated messages."""
 
+import os
 import signal
 import threading
 
@@ -157,6 +158,18 @@ def test_a_stopping_worker_finishes_the_write_that_it_has_begun(site, model):
     assert process.wait(60) == 0
     site.deployment.restart("tools")
     assert site.finished(run)["calls"][0]["status"] == "succeeded"
+
+
+@distributed_only
+def test_a_worker_stops_whichever_of_its_threads_gets_the_signal(site):
+    site.ask("Why is order 742 still open?")
+    process = site.deployment.process("steps")
+    _main, oldest, *_ = os.listdir(f"/proc/{process.pid}/task")  # noqa: PTH208 - in the order of their start
+    os.kill(int(oldest), signal.SIGTERM)
+    try:
+        assert process.wait(30) == 0
+    finally:
+        site.deployment.restart("steps")
 
 
 @distributed_only
