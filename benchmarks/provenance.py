@@ -15,7 +15,7 @@ from dataclasses import asdict, replace
 from typing import cast
 
 from sayso.config.model import Config
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger
 from sayso.jsondata import Json
 from sayso.models import Actor, Call, CallStatus, Content, Contract, RunState, content_keys
 from sayso.policy.explain import HypotheticalCall, hypothetical_context

@@ -16,9 +16,8 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 
 from sayso.config.model import Config
-from sayso.db import schema
+from sayso.db import Ledger, schema
 from sayso.db.engine import open_engine
-from sayso.db.ledger import Ledger
 from sayso.models import Actor
 from sayso.settings import Settings
 from sayso_memory.models import Claim, Origin, Reader

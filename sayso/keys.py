@@ -1,15 +1,29 @@
 """Ids, and keyed hashes that identify content without revealing it."""
 
 import hmac
+import os
 import secrets
 import time
 
 from sayso.jsondata import Json, canonical
 
+# Each request to the system hands the interpreter to another thread, so randomness is drawn in bulk.
+_spare_tokens: list[str] = []
+os.register_at_fork(after_in_child=_spare_tokens.clear)
+
+
+def new_token() -> str:
+    """Return 128 secure random bits, in hexadecimal."""
+    try:
+        return _spare_tokens.pop()
+    except IndexError:
+        _spare_tokens.extend(secrets.token_bytes(4096).hex(" ", 16).split())
+        return new_token()
+
 
 def new_id(prefix: str) -> str:
     """Make a random id. Ids are roughly in time order, only to keep indexes compact."""
-    return f"{prefix}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(6)}"
+    return f"{prefix}_{time.time_ns() // 1_000_000:011x}{new_token()[:12]}"
 
 
 class Keyring:

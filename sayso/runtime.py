@@ -6,9 +6,8 @@ from sayso import redaction
 from sayso.config.live import LiveConfig
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
-from sayso.db import schema
+from sayso.db import Ledger, schema
 from sayso.db.engine import open_engine
-from sayso.db.ledger import Ledger
 from sayso.db.run_store import RunStore
 from sayso.keys import Keyring
 from sayso.models import Actor

@@ -3,8 +3,7 @@
 import sqlalchemy as sa
 
 from sayso.config.values import milliseconds
-from sayso.db import Transaction, outbox, run_store, scope
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger, Transaction, outbox, run_store, scope
 from sayso.db.tables import KEEPS_CONTENT, NOW, runs
 from sayso.messages import translator_for
 from sayso.models import RunState, RunStatus

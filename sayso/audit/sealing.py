@@ -8,9 +8,8 @@ import sqlalchemy as sa
 
 from sayso.audit import trail
 from sayso.audit.trail import ACTION, RUN, Seal
-from sayso.db import Transaction, scope, tables
+from sayso.db import Ledger, Transaction, scope, tables
 from sayso.db.batch import Batch, Rows, json_rows
-from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, actions, runs
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring

@@ -14,8 +14,7 @@ from typing import Any, get_type_hints
 
 import sqlalchemy as sa
 
-from sayso.db import Transaction, scope
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger, Transaction, scope
 from sayso.db.tables import actions, events, runs, seals
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, canonical, without_duplicates

@@ -9,8 +9,7 @@ import sqlalchemy as sa
 
 from sayso.audit import trail
 from sayso.audit.trail import RUN, Seal, Sealed, plain
-from sayso.db import Transaction, scope
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger, Transaction, scope
 from sayso.db.tables import actions, contents, runs, seals
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring

@@ -9,7 +9,6 @@ Locks are taken in one order: a run's row, then its delegate's, then a named loc
 Statements that touch other runs' rows skip the locked ones, and leave them to the next sweep.
 """
 
-import secrets
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -20,6 +19,7 @@ from sayso.db.batch import Rows, json_rows
 from sayso.db.tables import NOW, calls, work
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
+from sayso.keys import new_token
 from sayso.models import Done, JobResult, Lease, Queue, RetryIn, RunAt, Task, WaitFor, WakeUp
 
 WINDOW = 16
@@ -177,10 +177,6 @@ def remove(tx: Transaction, task: Task, subject: str) -> None:
     tx.run(_REMOVE, this_task=task.value, this_subject=subject)
 
 
-def new_holder() -> str:
-    return secrets.token_hex(8)
-
-
 def identify(job: WakeUp, holder: str) -> dict[str, str]:
     """Return the parameters that name a job and its holder."""
     return {"this_task": job.task.value, "this_subject": job.subject, "this_holder": holder}
@@ -188,7 +184,7 @@ def identify(job: WakeUp, holder: str) -> dict[str, str]:
 
 def claim(tx: Transaction, wake_up: WakeUp, lease_ms: int) -> Lease | None:
     """Lease a job. Return None if it is done, not due, or someone else's."""
-    holder = new_holder()
+    holder = new_token()
     row = tx.run(CLAIM, **identify(wake_up, holder), ms=lease_ms).first()
     if row is None:
         return None

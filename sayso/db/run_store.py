@@ -28,6 +28,7 @@ from sayso.db.tables import DAY_MS
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotFound
 from sayso.jsondata import JsonObject
+from sayso.keys import new_token
 from sayso.models import Content, Done, JobResult, Lease, Link, Pending, RunState, Task, WakeUp
 from sayso.tracing.spans import report_end
 
@@ -95,7 +96,7 @@ class RunStore:
 
     def claim_and_load(self, wake_up: WakeUp) -> tuple[Lease, Loaded | None] | None:
         """Lease a job, and load its run if it is a step or a call. None if there is nothing to claim."""
-        task, holder, known = wake_up.task, jobs.new_holder(), self._cached(wake_up)
+        task, holder, known = wake_up.task, new_token(), self._cached(wake_up)
         values = {
             "ms": self._lease_ms,
             "this_queue": task.queue.value,
@@ -154,7 +155,7 @@ class RunStore:
         has_writes = any(call.write_key for call in pending.calls.values())
         if has_writes or None in pending.scheduled.values() or result not in (None, Done()):
             raise _NeedsLock
-        holders = {job: jobs.new_holder() for job in hand_over(state, _due_now(state))}
+        holders = {job: new_token() for job in hand_over(state, _due_now(state))}
         with self._ledger.write(lease.tenant_id, one_batch=True) as tx:
             done = result is not None and lease.task is not Task.STEP  # `settle` has moved a step's row
             results = _write(

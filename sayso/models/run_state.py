@@ -8,7 +8,6 @@ is open, at the deadline while workers are busy, and never while only people are
 import copy
 import hashlib
 import json
-import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -17,6 +16,7 @@ from typing import Any, TypeVar
 
 from sayso.errors import NotFound
 from sayso.jsondata import Json, canonical
+from sayso.keys import new_token
 from sayso.models import content_keys
 from sayso.models.call import Call, Observation, Turn
 from sayso.models.content_keys import Key, OutcomeContent
@@ -219,7 +219,7 @@ class RunState:
 
     def keep(self, key: Key[T], value: T) -> str:
         """Store content beside the chain, and return its digest. An erased run stores none, however late."""
-        content = Content(secrets.token_hex(16), json.dumps(value, separators=(",", ":")))
+        content = Content(new_token(), json.dumps(value, separators=(",", ":")))
         if self.run.erased_at is None:
             self.contents[key] = self.pending.contents[key] = content
             self.size += len(content.body)

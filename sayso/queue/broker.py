@@ -1,6 +1,5 @@
 """The Celery app. A message is only a wake-up that carries ids, so losing or repeating one is harmless."""
 
-import secrets
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from celery.worker.consumer import Consumer
 from kombu.connection import Connection
 from kombu.pools import ProducerPool
 
+from sayso.keys import new_token
 from sayso.models import Queue, WakeUp
 
 log = structlog.get_logger()
@@ -56,7 +56,7 @@ class Broker:
                     # Celery's message protocol, without the options that make `send_task` twice as slow.
                     producer.publish(
                         [[wake_up.tenant_id, wake_up.subject, wake_up.run_id], {}, {}],
-                        headers={"lang": "py", "task": wake_up.task.value, "id": secrets.token_hex(16)},
+                        headers={"lang": "py", "task": wake_up.task.value, "id": new_token()},
                         exchange="",
                         routing_key=wake_up.task.queue.value,
                         serializer="json",

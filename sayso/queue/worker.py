@@ -11,9 +11,8 @@ from contextlib import suppress
 import structlog
 from celery.worker import WorkController, state
 
-from sayso.db import heartbeats, jobs
+from sayso.db import Ledger, heartbeats, jobs
 from sayso.db.engine import DatabaseUnavailable
-from sayso.db.ledger import Ledger
 from sayso.models import Task, WakeUp
 from sayso.queue.broker import Broker, PromptConsumer
 from sayso.queue.leases import Leases

@@ -4,8 +4,7 @@ import os
 import signal
 import threading
 
-from sayso.db import run_store
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger, run_store
 
 
 def before_the_commit(_context):

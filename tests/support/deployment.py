@@ -8,8 +8,8 @@ from contextlib import suppress
 import httpx2
 import sqlalchemy as sa
 
+from sayso.db import Ledger
 from sayso.db.engine import open_engine
-from sayso.db.ledger import Ledger
 from sayso.settings import Settings
 from tests.support.launching import SAYSO, clean_environment, run_sayso, start_sayso
 from tests.support.servers import free_port

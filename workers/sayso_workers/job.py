@@ -9,10 +9,9 @@ from functools import cached_property
 
 from sayso.config.builtins import BUILT_INS
 from sayso.config.tools import Tool
-from sayso.db import Transaction, calls, jobs, pins, runs
+from sayso.db import Ledger, Transaction, calls, jobs, pins, runs
 from sayso.db.circuit_breaker import Health
 from sayso.db.idempotency import still_binding
-from sayso.db.ledger import Ledger
 from sayso.db.run_store import Transition
 from sayso.errors import NotNow, SaysoError
 from sayso.jsondata import Json, JsonObject

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sayso.db import Transaction, schema
+from sayso.db import Ledger, Transaction, schema
 from sayso.db.engine import DatabaseUnavailable, cause, open_engine
-from sayso.db.ledger import Ledger
 from sayso.errors import BadInput, SetupError
 from sayso.models import Actor
 from sayso.redaction import configure_logging

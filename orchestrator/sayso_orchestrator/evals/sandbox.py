@@ -15,9 +15,8 @@ from sayso.config.live import LiveConfig
 from sayso.config.model import Config, Person, Tenant
 from sayso.config.planners import Agent, Workflow
 from sayso.config.tools import SourceConfig, Tool
-from sayso.db import Transaction, schema
+from sayso.db import Ledger, Transaction, schema
 from sayso.db.engine import open_engine
-from sayso.db.ledger import Ledger
 from sayso.errors import SetupError
 from sayso.keys import Keyring
 from sayso.models import Run, StopReason

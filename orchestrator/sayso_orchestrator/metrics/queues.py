@@ -11,9 +11,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sayso.db import Transaction, heartbeats, pauses, scope
+from sayso.db import Ledger, Transaction, heartbeats, pauses, scope
 from sayso.db.heartbeats import LiveWorker
-from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, calls, events, outbox, runs, work
 from sayso.models import CallStatus, Queue, RunStatus, Task
 from sayso_approvals.models import ApprovalStatus

@@ -12,8 +12,7 @@ from enum import StrEnum, auto
 
 import sqlalchemy as sa
 
-from sayso.db import Transaction, jobs, scope
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger, Transaction, jobs, scope
 from sayso.db.tables import JsonText, metadata, required, runs
 from sayso.models import Done, JobResult, Lease, StopReason, Task, WaitFor
 from sayso.runtime import Runtime

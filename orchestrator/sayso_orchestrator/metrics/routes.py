@@ -22,8 +22,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from sayso.config.model import Config, Tenant
-from sayso.db import Transaction, heartbeats, pauses
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger, Transaction, heartbeats, pauses
 from sayso.errors import Unauthenticated
 from sayso.models import MICROS_PER_USD, Queue, StopReason
 from sayso.web.dependencies import CurrentRuntime

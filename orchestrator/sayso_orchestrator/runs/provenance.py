@@ -11,8 +11,7 @@ from functools import cached_property
 
 from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
-from sayso.db import contents, runs
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger, contents, runs
 from sayso.jsondata import Json, JsonObject
 from sayso.models import Call, CallStatus, EventType, Link, Run, RunState, content_keys
 from sayso.policy.gate import Candidate, PolicyContext, Verdict

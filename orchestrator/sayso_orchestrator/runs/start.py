@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass
 from weakref import WeakKeyDictionary
 
 from sayso.config.model import Config
-from sayso.db import Transaction, agent_switches, jobs, runs
-from sayso.db.ledger import Ledger
+from sayso.db import Ledger, Transaction, agent_switches, jobs, runs
 from sayso.db.outbox import Address
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text

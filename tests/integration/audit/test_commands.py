@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from sayso.db import schema
+from sayso.db import Ledger, schema
 from sayso.db.engine import open_engine
-from sayso.db.ledger import Ledger
 from sayso.settings import Settings
 from tests.integration.audit.support import SECRET, Books, removal_of
 from tests.support.launching import clean_environment, run_sayso

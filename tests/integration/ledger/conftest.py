@@ -2,9 +2,8 @@
 
 import pytest
 
-from sayso.db import schema
+from sayso.db import Ledger, schema
 from sayso.db.engine import open_engine
-from sayso.db.ledger import Ledger
 from sayso.settings import Settings
 
 

@@ -5,9 +5,8 @@ import itertools
 import pytest
 
 from sayso.config.model import Config
-from sayso.db import schema
+from sayso.db import Ledger, schema
 from sayso.db.engine import open_engine
-from sayso.db.ledger import Ledger
 from sayso.db.paging import Window
 from sayso.models import Actor
 from sayso.settings import Settings
