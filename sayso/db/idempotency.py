@@ -104,7 +104,7 @@ class PrecedentFinder:
         """Return the failed calls that the candidate could duplicate."""
         found = calls.possibly_done(self._tx, candidate.write_key or "")
         tool, state = self._context.tenant.tools[candidate.tool], self._state
-        return still_binding(found, tool, candidate.proposal_key, state.run.id, self._kin, state.now)
+        return still_binding(found, tool, candidate.proposal_key, [state.run.id, *self._kin], state.now)
 
     def _doubt_about(self, candidate: Candidate) -> Doubt | None:
         tool = candidate.tool
@@ -129,7 +129,7 @@ class PrecedentFinder:
             return False
         tool = self._context.tenant.tools[holder.tool]
         if tool.key_ttl is not None:
-            return _has_expired(holder, tool, self._state.run.id, self._kin, self._state.now)
+            return _has_expired(holder, tool, [self._state.run.id, *self._kin], self._state.now)
         return tool.idempotent and self._may_be_undone(holder)
 
     def _undone_twins(self, write_key: str | None) -> list[Call]:
@@ -149,25 +149,20 @@ class PrecedentFinder:
 
 
 def still_binding(
-    possibly_done: Sequence[Call],
-    tool: Tool,
-    proposal_key: str | None,
-    run_id: str,
-    kin: Collection[str],
-    now: int,
+    possibly_done: Sequence[Call], tool: Tool, proposal_key: str | None, run_ids: Collection[str], now: int
 ) -> list[Call]:
     """Keep the calls that a new one could duplicate. An idempotent twin is sent under the same key."""
     return [
         call
         for call in possibly_done
         if not (tool.idempotent and call.proposal_key == proposal_key)
-        and not _has_expired(call, tool, run_id, kin, now)
+        and not _has_expired(call, tool, run_ids, now)
     ]
 
 
-def _has_expired(call: Call, tool: Tool, run_id: str, kin: Collection[str], now: int) -> bool:
+def _has_expired(call: Call, tool: Tool, run_ids: Collection[str], now: int) -> bool:
     """Within linked runs a write is never done twice, however long they have waited."""
-    if tool.key_ttl is None or call.closed_at is None or call.run_id == run_id or call.run_id in kin:
+    if tool.key_ttl is None or call.closed_at is None or call.run_id in run_ids:
         return False
     return now >= call.closed_at + milliseconds(tool.key_ttl)
 

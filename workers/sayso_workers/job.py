@@ -151,7 +151,7 @@ class CallJob:
             if not call.write_key or call.attempts or not (found := calls.possibly_done(tx, call.write_key)):
                 return []
             kin = [run.id for run in runs.kin(tx, self.run)]
-        return still_binding(found, self.settings, call.proposal_key, self.run.id, kin, call.created_at)
+        return still_binding(found, self.settings, call.proposal_key, [self.run.id, *kin], call.created_at)
 
     def commit(self, transition: Transition) -> JobResult | None:
         """Commit a transition. If anything else has moved the call, the job starts again instead."""
