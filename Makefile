@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test check format lock bench-env audit
+.PHONY: demo test test-chaos check format lock bench-env audit
 
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
@@ -10,7 +10,10 @@ demo: $(INSTALLED)
 # The tests start `sayso` hundreds of times, and Python may have been told not to keep bytecode.
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q sayso orchestrator workers approvals memory_service
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore tests/chaos
+
+test-chaos: $(INSTALLED)
+	$(BIN)/pytest -n 3 tests/chaos
 
 check: $(INSTALLED)
 	$(BIN)/ruff format --check .
