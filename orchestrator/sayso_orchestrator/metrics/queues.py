@@ -1,4 +1,4 @@
-"""What a tenant's work is waiting for now, and which workers are there to do it.
+"""Counts a tenant's waiting work by what it awaits, and lists the workers that can do it.
 
 Each thing that waits is counted once. A step that waits for its calls is not counted, and nor is a call
 that follows its twin or waits for another run: what they wait for already is.
