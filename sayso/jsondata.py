@@ -14,6 +14,12 @@ JsonObject: TypeAlias = dict[str, Any]
 # PostgreSQL refuses NUL, and UTF-8 cannot encode a lone surrogate.
 _UNSAFE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
+
+
+def compact(value: Json) -> str:
+    """Encode a value as JSON with no spaces, keeping the order of its keys."""
+    return _COMPACT.encode(value)
 
 
 def clean_text(text: str) -> str:

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from sayso.db import Ledger, Transaction, scope
 from sayso.db.tables import actions, events, runs, seals
 from sayso.errors import BadInput
-from sayso.jsondata import JsonObject, canonical, without_duplicates
+from sayso.jsondata import JsonObject, canonical, compact, without_duplicates
 from sayso.keys import Keyring
 
 RUN, ACTION = "run", "action"
@@ -173,7 +173,7 @@ _SHAPES: dict[str, dict[str, type]] = {
 def export_lines(sealed: Sealed) -> Iterator[str]:
     records = [_heading(sealed.seal) | entry for entry in sealed.entries]
     for record in (*records, {"record": _SEAL, **sealed.seal.fields()}):
-        yield json.dumps(record, separators=(",", ":")) + "\n"
+        yield compact(record) + "\n"
 
 
 def read_export(lines: Iterable[str]) -> Iterator[Sealed]:

@@ -23,7 +23,7 @@ from sayso.db.tables import (
     standings,
     work,
 )
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, compact
 from sayso.models import Call, CallStatus, Link, Run, RunStatus, StopReason, Task
 
 # An event's hash needs its time beforehand, so that is an estimate. A commit refuses one that is further out.
@@ -194,14 +194,10 @@ _WRITERS: dict[str, Any] = {
 }
 
 
-def as_json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
-
-
 def run_to_row(run: Run) -> JsonObject:
     given = {name: value for name in _AS_TEXT if (value := getattr(run, name))}
     return vars(run) | {
-        name: str(value) if isinstance(value, str) else as_json(value) for name, value in given.items()
+        name: str(value) if isinstance(value, str) else compact(value) for name, value in given.items()
     }
 
 

@@ -23,11 +23,11 @@ from cachetools import TTLCache
 from sayso.db import calls, jobs, run_statements
 from sayso.db.batch import Rows
 from sayso.db.ledger import Ledger
-from sayso.db.run_statements import Controls, Guard, as_json, call_from_row, run_from_row, run_to_row
+from sayso.db.run_statements import Controls, Guard, call_from_row, run_from_row, run_to_row
 from sayso.db.tables import DAY_MS
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotFound
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, compact
 from sayso.keys import new_token
 from sayso.models import Content, Done, JobResult, Lease, Link, Pending, RunState, Task, WakeUp
 from sayso.tracing.spans import report_end
@@ -324,7 +324,7 @@ def _write(
     row = run_to_row(run)
     rows: dict[str, list[JsonObject]] = {
         "start": [row] if is_new else [],
-        "events": [vars(event) | {"data": as_json(event.data)} for event in pending.events],
+        "events": [vars(event) | {"data": compact(event.data)} for event in pending.events],
         "calls": [vars(call) for call in pending.calls.values()],
         "contents": [
             {"name": name, "salt": content.salt, "body": content.body}
@@ -337,7 +337,7 @@ def _write(
         "scheduled": [_job_row(*job, at) for job, at in pending.scheduled.items()],
     }
     kinds = [kind for kind, given in rows.items() if given]
-    values: dict[str, Any] = {f"new_{kind}": as_json(rows[kind]) for kind in kinds}
+    values: dict[str, Any] = {f"new_{kind}": compact(rows[kind]) for kind in kinds}
     if not is_new:
         kinds.append("run")
     values["this_planner"] = run.planner

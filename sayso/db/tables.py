@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sayso.jsondata import Json
+from sayso.jsondata import Json, compact
 from sayso.models import CallStatus, Link, RunStatus, StopReason
 
 metadata = sa.MetaData()
@@ -28,7 +28,7 @@ class JsonText(sa.TypeDecorator[Json]):
     cache_ok = True
 
     def process_bind_param(self, value: Json, dialect: sa.Dialect) -> str | None:
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        return None if value is None else compact(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Json:
         return None if value is None else json.loads(value)

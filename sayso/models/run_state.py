@@ -15,7 +15,7 @@ from itertools import groupby, takewhile
 from typing import Any, TypeVar
 
 from sayso.errors import NotFound
-from sayso.jsondata import Json, canonical
+from sayso.jsondata import Json, canonical, compact
 from sayso.keys import new_token
 from sayso.models import content_keys
 from sayso.models.call import Call, Observation, Turn
@@ -219,7 +219,7 @@ class RunState:
 
     def keep(self, key: Key[T], value: T) -> str:
         """Store content beside the chain, and return its digest. An erased run stores none, however late."""
-        content = Content(new_token(), json.dumps(value, separators=(",", ":")))
+        content = Content(new_token(), compact(value))
         if self.run.erased_at is None:
             self.contents[key] = self.pending.contents[key] = content
             self.size += len(content.body)
