@@ -52,9 +52,9 @@ def state_of(site):
     }
     # An outsider's attempt on an approval is itself audited: one commit, with one event.
     rows["runs"] = [{**run, "version": run["version"] - run["last_seq"]} for run in rows["runs"]]
-    return {
-        name: sorted(str({**row, "last_seq": 0, "last_hash": 0}) for row in rows[name]) for name in tables
-    }
+    # The sealer lowers `unsealed` by itself, at any moment.
+    ignored = dict.fromkeys(("last_seq", "last_hash", "unsealed"))
+    return {name: sorted(str({**row, **ignored}) for row in rows[name]) for name in tables}
 
 
 def send(visitor, method, path, form, **changes):
