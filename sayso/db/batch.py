@@ -15,6 +15,7 @@ from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 
 Rows = Sequence[JsonObject]
+Results = dict[str, Rows]
 Parts = Callable[[str, sa.ColumnElement[bool]], Mapping[str, Any]]
 """Builds the statements, by name, from a dialect and the condition that the guard has found a row."""
 
@@ -36,19 +37,26 @@ class Batch:
         self._names = list(results)
         single = sa.select(sa.func.json_build_array(*results.values())).add_cte(*ctes)
         # SQLAlchemy would hash the whole of so large a statement at every use, to find it in its cache.
-        self._single = scope.mark(single).compile(dialect=_POSTGRESQL)
-        self._constants = {name: bind.value for bind, name in self._single.bind_names.items()}
+        compiled = single.compile(dialect=_POSTGRESQL)
+        self._sql, self._order = compiled.string, compiled.positiontup or ()
+        self._constants = {name: bind.value for bind, name in compiled.bind_names.items()}
 
-    def run(self, tx: Transaction, **values: Any) -> dict[str, Rows] | None:
+    def run_single(
+        self, execute: Callable[[str, tuple[Any, ...]], Any], tenant_id: str, values: JsonObject
+    ) -> Results | None:
+        """Run the PostgreSQL statement through a function that returns its one value."""
+        given = {**self._constants, **values, scope.TENANT.key: tenant_id}
+        row = execute(self._sql, tuple(map(given.__getitem__, self._order)))
+        return {name: rows or () for name, rows in zip(self._names, row, strict=True)} if row[0] else None
+
+    def run(self, tx: Transaction, **values: Any) -> Results | None:
         """Return each part's rows as they are stored, or None if the guard found none.
 
         The values go to the driver as they are, so they must be plain texts, numbers and booleans.
         """
         if tx.dialect == "postgresql":
-            row = tx.run_compiled(self._single, self._constants | values).scalar_one()
-            found = {name: rows or () for name, rows in zip(self._names, row, strict=True)}
-            return found if found["guard"] else None
-        results: dict[str, Rows] = {}
+            return self.run_single(tx.run_compiled, tx.tenant_id, values)
+        results: Results = {}
         for name, statement in self._sequence.items():
             result = tx.run(statement, **values)
             results[name] = [dict(row) for row in result.mappings()] if result.returns_rows else ()

@@ -1,11 +1,14 @@
 """Connections to SQLite and PostgreSQL, set up so that a commit is durable."""
 
+from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from sayso.config.values import milliseconds
+from sayso.db import storage
 from sayso.errors import SetupError
 from sayso.settings import Settings
 
@@ -34,6 +37,24 @@ def open_engine(settings: Settings) -> sa.Engine:
 def cause(error: Exception) -> str:
     """The driver's own words on why the database is unavailable, without the statement."""
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+
+
+def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> Any:
+    """Run a prepared statement on a pooled PostgreSQL connection, and return its one value.
+
+    For a run's commits, SQLAlchemy's `Connection` would cost more than the driver itself.
+    """
+    failure = engine.dialect.loaded_dbapi.Error
+    try:
+        with closing(engine.raw_connection()) as pooled:
+            connection: Any = pooled.driver_connection
+            try:
+                return connection.execute(sql, parameters, prepare=True).fetchone()[0]
+            finally:
+                if connection.broken:
+                    pooled.invalidate()
+    except failure as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, failure) from error
 
 
 def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa.Engine:
@@ -65,6 +86,7 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     def prepare(connection: Any, _record: object) -> None:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
+        connection.create_function("storage_name", 0, lambda: storage.of_file(Path(url.database or "")))
 
     return engine
 

@@ -15,7 +15,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.batch import Rows, json_rows
+from sayso.db.batch import json_rows
 from sayso.db.tables import NOW, calls, work
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
@@ -233,16 +233,14 @@ def wake(tx: Transaction, event: str, *, only_oldest: bool = False) -> bool:
     return woken
 
 
-def fill_windows(tx: Transaction) -> None:
-    """Mark as published what fits. The ledger publishes it once the transaction has committed."""
-    for queue in tx.stirred_queues:
-        rows = tx.run(_REFILL, this_queue=queue.value, window=WINDOW).mappings()
-        note_published(tx, [dict(row) for row in rows])
+def fill_windows(tx: Transaction) -> list[WakeUp]:
+    """Mark as published what fits, and return the wake-ups to send once the transaction has committed."""
+    refills = [tx.run(_REFILL, this_queue=queue.value, window=WINDOW).all() for queue in tx.stirred_queues]
+    return [wake_up_for(tx.tenant_id, *row) for rows in refills for row in rows]
 
 
-def note_published(tx: Transaction, rows: Rows) -> None:
-    for row in rows:
-        tx.published.append(WakeUp(tx.tenant_id, Task(row["task"]), row["subject"], run_id=row["run"]))
+def wake_up_for(tenant_id: str, task: str, subject: str, run: str | None) -> WakeUp:
+    return WakeUp(tenant_id, Task(task), subject, run_id=run)
 
 
 def neglected_queues(connection: sa.Connection) -> list[tuple[str, Queue]]:

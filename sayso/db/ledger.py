@@ -1,15 +1,19 @@
 """Opens transactions on the ledger, commits them, and publishes the wake-ups that follow."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Literal
 
 import sqlalchemy as sa
 
 from sayso.db import jobs
-from sayso.db.engine import POOL_SIZE
+from sayso.db.batch import Batch, Results
+from sayso.db.engine import POOL_SIZE, run_on_driver
 from sayso.db.transaction import Transaction
+from sayso.jsondata import JsonObject
 from sayso.models import WakeUp
 
 CommitHook = Callable[[Literal["before", "after"]], None]
@@ -23,11 +27,11 @@ class Ledger:
         self.commit_hook: CommitHook = lambda _moment: None
         """Called on both sides of every commit, so that a test can crash or freeze a worker there."""
         self._dialect = engine.dialect.name
-        self._shares: dict[str, threading.Semaphore] = {}
+        # A busy tenant's threads queue here, so that one connection is always left for the others.
+        self._shares: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(POOL_SIZE - 1))
         sqlite = self._dialect == "sqlite"
         # On PostgreSQL, a statement with no BEGIN commits by itself.
         self._reading = engine.execution_options(sayso_begin="BEGIN" if sqlite else None)
-        self._one_statement = engine if sqlite else self._reading
         self._snapshots = (
             self._reading
             if sqlite
@@ -44,39 +48,46 @@ class Ledger:
         return self._read(tenant_id, self._snapshots)
 
     @contextmanager
-    def write(
-        self, tenant_id: str, *, queueing: bool = True, one_batch: bool = False
-    ) -> Iterator[Transaction]:
+    def write(self, tenant_id: str, *, queueing: bool = True) -> Iterator[Transaction]:
         """Commit, and only then publish. A wake-up lost between the two is sent again by a sweep.
 
         One thread renews leases for every tenant, so it must not be `queueing` behind any one tenant's work.
-        A transaction of `one_batch` is a single statement on PostgreSQL, with no BEGIN or COMMIT.
         """
-        commits_itself = one_batch and self._one_statement is not self.engine
         with ExitStack() as held:
 
             def connect() -> sa.Connection:
                 if queueing:
-                    held.enter_context(self._share_of(tenant_id))
+                    held.enter_context(self._shares[tenant_id])
                 held.enter_context(self._writer)
-                if commits_itself:
-                    self.commit_hook("before")
-                return held.enter_context((self._one_statement if one_batch else self.engine).connect())
+                return held.enter_context(self.engine.connect())
 
             tx = Transaction(tenant_id, self._dialect, connect)
             yield tx
             if tx.connection is None:
                 return
-            if self.publish:
-                jobs.fill_windows(tx)
-            if not commits_itself:
-                self.commit_hook("before")
-                tx.connection.commit()
+            wake_ups = jobs.fill_windows(tx) if self.publish else []
+            self.commit_hook("before")
+            tx.connection.commit()
         self.commit_hook("after")
-        if self.publish and tx.published:
-            self.publish(tx.published)
+        self.announce(wake_ups)
         for report in tx.after_commit:
             report()
+
+    def write_batch(self, tenant_id: str, batch: Batch, values: JsonObject) -> Results | None:
+        """Commit one batch by itself. On PostgreSQL that is a single statement, with no BEGIN or COMMIT."""
+        if self._dialect == "sqlite":
+            with self.write(tenant_id) as tx:
+                return batch.run(tx, **values)
+        with self._shares[tenant_id]:
+            self.commit_hook("before")
+            results = batch.run_single(partial(run_on_driver, self.engine), tenant_id, values)
+        self.commit_hook("after")
+        return results
+
+    def announce(self, wake_ups: Sequence[WakeUp]) -> None:
+        """Send the wake-ups of jobs that a commit has marked as published."""
+        if self.publish and wake_ups:
+            self.publish(wake_ups)
 
     @contextmanager
     def across_tenants(self) -> Iterator[sa.Connection]:
@@ -89,13 +100,8 @@ class Ledger:
         with ExitStack() as held:
 
             def connect() -> sa.Connection:
-                held.enter_context(self._share_of(tenant_id))
+                held.enter_context(self._shares[tenant_id])
                 # It ends in a commit, since a rollback makes psycopg forget its prepared statements.
                 return held.enter_context(engine.begin())
 
             yield Transaction(tenant_id, self._dialect, connect, writing=False)
-
-    def _share_of(self, tenant_id: str) -> threading.Semaphore:
-        """A busy tenant's threads queue here, so that one connection is always left for the others."""
-        share = self._shares.get(tenant_id)
-        return share or self._shares.setdefault(tenant_id, threading.Semaphore(POOL_SIZE - 1))

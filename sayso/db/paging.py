@@ -35,7 +35,8 @@ def after_cursor(table: sa.Table, query: _Query, window: Window) -> _Query:
             raise BadInput("The cursor is not one that this list gave out.")
         after = sa.tuple_(sa.literal(int(position[1]), sa.BigInteger), sa.literal(position[2]))
         query = query.where(sa.tuple_(table.c.created_at, table.c.id) < after)
-    return query.order_by(table.c.created_at.desc(), table.c.id.desc())
+    # The condition is always true. It lets PostgreSQL use a `listing_index`.
+    return query.where(table.c.created_at >= 0).order_by(table.c.created_at.desc(), table.c.id.desc())
 
 
 def newest_first(

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from sayso.db import jobs, scope, storage
-from sayso.db.batch import Batch, Rows, insert_json, json_rows
+from sayso.db.batch import Batch, Results, insert_json, json_rows
 from sayso.db.pins import VERSION
 from sayso.db.tables import (
     NOW,
@@ -67,7 +67,7 @@ class Controls:
     """By source: the calls in a row that it did not answer, and the time of the last."""
 
     @classmethod
-    def read(cls, results: dict[str, Rows]) -> "Controls":
+    def read(cls, results: Results) -> "Controls":
         failures = {row["source"]: (row["failures"], row["failed_at"]) for row in results["failing"]}
         paused = frozenset(row["tool"] for row in results["paused"])
         return cls(paused, results["clock"][0]["pins_version"], failures)
@@ -148,8 +148,7 @@ def _insert_run(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
     last = scope.select(runs, sa.func.max(_run.position)).where(_run.thread == given.thread)
     values: dict[str, Any] = {name: value for name, value in given.items() if name != "tenant"}
     values["position"] = sa.func.coalesce(last.correlate_except(runs).scalar_subquery() + 1, given.position)
-    if dialect == "postgresql":
-        values["storage"] = sa.func.coalesce(given.storage, storage.ON_POSTGRESQL)
+    values["storage"] = sa.func.coalesce(given.storage, storage.NAME[dialect])
     return scope.insert_from(dialect, runs, values, allowed)
 
 

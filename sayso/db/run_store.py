@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 from cachetools import TTLCache
 
 from sayso.db import calls, jobs, run_statements
-from sayso.db.batch import Rows
+from sayso.db.batch import Batch, Results
 from sayso.db.ledger import Ledger
 from sayso.db.run_statements import Controls, Guard, call_from_row, run_from_row, run_to_row
 from sayso.db.tables import DAY_MS
@@ -84,8 +84,7 @@ class RunStore:
         with suppress(_NeedsLock):
             state = start(self._without_database(tenant_id), self.now())
             state.settle()
-            with self._ledger.write(tenant_id, one_batch=True) as tx:
-                self._note_time(_write(tx, state, "new", window=self._window))
+            self._note_time(self._write_alone(state, "new", {}))
             return state
         with self._ledger.write(tenant_id) as tx:
             self._clock = (now := tx.now()), time.monotonic()
@@ -98,17 +97,21 @@ class RunStore:
         """Lease a job, and load its run if it is a step or a call. None if there is nothing to claim."""
         task, holder, known = wake_up.task, new_token(), self._cached(wake_up)
         values = {
+            **jobs.identify(wake_up, holder),
             "ms": self._lease_ms,
             "this_queue": task.queue.value,
             "window": self._window,
             "this_run": wake_up.run_id,
+            "since": _version(known),
         }
-        with self._claiming[wake_up.tenant_id], self._ledger.write(wake_up.tenant_id, one_batch=True) as tx:
-            batch = run_statements.claim(task)
-            results = batch.run(tx, **jobs.identify(wake_up, holder), **values, since=_version(known))
-            if results is None:
+        with self._claiming[wake_up.tenant_id]:
+            if not (
+                results := self._ledger.write_batch(wake_up.tenant_id, run_statements.claim(task), values)
+            ):
                 return None
-            jobs.note_published(tx, results["published"])
+            self._ledger.announce(
+                [jobs.wake_up_for(wake_up.tenant_id, **row) for row in results["published"]]
+            )
         lease = Lease(wake_up.tenant_id, task, wake_up.subject, holder, **results["guard"][0])
         if not results.get("run"):
             return lease, None
@@ -145,7 +148,7 @@ class RunStore:
 
     def _commit_in_one_statement(
         self, known: RunState, lease: Lease, transition: Transition, hand_over: HandOver
-    ) -> tuple[RunState, dict[str, Rows], JobResult | None, list[Lease]]:
+    ) -> tuple[RunState, Results, JobResult | None, list[Lease]]:
         state = known.copy(max(self.now(), known.now))
         result = transition(self._without_database(lease.tenant_id), state)
         if result == Done() and lease.task is Task.STEP:
@@ -156,22 +159,27 @@ class RunStore:
         if has_writes or None in pending.scheduled.values() or result not in (None, Done()):
             raise _NeedsLock
         holders = {job: new_token() for job in hand_over(state, _due_now(state))}
-        with self._ledger.write(lease.tenant_id, one_batch=True) as tx:
-            done = result is not None and lease.task is not Task.STEP  # `settle` has moved a step's row
-            results = _write(
-                tx,
-                state,
-                "leased",
-                window=self._window,
-                holders=holders,
-                lease=lease,
-                done=done,
-                ms=self._lease_ms,
-            )
-            _report_if_finished(tx, state)
+        # `settle` has moved a step's row, and any other is deleted.
+        pending.ends_job = result is not None and lease.task is not Task.STEP
+        results = self._write_alone(state, "leased", holders, lease)
+        if state.has_just_finished:
+            report_end(state.run)
         now = results["clock"][0]["now"]
         leases = [Lease(job.tenant_id, job.task, job.subject, holder, now) for job, holder in holders.items()]
         return state, results, result, leases
+
+    def _write_alone(
+        self, state: RunState, guard: Guard, holders: dict[WakeUp, str], lease: Lease | None = None
+    ) -> Results:
+        """Write the pending rows as a commit of their own, and lease jobs to their `holders`."""
+        run, (batch, values) = state.run, _take_pending(state, guard, holders, lease, self._lease_ms)
+        if not (results := self._ledger.write_batch(run.tenant, batch, values | {"window": self._window})):
+            raise _NeedsLock
+        published = (job for job in results.get("jobs", ()) if job["published_at"])
+        self._ledger.announce(
+            [jobs.wake_up_for(run.tenant, job["task"], job["subject"], run.id) for job in published]
+        )
+        return results
 
     def _commit_under_lock(
         self,
@@ -180,7 +188,7 @@ class RunStore:
         transition: Transition,
         hand_over: HandOver,
         follow_up: Callable[[Transaction], None],
-    ) -> tuple[RunState, dict[str, Rows], JobResult | None, list[Lease]]:
+    ) -> tuple[RunState, Results, JobResult | None, list[Lease]]:
         with self._ledger.write(lease.tenant_id) as tx:
             state = _lock(tx, known.run.id, known)
             with _flushing(tx, state):
@@ -205,7 +213,7 @@ class RunStore:
     def _without_database(self, tenant_id: str) -> Transaction:
         return Transaction(tenant_id, self._ledger.engine.dialect.name, _need_lock)
 
-    def _note_time(self, results: dict[str, Rows]) -> None:
+    def _note_time(self, results: Results) -> None:
         self._clock = results["clock"][0]["now"], time.monotonic()
 
     def _cached(self, wake_up: WakeUp) -> RunState | None:
@@ -281,22 +289,25 @@ def _flushing(tx: Transaction, state: RunState) -> Iterator[None]:
     take_gate()  # now, since a named lock comes before any job's row
 
 
-def _settle(tx: Transaction, state: RunState, lease: Lease | None = None) -> dict[str, Rows]:
+def _settle(tx: Transaction, state: RunState, lease: Lease | None = None) -> Results:
     """Make a commit's last write to a locked run. With a lease, that must still be held."""
     state.settle()
     results = _write_under_lock(tx, state, lease)
-    _report_if_finished(tx, state)
+    if state.has_just_finished:
+        tx.after_commit.append(partial(report_end, state.run))
     if state.has_left_work:
         jobs.wake(tx, ROOM_FOR_A_RUN, only_oldest=True)
     return results
 
 
-def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = None) -> dict[str, Rows]:
+def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = None) -> Results:
     closed, due = state.pending.closed_writes, _due_now(state)
     for (task, subject), at in state.pending.scheduled.items():
         if at is None:
             due.append(WakeUp(tx.tenant_id, task, subject, run_id=state.run.id if task.needs_run else None))
-    results = _write(tx, state, "held" if lease else "locked", lease=lease)
+    batch, values = _take_pending(state, "held" if lease else "locked", {}, lease)
+    if not (results := batch.run(tx, **values, window=0)):
+        raise FencedOut("The lease has passed to another worker.")
     for job in due:
         jobs.note_due(tx, job)
     for follower_id in calls.followers_of(tx, closed) if closed else ():
@@ -304,23 +315,13 @@ def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = No
     return results
 
 
-def _write(
-    tx: Transaction,
-    state: RunState,
-    guard: Guard,
-    *,
-    window: int = 0,
-    holders: dict[WakeUp, str] | None = None,
-    lease: Lease | None = None,
-    done: bool = False,
-    ms: int = 0,
-) -> dict[str, Rows]:
-    """Write the state's pending rows. Jobs that have `holders` are leased to them for `ms`."""
+def _take_pending(
+    state: RunState, guard: Guard, holders: dict[WakeUp, str], lease: Lease | None, lease_ms: int = 0
+) -> tuple[Batch, JsonObject]:
+    """Return the batch that writes the state's pending rows, and its values. They are pending no more."""
     run, pending = state.run, state.pending
     is_new = not run.version
     run.version, run.unsealed = run.version + 1, run.finished
-    if is_new and run.storage is None and tx.dialect == "sqlite":
-        run.storage = tx.storage()
     row = run_to_row(run)
     rows: dict[str, list[JsonObject]] = {
         "start": [row] if is_new else [],
@@ -333,27 +334,23 @@ def _write(
         ],
         "deletions": [{"name": name} for name, content in pending.contents.items() if not content],
         "spend": [{"day": pending.spend[0] // DAY_MS, "cost": pending.spend[1]}] if pending.spend else [],
-        "jobs": _job_rows(state, holders or {}, ms, is_new=is_new),
+        "jobs": _job_rows(state, holders, lease_ms, is_new=is_new),
         "scheduled": [_job_row(*job, at) for job, at in pending.scheduled.items()],
     }
     kinds = [kind for kind, given in rows.items() if given]
     values: dict[str, Any] = {f"new_{kind}": compact(rows[kind]) for kind in kinds}
     if not is_new:
         kinds.append("run")
-    values["this_planner"] = run.planner
+    values |= {"this_run": run.id, "this_planner": run.planner, "estimated_now": state.now}
     values |= {f"new_{name}": row[name] for name in run_statements.CHANGING}
-    if done:
+    if pending.ends_job:
         kinds.append("done")
     if pending.ends_run:
         kinds.append("step_done")
     if lease:
         values |= jobs.identify(lease, lease.holder)
     state.pending = Pending()
-    batch = run_statements.write(guard, *kinds)
-    if (results := batch.run(tx, this_run=run.id, estimated_now=state.now, window=window, **values)) is None:
-        raise FencedOut("The lease has passed to another worker.") if guard == "held" else _NeedsLock
-    jobs.note_published(tx, [job | {"run": run.id} for job in results.get("jobs", ()) if job["published_at"]])
-    return results
+    return run_statements.write(guard, *kinds), values
 
 
 def _job_rows(
@@ -383,9 +380,7 @@ def _due_now(state: RunState) -> list[WakeUp]:
     return [WakeUp(state.run.tenant, *job, run_id=state.run.id) for job in due]
 
 
-def _state_from(
-    row: JsonObject, now: int, results: dict[str, Rows], known: RunState | None
-) -> RunState | None:
+def _state_from(row: JsonObject, now: int, results: Results, known: RunState | None) -> RunState | None:
     """Build a state from loaded rows. None if those since `known` are not enough, as after an erasure."""
     run = run_from_row(row)
     new_calls = sorted(map(call_from_row, results["calls"]), key=lambda call: (call.step, call.position))
@@ -399,11 +394,6 @@ def _state_from(
 
 def _version(known: RunState | None) -> int:
     return known.run.version if known else -1
-
-
-def _report_if_finished(tx: Transaction, state: RunState) -> None:
-    if state.has_just_finished:
-        tx.after_commit.append(partial(report_end, state.run))
 
 
 def _need_lock() -> NoReturn:

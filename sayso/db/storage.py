@@ -13,13 +13,14 @@ import sqlalchemy as sa
 
 # A dump restored into the same database keeps all but the table's oid. The name of the current WAL
 # file starts with the timeline, and shows a promotion sooner than the control file does.
-ON_POSTGRESQL = sa.literal_column(
+_ON_POSTGRESQL = sa.literal_column(
     "(SELECT concat_ws(':', system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), "
     "(SELECT oid FROM pg_database WHERE datname = current_database()), CAST(to_regclass('runs') AS oid)) "
     "FROM pg_control_system())",
     sa.Text,
 )
-_READ = sa.select(ON_POSTGRESQL)
+NAME = {"postgresql": _ON_POSTGRESQL, "sqlite": sa.func.storage_name()}
+"""By dialect. Each SQLite connection is given `of_file` under that name."""
 _AT_FDCWD = -100
 _STATX_BTIME = 0x800
 _STATX_BYTES = 256
@@ -28,10 +29,11 @@ _BTIME_NANOSECONDS = slice(88, 92)
 
 
 def identity(connection: sa.Connection) -> str:
-    if connection.dialect.name == "postgresql":
-        return str(connection.scalar(_READ))
+    return str(connection.scalar(sa.select(NAME[connection.dialect.name])))
+
+
+def of_file(path: Path) -> str:
     # The device's number is left out, as it can change from one boot to the next.
-    path = Path(connection.engine.url.database or "")
     return f"{path.stat().st_ino}:{_birth_time(path)}"
 
 

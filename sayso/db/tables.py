@@ -64,6 +64,15 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
     return sa.Index(name, *columns, unique=unique, postgresql_where=condition, sqlite_where=condition)
 
 
+def listing_index(name: str, *columns: str) -> sa.Index:
+    """Define an index that PostgreSQL uses only for queries with a condition on its first column.
+
+    Until a table has statistics, PostgreSQL may take any index that begins with the tenant to find one
+    row, and then reads all of the tenant's rows each time.
+    """
+    return sa.Index(name, "tenant", *columns, postgresql_where=sa.text(f"{columns[0]} IS NOT NULL"))
+
+
 def tenant_table(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
     """Define a table whose primary key begins with the tenant."""
     return sa.Table(name, metadata, required("tenant", key=True), *parts)
@@ -132,9 +141,9 @@ runs = tenant_table(
     ),
     partial_index("runs_to_erase", "tenant", "finished_at", where=KEEPS_CONTENT),
     partial_index("runs_to_seal", "tenant", "finished_at", where="unsealed"),
-    sa.Index("runs_by_age", "tenant", "created_at", "id"),
+    listing_index("runs_by_age", "created_at", "id"),
     partial_index("runs_by_finish", "tenant", "finished_at", "id", where="finished_at IS NOT NULL"),
-    sa.Index("runs_by_person", "tenant", "person", "created_at", "id"),
+    listing_index("runs_by_person", "person", "created_at", "id"),
 )
 
 calls = tenant_table(
@@ -179,10 +188,10 @@ calls = tenant_table(
     sa.Index("calls_by_run", "tenant", "run_id", "step", "position", unique=True),
     partial_index("calls_one_holder_a_key", "tenant", "write_key", where="holds_key", unique=True),
     partial_index("calls_by_key", "tenant", "write_key", where="write_key IS NOT NULL"),
-    sa.Index("calls_by_closing", "tenant", "tool", "closed_at"),
+    listing_index("calls_by_closing", "tool", "closed_at"),
     partial_index("calls_by_leader", "tenant", "leader_id", where="leader_id IS NOT NULL"),
-    sa.Index("calls_for_the_funnel", "tenant", "day", "tool", "rule", "verdict", "status", "created_at"),
-    sa.Index("calls_by_status", "tenant", "status", "created_at", "id"),
+    listing_index("calls_for_the_funnel", "day", "tool", "rule", "verdict", "status", "created_at"),
+    listing_index("calls_by_status", "status", "created_at", "id"),
 )
 
 events = tenant_table(

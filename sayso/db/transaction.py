@@ -6,7 +6,6 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.sql.base import Executable
-from sqlalchemy.sql.compiler import SQLCompiler
 
 from sayso.db import scope, storage
 from sayso.db.tables import NOW
@@ -32,8 +31,6 @@ class Transaction:
         """The jobs that it has made due now, which the committing worker may take for itself."""
         self.stirred_queues: set[Queue] = set()
         """Queues that may have gained due work, or room for it."""
-        self.published: list[WakeUp] = []
-        """The wake-ups to send once it has committed."""
         self.after_commit: list[Callable[[], None]] = []
         """A crash loses it, so it is only for telemetry, caches and starting leased jobs."""
         self._connect = connect
@@ -47,13 +44,9 @@ class Transaction:
         streams = "yield_per" in statement.get_execution_options()
         return (self._begun() if streams else self._connected()).execute(statement, values)
 
-    def run_compiled(
-        self, compiled: SQLCompiler, values: dict[str, Any]
-    ) -> sa.CursorResult[*tuple[Any, ...]]:
-        """Run a scoped statement that was compiled for PostgreSQL."""
-        values[scope.TENANT.key] = self.tenant_id
-        parameters = tuple(map(values.__getitem__, compiled.positiontup or ()))
-        return self._connected().exec_driver_sql(compiled.string, parameters)
+    def run_compiled(self, sql: str, parameters: tuple[Any, ...]) -> Any:
+        """Run a `Batch` that was compiled for PostgreSQL, and return its one value."""
+        return self._connected().exec_driver_sql(sql, parameters).scalar_one()
 
     def run_each(self, statement: Executable | scope.Upsert, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:

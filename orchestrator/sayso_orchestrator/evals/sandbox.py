@@ -46,10 +46,8 @@ class _WatchedLedger(Ledger):
         self._changed = changed
 
     @contextmanager
-    def write(
-        self, tenant_id: str, *, queueing: bool = True, one_batch: bool = False
-    ) -> Iterator[Transaction]:
-        with super().write(tenant_id, queueing=queueing, one_batch=one_batch) as tx:
+    def write(self, tenant_id: str, *, queueing: bool = True) -> Iterator[Transaction]:
+        with super().write(tenant_id, queueing=queueing) as tx:
             yield tx
         if event := self._changed.get(tenant_id):
             event.set()

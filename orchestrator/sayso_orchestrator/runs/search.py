@@ -80,7 +80,7 @@ def stopped_since(tx: Transaction, reason: StopReason, since: int, most: int) ->
 
 def start_of_latest(tx: Transaction, most: int) -> int | None:
     """When the oldest of the latest runs began. None if there are no more than that."""
-    query = scope.select(tables.runs, _run.created_at).order_by(_run.created_at.desc())
+    query = after_cursor(tables.runs, scope.select(tables.runs, _run.created_at), Window(most))
     return tx.run(query.offset(most).limit(1)).scalar()
 
 
