@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sayso.audit import trail
 from sayso.audit.trail import ACTION, RUN, Seal
 from sayso.db import Ledger, Transaction, scope, tables
-from sayso.db.batch import Batch, Rows, json_rows
+from sayso.db.batch import Batch, Passed, Rows, json_rows
 from sayso.db.tables import NOW, actions, runs
 from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
@@ -24,7 +24,7 @@ _WAITING = scope.select(runs, runs.c.id).where(_UNSEALED).order_by(runs.c.finish
 _seal = tables.seals.c
 
 
-def _reads(_dialect: str, _allowed: object) -> dict[str, Any]:
+def _reads(_dialect: str, _passed: Passed) -> dict[str, Any]:
     chosen = runs.c.id.in_(_WAITING.correlate(None))
     heads = scope.select(runs, runs.c.id, runs.c.finished_at, runs.c.last_seq, runs.c.last_hash)
     earlier = scope.select(tables.seals, _seal.subject, _seal.through, _seal.head)
@@ -36,7 +36,7 @@ def _reads(_dialect: str, _allowed: object) -> dict[str, Any]:
     }
 
 
-def _writes(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
+def _writes(dialect: str, passed: Passed) -> dict[str, Any]:
     columns = {column.name: column.type for column in _seal if column.name != "tenant"}
     new = json_rows(dialect, "seals", columns)
     done = {
@@ -45,11 +45,11 @@ def _writes(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
         .values(unsealed=sa.false())
         for table in (runs, actions)
     }
-    return {"new": scope.insert_from(dialect, tables.seals, dict(new.c.items()), allowed), **done}
+    return {"new": scope.insert_from(dialect, tables.seals, dict(new.c.items()), passed.exists()), **done}
 
 
 _CLOCK = scope.mark(sa.select(NOW.label("now")))
-_READ, _WRITE = Batch(_CLOCK, _reads), Batch(_CLOCK, _writes)
+_READ, _WRITE = Batch(lambda _: _CLOCK, _reads), Batch(lambda _: _CLOCK, _writes)
 
 
 def seal_pending(ledger: Ledger, keys: Keyring) -> None:

@@ -12,22 +12,25 @@ from sqlalchemy.dialects import postgresql
 
 from sayso.db import scope
 from sayso.db.transaction import Transaction
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, compact
 
 Rows = Sequence[JsonObject]
 Results = dict[str, Rows]
-Parts = Callable[[str, sa.ColumnElement[bool]], Mapping[str, Any]]
-"""Builds the statements, by name, from a dialect and the condition that the guard has found a row."""
+Passed = sa.Select[*tuple[Any, ...]]
+"""Selects the first column of the rows that a batch's guard has found."""
+Parts = Callable[[str, Passed], Mapping[str, Any]]
+"""Builds the statements, by name, for a dialect."""
 
 _POSTGRESQL = postgresql.psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
 
 class Batch:
-    def __init__(self, guard: Any, parts: Parts) -> None:
-        """`guard` is the statement that comes first. If that finds no row, no other has any effect."""
-        self._sequence = {"guard": guard, **parts("sqlite", sa.true())}
-        first = guard.cte("guard")
-        others = parts("postgresql", sa.exists(first.select()))
+    def __init__(self, guard: Callable[[str], Any], parts: Parts) -> None:
+        """`guard` builds the statement that comes first. If that finds no row, no other has any effect."""
+        first = guard("postgresql").cte("guard")
+        found = json_rows("sqlite", "guard", {first.c[0].name: sa.Text()})
+        self._sequence = {"guard": guard("sqlite"), **parts("sqlite", found.select())}
+        others = parts("postgresql", sa.select(first.c[0]))
         ctes = [first, *(statement.cte(f"{name}_part") for name, statement in others.items())]
         results = {
             name: sa.select(sa.func.json_agg(sa.literal_column(cte.name))).select_from(cte).scalar_subquery()
@@ -62,6 +65,7 @@ class Batch:
             results[name] = [dict(row) for row in result.mappings()] if result.returns_rows else ()
             if not results["guard"]:
                 return None
+            values.setdefault("guard", compact(results["guard"]))
         return results
 
 
@@ -75,16 +79,3 @@ def json_rows(dialect: str, parameter: str, columns: Mapping[str, sa.types.TypeE
     element = sa.func.json_each(text).table_valued("value").c.value
     fields = [sa.func.json_extract(element, sa.literal_column(f"'$.{name}'")).label(name) for name in columns]
     return sa.select(*fields).subquery(f"{parameter}_rows")
-
-
-def insert_json(
-    dialect: str, table: sa.Table, parameter: str, allowed: sa.ColumnElement[bool], **constants: Any
-) -> Any:
-    """Insert the rows in a JSON parameter. A row with the same primary key is replaced."""
-    names = [column.name for column in table.c if not column.computed and column.name != "tenant"]
-    rows = json_rows(
-        dialect, parameter, {name: table.c[name].type for name in names if name not in constants}
-    )
-    insert = scope.insert_from(dialect, table, {**dict(rows.c.items()), **constants}, allowed)
-    changed = {name: insert.excluded[name] for name in names if not table.c[name].primary_key}
-    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed)

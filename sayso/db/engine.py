@@ -16,6 +16,8 @@ from sayso.settings import Settings
 POOL_SIZE = 4
 
 DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+StatementRefused = (sa.exc.IntegrityError, sa.exc.DataError, sa.exc.ProgrammingError)
+"""After one of these, the statement has certainly had no effect."""
 
 
 def open_engine(settings: Settings) -> sa.Engine:

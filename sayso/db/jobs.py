@@ -15,7 +15,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.batch import json_rows
+from sayso.db.batch import Passed, json_rows
 from sayso.db.tables import NOW, calls, work
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
@@ -139,7 +139,7 @@ def note_due(tx: Transaction, wake_up: WakeUp) -> None:
     tx.stirred_queues.add(wake_up.task.queue)
 
 
-def write_json(dialect: str, parameter: str, allowed: sa.ColumnElement[bool], *, replace: bool) -> Any:
+def write_json(parameter: str, dialect: str, passed: Passed, *, replace: bool) -> Any:
     """Build the statement that writes the jobs in a JSON parameter, and returns those that it published.
 
     A job is due `ms` from now, or else `at` a time. It is published if its `place` fits in the window.
@@ -147,7 +147,7 @@ def write_json(dialect: str, parameter: str, allowed: sa.ColumnElement[bool], *,
     """
     texts = dict.fromkeys(("task", "subject", "queue", "holder"), sa.Text())
     numbers = {"priority": sa.Integer(), "place": sa.Integer(), "ms": sa.BigInteger(), "at": sa.BigInteger()}
-    job = json_rows(dialect, parameter, {**texts, **numbers}).c
+    job = json_rows(dialect, parameter, {**texts, **numbers, "run_id": sa.Text()}).c
     fits = job.place.is_not(None) & (job.place < _room(_row.queue == job.queue))
     values = {
         **{name: job[name] for name in (*texts, "priority")},
@@ -155,7 +155,7 @@ def write_json(dialect: str, parameter: str, allowed: sa.ColumnElement[bool], *,
         "published_at": sa.case((fits, NOW)),
         **_FRESH,
     }
-    insert = scope.insert_from(dialect, work, values, allowed)
+    insert = scope.insert_from(dialect, work, values, job.run_id.in_(passed))
     replaced = {
         name: insert.excluded[name] for name in (*_FRESH, "holder", "due_at", "published_at", "awaits")
     }

@@ -1,14 +1,15 @@
 """The SQL that loads and writes a run's state, for `run_store` alone. Each batch is built once."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from sayso.db import jobs, scope, storage
-from sayso.db.batch import Batch, Results, insert_json, json_rows
+from sayso.db.batch import Batch, Passed, Results, json_rows
 from sayso.db.pins import VERSION
 from sayso.db.tables import (
     NOW,
@@ -29,7 +30,7 @@ from sayso.models import Call, CallStatus, Link, Run, RunStatus, StopReason, Tas
 # An event's hash needs its time beforehand, so that is an estimate. A commit refuses one that is further out.
 _CLOCK_TOLERANCE_MS = 2000
 
-CHANGING = (
+_CHANGING = (
     *("status", "stop_reason", "config_version", "mandate", "untrusted", "secret", "private"),
     *("steps", "cost", "model_calls", "lent_steps", "lent_cost", "time_left", "deadline_at"),
     *("working_calls", "waiting_calls", "last_seq", "last_hash", "finished_at", "erased_at", "unsealed"),
@@ -38,18 +39,15 @@ CHANGING = (
 """The columns of `runs` that a transition may change."""
 _AS_TEXT = ("status", "stop_reason", "reply_to", "mandate")
 
+_LEASE = ("task", "subject", "holder")
+
 Guard = Literal["new", "leased", "held", "locked"]
 
 _run, _call, _content = runs.c, calls.c, contents.c
 _RUN_ID = sa.bindparam("this_run", type_=sa.Text)
 _SINCE = sa.bindparam("since", type_=sa.Integer)
-_VERSION = sa.bindparam("new_version", type_=sa.Integer)
-_ON_TIME = sa.func.abs(NOW - sa.bindparam("estimated_now", type_=sa.BigInteger)) < _CLOCK_TOLERANCE_MS
 _RUN_OF_CALL = (
     scope.select(calls, _call.run_id).where(_call.id == sa.bindparam("this_subject")).correlate(None)
-)
-_SWITCHED_OFF = scope.select(standings, standings.c.agent).where(
-    standings.c.agent == sa.bindparam("this_planner"), standings.c.switched_at.is_not(None)
 )
 
 _RUN = scope.select(runs).add_columns(NOW.label("now")).where(_run.id == _RUN_ID)
@@ -99,14 +97,15 @@ def _rows_of(run_id: Any, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
 
 @cache
 def load() -> Batch:
-    return Batch(_RUN, lambda _, allowed: _rows_of(_RUN_ID, allowed))
+    return Batch(lambda _: _RUN, lambda _, passed: _rows_of(_RUN_ID, passed.exists()))
 
 
 @cache
 def claim(task: Task) -> Batch:
     """Lease a job and refill its queue's window. For a step or a call, load its run as well."""
 
-    def parts(_dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
+    def parts(_dialect: str, passed: Passed) -> dict[str, Any]:
+        allowed = passed.exists()
         refill = {"published": jobs.REFILL_AFTER_CLAIM.where(allowed)}
         if not task.needs_run:
             return refill
@@ -115,81 +114,95 @@ def claim(task: Task) -> Batch:
         run = scope.select(runs).where(_run.id == run_id, allowed)
         return {**refill, "run": run, **_rows_of(run_id, allowed), **_CONTROLS}
 
-    return Batch(jobs.CLAIM, parts)
-
-
-_ALWAYS = scope.mark(sa.select(NOW.label("now")))
-_GUARDS: dict[Guard, Any] = {
-    # The time is right, and the new run's agent is not switched off.
-    "new": _ALWAYS.where(_ON_TIME, ~_SWITCHED_OFF.exists()),
-    # The time is right, the run's version is unchanged, and the job is still held.
-    "leased": scope.select(runs, _run.id)
-    .join(work, (work.c.tenant == _run.tenant) & jobs.HELD & ~work.c.again)
-    .where(_run.id == _RUN_ID, _run.version == _VERSION - 1, _ON_TIME)
-    .with_for_update(of=[runs, work], key_share=True),
-    # With these two, the caller has the run's lock.
-    "held": scope.select(work, work.c.holder).where(jobs.HELD).with_for_update(key_share=True),
-    "locked": _ALWAYS,
-}
+    return Batch(lambda _: jobs.CLAIM, parts)
 
 
 @cache
-def write(guard: Guard, *kinds: str) -> Batch:
-    """Write a run's row, and the given kinds of pending rows, each from the parameter `new_KIND`."""
+def write(guard: Guard, kinds: frozenset[str]) -> Batch:
+    """Write the pending rows of one run or several, each kind from the parameter `new_KIND`.
 
-    def parts(dialect: str, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
-        return {kind: _WRITERS[kind](dialect, allowed) for kind in kinds} | _CONTROLS
+    Every row names its `run_id`, and is written only if that run's row in `new_guards` passes the guard.
+    """
 
-    return Batch(_GUARDS[guard], parts)
+    def parts(dialect: str, passed: Passed) -> dict[str, Any]:
+        return {kind: build(dialect, passed) for kind, build in _WRITERS.items() if kind in kinds} | _CONTROLS
 
-
-def _insert_run(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
-    given = json_rows(dialect, "new_start", {column.name: column.type for column in runs.c}).c
-    last = scope.select(runs, sa.func.max(_run.position)).where(_run.thread == given.thread)
-    values: dict[str, Any] = {name: value for name, value in given.items() if name != "tenant"}
-    values["position"] = sa.func.coalesce(last.correlate_except(runs).scalar_subquery() + 1, given.position)
-    values["storage"] = sa.func.coalesce(given.storage, storage.NAME[dialect])
-    return scope.insert_from(dialect, runs, values, allowed)
+    return Batch(partial(_guard, guard), parts)
 
 
-def _update_run(_dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
-    kinds = {name: sa.Text() if name in _AS_TEXT else _run[name].type for name in CHANGING}
-    values = {name: sa.bindparam(f"new_{name}", type_=kind) for name, kind in kinds.items()}
-    return scope.update(runs).where(_run.id == _RUN_ID, allowed).values(values | {"version": _VERSION})
+def _guard(guard: Guard, dialect: str) -> Any:
+    texts = dict.fromkeys(("planner", "task", "subject", "holder"), sa.Text())
+    given = _given(dialect, "guards", **texts, version=sa.Integer(), now=sa.BigInteger())
+    is_on_time = sa.func.abs(NOW - given.now) < _CLOCK_TOLERANCE_MS
+    is_switched_off = (standings.c.agent == given.planner) & standings.c.switched_at.is_not(None)
+    held = scope.select(work, work.c.holder).where(*(work.c[name] == given[name] for name in _LEASE))
+    unchanged = held.join(runs, (_run.tenant == work.c.tenant) & (_run.id == given.run_id)).where(
+        _run.version == given.version, ~work.c.again
+    )
+    conditions: dict[Guard, list[Any]] = {
+        "new": [is_on_time, ~scope.select(standings).where(is_switched_off).exists()],
+        # A run that someone else has locked fails the guard, and so holds up none of its group.
+        "leased": [is_on_time, unchanged.with_for_update(key_share=True, skip_locked=True).exists()],
+        # With these two, the caller has the run's lock.
+        "held": [held.with_for_update(key_share=True).exists()],
+        "locked": [],
+    }
+    return scope.mark(sa.select(given.run_id).where(*conditions[guard]))
 
 
-def _insert_events(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
-    names = ("seq", "type", "at", "data", "hash")
-    given = json_rows(dialect, "new_events", {name: events.c[name].type for name in names}).c
-    return scope.insert_from(dialect, events, {"run_id": _RUN_ID, **dict(given.items())}, allowed)
+def _given(dialect: str, kind: str, **columns: Any) -> Any:
+    return json_rows(dialect, f"new_{kind}", {"run_id": sa.Text(), **columns}).c
 
 
-def _delete_contents(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
-    names = json_rows(dialect, "new_deletions", {"name": sa.Text()}).select()
-    return scope.delete(contents).where(_content.run_id == _RUN_ID, _content.name.in_(names), allowed)
+def _insert(table: sa.Table, kind: str, dialect: str, passed: Passed) -> Any:
+    """Insert rows. A run, a call or a content that exists is changed instead."""
+    types = {
+        column.name: column.type for column in table.c if not column.computed and column.name != "tenant"
+    }
+    given = _given(dialect, kind, **types)
+    values = {name: given[name] for name in types}
+    if kind == "start":
+        last = scope.select(runs, sa.func.max(_run.position)).where(_run.thread == given.thread)
+        values["position"] = sa.func.coalesce(
+            last.correlate_except(runs).scalar_subquery() + 1, given.position
+        )
+        values["storage"] = sa.func.coalesce(given.storage, storage.NAME[dialect])
+    insert = scope.insert_from(dialect, table, values, given.run_id.in_(passed))
+    if kind in ("start", "events"):
+        return insert
+    changing = _CHANGING if table is runs else [name for name in types if not table.c[name].primary_key]
+    changes = {name: insert.excluded[name] for name in changing}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
 
 
-def _add_spend(dialect: str, allowed: sa.ColumnElement[bool]) -> Any:
-    given = json_rows(dialect, "new_spend", {"day": sa.Integer(), "cost": sa.BigInteger()}).c
-    insert = scope.insert_from(dialect, spend, dict(given.items()), allowed)
+def _delete(table: sa.Table, kind: str, dialect: str, passed: Passed) -> Any:
+    key = list(table.primary_key)
+    given = _given(dialect, kind, **{column.name: column.type for column in key})
+    # With the first condition and DISTINCT, PostgreSQL expects one row, and looks each up by its key.
+    keys = sa.select(*(given[column.name] for column in key))
+    keys = keys.where(given.tenant == scope.TENANT, given.run_id.in_(passed)).distinct()
+    return scope.delete(table).where(sa.tuple_(*key).in_(keys))
+
+
+def _add_spend(dialect: str, passed: Passed) -> Any:
+    given = _given(dialect, "spend", day=sa.Integer(), cost=sa.BigInteger())
+    sums = sa.select(given.day, sa.func.sum(given.cost).label("cost")).where(given.run_id.in_(passed))
+    insert = scope.insert_from(dialect, spend, dict(sums.group_by(given.day).subquery().c.items()), sa.true())
     total = {"cost": spend.c.cost + insert.excluded.cost}
     return insert.on_conflict_do_update(index_elements=list(spend.primary_key), set_=total)
 
 
-_IS_STEP = (work.c.task == Task.STEP.value) & (work.c.subject == _RUN_ID)
-_OWNED = {"run_id": _RUN_ID, "version": _VERSION}
-_WRITERS: dict[str, Any] = {
-    "start": _insert_run,
-    "run": _update_run,
-    "events": _insert_events,
-    "calls": lambda dialect, allowed: insert_json(dialect, calls, "new_calls", allowed, **_OWNED),
-    "contents": lambda dialect, allowed: insert_json(dialect, contents, "new_contents", allowed, **_OWNED),
-    "deletions": _delete_contents,
+_WRITERS: dict[str, Callable[[str, Passed], Any]] = {
+    "start": partial(_insert, runs, "start"),
+    "run": partial(_insert, runs, "run"),
+    "events": partial(_insert, events, "events"),
+    "calls": partial(_insert, calls, "calls"),
+    "contents": partial(_insert, contents, "contents"),
+    "deletions": partial(_delete, contents, "deletions"),
     "spend": _add_spend,
-    "done": lambda _, allowed: scope.delete(work).where(jobs.HELD, allowed),
-    "step_done": lambda _, allowed: scope.delete(work).where(_IS_STEP, allowed),
-    "jobs": lambda dialect, allowed: jobs.write_json(dialect, "new_jobs", allowed, replace=True),
-    "scheduled": lambda dialect, allowed: jobs.write_json(dialect, "new_scheduled", allowed, replace=False),
+    "jobs": partial(jobs.write_json, "new_jobs", replace=True),
+    "scheduled": partial(jobs.write_json, "new_scheduled", replace=False),
+    "ended": partial(_delete, work, "ended"),
 }
 
 

@@ -11,17 +11,20 @@ Code that holds no lease, such as an approver's click, changes a run inside `loc
 
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn
+from itertools import chain
+from typing import NoReturn
 
 from cachetools import TTLCache
 
 from sayso.db import calls, jobs, run_statements
 from sayso.db.batch import Batch, Results
+from sayso.db.engine import StatementRefused
+from sayso.db.group_commit import GroupCommit
 from sayso.db.ledger import Ledger
 from sayso.db.run_statements import Controls, Guard, call_from_row, run_from_row, run_to_row
 from sayso.db.tables import DAY_MS
@@ -29,7 +32,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotFound
 from sayso.jsondata import JsonObject, compact
 from sayso.keys import new_token
-from sayso.models import Content, Done, JobResult, Lease, Link, Pending, RunState, Task, WakeUp
+from sayso.models import Content, Done, JobResult, Lease, Link, Pending, Run, RunState, Task, WakeUp
 from sayso.tracing.spans import report_end
 
 GATE_LOCK = "gate"
@@ -60,6 +63,13 @@ class Loaded:
     controls: Controls
 
 
+@dataclass(frozen=True, eq=False)
+class _Write:
+    run: Run
+    rows: dict[str, list[JsonObject]]
+    """The pending rows, by kind."""
+
+
 class RunStore:
     def __init__(self, ledger: Ledger, lease_ms: int) -> None:
         self._ledger = ledger
@@ -69,6 +79,9 @@ class RunStore:
             _CACHE_BYTES, _CACHE_SECONDS, getsizeof=lambda state: state.size
         )
         self._states_lock = threading.Lock()
+        self._groups: dict[str, GroupCommit[_Write, tuple[Results, list[_Write]]]] = defaultdict(
+            lambda: GroupCommit(partial(self._write_group, "leased"))
+        )
         # Each claim lets another message in, so unlimited claims would crowd out the jobs under way.
         self._claiming: dict[str, threading.Semaphore] = defaultdict(
             lambda: threading.Semaphore(_CLAIMS_AT_ONCE)
@@ -84,8 +97,9 @@ class RunStore:
         with suppress(_NeedsLock):
             state = start(self._without_database(tenant_id), self.now())
             state.settle()
-            self._note_time(self._write_alone(state, "new", {}))
-            return state
+            if results := self._write_group("new", [_take_pending(state)])[0]:
+                self._note_time(results)
+                return state
         with self._ledger.write(tenant_id) as tx:
             self._clock = (now := tx.now()), time.monotonic()
             state = start(tx, now)
@@ -105,6 +119,7 @@ class RunStore:
             "since": _version(known),
         }
         with self._claiming[wake_up.tenant_id]:
+            self._groups[wake_up.tenant_id].wait_for_turn()
             if not (
                 results := self._ledger.write_batch(wake_up.tenant_id, run_statements.claim(task), values)
             ):
@@ -159,27 +174,38 @@ class RunStore:
         if has_writes or None in pending.scheduled.values() or result not in (None, Done()):
             raise _NeedsLock
         holders = {job: new_token() for job in hand_over(state, _due_now(state))}
-        # `settle` has moved a step's row, and any other is deleted.
-        pending.ends_job = result is not None and lease.task is not Task.STEP
-        results = self._write_alone(state, "leased", holders, lease)
+        write = _take_pending(state, lease, holders, self._lease_ms)
+        if result is not None and lease.task is not Task.STEP:  # `settle` has moved a step's row
+            write.rows["ended"] += write.rows["guards"]
+        results, passed = self._groups[lease.tenant_id].submit(write)
+        if write not in passed:
+            raise _NeedsLock
         if state.has_just_finished:
             report_end(state.run)
         now = results["clock"][0]["now"]
         leases = [Lease(job.tenant_id, job.task, job.subject, holder, now) for job, holder in holders.items()]
         return state, results, result, leases
 
-    def _write_alone(
-        self, state: RunState, guard: Guard, holders: dict[WakeUp, str], lease: Lease | None = None
-    ) -> Results:
-        """Write the pending rows as a commit of their own, and lease jobs to their `holders`."""
-        run, (batch, values) = state.run, _take_pending(state, guard, holders, lease, self._lease_ms)
-        if not (results := self._ledger.write_batch(run.tenant, batch, values | {"window": self._window})):
-            raise _NeedsLock
+    def _write_group(self, guard: Guard, writes: list[_Write]) -> tuple[Results, list[_Write]]:
+        """Commit writes to one tenant's runs. Return the results, and the writes that passed the guard."""
+        # Two writes to one run were made on the same version, so only the first can pass.
+        tenant_id, by_run = writes[0].run.tenant, {write.run.id: write for write in reversed(writes)}
+        try:
+            results = self._ledger.write_batch(tenant_id, *_batch(guard, by_run.values(), self._window)) or {}
+        except StatementRefused:
+            if len(writes) == 1:
+                raise
+            return {}, []  # each is made again under its run's lock, where only the faulty one fails
+        passed = [by_run[row["run_id"]] for row in results.get("guard", ())]
+        run_of = {job["subject"]: write.run.id for write in passed for job in write.rows["jobs"]}
         published = (job for job in results.get("jobs", ()) if job["published_at"])
         self._ledger.announce(
-            [jobs.wake_up_for(run.tenant, job["task"], job["subject"], run.id) for job in published]
+            [
+                jobs.wake_up_for(tenant_id, job["task"], job["subject"], run_of[job["subject"]])
+                for job in published
+            ]
         )
-        return results
+        return results, passed
 
     def _commit_under_lock(
         self,
@@ -305,8 +331,8 @@ def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = No
     for (task, subject), at in state.pending.scheduled.items():
         if at is None:
             due.append(WakeUp(tx.tenant_id, task, subject, run_id=state.run.id if task.needs_run else None))
-    batch, values = _take_pending(state, "held" if lease else "locked", {}, lease)
-    if not (results := batch.run(tx, **values, window=0)):
+    batch, values = _batch("held" if lease else "locked", [_take_pending(state, lease)], window=0)
+    if not (results := batch.run(tx, **values)):
         raise FencedOut("The lease has passed to another worker.")
     for job in due:
         jobs.note_due(tx, job)
@@ -316,54 +342,62 @@ def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = No
 
 
 def _take_pending(
-    state: RunState, guard: Guard, holders: dict[WakeUp, str], lease: Lease | None, lease_ms: int = 0
-) -> tuple[Batch, JsonObject]:
-    """Return the batch that writes the state's pending rows, and its values. They are pending no more."""
-    run, pending = state.run, state.pending
+    state: RunState, lease: Lease | None = None, holders: dict[WakeUp, str] | None = None, lease_ms: int = 0
+) -> _Write:
+    """Take the pending rows out of a state. Jobs that have `holders` are to be leased to them."""
+    run, pending, state.pending = state.run, state.pending, Pending()
+    guard = {"version": run.version, "planner": run.planner, "now": state.now}
+    if lease:
+        guard |= {"task": lease.task, "subject": lease.subject, "holder": lease.holder}
     is_new = not run.version
     run.version, run.unsealed = run.version + 1, run.finished
-    row = run_to_row(run)
     rows: dict[str, list[JsonObject]] = {
-        "start": [row] if is_new else [],
+        "guards": [guard],
+        "start" if is_new else "run": [run_to_row(run)],
         "events": [vars(event) | {"data": compact(event.data)} for event in pending.events],
-        "calls": [vars(call) for call in pending.calls.values()],
+        "calls": [vars(call) | {"version": run.version} for call in pending.calls.values()],
         "contents": [
-            {"name": name, "salt": content.salt, "body": content.body}
+            {"name": name, "salt": content.salt, "body": content.body, "version": run.version}
             for name, content in pending.contents.items()
             if content
         ],
         "deletions": [{"name": name} for name, content in pending.contents.items() if not content],
         "spend": [{"day": pending.spend[0] // DAY_MS, "cost": pending.spend[1]}] if pending.spend else [],
-        "jobs": _job_rows(state, holders, lease_ms, is_new=is_new),
+        "jobs": _job_rows(state, pending, holders or {}, lease_ms, is_new=is_new),
         "scheduled": [_job_row(*job, at) for job, at in pending.scheduled.items()],
+        "ended": [{"task": Task.STEP, "subject": run.id}] if pending.ends_run else [],
     }
-    kinds = [kind for kind, given in rows.items() if given]
-    values: dict[str, Any] = {f"new_{kind}": compact(rows[kind]) for kind in kinds}
-    if not is_new:
-        kinds.append("run")
-    values |= {"this_run": run.id, "this_planner": run.planner, "estimated_now": state.now}
-    values |= {f"new_{name}": row[name] for name in run_statements.CHANGING}
-    if pending.ends_job:
-        kinds.append("done")
-    if pending.ends_run:
-        kinds.append("step_done")
-    if lease:
-        values |= jobs.identify(lease, lease.holder)
-    state.pending = Pending()
-    return run_statements.write(guard, *kinds), values
+    for row in chain.from_iterable(rows.values()):
+        row["tenant"], row["run_id"] = run.tenant, run.id
+    return _Write(run, rows)
+
+
+def _batch(guard: Guard, writes: Collection[_Write], window: int) -> tuple[Batch, JsonObject]:
+    rows: dict[str, list[JsonObject]] = defaultdict(list)
+    for write in writes:
+        for kind, given in write.rows.items():
+            rows[kind] += given
+    places: Counter[str] = Counter()
+    for job in rows["jobs"]:
+        if job["ms"] == 0:
+            job["place"] = places[job["queue"]]
+            places[job["queue"]] += 1
+    kinds = frozenset(kind for kind, given in rows.items() if given)
+    values = {f"new_{kind}": compact(rows[kind]) for kind in kinds}
+    return run_statements.write(guard, kinds), {**values, "window": window}
 
 
 def _job_rows(
-    state: RunState, holders: dict[WakeUp, str], lease_ms: int, *, is_new: bool
+    state: RunState, pending: Pending, holders: dict[WakeUp, str], lease_ms: int, *, is_new: bool
 ) -> list[JsonObject]:
     # A run that another run started is work under way, and goes ahead of new questions.
     priority = jobs.NEW if is_new and state.run.link in (None, Link.REPLY) else jobs.UNDER_WAY
     rows: list[JsonObject] = []
-    for (task, subject), at in state.pending.jobs.items():
+    for (task, subject), at in pending.jobs.items():
         if holder := holders.get(WakeUp(state.run.tenant, task, subject)):
             timing: JsonObject = {"holder": holder, "ms": lease_ms}
         elif at is not None and at <= state.now:
-            timing = {"ms": 0, "place": sum("place" in row for row in rows)}
+            timing = {"ms": 0}
         else:
             timing = {"ms": None, "at": at}
         rows.append(_job_row(task, subject, at) | {"priority": priority} | timing)

@@ -60,8 +60,6 @@ class Pending:
     """The run's own jobs, with their due times. None parks one. Any holder is fenced out."""
     ends_run: bool = False
     """Whether the run's step job is to be removed."""
-    ends_job: bool = False
-    """Whether the job that commits is to be removed."""
     scheduled: dict[tuple[Task, str], int | None] = field(default_factory=dict)
     """Jobs that may be under way already, and then run once more. None is now."""
     closed_writes: list[str] = field(default_factory=list)
