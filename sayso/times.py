@@ -67,4 +67,4 @@ def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
 
 def finishes_within(future: Future[Any], seconds: float) -> bool:
     """Return True if the future finishes in time. A TimeoutError that the work raised counts as finished."""
-    return bool(wait([future], max(seconds, 0)).done)
+    return future.done() or bool(wait([future], max(seconds, 0)).done)

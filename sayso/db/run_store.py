@@ -4,7 +4,8 @@ A change is a **transition**: a function that is given a transaction and a `RunS
 state. `RunStore.commit` first tries it on the state in hand, with no database, and then writes the pending
 rows in one statement, guarded by the run's version and the job's holder. If the guard fails, or the
 transition uses its transaction, the run is locked and loaded, and the transition is applied again. So a
-transition must have no other effect: it never calls a model or a tool.
+transition must have no other effect: it never calls a model or a tool. The writes of a tenant's runs
+that arrive together share that one statement, in which each passes or fails its own guard.
 
 Code that holds no lease, such as an approver's click, changes a run inside `locked`.
 """
@@ -20,6 +21,7 @@ from itertools import chain
 from typing import NoReturn
 
 from cachetools import TTLCache
+from pydantic_core import to_json
 
 from sayso.db import calls, jobs, run_statements
 from sayso.db.batch import Batch, Results
@@ -48,7 +50,9 @@ HandOver = Callable[[RunState, Sequence[WakeUp]], Sequence[WakeUp]]
 _CACHED_FROM_STEP = 4
 _CACHE_BYTES = 64 * 2**20
 _CACHE_SECONDS = 60
-_CLAIMS_AT_ONCE = 2
+_CLAIMS_AT_ONCE = 4
+# A larger write commits alone, so that no group is slow to send or too large for one statement.
+_GROUPED_BYTES = 2**17
 
 
 class _NeedsLock(BaseException):
@@ -177,7 +181,10 @@ class RunStore:
         write = _take_pending(state, lease, holders, self._lease_ms)
         if result is not None and lease.task is not Task.STEP:  # `settle` has moved a step's row
             write.rows["ended"] += write.rows["guards"]
-        results, passed = self._groups[lease.tenant_id].submit(write)
+        if sum(len(content["body"]) for content in write.rows["contents"]) > _GROUPED_BYTES:
+            results, passed = self._write_group("leased", [write])
+        else:
+            results, passed = self._groups[lease.tenant_id].submit(write)
         if write not in passed:
             raise _NeedsLock
         if state.has_just_finished:
@@ -383,7 +390,7 @@ def _batch(guard: Guard, writes: Collection[_Write], window: int) -> tuple[Batch
             job["place"] = places[job["queue"]]
             places[job["queue"]] += 1
     kinds = frozenset(kind for kind, given in rows.items() if given)
-    values = {f"new_{kind}": compact(rows[kind]) for kind in kinds}
+    values = {f"new_{kind}": to_json(rows[kind]).decode() for kind in kinds}
     return run_statements.write(guard, kinds), {**values, "window": window}
 
 
