@@ -25,7 +25,6 @@ from sayso.errors import SetupError
 from sayso.jsondata import clean_text, shorten
 from sayso.models import Actor, HookResult, Link, Run
 from sayso.policy import gate
-from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import hooks_for, tallies_for
 from sayso.redaction import scrub
 from sayso.times import finishes_within, on_own_thread
@@ -48,13 +47,13 @@ def screen_answer(config: Config, run: Run, asker: Actor, question: str, answer:
 
 
 def screen_calls(
-    context: PolicyContext, question: str, admitted: Sequence[Candidate | Verdict]
-) -> list[Candidate | Verdict]:
+    context: gate.PolicyContext, question: str, admitted: Sequence[gate.Candidate | gate.Verdict]
+) -> list[gate.Candidate | gate.Verdict]:
     """Run the hooks on each candidate, and return the calls with the hooks' results added."""
     shown = {
         index: candidate
         for index, candidate in enumerate(admitted)
-        if isinstance(candidate, Candidate) and _needs_hooks(context, candidate)
+        if isinstance(candidate, gate.Candidate) and _needs_hooks(context, candidate)
     }
     screened = list(admitted)
     if shown:
@@ -84,7 +83,7 @@ def _consult_as_each_planner(
     return [list(dict.fromkeys(chain(*results))) for results in zip(*by_planner, strict=True)]
 
 
-def _needs_hooks(context: PolicyContext, candidate: Candidate) -> bool:
+def _needs_hooks(context: gate.PolicyContext, candidate: gate.Candidate) -> bool:
     """Return False if no hook covers the call, or the rules are sure to deny it.
 
     With a running total, the rules' decision is not known until the commit.

@@ -15,11 +15,17 @@ JsonObject: TypeAlias = dict[str, Any]
 _UNSAFE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
+_COMPACT_UNICODE = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 
 
 def compact(value: Json) -> str:
     """Encode a value as JSON with no spaces, keeping the order of its keys."""
     return _COMPACT.encode(value)
+
+
+def compact_unicode(value: Json) -> str:
+    """Encode a value like `compact`, with letters of any script left as they are."""
+    return _COMPACT_UNICODE.encode(value)
 
 
 def clean_text(text: str) -> str:

@@ -10,7 +10,6 @@ from sayso.errors import BadInput
 from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso_approvals.fatigue import incidents
-from sayso_approvals.fatigue.incidents import Incident
 from sayso_approvals.fatigue.report import EscalationReport, report_for
 from sayso_approvals.fatigue.stats import Period
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus
@@ -70,13 +69,13 @@ def report_escalations(
 @router.post("/approvals/{approval_id}/incident", status_code=201, tags=["fatigue"])
 def report_incident(
     runtime: CurrentRuntime, caller: Caller, approval_id: str, report: IncidentReport | None = None
-) -> Incident:
+) -> incidents.Incident:
     """Say that an approved call turned out badly. Anyone who may read the approval may, once."""
     return incidents.report(runtime, caller, approval_id, report.note if report else None)
 
 
 @router.get("/approvals/{approval_id}/incidents", tags=["fatigue"])
-def list_incidents(runtime: CurrentRuntime, caller: Caller, approval_id: str) -> Listing[Incident]:
+def list_incidents(runtime: CurrentRuntime, caller: Caller, approval_id: str) -> Listing[incidents.Incident]:
     return Listing(items=incidents.read_all(runtime, caller, approval_id), next=None)
 
 

@@ -16,7 +16,6 @@ from sayso.errors import NotFound
 from sayso.runtime import Runtime
 from sayso_memory import conflicts, store
 from sayso_memory.models import QuarantineKind, Rules
-from sayso_memory.store import quarantined
 from sayso_memory.tables import quarantines
 
 log = structlog.get_logger()
@@ -60,7 +59,7 @@ def release(runtime: Runtime, tenant_id: str, kind: QuarantineKind, name: str, *
     with runtime.ledger.write(tenant_id) as tx:
         # First, or a fact written meanwhile would miss its conflict with the released ones.
         store.lock(tx)
-        if name not in quarantined(tx, kind):
+        if name not in store.quarantined(tx, kind):
             raise NotFound(f"That {kind} is not in quarantine.")
         tx.run(scope.delete(quarantines).where(_row.kind == kind, _row.name.in_(_covered(tx, kind, name))))
         conflicts.reconcile_all(tx, rules, tx.now())

@@ -13,10 +13,7 @@ from sayso.jsondata import byte_size
 from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, Operator, RequestedWindow
 from sayso_memory import conflicts, erasure, quarantine, views
-from sayso_memory.conflicts import ConflictStatus, ConflictView
-from sayso_memory.erasure import Choice, Eraser, Erasure
 from sayso_memory.models import Claim, Kind, Origin, QuarantineKind, Reader, WriteOutcome, readers_of
-from sayso_memory.quarantine import Quarantine
 from sayso_memory.service import write_as
 from sayso_memory.views import FactView, Use, views_of
 
@@ -71,8 +68,8 @@ class _Erasing:
     dry_run: Annotated[bool, Query(description="Only say what would be removed.")] = False
     digest: str | None = Query(None, description="From a dry run. 409 if the erasure has changed since.")
 
-    def erase(self, choose: Choice) -> Erasure:
-        eraser = Eraser(self.runtime, self.operator.tenant_id, self.request.app.state.stop_run)
+    def erase(self, choose: erasure.Choice) -> erasure.Erasure:
+        eraser = erasure.Eraser(self.runtime, self.operator.tenant_id, self.request.app.state.stop_run)
         if self.dry_run:
             return eraser.preview(choose, self.reader)
         return eraser.erase(choose, by=self.operator.person, digest=self.digest)
@@ -125,7 +122,7 @@ def list_facts(
 
 
 @router.delete("/facts")
-def erase_subject(subject: Subject, erasing: Annotated[_Erasing, Depends()]) -> Erasure:
+def erase_subject(subject: Subject, erasing: Annotated[_Erasing, Depends()]) -> erasure.Erasure:
     """For `ops`. Erases every fact about a subject, and the content of every run that saw one."""
     return erasing.erase(erasure.of_subject(subject))
 
@@ -146,7 +143,7 @@ def get_fact(runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, fac
 
 
 @router.delete("/facts/{fact_id}")
-def erase_fact(fact_id: str, erasing: Annotated[_Erasing, Depends()]) -> Erasure:
+def erase_fact(fact_id: str, erasing: Annotated[_Erasing, Depends()]) -> erasure.Erasure:
     """For `ops`. Erases it, its earlier versions, and the content of every run that saw one."""
     return erasing.erase(erasure.of_fact(fact_id))
 
@@ -162,7 +159,7 @@ def list_uses(
 
 
 @router.post("/facts/{fact_id}/report")
-def report_fact(runtime: CurrentRuntime, caller: Caller, fact_id: str) -> ConflictView:
+def report_fact(runtime: CurrentRuntime, caller: Caller, fact_id: str) -> conflicts.ConflictView:
     """Say that it is wrong. That opens a review, and the fact stays in use until a steward decides."""
     with runtime.ledger.write(caller.tenant_id) as tx:
         return conflicts.report_wrong(tx, runtime.config, caller, fact_id)
@@ -174,8 +171,8 @@ def list_conflicts(
     caller: Caller,
     reader: CurrentReader,
     window: RequestedWindow,
-    status: ConflictStatus = "open",
-) -> Listing[ConflictView]:
+    status: conflicts.ConflictStatus = "open",
+) -> Listing[conflicts.ConflictView]:
     """Those among the facts that the caller may read, newest first."""
     with runtime.ledger.read(caller.tenant_id) as tx:
         return Listing(**vars(conflicts.read_page(tx, reader, window, status)))
@@ -184,7 +181,7 @@ def list_conflicts(
 @router.get("/conflicts/{conflict_id}")
 def get_conflict(
     runtime: CurrentRuntime, caller: Caller, reader: CurrentReader, conflict_id: str
-) -> ConflictView:
+) -> conflicts.ConflictView:
     with runtime.ledger.read(caller.tenant_id) as tx:
         return conflicts.read(tx, reader, conflict_id)
 
@@ -192,14 +189,14 @@ def get_conflict(
 @router.post("/conflicts/{conflict_id}/resolve")
 def resolve_conflict(
     runtime: CurrentRuntime, caller: Caller, conflict_id: str, settlement: Settlement
-) -> ConflictView:
+) -> conflicts.ConflictView:
     """For stewards and `ops`. The facts that disagree with the one kept are rejected."""
     with runtime.ledger.write(caller.tenant_id) as tx:
         return conflicts.resolve(tx, runtime.config, caller, conflict_id, settlement.keep, settlement.digest)
 
 
 @router.get("/quarantines")
-def list_quarantines(runtime: CurrentRuntime, operator: Operator) -> Listing[Quarantine]:
+def list_quarantines(runtime: CurrentRuntime, operator: Operator) -> Listing[quarantine.Quarantine]:
     return Listing(items=quarantine.in_force(runtime, operator.tenant_id), next=None)
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.audit import trail
-from sayso.audit.trail import ACTION, RUN, Seal
 from sayso.db import Ledger, Transaction, scope, tables
 from sayso.db.batch import Batch, Passed, Rows, json_rows
 from sayso.db.tables import NOW, actions, runs
@@ -70,7 +69,7 @@ def seal_batch(ledger: Ledger, keys: Keyring, tenant_id: str) -> bool:
         signer = {"tenant": tenant_id, "at": found["guard"][0]["now"], "key_id": trail.id_of_key(keys)}
         seals, mac = [], last["mac"]
         for number, (_, subject, covered) in enumerate(sorted(_heads(tx, found)), start=last["number"] + 1):
-            seal = Seal(number=number, subject=subject, previous=mac, **signer, **covered).signed(keys)
+            seal = trail.Seal(number=number, subject=subject, previous=mac, **signer, **covered).signed(keys)
             seals.append(seal.fields())
             mac = seal.mac
         rows = {"seals": seals, "runs": found["runs"], "actions": found["actions"]}
@@ -84,11 +83,11 @@ def _heads(tx: Transaction, found: Mapping[str, Rows]) -> Iterator[tuple[int, st
     for run in found["runs"]:
         seal = latest.get(run["id"], {"through": 0, "head": ""})
         if run["last_seq"] > seal["through"]:
-            start = {"kind": RUN, "after": seal["through"], "start": seal["head"]}
+            start = {"kind": trail.RUN, "after": seal["through"], "start": seal["head"]}
             end = {"through": run["last_seq"], "head": run["last_hash"]}
             yield run["finished_at"], run["id"], start | end
     if found["actions"]:
         for action in trail.actions_of(tx, [row["id"] for row in found["actions"]]).values():
             head = trail.digest_of_action(tx.tenant_id, action)
-            covered = {"kind": ACTION, "after": 0, "start": "", "through": 0, "head": head}
+            covered = {"kind": trail.ACTION, "after": 0, "start": "", "through": 0, "head": head}
             yield action["at"], action["id"], covered

@@ -5,7 +5,6 @@ the same reason a call is judged with its defaults filled in, though only a Pyth
 """
 
 import copy
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -201,7 +200,7 @@ def _drop_dependencies(node: JsonObject, fixed: frozenset[str]) -> None:
 def _as_text(raw: Json, limits: Limits) -> str:
     jsondata.check(raw, limits.json_depth)
     try:
-        return json.dumps(raw, ensure_ascii=False, separators=(",", ":"))
+        return jsondata.compact_unicode(raw)
     except ValueError:
         raise BadInput("A number in the arguments has too many digits.") from None
 

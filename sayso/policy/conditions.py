@@ -125,10 +125,6 @@ def _compare(condition: Condition, needs_all: bool, negated: bool) -> Check:
     return check
 
 
-def _prepared(values: list[Any]) -> list[Any]:
-    return [prepare(value) for value in values]
-
-
 def _sum(values: list[Any]) -> list[Any]:
     numbers = [number for value in values if (number := as_decimal(value)) is not None]
     return [reduce(EXACT.add, numbers, Decimal(0)) if len(numbers) == len(values) else MISSING]
@@ -138,7 +134,7 @@ def _count(values: list[Any]) -> list[Any]:
     return [MISSING if MISSING in values else Decimal(len(values))]
 
 
-_MEASURES = {"arg": _prepared, "sum": _sum, "count": _count}
+_MEASURES = {"arg": lambda values: list(map(prepare, values)), "sum": _sum, "count": _count}
 
 
 class Text(NamedTuple):

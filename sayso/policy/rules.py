@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sayso.authoring import HookPoint
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
@@ -292,7 +292,8 @@ def _words(condition: Condition, quantifier: str, *, negated: bool, nested: bool
     subject = _subject(condition, quantifier)
     if condition.exists is not None:
         return f"{subject} is {'given' if condition.exists != negated else 'not given'}"
-    operands = _either([_spell(operand) for operand in condition.operands])
+    texts = [f"{value:f}" if isinstance(value, Decimal) else spelled(value) for value in condition.operands]
+    operands = _either(texts)
     return f"{subject} {_VERBS[condition.operator][negated]} {operands}"
 
 
@@ -310,10 +311,6 @@ def _either(words: list[str]) -> str:
     if len(words) > _MOST_LISTED:
         words = [*words[: _MOST_LISTED - 1], f"one of {len(words) - _MOST_LISTED + 1} others"]
     return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else words[0]
-
-
-def _spell(operand: Any) -> str:
-    return f"{operand:f}" if isinstance(operand, Decimal) else spelled(operand)
 
 
 def hooks_for(config: Config, tenant_id: str, on: HookPoint, tool: str | None = None) -> list[Hook]:

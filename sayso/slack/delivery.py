@@ -16,7 +16,6 @@ from structlog.contextvars import bind_contextvars
 
 from sayso.db import Transaction, jobs, outbox, rate_limits, runs
 from sayso.db.outbox import Address, Copy, Message
-from sayso.db.rate_limits import Pace
 from sayso.errors import FencedOut
 from sayso.messages import translator_for
 from sayso.models import Done, JobResult, Lease, RetryIn, Run, RunAt, WaitFor, WakeUp
@@ -163,12 +162,12 @@ def _methods(message: Message) -> list[str]:
     ]
 
 
-def _pace(client: WebClient, message: Message) -> Pace | None:
+def _pace(client: WebClient, message: Message) -> rate_limits.Pace | None:
     if message.is_post:
         limit = _limit_name(client, f"posts in {message.address.channel}")
-        return Pace(limit, _POST_INTERVAL_MS, _POST_BURST)
+        return rate_limits.Pace(limit, _POST_INTERVAL_MS, _POST_BURST)
     if message.progress:
-        return Pace(_limit_name(client, "progress"), _PROGRESS_INTERVAL_MS, _PROGRESS_BURST)
+        return rate_limits.Pace(_limit_name(client, "progress"), _PROGRESS_INTERVAL_MS, _PROGRESS_BURST)
     return None
 
 

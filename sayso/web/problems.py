@@ -17,7 +17,6 @@ from sayso import errors, jsondata
 from sayso.config.model import Limits
 from sayso.db.engine import DatabaseUnavailable, cause
 from sayso.errors import BadInput, LimitExceeded
-from sayso.jsondata import clean_text
 from sayso.redaction import fault
 
 log = structlog.get_logger()
@@ -44,7 +43,7 @@ class ProblemDetails(BaseModel, title="Problem"):
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    body = ProblemDetails(title=HTTPStatus(status).phrase, status=status, detail=clean_text(detail))
+    body = ProblemDetails(title=HTTPStatus(status).phrase, status=status, detail=jsondata.clean_text(detail))
     challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return JSONResponse(body.model_dump(), status, headers or challenge, media_type=MEDIA_TYPE)
 

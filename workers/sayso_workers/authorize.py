@@ -3,7 +3,6 @@
 from sayso.db import totals
 from sayso.policy import gate
 from sayso.policy.arguments import with_defaults
-from sayso.policy.gate import PolicyContext
 from sayso.policy.rules import groups_in, tallies_for
 from sayso.policy.totals import Totals
 from sayso_workers.job import CallJob
@@ -21,7 +20,7 @@ def objection(job: CallJob) -> str | None:
     if not call.has_leave:
         return "The call was neither allowed nor approved."
     contracts = {call.tool: job.contract_of(call.tool)}
-    context = PolicyContext(job.config, job.runtime.keys, job.run, asker, contracts)
+    context = gate.PolicyContext(job.config, job.runtime.keys, job.run, asker, contracts)
     if refusal := gate.check_permission(context, call.tool):
         return refusal.message
     if call.digest != gate.digest_of(context, call.tool, arguments):

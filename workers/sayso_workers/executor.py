@@ -14,7 +14,6 @@ from sayso.models import Actor, CallStatus, Done, EventType, JobResult, RetryIn,
 from sayso.queue.run_job import RunJob
 from sayso.times import backoff
 from sayso.tracing import spans
-from sayso.tracing.spans import tool_span
 from sayso_workers import prechecks, reconcile, throttle, writes
 from sayso_workers.authorize import objection
 from sayso_workers.job import CallJob, Sources, Withheld
@@ -99,7 +98,7 @@ def _run_built_in(job: CallJob, asker: Actor, tx: Transaction, state: RunState) 
         return wait
     call = job.call
     try:
-        with spans.timed(tool_span(call.tool, call.id)):
+        with spans.timed(spans.tool_span(call.tool, call.id)):
             status, result = CallStatus.SUCCEEDED, job.sources.built_ins[call.tool](job, tx, state, asker)
     except ToolError as error:
         status, result = CallStatus.FAILED, str(error)

@@ -21,7 +21,6 @@ from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
 from sayso.queue.run_job import RunJob
 from sayso.tracing import spans
-from sayso.tracing.spans import tool_span
 from sayso_workers.discovery import ask_source, store_offers
 from sayso_workers.sources.base import Failed, Invocation, Outcome, SourceUnavailable, Uncertain
 from sayso_workers.sources.pool import SourcePool
@@ -215,7 +214,7 @@ class CallJob:
                 if keeps_a_thread:
                     slots.give_back(tenant_id, settings.source)
 
-        with spans.timed(tool_span(tool, self.call.id)) as span:
+        with spans.timed(spans.tool_span(tool, self.call.id)) as span:
             outcome = self.sources.pool.get(self.config, tenant_id, settings.source).call(
                 Invocation(
                     name=self.tenant.remote_name(tool),

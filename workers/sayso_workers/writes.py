@@ -10,7 +10,6 @@ import structlog
 
 from sayso.db import Transaction, calls, circuit_breaker, contents, run_store
 from sayso.db.engine import DatabaseUnavailable
-from sayso.db.run_store import GATE_LOCK
 from sayso.errors import FencedOut
 from sayso.jsondata import Json
 from sayso.messages import Translator
@@ -176,7 +175,7 @@ def overturn(tx: Transaction, state: RunState, call: Call, result: Json) -> None
 
     It takes its key back from a second try that has not been sent, which then will not be.
     """
-    tx.lock(GATE_LOCK)
+    tx.lock(run_store.GATE_LOCK)
     rival = calls.holder_of(tx, call.write_key or "")
     state.overturn(
         call, result, holds_key=rival is None or (not rival.attempts and calls.release_key(tx, rival))

@@ -17,7 +17,6 @@ from sayso_approvals.models import ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack.modals import Modals, Ticket, expanded, fits, within
 from sayso_approvals.views import ApprovalView
-from sayso_approvals.wording import Part
 
 _MOST_NAMED = 10
 # Serialised sizes. The arguments get all that the other parts leave.
@@ -148,7 +147,7 @@ def _places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest)
     return places | {request.card_key + user: Address(user) for user in sorted(members)[:_MOST_DIRECT_CARDS]}
 
 
-def _fitted(parts: Sequence[Part], room: int) -> list[JsonObject]:
+def _fitted(parts: Sequence[wording.Part], room: int) -> list[JsonObject]:
     """Return the blocks of these parts, each cut to `room`."""
     content = []
     for part in parts:

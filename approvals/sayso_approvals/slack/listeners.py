@@ -24,8 +24,6 @@ from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import UnfitEdit
 from sayso_approvals.service import Voter
 from sayso_approvals.slack import forms, modals
-from sayso_approvals.slack.forms import Field
-from sayso_approvals.slack.modals import Modals, Ticket
 from sayso_approvals.views import ApprovalView, contract_to_edit_by, read_one
 
 log = structlog.get_logger()
@@ -36,7 +34,7 @@ _LONGEST_ERROR = 1000
 def listen(app: App, runtime: Runtime) -> None:
     @app.action(re.compile("^(approve|reject|edit|incident)$"))
     def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
-        interaction = _Interaction(runtime, body, Ticket.read(action["value"]))
+        interaction = _Interaction(runtime, body, modals.Ticket.read(action["value"]))
         handlers = {
             "approve": interaction.approve,
             "reject": interaction.offer_rejection,
@@ -50,7 +48,7 @@ def listen(app: App, runtime: Runtime) -> None:
 
     @app.view(re.compile(f"^({modals.APPROVE}|{modals.REJECT}|{modals.EDIT}|{modals.INCIDENT})$"))
     def submitted(ack: Ack, body: JsonObject, view: JsonObject) -> None:
-        interaction = _Interaction(runtime, body, Ticket.read(view["private_metadata"]))
+        interaction = _Interaction(runtime, body, modals.Ticket.read(view["private_metadata"]))
         handlers = {
             modals.APPROVE: interaction.approve,
             modals.REJECT: interaction.reject,
@@ -68,7 +66,7 @@ def listen(app: App, runtime: Runtime) -> None:
 class _Interaction(Click):
     """One click or submission, about the version of an approval that its ticket names."""
 
-    def __init__(self, runtime: Runtime, body: JsonObject, ticket: Ticket) -> None:
+    def __init__(self, runtime: Runtime, body: JsonObject, ticket: modals.Ticket) -> None:
         super().__init__(runtime, body, ticket.tenant_id)
         self._ticket = ticket
         self.field_errors: dict[str, str] = {}
@@ -156,10 +154,10 @@ class _Interaction(Click):
             raise Conflict(self.say("refused_stale_digest"))
         return view
 
-    def _modals(self, view: ApprovalView) -> Modals:
-        return Modals(self.say, self.tenant_id, view)
+    def _modals(self, view: ApprovalView) -> modals.Modals:
+        return modals.Modals(self.say, self.tenant_id, view)
 
-    def _fields(self, view: ApprovalView) -> list[Field]:
+    def _fields(self, view: ApprovalView) -> list[forms.Field]:
         return forms.fields_for(view, contract_to_edit_by(self.runtime, self.tenant_id, view.tool))
 
     def _open(self, modal: JsonObject | None) -> None:

@@ -10,7 +10,6 @@ from sayso_approvals import wording
 from sayso_approvals.models import LONGEST_REASON
 from sayso_approvals.slack.forms import Field
 from sayso_approvals.views import ApprovalView
-from sayso_approvals.wording import Part
 
 APPROVE, REJECT, EDIT = "approval_approve", "approval_reject", "approval_edit"
 INCIDENT = "approval_incident"
@@ -63,7 +62,7 @@ class Modals:
         kept = wording.arguments(say, self.view, leaving_out={field.name for field in inputs})
         content = [blocks.plain_context(kept.title), *(field.block(say) for field in inputs)]
         if kept.lines:
-            content += _in_full(Part(say("modal_kept"), kept.lines))
+            content += _in_full(wording.Part(say("modal_kept"), kept.lines))
         return _if_it_fits(self._approving(EDIT, "modal_edit", content))
 
     def rejecting(self) -> JsonObject:
@@ -131,7 +130,7 @@ def within(text: str, room: int) -> str:
     return kept + blocks.CUT_MARK
 
 
-def _in_full(part: Part) -> list[JsonObject]:
+def _in_full(part: wording.Part) -> list[JsonObject]:
     """Return blocks that show all of a part, however long it is."""
     return [blocks.plain_context(part.title), *map(expanded, _sections(part.lines))]
 

@@ -23,7 +23,6 @@ from sayso.jsondata import Json
 from sayso.runtime import Runtime
 from sayso_memory import validation
 from sayso_memory.import_export import rows
-from sayso_memory.import_export.rows import BadFile, BadLine, Problems, Row, TextFile, quoted
 from sayso_memory.import_export.values import MARKS, DateReader, DecimalMark, Format, Options, settled
 from sayso_memory.models import Claim, Kind, Origin, Readers, Rules
 from sayso_memory.service import WriteCounts, write
@@ -60,7 +59,7 @@ class Destination:
 class ClaimReader:
     """Turns a file's rows into claims that memory would accept. It does not touch the ledger."""
 
-    def __init__(self, text: TextFile, options: Options, destination: Destination) -> None:
+    def __init__(self, text: rows.TextFile, options: Options, destination: Destination) -> None:
         self._text = text
         self._options = options
         self._destination = destination
@@ -74,7 +73,7 @@ class ClaimReader:
 
     def claims(self) -> Iterator[Claim]:
         """Yield the valid claims. At the end of the file, raise `BadFile` with the rows that were not."""
-        problems = Problems()
+        problems = rows.Problems()
         try:
             for line, row in self._rows(problems):
                 try:
@@ -87,7 +86,7 @@ class ClaimReader:
                 elif not problems.count:
                     self._note_roles(line, claim.readers)
                     yield claim
-        except BadLine as fault:
+        except rows.BadLine as fault:
             problems.add_last(fault)
         problems.raise_any()
 
@@ -100,7 +99,7 @@ class ClaimReader:
         if self._claims_confidence:
             yield "The file's confidence was passed over: it follows from the source's configuration."
         for role, line in self._unheld_roles.items():
-            yield f"Nobody has the role {quoted(role)}, first named on line {line}. Check its spelling."
+            yield f"Nobody has the role {rows.quoted(role)}, first named on line {line}. Check its spelling."
 
     def _note_roles(self, line: int, readers: Readers) -> None:
         """Remember roles that nobody has, since a misspelt one would hide its facts without a sign."""
@@ -108,14 +107,14 @@ class ClaimReader:
             if role not in self._destination.roles and len(self._unheld_roles) < _MOST_ROLES_NOTED:
                 self._unheld_roles.setdefault(role, line)
 
-    def _rows(self, problems: Problems) -> Iterator[tuple[int, Row]]:
+    def _rows(self, problems: rows.Problems) -> Iterator[tuple[int, rows.Row]]:
         if self._format is Format.JSONL:
             return rows.json_rows(self._text, self._columns, problems, self._destination.json_depth)
         return rows.table_rows(self._text, self._columns, problems)
 
     def _all_dates(self) -> Iterator[tuple[int, str]]:
-        with suppress(BadLine):  # the main reading reports it
-            for line, row in self._rows(Problems()):
+        with suppress(rows.BadLine):  # the main reading reports it
+            for line, row in self._rows(rows.Problems()):
                 yield from ((line, row[name]) for name in rows.DATE_COLUMNS if isinstance(row.get(name), str))
 
     def _observed_by_option(self) -> int | None:
@@ -127,7 +126,7 @@ class ClaimReader:
         except BadInput as error:
             raise BadInput(f"--observed-at {error}") from None
 
-    def _claim(self, line: int, row: Row) -> Claim:
+    def _claim(self, line: int, row: rows.Row) -> Claim:
         options = self._options
         acl = row.pop("acl", None)
         readers = _readers(acl) or ((options.acl,) if options.acl else ())
@@ -187,11 +186,11 @@ class ClaimReader:
         return settled(given.get("value", ""), mark, self._mark)
 
 
-def _format_of(text: TextFile) -> Format:
+def _format_of(text: rows.TextFile) -> Format:
     filled = filter(None, map(str.strip, text.lines()))
     first = list(islice(filled, _LINES_THAT_SHOW_THE_FORMAT))
     if not first:
-        raise BadFile("The file is empty.")
+        raise rows.BadFile("The file is empty.")
     return Format.JSONL if any(map(_STARTS_AS_JSON.match, first)) else Format.CSV
 
 
@@ -207,7 +206,7 @@ def _choice(given: dict[str, str], column: str, choices: Mapping[str, Choice]) -
     if column not in given:
         return None
     if (choice := choices.get(given[column].lower())) is None:
-        raise BadInput(f"{column} {quoted(given[column])} is not one of: {', '.join(choices)}.")
+        raise BadInput(f"{column} {rows.quoted(given[column])} is not one of: {', '.join(choices)}.")
     return choice
 
 
@@ -291,7 +290,7 @@ def import_facts(
     runtime: Runtime,
     tenant_id: str,
     person: str,
-    text: TextFile,
+    text: rows.TextFile,
     options: Options,
     mode: Mode,
     watcher: Watcher,
@@ -318,7 +317,7 @@ def import_facts(
     with closing(Spool(tenant_id)) as spool:
         spool.fill(checked())
         if not spool.count:
-            raise BadFile("The file holds no facts.")
+            raise rows.BadFile("The file holds no facts.")
         for note in reader.notes():
             watcher.note(note)
         if mode is Mode.AT_ONCE and spool.count > MOST_AT_ONCE_BESIDE_A_SERVICE:

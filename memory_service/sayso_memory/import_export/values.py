@@ -103,7 +103,8 @@ class DateReader:
             month, day = self._month_and_day(parts, written)
             local = datetime(self._year(parts, written), month, day, *_time(parts), tzinfo=self._zone)
             if "zone" in parts or "sign" in parts:
-                local = local.replace(tzinfo=_offset(parts))
+                shift = timedelta(hours=int(parts.get("hours", 0)), minutes=int(parts.get("minutes", 0)))
+                local = local.replace(tzinfo=timezone(-shift if parts.get("sign") == "-" else shift))
             elif "hour" in parts and local.utcoffset() != local.replace(fold=1).utcoffset():
                 raise BadInput(
                     f"{quoted(written)} was skipped or repeated when the clocks changed. Add its offset."
@@ -183,11 +184,6 @@ def _time(parts: Parts) -> tuple[int, int, int, int]:
         hour = hour % 12 + (12 if parts["half"] == "p" else 0)
     microseconds = int(parts.get("fraction", "").ljust(6, "0")[:6])
     return hour, int(parts.get("minute", 0)), int(parts.get("second", 0)), microseconds
-
-
-def _offset(parts: Parts) -> tzinfo:
-    shift = timedelta(hours=int(parts.get("hours", 0)), minutes=int(parts.get("minutes", 0)))
-    return timezone(-shift if parts.get("sign") == "-" else shift)
 
 
 # Numbers are kept as written. Only one like 1.234 needs more: memory must know which mark is the decimal.

@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 
 from sayso.db import agent_switches, outbox
 from sayso.db.actions import ActionType, record
-from sayso.db.outbox import Message
 from sayso.errors import BadInput, NotFound
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
@@ -118,6 +117,6 @@ def drop_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -
         outbox.drop(tx, message_id, by=operator.person)
 
 
-def _view(message: Message, retrying: bool) -> MessageView:
+def _view(message: outbox.Message, retrying: bool) -> MessageView:
     derived = {"cause": message.error, "retrying": retrying, "created_at": moment(message.created_at)}
     return MessageView.model_validate(vars(message) | vars(message.address) | derived)

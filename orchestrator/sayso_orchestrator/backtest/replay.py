@@ -13,7 +13,6 @@ import sqlalchemy as sa
 from sayso.config.model import Config
 from sayso.config.values import milliseconds
 from sayso.db import Transaction, contents, runs, scope, tables
-from sayso.db.tables import calls
 from sayso.db.totals import amounts
 from sayso.jsondata import JsonObject
 from sayso.models import Call, CallStatus, EventType, HookResult, content_keys, first_with
@@ -21,7 +20,6 @@ from sayso.models.content_keys import superseded
 from sayso.people import find_actor
 from sayso.policy import gate
 from sayso.policy.explain import HypotheticalCall, hypothetical_context
-from sayso.policy.gate import Candidate, Precedents
 from sayso.policy.rules import Request, tallies_for
 from sayso.policy.totals import EXACT, ZERO, Amount, Tally
 from sayso.provenance.tracing import Doubt, Trace
@@ -67,9 +65,9 @@ class PastCall:
 
 def past_calls(tx: Transaction, since: int, until: int, lookback: int) -> Iterator[PastCall]:
     """Yield a period's calls in the order proposed, and earlier ones that a `lookback` window counts."""
-    row = calls.c
+    row = tables.calls.c
     query = (
-        scope.select(calls, *calls.columns, tables.runs.c.person, tables.runs.c.planner)
+        scope.select(tables.calls, *tables.calls.columns, tables.runs.c.person, tables.runs.c.planner)
         .join(tables.runs, (tables.runs.c.tenant == row.tenant) & (tables.runs.c.id == row.run_id))
         .where(row.created_at <= until, row.closed_at.is_(None) | (row.closed_at >= since - lookback))
         .order_by(row.created_at, row.run_id, row.step, row.position)
@@ -94,7 +92,7 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
     for amount in tx.run(scope.select(amounts).where(amounts.c.call_id.in_(ids))):
         added[amount.call_id][amount.path] = amount.amount
     for row in batch:
-        call = Call(**{name: row[name] for name in calls.columns.keys()})  # noqa: SIM118
+        call = Call(**{name: row[name] for name in tables.calls.columns.keys()})  # noqa: SIM118
         approval, of_run = approvals.get(call.id), hook_results[call.run_id]
         on_call = content_keys.hooks_on_call(call.id)
         proposed, *edited = (
@@ -257,7 +255,7 @@ class _Judge:
         question_results = self._of_current_hooks(past.question_hook_results)
         context = replace(hypothetical_context(self._config, trial), hook_results=question_results)
         candidate = gate.admit(context, tool, chosen)
-        if not isinstance(candidate, Candidate):
+        if not isinstance(candidate, gate.Candidate):
             return Judged(PolicyOutcome(str(candidate.stop or candidate.status)), candidate.message)
         cause = past.call.doubt
         doubt = Doubt(cause, f"provenance doubted it at the time: {cause}") if cause else None
@@ -269,7 +267,7 @@ class _Judge:
         if ask_cause in ("unknown_outcome", "repeat", "fallback"):
             repeat = Doubt(ask_cause, f"it may have repeated an earlier write: {ask_cause}")
         totals = {tally: line.at(past.call.created_at) for tally, line in self._timelines_of(past).items()}
-        verdict = gate.judge(context, candidate, Precedents(doubt=repeat, totals=totals))
+        verdict = gate.judge(context, candidate, gate.Precedents(doubt=repeat, totals=totals))
         if (ruling := verdict.ruling) is None:
             return Judged(PolicyOutcome(str(verdict.stop or verdict.status)), verdict.message)
         return Judged(

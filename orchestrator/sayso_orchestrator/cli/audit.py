@@ -12,7 +12,6 @@ import typer
 
 from sayso.audit import sealing, trail, verifying
 from sayso.audit.trail import Seal, Sealed
-from sayso.audit.verifying import AuditReport
 from sayso.errors import BadInput
 from sayso.keys import Keyring
 from sayso.runtime import Runtime
@@ -96,7 +95,7 @@ def _tenants(runtime: Runtime, only: str | None, more: Collection[str] = ()) -> 
 
 def _verify_export(
     file: Path, only: str | None, keys: list[Keyring], kept_seals: list[Seal]
-) -> list[AuditReport]:
+) -> list[verifying.AuditReport]:
     def checker(tenant_id: str) -> verifying.Checker:
         return verifying.Checker(tenant_id, keys, kept_seals, partial=True)
 
@@ -166,7 +165,7 @@ def _key_in(path: Path) -> Keyring:
         return Keyring(file.read(_LONGEST_KEY).rstrip(b"\r\n"))
 
 
-def _show(report: AuditReport) -> None:
+def _show(report: verifying.AuditReport) -> None:
     verdict = plural(len(report.findings), "problem") if report.findings else "intact"
     parts = [f"{report.tenant}: {verdict}."]
     if report.last_seal is None:

@@ -24,14 +24,12 @@ from sayso.errors import BadInput, Forbidden
 from sayso.jsondata import clean_text
 from sayso.runtime import Runtime
 from sayso_memory import erasure, quarantine, views
-from sayso_memory.erasure import Eraser, Erasure
 from sayso_memory.import_export.exporting import export_facts
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
 from sayso_memory.import_export.rows import BadFile, open_text
 from sayso_memory.import_export.values import DateOrder, DecimalMark, Format, Options
 from sayso_memory.models import ChangedSinceShown, QuarantineKind, Reader, Rules, WriteOutcome
 from sayso_memory.service import WriteCounts
-from sayso_memory.views import FactView
 from sayso_orchestrator.cli.options import AsJson, PersonOption, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, file_errors_explained, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
@@ -100,7 +98,7 @@ def erase(
         raise BadInput("Give either a fact's id or --subject.")
     choose = erasure.of_subject(subject or "") if fact_id is None else erasure.of_fact(clean_text(fact_id))
     with open_runtime() as runtime:
-        eraser = Eraser(runtime, choose_tenant(runtime, tenant_id), cancel_for_erasure)
+        eraser = erasure.Eraser(runtime, choose_tenant(runtime, tenant_id), cancel_for_erasure)
         reader = _reader(runtime, eraser.tenant_id, person)
         by = f"{person} {COMMAND_LINE}" if person else COMMAND_LINE
         while True:
@@ -126,7 +124,7 @@ def erase(
                 notify(str(change))
 
 
-def _show_preview(preview: Erasure) -> None:
+def _show_preview(preview: erasure.Erasure) -> None:
     if not preview.facts:
         raise BadInput("There is no fact about that subject. `sayso facts search` shows how it is spelled.")
     unshown = preview.facts - len(preview.shown)
@@ -160,7 +158,7 @@ def _reader(runtime: Runtime, tenant_id: str, person: str | None) -> Reader:
     return Reader(Rules.of(runtime.config, tenant_id), roles)
 
 
-def _show_facts(facts: Sequence[FactView], person: str | None, as_json: bool) -> None:
+def _show_facts(facts: Sequence[views.FactView], person: str | None, as_json: bool) -> None:
     if as_json:
         show(json.dumps([fact.model_dump(mode="json") for fact in facts], indent=2))
     else:
@@ -168,7 +166,7 @@ def _show_facts(facts: Sequence[FactView], person: str | None, as_json: bool) ->
         show("\n".join(map(_describe, facts)) or f"No facts.{hint}")
 
 
-def _describe(fact: FactView) -> str:
+def _describe(fact: views.FactView) -> str:
     marks = [name for name in ("disputed", "outranked", "untrusted") if getattr(fact, name)]
     standing = f"valid until {fact.valid_until:%Y-%m-%d}" if fact.status == "live" else fact.status
     about = [fact.source.system, fact.confidence, f"observed {fact.source.observed_at:%Y-%m-%d}", standing]
@@ -176,7 +174,7 @@ def _describe(fact: FactView) -> str:
     return f"{statement}\n  {fact.id}: {', '.join([*about, *marks])}"
 
 
-def _extent(result: Erasure) -> str:
+def _extent(result: erasure.Erasure) -> str:
     cancelled = f", cancelling {len(result.cancelled_runs)} of them" if result.cancelled_runs else ""
     return (
         f"{plural(result.facts, 'fact')}, {plural(result.conflicts, 'conflict')}, "

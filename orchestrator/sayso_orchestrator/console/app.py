@@ -11,15 +11,12 @@ from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, explain
 from sayso_orchestrator.console import guard, sessions
-from sayso_orchestrator.console.guard import SESSION_COOKIE, Form, Visitor, set_cookie
 from sayso_orchestrator.console.pages import approvals, escalations, facts, operations, runs
-from sayso_orchestrator.console.pages.escalations import SuggestionCache
 from sayso_orchestrator.console.rendering import STATIC, bare_page, go_to, page
-from sayso_orchestrator.console.sessions import LINK_MINUTES, ROOT, SESSION_SECONDS
 
 arriving = APIRouter()
 
-_SPENT = f"This link has been used, or is more than {LINK_MINUTES} minutes old."
+_SPENT = f"This link has been used, or is more than {sessions.LINK_MINUTES} minutes old."
 _guarded = APIRouter(dependencies=[Depends(guard.signed_in)])
 
 
@@ -30,33 +27,33 @@ def offer_to_sign_in(request: Request, runtime: CurrentRuntime, key: str = "") -
         return bare_page("signed_out.html", title="Sign in", detail="The console has no passwords.")
     if (holder := sessions.holder_of(runtime, "link", key)) is None:
         raise Unauthenticated(_SPENT)
-    present = sessions.holder_of(runtime, "session", request.cookies.get(SESSION_COOKIE, ""))
+    present = sessions.holder_of(runtime, "session", request.cookies.get(guard.SESSION_COOKIE, ""))
     # Someone else's link must not quietly turn a visitor into them.
     replaced = present if present != holder else None
     return bare_page("sign_in.html", title="Sign in", holder=holder, key=key, replaced=replaced)
 
 
 @arriving.post("/sign-in")
-def sign_in(request: Request, runtime: CurrentRuntime, form: Form) -> Response:
+def sign_in(request: Request, runtime: CurrentRuntime, form: guard.Form) -> Response:
     if (secret := sessions.redeem(runtime, form.get("key", ""))) is None:
         raise Unauthenticated(_SPENT)
-    if earlier := request.cookies.get(SESSION_COOKIE):
+    if earlier := request.cookies.get(guard.SESSION_COOKIE):
         sessions.end(runtime, earlier)
-    response = RedirectResponse(f"{ROOT}/", 303)
-    set_cookie(request, response, SESSION_COOKIE, secret, SESSION_SECONDS)
+    response = RedirectResponse(f"{sessions.ROOT}/", 303)
+    guard.set_cookie(request, response, guard.SESSION_COOKIE, secret, sessions.SESSION_SECONDS)
     return response
 
 
 @_guarded.post("/sign-out")
-def sign_out(visit: Visitor) -> Response:
-    sessions.end(visit.runtime, visit.request.cookies[SESSION_COOKIE])
-    response = RedirectResponse(f"{ROOT}/sign-in", 303)
-    set_cookie(visit.request, response, SESSION_COOKIE, "", 0)
+def sign_out(visit: guard.Visitor) -> Response:
+    sessions.end(visit.runtime, visit.request.cookies[guard.SESSION_COOKIE])
+    response = RedirectResponse(f"{sessions.ROOT}/sign-in", 303)
+    guard.set_cookie(visit.request, response, guard.SESSION_COOKIE, "", 0)
     return response
 
 
 @_guarded.get("/")
-def open_first_page(visit: Visitor) -> Response:
+def open_first_page(visit: guard.Visitor) -> Response:
     return go_to(visit, "/runs")
 
 
@@ -67,19 +64,19 @@ for _section in (runs, approvals, operations, escalations, facts):
 def mount_console(app: FastAPI, runtime: Runtime) -> None:
     console = FastAPI(openapi_url=None, redirect_slashes=False)
     console.state.runtime = runtime
-    console.state.advice = SuggestionCache(runtime)
+    console.state.advice = escalations.SuggestionCache(runtime)
     for kind in HANDLED:
         console.add_exception_handler(kind, _as_page)
     console.include_router(arriving)
     console.include_router(_guarded)
     console.mount("/static", StaticFiles(directory=STATIC))
-    for path in ("/", ROOT):
+    for path in ("/", sessions.ROOT):
         app.add_route(path, _to_the_console, include_in_schema=False)
-    app.mount(ROOT, guard.WithSecurityHeaders(console))
+    app.mount(sessions.ROOT, guard.WithSecurityHeaders(console))
 
 
 async def _to_the_console(_request: Request) -> Response:
-    return RedirectResponse(f"{ROOT}/", 303)
+    return RedirectResponse(f"{sessions.ROOT}/", 303)
 
 
 def _as_page(request: Request, error: Exception) -> Response:

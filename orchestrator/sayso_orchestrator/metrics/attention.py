@@ -9,7 +9,6 @@ from sayso.db import Transaction, agent_switches, outbox, pins, scope, tables
 from sayso.models import CallStatus, StopReason
 from sayso_memory.tables import conflict_facts, conflicts, facts
 from sayso_orchestrator.metrics import rollups
-from sayso_orchestrator.metrics.rollups import TimeRange
 
 
 class Attention(NamedTuple):
@@ -37,7 +36,7 @@ _OPEN_CONFLICTS = scope.select(conflicts, sa.func.count()).where(
 
 def read(tx: Transaction, tenant: Tenant) -> Attention:
     """Count what needs an operator, leaving out tools and agents that are no longer configured."""
-    day = rollups.history(tx, TimeRange.DAY).total
+    day = rollups.history(tx, rollups.TimeRange.DAY).total
     pinned = pins.of_tools(tx, tenant, tenant.tools).values()
     counts = {
         "unknown_outcomes": tx.run(_UNKNOWN).scalar_one(),

@@ -12,7 +12,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.db import Ledger, Transaction, heartbeats, pauses, scope
-from sayso.db.heartbeats import LiveWorker
 from sayso.db.tables import NOW, calls, events, outbox, runs, work
 from sayso.models import CallStatus, Queue, RunStatus, Task
 from sayso_approvals.models import ApprovalStatus
@@ -50,7 +49,7 @@ class Queues:
     waits: Waits
     """Every queue has every kind of wait, empty or not."""
     outbox: Backlog
-    workers: list[LiveWorker]
+    workers: list[heartbeats.LiveWorker]
     """The live workers, which all tenants share."""
 
     @property
@@ -62,7 +61,7 @@ class Queues:
         return sum((waits[awaited] for waits in self.waits.values()), Backlog())
 
 
-def unserved(workers: Collection[LiveWorker]) -> list[Queue]:
+def unserved(workers: Collection[heartbeats.LiveWorker]) -> list[Queue]:
     return [queue for queue in Queue if not any(queue in worker.queues for worker in workers)]
 
 

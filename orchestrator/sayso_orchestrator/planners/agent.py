@@ -15,17 +15,7 @@ from sayso.config.model import Limits
 from sayso.config.planners import Model
 from sayso.jsondata import JsonObject, clean_text
 from sayso.models import Turn
-from sayso_orchestrator.planners import untrusted
-from sayso_orchestrator.planners.base import (
-    Answer,
-    Calls,
-    Malformed,
-    Meter,
-    PlannerInput,
-    Proposal,
-    Stop,
-    TryLater,
-)
+from sayso_orchestrator.planners import base, untrusted
 from sayso_orchestrator.planners.llm import request
 from sayso_orchestrator.planners.llm.compaction import after_refusal, fit_context
 from sayso_orchestrator.planners.llm.errors import ContextOverflow, unavailable
@@ -55,7 +45,7 @@ class AgentPlanner:
     model: Model
     limits: Limits
 
-    def propose(self, planner_input: PlannerInput, meter: Meter) -> Proposal:
+    def propose(self, planner_input: base.PlannerInput, meter: base.Meter) -> base.Proposal:
         deadline = time.monotonic() + planner_input.seconds_left
         if not is_readable(planner_input):
             return unavailable("This run was begun by another version of Sayso. Please ask again.")
@@ -66,7 +56,7 @@ class AgentPlanner:
         if isinstance(outcome, ContextOverflow):
             if shorter := after_refusal(transcript, compaction, prompt.size):
                 # The provider's limit can be stored only in a memo, so this costs a step.
-                return Calls((), transcript.memo(shorter))
+                return base.Calls((), transcript.memo(shorter))
             return unavailable(f"The question and the tools are too long for the model {self.model.name}.")
         if not isinstance(outcome, ModelResponse):
             return outcome
@@ -76,19 +66,23 @@ class AgentPlanner:
             memo["measured"] = asdict(Measurement(prompt.size, usage.input_tokens, usage.output_tokens))
         return self._proposal(outcome, transcript, memo)
 
-    def _proposal(self, response: ModelResponse, transcript: Transcript, memo: JsonObject) -> Proposal:
+    def _proposal(self, response: ModelResponse, transcript: Transcript, memo: JsonObject) -> base.Proposal:
         if response.finish_reason == "length":
-            return Malformed("Your reply was cut off at the output limit and was not used. Be briefer.", memo)
+            return base.Malformed(
+                "Your reply was cut off at the output limit and was not used. Be briefer.", memo
+            )
         if calls := proposed_calls(response):
-            return Calls(calls, memo | {"reply": stored_reply(response, transcript.call_ids, self.limits)})
+            return base.Calls(
+                calls, memo | {"reply": stored_reply(response, transcript.call_ids, self.limits)}
+            )
         if text := reply_text(response):
-            return Answer(text, memo)
-        return Malformed("Your reply was empty. Call a tool, or answer the question.", memo)
+            return base.Answer(text, memo)
+        return base.Malformed("Your reply was empty. Call a tool, or answer the question.", memo)
 
 
 def extract_value(
-    model: Model, prompt: Prompt, meter: Meter, *, deadline: float, attempt: int
-) -> str | Malformed | TryLater | Stop:
+    model: Model, prompt: Prompt, meter: base.Meter, *, deadline: float, attempt: int
+) -> str | base.Malformed | base.TryLater | base.Stop:
     """Send an `extraction_prompt`. A returned string is the model's JSON, not yet validated."""
     # Never shortened: a value taken from part of a document would look like one from all of it.
     too_long = unavailable(f"The text to extract from is too long for the model {model.name}.")
@@ -119,9 +113,9 @@ def extraction_prompt(schema: JsonObject, labelled_text: str, refused: Sequence[
     return Prompt(Preamble(_EXTRACTION_INSTRUCTIONS, [tool]), segments)
 
 
-def _extracted_json(response: ModelResponse) -> str | Malformed:
+def _extracted_json(response: ModelResponse) -> str | base.Malformed:
     if response.finish_reason == "length":
-        return Malformed("The reply was cut off at the output limit.")
+        return base.Malformed("The reply was cut off at the output limit.")
     match response.tool_calls:
         case []:
             text = reply_text(response)
@@ -129,4 +123,4 @@ def _extracted_json(response: ModelResponse) -> str | Malformed:
             return fenced[1] if fenced else text
         case [call] if call.tool_name == _EXTRACTION_TOOL:
             return arguments_text(call)
-    return Malformed(f"The reply must be exactly one call to `{_EXTRACTION_TOOL}`.")
+    return base.Malformed(f"The reply must be exactly one call to `{_EXTRACTION_TOOL}`.")

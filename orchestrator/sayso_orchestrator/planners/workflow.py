@@ -37,23 +37,13 @@ from sayso.jsondata import Json, JsonObject, clean_text, cut, parse, readable
 from sayso.models import INVESTIGATE, CallStatus, StopReason, Turn
 from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_function
-from sayso_orchestrator.planners import untrusted
-from sayso_orchestrator.planners.base import (
-    Answer,
-    Calls,
-    Malformed,
-    Meter,
-    PlannerInput,
-    Proposal,
-    ProposedCall,
-    Stop,
-)
+from sayso_orchestrator.planners import base, untrusted
 
 T = TypeVar("T")
 
 log = structlog.get_logger()
 
-_DIVERGED = Stop(
+_DIVERGED = base.Stop(
     StopReason.INVALID_ANSWER,
     "The workflow took another path when it was replayed. "
     "Its code has changed, or it depends on something that does, such as the time.",
@@ -68,7 +58,7 @@ _FAILURES: dict[CallStatus, tuple[type[CallError], StopReason]] = {
 }
 _MAX_SUSPENSIONS = 1000
 _LOGGED_FRAMES = 8
-_OUT_OF_TIME = Stop(StopReason.DEADLINE_EXCEEDED, "The workflow's own code was still running.")
+_OUT_OF_TIME = base.Stop(StopReason.DEADLINE_EXCEEDED, "The workflow's own code was still running.")
 _QUOTED_BYTES = 4096
 _LISTED_PROBLEMS = 8
 _PROBLEM_BYTES = 300
@@ -116,7 +106,7 @@ class Extraction:
     refused: Sequence[Turn]
 
 
-Outcome = Calls | Answer | Stop | Extraction
+Outcome = base.Calls | base.Answer | base.Stop | Extraction
 
 
 @dataclass(frozen=True)
@@ -131,7 +121,7 @@ class WorkflowPlanner:
     def _workflow(self) -> Workflow:
         return self.config.tenants[self.tenant_id].workflows[self.name]
 
-    def propose(self, planner_input: PlannerInput, meter: Meter) -> Proposal:
+    def propose(self, planner_input: base.PlannerInput, meter: base.Meter) -> base.Proposal:
         deadline = time.monotonic() + planner_input.seconds_left
         replay = Replay(self.name, planner_input, self.config.limits.json_depth)
         context = copy_context()  # its log lines name the run
@@ -150,16 +140,16 @@ class WorkflowPlanner:
             # The cause quotes the operator's code and paths, which are not for the asker.
             log.error("workflow_not_loaded", workflow=self.name, cause=str(error))
             detail = f"The workflow {self.name} could not be loaded. The log says why."
-            replay.decide(Stop(StopReason.DEPENDENCY_UNAVAILABLE, detail))
+            replay.decide(base.Stop(StopReason.DEPENDENCY_UNAVAILABLE, detail))
         else:
             replay.run(function)
 
     def _extract(
-        self, extraction: Extraction, planner_input: PlannerInput, meter: Meter, deadline: float
-    ) -> Proposal:
+        self, extraction: Extraction, planner_input: base.PlannerInput, meter: base.Meter, deadline: float
+    ) -> base.Proposal:
         if self._workflow.model is None:
             detail = f"The workflow {self.name} uses run.extract, and so needs a model and a max_cost."
-            return Stop(StopReason.DEPENDENCY_UNAVAILABLE, detail)
+            return base.Stop(StopReason.DEPENDENCY_UNAVAILABLE, detail)
 
         from sayso_orchestrator.planners import agent  # slow to import, and most workflows need no model
 
@@ -168,16 +158,16 @@ class WorkflowPlanner:
         prompt = agent.extraction_prompt(extraction.shape.schema, source, extraction.refused)
         text = agent.extract_value(model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
         memo = {"asked": extraction.digest}
-        if isinstance(text, Malformed):
-            return Malformed(text.feedback, memo | {"refused": ""})
+        if isinstance(text, base.Malformed):
+            return base.Malformed(text.feedback, memo | {"refused": ""})
         if not isinstance(text, str):
             return text
         validation = on_own_thread(lambda: extraction.shape.read(text), f"workflow-{self.name}")
         if not finishes_within(validation, deadline - time.monotonic()):
             return _OUT_OF_TIME
         if isinstance(error := validation.exception(), BadInput):
-            return Malformed(str(error), memo | {"refused": cut(clean_text(text), _QUOTED_BYTES)})
-        return Calls((), memo | {"value": text}) if error is None else _crashed(self.name, error)
+            return base.Malformed(str(error), memo | {"refused": cut(clean_text(text), _QUOTED_BYTES)})
+        return base.Calls((), memo | {"value": text}) if error is None else _crashed(self.name, error)
 
 
 class _ReplayedCall(NamedTuple):
@@ -197,7 +187,7 @@ class _Suspended(BaseException):
 class Replay:
     """The `sayso.Run` that a workflow receives."""
 
-    def __init__(self, workflow: str, planner_input: PlannerInput, max_depth: int) -> None:
+    def __init__(self, workflow: str, planner_input: base.PlannerInput, max_depth: int) -> None:
         self.outcome: Future[Outcome] = Future()
         self.sent: JsonObject = {}
         self._workflow = workflow
@@ -209,7 +199,7 @@ class Replay:
         # Both are keyed by position, and an entry is checked before it is used.
         self._calls: dict[int, _ReplayedCall] = planner_input.cache.setdefault(_ReplayedCall, {})
         self._shapes: dict[int, Shape] = planner_input.cache.setdefault(Shape, {})
-        self._stops_if_uncaught: dict[BaseException, Stop] = {}
+        self._stops_if_uncaught: dict[BaseException, base.Stop] = {}
         self._suspensions = 0
 
     @property
@@ -264,7 +254,7 @@ class Replay:
             is_ours = isinstance(error, CallError) and error in self._stops_if_uncaught
             outcome = self._stops_if_uncaught[error] if is_ours else _crashed(self._workflow, error)
         else:
-            if isinstance(outcome, Answer) and self._peek():
+            if isinstance(outcome, base.Answer) and self._peek():
                 outcome = _DIVERGED
         self.decide(outcome)
 
@@ -274,18 +264,18 @@ class Replay:
             self.outcome.set_result(outcome)
         self._is_decided = True
 
-    def _answer(self, function: Callable[..., Any]) -> Answer | Stop:
+    def _answer(self, function: Callable[..., Any]) -> base.Answer | base.Stop:
         try:
             arguments = _bind(function, self._planner_input.arguments)
         except BadInput as error:
-            return Stop(StopReason.INVALID_ANSWER, str(error))
+            return base.Stop(StopReason.INVALID_ANSWER, str(error))
         value = function(self, **arguments)
         if inspect.iscoroutine(value):
             value = asyncio.run(value)
         plain = value if isinstance(value, str) else to_jsonable_python(value)
         if plain in (None, [], {}) or not readable(plain).strip():
-            return Stop(StopReason.INVALID_ANSWER, f"The workflow {self._workflow} returned no answer.")
-        return Answer(clean_text(readable(plain)))
+            return base.Stop(StopReason.INVALID_ANSWER, f"The workflow {self._workflow} returned no answer.")
+        return base.Answer(clean_text(readable(plain)))
 
     def _shape(self, annotation: Any) -> Shape:
         shape = self._shapes.get(self._position)
@@ -299,7 +289,7 @@ class Replay:
         self.sent = {}
         turn = self._next_turn(digest)
         if turn is None:
-            self._suspend(Calls([ProposedCall(tool, arguments)], {"asked": digest}))
+            self._suspend(base.Calls([base.ProposedCall(tool, arguments)], {"asked": digest}))
         if turn.feedback is not None:
             self._fail(tool, CallStatus.INVALID, turn.feedback)
         [observation] = turn.observations
@@ -333,17 +323,19 @@ class Replay:
     def _fail(self, tool: str, status: CallStatus, sentence: str) -> NoReturn:
         kind, reason = _FAILURES[status]
         error = kind(tool, sentence)
-        self._stops_if_uncaught[error] = _DIVERGED if self._peek() else Stop(reason, sentence)
+        self._stops_if_uncaught[error] = _DIVERGED if self._peek() else base.Stop(reason, sentence)
         raise error
 
 
-def _crashed(workflow: str, error: BaseException) -> Stop:
+def _crashed(workflow: str, error: BaseException) -> base.Stop:
     """Log the exception's type and place, and stop the run. Its message may quote a result."""
     frames = traceback.extract_tb(error.__traceback__)[-_LOGGED_FRAMES:]
     places = [f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames]
     kind = type(error).__name__
     log.error("workflow_failed", workflow=workflow, error=kind, places=places)
-    return Stop(StopReason.INVALID_ANSWER, f"The workflow {workflow} failed with {kind}. The log says where.")
+    return base.Stop(
+        StopReason.INVALID_ANSWER, f"The workflow {workflow} failed with {kind}. The log says where."
+    )
 
 
 def _digest(*request: Json) -> str:

@@ -125,14 +125,13 @@ def _calls_behind(number: Json, state: RunState) -> list[str]:
 def cited_call(calls: Sequence[Call], number: int, *, before_step: int) -> Call | None:
     """Find the call that a model cites by its `observation` number. It must have run, and been seen."""
     call = calls[number - 1] if 0 < number <= len(calls) else None
-    return call if call and call.step < before_step and _ran(call) else None
+    if call is None or call.step >= before_step:
+        return None
+    # That a system is down is an observation too. A failure with no verdict is the gate's own.
+    ran = call.status.has_result or (call.status is CallStatus.FAILED and call.verdict is not None)
+    return call if ran else None
 
 
 def is_evidence(call: Call) -> bool:
     """The other built-ins only repeat what the planner told them."""
     return not call.is_built_in or call.tool == SEARCH_MEMORY
-
-
-def _ran(call: Call) -> bool:
-    # That a system is down is an observation too. A failure with no verdict is the gate's own.
-    return call.status.has_result or (call.status is CallStatus.FAILED and call.verdict is not None)

@@ -16,17 +16,15 @@ from sayso.db.tables import DAY_MS
 from sayso.jsondata import Json, JsonObject, byte_size, readable, shorten
 from sayso.messages import Translator
 from sayso.models import Actor, Call, EventType, RunState, content_keys
-from sayso.models.content_keys import Key
 from sayso.policy.rules import hooks_for
 from sayso.times import moment
 from sayso_memory import erasure
 from sayso_memory.models import Reader, Readers
 from sayso_memory.search import ranking
-from sayso_memory.search.ranking import Found
 from sayso_orchestrator.planners.untrusted import label
 from sayso_workers.job import CallJob
 
-SHOWN = Key[list[JsonObject]]("facts shown")
+SHOWN = content_keys.Key[list[JsonObject]]("facts shown")
 """The name of the run's content that holds them all."""
 _BLANKED = {"subject": "…", "attribute": "…", "value": "…", "record": None}
 
@@ -58,7 +56,7 @@ class ShownFact(BaseModel, val_temporal_unit="milliseconds"):
     withheld: bool = Field(False, description="The hooks on answers have not passed its dispute's words.")
 
     @classmethod
-    def of(cls, found: Found) -> "ShownFact":
+    def of(cls, found: ranking.Found) -> "ShownFact":
         fact = found.fact
         same = {name: getattr(fact, name) for name in cls.model_fields if hasattr(fact, name)}
         return cls(**same, source=fact.system, confidence=found.confidence, disputed=found.disputed)
@@ -158,9 +156,9 @@ def _recall(
     return {"facts": facts, "expired": len(recall.expired), "left_out": left_out}
 
 
-def _within(room: int, found: Sequence[Found], now: int) -> list[Found]:
+def _within(room: int, found: Sequence[ranking.Found], now: int) -> list[ranking.Found]:
     """Keep the facts that fit in `room` bytes. The sides of a dispute go in together, or not at all."""
-    fitting: list[Found] = []
+    fitting: list[ranking.Found] = []
     for _, group in groupby(found, lambda match: match.fact.topic if match.disputed else match.fact.id):
         together = list(group)
         if (size := byte_size(readable([_for_planner(found, now) for found in together]))) <= room:
@@ -169,7 +167,7 @@ def _within(room: int, found: Sequence[Found], now: int) -> list[Found]:
     return fitting
 
 
-def _for_planner(found: Found, now: int) -> JsonObject:
+def _for_planner(found: ranking.Found, now: int) -> JsonObject:
     fact = found.fact
     return {
         "subject": fact.subject,

@@ -4,7 +4,6 @@ from functools import partial
 
 from sayso.config import live
 from sayso.db import Transaction, contents, pauses, pins, runs
-from sayso.db.pins import Pin
 from sayso.db.run_store import ROOM_FOR_A_RUN
 from sayso.hooks import screen_question
 from sayso.models import (
@@ -184,7 +183,7 @@ def _await_contracts(job: RunJob, asker: Actor) -> JobResult | None:
     return job.end(transition)
 
 
-def _needs_describing(pin: Pin | None, since: int) -> bool:
+def _needs_describing(pin: pins.Pin | None, since: int) -> bool:
     if pin is None or pin.contract is None or pin.checked_at is None:
         return True
     # The source may have gone back to the pinned contract.

@@ -36,16 +36,7 @@ from sayso.policy.gate import PolicyContext, permitted_tools
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso.tracing import spans
-from sayso_orchestrator.planners.base import (
-    Answer,
-    Calls,
-    Malformed,
-    PlannerInput,
-    Proposal,
-    ProposedCall,
-    Stop,
-    TryLater,
-)
+from sayso_orchestrator.planners import base
 from sayso_orchestrator.planners.factory import planner_for
 from sayso_orchestrator.runs import briefs, finish, preflight, proposals
 from sayso_orchestrator.runs.answers import MOST_REFUSED_ANSWERS, terms_for, verify
@@ -62,15 +53,15 @@ def take_step(job: RunJob) -> JobResult:
             return asker_or_result  # the run has stopped, or has to wait
         step = Step(job, asker=asker_or_result)
         match step.ask_planner():
-            case Calls() as calls:
+            case base.Calls() as calls:
                 return step.propose_calls(calls)
-            case Answer() as answer:
+            case base.Answer() as answer:
                 return step.answer(answer)
-            case Malformed() as malformed:
+            case base.Malformed() as malformed:
                 return step.refuse(malformed)
-            case TryLater(seconds):
+            case base.TryLater(seconds):
                 return step.try_later(seconds)
-            case Stop(reason, detail):
+            case base.Stop(reason, detail):
                 return finish.stop(job, reason, detail)
 
 
@@ -91,18 +82,18 @@ class Step:
         from_hooks += self._thread.hook_results
         self._context = PolicyContext(job.config, job.runtime.keys, job.run, asker, contracts, from_hooks)
 
-    def ask_planner(self) -> Proposal:
+    def ask_planner(self) -> base.Proposal:
         job, run, state = self._job, self._job.run, self._job.state
         # These calls were proposed already, and then kept by `_hold`.
         if held := state.get(content_keys.held_proposal(self._number)):
-            return Calls([ProposedCall(**call) for call in held["calls"]], held["memo"])
+            return base.Calls([base.ProposedCall(**call) for call in held["calls"]], held["memo"])
         tools = {
             name: offered(contract, job.tenant.tools[name])
             for name, contract in self._context.contracts.items()
         }
         if HANDOFF in tools and proposals.is_handoff(job.tenant, HANDOFF):
             tools[HANDOFF] = naming_targets(tools[HANDOFF], job.tenant, run)
-        planner_input = PlannerInput(
+        planner_input = base.PlannerInput(
             question=briefs.OWN_QUESTION if run.mandate else state.question,
             arguments=state[content_keys.QUESTION]["arguments"],
             person=run.person,
@@ -121,13 +112,13 @@ class Step:
         try:
             return planner.propose(planner_input, BudgetMeter(job))
         except DailySpendReached as limit:
-            return Stop(StopReason.COST_EXCEEDED, str(limit))
+            return base.Stop(StopReason.COST_EXCEEDED, str(limit))
 
-    def propose_calls(self, proposal: Calls) -> JobResult:
+    def propose_calls(self, proposal: base.Calls) -> JobResult:
         """Put the calls to the gate, and store each with its verdict."""
         job, context = self._job, self._context
         if feedback := proposals.fault_of_step(job.config, job.tenant, proposal.calls):
-            return self.refuse(Malformed(feedback, proposal.memo))
+            return self.refuse(base.Malformed(feedback, proposal.memo))
         if proposals.has_write(job.tenant, proposal.calls) and (
             wait := job.runtime.live_config.write_delay(job.config)
         ):
@@ -148,7 +139,7 @@ class Step:
 
         return self._commit_turn(store)
 
-    def answer(self, answer: Answer) -> JobResult:
+    def answer(self, answer: base.Answer) -> JobResult:
         """End the run with an answer that passes the host's checks, or tell the planner what to correct."""
         job, config = self._job, self._job.config
         try:
@@ -161,7 +152,7 @@ class Step:
         finish.screen_attachments(job)
         return self._commit_turn(lambda tx, state: finish.conclude(tx, state, config, verified, from_hooks))
 
-    def refuse(self, proposal: Malformed) -> JobResult:
+    def refuse(self, proposal: base.Malformed) -> JobResult:
         """Tell the planner that its turn could not be used. Too many in a row stop the run."""
         is_last = self._job.state.malformed_in_a_row + 1 >= proposals.MALFORMED_IN_A_ROW
         turn = content_keys.TurnContent(memo=proposal.memo, feedback=proposal.feedback)
@@ -178,7 +169,7 @@ class Step:
 
         return job.end(transition)
 
-    def _refuse_answer(self, answer: Answer, feedback: str) -> JobResult:
+    def _refuse_answer(self, answer: base.Answer, feedback: str) -> JobResult:
         is_last = self._job.state.refused_answers + 1 >= MOST_REFUSED_ANSWERS
         text = cut(clean_text(answer.text), self._job.config.limits.result_bytes_shown)
         turn = content_keys.TurnContent(memo=answer.memo, feedback=feedback, refused_answer=text)
@@ -196,7 +187,7 @@ class Step:
 
         return self._commit_turn(store)
 
-    def _hold(self, proposal: Calls, seconds: float) -> JobResult:
+    def _hold(self, proposal: base.Calls, seconds: float) -> JobResult:
         """Keep writes unjudged while the configuration is being saved, as only a step can run new hooks."""
 
         def transition(_tx: Transaction, state: RunState) -> JobResult:

@@ -9,7 +9,6 @@ import structlog
 
 from sayso.config.model import Config
 from sayso.db import Transaction, held_questions, jobs, outbox
-from sayso.db.held_questions import HeldQuestion
 from sayso.db.outbox import Address
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
@@ -103,7 +102,7 @@ def offer_tenants(runtime: Runtime, tenants: list[str], incoming: Incoming) -> N
     keeper = tenants[0]
     text, say = checked_text(runtime.config, keeper, incoming.text), translator_for(runtime.config, keeper)
     question_id = runtime.keys.digest("held question", incoming.key)[:24]
-    held = HeldQuestion(question_id, incoming.user, tenants, vars(incoming.place), text)
+    held = held_questions.HeldQuestion(question_id, incoming.user, tenants, vars(incoming.place), text)
     with runtime.ledger.write(keeper) as tx:
         if held_questions.lock(tx, held.id):
             return
@@ -152,12 +151,12 @@ def forget_question(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResul
     return Done()
 
 
-def _close(tx: Transaction, held: HeldQuestion, words: str) -> None:
+def _close(tx: Transaction, held: held_questions.HeldQuestion, words: str) -> None:
     for key in _messages(held):
         outbox.put(tx, key, Address(**held.reply_to), body_of(words))
 
 
-def _messages(held: HeldQuestion) -> dict[str, list[str]]:
+def _messages(held: held_questions.HeldQuestion) -> dict[str, list[str]]:
     """Return each picker message's outbox key, with the tenants that it offers."""
     starts = range(0, len(held.offered), _BUTTONS_IN_A_MESSAGE)
     return {f"picker:{held.id}:{at}": held.offered[at : at + _BUTTONS_IN_A_MESSAGE] for at in starts}

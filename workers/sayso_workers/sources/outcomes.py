@@ -48,7 +48,7 @@ def bounded(message: str) -> str:
 def succeeded(result: Json, limits: Limits) -> Succeeded:
     try:
         result = jsondata.clean(result, limits.json_depth)
-        size = jsondata.byte_size(json.dumps(result, ensure_ascii=False, separators=(",", ":")))
+        size = jsondata.byte_size(jsondata.compact_unicode(result))
     except LimitExceeded:
         return too_deep(limits)
     except ValueError:

@@ -13,15 +13,7 @@ from sayso.config.tools import SourceConfig
 from sayso.models import Contract
 from sayso.redaction import scrub, scrub_json
 from sayso.times import on_own_thread
-from sayso_workers.sources.base import (
-    Failed,
-    Invocation,
-    Offer,
-    Outcome,
-    Source,
-    SourceUnavailable,
-    Succeeded,
-)
+from sayso_workers.sources import base
 from sayso_workers.sources.mcp.source import McpSource
 from sayso_workers.sources.openapi.source import OpenApiSource
 from sayso_workers.sources.python import PythonSource
@@ -34,7 +26,7 @@ class SourcePool:
         self._retiring: dict[_PooledSource, Future[None]] = {}
         self._closed = False
 
-    def get(self, config: Config, tenant_id: str, source: str) -> Source:
+    def get(self, config: Config, tenant_id: str, source: str) -> base.Source:
         """Return the tenant's own source of that name. Nothing is started until it is used."""
         redaction.learn(config)
         inputs = config.tenants[tenant_id].sources[source], config.folder, config.limits
@@ -68,14 +60,14 @@ class SourcePool:
         self._retiring[pooled] = on_own_thread(lambda: pooled.close(when_idle=True), "source-retire")
 
 
-def _build(tenant_id: str, declared: SourceConfig, folder: Path, limits: Limits) -> Source:
+def _build(tenant_id: str, declared: SourceConfig, folder: Path, limits: Limits) -> base.Source:
     if declared.mcp is not None:
         return McpSource(declared.mcp, folder=folder, limits=limits, sandbox=declared.sandbox)
     if (reference := declared.python) is not None:
         return PythonSource(reference, declared.settings, tenant_id=tenant_id, folder=folder, limits=limits)
     if declared.openapi is not None:
         return OpenApiSource(declared, folder=folder, limits=limits)
-    raise SourceUnavailable("The source has none of `python`, `mcp` and `openapi`.")
+    raise base.SourceUnavailable("The source has none of `python`, `mcp` and `openapi`.")
 
 
 class _PooledSource:
@@ -84,7 +76,7 @@ class _PooledSource:
     The count lets a new configuration wait for calls to end, instead of cutting them short.
     """
 
-    def __init__(self, inputs: tuple[SourceConfig, Path, Limits], source: Source) -> None:
+    def __init__(self, inputs: tuple[SourceConfig, Path, Limits], source: base.Source) -> None:
         self.inputs = inputs
         self._source = source
         self._changed = threading.Condition()
@@ -96,7 +88,7 @@ class _PooledSource:
             contracts = self._source.describe(names)
         return {name: _scrubbed_contract(contract) for name, contract in contracts.items()}
 
-    def discover(self) -> Sequence[Offer]:
+    def discover(self) -> Sequence[base.Offer]:
         with self._in_use():
             offers = self._source.discover()
         return [
@@ -104,14 +96,14 @@ class _PooledSource:
             for offer in offers
         ]
 
-    def call(self, invocation: Invocation) -> Outcome:
+    def call(self, invocation: base.Invocation) -> base.Outcome:
         if (report := invocation.on_late_outcome) is not None:
             invocation = replace(invocation, on_late_outcome=lambda late: report(_scrubbed_outcome(late)))
         try:
             with self._in_use():
                 return _scrubbed_outcome(self._source.call(invocation))
-        except SourceUnavailable as error:
-            return Failed(str(error), transient=True)
+        except base.SourceUnavailable as error:
+            return base.Failed(str(error), transient=True)
 
     def close(self, *, when_idle: bool = False) -> None:
         with self._changed:
@@ -124,21 +116,21 @@ class _PooledSource:
     def _in_use(self) -> Iterator[None]:
         with self._changed:
             if self._closed:
-                raise SourceUnavailable("The source was closed, by a new configuration or a shutdown.")
+                raise base.SourceUnavailable("The source was closed, by a new configuration or a shutdown.")
             self._users += 1
         try:
             yield
-        except SourceUnavailable as error:
-            raise SourceUnavailable(scrub(str(error))) from None
+        except base.SourceUnavailable as error:
+            raise base.SourceUnavailable(scrub(str(error))) from None
         finally:
             with self._changed:
                 self._users -= 1
                 self._changed.notify_all()
 
 
-def _scrubbed_outcome(outcome: Outcome) -> Outcome:
-    if isinstance(outcome, Succeeded):
-        return Succeeded(scrub_json(outcome.result), outcome.unusable and scrub(outcome.unusable))
+def _scrubbed_outcome(outcome: base.Outcome) -> base.Outcome:
+    if isinstance(outcome, base.Succeeded):
+        return base.Succeeded(scrub_json(outcome.result), outcome.unusable and scrub(outcome.unusable))
     return replace(outcome, message=scrub(outcome.message))
 
 

@@ -27,16 +27,7 @@ from sayso.jsondata import Json, JsonObject
 from sayso.models import Contract
 from sayso.times import finishes_within, on_own_thread
 from sayso.usercode import load_module
-from sayso_workers.sources import outcomes
-from sayso_workers.sources.base import (
-    Failed,
-    Invocation,
-    Offer,
-    Outcome,
-    SourceUnavailable,
-    Uncertain,
-    read_setting,
-)
+from sayso_workers.sources import base, outcomes
 from sayso_workers.sources.outcomes import ReturnType, bounded
 
 
@@ -170,22 +161,22 @@ class PythonSource:
             for name, function in functions.items()
         }
 
-    def discover(self) -> Sequence[Offer]:
+    def discover(self) -> Sequence[base.Offer]:
         module = self._module(IMPORT_SECONDS)
         names = [name for name, value in list(vars(module).items()) if _is_own_function(name, value, module)]
-        return [Offer(name, contract, None, False) for name, contract in self.describe(names).items()]
+        return [base.Offer(name, contract, None, False) for name, contract in self.describe(names).items()]
 
-    def call(self, invocation: Invocation) -> Outcome:
+    def call(self, invocation: base.Invocation) -> base.Outcome:
         deadline = monotonic() + invocation.timeout
         try:
             settings = self._read_settings()
             function = self._function(self._module(invocation.timeout), invocation.name)
-        except SourceUnavailable as error:
-            return Failed(str(error), transient=True)
+        except base.SourceUnavailable as error:
+            return base.Failed(str(error), transient=True)
         if isinstance(function, str):
-            return Failed(function)
+            return base.Failed(function)
         if monotonic() >= deadline:
-            return Failed("No time was left to call the tool.", transient=True)
+            return base.Failed("No time was left to call the tool.", transient=True)
         context = ToolContext(
             tenant=self._tenant_id,
             person=invocation.person,
@@ -196,7 +187,7 @@ class PythonSource:
         try:
             attempt = on_own_thread(lambda: self._attempt(function, invocation, context), "python-tool")
         except RuntimeError:
-            return Failed("The worker could not start a thread for the tool.", transient=True)
+            return base.Failed("The worker could not start a thread for the tool.", transient=True)
         return outcomes.outcome_by(deadline, attempt, invocation, judge=lambda outcome: outcome)
 
     def close(self) -> None:
@@ -216,9 +207,9 @@ class PythonSource:
                 self._import_deadline = monotonic() + IMPORT_SECONDS
             loading, seconds = self._import, min(seconds, self._import_deadline - monotonic())
         if not finishes_within(loading, seconds):
-            raise SourceUnavailable(f"{self._reference} is taking too long to import.")
+            raise base.SourceUnavailable(f"{self._reference} is taking too long to import.")
         if (error := loading.exception()) is not None:
-            raise SourceUnavailable(_why_not_loaded(error))
+            raise base.SourceUnavailable(_why_not_loaded(error))
         return loading.result()
 
     def _function(self, module: ModuleType, name: str) -> PythonFunction | str:
@@ -233,21 +224,23 @@ class PythonSource:
                 self._functions[name] = bounded(f"{name} in {self._reference} cannot be a tool: {reason}.")
         return self._functions[name]
 
-    def _attempt(self, function: PythonFunction, invocation: Invocation, context: ToolContext) -> Outcome:
+    def _attempt(
+        self, function: PythonFunction, invocation: base.Invocation, context: ToolContext
+    ) -> base.Outcome:
         try:
             call = function.bind(invocation.arguments, context)
         except (BadInput, ToolError) as error:
-            return Failed(bounded(str(error)))
+            return base.Failed(bounded(str(error)))
         except BaseException as error:  # noqa: BLE001 - from a validator, so the tool has not run
-            return Failed(f"Checking the arguments raised {self._log_crash(error, invocation)}.")
+            return base.Failed(f"Checking the arguments raised {self._log_crash(error, invocation)}.")
         try:
             result = call()
             if inspect.isawaitable(result):
                 result = asyncio.run(_awaited(result))
         except ToolError as error:
-            return Failed(bounded(str(error)) or "The tool refused the call.")
+            return base.Failed(bounded(str(error)) or "The tool refused the call.")
         except BaseException as error:  # noqa: BLE001 - even sys.exit() in a tool ends only this call
-            return Uncertain(f"The tool raised {self._log_crash(error, invocation)}.")
+            return base.Uncertain(f"The tool raised {self._log_crash(error, invocation)}.")
         try:
             converted = to_json(result)
             return function.returns.breach(result, converted) or outcomes.succeeded(converted, self._limits)
@@ -259,7 +252,7 @@ class PythonSource:
             reason = str(error) if str(error).startswith("Unable to serialize unknown type") else None
             return outcomes.not_json(reason or f"converting it raised {self._log_crash(error, invocation)}")
 
-    def _log_crash(self, error: BaseException, invocation: Invocation) -> str:
+    def _log_crash(self, error: BaseException, invocation: base.Invocation) -> str:
         """Log the type and place, and return the type. The text may hold a secret, so it goes nowhere."""
         frames = traceback.extract_tb(error.__traceback__)[1:]
         log.warning(
@@ -294,7 +287,7 @@ async def _awaited(result: Awaitable[Any]) -> Any:
 def _expanded(value: Any) -> Any:
     """Read the variables in settings into a fresh copy, so that no call changes what the next one sees."""
     if isinstance(value, str):
-        return read_setting(value)
+        return base.read_setting(value)
     if isinstance(value, Mapping):
         return {key: _expanded(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -15,7 +15,6 @@ from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.slack import forms
-from sayso_approvals.views import ApprovalView
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
 
@@ -104,7 +103,7 @@ def _edited(visit: Visit, approval_id: str) -> JsonObject | None:
     return None if canonical(arguments) == canonical(given) else arguments
 
 
-def _inputs(visit: Visit, view: ApprovalView) -> list[forms.Field]:
+def _inputs(visit: Visit, view: views.ApprovalView) -> list[forms.Field]:
     contract = views.contract_to_edit_by(visit.runtime, visit.actor.tenant_id, view.tool)
     return forms.every_field(view, contract)
 

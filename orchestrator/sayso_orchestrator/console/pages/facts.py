@@ -7,9 +7,7 @@ from fastapi import APIRouter, Query, Response
 from sayso.db.paging import Window
 from sayso.errors import BadInput
 from sayso_memory import conflicts, erasure, quarantine, views
-from sayso_memory.erasure import Choice, Eraser
 from sayso_memory.models import ChangedSinceShown, QuarantineKind, Reader
-from sayso_memory.views import FactView, views_of
 from sayso_orchestrator.console.guard import Operator, Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
 from sayso_orchestrator.formats import plural
@@ -115,22 +113,22 @@ def reader_of(visit: Visit) -> Reader:
     return Reader.of(visit.runtime.config, visit.actor)
 
 
-def _fact(visit: Visit, fact_id: str) -> FactView:
+def _fact(visit: Visit, fact_id: str) -> views.FactView:
     reader = reader_of(visit)
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
-        return views_of(tx, reader, [views.readable_fact(tx, reader, fact_id)])[0]
+        return views.views_of(tx, reader, [views.readable_fact(tx, reader, fact_id)])[0]
 
 
-def _erasure_page(visit: Visit, fact: FactView, reach: Reach, error: str | None = None) -> Response:
+def _erasure_page(visit: Visit, fact: views.FactView, reach: Reach, error: str | None = None) -> Response:
     preview, status = _eraser(visit).preview(_choice(fact, reach), reader_of(visit)), 409 if error else 200
     return page(
         visit, "erasure.html", status, fact=fact, reach=reach, preview=preview, is_live=False, error=error
     )
 
 
-def _eraser(visit: Visit) -> Eraser:
-    return Eraser(visit.runtime, visit.actor.tenant_id, cancel_for_erasure)
+def _eraser(visit: Visit) -> erasure.Eraser:
+    return erasure.Eraser(visit.runtime, visit.actor.tenant_id, cancel_for_erasure)
 
 
-def _choice(fact: FactView, reach: Reach) -> Choice:
+def _choice(fact: views.FactView, reach: Reach) -> erasure.Choice:
     return erasure.of_fact(fact.id) if reach == "fact" else erasure.of_subject(fact.subject)

@@ -21,8 +21,6 @@ from sayso_orchestrator.console.rendering import go_to, page
 from sayso_orchestrator.console.timeline import stalls_of
 from sayso_orchestrator.formats import contract_diff
 from sayso_orchestrator.metrics import attention, queues, rollups
-from sayso_orchestrator.metrics.queues import Awaited
-from sayso_orchestrator.metrics.rollups import History, TimeRange
 from sayso_orchestrator.runs.search import open_longest, stopped_since
 from sayso_orchestrator.runs.views import views_of
 from sayso_workers import pausing
@@ -34,12 +32,12 @@ _SHOWN = Window(10)
 _MOST_STOPPED = 5
 _MOST_OPEN = 5
 _AWAITED = {
-    Awaited.WORKER: "A worker",
-    Awaited.MODEL: "A model",
-    Awaited.TOOL: "A tool",
-    Awaited.PERSON: "A person",
-    Awaited.PAUSED: "A pause to end",
-    Awaited.HELD: "A limit",
+    queues.Awaited.WORKER: "A worker",
+    queues.Awaited.MODEL: "A model",
+    queues.Awaited.TOOL: "A tool",
+    queues.Awaited.PERSON: "A person",
+    queues.Awaited.PAUSED: "A pause to end",
+    queues.Awaited.HELD: "A limit",
 }
 
 
@@ -131,7 +129,7 @@ def switch_fallback(visit: Operator, action: Literal["switch", "restore"]) -> Re
 
 
 @router.get("/queues")
-def show_queues(visit: Operator, span: TimeRange = TimeRange.HOUR) -> Response:
+def show_queues(visit: Operator, span: rollups.TimeRange = rollups.TimeRange.HOUR) -> Response:
     ledger, tenant_id = visit.runtime.ledger, visit.actor.tenant_id
     with ledger.read(tenant_id) as tx:
         past = rollups.history(tx, span)
@@ -151,9 +149,9 @@ def show_queues(visit: Operator, span: TimeRange = TimeRange.HOUR) -> Response:
     )
 
 
-def _charts(past: History) -> dict[str, Chart]:
+def _charts(past: rollups.History) -> dict[str, Chart]:
     buckets = past.buckets
-    clock = "%a %H:%M" if past.span is TimeRange.WEEK else "%H:%M"
+    clock = "%a %H:%M" if past.span is rollups.TimeRange.WEEK else "%H:%M"
     labels = [moment(bucket.start).strftime(clock) for bucket in buckets]
 
     def ended(reasons: Collection[StopReason]) -> list[int]:

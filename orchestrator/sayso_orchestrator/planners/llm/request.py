@@ -30,7 +30,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from sayso.config.planners import Model
 from sayso.errors import SetupError
-from sayso.jsondata import Json, byte_size
+from sayso.jsondata import Json, byte_size, compact_unicode
 from sayso.models import StopReason
 from sayso.times import finishes_within, on_shared_loop
 from sayso.tracing import spans
@@ -38,7 +38,6 @@ from sayso_orchestrator.planners.base import Meter, Stop, TryLater
 from sayso_orchestrator.planners.llm import errors
 from sayso_orchestrator.planners.llm.client import body_editor, client_for
 from sayso_orchestrator.planners.llm.cost import cost, output_cap, price_of
-from sayso_orchestrator.planners.llm.errors import ContextOverflow
 
 log = structlog.get_logger()
 
@@ -49,7 +48,6 @@ _BYTES_AROUND_PART = 24
 _TYPICAL_BYTES_PER_TOKEN = 3
 # The fields in which Chat Completions servers return reasoning. pydantic-ai keeps the name as the part's id.
 _REASONING_FIELDS = ("reasoning", "reasoning_content")
-_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))  # as the SDKs encode
 
 
 class Segment:
@@ -145,7 +143,7 @@ def warm_up(model: Model) -> None:
 
 def send(
     model: Model, prompt: Prompt, meter: Meter, *, deadline: float, attempt: int
-) -> ModelResponse | ContextOverflow | TryLater | Stop:
+) -> ModelResponse | errors.ContextOverflow | TryLater | Stop:
     """Send the prompt, and charge the meter. A response may still be empty, or cut off.
 
     `deadline` is on the monotonic clock.
@@ -178,7 +176,9 @@ def send(
         return errors.classify(fault, model, attempt, deadline - time.monotonic())
 
     response = request.result()
-    if _is_broken_off(response, client):
+    # Only Anthropic's replies are ever streamed. Other APIs give None for an unknown reason.
+    stream_ended_early = response.finish_reason is None and client.system == "anthropic"
+    if stream_ended_early or response.finish_reason == "error" or response.state != "complete":
         return errors.try_later("its reply broke off", model, attempt, deadline - time.monotonic())
     if reports_usage(response):
         meter.settle(cost(price, response.usage.input_tokens, response.usage.output_tokens))
@@ -268,22 +268,16 @@ def _replace_sample(messages: list[bytes], earlier: list[bytes]) -> list[bytes]:
 
 
 def _encode(value: Json) -> bytes:
-    return _JSON.encode(value).encode()
-
-
-def _is_broken_off(response: ModelResponse, client: Client) -> bool:
-    # Only Anthropic's replies are ever streamed. Other APIs give None for an unknown reason.
-    stream_ended_early = response.finish_reason is None and client.system == "anthropic"
-    return stream_ended_early or response.finish_reason == "error" or response.state != "complete"
+    return compact_unicode(value).encode()  # as the SDKs encode
 
 
 def _check_finish_reason(
     response: ModelResponse, *, is_capped_by_budget: bool
-) -> ModelResponse | ContextOverflow | Stop:
+) -> ModelResponse | errors.ContextOverflow | Stop:
     if response.finish_reason == "content_filter":
         return errors.BLOCKED
     if (response.provider_details or {}).get("finish_reason") == "model_context_window_exceeded":
-        return ContextOverflow()
+        return errors.ContextOverflow()
     if response.finish_reason == "length" and is_capped_by_budget:
         return Stop(StopReason.COST_EXCEEDED, "The model's reply did not fit in what was left of max_cost.")
     return response

@@ -19,17 +19,7 @@ from mcp.client import Transport
 from sayso.config.model import Limits
 from sayso.redaction import scrub
 from sayso.times import finishes_within, on_shared_loop
-from sayso_workers.sources import outcomes
-from sayso_workers.sources.base import (
-    LATE_ANSWER_SECONDS,
-    Failed,
-    Invocation,
-    Outcome,
-    SourceUnavailable,
-    Succeeded,
-    Uncertain,
-)
-from sayso_workers.sources.outcomes import bounded, schema_breach
+from sayso_workers.sources import base, outcomes
 
 LISTING_FRESH_SECONDS = 5.0
 LISTING_SECONDS = 15.0
@@ -60,12 +50,12 @@ class McpConnection:
         listing = on_shared_loop(self._fresh_listing())
         if not finishes_within(listing, seconds):
             listing.cancel()
-            raise SourceUnavailable("The MCP server did not list its tools in time.")
+            raise base.SourceUnavailable("The MCP server did not list its tools in time.")
         return listing.result()
 
-    def call(self, tool: types.Tool, invocation: Invocation, deadline: float) -> Outcome:
+    def call(self, tool: types.Tool, invocation: base.Invocation, deadline: float) -> base.Outcome:
         # A cancelled request is never answered, so while someone wants a late answer it is left running.
-        patience = deadline - monotonic() + (LATE_ANSWER_SECONDS if invocation.on_late_outcome else 0)
+        patience = deadline - monotonic() + (base.LATE_ANSWER_SECONDS if invocation.on_late_outcome else 0)
         sending = on_shared_loop(self._send(invocation, patience))
         self._waiting.add(sending)
         try:
@@ -99,9 +89,9 @@ class McpConnection:
             if not self.opened.done():
                 self.opened.set_result(False)
 
-    async def _send(self, invocation: Invocation, patience: float) -> object:
+    async def _send(self, invocation: base.Invocation, patience: float) -> object:
         if self.is_broken:
-            return SourceUnavailable("The MCP server had stopped, so nothing was sent to it.")
+            return base.SourceUnavailable("The MCP server had stopped, so nothing was sent to it.")
         try:
             # `Client.call_tool` would send the call again for some answers. The session never does.
             async with asyncio.timeout(patience):
@@ -125,12 +115,12 @@ class McpConnection:
         except TimeoutError:
             # It is stuck, unless it serves one request at a time and is busy with a call.
             self.is_broken = self.is_broken or not self._waiting
-            raise SourceUnavailable("The MCP server did not list its tools in time.") from None
-        except (MCPError, SourceUnavailable) as error:
+            raise base.SourceUnavailable("The MCP server did not list its tools in time.") from None
+        except (MCPError, base.SourceUnavailable) as error:
             problem = f"The MCP server did not list its tools. {explain(error)}"
-            raise SourceUnavailable(bounded(problem)) from None
+            raise base.SourceUnavailable(outcomes.bounded(problem)) from None
         except Exception as error:
-            raise SourceUnavailable("The MCP server's list of tools cannot be understood.") from error
+            raise base.SourceUnavailable("The MCP server's list of tools cannot be understood.") from error
         self._listing_expires = monotonic() + LISTING_FRESH_SECONDS
         return tools
 
@@ -142,7 +132,7 @@ class McpConnection:
             tools |= {tool.name: tool for tool in page.tools}
             if (cursor := page.next_cursor) is None:
                 return tools
-        raise SourceUnavailable(f"the list goes on past {MOST_PAGES} pages.")
+        raise base.SourceUnavailable(f"the list goes on past {MOST_PAGES} pages.")
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
@@ -172,7 +162,7 @@ _CRASH = re.compile(rf"(?:{_PREFIX}: )*(?:{_PREFIX}|{_RESOURCE_CRASH})")
 class HttpFault(httpx2.SSEError):
     """Carries a request's outcome through the SDK, which does not try to resume after an `SSEError`."""
 
-    def __init__(self, outcome: Failed | Uncertain) -> None:
+    def __init__(self, outcome: base.Failed | base.Uncertain) -> None:
         super().__init__(outcome.message)
         self.outcome = outcome
 
@@ -187,50 +177,54 @@ def explain(error: Exception) -> str:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     outcome = _from_error(error)
-    return "Its answer cannot be read." if isinstance(outcome, Succeeded) else outcome.message
+    return "Its answer cannot be read." if isinstance(outcome, base.Succeeded) else outcome.message
 
 
-def outcome_of(answer: object, tool: types.Tool, limits: Limits) -> Outcome:
+def outcome_of(answer: object, tool: types.Tool, limits: Limits) -> base.Outcome:
     """Judge a call by `answer`, which is what the SDK returned for it, or what it raised."""
     if isinstance(answer, Exception):
         return _from_error(answer)
     if not isinstance(answer, types.CallToolResult):
         # Answering would mean sending the call again.
-        return Uncertain("The tool stopped to ask for more input, which Sayso does not give.")
+        return base.Uncertain("The tool stopped to ask for more input, which Sayso does not give.")
     if answer.is_error:
-        message = bounded(_text(answer))
+        message = outcomes.bounded(_text(answer))
         if _CRASH.fullmatch(message):
-            return Uncertain("The tool crashed inside the MCP server.")
-        return Failed(message or "The tool reported an error.", possibly_done=True)
+            return base.Uncertain("The tool crashed inside the MCP server.")
+        return base.Failed(message or "The tool reported an error.", possibly_done=True)
     result, schema = answer.structured_content, tool.output_schema
     if result is None and schema is None:
-        return outcomes.from_text(_text(answer), limits, strict=True) if answer.content else Succeeded(None)
+        return (
+            outcomes.from_text(_text(answer), limits, strict=True) if answer.content else base.Succeeded(None)
+        )
     outcome = outcomes.succeeded(result["result"] if result and _is_wrapped(answer, tool) else result, limits)
     if schema is None or outcome.unusable:
         return outcome
-    return schema_breach(result, schema) or outcome
+    return outcomes.schema_breach(result, schema) or outcome
 
 
-def _from_error(error: Exception) -> Outcome:
-    if isinstance(error, SourceUnavailable):
-        return Failed(str(error), transient=True)
+def _from_error(error: Exception) -> base.Outcome:
+    if isinstance(error, base.SourceUnavailable):
+        return base.Failed(str(error), transient=True)
     if isinstance(error, TimeoutError):
-        return Uncertain("The tool did not answer in time, and was asked to stop.", ended=False)
+        return base.Uncertain("The tool did not answer in time, and was asked to stop.", ended=False)
     if isinstance(error.__cause__, HttpFault):
         return error.__cause__.outcome
     if isinstance(error, ConnectionClosedError):
-        return Uncertain("The MCP server stopped before it answered.")
+        return base.Uncertain("The MCP server stopped before it answered.")
     if not isinstance(error, MCPError):
-        return Uncertain(f"The MCP server's answer cannot be understood ({type(error).__name__}).")
-    if isinstance(error.data, Outcome):
+        return base.Uncertain(f"The MCP server's answer cannot be understood ({type(error).__name__}).")
+    if isinstance(error.data, base.Outcome):
         return error.data
     if error.message.startswith(_STREAM_FAILED):
-        return Uncertain(bounded(error.message.removeprefix(_STREAM_FAILED)))
+        return base.Uncertain(outcomes.bounded(error.message.removeprefix(_STREAM_FAILED)))
     if error.code == types.PARSE_ERROR:  # the SDK's message quotes a shortened piece of the answer
-        return Uncertain("The MCP server's answer is not valid JSON-RPC.")
+        return base.Uncertain("The MCP server's answer is not valid JSON-RPC.")
     if error.code in _REFUSALS:
-        return Failed(bounded(f"The MCP server answered with an error: {error.message}"), possibly_done=True)
-    return Uncertain(bounded(f"The MCP server failed with error {error.code}: {error.message}"))
+        return base.Failed(
+            outcomes.bounded(f"The MCP server answered with an error: {error.message}"), possibly_done=True
+        )
+    return base.Uncertain(outcomes.bounded(f"The MCP server failed with error {error.code}: {error.message}"))
 
 
 def _is_wrapped(answer: types.CallToolResult, tool: types.Tool) -> bool:

@@ -29,7 +29,6 @@ from sayso_workers.sources.base import (
 )
 from sayso_workers.sources.openapi.operations import JSON_TYPE
 from sayso_workers.sources.openapi.spec import is_one_segment
-from sayso_workers.sources.outcomes import BEFORE_ANY_HANDLER, MESSAGE_BYTES, bounded
 
 MOST_REDIRECTS = 5
 # A write on a connection that the server is just closing has an unknown outcome. Servers keep an idle
@@ -181,15 +180,15 @@ def _from_status(response: httpx2.Response, body: bytearray, key: str, *, is_who
     start = f"The API answered {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
     if response.is_redirect:
         return Uncertain(f"{start}. Only a read by GET is redirected, and only within `base_url`.")
-    words = bytes(body[: 8 * MESSAGE_BYTES]).decode(_charset(response), "replace").strip()
-    message = bounded(f"{start}: {words}" if words else f"{start}.")
+    words = bytes(body[: 8 * outcomes.MESSAGE_BYTES]).decode(_charset(response), "replace").strip()
+    message = outcomes.bounded(f"{start}: {words}" if words else f"{start}.")
     if status == httpx2.codes.CONFLICT and (
         not is_whole or key in words or _SEEN_BEFORE.search(words) or "retry-after" in response.headers
     ):
         # A 409 is also how a server says that it has, or is still working on, a request with this key.
         return Uncertain(message)
     if status in REFUSED | REFUSED_FOR_NOW:
-        possibly_done = status not in BEFORE_ANY_HANDLER
+        possibly_done = status not in outcomes.BEFORE_ANY_HANDLER
         return Failed(message, transient=status in REFUSED_FOR_NOW, possibly_done=possibly_done)
     return Uncertain(message)
 

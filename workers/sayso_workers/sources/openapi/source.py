@@ -1,6 +1,5 @@
 """Tools from the operations of an OpenAPI spec."""
 
-import json
 import re
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -18,7 +17,7 @@ from sayso.config.model import Limits
 from sayso.config.tools import SourceConfig
 from sayso.config.values import Effect
 from sayso.errors import BadInput
-from sayso.jsondata import Json, JsonObject
+from sayso.jsondata import Json, JsonObject, compact_unicode
 from sayso.models import Contract
 from sayso_workers.sources import outcomes
 from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, read_setting
@@ -190,7 +189,7 @@ def _content(body: Body, given: list[tuple[Input, Json]], operation: Operation) 
     if body.media_type == TEXT:
         return _text(value)
     if body.media_type != FORM:
-        return _as_json(value)
+        return compact_unicode(value)
     if not isinstance(value, dict):
         raise BadInput("The body is a form, so it must be an object.")
     return _form([(field, inner) for field, inner in given if inner is not None], operation)
@@ -235,7 +234,7 @@ def _nested(name: str, value: Json) -> Iterator[tuple[str, str]]:
 def _joined(field: Input, value: Json) -> str:
     """Encode a value as one percent-encoded text, in the parameter's style."""
     if field.style == "json":
-        return _encoded(_as_json(value))
+        return _encoded(compact_unicode(value))
     separator = _SEPARATORS.get(field.style, ",")
     if isinstance(value, dict):
         between = "=" if field.explode else separator
@@ -256,8 +255,4 @@ def _encoded(value: Json) -> str:
 def _text(value: Json) -> str:
     if isinstance(value, float):
         return format(Decimal(repr(value)), "f")  # few servers read 1e-07
-    return value if isinstance(value, str) else _as_json(value)
-
-
-def _as_json(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return value if isinstance(value, str) else compact_unicode(value)
