@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from ruamel.yaml import YAML
+from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.representer import SafeRepresenter
 
 from sayso.jsondata import JsonObject
 from sayso.models import Contract
@@ -15,6 +17,7 @@ from sayso.slack.blocks import visible
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _NAMED_LINE = re.compile(r"([A-Za-z0-9_.*-]+): (.*)", re.DOTALL)
+_NEEDS_NO_QUOTES = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 _TONES = {
     "good": "accepted done succeeded replayed approved allow approve live",
     "busy": "running open queued sending checking delegated",
@@ -72,11 +75,28 @@ def percent(part: float, whole: float) -> float:
     return round(min(max(100 * part / whole, 0), 100), 3) if whole else 0
 
 
-def as_yaml(setting: JsonObject) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+class _Representer(SafeRepresenter):
+    def represent_text(self, text: str) -> ScalarNode:
+        """Double-quote any text but a plain name, so that YAML also reads the escapes that `show` adds."""
+        style = None if _NEEDS_NO_QUOTES.fullmatch(text) else '"'
+        node: ScalarNode = self.represent_scalar("tag:yaml.org,2002:str", text, style)
+        return node
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Representer.add_multi_representer(str, _Representer.represent_text)
+_Representer.add_representer(str, _Representer.represent_text)
+
+
+def as_yaml(file: JsonObject) -> str:
+    yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, 2**31
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump(setting, text)
-    return text.getvalue()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(file, stream)
+    return stream.getvalue().rstrip("\n")
 
 
 def named(line: str) -> tuple[str, str]:

@@ -16,8 +16,6 @@ from sayso.settings import Settings
 POOL_SIZE = 4
 
 DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
-StatementRefused = (sa.exc.IntegrityError, sa.exc.DataError, sa.exc.ProgrammingError)
-"""After one of these, the statement has certainly had no effect."""
 
 
 def open_engine(settings: Settings) -> sa.Engine:
@@ -41,6 +39,13 @@ def cause(error: Exception) -> str:
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
 
 
+def had_no_effect(error: Exception) -> bool:
+    """Whether the database refused the statement: for its content or size, a deadlock or a lock."""
+    code = getattr(getattr(error, "orig", None), "sqlstate", None) or ""
+    is_faulty = isinstance(error, sa.exc.IntegrityError | sa.exc.DataError | sa.exc.ProgrammingError)
+    return is_faulty or code.startswith(("54", "40P01", "55P03"))
+
+
 def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> Any:
     """Run a prepared statement on a pooled PostgreSQL connection, and return its one value.
 
@@ -54,7 +59,7 @@ def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> A
                 return connection.execute(sql, parameters, prepare=True).fetchone()[0]
             finally:
                 if connection.broken:
-                    pooled.invalidate()
+                    engine.pool._invalidate(pooled)  # as SQLAlchemy does: the others have gone too
     except failure as error:
         raise sa.exc.DBAPIError.instance(None, None, error, failure) from error
 

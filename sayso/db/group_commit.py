@@ -1,12 +1,14 @@
 """Lets threads that commit at about the same time share one statement, and one flush to disk."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
 from typing import Generic, TypeVar
 
 Write = TypeVar("Write")
 Result = TypeVar("Result")
+PATIENCE_SECONDS = 0.1
 
 
 class GroupCommit(Generic[Write, Result]):
@@ -22,8 +24,8 @@ class GroupCommit(Generic[Write, Result]):
         with self._joining:
             writes, outcome = self._open
             writes.append(write)
-        with self._writing:
-            if not outcome.done():
+        if writes[0] is write:
+            with self.turn():
                 with self._joining:
                     self._open = [], Future()
                 try:
@@ -32,7 +34,10 @@ class GroupCommit(Generic[Write, Result]):
                     outcome.set_exception(error)
         return outcome.result()
 
-    def wait_for_turn(self) -> None:
-        """Wait behind the writes that have arrived already."""
-        with self._writing:
-            pass
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait behind the groups that have arrived already, unless one is stuck on a locked row."""
+        with ExitStack() as held:
+            if self._writing.acquire(timeout=PATIENCE_SECONDS):
+                held.callback(self._writing.release)
+            yield

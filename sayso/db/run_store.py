@@ -25,7 +25,7 @@ from pydantic_core import to_json
 
 from sayso.db import calls, jobs, run_statements
 from sayso.db.batch import Batch, Results
-from sayso.db.engine import StatementRefused
+from sayso.db.engine import had_no_effect
 from sayso.db.group_commit import GroupCommit
 from sayso.db.ledger import Ledger
 from sayso.db.run_statements import Controls, Guard, call_from_row, run_from_row, run_to_row
@@ -123,7 +123,8 @@ class RunStore:
             "since": _version(known),
         }
         with self._claiming[wake_up.tenant_id]:
-            self._groups[wake_up.tenant_id].wait_for_turn()
+            with self._groups[wake_up.tenant_id].turn():
+                pass  # the jobs under way commit first
             if not (
                 results := self._ledger.write_batch(wake_up.tenant_id, run_statements.claim(task), values)
             ):
@@ -199,8 +200,8 @@ class RunStore:
         tenant_id, by_run = writes[0].run.tenant, {write.run.id: write for write in reversed(writes)}
         try:
             results = self._ledger.write_batch(tenant_id, *_batch(guard, by_run.values(), self._window)) or {}
-        except StatementRefused:
-            if len(writes) == 1:
+        except Exception as error:
+            if len(writes) == 1 or not had_no_effect(error):
                 raise
             return {}, []  # each is made again under its run's lock, where only the faulty one fails
         passed = [by_run[row["run_id"]] for row in results.get("guard", ())]

@@ -45,8 +45,7 @@ class Period:
 
     def days(self, column: sa.ColumnElement[Any]) -> Iterator[sa.ColumnElement[bool]]:
         """Yield conditions on a day column. `on` implies them, but they let an index skip other days."""
-        if self.since is not None:
-            yield column >= sa.literal(self.since // DAY_MS, sa.BigInteger)
+        yield column >= sa.literal((self.since or 0) // DAY_MS, sa.BigInteger)
         if self.until is not None:
             yield column <= sa.literal(self.until // DAY_MS, sa.BigInteger)
 

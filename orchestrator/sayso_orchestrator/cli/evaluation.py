@@ -1,8 +1,6 @@
 """`sayso eval`: runs a file of cases and prints the report, or records a past run as a case."""
 
-import io
 import json
-import re
 import shlex
 import signal
 import sys
@@ -16,9 +14,6 @@ from typing import Annotated
 
 import typer
 from rich.cells import cell_len, set_cell_size
-from ruamel.yaml import YAML
-from ruamel.yaml.nodes import ScalarNode
-from ruamel.yaml.representer import SafeRepresenter
 
 from sayso.config.checks import PROVIDERS
 from sayso.config.planners import Model, Price, known_price
@@ -36,6 +31,7 @@ from sayso_orchestrator.evals.grading import in_short
 from sayso_orchestrator.evals.reading import read_suite
 from sayso_orchestrator.evals.report import report_of
 from sayso_orchestrator.evals.trial import Graded, run_suite
+from sayso_orchestrator.formats import as_yaml
 
 _FAULTS_SHOWN = 2
 _MOST_TRIALS = 1000  # as in a file of cases
@@ -55,7 +51,6 @@ _ROWS: dict[str, Callable[[JsonObject], str]] = {
     "Fallbacks": lambda f: str(f["fallbacks"]),
 }
 _HEADER = "# `expect` says what the run did. If that was wrong, change it to what should have happened.\n"
-_NEEDS_NO_QUOTES = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 
 
 class Example(StrEnum):
@@ -251,7 +246,7 @@ def record(run_id: str, tenant_id: str | None) -> int:
         asker = runtime.actor(tenant_id, family[0].person)
         with runtime.ledger.read(tenant_id) as tx:
             recorded = recording.record(tx, runtime.config.tenants[tenant_id], family, asker)
-    show(text := _HEADER + _as_yaml(recorded.file))
+    show(text := _HEADER + as_yaml(recorded.file))
     for caveat in recorded.caveats:
         notify(caveat)
     try:
@@ -260,27 +255,3 @@ def record(run_id: str, tenant_id: str | None) -> int:
         notify(f"It does not fit today's configuration, and has to be mended before it can run:\n{error}")
         return 1
     return 0
-
-
-class _Representer(SafeRepresenter):
-    def represent_text(self, text: str) -> ScalarNode:
-        """Double-quote any text but a plain name, so that YAML also reads the escapes that `show` adds."""
-        style = None if _NEEDS_NO_QUOTES.fullmatch(text) else '"'
-        node: ScalarNode = self.represent_scalar("tag:yaml.org,2002:str", text, style)
-        return node
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
-_Representer.add_multi_representer(str, _Representer.represent_text)
-_Representer.add_representer(str, _Representer.represent_text)
-
-
-def _as_yaml(file: JsonObject) -> str:
-    yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, 2**31
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(file, stream)
-    return stream.getvalue().rstrip("\n")
