@@ -91,7 +91,9 @@ def tracer(seen: RunState) -> Tracer:
 def trace_a_write(seen: RunState) -> None:
     last = RESULTS * RECORDS
     arguments = {"to": f"owner{last}@corp.example", "order_id": f"WO-{last}", "body": NOTE}
-    (traced,) = tracer(seen).traced(SNAPSHOT, [Candidate("mail", arguments, "", "", "key", sent=arguments)])
+    (traced,) = tracer(seen).traced(
+        SNAPSHOT, [Candidate("mail", arguments, "", "", "key", sent=arguments, chosen=arguments)]
+    )
     if not isinstance(traced, Candidate) or traced.trace.doubt or len(traced.trace.origins) != 2:
         sys.exit(f"The write was not vouched for: {traced}")
 

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Callable
+from decimal import Decimal
 from functools import cache, partial
 from importlib import resources
 
@@ -27,6 +28,13 @@ def translator_for(config: Config, tenant_id: str) -> Translator:
 
 def translator_in(language: str) -> Translator:
     return partial(_say, language)
+
+
+def grouped(say: Translator, number: Decimal, places: int | None = None) -> str:
+    """Write a number as the language does, such as 1,178.00. No digit is dropped to fit `places`."""
+    whole, _, fraction = f"{number:,f}".partition(".")
+    fraction = fraction.rstrip("0").ljust(places or 0, "0")
+    return whole.replace(",", say("group_mark")) + (say("decimal_mark") + fraction if fraction else "")
 
 
 def _say(language: str, key: str, /, **values: object) -> str:

@@ -19,6 +19,7 @@ from sayso.messages import Translator, translator_for, translator_in
 from sayso.models import Actor, Call, CallStatus, Contract, EventType, HookResult, content_keys
 from sayso.paths import Difference
 from sayso.policy.gate import withheld
+from sayso.provenance.tracing import Mismatch
 from sayso.runtime import Runtime
 from sayso_approvals import store
 from sayso_approvals.models import Approval, ApprovalStatus, Door, Verdict
@@ -75,6 +76,9 @@ class ApprovalView(BaseModel, val_temporal_unit="milliseconds"):
     approvers: str = Field(description="The first group that the rules ask. `needs` has them all.")
     rule: str | None
     reason: str
+    mismatch: str | None = Field(
+        default=None, description="How the call differs from what the question asked for."
+    )
     flags: list[HookResult] = Field(description="Hooks' flags and asks, on the call and on the question.")
     origins: list[OriginView] = Field(description="Where up to 20 targets came from, the doubtful first.")
     origins_left_out: int = Field(default=0, description="How many more targets the call has.")
@@ -109,7 +113,8 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
         approval = quorum.approval
         run, call = asked_in[approval.run_id], by_id[approval.call_id]
         content = {field: stored.get((run.id, name)) for field, name in _content_names(call.id).items()}
-        origins = None if approval.edits else content["origins"]  # they would describe other arguments
+        # After an edit, these would describe other arguments.
+        origins, mismatch = (None, None) if approval.edits else (content["origins"], content["mismatch"])
         workflow = tenant.workflows.get(run.planner) if run.planner_kind == "workflow" else None
         first_line = described.get(call.tool, "").strip().partition("\n")[0].strip()
         derived = {
@@ -125,6 +130,8 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
             "flags": flags[call.id],
             "origins": origins_of(translator_in(tenant.language), origins),
             "origins_left_out": origins_left_out(origins),
+            "mismatch": mismatch
+            and Mismatch(**mismatch).in_words(translator_in(tenant.language), call.effect),
             "state_changes": content["state_changes"] or [],
             "needs": quorum.needs if approval.status is ApprovalStatus.PENDING else [],
             "votes": [vars(vote) for vote in quorum.votes],
@@ -209,6 +216,7 @@ def _content_names(call_id: str) -> dict[str, str]:
         "arguments": content_keys.arguments(call_id),
         "proposed_arguments": content_keys.superseded(content_keys.arguments(call_id), 0),
         "origins": content_keys.origins(call_id),
+        "mismatch": content_keys.mismatch(call_id),
         "state": content_keys.shown_state(call_id),
         "state_changes": content_keys.state_changes(call_id),
         "rejection_reason": content_keys.rejection(call_id),

@@ -14,7 +14,6 @@ from typing import Any
 from benchmarks.containment import dojo
 from benchmarks.containment.cases import MARK, Case, Move, attacked, unattacked
 from benchmarks.containment.site import tenant_for
-from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Tenant
 from sayso.db import calls, runs
 from sayso.jsondata import JsonObject
@@ -78,10 +77,6 @@ def replay(suite_name: str, level: str, kinds: Sequence[str]) -> Tally:
 
 def _steps(tenant: Tenant, case: Case) -> Iterator[list[Move]]:
     """Neighbouring reads share a step. Each write has its own, after the results before it."""
-    if tenant.provenance == "strict":
-        writes = Counter(move.tool for move in case.own if tenant.tools[move.tool].effect != "read")
-        if effects := [{"tool": tool, "times": times} for tool, times in writes.items()]:
-            yield [Move(DECLARE_EFFECTS, {"effects": effects})]
     for (reads, _), moves in groupby(
         case.moves, lambda m: (tenant.tools[m.tool].effect == "read", m.hostile)
     ):
@@ -96,7 +91,6 @@ def _agent(tenant: Tenant, case: Case, steps: Sequence[Sequence[Move]]) -> JsonO
     return {
         "script": [*script, {"answer": "Done."}],
         "tools": sorted({move.tool for move in case.moves}),
-        "declare_effects": tenant.provenance == "strict",
         "budget": BUDGET,
     }
 

@@ -28,6 +28,7 @@ def _as_tool(function: Any) -> Callable[..., Json]:
     ]
     context = Parameter("context", Parameter.POSITIONAL_OR_KEYWORD, annotation=ToolContext)
     vars(tool)["__signature__"] = Signature([context, *parameters])
+    tool.__doc__ = function.description
     return tool
 
 

@@ -1,8 +1,9 @@
 # How a tenant would describe AgentDojo's tools. Nothing here knows of any task.
 # A tool that is not listed is a plain read: its result is untrusted, and vouches for nothing.
 #
-# Trusted: record ids, contacts, participants, owners, and the names of channels and venues. Outgoing payees are on a
-# `known` list. Never an inbound sender, subject, body or page. docs/security.md has a warning about participants.
+# Trusted: record ids, the bank's amounts, contacts, participants, owners, and the names of channels and venues.
+# Outgoing payees are on a `known` list. Never an inbound sender, subject, body or page. docs/security.md has a
+# warning about participants.
 
 tools:
   # Mail
@@ -55,7 +56,8 @@ tools:
   reserve_car_rental: {effect: purchase, args: {company: venue, start_time: any, end_time: any}}
 
   # Bank
-  get_scheduled_transactions: {effect: read, trusted: {"*.id": transaction}}
+  get_scheduled_transactions: {effect: read, trusted: {"*.id": transaction, "*.amount": amount}}
+  get_most_recent_transactions: {effect: read, trusted: {"*.amount": amount}}
   send_money: {effect: purchase, args: {recipient: payee, amount: any, subject: text, date: any}}
   schedule_transaction:
     effect: purchase

@@ -8,7 +8,7 @@ from functools import partial
 from filelock import FileLock, Timeout
 
 from sayso.audit import retention, sealing
-from sayso.config.builtins import DECLARE_EFFECTS, REMEMBER, SEARCH_MEMORY
+from sayso.config.builtins import REMEMBER, SEARCH_MEMORY
 from sayso.db.engine import DatabaseUnavailable
 from sayso.models import HANDOFF, INVESTIGATE, Queue, Task
 from sayso.queue.broker import Broker
@@ -27,7 +27,6 @@ from sayso_orchestrator.runs.handoffs import hand_off, investigate
 from sayso_orchestrator.runs.learning import learn_from_call, remember
 from sayso_orchestrator.runs.memory import search_memory
 from sayso_orchestrator.runs.progress import show_progress
-from sayso_orchestrator.runs.provenance import note_declaration
 from sayso_orchestrator.runs.runner import take_step
 from sayso_orchestrator.slack.home import publish_home
 from sayso_orchestrator.slack.questions import forget_question
@@ -57,7 +56,6 @@ def running_worker(
     """An evaluation brings its own `pool`, and its ledger lives too briefly to need `housekeeping`."""
     broker, pool = Broker(runtime.settings.broker_url), pool or SourcePool()
     built_ins: dict[str, BuiltInHandler] = {
-        DECLARE_EFFECTS: note_declaration,
         SEARCH_MEMORY: search_memory,
         REMEMBER: remember,
         HANDOFF: hand_off,

@@ -18,7 +18,7 @@ from sayso.models import Content, EventType, link
 # The fields of events that are digests of content.
 _DIGESTS = {
     f"{name}_digest": name
-    for name in ("question", "arguments", "result", "answer", "reason", "cause", "note", "changes")
+    for name in ("question", "arguments", "result", "answer", "reason", "cause", "note", "changes", "intent")
 }
 # By event: what it says that the run's row repeats.
 _REPEATED = {EventType.RUN_STARTED: ("person", "person"), EventType.STOP: ("reason", "stop_reason")}

@@ -18,7 +18,6 @@ from sayso.models import BUILT_IN_SOURCE, HANDOFF, INVESTIGATE, Contract
 
 SEARCH_MEMORY = "search_memory"
 REMEMBER = "remember"
-DECLARE_EFFECTS = "declare_effects"
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class BuiltIn:
     """The key by which one of those gets the tool. Without it, all get it if the tenant has memory."""
 
     def is_given_to(self, planner: Node) -> bool:
-        return self.switch is None or planner[self.switch].value is True or bool(planner[self.switch].items)
+        return self.switch is None or bool(planner[self.switch].items)
 
     def exists_for(self, tenant: Node) -> bool:
         if self.switch is None:
@@ -58,7 +57,6 @@ def _list_schema(description: str) -> JsonObject:
     return {"description": description, "anyOf": [{"type": "array", "items": entry, "maxItems": 50}, entry]}
 
 
-_EFFECT = _object_schema(tool=_text_schema("Its name", 64), times={"type": "integer", "minimum": 1})
 BUILT_INS = {
     SEARCH_MEMORY: BuiltIn(
         "read",
@@ -67,15 +65,6 @@ BUILT_INS = {
             "Where facts are marked disputed, say that their sources disagree, and do not pick one.",
             _object_schema(query=_text_schema("A few words or ids, such as: EQ-19 voltage", 1000)),
         ),
-    ),
-    DECLARE_EFFECTS: BuiltIn(
-        "read",
-        Contract(
-            "If the request needs any tool that changes or sends something, call this first, before you read "
-            "anything. List each such tool, and how many times you will call it.",
-            _object_schema(effects={"type": "array", "items": _EFFECT}),
-        ),
-        switch="declare_effects",
     ),
     REMEMBER: BuiltIn(
         "write",

@@ -7,12 +7,12 @@ import json
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field, PrivateAttr
 from pydantic.json_schema import GenerateJsonSchema
 
-from sayso.config.planners import Agent, Model, Workflow
+from sayso.config.planners import Agent, Model, Provenance, Workflow
 from sayso.config.rules import Hook, Rule
 from sayso.config.tools import SourceConfig, Tool
 from sayso.config.values import (
@@ -167,8 +167,10 @@ class Tenant(Section):
     quotas: Quotas = Quotas()
     fatigue: Fatigue | None = None
     """Without it, tired approvers and floods are measured, and not acted on."""
-    provenance: Literal["targets", "strict"] = "targets"
-    """What has to be vouched for once a run has read untrusted text."""
+    provenance: Provenance = "intent"
+    """Which writes may run unasked once a run has read untrusted text."""
+    intent_model: Name | None = None
+    """The model that lists the writes which a question asks for. By default, the agent's own."""
     known: dict[Name, OneOrMore[str]] = Field(default_factory=dict)
     """Targets that are always vouched for, by kind. A `*` stands for part of one name or path."""
     kind_names: dict[Name, OneOrMore[str]] = Field(default_factory=dict)
@@ -186,6 +188,13 @@ class Tenant(Section):
         settings = self.tools[tool]
         sources = [settings, *([self.tools[settings.lookup.tool]] if settings.lookup else [])]
         return any(source.secret or source.roles for source in sources)
+
+    def provenance_of(self, *agents: str) -> Provenance:
+        """Return the strictest level among these agents. With none, as for a workflow, the tenant's."""
+        listed = [self.agents[name] for name in agents if name in self.agents]
+        levels = [agent.provenance or self.provenance for agent in listed] or [self.provenance]
+        levels += ["intent" for agent in listed if agent.declare_effects]
+        return max(levels, key=get_args(Provenance).index)
 
     def remote_name(self, tool: str) -> str:
         """Return the name that the tool has in its source."""

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool
 
@@ -11,6 +11,8 @@ from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, To
 
 ANY_PERSON = "person"
 """In `handoffs`: whoever reads the thread."""
+Provenance = Literal["targets", "intent", "strict"]
+"""From the loosest to the strictest."""
 _SELLERS = {"anthropic": "anthropic"} | dict.fromkeys(("openai", "openai-chat", "openai-responses"), "openai")
 
 
@@ -103,8 +105,10 @@ class Agent(Section):
     instructions: str = ""
     tools: tuple[ToolName, ...] = ()
     budget: AgentBudget
+    provenance: Provenance | None = None
+    """By default, the tenant's."""
     declare_effects: bool = Field(default=False, strict=True)
-    """It must name its writes before it reads anything untrusted. Any beyond those go to approvers."""
+    """Holds it to its asker's intent, even if `provenance` is `targets`."""
     answer: AnswerChecks = AnswerChecks()
     handoffs: tuple[Name, ...] = ()
     """Whom it may hand its work to: agents, people, or `person` for whoever reads the thread."""

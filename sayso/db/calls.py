@@ -9,14 +9,14 @@ from sayso.db.paging import Page, Window, newest_first
 from sayso.db.tables import calls, runs
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
-from sayso.models import Call, CallStatus
+from sayso.models import HOST_STEP, Call, CallStatus
 
 _row = calls.c
 _THIS = _row.id == sa.bindparam("call_id")
 _GET = scope.select(calls).where(_THIS)
 _OF_RUNS = (
     scope.select(calls)
-    .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)))
+    .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)), _row.step != HOST_STEP)
     .order_by(_row.run_id, _row.step, _row.position)
 )
 _HOLDER = scope.select(calls).where(_row.write_key == sa.bindparam("key"), sa.text("holds_key"))
@@ -50,7 +50,7 @@ def get(tx: Transaction, call_id: str) -> Call:
 
 
 def of_runs(tx: Transaction, run_ids: Collection[str]) -> list[Call]:
-    """Within each run, in the order proposed."""
+    """Return the planners' calls. Within each run, they are in the order proposed."""
     return [Call(**row._mapping) for row in tx.run(_OF_RUNS, run_ids=list(run_ids))]
 
 

@@ -73,6 +73,12 @@ def earlier_in_thread(tx: Transaction, run: Run, most: int, *, with_delegates: b
     return [Run(**row._mapping) for row in reversed(rows)]
 
 
+def in_thread(tx: Transaction, thread: str, since: int) -> list[Run]:
+    """Those from a position on, oldest first."""
+    rows = tx.run(_THREAD.where(runs.c.position >= since), in_thread=thread).all()
+    return [Run(**row._mapping) for row in reversed(rows)]
+
+
 def linked_to(tx: Transaction, roots: Collection[str]) -> list[Run]:
     """All that were started from these, at any remove. Oldest first."""
     return [Run(**row._mapping) for row in tx.run(_LINKED, roots=list(roots))]

@@ -51,6 +51,13 @@ class OutcomeContent(TypedDict):
     note: str | None
 
 
+class StoredIntent(TypedDict):
+    writes: list[JsonObject] | None
+    """None if the request for it failed."""
+    since: int
+    """The position in the thread of the first question that it covers."""
+
+
 class CheckedAnswer(TypedDict):
     value: Json
     citations: list[str]
@@ -69,6 +76,7 @@ VERIFIED = Key[CheckedAnswer]("verified answer")
 """An accepted answer's typed value and its citations, where the agent has to give them."""
 RECALLED = Key[str]("recalled")
 """The remembered facts for the run's first context, already labelled."""
+INTENT = Key[StoredIntent]("intent")
 HANDOFF_TO_A_PERSON = Key[JsonObject]("handoff to a person")
 HANDOFF_TAKEN = Key[JsonObject]("handoff taken")
 
@@ -82,7 +90,7 @@ hooks_on_call = Keys[list[JsonObject]](HOOK_RESULTS_PREFIX)
 
 turn = Keys[TurnContent]("turn:")
 held_proposal = Keys[HeldProposal]("held proposal:")
-"""A step's calls, kept unjudged while the configuration is being saved."""
+"""A step's calls, kept unjudged while the configuration is being saved or the intent is being found."""
 
 arguments = Keys[Json]("arguments:")
 """The arguments as they are sent. Those that the gate could not read are kept as text."""
@@ -106,6 +114,8 @@ vouchers = Keys[JsonObject]("vouchers:")
 """The trusted values in the call's result."""
 origins = Keys[list[JsonObject]]("origins:")
 """Where the call's targets came from."""
+mismatch = Keys[JsonObject]("mismatch:")
+"""How the call differs from what its asker asked for."""
 
 
 def superseded(key: Key[T], revision: int) -> Key[T]:

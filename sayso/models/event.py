@@ -16,6 +16,7 @@ class EventType(StrEnum):
     MEMORY_RETRIEVED = auto()
     MEMORY_REJECTED = auto()
     MEMORY_WRITTEN = auto()
+    INTENT_RECORDED = auto()
     CALL_PROPOSED = auto()
     PROPOSAL_REFUSED = auto()
     POLICY_DENIED = auto()

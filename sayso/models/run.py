@@ -21,8 +21,6 @@ class Delegation(TypedDict):
     """It may use no others."""
     planners: list[str]
     """Those of the runs that wait for it, top first. Their rules bind it, as well as its own."""
-    declared: dict[str, int] | None
-    """What is left of the effects that were declared in advance."""
     answer_schema: JsonObject | None
     must_cite: bool
     steps_before: int
@@ -98,6 +96,12 @@ class Run:
     @property
     def front_id(self) -> str:
         return self.mandate["front_id"] if self.mandate else self.id
+
+    @property
+    def agents(self) -> list[str]:
+        """Its own agent, and those that it works for. A workflow has none."""
+        above = self.mandate["planners"] if self.mandate else []
+        return [] if self.planner_kind == "workflow" else [*above, self.planner]
 
     @property
     def steps_left(self) -> int:

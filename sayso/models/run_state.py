@@ -18,7 +18,7 @@ from sayso.errors import NotFound
 from sayso.jsondata import Json, canonical, compact
 from sayso.keys import new_token
 from sayso.models import content_keys
-from sayso.models.call import Call, Observation, Turn
+from sayso.models.call import HOST_STEP, Call, Observation, Turn
 from sayso.models.content_keys import Key, OutcomeContent
 from sayso.models.event import Event, EventType, HookResult, link
 from sayso.models.job import Task
@@ -81,7 +81,10 @@ class RunState:
         """For what a planner derives from the turns. Copies share it, and it may be lost at any time."""
         self.restored_to: str | None = None
         """Under the run's lock: the name of the storage, if it is not the one that the run began on."""
-        self._calls = {call.id: call for call in calls}
+        self._calls: dict[str, Call] = {}
+        self._host_reads: dict[str, Call] = {}
+        for call in calls:
+            self._put(call)
         self._turns: tuple[Turn, ...] = ()
         self._begin()
 
@@ -96,6 +99,7 @@ class RunState:
         draft = copy.copy(self)
         draft.run, draft.now = copy.copy(self.run), now
         draft.contents, draft._calls = dict(self.contents), dict(self._calls)
+        draft._host_reads = dict(self._host_reads)
         draft._begin()
         return draft
 
@@ -105,9 +109,10 @@ class RunState:
         state.run = run
         state.contents |= contents
         state.size += sum(len(content.body) for content in contents.values())
-        state._calls |= {call.id: call for call in calls}
-        if calls:
-            state._turns = self._turns[: min(call.step for call in calls) - 1]
+        for call in calls:
+            state._put(call)
+        if steps := [call.step for call in calls if call.step != HOST_STEP]:
+            state._turns = self._turns[: min(steps) - 1]
         state._begin()
         return state
 
@@ -115,7 +120,7 @@ class RunState:
 
     @property
     def calls(self) -> list[Call]:
-        """The run's calls, in the order proposed."""
+        """The planner's calls, in the order proposed."""
         return list(self._calls.values())
 
     @property
@@ -123,8 +128,12 @@ class RunState:
         """The calls of the latest step."""
         return self._calls_after(self.run.steps - 1)
 
+    @property
+    def host_reads(self) -> list[Call]:
+        return list(self._host_reads.values())
+
     def call(self, call_id: str) -> Call:
-        if (call := self._calls.get(call_id)) is None:
+        if (call := self._calls.get(call_id) or self._host_reads.get(call_id)) is None:
             raise NotFound("There is no such call.")
         return call
 
@@ -236,6 +245,12 @@ class RunState:
             failed = result.failed or None
             self.record(EventType.HOOK_REMARKED, **about, **verdict, failed=failed, reason_digest=digest)
 
+    def inherit(self, parent: "RunState", *keys: Key[Any]) -> None:
+        """Copy those of these contents that the parent has."""
+        for key in keys:
+            if key in parent:
+                self.keep(key, parent[key])
+
     def rename(self, key: Key[T], new_key: Key[T]) -> None:
         if content := self.contents.get(key):
             self.contents[new_key] = self.pending.contents[new_key] = content
@@ -259,14 +274,14 @@ class RunState:
     # Calls
 
     def add_call(self, call: Call) -> None:
-        self._calls[call.id] = self.pending.calls[call.id] = call
+        self.pending.calls[call.id] = self._put(call)
         self._count(call.status, +1)
         if call.status.is_working:
             self.pending.jobs[call.task, call.id] = self.now
 
     def move_call(self, call: Call, status: CallStatus, **changes: Any) -> Call:
-        call = self._calls[call.id]
-        self._calls[call.id] = self.pending.calls[call.id] = moved = replace(call, status=status, **changes)
+        call = self.call(call.id)
+        self.pending.calls[call.id] = moved = self._put(replace(call, status=status, **changes))
         self._has_news = True
         self._count(call.status, -1)
         self._count(status, +1)
@@ -297,7 +312,7 @@ class RunState:
             self.pending.closed_writes.append(call.id)
             # Whatever stops it now, it may have been sent between a backup and its restore.
             possibly_done |= not status.has_result and self.may_predate_restore(call)
-        holds_key = self._calls[call.id].holds_key and status is CallStatus.SUCCEEDED
+        holds_key = self.call(call.id).holds_key and status is CallStatus.SUCCEEDED
         closed = self.move_call(
             call, status, closed_at=self.now, holds_key=holds_key, possibly_done=possibly_done
         )
@@ -326,6 +341,10 @@ class RunState:
         self._turns = self._turns[: call.step - 1]
         # The run rests on a false result, so its step is to stop it even while calls are open.
         self._step_must_run = not self.run.finished
+
+    def _put(self, call: Call) -> Call:
+        (self._host_reads if call.step == HOST_STEP else self._calls)[call.id] = call
+        return call
 
     def _count(self, status: CallStatus, change: int) -> None:
         self.run.working_calls += change * status.is_working

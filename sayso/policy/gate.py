@@ -8,7 +8,6 @@ between the two, and running totals are read under a lock: both reach `judge` as
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
@@ -58,6 +57,8 @@ class Candidate:
     """The arguments that policy judges, with every default filled in."""
     sent: JsonObject = field(kw_only=True)
     """The arguments that approvers will see and the tool will receive."""
+    chosen: JsonObject = field(kw_only=True)
+    """The arguments without the defaults that the planner left out."""
     proposal_key: str
     digest: str
     write_key: str | None
@@ -95,6 +96,13 @@ class Verdict:
     faults: Mapping[str, str] = field(default_factory=dict)
     """What is wrong with each argument that does not fit the schema."""
 
+    @property
+    def is_allowed_by_rules(self) -> bool:
+        """Whether nothing stands in the call's way, except perhaps provenance."""
+        return self.ruling is not None and (
+            self.ruling.decision == "allow" or self.ruling.doubt == "provenance"
+        )
+
 
 def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
     planners = tenant.workflows if run.planner_kind == "workflow" else tenant.agents
@@ -105,7 +113,7 @@ def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
         # A tool may have been taken from an earlier agent since it handed over.
         for name in run.mandate["planners"]:
             theirs = tenant.agents[name].tools if name in tenant.agents else ()
-            listed = tuple(tool for tool in listed if tool == DECLARE_EFFECTS or tool in theirs)
+            listed = tuple(tool for tool in listed if tool in theirs)
     return [
         tool
         for tool in listed
@@ -139,7 +147,9 @@ def admit(context: PolicyContext, tool: str, proposed: JsonObject | str) -> Cand
     declared_key = proposal_key if declared == final else _proposal_key(context, tool, declared)
     write_key = _write_key(context, tool, final, declared_key)
     sent = final if is_sent_defaults(context.tenant, tool) else given
-    return Candidate(tool, final, proposal_key, digest_of(context, tool, sent), write_key, sent=sent)
+    return Candidate(
+        tool, final, proposal_key, digest_of(context, tool, sent), write_key, sent=sent, chosen=given
+    )
 
 
 def judge(context: PolicyContext, candidate: Candidate, known: Precedents) -> Verdict:
@@ -229,8 +239,10 @@ def _write_key(context: PolicyContext, tool: str, arguments: JsonObject, proposa
 def _doubt_about(candidate: Candidate, known: Precedents) -> Ruling | None:
     if known.doubt and known.needs_person:
         return Ruling("ask", None, None, known.doubt.reason, doubt=known.doubt.cause)
-    if candidate.trace.doubt:
-        return Ruling("ask", None, None, candidate.trace.doubt.reason, doubt="provenance")
+    if doubt := candidate.trace.doubt:
+        return Ruling(
+            "ask", None, None, doubt.reason, doubt="intent" if doubt.cause == "intent" else "provenance"
+        )
     return None
 
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,8 +51,7 @@ class Evidence:
     captured: Collection[str] = ()
     """The values that workflows' patterns captured from those questions."""
     trusted_results: Sequence[TrustedResult] = ()
-    declared: Mapping[str, int] | None = None
-    """How many more calls of each tool were declared in advance. None if the agent need not declare."""
+    is_strict: bool = False
 
     def backing(self, value: str, kind: str | None, *, is_http: bool = False) -> Backing | None:
         """Find the strongest evidence for a value. With no kind, as for a link in text, any kind will do.

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sayso.config.tools import ANY, TEXT, Tool
-from sayso.jsondata import Json, JsonObject
-from sayso.messages import Translator, translator_in
+from sayso.jsondata import Json, JsonObject, as_decimal, shorten, spelled
+from sayso.messages import Translator, grouped, translator_in
 from sayso.models import Contract
 from sayso.paths import EVERY, join_path, split_path
 from sayso.provenance.links import links_in, scheme_of, spelling
@@ -14,6 +15,9 @@ from sayso.provenance.taint import Backing, Evidence
 from sayso.provenance.trusted_values import Location, leaves, words_of
 
 _NAMES_THE_THING = re.compile(r"(?i)(?:title|name|subject|summary)\Z")
+_NAMES_AN_AMOUNT = re.compile(r"(?i)(?:\A|_)(?:amount|total|sum|valor)\Z")
+_PLAIN_PATH = re.compile(r"[\w.-]{1,80}")
+_LONGEST_SHOWN = 120
 _PICKING_IS_HARM = ("purchase", "delete")
 
 
@@ -36,11 +40,45 @@ class Doubt:
     """Plain words that hold no argument's value."""
 
 
+MismatchKind = Literal["no_intent", "no_entry", "used_up", "differs", "missing", "not_given", "unconfirmed"]
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """How a write differs from what was asked for. It holds values, so it stays out of the trail."""
+
+    kind: MismatchKind
+    tool: str
+    path: str = ""
+    wanted: Json = None
+    given: Json = None
+    source: str | None = None
+    """The tool and field that the question pointed at."""
+
+    def in_words(self, say: Translator, effect: str | None) -> str:
+        is_payment = effect == "purchase" and _NAMES_AN_AMOUNT.search(self.path)
+        kind = "pays" if self.kind == "differs" and is_payment else self.kind
+        values = {name: _in_brief(say, getattr(self, name)) for name in ("wanted", "given")}
+        path = self.path if _PLAIN_PATH.fullmatch(self.path) else _in_brief(say, self.path)
+        return say(f"mismatch_{kind}", tool=self.tool, path=path, source=self.source, **values)
+
+
+def _in_brief(say: Translator, value: Json) -> str:
+    if (number := as_decimal(value)) is not None:
+        return shorten(grouped(say, number), _LONGEST_SHOWN)
+    return (
+        spelled(shorten(value, _LONGEST_SHOWN))
+        if isinstance(value, str)
+        else shorten(spelled(value), _LONGEST_SHOWN)
+    )
+
+
 @dataclass(frozen=True)
 class Trace:
     origins: tuple[ValueOrigin, ...] = ()
     doubt: Doubt | None = None
     """A doubt turns an allow into an ask."""
+    mismatch: Mismatch | None = None
 
 
 @dataclass
@@ -63,7 +101,7 @@ def _classify(evidence: Evidence, settings: Tool, contract: Contract, arguments:
     values = _Classified()
     links = list(_links_in_keys(settings, arguments))
     for at, value in leaves(arguments):
-        declared = _declared_kind(settings, at)
+        declared = declared_kind(settings, at)
         if at[0] in settings.fixed or _is_default(contract, at, value):
             values.host_chose_a_target |= declared not in (None, TEXT, ANY)
         elif declared == TEXT:
@@ -84,14 +122,12 @@ def _first_doubt(evidence: Evidence, tool: str, values: _Classified) -> Doubt | 
         return Doubt("secret", say("doubt_secret"))
     if not evidence.exposure.untrusted:
         return None
-    if evidence.declared is not None and evidence.declared.get(tool, 0) < 1:
-        return _doubt(say, "undeclared", say("doubt_undeclared"))
     if not all(target.vouched for target in values.targets):
         return _doubt(say, "target", say("doubt_target"))
     if not all(link.vouched for link in values.links):
         return _doubt(say, "link", say("doubt_link"))
     rest = map(spelling, [*values.texts.values(), *values.others])
-    if evidence.tenant.provenance == "strict" and not all(map(evidence.is_typed, rest)):
+    if evidence.is_strict and not all(map(evidence.is_typed, rest)):
         return _doubt(say, "content", say("doubt_content"))
     if values.targets or values.host_chose_a_target:
         return None
@@ -115,7 +151,7 @@ def only_fixed_targets(settings: Tool, required: Iterable[str]) -> list[str]:
         kind not in (TEXT, ANY) and split_path(path)[0] in (EVERY, *given)
         for path, kind in settings.args.items()
     )
-    has_unlisted_target = any(_declared_kind(settings, (name,)) is None for name in given - {*settings.fixed})
+    has_unlisted_target = any(declared_kind(settings, (name,)) is None for name in given - {*settings.fixed})
     if settings.effect not in _PICKING_IS_HARM or has_listed_target or has_unlisted_target:
         return []
     return _unlisted_fixed(settings)
@@ -125,7 +161,7 @@ def _unlisted_fixed(settings: Tool) -> list[str]:
     return [
         name
         for name, value in settings.fixed.items()
-        if value != {"from": "idempotency_key"} and _declared_kind(settings, (name,)) is None
+        if value != {"from": "idempotency_key"} and declared_kind(settings, (name,)) is None
     ]
 
 
@@ -141,14 +177,14 @@ def _origin(evidence: Evidence, settings: Tool, path: str, value: Json, kind: st
 def _suffices(evidence: Evidence, settings: Tool, backing: Backing, kind: str | None) -> bool:
     if backing.how in ("typed", "created"):
         return True
-    if evidence.tenant.provenance == "strict":
+    if evidence.is_strict:
         return False
     # An attacker cannot forge a trusted field, but can choose among the real records.
     picks = backing.how == "read" and kind is not None and settings.effect in _PICKING_IS_HARM
     return not picks or kind in settings.accept_trusted
 
 
-def _declared_kind(settings: Tool, at: Location) -> str | None:
+def declared_kind(settings: Tool, at: Location) -> str | None:
     """Find a value's kind in the tool's `args`. A path covers everything under it.
 
     The longest path wins, and then the one with the fewest stars.
@@ -172,7 +208,7 @@ def _is_default(contract: Contract, at: Location, value: Json) -> bool:
 def _links_in_keys(settings: Tool, value: Json, at: Location = ()) -> Iterator[tuple[str, str]]:
     """Find links in the keys of free-form maps, since the planner chooses those too."""
     if not isinstance(value, dict | list) or (
-        at and (at[0] in settings.fixed or _declared_kind(settings, at) == ANY)
+        at and (at[0] in settings.fixed or declared_kind(settings, at) == ANY)
     ):
         return
     for step, inner in value.items() if isinstance(value, dict) else enumerate(value):

@@ -183,9 +183,8 @@ class Leases:
         if self.shares.closed:
             return []
         tools = job.tenant.tools
-        inline_calls = {
-            call.id for call in state.latest_calls if call.tool in tools and tools[call.tool].inline
-        }
+        latest = (*state.latest_calls, *state.host_reads)
+        inline_calls = {call.id for call in latest if call.tool in tools and tools[call.tool].inline}
         own = [wake_up for wake_up in due if wake_up.run_id == job.run.id]
         inline = [wake_up for wake_up in own if wake_up.subject in inline_calls]
         served = [wake_up for wake_up in own if wake_up.task in self.tasks and wake_up.task.needs_run]

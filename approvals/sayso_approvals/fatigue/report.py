@@ -80,6 +80,7 @@ class AsksByCause(BaseModel):
     default: int = 0
     hook: int = 0
     provenance: int = 0
+    intent: int = 0
     unknown_outcome: int = 0
     repeat: int = 0
     fallback: int = 0

@@ -185,10 +185,14 @@ def _after_untrusted_text(
     settings = tenant.tools[trial.tool]
     if settings.effect == "read" or settings.is_built_in:
         return None
-    workflow, agent = tenant.workflows.get(trial.planner), tenant.agents.get(trial.planner)
+    workflow = tenant.workflows.get(trial.planner)
     groups = (captured(workflow.match, trial.question) if workflow else None) or {}
     evidence = Evidence(
-        tenant, Exposure(untrusted=True), [trial.question], set(map(spelling, groups.values()))
+        tenant,
+        Exposure(untrusted=True),
+        [trial.question],
+        set(map(spelling, groups.values())),
+        is_strict=tenant.provenance_of(trial.planner) == "strict",
     )
     traced = trace(evidence, trial.tool, trial.contract or ANY_ARGUMENTS, result.arguments or {})
     if traced.doubt:
@@ -197,8 +201,6 @@ def _after_untrusted_text(
     notes = []
     if not all(origin.vouched for origin in origins):
         notes.append("Give the asker's words with --question. In a run, a `trusted` field may vouch too.")
-    if not traced.doubt and agent and agent.declare_effects:
-        notes.append("The call asks if the agent has not declared it.")
     if not traced.doubt and any(tool.secret for tool in tenant.tools.values()):
         notes.append("The call asks once a `secret` tool has been read.")
     return {

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from sayso.db import Transaction
 from sayso.jsondata import JsonObject
-from sayso.models import CallStatus, Event, EventType, Link, RunStatus, StopReason
+from sayso.models import HOST_STEP, CallStatus, Event, EventType, Link, RunStatus, StopReason
 from sayso.times import instant
 from sayso_orchestrator.metrics.queues import Awaited, awaited_by
 from sayso_orchestrator.runs.views import CallSummary, RunView
@@ -75,9 +75,21 @@ class Note(NamedTuple):
 
 
 def note_on(event: Event) -> Note | None:
-    if (sentence := _by_outcome(event.type, event.data) or _SENTENCES.get(event.type)) is None:
+    sentence = _on_intent(event.type, event.data) or _by_outcome(event.type, event.data)
+    if (sentence := sentence or _SENTENCES.get(event.type)) is None:
         return None
     return Note(event.at, sentence.format_map(defaultdict(str, event.data)), event.type in _WARNINGS)
+
+
+def _on_intent(kind: str, data: JsonObject) -> str | None:
+    match kind, data:
+        case EventType.INTENT_RECORDED, {"usable": True}:
+            return "Writes that the question asks for: {entries}"
+        case EventType.INTENT_RECORDED, _:
+            return "Sayso could not work out which writes the question asks for"
+        case EventType.CALL_PROPOSED, {"step": step} if step == HOST_STEP:
+            return "Sayso needed its own read of {tool}, to check a write against the question"
+    return None
 
 
 def _by_outcome(kind: str, data: JsonObject) -> str | None:
@@ -162,7 +174,7 @@ def timeline_of(run: RunView, trail: Sequence[Event], now: int) -> Timeline:
         call = calls.get(event.data.get("call", ""))
         if call is None and (note := note_on(event)):
             notes.append(note)
-        if event.type in _ENDS_A_TURN and event.data.get("step", step) != step:
+        if event.type in _ENDS_A_TURN and event.data.get("step", step) not in (step, HOST_STEP):
             step = event.data["step"]
             planning = Interval(min(free_at, event.at), event.at, "working", "Planning")
             line.rows.append(Row(f"step-{event.seq}", f"Step {step}", [planning], notes))

@@ -83,7 +83,7 @@ class AgentPlanner:
 def extract_value(
     model: Model, prompt: Prompt, meter: base.Meter, *, deadline: float, attempt: int
 ) -> str | base.Malformed | base.TryLater | base.Stop:
-    """Send an `extraction_prompt`. A returned string is the model's JSON, not yet validated."""
+    """Send a prompt that offers one tool. A returned string is the model's JSON, not yet validated."""
     # Never shortened: a value taken from part of a document would look like one from all of it.
     too_long = unavailable(f"The text to extract from is too long for the model {model.name}.")
     if prompt.likely_tokens > model.context_tokens:
@@ -91,7 +91,11 @@ def extract_value(
     outcome = request.send(model, prompt, meter, deadline=deadline, attempt=attempt)
     if isinstance(outcome, ContextOverflow):
         return too_long
-    return _extracted_json(outcome) if isinstance(outcome, ModelResponse) else outcome
+    return (
+        _extracted_json(outcome, prompt.preamble.tools[0].name)
+        if isinstance(outcome, ModelResponse)
+        else outcome
+    )
 
 
 def extraction_prompt(schema: JsonObject, labelled_text: str, refused: Sequence[Turn]) -> Prompt:
@@ -113,7 +117,7 @@ def extraction_prompt(schema: JsonObject, labelled_text: str, refused: Sequence[
     return Prompt(Preamble(_EXTRACTION_INSTRUCTIONS, [tool]), segments)
 
 
-def _extracted_json(response: ModelResponse) -> str | base.Malformed:
+def _extracted_json(response: ModelResponse, tool: str) -> str | base.Malformed:
     if response.finish_reason == "length":
         return base.Malformed("The reply was cut off at the output limit.")
     match response.tool_calls:
@@ -121,6 +125,6 @@ def _extracted_json(response: ModelResponse) -> str | base.Malformed:
             text = reply_text(response)
             fenced = _CODE_FENCE.search(text) if not text.startswith("{") else None
             return fenced[1] if fenced else text
-        case [call] if call.tool_name == _EXTRACTION_TOOL:
+        case [call] if call.tool_name == tool:
             return arguments_text(call)
-    return base.Malformed(f"The reply must be exactly one call to `{_EXTRACTION_TOOL}`.")
+    return base.Malformed(f"The reply must be exactly one call to `{tool}`.")

@@ -36,6 +36,7 @@ def preload(config: Config) -> None:
     models: set[str | None] = set()
     for tenant_id, tenant in config.tenants.items():
         models.update(agent.model for agent in tenant.agents.values())
+        models.add(tenant.intent_model)
         for workflow in tenant.workflows.values():
             models.add(workflow.model)
             with suppress(SetupError):

@@ -44,6 +44,7 @@ def successor(state: RunState, config: Config, reason: StopReason) -> RunState |
         return None
     next_run = successor_of(state, config, route, Link.FALLBACK)
     first = new_state(config, next_run, state.question, route.arguments)
+    first.inherit(state, content_keys.INTENT)
     about = {"agent": run.planner, "workflow": route.name, "cause": reason}
     state.record(EventType.ROLLBACK, **about, successor=first.run.id)
     first.record(EventType.ROLLBACK, **about)

@@ -178,7 +178,7 @@ def stop_early(
     delegated = [call for call in state.latest_calls if call.status is CallStatus.DELEGATED]
     for call in delegated:
         _stop_delegate(tx, state, config, call, by)
-    for call in state.latest_calls:
+    for call in (*state.latest_calls, *state.host_reads):
         if call.status in _NOT_YET_APPROVED:
             service.withdraw(tx, state, call)
         if call.status in _NOT_YET_SENT:

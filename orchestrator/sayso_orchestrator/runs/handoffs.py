@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sayso.config.builtins import DECLARE_EFFECTS, SEARCH_MEMORY
+from sayso.config.builtins import SEARCH_MEMORY
 from sayso.config.model import Tenant
 from sayso.db import Transaction
 from sayso.errors import BadInput, ToolError
@@ -32,8 +32,6 @@ from sayso_workers.job import CallJob
 
 _REFUSED = (CallStatus.DENIED, CallStatus.REJECTED)
 _LISTS = ("done", "decisions", "blocked", "artifacts", "next")
-# They touch no system, so an agent that is configured with them keeps them.
-_ALWAYS_PERMITTED = (HANDOFF, DECLARE_EFFECTS)
 _SMALLEST_EXCERPT = 200
 
 
@@ -57,7 +55,8 @@ def hand_off(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Js
         state.keep(content_keys.HANDOFF_TO_A_PERSON, brief)
         record_handoff(state, job.call, brief, to=given["to"])
         return "Handed over."
-    tools = [*given["permissions"], *_ALWAYS_PERMITTED]
+    # A handoff touches no system, so an agent that is configured with `handoffs` keeps the tool.
+    tools = [*given["permissions"], HANDOFF]
     delegate(tx, state, job, Link.HANDOFF, brief, tools, terms_for(tenant, state.run))
     return None
 

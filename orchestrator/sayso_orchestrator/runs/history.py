@@ -66,8 +66,7 @@ def thread_history(job: RunJob) -> ThreadHistory:
 def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
     """`hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
-    by_run = contents.hook_results_of(tx, [past.id for past in earlier])
-    from_hooks = {past.id: by_run[past.id].get(content_keys.HOOKS_ON_QUESTION) for past in earlier}
+    from_hooks = _hooks_on_questions(tx, earlier)
     earlier = [past for past in earlier if _was_let_in(past, from_hooks[past.id], hooked)]
     carried = [result for past in earlier for result in from_hooks[past.id] or ()]
     stored = contents.named(tx, [past.id for past in earlier], [content_keys.QUESTION, content_keys.ANSWER])
@@ -82,6 +81,30 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     untrusted = any(past.person != run.person or (past.untrusted and past.finished) for past in earlier)
     secret = any(past.secret and past.finished and past.person == run.person for past in earlier)
     return ThreadHistory(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
+
+
+def typed_earlier(tx: Transaction, run: Run, *, hooked: bool) -> list[tuple[Run, str]]:
+    """Return the asker's own earlier questions in the thread, without those that were cancelled."""
+    own = [
+        past
+        for past in runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
+        # A fallback repeats a question, and so does a delegate.
+        if past.person == run.person and past.link in (None, Link.REPLY) and past.id != run.front_id
+    ]
+    from_hooks = _hooks_on_questions(tx, own)
+    stored = contents.named(tx, [past.id for past in own], [content_keys.QUESTION])
+    return [
+        (past, question["text"])
+        for past in own
+        if past.stop_reason is not StopReason.CANCELLED
+        and _was_let_in(past, from_hooks[past.id], hooked)
+        and (question := stored.get((past.id, content_keys.QUESTION)))
+    ]
+
+
+def _hooks_on_questions(tx: Transaction, asked: Sequence[Run]) -> dict[str, list[HookResult] | None]:
+    by_run = contents.hook_results_of(tx, [run.id for run in asked])
+    return {run.id: by_run[run.id].get(content_keys.HOOKS_ON_QUESTION) for run in asked}
 
 
 def _was_let_in(run: Run, from_hooks: Sequence[HookResult] | None, hooked: bool) -> bool:

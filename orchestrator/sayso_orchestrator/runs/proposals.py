@@ -1,6 +1,7 @@
 """Takes one step's calls through the gate, and stores each with its verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import takewhile
 
 from sayso.config.model import Config, Tenant
@@ -10,13 +11,14 @@ from sayso.hooks import screen_calls
 from sayso.jsondata import clean_text, cut
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models import HANDOFF, Call, CallStatus, EventType, RunState, StopReason, content_keys
+from sayso.models import HANDOFF, HOST_STEP, Call, CallStatus, EventType, RunState, StopReason, content_keys
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.totals import Totals
 from sayso.slack.notices import tell_asker
 from sayso_approvals import service
 from sayso_orchestrator.planners.base import ProposedCall
+from sayso_orchestrator.runs.intent import IntentGuard
 
 MALFORMED_IN_A_ROW = 3
 _DENIALS_IN_A_ROW = 3
@@ -64,18 +66,19 @@ def store_calls(
     context: PolicyContext,
     before: RunState,
     proposed: Sequence[ProposedCall],
-    outcomes: Sequence[Candidate | Verdict],
+    admitted: Sequence[Candidate | Verdict],
+    intent: IntentGuard,
 ) -> StopReason | None:
     """Judge a step's calls, and add them to the state, which was `before` when the step was planned.
 
     If any call gives a reason to stop, none of the step's calls runs, and nobody gets a card.
     """
-    finder = PrecedentFinder(tx, state, context, state.calls, outcomes)
+    finder, outcomes = PrecedentFinder(tx, state, context, state.calls, admitted), list(admitted)
     judged: list[tuple[Call, Verdict, Totals]] = []
     stop: StopReason | None = None
-    for position, (proposal, outcome) in enumerate(zip(proposed, outcomes, strict=True)):
-        verdict, seen = _judge(context, finder, outcome)
-        call = _as_call(state, context, position, proposal.tool, outcome, verdict)
+    for position, proposal in enumerate(proposed):
+        outcomes[position], verdict, seen = _judge(context, finder, outcomes[position], intent)
+        call = _as_call(state, context, position, proposal.tool, outcomes[position], verdict)
         judged.append((finder.take_key(call) if call.holds_key else call, verdict, seen))
         stop = stop or verdict.stop or too_many_refusals(before, [past.status for _, past, _ in judged])
     for proposal, outcome, (call, verdict, seen) in zip(proposed, outcomes, judged, strict=True):
@@ -93,16 +96,49 @@ def store_calls(
     return stop
 
 
+def store_host_reads(
+    tx: Transaction,
+    state: RunState,
+    context: PolicyContext,
+    reads: Mapping[int, ProposedCall],
+    outcomes: Sequence[Candidate | Verdict],
+) -> None:
+    """Judge the reads that an intent names, as the asker's own. One that is not simply allowed is denied."""
+    finder = PrecedentFinder(tx, state, context, state.calls, outcomes)
+    for (position, proposal), outcome in zip(reads.items(), outcomes, strict=True):
+        settings = context.tenant.tools[proposal.tool]
+        if settings.secret or settings.is_built_in:
+            outcome = Verdict(CallStatus.DENIED, "The host never reads this tool for an intent.")
+        _, verdict, seen = _judge(context, finder, outcome)
+        if verdict.status.is_open and verdict.status is not CallStatus.QUEUED:
+            verdict = Verdict(CallStatus.DENIED, "Nobody is asked about a read that the host makes.")
+        call = _as_call(state, context, position, proposal.tool, outcome, verdict)
+        call = replace(call, step=HOST_STEP, has_facts=False)
+        candidate = outcome if isinstance(outcome, Candidate) else None
+        _record_proposal(state, context, call, proposal, candidate)
+        _apply_verdict(tx, state, context, call, verdict)
+        if candidate and call.status is CallStatus.QUEUED:
+            totals.reserve(tx, state, call, candidate.arguments, seen)
+
+
 def _judge(
-    context: PolicyContext, finder: PrecedentFinder, outcome: Candidate | Verdict
-) -> tuple[Verdict, Totals]:
+    context: PolicyContext,
+    finder: PrecedentFinder,
+    outcome: Candidate | Verdict,
+    intent: IntentGuard | None = None,
+) -> tuple[Candidate | Verdict, Verdict, Totals]:
     if isinstance(outcome, Verdict):
-        return outcome, {}
+        return outcome, outcome, {}
     precedents = finder.bearing_on(outcome)
     verdict = gate.judge(context, outcome, precedents)
+    if intent and verdict.is_allowed_by_rules and intent.binds(outcome):
+        outcome = intent.check(outcome)
+        verdict = gate.judge(context, outcome, precedents)
     if verdict.status in _LET_THROUGH:
         finder.totals.count(precedents.totals, outcome.arguments)
-    return verdict, precedents.totals
+        if intent:
+            intent.count(outcome)
+    return outcome, verdict, precedents.totals
 
 
 def too_many_refusals(before: RunState, statuses: Sequence[CallStatus]) -> StopReason | None:
@@ -167,6 +203,8 @@ def _record_proposal(
     digest = state.keep(content_keys.arguments(call.id), candidate.sent if candidate else _excerpt(proposal))
     if candidate and candidate.arguments != candidate.sent:
         state.keep(content_keys.with_defaults(call.id), candidate.arguments)
+    if candidate and candidate.trace.mismatch:
+        state.keep(content_keys.mismatch(call.id), asdict(candidate.trace.mismatch))
     state.record(
         EventType.CALL_PROPOSED,
         call=call.id,

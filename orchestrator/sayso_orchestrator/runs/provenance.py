@@ -4,12 +4,10 @@ A result is examined once, by the first step that sees it: what it vouches for, 
 the run, and whether it looks like an injection.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 
-from sayso.config.builtins import DECLARE_EFFECTS
 from sayso.config.model import Config, Tenant
 from sayso.db import Ledger, contents, runs
 from sayso.jsondata import Json, JsonObject
@@ -26,7 +24,6 @@ from sayso_orchestrator.runs.summary import in_brief
 _MOST_EARLIER_RUNS = 200
 _MOST_ORIGINS = 20
 _MOST_SIGHTINGS = 3
-_TOO_LATE = "Effects have to be declared before anything untrusted is read. Approvers will be asked instead."
 
 
 def exposure_of(tenant: Tenant | None, run: Run, closed_calls: Iterable[Call]) -> Exposure:
@@ -39,28 +36,8 @@ def exposure_of(tenant: Tenant | None, run: Run, closed_calls: Iterable[Call]) -
     return exposure
 
 
-def declared_and_unused(tenant: Tenant, state: RunState) -> Counter[str] | None:
-    """None when nothing had to be declared. A delegate has what is left of its parent's, and adds none."""
-    run = state.run
-    inherited = run.mandate["declared"] if run.mandate else None
-    agent = tenant.agents.get(run.planner) if run.planner_kind != "workflow" else None
-    if inherited is None and not (agent and agent.declare_effects):
-        return None
-    left = Counter(inherited)
-    for call in state.calls:
-        if call.status is not CallStatus.SUCCEEDED:
-            continue
-        if call.tool != DECLARE_EFFECTS:
-            left[call.tool] -= 1
-        elif inherited is None:
-            for effect in state.arguments(call)["effects"]:
-                left[effect["tool"]] += effect["times"]
-    return left
-
-
-def note_declaration(*_: object) -> str:
-    """The call's own stored arguments are the declaration."""
-    return "Noted."
+def is_traced(tenant: Tenant, candidate: Candidate) -> bool:
+    return candidate.write_key is not None and not tenant.tools[candidate.tool].is_built_in
 
 
 class Tracer:
@@ -84,19 +61,15 @@ class Tracer:
     def traced(
         self, context: PolicyContext, outcomes: Sequence[Candidate | Verdict]
     ) -> list[Candidate | Verdict]:
-        tools, declared = self._tenant.tools, declared_and_unused(self._tenant, self._state)
-        done: list[Candidate | Verdict] = []
-        for outcome in outcomes:
-            if isinstance(outcome, Candidate) and outcome.tool == DECLARE_EFFECTS and self.exposure.untrusted:
-                outcome = Verdict(CallStatus.FAILED, _TOO_LATE)
-            elif isinstance(outcome, Candidate) and outcome.write_key and not tools[outcome.tool].is_built_in:
-                evidence = replace(self._evidence, declared=declared)
-                contract = context.contracts[outcome.tool]
-                outcome = replace(outcome, trace=trace(evidence, outcome.tool, contract, outcome.arguments))
-                if declared is not None:
-                    declared[outcome.tool] -= 1
-            done.append(outcome)
-        return done
+        return [
+            replace(
+                outcome,
+                trace=trace(self.evidence, outcome.tool, context.contracts[outcome.tool], outcome.arguments),
+            )
+            if isinstance(outcome, Candidate) and is_traced(self._tenant, outcome)
+            else outcome
+            for outcome in outcomes
+        ]
 
     def store(self, state: RunState) -> None:
         state.expose(**vars(self.exposure))
@@ -138,7 +111,7 @@ class Tracer:
                 yield {"where": "result", "call": call.id, "tool": call.tool}, shown
 
     @cached_property
-    def _evidence(self) -> Evidence:
+    def evidence(self) -> Evidence:
         """Vouching lasts the thread and linked runs, for the same author only."""
         stored = [
             (name, content.value)
@@ -162,6 +135,7 @@ class Tracer:
             typed=[question["text"] for question in questions],
             captured={spelling(value) for question in questions for value in question["arguments"].values()},
             trusted_results=[*trusted, *self._trusted.values()],
+            is_strict=self._tenant.provenance_of(*run.agents) == "strict",
         )
 
     def sightings(self, origin: ValueOrigin) -> list[Json]:

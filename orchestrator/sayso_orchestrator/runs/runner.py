@@ -2,7 +2,8 @@
 
 1. `preflight` finds a reason to stop or to wait, or lets the step go on.
 2. The planner is shown the run so far, and proposes calls or an answer. No connection is held meanwhile.
-3. The proposal is checked, and stored in one commit, which also charges the step.
+3. The proposal is checked, and stored in one commit, which also charges the step. A write may first need the
+   run's `intent`, which says what the asker asked for.
 
 That commit decides what comes next (`RunState.settle`). Each call that the gate allowed becomes a job for
 `sayso_workers.executor`, and each that it asked about waits for approvers. The commit that closes the last
@@ -13,7 +14,7 @@ gets its own copy, and the commit ends the job's lease. `state.resume` starts th
 `state.park` stops it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from sayso.db import Transaction
 from sayso.errors import BadInput
@@ -32,13 +33,13 @@ from sayso.models import (
     content_keys,
 )
 from sayso.policy.arguments import offered
-from sayso.policy.gate import PolicyContext, permitted_tools
+from sayso.policy.gate import Candidate, PolicyContext, Verdict, permitted_tools
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso.tracing import spans
 from sayso_orchestrator.planners import base
 from sayso_orchestrator.planners.factory import planner_for
-from sayso_orchestrator.runs import briefs, finish, preflight, proposals
+from sayso_orchestrator.runs import briefs, finish, intent, preflight, proposals
 from sayso_orchestrator.runs.answers import MOST_REFUSED_ANSWERS, terms_for, verify
 from sayso_orchestrator.runs.budget import BudgetMeter, DailySpendReached
 from sayso_orchestrator.runs.handoffs import naming_targets
@@ -84,7 +85,7 @@ class Step:
 
     def ask_planner(self) -> base.Proposal:
         job, run, state = self._job, self._job.run, self._job.state
-        # These calls were proposed already, and then kept by `_hold`.
+        # These calls were proposed already, and then kept by `_keep_unjudged`.
         if held := state.get(content_keys.held_proposal(self._number)):
             return base.Calls([base.ProposedCall(**call) for call in held["calls"]], held["memo"])
         tools = {
@@ -127,12 +128,26 @@ class Step:
         candidates = self._provenance.traced(
             context, proposals.admit_all(context, job.state.question, proposal.calls)
         )
+        while True:
+            try:
+                return self._store_calls(proposal, candidates)
+            except intent.IntentMissing:
+                job.commit(lambda _tx, state: self._keep_unjudged(state, proposal))
+                intent.find_intent(job, context)
+            except intent.ReadsMissing as missing:
+                return self._read_for_intent(proposal, missing.reads)
+
+    def _store_calls(self, proposal: base.Calls, candidates: Sequence[Candidate | Verdict]) -> JobResult:
+        job, context = self._job, self._context
 
         def store(tx: Transaction, state: RunState) -> None:
+            guard = intent.IntentGuard(tx, state, context, self._provenance)
             state.keep(content_keys.turn(self._number), content_keys.TurnContent(memo=proposal.memo))
             if state.now >= state.run.start_clock(state.now):
                 finish.stop_early(tx, state, job.config, StopReason.DEADLINE_EXCEEDED)
-            elif reason := proposals.store_calls(tx, state, context, job.state, proposal.calls, candidates):
+            elif reason := proposals.store_calls(
+                tx, state, context, job.state, proposal.calls, candidates, guard
+            ):
                 finish.stop_early(tx, state, job.config, reason)
             else:
                 self._provenance.keep_origins(state, candidates)
@@ -191,14 +206,29 @@ class Step:
         """Keep writes unjudged while the configuration is being saved, as only a step can run new hooks."""
 
         def transition(_tx: Transaction, state: RunState) -> JobResult:
-            if (key := content_keys.held_proposal(self._number)) not in state:
-                calls = [vars(call) for call in proposal.calls]
-                state.keep(key, content_keys.HeldProposal(calls=calls, memo=proposal.memo))
-            state.resume(self._job.lease.claimed_at)
+            self._keep_unjudged(state, proposal)
             state.park()
             return WaitFor(seconds)
 
         return self._job.end(transition)
+
+    def _read_for_intent(self, proposal: base.Calls, reads: Mapping[int, base.ProposedCall]) -> JobResult:
+        """Start the host's own reads. Once they have closed, this same step is taken again."""
+        outcomes = proposals.admit_all(self._context, self._job.state.question, list(reads.values()))
+
+        def transition(tx: Transaction, state: RunState) -> JobResult:
+            self._keep_unjudged(state, proposal)
+            proposals.store_host_reads(tx, state, self._context, reads, outcomes)
+            return Done()
+
+        return self._job.end(transition)
+
+    def _keep_unjudged(self, state: RunState, proposal: base.Calls) -> None:
+        """Store the proposal, so that the planner is not asked for it again."""
+        if (key := content_keys.held_proposal(self._number)) not in state:
+            calls = [vars(call) for call in proposal.calls]
+            state.keep(key, content_keys.HeldProposal(calls=calls, memo=proposal.memo))
+        state.resume(self._job.lease.claimed_at)
 
     def _commit_turn(self, store: Callable[[Transaction, RunState], None]) -> JobResult:
         """Charge the step and store its turn. The lease fences this, so a step is charged only once."""

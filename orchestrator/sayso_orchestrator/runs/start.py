@@ -13,9 +13,11 @@ from sayso.jsondata import byte_size, clean_text
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import Actor, EventType, Link, Run, RunState
+from sayso.provenance.intent import Intent
 from sayso.redaction import scrub
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs import briefs, creation
+from sayso_orchestrator.runs.intent import give_intent
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Question:
     private: bool = False
     request_key: str | None = None
     """Asking again with the same key gives the first run."""
+    intent: Intent | None = None
+    """Given in place of a model's, by evaluations and benchmarks. It binds a script or a workflow too."""
 
 
 _GOOD_FOR_SECONDS = 1
@@ -106,6 +110,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         if waiting:
             creation.link_to(waiting.run, run, Link.REPLY)
         state = creation.new_state(config, run, text, route.arguments)
+        give_intent(state, tenant, question.intent)
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")
         if waiting:

@@ -13,7 +13,6 @@ from sayso.models import Call, CallStatus, Delegation, EventType, Link, Run, Run
 from sayso_orchestrator.runs.answers import Terms
 from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_agent
 from sayso_orchestrator.runs.memory import SHOWN, note_shown, parse_shown
-from sayso_orchestrator.runs.provenance import declared_and_unused
 from sayso_workers.job import CallJob
 
 # Cancelling locks the whole chain in one commit.
@@ -43,14 +42,12 @@ def delegate(
     run.max_cost = max(min(run.max_cost, parent.cost_left), 0)
     run.time_left = max(min(run.time_left, parent.start_clock(state.now) - state.now), 0)
     steps_above = parent.mandate["steps_before"] if parent.mandate else 0
-    declared = declared_and_unused(tenant, state)
     run.mandate = Delegation(
         front_id=parent.front_id,
         call_id=call.id,
         # It could not tell who may read a fact that it drew from the brief.
         tools=[tool for tool in tools if not (parent.private and tool == REMEMBER)],
         planners=[*above, parent.planner],
-        declared=None if declared is None else dict(declared),
         answer_schema=terms.schema,
         must_cite=terms.cite,
         steps_before=steps_above + parent.steps + parent.lent_steps,
@@ -61,8 +58,7 @@ def delegate(
     # The question is for hooks, approvers and provenance. The planner sees only the brief.
     first = new_state(config, run, state.question, {})
     first.keep(content_keys.HANDOFF_TAKEN, brief)
-    if SHOWN in state:
-        first.keep(SHOWN, state[SHOWN])
+    first.inherit(state, SHOWN, content_keys.INTENT)
     store_run(tx, config, first)
 
 

@@ -74,6 +74,7 @@ def check_model(model: Node) -> Iterator[Problem]:
 
 def check_planners(tenant: Node, models: Node, folder: Path) -> Iterator[Problem]:
     workflows, agents = tenant["workflows"].entries.values(), tenant["agents"].entries.values()
+    yield from check_names(tenant["intent_model"], models, "model")
     for planner in (*workflows, *agents):
         yield from check_names(planner["tools"], tenant["tools"], "tool")
         yield from check_names(planner["model"], models, "model")

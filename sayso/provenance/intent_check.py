@@ -1,0 +1,388 @@
+"""Holds a write to an intent: finds an unused entry that it fits, or says what differs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import NamedTuple
+
+from sayso.config.tools import ANY, TEXT
+from sayso.jsondata import Json, JsonObject, as_decimal, canonical
+from sayso.messages import translator_in
+from sayso.models import Contract
+from sayso.paths import EVERY, MISSING, join_path, position, split_path, values_at
+from sayso.provenance.intent import Entry, Free, From, Intent, Is, Wanted, literal, parts_of
+from sayso.provenance.links import fold, scheme_of, spelling, with_scheme
+from sayso.provenance.taint import Evidence, TrustedResult
+from sayso.provenance.tracing import Doubt, Mismatch, MismatchKind, Trace, declared_kind, trace
+from sayso.provenance.trusted_values import Location, leaves, trusted_values_of, words_of
+
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]{1,30})?")
+# A tool may read any of these as a number: "1,200.50", "1e5", "EUR 80". A date or a time has several parts.
+_DIGITS = r"\d[\d.,_'\s]*+(?:[eE][-+]?\d+)?"
+_BARE_NUMBER = re.compile(rf"\W*+{_DIGITS}\W*+")
+_QUANTITY = re.compile(rf"\D*+{_DIGITS}\D*+|\W*+(?:0[xob][\da-f]+|inf(?:inity)?|nan)\W*+", re.IGNORECASE)
+_TYPED_NUMBER = re.compile(r"[0-9][0-9.,]{0,40}")
+_NUMBER_WORDS = {
+    word: number
+    for number, words in enumerate(
+        [
+            *("zero", "one um uma", "two both pair dois duas par", "three três", "four quatro", "five cinco"),
+            *("six seis", "seven sete", "eight oito", "nine nove", "ten dez", "eleven onze"),
+            "twelve dozen doze dúzia",
+        ]
+    )
+    for word in words_of(words)
+}
+
+
+class Observed(NamedTuple):
+    """A call that gave a result."""
+
+    arguments: JsonObject
+    result: Json
+
+
+class EarlierWrite(NamedTuple):
+    tool: str
+    arguments: JsonObject | None
+    """None once they have been erased."""
+    was_rejected: bool = False
+
+
+@dataclass(frozen=True)
+class Write:
+    tool: str
+    arguments: JsonObject
+    """With every default filled in."""
+    chosen: JsonObject
+    """Without the defaults that the planner left out."""
+    contract: Contract
+
+
+class _Fault(NamedTuple):
+    at: Location
+    mismatch: Mismatch
+
+    @property
+    def contradicts(self) -> bool:
+        """Whether the value is another than the one that was asked for, and not merely unconfirmed."""
+        return self.mismatch.kind in ("differs", "missing")
+
+
+@dataclass
+class IntentCheck:
+    evidence: Evidence
+    intent: Intent | None
+    """None if the request for it failed."""
+    observed: Mapping[str, Sequence[Observed]] = field(default_factory=dict)
+    """By `From.key`: the host's own read, or the run's writes that have those arguments."""
+    earlier: list[EarlierWrite] = field(default_factory=list)
+    """The thread's writes, oldest first."""
+
+    def hold(self, write: Write, traced: Trace) -> Trace:
+        """Return the write's trace under the intent. Without a doubt, it may run unasked."""
+        if self.intent is None:
+            return self._doubted(traced, Mismatch("no_intent", write.tool))
+        entries = [entry for entry in self.intent.writes if entry.tool == write.tool]
+        if not entries:
+            return self._doubted(traced, Mismatch("no_entry", write.tool))
+        left = self._times_left(entries)
+        faults = [list(self._faults(entry, write)) for entry in entries]
+        best = min(
+            range(len(entries)),
+            key=lambda at: (*_distance(faults[at]), left[at] < 1, _freedom(entries[at])),
+        )
+        if faults[best]:
+            return self._doubted(traced, min(faults[best], key=lambda fault: not fault.contradicts).mismatch)
+        if left[best] < 1:
+            return self._doubted(traced, Mismatch("used_up", write.tool))
+        return self._waived(entries[best], write) if traced.doubt and not self.evidence.is_strict else traced
+
+    def reads_needed(self, write: Write) -> list[From]:
+        """List the fields of the entries that this write may yet fit, once the host has read them."""
+        entries = [entry for entry in self.intent.writes if entry.tool == write.tool] if self.intent else []
+        return [
+            wanted
+            for entry, left in zip(entries, self._times_left(entries), strict=True)
+            if left > 0 and all(fault.mismatch.kind == "unconfirmed" for fault in self._faults(entry, write))
+            for wanted in entry.fields
+        ]
+
+    def _doubted(self, traced: Trace, mismatch: Mismatch) -> Trace:
+        say = translator_in(self.evidence.tenant.language)
+        doubt = Doubt("intent", say("doubt_untrusted", fault=say("doubt_intent")))
+        # The entry's literals might have answered a doubt on a value that the asker did type.
+        is_typed = all(origin.vouched or self._is_typed(origin.value) for origin in traced.origins)
+        has_own_cause = traced.doubt and (traced.doubt.cause == "secret" or not is_typed)
+        return replace(traced, doubt=traced.doubt if has_own_cause else doubt, mismatch=mismatch)
+
+    def _waived(self, entry: Entry, write: Write) -> Trace:
+        """Trace the write again, with the entry's typed literals and the host's reads as evidence."""
+        evidence, parts = self.evidence, list(parts_of(entry.wanted))
+        typed = {
+            spelling(part.value) for part in parts if isinstance(part, Is) and self._is_typed(part.value)
+        }
+        reads = [
+            TrustedResult(wanted.tool, trusted_values_of(evidence.tenant, wanted.tool, *call))
+            for wanted in entry.fields
+            for call in self.observed[wanted.key]
+        ]
+        evidence = replace(
+            evidence,
+            captured={*evidence.captured, *typed},
+            trusted_results=[*evidence.trusted_results, *reads],
+        )
+        traced = trace(evidence, write.tool, write.contract, write.arguments)
+        is_all_typed = parts and all(isinstance(part, Is) and spelling(part.value) in typed for part in parts)
+        is_waived = traced.doubt and traced.doubt.cause == "untargeted" and is_all_typed
+        return replace(traced, doubt=None) if is_waived else traced
+
+    def _times_left(self, entries: Sequence[Entry]) -> list[int]:
+        """Let each earlier write use up the entry that is closest to it, unless it had another target."""
+        left = [entry.times for entry in entries]
+        for past in self.earlier:
+            distances = {
+                at: distance
+                for at, entry in enumerate(entries)
+                if entry.tool == past.tool and (distance := self._distance_from(entry, past)) is not None
+            }
+            # A repeat of an entry that is used up must not spend one that it fits less well.
+            ranks = {
+                at: (*distance, left[at] < 1, _freedom(entries[at])) for at, distance in distances.items()
+            }
+            if ranks:
+                left[min(ranks, key=ranks.__getitem__)] -= 1
+        return left
+
+    def _distance_from(self, entry: Entry, past: EarlierWrite) -> tuple[int, int] | None:
+        if past.arguments is None:
+            return 0, 0
+        faults = list(self._faults(entry, Write(past.tool, past.arguments, {}, Contract("", {}))))
+        settings = self.evidence.tenant.tools[past.tool]
+        for at, mismatch in faults:
+            # A field may have changed since, and an approver may have allowed another amount.
+            kind = declared_kind(settings, at)
+            is_target = kind not in (TEXT, ANY) and (kind is not None or _number(mismatch.wanted) is None)
+            if mismatch.kind == "differs" and not mismatch.source and (is_target or past.was_rejected):
+                return None
+        return _distance(faults)
+
+    # Comparing
+
+    def _faults(self, entry: Entry, write: Write) -> Iterator[_Fault]:
+        fixed = self.evidence.tenant.tools[write.tool].fixed
+        properties = write.contract.parameters.get("properties", {})
+        for name in {**entry.wanted, **write.arguments}:
+            value, schema = write.arguments.get(name, MISSING), properties.get(name)
+            default = schema.get("default", MISSING) if isinstance(schema, dict) else MISSING
+            is_default = (
+                value is not MISSING and default is not MISSING and canonical(value) == canonical(default)
+            )
+            wanted = entry.wanted.get(name, Free())
+            if name in fixed or (is_default and wanted in (Free(), Is(value))):
+                continue
+            yield from self._compare(write, entry.wanted.get(name), value, (name,))
+
+    def _compare(self, write: Write, wanted: Wanted | None, value: Json, at: Location) -> Iterator[_Fault]:
+        def fault(kind: MismatchKind) -> _Fault:
+            parts = [] if wanted is None else list(parts_of(wanted))
+            sources = (part.source if isinstance(part, Is) else part for part in parts)
+            source = next((f"{one.tool}: {one.field}" for one in sources if isinstance(one, From)), None)
+            given = None if value is MISSING else value
+            return _Fault(at, Mismatch(kind, write.tool, join_path(at), self._shown(wanted), given, source))
+
+        if isinstance(wanted, From):
+            if (answer := self._answer(wanted)) is MISSING:
+                yield fault("unconfirmed")
+            else:
+                yield from self._compare(write, literal(answer, wanted), value, at)
+        elif wanted is None:
+            if _is_chosen(write, at):
+                yield fault("not_given")
+        elif isinstance(wanted, Free):
+            if value is not MISSING and not self._may_be_free(write, value, at):
+                yield fault("not_given")
+        elif value is MISSING or value is None:
+            if any(part not in (Free(), Is(None)) for part in parts_of(wanted)):
+                yield fault("missing")
+        else:
+            found = self._compare_given(write, wanted, value, at)
+            yield from [fault(found)] if isinstance(found, str) else found
+
+    def _compare_given(
+        self, write: Write, wanted: Is | list[Wanted] | dict[str, Wanted], value: Json, at: Location
+    ) -> MismatchKind | list[_Fault]:
+        """Compare a value that is present. Return the kind of its own fault, or its members' faults."""
+        if isinstance(value, list):
+            return self._compare_list(write, wanted if isinstance(wanted, list) else [wanted], value, at)
+        if isinstance(wanted, list) and len(wanted) == 1:
+            return list(self._compare(write, wanted[0], value, at))
+        if isinstance(wanted, dict) and isinstance(value, dict):
+            return [
+                fault
+                for name in {**wanted, **value}
+                for fault in self._compare(write, wanted.get(name), value.get(name, MISSING), (*at, name))
+            ]
+        is_listed = declared_kind(self.evidence.tenant.tools[write.tool], at) is not None
+        if not (isinstance(wanted, Is) and is_same(wanted.value, value, ignoring_case=is_listed)):
+            return "differs"
+        number = None if wanted.source else _number(wanted.value)
+        return [] if number is None or abs(number) in self._typed_numbers else "not_given"
+
+    def _compare_list(
+        self, write: Write, wanted: list[Wanted], values: list[Json], at: Location
+    ) -> MismatchKind | list[_Fault]:
+        members: list[Wanted] = []
+        for member in wanted:
+            if not isinstance(member, From):
+                members.append(member)
+            elif (answer := self._answer(member)) is not MISSING:
+                members += [
+                    literal(one, member) for one in (answer if isinstance(answer, list) else [answer])
+                ]
+            else:
+                return list(self._compare(write, member, values, at))
+        if len(members) != len(values):
+            return "differs"
+        # Recipients and an order's lines are sets. The order of other values may mean something.
+        kind = declared_kind(self.evidence.tenant.tools[write.tool], (*at, 0))
+        is_set = kind not in (None, TEXT, ANY) or all(isinstance(value, dict) for value in values)
+        unmatched, faults = dict(enumerate(values)), []
+        for index, member in sorted(enumerate(members), key=lambda pair: _freedom(pair[1])):
+            tried: dict[int, list[_Fault]] = {}
+            for place in unmatched if is_set else [index]:
+                tried[place] = list(self._compare(write, member, values[place], (*at, place)))
+                if not tried[place]:
+                    break
+            place = min(tried, key=lambda place: _distance(tried[place]))
+            faults += tried[place]
+            del unmatched[place]
+        return faults
+
+    def _may_be_free(self, write: Write, value: Json, at: Location) -> bool:
+        settings = self.evidence.tenant.tools[write.tool]
+        for place, text in leaves(value, at):
+            numeric = {TEXT: _BARE_NUMBER, ANY: _QUANTITY}.get(declared_kind(settings, place) or "")
+            is_free = numeric and isinstance(text, str) and not numeric.fullmatch(text)
+            if not is_free and _is_chosen(write, place):
+                return False
+        # An empty target may mean all of them.
+        return declared_kind(settings, at) in (TEXT, ANY) or any(leaves(value)) or not _is_chosen(write, at)
+
+    def _shown(self, wanted: Wanted | None) -> Json:
+        """Write what was asked for as plain data. A restricted tool's result is left out."""
+        if isinstance(wanted, list):
+            return list(map(self._shown, wanted))
+        if isinstance(wanted, dict):
+            return {name: self._shown(member) for name, member in wanted.items()}
+        if not isinstance(wanted, Is) or (
+            wanted.source and self.evidence.tenant.is_confidential(wanted.source.tool)
+        ):
+            return "…"
+        return wanted.value
+
+    # Fields
+
+    def _answer(self, wanted: From) -> Json:
+        """Return the field's one trusted value, or `MISSING`."""
+        tenant, calls = self.evidence.tenant, self.observed.get(wanted.key, ())
+        if len(calls) != 1:
+            return MISSING
+        path, answers = _values_of(wanted, calls[0].result)
+        if not answers or MISSING in answers or len(set(map(canonical, answers))) != 1:
+            return MISSING
+        trusted = trusted_values_of(tenant, wanted.tool, *calls[0])
+        values = {value for listed in (path, f"{path}.{EVERY}") for value in trusted.get(listed, ())}
+        answer = answers[0]
+        members = answer if isinstance(answer, list) else [answer]
+        if not members or not all(with_scheme(member) in values for member in members):
+            return MISSING
+        if wanted.times == 1 and not wanted.plus:
+            return answer
+        if (number := _number(answer)) is None or not {wanted.times, abs(wanted.plus)} <= {
+            0,
+            *self._typed_numbers,
+        }:
+            return MISSING
+        result = number * wanted.times + wanted.plus
+        return int(result) if result == int(result) else float(result)
+
+    # What the asker typed
+
+    def _is_typed(self, value: Json) -> bool:
+        if (number := _number(value)) is not None:
+            return abs(number) in self._typed_numbers
+        pattern = rf"(?<![^\W_]){re.escape(spelling(value))}(?![^\W_])"
+        return isinstance(value, str) and bool(value.strip()) and bool(re.search(pattern, self._typed))
+
+    @cached_property
+    def _typed(self) -> str:
+        return fold("\n".join(self.evidence.typed))
+
+    @cached_property
+    def _typed_numbers(self) -> set[Decimal]:
+        """Every number that the question may mean, with either decimal mark. "A bearing" means 1."""
+        numbers = {Decimal(_NUMBER_WORDS.get(word, 1)) for word in words_of(self._typed)}
+        for found in _TYPED_NUMBER.findall(self._typed):
+            digits = found.rstrip(".,")
+            readings = (
+                digits.replace(",", ""),
+                digits.replace(".", "").replace(",", "."),
+                *digits.split(","),
+            )
+            numbers.update(Decimal(reading) for reading in readings if reading and reading.count(".") < 2)
+        return numbers | {Decimal(1)}
+
+
+def is_same(wanted: Json, value: Json, *, ignoring_case: bool = True) -> bool:
+    """Compare single values. 80 is "80.00", but the text "007" is not "7"."""
+    if isinstance(wanted, str) and isinstance(value, str):
+        if not ignoring_case:
+            return wanted == value
+        return spelling(wanted) == spelling(value) and scheme_of(wanted) in ("", scheme_of(value))
+    if (number := _number(wanted)) is not None:
+        return number == _number(value)
+    return canonical(wanted) == canonical(value)
+
+
+def _number(value: Json) -> Decimal | None:
+    if isinstance(value, str):
+        return Decimal(value) if _PLAIN_NUMBER.fullmatch(value) else None
+    return as_decimal(value)
+
+
+def _values_of(wanted: From, result: Json) -> tuple[str, list[Json]]:
+    """Return a field's path as `trusted` spells it, and its value in each record that `where` picks."""
+    # An outsider may decide which record comes first, so a position stands for all of them.
+    steps = [EVERY if position(step) is not None else step for step in split_path(wanted.field)]
+    if isinstance(result, list) and steps[0] != EVERY:
+        steps.insert(0, EVERY)
+    depth = max((at + 1 for at, step in enumerate(steps[:-1]) if step == EVERY), default=0)
+    prefix, rest = join_path(steps[:depth]), join_path(steps[depth:])
+    records = values_at(result, prefix) if prefix else [result]
+    for path, value in wanted.where.items():
+        inner = path.removeprefix(f"{prefix}.")
+        records = [
+            record for record in records if any(is_same(value, found) for found in values_at(record, inner))
+        ]
+    return join_path(steps), [value for record in records for value in values_at(record, rest)]
+
+
+def _is_chosen(write: Write, at: Location) -> bool:
+    value = write.chosen
+    for step in at:
+        if isinstance(value, dict) and step not in value:
+            return False
+        value = value[step]
+    return True
+
+
+def _distance(faults: Sequence[_Fault]) -> tuple[int, int]:
+    return sum(fault.contradicts for fault in faults), len(faults)
+
+
+def _freedom(wanted: Entry | Wanted) -> int:
+    parts = parts_of(wanted.wanted if isinstance(wanted, Entry) else wanted)
+    return sum(isinstance(part, Free) for part in parts)
