@@ -54,6 +54,12 @@ def of_runs(tx: Transaction, run_ids: Collection[str]) -> list[Call]:
     return [Call(**row._mapping) for row in tx.run(_OF_RUNS, run_ids=list(run_ids))]
 
 
+def host_reads_of(tx: Transaction, run_ids: Collection[str]) -> list[Call]:
+    """Return the reads that the host made for these runs' intents."""
+    query = scope.select(calls).where(_row.run_id.in_(list(run_ids)), _row.step == HOST_STEP)
+    return [Call(**row._mapping) for row in tx.run(query.order_by(_row.created_at, _row.position))]
+
+
 def holder_of(tx: Transaction, write_key: str) -> Call | None:
     row = tx.run(_HOLDER, key=write_key).first()
     return Call(**row._mapping) if row else None

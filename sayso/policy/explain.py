@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
-from sayso.config.model import Config
+from sayso.config.model import Config, Tenant
+from sayso.config.nodes import Node
+from sayso.config.problems import Problem, quoted
 from sayso.config.rules import Condition, Rule
 from sayso.config.tools import Tool
 from sayso.errors import BadInput
-from sayso.jsondata import JsonObject
+from sayso.jsondata import Json, JsonObject
 from sayso.keys import Keyring
 from sayso.models import ANY_ARGUMENTS, Actor, Contract, HookResult, Run
 from sayso.paths import EVERY, position, split_path
@@ -24,6 +26,7 @@ from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.json_schema import Form, Schema, ValueShape, type_name
 from sayso.policy.rules import Ruling, each_rule, hooks_for
 from sayso.policy.totals import Totals
+from sayso.provenance.intent import Intent, read_intent
 
 Outcome = Literal[
     "allow", "ask", "deny", "invalid", "unknown_tool", "tool_not_allowlisted", "cross_tenant_denied"
@@ -63,6 +66,26 @@ class CallExplanation:
     """The names of the hooks that cover the call."""
     hook_results: Sequence[HookResult] | None = None
     """None when an earlier check refused the call, so that no hook ran."""
+    chosen: JsonObject | None = None
+    """The arguments without the defaults that were left out."""
+
+
+def checked_intent(tenant: Tenant, written: Json) -> Intent:
+    """Read an intent that a person wrote. Raises `BadInput`, also for a misspelt tool."""
+    intent = read_intent(written)
+    for entry in intent.writes:
+        if entry.tool not in tenant.tools:
+            raise BadInput(f"The intent lists {quoted(entry.tool)}, which is not one of the tenant's tools.")
+    return intent
+
+
+def intent_problems(tenant: Tenant, node: Node) -> Iterator[Problem]:
+    """Check the `intent` of a case in a file."""
+    if isinstance(node.value, dict):
+        try:
+            checked_intent(tenant, node.plain())
+        except BadInput as error:
+            yield node.problem("this intent cannot be used", str(error))
 
 
 def usual_planner(config: Config, tenant_id: str, tool: str) -> str:
@@ -93,6 +116,7 @@ def try_call(config: Config, trial: HypotheticalCall, screen_calls: _Screen) -> 
         each_rule(config, tenant_id, request),
         [hook.name for hook in hooks_for(config, tenant_id, "call", trial.tool)],
         None if ruling.decision == "deny" and not ruling.hook else candidate.hook_results,
+        candidate.chosen,
     )
 
 

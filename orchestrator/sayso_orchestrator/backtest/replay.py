@@ -15,7 +15,7 @@ from sayso.config.values import milliseconds
 from sayso.db import Transaction, contents, runs, scope, tables
 from sayso.db.totals import amounts
 from sayso.jsondata import JsonObject
-from sayso.models import Call, CallStatus, EventType, HookResult, content_keys, first_with
+from sayso.models import HOST_STEP, Call, CallStatus, EventType, HookResult, Link, content_keys, first_with
 from sayso.models.content_keys import superseded
 from sayso.people import find_actor
 from sayso.policy import gate
@@ -45,6 +45,8 @@ class PastCall:
     call: Call
     person: str
     planner: str
+    may_have_intent: bool
+    """A model planned it, or its run is a fallback, which inherits one."""
     recorded: PolicyOutcome | None
     """What policy decided about the call as proposed. None if it never reached the rules."""
     arguments: JsonObject | None
@@ -65,10 +67,10 @@ class PastCall:
 
 def past_calls(tx: Transaction, since: int, until: int, lookback: int) -> Iterator[PastCall]:
     """Yield a period's calls in the order proposed, and earlier ones that a `lookback` window counts."""
-    row = tables.calls.c
+    row, run = tables.calls.c, tables.runs.c
     query = (
-        scope.select(tables.calls, *tables.calls.columns, tables.runs.c.person, tables.runs.c.planner)
-        .join(tables.runs, (tables.runs.c.tenant == row.tenant) & (tables.runs.c.id == row.run_id))
+        scope.select(tables.calls, *tables.calls.columns, run.person, run.planner, run.planner_kind, run.link)
+        .join(tables.runs, (run.tenant == row.tenant) & (run.id == row.run_id))
         .where(row.created_at <= until, row.closed_at.is_(None) | (row.closed_at >= since - lookback))
         .order_by(row.created_at, row.run_id, row.step, row.position)
         .execution_options(yield_per=_BATCH)
@@ -104,6 +106,7 @@ def _completed(tx: Transaction, batch: Sequence[sa.RowMapping]) -> Iterator[Past
             call=call,
             person=row["person"],
             planner=row["planner"],
+            may_have_intent=row["planner_kind"] == "agent" or row["link"] == Link.FALLBACK,
             recorded=_recorded(tx, call, was_edited=bool(edited)),
             arguments=proposed if isinstance(proposed, dict) else None,
             edits=list(zip(times, edited, strict=False)),
@@ -174,6 +177,8 @@ class Judged:
     """What the rules read, if the call reached them."""
     beyond_rules: bool = False
     """Provenance, a hook or an unknown outcome asks about it, whatever the rules allow."""
+    intent_unchecked: bool = False
+    """It is now allowed, but was never held to its intent, which might have asked about it."""
 
 
 @dataclass(frozen=True)
@@ -270,11 +275,23 @@ class _Judge:
         verdict = gate.judge(context, candidate, gate.Precedents(doubt=repeat, totals=totals))
         if (ruling := verdict.ruling) is None:
             return Judged(PolicyOutcome(str(verdict.stop or verdict.status)), verdict.message)
+        if past.call.step == HOST_STEP and ruling.decision == "ask":
+            return Judged(PolicyOutcome("deny"), "Nobody is asked about a read that the host makes.")
+        # Only a write that the rules allow is held to the intent.
+        is_unchecked = (
+            ruling.decision == "allow"
+            and past.recorded.verdict != "allow"
+            and past.may_have_intent
+            and past.call.is_write
+            and not past.call.is_built_in
+            and self._tenant.provenance_of(past.planner) != "targets"
+        )
         return Judged(
             PolicyOutcome(ruling.decision, ruling.approvers, ruling.rule),
             ruling.reason,
             gate.request_for(context, tool, candidate.arguments, totals),
             bool(doubt or repeat or first_with([*candidate.hook_results, *context.hook_results], "ask")),
+            is_unchecked,
         )
 
     def _of_current_hooks(self, hook_results: Sequence[HookResult]) -> list[HookResult]:

@@ -48,6 +48,14 @@ class Suggestion:
     saved: int
     written: JsonObject
     """The rule as it goes into the file."""
+    unchecked: int = 0
+    """How many of the saved asks were never held to their intent."""
+
+    @property
+    def caveat(self) -> str | None:
+        if not self.unchecked:
+            return None
+        return f"Of those, {self.unchecked} may still ask, as they were never checked against their intent."
 
 
 class _NotOffered(Exception):
@@ -139,10 +147,11 @@ class Adviser:
             raise _NotOffered(_UNSAFE_TO_EDIT) from None
         allow = Rule.model_validate(rule)
         self._check_meaning(config, allow, sample.asking_rules)
-        if (saved := self._saved_by(config, sample.tool)) < min_sample:
+        saved, unchecked = self._saved_by(config, sample.tool)
+        if saved < min_sample:
             raise _NotOffered(f"a rule within their bounds would have saved only {saved}")
         self.text, self._config = text, config
-        self.offered.append(Suggestion(sample, allow, bounds.free, saved, rule))
+        self.offered.append(Suggestion(sample, allow, bounds.free, saved, rule, unchecked))
 
     def _narrowed(self, text: str, name: str, tool: str, when: JsonObject) -> str:
         places = {
@@ -179,8 +188,9 @@ class Adviser:
         ):
             raise _NotOffered(_UNSAFE_TO_EDIT)
 
-    def _saved_by(self, patched: Config, tool: str) -> int:
-        saved = 0
+    def _saved_by(self, patched: Config, tool: str) -> tuple[int, int]:
+        """Count the asks saved, and those among them that an intent may take back."""
+        saved = unchecked = 0
         for past, (before, after) in replay(self.tx, self.period, self._config, patched):
             problem = self._problem_with(past)
             if not (isinstance(before, Judged) and isinstance(after, Judged)):
@@ -192,7 +202,8 @@ class Adviser:
                 if problem:
                     raise _NotOffered(f"the rule would also have allowed {past.call.id}, which {problem}")
                 saved += past.shown_approval is not None
-        return saved
+                unchecked += past.shown_approval is not None and after.intent_unchecked
+        return saved, unchecked
 
 
 class Bounds:

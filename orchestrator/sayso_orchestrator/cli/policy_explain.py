@@ -5,30 +5,30 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
 from functools import cache, partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sayso.config.builtins import BUILT_INS
 from sayso.config.loading import load_config
-from sayso.config.model import Config
+from sayso.config.model import Config, Tenant
+from sayso.config.yamlfile import read_text
 from sayso.db import pins, totals
+from sayso.errors import BadInput
 from sayso.hooks import screen_calls
-from sayso.jsondata import JsonObject, clean_text
+from sayso.jsondata import JsonObject, clean_text, parse
 from sayso.messages import translator_in
-from sayso.models import ANY_ARGUMENTS, Actor, Contract
-from sayso.policy.explain import CallExplanation, HypotheticalCall, misfits, try_call, usual_planner
-from sayso.policy.rules import Ruling, addressed, describe, describe_total, tallies_for, tools_covered
+from sayso.models import Actor, Contract
+from sayso.policy.explain import CallExplanation, HypotheticalCall, checked_intent, misfits, try_call, usual_planner
+from sayso.policy.rules import describe, describe_total, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
-from sayso.provenance.links import spelling
-from sayso.provenance.taint import Evidence, Exposure
-from sayso.provenance.tracing import trace
 from sayso.settings import Settings
 from sayso_approvals.views import origins_of
 from sayso_orchestrator.cli.options import AsJson, AskerOption, TenantOption
+from sayso_orchestrator.cli.policy_untrusted import DEPENDS, UntrustedVerdict, after_untrusted_text
 from sayso_orchestrator.cli.session import choose, has_database, reading_ledger, settings_with_logging
 from sayso_orchestrator.cli.terminal import show
-from sayso_orchestrator.runs.creation import captured
 from sayso_workers.discovery import ask_source
 from sayso_workers.sources.pool import SourcePool
 
@@ -85,7 +85,13 @@ def explain(
     agent: Annotated[
         str | None, typer.Option(help="An agent or workflow. By default, the first that lists the tool.")
     ] = None,
-    question: Annotated[str, typer.Option(help="The question, for hooks that read it.")] = "",
+    question: Annotated[str, typer.Option(help="What the asker typed.")] = "",
+    intent: Annotated[
+        str | None, typer.Option(metavar="JSON_OR_FILE", help="The writes that the question asks for.")
+    ] = None,
+    results: Annotated[
+        str | None, typer.Option(metavar="JSON_OR_FILE", help="By tool, the results that the intent names.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Give the verdict on one call, and why. Nothing is written."""
@@ -96,6 +102,12 @@ def explain(
     person = choose("person", person or next(iter(tenant.people), None), tenant.people)
     asker = Actor(tenant_id, person, frozenset(tenant.people[person].roles))
     planner = choose("agent", agent, [*tenant.agents, *tenant.workflows]) if agent else None
+    if results is not None and intent is None:
+        raise BadInput("--results needs --intent.")
+    wanted = None if intent is None else checked_intent(tenant, _json_object("--intent", intent, config))
+    read_results = {} if results is None else _json_object("--results", results, config)
+    for name in read_results:
+        choose("tool", name, tenant.tools)
     contract, earlier, notes = _look_up(settings, config, asker, tool)
     trial = HypotheticalCall(
         asker=asker,
@@ -106,8 +118,23 @@ def explain(
         totals=earlier,
         question=clean_text(question),
     )
-    report = _report(config, trial, try_call(config, trial, screen_calls)) | {"notes": notes}
+    result = try_call(config, trial, screen_calls)
+    later = after_untrusted_text(config, trial, result, wanted, read_results)
+    report = _report(config, trial, result, later) | {"notes": notes}
     show(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
+
+
+def _json_object(option: str, given: str, config: Config) -> JsonObject:
+    """Read an option that holds a JSON object, or the path of a file with one."""
+    is_inline = given.lstrip().startswith(("{", "["))
+    text = given if is_inline else read_text(Path(given), f"Give {option} a JSON object, or a file of one.")
+    try:
+        value = parse(text, config.limits.json_depth)
+    except BadInput as error:
+        raise BadInput(f"{option}: {error}") from None
+    if not isinstance(value, dict):
+        raise BadInput(f"{option} must be one JSON object.")
+    return value
 
 
 def _look_up(
@@ -136,7 +163,7 @@ def _look_up(
     return contract, earlier, notes + misfits(config, asker.tenant_id, tool, contract)
 
 
-def _report(config: Config, trial: HypotheticalCall, result: CallExplanation) -> JsonObject:
+def _report(config: Config, trial: HypotheticalCall, result: CallExplanation, later: UntrustedVerdict | None) -> JsonObject:
     ruling, tenant = result.ruling, config.tenants[trial.asker.tenant_id]
     by_hook = {outcome.hook: asdict(outcome) for outcome in result.hook_results or ()}
     silence = "not consulted" if result.hook_results is None else "no objection"
@@ -144,7 +171,7 @@ def _report(config: Config, trial: HypotheticalCall, result: CallExplanation) ->
         "verdict": result.outcome,
         "reason": result.reason,
         **{name: getattr(ruling, name, None) for name in ("rule", "hook", "approvers")},
-        "after_untrusted_text": _after_untrusted_text(config, trial, result),
+        "after_untrusted_text": later and _later_report(tenant, later),
         "tenant": trial.asker.tenant_id,
         "person": trial.asker.person,
         "agent": trial.planner,
@@ -175,38 +202,23 @@ def _report(config: Config, trial: HypotheticalCall, result: CallExplanation) ->
     }
 
 
-def _after_untrusted_text(
-    config: Config, trial: HypotheticalCall, result: CallExplanation
-) -> JsonObject | None:
-    """Trace an allowed write as a run would, with only the question and the `known` lists to vouch for it."""
-    tenant, ruling = config.tenants[trial.asker.tenant_id], result.ruling
-    if ruling is None or ruling.decision != "allow":
-        return None
-    settings = tenant.tools[trial.tool]
-    if settings.effect == "read" or settings.is_built_in:
-        return None
-    workflow = tenant.workflows.get(trial.planner)
-    groups = (captured(workflow.match, trial.question) if workflow else None) or {}
-    evidence = Evidence(
-        tenant,
-        Exposure(untrusted=True),
-        [trial.question],
-        set(map(spelling, groups.values())),
-        is_strict=tenant.provenance_of(trial.planner) == "strict",
-    )
-    traced = trace(evidence, trial.tool, trial.contract or ANY_ARGUMENTS, result.arguments or {})
-    if traced.doubt:
-        ruling = addressed(Ruling("ask", None, None, traced.doubt.reason), None, tenant, trial.tool)
+def _later_report(tenant: Tenant, later: UntrustedVerdict) -> JsonObject:
+    traced = later.trace
     origins = origins_of(translator_in("en"), [asdict(origin) | {"seen_in": []} for origin in traced.origins])
-    notes = []
+    notes = list(later.notes)
+    if later.outcome == DEPENDS:
+        notes.append("Give one with --intent.")
+    if traced.mismatch and traced.mismatch.kind == "unconfirmed":
+        notes.append("--results gives what a tool would return. Only a `trusted` field counts.")
     if not all(origin.vouched for origin in origins):
         notes.append("Give the asker's words with --question. In a run, a `trusted` field may vouch too.")
     if not traced.doubt and any(tool.secret for tool in tenant.tools.values()):
         notes.append("The call asks once a `secret` tool has been read.")
     return {
-        "verdict": ruling.decision,
-        "reason": ruling.reason,
-        "approvers": ruling.approvers,
+        "verdict": later.outcome,
+        "reason": later.reason,
+        "approvers": later.ruling.approvers,
+        "mismatch": later.mismatch,
         "origins": [origin.model_dump() for origin in origins],
         "notes": notes,
     }
@@ -245,6 +257,8 @@ def _lines(report: JsonObject) -> Iterator[str]:
     yield _headline(report)
     if later := report["after_untrusted_text"]:
         yield f"Once untrusted text has been read, {_headline(later)}"
+        if later["mismatch"]:
+            yield f"  {later['mismatch']}"
         for origin in later["origins"]:
             yield f"  {origin['path']}: {json.dumps(origin['value'], ensure_ascii=False)} {origin['words']}"
         yield from (f"  {note}" for note in later["notes"])

@@ -40,6 +40,7 @@ _FIGURES = {
     "asks_moved": "asks for another group",
     "newly_refused": "newly refused",
     "newly_allowed": "denied then, now allowed",
+    "intent_unchecked": "now allowed, but may still ask: never checked against their intent",
     Skipped.ERASED: "not judged: their content has been erased",
     Skipped.ASKER_GONE: "not judged: the asker is not in this configuration",
     Skipped.NEVER_REACHED_RULES: "not judged: they never reached the rules",
@@ -85,6 +86,7 @@ def show_changes(
             figures["judged"] += 1
             if past.recorded and judged.outcome.differs_from(past.recorded):
                 figures.update(["changed", _kind_of_change(past.recorded, judged.outcome)])
+                figures["intent_unchecked"] += judged.intent_unchecked
                 change = {
                     "call": past.call.id,
                     "run": past.call.run_id,
@@ -96,6 +98,7 @@ def show_changes(
                     "would_be": asdict(judged.outcome) | {"reason": judged.reason},
                     "approval": past.approval and past.approval.status,
                     "edited": bool(past.edits),
+                    "intent_unchecked": judged.intent_unchecked,
                 }
                 if as_json:
                     changes.append(change)
@@ -125,6 +128,7 @@ def _verdict(outcome: JsonObject) -> str:
 
 def _in_words(change: JsonObject) -> str:
     was, now = _verdict(change["was"]), _verdict(change["would_be"])
+    now += " if it fits its intent" * change["intent_unchecked"]
     fate = f", {'edited and ' * change['edited']}{change['approval']}" if change["approval"] else ""
     return (
         f"{change['at']}  {change['call']}  {change['tool']}, asked by {change['person']}\n"
@@ -167,6 +171,8 @@ def suggest(
 def _reasons(adviser: Adviser) -> Iterator[str]:
     for offer in adviser.offered:
         yield f"{offer.rule.name}: {_about(offer.sample)}. It would have saved {offer.saved} asks."
+        if offer.caveat:
+            yield f"  {offer.caveat}"
         for name in sorted(offer.sample.asking_rules):
             yield f"  It narrows the rule {name}, since an allow never beats an ask."
         if offer.free:

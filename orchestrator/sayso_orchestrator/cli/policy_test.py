@@ -1,6 +1,6 @@
 """`sayso policy test`: validates a file of expected verdicts, then runs its cases."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from sayso.config.loading import load_config
 from sayso.config.model import Config
@@ -19,10 +19,12 @@ from sayso.config.values import Name, OneOrMore, Section
 from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.hooks import screen_calls
 from sayso.models import Actor
-from sayso.policy.explain import CallExplanation, HypotheticalCall, Outcome, try_call, usual_planner
+from sayso.policy.explain import CallExplanation, HypotheticalCall, Outcome, intent_problems, try_call, usual_planner
 from sayso.policy.rules import groups_in, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Tally
+from sayso.provenance.intent import read_intent
 from sayso_orchestrator.cli.policy_explain import LocalSchemas, not_checked
+from sayso_orchestrator.cli.policy_untrusted import DEPENDS, after_untrusted_text
 from sayso_orchestrator.cli.session import settings_with_logging
 from sayso_orchestrator.cli.terminal import show
 
@@ -38,6 +40,11 @@ class Expectation(_Who):
     tool: str
     arguments: dict[str, Any] = Field(default_factory=dict)
     question: str = ""
+    untrusted: StrictBool | None = None
+    """Whether the run has read untrusted text. By default, it has if there is an intent."""
+    intent: dict[str, Any] | None = None
+    results: dict[str, Any] = Field(default_factory=dict)
+    """By tool, the results that the intent names."""
     totals: dict[str, OneOrMore[Annotated[Number, Field(ge=0)]]] = Field(default_factory=dict)
     expect: Outcome
     rule: Name | None = None
@@ -96,6 +103,7 @@ class _CaseReader:
         planners = [*tenant.agents, *tenant.workflows]
         planner = self._choose("agent", planners, usual_planner(config, tenant_id, expected.tool))
         self.problems += self._unknown_names(tenant_id)
+        self.problems += self._intent_problems(tenant_id)
         totals = self._totals(tenant_id)
         if person is None or planner is None:
             return None
@@ -129,6 +137,16 @@ class _CaseReader:
         yield from unknown_names(node["approvers"], tenant.approvers, "approver group")
         for key in ("hook", "flags"):
             yield from unknown_names(node[key], hooks, "hook on calls")
+
+    def _intent_problems(self, tenant_id: str) -> Iterator[Problem]:
+        tenant, node, expected = self._config.tenants[tenant_id], self._node, self._expected
+        yield from intent_problems(tenant, node["intent"])
+        if expected.intent is not None and not expected.question:
+            yield node["intent"].problem("an intent is checked against the question", "Add `question`.")
+        if expected.intent is None and expected.results:
+            yield node["results"].problem("only an intent reads these", "Add `intent`.")
+        for tool, result in node["results"].entries.items():
+            yield from unknown_names(Node(tool, result.line, result.key), tenant.tools, "tool")
 
     def _totals(self, tenant_id: str) -> dict[Tally, Decimal]:
         config, tool = self._config, self._expected.tool
@@ -169,13 +187,31 @@ def run_cases(path: Annotated[Path, typer.Argument(metavar="FILE")]) -> int:
                     notes[not_checked(trial.tool, found)] = None
                 else:
                     trial = replace(trial, contract=found)
-            if faults := list(_faults(case.expected, try_call(config, trial, screen_calls))):
+            result, remarks = _verdict(config, trial, case.expected)
+            notes |= dict.fromkeys(f"line {case.line}: {remark}" for remark in remarks)
+            if faults := list(_faults(case.expected, result)):
                 failed += 1
                 show(f"{path}:{case.line}: {case.expected.name or trial.tool}: {'; '.join(faults)}")
     for note in notes:
         show(f"note: {note}")
     show(f"{len(cases) - failed} passed, {failed} failed.")
     return 1 if failed else 0
+
+
+def _verdict(
+    config: Config, trial: HypotheticalCall, expected: Expectation
+) -> tuple[CallExplanation, Sequence[str]]:
+    """Return the verdict in the state that the case describes, and notes on it."""
+    result = try_call(config, trial, screen_calls)
+    intent = None if expected.intent is None else read_intent(expected.intent)
+    is_untrusted = intent is not None if expected.untrusted is None else expected.untrusted
+    later = after_untrusted_text(config, trial, result, intent, expected.results) if is_untrusted else None
+    if later is None:
+        return result, ()
+    if later.outcome == DEPENDS:
+        return replace(result, outcome=DEPENDS, reason=f"{later.reason}. Add `intent`", ruling=None), ()
+    reason = later.mismatch or later.reason
+    return replace(result, outcome=later.outcome, reason=reason, ruling=later.ruling), later.notes
 
 
 def _faults(expected: Expectation, result: CallExplanation) -> Iterator[str]:

@@ -4,8 +4,8 @@ import getpass
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
-from contextlib import closing
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, suppress
 from itertools import chain, count
 from typing import Annotated
 
@@ -23,6 +23,7 @@ from sayso.models import Contract
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
+from sayso_orchestrator.cli.argument_kinds import propose_kinds
 from sayso_orchestrator.cli.options import TenantFilter, TenantOption
 from sayso_orchestrator.cli.session import choose, choose_tenant, open_runtime, settings_with_logging
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
@@ -37,6 +38,7 @@ app = typer.Typer()
 
 _LONGEST_NAME = 64
 _LONGEST_COMMENT = 300
+_REVIEW = "Review `args`, a guess: `text` and `any` are not checked as targets. What is left out is a target."
 _PREFACE = (
     "# Keep only the tools that you need, and check each effect: read, write, send, purchase or delete."
 )
@@ -168,7 +170,8 @@ def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterat
         return
     try:
         with reading_schema():
-            arguments = schema_of(offer.contract).names
+            schema = schema_of(offer.contract)
+            arguments = schema.names
     except BadInput as error:
         yield _comment(f"Left out: {offer.name}. {error}")
         return
@@ -189,9 +192,27 @@ def _entry(tenant: Tenant, source: str, offer: Offer, taken: set[str]) -> Iterat
     if known:
         notes.append("Already configured.")
     yield from map(_comment, notes)
+    kinds = tenant.tools[known[0]].args if known else {}
+    if effect != "read" and not kinds:
+        guessed = {}
+        # A schema that cannot be followed leaves every argument a target.
+        with suppress(BadInput), reading_schema():
+            guessed = propose_kinds(schema, offer.name, effect)
+        if guessed:
+            yield _comment(_REVIEW)
+        if guessed and known:
+            # Pasted over what is there, a guess would loosen a tool that is in use.
+            yield f"# {_args(guessed)}"
+        else:
+            kinds = guessed
     taken.add(tool := known[0] if known else _free_name(offer.name, source, taken))
     remote = "" if tool == offer.name else f" name: {_scalar(offer.name)},"
-    yield f"{_scalar(tool)}: {{source: {_scalar(source)},{remote} effect: {effect}}}"
+    args = f", {_args(kinds)}" if kinds else ""
+    yield f"{_scalar(tool)}: {{source: {_scalar(source)},{remote} effect: {effect}{args}}}"
+
+
+def _args(kinds: Mapping[str, str]) -> str:
+    return "args: {" + ", ".join(f"{_scalar(path)}: {_scalar(kind)}" for path, kind in kinds.items()) + "}"
 
 
 def _free_name(remote: str, source: str, taken: Collection[str]) -> str:

@@ -156,6 +156,8 @@ class EvalCase(Section):
     """By agent."""
     extracts: dict[Name, tuple[Any, ...]] = Field(default_factory=dict)
     """By workflow: what each `run.extract` gives, in order."""
+    intent: dict[str, Any] | None = None
+    """The arguments of `record_intent`, in place of the request for them."""
     expect: Expected
 
 

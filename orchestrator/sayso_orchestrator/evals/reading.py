@@ -18,6 +18,7 @@ from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.errors import BadInput, SetupError
 from sayso.models import Contract
 from sayso.policy.arguments import reading_schema, schema_of
+from sayso.policy.explain import intent_problems
 from sayso.usercode import load_function
 from sayso_memory import validation
 from sayso_memory.models import Rules
@@ -153,6 +154,7 @@ class _Checker:
         for reply in case["approvals"].items or [case["approvals"]]:
             yield from unknown_names(reply["tool"], tenant.tools, "tool")
             yield from self._arguments(reply)
+        yield from intent_problems(tenant, case["intent"])
         yield from _unknown_keys(case["scripts"], tenant.agents, "agent")
         yield from _unknown_keys(case["extracts"], tenant.workflows, "workflow")
         for script in case["scripts"].entries.values():

@@ -7,9 +7,9 @@ from datetime import timedelta
 
 from sayso.config.model import Tenant
 from sayso.config.values import format_duration
-from sayso.db import Transaction, contents, pins, runs
+from sayso.db import Transaction, calls, contents, pins, runs
 from sayso.errors import BadInput
-from sayso.jsondata import Json, JsonObject, readable, spelled
+from sayso.jsondata import Json, JsonObject, canonical, readable, spelled
 from sayso.models import Actor, Call, CallStatus, Link, Run, StopReason, content_keys
 from sayso.paths import EVERY, split_path
 from sayso_orchestrator.evals.transcript import answering_run, calls_of, proposed
@@ -60,6 +60,7 @@ def record(tx: Transaction, tenant: Tenant, family: Sequence[Run], asker: Actor 
         "approvals": list(recorder.replies()),
         "scripts": recorder.scripts(),
         "extracts": recorder.extracts(),
+        "intent": next(recorder.intents(), None),
     }
     case = {key: value for key, value in case.items() if value}
     if first.person not in tenant.people:
@@ -81,6 +82,7 @@ class _Recorder:
         self._family = family
         self._stored = {run.id: contents.of_run(tx, run.id) for run in family}
         self._calls = calls_of(tx, family)
+        self._host_reads = calls.host_reads_of(tx, list(self._stored))
         # A write that replayed another question's has nothing to replay in a trial, and is made there.
         known, self._originals = {call.id for call in self._calls}, []
         for call in self._calls:
@@ -108,8 +110,14 @@ class _Recorder:
                     exclude_none=True,
                 ) | {"age": format_duration(whole), "valid_for": f"{whole.days + 2}d"}
 
+    def intents(self) -> Iterator[JsonObject]:
+        """Yield each run's intent. One that could not be had lists nothing, so that every write asks again."""
+        for run in self._family:
+            if stored := self.content(run.id, content_keys.INTENT):
+                yield {"writes": [entry for entry in stored["writes"] or () if entry["tool"] in self._tenant.tools]}
+
     def results(self) -> Iterator[JsonObject]:
-        for call in self._originals:
+        for call in sorted([*self._originals, *self._host_reads], key=lambda call: call.created_at):
             if state := self.content(call.run_id, content_keys.shown_state(call.id)):
                 yield {"tool": state["tool"], "result": self._precheck_result(call, state["value"])}
             if call.status.has_result or call.status is CallStatus.FAILED:
@@ -152,8 +160,8 @@ class _Recorder:
         elif last.planner_kind == "workflow" and last.stop_reason is StopReason.ACCEPTED:
             # No model would say the same thing twice in the same words.
             expected["answer"] = {"equals": self.content(last.id, content_keys.ANSWER)}
-        if calls := [self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED]:
-            expected["calls"] = calls
+        if made := [self._expected(call) for call in self._calls if call.status is not CallStatus.CANCELLED]:
+            expected["calls"] = made
         expected["writes"] = sum(call.is_write and call.status.has_result for call in self._originals)
         return expected
 
@@ -234,6 +242,8 @@ def _caveats(tx: Transaction, family: Sequence[Run], recorder: _Recorder) -> Ite
         yield "Some of the model's turns were refused whole. They are left out, so a trial may end otherwise."
     if len({(run.planner_kind, run.planner) for run in family}) < len(family):
         yield "An agent had more than one run. A case has one script for it, which is its first run's."
+    if len(set(map(canonical, recorder.intents()))) > 1:
+        yield "Its runs had different intents. A case has one, which is the first."
     for reason in dict.fromkeys(run.stop_reason for run in family):
         if reason in _BY_CIRCUMSTANCE:
             yield f"It stopped with {reason}, which a trial will not repeat. Mend `expect` and any script."

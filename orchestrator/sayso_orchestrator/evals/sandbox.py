@@ -97,6 +97,7 @@ def _tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
     changes = {
         "slack": None,
         "fatigue": None,
+        "intent_model": None if trial.design.model else tenant.intent_model,
         "people": people | {asker.person: Person(roles=tuple(asker.roles))},
         "sources": {
             name: SourceConfig(max_concurrent=source.max_concurrent)

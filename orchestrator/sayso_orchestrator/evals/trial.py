@@ -20,6 +20,7 @@ from sayso.jsondata import Json, JsonObject, clean_text, readable
 from sayso.keys import new_id
 from sayso.models import Actor, Call, CallStatus, Run, RunStatus, StopReason, content_keys
 from sayso.policy.arguments import finalize, with_idempotency_key
+from sayso.provenance.intent import read_intent
 from sayso.redaction import fault
 from sayso.runtime import Runtime
 from sayso.times import finishes_within, on_own_thread
@@ -134,10 +135,13 @@ def _timed_out(trial: Trial) -> TrialTranscript:
 def _routed(trial: Trial) -> Question | None:
     design, text = trial.design, trial.case.question
     alone = len(design.workflow) == 1 and design.agent is None
+    intent = None if trial.case.intent is None else read_intent(trial.case.intent)
     for name in design.workflow:
-        if alone or captured(trial.suite.tenant.workflows[name].match, text) is not None:
-            return Question(text, workflow=name)
-    return Question(text, agent=design.agent) if design.agent else None
+        workflow = trial.suite.tenant.workflows[name]
+        if alone or captured(workflow.match, text) is not None:
+            # A workflow needs no intent, except to pass it on to an agent.
+            return Question(text, workflow=name, intent=intent if workflow.agents else None)
+    return Question(text, agent=design.agent, intent=intent) if design.agent else None
 
 
 def _follow(sandbox: TrialSandbox, trial: Trial, first: Run, fixtures: Fixtures) -> bool:

@@ -55,6 +55,8 @@ def test_what_discover_prints_can_be_pasted_whatever_the_server_says(tmp_path):
         ("plant", "DELETE /assets/{id}"): "delete",
     }
     assert "# The source hints, unverified: read.\n  wipe:" in printed.stdout
+    assert "# Review `args`" in printed.stdout
+    assert "text" in {kind for each in tenant.tools.values() for kind in each.args.values()}
     assert "# Left out: upload in" in printed.stdout
     assert not any(each.idempotent for each in tenant.tools.values())
     assert sayso(path, "check").returncode == 0
