@@ -20,7 +20,14 @@ from sayso.hooks import screen_calls
 from sayso.jsondata import JsonObject, clean_text, parse
 from sayso.messages import translator_in
 from sayso.models import Actor, Contract
-from sayso.policy.explain import CallExplanation, HypotheticalCall, checked_intent, misfits, try_call, usual_planner
+from sayso.policy.explain import (
+    CallExplanation,
+    HypotheticalCall,
+    checked_intent,
+    misfits,
+    try_call,
+    usual_planner,
+)
 from sayso.policy.rules import describe, describe_total, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
 from sayso.settings import Settings
@@ -163,7 +170,9 @@ def _look_up(
     return contract, earlier, notes + misfits(config, asker.tenant_id, tool, contract)
 
 
-def _report(config: Config, trial: HypotheticalCall, result: CallExplanation, later: UntrustedVerdict | None) -> JsonObject:
+def _report(
+    config: Config, trial: HypotheticalCall, result: CallExplanation, later: UntrustedVerdict | None
+) -> JsonObject:
     ruling, tenant = result.ruling, config.tenants[trial.asker.tenant_id]
     by_hook = {outcome.hook: asdict(outcome) for outcome in result.hook_results or ()}
     silence = "not consulted" if result.hook_results is None else "no objection"

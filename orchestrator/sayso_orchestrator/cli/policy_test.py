@@ -19,7 +19,14 @@ from sayso.config.values import Name, OneOrMore, Section
 from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.hooks import screen_calls
 from sayso.models import Actor
-from sayso.policy.explain import CallExplanation, HypotheticalCall, Outcome, intent_problems, try_call, usual_planner
+from sayso.policy.explain import (
+    CallExplanation,
+    HypotheticalCall,
+    Outcome,
+    intent_problems,
+    try_call,
+    usual_planner,
+)
 from sayso.policy.rules import groups_in, tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Tally
 from sayso.provenance.intent import read_intent

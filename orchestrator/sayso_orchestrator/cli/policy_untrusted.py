@@ -76,7 +76,8 @@ def after_untrusted_text(
         )
     if traced.doubt:
         ruling = addressed(Ruling("ask", None, None, traced.doubt.reason), None, tenant, trial.tool)
-    mismatch = traced.mismatch and traced.mismatch.in_words(translator_in(tenant.language), settings.effect)
+    say = translator_in(tenant.language)
+    mismatch = traced.mismatch.in_words(say, settings.effect) if traced.mismatch else None
     outcome: str = ruling.decision
     reason = ruling.reason
     if intent is None and agent and agent.model and level != "targets":

@@ -111,10 +111,14 @@ class _Recorder:
                 ) | {"age": format_duration(whole), "valid_for": f"{whole.days + 2}d"}
 
     def intents(self) -> Iterator[JsonObject]:
-        """Yield each run's intent. One that could not be had lists nothing, so that every write asks again."""
+        """Yield each run's intent. A failed one lists nothing, so that every write asks again."""
         for run in self._family:
             if stored := self.content(run.id, content_keys.INTENT):
-                yield {"writes": [entry for entry in stored["writes"] or () if entry["tool"] in self._tenant.tools]}
+                yield {
+                    "writes": [
+                        entry for entry in stored["writes"] or () if entry["tool"] in self._tenant.tools
+                    ]
+                }
 
     def results(self) -> Iterator[JsonObject]:
         for call in sorted([*self._originals, *self._host_reads], key=lambda call: call.created_at):

@@ -21,7 +21,10 @@ PART = {"from": "read_order", "with": {"order_id": "742"}, "field": "part_id"}
 ARGS = {"order_id": {"is": "742"}, "part_id": PART, "quantity": {"is": 2}}
 INTENT = {"writes": [{"tool": "order_part", "times": 1, "args": ARGS}]}
 TOOLS = {
-    "order_part": {"args": {"order_id": "order", "part_id": "part", "quantity": "any"}, "accept_trusted": ["part"]},
+    "order_part": {
+        "args": {"order_id": "order", "part_id": "part", "quantity": "any"},
+        "accept_trusted": ["part"],
+    },
     "read_order": {"trusted": {"part_id": "part"}},
 }
 HISTORY = call("read_history", {"order_id": "742"})
@@ -30,7 +33,7 @@ HISTORY = call("read_history", {"order_id": "742"})
 @on_one_set_up
 def test_a_run_plays_again_with_its_intent_and_the_hosts_reads(company, model, tmp_path):
     site = company.site(provenance="intent", rules=ALLOW_ALL, tools=TOOLS)
-    more = call("order_part", PURCHASE | {"quantity": 99})
+    more = call("order_part", PURCHASE | {"part_id": "P-18"})
     model.script(HISTORY, call("order_part", PURCHASE), call("record_intent", INTENT), more, say("Done."))
     run = site.start(QUESTION)
     site.decide(site.pending()[0], "reject").raise_for_status()
