@@ -25,6 +25,7 @@ TOOLS = {
         "args": {"order_id": "order", "part_id": "part", "quantity": "any"},
         "accept_trusted": ["part"],
     },
+    "read_history": {"untrusted_text": True},
     "read_order": {"trusted": {"part_id": "part"}},
 }
 HISTORY = call("read_history", {"order_id": "742"})
@@ -33,6 +34,7 @@ HISTORY = call("read_history", {"order_id": "742"})
 @on_one_set_up
 def test_a_run_plays_again_with_its_intent_and_the_hosts_reads(company, model, tmp_path):
     site = company.site(provenance="intent", rules=ALLOW_ALL, tools=TOOLS)
+    site.erp.store("order", {"part_id": "P-17"})
     more = call("order_part", PURCHASE | {"part_id": "P-18"})
     model.script(HISTORY, call("order_part", PURCHASE), call("record_intent", INTENT), more, say("Done."))
     run = site.start(QUESTION)
