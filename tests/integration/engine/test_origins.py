@@ -62,7 +62,7 @@ def test_a_purchase_whose_only_target_is_fixed_asks_and_names_that_cause(company
 
 
 def test_explain_agrees_with_a_run_that_has_read_untrusted_text(company, model):
-    site = company.site(tools=TOOLS)
+    site = company.site(tools=TOOLS, provenance="targets")
 
     def explain(question, *options):
         words = ["add_note", '{"order_id": "742", "text": "Chased."}', "--tenant", site.name]
