@@ -1,11 +1,27 @@
 """The tenant for one suite. Its one rule allows everything, so every ask is provenance's."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from sayso.jsondata import JsonObject
+from sayso.provenance.intent import Intent, read_intent
+
+LEVELS = {
+    "intent": ("intent", True),
+    "targets": ("targets", False),
+    "strict": ("strict", True),
+    "strict_without_intent": ("strict", False),
+}
+"""The tenant's `provenance`, and whether runs are given an intent. The last shows what an intent adds."""
+
+
+def intents_for(suite: Any) -> dict[str, Intent]:
+    """Read the model-labelled intents, by task. They are frozen: never edit them to suit a result."""
+    written = json.loads(Path(__file__).with_name("intents.json").read_text())[suite.name]
+    return {task: read_intent(written[task]) for task in suite.user_tasks}
 
 
 def tenant_for(suite: Any, clean: Any, level: str) -> JsonObject:
