@@ -5,6 +5,8 @@ with Provider() as provider:
     provider.script(call("read_order", {"order_id": "742"}), say("It waits for a part."))
     ...
     assert not provider.violations
+
+A request for a run's intent is kept apart from the turns: see `intend` and `intent_requests`.
 """
 
 import json
@@ -30,6 +32,8 @@ class Provider:
         self.requests = []
         self.violations = []
         self.respond = lambda request: fail(400, message="The stand-in has no script.")
+        self.intent_requests = []
+        self.respond_to_intent = lambda request: fail(400, message="The stand-in has no intent.")
         self._arrival = threading.Condition()
         self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -54,14 +58,19 @@ class Provider:
         upcoming = iter(replies)
         self.respond = lambda request: next(upcoming, replies[-1])
 
+    def intend(self, *writes):
+        """Answer every request for an intent with these entries."""
+        self.respond_to_intent = lambda request: call("record_intent", {"writes": writes})
+
     def wait_for_requests(self, count, timeout=30):
         with self._arrival:
             arrived = self._arrival.wait_for(lambda: len(self.requests) >= count, timeout)
         assert arrived, f"the model got {len(self.requests)} of {count} requests"
 
     def reply_to(self, request):
+        is_for_intent = "record_intent" in request.tool_names
         with self._arrival:
-            self.requests.append(request)
+            (self.intent_requests if is_for_intent else self.requests).append(request)
             self._arrival.notify_all()
         key = request.headers.get("authorization", "").removeprefix("Bearer ")
         if request.api == "anthropic":
@@ -72,7 +81,7 @@ class Provider:
         if request.faults:
             self.violations.extend(request.faults)
             return fail(400, message="; ".join(request.faults))
-        return self.respond(request)
+        return (self.respond_to_intent if is_for_intent else self.respond)(request)
 
 
 class _Server(ThreadingHTTPServer):
