@@ -61,6 +61,7 @@ tenants:
           fields and your finding. If its total differs from the order's, first look for an amendment or a
           partial delivery that explains it. Leave any other document alone, and say that it is not an invoice.
         tools: [read_document, open_orders, read_amendments, read_receipts, send_to_review]
+        provenance: targets  # it copies each total from a document, and people review them all
         budget: {max_steps: 8, deadline: 2m, max_cost: 0.50}
       examiner:
         model: main
