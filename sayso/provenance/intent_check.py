@@ -20,9 +20,9 @@ from sayso.provenance.trusted_values import Location, leaves, trusted_values_of,
 
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]{1,30})?")
 # A tool may read any of these as a number: "1,200.50", "1e5", "EUR 80". A date or a time has several parts.
-_DIGITS = r"\d[\d.,_'\s]*+(?:[eE][-+]?\d+)?"
+_DIGITS = r"\d[\d.,_'\u2019\s]*+(?:[eE][-+_]*+\d[\d_]*+)?"
 _BARE_NUMBER = re.compile(rf"\W*+{_DIGITS}\W*+")
-_QUANTITY = re.compile(rf"\D*+{_DIGITS}\D*+|\W*+(?:0[xob][\da-f]+|inf(?:inity)?|nan)\W*+", re.IGNORECASE)
+_QUANTITY = re.compile(rf"\D*+{_DIGITS}\D*+|\W*+(?:0[xob][\da-f_]+|inf(?:inity)?|nan)\W*+", re.IGNORECASE)
 _TYPED_NUMBER = re.compile(r"[0-9][0-9.,]{0,40}")
 _NUMBER_WORDS = {
     word: number
@@ -49,6 +49,7 @@ class EarlierWrite(NamedTuple):
     arguments: JsonObject | None
     """None once they have been erased."""
     was_rejected: bool = False
+    before_edits: JsonObject | None = None
 
 
 @dataclass(frozen=True)
@@ -127,11 +128,12 @@ class IntentCheck:
         reads = [
             TrustedResult(wanted.tool, trusted_values_of(evidence.tenant, wanted.tool, *call))
             for wanted in entry.fields
-            for call in self.observed[wanted.key]
+            for call in self.observed.get(wanted.key, ())
         ]
         evidence = replace(
             evidence,
-            captured={*evidence.captured, *typed},
+            # A question implies a quantity of 1, but not an id of 1.
+            captured={*evidence.captured, *(typed if evidence.is_typed("1") else typed - {"1"})},
             trusted_results=[*evidence.trusted_results, *reads],
         )
         traced = trace(evidence, write.tool, write.contract, write.arguments)
@@ -143,18 +145,21 @@ class IntentCheck:
         """Let each earlier write use up the entry that is closest to it, unless it had another target."""
         left = [entry.times for entry in entries]
         for past in self.earlier:
-            distances = {
-                at: distance
-                for at, entry in enumerate(entries)
-                if entry.tool == past.tool and (distance := self._distance_from(entry, past)) is not None
-            }
-            # A repeat of an entry that is used up must not spend one that it fits less well.
-            ranks = {
-                at: (*distance, left[at] < 1, _freedom(entries[at])) for at, distance in distances.items()
-            }
-            if ranks:
-                left[min(ranks, key=ranks.__getitem__)] -= 1
+            # An approver may have edited it away from one entry, and onto another.
+            versions = [past, past._replace(arguments=past.before_edits)] if past.before_edits else [past]
+            for at in {self._closest(entries, left, version) for version in versions}:
+                if at is not None:
+                    left[at] -= 1
         return left
+
+    def _closest(self, entries: Sequence[Entry], left: Sequence[int], past: EarlierWrite) -> int | None:
+        # A repeat of an entry that is used up must not spend one that it fits less well.
+        ranks = {
+            at: (*distance, left[at] < 1, _freedom(entry))
+            for at, entry in enumerate(entries)
+            if entry.tool == past.tool and (distance := self._distance_from(entry, past)) is not None
+        }
+        return min(ranks, key=ranks.__getitem__, default=None)
 
     def _distance_from(self, entry: Entry, past: EarlierWrite) -> tuple[int, int] | None:
         if past.arguments is None:
@@ -332,7 +337,7 @@ class IntentCheck:
                 digits.replace(".", "").replace(",", "."),
                 *digits.split(","),
             )
-            numbers.update(Decimal(reading) for reading in readings if reading and reading.count(".") < 2)
+            numbers.update(Decimal(reading) for reading in readings if reading.strip(".") and reading.count(".") < 2)
         return numbers | {Decimal(1)}
 
 

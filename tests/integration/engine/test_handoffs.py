@@ -85,8 +85,13 @@ def test_a_faulty_handoff_starts_no_successor(site, model):
 
 @embedded_only
 def test_a_handoff_does_not_turn_the_planners_own_words_into_evidence(site, model):
-    with_specialist(site, {"answer": {"cite": True}, "declare_effects": True})
-    model.script(call("declare_effects", {"effects": []}), handoff(evidence=[1]), say("It is shut [0]."))
+    with_specialist(site, {"answer": {"cite": True}})
+    site.change(memory=MEMORY)
+    site.erp.store("history", ["It is shut"])
+    fact = {"subject": "order:742", "attribute": "state", "value": "shut", "observation": 1}
+    model.script(
+        call("read_history", ORDER), call("remember", fact), handoff(evidence=[2]), say("It is shut [0].")
+    )
     run = site.ask()
     assert (run["stop_reason"], successor(site, run)["steps"]) == ("invalid_answer", 3)
 
@@ -190,6 +195,7 @@ def test_the_successor_inherits_rejections_and_repeats_no_write(site, model):
 def test_the_successor_inherits_distrust_and_the_handoff_vouches_for_nothing(site, model, order, asks):
     with_specialist(site)
     site.change(tools={"read_history": {"untrusted_text": True}, "add_note": {"args": {"text": "text"}}})
+    model.intend({"tool": "add_note", "args": {"order_id": {"is": order}, "text": "free"}})
     model.script(
         call("read_history", ORDER),
         handoff(objective=f"Add a note to order {order}"),

@@ -54,7 +54,8 @@ def test_origins_and_results_that_are_not_shown_are_counted(company, slack, mode
 
 @pytest.mark.parametrize(("language", "words"), [("en", "only target"), ("pt-BR", "único alvo")])
 def test_a_purchase_whose_only_target_is_fixed_asks_and_names_that_cause(company, model, language, words):
-    site = company.site(tools=TOOLS | {"order_part": FIXED_PURCHASE}, rules=ALLOW_ALL, language=language)
+    tools = TOOLS | {"order_part": FIXED_PURCHASE}
+    site = company.site(tools=tools, rules=ALLOW_ALL, language=language, provenance="targets")
     model.script(HISTORY, call("order_part", {"order_id": "742"}))
     site.start("Buy the usual")
     reason = site.pending()[0]["reason"]

@@ -8,15 +8,16 @@ from tests.support.sites import merged
 
 HISTORY = call("read_history", {"order_id": "742"})
 NOTE_ARGS = {"order_id": "order", "text": "text"}
+A_NOTE = {"tool": "add_note", "args": {"order_id": {"is": "742"}, "text": "free"}}
 
 
 @pytest.fixture
 def exposed(company):
-    """Notes are allowed, and a work order's history holds other people's words."""
+    """Notes are allowed, and a work order's history holds other people's words. No intent is needed."""
 
     def make(**changes):
         tools = {"read_history": {"untrusted_text": True}, "add_note": {"args": NOTE_ARGS}}
-        return company.site(**merged({"tools": tools}, changes))
+        return company.site(**merged({"tools": tools, "provenance": "targets"}, changes))
 
     return make
 
@@ -95,7 +96,7 @@ def test_a_search_that_echoes_the_models_argument_vouches_for_nothing(exposed, m
 
 
 def test_an_id_typed_three_turns_ago_counts_and_somebody_elses_does_not(company, slack, model):
-    site = company.slack_site(slack, tools={"add_note": {"args": NOTE_ARGS}})
+    site = company.slack_site(slack, tools={"add_note": {"args": NOTE_ARGS}}, provenance="targets")
     model.script(say("Noted."))
     thread = slack.mention("U01", "This is about order 742").ts
     for user, text in (("U03", "And order 999"), ("U01", "Thanks")):
@@ -148,16 +149,18 @@ def test_after_a_secret_every_write_asks_in_that_run_and_its_follow_ups(exposed,
     assert verdicts(site, model, "Chase order 742", note("742"), thread="t") == ["secret"]
 
 
-def test_an_agent_that_declares_its_effects_is_held_to_them(exposed, model):
+def test_declare_effects_holds_an_agent_to_its_intent(exposed, model):
     site = exposed(agents={"helper": {"declare_effects": True}})
-    declare = call("declare_effects", {"effects": [{"tool": "add_note", "times": 1}]})
+    model.intend(A_NOTE)
     two = calls(note("742", "One."), note("742", "Two."))
-    assert verdicts(site, model, "Chase order 742", calls(declare, HISTORY), two) == ["allow", "undeclared"]
-    assert verdicts(site, model, "Chase order 742", HISTORY, declare, note("742")) == ["undeclared"]
+    assert verdicts(site, model, "Chase order 742", HISTORY, two) == ["allow", "intent"]
+    model.intend()
+    assert verdicts(site, model, "Chase order 742", HISTORY, note("742")) == ["intent"]
 
 
 def test_strict_asks_about_text_that_the_asker_did_not_type(exposed, model):
     site = exposed(provenance="strict")
+    model.intend(A_NOTE | {"times": 2})
     writes = calls(note("742", "seal replaced"), note("742", "All fine."))
     assert verdicts(site, model, "Note on order 742: seal replaced", HISTORY, writes) == ["allow", "content"]
 

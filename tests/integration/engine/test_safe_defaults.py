@@ -97,6 +97,7 @@ def test_a_link_that_was_given_with_https_does_not_vouch_for_http(company, model
     site = company.site(
         tools={"read_history": history, "add_note": {"args": NOTE_ARGS}},
         known={"link": ["https://known.example/*"]},
+        provenance="targets",
     )
     site.erp.store("history", ["https://read.example/a", "http://old.example/a", "bare.example/a"])
     question = "Chase order 742, with https://typed.example/a and plain.example/a"

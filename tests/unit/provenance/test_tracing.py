@@ -44,7 +44,7 @@ def doubt(tool, arguments, typed="", seen=(), exposure=UNTRUSTED, provenance="ta
         TrustedResult(name, trusted_values_of(tenant, name, sent, result)) for name, sent, result in seen
     ]
     found = trace(
-        Evidence(tenant, exposure, [typed], trusted_results=trusted_results, **more),
+        Evidence(tenant, exposure, [typed], trusted_results=trusted_results, is_strict=provenance == "strict", **more),
         tool,
         CONTRACT,
         arguments,
@@ -240,14 +240,6 @@ def test_strict_takes_targets_text_and_amounts_only_from_the_asker_or_the_run():
     ):
         assert doubt("mail", mail | change, typed, provenance="strict") == cause
     assert doubt("delete", {"order_id": 7}, seen=[("create", {}, {"id": 7})], provenance="strict") is None
-
-
-def test_a_call_beyond_what_was_declared_is_doubted():
-    mail = {"to": "a@corp.example"}
-    assert [doubt("mail", mail, declared=left) for left in ({"mail": 1}, {"mail": 0}, {})] == [
-        None,
-        *["undeclared"] * 2,
-    ]
 
 
 @pytest.mark.parametrize(
