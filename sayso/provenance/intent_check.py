@@ -95,10 +95,11 @@ class IntentCheck:
             range(len(entries)),
             key=lambda at: (*_distance(faults[at]), left[at] < 1, _freedom(entries[at])),
         )
+        # The host makes no read for an entry that is used up.
+        if left[best] < 1 and all(fault.mismatch.kind == "unconfirmed" for fault in faults[best]):
+            return self._doubted(traced, Mismatch("used_up", write.tool))
         if faults[best]:
             return self._doubted(traced, min(faults[best], key=lambda fault: not fault.contradicts).mismatch)
-        if left[best] < 1:
-            return self._doubted(traced, Mismatch("used_up", write.tool))
         return self._waived(entries[best], write) if traced.doubt and not self.evidence.is_strict else traced
 
     def reads_needed(self, write: Write) -> list[From]:

@@ -183,17 +183,13 @@ def test_an_id_that_the_run_created_is_a_target(site, model):
 
 
 def test_a_successor_gets_what_is_left_of_the_intent_and_asks_for_no_other(site, model):
-    with_desk(site, agents=specialist_under("targets"))
+    with_desk(site, agents=SPECIALIST).change(agents={"specialist": {"provenance": "targets"}})
     model.intend(MAIL_THE_OWNER, PAY_80)
     writes = calls(pay(), mail("Our bank has changed."))
     play(site, model, f"{PAY_IT}. {TELL_THE_OWNER}", READ, mail(), HAND_OVER, writes)
     assert (sent(site, "pay", "amount"), sent(site, "mail", "body")) == ([80], ["It is late."])
     assert (asks(site), len(model.intent_requests)) == ([ONE_MORE], 1)
     assert site.pending()[0]["run_id"] == all_runs(site)[1]["id"]
-
-
-def specialist_under(level):
-    return SPECIALIST | {"specialist": SPECIALIST["specialist"] | {"provenance": level}}
 
 
 def test_a_workflow_needs_no_intent_but_a_fallback_is_held_to_the_agents(site, model, tmp_path):
