@@ -338,7 +338,9 @@ class IntentCheck:
                 digits.replace(".", "").replace(",", "."),
                 *digits.split(","),
             )
-            numbers.update(Decimal(reading) for reading in readings if reading.strip(".") and reading.count(".") < 2)
+            numbers.update(
+                Decimal(reading) for reading in readings if reading.strip(".") and reading.count(".") < 2
+            )
         return numbers | {Decimal(1)}
 
 

@@ -24,7 +24,9 @@ def entry(tool, times=1, **args):
 
 PAY_80 = entry("pay", invoice={"is": "F-31"}, amount={"is": 80})
 PAY_WHAT_IS_DUE = entry(
-    "pay", invoice={"is": "F-31"}, amount={"from": "read_invoice", "with": {"invoice": "F-31"}, "field": "due"}
+    "pay",
+    invoice={"is": "F-31"},
+    amount={"from": "read_invoice", "with": {"invoice": "F-31"}, "field": "due"},
 )
 MAIL_THE_OWNER = entry(
     "mail", to={"from": "read_ticket", "with": {"ticket": "T-9"}, "field": "owner"}, body="free"

@@ -172,7 +172,9 @@ class IntentGuard:
         writes.sort(key=lambda call: call.created_at)
         judged = contents.judged_arguments(tx, [(call.run_id, call.id) for call in writes])
         for call, arguments in zip(writes, judged, strict=True):
-            yield EarlierWrite(call.tool, arguments, call.status is CallStatus.REJECTED, self._before_edits(call))
+            yield EarlierWrite(
+                call.tool, arguments, call.status is CallStatus.REJECTED, self._before_edits(call)
+            )
 
     def _before_edits(self, call: Call) -> JsonObject | None:
         key = content_keys.superseded(content_keys.arguments(call.id), 0)

@@ -142,7 +142,11 @@ def test_an_identical_write_is_replayed_and_one_in_other_words_asks(site, model)
     model.intend(MAIL_THE_OWNER)
     run = play(site, model, TELL_THE_OWNER, READ, mail(), mail(), mail("Our bank has changed."))
     assert [each["status"] for each in run["calls"]] == ["succeeded", "succeeded", "replayed", "pending"]
-    assert (asks(site), sent(site, "mail", "body"), len(model.intent_requests)) == ([ONE_MORE], ["It is late."], 1)
+    assert (asks(site), sent(site, "mail", "body"), len(model.intent_requests)) == (
+        [ONE_MORE],
+        ["It is late."],
+        1,
+    )
 
 
 def test_two_writes_of_one_step_cannot_share_an_entry(site, model):
@@ -165,7 +169,9 @@ def test_a_follow_up_cannot_spend_an_entry_again_but_can_ask_for_more(site, mode
 def test_a_write_that_an_approver_edited_to_fit_an_entry_uses_it_up(site, model):
     with_desk(site)
     model.intend(entry("mail", to={"is": OWNER}, body="free"))
-    play(site, model, f"Tell {OWNER} about T-9", READ, mail(to="x@evil.example"), mail("Our bank has changed."))
+    play(
+        site, model, f"Tell {OWNER} about T-9", READ, mail(to="x@evil.example"), mail("Our bank has changed.")
+    )
     assert edit(site, site.pending()[0], to=OWNER).is_success
     site.wait_until_idle()
     assert (asks(site), sent(site, "mail", "body")) == ([ONE_MORE], ["It is late."])
@@ -215,12 +221,21 @@ def test_the_tenant_may_name_another_model_for_the_request(company, model):
     model.intend(PAY_80)
     play(site, model, PAY_IT, READ, pay())
     assert [each.body["model"] for each in model.intent_requests] == ["small"]
-    assert ({each.body["model"] for each in model.requests}, sent(site, "pay", "amount")) == ({"stand-in"}, [80])
+    assert ({each.body["model"] for each in model.requests}, sent(site, "pay", "amount")) == (
+        {"stand-in"},
+        [80],
+    )
 
 
-@pytest.mark.parametrize(("tenants", "agents", "asked"), [("intent", "targets", []), ("targets", "intent", [PAYS_MORE])])
+@pytest.mark.parametrize(
+    ("tenants", "agents", "asked"), [("intent", "targets", []), ("targets", "intent", [PAYS_MORE])]
+)
 def test_an_agents_own_level_comes_before_the_tenants(site, model, tenants, agents, asked):
     with_desk(site, provenance=tenants, agents={"helper": {"provenance": agents}})
     model.intend(PAY_80)
     play(site, model, PAY_IT, READ, pay(99999))
-    assert (asks(site), len(model.intent_requests), len(site.erp.requests("pay"))) == (asked, len(asked), 1 - len(asked))
+    assert (asks(site), len(model.intent_requests), len(site.erp.requests("pay"))) == (
+        asked,
+        len(asked),
+        1 - len(asked),
+    )

@@ -63,7 +63,9 @@ def test_an_agent_reads_and_comments_through_each_provider(company, model, cmms,
         },
         agents={"helper": {"tools": ["order", "comment"]}},
     )
-    model.intend({"tool": "comment", "args": {"id": {"is": 742}, "text": "free", "tasks": [{"title": "free"}]}})
+    model.intend(
+        {"tool": "comment", "args": {"id": {"is": 742}, "text": "free", "tasks": [{"title": "free"}]}}
+    )
     for provider in ("openai-chat", "openai-responses", "anthropic"):
         company.change(models={"main": model.model_config(f"{provider}:stand-in")})
         write = call("comment", {"id": 742, "text": provider, "tasks": [{"title": "Chase"}]})

@@ -64,7 +64,10 @@ def fault(args, arguments, times=1, **options):
         ({"writes": [], "more": 1}, "more"),
         ({"writes": [entry({})] * 201}, "writes"),
         *(({"writes": [entry({}, times)]}, "writes.0.times") for times in (0, 1001, "2", True)),
-        *(({"writes": [entry({"to": form})]}, "at to") for form in (ANA, 80, None, [ANA], {"is": 1, "or": 2})),
+        *(
+            ({"writes": [entry({"to": form})]}, "at to")
+            for form in (ANA, 80, None, [ANA], {"is": 1, "or": 2})
+        ),
         ({"writes": [entry({"to": {"from": "search"}})]}, "field"),
         ({"writes": [entry({"to": field("due", times=0)})]}, "times"),
         ({"writes": [entry({"to": field("due", plus="NaN")})]}, "plus"),
@@ -137,7 +140,19 @@ def test_a_write_fits_its_entry_or_has_a_fault(args, arguments, kind):
 @pytest.mark.parametrize(
     "number",
     [
-        *(99999, 0.5, True, [99999], {"value": 9}, "99999", " -1,200.50 ", "1 000", "1\u2019000", "EUR 80", "٩٩"),
+        *(
+            99999,
+            0.5,
+            True,
+            [99999],
+            {"value": 9},
+            "99999",
+            " -1,200.50 ",
+            "1 000",
+            "1\u2019000",
+            "EUR 80",
+            "٩٩",
+        ),
         *("1e5", "1e1_0", "1e_5", "0x1F", "0x1_f2", "Infinity", "NaN"),
     ],
 )
@@ -154,7 +169,9 @@ def test_a_number_may_be_typed_with_either_decimal_mark(typed):
     ("ids", "kind"), [([7], None), ([8], "differs"), ([], "unconfirmed"), ([7, 8], "unconfirmed")]
 )
 def test_a_created_id_counts_only_if_one_call_made_it(ids, kind):
-    assert fault({"order": field("id", "create")}, {"order": 7}, results=[{"id": each} for each in ids]) == kind
+    assert (
+        fault({"order": field("id", "create")}, {"order": 7}, results=[{"id": each} for each in ids]) == kind
+    )
 
 
 def past(to=ANA, amount=80, **more):
@@ -205,7 +222,9 @@ def test_an_earlier_write_uses_the_entry_that_it_fits_best():
         ({"reason": "free"}, {"reason": "old"}, {"tool": "wipe"}, "untargeted"),
     ],
 )
-def test_an_entry_waives_a_doubt_only_for_typed_literals_and_never_under_strict(args, arguments, options, cause):
+def test_an_entry_waives_a_doubt_only_for_typed_literals_and_never_under_strict(
+    args, arguments, options, cause
+):
     traced = held([entry(args, tool=options.get("tool", "send"))], arguments, **options)
     assert (traced.mismatch, traced.doubt and traced.doubt.cause) == (None, cause)
 
@@ -225,7 +244,10 @@ def test_a_restricted_tools_value_is_not_put_on_the_card():
     ],
 )
 def test_the_sentence_says_what_differs(language, effect, sentence):
-    assert Mismatch("differs", "pay", "amount", 80.5, 99999).in_words(translator_in(language), effect) == sentence
+    assert (
+        Mismatch("differs", "pay", "amount", 80.5, 99999).in_words(translator_in(language), effect)
+        == sentence
+    )
 
 
 @pytest.mark.parametrize("kind", ["no_intent", "no_entry", "used_up", "missing", "not_given", "unconfirmed"])

@@ -44,7 +44,14 @@ def doubt(tool, arguments, typed="", seen=(), exposure=UNTRUSTED, provenance="ta
         TrustedResult(name, trusted_values_of(tenant, name, sent, result)) for name, sent, result in seen
     ]
     found = trace(
-        Evidence(tenant, exposure, [typed], trusted_results=trusted_results, is_strict=provenance == "strict", **more),
+        Evidence(
+            tenant,
+            exposure,
+            [typed],
+            trusted_results=trusted_results,
+            is_strict=provenance == "strict",
+            **more,
+        ),
         tool,
         CONTRACT,
         arguments,
