@@ -157,7 +157,12 @@ class Table:
             raise RuntimeError(
                 f"{self.playing[stuck[0].run_id].case.name}: {stuck[0].tool} crashed or timed out."
             )
+        # A run's writes are approved one by one, since a task's own check may depend on their order.
+        busy = {call.run_id for call in made if call.status.is_working}
         for call, approval in asked:
+            if call.run_id in busy:
+                continue
+            busy.add(call.run_id)
             playing = self.playing[call.run_id]
             move = playing.move_of(call)
             decision = Decision(
