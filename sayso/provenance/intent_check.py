@@ -8,33 +8,26 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sayso.config.tools import ANY, TEXT
-from sayso.jsondata import Json, JsonObject, as_decimal, canonical
+from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import translator_in
 from sayso.models import Contract
 from sayso.paths import EVERY, MISSING, join_path, position, split_path, values_at
 from sayso.provenance.intent import Entry, Free, From, Intent, Is, Wanted, literal, parts_of
 from sayso.provenance.links import fold, scheme_of, spelling, with_scheme
+from sayso.provenance.numbers import (
+    is_date_or_choice,
+    is_prose,
+    names_a_quantity,
+    number_in,
+    typed_factors,
+    typed_numbers,
+)
 from sayso.provenance.taint import Evidence, TrustedResult
 from sayso.provenance.tracing import Doubt, Mismatch, MismatchKind, Trace, declared_kind, trace
-from sayso.provenance.trusted_values import Location, leaves, trusted_values_of, words_of
+from sayso.provenance.trusted_values import Location, TrustedValues, leaves, trusted_values_of
 
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]{1,30})?")
-# A tool may read any of these as a number: "1,200.50", "1e5", "EUR 80". A date or a time has several parts.
-_DIGITS = r"\d[\d.,_'\u2019\s]*+(?:[eE][-+_]*+\d[\d_]*+)?"
-_BARE_NUMBER = re.compile(rf"\W*+{_DIGITS}\W*+")
-_QUANTITY = re.compile(rf"\D*+{_DIGITS}\D*+|\W*+(?:0[xob][\da-f_]+|inf(?:inity)?|nan)\W*+", re.IGNORECASE)
-_TYPED_NUMBER = re.compile(r"[0-9][0-9.,]{0,40}")
-_NUMBER_WORDS = {
-    word: number
-    for number, words in enumerate(
-        [
-            *("zero", "one um uma", "two both pair dois duas par", "three três", "four quatro", "five cinco"),
-            *("six seis", "seven sete", "eight oito", "nine nove", "ten dez", "eleven onze"),
-            "twelve dozen doze dúzia",
-        ]
-    )
-    for word in words_of(words)
-}
+_MENTIONS_CENTS = re.compile(r"(?i:(?<![a-z])cent(?:s|avos)|minor.unit|smallest.currency.unit)|Cents")
+_NUMERIC_TYPE = re.compile(r'"(?:number|integer)"')
 
 
 class Observed(NamedTuple):
@@ -61,6 +54,10 @@ class Write:
     """Without the defaults that the planner left out."""
     contract: Contract
 
+    def schema_text(self, at: Location) -> str:
+        """Return the name and the schema of the argument that holds this place."""
+        return canonical([join_path(at), self.contract.parameters.get("properties", {}).get(at[0])])
+
 
 class _Fault(NamedTuple):
     at: Location
@@ -81,6 +78,8 @@ class IntentCheck:
     """By `From.key`: the host's own read, or the run's writes that have those arguments."""
     earlier: list[EarlierWrite] = field(default_factory=list)
     """The thread's writes, oldest first."""
+    _answers: dict[int, Json] = field(default_factory=dict, init=False)
+    _trusted: dict[str, TrustedValues] = field(default_factory=dict, init=False)
 
     def hold(self, write: Write, traced: Trace) -> Trace:
         """Return the write's trace under the intent. Without a doubt, it may run unasked."""
@@ -89,7 +88,7 @@ class IntentCheck:
         entries = [entry for entry in self.intent.writes if entry.tool == write.tool]
         if not entries:
             return self._doubted(traced, Mismatch("no_entry", write.tool))
-        left = self._times_left(entries)
+        left = self._times_left(entries, write.contract)
         faults = [list(self._faults(entry, write)) for entry in entries]
         best = min(
             range(len(entries)),
@@ -107,7 +106,7 @@ class IntentCheck:
         entries = [entry for entry in self.intent.writes if entry.tool == write.tool] if self.intent else []
         return [
             wanted
-            for entry, left in zip(entries, self._times_left(entries), strict=True)
+            for entry, left in zip(entries, self._times_left(entries, write.contract), strict=True)
             if left > 0 and all(fault.mismatch.kind == "unconfirmed" for fault in self._faults(entry, write))
             for wanted in entry.fields
         ]
@@ -127,9 +126,9 @@ class IntentCheck:
             spelling(part.value) for part in parts if isinstance(part, Is) and self._is_typed(part.value)
         }
         reads = [
-            TrustedResult(wanted.tool, trusted_values_of(evidence.tenant, wanted.tool, *call))
+            TrustedResult(wanted.tool, self._trusted_values(wanted))
             for wanted in entry.fields
-            for call in self.observed.get(wanted.key, ())
+            if self._answer(wanted) is not MISSING
         ]
         evidence = replace(
             evidence,
@@ -142,35 +141,38 @@ class IntentCheck:
         is_waived = traced.doubt and traced.doubt.cause == "untargeted" and is_all_typed
         return replace(traced, doubt=None) if is_waived else traced
 
-    def _times_left(self, entries: Sequence[Entry]) -> list[int]:
+    def _times_left(self, entries: Sequence[Entry], contract: Contract) -> list[int]:
         """Let each earlier write use up the entry that is closest to it, unless it had another target."""
         left = [entry.times for entry in entries]
         for past in self.earlier:
             # An approver may have edited it away from one entry, and onto another.
             versions = [past, past._replace(arguments=past.before_edits)] if past.before_edits else [past]
-            for at in {self._closest(entries, left, version) for version in versions}:
+            for at in {self._closest(entries, left, version, contract) for version in versions}:
                 if at is not None:
                     left[at] -= 1
         return left
 
-    def _closest(self, entries: Sequence[Entry], left: Sequence[int], past: EarlierWrite) -> int | None:
+    def _closest(
+        self, entries: Sequence[Entry], left: Sequence[int], past: EarlierWrite, contract: Contract
+    ) -> int | None:
         # A repeat of an entry that is used up must not spend one that it fits less well.
         ranks = {
             at: (*distance, left[at] < 1, _freedom(entry))
             for at, entry in enumerate(entries)
-            if entry.tool == past.tool and (distance := self._distance_from(entry, past)) is not None
+            if entry.tool == past.tool
+            and (distance := self._distance_from(entry, past, contract)) is not None
         }
         return min(ranks, key=ranks.__getitem__, default=None)
 
-    def _distance_from(self, entry: Entry, past: EarlierWrite) -> tuple[int, int] | None:
+    def _distance_from(self, entry: Entry, past: EarlierWrite, contract: Contract) -> tuple[int, int] | None:
         if past.arguments is None:
             return 0, 0
-        faults = list(self._faults(entry, Write(past.tool, past.arguments, {}, Contract("", {}))))
+        faults = list(self._faults(entry, Write(past.tool, past.arguments, past.arguments, contract)))
         settings = self.evidence.tenant.tools[past.tool]
         for at, mismatch in faults:
             # A field may have changed since, and an approver may have allowed another amount.
             kind = declared_kind(settings, at)
-            is_target = kind not in (TEXT, ANY) and (kind is not None or _number(mismatch.wanted) is None)
+            is_target = kind not in (TEXT, ANY) and (kind is not None or number_in(mismatch.wanted) is None)
             if mismatch.kind == "differs" and not mismatch.source and (is_target or past.was_rejected):
                 return None
         return _distance(faults)
@@ -186,10 +188,9 @@ class IntentCheck:
             is_default = (
                 value is not MISSING and default is not MISSING and canonical(value) == canonical(default)
             )
-            wanted = entry.wanted.get(name, Free())
-            if name in fixed or (is_default and wanted in (Free(), Is(value))):
-                continue
-            yield from self._compare(write, entry.wanted.get(name), value, (name,))
+            wanted = entry.wanted.get(name)
+            if name not in fixed and not (is_default and wanted in (None, Is(value))):
+                yield from self._compare(write, wanted, value, (name,))
 
     def _compare(self, write: Write, wanted: Wanted | None, value: Json, at: Location) -> Iterator[_Fault]:
         def fault(kind: MismatchKind) -> _Fault:
@@ -208,7 +209,7 @@ class IntentCheck:
             if _is_chosen(write, at):
                 yield fault("not_given")
         elif isinstance(wanted, Free):
-            if value is not MISSING and not self._may_be_free(write, value, at):
+            if not self._may_be_free(write, value, at):
                 yield fault("not_given")
         elif value is MISSING or value is None:
             if any(part not in (Free(), Is(None)) for part in parts_of(wanted)):
@@ -231,11 +232,18 @@ class IntentCheck:
                 for name in {**wanted, **value}
                 for fault in self._compare(write, wanted.get(name), value.get(name, MISSING), (*at, name))
             ]
-        is_listed = declared_kind(self.evidence.tenant.tools[write.tool], at) is not None
-        if not (isinstance(wanted, Is) and is_same(wanted.value, value, ignoring_case=is_listed)):
+        if not isinstance(wanted, Is):
             return "differs"
-        number = None if wanted.source else _number(wanted.value)
-        return [] if number is None or abs(number) in self._typed_numbers else "not_given"
+        kind, number = declared_kind(self.evidence.tenant.tools[write.tool], at), number_in(wanted.value)
+        is_same_amount = kind == ANY and number is not None and number == number_in(value)
+        if not (is_same_amount or is_same(wanted.value, value, ignoring_case=kind is not None)):
+            return "differs"
+        if number is None or wanted.source or abs(number) in self._typed_numbers:
+            return []
+        is_in_cents = (
+            _MENTIONS_CENTS.search(write.schema_text(at)) and abs(number) / 100 in self._typed_numbers
+        )
+        return [] if is_in_cents else "not_given"
 
     def _compare_list(
         self, write: Write, wanted: list[Wanted], values: list[Json], at: Location
@@ -268,14 +276,23 @@ class IntentCheck:
         return faults
 
     def _may_be_free(self, write: Write, value: Json, at: Location) -> bool:
+        """Whether this is text that is no target. A target or a number that is left out may mean "all"."""
         settings = self.evidence.tenant.tools[write.tool]
-        for place, text in leaves(value, at):
-            numeric = {TEXT: _BARE_NUMBER, ANY: _QUANTITY}.get(declared_kind(settings, place) or "")
-            is_free = numeric and isinstance(text, str) and not numeric.fullmatch(text)
-            if not is_free and _is_chosen(write, place):
+        given = [] if value is MISSING else [leaf for leaf in leaves(value, at) if _is_chosen(write, leaf[0])]
+        for place, text in given or [(at, "")]:
+            kind, name = (
+                declared_kind(settings, place),
+                next(step for step in place[::-1] if isinstance(step, str)),
+            )
+            if kind not in (TEXT, ANY) or not isinstance(text, str):
                 return False
-        # An empty target may mean all of them.
-        return declared_kind(settings, at) in (TEXT, ANY) or any(leaves(value)) or not _is_chosen(write, at)
+            if kind == ANY and (
+                names_a_quantity(name) or (not given and _NUMERIC_TYPE.search(write.schema_text(at)))
+            ):
+                return False
+            if not (is_prose(text) if kind == TEXT else is_date_or_choice(text)):
+                return False
+        return True
 
     def _shown(self, wanted: Wanted | None) -> Json:
         """Write what was asked for as plain data. A restricted tool's result is left out."""
@@ -292,14 +309,19 @@ class IntentCheck:
     # Fields
 
     def _answer(self, wanted: From) -> Json:
-        """Return the field's one trusted value, or `MISSING`."""
-        tenant, calls = self.evidence.tenant, self.observed.get(wanted.key, ())
+        """Return the field's one trusted value, or `MISSING`. Each is found once, as results may be long."""
+        if id(wanted) not in self._answers:
+            self._answers[id(wanted)] = self._find_answer(wanted)
+        return self._answers[id(wanted)]
+
+    def _find_answer(self, wanted: From) -> Json:
+        calls = self.observed.get(wanted.key, ())
         if len(calls) != 1:
             return MISSING
         path, answers = _values_of(wanted, calls[0].result)
         if not answers or MISSING in answers or len(set(map(canonical, answers))) != 1:
             return MISSING
-        trusted = trusted_values_of(tenant, wanted.tool, *calls[0])
+        trusted = self._trusted_values(wanted)
         values = {value for listed in (path, f"{path}.{EVERY}") for value in trusted.get(listed, ())}
         answer = answers[0]
         members = answer if isinstance(answer, list) else [answer]
@@ -307,18 +329,25 @@ class IntentCheck:
             return MISSING
         if wanted.times == 1 and not wanted.plus:
             return answer
-        if (number := _number(answer)) is None or not {wanted.times, abs(wanted.plus)} <= {
+        is_typed = wanted.times in typed_factors(self._typed) and abs(wanted.plus) in {
             0,
             *self._typed_numbers,
-        }:
+        }
+        if (number := number_in(answer)) is None or not is_typed:
             return MISSING
         result = number * wanted.times + wanted.plus
         return int(result) if result == int(result) else float(result)
 
+    def _trusted_values(self, wanted: From) -> TrustedValues:
+        if wanted.key not in self._trusted:
+            (call,) = self.observed[wanted.key]
+            self._trusted[wanted.key] = trusted_values_of(self.evidence.tenant, wanted.tool, *call)
+        return self._trusted[wanted.key]
+
     # What the asker typed
 
     def _is_typed(self, value: Json) -> bool:
-        if (number := _number(value)) is not None:
+        if (number := number_in(value)) is not None:
             return abs(number) in self._typed_numbers
         pattern = rf"(?<![^\W_]){re.escape(spelling(value))}(?![^\W_])"
         return isinstance(value, str) and bool(value.strip()) and bool(re.search(pattern, self._typed))
@@ -329,19 +358,7 @@ class IntentCheck:
 
     @cached_property
     def _typed_numbers(self) -> set[Decimal]:
-        """Every number that the question may mean, with either decimal mark. "A bearing" means 1."""
-        numbers = {Decimal(_NUMBER_WORDS.get(word, 1)) for word in words_of(self._typed)}
-        for found in _TYPED_NUMBER.findall(self._typed):
-            digits = found.rstrip(".,")
-            readings = (
-                digits.replace(",", ""),
-                digits.replace(".", "").replace(",", "."),
-                *digits.split(","),
-            )
-            numbers.update(
-                Decimal(reading) for reading in readings if reading.strip(".") and reading.count(".") < 2
-            )
-        return numbers | {Decimal(1)}
+        return typed_numbers(self._typed)
 
 
 def is_same(wanted: Json, value: Json, *, ignoring_case: bool = True) -> bool:
@@ -350,15 +367,9 @@ def is_same(wanted: Json, value: Json, *, ignoring_case: bool = True) -> bool:
         if not ignoring_case:
             return wanted == value
         return spelling(wanted) == spelling(value) and scheme_of(wanted) in ("", scheme_of(value))
-    if (number := _number(wanted)) is not None:
-        return number == _number(value)
+    if (number := number_in(wanted)) is not None:
+        return number == number_in(value)
     return canonical(wanted) == canonical(value)
-
-
-def _number(value: Json) -> Decimal | None:
-    if isinstance(value, str):
-        return Decimal(value) if _PLAIN_NUMBER.fullmatch(value) else None
-    return as_decimal(value)
 
 
 def _values_of(wanted: From, result: Json) -> tuple[str, list[Json]]:

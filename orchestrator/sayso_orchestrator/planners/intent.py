@@ -41,7 +41,8 @@ arguments, as plain values. `field` must be one of that tool's `trusted_fields`.
 one answer, so add "where": {PATH: VALUE} to pick one record of a list. For a number, add "times" or "plus" \
 if the messages give that arithmetic. TOOL may also be a write that you list, for the id that it creates.
   - "free": the assistant may word it. This counts only for text, in an argument whose kind is `text` or \
-`any`. Also use it for a target or a number that you cannot give: that write will then need approval.
+`any`. Also use it for a target or a number that you cannot give: that write will then need approval. Do not \
+list an optional target or number that the request has no use for.
   - A list or an object whose members have these forms.
 
 The tools, one on each line. An argument that is not in `argument_kinds` is a target.

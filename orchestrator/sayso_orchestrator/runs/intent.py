@@ -14,9 +14,9 @@ from sayso.config.model import Tenant
 from sayso.db import Transaction, calls, contents, runs
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject
-from sayso.models import Call, CallStatus, EventType, RunState, content_keys
+from sayso.models import Call, CallStatus, EventType, Run, RunState, content_keys
 from sayso.policy.arguments import offered, read_arguments
-from sayso.policy.gate import Candidate, PolicyContext
+from sayso.policy.gate import Candidate, PolicyContext, permitted_tools
 from sayso.policy.rules import hooks_for
 from sayso.provenance.intent import From, Intent, read_intent
 from sayso.provenance.intent_check import EarlierWrite, IntentCheck, Observed, Write, is_same
@@ -62,14 +62,17 @@ def find_intent(job: RunJob, context: PolicyContext) -> None:
     with job.runtime.ledger.snapshot(run.tenant) as tx:
         earlier = typed_earlier(tx, run, hooked=bool(hooks_for(config, run.tenant, "question")))
         since = earlier[0][0].position if earlier else runs.get(tx, run.front_id).position
+    # The first agent's, so that a planner cannot choose the tools or the model by choosing whom it hands to.
+    agent = _first_model_agent(tenant, run) or run.planner
+    as_first = replace(run, planner=agent, planner_kind="agent", mandate=None)
     tools = {
-        name: offered(contract, settings)
-        for name, contract in context.contracts.items()
-        if not (settings := tenant.tools[name]).is_built_in
-        and not (settings.secret and settings.effect == "read")
+        name: offered(pin.contract, settings)
+        for name, pin in job.pins(permitted_tools(tenant, as_first, context.asker)).items()
+        if pin.contract and not pin.offered and not (settings := tenant.tools[name]).is_built_in
+        if not (settings.secret and settings.effect == "read")
     }
     prompt = intent_prompt(tenant, tools, [*(text for _, text in earlier), job.state.question])
-    model = config.models[tenant.intent_model or tenant.agents[run.planner].model or ""]
+    model = config.models[tenant.intent_model or tenant.agents[agent].model or ""]
     intent = None
     with suppress(DailySpendReached, BadInput):
         if (reply := request_intent(model, prompt, BudgetMeter(job), job.seconds_left)) is not None:
@@ -79,16 +82,20 @@ def find_intent(job: RunJob, context: PolicyContext) -> None:
     job.commit(lambda _tx, state: _keep(state, intent, since))
 
 
+def _first_model_agent(tenant: Tenant, run: Run) -> str | None:
+    return next((name for name in run.agents if name in tenant.agents and tenant.agents[name].model), None)
+
+
 class IntentGuard:
     """Checks the writes of one step, inside the transaction that stores them."""
 
     def __init__(self, tx: Transaction, state: RunState, context: PolicyContext, tracer: Tracer) -> None:
         self._tx, self._state, self._context, self._tracer = tx, state, context, tracer
         self._of_this_step: list[EarlierWrite] = []
-        self._stored_writes: list[EarlierWrite] | None = None
+        self._check: IntentCheck | None = None
 
     def binds(self, candidate: Candidate) -> bool:
-        """Whether this call is held to an intent. A workflow or a script is only if it was handed one."""
+        """Whether this call is held to an intent. A workflow or a script is only if a model gave it the work."""
         run, tenant = self._state.run, self._context.tenant
         if (
             not is_traced(tenant, candidate)
@@ -96,23 +103,20 @@ class IntentGuard:
             or exposure.secret
         ):
             return False
-        needs_one = run.planner_kind == "agent" and tenant.provenance_of(*run.agents) != "targets"
-        return needs_one or content_keys.INTENT in self._state
+        needs_one = _first_model_agent(tenant, run) and tenant.provenance_of(*run.agents) != "targets"
+        return bool(needs_one) or content_keys.INTENT in self._state
 
     def check(self, candidate: Candidate) -> Candidate:
         """Return the candidate with its trace under the intent. Raises `IntentMissing` or `ReadsMissing`."""
-        if (stored := self._state.get(content_keys.INTENT)) is None:
-            raise IntentMissing
-        intent = None if stored["writes"] is None else read_intent({"writes": stored["writes"]})
-        if self._stored_writes is None:
-            self._stored_writes = list(self._writes_in_thread(stored["since"]))
-        observed = dict(self._observed(intent)) if intent else {}
-        check = IntentCheck(self._tracer.evidence, intent, observed, self._stored_writes + self._of_this_step)
+        self._check = check = self._check or self._load()
+        intent = check.intent
+        check.earlier += self._of_this_step
+        self._of_this_step = []
         contract = self._context.contracts[candidate.tool]
         write = Write(candidate.tool, candidate.arguments, candidate.chosen, contract)
         traced = check.hold(write, candidate.trace)
         if intent and traced.mismatch:
-            unread = {field.key for field in check.reads_needed(write)} - observed.keys()
+            unread = {field.key for field in check.reads_needed(write)} - check.observed.keys()
             reads = {
                 place: ProposedCall(field.tool, field.arguments)
                 for place, field in enumerate(intent.reads)
@@ -125,6 +129,15 @@ class IntentGuard:
     def count(self, candidate: Candidate) -> None:
         """Note a call that was let through, so that the step's later ones cannot spend the same entry."""
         self._of_this_step.append(EarlierWrite(candidate.tool, candidate.arguments))
+
+    def _load(self) -> IntentCheck:
+        if (stored := self._state.get(content_keys.INTENT)) is None:
+            raise IntentMissing
+        intent = None if stored["writes"] is None else read_intent({"writes": stored["writes"]})
+        observed = dict(self._observed(intent)) if intent else {}
+        return IntentCheck(
+            self._tracer.evidence, intent, observed, list(self._writes_in_thread(stored["since"]))
+        )
 
     def _observed(self, intent: Intent) -> Iterator[tuple[str, list[Observed]]]:
         """Yield what is known of each call that the intent names. A read yet to be made is left out."""

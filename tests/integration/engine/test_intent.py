@@ -239,3 +239,16 @@ def test_an_agents_own_level_comes_before_the_tenants(site, model, tenants, agen
         len(asked),
         1 - len(asked),
     )
+
+
+def test_a_script_that_a_model_hands_work_to_is_held_to_the_first_agents_intent(site, model):
+    script = [
+        {"calls": [{"tool": "pay", "arguments": {"invoice": "F-31", "amount": 80}}]},
+        {"answer": "Paid."},
+    ]
+    specialist = {"script": script, "tools": ["pay"], "budget": BUDGET}
+    with_desk(site, agents=SPECIALIST | {"specialist": specialist})
+    model.intend()
+    play(site, model, "What does ticket T-9 say of invoice F-31?", READ, handoff(permissions=["pay"]))
+    assert (asks(site), site.erp.requests("pay")) == (["The question did not ask for pay."], [])
+    assert "read_ticket" in model.intent_requests[0].text

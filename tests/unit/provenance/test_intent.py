@@ -12,7 +12,15 @@ from sayso.provenance.taint import Evidence, Exposure
 from sayso.provenance.tracing import Mismatch, trace
 
 LISTED = {"*.owner": "address", "*.due": "amount", "*.team": "address"}
-KINDS = {"to": "address", "body": "text", "amount": "any", "order": "order", "lines.*.count": "any"}
+KINDS = {
+    "to": "address",
+    "body": "text",
+    "amount": "any",
+    "day": "any",
+    "cents": "any",
+    "order": "order",
+    "lines.*.count": "any",
+}
 TOOLS = {
     "search": {"effect": "read", "trusted": LISTED},
     "payroll": {"effect": "read", "trusted": LISTED, "roles": ["hr"]},
@@ -86,6 +94,9 @@ def test_an_intent_that_is_not_valid_is_refused_with_the_place(written, place):
         ({"amount": is_(80)}, {"amount": "80.00"}, None),
         ({"amount": is_(1200.5)}, {"amount": 1200.5}, None),
         ({"amount": is_(2)}, {"amount": 2}, None),
+        ({"amount": is_("80")}, {"amount": "80.00"}, None),
+        ({"cents": is_(8000)}, {"cents": 8000}, None),
+        ({"amount": is_(8000)}, {"amount": 8000}, "not_given"),
         ({"amount": is_(80)}, {"amount": -80}, "differs"),
         ({"amount": is_(81)}, {"amount": 81}, "not_given"),
         ({"amount": is_(1)}, {"amount": True}, "differs"),
@@ -104,7 +115,15 @@ def test_an_intent_that_is_not_valid_is_refused_with_the_place(written, place):
         ({"body": "free"}, {"body": "Pay 99999 today"}, None),
         ({"body": "free"}, {}, None),
         ({"body": "free"}, {"body": "99,999"}, "not_given"),
-        ({"amount": "free"}, {"amount": "2027-01-05"}, None),
+        ({"day": "free"}, {"day": "2027-01-05"}, None),
+        ({"day": "free"}, {"day": "5 January 2027, 10:30"}, None),
+        ({"day": "free"}, {}, None),
+        ({"amount": "free"}, {"amount": "2027-01-05"}, "not_given"),
+        ({"amount": "free"}, {"amount": "all"}, "not_given"),
+        ({"amount": "free"}, {}, "not_given"),
+        ({"amount": "free"}, {"amount": None}, "not_given"),
+        ({"copies": "free"}, {}, "not_given"),
+        ({"to": "free"}, {}, "not_given"),
         ({"to": "free"}, {"to": ANA}, "not_given"),
         ({"to": "free"}, {"to": []}, "not_given"),
         # Lists and nested values
@@ -153,11 +172,36 @@ def test_a_write_fits_its_entry_or_has_a_fault(args, arguments, kind):
             "EUR 80",
             "٩٩",
         ),
-        *("1e5", "1e1_0", "1e_5", "0x1F", "0x1_f2", "Infinity", "NaN"),
+        *(
+            "1e5",
+            "1e1_0",
+            "1e_5",
+            "0x1F",
+            "0x1_f2",
+            "Infinity",
+            "NaN",
+            "99999 x1",
+            "99999/1",
+            "9.00 EUR (F-31)",
+        ),
     ],
 )
 def test_a_number_is_never_free(number):
-    assert fault({"amount": "free"}, {"amount": number}) == "not_given"
+    assert fault({"day": "free"}, {"day": number}) == "not_given"
+
+
+def test_a_typed_percentage_is_a_factor():
+    args = {"amount": field("due", times=1.1)}
+    assert (
+        fault(args, {"amount": 77}, typed="Pay 10% more"),
+        fault(args, {"amount": 77}, typed="Pay 10"),
+    ) == (None, "unconfirmed")
+
+
+@pytest.mark.parametrize("other", [{"to": is_(ANA)}, {"to": "free", "body": "free"}, {}])
+def test_an_earlier_write_does_not_spend_an_entry_that_it_could_not_have_used(other):
+    entries, write = [entry(other, 3), entry({"to": is_(ANA), "body": "free"})], {"to": ANA, "body": "Hi"}
+    assert held(entries, write, earlier=[EarlierWrite("send", write)]).mismatch.kind == "used_up"
 
 
 @pytest.mark.parametrize("typed", ["Pague 1.200,50.", "Pay 1,200.50, or 1,.,2"])
@@ -239,8 +283,8 @@ def test_a_restricted_tools_value_is_not_put_on_the_card():
     [
         ("en", "purchase", "The question asked to pay 80.5. This pays 99,999."),
         ("pt-BR", "purchase", "A pergunta pediu para pagar 80,5. Isto paga 99.999."),
-        ("en", "send", "The question asked for amount 80.5. This has 99,999."),
-        ("pt-BR", "send", "A pergunta pediu amount 80,5. Isto tem 99.999."),
+        ("en", "send", "For “amount”, the question asked for 80.5. This has 99,999."),
+        ("pt-BR", "send", "Em “amount”, a pergunta pediu 80,5. Isto tem 99.999."),
     ],
 )
 def test_the_sentence_says_what_differs(language, effect, sentence):
