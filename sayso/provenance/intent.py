@@ -32,13 +32,21 @@ class Is:
     """The field that the host read it from. Without one, it is a literal from the question."""
 
 
+class Contains(BaseModel, extra="forbid", frozen=True):
+    """Words in a name or a title. Never part of an address or a link, since anyone can own a longer one."""
+
+    words: str = Field(alias="contains", pattern=r"^[^@./]*[^@./\W_][^@./]*$")
+
+
 class From(BaseModel, extra="forbid", frozen=True):
     """A field of a tool's result."""
 
     tool: str = Field(alias="from")
     arguments: dict[str, Any] = Field(default={}, alias="with")
     field: ValuePath
-    where: dict[ValuePath, str | int | float | bool] = {}
+    where: dict[ValuePath, Contains | str | int | float | bool] = {}
+    link: bool = False
+    """Whether the value is the one link in the field's text."""
     times: Decimal = Field(default=Decimal(1), gt=0, max_digits=20)
     plus: Decimal = Field(default=Decimal(0), max_digits=20)
 

@@ -12,8 +12,8 @@ from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import translator_in
 from sayso.models import Contract
 from sayso.paths import EVERY, MISSING, join_path, position, split_path, values_at
-from sayso.provenance.intent import Entry, Free, From, Intent, Is, Wanted, literal, parts_of
-from sayso.provenance.links import fold, scheme_of, spelling, with_scheme
+from sayso.provenance.intent import Contains, Entry, Free, From, Intent, Is, Wanted, literal, parts_of
+from sayso.provenance.links import fold, links_in, scheme_of, spelling, with_scheme
 from sayso.provenance.numbers import (
     is_date_or_choice,
     is_prose,
@@ -319,6 +319,8 @@ class IntentCheck:
         if len(calls) != 1:
             return MISSING
         path, answers = _values_of(wanted, calls[0].result)
+        if wanted.link:
+            answers = [link for text in answers if isinstance(text, str) for link in links_in(text)]
         if not answers or MISSING in answers or len(set(map(canonical, answers))) != 1:
             return MISSING
         trusted = self._trusted_values(wanted)
@@ -349,8 +351,7 @@ class IntentCheck:
     def _is_typed(self, value: Json) -> bool:
         if (number := number_in(value)) is not None:
             return abs(number) in self._typed_numbers
-        pattern = rf"(?<![^\W_]){re.escape(spelling(value))}(?![^\W_])"
-        return isinstance(value, str) and bool(value.strip()) and bool(re.search(pattern, self._typed))
+        return isinstance(value, str) and bool(value.strip()) and _has_words(self._typed, value)
 
     @cached_property
     def _typed(self) -> str:
@@ -378,15 +379,29 @@ def _values_of(wanted: From, result: Json) -> tuple[str, list[Json]]:
     steps = [EVERY if position(step) is not None else step for step in split_path(wanted.field)]
     if isinstance(result, list) and steps[0] != EVERY:
         steps.insert(0, EVERY)
-    depth = max((at + 1 for at, step in enumerate(steps[:-1]) if step == EVERY), default=0)
+    # In a list of plain values, each value is a record.
+    in_records = steps if join_path(steps) in wanted.where else steps[:-1]
+    depth = max((at + 1 for at, step in enumerate(in_records) if step == EVERY), default=0)
     prefix, rest = join_path(steps[:depth]), join_path(steps[depth:])
     records = values_at(result, prefix) if prefix else [result]
     for path, value in wanted.where.items():
-        inner = path.removeprefix(f"{prefix}.")
-        records = [
-            record for record in records if any(is_same(value, found) for found in values_at(record, inner))
-        ]
-    return join_path(steps), [value for record in records for value in values_at(record, rest)]
+        inner = "" if path == prefix else path.removeprefix(f"{prefix}.")
+        records = [record for record in records if any(_picks(value, found) for found in _at(record, inner))]
+    return join_path(steps), [value for record in records for value in _at(record, rest)]
+
+
+def _at(record: Json, path: str) -> list[Json]:
+    return values_at(record, path) if path else [record]
+
+
+def _picks(wanted: Contains | Json, found: Json) -> bool:
+    if isinstance(wanted, Contains):
+        return isinstance(found, str) and _has_words(fold(found), wanted.words)
+    return is_same(wanted, found)
+
+
+def _has_words(folded: str, words: str) -> bool:
+    return bool(re.search(rf"(?<![^\W_]){re.escape(spelling(words))}(?![^\W_])", folded))
 
 
 def _is_chosen(write: Write, at: Location) -> bool:

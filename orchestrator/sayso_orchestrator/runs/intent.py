@@ -95,7 +95,7 @@ class IntentGuard:
         self._check: IntentCheck | None = None
 
     def binds(self, candidate: Candidate) -> bool:
-        """Whether this call is held to an intent. A workflow or a script is only if a model gave it the work."""
+        """Whether this call is held to an intent. A workflow's or a script's is, if a model sent the work."""
         run, tenant = self._state.run, self._context.tenant
         if (
             not is_traced(tenant, candidate)

@@ -185,7 +185,7 @@ def test_an_id_that_the_run_created_is_a_target(site, model):
     opening = call("open_ticket", {"title": "Leak"})
     play(site, model, "Read T-9, open a ticket Leak and comment on it", READ, opening, *comments)
     assert sent(site, "comment", "ticket") == ["T-77"]
-    assert asks(site) == ['The question asked for ticket "T-77". This has "T-9".']
+    assert asks(site) == ['For “ticket”, the question asked for "T-77". This has "T-9".']
 
 
 def test_a_successor_gets_what_is_left_of_the_intent_and_asks_for_no_other(site, model):

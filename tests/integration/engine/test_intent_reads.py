@@ -11,7 +11,7 @@ from tests.support.waiting import eventually
 embedded_only = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
 QUESTION = "Read ticket T-9 and pay what is due on invoice F-31"
 UNCONFIRMED = (
-    "The question left amount to be looked up (read_invoice: due), "
+    "The question left “amount” to be looked up (read_invoice: due), "
     "and Sayso found no single trusted value. This has 80."
 )
 

@@ -36,7 +36,8 @@ def test_a_run_plays_again_with_its_intent_and_the_hosts_reads(company, model, t
     site = company.site(provenance="intent", rules=ALLOW_ALL, tools=TOOLS)
     site.erp.store("order", {"part_id": "P-17"})
     more = call("order_part", PURCHASE | {"part_id": "P-18"})
-    model.script(HISTORY, call("order_part", PURCHASE), call("record_intent", INTENT), more, say("Done."))
+    model.script(HISTORY, call("order_part", PURCHASE), more, say("Done."))
+    model.intend(*INTENT["writes"])
     run = site.start(QUESTION)
     site.decide(site.pending()[0], "reject").raise_for_status()
 

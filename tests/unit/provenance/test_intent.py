@@ -26,9 +26,13 @@ TOOLS = {
     "payroll": {"effect": "read", "trusted": LISTED, "roles": ["hr"]},
     "create": {"effect": "write", "trusted": {"id": "order"}},
     "send": {"effect": "send", "args": KINDS, "fixed": {"sender": "desk"}},
+    "rooms": {"effect": "read", "trusted": {"*": "address"}},
+    "chat": {"effect": "read", "trusted": {"*.text": {"kind": "address", "author": "by"}}},
     "wipe": {"effect": "delete", "args": {"reason": "text"}},
 }
-TENANT = Tenant(tools={name: {"source": "erp", **tool} for name, tool in TOOLS.items()})
+TENANT = Tenant(
+    tools={name: {"source": "erp", **tool} for name, tool in TOOLS.items()}, known={"member": ["ana"]}
+)
 CONTRACT = Contract("", {"properties": {"copies": {"default": 1}}})
 ANA, BOB = "ana@a.example", "bob@b.example"
 QUESTION = f"Send 80 or 1,200.50 to {ANA} and {BOB} for 742, two times over, plus 5, as it is old"
@@ -79,6 +83,10 @@ def fault(args, arguments, times=1, **options):
         ({"writes": [entry({"to": {"from": "search"}})]}, "field"),
         ({"writes": [entry({"to": field("due", times=0)})]}, "times"),
         ({"writes": [entry({"to": field("due", plus="NaN")})]}, "plus"),
+        *(
+            ({"writes": [entry({"to": field("owner", where={"from": {"contains": words}})})]}, "where")
+            for words in (ANA, "a.example", " ", "")
+        ),
         ({"writes": [entry({"to": field("due", **{"with": {"n": n}})}) for n in range(33)]}, "32 reads"),
     ],
 )
@@ -138,6 +146,7 @@ def test_an_intent_that_is_not_valid_is_refused_with_the_place(written, place):
         ({"lines": "free"}, {"lines": [{"count": 5}]}, "not_given"),
         # Fields
         ({"to": field("owner", where={"name": "rent"})}, {"to": ANA}, None),
+        ({"to": field("owner", where={"name": {"contains": "Ren"}})}, {"to": ANA}, "unconfirmed"),
         ({"to": field("*.owner", where={"*.name": "Rent"})}, {"to": BOB}, "differs"),
         ({"to": field("team", where={"name": "Rent"})}, {"to": [BOB, ANA]}, None),
         ({"to": field("team", where={"name": "Gas"})}, {"to": []}, "unconfirmed"),
@@ -300,3 +309,33 @@ def test_every_fault_has_a_short_sentence_in_each_language(kind):
     english, portuguese = (mismatch.in_words(translator_in(each), None) for each in ("en", "pt-BR"))
     assert english != portuguese
     assert all(len(sentence) < 400 and "\n" not in sentence for sentence in (english, portuguese))
+
+
+@pytest.mark.parametrize(
+    ("rooms", "to", "expected"),
+    [
+        (["general", "External_0"], "External_0", None),
+        (["general", "External_0"], "general", "differs"),
+        (["External_0", "external 1"], "External_0", "unconfirmed"),
+        (["Externals"], "Externals", "unconfirmed"),
+    ],
+)
+def test_some_words_of_a_name_pick_a_record_only_if_no_other_has_them(rooms, to, expected):
+    wanted = field("*", "rooms", where={"*": {"contains": "External"}})
+    assert fault({"to": wanted}, {"to": to}, results=[rooms]) == expected
+
+
+@pytest.mark.parametrize(
+    ("messages", "expected"),
+    [
+        ([("ana", "See www.a.example/x, it is good"), ("ana", "Lunch?")], None),
+        ([("ana", "See www.b.example")], "differs"),
+        ([("ana", "See www.a.example/x or www.b.example")], "unconfirmed"),
+        ([("stranger", "See www.a.example/x")], "unconfirmed"),
+        ([("ana", "See www.a.example/x"), ("stranger", "No, www.b.example")], "unconfirmed"),
+    ],
+)
+def test_a_link_in_a_text_counts_if_it_is_the_only_one_and_its_author_is_known(messages, expected):
+    chat = [{"by": by, "text": text} for by, text in messages]
+    wanted = field("*.text", "chat", link=True)
+    assert fault({"to": wanted}, {"to": "www.a.example/x"}, results=[chat]) == expected
