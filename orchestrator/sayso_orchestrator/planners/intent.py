@@ -40,9 +40,9 @@ e-mail says". Never guess.
   - {"from": TOOL, "with": {…}, "field": PATH}: a value that has to be looked up. `with` has the read's \
 arguments, as plain values. `field` must be one of that tool's `trusted_fields`. The read must give exactly \
 one answer, so add "where": {PATH: VALUE} to pick one record of a list. If the messages give only some \
-words of a name or a title, write {"contains": WORDS} for that VALUE. In a list of plain values, the PATH is "*". \
-Add "link": true for the one link inside a text. For a number, add "times" or "plus" if the messages give \
-that number. TOOL may also be a write that you list, for the id that it creates.
+words of a name or a title, write {"contains": WORDS} for that VALUE. In a list of plain values, the PATH \
+is "*". Add "link": true for the one link inside a text. For a number, add "times" or "plus" if the messages \
+give that number. TOOL may also be a write that you list, for the id that it creates.
   - "free": the assistant may word it. This counts only for text, in an argument whose kind is `text` or \
 `any`. Also use it for a target or a number that you cannot give: that write will then need approval. Do not \
 list an optional target or number that the request has no use for.
