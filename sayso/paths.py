@@ -6,6 +6,7 @@ Dots separate the steps. A step is a key, a position in a list, or `*` for every
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import Annotated, Final
 
 from pydantic import AfterValidator
@@ -44,13 +45,48 @@ def values_at(value: Json, path: str) -> list[Json]:
 
     So an item that lacks the field is noticed, while `*` over an empty list gives nothing.
     """
+    return _follow(value, split_path(path))
+
+
+def _follow(value: Json, steps: Sequence[str]) -> list[Json]:
     found = [value]
-    for step in split_path(path):
+    for step in steps:
         if step == EVERY:
             found = [member for parent in found for member in _members(parent)]
         else:
             found = [_member(parent, step) for parent in found]
     return found
+
+
+def shared_steps(first: str, second: str) -> int:
+    """Count the leading steps, up to a `*`, by which the values at two paths are paired.
+
+    That is 2 for `items.*.price` and `items.*.quantity`, and 0 if either path is outside every list.
+    Raises ValueError, worded for the author of a configuration, for paths in different lists.
+    """
+    lists = [steps[: _through_last_every(steps)] for steps in map(split_path, (first, second))]
+    outer, inner = sorted(lists, key=len)
+    if inner[: len(outer)] != outer:
+        raise ValueError(
+            "`sum` and `times` are in different lists, so their values cannot be paired:"
+            " write both under the same *, as in items.*.price and items.*.quantity"
+        )
+    return len(outer)
+
+
+def _through_last_every(steps: Sequence[str]) -> int:
+    return max((index + 1 for index, step in enumerate(steps) if step == EVERY), default=0)
+
+
+def pairs_at(value: Json, first: str, second: str) -> list[tuple[Json, Json]]:
+    """Pair the values at two paths, item by item. A value outside the list goes with every item."""
+    shared = shared_steps(first, second)
+    steps, other_steps = split_path(first), split_path(second)
+    return [
+        pair
+        for item in _follow(value, steps[:shared])
+        for pair in product(_follow(item, steps[shared:]), _follow(item, other_steps[shared:]))
+    ]
 
 
 def _members(value: Json) -> Iterable[Json]:

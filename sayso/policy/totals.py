@@ -1,4 +1,4 @@
-"""The arithmetic of running totals. `sayso.db.totals` knows which calls count."""
+"""The arithmetic of sums and running totals. `sayso.db.totals` knows which calls count."""
 
 import decimal
 from collections.abc import Iterable, Mapping
@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 from sayso.config.rules import Total
 from sayso.config.values import milliseconds
-from sayso.jsondata import JsonObject, as_decimal, canonical
-from sayso.paths import MISSING, values_at
+from sayso.jsondata import Json, JsonObject, as_decimal, canonical
+from sayso.paths import MISSING, pairs_at, values_at
 
 EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
 ZERO = Decimal(0)
@@ -56,6 +56,25 @@ Totals: TypeAlias = Mapping[Tally, Amount]
 
 def add(first: Amount, second: Amount) -> Amount:
     return None if first is None or second is None else EXACT.add(first, second)
+
+
+def sum_of_products(arguments: JsonObject, path: str, times: str | None) -> Amount:
+    """Add up each number at `path`, multiplied by its item's number at `times`, exactly.
+
+    Return None if any of them is missing, is not a number, or is negative: a negative line could hide a
+    large one. Without `times`, each number counts once.
+    """
+    total = ZERO
+    for factors in _lines(arguments, path, times):
+        value, multiplier = map(as_decimal, factors)
+        if value is None or multiplier is None or value < 0 or multiplier < 0:
+            return None
+        total = EXACT.fma(value, multiplier, total)
+    return total
+
+
+def _lines(arguments: JsonObject, path: str, times: str | None) -> list[tuple[Json, Json]]:
+    return pairs_at(arguments, path, times) if times else [(value, 1) for value in values_at(arguments, path)]
 
 
 def _positive_sum(values: Iterable[object]) -> Amount:
