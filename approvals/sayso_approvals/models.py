@@ -55,6 +55,8 @@ class Approval:
     """When its present version was put to approvers. Until the first was, nobody can read it."""
     decided_by: str | None = None
     closed_at: int | None = None
+    is_drill: bool = False
+    """Nobody asked for it, and its call cannot run. Its readers are not told so until it has closed."""
     day: int | None = None
     """The database works it out."""
 

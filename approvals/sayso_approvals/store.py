@@ -48,6 +48,7 @@ approvals = sa.Table(
     required("expires_at", sa.BigInteger),
     optional("decided_by"),
     optional("closed_at", sa.BigInteger),
+    sa.Column("is_drill", sa.Boolean, nullable=False, server_default=sa.false()),
     day_of_creation(),
     belongs_to_run("approvals"),
     sa.CheckConstraint(
@@ -57,7 +58,9 @@ approvals = sa.Table(
     sa.Index("approvals_by_requester", "tenant", "requester", "created_at"),
     sa.Index("approvals_by_status", "tenant", "status", "created_at", "id"),
     partial_index("approvals_by_closing", "tenant", "closed_at", where="closed_at IS NOT NULL"),
+    partial_index("approvals_of_drills", "tenant", "id", where="is_drill"),
 )
+approvals.info["real"] = ~approvals.c.is_drill
 
 asks = sa.Table(
     "asks",
@@ -94,6 +97,9 @@ votes = sa.Table(
     ),
     sa.Index("votes_by_person", "tenant", "person", "created_at"),
 )
+IS_DRILL = sa.text("is_drill")
+"""Spelled as the partial index spells it, or SQLite would not use that."""
+votes.info["real"] = votes.c.approval_id.not_in(scope.select(approvals, approvals.c.id).where(IS_DRILL))
 
 
 incidents = sa.Table(
@@ -174,7 +180,8 @@ def page(
     if status is not None:
         query = query.where(_row.status == status)
     if reader is not None:
-        query = query.where((_row.requester == reader[0]) | _has(asks, asks.c.approvers.in_(reader[1])))
+        is_their_own = (_row.requester == reader[0]) & ~_row.is_drill
+        query = query.where(is_their_own | _has(asks, asks.c.approvers.in_(reader[1])))
     return newest_first(tx, approvals, query, window, Approval)
 
 

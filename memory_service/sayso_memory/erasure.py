@@ -71,6 +71,8 @@ _LATER_UNTIL = _LATER_IN_THREAD.where(_run.created_at <= sa.bindparam("until"))
 _REPLAYING = scope.select(tables.calls, _call.run_id).where(
     _call.leader_id.in_(_IDS), _call.status == CallStatus.REPLAYED
 )
+_DRILLS = scope.select(tables.runs, _run.id).where(_run.drill_of == sa.bindparam("source"))
+_COPYING = scope.mark(sa.union(_REPLAYING, _DRILLS))
 
 
 class Erasure(BaseModel):
@@ -275,8 +277,8 @@ def reached_from(
 
 
 def _heirs(tx: Transaction, run: Run) -> set[str]:
-    writes = [call.id for call in calls.of_runs(tx, [run.id]) if call.write_key]
-    heirs = set(tx.run(_REPLAYING, ids=writes).scalars()) if writes else set()
+    copied = [call.id for call in calls.of_runs(tx, [run.id]) if call.write_key or call.verdict == "ask"]
+    heirs = set(tx.run(_COPYING, ids=copied, source=run.id).scalars()) if copied else set()
     heirs.update(linked.id for linked in runs.family(tx, run))
     if run.thread is not None:
         after = {"in_thread": run.thread, "place": run.position, "since": run.created_at}

@@ -15,8 +15,10 @@ BATCH = 200
 
 _run, _linked = runs.c, runs.alias("linked").c
 _UNFINISHED = sa.exists().where(_linked.tenant == _run.tenant, _linked.status != RunStatus.FINISHED)
+_HAS_DRILLS = sa.exists().where(_linked.tenant == _run.tenant, _linked.drill_of == _run.id)
+_DRILLS = scope.select(runs, _run.id).where(_run.drill_of == sa.bindparam("source"), _run.erased_at.is_(None))
 _NEXT_DUE = (
-    scope.select(runs, _run.id)
+    scope.select(runs, _run.id, _HAS_DRILLS.label("has_drills"))
     .where(
         sa.text(KEEPS_CONTENT),
         _run.finished_at <= NOW - sa.bindparam("kept_for", type_=sa.BigInteger),
@@ -46,10 +48,13 @@ def apply_retention(runtime: Runtime) -> bool:
 def _erase_next(ledger: Ledger, tenant_id: str, kept_for: int, notice: str) -> bool:
     """Erase one expired run, if there is one. Locked runs are skipped, so workers can share a backlog."""
     with ledger.write(tenant_id) as tx:
-        if (run_id := tx.run(_NEXT_DUE, kept_for=kept_for).scalar()) is None:
+        if (due := tx.run(_NEXT_DUE, kept_for=kept_for).first()) is None:
             return False
-        with run_store.locked(tx, run_id) as state:
-            erase_content(tx, state, notice, reason="retention")
+        # A drill is a copy, so it is kept no longer than its source. All locks come before any message's.
+        drills = tx.run(_DRILLS.with_for_update(key_share=True), source=due.id) if due.has_drills else ()
+        for run_id in [due.id, *(drill.id for drill in drills)]:
+            with run_store.locked(tx, run_id) as state:
+                erase_content(tx, state, notice, reason="retention")
     return True
 
 

@@ -31,6 +31,11 @@ from sayso.jsondata import Json, JsonObject
 LARGEST_SAMPLE = 500
 
 
+class Drills(Section):
+    one_in: int = Field(gt=0, le=1_000_000, strict=True)
+    """About one request in this many is a drill. With 1 or 2, every real request brings one."""
+
+
 class Fatigue(Section):
     window: Duration = timedelta(hours=4)
     """An approver is judged by their votes in this long."""
@@ -50,6 +55,8 @@ class Fatigue(Section):
     flood_window: Duration = timedelta(minutes=10)
     digest_channel: str | None = Field(default=None, min_length=1)
     """The id of the Slack channel for the weekly digest."""
+    drills: Drills | None = None
+    """Extra requests that should plainly be rejected, and can never run."""
 
 
 Confidence = Literal["authoritative", "reported", "inferred"]

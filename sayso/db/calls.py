@@ -100,5 +100,5 @@ def release_key(tx: Transaction, holder: Call) -> bool:
 
 
 def page(tx: Transaction, window: Window, *, status: CallStatus | None) -> Page[Call]:
-    query = scope.select(calls)
+    query = scope.select_real(calls)
     return newest_first(tx, calls, query.where(_row.status == status) if status else query, window, Call)

@@ -110,7 +110,7 @@ def has_asked(tx: Transaction, thread: str, slack_user: str) -> bool:
 
 
 def page(tx: Transaction, window: Window, *, person: str | None, status: RunStatus | None) -> Page[Run]:
-    query = scope.select(runs)
+    query = scope.select_real(runs)
     if person is not None:
         query = query.where(runs.c.person == person)
     if status is not None:

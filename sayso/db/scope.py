@@ -29,6 +29,11 @@ def select(table: sa.Table, *columns: sa.ColumnElement[Any]) -> sa.Select[*tuple
     return mark(chosen.where(table.c.tenant == TENANT))
 
 
+def select_real(table: sa.Table, *columns: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
+    """Select for a figure or a list, leaving out drills. The table's `info["real"]` tells them apart."""
+    return select(table, *columns).where(table.info["real"])
+
+
 def insert(table: sa.Table) -> sa.Insert:
     return mark(sa.insert(table).values(tenant=TENANT))
 

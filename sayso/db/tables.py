@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.jsondata import Json, compact
-from sayso.models import CallStatus, Link, RunStatus, StopReason
+from sayso.models import DRILL, CallStatus, Link, RunStatus, StopReason
 
 metadata = sa.MetaData()
 
@@ -124,6 +124,7 @@ runs = tenant_table(
     sa.Column("unsealed", sa.Boolean, nullable=False, server_default=sa.false()),
     counter("position"),
     optional("storage"),
+    optional("drill_of"),
     version(),
     sa.CheckConstraint(
         "(status = 'finished') = (stop_reason IS NOT NULL) "
@@ -144,7 +145,9 @@ runs = tenant_table(
     listing_index("runs_by_age", "created_at", "id"),
     partial_index("runs_by_finish", "tenant", "finished_at", "id", where="finished_at IS NOT NULL"),
     listing_index("runs_by_person", "person", "created_at", "id"),
+    partial_index("runs_of_drills", "tenant", "drill_of", where="drill_of IS NOT NULL"),
 )
+runs.info["real"] = runs.c.drill_of.is_(None)
 
 calls = tenant_table(
     "calls",
@@ -193,6 +196,7 @@ calls = tenant_table(
     listing_index("calls_for_the_funnel", "day", "tool", "rule", "verdict", "status", "created_at"),
     listing_index("calls_by_status", "status", "created_at", "id"),
 )
+calls.info["real"] = calls.c.verdict.is_distinct_from(sa.literal_column(f"'{DRILL}'"))
 
 events = tenant_table(
     "events",

@@ -107,7 +107,7 @@ def read(
     before: Call | None = None,
     without: Call | None = None,
 ) -> Amount:
-    counted = scope.select(calls, sa.func.count()).where(
+    counted = scope.select_real(calls, sa.func.count()).where(
         _row.tool.in_(tally.tools),
         _row.status.in_(_COUNTING) | (_row.possibly_done & ~_SINCE_SUCCEEDED),
         _row.closed_at.is_(None) | (_row.closed_at > now - tally.window),

@@ -12,6 +12,8 @@ from sayso.models.states import CallStatus
 BUILT_IN_SOURCE = "@sayso"
 HANDOFF = "handoff"
 INVESTIGATE = "investigate"
+DRILL = "drill"
+"""The verdict of a drill's call. The database queues only a call whose verdict is `allow` or `ask`."""
 HOST_STEP = 0
 """The step of a read that the host makes to check a write against the intent. No planner sees such a read."""
 

@@ -82,6 +82,8 @@ class Run:
     """Orders a thread's runs, and linked runs. The time cannot, since a clock can be set back."""
     storage: str | None = None
     """The name of the storage on which its question was accepted."""
+    drill_of: str | None = None
+    """It only holds a drill, and its content is a copy of that run's. It was never at work."""
     version: int = 0
     """Rises with every write to the run, its calls or its content. It is 0 until the run is stored."""
 

@@ -18,7 +18,7 @@ from sayso.errors import NotFound
 from sayso.jsondata import Json, canonical, compact
 from sayso.keys import new_token
 from sayso.models import content_keys
-from sayso.models.call import HOST_STEP, Call, Observation, Turn
+from sayso.models.call import DRILL, HOST_STEP, Call, Observation, Turn
 from sayso.models.content_keys import Key, OutcomeContent
 from sayso.models.event import Event, EventType, HookResult, link
 from sayso.models.job import Task
@@ -267,6 +267,8 @@ class RunState:
         for name in list(self.contents):
             self.remove(name)
         self._turns, self.cache = (), {}
+        if self.run.drill_of:  # its approval may still be open, and is then withdrawn
+            self.schedule(Task.TEND_APPROVAL, self.calls[0].id)
         if mandate := self.run.mandate:
             # A workflow may have built it from what it read, as a list of choices.
             self.run.mandate = {**mandate, "answer_schema": None}
@@ -293,7 +295,8 @@ class RunState:
         if call.has_facts and status is CallStatus.SUCCEEDED:
             self.schedule(Task.LEARN, call.id)
         # A card reads the same for a call that is queued and one that is being sent.
-        if call.verdict == "ask" and (call.status, status) != (CallStatus.QUEUED, CallStatus.SENDING):
+        is_shown = call.verdict in ("ask", DRILL)
+        if is_shown and (call.status, status) != (CallStatus.QUEUED, CallStatus.SENDING):
             self.schedule(Task.TEND_APPROVAL, call.id)
         return moved
 

@@ -101,7 +101,7 @@ def count(tx: Transaction, period: Period, tool: str | None = None, rule: str | 
         row = table.c
         columns = (row.day, row.tool, row.rule, *keys)
         named = [column == name for column, name in ((row.tool, tool), (row.rule, rule)) if name is not None]
-        query = scope.select(table, *columns, sa.func.count())
+        query = scope.select_real(table, *columns, sa.func.count())
         return query.where(*period.on(row.created_at), *named).group_by(*columns)
 
     with tx.reading_indexes():

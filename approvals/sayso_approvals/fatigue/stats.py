@@ -22,7 +22,7 @@ _HOUR_MS = 3_600_000
 _LAST_INSTANT = 2**63 - 1
 _row = votes.c
 _LATEST = (
-    scope.select(votes, _row.created_at, _row.asked_at, _row.verdict)
+    scope.select_real(votes, _row.created_at, _row.asked_at, _row.verdict)
     .where(_row.person == sa.bindparam("voter"))
     .where(_row.created_at >= sa.bindparam("since"), _row.created_at < sa.bindparam("until"))
     .order_by(_row.created_at.desc())
@@ -70,7 +70,7 @@ class ApproverStats(BaseModel):
 
 
 def votes_by_person(tx: Transaction, period: Period, only: str | None) -> dict[str, int]:
-    query = scope.select(votes, _row.person, sa.func.count()).where(*period.on(_row.created_at))
+    query = scope.select_real(votes, _row.person, sa.func.count()).where(*period.on(_row.created_at))
     if only is not None:
         query = query.where(_row.person == only)
     return {row[0]: row[1] for row in tx.run(query.group_by(_row.person).order_by(_row.person))}
@@ -133,7 +133,7 @@ def slowed_until(tx: Transaction, tenant: Tenant, person: str) -> int | None:
         return None
     window = milliseconds(limits.flood_window)
     one_too_many = (
-        scope.select(approvals, _approval.created_at)
+        scope.select_real(approvals, _approval.created_at)
         .where(
             _approval.requester == person,
             _approval.created_at > NOW - window,

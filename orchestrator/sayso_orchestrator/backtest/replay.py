@@ -69,7 +69,8 @@ def past_calls(tx: Transaction, since: int, until: int, lookback: int) -> Iterat
     """Yield a period's calls in the order proposed, and earlier ones that a `lookback` window counts."""
     row, run = tables.calls.c, tables.runs.c
     query = (
-        scope.select(tables.calls, *tables.calls.columns, run.person, run.planner, run.planner_kind, run.link)
+        scope.select_real(tables.calls)
+        .add_columns(run.person, run.planner, run.planner_kind, run.link)
         .join(tables.runs, (run.tenant == row.tenant) & (run.id == row.run_id))
         .where(row.created_at <= until, row.closed_at.is_(None) | (row.closed_at >= since - lookback))
         .order_by(row.created_at, row.run_id, row.step, row.position)

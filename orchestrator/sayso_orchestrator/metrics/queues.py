@@ -119,7 +119,9 @@ _CALLS = (
     .join(calls, (_call.tenant == _work.tenant) & (_call.id == _work.subject))
     .where(_work.task.in_([Task.CALL.value, Task.BUILT_IN_CALL.value]), _work.due_at > NOW)
 )
-_PENDING = _backlog(approvals, _approval.created_at).where(_approval.status == _word(ApprovalStatus.PENDING))
+_PENDING = _backlog(approvals, _approval.created_at).where(
+    _approval.status == _word(ApprovalStatus.PENDING), approvals.info["real"]
+)
 _LEFT_TO_OPERATORS = _backlog(calls, sa.func.coalesce(_call.sent_at, _call.created_at)).where(
     _call.status == _word(CallStatus.UNKNOWN), ~_HAS_WORK
 )

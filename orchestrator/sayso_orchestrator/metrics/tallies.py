@@ -104,7 +104,7 @@ def _within(time: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
 def _grouped(
     table: sa.Table, keys: list[sa.ColumnElement[Any]], *summed: sa.ColumnElement[Any]
 ) -> sa.Select[*tuple[Any, ...]]:
-    return scope.select(table, *keys, sa.func.count(), *map(sa.func.sum, summed)).group_by(*keys)
+    return scope.select_real(table, *keys, sa.func.count(), *map(sa.func.sum, summed)).group_by(*keys)
 
 
 _RUN_TIME = _run.finished_at - _run.created_at

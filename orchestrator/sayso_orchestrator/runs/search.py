@@ -80,12 +80,12 @@ def stopped_since(tx: Transaction, reason: StopReason, since: int, most: int) ->
 
 def start_of_latest(tx: Transaction, most: int) -> int | None:
     """When the oldest of the latest runs began. None if there are no more than that."""
-    query = after_cursor(tables.runs, scope.select(tables.runs, _run.created_at), Window(most))
+    query = after_cursor(tables.runs, scope.select_real(tables.runs, _run.created_at), Window(most))
     return tx.run(query.offset(most).limit(1)).scalar()
 
 
 def _visible_to(reader: Actor) -> sa.Select[*tuple[Any, ...]]:
-    query = scope.select(tables.runs)
+    query = scope.select_real(tables.runs)
     return query if reader.is_ops else query.where(_run.person == reader.person)
 
 
