@@ -109,6 +109,7 @@ incidents = sa.Table(
     required("approval_id", key=True),
     required("person", key=True),
     required("created_at", sa.BigInteger),
+    optional("reviewed_at", sa.BigInteger),
     belongs_to_approval("incidents"),
 )
 

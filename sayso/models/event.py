@@ -37,6 +37,8 @@ class EventType(StrEnum):
     LOOKUP = auto()
     INJECTION_FLAGGED = auto()
     INCIDENT_REPORTED = auto()
+    INCIDENT_REVIEWED = auto()
+    DRILL = auto()
     REQUESTER_SLOWED = auto()
     ANSWER_REFUSED = auto()
     HANDOFF = auto()

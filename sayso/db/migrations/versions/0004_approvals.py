@@ -9,6 +9,7 @@ down_revision = "0003"
 
 def upgrade() -> None:
     _mark_drills()
+    op.add_column("incidents", sa.Column("reviewed_at", sa.BigInteger(), nullable=True))
 
 
 def _mark_drills() -> None:
