@@ -1,11 +1,15 @@
 """Asks a tired approver to confirm sensitive calls, and tells `ops`. It never decides a call."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import sqlalchemy as sa
 import structlog
 
-from sayso.config.model import Config
+from sayso.config.model import Config, Fatigue, Tenant
 from sayso.config.values import format_duration, milliseconds
 from sayso.db import Transaction, calls, outbox, scope
+from sayso.db.tables import NOW
 from sayso.errors import Conflict
 from sayso.messages import Translator, translator_for
 from sayso.models import OPS_ROLE, RunState
@@ -27,6 +31,13 @@ _FLAG = scope.Upsert(
 
 class Unconfirmed(Conflict):
     """The approver has to look at the call again, and say that they have."""
+
+
+class TiredApprover(NamedTuple):
+    person: str
+    flagged_at: int
+    signs: str
+    """In words. Empty if their figures have recovered since."""
 
 
 def require_alertness(tx: Transaction, state: RunState, quorum: Quorum, person: str, say: Translator) -> None:
@@ -56,15 +67,37 @@ def watch(tx: Transaction, state: RunState, config: Config, person: str) -> None
     log.warning("approver may be tired", tenant=tx.tenant_id, person=person, signs=signs, sample=len(sample))
     if config.slack is None or tenant.slack is None:
         return
-    say, measured = translator_for(config, tx.tenant_id), vars(stats.stats_of(sample, limits))
+    say = translator_for(config, tx.tenant_id)
     words = say(
         "fatigue_notice",
         person=person,
         tenant=tx.tenant_id,
         sample=len(sample),
         window=format_duration(limits.window),
-        signs="; ".join(say(f"fatigue_{sign}", **measured) for sign in signs),
+        signs=_in_words(say, sample, limits),
     )
     # Directly, since a channel's other members may not see one person's figures.
     for user in sorted(slack_users_with(tx, tenant, OPS_ROLE)):
         outbox.put(tx, f"fatigue:{person}:{state.now}:{user}", outbox.Address(user), body_of(words))
+
+
+def flagged(tx: Transaction, tenant: Tenant) -> dict[str, int]:
+    """Return each approver whose episode has not ended, with the time of their last flagged vote."""
+    if tenant.fatigue is None:
+        return {}
+    since = NOW - milliseconds(tenant.fatigue.window)
+    query = scope.select(flagged_approvers).where(_row.last_flagged_at >= since).order_by(_row.person)
+    return {row.person: row.last_flagged_at for row in tx.run(query)}
+
+
+def tired_approvers(tx: Transaction, tenant: Tenant, say: Translator) -> list[TiredApprover]:
+    limits, now = tenant.fatigue or Fatigue(), tx.now()
+    return [
+        TiredApprover(person, at, _in_words(say, stats.recent(tx, person, limits, now), limits))
+        for person, at in flagged(tx, tenant).items()
+    ]
+
+
+def _in_words(say: Translator, sample: Sequence[stats.TimedVote], limits: Fatigue) -> str:
+    signs = stats.signs_in(sample, limits)
+    return "; ".join(say(f"fatigue_{sign}", **vars(stats.stats_of(sample, limits))) for sign in signs)

@@ -2,20 +2,22 @@
 
 from datetime import datetime
 
+import sqlalchemy as sa
 from pydantic import BaseModel
 
 from sayso.db import Transaction, contents, run_store, scope
-from sayso.errors import Conflict
+from sayso.errors import Conflict, NotFound
 from sayso.messages import translator_for
 from sayso.models import Actor, EventType
 from sayso.models.content_keys import Key
 from sayso.runtime import Runtime
 from sayso_approvals import store
 from sayso_approvals.models import ApprovalStatus, as_reason
-from sayso_approvals.store import incidents
+from sayso_approvals.store import approvals, incidents
 from sayso_approvals.views import read_one
 
 _row = incidents.c
+_UNREVIEWED = scope.select(incidents).where(_row.reviewed_at.is_(None))
 
 
 class Incident(BaseModel, val_temporal_unit="milliseconds"):
@@ -23,6 +25,10 @@ class Incident(BaseModel, val_temporal_unit="milliseconds"):
     person: str
     note: str | None
     created_at: datetime
+
+
+class OpenIncident(Incident):
+    tool: str
 
 
 def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | None) -> Incident:
@@ -47,6 +53,32 @@ def read_all(runtime: Runtime, reader: Actor, approval_id: str) -> list[Incident
         rows = tx.run(query).all()
         notes = {row.person: contents.get(tx, view.run_id, _note_of(view.id, row.person)) for row in rows}
     return [Incident(**row._mapping, note=notes[row.person]) for row in rows]
+
+
+def count_unreviewed(tx: Transaction) -> int:
+    return int(tx.run(_UNREVIEWED.with_only_columns(sa.func.count())).scalar_one())
+
+
+def unreviewed(tx: Transaction, most: int) -> list[OpenIncident]:
+    """List the reports that no operator has marked as reviewed, newest first."""
+    query = _UNREVIEWED.join(approvals).add_columns(approvals.c.run_id, approvals.c.tool)
+    return [
+        OpenIncident(**row._mapping, note=contents.get(tx, row.run_id, _note_of(row.approval_id, row.person)))
+        for row in tx.run(query.order_by(_row.created_at.desc()).limit(most)).all()
+    ]
+
+
+def mark_reviewed(runtime: Runtime, operator: Actor, approval_id: str, reporter: str) -> None:
+    """Take one report out of Needs attention. It still counts in every figure."""
+    operator.require_ops()
+    this = _row.approval_id == approval_id, _row.person == reporter, _row.reviewed_at.is_(None)
+    with runtime.ledger.write(operator.tenant_id) as tx:
+        approval = store.get(tx, approval_id)
+        with run_store.locked(tx, approval.run_id) as state:
+            if not tx.run(scope.update(incidents).where(*this).values(reviewed_at=state.now)).rowcount:
+                raise NotFound("No such incident waits for a review.")
+            about = approval.event_fields
+            state.record(EventType.INCIDENT_REVIEWED, **about, by=operator.person, reporter=reporter)
 
 
 def approvals_reported(tx: Transaction) -> set[str]:

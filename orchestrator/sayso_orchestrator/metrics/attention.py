@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from sayso.config.model import Tenant
 from sayso.db import Transaction, agent_switches, outbox, pins, scope, tables
 from sayso.models import CallStatus, StopReason
+from sayso_approvals.fatigue import confirmation, incidents
 from sayso_memory.tables import conflict_facts, conflicts, facts
 from sayso_orchestrator.metrics import rollups
 
@@ -44,6 +45,8 @@ def read(tx: Transaction, tenant: Tenant) -> Attention:
         "undeliverable_messages": tx.run(_UNDELIVERABLE).scalar_one(),
         "memory_conflicts": tx.run(_OPEN_CONFLICTS).scalar_one(),  # also those that the reader may not see
         "switched_agents": len(agent_switches.switched(tx).keys() & tenant.agents.keys()),
+        "incidents": incidents.count_unreviewed(tx),
+        "tired_approvers": len(confirmation.flagged(tx, tenant)),
         "provider_blocked": day.stop_reasons.get(StopReason.PROVIDER_BLOCKED, 0),
         "too_many_denials": day.stop_reasons.get(StopReason.TOO_MANY_DENIALS, 0),
     }

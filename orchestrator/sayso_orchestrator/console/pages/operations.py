@@ -9,8 +9,10 @@ from sayso import jsondata
 from sayso.db import pins
 from sayso.db.paging import Window
 from sayso.errors import BadInput, Conflict, NotFound
+from sayso.messages import translator_in
 from sayso.models import MICROS_PER_USD, CallStatus, StopReason
 from sayso.times import moment
+from sayso_approvals.fatigue import confirmation, incidents
 from sayso_memory import conflicts
 from sayso_orchestrator import formats
 from sayso_orchestrator.api import operations
@@ -31,6 +33,7 @@ router = APIRouter()
 _SHOWN = Window(10)
 _MOST_STOPPED = 5
 _MOST_OPEN = 5
+_MOST_INCIDENTS = 10
 _AWAITED = {
     queues.Awaited.WORKER: "A worker",
     queues.Awaited.MODEL: "A model",
@@ -58,6 +61,8 @@ def show_what_needs_attention(visit: Operator) -> Response:
             if pin.contract and pin.offered
         ]
         open_conflicts = conflicts.read_page(tx, reader_of(visit), _SHOWN, "open").items
+        reported = incidents.unreviewed(tx, _MOST_INCIDENTS)
+        tired = confirmation.tired_approvers(tx, tenant, translator_in("en"))
         stopped = {
             reason: views_of(tx, operator, stopped_since(tx, reason, since, _MOST_STOPPED))
             for reason in (StopReason.PROVIDER_BLOCKED, StopReason.TOO_MANY_DENIALS)
@@ -71,6 +76,8 @@ def show_what_needs_attention(visit: Operator) -> Response:
         changed=changed,
         messages=operations.list_messages(runtime, operator, _SHOWN).items,
         conflicts=open_conflicts,
+        incidents=reported,
+        tired=[(person, moment(at), signs) for person, at, signs in tired],
         stopped=stopped,
         paused={pause.tool: pause for pause in pausing.paused_now(runtime, operator.tenant_id)},
         tools=list(tenant.tools),
@@ -87,6 +94,12 @@ def resolve_call(visit: Operator, call_id: str) -> Response:
     resolution = calls.Resolution(happened=happened, result=result)
     call = calls.resolve_call(visit.runtime, visit.actor, call_id, resolution)
     return go_to(visit, "/attention", f"Settled: {call.tool} {'happened' if happened else 'did not happen'}.")
+
+
+@router.post("/incidents/review")
+def review_incident(visit: Operator) -> Response:
+    incidents.mark_reviewed(visit.runtime, visit.actor, visit.field("approval"), visit.field("reporter"))
+    return go_to(visit, "/attention", "Marked as reviewed.")
 
 
 @router.post("/contracts/accept")
