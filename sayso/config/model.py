@@ -123,6 +123,8 @@ class TenantSlack(Section):
 class Person(Section):
     slack: str | None = None
     """Their Slack user id."""
+    in_slack: bool = True
+    """False for a program, or for someone with no Slack account: no member of a user group can be them."""
     roles: tuple[Name, ...] = ()
 
 
@@ -140,6 +142,8 @@ class ApproverGroup(Section):
     """By default, half of `expire_after`."""
     expire_after: Duration = USUAL_EXPIRY
     allow_requester: bool = False
+    allow_delegates: bool = True
+    """Whether the delegate of a member who is away may vote for them."""
 
     @property
     def escalation_delay(self) -> timedelta | None:

@@ -169,8 +169,8 @@ class Rule(Section):
     effect: OneOrMore[Effect] = ()
     """When given, the rule covers only tools with one of these effects."""
     when: Condition | None = None
-    approvers: Name | None = None
-    """The group that an ask goes to. Without it, the tool's `approvers`, or else `default`."""
+    approvers: Annotated[OneOrMore[Name], Field(min_length=1)] | None = None
+    """The group to ask, or a list that decides in order. By default the tool's, or else `default`."""
 
     _no_blanks = field_validator("tool", "effect", "when", mode="before")(_refuse_empty)
 

@@ -174,8 +174,8 @@ class Tool(Section):
     timeout: Duration = timedelta(seconds=30)
     fixed: dict[str, Any] = Field(default_factory=dict)
     """Arguments that the host sets: a value, or `{from: person}`, `tenant` or `idempotency_key`."""
-    approvers: Name | None = None
-    """The group that its asks go to when no rule names one."""
+    approvers: Annotated[OneOrMore[Name], Field(min_length=1)] | None = None
+    """The group that its asks go to when no rule names one, or a list that decides in order."""
     calls_per_minute: int | None = Field(default=None, gt=0, strict=True)
     """Across all workers. Further calls wait, and their runs' deadlines stand still."""
     inline: StrictBool = False

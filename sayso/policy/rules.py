@@ -22,11 +22,11 @@ from sayso.jsondata import JsonObject, spelled
 from sayso.models import HookResult, first_with
 from sayso.paths import EVERY, split_path
 from sayso.policy.conditions import Check, Readings, Truth, compile_condition
+from sayso.policy.stages import combined, groups_in, in_turn
 from sayso.policy.totals import Tally, Totals, add
 
 _STRICTEST_FIRST = ("deny", "ask", "allow")
 _ASSUMED = " (assumed: a value was missing, of another type, or a look-alike)"
-_BETWEEN_GROUPS = ", "
 # How an OpenAPI source renames an argument whose name is taken.
 _RENAMED = re.compile(r"(?:path|query|header|body)_(.+)")
 # Renamed arguments multiply. Past this, each is still read, but not with every mix of the others.
@@ -65,7 +65,7 @@ class Ruling:
     rule: str | None
     """None when a hook or the default decided."""
     approvers: str | None
-    """For an ask, every group that must approve, such as `purchasing, compliance`. The tenant has each."""
+    """For an ask, every group that must approve, such as `purchasing then finance`. The tenant has each."""
     reason: str
     """Plain words that hold no argument's value."""
     hook: str | None = None
@@ -99,11 +99,6 @@ class _Table(NamedTuple):
 _tables: dict[int, dict[tuple[str, str], _Table]] = {}
 
 
-def groups_in(approvers: str | None) -> list[str]:
-    """Split a ruling's or a call's `approvers` into the groups' names."""
-    return approvers.split(_BETWEEN_GROUPS) if approvers else []
-
-
 def rule_on(config: Config, tenant_id: str, request: Request) -> Ruling:
     """Apply the rules to a call of one of the tenant's tools, with its final arguments."""
     candidates, default, tallies = _table(config, tenant_id, request.tool)
@@ -126,19 +121,22 @@ def strictest(rulings: Sequence[Ruling], tenant: Tenant) -> Ruling:
     """Pick the strictest ruling, and among equals the first. An ask goes to the groups of all the asks."""
 
     def rank(ruling: Ruling) -> tuple[int, int]:
-        quorum = max((tenant.approvers[group].quorum for group in ruling.groups), default=0)
-        return _STRICTEST_FIRST.index(ruling.decision), -quorum
+        return _STRICTEST_FIRST.index(ruling.decision), -_largest_quorum(ruling, tenant)
 
     winner, *others = sorted(rulings, key=rank)
     return reduce(_joined, others, winner) if winner.decision == "ask" else winner
 
 
+def _largest_quorum(ruling: Ruling, tenant: Tenant) -> int:
+    return max((tenant.approvers[group].quorum for group in ruling.groups), default=0)
+
+
 def _joined(ask: Ruling, other: Ruling) -> Ruling:
-    """Add to an ask the groups that only `other` asks, with its reason."""
-    if not (added := [group for group in other.groups if group not in ask.groups]):
+    """Add to an ask the groups and the order that only `other` asks for, with its reason."""
+    if (approvers := combined(ask.approvers, other.approvers)) == ask.approvers:
         return ask
     reason = "; ".join(dict.fromkeys([*ask.reason.split("; "), *other.reason.split("; ")]))
-    return replace(ask, approvers=_BETWEEN_GROUPS.join([*ask.groups, *added]), reason=reason)
+    return replace(ask, approvers=approvers, reason=reason)
 
 
 def tighten(
@@ -219,7 +217,7 @@ def _compile(operator_rules: tuple[Rule, ...], tenant: Tenant, tool: str) -> _Ta
             if rule.covers(tool, tenant.tools[tool].effect):
                 candidate = _candidate(rule, tenant, tool)
                 ruling = candidate.if_true
-                quorum = tenant.approvers[ruling.approvers].quorum if ruling.approvers else 0
+                quorum = _largest_quorum(ruling, tenant)
                 rank = (_STRICTEST_FIRST.index(ruling.decision), from_tenant, -quorum, rule.when is None)
                 ranked.append((rank, candidate))
     ranked.sort(key=lambda pair: pair[0])  # stable, so the file's order breaks ties
@@ -255,11 +253,11 @@ def _default(tenant: Tenant, tool: str) -> Ruling:
     return addressed(Ruling("ask", None, None, f"a {effect} needs approval by default"), None, tenant, tool)
 
 
-def addressed(ask: Ruling, named: str | None, tenant: Tenant, tool: str) -> Ruling:
-    """Choose the approver group for an ask. If the tenant has no such group, deny the call."""
-    group = named or tenant.tools[tool].approvers or DEFAULT_GROUP
-    if group in tenant.approvers:
-        return replace(ask, approvers=group)
+def addressed(ask: Ruling, named: Sequence[str] | None, tenant: Tenant, tool: str) -> Ruling:
+    """Choose the approver groups for an ask. If the tenant lacks one of them, deny the call."""
+    groups = named or tenant.tools[tool].approvers or [DEFAULT_GROUP]
+    if (group := next((name for name in groups if name not in tenant.approvers), None)) is None:
+        return replace(ask, approvers=in_turn(groups))
     return replace(ask, decision="deny", reason=f"{ask.reason}, and there is no approver group {group}")
 
 

@@ -3,7 +3,8 @@
 from sayso.db import totals
 from sayso.policy import gate
 from sayso.policy.arguments import with_defaults
-from sayso.policy.rules import groups_in, tallies_for
+from sayso.policy.rules import tallies_for
+from sayso.policy.stages import satisfies
 from sayso.policy.totals import Totals
 from sayso_workers.job import CallJob
 
@@ -31,7 +32,7 @@ def objection(job: CallJob) -> str | None:
     today = gate.consult_rules(context, call.tool, judged, _totals_before(job))
     if today.decision == "deny":
         return "Policy changed, and no longer allows this call."
-    if today.decision == "ask" and not (approved and set(today.groups) <= set(groups_in(call.approvers))):
+    if today.decision == "ask" and not (approved and satisfies(call.approvers, today.approvers)):
         return "Policy changed, and this call needs an approval that it does not have."
     return None
 

@@ -27,7 +27,8 @@ from sayso.policy.explain import (
     try_call,
     usual_planner,
 )
-from sayso.policy.rules import groups_in, tallies_for, tools_covered
+from sayso.policy.rules import tallies_for, tools_covered
+from sayso.policy.stages import in_turn, satisfies
 from sayso.policy.totals import ZERO, Tally
 from sayso.provenance.intent import read_intent
 from sayso_orchestrator.cli.policy_explain import LocalSchemas, not_checked
@@ -56,7 +57,8 @@ class Expectation(_Who):
     expect: Outcome
     rule: Name | None = None
     hook: Name | None = None
-    approvers: Name | None = None
+    approvers: Annotated[OneOrMore[Name], Field(min_length=1)] | None = None
+    """A group that must be asked, or several that must be asked in this order."""
     flags: OneOrMore[Name] = ()
 
 
@@ -227,7 +229,10 @@ def _faults(expected: Expectation, result: CallExplanation) -> Iterator[str]:
         yield f"expected {expected.expect}, got {result.outcome} ({rule}{result.reason})"
     for key in ("rule", "hook", "approvers"):
         wanted, got = getattr(expected, key), getattr(result.ruling, key, None)
-        is_met = wanted in groups_in(got) if key == "approvers" and got else wanted == got
+        is_met = wanted == got
+        if key == "approvers" and wanted:
+            wanted = in_turn(wanted)
+            is_met = satisfies(got, wanted)
         if key in expected.model_fields_set and not is_met:
             yield f"expected {key} {wanted or 'none'}, got {got or 'none'}"
     hook_results = result.hook_results or ()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from datetime import timedelta
 from pathlib import Path
 
+from sayso.config.checks.stages import check_stages
 from sayso.config.model import DEFAULT_GROUP, USUAL_EXPIRY
 from sayso.config.nodes import Node, check_function_reference, check_names, is_misshapen, unknown_names
 from sayso.config.problems import Problem, closest, listed, quoted
@@ -96,6 +97,9 @@ def _check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
     from_above = [rule for rule in operator_rules.items if _tools_covered(rule, tenant)]
     for rule in (*tenant["rules"].items, *from_above):
         yield from _check_ask(rule, tenant)
+        yield from check_stages(rule["approvers"], tenant)
+    for tool in tenant["tools"].entries.values():
+        yield from check_stages(tool["approvers"], tenant)
 
 
 def _check_group(group: Node, tenant: Node) -> Iterator[Problem]:
@@ -185,21 +189,34 @@ def _check_approval_is_kept(
     guard: Node, whose: str, tool: str, inherited: Node, tenant: Node
 ) -> Iterator[Problem]:
     meant, chosen = (
-        guard["approvers"].text or version["tools"][tool]["approvers"].text or DEFAULT_GROUP
+        list(guard["approvers"].texts or version["tools"][tool]["approvers"].texts or [DEFAULT_GROUP])
         for version in (inherited, tenant)
     )
+    remaining = iter(chosen)
+    if all(name in remaining for name in meant):  # further stages only add to it
+        for name in meant:
+            yield from _check_group_is_kept(whose, name, name, inherited, tenant)
+    elif tool not in inherited["tools"].entries:
+        yield from _check_group_is_kept(whose, meant[0], chosen[0], inherited, tenant)
+    elif any(inherited["approvers"][name].given for name in meant):
+        yield tenant["tools"][tool]["approvers"].problem(f"this changes whom {whose} asks", _FIX)
+
+
+def _check_group_is_kept(
+    whose: str, meant: str, chosen: str, inherited: Node, tenant: Node
+) -> Iterator[Problem]:
     before, group = inherited["approvers"][meant], tenant["approvers"][chosen]
     if not before.given:
         return
     what = f"this weakens the approval that {whose} asks for"
-    if chosen != meant and tool in inherited["tools"].entries:
-        yield tenant["tools"][tool]["approvers"].problem(f"this changes whom {whose} asks", _FIX)
-    elif before["role"].given and chosen == meant and group["role"].text != before["role"].text:
+    if before["role"].given and chosen == meant and group["role"].text != before["role"].text:
         yield group["role"].problem(f"this changes whom {whose} asks", _FIX)
     elif _quorum(group) < _quorum(before):
         yield group["quorum"].problem(what, _FIX)
     elif group["allow_requester"].value is True and before["allow_requester"].value is not True:
         yield group["allow_requester"].problem(what, _FIX)
+    elif before["allow_delegates"].value is False and group["allow_delegates"].value is not False:
+        yield group["allow_delegates"].problem(what, _FIX)
     elif (backup := group["backup"].text) and chosen == meant:
         role, inherited_role = (version["approvers"][backup]["role"] for version in (tenant, inherited))
         if backup != before["backup"].text:
