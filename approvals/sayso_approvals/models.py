@@ -86,11 +86,13 @@ class GroupRequest:
     escalate_at: int | None = None
     backup: str | None = None
     """Set on escalation: the group that may stand in for this one."""
+    batch: str | None = None
+    """Names the requests of one step that share a card. None is a call that has a card of its own."""
 
     @property
     def card_key(self) -> str:
         """The outbox key of its card. Groups in one channel share a card."""
-        return f"card:{self.approval_id}:{self.channel or ''}"
+        return f"card:{self.batch or self.approval_id}:{self.channel or ''}"
 
     @property
     def timers(self) -> list[int]:
@@ -114,6 +116,8 @@ class Vote:
     """When the version that they read was put to their group."""
     created_at: int
     superseded_at: int | None = None
+    is_extra: bool = False
+    """It is not the first vote of its click. The measures of fatigue count a click once."""
 
 
 def as_reason(typed: str | None) -> str | None:

@@ -74,7 +74,9 @@ asks = sa.Table(
     optional("remind_at", sa.BigInteger),
     optional("escalate_at", sa.BigInteger),
     optional("backup"),
+    optional("batch"),
     belongs_to_approval("asks"),
+    partial_index("asks_by_batch", "tenant", "batch", where="batch IS NOT NULL"),
 )
 
 votes = sa.Table(
@@ -91,6 +93,7 @@ votes = sa.Table(
     required("asked_at", sa.BigInteger),
     required("created_at", sa.BigInteger),
     optional("superseded_at", sa.BigInteger),
+    sa.Column("is_extra", sa.Boolean, nullable=False, server_default=sa.false()),
     belongs_to_approval("votes"),
     partial_index(
         "votes_one_a_person", "tenant", "approval_id", "person", where="superseded_at IS NULL", unique=True
@@ -138,6 +141,9 @@ _REQUESTS_OF = (
 _UPDATE_REQUEST = scope.update(asks).where(
     _request.approval_id == sa.bindparam("this_approval"), _request.approvers == sa.bindparam("this_group")
 )
+_IN_BATCH = _SHOWN.where(
+    _row.id.in_(scope.select(asks, _request.approval_id).where(_request.batch == sa.bindparam("wanted")))
+)
 
 
 _vote = votes.c
@@ -162,6 +168,10 @@ def get(tx: Transaction, approval_id: str) -> Approval:
 
 def for_call(tx: Transaction, call_id: str) -> Approval:
     return _one(tx, _FOR_CALL, call_id)
+
+
+def in_batch(tx: Transaction, batch: str) -> list[Approval]:
+    return [Approval(**row._mapping) for row in tx.run(_IN_BATCH, wanted=batch)]
 
 
 def update(tx: Transaction, approval: Approval, **changes: Any) -> Approval:
