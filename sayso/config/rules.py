@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, StrictBool, WithJsonSchema, field_v
 from sayso.authoring import HookPoint
 from sayso.config.values import Duration, Effect, Name, OneOrMore, Section, ToolName
 from sayso.jsondata import as_decimal
-from sayso.paths import ValuePath
+from sayso.paths import ValuePath, shared_steps
 
 # These read a value, and need an operator to say what about it.
 MEASURES = ("arg", "sum", "count", "total")
@@ -48,11 +48,22 @@ def _refuse_empty(value: Any) -> Any:
     return value
 
 
+def check_times(path: str | None, times: str | None) -> None:
+    """Raise ValueError unless `times` can be paired with the `sum` at `path`."""
+    if times is None:
+        return
+    if path is None:
+        raise ValueError("`times` multiplies the numbers of a `sum`: give `sum: PATH` beside it")
+    shared_steps(path, times)
+
+
 class Total(Section):
     """Runs over the calls to every tool that the rule covers, including the call being judged."""
 
     sum: ValuePath | None = None
     """Add up the numbers at this path of each call's arguments."""
+    times: ValuePath | None = None
+    """Multiply each number of `sum` by the one at this path, such as a price by its quantity."""
     count: Literal["calls"] | None = None
     by: Literal["person", "tenant"]
     """Whose calls: the asker's own, or everyone's."""
@@ -62,6 +73,7 @@ class Total(Section):
     def _has_one_measure(self) -> Self:
         if (self.sum is None) == (self.count is None):
             raise ValueError("a total is either a sum or a count: give `sum: PATH`, or `count: calls`")
+        check_times(self.sum, self.times)
         return self
 
 
@@ -72,6 +84,8 @@ class Condition(Section):
     """The value, or values, at this path of the call's arguments."""
     sum: ValuePath | None = None
     """The total of the numbers at this path."""
+    times: ValuePath | None = None
+    """Multiply each number of `sum` by the one at this path, such as a price by its quantity."""
     count: ValuePath | None = None
     """How many values are at this path."""
     total: Total | None = None
@@ -119,12 +133,13 @@ class Condition(Section):
         return value if isinstance(value, tuple) else (value,)
 
     def measures(self) -> Iterator["Condition"]:
-        """Yield every comparison that reads the arguments. A running sum counts as one of numbers."""
+        """Yield every comparison that reads the arguments. Running sums and products count as reading numbers."""
         for condition in self.walk():
-            if condition.total is None and condition.subject in MEASURES:
+            if condition.total or condition.times:
+                summed = condition.total or condition
+                yield from (Condition(arg=path, gt=Decimal(0)) for path in (summed.sum, summed.times) if path)
+            elif condition.subject in MEASURES:
                 yield condition
-            elif condition.total and condition.total.sum:
-                yield Condition(arg=condition.total.sum, gt=Decimal(0))
 
     def walk(self) -> Iterator["Condition"]:
         yield self
@@ -140,6 +155,7 @@ class Condition(Section):
     @model_validator(mode="after")
     def _has_one_shape(self) -> Self:
         subjects, operators = self._given(SUBJECTS), self._given(OPERATORS)
+        check_times(self.sum, self.times)
         if not subjects:
             raise ValueError(f"a condition needs one of {', '.join(SUBJECTS)}")
         for keys in (subjects, operators):

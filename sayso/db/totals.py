@@ -74,7 +74,7 @@ class StepTotals:
 def reserve(tx: Transaction, state: RunState, call: Call, arguments: JsonObject, seen: Totals) -> None:
     """Store what the call adds, and the totals that it was judged by."""
     if seen:
-        taken = {tally.path: tally.taken_by(arguments) for tally in seen if tally.path}
+        taken = {tally.measure: tally.taken_by(arguments) for tally in seen if tally.measure}
         rows = [{"call_id": call.id, "path": path, "amount": _text(amount)} for path, amount in taken.items()]
         tx.run_each(_INSERT, rows)
         state.keep(_judged_by(call), {tally.name: _text(total) for tally, total in seen.items()})
@@ -126,7 +126,7 @@ def read(
 
 def _sum(tx: Transaction, tally: Tally, counted: sa.Select[*tuple[Any, ...]]) -> Amount:
     row = amounts.c
-    its_amount = (row.tenant == _row.tenant) & (row.call_id == _row.id) & (row.path == tally.path)
+    its_amount = (row.tenant == _row.tenant) & (row.call_id == _row.id) & (row.path == tally.measure)
     # Equal amounts come as one row. A call made before the rule existed has none, and comes by itself.
     groups = (row.amount, *(sa.case((row.path.is_(None), column)) for column in (_row.run_id, _row.id)))
     rows = tx.run(counted.outerjoin(amounts, its_amount).add_columns(*groups).group_by(*groups)).all()

@@ -19,7 +19,7 @@ import regex
 from sayso.config.rules import ORDERINGS, Condition
 from sayso.jsondata import Json, JsonObject, as_decimal
 from sayso.paths import EVERY, MISSING, split_path, values_at
-from sayso.policy.totals import EXACT, Tally, Totals
+from sayso.policy.totals import EXACT, Tally, Totals, sum_of_products
 
 # None is the evaluation error.
 Truth: TypeAlias = bool | None
@@ -76,6 +76,9 @@ def compile_condition(
         tally = Tally.of(condition.total, tools)
         test = compile_test(condition.operator, condition.operands, negated=negated)
         return lambda readings: test(readings.totals[tally])
+    if times := condition.times:
+        path, test = condition.path, compile_test(condition.operator, condition.operands, negated=negated)
+        return lambda readings: test(sum_of_products(readings.arguments, path, times))
     return _compare(condition, needs_all, negated)
 
 

@@ -27,28 +27,39 @@ class Tally(NamedTuple):
     by: str
     window: int
     """In milliseconds."""
+    times: str | None = None
+    """What each number at `path` is multiplied by."""
 
     @classmethod
     def of(cls, total: Total, tools: Iterable[str]) -> "Tally":
-        return cls(tuple(sorted(tools)), total.sum, total.by, milliseconds(total.window))
+        return cls(tuple(sorted(tools)), total.sum, total.by, milliseconds(total.window), total.times)
+
+    @property
+    def measure(self) -> str | None:
+        """The name under which a call's amount is stored. No path can be mistaken for a product."""
+        return f"{self.path} * {self.times}" if self.times else self.path
 
     @property
     def name(self) -> str:
-        return canonical(self)
+        return canonical((self.tools, self.measure, self.by, self.window))
 
     def claimed_by(self, arguments: JsonObject) -> Amount:
         """Return what a call adds to the total while it is being judged."""
-        return _ONE if self.path is None else _positive_sum(values_at(arguments, self.path))
+        return _ONE if self.path is None else _positive_sum(_lines(arguments, self.path, self.times))
 
     def taken_by(self, arguments: JsonObject) -> Amount:
         """Return what a call adds to the total that later calls see.
 
         A call with no amount adds nothing. It got through only because an approver or a rule allowed that.
+        An amount with no multiplier counts once, as a price with no quantity buys one.
         """
         if self.path is None:
             return _ONE
-        values = values_at(arguments, self.path)
-        return _positive_sum(value for value in values if value is not MISSING and value is not None)
+        return _positive_sum(
+            (value, 1 if _is_absent(multiplier) else multiplier)
+            for value, multiplier in _lines(arguments, self.path, self.times)
+            if not _is_absent(value)
+        )
 
 
 Totals: TypeAlias = Mapping[Tally, Amount]
@@ -77,12 +88,17 @@ def _lines(arguments: JsonObject, path: str, times: str | None) -> list[tuple[Js
     return pairs_at(arguments, path, times) if times else [(value, 1) for value in values_at(arguments, path)]
 
 
-def _positive_sum(values: Iterable[object]) -> Amount:
+def _is_absent(value: Json) -> bool:
+    return value is MISSING or value is None
+
+
+def _positive_sum(lines: Iterable[tuple[Json, Json]]) -> Amount:
     total = ZERO
-    for value in values:
-        if (number := as_decimal(value)) is None:
+    for factors in lines:
+        value, multiplier = map(as_decimal, factors)
+        if value is None or multiplier is None:
             return None
         # Otherwise a negative amount would make room under a limit.
-        if number > 0:
-            total = EXACT.add(total, number)
+        if (amount := EXACT.multiply(value, multiplier)) > 0:
+            total = EXACT.add(total, amount)
     return total

@@ -158,9 +158,9 @@ class _Timeline:
 
 
 def _taken(tally: Tally, past: PastCall, arguments: JsonObject | None) -> Amount:
-    if arguments is not None or tally.path is None:
+    if arguments is not None or tally.measure is None:
         return tally.taken_by(arguments or {})
-    kept = past.amounts.get(tally.path)
+    kept = past.amounts.get(tally.measure)
     return None if kept is None else Decimal(kept)
 
 

@@ -17,6 +17,7 @@ from sayso.db import Transaction, pins
 from sayso.jsondata import Json, JsonObject, as_decimal
 from sayso.paths import EVERY, MISSING, join_path, values_at
 from sayso.policy.rules import each_rule, tools_covered
+from sayso.policy.totals import sum_of_products
 from sayso_approvals.models import ApprovalStatus
 from sayso_orchestrator.backtest import patching
 from sayso_orchestrator.backtest.replay import Judged, PastCall, ReplayPeriod, Skipped, replay
@@ -133,7 +134,13 @@ class Adviser:
         pin = pins.of_tools(self.tx, self._tenant, [sample.tool]).get(sample.tool)
         declared = list(pin.contract.parameters.get("properties", ())) if pin and pin.contract else []
         bounds = Bounds(sample.arguments, self._tenant.tools[sample.tool], declared)
-        when = {"all": [*({"role": role} for role in sample.roles), *bounds.conditions]}
+        when = {
+            "all": [
+                *({"role": role} for role in sample.roles),
+                *bounds.conditions,
+                *self._on_products(sample),
+            ]
+        }
         taken = {rule.name for rule in (*self._config.rules, *self._tenant.rules)}
         unused = next(name for number in count(1) if (name := f"routine-{sample.tool}-{number}") not in taken)
         rule = {"name": unused, "decision": "allow", "tool": sample.tool, "when": when}
@@ -152,6 +159,17 @@ class Adviser:
             raise _NotOffered(f"a rule within their bounds would have saved only {saved}")
         self.text, self._config = text, config
         self.offered.append(Suggestion(sample, allow, bounds.free, saved, rule, unchecked))
+
+    def _on_products(self, sample: Sample) -> Iterator[JsonObject]:
+        """Bound each product that an asking rule reads: the highest price and quantity may never have met."""
+        conditions = [
+            rule.when for rule in self._tenant.rules if rule.when and rule.name in sample.asking_rules
+        ]
+        products = {(part.path, part.times) for when in conditions for part in when.walk() if part.times}
+        for path, times in sorted(products):
+            sums = (sum_of_products(arguments, path, times) for arguments in sample.arguments)
+            most = max(filter(None, sums), default=0)
+            yield {"sum": path, "times": times, "lte": int(most) if most == int(most) else float(most)}
 
     def _narrowed(self, text: str, name: str, tool: str, when: JsonObject) -> str:
         places = {
