@@ -147,6 +147,48 @@ class Companion(Section):
 
 NameOrCompanion = Annotated[Companion, short_for(Companion, "tool")]
 
+
+def _currency(code: str) -> str:
+    if not re.fullmatch("[A-Z]{3}", code):
+        raise ValueError("a currency is three capital letters. Write it like EUR")
+    return code
+
+
+Currency = Annotated[str, AfterValidator(_currency)]
+Label = Annotated[str, Field(min_length=1, max_length=100)]
+
+
+class NameLookup(Section):
+    """A read that finds the name behind an id, for approvers."""
+
+    tool: ToolName
+    args: Annotated[dict[str, ValuePath], _FROM_NAMES] | None = None
+    """Its arguments, each as a path into the call's. A `*` stands for the item that is being named."""
+    field: ValuePath | None = None
+    """Where the name is in its result. By default, the result is the name."""
+
+
+class Shown(Section):
+    """How approvers are shown one argument."""
+
+    label: Label | None = None
+    lookup: NameLookup | None = None
+    money: Currency | None = None
+    """The value is an amount in this currency."""
+    cents: StrictBool = False
+    """The amount is in hundredths, so 18950 is shown as 189.50."""
+
+
+class CardTotal(Section):
+    """The total that approvers see near the top of a card."""
+
+    sum: ValuePath
+    times: ValuePath | None = None
+    """Multiplies each value by this one of the same item, such as its quantity."""
+    money: Currency | None = None
+    cents: StrictBool = False
+
+
 TEXT = "text"
 ANY = "any"
 
@@ -202,6 +244,15 @@ class Tool(Section):
     """Fields of its result to remember, readable by the tool's `roles`."""
     precheck: NameOrCompanion | None = None
     """A read that approvers are shown. The write is sent only if it is unchanged by then."""
+    label: Label | None = None
+    """The title of its cards, in the approvers' words."""
+    show: dict[ValuePath, Annotated[Shown, short_for(Shown, "label")]] = Field(default_factory=dict)
+    """How cards show its arguments, by path. One that is left out is shown under its own name."""
+    total: CardTotal | None = None
+
+    @property
+    def name_lookups(self) -> dict[str, NameLookup]:
+        return {path: shown.lookup for path, shown in self.show.items() if shown.lookup}
 
     @property
     def is_built_in(self) -> bool:

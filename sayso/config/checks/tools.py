@@ -116,6 +116,7 @@ def check_tools(tenant: Node) -> Iterator[Problem]:
         yield from _check_companion(tool["lookup"], tenant["tools"])
         yield from _check_companion(tool["precheck"], tenant["tools"])
         yield from _check_open_to_all(tool["precheck"], tenant["tools"])
+        yield from _check_card(tool, tenant["tools"])
         for value in tool["fixed"].entries.values():
             # Beside other keys, `from` is ordinary data, such as one end of a range.
             if list(value.entries) == ["from"] and value["from"].text not in HOST_VALUES:
@@ -170,6 +171,34 @@ def _check_open_to_all(precheck: Node, tools: Node) -> Iterator[Problem]:
             "this read is `secret` or has `roles`, but the asker and everyone who sees the card are shown it",
             "List the same read under another name without those, and keep to harmless `fields`.",
         )
+
+
+def _check_card(tool: Node, tools: Node) -> Iterator[Problem]:
+    for path, shown in tool["show"].entries.items():
+        yield from _check_companion(shown["lookup"], tools)
+        yield from _check_open_to_all(shown["lookup"], tools)
+        with suppress(ValueError):  # a misspelt path has its own problem
+            yield from _check_same_item(path, shown["lookup"]["args"])
+    total = tool["total"]
+    for amount in (*tool["show"].entries.values(), total):
+        if amount["cents"].value is True and not amount["money"].given:
+            yield amount["cents"].problem("`cents` needs `money`", "Add the currency, like `money: EUR`.")
+    with suppress(ValueError):
+        lists = [through_last_star(total[key].text or "") for key in ("sum", "times")]
+        if any(first != second for first, second in zip(*lists, strict=False)):
+            fix = "Write both under the same *, as in items.*.price and items.*.quantity."
+            yield total["times"].problem("`sum` and `times` are in different lists", fix)
+
+
+def _check_same_item(shown: str, arguments: Node) -> Iterator[Problem]:
+    if not arguments.given and through_last_star(shown):
+        yield arguments.problem("a lookup under a * needs `args`", f"Add them, like {{id: {shown}}}.")
+    for node in (*arguments.entries.values(), *arguments.items):
+        if (item := through_last_star(node.text or "")) != split_path(shown)[: len(item)]:
+            yield node.problem(
+                f"this runs over a list that {quoted(shown)} does not",
+                f"Make it the same as {quoted(shown)} up to its last *.",
+            )
 
 
 def _name_of(companion: Node) -> Node:
