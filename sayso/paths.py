@@ -6,7 +6,7 @@ Dots separate the steps. A step is a key, a position in a list, or `*` for every
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
+from itertools import product, zip_longest
 from typing import Annotated, Final
 
 from pydantic import AfterValidator
@@ -130,6 +130,31 @@ def differences(was: Json, now: Json, place: tuple[str | int, ...] = ()) -> Iter
             yield from differences(old, new, (*place, index))
     elif canonical(was) != canonical(now):
         yield Difference(join_path(place), was, now)
+
+
+Place = tuple[str | int, ...]
+"""The keys and positions that lead to one value. Unlike a path, it can hold a key with a dot in it."""
+
+
+def changed_places(was: Json, now: Json, place: Place = ()) -> Iterator[tuple[Place, Json, Json]]:
+    """Yield each place that differs, with both values. An added or removed member has `MISSING` for one."""
+    if isinstance(was, dict) and isinstance(now, dict):
+        for name in was | now:
+            yield from changed_places(was.get(name, MISSING), now.get(name, MISSING), (*place, name))
+    elif isinstance(was, list) and isinstance(now, list):
+        for index, (old, new) in enumerate(zip_longest(was, now, fillvalue=MISSING)):
+            yield from changed_places(old, new, (*place, index))
+    elif was is MISSING or now is MISSING or canonical(was) != canonical(now):
+        yield place, was, now
+
+
+def is_within(place: Place, path: str) -> bool:
+    """Whether the path names this place, or a list or a map that holds it."""
+    steps = split_path(path)
+    return len(steps) <= len(place) and all(
+        step == EVERY or key == (position(step) if isinstance(key, int) else step)
+        for step, key in zip(steps, place, strict=False)
+    )
 
 
 def for_planner(found: Sequence[Difference]) -> str:

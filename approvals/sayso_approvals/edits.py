@@ -11,16 +11,17 @@ from sayso.db import Transaction, calls, contents, pins, runs, totals
 from sayso.db.idempotency import PrecedentFinder
 from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.hooks import screen_calls
-from sayso.jsondata import Json, JsonObject, canonical
+from sayso.jsondata import Json, JsonObject, canonical, shorten
 from sayso.messages import Translator, translator_for
 from sayso.models import Actor, Call, CallStatus, EventType, RunState, Task, content_keys, first_with
-from sayso.paths import differences, for_planner
+from sayso.paths import Place, changed_places, differences, for_planner, join_path
 from sayso.people import find_actor
 from sayso.policy import gate
 from sayso.policy.arguments import arguments_for
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import Ruling
 from sayso.runtime import Runtime
+from sayso.slack.blocks import visible
 from sayso_approvals import store
 from sayso_approvals.models import Approval, ApprovalStatus, DecisionRefused, UnfitEdit
 from sayso_approvals.quorum import Quorum
@@ -68,7 +69,13 @@ def prepare(
     carried = [result for name in earlier for result in hook_results.get(name, ())]
     context = PolicyContext(config, runtime.keys, run, asker, contracts, carried)
     chosen = {name: value for name, value in arguments.items() if name not in settings.fixed}
-    (outcome,) = screen_calls(context, question["text"], [gate.admit(context, call.tool, chosen)])
+    admitted = gate.admit(context, call.tool, chosen)
+    if isinstance(admitted, Candidate):
+        # Leaving out a value is no change if its default brings it back. Nor is a default that is new.
+        place = _locked_change(settings, present, admitted.sent)
+        if place and _locked_change(settings, present, chosen):
+            return _not_editable(say, settings, place)
+    (outcome,) = screen_calls(context, question["text"], [admitted])
     if isinstance(outcome, Verdict):
         return _refusal(say, outcome)
     has_its_state = (run.id, shown_state) in stored and _asks_the_same(
@@ -218,6 +225,18 @@ def _is_unseen(final: Json, written: Json, shown: Json) -> bool:
         else value is not None and any(differences(before.get(name), value))
         for name, value in final.items()
     )
+
+
+def _locked_change(settings: Tool, before: JsonObject, after: JsonObject) -> Place | None:
+    """Return the first place outside `editable` that is changed, added or removed."""
+    places = (place for place, _, _ in changed_places(before, after) if place[0] not in settings.fixed)
+    return next((place for place in places if not settings.may_edit(place)), None)
+
+
+def _not_editable(say: Translator, settings: Tool, place: Place) -> DecisionRefused:
+    key = "refused_edit_locked" if settings.editable else "refused_edit_none"
+    why = say(key, name=shorten(visible(join_path(place))), editable=", ".join(settings.editable or ()))
+    return DecisionRefused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
 
 
 def _gone(say: Translator) -> DecisionRefused:

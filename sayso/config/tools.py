@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from sayso.config.values import Deferred, Duration, Effect, Name, OneOrMore, Section, ToolName, short_for
 from sayso.models import BUILT_IN_SOURCE
-from sayso.paths import EVERY, ValuePath, split_path
+from sayso.paths import EVERY, Place, ValuePath, is_within, split_path
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -253,6 +253,14 @@ class Tool(Section):
     @property
     def name_lookups(self) -> dict[str, NameLookup]:
         return {path: shown.lookup for path, shown in self.show.items() if shown.lookup}
+
+    editable: OneOrMore[ValuePath] | None = None
+    """The values that an approver may change. By default, every argument that is not fixed."""
+
+    def may_edit(self, place: Place) -> bool:
+        if place[0] in self.fixed:
+            return False
+        return self.editable is None or any(is_within(place, path) for path in self.editable)
 
     @property
     def is_built_in(self) -> bool:
