@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 from sayso.errors import BadInput
 from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
+from sayso.web.problems import explain
+from sayso_approvals.decisions import MOST_AT_ONCE, Choice, Outcome, decide_many
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.report import EscalationReport, report_for
 from sayso_approvals.fatigue.stats import Period
@@ -44,6 +46,38 @@ def decide_approval(
     """
     decide(runtime, caller, approval_id, decision, "api")
     return read_one(runtime, caller, approval_id)
+
+
+class Decisions(BaseModel, extra="forbid"):
+    items: list[Choice] = Field(min_length=1, max_length=MOST_AT_ONCE)
+    confirmed: bool = Field(
+        default=False, strict=True, description="After a refusal that asks for it: you have read them again."
+    )
+
+
+class DecisionResult(BaseModel):
+    id: str
+    decided: bool = Field(description="Whether the vote was cast.")
+    status: ApprovalStatus | None = Field(default=None, description="After the vote. It may be `pending`.")
+    code: int = Field(description="The HTTP status that this decision would have got alone.")
+    detail: str | None = Field(default=None, description="Why it was refused.")
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "DecisionResult":
+        code, detail = explain(outcome.refusal) if outcome.refusal else (200, None)
+        status = outcome.approval.status if outcome.approval else None
+        return cls(id=outcome.choice.id, decided=status is not None, status=status, code=code, detail=detail)
+
+
+class DecisionResults(BaseModel):
+    items: list[DecisionResult] = Field(description="One for each item of the request, in its order.")
+
+
+@router.post("/approvals/decisions", tags=["approvals"])
+def decide_approvals(runtime: CurrentRuntime, caller: Caller, decisions: Decisions) -> DecisionResults:
+    """Approve or reject several calls. Each is decided or refused by itself, and the reply says which."""
+    outcomes = decide_many(runtime, caller, decisions.items, "api", confirmed=decisions.confirmed)
+    return DecisionResults(items=[DecisionResult.of(outcome) for outcome in outcomes])
 
 
 class IncidentReport(BaseModel, extra="forbid"):

@@ -159,11 +159,28 @@ class _Ballot(NamedTuple):
     right: VotingRight
 
 
+class SharedCommit(NamedTuple):
+    """A locked run, on which one click casts several votes."""
+
+    tx: Transaction
+    state: RunState
+    is_extra: bool
+    """The click has cast a vote already."""
+
+
 class Voter:
     """Acts for one person on the version of an approval that they read. A refusal is audited, then raised."""
 
     def __init__(
-        self, runtime: Runtime, actor: Actor, approval_id: str, digest: str, door: Door, *, confirmed: bool
+        self,
+        runtime: Runtime,
+        actor: Actor,
+        approval_id: str,
+        digest: str,
+        door: Door,
+        *,
+        confirmed: bool,
+        shared: SharedCommit | None = None,
     ) -> None:
         self._runtime = runtime
         self._config = runtime.config
@@ -173,6 +190,8 @@ class Voter:
         self._digest = digest
         self._door = door
         self._confirmed = confirmed
+        self._shared = shared
+        self._is_extra = shared is not None and shared.is_extra
 
     def check_standing(self) -> Approval:
         """Raise unless the person may vote now. Call it before opening a modal."""
@@ -243,6 +262,7 @@ class Voter:
             asked_at=right.since,
             created_at=state.now,
             superseded_at=None if counts else state.now,
+            is_extra=self._is_extra,
         )
         store.insert_vote(tx, vote)
         fields = quorum.approval.event_fields
@@ -256,10 +276,7 @@ class Voter:
     def _ballot(self, *, is_vote: bool = True) -> Iterator[_Ballot]:
         """Lock the approval's run and check the person's standing. The block's changes commit at its end."""
         tenant_id, person = self._actor.tenant_id, self._actor.person
-        with (
-            self._runtime.ledger.write(tenant_id) as tx,
-            run_store.locked(tx, store.get(tx, self._approval_id).run_id) as state,
-        ):
+        with self._locked() as (tx, state):
             approval = expire_if_due(tx, state, store.get(tx, self._approval_id))
             quorum = Quorum.of(tx, self._config.tenants[tenant_id], approval)
             try:
@@ -268,11 +285,22 @@ class Voter:
                 state.record(EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause)
                 error = refusal.error
             else:
-                if is_vote:
+                if is_vote and not self._is_extra:
                     confirmation.watch(tx, state, self._config, person)
                 return
         # Raised only now, so that the attempt stays in the trail.
         raise error
+
+    @contextmanager
+    def _locked(self) -> Iterator[tuple[Transaction, RunState]]:
+        if self._shared:
+            yield self._shared.tx, self._shared.state
+            return
+        with (
+            self._runtime.ledger.write(self._actor.tenant_id) as tx,
+            run_store.locked(tx, store.get(tx, self._approval_id).run_id) as state,
+        ):
+            yield tx, state
 
     def _voting_right(self, tx: Transaction, quorum: Quorum) -> VotingRight:
         say, actor, approval = self._say, self._actor, quorum.approval

@@ -170,6 +170,11 @@ def for_call(tx: Transaction, call_id: str) -> Approval:
     return _one(tx, _FOR_CALL, call_id)
 
 
+def runs_of(tx: Transaction, approval_ids: Collection[str]) -> dict[str, str]:
+    """Return the run of each of these approvals that approvers have been shown."""
+    return {row.id: row.run_id for row in tx.run(_SHOWN.where(_row.id.in_(approval_ids)))}
+
+
 def in_batch(tx: Transaction, batch: str) -> list[Approval]:
     return [Approval(**row._mapping) for row in tx.run(_IN_BATCH, wanted=batch)]
 

@@ -40,13 +40,18 @@ class TiredApprover(NamedTuple):
     """In words. Empty if their figures have recovered since."""
 
 
+def is_tired(tx: Transaction, tenant: Tenant, person: str, now: int) -> bool:
+    limits = tenant.fatigue
+    return limits is not None and bool(stats.signs_in(stats.recent(tx, person, limits, now), limits))
+
+
 def require_alertness(tx: Transaction, state: RunState, quorum: Quorum, person: str, say: Translator) -> None:
     """Raise `Unconfirmed` if the call is sensitive and this approver is past a fatigue threshold."""
-    if (limits := quorum.tenant.fatigue) is None:
+    if quorum.tenant.fatigue is None:
         return
     call = calls.get(tx, quorum.approval.call_id)
     is_sensitive = call.effect in _SENSITIVE_EFFECTS or call.doubt is not None
-    if is_sensitive and stats.signs_in(stats.recent(tx, person, limits, state.now), limits):
+    if is_sensitive and is_tired(tx, quorum.tenant, person, state.now):
         # Not a `DecisionRefused`, which would tell every reader of the run's trail who is flagged.
         raise Unconfirmed(f"{say('confirm_why')} {say('confirm_how')}")
 

@@ -14,7 +14,7 @@ from sayso.config.model import LARGEST_SAMPLE, Fatigue, Tenant
 from sayso.config.values import milliseconds
 from sayso.db import Transaction, scope
 from sayso.db.tables import DAY_MS, NOW
-from sayso_approvals.store import approvals, votes
+from sayso_approvals.store import approvals, asks, votes
 
 Sign = Literal["load", "streak", "haste", "drift"]
 
@@ -23,7 +23,7 @@ _LAST_INSTANT = 2**63 - 1
 _row = votes.c
 _LATEST = (
     scope.select_real(votes, _row.created_at, _row.asked_at, _row.verdict)
-    .where(_row.person == sa.bindparam("voter"))
+    .where(_row.person == sa.bindparam("voter"), ~_row.is_extra)
     .where(_row.created_at >= sa.bindparam("since"), _row.created_at < sa.bindparam("until"))
     .order_by(_row.created_at.desc())
     .limit(LARGEST_SAMPLE)
@@ -77,7 +77,10 @@ def votes_by_person(tx: Transaction, period: Period, only: str | None) -> dict[s
 
 
 def sample_of(tx: Transaction, person: str, period: Period) -> list[TimedVote]:
-    """Return a person's latest votes, oldest first. Superseded ones count, as they took attention too."""
+    """Return a person's latest votes, oldest first, and one for each click.
+
+    Superseded ones count, as they took attention too.
+    """
     until = _LAST_INSTANT if period.until is None else period.until
     rows = reversed(tx.run(_LATEST, voter=person, since=period.since or 0, until=until).all())
     return [TimedVote(at, max(at - asked_at, 0), verdict == "approve") for at, asked_at, verdict in rows]
@@ -132,8 +135,16 @@ def slowed_until(tx: Transaction, tenant: Tenant, person: str) -> int | None:
     if (limits := tenant.fatigue) is None:
         return None
     window = milliseconds(limits.flood_window)
+    batch = (
+        sa.select(sa.func.min(asks.c.batch))
+        .where(asks.c.tenant == _approval.tenant, asks.c.approval_id == _approval.id)
+        .where(asks.c.approvers == _approval.approvers)
+        .scalar_subquery()
+    )
+    # The calls that share a card are one ask. One commit made them, so they have one time.
     one_too_many = (
-        scope.select_real(approvals, _approval.created_at)
+        scope.select_real(approvals, _approval.created_at, sa.func.coalesce(batch, _approval.id))
+        .distinct()
         .where(
             _approval.requester == person,
             _approval.created_at > NOW - window,

@@ -1,0 +1,96 @@
+"""Decides several approvals at one click, for Slack, the console, the terminal and the API.
+
+Each is decided or refused by itself, exactly as it would be alone. Those of one run share one commit.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from sayso.db import run_store
+from sayso.errors import Conflict, Forbidden, NotFound, SaysoError
+from sayso.messages import Translator, translator_for
+from sayso.models import Actor
+from sayso.runtime import Runtime
+from sayso_approvals import store
+from sayso_approvals.fatigue import confirmation
+from sayso_approvals.models import LONGEST_REASON, Approval, ApprovalStatus, Door
+from sayso_approvals.service import SharedCommit, Voter
+
+MOST_AT_ONCE = 200
+
+
+class Choice(BaseModel, extra="forbid", frozen=True):
+    id: str
+    digest: str = Field(description="The digest of the approval as it was read.")
+    verdict: Literal["approve", "reject"]
+    reason: str | None = Field(
+        default=None, max_length=LONGEST_REASON, description="For a rejection. The planner is told it."
+    )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of one choice: the approval after the vote, or else the refusal."""
+
+    choice: Choice
+    approval: Approval | None = None
+    refusal: SaysoError | None = None
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        return isinstance(self.refusal, confirmation.Unconfirmed)
+
+
+def decide_many(
+    runtime: Runtime, actor: Actor, choices: Sequence[Choice], door: Door, *, confirmed: bool
+) -> list[Outcome]:
+    """Cast one person's votes, and return an outcome for each choice, in their order."""
+    tenant, say = runtime.config.tenants[actor.tenant_id], translator_for(runtime.config, actor.tenant_id)
+    outcomes: dict[int, Outcome] = {}
+    by_run: dict[str, list[int]] = defaultdict(list)
+    with runtime.ledger.read(actor.tenant_id) as tx:
+        run_ids = store.runs_of(tx, [choice.id for choice in choices])
+        # Judged once, so that a click's first vote cannot hold up its others.
+        confirmed = confirmed or not confirmation.is_tired(tx, tenant, actor.person, tx.now())
+    ids = [choice.id for choice in choices]
+    # Rejections go first. The first vote stands for the click, and a rejection shows that it was read.
+    for place, choice in sorted(enumerate(choices), key=lambda each: each[1].verdict != "reject"):
+        if choice.id not in run_ids:
+            outcomes[place] = Outcome(choice, refusal=NotFound("There is no such approval."))
+        elif ids.index(choice.id) < place:
+            outcomes[place] = Outcome(choice, refusal=Conflict(say("refused_named_twice")))
+        else:
+            by_run[run_ids[choice.id]].append(place)
+    has_voted = False
+    for run_id, places in by_run.items():
+        with runtime.ledger.write(actor.tenant_id) as tx, run_store.locked(tx, run_id) as state:
+            for place in places:
+                choice, shared = choices[place], SharedCommit(tx, state, is_extra=has_voted)
+                voter = Voter(
+                    runtime, actor, choice.id, choice.digest, door, confirmed=confirmed, shared=shared
+                )
+                try:
+                    decided = voter.reject(choice.reason) if choice.verdict == "reject" else voter.approve()
+                except (Conflict, Forbidden) as refusal:
+                    outcomes[place] = Outcome(choice, refusal=refusal)
+                else:
+                    outcomes[place], has_voted = Outcome(choice, decided), True
+    return [outcomes[place] for place in range(len(choices))]
+
+
+def in_words(say: Translator, outcomes: Sequence[Outcome]) -> str:
+    """Say how many were approved, rejected and refused, and give each reason for a refusal once."""
+    statuses = [outcome.approval.status for outcome in outcomes if outcome.approval]
+    refusals = [str(outcome.refusal) for outcome in outcomes if outcome.refusal]
+    counts = {
+        "batch_approved": statuses.count(ApprovalStatus.APPROVED),
+        "batch_voted": sum(status.is_open for status in statuses),
+        "batch_rejected": statuses.count(ApprovalStatus.REJECTED),
+        "batch_refused": len(refusals),
+    }
+    sentences = [say(key, count=count) for key, count in counts.items() if count]
+    return " ".join([*sentences, *dict.fromkeys(refusals)])
