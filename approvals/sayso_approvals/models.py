@@ -118,6 +118,9 @@ class Vote:
     superseded_at: int | None = None
     is_extra: bool = False
     """It is not the first vote of its click. The measures of fatigue count a click once."""
+    grant_for: int | None = None
+    """With `grant_times`, the longest grant that the voter agrees to, in milliseconds."""
+    grant_times: int | None = None
 
 
 def as_reason(typed: str | None) -> str | None:

@@ -94,6 +94,8 @@ votes = sa.Table(
     required("created_at", sa.BigInteger),
     optional("superseded_at", sa.BigInteger),
     sa.Column("is_extra", sa.Boolean, nullable=False, server_default=sa.false()),
+    optional("grant_for", sa.BigInteger),
+    optional("grant_times", sa.Integer),
     belongs_to_approval("votes"),
     partial_index(
         "votes_one_a_person", "tenant", "approval_id", "person", where="superseded_at IS NULL", unique=True

@@ -142,6 +142,8 @@ class ApproverGroup(Section):
     """By default, half of `expire_after`."""
     expire_after: Duration = USUAL_EXPIRY
     allow_requester: bool = False
+    max_grant: Duration | None = None
+    """The longest grant that its members may give with an approval. Without it, they give none."""
     allow_delegates: bool = True
     """Whether the delegate of a member who is away may vote for them."""
 

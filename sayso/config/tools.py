@@ -244,6 +244,10 @@ class Tool(Section):
     """Fields of its result to remember, readable by the tool's `roles`."""
     precheck: NameOrCompanion | None = None
     """A read that approvers are shown. The write is sent only if it is unchanged by then."""
+    may_vary: OneOrMore[ValuePath] = ()
+    """Under a grant, these arguments may differ from the approved call's."""
+    may_lower: OneOrMore[ValuePath] = ()
+    """Under a grant, these numbers may be smaller than the approved call's, though not negative."""
     label: Label | None = None
     """The title of its cards, in the approvers' words."""
     show: dict[ValuePath, Annotated[Shown, short_for(Shown, "label")]] = Field(default_factory=dict)

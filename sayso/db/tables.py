@@ -181,6 +181,7 @@ calls = tenant_table(
     sa.Column("possibly_done", sa.Boolean, nullable=False, server_default=sa.false()),
     optional("storage"),
     optional("key_id"),
+    optional("grant_id"),
     version(),
     belongs_to_run("calls"),
     sa.CheckConstraint(
@@ -193,6 +194,7 @@ calls = tenant_table(
     partial_index("calls_by_key", "tenant", "write_key", where="write_key IS NOT NULL"),
     listing_index("calls_by_closing", "tool", "closed_at"),
     partial_index("calls_by_leader", "tenant", "leader_id", where="leader_id IS NOT NULL"),
+    partial_index("calls_under_grants", "tenant", "created_at", where="grant_id IS NOT NULL"),
     listing_index("calls_for_the_funnel", "day", "tool", "rule", "verdict", "status", "created_at"),
     listing_index("calls_by_status", "status", "created_at", "id"),
 )

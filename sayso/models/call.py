@@ -68,6 +68,8 @@ class Call:
     """After a restore, the name of the storage on which this write was made to wait for its lookup."""
     key_id: str | None = None
     """Names the secret key from which `write_key` was made."""
+    grant_id: str | None = None
+    """The grant that answered the rules' ask about it."""
 
     @property
     def has_leave(self) -> bool:

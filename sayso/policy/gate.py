@@ -95,6 +95,8 @@ class Verdict:
     leader: Call | None = None
     faults: Mapping[str, str] = field(default_factory=dict)
     """What is wrong with each argument that does not fit the schema."""
+    grant_id: str | None = None
+    """The grant that answers the rules' ask."""
 
     @property
     def is_allowed_by_rules(self) -> bool:

@@ -1,12 +1,14 @@
 """Checks permissions, the approval and current policy again, just before a tool runs."""
 
-from sayso.db import totals
+from sayso.db import grants, totals
 from sayso.policy import gate
 from sayso.policy.arguments import with_defaults
 from sayso.policy.rules import tallies_for
 from sayso.policy.stages import satisfies
 from sayso.policy.totals import Totals
 from sayso_workers.job import CallJob
+
+GRANT_ENDED = "The grant that allowed this call has ended, so it was not sent. It now needs an approval."
 
 
 def objection(job: CallJob) -> str | None:
@@ -29,9 +31,14 @@ def objection(job: CallJob) -> str | None:
     if approved and job.settings.precheck and job.shown_state is None:
         return "Policy changed, and approvers must now see the present state before they decide."
     judged = with_defaults(arguments, contracts[call.tool], job.settings)
-    today = gate.consult_rules(context, call.tool, judged, _totals_before(job))
+    before = _totals_before(job)
+    today = gate.consult_rules(context, call.tool, judged, before)
     if today.decision == "deny":
         return "Policy changed, and no longer allows this call."
+    if call.grant_id:
+        with job.runtime.ledger.read(job.run.tenant) as tx:
+            is_covered = grants.covers(tx, context, grants.get(tx, call.grant_id), judged, before, tx.now())
+        return None if is_covered else GRANT_ENDED
     if today.decision == "ask" and not (approved and satisfies(call.approvers, today.approvers)):
         return "Policy changed, and this call needs an approval that it does not have."
     return None

@@ -59,7 +59,7 @@ def wait_in_doubt(job: CallJob) -> JobResult | None:
     """Make an unsent call `unknown`, if only its lookup or an operator can clear it."""
     call, is_restored = job.call, job.is_restored
     # Whoever approved a repeat was told of the earlier call. Nobody was told of a restore.
-    if not is_restored and (call.verdict == "ask" or not job.possibly_done):
+    if not is_restored and ((call.verdict == "ask" and not call.grant_id) or not job.possibly_done):
         return None
     earlier_ends, storage = [earlier.ended_at or 0 for earlier in job.possibly_done], job.storage
 

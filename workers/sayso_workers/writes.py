@@ -8,13 +8,14 @@ from typing import TypeVar
 
 import structlog
 
-from sayso.db import Transaction, calls, circuit_breaker, contents, run_store
+from sayso.db import Transaction, calls, circuit_breaker, contents, grants, run_store
 from sayso.db.engine import DatabaseUnavailable
 from sayso.errors import FencedOut
 from sayso.jsondata import Json
 from sayso.messages import Translator
 from sayso.models import Call, CallStatus, Done, EventType, JobResult, RetryIn, RunState, Task, content_keys
 from sayso.slack.notices import tell_asker
+from sayso_workers.authorize import GRANT_ENDED
 from sayso_workers.job import CallJob
 from sayso_workers.sources.base import Failed, Outcome, Succeeded, Uncertain
 from sayso_workers.throttle import wait_for_turn
@@ -64,6 +65,14 @@ def _record_intent(job: CallJob, tx: Transaction, state: RunState) -> JobResult 
         return Done()
     if not call.holds_key:
         yield_to_first(tx, state, call)
+        return Done()
+    # A precheck or a lookup may have taken a while since the grant was checked.
+    if call.grant_id and grants.get(tx, call.grant_id).revoked_at is not None:
+        if call.status is CallStatus.UNKNOWN:
+            return RetryIn(1)
+        about = {"call": call.id, "tool": call.tool}
+        state.record(EventType.POLICY_DENIED, **about, check="worker", reason=GRANT_ENDED)
+        state.close_call(call, CallStatus.DENIED, GRANT_ENDED)
         return Done()
     if wait := wait_for_turn(job, tx, state):
         return wait

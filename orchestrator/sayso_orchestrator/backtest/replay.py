@@ -128,6 +128,8 @@ def _argument_versions(call_id: str, edits: int) -> list[tuple[str, str]]:
 def _recorded(tx: Transaction, call: Call, *, was_edited: bool) -> PolicyOutcome | None:
     if call.verdict is None:
         return None
+    if call.grant_id:  # the rules asked, and a replay knows of no grants
+        return PolicyOutcome("ask", call.approvers, call.rule)
     # An edit overwrites the call's rule and group. The trail keeps the first ones.
     for event in runs.events_of(tx, call.run_id) if was_edited else ():
         if event.type == EventType.APPROVAL_REQUESTED and event.data["call"] == call.id:

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from sayso.config.model import Config, Tenant
 from sayso.db import Transaction, contents, totals
+from sayso.db.grants import StepGrants
 from sayso.db.idempotency import PrecedentFinder
 from sayso.hooks import screen_calls
 from sayso.jsondata import clean_text, cut
@@ -76,8 +77,9 @@ def store_calls(
     finder, outcomes = PrecedentFinder(tx, state, context, state.calls, admitted), list(admitted)
     judged: list[tuple[Call, Verdict, Totals]] = []
     stop: StopReason | None = None
+    grants = StepGrants(tx, state, context)
     for position, proposal in enumerate(proposed):
-        outcomes[position], verdict, seen = _judge(context, finder, outcomes[position], intent)
+        outcomes[position], verdict, seen = _judge(context, finder, outcomes[position], intent, grants)
         call = _as_call(state, context, position, proposal.tool, outcomes[position], verdict)
         judged.append((finder.take_key(call) if call.holds_key else call, verdict, seen))
         stop = stop or verdict.stop or too_many_refusals(before, [past.status for _, past, _ in judged])
@@ -90,6 +92,8 @@ def store_calls(
         if candidate and verdict.ruling and candidate.hook_results:
             key = content_keys.hooks_on_call(call.id)
             state.keep_hook_results(key, candidate.hook_results, call=call.id, tool=call.tool)
+        if verdict.grant_id:
+            grants.use(call, verdict.grant_id)
         _apply_verdict(tx, state, context, call, verdict)
         if candidate and call.status in _LET_THROUGH:
             totals.reserve(tx, state, call, candidate.arguments, seen)
@@ -126,14 +130,18 @@ def _judge(
     finder: PrecedentFinder,
     outcome: Candidate | Verdict,
     intent: IntentGuard | None = None,
+    grants: StepGrants | None = None,
 ) -> tuple[Candidate | Verdict, Verdict, Totals]:
     if isinstance(outcome, Verdict):
         return outcome, outcome, {}
     precedents = finder.bearing_on(outcome)
     verdict = gate.judge(context, outcome, precedents)
-    if intent and verdict.is_allowed_by_rules and intent.binds(outcome):
+    grant = grants.covering(outcome, verdict, precedents) if grants else None
+    if intent and (verdict.is_allowed_by_rules or grant) and intent.binds(outcome):
         outcome = intent.check(outcome)
         verdict = gate.judge(context, outcome, precedents)
+    if grants and grant and not outcome.trace.doubt:
+        verdict = grants.choose(grant, verdict)
     if verdict.status in _LET_THROUGH:
         finder.totals.count(precedents.totals, outcome.arguments)
         if intent:
@@ -191,6 +199,7 @@ def _as_call(
         write_key=write_key,
         holds_key=write_key is not None and verdict.status in _LET_THROUGH,
         leader_id=verdict.leader.id if verdict.leader else None,
+        grant_id=verdict.grant_id if status is CallStatus.QUEUED else None,
     )
 
 

@@ -9,6 +9,7 @@ down_revision = "0003"
 
 def upgrade() -> None:
     _mark_drills()
+    _add_grants()
     _add_batches()
     op.add_column("incidents", sa.Column("reviewed_at", sa.BigInteger(), nullable=True))
 
@@ -28,3 +29,29 @@ def _add_batches() -> None:
     where = sa.text("batch IS NOT NULL")
     op.create_index("asks_by_batch", "asks", ["tenant", "batch"], postgresql_where=where, sqlite_where=where)
     op.add_column("votes", sa.Column("is_extra", sa.Boolean(), nullable=False, server_default=sa.false()))
+
+
+def _add_grants() -> None:
+    names = ("approval_id", "run_id", "call_id", "person", "planner_kind", "planner", "tool")
+    terms = ("asks", "granters", "settings", "may_vary", "may_lower")
+    op.create_table(
+        "grants",
+        *(sa.Column(name, sa.Text(), primary_key=True) for name in ("tenant", "id")),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in (*names, *terms)),
+        *(sa.Column(name, sa.Integer(), nullable=False) for name in ("times", "used")),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("created_at", "expires_at")),
+        sa.Column("rule", sa.Text(), nullable=True),
+        sa.Column("revoked_at", sa.BigInteger(), nullable=True),
+        sa.Column("revoked_by", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["tenant", "run_id"], ["runs.tenant", "runs.id"], name="grants_run"),
+        sa.CheckConstraint("used <= times", name="grants_keep_their_count"),
+    )
+    op.create_index("grants_one_an_approval", "grants", ["tenant", "approval_id"], unique=True)
+    op.create_index("grants_by_expiry", "grants", ["tenant", "expires_at"])
+    op.add_column("votes", sa.Column("grant_for", sa.BigInteger(), nullable=True))
+    op.add_column("votes", sa.Column("grant_times", sa.Integer(), nullable=True))
+    op.add_column("calls", sa.Column("grant_id", sa.Text(), nullable=True))
+    where = sa.text("grant_id IS NOT NULL")
+    op.create_index(
+        "calls_under_grants", "calls", ["tenant", "created_at"], postgresql_where=where, sqlite_where=where
+    )
