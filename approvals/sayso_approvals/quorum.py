@@ -89,7 +89,8 @@ class Quorum:
     def may_read(self, actor: Actor) -> bool:
         groups = (self.tenant.approvers.get(request.approvers) for request in self.requests)
         is_member = any(group and group.role in actor.roles for group in groups)
-        return is_member or actor.is_ops or actor.person == self.approval.requester
+        is_requester = actor.person == self.approval.requester and not self.approval.is_drill
+        return is_member or actor.is_ops or is_requester
 
     def right_of(self, actor: Actor) -> VotingRight | None:
         rights = (self._right_in(request, actor) for request in self.deciding)

@@ -22,7 +22,7 @@ from sayso.policy.rules import Ruling, groups_in
 from sayso.runtime import Runtime
 from sayso.tracing.spans import Span, report_wait
 from sayso_approvals import edits, store, wording
-from sayso_approvals.fatigue import confirmation
+from sayso_approvals.fatigue import confirmation, drills
 from sayso_approvals.models import (
     LONGEST_REASON,
     Approval,
@@ -85,6 +85,7 @@ def put_to_approvers(
         else:
             store.insert_request(tx, request)
     expires_at = _expiry(state, tenant, joining) if joining else approval.expires_at
+    drills.draw_lots(state, tenant, approval, joining)
     if approval.asked_at is None:
         grounds = {"approvers": call.approvers, "rule": approval.rule, "reason": approval.reason}
         state.record(EventType.APPROVAL_REQUESTED, **approval.event_fields, **grounds)
@@ -99,6 +100,9 @@ def withdraw(tx: Transaction, state: RunState, call: Call) -> None:
 
 
 def expire_if_due(tx: Transaction, state: RunState, approval: Approval) -> Approval:
+    # Erasure stops a real run first. A drill's run has nothing to stop, so its request ends here.
+    if approval.is_drill and approval.status.is_open and state.run.erased_at:
+        return _end_drill(tx, state, approval, ApprovalStatus.WITHDRAWN)
     if approval.status is not ApprovalStatus.PENDING or state.now < approval.expires_at:
         return approval
     expired = close(tx, state, approval, ApprovalStatus.EXPIRED)
@@ -119,8 +123,17 @@ def close(
         state.record(EventType.APPROVAL_DECIDED, **approval.event_fields, **outcome, **details)
         attributes = {"gen_ai.tool.call.id": approval.call_id, "sayso.approval.status": str(status)}
         span = Span(f"approval {approval.tool}", attributes)
-        tx.after_commit.append(partial(report_wait, state.run, span, approval.asked_at, state.now))
+        if not approval.is_drill:
+            tx.after_commit.append(partial(report_wait, state.run, span, approval.asked_at, state.now))
     return store.update(tx, approval, status=status, decided_by=by, closed_at=state.now)
+
+
+def _end_drill(
+    tx: Transaction, state: RunState, drill: Approval, status: ApprovalStatus, by: str | None = None
+) -> Approval:
+    closed = close(tx, state, drill, status, by)
+    state.close_call(state.call(drill.call_id), CallStatus.CANCELLED, "It was a drill, so nothing was sent.")
+    return closed
 
 
 class Decision(BaseModel, extra="forbid", frozen=True):
@@ -216,7 +229,9 @@ class Voter:
 
     def edit(self, arguments: dict[str, Any], reason: str | None) -> Approval:
         # Standing first, so that no hook runs for an outsider, and no schema's complaint tells them anything.
-        edit = edits.prepare(self._runtime, self._config, self.check_standing(), arguments)
+        if (approval := self.check_standing()).is_drill:
+            return self._edit_drill(arguments)
+        edit = edits.prepare(self._runtime, self._config, approval, arguments)
         with self._ballot() as ballot:
             tx, state, quorum, _ = ballot
             if isinstance(edit, DecisionRefused):
@@ -230,6 +245,15 @@ class Voter:
             self._cast(ballot, "edit", edited.digest, counts=edit.is_a_vote)
             return self._approve_if_enough(tx, state, Quorum.of(tx, quorum.tenant, edited))
 
+    def _edit_drill(self, arguments: dict[str, Any]) -> Approval:
+        """End a drill, which is caught if the edit corrects it. No hook or rule sees the new arguments."""
+        with self._ballot() as ballot:
+            tx, state, drill = ballot.tx, ballot.state, ballot.quorum.approval
+            if not drills.is_corrected(state, drill, arguments):
+                return self._approve(ballot)
+            self._cast(ballot, "edit", drill.digest)
+            return _end_drill(tx, state, drill, ApprovalStatus.REJECTED, self._actor.person)
+
     def _approve(self, ballot: _Ballot) -> Approval:
         tx, state, quorum, _ = ballot
         if all(supporter.person != self._actor.person for supporter in quorum.supporters):
@@ -242,6 +266,8 @@ class Voter:
 
     def _approve_if_enough(self, tx: Transaction, state: RunState, quorum: Quorum) -> Approval:
         approval = quorum.approval
+        if approval.is_drill:
+            return _end_drill(tx, state, approval, ApprovalStatus.WITHDRAWN, self._actor.person)
         if not quorum.is_satisfied:
             state.schedule(Task.TEND_APPROVAL, approval.call_id)
             return approval
@@ -287,6 +313,8 @@ class Voter:
             else:
                 if is_vote and not self._is_extra:
                     confirmation.watch(tx, state, self._config, person)
+                if is_vote and approval.is_drill and self._door == "slack":
+                    drills.tell_in_slack(tx, quorum.tenant, store.get(tx, approval.id), person)
                 return
         # Raised only now, so that the attempt stays in the trail.
         raise error

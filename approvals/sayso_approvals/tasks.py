@@ -90,7 +90,8 @@ def _escalate(
     tx: Transaction, state: RunState, quorum: Quorum, request: GroupRequest, say: Translator
 ) -> list[cards.Reply]:
     approval, group = quorum.approval, quorum.tenant.approvers.get(request.approvers)
-    if group is None or group.backup is None:
+    # A backup group may never have been shown the call that a drill copies.
+    if group is None or group.backup is None or approval.is_drill:
         store.update_request(tx, request, escalate_at=None)
         return []
     backup = quorum.tenant.approvers[group.backup]

@@ -22,6 +22,7 @@ from sayso.policy.gate import withheld
 from sayso.provenance.tracing import Mismatch
 from sayso.runtime import Runtime
 from sayso_approvals import store
+from sayso_approvals.fatigue import drills
 from sayso_approvals.models import Approval, ApprovalStatus, Door, Verdict
 from sayso_approvals.quorum import Need, Quorum
 
@@ -89,6 +90,7 @@ class ApprovalView(BaseModel, val_temporal_unit="milliseconds"):
     decided_by: str | None
     rejection_reason: str | None
     call_status: CallStatus
+    drill: drills.DrillView | None = Field(default=None, description="Set once a drill has closed.")
     created_at: datetime
     expires_at: datetime
 
@@ -136,6 +138,7 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
             "needs": quorum.needs if approval.status is ApprovalStatus.PENDING else [],
             "votes": [vars(vote) for vote in quorum.votes],
             "call_status": call.status,
+            "drill": drills.view_of(translator_in(tenant.language), approval, content["drill"]),
         }
         return ApprovalView.model_validate(vars(approval) | content | derived)
 
@@ -220,6 +223,7 @@ def _content_names(call_id: str) -> dict[str, str]:
         "state": content_keys.shown_state(call_id),
         "state_changes": content_keys.state_changes(call_id),
         "rejection_reason": content_keys.rejection(call_id),
+        "drill": drills.CHANGE,
     }
 
 

@@ -129,6 +129,9 @@ def standing(say: Translator, view: ApprovalView) -> list[str]:
             lines.append(say("card_votes", people=supporters))
     else:
         lines = [outcome(say, view) if not view.status.is_open else say("card_checking")]
+    if change := view.drill and view.drill.change:
+        was, now = quoted(change.was), quoted(change.now)
+        lines.append(say("drill_change", path=name_of(change.path), was=was, now=now))
     if editors := dict.fromkeys(vote.person for vote in view.votes if vote.verdict == "edit"):
         lines.append(say("card_edited_by", people=", ".join(editors)))
     if view.rejection_reason:
@@ -138,6 +141,8 @@ def standing(say: Translator, view: ApprovalView) -> list[str]:
 
 def outcome(say: Translator, view: ApprovalView) -> str:
     """Describe how a closed approval ended."""
+    if view.drill:
+        return view.drill.words
     if view.status is ApprovalStatus.APPROVED:
         return f"{say('card_approved', person=_supporters(view))} {say(f'card_call_{_fate(view)}')}"
     if view.status is ApprovalStatus.WITHDRAWN and view.call_status is not CallStatus.CANCELLED:

@@ -17,6 +17,7 @@ from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
 from sayso.slack.identity import note_listed_users, refresh_groups, start_timers
+from sayso_approvals.fatigue.drill_making import make_drill
 from sayso_approvals.fatigue.report import post_digest, start_digests
 from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory
@@ -63,6 +64,7 @@ def running_worker(
     }
     handlers: dict[Task, Handler] = {
         Task.TEND_APPROVAL: partial(tend_approval, runtime),
+        Task.MAKE_DRILL: partial(make_drill, runtime),
         Task.POST_DIGEST: partial(post_digest, runtime),
         Task.DELIVER: partial(deliver, runtime),
         Task.SHOW_PROGRESS: partial(show_progress, runtime),

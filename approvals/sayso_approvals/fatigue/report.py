@@ -22,7 +22,8 @@ from sayso.models import Actor, CallStatus, Done, JobResult, Lease, Task, WaitFo
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 from sayso.times import moment
-from sayso_approvals.fatigue import stats
+from sayso_approvals.fatigue import drills, stats
+from sayso_approvals.fatigue.drills import DrillFigures
 from sayso_approvals.fatigue.stats import ApproverStats, Period, Sign
 from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.store import approvals, incidents
@@ -165,7 +166,7 @@ class DayFunnel(Funnel):
 
 
 class EscalationReport(BaseModel):
-    """Only `ops` gets more than `approvers` and `acting`."""
+    """Only `ops` gets more than `approvers`, `drills` and `acting`."""
 
     funnel: Funnel | None = None
     asks_by_cause: AsksByCause | None = None
@@ -174,6 +175,9 @@ class EscalationReport(BaseModel):
     by_rule: list[RuleFunnel] | None = None
     by_day: list[DayFunnel] | None = None
     approvers: list[Approver] = Field(description="In the period, whatever the tool or rule.")
+    drills: DrillFigures | None = Field(
+        description="In the period, whatever the tool or rule. Null unless the tenant has drills on."
+    )
     acting: bool = Field(
         description="Whether the tenant has a `fatigue` section, so that signs are acted on."
     )
@@ -184,9 +188,11 @@ def report_for(
 ) -> EscalationReport:
     limits = runtime.config.tenants[reader.tenant_id].fatigue
     with runtime.ledger.read(reader.tenant_id) as tx:
-        approvers = _approvers(tx, period, limits or Fatigue(), None if reader.is_ops else reader.person)
+        only = None if reader.is_ops else reader.person
+        approvers = _approvers(tx, period, limits or Fatigue(), only)
+        drilled = drills.figures(tx, period, only) if limits and limits.drills else None
         if not reader.is_ops:
-            return EscalationReport(approvers=approvers, acting=limits is not None)
+            return EscalationReport(approvers=approvers, drills=drilled, acting=limits is not None)
         cells, flagged = count(tx, period, tool, rule), injections_flagged(tx, period)
     by_tool, by_rule, days = (grouped(cells, attrgetter(key)) for key in ("tool", "rule", "day"))
     tools = [ToolFunnel(tool=key, **vars(funnel)) for key, funnel in by_tool.items()]
@@ -199,6 +205,7 @@ def report_for(
         by_rule=sorted(rules, key=lambda match: (-match.escalated, match.rule or "")),
         by_day=[DayFunnel(day=moment(day * DAY_MS).date(), **vars(days[day])) for day in sorted(days)],
         approvers=approvers,
+        drills=drilled,
         acting=limits is not None,
     )
 

@@ -143,7 +143,7 @@ def _places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest)
         return places
     members = slack_users_with(tx, tenant, group.role)
     if asked_in or not group.allow_requester:
-        members -= {slack_user_of(tenant, run.person)}
+        members -= {slack_user_of(tenant, quorum.approval.requester)}
     return places | {request.card_key + user: Address(user) for user in sorted(members)[:_MOST_DIRECT_CARDS]}
 
 

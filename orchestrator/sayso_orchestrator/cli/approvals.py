@@ -15,6 +15,7 @@ from sayso.messages import translator_for
 from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import wording
+from sayso_approvals.fatigue import incidents
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.views import ApprovalView, read_one, read_page
@@ -103,6 +104,22 @@ def edit(
     _give_verdict("edit", approval_id, tenant_id, person, digest, change=change, confirmed=confirmed)
 
 
+@app.command()
+def incident(
+    approval_id: Id,
+    tenant_id: TenantOption = None,
+    person: PersonOption = None,
+    note: Annotated[str | None, typer.Option(help="What happened.")] = None,
+) -> None:
+    """Report that an approved call turned out badly."""
+    if len(note or "") > LONGEST_REASON:
+        raise BadInput(f"A note may have {LONGEST_REASON} characters.")
+    with open_runtime() as runtime:
+        reporter = choose_actor(runtime, tenant_id, person)
+        incidents.report(runtime, reporter, clean_text(approval_id), note)
+        show(translator_for(runtime.config, reporter.tenant_id)("incident_reported"))
+
+
 def _give_verdict(
     verdict: Verdict,
     approval_id: str,
@@ -135,7 +152,7 @@ def _give_verdict(
         )
         decided = decide(runtime, actor, approval_id, decision, "cli")
         show(f"{decided.id} is {decided.status}.")
-        if decided.status.is_open:
+        if decided.status.is_open or decided.is_drill:
             say = translator_for(runtime.config, actor.tenant_id)
             show("\n".join(wording.standing(say, read_one(runtime, actor, approval_id))))
 

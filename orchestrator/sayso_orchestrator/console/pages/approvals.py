@@ -10,7 +10,7 @@ from sayso.jsondata import JsonObject, canonical
 from sayso.messages import translator_for
 from sayso.web.problems import explain
 from sayso_approvals import views, wording
-from sayso_approvals.fatigue import incidents
+from sayso_approvals.fatigue import drills, incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
@@ -76,6 +76,9 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
     except (BadInput, Conflict, Forbidden) as refusal:
         status, why = explain(refusal)
         return _card(visit, approval_id, status, why, tried=verdict, must_confirm="confirmed" in visit.form)
+    say = translator_for(visit.runtime.config, visit.actor.tenant_id)
+    if drill := drills.view_of(say, decided, None):
+        return go_to(visit, f"/approvals/{decided.id}", drill.words)
     return go_to(visit, f"/approvals/{decided.id}", _NOTICES[decided.status].format(tool=decided.tool))
 
 
