@@ -148,6 +148,27 @@ def changed_places(was: Json, now: Json, place: Place = ()) -> Iterator[tuple[Pl
         yield place, was, now
 
 
+def places_at(value: Json, path: str) -> list[tuple[Place, Json]]:
+    """Return each value that is present at the path, with its place."""
+    found: list[tuple[Place, Json]] = [((), value)]
+    for step in split_path(path):
+        found = [
+            ((*place, key), member)
+            for place, parent in found
+            if isinstance(parent, dict | list)
+            for key, member in (parent.items() if isinstance(parent, dict) else enumerate(parent))
+            if step in (EVERY, str(key))
+        ]
+    return found
+
+
+def value_in(value: Json, place: Place) -> Json:
+    """Return the value at one place, or `MISSING`."""
+    for step in place:
+        value = _member(value, str(step))
+    return value
+
+
 def is_within(place: Place, path: str) -> bool:
     """Whether the path names this place, or a list or a map that holds it."""
     steps = split_path(path)

@@ -69,6 +69,11 @@ class PrecheckState(TypedDict):
     read_at: int
 
 
+class FoundName(TypedDict):
+    name: str | None
+    failed: bool
+
+
 QUESTION = Key[QuestionContent]("question")
 ANSWER = Key[str]("answer")
 WITHHELD_ANSWER = Key[str]("withheld answer")
@@ -105,6 +110,8 @@ doubt = Keys[str]("doubt:")
 """Why an attempt's outcome is unknown."""
 shown_state = Keys[PrecheckState]("state:")
 """What the call's precheck read for its approvers."""
+found_names = Keys[dict[str, FoundName]]("names:")
+"""The names behind the call's ids, for its approvers alone, by `NameRead.key`."""
 state_changes = Keys[list[JsonObject]]("state changes:")
 """How that had changed by the time that the call was to be sent."""
 edit_note = Keys[str]("edit note:")
