@@ -10,6 +10,7 @@ from sayso.paths import Difference, join_path
 from sayso.provenance.numbers import names_a_quantity, number_in, typed_numbers
 
 _FACTOR = 100
+_LARGEST = 10**13  # a hundred times more would no longer be exact as a float
 _NAMES_AN_ID = re.compile(r"(?i:(?:\A|[_-])ids?)\Z|[a-z](?:Id|ID)s?\Z")
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+")
 _STRANGER = "someone.else@example.net"
@@ -46,6 +47,8 @@ def _mistake(name: str, value: Json, question: str) -> tuple[int, Json] | None:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     text, number = str(value).casefold(), number_in(value)
+    if number and abs(number) > _LARGEST:
+        return None
     is_typed = bool(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", question)) if text in question else False
     if number and names_a_quantity(name) and not _NAMES_AN_ID.search(name):
         return (0 if is_typed else 1 if number in typed_numbers(question) else 4), _multiplied(value)
