@@ -25,6 +25,7 @@ from sayso_approvals import store
 from sayso_approvals.fatigue import drills
 from sayso_approvals.models import Approval, ApprovalStatus, Door, Verdict
 from sayso_approvals.quorum import Need, Quorum
+from sayso_approvals.reasons import places_seen, reason_for_approver
 
 _ID_ENDING = re.compile(r"_id\Z")
 _VOWEL_SOUND = re.compile(r"(?i)[aeio]|u(?!se|ni|r[il])|hour")
@@ -76,7 +77,7 @@ class ApprovalView(BaseModel, val_temporal_unit="milliseconds"):
     question: str | None
     approvers: str = Field(description="The first group that the rules ask. `needs` has them all.")
     rule: str | None
-    reason: str
+    reason: str = Field(description="What to check and why, in the tenant's language.")
     mismatch: str | None = Field(
         default=None, description="How the call differs from what the question asked for."
     )
@@ -121,6 +122,9 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
         first_line = described.get(call.tool, "").strip().partition("\n")[0].strip()
         derived = {
             "rule": call.rule,
+            "reason": reason_for_approver(
+                translator_in(tenant.language), tenant.tools.get(call.tool), approval.reason, origins
+            ),
             "description": shorten(first_line, _LONGEST_DESCRIPTION) or None,
             "source": call.source,
             "effect": call.effect,
@@ -241,11 +245,7 @@ def _origin_in_words(say: Translator, origin: JsonObject) -> str:
     if origin["how"] is not None:
         words = say(f"origin_{origin['how']}", tool=origin["tool"])
         return words if origin["vouched"] else say("origin_not_enough", words=words)
-    places = ", ".join(
-        f"{place['tool']} ({place['arguments']})".removesuffix(" ()") for place in origin["seen_in"]
-    )
-    if more := origin.get("seen_in_more"):
-        places = say("origin_more_places", places=places, count=more)
+    places = places_seen(say, origin)
     if kind := origin.get("typed_not_as"):
         noun = _ID_ENDING.sub("", kind).replace("_", " ")
         words = say("origin_not_as_an" if _VOWEL_SOUND.match(noun) else "origin_not_as_a", kind=noun)

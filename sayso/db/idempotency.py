@@ -10,6 +10,7 @@ from sayso.db import calls, runs
 from sayso.db.run_store import GATE_LOCK
 from sayso.db.totals import StepTotals
 from sayso.db.transaction import Transaction
+from sayso.messages import Translator, translator_in
 from sayso.models import Call, CallStatus, Link, RunState
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.rules import tallies_for
@@ -76,7 +77,7 @@ class PrecedentFinder:
         looks_up = bool(tool.lookup and tool.settle_after) and all(call.ended_at for call in unsettled)
         return Precedents(
             refused=self._refused,
-            doubt=_doubt_from(unsettled) or doubt,
+            doubt=_doubt_from(self._say, unsettled) or doubt,
             possibly_done=bool(unsettled),
             needs_person=doubt is not None or not looks_up,
             totals=self.totals.now(tallies_for(self._context.config, self._state.run.tenant, candidate.tool)),
@@ -106,22 +107,24 @@ class PrecedentFinder:
         tool, state = self._context.tenant.tools[candidate.tool], self._state
         return still_binding(found, tool, candidate.proposal_key, [state.run.id, *self._kin], state.now)
 
+    @property
+    def _say(self) -> Translator:
+        return translator_in(self._context.tenant.language)
+
     def _doubt_about(self, candidate: Candidate) -> Doubt | None:
-        tool = candidate.tool
+        tool, say = candidate.tool, self._say
         if tool in self._in_doubt:
-            return Doubt("unknown_outcome", f"an earlier {tool} in this thread has an unknown outcome")
+            return Doubt("unknown_outcome", say("repeat_unknown", tool=tool))
         if tool in self._written:
-            return Doubt("fallback", f"the agent had already sent a {tool}, with other arguments")
+            return Doubt("fallback", say("repeat_after_agent", tool=tool))
         done = [call for call in self._earlier if call.tool == tool and _may_have_written(call)]
         if self._context.tenant.tools[tool].idempotent and self._undone_twins(candidate.write_key):
-            return Doubt("repeat", f"this same {tool} was sent earlier, and another write may have undone it")
+            return Doubt("repeat", say("repeat_undone", tool=tool))
         key_ids = {call.key_id for call in done}
         if (key_ttl := self._context.tenant.tools[tool].key_ttl) is not None:
             key_ids.add(calls.oldest_key_id(self._tx, tool, self._state.now - milliseconds(key_ttl)))
         if key_ids - {None, self._key_id}:
-            return Doubt(
-                "repeat", f"the secret key has changed, so a repeat of an earlier {tool} would go unseen"
-            )
+            return Doubt("repeat", say("repeat_new_key", tool=tool))
         return None
 
     def _has_lapsed(self, holder: Call) -> bool:
@@ -173,13 +176,11 @@ def _may_have_written(call: Call) -> bool:
     )
 
 
-def _doubt_from(unsettled: Sequence[Call]) -> Doubt | None:
+def _doubt_from(say: Translator, unsettled: Sequence[Call]) -> Doubt | None:
     if not unsettled:
         return None
-    fate = "ended in an error, but may have taken effect"
-    if not all(call.ended_at for call in unsettled):
-        fate = "was never seen to end, and may still arrive"
-    return Doubt("unknown_outcome", f"this repeats an earlier {unsettled[0].tool} that {fate}")
+    key = "repeat_after_error" if all(call.ended_at for call in unsettled) else "repeat_never_ended"
+    return Doubt("unknown_outcome", say(key, tool=unsettled[0].tool))
 
 
 def _refused(earlier: Sequence[Call]) -> set[str]:

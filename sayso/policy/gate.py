@@ -23,6 +23,7 @@ from sayso.policy.arguments import (
     read_arguments,
     with_defaults,
 )
+from sayso.policy.reasons import joined
 from sayso.policy.rules import Request, Ruling, addressed, rule_on, strictest, tighten
 from sayso.policy.totals import Totals
 from sayso.provenance.tracing import Doubt, Trace
@@ -170,7 +171,7 @@ def judge(context: PolicyContext, candidate: Candidate, known: Precedents) -> Ve
     hook_results = (*candidate.hook_results, *(context.hook_results if candidate.write_key else ()))
     ruling = tighten(ruling, hook_results, context.tenant, candidate.tool, context.config.hooks)
     if ruling.decision == "ask" and known.doubt:
-        ruling = replace(ruling, reason=f"{known.doubt.reason}; also, {ruling.reason}")
+        ruling = replace(ruling, reason=joined(known.doubt.reason, ruling.reason))
     elif ruling.decision == "allow" and (doubt := _doubt_about(candidate, known)):
         ruling = addressed(doubt, None, context.tenant, candidate.tool)
     # The reason stays out of the message: a model that could read the policy could steer round it.

@@ -10,41 +10,26 @@ import re
 import weakref
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from functools import reduce
 from typing import NamedTuple
 
 from sayso.authoring import HookPoint
 from sayso.config.model import DEFAULT_GROUP, Config, Tenant
-from sayso.config.rules import Condition, Decision, Hook, Rule, Total
-from sayso.config.values import format_duration
-from sayso.jsondata import JsonObject, spelled
+from sayso.config.rules import Decision, Hook, Rule
+from sayso.jsondata import JsonObject
+from sayso.messages import translator_in
 from sayso.models import HookResult, first_with
-from sayso.paths import EVERY, split_path
 from sayso.policy.conditions import Check, Readings, Truth, compile_condition
+from sayso.policy.reasons import ask_by_default, ask_by_rule, describe, joined
 from sayso.policy.stages import combined, groups_in, in_turn
 from sayso.policy.totals import Tally, Totals, add
 
 _STRICTEST_FIRST = ("deny", "ask", "allow")
-_ASSUMED = " (assumed: a value was missing, of another type, or a look-alike)"
+_ASSUMED = " (assumed: a value was missing, negative, of another type, or a look-alike)"
 # How an OpenAPI source renames an argument whose name is taken.
 _RENAMED = re.compile(r"(?:path|query|header|body)_(.+)")
 # Renamed arguments multiply. Past this, each is still read, but not with every mix of the others.
 _MOST_READINGS = 32
-_MOST_LISTED = 8
-_OUTCOMES = {"allow": "is allowed", "ask": "needs approval", "deny": "is denied"}
-# Each operator's words, and those of its opposite.
-_VERBS = {
-    "eq": ("is", "is not"),
-    "ne": ("is not", "is"),
-    "gt": ("is more than", "is at most"),
-    "gte": ("is at least", "is less than"),
-    "lt": ("is less than", "is at least"),
-    "lte": ("is at most", "is more than"),
-    "in": ("is", "is not"),
-    "not_in": ("is not", "is"),
-    "matches": ("matches", "does not match"),
-}
 
 
 @dataclass(frozen=True)
@@ -135,8 +120,7 @@ def _joined(ask: Ruling, other: Ruling) -> Ruling:
     """Add to an ask the groups and the order that only `other` asks for, with its reason."""
     if (approvers := combined(ask.approvers, other.approvers)) == ask.approvers:
         return ask
-    reason = "; ".join(dict.fromkeys([*ask.reason.split("; "), *other.reason.split("; ")]))
-    return replace(ask, approvers=approvers, reason=reason)
+    return replace(ask, approvers=approvers, reason=joined(ask.reason, other.reason))
 
 
 def tighten(
@@ -159,7 +143,7 @@ def tighten(
         names = {hook.name for hook in operators}
         hook_results = [hook_result for hook_result in hook_results if hook_result.hook in names]
     if ask := first_with(hook_results, "ask"):
-        reason = f"the hook {ask.hook} asks about the {ask.on}"
+        reason = translator_in(tenant.language)(f"asked_by_hook_on_{ask.on}", hook=ask.hook)
         asked = addressed(Ruling("ask", None, None, reason, ask.hook), None, tenant, tool)
         return asked if ruling.decision == "allow" else _joined(ruling, asked)
     return ruling
@@ -239,8 +223,10 @@ def _candidate(rule: Rule, tenant: Tenant, tool: str) -> _Candidate:
         return _Candidate(rule, check, if_true, None)
     if_error = replace(if_true, reason=if_true.reason + _ASSUMED)
     if rule.decision == "ask":
-        if_true = addressed(if_true, rule.approvers, tenant, tool)
-        if_error = addressed(if_error, rule.approvers, tenant, tool)
+        say = translator_in(tenant.language)
+        ask = replace(if_true, reason=ask_by_rule(say, rule, tenant.tools[tool]))
+        assumed = replace(ask, reason=joined(ask.reason, say("asked_assumed")))
+        if_true, if_error = (addressed(ruling, rule.approvers, tenant, tool) for ruling in (ask, assumed))
     return _Candidate(rule, check, if_true, if_error)
 
 
@@ -250,7 +236,8 @@ def _default(tenant: Tenant, tool: str) -> Ruling:
         return Ruling("allow", None, None, "a read is allowed by default")
     if tenant.tools[tool].is_built_in:
         return Ruling("allow", None, None, "a built-in tool is allowed by default")
-    return addressed(Ruling("ask", None, None, f"a {effect} needs approval by default"), None, tenant, tool)
+    reason = ask_by_default(translator_in(tenant.language), effect)
+    return addressed(Ruling("ask", None, None, reason), None, tenant, tool)
 
 
 def addressed(ask: Ruling, named: Sequence[str] | None, tenant: Tenant, tool: str) -> Ruling:
@@ -258,57 +245,8 @@ def addressed(ask: Ruling, named: Sequence[str] | None, tenant: Tenant, tool: st
     groups = named or tenant.tools[tool].approvers or [DEFAULT_GROUP]
     if (group := next((name for name in groups if name not in tenant.approvers), None)) is None:
         return replace(ask, approvers=in_turn(groups))
-    return replace(ask, decision="deny", reason=f"{ask.reason}, and there is no approver group {group}")
-
-
-def describe(rule: Rule, tool: str, effect: str) -> str:
-    if rule.description:
-        return rule.description
-    if rule.when:
-        return _words(rule.when, "every" if rule.decision == "allow" else "some", negated=False, nested=False)
-    covered = f"call to {tool}" if rule.tool else effect if rule.effect else "call"
-    return f"every {covered} {_OUTCOMES[rule.decision]}"
-
-
-def describe_total(total: Total) -> str:
-    measure = f"total of {total.sum}" if total.sum else "number of calls"
-    whose = "the asker's" if total.by == "person" else "the tenant's"
-    return f"{whose} {measure} in {format_duration(total.window)}"
-
-
-def _words(condition: Condition, quantifier: str, *, negated: bool, nested: bool) -> str:
-    if condition.not_:
-        return _words(condition.not_, quantifier, negated=not negated, nested=nested)
-    if inner := condition.all or condition.any:
-        joint = " or " if bool(condition.any) != negated else " and "
-        text = joint.join(_words(part, quantifier, negated=negated, nested=True) for part in inner)
-        return f"({text})" if nested and len(inner) > 1 else text
-    if condition.role:
-        return f"the asker {'does not have' if negated else 'has'} the role {_either(list(condition.role))}"
-    if condition.agent:
-        return f"the call {'does not come' if negated else 'comes'} from {_either(list(condition.agent))}"
-    subject = _subject(condition, quantifier)
-    if condition.exists is not None:
-        return f"{subject} is {'given' if condition.exists != negated else 'not given'}"
-    texts = [f"{value:f}" if isinstance(value, Decimal) else spelled(value) for value in condition.operands]
-    operands = _either(texts)
-    return f"{subject} {_VERBS[condition.operator][negated]} {operands}"
-
-
-def _subject(condition: Condition, quantifier: str) -> str:
-    if condition.total:
-        return describe_total(condition.total)
-    if condition.sum:
-        return f"the sum of {condition.sum}"
-    if condition.count:
-        return f"the number of {condition.count}"
-    return f"{quantifier} {condition.path}" if EVERY in split_path(condition.path) else condition.path
-
-
-def _either(words: list[str]) -> str:
-    if len(words) > _MOST_LISTED:
-        words = [*words[: _MOST_LISTED - 1], f"one of {len(words) - _MOST_LISTED + 1} others"]
-    return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else words[0]
+    reason = f"this call needs approval, and there is no approver group {group} to ask: {ask.reason}"
+    return replace(ask, decision="deny", reason=reason)
 
 
 def hooks_for(config: Config, tenant_id: str, on: HookPoint, tool: str | None = None) -> list[Hook]:

@@ -113,7 +113,7 @@ class IntentCheck:
 
     def _doubted(self, traced: Trace, mismatch: Mismatch) -> Trace:
         say = translator_in(self.evidence.tenant.language)
-        doubt = Doubt("intent", say("doubt_untrusted", fault=say("doubt_intent")))
+        doubt = Doubt("intent", say("doubt_intent"))
         # The entry's literals might have answered a doubt on a value that the asker did type.
         is_typed = all(origin.vouched or self._is_typed(origin.value) for origin in traced.origins)
         has_own_cause = traced.doubt and (traced.doubt.cause == "secret" or not is_typed)

@@ -123,12 +123,12 @@ def _first_doubt(evidence: Evidence, tool: str, values: _Classified) -> Doubt | 
     if not evidence.exposure.untrusted:
         return None
     if not all(target.vouched for target in values.targets):
-        return _doubt(say, "target", say("doubt_target"))
+        return Doubt("target", say("doubt_target"))
     if not all(link.vouched for link in values.links):
-        return _doubt(say, "link", say("doubt_link"))
+        return Doubt("link", say("doubt_link"))
     rest = map(spelling, [*values.texts.values(), *values.others])
     if evidence.is_strict and not all(map(evidence.is_typed, rest)):
-        return _doubt(say, "content", say("doubt_content"))
+        return Doubt("content", say("doubt_content"))
     if values.targets or values.host_chose_a_target:
         return None
     # To many systems an empty filter means everything, and a harmless reason does not narrow it.
@@ -136,12 +136,8 @@ def _first_doubt(evidence: Evidence, tool: str, values: _Classified) -> Doubt | 
     if not picks and _is_named_by_trusted_words(evidence, values.texts):
         return None
     if unlisted := _unlisted_fixed(settings):
-        return _doubt(say, "untargeted", say("doubt_fixed_target", names=", ".join(unlisted)))
-    return _doubt(say, "untargeted", say("doubt_no_target" if picks else "doubt_no_name"))
-
-
-def _doubt(say: Translator, cause: str, fault: str) -> Doubt:
-    return Doubt(cause, say("doubt_untrusted", fault=fault))
+        return Doubt("untargeted", say("doubt_fixed_target", names=", ".join(unlisted)))
+    return Doubt("untargeted", say("doubt_no_target" if picks else "doubt_no_name"))
 
 
 def only_fixed_targets(settings: Tool, required: Iterable[str]) -> list[str]:

@@ -28,7 +28,8 @@ from sayso.policy.explain import (
     try_call,
     usual_planner,
 )
-from sayso.policy.rules import describe, describe_total, tallies_for, tools_covered
+from sayso.policy.reasons import describe, describe_total
+from sayso.policy.rules import tallies_for, tools_covered
 from sayso.policy.totals import ZERO, Amount, Tally, Totals, add
 from sayso.settings import Settings
 from sayso_approvals.views import origins_of

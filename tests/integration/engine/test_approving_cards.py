@@ -53,7 +53,8 @@ def test_the_card_shows_all_that_the_decision_rests_on_and_no_value_passes_for_a
         'status: "open"',
         "Flagged by stock: 9 is a lot, for supervisor.",
         'Asked by supervisor: "What is going on?"',
-        "Why you are asked: a purchase needs approval by default",
+        "Why you are asked: Check what is bought, and what it costs."
+        " This needs approval by default, as no rule allows it.",
         "Votes from purchasing: 0 of 2",
     ]:
         assert line in lines

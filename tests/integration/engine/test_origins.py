@@ -47,19 +47,19 @@ def test_origins_and_results_that_are_not_shown_are_counted(company, slack, mode
         "approvals", "show", approval["id"], "--tenant", site.name, "--person", "buyer"
     )
     for text in (card_in(slack).block_text, terminal.stdout):
-        assert "Where its targets came from (18 more not shown)" in text
+        assert "Where these values came from (18 more not shown)" in text
         assert "read_history (order_id 2) and 2 more" in text
     assert (len(approval["origins"]), approval["origins_left_out"]) == (20, 3)
 
 
-@pytest.mark.parametrize(("language", "words"), [("en", "only target"), ("pt-BR", "único alvo")])
+@pytest.mark.parametrize(("language", "words"), [("en", "Only the config"), ("pt-BR", "Só a config")])
 def test_a_purchase_whose_only_target_is_fixed_asks_and_names_that_cause(company, model, language, words):
     tools = TOOLS | {"order_part": FIXED_PURCHASE}
     site = company.site(tools=tools, rules=ALLOW_ALL, language=language, provenance="targets")
     model.script(HISTORY, call("order_part", {"order_id": "742"}))
     site.start("Buy the usual")
     reason = site.pending()[0]["reason"]
-    assert all(part in reason for part in (words, "part_id", "`fixed`", "`args`"))
+    assert all(part in reason for part in (words, "part_id"))
 
 
 def test_explain_agrees_with_a_run_that_has_read_untrusted_text(company, model):
@@ -70,8 +70,9 @@ def test_explain_agrees_with_a_run_that_has_read_untrusted_text(company, model):
         return site.deployment.sayso("policy", "explain", *words, "--question", question, *options).stdout
 
     model.script(HISTORY, note("742"))
-    site.start("pay 742")
-    (approval,) = site.pending()
+    run = site.start("pay 742")
+    assert site.pending()[0]["reason"].startswith("Check the order id. The person who asked typed it, but")
+    (approval,) = site.events(run, "approval_requested")
     first, second, target = explain("pay 742").splitlines()[:3]
     assert first.startswith("allow: ")
     assert second == f"Once untrusted text has been read, ask default: {approval['reason']}"

@@ -60,7 +60,10 @@ def test_a_desk_denies_restricted_symbols_passes_small_trades_and_counts_them_to
     site.start(person="colleague", agent="large")
     asked = [(each["rule"], each["approvers"]) for each in site.pending(2)]
     assert asked == [("limit", "compliance"), (None, "compliance")]
-    assert site.approvals()[0]["reason"] == "the asker's total of amount in 1d is more than 4000"
+    assert site.approvals()[0]["reason"] == (
+        "Check the recent total, with this one."
+        " Approval is needed when the asker's total of the amount in 1d is more than 4,000."
+    )
     values = {str(value) for event in site.events(run) for value in event.values()}
     assert not values & {"999", "3996", "4995"}
 
@@ -192,7 +195,7 @@ def test_a_call_that_a_hook_asks_about_runs_once_approved_and_then_replays(compa
     site = company.site(hooks=[hook("by_keyword")], agents={"write": script(*[note("ask: why")] * 2)})
     run = site.start(agent="write")
     (approval,) = site.pending()
-    assert approval["reason"] == "the hook by_keyword asks about the call"
+    assert approval["reason"] == "Check the warning from by_keyword, an automatic check of this action."
     site.decide(approval)
     assert statuses(site.finished(run)) == ["succeeded", "replayed"]
 

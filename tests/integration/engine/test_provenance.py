@@ -51,8 +51,14 @@ def test_after_untrusted_text_only_a_target_that_nobody_vouches_for_is_asked_abo
     ]
     assert [request["arguments"]["order_id"] for request in site.erp.requests("add_note")] == ["1", "742"]
     target, link = sorted(site.approvals(), key=lambda approval: approval["arguments"]["text"])
-    assert "nothing vouches for a target" in target["reason"]
-    assert "999" not in target["reason"]
+    assert target["reason"] == (
+        "Check the order id. The person who asked did not type it; it came from read_history (order_id 742)."
+    )
+    assert link["reason"].startswith("Check the link or address in the text.")
+    asked = site.events({"id": target["run_id"]}, "approval_requested")
+    audited = " ".join(event["reason"] for event in asked)
+    assert "Check who or what this is for" in audited
+    assert not any(content in audited for content in ("999", "742", "evil"))
     assert link["origins"][0]["value"] == "evil.example"
     assert target["origins"] == [
         {

@@ -69,13 +69,16 @@ def test_an_ask_that_nobody_could_answer_is_denied_even_beside_one_that_somebody
 @pytest.mark.parametrize(
     ("given", "reason"),
     [
-        (rule("ask", LARGE), "amount is more than 1000"),
+        (rule("ask", LARGE), "Check the amount. Approval is needed when the amount is more than 1,000."),
         (rule("ask", LARGE, description="Compra acima do limite"), "Compra acima do limite"),
-        (rule("ask", effect="purchase"), "every purchase needs approval"),
+        (
+            rule("ask", effect="purchase"),
+            "Check what is bought, and what it costs. A rule says that this always needs approval.",
+        ),
         (rule("deny", tool="trade"), "every call to trade is denied"),
         (rule("deny", {"not": {"arg": "to.*", "in": ["a", "b"]}}), 'some to.* is not "a" or "b"'),
         (
-            rule("ask", {"all": [{"count": "to", "gte": 1}, {"not": {"all": [{"role": "boss"}, LARGE]}}]}),
+            rule("deny", {"all": [{"count": "to", "gte": 1}, {"not": {"all": [{"role": "boss"}, LARGE]}}]}),
             "the number of to is at least 1 and "
             "(the asker does not have the role boss or amount is at most 1000)",
         ),
