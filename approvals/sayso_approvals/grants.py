@@ -131,7 +131,7 @@ def check_offer(
         refusal = BadInput(say("refused_grant_long", longest=format_duration(longest)))
     elif group not in groups or tenant.approvers[group].role not in voter.roles:
         refusal = Forbidden(say("refused_grant_stand_in"))
-    elif not _asks_to_answer(tx, state, config, quorum):
+    elif not (quorum.approval.is_drill or _asks_to_answer(tx, state, config, quorum)):
         refusal = BadInput(say("refused_grant_cause"))
     else:
         return
@@ -141,7 +141,7 @@ def check_offer(
 def give_if_agreed(tx: Transaction, state: RunState, config: Config, quorum: Quorum) -> None:
     """Give a grant for a call that is being approved, on the narrowest terms, if every vote offered one."""
     votes, tenant, approval = _standing(quorum), quorum.tenant, quorum.approval
-    if not votes or any(vote.grant_for is None for vote in votes):
+    if approval.is_drill or not votes or any(vote.grant_for is None for vote in votes):
         return
     call, run = state.call(approval.call_id), state.run
     groups = _groups(quorum, call.approvers)

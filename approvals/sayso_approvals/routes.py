@@ -10,6 +10,7 @@ from sayso.errors import BadInput
 from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso.web.problems import explain
+from sayso_approvals import grants
 from sayso_approvals.decisions import MOST_AT_ONCE, Choice, Outcome, decide_many
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.report import EscalationReport, report_for
@@ -78,6 +79,20 @@ def decide_approvals(runtime: CurrentRuntime, caller: Caller, decisions: Decisio
     """Approve or reject several calls. Each is decided or refused by itself, and the reply says which."""
     outcomes = decide_many(runtime, caller, decisions.items, "api", confirmed=decisions.confirmed)
     return DecisionResults(items=[DecisionResult.of(outcome) for outcome in outcomes])
+
+
+@router.get("/grants", tags=["approvals"])
+def list_grants(
+    runtime: CurrentRuntime, caller: Caller, window: RequestedWindow
+) -> Listing[grants.GrantView]:
+    """Those in force that the caller holds, or that the caller's groups gave. `ops` sees all."""
+    return Listing(**vars(grants.read_in_force(runtime, caller, window)))
+
+
+@router.delete("/grants/{grant_id}", tags=["approvals"])
+def revoke_grant(runtime: CurrentRuntime, caller: Caller, grant_id: str) -> grants.GrantSummary:
+    """End a grant. A call that it allowed, and that has not been sent, is denied."""
+    return grants.revoke(runtime, caller, grant_id)
 
 
 class IncidentReport(BaseModel, extra="forbid"):

@@ -21,7 +21,7 @@ from sayso.models import Actor, Call, CallStatus, EventType, RunState, Task, con
 from sayso.policy.rules import Ruling, groups_in
 from sayso.runtime import Runtime
 from sayso.tracing.spans import Span, report_wait
-from sayso_approvals import edits, store, wording
+from sayso_approvals import edits, grants, store, wording
 from sayso_approvals.fatigue import confirmation, drills
 from sayso_approvals.models import (
     LONGEST_REASON,
@@ -148,6 +148,15 @@ class Decision(BaseModel, extra="forbid", frozen=True):
     confirmed: bool = Field(
         default=False, strict=True, description="After a 409 that asks for it: you have read the call again."
     )
+    grant: grants.Terms | None = Field(
+        default=None, description="With `approve`: also allow the like, if all of the call's approvers agree."
+    )
+
+    @model_validator(mode="after")
+    def _only_an_approval_has_a_grant(self) -> Self:
+        if self.grant and self.verdict != "approve":
+            raise ValueError("`grant` goes with the verdict `approve`, and with no other")
+        return self
 
     @model_validator(mode="after")
     def _only_an_edit_has_arguments(self) -> Self:
@@ -160,7 +169,7 @@ def decide(runtime: Runtime, actor: Actor, approval_id: str, decision: Decision,
     voter = Voter(runtime, actor, approval_id, decision.digest, door, confirmed=decision.confirmed)
     if decision.arguments is not None:
         return voter.edit(decision.arguments, decision.reason)
-    return voter.reject(decision.reason) if decision.verdict == "reject" else voter.approve()
+    return voter.reject(decision.reason) if decision.verdict == "reject" else voter.approve(decision.grant)
 
 
 class _Ballot(NamedTuple):
@@ -211,9 +220,12 @@ class Voter:
         with self._ballot(is_vote=False) as ballot:
             return ballot.quorum.approval
 
-    def approve(self) -> Approval:
+    def approve(self, grant: grants.Terms | None = None) -> Approval:
         with self._ballot() as ballot:
-            return self._approve(ballot)
+            if grant:
+                tx, state, quorum, right = ballot
+                grants.check_offer(tx, state, self._config, quorum, self._actor, right.approvers, grant)
+            return self._approve(ballot, grant)
 
     def reject(self, typed: str | None) -> Approval:
         reason, person = as_reason(typed), self._actor.person
@@ -254,11 +266,11 @@ class Voter:
             self._cast(ballot, "edit", drill.digest)
             return _end_drill(tx, state, drill, ApprovalStatus.REJECTED, self._actor.person)
 
-    def _approve(self, ballot: _Ballot) -> Approval:
+    def _approve(self, ballot: _Ballot, grant: grants.Terms | None = None) -> Approval:
         tx, state, quorum, _ = ballot
         if all(supporter.person != self._actor.person for supporter in quorum.supporters):
             self._require_alertness(tx, state, quorum)
-            self._cast(ballot, "approve", quorum.approval.digest)
+            self._cast(ballot, "approve", quorum.approval.digest, grant=grant)
             quorum = Quorum.of(tx, quorum.tenant, quorum.approval)
         elif not quorum.is_satisfied:  # it can be, if the quorum has been lowered
             raise DecisionRefused("second_vote", Conflict(self._say("refused_second_vote")))
@@ -272,10 +284,19 @@ class Voter:
             state.schedule(Task.TEND_APPROVAL, approval.call_id)
             return approval
         call = state.call(approval.call_id)
+        grants.give_if_agreed(tx, state, self._config, quorum)
         state.move_call(call, CallStatus.QUEUED, approved_digest=call.digest)
         return close(tx, state, approval, ApprovalStatus.APPROVED, self._actor.person)
 
-    def _cast(self, ballot: _Ballot, verdict: Verdict, digest: str, *, counts: bool = True) -> None:
+    def _cast(
+        self,
+        ballot: _Ballot,
+        verdict: Verdict,
+        digest: str,
+        *,
+        counts: bool = True,
+        grant: grants.Terms | None = None,
+    ) -> None:
         tx, state, quorum, right = ballot
         vote = Vote(
             approval_id=quorum.approval.id,
@@ -289,10 +310,19 @@ class Voter:
             created_at=state.now,
             superseded_at=None if counts else state.now,
             is_extra=self._is_extra,
+            grant_for=milliseconds(grant.length) if grant else None,
+            grant_times=grant.times if grant else None,
         )
         store.insert_vote(tx, vote)
         fields = quorum.approval.event_fields
-        state.record(EventType.APPROVAL_VOTED, **fields, by=vote.person, verdict=verdict, door=vote.door)
+        state.record(
+            EventType.APPROVAL_VOTED,
+            **fields,
+            by=vote.person,
+            verdict=verdict,
+            door=vote.door,
+            offer=grant and grant.model_dump(),
+        )
 
     def _require_alertness(self, tx: Transaction, state: RunState, quorum: Quorum) -> None:
         if not self._confirmed:

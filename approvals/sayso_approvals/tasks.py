@@ -8,8 +8,8 @@ from functools import partial
 
 from structlog.contextvars import bind_contextvars
 
-from sayso.config.model import Tenant
-from sayso.db import Transaction, jobs, run_store, runs
+from sayso.config.model import Config, Tenant
+from sayso.db import Transaction, grants, jobs, run_store, runs
 from sayso.messages import Translator, translator_for
 from sayso.models import CallStatus, Done, EventType, JobResult, Lease, RunState, WaitFor
 from sayso.policy.rules import groups_in
@@ -35,7 +35,7 @@ def _tend(runtime: Runtime, run_id: str, lease: Lease, tx: Transaction) -> JobRe
     bind_contextvars(run_id=run_id)
     # Under the run's lock, the card shows the approval and its call as of one moment.
     with run_store.locked(tx, run_id) as state:
-        quorum = _advance(tx, state, tenant, say, store.for_call(tx, lease.subject))
+        quorum = _advance(tx, state, config, tenant, say, store.for_call(tx, lease.subject))
     if config.slack and lease.tenant_id in config.tenants and quorum.requests:
         (view,) = views_of(tx, tenant, [quorum])
         cards.put(tx, say, state.run, quorum, cards.draw(say, lease.tenant_id, view))
@@ -43,16 +43,20 @@ def _tend(runtime: Runtime, run_id: str, lease: Lease, tx: Transaction) -> JobRe
     return Done() if due_at is None else WaitFor(max(due_at - tx.now(), 0) / 1000)
 
 
-def _advance(tx: Transaction, state: RunState, tenant: Tenant, say: Translator, approval: Approval) -> Quorum:
+def _advance(
+    tx: Transaction, state: RunState, config: Config, tenant: Tenant, say: Translator, approval: Approval
+) -> Quorum:
     if approval.status is ApprovalStatus.CHECKING:
-        approval = _follow_precheck(tx, state, tenant, approval)
+        approval = _follow_precheck(tx, state, config, tenant, approval)
     approval = service.expire_if_due(tx, state, approval)
     if approval.status is ApprovalStatus.PENDING:
         _remind_and_escalate(tx, state, Quorum.of(tx, tenant, approval), say)
     return Quorum.of(tx, tenant, approval)
 
 
-def _follow_precheck(tx: Transaction, state: RunState, tenant: Tenant, approval: Approval) -> Approval:
+def _follow_precheck(
+    tx: Transaction, state: RunState, config: Config, tenant: Tenant, approval: Approval
+) -> Approval:
     call = state.call(approval.call_id)
     if not call.status.is_open:
         return service.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
@@ -60,6 +64,8 @@ def _follow_precheck(tx: Transaction, state: RunState, tenant: Tenant, approval:
         return approval
     if any(group not in tenant.approvers for group in groups_in(call.approvers)):
         state.close_call(call, CallStatus.DENIED, "Policy changed, and there is nobody to approve this call.")
+        return service.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
+    if grants.use_after_precheck(tx, state, config, call):
         return service.close(tx, state, approval, ApprovalStatus.WITHDRAWN)
     state.move_call(call, CallStatus.PENDING)
     if approval.edits:

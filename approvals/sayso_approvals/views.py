@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Tenant
-from sayso.db import Transaction, calls, contents, pins, run_store, runs
+from sayso.db import Transaction, calls, contents, grants, pins, run_store, runs
 from sayso.db.paging import Page, Window
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import Json, JsonObject, shorten
@@ -23,6 +23,7 @@ from sayso.provenance.tracing import Mismatch
 from sayso.runtime import Runtime
 from sayso_approvals import store
 from sayso_approvals.fatigue import drills
+from sayso_approvals.grants import GrantLimits, GrantSummary, Terms, limits_for, summary_of, terms_of
 from sayso_approvals.models import Approval, ApprovalStatus, Door, Verdict
 from sayso_approvals.quorum import Need, Quorum
 from sayso_approvals.reasons import places_seen, reason_for_approver
@@ -49,6 +50,7 @@ class VoteView(BaseModel, val_temporal_unit="milliseconds"):
     asked_at: datetime = Field(description="When the version that they read was put to them.")
     created_at: datetime
     superseded_at: datetime | None = Field(description="Set once an edit or their own rejection voids it.")
+    grant: Terms | None = Field(default=None, description="The grant that they offered with it.")
 
 
 class State(BaseModel, val_temporal_unit="milliseconds"):
@@ -88,6 +90,8 @@ class ApprovalView(BaseModel, val_temporal_unit="milliseconds"):
     state_changes: list[Difference] = Field(description="How that had changed, so that nothing was sent.")
     needs: list[Need] = Field(description="While it is pending: each group whose quorum it needs.")
     votes: list[VoteView]
+    grant_limits: GrantLimits | None = Field(default=None, description="Set while a grant may be offered.")
+    grant: GrantSummary | None = Field(default=None, description="The grant that was given with it.")
     decided_by: str | None
     rejection_reason: str | None
     call_status: CallStatus
@@ -111,6 +115,8 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
     )
     pinned = pins.of_tools(tx, tenant, {approval.tool for approval in shown} & tenant.tools.keys())
     described = {tool: pin.contract.description for tool, pin in pinned.items() if pin.contract}
+    offered = [quorum.approval.id for quorum in quorums if any(vote.grant_for for vote in quorum.votes)]
+    given = grants.of_approvals(tx, offered)
 
     def view(quorum: Quorum) -> ApprovalView:
         approval = quorum.approval
@@ -140,7 +146,9 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
             and Mismatch(**mismatch).in_words(translator_in(tenant.language), call.effect),
             "state_changes": content["state_changes"] or [],
             "needs": quorum.needs if approval.status is ApprovalStatus.PENDING else [],
-            "votes": [vars(vote) for vote in quorum.votes],
+            "votes": [vars(vote) | {"grant": terms_of(vote)} for vote in quorum.votes],
+            "grant_limits": limits_for(quorum, call.approvers),
+            "grant": summary_of(given[approval.id]) if approval.id in given else None,
             "call_status": call.status,
             "drill": drills.view_of(translator_in(tenant.language), approval, content["drill"]),
         }

@@ -9,11 +9,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
+from sayso.config.values import format_duration
 from sayso.jsondata import Json, shorten, spelled
 from sayso.messages import Translator
 from sayso.models import CallStatus
 from sayso.paths import differences
 from sayso.slack.blocks import CUT_MARK, visible
+from sayso_approvals.grants import GrantLimits, GrantView
 from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.views import ApprovalView
 
@@ -132,6 +134,7 @@ def standing(say: Translator, view: ApprovalView) -> list[str]:
     if change := view.drill and view.drill.change:
         was, now = quoted(change.was), quoted(change.now)
         lines.append(say("drill_change", path=name_of(change.path), was=was, now=now))
+    lines += _grant_standing(say, view)
     if editors := dict.fromkeys(vote.person for vote in view.votes if vote.verdict == "edit"):
         lines.append(say("card_edited_by", people=", ".join(editors)))
     if view.rejection_reason:
@@ -148,6 +151,42 @@ def outcome(say: Translator, view: ApprovalView) -> str:
     if view.status is ApprovalStatus.WITHDRAWN and view.call_status is not CallStatus.CANCELLED:
         return say("card_unchecked")
     return say(f"card_{view.status}", person=view.decided_by)
+
+
+def grant_offer(say: Translator, view: ApprovalView, limits: GrantLimits) -> list[str]:
+    """Explain what a grant for this call would allow."""
+    what = say("grant_explained", person=view.requester, tool=view.tool, planner=view.planner)
+    is_shared = len(view.needs) > 1 or any(need.quorum > 1 for need in view.needs)
+    return [what, grant_leeway(say, limits), *([say("grant_needs_all")] if is_shared else [])]
+
+
+def grant_leeway(say: Translator, grant: GrantLimits | GrantView) -> str:
+    paths = {"grant_may_vary": grant.may_vary, "grant_may_lower": grant.may_lower}
+    parts = [say(key, paths=", ".join(listed)) for key, listed in paths.items() if listed]
+    return " ".join([*parts, say("grant_rest_equal" if parts else "grant_all_equal")])
+
+
+def grant_in_force(say: Translator, grant: GrantView) -> list[str]:
+    what = say(
+        "grant_in_force", **vars(grant), people=", ".join(grant.granted_by), when=utc(grant.expires_at)
+    )
+    given = ", ".join(f"{name_of(name)}: {quoted(value)}" for name, value in grant.arguments.items())
+    return [what, grant_leeway(say, grant), given or say("card_no_arguments")]
+
+
+def _grant_standing(say: Translator, view: ApprovalView) -> list[str]:
+    if grant := view.grant:
+        if grant.revoked_by:
+            return [say("grant_revoked", person=grant.revoked_by)]
+        people = ", ".join(grant.granted_by)
+        return [say("grant_given", **vars(grant), people=people, when=utc(grant.expires_at))]
+    offers = {vote.person: vote.grant for vote in view.votes if vote.grant and not vote.superseded_at}
+    if view.status is not ApprovalStatus.PENDING:
+        return [say("grant_not_given")] if offers and view.status is ApprovalStatus.APPROVED else []
+    return [
+        say("grant_offered", person=person, length=format_duration(terms.length), times=terms.times)
+        for person, terms in offers.items()
+    ]
 
 
 def _shortened(target: str) -> str:
