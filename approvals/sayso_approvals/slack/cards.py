@@ -62,7 +62,7 @@ def draw(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
 def put(tx: Transaction, say: Translator, run: Run, quorum: Quorum, card: JsonObject) -> None:
     """Post the card for each group that has none yet, and bring the others up to date."""
     approval = quorum.approval
-    by_group = {request: _places_of(tx, run, quorum, request) for request in quorum.requests}
+    by_group = {request: places_of(tx, run, quorum, request) for request in quorum.requests}
     awaited = {key for request in quorum.awaited for key in by_group[request]}
     for key, address in _in_lock_order(by_group.values()):
         posted = outbox.get(tx, key)
@@ -84,7 +84,7 @@ def reminder(say: Translator, quorum: Quorum, request: GroupRequest) -> Reply:
 
 def put_replies(tx: Transaction, state: RunState, quorum: Quorum, replies: Iterable[Reply]) -> None:
     """Put all of a transaction's replies at once, so that their lanes are locked in order."""
-    placed = [(reply, _places_of(tx, state.run, quorum, reply.request)) for reply in replies]
+    placed = [(reply, places_of(tx, state.run, quorum, reply.request)) for reply in replies]
     for key, _ in _in_lock_order(group for _, group in placed):
         for reply, group in placed:
             if key in group:
@@ -127,7 +127,7 @@ def _controls(say: Translator, tenant_id: str, view: ApprovalView, *, is_whole: 
 _MOST_DIRECT_CARDS = 10
 
 
-def _places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest) -> dict[str, Address]:
+def places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest) -> dict[str, Address]:
     """Return where a group's cards go, by their keys in the outbox.
 
     A group with no channel gets its card where the question was asked. If only the asker can see that

@@ -7,26 +7,21 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-import structlog
 from slack_bolt import Ack, App
 
 from sayso.errors import BadInput, Conflict
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
-from sayso.models import Actor
-from sayso.people import person_for_slack_user
 from sayso.runtime import Runtime
-from sayso.slack.client import CALL_ERRORS, Failure, web_client
-from sayso.slack.identity import REFUSALS, Click, slack_actor
+from sayso.slack.identity import REFUSALS
 from sayso.slack.notices import tell
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import UnfitEdit
 from sayso_approvals.service import Voter
 from sayso_approvals.slack import forms, modals
+from sayso_approvals.slack.clicks import ApproversClick
 from sayso_approvals.views import ApprovalView, contract_to_edit_by, read_one
-
-log = structlog.get_logger()
 
 _LONGEST_ERROR = 1000
 
@@ -63,7 +58,7 @@ def listen(app: App, runtime: Runtime) -> None:
             ack()
 
 
-class _Interaction(Click):
+class _Interaction(ApproversClick):
     """One click or submission, about the version of an approval that its ticket names."""
 
     def __init__(self, runtime: Runtime, body: JsonObject, ticket: modals.Ticket) -> None:
@@ -122,22 +117,6 @@ class _Interaction(Click):
             field.block_id: faults[field.name][:_LONGEST_ERROR] for field in shown if field.name in faults
         }
 
-    @property
-    def _typed_reason(self) -> str | None:
-        typed: str | None = self._state.get(modals.REASON, {}).get(modals.REASON, {}).get("value")
-        return typed
-
-    @property
-    def _state(self) -> JsonObject:
-        return dict((self.body["view"].get("state") or {}).get("values") or {})
-
-    @cached_property
-    def _actor(self) -> Actor:
-        """The person who clicked. A stranger gets no roles, so the usual check refuses and audits them."""
-        name = person_for_slack_user(self.config.tenants[self.tenant_id], self.sender.user)
-        stranger = Actor(self.tenant_id, name, frozenset())
-        return slack_actor(self.runtime, self.tenant_id, self.body, fresh=True) or stranger
-
     @cached_property
     def _voter(self) -> Voter:
         """The voter. Submitting a modal counts as a confirmation, since it shows the whole call again."""
@@ -159,19 +138,3 @@ class _Interaction(Click):
 
     def _fields(self, view: ApprovalView) -> list[forms.Field]:
         return forms.fields_for(view, contract_to_edit_by(self.runtime, self.tenant_id, view.tool))
-
-    def _open(self, modal: JsonObject | None) -> None:
-        if modal is None:
-            raise BadInput(self.say("card_too_long"))
-        if failure := self._try_to_open(modal):
-            raise Conflict(self.say("modal_failed", cause=failure.cause))
-
-    def _try_to_open(self, modal: JsonObject) -> Failure | None:
-        if self.config.slack is None:
-            return Failure("not configured")
-        try:
-            web_client(self.config.slack).views_open(trigger_id=self.body["trigger_id"], view=modal)
-        except CALL_ERRORS as error:
-            log.warning("a modal did not open", cause=(failure := Failure.of(error)).cause)
-            return failure
-        return None

@@ -15,7 +15,7 @@ APPROVE, REJECT, EDIT = "approval_approve", "approval_reject", "approval_edit"
 INCIDENT = "approval_incident"
 REASON = "reason"
 
-_MOST_SIZE = 240_000  # Slack takes 250 kB
+MOST_SIZE = 240_000  # Slack takes 250 kB
 _MOST_INPUTS = 50
 _LONGEST_TITLE = 24
 _QUESTION_ROOM = 6000
@@ -66,23 +66,12 @@ class Modals:
         return _if_it_fits(self._approving(EDIT, "modal_edit", content))
 
     def rejecting(self) -> JsonObject:
-        reason = self._reason_input("modal_reason", "modal_reason_hint")
+        reason = reason_input(self.say, "modal_reason", "modal_reason_hint")
         return self._form(REJECT, "card_reject", "card_reject", [reason])
 
     def reporting(self) -> JsonObject:
-        note = self._reason_input("incident_note", "incident_hint")
+        note = reason_input(self.say, "incident_note", "incident_hint")
         return self._form(INCIDENT, "incident_button", "incident_send", [note])
-
-    def _reason_input(self, label: str, hint: str) -> JsonObject:
-        element = {"type": "plain_text_input", "action_id": REASON, "multiline": True}
-        return {
-            "type": "input",
-            "block_id": REASON,
-            "optional": True,
-            "label": blocks.plain_text(self.say(label), blocks.MAX_CONTEXT_TEXT),
-            "hint": blocks.plain_text(self.say(hint), blocks.MAX_CONTEXT_TEXT),
-            "element": element | {"max_length": LONGEST_REASON},
-        }
 
     def _approving(self, callback_id: str, title: str, arguments: list[JsonObject]) -> JsonObject:
         content = [
@@ -96,13 +85,30 @@ class Modals:
     def _form(self, callback_id: str, title: str, submit: str, content: list[JsonObject]) -> JsonObject:
         say, view = self.say, self.view
         ticket = Ticket(self.tenant_id, view.id, view.digest, is_whole=callback_id in (APPROVE, EDIT))
-        modal = _modal(say, title, [blocks.plain_section(wording.action(say, view)), *content])
-        button = blocks.plain_text(say(submit), _LONGEST_TITLE)
-        return modal | {"callback_id": callback_id, "private_metadata": str(ticket), "submit": button}
+        action = blocks.plain_section(wording.action(say, view))
+        return form(say, callback_id, title, submit, str(ticket)) | {"blocks": [action, *content]}
 
 
-def notice(say: Translator, text: str) -> JsonObject:
-    return _modal(say, "modal_refused", [blocks.plain_section(text)])
+def form(say: Translator, callback_id: str, title: str, submit: str, ticket: str) -> JsonObject:
+    """Return a modal that can be submitted, with no blocks yet. `title` and `submit` are messages' keys."""
+    button = blocks.plain_text(say(submit), _LONGEST_TITLE)
+    return _modal(say, title, []) | {"callback_id": callback_id, "private_metadata": ticket, "submit": button}
+
+
+def reason_input(say: Translator, label: str, hint: str) -> JsonObject:
+    element = {"type": "plain_text_input", "action_id": REASON, "multiline": True}
+    return {
+        "type": "input",
+        "block_id": REASON,
+        "optional": True,
+        "label": blocks.plain_text(say(label), blocks.MAX_CONTEXT_TEXT),
+        "hint": blocks.plain_text(say(hint), blocks.MAX_CONTEXT_TEXT),
+        "element": element | {"max_length": LONGEST_REASON},
+    }
+
+
+def notice(say: Translator, text: str, title: str = "modal_refused") -> JsonObject:
+    return _modal(say, title, [blocks.plain_section(text)])
 
 
 def _modal(say: Translator, title: str, content: list[JsonObject]) -> JsonObject:
@@ -111,7 +117,7 @@ def _modal(say: Translator, title: str, content: list[JsonObject]) -> JsonObject
 
 
 def _if_it_fits(modal: JsonObject) -> JsonObject | None:
-    is_small = blocks.serialised_size([modal]) <= _MOST_SIZE
+    is_small = blocks.serialised_size([modal]) <= MOST_SIZE
     return modal if is_small and len(modal["blocks"]) <= blocks.MAX_VIEW_BLOCKS else None
 
 
@@ -132,7 +138,7 @@ def within(text: str, room: int) -> str:
 
 def _in_full(part: wording.Part) -> list[JsonObject]:
     """Return blocks that show all of a part, however long it is."""
-    return [blocks.plain_context(part.title), *map(expanded, _sections(part.lines))]
+    return [blocks.plain_context(part.title), *map(expanded, sections(part.lines))]
 
 
 def expanded(text: str) -> JsonObject:
@@ -140,7 +146,7 @@ def expanded(text: str) -> JsonObject:
     return blocks.plain_section(text) | {"expand": True}
 
 
-def _sections(lines: Sequence[str]) -> Iterator[str]:
+def sections(lines: Sequence[str]) -> Iterator[str]:
     text = ""
     for piece in (piece for line in lines for piece in _pieces(line)):
         if text and len(text) + 1 + len(piece) > blocks.MAX_SECTION_TEXT:
