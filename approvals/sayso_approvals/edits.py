@@ -14,6 +14,7 @@ from sayso.hooks import screen_calls
 from sayso.jsondata import Json, JsonObject, canonical, shorten
 from sayso.messages import Translator, translator_for
 from sayso.models import Actor, Call, CallStatus, EventType, RunState, Task, content_keys, first_with
+from sayso.names import reads_for
 from sayso.paths import Place, changed_places, differences, for_planner, join_path
 from sayso.people import find_actor
 from sayso.policy import gate
@@ -81,11 +82,13 @@ def prepare(
     has_its_state = (run.id, shown_state) in stored and _asks_the_same(
         context, settings, judged or present, outcome.arguments
     )
+    # Whoever types another id has not seen its name, and votes only after the card shows it.
+    new_names = reads_for(settings, outcome.arguments).keys() - reads_for(settings, judged or present).keys()
     return CheckedEdit(
         context,
         outcome,
         changes_nothing=outcome.digest == call.digest,
-        needs_new_state=bool(settings.precheck) and not has_its_state,
+        needs_new_state=bool(new_names or (settings.precheck and not has_its_state)),
         has_unseen_values=_is_unseen(outcome.sent, chosen, present),
     )
 
@@ -178,7 +181,8 @@ def _replace_contents(
         content_keys.edit_note(call_id),
         content_keys.hooks_on_call(call_id),
     ]
-    for name in [*replaced, *([content_keys.shown_state(call_id)] if edit.needs_new_state else [])]:
+    read_again = [content_keys.shown_state(call_id), content_keys.found_names(call_id)]
+    for name in [*replaced, *(read_again if edit.needs_new_state else [])]:
         state.rename(name, content_keys.superseded(name, approval.edits))
     proposed = state[content_keys.superseded(content_keys.arguments(call_id), 0)]
     # The host's own arguments stay hidden from the planner, even if the configuration has changed them.

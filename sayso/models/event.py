@@ -33,6 +33,7 @@ class EventType(StrEnum):
     DECISION_REFUSED = auto()
     READING_REFUSED = auto()
     PRECHECK = auto()
+    NAMES_READ = auto()
     WRITE_STARTED = auto()
     TOOL_OBSERVATION = auto()
     IDEMPOTENT_REPLAY = auto()

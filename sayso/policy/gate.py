@@ -176,7 +176,8 @@ def judge(context: PolicyContext, candidate: Candidate, known: Precedents) -> Ve
         ruling = addressed(doubt, None, context.tenant, candidate.tool)
     # The reason stays out of the message: a model that could read the policy could steer round it.
     settings, status = context.tenant.tools[candidate.tool], _STATUS_FOR[ruling.decision]
-    if status is CallStatus.PENDING and (settings.precheck or (settings.lookup and known.possibly_done)):
+    reads_first = settings.precheck or settings.name_lookups or (settings.lookup and known.possibly_done)
+    if status is CallStatus.PENDING and reads_first:
         status = CallStatus.CHECKING
     return Verdict(status, NOT_ALLOWED, ruling=ruling)
 

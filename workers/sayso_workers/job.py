@@ -1,5 +1,6 @@
 """One claimed call: what the executor knows about it, and how it reaches its source."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -200,6 +201,7 @@ class CallJob:
         arguments: JsonObject,
         on_late: Callable[[Outcome], None] | None = None,
         key: str | None = None,
+        most_seconds: float | None = None,
     ) -> Outcome:
         """Send one call, under this job's idempotency key unless another is given."""
         tenant_id, settings, slots = self.lease.tenant_id, self.tenant.tools[tool], self.sources.slots
@@ -224,7 +226,7 @@ class CallJob:
                     run_id=self.run.id,
                     is_write=settings.effect != "read",
                     idempotency_key=key,
-                    timeout=settings.timeout.total_seconds(),
+                    timeout=min(settings.timeout.total_seconds(), most_seconds or math.inf),
                     on_late_outcome=ended_late if on_late or keeps_a_thread else None,
                 )
             )

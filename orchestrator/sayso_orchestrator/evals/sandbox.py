@@ -116,7 +116,9 @@ def tool_for(trial: Trial, name: str) -> Tool:
     fixed = {
         key: trial.suite.tenant_id if value == FROM_TENANT else value for key, value in tool.fixed.items()
     }
-    return tool.model_copy(update={"name": None, "fixed": fixed, "timeout": _capped(trial, tool.timeout)})
+    # Nobody reads a trial's cards, and looking up their names would use up the case's results.
+    changes = {"name": None, "fixed": fixed, "timeout": _capped(trial, tool.timeout), "show": {}}
+    return tool.model_copy(update=changes)
 
 
 def _reachable(trial: Trial) -> tuple[list[str], list[str]]:

@@ -8,7 +8,7 @@ from sayso.config.checks.policy import check_roles, roles_held
 from sayso.config.nodes import Node, check_names, check_one_of, check_url
 from sayso.config.problems import Problem, quoted, suggest
 from sayso.config.tools import ANY, HEADER_NAME, HEADER_VALUE, PLACEHOLDER, TEXT, through_last_star
-from sayso.paths import split_path
+from sayso.paths import EVERY, split_path
 
 _KINDS = ("python", "mcp", "openapi")
 _MCP_KEYS = {"command": ("env",), "url": ("token", "oauth", "headers", "proxy", "allow_insecure_http")}
@@ -178,7 +178,7 @@ def _check_card(tool: Node, tools: Node) -> Iterator[Problem]:
         yield from _check_companion(shown["lookup"], tools)
         yield from _check_open_to_all(shown["lookup"], tools)
         with suppress(ValueError):  # a misspelt path has its own problem
-            yield from _check_same_item(path, shown["lookup"]["args"])
+            yield from _check_same_item(path, shown["lookup"])
     total = tool["total"]
     for amount in (*tool["show"].entries.values(), total):
         if amount["cents"].value is True and not amount["money"].given:
@@ -190,9 +190,16 @@ def _check_card(tool: Node, tools: Node) -> Iterator[Problem]:
             yield total["times"].problem("`sum` and `times` are in different lists", fix)
 
 
-def _check_same_item(shown: str, arguments: Node) -> Iterator[Problem]:
-    if not arguments.given and through_last_star(shown):
-        yield arguments.problem("a lookup under a * needs `args`", f"Add them, like {{id: {shown}}}.")
+def _check_same_item(shown: str, lookup: Node) -> Iterator[Problem]:
+    arguments = lookup["args"]
+    if lookup.entries and not arguments.given and split_path(shown)[-1] == EVERY:
+        yield lookup.problem("this lookup needs `args`", f"Add them, like {{id: {shown}}}.")
+    # Otherwise the card would put one record's name beside another's id.
+    paths = [node.text for node in (*arguments.entries.values(), *arguments.items)]
+    if arguments.given and shown not in paths:
+        yield arguments.problem(
+            "none of these is the id that is being named", f"Pass it, like {{id: {shown}}}."
+        )
     for node in (*arguments.entries.values(), *arguments.items):
         if (item := through_last_star(node.text or "")) != split_path(shown)[: len(item)]:
             yield node.problem(
