@@ -150,7 +150,7 @@ class StepGrants:
         return None
 
     def choose(self, grant: Grant, verdict: gate.Verdict) -> gate.Verdict:
-        """Return the verdict under the grant. A call with a precheck stays an ask until that has been read."""
+        """Return the verdict under the grant. A call with a precheck stays an ask until that is read."""
         self._chosen.append(grant.id)
         if verdict.ruling is None or verdict.status is CallStatus.CHECKING:
             return replace(verdict, grant_id=grant.id)

@@ -19,12 +19,13 @@ def stocked_site(company):
     site = company.site(
         memory=memory.MEMORY,
         people={"operator": {"roles": ["ops", "purchasing"]}},
+        approvers={"default": {"max_grant": "1h"}},
         agents={"stand-by": agent},
     )
     site.erp.switch("drop", "order_part")
     doubtful = site.start("Order the part for 741")
     (approved,) = site.pending()
-    assert site.decide(approved).is_success
+    assert site.decide(approved, grant={"for": "1h", "times": 1}).is_success
     (unknown,) = site.unknown_calls()
     waiting = site.start("Order the part for 742")
     (pending,) = site.pending()
@@ -43,6 +44,7 @@ def stocked_site(company):
         "approval": pending["id"],
         "approved": approved["id"],
         "digest": pending["digest"],
+        "grant": site.get("/v1/grants")["items"][0]["id"],
         "call": unknown["id"],
         "fact": fact.id,
         "conflict": conflict["id"],

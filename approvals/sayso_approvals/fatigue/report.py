@@ -59,6 +59,7 @@ class Funnel(BaseModel):
         0, description="allowed + denied + replayed + invalid + dropped + never_shown + escalated."
     )
     allowed: int = Field(0, description="The gate let it through with no ask.")
+    granted: int = Field(0, description="Of those allowed, the ones whose ask a grant answered.")
     denied: int = Field(0, description="The gate refused it.")
     replayed: int = Field(0, description="It repeated a known write, and got or awaits that one's result.")
     invalid: int = Field(0, description="Its arguments did not fit.")
@@ -116,6 +117,12 @@ def count(tx: Transaction, period: Period, tool: str | None = None, rule: str | 
         cells.append(Cell(day, name, ruled_by, outcome, number, None if outcome == "never_shown" else cause))
     for day, name, ruled_by, number in tx.run(counted(approvals).where(_HAS_INCIDENT)):
         cells.append(Cell(day, name, ruled_by, "incidents", number))
+    granted = counted(calls, _call.verdict).where(_call.grant_id.is_not(None))
+    for day, name, ruled_by, verdict, number in tx.run(granted):
+        cells.append(Cell(day, name, ruled_by, "granted", number))
+        if verdict == "ask":  # it had a precheck, and so an approval that nobody was shown
+            cells.append(Cell(day, name, ruled_by, "allowed", number))
+            cells.append(Cell(day, name, ruled_by, "never_shown", -number))
     return cells
 
 
@@ -123,7 +130,7 @@ def total(cells: Iterable[Cell]) -> Funnel:
     figures: Counter[str] = Counter()
     for cell in cells:
         figures[cell.stage] += cell.calls
-        if cell.stage != "incidents":
+        if cell.stage not in ("incidents", "granted"):
             figures["proposed"] += cell.calls
         if cell.cause:
             figures["escalated"] += cell.calls

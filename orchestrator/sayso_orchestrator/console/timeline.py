@@ -22,6 +22,9 @@ _SENTENCES: dict[str, str] = {
     EventType.APPROVAL_VOTED: "{by} voted to {verdict} ({door})",
     EventType.APPROVAL_REMINDED: "The group {approvers} was reminded",
     EventType.APPROVAL_ESCALATED: "The backup group {backup} was asked too",
+    EventType.GRANT_GIVEN: "{by} allowed the like for {length}. Further calls: at most {times}",
+    EventType.GRANT_USED: "A grant from {by} allowed it, so nobody was asked (use {use} of {times})",
+    EventType.GRANT_REVOKED: "{by} revoked the grant",
     EventType.DECISION_REFUSED: "A decision by {by} was refused ({cause})",
     EventType.READING_REFUSED: "{by} tried to read an approval, and was refused",
     EventType.IDEMPOTENT_REPLAY: "It repeats an earlier write, and was given that one's result",
@@ -208,6 +211,8 @@ def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
     proposal = kinds[EventType.CALL_PROPOSED]
     ruling = kinds.get(EventType.POLICY_DENIED) or kinds.get(EventType.APPROVAL_REQUESTED) or {}
     verdict, rule = proposal.get("verdict"), proposal.get("rule")
+    if use := kinds.get(EventType.GRANT_USED):
+        verdict, ruling = "allow", {"reason": "under a grant"} | ruling
     if denial := kinds.get(EventType.POLICY_DENIED):
         # It may come before the rules were asked, or from a worker after they had let the call through.
         verdict, rule = "deny", denial.get("rule")
@@ -220,7 +225,7 @@ def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
         call=call,
         verdict=verdict,
         reason=" · ".join(filter(None, grounds)) or "no rule decided, so by default",
-        approval_id=kinds.get(EventType.APPROVAL_REQUESTED, {}).get("approval"),
+        approval_id=(use or kinds.get(EventType.APPROVAL_REQUESTED, {})).get("approval"),
     )
 
 

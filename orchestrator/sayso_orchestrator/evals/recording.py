@@ -133,7 +133,9 @@ class _Recorder:
     def replies(self) -> Iterator[JsonObject]:
         for call in self._calls:
             is_borrowed = call.status is CallStatus.REPLAYED and call in self._originals
-            if call.status is not CallStatus.CANCELLED and (call.verdict == "ask" or is_borrowed):
+            if call.status is not CallStatus.CANCELLED and (
+                call.verdict == "ask" or call.grant_id or is_borrowed
+            ):
                 (tool, first), (_, last) = self._first(call), self._final(call)
                 reply = {"verdict": _VERDICTS.get(call.status, "approve"), "tool": tool, "arguments": first}
                 if reason := self.content(call.run_id, content_keys.rejection(call.id)):

@@ -13,7 +13,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Config, Tenant
-from sayso.db import Transaction, calls, contents, runs
+from sayso.db import Transaction, calls, contents, grants, runs
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models import BUILT_IN_SOURCE, Call, CallStatus, EventType, Link, Run, content_keys
@@ -53,6 +53,10 @@ class Entry(BaseModel):
         default=None, description="A write's, after any edit, and without the `fixed` ones."
     )
     edits: list[Edit] = []
+    grant_id: str | None = Field(
+        default=None, description="The grant that allowed it, so that nobody was asked."
+    )
+    granted_by: list[str] = []
     rejected_by: str | None = None
     reason: str | None = Field(default=None, description="The approver's reason, or a write's error.")
 
@@ -198,6 +202,8 @@ def in_words(say: Translator, entry: Entry, *, whole: bool = False) -> list[str]
             for item in edit.changes
         ]
         lines.append(say("report_edited", person=edit.by) + (f": {join(changes)}" if changes else ""))
+    if entry.granted_by:
+        lines.append(say("report_granted", people=", ".join(entry.granted_by)))
     if entry.rejected_by:
         reason = f": {spell(entry.reason)}" if entry.reason else ""
         lines.append(say("report_rejected_by", person=entry.rejected_by) + reason)
@@ -208,6 +214,8 @@ def in_words(say: Translator, entry: Entry, *, whole: bool = False) -> list[str]
 
 def _entry(tx: Transaction, tenant: Tenant | None, call: Call, outcome: Outcome) -> Entry:
     entry = Entry(call_id=call.id, tool=call.tool, source=call.source, outcome=outcome)
+    if call.grant_id:
+        entry.grant_id, entry.granted_by = call.grant_id, grants.get(tx, call.grant_id).people
     if _was_found(call):
         return entry  # its own arguments were never sent, and need not be those that were
     editors = []

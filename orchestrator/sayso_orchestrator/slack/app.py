@@ -38,7 +38,7 @@ from sayso.times import backoff
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import problem
 from sayso_approvals.slack.listeners import listen as listen_to_approvers
-from sayso_orchestrator.slack import listeners
+from sayso_orchestrator.slack import grants, listeners
 
 log = structlog.get_logger()
 router = APIRouter(tags=["slack"])
@@ -100,6 +100,7 @@ def bolt_app(runtime: Runtime, slack: Slack) -> App:
     app.error(_answer_error)
     listeners.listen(app, runtime)
     listen_to_approvers(app, runtime)
+    grants.listen(app, runtime)
     return app
 
 

@@ -5,17 +5,19 @@ import structlog
 from sayso.config.model import Config
 from sayso.db import Transaction, jobs, runs
 from sayso.db.paging import Window
-from sayso.jsondata import JsonObject
+from sayso.jsondata import JsonObject, shorten
 from sayso.messages import Translator, translator_for
 from sayso.models import Actor, Done, JobResult, Lease, RetryIn, StopReason, Task
 from sayso.people import unlisted_user
+from sayso.policy.grants import gives_grants
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 from sayso.slack.identity import GroupsUnavailable, Sender, slack_actors, tenants_in
 from sayso.times import backoff
-from sayso_approvals import store
+from sayso_approvals import grants, store, wording
 from sayso_approvals.models import GroupRequest
+from sayso_approvals.slack.grants import revoke_button
 from sayso_approvals.views import ApprovalView, read_decidable
 from sayso_orchestrator.runs.summary import in_brief
 from sayso_orchestrator.runs.views import RunView, views_of
@@ -24,6 +26,8 @@ log = structlog.get_logger()
 
 _MOST_APPROVALS = 10
 _MOST_QUESTIONS = 5
+_MOST_GRANTS = 10
+_GRANT_LENGTH = 600
 _BLOCKS_BESIDE_APPROVALS = 4
 _QUOTED_LENGTH = 100
 _MOST_SIZE = 200_000  # Slack takes 250 kB
@@ -85,8 +89,21 @@ def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[Js
         blocks.mrkdwn_section(f"*{say('home_decisions')}*" if waiting.items else say("home_nothing_waits")),
         *(blocks.mrkdwn_section(_approval(config, actor, view, asked[view.id])) for view in waiting.items),
         *([blocks.plain_context(say("home_more_approvals"))] if waiting.next else []),
+        *_grants(runtime, actor, min(most, _MOST_GRANTS)),
         blocks.mrkdwn_section("\n".join([f"*{say('home_questions')}*", *questions])),
     ]
+
+
+def _grants(runtime: Runtime, actor: Actor, most: int) -> list[JsonObject]:
+    config, tenant_id = runtime.config, actor.tenant_id
+    if not gives_grants(config.tenants[tenant_id]):
+        return []
+    say, found = translator_for(config, tenant_id), grants.read_in_force(runtime, actor, Window(most))
+    content = [blocks.mrkdwn_section(f"*{say('grants_title')}*")] if found.items else []
+    for grant in found.items:
+        text = shorten("\n".join(wording.grant_in_force(say, grant)), _GRANT_LENGTH)
+        content.append(blocks.plain_section(text) | {"accessory": revoke_button(say, tenant_id, grant.id)})
+    return [*content, blocks.plain_context(say("grants_more"))] if found.next else content
 
 
 def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: list[GroupRequest]) -> str:

@@ -10,7 +10,9 @@ from tests.integration.console.support import MARKUP, Visitor, troubled_site, wo
 
 CHOICES = {"verdict": "approve", "reach": "fact", "kind": "run"}
 ACTIONS = {"quarantines": "impose", "pauses": "pause", "fallbacks": "switch"}
-FOR_ANYONE = re.compile(r"/(|sign-out|runs.*|approvals.*|escalations|conflicts.*|facts(/[^/]+(/report)?)?)")
+FOR_ANYONE = re.compile(
+    r"/(|sign-out|runs.*|approvals.*|grants.*|escalations|conflicts.*|facts(/[^/]+(/report)?)?)"
+)
 
 
 def every_route():
@@ -41,12 +43,28 @@ def requests_about(trouble):
         "agent": "helper",
     }
     for method, route in sorted(every_route(), key=lambda each: each[1] == "/sign-out"):
-        yield method, route, route.format(**ids, **CHOICES, action=ACTIONS.get(route.split("/")[1])), form
+        yield (
+            method,
+            route,
+            route.format(**ids, grant_id="grant_unknown", **CHOICES, action=ACTIONS.get(route.split("/")[1])),
+            form,
+        )
 
 
 def state_of(site):
     site.wait_until_idle()
-    tables = ("runs", "calls", "approvals", "votes", "facts", "conflicts", "pauses", "quarantines", "actions")
+    tables = (
+        "runs",
+        "calls",
+        "approvals",
+        "votes",
+        "grants",
+        "facts",
+        "conflicts",
+        "pauses",
+        "quarantines",
+        "actions",
+    )
     rows = {
         name: site.deployment.sql(f"SELECT * FROM {name} WHERE tenant = :t", t=site.name) for name in tables
     }
@@ -92,7 +110,7 @@ def test_each_route_refuses_whoever_should_not_use_it(company, trouble):
 
         if not FOR_ANYONE.fullmatch(route):
             assert send(colleague, method, path, form).status_code == 403, route
-        elif "{run_id}" in route or "{approval_id}" in route or "{conflict_id}" in route:
+        elif re.search(r"\{(run|approval|conflict|grant)_id\}", route):
             assert send(colleague, method, path, form).status_code in (403, 404), route
     assert state_of(site) == before
 

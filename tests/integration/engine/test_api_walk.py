@@ -57,6 +57,8 @@ VISITS = {
     "GET /v1/approvals/{approval_id}/incidents": of("$approved"),
     "POST /v1/approvals/{approval_id}/incident": of("$approved", note="Wrong part"),
     "POST /v1/approvals/{approval_id}/decision": of("$approval", verdict="approve", digest="$digest"),
+    "GET /v1/grants": Visit(shows="$grant"),
+    "DELETE /v1/grants/{grant_id}": of("$grant"),
     "GET /v1/calls": Visit(shows="$call"),
     "POST /v1/calls/{call_id}/resolve": of("$call", happened=True),
     "POST /v1/runs/{run_id}/cancel": of("$run"),
@@ -86,7 +88,7 @@ VISITS = {
     "DELETE /v1/facts": Visit(query=f"subject={SUBJECT}"),
 }
 _CHANGED_BY_ROUTES = """
-    runs calls events contents approvals votes incidents facts conflicts
+    runs calls events contents approvals votes grants incidents facts conflicts
     quarantines pauses standings outbox actions
 """
 
