@@ -19,7 +19,7 @@ from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import UnfitEdit
 from sayso_approvals.service import Voter
-from sayso_approvals.slack import forms, modals
+from sayso_approvals.slack import forms, grants, modals
 from sayso_approvals.slack.clicks import ApproversClick
 from sayso_approvals.views import ApprovalView, contract_to_edit_by, read_one
 
@@ -27,7 +27,7 @@ _LONGEST_ERROR = 1000
 
 
 def listen(app: App, runtime: Runtime) -> None:
-    @app.action(re.compile("^(approve|reject|edit|incident)$"))
+    @app.action(re.compile(f"^(approve|reject|edit|incident|{grants.OFFER})$"))
     def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
         interaction = _Interaction(runtime, body, modals.Ticket.read(action["value"]))
         handlers = {
@@ -35,13 +35,16 @@ def listen(app: App, runtime: Runtime) -> None:
             "reject": interaction.offer_rejection,
             "edit": interaction.offer_edit,
             "incident": interaction.offer_incident,
+            grants.OFFER: interaction.offer_grant,
         }
         if refusal := interaction.answer(handlers[action["action_id"]]):
             place = replace(interaction.place, only_for=interaction.sender.user)
             tell(runtime, interaction.tenant_id, new_id("refusal"), place, refusal)
         ack()
 
-    @app.view(re.compile(f"^({modals.APPROVE}|{modals.REJECT}|{modals.EDIT}|{modals.INCIDENT})$"))
+    @app.view(
+        re.compile(f"^({modals.APPROVE}|{modals.REJECT}|{modals.EDIT}|{modals.INCIDENT}|{grants.MODAL})$")
+    )
     def submitted(ack: Ack, body: JsonObject, view: JsonObject) -> None:
         interaction = _Interaction(runtime, body, modals.Ticket.read(view["private_metadata"]))
         handlers = {
@@ -49,6 +52,7 @@ def listen(app: App, runtime: Runtime) -> None:
             modals.REJECT: interaction.reject,
             modals.EDIT: interaction.edit,
             modals.INCIDENT: interaction.report_incident,
+            grants.MODAL: interaction.approve_with_grant,
         }
         if refusal := interaction.answer(handlers[view["callback_id"]]):
             ack(response_action="update", view=modals.notice(interaction.say, refusal))
@@ -74,6 +78,16 @@ class _Interaction(ApproversClick):
             self._voter.approve()
         except Unconfirmed:
             self._open(self._modals(self._view()).whole(to_confirm=True))
+
+    def offer_grant(self) -> None:
+        view = self._view()
+        if view.grant_limits is None:
+            raise Conflict(self.say("refused_grant_gone"))
+        whole = self._modals(view).whole()
+        self._open(whole and grants.offering(self.say, view, view.grant_limits, whole))
+
+    def approve_with_grant(self) -> None:
+        self._voter.approve(grants.submitted_terms(self.say, self._state))
 
     def offer_rejection(self) -> None:
         if self._try_to_open(self._modals(self._view()).rejecting()):

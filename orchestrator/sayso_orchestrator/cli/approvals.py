@@ -16,6 +16,7 @@ from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import wording
 from sayso_approvals.fatigue import incidents
+from sayso_approvals.grants import read_terms
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.views import ApprovalView, read_one, read_page
@@ -68,9 +69,14 @@ def approve(
     person: PersonOption = None,
     digest: Digest = None,
     confirmed: Confirmed = False,
+    grant_for: Annotated[
+        str | None, typer.Option(help="Also allow the like for this long, such as 1h.")
+    ] = None,
+    grant_times: Annotated[str | None, typer.Option(metavar="N", help="And at most this often.")] = None,
 ) -> None:
     """Approve a call."""
-    _give_verdict("approve", approval_id, tenant_id, person, digest, confirmed=confirmed)
+    grant = None if grant_for is None and grant_times is None else (grant_for or "", grant_times or "")
+    _give_verdict("approve", approval_id, tenant_id, person, digest, confirmed=confirmed, grant=grant)
 
 
 @app.command()
@@ -130,13 +136,18 @@ def _give_verdict(
     reason: str | None = None,
     change: Callable[[ApprovalView, int], JsonObject] | None = None,
     confirmed: bool = False,
+    grant: tuple[str, str] | None = None,
 ) -> None:
     with open_runtime() as runtime:
         actor, approval_id = choose_actor(runtime, tenant_id, person), clean_text(approval_id)
         approval = read_one(runtime, actor, approval_id)
         arguments = change(approval, runtime.config.limits.json_depth) if change else None
+        say = translator_for(runtime.config, actor.tenant_id)
+        terms = read_terms(say, *grant) if grant else None
         if digest is None:
             show(describe(runtime, actor, approval))
+            if terms and approval.grant_limits:
+                show("  " + " ".join(wording.grant_offer(say, approval, approval.grant_limits)))
             if arguments is not None:
                 show(f"  New arguments: {wording.quoted(arguments)}")
             if not is_interactive():
@@ -149,11 +160,11 @@ def _give_verdict(
             reason=reason and clean_text(reason),
             arguments=arguments,
             confirmed=confirmed,
+            grant=terms,
         )
         decided = decide(runtime, actor, approval_id, decision, "cli")
         show(f"{decided.id} is {decided.status}.")
-        if decided.status.is_open or decided.is_drill:
-            say = translator_for(runtime.config, actor.tenant_id)
+        if decided.status.is_open or decided.is_drill or terms:
             show("\n".join(wording.standing(say, read_one(runtime, actor, approval_id))))
 
 

@@ -9,7 +9,7 @@ from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.jsondata import JsonObject, canonical
 from sayso.messages import translator_for
 from sayso.web.problems import explain
-from sayso_approvals import views, wording
+from sayso_approvals import grants, views, wording
 from sayso_approvals.fatigue import drills, incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
@@ -68,6 +68,7 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
             reason=_within_limit(visit.field("reason")) or None,
             arguments=arguments,
             confirmed=bool(visit.field("confirmed")),
+            grant=_offered(visit, verdict),
         )
         decided = decide(visit.runtime, visit.actor, approval_id, decision, "console")
     except Unconfirmed:
@@ -80,6 +81,16 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
     if drill := drills.view_of(say, decided, None):
         return go_to(visit, f"/approvals/{decided.id}", drill.words)
     return go_to(visit, f"/approvals/{decided.id}", _NOTICES[decided.status].format(tool=decided.tool))
+
+
+def _offered(visit: Visit, verdict: Verdict) -> grants.Terms | None:
+    """Read the grant's terms, if its button was the one pressed."""
+    if not visit.field("grant"):
+        return None
+    say = translator_for(visit.runtime.config, visit.actor.tenant_id)
+    if verdict != "approve":
+        raise BadInput(say("refused_grant_edit"))
+    return grants.read_terms(say, visit.field("grant_for"), visit.field("grant_times"))
 
 
 def _within_limit(reason: str) -> str:
@@ -140,6 +151,8 @@ def _card(
         parts=[wording.arguments(say, view), *wording.grounds(say, view), *wording.state_changes(say, view)],
         standing=wording.standing(say, view),
         may_vote=may_vote,
+        grant_offer=view.grant_limits and wording.grant_offer(say, view, view.grant_limits),
+        usual_times=grants.USUAL_TIMES,
         has_voted=any(vote.person == actor.person and not vote.superseded_at for vote in view.votes),
         inputs=inputs,
         not_editable=not_editable,
