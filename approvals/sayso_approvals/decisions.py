@@ -16,7 +16,7 @@ from sayso.messages import Translator, translator_for
 from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import store
-from sayso_approvals.fatigue import confirmation
+from sayso_approvals.fatigue import confirmation, drills
 from sayso_approvals.models import LONGEST_REASON, Approval, ApprovalStatus, Door
 from sayso_approvals.service import SharedCommit, Voter
 
@@ -78,13 +78,17 @@ def decide_many(
                 except (Conflict, Forbidden) as refusal:
                     outcomes[place] = Outcome(choice, refusal=refusal)
                 else:
-                    outcomes[place], has_voted = Outcome(choice, decided), True
+                    outcomes[place] = Outcome(choice, decided)
+                    has_voted |= not decided.is_drill  # fatigue leaves a drill's vote out
     return [outcomes[place] for place in range(len(choices))]
 
 
 def in_words(say: Translator, outcomes: Sequence[Outcome]) -> str:
     """Say how many were approved, rejected and refused, and give each reason for a refusal once."""
-    statuses = [outcome.approval.status for outcome in outcomes if outcome.approval]
+    decided = [outcome.approval for outcome in outcomes if outcome.approval]
+    statuses = [approval.status for approval in decided if not approval.is_drill]
+    # A drill comes first, since a long notice is cut.
+    told = [drills.notice(say, approval) for approval in decided if approval.is_drill]
     refusals = [str(outcome.refusal) for outcome in outcomes if outcome.refusal]
     counts = {
         "batch_approved": statuses.count(ApprovalStatus.APPROVED),
@@ -93,4 +97,4 @@ def in_words(say: Translator, outcomes: Sequence[Outcome]) -> str:
         "batch_refused": len(refusals),
     }
     sentences = [say(key, count=count) for key, count in counts.items() if count]
-    return " ".join([*sentences, *dict.fromkeys(refusals)])
+    return " ".join([*told, *sentences, *dict.fromkeys(refusals)])

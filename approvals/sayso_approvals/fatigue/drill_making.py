@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -29,12 +30,18 @@ from sayso_approvals import service, store
 from sayso_approvals.fatigue import drills
 from sayso_approvals.fatigue.alteration import Alteration, alter
 from sayso_approvals.models import Approval, ApprovalStatus
+from sayso_approvals.views import origins_left_out
 
 # No name in a configuration file can begin with an @.
 _NOBODY = "@drill"
 _CHOSEN_AMONG = 20
 # Retention could otherwise take the source before it can see the copy.
 _RETENTION_MARGIN_MS = 60_000
+_GROUNDS: tuple[content_keys.Keys[Any], ...] = (
+    content_keys.hooks_on_call,
+    content_keys.mismatch,
+    content_keys.found_names,
+)
 
 _approval, _ask, _run = store.approvals.c, store.asks.c, tables.runs.c
 
@@ -149,14 +156,14 @@ def _add_call(state: RunState, past: RunState, original: Call, altered: Alterati
     state.add_call(call)
     digest = state.keep(content_keys.arguments(call.id), altered.arguments)
     state.keep(drills.CHANGE, asdict(altered.change))
-    if flags := past.get(content_keys.hooks_on_call(original.id)):
-        state.keep(content_keys.hooks_on_call(call.id), flags)
-    if mismatch := past.get(content_keys.mismatch(original.id)):
-        state.keep(content_keys.mismatch(call.id), mismatch)
+    for key in _GROUNDS:
+        if key(original.id) in past:
+            state.keep(key(call.id), past[key(original.id)])
     if origins := past.get(content_keys.origins(original.id)):
         # Nothing vouches for the altered value, and to say that something does would be unfair.
-        was = str(altered.change.was)
-        state.keep(content_keys.origins(call.id), [origin for origin in origins if origin["value"] != was])
+        kept = [origin for origin in origins if origin["path"] != altered.change.path]
+        total = len(kept) + origins_left_out(origins)
+        state.keep(content_keys.origins(call.id), [origin | {"total": total} for origin in kept])
     if shown := past.get(content_keys.shown_state(original.id)):
         state.keep(content_keys.shown_state(call.id), {**shown, "read_at": state.now})
     about = {"call": call.id, "tool": call.tool, "step": call.step}

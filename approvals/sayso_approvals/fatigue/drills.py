@@ -76,11 +76,16 @@ def view_of(say: Translator, approval: Approval, change: JsonObject | None) -> D
     )
 
 
+def notice(say: Translator, closed: Approval) -> str:
+    """Reveal a drill away from its card. The words hold no content, so erasure need not reach them."""
+    words = say(f"drill_{_result(closed.status, closed.decided_by)}")
+    return say("drill_notice", tool=closed.tool, approval=closed.id, words=words)
+
+
 def tell_in_slack(tx: Transaction, tenant: Tenant, closed: Approval, person: str) -> None:
     """Tell the voter directly, since Slack tells nobody that a card has changed."""
-    say = translator_in(tenant.language)
-    if (user := slack_user_of(tenant, person)) and (drill := view_of(say, closed, None)):
-        words = say("drill_notice", tool=closed.tool, approval=closed.id, words=drill.words)
+    if user := slack_user_of(tenant, person):
+        words = notice(translator_in(tenant.language), closed)
         outbox.put(tx, f"drill:{closed.id}", outbox.Address(user), body_of(words))
 
 
