@@ -49,6 +49,20 @@ def unlisted_user(person: str) -> str | None:
     return person.removeprefix(_UNLISTED) if person.startswith(_UNLISTED) else None
 
 
+def lacks_slack_id(tenant: Tenant, person: str) -> bool:
+    """Whether a listed person may be in Slack under an id that the configuration does not give."""
+    entry = tenant.people.get(person)
+    return bool(entry and entry.in_slack and not entry.slack)
+
+
+def may_be_one(tenant: Tenant, first: str, second: str) -> bool:
+    """Whether two names are, or could be, one human: one has no Slack id, and the other only that."""
+    pairs = ((first, second), (second, first))
+    return first == second or any(
+        lacks_slack_id(tenant, one) and unlisted_user(other) for one, other in pairs
+    )
+
+
 def slack_users_with(tx: Transaction, tenant: Tenant, role: str) -> set[str]:
     listed = {entry.slack for entry in tenant.people.values() if entry.slack and role in entry.roles}
     groups = [group for group, roles in tenant.user_groups.items() if role in roles]

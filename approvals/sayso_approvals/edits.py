@@ -25,7 +25,7 @@ from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
 from sayso_approvals import store
 from sayso_approvals.models import Approval, ApprovalStatus, DecisionRefused, UnfitEdit
-from sayso_approvals.quorum import Quorum
+from sayso_approvals.quorum import Quorum, Support
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ def prepare(
 
 
 def apply(
-    tx: Transaction, state: RunState, quorum: Quorum, edit: CheckedEdit, editor: Actor, reason: str | None
+    tx: Transaction, state: RunState, quorum: Quorum, edit: CheckedEdit, vote: Support, reason: str | None
 ) -> Approval:
     """Give the call its new arguments. If the gate refuses, raise `DecisionRefused` and change nothing."""
-    approval, context, candidate = quorum.approval, edit.context, edit.candidate
+    approval, context, candidate, editor = quorum.approval, edit.context, edit.candidate, vote.voter
     call, say = calls.get(tx, approval.call_id), translator_for(context.config, approval.tenant)
     finder = PrecedentFinder(
         tx, state, context, calls.of_runs(tx, [call.run_id]), [candidate], replacing=call
@@ -118,11 +118,6 @@ def apply(
     totals.release(tx, state, call, approval.edits)
     totals.reserve(tx, state, call, candidate.arguments, precedents.totals)
     store.supersede_votes(tx, approval.id, state.now)
-    if edit.is_a_vote:
-        # A group that the rules no longer ask is released, if the editor's vote alone meets its quorum.
-        for request in quorum.deciding:
-            if request.approvers not in ruling.groups and quorum.need_of(request, [editor]).is_met:
-                store.update_request(tx, request, decides=False)
     edited = store.update(
         tx,
         approval,
@@ -130,6 +125,7 @@ def apply(
         digest=approval.next_digest(call),
         edits=approval.edits + 1,
         approvers=ruling.groups[0],
+        stages=quorum.stages_after_edit(ruling.approvers, vote if edit.is_a_vote else None),
         reason=ruling.reason,
     )
     state.record(

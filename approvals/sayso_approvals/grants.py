@@ -27,7 +27,8 @@ from sayso.policy.grants import (
     leeway,
     longest_grant,
 )
-from sayso.policy.rules import Request, groups_in, rule_on, tallies_for
+from sayso.policy.rules import Request, rule_on, tallies_for
+from sayso.policy.stages import groups_in, satisfies
 from sayso.runtime import Runtime
 from sayso_approvals.models import ApprovalStatus, DecisionRefused, Vote
 from sayso_approvals.quorum import Quorum
@@ -234,7 +235,7 @@ def _view(tenant: Tenant, grant: Grant, arguments: JsonObject) -> GrantView:
 
 def _groups(quorum: Quorum, approvers: str | None) -> list[str]:
     """List every group whose votes the call needs. After an edit, the call may not name them all."""
-    return list(dict.fromkeys([*groups_in(approvers), *(request.approvers for request in quorum.deciding)]))
+    return list(dict.fromkeys([*groups_in(approvers), *(need.approvers for need in quorum.needs)]))
 
 
 def _standing(quorum: Quorum) -> list[Vote]:
@@ -262,6 +263,6 @@ def _asks_to_answer(tx: Transaction, state: RunState, config: Config, quorum: Qu
     request = Request(call.tool, arguments, run.person, asker.roles, run.planner, before)
     today = rule_on(config, run.tenant, request)
     # The rules may have changed while the call waited.
-    if today.decision == "deny" or not set(today.groups) <= set(groups_in(call.approvers)):
+    if today.decision == "deny" or not satisfies(call.approvers, today.approvers):
         return None
     return asks_about(config, run, request) if run.mandate or today.rule == call.rule else None

@@ -8,7 +8,7 @@ from typing import Literal
 
 from sayso.errors import BadInput, SaysoError
 from sayso.jsondata import clean_text
-from sayso.models import Call
+from sayso.models import Actor, Call
 from sayso.redaction import scrub
 
 LONGEST_REASON = 3000
@@ -53,6 +53,8 @@ class Approval:
     edits: int = 0
     asked_at: int | None = None
     """When its present version was put to approvers. Until the first was, nobody can read it."""
+    stages: str | None = None
+    """Who decides on its present version, such as `default then finance`. None is all that are asked now."""
     decided_by: str | None = None
     closed_at: int | None = None
     is_drill: bool = False
@@ -79,7 +81,7 @@ class GroupRequest:
     channel: str | None
     """Where its card is, whatever the configuration says later. None is where the asker asked."""
     decides: bool
-    """Its quorum is needed. A backup's is not, nor that of a group which has passed the request on."""
+    """Its stage is the present one. False for a backup, and for a group that has passed the request on."""
     asked_at: int
     remind_at: int | None = None
     """None once the reminder has gone."""
@@ -116,11 +118,26 @@ class Vote:
     """When the version that they read was put to their group."""
     created_at: int
     superseded_at: int | None = None
+    stage: int = 1
+    """The only stage in which it counts."""
+    on_behalf_of: str | None = None
+    """The person who was away, and whose right the voter used."""
     is_extra: bool = False
     """It is not the first vote of its click. The measures of fatigue count a click once."""
     grant_for: int | None = None
     """With `grant_times`, the longest grant that the voter agrees to, in milliseconds."""
     grant_times: int | None = None
+
+
+@dataclass(frozen=True)
+class Cover:
+    """A time in which a delegate may decide in the place of someone who is away."""
+
+    absent: Actor
+    delegate: str
+    starts_at: int
+    ends_at: int
+    has_begun: bool
 
 
 def as_reason(typed: str | None) -> str | None:

@@ -18,7 +18,8 @@ from sayso.jsondata import Json
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import Actor, Call, CallStatus, EventType, RunState, Task, content_keys
-from sayso.policy.rules import Ruling, groups_in
+from sayso.policy.rules import Ruling
+from sayso.policy.stages import as_text, combined, stages_in
 from sayso.runtime import Runtime
 from sayso.tracing.spans import Span, report_wait
 from sayso_approvals import edits, grants, store, wording
@@ -66,9 +67,56 @@ def request_approval(tx: Transaction, state: RunState, config: Config, call: Cal
 def put_to_approvers(
     tx: Transaction, state: RunState, tenant: Tenant, approval: Approval, call: Call
 ) -> Approval:
-    """Open the approval's present version to the votes of the call's groups. A new group restarts expiry."""
-    earlier = {request.approvers: request for request in store.requests_of(tx, [approval.id])[approval.id]}
-    joining = [name for name in groups_in(call.approvers) if not (name in earlier and earlier[name].decides)]
+    """Open the approval's present version to the votes of its first stage. A new group restarts expiry."""
+    requests = store.requests_of(tx, [approval.id])[approval.id]
+    deciding = [request.approvers for request in requests if request.decides]
+    stages = approval.stages or combined(call.approvers, as_text([deciding]))
+    joining = _ask_only(tx, state, tenant, approval, requests, stages_in(stages)[0])
+    expires_at = _expiry(state, tenant, joining) if joining else approval.expires_at
+    drills.draw_lots(state, tenant, approval, joining)
+    if approval.asked_at is None:
+        grounds = {"approvers": call.approvers, "rule": approval.rule, "reason": approval.reason}
+        state.record(EventType.APPROVAL_REQUESTED, **approval.event_fields, **grounds)
+    state.schedule(Task.TEND_APPROVAL, approval.call_id)
+    return store.update(
+        tx, approval, status=ApprovalStatus.PENDING, asked_at=state.now, expires_at=expires_at, stages=stages
+    )
+
+
+def follow_stages(tx: Transaction, state: RunState, quorum: Quorum) -> Quorum:
+    """Put a pending approval to the first stage that lacks votes, if another has it now.
+
+    That is the next stage after a vote, and an earlier one after a voter has lost their role.
+    """
+    tenant, approval, names = quorum.tenant, quorum.approval, quorum.stages[quorum.stage - 1]
+    asked = {request.approvers for request in quorum.deciding}
+    if approval.status is not ApprovalStatus.PENDING or asked & tenant.approvers.keys() == {
+        name for name in names if name in tenant.approvers
+    }:
+        return quorum
+    if joining := _ask_only(tx, state, tenant, approval, quorum.requests, names):
+        approval = store.update(tx, approval, expires_at=_expiry(state, tenant, joining))
+        stage = {"stage": quorum.stage, "approvers": as_text([names])}
+        state.record(EventType.APPROVAL_STAGE_OPENED, **approval.event_fields, **stage)
+    state.schedule(Task.TEND_APPROVAL, approval.call_id)
+    return Quorum.of(tx, tenant, approval)
+
+
+def _ask_only(
+    tx: Transaction,
+    state: RunState,
+    tenant: Tenant,
+    approval: Approval,
+    requests: Sequence[GroupRequest],
+    names: Sequence[str],
+) -> list[str]:
+    """Make these the groups that decide now. Return those that did not, whose timers start here."""
+    earlier = {request.approvers: request for request in requests}
+    for request in requests:
+        if request.decides and request.approvers not in names:
+            store.update_request(tx, request, decides=False)
+    deciding = {request.approvers for request in requests if request.decides}
+    joining = [name for name in names if name in tenant.approvers and name not in deciding]
     for name in joining:
         group = tenant.approvers[name]
         request = GroupRequest(
@@ -84,15 +132,7 @@ def put_to_approvers(
             store.update_request(tx, request, **vars(request))
         else:
             store.insert_request(tx, request)
-    expires_at = _expiry(state, tenant, joining) if joining else approval.expires_at
-    drills.draw_lots(state, tenant, approval, joining)
-    if approval.asked_at is None:
-        grounds = {"approvers": call.approvers, "rule": approval.rule, "reason": approval.reason}
-        state.record(EventType.APPROVAL_REQUESTED, **approval.event_fields, **grounds)
-    state.schedule(Task.TEND_APPROVAL, approval.call_id)
-    return store.update(
-        tx, approval, status=ApprovalStatus.PENDING, asked_at=state.now, expires_at=expires_at
-    )
+    return joining
 
 
 def withdraw(tx: Transaction, state: RunState, call: Call) -> None:
@@ -245,16 +285,17 @@ class Voter:
             return self._edit_drill(arguments)
         edit = edits.prepare(self._runtime, self._config, approval, arguments)
         with self._ballot() as ballot:
-            tx, state, quorum, _ = ballot
+            tx, state, quorum, right = ballot
             if isinstance(edit, DecisionRefused):
                 raise edit
             if edit.changes_nothing:
                 return self._approve(ballot)
             self._require_alertness(tx, state, quorum)
-            edited = edits.apply(tx, state, quorum, edit, self._actor, as_reason(reason))
+            edited = edits.apply(tx, state, quorum, edit, right.support, as_reason(reason))
             if not edit.needs_new_state:
                 edited = put_to_approvers(tx, state, quorum.tenant, edited, state.call(edited.call_id))
-            self._cast(ballot, "edit", edited.digest, counts=edit.is_a_vote)
+            counts = edit.is_a_vote and Quorum.of(tx, quorum.tenant, edited).takes_edit_as_vote(right.support)
+            self._cast(ballot, "edit", edited.digest, counts=counts)
             return self._approve_if_enough(tx, state, Quorum.of(tx, quorum.tenant, edited))
 
     def _edit_drill(self, arguments: dict[str, Any]) -> Approval:
@@ -267,13 +308,13 @@ class Voter:
             return _end_drill(tx, state, drill, ApprovalStatus.REJECTED, self._actor.person)
 
     def _approve(self, ballot: _Ballot, grant: grants.Terms | None = None) -> Approval:
-        tx, state, quorum, _ = ballot
-        if all(supporter.person != self._actor.person for supporter in quorum.supporters):
+        tx, state, quorum, right = ballot
+        if (objection := quorum.objection_to(right.support)) is None:
             self._require_alertness(tx, state, quorum)
             self._cast(ballot, "approve", quorum.approval.digest, grant=grant)
             quorum = Quorum.of(tx, quorum.tenant, quorum.approval)
         elif not quorum.is_satisfied:  # it can be, if the quorum has been lowered
-            raise DecisionRefused("second_vote", Conflict(self._say("refused_second_vote")))
+            raise DecisionRefused(objection, Conflict(self._say(f"refused_{objection}")))
         return self._approve_if_enough(tx, state, quorum)
 
     def _approve_if_enough(self, tx: Transaction, state: RunState, quorum: Quorum) -> Approval:
@@ -282,7 +323,7 @@ class Voter:
             return _end_drill(tx, state, approval, ApprovalStatus.WITHDRAWN, self._actor.person)
         if not quorum.is_satisfied:
             state.schedule(Task.TEND_APPROVAL, approval.call_id)
-            return approval
+            return follow_stages(tx, state, quorum).approval
         call = state.call(approval.call_id)
         grants.give_if_agreed(tx, state, self._config, quorum)
         state.move_call(call, CallStatus.QUEUED, approved_digest=call.digest)
@@ -309,6 +350,8 @@ class Voter:
             asked_at=right.since,
             created_at=state.now,
             superseded_at=None if counts else state.now,
+            stage=right.support.stage,
+            on_behalf_of=absent.person if (absent := right.support.absent) else None,
             is_extra=self._is_extra,
             grant_for=milliseconds(grant.length) if grant else None,
             grant_times=grant.times if grant else None,
@@ -319,6 +362,7 @@ class Voter:
             EventType.APPROVAL_VOTED,
             **fields,
             by=vote.person,
+            on_behalf_of=vote.on_behalf_of,
             verdict=verdict,
             door=vote.door,
             offer=grant and grant.model_dump(),
@@ -334,7 +378,7 @@ class Voter:
         tenant_id, person = self._actor.tenant_id, self._actor.person
         with self._locked() as (tx, state):
             approval = expire_if_due(tx, state, store.get(tx, self._approval_id))
-            quorum = Quorum.of(tx, self._config.tenants[tenant_id], approval)
+            quorum = follow_stages(tx, state, Quorum.of(tx, self._config.tenants[tenant_id], approval))
             try:
                 yield _Ballot(tx, state, quorum, self._voting_right(tx, quorum))
             except DecisionRefused as refusal:
@@ -370,7 +414,7 @@ class Voter:
         if approval.status is ApprovalStatus.CHECKING:
             raise DecisionRefused("checking", Conflict(say("card_checking")))
         if (right := quorum.right_of(actor)) is None:
-            roles = dict.fromkeys(role for need in quorum.needs for role in need.roles)
+            roles = dict.fromkeys(role for need in quorum.present_needs for role in need.roles)
             if actor.roles.intersection(roles):
                 why = "refused_own_request" if actor.person == approval.requester else "refused_maybe_own"
                 raise DecisionRefused("own_request", Forbidden(say(why)))

@@ -1,15 +1,17 @@
 """The approval service's tables and queries. To change a row, hold its run's lock."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
 import sqlalchemy as sa
 
+from sayso.config.model import Tenant
 from sayso.db import Transaction, scope
 from sayso.db.paging import Page, Window, newest_first
 from sayso.db.tables import (
+    NOW,
     belongs_to_run,
     day_of_creation,
     metadata,
@@ -19,7 +21,8 @@ from sayso.db.tables import (
     required,
 )
 from sayso.errors import NotFound
-from sayso_approvals.models import Approval, ApprovalStatus, GroupRequest, Vote
+from sayso.people import find_actor
+from sayso_approvals.models import Approval, ApprovalStatus, Cover, GroupRequest, Vote
 
 
 def belongs_to_approval(table: str) -> sa.ForeignKeyConstraint:
@@ -46,6 +49,7 @@ approvals = sa.Table(
     required("edits", sa.Integer),
     optional("asked_at", sa.BigInteger),
     required("expires_at", sa.BigInteger),
+    optional("stages"),
     optional("decided_by"),
     optional("closed_at", sa.BigInteger),
     sa.Column("is_drill", sa.Boolean, nullable=False, server_default=sa.false()),
@@ -93,6 +97,8 @@ votes = sa.Table(
     required("asked_at", sa.BigInteger),
     required("created_at", sa.BigInteger),
     optional("superseded_at", sa.BigInteger),
+    sa.Column("stage", sa.Integer, nullable=False, server_default="1"),
+    optional("on_behalf_of"),
     sa.Column("is_extra", sa.Boolean, nullable=False, server_default=sa.false()),
     optional("grant_for", sa.BigInteger),
     optional("grant_times", sa.Integer),
@@ -118,6 +124,16 @@ incidents = sa.Table(
     belongs_to_approval("incidents"),
 )
 
+covers = sa.Table(
+    "covers",
+    metadata,
+    required("tenant", key=True),
+    required("person", key=True),
+    required("delegate"),
+    required("starts_at", sa.BigInteger),
+    required("ends_at", sa.BigInteger),
+)
+
 flagged_approvers = sa.Table(
     "flagged_approvers",
     metadata,
@@ -134,9 +150,19 @@ _FOR_CALL = scope.select(approvals).where(_row.call_id == sa.bindparam("wanted")
 _UPDATE = scope.update(approvals).where(_row.id == sa.bindparam("wanted"))
 
 
+_cover = covers.c
+_COVERS = scope.select(covers).where(_cover.ends_at > NOW)
+_TERMS = {
+    name: sa.bindparam(f"new_{name}", type_=_cover[name].type)
+    for name in ("delegate", "starts_at", "ends_at")
+}
+_PUT_COVER = scope.Upsert(covers, key=("person",), new=_TERMS, existing=_TERMS)
+
+
 _request = asks.c
 _REQUESTS_OF = (
     scope.select(asks, *(_request[field.name] for field in fields(GroupRequest)))
+    .add_columns(_COVERS.exists().label("is_anyone_away"))
     .where(_request.approval_id.in_(sa.bindparam("approval_ids", expanding=True)))
     .order_by(_request.asked_at, _request.approvers)
 )
@@ -192,35 +218,79 @@ def page(
     *,
     status: ApprovalStatus | None,
     reader: tuple[str, Collection[str]] | None,
+    covering: Mapping[Cover, Collection[str]],
 ) -> Page[Approval]:
-    """List approvals, newest first. `reader` is a person and their groups, or None for all."""
+    """List approvals, newest first. `reader` is a person and their groups, or None for all.
+
+    `covering` has the groups that the reader stands in for, under each of their covers.
+    """
     query = _SHOWN
     if status is not None:
         query = query.where(_row.status == status)
     if reader is not None:
         is_their_own = (_row.requester == reader[0]) & ~_row.is_drill
-        query = query.where(is_their_own | _has(asks, asks.c.approvers.in_(reader[1])))
+        covered = [
+            _has(asks, _request.approvers.in_(groups))
+            & (_row.requester != cover.absent.person)
+            & (_row.closed_at.is_(None) | (_row.closed_at >= cover.starts_at))
+            for cover, groups in covering.items()
+        ]
+        has_covered = _has(votes, _vote.person == reader[0], _vote.on_behalf_of.is_not(None))
+        is_member = _has(asks, _request.approvers.in_(reader[1]))
+        query = query.where(sa.or_(is_their_own, is_member, has_covered, *covered))
     return newest_first(tx, approvals, query, window, Approval)
 
 
 def pending_for(
-    tx: Transaction, window: Window, person: str, groups: Collection[str], allowing_own: Collection[str]
+    tx: Transaction,
+    window: Window,
+    tenant: Tenant,
+    person: str,
+    groups: Collection[str],
+    covering: Mapping[Cover, Collection[str]],
 ) -> Page[Approval]:
-    is_theirs = _request.approvers.in_(groups) | _request.backup.in_(groups)
+    """List what waits for a person's own vote, or for that of someone whom they cover for."""
+
+    def is_asked(names: Collection[str], condition: sa.ColumnElement[bool]) -> sa.Exists:
+        return _has(
+            asks, _request.decides, _request.approvers.in_(names) | _request.backup.in_(names), condition
+        )
+
+    def has_voted(name: str) -> sa.Exists:
+        return _has(
+            votes, (_vote.person == name) | (_vote.on_behalf_of == name), _vote.superseded_at.is_(None)
+        )
+
+    allowing_own = [name for name, group in tenant.approvers.items() if group.allow_requester]
+    allowing_cover = [name for name, group in tenant.approvers.items() if group.allow_delegates]
     not_their_own = (_row.requester != person) | _request.approvers.in_(allowing_own)
+    covered = [
+        is_asked(names, _request.approvers.in_(allowing_cover))
+        & _row.requester.not_in([person, cover.absent.person])
+        & ~has_voted(cover.absent.person)
+        for cover, names in covering.items()
+    ]
     query = _SHOWN.where(
         _row.status == ApprovalStatus.PENDING,
-        _has(asks, _request.decides, is_theirs, not_their_own),
-        ~_has(votes, votes.c.person == person, votes.c.superseded_at.is_(None)),
+        sa.or_(is_asked(groups, not_their_own), *covered),
+        ~has_voted(person),
     )
     return newest_first(tx, approvals, query, window, Approval)
 
 
 def requests_of(tx: Transaction, approval_ids: Collection[str]) -> dict[str, list[GroupRequest]]:
-    by_approval = defaultdict(list)
-    for row in tx.run(_REQUESTS_OF, approval_ids=list(approval_ids)):
-        by_approval[row.approval_id].append(GroupRequest(**row._mapping))
-    return by_approval
+    return requests_and_absence(tx, approval_ids)[0]
+
+
+def requests_and_absence(
+    tx: Transaction, approval_ids: Collection[str]
+) -> tuple[dict[str, list[GroupRequest]], bool]:
+    """Also say whether the tenant has any cover, so that one without any is spared a query."""
+    by_approval, is_anyone_away = defaultdict(list), False
+    for *columns, is_anyone_away in tx.run(_REQUESTS_OF, approval_ids=list(approval_ids)):  # noqa: B007
+        request = GroupRequest(*columns)
+        by_approval[request.approval_id].append(request)
+    return by_approval, is_anyone_away
 
 
 def insert_request(tx: Transaction, request: GroupRequest) -> None:
@@ -245,6 +315,28 @@ def insert_vote(tx: Transaction, vote: Vote) -> None:
 def supersede_votes(tx: Transaction, approval_id: str, now: int, *, only_of: str | None = None) -> None:
     statement = _SUPERSEDE if only_of is None else _SUPERSEDE.where(_vote.person == only_of)
     tx.run(statement, this_approval=approval_id, superseded_at=now)
+
+
+def covers_in(tx: Transaction, tenant: Tenant, involving: str | None = None) -> list[Cover]:
+    """List the covers that have not ended, of those who are still in the tenant."""
+    query = _COVERS.add_columns((_cover.starts_at <= NOW).label("has_begun")).order_by(_cover.person)
+    if involving is not None:
+        query = query.where((_cover.person == involving) | (_cover.delegate == involving))
+    return [
+        Cover(absent, row.delegate, row.starts_at, row.ends_at, row.has_begun)
+        for row in tx.run(query).all()
+        if (absent := find_actor(tx, tenant, row.person))
+    ]
+
+
+def put_cover(tx: Transaction, person: str, delegate: str, starts_at: int, ends_at: int) -> None:
+    tx.run(_PUT_COVER, person=person, new_delegate=delegate, new_starts_at=starts_at, new_ends_at=ends_at)
+
+
+def end_cover(tx: Transaction, person: str) -> str | None:
+    """Delete a person's cover, unless it has ended by itself. Return its delegate."""
+    statement = scope.delete(covers).where(_cover.person == person, _cover.ends_at > NOW)
+    return tx.run(statement.returning(_cover.delegate)).scalar()
 
 
 def _has(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> sa.Exists:

@@ -12,7 +12,7 @@ from sayso.config.model import Config, Tenant
 from sayso.db import Transaction, grants, jobs, run_store, runs
 from sayso.messages import Translator, translator_for
 from sayso.models import CallStatus, Done, EventType, JobResult, Lease, RunState, WaitFor
-from sayso.policy.rules import groups_in
+from sayso.policy.stages import groups_in
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso_approvals import service, store
@@ -50,7 +50,9 @@ def _advance(
         approval = _follow_precheck(tx, state, config, tenant, approval)
     approval = service.expire_if_due(tx, state, approval)
     if approval.status is ApprovalStatus.PENDING:
-        _remind_and_escalate(tx, state, Quorum.of(tx, tenant, approval), say)
+        quorum = service.follow_stages(tx, state, Quorum.of(tx, tenant, approval))
+        _remind_and_escalate(tx, state, quorum, say)
+        approval = quorum.approval
     return Quorum.of(tx, tenant, approval)
 
 
@@ -77,7 +79,12 @@ def _follow_precheck(
 def _next_due(quorum: Quorum) -> int | None:
     if quorum.approval.status is not ApprovalStatus.PENDING:
         return None
-    return min([quorum.approval.expires_at, *(at for request in quorum.awaited for at in request.timers)])
+    timers = [at for request in quorum.awaited for at in request.timers]
+    covers = [cover for request in quorum.awaited for cover in quorum.covers_for(request)]
+    # A delegate gets the card when their cover begins.
+    return min(
+        [quorum.approval.expires_at, *timers, *(each.starts_at for each in covers if not each.has_begun)]
+    )
 
 
 def _remind_and_escalate(tx: Transaction, state: RunState, quorum: Quorum, say: Translator) -> None:

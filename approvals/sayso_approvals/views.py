@@ -24,7 +24,7 @@ from sayso.runtime import Runtime
 from sayso_approvals import store
 from sayso_approvals.fatigue import drills
 from sayso_approvals.grants import GrantLimits, GrantSummary, Terms, limits_for, summary_of, terms_of
-from sayso_approvals.models import Approval, ApprovalStatus, Door, Verdict
+from sayso_approvals.models import Approval, ApprovalStatus, Cover, Door, Verdict
 from sayso_approvals.quorum import Need, Quorum
 from sayso_approvals.reasons import places_seen, reason_for_approver
 
@@ -43,6 +43,8 @@ class OriginView(BaseModel):
 
 class VoteView(BaseModel, val_temporal_unit="milliseconds"):
     person: str
+    on_behalf_of: str | None = Field(default=None, description="Whom they covered for, as a delegate.")
+    stage: int = 1
     approvers: str
     verdict: Verdict
     digest: str
@@ -88,7 +90,7 @@ class ApprovalView(BaseModel, val_temporal_unit="milliseconds"):
     origins_left_out: int = Field(default=0, description="How many more targets the call has.")
     state: State | None = Field(description="What the tool's precheck read.")
     state_changes: list[Difference] = Field(description="How that had changed, so that nothing was sent.")
-    needs: list[Need] = Field(description="While it is pending: each group whose quorum it needs.")
+    needs: list[Need] = Field(description="While it is pending: each group whose quorum it needs, by stage.")
     votes: list[VoteView]
     grant_limits: GrantLimits | None = Field(default=None, description="Set while a grant may be offered.")
     grant: GrantSummary | None = Field(default=None, description="The grant that was given with it.")
@@ -174,7 +176,10 @@ def read_page(
     tenant = runtime.config.tenants[reader.tenant_id]
     involvement = None if reader.is_ops else (reader.person, _groups_of(tenant, reader))
     with runtime.ledger.read(reader.tenant_id) as tx:
-        return _page_of_views(tx, tenant, store.page(tx, window, status=status, reader=involvement))
+        found = store.page(
+            tx, window, status=status, reader=involvement, covering=_covering(tx, tenant, reader)
+        )
+        return _page_of_views(tx, tenant, found)
 
 
 def read_decidable(runtime: Runtime, reader: Actor, window: Window) -> Page[ApprovalView]:
@@ -185,7 +190,7 @@ def read_decidable(runtime: Runtime, reader: Actor, window: Window) -> Page[Appr
 
 
 def count_decidable(tx: Transaction, tenant: Tenant, reader: Actor, most: int) -> int:
-    return len(_decidable(tx, tenant, reader, Window(most)).items) if _groups_of(tenant, reader) else 0
+    return len(_decidable(tx, tenant, reader, Window(most)).items)
 
 
 def may_vote(runtime: Runtime, reader: Actor, approval_id: str) -> bool:
@@ -209,13 +214,24 @@ def contract_to_edit_by(runtime: Runtime, tenant_id: str, tool: str) -> Contract
 
 def roles_awaited(tx: Transaction, tenant: Tenant, call: Call) -> list[list[str]]:
     """For each quorum that a pending call still lacks, the roles that may fill it."""
-    needs = Quorum.of(tx, tenant, store.for_call(tx, call.id)).needs
+    needs = Quorum.of(tx, tenant, store.for_call(tx, call.id)).present_needs
     return [need.roles for need in needs if not need.is_met]
 
 
 def _decidable(tx: Transaction, tenant: Tenant, reader: Actor, window: Window) -> Page[Approval]:
-    allowing_own = [name for name, group in tenant.approvers.items() if group.allow_requester]
-    return store.pending_for(tx, window, reader.person, _groups_of(tenant, reader), allowing_own)
+    groups, covering = _groups_of(tenant, reader), _covering(tx, tenant, reader)
+    if not groups and not covering:
+        return Page([], None)
+    return store.pending_for(tx, window, tenant, reader.person, groups, covering)
+
+
+def _covering(tx: Transaction, tenant: Tenant, delegate: Actor) -> dict[Cover, list[str]]:
+    """Return each cover under which this person is the delegate now, with the groups that it opens."""
+    return {
+        cover: [name for name in _groups_of(tenant, cover.absent) if tenant.approvers[name].allow_delegates]
+        for cover in store.covers_in(tx, tenant, involving=delegate.person)
+        if cover.has_begun and cover.delegate == delegate.person
+    }
 
 
 def _groups_of(tenant: Tenant, actor: Actor) -> list[str]:

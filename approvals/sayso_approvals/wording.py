@@ -17,7 +17,7 @@ from sayso.paths import differences
 from sayso.slack.blocks import CUT_MARK, visible
 from sayso_approvals.grants import GrantLimits, GrantView
 from sayso_approvals.models import ApprovalStatus
-from sayso_approvals.views import ApprovalView
+from sayso_approvals.views import ApprovalView, VoteView
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.*-]+")
 # Padding could push the rest of a value to the start of the next row on a narrow screen.
@@ -123,11 +123,8 @@ def why(say: Translator, view: ApprovalView) -> str:
 def standing(say: Translator, view: ApprovalView) -> list[str]:
     """Describe the votes so far, or how the approval ended."""
     if view.status is ApprovalStatus.PENDING:
-        lines = []
-        for need in view.needs:
-            wording = "card_need_escalated" if need.backup_role else "card_need"
-            lines.append(say(wording, **vars(need), backup=need.backup_role))
-        if supporters := _supporters(view):
+        lines = _needs(say, view)
+        if supporters := _supporters(say, view):
             lines.append(say("card_votes", people=supporters))
     else:
         lines = [outcome(say, view) if not view.status.is_open else say("card_checking")]
@@ -135,7 +132,7 @@ def standing(say: Translator, view: ApprovalView) -> list[str]:
         was, now = quoted(change.was), quoted(change.now)
         lines.append(say("drill_change", path=name_of(change.path), was=was, now=now))
     lines += _grant_standing(say, view)
-    if editors := dict.fromkeys(vote.person for vote in view.votes if vote.verdict == "edit"):
+    if editors := dict.fromkeys(voter(say, vote) for vote in view.votes if vote.verdict == "edit"):
         lines.append(say("card_edited_by", people=", ".join(editors)))
     if view.rejection_reason:
         lines.append(say("card_reason", reason=quoted(view.rejection_reason)))
@@ -147,10 +144,17 @@ def outcome(say: Translator, view: ApprovalView) -> str:
     if view.drill:
         return view.drill.words
     if view.status is ApprovalStatus.APPROVED:
-        return f"{say('card_approved', person=_supporters(view))} {say(f'card_call_{_fate(view)}')}"
+        return f"{say('card_approved', person=_supporters(say, view))} {say(f'card_call_{_fate(view)}')}"
     if view.status is ApprovalStatus.WITHDRAWN and view.call_status is not CallStatus.CANCELLED:
         return say("card_unchecked")
-    return say(f"card_{view.status}", person=view.decided_by)
+    rejections = (voter(say, vote) for vote in view.votes if vote.verdict == "reject")
+    return say(f"card_{view.status}", person=next(rejections, view.decided_by))
+
+
+def voter(say: Translator, vote: VoteView) -> str:
+    if vote.on_behalf_of is None:
+        return vote.person
+    return say("card_voter_for", person=vote.person, absent=vote.on_behalf_of)
 
 
 def grant_offer(say: Translator, view: ApprovalView, limits: GrantLimits) -> list[str]:
@@ -199,5 +203,20 @@ def _fate(view: ApprovalView) -> str:
     return "changed" if view.state_changes and view.call_status is CallStatus.FAILED else view.call_status
 
 
-def _supporters(view: ApprovalView) -> str:
-    return ", ".join(vote.person for vote in view.votes if not vote.superseded_at)
+def _needs(say: Translator, view: ApprovalView) -> list[str]:
+    stages = max((need.stage for need in view.needs), default=1)
+    present = next((need.stage for need in view.needs if not need.is_met), stages)
+    lines = []
+    for need in view.needs:
+        wording = "card_need_escalated" if need.backup_role else "card_need"
+        words = say(
+            "card_need_later" if need.stage > present else wording, **vars(need), backup=need.backup_role
+        )
+        lines.append(say("card_stage", stage=need.stage, stages=stages, words=words) if stages > 1 else words)
+    if uncounted := max((need.uncounted for need in view.needs if not need.is_met), default=0):
+        lines.append(say("card_uncounted", count=uncounted))
+    return lines
+
+
+def _supporters(say: Translator, view: ApprovalView) -> str:
+    return ", ".join(voter(say, vote) for vote in view.votes if not vote.superseded_at)

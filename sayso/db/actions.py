@@ -26,6 +26,8 @@ class ActionType(StrEnum):
     FACTS_ERASED = auto()
     CONFLICT_SETTLED = auto()
     FALLBACK_SWITCHED = auto()
+    COVER_SET = auto()
+    COVER_ENDED = auto()
 
 
 _INSERT = scope.insert(actions).values(at=NOW, unsealed=True)

@@ -23,6 +23,7 @@ class EventType(StrEnum):
     HOOK_REMARKED = auto()
     APPROVAL_REQUESTED = auto()
     APPROVAL_VOTED = auto()
+    APPROVAL_STAGE_OPENED = auto()
     APPROVAL_EDITED = auto()
     APPROVAL_REMINDED = auto()
     APPROVAL_ESCALATED = auto()

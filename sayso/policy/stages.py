@@ -32,9 +32,9 @@ def in_turn(groups: Sequence[str]) -> str:
     return _BETWEEN_STAGES.join(groups)
 
 
-def only(approvers: str | None, groups: Collection[str]) -> str:
+def only(stages: Stages, groups: Collection[str]) -> str:
     """Leave out every other group."""
-    return as_text([[group for group in stage if group in groups] for stage in stages_in(approvers)])
+    return as_text([[group for group in stage if group in groups] for stage in stages])
 
 
 def combined(first: str | None, second: str | None) -> str:

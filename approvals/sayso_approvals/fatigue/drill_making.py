@@ -66,7 +66,7 @@ def _sources(tx: Transaction, tenant: Tenant, group: str, occasion: Approval) ->
         .where(
             _ask.approvers == group,
             _ask.channel.is_not_distinct_from(tenant.approvers[group].channel),
-            _ask.decides,
+            _ask.decides | _approval.stages.contains(group, autoescape=True),  # or its stage has passed
             _approval.status.in_([ApprovalStatus.APPROVED, ApprovalStatus.REJECTED]),
             _approval.closed_at <= occasion.asked_at,
             _approval.edits == 0,  # an edited call differs from its question already
@@ -100,6 +100,7 @@ def _copy(tx: Transaction, tenant: Tenant, group: str, source: Approval) -> bool
             call_id=call.id,
             digest=call.digest or "",
             approvers=group,
+            stages=None,
             created_at=state.now,
             status=ApprovalStatus.CHECKING,
             asked_at=None,

@@ -63,21 +63,26 @@ def put(tx: Transaction, say: Translator, run: Run, quorum: Quorum, card: JsonOb
     """Post the card for each group that has none yet, and bring the others up to date."""
     approval = quorum.approval
     by_group = {request: places_of(tx, run, quorum, request) for request in quorum.requests}
-    awaited = {key for request in quorum.awaited for key in by_group[request]}
+    awaited = {key: request for request in quorum.awaited for key in by_group[request]}
     for key, address in _in_lock_order(by_group.values()):
         posted = outbox.get(tx, key)
         # Someone who joins the group later is not sent what has been decided.
         if posted or approval.status.is_open or any(key == request.card_key for request in quorum.requests):
             outbox.put(tx, key, address, card, run_id=run.id)
         # Slack tells nobody of an update, and those whose votes were reset would not look again.
-        is_stale = posted and posted.created_at < (approval.asked_at or 0)
-        if is_stale and approval.status is ApprovalStatus.PENDING and key in awaited:
+        if not (posted and approval.status is ApprovalStatus.PENDING and key in awaited):
+            continue
+        request = awaited[key]
+        if quorum.stage > 1 and posted.created_at < request.asked_at:
+            words = say("card_next_stage", tool=approval.tool, role=quorum.need_of(request).role)
+            outbox.put_reply(tx, f"{key}:stage:{request.asked_at}", key, body_of(words))
+        elif posted.created_at < (approval.asked_at or 0):
             words = say("card_new_version", tool=approval.tool)
             outbox.put_reply(tx, f"{key}:version:{approval.edits}", key, body_of(words))
 
 
 def reminder(say: Translator, quorum: Quorum, request: GroupRequest) -> Reply:
-    approval, role = quorum.approval, quorum.need_of(request, ()).role
+    approval, role = quorum.approval, quorum.need_of(request).role
     words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
     return Reply(request, f"reminder:{request.approvers}:{request.asked_at}", words)
 
@@ -128,7 +133,16 @@ _MOST_DIRECT_CARDS = 10
 
 
 def places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest) -> dict[str, Address]:
-    """Return where a group's cards go, by their keys in the outbox.
+    """Return where a group's cards go, by their keys in the outbox. A delegate gets a direct message."""
+    tenant = quorum.tenant
+    delegates = [cover.delegate for cover in quorum.covers_for(request) if cover.has_begun and tenant.slack]
+    users = sorted({user for name in delegates if (user := slack_user_of(tenant, name))})
+    direct = {request.card_key + user: Address(user) for user in users[:_MOST_DIRECT_CARDS]}
+    return _own_places_of(tx, run, quorum, request) | direct
+
+
+def _own_places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest) -> dict[str, Address]:
+    """Return where the cards for a group's own members go.
 
     A group with no channel gets its card where the question was asked. If only the asker can see that
     place, or it is not in Slack at all, each member also gets one as a direct message.

@@ -20,6 +20,7 @@ _SENTENCES: dict[str, str] = {
     EventType.HOOK_REMARKED: "The hook {hook} said {decision} on the {on}",
     EventType.APPROVAL_REQUESTED: "Put to the group {approvers}",
     EventType.APPROVAL_VOTED: "{by} voted to {verdict} ({door})",
+    EventType.APPROVAL_STAGE_OPENED: "Stage {stage} was put to the group {approvers}",
     EventType.APPROVAL_REMINDED: "The group {approvers} was reminded",
     EventType.APPROVAL_ESCALATED: "The backup group {backup} was asked too",
     EventType.GRANT_GIVEN: "{by} allowed the like for {length}. Further calls: at most {times}",
@@ -92,6 +93,8 @@ def _on_intent(kind: str, data: JsonObject) -> str | None:
             return "Writes that the question asks for: {entries}"
         case EventType.INTENT_RECORDED, _:
             return "Sayso could not work out which writes the question asks for"
+        case EventType.APPROVAL_VOTED, {"on_behalf_of": _}:
+            return "{by} voted to {verdict} for {on_behalf_of}, who was away ({door})"
         case EventType.CALL_PROPOSED, {"step": step} if step == HOST_STEP:
             return "Sayso needed its own read of {tool}, to check a write against the question"
     return None

@@ -8,6 +8,7 @@ down_revision = "0003"
 
 
 def upgrade() -> None:
+    _add_stages_and_cover()
     _mark_drills()
     _add_grants()
     _add_batches()
@@ -54,4 +55,19 @@ def _add_grants() -> None:
     where = sa.text("grant_id IS NOT NULL")
     op.create_index(
         "calls_under_grants", "calls", ["tenant", "created_at"], postgresql_where=where, sqlite_where=where
+    )
+
+
+def _add_stages_and_cover() -> None:
+    op.add_column("approvals", sa.Column("stages", sa.Text(), nullable=True))
+    op.add_column("votes", sa.Column("stage", sa.Integer(), nullable=False, server_default="1"))
+    op.add_column("votes", sa.Column("on_behalf_of", sa.Text(), nullable=True))
+    op.create_table(
+        "covers",
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("delegate", sa.Text(), nullable=False),
+        sa.Column("starts_at", sa.BigInteger(), nullable=False),
+        sa.Column("ends_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant", "person"),
     )
