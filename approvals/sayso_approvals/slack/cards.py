@@ -15,6 +15,7 @@ from sayso.times import moment
 from sayso_approvals import wording
 from sayso_approvals.models import ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
+from sayso_approvals.slack import grants
 from sayso_approvals.slack.modals import Modals, Ticket, expanded, fits, within
 from sayso_approvals.views import ApprovalView
 
@@ -50,7 +51,12 @@ def draw(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
     ]
     if view.status is ApprovalStatus.APPROVED:
         ticket = str(Ticket(tenant_id, view.id, view.digest, is_whole=False))
-        rest.append(blocks.actions(blocks.button(say("incident_button"), "incident", ticket)))
+        revoke = (
+            [grants.revoke_button(say, tenant_id, view.grant.id)]
+            if view.grant and not view.grant.revoked_by
+            else []
+        )
+        rest.append(blocks.actions(blocks.button(say("incident_button"), "incident", ticket), *revoke))
     taken = [*head, *rest, *_controls(say, tenant_id, view, is_whole=True)]
     room = blocks.MAX_MESSAGE_SIZE - blocks.serialised_size(taken) - _ROOM_FOR_THE_REST
     arguments = wording.arguments(say, view)
@@ -120,6 +126,8 @@ def _controls(say: Translator, tenant_id: str, view: ApprovalView, *, is_whole: 
     approve = blocks.button(say("card_approve"), "approve", ticket, "primary")
     reject = blocks.button(say("card_reject"), "reject", ticket, "danger")
     buttons, notes = [approve, reject, blocks.button(say("card_edit"), "edit", ticket)], []
+    if view.grant_limits:
+        buttons.append(blocks.button(say("grant_button"), grants.OFFER, ticket))
     if not is_whole and Modals(say, tenant_id, view).whole():
         notes = [blocks.plain_section(say("card_cut"))]
     elif not is_whole:
