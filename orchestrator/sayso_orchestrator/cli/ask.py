@@ -7,10 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from sayso.db import Transaction, contents, runs
+from sayso.db import Transaction, calls, contents, runs
 from sayso.messages import translator_for, translator_in
 from sayso.models import Actor, Event, EventType, Link, StopReason, content_keys
 from sayso.runtime import Runtime
+from sayso_approvals.views import read_one
+from sayso_approvals.waits import waits_of
+from sayso_approvals.wording import one_line, utc
 from sayso_orchestrator.cli.options import AsJson, AskerOption, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import clipped, notify, show, wrapped
@@ -27,10 +30,15 @@ _PATIENCE_SECONDS = 10
 _PLANNERS = {"workflow": "workflow", "agent": "agent", "scripted": "scripted planner"}
 _LINES: dict[str, str] = {
     EventType.POLICY_DENIED: "    {tool} denied: {reason}",
-    EventType.APPROVAL_REQUESTED: "    {tool} waits for approvers ({approvers}): {reason}",
+    EventType.APPROVAL_REQUESTED: "    {tool} waits for approvers ({approvers})",
     EventType.OUTCOME_UNKNOWN: "    {tool} may have taken effect; an operator must resolve {call}",
     EventType.ANSWER_REFUSED: "    the answer failed its checks",
 }
+_CHANGES_WHO_CAN_APPROVE = (
+    EventType.APPROVAL_REQUESTED,
+    EventType.APPROVAL_VOTED,
+    EventType.APPROVAL_ESCALATED,
+)
 
 
 def ask_and_show(
@@ -87,6 +95,8 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
             seen = event.seq
             if line:
                 notify(line, dim=True)
+            if event.type in _CHANGES_WHO_CAN_APPROVE:
+                _show_wait(runtime, asker, event)
             if event.type == EventType.APPROVAL_REQUESTED:
                 on_approval(event.data["approval"])
             elif event.type == EventType.REQUESTER_SLOWED:
@@ -100,6 +110,18 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[s
             doubt_at = math.inf
         pause = _QUICKEST_POLL if new else min(pause * 1.05, _SLOWEST_POLL)
         time.sleep(pause)
+
+
+def _show_wait(runtime: Runtime, asker: Actor, event: Event) -> None:
+    """Say why a call waits and, unless it has been decided since, who can approve it and until when."""
+    say, lines = translator_for(runtime.config, asker.tenant_id), []
+    if event.type == EventType.APPROVAL_REQUESTED:
+        lines.append(one_line(read_one(runtime, asker, event.data["approval"]).reason))
+    with runtime.ledger.read(asker.tenant_id) as tx:
+        waits = waits_of(tx, runtime.config.tenants[asker.tenant_id], [calls.get(tx, event.data["call"])])
+    lines += [f"{wait.who(say)} {say('wait_expires', when=utc(wait.expires_at))}" for wait in waits]
+    for line in lines:
+        notify(f"    {line}", dim=True)
 
 
 def show_answer(run: ReportedRun) -> None:

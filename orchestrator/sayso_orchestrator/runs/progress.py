@@ -24,19 +24,21 @@ from sayso.models import (
     WaitFor,
     content_keys,
 )
+from sayso.people import unlisted_user
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.notices import askers_address, body_of
 from sayso.tracing.spans import follow
 from sayso_approvals.fatigue.stats import slowed_until
-from sayso_approvals.views import roles_awaited
+from sayso_approvals.waits import Wait, waits_of
 from sayso_orchestrator.runs.history import delegates_of
 from sayso_orchestrator.runs.summary import in_brief
 
 CANCEL = "cancel_run"
 
 _QUOTED_LENGTH = 150
+_MOST_WAITS = 5
 _WORDS_FOR = {
     CallStatus.CHECKING: "progress_checking",
     CallStatus.QUEUED: "progress_calling",
@@ -74,9 +76,11 @@ def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
         proposed += calls.of_runs(tx, [delegate.id for delegate in delegates]) if delegates else []
         at_work = next((delegate for delegate in reversed(delegates) if not delegate.finished), run)
         lines = [] if at_work is run else [say("progress_delegated", agent=at_work.planner)]
-        lines += _doing(tx, config, at_work, [call for call in proposed if call.run_id == at_work.id])
+        in_hand = [call for call in proposed if call.run_id == at_work.id]
+        waits = waits_of(tx, config.tenants.get(run.tenant), in_hand)
+        lines += _doing(tx, config, at_work, in_hand, waits)
         button = blocks.button(say("cancel"), CANCEL, f"{run.tenant} {run.id}")
-        rest = [*_done_so_far(say, proposed), blocks.actions(button)]
+        rest = [*_who_and_until(say, waits), *_done_so_far(say, proposed), blocks.actions(button)]
     text = "\n".join(lines)
     content = [*reminder_of_question(tx, say, run, address), blocks.plain_section(text), *rest]
     # A wait may last for days, and nothing else tells of it. An ending has the answer beside it.
@@ -98,13 +102,14 @@ def _ending(say: Translator, run: Run, address: Address) -> str:
     return say("progress_done" if run.stop_reason is StopReason.ACCEPTED else "progress_stopped")
 
 
-def _doing(tx: Transaction, config: Config, run: Run, proposed: Sequence[Call]) -> list[str]:
+def _doing(
+    tx: Transaction, config: Config, run: Run, proposed: Sequence[Call], waits: Sequence[Wait]
+) -> list[str]:
     say, tenant = translator_for(config, run.tenant), config.tenants.get(run.tenant)
-    lines = []
+    lines, awaited = [], {wait.call_id: wait.roles for wait in waits}
     for call in proposed:
         if call.status is CallStatus.PENDING:
-            awaited = (roles_awaited(tx, tenant, call) if tenant else []) or [["?"]]
-            roles = [" / ".join(alternatives) for alternatives in awaited]
+            roles = [" / ".join(alternatives) for alternatives in awaited.get(call.id) or [["?"]]]
             lines += [say("waiting_for_approval", tool=call.tool, role=role) for role in roles]
         elif call.status is CallStatus.HELD and pauses.is_paused(tx, call.tool):
             lines.append(say("waiting_paused"))
@@ -120,6 +125,20 @@ def _doing(tx: Transaction, config: Config, run: Run, proposed: Sequence[Call]) 
         if tenant and tenant.quotas.concurrent_runs:
             return [say("waiting_for_room")]
     return [say("progress_working")]
+
+
+def _who_and_until(say: Translator, waits: Sequence[Wait]) -> list[JsonObject]:
+    """Say who can approve and until when. Slack supplies the names of those whom no entry lists."""
+
+    def name(person: str) -> str:
+        return blocks.user_mention(user) if (user := unlisted_user(person)) else blocks.escape(person)
+
+    lines = []
+    for wait in waits:
+        tool = f"{blocks.escape(wait.tool)}: " if any(other.tool != wait.tool for other in waits) else ""
+        expiry = say("wait_expires", when=blocks.date(wait.expires_at.timestamp()))
+        lines.append(f"{tool}{wait.who(say, map(name, wait.people))} {expiry}")
+    return [blocks.mrkdwn_context(line) for line in list(dict.fromkeys(lines))[:_MOST_WAITS]]
 
 
 def _done_so_far(say: Translator, proposed: Sequence[Call]) -> list[JsonObject]:

@@ -26,6 +26,7 @@ from sayso.models import (
 )
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
+from sayso_approvals.waits import Wait, waits_of
 from sayso_orchestrator.runs.memory import SHOWN, ShownFact, parse_shown
 from sayso_orchestrator.runs.reports import Outcome, Report, build_report, covered_by, worst_setback
 
@@ -80,6 +81,7 @@ class RunView(BaseModel):
 
 class ReportedRun(RunView):
     report: Report = Field(description="The host's own account of what was done, whatever the answer claims.")
+    waiting_for: list[Wait] = Field(description="For each pending call: who can approve it, and until when.")
 
 
 def visible_run(tx: Transaction, reader: Actor, run_id: str) -> Run:
@@ -98,7 +100,7 @@ def view_of_new(reader: Actor, run: Run, question: str) -> ReportedRun:
     """Show a run that has just been stored. It has nothing but its question, so the ledger is not read."""
     view = _view(reader, _Rows(run, covered=[run]), {(run.id, content_keys.QUESTION): {"text": question}})
     report = Report(writes=[], failures=[], sources=[], withheld=False, text="")
-    return ReportedRun(**dict(view), report=report)
+    return ReportedRun(**dict(view), report=report, waiting_for=[])
 
 
 def with_reports(tx: Transaction, config: Config, reader: Actor, shown: Sequence[Run]) -> list[ReportedRun]:
@@ -106,6 +108,7 @@ def with_reports(tx: Transaction, config: Config, reader: Actor, shown: Sequence
         ReportedRun(
             **dict(view),
             report=build_report(tx, config, rows.covered, rows.covered_calls, unscreened=reader.is_ops),
+            waiting_for=waits_of(tx, config.tenants.get(tx.tenant_id), rows.calls),
         )
         for rows, view in _load(tx, reader, shown)
     ]

@@ -129,6 +129,7 @@ def test_the_thread_says_whom_it_waits_for_and_then_the_outcome_of_a_decision_ov
     progress = reply_with(slack, thread, "role purchasing")
     assert progress.action_ids == ["cancel_run"]
     assert "So far: read_order" in progress.all_text
+    assert re.search(r"Who can approve: buyer[\w, ]*\. The request expires <!date", progress.all_text)
     site.decide(site.pending()[0])
     eventually(lambda: "Running order_part" in progress.text)
     site.erp.restore()
@@ -136,7 +137,7 @@ def test_the_thread_says_whom_it_waits_for_and_then_the_outcome_of_a_decision_ov
     eventually(lambda: progress.text == "Done.")
     assert progress.action_ids == []
     assert slack.messages("C01", thread) == [progress, answer]
-    assert not any(re.search("742|P-17|pump", each.all_text) for each in progress.updates)
+    assert not any(re.search(r"\b742\b|P-17|pump", each.all_text) for each in progress.updates)
 
 
 def test_progress_follows_a_pause_and_only_the_asker_or_ops_can_cancel(company, slack):

@@ -71,6 +71,7 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         visit,
         "run.html",
         run=view,
+        say=say,
         line=timeline_of(view, trail, now),
         trail=trail,
         events_in_all=run.last_seq,
