@@ -21,7 +21,7 @@ from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries
 
 _TENANT = "site"
-_TARGETS_MS = {"ack_p99_ms": 250, "click_to_tool_p50_ms": 100}
+_TARGETS_MS = {"ack_p99_ms": 100, "click_to_tool_p50_ms": 100}
 _WARM_UP_CLICKS = 5
 _STUCK_SECONDS = 120
 # The tool's first act is to note the time, by a clock that all processes of one machine share.
