@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from sayso.errors import BadInput
+from sayso.errors import BadInput, NotFound
 from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso.web.problems import explain
-from sayso_approvals import grants
+from sayso_approvals import cover, grants
 from sayso_approvals.decisions import MOST_AT_ONCE, Choice, Outcome, decide_many
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.report import EscalationReport, report_for
@@ -126,6 +126,25 @@ def report_incident(
 @router.get("/approvals/{approval_id}/incidents", tags=["fatigue"])
 def list_incidents(runtime: CurrentRuntime, caller: Caller, approval_id: str) -> Listing[incidents.Incident]:
     return Listing(items=incidents.read_all(runtime, caller, approval_id), next=None)
+
+
+@router.put("/people/me/away", tags=["approvals"])
+def go_away(runtime: CurrentRuntime, caller: Caller, away: cover.Away) -> cover.Absence:
+    """Name one delegate, who may read and decide in the caller's place. It replaces any earlier one."""
+    return cover.go_away(runtime, caller, away, "api")
+
+
+@router.get("/people/me/away", tags=["approvals"])
+def get_away(runtime: CurrentRuntime, caller: Caller) -> cover.Absence:
+    if (absence := cover.read(runtime, caller)) is None:
+        raise NotFound("Nobody covers for you.")
+    return absence
+
+
+@router.delete("/people/me/away", status_code=204, tags=["approvals"])
+def come_back(runtime: CurrentRuntime, caller: Caller) -> None:
+    """End the caller's cover, if there is one. The votes that the delegate has cast still count."""
+    cover.come_back(runtime, caller, "api")
 
 
 def _as_stored(at: datetime | None) -> int | None:

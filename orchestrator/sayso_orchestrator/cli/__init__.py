@@ -38,6 +38,7 @@ _COMMANDS = {
     "token": ("access:app", "Create, list and revoke API tokens."),
     "approvals": ("approvals:app", "List approvals, and decide on them."),
     "grants": ("grants:app", "List the grants in force, and revoke one."),
+    "away": ("away:set_cover", "Name a delegate who decides for someone who is away, or end that."),
     "tools": ("tools:app", "Discover a source's tools, and accept changes to them."),
     "policy": ("policy:app", "Try calls against the policy, without running them."),
     "facts": ("facts:app", "Look after the facts in memory."),

@@ -72,7 +72,12 @@ def scopes(config: Config) -> dict[str, str]:
 def manifest(config: Config, request_url: str | None) -> JsonObject:
     """Build the app's manifest. With no URL, it uses Socket Mode."""
     delivery = {"request_url": request_url} if request_url else {}
-    command = {"command": "/sayso", "description": "Ask Sayso", "usage_hint": "your question"}
+    command = {
+        "command": "/sayso",
+        "description": "Ask Sayso",
+        "usage_hint": "your question",
+        "should_escape": True,
+    }
     return {
         "display_information": {"name": "Sayso", "description": "Answers from your systems, and asks first."},
         "features": {

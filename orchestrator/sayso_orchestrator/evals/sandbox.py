@@ -91,9 +91,9 @@ def _tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
     tenant, asker = trial.suite.tenant, trial.asker
     workflows, agents = _reachable(trial)
     roles = tuple({group.role for group in tenant.approvers.values()})
-    largest_quorum = max((group.quorum for group in tenant.approvers.values()), default=0)
+    most_votes = sum(group.quorum for group in tenant.approvers.values())  # each stage needs its own people
     people = {name: Person(roles=person.roles) for name, person in tenant.people.items()}
-    people |= {f"{APPROVER}{number}": Person(roles=roles) for number in range(1, largest_quorum + 1)}
+    people |= {f"{APPROVER}{number}": Person(roles=roles) for number in range(1, most_votes + 1)}
     changes = {
         "slack": None,
         "fatigue": None,

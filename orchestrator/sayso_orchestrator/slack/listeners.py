@@ -23,6 +23,7 @@ from sayso.runtime import Runtime
 from sayso.slack import blocks, identity
 from sayso.slack.identity import Click, GroupsUnavailable, Sender, slack_actor, slack_actors, tenants_in
 from sayso.slack.notices import body_of, is_direct, tell
+from sayso_approvals.slack import away
 from sayso_memory import conflicts
 from sayso_memory.models import ChangedSinceShown
 from sayso_orchestrator.runs import briefs
@@ -137,6 +138,8 @@ def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
         askers = _askers(runtime, body, tenant_id)
         if incoming.wants_console:
             return console_links(runtime, askers)
+        if command := away.read_command(body.get("text", "")):
+            return away.obey(runtime, askers, command)
         return _take(runtime, askers, incoming) or say("answering_privately")
     except (BadInput, Forbidden) as refusal:
         return str(refusal)
