@@ -19,13 +19,13 @@ _NUMBER = re.compile(
 )
 
 
-def read_number(say: Translator, typed: str, places: int | None) -> Decimal:
+def read_number(say: Translator, typed: str, places: int | None, *, is_money: bool = False) -> Decimal:
     """Read a number with at most `places` decimals, or with any if that is None. Raises `BadInput`."""
     text = " ".join(typed.replace("\N{MINUS SIGN}", "-").split())
     if len(text) > _LONGEST:
         raise BadInput(say("edit_too_many_digits"))
     if lone := _LONE_MARK.fullmatch(text):
-        return _with_lone_mark(say, text, lone[1], places)
+        return _with_lone_mark(say, text, lone[1], takes_three=places is None and not is_money)
     found = _NUMBER.fullmatch(text)
     if not found or not (found["whole"] or found["fraction"]) or found["group"] == (found["point"] or ""):
         example = grouped(say, Decimal(12) if places == 0 else Decimal("189.5"), places)
@@ -51,12 +51,13 @@ def as_json_number(say: Translator, number: Decimal) -> int | float:
     return float(number)
 
 
-def _with_lone_mark(say: Translator, text: str, mark: str, places: int | None) -> Decimal:
-    """Read a number like 1,178. The language and the field must agree on what its mark means."""
-    thousands, decimals = text.replace(mark, ""), Decimal(text.replace(mark, "."))
-    takes_three = places is None or places >= 3
-    if takes_three == (mark == say("decimal_mark")):
-        return decimals if takes_three else Decimal(thousands)
-    key = "edit_ambiguous" if takes_three else "edit_ambiguous_too_fine"
-    as_decimals = text.replace(mark, say("decimal_mark"))
-    raise BadInput(say(key, mark=mark, typed=text, thousands=thousands, decimals=as_decimals))
+def _with_lone_mark(say: Translator, text: str, mark: str, *, takes_three: bool) -> Decimal:
+    """Read a number like 1,178. The language and the field must agree on what its mark means.
+
+    `takes_three` says whether three decimals are usual in the field. In money they are not.
+    """
+    thousands, point = text.replace(mark, ""), say("decimal_mark")
+    if takes_three == (mark == point):
+        return Decimal(text.replace(mark, ".") if takes_three else thousands)
+    decimals = text.replace(mark, point) + ("" if takes_three else "0")
+    raise BadInput(say("edit_ambiguous", mark=mark, typed=text, thousands=thousands, decimals=decimals))
