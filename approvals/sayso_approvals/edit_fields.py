@@ -14,16 +14,17 @@ from typing import Literal
 import regex
 
 from sayso import jsondata
-from sayso.config.tools import Shown, Tool
+from sayso.config.tools import Tool
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, as_decimal, canonical, readable, shorten, spelled
 from sayso.messages import Translator, grouped
 from sayso.models import Contract
-from sayso.paths import MISSING, Place, is_within, join_path, split_path
+from sayso.paths import MISSING, Place, join_path
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.policy.json_schema import Form, ValueShape, type_name
 from sayso.slack.blocks import visible
-from sayso_approvals import wording
+from sayso_approvals import layout
+from sayso_approvals.quoting import one_line, quoted
 from sayso_approvals.typed_numbers import as_json_number, read_number, shifted
 
 _LONGEST_OPTION = 75
@@ -49,14 +50,15 @@ class Field:
     group: str
     """The item or object that holds the value, such as `Items 2 ("P-17")`. Empty at the top."""
     kind: Kind
-    value: Json = MISSING
     initial: str = ""
     """The present value, as its input spells it. Empty if there is none."""
     required: bool = False
     nullable: bool = False
     options: Mapping[str, Json] = field(default_factory=dict)
     hint: str = ""
-    shown: Shown = field(default_factory=Shown)
+    currency: str | None = None
+    cents: bool = False
+    """The value is in hundredths, and is typed in whole units."""
     places: int | None = None
     """How many decimals a number may be typed with. None is any."""
     minimum: Decimal | None = None
@@ -72,7 +74,7 @@ class Field:
 
     @property
     def full_label(self) -> str:
-        return f"{self.group} · {self.label}" if self.group else self.label
+        return f"{self.group} › {self.label}" if self.group else self.label
 
     @property
     def may_be_empty(self) -> bool:
@@ -100,9 +102,8 @@ class Field:
             return typed
         if self.options:
             labels = self.option_labels(say)
-            for text in (*(text for text in labels if text == typed), *labels):
-                if typed in (text, labels[text]):
-                    return self.options[text]
+            if (text := {label: text for text, label in labels.items()}.get(typed, typed)) in self.options:
+                return self.options[text]
             raise BadInput(say("edit_not_a_choice", options=", ".join(labels.values())))
         if self.kind != "json":
             return self._number(say, typed)
@@ -112,7 +113,7 @@ class Field:
             raise BadInput(say("modal_not_json", fault=fault)) from None
 
     def _number(self, say: Translator, typed: str) -> Json:
-        if (currency := self.shown.money) and (mark := _CURRENCY_MARK.search(typed)):
+        if (currency := self.currency) and (mark := _CURRENCY_MARK.search(typed)):
             if mark[0].upper() not in (currency, *_SYMBOLS.get(currency, ())):
                 example = grouped(say, Decimal("189.5"), _CENT_PLACES)
                 raise BadInput(say("edit_other_currency", currency=currency, example=example))
@@ -124,11 +125,7 @@ class Field:
             raise BadInput(say("edit_below_minimum", limit=grouped(say, self.minimum)))
         if self.maximum is not None and number > self.maximum:
             raise BadInput(say("edit_above_maximum", limit=grouped(say, self.maximum)))
-        number = shifted(number, _CENT_PLACES) if self.shown.cents else number
-        if isinstance(self.value, str):  # some APIs take amounts as text
-            decimals = max(len(self.value.partition(".")[2]), -int(number.as_tuple().exponent))
-            return f"{number:.{decimals}f}"
-        return as_json_number(say, number)
+        return as_json_number(say, shifted(number, _CENT_PLACES) if self.cents else number)
 
 
 def fields_of(say: Translator, settings: Tool, contract: Contract, arguments: JsonObject) -> list[Field]:
@@ -151,9 +148,10 @@ class _FieldFinder:
     ) -> Iterator[Field]:
         required = {name for part in (form.parts if form else ()) for name in part.get("required") or ()}
         members = given if isinstance(given, dict) else {}
-        for name in dict.fromkeys([*members, *declared]):
+        labels = layout.labels_in(self.settings, form, place, list(dict.fromkeys([*members, *declared])))
+        for name, label in labels.items():
             inner, shape = (*place, name), form.member(name) if form else None
-            label, value = self._label(inner, shape), members.get(name, MISSING)
+            value = members.get(name, MISSING)
             # A schema may refer to itself, so what is left out is opened up by one level only.
             if value is MISSING and not isinstance(given, dict):
                 yield self._input(inner, label, group, shape, value, required=False)
@@ -168,7 +166,7 @@ class _FieldFinder:
             return
         forms = [form for form in (shape.forms if shape else ()) if form.types - {"null"}]
         form = (forms[0] if len(forms) == 1 else None) if is_absent or not shape else shape.form_of(value)
-        caption = f"{group} · {label}" if group else label
+        caption = f"{group} › {label}" if group else label
         declared = list(form.properties) if form else []
         is_empty_list = (value == [] or (is_absent and isinstance(place[-1], str))) and _declares_items(form)
         if is_empty_list or (value and isinstance(value, list)):
@@ -192,19 +190,10 @@ class _FieldFinder:
             shape = form.item(index) if form else None
             yield from self._at((*place, index), name, group, shape, item, required=not is_open)
 
-    def _shown(self, place: Place) -> Shown:
-        for path, shown in self.settings.show.items():
-            if len(split_path(path)) == len(place) and is_within(place, path):
-                return shown
-        return Shown()
-
-    def _label(self, place: Place, shape: ValueShape | None) -> str:
-        return self._shown(place).label or wording.name_of(str(place[-1]))
-
     def _input(
         self, place: Place, label: str, group: str, shape: ValueShape | None, value: Json, *, required: bool
     ) -> Field:
-        forms, shown = shape.forms if shape else [], self._shown(place)
+        forms, style = shape.forms if shape else [], layout.style_at(self.settings, place)
         valued = [form for form in forms if form.types - {"null"}]
         parts = [part for form in valued for part in form.parts]
         present = None if value is MISSING else value
@@ -212,31 +201,31 @@ class _FieldFinder:
         if present is not None and (not shape or type_name(present) in types):
             types = {type_name(present)}  # where the schema allows several, it keeps the one that it has
         options = _options(valued[0].parts if len(valued) == 1 else [], types)
-        kind = _kind(types, parts, options, present, is_money=bool(shown.money or shown.cents))
+        kind = _kind(types, parts, options, present, is_money=bool(style.money))
         initial = "" if present is None else _as_json(present) if kind == "json" else readable(present)
         if value is None and not required:
             # An empty input would read as "left out", which may mean something else to the tool.
             kind, initial = "json", "null"
         about = next((part["description"] for part in parts if isinstance(part.get("description"), str)), "")
-        hint = wording.one_line(about[:_LONGEST_HINT])
+        hint = one_line(about[:_LONGEST_HINT])
         found = Field(
             place,
             label,
             group,
             kind,
-            value,
             initial,
             required,
             nullable=any("null" in form.types for form in forms),
             options=options if kind == "choice" else {},
             hint=f"{hint} {self.say('modal_json_hint')}".strip() if kind == "json" else hint,
-            shown=shown,
+            currency=style.money if kind == "money" else None,
+            cents=style.cents and kind == "money",
         )
         is_number = kind in ("integer", "number", "money")
         return self._as_number(found, parts if len(valued) == 1 else []) if is_number else found
 
     def _as_number(self, found: Field, parts: Sequence[JsonObject]) -> Field:
-        shift = _CENT_PLACES if found.shown.cents else 0
+        shift = _CENT_PLACES if found.cents else 0
 
         def limit(keyword: str) -> Decimal | None:
             stated = next((as_decimal(part[keyword]) for part in parts if keyword in part), None)
@@ -250,7 +239,7 @@ class _FieldFinder:
             self.say, shifted(Decimal(found.initial), -shift), _CENT_PLACES if places != 0 else None
         )
         # The schema's own description may ask for cents, which is not how this input is typed.
-        hint = self.say("edit_money_hint", currency=found.shown.money) if found.shown.money else ""
+        hint = self.say("edit_money_hint", currency=found.currency)
         return replace(found, initial=initial, hint=hint if shift else f"{found.hint} {hint}".strip())
 
 
@@ -262,7 +251,7 @@ def _short_name(item: Json) -> str:
     """Return an item's first value in brackets, to tell it from the other items."""
     members = item.values() if isinstance(item, dict) else ()
     first = next((value for value in members if isinstance(value, str | int)), None)
-    return "" if first is None else f" ({shorten(wording.quoted(first), _SHORT_NAME)})"
+    return "" if first is None else f" ({shorten(quoted(first), _SHORT_NAME)})"
 
 
 def _options(parts: Sequence[JsonObject], types: set[str]) -> dict[str, Json]:
@@ -282,12 +271,9 @@ def _kind(
         return "choice"
     if value is not None and {type_name(value)} != types:
         return "json"
-    is_decimal = value is not None and _DECIMAL.fullmatch(readable(value))
-    if types == {"string"} and is_money and is_decimal:
-        return "money"
     if types == {"string"} and (value is None or _shows_exactly(value)):
         return "text"
-    if types == {"number"} and (value is None or is_decimal):
+    if types == {"number"} and (value is None or _DECIMAL.fullmatch(spelled(value))):
         return "money" if is_money else "integer" if _is_whole(parts) else "number"
     return "json"
 

@@ -5,6 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
+from sayso.config.tools import Tool
+from sayso.models import Contract
+from sayso_approvals import changes
 from sayso.errors import BadInput, Conflict
 from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import Translator, translator_for
@@ -26,11 +29,17 @@ class Draft:
     removed: Collection[Place]
     is_change: bool
 
+    @property
+    def fault_lines(self) -> list[str]:
+        return [f"{each.full_label}: {self.faults[each.id]}" for each in self.touched if each.id in self.faults]
+
 
 @dataclass(frozen=True)
 class EditForm:
     say: Translator
     view: ApprovalView
+    tool: Tool
+    contract: Contract
     fields: list[Field]
     max_depth: int
 
@@ -39,8 +48,9 @@ class EditForm:
         """Build the form. Raises `Conflict` if the tool is gone, and `BadInput` if its schema is broken."""
         config = runtime.config
         say, contract = translator_for(config, tenant_id), contract_to_edit_by(runtime, tenant_id, view.tool)
-        fields = fields_of(say, config.tenants[tenant_id].tools[view.tool], contract, view.arguments or {})
-        return cls(say, view, fields, config.limits.json_depth)
+        tool = config.tenants[tenant_id].tools[view.tool]
+        fields = fields_of(say, tool, contract, view.arguments or {})
+        return cls(say, view, tool, contract, fields, config.limits.json_depth)
 
     def read(self, typed: Mapping[str, str]) -> Draft:
         """Read the inputs, given by id. An untouched value stays exactly as it was."""
@@ -65,7 +75,10 @@ class EditForm:
             del _holder(arguments, place)[place[-1]]
         return Draft(arguments, faults, touched, removed, canonical(arguments) != canonical(given))
 
-    def faults_in(self, draft: Draft, refusal: Exception) -> dict[str, str]:
+    def changes_to(self, arguments: JsonObject) -> list[changes.Change]:
+        return changes.between(self.say, self.tool, self.contract, self.view.arguments or {}, arguments)
+
+    def faults_in(self, draft: Draft, refusal: Exception | None) -> dict[str, str]:
         """Return the parts of the service's refusal that are about one input each, by its id."""
         by_path = {
             join_path(place): field

@@ -46,7 +46,7 @@ def edited_arguments(visit: Visit, approval_id: str) -> JsonObject | None:
     form = EditForm.of(visit.runtime, visit.actor.tenant_id, view)
     draft = form.read(typed)
     if draft.faults:
-        raise BadInput(form.summary_of_faults(draft))
+        raise BadInput(" ".join(draft.fault_lines))
     return draft.arguments if draft.is_change else None
 
 
@@ -67,7 +67,7 @@ def edit_panel(visit: Visit, view: ApprovalView, refusal: Exception | None = Non
     ]
     return EditPanel(
         groups=[(group, list(members)) for group, members in groupby(inputs, lambda each: each.field.group)],
-        changes=[] if draft.faults else form.changes(draft.arguments),
+        changes=[] if draft.faults else form.changes_to(draft.arguments),
         unread=[each for each in inputs if each.field.id in draft.faults],
         is_touched=bool(draft.touched),
     )
