@@ -49,7 +49,7 @@ def between(
     changes = [
         Change(
             path=join_path(place),
-            label=label(place, before if now is MISSING else after),
+            label=label(place, after if was in (MISSING, None) else before),
             was=text(place, was),
             now=text(place, now),
         )
@@ -100,7 +100,7 @@ def _paired(was: list[Json], now: list[Json]) -> Iterator[tuple[int, Json, Json]
             yield new, MISSING, now[new]
             new += 1
         else:
-            yield new, was[old], now[new]
+            yield old, was[old], now[new]
             old, new = old + 1, new + 1
 
 
