@@ -145,10 +145,13 @@ def summarise(faults: Iterable[Fault], hidden: Collection[str]) -> str:
     return clean_text("; ".join(lines))
 
 
-def by_argument(faults: Sequence[Fault], hidden: Collection[str]) -> dict[str, str]:
-    """Describe the faults for each top-level argument separately."""
-    names = dict.fromkeys(str(place[0]) for place, _ in faults if place)
-    return {name: summarise((fault for fault in faults if fault[0][:1] == (name,)), hidden) for name in names}
+def by_path(faults: Sequence[Fault], hidden: Collection[str]) -> dict[str, str]:
+    """Describe the faults at each place separately, by its path."""
+    found: dict[str, list[Fault]] = {}
+    for fault in faults:
+        if fault[0]:
+            found.setdefault(".".join(map(str, fault[0])), []).append(fault)
+    return {path: summarise(at_path, hidden) for path, at_path in found.items()}
 
 
 def _explain(error: ValidationError) -> Iterator[Fault]:

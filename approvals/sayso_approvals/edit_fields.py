@@ -260,7 +260,9 @@ def _options(parts: Sequence[JsonObject], types: set[str]) -> dict[str, Json]:
         listed = [True, False] if types == {"boolean"} else []
     values = [value for value in listed if value is not None]
     options = {readable(value): value for value in values}
-    fits = all(_shows_exactly(text) and "\n" not in text and 0 < len(text) <= _LONGEST_OPTION for text in options)
+    fits = all(
+        _shows_exactly(text) and "\n" not in text and 0 < len(text) <= _LONGEST_OPTION for text in options
+    )
     return options if fits and len(options) == len(values) <= _MOST_OPTIONS else {}
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from sayso.config.tools import Tool
-from sayso.models import Contract
-from sayso_approvals import changes
 from sayso.errors import BadInput, Conflict
 from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import Translator, translator_for
+from sayso.models import Contract
 from sayso.paths import MISSING, Place, join_path
 from sayso.runtime import Runtime
+from sayso_approvals import changes
 from sayso_approvals.edit_fields import Field, fields_of
 from sayso_approvals.models import UnfitEdit
 from sayso_approvals.views import ApprovalView, contract_to_edit_by
@@ -31,7 +31,9 @@ class Draft:
 
     @property
     def fault_lines(self) -> list[str]:
-        return [f"{each.full_label}: {self.faults[each.id]}" for each in self.touched if each.id in self.faults]
+        return [
+            f"{each.full_label}: {self.faults[each.id]}" for each in self.touched if each.id in self.faults
+        ]
 
 
 @dataclass(frozen=True)

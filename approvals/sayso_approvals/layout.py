@@ -97,17 +97,23 @@ def label_of(tool: Tool | None, contract: Contract | None, arguments: JsonObject
             value = value[int(step)] if int(step) < len(value) else None
         else:
             members = value if isinstance(value, dict) else {}
-            label = _labels(tool, form, place[:depth], [*members, str(step)])[str(step)]
+            label = labels_in(tool, form, place[:depth], [*members, str(step)])[str(step)]
             words += f" › {label}" if words else label
             shape, value = form.member(str(step)) if form else None, members.get(step)
     return words
 
 
+def style_at(tool: Tool | None, place: Place) -> Shown | CardTotal:
+    """Return what says whether a place holds money: its own `show`, or else the total that adds it up."""
+    shown = _shown_at(tool, place)[1]
+    if not shown.money and tool and tool.total and _matches(tool.total.sum, place):
+        return tool.total
+    return shown
+
+
 def value_text(say: Translator, tool: Tool | None, place: Place, value: Json) -> str:
     """Write the value at one place as money if it is money, and otherwise in quotes."""
-    style: Shown | CardTotal = _shown_at(tool, place)[1]
-    if not style.money and tool and tool.total and _matches(tool.total.sum, place):
-        style = tool.total
+    style = style_at(tool, place)
     if style.money and (amount := as_decimal(value)) is not None:
         return money(say, _in_units(amount, style), style.money)
     return quoted(value)
@@ -169,7 +175,7 @@ class Layout:
                 self._entry((*place, index), str(index + 1), item, form.item(index) if form else None)
                 for index, item in enumerate(value)
             ]
-        labels = _labels(
+        labels = labels_in(
             self.tool, form, place, list(value), self.say("card_total"), self.say("card_subtotal")
         )
         return [
@@ -211,7 +217,7 @@ class Layout:
         return None if amount is None else money(self.say, _in_units(amount, total), total.money)
 
 
-def _labels(
+def labels_in(
     tool: Tool | None, form: Form | None, place: Place, keys: Sequence[str], *reserved: str
 ) -> dict[str, str]:
     """Label an object's members: by `show`, else by the schema's title, else by their own names.

@@ -156,6 +156,6 @@ class DecisionRefused(Exception):
 class UnfitEdit(BadInput):
     """Edited arguments that the tool does not take."""
 
-    def __init__(self, message: str, by_argument: Mapping[str, str]) -> None:
+    def __init__(self, message: str, by_path: Mapping[str, str]) -> None:
         super().__init__(message)
-        self.by_argument = by_argument
+        self.by_path = by_path

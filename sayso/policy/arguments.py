@@ -16,7 +16,7 @@ from sayso import jsondata
 from sayso.config.model import Limits, Tenant
 from sayso.config.tools import Companion, Tool
 from sayso.errors import BadInput, LimitExceeded
-from sayso.json_validation import Fault, by_argument, faults_of, summarise
+from sayso.json_validation import Fault, by_path, faults_of, summarise
 from sayso.jsondata import Json, JsonObject
 from sayso.models import Contract
 from sayso.paths import EVERY, MISSING, split_path, values_at
@@ -34,9 +34,9 @@ _MOST_FAULTS = 200
 
 
 class UnfitArguments(BadInput):
-    def __init__(self, message: str, by_argument: dict[str, str]) -> None:
+    def __init__(self, message: str, by_path: dict[str, str]) -> None:
         super().__init__(message)
-        self.by_argument = by_argument
+        self.by_path = by_path
 
 
 def read_arguments(raw: JsonObject | str, limits: Limits) -> JsonObject:
@@ -106,7 +106,7 @@ def finalize(
         problems = [summarise(refused, hidden=()) if refused else "", summarise(unfit, hidden=fixed)]
         if any(problems):
             message = f"The arguments are not valid: {'; '.join(filter(None, problems))}."
-            raise UnfitArguments(message, by_argument([*refused, *unfit], hidden=fixed))
+            raise UnfitArguments(message, by_path([*refused, *unfit], hidden=fixed))
     chosen = {**proposed, **fixed}
     return with_defaults(chosen, contract, tool) if defaults else chosen
 

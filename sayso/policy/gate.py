@@ -95,7 +95,7 @@ class Verdict:
     ruling: Ruling | None = None
     leader: Call | None = None
     faults: Mapping[str, str] = field(default_factory=dict)
-    """What is wrong with each argument that does not fit the schema."""
+    """What is wrong with each value that does not fit the schema, by its path."""
     grant_id: str | None = None
     """The grant that answers the rules' ask."""
 
@@ -142,7 +142,7 @@ def admit(context: PolicyContext, tool: str, proposed: JsonObject | str) -> Cand
         final = with_defaults(given, contract, settings)
         declared = only_declared(final, contract)
     except UnfitArguments as fault:
-        return Verdict(CallStatus.INVALID, str(fault), faults=fault.by_argument)
+        return Verdict(CallStatus.INVALID, str(fault), faults=fault.by_path)
     except BadInput as fault:
         return Verdict(CallStatus.INVALID, str(fault))
     proposal_key = _proposal_key(context, tool, final)

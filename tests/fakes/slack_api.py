@@ -28,6 +28,7 @@ class WebApi:
             "users.info": (self._user_info, "users:read"),
             "usergroups.users.list": (self._group_members, "usergroups:read"),
             "views.open": (self._open_view, None),
+            "views.update": (self._update_view, None),
             "views.publish": (self._publish_view, None),
         }
 
@@ -144,6 +145,13 @@ class WebApi:
         interaction = self._workspace.use_trigger(arguments.get("trigger_id"))
         self._workspace.views.append(View(interaction.user, payload))
         return {"view": payload}
+
+    def _update_view(self, arguments):
+        shown = {view.payload["id"]: view for view in self._workspace.views}.get(arguments.get("view_id"))
+        if shown is None:
+            raise Refusal("not_found")
+        shown.payload = self._view(arguments, "modal") | {"id": shown.payload["id"]}
+        return {"view": shown.payload}
 
     def _publish_view(self, arguments):
         user = self._user(arguments.get("user_id"))

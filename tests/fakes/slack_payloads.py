@@ -109,7 +109,12 @@ def _input_state(block, values):
     element, block_id = block["element"], block["block_id"]
     if isinstance(values.get(block_id), dict):
         return values[block_id]
-    if "options" in element:
+    if element["type"] == "checkboxes":
+        key, value = (
+            "selected_options",
+            [each for each in element["options"] if each["value"] == values.get(block_id)],
+        )
+    elif "options" in element:
         options = {option["value"]: option for option in element["options"]}
         chosen = options[values[block_id]] if block_id in values else element.get("initial_option")
         key, value = "selected_option", chosen

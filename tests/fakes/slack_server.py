@@ -16,7 +16,7 @@ RESPONSE_URL = "response_url"  # stands for the method, in calls and faults
 _CALLS_A_MINUTE = {
     "usergroups.users.list": 20,
     **dict.fromkeys(["chat.update", "conversations.history", "conversations.replies"], 50),
-    **dict.fromkeys(["views.open", "views.publish", "users.info", "chat.postEphemeral"], 100),
+    **dict.fromkeys(["views.open", "views.update", "views.publish", "users.info", "chat.postEphemeral"], 100),
 }
 
 

@@ -7,21 +7,25 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
+import structlog
 from slack_bolt import Ack, App
 
 from sayso.errors import BadInput, Conflict
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.runtime import Runtime
+from sayso.slack.client import CALL_ERRORS, Failure, web_client
 from sayso.slack.identity import REFUSALS
 from sayso.slack.notices import tell
+from sayso_approvals.edit_form import EditForm
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
-from sayso_approvals.models import UnfitEdit
 from sayso_approvals.service import Voter
 from sayso_approvals.slack import forms, grants, modals
 from sayso_approvals.slack.clicks import ApproversClick
-from sayso_approvals.views import ApprovalView, contract_to_edit_by, read_one
+from sayso_approvals.views import ApprovalView, read_one
+
+log = structlog.get_logger()
 
 _LONGEST_ERROR = 1000
 
@@ -40,6 +44,13 @@ def listen(app: App, runtime: Runtime) -> None:
         if refusal := interaction.answer(handlers[action["action_id"]]):
             place = replace(interaction.place, only_for=interaction.sender.user)
             tell(runtime, interaction.tenant_id, new_id("refusal"), place, refusal)
+        ack()
+
+    @app.action(modals.PREVIEW)
+    def previewed(ack: Ack, body: JsonObject) -> None:
+        interaction = _Interaction(runtime, body, modals.Ticket.read(body["view"]["private_metadata"]))
+        if refusal := interaction.answer(interaction.preview_edit):
+            interaction.redraw(modals.notice(interaction.say, refusal))
         ack()
 
     @app.view(
@@ -105,31 +116,42 @@ class _Interaction(ApproversClick):
         incidents.report(self.runtime, self._actor, self._ticket.approval_id, self._typed_reason)
 
     def offer_edit(self) -> None:
-        view = self._view()
-        if not (editable := self._fields(view)):
-            raise BadInput(self.say("modal_nothing_to_edit"))
-        self._open(self._modals(view).editing(editable))
+        form = self._edit_form()
+        if not (inputs := forms.that_fit(form.fields)):
+            raise BadInput(self.say("modal_nothing_to_edit" if form.fields else "refused_edit_none"))
+        self._open(self._modals(form.view).editing(inputs))
+
+    def preview_edit(self) -> None:
+        """Show before and after in the open modal. It decides nothing."""
+        form = self._edit_form()
+        draft = form.read(forms.typed_in(self._state))
+        lines = draft.fault_lines or [change.line for change in form.changes_to(draft.arguments)]
+        preview = lines or [self.say("edit_unchanged")]
+        if modal := self._modals(form.view).editing(forms.that_fit(form.fields), preview):
+            self.redraw(modal)
 
     def edit(self) -> None:
-        view = self._view()
-        shown = [field for field in self._fields(view) if field.block_id in self._state]
-        given, typed = view.arguments or {}, forms.typed_in(self._state)
-        arguments, unread = forms.read_typed(shown, given, typed, self.config.limits.json_depth)
-        faults = {name: self.say("modal_not_json", fault=fault) for name, fault in unread.items()}
+        form, typed = self._edit_form(), forms.typed_in(self._state)
+        draft = form.read(typed)
+        faults = draft.faults
         try:
             if not faults:
-                self._voter.edit(arguments, None)
+                self._voter.edit(draft.arguments, None)
         except REFUSALS as refusal:
-            if not shown:
+            if not typed:
                 raise
-            named = refusal.by_argument if isinstance(refusal, UnfitEdit) else {}
-            faults = {field.name: named[field.name] for field in shown if field.name in named}
+            faults = {key: fault for key, fault in form.faults_in(draft, refusal).items() if key in typed}
             # Slack shows an error only on an input. Any other answer would lose what was typed.
-            changed = (field for field in shown if arguments.get(field.name) != given.get(field.name))
-            faults = faults or {next(changed, shown[0]).name: str(refusal)}
-        self.field_errors = {
-            field.block_id: faults[field.name][:_LONGEST_ERROR] for field in shown if field.name in faults
-        }
+            faults = faults or {draft.touched[0].id if draft.touched else next(iter(typed)): str(refusal)}
+        self.field_errors = {key: fault[:_LONGEST_ERROR] for key, fault in faults.items()}
+
+    def redraw(self, modal: JsonObject) -> None:
+        """Replace the open modal. Slack keeps what was typed into inputs whose ids stay the same."""
+        try:
+            if self.config.slack:
+                web_client(self.config.slack).views_update(view_id=self.body["view"]["id"], view=modal)
+        except CALL_ERRORS as error:
+            log.warning("a modal was not updated", cause=Failure.of(error).cause)
 
     @cached_property
     def _voter(self) -> Voter:
@@ -150,5 +172,5 @@ class _Interaction(ApproversClick):
     def _modals(self, view: ApprovalView) -> modals.Modals:
         return modals.Modals(self.say, self.tenant_id, view)
 
-    def _fields(self, view: ApprovalView) -> list[forms.Field]:
-        return forms.fields_for(view, contract_to_edit_by(self.runtime, self.tenant_id, view.tool))
+    def _edit_form(self) -> EditForm:
+        return EditForm.of(self.runtime, self.tenant_id, self._view())

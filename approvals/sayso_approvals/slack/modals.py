@@ -7,16 +7,17 @@ from sayso.jsondata import JsonObject, canonical
 from sayso.messages import Translator
 from sayso.slack import blocks
 from sayso_approvals import wording
+from sayso_approvals.edit_fields import Field
 from sayso_approvals.models import LONGEST_REASON
-from sayso_approvals.slack.forms import Field
+from sayso_approvals.slack.forms import input_block
 from sayso_approvals.views import ApprovalView
 
 APPROVE, REJECT, EDIT = "approval_approve", "approval_reject", "approval_edit"
 INCIDENT = "approval_incident"
 REASON = "reason"
+PREVIEW = "edit_preview"
 
 MOST_SIZE = 240_000  # Slack takes 250 kB
-_MOST_INPUTS = 50
 _LONGEST_TITLE = 24
 _QUESTION_ROOM = 6000
 _CONTINUED = "… "
@@ -56,11 +57,17 @@ class Modals:
             modal["blocks"].insert(0, blocks.plain_section(self.say("confirm_why")))
         return _if_it_fits(modal)
 
-    def editing(self, fields: Sequence[Field]) -> JsonObject | None:
-        """Build the edit modal, which also shows the arguments that get no input."""
-        say, inputs = self.say, fields[:_MOST_INPUTS]
-        kept = wording.arguments(say, self.view, leaving_out={field.name for field in inputs})
-        content = [blocks.plain_context(kept.title), *(field.block(say) for field in inputs)]
+    def editing(self, inputs: Sequence[Field], preview: Sequence[str] = ()) -> JsonObject | None:
+        """Build the edit modal. It also shows each argument that is not one input, and `preview`'s lines."""
+        say = self.say
+        whole = {str(field.place[0]) for field in inputs if len(field.place) == 1 and field.kind != "removal"}
+        kept = wording.arguments(say, self.view, leaving_out=whole)
+        content = [blocks.plain_context(kept.title), *(input_block(say, field) for field in inputs)]
+        content.append(blocks.actions(blocks.button(say("edit_preview"), PREVIEW, PREVIEW)))
+        # The last line is the total, which a long list must not push out.
+        content += [
+            expanded(within("\n".join(part), _QUESTION_ROOM)) for part in (preview[:-1], preview[-1:]) if part
+        ]
         if kept.lines:
             content += _in_full(wording.Part(say("modal_kept"), kept.lines))
         return _if_it_fits(self._approving(EDIT, "modal_edit", content))

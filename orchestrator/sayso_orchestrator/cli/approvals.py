@@ -1,13 +1,12 @@
 """`sayso approvals`: lists approvals, and approves, rejects or edits one."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from sayso import jsondata
 from sayso.db.paging import Window
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, clean_text
@@ -15,11 +14,13 @@ from sayso.messages import translator_for
 from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso_approvals import wording
+from sayso_approvals.edit_form import EditForm
 from sayso_approvals.fatigue import incidents
 from sayso_approvals.grants import read_terms
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.views import ApprovalView, read_one, read_page
+from sayso_orchestrator.cli.editing import new_arguments
 from sayso_orchestrator.cli.options import AsJson, PersonOption, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
@@ -101,12 +102,13 @@ def edit(
     digest: Digest = None,
     arguments: Annotated[str | None, typer.Option(help="All of the new arguments, as JSON.")] = None,
     changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=JSON", help="Change one. May be repeated.")
+        list[str] | None,
+        typer.Option("--set", metavar="PATH=VALUE", help="Change one value. May be repeated."),
     ] = None,
     confirmed: Confirmed = False,
 ) -> None:
-    """Change a call's arguments, and approve it so."""
-    change = partial(_edited, arguments, changes or ())
+    """Change a call's arguments, and approve it so. Without --set or --arguments, it asks for each value."""
+    change = partial(new_arguments, whole=arguments, changes=changes or ())
     _give_verdict("edit", approval_id, tenant_id, person, digest, change=change, confirmed=confirmed)
 
 
@@ -134,22 +136,26 @@ def _give_verdict(
     digest: str | None,
     *,
     reason: str | None = None,
-    change: Callable[[ApprovalView, int], JsonObject] | None = None,
+    change: Callable[[EditForm], JsonObject] | None = None,
     confirmed: bool = False,
     grant: tuple[str, str] | None = None,
 ) -> None:
     with open_runtime() as runtime:
         actor, approval_id = choose_actor(runtime, tenant_id, person), clean_text(approval_id)
         approval = read_one(runtime, actor, approval_id)
-        arguments = change(approval, runtime.config.limits.json_depth) if change else None
         say = translator_for(runtime.config, actor.tenant_id)
         terms = read_terms(say, *grant) if grant else None
         if digest is None:
             show(describe(runtime, actor, approval))
             if terms and approval.grant_limits:
                 show("  " + " ".join(wording.grant_offer(say, approval, approval.grant_limits)))
-            if arguments is not None:
-                show(f"  New arguments: {wording.quoted(arguments)}")
+        arguments = None
+        if change:
+            form = EditForm.of(runtime, actor.tenant_id, approval)
+            arguments = change(form)
+            lines = [each.line for each in form.changes_to(arguments)] or [say("edit_unchanged")]
+            show("\n  ".join([f"{say('edit_changes')}:", *lines]))
+        if digest is None:
             if not is_interactive():
                 raise BadInput("There is no terminal to confirm on. Read the call above, then give --digest.")
             typer.confirm(f"{verdict.capitalize()}?", abort=True)
@@ -179,20 +185,3 @@ def describe(runtime: Runtime, reader: Actor, approval: ApprovalView) -> str:
     if approval.status.is_open:
         lines += [say("card_expires", when=wording.utc(approval.expires_at)), f"Digest {approval.digest}"]
     return "\n  ".join([f"{approval.id}: {wording.action(say, approval)}", *lines])
-
-
-def _edited(whole: str | None, changes: Sequence[str], approval: ApprovalView, max_depth: int) -> JsonObject:
-    if whole is None and not changes:
-        raise BadInput("Say what to change, with --set NAME=JSON or --arguments.")
-    arguments = dict(approval.arguments or {}) if whole is None else jsondata.parse(whole, max_depth)
-    if not isinstance(arguments, dict):
-        raise BadInput("--arguments must be one JSON object.")
-    for change in changes:
-        name, _, value = clean_text(change).partition("=")
-        try:
-            arguments[name] = jsondata.parse(value, max_depth)
-        except BadInput as fault:
-            raise BadInput(
-                f"""--set {name}: {fault} Write it like quantity=2, or 'part_id="P-17"'."""
-            ) from None
-    return arguments

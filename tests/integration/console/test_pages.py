@@ -148,7 +148,7 @@ def test_an_edit_reads_each_kind_of_input_and_leaves_the_rest_as_it_was(company,
         "site": '"a\\u200bb"',
         "priority": "high",
         "overnight": "true",
-        "parts": '[{"id": 1}]',
+        "parts.0": '{"id": 1}',
         "note": "one\r\ntwo",
     }
     form = {f"argument:{name}": text for name, text in typed.items()}

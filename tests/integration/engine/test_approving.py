@@ -165,7 +165,7 @@ def test_an_approval_is_read_and_edited_from_a_terminal(company, model):
     def approvals(command, *options):
         return site.deployment.sayso("approvals", command, approval["id"], "--person", "buyer", *options)
 
-    assert "--set part_id" in approvals("edit", "--set", "part_id=P-18").stderr
+    assert "--set quantity" in approvals("edit", "--set", "quantity=two").stderr
     assert "is approved" in approvals("edit", "--set", "quantity=2", "--digest", approval["digest"]).stdout
     site.finished(run)
     shown = approvals("show").stdout

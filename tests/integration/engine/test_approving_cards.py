@@ -6,13 +6,15 @@ from datetime import UTC, datetime
 import pytest
 
 from sayso.config.model import Config
+from sayso.config.tools import Tool
 from sayso.messages import translator_for
 from sayso.models import Contract, HookResult
 from sayso.paths import Difference
 from sayso.slack.blocks import serialised_size
+from sayso_approvals.edit_fields import fields_of
 from sayso_approvals.quorum import Need
 from sayso_approvals.slack import cards, modals
-from sayso_approvals.slack.forms import fields_for
+from sayso_approvals.slack.forms import that_fit
 from sayso_approvals.views import ApprovalView
 from tests.fakes.providers import call, say
 from tests.fakes.slack_limits import check_message, check_view
@@ -98,7 +100,8 @@ def test_the_edit_modal_follows_the_schema_and_shows_errors_on_their_fields(comp
     (modal,) = slack.views
     inputs = {block["block_id"]: block["element"] for block in modal.blocks if block["type"] == "input"}
     assert {name: element["type"].split("_")[0] for name, element in inputs.items()} == {
-        **dict.fromkeys(["site", "parts", "note"], "plain"),
+        **dict.fromkeys(["site", "parts.0.id", "parts.1", "note"], "plain"),
+        "parts.0:remove": "checkboxes",
         **dict.fromkeys(["priority", "overnight"], "static"),
         **dict.fromkeys(["hours", "crew"], "number"),
     }
@@ -106,17 +109,17 @@ def test_the_edit_modal_follows_the_schema_and_shows_errors_on_their_fields(comp
     assert 'planned_by: "supervisor" · set by Sayso' in modal.all_text
 
     for values, field, words in [
-        ({"parts": "[{"}, "parts", "Not valid JSON"),
-        ({"site": "south", "parts": "[5]"}, "parts", "parts.0 must be of type object"),
+        ({"parts.1": "{"}, "parts.1", "Not valid JSON"),
+        ({"site": "south", "parts.1": "5"}, "parts.1", "parts.1 must be of type object"),
         ({"crew": "9"}, "crew", "crew is more than 8"),
     ]:
         errors = slack.submit("U02", modal, values).json()["errors"]
         assert list(errors) == [field]
         assert words in errors[field]
-    changes = {"priority": "high", "hours": "2.25", "overnight": "true", "parts": ""}
+    changes = {"priority": "high", "hours": "2.25", "overnight": "true", "parts.0:remove": "yes"}
     assert slack.submit("U02", modal, changes).body == ""
     site.finished(run)
-    expected = VISIT | {"priority": "high", "hours": 2.25, "overnight": True, "parts": None}
+    expected = VISIT | {"priority": "high", "hours": 2.25, "overnight": True, "parts": []}
     received = json.loads(model.requests[1].tool_results[0].splitlines()[1])
     assert received == expected | {"crew": 2, "planned_by": "supervisor"}
 
@@ -201,7 +204,8 @@ def test_a_card_and_its_modals_keep_to_slacks_limits_when_every_part_is_too_long
     card = cards.draw(voice, "a", view)
     check_message(card["text"], card["blocks"])
     assert serialised_size(card["blocks"]) < 9_900
-    editable = fields_for(view, Contract("", {"type": "object", "additionalProperties": {"type": "string"}}))
+    contract = Contract("", {"type": "object", "additionalProperties": {"type": "string"}})
+    editable = that_fit(fields_of(voice, Tool(source="x", effect="write"), contract, arguments))
     builder = modals.Modals(voice, "a", view)
     for modal in (builder.whole(), builder.editing(editable)):
         assert (modal is None) == (count == 9000)

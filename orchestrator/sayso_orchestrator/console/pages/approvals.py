@@ -6,7 +6,6 @@ from fastapi import APIRouter, Response
 
 from sayso.db.paging import Window
 from sayso.errors import BadInput, Conflict, Forbidden
-from sayso.jsondata import JsonObject, canonical
 from sayso.messages import translator_for
 from sayso.web.problems import explain
 from sayso_approvals import grants, views, wording
@@ -14,13 +13,12 @@ from sayso_approvals.fatigue import drills, incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
-from sayso_approvals.slack import forms
+from sayso_orchestrator.console.editing import edit_panel, edited_arguments
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
 
 router = APIRouter(prefix="/approvals")
 
-_ARGUMENT = "argument:"
 _NOTICES = {
     ApprovalStatus.APPROVED: "Approved {tool}.",
     ApprovalStatus.REJECTED: "Rejected {tool}.",
@@ -55,10 +53,16 @@ def report_incident(visit: Visitor, approval_id: str) -> Response:
     return go_to(visit, f"/approvals/{approval_id}", "Incident reported. That does not undo the call.")
 
 
+@router.post("/{approval_id}/preview")
+def preview_edit(visit: Visitor, approval_id: str) -> Response:
+    """Show the page again with what was typed, and its before and after. It decides nothing."""
+    return _card(visit, approval_id, must_confirm="confirmed" in visit.form)
+
+
 @router.post("/{approval_id}/{verdict}")
 def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response:
     try:
-        arguments = None if verdict == "reject" else _edited(visit, approval_id)
+        arguments = None if verdict == "reject" else edited_arguments(visit, approval_id)
         if verdict != "reject":
             # Whichever button was pressed, the vote is for what the inputs hold.
             verdict = "approve" if arguments is None else "edit"
@@ -76,7 +80,15 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
         return _card(visit, approval_id, 409, why, tried=verdict, must_confirm=True)
     except (BadInput, Conflict, Forbidden) as refusal:
         status, why = explain(refusal)
-        return _card(visit, approval_id, status, why, tried=verdict, must_confirm="confirmed" in visit.form)
+        return _card(
+            visit,
+            approval_id,
+            status,
+            why,
+            tried=verdict,
+            must_confirm="confirmed" in visit.form,
+            refusal=refusal,
+        )
     say = translator_for(visit.runtime.config, visit.actor.tenant_id)
     if drill := drills.view_of(say, decided, None):
         return go_to(visit, f"/approvals/{decided.id}", drill.words)
@@ -99,29 +111,6 @@ def _within_limit(reason: str) -> str:
     return reason
 
 
-def _edited(visit: Visit, approval_id: str) -> JsonObject | None:
-    """Read the arguments from the form's inputs. Return None if no input was changed."""
-    typed = {
-        name.removeprefix(_ARGUMENT): text for name, text in visit.form.items() if name.startswith(_ARGUMENT)
-    }
-    if not typed:
-        return None
-    view = views.read_one(visit.runtime, visit.actor, approval_id)
-    inputs, given = _inputs(visit, view), view.arguments or {}
-    if typed.keys() - {field.block_id for field in inputs}:
-        raise Conflict(translator_for(visit.runtime.config, visit.actor.tenant_id)("refused_stale_digest"))
-    depth = visit.runtime.config.limits.json_depth
-    arguments, faults = forms.read_typed(inputs, given, typed, depth)
-    if faults:
-        raise BadInput(" ".join(f"{wording.name_of(name)}: {fault}" for name, fault in faults.items()))
-    return None if canonical(arguments) == canonical(given) else arguments
-
-
-def _inputs(visit: Visit, view: views.ApprovalView) -> list[forms.Field]:
-    contract = views.contract_to_edit_by(visit.runtime, visit.actor.tenant_id, view.tool)
-    return forms.every_field(view, contract)
-
-
 def _card(
     visit: Visit,
     approval_id: str,
@@ -130,17 +119,12 @@ def _card(
     *,
     tried: Verdict | None = None,
     must_confirm: bool = False,
+    refusal: Exception | None = None,
 ) -> Response:
     runtime, actor = visit.runtime, visit.actor
     view, say = views.read_one(runtime, actor, approval_id), translator_for(runtime.config, actor.tenant_id)
     may_vote = view.status is ApprovalStatus.PENDING and views.may_vote(runtime, actor, approval_id)
-    try:
-        inputs, not_editable = _inputs(visit, view) if may_vote else [], None
-    except (BadInput, Conflict) as refusal:
-        inputs, not_editable = [], str(refusal)
     was_approved = view.status is ApprovalStatus.APPROVED
-    # What was typed over an older version would quietly undo someone else's edit.
-    retyped = visit.form if visit.field("digest") == view.digest else {}
     return page(
         visit,
         "approval.html",
@@ -154,12 +138,7 @@ def _card(
         grant_offer=view.grant_limits and wording.grant_offer(say, view, view.grant_limits),
         usual_times=grants.USUAL_TIMES,
         has_voted=any(vote.person == actor.person and not vote.superseded_at for vote in view.votes),
-        inputs=inputs,
-        not_editable=not_editable,
-        retyped=retyped,
-        is_edited=any(
-            retyped.get(_ARGUMENT + field.block_id, field.initial) != field.initial for field in inputs
-        ),
+        edit=edit_panel(visit, view, refusal) if may_vote else None,
         tried=tried,
         must_confirm=must_confirm,
         incidents=incidents.read_all(runtime, actor, approval_id) if was_approved else [],

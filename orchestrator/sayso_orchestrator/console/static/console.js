@@ -1,6 +1,7 @@
 // Keeps a page up to date. Every page and form also works without it.
 
 const PATIENCE_MS = 15000;
+const TYPING_PAUSE_MS = 250;
 const page = document.getElementById("page");
 const liveSwitch = document.getElementById("live");
 let paused = sessionStorage.getItem("paused") === "yes";
@@ -12,7 +13,8 @@ function isSame(shown, fresh) {
 
 // Changes only what differs, so that focus, typing and opened folds survive.
 function mend(shown, fresh) {
-  if (shown.isEqualNode(fresh)) return;
+  // A refresh knows nothing of what has been typed since the page was loaded.
+  if (shown.isEqualNode(fresh) || shown.id === "edit-changes") return;
   if (shown.nodeType !== Node.ELEMENT_NODE) {
     shown.nodeValue = fresh.nodeValue;
     return;
@@ -93,5 +95,27 @@ document.addEventListener("click", ({ target }) => {
   box.focus();
 });
 
+// Shows an edit's before and after while it is typed. The server does the sums, as for the button.
+function previewEdits(button) {
+  let timer, request;
+  async function preview() {
+    const body = new URLSearchParams(new FormData(button.form));
+    const headers = { "X-Refresh": "1" };
+    const response = await fetch(button.formAction, { method: "POST", body, headers, signal: request.signal });
+    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+    document.getElementById("edit-changes").replaceChildren(...fresh.getElementById("edit-changes").childNodes);
+  }
+  button.form.addEventListener("input", () => {
+    clearTimeout(timer);
+    request?.abort();
+    request = new AbortController();
+    timer = setTimeout(() => preview().catch((error) => {
+      // An old total would be worse than none.
+      if (error.name !== "AbortError") document.getElementById("edit-changes").replaceChildren();
+    }), TYPING_PAUSE_MS);
+  });
+}
+
+document.querySelectorAll("#edit-preview").forEach(previewEdits);
 document.querySelector("[data-send-at-once]")?.submit();
 if (liveSwitch) keepFresh();
