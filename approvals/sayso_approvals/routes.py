@@ -7,12 +7,13 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from sayso.errors import BadInput, NotFound
+from sayso.messages import Translator, translator_for
 from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso.web.problems import explain
 from sayso_approvals import cover, grants
 from sayso_approvals.decisions import MOST_AT_ONCE, Choice, Outcome, decide_many
-from sayso_approvals.fatigue import incidents
+from sayso_approvals.fatigue import drills, incidents
 from sayso_approvals.fatigue.report import EscalationReport, report_for
 from sayso_approvals.fatigue.stats import Period
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus
@@ -62,12 +63,17 @@ class DecisionResult(BaseModel):
     status: ApprovalStatus | None = Field(default=None, description="After the vote. It may be `pending`.")
     code: int = Field(description="The HTTP status that this decision would have got alone.")
     detail: str | None = Field(default=None, description="Why it was refused.")
+    drill: drills.DrillView | None = Field(default=None, description="Set if it was a drill.")
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "DecisionResult":
+    def of(cls, say: Translator, outcome: Outcome) -> "DecisionResult":
         code, detail = explain(outcome.refusal) if outcome.refusal else (200, None)
         status = outcome.approval.status if outcome.approval else None
-        return cls(id=outcome.choice.id, decided=status is not None, status=status, code=code, detail=detail)
+        drill = drills.view_of(say, outcome.approval, None) if outcome.approval else None
+        decided = status is not None
+        return cls(
+            id=outcome.choice.id, decided=decided, status=status, code=code, detail=detail, drill=drill
+        )
 
 
 class DecisionResults(BaseModel):
@@ -78,7 +84,8 @@ class DecisionResults(BaseModel):
 def decide_approvals(runtime: CurrentRuntime, caller: Caller, decisions: Decisions) -> DecisionResults:
     """Approve or reject several calls. Each is decided or refused by itself, and the reply says which."""
     outcomes = decide_many(runtime, caller, decisions.items, "api", confirmed=decisions.confirmed)
-    return DecisionResults(items=[DecisionResult.of(outcome) for outcome in outcomes])
+    say = translator_for(runtime.config, caller.tenant_id)
+    return DecisionResults(items=[DecisionResult.of(say, outcome) for outcome in outcomes])
 
 
 @router.get("/grants", tags=["approvals"])

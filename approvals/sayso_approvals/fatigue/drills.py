@@ -36,7 +36,9 @@ _row = approvals.c
 
 class DrillView(BaseModel):
     caught: bool | None = Field(description="Null if nobody decided it.")
-    change: Difference | None = Field(description="What was altered. Null once erased.")
+    change: Difference | None = Field(
+        description="What was altered. Null once erased, and in a batch's reply."
+    )
     words: str = Field(description="What the approver is told.")
 
 
