@@ -152,7 +152,7 @@ class StepGrants:
     def choose(self, grant: Grant, verdict: gate.Verdict) -> gate.Verdict:
         """Return the verdict under the grant. A call with a precheck stays an ask until that is read."""
         self._chosen.append(grant.id)
-        if verdict.ruling is None or verdict.status is CallStatus.CHECKING:
+        if verdict.ruling is None or self._context.tenant.tools[grant.tool].precheck:
             return replace(verdict, grant_id=grant.id)
         allowed = replace(verdict.ruling, decision="allow")
         return replace(verdict, status=CallStatus.QUEUED, ruling=allowed, grant_id=grant.id)
