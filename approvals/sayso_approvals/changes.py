@@ -31,7 +31,7 @@ class Change(BaseModel):
         return f"{self.label}: {self.was} → {self.now}" if self.was else f"{self.label}: {self.now}"
 
 
-def between(
+def changes_between(
     say: Translator, tool: Tool | None, contract: Contract | None, before: JsonObject, after: JsonObject
 ) -> list[Change]:
     """List what differs, then the total if the tool has one. The list is empty if nothing differs."""

@@ -12,7 +12,7 @@ from sayso.messages import Translator, translator_for
 from sayso.models import Contract
 from sayso.paths import MISSING, Place, join_path
 from sayso.runtime import Runtime
-from sayso_approvals import changes
+from sayso_approvals.changes import Change, changes_between
 from sayso_approvals.edit_fields import Field, fields_of
 from sayso_approvals.models import UnfitEdit
 from sayso_approvals.views import ApprovalView, contract_to_edit_by
@@ -77,8 +77,8 @@ class EditForm:
             del _holder(arguments, place)[place[-1]]
         return Draft(arguments, faults, touched, removed, canonical(arguments) != canonical(given))
 
-    def changes_to(self, arguments: JsonObject) -> list[changes.Change]:
-        return changes.between(self.say, self.tool, self.contract, self.view.arguments or {}, arguments)
+    def changes_to(self, arguments: JsonObject) -> list[Change]:
+        return changes_between(self.say, self.tool, self.contract, self.view.arguments or {}, arguments)
 
     def faults_in(self, draft: Draft, refusal: Exception | None) -> dict[str, str]:
         """Return the parts of the service's refusal that are about one input each, by its id."""

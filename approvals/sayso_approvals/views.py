@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from sayso.config.model import Tenant
 from sayso.db import Transaction, calls, contents, grants, pins, run_store, runs
 from sayso.db.paging import Page, Window
+from sayso.db.pins import Pin
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import Json, JsonObject, shorten
 from sayso.messages import Translator, translator_for, translator_in
@@ -22,6 +23,7 @@ from sayso.policy.gate import withheld
 from sayso.provenance.tracing import Mismatch
 from sayso.runtime import Runtime
 from sayso_approvals import store
+from sayso_approvals.changes import Change, changes_between
 from sayso_approvals.fatigue import drills
 from sayso_approvals.grants import GrantLimits, GrantSummary, Terms, limits_for, summary_of, terms_of
 from sayso_approvals.models import Approval, ApprovalStatus, Cover, Door, Verdict
@@ -72,6 +74,8 @@ class ApprovalView(BaseModel, val_temporal_unit="milliseconds"):
     arguments: dict[str, Any] | None = Field(description="As the tool will receive them.")
     fixed: list[str] = Field(description="The arguments that the host sets, which cannot be edited.")
     proposed_arguments: dict[str, Any] | None = Field(description="The planner's own, after an edit.")
+    editable: list[str] | None = Field(default=None, description="The paths that may be edited. Null is all.")
+    changes: list[Change] = Field(default=[], description="From the planner's arguments to the present ones.")
     planner: str
     planner_kind: str
     has_model: bool = Field(description="A model wrote the arguments, or may have written some.")
@@ -129,6 +133,7 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
         workflow = tenant.workflows.get(run.planner) if run.planner_kind == "workflow" else None
         first_line = described.get(call.tool, "").strip().partition("\n")[0].strip()
         derived = {
+            **_about_edits(tenant, call.tool, pinned.get(call.tool), content),
             "rule": call.rule,
             "reason": reason_for_approver(
                 translator_in(tenant.language), tenant.tools.get(call.tool), approval.reason, origins
@@ -157,6 +162,13 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
         return ApprovalView.model_validate(vars(approval) | content | derived)
 
     return [view(quorum) for quorum in quorums]
+
+
+def _about_edits(tenant: Tenant, name: str, pin: Pin | None, content: JsonObject) -> JsonObject:
+    tool, before, after = tenant.tools.get(name), content["proposed_arguments"], content["arguments"]
+    say, contract = translator_in(tenant.language), pin.contract if pin else None
+    changes = [] if before is None or after is None else changes_between(say, tool, contract, before, after)
+    return {"editable": tool.editable if tool else None, "changes": changes}
 
 
 def read_one(runtime: Runtime, reader: Actor, approval_id: str) -> ApprovalView:

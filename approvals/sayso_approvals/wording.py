@@ -84,6 +84,8 @@ def arguments(say: Translator, view: ApprovalView, leaving_out: Collection[str] 
 def grounds(say: Translator, view: ApprovalView) -> list[Part]:
     """Describe what the decision rests on: the question, the precheck's state, origins and flags."""
     parts = [Part(say("card_mismatch"), [one_line(view.mismatch)])] if view.mismatch else []
+    if view.changes:
+        parts.append(Part(say("edit_changes_made"), [change.line for change in view.changes]))
     if state := view.state:
         lines = [quoted(state.value)]
         if state.value and isinstance(state.value, dict):

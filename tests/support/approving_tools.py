@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import BaseModel
+
 import sayso
 
 
@@ -17,6 +19,17 @@ def plan_visit(
 ) -> dict[str, Any]:
     """Plan a visit."""
     return dict(locals())
+
+
+class Line(BaseModel):
+    part: str
+    quantity: int
+    unitCost: int  # noqa: N815
+
+
+def buy_parts(vendor: int, items: list[Line], note: str | None = None) -> str:
+    """Place a purchase order."""
+    return "PO-1"
 
 
 def watch_quantity(context: sayso.HookContext):

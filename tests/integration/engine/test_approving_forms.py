@@ -1,0 +1,59 @@
+"""Typed edits of a purchase order, and `editable` at each door."""
+
+from sayso_approvals.slack.modals import PREVIEW
+from tests.support.approving import card_in, edit, fresh
+from tests.support.editing import LINES, buying, park_order
+
+
+def test_only_editable_paths_change_over_the_api_and_in_a_terminal(company, model):
+    site = company.site(**buying())
+    run, approval = park_order(site, model)
+    first, second = LINES
+    for changes, path in [
+        ({"vendor": 1}, "vendor"),
+        ({"note": "soon"}, "note"),
+        ({"items": [first]}, "items.1"),
+        ({"items": [*LINES, first]}, "items.2"),
+        ({"items": [second, first]}, "items.0.part"),
+    ]:
+        refused = edit(site, approval, **changes)
+        assert (refused.status_code, f"{path} cannot be edited" in refused.text) == (422, True), refused.text
+    assert fresh(site, approval) == approval
+
+    def typed(*changes):
+        options = [word for change in changes for word in ("--set", change)]
+        whose = ["--person", "buyer", "--digest", approval["digest"]]
+        return site.deployment.sayso("approvals", "edit", approval["id"], *whose, *options)
+
+    assert "vendor cannot be edited" in typed("vendor=1").stderr
+    assert "EUR 1,178.00 → EUR 459.98" in typed("items.0.quantity=2", "items.0.unitCost=19.99").stdout
+    assert site.finished(run)["calls"][0]["status"] == "succeeded"
+    edited = fresh(site, approval)
+    assert edited["arguments"]["items"] == [first | {"quantity": 2, "unitCost": 1999}, second]
+    assert [(change["path"], change["was"], change["now"]) for change in edited["changes"]] == [
+        ("items.0.quantity", "4", "2"),
+        ("items.0.unitCost", "EUR 189.50", "EUR 19.99"),
+        (None, "EUR 1,178.00", "EUR 459.98"),
+    ]
+
+
+def test_a_price_is_edited_in_slack_in_portuguese_with_before_and_after(company, slack, model):
+    site = company.slack_site(slack, language="pt-BR", **buying())
+    run, approval = park_order(site, model)
+    slack.click("U02", card_in(slack), "edit")
+    (modal,) = slack.views
+    inputs = {block["block_id"]: block["element"] for block in modal.blocks if block["type"] == "input"}
+    assert [element["initial_value"] for element in inputs.values()] == ["4", "189,50", "2", "210,00"]
+    errors = slack.submit("U02", modal, {"items.1.unitCost": "1,210"}).json()["errors"]
+    assert "milhares ou decimais" in errors["items.1.unitCost"]
+
+    state = {"values": {"items.1.unitCost": {"value": {"type": "plain_text_input", "value": "1.210,05"}}}}
+    slack.click("U02", modal, PREVIEW, view=modal.payload | {"state": state})
+    total = "Total: EUR 1.178,00 → EUR 3.178,10"
+    assert total in modal.all_text
+    assert fresh(site, approval) == approval
+
+    assert slack.submit("U02", modal, {"items.1.unitCost": "1.210,05"}).body == ""
+    site.finished(run)
+    assert fresh(site, approval)["arguments"]["items"] == [LINES[0], LINES[1] | {"unitCost": 121005}]
+    assert "Unit price: EUR 210,00 → EUR 1.210,05" in card_in(slack, saying=total).all_text
