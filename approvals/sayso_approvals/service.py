@@ -96,6 +96,7 @@ def follow_stages(tx: Transaction, state: RunState, quorum: Quorum) -> Quorum:
         return quorum
     if joining := _ask_only(tx, state, tenant, approval, quorum.requests, names):
         approval = store.update(tx, approval, expires_at=_expiry(state, tenant, joining))
+        drills.draw_lots(state, tenant, approval, joining)
         stage = {"stage": quorum.stage, "approvers": as_text([names])}
         state.record(EventType.APPROVAL_STAGE_OPENED, **approval.event_fields, **stage)
     state.schedule(Task.TEND_APPROVAL, approval.call_id)

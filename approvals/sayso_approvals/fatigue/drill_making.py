@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from itertools import dropwhile
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,6 +26,7 @@ from sayso.models import (
     StopReason,
     content_keys,
 )
+from sayso.policy.stages import as_text, stages_in
 from sayso.runtime import Runtime
 from sayso_approvals import service, store
 from sayso_approvals.fatigue import drills
@@ -92,7 +94,7 @@ def _copy(tx: Transaction, tenant: Tenant, group: str, source: Approval) -> bool
         return False
     run_store.insert(tx, started := _new_run(past, source))
     with run_store.locked(tx, started.run.id) as state:
-        call = _add_call(state, past, original, altered, group)
+        call = _add_call(state, past, original, altered, _stages_from(group, source))
         approval = replace(
             source,
             id=new_id("apr"),
@@ -104,6 +106,7 @@ def _copy(tx: Transaction, tenant: Tenant, group: str, source: Approval) -> bool
             created_at=state.now,
             status=ApprovalStatus.CHECKING,
             asked_at=None,
+            stages=call.approvers,
             decided_by=None,
             closed_at=None,
             is_drill=True,
@@ -111,6 +114,12 @@ def _copy(tx: Transaction, tenant: Tenant, group: str, source: Approval) -> bool
         store.insert(tx, approval)
         service.put_to_approvers(tx, state, tenant, approval, call)
     return True
+
+
+def _stages_from(group: str, source: Approval) -> str:
+    """Keep the stages after the group's, so that the card looks the same. The first vote ends it sooner."""
+    _, *later = list(dropwhile(lambda stage: group not in stage, stages_in(source.stages))) or [[group]]
+    return as_text([[group], *later])
 
 
 def _new_run(past: RunState, source: Approval) -> RunState:
@@ -140,7 +149,7 @@ def _new_run(past: RunState, source: Approval) -> RunState:
     return state
 
 
-def _add_call(state: RunState, past: RunState, original: Call, altered: Alteration, group: str) -> Call:
+def _add_call(state: RunState, past: RunState, original: Call, altered: Alteration, stages: str) -> Call:
     """Add the altered call, with the grounds that the original's card had."""
     call = Call(
         **{name: getattr(original, name) for name in ("tenant", "tool", "source", "effect", "rule", "doubt")},
@@ -151,7 +160,7 @@ def _add_call(state: RunState, past: RunState, original: Call, altered: Alterati
         status=CallStatus.PENDING,
         created_at=state.now,
         verdict=DRILL,
-        approvers=group,
+        approvers=stages,
         digest=secrets.token_hex(32),
     )
     state.add_call(call)
