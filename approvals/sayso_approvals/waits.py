@@ -55,15 +55,16 @@ def waits_of(tx: Transaction, tenant: Tenant | None, calls: Iterable[Call]) -> l
         return find_actor(tx, tenant, person)
 
     def voters(quorum: Quorum, roles: Collection[str]) -> Iterator[str]:
-        voted = {supporter.person for supporter in quorum.supporters}
-        for person in dict.fromkeys(person for role in roles for person in members(role)):
-            if person not in voted and (found := actor(person)) and quorum.right_of(found):
+        delegates = [cover.delegate for request in quorum.awaited for cover in quorum.covers_for(request)]
+        for person in dict.fromkeys([*(person for role in roles for person in members(role)), *delegates]):
+            right = quorum.right_of(found) if (found := actor(person)) else None
+            if right and quorum.objection_to(right.support) is None:
                 yield person
 
     waits = []
     for quorum in Quorum.of_many(tx, tenant, approvals):
         approval = quorum.approval
-        roles = [quorum.need_of(request, quorum.supporters).roles for request in quorum.awaited]
+        roles = [quorum.need_of(request).roles for request in quorum.awaited]
         people = list(islice(voters(quorum, [role for each in roles for role in each]), _MOST_NAMED + 1))
         waits.append(
             Wait(

@@ -138,7 +138,7 @@ def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
         askers = _askers(runtime, body, tenant_id)
         if incoming.wants_console:
             return console_links(runtime, askers)
-        if command := away.read_command(body.get("text", "")):
+        if command := away.read_command(text):
             return away.obey(runtime, askers, command)
         return _take(runtime, askers, incoming) or say("answering_privately")
     except (BadInput, Forbidden) as refusal:
