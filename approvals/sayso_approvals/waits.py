@@ -23,9 +23,7 @@ class Wait(BaseModel):
     approval_id: str
     call_id: str
     tool: str
-    roles: list[list[str]] = Field(
-        description="For each quorum that it waits for, the roles that may fill it."
-    )
+    roles: list[list[str]] = Field(description="For each quorum that it lacks, the roles that may fill it.")
     people: list[str] = Field(description=f"Up to {_MOST_NAMED} of those whose vote would count now.")
     more_people: bool = Field(description="There are others, who are not named.")
     expires_at: datetime
@@ -55,16 +53,16 @@ def waits_of(tx: Transaction, tenant: Tenant | None, calls: Iterable[Call]) -> l
         return find_actor(tx, tenant, person)
 
     def voters(quorum: Quorum, roles: Collection[str]) -> Iterator[str]:
-        delegates = [cover.delegate for request in quorum.awaited for cover in quorum.covers_for(request)]
+        delegates = [cover.delegate for cover in quorum.covers]
         for person in dict.fromkeys([*(person for role in roles for person in members(role)), *delegates]):
-            right = quorum.right_of(found) if (found := actor(person)) else None
-            if right and quorum.objection_to(right.support) is None:
+            right = (found := actor(person)) and quorum.right_of(found)
+            if right and not quorum.objection_to(right.support):
                 yield person
 
     waits = []
     for quorum in Quorum.of_many(tx, tenant, approvals):
         approval = quorum.approval
-        roles = [quorum.need_of(request).roles for request in quorum.awaited]
+        roles = [need.roles for need in quorum.present_needs if not need.is_met]
         people = list(islice(voters(quorum, [role for each in roles for role in each]), _MOST_NAMED + 1))
         waits.append(
             Wait(
