@@ -26,6 +26,7 @@ from sayso_approvals import store
 from sayso_approvals.changes import Change, changes_between
 from sayso_approvals.fatigue import drills
 from sayso_approvals.grants import GrantLimits, GrantSummary, Terms, limits_for, summary_of, terms_of
+from sayso_approvals.layout import Card, Layout, title_of
 from sayso_approvals.models import Approval, ApprovalStatus, Cover, Door, Verdict
 from sayso_approvals.quorum import Need, Quorum
 from sayso_approvals.reasons import places_seen, reason_for_approver
@@ -72,6 +73,7 @@ class ApprovalView(BaseModel, val_temporal_unit="milliseconds"):
     source: str | None
     effect: str | None
     arguments: dict[str, Any] | None = Field(description="As the tool will receive them.")
+    card: Card = Field(description="The call as people are shown it: its title, total and labelled values.")
     fixed: list[str] = Field(description="The arguments that the host sets, which cannot be edited.")
     proposed_arguments: dict[str, Any] | None = Field(description="The planner's own, after an edit.")
     editable: list[str] | None = Field(default=None, description="The paths that may be edited. Null is all.")
@@ -134,6 +136,7 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
         first_line = described.get(call.tool, "").strip().partition("\n")[0].strip()
         derived = {
             **_about_edits(tenant, call.tool, pinned.get(call.tool), content),
+            "card": _card_of(tenant, call.tool, pinned.get(call.tool), content),
             "rule": call.rule,
             "reason": reason_for_approver(
                 translator_in(tenant.language), tenant.tools.get(call.tool), approval.reason, origins
@@ -254,10 +257,21 @@ def _page_of_views(tx: Transaction, tenant: Tenant, page: Page[Approval]) -> Pag
     return Page(views_of(tx, tenant, Quorum.of_many(tx, tenant, page.items)), page.next)
 
 
+def _card_of(tenant: Tenant, name: str, pin: pins.Pin | None, content: JsonObject) -> Card:
+    tool, arguments = tenant.tools.get(name), content["arguments"]
+    if arguments is None:
+        return Card(title=title_of(name, tool))
+    say, contract = translator_in(tenant.language), pin.contract if pin else None
+    layout = Layout(say, tool, contract, arguments, content["judged"] or arguments, content["names"] or {})
+    return layout.card(name, content["proposed_arguments"])
+
+
 def _content_names(call_id: str) -> dict[str, str]:
     return {
         "arguments": content_keys.arguments(call_id),
         "proposed_arguments": content_keys.superseded(content_keys.arguments(call_id), 0),
+        "judged": content_keys.with_defaults(call_id),
+        "names": content_keys.found_names(call_id),
         "origins": content_keys.origins(call_id),
         "mismatch": content_keys.mismatch(call_id),
         "state": content_keys.shown_state(call_id),

@@ -4,24 +4,22 @@ Whatever someone else wrote stays on its one line, in quotes, with nothing in it
 pass for another argument, or for Sayso's own words.
 """
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 from sayso.config.values import format_duration
-from sayso.jsondata import Json, shorten, spelled
+from sayso.jsondata import shorten
 from sayso.messages import Translator
 from sayso.models import CallStatus
-from sayso.paths import differences
-from sayso.slack.blocks import CUT_MARK, visible
+from sayso.slack.blocks import CUT_MARK
+from sayso_approvals import layout
 from sayso_approvals.grants import GrantLimits, GrantView
 from sayso_approvals.models import ApprovalStatus
+from sayso_approvals.quoting import name_of as name_of
+from sayso_approvals.quoting import one_line as one_line
+from sayso_approvals.quoting import quoted as quoted
 from sayso_approvals.views import ApprovalView, VoteView
-
-_PLAIN_NAME = re.compile(r"[A-Za-z0-9_.*-]+")
-# Padding could push the rest of a value to the start of the next row on a narrow screen.
-_PADDING = re.compile(" {4,}")
 
 # The arguments are shown whole elsewhere on the card, so these need only be recognised.
 _MOST_ORIGINS = 5
@@ -38,18 +36,6 @@ class Part:
         return "\n".join(self.lines)
 
 
-def one_line(text: str) -> str:
-    return _PADDING.sub(lambda run: f"\\s{{{len(run[0])}}}", visible(text).replace("\n", "\\n"))
-
-
-def quoted(value: Json) -> str:
-    return one_line(spelled(value))
-
-
-def name_of(name: str) -> str:
-    return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
-
-
 def utc(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC"
 
@@ -59,26 +45,40 @@ def action(say: Translator, view: ApprovalView) -> str:
     return f"{what}: {one_line(view.description)}" if view.description else what
 
 
+def total(say: Translator, view: ApprovalView) -> list[str]:
+    return [f"{say('card_total')}: {view.card.total.text}"] if view.card.total else []
+
+
+def headline(say: Translator, view: ApprovalView) -> list[str]:
+    """Return the tool's label and the call's total, where the configuration gives them."""
+    return [*([view.card.title] if view.card.title != view.tool else []), *total(say, view)]
+
+
 def arguments(say: Translator, view: ApprovalView, leaving_out: Collection[str] = ()) -> Part:
-    if (given := view.arguments) is None:
+    if view.arguments is None:
         return Part(view.tool, [say("erased")])
-    proposed = given if view.proposed_arguments is None else view.proposed_arguments
-    lines = []
-    for name, value in given.items():
-        if name in leaving_out:
-            continue
-        line = f"{name_of(name)}: {quoted(value)}"
-        if name in view.fixed:
-            line += f" · {say('card_fixed')}"
-        elif name not in proposed or any(differences(proposed[name], value)):
-            line += f" · {say('card_edited')}"
-        lines.append(line)
-    lines += [f"{name_of(name)}: {say('card_idempotency_key')}" for name in view.fixed if name not in given]
-    if removed := [name_of(name) for name in proposed if name not in given]:
-        lines.append(say("card_removed", names=", ".join(removed)))
+    shown = [entry for entry in view.card.entries if entry.path not in leaving_out]
+    lines = [*layout.lines_of(say, shown), *removed(say, view)]
     kind = "extracted" if view.planner_kind == "workflow" and view.has_model else view.planner_kind
     title = say(f"card_arguments_{kind}", planner=view.planner)
     return Part(title, lines if lines or leaving_out else [say("card_no_arguments")])
+
+
+def removed(say: Translator, view: ApprovalView) -> list[str]:
+    names = [name_of(name) for name in view.proposed_arguments or () if name not in (view.arguments or ())]
+    return [say("card_removed", names=", ".join(names))] if names else []
+
+
+def exact(say: Translator, view: ApprovalView) -> Part:
+    """Return the arguments as the tool will receive them: each under its own name, as JSON."""
+    lines = [f"{name_of(name)}: {quoted(value)}" for name, value in (view.arguments or {}).items()]
+    return Part(say("card_exact"), lines)
+
+
+def is_reworded(say: Translator, view: ApprovalView) -> bool:
+    """Whether the card shows any argument otherwise than `exact` does."""
+    shown = (f"{entry.label}: {entry.text}" for entry in view.card.entries)
+    return any(line != exactly for line, exactly in zip(shown, exact(say, view).lines, strict=False))
 
 
 def grounds(say: Translator, view: ApprovalView) -> list[Part]:

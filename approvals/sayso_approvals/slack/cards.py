@@ -38,8 +38,12 @@ class Reply(NamedTuple):
 
 def draw(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
     """Return the card's body. A card that is cut can approve only if a modal can show it whole."""
-    title = say("card_title", tool=view.tool) if view.status.is_open else view.tool
-    head = [blocks.header(title), blocks.plain_section(within(wording.action(say, view), _NOTE_ROOM))]
+    title, total = _title(say, view), [within(line, _NOTE_ROOM) for line in wording.total(say, view)]
+    head = [
+        blocks.header(title),
+        *(blocks.mrkdwn_section(f"*{blocks.escape(line)}*") for line in total),
+        blocks.plain_section(within(wording.action(say, view), _NOTE_ROOM)),
+    ]
     grounds, changes = wording.grounds(say, view), wording.state_changes(say, view)
     share = min(_GROUND_ROOM, _ROOM_FOR_GROUNDS // max(len(grounds) + len(changes), 1))
     rest = [
@@ -102,6 +106,13 @@ def put_replies(tx: Transaction, state: RunState, quorum: Quorum, replies: Itera
                 outbox.put_reply(tx, f"{key}:{reply.name}", key, body_of(reply.words))
 
 
+def _title(say: Translator, view: ApprovalView) -> str:
+    if not view.status.is_open:
+        return view.card.title
+    is_labelled = view.card.title != view.tool
+    return say("card_title_labelled" if is_labelled else "card_title", label=view.card.title, tool=view.tool)
+
+
 def _in_lock_order(groups: Iterable[dict[str, outbox.Address]]) -> list[tuple[str, outbox.Address]]:
     """Sort cards by lane, so that two approvals for the same places cannot deadlock."""
     merged = {key: address for group in groups for key, address in group.items()}
@@ -128,6 +139,8 @@ def _controls(say: Translator, tenant_id: str, view: ApprovalView, *, is_whole: 
     buttons, notes = [approve, reject, blocks.button(say("card_edit"), "edit", ticket)], []
     if view.grant_limits:
         buttons.append(blocks.button(say("grant_button"), grants.OFFER, ticket))
+    if wording.is_reworded(say, view):
+        buttons.append(blocks.button(say("card_exact"), "exact", ticket))
     if not is_whole and Modals(say, tenant_id, view).whole():
         notes = [blocks.plain_section(say("card_cut"))]
     elif not is_whole:

@@ -31,13 +31,14 @@ _LONGEST_ERROR = 1000
 
 
 def listen(app: App, runtime: Runtime) -> None:
-    @app.action(re.compile(f"^(approve|reject|edit|incident|{grants.OFFER})$"))
+    @app.action(re.compile(f"^(approve|reject|edit|exact|incident|{grants.OFFER})$"))
     def clicked(ack: Ack, body: JsonObject, action: JsonObject) -> None:
         interaction = _Interaction(runtime, body, modals.Ticket.read(action["value"]))
         handlers = {
             "approve": interaction.approve,
             "reject": interaction.offer_rejection,
             "edit": interaction.offer_edit,
+            "exact": interaction.show_exact,
             "incident": interaction.offer_incident,
             grants.OFFER: interaction.offer_grant,
         }
@@ -107,6 +108,12 @@ class _Interaction(ApproversClick):
 
     def reject(self) -> None:
         self._voter.reject(self._typed_reason)
+
+    def show_exact(self) -> None:
+        view = read_one(self.runtime, self._actor, self._ticket.approval_id)
+        if view.digest != self._ticket.digest:
+            raise Conflict(self.say("refused_stale_digest"))
+        self._open(self._modals(view).exact())
 
     def offer_incident(self) -> None:
         view = read_one(self.runtime, self._actor, self._ticket.approval_id)

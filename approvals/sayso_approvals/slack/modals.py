@@ -72,6 +72,11 @@ class Modals:
             content += _in_full(wording.Part(say("modal_kept"), kept.lines))
         return _if_it_fits(self._approving(EDIT, "modal_edit", content))
 
+    def exact(self) -> JsonObject | None:
+        """Build a modal that only shows the arguments, as the tool will receive them."""
+        lines = wording.exact(self.say, self.view).lines or [self.say("erased")]
+        return _if_it_fits(_modal(self.say, "card_exact", _in_full(wording.Part(self.view.tool, lines))))
+
     def rejecting(self) -> JsonObject:
         reason = reason_input(self.say, "modal_reason", "modal_reason_hint")
         return self._form(REJECT, "card_reject", "card_reject", [reason])
@@ -92,7 +97,7 @@ class Modals:
     def _form(self, callback_id: str, title: str, submit: str, content: list[JsonObject]) -> JsonObject:
         say, view = self.say, self.view
         ticket = Ticket(self.tenant_id, view.id, view.digest, is_whole=callback_id in (APPROVE, EDIT))
-        action = blocks.plain_section(wording.action(say, view))
+        action = blocks.plain_section("\n".join([*wording.headline(say, view), wording.action(say, view)]))
         return form(say, callback_id, title, submit, str(ticket)) | {"blocks": [action, *content]}
 
 

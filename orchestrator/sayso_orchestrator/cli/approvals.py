@@ -178,10 +178,12 @@ def describe(runtime: Runtime, reader: Actor, approval: ApprovalView) -> str:
     """Describe an approval with everything that its Slack card shows, with nothing shortened."""
     say = translator_for(runtime.config, reader.tenant_id)
     evidence = [*wording.grounds(say, approval), *wording.state_changes(say, approval)]
-    lines = []
+    lines = wording.headline(say, approval)
     for part in [wording.arguments(say, approval), *evidence]:
         lines += [f"{part.title}:", *(f"  {line}" for line in part.lines)]
     lines += [wording.asked_by(say, approval), wording.why(say, approval), *wording.standing(say, approval)]
+    if wording.is_reworded(say, approval):
+        lines.append(f"{say('card_exact')}: {wording.quoted(approval.arguments)}")
     if approval.status.is_open:
         lines += [say("card_expires", when=wording.utc(approval.expires_at)), f"Digest {approval.digest}"]
     return "\n  ".join([f"{approval.id}: {wording.action(say, approval)}", *lines])
