@@ -102,7 +102,6 @@ def _copy(tx: Transaction, tenant: Tenant, group: str, source: Approval) -> bool
             call_id=call.id,
             digest=call.digest or "",
             approvers=group,
-            stages=None,
             created_at=state.now,
             status=ApprovalStatus.CHECKING,
             asked_at=None,

@@ -11,6 +11,7 @@ from tests.acceptance.terminal import CTRL_D, Terminal
 from tests.integration.console.support import MARKUP, link_for, troubled_site
 from tests.support.approving import MORE_PEOPLE, PRECHECK, bought, edit, park
 from tests.support.deployment import clean_environment
+from tests.support.editing import buying, park_order
 from tests.support.waiting import eventually
 
 CHROMIUM = Path("/usr/bin/chromium")
@@ -180,6 +181,24 @@ def test_approve_buys_what_is_on_the_screen(site, model, follow, scripts):
         site.finished(run)
     assert [each["quantity"] for each in bought(site)] == [2, 20]
     assert [each["votes"][0]["verdict"] for each in site.approvals()] == ["edit", "approve"]
+
+
+def test_a_buyer_sees_the_new_total_while_typing_and_a_fault_at_its_input(company, model, follow):
+    site = company.site(**buying())
+    run, approval = park_order(site, model)
+    page = follow(link_for(site, "buyer"))
+    page.goto(page.url.replace("/runs", f"/approvals/{approval['id']}"))
+    page.get_by_text("Edit the arguments").click()
+    quantity, price = page.get_by_label("Quantity").first, page.get_by_label("Unit price").first
+    quantity.fill("2")
+    expect(page.get_by_label("Before and after")).to_contain_text("EUR 1,178.00 → EUR 799.00")
+    price.fill("1.178")
+    press(page, "Save and approve")
+    expect(price).to_have_accessible_description(re.compile("thousands or decimals"))
+    price.fill("178,5")
+    press(page, "Save and approve")
+    site.finished(run)
+    assert site.approvals()[0]["arguments"]["items"][0] == {"part": "P-17", "quantity": 2, "unitCost": 17850}
 
 
 def test_an_operator_sees_what_is_stuck_and_mends_it_from_one_page(company, model, slack, follow):

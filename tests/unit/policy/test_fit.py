@@ -79,3 +79,9 @@ def test_fixed_arguments_have_to_be_declared_and_to_fit():
 def test_a_broken_schema_is_reported_with_its_cause():
     (sentence,) = misfits(configure(), "desk", "trade", Contract("", {"required": "amount"}))
     assert sentence == "The schema of trade cannot be used: 'amount' is not of type 'array'"
+
+
+def test_editable_paths_must_be_in_the_schema_and_not_fixed():
+    editable = ["legs.*.price", "fees.x", "extra.a.b", "legs.*.prise", "amout", "desk"]
+    config = configure(tools={"trade": {"editable": editable, "fixed": {"desk": "a"}}})
+    assert [sentence.split()[2] for sentence in check(config)] == ["legs.*.prise,", "amout,", "desk,"]
