@@ -4,21 +4,25 @@ Each is decided or refused by itself, exactly as it would be alone. Those of one
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from sayso.db import run_store
+from sayso.db import calls, run_store
+from sayso.db.paging import Window
 from sayso.errors import Conflict, Forbidden, NotFound, SaysoError
 from sayso.messages import Translator, translator_for
-from sayso.models import Actor
+from sayso.models import Actor, CallStatus
 from sayso.runtime import Runtime
 from sayso_approvals import store
+from sayso_approvals.batches import awaits_vote_of
 from sayso_approvals.fatigue import confirmation, drills
 from sayso_approvals.models import LONGEST_REASON, Approval, ApprovalStatus, Door
+from sayso_approvals.quorum import Quorum
 from sayso_approvals.service import SharedCommit, Voter
+from sayso_approvals.views import ApprovalView, read_decidable, views_of
 
 MOST_AT_ONCE = 200
 
@@ -98,3 +102,22 @@ def in_words(say: Translator, outcomes: Sequence[Outcome]) -> str:
     }
     sentences = [say(key, count=count) for key, count in counts.items() if count]
     return " ".join([*told, *sentences, *dict.fromkeys(refusals)])
+
+
+def waiting_for(
+    runtime: Runtime, actor: Actor, ids: Collection[str] | None = None, run_id: str | None = None
+) -> list[ApprovalView]:
+    """List the approvals that wait for this person's vote, in the order in which they were proposed.
+
+    `ids` and `run_id` each narrow the list. Without either, it has the newest `MOST_AT_ONCE`.
+    """
+    tenant = runtime.config.tenants[actor.tenant_id]
+    if ids is None and run_id is None:
+        ids = [view.id for view in read_decidable(runtime, actor, Window(MOST_AT_ONCE)).items]
+    with runtime.ledger.read(actor.tenant_id) as tx:
+        run_ids = {run_id} if run_id else set(store.runs_of(tx, ids or ()).values())
+        pending = [call for call in calls.of_runs(tx, run_ids) if call.status is CallStatus.PENDING]
+        pending.sort(key=lambda call: (call.created_at, call.run_id, call.position))
+        approvals = [store.for_call(tx, call.id) for call in pending]
+        quorums = Quorum.of_many(tx, tenant, [each for each in approvals if ids is None or each.id in ids])
+        return views_of(tx, tenant, [quorum for quorum in quorums if awaits_vote_of(quorum, actor)])

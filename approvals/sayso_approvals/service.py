@@ -22,7 +22,7 @@ from sayso.policy.rules import Ruling
 from sayso.policy.stages import as_text, combined, stages_in
 from sayso.runtime import Runtime
 from sayso.tracing.spans import Span, report_wait
-from sayso_approvals import edits, grants, store, wording
+from sayso_approvals import batches, edits, grants, store, wording
 from sayso_approvals.fatigue import confirmation, drills
 from sayso_approvals.models import (
     LONGEST_REASON,
@@ -120,10 +120,12 @@ def _ask_only(
     joining = [name for name in names if name in tenant.approvers and name not in deciding]
     for name in joining:
         group = tenant.approvers[name]
+        batch = batches.batch_for(state, state.call(approval.call_id), name, joining)
         request = GroupRequest(
             approval_id=approval.id,
             approvers=name,
             channel=earlier[name].channel if name in earlier else group.channel,
+            batch=earlier[name].batch if name in earlier else batch,
             decides=True,
             asked_at=state.now,
             remind_at=state.now + milliseconds(group.reminder_delay),

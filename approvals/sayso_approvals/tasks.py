@@ -18,7 +18,7 @@ from sayso.runtime import Runtime
 from sayso_approvals import service, store
 from sayso_approvals.models import Approval, ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
-from sayso_approvals.slack import cards
+from sayso_approvals.slack import batch_posts, cards
 from sayso_approvals.views import views_of
 
 
@@ -37,8 +37,10 @@ def _tend(runtime: Runtime, run_id: str, lease: Lease, tx: Transaction) -> JobRe
     with run_store.locked(tx, run_id) as state:
         quorum = _advance(tx, state, config, tenant, say, store.for_call(tx, lease.subject))
     if config.slack and lease.tenant_id in config.tenants and quorum.requests:
+        if batch_posts.is_early(state, quorum):
+            return WaitFor(batch_posts.GATHERING_MS / 1000)
         (view,) = views_of(tx, tenant, [quorum])
-        cards.put(tx, say, state.run, quorum, cards.draw(say, lease.tenant_id, view))
+        cards.put(tx, say, state, quorum, cards.draw(say, lease.tenant_id, view))
     due_at = _next_due(quorum)
     return Done() if due_at is None else WaitFor(max(due_at - tx.now(), 0) / 1000)
 
@@ -110,9 +112,15 @@ def _escalate(
     backup = quorum.tenant.approvers[group.backup]
     store.update_request(tx, request, escalate_at=state.now, backup=group.backup)
     if all(other.approvers != group.backup for other in store.requests_of(tx, [approval.id])[approval.id]):
-        stand_in = GroupRequest(approval.id, group.backup, backup.channel, decides=False, asked_at=state.now)
+        batch = request.batch and f"{request.batch}-{group.backup}"
+        stand_in = GroupRequest(
+            approval.id, group.backup, backup.channel, decides=False, asked_at=state.now, batch=batch
+        )
         store.insert_request(tx, stand_in)
     about = approval.event_fields
     state.record(EventType.APPROVAL_ESCALATED, **about, approvers=request.approvers, backup=group.backup)
+    if request.batch:
+        words = say("batch_escalated", role=group.role, backup=backup.role)
+        return [cards.Reply(request, f"escalated:{request.approvers}", words)]
     words = say("card_escalated", tool=approval.tool, role=group.role, backup=backup.role)
     return [cards.Reply(request, f"escalated:{request.approvers}:{state.now}", words)]

@@ -16,6 +16,7 @@ from sayso_approvals import wording
 from sayso_approvals.models import ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack import grants
+from sayso_approvals.slack.batch_posts import SharedCards
 from sayso_approvals.slack.modals import Modals, Ticket, expanded, fits, within
 from sayso_approvals.views import ApprovalView
 
@@ -69,16 +70,21 @@ def draw(say: Translator, tenant_id: str, view: ApprovalView) -> JsonObject:
     return body_of(title, [*head, *_fitted([arguments], room), *rest, *controls])
 
 
-def put(tx: Transaction, say: Translator, run: Run, quorum: Quorum, card: JsonObject) -> None:
+def put(tx: Transaction, say: Translator, state: RunState, quorum: Quorum, card: JsonObject) -> None:
     """Post the card for each group that has none yet, and bring the others up to date."""
-    approval = quorum.approval
+    approval, run, shared = quorum.approval, state.run, SharedCards(tx, say, state, quorum, card)
     by_group = {request: places_of(tx, run, quorum, request) for request in quorum.requests}
     awaited = {key: request for request in quorum.awaited for key in by_group[request]}
+    batches = {key: request.batch for request, places in by_group.items() for key in places}
     for key, address in _in_lock_order(by_group.values()):
         posted = outbox.get(tx, key)
         # Someone who joins the group later is not sent what has been decided.
-        if posted or approval.status.is_open or any(key == request.card_key for request in quorum.requests):
-            outbox.put(tx, key, address, card, run_id=run.id)
+        if not (posted or approval.status.is_open or any(key == each.card_key for each in quorum.requests)):
+            continue
+        if batch := batches[key]:
+            shared.put(batch, key, address, is_posted=posted is not None)
+            continue
+        outbox.put(tx, key, address, card, run_id=run.id)
         # Slack tells nobody of an update, and those whose votes were reset would not look again.
         if not (posted and approval.status is ApprovalStatus.PENDING and key in awaited):
             continue
@@ -93,6 +99,8 @@ def put(tx: Transaction, say: Translator, run: Run, quorum: Quorum, card: JsonOb
 
 def reminder(say: Translator, quorum: Quorum, request: GroupRequest) -> Reply:
     approval, role = quorum.approval, quorum.need_of(request).role
+    if request.batch:  # each of its calls puts the same reply, which is sent once
+        return Reply(request, f"reminder:{request.approvers}", say("batch_reminder", role=role))
     words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
     return Reply(request, f"reminder:{request.approvers}:{request.asked_at}", words)
 

@@ -20,12 +20,14 @@ from sayso_approvals.grants import read_terms
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.views import ApprovalView, read_one, read_page
+from sayso_orchestrator.cli import decisions
 from sayso_orchestrator.cli.editing import new_arguments
 from sayso_orchestrator.cli.options import AsJson, PersonOption, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 
 app = typer.Typer()
+app.command()(decisions.decide)
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
 Confirmed = Annotated[bool, typer.Option("--confirmed", help="When asked to: you have read the call again.")]

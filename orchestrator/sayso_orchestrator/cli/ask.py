@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -23,6 +23,9 @@ from sayso_orchestrator.runs.start import Question, private_thread, start_run
 from sayso_orchestrator.runs.summary import in_brief
 from sayso_orchestrator.runs.views import ReportedRun, view_of
 from sayso_orchestrator.worker_app import work_gets_done
+
+OnApprovals = Callable[[Sequence[str]], None]
+"""Is given the ids of the approvals that were requested together."""
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.02, 0.5
 _PREVIEW_LENGTH = 200
@@ -53,8 +56,9 @@ def ask_and_show(
         people = runtime.config.tenants[tenant_id].people
         asker = choose_actor(runtime, tenant_id, person or next(iter(people), None))
 
-        def say_how_to_decide(approval_id: str) -> None:
-            command = f"sayso approvals approve {approval_id} --tenant {tenant_id} --person NAME"
+        def say_how_to_decide(ids: Sequence[str]) -> None:
+            verb = "approve" if len(ids) == 1 else "decide"
+            command = f"sayso approvals {verb} {' '.join(ids)} --tenant {tenant_id} --person NAME"
             notify(f"    decide in Slack, over the API, or with: {command}", dim=True)
 
         with work_gets_done(runtime):
@@ -67,7 +71,7 @@ def ask_and_show(
 
 
 def ask_and_follow(
-    runtime: Runtime, asker: Actor, text: str, thread: str | None, on_approval: Callable[[str], None]
+    runtime: Runtime, asker: Actor, text: str, thread: str | None, on_approval: OnApprovals
 ) -> ReportedRun:
     run, _ = start_run(runtime, asker, Question(text, thread=private_thread(asker, thread)))
     run_id = run.id
@@ -84,21 +88,22 @@ def ask_and_follow(
         return view_of(runtime, asker, run_id)
 
 
-def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: Callable[[str], None]) -> ReportedRun:
+def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: OnApprovals) -> ReportedRun:
     seen, pause = 0, _QUICKEST_POLL
     # With a broker the workers are other processes, and a run that has none waits for ever.
     doubt_at = time.monotonic() + _PATIENCE_SECONDS if runtime.settings.broker_url else math.inf
     while True:
         with runtime.ledger.read(asker.tenant_id) as tx:
             new = [(event, _line(tx, run_id, event)) for event in runs.events_of(tx, run_id, after=seen)]
+        requested = [event for event, _ in new if event.type == EventType.APPROVAL_REQUESTED]
         for event, line in new:
             seen = event.seq
             if line:
                 notify(line, dim=True)
             if event.type in _CHANGES_WHO_CAN_APPROVE:
                 _show_wait(runtime, asker, event)
-            if event.type == EventType.APPROVAL_REQUESTED:
-                on_approval(event.data["approval"])
+            if requested and event is requested[-1]:
+                on_approval([each.data["approval"] for each in requested])
             elif event.type == EventType.REQUESTER_SLOWED:
                 notify(f"  {translator_for(runtime.config, asker.tenant_id)('waiting_slowed')}")
             elif event.type == EventType.HANDOFF and "successor" in event.data:

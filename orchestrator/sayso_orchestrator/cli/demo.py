@@ -3,7 +3,7 @@
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,13 +14,16 @@ import typer
 from sayso.config.checks import PROVIDERS
 from sayso.config.problems import ConfigError
 from sayso.errors import BadInput, Conflict, SetupError
+from sayso.messages import translator_for
 from sayso.models import Actor, StopReason
 from sayso.runtime import Runtime
 from sayso.settings import Settings
+from sayso_approvals.decisions import decide_many, in_words, waiting_for
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.views import read_one
 from sayso_orchestrator.cli.approvals import describe
 from sayso_orchestrator.cli.ask import ask_and_follow, show_answer
+from sayso_orchestrator.cli.decisions import ask_for_choices, describe_together
 from sayso_orchestrator.cli.processes import served_in_background
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
@@ -147,7 +150,17 @@ def _answer(runtime: Runtime, supervisor: Actor, buyer: Actor, question: str) ->
     return run.stop_reason is StopReason.ACCEPTED
 
 
-def _ask_buyer(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
+def _ask_buyer(runtime: Runtime, buyer: Actor, ids: Sequence[str]) -> None:
+    if len(ids) == 1:
+        _ask_about_one(runtime, buyer, ids[0])
+    elif views := waiting_for(runtime, buyer, ids):
+        say = translator_for(runtime.config, buyer.tenant_id)
+        show("\nNow you are the buyer, who would get these as one card in Slack.")
+        show(describe_together(say, views))
+        show(in_words(say, decide_many(runtime, buyer, ask_for_choices(say, views), "cli", confirmed=False)))
+
+
+def _ask_about_one(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
     approval = read_one(runtime, buyer, approval_id)
     show("\nNow you are the buyer, who would get this as a card in Slack.")
     show(describe(runtime, buyer, approval))

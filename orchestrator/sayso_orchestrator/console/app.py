@@ -11,7 +11,16 @@ from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, explain
 from sayso_orchestrator.console import guard, sessions
-from sayso_orchestrator.console.pages import approvals, away, escalations, facts, grants, operations, runs
+from sayso_orchestrator.console.pages import (
+    approvals,
+    away,
+    decisions,
+    escalations,
+    facts,
+    grants,
+    operations,
+    runs,
+)
 from sayso_orchestrator.console.rendering import STATIC, bare_page, go_to, page
 
 arriving = APIRouter()
@@ -57,7 +66,7 @@ def open_first_page(visit: guard.Visitor) -> Response:
     return go_to(visit, "/runs")
 
 
-for _section in (runs, approvals, away, grants, operations, escalations, facts):
+for _section in (runs, decisions, approvals, away, grants, operations, escalations, facts):
     _guarded.include_router(_section.router)
 
 

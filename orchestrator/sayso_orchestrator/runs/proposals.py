@@ -15,6 +15,7 @@ from sayso.messages import translator_for
 from sayso.models import HANDOFF, HOST_STEP, Call, CallStatus, EventType, RunState, StopReason, content_keys
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
+from sayso.policy.rules import Ruling
 from sayso.policy.totals import Totals
 from sayso.slack.notices import tell_asker
 from sayso_approvals import service
@@ -83,6 +84,7 @@ def store_calls(
         call = _as_call(state, context, position, proposal.tool, outcomes[position], verdict)
         judged.append((finder.take_key(call) if call.holds_key else call, verdict, seen))
         stop = stop or verdict.stop or too_many_refusals(before, [past.status for _, past, _ in judged])
+    asked: list[tuple[Call, Ruling]] = []
     for proposal, outcome, (call, verdict, seen) in zip(proposed, outcomes, judged, strict=True):
         if stop and verdict.status.is_open:
             verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
@@ -94,9 +96,15 @@ def store_calls(
             state.keep_hook_results(key, candidate.hook_results, call=call.id, tool=call.tool)
         if verdict.grant_id:
             grants.use(call, verdict.grant_id)
-        _apply_verdict(tx, state, context, call, verdict)
+        if verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
+            asked.append((call, verdict.ruling))
+        else:
+            _apply_verdict(tx, state, context, call, verdict)
         if candidate and call.status in _LET_THROUGH:
             totals.reserve(tx, state, call, candidate.arguments, seen)
+    # Only now that the step has all of its calls can approvals tell which of them share a card.
+    for call, ruling in asked:
+        service.request_approval(tx, state, context.config, call, ruling)
     return stop
 
 
@@ -236,8 +244,6 @@ def _apply_verdict(
         if leader.run_id != call.run_id:
             say = translator_for(context.config, call.tenant)
             tell_asker(tx, state.run, f"replayed:{call.id}", say("already_done", tool=call.tool))
-    elif verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
-        service.request_approval(tx, state, context.config, call, verdict.ruling)
     elif verdict.status is CallStatus.DENIED:
         state.keep_outcome(call, verdict.message)
         reason = verdict.ruling.reason if verdict.ruling else verdict.message

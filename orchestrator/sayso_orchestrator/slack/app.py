@@ -37,6 +37,7 @@ from sayso.slack.identity import GroupsUnavailable
 from sayso.times import backoff
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import problem
+from sayso_approvals.slack.batch_listeners import listen as listen_to_batches
 from sayso_approvals.slack.listeners import listen as listen_to_approvers
 from sayso_orchestrator.slack import grants, listeners
 
@@ -100,6 +101,7 @@ def bolt_app(runtime: Runtime, slack: Slack) -> App:
     app.error(_answer_error)
     listeners.listen(app, runtime)
     listen_to_approvers(app, runtime)
+    listen_to_batches(app, runtime)
     grants.listen(app, runtime)
     return app
 

@@ -59,6 +59,8 @@ VISITS = {
     "POST /v1/approvals/{approval_id}/decision": of("$approval", verdict="approve", digest="$digest"),
     "GET /v1/grants": Visit(shows="$grant"),
     "DELETE /v1/grants/{grant_id}": of("$grant"),
+    # Its reply repeats the ids that it is given, so `test_approving_batches` tries another tenant's.
+    "POST /v1/approvals/decisions": of(items=[{"id": "apr_0", "digest": "0", "verdict": "approve"}]),
     "GET /v1/calls": Visit(shows="$call"),
     "POST /v1/calls/{call_id}/resolve": of("$call", happened=True),
     "POST /v1/runs/{run_id}/cancel": of("$run"),

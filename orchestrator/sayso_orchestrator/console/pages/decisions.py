@@ -1,0 +1,86 @@
+"""The page on which an approver reads several calls whole, and decides them at once."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from sayso.errors import BadInput
+from sayso.messages import translator_for
+from sayso_approvals import batch_wording, wording
+from sayso_approvals.decisions import MOST_AT_ONCE, Choice, decide_many, in_words, waiting_for
+from sayso_approvals.models import LONGEST_REASON
+from sayso_orchestrator.console.guard import Visit, Visitor
+from sayso_orchestrator.console.rendering import go_to, page
+
+router = APIRouter(prefix="/approvals/together")
+
+_CHOICE = "choice:"
+
+
+@router.get("")
+def show_together(
+    visit: Visitor, ids: Annotated[list[str] | None, Query(alias="id", max_length=MOST_AT_ONCE)] = None
+) -> Response:
+    return _together(visit, ids)
+
+
+@router.post("")
+def decide_together(visit: Visitor) -> Response:
+    # Each choice is named after the version that was shown above it.
+    fields = {
+        name.removeprefix(_CHOICE).partition(":")[::2]: verdict
+        for name, verdict in visit.form.items()
+        if name.startswith(_CHOICE)
+    }
+    ids, reason = [approval for approval, _ in fields], visit.field("reason")
+    if len(fields) > MOST_AT_ONCE:
+        raise BadInput(f"At most {MOST_AT_ONCE} requests can be decided at once.")
+    if len(reason) > LONGEST_REASON:
+        return _together(visit, ids, 422, f"A reason may have {LONGEST_REASON} characters.")
+    choices = [
+        Choice(id=approval, digest=digest, verdict=verdict, reason=reason or None)
+        for (approval, digest), verdict in fields.items()
+        if verdict in ("approve", "reject")
+    ]
+    confirmed, say = (
+        bool(visit.field("confirmed")),
+        translator_for(visit.runtime.config, visit.actor.tenant_id),
+    )
+    outcomes = decide_many(visit.runtime, visit.actor, choices, "console", confirmed=confirmed)
+    if not any(outcome.refusal for outcome in outcomes):
+        return go_to(visit, "/approvals", in_words(say, outcomes) or say("batch_none_chosen"))
+    others = [outcome for outcome in outcomes if not outcome.is_unconfirmed]
+    is_tired = len(others) < len(outcomes)
+    error = " ".join(filter(None, [in_words(say, others), say("confirm_why") if is_tired else ""]))
+    return _together(visit, ids, 409, error, must_confirm=is_tired or confirmed)
+
+
+def _together(
+    visit: Visit,
+    ids: Sequence[str] | None,
+    status: int = 200,
+    error: str | None = None,
+    *,
+    must_confirm: bool = False,
+) -> Response:
+    say = translator_for(visit.runtime.config, visit.actor.tenant_id)
+    views = waiting_for(visit.runtime, visit.actor, ids)
+    names = {view.id: f"{_CHOICE}{view.id}:{view.digest}" for view in views}
+    # After a refusal, a call that has changed has a new name, and so starts as waiting.
+    unchosen = "wait" if visit.form else "approve"
+    return page(
+        visit,
+        "decisions.html",
+        status,
+        error=error,
+        say=say,
+        wording=wording,
+        approvals=views,
+        names=names,
+        chosen={approval: visit.form.get(name, unchosen) for approval, name in names.items()},
+        sums=batch_wording.sums(say, views),
+        version=hashlib.sha256(" ".join(names.values()).encode()).hexdigest(),
+        must_confirm=must_confirm,
+    )
