@@ -17,7 +17,7 @@ from sayso.db.pins import Pin
 from sayso.errors import Conflict, NotFound
 from sayso.jsondata import Json, JsonObject, shorten
 from sayso.messages import Translator, translator_for, translator_in
-from sayso.models import Actor, Call, CallStatus, Contract, EventType, HookResult, content_keys
+from sayso.models import Actor, CallStatus, Contract, EventType, HookResult, content_keys
 from sayso.paths import Difference
 from sayso.policy.gate import withheld
 from sayso.provenance.tracing import Mismatch
@@ -225,12 +225,6 @@ def contract_to_edit_by(runtime: Runtime, tenant_id: str, tool: str) -> Contract
     if pin.offered:
         raise Conflict(withheld(tool))
     return pin.contract
-
-
-def roles_awaited(tx: Transaction, tenant: Tenant, call: Call) -> list[list[str]]:
-    """For each quorum that a pending call still lacks, the roles that may fill it."""
-    needs = Quorum.of(tx, tenant, store.for_call(tx, call.id)).present_needs
-    return [need.roles for need in needs if not need.is_met]
 
 
 def _decidable(tx: Transaction, tenant: Tenant, reader: Actor, window: Window) -> Page[Approval]:

@@ -133,7 +133,7 @@ class Condition(Section):
         return value if isinstance(value, tuple) else (value,)
 
     def measures(self) -> Iterator["Condition"]:
-        """Yield every comparison that reads the arguments. Running sums and products count as reading numbers."""
+        """Yield every comparison that reads the arguments. A running sum or a product reads numbers."""
         for condition in self.walk():
             if condition.total or condition.times:
                 summed = condition.total or condition
