@@ -83,5 +83,5 @@ def test_a_broken_schema_is_reported_with_its_cause():
 
 def test_editable_paths_must_be_in_the_schema_and_not_fixed():
     editable = ["legs.*.price", "fees.x", "extra.a.b", "legs.*.prise", "amout", "desk"]
-    config = configure(tools={"trade": {"editable": editable, "fixed": {"desk": "a"}}})
+    config = configure(editable=editable, fixed={"desk": "a"})
     assert [sentence.split()[2] for sentence in check(config)] == ["legs.*.prise,", "amout,", "desk,"]
