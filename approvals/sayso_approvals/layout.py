@@ -87,7 +87,7 @@ def total_of(say: Translator, tool: Tool | None, arguments: JsonObject | None) -
 
 
 def label_of(tool: Tool | None, contract: Contract | None, arguments: JsonObject, place: Place) -> str:
-    """Name one place in the arguments as a card does, such as `Items 2 › Unit price`."""
+    """Name one place in the arguments by the labels and item numbers that lead to it."""
     words, value, shape = "", arguments, _root_of(contract)
     for depth, step in enumerate(place):
         form = shape.form_of(value) if shape else None
@@ -98,7 +98,7 @@ def label_of(tool: Tool | None, contract: Contract | None, arguments: JsonObject
         else:
             members = value if isinstance(value, dict) else {}
             label = labels_in(tool, form, place[:depth], [*members, str(step)])[str(step)]
-            words += f" › {label}" if words else label
+            words += f" \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} {label}" if words else label
             shape, value = form.member(str(step)) if form else None, members.get(step)
     return words
 
@@ -249,7 +249,7 @@ def _titles(form: Form) -> Iterator[tuple[str, str]]:
 def _root_of(contract: Contract | None) -> ValueShape | None:
     # A broken schema costs the card its titles, and nothing else.
     with suppress(BadInput), reading_schema():
-        return schema_of(contract).root if contract else None
+        return schema_of(contract.for_people).root if contract else None
     return None
 
 

@@ -47,7 +47,8 @@ _OBSERVE = scope.Upsert(
     _KEY,
     new={"contract": _CONTRACT, "digest": _DIGEST, "checked_at": NOW},
     existing={
-        "contract": sa.func.coalesce(_row.contract, _CONTRACT),
+        # Under the same digest, only the titles can differ.
+        "contract": sa.case((_CHANGED, _row.contract), else_=_CONTRACT),
         "digest": sa.func.coalesce(_row.digest, _DIGEST),
         "offered": sa.case((_CHANGED, _CONTRACT), else_=None),
         "offered_digest": sa.case((_CHANGED, _DIGEST), else_=None),
@@ -108,7 +109,11 @@ def _pick(stored: _ByOrigin, tenant: Tenant, tools: Collection[str]) -> dict[str
 
 
 def observe(tx: Transaction, source: str, name: str, contract: Contract) -> None:
-    stored = {"description": contract.description, "parameters": contract.parameters}
+    stored = {
+        "description": contract.description,
+        "parameters": contract.parameters,
+        "titled": contract.titled,
+    }
     tx.run(_OBSERVE, source=source, name=name, new_contract=stored, new_digest=contract.digest)
 
 

@@ -100,7 +100,7 @@ def read_about(
 
 def _find_names(job: CallJob) -> dict[str, FoundName]:
     """Look up each id once. A name only helps the reader, so nothing is retried and the time is short."""
-    if not job.settings.name_lookups or job.call.grant_id:
+    if not job.settings.name_lookups:
         return {}
     arguments = job.run_job.state.get(content_keys.with_defaults(job.call.id)) or job.arguments
     deadline = time.monotonic() + _SECONDS_FOR_NAMES

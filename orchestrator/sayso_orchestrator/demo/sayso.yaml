@@ -19,6 +19,15 @@ templates:
         source: erp
         effect: purchase
         fixed: {requested_by: {from: person}}
+        # What the buyer's card says.
+        label: Buy a spare part
+        show:
+          order_id: {label: Work order, lookup: {tool: read_order, field: title}}
+          part_id: {label: Part, lookup: {tool: read_part, field: name}}
+          quantity: Quantity
+          amount: Amount
+          requested_by: Requested by
+        total: {sum: amount, money: BRL}
 
     rules:
       - {name: too-large, decision: deny, tool: order_part, when: {arg: amount, gt: 50000}}

@@ -116,7 +116,8 @@ def _approval(config: Config, reader: Actor, approval: ApprovalView, put_to: lis
     asker = blocks.user_mention(user) if user else blocks.escape(approval.requester)
     asked = say("card_asked_by", person=asker)
     expires = say("card_expires", when=blocks.date(approval.expires_at.timestamp()))
-    return f"`{approval.tool}` · {asked}: {_quoted(approval.question)}\n{expires} · {where}"
+    what = " · ".join(map(blocks.escape, wording.headline(say, approval))) or f"`{approval.tool}`"
+    return f"{what} · {asked}: {_quoted(approval.question)}\n{expires} · {where}"
 
 
 def _question(say: Translator, run: RunView) -> str:

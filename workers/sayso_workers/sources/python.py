@@ -42,8 +42,9 @@ class PythonFunction:
         self._function = function
         self._context = parameters.pop(0) if parameters and _is_context(parameters[0]) else None
         self._arguments = _argument_adapter(parameters)
-        schema = _without_titles(self._arguments.json_schema())
-        self.contract = Contract(inspect.getdoc(function) or "", schema)
+        self.contract = Contract.with_titles_apart(
+            inspect.getdoc(function) or "", self._arguments.json_schema()
+        )
         self.returns = ReturnType(function)
 
     def bind(self, arguments: JsonObject, context: ToolContext) -> Callable[[], Any]:
@@ -114,23 +115,6 @@ def _argument_adapter(parameters: list[Parameter]) -> TypeAdapter[dict[str, Any]
     vars(collect)["__signature__"] = inspect.Signature(by_name)
     collect.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return TypeAdapter(cast(Any, collect))
-
-
-def _without_titles(schema: Json) -> Json:
-    """Remove pydantic's titles, which only repeat names and cost tokens at every step."""
-    if isinstance(schema, list):
-        return [_without_titles(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    kept = {}
-    for keyword, value in schema.items():
-        if keyword in ("properties", "patternProperties", "$defs"):
-            kept[keyword] = {name: _without_titles(inner) for name, inner in value.items()}
-        elif keyword in ("default", "const", "enum", "examples", "discriminator"):
-            kept[keyword] = value
-        elif keyword != "title":
-            kept[keyword] = _without_titles(value)
-    return kept
 
 
 IMPORT_SECONDS = 30.0

@@ -201,7 +201,8 @@ def build_operation(spec: Spec, route: SpecRoute, host_headers: Collection[str],
         body = body_of(spec.document, route)
         inputs = _named([*parameters_of(spec.document, route, host_headers), *(body.inputs if body else ())])
         schema = jsondata.clean(_schema(spec.document, route, inputs, body), max_depth)
-        if len(json.dumps(schema)) > MOST_SCHEMA_BYTES:
+        contract = Contract.with_titles_apart(_description(route), schema)
+        if len(json.dumps(contract.parameters)) > MOST_SCHEMA_BYTES:
             raise BadSpec(f"the schema of its arguments is over {MOST_SCHEMA_BYTES >> 10} KiB")
         build_validator(schema)
     except SchemaError as error:
@@ -209,7 +210,6 @@ def build_operation(spec: Spec, route: SpecRoute, host_headers: Collection[str],
     except (RecursionError, LimitExceeded):
         raise BadSpec("its schema is nested too deeply (limits.json_depth)") from None
     answers_html = "text/html" in json.dumps(route.operation.get("responses"))
-    contract = Contract(_description(route), schema)
     return Operation(route, route.rivals(spec.routes), inputs, body, answers_html, contract)
 
 

@@ -25,7 +25,7 @@ _KEPT = frozenset(
     | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
     | {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties")}
 )
-_TEXTS = ("description", "format")
+_TEXTS = ("title", "description", "format")
 _MEMBERS = ("items", "additionalProperties", "propertyNames", "contains")
 _IN_PLACE = ("not", "if", "then", "else")
 
@@ -134,7 +134,7 @@ def _or_null(schema: JsonObject) -> JsonObject:
         if isinstance(choices := schema.get("enum"), list) and None not in choices:
             schema["enum"] = [*choices, None]
         return schema | {"type": list(dict.fromkeys([schema["type"], "null"]))}
-    notes: JsonObject = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+    notes: JsonObject = {key: schema.pop(key) for key in ("title", "description", "default") if key in schema}
     return {"anyOf": [schema, {"type": "null"}], **notes} if schema else notes
 
 
