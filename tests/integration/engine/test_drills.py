@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tests.fakes.providers import call, say
 from tests.integration.console.support import Visitor
 from tests.integration.memory.test_erasure import erase, tables_holding
-from tests.support.approving import PURCHASE, bought, card_in, edit, fresh
+from tests.support.approving import MORE_PEOPLE, PURCHASE, bought, card_in, edit, fresh
 from tests.support.memory import MEMORY, store
 from tests.support.waiting import eventually
 
@@ -139,6 +139,39 @@ def test_a_drill_goes_with_the_content_that_it_copied(company, model, by):
     assert "contents" not in tables_holding(site, value)
     buy(site, model, "P-9")
     assert [each["arguments"]["quantity"] for each in site.approvals(status="pending")] == [3, 3]
+
+
+def test_no_stage_batch_delegate_or_grant_makes_a_drill_run(company, model):
+    name = {"lookup": {"tool": "read_order", "args": {"order_id": "order_id"}, "field": "status"}}
+    tool = {"approvers": ["default", "board"], "show": {"order_id": name}}
+    groups = {"default": {"max_grant": "8h"}, "board": {"role": "board", "max_grant": "8h"}}
+    site = company.site(fatigue=ALWAYS, tools={"order_part": tool}, approvers=groups, people=MORE_PEOPLE)
+    run, first = buy(site, model, "P-1")
+    site.decide(first)
+    site.decide(fresh(site, first), person="director")
+    site.finished(run)
+
+    drill, real = next_drill(site, model)
+    assert (drill["needs"], drill["grant_limits"]) == (real["needs"], real["grant_limits"])
+    assert drill["card"]["entries"][0] == real["card"]["entries"][0]
+    assert site.decide(drill, grant={"for": "1h", "times": 5}).json()["drill"]["caught"] is False
+    assert site.get("/v1/approvals", "director")["items"] == [fresh(site, first)]
+
+    site.decide(real)
+    site.wait_until_idle()
+    (drill,) = (each for each in site.approvals(status="pending") if each["id"] != real["id"])
+    assert [need["approvers"] for need in drill["needs"]] == ["board"]
+    away = {"delegate": "colleague", "until": drill["expires_at"]}
+    assert site.request("PUT", "/v1/people/me/away", "director", json=away).is_success
+    both = [drill, fresh(site, real)]
+    items = [{"id": each["id"], "digest": each["digest"], "verdict": "approve"} for each in both]
+    told, approved = site.post("/v1/approvals/decisions", "colleague", items=items)["items"]
+    assert (told["drill"]["caught"], approved["drill"], approved["status"]) == (False, None, "approved")
+
+    site.finished({"id": real["run_id"]})
+    assert ([each["quantity"] for each in bought(site)], site.get("/v1/grants")["items"]) == ([3, 3], [])
+    votes = {each["person"]: each["sample"] for each in site.get("/v1/reports/escalations")["approvers"]}
+    assert votes == {"buyer": 2, "director": 1, "colleague": 1}
 
 
 def test_a_group_is_drilled_only_on_calls_that_it_was_shown(company, model):
