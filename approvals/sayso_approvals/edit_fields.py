@@ -131,7 +131,7 @@ class Field:
 def fields_of(say: Translator, settings: Tool, contract: Contract, arguments: JsonObject) -> list[Field]:
     """Return a field for each editable value. A broken schema raises `BadInput`."""
     with reading_schema():
-        schema = schema_of(contract)
+        schema = schema_of(contract.for_people)
         finder = _FieldFinder(say, settings)
         return list(finder.in_object((), "", schema.root.form_of(arguments), arguments, schema.names))
 

@@ -163,7 +163,10 @@ class NameLookup(Section):
 
     tool: ToolName
     args: Annotated[dict[str, ValuePath], _FROM_NAMES] | None = None
-    """Its arguments, each as a path into the call's. A `*` stands for the item that is being named."""
+    """Its arguments, each as a path into the call's. A `*` stands for the item that is being named.
+
+    By default, the id alone is passed, under its own name.
+    """
     field: ValuePath | None = None
     """Where the name is in its result. By default, the result is the name."""
 

@@ -1,5 +1,7 @@
 """`sayso demo`, with a terminal and without."""
 
+import re
+
 import pytest
 
 from tests.acceptance.terminal import COLUMNS, CTRL_C, CTRL_D, UP, Terminal
@@ -51,7 +53,9 @@ def test_on_a_terminal_it_takes_questions_and_orders_a_part_only_once_approved(e
         assert "Order the part for 742" in unknown
         assert "sayso demo --model" in unknown
 
-        assert 'part_id: "P-17" quantity: 2 amount: 1240' in enter("Order the part for 742\n", APPROVAL)
+        card = enter("Order the part for 742\n", APPROVAL)
+        assert "Buy a spare part Total: BRL 1,240.00" in card
+        assert re.search(r'Part: "Mechanical seal[^"]*" \(P-17\) Quantity: 2', card)
         assert "was rejected, so nothing was ordered" in enter("n\n")
         for keys in (CTRL_C, CTRL_D):
             enter("Order the part for 742\n", APPROVAL)

@@ -12,6 +12,7 @@ from sayso.models import Contract, HookResult
 from sayso.paths import Difference
 from sayso.slack.blocks import serialised_size
 from sayso_approvals.edit_fields import fields_of
+from sayso_approvals.layout import Layout
 from sayso_approvals.quorum import Need
 from sayso_approvals.slack import cards, modals
 from sayso_approvals.slack.forms import that_fit
@@ -179,7 +180,9 @@ def test_a_card_and_its_modals_keep_to_slacks_limits_when_every_part_is_too_long
     texts = dict.fromkeys(["id", "run_id", "call_id", "source", "planner", "approvers", "rule"], "x" * 40)
     vote = {"approvers": "default", "verdict": "approve", "digest": "0", "door": "slack"}
     vote |= {"asked_at": NOW, "created_at": NOW, "superseded_at": None}
+    voice = translator_for(Config(version=1, tenants={"a": {"language": language}}), "a")
     view = ApprovalView(
+        card=Layout(voice, None, None, arguments, arguments, {}).card("t" * 64),
         **texts,
         **dict.fromkeys(["description", "question", "reason"], long),
         **dict.fromkeys(["created_at", "expires_at"], NOW),
@@ -200,7 +203,6 @@ def test_a_card_and_its_modals_keep_to_slacks_limits_when_every_part_is_too_long
         needs=[Need("default", "é" * 100, "é" * 100, 0, 9)] * 3,
         votes=[vote | {"person": f"slack:U{number:010}"} for number in range(12)],
     )
-    voice = translator_for(Config(version=1, tenants={"a": {"language": language}}), "a")
     card = cards.draw(voice, "a", view)
     check_message(card["text"], card["blocks"])
     assert serialised_size(card["blocks"]) < 9_900

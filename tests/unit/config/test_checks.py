@@ -166,6 +166,24 @@ def test_a_precheck_that_would_show_a_restricted_read_on_a_card_is_refused(load,
     assert "everyone who sees the card" in problem
 
 
+@pytest.mark.parametrize(
+    ("card", "words"),
+    [
+        ("show: {id: {lookup: {tool: read_order}}}", "everyone who sees the card"),
+        ("show: {id: {lookup: {tool: order_part}}}", "it must be a read"),
+        ("show: {id: {lookup: {tool: read_order, args: {id: other}}}}", "the id that is being named"),
+        ("show: {id: {lookup: {tool: read_order, args: [id, items.*.id]}}}", "runs over a list"),
+        ("show: {ids.*: {lookup: {tool: read_order}}}", "needs `args`"),
+        ("show: {cost: {cents: true}}", "`cents` needs `money`"),
+        ("total: {sum: cost, money: euro}", "three capital letters"),
+        ("total: {sum: a.*.cost, times: b.*.count}", "different lists"),
+    ],
+)
+def test_a_card_that_would_leak_or_mislead_is_refused(refusal, card, words):
+    problems = refusal(edited(("effect: purchase, f", f"effect: purchase, {card}, f")))
+    assert any(words in problem for problem in problems)
+
+
 def test_tenants_in_one_workspace_need_their_own_channels(load, refusal):
     assert len(load(SITE + "  rio: {slack: {team_id: T01, channels: [C02]}}").tenants) == 2
     assert len(load(SITE + "  rio: {slack: {team_id: T02}}").tenants) == 2
