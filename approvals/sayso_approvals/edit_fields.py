@@ -14,7 +14,7 @@ from typing import Literal
 import regex
 
 from sayso import jsondata
-from sayso.config.tools import Tool
+from sayso.config.tools import Shown, Tool
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, as_decimal, canonical, readable, shorten, spelled
 from sayso.messages import Translator, grouped
@@ -56,6 +56,8 @@ class Field:
     nullable: bool = False
     options: Mapping[str, Json] = field(default_factory=dict)
     hint: str = ""
+    is_looked_up: bool = False
+    """The card has a name beside this id, which its input cannot show."""
     currency: str | None = None
     cents: bool = False
     """The value is in hundredths, and is typed in whole units."""
@@ -136,6 +138,12 @@ def fields_of(say: Translator, settings: Tool, contract: Contract, arguments: Js
         return list(finder.in_object((), "", schema.root.form_of(arguments), arguments, schema.names))
 
 
+def at_most(count: int, fields: Sequence[Field]) -> list[Field]:
+    """Keep `count` fields, in their order. Those that hold a value are kept before the empty ones."""
+    kept = {each.id for each in sorted(fields, key=lambda each: not each.initial)[:count]}
+    return [each for each in fields if each.id in kept]
+
+
 @dataclass(frozen=True)
 class _FieldFinder:
     """Walks a call's arguments beside their schema."""
@@ -203,9 +211,6 @@ class _FieldFinder:
         options = _options(valued[0].parts if len(valued) == 1 else [], types)
         kind = _kind(types, parts, options, present, is_money=bool(style.money))
         initial = "" if present is None else _as_json(present) if kind == "json" else readable(present)
-        if value is None and not required:
-            # An empty input would read as "left out", which may mean something else to the tool.
-            kind, initial = "json", "null"
         about = next((part["description"] for part in parts if isinstance(part.get("description"), str)), "")
         hint = one_line(about[:_LONGEST_HINT])
         found = Field(
@@ -218,6 +223,7 @@ class _FieldFinder:
             nullable=any("null" in form.types for form in forms),
             options=options if kind == "choice" else {},
             hint=f"{hint} {self.say('modal_json_hint')}".strip() if kind == "json" else hint,
+            is_looked_up=isinstance(style, Shown) and style.lookup is not None,
             currency=style.money if kind == "money" else None,
             cents=style.cents and kind == "money",
         )

@@ -25,7 +25,7 @@ def read_number(say: Translator, typed: str, places: int | None, *, is_money: bo
     if len(text) > _LONGEST:
         raise BadInput(say("edit_too_many_digits"))
     if lone := _LONE_MARK.fullmatch(text):
-        return _with_lone_mark(say, text, lone[1], takes_three=places is None and not is_money)
+        return _with_lone_mark(say, text, lone[1], places, takes_three=places is None and not is_money)
     found = _NUMBER.fullmatch(text)
     if not found or not (found["whole"] or found["fraction"]) or found["group"] == (found["point"] or ""):
         example = grouped(say, Decimal(12) if places == 0 else Decimal("189.5"), places)
@@ -51,7 +51,9 @@ def as_json_number(say: Translator, number: Decimal) -> int | float:
     return float(number)
 
 
-def _with_lone_mark(say: Translator, text: str, mark: str, *, takes_three: bool) -> Decimal:
+def _with_lone_mark(
+    say: Translator, text: str, mark: str, places: int | None, *, takes_three: bool
+) -> Decimal:
     """Read a number like 1,178. The language and the field must agree on what its mark means.
 
     `takes_three` says whether three decimals are usual in the field. In money they are not.
@@ -60,4 +62,9 @@ def _with_lone_mark(say: Translator, text: str, mark: str, *, takes_three: bool)
     if takes_three == (mark == point):
         return Decimal(text.replace(mark, ".") if takes_three else thousands)
     decimals = text.replace(mark, point) + ("" if takes_three else "0")
-    raise BadInput(say("edit_ambiguous", mark=mark, typed=text, thousands=thousands, decimals=decimals))
+    advice = [say("edit_ambiguous", mark=mark, typed=text, thousands=thousands)]
+    if places is None:
+        advice.append(say("edit_as_decimals", decimals=decimals))
+    elif places:
+        advice.append(say("edit_too_many_decimals", count=places))
+    raise BadInput(" ".join(advice))

@@ -32,7 +32,7 @@ def buying(**settings):
     }
 
 
-def park_order(site, model):
-    model.script(call("buy_parts", ORDER), say("Bought."))
+def park_order(site, model, **changes):
+    model.script(call("buy_parts", ORDER | changes), say("Bought."))
     run = site.reaches(site.start(), "waiting")
     return run, site.approvals(status="pending")[-1]

@@ -76,7 +76,7 @@ def test_money_is_read_exactly_however_it_is_typed(language):
     [
         ("en", PRICE, "1.178", "could mark thousands or decimals"),
         ("pt-BR", PRICE, "1,178", "milhares ou decimais"),
-        ("pt-BR", "weight", "1.125", "para decimais, 1,125"),
+        ("pt-BR", "weight", "1.125", "Para decimais, escreva 1,125"),
         ("en", PRICE, "19.9999", "at most 2 decimals"),
         ("en", PRICE, "$19.99", "must be in EUR"),
         ("en", PRICE, "5000000.01", "at most 5,000,000"),
@@ -132,3 +132,9 @@ def test_a_key_with_a_dot_is_not_mistaken_for_a_path():
     form = form_of(ORDER | {PRICE: 7})
     assert len({field.id for field in form.fields}) == len(form.fields)
     assert form.read({PRICE: "1"}).arguments[PRICE] == 7
+
+
+def test_a_null_amount_is_typed_as_money_and_stays_null_if_untouched():
+    form = form_of(ORDER | {"fee": None})
+    assert form.read({"fee": ""}).arguments["fee"] is None
+    assert form.read({"fee": "2,50"}).arguments["fee"] == 2.5

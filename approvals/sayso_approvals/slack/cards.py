@@ -144,7 +144,9 @@ def _controls(say: Translator, tenant_id: str, view: ApprovalView, *, is_whole: 
     ticket = str(Ticket(tenant_id, view.id, view.digest, is_whole))
     approve = blocks.button(say("card_approve"), "approve", ticket, "primary")
     reject = blocks.button(say("card_reject"), "reject", ticket, "danger")
-    buttons, notes = [approve, reject, blocks.button(say("card_edit"), "edit", ticket)], []
+    buttons, notes = [approve, reject], []
+    if view.editable != []:
+        buttons.append(blocks.button(say("card_edit"), "edit", ticket))
     if view.grant_limits:
         buttons.append(blocks.button(say("grant_button"), grants.OFFER, ticket))
     if wording.is_reworded(say, view):

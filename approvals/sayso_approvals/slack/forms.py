@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator
 from sayso.slack import blocks
-from sayso_approvals.edit_fields import Field
+from sayso_approvals.edit_fields import Field, at_most
 
 _ACTION = "value"
 _MOST_INPUTS = 50
@@ -15,15 +15,14 @@ _LONGEST_LABEL = 400
 
 
 def that_fit(fields: Sequence[Field]) -> list[Field]:
-    """Return the fields that a modal can hold. If there are too many, those that hold a value come first."""
+    """Return the fields that a modal can hold."""
     small = [
         field
         for field in fields
         if len(field.full_label) <= _LONGEST_LABEL
         and len(field.initial.encode("utf-16-le")) // 2 <= _LONGEST_INPUT
     ]
-    kept = {field.id for field in sorted(small, key=lambda field: not field.initial)[:_MOST_INPUTS]}
-    return [field for field in small if field.id in kept]
+    return at_most(_MOST_INPUTS, small)
 
 
 def input_block(say: Translator, field: Field) -> JsonObject:

@@ -60,7 +60,8 @@ class Modals:
     def editing(self, inputs: Sequence[Field], preview: Sequence[str] = ()) -> JsonObject | None:
         """Build the edit modal. It also shows each argument that is not one input, and `preview`'s lines."""
         say = self.say
-        whole = {str(field.place[0]) for field in inputs if len(field.place) == 1 and field.kind != "removal"}
+        plain = (field for field in inputs if field.kind != "removal" and not field.is_looked_up)
+        whole = {str(field.place[0]) for field in plain if len(field.place) == 1}
         kept = wording.arguments(say, self.view, leaving_out=whole)
         content = [blocks.plain_context(kept.title), *(input_block(say, field) for field in inputs)]
         content.append(blocks.actions(blocks.button(say("edit_preview"), PREVIEW, PREVIEW)))

@@ -8,12 +8,13 @@ from sayso.errors import BadInput, Conflict
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
 from sayso_approvals.changes import Change
-from sayso_approvals.edit_fields import Field
+from sayso_approvals.edit_fields import Field, at_most
 from sayso_approvals.edit_form import EditForm
 from sayso_approvals.views import ApprovalView, read_one
 from sayso_orchestrator.console.guard import Visit
 
 _PREFIX = "argument:"
+_MOST_INPUTS = 500  # the server refuses a form with over 1,000, and Approve is in the same form
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class EditPanel:
     changes: Sequence[Change] = ()
     unread: Sequence[Input] = ()
     """The inputs whose text cannot be read, so that `changes` cannot be given."""
+    left_out: int = 0
     is_touched: bool = False
     refusal: str | None = None
     """Why nothing can be edited."""
@@ -63,12 +65,13 @@ def edit_panel(visit: Visit, view: ApprovalView, refusal: Exception | None = Non
     faults = draft.faults or form.faults_in(draft, refusal)
     inputs = [
         Input(field, _PREFIX + field.id, typed[field.id], field.option_labels(form.say), faults.get(field.id))
-        for field in form.fields
+        for field in at_most(_MOST_INPUTS, form.fields)
     ]
     return EditPanel(
         groups=[(group, list(members)) for group, members in groupby(inputs, lambda each: each.field.group)],
         changes=[] if draft.faults else form.changes_to(draft.arguments),
         unread=[each for each in inputs if each.field.id in draft.faults],
+        left_out=len(form.fields) - len(inputs),
         is_touched=bool(draft.touched),
     )
 

@@ -1,6 +1,9 @@
 """Typed edits of a purchase order, and `editable` at each door."""
 
+import re
+
 from sayso_approvals.slack.modals import PREVIEW
+from tests.integration.console.support import Visitor
 from tests.support.approving import card_in, edit, fresh
 from tests.support.editing import LINES, buying, park_order
 
@@ -35,6 +38,19 @@ def test_only_editable_paths_change_over_the_api_and_in_a_terminal(company, mode
         ("items.0.unitCost", "EUR 189.50", "EUR 19.99"),
         (None, "EUR 1,178.00", "EUR 459.98"),
     ]
+
+
+def test_an_order_with_more_values_than_a_form_holds_is_still_edited_in_the_console(company, model):
+    site = company.site(**buying())
+    _, approval = park_order(site, model, items=LINES * 260)
+    buyer, path = Visitor(site, "buyer"), f"/approvals/{approval['id']}"
+    inputs = dict(
+        re.findall(r'<input [^>]*name="(argument:[^"]+)"[^>]*value="([^"]*)"', buyer.get(path).text)
+    )
+    assert len(inputs) == 500
+    typed = inputs | {"argument:items.1.quantity": "3"}
+    assert buyer.post(f"{path}/approve", digest=approval["digest"], **typed).status_code == 303
+    assert fresh(site, approval)["arguments"]["items"] == [LINES[0], LINES[1] | {"quantity": 3}, *LINES * 259]
 
 
 def test_a_price_is_edited_in_slack_in_portuguese_with_before_and_after(company, slack, model):

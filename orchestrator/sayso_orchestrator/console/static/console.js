@@ -14,7 +14,7 @@ function isSame(shown, fresh) {
 // Changes only what differs, so that focus, typing and opened folds survive.
 function mend(shown, fresh) {
   // A refresh knows nothing of what has been typed since the page was loaded.
-  if (shown.isEqualNode(fresh) || shown.id === "edit-changes") return;
+  if (shown.isEqualNode(fresh) || shown.id === "edit") return;
   if (shown.nodeType !== Node.ELEMENT_NODE) {
     shown.nodeValue = fresh.nodeValue;
     return;
@@ -98,6 +98,7 @@ document.addEventListener("click", ({ target }) => {
 // Shows an edit's before and after while it is typed. The server does the sums, as for the button.
 function previewEdits(button) {
   let timer, request;
+  button.hidden = true;
   async function preview() {
     const body = new URLSearchParams(new FormData(button.form));
     const headers = { "X-Refresh": "1" };
