@@ -25,13 +25,13 @@ def create_po(
     return f"{len(items)} lines from {vendorId}"
 
 
-def read_vendor(id: int) -> dict[str, Any]:
+def read_vendor(vendor: int) -> dict[str, Any]:
     """A vendor."""
-    if id not in VENDORS:
+    if vendor not in VENDORS:
         raise sayso.ToolError("The vendor register is down.")
-    return {"name": VENDORS[id]}
+    return {"name": VENDORS[vendor]}
 
 
-def read_part(id: str) -> dict[str, Any] | None:
+def read_part(part: str) -> dict[str, Any] | None:
     """A part, or null."""
-    return {"name": PARTS[id]} if id in PARTS else None
+    return {"name": PARTS[part]} if part in PARTS else None

@@ -13,11 +13,11 @@ CREATE = {
     "show": {
         "vendorId": {
             "label": "Vendor",
-            "lookup": {"tool": "read_vendor", "args": {"id": "vendorId"}, "field": "name"},
+            "lookup": {"tool": "read_vendor", "args": {"vendor": "vendorId"}, "field": "name"},
         },
         "items.*.partId": {
             "label": "Part",
-            "lookup": {"tool": "read_part", "args": {"id": "items.*.partId"}, "field": "name"},
+            "lookup": {"tool": "read_part", "args": {"part": "items.*.partId"}, "field": "name"},
         },
         "items.*.unitCost": {"label": "Unit price", "money": "EUR", "cents": True},
     },
@@ -51,7 +51,8 @@ def test_names_follow_edits_survive_a_failed_read_and_never_reach_the_planner(co
         'Note to the vendor: "By Friday"',
     ]:
         assert line in lines
-    modal = slack.click("U02", card, "exact").modal
+    slack.click("U02", card, "exact")
+    (modal,) = slack.views
     assert "vendorId: 4417" in str(modal.blocks)
 
     approval = first = site.approvals(status="pending")[0]
