@@ -47,7 +47,7 @@ def test_what_the_agent_read_makes_the_workflow_distrusted(site, model):
     )
     model.script(call("read_history", ORDER), say(CAUSE))
     start(site)
-    assert "had read text that anyone could have written" in site.pending()[0]["reason"]
+    assert "did not type it; it came from investigate" in site.pending()[0]["reason"]
 
 
 def test_investigations_spend_the_workflows_steps(site, model):
