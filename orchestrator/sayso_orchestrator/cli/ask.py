@@ -39,7 +39,7 @@ _LINES: dict[str, str] = {
 }
 _CHANGES_WHO_CAN_APPROVE = (
     EventType.APPROVAL_REQUESTED,
-    EventType.APPROVAL_VOTED,
+    EventType.APPROVAL_STAGE_OPENED,
     EventType.APPROVAL_ESCALATED,
 )
 
