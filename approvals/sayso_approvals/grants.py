@@ -111,6 +111,8 @@ def limits_for(quorum: Quorum, approvers: str | None) -> GrantLimits | None:
         return None
     if approval.cause not in GRANTABLE_CAUSES or any(vote.grant_for is None for vote in _standing(quorum)):
         return None
+    if any(rule.name == approval.rule and rule.totals for rule in tenant.rules):
+        return None
     return GrantLimits(
         longest=timedelta(milliseconds=longest), may_vary=list(tool.may_vary), may_lower=list(tool.may_lower)
     )
