@@ -14,7 +14,7 @@ from sayso.config.model import ApproverGroup, Tenant
 from sayso.db import Transaction
 from sayso.models import Actor
 from sayso.people import find_actor, lacks_slack_id, may_be_one, unlisted_user
-from sayso.policy.stages import combined, only, stages_in
+from sayso.policy.stages import combined, groups_in, only, stages_in
 from sayso_approvals import store
 from sayso_approvals.models import Approval, Cover, GroupRequest, Vote
 
@@ -182,12 +182,13 @@ class Quorum:
     def stages_after_edit(self, asked: str | None, editor: Support | None) -> str:
         """Return who decides once an edit has made the rules ask for `asked`.
 
-        A group that has had the request stays, unless the editor's vote alone meets its quorum.
+        Any other group that has had the request keeps its place, unless the editor alone meets its quorum.
         """
         kept = [
             request.approvers
             for request in self.requests
-            if not (editor and self._need(request.approvers, [editor]).is_met)
+            if request.approvers in groups_in(asked)
+            or not (editor and self._need(request.approvers, [editor]).is_met)
         ]
         return combined(asked, only(self.stages, kept))
 

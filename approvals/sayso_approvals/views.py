@@ -6,7 +6,7 @@ The Slack card, its modals, the API and the terminal are all drawn from `Approva
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -208,10 +208,24 @@ def count_decidable(tx: Transaction, tenant: Tenant, reader: Actor, most: int) -
     return len(_decidable(tx, tenant, reader, Window(most)).items)
 
 
-def may_vote(runtime: Runtime, reader: Actor, approval_id: str) -> bool:
+class Standing(NamedTuple):
+    """What one person may do about a pending approval."""
+
+    may_vote: bool = False
+    objection: str | None = None
+    """Why they may only reject or edit it, in words."""
+    on_behalf_of: str | None = None
+
+
+def standing_of(runtime: Runtime, reader: Actor, approval_id: str) -> Standing:
     tenant = runtime.config.tenants[reader.tenant_id]
     with runtime.ledger.read(reader.tenant_id) as tx:
-        return Quorum.of(tx, tenant, store.get(tx, approval_id)).right_of(reader) is not None
+        quorum = Quorum.of(tx, tenant, store.get(tx, approval_id))
+    if quorum.approval.status is not ApprovalStatus.PENDING or (right := quorum.right_of(reader)) is None:
+        return Standing()
+    cause, absent = quorum.objection_to(right.support), right.support.absent
+    objection = translator_in(tenant.language)(f"refused_{cause}") if cause else None
+    return Standing(may_vote=True, objection=objection, on_behalf_of=absent.person if absent else None)
 
 
 def contract_to_edit_by(runtime: Runtime, tenant_id: str, tool: str) -> Contract:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import structlog
 
+from sayso.config.model import Tenant
 from sayso.errors import BadInput, Conflict
 from sayso.jsondata import JsonObject
 from sayso.models import Actor
@@ -30,7 +31,9 @@ class ApproversClick(Click):
     @cached_property
     def _actor(self) -> Actor:
         """The person who clicked. A stranger gets no roles, so the usual check refuses and audits them."""
-        name = person_for_slack_user(self.config.tenants[self.tenant_id], self.sender.user)
+        # An outsider gets no listed name either, since a delegate needs no role.
+        tenant = Tenant() if self.sender.is_outsider else self.config.tenants[self.tenant_id]
+        name = person_for_slack_user(tenant, self.sender.user)
         stranger = Actor(self.tenant_id, name, frozenset())
         return slack_actor(self.runtime, self.tenant_id, self.body, fresh=True) or stranger
 

@@ -81,13 +81,13 @@ class Note(NamedTuple):
 
 
 def note_on(event: Event) -> Note | None:
-    sentence = _on_intent(event.type, event.data) or _by_outcome(event.type, event.data)
+    sentence = _by_circumstance(event.type, event.data) or _by_outcome(event.type, event.data)
     if (sentence := sentence or _SENTENCES.get(event.type)) is None:
         return None
     return Note(event.at, sentence.format_map(defaultdict(str, event.data)), event.type in _WARNINGS)
 
 
-def _on_intent(kind: str, data: JsonObject) -> str | None:
+def _by_circumstance(kind: str, data: JsonObject) -> str | None:
     match kind, data:
         case EventType.INTENT_RECORDED, {"usable": True}:
             return "Writes that the question asks for: {entries}"

@@ -123,7 +123,7 @@ def _card(
 ) -> Response:
     runtime, actor = visit.runtime, visit.actor
     view, say = views.read_one(runtime, actor, approval_id), translator_for(runtime.config, actor.tenant_id)
-    may_vote = view.status is ApprovalStatus.PENDING and views.may_vote(runtime, actor, approval_id)
+    may_vote, objection, on_behalf_of = views.standing_of(runtime, actor, approval_id)
     was_approved = view.status is ApprovalStatus.APPROVED
     return page(
         visit,
@@ -140,6 +140,8 @@ def _card(
         parts=[*wording.grounds(say, view), *wording.state_changes(say, view)],
         standing=wording.standing(say, view),
         may_vote=may_vote,
+        objection=objection,
+        on_behalf_of=on_behalf_of,
         grant_offer=view.grant_limits and wording.grant_offer(say, view, view.grant_limits),
         usual_times=grants.USUAL_TIMES,
         has_voted=any(vote.person == actor.person and not vote.superseded_at for vote in view.votes),

@@ -1,0 +1,92 @@
+"""Someone who is away names a delegate."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.integration.engine.test_slack_asking import ORDER, direct
+from tests.integration.engine.test_slack_asking_groups import grouped_site
+from tests.support.approving import MORE_PEOPLE, bought, card_in, fresh
+
+AWAY = "/v1/people/me/away"
+embedded_only = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
+
+
+def in_days(days):
+    # Other tests move the database's clock forward, so these are far apart.
+    return (datetime.now(UTC) + timedelta(days=days)).isoformat()
+
+
+def away(site, person, delegate, **dates):
+    return site.request("PUT", AWAY, person, json={"delegate": delegate, "until": in_days(300)} | dates)
+
+
+def test_a_delegate_gets_what_waits_and_is_one_vote_with_the_person(company, slack):
+    slack.add_user("U03"), slack.add_user("U06")
+    site = company.slack_site(slack, people=MORE_PEOPLE, approvers={"default": {"quorum": 2}})
+    run = site.start(ORDER)
+    (approval,) = site.pending()
+    assert away(site, "buyer", "colleague", **{"from": in_days(299)}).status_code == 200
+    assert site.decide(approval, person="colleague").status_code == 403
+    assert site.get("/v1/approvals", "colleague")["items"] == []
+
+    reply = slack.command("U02", f"away <@U03|carol> {in_days(300)[:10]}").json()
+    assert "colleague covers for buyer" in reply["text"]
+    assert site.get(AWAY, "buyer")["delegate"] == "colleague"
+    assert len(site.get("/v1/approvals", "colleague")["items"]) == 1
+    away(site, "buyer2", "colleague"), away(site, "colleague", "director")
+    assert site.decide(approval, person="director").status_code == 403, "cover does not cascade"
+
+    slack.click("U03", direct(slack, "U03", "P-17"), "approve")
+    card_in(slack, saying="colleague for buyer")
+    assert [site.decide(approval, person=name).status_code for name in ("colleague", "buyer")] == [409, 409]
+    away(site, "buyer", "director")
+    assert site.decide(approval, person="director").status_code == 409, "a new delegate is no new vote"
+    assert site.request("DELETE", AWAY, "buyer").status_code == 204
+    assert site.request("GET", AWAY, "buyer").status_code == 404
+    assert fresh(site, approval)["needs"][0]["votes"] == 1
+
+    assert site.decide(approval, person="buyer2").json()["status"] == "approved"
+    site.finished(run)
+    assert len(bought(site)) == 1
+    assert [each["data"].get("on_behalf_of") for each in site.events(run, "approval_voted")] == [
+        "buyer",
+        None,
+    ]
+    kinds = site.deployment.sql("SELECT type FROM actions WHERE tenant = :tenant", tenant=site.name)
+    assert {"cover_set", "cover_ended"} <= {row[0] for row in kinds}
+
+
+@embedded_only
+def test_cover_gives_no_vote_to_or_from_the_asker_nor_where_it_is_forbidden(company):
+    site = company.site(people={"supervisor": {"roles": ["maintenance", "purchasing"]}})
+    site.change(approvers={"default": {"allow_requester": True}})
+    site.start(ORDER, "colleague"), site.start(ORDER.replace("742", "743"))
+    by_asker = {each["requester"]: each for each in site.pending(2)}
+    away(site, "supervisor", "colleague")
+    assert [site.decide(each, person="colleague").status_code for each in by_asker.values()] == [403, 403]
+
+    away(site, "buyer", "operator")
+    site.change(approvers={"default": {"allow_delegates": False}})
+    assert site.decide(by_asker["colleague"], person="operator").status_code == 403
+    for fault in (
+        {"delegate": "buyer"},
+        {"delegate": "nobody"},
+        {"until": in_days(-1)},
+        {"until": "9999-12-31T23:59:59-12:00"},
+        {"until": "2030-01-01T00:00:00"},
+        {"from": in_days(301)},
+    ):
+        assert away(site, "buyer", **{"delegate": "colleague"} | fault).status_code == 422, fault
+    assert site.get(AWAY, "buyer")["delegate"] == "operator"
+
+
+@embedded_only
+def test_an_asker_with_no_slack_id_cannot_approve_through_a_user_group(company, slack):
+    site = grouped_site(company, slack, people={"clerk": {"roles": ["maintenance"]}})
+    site.start(ORDER, "clerk")
+    (approval,) = site.pending()
+    slack.click("U60", card_in(slack), "approve")
+    card_in(slack, saying="Votes not counted: 1")
+    assert bought(site) == []
+    assert site.decide(approval).json()["status"] == "approved"
