@@ -90,6 +90,8 @@ class Variations:
                 (at, value) for at, value in leaves(results) if wanted.field.split(".")[-1] in (*at, "*")
             ]
             values = list(dict.fromkeys(value for _, value in found))
+            if wanted.link:
+                values = [link for value in values for link in sorted(links_in(str(value)))]
             if _schema(tool, name).get("type") != "array":
                 return values
             return [values, *([value] for value in values)]
