@@ -11,7 +11,7 @@ from tests.integration.console.support import MARKUP, Visitor, troubled_site, wo
 CHOICES = {"verdict": "approve", "reach": "fact", "kind": "run"}
 ACTIONS = {"quarantines": "impose", "pauses": "pause", "fallbacks": "switch"}
 FOR_ANYONE = re.compile(
-    r"/(|sign-out|runs.*|approvals.*|grants.*|escalations|conflicts.*|facts(/[^/]+(/report)?)?)"
+    r"/(|sign-out|runs.*|approvals.*|away.*|grants.*|escalations|conflicts.*|facts(/[^/]+(/report)?)?)"
 )
 
 

@@ -6,6 +6,7 @@ A new route fails the first test until it is listed here. The console's routes h
 import json
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from string import Template
 
 from fastapi.routing import iter_route_contexts
@@ -45,6 +46,7 @@ def of(*ids, **body):
     return Visit(ids, body=body or None)
 
 
+IN_300_DAYS = (datetime.now(UTC) + timedelta(days=300)).isoformat()
 NEW_FACT = {"subject": SUBJECT, "attribute": "voltage", "value": "110 V", "source": {"system": "erp"}}
 # In an order in which the owner can make them all.
 VISITS = {
@@ -61,6 +63,9 @@ VISITS = {
     "DELETE /v1/grants/{grant_id}": of("$grant"),
     # Its reply repeats the ids that it is given, so `test_approving_batches` tries another tenant's.
     "POST /v1/approvals/decisions": of(items=[{"id": "apr_0", "digest": "0", "verdict": "approve"}]),
+    "PUT /v1/people/me/away": Visit(body={"delegate": "buyer", "until": IN_300_DAYS}),
+    "GET /v1/people/me/away": Visit(),
+    "DELETE /v1/people/me/away": Visit(),
     "GET /v1/calls": Visit(shows="$call"),
     "POST /v1/calls/{call_id}/resolve": of("$call", happened=True),
     "POST /v1/runs/{run_id}/cancel": of("$run"),

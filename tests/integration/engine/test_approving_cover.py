@@ -4,9 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.fakes.providers import call, calls, say
+from tests.integration.console.support import Visitor, words_of
+from tests.integration.engine.test_approving_stages import LARGE, STAGED
 from tests.integration.engine.test_slack_asking import ORDER, direct
 from tests.integration.engine.test_slack_asking_groups import grouped_site
-from tests.support.approving import MORE_PEOPLE, bought, card_in, fresh
+from tests.support.approving import MORE_PEOPLE, PURCHASE, bought, card_in, fresh
 
 AWAY = "/v1/people/me/away"
 embedded_only = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
@@ -49,12 +52,12 @@ def test_a_delegate_gets_what_waits_and_is_one_vote_with_the_person(company, sla
     assert site.decide(approval, person="buyer2").json()["status"] == "approved"
     site.finished(run)
     assert len(bought(site)) == 1
-    assert [each["data"].get("on_behalf_of") for each in site.events(run, "approval_voted")] == [
+    assert [each.get("on_behalf_of") for each in site.events(run, "approval_voted")] == [
         "buyer",
         None,
     ]
     kinds = site.deployment.sql("SELECT type FROM actions WHERE tenant = :tenant", tenant=site.name)
-    assert {"cover_set", "cover_ended"} <= {row[0] for row in kinds}
+    assert {"cover_set", "cover_ended"} <= {row["type"] for row in kinds}
 
 
 @embedded_only
@@ -90,3 +93,28 @@ def test_an_asker_with_no_slack_id_cannot_approve_through_a_user_group(company, 
     card_in(slack, saying="Votes not counted: 1")
     assert bought(site) == []
     assert site.decide(approval).json()["status"] == "approved"
+
+
+@embedded_only
+def test_a_delegate_of_two_stages_decides_a_batch_in_only_one(company, slack, model):
+    slack.add_user("U03")
+    site = company.slack_site(slack, **STAGED | {"rules": [LARGE | {"when": {"arg": "amount", "gt": 0}}]})
+    buyer, colleague, last_day = Visitor(site, "buyer"), Visitor(site, "colleague"), in_days(300)[:10]
+    assert "is not a date" in words_of(buyer.post("/away", delegate="colleague", until="31/12/2030"))
+    buyer.post("/away", delegate="colleague", until=last_day)
+    away(site, "cfo", "colleague")
+    assert "colleague covers for buyer" in colleague.read("/away")
+
+    model.script(calls(*(call("order_part", PURCHASE | {"amount": n}) for n in (1, 2))), say("Done."))
+    run = site.start()
+    first, second = site.pending(2)
+    assert "order_part" in colleague.read("/approvals")
+    assert "Nothing waits for you" in Visitor(site, "cfo").read("/approvals")
+    assert "You decide for buyer" in colleague.read(f"/approvals/{first['id']}")
+    slack.click("U03", direct(slack, "U03", "Approve all"), "approve_all")
+    assert "Nothing waits for you" in colleague.read("/approvals")
+    assert site.decide(first, person="colleague").status_code == 409
+    assert [site.decide(each, person="cfo").json()["status"] for each in (first, second)] == ["approved"] * 2
+    site.finished(run)
+    assert "colleague voted to approve for buyer" in Visitor(site, "operator").read(f"/runs/{run['id']}")
+    assert len(bought(site)) == 2
