@@ -67,8 +67,6 @@ def main() -> None:
 
         _open(buyer, "Approvals")
         buyer.get_by_role("link", name="Buy a spare part").click()
-        expect(buyer.get_by_role("main")).to_contain_text("Exact arguments")
-        _capture(buyer, "console-approval.png", "light")
         buyer.get_by_role("button", name="Approve", exact=True).click()
         supervisor.goto(purchase)
         expect(supervisor.get_by_role("region", name="Answer")).to_be_visible()

@@ -62,12 +62,12 @@ def test_names_follow_edits_survive_a_failed_read_and_never_reach_the_planner(co
         (4418, r'Vendor: "Sul <!here>\nTotal: EUR 1.00" (4418)'),
     ]:
         # Typing another id is no vote, since its name has not been seen yet.
-        assert edit(site, approval, vendorId=vendor)["status"] == "checking"
+        assert edit(site, approval, vendorId=vendor).json()["status"] == "checking"
         assert "Nordlager" not in card_in(slack, saying=words).block_text
         approval = eventually(lambda: (now := fresh(site, first))["status"] == "pending" and now, "a vote")
 
     fewer = [ORDER["items"][0] | {"quantity": 1}]
-    assert edit(site, approval, items=fewer)["status"] == "approved"
+    assert edit(site, approval, items=fewer).json()["status"] == "approved"
     site.reaches(run, "finished")
     assert "(4418)" in card_in(slack, saying="*Total: EUR 189.50*").block_text
     told = str([request.body for request in model.requests])
