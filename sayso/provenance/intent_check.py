@@ -173,7 +173,8 @@ class IntentCheck:
             # A field may have changed since, and an approver may have allowed another amount.
             kind = declared_kind(settings, at)
             is_target = kind not in (TEXT, ANY) and (kind is not None or number_in(mismatch.wanted) is None)
-            if mismatch.kind == "differs" and not mismatch.source and (is_target or past.was_rejected):
+            is_another = past.was_rejected or (is_target and not _overlap(mismatch.wanted, mismatch.given))
+            if mismatch.kind == "differs" and not mismatch.source and is_another:
                 return None
         return _distance(faults)
 
@@ -411,6 +412,13 @@ def _is_chosen(write: Write, at: Location) -> bool:
             return False
         value = value[step]
     return True
+
+
+def _overlap(first: Json, second: Json) -> bool:
+    """Whether two targets may be one, spelt at different lengths, as "F-31" and "invoice F31" are."""
+    letters = ("".join(filter(str.isalnum, spelling(value))) for value in (first, second))
+    shorter, longer = sorted(letters, key=len)
+    return shorter in longer
 
 
 def _distance(faults: Sequence[_Fault]) -> tuple[int, int]:
