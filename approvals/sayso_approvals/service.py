@@ -388,7 +388,7 @@ class Voter:
                 state.record(EventType.DECISION_REFUSED, approval=approval.id, by=person, cause=refusal.cause)
                 error = refusal.error
             else:
-                if is_vote and not self._is_extra:
+                if is_vote and not (self._is_extra or approval.is_drill):
                     confirmation.watch(tx, state, self._config, person)
                 if is_vote and approval.is_drill and self._door == "slack":
                     drills.tell_in_slack(tx, quorum.tenant, store.get(tx, approval.id), person)

@@ -35,7 +35,16 @@ def test_the_plainest_mistake_is_made_and_no_other(question, arguments, path, wr
 
 @pytest.mark.parametrize(
     "arguments",
-    [{}, {"id": "9"}, {"id": "74"}, {"urgent": True}, {"amount": 0}, {"amount": 1e308}, {"text": "order 742"}, {"site": 742}],
+    [
+        {},
+        {"id": "9"},
+        {"id": "74"},
+        {"urgent": True},
+        {"amount": 0},
+        {"amount": 1e308},
+        {"text": "order 742"},
+        {"site": 742},
+    ],
 )
 def test_a_call_in_which_no_mistake_would_be_plain_gives_no_drill(arguments):
     assert alter(arguments, "True: close order 742", ["site"]) is None

@@ -33,7 +33,7 @@ _SENTENCES: dict[str, str] = {
     EventType.INJECTION_FLAGGED: "The {where} reads like an instruction to the model",
     EventType.INCIDENT_REPORTED: "{by} reported an incident",
     EventType.INCIDENT_REVIEWED: "{by} reviewed the incident that {reporter} reported",
-    EventType.DRILL: "This is a drill: an altered copy of a past call. Nobody asked for it, and it cannot run",
+    EventType.DRILL: "This is a drill: an altered copy of a past call. It cannot run",
     EventType.REQUESTER_SLOWED: "Slowed until {until}, as its asker has flooded approvers",
     EventType.ANSWER_REFUSED: "The answer was refused",
     EventType.LOOKUP: "{tool} could not tell whether it had happened",

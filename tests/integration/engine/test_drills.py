@@ -59,9 +59,9 @@ def test_a_drill_looks_real_never_runs_and_counts_only_as_a_drill(company, model
     assert "drill" not in Visitor(site, "buyer").get(f"/approvals/{drill['id']}").text.lower()
     assert site.request("GET", f"/v1/approvals/{drill['id']}").status_code == 404
     assert drill["id"] not in str(site.get("/v1/approvals", "supervisor"))
+    force = "UPDATE calls SET status = :status, approved_digest = digest WHERE id = :id"
     for status in ("queued", "sending"):
         with pytest.raises(sa.exc.IntegrityError, match="calls_run_only_with_leave"):
-            force = "UPDATE calls SET status = :status, approved_digest = digest WHERE id = :id"
             site.deployment.sql(force, status=status, id=drill["call_id"])
 
     missed = site.decide(drill).json()
