@@ -76,7 +76,7 @@ class Field:
 
     @property
     def full_label(self) -> str:
-        return f"{self.group} › {self.label}" if self.group else self.label
+        return layout.nested(self.group, self.label)
 
     @property
     def may_be_empty(self) -> bool:
@@ -174,7 +174,7 @@ class _FieldFinder:
             return
         forms = [form for form in (shape.forms if shape else ()) if form.types - {"null"}]
         form = (forms[0] if len(forms) == 1 else None) if is_absent or not shape else shape.form_of(value)
-        caption = f"{group} › {label}" if group else label
+        caption = layout.nested(group, label)
         declared = list(form.properties) if form else []
         is_empty_list = (value == [] or (is_absent and isinstance(place[-1], str))) and _declares_items(form)
         if is_empty_list or (value and isinstance(value, list)):

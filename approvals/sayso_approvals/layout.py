@@ -86,6 +86,11 @@ def total_of(say: Translator, tool: Tool | None, arguments: JsonObject | None) -
     return Total(amount=amount, currency=total.money, text=money(say, amount, total.money))
 
 
+def nested(outer: str, label: str) -> str:
+    """Join a label to that of the list or object around it, if there is one."""
+    return f"{outer} \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} {label}" if outer else label
+
+
 def label_of(tool: Tool | None, contract: Contract | None, arguments: JsonObject, place: Place) -> str:
     """Name one place in the arguments by the labels and item numbers that lead to it."""
     words, value, shape = "", arguments, _root_of(contract)
@@ -98,7 +103,7 @@ def label_of(tool: Tool | None, contract: Contract | None, arguments: JsonObject
         else:
             members = value if isinstance(value, dict) else {}
             label = labels_in(tool, form, place[:depth], [*members, str(step)])[str(step)]
-            words += f" \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} {label}" if words else label
+            words = nested(words, label)
             shape, value = form.member(str(step)) if form else None, members.get(step)
     return words
 
