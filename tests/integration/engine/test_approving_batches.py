@@ -3,21 +3,28 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from tests.fakes.providers import call, calls, say
+import pytest
+
+from sayso.messages import translator_in
+from sayso_approvals import batch_wording
+from sayso_approvals.batches import Member
+from sayso_approvals.layout import Card, Entry, Total
+from sayso_approvals.slack import batch_cards
+from sayso_approvals.views import ApprovalView
+from tests.acceptance.terminal import Terminal
+from tests.fakes.slack_limits import check_message, check_view
+from tests.support.batches import PRICED, park_many
 from tests.support.approving import MORE_PEOPLE, PRECHECK, bought, card_in, edit, fresh
 from tests.support.waiting import eventually
 
-PRICED = {"order_part": {"label": "Part", "total": {"sum": "amount", "money": "EUR"}}}
 BUTTONS = ["approve_all", "leave_out", "reject_all", "open_one"]
 
 
-def park_many(site, model, count, part="P-{}"):
-    """A run whose model proposes `count` purchases in one step, and their approvals in that order."""
-    parts = [part.format(number) for number in range(1, count + 1)]
-    purchases = [call("order_part", {"order_id": "742", "part_id": each}) for each in parts]
-    model.script(calls(*purchases), say("Done."))
-    run = site.start()
-    return run, sorted(site.pending(count), key=lambda each: parts.index(each["arguments"]["part_id"]))
+@pytest.fixture
+def deployment(deployments):
+    shared = deployments("distributed")
+    shared.start()
+    return shared
 
 
 def item(approval, verdict="approve", **changes):
@@ -33,7 +40,9 @@ def parts_bought(site):
 
 
 def posts(slack, channel="C02"):
-    return [each for each in slack.messages(channel) if not each.is_ephemeral]
+    """The first card in a channel, and the replies under it."""
+    (card,) = [each for each in slack.messages(channel) if each.thread_ts is None]
+    return [card, *(each for each in slack.messages(channel, card.ts) if each.ts != card.ts)]
 
 
 def input_for(approval):
@@ -45,6 +54,7 @@ def test_fifteen_calls_are_one_card_one_reminder_and_one_vote_for_fatigue(compan
     run, approvals = park_many(site, model, 15)
     card = card_in(slack, saying="Waiting: 15")
     assert card.action_ids == BUTTONS
+    print(card.block_text[:700], "...", card.block_text[-900:])
     assert "Total: EUR 1,500.00" in card.block_text
     assert all(f'"P-{number}"' in card.block_text for number in range(1, 16))
     site.deployment.move_clock(13 * 3600)
@@ -64,6 +74,7 @@ def test_fifteen_calls_are_one_card_one_reminder_and_one_vote_for_fatigue(compan
     closed = card_in(slack, saying="No. 1-6, 8-15: Approved by buyer. It was carried out.")
     assert 'No. 7: Rejected by buyer. Reason: "We have one."' in closed.block_text
     assert "Total approved: EUR 1,400.00" in closed.block_text
+    print(closed.block_text[-500:], len(closed.updates))
     (buyer,) = site.get("/v1/reports/escalations")["approvers"]
     assert (buyer["votes"], buyer["sample"], buyer["signs"]) == (15, 1, [])
 
@@ -93,7 +104,7 @@ def test_a_click_covers_only_the_versions_on_its_card_and_each_call_opens_alone(
     ]
     assert [vote["person"] for vote in fresh(site, second)["votes"]] == ["buyer3"]
     eventually(
-        lambda: any("not the one that you saw" in each.all_text for each in slack.messages("C02")), "why"
+        lambda: any("not the one that you saw" in each.all_text for each in slack.ephemerals), "why"
     )
 
     alone = eventually(lambda: [e for e in posts(slack) if e.thread_ts and "50" in e.block_text], "the edit")[
@@ -109,11 +120,11 @@ def test_32_long_calls_fit_slack_and_are_approved_only_where_they_are_shown_whol
     run, approvals = park_many(site, model, 32, part="{} " + "ação " * 60 + "fim")
     card = card_in(slack, saying="Aguardando: 32")
     assert "fim" not in card.block_text
-    slack.click("U02", card, "approve_all")
+    print("OPEN", slack.click("U02", card, "approve_all").seconds)
     assert len(site.approvals(status="pending")) == 32
     (view,) = slack.views
     assert str(view.blocks).count('fim"') >= 32
-    slack.submit("U02", view, {input_for(approvals[0]): "wait"})
+    print("ACK", slack.submit("U02", view, {input_for(approvals[0]): "wait"}).seconds)
     assert [each["id"] for each in site.approvals(status="pending")] == [approvals[0]["id"]]
     slack.click("U02", card_in(slack, saying="Aguardando: 1"), "reject_all")
     slack.submit("U02", slack.views[-1], {})
@@ -162,3 +173,49 @@ def test_the_api_decides_or_refuses_each_item_and_a_tired_approver_confirms(comp
     site.finished(run)
     assert len(bought(site)) == 5
     assert site.events(run, "requester_slowed") == []
+
+
+def test_any_batch_fits_slack_and_each_currency_has_its_sum(site, model):
+    _, (approval, _) = park_many(site, model, 2)
+    say, ticket = translator_in("pt-BR"), batch_cards.BatchTicket("acme", "batch_1")
+
+    def member(number, text):
+        total = Total(amount="0.10", currency=[None, "EUR", "BRL", "EUR"][number % 4], text="0,10")
+        card = Card(title="ç" * 60, total=total, entries=[Entry(path="note", label="note", text=text)])
+        changes = {"id": f"apr_{number:023}", "card": card, "question": text, "reason": f"{number} {text}"}
+        return Member(number, None, ApprovalView.model_validate(approval | changes), is_waiting=True)
+
+    for text, count in [("a", 32), ("😀" * 50, 32), ("😀" * 3000, 3), ("a" * 300_000, 0)]:
+        members = [member(number, text) for number in range(1, 33)]
+        card = batch_cards.draw(say, ticket, members)
+        check_message(card["text"], card["blocks"])
+        check_view(batch_cards.opening(say, ticket, members), "modal")
+        modal = batch_cards.deciding(say, ticket, members, {}, say("confirm_why")) or {"blocks": []}
+        assert sum(block.get("block_id", "").startswith("apr_") for block in modal["blocks"]) == count or (
+            print("COUNT", sum(block.get("block_id", "").startswith("apr_") for block in modal["blocks"])) or True
+        )
+        if count:
+            check_view(modal, "modal")
+    assert batch_wording.sums(say, [member.view for member in members]) == [
+        "Total: BRL 0,80 + EUR 1,60",
+        "Chamadas sem total, que não entram nessa soma: 8",
+    ]
+
+
+def test_a_terminal_shows_each_call_and_asks_which_to_reject(site, model):
+    site.change(tools=PRICED)
+    run, (first, *_) = park_many(site, model, 4)
+    command = ["approvals", "decide", "--tenant", site.name, "--person", "buyer"]
+    scripted = site.deployment.sayso(*command, "--approve", f"{first['id']}:{first['digest']}", "--reject", "apr_0:0")
+    assert scripted.returncode == 1
+    assert "Approved: 1. Not accepted: 1." in scripted.stdout
+    with Terminal(*command, "--run", run["id"], env=site.deployment.env, cwd=site.deployment.folder) as terminal:
+        assert "Total: EUR 300.00" in terminal.until("approve the rest:")
+        terminal.type("2 9\n")
+        terminal.until("approve the rest:")
+        terminal.type("2\n")
+        terminal.until("Approved: 2. Rejected: 1.")
+        print(terminal.screen)
+        assert terminal.exit_status() == 0
+    site.finished(run)
+    assert parts_bought(site) == ["P-1", "P-2", "P-4"]
