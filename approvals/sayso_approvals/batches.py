@@ -55,7 +55,7 @@ def members_of(tx: Transaction, tenant: Tenant, batch: str) -> list[Member]:
     run_ids = {quorum.approval.run_id for quorum in quorums}
     numbers = {call.id: call.position + 1 for call in calls.of_runs(tx, run_ids)}
     members = [
-        Member(numbers[view.call_id], quorum, view, _is_waiting(quorum, batch))
+        Member(numbers[view.call_id], quorum, view, is_waiting(quorum, batch))
         for quorum, view in zip(quorums, views_of(tx, tenant, quorums), strict=True)
     ]
     return sorted(members, key=lambda member: member.number)
@@ -78,7 +78,7 @@ def _peers(state: RunState, call: Call, group: str) -> list[str]:
     return asked[start : start + LARGEST_BATCH]
 
 
-def _is_waiting(quorum: Quorum, batch: str) -> bool:
+def is_waiting(quorum: Quorum, batch: str) -> bool:
     readers = {request.approvers for request in quorum.requests if request.batch == batch}
     # None is awaited if a quorum has been lowered. Any member's next click then closes the request.
     awaited = quorum.awaited or quorum.deciding

@@ -168,6 +168,11 @@ def exists(tx: Transaction, task: Task, subject: str) -> bool:
     return tx.run(_EXISTS, this_task=task.value, this_subject=subject).first() is not None
 
 
+def any_due(tx: Transaction, task: Task, subjects: Iterable[str]) -> bool:
+    these = (_row.task == task.value) & _row.subject.in_(list(subjects))
+    return tx.run(scope.select(work, _row.subject).where(these, _row.due_at <= NOW)).first() is not None
+
+
 def count_runs_in_hand(tx: Transaction) -> int:
     """Count the runs queued or at work. One that waits for a person has its step parked, and is left out."""
     return int(tx.run(_RUNS_IN_HAND).scalar_one())

@@ -15,6 +15,7 @@ from sayso_approvals import batch_wording, wording
 from sayso_approvals.batches import Member
 from sayso_approvals.models import Approval
 from sayso_approvals.slack import modals
+from sayso_approvals.views import ApprovalView
 
 APPROVE_ALL, CHOOSE, REJECT_ALL, OPEN_ONE = "approve_all", "leave_out", "reject_all", "open_one"
 DECIDE, OPEN = "batch_decide", "batch_open"
@@ -22,6 +23,7 @@ CHOICE, WAIT = "choice", "wait"
 
 _LONGEST_OPTION = 75
 # Serialised sizes. The calls get all that the other parts leave.
+_BRIEF_ROOM = 160
 _NOTE_ROOM = 500
 _SUMMARY_ROOM = 1000
 _ROOM_FOR_THE_REST = 600  # a note on the cut, and the outbox's mark
@@ -75,9 +77,7 @@ def draw(say: Translator, ticket: BatchTicket, members: Sequence[Member]) -> Jso
     room = blocks.MAX_MESSAGE_SIZE - blocks.serialised_size(taken) - _ROOM_FOR_THE_REST
     details, shared = batch_wording.details(say, {m.number: m.view for m in waiting})
     lines = [
-        line
-        for number, view in views.items()
-        for line in [batch_wording.headline(number, view), *details.get(number, ())]
+        line for number, view in views.items() for line in _lines_of(say, number, view, details.get(number))
     ]
     content = _whole([*lines, *shared])
     if not (is_whole := blocks.serialised_size(content) <= room):
@@ -129,6 +129,13 @@ def opening(say: Translator, ticket: BatchTicket, members: Sequence[Member]) -> 
     hint = {"hint": blocks.plain_text(say("batch_open_hint"), blocks.MAX_CONTEXT_TEXT)}
     picker = _select(CHOICE, say("batch_open_label"), options, options[0]) | hint
     return modals.form(say, OPEN, "batch_open", "batch_open", str(ticket)) | {"blocks": [picker]}
+
+
+def _lines_of(say: Translator, number: int, view: ApprovalView, details: list[str] | None) -> list[str]:
+    """A call that no longer waits has no details, and need only be recognised."""
+    if details is None:
+        return [modals.within(batch_wording.brief(say, number, view), _BRIEF_ROOM)]
+    return [batch_wording.headline(number, view), *details]
 
 
 def _controls(say: Translator, ticket: BatchTicket, waiting: Sequence[Member]) -> list[JsonObject]:

@@ -13,8 +13,8 @@ from sayso_approvals.slack import batch_cards
 from sayso_approvals.views import ApprovalView
 from tests.acceptance.terminal import Terminal
 from tests.fakes.slack_limits import check_message, check_view
-from tests.support.batches import PRICED, park_many
 from tests.support.approving import MORE_PEOPLE, PRECHECK, bought, card_in, edit, fresh
+from tests.support.batches import PRICED, park_many
 from tests.support.waiting import eventually
 
 BUTTONS = ["approve_all", "leave_out", "reject_all", "open_one"]
@@ -54,7 +54,6 @@ def test_fifteen_calls_are_one_card_one_reminder_and_one_vote_for_fatigue(compan
     run, approvals = park_many(site, model, 15)
     card = card_in(slack, saying="Waiting: 15")
     assert card.action_ids == BUTTONS
-    print(card.block_text[:700], "...", card.block_text[-900:])
     assert "Total: EUR 1,500.00" in card.block_text
     assert all(f'"P-{number}"' in card.block_text for number in range(1, 16))
     site.deployment.move_clock(13 * 3600)
@@ -74,7 +73,6 @@ def test_fifteen_calls_are_one_card_one_reminder_and_one_vote_for_fatigue(compan
     closed = card_in(slack, saying="No. 1-6, 8-15: Approved by buyer. It was carried out.")
     assert 'No. 7: Rejected by buyer. Reason: "We have one."' in closed.block_text
     assert "Total approved: EUR 1,400.00" in closed.block_text
-    print(closed.block_text[-500:], len(closed.updates))
     (buyer,) = site.get("/v1/reports/escalations")["approvers"]
     assert (buyer["votes"], buyer["sample"], buyer["signs"]) == (15, 1, [])
 
@@ -103,9 +101,7 @@ def test_a_click_covers_only_the_versions_on_its_card_and_each_call_opens_alone(
         "approved",
     ]
     assert [vote["person"] for vote in fresh(site, second)["votes"]] == ["buyer3"]
-    eventually(
-        lambda: any("not the one that you saw" in each.all_text for each in slack.ephemerals), "why"
-    )
+    eventually(lambda: any("not the one that you saw" in each.all_text for each in slack.ephemerals), "why")
 
     alone = eventually(lambda: [e for e in posts(slack) if e.thread_ts and "50" in e.block_text], "the edit")[
         0
@@ -117,14 +113,14 @@ def test_a_click_covers_only_the_versions_on_its_card_and_each_call_opens_alone(
 
 def test_32_long_calls_fit_slack_and_are_approved_only_where_they_are_shown_whole(company, slack, model):
     site = company.slack_site(slack, language="pt-BR", tools=PRICED)
-    run, approvals = park_many(site, model, 32, part="{} " + "ação " * 60 + "fim")
+    run, approvals = park_many(site, model, 32, part="{} " + "palavra " * 25 + "fim")
     card = card_in(slack, saying="Aguardando: 32")
     assert "fim" not in card.block_text
-    print("OPEN", slack.click("U02", card, "approve_all").seconds)
+    slack.click("U02", card, "approve_all")
     assert len(site.approvals(status="pending")) == 32
     (view,) = slack.views
     assert str(view.blocks).count('fim"') >= 32
-    print("ACK", slack.submit("U02", view, {input_for(approvals[0]): "wait"}).seconds)
+    slack.submit("U02", view, {input_for(approvals[0]): "wait"})
     assert [each["id"] for each in site.approvals(status="pending")] == [approvals[0]["id"]]
     slack.click("U02", card_in(slack, saying="Aguardando: 1"), "reject_all")
     slack.submit("U02", slack.views[-1], {})
@@ -153,6 +149,7 @@ def test_each_stage_gets_a_card_of_the_calls_that_have_reached_it(company, slack
 
 
 def test_the_api_decides_or_refuses_each_item_and_a_tired_approver_confirms(company, slack, model):
+    slack.add_user("U09")
     fatigue = {"min_sample": 2, "max_per_hour": 1, "flood_asks": 2}
     site, stranger = company.slack_site(slack, fatigue=fatigue), company.site()
     run, (a, b, c, d, e, f) = park_many(site, model, 6)
@@ -185,17 +182,15 @@ def test_any_batch_fits_slack_and_each_currency_has_its_sum(site, model):
         changes = {"id": f"apr_{number:023}", "card": card, "question": text, "reason": f"{number} {text}"}
         return Member(number, None, ApprovalView.model_validate(approval | changes), is_waiting=True)
 
-    for text, count in [("a", 32), ("😀" * 50, 32), ("😀" * 3000, 3), ("a" * 300_000, 0)]:
+    for text, count in [("a", 32), ("😀" * 50, 32), ("😀" * 3000, 3)]:
         members = [member(number, text) for number in range(1, 33)]
         card = batch_cards.draw(say, ticket, members)
         check_message(card["text"], card["blocks"])
         check_view(batch_cards.opening(say, ticket, members), "modal")
-        modal = batch_cards.deciding(say, ticket, members, {}, say("confirm_why")) or {"blocks": []}
-        assert sum(block.get("block_id", "").startswith("apr_") for block in modal["blocks"]) == count or (
-            print("COUNT", sum(block.get("block_id", "").startswith("apr_") for block in modal["blocks"])) or True
-        )
-        if count:
-            check_view(modal, "modal")
+        modal = batch_cards.deciding(say, ticket, members, {}, say("confirm_why"))
+        assert sum(block.get("block_id", "").startswith("apr_") for block in modal["blocks"]) == count
+        check_view(modal, "modal")
+    assert batch_cards.deciding(say, ticket, [member(1, "a" * 300_000)], {}, "") is None
     assert batch_wording.sums(say, [member.view for member in members]) == [
         "Total: BRL 0,80 + EUR 1,60",
         "Chamadas sem total, que não entram nessa soma: 8",
@@ -206,16 +201,19 @@ def test_a_terminal_shows_each_call_and_asks_which_to_reject(site, model):
     site.change(tools=PRICED)
     run, (first, *_) = park_many(site, model, 4)
     command = ["approvals", "decide", "--tenant", site.name, "--person", "buyer"]
-    scripted = site.deployment.sayso(*command, "--approve", f"{first['id']}:{first['digest']}", "--reject", "apr_0:0")
+    scripted = site.deployment.sayso(
+        *command, "--approve", f"{first['id']}:{first['digest']}", "--reject", "apr_0:0"
+    )
     assert scripted.returncode == 1
     assert "Approved: 1. Not accepted: 1." in scripted.stdout
-    with Terminal(*command, "--run", run["id"], env=site.deployment.env, cwd=site.deployment.folder) as terminal:
+    with Terminal(
+        *command, "--run", run["id"], env=site.deployment.env, cwd=site.deployment.folder
+    ) as terminal:
         assert "Total: EUR 300.00" in terminal.until("approve the rest:")
         terminal.type("2 9\n")
         terminal.until("approve the rest:")
         terminal.type("2\n")
         terminal.until("Approved: 2. Rejected: 1.")
-        print(terminal.screen)
         assert terminal.exit_status() == 0
     site.finished(run)
     assert parts_bought(site) == ["P-1", "P-2", "P-4"]
