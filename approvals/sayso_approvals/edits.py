@@ -4,6 +4,7 @@ The call keeps its id and its place in the planner's history, and takes the new 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sayso.config.model import Config
 from sayso.config.tools import Tool
@@ -171,13 +172,16 @@ def _replace_contents(
 ) -> str:
     """Store the new arguments, keep the old ones as superseded, and return the new digest."""
     call_id, candidate = approval.call_id, edit.candidate
-    replaced = [
+    replaced: list[content_keys.Key[Any]] = [
         content_keys.arguments(call_id),
         content_keys.with_defaults(call_id),
         content_keys.edit_note(call_id),
         content_keys.hooks_on_call(call_id),
     ]
-    read_again = [content_keys.shown_state(call_id), content_keys.found_names(call_id)]
+    read_again: list[content_keys.Key[Any]] = [
+        content_keys.shown_state(call_id),
+        content_keys.found_names(call_id),
+    ]
     for name in [*replaced, *(read_again if edit.needs_new_state else [])]:
         state.rename(name, content_keys.superseded(name, approval.edits))
     proposed = state[content_keys.superseded(content_keys.arguments(call_id), 0)]

@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, PlainSerializer
 
+from sayso import grants
 from sayso.config.model import Config, Tenant
 from sayso.config.values import Duration, format_duration
-from sayso.db import Transaction, contents, grants, run_store, totals
+from sayso.db import Transaction, contents, run_store, totals
 from sayso.db.paging import Page, Window, after_cursor
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound, SaysoError
 from sayso.jsondata import JsonObject

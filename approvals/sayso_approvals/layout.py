@@ -93,7 +93,8 @@ def nested(outer: str, label: str) -> str:
 
 def label_of(tool: Tool | None, contract: Contract | None, arguments: JsonObject, place: Place) -> str:
     """Name one place in the arguments by the labels and item numbers that lead to it."""
-    words, value, shape = "", arguments, _root_of(contract)
+    value: Json = arguments
+    words, shape = "", _root_of(contract)
     for depth, step in enumerate(place):
         form = shape.form_of(value) if shape else None
         if isinstance(value, list):
@@ -104,7 +105,7 @@ def label_of(tool: Tool | None, contract: Contract | None, arguments: JsonObject
             members = value if isinstance(value, dict) else {}
             label = labels_in(tool, form, place[:depth], [*members, str(step)])[str(step)]
             words = nested(words, label)
-            shape, value = form.member(str(step)) if form else None, members.get(step)
+            shape, value = form.member(str(step)) if form else None, members.get(str(step))
     return words
 
 

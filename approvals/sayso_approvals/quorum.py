@@ -240,7 +240,7 @@ class Quorum:
 
         Someone who is listed without a Slack id could be any one of the unlisted Slack users.
         """
-        kinds: dict[tuple[bool, bool], list[VotingRight]] = {
+        kinds: dict[tuple[bool, ...], list[VotingRight]] = {
             kind: [] for kind in product((False, True), repeat=2)
         }
         for right in rights:

@@ -11,9 +11,9 @@ from sayso.messages import Translator, translator_for
 from sayso.times import instant
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso.web.problems import explain
-from sayso_approvals import cover, grants
+from sayso_approvals import cover, grants, incidents
 from sayso_approvals.decisions import MOST_AT_ONCE, Choice, Outcome, decide_many
-from sayso_approvals.fatigue import drills, incidents
+from sayso_approvals.fatigue import drills
 from sayso_approvals.fatigue.report import EscalationReport, report_for
 from sayso_approvals.fatigue.stats import Period
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus

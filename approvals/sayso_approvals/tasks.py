@@ -8,8 +8,9 @@ from functools import partial
 
 from structlog.contextvars import bind_contextvars
 
+from sayso import grants
 from sayso.config.model import Config, Tenant
-from sayso.db import Transaction, grants, jobs, run_store, runs
+from sayso.db import Transaction, jobs, run_store, runs
 from sayso.messages import Translator, translator_for
 from sayso.models import CallStatus, Done, EventType, JobResult, Lease, RunState, WaitFor
 from sayso.policy.stages import groups_in

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from sayso import grants
 from sayso.config.model import Tenant
-from sayso.db import Transaction, calls, contents, grants, pins, run_store, runs
+from sayso.db import Transaction, calls, contents, pins, run_store, runs
 from sayso.db.paging import Page, Window
 from sayso.db.pins import Pin
 from sayso.errors import Conflict, NotFound

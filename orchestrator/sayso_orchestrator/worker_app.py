@@ -17,7 +17,7 @@ from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
 from sayso.slack.identity import note_listed_users, refresh_groups, start_timers
-from sayso_approvals.fatigue.drill_making import make_drill
+from sayso_approvals.drill_making import make_drill
 from sayso_approvals.fatigue.report import post_digest, start_digests
 from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory

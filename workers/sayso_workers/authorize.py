@@ -1,6 +1,7 @@
 """Checks permissions, the approval and current policy again, just before a tool runs."""
 
-from sayso.db import grants, totals
+from sayso import grants
+from sayso.db import totals
 from sayso.policy import gate
 from sayso.policy.arguments import with_defaults
 from sayso.policy.rules import tallies_for

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 import structlog
 
-from sayso.db import Transaction, calls, circuit_breaker, contents, grants, run_store
+from sayso import grants
+from sayso.db import Transaction, calls, circuit_breaker, contents, run_store
 from sayso.db.engine import DatabaseUnavailable
 from sayso.errors import FencedOut
 from sayso.jsondata import Json

@@ -17,8 +17,8 @@ from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 from sayso.slack.identity import REFUSALS
 from sayso.slack.notices import tell
+from sayso_approvals import incidents
 from sayso_approvals.edit_form import EditForm
-from sayso_approvals.fatigue import incidents
 from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.service import Voter
 from sayso_approvals.slack import forms, grants, modals

@@ -13,9 +13,8 @@ from sayso.jsondata import JsonObject, clean_text
 from sayso.messages import translator_for
 from sayso.models import Actor
 from sayso.runtime import Runtime
-from sayso_approvals import wording
+from sayso_approvals import incidents, wording
 from sayso_approvals.edit_form import EditForm
-from sayso_approvals.fatigue import incidents
 from sayso_approvals.grants import read_terms
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide

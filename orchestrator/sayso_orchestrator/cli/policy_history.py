@@ -23,7 +23,7 @@ from sayso.db import Transaction
 from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
 from sayso.settings import read_settings
-from sayso_approvals.fatigue.incidents import approvals_reported
+from sayso_approvals.incidents import approvals_reported
 from sayso_orchestrator.backtest.replay import PolicyOutcome, ReplayPeriod, Skipped, replay
 from sayso_orchestrator.backtest.suggestions import Adviser, Sample
 from sayso_orchestrator.cli.options import AsJson, TenantOption

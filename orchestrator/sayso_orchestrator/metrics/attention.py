@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from sayso.config.model import Tenant
 from sayso.db import Transaction, agent_switches, outbox, pins, scope, tables
 from sayso.models import CallStatus, StopReason
-from sayso_approvals.fatigue import confirmation, incidents
+from sayso_approvals import incidents
+from sayso_approvals.fatigue import confirmation
 from sayso_memory.tables import conflict_facts, conflicts, facts
 from sayso_orchestrator.metrics import rollups
 

@@ -6,8 +6,8 @@ from itertools import takewhile
 
 from sayso.config.model import Config, Tenant
 from sayso.db import Transaction, contents, totals
-from sayso.db.grants import StepGrants
 from sayso.db.idempotency import PrecedentFinder
+from sayso.grants import StepGrants
 from sayso.hooks import screen_calls
 from sayso.jsondata import clean_text, cut
 from sayso.keys import new_id

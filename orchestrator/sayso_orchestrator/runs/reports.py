@@ -12,8 +12,9 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from sayso import grants
 from sayso.config.model import Config, Tenant
-from sayso.db import Transaction, calls, contents, grants, runs
+from sayso.db import Transaction, calls, contents, runs
 from sayso.jsondata import Json, JsonObject
 from sayso.messages import Translator, translator_for
 from sayso.models import BUILT_IN_SOURCE, Call, CallStatus, EventType, Link, Run, content_keys

@@ -16,7 +16,7 @@ def check_stages(approvers: Node, tenant: Node) -> Iterator[Problem]:
         groups = {name: tenant["approvers"][name] for name in names}
         if short := _short_of_people(groups, tenant):
             yield approvers.problem(
-                f"the stages {listed(short)} have too few different people, as a vote counts in only one stage",
+                f"the stages {listed(short)} have too few different people: a vote counts in only one stage",
                 "Give their roles to more people, lower a `quorum`, or remove a stage.",
             )
 

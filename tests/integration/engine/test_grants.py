@@ -73,7 +73,8 @@ def test_a_grant_covers_like_calls_of_one_person_and_agent_and_is_on_record(comp
     assert "A grant from buyer allowed it" in Visitor(site, "operator").read(f"/runs/{run['id']}")
     assert [event["use"] for event in site.events(run, "grant_used")] == [1]
     report = site.get("/v1/reports/escalations")
-    assert [report["funnel"][name] for name in ("proposed", "allowed", "granted", "escalated")] == [2, 1, 1, 1]
+    funnel = report["funnel"]
+    assert [funnel[name] for name in ("proposed", "allowed", "granted", "escalated")] == [2, 1, 1, 1]
     assert [approver["votes"] for approver in report["approvers"]] == [1]
 
     unlike = buy(quantity=5), buy(quantity=-1), buy(part_id="P-18"), buy(amount=99)

@@ -8,8 +8,8 @@ from sayso.db.paging import Window
 from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.messages import translator_for
 from sayso.web.problems import explain
-from sayso_approvals import grants, views, wording
-from sayso_approvals.fatigue import drills, incidents
+from sayso_approvals import grants, incidents, views, wording
+from sayso_approvals.fatigue import drills
 from sayso_approvals.fatigue.confirmation import Unconfirmed
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide

@@ -15,9 +15,9 @@ from sayso.errors import Conflict
 from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso.times import moment
-from sayso_approvals.fatigue.incidents import approvals_reported
 from sayso_approvals.fatigue.report import EscalationReport, Funnel, report_for
 from sayso_approvals.fatigue.stats import Period
+from sayso_approvals.incidents import approvals_reported
 from sayso_orchestrator.backtest.replay import ReplayPeriod
 from sayso_orchestrator.backtest.suggestions import Adviser, Sample, Suggestion
 from sayso_orchestrator.console.charts import Chart, Series, bar_chart

@@ -12,7 +12,8 @@ from sayso.errors import BadInput, Conflict, NotFound
 from sayso.messages import translator_in
 from sayso.models import MICROS_PER_USD, CallStatus, StopReason
 from sayso.times import moment
-from sayso_approvals.fatigue import confirmation, incidents
+from sayso_approvals import incidents
+from sayso_approvals.fatigue import confirmation
 from sayso_memory import conflicts
 from sayso_orchestrator import formats
 from sayso_orchestrator.api import operations

@@ -6,8 +6,6 @@ from dataclasses import asdict, replace
 from itertools import dropwhile
 from typing import Any
 
-import sqlalchemy as sa
-
 from sayso.config.model import Tenant
 from sayso.config.values import milliseconds
 from sayso.db import Transaction, run_store, runs, scope, tables
@@ -172,9 +170,11 @@ def _add_call(state: RunState, past: RunState, original: Call, altered: Alterati
         # Nothing vouches for the altered value, and to say that something does would be unfair.
         kept = [origin for origin in origins if origin["path"] != altered.change.path]
         total = len(kept) + origins_left_out(origins)
-        state.keep(content_keys.origins(call.id), [origin | {"total": total} for origin in kept])
+        state.keep(content_keys.origins(call.id), [{**origin, "total": total} for origin in kept])
     if shown := past.get(content_keys.shown_state(original.id)):
-        state.keep(content_keys.shown_state(call.id), {**shown, "read_at": state.now})
+        shown = shown.copy()
+        shown["read_at"] = state.now
+        state.keep(content_keys.shown_state(call.id), shown)
     about = {"call": call.id, "tool": call.tool, "step": call.step}
     state.record(EventType.CALL_PROPOSED, **about, verdict=DRILL, arguments_digest=digest)
     return call
