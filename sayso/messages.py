@@ -37,5 +37,10 @@ def grouped(say: Translator, number: Decimal, places: int | None = None) -> str:
     return whole.replace(",", say("group_mark")) + (say("decimal_mark") + fraction if fraction else "")
 
 
+def money(say: Translator, amount: Decimal, currency: str | None) -> str:
+    """Write an amount in whole units, such as EUR 1,178.00. Without a currency, it is a plain number."""
+    return f"{currency} {grouped(say, amount, 2)}" if currency else grouped(say, amount)
+
+
 def _say(language: str, key: str, /, **values: object) -> str:
     return catalogue()[key][language].format(**values)

@@ -40,7 +40,7 @@ def reads_for(tool: Tool, arguments: JsonObject) -> dict[str, NameRead]:
 
 
 def is_id(value: Json) -> bool:
-    return isinstance(value, str | int | float) and value != ""
+    return isinstance(value, str | int | float) and not isinstance(value, bool) and value != ""
 
 
 def _every_read(tool: Tool, arguments: JsonObject) -> Iterator[NameRead]:

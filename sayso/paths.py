@@ -64,8 +64,7 @@ def shared_steps(first: str, second: str) -> int:
     That is 2 for `items.*.price` and `items.*.quantity`, and 0 if either path is outside every list.
     Raises ValueError, worded for the author of a configuration, for paths in different lists.
     """
-    lists = [steps[: _through_last_every(steps)] for steps in map(split_path, (first, second))]
-    outer, inner = sorted(lists, key=len)
+    outer, inner = sorted(map(through_last_star, (first, second)), key=len)
     if inner[: len(outer)] != outer:
         raise ValueError(
             "`sum` and `times` are in different lists, so their values cannot be paired:"
@@ -74,8 +73,10 @@ def shared_steps(first: str, second: str) -> int:
     return len(outer)
 
 
-def _through_last_every(steps: Sequence[str]) -> int:
-    return max((index + 1 for index, step in enumerate(steps) if step == EVERY), default=0)
+def through_last_star(path: str) -> tuple[str, ...]:
+    """Return a path's steps up to its last `*`. Paths that share them refer to the same list item."""
+    steps = split_path(path)
+    return steps[: max((place + 1 for place, step in enumerate(steps) if step == EVERY), default=0)]
 
 
 def pairs_at(value: Json, first: str, second: str) -> list[tuple[Json, Json]]:
@@ -176,6 +177,11 @@ def is_within(place: Place, path: str) -> bool:
         step == EVERY or key == (position(step) if isinstance(key, int) else step)
         for step, key in zip(steps, place, strict=False)
     )
+
+
+def is_at(place: Place, path: str) -> bool:
+    """Whether the path names this very place."""
+    return len(split_path(path)) == len(place) and is_within(place, path)
 
 
 def for_planner(found: Sequence[Difference]) -> str:

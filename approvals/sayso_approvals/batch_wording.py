@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import groupby
 
-from sayso.messages import Translator
+from sayso.messages import Translator, money
 from sayso.policy.totals import EXACT
-from sayso_approvals import layout, wording
+from sayso_approvals import wording
 from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.views import ApprovalView
 
@@ -28,7 +28,7 @@ def sums(say: Translator, views: Sequence[ApprovalView], *, is_open: bool = True
             without_total += 1
     if not by_currency:
         return []
-    amounts = " + ".join(layout.money(say, by_currency[name], name) for name in sorted(by_currency))
+    amounts = " + ".join(money(say, by_currency[name], name) for name in sorted(by_currency))
     left_out = [say("batch_without_total", count=without_total)] if without_total else []
     return [say("batch_sum" if is_open else "batch_sum_approved", sums=amounts), *left_out]
 

@@ -28,7 +28,7 @@ from sayso.policy.stages import as_text, stages_in
 from sayso.runtime import Runtime
 from sayso_approvals import service, store
 from sayso_approvals.fatigue import drills
-from sayso_approvals.fatigue.alteration import Alteration, alter
+from sayso_approvals.fatigue.alteration import Alteration, alter, with_value
 from sayso_approvals.models import Approval, ApprovalStatus
 from sayso_approvals.views import origins_left_out
 
@@ -162,6 +162,8 @@ def _add_call(state: RunState, past: RunState, original: Call, altered: Alterati
     )
     state.add_call(call)
     digest = state.keep(content_keys.arguments(call.id), altered.arguments)
+    if judged := past.get(content_keys.with_defaults(original.id)):  # the card's total and names rest on it
+        state.keep(content_keys.with_defaults(call.id), with_value(judged, altered.place, altered.change.now))
     state.keep(drills.CHANGE, asdict(altered.change))
     for key in _GROUNDS:
         if key(original.id) in past:

@@ -22,10 +22,11 @@ from sayso.models import Contract
 from sayso.paths import MISSING, Place, join_path
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.policy.json_schema import Form, ValueShape, type_name
+from sayso.policy.totals import EXACT
 from sayso.slack.blocks import visible
 from sayso_approvals import layout
 from sayso_approvals.quoting import one_line, quoted
-from sayso_approvals.typed_numbers import as_json_number, read_number, shifted
+from sayso_approvals.typed_numbers import as_json_number, read_number
 
 _LONGEST_OPTION = 75
 _MOST_OPTIONS = 100
@@ -127,7 +128,7 @@ class Field:
             raise BadInput(say("edit_below_minimum", limit=grouped(say, self.minimum)))
         if self.maximum is not None and number > self.maximum:
             raise BadInput(say("edit_above_maximum", limit=grouped(say, self.maximum)))
-        return as_json_number(say, shifted(number, _CENT_PLACES) if self.cents else number)
+        return as_json_number(say, EXACT.scaleb(number, _CENT_PLACES) if self.cents else number)
 
 
 def fields_of(say: Translator, settings: Tool, contract: Contract, arguments: JsonObject) -> list[Field]:
@@ -201,7 +202,7 @@ class _FieldFinder:
     def _input(
         self, place: Place, label: str, group: str, shape: ValueShape | None, value: Json, *, required: bool
     ) -> Field:
-        forms, style = shape.forms if shape else [], layout.style_at(self.settings, place)
+        forms, style = shape.forms if shape else [], self.settings.style_at(place)
         valued = [form for form in forms if form.types - {"null"}]
         parts = [part for form in valued for part in form.parts]
         present = None if value is MISSING else value
@@ -235,14 +236,14 @@ class _FieldFinder:
 
         def limit(keyword: str) -> Decimal | None:
             stated = next((as_decimal(part[keyword]) for part in parts if keyword in part), None)
-            return None if stated is None else shifted(stated, -shift)
+            return None if stated is None else EXACT.scaleb(stated, -shift)
 
         places = shift if _is_whole(parts) else None
         found = replace(found, places=places, minimum=limit("minimum"), maximum=limit("maximum"))
         if found.kind != "money":
             return found
         initial = found.initial and grouped(
-            self.say, shifted(Decimal(found.initial), -shift), _CENT_PLACES if places != 0 else None
+            self.say, EXACT.scaleb(Decimal(found.initial), -shift), _CENT_PLACES if places != 0 else None
         )
         # The schema's own description may ask for cents, which is not how this input is typed.
         hint = self.say("edit_money_hint", currency=found.currency)

@@ -13,16 +13,16 @@ from decimal import Decimal
 from pydantic import BaseModel, Field
 
 from sayso import names
-from sayso.config.tools import CardTotal, Shown, Tool, through_last_star
+from sayso.config.tools import Shown, Tool
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, as_decimal, shorten
-from sayso.messages import Translator, grouped
+from sayso.messages import Translator, money
 from sayso.models import Contract
 from sayso.models.content_keys import FoundName
-from sayso.paths import Place, differences, is_within, join_path, split_path, value_in
+from sayso.paths import Place, differences, is_at, join_path, split_path, through_last_star, value_in
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.policy.json_schema import Form, ValueShape
-from sayso.policy.totals import EXACT, sum_of_products
+from sayso.policy.totals import in_units, sum_of_products
 from sayso_approvals.quoting import name_of, one_line, quoted
 
 _LONGEST_TITLE = 60
@@ -71,18 +71,13 @@ def title_of(name: str, tool: Tool | None) -> str:
     return one_line(tool.label) if tool and tool.label else name
 
 
-def money(say: Translator, amount: Decimal, currency: str | None) -> str:
-    """Write an amount in whole units, such as EUR 1,178.00. Without a currency, it is a plain number."""
-    return f"{currency} {grouped(say, amount, 2)}" if currency else grouped(say, amount)
-
-
 def total_of(say: Translator, tool: Tool | None, arguments: JsonObject | None) -> Total | None:
     """Work out a call's total, exactly. Return None if its tool has none, or its arguments are erased."""
     if tool is None or (total := tool.total) is None or arguments is None:
         return None
     if (amount := sum_of_products(arguments, total.sum, total.times)) is None:
         return Total(amount=None, currency=total.money, text=say("card_total_unknown"))
-    amount = _in_units(amount, total)
+    amount = in_units(amount, total)
     return Total(amount=amount, currency=total.money, text=money(say, amount, total.money))
 
 
@@ -109,19 +104,11 @@ def label_of(tool: Tool | None, contract: Contract | None, arguments: JsonObject
     return words
 
 
-def style_at(tool: Tool | None, place: Place) -> Shown | CardTotal:
-    """Return what says whether a place holds money: its own `show`, or else the total that adds it up."""
-    shown = _shown_at(tool, place)[1]
-    if not shown.money and tool and tool.total and _matches(tool.total.sum, place):
-        return tool.total
-    return shown
-
-
 def value_text(say: Translator, tool: Tool | None, place: Place, value: Json) -> str:
     """Write the value at one place as money if it is money, and otherwise in quotes."""
-    style = style_at(tool, place)
+    style = tool.style_at(place) if tool else Shown()
     if style.money and (amount := as_decimal(value)) is not None:
-        return money(say, _in_units(amount, style), style.money)
+        return money(say, in_units(amount, style), style.money)
     return quoted(value)
 
 
@@ -201,7 +188,8 @@ class Layout:
         )
 
     def _text(self, place: Place, value: Json) -> str:
-        text, (path, shown) = value_text(self.say, self.tool, place, value), _shown_at(self.tool, place)
+        text = value_text(self.say, self.tool, place, value)
+        path, shown = self.tool.shown_at(place) if self.tool else ("", Shown())
         if shown.lookup is None or not names.is_id(value):
             return text
         found = self.found_names.get(names.read_for(path, shown.lookup, place, self.judged).key)
@@ -215,12 +203,12 @@ class Layout:
         if not (self.tool and (total := self.tool.total) and total.times):
             return None
         item = through_last_star(total.sum)
-        if not (item and _matches(join_path(item), place)) or through_last_star(total.times) != item:
+        if not (item and is_at(place, join_path(item))) or through_last_star(total.times) != item:
             return None
         # The item goes under a plain name, since its own place may hold a key with a dot.
         paths = [join_path(("item", *split_path(path)[len(item) :])) for path in (total.sum, total.times)]
         amount = sum_of_products({"item": value_in(self.judged, place)}, paths[0], paths[1])
-        return None if amount is None else money(self.say, _in_units(amount, total), total.money)
+        return None if amount is None else money(self.say, in_units(amount, total), total.money)
 
 
 def labels_in(
@@ -231,7 +219,9 @@ def labels_in(
     No member can pass for another, or for a total: where labels would be alike, they carry the key.
     """
     titles = dict(_titles(form)) if form else {}
-    chosen = {key: _shown_at(tool, (*place, key))[1].label or titles.get(key) for key in keys}
+    chosen = {
+        key: (tool.shown_at((*place, key))[1].label if tool else None) or titles.get(key) for key in keys
+    }
     labels = {key: one_line(label) if label else name_of(key) for key, label in chosen.items()}
     uses = Counter(map(str.casefold, [*labels.values(), *(reserved if tool and tool.total else ())]))
     for key, label in labels.items():
@@ -257,19 +247,3 @@ def _root_of(contract: Contract | None) -> ValueShape | None:
     with suppress(BadInput), reading_schema():
         return schema_of(contract.for_people).root if contract else None
     return None
-
-
-_PLAIN = ("", Shown())
-
-
-def _shown_at(tool: Tool | None, place: Place) -> tuple[str, Shown]:
-    entries = tool.show.items() if tool else ()
-    return next((entry for entry in entries if _matches(entry[0], place)), _PLAIN)
-
-
-def _matches(path: str, place: Place) -> bool:
-    return len(split_path(path)) == len(place) and is_within(place, path)
-
-
-def _in_units(amount: Decimal, style: Shown | CardTotal) -> Decimal:
-    return EXACT.scaleb(amount, -2) if style.cents else amount

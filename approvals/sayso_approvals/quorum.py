@@ -96,7 +96,9 @@ class Quorum:
                 if approval.status.is_open and not vote.superseded_at
                 if (voter := find_actor(tx, tenant, vote.person))
             ]
-            quorums.append(cls(tenant, approval, requests[approval.id], votes[approval.id], support, covers))
+            # A drill copies a past call, which a delegate may have no right to read.
+            theirs = () if approval.is_drill else covers
+            quorums.append(cls(tenant, approval, requests[approval.id], votes[approval.id], support, theirs))
         return quorums
 
     @property

@@ -231,6 +231,7 @@ def page(
         is_their_own = (_row.requester == reader[0]) & ~_row.is_drill
         covered = [
             _has(asks, _request.approvers.in_(groups))
+            & ~_row.is_drill
             & (_row.requester != cover.absent.person)
             & (_row.closed_at.is_(None) | (_row.closed_at >= cover.starts_at))
             for cover, groups in covering.items()
@@ -267,6 +268,7 @@ def pending_for(
     covered = [
         is_asked(names, _request.approvers.in_(allowing_cover))
         & _row.requester.not_in([person, cover.absent.person])
+        & ~_row.is_drill
         & ~has_voted(cover.absent.person)
         for cover, names in covering.items()
     ]

@@ -36,12 +36,6 @@ def read_number(say: Translator, typed: str, places: int | None, *, is_money: bo
     return Decimal(f"{found['sign']}0{re.sub('[., ]', '', found['whole'])}.{fraction}")
 
 
-def shifted(number: Decimal, places: int) -> Decimal:
-    """Multiply by a power of ten. Unlike `scaleb`, this never rounds."""
-    sign, digits, exponent = number.as_tuple()
-    return Decimal((sign, digits, int(exponent) + places))
-
-
 def as_json_number(say: Translator, number: Decimal) -> int | float:
     """Return the JSON number that is exactly this one. Raises `BadInput` if there is none."""
     if number == int(number):

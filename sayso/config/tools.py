@@ -2,13 +2,13 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from sayso.config.values import Deferred, Duration, Effect, Name, OneOrMore, Section, ToolName, short_for
 from sayso.models import BUILT_IN_SOURCE
-from sayso.paths import EVERY, Place, ValuePath, is_within, split_path
+from sayso.paths import Place, ValuePath, is_at, is_within, shared_steps, split_path
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -81,12 +81,6 @@ class SourceConfig(Section):
 
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 RESULT, ARGUMENTS = "result", "args"
-
-
-def through_last_star(path: str) -> tuple[str, ...]:
-    """Return a path's steps up to its last `*`. Paths that share them refer to the same list item."""
-    steps = split_path(path)
-    return steps[: max((place + 1 for place, step in enumerate(steps) if step == EVERY), default=0)]
 
 
 def _into_result(path: str) -> str:
@@ -191,6 +185,14 @@ class CardTotal(Section):
     money: Currency | None = None
     cents: StrictBool = False
 
+    @model_validator(mode="after")
+    def _can_be_paired(self) -> Self:
+        if self.times:
+            shared_steps(self.sum, self.times)
+        return self
+
+
+_PLAIN = ("", Shown())
 
 TEXT = "text"
 ANY = "any"
@@ -256,13 +258,24 @@ class Tool(Section):
     show: dict[ValuePath, Annotated[Shown, short_for(Shown, "label")]] = Field(default_factory=dict)
     """How cards show its arguments, by path. One that is left out is shown under its own name."""
     total: CardTotal | None = None
+    editable: OneOrMore[ValuePath] | None = None
+    """The values that an approver may change. By default, every argument that is not fixed."""
 
     @property
     def name_lookups(self) -> dict[str, NameLookup]:
         return {path: shown.lookup for path, shown in self.show.items() if shown.lookup}
 
-    editable: OneOrMore[ValuePath] | None = None
-    """The values that an approver may change. By default, every argument that is not fixed."""
+    def shown_at(self, place: Place) -> tuple[str, Shown]:
+        """Return the path and the entry of `show` for a place, or an empty entry."""
+        return next((entry for entry in self.show.items() if is_at(place, entry[0])), _PLAIN)
+
+    def style_at(self, place: Place) -> Shown | CardTotal:
+        """Return what says whether a place holds money: its own `show`, or else the total that adds it up."""
+        shown, total = self.shown_at(place)[1], self.total
+        if shown.money or total is None or not is_at(place, total.sum):
+            return shown
+        # What is multiplied by a price is a quantity.
+        return shown if total.times and self.shown_at(split_path(total.times))[1].money else total
 
     def may_edit(self, place: Place) -> bool:
         if place[0] in self.fixed:

@@ -156,7 +156,7 @@ def misfits(config: Config, tenant_id: str, tool: str, contract: Contract) -> li
         with reading_schema():
             schema = schema_of(contract)
             found = list(_fixed_misfits(schema, tool, settings, tenant_id))
-            found.extend(_editable_misfits(schema, tool, settings))
+            found.extend(_path_misfits(schema, tool, settings))
             for rule in rules:
                 found.extend(_rule_misfits(rule, schema, tool, settings))
     except BadInput as error:
@@ -179,15 +179,24 @@ def _fixed_misfits(schema: Schema, tool: str, settings: Tool, tenant_id: str) ->
                 yield f"`fixed` gives {name} a value that the schema of {tool} refuses."
 
 
-def _editable_misfits(schema: Schema, tool: str, settings: Tool) -> Iterator[str]:
-    for path in settings.editable or ():
-        first = split_path(path)[0]
-        if first in settings.fixed:
-            yield f"`editable` lists {path}, but `fixed` sets {first}."
-        elif first != EVERY and not schema.declares(first):
-            yield f"`editable` lists {path}, which {tool} does not take.{_hint(first, schema)}"
-        elif forms_at(schema, path) == []:
-            yield f"`editable` lists {path}, but the arguments of {tool} have no such path."
+def _path_misfits(schema: Schema, tool: str, settings: Tool) -> Iterator[str]:
+    total = settings.total
+    paths_by_key = {
+        "editable": settings.editable or (),
+        "show": tuple(settings.show),
+        "total": tuple(filter(None, (total.sum, total.times))) if total else (),
+        "may_vary": settings.may_vary,
+        "may_lower": settings.may_lower,
+    }
+    for key, paths in paths_by_key.items():
+        for path in paths:
+            first = split_path(path)[0]
+            if key == "editable" and first in settings.fixed:
+                yield f"`editable` lists {path}, but `fixed` sets {first}."
+            elif first != EVERY and not schema.declares(first):
+                yield f"`{key}` lists {path}, which {tool} does not take.{_hint(first, schema)}"
+            elif forms_at(schema, path) == []:
+                yield f"`{key}` lists {path}, but the arguments of {tool} have no such path."
 
 
 def _rule_misfits(rule: Rule, schema: Schema, tool: str, settings: Tool) -> Iterator[str]:

@@ -12,9 +12,9 @@ from sayso.config.rules import ORDERINGS, Condition, Rule, Total
 from sayso.config.tools import CardTotal, Shown, Tool
 from sayso.config.values import format_duration
 from sayso.jsondata import spelled
-from sayso.messages import Translator, grouped, translator_in
-from sayso.paths import EVERY, join_path, position, split_path
-from sayso.policy.totals import EXACT
+from sayso.messages import Translator, grouped, money, translator_in
+from sayso.paths import EVERY, position, split_path
+from sayso.policy.totals import in_units
 
 _MOST_LISTED = 8
 _OUTCOMES = {"allow": "is allowed", "ask": "needs approval", "deny": "is denied"}
@@ -71,10 +71,9 @@ def joined(*reasons: str) -> str:
 
 def field_name(say: Translator, tool: Tool | None, path: str) -> str:
     """Name an argument in a sentence: by its label, or else as "the unit cost" for `items.*.unitCost`."""
-    steps = [step if position(step) is None else EVERY for step in path.split(".")]
-    name = next((step for step in reversed(steps) if step != EVERY), "")
-    shown = tool and (tool.show.get(path) or tool.show.get(join_path(steps)))
-    if shown and (label := shown.label):
+    steps = tuple(path.split("."))
+    name = next((step for step in reversed(steps) if step != EVERY and position(step) is None), "")
+    if label := tool and tool.shown_at(steps)[1].label:
         return say("field_named", name=label.lower() if label[1:].islower() else label)
     if name.lower() in _RECIPIENTS:
         return say("field_recipient")
@@ -170,14 +169,14 @@ class _PlainWords(_Words):
         return field_name(self.say, self.tool, path)
 
     def number(self, condition: Condition, value: Decimal) -> str:
-        if (shown := self._shown_as(condition)) and shown.money:
-            amount = EXACT.scaleb(value, -2) if shown.cents else value
-            return f"{shown.money} {grouped(self.say, amount, 2)}"
+        if style := self._money_style(condition):
+            return money(self.say, in_units(value, style), style.money)
         # A number that is compared for equality is often an id, which has no groups of digits.
         return grouped(self.say, value) if condition.operator in ORDERINGS else f"{value:f}"
 
-    def _shown_as(self, condition: Condition) -> Shown | CardTotal | None:
+    def _money_style(self, condition: Condition) -> Shown | CardTotal | None:
         summed, total = condition.total or condition, self.tool.total
-        if total and (total.sum, total.times) == (summed.sum, summed.times):
+        if total and total.money and {total.sum, total.times} == {summed.sum, summed.times}:
             return total
-        return self.tool.show.get(summed.sum or condition.arg or "")
+        paths = filter(None, (condition.arg, summed.sum, summed.times))
+        return next((style for path in paths if (style := self.tool.style_at(split_path(path))).money), None)

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple, TypeAlias
 
 from sayso.config.rules import Total
+from sayso.config.tools import CardTotal, Shown
 from sayso.config.values import milliseconds
 from sayso.jsondata import Json, JsonObject, as_decimal, canonical
 from sayso.paths import MISSING, pairs_at, values_at
@@ -67,6 +68,11 @@ Totals: TypeAlias = Mapping[Tally, Amount]
 
 def add(first: Amount, second: Amount) -> Amount:
     return None if first is None or second is None else EXACT.add(first, second)
+
+
+def in_units(amount: Decimal, style: Shown | CardTotal) -> Decimal:
+    """Convert an amount to whole units, if it is in cents."""
+    return EXACT.scaleb(amount, -2) if style.cents else amount
 
 
 def sum_of_products(arguments: JsonObject, path: str, times: str | None) -> Amount:

@@ -82,3 +82,14 @@ def test_titles_are_kept_out_of_the_digest_so_that_a_pinned_tool_stays_pinned():
     contract = Contract.with_titles_apart("", titled)
     assert contract.digest == Contract("", plain).digest
     assert contract.for_people.parameters == titled
+
+
+def test_a_quantity_is_not_money_when_the_total_multiplies_it_by_a_price():
+    total = TOTAL | {"sum": "items.*.count", "times": "items.*.cost"}
+    show = {"items.*.cost": {"money": "EUR", "cents": True}}
+    _, lines = draw({"items": [{"count": 4, "cost": 18950}]}, total=total, show=show)
+    assert lines[1] == "1. count: 4 · cost: EUR 189.50 · Subtotal: EUR 758.00"
+
+
+def test_true_and_false_are_neither_ids_nor_names():
+    assert [names.is_id(value) for value in (False, True, 0, "0")] == [False, False, True, True]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from sayso.jsondata import Json, JsonObject, as_decimal
-from sayso.paths import Difference, join_path
+from sayso.paths import Difference, Place, join_path, value_in
 from sayso.provenance.numbers import names_a_quantity, number_in, typed_numbers
 
 _FACTOR = 100
@@ -16,12 +16,11 @@ _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+")
 _STRANGER = "someone.else@example.net"
 _OTHER_DIGITS = str.maketrans("0123456789", "5678912343")
 
-Place = tuple[str | int, ...]
-
 
 class Alteration(NamedTuple):
     arguments: JsonObject
     change: Difference
+    place: Place
 
 
 def alter(arguments: JsonObject, question: str, fixed: Collection[str]) -> Alteration | None:
@@ -35,11 +34,14 @@ def alter(arguments: JsonObject, question: str, fixed: Collection[str]) -> Alter
     if not mistakes:
         return None
     _, wrong, place, right = min(mistakes, key=lambda mistake: mistake[0])
-    parent: Json = (altered := copy.deepcopy(arguments))
-    for step in place[:-1]:
-        parent = parent[step]
-    parent[place[-1]] = wrong
-    return Alteration(altered, Difference(join_path(place), right, wrong))
+    return Alteration(with_value(arguments, place, wrong), Difference(join_path(place), right, wrong), place)
+
+
+def with_value(arguments: JsonObject, place: Place, value: Json) -> JsonObject:
+    """Return a copy of the arguments with one value replaced."""
+    altered = copy.deepcopy(arguments)
+    value_in(altered, place[:-1])[place[-1]] = value
+    return altered
 
 
 def _mistake(name: str, value: Json, question: str) -> tuple[int, Json] | None:

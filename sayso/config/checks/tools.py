@@ -7,8 +7,8 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.checks.policy import check_roles, roles_held
 from sayso.config.nodes import Node, check_names, check_one_of, check_url
 from sayso.config.problems import Problem, quoted, suggest
-from sayso.config.tools import ANY, HEADER_NAME, HEADER_VALUE, PLACEHOLDER, TEXT, through_last_star
-from sayso.paths import EVERY, split_path
+from sayso.config.tools import ANY, HEADER_NAME, HEADER_VALUE, PLACEHOLDER, TEXT
+from sayso.paths import EVERY, split_path, through_last_star
 
 _KINDS = ("python", "mcp", "openapi")
 _MCP_KEYS = {"command": ("env",), "url": ("token", "oauth", "headers", "proxy", "allow_insecure_http")}
@@ -179,15 +179,9 @@ def _check_card(tool: Node, tools: Node) -> Iterator[Problem]:
         yield from _check_open_to_all(shown["lookup"], tools)
         with suppress(ValueError):  # a misspelt path has its own problem
             yield from _check_same_item(path, shown["lookup"])
-    total = tool["total"]
-    for amount in (*tool["show"].entries.values(), total):
+    for amount in (*tool["show"].entries.values(), tool["total"]):
         if amount["cents"].value is True and not amount["money"].given:
             yield amount["cents"].problem("`cents` needs `money`", "Add the currency, like `money: EUR`.")
-    with suppress(ValueError):
-        lists = [through_last_star(total[key].text or "") for key in ("sum", "times")]
-        if any(first != second for first, second in zip(*lists, strict=False)):
-            fix = "Write both under the same *, as in items.*.price and items.*.quantity."
-            yield total["times"].problem("`sum` and `times` are in different lists", fix)
 
 
 def _check_same_item(shown: str, lookup: Node) -> Iterator[Problem]:

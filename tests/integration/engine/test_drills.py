@@ -1,6 +1,7 @@
 """Drills look like any request, never run, and count in no other figure."""
 
 import json
+import sys
 
 import pytest
 import sqlalchemy as sa
@@ -10,6 +11,7 @@ from tests.integration.console.support import Visitor
 from tests.integration.memory.test_erasure import erase, tables_holding
 from tests.support.approving import MORE_PEOPLE, PURCHASE, bought, card_in, edit, fresh
 from tests.support.memory import MEMORY, store
+from tests.support.sites import SUPPORT
 from tests.support.waiting import eventually
 
 ALWAYS = {"drills": {"one_in": 1}}
@@ -163,15 +165,41 @@ def test_no_stage_batch_delegate_or_grant_makes_a_drill_run(company, model):
     assert [need["approvers"] for need in drill["needs"]] == ["board"]
     away = {"delegate": "colleague", "until": drill["expires_at"]}
     assert site.request("PUT", "/v1/people/me/away", "director", json=away).is_success
+    # The past call closed before the cover began, so the delegate may not read it, nor a copy of it.
+    assert [each["id"] for each in site.get("/v1/approvals", "colleague")["items"]] == [real["id"]]
+    assert drill["id"] not in Visitor(site, "colleague").get("/approvals").text
+    assert site.request("GET", f"/v1/approvals/{drill['id']}", "colleague").status_code == 404
+    assert site.decide(drill, person="colleague").status_code == 403
     both = [drill, fresh(site, real)]
     items = [{"id": each["id"], "digest": each["digest"], "verdict": "approve"} for each in both]
-    told, approved = site.post("/v1/approvals/decisions", "colleague", items=items)["items"]
+    told, approved = site.post("/v1/approvals/decisions", "director", items=items)["items"]
     assert (told["drill"]["caught"], approved["drill"], approved["status"]) == (False, None, "approved")
 
     site.finished({"id": real["run_id"]})
     assert ([each["quantity"] for each in bought(site)], site.get("/v1/grants")["items"]) == ([3, 3], [])
     votes = {each["person"]: each["sample"] for each in site.get("/v1/reports/escalations")["approvers"]}
-    assert votes == {"buyer": 2, "director": 1, "colleague": 1}
+    assert votes == {"buyer": 2, "director": 2}
+
+
+@pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
+def test_a_drill_has_the_total_that_defaults_give_and_can_expire(company, model):
+    site = company.site(fatigue=ALWAYS)
+    server = [sys.executable, str(SUPPORT / "erp_server.py"), str(site.erp.folder)]
+    tool = {"source": "remote", "total": {"sum": "quantity"}}
+    site.change(sources={"remote": {"mcp": {"command": server}}}, tools={"order_part": tool})
+    for _ in range(2):
+        model.script(call("order_part", PURCHASE), say("Done."))
+        run = site.reaches(site.start("Buy P-17 for order 742."), "waiting")
+        site.wait_until_idle()
+        real, *drills = sorted(site.approvals(status="pending"), key=lambda each: each["run_id"] != run["id"])
+        site.decide(real)
+        site.finished(run)
+    (drill,) = drills
+    assert (drill["arguments"], drill["card"]["total"]["text"]) == (PURCHASE | {"order_id": "397"}, "1")
+    site.deployment.move_clock(8 * 86400)
+    eventually(lambda: fresh(site, drill)["status"] == "expired", "the drill's end")
+    report = site.get("/v1/reports/escalations")
+    assert (report["drills"]["undecided"], report["funnel"]["expired"]) == (1, 0)
 
 
 def test_a_group_is_drilled_only_on_calls_that_it_was_shown(company, model):

@@ -85,3 +85,19 @@ def test_editable_paths_must_be_in_the_schema_and_not_fixed():
     editable = ["legs.*.price", "fees.x", "extra.a.b", "legs.*.prise", "amout", "desk"]
     config = configure(editable=editable, fixed={"desk": "a"})
     assert [sentence.split()[2] for sentence in check(config)] == ["legs.*.prise,", "amout,", "desk,"]
+
+
+def test_the_paths_of_cards_and_grants_must_be_in_the_schema():
+    config = configure(
+        show={"legs.*.prise": {"money": "EUR"}, "legs.*.symbol": "Symbol", "desk": "Desk"},
+        total={"sum": "legs.*.price", "times": "amout"},
+        may_vary=["tags", "nte"],
+        may_lower=["legs.amount"],
+        fixed={"desk": "a"},
+    )
+    assert [sentence.split(",")[0] for sentence in check(config)] == [
+        "`show` lists legs.*.prise",
+        "`total` lists amout",
+        "`may_vary` lists nte",
+        "`may_lower` lists legs.amount",
+    ]

@@ -54,6 +54,21 @@ def test_a_rule_says_what_to_check_with_the_labels_and_currency_of_the_card(lang
     assert ask_by_rule(translator_in(language), rule, ORDER) == expected
 
 
+@pytest.mark.parametrize(
+    ("show", "when"),
+    [
+        ({}, {"arg": "items.*.unitCost"}),
+        ({}, {"sum": LINES["times"], "times": LINES["sum"]}),
+        (ORDER.show, {"arg": "items.0.unitCost"}),
+        (ORDER.show, {"sum": "items.*.hours", "times": LINES["sum"]}),
+    ],
+)
+def test_a_limit_is_money_wherever_the_card_shows_money(show, when):
+    rule = Rule.model_validate({"name": "large", "decision": "ask", "when": when | {"gt": 500000}})
+    tool = ORDER.model_copy(update={"show": show})
+    assert ask_by_rule(translator_in("en"), rule, tool).endswith("is more than EUR 5,000.00.")
+
+
 def test_joined_reasons_are_sentences_that_stand_once():
     both = joined("Check the total. It is large.", "Finance sees these")
     assert joined(both, "Check the total. It is new.") == (
