@@ -11,6 +11,7 @@ import structlog
 from tests.fakes.providers import Provider
 from tests.fakes.slack import Slack
 from tests.support import launching
+from tests.support.browsing import browser, follow  # noqa: F401 (fixtures)
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, missing_binaries
 from tests.support.sites import BUDGET, Company

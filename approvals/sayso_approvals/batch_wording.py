@@ -39,7 +39,9 @@ def headline(number: int, view: ApprovalView) -> str:
 
 def brief(say: Translator, number: int, view: ApprovalView) -> str:
     """Describe a call on one line, which may be cut: it is for telling calls apart, not for approving."""
-    return " · ".join([headline(number, view), *wording.arguments(say, view).lines])
+    # A list's label is followed by its first item, and needs no mark between them.
+    lines = [headline(number, view), *wording.arguments(say, view).lines]
+    return "".join(line + (" " if line.endswith(":") else " · ") for line in lines[:-1]) + lines[-1]
 
 
 def in_full(say: Translator, number: int, view: ApprovalView, more: Sequence[str] = ()) -> list[str]:

@@ -12,13 +12,13 @@ from pydantic import BaseModel, Field, PlainSerializer
 from sayso import grants
 from sayso.config.model import Config, Tenant
 from sayso.config.values import Duration, format_duration
-from sayso.db import Transaction, contents, run_store, totals
+from sayso.db import Transaction, contents, pins, run_store, totals
 from sayso.db.paging import Page, Window, after_cursor
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound, SaysoError
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
-from sayso.messages import Translator, translator_for
-from sayso.models import Actor, EventType, RunState, Task
+from sayso.messages import Translator, translator_for, translator_in
+from sayso.models import Actor, EventType, RunState, Task, content_keys
 from sayso.people import find_actor
 from sayso.policy.grants import (
     GRANTABLE_CAUSES,
@@ -31,6 +31,7 @@ from sayso.policy.grants import (
 from sayso.policy.rules import Request, rule_on, tallies_for
 from sayso.policy.stages import groups_in, satisfies
 from sayso.runtime import Runtime
+from sayso_approvals.layout import Card, Layout
 from sayso_approvals.models import ApprovalStatus, DecisionRefused, Vote
 from sayso_approvals.quorum import Quorum
 
@@ -82,6 +83,7 @@ class GrantView(GrantSummary):
     rule: str | None
     approvers: list[str] = Field(description="The groups that gave it.")
     arguments: dict[str, Any] = Field(description="Those of the approved call.")
+    card: Card = Field(description="The approved call, as people are shown it.")
     may_vary: list[str]
     may_lower: list[str]
 
@@ -202,7 +204,7 @@ def read_in_force(runtime: Runtime, reader: Actor, window: Window) -> Page[Grant
                 continue
             if len(views) == window.limit:
                 return Page(views, cursor)
-            views.append(_view(tenant, grant, arguments))
+            views.append(_view(tx, tenant, grant, arguments))
             cursor = f"{grant.created_at}.{grant.id}"
     return Page(views, None)
 
@@ -230,10 +232,19 @@ def _concerns(tenant: Tenant, grant: Grant, actor: Actor) -> bool:
     return actor.is_ops or actor.person in (grant.person, *grant.people) or bool(roles & actor.roles)
 
 
-def _view(tenant: Tenant, grant: Grant, arguments: JsonObject) -> GrantView:
+def _view(tx: Transaction, tenant: Tenant, grant: Grant, arguments: JsonObject) -> GrantView:
     may_vary, may_lower = leeway(grant, tenant.tools[grant.tool])
     derived = {"granted_by": grant.people, "approvers": list(grant.granters), "arguments": arguments}
-    return GrantView.model_validate(vars(grant) | derived | {"may_vary": may_vary, "may_lower": may_lower})
+    derived |= {"may_vary": may_vary, "may_lower": may_lower}
+    return GrantView.model_validate(vars(grant) | derived | {"card": _card(tx, tenant, grant, arguments)})
+
+
+def _card(tx: Transaction, tenant: Tenant, grant: Grant, arguments: JsonObject) -> Card:
+    pin = pins.of_tools(tx, tenant, {grant.tool}).get(grant.tool)
+    stored = contents.named(tx, [grant.run_id], [content_keys.found_names(grant.call_id)])
+    names: JsonObject = next(iter(stored.values()), {})
+    say, tool = translator_in(tenant.language), tenant.tools[grant.tool]
+    return Layout(say, tool, pin.contract if pin else None, arguments, arguments, names).card(grant.tool)
 
 
 def _groups(quorum: Quorum, approvers: str | None) -> list[str]:

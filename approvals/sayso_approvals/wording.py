@@ -7,13 +7,14 @@ pass for another argument, or for Sayso's own words.
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from sayso.config.values import format_duration
-from sayso.jsondata import shorten
+from sayso.jsondata import readable, shorten
 from sayso.messages import Translator
 from sayso.models import CallStatus
 from sayso.slack.blocks import CUT_MARK
-from sayso_approvals import layout
+from sayso_approvals import labels, layout
 from sayso_approvals.grants import GrantLimits, GrantView
 from sayso_approvals.models import ApprovalStatus
 from sayso_approvals.quoting import name_of as name_of
@@ -45,7 +46,7 @@ def action(say: Translator, view: ApprovalView) -> str:
     return f"{what}: {one_line(view.description)}" if view.description else what
 
 
-def total(say: Translator, view: ApprovalView) -> list[str]:
+def total(say: Translator, view: ApprovalView | GrantView) -> list[str]:
     return [f"{say('card_total')}: {view.card.total.text}"] if view.card.total else []
 
 
@@ -92,12 +93,9 @@ def grounds(say: Translator, view: ApprovalView) -> list[Part]:
             lines = [f"{name_of(name)}: {quoted(value)}" for name, value in state.value.items()]
         parts.append(Part(say("card_state", tool=state.tool, when=utc(state.read_at)), lines))
     if view.origins:
-        traced = [
-            f"{name_of(origin.path)}: {quoted(_shortened(origin.value))} {one_line(origin.words)}"
-            for origin in view.origins[:_MOST_ORIGINS]
-        ]
+        traced = _origins(say, view)
         # The count is in the title, which a card never cuts off.
-        more = len(view.origins) - len(traced) + view.origins_left_out
+        more = len(view.origins[_MOST_ORIGINS:]) + view.origins_left_out
         parts.append(Part(say("card_origins_and_more" if more else "card_origins", count=more), traced))
     if view.flags:
         flags = [say("hook_flag", hook=flag.hook, reason=one_line(flag.reason)) for flag in view.flags]
@@ -135,7 +133,10 @@ def standing(say: Translator, view: ApprovalView) -> list[str]:
         lines.append(say("drill_change", path=name_of(change.path), was=was, now=now))
     lines += _grant_standing(say, view)
     if editors := dict.fromkeys(voter(say, vote) for vote in view.votes if vote.verdict == "edit"):
-        lines.append(say("card_edited_by", people=", ".join(editors)))
+        is_reset = view.status.is_open and any(vote.superseded_at for vote in view.votes)
+        lines.append(
+            say("card_edited_and_reset" if is_reset else "card_edited_by", people=", ".join(editors))
+        )
     if view.rejection_reason:
         lines.append(say("card_reason", reason=quoted(view.rejection_reason)))
     return lines
@@ -161,23 +162,24 @@ def voter(say: Translator, vote: VoteView) -> str:
 
 def grant_offer(say: Translator, view: ApprovalView, limits: GrantLimits) -> list[str]:
     """Explain what a grant for this call would allow."""
-    what = say("grant_explained", person=view.requester, tool=view.tool, planner=view.planner)
+    what = say("grant_explained", person=view.requester, tool=view.card.title, planner=view.planner)
     is_shared = len(view.needs) > 1 or any(need.quorum > 1 for need in view.needs)
-    return [what, grant_leeway(say, limits), *([say("grant_needs_all")] if is_shared else [])]
+    leeway = grant_leeway(say, limits, view)
+    return [what, leeway, *([say("grant_needs_all")] if is_shared else [])]
 
 
-def grant_leeway(say: Translator, grant: GrantLimits | GrantView) -> str:
+def grant_leeway(say: Translator, grant: GrantLimits | GrantView, call: ApprovalView | GrantView) -> str:
+    name = partial(labels.of_pattern, call.card, call.arguments)
     paths = {"grant_may_vary": grant.may_vary, "grant_may_lower": grant.may_lower}
-    parts = [say(key, paths=", ".join(listed)) for key, listed in paths.items() if listed]
+    parts = [say(key, paths=", ".join(map(name, listed))) for key, listed in paths.items() if listed]
     return " ".join([*parts, say("grant_rest_equal" if parts else "grant_all_equal")])
 
 
 def grant_in_force(say: Translator, grant: GrantView) -> list[str]:
-    what = say(
-        "grant_in_force", **vars(grant), people=", ".join(grant.granted_by), when=utc(grant.expires_at)
-    )
-    given = ", ".join(f"{name_of(name)}: {quoted(value)}" for name, value in grant.arguments.items())
-    return [what, grant_leeway(say, grant), given or say("card_no_arguments")]
+    about = vars(grant) | {"tool": grant.card.title, "people": ", ".join(grant.granted_by)}
+    what = say("grant_in_force", **about, when=utc(grant.expires_at))
+    given = layout.lines_of(say, grant.card.entries) or [say("card_no_arguments")]
+    return [what, grant_leeway(say, grant, grant), *total(say, grant), *given]
 
 
 def _grant_standing(say: Translator, view: ApprovalView) -> list[str]:
@@ -192,6 +194,26 @@ def _grant_standing(say: Translator, view: ApprovalView) -> list[str]:
     return [
         say("grant_offered", person=person, length=format_duration(terms.length), times=terms.times)
         for person, terms in offers.items()
+    ]
+
+
+def _origins(say: Translator, view: ApprovalView) -> list[str]:
+    """Say where values came from, under the card's labels. Whole values of one origin share a line."""
+    on_card = labels.by_path(view.card, view.arguments)
+    alike: dict[tuple[str, int | None], list[tuple[str, str]]] = {}
+    for position, origin in enumerate(view.origins[:_MOST_ORIGINS]):
+        label, text, is_whole = name_of(origin.path), quoted(_shortened(origin.value)), False
+        if shown := on_card.get(origin.path):
+            label, is_whole = shown.label(), readable(shown.value) == origin.value
+            if is_whole and shown.text and not isinstance(shown.value, str):
+                text = shown.text
+        # A part of a value, such as a link in a text, is always spelled out.
+        alike.setdefault((one_line(origin.words), None if is_whole else position), []).append((label, text))
+    return [
+        say("origin_of_each", labels=", ".join(label for label, _ in values), words=words)
+        if len(values) > 1
+        else f"{values[0][0]}: {values[0][1]} {words}"
+        for (words, _), values in alike.items()
     ]
 
 

@@ -104,6 +104,7 @@ def test_an_old_site_migrates_and_finishes_its_work(site, model, slack):
     everything_reads_as_it_did(site)
     old_facts_are_found_exported_and_imported(site)
     the_old_card_buys_once_and_its_agent_goes_on(site, model, slack)
+    the_other_buttons_of_old_cards_open_their_modals(slack)
     waiting_workflows_go_on_unless_the_state_has_changed(site)
     the_unknown_write_is_settled_and_not_sent_again(site, model)
     assert site.finished(site.runs["interrupted"])["answer"] == "Order 9 on bomba-9 is open."
@@ -173,6 +174,14 @@ def the_old_card_buys_once_and_its_agent_goes_on(site, model, slack):
     slack.click("U02", card.updates[0], "approve")
     assert "closed" in eventually(lambda: slack.ephemerals)[0].all_text
     assert slack.messages("C02") == cards
+
+
+def the_other_buttons_of_old_cards_open_their_modals(slack):
+    as_posted = [(card.updates or [card])[0] for card in slack.messages("C02")]
+    for action in ("edit", "reject", "incident"):
+        slack.click("U02", [card for card in as_posted if action in card.action_ids][-1], action)
+        assert slack.views[-1].payload["callback_id"] == f"approval_{action}"
+    assert slack.submit("U02", slack.views[-1], {"reason": "The wrong seal came."}).body == ""
 
 
 def waiting_workflows_go_on_unless_the_state_has_changed(site):

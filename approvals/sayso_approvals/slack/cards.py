@@ -13,6 +13,7 @@ from sayso.slack import blocks
 from sayso.slack.notices import askers_address, body_of, is_direct
 from sayso.times import moment
 from sayso_approvals import wording
+from sayso_approvals.layout import title_of
 from sayso_approvals.models import ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack import grants
@@ -75,6 +76,7 @@ def put(tx: Transaction, say: Translator, state: RunState, quorum: Quorum, card:
     approval, run, shared = quorum.approval, state.run, SharedCards(tx, say, state, quorum, card)
     by_group = {request: places_of(tx, run, quorum, request) for request in quorum.requests}
     awaited = {key: request for request in quorum.awaited for key in by_group[request]}
+    title = title_of(approval.tool, quorum.tenant.tools.get(approval.tool))
     batches = {key: request.batch for request, places in by_group.items() for key in places}
     for key, address in _in_lock_order(by_group.values()):
         posted = outbox.get(tx, key)
@@ -90,10 +92,10 @@ def put(tx: Transaction, say: Translator, state: RunState, quorum: Quorum, card:
             continue
         request = awaited[key]
         if quorum.stage > 1 and posted.created_at < request.asked_at:
-            words = say("card_next_stage", tool=approval.tool, role=quorum.need_of(request).role)
+            words = say("card_next_stage", tool=title, role=quorum.need_of(request).role)
             outbox.put_reply(tx, f"{key}:stage:{request.asked_at}", key, body_of(words))
         elif posted.created_at < (approval.asked_at or 0):
-            words = say("card_new_version", tool=approval.tool)
+            words = say("card_new_version", tool=title)
             outbox.put_reply(tx, f"{key}:version:{approval.edits}", key, body_of(words))
 
 
@@ -101,7 +103,8 @@ def reminder(say: Translator, quorum: Quorum, request: GroupRequest) -> Reply:
     approval, role = quorum.approval, quorum.need_of(request).role
     if request.batch:  # each of its calls puts the same reply, which is sent once
         return Reply(request, f"reminder:{request.approvers}", say("batch_reminder", role=role))
-    words = say("card_reminder", tool=approval.tool, role=role, when=wording.utc(moment(approval.expires_at)))
+    title = title_of(approval.tool, quorum.tenant.tools.get(approval.tool))
+    words = say("card_reminder", tool=title, role=role, when=wording.utc(moment(approval.expires_at)))
     return Reply(request, f"reminder:{request.approvers}:{request.asked_at}", words)
 
 

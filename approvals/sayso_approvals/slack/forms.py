@@ -1,7 +1,9 @@
 """Draws an edit's fields as the inputs of a Slack modal, and reads them back."""
 
+import html
 from collections.abc import Sequence
 
+from sayso.errors import Conflict
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator
 from sayso.slack import blocks
@@ -37,9 +39,29 @@ def input_block(say: Translator, field: Field) -> JsonObject:
     }
 
 
-def typed_in(state: JsonObject) -> dict[str, str]:
-    """Return what a modal's inputs hold, by block id."""
-    return {key: _text_of(block[_ACTION]) for key, block in state.items() if block.get(_ACTION) is not None}
+def typed_in(say: Translator, modal: JsonObject, fields: Sequence[Field]) -> dict[str, str]:
+    """Return what a modal's inputs hold, by block id.
+
+    A modal may be older than the settings or the release: a price that it took in cents may now be typed in
+    whole units. Such an input is left out if it is untouched, and otherwise raises `Conflict`.
+    """
+    drawn = {block["block_id"]: block["element"] for block in modal["blocks"] if block["type"] == "input"}
+    present, typed = {field.id: _start_of(_element(say, field)) for field in fields}, {}
+    for key, block in ((modal.get("state") or {}).get("values") or {}).items():
+        if block.get(_ACTION) is None:
+            continue
+        text, (kind, initial) = _text_of(block[_ACTION]), _start_of(drawn[key])
+        if (kind, initial) == present.get(key):
+            typed[key] = text
+        elif html.unescape(text) != initial:
+            raise Conflict(say("edit_form_outdated"))
+    return typed
+
+
+def _start_of(element: JsonObject) -> tuple[str, str]:
+    """Return an input's kind and first value, whether or not Slack has escaped that."""
+    initial = (element.get("initial_option") or {}).get("value") or element.get("initial_value") or ""
+    return element["type"], html.unescape(initial)
 
 
 def _text_of(entry: JsonObject) -> str:

@@ -131,14 +131,15 @@ class _Interaction(ApproversClick):
     def preview_edit(self) -> None:
         """Show before and after in the open modal. It decides nothing."""
         form = self._edit_form()
-        draft = form.read(forms.typed_in(self._state))
+        draft = form.read(forms.typed_in(self.say, self.body["view"], form.fields))
         lines = draft.fault_lines or [change.line for change in form.changes_to(draft.arguments)]
         preview = lines or [self.say("edit_unchanged")]
         if modal := self._modals(form.view).editing(forms.that_fit(form.fields), preview):
             self.redraw(modal)
 
     def edit(self) -> None:
-        form, typed = self._edit_form(), forms.typed_in(self._state)
+        form = self._edit_form()
+        typed = forms.typed_in(self.say, self.body["view"], form.fields)
         draft = form.read(typed)
         faults = draft.faults
         try:

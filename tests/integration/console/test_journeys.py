@@ -1,22 +1,17 @@
 """Whole journeys in Chromium, on PostgreSQL and Redis."""
 
 import re
-from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.acceptance.terminal import CTRL_D, Terminal
 from tests.integration.console.support import MARKUP, link_for, troubled_site
 from tests.support.approving import MORE_PEOPLE, PRECHECK, bought, edit, park
+from tests.support.browsing import PHONE, go, press, sees
 from tests.support.deployment import clean_environment
 from tests.support.editing import buying, park_order
 from tests.support.waiting import eventually
-
-CHROMIUM = Path("/usr/bin/chromium")
-PATIENCE_MS = 60_000
-PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
 
 
 @pytest.fixture
@@ -24,47 +19,6 @@ def deployment(deployments):
     shared = deployments("distributed")
     shared.start()
     return shared
-
-
-# Not for the session: Playwright keeps an event loop running in this thread.
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM.exists():
-        pytest.skip("Not installed: chromium")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def follow(browser):
-    """Opens a sign-in link. No page may break its policy, throw, or ask another host for anything."""
-    faults = []
-    with ExitStack() as contexts:
-
-        def follow(link, **device):
-            page = contexts.enter_context(browser.new_context(**device)).new_page()
-            page.set_default_timeout(PATIENCE_MS)
-            home = link.partition("/console")[0]
-            page.on("pageerror", faults.append)
-            page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
-            page.on("request", lambda sent: sent.url.startswith(f"{home}/") or faults.append(sent.url))
-            page.goto(link, wait_until="commit")
-            if device.get("java_script_enabled") is False:
-                press(page, "Continue as")
-            page.wait_for_url("**/console/runs")
-            return page
-
-        yield follow
-    assert faults == []
-
-
-def press(within, name):
-    within.get_by_role("button", name=name).click()
-
-
-def go(page, section):
-    page.get_by_role("navigation", name="Sections").get_by_role("link", name=section).click()
 
 
 def tab_to(page, target):
@@ -76,11 +30,6 @@ def tab_to(page, target):
             expect(target).to_have_css("outline-style", "solid")
             return
     raise AssertionError(f"Tab does not reach {target}")
-
-
-def sees(page, text):
-    expect(page.get_by_role("main")).to_contain_text(text)
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "it is wider than the screen"
 
 
 def test_a_supervisor_asks_watches_searches_exports_and_cancels(site, follow):
@@ -136,7 +85,7 @@ def test_an_approver_on_a_phone_edits_rejects_and_never_approves_what_changed_un
     expect(page.get_by_label("quantity")).to_have_value("two")
     page.get_by_label("quantity").fill("2")
     press(page, "Save and approve")
-    sees(page, "Approved order_part.")
+    sees(page, "Approved: order_part.")
     site.finished(run)
     assert [each["quantity"] for each in bought(site)] == [2]
     page.get_by_text("It turned out badly").click()
@@ -156,7 +105,7 @@ def test_an_approver_on_a_phone_edits_rejects_and_never_approves_what_changed_un
     page.get_by_text("Reject", exact=True).click()
     page.get_by_label("Your reason").fill("Too dear.")
     press(page, "Reject the call")
-    sees(page, "Rejected order_part.")
+    sees(page, "Rejected: order_part.")
     site.finished(run)
     assert "Too dear." in model.requests[-1].tool_results[-1]
     assert len(bought(site)) == 1

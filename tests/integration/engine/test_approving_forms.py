@@ -1,10 +1,12 @@
 """Typed edits of a purchase order, and `editable` at each door."""
 
+import json
 import re
 
 from sayso_approvals.slack.modals import PREVIEW
+from tests.fakes.slack import View
 from tests.integration.console.support import Visitor
-from tests.support.approving import card_in, edit, fresh
+from tests.support.approving import card_in, edit, fresh, park
 from tests.support.editing import LINES, buying, park_order
 
 
@@ -73,3 +75,40 @@ def test_a_price_is_edited_in_slack_in_portuguese_with_before_and_after(company,
     site.finished(run)
     assert fresh(site, approval)["arguments"]["items"] == [LINES[0], LINES[1] | {"unitCost": 121005}]
     assert "Unit price: EUR 210,00 → EUR 1.210,05" in card_in(slack, saying=total).all_text
+
+
+def modal_of_a28723c(site, approval):
+    """The edit modal as that commit drew it: one input for each argument, in the tool's own units."""
+
+    def block(name, value):
+        element = {"type": "plain_text_input", "initial_value": value}
+        if isinstance(value, list):
+            element["initial_value"] = json.dumps(value)
+        elif not isinstance(value, str):
+            element = {"type": "number_input", "initial_value": str(value or "")}
+        element["action_id"] = "value"
+        return {"type": "input", "block_id": name, "optional": True, "element": element}
+
+    ticket = f"{site.name} {approval['id']} {approval['digest']} whole"
+    blocks = [block(*argument) for argument in approval["arguments"].items()]
+    modal = {"id": "V1", "type": "modal", "callback_id": "approval_edit", "private_metadata": ticket}
+    return View("U02", modal | {"blocks": blocks})
+
+
+def test_a_modal_from_before_an_upgrade_still_edits_and_its_cents_are_never_read_as_euros(
+    company, slack, model
+):
+    settings = buying(editable=None)
+    settings["tools"]["order_part"] = {"show": {"amount": {"money": "EUR", "cents": True}}}
+    settings["agents"]["helper"]["tools"].append("order_part")
+    site = company.slack_site(slack, **settings)
+    for parked, outdated, change in [
+        (lambda: park(site, model, amount=18950), {"amount": "17000"}, {"quantity": 3}),
+        (lambda: park_order(site, model), {"items": "[]"}, {"vendor": 4418}),
+    ]:
+        run, approval = parked()
+        modal = modal_of_a28723c(site, approval)
+        assert "Open it again" in slack.submit("U02", modal, outdated).body
+        assert slack.submit("U02", modal, {name: str(value) for name, value in change.items()}).body == ""
+        site.finished(run)
+        assert fresh(site, approval)["arguments"] == approval["arguments"] | change

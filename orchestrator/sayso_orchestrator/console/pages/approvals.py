@@ -11,6 +11,7 @@ from sayso.web.problems import explain
 from sayso_approvals import grants, incidents, views, wording
 from sayso_approvals.fatigue import drills
 from sayso_approvals.fatigue.confirmation import Unconfirmed
+from sayso_approvals.layout import title_of
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_orchestrator.console.editing import edit_panel, edited_arguments
@@ -20,10 +21,10 @@ from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
 router = APIRouter(prefix="/approvals")
 
 _NOTICES = {
-    ApprovalStatus.APPROVED: "Approved {tool}.",
-    ApprovalStatus.REJECTED: "Rejected {tool}.",
+    ApprovalStatus.APPROVED: "Approved: {title}.",
+    ApprovalStatus.REJECTED: "Rejected: {title}.",
     ApprovalStatus.CHECKING: "Your edit is saved. The present state is being read again, before any vote.",
-    ApprovalStatus.PENDING: "Recorded. {tool} still waits for votes.",
+    ApprovalStatus.PENDING: "Recorded. The request still waits for votes.",
 }
 
 
@@ -92,7 +93,10 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
     say = translator_for(visit.runtime.config, visit.actor.tenant_id)
     if drill := drills.view_of(say, decided, None):
         return go_to(visit, f"/approvals/{decided.id}", drill.words)
-    return go_to(visit, f"/approvals/{decided.id}", _NOTICES[decided.status].format(tool=decided.tool))
+    title = title_of(
+        decided.tool, visit.runtime.config.tenants[visit.actor.tenant_id].tools.get(decided.tool)
+    )
+    return go_to(visit, f"/approvals/{decided.id}", _NOTICES[decided.status].format(title=title))
 
 
 def _offered(visit: Visit, verdict: Verdict) -> grants.Terms | None:

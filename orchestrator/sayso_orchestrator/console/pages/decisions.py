@@ -7,10 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from sayso.errors import BadInput
-from sayso.messages import translator_for
+from sayso.messages import Translator, translator_for
 from sayso_approvals import batch_wording, wording
 from sayso_approvals.decisions import MOST_AT_ONCE, Choice, decide_many, in_words, waiting_for
 from sayso_approvals.models import LONGEST_REASON
+from sayso_approvals.views import ApprovalView
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import go_to, page
 
@@ -57,6 +58,13 @@ def decide_together(visit: Visitor) -> Response:
     return _together(visit, ids, 409, error, must_confirm=is_tired or confirmed)
 
 
+def _background(say: Translator, view: ApprovalView) -> list[wording.Part]:
+    """List what a decision rests on besides the arguments. What is true of every call is shown once."""
+    notes = [wording.action(say, view), wording.asked_by(say, view), wording.why(say, view)]
+    notes.append(" · ".join(wording.standing(say, view)))
+    return [*wording.grounds(say, view), *(wording.Part(note, []) for note in notes)]
+
+
 def _together(
     visit: Visit,
     ids: Sequence[str] | None,
@@ -70,6 +78,9 @@ def _together(
     names = {view.id: f"{_CHOICE}{view.id}:{view.digest}" for view in views}
     # After a refusal, a call that has changed has a new name, and so starts as waiting.
     unchosen = "wait" if visit.form else "approve"
+    background = {view.id: _background(say, view) for view in views}
+    first = next(iter(background.values()), [])
+    shared = [part for part in first if all(part in parts for parts in background.values())]
     return page(
         visit,
         "decisions.html",
@@ -78,6 +89,9 @@ def _together(
         say=say,
         wording=wording,
         approvals=views,
+        headline=batch_wording.headline,
+        shared=shared,
+        own={key: [part for part in parts if part not in shared] for key, parts in background.items()},
         names=names,
         chosen={approval: visit.form.get(name, unchosen) for approval, name in names.items()},
         sums=batch_wording.sums(say, views),

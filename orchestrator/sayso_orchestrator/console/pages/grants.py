@@ -23,4 +23,4 @@ def list_grants(visit: Visitor, cursor: str | None = None) -> Response:
 @router.post("/{grant_id}/revoke")
 def revoke_grant(visit: Visitor, grant_id: str) -> Response:
     revoked = grants.revoke(visit.runtime, visit.actor, grant_id)
-    return go_to(visit, "/grants", f"Revoked. {revoked.tool} needs an approval again for {revoked.person}.")
+    return go_to(visit, "/grants", f"Revoked. The grant covers no more calls of {revoked.person}.")
