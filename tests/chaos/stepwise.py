@@ -91,7 +91,7 @@ class Stepwise:
         self.slack.history["C01", ts] = Message("C01", ts, "U01", question.text)
         started = None
         while not started:
-            started = self._as_a_process(start_run, self.runtime, self._actor("supervisor"), question)
+            started = self.as_a_process(start_run, self.runtime, self.actor("supervisor"), question)
         return order, started[0].id, ts
 
     def due(self):
@@ -105,7 +105,7 @@ class Stepwise:
                 self._threads[-1].pop(0)()
 
         self._threads.append([])
-        self._as_a_process(work)
+        self.as_a_process(work)
         self._threads.pop()
 
     def work_until_idle(self):
@@ -121,7 +121,7 @@ class Stepwise:
             if verdict == "approve":
                 self.approved.add(approval["call_id"])
             decision = Decision(verdict=verdict, digest=approval["digest"])
-            self._as_a_process(decide, self.runtime, self._actor("buyer"), approval["id"], decision, "api")
+            self.as_a_process(decide, self.runtime, self.actor("buyer"), approval["id"], decision, "api")
         return bool(pending)
 
     def resolve(self):
@@ -132,14 +132,14 @@ class Stepwise:
                 each["key"] for each in self.site.erp.requests("order_part")
             }
             ruling = Resolution(happened=happened, result="PO-1")
-            self._as_a_process(resolve_call, self.runtime, self._actor("operator"), row["id"], ruling)
+            self.as_a_process(resolve_call, self.runtime, self.actor("operator"), row["id"], ruling)
         return bool(unknown)
 
-    def finish(self):
-        """Workers, the buyer and the operator all do their part, until nothing is left to do."""
+    def finish(self, *, is_voting=True):
+        """Workers, the operator and maybe the buyer do their part, until nothing is left to do."""
         for _ in range(_MOST_ROUNDS):
             self.work_until_idle()
-            if not (self.vote("approve") or self.resolve() or self._skip_to_next()):
+            if not ((is_voting and self.vote("approve")) or self.resolve() or self._skip_to_next()):
                 return
         raise AssertionError("The work never ends.")
 
@@ -163,13 +163,13 @@ class Stepwise:
         assert all(each.id in self.approved for each in made if each.attempts)
         return run, made
 
-    def check_the_end(self, order, run_id, ts):
+    def check_the_end(self, order, run_id, ts, most_bought=1):
         """The ledger agrees with the ERP, and Slack has each message once."""
         run, made = self.read(run_id)
         assert run.finished
         assert not any(each.status.is_open for each in made)
         bought = sum(each.is_write and each.status is CallStatus.SUCCEEDED for each in made)
-        assert len(self.purchases(order)) == bought <= 1
+        assert len(self.purchases(order)) == bought <= most_bought
         posted = sorted(each.metadata["event_payload"]["id"] for each in self.slack.messages("C01", ts))
         owed = {
             row["key"]: row["id"] for row in self.sql("SELECT * FROM outbox WHERE run_id = :id", id=run_id)
@@ -188,10 +188,10 @@ class Stepwise:
         log = self.site.erp.folder / "requests.jsonl"
         return len(self.slack.calls), len(self.model.requests), log.exists() and log.stat().st_size
 
-    def _actor(self, person):
+    def actor(self, person):
         return self.runtime.actor(self.site.name, person)
 
-    def _as_a_process(self, action, *arguments):
+    def as_a_process(self, action, *arguments):
         """One that dies is replaced. Someone who froze may find that another has decided first."""
         try:
             with suppress(Died, Conflict):
