@@ -416,6 +416,9 @@ class Voter:
             raise DecisionRefused("closed", Conflict(say("refused_closed", outcome=outcome)))
         if approval.status is ApprovalStatus.CHECKING:
             raise DecisionRefused("checking", Conflict(say("card_checking")))
+        # Before the right, which a later stage loses when an edit sends the request back to the first.
+        if self._digest != approval.digest:
+            raise DecisionRefused("stale_digest", Conflict(say("refused_stale_digest")))
         if (right := quorum.right_of(actor)) is None:
             roles = dict.fromkeys(role for need in quorum.present_needs for role in need.roles)
             if actor.roles.intersection(roles):
@@ -424,8 +427,6 @@ class Voter:
             raise DecisionRefused(
                 "not_approver", Forbidden(say("refused_not_approver", role=" / ".join(roles)))
             )
-        if self._digest != approval.digest:
-            raise DecisionRefused("stale_digest", Conflict(say("refused_stale_digest")))
         return right
 
 

@@ -1,5 +1,8 @@
 """A list of groups decides in order."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import pytest
 
 from tests.fakes.providers import call, say
@@ -40,7 +43,8 @@ def test_a_later_group_hears_nothing_until_its_turn_and_needs_another_person(com
     assert site.decide(approval, "reject", "cfo").status_code == 403
     assert site.get("/v1/approvals", "cfo")["items"] == slack.messages("C03") == []
 
-    slack.click("U07", card, "approve")
+    with ThreadPoolExecutor() as hands:
+        list(hands.map(lambda copy: slack.click("U07", copy, "approve"), [replace(card)] * 3))
     second = card_in(slack, "C03", "Stage 2 of 2. Votes from finance: 0 of 1")
     assert votes_by_stage(fresh(site, approval)) == [(1, "default", 1), (2, "finance", 0)]
     assert fresh(site, approval)["expires_at"][:10] > approval["expires_at"][:10]
@@ -67,6 +71,7 @@ def test_an_edit_starts_again_from_the_first_stage(company, slack, model):
     edited = edit(site, approval, "both", amount=80).json()
     assert votes_by_stage(edited) == [(1, "default", 0), (2, "finance", 0)]
     assert site.decide(edited, person="cfo").status_code == 403
+    assert "not the one that you saw" in site.decide(approval, person="cfo").json()["detail"]
     again = edit(site, edited, amount=70).json()
     assert votes_by_stage(again) == [(1, "default", 1), (2, "finance", 0)]
     # Finance has had the request, so the first stage cannot edit its way round them.
