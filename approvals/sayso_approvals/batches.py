@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from sayso.config.model import Tenant
 from sayso.db import Transaction, calls
-from sayso.models import Actor, Call, CallStatus, RunState
+from sayso.models import Call, CallStatus, RunState
 from sayso.policy.stages import groups_in
 from sayso_approvals import store
 from sayso_approvals.models import ApprovalStatus
@@ -35,12 +35,13 @@ def batch_for(state: RunState, call: Call, group: str, asked_together: Sequence[
     """Name the batch in which a call goes to a group, or return None if no other call of its step does.
 
     Groups that are asked together about the same calls get one name, so in one channel they share a card.
+    It does not depend on which calls those are, since an edit or a grant can change that between two of them.
     """
     peers = _peers(state, call, group)
     if len(peers) < 2:
         return None
-    first = min(name for name in asked_together if _peers(state, call, name) == peers)
-    return "batch_" + hashlib.sha256(" ".join([first, *peers]).encode()).hexdigest()[:24]
+    readers = sorted(name for name in asked_together if _peers(state, call, name) == peers)
+    return "batch_" + hashlib.sha256(f"{_share_of(call)} {readers}".encode()).hexdigest()[:24]
 
 
 def is_gathering(state: RunState, call_id: str) -> bool:
@@ -61,21 +62,19 @@ def members_of(tx: Transaction, tenant: Tenant, batch: str) -> list[Member]:
     return sorted(members, key=lambda member: member.number)
 
 
-def awaits_vote_of(quorum: Quorum, actor: Actor) -> bool:
-    if quorum.approval.status is not ApprovalStatus.PENDING or (right := quorum.right_of(actor)) is None:
-        return False
-    return quorum.objection_to(right.support) is None
-
-
 def _peers(state: RunState, call: Call, group: str) -> list[str]:
     asked = [
         other.id
         for other in state.calls
-        if other.step == call.step and group in groups_in(other.approvers)
+        if _share_of(other) == _share_of(call) and group in groups_in(other.approvers)
         if other.leader_id is None and other.grant_id is None
     ]
-    start = asked.index(call.id) // LARGEST_BATCH * LARGEST_BATCH if call.id in asked else len(asked)
-    return asked[start : start + LARGEST_BATCH]
+    return asked if call.id in asked else []
+
+
+def _share_of(call: Call) -> tuple[str, int, int]:
+    """Name a call's step, and its part of a step that has more calls than one card takes."""
+    return call.run_id, call.step, call.position // LARGEST_BATCH
 
 
 def is_waiting(quorum: Quorum, batch: str) -> bool:

@@ -17,7 +17,6 @@ from sayso.messages import Translator, translator_for
 from sayso.models import Actor, CallStatus
 from sayso.runtime import Runtime
 from sayso_approvals import store
-from sayso_approvals.batches import awaits_vote_of
 from sayso_approvals.fatigue import confirmation, drills
 from sayso_approvals.models import LONGEST_REASON, Approval, ApprovalStatus, Door
 from sayso_approvals.quorum import Quorum
@@ -120,4 +119,4 @@ def waiting_for(
         pending.sort(key=lambda call: (call.created_at, call.run_id, call.position))
         approvals = [store.for_call(tx, call.id) for call in pending]
         quorums = Quorum.of_many(tx, tenant, [each for each in approvals if ids is None or each.id in ids])
-        return views_of(tx, tenant, [quorum for quorum in quorums if awaits_vote_of(quorum, actor)])
+        return views_of(tx, tenant, [quorum for quorum in quorums if quorum.awaits_vote_of(actor)])

@@ -16,7 +16,7 @@ from sayso.models import Actor
 from sayso.people import find_actor, lacks_slack_id, may_be_one, unlisted_user
 from sayso.policy.stages import combined, groups_in, only, stages_in
 from sayso_approvals import store
-from sayso_approvals.models import Approval, Cover, GroupRequest, Vote
+from sayso_approvals.models import Approval, ApprovalStatus, Cover, GroupRequest, Vote
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,16 @@ class Quorum:
     @property
     def awaited(self) -> list[GroupRequest]:
         return [request for request in self.deciding if not self.need_of(request).is_met]
+
+    @property
+    def awaited_covers(self) -> list[Cover]:
+        """The covers, begun or not, for members of the awaited groups and of their backups."""
+        names = {name for request in self.awaited for name in (request.approvers, request.backup)}
+        return [cover for each in self.requests if each.approvers in names for cover in self.covers_for(each)]
+
+    def awaits_vote_of(self, actor: Actor) -> bool:
+        right = self.right_of(actor) if self.approval.status is ApprovalStatus.PENDING else None
+        return right is not None and self.objection_to(right.support) is None
 
     def need_of(self, request: GroupRequest) -> Need:
         return self._need(request.approvers, self.support)

@@ -83,11 +83,9 @@ def _next_due(quorum: Quorum) -> int | None:
     if quorum.approval.status is not ApprovalStatus.PENDING:
         return None
     timers = [at for request in quorum.awaited for at in request.timers]
-    covers = [cover for request in quorum.awaited for cover in quorum.covers_for(request)]
     # A delegate gets the card when their cover begins.
-    return min(
-        [quorum.approval.expires_at, *timers, *(each.starts_at for each in covers if not each.has_begun)]
-    )
+    starts = [cover.starts_at for cover in quorum.awaited_covers if not cover.has_begun]
+    return min([quorum.approval.expires_at, *timers, *starts])
 
 
 def _remind_and_escalate(tx: Transaction, state: RunState, quorum: Quorum, say: Translator) -> None:

@@ -53,10 +53,9 @@ def waits_of(tx: Transaction, tenant: Tenant | None, calls: Iterable[Call]) -> l
         return find_actor(tx, tenant, person)
 
     def voters(quorum: Quorum, roles: Collection[str]) -> Iterator[str]:
-        delegates = [cover.delegate for request in quorum.awaited for cover in quorum.covers_for(request)]
+        delegates = [cover.delegate for cover in quorum.awaited_covers]
         for person in dict.fromkeys([*(person for role in roles for person in members(role)), *delegates]):
-            right = (found := actor(person)) and quorum.right_of(found)
-            if right and not quorum.objection_to(right.support):
+            if (found := actor(person)) and quorum.awaits_vote_of(found):
                 yield person
 
     waits = []

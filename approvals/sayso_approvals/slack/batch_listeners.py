@@ -120,7 +120,7 @@ class _Interaction(ApproversClick):
         waiting = [member for member in members if member.is_waiting]
         theirs = [member for member in waiting if member.quorum.right_of(self._actor)]
         if verdict == "approve":
-            theirs = [member for member in theirs if batches.awaits_vote_of(member.quorum, self._actor)]
+            theirs = [member for member in theirs if member.quorum.awaits_vote_of(self._actor)]
         if not theirs:
             self._check_standing((waiting or members)[0])
             raise Conflict(self.say("batch_nothing"))

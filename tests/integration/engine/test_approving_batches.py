@@ -13,6 +13,7 @@ from sayso_approvals.slack import batch_cards
 from sayso_approvals.views import ApprovalView
 from tests.acceptance.terminal import Terminal
 from tests.fakes.slack_limits import check_message, check_view
+from tests.integration.engine.test_approving_stages import STAGED
 from tests.support.approving import MORE_PEOPLE, PRECHECK, bought, card_in, edit, fresh
 from tests.support.batches import PRICED, park_many
 from tests.support.waiting import eventually
@@ -146,6 +147,19 @@ def test_each_stage_gets_a_card_of_the_calls_that_have_reached_it(company, slack
     slack.click("U06", card, "approve_all")
     site.finished(run)
     assert parts_bought(site) == ["P-1", "P-2", "P-3"]
+
+
+def test_a_later_stage_keeps_one_card_when_an_edit_takes_a_call_out_of_its_way(company, slack, model):
+    slack.add_channel("C03")
+    finance = {"finance": {"role": "finance", "channel": "C03"}}
+    site = company.slack_site(slack, **STAGED | {"approvers": finance})
+    _, (first, second, third) = park_many(site, model, 3)
+    site.decide(first)
+    assert edit(site, second, amount=10).json()["status"] == "approved"
+    site.decide(third)
+    card_in(slack, "C03", "P-3")
+    assert "P-1" in posts(slack, "C03")[0].block_text
+    assert "P-2" not in posts(slack, "C03")[0].block_text
 
 
 def test_the_api_decides_or_refuses_each_item_and_a_tired_approver_confirms(company, slack, model):

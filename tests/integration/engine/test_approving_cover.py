@@ -4,12 +4,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from sayso.times import moment
 from tests.fakes.providers import call, calls, say
 from tests.integration.console.support import Visitor, words_of
 from tests.integration.engine.test_approving_stages import LARGE, STAGED
 from tests.integration.engine.test_slack_asking import ORDER, direct
 from tests.integration.engine.test_slack_asking_groups import grouped_site
 from tests.support.approving import MORE_PEOPLE, PURCHASE, bought, card_in, fresh
+from tests.support.waiting import eventually
 
 AWAY = "/v1/people/me/away"
 embedded_only = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
@@ -85,6 +87,25 @@ def test_cover_gives_no_vote_to_or_from_the_asker_nor_where_it_is_forbidden(comp
 
 
 @embedded_only
+def test_the_delegate_of_a_backup_gets_the_card_when_the_cover_begins_and_is_named(company, slack):
+    slack.add_user("U03")
+    groups = {"default": {"backup": "board"}, "board": {"role": "board", "channel": "C02"}}
+    site = company.slack_site(slack, people=MORE_PEOPLE, approvers=groups)
+    run = site.start(ORDER)
+    site.pending()
+    (clock,) = site.deployment.sql("SELECT now FROM clock")
+    away(site, "director", "colleague", **{"from": moment(clock["now"] + 15 * 3600_000).isoformat()})
+    site.deployment.move_clock(13 * 3600)
+    eventually(lambda: site.events(run, "approval_escalated"), "the escalation")
+    site.wait_until_idle()
+    site.deployment.move_clock(3 * 3600)
+    assert "colleague" in site.run(run)["waiting_for"][0]["people"]
+    slack.click("U03", direct(slack, "U03", "P-17"), "approve")
+    site.finished(run)
+    assert len(bought(site)) == 1
+
+
+@embedded_only
 def test_an_asker_with_no_slack_id_cannot_approve_through_a_user_group(company, slack):
     site = grouped_site(company, slack, people={"clerk": {"roles": ["maintenance"]}})
     site.start(ORDER, "clerk")
@@ -97,7 +118,8 @@ def test_an_asker_with_no_slack_id_cannot_approve_through_a_user_group(company, 
 
 @embedded_only
 def test_a_delegate_of_two_stages_decides_a_batch_in_only_one(company, slack, model):
-    slack.add_user("U03")
+    for user in ("U03", "U06", "U07"):
+        slack.add_user(user)
     site = company.slack_site(slack, **STAGED | {"rules": [LARGE | {"when": {"arg": "amount", "gt": 0}}]})
     buyer, colleague, last_day = Visitor(site, "buyer"), Visitor(site, "colleague"), in_days(300)[:10]
     assert "is not a date" in words_of(buyer.post("/away", delegate="colleague", until="31/12/2030"))
