@@ -98,6 +98,8 @@ def deciding(
     """
     question = modals.within(wording.asked_by(say, members[0].view), blocks.MAX_SECTION_TEXT)
     head = [blocks.plain_section(f"{note} {say('batch_how')}".strip()), blocks.plain_section(question)]
+    details, shared = batch_wording.details(say, {member.number: member.view for member in members})
+    head += (background := _whole(shared))
     reason = modals.reason_input(say, "batch_reason", "modal_reason_hint")
     form = modals.form(say, DECIDE, "batch_modal", "batch_submit", str(ticket))
 
@@ -113,11 +115,11 @@ def deciding(
     frame = modal([], [])["blocks"]
     room, places = (
         modals.MOST_SIZE - blocks.serialised_size(frame) - 4 * _NOTE_ROOM,
-        blocks.MAX_VIEW_BLOCKS - 6,
+        blocks.MAX_VIEW_BLOCKS - 6 - len(background),
     )
     for member in members:
-        view = member.view
-        part = [*_whole(batch_wording.in_full(say, member.number, view)), _choice(say, member, initial)]
+        lines = _lines_of(say, member.number, member.view, details[member.number])
+        part = [*_whole(lines), _choice(say, member, initial)]
         if (size := blocks.serialised_size(part)) <= room and len(content) + len(part) <= places:
             content, shown, room = [*content, *part], [*shown, member], room - size
     return modal(content, shown) if shown else None

@@ -21,10 +21,10 @@ from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
 router = APIRouter(prefix="/approvals")
 
 _NOTICES = {
-    ApprovalStatus.APPROVED: "Approved: {title}.",
-    ApprovalStatus.REJECTED: "Rejected: {title}.",
-    ApprovalStatus.CHECKING: "Your edit is saved. The present state is being read again, before any vote.",
-    ApprovalStatus.PENDING: "Recorded. The request still waits for votes.",
+    ApprovalStatus.APPROVED: "console_now_approved",
+    ApprovalStatus.REJECTED: "console_now_rejected",
+    ApprovalStatus.CHECKING: "console_now_checking",
+    ApprovalStatus.PENDING: "console_now_pending",
 }
 
 
@@ -96,7 +96,7 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
     title = title_of(
         decided.tool, visit.runtime.config.tenants[visit.actor.tenant_id].tools.get(decided.tool)
     )
-    return go_to(visit, f"/approvals/{decided.id}", _NOTICES[decided.status].format(title=title))
+    return go_to(visit, f"/approvals/{decided.id}", say(_NOTICES[decided.status], title=title))
 
 
 def _offered(visit: Visit, verdict: Verdict) -> grants.Terms | None:
@@ -139,8 +139,7 @@ def _card(
         arguments=wording.arguments(say, view),
         removed=wording.removed(say, view),
         exact=wording.exact(say, view),
-        total_label=say("card_total"),
-        subtotal_label=say("card_subtotal"),
+        say=say,
         parts=[*wording.grounds(say, view), *wording.state_changes(say, view)],
         standing=wording.standing(say, view),
         may_vote=may_vote,
