@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sayso.jsondata import Json, JsonObject
 from sayso.paths import EVERY, Place, join_path, split_path
-from sayso_approvals.layout import Card, Entry, nested
+from sayso_approvals.layout import Card, CardEntry, nested
 from sayso_approvals.quoting import name_of
 
 
@@ -47,7 +47,7 @@ def of_pattern(card: Card, arguments: JsonObject | None, path: str) -> str:
 
 
 def _inside(
-    place: Place, labels: tuple[str, ...], entries: Sequence[Entry], holder: Json
+    place: Place, labels: tuple[str, ...], entries: Sequence[CardEntry], holder: Json
 ) -> Iterator[Labelled]:
     members = holder.items() if isinstance(holder, dict) else enumerate(holder)
     # A card may end with entries for what Sayso adds as it sends the call.

@@ -29,14 +29,14 @@ _LONGEST_TITLE = 60
 _MOST_COLUMNS = 8
 
 
-class Entry(BaseModel):
+class CardEntry(BaseModel):
     """One value, or an object or a list with the entries inside it."""
 
     path: str
     label: str = Field(description="For an item of a list, its number, counted from 1.")
     text: str | None = Field(default=None, description="Null if it has `entries`.")
     note: str | None = Field(default=None, description="Such as who set or changed it.")
-    entries: list["Entry"] = []
+    entries: list["CardEntry"] = []
     is_list: bool = False
     subtotal: str | None = Field(default=None, description="What this item adds to the total.")
 
@@ -64,7 +64,7 @@ class Total(BaseModel):
 class Card(BaseModel):
     title: str
     total: Total | None = Field(default=None, description="Null unless the tool has a `total`.")
-    entries: list[Entry] = []
+    entries: list[CardEntry] = []
 
 
 def title_of(name: str, tool: Tool | None) -> str:
@@ -113,7 +113,7 @@ def value_text(say: Translator, tool: Tool | None, place: Place, value: Json) ->
 
 
 def lines_of(
-    say: Translator, entries: Sequence[Entry], depth: int = 0, *, numbered: bool = False
+    say: Translator, entries: Sequence[CardEntry], depth: int = 0, *, numbered: bool = False
 ) -> list[str]:
     """Draw entries as text. Bullets mark the depth, since Slack may drop leading spaces."""
     lines = []
@@ -150,7 +150,7 @@ class Layout:
             elif proposed is not None and (key not in proposed or any(differences(proposed[key], value))):
                 entry.note = self.say("card_edited")
         entries += [
-            Entry(path=key, label=name_of(key), text=self.say("card_idempotency_key"))
+            CardEntry(path=key, label=name_of(key), text=self.say("card_idempotency_key"))
             for key in fixed
             if key not in self.arguments
         ]
@@ -161,7 +161,7 @@ class Layout:
     def _fixed(self) -> Mapping[str, Json]:
         return self.tool.fixed if self.tool else {}
 
-    def _inside(self, place: Place, value: Json, shape: ValueShape | None) -> list[Entry]:
+    def _inside(self, place: Place, value: Json, shape: ValueShape | None) -> list[CardEntry]:
         form = shape.form_of(value) if shape else None
         if isinstance(value, list):
             return [
@@ -176,10 +176,10 @@ class Layout:
             for key, member in value.items()
         ]
 
-    def _entry(self, place: Place, label: str, value: Json, shape: ValueShape | None) -> Entry:
+    def _entry(self, place: Place, label: str, value: Json, shape: ValueShape | None) -> CardEntry:
         if not (value and isinstance(value, dict | list)):
-            return Entry(path=join_path(place), label=label, text=self._text(place, value))
-        return Entry(
+            return CardEntry(path=join_path(place), label=label, text=self._text(place, value))
+        return CardEntry(
             path=join_path(place),
             label=label,
             entries=self._inside(place, value, shape),

@@ -19,7 +19,7 @@ from sayso.errors import Conflict, NotFound
 from sayso.jsondata import Json, JsonObject, shorten
 from sayso.messages import Translator, translator_for, translator_in
 from sayso.models import Actor, CallStatus, Contract, EventType, HookResult, content_keys
-from sayso.paths import Difference
+from sayso.paths import Difference, differences
 from sayso.policy.gate import withheld
 from sayso.provenance.tracing import Mismatch
 from sayso.runtime import Runtime
@@ -131,8 +131,7 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
         approval = quorum.approval
         run, call = asked_in[approval.run_id], by_id[approval.call_id]
         content = {field: stored.get((run.id, name)) for field, name in _content_names(call.id).items()}
-        # After an edit, these would describe other arguments.
-        origins, mismatch = (None, None) if approval.edits else (content["origins"], content["mismatch"])
+        origins, mismatch = _doubts_about_unedited(content)
         workflow = tenant.workflows.get(run.planner) if run.planner_kind == "workflow" else None
         first_line = described.get(call.tool, "").strip().partition("\n")[0].strip()
         derived = {
@@ -152,7 +151,7 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
             "question": stored.get((run.id, content_keys.QUESTION), {}).get("text"),
             "flags": flags[call.id],
             "origins": origins_of(translator_in(tenant.language), origins),
-            "origins_left_out": origins_left_out(origins),
+            "origins_left_out": origins_left_out(content["origins"]),
             "mismatch": mismatch
             and Mismatch(**mismatch).in_words(translator_in(tenant.language), call.effect),
             "state_changes": content["state_changes"] or [],
@@ -166,6 +165,19 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
         return ApprovalView.model_validate(vars(approval) | content | derived)
 
     return [view(quorum) for quorum in quorums]
+
+
+def _doubts_about_unedited(content: JsonObject) -> tuple[list[JsonObject], JsonObject | None]:
+    """Return the origins and the mismatch of the values that no edit changed, for later stages."""
+    before, after = content["proposed_arguments"], content["arguments"]
+    edited = [] if before is None else [f"{change.path}." for change in differences(before, after)]
+
+    def holds(doubt: JsonObject) -> bool:
+        path = f"{doubt['path']}."
+        return not any(path.startswith(other) or other.startswith(path) for other in edited)
+
+    mismatch = content["mismatch"]
+    return list(filter(holds, content["origins"] or ())), mismatch if mismatch and holds(mismatch) else None
 
 
 def _about_edits(tenant: Tenant, name: str, pin: Pin | None, content: JsonObject) -> JsonObject:

@@ -1,5 +1,7 @@
 """A tenant that has one of everything that the API can name."""
 
+from datetime import UTC, datetime, timedelta
+
 from sayso.db import outbox
 from sayso.slack.notices import body_of
 from tests.support import memory
@@ -18,7 +20,7 @@ def stocked_site(company):
     }
     site = company.site(
         memory=memory.MEMORY,
-        people={"operator": {"roles": ["ops", "purchasing"]}},
+        people={"operator": {"roles": ["ops", "purchasing"]}, "deputy": {"roles": []}},
         approvers={"default": {"max_grant": "1h"}},
         agents={"stand-by": agent},
     )
@@ -35,6 +37,8 @@ def stocked_site(company):
     (conflict,) = site.get("/v1/conflicts")["items"]
     assert site.request("PUT", f"/v1/quarantines/run/{doubtful['id']}", "operator").is_success
     site.post("/v1/pause", tool="close_order")
+    cover = {"delegate": "deputy", "until": (datetime.now(UTC) + timedelta(days=300)).isoformat()}
+    assert site.request("PUT", "/v1/people/me/away", "operator", json=cover).is_success
     with site.deployment.ledger.write(site.name) as tx:
         message, other_message = (_undeliverable(tx, key) for key in ("lost", "also lost"))
     site.wait_until_idle()
@@ -51,6 +55,7 @@ def stocked_site(company):
         "message": message.id,
         "other_message": other_message.id,
         "agent": "stand-by",
+        "delegate": "deputy",
     }
 
 

@@ -183,7 +183,7 @@ def test_asks_that_were_always_approved_become_a_suggested_rule(company, model):
         lambda: "Replaying" not in (text := operator.read("/escalations/rules")) and text, "advice"
     )
     assert "Would have saved 20 asks" in page
-    assert "{arg: amount, lte: 100" in page
+    assert "- arg: amount lte: 100" in page
 
 
 def test_facts_keep_to_their_readers_and_a_quarantine_sets_a_source_aside(company):

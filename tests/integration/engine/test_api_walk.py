@@ -63,8 +63,8 @@ VISITS = {
     "DELETE /v1/grants/{grant_id}": of("$grant"),
     # Its reply repeats the ids that it is given, so `test_approving_batches` tries another tenant's.
     "POST /v1/approvals/decisions": of(items=[{"id": "apr_0", "digest": "0", "verdict": "approve"}]),
+    "GET /v1/people/me/away": Visit(shows="$delegate"),
     "PUT /v1/people/me/away": Visit(body={"delegate": "buyer", "until": IN_300_DAYS}),
-    "GET /v1/people/me/away": Visit(),
     "DELETE /v1/people/me/away": Visit(),
     "GET /v1/calls": Visit(shows="$call"),
     "POST /v1/calls/{call_id}/resolve": of("$call", happened=True),
@@ -141,6 +141,7 @@ def test_every_route_refuses_a_missing_token_and_gives_another_tenant_nothing(co
     stranger, http = company.site(memory=memory.MEMORY), company.deployment.http
     imagined = {name: f"{value[:-6]}000000" for name, value in ids.items()}
     before = rows_of(owner)
+    assert as_operator(stranger, request_for("PUT /v1/people/me/away", ids)).is_success
 
     for route, visit in VISITS.items():
         request = request_for(route, ids)

@@ -101,20 +101,19 @@ def test_a_tired_approver_confirms_a_sensitive_call_in_a_modal_or_a_terminal(com
     site = company.slack_site(slack, rules=[], fatigue=QUICK_TO_FLAG)
     notes = (call("add_note", {"order_id": "742", "text": text}) for text in "abc")
     model.script(
-        calls(*notes, *(call("order_part", PURCHASE | {"quantity": n}) for n in (7, 8))), say("Done.")
+        calls(*notes), *(call("order_part", PURCHASE | {"quantity": n}) for n in (7, 8)), say("Done.")
     )
     run = site.start()
-    waiting = site.pending(5)
-    assert [site.decide(each).status_code for each in waiting if each["tool"] == "add_note"] == [200] * 3
+    assert [site.decide(each).status_code for each in site.pending(3)] == [200] * 3
 
     slack.click("U02", card_in(slack, saying="quantity: 7"), "approve")
     (modal,) = slack.views
     assert "Nothing has been approved yet" in str(modal.blocks)
     assert "quantity: 7" in str(modal.blocks)
-    assert len(site.approvals(status="pending")) == 2
+    assert [each["arguments"]["quantity"] for each in site.approvals(status="pending")] == [7]
     slack.submit("U02", modal, {})
 
-    (last,) = site.approvals(status="pending")
+    (last,) = site.pending()
     command = ["approvals", "approve", last["id"], "--digest", last["digest"]]
     command += ["--tenant", site.name, "--person", "buyer"]
     refused = site.deployment.sayso(*command)

@@ -117,6 +117,7 @@ def test_every_figure_of_the_funnel_is_a_count_of_what_happened(company, model, 
     assert report["funnel"] == {
         "proposed": 14,
         "allowed": 2,
+        "granted": 0,
         "denied": 2,
         "replayed": 1,
         "invalid": 1,
@@ -127,7 +128,7 @@ def test_every_figure_of_the_funnel_is_a_count_of_what_happened(company, model, 
         "incidents": 1,
     }
     assert counted(report["asks_by_cause"]) == {"rule": 1, "default": 3, "hook": 1, "provenance": 1}
-    assert funnel_by_metrics(site) == report["funnel"]
+    assert funnel_by_metrics(site) | {"granted": 0} == report["funnel"]
     assert report["injection_flagged"] == 1
     for grouping in ("by_tool", "by_rule", "by_day"):
         for name, figure in report["funnel"].items():

@@ -1,5 +1,6 @@
 """The API reference at /docs, in a real browser."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -48,9 +49,12 @@ def test_it_shows_every_route_and_field_and_loads_nothing_from_another_host(http
 
     page.locator(".opblock-post", has=page.locator('[data-path="/v1/runs"]')).locator("button").first.click()
     expect(page.locator(".parameter__name", has_text="idempotency-key")).to_be_visible()
-    page.locator(".models .json-schema-2020-12-expand-deep-button").evaluate_all(
+    # One level each, since a card's entries hold entries, and would expand without end.
+    page.locator(".models .json-schema-2020-12-accordion").evaluate_all(
         "all => all.forEach(button => button.click())"
     )
+    stop_reasons = page.locator(".models article", has_text=re.compile("^StopReason"))
+    stop_reasons.locator(".json-schema-2020-12-expand-deep-button").first.click()
     expect(page.locator(".models")).to_contain_text("loop_detected")
     shapes = document["components"]["schemas"].values()
     fields = {name for shape in shapes for name in shape.get("properties", ())}

@@ -66,6 +66,7 @@ def test_the_work_of_every_process_is_counted_once_before_and_after_a_rollup_and
         "approvals_total approved": 1,
         "decision_seconds_count": 1,
         "incidents_total": 1,
+        "attention incidents": 1,
         "calls_total succeeded read_order allow": 1,
         "calls_total succeeded read_history allow": 1,
         "calls_total succeeded order_part ask": 1,
