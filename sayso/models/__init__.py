@@ -1,5 +1,6 @@
 """Plain data: runs, calls, events, jobs and a run's state. Nothing here touches a database."""
 
+from sayso.models.attachment import Attachment
 from sayso.models.call import BUILT_IN_SOURCE, DRILL, HANDOFF, HOST_STEP, INVESTIGATE, Call, Observation, Turn
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.models.event import Event, EventType, HookResult, first_with, link

@@ -75,6 +75,12 @@ class FoundName(TypedDict):
 
 
 QUESTION = Key[QuestionContent]("question")
+ATTACHMENTS = Key[list[JsonObject]]("attachments")
+"""Each `Attachment`, whole."""
+ATTACHMENTS_SHOWN = Key[str]("attachments shown")
+"""As much of them as a model is shown, already labelled."""
+UNREAD = Key[list[JsonObject]]("unread")
+"""The `kind`, `name` and `why` of each that was not read in full."""
 ANSWER = Key[str]("answer")
 WITHHELD_ANSWER = Key[str]("withheld answer")
 VERIFIED = Key[CheckedAnswer]("verified answer")

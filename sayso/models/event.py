@@ -12,6 +12,7 @@ from sayso.jsondata import JsonObject, canonical
 
 class EventType(StrEnum):
     RUN_STARTED = auto()
+    ATTACHED = auto()
     CONTEXT_COMPOSED = auto()
     MEMORY_RETRIEVED = auto()
     MEMORY_REJECTED = auto()

@@ -30,6 +30,7 @@ _SENTENCES: dict[str, str] = {
     EventType.READING_REFUSED: "{by} tried to read an approval, and was refused",
     EventType.IDEMPOTENT_REPLAY: "It repeats an earlier write, and was given that one's result",
     EventType.OUTCOME_UNKNOWN: "It may or may not have happened",
+    EventType.ATTACHED: "It came with material that its asker did not type",
     EventType.INJECTION_FLAGGED: "The {where} reads like an instruction to the model",
     EventType.INCIDENT_REPORTED: "{by} reported an incident",
     EventType.INCIDENT_REVIEWED: "{by} reviewed the incident that {reporter} reported",

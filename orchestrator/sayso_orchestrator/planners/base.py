@@ -20,6 +20,8 @@ class Exchange:
     person: str
     question: str
     answer: str | None
+    attached: str = ""
+    """What came with the question, already labelled."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class PlannerInput:
     """Remembered facts, already labelled. A planner keeps the first that it is given."""
     handed_over: str = ""
     """What another run left for this one, already labelled. It is the same at every step."""
+    attached: str = ""
+    """What came with the question, already labelled. It is the same at every step."""
     answer_terms: str = ""
     """What the host will check in the answer."""
     arguments: JsonObject = field(default_factory=dict)

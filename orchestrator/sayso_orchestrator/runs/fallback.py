@@ -19,6 +19,7 @@ from sayso.models import (
 )
 from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
+from sayso_orchestrator.runs.attachments import attach, attachments_of
 from sayso_orchestrator.runs.creation import new_state, successor_of, to_fallback
 
 log = structlog.get_logger()
@@ -44,6 +45,7 @@ def successor(state: RunState, config: Config, reason: StopReason) -> RunState |
         return None
     next_run = successor_of(state, config, route, Link.FALLBACK)
     first = new_state(config, next_run, state.question, route.arguments)
+    attach(first, config, attachments_of(state))
     first.inherit(state, content_keys.INTENT)
     about = {"agent": run.planner, "workflow": route.name, "cause": reason}
     state.record(EventType.ROLLBACK, **about, successor=first.run.id)

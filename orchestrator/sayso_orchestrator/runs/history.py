@@ -69,16 +69,29 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     from_hooks = _hooks_on_questions(tx, earlier)
     earlier = [past for past in earlier if _was_let_in(past, from_hooks[past.id], hooked)]
     carried = [result for past in earlier for result in from_hooks[past.id] or ()]
-    stored = contents.named(tx, [past.id for past in earlier], [content_keys.QUESTION, content_keys.ANSWER])
+    names: list[str] = [content_keys.QUESTION, content_keys.ANSWER, content_keys.ATTACHMENTS_SHOWN]
+    stored = contents.named(tx, [past.id for past in earlier], names)
+    attached = {
+        past.id: shown
+        for past in earlier
+        if (shown := stored.get((past.id, content_keys.ATTACHMENTS_SHOWN)))
+        and (past.person == run.person or not past.private)
+    }
     answers = {past.id: stored.get((past.id, content_keys.ANSWER)) for past in earlier}
     exchanges = [
-        Exchange(past.person, question["text"], _as_recalled(past, run, answers[past.id]))
+        Exchange(
+            past.person,
+            question["text"],
+            _as_recalled(past, run, answers[past.id]),
+            attached.get(past.id, ""),
+        )
         for past in earlier
         if (question := stored.get((past.id, content_keys.QUESTION)))
     ]
     private = any(past.private and past.finished and past.person == run.person for past in earlier)
     # Someone else's question is other people's text, like any other.
     untrusted = any(past.person != run.person or (past.untrusted and past.finished) for past in earlier)
+    untrusted |= bool(attached)
     secret = any(past.secret and past.finished and past.person == run.person for past in earlier)
     return ThreadHistory(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
 

@@ -105,6 +105,9 @@ class Tracer:
     def _new_texts(self) -> Iterator[tuple[JsonObject, str]]:
         if not self._run.steps and self._run.link in (None, Link.REPLY):
             yield {"where": "question"}, self._state.question
+            if attached := self._state.get(content_keys.ATTACHMENTS):
+                most = self._config.limits.result_bytes_shown
+                yield {"where": "attachment"}, "\n".join(searchable(item)[:most] for item in attached)
         for call in self._fresh:
             if call.status.has_result:
                 shown = searchable(self._state.result(call))[: self._config.limits.result_bytes_shown]

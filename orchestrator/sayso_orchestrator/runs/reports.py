@@ -83,10 +83,26 @@ class SourceRead(BaseModel):
     last_at: datetime
 
 
+class Unread(BaseModel):
+    kind: str
+    name: str
+    why: str
+
+    def in_words(self, say: Translator) -> str:
+        return say(f"unread_{self.why}", name=quoted(self.name))
+
+
+def parse_unread(stored: Json) -> list[Unread]:
+    return [Unread(**fields) for fields in stored or ()]
+
+
 class Report(BaseModel):
     writes: list[Entry] = Field(description="Every write that was proposed, whatever became of it.")
     failures: list[Entry] = Field(description="The other calls that failed or were refused.")
     sources: list[SourceRead]
+    unread: list[Unread] = Field(
+        default=[], description="What came with the question and was not read in full."
+    )
     withheld: bool = Field(description="Values and reasons are left out, as no hook on answers passed them.")
     text: str = Field(description="All of that in lines, in the tenant's language. Long values are cut.")
 
@@ -103,7 +119,13 @@ def report_of(tx: Transaction, config: Config, run: Run, *, unscreened: bool = F
 
 
 def build_report(
-    tx: Transaction, config: Config, covered: Sequence[Run], all_calls: Sequence[Call], *, unscreened: bool
+    tx: Transaction,
+    config: Config,
+    covered: Sequence[Run],
+    all_calls: Sequence[Call],
+    *,
+    unscreened: bool,
+    unread: Sequence[Unread] = (),
 ) -> Report:
     tenant, say = config.tenants.get(tx.tenant_id), translator_for(config, tx.tenant_id)
     outcomes = outcomes_of(all_calls)
@@ -115,10 +137,12 @@ def build_report(
         writes=[entries[call.id] for call in listed if call.is_write],
         failures=[entries[call.id] for call in listed if not call.is_write],
         sources=_sources(all_calls),
+        unread=list(unread),
         withheld=bool(withheld),
         text="",
     )
     lines = lines_of(say, report.entries, withheld=report.withheld)
+    lines += [item.in_words(say) for item in unread]
     if sources := [f"{title_of(read)} ({read.last_at:%H:%M:%S} UTC)" for read in report.sources]:
         lines.append(say("sources", sources=", ".join(sources)))
     report.text = "\n".join(lines)

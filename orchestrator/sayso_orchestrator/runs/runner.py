@@ -104,6 +104,7 @@ class Step:
             earlier=self._thread.exchanges,
             recalled=state.get(content_keys.RECALLED) or "",
             handed_over=briefs.for_planner(state),
+            attached=state.get(content_keys.ATTACHMENTS_SHOWN) or "",
             answer_terms=terms_for(job.tenant, run).in_words,
             seconds_left=job.seconds_left,
             attempt=job.lease.retries + 1,

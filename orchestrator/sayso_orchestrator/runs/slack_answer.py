@@ -14,7 +14,7 @@ from sayso.slack.markdown import to_messages
 from sayso.slack.notices import askers_address, tell_asker
 from sayso_orchestrator.runs.memory import ShownFact, disputes_in_words, shown_to, sources_in_words
 from sayso_orchestrator.runs.progress import reminder_of_question
-from sayso_orchestrator.runs.reports import Report, SourceRead, lines_of, report_of, title_of
+from sayso_orchestrator.runs.reports import Report, SourceRead, lines_of, parse_unread, report_of, title_of
 
 WRONG = "answer_is_wrong"
 
@@ -41,6 +41,7 @@ def post_answer(tx: Transaction, state: RunState, config: Config, answer: str) -
         footer.append(say("scripted"))
     for block in [
         *_call_for_a_person(state, tenant),
+        *_unread(say, state),
         *_account(say, report),
         *map(blocks.mrkdwn_context, footer),
         *_on_memory(say, run, facts),
@@ -62,6 +63,11 @@ def _call_for_a_person(state: RunState, tenant: Tenant | None) -> list[JsonObjec
     brief = state.get(content_keys.HANDOFF_TO_A_PERSON)
     user = slack_user_of(tenant, brief["to"]) if brief else None
     return [blocks.mrkdwn_section(blocks.user_mention(user))] if user else []
+
+
+def _unread(say: Translator, state: RunState) -> list[JsonObject]:
+    lines = (item.in_words(say) for item in parse_unread(state.get(content_keys.UNREAD)))
+    return [blocks.plain_section(blocks.defang(line, bare_domains=False)) for line in lines]
 
 
 def _account(say: Translator, report: Report) -> list[JsonObject]:

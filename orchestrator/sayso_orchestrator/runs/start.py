@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from weakref import WeakKeyDictionary
 
@@ -12,11 +13,12 @@ from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import byte_size, clean_text
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models import Actor, EventType, Link, Run, RunState
+from sayso.models import Actor, Attachment, EventType, Link, Run, RunState
 from sayso.provenance.intent import Intent
 from sayso.redaction import scrub
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs import briefs, creation
+from sayso_orchestrator.runs.attachments import attach
 from sayso_orchestrator.runs.intent import give_intent
 
 
@@ -34,6 +36,8 @@ class Question:
     """Asking again with the same key gives the first run."""
     intent: Intent | None = None
     """Given in place of a model's, by evaluations and benchmarks. It binds a script or a workflow too."""
+    attachments: Sequence[Attachment] = ()
+    """What came with it that the asker did not type. With any, `text` may be empty."""
 
 
 _GOOD_FOR_SECONDS = 1
@@ -54,11 +58,11 @@ def private_thread(asker: Actor, name: str | None) -> str | None:
     return None if name is None else f"person/{asker.person}/{clean_text(name)}"
 
 
-def checked_text(config: Config, tenant_id: str, text: str) -> str:
+def checked_text(config: Config, tenant_id: str, text: str, *, may_be_empty: bool = False) -> str:
     text, say = scrub(clean_text(text)), translator_for(config, tenant_id)
     if byte_size(text) > (most := config.limits.question_bytes):
         raise LimitExceeded(say("long_question", most=most))
-    if not text.strip():
+    if not (text.strip() or may_be_empty):
         raise BadInput(say("empty_question"))
     return text
 
@@ -66,12 +70,14 @@ def checked_text(config: Config, tenant_id: str, text: str) -> str:
 def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, bool]:
     """Return the run, and whether it is new. Once this returns, the question cannot be lost."""
     config, tenant = runtime.config, runtime.config.tenants[asker.tenant_id]
-    text = checked_text(config, asker.tenant_id, question.text)
+    text = checked_text(config, asker.tenant_id, question.text, may_be_empty=bool(question.attachments))
     asked_for = creation.route_for(
         config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow
     )
     key = question.request_key and runtime.keys.digest("request key", asker.person, question.request_key)
-    digest = runtime.keys.digest("request", text, question.agent, question.workflow, question.thread)
+    digest = runtime.keys.digest(
+        "request", text, question.agent, question.workflow, question.thread, *map(vars, question.attachments)
+    )
     with runtime.ledger.read(asker.tenant_id) as tx:
         has_room = _take_room(runtime.ledger, tx, tenant.quotas.backlog)
     run_id = new_id("run")
@@ -110,6 +116,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         if waiting:
             creation.link_to(waiting.run, run, Link.REPLY)
         state = creation.new_state(config, run, text, route.arguments)
+        attach(state, config, question.attachments)
         give_intent(state, tenant, question.intent)
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")

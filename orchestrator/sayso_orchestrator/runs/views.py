@@ -28,7 +28,15 @@ from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
 from sayso_approvals.waits import Wait, waits_of
 from sayso_orchestrator.runs.memory import SHOWN, ShownFact, parse_shown
-from sayso_orchestrator.runs.reports import Outcome, Report, build_report, covered_by, worst_setback
+from sayso_orchestrator.runs.reports import (
+    Outcome,
+    Report,
+    Unread,
+    build_report,
+    covered_by,
+    parse_unread,
+    worst_setback,
+)
 
 
 class CallSummary(BaseModel):
@@ -107,7 +115,9 @@ def with_reports(tx: Transaction, config: Config, reader: Actor, shown: Sequence
     return [
         ReportedRun(
             **dict(view),
-            report=build_report(tx, config, rows.covered, rows.covered_calls, unscreened=reader.is_ops),
+            report=build_report(
+                tx, config, rows.covered, rows.covered_calls, unscreened=reader.is_ops, unread=rows.unread
+            ),
             waiting_for=waits_of(tx, config.tenants.get(tx.tenant_id), rows.calls),
         )
         for rows, view in _load(tx, reader, shown)
@@ -128,12 +138,14 @@ class _Rows:
     """Its own, and its delegates'."""
     successor_id: str | None = None
     hook_results: dict[str, list[HookResult]] = field(default_factory=dict)
+    unread: Sequence[Unread] = ()
 
 
 def _load(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> Iterator[tuple[_Rows, RunView]]:
     ids = [run.id for run in shown]
     for_ops = [content_keys.WITHHELD_ANSWER] if reader.is_ops else []
     names: list[str] = [content_keys.QUESTION, content_keys.ANSWER, content_keys.VERIFIED, SHOWN, *for_ops]
+    names.append(content_keys.UNREAD)
     stored, from_hooks = contents.named(tx, ids, names), contents.hook_results_of(tx, ids)
     linked = runs.linked_to(tx, {run.root for run in shown})
     successors = {member.parent_id: member.id for member in linked if member.link is not Link.INVESTIGATION}
@@ -146,7 +158,8 @@ def _load(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> Iterator[tupl
         covered_calls = [call for member in covered[run.id] for call in by_run[member.id]]
         own_calls = [call for member in (run, *runs.delegates(run, linked)) for call in by_run[member.id]]
         successor_id = successors.get(run.id)
-        rows = _Rows(run, covered[run.id], covered_calls, own_calls, successor_id, from_hooks[run.id])
+        unread = parse_unread(stored.get((run.id, content_keys.UNREAD)))
+        rows = _Rows(run, covered[run.id], covered_calls, own_calls, successor_id, from_hooks[run.id], unread)
         yield rows, _view(reader, rows, stored)
 
 

@@ -39,6 +39,7 @@ BRIEF_RESULT_BYTES = 400
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _CALL_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
+_NO_COMMENT = "(That was sent with no comment. Say briefly what it is about, and ask what is wanted.)"
 _QUOTED_BYTES = 200
 _DETAILS_DEPTH = 16
 _PARTS = {"text": TextPart, "thinking": ThinkingPart, "call": ToolCallPart}
@@ -184,14 +185,19 @@ class Transcript:
         asker, earlier = self._planner_input.person, self.opening["earlier"]
         has_other_authors = any(exchange["person"] != asker for exchange in earlier)
 
-        def question(person: str, text: str) -> str:
-            return f"{person} wrote:\n{text}" if has_other_authors else text
+        def question(person: str, text: str, attached: str | None) -> str:
+            typed = f"{person} wrote:\n{text}" if has_other_authors else text
+            return f"{attached}\n\n{typed if text.strip() else _NO_COMMENT}" if attached else typed
 
         segments = [
-            self._exchange(question(exchange["person"], exchange["question"]), exchange["answer"] or "")
+            self._exchange(
+                question(exchange["person"], exchange["question"], exchange.get("attached")),
+                exchange["answer"] or "",
+            )
             for exchange in earlier[compaction.dropped_exchanges :]
         ]
-        latest = question(asker, self._planner_input.question) + self._omissions(compaction)
+        latest = question(asker, self._planner_input.question, self._planner_input.attached)
+        latest += self._omissions(compaction)
         parts = [self.opening["recalled"], self._planner_input.handed_over, latest]
         return [*segments, self._exchange("\n\n".join(filter(None, parts)))]
 
