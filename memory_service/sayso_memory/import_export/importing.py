@@ -19,6 +19,7 @@ from sayso.config.model import Config
 from sayso.config.values import milliseconds
 from sayso.db.actions import ActionType, record
 from sayso.errors import BadInput
+from sayso.files.text import BadFile, BadLine, TextFile
 from sayso.jsondata import Json
 from sayso.runtime import Runtime
 from sayso_memory import validation
@@ -59,7 +60,7 @@ class Destination:
 class ClaimReader:
     """Turns a file's rows into claims that memory would accept. It does not touch the ledger."""
 
-    def __init__(self, text: rows.TextFile, options: Options, destination: Destination) -> None:
+    def __init__(self, text: TextFile, options: Options, destination: Destination) -> None:
         self._text = text
         self._options = options
         self._destination = destination
@@ -86,7 +87,7 @@ class ClaimReader:
                 elif not problems.count:
                     self._note_roles(line, claim.readers)
                     yield claim
-        except rows.BadLine as fault:
+        except BadLine as fault:
             problems.add_last(fault)
         problems.raise_any()
 
@@ -113,7 +114,7 @@ class ClaimReader:
         return rows.table_rows(self._text, self._columns, problems)
 
     def _all_dates(self) -> Iterator[tuple[int, str]]:
-        with suppress(rows.BadLine):  # the main reading reports it
+        with suppress(BadLine):  # the main reading reports it
             for line, row in self._rows(rows.Problems()):
                 yield from ((line, row[name]) for name in rows.DATE_COLUMNS if isinstance(row.get(name), str))
 
@@ -186,11 +187,11 @@ class ClaimReader:
         return settled(given.get("value", ""), mark, self._mark)
 
 
-def _format_of(text: rows.TextFile) -> Format:
+def _format_of(text: TextFile) -> Format:
     filled = filter(None, map(str.strip, text.lines()))
     first = list(islice(filled, _LINES_THAT_SHOW_THE_FORMAT))
     if not first:
-        raise rows.BadFile("The file is empty.")
+        raise BadFile("The file is empty.")
     return Format.JSONL if any(map(_STARTS_AS_JSON.match, first)) else Format.CSV
 
 
@@ -290,7 +291,7 @@ def import_facts(
     runtime: Runtime,
     tenant_id: str,
     person: str,
-    text: rows.TextFile,
+    text: TextFile,
     options: Options,
     mode: Mode,
     watcher: Watcher,
@@ -317,7 +318,7 @@ def import_facts(
     with closing(Spool(tenant_id)) as spool:
         spool.fill(checked())
         if not spool.count:
-            raise rows.BadFile("The file holds no facts.")
+            raise BadFile("The file holds no facts.")
         for note in reader.notes():
             watcher.note(note)
         if mode is Mode.AT_ONCE and spool.count > MOST_AT_ONCE_BESIDE_A_SERVICE:

@@ -1,45 +1,26 @@
 """Reads a CSV or JSON Lines file as rows of named columns, and collects its problems by line."""
 
-import codecs
 import csv
-import io
 import json
-import os
 import re
-import shutil
-import stat
-import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import islice
 from operator import itemgetter
-from typing import IO, Any
 
 from sayso import jsondata, redaction
 from sayso.errors import BadInput
+from sayso.files.tables import MOST_LINES_ABOVE, SEPARATORS, declared_separator
+from sayso.files.text import BadFile, BadLine, TextFile
 from sayso.jsondata import Json, JsonObject, shorten
 from sayso_memory.validation import holds_credential
 
 _MOST_SHOWN = 50
 _MOST_ALIKE = 5
 _LONGEST_QUOTE = 40
-
-
-class BadFile(BadInput):
-    """The fault is in the file, and not in how the command was given."""
-
-
-class BadLine(BadFile):
-    """A fault after which the rest of the file cannot be read."""
-
-    def __init__(self, line: int, what: str) -> None:
-        super().__init__(f"Line {line}: {what}")
-        self.line = line
-        self.what = what
 
 
 class Problems:
@@ -76,117 +57,6 @@ def quoted(text: str) -> str:
         return "A credential"
     short = shorten(text, _LONGEST_QUOTE, mark="...", keep=_LONGEST_QUOTE)
     return '"{}"'.format(short.replace("\n", r"\n"))
-
-
-_LONGEST_LINE = 1 << 20
-
-_BLOCK = 1 << 16
-_NOT_TEXT = {
-    b"PK\x03\x04": "a spreadsheet workbook (.xlsx or .ods) or a ZIP archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
-    b"\x1f\x8b": "compressed with gzip",
-    b"%PDF-": "a PDF",
-    b"PAR1": "a Parquet file",
-    b"SQLite format 3": "a SQLite database",
-}
-_KEEP_BAD_BYTES = "sayso.mark"
-_BAD_BYTE = "\udc80"
-_UTF8_LETTER = re.compile("[^\x00-\x7f\udc80]")
-
-# Decoding runs ahead of the lines, so a bad byte is marked, and reported when its line arrives.
-codecs.register_error(_KEEP_BAD_BYTES, lambda error: (_BAD_BYTE, getattr(error, "end", 0)))
-
-
-class _Cursor(io.RawIOBase):
-    """A reading position of its own in a file that others are reading too."""
-
-    def __init__(self, descriptor: int, position: int) -> None:
-        self._descriptor = descriptor
-        self.position = position
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = os.pread(self._descriptor, len(buffer), self.position)
-        buffer[: len(data)] = data
-        self.position += len(data)
-        return len(data)
-
-
-class TextFile:
-    """A file as lines of text, in UTF-8, UTF-16 or Windows-1252. It can be read more than once."""
-
-    def __init__(self, descriptor: int, encoding: str | None) -> None:
-        self._descriptor = descriptor
-        self._start = os.lseek(descriptor, 0, os.SEEK_CUR)
-        self.size = os.fstat(descriptor).st_size
-        self.position = 0
-        """How far the latest reading has come, in bytes."""
-        head = os.pread(descriptor, 32, self._start)
-        for signature, kind in _NOT_TEXT.items():
-            if head.startswith(signature):
-                raise BadFile(f"This file is {kind}. Save its facts as CSV or JSON Lines.")
-        # With no BOM, this still tells UTF-16 by where the zero bytes fall.
-        self.encoding = _known(encoding) if encoding else json.detect_encoding(head)
-        self.is_windows_1252 = not encoding and self.encoding == "utf-8" and self._has_only_legacy_letters()
-        if self.is_windows_1252:
-            self.encoding = "cp1252"
-
-    def lines(self) -> Iterator[str]:
-        """Yield each line with its own ending, which may be LF, CRLF or CR."""
-        cursor = _Cursor(self._descriptor, self._start)
-        with self._decoded(cursor) as text:
-            for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
-                self.position = cursor.position
-                if len(line) == _LONGEST_LINE:
-                    raise BadLine(number, f"It is longer than {_LONGEST_LINE:,} characters.")
-                if _BAD_BYTE in line:
-                    raise BadLine(
-                        number,
-                        f"It is not valid {self.encoding.removesuffix('-sig').upper()}. The file may mix "
-                        "encodings. Save it as UTF-8, or name its encoding with --encoding.",
-                    )
-                yield line.lstrip("\ufeff") if number == 1 else line
-
-    def _decoded(self, cursor: _Cursor) -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BufferedReader(cursor, _BLOCK), self.encoding, _KEEP_BAD_BYTES, newline="")
-
-    def _has_only_legacy_letters(self) -> bool:
-        """Return whether the file has bytes that are not UTF-8, and no UTF-8 letters beyond ASCII.
-
-        A file with both would be garbled by either reading, so `lines` refuses it. A statistical detector
-        would not do: charset_normalizer takes a short UTF-8 file that holds "café €5" for Windows-1252.
-        """
-        has_bad_bytes = False
-        with self._decoded(_Cursor(self._descriptor, self._start)) as text:
-            while block := text.read(_BLOCK):
-                if not block.isascii():
-                    if _UTF8_LETTER.search(block):
-                        return False
-                    has_bad_bytes = True
-        return has_bad_bytes
-
-
-@contextmanager
-def open_text(stream: IO[bytes], encoding: str | None = None) -> Iterator[TextFile]:
-    """Open a file or a pipe. A pipe is copied to a temporary file with no name, so a crash leaves none."""
-    if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
-        yield TextFile(stream.fileno(), encoding)
-        return
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-        copy.flush()
-        os.lseek(copy.fileno(), 0, os.SEEK_SET)
-        yield TextFile(copy.fileno(), encoding)
-
-
-def _known(encoding: str) -> str:
-    try:
-        "a".encode(encoding)
-    except (LookupError, ValueError):
-        raise BadInput(f"There is no encoding {encoding}. Try utf-8, cp1252, cp850 or mac-roman.") from None
-    return encoding
 
 
 Row = dict[str, Json]
@@ -261,9 +131,6 @@ def _unknown(name: str) -> str:
     return f"{quoted(name)} is not a field of a fact. {rename}, or pass over it with --ignore {quoted(name)}."
 
 
-_SEPARATORS = ",;\t|"
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.IGNORECASE)
-_MOST_LINES_ABOVE = 50
 _END_OF_A_CODE_FENCE = ["```"]
 _UNCLOSED = (
     "A quote opens in this row and is not closed. Close it, or double a quote that is part of the text."
@@ -304,17 +171,17 @@ def table_rows(text: TextFile, columns: Columns, problems: Problems) -> Iterator
 
 def _find_header(text: TextFile) -> _Header:
     """Find the header by its column names, which also shows the separator. Lines above it are skipped."""
-    separators = _SEPARATORS
-    for number, line in enumerate(islice(text.lines(), _MOST_LINES_ABOVE), 1):
-        if number == 1 and (declared := _SEPARATOR_LINE.match(line)) and declared[1] not in ' "\r':
-            separators = declared[1] + separators
+    separators = SEPARATORS
+    for number, line in enumerate(islice(text.lines(), MOST_LINES_ABOVE), 1):
+        if number == 1:
+            separators = declared_separator(line) + separators
         for separator in separators:
             names = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
             # One core column is not enough: it could be a title, as in "Subject: pumps".
             if len(set(map(_key, names)).intersection(_CORE)) > 1:
                 return _Header(number, separator, names)
     raise BadFile(
-        f"There is no header in the first {_MOST_LINES_ABOVE} lines. A row must name the columns subject, "
+        f"There is no header in the first {MOST_LINES_ABOVE} lines. A row must name the columns subject, "
         "attribute and value, with commas, semicolons or tabs between them."
     )
 

@@ -21,12 +21,12 @@ from sayso.config.values import parse_duration
 from sayso.db.actions import COMMAND_LINE
 from sayso.db.paging import Window
 from sayso.errors import BadInput, Forbidden
+from sayso.files.text import BadFile, open_text
 from sayso.jsondata import clean_text
 from sayso.runtime import Runtime
 from sayso_memory import erasure, quarantine, views
 from sayso_memory.import_export.exporting import export_facts
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
-from sayso_memory.import_export.rows import BadFile, open_text
 from sayso_memory.import_export.values import DateOrder, DecimalMark, Format, Options
 from sayso_memory.models import ChangedSinceShown, QuarantineKind, Reader, Rules, WriteOutcome
 from sayso_memory.service import WriteCounts

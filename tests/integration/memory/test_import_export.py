@@ -17,12 +17,13 @@ from hypothesis import strategies as st
 from sayso.config.model import Config
 from sayso.db import scope
 from sayso.errors import BadInput
+from sayso.files.text import BadFile, open_text
 from sayso.settings import Settings
 from sayso_memory import store
 from sayso_memory.import_export import importing
 from sayso_memory.import_export.exporting import export_facts
 from sayso_memory.import_export.importing import Mode, Watcher, import_facts
-from sayso_memory.import_export.rows import BadFile, neutralised, open_text, restored
+from sayso_memory.import_export.rows import neutralised, restored
 from sayso_memory.import_export.values import Format, Options
 from sayso_memory.models import Kind, Origin, WriteOutcome
 from tests.integration.memory.conftest import DAY, SOURCES, Bank

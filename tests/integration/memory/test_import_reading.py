@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from sayso.config.model import Config
+from sayso.files.text import BadFile, open_text
 from sayso_memory.import_export.importing import ClaimReader, Destination, Spool
-from sayso_memory.import_export.rows import BadFile, open_text
 from sayso_memory.import_export.values import DateOrder, DecimalMark, Options
 from sayso_memory.models import Rules
 

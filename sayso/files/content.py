@@ -1,0 +1,62 @@
+"""What a file turned out to hold: text, tables or a picture, or the reason why it is unread."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TypeAlias, TypedDict
+
+from sayso.jsondata import Json, JsonObject
+
+Cell: TypeAlias = str | int | float | bool | None
+
+
+class Reason(StrEnum):
+    """Why a file is unread. These names are stored, and each has a message `unread_<name>`."""
+
+    TOO_LARGE = "file_too_large"
+    TOO_COSTLY = "file_too_costly"
+    """Its bytes are within the limit, but what they unpack to, or the time that it takes, is not."""
+    OTHER_TYPE = "file_other_type"
+    DAMAGED = "file_damaged"
+    LOCKED = "file_locked"
+    ENCODING = "file_encoding"
+    EMPTY = "file_empty"
+    NO_TEXT = "file_no_text"
+
+
+class Unread(Exception):
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason
+
+
+class Table(TypedDict):
+    name: str
+    """The sheet's name. A CSV file has none."""
+    columns: list[str]
+    rows: list[list[Cell]]
+    notes: list[str]
+    """Lines that are no rows, such as a title or a total, and what is unclear about a column."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One of `text`, `tables`, `picture` and `unread` is set."""
+
+    text: str | None = None
+    tables: list[Table] = field(default_factory=list)
+    picture: str | None = None
+    """A JPEG in base64, scaled down for a model."""
+    unread: Reason | None = None
+
+    def value(self) -> Json:
+        """Return the text, or the tables with each row as an object, as a tool might return them."""
+        if not self.tables:
+            return self.text
+        if len(self.tables) == 1:
+            return _as_object(self.tables[0])
+        return {f"sheet{number}": _as_object(table) for number, table in enumerate(self.tables, 1)}
+
+
+def _as_object(table: Table) -> JsonObject:
+    about = {"name": table["name"], "notes": table["notes"], "columns": table["columns"]}
+    rows = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
+    return {key: item for key, item in about.items() if item} | {"row_count": len(rows), "rows": rows}
