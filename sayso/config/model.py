@@ -108,6 +108,8 @@ class Slack(Section):
     app_token: Deferred | None = None
     """For Socket Mode, in place of `signing_secret`."""
     api_url: Deferred = "https://slack.com/api/"
+    agent: bool = False
+    """Use Slack's agent surface: a status and a stop button on each thread, and a run's steps as a plan."""
 
 
 class TenantSlack(Section):
