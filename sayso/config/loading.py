@@ -227,4 +227,6 @@ def _is_deferred(path: KeyPath) -> bool:
             return True
         case ("tenants" | "templates", _, "sources", _, key):
             return key != "python"
+        case ("tenants" | "templates", _, "triggers", _, "secret"):
+            return True
     return False

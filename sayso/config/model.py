@@ -8,10 +8,12 @@ from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal, get_args
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, PrivateAttr
 from pydantic.json_schema import GenerateJsonSchema
 
+from sayso.config.automations import Schedule, TimeZone, Trigger
 from sayso.config.planners import Agent, Model, Provenance, Workflow
 from sayso.config.rules import Hook, Rule
 from sayso.config.tools import SourceConfig, Tool
@@ -170,12 +172,16 @@ class Quotas(Section):
 class Tenant(Section):
     language: Literal["en", "pt-BR"] = "en"
     """The language of Sayso's own messages."""
+    timezone: TimeZone = ZoneInfo("UTC")
+    """An IANA name, like America/Sao_Paulo. Schedules, and the times that people read, follow it."""
     slack: TenantSlack | None = None
     people: dict[Name, Person] = Field(default_factory=dict)
     sources: dict[Name, SourceConfig] = Field(default_factory=dict)
     tools: dict[ToolName, Tool] = Field(default_factory=dict)
     workflows: dict[Name, Workflow] = Field(default_factory=dict)
     agents: dict[Name, Agent] = Field(default_factory=dict)
+    schedules: dict[Name, Schedule] = Field(default_factory=dict)
+    triggers: dict[Name, Trigger] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     hooks: tuple[Hook, ...] = ()
     approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sayso.config.builtins import as_if_listed, check_names_are_free
+from sayso.config.checks.automations import check_automations
 from sayso.config.checks.policy import check_operator_policy, check_roles, check_tenant_policy, roles_held
 from sayso.config.checks.tools import check_sources, check_tools
 from sayso.config.nodes import (
@@ -39,6 +40,7 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
         yield from affecting(name, check_tools(tenant))
         yield from affecting(name, check_planners(tenant, root["models"], folder))
         yield from affecting(name, check_memory(tenant))
+        yield from affecting(name, check_automations(tenant, root["limits"]))
         yield from affecting(name, check_tenant_policy(tenant, root, folder))
 
 
