@@ -15,13 +15,14 @@ from sayso.config.model import Config
 from sayso.db import Transaction, jobs, memberships
 from sayso.db.memberships import TRUSTED_FOR_MS, Group
 from sayso.db.outbox import Address
-from sayso.errors import BadInput, Conflict, Forbidden, NotFound, SaysoError
+from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_for
 from sayso.models import Actor, Done, JobResult, Lease, Task, WaitFor
 from sayso.people import listed_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
+from sayso.slack.grid import PeopleUnavailable, installation_of, is_colleague
 from sayso.slack.notices import is_direct
 
 log = structlog.get_logger()
@@ -41,21 +42,18 @@ class Sender:
     """They belong to another company, and speak through Slack Connect."""
 
     @classmethod
-    def of(cls, body: JsonObject) -> "Sender":
+    def of(cls, config: Config, body: JsonObject) -> "Sender":
+        """Raises `PeopleUnavailable` when only Slack can tell, and cannot be asked."""
         if event := body.get("event"):
-            user, workspace = event["user"], body["team_id"]
-            own_team = event.get("user_team") or event.get("team")
+            user, own_team = event["user"], event.get("user_team") or event.get("team")
         elif "command" in body:
-            user, workspace, own_team = body["user_id"], body["team_id"], None
+            user, own_team = body["user_id"], None
         else:
             user, own_team = body["user"]["id"], body["user"].get("team_id")
-            installed = (body.get("view") or {}).get("app_installed_team_id")
-            workspace = installed or (body.get("team") or {}).get("id") or own_team
         if not isinstance(user, str) or not user.isascii() or not user.isidentifier():
             raise ValueError("This is not a Slack user's id.")
-        # In an Enterprise organisation, a person's team may be given as the organisation.
-        organisation = body.get("enterprise_id") or (body.get("enterprise") or {}).get("id")
-        return cls(user, workspace, is_outsider=own_team not in (None, workspace, organisation))
+        home = installation_of(config, body)
+        return cls(user, home.workspace, is_outsider=not is_colleague(config, body, home, user, own_team))
 
 
 def tenants_in(config: Config, workspace: str | None) -> list[str]:
@@ -69,7 +67,7 @@ class Click:
 
     def __init__(self, runtime: Runtime, body: JsonObject, tenant_id: str) -> None:
         self.runtime, self.body, self.tenant_id = runtime, body, tenant_id
-        self.config, self.sender = runtime.config, Sender.of(body)
+        self.config, self.sender = runtime.config, Sender.of(runtime.config, body)
         self.say = translator_for(self.config, tenant_id)
 
     @property
@@ -98,7 +96,7 @@ def slack_actor(runtime: Runtime, tenant_id: str, body: JsonObject, *, fresh: bo
     With `fresh`, no role rests on a membership that was read more than a minute ago.
     Raises `GroupsUnavailable` when the answer depends on a group that Slack cannot be asked about.
     """
-    sender = Sender.of(body)
+    sender = Sender.of(runtime.config, body)
     if sender.is_outsider or tenant_id not in tenants_in(runtime.config, sender.workspace):
         return None
     deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -143,7 +141,7 @@ _POLL_SECONDS = 0.05
 _NO_MEMBERS = frozenset(["no_such_subteam", "missing_scope", "plan_upgrade_required"])
 
 
-class GroupsUnavailable(SaysoError):
+class GroupsUnavailable(PeopleUnavailable):
     """Slack could not be asked who is in a group, so nobody should be refused for not being in it."""
 
 

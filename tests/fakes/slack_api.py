@@ -68,6 +68,7 @@ class WebApi:
     def _auth_test(self, _arguments):
         workspace = self._workspace
         ids = {"team_id": workspace.team_id, "user_id": workspace.bot_user_id, "bot_id": workspace.bot_id}
+        ids |= {"enterprise_id": workspace.enterprise_id} if workspace.enterprise_id else {}
         return {**ids, "team": "Stand-in", "user": "sayso", "is_enterprise_install": False}
 
     def _post(self, arguments):
@@ -129,11 +130,16 @@ class WebApi:
         channel = self._channel(arguments)
         if not channel.is_im:
             self._require("groups:read" if channel.is_private else "channels:read")
-        return {"channel": asdict(channel) | {"name": channel.id.lower(), "is_shared": channel.is_ext_shared}}
+        name = channel.name or channel.id.lower()
+        return {"channel": asdict(channel) | {"name": name, "is_shared": channel.is_ext_shared}}
 
     def _user_info(self, arguments):
         user = self._user(arguments.get("user"))
-        return {"user": asdict(user) | {"name": user.id.lower(), "team_id": self._workspace.team_of(user.id)}}
+        shown = asdict(user) | {"name": user.id.lower(), "team_id": self._workspace.team_of(user.id)}
+        if organisation := shown.pop("enterprise_id"):
+            shown["enterprise_user"] = {"id": user.id, "enterprise_id": organisation}
+        shown["profile"] = {"display_name": shown.pop("display_name")}
+        return {"user": shown}
 
     def _group_members(self, arguments):
         if arguments.get("usergroup") not in self._workspace.groups:

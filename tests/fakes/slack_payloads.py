@@ -45,7 +45,7 @@ def event_callback(workspace, event, event_id=None, **overrides):
     inner = {key: value for key, value in overrides.items() if key not in _ENVELOPE_KEYS}
     team = outer.get("team_id", workspace.team_id)
     channel = workspace.channels.get(event.get("channel"))
-    installation = {"enterprise_id": None, "team_id": team, "is_enterprise_install": False}
+    installation = {"enterprise_id": workspace.enterprise_id, "team_id": team, "is_enterprise_install": False}
     return {
         "type": "event_callback",
         "token": _TOKEN,
@@ -142,7 +142,7 @@ def _interaction(workspace, interaction, kind):
         "token": _TOKEN,
         "api_app_id": workspace.app_id,
         "team": {"id": workspace.team_id, "domain": "stand-in"},
-        "enterprise": None,
+        "enterprise": workspace.enterprise_id and {"id": workspace.enterprise_id},
         "is_enterprise_install": False,
         "user": {"id": user, "username": user.lower(), "team_id": workspace.team_of(user)},
         "trigger_id": interaction.id,

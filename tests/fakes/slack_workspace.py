@@ -21,11 +21,14 @@ class User:
     is_bot: bool = False
     is_stranger: bool = False
     deleted: bool = False
+    enterprise_id: str | None = None
+    display_name: str = ""
 
 
 @dataclass
 class Channel:
     id: str
+    name: str | None = None
     is_member: bool = True
     is_archived: bool = False
     is_private: bool = False
@@ -108,6 +111,7 @@ class Workspace:
         self.revoked_tokens = set()
         self.drops_metadata = False  # as Slack is said to, when a manifest does not register it
         self.clock_skew = 0  # seconds by which message times are ahead of this machine's
+        self.enterprise_id = None  # of the Enterprise Grid organisation that it belongs to
         self.scopes = SCOPES.split(",")
         self.allowed_hosts = set()  # a live link to any other host is a violation
         self.trigger_seconds = 3

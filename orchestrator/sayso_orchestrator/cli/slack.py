@@ -31,6 +31,7 @@ _SCOPES = {
     "groups:history": "hear follow-ups in private channels, and check that a post is not made twice",
     "channels:read": "tell whether a public channel is joined, or shared with another company",
     "groups:read": "tell whether a private channel is joined, or shared with another company",
+    "users:read": "name the people whom a question mentions, and know colleagues in Enterprise Grid",
 }
 _GROUP_SCOPES = {"usergroups:read": "read the members of user groups"}
 _EVENTS = ["app_home_opened", "app_mention", "message.channels", "message.groups", "message.im"]

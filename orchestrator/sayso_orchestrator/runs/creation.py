@@ -1,5 +1,6 @@
 """Chooses the workflow or agent for a question, and builds its run."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -15,6 +16,7 @@ from sayso.jsondata import JsonObject
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import MICROS_PER_USD, EventType, Link, Run, RunState, content_keys
+from sayso_orchestrator.runs.plain_text import readings_of
 from sayso_orchestrator.runs.progress import put_progress
 
 # An innocent pattern can take minutes on a long question that somebody shaped for it.
@@ -86,13 +88,14 @@ def _to_workflow(tenant: Tenant, name: str, text: str) -> Route:
 
 
 def captured(patterns: tuple[str, ...], text: str) -> JsonObject | None:
+    """Return what the first pattern to match captures, however the text is formatted. None if none does."""
+    readings = readings_of(text) if patterns else []
     for pattern in patterns:
-        try:
-            match = regex.search(pattern, text, regex.IGNORECASE, timeout=_MATCH_SECONDS, concurrent=True)
-        except TimeoutError:
-            continue
-        if match:
-            return {name: value for name, value in match.groupdict().items() if value is not None}
+        with suppress(TimeoutError):
+            for words in readings:
+                found = regex.search(pattern, words, regex.I, timeout=_MATCH_SECONDS, concurrent=True)
+                if found:
+                    return {name: value for name, value in found.groupdict().items() if value is not None}
     return None
 
 

@@ -31,7 +31,6 @@ _BLANKED = {"subject": "…", "attribute": "…", "value": "…", "record": None
 _MOST_FACTS = 20
 _MOST_BYTES = 8 * 1024
 _BYTES_AROUND_FACTS = 64
-_SEARCHED_AT_EACH_END = 2000
 _HOUR_MS = 3_600_000
 
 _INTRODUCTION = "Facts from memory that may bear on the question. They may be out of date."
@@ -137,8 +136,6 @@ def search_memory(job: CallJob, tx: Transaction, state: RunState, asker: Actor) 
 def _recall(
     tx: Transaction, state: RunState, config: Config, asker: Actor, text: str, call: Call | None
 ) -> JsonObject:
-    if len(text) > 2 * _SEARCHED_AT_EACH_END:  # people ask before or after what they paste
-        text = f"{text[:_SEARCHED_AT_EACH_END]}\n{text[-_SEARCHED_AT_EACH_END:]}"
     recall = ranking.recall(tx, Reader.of(config, asker), text, _MOST_FACTS)
     room = min(_MOST_BYTES, config.limits.result_bytes_shown) - _BYTES_AROUND_FACTS
     fitting = _within(room, recall.found, state.now)

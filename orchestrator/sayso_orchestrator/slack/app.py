@@ -33,7 +33,7 @@ from sayso.jsondata import Json, is_clean
 from sayso.redaction import fault
 from sayso.runtime import Runtime
 from sayso.slack.client import Failure, web_client
-from sayso.slack.identity import GroupsUnavailable
+from sayso.slack.grid import PeopleUnavailable
 from sayso.times import backoff
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import problem
@@ -114,7 +114,7 @@ def _answer_error(error: Exception) -> BoltResponse:
         cause = str(error) if isinstance(error, MalformedPayload) else fault(error)
         log.warning("malformed payload from Slack", cause=cause)
         return BoltResponse(status=400, headers={"x-slack-no-retry": "1"})
-    if isinstance(error, GroupsUnavailable):
+    if isinstance(error, PeopleUnavailable):
         log.warning("could not tell who spoke; Slack will deliver an event again", cause=str(error))
     elif isinstance(error, engine.DatabaseUnavailable):
         log.warning("database unavailable; Slack will deliver an event again", cause=engine.cause(error))
@@ -156,6 +156,7 @@ _REQUIRED = {
 _WHERE_PRESENT: dict[str, Callable[[Json], bool]] = {
     **dict.fromkeys(["type", "team_id", "user_id", "channel_id", "trigger_id"], _is_id),
     **dict.fromkeys(["team.id", "user.id", "user.team_id", "channel.id", "view.id"], _is_id),
+    **dict.fromkeys(["authorizations.0.team_id", "authorizations.0.enterprise_id", "enterprise.id"], _is_id),
     **dict.fromkeys(["message.ts", "message.thread_ts"], _is_id),
     **{f"container.{name}": _is_id for name in ("channel_id", "message_ts", "thread_ts")},
     **dict.fromkeys(["challenge", "command", "text", "response_url", "event.type"], _is_text),
@@ -165,8 +166,12 @@ _WHERE_PRESENT: dict[str, Callable[[Json], bool]] = {
 # Other events use these names for whole objects.
 _PEOPLES_EVENTS = ("app_mention", "message", "app_home_opened")
 _IN_PEOPLES_EVENTS: dict[str, Callable[[Json], bool]] = {
-    **{f"event.{name}": _is_id for name in ("user", "channel", "ts", "thread_ts", "team", "user_team")},
-    "event.text": _is_text,
+    **{
+        f"{message}.{name}": _is_id
+        for message in ("event", "event.message")
+        for name in ("user", "channel", "ts", "thread_ts", "team", "user_team")
+    },
+    **dict.fromkeys(["event.text", "event.message.text"], _is_text),
 }
 
 

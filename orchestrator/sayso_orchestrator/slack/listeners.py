@@ -21,6 +21,7 @@ from sayso.models import Actor
 from sayso.people import find_actor, person_for_slack_user
 from sayso.runtime import Runtime
 from sayso.slack import blocks, identity
+from sayso.slack.grid import installation_of
 from sayso.slack.identity import Click, GroupsUnavailable, Sender, slack_actor, slack_actors, tenants_in
 from sayso.slack.notices import body_of, is_direct, tell
 from sayso_approvals.slack import away
@@ -31,8 +32,8 @@ from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.memory import shown_to
 from sayso_orchestrator.runs.progress import CANCEL
 from sayso_orchestrator.runs.slack_answer import WRONG
-from sayso_orchestrator.slack import home, questions
-from sayso_orchestrator.slack.questions import Incoming, ask, console_links, help_for, thread_name
+from sayso_orchestrator.slack import edits, home, questions
+from sayso_orchestrator.slack.questions import Incoming, ask, console_links, help_for, thread_name, was_asked
 from sayso_orchestrator.slack.reviews import KEEP, NEITHER
 
 log = structlog.get_logger()
@@ -50,7 +51,8 @@ def listen(app: App, runtime: Runtime) -> None:
     @app.event("app_mention")
     @app.event("message")
     def spoke(body: JsonObject, event: JsonObject) -> None:
-        _hear(runtime, body, event)
+        if message := edits.as_heard(event, _bot_users(body, event)):
+            _hear(runtime, body | {"event": message}, message)
 
     # An admin may have given the command another name.
     @app.command(re.compile("^/"))
@@ -77,23 +79,23 @@ def listen(app: App, runtime: Runtime) -> None:
     @app.event("app_home_opened")
     def opened_home(body: JsonObject, event: JsonObject) -> None:
         if event.get("tab") == "home":
-            home.request(runtime, Sender.of(body))
+            home.request(runtime, Sender.of(runtime.config, body))
 
     @app.event("subteam_members_changed")
     def group_changed(body: JsonObject, event: JsonObject) -> None:
         config, group = runtime.config, event["subteam_id"]
-        for tenant_id in tenants_in(config, body["team_id"]):
+        for tenant_id in tenants_in(config, installation_of(config, body).workspace):
             if group in config.tenants[tenant_id].user_groups:
                 removed = list(map(str, event.get("removed_users") or ()))
                 identity.note_change(runtime, tenant_id, group, removed)
 
 
 def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
-    if event.get("subtype") not in _TYPED_BY_A_PERSON or event.get("bot_id") or event.get("edited"):
+    if event.get("subtype") not in _TYPED_BY_A_PERSON or event.get("bot_id"):
         return
     if event["user"] in (bot_users := _bot_users(body, event)):
         return
-    config, sender = runtime.config, Sender.of(body)
+    config, sender = runtime.config, Sender.of(runtime.config, body)
     channel, ts, thread_ts, text = event["channel"], event["ts"], event.get("thread_ts"), event["text"]
     direct, tenant_id = is_direct(channel), _tenant_for(config, sender.workspace, channel)
     place = Address(channel, thread_ts if direct else thread_ts or ts)
@@ -111,7 +113,10 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
     try:
         if tenant_id is None and not direct:
             raise Forbidden(translator_for(config, speaker)("unknown_channel"))
-        reply = _take(runtime, _askers(runtime, body, None if direct else tenant_id), incoming)
+        askers = _askers(runtime, body, None if direct else tenant_id)
+        if event.get("edited") and any(was_asked(runtime, asker, key) for asker in askers):
+            return
+        reply = _take(runtime, askers, incoming)
     except (BadInput, Forbidden) as refusal:
         reply = str(refusal)
     if reply:
@@ -125,7 +130,7 @@ def _bot_users(body: JsonObject, event: JsonObject) -> set[str]:
 
 def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
     """Return what only the person sees. A command has no thread, so its run is in their direct messages."""
-    config, sender, channel = runtime.config, Sender.of(body), body["channel_id"]
+    config, sender, channel = runtime.config, Sender.of(runtime.config, body), body["channel_id"]
     here = tenants_in(config, sender.workspace)
     tenant_id = None if is_direct(channel) else _tenant_for(config, sender.workspace, channel)
     say = translator_for(config, tenant_id or next(iter(here), ""))
@@ -150,7 +155,7 @@ def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
 
 def _askers(runtime: Runtime, body: JsonObject, tenant_id: str | None) -> list[Actor]:
     """Return the sender in this tenant, or else in each of theirs. Raises `Forbidden` if unknown."""
-    sender = Sender.of(body)
+    sender = Sender.of(runtime.config, body)
     found = [slack_actor(runtime, tenant_id, body)] if tenant_id else slack_actors(runtime, sender)
     if askers := [actor for actor in found if actor]:
         return askers

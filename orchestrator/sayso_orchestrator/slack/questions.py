@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import structlog
 
 from sayso.config.model import Config
-from sayso.db import Transaction, held_questions, jobs, outbox
+from sayso.db import Transaction, held_questions, jobs, outbox, runs
 from sayso.db.outbox import Address
 from sayso.errors import BadInput, Conflict, Forbidden, NotFound
 from sayso.jsondata import JsonObject
@@ -68,6 +68,11 @@ def ask(runtime: Runtime, asker: Actor, incoming: Incoming) -> None:
     if incoming.in_shared_channel:
         notice = translator_for(runtime.config, asker.tenant_id)("answering_privately")
         tell(runtime, asker.tenant_id, f"elsewhere:{run.id}", incoming.place, notice)
+
+
+def was_asked(runtime: Runtime, asker: Actor, key: str) -> bool:
+    with runtime.ledger.read(asker.tenant_id) as tx:
+        return runs.by_request_key(tx, runtime.keys.digest("request key", asker.person, key)) is not None
 
 
 def help_for(config: Config, tenants: list[str]) -> str:

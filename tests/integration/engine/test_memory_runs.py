@@ -74,12 +74,14 @@ def test_recall_is_bounded(site, model):
     assert len(model.requests[0].user_texts[0].encode()) < 8 * 1024 + 400
 
 
-def test_a_question_before_or_after_a_pasted_log_recalls_its_facts(site, model):
+def test_a_question_before_within_or_after_a_pasted_log_recalls_its_facts(site, model):
     store(site, "380 V", "erp")
     store(site, "220 V", "erp", subject="equipment:eq-20")
+    store(site, "110 V", "erp", subject="equipment:eq-21")
     model.script(say("Here."))
-    run = site.ask(f"About EQ-19:\n{'timeout, retrying ' * 900}\nAnd is EQ-20 the same?")
-    assert {fact["value"] for fact in run["facts"]} == {"380 V", "220 V"}
+    log = " ".join(f"timeout on job{number}" for number in range(1500))
+    run = site.ask(f"About EQ-19:\n{log}\nThen EQ-21 tripped.\n{log}\nAnd is EQ-20 the same?")
+    assert {fact["value"] for fact in run["facts"]} == {"380 V", "220 V", "110 V"}
 
 
 def test_a_fact_outside_the_askers_roles_or_tenant_is_in_no_prompt(company, site, model):
