@@ -51,8 +51,7 @@ def listen(app: App, runtime: Runtime) -> None:
     @app.event("app_mention")
     @app.event("message")
     def spoke(body: JsonObject, event: JsonObject) -> None:
-        if message := edits.as_heard(event, _bot_users(body, event)):
-            _hear(runtime, body | {"event": message}, message)
+        _hear(runtime, body, event)
 
     # An admin may have given the command another name.
     @app.command(re.compile("^/"))
@@ -91,7 +90,9 @@ def listen(app: App, runtime: Runtime) -> None:
 
 
 def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
-    if event.get("subtype") not in _TYPED_BY_A_PERSON or event.get("bot_id"):
+    event = edits.as_heard(event, _bot_users(body, event)) or {}
+    body = body | {"event": event}
+    if not event or event.get("subtype") not in _TYPED_BY_A_PERSON or event.get("bot_id"):
         return
     if event["user"] in (bot_users := _bot_users(body, event)):
         return
