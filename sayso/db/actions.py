@@ -28,6 +28,8 @@ class ActionType(StrEnum):
     FALLBACK_SWITCHED = auto()
     COVER_SET = auto()
     COVER_ENDED = auto()
+    AUTOMATION_PAUSED = auto()
+    AUTOMATION_RESUMED = auto()
 
 
 _INSERT = scope.insert(actions).values(at=NOW, unsealed=True)

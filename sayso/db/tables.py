@@ -310,6 +310,18 @@ pauses = tenant_table(
     "pauses", required("tool", key=True), required("paused_by"), required("paused_at", sa.BigInteger)
 )
 
+automations = tenant_table(
+    "automations",
+    required("kind", key=True),
+    required("name", key=True),
+    optional("timing"),
+    optional("next_at", sa.BigInteger),
+    optional("last_run_id"),
+    optional("skipped_at", sa.BigInteger),
+    optional("skipped_because"),
+    optional("paused_by"),
+)
+
 standings = tenant_table(
     "standings",
     required("agent", key=True),
