@@ -131,11 +131,12 @@ def over_http(postgres: Postgres) -> Iterator[Journey]:
 
 
 @contextmanager
-def slack_purchase(postgres: Postgres) -> Iterator[Journey]:
+def slack_purchase(postgres: Postgres, agent: bool = False) -> Iterator[Journey]:
     """A mention, a purchase with its card, a click, the card's last edit and the answer."""
     with Provider() as model, Slack() as slack, _company(postgres, model) as company:
         (company.deployment.folder / "buying.py").write_text(_WORKFLOW)
         company.slack_site(slack, workflows={"order-part": {"python": "buying.py:buy"}})
+        company.change(slack={"agent": agent})
         orders = itertools.count(1)
 
         def run() -> None:
@@ -170,6 +171,9 @@ MEASURES = {
         "The same over HTTP, with a model's SDK, recall and sealing", "statements", 20, 200, over_http
     ),
     "slack": Measure("A Slack question with one approved purchase", "commits", 25, 8, slack_purchase),
+    "slack_agent": Measure(
+        "The same on Slack's agent surface", "commits", 25, 8, partial(slack_purchase, agent=True)
+    ),
 }
 
 

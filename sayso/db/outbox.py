@@ -26,6 +26,7 @@ from sayso.models import Task
 # After this many failures in a row a message is shown to operators, though it is still being tried.
 _WORRYING_FAILURES = 3
 _CUTS_IN, _IN_TURN = 0, 1
+_STATUS = "status:"
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,12 @@ class Message:
     created_at: int
 
     @property
+    def is_status(self) -> bool:
+        return self.key.startswith(_STATUS)
+
+    @property
     def is_post(self) -> bool:
-        return self.copy is None and self.address.only_for is None
+        return self.copy is None and self.address.only_for is None and not self.is_status
 
     @property
     def is_edit(self) -> bool:
@@ -158,6 +163,15 @@ def put_reply(tx: Transaction, key: str, under: str, body: JsonObject) -> None:
     """Reply to the message with the key `under`, posted yet or not. If none was put, this does nothing."""
     if parent := get(tx, under):
         put(tx, key, parent.address, body, run_id=parent.run_id, under=under)
+
+
+def put_status(tx: Transaction, name: str, address: Address, body: JsonObject, **columns: Any) -> None:
+    """Owe Slack a thread's status. Statuses have a lane of their own, so that they hold up no post."""
+    put(tx, _STATUS + name, address, body, lane=_STATUS + address.lane, **columns)
+
+
+def has_status(tx: Transaction, name: str) -> bool:
+    return get(tx, _STATUS + name) is not None
 
 
 def erase(tx: Transaction, keys: Iterable[str], notice: JsonObject) -> None:

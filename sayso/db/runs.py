@@ -31,6 +31,7 @@ _LINKED = (
 _LEFT_TO_A_PERSON = _THREAD.where(
     runs.c.stop_reason == StopReason.HUMAN_DECISION_REQUIRED, runs.c.mandate.is_(None)
 ).limit(1)
+_OPEN_IN_THREAD = _THREAD.where(runs.c.finished_at.is_(None))
 _HAS_ASKED = (
     scope.select(runs, runs.c.id).where(_IN_THREAD, runs.c.slack_user == sa.bindparam("this_user")).limit(1)
 )
@@ -77,6 +78,18 @@ def in_thread(tx: Transaction, thread: str, since: int) -> list[Run]:
     """Those from a position on, oldest first."""
     rows = tx.run(_THREAD.where(runs.c.position >= since), in_thread=thread).all()
     return [Run(**row._mapping) for row in reversed(rows)]
+
+
+def open_in_thread(tx: Transaction, thread: str) -> list[Run]:
+    return [Run(**row._mapping) for row in tx.run(_OPEN_IN_THREAD, in_thread=thread)]
+
+
+def open_questions(tx: Transaction, window: Window, person: str) -> Page[Run]:
+    """List a person's unfinished runs, without those that work for another run."""
+    is_open = runs.c.finished_at.is_(None) & runs.c.mandate.is_(None)
+    return newest_first(
+        tx, runs, scope.select_real(runs).where(runs.c.person == person, is_open), window, Run
+    )
 
 
 def linked_to(tx: Transaction, roots: Collection[str]) -> list[Run]:

@@ -27,6 +27,9 @@ MAX_ACTIONS = 25
 MAX_ACTION_ID = 255
 MAX_BUTTON_LABEL = 75
 MAX_BUTTON_VALUE = 2_000
+MAX_TASK_TITLE = 256
+
+TaskStatus = Literal["pending", "in_progress", "complete", "error"]
 
 CUT_MARK = " […]"
 EMPTY_MARK = "—"
@@ -122,6 +125,19 @@ def actions(*buttons: JsonObject) -> JsonObject:
     if not 0 < len(buttons) <= MAX_ACTIONS:
         raise ValueError(f"An actions block takes 1 to {MAX_ACTIONS} buttons.")
     return {"type": "actions", "elements": list(buttons)}
+
+
+def plan(title: str, tasks: Sequence[JsonObject]) -> JsonObject:
+    """Build a list of steps, which Slack shows folded under its title. Titles are plain text."""
+    return {"type": "plan", "title": _title(title), "tasks": list(tasks)}
+
+
+def task(task_id: str, title: str, status: TaskStatus) -> JsonObject:
+    return {"type": "task_card", "task_id": task_id, "title": _title(title), "status": status}
+
+
+def _title(text: str) -> str:
+    return shorten(clean_text(text), MAX_TASK_TITLE, mark=CUT_MARK)
 
 
 def serialised_size(blocks: Sequence[JsonObject]) -> int:

@@ -8,6 +8,7 @@ deadlocks with them, a sender that holds one of the two only tries for the other
 """
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 
 import structlog
@@ -17,11 +18,12 @@ from structlog.contextvars import bind_contextvars
 from sayso.db import Transaction, jobs, outbox, rate_limits, runs
 from sayso.db.outbox import Address, Copy, Message
 from sayso.errors import FencedOut
+from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import Done, JobResult, Lease, RetryIn, Run, RunAt, WaitFor, WakeUp
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
-from sayso.slack import blocks
+from sayso.slack import agent, blocks
 from sayso.slack.client import CALL_ERRORS, Failure, find_copy, web_client, with_mark
 from sayso.slack.notices import body_of
 from sayso.times import backoff
@@ -41,11 +43,17 @@ def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Hand
         client = web_client(runtime.config.slack)
     except CALL_ERRORS as error:
         return partial(_recover, runtime, message, Failure.of(error))
+    if message.is_status and _lacks(tx, client, message, _SURFACE):
+        outbox.mark_sent(tx, message, message.version)
+        return _go_on(lease, tx)
+    if agent.has_layout(message.body):
+        plain = _lacks(tx, client, message, _SURFACE, _PLANS)
+        message = replace(message, body=agent.laid_out(message.body, plain=plain))
     if wait := _book_turn(tx, client, message):
         return WaitFor(wait)
     if message.is_post or message.is_edit:
         outbox.begin_attempt(tx, message)
-    return partial(_send, runtime, client, message)
+    return partial(_send_status if message.is_status else _send, runtime, client, message)
 
 
 def _send(
@@ -63,6 +71,9 @@ def _send(
             return _go_on
         if message.is_post and failure.refused:
             outbox.post_refused(tx, message)
+        if failure.cause in _BAD_BLOCKS and agent.has_plan(message.body):
+            _note_lack(tx, client, _PLANS, failure.cause)
+            return _go_on
         return partial(_recover, runtime, message, failure)
     if posted:
         outbox.mark_posted(tx, message, *posted)
@@ -70,6 +81,56 @@ def _send(
         outbox.mark_sent(tx, message, message.version)
     # What Slack did is recorded even if the lease is lost, which only the next commit may then find.
     return _go_on(lease, tx) if jobs.try_hold(tx, lease) else _go_on
+
+
+def _send_status(
+    runtime: Runtime, client: WebClient, message: Message, lease: Lease, tx: Transaction
+) -> JobResult | Handler:
+    """Set a thread's status. Doing so twice is harmless, and one that Slack refuses is dropped."""
+    bind_contextvars(run_id=message.run_id)
+    address = message.address
+    # Read only now that the row is committed: of two runs that end together, the later sender sees both.
+    with runtime.ledger.read(lease.tenant_id) as reading:
+        status = agent.status_to_send(reading, message)
+    try:
+        client.agents_sessions_setStatus(
+            channel_id=address.channel, thread_ts=address.thread_ts, status=status
+        )
+    except CALL_ERRORS as error:
+        failure = Failure.of(error)
+        if failure.retry_after:
+            rate_limits.hold(tx, _limit_name(client, agent.SET_STATUS), failure.retry_after)
+        if failure.cause == "ratelimited" or not failure.refused or failure.cause in _SHUT_OUT:
+            return partial(_recover, runtime, message, failure)
+        is_general = failure.cause in _NO_SURFACE
+        _note_lack(tx, client, _SURFACE if is_general else f"{_SURFACE} in {address.channel}", failure.cause)
+    outbox.mark_sent(tx, message, message.version)
+    return _go_on(lease, tx) if jobs.try_hold(tx, lease) else partial(_restate_if_late, message)
+
+
+def _restate_if_late(message: Message, lease: Lease, tx: Transaction) -> JobResult | Handler:
+    """Have the status sent again if the lease is lost, since this one may have overwritten a newer one."""
+    try:
+        jobs.hold(tx, lease)
+    except FencedOut:
+        agent.restate(tx, new_id("late"), message.address, message.body.get("thread"))
+    return _go_on
+
+
+_SURFACE, _PLANS = "agent surface", "plans"
+_NO_SURFACE = {"feature_disabled", "missing_scope", "unknown_method"}
+_ASK_AGAIN_SECONDS = 600
+
+
+def _note_lack(tx: Transaction, client: WebClient, feature: str, cause: str) -> None:
+    """Have all workers do without a feature for a while."""
+    log.warning("Slack refused an agent feature; using plain messages", feature=feature, cause=cause)
+    rate_limits.hold(tx, _limit_name(client, feature), _ASK_AGAIN_SECONDS)
+
+
+def _lacks(tx: Transaction, client: WebClient, message: Message, *features: str) -> bool:
+    names = [*features, f"{_SURFACE} in {message.address.channel}"]
+    return rate_limits.free_at(tx, [_limit_name(client, name) for name in names]) > tx.now()
 
 
 def _go_on(lease: Lease, tx: Transaction) -> JobResult:
@@ -153,6 +214,8 @@ def _book_turn(tx: Transaction, client: WebClient, message: Message) -> float:
 
 
 def _methods(message: Message) -> list[str]:
+    if message.is_status:
+        return [agent.SET_STATUS]
     if message.copy:
         return ["chat.update" if message.body else "chat.delete"]
     return [
@@ -201,6 +264,8 @@ def _recover(
     """Decide what becomes of a message that Slack did not take: try later, try another way, or give up."""
     if failure.cause == "ratelimited":
         outcome, pause = "waiting", 0.0  # the hold on the method does the waiting
+    elif message.is_status:  # nobody misses its words, so it is never listed as undeliverable
+        outcome, pause = "retrying", backoff(lease.retries + 1, first=0.5, longest=30)
     elif _may_pass(message, failure):
         with runtime.ledger.write(lease.tenant_id) as own:
             outbox.mark_failed(own, message, failure.cause, for_good=False)

@@ -72,7 +72,9 @@ class Click:
 
     @property
     def place(self) -> Address:
-        """Where it was clicked, for the sender's eyes only."""
+        """Where it was clicked, for the sender's eyes only. For the Home tab, it is their direct messages."""
+        if self.body["container"].get("type") == "view":
+            return Address(self.sender.user)
         container, message = self.body["container"], self.body.get("message") or {}
         channel, thread_ts = container["channel_id"], container.get("thread_ts") or message.get("thread_ts")
         return Address(channel, thread_ts, None if is_direct(channel) else self.sender.user)

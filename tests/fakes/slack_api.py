@@ -5,6 +5,7 @@ import time
 from dataclasses import asdict
 from decimal import Decimal, InvalidOperation
 
+from tests.fakes.slack_agent import set_status
 from tests.fakes.slack_hazards import block_hazards, message_hazards
 from tests.fakes.slack_limits import Refusal, check_message, check_view
 from tests.fakes.slack_payloads import message_object
@@ -15,6 +16,7 @@ class WebApi:
     def __init__(self, workspace, sockets):
         self._workspace = workspace
         self._methods = {
+            "agents.sessions.setStatus": (lambda arguments: set_status(workspace, arguments), "chat:write"),
             "apps.connections.open": (lambda _arguments: {"url": sockets.new_url()}, None),
             "auth.test": (self._auth_test, None),
             "chat.postMessage": (self._post, "chat:write"),
@@ -213,6 +215,8 @@ class WebApi:
         text, markdown = arguments.get("text") or "", arguments.get("markdown_text")
         blocks = _decoded(arguments, "blocks", "invalid_blocks_format") or []
         check_message(text, blocks, markdown)
+        if not workspace.has_plans and any(block["type"] == "plan" for block in blocks):
+            raise Refusal("invalid_blocks", "unsupported type: plan")
         blocks = [{"type": "markdown", "text": markdown}] if markdown else blocks
         workspace.violations.extend(message_hazards(text, blocks, workspace.allowed_hosts))
         if _is_true(arguments.get("link_names")) or arguments.get("parse") == "full":

@@ -21,6 +21,8 @@ _MAXIMA = {
     "plain_text": {"text": 3000},
     "mrkdwn": {"text": 3000},
     "modal": {"title": 24, "submit": 24, "close": 24},
+    "plan": {"title": 256, "tasks": 50},
+    "task_card": {"title": 256},
     "confirm": {"title": 100, "text": 300, "confirm": 30, "deny": 30},
 }
 _MAXIMA_ANYWHERE = {"action_id": 255, "block_id": 255, "callback_id": 255, "placeholder": 150}
@@ -33,6 +35,8 @@ _REQUIRED = {
     "plain_text": ["text"],
     "mrkdwn": ["text"],
     "modal": ["title"],
+    "plan": ["title", "tasks"],
+    "task_card": ["task_id", "title", "status"],
 }
 _PLAIN_ONLY = {"header", "button", "input", "modal"}
 _FOREIGN_KEY = {"plain_text": "verbatim", "mrkdwn": "emoji"}
@@ -101,6 +105,9 @@ def _block_problems(blocks, most):
         yield "more than 12000 characters of markdown"
     for block in blocks:
         yield from _repeats(nodes(block), "action_id")
+        yield from _repeats(nodes(block), "task_id")
+        for task in block.get("tasks", []):
+            yield from _sdk_problems(lambda task=task: Block.parse(task))
         for node in nodes(block):
             yield from _node_problems(node, node.get("type", "confirm" if "deny" in node else None))
         yield from _sdk_problems(lambda block=block: Block.parse(block))

@@ -15,6 +15,7 @@ from tests.fakes.slack_socket import Sockets
 RESPONSE_URL = "response_url"  # stands for the method, in calls and faults
 _CALLS_A_MINUTE = {
     "usergroups.users.list": 20,
+    "agents.sessions.setStatus": 50,
     **dict.fromkeys(["chat.update", "conversations.history", "conversations.replies"], 50),
     **dict.fromkeys(["views.open", "views.update", "views.publish", "users.info", "chat.postEphemeral"], 100),
 }

@@ -9,7 +9,7 @@ from tests.fakes.slack_hazards import mentioned_users
 from tests.fakes.slack_limits import Refusal, nodes, text_objects
 
 SCOPES = (
-    "app_mentions:read,chat:write,commands,im:history,im:write,users:read,usergroups:read,"
+    "app_mentions:read,assistant:write,chat:write,commands,im:history,im:write,users:read,usergroups:read,"
     "channels:history,channels:read,groups:history,groups:read"
 )
 
@@ -43,7 +43,12 @@ class _Blocks:
 
     @property
     def block_text(self):
-        return "\n".join(node["text"] for node in text_objects(self.blocks))
+        titles = [node["title"] for node in nodes(self.blocks) if node.get("type") in ("plan", "task_card")]
+        return "\n".join([*(node["text"] for node in text_objects(self.blocks)), *titles])
+
+    @property
+    def tasks(self):
+        return [(node["title"], node["status"]) for node in nodes(self.blocks) if "task_id" in node]
 
 
 @dataclass
@@ -115,6 +120,7 @@ class Workspace:
         self.scopes = SCOPES.split(",")
         self.allowed_hosts = set()  # a live link to any other host is a violation
         self.trigger_seconds = 3
+        self.has_agents = self.has_plans = True  # agent sessions, and plan blocks
 
         self.users = {}
         self.channels = {}
@@ -124,6 +130,7 @@ class Workspace:
         self.ephemerals = []
         self.views = []
         self.homes = {}  # by user
+        self.sessions = {}  # by channel and thread: every status that was set
         self.violations = []
 
         self.lock = threading.RLock()
@@ -163,6 +170,9 @@ class Workspace:
             for message in self.everything_in(channel)
             if message.user == self.bot_user_id and thread_ts in (None, message.thread_ts)
         ]
+
+    def status(self, thread_ts, channel="C01"):
+        return self.sessions.get((channel, thread_ts), [None])[-1]
 
     def everything_in(self, channel):
         with self.lock:

@@ -36,6 +36,9 @@ _SCOPES = {
 _GROUP_SCOPES = {"usergroups:read": "read the members of user groups"}
 _EVENTS = ["app_home_opened", "app_mention", "message.channels", "message.groups", "message.im"]
 _GROUP_EVENTS = ["subteam_members_changed"]
+_AGENT_SCOPES = {"assistant:write": "show a status and a stop button, as `slack.agent` asks"}
+_AGENT_EVENTS = ["agent_session_stopped"]
+_DESCRIPTION = "Answers from your systems, and asks first."
 _INVITE = "Type `/invite @Sayso` in it."
 _FIXES = {
     "channel_not_found": f"Check its id. If it is private, the bot cannot see it until invited. {_INVITE}",
@@ -50,6 +53,7 @@ _FIXES = {
 def print_manifest(
     socket_mode: Annotated[bool, typer.Option("--socket-mode", help="Sayso connects out to Slack.")] = False,
     url: Annotated[str | None, typer.Option(help="Slack calls Sayso at this HTTPS address.")] = None,
+    agent: Annotated[bool, typer.Option("--agent", help="Declare an agent, as `slack.agent` does.")] = False,
 ) -> None:
     """Print a manifest from which Slack creates the app."""
     if socket_mode and url is not None:
@@ -62,17 +66,18 @@ def print_manifest(
         request_url = _request_url(address)
     else:
         raise BadInput("Say how Slack reaches Sayso: --socket-mode, or --url https://YOUR-HOST.")
-    show(json.dumps(manifest(config, request_url), indent=2))
+    show(json.dumps(manifest(config, request_url, agent or _is_agent(config)), indent=2))
 
 
-def scopes(config: Config) -> dict[str, str]:
+def scopes(config: Config, agent: bool) -> dict[str, str]:
     """Return the OAuth scopes that the app needs, each with its purpose."""
-    return _SCOPES | (_GROUP_SCOPES if _uses_groups(config) else {})
+    return _SCOPES | (_GROUP_SCOPES if _uses_groups(config) else {}) | (_AGENT_SCOPES if agent else {})
 
 
-def manifest(config: Config, request_url: str | None) -> JsonObject:
+def manifest(config: Config, request_url: str | None, agent: bool) -> JsonObject:
     """Build the app's manifest. With no URL, it uses Socket Mode."""
     delivery = {"request_url": request_url} if request_url else {}
+    events = _EVENTS + (_GROUP_EVENTS if _uses_groups(config) else []) + (_AGENT_EVENTS if agent else [])
     command = {
         "command": "/sayso",
         "description": "Ask Sayso",
@@ -80,8 +85,9 @@ def manifest(config: Config, request_url: str | None) -> JsonObject:
         "should_escape": True,
     }
     return {
-        "display_information": {"name": "Sayso", "description": "Answers from your systems, and asks first."},
+        "display_information": {"name": "Sayso", "description": _DESCRIPTION},
         "features": {
+            **({"agent_view": {"agent_description": _DESCRIPTION}} if agent else {}),
             "app_home": {
                 "home_tab_enabled": True,
                 "messages_tab_enabled": True,
@@ -90,11 +96,11 @@ def manifest(config: Config, request_url: str | None) -> JsonObject:
             "bot_user": {"display_name": "Sayso", "always_online": True},
             "slash_commands": [command | ({"url": request_url} if request_url else {})],
         },
-        "oauth_config": {"scopes": {"bot": sorted(scopes(config))}},
+        "oauth_config": {"scopes": {"bot": sorted(scopes(config, agent))}},
         "settings": {
             "event_subscriptions": {
                 **delivery,
-                "bot_events": _EVENTS + (_GROUP_EVENTS if _uses_groups(config) else []),
+                "bot_events": events,
             },
             "interactivity": {"is_enabled": True, **delivery},
             "org_deploy_enabled": False,
@@ -102,6 +108,10 @@ def manifest(config: Config, request_url: str | None) -> JsonObject:
             "token_rotation_enabled": False,
         },
     }
+
+
+def _is_agent(config: Config) -> bool:
+    return bool(config.slack and config.slack.agent)
 
 
 def _uses_groups(config: Config) -> bool:
@@ -173,12 +183,19 @@ def _app_token(client: WebClient, token: str) -> CheckResult:
 
 
 def _scopes(config: Config, granted: set[str]) -> Iterator[CheckResult]:
-    missing = {scope: purpose for scope, purpose in scopes(config).items() if scope not in granted}
+    needed = scopes(config, _is_agent(config))
+    missing = {scope: purpose for scope, purpose in needed.items() if scope not in granted}
     for scope, purpose in missing.items():
         fix = "Add it under OAuth & Permissions, and reinstall the app."
+        if scope in _AGENT_SCOPES:  # the scope alone would bring no stop button
+            fix = "Paste what `sayso slack manifest` prints under App Manifest, and reinstall the app."
         yield CheckResult(f"The scope {scope} is missing. Sayso needs it to {purpose}.", fix)
     if not missing:
         yield CheckResult("The bot has every scope that it needs.")
+    if not _is_agent(config) and granted >= _AGENT_SCOPES.keys():
+        yield CheckResult(
+            "The app may act as an agent. Set `slack.agent: true` for a status and a stop button."
+        )
 
 
 def _tenant(client: WebClient, name: str, tenant: Tenant, workspace: str) -> Iterator[CheckResult]:

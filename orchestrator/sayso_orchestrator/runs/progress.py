@@ -2,6 +2,7 @@
 
 A change to the run only marks it stale, by scheduling `show_progress`. It is drawn from the ledger, under
 the run's lock, in the commit that begins its delivery. It names tools, and never their arguments or results.
+With `slack.agent`, the message lists the steps as a plan, and the thread gets the run's status.
 """
 
 from collections import Counter
@@ -27,7 +28,7 @@ from sayso.models import (
 from sayso.people import unlisted_user
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
-from sayso.slack import blocks
+from sayso.slack import agent, blocks
 from sayso.slack.notices import askers_address, body_of
 from sayso.tracing.spans import follow
 from sayso_approvals.fatigue.stats import slowed_until
@@ -39,6 +40,7 @@ CANCEL = "cancel_run"
 
 _QUOTED_LENGTH = 150
 _MOST_WAITS = 5
+_MOST_STEPS = 20
 _WORDS_FOR = {
     CallStatus.CHECKING: "progress_checking",
     CallStatus.QUEUED: "progress_calling",
@@ -68,8 +70,9 @@ def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
     if run.reply_to is None or run.mandate:  # a delegate is shown in the message of the run at the front
         return False
     say, address = translator_for(config, run.tenant), Address(**run.reply_to)
+    as_agent, steps = bool(config.slack and config.slack.agent), None
     if run.finished:
-        lines, rest, at_work = [_ending(say, run, address)], [], run
+        lines, rest, so_far, buttons, at_work = [_ending(say, run, address)], [], [], [], run
     else:
         proposed = calls.of_runs(tx, [run.id]) if run.steps else []
         delegates = delegates_of(tx, run, proposed)
@@ -79,14 +82,30 @@ def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
         in_hand = [call for call in proposed if call.run_id == at_work.id]
         waits = waits_of(tx, config.tenants.get(run.tenant), in_hand)
         lines += _doing(tx, config, at_work, in_hand, waits)
-        button = blocks.button(say("cancel"), CANCEL, f"{run.tenant} {run.id}")
-        rest = [*_who_and_until(say, waits), *_done_so_far(say, proposed), blocks.actions(button)]
+        rest, so_far = _who_and_until(say, waits), _done_so_far(say, proposed)
+        buttons = [blocks.actions(cancel_button(say, run))]
+        # A plan shows how each call ended, which for a private run is for its asker alone.
+        if as_agent and all(askers_address(member) == address for member in (run, *delegates)):
+            steps = _plan(say, proposed)
     text = "\n".join(lines)
     content = [*reminder_of_question(tx, say, run, address), blocks.plain_section(text), *rest]
+    body = body_of(text, [*content, *so_far, *buttons])
+    if steps:
+        body = agent.with_layout(body, [*content, steps, *buttons])
     # A wait may last for days, and nothing else tells of it. An ending has the answer beside it.
     fleeting = at_work.status is not RunStatus.WAITING
-    outbox.put(tx, f"progress:{run.id}", address, body_of(text, content), run_id=run.id, progress=fleeting)
+    outbox.put(tx, f"progress:{run.id}", address, body, run_id=run.id, progress=fleeting)
+    if as_agent:
+        # A run whose delegate has just ended is about to go on, though it is stored as waiting.
+        is_collecting = not run.finished and any(call.status is CallStatus.DELEGATED for call in in_hand)
+        agent.put_status(
+            tx, run, address, agent.Status.PROCESSING if is_collecting else agent.status_of(at_work)
+        )
     return say("waiting_paused") in lines
+
+
+def cancel_button(say: Translator, run: Run) -> JsonObject:
+    return blocks.button(say("cancel"), CANCEL, f"{run.tenant} {run.id}")
 
 
 def reminder_of_question(tx: Transaction, say: Translator, run: Run, address: Address) -> list[JsonObject]:
@@ -139,6 +158,20 @@ def _who_and_until(say: Translator, waits: Sequence[Wait]) -> list[JsonObject]:
         expiry = say("wait_expires", when=blocks.date(wait.expires_at.timestamp()))
         lines.append(f"{tool}{wait.who(say, map(name, wait.people))} {expiry}")
     return [blocks.mrkdwn_context(line) for line in list(dict.fromkeys(lines))[:_MOST_WAITS]]
+
+
+def _plan(say: Translator, proposed: Sequence[Call]) -> JsonObject | None:
+    """List the latest calls, each with how it stands."""
+    latest = sorted(proposed, key=lambda call: call.created_at)[-_MOST_STEPS:]
+    tasks = [blocks.task(call.id, call.tool, _task_status(call.status)) for call in latest]
+    done = sum(not call.status.is_open for call in proposed)
+    return blocks.plan(say("progress_steps", done=done, count=len(proposed)), tasks) if tasks else None
+
+
+def _task_status(status: CallStatus) -> blocks.TaskStatus:
+    if status.is_working or status is CallStatus.DELEGATED:
+        return "in_progress"
+    return "pending" if status.is_waiting else "complete" if status.has_result else "error"
 
 
 def _done_so_far(say: Translator, proposed: Sequence[Call]) -> list[JsonObject]:

@@ -39,7 +39,7 @@ from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import problem
 from sayso_approvals.slack.batch_listeners import listen as listen_to_batches
 from sayso_approvals.slack.listeners import listen as listen_to_approvers
-from sayso_orchestrator.slack import grants, listeners
+from sayso_orchestrator.slack import grants, listeners, stopping
 
 log = structlog.get_logger()
 router = APIRouter(tags=["slack"])
@@ -103,6 +103,7 @@ def bolt_app(runtime: Runtime, slack: Slack) -> App:
     listen_to_approvers(app, runtime)
     listen_to_batches(app, runtime)
     grants.listen(app, runtime)
+    stopping.listen(app, runtime)
     return app
 
 
@@ -152,6 +153,7 @@ _REQUIRED = {
     "app_mention": ["event.channel", "event.ts"],
     "message": ["event.channel"],
     "app_home_opened": ["event.user"],
+    "agent_session_stopped": ["event.user", "event.channel", "event.thread_ts", "event.event_ts"],
 }
 _WHERE_PRESENT: dict[str, Callable[[Json], bool]] = {
     **dict.fromkeys(["type", "team_id", "user_id", "channel_id", "trigger_id"], _is_id),
@@ -164,12 +166,12 @@ _WHERE_PRESENT: dict[str, Callable[[Json], bool]] = {
     **dict.fromkeys(["view.callback_id", "view.private_metadata"], _is_our_own),
 }
 # Other events use these names for whole objects.
-_PEOPLES_EVENTS = ("app_mention", "message", "app_home_opened")
+_PEOPLES_EVENTS = ("app_mention", "message", "app_home_opened", "agent_session_stopped")
 _IN_PEOPLES_EVENTS: dict[str, Callable[[Json], bool]] = {
     **{
         f"{message}.{name}": _is_id
         for message in ("event", "event.message")
-        for name in ("user", "channel", "ts", "thread_ts", "team", "user_team")
+        for name in ("user", "channel", "ts", "thread_ts", "event_ts", "team", "user_team")
     },
     **dict.fromkeys(["event.text", "event.message.text"], _is_text),
 }

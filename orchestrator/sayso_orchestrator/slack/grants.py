@@ -2,7 +2,6 @@
 
 from slack_bolt import Ack, App
 
-from sayso.db.outbox import Address
 from sayso.errors import NotFound
 from sayso.jsondata import JsonObject
 from sayso.keys import new_id
@@ -26,8 +25,7 @@ def listen(app: App, runtime: Runtime) -> None:
             grants.revoke(runtime, actor, grant_id)
 
         if refusal := click.answer(revoke):
-            place = Address(click.sender.user) if is_at_home else click.place
-            tell(runtime, tenant_id, new_id("refusal"), place, refusal)
+            tell(runtime, tenant_id, new_id("refusal"), click.place, refusal)
         if is_at_home:
             home.request(runtime, click.sender)
         ack()

@@ -1,4 +1,4 @@
-"""The app's Home tab: what waits for a person's decision, and their recent questions."""
+"""The app's Home tab: what waits for a person's decision, their open questions, and their recent ones."""
 
 import structlog
 
@@ -7,18 +7,20 @@ from sayso.db import Transaction, jobs, runs
 from sayso.db.paging import Window
 from sayso.jsondata import JsonObject, shorten
 from sayso.messages import Translator, translator_for
-from sayso.models import Actor, Done, JobResult, Lease, RetryIn, StopReason, Task
+from sayso.models import Actor, Done, JobResult, Lease, RetryIn, Run, RunStatus, StopReason, Task
 from sayso.people import unlisted_user
 from sayso.policy.grants import gives_grants
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
 from sayso.slack.identity import GroupsUnavailable, Sender, slack_actors, tenants_in
+from sayso.slack.notices import is_direct
 from sayso.times import backoff
 from sayso_approvals import grants, store, wording
 from sayso_approvals.models import GroupRequest
 from sayso_approvals.slack.grants import revoke_button
 from sayso_approvals.views import ApprovalView, read_decidable
+from sayso_orchestrator.runs.progress import cancel_button
 from sayso_orchestrator.runs.summary import in_brief
 from sayso_orchestrator.runs.views import RunView, views_of
 
@@ -80,7 +82,9 @@ def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[Js
     config = runtime.config
     say, waiting = translator_for(config, actor.tenant_id), read_decidable(runtime, actor, Window(most))
     with runtime.ledger.read(actor.tenant_id) as tx:
-        mine = runs.page(tx, Window(_MOST_QUESTIONS), person=actor.person, status=None)
+        unfinished = runs.open_questions(tx, Window(min(most, _MOST_QUESTIONS)), actor.person)
+        at_work = zip(unfinished.items, views_of(tx, actor, unfinished.items), strict=True)
+        mine = runs.page(tx, Window(_MOST_QUESTIONS), person=actor.person, status=RunStatus.FINISHED)
         recent = views_of(tx, actor, [run for run in mine.items if not run.mandate])
         asked = store.requests_of(tx, [view.id for view in waiting.items])
     questions = [_question(say, run) for run in recent] or [say("home_no_questions")]
@@ -90,8 +94,17 @@ def _of_tenant(runtime: Runtime, actor: Actor, most: int) -> tuple[bool, list[Js
         *(blocks.mrkdwn_section(_approval(config, actor, view, asked[view.id])) for view in waiting.items),
         *([blocks.plain_context(say("home_more_approvals"))] if waiting.next else []),
         *_grants(runtime, actor, min(most, _MOST_GRANTS)),
+        *([blocks.mrkdwn_section(f"*{say('home_open')}*")] if unfinished.items else []),
+        *(_open_question(say, run, view) for run, view in at_work),
+        *([blocks.plain_context(say("home_more_open"))] if unfinished.next else []),
         blocks.mrkdwn_section("\n".join([f"*{say('home_questions')}*", *questions])),
     ]
+
+
+def _open_question(say: Translator, run: Run, view: RunView) -> JsonObject:
+    channel = run.reply_to["channel"] if run.reply_to else None
+    where = f" · <#{blocks.escape(channel)}>" if channel and not is_direct(channel) else ""
+    return blocks.mrkdwn_section(_question(say, view) + where) | {"accessory": cancel_button(say, run)}
 
 
 def _grants(runtime: Runtime, actor: Actor, most: int) -> list[JsonObject]:

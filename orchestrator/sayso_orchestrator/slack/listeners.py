@@ -28,11 +28,10 @@ from sayso_approvals.slack import away
 from sayso_memory import conflicts
 from sayso_memory.models import ChangedSinceShown
 from sayso_orchestrator.runs import briefs
-from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.memory import shown_to
 from sayso_orchestrator.runs.progress import CANCEL
 from sayso_orchestrator.runs.slack_answer import WRONG
-from sayso_orchestrator.slack import edits, home, questions
+from sayso_orchestrator.slack import edits, home, questions, stopping
 from sayso_orchestrator.slack.questions import Incoming, ask, console_links, help_for, thread_name, was_asked
 from sayso_orchestrator.slack.reviews import KEEP, NEITHER
 
@@ -60,7 +59,7 @@ def listen(app: App, runtime: Runtime) -> None:
         ack(**(body_of(reply) if isinstance(reply, str) else reply))
 
     responses: dict[str, _Response] = {
-        CANCEL: _cancel,
+        CANCEL: stopping.cancel_clicked,
         questions.PICK: questions.pick_tenant,
         KEEP: partial(_correct, _keep),
         WRONG: partial(_correct, _ask_which),
@@ -99,7 +98,9 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
     config, sender = runtime.config, Sender.of(runtime.config, body)
     channel, ts, thread_ts, text = event["channel"], event["ts"], event.get("thread_ts"), event["text"]
     direct, tenant_id = is_direct(channel), _tenant_for(config, sender.workspace, channel)
-    place = Address(channel, thread_ts if direct else thread_ts or ts)
+    # Only a thread can have a status, so on the agent surface a direct message begins one too.
+    in_thread = not direct or (config.slack and config.slack.agent)
+    place = Address(channel, (thread_ts or ts) if in_thread else thread_ts)
     if not (direct or event["type"] == "app_mention" or bot_users.intersection(questions.mentioned(text))):
         is_reply = thread_ts and text and not questions.mentions_anyone(text)
         if not (is_reply and tenant_id and _is_awaited(runtime, tenant_id, place, sender.user)):
@@ -194,15 +195,6 @@ def _tenant_for(config: Config, workspace: str | None, channel: str) -> str | No
         if (slack := config.tenants[name].slack) and (not slack.channels or channel in slack.channels):
             return name
     return None
-
-
-def _cancel(click: Click, run_id: str) -> None:
-    actor = slack_actor(click.runtime, click.tenant_id, click.body)
-    with click.runtime.ledger.read(click.tenant_id) as tx:
-        run = runs.get(tx, run_id)
-    if actor is None or not (actor.person == run.person or actor.is_ops):
-        raise Forbidden(click.say("cancel_refused"))
-    cancel(click.runtime, actor, run_id)
 
 
 def _correct(correction: _Response, click: Click, *named: str) -> str | None:

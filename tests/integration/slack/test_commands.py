@@ -17,6 +17,7 @@ SCOPES_BY_METHOD = {
     **{method: [] for method in ("auth_test", "apps_connections_open")},
     **{f"views_{verb}": [] for verb in ("open", "push", "update", "publish")},
     **{f"chat_{verb}": ["chat:write"] for verb in ("postMessage", "postEphemeral", "update", "delete")},
+    "agents_sessions_setStatus": ["chat:write", "assistant:write"],  # the second comes with `agent_view`
     "conversations_history": ["channels:history", "groups:history", "im:history"],
     "conversations_replies": ["channels:history", "groups:history", "im:history"],
     "conversations_info": ["channels:read", "groups:read"],
@@ -42,7 +43,9 @@ def sayso(tmp_path):
 def test_both_manifests_pass_slacks_schema(sayso):
     schema = json.loads(data_file("slack/manifest.schema.1.0.0.json").read_text())
     by_socket = json.loads(sayso("manifest", "--socket-mode").stdout)
-    by_http = json.loads(sayso("manifest", "--url", "https://sayso.example/").stdout)
+    by_http = json.loads(sayso("manifest", "--url", "https://sayso.example/", "--agent").stdout)
+    assert "agent_view" in by_http["features"]
+    assert not re.search("agent|assistant", json.dumps(by_socket))
     for manifest in (by_socket, by_http):
         jsonschema.validate(manifest, schema)
         assert "usergroups:read" not in manifest["oauth_config"]["scopes"]["bot"]
@@ -52,7 +55,7 @@ def test_both_manifests_pass_slacks_schema(sayso):
 
 
 def test_the_manifest_asks_for_exactly_what_the_code_uses(sayso):
-    credentials = {"bot_token": "${UNSET}", "app_token": "${UNSET}"}
+    credentials = {"bot_token": "${UNSET}", "app_token": "${UNSET}", "agent": True}
     manifest = json.loads(sayso("manifest", slack=credentials, tenants={"a": TENANT}).stdout)
     files = [
         file for package in ("sayso", "orchestrator", "approvals") for file in (ROOT / package).rglob("*.py")
@@ -86,11 +89,12 @@ def test_bad_usage_or_configuration_exits_2(sayso, slack, arguments, config, wor
 def test_check_passes_a_sound_app_and_names_each_fault_of_another(sayso, slack):
     slack.socket_mode = True
     slack.add_group("S01", ["U02"])
-    config = {"slack": slack.config(), "tenants": {"a": TENANT}}
+    config = {"slack": slack.config() | {"agent": True}, "tenants": {"a": TENANT}}
     done = sayso("check", **config)
     assert (done.returncode, "FAIL" in done.stdout) == (0, False), done.stdout
 
     slack.scopes.remove("im:write")
+    slack.scopes.remove("assistant:write")
     slack.channels["C01"].is_member = False
     slack.channels["C02"].is_archived = True
     slack.groups.clear()
@@ -101,6 +105,7 @@ def test_check_passes_a_sound_app_and_names_each_fault_of_another(sayso, slack):
     expected = [
         "token_revoked",
         "im:write",
+        "assistant:write",
         "C01 does not",
         "C02 is archived",
         "C77",
