@@ -1,0 +1,46 @@
+"""Works out whether a model's queries have reached everything that an excerpt left out."""
+
+from collections.abc import Sequence
+
+from sayso.jsondata import JsonObject, canonical
+from sayso.results.query import wants_totals
+from sayso.results.shortening import Cut
+
+Reading = tuple[JsonObject, JsonObject]
+"""A query, and the reply that the model was shown."""
+
+
+def is_read_in_full(cuts: Sequence[Cut], readings: Sequence[Reading]) -> bool:
+    """Return True if each cut part was paged to its end, or was searched, counted or added up by the host."""
+    finished = _finished_paths(cuts, readings)
+    # An item that was too long for its page must be read by itself.
+    inner = [(cut["path"], reply["path"]) for _, reply in readings for cut in reply.get("cut", ())]
+    return all(any(_holds(path, cut.path) for path in finished) for cut in cuts) and all(
+        any(_holds(path, wanted) and not _holds(path, outer) for path in finished) for wanted, outer in inner
+    )
+
+
+def _finished_paths(cuts: Sequence[Cut], readings: Sequence[Reading]) -> set[str]:
+    finished: set[str] = set()
+    listings: dict[tuple[str, str], list[JsonObject]] = {}
+    for query, reply in readings:
+        if "offset" in reply:
+            kind = [query.get("where") or None, query.get("group_by") or None]
+            listings.setdefault((reply["path"], canonical(kind) if any(kind) else ""), []).append(reply)
+        # A bare count only repeats the length that the excerpt gave.
+        elif wants_totals(query) and (query.get("where") or query.get("sum")):
+            finished.add(reply["path"])
+    shown = {cut.path: cut.shown for cut in cuts}
+    shown |= {cut["path"]: cut["shown"] for _, reply in readings for cut in reply.get("cut", ())}
+    for (path, kind), pages in listings.items():
+        reached = 0 if kind else shown.get(path, 0)
+        for page in sorted(pages, key=lambda page: page["offset"]):
+            if page["offset"] <= reached:
+                reached = max(reached, page["offset"] + page["shown"])
+                if page["next_offset"] is None:
+                    finished.add(path)
+    return finished
+
+
+def _holds(outer: str, inner: str) -> bool:
+    return not outer or f"{inner}.".startswith(f"{outer}.")
