@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from sayso.audit import retention, sealing
 from sayso.config.builtins import REMEMBER, SEARCH_MEMORY
 from sayso.db.engine import DatabaseUnavailable
-from sayso.models import HANDOFF, INVESTIGATE, Queue, Task
+from sayso.models import HANDOFF, INVESTIGATE, READ_RESULT, Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases, RunHandler
 from sayso.queue.worker import Worker
@@ -28,6 +28,7 @@ from sayso_orchestrator.runs.handoffs import hand_off, investigate
 from sayso_orchestrator.runs.learning import learn_from_call, remember
 from sayso_orchestrator.runs.memory import search_memory
 from sayso_orchestrator.runs.progress import show_progress
+from sayso_orchestrator.runs.read_result import read_result
 from sayso_orchestrator.runs.runner import take_step
 from sayso_orchestrator.slack.home import publish_home
 from sayso_orchestrator.slack.questions import forget_question
@@ -59,6 +60,7 @@ def running_worker(
     built_ins: dict[str, BuiltInHandler] = {
         SEARCH_MEMORY: search_memory,
         REMEMBER: remember,
+        READ_RESULT: read_result,
         HANDOFF: hand_off,
         INVESTIGATE: investigate,
     }

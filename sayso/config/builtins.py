@@ -14,7 +14,8 @@ from sayso.config.problems import Problem, quoted
 from sayso.config.tools import Tool
 from sayso.config.values import Effect
 from sayso.jsondata import JsonObject
-from sayso.models import BUILT_IN_SOURCE, HANDOFF, INVESTIGATE, Contract
+from sayso.models import BUILT_IN_SOURCE, HANDOFF, INVESTIGATE, READ_RESULT, Contract
+from sayso.results.fields import OPERATORS
 
 SEARCH_MEMORY = "search_memory"
 REMEMBER = "remember"
@@ -35,6 +36,16 @@ class BuiltIn:
         if self.switch is None:
             return bool(tenant["memory"]["sources"].entries)
         return any(map(self.is_given_to, tenant[self.planners].entries.values()))
+
+
+class ResultReader(BuiltIn):
+    """It is in no agent's `tools`, as every agent may use it. A tenant's own tool of that name stays."""
+
+    def is_given_to(self, planner: Node) -> bool:
+        return False
+
+    def exists_for(self, tenant: Node) -> bool:
+        return bool(tenant["agents"].entries) and READ_RESULT not in tenant["tools"].entries
 
 
 def _object_schema(**properties: JsonObject) -> JsonObject:
@@ -126,6 +137,48 @@ BUILT_INS = {
         switch="agents",
     ),
 }
+
+
+_FIELD = {"type": "string", "maxLength": 200}
+_SCALAR = {"type": ["string", "number", "boolean", "null"]}
+_VALUE = {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR, "maxItems": 50}]}
+_CONDITION = {
+    "type": "object",
+    "properties": {"field": _FIELD, "op": {"type": "string", "enum": list(OPERATORS)}, "value": _VALUE},
+    "required": ["value"],
+    "additionalProperties": False,
+}
+BUILT_INS[READ_RESULT] = ResultReader(
+    "read",
+    Contract(
+        "Page through, filter, count or add up a result that was cut, without calling its tool again. "
+        "Counts and sums are exact, and cover all of it. Paths and fields are written like lines.*.price.",
+        {
+            "type": "object",
+            "properties": {
+                "observation": {"type": "integer", "minimum": 1, "description": "From the result's tag"},
+                "attachment": {"type": "integer", "minimum": 1, "description": "In place of observation"},
+                "path": _FIELD | {"description": "A list, object or text. By default, the longest list"},
+                "where": {
+                    "description": "All must hold. op is eq by default, and case is ignored. "
+                    "A list of values means any of them. For a text's lines, give no field",
+                    "anyOf": [
+                        {"type": "array", "items": _CONDITION, "maxItems": 10},
+                        {"type": "object", "additionalProperties": _VALUE, "maxProperties": 10},
+                    ],
+                },
+                "fields": {"type": "array", "items": _FIELD, "maxItems": 50, "description": "Only these"},
+                "offset": {"type": "integer", "minimum": 0, "description": "Items to skip; bytes of a text"},
+                "limit": {"type": "integer", "minimum": 1},
+                "count": {"type": "boolean", "description": "Return no items, only how many match"},
+                "sum": _FIELD | {"description": "The field to add up"},
+                "times": _FIELD | {"description": "Multiplies sum, item by item"},
+                "group_by": _FIELD | {"description": "Count and sum for each value of this field"},
+            },
+            "additionalProperties": False,
+        },
+    ),
+)
 
 
 def check_names_are_free(tenant: Node) -> Iterator[Problem]:

@@ -229,6 +229,8 @@ class Tool(Section):
     """Run this Python read in the step worker, which then needs its source's settings."""
     untrusted_text: StrictBool = True
     """False only if its result cannot hold other people's words."""
+    select: OneOrMore[ValuePath] | None = Field(default=None, min_length=1)
+    """The only fields of its result that a model is shown. Workflows and the host still get all of it."""
     args: dict[ValuePath, Name] = Field(default_factory=dict)
     """What each argument is: `text`, `any`, or a kind of target. One left out is a target of its own name."""
     trusted: dict[ValuePath, Annotated[Trusted, short_for(Trusted, "kind")]] = Field(default_factory=dict)

@@ -1,7 +1,17 @@
 """Plain data: runs, calls, events, jobs and a run's state. Nothing here touches a database."""
 
 from sayso.models.attachment import Attachment
-from sayso.models.call import BUILT_IN_SOURCE, DRILL, HANDOFF, HOST_STEP, INVESTIGATE, Call, Observation, Turn
+from sayso.models.call import (
+    BUILT_IN_SOURCE,
+    DRILL,
+    HANDOFF,
+    HOST_STEP,
+    INVESTIGATE,
+    READ_RESULT,
+    Call,
+    Observation,
+    Turn,
+)
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.models.event import Event, EventType, HookResult, first_with, link
 from sayso.models.job import Done, JobResult, Lease, Queue, RetryIn, RunAt, Task, WaitFor, WakeUp

@@ -12,6 +12,7 @@ from sayso.models.states import CallStatus
 BUILT_IN_SOURCE = "@sayso"
 HANDOFF = "handoff"
 INVESTIGATE = "investigate"
+READ_RESULT = "read_result"
 DRILL = "drill"
 """The verdict of a drill's call. The database queues only a call whose verdict is `allow` or `ask`."""
 HOST_STEP = 0
@@ -110,6 +111,10 @@ class Observation:
     """The host's own remark on a result, such as that an approver changed the arguments."""
     arguments: Json = None
     """As they were after any edit. They include the host's own, so no model may be shown them."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source == BUILT_IN_SOURCE
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,8 @@ ATTACHMENTS = Key[list[JsonObject]]("attachments")
 """Each `Attachment`, whole."""
 ATTACHMENTS_SHOWN = Key[str]("attachments shown")
 """As much of them as a model is shown, already labelled."""
+ATTACHMENT_CUTS = Key[dict[str, list[JsonObject]]]("attachment cuts")
+"""Each `Cut` in what a model is shown of them, by the attachment's number from 1."""
 UNREAD = Key[list[JsonObject]]("unread")
 """The `kind`, `name` and `why` of each that was not read in full."""
 ANSWER = Key[str]("answer")

@@ -12,7 +12,7 @@ from sayso.config.model import Config, Tenant
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
-from sayso.models import Actor, Call, CallStatus, Contract, HookResult, Link, Run, StopReason
+from sayso.models import READ_RESULT, Actor, Call, CallStatus, Contract, HookResult, Link, Run, StopReason
 from sayso.paths import MISSING, values_at
 from sayso.policy.arguments import (
     UnfitArguments,
@@ -117,11 +117,19 @@ def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
         for name in run.mandate["planners"]:
             theirs = tenant.agents[name].tools if name in tenant.agents else ()
             listed = tuple(tool for tool in listed if tool in theirs)
+    # It shows an agent only what that agent's own calls have returned, so it needs no listing.
+    if run.planner_kind != "workflow" and READ_RESULT not in listed and has_reader(tenant):
+        listed = (*listed, READ_RESULT)
     return [
         tool
         for tool in listed
         if not (needed := tenant.tools[tool].roles) or asker.roles.intersection(needed)
     ]
+
+
+def has_reader(tenant: Tenant) -> bool:
+    """Return whether `read_result` is the built-in here, and not a tool of the tenant's own."""
+    return READ_RESULT in tenant.tools and tenant.tools[READ_RESULT].is_built_in
 
 
 def admit(context: PolicyContext, tool: str, proposed: JsonObject | str) -> Candidate | Verdict:

@@ -25,8 +25,10 @@ def _finished_paths(cuts: Sequence[Cut], readings: Sequence[Reading]) -> set[str
     listings: dict[tuple[str, str], list[JsonObject]] = {}
     for query, reply in readings:
         if "offset" in reply:
-            kind = [query.get("where") or None, query.get("group_by") or None]
-            listings.setdefault((reply["path"], canonical(kind) if any(kind) else ""), []).append(reply)
+            narrowing = [query.get("where") or None, query.get("group_by") or None]
+            listings.setdefault((reply["path"], canonical(narrowing) if any(narrowing) else ""), []).append(
+                reply
+            )
         # A bare count only repeats the length that the excerpt gave.
         elif wants_totals(query) and (query.get("where") or query.get("sum")):
             finished.add(reply["path"])

@@ -46,16 +46,19 @@ def wants_totals(query: JsonObject) -> bool:
 
 
 def _main_list(data: Json) -> str:
-    """Return the path of the longest list that is not inside another, or of the whole if there is none."""
+    """Return the path of the longest list that is not inside another, or of the whole if there is none.
 
-    def lists(value: Json, place: Place) -> Iterator[tuple[int, Place]]:
+    A list of records comes before a list of single values, such as a table's column names.
+    """
+
+    def lists(value: Json, place: Place) -> Iterator[tuple[bool, int, Place]]:
         if isinstance(value, list):
-            yield len(value), place
+            yield bool(value) and isinstance(value[0], dict | list), len(value), place
         elif isinstance(value, dict) and len(value) <= _MOST_KEYS_NAMED:  # more keys are records by id
             for key, member in value.items():
                 yield from lists(member, (*place, key))
 
-    return join_path(max(lists(data, ()), key=lambda found: found[0], default=(0, ()))[1])
+    return join_path(max(lists(data, ()), key=lambda found: found[:2], default=(False, 0, ()))[2])
 
 
 def _members(target: Json) -> list[tuple[str | int, Json]]:

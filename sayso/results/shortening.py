@@ -56,7 +56,7 @@ class Excerpt:
 
 
 def excerpt_of(value: Json, max_bytes: int) -> Excerpt:
-    """Return as much of the value as fits in `max_bytes`, with what was cut. JSON in a text is cut as JSON."""
+    """Return what fits in `max_bytes`, and what was cut. JSON in a text is cut as JSON."""
     if isinstance(value, str):
         if len(value) <= max_bytes and byte_size(value) <= max_bytes:
             return Excerpt(value)

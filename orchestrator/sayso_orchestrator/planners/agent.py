@@ -14,13 +14,14 @@ from pydantic_ai.tools import ToolDefinition
 from sayso.config.model import Limits
 from sayso.config.planners import Model
 from sayso.jsondata import JsonObject, clean_text
-from sayso.models import Turn
+from sayso.models import HANDOFF, Turn
 from sayso_orchestrator.planners import base, untrusted
 from sayso_orchestrator.planners.llm import request
 from sayso_orchestrator.planners.llm.compaction import after_refusal, fit_context
 from sayso_orchestrator.planners.llm.errors import ContextOverflow, unavailable
 from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
 from sayso_orchestrator.planners.llm.transcript import (
+    Compaction,
     Transcript,
     arguments_text,
     is_readable,
@@ -64,19 +65,21 @@ class AgentPlanner:
         if request.reports_usage(outcome):
             usage = outcome.usage
             memo["measured"] = asdict(Measurement(prompt.size, usage.input_tokens, usage.output_tokens))
-        return self._proposal(outcome, transcript, memo)
+        return self._proposal(outcome, transcript, compaction, memo)
 
-    def _proposal(self, response: ModelResponse, transcript: Transcript, memo: JsonObject) -> base.Proposal:
+    def _proposal(
+        self, response: ModelResponse, transcript: Transcript, compaction: Compaction, memo: JsonObject
+    ) -> base.Proposal:
         if response.finish_reason == "length":
             return base.Malformed(
                 "Your reply was cut off at the output limit and was not used. Be briefer.", memo
             )
         if calls := proposed_calls(response):
-            return base.Calls(
-                calls, memo | {"reply": stored_reply(response, transcript.call_ids, self.limits)}
-            )
+            reply = stored_reply(response, transcript.call_ids, self.limits)
+            coverage = transcript.coverage(compaction) if calls[0].tool == HANDOFF else None
+            return base.Calls(calls, memo | {"reply": reply}, coverage)
         if text := reply_text(response):
-            return base.Answer(text, memo)
+            return base.Answer(text, memo, transcript.coverage(compaction))
         return base.Malformed("Your reply was empty. Call a tool, or answer the question.", memo)
 
 

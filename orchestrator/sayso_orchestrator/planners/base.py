@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from sayso.jsondata import Json, JsonObject
 from sayso.models import Contract, StopReason, Turn
+from sayso.results.shortening import Cut
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class PlannerInput:
     """What another run left for this one, already labelled. It is the same at every step."""
     attached: str = ""
     """What came with the question, already labelled. It is the same at every step."""
+    cut_attachments: Mapping[int, Sequence[Cut]] = field(default_factory=dict)
+    """What `attached` leaves out, by the attachment's number from 1."""
+    reader: Contract | None = None
+    """The built-in `read_result`, to be offered once something has been shortened."""
+    select: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The only fields that a model may be shown, for the tools that list some."""
     answer_terms: str = ""
     """What the host will check in the answer."""
     arguments: JsonObject = field(default_factory=dict)
@@ -74,11 +81,23 @@ class ProposedCall:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """How much a model has read of what was too long to show it."""
+
+    partly_read: Sequence[str]
+    """The tools that gave a result which it has not read in full."""
+    attachments_read: Sequence[int]
+    """The shortened attachments that it has read in full after all."""
+
+
+@dataclass(frozen=True)
 class Calls:
     """Tool calls to make. With none, the step only stores its memo, and the next one follows at once."""
 
     calls: Sequence[ProposedCall]
     memo: Json = None
+    coverage: Coverage | None = field(default=None, compare=False)
+    """Given with a handoff, which ends the planner's part as an answer does."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +105,7 @@ class Answer:
     text: str
     memo: Json = field(default=None, compare=False)
     """Kept only if the answer is refused."""
+    coverage: Coverage | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sayso.config.model import Tenant
 from sayso.errors import BadInput
 from sayso.json_validation import build_validator, faults_of, summarise
 from sayso.jsondata import Json, JsonObject, parse, readable
-from sayso.models import Call, CallStatus, Run, RunState, content_keys
+from sayso.models import READ_RESULT, Call, CallStatus, Run, RunState, content_keys
 
 MOST_REFUSED_ANSWERS = 3
 HANDOFF_NUMBER = 0
@@ -134,4 +134,4 @@ def cited_call(calls: Sequence[Call], number: int, *, before_step: int) -> Call 
 
 def is_evidence(call: Call) -> bool:
     """The other built-ins only repeat what the planner told them."""
-    return not call.is_built_in or call.tool == SEARCH_MEMORY
+    return not call.is_built_in or call.tool in (SEARCH_MEMORY, READ_RESULT)

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sayso.config.model import Config
-from sayso.jsondata import byte_size, clean, cut, readable, shorten
+from sayso.jsondata import byte_size, clean, shorten
 from sayso.models import Attachment, EventType, RunState, content_keys
 from sayso.redaction import scrub_json
+from sayso.results.shortening import Cut, Excerpt, excerpt_of, size_of
 from sayso.times import moment
-from sayso_orchestrator.planners.untrusted import label
+from sayso_orchestrator.planners.untrusted import cuts_in_words, label
 
 _INTRODUCTION = "This came with the question. The person who asks did not type it."
 _LONGEST_NAME = 120
@@ -20,6 +21,12 @@ _LONGEST_NAME = 120
 
 def attachments_of(state: RunState) -> list[Attachment]:
     return [Attachment(**fields) for fields in state.get(content_keys.ATTACHMENTS) or ()]
+
+
+def cuts_of(state: RunState) -> dict[int, list[Cut]]:
+    """Return what the model was not shown of each shortened attachment, by its number from 1."""
+    stored = state.get(content_keys.ATTACHMENT_CUTS) or {}
+    return {int(number): [Cut(**fields) for fields in cuts] for number, cuts in stored.items()}
 
 
 def attach(state: RunState, config: Config, attachments: Sequence[Attachment]) -> None:
@@ -33,9 +40,16 @@ def attach(state: RunState, config: Config, attachments: Sequence[Attachment]) -
     if state.run.planner_kind == "workflow":
         items = [replace(item, unread="by_workflow") for item in items if item.kind in ("file", "forward")]
     else:
-        items = _fitted(items, config.limits.result_bytes_shown)
-        shown = [_INTRODUCTION, *(_labelled(item, state.now) for item in items)]
-        state.keep(content_keys.ATTACHMENTS_SHOWN, "\n".join(shown))
+        excerpts = _excerpts(items, config.limits.result_bytes_shown)
+        cuts = {number: excerpt.cuts for number, excerpt in sorted(excerpts.items()) if excerpt.cuts}
+        shown = [_labelled(item, excerpts.get(number), state.now) for number, item in enumerate(items, 1)]
+        state.keep(content_keys.ATTACHMENTS_SHOWN, "\n".join([_INTRODUCTION, *shown]))
+        items = [
+            replace(item, unread="end") if number in cuts else item for number, item in enumerate(items, 1)
+        ]
+        if cuts:
+            stored = {str(number): [vars(cut) for cut in found] for number, found in cuts.items()}
+            state.keep(content_keys.ATTACHMENT_CUTS, stored)
     if unread := [
         {"kind": item.kind, "name": item.name, "why": item.unread} for item in items if item.unread
     ]:
@@ -47,20 +61,20 @@ def _cleaned(item: Attachment, max_depth: int) -> Attachment:
     return replace(item, name=shorten(" ".join(name.split()), _LONGEST_NAME), content=content)
 
 
-def _fitted(items: Sequence[Attachment], room: int) -> list[Attachment]:
-    """Turn the contents into text that fits the room. What a short one leaves goes to the longer ones."""
-    texts = {place: readable(item.content) for place, item in enumerate(items) if item.content is not None}
-    fitted = list(items)
-    for done, place in enumerate(sorted(texts, key=lambda place: byte_size(texts[place]))):
-        text = cut(texts[place], room // (len(texts) - done))
-        room -= byte_size(text)
-        unread = items[place].unread if text == texts[place] else "end"
-        fitted[place] = replace(items[place], content=text, unread=unread)
-    return fitted
+def _excerpts(items: Sequence[Attachment], room: int) -> dict[int, Excerpt]:
+    """Shorten the contents to fit the room, by number. What a short one leaves goes to the longer ones."""
+    contents = {number: item.content for number, item in enumerate(items, 1) if item.content is not None}
+    excerpts: dict[int, Excerpt] = {}
+    for number in sorted(contents, key=lambda number: size_of(contents[number], room)):
+        excerpts[number] = excerpt_of(contents[number], max(room, 0) // (len(contents) - len(excerpts)))
+        room -= byte_size(excerpts[number].text)
+    return excerpts
 
 
-def _labelled(item: Attachment, at: int) -> str:
-    text = label("\n".join(filter(None, [item.name, item.content])), item.kind, moment(at))
-    if item.content is None:
+def _labelled(item: Attachment, excerpt: Excerpt | None, at: int) -> str:
+    text = label("\n".join(filter(None, [item.name, excerpt.text if excerpt else ""])), item.kind, moment(at))
+    if excerpt is None:
         return f"{text}\n[That could not be read ({item.unread}). Do not guess what it holds.]"
+    if excerpt.cuts:
+        text += f"\n{cuts_in_words(excerpt, moment(at))}"
     return f"{text}\n[Part of that is left out ({item.unread}).]" if item.unread else text

@@ -9,7 +9,7 @@ from sayso.config.model import Tenant
 from sayso.db import Transaction
 from sayso.errors import BadInput, ToolError
 from sayso.json_validation import fault_in_schema
-from sayso.jsondata import Json, JsonObject, byte_size, cut, parse, readable
+from sayso.jsondata import Json, JsonObject, parse
 from sayso.models import (
     HANDOFF,
     Actor,
@@ -23,11 +23,12 @@ from sayso.models import (
     content_keys,
 )
 from sayso.policy.gate import permitted_tools
+from sayso.results.shortening import excerpt_of
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER, Terms, cited_call, is_evidence, terms_for
 from sayso_orchestrator.runs.finish import stop_early
 from sayso_orchestrator.runs.subruns import delegate, record_handoff
-from sayso_orchestrator.runs.summary import own_arguments
+from sayso_orchestrator.runs.summary import own_arguments, result_for_models
 from sayso_workers.job import CallJob
 
 _REFUSED = (CallStatus.DENIED, CallStatus.REJECTED)
@@ -116,10 +117,9 @@ def _evidence(job: CallJob, state: RunState) -> Iterator[JsonObject]:
         elif (found := cited_call(state.calls, number, before_step=job.call.step)) is None:
             raise BadInput("Its evidence cites a call that never ran.")
         elif is_evidence(found):
-            result = state.result(found)
-            if byte_size(text := readable(result)) > room:
-                result = f"{cut(text, room)} [cut]"
-            yield {"call": found.id, **_entry(job.tenant, state, found), "result": result}
+            excerpt = excerpt_of(result_for_models(job.tenant.tools, state, found), room)
+            cuts = {"cut": excerpt.cuts_in_words} if excerpt.cuts else {}
+            yield {"call": found.id, **_entry(job.tenant, state, found), "result": excerpt.value, **cuts}
 
 
 def _entry(tenant: Tenant, state: RunState, call: Call) -> JsonObject:

@@ -33,6 +33,7 @@ from sayso_memory.models import Claim, Origin, Readers, Rules, readers_of
 from sayso_orchestrator.runs.answers import cited_call
 from sayso_orchestrator.runs.history import earlier_in_thread
 from sayso_orchestrator.runs.memory import SHOWN, parse_shown
+from sayso_orchestrator.runs.summary import result_for_models
 from sayso_workers.job import CallJob
 
 _MOST_FACTS_A_CALL = 500
@@ -229,7 +230,7 @@ def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor
     # The subject and the attribute are the model's words, and could carry anything that it has read.
     if tool is None or tool.secret or state.run.secret:
         raise BadInput("Nothing may be remembered once a secret tool has been read, nor from a removed tool.")
-    if not holds(state.result(cited), proposed["value"]):
+    if not holds(result_for_models(job.tenant.tools, state, cited), proposed["value"]):
         raise BadInput("That result does not hold the value, as a whole field or phrase.")
     # What a run has written, it can read back, and so can whoever takes over from it.
     writes = [call for call in state.calls if call.is_write and not call.is_built_in]

@@ -11,15 +11,16 @@ from functools import cached_property
 from sayso.config.model import Config, Tenant
 from sayso.db import Ledger, contents, runs
 from sayso.jsondata import Json, JsonObject
-from sayso.models import Call, CallStatus, EventType, Link, Run, RunState, content_keys
+from sayso.models import READ_RESULT, Call, CallStatus, EventType, Link, Run, RunState, content_keys
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.provenance.injection import signs_of_injection
 from sayso.provenance.links import spelling
 from sayso.provenance.taint import Evidence, Exposure, TrustedResult
 from sayso.provenance.tracing import ValueOrigin, trace
 from sayso.provenance.trusted_values import occurs_whole, searchable, trusted_values_of, values_as_lines
+from sayso.results.shortening import excerpt_of
 from sayso_orchestrator.runs.history import ThreadHistory
-from sayso_orchestrator.runs.summary import in_brief
+from sayso_orchestrator.runs.summary import in_brief, result_for_models
 
 _MOST_EARLIER_RUNS = 200
 _MOST_ORIGINS = 20
@@ -110,7 +111,8 @@ class Tracer:
                 yield {"where": "attachment"}, "\n".join(searchable(item)[:most] for item in attached)
         for call in self._fresh:
             if call.status.has_result:
-                shown = searchable(self._state.result(call))[: self._config.limits.result_bytes_shown]
+                result = result_for_models(self._tenant.tools, self._state, call)
+                shown = searchable(excerpt_of(result, self._config.limits.result_bytes_shown).value)
                 yield {"where": "result", "call": call.id, "tool": call.tool}, shown
 
     @cached_property
@@ -152,6 +154,9 @@ class Tracer:
     def _searchable(self) -> list[tuple[JsonObject, str]]:
         places = []
         for call in self._state.calls:
+            # Its source's call is listed, and its filter may quote a result that approvers may not see.
+            if call.is_built_in and call.tool == READ_RESULT:
+                continue
             if call.status.has_result and (tool := self._tenant.tools.get(call.tool)):
                 # Approvers need not be allowed to know what a restricted tool was asked.
                 arguments = self._state.arguments(call)

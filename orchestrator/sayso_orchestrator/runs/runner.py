@@ -22,6 +22,7 @@ from sayso.hooks import screen_answer
 from sayso.jsondata import clean_text, cut
 from sayso.models import (
     HANDOFF,
+    READ_RESULT,
     Actor,
     Done,
     EventType,
@@ -33,7 +34,7 @@ from sayso.models import (
     content_keys,
 )
 from sayso.policy.arguments import offered
-from sayso.policy.gate import Candidate, PolicyContext, Verdict, permitted_tools
+from sayso.policy.gate import Candidate, PolicyContext, Verdict, has_reader, permitted_tools
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso.tracing import spans
@@ -41,10 +42,12 @@ from sayso_orchestrator.planners import base
 from sayso_orchestrator.planners.factory import planner_for
 from sayso_orchestrator.runs import briefs, finish, intent, preflight, proposals
 from sayso_orchestrator.runs.answers import MOST_REFUSED_ANSWERS, terms_for, verify
+from sayso_orchestrator.runs.attachments import cuts_of
 from sayso_orchestrator.runs.budget import BudgetMeter, DailySpendReached
 from sayso_orchestrator.runs.handoffs import naming_targets
 from sayso_orchestrator.runs.history import ThreadHistory, thread_history
 from sayso_orchestrator.runs.provenance import Tracer
+from sayso_orchestrator.runs.unread import note_coverage
 
 
 def take_step(job: RunJob) -> JobResult:
@@ -94,6 +97,7 @@ class Step:
         }
         if HANDOFF in tools and proposals.is_handoff(job.tenant, HANDOFF):
             tools[HANDOFF] = naming_targets(tools[HANDOFF], job.tenant, run)
+        reader = tools.pop(READ_RESULT, None) if has_reader(job.tenant) else None
         planner_input = base.PlannerInput(
             question=briefs.OWN_QUESTION if run.mandate else state.question,
             arguments=state[content_keys.QUESTION]["arguments"],
@@ -105,6 +109,9 @@ class Step:
             recalled=state.get(content_keys.RECALLED) or "",
             handed_over=briefs.for_planner(state),
             attached=state.get(content_keys.ATTACHMENTS_SHOWN) or "",
+            cut_attachments=cuts_of(state),
+            reader=reader,
+            select={name: paths for name in tools if (paths := job.tenant.tools[name].select)},
             answer_terms=terms_for(job.tenant, run).in_words,
             seconds_left=job.seconds_left,
             attempt=job.lease.retries + 1,
@@ -152,6 +159,8 @@ class Step:
                 finish.stop_early(tx, state, job.config, reason)
             else:
                 self._provenance.keep_origins(state, candidates)
+                if any(call.delegates and call.status.is_open for call in state.latest_calls):
+                    note_coverage(state, proposal.coverage)
 
         return self._commit_turn(store)
 
@@ -166,7 +175,12 @@ class Step:
             return self._refuse_answer(answer, f"Your answer was not accepted. {fault}")
         from_hooks = screen_answer(config, job.run, self._context.asker, job.state.question, verified.text)
         finish.screen_attachments(job)
-        return self._commit_turn(lambda tx, state: finish.conclude(tx, state, config, verified, from_hooks))
+
+        def store(tx: Transaction, state: RunState) -> None:
+            note_coverage(state, answer.coverage)
+            finish.conclude(tx, state, config, verified, from_hooks)
+
+        return self._commit_turn(store)
 
     def refuse(self, proposal: base.Malformed) -> JobResult:
         """Tell the planner that its turn could not be used. Too many in a row stop the run."""
@@ -247,9 +261,10 @@ class Step:
         return job.end(transition)
 
     def _record_context(self, state: RunState) -> None:
+        kept_back = READ_RESULT if has_reader(self._job.tenant) else None
         state.record(
             EventType.CONTEXT_COMPOSED,
-            tools=[tool for tool, pin in self._pins.items() if not pin.offered],
+            tools=[tool for tool, pin in self._pins.items() if not pin.offered and tool != kept_back],
             withheld=[tool for tool, pin in self._pins.items() if pin.offered] or None,
             earlier=len(self._thread.exchanges),
         )

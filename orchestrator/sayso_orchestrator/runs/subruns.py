@@ -13,6 +13,7 @@ from sayso.models import Call, CallStatus, Delegation, EventType, Link, Run, Run
 from sayso_orchestrator.runs.answers import Terms
 from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_agent
 from sayso_orchestrator.runs.memory import SHOWN, note_shown, parse_shown
+from sayso_orchestrator.runs.unread import take_over_unread
 from sayso_workers.job import CallJob
 
 # Cancelling locks the whole chain in one commit.
@@ -81,5 +82,6 @@ def absorb(state: RunState, delegate: RunState) -> None:
         parent.stop_clock(state.now)
         parent.time_left = max(parent.time_left - (theirs.mandate["time_given"] - theirs.time_left), 0)
     state.expose(untrusted=theirs.untrusted, secret=theirs.secret, private=theirs.private)
+    take_over_unread(state, delegate)
     if facts := parse_shown(delegate.get(SHOWN)):
         note_shown(state, facts)

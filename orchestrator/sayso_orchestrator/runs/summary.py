@@ -8,6 +8,7 @@ from sayso.jsondata import Json, JsonObject, readable, shorten
 from sayso.messages import Translator, translator_for
 from sayso.models import Call, RunState, StopReason
 from sayso.policy.gate import NOT_ALLOWED
+from sayso.results.selection import selected
 
 _MOST_FINDINGS = 8
 _ARGUMENTS_LENGTH = 120
@@ -54,6 +55,12 @@ def own_arguments(tools: Mapping[str, Tool], state: RunState, call: Call) -> Jso
     return {name: value for name, value in arguments.items() if name not in tools[call.tool].fixed}
 
 
+def result_for_models(tools: Mapping[str, Tool], state: RunState, call: Call) -> Json:
+    """Return a call's result without the fields that its tool's `select` leaves out."""
+    paths = tools[call.tool].select if call.tool in tools and call.status.has_result else None
+    return selected(state.result(call), paths or ())
+
+
 def _is_unsettled(call: Call) -> bool:
     return call.status.is_open or call.possibly_done
 
@@ -64,7 +71,9 @@ def _lines(say: Translator, state: RunState, tools: Mapping[str, Tool], shown: S
         arguments = own_arguments(tools, state, call)
         line = f"- {call.tool}" + (f" ({in_brief(arguments, _ARGUMENTS_LENGTH)})" if arguments else "")
         if not _is_unsettled(call):
-            line += f": {in_brief(state.result(call), _RESULT_LENGTH) or say('empty_result')}"
+            # The model of a follow-up is shown these lines.
+            result = result_for_models(tools, state, call)
+            line += f": {in_brief(result, _RESULT_LENGTH) or say('empty_result')}"
         lines.append(line)
     return lines
 

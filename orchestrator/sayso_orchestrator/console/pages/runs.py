@@ -11,7 +11,7 @@ from sayso.db.paging import Window
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.messages import translator_for
-from sayso.models import CallStatus, RunStatus, StopReason, content_keys
+from sayso.models import READ_RESULT, CallStatus, RunStatus, StopReason, content_keys
 from sayso.web.problems import explain
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
@@ -143,6 +143,8 @@ def _for_operators(tx: Transaction, visit: Visit, run: RunView) -> dict[str, dic
     names = {(call.id, "arguments"): content_keys.arguments(call.id) for call in run.calls}
     for call in run.calls:
         is_open_to_all = call.tool in tenant.tools and not tenant.is_confidential(call.tool)
+        # Its errors name the keys of another tool's result.
+        is_open_to_all &= call.tool != READ_RESULT or call.status is CallStatus.INVALID
         if call.status in (CallStatus.FAILED, CallStatus.INVALID) and is_open_to_all:
             names[call.id, "failure"] = content_keys.outcome(call.id)
     stored = contents.named(tx, [run.id], names.values())

@@ -16,7 +16,7 @@ _SAFE_SHARE_OF_REFUSED = 0.8
 
 def fit_context(transcript: Transcript, context_tokens: int) -> tuple[Compaction, Prompt]:
     """Return the next prompt and its compaction, which is a new one if the prompt had grown too long."""
-    current = transcript.compaction
+    current = transcript.next_compaction()
     prompt = transcript.prompt(current)
     max_size = prompt.size * context_tokens / max(prompt.likely_tokens, 1)
     if current.refused_size:
@@ -49,14 +49,14 @@ def _candidates(transcript: Transcript, start: Compaction) -> Iterator[Compactio
     last = max((number for number, turn in enumerate(turns) if turn.observations), default=0)
     candidate = replace(start, turns_then=len(turns), result_bytes=None)
     for count in _strides(candidate.brief_turns, last):
-        yield (candidate := replace(candidate, brief_turns=count))
+        yield (candidate := replace(candidate, brief_turns=count, offers_reader=transcript.has_reader))
     for count in _strides(candidate.dropped_exchanges, len(transcript.opening["earlier"])):
         yield (candidate := replace(candidate, dropped_exchanges=count))
     for count in _strides(candidate.dropped_turns, last):
         yield (candidate := replace(candidate, dropped_turns=count))
     max_bytes = transcript.opening["result_bytes"]
     while (max_bytes := max_bytes // 2) >= BRIEF_RESULT_BYTES:
-        yield replace(candidate, result_bytes=max_bytes)
+        yield replace(candidate, result_bytes=max_bytes, offers_reader=transcript.has_reader)
 
 
 def _strides(start: int, end: int) -> list[int]:

@@ -3,6 +3,7 @@
 Some models bind their reasoning to everything before it, and all of them cache by prefix. So the
 opening is frozen at the first step, and later steps only append. Compaction is the one exception:
 it leaves out all the reasoning so far, and is stored so that the next steps append to its result.
+`read_result` joins the tools with a compaction, once, when the first result is shortened.
 
 A memo holds `format`, and any of `opening`, `shortening` (a `Compaction`), `measured` and `reply`.
 """
@@ -10,8 +11,9 @@ A memo holds `format`, and any of `opening`, `shortening` (a `Compaction`), `mea
 import json
 import re
 import secrets
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from pydantic_ai.messages import (
     ModelRequest,
@@ -29,9 +31,12 @@ from pydantic_core import to_jsonable_python
 from sayso.config.model import Limits
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, byte_size, check, clean_text, cut, is_clean, parse
-from sayso.models import Turn
+from sayso.models import READ_RESULT, Contract, Observation, Turn
+from sayso.results.selection import selected
+from sayso.results.shortening import Excerpt, excerpt_of
 from sayso_orchestrator.planners import untrusted
-from sayso_orchestrator.planners.base import PlannerInput, ProposedCall
+from sayso_orchestrator.planners.base import Coverage, PlannerInput, ProposedCall
+from sayso_orchestrator.planners.llm.coverage import coverage_of
 from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
 
 FORMAT = 1
@@ -59,6 +64,8 @@ class Compaction:
     """Where the other turns' results are cut."""
     refused_size: int | None = None
     """The size of a prompt that the provider found too long."""
+    offers_reader: bool = False
+    """Whether `read_result` is among the tools."""
 
 
 def is_readable(planner_input: PlannerInput) -> bool:
@@ -69,22 +76,38 @@ def is_readable(planner_input: PlannerInput) -> bool:
 class _RenderedTurn:
     """A turn and its messages, which are rendered once for each length at which they are shown."""
 
-    def __init__(self, turn: Turn, previous: "_RenderedTurn | None") -> None:
+    def __init__(
+        self, turn: Turn, previous: "_RenderedTurn | None", select: Mapping[str, Sequence[str]]
+    ) -> None:
         self.turn = turn
+        self._select = select
         self.memo: JsonObject = turn.memo or {}
         self.calls_before: int = previous.calls_before + len(previous.turn.observations) if previous else 0
         self.is_shown = "reply" in self.memo or bool(turn.feedback)
         parts = self.memo["reply"]["parts"] if "reply" in self.memo else []
         self.call_ids = [part["tool_call_id"] for part in _of_kind(parts, "call")]
-        self._segments: dict[tuple[bool, int], Segment] = {}
+        self._segments: dict[tuple[bool, int, bool], Segment] = {}
+        self._excerpts: dict[int, list[Excerpt]] = {}
 
-    def segment(self, with_reasoning: bool, max_bytes: int) -> Segment:
-        key = with_reasoning, max_bytes
+    def excerpts(self, max_bytes: int) -> list[Excerpt]:
+        """Return what the model is shown of each call's outcome."""
+        if max_bytes not in self._excerpts:
+            self._excerpts[max_bytes] = [
+                excerpt_of(selected(call.result, self._paths(call)), max_bytes)
+                for call in self.turn.observations
+            ]
+        return self._excerpts[max_bytes]
+
+    def _paths(self, call: Observation) -> Sequence[str]:
+        return self._select.get(call.tool, ()) if call.status.has_result else ()
+
+    def segment(self, with_reasoning: bool, max_bytes: int, offers_reader: bool) -> Segment:
+        key = with_reasoning, max_bytes, offers_reader
         if key not in self._segments:
-            self._segments[key] = self._render(with_reasoning, max_bytes)
+            self._segments[key] = self._render(*key)
         return self._segments[key]
 
-    def _render(self, with_reasoning: bool, max_bytes: int) -> Segment:
+    def _render(self, with_reasoning: bool, max_bytes: int, offers_reader: bool) -> Segment:
         turn = self.turn
         if "reply" not in self.memo:
             # Some chat templates insist that the speakers alternate.
@@ -92,9 +115,10 @@ class _RenderedTurn:
         response = _restore_reply(self.memo["reply"], with_reasoning=with_reasoning)
         calls = response.tool_calls
         if turn.feedback is None:
+            shown = zip(turn.observations, self.excerpts(max_bytes), strict=True)
             texts = [
-                untrusted.show(observation, number, max_bytes)
-                for number, observation in enumerate(turn.observations, start=self.calls_before + 1)
+                untrusted.show(observation, number, excerpt, offers_reader)
+                for number, (observation, excerpt) in enumerate(shown, start=self.calls_before + 1)
             ]
         else:
             texts = [f"The call was not run. {clean_text(turn.feedback)}"] * len(calls)
@@ -103,7 +127,7 @@ class _RenderedTurn:
         return Segment(response, ModelRequest(results))
 
 
-def _rendered_turns(planner_input: PlannerInput) -> list[_RenderedTurn]:
+def _rendered_turns(planner_input: PlannerInput, select: Mapping[str, Sequence[str]]) -> list[_RenderedTurn]:
     """Wrap the run's turns, reusing the cached ones up to the first that is not the same object."""
     rendered: list[_RenderedTurn] = []
     for cached, turn in zip(planner_input.cache.get(_RenderedTurn, ()), planner_input.turns, strict=False):
@@ -111,7 +135,7 @@ def _rendered_turns(planner_input: PlannerInput) -> list[_RenderedTurn]:
             break
         rendered.append(cached)
     for turn in planner_input.turns[len(rendered) :]:
-        rendered.append(_RenderedTurn(turn, rendered[-1] if rendered else None))
+        rendered.append(_RenderedTurn(turn, rendered[-1] if rendered else None, select))
     planner_input.cache[_RenderedTurn] = rendered
     return rendered
 
@@ -125,13 +149,42 @@ class Transcript:
     def __init__(self, planner_input: PlannerInput, instructions: str, result_bytes: int) -> None:
         self._planner_input = planner_input
         self._cache = planner_input.cache
-        self._rendered = _rendered_turns(planner_input)
         self.turns = planner_input.turns
         self._stored_opening = self._latest("opening")
         self.opening: JsonObject = self._stored_opening or _new_opening(
             planner_input, instructions, result_bytes
         )
+        self._rendered = _rendered_turns(planner_input, self.opening.get("select", {}))
         self.compaction = Compaction(**self._latest("shortening") or {})
+        self.has_reader = planner_input.reader is not None
+
+    def next_compaction(self) -> Compaction:
+        """Return the stored compaction, or one that adds `read_result` once something is shortened."""
+        if self.compaction.offers_reader or not self.has_reader:
+            return self.compaction
+        latest = self._rendered[-1].excerpts(self.opening["result_bytes"]) if self._rendered else ()
+        if not (self._planner_input.cut_attachments or any(excerpt.cuts for excerpt in latest)):
+            return self.compaction
+        return replace(self.compaction, turns_then=len(self.turns), result_bytes=None, offers_reader=True)
+
+    def coverage(self, compaction: Compaction) -> Coverage:
+        """Say what the model has not read in full, now that it has replied under this compaction."""
+        # A result is first shown at the step after its own, and is never longer than it was then.
+        cut_to: dict[int, int] = {
+            stored["turns_then"] - 1: stored["result_bytes"]
+            for stored in (*(turn.memo.get("shortening") for turn in self._rendered), asdict(compaction))
+            if stored and stored["result_bytes"]
+        }
+        seen = [
+            (call, excerpt.cuts)
+            for number, rendered in enumerate(self._rendered)
+            for call, excerpt in zip(
+                rendered.turn.observations,
+                rendered.excerpts(cut_to.get(number) or self.opening["result_bytes"]),
+                strict=True,
+            )
+        ]
+        return coverage_of(seen, self._planner_input.cut_attachments)
 
     @property
     def call_ids(self) -> set[str]:
@@ -156,12 +209,12 @@ class Transcript:
             else:
                 max_bytes = whole_bytes if is_whole else compaction.result_bytes or whole_bytes
             if (rendered := self._rendered[number]).is_shown:
-                segments.append(rendered.segment(is_whole, max_bytes))
+                segments.append(rendered.segment(is_whole, max_bytes, compaction.offers_reader))
         measured = self._measured() if compaction == self.compaction else None
-        return Prompt(self._preamble(), segments, measured, self._cache)
+        return Prompt(self._preamble(compaction), segments, measured, self._cache)
 
     def _latest(self, key: str) -> Json:
-        return next((turn.memo[key] for turn in reversed(self._rendered) if key in turn.memo), None)
+        return next((turn.memo[key] for turn in reversed(self.turns) if turn.memo and key in turn.memo), None)
 
     def _measured(self) -> Measurement | None:
         for memo in (turn.memo for turn in reversed(self._rendered)):
@@ -171,11 +224,13 @@ class Transcript:
                 break
         return None
 
-    def _preamble(self) -> Preamble:
+    def _preamble(self, compaction: Compaction) -> Preamble:
         instructions, tools = self.opening["instructions"], self.opening["tools"]
-        if (key := (Preamble, instructions, tools)) not in self._cache:
+        reader = self._planner_input.reader if compaction.offers_reader else None
+        if (key := (Preamble, instructions, tools, reader is None)) not in self._cache:
+            listed = json.loads(tools) + json.loads(_as_text({READ_RESULT: reader} if reader else {}))
             # In strict mode, a provider would rewrite or refuse many ordinary schemas.
-            definitions = [ToolDefinition(**tool, strict=False) for tool in json.loads(tools)]
+            definitions = [ToolDefinition(**tool, strict=False) for tool in listed]
             self._cache[key] = Preamble(instructions, definitions)
         preamble: Preamble = self._cache[key]
         return preamble
@@ -209,6 +264,12 @@ class Transcript:
 
     def _omissions(self, compaction: Compaction) -> str:
         notes = []
+        if compaction.offers_reader and (numbers := self._planner_input.cut_attachments):
+            notes.append(
+                f"\n\n[To page through, filter, count or add up all of an attachment that is cut, call "
+                f"{READ_RESULT} with its `attachment` number, counted from 1 in this message. "
+                f"These are cut: {', '.join(map(str, numbers))}.]"
+            )
         if compaction.dropped_exchanges:
             notes.append("\n\n[The start of this conversation is left out, to save room.]")
         if compaction.dropped_turns:
@@ -226,18 +287,23 @@ def _new_opening(planner_input: PlannerInput, instructions: str, result_bytes: i
     now = planner_input.started_at.isoformat(timespec="minutes")
     setting = f"You are answering {planner_input.person}. It is {now}. {untrusted.WARNING}"
     setting = "\n\n".join(filter(None, [setting, planner_input.answer_terms]))
-    tools = [
-        {"name": name, "description": tool.description, "parameters_json_schema": tool.parameters}
-        for name, tool in planner_input.tools.items()
-    ]
     return {
         "instructions": clean_text(f"{instructions}\n\n{setting}".strip()),
-        # As text, since even the order of a schema's keys must come back from storage unchanged.
-        "tools": clean_text(json.dumps(tools, ensure_ascii=False)),
+        "tools": _as_text(planner_input.tools),
+        "select": dict(planner_input.select),
         "earlier": [asdict(exchange) for exchange in planner_input.earlier],
         "recalled": planner_input.recalled,
         "result_bytes": result_bytes,
     }
+
+
+def _as_text(tools: Mapping[str, Contract]) -> str:
+    """Write tools as text, since even the order of a schema's keys must come back from storage unchanged."""
+    listed = [
+        {"name": name, "description": tool.description, "parameters_json_schema": tool.parameters}
+        for name, tool in tools.items()
+    ]
+    return clean_text(json.dumps(listed, ensure_ascii=False))
 
 
 def _user(text: str) -> ModelRequest:
