@@ -1,15 +1,29 @@
 """Everything that Sayso itself says to askers and approvers, from the files in `locales/`."""
 
 import tomllib
-from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache
 from importlib import resources
 
 from sayso.config.model import Config
+from sayso.times import local_time
 
-Translator = Callable[..., str]
-"""Takes a message's key, then the values that fill it in."""
+
+@dataclass(frozen=True)
+class Translator:
+    """Words messages in one language, and times in one time zone."""
+
+    language: str
+    zone: tzinfo = UTC
+
+    def __call__(self, key: str, /, **values: object) -> str:
+        """Return the message that has this key, filled in with the values."""
+        return catalogue()[key][self.language].format(**values)
+
+    def time(self, when: datetime) -> str:
+        return local_time(when, self.zone)
 
 
 @cache
@@ -23,11 +37,12 @@ def catalogue() -> dict[str, dict[str, str]]:
 
 def translator_for(config: Config, tenant_id: str) -> Translator:
     tenant = config.tenants.get(tenant_id)
-    return translator_in(tenant.language if tenant else "en")
+    return Translator(tenant.language, tenant.timezone) if tenant else translator_in("en")
 
 
 def translator_in(language: str) -> Translator:
-    return partial(_say, language)
+    """For messages that hold no time."""
+    return Translator(language)
 
 
 def grouped(say: Translator, number: Decimal, places: int | None = None) -> str:
@@ -40,7 +55,3 @@ def grouped(say: Translator, number: Decimal, places: int | None = None) -> str:
 def money(say: Translator, amount: Decimal, currency: str | None) -> str:
     """Write an amount in whole units, such as EUR 1,178.00. Without a currency, it is a plain number."""
     return f"{currency} {grouped(say, amount, 2)}" if currency else grouped(say, amount)
-
-
-def _say(language: str, key: str, /, **values: object) -> str:
-    return catalogue()[key][language].format(**values)

@@ -52,7 +52,8 @@ def learn(config: Config) -> None:
     if _known.config is not config:
         learn_settings()
         sources = [source for tenant in config.tenants.values() for source in tenant.sources.values()]
-        sections = [config.slack, *config.models.values(), *sources]
+        triggers = [trigger for tenant in config.tenants.values() for trigger in tenant.triggers.values()]
+        sections = [config.slack, *config.models.values(), *sources, *triggers]
         _known.add(secret for section in sections if section for secret in _configured(section.model_dump()))
         _known.config = config
 

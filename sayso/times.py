@@ -8,7 +8,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any, TypeVar
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,6 +30,16 @@ def instant(when: datetime) -> int:
 
 def optional_moment(at: int | None) -> datetime | None:
     return None if at is None else moment(at)
+
+
+def local_time(when: datetime, zone: tzinfo, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    """Write a time for people to read, like `2030-03-01 07:00 CET` or `2030-03-01 07:00 UTC-03`."""
+    try:
+        local = when.astimezone(zone)
+    except OverflowError:  # within hours of the year 1 or 9999
+        local = when
+    name = local.tzname() or ""
+    return f"{local:{pattern}} {name if name.isalpha() else f'UTC{name}'}"
 
 
 def backoff(attempt: int, first: float, longest: float) -> float:

@@ -1,6 +1,6 @@
 """Lets someone who is away name one delegate, who may read and decide in their place."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 
 from pydantic import AwareDatetime, BaseModel, Field
 
@@ -93,14 +93,14 @@ def come_back(runtime: Runtime, actor: Actor, door: Door) -> None:
 
 
 def as_typed(say: Translator, delegate: str, starts: str | None, until: str) -> Away:
-    """Read what someone typed. A date stands for that whole day, and a time is in UTC unless it says not."""
+    """Read what someone typed. A date is that whole day. With no offset, the tenant's zone applies."""
     first = _typed_time(say, starts, timedelta()) if starts else None
     last = _typed_time(say, until, timedelta(days=1))
     return Away.model_validate({"delegate": clean_text(delegate)[:200], "from": first, "until": last})
 
 
 def in_words(say: Translator, absence: Absence) -> str:
-    dates = {"starts": wording.utc(absence.starts or absence.until), "until": wording.utc(absence.until)}
+    dates = {"starts": say.time(absence.starts or absence.until), "until": say.time(absence.until)}
     return say("away_set", person=absence.person, delegate=absence.delegate, **dates)
 
 
@@ -108,9 +108,9 @@ def _typed_time(say: Translator, typed: str, into_the_day: timedelta) -> datetim
     text = clean_text(typed).strip()
     try:
         if len(text) <= len("2030-12-31"):
-            return datetime.combine(date.fromisoformat(text), time(), UTC) + into_the_day
+            return datetime.combine(date.fromisoformat(text), time(), say.zone) + into_the_day
         when = datetime.fromisoformat(text)
-        return when.replace(tzinfo=when.tzinfo or UTC)
+        return when.replace(tzinfo=when.tzinfo or say.zone)
     except (ValueError, OverflowError):
         raise BadInput(say("away_not_a_date", text=wording.quoted(shorten(text, 40)))) from None
 

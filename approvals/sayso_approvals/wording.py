@@ -6,7 +6,6 @@ pass for another argument, or for Sayso's own words.
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 
 from sayso.config.values import format_duration
@@ -35,10 +34,6 @@ class Part:
     @property
     def text(self) -> str:
         return "\n".join(self.lines)
-
-
-def utc(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"
 
 
 def action(say: Translator, view: ApprovalView) -> str:
@@ -91,7 +86,7 @@ def grounds(say: Translator, view: ApprovalView) -> list[Part]:
         lines = [quoted(state.value)]
         if state.value and isinstance(state.value, dict):
             lines = [f"{name_of(name)}: {quoted(value)}" for name, value in state.value.items()]
-        parts.append(Part(say("card_state", tool=state.tool, when=utc(state.read_at)), lines))
+        parts.append(Part(say("card_state", tool=state.tool, when=say.time(state.read_at)), lines))
     if view.origins:
         traced = _origins(say, view)
         # The count is in the title, which a card never cuts off.
@@ -177,7 +172,7 @@ def grant_leeway(say: Translator, grant: GrantLimits | GrantView, call: Approval
 
 def grant_in_force(say: Translator, grant: GrantView) -> list[str]:
     about = vars(grant) | {"tool": grant.card.title, "people": ", ".join(grant.granted_by)}
-    what = say("grant_in_force", **about, when=utc(grant.expires_at))
+    what = say("grant_in_force", **about, when=say.time(grant.expires_at))
     given = layout.lines_of(say, grant.card.entries) or [say("card_no_arguments")]
     return [what, grant_leeway(say, grant, grant), *total(say, grant), *given]
 
@@ -187,7 +182,7 @@ def _grant_standing(say: Translator, view: ApprovalView) -> list[str]:
         if grant.revoked_by:
             return [say("grant_revoked", person=grant.revoked_by)]
         people = ", ".join(grant.granted_by)
-        return [say("grant_given", **vars(grant), people=people, when=utc(grant.expires_at))]
+        return [say("grant_given", **vars(grant), people=people, when=say.time(grant.expires_at))]
     offers = {vote.person: vote.grant for vote in view.votes if vote.grant and not vote.superseded_at}
     if view.status is not ApprovalStatus.PENDING:
         return [say("grant_not_given")] if offers and view.status is ApprovalStatus.APPROVED else []

@@ -18,6 +18,7 @@ import sayso_approvals.routes
 import sayso_memory.routes
 import sayso_orchestrator.api.operations
 import sayso_orchestrator.api.runs
+import sayso_orchestrator.automations.triggers
 import sayso_orchestrator.metrics.routes
 import sayso_orchestrator.slack.app
 import sayso_workers.pausing
@@ -46,6 +47,7 @@ _reference = APIRouter(include_in_schema=False)
 _SERVICES = {"approvals": sayso_approvals.routes.router, "memory": sayso_memory.routes.router}
 _EVERYTHING = (
     sayso_orchestrator.api.runs.router,
+    sayso_orchestrator.automations.triggers.router,
     *_SERVICES.values(),
     sayso_workers.routes.router,
     sayso_workers.pausing.router,

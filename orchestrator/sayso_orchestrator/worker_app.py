@@ -21,6 +21,7 @@ from sayso_approvals.drill_making import make_drill
 from sayso_approvals.fatigue.report import post_digest, start_digests
 from sayso_approvals.tasks import tend_approval
 from sayso_memory.tasks import sweep_memory
+from sayso_orchestrator.automations import schedules
 from sayso_orchestrator.metrics import rollups
 from sayso_orchestrator.planners.factory import preload
 from sayso_orchestrator.runs.finish import cancel_for_erasure, collect
@@ -95,6 +96,8 @@ def running_worker(
     seal = partial(sealing.seal_pending, runtime.ledger, runtime.keys)
     if Queue.STEPS in queues and housekeeping:
         worker.scheduler.repeat("digests", partial(start_digests, runtime, {}), interval=5)
+        ticks = partial(schedules.start_due_runs, runtime, set())
+        worker.scheduler.repeat("schedules", ticks, schedules.CHECK_SECONDS)
         worker.scheduler.repeat("rollups", partial(rollups.start_rollups, runtime), rollups.CHECK_SECONDS)
         worker.scheduler.repeat("seals", seal, sealing.EVERY_SECONDS)
         worker.scheduler.repeat("retention", partial(_apply_retention, runtime), retention.EVERY_SECONDS)

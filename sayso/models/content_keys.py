@@ -75,6 +75,8 @@ class FoundName(TypedDict):
 
 
 QUESTION = Key[QuestionContent]("question")
+UNTYPED_ARGUMENTS = Key[JsonObject]("untyped arguments")
+"""A workflow's arguments from a trigger's payload. They lie apart from the question, which vouches."""
 ATTACHMENTS = Key[list[JsonObject]]("attachments")
 """Each `Attachment`, whole."""
 ATTACHMENTS_SHOWN = Key[str]("attachments shown")

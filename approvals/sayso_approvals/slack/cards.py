@@ -104,7 +104,7 @@ def reminder(say: Translator, quorum: Quorum, request: GroupRequest) -> Reply:
     if request.batch:  # each of its calls puts the same reply, which is sent once
         return Reply(request, f"reminder:{request.approvers}", say("batch_reminder", role=role))
     title = title_of(approval.tool, quorum.tenant.tools.get(approval.tool))
-    words = say("card_reminder", tool=title, role=role, when=wording.utc(moment(approval.expires_at)))
+    words = say("card_reminder", tool=title, role=role, when=say.time(moment(approval.expires_at)))
     return Reply(request, f"reminder:{request.approvers}:{request.asked_at}", words)
 
 

@@ -7,7 +7,7 @@ import typer
 from sayso.db import tokens
 from sayso.errors import BadInput
 from sayso.jsondata import clean_text
-from sayso.times import moment
+from sayso.times import local_time, moment
 from sayso_orchestrator.cli.options import PersonOption, TenantFilter, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import notify, show
@@ -33,9 +33,10 @@ def list_tokens(tenant_id: TenantFilter = None) -> None:
         for name in [choose_tenant(runtime, tenant_id)] if tenant_id else runtime.config.tenants:
             with runtime.ledger.read(name) as tx:
                 issued = tokens.all_of(tx)
+            zone = runtime.config.tenants[name].timezone
             for token in issued:
                 created, state = moment(token.created_at), "revoked" if token.revoked_at else "live"
-                show(f"{token.id}\t{name}\t{token.person}\t{created:%Y-%m-%d %H:%M} UTC\t{state}")
+                show(f"{token.id}\t{name}\t{token.person}\t{local_time(created, zone)}\t{state}")
 
 
 @app.command("revoke")

@@ -186,5 +186,5 @@ def describe(runtime: Runtime, reader: Actor, approval: ApprovalView) -> str:
     if wording.is_reworded(say, approval):
         lines.append(f"{say('card_exact')}: {wording.quoted(approval.arguments)}")
     if approval.status.is_open:
-        lines += [say("card_expires", when=wording.utc(approval.expires_at)), f"Digest {approval.digest}"]
+        lines += [say("card_expires", when=say.time(approval.expires_at)), f"Digest {approval.digest}"]
     return "\n  ".join([f"{approval.id}: {wording.action(say, approval)}", *lines])

@@ -13,7 +13,7 @@ from sayso.models import Actor, Event, EventType, Link, StopReason, content_keys
 from sayso.runtime import Runtime
 from sayso_approvals.views import read_one
 from sayso_approvals.waits import waits_of
-from sayso_approvals.wording import one_line, utc
+from sayso_approvals.wording import one_line
 from sayso_orchestrator.cli.options import AsJson, AskerOption, TenantOption
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import clipped, notify, show, wrapped
@@ -124,7 +124,7 @@ def _show_wait(runtime: Runtime, asker: Actor, event: Event) -> None:
         lines.append(one_line(read_one(runtime, asker, event.data["approval"]).reason))
     with runtime.ledger.read(asker.tenant_id) as tx:
         waits = waits_of(tx, runtime.config.tenants[asker.tenant_id], [calls.get(tx, event.data["call"])])
-    lines += [f"{wait.who(say)} {say('wait_expires', when=utc(wait.expires_at))}" for wait in waits]
+    lines += [f"{wait.who(say)} {say('wait_expires', when=say.time(wait.expires_at))}" for wait in waits]
     for line in lines:
         notify(f"    {line}", dim=True)
 

@@ -6,6 +6,7 @@ import typer
 
 from sayso.db.actions import COMMAND_LINE
 from sayso.errors import BadInput
+from sayso.times import local_time
 from sayso_orchestrator.api.operations import fallbacks_now, set_switched
 from sayso_orchestrator.cli.options import TenantOption
 from sayso_orchestrator.cli.session import choose_tenant, open_runtime
@@ -45,11 +46,11 @@ def switch_fallback(
         tenant_id = choose_tenant(runtime, tenant_id)
         if agent is not None:
             set_switched(runtime, tenant_id, agent, switched=not off, by=COMMAND_LINE)
-        views = fallbacks_now(runtime, tenant_id)
+        views, zone = fallbacks_now(runtime, tenant_id), runtime.config.tenants[tenant_id].timezone
     for view in views:
         if view.switched_at:
             cause = view.switched_by or "its own violations"
-            since = f"since {view.switched_at:%Y-%m-%d %H:%M} UTC, by {cause}"
+            since = f"since {local_time(view.switched_at, zone)}, by {cause}"
             show(f"{view.agent}: switched to {view.workflow or 'nothing'} {since}")
         else:
             show(f"{view.agent}: in use, with {view.workflow} as its fallback")

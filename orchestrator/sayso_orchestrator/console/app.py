@@ -20,6 +20,7 @@ from sayso_orchestrator.console.pages import (
     grants,
     operations,
     runs,
+    schedules,
 )
 from sayso_orchestrator.console.rendering import STATIC, bare_page, go_to, page
 
@@ -66,7 +67,7 @@ def open_first_page(visit: guard.Visitor) -> Response:
     return go_to(visit, "/runs")
 
 
-for _section in (runs, decisions, approvals, away, grants, operations, escalations, facts):
+for _section in (runs, decisions, approvals, away, grants, operations, escalations, facts, schedules):
     _guarded.include_router(_section.router)
 
 

@@ -1,6 +1,7 @@
 """Renders a page inside the shared frame, with its badges, alarms and notices."""
 
 import hashlib
+from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from sayso.db import heartbeats, pauses
 from sayso.jsondata import shorten
 from sayso.models import Queue
 from sayso.slack.blocks import visible
-from sayso.times import moment
+from sayso.times import local_time, moment
 from sayso_approvals import wording
 from sayso_approvals.views import count_decidable
 from sayso_orchestrator import formats
@@ -53,6 +54,12 @@ def _link(path: str, /, **query: object) -> str:
     return f"{ROOT}{quote(path)}{'?' if given else ''}{given}"
 
 
+@jinja2.pass_context
+def clock(context: jinja2.runtime.Context, at: int | datetime, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    """Write a time in the tenant's zone."""
+    return local_time(moment(at) if isinstance(at, int) else at, context["zone"], pattern)
+
+
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("sayso_orchestrator.console"),
     autoescape=True,
@@ -65,7 +72,7 @@ _templates = jinja2.Environment(
 _templates.globals.update(asset=_asset, link=_link, percent=formats.percent, relative=formats.relative)
 for _filter in (
     *(formats.tone, formats.words, formats.duration, formats.number, formats.usd, formats.plural),
-    *(formats.as_yaml, formats.named, wording.quoted, wording.name_of, shorten, moment),
+    *(formats.as_yaml, formats.named, wording.quoted, wording.name_of, shorten, moment, clock),
 ):
     _templates.filters[_filter.__name__] = _filter
 
@@ -98,6 +105,7 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
         "csrf": visit.csrf,
         "typed": visit.form,
         "now": now,
+        "zone": visit.tenant.timezone,
         "badges": badges,
         "warnings": alarms,
         "notice": notice and unquote(notice),

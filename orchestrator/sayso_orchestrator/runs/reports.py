@@ -22,7 +22,7 @@ from sayso.paths import Difference, differences
 from sayso.policy.rules import hooks_for
 from sayso.redaction import scrub_json
 from sayso.slack.blocks import CUT_MARK
-from sayso.times import moment
+from sayso.times import local_time, moment
 from sayso_approvals.wording import name_of, quoted
 
 CLEARED = content_keys.Key[list[str]]("cleared report")
@@ -143,7 +143,10 @@ def build_report(
     )
     lines = lines_of(say, report.entries, withheld=report.withheld)
     lines += [item.in_words(say) for item in unread]
-    if sources := [f"{title_of(read)} ({read.last_at:%H:%M:%S} UTC)" for read in report.sources]:
+    sources = [
+        f"{title_of(read)} ({local_time(read.last_at, say.zone, '%H:%M:%S')})" for read in report.sources
+    ]
+    if sources:
         lines.append(say("sources", sources=", ".join(sources)))
     report.text = "\n".join(lines)
     return report

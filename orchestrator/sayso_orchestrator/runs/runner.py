@@ -100,9 +100,9 @@ class Step:
         reader = tools.pop(READ_RESULT, None) if has_reader(job.tenant) else None
         planner_input = base.PlannerInput(
             question=briefs.OWN_QUESTION if run.mandate else state.question,
-            arguments=state[content_keys.QUESTION]["arguments"],
+            arguments=state.get(content_keys.UNTYPED_ARGUMENTS) or state[content_keys.QUESTION]["arguments"],
             person=run.person,
-            started_at=moment(run.created_at),
+            started_at=moment(run.created_at).astimezone(job.tenant.timezone),
             tools=tools,
             turns=state.turns,
             earlier=self._thread.exchanges,

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from weakref import WeakKeyDictionary
 
@@ -10,12 +10,12 @@ from sayso.config.model import Config
 from sayso.db import Ledger, Transaction, agent_switches, jobs, runs
 from sayso.db.outbox import Address
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
-from sayso.jsondata import byte_size, clean_text
+from sayso.jsondata import JsonObject, byte_size, clean_text
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models import Actor, Attachment, EventType, Link, Run, RunState
+from sayso.models import Actor, Attachment, EventType, Link, Run, RunState, content_keys
 from sayso.provenance.intent import Intent
-from sayso.redaction import scrub
+from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs import briefs, creation
 from sayso_orchestrator.runs.attachments import attach
@@ -38,6 +38,12 @@ class Question:
     """Given in place of a model's, by evaluations and benchmarks. It binds a script or a workflow too."""
     attachments: Sequence[Attachment] = ()
     """What came with it that the asker did not type. With any, `text` may be empty."""
+    untyped_arguments: JsonObject | None = None
+    """A workflow's arguments that came from an attachment. Unlike captured ones, they vouch for nothing."""
+    repeat_may_differ: bool = False
+    """Whether `request_key` gives the first run even for another request, in place of a conflict."""
+    before_storing: Callable[[Transaction, Run], None] = lambda _tx, _run: None
+    """Called for a new run, in the transaction that stores it. If it raises, there is no run."""
 
 
 _GOOD_FOR_SECONDS = 1
@@ -83,7 +89,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     run_id = new_id("run")
 
     def start(tx: Transaction, now: int) -> RunState:
-        if key and (first := _asked_before(tx, key, digest)):
+        if key and (first := _asked_before(tx, key, None if question.repeat_may_differ else digest)):
             return RunState(first, now)
         if not has_room:
             raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
@@ -113,10 +119,11 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             request_digest=digest,
             created_at=now,
         )
+        question.before_storing(tx, run)
         if waiting:
             creation.link_to(waiting.run, run, Link.REPLY)
         state = creation.new_state(config, run, text, route.arguments)
-        attach(state, config, question.attachments)
+        _keep_untyped(state, config, question)
         give_intent(state, tenant, question.intent)
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")
@@ -130,10 +137,16 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     return run, run.id == run_id
 
 
-def _asked_before(tx: Transaction, key: str, digest: str) -> Run | None:
+def _keep_untyped(state: RunState, config: Config, question: Question) -> None:
+    attach(state, config, question.attachments)
+    if question.untyped_arguments:
+        state.keep(content_keys.UNTYPED_ARGUMENTS, scrub_json(question.untyped_arguments))
+
+
+def _asked_before(tx: Transaction, key: str, digest: str | None) -> Run | None:
     tx.lock(key)
     first = runs.by_request_key(tx, key)
-    if first and first.request_digest != digest:
+    if first and digest and first.request_digest != digest:
         raise Conflict("This idempotency key was already used for a different request.")
     return first
 

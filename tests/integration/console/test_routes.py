@@ -8,8 +8,8 @@ from fastapi import FastAPI
 from sayso_orchestrator.console.app import mount_console
 from tests.integration.console.support import MARKUP, Visitor, troubled_site, words_of
 
-CHOICES = {"verdict": "approve", "reach": "fact", "kind": "run"}
-ACTIONS = {"quarantines": "impose", "pauses": "pause", "fallbacks": "switch"}
+CHOICES = {"verdict": "approve", "reach": "fact", "kind": "run", "automation": "trigger"}
+ACTIONS = {"quarantines": "impose", "pauses": "pause", "fallbacks": "switch", "schedules": "pause"}
 FOR_ANYONE = re.compile(
     r"/(|sign-out|runs.*|approvals.*|away.*|grants.*|escalations|conflicts.*|facts(/[^/]+(/report)?)?)"
 )
@@ -26,7 +26,11 @@ def every_route():
 
 @pytest.fixture
 def trouble(company, model, slack):
-    return troubled_site(company, model, slack, f"zebra {MARKUP}")
+    trouble = troubled_site(company, model, slack, f"zebra {MARKUP}")
+    # The walk's form has one `name`, which is a run's id.
+    trigger = {"secret": "only the sender's", "person": "supervisor", "input": "zebra <img src=x>"}
+    trouble.site.change(triggers={trouble.ids["run_id"]: trigger})
+    return trouble
 
 
 def requests_about(trouble):
@@ -64,6 +68,7 @@ def state_of(site):
         "pauses",
         "quarantines",
         "actions",
+        "automations",
     )
     rows = {
         name: site.deployment.sql(f"SELECT * FROM {name} WHERE tenant = :t", t=site.name) for name in tables

@@ -27,7 +27,7 @@ OPEN = {
     "GET /openapi.json",
     "HEAD /openapi.json",
 }
-WITH_THEIR_OWN_SECRET = {"GET /metrics", "POST /slack/events"}
+WITH_THEIR_OWN_SECRET = {"GET /metrics", "POST /slack/events", "POST /v1/triggers/{tenant}/{name}"}
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,10 @@ def test_every_route_refuses_a_missing_token_and_gives_another_tenant_nothing(co
     for route in OPEN:
         assert not http.request(*route.split()).is_error, route
     company.slack_site(slack)
-    for route in WITH_THEIR_OWN_SECRET:
+    owner.change(
+        triggers={"alert": {"secret": "only the sender's", "person": "supervisor", "input": "Hello"}}
+    )
+    for route in (each.format(tenant=owner.name, name="alert") for each in WITH_THEIR_OWN_SECRET):
         # Metrics are open on loopback, but not through a proxy.
         for headers in ({}, {"Authorization": f"Bearer {owner.token('operator')}"}):
             assert http.request(*route.split(), headers={"Via": "1.1 proxy", **headers}).status_code == 401, (

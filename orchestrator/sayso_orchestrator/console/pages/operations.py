@@ -1,6 +1,7 @@
 """The operator's pages: what needs attention, with an action for each item, and the state of the queues."""
 
 from collections.abc import Collection
+from datetime import tzinfo
 from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Response
@@ -159,14 +160,14 @@ def show_queues(visit: Operator, span: rollups.TimeRange = rollups.TimeRange.HOU
         span=span,
         total=past.total,
         spent=past.total.cost / MICROS_PER_USD,
-        charts=_charts(past),
+        charts=_charts(past, visit.tenant.timezone),
     )
 
 
-def _charts(past: rollups.History) -> dict[str, Chart]:
+def _charts(past: rollups.History, zone: tzinfo) -> dict[str, Chart]:
     buckets = past.buckets
     clock = "%a %H:%M" if past.span is rollups.TimeRange.WEEK else "%H:%M"
-    labels = [moment(bucket.start).strftime(clock) for bucket in buckets]
+    labels = [moment(bucket.start).astimezone(zone).strftime(clock) for bucket in buckets]
 
     def ended(reasons: Collection[StopReason]) -> list[int]:
         return [sum(bucket.stop_reasons.get(reason, 0) for reason in reasons) for bucket in buckets]

@@ -1,0 +1,1 @@
+"""Runs that nobody types: those of schedules and of triggers."""
