@@ -26,6 +26,7 @@ _LONGEST_SIDE = 1568
 _PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin"}
 _OPEN_DOCUMENT = b"application/vnd.oasis.opendocument.spreadsheet"
+_STRAY_CONTROLS = 2
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 
 
@@ -48,7 +49,8 @@ def read(file: IO[bytes], suffix: str) -> Reading:
 
 def _text(file: IO[bytes], suffix: str, head: bytes) -> Reading:
     not_text = Reason.DAMAGED if suffix in (".pdf", ".xlsx", ".png", ".jpg", ".jpeg") else Reason.OTHER_TYPE
-    if not_text is Reason.DAMAGED or _CONTROL.search(head.decode(json.detect_encoding(head), "ignore")):
+    controls = _CONTROL.findall(head.decode(json.detect_encoding(head), "ignore"))
+    if not_text is Reason.DAMAGED or len(controls) > _STRAY_CONTROLS:
         raise Unread(not_text)
     try:
         text = TextFile(file.fileno(), None).read()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 
 from sayso.files.content import Cell, Reason, Table, Unread
-from sayso.files.numbers import Ambiguous, as_numbers
+from sayso.files.numbers import read_numbers
 
 SEPARATORS = ",;\t|"
 MOST_LINES_ABOVE = 50
@@ -18,6 +18,8 @@ MOST_CELLS = 5_000_000
 _SEPARATOR_LINE = re.compile(r'"?sep=([^ "\r\n])', re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totais|sum|soma)( geral| general)?:?", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
+_UNIT = re.compile(r"\D{1,8}")
+_FENCE = "```"
 _PERIOD = re.compile(r"(19|20)\d\d(-\d\d)?")
 
 
@@ -28,6 +30,8 @@ def declared_separator(first_line: str) -> str:
 
 def csv_table(text: str) -> Table:
     """Raises `csv.Error` if a quote is never closed, as the rows after it cannot be told apart."""
+    if text.startswith(_FENCE):  # as copied from a chat
+        text = text.partition("\n")[2].rstrip().removesuffix(_FENCE)
     if separator := declared_separator(text):
         text = "".join(islice(io.StringIO(text, newline=""), 1, None))
     separator = separator or max(SEPARATORS, key=lambda each: _fit(text[:100_000], each))
@@ -41,12 +45,14 @@ def csv_table(text: str) -> Table:
         if any("\n" in str(cell) and separator in str(cell) for line in lines for cell in line):
             raise
     table = _table_in("", lines)
-    _read_numbers(table, point_is_decimal=separator == ",")
+    read_numbers(table, usual_mark="." if separator == "," else None)
     return table
 
 
 def sheet_table(name: str, lines: Iterable[Sequence[Cell]]) -> Table:
-    return _table_in(name, _filled(lines))
+    table = _table_in(name, _filled(lines))
+    read_numbers(table)
+    return table
 
 
 def _records(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
@@ -85,6 +91,7 @@ def _table_in(name: str, lines: list[list[Cell]]) -> Table:
     if not lines:
         return Table(name=name, columns=[], rows=[], notes=[])
     start = _first_full_line(lines)
+    start += _is_second_header(lines[start + 1 : start + MOST_LINES_ABOVE])
     header = lines[start] if _is_header(lines[start : start + 2]) else []
     body = [line for line in lines[start + bool(header) :] if line != header]  # a report's pages repeat it
     end = len(body)
@@ -92,7 +99,7 @@ def _table_in(name: str, lines: list[list[Cell]]) -> Table:
         end -= 1
     rows, notes = [], [f"Above the table: {_in_words(line)}" for line in lines[:start]]
     for place, line in enumerate(body):
-        if place >= end or _is_total(line):
+        if place >= end or _is_total(line) or (place == 0 and _is_units(body[:2])):
             notes.append(f"Not counted as a row: {_in_words(line)}")
         else:
             rows.append(line)
@@ -128,11 +135,29 @@ def _is_header(first_two: list[list[Cell]]) -> bool:
     return True
 
 
+def _is_second_header(lines: list[list[Cell]]) -> bool:
+    """Whether the first line names the columns, under a line that groups them: it alone has no digits."""
+    if len(lines) < 3 or None in (names := lines[0]) or len(set(names)) < len(names):
+        return False
+    digits = [[bool(_DIGITS.search(str(cell))) for cell in line] for line in lines]
+    return not any(digits[0]) and all(sum(line) > 1 and len(line) <= len(names) for line in digits[1:])
+
+
 def _is_total(line: list[Cell]) -> bool:
     """A supplier may be called Total, so the line must also hold no other words."""
     label, *others = (cell for cell in line if cell is not None)
     is_labelled = isinstance(label, str) and _TOTAL.fullmatch(label)
     return bool(is_labelled and others) and not any(re.search(r"[^\W\d]{4}", str(cell)) for cell in others)
+
+
+def _is_units(first_two: list[list[Cell]]) -> bool:
+    """Such as `, , kg, $` under the header: a short word over each of some numbers, and nothing else."""
+    units, row = first_two[0], first_two[-1]
+    return units[0] is None and all(
+        at < len(row) and _UNIT.fullmatch(str(unit)) and _DIGITS.search(str(row[at]))
+        for at, unit in enumerate(units)
+        if unit is not None
+    )
 
 
 def _is_footer(line: list[Cell], first_row: list[Cell], width: int) -> bool:
@@ -153,17 +178,3 @@ def _column_names(header: list[Cell]) -> list[str]:
             name = f"{name} ({place})"
         names[name] = None
     return list(names)
-
-
-def _read_numbers(table: Table, *, point_is_decimal: bool) -> None:
-    """Turn each column that holds only numbers into numbers, so that it can be compared and added up."""
-    for place, name in enumerate(table["columns"]):
-        cells = {cell for row in table["rows"] if isinstance(cell := row[place], str)}
-        try:
-            numbers = as_numbers(cells, point_is_decimal=point_is_decimal)
-        except Ambiguous as doubt:
-            table["notes"].append(f"Column {name} is left as text: {doubt} may be a fraction or thousands.")
-            continue
-        for row in table["rows"] if numbers else ():
-            if isinstance(cell := row[place], str):
-                row[place] = numbers[cell]

@@ -37,13 +37,18 @@ def test_a_table_is_found_however_it_was_saved(text: str) -> None:
 
 
 def test_nothing_in_a_table_is_guessed_or_lost() -> None:
-    table = csv_table("code;item;weight;code\n007;1.1;1.234;a\n8;1.10;2;b;stray\nTotal;;3\n")
+    table = csv_table("code;item;weight;code\n007;x;1.234;a\n8;y;2;b;stray\nTotal;;3\n")
     assert table["columns"] == ["code", "item", "weight", "code (4)", "column 5"]
-    assert table["rows"] == [["007", "1.1", "1.234", "a", None], ["8", "1.10", "2", "b", "stray"]]
+    assert table["rows"] == [["007", "x", "1.234", "a", None], ["8", "y", "2", "b", "stray"]]
     assert table["notes"] == [
         "Not counted as a row: Total | 3",
-        "Column weight is left as text: 1.234 may be a fraction or thousands.",
+        "Column weight is left as text: 1.234 may be a fraction or thousands. Ask which before using it.",
     ]
+    table = csv_table("id;cost;mass\n;;kg\nA;R$ 1.200,50;1.500\nB;-R$ 3,00;n/a\n")
+    assert table["rows"] == [["A", 1200.5, 1500], ["B", -3, "n/a"]]
+    assert table["notes"] == ["Not counted as a row: kg", "Column cost is in R$."]
+    assert csv_table("item,size\n1.1,1.5E+03\n1.10,2")["rows"] == [["1.1", 1500], ["1.10", 2]]
+    assert csv_table("```csv\nOrder,Stock\nid,qty\nA1,3\nA2,4\n```\n")["rows"] == [["A1", 3], ["A2", 4]]
     assert csv_table("WO-741\nWO-742\n")["rows"] == [["WO-741"], ["WO-742"]]
     assert csv_table("site,2025,2026\nNorth,1500,1600\n")["columns"] == ["site", "2025", "2026"]
 
