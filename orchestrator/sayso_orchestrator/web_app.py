@@ -16,6 +16,7 @@ from fastapi.responses import FileResponse, HTMLResponse
 
 import sayso_approvals.routes
 import sayso_memory.routes
+import sayso_orchestrator.api.files
 import sayso_orchestrator.api.operations
 import sayso_orchestrator.api.runs
 import sayso_orchestrator.automations.triggers
@@ -31,8 +32,10 @@ from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, MEDIA_TYPE, ProblemDetails, Screening, as_problem
 from sayso_orchestrator.console.app import mount_console
+from sayso_orchestrator.console.guard import ASK_PATH
 from sayso_orchestrator.runs.creation import Route, new_run, new_state, store_run
 from sayso_orchestrator.runs.finish import cancel_for_erasure
+from sayso_orchestrator.runs.uploads import MOST_FILES
 
 log = structlog.get_logger()
 
@@ -47,6 +50,7 @@ _reference = APIRouter(include_in_schema=False)
 _SERVICES = {"approvals": sayso_approvals.routes.router, "memory": sayso_memory.routes.router}
 _EVERYTHING = (
     sayso_orchestrator.api.runs.router,
+    sayso_orchestrator.api.files.router,
     sayso_orchestrator.automations.triggers.router,
     *_SERVICES.values(),
     sayso_workers.routes.router,
@@ -56,6 +60,7 @@ _EVERYTHING = (
     sayso_orchestrator.slack.app.router,
     sayso_orchestrator.metrics.routes.router,
 )
+_UPLOADS = {sayso_orchestrator.api.files.router.prefix: 1, ASK_PATH: MOST_FILES}
 _health = APIRouter(tags=["health"])
 
 
@@ -131,7 +136,7 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
     app.state.runtime = runtime
     app.state.on_loopback = on_loopback
     app.state.stop_run = cancel_for_erasure
-    app.add_middleware(Screening, limits=lambda: runtime.config.limits)
+    app.add_middleware(Screening, limits=lambda: runtime.config.limits, uploads={} if only else _UPLOADS)
     for kind in HANDLED:
         app.add_exception_handler(kind, as_problem)
     services = [_SERVICES[only]] if only else _EVERYTHING

@@ -31,6 +31,7 @@ from sayso_orchestrator.runs.memory import search_memory
 from sayso_orchestrator.runs.progress import show_progress
 from sayso_orchestrator.runs.read_result import read_result
 from sayso_orchestrator.runs.runner import take_step
+from sayso_orchestrator.runs.uploads import forget_upload
 from sayso_orchestrator.slack.home import publish_home
 from sayso_orchestrator.slack.questions import forget_question
 from sayso_orchestrator.slack.reviews import post_review
@@ -73,6 +74,7 @@ def running_worker(
         Task.SHOW_PROGRESS: partial(show_progress, runtime),
         Task.PUBLISH_HOME: partial(publish_home, runtime),
         Task.FORGET_QUESTION: partial(forget_question, runtime),
+        Task.FORGET_UPLOAD: forget_upload,
         Task.REFRESH_GROUPS: partial(refresh_groups, runtime),
         Task.COLLECT: partial(collect, runtime),
         Task.SWEEP_MEMORY: partial(sweep_memory, runtime, cancel_for_erasure),

@@ -3,10 +3,10 @@
 import sqlalchemy as sa
 
 from sayso.config.values import milliseconds
-from sayso.db import Ledger, Transaction, outbox, run_store, scope
+from sayso.db import Ledger, Transaction, files, outbox, run_store, scope
 from sayso.db.tables import KEEPS_CONTENT, NOW, runs
 from sayso.messages import translator_for
-from sayso.models import RunState, RunStatus
+from sayso.models import RunState, RunStatus, content_keys
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
 
@@ -60,5 +60,7 @@ def _erase_next(ledger: Ledger, tenant_id: str, kept_for: int, notice: str) -> b
 
 def erase_content(tx: Transaction, state: RunState, notice: str, *, reason: str) -> None:
     """Erase a finished run's content. A message that is still to be sent says the notice instead."""
+    if content_keys.ATTACHMENTS in state:
+        files.erase_of_run(tx, state.run.id)
     state.erase(reason)
     outbox.erase_of_run(tx, state.run.id, body_of(notice))

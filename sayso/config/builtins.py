@@ -158,6 +158,7 @@ BUILT_INS[READ_RESULT] = ResultReader(
             "properties": {
                 "observation": {"type": "integer", "minimum": 1, "description": "From the result's tag"},
                 "attachment": {"type": "integer", "minimum": 1, "description": "In place of observation"},
+                "file": _FIELD | {"description": "In place of observation: an earlier question's file"},
                 "path": _FIELD | {"description": "A list, object or text. By default, the longest list"},
                 "where": {
                     "description": "All must hold. op is eq by default, and case is ignored. "

@@ -92,6 +92,7 @@ KIB = 1024
 
 class Limits(Section):
     request_bytes: int = Field(default=1024 * KIB, gt=0, strict=True)
+    file_bytes: int = Field(default=20 * KIB * KIB, gt=0, le=100 * KIB * KIB, strict=True)
     json_depth: int = Field(default=64, gt=0, le=200, strict=True)
     question_bytes: int = Field(default=64 * KIB, gt=0, strict=True)
     argument_bytes: int = Field(default=256 * KIB, gt=0, strict=True)

@@ -33,6 +33,8 @@ class Model(Section):
     max_output_tokens: int = Field(default=8192, gt=0, strict=True)
     context_tokens: int = Field(default=100_000, gt=0, strict=True)
     """A longer context is shortened before it is sent."""
+    pictures: StrictBool = True
+    """Whether it takes pictures. If not, one that is attached is named to the asker as unread."""
     timeout: Duration = timedelta(minutes=2)
     """For one request."""
     max_attempts: int = Field(default=5, gt=0, strict=True)

@@ -222,6 +222,17 @@ contents = tenant_table(
     belongs_to_run("contents"),
 )
 
+files = tenant_table(
+    "files",
+    required("id", key=True),
+    required("run_id", key=True),  # empty until the file is attached; then each run has a copy
+    required("person"),
+    required("attachment", JsonText),
+    required("data", sa.LargeBinary),
+    required("reading"),
+    listing_index("files_by_run", "run_id"),
+)
+
 work = tenant_table(
     "work",
     required("task", key=True),

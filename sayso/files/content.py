@@ -47,16 +47,20 @@ class Reading:
     """A JPEG in base64, scaled down for a model."""
     unread: Reason | None = None
 
-    def value(self) -> Json:
-        """Return the text, or the tables with each row as an object, as a tool might return them."""
+    def value(self, most_rows: int | None = None) -> Json:
+        """Return the text, or the tables with each row as an object, as a tool might return them.
+
+        After `most_rows`, a row is None. That saves building them for an excerpt, and keeps their count.
+        """
         if not self.tables:
             return self.text
         if len(self.tables) == 1:
-            return _as_object(self.tables[0])
-        return {f"sheet{number}": _as_object(table) for number, table in enumerate(self.tables, 1)}
+            return _as_object(self.tables[0], most_rows)
+        return {f"sheet{number}": _as_object(table, most_rows) for number, table in enumerate(self.tables, 1)}
 
 
-def _as_object(table: Table) -> JsonObject:
+def _as_object(table: Table, most_rows: int | None) -> JsonObject:
     about = {"name": table["name"], "notes": table["notes"], "columns": table["columns"]}
-    rows = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
+    rows: list[Json] = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"][:most_rows]]
+    rows += [None] * (len(table["rows"]) - len(rows))
     return {key: item for key, item in about.items() if item} | {"row_count": len(rows), "rows": rows}

@@ -121,7 +121,7 @@ def _cell(cell: object) -> Cell:
 
 
 def _pdf(file: IO[bytes]) -> Reading:
-    import pypdfium2 as pdfium
+    import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
     try:
         document = pdfium.PdfDocument(file.read())

@@ -27,6 +27,7 @@ class Task(StrEnum):
     SHOW_PROGRESS = "sayso.show_progress"
     PUBLISH_HOME = "sayso.publish_home"
     FORGET_QUESTION = "sayso.forget_question"
+    FORGET_UPLOAD = "sayso.forget_upload"
     MAKE_DRILL = "sayso.make_drill"
     POST_DIGEST = "sayso.post_digest"
     REFRESH_GROUPS = "sayso.refresh_groups"

@@ -8,7 +8,7 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -22,6 +22,7 @@ from sayso.redaction import fault
 log = structlog.get_logger()
 
 MEDIA_TYPE = "application/problem+json"
+_FORM_BYTES = 2**16
 _STATUSES: Mapping[type[Exception], int] = {
     errors.LimitExceeded: 413,
     errors.BacklogFull: 429,
@@ -81,14 +82,20 @@ async def as_problem(request: Request, error: Exception) -> JSONResponse:
 class Screening:
     """Refuses a request that is too large, or whose body is not plain JSON."""
 
-    def __init__(self, app: ASGIApp, limits: Callable[[], Limits]) -> None:
+    def __init__(self, app: ASGIApp, limits: Callable[[], Limits], uploads: Mapping[str, int]) -> None:
+        """`uploads` has the paths that take files, and how many. Their routes check the sender first."""
+        self._uploads = uploads
         self._app = app
         self._limits = limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        limits = self._limits()
+        limits, headers = self._limits(), Headers(scope=scope)
+        if scope["path"] in self._uploads and headers.get("content-type", "").startswith("multipart/"):
+            most = self._uploads[scope["path"]] * limits.file_bytes + _FORM_BYTES + limits.question_bytes
+            declared = headers.get("content-length", "")
+            return await self._app(scope, _limited(receive, most, declared, limits), send)
         try:
             body = await _read_body(Request(scope, receive), limits.request_bytes)
         except LimitExceeded as error:
@@ -105,6 +112,25 @@ class Screening:
             return unread.pop() if unread else await receive()
 
         return await self._app(scope, replay, send)
+
+
+def _limited(receive: Receive, most: int, declared: str, limits: Limits) -> Receive:
+    """Pass an upload on as it arrives. One that declares too many bytes is refused before the first."""
+    refusal = LimitExceeded(f"A file may have at most {limits.file_bytes} bytes (limits.file_bytes).")
+    received = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        if declared.isdecimal() and int(declared) > most:
+            raise refusal
+        message = await receive()
+        if (received := received + len(message.get("body", b""))) > most:
+            raise refusal
+        if message["type"] == "http.disconnect":
+            raise BadInput("The upload broke off.")
+        return message
+
+    return receive_within_limit
 
 
 async def _read_body(request: Request, most: int) -> bytes:

@@ -1,5 +1,6 @@
 """Reads a request to each of the three APIs, and finds what the real one would answer 400 to."""
 
+import base64
 import hashlib
 import json
 import re
@@ -19,6 +20,7 @@ class Request:
     tool_names: list[str] = field(default_factory=list)
     """The tools on offer."""
     user_texts: list[str] = field(default_factory=list)
+    pictures: list[bytes] = field(default_factory=list)
     assistant_texts: list[str] = field(default_factory=list)
     tool_results: list[str] = field(default_factory=list)
     """In the order sent."""
@@ -48,9 +50,18 @@ class Request:
             self._texts.append(json.dumps(tool, ensure_ascii=False))
 
     def add_text(self, role, content):
+        for block in content if isinstance(content, list) else ():
+            if url := block.get("image_url"):
+                self.add_picture(
+                    role, (url["url"] if isinstance(url, dict) else url).partition(";base64,")[2]
+                )
         for text in _texts_of(content):
             self._texts.append(text)
             {"user": self.user_texts, "assistant": self.assistant_texts}.get(role, []).append(text)
+
+    def add_picture(self, role, encoded):
+        self.require(role == "user" and 0 < len(encoded) <= 5 * 2**20, "a picture is misplaced or too large")
+        self.pictures.append(base64.b64decode(encoded))
 
     def add_call(self, call_id, tool, arguments):
         self.require(call_id, "a tool call has no id")
@@ -173,6 +184,8 @@ def _read_anthropic(request, body):
                 case "text":
                     request.require(block["text"].strip(), "a text block is blank")
                     request.add_text(message["role"], block["text"])
+                case "image":
+                    request.add_picture(message["role"], block["source"]["data"])
                 case "tool_use":
                     request.require(_ANTHROPIC_ID.fullmatch(block["id"]), "invalid tool_use id")
                     request.add_call(block["id"], block["name"], json.dumps(block["input"]))
@@ -192,4 +205,8 @@ def _blocks_of(message):
 
 
 def _texts_of(content):
-    return [content] if isinstance(content, str) else [block["text"] for block in content or ()]
+    return (
+        [content]
+        if isinstance(content, str)
+        else [block["text"] for block in content or () if "image_url" not in block]
+    )

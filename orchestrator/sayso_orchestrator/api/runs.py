@@ -13,6 +13,7 @@ from sayso.times import moment
 from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
 from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.start import Question, checked_text, private_thread, start_run
+from sayso_orchestrator.runs.uploads import MOST_FILES, uploaded
 from sayso_orchestrator.runs.views import ReportedRun, view_of, view_of_new, visible_run, with_reports
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"])
@@ -30,6 +31,7 @@ class NewRun(BaseModel):
         max_length=200,
         description="Any name. A run sees your earlier ones in it.",
     )
+    files: list[str] = Field(default=[], max_length=MOST_FILES, description="Ids from `POST /v1/files`.")
 
 
 class EventView(BaseModel):
@@ -56,8 +58,11 @@ def create_run(
     """Ask a question. The run is stored before this returns; poll it for the answer."""
     thread = private_thread(caller, new.thread)
     request_key = f"http/{idempotency_key}" if idempotency_key else None
-    text = checked_text(runtime.config, caller.tenant_id, new.input)
-    question = Question(text, new.agent, new.workflow, thread, request_key=request_key)
+    text = checked_text(runtime.config, caller.tenant_id, new.input, may_be_empty=bool(new.files))
+    attachments = uploaded(runtime, caller, new.files)
+    question = Question(
+        text, new.agent, new.workflow, thread, request_key=request_key, attachments=attachments
+    )
     run, is_new = start_run(runtime, caller, question)
     response.status_code = 201 if is_new else 200
     response.headers["Location"] = f"{router.prefix}/{run.id}"

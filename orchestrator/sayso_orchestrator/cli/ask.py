@@ -3,13 +3,15 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from sayso.db import Transaction, calls, contents, runs
+from sayso.errors import BadInput
 from sayso.messages import translator_for, translator_in
-from sayso.models import Actor, Event, EventType, Link, StopReason, content_keys
+from sayso.models import Actor, Attachment, Event, EventType, Link, StopReason, content_keys
 from sayso.runtime import Runtime
 from sayso_approvals.views import read_one
 from sayso_approvals.waits import waits_of
@@ -21,6 +23,7 @@ from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.memory import disputes_in_words, sources_in_words
 from sayso_orchestrator.runs.start import Question, private_thread, start_run
 from sayso_orchestrator.runs.summary import in_brief
+from sayso_orchestrator.runs.uploads import MOST_FILES, store_file
 from sayso_orchestrator.runs.views import ReportedRun, view_of
 from sayso_orchestrator.worker_app import work_gets_done
 
@@ -49,6 +52,10 @@ def ask_and_show(
     tenant_id: TenantOption = None,
     person: AskerOption = None,
     thread: Annotated[str | None, typer.Option(help="Any name. A run sees your earlier ones in it.")] = None,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Option("--file", exists=True, dir_okay=False, help="A file to attach. May be repeated."),
+    ] = None,
     as_json: AsJson = False,
 ) -> int:
     with open_runtime() as runtime:
@@ -61,8 +68,9 @@ def ask_and_show(
             command = f"sayso approvals {verb} {' '.join(ids)} --tenant {tenant_id} --person NAME"
             notify(f"    decide in Slack, over the API, or with: {command}", dim=True)
 
+        attachments = _attachments(runtime, asker, paths or [])
         with work_gets_done(runtime):
-            run = ask_and_follow(runtime, asker, text, thread, say_how_to_decide)
+            run = ask_and_follow(runtime, asker, text, thread, say_how_to_decide, attachments)
             if as_json:
                 show(run.model_dump_json(indent=2, ensure_ascii=True))
             else:
@@ -70,10 +78,27 @@ def ask_and_show(
     return 0 if run.stop_reason is StopReason.ACCEPTED else 1
 
 
+def _attachments(runtime: Runtime, asker: Actor, paths: Sequence[Path]) -> list[Attachment]:
+    if len(paths) > MOST_FILES:
+        raise BadInput(f"A question may have at most {MOST_FILES} files.")
+    attachments = []
+    for path in paths:
+        with path.open("rb") as file:
+            data = file.read(runtime.config.limits.file_bytes + 1)
+        attachments.append(store_file(runtime, asker, path.name, data))
+    return attachments
+
+
 def ask_and_follow(
-    runtime: Runtime, asker: Actor, text: str, thread: str | None, on_approval: OnApprovals
+    runtime: Runtime,
+    asker: Actor,
+    text: str,
+    thread: str | None,
+    on_approval: OnApprovals,
+    attachments: Sequence[Attachment] = (),
 ) -> ReportedRun:
-    run, _ = start_run(runtime, asker, Question(text, thread=private_thread(asker, thread)))
+    question = Question(text, thread=private_thread(asker, thread), attachments=attachments)
+    run, _ = start_run(runtime, asker, question)
     run_id = run.id
     try:
         view = follow(runtime, asker, run_id, on_approval)

@@ -1,12 +1,14 @@
 """Protects every console page: checks the session, refuses forged forms, and sets security headers."""
 
 import hmac
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Request, Response
-from starlette.datastructures import MutableHeaders
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders, UploadFile
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sayso import jsondata
@@ -17,8 +19,11 @@ from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso_orchestrator.console import sessions
 from sayso_orchestrator.console.sessions import ROOT
+from sayso_orchestrator.runs.uploads import MOST_FILES
 
 SESSION_COOKIE = "sayso_session"
+ASK_PATH = f"{ROOT}/runs"
+"""Takes the only form that may hold files."""
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -43,6 +48,10 @@ class Visit:
     @property
     def tenant(self) -> Tenant:
         return self.runtime.config.tenants[self.actor.tenant_id]
+
+    @property
+    def files(self) -> list[UploadFile]:
+        return list(self.request.state.files)
 
     def field(self, name: str) -> str:
         return self.form.get(name, "")
@@ -73,17 +82,23 @@ def set_cookie(request: Request, response: Response, name: str, value: str, seco
     response.set_cookie(name, value, seconds, path=ROOT, secure=secure, httponly=True, samesite="lax")
 
 
-async def _form(request: Request, runtime: CurrentRuntime) -> dict[str, str]:
+async def _form(request: Request, runtime: CurrentRuntime) -> AsyncIterator[dict[str, str]]:
     if request.method == "GET":
-        return {}
+        yield {}
+        return
     if not _is_from_here(request, runtime):
         raise Forbidden(_FORGED)
-    async with request.form(max_files=0) as sent:
-        # Browsers send every line break as CRLF.
-        form = {name: str(value).replace("\r\n", "\n") for name, value in sent.items()}
-    if not all(map(jsondata.is_clean, form.values())):
-        raise BadInput("Text may not hold a NUL or a lone surrogate.")
-    return form
+    takes_files = request.scope["path"] == ASK_PATH
+    if takes_files:  # a stranger's upload is not even received
+        request.state.holder = await run_in_threadpool(_holder, request, runtime)
+    async with request.form(max_files=MOST_FILES if takes_files else 0) as sent:
+        parts = sent.multi_items()
+        # Browsers send every line break as CRLF, and a nameless file where none was chosen.
+        form = {name: value.replace("\r\n", "\n") for name, value in parts if isinstance(value, str)}
+        request.state.files = [value for _, value in parts if not isinstance(value, str) and value.filename]
+        if not all(map(jsondata.is_clean, form.values())):
+            raise BadInput("Text may not hold a NUL or a lone surrogate.")
+        yield form
 
 
 def _is_from_here(request: Request, runtime: Runtime) -> bool:
@@ -100,10 +115,16 @@ def _is_from_here(request: Request, runtime: Runtime) -> bool:
 Form = Annotated[dict[str, str], Depends(_form)]
 
 
-def signed_in(request: Request, runtime: CurrentRuntime, form: Form) -> Visit:
+def _holder(request: Request, runtime: Runtime) -> tuple[Actor, str]:
+    """Return who is signed in, and their session's secret."""
     secret = request.cookies.get(SESSION_COOKIE, "")
     if not secret or (actor := sessions.holder_of(runtime, "session", secret)) is None:
         raise Unauthenticated("You are not signed in.")
+    return actor, secret
+
+
+def signed_in(request: Request, runtime: CurrentRuntime, form: Form) -> Visit:
+    actor, secret = getattr(request.state, "holder", None) or _holder(request, runtime)
     visit = request.state.visit = Visit(request, runtime, actor, runtime.keys.digest("csrf", secret), form)
     if request.method != "GET" and not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
         raise Forbidden(_FORGED)

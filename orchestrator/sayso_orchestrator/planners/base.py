@@ -23,6 +23,8 @@ class Exchange:
     answer: str | None
     attached: str = ""
     """What came with the question, already labelled."""
+    has_cuts: bool = False
+    """Whether `attached` leaves something out."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class PlannerInput:
     """What another run left for this one, already labelled. It is the same at every step."""
     attached: str = ""
     """What came with the question, already labelled. It is the same at every step."""
+    pictures: Sequence[str] = ()
+    """JPEGs in base64, which `attached` names in the same order."""
     cut_attachments: Mapping[int, Sequence[Cut]] = field(default_factory=dict)
     """What `attached` leaves out, by the attachment's number from 1."""
     reader: Contract | None = None

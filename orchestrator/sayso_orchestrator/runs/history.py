@@ -70,6 +70,7 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     earlier = [past for past in earlier if _was_let_in(past, from_hooks[past.id], hooked)]
     carried = [result for past in earlier for result in from_hooks[past.id] or ()]
     names: list[str] = [content_keys.QUESTION, content_keys.ANSWER, content_keys.ATTACHMENTS_SHOWN]
+    names.append(content_keys.ATTACHMENT_CUTS)
     stored = contents.named(tx, [past.id for past in earlier], names)
     attached = {
         past.id: shown
@@ -84,6 +85,7 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
             question["text"],
             _as_recalled(past, run, answers[past.id]),
             attached.get(past.id, ""),
+            past.id in attached and (past.id, content_keys.ATTACHMENT_CUTS) in stored,
         )
         for past in earlier
         if (question := stored.get((past.id, content_keys.QUESTION)))

@@ -13,24 +13,39 @@ from sayso.results.query import answer_query
 from sayso_orchestrator.runs.answers import cited_call
 from sayso_orchestrator.runs.attachments import attachments_of
 from sayso_orchestrator.runs.summary import result_for_models
+from sayso_orchestrator.runs.uploads import whole_content
 from sayso_workers.job import CallJob
 
 
 def read_result(job: CallJob, _tx: Transaction, state: RunState, asker: Actor) -> Json:
     query = job.arguments
-    if ("observation" in query) == ("attachment" in query):
-        raise ToolError("Give either `observation` or `attachment`.")
-    whole = (
-        _attachment(state, int(query["attachment"])) if "attachment" in query else _result(job, state, asker)
-    )
+    if sum(name in query for name in ("observation", "attachment", "file")) != 1:
+        raise ToolError("Give either `observation` or `attachment`, or else `file`.")
+    if "file" in query:
+        whole = _file(job, state, query["file"])
+    elif "attachment" in query:
+        whole = _attachment(job, state, int(query["attachment"]))
+    else:
+        whole = _result(job, state, asker)
     return answer_query(whole, query, job.config.limits.result_bytes_shown)
 
 
-def _attachment(state: RunState, number: int) -> Json:
+def _attachment(job: CallJob, state: RunState, number: int) -> Json:
     attachments = attachments_of(state)
     if number > len(attachments) or attachments[number - 1].content is None:
         raise ToolError("This question came with no such attachment that could be read.")
-    return attachments[number - 1].content
+    item = attachments[number - 1]
+    return _file(job, state, item.file) if item.file and item.cuts else item.content
+
+
+def _file(job: CallJob, state: RunState, file_id: str) -> Json:
+    # Not in the step's own transaction, which would hold the run's lock while megabytes are parsed.
+    with job.runtime.ledger.read(state.run.tenant) as tx:
+        whole = whole_content(tx, state.run, file_id)
+    if whole is None:
+        raise ToolError("This conversation has no such file that could be read. Ask for it to be sent again.")
+    state.expose(untrusted=True)
+    return whole
 
 
 def _result(job: CallJob, state: RunState, asker: Actor) -> Json:

@@ -42,7 +42,7 @@ from sayso_orchestrator.planners import base
 from sayso_orchestrator.planners.factory import planner_for
 from sayso_orchestrator.runs import briefs, finish, intent, preflight, proposals
 from sayso_orchestrator.runs.answers import MOST_REFUSED_ANSWERS, terms_for, verify
-from sayso_orchestrator.runs.attachments import cuts_of
+from sayso_orchestrator.runs.attachments import cuts_of, pictures_of
 from sayso_orchestrator.runs.budget import BudgetMeter, DailySpendReached
 from sayso_orchestrator.runs.handoffs import naming_targets
 from sayso_orchestrator.runs.history import ThreadHistory, thread_history
@@ -109,6 +109,7 @@ class Step:
             recalled=state.get(content_keys.RECALLED) or "",
             handed_over=briefs.for_planner(state),
             attached=state.get(content_keys.ATTACHMENTS_SHOWN) or "",
+            pictures=pictures_of(state, job.config),
             cut_attachments=cuts_of(state),
             reader=reader,
             select={name: paths for name in tools if (paths := job.tenant.tools[name].select)},

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from weakref import WeakKeyDictionary
 
 from sayso.config.model import Config
-from sayso.db import Ledger, Transaction, agent_switches, jobs, runs
+from sayso.db import Ledger, Transaction, agent_switches, files, jobs, runs
 from sayso.db.outbox import Address
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import JsonObject, byte_size, clean_text
@@ -20,6 +20,7 @@ from sayso.runtime import Runtime
 from sayso_orchestrator.runs import briefs, creation
 from sayso_orchestrator.runs.attachments import attach
 from sayso_orchestrator.runs.intent import give_intent
+from sayso_orchestrator.runs.uploads import file_ids_of, give_files
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,11 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow
     )
     key = question.request_key and runtime.keys.digest("request key", asker.person, question.request_key)
+    # A file that is sent again, as by a double click, has another id.
+    attached = [vars(item) | {"file": None} for item in question.attachments]
+    file_ids = file_ids_of(question.attachments)
     digest = runtime.keys.digest(
-        "request", text, question.agent, question.workflow, question.thread, *map(vars, question.attachments)
+        "request", text, question.agent, question.workflow, question.thread, *attached
     )
     with runtime.ledger.read(asker.tenant_id) as tx:
         has_room = _take_room(runtime.ledger, tx, tenant.quotas.backlog)
@@ -90,6 +94,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
 
     def start(tx: Transaction, now: int) -> RunState:
         if key and (first := _asked_before(tx, key, None if question.repeat_may_differ else digest)):
+            files.discard_uploads(tx, file_ids)
             return RunState(first, now)
         if not has_room:
             raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
@@ -124,6 +129,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             creation.link_to(waiting.run, run, Link.REPLY)
         state = creation.new_state(config, run, text, route.arguments)
         _keep_untyped(state, config, question)
+        give_files(tx, run, file_ids)
         give_intent(state, tenant, question.intent)
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")

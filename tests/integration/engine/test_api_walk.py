@@ -38,6 +38,7 @@ class Visit:
     """For the path. With these, a stranger is told that there is no such thing."""
     query: str = ""
     body: dict | None = None
+    files: dict | None = None
     shows: str | None = None
     """What the owner is shown, and a stranger is not."""
 
@@ -69,6 +70,7 @@ VISITS = {
     "GET /v1/calls": Visit(shows="$call"),
     "POST /v1/calls/{call_id}/resolve": of("$call", happened=True),
     "POST /v1/runs/{run_id}/cancel": of("$run"),
+    "POST /v1/files": Visit(files={"file": ("note.txt", b"A note")}),
     "POST /v1/runs": Visit(body={"input": "Why is order 742 still open?"}),
     "GET /v1/messages": Visit(shows="$message"),
     "POST /v1/messages/{message_id}/retry": of("$message"),
@@ -95,7 +97,7 @@ VISITS = {
     "DELETE /v1/facts": Visit(query=f"subject={SUBJECT}"),
 }
 _CHANGED_BY_ROUTES = """
-    runs calls events contents approvals votes grants incidents facts conflicts
+    runs calls events contents files approvals votes grants incidents facts conflicts
     quarantines pauses standings outbox actions
 """
 
@@ -104,7 +106,7 @@ def request_for(route, ids):
     visit, (method, path) = VISITS[route], route.split()
     path = re.sub(r"\{\w+\}", "{}", path).format(*visit.ids)
     url, body = (Template(text).substitute(ids) for text in (f"{path}?{visit.query}", json.dumps(visit.body)))
-    return {"method": method, "url": url, "json": json.loads(body)}
+    return {"method": method, "url": url, "json": json.loads(body), "files": visit.files}
 
 
 def as_operator(site, request):

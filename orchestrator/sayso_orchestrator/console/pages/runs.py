@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
-from sayso.db import Transaction, contents, runs
+from sayso.db import Transaction, contents, files, runs
 from sayso.db.paging import Window
 from sayso.errors import BadInput
 from sayso.jsondata import Json
 from sayso.messages import translator_for
-from sayso.models import READ_RESULT, CallStatus, RunStatus, StopReason, content_keys
+from sayso.models import READ_RESULT, Attachment, CallStatus, RunStatus, StopReason, content_keys
 from sayso.web.problems import explain
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
@@ -20,6 +20,7 @@ from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.reports import in_words
 from sayso_orchestrator.runs.search import SEARCHED_AT_ONCE, Wanted, count_open, find_runs
 from sayso_orchestrator.runs.start import Question, private_thread, start_run
+from sayso_orchestrator.runs.uploads import file_ids_of, store_file
 from sayso_orchestrator.runs.views import RunView, views_of, visible_run, with_reports
 
 router = APIRouter(prefix="/runs")
@@ -47,10 +48,17 @@ def ask_a_question(visit: Visitor) -> Response:
     text, once = visit.field("text"), visit.field("once")[:64] or secrets.token_hex(8)
     thread = private_thread(visit.actor, visit.field("thread")[:_LONGEST_THREAD] or f"console-{once}")
     # A double click gives one run. Other words, from a page that Back has restored, give another.
-    question = Question(text, thread=thread, request_key=f"console/{once}/{text}")
+    key = f"console/{once}/{text}" + "".join(f"/{file.filename}/{file.size}" for file in visit.files)
+    attachments: list[Attachment] = []
     try:
+        for file in visit.files:
+            data = file.file.read(visit.runtime.config.limits.file_bytes + 1)
+            attachments.append(store_file(visit.runtime, visit.actor, file.filename or "", data))
+        question = Question(text, thread=thread, request_key=key, attachments=attachments)
         run, _ = start_run(visit.runtime, visit.actor, question)
     except BadInput as refusal:
+        with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
+            files.discard_uploads(tx, file_ids_of(attachments))
         return _list(visit, Wanted(), None, text, *explain(refusal))
     return go_to(visit, f"/runs/{run.id}")
 
@@ -77,6 +85,7 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         events_in_all=run.last_seq,
         family=linked,
         report=[(entry.outcome, in_words(say, entry, whole=True)) for entry in view.report.entries],
+        unread=[item.in_words(say) for item in view.report.unread],
         withheld=view.report.withheld and say("report_withheld"),
         stalls=stalls,
         details=details,

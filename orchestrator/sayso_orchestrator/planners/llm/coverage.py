@@ -20,7 +20,7 @@ def coverage_of(
             continue
         if not (call.is_built_in and call.tool == READ_RESULT):
             cut_results += [(number, call.tool, cuts)] if cuts else []
-        elif not cuts:  # a page that was itself cut counts for nothing
+        elif not cuts and "file" not in call.arguments:  # a page that was itself cut counts for nothing
             kind = "attachment" if "attachment" in call.arguments else "observation"
             readings[kind, int(call.arguments[kind])].append((call.arguments, call.result))
     return Coverage(

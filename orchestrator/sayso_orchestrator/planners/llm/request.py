@@ -23,6 +23,7 @@ from pydantic_ai.messages import (
     TextPart,
     ThinkingPart,
     ToolCallPart,
+    UserPromptPart,
 )
 from pydantic_ai.models import Model as Client
 from pydantic_ai.models import ModelRequestParameters
@@ -46,6 +47,8 @@ _OUT_OF_TIME = Stop(StopReason.DEADLINE_EXCEEDED, "The model had not replied by 
 _PREAMBLE_TOKENS = 600
 _BYTES_AROUND_PART = 24
 _TYPICAL_BYTES_PER_TOKEN = 3
+# A picture is billed by its pixels. One of 1568 by 1568 takes about 3,300 tokens, at 750 pixels each.
+_PICTURE_BYTES = 6000
 # The fields in which Chat Completions servers return reasoning. pydantic-ai keeps the name as the part's id.
 _REASONING_FIELDS = ("reasoning", "reasoning_content")
 
@@ -55,7 +58,7 @@ class Segment:
 
     def __init__(self, *messages: ModelMessage) -> None:
         self.messages = messages
-        self.size = sum(_size(_part_text(part)) for message in messages for part in message.parts)
+        self.size = sum(_part_size(part) for message in messages for part in message.parts)
         self.kind = frozenset(_part_kind(part) for message in messages for part in message.parts)
 
 
@@ -115,6 +118,12 @@ class Prompt:
 
 def _size(text: str) -> int:
     return byte_size(text) + _BYTES_AROUND_PART
+
+
+def _part_size(part: object) -> int:
+    if isinstance(part, UserPromptPart) and not isinstance(part.content, str):
+        return sum(_size(item) if isinstance(item, str) else _PICTURE_BYTES for item in part.content)
+    return _size(_part_text(part))
 
 
 def _part_text(part: object) -> str:

@@ -8,6 +8,7 @@ it leaves out all the reasoning so far, and is stored so that the next steps app
 A memo holds `format`, and any of `opening`, `shortening` (a `Compaction`), `measured` and `reply`.
 """
 
+import base64
 import json
 import re
 import secrets
@@ -16,6 +17,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelRequest,
     ModelResponse,
     ModelResponsePart,
@@ -163,7 +165,8 @@ class Transcript:
         if self.compaction.offers_reader or not self.has_reader:
             return self.compaction
         latest = self._rendered[-1].excerpts(self.opening["result_bytes"]) if self._rendered else ()
-        if not (self._planner_input.cut_attachments or any(excerpt.cuts for excerpt in latest)):
+        earlier = any(exchange.get("has_cuts") for exchange in self.opening["earlier"])
+        if not (self._planner_input.cut_attachments or earlier or any(excerpt.cuts for excerpt in latest)):
             return self.compaction
         return replace(self.compaction, turns_then=len(self.turns), result_bytes=None, offers_reader=True)
 
@@ -254,11 +257,14 @@ class Transcript:
         latest = question(asker, self._planner_input.question, self._planner_input.attached)
         latest += self._omissions(compaction)
         parts = [self.opening["recalled"], self._planner_input.handed_over, latest]
-        return [*segments, self._exchange("\n\n".join(filter(None, parts)))]
+        return [
+            *segments,
+            self._exchange("\n\n".join(filter(None, parts)), pictures=self._planner_input.pictures),
+        ]
 
-    def _exchange(self, question: str, *answer: str) -> Segment:
-        if (key := (Segment, question, *answer)) not in self._cache:
-            self._cache[key] = Segment(_user(question), *map(_assistant, answer))
+    def _exchange(self, question: str, *answer: str, pictures: Sequence[str] = ()) -> Segment:
+        if (key := (Segment, question, len(pictures), *answer)) not in self._cache:
+            self._cache[key] = Segment(_user(question, pictures), *map(_assistant, answer))
         segment: Segment = self._cache[key]
         return segment
 
@@ -306,8 +312,10 @@ def _as_text(tools: Mapping[str, Contract]) -> str:
     return clean_text(json.dumps(listed, ensure_ascii=False))
 
 
-def _user(text: str) -> ModelRequest:
-    return ModelRequest([UserPromptPart(clean_text(text) if text.strip() else "(No text.)")])
+def _user(text: str, pictures: Sequence[str] = ()) -> ModelRequest:
+    text = clean_text(text) if text.strip() else "(No text.)"
+    images = [BinaryContent(base64.b64decode(picture), media_type="image/jpeg") for picture in pictures]
+    return ModelRequest([UserPromptPart([*images, text] if images else text)])
 
 
 def _assistant(text: str) -> ModelResponse:
