@@ -29,7 +29,7 @@ from sayso.people import unlisted_user
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso.slack import agent, blocks
-from sayso.slack.notices import askers_address, body_of
+from sayso.slack.notices import askers_address, body_of, is_direct
 from sayso.tracing.spans import follow
 from sayso_approvals.fatigue.stats import slowed_until
 from sayso_approvals.waits import Wait, waits_of
@@ -109,15 +109,20 @@ def cancel_button(say: Translator, run: Run) -> JsonObject:
 
 
 def reminder_of_question(tx: Transaction, say: Translator, run: Run, address: Address) -> list[JsonObject]:
-    """Quote the question, in a direct message about one that was asked somewhere else."""
-    if not address.is_user or not (question := contents.get(tx, run.id, content_keys.QUESTION)):
+    """Quote the question where its reader cannot see it: it was asked somewhere else, or typed by nobody."""
+    # Whatever a person asks in Slack has a thread.
+    is_automatic = run.thread is None and address.thread_ts is None and not is_direct(address.channel)
+    if not (address.is_user or is_automatic):
         return []
-    return [blocks.plain_context(say("you_asked", question=in_brief(question["text"], _QUOTED_LENGTH)))]
+    if not (question := contents.get(tx, run.id, content_keys.QUESTION)):
+        return []
+    words = "asked_automatically" if is_automatic else "you_asked"
+    return [blocks.plain_context(say(words, question=in_brief(question["text"], _QUOTED_LENGTH)))]
 
 
 def _ending(say: Translator, run: Run, address: Address) -> str:
     if askers_address(run) != address:
-        return say("answered_privately")
+        return say("answered_privately" if run.slack_user else "answer_not_posted")
     return say("progress_done" if run.stop_reason is StopReason.ACCEPTED else "progress_stopped")
 
 

@@ -78,7 +78,8 @@ def test_the_answer_is_posted_to_the_channel_and_times_follow_the_zone(company, 
     model.script(say("Two orders are overdue."))
     daily(site, "List the overdue orders", channel="C01")
     site.deployment.move_clock(DAY)
-    eventually(lambda: any("Two orders are overdue." in each.all_text for each in slack.messages("C01")))
+    (answer,) = eventually(lambda: [each for each in slack.messages("C01") if "Two orders" in each.all_text])
+    assert "Asked automatically: List the overdue orders" in answer.all_text
     assert "-03:00." in model.requests[0].text
 
     run = site.ask("Why is order 742 still open?")

@@ -115,3 +115,15 @@ def test_a_workflows_argument_vouches_only_if_the_configuration_gave_it(site):
 
     site.change(triggers=trigger("Order the part for 742. Alarm {id}"))
     assert site.finished(fire(site, {"id": 9}).json())["answer"].startswith("Ordered as")
+
+
+@embedded
+def test_a_private_answer_stays_out_of_the_channel(company, slack):
+    alert = trigger("Why is order 742 still open?", channel="C01", person="robot")
+    site = company.slack_site(
+        slack, tools={"read_history": {"secret": True}}, people={"robot": {}}, triggers=alert
+    )
+    assert "P-17" in site.finished(fire(site, {}).json())["answer"]
+    site.wait_until_idle()
+    (notice,) = slack.messages("C01")
+    assert ("I have not posted it" in notice.all_text, "P-17" in notice.all_text) == (True, False)
