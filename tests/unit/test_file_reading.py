@@ -3,6 +3,7 @@
 import base64
 import io
 import zipfile
+import zlib
 from datetime import date
 
 import openpyxl
@@ -105,3 +106,14 @@ def test_what_cannot_be_read_has_a_reason() -> None:
 def test_a_name_is_one_short_line() -> None:
     assert plain_name("C:\\Users\\ana\\may\n\u202eorders.csv") == "may  orders.csv"
     assert plain_name("a" * 500 + ".csv") == "a" * 115 + "….csv"
+
+
+def test_a_small_pdf_that_is_slow_to_read_is_given_up(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("sayso.files.reading.SECONDS", 1)
+    packed = zlib.compress(b"BT /F1 8 Tf 20 700 Td (aaaa) Tj ET\n" * 3_000_000, 1)
+    stream = b"9 0 obj\n<</Filter/FlateDecode/Length %d>>\nstream\n%b\nendstream\nendobj\n" % (
+        len(packed),
+        packed,
+    )
+    slow = pdf("x").replace(b"/Contents 5", b"/Contents 9").replace(b"trailer", stream + b"trailer")
+    assert read("slow.pdf", slow).unread is Reason.TOO_COSTLY

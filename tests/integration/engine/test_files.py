@@ -103,3 +103,16 @@ def test_what_is_not_read_is_named(site, model, tmp_path):
     assert "valve stuck" in model.requests[0].text
     assert [name in told for name in contents] == [True, True, False]
     assert all(words in " ".join(told.split()) for words in ("larger than the limit", "damaged"))
+
+
+@embedded_only
+def test_a_picture_goes_to_each_api_unless_the_model_takes_none(company, site, model):
+    photo = upload(site, "pump.png", picture(9, 9))
+    model.script(say("A pump."))
+    for name in ("anthropic:stand-in", "openai-responses:stand-in"):
+        company.change(models={"main": model.model_config(name)})
+        assert site.ask("", files=[photo])["report"]["unread"] == []
+        assert len(model.requests[-1].pictures) == 1
+    company.change(models={"main": {"pictures": False}})
+    assert "cannot see pictures" in site.ask("", files=[photo])["report"]["text"]
+    assert model.requests[-1].pictures == []
