@@ -24,7 +24,7 @@ from sayso.policy.arguments import FROM_KEY, FROM_PERSON, fixed_values, reading_
 from sayso.policy.conditions import Truth, measured_path
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.json_schema import Form, Schema, ValueShape, type_name
-from sayso.policy.rules import Ruling, each_rule, hooks_for
+from sayso.policy.rules import Ruling, each_rule, hooks_for, is_covered
 from sayso.policy.totals import Totals
 from sayso.provenance.intent import Intent, read_intent
 
@@ -151,7 +151,7 @@ def misfits(config: Config, tenant_id: str, tool: str, contract: Contract) -> li
     """
     tenant = config.tenants[tenant_id]
     settings = tenant.tools[tool]
-    rules = [rule for rule in (*config.rules, *tenant.rules) if rule.covers(tool, settings.effect)]
+    rules = [rule for rule in (*config.rules, *tenant.rules) if is_covered(tool, rule, tenant)]
     try:
         with reading_schema():
             schema = schema_of(contract)

@@ -18,7 +18,7 @@ from sayso.config.model import DEFAULT_GROUP, Config, Tenant
 from sayso.config.rules import Decision, Hook, Rule
 from sayso.jsondata import JsonObject
 from sayso.messages import translator_in
-from sayso.models import HookResult, first_with
+from sayso.models import READ_RESULT, HookResult, first_with
 from sayso.policy.conditions import Check, Readings, Truth, compile_condition
 from sayso.policy.reasons import ask_by_default, ask_by_rule, describe, joined
 from sayso.policy.stages import combined, groups_in, in_turn
@@ -155,7 +155,15 @@ def tallies_for(config: Config, tenant_id: str, tool: str) -> tuple[Tally, ...]:
 
 
 def tools_covered(rule: Rule, tenant: Tenant) -> list[str]:
-    return [name for name, tool in tenant.tools.items() if rule.covers(name, tool.effect)]
+    return [name for name in tenant.tools if is_covered(name, rule, tenant)]
+
+
+def is_covered(tool: str, rule: Rule, tenant: Tenant) -> bool:
+    """Only a rule that names `read_result` covers it: the others have judged the original call."""
+    settings = tenant.tools[tool]
+    if tool == READ_RESULT and settings.is_built_in and not rule.tool:
+        return False
+    return rule.covers(tool, settings.effect)
 
 
 def each_rule(config: Config, tenant_id: str, request: Request) -> list[tuple[Rule, Truth]]:
@@ -198,7 +206,7 @@ def _compile(operator_rules: tuple[Rule, ...], tenant: Tenant, tool: str) -> _Ta
     ranked = []
     for from_tenant, rules in enumerate((operator_rules, tenant.rules)):
         for rule in rules:
-            if rule.covers(tool, tenant.tools[tool].effect):
+            if is_covered(tool, rule, tenant):
                 candidate = _candidate(rule, tenant, tool)
                 ruling = candidate.if_true
                 quorum = _largest_quorum(ruling, tenant)

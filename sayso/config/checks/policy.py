@@ -11,6 +11,7 @@ from sayso.config.model import DEFAULT_GROUP, USUAL_EXPIRY
 from sayso.config.nodes import Node, check_function_reference, check_names, is_misshapen, unknown_names
 from sayso.config.problems import Problem, closest, listed, quoted
 from sayso.config.values import format_duration, parse_duration
+from sayso.models import READ_RESULT
 
 
 def roles_held(tenant: Node) -> Counter[str]:
@@ -182,6 +183,8 @@ def check_floor(root: Node, inherited: Node, tenant: Node) -> Iterator[Problem]:
 
 def _covers(guard: Node, name: str, tool: Node) -> bool:
     names, effects = guard["tool"].texts, guard["effect"].texts
+    if name == READ_RESULT and not (names or tool["source"].given):  # as in `policy.rules.is_covered`
+        return False
     return (not names or name in names) and (not effects or tool["effect"].text in effects)
 
 

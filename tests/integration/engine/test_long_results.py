@@ -11,6 +11,8 @@ from sayso.runtime import Runtime
 from sayso_orchestrator.runs.start import Question, start_run
 from tests.fakes.providers import call, say
 from tests.integration.engine.linked import handoff, with_specialist
+from tests.integration.engine.test_slack_asking import direct
+from tests.integration.engine.test_slack_asking_privately import in_public
 
 embedded_only = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
 ORDERS = [
@@ -140,3 +142,26 @@ def test_a_long_attachment_is_read_in_the_same_way(site, model):
     assert data_in(model.requests[-1].tool_results[0])["count"] == 1500
     assert [item["name"] for item in guessed["report"]["unread"]] == ["orders.csv"]
     assert counted["report"]["unread"] == []
+
+
+@embedded_only
+def test_only_a_rule_that_names_read_result_covers_it(site, model):
+    site.erp.store("history", ORDERS)
+    no_order = {"name": "one-order", "decision": "deny", "when": {"not": {"arg": "order_id", "eq": "1"}}}
+    by_name = {"name": "no-paging", "decision": "deny", "tool": "read_result"}
+    for rule, status in ((no_order, "succeeded"), (by_name, "denied")):
+        site.change(rules=[rule])
+        model.script(read(), call("read_result", {"observation": 1, **OPEN}), say("Done."))
+        assert [made["status"] for made in site.ask()["calls"]] == ["succeeded", status]
+
+
+@embedded_only
+def test_what_is_read_of_a_secret_result_goes_to_the_asker_alone(company, slack, model):
+    site = company.slack_site(slack, tools={"read_history": {"secret": True}})
+    site.erp.store("history", ORDERS)
+    model.script(read(), call("read_result", {"observation": 1, "offset": 1999}), say("The last is W-1999."))
+    slack.mention("U01", "Which is the last?")
+    direct(slack, "U01", "The last is W-1999.")
+    direct(slack, "U01", "was not read in full")
+    site.wait_until_idle()
+    assert "W-1999" not in in_public(slack)

@@ -1,6 +1,7 @@
 import json
 from itertools import pairwise
 
+from sayso.config.builtins import BUILT_INS
 from sayso.models import StopReason
 from sayso_orchestrator.planners.base import Answer, Calls, Exchange
 from tests.fakes.providers import call, calls, fail, say
@@ -95,3 +96,13 @@ def test_what_cannot_be_shortened_stops_the_run(provider, model):
 
     assert stop.reason is StopReason.DEPENDENCY_UNAVAILABLE
     assert "too long" in stop.detail
+
+
+def test_a_result_that_was_cut_to_fit_the_context_can_be_read_and_counts_as_partly_read(provider):
+    provider.script(call("read_order", {"order_id": "1"}), say("Done."))
+    agent, reader = agent_on(provider.model_config() | {"context_tokens": 3000}), BUILT_INS["read_result"]
+    agent.step(reader=reader.contract)
+    agent.observe(["x" * 100] * 200)
+
+    assert agent.step(reader=reader.contract).coverage.partly_read == ["read_order"]
+    assert [request.tool_names[1:] for request in provider.requests] == [[], ["read_result"]]

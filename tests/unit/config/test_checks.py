@@ -191,3 +191,24 @@ def test_tenants_in_one_workspace_need_their_own_channels(load, refusal):
     assert "rio.slack.channels[1]: the channel 'C01' already belongs to 'são-paulo'" in overlap
     (everywhere,) = refusal(SITE + "  rio: {slack: {team_id: T01}}")
     assert "List each tenant's own channels." in everywhere
+
+
+@pytest.mark.parametrize("paths", ["[]", "['orders[*].id']", "[orders..id]", "{orders: id}"])
+def test_a_select_that_lists_no_usable_path_is_refused(refusal, paths):
+    (problem,) = refusal(edited(("timeout: 10s", f"select: {paths}")))
+    assert "read_order.select" in problem
+
+
+def test_read_result_breaks_no_file_that_was_written_before_it(load):
+    own_tool = ("      order_part: {", "      read_result: {source: erp, effect: read}\n      order_part: {")
+    (tenant,) = load(edited(own_tool)).tenants.values()
+    assert tenant.tools["read_result"].source == "erp"
+
+    # No group could be asked about the built-in.
+    asks_about_reads = edited(
+        ("decision: ask, effect: purchase", "decision: ask, effect: read"),
+        ("timeout: 10s", "approvers: buyers"),
+        ("default: {role", "buyers: {role"),
+    )
+    (tenant,) = load(asks_about_reads).tenants.values()
+    assert tenant.tools["read_result"].is_built_in
