@@ -46,6 +46,8 @@ def bounded(message: str) -> str:
 
 
 def succeeded(result: Json, limits: Limits) -> Succeeded:
+    if _is_plainly_too_large(result, limits):
+        return too_large(limits)
     try:
         result = jsondata.clean(result, limits.json_depth)
         size = jsondata.byte_size(jsondata.compact_unicode(result))
@@ -54,6 +56,16 @@ def succeeded(result: Json, limits: Limits) -> Succeeded:
     except ValueError:
         return not_json("it holds a number with too many digits")
     return too_large(limits) if size > limits.result_bytes else Succeeded(result)
+
+
+def _is_plainly_too_large(result: Json, limits: Limits) -> bool:
+    """Measure a result before it is cleaned, which takes several times as long."""
+    try:
+        text = jsondata.compact_unicode(result)
+    except (ValueError, TypeError, RecursionError):
+        return False
+    # Cleaning replaces the six characters of an escaped NUL with three bytes.
+    return jsondata.byte_size(text) - 3 * text.count("\\u0000") > limits.result_bytes
 
 
 def from_text(text: str, limits: Limits, *, strict: bool, says_json: bool = False) -> Succeeded:
