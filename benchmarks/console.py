@@ -108,7 +108,7 @@ def _pages(trouble: Any) -> dict[str, Callable[[], Any]]:
     paths = {
         "operator": [
             *("/runs", "/runs?status=waiting", "/runs?status=finished", "/runs?person=buyer"),
-            *("/runs?q=order", "/runs?q=nowhere", "/runs?reason=loop_detected"),
+            *("/runs?q=order", "/runs?q=nowhere", "/runs?q=order+nowhere", "/runs?reason=loop_detected"),
             *("/runs/{run_id}", "/runs/{run_id}/export", "/approvals?status=approved"),
             *("/attention", "/queues", "/queues?span=day", "/queues?span=week"),
             *("/escalations", "/escalations?days=30", "/escalations?days=90"),

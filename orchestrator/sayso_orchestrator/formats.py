@@ -12,6 +12,7 @@ from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
 from sayso.jsondata import JsonObject
+from sayso.messages import Translator
 from sayso.models import Contract
 from sayso.slack.blocks import visible
 
@@ -50,13 +51,13 @@ def duration(seconds: float) -> str:
     return " ".join(parts)
 
 
-def relative(at: datetime, now: datetime) -> str:
+def relative(say: Translator, at: datetime, now: datetime) -> str:
     seconds = (now - at).total_seconds()
     if abs(seconds) < 5:
-        return "just now"
+        return say("page_just_now")
     unit, size = next(entry for entry in _UNITS if abs(seconds) >= entry[1])
-    span = f"{abs(seconds) // size:,.0f} {unit}"
-    return f"{span} ago" if seconds > 0 else f"in {span}"
+    span = f"{abs(seconds) // size:.0f} {unit}"
+    return say("page_ago" if seconds > 0 else "page_from_now", span=span)
 
 
 def number(value: float) -> str:

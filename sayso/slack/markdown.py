@@ -26,7 +26,7 @@ def to_messages(markdown: str, allowed_hosts: Collection[str] = ()) -> list[list
     """Return the blocks of one message or more. A link is live only if its exact host is allowed."""
     hosts = {host.lower() for host in allowed_hosts}
     markdown = clean_text(markdown)
-    tokens = _parse(markdown)
+    tokens = parse(markdown)
     if tokens is None:
         pieces: Iterable[str] = mrkdwn.lines(mrkdwn.from_text(markdown, hosts))
     else:
@@ -107,12 +107,16 @@ class _Layout:
 
     def _cell(self, markdown: str) -> str:
         """Return a cell's text. Code cannot hold a labelled link, so the address is written out."""
-        tokens = _PARSER.parseInline(markdown.replace("\\|", "|"))[0].children or []
         texts = (
             f"{span.text} ({span.url})" if span.url and not span.url.endswith(span.text) else span.text
-            for span in mrkdwn.from_tokens(tokens, self._hosts)
+            for span in cell_spans(markdown, self._hosts)
         )
         return re.sub(r"\s", " ", "".join(texts))
+
+
+def cell_spans(markdown: str, hosts: Collection[str]) -> list[mrkdwn.TextSpan]:
+    """Parse one cell of a `table` token."""
+    return mrkdwn.from_tokens(_PARSER.parseInline(markdown.replace("\\|", "|"))[0].children or [], hosts)
 
 
 def _padded(row: list[str], widths: list[int], rules: list[str]) -> Iterator[str]:
@@ -131,7 +135,7 @@ _COLUMN_RULE = re.compile(r":?-+:?")
 _CLOSED_BRACKETS = re.compile(r"\[[^\[\]]*\]")
 
 
-def _parse(markdown: str) -> list[Token] | None:
+def parse(markdown: str) -> list[Token] | None:
     """Return the block tokens, or None for text so tangled that it is better shown as written."""
     if _CLOSED_BRACKETS.sub("", markdown).count("[") > _MAX_STRAY_BRACKETS:
         return None

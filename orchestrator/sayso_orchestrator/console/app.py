@@ -7,10 +7,12 @@ from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from sayso.errors import Unauthenticated
+from sayso.messages import translator_in
 from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, explain
 from sayso_orchestrator.console import guard, sessions
+from sayso_orchestrator.console.language import language_of, translator_of
 from sayso_orchestrator.console.pages import (
     approvals,
     away,
@@ -26,7 +28,7 @@ from sayso_orchestrator.console.rendering import STATIC, bare_page, go_to, page
 
 arriving = APIRouter()
 
-_SPENT = f"This link has been used, or is more than {sessions.LINK_MINUTES} minutes old."
+_TITLES = {403: "page_forbidden", 404: "page_missing"}
 _guarded = APIRouter(dependencies=[Depends(guard.signed_in)])
 
 
@@ -34,19 +36,21 @@ _guarded = APIRouter(dependencies=[Depends(guard.signed_in)])
 def offer_to_sign_in(request: Request, runtime: CurrentRuntime, key: str = "") -> Response:
     """Show the sign-in form. This does not use up the link, as previews and mail scanners fetch it too."""
     if not key:
-        return bare_page("signed_out.html", title="Sign in", detail="The console has no passwords.")
+        return _signed_out(request, HTTPStatus.OK, translator_of(request)("page_no_passwords"))
     if (holder := sessions.holder_of(runtime, "link", key)) is None:
-        raise Unauthenticated(_SPENT)
+        raise _spent(request)
     present = sessions.holder_of(runtime, "session", request.cookies.get(guard.SESSION_COOKIE, ""))
     # Someone else's link must not quietly turn a visitor into them.
     replaced = present if present != holder else None
-    return bare_page("sign_in.html", title="Sign in", holder=holder, key=key, replaced=replaced)
+    language = runtime.config.tenants[holder.tenant_id].language
+    title = translator_in(language)("page_sign_in")
+    return bare_page(language, "sign_in.html", title=title, holder=holder, key=key, replaced=replaced)
 
 
 @arriving.post("/sign-in")
 def sign_in(request: Request, runtime: CurrentRuntime, form: guard.Form) -> Response:
     if (secret := sessions.redeem(runtime, form.get("key", ""))) is None:
-        raise Unauthenticated(_SPENT)
+        raise _spent(request)
     if earlier := request.cookies.get(guard.SESSION_COOKIE):
         sessions.end(runtime, earlier)
     response = RedirectResponse(f"{sessions.ROOT}/", 303)
@@ -89,12 +93,33 @@ async def _to_the_console(_request: Request) -> Response:
     return RedirectResponse(f"{sessions.ROOT}/", 303)
 
 
+def _spent(request: Request) -> Unauthenticated:
+    return Unauthenticated(translator_of(request)("page_link_spent", minutes=sessions.LINK_MINUTES))
+
+
+def _signed_out(request: Request, status: int, detail: str) -> Response:
+    title = translator_of(request)("page_sign_in")
+    return bare_page(language_of(request), "signed_out.html", status, title=title, detail=detail)
+
+
+def _general_message(request: Request, status: int) -> str | None:
+    """Return the key of what to say for an error that Sayso words only in English, as the API does."""
+    if status == HTTPStatus.UNPROCESSABLE_ENTITY and request.method == "GET":
+        return "page_bad_address"
+    return {404: "page_not_found", 405: "page_bad_address", 500: "page_fault", 503: "page_unavailable"}.get(
+        status
+    )
+
+
 def _as_page(request: Request, error: Exception) -> Response:
     status, detail = explain(error)
     if status == HTTPStatus.UNAUTHORIZED:
-        return bare_page("signed_out.html", status, title="Sign in", detail=detail)
-    title = HTTPStatus(status).phrase.capitalize() if request.method == "GET" else "That was not done"
+        return _signed_out(request, status, detail)
+    language, say = language_of(request), translator_of(request)
+    title = say(_TITLES.get(status, "page_not_shown") if request.method == "GET" else "page_not_done")
+    if language != "en" and (key := _general_message(request, status)):
+        detail = say(key)
     # The frame needs the database, which may be what has failed.
     if status < HTTPStatus.INTERNAL_SERVER_ERROR and (visit := getattr(request.state, "visit", None)):
         return page(visit, "refusal.html", status, title=title, detail=detail)
-    return bare_page("failure.html", status, title=title, detail=detail)
+    return bare_page(language, "failure.html", status, title=title, detail=detail)

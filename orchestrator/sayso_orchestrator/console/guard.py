@@ -14,10 +14,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sayso import jsondata
 from sayso.config.model import Tenant
 from sayso.errors import BadInput, Forbidden, Unauthenticated
+from sayso.messages import Translator, translator_in
 from sayso.models import Actor
+from sayso.models.run import OPS_ROLE
 from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso_orchestrator.console import sessions
+from sayso_orchestrator.console.language import translator_of
 from sayso_orchestrator.console.sessions import ROOT
 from sayso_orchestrator.runs.uploads import MOST_FILES
 
@@ -32,7 +35,6 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-_FORGED = "This form did not come from your session of the console. Nothing was changed. Reload the page."
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Visit:
     @property
     def files(self) -> list[UploadFile]:
         return list(self.request.state.files)
+
+    @property
+    def say(self) -> Translator:
+        return translator_in(self.tenant.language)
 
     def field(self, name: str) -> str:
         return self.form.get(name, "")
@@ -87,7 +93,7 @@ async def _form(request: Request, runtime: CurrentRuntime) -> AsyncIterator[dict
         yield {}
         return
     if not _is_from_here(request, runtime):
-        raise Forbidden(_FORGED)
+        raise Forbidden(translator_of(request)("page_forged"))
     takes_files = request.scope["path"] == ASK_PATH
     if takes_files:  # a stranger's upload is not even received
         request.state.holder = await run_in_threadpool(_holder, request, runtime)
@@ -97,7 +103,7 @@ async def _form(request: Request, runtime: CurrentRuntime) -> AsyncIterator[dict
         form = {name: value.replace("\r\n", "\n") for name, value in parts if isinstance(value, str)}
         request.state.files = [value for _, value in parts if not isinstance(value, str) and value.filename]
         if not all(map(jsondata.is_clean, form.values())):
-            raise BadInput("Text may not hold a NUL or a lone surrogate.")
+            raise BadInput(translator_of(request)("page_unclean"))
         yield form
 
 
@@ -119,7 +125,7 @@ def _holder(request: Request, runtime: Runtime) -> tuple[Actor, str]:
     """Return who is signed in, and their session's secret."""
     secret = request.cookies.get(SESSION_COOKIE, "")
     if not secret or (actor := sessions.holder_of(runtime, "session", secret)) is None:
-        raise Unauthenticated("You are not signed in.")
+        raise Unauthenticated(translator_of(request)("page_signed_out"))
     return actor, secret
 
 
@@ -127,7 +133,7 @@ def signed_in(request: Request, runtime: CurrentRuntime, form: Form) -> Visit:
     actor, secret = getattr(request.state, "holder", None) or _holder(request, runtime)
     visit = request.state.visit = Visit(request, runtime, actor, runtime.keys.digest("csrf", secret), form)
     if request.method != "GET" and not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
-        raise Forbidden(_FORGED)
+        raise Forbidden(translator_of(request)("page_forged"))
     return visit
 
 
@@ -135,7 +141,8 @@ Visitor = Annotated[Visit, Depends(signed_in)]
 
 
 async def _operator(visit: Visitor) -> Visit:
-    visit.actor.require_ops()
+    if not visit.actor.is_ops:
+        raise Forbidden(visit.say("page_needs_role", role=OPS_ROLE))
     return visit
 
 

@@ -21,6 +21,7 @@ from sayso_approvals import wording
 from sayso_approvals.views import count_decidable
 from sayso_orchestrator import formats
 from sayso_orchestrator.console.guard import Visit, set_cookie
+from sayso_orchestrator.console.language import for_templates
 from sayso_orchestrator.console.sessions import ROOT
 from sayso_orchestrator.metrics import attention, queues
 
@@ -69,7 +70,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(asset=_asset, link=_link, percent=formats.percent, relative=formats.relative)
+_templates.globals.update(asset=_asset, link=_link, percent=formats.percent)
 for _filter in (
     *(formats.tone, formats.words, formats.duration, formats.number, formats.usd, formats.plural),
     *(formats.as_yaml, formats.named, wording.quoted, wording.name_of, shorten, moment, clock),
@@ -77,9 +78,9 @@ for _filter in (
     _templates.filters[_filter.__name__] = _filter
 
 
-def bare_page(template: str, status: int = 200, **values: object) -> HTMLResponse:
+def bare_page(language: str, template: str, status: int = 200, **values: object) -> HTMLResponse:
     """Render a page without the frame, for someone who is not signed in."""
-    return HTMLResponse(_templates.get_template(template).render(values), status)
+    return HTMLResponse(_templates.get_template(template).render(for_templates(language) | values), status)
 
 
 def page(visit: Visit, template: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -98,8 +99,8 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
         if actor.is_ops:
             badges["attention"] = sum(attention.read(tx, visit.tenant).counts.values())
         if pauses.is_paused(tx):
-            advice = "Questions are kept, and wait until it is resumed."
-            alarms.append(Alarm("wait", f"{actor.tenant_id} is paused.", advice))
+            advice = visit.say("page_tenant_paused_advice")
+            alarms.append(Alarm("wait", visit.say("page_tenant_paused", tenant=actor.tenant_id), advice))
     frame = {
         "actor": actor,
         "csrf": visit.csrf,
@@ -114,15 +115,15 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
         "here": partial(_with_query, request),
         "is_later_page": "cursor" in request.query_params,
     }
-    response = bare_page(template, status, **(frame | values))
+    response = bare_page(visit.tenant.language, template, status, **(frame | values))
     if notice:
         set_cookie(request, response, _NOTICE_COOKIE, "", 0)
     return response
 
 
-def go_to(visit: Visit, path: str, notice: str | None = None) -> RedirectResponse:
+def go_to(visit: Visit, path: str, notice: str | None = None, anchor: str = "") -> RedirectResponse:
     """Redirect after an action, so that reloading the page does not repeat it."""
-    response = RedirectResponse(_link(path), 303)
+    response = RedirectResponse(_link(path) + (anchor and f"#{anchor}"), 303)
     if notice:
         set_cookie(visit.request, response, _NOTICE_COOKIE, quote(shorten(notice, 300)), 30)
     return response

@@ -4,44 +4,47 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from string import Formatter
 from typing import Literal, NamedTuple
 
 from sayso.db import Transaction
 from sayso.jsondata import JsonObject
+from sayso.messages import Translator, catalogue
 from sayso.models import HOST_STEP, CallStatus, Event, EventType, Link, RunStatus, StopReason
 from sayso.times import instant
+from sayso_orchestrator.console.language import term
 from sayso_orchestrator.metrics.queues import Awaited, awaited_by
 from sayso_orchestrator.runs.views import CallSummary, RunView
 
 _SENTENCES: dict[str, str] = {
-    EventType.MEMORY_REJECTED: "A fact was left out ({reason})",
-    EventType.MEMORY_WRITTEN: "A fact was stored",
-    EventType.PROPOSAL_REFUSED: "The proposal could not be used",
-    EventType.HOOK_REMARKED: "The hook {hook} said {decision} on the {on}",
-    EventType.APPROVAL_REQUESTED: "Put to the group {approvers}",
-    EventType.APPROVAL_VOTED: "{by} voted to {verdict} ({door})",
-    EventType.APPROVAL_STAGE_OPENED: "Stage {stage} was put to the group {approvers}",
-    EventType.APPROVAL_REMINDED: "The group {approvers} was reminded",
-    EventType.APPROVAL_ESCALATED: "The backup group {backup} was asked too",
-    EventType.GRANT_GIVEN: "{by} allowed the like for {length}. Further calls: at most {times}",
-    EventType.GRANT_USED: "A grant from {by} allowed it, so nobody was asked (use {use} of {times})",
-    EventType.GRANT_REVOKED: "{by} revoked the grant",
-    EventType.DECISION_REFUSED: "A decision by {by} was refused ({cause})",
-    EventType.READING_REFUSED: "{by} tried to read an approval, and was refused",
-    EventType.IDEMPOTENT_REPLAY: "It repeats an earlier write, and was given that one's result",
-    EventType.OUTCOME_UNKNOWN: "It may or may not have happened",
-    EventType.ATTACHED: "It came with material that its asker did not type",
-    EventType.INJECTION_FLAGGED: "The {where} reads like an instruction to the model",
-    EventType.INCIDENT_REPORTED: "{by} reported an incident",
-    EventType.INCIDENT_REVIEWED: "{by} reviewed the incident that {reporter} reported",
-    EventType.DRILL: "This is a drill: an altered copy of a past call. It cannot run",
-    EventType.REQUESTER_SLOWED: "Slowed until {until}, as its asker has flooded approvers",
-    EventType.ANSWER_REFUSED: "The answer was refused",
-    EventType.LOOKUP: "{tool} could not tell whether it had happened",
-    EventType.HANDOFF: "The work was handed to {to}",
-    EventType.ROLLBACK: "The workflow {workflow} took over from the agent {agent} ({cause})",
-    EventType.AGENT_SWITCHED_OFF: "The agent was switched to its fallback",
-    EventType.CONTENT_ERASED: "Its content was erased",
+    EventType.MEMORY_REJECTED: "timeline_memory_rejected",
+    EventType.MEMORY_WRITTEN: "timeline_memory_written",
+    EventType.PROPOSAL_REFUSED: "timeline_proposal_refused",
+    EventType.HOOK_REMARKED: "timeline_hook_remarked",
+    EventType.APPROVAL_REQUESTED: "timeline_approval_requested",
+    EventType.APPROVAL_VOTED: "timeline_approval_voted",
+    EventType.APPROVAL_STAGE_OPENED: "timeline_stage_opened",
+    EventType.APPROVAL_REMINDED: "timeline_reminded",
+    EventType.APPROVAL_ESCALATED: "timeline_escalated",
+    EventType.GRANT_GIVEN: "timeline_grant_given",
+    EventType.GRANT_USED: "timeline_grant_used",
+    EventType.GRANT_REVOKED: "timeline_grant_revoked",
+    EventType.DECISION_REFUSED: "timeline_decision_refused",
+    EventType.READING_REFUSED: "timeline_reading_refused",
+    EventType.IDEMPOTENT_REPLAY: "timeline_replay",
+    EventType.OUTCOME_UNKNOWN: "timeline_outcome_unknown",
+    EventType.ATTACHED: "timeline_attached",
+    EventType.INJECTION_FLAGGED: "timeline_injection",
+    EventType.INCIDENT_REPORTED: "timeline_incident",
+    EventType.INCIDENT_REVIEWED: "timeline_incident_reviewed",
+    EventType.DRILL: "timeline_drill",
+    EventType.REQUESTER_SLOWED: "timeline_slowed",
+    EventType.ANSWER_REFUSED: "timeline_answer_refused",
+    EventType.LOOKUP: "timeline_lookup_failed",
+    EventType.HANDOFF: "timeline_handoff",
+    EventType.ROLLBACK: "timeline_rollback",
+    EventType.AGENT_SWITCHED_OFF: "timeline_switched_off",
+    EventType.CONTENT_ERASED: "timeline_erased",
 }
 _WARNINGS = {
     EventType.OUTCOME_UNKNOWN,
@@ -56,22 +59,22 @@ Kind = Literal["working", "waiting"]
 
 _ENDS_A_TURN = (EventType.CALL_PROPOSED, EventType.PROPOSAL_REFUSED, EventType.ANSWER_REFUSED)
 _WAITS = {
-    CallStatus.HELD: "Held by a pause, a rate limit or a configuration change",
-    CallStatus.FOLLOWING: "Waiting for the same write in another call",
-    CallStatus.DELEGATED: "Waiting for a linked run",
+    CallStatus.HELD: "timeline_held",
+    CallStatus.FOLLOWING: "timeline_following",
+    CallStatus.DELEGATED: "timeline_delegated",
 }
 _BY_STATUS = {
-    CallStatus.PENDING: "waits for approvers",
-    CallStatus.FOLLOWING: "waits for the same write in another call",
-    CallStatus.UNKNOWN: "may or may not have happened",
-    CallStatus.DELEGATED: "waits for a linked run",
+    CallStatus.PENDING: "timeline_stall_approvers",
+    CallStatus.FOLLOWING: "timeline_stall_following",
+    CallStatus.UNKNOWN: "timeline_stall_unknown",
+    CallStatus.DELEGATED: "timeline_stall_linked",
 }
 _BY_WORK = {
-    Awaited.WORKER: "waits for a worker",
-    Awaited.MODEL: "waits for its model",
-    Awaited.TOOL: "waits for its source",
-    Awaited.PAUSED: "is held by a pause",
-    Awaited.HELD: "is held by a quota, a rate limit or a configuration change",
+    Awaited.WORKER: "timeline_stall_worker",
+    Awaited.MODEL: "timeline_stall_model",
+    Awaited.TOOL: "timeline_stall_source",
+    Awaited.PAUSED: "timeline_stall_paused",
+    Awaited.HELD: "timeline_stall_held",
 }
 
 
@@ -81,47 +84,52 @@ class Note(NamedTuple):
     is_warning: bool
 
 
-def note_on(event: Event) -> Note | None:
-    sentence = _by_circumstance(event.type, event.data) or _by_outcome(event.type, event.data)
-    if (sentence := sentence or _SENTENCES.get(event.type)) is None:
+def note_on(say: Translator, event: Event) -> Note | None:
+    key = _by_circumstance(event.type, event.data) or _by_outcome(event.type, event.data)
+    if (key := key or _SENTENCES.get(event.type)) is None:
         return None
-    return Note(event.at, sentence.format_map(defaultdict(str, event.data)), event.type in _WARNINGS)
+    data = event.data | {"checker": event.data.get("resolved_by", event.data.get("tool"))}
+    # An event from an earlier version may lack a field.
+    values = {name: data.get(name, "") for _, name, _, _ in Formatter().parse(catalogue()[key]["en"]) if name}
+    values |= {
+        name: term(say, str(values[name])).lower() for name in ("verdict", "status") if values.get(name)
+    }
+    return Note(event.at, say(key, **values), event.type in _WARNINGS)
 
 
 def _by_circumstance(kind: str, data: JsonObject) -> str | None:
     match kind, data:
         case EventType.INTENT_RECORDED, {"usable": True}:
-            return "Writes that the question asks for: {entries}"
+            return "timeline_intent"
         case EventType.INTENT_RECORDED, _:
-            return "Sayso could not work out which writes the question asks for"
+            return "timeline_no_intent"
         case EventType.APPROVAL_VOTED, {"on_behalf_of": _}:
-            return "{by} voted to {verdict} for {on_behalf_of}, who was away ({door})"
+            return "timeline_voted_for"
         case EventType.CALL_PROPOSED, {"step": step} if step == HOST_STEP:
-            return "Sayso needed its own read of {tool}, to check a write against the question"
+            return "timeline_own_read"
     return None
 
 
 def _by_outcome(kind: str, data: JsonObject) -> str | None:
     match kind, data:
         case EventType.MEMORY_RETRIEVED, {"count": count} if count:
-            return "Facts recalled from memory: {count}"
+            return "timeline_recalled"
         case EventType.PRECHECK, {"changed": True}:
-            return "{tool} showed that the state had changed since approvers saw it"
+            return "timeline_state_changed"
         case EventType.LOOKUP, {"answered": True, "found": found}:
-            checker = "{resolved_by}" if "resolved_by" in data else "{tool}"
-            return f"{checker} showed that it " + ("had happened" if found else "had not happened")
+            return "timeline_happened" if found else "timeline_not_happened"
         case EventType.WRITE_STARTED, {"attempt": attempt} if attempt > 1:
-            return "Sent again (attempt {attempt})"
+            return "timeline_sent_again"
         case EventType.TOOL_OBSERVATION, {"resolved_by": _}:
-            return "{resolved_by} checked, and settled it as {status}"
+            return "timeline_settled"
         case EventType.TOOL_OBSERVATION, {"late": True}:
-            return "The tool's own answer came late: {status}"
+            return "timeline_late"
         case EventType.HANDOFF, {"taken_from": _}:
-            return "It took up the work of an earlier run"
+            return "timeline_taken_up"
         case EventType.HANDOFF, {"link": Link.INVESTIGATION}:
-            return "The agent {to} was asked to investigate"
+            return "timeline_investigation"
         case EventType.STOP, {"by": _}:
-            return "Cancelled by {by}"
+            return "timeline_cancelled"
     return None
 
 
@@ -130,6 +138,7 @@ class Interval(NamedTuple):
     end: int
     kind: Kind
     label: str
+    """A message's key."""
 
 
 @dataclass
@@ -168,7 +177,7 @@ class Timeline:
         return total
 
 
-def timeline_of(run: RunView, trail: Sequence[Event], now: int) -> Timeline:
+def timeline_of(say: Translator, run: RunView, trail: Sequence[Event], now: int) -> Timeline:
     calls = {call.id: call for call in run.calls if call.run_id == run.id}
     of_call = defaultdict(list)
     for event in trail:
@@ -181,73 +190,80 @@ def timeline_of(run: RunView, trail: Sequence[Event], now: int) -> Timeline:
     free_at, step, notes = line.start, 0, []
     for event in trail:
         call = calls.get(event.data.get("call", ""))
-        if call is None and (note := note_on(event)):
+        if call is None and (note := note_on(say, event)):
             notes.append(note)
         if event.type in _ENDS_A_TURN and event.data.get("step", step) not in (step, HOST_STEP):
             step = event.data["step"]
-            planning = Interval(min(free_at, event.at), event.at, "working", "Planning")
-            line.rows.append(Row(f"step-{event.seq}", f"Step {step}", [planning], notes))
+            planning = Interval(min(free_at, event.at), event.at, "working", "timeline_planning")
+            line.rows.append(Row(f"step-{event.seq}", say("timeline_step", number=step), [planning], notes))
             free_at, notes = event.at, []
         if call and event.type == EventType.CALL_PROPOSED:
-            line.rows.append(row := _call_row(call, of_call[call.id], line.end))
+            line.rows.append(row := _call_row(say, call, of_call[call.id], line.end))
             free_at = max(free_at, row.spans[-1].end)
-    if last := _last_row(run, free_at, now, notes):
+    if last := _last_row(say, run, free_at, now, notes):
         line.rows.append(last)
     elif line.rows:
         line.rows[-1].notes += notes
     return line
 
 
-def _last_row(run: RunView, free_at: int, now: int, notes: list[Note]) -> Row | None:
+def _last_row(say: Translator, run: RunView, free_at: int, now: int, notes: list[Note]) -> Row | None:
     if run.finished_at:
         ended = instant(run.finished_at)
-        title = "Answer" if run.stop_reason is StopReason.ACCEPTED else "Stop"
-        return Row("step-last", title, [Interval(min(free_at, ended), ended, "working", "Planning")], notes)
+        title = "timeline_answer" if run.stop_reason is StopReason.ACCEPTED else "timeline_stop"
+        return Row(
+            "step-last",
+            say(title),
+            [Interval(min(free_at, ended), ended, "working", "timeline_planning")],
+            notes,
+        )
     if any(call.status.is_open for call in run.calls):
         return None
     kind: Kind = "waiting" if run.status is RunStatus.WAITING else "working"
-    label = "Waiting for its turn" if kind == "waiting" else "Planning"
-    return Row("step-last", f"Step {run.steps + 1}", [Interval(free_at, now, kind, label)], notes)
+    label = "timeline_turn" if kind == "waiting" else "timeline_planning"
+    return Row(
+        "step-last", say("timeline_step", number=run.steps + 1), [Interval(free_at, now, kind, label)], notes
+    )
 
 
-def _call_row(call: CallSummary, trail: Sequence[Event], now: int) -> Row:
+def _call_row(say: Translator, call: CallSummary, trail: Sequence[Event], now: int) -> Row:
     kinds = {event.type: event.data for event in trail}
     proposal = kinds[EventType.CALL_PROPOSED]
     ruling = kinds.get(EventType.POLICY_DENIED) or kinds.get(EventType.APPROVAL_REQUESTED) or {}
     verdict, rule = proposal.get("verdict"), proposal.get("rule")
     if use := kinds.get(EventType.GRANT_USED):
-        verdict, ruling = "allow", {"reason": "under a grant"} | ruling
+        verdict, ruling = "allow", {"reason": say("timeline_under_grant")} | ruling
     if denial := kinds.get(EventType.POLICY_DENIED):
         # It may come before the rules were asked, or from a worker after they had let the call through.
         verdict, rule = "deny", denial.get("rule")
-    grounds = [ruling.get("reason"), rule and f"rule {rule}"]
+    grounds = [ruling.get("reason"), rule and say("timeline_rule", rule=rule)]
     return Row(
         id=call.id,
         title=call.tool,
         spans=_spans(call, trail, instant(call.closed_at) if call.closed_at else now),
-        notes=[note for event in trail if (note := note_on(event))],
+        notes=[note for event in trail if (note := note_on(say, event))],
         call=call,
         verdict=verdict,
-        reason=" · ".join(filter(None, grounds)) or "no rule decided, so by default",
+        reason=" · ".join(filter(None, grounds)) or say("timeline_by_default"),
         approval_id=(use or kinds.get(EventType.APPROVAL_REQUESTED, {})).get("approval"),
     )
 
 
 def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Interval]:
     types = {event.type for event in trail}
-    cleared: tuple[Kind, str] = ("working", "Running")
+    cleared: tuple[Kind, str] = ("working", "timeline_running")
     if call.status in _WAITS:
         cleared = ("waiting", _WAITS[call.status])
     elif EventType.HANDOFF in types:
         cleared = ("waiting", _WAITS[CallStatus.DELEGATED])
     elif EventType.WRITE_STARTED in types or call.status is CallStatus.QUEUED:
-        cleared = ("waiting", "Queued") if call.effect != "read" else cleared
+        cleared = ("waiting", "timeline_queued") if call.effect != "read" else cleared
     begins: dict[str, tuple[Kind, str]] = {
         EventType.CALL_PROPOSED: cleared,
-        EventType.APPROVAL_REQUESTED: ("waiting", "Waiting for approvers"),
+        EventType.APPROVAL_REQUESTED: ("waiting", "timeline_approvers"),
         EventType.APPROVAL_DECIDED: cleared,
-        EventType.WRITE_STARTED: ("working", "Sending"),
-        EventType.OUTCOME_UNKNOWN: ("waiting", "Outcome unknown"),
+        EventType.WRITE_STARTED: ("working", "timeline_sending"),
+        EventType.OUTCOME_UNKNOWN: ("waiting", "timeline_unknown"),
     }
     marks = [event for event in trail if event.type in begins]
     edges = pairwise([*(min(event.at, end) for event in marks), end])
@@ -259,6 +275,7 @@ class Stall(NamedTuple):
     who: str
     """The name of the tool or planner that is waiting."""
     why: str
+    """A message's key."""
     is_moving: bool
     """Whether the run will go on without a person's help."""
     call: CallSummary | None = None
@@ -291,5 +308,5 @@ def _of_call(call: CallSummary, awaited: Awaited | None) -> Stall:
 
 
 def _of_work(who: str, awaited: Awaited | None, call: CallSummary | None) -> Stall:
-    why = _BY_WORK[awaited] if awaited else "is under way"
+    why = _BY_WORK[awaited] if awaited else "timeline_stall_under_way"
     return Stall(who, why, awaited not in (Awaited.PAUSED, Awaited.HELD), call, awaited is Awaited.PAUSED)

@@ -2,6 +2,8 @@
 
 import re
 
+from sayso.audit.retention import erase_content
+from sayso.db import run_store
 from sayso.db.paging import Window
 from sayso.models import Actor
 from sayso_orchestrator.runs import search
@@ -25,16 +27,19 @@ def purchases(site, model, count):
     return site.pending(count)
 
 
-def test_a_search_takes_words_as_typed_and_reaches_every_run_in_stretches(site, monkeypatch):
+def test_a_search_takes_words_as_typed_and_finds_them_in_any_runs_question_or_answer(
+    site, model, monkeypatch
+):
     made = [site.ask(text)["id"] for text in QUESTIONS]
     waiting = site.reaches(site.start("Order the part for 742", "colleague"), "waiting")["id"]
-    monkeypatch.setattr(search, "SEARCHED_AT_ONCE", 2)
+    monkeypatch.setattr(search, "SEARCHED_FIRST", 2)
 
     def found(person="supervisor", roles=(), **wanted):
         ids, cursor, reader = [], None, Actor(site.name, person, frozenset(roles))
         with site.deployment.ledger.read(site.name) as tx:
             while True:
                 page = find_runs(tx, reader, Window(1, cursor), Wanted(**wanted))
+                assert page.items or not (ids or page.next), "an empty page among others"
                 ids += [run.id for run in page.items]
                 if not (cursor := page.next):
                     return ids[::-1]
@@ -44,6 +49,18 @@ def test_a_search_takes_words_as_typed_and_reaches_every_run_in_stretches(site, 
     assert found(text="order") == found(stop_reason="accepted") == found(planner="why-open") == made
     assert found(text="text") == found(text=waiting) == found(status="waiting") == []
     assert found("operator", ["ops"], status="waiting") == found("colleague") == [waiting]
+
+    model.script(say("O ROLAMENTO não chegou. Ошибка"))
+    answered = site.ask("How are things?", "colleague")["id"]
+    for _ in range(2):  # among the latest runs, and then behind them
+        for text in ("rolamento", "NÃO things", "ошибка"):
+            assert found("colleague", text=text) == found("operator", ["ops"], text=text) == [answered]
+            assert found(text=text) == []
+        assert found("colleague", text="rolamento 742") == []
+        site.ask(QUESTIONS[3], "colleague"), site.ask(QUESTIONS[3], "colleague")
+    with site.deployment.ledger.write(site.name) as tx, run_store.locked(tx, answered) as state:
+        erase_content(tx, state, "Erased.", reason="retention")
+    assert found("colleague", text="rolamento") == []
 
 
 def test_a_form_sent_twice_asks_once(site):

@@ -48,10 +48,10 @@ def show_approval(visit: Visitor, approval_id: str) -> Response:
 @router.post("/{approval_id}/incident")
 def report_incident(visit: Visitor, approval_id: str) -> Response:
     try:
-        incidents.report(visit.runtime, visit.actor, approval_id, _within_limit(visit.field("note")))
+        incidents.report(visit.runtime, visit.actor, approval_id, _within_limit(visit, "note"))
     except (BadInput, Conflict) as refusal:
         return _card(visit, approval_id, *explain(refusal))
-    return go_to(visit, f"/approvals/{approval_id}", "Incident reported. That does not undo the call.")
+    return go_to(visit, f"/approvals/{approval_id}", visit.say("page_incident_reported"))
 
 
 @router.post("/{approval_id}/preview")
@@ -70,14 +70,14 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
         decision = Decision(
             verdict=verdict,
             digest=visit.field("digest"),
-            reason=_within_limit(visit.field("reason")) or None,
+            reason=_within_limit(visit, "reason") or None,
             arguments=arguments,
             confirmed=bool(visit.field("confirmed")),
             grant=_offered(visit, verdict),
         )
         decided = decide(visit.runtime, visit.actor, approval_id, decision, "console")
     except Unconfirmed:
-        why = translator_for(visit.runtime.config, visit.actor.tenant_id)("confirm_why")
+        why = visit.say("confirm_why")
         return _card(visit, approval_id, 409, why, tried=verdict, must_confirm=True)
     except (BadInput, Conflict, Forbidden) as refusal:
         status, why = explain(refusal)
@@ -90,7 +90,7 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
             must_confirm="confirmed" in visit.form,
             refusal=refusal,
         )
-    say = translator_for(visit.runtime.config, visit.actor.tenant_id)
+    say = visit.say
     if drill := drills.view_of(say, decided, None):
         return go_to(visit, f"/approvals/{decided.id}", drill.words)
     title = title_of(
@@ -103,15 +103,15 @@ def _offered(visit: Visit, verdict: Verdict) -> grants.Terms | None:
     """Read the grant's terms, if its button was the one pressed."""
     if not visit.field("grant"):
         return None
-    say = translator_for(visit.runtime.config, visit.actor.tenant_id)
+    say = visit.say
     if verdict != "approve":
         raise BadInput(say("refused_grant_edit"))
     return grants.read_terms(say, visit.field("grant_for"), visit.field("grant_times"))
 
 
-def _within_limit(reason: str) -> str:
-    if len(reason) > LONGEST_REASON:
-        raise BadInput(f"A reason or a note may have {LONGEST_REASON} characters.")
+def _within_limit(visit: Visit, field: str) -> str:
+    if len(reason := visit.field(field)) > LONGEST_REASON:
+        raise BadInput(visit.say("page_long_reason", most=LONGEST_REASON))
     return reason
 
 
@@ -139,7 +139,6 @@ def _card(
         arguments=wording.arguments(say, view),
         removed=wording.removed(say, view),
         exact=wording.exact(say, view),
-        say=say,
         parts=[*wording.grounds(say, view), *wording.state_changes(say, view)],
         standing=wording.standing(say, view),
         may_vote=may_vote,

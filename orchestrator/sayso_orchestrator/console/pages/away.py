@@ -19,19 +19,19 @@ def show_cover(visit: Visitor) -> Response:
 
 @router.post("")
 def go_away(visit: Visitor) -> Response:
-    say = translator_for(visit.runtime.config, visit.actor.tenant_id)
+    say = visit.say
     try:
         away = cover.as_typed(say, visit.field("delegate"), visit.field("from"), visit.field("until"))
         absence = cover.go_away(visit.runtime, visit.actor, away, "console")
     except BadInput as refusal:
         return _page(visit, *explain(refusal))
-    return go_to(visit, "/away", f"Saved. {absence.delegate} is your delegate.")
+    return go_to(visit, "/away", say("page_delegate_saved", delegate=absence.delegate))
 
 
 @router.post("/end")
 def come_back(visit: Visitor) -> Response:
     cover.come_back(visit.runtime, visit.actor, "console")
-    return go_to(visit, "/away", "Your cover has ended.")
+    return go_to(visit, "/away", visit.say("page_cover_ended"))
 
 
 def _page(visit: Visit, status: int = 200, error: str | None = None) -> Response:

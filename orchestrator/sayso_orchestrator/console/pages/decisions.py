@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from sayso.errors import BadInput
-from sayso.messages import Translator, translator_for
+from sayso.messages import Translator
 from sayso_approvals import batch_wording, wording
 from sayso_approvals.decisions import MOST_AT_ONCE, Choice, decide_many, in_words, waiting_for
 from sayso_approvals.models import LONGEST_REASON
@@ -37,9 +37,9 @@ def decide_together(visit: Visitor) -> Response:
     }
     ids, reason = [approval for approval, _ in fields], visit.field("reason")
     if len(fields) > MOST_AT_ONCE:
-        raise BadInput(f"At most {MOST_AT_ONCE} requests can be decided at once.")
+        raise BadInput(visit.say("page_too_many_requests", most=MOST_AT_ONCE))
     if len(reason) > LONGEST_REASON:
-        return _together(visit, ids, 422, f"A reason may have {LONGEST_REASON} characters.")
+        return _together(visit, ids, 422, visit.say("page_long_reason", most=LONGEST_REASON))
     choices = [
         Choice(id=approval, digest=digest, verdict=verdict, reason=reason or None)
         for (approval, digest), verdict in fields.items()
@@ -47,7 +47,7 @@ def decide_together(visit: Visitor) -> Response:
     ]
     confirmed, say = (
         bool(visit.field("confirmed")),
-        translator_for(visit.runtime.config, visit.actor.tenant_id),
+        visit.say,
     )
     outcomes = decide_many(visit.runtime, visit.actor, choices, "console", confirmed=confirmed)
     if not any(outcome.refusal for outcome in outcomes):
@@ -73,7 +73,7 @@ def _together(
     *,
     must_confirm: bool = False,
 ) -> Response:
-    say = translator_for(visit.runtime.config, visit.actor.tenant_id)
+    say = visit.say
     views = waiting_for(visit.runtime, visit.actor, ids)
     names = {view.id: f"{_CHOICE}{view.id}:{view.digest}" for view in views}
     # After a refusal, a call that has changed has a new name, and so starts as waiting.
@@ -86,7 +86,6 @@ def _together(
         "decisions.html",
         status,
         error=error,
-        say=say,
         wording=wording,
         approvals=views,
         headline=batch_wording.headline,

@@ -5,7 +5,6 @@ from functools import partial
 from fastapi import APIRouter, Response
 
 from sayso.db.paging import Window
-from sayso.messages import translator_for
 from sayso_approvals import grants, wording
 from sayso_orchestrator.console.guard import Visitor
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
@@ -16,11 +15,11 @@ router = APIRouter(prefix="/grants")
 @router.get("")
 def list_grants(visit: Visitor, cursor: str | None = None) -> Response:
     found = grants.read_in_force(visit.runtime, visit.actor, Window(PAGE_SIZE, cursor))
-    leeway = partial(wording.grant_leeway, translator_for(visit.runtime.config, visit.actor.tenant_id))
+    leeway = partial(wording.grant_leeway, visit.say)
     return page(visit, "grants.html", grants=found.items, next=found.next, leeway=leeway)
 
 
 @router.post("/{grant_id}/revoke")
 def revoke_grant(visit: Visitor, grant_id: str) -> Response:
     revoked = grants.revoke(visit.runtime, visit.actor, grant_id)
-    return go_to(visit, "/grants", f"Revoked. The grant covers no more calls of {revoked.person}.")
+    return go_to(visit, "/grants", visit.say("page_revoked", person=revoked.person))

@@ -1,6 +1,8 @@
 """Pages for asking a question, finding runs, and following one run."""
 
+import re
 import secrets
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -10,15 +12,16 @@ from sayso.db import Transaction, contents, files, runs
 from sayso.db.paging import Window
 from sayso.errors import BadInput
 from sayso.jsondata import Json
-from sayso.messages import translator_for
 from sayso.models import READ_RESULT, Attachment, CallStatus, RunStatus, StopReason, content_keys
 from sayso.web.problems import explain
 from sayso_orchestrator.console.guard import Visit, Visitor
+from sayso_orchestrator.console.markdown import to_html
 from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
 from sayso_orchestrator.console.timeline import stalls_of, timeline_of
+from sayso_orchestrator.runs.conversation import conversation_around
 from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.reports import in_words
-from sayso_orchestrator.runs.search import SEARCHED_AT_ONCE, Wanted, count_open, find_runs
+from sayso_orchestrator.runs.search import Wanted, count_open, find_runs
 from sayso_orchestrator.runs.start import Question, private_thread, start_run
 from sayso_orchestrator.runs.uploads import file_ids_of, store_file
 from sayso_orchestrator.runs.views import RunView, views_of, visible_run, with_reports
@@ -27,6 +30,8 @@ router = APIRouter(prefix="/runs")
 
 _MOST_EVENTS = 1000
 _LONGEST_THREAD = 200
+_AROUND_A_MATCH = 50
+_MARKDOWN_MARKS = re.compile(r"[*`|]+|#+ |:?-{2,}:?")
 
 
 @router.get("")
@@ -59,33 +64,45 @@ def ask_a_question(visit: Visitor) -> Response:
     except BadInput as refusal:
         with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
             files.discard_uploads(tx, file_ids_of(attachments))
+        if after := visit.field("after"):
+            return _run_page(visit, after, *explain(refusal))
         return _list(visit, Wanted(), None, text, *explain(refusal))
-    return go_to(visit, f"/runs/{run.id}")
+    return go_to(visit, f"/runs/{run.id}", anchor=f"turn-{run.id}" if visit.field("after") else "")
 
 
 @router.get("/{run_id}")
 def show_run(visit: Visitor, run_id: str) -> Response:
+    return _run_page(visit, run_id)
+
+
+def _run_page(visit: Visit, run_id: str, status: int = 200, error: str | None = None) -> Response:
     actor, own = visit.actor, private_thread(visit.actor, "") or ""
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
         run = visible_run(tx, actor, run_id)
         trail = runs.events_of(tx, run.id, limit=_MOST_EVENTS)
-        view, now = with_reports(tx, visit.runtime.config, actor, [run])[0], tx.now()
         family = [member for member in runs.family(tx, run) if actor.is_ops or member.person == actor.person]
         linked = views_of(tx, actor, family) if len(family) > 1 else []
-        stalls, details = stalls_of(tx, [view])[run.id], _for_operators(tx, visit, view)
-    say = translator_for(visit.runtime.config, actor.tenant_id)
+        conversation = conversation_around(tx, actor, run)
+        turns = with_reports(tx, visit.runtime.config, actor, conversation.turns)
+        view, now = turns[conversation.turns.index(run)], tx.now()
+        stalls, details = stalls_of(tx, turns), _for_operators(tx, visit, view)
+    say = visit.say
     time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
     return page(
         visit,
         "run.html",
+        status,
+        error=error,
         run=view,
-        say=say,
-        line=timeline_of(view, trail, now),
+        conversation=conversation,
+        turns=turns,
+        markdown=partial(to_html, allowed_hosts=visit.tenant.slack.link_hosts if visit.tenant.slack else ()),
+        is_from_slack=run.reply_to is not None,
+        line=timeline_of(say, view, trail, now),
         trail=trail,
         events_in_all=run.last_seq,
         family=linked,
         report=[(entry.outcome, in_words(say, entry, whole=True)) for entry in view.report.entries],
-        unread=[item.in_words(say) for item in view.report.unread],
         withheld=view.report.withheld and say("report_withheld"),
         stalls=stalls,
         details=details,
@@ -100,7 +117,9 @@ def cancel_run(visit: Visitor, run_id: str) -> Response:
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
         run = visible_run(tx, visit.actor, run_id)
     cancel(visit.runtime, visit.actor, run.id)
-    return go_to(visit, f"/runs/{run.id}", "It had already finished." if run.finished else "Run cancelled.")
+    return go_to(
+        visit, f"/runs/{run.id}", visit.say("page_already_finished" if run.finished else "page_run_cancelled")
+    )
 
 
 @router.get("/{run_id}/export")
@@ -134,7 +153,7 @@ def _list(
         counts=counts,
         wanted=wanted,
         is_filtered=wanted != Wanted(),
-        searched=SEARCHED_AT_ONCE,
+        excerpts={run.id: _excerpt(run, wanted.text.split()) for run in shown},
         reasons=list(StopReason),
         people=list(tenant.people),
         planners=[*tenant.workflows, *tenant.agents],
@@ -142,6 +161,17 @@ def _list(
         draft=draft,
         once=secrets.token_hex(8),
     )
+
+
+def _excerpt(run: RunView, words: list[str]) -> tuple[str, str, str] | None:
+    """Return a searched word that only the answer has, between the text before it and the text after it."""
+    answer, question = _MARKDOWN_MARKS.sub(" ", run.answer or ""), (run.input or "").lower()
+    missing = "|".join(re.escape(word) for word in words if word.lower() not in question)
+    if not missing or not (match := re.search(missing, answer, re.IGNORECASE)):
+        return None
+    start, end = max(match.start() - _AROUND_A_MATCH, 0), match.end() + _AROUND_A_MATCH
+    before, after = answer[start : match.start()], answer[match.end() : end]
+    return ("…" if start else "") + before, match[0], after + ("…" if end < len(answer) else "")
 
 
 def _for_operators(tx: Transaction, visit: Visit, run: RunView) -> dict[str, dict[str, Json]]:

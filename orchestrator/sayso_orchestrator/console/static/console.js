@@ -69,7 +69,8 @@ async function refresh() {
 }
 
 function show(state) {
-  liveSwitch.textContent = liveSwitch.dataset.state = paused ? "Paused" : state;
+  liveSwitch.dataset.state = paused ? "Paused" : state;
+  liveSwitch.textContent = liveSwitch.dataset[liveSwitch.dataset.state.toLowerCase()];
 }
 
 async function keepFresh() {
