@@ -31,7 +31,7 @@ from sayso.models import Call, CallStatus, Link, Run, RunStatus, StopReason, Tas
 _CLOCK_TOLERANCE_MS = 2000
 
 _CHANGING = (
-    *("status", "stop_reason", "config_version", "mandate", "untrusted", "secret", "private"),
+    *("status", "stop_reason", "config_version", "mandate", "untrusted", "secret", "private", "thread"),
     *("steps", "cost", "model_calls", "lent_steps", "lent_cost", "time_left", "deadline_at"),
     *("working_calls", "waiting_calls", "last_seq", "last_hash", "finished_at", "erased_at", "unsealed"),
     "version",

@@ -32,6 +32,14 @@ _LEFT_TO_A_PERSON = _THREAD.where(
     runs.c.stop_reason == StopReason.HUMAN_DECISION_REQUIRED, runs.c.mandate.is_(None)
 ).limit(1)
 _OPEN_IN_THREAD = _THREAD.where(runs.c.finished_at.is_(None))
+_OWN = (runs.c.person == sa.bindparam("this_person"), runs.c.mandate.is_(None))
+_LAST_ASKED = _THREAD.where(*_OWN).limit(1)
+_LAST_DIRECT = (
+    scope.select_real(runs)
+    .where(*_OWN, _IN_THREAD | (runs.c.private & runs.c.slack_user.is_not(None)))
+    .order_by(runs.c.created_at.desc(), runs.c.id.desc())
+    .limit(1)
+)
 _HAS_ASKED = (
     scope.select(runs, runs.c.id).where(_IN_THREAD, runs.c.slack_user == sa.bindparam("this_user")).limit(1)
 )
@@ -115,6 +123,12 @@ def kin(tx: Transaction, run: Run) -> list[Run]:
 
 def last_left_to_a_person(tx: Transaction, thread: str) -> Run | None:
     row = tx.run(_LEFT_TO_A_PERSON, in_thread=thread).first()
+    return Run(**row._mapping) if row else None
+
+
+def last_asked(tx: Transaction, person: str, thread: str, *, or_private: bool) -> Run | None:
+    """Return a person's latest run in a thread. With `or_private`, their private runs in Slack count too."""
+    row = tx.run(_LAST_DIRECT if or_private else _LAST_ASKED, in_thread=thread, this_person=person).first()
     return Run(**row._mapping) if row else None
 
 

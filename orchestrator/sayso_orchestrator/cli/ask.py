@@ -1,6 +1,7 @@
 """`sayso ask`: starts a run, prints its events as they happen, and prints the answer."""
 
 import math
+import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -75,6 +76,9 @@ def ask_and_show(
                 show(run.model_dump_json(indent=2, ensure_ascii=True))
             else:
                 show_answer(run)
+                if run.reply_thread:
+                    where = ["--tenant", tenant_id, "--person", asker.person, "--thread", run.reply_thread]
+                    notify(f'To reply: sayso ask {shlex.join(where)} "…"', dim=True)
     return 0 if run.stop_reason is StopReason.ACCEPTED else 1
 
 

@@ -1,5 +1,6 @@
 """What one run leaves for the next: a sealed brief, for an agent or for a person who replies."""
 
+import re
 from dataclasses import dataclass
 
 from sayso.config.model import Tenant
@@ -8,11 +9,13 @@ from sayso.db import Transaction, contents, runs
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
 from sayso.messages import Translator
-from sayso.models import Actor, EventType, Link, Run, RunState, content_keys
+from sayso.models import Actor, EventType, Link, Run, RunState, StopReason, content_keys
 from sayso.times import moment
+from sayso_orchestrator.planners.base import Coverage
 from sayso_orchestrator.planners.untrusted import label
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER
 from sayso_orchestrator.runs.summary import in_brief
+from sayso_orchestrator.runs.unread import note_coverage
 
 VERSION = 1
 OWN_QUESTION = "Work toward that objective, as far as your own instructions and tools allow, and then answer."
@@ -23,6 +26,12 @@ _INTRODUCTIONS = {
     Link.INVESTIGATION: "A workflow needs something found out.",
     Link.REPLY: "This work was left for a person to decide on. Their reply follows it.",
 }
+_AFTER_ASKING_BACK = (
+    "You asked this person something. This is the host's record of what you had found and done by then. "
+    "If what they write next is a reply, carry on from there."
+)
+# Not the one in a link's address, or at the end of a string in JSON.
+_QUESTION_MARK = re.compile(r"[?\uff1f](?:[\s*_)]|$)")
 _FOR_THE_HOST = ("version", "checksum", "run")
 _TOLD_TO_A_PERSON = ("objective", "done", "blocked", "next")
 _LINE_LENGTH = 400
@@ -48,10 +57,20 @@ def for_planner(state: RunState) -> str:
         return ""
     brief = state[content_keys.HANDOFF_TAKEN]
     shown = {name: value for name, value in brief.items() if name not in _FOR_THE_HOST}
-    lines = [_INTRODUCTIONS[run.link], label(readable(shown), "handoff", moment(run.created_at))]
+    introduction = _AFTER_ASKING_BACK if "asked_back" in brief else _INTRODUCTIONS[run.link]
+    lines = [introduction, label(readable(shown), "handoff", moment(run.created_at))]
     if brief.get("evidence"):
         lines.append(f"If you cite that evidence, its `observation` number is {HANDOFF_NUMBER}.")
     return "\n".join(lines)
+
+
+def was_answered_by_an_agent(run: Run) -> bool:
+    return run.stop_reason is StopReason.ACCEPTED and run.planner_kind != "workflow" and not run.mandate
+
+
+def asks_back(run: Run, answer: str) -> bool:
+    """Whether a run ended with an agent's question to its asker."""
+    return was_answered_by_an_agent(run) and _QUESTION_MARK.search(answer) is not None
 
 
 def for_person(say: Translator, brief: JsonObject, *, named: bool) -> str:
@@ -105,6 +124,8 @@ def take_up(state: RunState, waiting: Waiting) -> None:
     run, brief = waiting.run, waiting.brief
     state.keep(content_keys.HANDOFF_TAKEN, brief)
     state.record(EventType.HANDOFF, taken_from=run.id, version=brief["version"], checksum=brief["checksum"])
+    shortened = [item["tool"] for item in brief.get("evidence", ()) if "cut" in item]
+    note_coverage(state, Coverage(partly_read=shortened, attachments_read=()))
     state.expose(
         untrusted=run.untrusted or run.person != state.run.person, secret=run.secret, private=run.private
     )

@@ -39,6 +39,11 @@ class Route:
         return self.kind != "workflow"
 
 
+def own_thread(person: str, name: str) -> str:
+    """Name a thread outside Slack. Only this person can ask in it."""
+    return f"person/{person}/{name}"
+
+
 def route_for(config: Config, tenant_id: str, text: str, *, agent: str | None, workflow: str | None) -> Route:
     tenant = config.tenants[tenant_id]
     if agent is not None and workflow is not None:

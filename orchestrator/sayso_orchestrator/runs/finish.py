@@ -33,7 +33,7 @@ from sayso.slack.notices import tell_asker
 from sayso_approvals import service
 from sayso_orchestrator.runs import briefs, fallback
 from sayso_orchestrator.runs.answers import Verified
-from sayso_orchestrator.runs.creation import store_run
+from sayso_orchestrator.runs.creation import own_thread, store_run
 from sayso_orchestrator.runs.history import with_linked_runs
 from sayso_orchestrator.runs.memory import disputes_in_words, note_shown, unscreened
 from sayso_orchestrator.runs.provenance import exposure_of
@@ -229,6 +229,9 @@ def finish(
         text += "\n\n" + say("fallback_takes_over", workflow=successor.run.planner)
     text = scrub(clean_text(text))
     state.finish(reason)
+    # A reply needs a thread. A delegate's writes would be missing from one that is begun only now.
+    if run.thread is None and briefs.asks_back(run, text) and not any(call.delegates for call in state.calls):
+        run.thread = own_thread(run.person, run.id)
     digest = state.keep(content_keys.ANSWER, text)
     state.record(
         EventType.STOP, reason=reason, steps=run.steps, cost=run.cost, answer_digest=digest, **details

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sayso.config.builtins import SEARCH_MEMORY
-from sayso.config.model import Tenant
+from sayso.config.model import Config, Tenant
 from sayso.db import Transaction
 from sayso.errors import BadInput, ToolError
 from sayso.json_validation import fault_in_schema
@@ -78,9 +78,6 @@ def _checked(job: CallJob, state: RunState, asker: Actor) -> JsonObject:
     if hidden := [tool for tool in refused if not _names(lists["blocked"], tool)]:
         raise BadInput(f"It does not say that this was refused: {', '.join(hidden)}.")
     taken = state.get(content_keys.HANDOFF_TAKEN) or {}
-    # The brief lists every write and refusal, whatever the agent says of them.
-    listed = (call for call in state.calls if call.is_write or call.status in _REFUSED)
-    ledger = [_entry(tenant, state, call) for call in listed if call.status is not CallStatus.INVALID]
     to_an_agent = given["to"] in tenant.agents
     fields = {
         "run": run.id,
@@ -88,7 +85,7 @@ def _checked(job: CallJob, state: RunState, asker: Actor) -> JsonObject:
         **{name: given[name] for name in ("to", "objective", "permissions")},
         **lists,
         "evidence": list({item["call"]: item for item in _evidence(job, state)}.values()),
-        "ledger": [*taken.get("ledger", ()), *ledger],
+        "ledger": [*taken.get("ledger", ()), *ledger_of(tenant, state)],
         "stop_reason": "handed_off" if to_an_agent else StopReason.HUMAN_DECISION_REQUIRED.value,
     }
     return briefs.sealed(job.runtime.keys, run.tenant, fields)
@@ -105,7 +102,6 @@ def _names(entries: Sequence[str], tool: str) -> bool:
 def _evidence(job: CallJob, state: RunState) -> Iterator[JsonObject]:
     """Taken from the ledger, so that no result passes through the model on its way."""
     cited = job.arguments["evidence"]
-    room = max(job.config.limits.result_bytes_shown // max(len(cited), 1), _SMALLEST_EXCERPT)
     numbers: dict[Json, int] = {str(HANDOFF_NUMBER): HANDOFF_NUMBER}
     for number, call in enumerate(state.calls, start=1):
         numbers |= {str(number): number, call.id: number}
@@ -117,9 +113,22 @@ def _evidence(job: CallJob, state: RunState) -> Iterator[JsonObject]:
         elif (found := cited_call(state.calls, number, before_step=job.call.step)) is None:
             raise BadInput("Its evidence cites a call that never ran.")
         elif is_evidence(found):
-            excerpt = excerpt_of(result_for_models(job.tenant.tools, state, found), room)
-            cuts = {"cut": excerpt.cuts_in_words} if excerpt.cuts else {}
-            yield {"call": found.id, **_entry(job.tenant, state, found), "result": excerpt.value, **cuts}
+            yield evidence_of(job.config, state, found, among=len(cited))
+
+
+def evidence_of(config: Config, state: RunState, call: Call, *, among: int) -> JsonObject:
+    """Return a call and its result for a brief, shortened to its share of the room."""
+    tenant = config.tenants[state.run.tenant]
+    room = max(config.limits.result_bytes_shown // among, _SMALLEST_EXCERPT)
+    excerpt = excerpt_of(result_for_models(tenant.tools, state, call), room)
+    cuts = {"cut": excerpt.cuts_in_words} if excerpt.cuts else {}
+    return {"call": call.id, **_entry(tenant, state, call), "result": excerpt.value, **cuts}
+
+
+def ledger_of(tenant: Tenant, state: RunState) -> list[JsonObject]:
+    """List every write and refusal for a brief, whatever the agent says of them."""
+    listed = (call for call in state.calls if call.is_write or call.status in _REFUSED)
+    return [_entry(tenant, state, call) for call in listed if call.status is not CallStatus.INVALID]
 
 
 def _entry(tenant: Tenant, state: RunState, call: Call) -> JsonObject:

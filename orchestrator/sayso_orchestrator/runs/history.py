@@ -11,6 +11,7 @@ from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso_orchestrator.planners.base import Exchange
 from sayso_orchestrator.planners.untrusted import label
+from sayso_orchestrator.runs.mentions import NAMED_QUESTION
 
 _MOST_EARLIER_EXCHANGES = 40
 _ANSWERED_PRIVATELY = "[The reply went to that person alone, and is not shown here.]"
@@ -71,7 +72,7 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     carried = [result for past in earlier for result in from_hooks[past.id] or ()]
     names: list[str] = [content_keys.QUESTION, content_keys.ANSWER, content_keys.ATTACHMENTS_SHOWN]
     names.append(content_keys.ATTACHMENT_CUTS)
-    stored = contents.named(tx, [past.id for past in earlier], names)
+    stored = contents.named(tx, [past.id for past in earlier], [*names, NAMED_QUESTION])
     attached = {
         past.id: shown
         for past in earlier
@@ -82,7 +83,7 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     exchanges = [
         Exchange(
             past.person,
-            question["text"],
+            stored.get((past.id, NAMED_QUESTION)) or question["text"],
             _as_recalled(past, run, answers[past.id]),
             attached.get(past.id, ""),
             past.id in attached and (past.id, content_keys.ATTACHMENT_CUTS) in stored,
@@ -94,6 +95,8 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     # Someone else's question is other people's text, like any other.
     untrusted = any(past.person != run.person or (past.untrusted and past.finished) for past in earlier)
     untrusted |= bool(attached)
+    # A run that is still open may have been given its names since its row was read.
+    untrusted |= any((past.id, NAMED_QUESTION) in stored and not past.finished for past in earlier)
     secret = any(past.secret and past.finished and past.person == run.person for past in earlier)
     return ThreadHistory(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
 

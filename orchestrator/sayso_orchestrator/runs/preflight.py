@@ -27,6 +27,7 @@ from sayso_approvals.fatigue.stats import slowed_until
 from sayso_orchestrator.runs import briefs, finish
 from sayso_orchestrator.runs.learning import learn, unlearned
 from sayso_orchestrator.runs.memory import recall_into_context
+from sayso_orchestrator.runs.mentions import name_mentions
 
 # A run that ends wakes the next in line. This covers a raised quota, and a next that was cancelled.
 _ROOM_RECHECK_SECONDS = 10
@@ -60,7 +61,10 @@ def run(job: RunJob) -> Actor | JobResult:
             job, StopReason.INVALID_HANDOFF, "What was handed over does not match its checksum."
         )
     return (
-        _wait(job) or _screen_question(job, asker) or _await_contracts(job, asker) or _use_memory(job, asker)
+        _wait(job)
+        or _screen_question(job, asker)
+        or _await_contracts(job, asker)
+        or _prepare_context(job, asker)
     )
 
 
@@ -190,6 +194,11 @@ def _needs_describing(pin: pins.Pin | None, since: int) -> bool:
     return pin.offered is not None and pin.checked_at < since
 
 
+def _prepare_context(job: RunJob, asker: Actor) -> Actor:
+    name_mentions(job)
+    return _use_memory(job, asker)
+
+
 def _use_memory(job: RunJob, asker: Actor) -> Actor:
     """Recall facts for an agent's first step, and store those that the run's latest reads have found."""
     if not job.tenant.memory.sources:
@@ -197,7 +206,10 @@ def _use_memory(job: RunJob, asker: Actor) -> Actor:
 
     def recall(tx: Transaction, state: RunState) -> None:
         state.resume(job.lease.claimed_at)
-        recall_into_context(tx, state, job.config, asker, state.question)
+        # A reply such as "the first" says nothing by itself.
+        replied_to = (state.get(content_keys.HANDOFF_TAKEN) or {}).get("question", "")
+        question = f"{replied_to}\n{state.question}"
+        recall_into_context(tx, state, job.config, asker, question)
 
     def store_facts(tx: Transaction, state: RunState) -> None:
         learn(tx, state, job.config)

@@ -46,6 +46,7 @@ from sayso_orchestrator.runs.attachments import cuts_of, pictures_of
 from sayso_orchestrator.runs.budget import BudgetMeter, DailySpendReached
 from sayso_orchestrator.runs.handoffs import naming_targets
 from sayso_orchestrator.runs.history import ThreadHistory, thread_history
+from sayso_orchestrator.runs.mentions import NAMED_QUESTION
 from sayso_orchestrator.runs.provenance import Tracer
 from sayso_orchestrator.runs.unread import note_coverage
 
@@ -99,7 +100,7 @@ class Step:
             tools[HANDOFF] = naming_targets(tools[HANDOFF], job.tenant, run)
         reader = tools.pop(READ_RESULT, None) if has_reader(job.tenant) else None
         planner_input = base.PlannerInput(
-            question=briefs.OWN_QUESTION if run.mandate else state.question,
+            question=briefs.OWN_QUESTION if run.mandate else state.get(NAMED_QUESTION) or state.question,
             arguments=state.get(content_keys.UNTYPED_ARGUMENTS) or state[content_keys.QUESTION]["arguments"],
             person=run.person,
             started_at=moment(run.created_at).astimezone(job.tenant.timezone),

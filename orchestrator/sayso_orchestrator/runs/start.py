@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from weakref import WeakKeyDictionary
 
-from sayso.config.model import Config
+from sayso.config.model import Config, Tenant
 from sayso.db import Ledger, Transaction, agent_switches, files, jobs, runs
 from sayso.db.outbox import Address
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
@@ -17,7 +17,7 @@ from sayso.models import Actor, Attachment, EventType, Link, Run, RunState, cont
 from sayso.provenance.intent import Intent
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
-from sayso_orchestrator.runs import briefs, creation
+from sayso_orchestrator.runs import briefs, clarifying, creation, mentions
 from sayso_orchestrator.runs.attachments import attach
 from sayso_orchestrator.runs.intent import give_intent
 from sayso_orchestrator.runs.uploads import file_ids_of, give_files
@@ -45,6 +45,10 @@ class Question:
     """Whether `request_key` gives the first run even for another request, in place of a conflict."""
     before_storing: Callable[[Transaction, Run], None] = lambda _tx, _run: None
     """Called for a new run, in the transaction that stores it. If it raises, there is no run."""
+    mention_labels: Mapping[str, str] = field(default_factory=dict)
+    """The names that Slack sent with the ids in `text`."""
+    opens_thread: bool = False
+    """The thread is known to be new, which saves a look for something that this replies to."""
 
 
 _GOOD_FOR_SECONDS = 1
@@ -62,7 +66,7 @@ _lock = threading.Lock()
 
 
 def private_thread(asker: Actor, name: str | None) -> str | None:
-    return None if name is None else f"person/{asker.person}/{clean_text(name)}"
+    return None if name is None else creation.own_thread(asker.person, clean_text(name))
 
 
 def checked_text(config: Config, tenant_id: str, text: str, *, may_be_empty: bool = False) -> str:
@@ -90,6 +94,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     )
     with runtime.ledger.read(asker.tenant_id) as tx:
         has_room = _take_room(runtime.ledger, tx, tenant.quotas.backlog)
+        replied_to = _replied_to(tx, tenant, asker, question, asked_for)
     run_id = new_id("run")
 
     def start(tx: Transaction, now: int) -> RunState:
@@ -99,6 +104,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         if not has_room:
             raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
         waiting = briefs.awaiting(tx, tenant, question.thread, asker) if asked_for.is_agent else None
+        waiting = waiting or clarifying.findings_for(tx, config, runtime.keys, asker, replied_to)
         route = (
             creation.to_agent(tenant, waiting.run.planner)
             if waiting and question.agent is None
@@ -130,6 +136,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         state = creation.new_state(config, run, text, route.arguments)
         _keep_untyped(state, config, question)
         give_files(tx, run, file_ids)
+        mentions.keep_labels(state, question.mention_labels)
         give_intent(state, tenant, question.intent)
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")
@@ -147,6 +154,16 @@ def _keep_untyped(state: RunState, config: Config, question: Question) -> None:
     attach(state, config, question.attachments)
     if question.untyped_arguments:
         state.keep(content_keys.UNTYPED_ARGUMENTS, scrub_json(question.untyped_arguments))
+
+
+def _replied_to(
+    tx: Transaction, tenant: Tenant, asker: Actor, question: Question, route: creation.Route
+) -> clarifying.OpenQuestion | None:
+    """Return the agent's question that this answers. A workflow yields only to a choice that was offered."""
+    if not (tenant.agents and question.thread) or question.opens_thread or question.workflow:
+        return None
+    asked = clarifying.open_question(tx, tenant, asker.person, question.thread)
+    return asked if asked and (route.is_agent or asked.has_words_of(question.text)) else None
 
 
 def _asked_before(tx: Transaction, key: str, digest: str | None) -> Run | None:

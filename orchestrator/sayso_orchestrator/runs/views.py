@@ -27,6 +27,8 @@ from sayso.models import (
 from sayso.runtime import Runtime
 from sayso.times import moment, optional_moment
 from sayso_approvals.waits import Wait, waits_of
+from sayso_orchestrator.runs.briefs import asks_back
+from sayso_orchestrator.runs.creation import own_thread
 from sayso_orchestrator.runs.memory import SHOWN, ShownFact, parse_shown
 from sayso_orchestrator.runs.reports import (
     Outcome,
@@ -70,6 +72,9 @@ class RunView(BaseModel):
     link: Link | None = Field(description="Why it was.")
     successor_id: str | None = Field(
         description="Its fallback or the reply to it, else whom it handed off to."
+    )
+    reply_thread: str | None = Field(
+        description="If the agent's answer asks you something: the `thread` in which to send your reply."
     )
     steps: int = Field(description="With those of finished runs that worked for it.")
     max_steps: int
@@ -172,6 +177,7 @@ def _view(reader: Actor, rows: _Rows, stored: Mapping[tuple[str, str], Json]) ->
             "answer": stored.get((run.id, content_keys.ANSWER)) if run.finished else None,
             **stored.get((run.id, content_keys.VERIFIED), {"value": None, "citations": []}),
             "successor_id": rows.successor_id,
+            "reply_thread": _reply_thread(reader, run, stored.get((run.id, content_keys.ANSWER)) or ""),
             "steps": run.steps + run.lent_steps,
             "withheld_answer": stored.get((run.id, content_keys.WITHHELD_ANSWER)),
             "flags": _flags(reader, rows.hook_results),
@@ -185,6 +191,12 @@ def _view(reader: Actor, rows: _Rows, stored: Mapping[tuple[str, str], Json]) ->
             "finished_at": optional_moment(run.finished_at),
         }
     )
+
+
+def _reply_thread(reader: Actor, run: Run, answer: str) -> str | None:
+    own = own_thread(reader.person, "")
+    is_own = run.thread is not None and run.thread.startswith(own)
+    return run.thread.removeprefix(own) if run.thread and is_own and asks_back(run, answer) else None
 
 
 def _flags(reader: Actor, from_hooks: dict[str, list[HookResult]]) -> list[HookResult]:

@@ -29,6 +29,7 @@ from sayso_memory import conflicts
 from sayso_memory.models import ChangedSinceShown
 from sayso_orchestrator.runs import briefs
 from sayso_orchestrator.runs.memory import shown_to
+from sayso_orchestrator.runs.mentions import labels_in
 from sayso_orchestrator.runs.progress import CANCEL
 from sayso_orchestrator.runs.slack_answer import WRONG
 from sayso_orchestrator.slack import edits, home, questions, stopping
@@ -110,7 +111,9 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
         return
     # One message can arrive under many event ids, but it has only one channel and time.
     key, shared = f"slack/{channel}/{ts}", bool(body.get("is_ext_shared_channel")) and not direct
-    incoming = Incoming(key, sender.user, questions.as_typed(text, bot_users), place, shared)
+    incoming = Incoming(
+        key, sender.user, questions.as_typed(text, bot_users), place, shared, mention_labels=labels_in(text)
+    )
     speaker = tenant_id or here[0]
     try:
         if tenant_id is None and not direct:
@@ -139,8 +142,14 @@ def _obey(runtime: Runtime, body: JsonObject) -> str | JsonObject:
     if not here:
         log.warning("command from an unknown workspace", workspace=sender.workspace)
         return say("unknown_workspace")
-    text = questions.as_typed(body.get("text", ""))
-    incoming = Incoming(f"slack/command/{body['trigger_id']}", sender.user, text, Address(sender.user))
+    text = questions.as_typed(markup := body.get("text", ""))
+    incoming = Incoming(
+        f"slack/command/{body['trigger_id']}",
+        sender.user,
+        text,
+        Address(sender.user),
+        mention_labels=labels_in(markup),
+    )
     try:
         askers = _askers(runtime, body, tenant_id)
         if incoming.wants_console:

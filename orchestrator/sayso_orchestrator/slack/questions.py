@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import structlog
 
@@ -20,6 +20,7 @@ from sayso.slack.identity import Click, slack_actor
 from sayso.slack.notices import body_of, is_direct, tell
 from sayso_orchestrator.console import sessions
 from sayso_orchestrator.runs.creation import examples_of
+from sayso_orchestrator.runs.mentions import without_labels
 from sayso_orchestrator.runs.start import Question, checked_text, start_run
 
 log = structlog.get_logger()
@@ -34,6 +35,7 @@ class Incoming:
     place: Address
     """Where a reply belongs."""
     in_shared_channel: bool = False
+    mention_labels: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def wants_help(self) -> bool:
@@ -59,6 +61,8 @@ def ask(runtime: Runtime, asker: Actor, incoming: Incoming) -> None:
         slack_user=incoming.user,
         private=incoming.in_shared_channel,
         request_key=incoming.key,
+        mention_labels=incoming.mention_labels,
+        opens_thread=incoming.key.endswith(f"/{incoming.place.thread_ts}"),
     )
     try:
         run, _ = start_run(runtime, asker, question)
@@ -170,6 +174,7 @@ def _messages(held: held_questions.HeldQuestion) -> dict[str, list[str]]:
 _PERSON = re.compile(r"<@([A-Z0-9_]+)(?:\|[^<>]*)?>")
 _LEADING_PERSON = re.compile(rf"\A\s*{_PERSON.pattern}[\s:,]*")
 _MANY_PEOPLE = re.compile(r"<!(?:here|channel|everyone|subteam)\b")
+_EVERYONE = re.compile(r"<!(here|channel|everyone)(?:\|[^<>]*)?>")
 _LINK = re.compile(r"<(?:mailto:|tel:)?([^<>|@#!][^<>|]*)(?:\|([^<>]*))?>")
 
 
@@ -182,7 +187,7 @@ def mentions_anyone(text: str) -> bool:
 
 
 def as_typed(text: str, bot_users: Collection[str] = ()) -> str:
-    """Recover what a person typed from Slack's markup, without the mentions of the bot."""
+    """Recover what a person typed from Slack's markup, without the bot, or the names inside mentions."""
 
     def drop_bot(mention: re.Match[str]) -> str:
         return "" if mention[1] in bot_users else mention[0]
@@ -191,5 +196,6 @@ def as_typed(text: str, bot_users: Collection[str] = ()) -> str:
         target, label = link[1], link[2]
         return label if label and target.endswith(label) else f"{label} ({target})" if label else target
 
+    text = _EVERYONE.sub(r"@\1", without_labels(text))
     text = _LINK.sub(unlink, _PERSON.sub(drop_bot, _LEADING_PERSON.sub(drop_bot, text)))
     return re.sub("&(?:amp|lt|gt);", lambda entity: html.unescape(entity[0]), text).strip()
