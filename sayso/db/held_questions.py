@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sayso.db import scope
 from sayso.db.tables import held_questions
 from sayso.db.transaction import Transaction
-from sayso.jsondata import JsonObject
+from sayso.jsondata import Json, JsonObject
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class HeldQuestion:
     reply_to: JsonObject
     text: str | None
     """None once a run has it."""
+    material: Json = None
+    """Its forwards and the names of its files, until a run has them."""
     chosen: str | None = None
 
 

@@ -382,6 +382,7 @@ held_questions = tenant_table(
     required("reply_to", JsonText),
     optional("text"),
     optional("chosen"),
+    optional("material", JsonText),
 )
 
 tokens = tenant_table(

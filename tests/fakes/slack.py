@@ -11,8 +11,9 @@ import time
 from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPConnection
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
+from tests.fakes import slack_files
 from tests.fakes import slack_payloads as payloads
 from tests.fakes.slack_server import DROP, Server, Stall, failure
 from tests.fakes.slack_workspace import Message, View, Workspace
@@ -62,6 +63,12 @@ class Slack(Workspace):
     @property
     def sockets(self):
         return self._server.sockets
+
+    def add_file(self, name, data, user="U01", **fields):
+        file_id = self.new_id("F")
+        url = f"{self._server.url}{slack_files.PATH}{file_id}/{quote(name)}"
+        self.files[file_id] = slack_files.File(file_id, name, data, user, url, fields)
+        return self.files[file_id]
 
     def stall_next(self, method, acted):
         self._server.stalls[method].append(stall := Stall(acted))

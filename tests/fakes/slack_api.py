@@ -27,6 +27,7 @@ class WebApi:
             "conversations.replies": (self._replies, None),
             "conversations.open": (self._open_conversation, "im:write"),
             "conversations.info": (self._conversation_info, None),
+            "files.info": (self._file_info, "files:read"),
             "users.info": (self._user_info, "users:read"),
             "usergroups.users.list": (self._group_members, "usergroups:read"),
             "views.open": (self._open_view, None),
@@ -134,6 +135,11 @@ class WebApi:
             self._require("groups:read" if channel.is_private else "channels:read")
         name = channel.name or channel.id.lower()
         return {"channel": asdict(channel) | {"name": name, "is_shared": channel.is_ext_shared}}
+
+    def _file_info(self, arguments):
+        if arguments.get("file") not in self._workspace.files:
+            raise Refusal("file_not_found")
+        return {"file": self._workspace.files[arguments["file"]].described()}
 
     def _user_info(self, arguments):
         user = self._user(arguments.get("user"))

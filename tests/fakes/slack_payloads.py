@@ -18,7 +18,7 @@ def as_typed(text):
 
 def message_object(workspace, message, all_metadata=True):
     shown = {"type": "message", "user": message.user, "ts": message.ts, "text": message.text}
-    shown |= _present(blocks=message.blocks, thread_ts=message.thread_ts)
+    shown |= _present(blocks=message.blocks, thread_ts=message.thread_ts) | message.extras
     if message.user == workspace.bot_user_id:
         shown |= {"bot_id": workspace.bot_id, "app_id": workspace.app_id}
     if message.metadata:

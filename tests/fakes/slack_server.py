@@ -4,10 +4,12 @@ import json
 import threading
 import time
 from collections import defaultdict, deque
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from tests.fakes import slack_files
 from tests.fakes.slack_api import WebApi
 from tests.fakes.slack_limits import Refusal
 from tests.fakes.slack_socket import Sockets
@@ -145,6 +147,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.headers.get("Upgrade") == "websocket":
             self.server.sockets.serve(self)
+        elif self.path.startswith(slack_files.PATH):
+            self._send_file()
         else:
             self.do_POST()
 
@@ -155,6 +159,16 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         is_json = self.headers.get_content_type() == "application/json"
         return json.loads(body) if is_json and body else dict(parse_qsl(body))
+
+    def _send_file(self):
+        token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        status, headers, body = slack_files.download(self.server.slack, self.path, token)
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        with suppress(ConnectionError):  # the product hangs up on a file that is too large
+            self.end_headers()
+            self.wfile.write(body)
 
     def _send(self, reply):
         body = json.dumps(reply.body).encode()

@@ -10,7 +10,7 @@ from tests.fakes.slack_limits import Refusal, nodes, text_objects
 
 SCOPES = (
     "app_mentions:read,assistant:write,chat:write,commands,im:history,im:write,users:read,usergroups:read,"
-    "channels:history,channels:read,groups:history,groups:read"
+    "channels:history,channels:read,groups:history,groups:read,files:read"
 )
 
 
@@ -63,6 +63,7 @@ class Message(_Blocks):
     thread_ts: str | None = None
     metadata: dict | None = None
     is_ephemeral: bool = False
+    extras: dict = field(default_factory=dict)  # such as `files` and `attachments`
     updates: list = field(default_factory=list, repr=False)
 
     @property
@@ -125,6 +126,8 @@ class Workspace:
         self.users = {}
         self.channels = {}
         self.groups = {}
+        self.files = {}
+        self.downloads = []  # the files' names
         self.history = {}  # by channel and ts
         self.interactions = {}
         self.ephemerals = []

@@ -13,7 +13,7 @@ from sayso_orchestrator.planners.base import Exchange
 from sayso_orchestrator.planners.untrusted import label
 from sayso_orchestrator.runs.mentions import NAMED_QUESTION
 
-_MOST_EARLIER_EXCHANGES = 40
+MOST_EARLIER_EXCHANGES = 40
 _ANSWERED_PRIVATELY = "[The reply went to that person alone, and is not shown here.]"
 
 
@@ -66,7 +66,7 @@ def thread_history(job: RunJob) -> ThreadHistory:
 
 def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
     """`hooked` says that there is a hook on questions now."""
-    earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
+    earlier = runs.earlier_in_thread(tx, run, MOST_EARLIER_EXCHANGES, with_delegates=False)
     from_hooks = _hooks_on_questions(tx, earlier)
     earlier = [past for past in earlier if _was_let_in(past, from_hooks[past.id], hooked)]
     carried = [result for past in earlier for result in from_hooks[past.id] or ()]
@@ -76,8 +76,7 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     attached = {
         past.id: shown
         for past in earlier
-        if (shown := stored.get((past.id, content_keys.ATTACHMENTS_SHOWN)))
-        and (past.person == run.person or not past.private)
+        if (shown := stored.get((past.id, content_keys.ATTACHMENTS_SHOWN))) and shares_attachments(past, run)
     }
     answers = {past.id: stored.get((past.id, content_keys.ANSWER)) for past in earlier}
     exchanges = [
@@ -101,11 +100,16 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     return ThreadHistory(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
 
 
+def shares_attachments(past: Run, reader: Run) -> bool:
+    """Whether a later run in the thread is shown what came with this one's question."""
+    return past.person == reader.person or not past.private
+
+
 def typed_earlier(tx: Transaction, run: Run, *, hooked: bool) -> list[tuple[Run, str]]:
     """Return the asker's own earlier questions in the thread, without those that were cancelled."""
     own = [
         past
-        for past in runs.earlier_in_thread(tx, run, _MOST_EARLIER_EXCHANGES, with_delegates=False)
+        for past in runs.earlier_in_thread(tx, run, MOST_EARLIER_EXCHANGES, with_delegates=False)
         # A fallback repeats a question, and so does a delegate.
         if past.person == run.person and past.link in (None, Link.REPLY) and past.id != run.front_id
     ]

@@ -28,6 +28,7 @@ from sayso_orchestrator.runs import briefs, finish
 from sayso_orchestrator.runs.learning import learn, unlearned
 from sayso_orchestrator.runs.memory import recall_into_context
 from sayso_orchestrator.runs.mentions import name_mentions
+from sayso_orchestrator.runs.slack_material import fetch_material
 
 # A run that ends wakes the next in line. This covers a raised quota, and a next that was cancelled.
 _ROOM_RECHECK_SECONDS = 10
@@ -63,6 +64,7 @@ def run(job: RunJob) -> Actor | JobResult:
     return (
         _wait(job)
         or _screen_question(job, asker)
+        or fetch_material(job, asker)
         or _await_contracts(job, asker)
         or _prepare_context(job, asker)
     )

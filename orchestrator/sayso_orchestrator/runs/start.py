@@ -17,9 +17,11 @@ from sayso.models import Actor, Attachment, EventType, Link, Run, RunState, cont
 from sayso.provenance.intent import Intent
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
+from sayso.slack.material import Material
 from sayso_orchestrator.runs import briefs, clarifying, creation, mentions
 from sayso_orchestrator.runs.attachments import attach
 from sayso_orchestrator.runs.intent import give_intent
+from sayso_orchestrator.runs.slack_material import expect_material
 from sayso_orchestrator.runs.uploads import file_ids_of, give_files
 
 
@@ -39,6 +41,8 @@ class Question:
     """Given in place of a model's, by evaluations and benchmarks. It binds a script or a workflow too."""
     attachments: Sequence[Attachment] = ()
     """What came with it that the asker did not type. With any, `text` may be empty."""
+    material: Material | None = None
+    """In Slack, what becomes its attachments once a worker has fetched it."""
     untyped_arguments: JsonObject | None = None
     """A workflow's arguments that came from an attachment. Unlike captured ones, they vouch for nothing."""
     repeat_may_differ: bool = False
@@ -81,7 +85,9 @@ def checked_text(config: Config, tenant_id: str, text: str, *, may_be_empty: boo
 def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, bool]:
     """Return the run, and whether it is new. Once this returns, the question cannot be lost."""
     config, tenant = runtime.config, runtime.config.tenants[asker.tenant_id]
-    text = checked_text(config, asker.tenant_id, question.text, may_be_empty=bool(question.attachments))
+    text = checked_text(
+        config, asker.tenant_id, question.text, may_be_empty=bool(question.attachments or question.material)
+    )
     asked_for = creation.route_for(
         config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow
     )
@@ -137,6 +143,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         _keep_untyped(state, config, question)
         give_files(tx, run, file_ids)
         mentions.keep_labels(state, question.mention_labels)
+        expect_material(state, config, question.material)
         give_intent(state, tenant, question.intent)
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")

@@ -23,6 +23,7 @@ from sayso.runtime import Runtime
 from sayso.slack import blocks, identity
 from sayso.slack.grid import installation_of
 from sayso.slack.identity import Click, GroupsUnavailable, Sender, slack_actor, slack_actors, tenants_in
+from sayso.slack.material import material_of, message_key
 from sayso.slack.notices import body_of, is_direct, tell
 from sayso_approvals.slack import away
 from sayso_memory import conflicts
@@ -102,17 +103,19 @@ def _hear(runtime: Runtime, body: JsonObject, event: JsonObject) -> None:
     # Only a thread can have a status, so on the agent surface a direct message begins one too.
     in_thread = not direct or (config.slack and config.slack.agent)
     place = Address(channel, (thread_ts or ts) if in_thread else thread_ts)
+    # A direct conversation holds only questions and answers, which the run is shown anyway.
+    material = material_of(event, bot_users, with_thread=not direct)
     if not (direct or event["type"] == "app_mention" or bot_users.intersection(questions.mentioned(text))):
-        is_reply = thread_ts and text and not questions.mentions_anyone(text)
+        has_content = text or (material and (material["files"] or material["forwards"]))
+        is_reply = thread_ts and has_content and not questions.mentions_anyone(text)
         if not (is_reply and tenant_id and _is_awaited(runtime, tenant_id, place, sender.user)):
             return
     if not (here := tenants_in(config, sender.workspace)):
         log.warning("message from an unknown workspace", workspace=sender.workspace)
         return
-    # One message can arrive under many event ids, but it has only one channel and time.
-    key, shared = f"slack/{channel}/{ts}", bool(body.get("is_ext_shared_channel")) and not direct
+    key, shared = message_key(channel, ts), bool(body.get("is_ext_shared_channel")) and not direct
     incoming = Incoming(
-        key, sender.user, questions.as_typed(text, bot_users), place, shared, mention_labels=labels_in(text)
+        key, sender.user, questions.as_typed(text, bot_users), place, shared, material, labels_in(text)
     )
     speaker = tenant_id or here[0]
     try:

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 import structlog
 
@@ -17,6 +18,7 @@ from sayso.models import Actor, Done, JobResult, Lease, Task
 from sayso.runtime import Runtime
 from sayso.slack import blocks
 from sayso.slack.identity import Click, slack_actor
+from sayso.slack.material import Material
 from sayso.slack.notices import body_of, is_direct, tell
 from sayso_orchestrator.console import sessions
 from sayso_orchestrator.runs.creation import examples_of
@@ -35,11 +37,13 @@ class Incoming:
     place: Address
     """Where a reply belongs."""
     in_shared_channel: bool = False
+    material: Material | None = None
     mention_labels: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def wants_help(self) -> bool:
-        return self.text.casefold().rstrip("?!.") in ("", "help", "ajuda")
+        words = self.text.casefold().rstrip("?!.")
+        return words in ("help", "ajuda") or not (words or self.material)
 
     @property
     def wants_console(self) -> bool:
@@ -61,6 +65,7 @@ def ask(runtime: Runtime, asker: Actor, incoming: Incoming) -> None:
         slack_user=incoming.user,
         private=incoming.in_shared_channel,
         request_key=incoming.key,
+        material=incoming.material,
         mention_labels=incoming.mention_labels,
         opens_thread=incoming.key.endswith(f"/{incoming.place.thread_ts}"),
     )
@@ -109,9 +114,12 @@ _KEPT_FOR_MS = 25 * 3_600_000
 def offer_tenants(runtime: Runtime, tenants: list[str], incoming: Incoming) -> None:
     """Ask someone who belongs to several tenants which of them a question is for."""
     keeper = tenants[0]
-    text, say = checked_text(runtime.config, keeper, incoming.text), translator_for(runtime.config, keeper)
+    text = checked_text(runtime.config, keeper, incoming.text, may_be_empty=bool(incoming.material))
+    say = translator_for(runtime.config, keeper)
     question_id = runtime.keys.digest("held question", incoming.key)[:24]
-    held = held_questions.HeldQuestion(question_id, incoming.user, tenants, vars(incoming.place), text)
+    held = held_questions.HeldQuestion(
+        question_id, incoming.user, tenants, vars(incoming.place), text, incoming.material
+    )
     with runtime.ledger.write(keeper) as tx:
         if held_questions.lock(tx, held.id):
             return
@@ -144,12 +152,13 @@ def pick_tenant(click: Click, question_id: str, tenant_id: str) -> None:
     if (asker := asker if chosen == tenant_id else slack_actor(runtime, chosen, click.body)) is None:
         raise Forbidden(say("not_listed"))
     try:
-        ask(runtime, asker, Incoming(f"slack/picked/{held.id}", user, held.text, Address(**held.reply_to)))
+        place, material = Address(**held.reply_to), cast(Material | None, held.material)
+        ask(runtime, asker, Incoming(f"slack/picked/{held.id}", user, held.text, place, material=material))
         outcome = say("picked", tenant=chosen)
     except BadInput as refusal:
         outcome = f"{chosen}: {refusal}"
     with runtime.ledger.write(keeper) as tx:
-        held_questions.update(tx, held.id, text=None)
+        held_questions.update(tx, held.id, text=None, material=None)
         _close(tx, held, outcome)
 
 

@@ -222,11 +222,11 @@ def test_home_shows_what_waits_for_me_and_my_questions_in_each_of_my_tenants(com
 def test_a_question_with_a_photo_and_a_reply_also_sent_to_the_channel_are_heard(company, slack):
     site = company.slack_site(slack)
     typed = {"type": "message", "user": "U01", "text": WHY}
-    photo = {"subtype": "file_share", "files": [{"id": "F01"}]}
+    photo = {"subtype": "file_share", "files": [slack.add_file("pump.jpg", b"").described()]}
     slack.event(typed | photo | {"channel": slack.direct_channel("U01"), "ts": slack.new_ts()})
     reply = typed | {"channel": "C01", "thread_ts": slack.mention("U01", WHY).ts}
     slack.event(reply | {"subtype": "thread_broadcast", "ts": slack.new_ts()})
-    slack.event(reply | photo | {"text": "", "ts": slack.new_ts()})
+    slack.event(reply | {"text": "", "ts": slack.new_ts()})
     site.wait_until_idle()
     assert ([run["input"] for run in runs_of(site)], slack.ephemerals) == ([WHY] * 3, [])
 

@@ -22,6 +22,7 @@ SCOPES_BY_METHOD = {
     "conversations_replies": ["channels:history", "groups:history", "im:history"],
     "conversations_info": ["channels:read", "groups:read"],
     "conversations_open": ["im:write"],
+    "files_info": ["files:read"],
     "usergroups_users_list": ["usergroups:read"],
     "users_info": ["users:read"],
 }

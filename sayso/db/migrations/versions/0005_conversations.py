@@ -8,6 +8,7 @@ down_revision = "0004"
 
 
 def upgrade() -> None:
+    op.add_column("held_questions", sa.Column("material", sa.Text(), nullable=True))
     _add_automations()
     _add_files()
 
