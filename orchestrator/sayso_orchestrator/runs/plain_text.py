@@ -29,16 +29,17 @@ def readings_of(text: str) -> list[str]:
     The first has no formatting or invisible characters. The second also has one line, plain punctuation
     and no links' addresses. The last is the text itself, for a pattern that expects any of those.
     """
-    plain = _without_formatting(text.replace("\0", "").translate(_AS_TYPED)).strip()
+    plain = without_formatting(text)
     unlinked = _MARKDOWN_LINK.sub(r"\1", _LINK_TARGET.sub("", _LINE_MARK.sub("", plain)))
     flat = " ".join(unlinked.translate(_TYPOGRAPHY | _FULL_WIDTH).split())
     return list(dict.fromkeys([plain, flat, text]))
 
 
-def _without_formatting(text: str) -> str:
-    """Marks inside code stay. Words that are struck out go, since their writer took them back."""
+def without_formatting(text: str) -> str:
+    """Remove formatting, except inside code. Words that are struck out go too, as they were taken back."""
+    text = text.replace("\0", "").translate(_AS_TYPED)
     code = [block or span for block, span in _CODE.findall(text)]
     places = count()
     text = _STRUCK.sub("", _CODE.sub(lambda _: f"\0{next(places)}\0", text))
     text = _ITALIC.sub(r"\1", _BOLD.sub(r"\2", text))
-    return _CODE_PLACE.sub(lambda place: code[int(place[1])], text)
+    return _CODE_PLACE.sub(lambda place: code[int(place[1])], text).strip()

@@ -20,6 +20,7 @@ from sayso.provenance.tracing import ValueOrigin, trace
 from sayso.provenance.trusted_values import occurs_whole, searchable, trusted_values_of, values_as_lines
 from sayso.results.shortening import excerpt_of
 from sayso_orchestrator.runs.history import ThreadHistory
+from sayso_orchestrator.runs.plain_text import without_formatting
 from sayso_orchestrator.runs.summary import in_brief, result_for_models
 
 _MOST_EARLIER_RUNS = 200
@@ -134,10 +135,11 @@ class Tracer:
                 )
         questions = [body for name, body in stored if name == content_keys.QUESTION]
         trusted = [TrustedResult(**body) for name, body in stored if name != content_keys.QUESTION]
+        texts = [question["text"] for question in questions]
         return Evidence(
             self._tenant,
             self.exposure,
-            typed=[question["text"] for question in questions],
+            typed=[words for text in texts for words in dict.fromkeys([text, without_formatting(text)])],
             captured={spelling(value) for question in questions for value in question["arguments"].values()},
             trusted_results=[*trusted, *self._trusted.values()],
             is_strict=self._tenant.provenance_of(*run.agents) == "strict",

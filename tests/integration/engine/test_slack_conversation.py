@@ -97,3 +97,11 @@ def test_findings_go_only_to_their_asker_and_a_private_question_is_answered_dire
     direct(slack, "U01", "It is late.")
     assert all(words in model.requests[-1].text for words in ("walrus", "What about the pump?", WHICH))
     assert runs_of(site)[2]["parent_id"] == runs_of(site)[0]["id"]
+
+
+@embedded
+def test_a_formatted_id_counts_as_typed(site, model):
+    with_desk(site, provenance="targets")
+    comment = call("comment", {"ticket": "742", "text": "Late."})
+    assert play(site, model, "Comment on ticket *742*", READ, comment)["stop_reason"] == "accepted"
+    assert play(site, model, "Comment on ticket ~742~ 743", READ, comment)["status"] == "waiting"
