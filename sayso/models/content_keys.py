@@ -79,6 +79,8 @@ UNTYPED_ARGUMENTS = Key[JsonObject]("untyped arguments")
 """A workflow's arguments from a trigger's payload. They lie apart from the question, which vouches."""
 ATTACHMENTS = Key[list[JsonObject]]("attachments")
 """Each `Attachment`, whole."""
+ATTACHMENT_NAMES = Key[list[JsonObject]]("attachment names")
+"""The `kind` and `name` of each, so that a page can list them without loading their content."""
 ATTACHMENTS_SHOWN = Key[str]("attachments shown")
 """As much of them as a model is shown, already labelled."""
 ATTACHMENT_CUTS = Key[dict[str, list[JsonObject]]]("attachment cuts")

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sayso import jsondata
 from sayso.config.model import Tenant
 from sayso.errors import BadInput, Forbidden, Unauthenticated
-from sayso.messages import Translator, translator_in
+from sayso.messages import Translator, translator_for
 from sayso.models import Actor
 from sayso.models.run import OPS_ROLE
 from sayso.runtime import Runtime
@@ -57,7 +57,7 @@ class Visit:
 
     @property
     def say(self) -> Translator:
-        return translator_in(self.tenant.language)
+        return translator_for(self.runtime.config, self.actor.tenant_id)
 
     def field(self, name: str) -> str:
         return self.form.get(name, "")

@@ -103,6 +103,7 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
             alarms.append(Alarm("wait", visit.say("page_tenant_paused", tenant=actor.tenant_id), advice))
     frame = {
         "actor": actor,
+        "say": visit.say,  # unlike a bare page's, it knows the tenant's time zone
         "csrf": visit.csrf,
         "typed": visit.form,
         "now": now,

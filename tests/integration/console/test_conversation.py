@@ -23,7 +23,7 @@ ANSWER = """**Two** are late. ![chart](https://other.example/c.png)
 
 
 def test_a_supervisor_follows_up_and_reads_the_thread_as_one_conversation(site, model, follow):
-    model.script(say(ANSWER), say("The bearing has not arrived."))
+    model.script(say(ANSWER), say("The bearing has not arrived. Which site do you mean?"))
     page = follow(link_for(site, "supervisor"), **PHONE)
     page.get_by_label("Your question").fill("Which are late?")
     press(page, "Ask")
@@ -34,11 +34,18 @@ def test_a_supervisor_follows_up_and_reads_the_thread_as_one_conversation(site, 
     press(page, "Ask")
     expect(page.get_by_role("alert")).to_be_visible()
     page.get_by_label("Follow up").fill("And why?")
+    files = [("late.csv", b"order\n742\n"), ("drawing.dwg", b"AC1032" + bytes(range(256)))]
+    page.get_by_label("Attach files").set_input_files(
+        [{"name": name, "mimeType": "application/octet-stream", "buffer": data} for name, data in files]
+    )
     press(page, "Ask")
     sees(page, re.compile(r"Which are late\?.*Two are late.*And why\?.*The bearing", re.DOTALL))
     thread.get_by_role("link", name="Details").click()
     sees(page, "Details of “Which are late?”")
     sees(page, "The bearing has not arrived.")
+    expect(page.get_by_label("Your reply")).to_be_visible()
+    expect(thread.locator(".attached li")).to_have_text(["File: late.csv", "File: drawing.dwg"])
+    expect(thread.locator(".callout")).to_contain_text("drawing.dwg")
     assert "The bearing" in Visitor(site, "supervisor").read("/runs", q="BEARING why")
 
 

@@ -85,6 +85,7 @@ def _run_page(visit: Visit, run_id: str, status: int = 200, error: str | None = 
         conversation = conversation_around(tx, actor, run)
         turns = with_reports(tx, visit.runtime.config, actor, conversation.turns)
         view, now = turns[conversation.turns.index(run)], tx.now()
+        attached = contents.named(tx, [turn.id for turn in turns], [content_keys.ATTACHMENT_NAMES])
         stalls, details = stalls_of(tx, turns), _for_operators(tx, visit, view)
     say = visit.say
     time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
@@ -96,6 +97,7 @@ def _run_page(visit: Visit, run_id: str, status: int = 200, error: str | None = 
         run=view,
         conversation=conversation,
         turns=turns,
+        attached={owner: items for (owner, _), items in attached.items()},
         markdown=partial(to_html, allowed_hosts=visit.tenant.slack.link_hosts if visit.tenant.slack else ()),
         is_from_slack=run.reply_to is not None,
         line=timeline_of(say, view, trail, now),
