@@ -16,9 +16,9 @@ from sayso.config.planners import Model
 from sayso.jsondata import JsonObject, clean_text
 from sayso.models import HANDOFF, Turn
 from sayso_orchestrator.planners import base, untrusted
-from sayso_orchestrator.planners.llm import request
+from sayso_orchestrator.planners.llm import markup, request
 from sayso_orchestrator.planners.llm.compaction import after_refusal, fit_context
-from sayso_orchestrator.planners.llm.errors import ContextOverflow, unavailable
+from sayso_orchestrator.planners.llm.errors import UNREADABLE_CALL, ContextOverflow, unavailable
 from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
 from sayso_orchestrator.planners.llm.transcript import (
     Compaction,
@@ -36,6 +36,10 @@ _EXTRACTION_INSTRUCTIONS = (
     f"Take them from the text alone, and invent nothing. {untrusted.WARNING}"
 )
 _CODE_FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
+WRITTEN_CALL = (
+    "You wrote a tool call as text, so nothing was run. Make it as a real tool call. "
+    "If you only meant to quote it, describe it in words."
+)
 
 
 @dataclass(frozen=True)
@@ -59,26 +63,37 @@ class AgentPlanner:
                 # The provider's limit can be stored only in a memo, so this costs a step.
                 return base.Calls((), transcript.memo(shorter))
             return unavailable(f"The question and the tools are too long for the model {self.model.name}.")
+        if isinstance(outcome, base.Malformed):
+            return base.Malformed(outcome.feedback, transcript.memo(compaction))
         if not isinstance(outcome, ModelResponse):
             return outcome
         memo = transcript.memo(compaction)
         if request.reports_usage(outcome):
             usage = outcome.usage
             memo["measured"] = asdict(Measurement(prompt.size, usage.input_tokens, usage.output_tokens))
-        return self._proposal(outcome, transcript, compaction, memo)
+        return self._proposal(outcome, prompt.preamble, transcript, compaction, memo)
 
     def _proposal(
-        self, response: ModelResponse, transcript: Transcript, compaction: Compaction, memo: JsonObject
+        self,
+        response: ModelResponse,
+        preamble: Preamble,
+        transcript: Transcript,
+        compaction: Compaction,
+        memo: JsonObject,
     ) -> base.Proposal:
         if response.finish_reason == "length":
             return base.Malformed(
                 "Your reply was cut off at the output limit and was not used. Be briefer.", memo
             )
-        if calls := proposed_calls(response):
+        if calls := proposed_calls(response, preamble):
+            if any(markup.has_marker(call.tool, preamble.schemas) for call in calls):
+                return base.Malformed(UNREADABLE_CALL.feedback, memo)
             reply = stored_reply(response, transcript.call_ids, self.limits)
             coverage = transcript.coverage(compaction) if calls[0].tool == HANDOFF else None
             return base.Calls(calls, memo | {"reply": reply}, coverage)
         if text := reply_text(response):
+            if markup.is_written_call(text, preamble.schemas):
+                return base.Malformed(WRITTEN_CALL, memo)
             return base.Answer(text, memo, transcript.coverage(compaction))
         return base.Malformed("Your reply was empty. Call a tool, or answer the question.", memo)
 
@@ -94,11 +109,7 @@ def extract_value(
     outcome = request.send(model, prompt, meter, deadline=deadline, attempt=attempt)
     if isinstance(outcome, ContextOverflow):
         return too_long
-    return (
-        _extracted_json(outcome, prompt.preamble.tools[0].name)
-        if isinstance(outcome, ModelResponse)
-        else outcome
-    )
+    return _extracted_json(outcome, prompt.preamble) if isinstance(outcome, ModelResponse) else outcome
 
 
 def extraction_prompt(schema: JsonObject, labelled_text: str, refused: Sequence[Turn]) -> Prompt:
@@ -120,14 +131,17 @@ def extraction_prompt(schema: JsonObject, labelled_text: str, refused: Sequence[
     return Prompt(Preamble(_EXTRACTION_INSTRUCTIONS, [tool]), segments)
 
 
-def _extracted_json(response: ModelResponse, tool: str) -> str | base.Malformed:
+def _extracted_json(response: ModelResponse, preamble: Preamble) -> str | base.Malformed:
+    [(tool, schema)] = preamble.schemas.items()
     if response.finish_reason == "length":
         return base.Malformed("The reply was cut off at the output limit.")
     match response.tool_calls:
         case []:
             text = reply_text(response)
+            if markup.is_written_call(text, [tool], may_be_data=True):
+                return base.Malformed(WRITTEN_CALL)
             fenced = _CODE_FENCE.search(text) if not text.startswith("{") else None
-            return fenced[1] if fenced else text
+            return schema.restore(fenced[1] if fenced else text)
         case [call] if call.tool_name == tool:
-            return arguments_text(call)
+            return schema.restore(arguments_text(call))
     return base.Malformed(f"The reply must be exactly one call to `{tool}`.")

@@ -118,10 +118,7 @@ def _anthropic_client(name: str, base_url: str | None, api_key: str) -> Client:
 def _openai_client(prefix: str, name: str, base_url: str | None, api_key: str) -> Client:
     """Build a client for OpenAI, or for a server with a compatible API."""
     from openai import AsyncOpenAI, DefaultAsyncHttpxClient, Timeout
-    from openai.types.chat import ChatCompletion
     from pydantic_ai.models.openai import (
-        LenientChatCompletion,
-        OpenAIChatModel,
         OpenAIResponsesModel,
         OpenAIResponsesModelSettings,
     )
@@ -130,14 +127,7 @@ def _openai_client(prefix: str, name: str, base_url: str | None, api_key: str) -
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    class ChatModel(OpenAIChatModel):
-        def validate_completion(self, response: ChatCompletion) -> LenientChatCompletion:
-            """Accept a tool call that has no id, as some servers send."""
-            payload = response.model_dump(warnings=False)
-            for choice in payload.get("choices") or ():
-                for call in (choice.get("message") or {}).get("tool_calls") or ():
-                    call["id"] = str(call.get("id") or "")
-            return LenientChatCompletion.model_validate(payload)
+    from sayso_orchestrator.planners.llm.chat import ChatModel
 
     sdk = AsyncOpenAI(
         api_key=api_key,

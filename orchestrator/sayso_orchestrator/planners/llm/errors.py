@@ -13,10 +13,27 @@ from pydantic_ai import exceptions as errors
 from sayso.config.planners import Model
 from sayso.models import StopReason
 from sayso.times import backoff
-from sayso_orchestrator.planners.base import Stop, TryLater
+from sayso_orchestrator.planners.base import Malformed, Stop, TryLater
 
 BLOCKED = Stop(StopReason.PROVIDER_BLOCKED, "The model or its provider refused to go on with this request.")
+UNREADABLE_CALL = Malformed(
+    "Your tool call could not be read, and nothing was run. "
+    "Call one of your tools by its exact name, with valid JSON that fits its schema."
+)
 
+# What servers say when they cannot parse their own model's call: Groq, Ollama and llama.cpp.
+_UNREADABLE_CALL_CODES = {"tool_use_failed", "output_parse_failed"}
+_UNREADABLE_CALL_WORDS = re.compile(r"error parsing tool call|failed to parse tool call", re.IGNORECASE)
+# The wordings that pydantic-ai does not know, or knows only from one provider's own API.
+_TOO_LONG_WORDS = re.compile(
+    r"(exceed|longer than|greater than|larger than|too large for).{0,40}context[ _](length|size|window|limit)"
+    r"|context[ _](length|size|window|limit).{0,20}exceeded|context (the )?overflow|context shift is disabled"
+    r"|(prompt|input) (is )?too long|maximum (context|prompt|model) length|model token limit"
+    r"|input (token count|length).{0,60}(exceeds|supports up to|should be)"
+    r"|`inputs` (tokens \+|must have less than)",
+    re.IGNORECASE,
+)
+_MESSAGE_LENGTH = 2000
 _BLOCKING_CODE = re.compile(r"_policy|policy_violation|content_filter|invalid_prompt|moderation|safety")
 _PLAIN_CODE = re.compile(r"[a-z]+(_[a-z]+){0,7}")
 _FIRST_WAIT, _LONGEST_WAIT, _SHORTEST_WAIT = 1.0, 30.0, 0.05
@@ -37,6 +54,8 @@ class ContextOverflow:
 
 def was_surely_free(error: BaseException) -> bool:
     """Return True if the provider cannot have charged for the request."""
+    if _is_unreadable_call(error):
+        return False  # the model did write a reply
     if isinstance(error, errors.ModelHTTPError):
         # A gateway that gave up, as with 502 or 504, says nothing of what the model did behind it.
         status = error.status_code
@@ -50,10 +69,12 @@ def was_surely_free(error: BaseException) -> bool:
 
 def classify(
     error: BaseException, model: Model, attempt: int, seconds_left: float
-) -> Stop | TryLater | ContextOverflow:
+) -> Stop | TryLater | Malformed | ContextOverflow:
     if _is_blocked(error):
         return BLOCKED
-    if isinstance(error, errors.ModelContextWindowExceededError):
+    if _is_unreadable_call(error):
+        return UNREADABLE_CALL
+    if _is_too_long(error):
         return ContextOverflow()
     if _is_transient(error):
         retry_after = error.retry_after if isinstance(error, errors.ModelAPIError) else None
@@ -105,6 +126,34 @@ def _is_blocked(error: BaseException) -> bool:
     if isinstance(error, errors.ModelAPIError):
         return any(_BLOCKING_CODE.search(code) for code in _codes(error))
     return isinstance(error, errors.ContentFilterError)
+
+
+def _is_unreadable_call(error: BaseException) -> bool:
+    if not isinstance(error, errors.ModelHTTPError):
+        return False
+    has_code = not _UNREADABLE_CALL_CODES.isdisjoint(_codes(error))
+    return has_code or _UNREADABLE_CALL_WORDS.search(_message(error.body)) is not None
+
+
+def _is_too_long(error: BaseException) -> bool:
+    if isinstance(error, errors.ModelContextWindowExceededError):
+        return True
+    # A limit on tokens for each minute is worded much the same, but passes with time.
+    if not isinstance(error, errors.ModelHTTPError) or error.status_code == 429:
+        return False
+    return error.status_code == 413 or _TOO_LONG_WORDS.search(_message(error.body)) is not None
+
+
+def _message(body: object) -> str:
+    """Return an error's own words. Its other fields may quote the prompt or the reply."""
+    match body:
+        case str():
+            return body[:_MESSAGE_LENGTH]
+        case {"metadata": {"raw": str() as inner}}:
+            return _message(inner)  # OpenRouter passes on the error of the provider behind it
+        case {"message": inner} | {"error": inner} | {"detail": inner} | [inner, *_]:
+            return _message(inner)
+    return ""
 
 
 def _is_transient(error: BaseException) -> bool:

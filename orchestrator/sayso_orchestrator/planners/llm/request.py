@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,10 +35,11 @@ from sayso.jsondata import Json, byte_size, compact_unicode
 from sayso.models import StopReason
 from sayso.times import finishes_within, on_shared_loop
 from sayso.tracing import spans
-from sayso_orchestrator.planners.base import Meter, Stop, TryLater
+from sayso_orchestrator.planners.base import Malformed, Meter, Stop, TryLater
 from sayso_orchestrator.planners.llm import errors
 from sayso_orchestrator.planners.llm.client import body_editor, client_for
 from sayso_orchestrator.planners.llm.cost import cost, output_cap, price_of
+from sayso_orchestrator.planners.llm.schemas import PortableSchema, portable
 
 log = structlog.get_logger()
 
@@ -51,6 +52,8 @@ _TYPICAL_BYTES_PER_TOKEN = 3
 _PICTURE_BYTES = 6000
 # The fields in which Chat Completions servers return reasoning. pydantic-ai keeps the name as the part's id.
 _REASONING_FIELDS = ("reasoning", "reasoning_content")
+# The finish reasons with which Gemini and Bedrock report a call that they could not parse.
+_UNREADABLE_CALL_REASONS = ("MALFORMED_FUNCTION_CALL", "malformed_tool_use")
 
 
 class Segment:
@@ -68,11 +71,20 @@ class Preamble:
 
     instructions: str
     tools: Sequence[ToolDefinition]
+    """With their schemas as the sources give them."""
+
+    @cached_property
+    def schemas(self) -> dict[str, PortableSchema]:
+        return {tool.name: portable(tool.parameters_json_schema) for tool in self.tools}
+
+    @cached_property
+    def sent_tools(self) -> list[ToolDefinition]:
+        return [replace(tool, parameters_json_schema=self.schemas[tool.name].sent) for tool in self.tools]
 
     @cached_property
     def size(self) -> int:
         tools = (
-            json.dumps([tool.name, tool.description, tool.parameters_json_schema]) for tool in self.tools
+            json.dumps([tool.name, tool.description, tool.parameters_json_schema]) for tool in self.sent_tools
         )
         return _size(self.instructions) + sum(map(_size, tools))
 
@@ -152,7 +164,7 @@ def warm_up(model: Model) -> None:
 
 def send(
     model: Model, prompt: Prompt, meter: Meter, *, deadline: float, attempt: int
-) -> ModelResponse | errors.ContextOverflow | TryLater | Stop:
+) -> ModelResponse | errors.ContextOverflow | Malformed | TryLater | Stop:
     """Send the prompt, and charge the meter. A response may still be empty, or cut off.
 
     `deadline` is on the monotonic clock.
@@ -185,13 +197,23 @@ def send(
         return errors.classify(fault, model, attempt, deadline - time.monotonic())
 
     response = request.result()
-    # Only Anthropic's replies are ever streamed. Other APIs give None for an unknown reason.
-    stream_ended_early = response.finish_reason is None and client.system == "anthropic"
-    if stream_ended_early or response.finish_reason == "error" or response.state != "complete":
+    if _broke_off(response, client):
         return errors.try_later("its reply broke off", model, attempt, deadline - time.monotonic())
     if reports_usage(response):
         meter.settle(cost(price, response.usage.input_tokens, response.usage.output_tokens))
     return _check_finish_reason(response, is_capped_by_budget=cap < model.max_output_tokens)
+
+
+def _broke_off(response: ModelResponse, client: Client) -> bool:
+    # Only Anthropic's replies are ever streamed. Other APIs give None for an unknown reason.
+    stream_ended_early = response.finish_reason is None and client.system == "anthropic"
+    has_failed = response.finish_reason == "error" and _own_reason(response) not in _UNREADABLE_CALL_REASONS
+    return stream_ended_early or has_failed or response.state != "complete"
+
+
+def _own_reason(response: ModelResponse) -> object:
+    """Return the finish reason in the provider's own words."""
+    return (response.provider_details or {}).get("finish_reason")
 
 
 def reports_usage(response: ModelResponse) -> bool:
@@ -258,7 +280,7 @@ async def _call_sdk(
         [message for segment in segments for message in segment.messages],
         model_settings={"max_tokens": cap},
         model_request_parameters=ModelRequestParameters(
-            function_tools=list(prompt.preamble.tools),
+            function_tools=list(prompt.preamble.sent_tools),
             instruction_parts=[InstructionPart(prompt.preamble.instructions)],
         ),
     )
@@ -282,10 +304,12 @@ def _encode(value: Json) -> bytes:
 
 def _check_finish_reason(
     response: ModelResponse, *, is_capped_by_budget: bool
-) -> ModelResponse | errors.ContextOverflow | Stop:
+) -> ModelResponse | errors.ContextOverflow | Malformed | Stop:
     if response.finish_reason == "content_filter":
         return errors.BLOCKED
-    if (response.provider_details or {}).get("finish_reason") == "model_context_window_exceeded":
+    if _own_reason(response) in _UNREADABLE_CALL_REASONS:
+        return errors.UNREADABLE_CALL
+    if _own_reason(response) == "model_context_window_exceeded":
         return errors.ContextOverflow()
     if response.finish_reason == "length" and is_capped_by_budget:
         return Stop(StopReason.COST_EXCEEDED, "The model's reply did not fit in what was left of max_cost.")

@@ -39,6 +39,7 @@ from sayso.results.shortening import Excerpt, excerpt_of
 from sayso_orchestrator.planners import untrusted
 from sayso_orchestrator.planners.base import Coverage, PlannerInput, ProposedCall
 from sayso_orchestrator.planners.llm.coverage import coverage_of
+from sayso_orchestrator.planners.llm.markup import without_reasoning
 from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
 
 FORMAT = 1
@@ -323,16 +324,22 @@ def _assistant(text: str) -> ModelResponse:
 
 
 def reply_text(response: ModelResponse) -> str:
+    """Return the reply's text, without any reasoning that the server left in it."""
     texts = (part.content for part in response.parts if isinstance(part, TextPart))
-    return clean_text("\n\n".join(texts)).strip()
+    return without_reasoning(clean_text("\n\n".join(texts)).strip())
 
 
-def proposed_calls(response: ModelResponse) -> list[ProposedCall]:
-    """Return the reply's calls. Arguments are not repaired: the gate must see what the model wrote."""
+def proposed_calls(response: ModelResponse, preamble: Preamble) -> list[ProposedCall]:
+    """Return the reply's calls. Values are not repaired: the gate must see what the model wrote."""
     return [
-        ProposedCall(cut(clean_text(call.tool_name or ""), _QUOTED_BYTES), call.args or {})
+        ProposedCall(cut(clean_text(call.tool_name or ""), _QUOTED_BYTES), _real_arguments(call, preamble))
         for call in response.tool_calls
     ]
+
+
+def _real_arguments(call: ToolCallPart, preamble: Preamble) -> JsonObject | str:
+    schema = preamble.schemas.get(call.tool_name)
+    return schema.restore(arguments_text(call)) if schema and schema.original_names else call.args or {}
 
 
 def arguments_text(call: ToolCallPart) -> str:
@@ -358,7 +365,7 @@ def stored_reply(response: ModelResponse, used_ids: set[str], limits: Limits) ->
             parts.append(_stored_part(part, "text", content=clean_text(part.content)))
     # Signed reasoning cannot be repaired, only left out.
     if not all(is_clean(part["content"] + (part["signature"] or "")) for part in _of_kind(parts, "thinking")):
-        parts = _without_reasoning(parts)
+        parts = _without_reasoning([part for part in parts if part["kind"] != "thinking"])
     # The library replays reasoning only to the provider that it came from.
     origin = {"provider_name": response.provider_name, "canonical_system": response.canonical_system}
     return {"parts": parts, "origin": origin}
@@ -379,7 +386,16 @@ def _of_kind(parts: list[JsonObject], kind: str) -> list[JsonObject]:
 
 def _without_reasoning(parts: list[JsonObject]) -> list[JsonObject]:
     # OpenAI refuses an item that keeps its id but has lost the reasoning which led to it.
-    return [part | {"id": None} for part in parts if part["kind"] != "thinking"]
+    return [
+        part if part["kind"] == "thinking" else part | {"id": None}
+        for part in parts
+        if part["kind"] != "thinking" or _is_gemini_signature(part)
+    ]
+
+
+def _is_gemini_signature(part: JsonObject) -> bool:
+    """Gemini refuses a call that has lost its signature, which is not bound to the history before it."""
+    return str((part["provider_details"] or {}).get("format")).startswith("google-gemini")
 
 
 def _stored_part(part: TextPart | ThinkingPart | ToolCallPart, kind: str, **fields: Json) -> JsonObject:
