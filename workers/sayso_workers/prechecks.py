@@ -146,6 +146,9 @@ def _read(
     outcome = job.invoke(tool, arguments, key=write.idempotency_key, most_seconds=most_seconds)
     if isinstance(outcome, Uncertain):
         return Failed(outcome.message, transient=outcome.ended)
+    if isinstance(outcome, Succeeded) and outcome.is_unchecked:
+        # "No such order" must not read as a write that was found, or as a state that has not changed.
+        return Failed(f"{tool} returned only text, instead of the result that its schema declares.")
     return Failed(outcome.unusable) if isinstance(outcome, Succeeded) and outcome.unusable else outcome
 
 

@@ -50,29 +50,29 @@ def program():
 
 
 @contextmanager
-def over_http(program, folder, port):
+def over_http(program, folder, port, transport="streamableHttp"):
     def is_listening():
         assert node.poll() is None
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     (folder / "loopback.cjs").write_text(LOOPBACK_ONLY)
-    command = ["node", "--require", folder / "loopback.cjs", program, "streamableHttp"]
+    command = ["node", "--require", folder / "loopback.cjs", program, transport]
     env = {"PATH": os.environ["PATH"], "PORT": str(port)}
     with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as node:
         try:
             until(is_listening)
-            yield {"mcp": {"url": f"http://127.0.0.1:{port}/mcp"}}
+            yield {"mcp": {"url": f"http://127.0.0.1:{port}/{'sse' if transport == 'sse' else 'mcp'}"}}
         finally:
             node.kill()
 
 
-@pytest.fixture(params=["stdio", "sandbox", "http"])
+@pytest.fixture(params=["stdio", "sandbox", "streamableHttp", "sse"])
 def everything(request, program, pool, tmp_path):
     if request.param == "sandbox" and not shutil.which("bwrap"):
         pytest.skip("Not installed: bubblewrap")
-    if request.param == "http":
-        with over_http(program, tmp_path, free_port()) as source:
+    if request.param in ("streamableHttp", "sse"):
+        with over_http(program, tmp_path, free_port(), request.param) as source:
             yield pool.get(site(tmp_path, source), "a", "erp")
     else:
         source = {"mcp": {"command": [program, "stdio"]}, "sandbox": request.param == "sandbox"}

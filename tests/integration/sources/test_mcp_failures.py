@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from sayso_workers.sources import outcomes
+from sayso_workers.sources import pool as pool_module
 from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded, Uncertain
-from sayso_workers.sources.mcp import connection, source
+from sayso_workers.sources.mcp import connection
 from tests.integration.sources.support import call, is_gone, server, site, until
 from tests.support.waiting import eventually
 
@@ -205,7 +206,7 @@ def test_a_failed_start_says_why(pool, tmp_path, command, message):
 
 
 def test_a_start_that_hangs_is_given_up(pool, tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "START_SECONDS", 0.5)
+    monkeypatch.setattr(pool_module, "START_SECONDS", 0.5)
     erp = pool.get(site(tmp_path, {"mcp": {"command": ["sh", "-c", "echo $$ > pid; sleep 300"]}}), "a", "erp")
     assert call(erp, "read", timeout=0.05) == Failed("The MCP server is still starting.", transient=True)
     assert "did not start within 0.5s" in call(erp, "read").message

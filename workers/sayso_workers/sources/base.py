@@ -30,6 +30,8 @@ class Succeeded:
     result: Json
     unusable: str | None = None
     """The call ran, but its result cannot be kept: this says why, and `result` is None."""
+    is_unchecked: bool = False
+    """The tool declares an output schema, and gave only text. A planner may read it; it decides nothing."""
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from sayso import redaction
-from sayso.config.model import Config, Limits
+from sayso.config.model import Config, Limits, Tenant
 from sayso.config.tools import SourceConfig
 from sayso.models import Contract
 from sayso.redaction import scrub, scrub_json
 from sayso.times import on_own_thread
 from sayso_workers.sources import base
-from sayso_workers.sources.mcp.source import McpSource
+from sayso_workers.sources.mcp.source import START_SECONDS, McpSource
 from sayso_workers.sources.openapi.source import OpenApiSource
 from sayso_workers.sources.python import PythonSource
 
@@ -29,7 +29,8 @@ class SourcePool:
     def get(self, config: Config, tenant_id: str, source: str) -> base.Source:
         """Return the tenant's own source of that name. Nothing is started until it is used."""
         redaction.learn(config)
-        inputs = config.tenants[tenant_id].sources[source], config.folder, config.limits
+        tenant = config.tenants[tenant_id]
+        inputs = tenant.sources[source], config.folder, config.limits, _start_seconds(tenant, source)
         with self._lock:
             pooled = self._current.get((tenant_id, source))
             if pooled is None or pooled.inputs != inputs:
@@ -60,9 +61,19 @@ class SourcePool:
         self._retiring[pooled] = on_own_thread(lambda: pooled.close(when_idle=True), "source-retire")
 
 
-def _build(tenant_id: str, declared: SourceConfig, folder: Path, limits: Limits) -> base.Source:
+def _start_seconds(tenant: Tenant, source: str) -> float:
+    """Return how long an MCP server may take to start: as long as the most patient of its tools waits."""
+    tools = tenant.tools.values() if tenant.sources[source].mcp else ()
+    return max([START_SECONDS, *(tool.timeout.total_seconds() for tool in tools if tool.source == source)])
+
+
+def _build(
+    tenant_id: str, declared: SourceConfig, folder: Path, limits: Limits, start_seconds: float
+) -> base.Source:
     if declared.mcp is not None:
-        return McpSource(declared.mcp, folder=folder, limits=limits, sandbox=declared.sandbox)
+        return McpSource(
+            declared.mcp, folder=folder, limits=limits, sandbox=declared.sandbox, start_seconds=start_seconds
+        )
     if (reference := declared.python) is not None:
         return PythonSource(reference, declared.settings, tenant_id=tenant_id, folder=folder, limits=limits)
     if declared.openapi is not None:
@@ -76,7 +87,7 @@ class _PooledSource:
     The count lets a new configuration wait for calls to end, instead of cutting them short.
     """
 
-    def __init__(self, inputs: tuple[SourceConfig, Path, Limits], source: base.Source) -> None:
+    def __init__(self, inputs: tuple[SourceConfig, Path, Limits, float], source: base.Source) -> None:
         self.inputs = inputs
         self._source = source
         self._changed = threading.Condition()
@@ -130,7 +141,9 @@ class _PooledSource:
 
 def _scrubbed_outcome(outcome: base.Outcome) -> base.Outcome:
     if isinstance(outcome, base.Succeeded):
-        return base.Succeeded(scrub_json(outcome.result), outcome.unusable and scrub(outcome.unusable))
+        return replace(
+            outcome, result=scrub_json(outcome.result), unusable=outcome.unusable and scrub(outcome.unusable)
+        )
     return replace(outcome, message=scrub(outcome.message))
 
 

@@ -13,7 +13,7 @@ PAGES = {
     "": ["hold", "release", "die"],
     "3": ["flood", "deaf", "grow", "typed", "confide", "pry"],
 }
-NEXT = {None: "", "": "3"}
+NEXT = {None: "", "": "3"} | ({"3": os.environ["LAST_CURSOR"]} if "LAST_CURSOR" in os.environ else {})
 STOCK = {"type": "object", "properties": {"stock": {"type": "integer"}}, "required": ["stock"]}
 held, calls = [], []
 
@@ -134,11 +134,14 @@ def serve():
             )
         elif message["method"] == "tools/list":
             cursor = params.get("cursor")
-            tools = [listed(name) for name in PAGES[cursor]]
+            tools = [*json.loads(os.environ.get("EXTRA_TOOLS", "[]")), *map(listed, PAGES[cursor])]
             reply(request, {"tools": tools} | ({"nextCursor": NEXT[cursor]} if cursor in NEXT else {}))
         elif message["method"] == "tools/call":
             calls.append(params["name"])
             globals()[params["name"]](request, **params.get("arguments", {}))
+        elif message["method"] == "server/discover" and "ON_PROBE" in os.environ:
+            if os.environ["ON_PROBE"] == "exit":
+                sys.exit("The first message must be initialize.")
         elif request is not None:
             raw(request, '"error":{"code":-32601,"message":"Method not found"}')
 

@@ -6,9 +6,9 @@ The session lives on the shared event loop, and threads use it.
 import asyncio
 import json
 import re
-from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from time import monotonic
 
 import httpx2
@@ -20,20 +20,24 @@ from sayso.config.model import Limits
 from sayso.redaction import scrub
 from sayso.times import finishes_within, on_shared_loop
 from sayso_workers.sources import base, outcomes
+from sayso_workers.sources.mcp.listing import Listing, read_pages, set_faults_aside
 
 LISTING_FRESH_SECONDS = 5.0
 LISTING_SECONDS = 15.0
-MOST_PAGES = 200
-
-Listing = Mapping[str, types.Tool]
 
 
 class McpConnection:
-    def __init__(self, transport: Transport, limits: Limits) -> None:
+    def __init__(self, transport: Transport, limits: Limits, *, probes: bool = True) -> None:
+        """Without `probes`, it begins with the older handshake instead of `server/discover`."""
         self._limits = limits
         # The SDK's check of results would run on the shared loop, and turn a call that ran into an error.
         self._client = Client(
-            transport, cache=None, validate_tool_results=False, message_handler=self._on_message
+            transport,
+            mode="auto" if probes else "legacy",
+            cache=None,
+            validate_tool_results=False,
+            message_handler=self._on_message,
+            middleware=[set_faults_aside],
         )
         self._closing = asyncio.Event()
         self._listing: asyncio.Task[Listing] | None = None
@@ -111,7 +115,7 @@ class McpConnection:
     async def _list_tools(self) -> Listing:
         try:
             async with asyncio.timeout(LISTING_SECONDS):
-                tools = await self._read_pages()
+                tools = await read_pages(self._client)
         except TimeoutError:
             # It is stuck, unless it serves one request at a time and is busy with a call.
             self.is_broken = self.is_broken or not self._waiting
@@ -123,16 +127,6 @@ class McpConnection:
             raise base.SourceUnavailable("The MCP server's list of tools cannot be understood.") from error
         self._listing_expires = monotonic() + LISTING_FRESH_SECONDS
         return tools
-
-    async def _read_pages(self) -> Listing:
-        tools: dict[str, types.Tool] = {}
-        cursor = None
-        for _ in range(MOST_PAGES):
-            page = await self._client.list_tools(cursor=cursor)
-            tools |= {tool.name: tool for tool in page.tools}
-            if (cursor := page.next_cursor) is None:
-                return tools
-        raise base.SourceUnavailable(f"the list goes on past {MOST_PAGES} pages.")
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
@@ -197,6 +191,9 @@ def outcome_of(answer: object, tool: types.Tool, limits: Limits) -> base.Outcome
         return (
             outcomes.from_text(_text(answer), limits, strict=True) if answer.content else base.Succeeded(None)
         )
+    if result is None and (text := _text(answer)).strip() not in ("", "null"):
+        # Nothing has checked it, so it is not parsed: text has no fields that could vouch for a target.
+        return replace(outcomes.succeeded(text, limits), is_unchecked=True)
     outcome = outcomes.succeeded(result["result"] if result and _is_wrapped(answer, tool) else result, limits)
     if schema is None or outcome.unusable:
         return outcome
@@ -208,8 +205,8 @@ def _from_error(error: Exception) -> base.Outcome:
         return base.Failed(str(error), transient=True)
     if isinstance(error, TimeoutError):
         return base.Uncertain("The tool did not answer in time, and was asked to stop.", ended=False)
-    if isinstance(error.__cause__, HttpFault):
-        return error.__cause__.outcome
+    if isinstance(fault := error if isinstance(error, HttpFault) else error.__cause__, HttpFault):
+        return fault.outcome
     if isinstance(error, ConnectionClosedError):
         return base.Uncertain("The MCP server stopped before it answered.")
     if not isinstance(error, MCPError):

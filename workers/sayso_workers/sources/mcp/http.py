@@ -9,6 +9,8 @@ and the verdict travels through the SDK as an `HttpFault`. The SDK sends a reque
 import asyncio
 import codecs
 import json
+import math
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -52,11 +54,6 @@ class Endpoint:
                 "The MCP server's `url`, `oauth.issuer` or scopes cannot be used."
             ) from error
 
-    def is_at(self, url: httpx2.URL) -> bool:
-        """Return whether a URL is this server's, ignoring a last slash: servers often redirect for one."""
-        same_path = url.path.rstrip("/") == self.url.path.rstrip("/")
-        return _origin(url) == _origin(self.url) and same_path and url.query == self.url.query
-
     def connections(self) -> httpx2.AsyncHTTPTransport:
         """Return a new connection pool. It ignores the environment's proxies, which would see the token."""
         return httpx2.AsyncHTTPTransport(proxy=self._proxy, limits=_POOL)
@@ -86,6 +83,12 @@ class Endpoint:
         )
 
 
+def is_same_address(url: httpx2.URL, other: httpx2.URL) -> bool:
+    """Compare two URLs, ignoring a last slash: servers often redirect for one."""
+    same_path = url.path.rstrip("/") == other.path.rstrip("/")
+    return _origin(url) == _origin(other) and same_path and url.query == other.query
+
+
 def _origin(url: httpx2.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
 
@@ -112,6 +115,10 @@ _BEFORE_ANY_TOOL = BEFORE_ANY_HANDLER | {307, 308, 401}
 _REFUSALS = frozenset({400, 403, 404, 405, 406, 413, 415, 422, 429})
 _REQUEST_AT_FAULT = frozenset({400, 413, 422})
 _NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
+# How a server of the HTTP+SSE transport turns away a POST to its stream. Some start the stream instead.
+_NOT_STREAMABLE = frozenset({400, 404, 405})
+_ENDPOINT_EVENT = re.compile(rb"^event: ?endpoint\r?$", re.MULTILINE)
+_HANDSHAKE = ("server/discover", "initialize")
 _ACKNOWLEDGE_SECONDS = 5.0
 _STREAM_PAUSE_SECONDS = 0.1
 _EVENTS_PER_SECOND = 1000
@@ -133,6 +140,8 @@ class HttpTransport(httpx2.AsyncClient):
         self._limits = limits
         self.lost_session = False
         """A server of an older revision has forgotten this client, which has to connect afresh."""
+        self.may_speak_sse = False
+        """The server met the handshake as one of the HTTP+SSE transport does."""
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[TransportStreams]:
@@ -156,13 +165,11 @@ class HttpTransport(httpx2.AsyncClient):
             # The SDK sends nothing else until this has been acknowledged.
             request.extensions["timeout"] = httpx2.Timeout(_ACKNOWLEDGE_SECONDS).as_dict()
             return await super().send(request, **options)
-        try:
-            response = await super().send(request, **options)
-        except _NEVER_CONNECTED as error:
-            unreachable = f"The MCP server cannot be reached: {str(error) or type(error).__name__}."
-            raise HttpFault(Failed(bounded(unreachable), transient=True)) from None
-        except OAuthError as error:
-            raise HttpFault(_not_authorized(error)) from None
+        response = await self._exchange(request, **options)
+        if message["method"] == "initialize":
+            self.may_speak_sse = response.status_code in _NOT_STREAMABLE
+        if message["method"] in _HANDSHAKE and isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _HandshakeBody(response.stream, self)
         try:
             # An older server may say anything to the probe, and the SDK then tries the older handshake.
             if message["method"] != "server/discover":
@@ -172,15 +179,38 @@ class HttpTransport(httpx2.AsyncClient):
             raise
         return response
 
+    async def _exchange(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        try:
+            return await super().send(request, **options)
+        except _NEVER_CONNECTED as error:
+            unreachable = f"The MCP server cannot be reached: {str(error) or type(error).__name__}."
+            raise HttpFault(Failed(bounded(unreachable), transient=True)) from None
+        except OAuthError as error:
+            raise HttpFault(_not_authorized(error)) from None
+
+    def _is_own(self, url: httpx2.URL) -> bool:
+        return is_same_address(url, self._endpoint.url)
+
+    def _is_followed(self, response: httpx2.Response) -> bool:
+        following = response.next_request
+        return response.status_code in (307, 308) and following is not None and self._is_own(following.url)
+
+    def _is_accepted(self, response: httpx2.Response) -> bool:
+        kind = response.headers.get("content-type", "").lower()
+        return response.status_code == 200 and kind.startswith(("application/json", "text/event-stream"))
+
+    def _is_in_session(self, request: httpx2.Request) -> bool:
+        return MCP_SESSION_ID in request.headers
+
     async def _judge(self, message: JsonObject, response: httpx2.Response) -> None:
         """Raise, unless the SDK will find the server's own answer in the response."""
         status, kind = response.status_code, response.headers.get("content-type", "").lower()
         is_json = kind.startswith("application/json")
-        if status == 200 and (is_json or kind.startswith("text/event-stream")):
+        if self._is_accepted(response):
             return
         is_own_error = status >= 400 and is_json and _is_error_for(message, await response.aread())
         # The specification says 404, and many servers say 400, which has other causes too.
-        if status in (400, 404) and MCP_SESSION_ID in response.request.headers:
+        if status in (400, 404) and self._is_in_session(response.request):
             self.lost_session = True
             if status == 404 and not is_own_error:
                 raise HttpFault(
@@ -188,9 +218,7 @@ class HttpTransport(httpx2.AsyncClient):
                 )
             problem = f"The MCP server answered HTTP {status}. It may have ended the session."
             raise HttpFault(Failed(problem, transient=True, possibly_done=True))
-        if status in (307, 308) and response.next_request and self._endpoint.is_at(response.next_request.url):
-            return
-        if is_own_error:
+        if is_own_error or self._is_followed(response):
             return
         if response.is_redirect:
             problem = f"The MCP server answered with a redirect (HTTP {status}), which is not followed."
@@ -202,7 +230,7 @@ class HttpTransport(httpx2.AsyncClient):
         raise HttpFault(Uncertain(problem))
 
     async def _before_sending(self, request: httpx2.Request) -> None:
-        if not self._endpoint.is_at(request.url):
+        if not self._is_own(request.url):
             raise HttpFault(Uncertain("The MCP server answered with a redirect, which is not followed."))
         if self._endpoint.auth and (credentials := request.headers.get("authorization")):
             redaction.learn_issued(self._endpoint, credentials.removeprefix("Bearer "))
@@ -211,21 +239,43 @@ class HttpTransport(httpx2.AsyncClient):
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             raise HttpFault(Uncertain("The MCP server compressed its answer, though it was asked not to."))
         if isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _BoundedBody(response.stream, self._limits, is_text=response.is_success)
+            response.stream = self._bounded(response, response.stream)
+
+    def _bounded(self, response: httpx2.Response, body: httpx2.AsyncByteStream) -> httpx2.AsyncByteStream:
+        return BoundedBody(body, self._limits, is_text=response.is_success)
 
 
-class _BoundedBody(httpx2.AsyncByteStream):
+class _HandshakeBody(httpx2.AsyncByteStream):
+    """An answer to the handshake. It stops at an `endpoint` event, which only HTTP+SSE has."""
+
+    def __init__(self, body: httpx2.AsyncByteStream, transport: HttpTransport) -> None:
+        self._body = body
+        self._transport = transport
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        recent = b""
+        async for chunk in self._body:
+            if _ENDPOINT_EVENT.search(recent := recent[-32:] + chunk):
+                self._transport.may_speak_sse = True
+                raise HttpFault(Failed("The MCP server does not speak streamable HTTP.", transient=True))
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
+
+
+class BoundedBody(httpx2.AsyncByteStream):
     """A response body that stops at the size limit, or at bad UTF-8. The call's outcome is then uncertain."""
 
-    def __init__(self, body: httpx2.AsyncByteStream, limits: Limits, *, is_text: bool) -> None:
+    def __init__(self, body: httpx2.AsyncByteStream, limits: Limits | None, *, is_text: bool) -> None:
         self._body = body
         self._limits = limits
         self._decoder = codecs.getincrementaldecoder("utf-8")("strict" if is_text else "ignore")
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        room = longest_message(self._limits)
+        room = longest_message(self._limits) if self._limits else math.inf
         async for chunk in self._body:
-            if (room := room - len(chunk)) < 0:
+            if self._limits and (room := room - len(chunk)) < 0:
                 most = f"{self._limits.result_bytes} bytes (limits.result_bytes)"
                 raise HttpFault(Uncertain(f"The MCP server sent far more than {most}, and was cut off."))
             try:

@@ -6,7 +6,7 @@ The SDK takes over a second to import, so that happens on the thread that opens 
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -27,9 +27,12 @@ if TYPE_CHECKING:
 
     from sayso_workers.sources.mcp.connection import McpConnection
     from sayso_workers.sources.mcp.http import Endpoint, HttpTransport
+    from sayso_workers.sources.mcp.listing import Listing
     from sayso_workers.sources.mcp.stdio import StdioTransport
 
 START_SECONDS = 30.0
+"""The least time that a server is given to start, and then to list its tools."""
+_MORE_TIME = "A longer `timeout` on one of its tools gives it more time."
 # A server held back for this share of a call was flooding: 100 lines or 5 MB a second.
 _FLOOD_SHARE = 0.1
 
@@ -37,10 +40,17 @@ _FLOOD_SHARE = 0.1
 class StdioLaunch:
     """A connection to a child process, which ends when the process does."""
 
-    def __init__(self, process: ServerProcess, limits: Limits) -> None:
-        self._process = process
+    def __init__(
+        self, spawn: Callable[[], ServerProcess], limits: Limits, seconds: float, *, probes: bool
+    ) -> None:
+        self._spawn = spawn
+        self._process = spawn()
         self._transport: StdioTransport | None = None
-        self.connection = on_own_thread(lambda: self._open(limits), "mcp-start")
+        self._lock = threading.Lock()
+        self._is_stopped = False
+        self.needs_older_handshake = False
+        """It opened without `server/discover`, so the next launch need not try that."""
+        self.connection = on_own_thread(lambda: self._open(limits, seconds, probes=probes), "mcp-start")
 
     @property
     def has_ended(self) -> bool:
@@ -53,31 +63,45 @@ class StdioLaunch:
         return self._transport.throttled_seconds if self._transport else 0.0
 
     def stop(self) -> None:
+        with self._lock:
+            self._is_stopped = True
         self._process.stop()
 
-    def _open(self, limits: Limits) -> "McpConnection":
+    def _respawn(self) -> bool:
+        with self._lock:
+            if not self._is_stopped:
+                self._process = self._spawn()
+            return not self._is_stopped
+
+    def _open(self, limits: Limits, seconds: float, *, probes: bool) -> "McpConnection":
         from sayso_workers.sources.mcp.connection import McpConnection
         from sayso_workers.sources.mcp.stdio import StdioTransport
 
         self._transport = StdioTransport(self._process, limits)
-        connection = McpConnection(self._transport.streams(), limits)
+        connection = McpConnection(self._transport.streams(), limits, probes=probes)
         self._transport.ended.add_done_callback(lambda _: connection.close())
-        answered = finishes_within(connection.opened, START_SECONDS)
+        answered = finishes_within(connection.opened, seconds)
         if answered and connection.opened.result():
+            self.needs_older_handshake = not probes
             return connection
         self._process.stop()
-        problem = "failed to start" if answered else f"did not start within {START_SECONDS:g}s"
+        # Some servers exit on a method that they do not know. No tool has been called yet.
+        if answered and probes and self._respawn():
+            return self._open(limits, seconds, probes=False)
+        problem = "failed to start" if answered else f"did not start within {seconds:g}s"
         where = " in its bubblewrap sandbox" if self._process.is_sandboxed else ""
-        raise SourceUnavailable(
-            bounded(f"The MCP server {self._process.name} {problem}{where}. {self._process.exit_report()}")
-        )
+        report = self._process.exit_report() if answered else f"{_MORE_TIME} {self._process.exit_report()}"
+        raise SourceUnavailable(bounded(f"The MCP server {self._process.name} {problem}{where}. {report}"))
 
 
 class HttpLaunch:
     throttled_seconds = 0.0
     """Over HTTP a flood is cut off, and says so itself."""
+    needs_older_handshake = False
+    """Over HTTP the probe does no harm, so each launch finds out afresh."""
 
-    def __init__(self, endpoint: Callable[[], "Endpoint"], limits: Limits) -> None:
+    def __init__(self, endpoint: Callable[[], "Endpoint"], limits: Limits, seconds: float) -> None:
+        self._seconds = seconds
         self._transport: HttpTransport | None = None
         self._opening: McpConnection | None = None
         self.connection = on_own_thread(lambda: self._open(endpoint, limits), "mcp-start")
@@ -96,16 +120,27 @@ class HttpLaunch:
             self._opening.close()
 
     def _open(self, endpoint: Callable[[], "Endpoint"], limits: Limits) -> "McpConnection":
-        from sayso_workers.sources.mcp.connection import McpConnection
         from sayso_workers.sources.mcp.http import HttpTransport
+        from sayso_workers.sources.mcp.sse import SseTransport
 
-        self._transport = HttpTransport(endpoint(), limits)
-        self._opening = connection = McpConnection(self._transport.streams(), limits)
-        if not finishes_within(connection.opened, START_SECONDS):
-            connection.close()
-            raise SourceUnavailable(f"The MCP server did not answer within {START_SECONDS:g}s.")
+        streamable = HttpTransport(endpoint(), limits)
+        connection = self._shake_hands(streamable, limits, probes=True)
+        problem = connection.failure
+        if not connection.opened.result() and streamable.may_speak_sse:
+            connection = self._shake_hands(SseTransport(endpoint(), limits), limits, probes=False)
+            problem = f"{problem} HTTP+SSE was tried too. {connection.failure}"
         if not connection.opened.result():
-            raise SourceUnavailable(connection.failure)
+            raise SourceUnavailable(problem)
+        return connection
+
+    def _shake_hands(self, transport: "HttpTransport", limits: Limits, *, probes: bool) -> "McpConnection":
+        from sayso_workers.sources.mcp.connection import McpConnection
+
+        self._transport = transport
+        self._opening = connection = McpConnection(transport.streams(), limits, probes=probes)
+        if not finishes_within(connection.opened, self._seconds):
+            connection.close()
+            raise SourceUnavailable(f"The MCP server did not answer within {self._seconds:g}s. {_MORE_TIME}")
         return connection
 
 
@@ -113,7 +148,16 @@ Launch = StdioLaunch | HttpLaunch
 
 
 class McpSource:
-    def __init__(self, server: McpServer, *, folder: Path, limits: Limits, sandbox: Sandbox | None) -> None:
+    def __init__(
+        self,
+        server: McpServer,
+        *,
+        folder: Path,
+        limits: Limits,
+        sandbox: Sandbox | None,
+        start_seconds: float,
+    ) -> None:
+        self._start_seconds = start_seconds
         self._server = server
         self._sandbox = sandbox
         self._folder = folder
@@ -124,14 +168,13 @@ class McpSource:
         self._closed = False
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
-        _, tools = self._connect(monotonic() + 2 * START_SECONDS)
-        return {name: self._contract(tools[name]) if name in tools else _not_offered(name) for name in names}
+        tools = self._listing()
+        return {name: self._contract(tools.get(name, _not_offered(name))) for name in names}
 
     def discover(self) -> Sequence[Offer]:
-        _, tools = self._connect(monotonic() + 2 * START_SECONDS)
         return [
             Offer(jsondata.clean_text(name), self._contract(tool), *_hints(tool))
-            for name, tool in tools.items()
+            for name, tool in self._listing().items()
         ]
 
     def call(self, invocation: Invocation) -> Outcome:
@@ -140,12 +183,12 @@ class McpSource:
             launch, tools = self._connect(deadline)
         except SourceUnavailable as error:
             return Failed(str(error), transient=True)
-        if invocation.name not in tools:
-            return Failed(_not_offered(invocation.name))
+        if isinstance(tool := tools.get(invocation.name, _not_offered(invocation.name)), str):
+            return Failed(tool)
         if monotonic() >= deadline:
             return Failed("No time was left to call the tool.", transient=True)
         throttled = launch.throttled_seconds
-        outcome = launch.connection.result().call(tools[invocation.name], invocation, deadline)
+        outcome = launch.connection.result().call(tool, invocation, deadline)
         flooded = launch.throttled_seconds - throttled > _FLOOD_SHARE * invocation.timeout
         if flooded and isinstance(outcome, Uncertain) and not outcome.ended:
             return Uncertain("The MCP server flooded its output, and did not answer in time.", ended=False)
@@ -158,7 +201,10 @@ class McpSource:
         for stopping in self._stopping:
             stopping.result()
 
-    def _connect(self, deadline: float) -> tuple[Launch, Mapping[str, "Tool"]]:
+    def _listing(self) -> "Listing":
+        return self._connect(monotonic() + self._start_seconds + START_SECONDS)[1]
+
+    def _connect(self, deadline: float) -> tuple[Launch, "Listing"]:
         launch = self._open_launch(deadline)
         try:
             return launch, launch.connection.result().tools(deadline - monotonic())
@@ -174,12 +220,13 @@ class McpSource:
             if self._closed:
                 raise SourceUnavailable("The source has been closed.")
             if self._launch is None or _is_over(self._launch):
+                probes = self._launch is None or not self._launch.needs_older_handshake
                 self._retire_launch()
                 if self._server.url is not None:
-                    self._launch = HttpLaunch(lambda: self._endpoint, self._limits)
+                    self._launch = HttpLaunch(lambda: self._endpoint, self._limits, self._start_seconds)
                 else:
-                    process = ServerProcess(self._server, self._sandbox, self._folder)
-                    self._launch = StdioLaunch(process, self._limits)
+                    spawn = partial(ServerProcess, self._server, self._sandbox, self._folder)
+                    self._launch = StdioLaunch(spawn, self._limits, self._start_seconds, probes=probes)
             launch = self._launch
         if not finishes_within(launch.connection, deadline - monotonic()):
             state = "has not answered yet" if self._server.url else "is still starting"
@@ -198,7 +245,9 @@ class McpSource:
             self._stopping.append(on_own_thread(self._launch.stop, "mcp-stop"))
             self._launch = None
 
-    def _contract(self, tool: "Tool") -> Contract | str:
+    def _contract(self, tool: "Tool | str") -> Contract | str:
+        if isinstance(tool, str):
+            return tool
         try:
             schema = jsondata.clean(tool.input_schema, self._limits.json_depth)
         except LimitExceeded as error:
@@ -213,9 +262,9 @@ def _is_over(launch: Launch) -> bool:
     )
 
 
-def _hints(tool: "Tool") -> tuple[Effect | None, bool]:
+def _hints(tool: "Tool | str") -> tuple[Effect | None, bool]:
     """Return the effect and idempotence that a tool claims. MCP's "destructive" does not mean `delete`."""
-    if (hints := tool.annotations) is None:
+    if isinstance(tool, str) or (hints := tool.annotations) is None:
         return None, False
     if hints.read_only_hint:
         return "read", False
