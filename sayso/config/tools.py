@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
@@ -55,6 +55,20 @@ def _from_switch(value: object) -> object:
     return ({} if value else None) if isinstance(value, bool) else value
 
 
+class ApiOAuth(Section):
+    """The client credentials grant, for an `openapi` source."""
+
+    token_url: Deferred
+    """It alone receives the secret. It must be HTTPS, unless it is on this machine."""
+    client_id: Deferred
+    client_secret: Deferred = Field(min_length=1)
+    scopes: tuple[str, ...] = ()
+    client_auth: Literal["basic", "post"] = "basic"
+    """Where the id and secret go: in an HTTP Basic header, or in the posted form."""
+    params: dict[str, Deferred] = Field(default_factory=dict)
+    """More fields for the token request, such as `audience`."""
+
+
 class SourceConfig(Section):
     """Exactly one of `python`, `mcp` and `openapi`."""
 
@@ -73,6 +87,8 @@ class SourceConfig(Section):
     """Required with `openapi`. Requests go here and nowhere else, whatever the document says."""
     headers: dict[str, Deferred] = Field(default_factory=dict)
     """Sent with every request to `base_url`."""
+    oauth: ApiOAuth | None = None
+    """Gets the bearer token for `base_url`."""
     idempotency_header: str = "Idempotency-Key"
     """The header that carries a write's idempotency key to `base_url`."""
     max_concurrent: int = Field(default=32, gt=0, strict=True)
@@ -233,6 +249,8 @@ class Tool(Section):
     """The only fields of its result that a model is shown. Workflows and the host still get all of it."""
     args: dict[ValuePath, Name] = Field(default_factory=dict)
     """What each argument is: `text`, `any`, or a kind of target. One left out is a target of its own name."""
+    vendor_tenant: OneOrMore[ValuePath] = ()
+    """Arguments named `tenant` or `tenant_id` that mean a tenant of the vendor's. Each is a target."""
     trusted: dict[ValuePath, Annotated[Trusted, short_for(Trusted, "kind")]] = Field(default_factory=dict)
     """The fields of its result that vouch for targets."""
     accept_trusted: OneOrMore[Name] = ()

@@ -6,7 +6,7 @@ the same reason a call is judged with its defaults filled in, though only a Pyth
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -19,7 +19,7 @@ from sayso.errors import BadInput, LimitExceeded
 from sayso.json_validation import Fault, by_path, faults_of, summarise
 from sayso.jsondata import Json, JsonObject
 from sayso.models import Contract
-from sayso.paths import EVERY, MISSING, split_path, values_at
+from sayso.paths import EVERY, MISSING, Place, is_at, split_path, values_at
 from sayso.policy.conditions import skeleton
 from sayso.policy.json_schema import Schema, ValueShape
 
@@ -50,16 +50,19 @@ def read_arguments(raw: JsonObject | str, limits: Limits) -> JsonObject:
     return arguments
 
 
-def names_other_tenant(arguments: Json, tenant_id: str) -> bool:
-    pending = [arguments]
+def names_other_tenant(arguments: Json, tenant_id: str, exempt: Collection[str] = ()) -> bool:
+    """Return whether an argument names another tenant, other than one at a path in `exempt`."""
+    pending: list[tuple[Place, Json]] = [((), arguments)]
     while pending:
-        value = pending.pop()
+        place, value = pending.pop()
         if isinstance(value, list):
-            pending.extend(value)
+            pending.extend(
+                ((*place, at), item) for at, item in enumerate(value) if isinstance(item, dict | list)
+            )
         elif isinstance(value, dict):
             for key, inner in value.items():
-                if not _is_tenant_key(str(key)):
-                    pending.append(inner)
+                if not _is_tenant_key(str(key)) or any(is_at((*place, key), path) for path in exempt):
+                    pending.append(((*place, key), inner))
                 elif any(
                     item not in (tenant_id, None) for item in (inner if isinstance(inner, list) else [inner])
                 ):

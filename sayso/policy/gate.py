@@ -26,6 +26,7 @@ from sayso.policy.arguments import (
 from sayso.policy.reasons import joined
 from sayso.policy.rules import Request, Ruling, addressed, rule_on, strictest, tighten
 from sayso.policy.totals import Totals
+from sayso.policy.uploads import with_handles
 from sayso.provenance.tracing import Doubt, Trace
 
 NOT_ALLOWED = "Policy does not allow this call."
@@ -43,6 +44,8 @@ class PolicyContext:
     """A tool that is withheld has none."""
     hook_results: Sequence[HookResult] = ()
     """The hooks' results on the question, and on the earlier ones that the planner sees."""
+    files: Mapping[str, str] | None = None
+    """The handles of the run's files, by id. With None, only the tool worker checks a call's files."""
 
     @property
     def tenant(self) -> Tenant:
@@ -139,11 +142,13 @@ def admit(context: PolicyContext, tool: str, proposed: JsonObject | str) -> Cand
     settings, run = context.tenant.tools[tool], context.run
     try:
         arguments = read_arguments(proposed, context.config.limits)
-        if names_other_tenant(arguments, run.tenant):
+        if names_other_tenant(arguments, run.tenant, settings.vendor_tenant):
             return _stop(StopReason.CROSS_TENANT_DENIED, "The arguments name another tenant.")
         if tool not in context.contracts:
             return Verdict(CallStatus.FAILED, withheld(tool))
         contract = context.contracts[tool]
+        if context.files is not None:
+            arguments = with_handles(arguments, contract, context.files)
         given = finalize(
             arguments, contract, settings, tenant_id=run.tenant, person=run.person, defaults=False
         )

@@ -9,7 +9,7 @@ from sayso.config.tools import ANY, TEXT, Tool
 from sayso.jsondata import Json, JsonObject, as_decimal, shorten, spelled
 from sayso.messages import Translator, grouped, translator_in
 from sayso.models import Contract
-from sayso.paths import EVERY, join_path, split_path
+from sayso.paths import EVERY, is_within, join_path, split_path
 from sayso.provenance.links import links_in, scheme_of, spelling
 from sayso.provenance.taint import Backing, Evidence
 from sayso.provenance.trusted_values import Location, leaves, words_of
@@ -183,7 +183,7 @@ def _suffices(evidence: Evidence, settings: Tool, backing: Backing, kind: str | 
 def declared_kind(settings: Tool, at: Location) -> str | None:
     """Find a value's kind in the tool's `args`. A path covers everything under it.
 
-    The longest path wins, and then the one with the fewest stars.
+    The longest path wins, and then the one with the fewest stars. A `vendor_tenant` is always a target.
     """
     covering = [
         (len(steps), -steps.count(EVERY), kind)
@@ -191,7 +191,10 @@ def declared_kind(settings: Tool, at: Location) -> str | None:
         if len(steps := split_path(path)) <= len(at)
         and all(step in (EVERY, str(place)) for step, place in zip(steps, at, strict=False))
     ]
-    return max(covering)[2] if covering else None
+    kind = max(covering)[2] if covering else None
+    if kind in (TEXT, ANY) and any(is_within(at, path) for path in settings.vendor_tenant):
+        return None
+    return kind
 
 
 def _is_default(contract: Contract, at: Location, value: Json) -> bool:

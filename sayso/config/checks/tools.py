@@ -37,9 +37,9 @@ def _check_source_kind(source: Node) -> Iterator[Problem]:
 
 def _check_openapi(source: Node) -> Iterator[Problem]:
     if not source["openapi"].given:
-        for key in ("base_url", "headers", "idempotency_header"):
+        for key in ("base_url", "headers", "oauth", "idempotency_header"):
             if _is_set(source[key]):
-                is_for_mcp = key == "headers" and source["mcp"]["url"].given
+                is_for_mcp = key in ("headers", "oauth") and source["mcp"]["url"].given
                 fix = "Move it under `mcp`." if is_for_mcp else "Remove it."
                 yield source[key].problem("only an `openapi` source takes this key", fix)
         return
@@ -51,6 +51,9 @@ def _check_openapi(source: Node) -> Iterator[Problem]:
         yield source["base_url"].problem("this key is required with `openapi`", fix)
     yield from check_url(source["base_url"])
     yield from _check_headers(source["headers"])
+    yield from check_url(source["oauth"]["token_url"])
+    if source["oauth"].given and "authorization" in map(str.lower, source["headers"].entries):
+        yield source.problem("this has both `oauth` and `headers.Authorization`", "Keep one of them.")
     if (name := source["idempotency_header"].text) is not None:
         yield from _check_header_name(source["idempotency_header"], name)
 

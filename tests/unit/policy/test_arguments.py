@@ -127,6 +127,13 @@ def test_another_tenant_is_noticed_under_any_spelling(key):
         assert not names_other_tenant({key: value, "tenant_name": "Shoe shop", "lieutenant": "x"}, "north")
 
 
+def test_only_the_very_argument_that_is_exempt_may_name_a_vendors_tenant():
+    exempt = ["tenant_id", "links.*.tenant"]
+    assert not names_other_tenant({"tenant_id": "d-1", "links": [{"tenant": "d-2"}]}, "north", exempt)
+    for arguments in ({"tenantId": "d-1"}, {"a": {"tenant_id": "d-1"}}, {"tenant_id": {"tenant": "d-1"}}):
+        assert names_other_tenant(arguments, "north", exempt)
+
+
 def test_no_depth_hides_another_tenant():
     arguments = {"tenant": "south"}
     for _ in range(5000):
