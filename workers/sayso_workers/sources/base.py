@@ -1,7 +1,7 @@
 """What the tool worker asks of a source, and the three ways in which a call can end."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from sayso.config.values import Effect, expand
@@ -69,6 +69,8 @@ class Invocation:
     idempotency_key: str
     """For a `lookup` or `precheck`, it is that of the write."""
     timeout: float
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """Those of the run's own files that the arguments name, by handle."""
     on_late_outcome: Callable[[Outcome], None] | None = None
     """Called once, on a thread that may block, if an abandoned attempt ends after all."""
 
