@@ -111,7 +111,7 @@ def test_a_renamed_tenant_argument_is_still_known_to_the_gate(plant):
     [
         ("findAsset", "no such operation (the nearest is findAssets)"),
         ("twice", "DELETE /assets/{id} and GET /workorders/{id}/comments"),
-        ("upload", "its body is multipart/form-data"),
+        ("upload", "its multipart body is not one object with named fields"),
         ("asUser", "X-User-Id, which no model may set"),
         ("dangling", "#/components/schemas/Gone points at nothing"),
         ("mistyped", "wrong at properties.size.type"),

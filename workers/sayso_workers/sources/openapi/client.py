@@ -27,7 +27,7 @@ from sayso_workers.sources.base import (
     Succeeded,
     Uncertain,
 )
-from sayso_workers.sources.openapi.operations import JSON_TYPE
+from sayso_workers.sources.openapi.media import JSON_TYPE
 from sayso_workers.sources.openapi.spec import is_one_segment
 
 MOST_REDIRECTS = 5
@@ -42,6 +42,7 @@ class HttpExchange:
 
     deadline: float
     is_write: bool
+    most_bytes: int
     sent: bool = False
     response: httpx2.Response | None = None
     body: bytearray = field(default_factory=bytearray)
@@ -50,9 +51,8 @@ class HttpExchange:
 
 
 class ApiClient:
-    def __init__(self, base: httpx2.URL, most_bytes: int) -> None:
+    def __init__(self, base: httpx2.URL) -> None:
         self.base = base
-        self._most_bytes = most_bytes
         limits = httpx2.Limits(
             max_connections=None, max_keepalive_connections=32, keepalive_expiry=_IDLE_SECONDS
         )
@@ -60,9 +60,11 @@ class ApiClient:
         self._open: dict[HttpExchange, asyncio.Timeout] = {}
         self._closed = False
 
-    def send(self, request: httpx2.Request, deadline: float, *, is_write: bool) -> Future[HttpExchange]:
+    def send(
+        self, request: httpx2.Request, deadline: float, *, is_write: bool, most_bytes: int
+    ) -> Future[HttpExchange]:
         """Start a request. The future never holds an exception. A write's may end after the deadline."""
-        return on_shared_loop(self._exchange(request, HttpExchange(deadline, is_write)))
+        return on_shared_loop(self._exchange(request, HttpExchange(deadline, is_write, most_bytes)))
 
     def close(self) -> None:
         """End the calls that someone waits for. Those that only listen for a late answer may finish."""
@@ -109,7 +111,7 @@ class ApiClient:
                 response.request = request
                 if not (may_follow and redirects_left and (url := self._redirect(response))):
                     exchange.response = response
-                    return await self._read(response, exchange.body)
+                    return await self._read(response, exchange)
             request = httpx2.Request(
                 request.method, url, headers=request.headers, extensions=request.extensions
             )
@@ -129,14 +131,14 @@ class ApiClient:
                     return url
         return None
 
-    async def _read(self, response: httpx2.Response, body: bytearray) -> None:
+    async def _read(self, response: httpx2.Response, exchange: HttpExchange) -> None:
         # One layer is unpacked a piece at a time. Layers within layers can spin without giving a byte.
         if len(response.headers.get_list("content-encoding", split_commas=True)) > 1:
             raise httpx2.DecodingError("It is compressed more than once.")
         async with aclosing(response.aiter_bytes()) as chunks:
             async for chunk in chunks:
-                body += chunk
-                if len(body) > self._most_bytes:
+                exchange.body += chunk
+                if len(exchange.body) > exchange.most_bytes:
                     return
 
 
@@ -158,7 +160,7 @@ _CAUSES = {
 def outcome_of(exchange: HttpExchange, limits: Limits, *, key: str, answers_html: bool) -> Outcome:
     """Judge an exchange. No exception's text is passed on, since it may quote the URL or a header."""
     if not exchange.sent:
-        return Failed(f"Nothing was sent to the API: {_cause(exchange.fault)}.", transient=True)
+        return Failed(f"Nothing was sent to the API: {cause_of(exchange.fault)}.", transient=True)
     if (response := exchange.response) is None:
         if isinstance(exchange.fault, TimeoutError):
             return Uncertain("The API did not answer in time.", ended=False)
@@ -216,7 +218,8 @@ def _charset(response: httpx2.Response) -> str:
     return "utf-8" if name in _NOT_CHARSETS else name
 
 
-def _cause(fault: BaseException | None) -> str:
+def cause_of(fault: BaseException | None) -> str:
+    """Say why nothing could be sent."""
     chain = []
     while fault is not None:
         chain.append(fault)

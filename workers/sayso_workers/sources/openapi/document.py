@@ -174,12 +174,17 @@ class SpecDocument:
                     pending.append(self.target(node["$ref"]))
         return list(found.values())
 
+    def properties(self, schema: JsonObject) -> JsonObject:
+        """Return a schema's own properties. The whole map may be a `$ref`, or one may be named `$ref`."""
+        members = as_map(schema.get("properties"), "properties")
+        return self.resolved(members, "properties") if isinstance(members.get("$ref"), str) else members
+
     def read_only_names(self, schema: Json) -> set[str]:
         """Return the properties that only the server sets."""
         return {
             name
             for part in self.conjuncts(schema)
-            for name, member in as_map(part.get("properties"), "properties").items()
+            for name, member in self.properties(part).items()
             if any(included.get("readOnly") is True for included in self.conjuncts(member))
         }
 

@@ -18,14 +18,22 @@ from sayso.jsondata import Json, JsonObject
 from sayso.models import Contract
 from sayso.paths import join_path
 from sayso.policy.arguments import names_other_tenant
+from sayso.policy.uploads import FILE_SCHEMA
 from sayso_workers.sources.openapi.document import BadSpec, SpecDocument, as_list, as_map, required_names
+from sayso_workers.sources.openapi.media import (
+    FORM,
+    JSON_TYPE,
+    MULTIPART,
+    TEXT,
+    is_file,
+    is_text,
+    is_whole_file,
+    with_branches,
+)
 from sayso_workers.sources.openapi.schemas import SchemaTranslator
 from sayso_workers.sources.openapi.spec import Spec, SpecRoute, is_one_segment
 
-FORM = "application/x-www-form-urlencoded"
-TEXT = "text/plain"
-JSON_TYPE = re.compile(r"application/(?:[\w.+-]+\+)?json|text/json", re.ASCII)
-
+_MEDIA_TYPE = re.compile(r"[\w.+*-]+/[\w.+*-]+", re.ASCII)
 _STYLES = {
     "path": ("simple",),
     "header": ("simple",),
@@ -50,7 +58,7 @@ class Input:
     schema: Json
     required: bool
     style: str = "form"
-    """One of OpenAPI's, or `json`."""
+    """One of OpenAPI's, or `json`, or `file` for one or more of the run's files."""
     explode: bool = True
 
 
@@ -59,6 +67,8 @@ class Body:
     media_type: str
     required: bool
     inputs: list[Input] = field(default_factory=list)
+    alternatives: tuple[str, ...] = ()
+    """When the whole body is a file, every media type that it may have."""
 
 
 def parameters_of(document: SpecDocument, route: SpecRoute, host_headers: Collection[str]) -> Iterator[Input]:
@@ -75,6 +85,12 @@ def parameters_of(document: SpecDocument, route: SpecRoute, host_headers: Collec
         yield _parameter(
             document, declared.get(("path", name), {"in": "path", "name": name}) | {"required": True}
         )
+    for name, value in route.query:
+        if (name, value) in route.fixed_query:
+            declared.pop(("query", name), None)
+        else:
+            given = declared.get(("path", value[1:-1]), {"required": True})
+            declared.setdefault(("query", name), given | {"in": "query", "name": name, "style": "form"})
     yield from (_parameter(document, entry) for (place, _), entry in declared.items() if place == "query")
     for (place, name), entry in declared.items():
         if place == "header" and name not in host_headers and _is_offered(document, name, entry):
@@ -89,9 +105,19 @@ def body_of(document: SpecDocument, route: SpecRoute) -> Body | None:
     content = as_map(body.get("content"), "the body's content")
     if not content or (route.is_safe and not required):
         return None
-    media_type, media = _choose_media(document, content)
-    schema = {"type": "string"} if media_type == TEXT else media.get("schema")
+    offered = {key.partition(";")[0].strip().lower(): media for key, media in content.items()}
+    media_type = _choose_media(document, offered)
+    media = document.resolved(offered[media_type], "the body's content")
+    if is_whole_file(document, media_type, media.get("schema")):
+        whole = Input("body", None, _file_schema(body), required=True, style="file")
+        return Body(media_type, required=True, inputs=[whole], alternatives=tuple(offered))
+    media_type = "application/json" if media_type == "*/*" else media_type
+    schema = {"type": "string"} if is_text(media_type) else media.get("schema")
     fields = _fields(document, schema)
+    if media_type == MULTIPART:
+        if fields is None:
+            raise BadSpec("its multipart body is not one object with named fields")
+        return Body(media_type, required, [_part(document, *entry) for entry in fields])
     if fields is None:
         return Body(media_type, required, [Input("body", None, _described(schema, body), required)])
     encodings = as_map(media.get("encoding"), "encoding") if media_type == FORM else {}
@@ -140,13 +166,39 @@ def _is_offered(document: SpecDocument, name: str, header: JsonObject) -> bool:
     return True
 
 
-def _choose_media(document: SpecDocument, content: JsonObject) -> tuple[str, JsonObject]:
-    offered = {key.partition(";")[0].strip().lower(): media for key, media in content.items()}
-    for kind in ("application/json", *filter(JSON_TYPE.fullmatch, offered), FORM, "*/*", TEXT):
-        if kind in offered:
-            media = document.resolved(offered[kind], "the body's content")
-            return "application/json" if kind == "*/*" else kind, media
-    raise BadSpec(f"its body is {', '.join(offered)}, and only JSON, URL-encoded forms and text can be sent")
+def _choose_media(document: SpecDocument, offered: JsonObject) -> str:
+    def schema_of(kind: str) -> Json:
+        return document.resolved(offered[kind], "the body's content").get("schema")
+
+    usual = ("application/json", *filter(JSON_TYPE.fullmatch, offered), FORM, "*/*", TEXT, MULTIPART)
+    if kind := next((kind for kind in usual if kind in offered), None):
+        # Some frameworks offer one schema in every type, though only multipart can carry its file.
+        fields = _fields(document, schema_of(kind)) if MULTIPART in offered else None
+        needs_file = any(needed and is_file(document, member) for _, member, needed in fields or ())
+        return MULTIPART if needs_file else kind
+    for kind in offered:
+        is_string = any(part.get("type") == "string" for part in document.conjuncts(schema_of(kind)))
+        can_be_sent = is_whole_file(document, kind, schema_of(kind)) or (is_string and "*" not in kind)
+        if can_be_sent and _MEDIA_TYPE.fullmatch(kind) and not kind.startswith("multipart/"):
+            return kind
+    raise BadSpec(f"its body is {', '.join(offered)}, and only JSON, forms, text and files can be sent")
+
+
+def _part(document: SpecDocument, name: str, schema: Json, required: bool) -> Input:
+    """Return a field of a multipart body. One that takes either a file or a list of files takes the list."""
+    parts = with_branches(document, schema)
+    about = next((part for part in parts if "description" in part), {})
+    if any(is_file(document, part.get("items")) for part in parts):
+        files = {"type": "array", "items": _file_schema({}), "minItems": 1, "uniqueItems": True}
+        return Input("body", name, _described(files, about), required, "file")
+    if is_file(document, schema):
+        return Input("body", name, _file_schema(about), required, "file")
+    return Input("body", name, schema, required)
+
+
+def _file_schema(owner: JsonObject) -> JsonObject:
+    advice = "Give the id of a file that came with the question, never its content."
+    return FILE_SCHEMA | {"description": f"{owner.get('description') or ''} {advice}".strip()}
 
 
 def _fields(document: SpecDocument, schema: Json) -> list[tuple[str, Json, bool]] | None:
@@ -161,7 +213,7 @@ def _fields(document: SpecDocument, schema: Json) -> list[tuple[str, Json, bool]
         is_object = "object" in (kind if isinstance(kind, list) else [kind])
         if not is_object or part.keys() & _NOT_FLAT or (others and isinstance(others, dict)):
             return None
-        for name, member in as_map(part.get("properties"), "properties").items():
+        for name, member in document.properties(part).items():
             members.setdefault(name, []).append(member)
     if not members and not any(part.get("additionalProperties") is False for part in parts):
         return None
@@ -195,8 +247,11 @@ class Operation:
 
 def build_operation(spec: Spec, route: SpecRoute, host_headers: Collection[str], max_depth: int) -> Operation:
     """Build the tool for a route. Raises `BadSpec`."""
-    if re.search("[?#]", route.path) or not all(map(is_one_segment, filter(None, route.path.split("/")))):
-        raise BadSpec("its path holds a query, a fragment or a step out of the base URL")
+    if not all(map(is_one_segment, filter(None, route.template.split("/")))):
+        raise BadSpec("its path holds a step out of the base URL")
+    literals = [re.sub(r"\{[^{}]+\}", "", route.template), *map("".join, route.fixed_query)]
+    if re.search("[{}]", "".join(literals)):
+        raise BadSpec("its path has braces that are not one path variable or one query value")
     try:
         body = body_of(spec.document, route)
         inputs = _named([*parameters_of(spec.document, route, host_headers), *(body.inputs if body else ())])

@@ -80,7 +80,7 @@ class SchemaTranslator:
 
     def _members(self, node: JsonObject, read_only: Collection[str]) -> JsonObject:
         schema: JsonObject = {}
-        if properties := as_map(node.get("properties"), "properties"):
+        if properties := self._document.properties(node):
             schema["properties"] = {
                 name: self.translate(member) for name, member in properties.items() if name not in read_only
             }

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 from sayso.config.problems import closest
 from sayso.errors import BadInput
@@ -39,18 +39,32 @@ class SpecRoute:
         """Whether the method changes nothing, by HTTP's rules."""
         return self.method in ("GET", "HEAD")
 
+    @cached_property
+    def template(self) -> str:
+        """The path alone. Vendors add a query or a fragment to give one path several operations."""
+        return re.split("[?#]", self.path, maxsplit=1)[0]
+
+    @property
+    def query(self) -> list[tuple[str, str]]:
+        """The query that is written in the path, such as `?beta=true` or `?q={words}`."""
+        return parse_qsl(self.path.partition("#")[0].partition("?")[2], keep_blank_values=True)
+
+    @property
+    def fixed_query(self) -> list[tuple[str, str]]:
+        return [(name, value) for name, value in self.query if not _VARIABLE.fullmatch(value)]
+
     @property
     def variables(self) -> list[str]:
-        return list(dict.fromkeys(_VARIABLE.findall(self.path)))
+        return list(dict.fromkeys(_VARIABLE.findall(self.template)))
 
     def rivals(self, routes: Iterable["SpecRoute"]) -> list["SpecRoute"]:
         """Return the routes that arguments could turn this one into, as `/users/{id}` into `/users/me`."""
-        depth, any_call = self.path.strip("/").count("/"), _VARIABLE.sub("\0", self.path)
+        depth, any_call = self.template.strip("/").count("/"), _VARIABLE.sub("\0", self.template)
         return [
             other
             for other in routes
             if other.method == self.method
-            and other.path.strip("/").count("/") == depth
+            and other.template.strip("/").count("/") == depth
             and not other.matches(any_call)
         ]
 
@@ -65,7 +79,7 @@ class SpecRoute:
                     f"{name} goes in the URL's path, so it cannot be empty, only dots, "
                     f"over {LONGEST_PATH_VALUE} characters, or hold a slash or a control character."
                 )
-        pieces = enumerate(_VARIABLE.split(self.path))
+        pieces = enumerate(_VARIABLE.split(self.template))
         path = "".join(
             values[part] if index % 2 else quote(part, "/%:@!$&'()*+,;=") for index, part in pieces
         )
@@ -76,7 +90,7 @@ class SpecRoute:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        literals = _VARIABLE.split(self.path.strip("/"))[::2]
+        literals = _VARIABLE.split(self.template.strip("/"))[::2]
         return re.compile("[^/]+".join(map(re.escape, literals)), re.IGNORECASE)
 
 
