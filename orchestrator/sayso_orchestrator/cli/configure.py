@@ -32,9 +32,10 @@ def run_init() -> None:
 
 def run_check(
     sources: Annotated[bool, typer.Option(help="Start each source, and check its tools.")] = True,
+    models: Annotated[bool, typer.Option(help="Try each model with a few real, paid requests.")] = False,
 ) -> None:
     configure_logging("warning")
-    check(read_settings().config, with_sources=sources)
+    check(read_settings().config, with_sources=sources, with_models=models)
 
 
 def init(path: Path) -> None:
@@ -63,7 +64,7 @@ def write_new_files(files: Mapping[Path, bytes], advice: str) -> None:
         show(f"Wrote {file}")
 
 
-def check(path: Path, *, with_sources: bool = True) -> None:
+def check(path: Path, *, with_sources: bool = True, with_models: bool = False) -> None:
     """Validate the configuration, the code that it names, and the tools that its sources offer."""
     draft = read_draft(path)
     problems: list[Problem] = []
@@ -77,6 +78,11 @@ def check(path: Path, *, with_sources: bool = True) -> None:
         from sayso_orchestrator.cli.source_checks import check_tools_at_sources
 
         problems, doubts = check_tools_at_sources(draft.accept(), draft.root)
+        warnings += doubts
+    if with_models and not (problems or draft.problems):
+        from sayso_orchestrator.cli.model_checks import check_models
+
+        problems, doubts = check_models(draft.accept(), draft.root, with_sources=with_sources)
         warnings += doubts
     for warning in distinct(warnings):
         typer.echo(f"warning: {warning.describe(path)}", err=True)

@@ -137,6 +137,7 @@ def test_only_the_answer_is_shown(provider, agent, text):
         '{"name": "backup", "arguments": ["-v"], "note": "a</think>b"}',
         "I used read_order(order_id=742) to find that.",
         "analysis shows that it waits.",
+        "Here is my thought process: the part is late.",
     ],
 )
 def test_an_answer_that_only_resembles_markup_is_kept_whole(provider, agent, text):

@@ -74,7 +74,7 @@ def without_reasoning(text: str) -> str:
     while opening := _OPENING.match(text, start):
         closing = _REASONING[opening[1]]
         if (end := text.find(closing, opening.end())) < 0:
-            return ""
+            return "" if opening[1] in _TAGS else text
         start = end + len(closing)
     answer = text[start:].strip()
     if wrapper := _ANSWER_START.match(answer):

@@ -7,11 +7,11 @@ What one provider alone needs is left to pydantic-ai, which transforms the resul
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count
 
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
@@ -103,7 +103,8 @@ class _Rewriter:
         self.aliases: dict[str, str] = {}
         self._document = document
         self._resolver = Registry().resolver_with_root(Resource.from_contents(document, DRAFT202012))
-        self._taken = set(_keys_within(document))
+        self._property_names = _Names(set(_keys_within(document)))
+        self._reference_names = _Names(set())
         self._definition_names: dict[int, str] = {}
         self._pending: list[tuple[str, Json]] = []
 
@@ -172,8 +173,7 @@ class _Rewriter:
         if _PROPERTY_NAME.fullmatch(name):
             return name
         if name not in self.aliases:
-            self.aliases[name] = _plain_name(name, self._taken)
-            self._taken.add(self.aliases[name])
+            self.aliases[name] = self._property_names.new(name)
         return self.aliases[name]
 
     def _reference(self, reference: str) -> str | None:
@@ -183,7 +183,7 @@ class _Rewriter:
         except Unresolvable:
             return None
         if id(target) not in self._definition_names:
-            name = _plain_name(reference.rpartition("/")[2], set(self._definition_names.values()))
+            name = self._reference_names.new(reference.rpartition("/")[2])
             self._definition_names[id(target)] = name
             self._pending.append((name, target))
         return f"#/$defs/{self._definition_names[id(target)]}"
@@ -250,11 +250,21 @@ def _add_note(node: JsonObject, note: str) -> None:
     node["description"] = f"{node.get('description', '')}\n{note}".lstrip()
 
 
-def _plain_name(name: str, taken: set[str]) -> str:
-    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    stem = _ODD_CHARACTERS.sub("_", letters).strip("_")[:_ALIAS_LENGTH] or "field"
-    candidates = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
-    return next(candidate for candidate in candidates if candidate not in taken)
+class _Names:
+    """Makes plain names that differ from each other, and from those that are taken."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self._taken = taken
+        self._repeats: Counter[str] = Counter()
+
+    def new(self, original: str) -> str:
+        letters = unicodedata.normalize("NFKD", original).encode("ascii", "ignore").decode()
+        name = stem = _ODD_CHARACTERS.sub("_", letters).strip("_")[:_ALIAS_LENGTH] or "field"
+        while name in self._taken:
+            self._repeats[stem] += 1
+            name = f"{stem}_{self._repeats[stem] + 1}"
+        self._taken.add(name)
+        return name
 
 
 def _keys_within(value: Json) -> Iterator[str]:
