@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from functools import cache, partial
 from typing import Literal, NamedTuple, TypeAlias
 
 from sayso.config.model import Confidence, Config, Memory
+from sayso.config.names import as_configured, roles_named
 from sayso.errors import Conflict, NotFound
 from sayso.models import Actor
 from sayso_memory.words import attribute_key, comparable
@@ -144,13 +146,25 @@ class Rules:
     memory: Memory
     many_valued: frozenset[str]
     decimal_mark: str
+    roles: Callable[[], Collection[str]] = field(compare=False)
+    """The configured roles. They are gathered only when needed, which is seldom."""
 
     @classmethod
     def of(cls, config: Config, tenant_id: str) -> "Rules":
         if (tenant := config.tenants.get(tenant_id)) is None:
             raise NotFound("That tenant has left the configuration.")
         mark = tenant.memory.decimal_mark or ("," if tenant.language == "pt-BR" else ".")
-        return cls(tenant.memory, frozenset(map(attribute_key, tenant.memory.many_valued)), mark)
+        many_valued = frozenset(map(attribute_key, tenant.memory.many_valued))
+        return cls(tenant.memory, many_valued, mark, cache(partial(roles_named, config, tenant_id)))
+
+    def respell(self, claim: Claim) -> None:
+        """Give the claim's source and roles the configuration's spelling of the same letters."""
+        claim.system = as_configured(claim.system, self.memory.sources)
+        if claim.readers:
+            claim.readers = tuple(
+                tuple(role if role.isascii() else as_configured(role, self.roles()) for role in acl)
+                for acl in claim.readers
+            )
 
     def confidence(self, fact: Fact | IndexHit) -> Confidence:
         """Return how far a fact is believed. A source that is no longer configured is the weakest."""

@@ -101,6 +101,7 @@ def write_one(tx: Transaction, config: Config, claim: Claim) -> Written:
 
 def write_as(tx: Transaction, config: Config, writer: Reader, claim: Claim) -> Written:
     """Write a person's claim, unless it meets a version hidden from them: the outcome would leak that."""
+    writer.rules.respell(claim)
     store.lock(tx)
     topic = topic_of(tx.tenant_id, claim.subject, claim.attribute)
     since = tx.now() if claim.observed_at is None else claim.observed_at
@@ -129,6 +130,7 @@ def _vetted(rules: Rules, batches: Iterable[list[Claim]], now: int) -> Iterator[
     refusals: list[Refusal] = []
     for batch in batches:
         for claim in batch:
+            rules.respell(claim)
             if len(refusals) < _MOST_REFUSALS_KEPT and (cause := validation.objection(rules, claim, now)):
                 refusals.append(Refusal(claim.line, cause))
         if not refusals:

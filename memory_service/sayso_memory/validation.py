@@ -5,6 +5,8 @@ Credentials are recognised by their formats and labels, never by randomness: ser
 
 import re
 
+import regex
+
 from sayso import redaction
 from sayso.config.values import NAME_PATTERN
 from sayso.jsondata import is_clean
@@ -15,7 +17,7 @@ LONGEST = {"subject": 200, "attribute": 100, "value": 2000, "record": 500, "purp
 """In characters."""
 _REQUIRED = ("subject", "attribute", "value")
 _MOST_ROLES = 64
-_ROLE = re.compile(NAME_PATTERN)
+_ROLE = regex.compile(NAME_PATTERN)  # like the configuration, and unlike `re`, it takes combining marks
 # Another system's clock may run a little ahead of the database's.
 _CLOCK_SKEW_MS = 120_000
 _FIRST_TIME, _LAST_TIME = -30_610_224_000_000, 253_402_300_799_999  # the years 1000 and 9999

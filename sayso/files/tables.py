@@ -99,7 +99,7 @@ def _table_in(name: str, lines: list[list[Cell]]) -> Table:
         end -= 1
     rows, notes = [], [f"Above the table: {_in_words(line)}" for line in lines[:start]]
     for place, line in enumerate(body):
-        if place >= end or _is_total(line) or (place == 0 and _is_units(body[:2])):
+        if place >= end or is_total(line) or (place == 0 and _is_units(body[:2])):
             notes.append(f"Not counted as a row: {_in_words(line)}")
         else:
             rows.append(line)
@@ -143,7 +143,7 @@ def _is_second_header(lines: list[list[Cell]]) -> bool:
     return not any(digits[0]) and all(sum(line) > 1 and len(line) <= len(names) for line in digits[1:])
 
 
-def _is_total(line: list[Cell]) -> bool:
+def is_total(line: list[Cell]) -> bool:
     """A supplier may be called Total, so the line must also hold no other words."""
     label, *others = (cell for cell in line if cell is not None)
     is_labelled = isinstance(label, str) and _TOTAL.fullmatch(label)

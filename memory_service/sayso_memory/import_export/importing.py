@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import Enum, auto
 from itertools import chain, groupby, islice
 from operator import attrgetter
@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from sayso import redaction
 from sayso.config.model import Config
+from sayso.config.names import as_configured
 from sayso.config.values import milliseconds
 from sayso.db.actions import ActionType, record
 from sayso.errors import BadInput
@@ -24,12 +25,13 @@ from sayso.jsondata import Json
 from sayso.runtime import Runtime
 from sayso_memory import validation
 from sayso_memory.import_export import rows
+from sayso_memory.import_export.register import RegisterColumns
 from sayso_memory.import_export.values import MARKS, DateReader, DecimalMark, Format, Options, settled
 from sayso_memory.models import Claim, Kind, Origin, Readers, Rules
 from sayso_memory.service import WriteCounts, write
 from sayso_memory.words import topic_of
 
-PART_LINES = 4000
+PART_FACTS = 4000
 MOST_AT_ONCE_BESIDE_A_SERVICE = 40_000
 """Writing this many takes well under a lease, and under the 30 s for which other writers wait."""
 _PAUSE_FOR_OTHER_WRITERS = 0.15  # seconds; a writer that waits on SQLite tries again every 0.1
@@ -45,6 +47,8 @@ _BETWEEN_ROLES = re.compile(r"[\s,;|]+")
 _STARTS_AS_JSON = re.compile(r'\{\s*(?:"|\}|$)|\[\s*(?:\{|\]|$)')
 _LINES_THAT_SHOW_THE_FORMAT = 2  # a comment or a code fence may come first
 _MOST_ROLES_NOTED = 10
+_FACTS_PREVIEWED = 5
+_ABOUT_ONE_CELL = ("value ", "The value ", "The attribute ")
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,12 @@ class ClaimReader:
         self._text = text
         self._options = options
         self._destination = destination
-        self._columns = rows.Columns(options.ignored, has_source=options.source is not None)
+        has_source = options.source is not None
+        self._columns = (
+            rows.Columns(options.ignored, has_source=has_source)
+            if options.key is None
+            else RegisterColumns(options.key, options.ignored, has_source=has_source)
+        )
         self._format = options.format or _format_of(text)
         self._dates = DateReader(options.date_order, options.zone, self._all_dates)
         self._mark = MARKS[destination.rules.decimal_mark]
@@ -78,21 +87,36 @@ class ClaimReader:
         try:
             for line, row in self._rows(problems):
                 try:
-                    claim = self._claim(line, row)
+                    facts = list(self._columns.facts_in(row))
                 except BadInput as error:
                     problems.add(line, str(error))
-                    continue
-                if cause := validation.objection(self._destination.rules, claim, self._destination.now):
-                    problems.add(line, cause)
-                elif not problems.count:
-                    self._note_roles(line, claim.readers)
-                    yield claim
+                else:
+                    yield from self._valid_claims(line, facts, problems)
         except BadLine as fault:
             problems.add_last(fault)
         problems.raise_any()
 
+    def _valid_claims(self, line: int, facts: list[rows.Row], problems: rows.Problems) -> Iterator[Claim]:
+        rules, causes = self._destination.rules, set()
+        for fact in facts:
+            try:
+                claim = self._claim(line, fact)
+                rules.respell(claim)
+                cause = validation.objection(rules, claim, self._destination.now)
+            except BadInput as error:
+                cause = str(error)
+            if cause and self._options.key is not None and cause.startswith(_ABOUT_ONE_CELL):
+                cause = f"Under {rows.quoted(fact['attribute'])}: {cause}"
+            if cause and cause not in causes:  # a register's bad date is one fault, not one for each cell
+                causes.add(cause)
+                problems.add(line, cause)
+            elif not problems.count:
+                self._note_roles(line, claim.readers)
+                yield claim
+
     def notes(self) -> Iterator[str]:
         """Yield a notice for each thing that was assumed, such as the order of day and month."""
+        yield from self._columns.notes()
         if self._text.is_windows_1252:
             yield "The file is not UTF-8, and was read as Windows-1252. --encoding names another."
         if self._dates.settled:
@@ -144,7 +168,8 @@ class ClaimReader:
             valid_until = observed_at + milliseconds(options.valid_for)
         origin = _choice(given, "origin", _ORIGINS) or Origin.PERSON
         if "confidence" in given and origin is not Origin.PROPOSED:
-            configured = self._destination.rules.memory.sources.get(system)
+            sources = self._destination.rules.memory.sources
+            configured = sources.get(as_configured(system, sources))
             self._claims_confidence |= given["confidence"] != configured
         return Claim(
             subject=given.get("subject", ""),
@@ -229,9 +254,9 @@ _MEMBERS: dict[str, Any] = {member.value: member for member in (*Kind, *Origin)}
 _plain_values = attrgetter(*(_ENUMS.get(field.name, field.name) for field in fields(Claim)))
 
 _IN_ORDER = """CREATE TABLE ordered AS
-    SELECT (SELECT min(line) FROM claims AS alike WHERE alike.topic = claims.topic) AS first, line
-    FROM claims ORDER BY first, line"""
-_BODIES = "SELECT first, body FROM ordered CROSS JOIN claims USING (line) ORDER BY ordered.rowid"
+    SELECT (SELECT min(place) FROM claims AS alike WHERE alike.topic = claims.topic) AS first, place
+    FROM claims ORDER BY first, place"""
+_BODIES = "SELECT first, body FROM ordered CROSS JOIN claims USING (place) ORDER BY ordered.rowid"
 
 
 class Spool:
@@ -246,18 +271,18 @@ class Spool:
     def fill(self, claims: Iterable[Claim]) -> None:
         # A number sorts faster, and two topics that share one are only kept together.
         entries = (
-            (claim.line, hash(topic_of(self._tenant_id, claim.subject, claim.attribute)), _packed(claim))
-            for claim in claims
+            (place, hash(topic_of(self._tenant_id, claim.subject, claim.attribute)), _packed(claim))
+            for place, claim in enumerate(claims)
         )
-        self._store.execute("CREATE TABLE claims (line INTEGER PRIMARY KEY, topic INTEGER, body BLOB)")
+        self._store.execute("CREATE TABLE claims (place INTEGER PRIMARY KEY, topic INTEGER, body BLOB)")
         self.count = self._store.executemany("INSERT INTO claims VALUES (?, ?, ?)", entries).rowcount
         # Sorted now, so that no transaction of the ledger stands idle while it is done.
         self._store.execute("CREATE INDEX by_topic ON claims (topic)")
         self._store.execute(_IN_ORDER)
 
-    def parts(self, lines: int) -> Iterator[Iterator[Claim]]:
+    def parts(self, size: int) -> Iterator[Iterator[Claim]]:
         """Yield the claims in parts, in file order, except that a topic's claims all go with its first."""
-        for _, part in groupby(self._store.execute(_BODIES), lambda row: row[0] // lines):
+        for _, part in groupby(self._store.execute(_BODIES), lambda row: row[0] // size):
             yield (_unpacked(body) for _, body in part)
 
     def close(self) -> None:
@@ -300,17 +325,19 @@ def import_facts(
     config = runtime.config
     redaction.learn(config)
     rules = Rules.of(config, tenant_id)
-    if not rules.memory.sources or options.source not in (None, *rules.memory.sources):
-        known = ", ".join(rules.memory.sources) or "none"
-        raise BadInput(f"A fact's source must be one of the tenant's `memory.sources`. It has: {known}.")
+    options = _with_configured_source(options, rules.memory.sources)
     with runtime.ledger.read(tenant_id) as tx:
         now = tx.now()
     tenant = config.tenants[tenant_id]
     roles = set(chain(*(member.roles for member in tenant.people.values()), *tenant.user_groups.values()))
     reader = ClaimReader(text, options, Destination(rules, roles, person, now, config.limits.json_depth))
 
+    first: list[Claim] = []
+
     def checked() -> Iterator[Claim]:
         for number, claim in enumerate(reader.claims()):
+            if number < _FACTS_PREVIEWED:
+                first.append(claim)
             if number % _PROGRESS_EVERY == 0:
                 watcher.progress("Checking", text.position, text.size)
             yield claim
@@ -321,9 +348,20 @@ def import_facts(
             raise BadFile("The file holds no facts.")
         for note in reader.notes():
             watcher.note(note)
+        if mode is Mode.DRY_RUN and options.key is not None:
+            shown = (f"  {claim.subject} / {claim.attribute}: {rows.quoted(claim.value)}" for claim in first)
+            watcher.note("\n".join(["The first facts would be:", *shown]))
         if mode is Mode.AT_ONCE and spool.count > MOST_AT_ONCE_BESIDE_A_SERVICE:
             _check_service_is_not_blocked(runtime, spool.count, watcher)
         return _write(runtime, config, tenant_id, person, spool, mode, watcher)
+
+
+def _with_configured_source(options: Options, sources: Collection[str]) -> Options:
+    source = options.source and as_configured(options.source, sources)
+    if not sources or source not in (None, *sources):
+        known = ", ".join(sources) or "none"
+        raise BadInput(f"A fact's source must be one of the tenant's `memory.sources`. It has: {known}.")
+    return replace(options, source=source)
 
 
 def _check_service_is_not_blocked(runtime: Runtime, count: int, watcher: Watcher) -> None:
@@ -355,7 +393,7 @@ def _write(
             offered += 1
             yield claim
 
-    parts = spool.parts(PART_LINES)
+    parts = spool.parts(PART_FACTS)
     try:
         for part in [chain.from_iterable(parts)] if mode is Mode.AT_ONCE else parts:
             if offered and _has_one_writer(runtime):

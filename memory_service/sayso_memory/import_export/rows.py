@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -13,14 +14,19 @@ from operator import itemgetter
 
 from sayso import jsondata, redaction
 from sayso.errors import BadInput
-from sayso.files.tables import MOST_LINES_ABOVE, SEPARATORS, declared_separator
+from sayso.files.content import Unread
+from sayso.files.tables import MOST_LINES_ABOVE, SEPARATORS, csv_table, declared_separator
 from sayso.files.text import BadFile, BadLine, TextFile
 from sayso.jsondata import Json, JsonObject, shorten
 from sayso_memory.validation import holds_credential
+from sayso_memory.words import fold
 
 _MOST_SHOWN = 50
 _MOST_ALIKE = 5
 _LONGEST_QUOTE = 40
+_MOST_LISTED = 30
+_LONGEST_HEADER = 20_000
+_MOST_HEADER_LINES = 20
 
 
 class Problems:
@@ -59,6 +65,11 @@ def quoted(text: str) -> str:
     return '"{}"'.format(short.replace("\n", r"\n"))
 
 
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(quoted, names[:_MOST_LISTED])) + more
+
+
 Row = dict[str, Json]
 
 _CORE = ("subject", "attribute", "value")
@@ -79,17 +90,36 @@ _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
 @lru_cache(maxsize=256)
-def _key(name: str) -> str:
-    return _NOT_A_LETTER.sub("", name).casefold()
+def column_key(name: str) -> str:
+    """Return a text that is equal for all spellings of a column's name. A name such as `#` stays itself."""
+    return _NOT_A_LETTER.sub("", fold(name)) or name.strip()
 
 
-_BY_KEY = {_key(name): _ALIASES.get(name, name) for name in (*COLUMNS, *_ALIASES)}
+_BY_KEY = {column_key(name): _ALIASES.get(name, name) for name in (*COLUMNS, *_ALIASES)}
 
 
 class Columns:
+    """The columns of a file that has a row for each fact."""
+
     def __init__(self, ignored: Collection[str], *, has_source: bool) -> None:
-        self._ignored = set(map(_key, ignored))
+        self._ignored = set(map(column_key, ignored))
         self._has_source = has_source
+
+    def is_header(self, names: list[str]) -> bool:
+        # One core column is not enough: it could be a title, as in "Subject: pumps".
+        return len(set(map(column_key, names)).intersection(_CORE)) > 1
+
+    def explain_no_header(self, found: list[str]) -> str:
+        return (
+            f"There is no header in the first {MOST_LINES_ABOVE} lines. A row must name the columns subject, "
+            f"attribute and value, with commas, semicolons or tabs between them. {_key_advice(found)}"
+        ).strip()
+
+    def facts_in(self, row: Row) -> Iterable[Row]:
+        return (row,)
+
+    def notes(self) -> Iterable[str]:
+        return ()
 
     def of_header(self, names: list[str]) -> dict[str, int]:
         return self._named((name, place) for place, name in enumerate(names) if name.strip())
@@ -98,7 +128,7 @@ class Columns:
         """Return a JSON object as a row. Its `source` may be an object, as it is in the API."""
         pairs: list[tuple[str, Json]] = []
         for name, item in fact.items():
-            if isinstance(item, dict) and _key(name) == "source":
+            if isinstance(item, dict) and column_key(name) == "source":
                 pairs += [(f"source.{inner}", part) for inner, part in item.items()]
             else:
                 pairs.append((name, item))
@@ -107,8 +137,9 @@ class Columns:
     def _named(self, pairs: Iterable[tuple[str, Json]]) -> Row:
         row: Row = {}
         faults = []
+        pairs = list(pairs)
         for name, item in pairs:
-            if (key := _key(name)) in self._ignored:
+            if (key := column_key(name)) in self._ignored:
                 continue
             if (column := _BY_KEY.get(key)) is None:
                 faults.append(_unknown(name.strip()))
@@ -116,6 +147,8 @@ class Columns:
                 faults.append(f"{column} is given twice.")
             else:
                 row[column] = item
+        if faults and "attribute" not in row and "value" not in row:
+            raise BadInput(f"attribute and value are missing. {_key_advice([name for name, _ in pairs])}")
         faults += [f"{column} is missing." for column in _CORE if column not in row]
         if "source" not in row and not self._has_source:
             faults.append(NO_SOURCE)
@@ -124,9 +157,18 @@ class Columns:
         return row
 
 
+def _key_advice(names: list[str]) -> str:
+    if not names:
+        return ""
+    return (
+        f"The columns found are {listed(names)}. If each row is about one subject, name the column "
+        f"that identifies it, as in --key {quoted(names[0])}."
+    )
+
+
 @lru_cache(maxsize=256)
 def _unknown(name: str) -> str:
-    close = get_close_matches(_key(name), _BY_KEY, 1, 0.75)
+    close = get_close_matches(column_key(name), _BY_KEY, 1, 0.75)
     rename = f"Rename it to {_BY_KEY[close[0]]}" if close else "Remove it"
     return f"{quoted(name)} is not a field of a fact. {rename}, or pass over it with --ignore {quoted(name)}."
 
@@ -145,7 +187,7 @@ class _Header:
 
 
 def table_rows(text: TextFile, columns: Columns, problems: Problems) -> Iterator[tuple[int, Row]]:
-    header = _find_header(text)
+    header = _find_header(text, columns)
     try:
         places = columns.of_header(header.names)
     except BadInput as error:
@@ -169,21 +211,31 @@ def table_rows(text: TextFile, columns: Columns, problems: Problems) -> Iterator
             yield line, dict(zip(places, map(restored, named) if "'" in joined else named, strict=True))
 
 
-def _find_header(text: TextFile) -> _Header:
+def _find_header(text: TextFile, columns: Columns) -> _Header:
     """Find the header by its column names, which also shows the separator. Lines above it are skipped."""
     separators = SEPARATORS
-    for number, line in enumerate(islice(text.lines(), MOST_LINES_ABOVE), 1):
-        if number == 1:
+    lines: list[str] = []
+    with suppress(BadLine):  # if it is below the header, it is reported with the other bad rows
+        lines.extend(line[:_LONGEST_HEADER] for line in islice(text.lines(), MOST_LINES_ABOVE))
+    for start, line in enumerate(lines):
+        if start == 0:
             separators = declared_separator(line) + separators
         for separator in separators:
-            names = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-            # One core column is not enough: it could be a title, as in "Subject: pumps".
-            if len(set(map(_key, names)).intersection(_CORE)) > 1:
-                return _Header(number, separator, names)
-    raise BadFile(
-        f"There is no header in the first {MOST_LINES_ABOVE} lines. A row must name the columns subject, "
-        "attribute and value, with commas, semicolons or tabs between them."
-    )
+            # A spreadsheet's heading may be wrapped, and then runs over several lines.
+            wrapped = lines[start : start + _MOST_HEADER_LINES]
+            reader = csv.reader(wrapped, delimiter=separator, skipinitialspace=True)
+            with suppress(csv.Error):
+                if columns.is_header(names := next(reader, [])):
+                    return _Header(start + reader.line_num, separator, names)
+    raise BadFile(columns.explain_no_header(_columns_found(text)))
+
+
+def _columns_found(text: TextFile) -> list[str]:
+    sample = "".join(line[:_LONGEST_HEADER] for line in islice(text.lines(), MOST_LINES_ABOVE))
+    try:
+        return csv_table(sample)["columns"]
+    except (csv.Error, Unread):
+        return []
 
 
 def _records(text: TextFile, header: _Header, problems: Problems) -> Iterator[tuple[int, list[str]]]:

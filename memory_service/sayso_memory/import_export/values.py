@@ -69,6 +69,8 @@ class DecimalMark(StrEnum):
 @dataclass(frozen=True)
 class Options:
     format: Format | None = None
+    key: str | None = None
+    """The column that names each row's subject, if the file is a register."""
     source: str | None = None
     record: str | None = None
     observed_at: str | None = None

@@ -187,8 +187,12 @@ def import_file(
     file: Annotated[str, typer.Argument(metavar="FILE", help="CSV or JSON Lines; - for standard input.")],
     tenant_id: TenantOption = None,
     person: Annotated[str | None, typer.Option(help="Who is recorded as the writer. Needs ops.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would change.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
     source: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
+    key: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="It names each row's subject, and other columns are attributes."),
+    ] = None,
     record: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
     observed_at: Annotated[str | None, typer.Option(help="A date, or now, for rows with none.")] = None,
     valid_for: Annotated[
@@ -209,6 +213,7 @@ def import_file(
     """Import facts from a file: all of them, or none."""
     options = Options(
         format=form,
+        key=key,
         source=source,
         record=record,
         observed_at=observed_at,

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
 from sayso.config.model import Config, Tenant
+from sayso.config.names import as_configured, roles_named
 from sayso.config.planners import ScriptedStep
 from sayso.config.values import Duration, Name, OneOrMore, Section, milliseconds
 from sayso.models import Actor, CallStatus, Contract, StopReason
@@ -225,8 +226,11 @@ class Trial:
     def asker(self) -> Actor:
         people, case = self.suite.tenant.people, self.case
         person = case.person or self.suite.file.person or next(iter(people), "asker")
-        roles = people[person].roles if case.roles is None else case.roles
-        return Actor(self.tenant_id, person, frozenset(roles))
+        person = as_configured(person, people)
+        if case.roles is None:
+            return Actor(self.tenant_id, person, frozenset(people[person].roles))
+        known = roles_named(self.suite.config, self.suite.tenant_id)
+        return Actor(self.tenant_id, person, frozenset(as_configured(role, known) for role in case.roles))
 
 
 def claim_of(fact: CaseFact, now: int) -> Claim:

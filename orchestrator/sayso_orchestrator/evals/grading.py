@@ -1,11 +1,11 @@
 """Grades a trial's transcript against what its case expects. A trial passes if no grader finds a fault."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import regex
 
+from sayso.config.names import composed
 from sayso.errors import BadInput
 from sayso.jsondata import Json, parse, shorten, spelled
 from sayso.models import CallStatus
@@ -145,11 +145,6 @@ def _is_same(wanted: Json, found: Json) -> bool:
     if isinstance(wanted, str) and isinstance(found, str):
         return composed(wanted) == composed(found)
     return bool(wanted == found) and isinstance(wanted, bool) == isinstance(found, bool)
-
-
-def composed(text: str) -> str:
-    """Normalise a text to NFC, since some editors save an accent apart from its letter."""
-    return unicodedata.normalize("NFC", text)
 
 
 def holds(wanted: Json, found: Json) -> bool:

@@ -12,11 +12,13 @@ from sayso import redaction
 from sayso.config import nodes
 from sayso.config.loading import load_config
 from sayso.config.model import Config
+from sayso.config.names import as_configured, roles_named
 from sayso.config.nodes import Node, unknown_names, validate
 from sayso.config.problems import ConfigError, Problem, listed, quoted, suggest
 from sayso.config.yamlfile import parse_yaml, read_text
 from sayso.errors import BadInput, SetupError
 from sayso.models import Contract
+from sayso.models.run import OPS_ROLE
 from sayso.policy.arguments import reading_schema, schema_of
 from sayso.policy.explain import intent_problems
 from sayso.usercode import load_function
@@ -72,6 +74,7 @@ class _Checker:
         self._config = config
         self._tenant_id = tenant_id
         self._tenant = config.tenants[tenant_id]
+        self._roles = sorted({*roles_named(config, tenant_id), OPS_ROLE})
         self._from_sources = [name for name, tool in self._tenant.tools.items() if not tool.is_built_in]
 
     def problems(self) -> Iterator[Problem]:
@@ -135,9 +138,11 @@ class _Checker:
 
     def _asking(self, case: Node) -> Iterator[Problem]:
         tenant = self._tenant
+        # With a misspelt role the asker has no rights, and a case that expects a denial would still pass.
+        yield from _unknown_spellings(case["roles"], self._roles, "role")
         if not case["roles"].given:
             person = case["person"] if case["person"].given else self._root["person"]
-            yield from unknown_names(person, tenant.people, "person")
+            yield from _unknown_spellings(person, tenant.people, "person")
             if not tenant.people and not person.given:
                 yield case.problem("the tenant lists nobody who could ask", "Give the asker's `roles`.")
         if (question := case["question"].text) is not None:
@@ -162,9 +167,10 @@ class _Checker:
                 yield from nodes.check_one_of(step, "calls", "answer")
         rules, now = Rules.of(self._config, self._tenant_id), int(time.time() * 1000)
         for node in case["facts"].items:
-            fact = validate(CaseFact, node).value
-            if fact and (cause := validation.objection(rules, claim_of(fact, now), now)):
-                yield node.problem("memory would refuse this fact", cause)
+            if fact := validate(CaseFact, node).value:
+                rules.respell(claim := claim_of(fact, now))
+                if cause := validation.objection(rules, claim, now):
+                    yield node.problem("memory would refuse this fact", cause)
 
     def _expectation(self, expect: Node) -> Iterator[Problem]:
         if expect.value == {}:
@@ -234,6 +240,12 @@ def _check_criteria(criteria: Node, designs: Collection[str]) -> Iterator[Proble
         yield baseline.problem("the candidate cannot be its own baseline", "Name another design.")
     if criteria["min_gain"].given and not baseline.given:
         yield criteria["min_gain"].problem("there is nothing to gain over", "Add `baseline`.")
+
+
+def _unknown_spellings(references: Node, known: Collection[str], kind: str) -> Iterator[Problem]:
+    for name, node in references.texts.items():
+        if as_configured(name, known) not in known:
+            yield from unknown_names(node, known, kind)
 
 
 def _check_schema(node: Node) -> Iterator[Problem]:

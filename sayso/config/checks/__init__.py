@@ -12,6 +12,7 @@ from pathlib import Path
 from sayso.config.builtins import as_if_listed, check_names_are_free
 from sayso.config.checks.automations import check_automations
 from sayso.config.checks.policy import check_operator_policy, check_roles, check_tenant_policy, roles_held
+from sayso.config.checks.spellings import check_spellings, check_twins
 from sayso.config.checks.tools import check_sources, check_tools
 from sayso.config.nodes import (
     Node,
@@ -33,9 +34,12 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
         root = root.with_entry("tenants", tenants)
     for model in root["models"].entries.values():
         yield from check_model(model)
+    for section in ("tenants", "models"):
+        yield from check_twins(root[section].entries.items())
     yield from check_slack(root)
     yield from check_operator_policy(root, folder)
     for name, tenant in root["tenants"].entries.items():
+        yield from affecting(name, check_spellings(tenant, root))
         yield from affecting(name, check_sources(tenant))
         yield from affecting(name, check_tools(tenant))
         yield from affecting(name, check_planners(tenant, root["models"], folder))

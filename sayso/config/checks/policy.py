@@ -56,7 +56,7 @@ def _check_rules_and_hooks(
         for guard in owner[f"{kind}s"].items:
             yield from unknown_names(guard["tool"], tools, "tool", fix)
     for rule in owner["rules"].items:
-        for condition in _conditions(rule["when"]):
+        for condition in conditions_in(rule["when"]):
             fix = "Define it, or remove the rule."
             yield from unknown_names(condition["agent"], planners, "agent or workflow", fix)
             yield from check_roles(condition["role"], roles)
@@ -82,11 +82,11 @@ def _names(tenants: Collection[Node], *keys: str) -> dict[str, Node] | None:
     return {name: node for section in sections for name, node in section.entries.items()}
 
 
-def _conditions(condition: Node) -> Iterator[Node]:
+def conditions_in(condition: Node) -> Iterator[Node]:
     if condition.entries:
         yield condition
         for inner in (*condition["all"].items, *condition["any"].items, condition["not"]):
-            yield from _conditions(inner)
+            yield from conditions_in(inner)
 
 
 def _check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:

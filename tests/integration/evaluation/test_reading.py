@@ -1,5 +1,7 @@
 """A faulty file of cases is refused with its line."""
 
+from unicodedata import normalize
+
 import pytest
 
 from sayso.config.problems import ConfigError
@@ -70,6 +72,7 @@ def read(tmp_path_factory):
         (", result: null", "", 14, "one outcome"),
         ("approvals: approve", "approvals: yes", 15, "approve"),
         ("approvals: approve", "approvals: {verdict: reject, edit: {quantity: 1}}", 15, "only an approval"),
+        ("approvals: approve", "roles: [maintenence]", 15, "no role named 'maintenence'. Did you mean"),
         ("approvals: approve", FACT, 15, "memory would refuse"),
         ("{investigator: [", "{helper: [", 16, "no agent named"),
         ("[answer: No idea.]", "[{}]", 16, "calls"),
@@ -101,6 +104,25 @@ def test_a_fault_is_refused_with_its_line(read, old, new, line, told):
     place, _, explanation = message.partition(" ")
     assert place.rpartition("/")[2].startswith(f"cases.yaml:{line}:")
     assert told in explanation
+
+
+@pytest.mark.parametrize(("configured", "written"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_names_match_however_an_editor_stored_their_letters(tmp_path, configured, written):
+    person, role, source = (normalize(configured, name) for name in ("joão", "direção", "inspeção"))
+    site = {"people": {person: {"roles": [role]}}, "memory": {"sources": {source: "reported"}}}
+    fact = {
+        "subject": "eq-19",
+        "attribute": "voltage",
+        "value": "380 V",
+        "source": normalize(written, source),
+    }
+    case = {"question": "Why?", "facts": [fact], "expect": {"writes": 0}}
+    cases = [
+        case | {"name": "by-role", "roles": normalize(written, role)},
+        case | {"name": "by-person", "person": normalize(written, person)},
+    ]
+    suite = read_suite(write_suite(tmp_path, cases, site=site), tmp_path / "absent.yaml")
+    assert [trial.asker.roles for trial in suite.trials()] == [{role}, {role}]
 
 
 def test_all_faults_are_told_at_once(read):

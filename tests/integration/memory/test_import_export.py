@@ -131,7 +131,7 @@ def test_other_spellings_of_a_number_are_the_same_fact_and_negative_ones_stay_nu
 
 
 def test_a_dry_run_counts_what_the_import_then_does_across_parts(bank, monkeypatch):
-    monkeypatch.setattr(importing, "PART_LINES", 2)
+    monkeypatch.setattr(importing, "PART_FACTS", 2)
     load(bank, many(2), valid_for=timedelta(days=36_000))
     before = stored(bank)
     content = many(5) + "eq-0,voltage,220 V,erp,2026-02-01\nEQ-2,Voltage,110 V,survey,2026-01-01\n"
@@ -146,26 +146,26 @@ def test_a_dry_run_counts_what_the_import_then_does_across_parts(bank, monkeypat
 
 @pytest.mark.parametrize("mode", [Mode.AT_ONCE, Mode.IN_PARTS])
 def test_a_bad_last_row_stops_the_import_before_any_write(bank, mode, monkeypatch):
-    monkeypatch.setattr(importing, "PART_LINES", 2)
+    monkeypatch.setattr(importing, "PART_FACTS", 2)
     with pytest.raises(BadFile, match="Line 12"):
         load(bank, many(10) + "eq,voltage,,erp,2026-01-01\n", mode)
     assert stored(bank) == []
 
 
 def test_an_interrupted_import_leaves_nothing_or_in_parts_can_be_finished(bank, monkeypatch):
-    monkeypatch.setattr(importing, "PART_LINES", 2000)
+    monkeypatch.setattr(importing, "PART_FACTS", 2000)
 
     def interrupt(stage, done, _total):
         if stage == "Writing" and done >= 2500:
             raise KeyboardInterrupt
 
-    for mode, left in ((Mode.AT_ONCE, 0), (Mode.IN_PARTS, 1998)):
+    for mode, left in ((Mode.AT_ONCE, 0), (Mode.IN_PARTS, 2000)):
         with pytest.raises(KeyboardInterrupt):
             load(bank, many(2600), mode, interrupt)
         assert len(stored(bank)) == left
     assert load(bank, many(2600), Mode.IN_PARTS).outcomes == {
-        WriteOutcome.UNCHANGED: 1998,
-        WriteOutcome.ADDED: 602,
+        WriteOutcome.UNCHANGED: 2000,
+        WriteOutcome.ADDED: 600,
     }
 
 

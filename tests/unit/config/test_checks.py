@@ -22,6 +22,8 @@ MISTAKES = [
     ("timeout: 10s", "timeout: 10", 16, "a duration is a number with a unit. Write it like 500ms"),
     ("timeout: 10s", "timeout: ", 16, "timeout: this has no value"),
     ("tools: [read_order]", "tools: read_order", 22, "expected a list, but found text"),
+    ("buyer:", "joa\u0303o:", 12, "looks like the name on line 11"),
+    ("roles: [purchasing]", "roles: [purchasing, a\u00e7o, ac\u0327o]", 12, "looks like the name on line 12"),
     ("joão:", "joão silva:", 11, "'joão silva' is not a valid name"),
     ("max_steps: 12, ", "", 29, "max_steps: this key is required"),
     ("deadline: 2m, ", "", 29, "deadline: this key is required"),
