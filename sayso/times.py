@@ -6,12 +6,14 @@ enforces no time limit of its own.
 
 import asyncio
 import threading
+from bisect import bisect_left
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, TypeVar
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_WEEK_MS = 7 * 86_400_000
 T = TypeVar("T")
 
 _loop: asyncio.AbstractEventLoop | None = None
@@ -40,6 +42,29 @@ def local_time(when: datetime, zone: tzinfo, pattern: str = "%Y-%m-%d %H:%M") ->
         local = when
     name = local.tzname() or ""
     return f"{local:{pattern}} {name if name.isalpha() else f'UTC{name}'}"
+
+
+def local_date(at: int, zone: tzinfo) -> date:
+    return moment(at).astimezone(zone).date()
+
+
+def start_of_day(day: date, zone: tzinfo) -> int:
+    return instant(datetime.combine(day, time(), zone))
+
+
+def utc_offsets(zone: tzinfo, since: int, until: int) -> list[tuple[int, int]]:
+    """List when each of the zone's offsets begins in a period, with the offset, both in milliseconds."""
+
+    def offset_at(at: int) -> int:
+        return (moment(at).astimezone(zone).utcoffset() or timedelta()) // timedelta(milliseconds=1)
+
+    offsets = [(since, offset_at(since))]
+    for start in range(since, until, _WEEK_MS):  # no zone changes its clocks twice in a week
+        if (offset := offset_at(start + _WEEK_MS)) != offsets[-1][1]:
+            week = range(start, start + _WEEK_MS)
+            changed = bisect_left(week, True, key=lambda at: offset_at(at) != offsets[-1][1])
+            offsets.append((start + changed, offset))
+    return offsets
 
 
 def backoff(attempt: int, first: float, longest: float) -> float:

@@ -21,17 +21,18 @@ def is_read_in_full(cuts: Sequence[Cut], readings: Sequence[Reading]) -> bool:
 
 
 def _finished_paths(cuts: Sequence[Cut], readings: Sequence[Reading]) -> set[str]:
+    """A path is finished if all of it was paged, or if the last query on it has had its whole reply."""
     finished: set[str] = set()
     listings: dict[tuple[str, str], list[JsonObject]] = {}
+    latest: dict[str, str | None] = {}
     for query, reply in readings:
         if "offset" in reply:
             narrowing = [query.get("where") or None, query.get("group_by") or None]
-            listings.setdefault((reply["path"], canonical(narrowing) if any(narrowing) else ""), []).append(
-                reply
-            )
+            latest[reply["path"]] = listing = canonical(narrowing) if any(narrowing) else ""
+            listings.setdefault((reply["path"], listing), []).append(reply)
         # A bare count only repeats the length that the excerpt gave.
         elif wants_totals(query) and (query.get("where") or query.get("sum")):
-            finished.add(reply["path"])
+            latest[reply["path"]] = None
     shown = {cut.path: cut.shown for cut in cuts}
     shown |= {cut["path"]: cut["shown"] for _, reply in readings for cut in reply.get("cut", ())}
     for (path, kind), pages in listings.items():
@@ -39,9 +40,9 @@ def _finished_paths(cuts: Sequence[Cut], readings: Sequence[Reading]) -> set[str
         for page in sorted(pages, key=lambda page: page["offset"]):
             if page["offset"] <= reached:
                 reached = max(reached, page["offset"] + page["shown"])
-                if page["next_offset"] is None:
+                if page["next_offset"] is None and kind in ("", latest[path]):
                     finished.add(path)
-    return finished
+    return finished | {path for path, kind in latest.items() if kind is None}
 
 
 def _holds(outer: str, inner: str) -> bool:

@@ -25,12 +25,17 @@ from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
 from sayso.slack import agent, blocks
 from sayso.slack.client import CALL_ERRORS, Failure, find_copy, web_client, with_mark
-from sayso.slack.notices import body_of
+from sayso.slack.notices import body_of, is_automatic, is_direct
 from sayso.times import backoff
 
 log = structlog.get_logger()
 
 _BUSY_SECONDS = 0.05
+_SHARED = "shared_with_another_company"
+
+
+class _ChannelIsShared(Exception):
+    """A schedule or a trigger names a channel that another company reads."""
 
 
 def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Handler:
@@ -62,8 +67,8 @@ def _send(
     bind_contextvars(run_id=message.run_id)
     try:
         posted = _call_slack(runtime, lease, client, message)
-    except CALL_ERRORS as error:
-        failure = Failure.of(error)
+    except (*CALL_ERRORS, _ChannelIsShared) as error:
+        failure = Failure(_SHARED, refused=True) if isinstance(error, _ChannelIsShared) else Failure.of(error)
         if failure.method and failure.retry_after:
             # Slack's Retry-After covers every use of the method, in any channel.
             rate_limits.hold(tx, _limit_name(client, failure.method), failure.retry_after)
@@ -156,7 +161,10 @@ def _call_slack(
         return None
     if message.doubts and (found := find_copy(client, message, channel, thread_ts, lease.claimed_at)):
         return found
-    if message.doubts or message.address.is_user:
+    is_unchecked = _goes_to_automatic_channel(runtime, lease, message)
+    if is_unchecked and client.conversations_info(channel=channel)["channel"].get("is_ext_shared"):
+        raise _ChannelIsShared
+    if message.doubts or message.address.is_user or is_unchecked:
         # Slack may have taken so long to answer that the lane has passed to another sender.
         with runtime.ledger.write(lease.tenant_id) as tx:
             jobs.hold(tx, lease)
@@ -164,6 +172,18 @@ def _call_slack(
         channel=channel, thread_ts=thread_ts, unfurl_links=False, unfurl_media=False, **with_mark(message)
     )
     return Copy(posted["channel"], posted["ts"]), message.version
+
+
+def _goes_to_automatic_channel(runtime: Runtime, lease: Lease, message: Message) -> bool:
+    """No event has said whether such a channel is shared, and it can become so at any time."""
+    if not (message.run_id and _is_top_level_post(message)):
+        return False
+    with runtime.ledger.read(lease.tenant_id) as tx:
+        return is_automatic(runs.get(tx, message.run_id), message.address)
+
+
+def _is_top_level_post(message: Message) -> bool:
+    return message.is_post and not (message.address.thread_ts or is_direct(message.address.channel))
 
 
 def _end_edit(tx: Transaction, lease: Lease, message: Message) -> bool:
@@ -221,6 +241,7 @@ def _methods(message: Message) -> list[str]:
     return [
         "chat.postMessage" if message.is_post else "chat.postEphemeral",
         *(["conversations.open"] if message.address.is_user else []),
+        *(["conversations.info"] if _is_top_level_post(message) else []),
         *(["conversations.history", "conversations.replies"] if message.doubts else []),
     ]
 
@@ -250,7 +271,7 @@ _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long",
 _COPY_GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 _PLACE_GONE = (
     *("channel_not_found", "not_in_channel", "is_archived", "is_inactive"),
-    *("thread_not_found", "cannot_reply_to_message", "restricted_action"),
+    *("thread_not_found", "cannot_reply_to_message", "restricted_action", _SHARED),
 )
 # A notice for one person is about what they just did, and means little a few minutes later.
 _MOST_EPHEMERAL_FAILURES = 8

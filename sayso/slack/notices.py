@@ -20,7 +20,8 @@ def body_of(text: str, content: Sequence[JsonObject] | None = None) -> JsonObjec
 def askers_address(run: Run) -> outbox.Address | None:
     """Return where a run's content may go: where it was asked, or a direct message once it is private.
 
-    A run can turn private between two messages. `reply_to` is never a channel shared with another company.
+    A run can turn private between two messages. No `reply_to` leads to a channel shared with another company:
+    a question from one is answered directly, and a schedule's or trigger's channel is checked on delivery.
     """
     if run.reply_to is None:
         return None
@@ -33,6 +34,13 @@ def askers_address(run: Run) -> outbox.Address | None:
 def is_direct(channel: str) -> bool:
     """Whether this is one person's conversation with the bot, named by its own id or by theirs."""
     return channel.startswith(("D", "U", "W"))
+
+
+def is_automatic(run: Run, address: outbox.Address) -> bool:
+    """Whether this is the channel of a schedule's or a trigger's run. What a person asks has a thread."""
+    if run.thread is not None or address.thread_ts is not None or is_direct(address.channel):
+        return False
+    return run.reply_to is not None and run.reply_to["channel"] == address.channel
 
 
 def tell(runtime: Runtime, tenant_id: str, key: str, address: outbox.Address, text: str) -> None:

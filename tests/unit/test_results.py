@@ -103,6 +103,12 @@ def test_a_result_is_read_in_full_only_once_nothing_is_left():
     assert not is_read_in_full(cuts, pages(RESULT, where={"status": "open"})[:1])
     for query, expected in (({"count": True}, False), ({"count": True, "where": {"status": "open"}}, True)):
         assert is_read_in_full(cuts, [(query, ask(**query))]) == expected
+    counted, *listed = pages(RESULT, count=True, where={"status": "open"}, group_by="status") + pages(
+        RESULT, where={"status": "open"}
+    )
+    assert not is_read_in_full(cuts, [counted, listed[0]])
+    assert is_read_in_full(cuts, [listed[0], counted])
+    assert is_read_in_full(cuts, [counted, *listed])
 
     long_item = [1, {"notes": "x" * 9000}]
     cuts, listed = excerpt_of(long_item, ROOM).cuts, pages(long_item)

@@ -6,7 +6,7 @@ its verdict. So the stages of the funnel add up even while calls are being added
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from datetime import date
+from datetime import UTC, date, timedelta, tzinfo
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,7 +21,7 @@ from sayso.messages import Translator, translator_for
 from sayso.models import Actor, CallStatus, Done, JobResult, Lease, Task, WaitFor
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
-from sayso.times import moment
+from sayso.times import local_date, moment, start_of_day, utc_offsets
 from sayso_approvals.fatigue import drills, stats
 from sayso_approvals.fatigue.drills import DrillFigures
 from sayso_approvals.fatigue.stats import ApproverStats, Period, Sign
@@ -49,8 +49,7 @@ _HAS_INCIDENT = sa.exists().where(
 )
 
 _DIGEST_SUBJECT = "weekly"
-_WEEK_MS = 7 * DAY_MS
-_FIRST_MONDAY = 4 * DAY_MS
+_WEEK = timedelta(weeks=1)
 _MOST_TOOLS = 5
 
 
@@ -98,10 +97,15 @@ class Cell(NamedTuple):
     """Only for asks that somebody was shown."""
 
 
-def count(tx: Transaction, period: Period, tool: str | None = None, rule: str | None = None) -> list[Cell]:
+def count(
+    tx: Transaction, period: Period, tool: str | None = None, rule: str | None = None, zone: tzinfo = UTC
+) -> list[Cell]:
+    now = tx.now()
+    offsets = utc_offsets(zone, min(max(period.since or 0, 0), now), now)
+
     def counted(table: sa.Table, *keys: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
         row = table.c
-        columns = (row.day, row.tool, row.rule, *keys)
+        columns = (_local_day(table, offsets), row.tool, row.rule, *keys)
         named = [column == name for column, name in ((row.tool, tool), (row.rule, rule)) if name is not None]
         query = scope.select_real(table, *columns, sa.func.count())
         return query.where(*period.on(row.created_at), *named).group_by(*columns)
@@ -124,6 +128,16 @@ def count(tx: Transaction, period: Period, tool: str | None = None, rule: str | 
             cells.append(Cell(day, name, ruled_by, "allowed", number))
             cells.append(Cell(day, name, ruled_by, "never_shown", -number))
     return cells
+
+
+def _local_day(table: sa.Table, offsets: list[tuple[int, int]]) -> sa.ColumnElement[Any]:
+    """Return a row's day since 1970 in a zone. In UTC it is a stored column, which is quicker to group by."""
+    if not any(offset for _, offset in offsets):
+        return table.c.day
+    (_, first), *later = offsets
+    cases = " ".join(f"WHEN created_at >= {since} THEN {offset}" for since, offset in reversed(later))
+    offset = f"CASE {cases} ELSE {first} END" if later else first
+    return sa.literal_column(f"(created_at + {offset}) / {DAY_MS}", sa.BigInteger)
 
 
 def total(cells: Iterable[Cell]) -> Funnel:
@@ -169,7 +183,7 @@ class RuleFunnel(Funnel):
 
 
 class DayFunnel(Funnel):
-    day: date = Field(description="In UTC.")
+    day: date = Field(description="In the tenant's time zone.")
 
 
 class EscalationReport(BaseModel):
@@ -193,14 +207,15 @@ class EscalationReport(BaseModel):
 def report_for(
     runtime: Runtime, reader: Actor, period: Period, tool: str | None, rule: str | None
 ) -> EscalationReport:
-    limits = runtime.config.tenants[reader.tenant_id].fatigue
+    tenant = runtime.config.tenants[reader.tenant_id]
+    limits = tenant.fatigue
     with runtime.ledger.read(reader.tenant_id) as tx:
         only = None if reader.is_ops else reader.person
         approvers = _approvers(tx, period, limits or Fatigue(), only)
         drilled = drills.figures(tx, period, only) if limits and limits.drills else None
         if not reader.is_ops:
             return EscalationReport(approvers=approvers, drills=drilled, acting=limits is not None)
-        cells, flagged = count(tx, period, tool, rule), injections_flagged(tx, period)
+        cells, flagged = count(tx, period, tool, rule, tenant.timezone), injections_flagged(tx, period)
     by_tool, by_rule, days = (grouped(cells, attrgetter(key)) for key in ("tool", "rule", "day"))
     tools = [ToolFunnel(tool=key, **vars(funnel)) for key, funnel in by_tool.items()]
     rules = [RuleFunnel(rule=key, **vars(funnel)) for key, funnel in by_rule.items()]
@@ -234,14 +249,17 @@ def post_digest(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
     config, tenant_id = runtime.config, lease.tenant_id
     if (channel := _channel_of(config, tenant_id)) is None:
         return Done()
-    monday = lease.claimed_at - (lease.claimed_at - _FIRST_MONDAY) % _WEEK_MS
-    key, words = f"digest:{monday}", None
+    zone = config.tenants[tenant_id].timezone
+    today = local_date(lease.claimed_at, zone)
+    monday = today - timedelta(days=today.weekday())
+    # The key is the same in every zone, so a change of zone posts no week twice.
+    key, words = f"digest:{start_of_day(monday, UTC)}", None
     with runtime.ledger.snapshot(tenant_id) as reading:
         if outbox.get(reading, key) is None:
-            words = _digest_text(reading, translator_for(config, tenant_id), monday - _WEEK_MS)
+            words = _digest_text(reading, translator_for(config, tenant_id), monday - _WEEK, zone)
     if words:
         outbox.put(tx, key, outbox.Address(channel), body_of(words))
-    return WaitFor(max(monday + _WEEK_MS - tx.now(), 0) / 1000)
+    return WaitFor(max(start_of_day(monday + _WEEK, zone) - tx.now(), 0) / 1000)
 
 
 def start_digests(runtime: Runtime, started: dict[str, str | None]) -> None:
@@ -259,15 +277,15 @@ def _channel_of(config: Config, tenant_id: str) -> str | None:
     return tenant.fatigue.digest_channel if config.slack and tenant and tenant.fatigue else None
 
 
-def _digest_text(tx: Transaction, say: Translator, since: int) -> str | None:
+def _digest_text(tx: Transaction, say: Translator, monday: date, zone: tzinfo) -> str | None:
     """Write a week's digest, or return None if it had no calls."""
-    week = Period(since, since + _WEEK_MS)
+    week = Period(start_of_day(monday, zone), start_of_day(monday + _WEEK, zone))
     if not (cells := count(tx, week)):
         return None
     funnel = total(cells)
     other = funnel.replayed + funnel.invalid + funnel.dropped + funnel.never_shown
     lines = [
-        say("digest_title", tenant=tx.tenant_id, monday=moment(since).date()),
+        say("digest_title", tenant=tx.tenant_id, monday=monday),
         say("digest_calls", **vars(funnel), other=other),
         say("digest_asks", **vars(funnel)),
         say("digest_causes", **vars(asks_by_cause(cells))),

@@ -205,6 +205,9 @@ def _tenant(client: WebClient, name: str, tenant: Tenant, workspace: str) -> Ite
         yield CheckResult(f"{name} expects the workspace {tenant.slack.team_id}.", fix)
         return
     internal = [group.channel for group in tenant.approvers.values() if group.channel]
+    internal += [
+        each.channel for each in (*tenant.schedules.values(), *tenant.triggers.values()) if each.channel
+    ]
     if tenant.fatigue and tenant.fatigue.digest_channel:
         internal.append(tenant.fatigue.digest_channel)
     for channel in dict.fromkeys([*(tenant.slack.channels if tenant.slack else ()), *internal]):

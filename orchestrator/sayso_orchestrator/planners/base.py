@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from sayso.jsondata import Json, JsonObject
 from sayso.models import Contract, StopReason, Turn
+from sayso.results.coverage import Reading
 from sayso.results.shortening import Cut
 
 
@@ -92,6 +93,8 @@ class Coverage:
     """The tools that gave a result which it has not read in full."""
     attachments_read: Sequence[int]
     """The shortened attachments that it has read in full after all."""
+    file_readings: Mapping[str, Sequence[Reading]] = field(default_factory=dict)
+    """What it has read of files that it named by their ids."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sayso.db import Transaction, contents, run_store, runs
+from sayso.jsondata import JsonObject
 from sayso.models import Call, HookResult, Link, Run, RunState, StopReason, content_keys, first_with
 from sayso.policy.rules import hooks_for
 from sayso.provenance.taint import Exposure
@@ -53,6 +54,8 @@ class ThreadHistory:
     """What hooks said of those questions."""
     private: bool = False
     exposure: Exposure = field(default_factory=Exposure)
+    shortened: Sequence[JsonObject] = ()
+    """The `kind`, `name`, `file` and `cuts` of each attachment of which only the start is shown."""
 
 
 def thread_history(job: RunJob) -> ThreadHistory:
@@ -71,7 +74,7 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     earlier = [past for past in earlier if _was_let_in(past, from_hooks[past.id], hooked)]
     carried = [result for past in earlier for result in from_hooks[past.id] or ()]
     names: list[str] = [content_keys.QUESTION, content_keys.ANSWER, content_keys.ATTACHMENTS_SHOWN]
-    names.append(content_keys.ATTACHMENT_CUTS)
+    names += [content_keys.ATTACHMENT_CUTS, content_keys.ATTACHMENT_NAMES]
     stored = contents.named(tx, [past.id for past in earlier], [*names, NAMED_QUESTION])
     attached = {
         past.id: shown
@@ -97,7 +100,14 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     # A run that is still open may have been given its names since its row was read.
     untrusted |= any((past.id, NAMED_QUESTION) in stored and not past.finished for past in earlier)
     secret = any(past.secret and past.finished and past.person == run.person for past in earlier)
-    return ThreadHistory(exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret))
+    shortened = [
+        stored[run_id, content_keys.ATTACHMENT_NAMES][int(number) - 1] | {"cuts": cuts}
+        for run_id in attached
+        for number, cuts in stored.get((run_id, content_keys.ATTACHMENT_CUTS), {}).items()
+    ]
+    return ThreadHistory(
+        exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret), shortened
+    )
 
 
 def shares_attachments(past: Run, reader: Run) -> bool:

@@ -48,7 +48,7 @@ from sayso_orchestrator.runs.handoffs import naming_targets
 from sayso_orchestrator.runs.history import ThreadHistory, thread_history
 from sayso_orchestrator.runs.mentions import NAMED_QUESTION
 from sayso_orchestrator.runs.provenance import Tracer
-from sayso_orchestrator.runs.unread import note_coverage
+from sayso_orchestrator.runs.unread import SHORTENED_EARLIER, note_coverage
 
 
 def take_step(job: RunJob) -> JobResult:
@@ -271,5 +271,7 @@ class Step:
             earlier=len(self._thread.exchanges),
         )
         state.expose(private=self._thread.private)
+        if self._thread.shortened:
+            state.keep(SHORTENED_EARLIER, list(self._thread.shortened))
         if self._thread.hook_results:
             state.keep_hook_results(content_keys.HOOKS_ON_THREAD, self._thread.hook_results, earlier=True)

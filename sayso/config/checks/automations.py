@@ -20,6 +20,10 @@ def check_automations(tenant: Node, limits: Node) -> Iterator[Problem]:
         if (text := entry["input"].text) is not None and not (text.strip() and byte_size(text) <= most):
             fix = f"Write a question of up to {most} bytes."
             yield entry["input"].problem("this is empty, or too long", fix)
+        # Sayso takes a direct message to be the asker's own, and sends private answers there.
+        if (entry["channel"].text or "").startswith(("D", "U", "W")):
+            what = "this is the id of a person or of their direct messages, not a channel"
+            yield entry["channel"].problem(what, "Write a channel's id, like C09.")
         if entry["channel"].given and not tenant["slack"].given:
             what = "the answer goes to a channel, but this tenant has no Slack"
             yield entry["channel"].problem(what, "Add `slack` to the tenant, or remove `channel`.")

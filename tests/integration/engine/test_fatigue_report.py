@@ -1,9 +1,10 @@
 """The funnel, incidents and the weekly digest."""
 
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
-from sayso.times import moment
+from sayso.times import instant, moment
 from tests.fakes.providers import call, calls, say
 from tests.integration.telemetry.scraping import figures
 from tests.support.approving import PURCHASE, card_in, edit, park
@@ -213,3 +214,22 @@ def test_the_weekly_digest_is_posted_once_across_a_restart_and_names_nobody(comp
     site.wait_until_idle()
     assert len(slack.messages("C03")) == 1
     assert site.deployment.sql(timer, tenant=site.name)
+
+
+def test_the_reports_days_and_the_digests_week_are_the_tenants(company, slack):
+    zone = ZoneInfo("America/New_York")
+    slack.add_channel("C03")
+    site = company.slack_site(slack, timezone=zone.key, fatigue={"digest_channel": "C03"})
+    timer = "SELECT due_at FROM work WHERE tenant = :t AND task = 'sayso.post_digest' AND due_at > :soon"
+    site.start("Order the part for 742")
+    site.pending()
+    now = site.deployment.sql("SELECT now FROM clock")[0]["now"]
+    (due,) = eventually(lambda: site.deployment.sql(timer, t=site.name, soon=now + 60_000))
+    assert f"{moment(due['due_at'] + 30_000).astimezone(zone):%a %H}" == "Mon 00"
+
+    # The last half hour of a winter's day, and the first of a summer's.
+    for at, day in (("2024-01-16T04:30Z", "2024-01-15"), ("2024-07-16T04:30Z", "2024-07-16")):
+        for table in ("calls", "approvals"):
+            change = f"UPDATE {table} SET created_at = :at WHERE tenant = :t"
+            site.deployment.sql(change, at=instant(datetime.fromisoformat(at)), t=site.name)
+        assert [(each["day"], each["proposed"]) for each in site.get(REPORT)["by_day"]] == [(day, 2)]

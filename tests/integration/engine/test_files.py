@@ -48,9 +48,13 @@ def test_a_long_table_is_counted_rightly_by_its_sender_alone_until_retention(com
         assert files.original(tx, runs.get(tx, run["id"]), orders) == ORDERS.encode()
 
     model.script(call("read_result", {"file": orders, **OPEN}), say("150."))
-    site.ask("And what do they cost?", thread="t")
+    assert site.ask("And what do they cost?", thread="t")["report"]["unread"] == []
     assert json.loads(last_result(model).splitlines()[1]) == totals
     assert "read_result" in model.requests[-2].tool_names
+    model.script(say("About 100."))
+    guessed = site.ask("And how many are closed?", thread="t")["report"]
+    assert [item["why"] for item in guessed["unread"]] == ["earlier"]
+    assert "earlier in this conversation" in guessed["text"]
     model.script(call("read_result", {"file": orders, **OPEN}), say("No."))
     site.ask("And what do they cost?", "buyer", thread="t")
     assert "no such file" in last_result(model)

@@ -12,6 +12,7 @@ from sayso.times import moment
 from sayso_orchestrator.automations.schedules import start_due_runs
 from tests.fakes.providers import say
 from tests.integration.console.support import Visitor
+from tests.integration.engine.test_slack_asking import direct
 from tests.support.waiting import eventually
 
 ZONE = "America/Sao_Paulo"
@@ -88,3 +89,17 @@ def test_the_answer_is_posted_to_the_channel_and_times_follow_the_zone(company, 
     assert " UTC-03" in Visitor(site, "operator").get("/runs").text
     visitor.post("/away", delegate="supervisor", until=f"{now_at(site):%Y-%m-%d}")
     assert "00:00 UTC-03" in visitor.read("/away")
+
+
+@pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
+def test_nothing_is_posted_to_a_channel_that_another_company_reads(company, slack, model):
+    slack.add_channel("C05", is_ext_shared=True)
+    site = company.slack_site(slack)
+    model.script(say("Two orders are overdue."))
+    daily(site, "List the overdue orders", channel="C05")
+    slack.fail_next("conversations.info", status=503)
+    site.deployment.move_clock(DAY)
+    site.finished(eventually(lambda: site.get("/v1/runs")["items"])[0])
+    site.wait_until_idle()
+    assert slack.messages("C05") == []
+    direct(slack, "U01", "Two orders are overdue.")

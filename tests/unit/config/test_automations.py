@@ -45,6 +45,7 @@ def site(**tenant):
         ("schedules", {"agent": "clerk"}, "no agent named 'clerk'"),
         ("schedules", {"agent": "a", "workflow": "b"}, "both `agent` and `workflow`"),
         ("schedules", {"channel": "C09"}, "this tenant has no Slack"),
+        ("schedules", {"channel": "U02"}, "not a channel"),
         ("schedules", {"input": " "}, "empty, or too long"),
         ("triggers", {"workflow": "status"}, "no workflow named 'status'"),
         ("triggers", {"input": "Order {order.id"}, "a brace has no partner"),

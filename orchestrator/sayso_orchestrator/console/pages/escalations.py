@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -14,7 +15,7 @@ from sayso.db.tables import DAY_MS
 from sayso.errors import Conflict
 from sayso.models import Actor
 from sayso.runtime import Runtime
-from sayso.times import moment
+from sayso.times import local_date, start_of_day
 from sayso_approvals.fatigue.report import EscalationReport, Funnel, report_for
 from sayso_approvals.fatigue.stats import Period
 from sayso_approvals.incidents import approvals_reported
@@ -87,9 +88,10 @@ class SuggestionCache:
 @router.get("")
 def show_report(visit: Visitor, days: Annotated[int, Query(ge=1, le=90)] = 7) -> Response:
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
-        first_day = tx.now() // DAY_MS - days + 1
-    report = report_for(visit.runtime, visit.actor, Period(first_day * DAY_MS), None, None)
-    shown = range(first_day, first_day + days)
+        today = local_date(tx.now(), visit.tenant.timezone)
+    shown = [today - timedelta(days=back) for back in reversed(range(days))]
+    period = Period(start_of_day(shown[0], visit.tenant.timezone))
+    report = report_for(visit.runtime, visit.actor, period, None, None)
     return page(
         visit,
         "escalations.html",
@@ -107,8 +109,7 @@ def show_suggested_rules(visit: Operator) -> Response:
     return page(visit, "rules.html", advice=advice, min_sample=MIN_SAMPLE, is_live=advice is None)
 
 
-def _by_day(report: EscalationReport, days: range, tones: dict[str, str]) -> Chart:
-    dates = [moment(day * DAY_MS).date() for day in days]
+def _by_day(report: EscalationReport, dates: list[date], tones: dict[str, str]) -> Chart:
     known: dict[object, Funnel] = {funnel.day: funnel for funnel in report.by_day or ()}
     series = []
     for stage, tone in tones.items():

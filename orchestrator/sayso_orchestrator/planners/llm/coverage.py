@@ -14,13 +14,18 @@ def coverage_of(
 ) -> Coverage:
     """`seen` has all the run's calls in order, each with what was cut when the model first saw its result."""
     readings: dict[tuple[str, int], list[Reading]] = defaultdict(list)
+    file_readings: dict[str, list[Reading]] = defaultdict(list)
     cut_results = []
     for number, (call, cuts) in enumerate(seen, start=1):
         if not call.status.has_result:
             continue
         if not (call.is_built_in and call.tool == READ_RESULT):
             cut_results += [(number, call.tool, cuts)] if cuts else []
-        elif not cuts and "file" not in call.arguments:  # a page that was itself cut counts for nothing
+        elif cuts:
+            continue  # a page that was itself cut counts for nothing
+        elif "file" in call.arguments:
+            file_readings[call.arguments["file"]].append((call.arguments, call.result))
+        else:
             kind = "attachment" if "attachment" in call.arguments else "observation"
             readings[kind, int(call.arguments[kind])].append((call.arguments, call.result))
     return Coverage(
@@ -34,4 +39,5 @@ def coverage_of(
             for number, cuts in cut_attachments.items()
             if is_read_in_full(cuts, readings["attachment", number])
         ],
+        file_readings=dict(file_readings),
     )
