@@ -48,6 +48,11 @@ class Settings(BaseSettings):
             raise ValueError("it must be at least 500ms")
         return lease
 
+    @property
+    def address(self) -> str:
+        """Where browsers reach Sayso, with no last slash."""
+        return (self.public_url or "http://127.0.0.1:8000").rstrip("/")
+
     def data_file(self, name: str) -> Path:
         try:
             self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -58,7 +58,7 @@ def running_worker(
     housekeeping: bool = True,
 ) -> Iterator[Worker]:
     """An evaluation brings its own `pool`, and its ledger lives too briefly to need `housekeeping`."""
-    broker, pool = Broker(runtime.settings.broker_url), pool or SourcePool()
+    broker, pool = Broker(runtime.settings.broker_url), pool or SourcePool(runtime)
     built_ins: dict[str, BuiltInHandler] = {
         SEARCH_MEMORY: search_memory,
         REMEMBER: remember,

@@ -207,9 +207,20 @@ class Tenant(Section):
 
     def is_confidential(self, tool: str) -> bool:
         """Return whether the result of the tool, or of its lookup, is hidden from some people."""
-        settings = self.tools[tool]
-        sources = [settings, *([self.tools[settings.lookup.tool]] if settings.lookup else [])]
-        return any(source.secret or source.roles for source in sources)
+        names = [tool, *([lookup.tool] if (lookup := self.tools[tool].lookup) else [])]
+        return any(
+            self.tools[name].secret or self.tools[name].roles or self.is_personal(name) for name in names
+        )
+
+    def is_personal(self, tool: str) -> bool:
+        """Return whether the tool runs under each asker's own sign-in."""
+        source = self.sources.get(self.tools[tool].source) if tool in self.tools else None
+        return source is not None and source.is_personal
+
+    def accounts_of(self, person: str) -> dict[str, str]:
+        """Return whose sign-in this person's calls use, for each source that needs one."""
+        accounts = {name: source.account_of(person) for name, source in self.sources.items()}
+        return {name: account for name, account in accounts.items() if account is not None}
 
     def provenance_of(self, *agents: str) -> Provenance:
         """Return the strictest level among these agents. With none, as for a workflow, the tenant's."""

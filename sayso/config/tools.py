@@ -15,13 +15,19 @@ HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
 class OAuth(Section):
-    """The client credentials grant."""
+    """With `sign_in`, people sign in through a browser. Without it, the client credentials grant."""
 
-    client_id: Deferred
-    client_secret: Deferred = Field(min_length=1)
+    sign_in: Literal["tenant", "person"] | None = None
+    """An operator signs in once for the tenant, or each person for themselves."""
+    client_id: Deferred | None = None
+    """Required without `sign_in`. With it, only for a server that does not register clients by itself."""
+    client_secret: Deferred | None = Field(default=None, min_length=1)
     scopes: tuple[str, ...] = ()
     issuer: Deferred | None = None
-    """The authorization server, which alone receives the secret. By default, the MCP server's own origin."""
+    """The authorization server, which alone receives the secret.
+
+    By default, the MCP server's own origin or, with no `client_id`, the one that the MCP server names.
+    """
 
 
 class McpServer(Section):
@@ -93,6 +99,18 @@ class SourceConfig(Section):
     """The header that carries a write's idempotency key to `base_url`."""
     max_concurrent: int = Field(default=32, gt=0, strict=True)
     """Calls at once in one worker process. A Python call counts until it returns, even past its time-out."""
+
+    @property
+    def sign_in(self) -> str | None:
+        return self.mcp.oauth.sign_in if self.mcp and self.mcp.oauth else None
+
+    @property
+    def is_personal(self) -> bool:
+        return self.sign_in == "person"
+
+    def account_of(self, person: str) -> str | None:
+        """Return whose sign-in this person's calls use: their own, "" for the tenant's, or None for none."""
+        return None if self.sign_in is None else person if self.is_personal else ""
 
 
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")

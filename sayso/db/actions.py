@@ -30,6 +30,8 @@ class ActionType(StrEnum):
     COVER_ENDED = auto()
     AUTOMATION_PAUSED = auto()
     AUTOMATION_RESUMED = auto()
+    SOURCE_SIGNED_IN = auto()
+    SOURCE_SIGNED_OUT = auto()
 
 
 _INSERT = scope.insert(actions).values(at=NOW, unsealed=True)

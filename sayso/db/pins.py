@@ -133,8 +133,9 @@ def accept(tx: Transaction, source: str, name: str, offered_digest: str, by: str
     return done
 
 
-def mark_unchecked(tx: Transaction) -> None:
-    tx.run(scope.update(pins).values(checked_at=None, **_NEXT_VERSION))
+def mark_unchecked(tx: Transaction, source: str | None = None) -> None:
+    chosen = scope.update(pins).where(sa.true() if source is None else _row.source == source)
+    tx.run(chosen.values(checked_at=None, **_NEXT_VERSION))
 
 
 @lru_cache(maxsize=4096)

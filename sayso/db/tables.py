@@ -233,6 +233,23 @@ files = tenant_table(
     listing_index("files_by_run", "run_id"),
 )
 
+sign_ins = tenant_table(
+    "sign_ins",
+    required("source", key=True),
+    required("account", key=True),
+    optional("signed_by"),
+    optional("signed_at", sa.BigInteger),
+    optional("scopes"),
+    optional("awaited_until", sa.BigInteger),
+)
+
+oauth_values = tenant_table(
+    "oauth_values",
+    required("key", key=True),
+    required("value", sa.LargeBinary),  # encrypted
+    optional("expires_at", sa.BigInteger),
+)
+
 work = tenant_table(
     "work",
     required("task", key=True),

@@ -46,6 +46,7 @@ class EventType(StrEnum):
     INCIDENT_REVIEWED = auto()
     DRILL = auto()
     REQUESTER_SLOWED = auto()
+    SIGN_IN_REQUESTED = auto()
     ANSWER_REFUSED = auto()
     HANDOFF = auto()
     ROLLBACK = auto()

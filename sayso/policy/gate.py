@@ -177,7 +177,10 @@ def judge(context: PolicyContext, candidate: Candidate, known: Precedents) -> Ve
         if holder.proposal_key != candidate.proposal_key:
             same = " and ".join(context.tenant.tools[candidate.tool].key) or "declared fields"
             state = "has already been carried out" if done else "is already under way"
-            conflict = f"a call with the same {same}, but other arguments, {state}"
+            other = (
+                "arguments or another account" if context.tenant.is_personal(candidate.tool) else "arguments"
+            )
+            conflict = f"a call with the same {same}, but other {other}, {state}"
             return Verdict(CallStatus.FAILED, f"Conflict: {conflict}. This one was not sent.")
         return Verdict(CallStatus.REPLAYED if done else CallStatus.FOLLOWING, leader=holder)
     ruling = consult_rules(context, candidate.tool, candidate.arguments, known.totals)
@@ -233,7 +236,9 @@ def digest_of(context: PolicyContext, tool: str, arguments: JsonObject) -> str:
 def _proposal_key(context: PolicyContext, tool: str, arguments: JsonObject) -> str:
     fixed = context.tenant.tools[tool].fixed
     chosen = {name: value for name, value in arguments.items() if name not in fixed}
-    return context.keys.digest("proposal", context.run.tenant, tool, chosen)
+    # Under another person's sign-in it is another call, whose result must not be replayed to this one.
+    account = [context.run.person] if context.tenant.is_personal(tool) else []
+    return context.keys.digest("proposal", context.run.tenant, tool, chosen, *account)
 
 
 def _write_key(context: PolicyContext, tool: str, arguments: JsonObject, proposal_key: str) -> str | None:

@@ -17,13 +17,15 @@ def describe_source(runtime: Runtime, pool: SourcePool, lease: Lease, tx: Transa
     return Done()
 
 
-def ask_source(config: Config, pool: SourcePool, tenant_id: str, source: str) -> Mapping[str, Contract | str]:
+def ask_source(
+    config: Config, pool: SourcePool, tenant_id: str, source: str, person: str | None = None
+) -> Mapping[str, Contract | str]:
     """The contract of each configured tool, or why there is none, by the source's name for it."""
     if (tenant := config.tenants.get(tenant_id)) is None or source not in tenant.sources:
         return {}
     names = {tenant.remote_name(tool) for tool, settings in tenant.tools.items() if settings.source == source}
     try:
-        return pool.get(config, tenant_id, source).describe(names)
+        return pool.get(config, tenant_id, source, person).describe(names)
     except SourceUnavailable as error:
         return dict.fromkeys(names, str(error))
 

@@ -55,12 +55,14 @@ def run_call(sources: Sources, run_job: RunJob) -> JobResult:
 
 
 def _in_turn(job: CallJob, action: Callable[[CallJob], JobResult]) -> JobResult:
-    """Run the action unless a pause holds the call, and within its source's `max_concurrent`."""
+    """Run the action unless a pause or a sign-in holds the call, and within its source's `max_concurrent`."""
     # Pausing a write stops no approval, but pausing a read that approvers are to see does.
     is_paused = any(map(job.run_job.is_paused, job.tools_needed)) and (
         job.call.has_leave or job.settings.precheck
     )
     if is_paused and (wait := job.commit(partial(throttle.wait_for_resume, job))):
+        return wait
+    if throttle.sources_with_sign_in(job) and (wait := job.commit(partial(throttle.wait_for_sign_in, job))):
         return wait
     if job.call.is_built_in:
         return action(job)
@@ -133,6 +135,9 @@ def _end_or_retry(job: CallJob, outcome: Outcome, *, of_own_source: bool = True)
     def transition(tx: Transaction, state: RunState) -> JobResult:
         # The precheck may have been paused since this job began.
         if not of_own_source and (wait := throttle.wait_for_resume(job, tx, state)):
+            return wait
+        # One person's lapsed sign-in is no fault of the source.
+        if writes.is_sources_fault(outcome) and (wait := throttle.wait_for_sign_in(job, tx, state)):
             return wait
         in_time = state.run.deadline_at is None or state.now + pause * 1000 < state.run.deadline_at
         if writes.is_sources_fault(outcome) and not still_running and tries < _MOST_TRIES and in_time:

@@ -183,7 +183,7 @@ class CallJob:
         if self.tenant.tools[tool].is_built_in:
             return BUILT_INS[tool].contract
         source = self.tenant.tools[tool].source
-        offers = ask_source(self.config, self.sources.pool, self.lease.tenant_id, source)
+        offers = ask_source(self.config, self.sources.pool, self.lease.tenant_id, source, self.run.person)
         if not isinstance(offer := offers[self.tenant.remote_name(tool)], Contract):
             raise SourceUnavailable(offer)
         pin = self.run_job.pins([tool]).get(tool)
@@ -217,7 +217,7 @@ class CallJob:
                     slots.give_back(tenant_id, settings.source)
 
         with spans.timed(spans.tool_span(tool, self.call.id)) as span:
-            outcome = self.sources.pool.get(self.config, tenant_id, settings.source).call(
+            outcome = self.sources.pool.get(self.config, tenant_id, settings.source, self.run.person).call(
                 Invocation(
                     name=self.tenant.remote_name(tool),
                     # A Python tool may change what it is given, and the run's state is shared.

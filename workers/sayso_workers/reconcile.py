@@ -16,7 +16,7 @@ from functools import partial
 
 from sayso.config.tools import Companion
 from sayso.config.values import milliseconds
-from sayso.db import Transaction
+from sayso.db import Transaction, runs
 from sayso.jsondata import Json
 from sayso.models import (
     Call,
@@ -131,6 +131,9 @@ def _settle_by_lookup(job: CallJob, lookup: Companion) -> JobResult:
 def _look_for(job: CallJob, lookup: Companion, writes: Sequence[Call]) -> _LookupResult:
     answered = True
     for write in writes:
+        if not _can_see(job, lookup, write):
+            answered = False
+            continue
         answer = read_about(job, lookup, write, needs_every_field=True)
         if isinstance(answer, Failed):
             answered = False
@@ -138,6 +141,14 @@ def _look_for(job: CallJob, lookup: Companion, writes: Sequence[Call]) -> _Looku
             is_same = write.proposal_key == job.call.proposal_key
             return _LookupResult(lookup.tool, True, answer if is_same else CONFLICT)
     return _LookupResult(lookup.tool, answered)
+
+
+def _can_see(job: CallJob, lookup: Companion, write: Call) -> bool:
+    """Finding nothing with one person's account does not show that another's write never happened."""
+    if write.run_id == job.run.id or not job.tenant.is_personal(lookup.tool):
+        return True
+    with job.runtime.ledger.read(job.run.tenant) as tx:
+        return runs.get(tx, write.run_id).person == job.run.person
 
 
 def _shows_a_write(result: Json, lookup: Companion) -> bool:

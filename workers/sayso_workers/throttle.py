@@ -1,8 +1,9 @@
-"""Holds a call during a pause or past its tool's rate, and a write while the configuration is being saved.
+"""Holds a call for a pause, a sign-in or its tool's rate, and a write while the configuration is saved.
 
 Each function returns how the job is to wait, or None if the call may go on.
 """
 
+from sayso import sign_in_waits
 from sayso.db import Transaction, pauses, rate_limits
 from sayso.models import CallStatus, RunState, WaitFor
 from sayso_workers.job import CallJob
@@ -21,6 +22,24 @@ def wait_for_resume(job: CallJob, tx: Transaction, state: RunState) -> WaitFor |
     """Hold the call if its tenant, its tool or its precheck is paused."""
     is_paused = any(pauses.is_paused(tx, tool, locking=True) for tool in job.tools_needed)
     return _hold(job, state, WaitFor(pauses.RECHECK_SECONDS, pauses.RESUMED)) if is_paused else None
+
+
+def wait_for_sign_in(job: CallJob, tx: Transaction, state: RunState) -> WaitFor | None:
+    """Hold the call while a source that it needs has no sign-in for its asker."""
+    since, is_new = job.call.created_at, job.call.status in (CallStatus.CHECKING, CallStatus.QUEUED)
+    waits = [
+        sign_in_waits.wait_for_sign_in(job.run_job, tx, state, source, job.say, since=since, is_new=is_new)
+        for source in sources_with_sign_in(job)
+    ]
+    return next((_hold(job, state, wait) for wait in waits if wait), None)
+
+
+def sources_with_sign_in(job: CallJob) -> list[str]:
+    # A name on a card only helps its reader, so an approval does not wait for that.
+    if not (job.call.has_leave or job.settings.precheck):
+        return []
+    needed = {job.tenant.tools[tool].source for tool in job.tools_needed}
+    return sorted(needed & job.tenant.accounts_of(job.run.person).keys())
 
 
 def wait_for_configuration(job: CallJob, state: RunState) -> WaitFor | None:

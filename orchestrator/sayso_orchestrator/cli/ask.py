@@ -39,6 +39,7 @@ _LINES: dict[str, str] = {
     EventType.POLICY_DENIED: "    {tool} denied: {reason}",
     EventType.APPROVAL_REQUESTED: "    {tool} waits for approvers ({approvers})",
     EventType.OUTCOME_UNKNOWN: "    {tool} may have taken effect; an operator must resolve {call}",
+    EventType.SIGN_IN_REQUESTED: "    waits for a sign-in to {source}, at {url}",
     EventType.ANSWER_REFUSED: "    the answer failed its checks",
 }
 _CHANGES_WHO_CAN_APPROVE = (

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from sayso.config.model import Config
 from sayso.db import Ledger, Transaction, schema
 from sayso.db.engine import DatabaseUnavailable, cause, open_engine
 from sayso.errors import BadInput, SetupError
@@ -26,6 +27,17 @@ def open_runtime(settings: Settings | None = None, log_level: str = "warning") -
     settings = settings or read_settings()
     configure_logging(settings.log_level or log_level)
     with spans.exporting(), database_errors_explained(), closing(Runtime.open(settings)) as runtime:
+        yield runtime
+
+
+@contextmanager
+def runtime_for_sign_ins(config: Config) -> Iterator[Runtime | None]:
+    """Open the runtime, which holds the tokens, but only if some source needs a sign-in."""
+    sources = (source for tenant in config.tenants.values() for source in tenant.sources.values())
+    if not (any(source.sign_in for source in sources) and has_database(settings := read_settings())):
+        yield None
+        return
+    with open_runtime(settings) as runtime:
         yield runtime
 
 

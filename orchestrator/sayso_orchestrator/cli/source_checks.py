@@ -20,6 +20,7 @@ from sayso.policy.explain import forms_at, misfits
 from sayso.policy.json_schema import Form, Schema, ValueShape
 from sayso.provenance.tracing import only_fixed_targets
 from sayso.times import on_own_thread
+from sayso_orchestrator.cli.session import runtime_for_sign_ins
 from sayso_workers.sources.base import SourceUnavailable
 from sayso_workers.sources.openapi.source import OpenApiSource
 from sayso_workers.sources.pool import SourcePool
@@ -59,13 +60,13 @@ def survey(config: Config) -> dict[tuple[str, str], SourceTools | str]:
     requests = {}
     for tenant_id, tenant in config.tenants.items():
         for source, declared in tenant.sources.items():
-            request = alike.setdefault(_likeness(declared), _SourceRequest(tenant_id, source))
+            request = alike.setdefault(_likeness(tenant_id, declared), _SourceRequest(tenant_id, source))
             request.names |= {
                 tenant.remote_name(name) for name, tool in tenant.tools.items() if tool.source == source
             }
             requests[tenant_id, source] = request
     waiting = deque(alike.values())
-    with closing(SourcePool()) as pool:
+    with runtime_for_sign_ins(config) as runtime, closing(SourcePool(runtime)) as pool:
         threads = [
             on_own_thread(lambda: _describe_waiting(config, pool, waiting), "check") for _ in range(_AT_ONCE)
         ]
@@ -76,7 +77,9 @@ def survey(config: Config) -> dict[tuple[str, str], SourceTools | str]:
         return {origin: request.answer or late for origin, request in requests.items()}
 
 
-def _likeness(declared: SourceConfig) -> str:
+def _likeness(tenant_id: str, declared: SourceConfig) -> str:
+    if declared.sign_in:
+        return f"{tenant_id} {declared.model_dump_json()}"
     if declared.openapi:
         return repr((declared.openapi, sorted(declared.headers), declared.idempotency_header))
     return declared.model_dump_json()

@@ -25,7 +25,13 @@ from sayso.runtime import Runtime
 from sayso.slack.blocks import visible
 from sayso_orchestrator.cli.argument_kinds import propose_kinds
 from sayso_orchestrator.cli.options import TenantFilter, TenantOption
-from sayso_orchestrator.cli.session import choose, choose_tenant, open_runtime, settings_with_logging
+from sayso_orchestrator.cli.session import (
+    choose,
+    choose_tenant,
+    open_runtime,
+    runtime_for_sign_ins,
+    settings_with_logging,
+)
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 from sayso_orchestrator.formats import contract_diff
 from sayso_workers.discovery import ask_source, store_offers
@@ -57,7 +63,7 @@ def discover(
     if not wanted:
         raise BadInput(f"{tenant_id} has no sources. Add one under `sources` first.")
     offers = {}
-    with closing(SourcePool()) as pool:
+    with runtime_for_sign_ins(config) as runtime, closing(SourcePool(runtime)) as pool:
         for name in wanted:
             try:
                 offers[name] = pool.get(config, tenant_id, name).discover()
@@ -135,7 +141,7 @@ def _fresh_pins(runtime: Runtime, config: Config, tenant_id: str, tools: Collect
     tenant = config.tenants[tenant_id]
     with runtime.ledger.read(tenant_id) as tx:
         pinned = [tool for tool, pin in pins.of_tools(tx, tenant, tools).items() if pin.contract]
-    with closing(SourcePool()) as pool:
+    with closing(SourcePool(runtime)) as pool:
         for source in sorted({tenant.tools[tool].source for tool in pinned}):
             names = {tenant.remote_name(tool) for tool in pinned if tenant.tools[tool].source == source}
             answers = ask_source(config, pool, tenant_id, source)

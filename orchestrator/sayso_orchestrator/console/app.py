@@ -16,6 +16,7 @@ from sayso_orchestrator.console.language import language_of, translator_of
 from sayso_orchestrator.console.pages import (
     approvals,
     away,
+    connections,
     decisions,
     escalations,
     facts,
@@ -71,7 +72,18 @@ def open_first_page(visit: guard.Visitor) -> Response:
     return go_to(visit, "/runs")
 
 
-for _section in (runs, decisions, approvals, away, grants, operations, escalations, facts, schedules):
+for _section in (
+    runs,
+    decisions,
+    approvals,
+    away,
+    grants,
+    operations,
+    escalations,
+    facts,
+    schedules,
+    connections,
+):
     _guarded.include_router(_section.router)
 
 

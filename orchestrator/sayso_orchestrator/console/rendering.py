@@ -12,7 +12,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
-from sayso.db import heartbeats, pauses
+from sayso.db import heartbeats, pauses, sign_ins
 from sayso.jsondata import shorten
 from sayso.models import Queue
 from sayso.slack.blocks import visible
@@ -101,7 +101,11 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
         if pauses.is_paused(tx):
             advice = visit.say("page_tenant_paused_advice")
             alarms.append(Alarm("wait", visit.say("page_tenant_paused", tenant=actor.tenant_id), advice))
+        accounts = visit.tenant.accounts_of(actor.person)
+        mine = [sign_ins.get(tx, *each) for each in accounts.items() if each[1] or actor.is_ops]
     frame = {
+        "has_connections": bool(accounts),
+        "awaited_sign_ins": [row.source for row in mine if moment(row.awaited_until or 0) > now],
         "actor": actor,
         "say": visit.say,  # unlike a bare page's, it knows the tenant's time zone
         "csrf": visit.csrf,

@@ -23,7 +23,6 @@ Kind = Literal["link", "session"]
 ROOT = "/console"
 LINK_MINUTES = 10
 SESSION_SECONDS = 12 * 3600
-_USUAL_ADDRESS = "http://127.0.0.1:8000"
 _LIFE_MS = {"link": LINK_MINUTES * 60_000, "session": SESSION_SECONDS * 1000}
 
 console_sessions = sa.Table(
@@ -48,8 +47,7 @@ def new_link(runtime: Runtime, actor: Actor) -> str:
     with runtime.ledger.write(actor.tenant_id) as tx:
         tx.run(_REMOVE_EXPIRED)
         key = _issue(tx, "link", actor)
-    address = runtime.settings.public_url or _USUAL_ADDRESS
-    return f"{address.rstrip('/')}{ROOT}/sign-in?key={key}"
+    return f"{runtime.settings.address}{ROOT}/sign-in?key={key}"
 
 
 def holder_of(runtime: Runtime, kind: Kind, secret: str) -> Actor | None:

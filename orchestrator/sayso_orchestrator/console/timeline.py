@@ -39,6 +39,7 @@ _SENTENCES: dict[str, str] = {
     EventType.INCIDENT_REVIEWED: "timeline_incident_reviewed",
     EventType.DRILL: "timeline_drill",
     EventType.REQUESTER_SLOWED: "timeline_slowed",
+    EventType.SIGN_IN_REQUESTED: "timeline_sign_in",
     EventType.ANSWER_REFUSED: "timeline_answer_refused",
     EventType.LOOKUP: "timeline_lookup_failed",
     EventType.HANDOFF: "timeline_handoff",
@@ -75,6 +76,7 @@ _BY_WORK = {
     Awaited.TOOL: "timeline_stall_source",
     Awaited.PAUSED: "timeline_stall_paused",
     Awaited.HELD: "timeline_stall_held",
+    Awaited.SIGN_IN: "timeline_stall_sign_in",
 }
 
 
@@ -309,4 +311,5 @@ def _of_call(call: CallSummary, awaited: Awaited | None) -> Stall:
 
 def _of_work(who: str, awaited: Awaited | None, call: CallSummary | None) -> Stall:
     why = _BY_WORK[awaited] if awaited else "timeline_stall_under_way"
-    return Stall(who, why, awaited not in (Awaited.PAUSED, Awaited.HELD), call, awaited is Awaited.PAUSED)
+    is_moving = awaited not in (Awaited.PAUSED, Awaited.HELD, Awaited.SIGN_IN)
+    return Stall(who, why, is_moving, call, awaited is Awaited.PAUSED)

@@ -75,7 +75,7 @@ class FixturePool(SourcePool):
         super().__init__()
         self.by_tenant: dict[str, Fixtures] = {}
 
-    def get(self, config: Config, tenant_id: str, source: str) -> Source:
+    def get(self, config: Config, tenant_id: str, source: str, person: str | None = None) -> Source:
         if (fixtures := self.by_tenant.get(tenant_id)) is None:
             raise SourceUnavailable("The trial is over.")
         return fixtures

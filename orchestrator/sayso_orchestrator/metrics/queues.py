@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sayso.db import Ledger, Transaction, heartbeats, pauses, scope
+from sayso.db import Ledger, Transaction, heartbeats, pauses, scope, sign_ins
 from sayso.db.tables import NOW, calls, events, outbox, runs, work
 from sayso.models import CallStatus, Queue, RunStatus, Task
 from sayso_approvals.models import ApprovalStatus
@@ -29,6 +29,7 @@ class Awaited(StrEnum):
     """An approval is pending, or an operator has to say whether a write happened."""
     PAUSED = auto()
     HELD = auto()
+    SIGN_IN = auto()
     """By a quota, a tool's rate or the brake on a requester who floods approvers."""
 
 
@@ -78,15 +79,20 @@ def _backlog(
 
 _work, _run, _call, _approval = work.c, runs.c, calls.c, approvals.c
 _IS_PAUSED = _work.awaits == _word(pauses.RESUMED)
+_NEEDS_SIGN_IN = sa.func.substr(_work.awaits, sa.text(f"1, {len(sign_ins.AWAITED)}")) == _word(
+    sign_ins.AWAITED
+)
 _STEP_AWAITS = sa.case(
     (_work.holder.is_not(None), _word(Awaited.MODEL)),
     (_IS_PAUSED, _word(Awaited.PAUSED)),
+    (_NEEDS_SIGN_IN, _word(Awaited.SIGN_IN)),
     (_run.status == _word(RunStatus.WAITING), _word(Awaited.HELD)),
     (_work.awaits.is_not(None), _word(Awaited.TOOL)),
     else_=_word(Awaited.MODEL),
 )
 _CALL_AWAITS = sa.case(
     (_IS_PAUSED, _word(Awaited.PAUSED)),
+    (_work.holder.is_(None) & _NEEDS_SIGN_IN, _word(Awaited.SIGN_IN)),
     (_work.holder.is_(None) & (_call.status == _word(CallStatus.HELD)), _word(Awaited.HELD)),
     else_=_word(Awaited.TOOL),
 )

@@ -129,14 +129,23 @@ def _readers_of_arguments(
     """
     if not state.run.private or all(holds(state.question, text) for text in quoted):
         return ()
-    if state.run.secret or (asker := find_actor(tx, tenant, state.run.person)) is None:
+    if (
+        state.run.secret
+        or _may_be_personal(state, tenant)
+        or (asker := find_actor(tx, tenant, state.run.person)) is None
+    ):
         return None
     return readers_of_all_seen(tx, tenant, state, asker, before_step=call.step)
 
 
+def _may_be_personal(state: RunState, tenant: Tenant) -> bool:
+    """Return whether the run may have seen what one person's sign-in shows. No role stands for one person."""
+    return state.run.private and any(source.is_personal for source in tenant.sources.values())
+
+
 def _unusable(reading: Reading, readers: Readers | None) -> str | None:
     if readers is None:
-        return "The mapping quotes an argument, and the run has read a secret tool or lost its asker."
+        return "The mapping quotes an argument, and the run has read something private or lost its asker."
     if reading.subject is None:
         return "A path in the mapping's subject gave no text or number."
     return None if is_plain(reading.value) else "The value is a list or an object."
@@ -230,6 +239,8 @@ def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor
     # The subject and the attribute are the model's words, and could carry anything that it has read.
     if tool is None or tool.secret or state.run.secret:
         raise BadInput("Nothing may be remembered once a secret tool has been read, nor from a removed tool.")
+    if _may_be_personal(state, job.tenant):
+        raise BadInput("Nothing may be remembered by a run that may have read from a person's own account.")
     if not holds(result_for_models(job.tenant.tools, state, cited), proposed["value"]):
         raise BadInput("That result does not hold the value, as a whole field or phrase.")
     # What a run has written, it can read back, and so can whoever takes over from it.

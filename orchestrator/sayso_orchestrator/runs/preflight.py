@@ -3,9 +3,10 @@
 from functools import partial
 
 from sayso.config import live
-from sayso.db import Transaction, contents, pauses, pins, runs
+from sayso.db import Transaction, contents, pauses, pins, runs, sign_ins
 from sayso.db.run_store import ROOM_FOR_A_RUN
 from sayso.hooks import screen_question
+from sayso.messages import translator_for
 from sayso.models import (
     Actor,
     CallStatus,
@@ -13,6 +14,7 @@ from sayso.models import (
     EventType,
     JobResult,
     RunState,
+    RunStatus,
     StopReason,
     Task,
     WaitFor,
@@ -22,6 +24,7 @@ from sayso.models import (
 from sayso.policy.gate import permitted_tools
 from sayso.policy.rules import hooks_for
 from sayso.queue.run_job import RunJob
+from sayso.sign_in_waits import wait_for_sign_in
 from sayso.times import moment
 from sayso_approvals.fatigue.stats import slowed_until
 from sayso_orchestrator.runs import briefs, finish
@@ -175,6 +178,9 @@ def _await_contracts(job: RunJob, asker: Actor) -> JobResult | None:
     pinned, created_at = job.pins(tools), job.run.created_at
     if not (unchecked := [tool for tool in tools if _needs_describing(pinned.get(tool), created_at)]):
         return None
+    unknown = {job.tenant.tools[tool].source for tool in unchecked if not _has_contract(pinned.get(tool))}
+    if wait := _await_first_sign_in(job, sorted(unknown & job.tenant.accounts_of(asker.person).keys())):
+        return wait
     for tool in unchecked:
         if (pin := pinned.get(tool)) and (pin.checked_at or 0) >= created_at:
             return finish.stop(job, StopReason.DEPENDENCY_UNAVAILABLE, f"{tool}: {pin.problem}")
@@ -187,6 +193,28 @@ def _await_contracts(job: RunJob, asker: Actor) -> JobResult | None:
         return WaitFor(max(min(1, job.seconds_left), 0), pins.awaited(sources[0]))
 
     return job.end(transition)
+
+
+def _await_first_sign_in(job: RunJob, sources: list[str]) -> JobResult | None:
+    """Park the run while nobody has signed in to a source, which until then will not list its tools."""
+    say = translator_for(job.config, job.run.tenant)
+
+    def transition(tx: Transaction, state: RunState) -> JobResult | None:
+        since, is_new = state.run.created_at, state.run.status is not RunStatus.WAITING
+        waits = [
+            wait_for_sign_in(job, tx, state, source, say, since=since, is_new=is_new)
+            for source in sources
+            if not (job.tenant.sources[source].is_personal and sign_ins.in_force(tx, source))
+        ]
+        if wait := next(filter(None, waits), None):
+            state.park()
+        return wait
+
+    return job.commit(transition) if sources else None
+
+
+def _has_contract(pin: pins.Pin | None) -> bool:
+    return pin is not None and pin.contract is not None
 
 
 def _needs_describing(pin: pins.Pin | None, since: int) -> bool:

@@ -8,8 +8,8 @@ With `slack.agent`, the message lists the steps as a plan, and the thread gets t
 from collections import Counter
 from collections.abc import Sequence
 
-from sayso.config.model import Config
-from sayso.db import Transaction, calls, contents, outbox, pauses, runs
+from sayso.config.model import Config, Tenant
+from sayso.db import Transaction, calls, contents, outbox, pauses, runs, sign_ins
 from sayso.db.outbox import Address
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, translator_for
@@ -46,7 +46,6 @@ _WORDS_FOR = {
     CallStatus.QUEUED: "progress_calling",
     CallStatus.SENDING: "progress_calling",
     CallStatus.FOLLOWING: "waiting_for_twin",
-    CallStatus.HELD: "waiting_for_rate",
     CallStatus.UNKNOWN: "waiting_for_outcome",
 }
 
@@ -135,8 +134,8 @@ def _doing(
         if call.status is CallStatus.PENDING:
             roles = [" / ".join(alternatives) for alternatives in awaited.get(call.id) or [["?"]]]
             lines += [say("waiting_for_approval", tool=call.tool, role=role) for role in roles]
-        elif call.status is CallStatus.HELD and pauses.is_paused(tx, call.tool):
-            lines.append(say("waiting_paused"))
+        elif call.status is CallStatus.HELD:
+            lines.append(say(_why_held(tx, tenant, run, call), tool=call.tool, source=call.source))
         elif call.status in _WORDS_FOR:
             lines.append(say(_WORDS_FOR[call.status], tool=call.tool))
     if lines:
@@ -149,6 +148,15 @@ def _doing(
         if tenant and tenant.quotas.concurrent_runs:
             return [say("waiting_for_room")]
     return [say("progress_working")]
+
+
+def _why_held(tx: Transaction, tenant: Tenant | None, run: Run, call: Call) -> str:
+    if pauses.is_paused(tx, call.tool):
+        return "waiting_paused"
+    source = call.source or ""
+    account = tenant.accounts_of(run.person).get(source) if tenant else None
+    lacks_sign_in = account is not None and sign_ins.get(tx, source, account).signed_at is None
+    return "waiting_for_sign_in" if lacks_sign_in else "waiting_for_rate"
 
 
 def _who_and_until(say: Translator, waits: Sequence[Wait]) -> list[JsonObject]:

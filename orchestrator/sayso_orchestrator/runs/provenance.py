@@ -162,7 +162,7 @@ class Tracer:
             if call.status.has_result and (tool := self._tenant.tools.get(call.tool)):
                 # Approvers need not be allowed to know what a restricted tool was asked.
                 arguments = self._state.arguments(call)
-                hidden = arguments if tool.secret or tool.roles else tool.fixed
+                hidden = arguments if self._tenant.is_confidential(call.tool) else tool.fixed
                 asked = {name: value for name, value in arguments.items() if name not in hidden}
                 place = {"tool": call.tool, "arguments": in_brief(asked, 80)}
                 places.append((place, values_as_lines(self._state.result(call))))

@@ -68,10 +68,24 @@ def _check_mcp(server: Node) -> Iterator[Problem]:
     for url in (server["url"], server["proxy"], server["oauth"]["issuer"]):
         yield from check_url(url)
     yield from _check_headers(server["headers"])
+    yield from _check_oauth(server["oauth"])
     ways = [key for key in ("token", "oauth") if server[key].given]
     ways += [f"headers.{name}" for name in server["headers"].entries if name.lower() == "authorization"]
     if len(ways) > 1:
         yield server.problem(f"this has both `{ways[0]}` and `{ways[1]}`", "Keep one of them.")
+
+
+def _check_oauth(oauth: Node) -> Iterator[Problem]:
+    if not isinstance(oauth.value, dict):
+        return
+    if not oauth["sign_in"].given:
+        for key in ("client_id", "client_secret"):
+            if not oauth[key].given:
+                yield oauth[key].problem(
+                    "this key is required", "Add it, or set `sign_in` to tenant or person."
+                )
+    elif oauth["client_secret"].given and not oauth["client_id"].given:
+        yield oauth["client_id"].problem("this key is required with `client_secret`", "Add it.")
 
 
 def _check_sandbox(source: Node) -> Iterator[Problem]:
@@ -214,6 +228,8 @@ def _check_facts(tool: Node, tenant: Node) -> Iterator[Problem]:
         return
     if tool["secret"].value is True:
         yield facts.problem("nothing from a secret tool may be remembered", "Remove `facts`.")
+    if tenant["sources"][tool["source"].text or ""]["mcp"]["oauth"]["sign_in"].text == "person":
+        yield facts.problem("nothing from a person's own account may be remembered", "Remove `facts`.")
     if not tenant["memory"]["sources"].given:
         yield facts.problem("this tenant has no `memory.sources`", "Add the facts' source there.")
         return

@@ -8,10 +8,17 @@ from fastapi import FastAPI
 from sayso_orchestrator.console.app import mount_console
 from tests.integration.console.support import MARKUP, Visitor, troubled_site, words_of
 
-CHOICES = {"verdict": "approve", "reach": "fact", "kind": "run", "automation": "trigger"}
+CHOICES = {
+    "verdict": "approve",
+    "reach": "fact",
+    "kind": "run",
+    "automation": "trigger",
+    "source": "notes",
+    "issuer": "any",
+}
 ACTIONS = {"quarantines": "impose", "pauses": "pause", "fallbacks": "switch", "schedules": "pause"}
 FOR_ANYONE = re.compile(
-    r"/(|sign-out|runs.*|approvals.*|away.*|grants.*|escalations|conflicts.*|facts(/[^/]+(/report)?)?)"
+    r"/(|sign-out|runs.*|approvals.*|away.*|grants.*|connections|escalations|conflicts.*|facts(/[^/]+(/report)?)?)"
 )
 
 
@@ -30,6 +37,8 @@ def trouble(company, model, slack):
     # The walk's form has one `name`, which is a run's id.
     trigger = {"secret": "only the sender's", "person": "supervisor", "input": "zebra <img src=x>"}
     trouble.site.change(triggers={trouble.ids["run_id"]: trigger})
+    hosted = {"url": f"{trouble.site.deployment.url}/nowhere", "oauth": {"sign_in": "tenant"}}
+    trouble.site.change(sources={"notes": {"mcp": hosted}})
     return trouble
 
 
@@ -45,6 +54,7 @@ def requests_about(trouble):
         "name": ids["run_id"],
         "tool": "close_order",
         "agent": "helper",
+        "source": "notes",
     }
     for method, route in sorted(every_route(), key=lambda each: each[1] == "/sign-out"):
         yield (
@@ -69,6 +79,8 @@ def state_of(site):
         "quarantines",
         "actions",
         "automations",
+        "sign_ins",
+        "oauth_values",
     )
     rows = {
         name: site.deployment.sql(f"SELECT * FROM {name} WHERE tenant = :t", t=site.name) for name in tables
@@ -124,7 +136,7 @@ def test_what_others_wrote_stays_text_on_every_page(trouble):
     operator, buyer = Visitor(trouble.site, "operator"), Visitor(trouble.site, "buyer")
     paths = [path for method, route, path, _ in requests_about(trouble) if method == "GET" and route != "/"]
     paths += [f"/runs/{run['id']}" for run in (trouble.answered, trouble.blocked, trouble.in_doubt)]
-    pages = [operator.get(path) for path in paths if not path.endswith("/export")]
+    pages = [operator.get(path) for path in paths if not re.search("/export$|/callback/", path)]
     pages += [buyer.get("/approvals"), buyer.get(f"/approvals/{trouble.ids['approval_id']}")]
     pages += [operator.get("/runs", q=MARKUP, person=MARKUP), operator.get("/facts", q=MARKUP)]
     for page in pages:
@@ -147,6 +159,8 @@ def test_bad_input_gets_a_page_that_names_the_cause(trouble):
         (operator.get("/nowhere"), 404, "Not found"),
         (operator.post("/runs", text=" "), 422, "question"),
         (operator.post("/runs", text="a\x00"), 422, "NUL"),
+        (operator.post("/connections/sign-in", source="erp"), 404, "no such source"),
+        (operator.get("/connections/notes/callback/any", state="guess", code="x"), 409, "unknown or expired"),
         (operator.post(resolve), 422, "whether it happened"),
         (operator.post(resolve, happened="yes", result="{"), 422, "JSON"),
         (operator.post("/contracts/accept", tool="close_order", digest="old"), 409, "no longer on offer"),

@@ -5,18 +5,16 @@ import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from sayso_workers.sources.base import Failed, Succeeded
 from sayso_workers.sources.mcp import connection
 from tests.integration.sources.support import call, site, until
+from tests.support import npm
 from tests.support.servers import free_port
 
 PACKAGE, VERSION = "@modelcontextprotocol/server-everything", "2026.8.31"
-CACHE = Path(__file__).parents[3] / ".npm_cache" / VERSION
 # It has no setting for its address, and would listen on every interface.
 LOOPBACK_ONLY = """
 const {Server} = require("net"), listen = Server.prototype.listen;
@@ -26,27 +24,7 @@ Server.prototype.listen = function (port, ...rest) { return listen.call(this, po
 
 @pytest.fixture(scope="session")
 def program():
-    if not (shutil.which("node") and shutil.which("npm")):
-        pytest.skip("Not installed: Node.js and npm")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(CACHE / "lock"):
-        if not (CACHE / "installed").exists():
-            quiet = [
-                "--ignore-scripts",
-                "--no-audit",
-                "--no-fund",
-                "--fetch-retries=0",
-                "--fetch-timeout=20000",
-            ]
-            command = ["npm", "install", "--prefix", CACHE, *quiet, f"{PACKAGE}@{VERSION}"]
-            npm = subprocess.run(command, capture_output=True, text=True)
-            if npm.returncode and any(
-                sign in npm.stderr for sign in ("network", "ECONN", "EAI_", "ENETUNREACH")
-            ):
-                pytest.skip(f"There is no network to fetch {PACKAGE} from")
-            assert npm.returncode == 0, npm.stderr
-            (CACHE / "installed").touch()
-    return str(CACHE / "node_modules/.bin/mcp-server-everything")
+    return str(npm.install(PACKAGE, VERSION) / ".bin/mcp-server-everything")
 
 
 @contextmanager

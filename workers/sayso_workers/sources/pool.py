@@ -1,4 +1,4 @@
-"""A worker's open sources: one for each tenant and source, until its configuration changes."""
+"""A worker's open sources: one for each tenant, source and sign-in, until its configuration changes."""
 
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -6,48 +6,66 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 
 from sayso import redaction
 from sayso.config.model import Config, Limits, Tenant
 from sayso.config.tools import SourceConfig
 from sayso.models import Contract
 from sayso.redaction import scrub, scrub_json
+from sayso.runtime import Runtime
 from sayso.times import on_own_thread
 from sayso_workers.sources import base
+from sayso_workers.sources.mcp.accounts import Authorizer, authorizer, choose_account
 from sayso_workers.sources.mcp.source import START_SECONDS, McpSource
 from sayso_workers.sources.openapi.source import OpenApiSource
 from sayso_workers.sources.python import PythonSource
 
+_PERSONAL_IDLE_SECONDS = 600
+
 
 class SourcePool:
-    def __init__(self) -> None:
+    def __init__(self, runtime: Runtime | None = None) -> None:
+        """Without a `runtime`, which holds the tokens, a source that needs a sign-in is unavailable."""
+        self._runtime = runtime
         self._lock = threading.Lock()
-        self._current: dict[tuple[str, str], _PooledSource] = {}
+        self._current: dict[tuple[str, str, str | None], _PooledSource] = {}
         self._retiring: dict[_PooledSource, Future[None]] = {}
         self._closed = False
 
-    def get(self, config: Config, tenant_id: str, source: str) -> base.Source:
-        """Return the tenant's own source of that name. Nothing is started until it is used."""
+    def get(self, config: Config, tenant_id: str, source: str, person: str | None = None) -> base.Source:
+        """Return the tenant's own source of that name. Nothing is started until it is used.
+
+        Where each person signs in for themselves, each has a connection of their own.
+        """
         redaction.learn(config)
         tenant = config.tenants[tenant_id]
         inputs = tenant.sources[source], config.folder, config.limits, _start_seconds(tenant, source)
+        account = choose_account(self._runtime, tenant_id, tenant, source, person)
         with self._lock:
-            pooled = self._current.get((tenant_id, source))
+            pooled = self._current.get((tenant_id, source, account))
             if pooled is None or pooled.inputs != inputs:
                 if pooled is not None:
                     self._retire(pooled)
-                pooled = self._current[tenant_id, source] = _PooledSource(inputs, _build(tenant_id, *inputs))
+                signed = None if account is None else authorizer(self._runtime, tenant_id, source, account)
+                pooled = _PooledSource(inputs, _build(tenant_id, signed, *inputs))
+                self._current[tenant_id, source, account] = pooled
                 if self._closed:
                     pooled.close()
+            pooled.wanted_at = monotonic()
             return pooled
 
     def prune(self, config: Config) -> None:
-        """Close, in the background, the sources that this configuration no longer has."""
+        """Close, in the background, sources that the configuration has lost, and people's idle ones."""
         redaction.learn(config)
         with self._lock:
-            for tenant_id, source in list(self._current):
-                if tenant_id not in config.tenants or source not in config.tenants[tenant_id].sources:
-                    self._retire(self._current.pop((tenant_id, source)))
+            for (tenant_id, source, account), pooled in list(self._current.items()):
+                declared = (
+                    config.tenants[tenant_id].sources.get(source) if tenant_id in config.tenants else None
+                )
+                is_idle = account and monotonic() - pooled.wanted_at > _PERSONAL_IDLE_SECONDS
+                if declared is None or declared.account_of(account or "") != account or is_idle:
+                    self._retire(self._current.pop((tenant_id, source, account)))
 
     def close(self) -> None:
         """Stop every server now, even in the middle of a call, and wait until they have gone."""
@@ -68,11 +86,21 @@ def _start_seconds(tenant: Tenant, source: str) -> float:
 
 
 def _build(
-    tenant_id: str, declared: SourceConfig, folder: Path, limits: Limits, start_seconds: float
+    tenant_id: str,
+    signed: Authorizer | None,
+    declared: SourceConfig,
+    folder: Path,
+    limits: Limits,
+    start_seconds: float,
 ) -> base.Source:
     if declared.mcp is not None:
         return McpSource(
-            declared.mcp, folder=folder, limits=limits, sandbox=declared.sandbox, start_seconds=start_seconds
+            declared.mcp,
+            folder=folder,
+            limits=limits,
+            sandbox=declared.sandbox,
+            start_seconds=start_seconds,
+            authorizer=signed,
         )
     if (reference := declared.python) is not None:
         return PythonSource(reference, declared.settings, tenant_id=tenant_id, folder=folder, limits=limits)
@@ -89,6 +117,7 @@ class _PooledSource:
 
     def __init__(self, inputs: tuple[SourceConfig, Path, Limits, float], source: base.Source) -> None:
         self.inputs = inputs
+        self.wanted_at = monotonic()
         self._source = source
         self._changed = threading.Condition()
         self._users = 0

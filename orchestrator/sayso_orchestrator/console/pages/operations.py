@@ -43,6 +43,7 @@ _AWAITED = {
     queues.Awaited.PERSON: "A person",
     queues.Awaited.PAUSED: "A pause to end",
     queues.Awaited.HELD: "A limit",
+    queues.Awaited.SIGN_IN: "A sign-in",
 }
 
 

@@ -44,7 +44,7 @@ class Endpoint:
                 {name: _header(name, value) for name, value in server.headers.items()}
             )
             self.auth: httpx2.Auth | None = None
-            if server.oauth:
+            if server.oauth and not server.oauth.sign_in:
                 self.auth = self._client_credentials(server.oauth, server.allow_insecure_http)
             elif server.token:
                 token = read_setting(server.token).strip()
@@ -73,8 +73,8 @@ class Endpoint:
         return ClientCredentialsAuth(
             str(self.url),
             issuer=issuer,
-            client_id=read_setting(oauth.client_id),
-            client_secret=read_setting(oauth.client_secret),
+            client_id=read_setting(oauth.client_id or ""),
+            client_secret=read_setting(oauth.client_secret or ""),
             scopes=oauth.scopes,
             allow_insecure_http=allow_insecure_http,
             http_client_factory=lambda: httpx2.AsyncClient(
@@ -233,7 +233,7 @@ class HttpTransport(httpx2.AsyncClient):
         if not self._is_own(request.url):
             raise HttpFault(Uncertain("The MCP server answered with a redirect, which is not followed."))
         if self._endpoint.auth and (credentials := request.headers.get("authorization")):
-            redaction.learn_issued(self._endpoint, credentials.removeprefix("Bearer "))
+            redaction.learn_issued(self._endpoint.auth, credentials.removeprefix("Bearer "))
 
     async def _before_reading(self, response: httpx2.Response) -> None:
         if response.headers.get("content-encoding", "identity").lower() != "identity":

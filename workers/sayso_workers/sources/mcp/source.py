@@ -19,6 +19,7 @@ from sayso.errors import LimitExceeded
 from sayso.models import Contract
 from sayso.times import finishes_within, on_own_thread
 from sayso_workers.sources.base import Failed, Invocation, Offer, Outcome, SourceUnavailable, Uncertain
+from sayso_workers.sources.mcp.accounts import Authorizer
 from sayso_workers.sources.mcp.process import GRACE_SECONDS, ServerProcess
 from sayso_workers.sources.outcomes import bounded
 
@@ -156,7 +157,9 @@ class McpSource:
         limits: Limits,
         sandbox: Sandbox | None,
         start_seconds: float,
+        authorizer: Authorizer | None = None,
     ) -> None:
+        self._authorizer = authorizer
         self._start_seconds = start_seconds
         self._server = server
         self._sandbox = sandbox
@@ -237,7 +240,10 @@ class McpSource:
     def _endpoint(self) -> "Endpoint":
         from sayso_workers.sources.mcp.http import Endpoint
 
-        return Endpoint(self._server)
+        endpoint = Endpoint(self._server)
+        if self._authorizer:
+            endpoint.auth = self._authorizer(self._server)
+        return endpoint
 
     def _retire_launch(self) -> None:
         if self._launch is not None:

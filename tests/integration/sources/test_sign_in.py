@@ -1,0 +1,166 @@
+"""Signing in to a hosted MCP server, with real workers and a real authorization server."""
+
+import html
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from sayso.runtime import Runtime
+from sayso_workers.sources.base import Succeeded
+from sayso_workers.sources.pool import SourcePool
+from tests.fakes.providers import call, say
+from tests.integration.console.support import Visitor, words_of
+from tests.integration.sources import support
+from tests.integration.sources.hosted import Hosted, authorization_server, consent
+from tests.integration.sources.remote import serving
+from tests.support.waiting import eventually
+
+READ = {"source": "notes", "effect": "read", "untrusted_text": False}
+TOOLS = {"whoami": READ, "audit": READ, "note": READ | {"effect": "write", "key": "title", "key_ttl": "1d"}}
+
+
+@pytest.fixture(scope="module")
+def issuer():
+    with authorization_server() as address:
+        yield address
+
+
+@pytest.fixture
+def hosted(issuer):
+    with serving(Hosted(issuer)) as server:
+        yield server
+
+
+def settings(hosted, sign_in):
+    source = {"mcp": {"url": hosted.url, "oauth": {"sign_in": sign_in}}}
+    return {"sources": {"notes": source}, "tools": TOOLS, "agents": {"helper": {"tools": list(TOOLS)}}}
+
+
+def begin(visitor):
+    page = visitor.post("/connections/sign-in", source="notes")
+    assert page.status_code == 200, words_of(page)
+    return html.unescape(re.search(r'href="(http[^"]+)"', page.text)[1])
+
+
+def come_back(visitor, callback):
+    return visitor.get(callback.partition("/console")[2])
+
+
+def connect(visitor, login):
+    page = come_back(visitor, consent(begin(visitor), login))
+    assert page.status_code == 303, words_of(page)
+
+
+def in_channel(slack):
+    return " ".join(message.all_text for message in slack.everything_in("C01"))
+
+
+def latest_result(model):
+    return json.dumps(model.requests[-1].body["messages"][-1])
+
+
+def test_each_person_signs_in_for_themselves_and_nothing_crosses_over(company, model, hosted):
+    site = company.site(**settings(hosted, "person"))
+    supervisor, colleague, operator = (
+        Visitor(site, name) for name in ("supervisor", "colleague", "operator")
+    )
+
+    # Nobody has signed in, so even the tools are unknown. The wait uses none of the run's two minutes.
+    model.script(call("whoami", {}), call("note", {"title": "pump"}), say("Done."))
+    first = site.reaches(site.start(), "waiting")
+    (event,) = site.events(first, "sign_in_requested")
+    assert (event["person"], urlsplit(event["url"]).path) == (
+        "supervisor",
+        "/console/connections",
+    )
+    assert "waits for a sign-in" in supervisor.read(f"/runs/{first['id']}")
+    assert "needs a sign-in to notes" in supervisor.read("/runs")
+    assert "needs a sign-in" not in colleague.read("/runs")
+    site.deployment.move_clock(150)
+
+    url = begin(supervisor)
+    query = parse_qs(urlsplit(url).query)
+    assert (query["resource"], query["code_challenge_method"]) == ([hosted.url], ["S256"])
+    callback = consent(url, "sue")
+    for other in (colleague, operator, Visitor(site, "supervisor")):
+        assert come_back(other, callback).status_code == 409
+    assert hosted.issued == []
+    assert come_back(supervisor, callback).status_code == 303
+    first = site.finished(first)
+    assert (first["stop_reason"], hosted.notes) == ("accepted", [("sue", "pump")])
+    assert site.deployment.sql("SELECT private FROM runs WHERE id = :id", id=first["id"])[0]["private"]
+
+    # The colleague waits for a sign-in of their own, and is not given the supervisor's result.
+    model.script(call("whoami", {}), call("note", {"title": "pump"}), say("Done."))
+    second = site.reaches(site.start(person="colleague"), "waiting")
+    assert [each["status"] for each in second["calls"]] == ["held"]
+    connect(colleague, "carl")
+    assert [each["status"] for each in site.finished(second)["calls"]] == ["succeeded", "failed"]
+    told = json.dumps(model.requests[-1].body)
+    assert "carl, with Bearer [redacted]" in told
+    assert "Conflict" in told
+    assert not re.search(r"\bsue\b", told)
+    assert hosted.notes == [("sue", "pump")]
+
+    tables = ("oauth_values", "sign_ins", "contents", "events", "actions")
+    stored = [site.deployment.sql(f"SELECT * FROM {name} WHERE tenant = :t", t=site.name) for name in tables]
+    everywhere = f"{stored} {company.log} {[request.body for request in model.requests]}"
+    tokens = [answer[kind] for answer in hosted.issued for kind in ("access_token", "refresh_token")]
+    assert len(tokens) == 4
+    assert not [token for token in tokens if token in everywhere]
+
+    assert "supervisor" not in colleague.read("/connections")
+    assert colleague.post("/connections/sign-out", source="notes", person="supervisor").status_code == 403
+    assert operator.post("/connections/sign-out", source="notes", person="supervisor").status_code == 303
+    assert [hosted.about(token)["active"] for token in tokens] == [False, False, True, True]
+    assert "Not connected" in supervisor.read("/connections")
+
+    # A call gives up after a day, and is never sent under somebody else's sign-in, or under none.
+    model.script(call("note", {"title": "valve"}), say("It failed."))
+    third = site.reaches(site.start(), "waiting")
+    site.deployment.move_clock(24 * 3600)
+    assert site.finished(third)["calls"][0]["status"] == "failed"
+    assert "supervisor has to sign in to notes" in latest_result(model)
+    assert hosted.notes == [("sue", "pump")]
+
+
+def test_an_operator_signs_in_for_the_tenant_and_again_when_the_server_asks(company, model, slack, hosted):
+    slack.add_user("U09")
+    slack.allowed_hosts.add(urlsplit(company.deployment.url).hostname)  # the console's own
+    site = company.slack_site(slack, **settings(hosted, "tenant"))
+    operator = Visitor(site, "operator")
+    for action in ("sign-in", "sign-out"):
+        assert Visitor(site, "colleague").post(f"/connections/{action}", source="notes").status_code == 403
+    connect(operator, "robot")
+
+    # Several workers find the token rejected. Spending the refresh token twice would revoke the grant.
+    hosted.rejected.add(hosted.issued[0]["access_token"])
+    with ExitStack() as stack, ThreadPoolExecutor(4) as threads:
+        runtime = stack.enter_context(closing(Runtime.open(site.deployment.settings)))
+        pools = [stack.enter_context(closing(SourcePool(runtime))) for _ in range(4)]
+        sources = [pool.get(runtime.config, site.name, "notes") for pool in pools]
+        outcomes = list(threads.map(lambda source: support.call(source, "whoami"), sources))
+    assert outcomes == [Succeeded("robot, with Bearer [redacted]")] * 4
+    assert [answer["grant"] for answer in hosted.issued] == ["authorization_code", "refresh_token"]
+
+    # A 401 after the write: neither the SDK nor a model that tries again sends it a second time unasked.
+    hosted.fails_next_note = True
+    model.script(call("note", {"title": "pump"}), call("note", {"title": "pump"}))
+    site.start()
+    site.pending()
+    assert "HTTP 401" in latest_result(model)
+    assert hosted.notes == [("robot", "pump")]
+
+    # A tool needs one more scope. The asker is told in Slack, and the next sign-in asks for that scope.
+    model.script(call("audit", {}), say("All is in order."))
+    slack.mention("U01", "Is all in order?")
+    eventually(lambda: "An operator has to sign in to notes" in in_channel(slack), "the notice")
+    assert "/console/connections|Connections>" in in_channel(slack)
+    assert "asks for a new sign-in" in operator.read("/connections")
+    connect(operator, "robot")
+    eventually(lambda: "All is in order." in in_channel(slack), "the answer")
+    assert "All is in order." in latest_result(model)
