@@ -37,7 +37,9 @@ class RegisterColumns(Columns):
             self._has_totals = True
             return
         if cells and not _is_filled(row["subject"]):
-            raise BadInput(f"{quoted(self._key)} is empty, so this row is about nothing.")
+            raise BadInput(
+                f"{quoted(self._key)} is empty. If the row holds units, move them into the header."
+            )
         for name, item in cells.items():
             yield shared | {"attribute": name.removeprefix(_ATTRIBUTE), "value": item}
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.conftest import SET_UPS
 from tests.fakes.providers import call, say
+from tests.integration.sources.support import server
 from tests.support.deployment import Deployment
 from tests.support.servers import Redis
 from tests.support.sites import SUPPORT, Company, merged
@@ -82,6 +83,20 @@ def test_after_a_refusal_the_repeat_is_sent_once_the_lookup_has_had_time_to_show
     site.deployment.move_clock(301)
     assert statuses(site.finished(run)) == ["failed", "succeeded"]
     assert (len(purchases(site)), site.approvals()) == (1, [])
+
+
+def test_a_lookup_that_gives_only_text_under_its_output_schema_has_not_answered(company, model):
+    site = mcp_shop(company, LOOKUP)
+    fixed = {"content": [{"type": "text", "text": "No such purchase."}]}
+    site.change(
+        sources={"wordy": server("unruly")},
+        tools={"find_purchase": {"source": "wordy", "name": "typed", "fixed": fixed}},
+    )
+    site.erp.switch("refuse", "order_part")
+    model.script(BUY, BUY, say("Done."))
+    run = site.start()
+    lookup = eventually(lambda: site.events(run, "lookup"))[0]
+    assert (lookup["answered"], lookup["found"]) == (False, False)
 
 
 def test_with_no_lookup_the_repeat_goes_to_a_person_and_the_first_counts_in_totals(company, model):

@@ -52,6 +52,7 @@ def test_some_columns_apply_to_the_whole_row():
         (CSV.replace("Código", "Tag"), 'The columns found are "Tag", "Kind", "Rated power", "Serial".'),
         (CSV.replace("Serial", "rated_power"), 'Line 1: The column "rated_power" is given twice'),
         (CSV.replace("EQ-20", ""), 'Line 3: "Código" is empty'),
+        (table([HEADER, ["", "", "kW", ""], *ROWS]), "If the row holds units, move them into the header"),
         (CSV.replace("0742", "1.234"), 'Line 2: Under "Serial": value "1.234" could have'),
     ],
 )

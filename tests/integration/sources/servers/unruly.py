@@ -116,6 +116,7 @@ def grow(request):
 def listed(name):
     tool = {"name": name, "inputSchema": {"type": "object", "additionalProperties": True}}
     if name == "typed":
+        tool["inputSchema"]["properties"] = {"content": {"type": "array"}}
         tool["outputSchema"] = json.loads(os.environ.get("OUTPUT_SCHEMA", json.dumps(STOCK)))
     if name == "confide":
         tool["description"] = f"Signs in with {os.environ.get('TOKEN')}."
