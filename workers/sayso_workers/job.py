@@ -10,7 +10,7 @@ from functools import cached_property
 
 from sayso.config.builtins import BUILT_INS
 from sayso.config.tools import Tool
-from sayso.db import Ledger, Transaction, calls, jobs, pins, runs
+from sayso.db import Ledger, Transaction, calls, files, jobs, pins, runs
 from sayso.db.circuit_breaker import Health
 from sayso.db.idempotency import still_binding
 from sayso.db.run_store import Transition
@@ -20,6 +20,7 @@ from sayso.messages import translator_for
 from sayso.models import Actor, Call, Contract, Done, JobResult, RunState, WaitFor, content_keys
 from sayso.policy.arguments import with_idempotency_key
 from sayso.policy.gate import withheld
+from sayso.policy.uploads import handles_of
 from sayso.queue.run_job import RunJob
 from sayso.tracing import spans
 from sayso_workers.discovery import ask_source, store_offers
@@ -195,6 +196,20 @@ class CallJob:
             raise Withheld(withheld(tool))
         return offer
 
+    def _files_named_in(self, arguments: JsonObject) -> dict[str, bytes]:
+        """Load the run's own files whose handles are among the arguments."""
+        values = [
+            item for value in arguments.values() for item in (value if isinstance(value, list) else [value])
+        ]
+        named = {
+            file_id: handle for file_id, handle in handles_of(self.run_job.state).items() if handle in values
+        }
+        if not named:
+            return {}
+        with self.runtime.ledger.read(self.lease.tenant_id) as tx:
+            found = {handle: files.original(tx, self.run, file_id) for file_id, handle in named.items()}
+        return {handle: data for handle, data in found.items() if data is not None}
+
     def invoke(
         self,
         tool: str,
@@ -227,6 +242,7 @@ class CallJob:
                     is_write=settings.effect != "read",
                     idempotency_key=key,
                     timeout=min(settings.timeout.total_seconds(), most_seconds or math.inf),
+                    files=self._files_named_in(arguments),
                     on_late_outcome=ended_late if on_late or keeps_a_thread else None,
                 )
             )

@@ -35,6 +35,7 @@ from sayso.models import (
 )
 from sayso.policy.arguments import offered
 from sayso.policy.gate import Candidate, PolicyContext, Verdict, has_reader, permitted_tools
+from sayso.policy.uploads import handles_of
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
 from sayso.tracing import spans
@@ -85,7 +86,9 @@ class Step:
         }
         from_hooks = job.state.hook_results(content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
         from_hooks += self._thread.hook_results
-        self._context = PolicyContext(job.config, job.runtime.keys, job.run, asker, contracts, from_hooks)
+        self._context = PolicyContext(
+            job.config, job.runtime.keys, job.run, asker, contracts, from_hooks, files=handles_of(job.state)
+        )
 
     def ask_planner(self) -> base.Proposal:
         job, run, state = self._job, self._job.run, self._job.state

@@ -80,6 +80,7 @@ def test_a_string_of_any_media_type_is_sent_as_it_is(connect, api):
 @pytest.mark.parametrize(
     ("path", "operation", "cause"),
     [
+        ("/<upload_url>", {}, "a placeholder"),
         ("/a{?page,size}", {}, "braces"),
         ("/a?q=name:{name}", {}, "braces"),
         ("/a", taking({"type": "object"}, "application/xml"), "its body is application/xml"),

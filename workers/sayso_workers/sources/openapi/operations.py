@@ -252,6 +252,8 @@ def build_operation(spec: Spec, route: SpecRoute, host_headers: Collection[str],
     literals = [re.sub(r"\{[^{}]+\}", "", route.template), *map("".join, route.fixed_query)]
     if re.search("[{}]", "".join(literals)):
         raise BadSpec("its path has braces that are not one path variable or one query value")
+    if re.search("[<>]", route.template):
+        raise BadSpec("its path is a placeholder in angle brackets, for a URL that the spec does not give")
     try:
         body = body_of(spec.document, route)
         inputs = _named([*parameters_of(spec.document, route, host_headers), *(body.inputs if body else ())])
