@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from urllib.parse import parse_qs, urlsplit
 
+import httpx2
 import pytest
+from mcp.client.oauth import issuer_hash
 
 from sayso.runtime import Runtime
 from sayso_workers.sources.base import Succeeded
@@ -132,10 +134,17 @@ def test_an_operator_signs_in_for_the_tenant_and_again_when_the_server_asks(comp
     slack.add_user("U09")
     slack.allowed_hosts.add(urlsplit(company.deployment.url).hostname)  # the console's own
     site = company.slack_site(slack, **settings(hosted, "tenant"))
+    # This client is registered by hand.
+    callback = f"{site.deployment.url}/console/connections/notes/callback/{issuer_hash(hosted.issuer)}"
+    wanted = {"redirect_uris": [callback], "grant_types": ["authorization_code", "refresh_token"]}
+    client = httpx2.post(f"{hosted.issuer}/reg", json=wanted, trust_env=False).json()
+    oauth = {"issuer": hosted.issuer, **{key: client[key] for key in ("client_id", "client_secret")}}
+    site.change(sources={"notes": {"mcp": {"oauth": oauth}}})
     operator = Visitor(site, "operator")
     for action in ("sign-in", "sign-out"):
         assert Visitor(site, "colleague").post(f"/connections/{action}", source="notes").status_code == 403
     connect(operator, "robot")
+    assert hosted.about(hosted.issued[0]["access_token"])["client_id"] == client["client_id"]
 
     # Several workers find the token rejected. Spending the refresh token twice would revoke the grant.
     hosted.rejected.add(hosted.issued[0]["access_token"])
