@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-chaos check format lock bench-env audit
+.PHONY: demo test test-chaos test-system check format lock bench-env audit
 
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
@@ -10,10 +10,13 @@ demo: $(INSTALLED)
 # The tests start `sayso` hundreds of times, and Python may have been told not to keep bytecode.
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q sayso orchestrator workers approvals memory_service
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore tests/chaos
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore tests/chaos --ignore tests/system
 
 test-chaos: $(INSTALLED)
 	$(BIN)/pytest -n 3 tests/chaos
+
+test-system: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadfile tests/system
 
 check: $(INSTALLED)
 	$(BIN)/ruff format --check .

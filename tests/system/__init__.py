@@ -1,0 +1,1 @@
+"""Tests of Sayso with other programs, which are slow to install or start."""
