@@ -13,6 +13,7 @@ from sayso.db.engine import DatabaseUnavailable
 from sayso.models import HANDOFF, INVESTIGATE, READ_RESULT, Queue, Task
 from sayso.queue.broker import Broker
 from sayso.queue.leases import Handler, Leases, RunHandler
+from sayso.queue.relay import relaying
 from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
@@ -105,15 +106,16 @@ def running_worker(
         worker.scheduler.repeat("retention", partial(_apply_retention, runtime), retention.EVERY_SECONDS)
         worker.scheduler.repeat("user groups", partial(start_timers, runtime, {}), interval=5)
         worker.scheduler.repeat("listed users", partial(note_listed_users, runtime, {}), interval=5)
-    try:
-        yield worker
-    finally:
-        worker.stop(_DRAIN_SECONDS)
-        pool.close()
-        broker.close()
-        # Or the run of a `sayso ask` would wait for the next worker.
-        with suppress(*DatabaseUnavailable):
-            seal()
+    with relaying(runtime.ledger.changes, broker):
+        try:
+            yield worker
+        finally:
+            worker.stop(_DRAIN_SECONDS)
+            pool.close()
+            broker.close()
+            # Or the run of a `sayso ask` would wait for the next worker.
+            with suppress(*DatabaseUnavailable):
+                seal()
 
 
 def _apply_retention(runtime: Runtime) -> bool:
@@ -129,8 +131,10 @@ def work_gets_done(runtime: Runtime) -> Iterator[None]:
     write rows, and take over if the holder leaves.
     """
     if runtime.settings.broker_url:
-        runtime.ledger.publish = Broker(runtime.settings.broker_url).publish
-        yield
+        broker = Broker(runtime.settings.broker_url)
+        runtime.ledger.publish = broker.publish
+        with relaying(runtime.ledger.changes, broker):
+            yield
         return
     lock = FileLock(runtime.settings.data_file("workers.lock"), thread_local=False)
     leaving = threading.Event()

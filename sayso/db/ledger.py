@@ -2,15 +2,16 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Literal
 
 import sqlalchemy as sa
 
-from sayso.db import jobs
+from sayso.db import jobs, runs
 from sayso.db.batch import Batch, Results
+from sayso.db.changes import Changes
 from sayso.db.engine import POOL_SIZE, run_on_driver
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
@@ -26,6 +27,7 @@ class Ledger:
         """Unset in a process with no broker. Its work waits for a worker's sweep."""
         self.commit_hook: CommitHook = lambda _moment: None
         """Called on both sides of every commit, so that a test can crash or freeze a worker there."""
+        self.changes = Changes(self._versions)
         self._dialect = engine.dialect.name
         # A busy tenant's threads queue here, so that one connection is always left for the others.
         self._shares: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(POOL_SIZE - 1))
@@ -69,6 +71,7 @@ class Ledger:
             self.commit_hook("before")
             tx.connection.commit()
         self.commit_hook("after")
+        self.changes.announce(tx.changed_runs)
         self.announce(wake_ups)
         for report in tx.after_commit:
             report()
@@ -94,6 +97,10 @@ class Ledger:
         """Connect for the few reads that come before any tenant is known, such as a token's owner."""
         with self._reading.begin() as connection:
             yield connection
+
+    def _versions(self, tenant_id: str, run_ids: Collection[str]) -> dict[str, int]:
+        with self.read(tenant_id) as tx:
+            return runs.versions(tx, run_ids)
 
     @contextmanager
     def _read(self, tenant_id: str, engine: sa.Engine) -> Iterator[Transaction]:

@@ -16,6 +16,7 @@ _ONE = scope.select(runs).where(_THIS)
 _LOCK = _ONE.with_for_update(key_share=True)
 _TRY_LOCK = _ONE.with_for_update(key_share=True, skip_locked=True)
 _BY_IDS = scope.select(runs).where(runs.c.id.in_(sa.bindparam("run_ids", expanding=True)))
+_VERSIONS = _BY_IDS.with_only_columns(runs.c.id, runs.c.version)
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
 _AT_WORK = scope.select(runs, runs.c.id).where(runs.c.deadline_at.is_not(None)).with_for_update(read=True)
 # Questions that arrive together can share a position.
@@ -59,6 +60,10 @@ def try_lock(tx: Transaction, run_id: str) -> bool:
 
 def by_ids(tx: Transaction, run_ids: Collection[str]) -> dict[str, Run]:
     return {row.id: Run(**row._mapping) for row in tx.run(_BY_IDS, run_ids=list(run_ids))}
+
+
+def versions(tx: Transaction, run_ids: Collection[str]) -> dict[str, int]:
+    return {row.id: row.version for row in tx.run(_VERSIONS, run_ids=list(run_ids))}
 
 
 def by_request_key(tx: Transaction, key: str) -> Run | None:

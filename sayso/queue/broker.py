@@ -1,7 +1,8 @@
 """The Celery app. A message is only a wake-up that carries ids, so losing or repeating one is harmless."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -22,6 +23,8 @@ _REST_AFTER_FAILURE = 1.0
 
 class Broker:
     def __init__(self, url: str | None) -> None:
+        self.is_shared = url is not None
+        """Whether it is Redis, which other processes reach too."""
         address = _with_tls_checks(url) if url else "memory://localhost"
         self.app = Celery("sayso", broker=address, set_as_current=False, fixups=[])
         self.app.conf.update(
@@ -64,6 +67,13 @@ class Broker:
         except Exception as error:  # noqa: BLE001 - kombu and redis share no base class
             self._resting_until = time.monotonic() + _REST_AFTER_FAILURE
             log.warning("broker unavailable; work stays in the ledger", cause=str(error))
+
+    @contextmanager
+    def redis(self) -> Iterator[Any]:
+        """Open a Redis client of its own, with the broker's address, time-outs and TLS checks."""
+        connection: Any = self.app.connection_for_write()
+        with connection:
+            yield connection.default_channel.client
 
     def close(self) -> None:
         self._producers.connections.force_close_all()

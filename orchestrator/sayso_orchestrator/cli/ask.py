@@ -2,6 +2,7 @@
 
 import math
 import shlex
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -31,7 +32,6 @@ from sayso_orchestrator.worker_app import work_gets_done
 OnApprovals = Callable[[Sequence[str]], None]
 """Is given the ids of the approvals that were requested together."""
 
-_QUICKEST_POLL, _SLOWEST_POLL = 0.02, 0.5
 _PREVIEW_LENGTH = 200
 _PATIENCE_SECONDS = 10
 _PLANNERS = {"workflow": "workflow", "agent": "agent", "scripted": "scripted planner"}
@@ -119,7 +119,16 @@ def ask_and_follow(
 
 
 def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: OnApprovals) -> ReportedRun:
-    seen, pause = 0, _QUICKEST_POLL
+    changed = threading.Event()
+    with runtime.ledger.changes.watching(asker.tenant_id, run_id, changed.set):
+        _show_events(runtime, asker, run_id, on_approval, changed)
+    return view_of(runtime, asker, run_id)
+
+
+def _show_events(
+    runtime: Runtime, asker: Actor, run_id: str, on_approval: OnApprovals, changed: threading.Event
+) -> None:
+    seen = 0
     # With a broker the workers are other processes, and a run that has none waits for ever.
     doubt_at = time.monotonic() + _PATIENCE_SECONDS if runtime.settings.broker_url else math.inf
     while True:
@@ -139,12 +148,12 @@ def follow(runtime: Runtime, asker: Actor, run_id: str, on_approval: OnApprovals
             elif event.type == EventType.HANDOFF and "successor" in event.data:
                 follow(runtime, asker, event.data["successor"], on_approval)
             elif event.type == EventType.STOP:
-                return view_of(runtime, asker, run_id)
+                return
         if seen == 1 and time.monotonic() > doubt_at:
             notify("  No step has been taken yet. Is `sayso worker` running, for both queues?")
             doubt_at = math.inf
-        pause = _QUICKEST_POLL if new else min(pause * 1.05, _SLOWEST_POLL)
-        time.sleep(pause)
+        changed.wait(1)  # no longer, as Ctrl-C may reach another thread, and is seen only when this one wakes
+        changed.clear()
 
 
 def _show_wait(runtime: Runtime, asker: Actor, event: Event) -> None:

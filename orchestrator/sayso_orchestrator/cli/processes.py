@@ -43,6 +43,7 @@ def serve(
 ) -> None:
     import uvicorn  # workers do without the web stack's memory
 
+    from sayso.web.server import Server
     from sayso_orchestrator.metrics.routes import is_loopback
     from sayso_orchestrator.slack.app import socket_kept_open
     from sayso_orchestrator.web_app import create_app
@@ -56,7 +57,7 @@ def serve(
         app = create_app(runtime, only=only, on_loopback=is_loopback(listener.getsockname()[0]))
         # The keep-alive outlasts clients' and proxies', or a connection may close under their next request.
         config = uvicorn.Config(app, **_NO_LOGS, timeout_graceful_shutdown=10, timeout_keep_alive=75)
-        server = uvicorn.Server(config)
+        server = Server(config, runtime)
         # Uvicorn raises the signal again as it returns, which by default would end us before workers drain.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
@@ -70,11 +71,12 @@ def served_in_background(opened: Runtime) -> Iterator[Runtime]:
     """Serve on a free loopback port, in a thread. Yield a runtime whose public URL is that address."""
     import uvicorn
 
+    from sayso.web.server import Server
     from sayso_orchestrator.web_app import create_app
 
     with _listen(_LOOPBACK, 0) as listener:
         runtime = _served_at(opened, listener, _LOOPBACK)
-        server = uvicorn.Server(uvicorn.Config(create_app(runtime), **_NO_LOGS, timeout_graceful_shutdown=1))
+        server = Server(uvicorn.Config(create_app(runtime), **_NO_LOGS, timeout_graceful_shutdown=1), runtime)
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         thread.start()
         try:
