@@ -29,6 +29,15 @@ class CallFailed(CallError):
     """The call gave no result. A write may have taken effect all the same, and the report then says so."""
 
 
+class RequestFailed(SaysoError):
+    """Raised by a client when the server refuses a request, or cannot be reached."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        """The HTTP status, or None if no answer came."""
+
+
 class SetupError(SaysoError):
     """The configuration, the environment or the database is not fit to run with."""
 

@@ -19,6 +19,7 @@ import sayso_memory.routes
 import sayso_orchestrator.api.files
 import sayso_orchestrator.api.operations
 import sayso_orchestrator.api.runs
+import sayso_orchestrator.api.trail
 import sayso_orchestrator.automations.triggers
 import sayso_orchestrator.metrics.routes
 import sayso_orchestrator.slack.app
@@ -50,6 +51,7 @@ _reference = APIRouter(include_in_schema=False)
 _SERVICES = {"approvals": sayso_approvals.routes.router, "memory": sayso_memory.routes.router}
 _EVERYTHING = (
     sayso_orchestrator.api.runs.router,
+    sayso_orchestrator.api.trail.router,
     sayso_orchestrator.api.files.router,
     sayso_orchestrator.automations.triggers.router,
     *_SERVICES.values(),

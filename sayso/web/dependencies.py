@@ -1,5 +1,7 @@
 """What routes take as parameters: the runtime, the authenticated caller, and the page of a list."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Depends, Query, Request
@@ -40,6 +42,18 @@ def _caller(
 
 
 Caller = Annotated[Actor, Depends(_caller)]
+
+
+async def _caller_again(
+    request: Request,
+    runtime: CurrentRuntime,
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
+) -> Callable[[], Actor]:
+    return partial(_caller, request, runtime, credentials)
+
+
+CallerAgain = Annotated[Callable[[], Actor], Depends(_caller_again)]
+"""Checks the token anew, for a request that has waited. It blocks, so call it on a pool thread."""
 
 
 async def _operator(caller: Caller) -> Actor:

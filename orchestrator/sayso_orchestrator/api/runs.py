@@ -1,16 +1,17 @@
 """HTTP routes for asking, and for following a run."""
 
-from datetime import datetime
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
 
 from sayso.db import runs
-from sayso.errors import BadInput
-from sayso.models import RunStatus
-from sayso.times import moment
-from sayso.web.dependencies import Caller, CurrentRuntime, Listing, RequestedWindow
+from sayso.models import Actor, Run, RunStatus
+from sayso.runtime import Runtime
+from sayso.web.dependencies import Caller, CallerAgain, CurrentRuntime, Listing, RequestedWindow
+from sayso.web.waiting import Wait, wait_for
 from sayso_orchestrator.runs.finish import cancel
 from sayso_orchestrator.runs.start import Question, checked_text, private_thread, start_run
 from sayso_orchestrator.runs.uploads import MOST_FILES, uploaded
@@ -34,28 +35,28 @@ class NewRun(BaseModel):
     files: list[str] = Field(default=[], max_length=MOST_FILES, description="Ids from `POST /v1/files`.")
 
 
-class EventView(BaseModel):
-    """Further fields depend on the type."""
-
-    model_config = ConfigDict(extra="allow")
-
-    seq: int
-    type: str
-    at: datetime
-    hash: str
-
-
 @router.post(
     "", status_code=201, responses={200: {"model": ReportedRun, "description": "The key's first run"}}
 )
-def create_run(
+async def create_run(
     runtime: CurrentRuntime,
     caller: Caller,
+    caller_again: CallerAgain,
     new: NewRun,
     response: Response,
     idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+    wait: Wait = 0,
 ) -> ReportedRun:
-    """Ask a question. The run is stored before this returns; poll it for the answer."""
+    """Ask a question. The run is stored first, and goes on whether or not this request waits for it."""
+    run, is_new = await run_in_threadpool(_start, runtime, caller, new, idempotency_key)
+    response.status_code = 201 if is_new else 200
+    response.headers["Location"] = f"{router.prefix}/{run.id}"
+    return await _once_finished(runtime, caller, caller_again, run.id, wait) if wait else run
+
+
+def _start(
+    runtime: Runtime, caller: Actor, new: NewRun, idempotency_key: str | None
+) -> tuple[ReportedRun, bool]:
     thread = private_thread(caller, new.thread)
     request_key = f"http/{idempotency_key}" if idempotency_key else None
     text = checked_text(runtime.config, caller.tenant_id, new.input, may_be_empty=bool(new.files))
@@ -64,9 +65,7 @@ def create_run(
         text, new.agent, new.workflow, thread, request_key=request_key, attachments=attachments
     )
     run, is_new = start_run(runtime, caller, question)
-    response.status_code = 201 if is_new else 200
-    response.headers["Location"] = f"{router.prefix}/{run.id}"
-    return view_of_new(caller, run, text) if is_new else view_of(runtime, caller, run.id)
+    return view_of_new(caller, run, text) if is_new else view_of(runtime, caller, run.id), is_new
 
 
 @router.get("")
@@ -80,25 +79,23 @@ def list_runs(
 
 
 @router.get("/{run_id}")
-def get_run(runtime: CurrentRuntime, caller: Caller, run_id: str) -> ReportedRun:
-    return view_of(runtime, caller, run_id)
+async def get_run(
+    runtime: CurrentRuntime, caller: Caller, caller_again: CallerAgain, run_id: str, wait: Wait = 0
+) -> ReportedRun:
+    if wait:
+        return await _once_finished(runtime, caller, caller_again, run_id, wait)
+    return await run_in_threadpool(view_of, runtime, caller, run_id)
 
 
-@router.get("/{run_id}/events")
-def list_events(
-    runtime: CurrentRuntime, caller: Caller, run_id: str, window: RequestedWindow
-) -> Listing[EventView]:
-    """The run's audit trail, oldest first. It holds no content."""
-    after = window.cursor or "0"
-    if not (after.isascii() and after.isdecimal() and len(after) < 10):
-        raise BadInput("The cursor is not one that this list gave out.")
-    with runtime.ledger.read(caller.tenant_id) as tx:
-        run = visible_run(tx, caller, run_id)
-        shown = runs.events_of(tx, run.id, after=int(after), limit=window.limit)
-    return Listing(
-        items=[EventView(seq=e.seq, type=e.type, at=moment(e.at), hash=e.hash, **e.data) for e in shown],
-        next=str(shown[-1].seq) if shown and shown[-1].seq < run.last_seq else None,
-    )
+async def _once_finished(
+    runtime: Runtime, caller: Actor, caller_again: Callable[[], Actor], run_id: str, seconds: float
+) -> ReportedRun:
+    def look() -> Run:
+        with runtime.ledger.read(caller.tenant_id) as tx:
+            return visible_run(tx, caller, run_id)
+
+    await wait_for(runtime, caller.tenant_id, run_id, look, lambda run: run.finished, seconds)
+    return await run_in_threadpool(lambda: view_of(runtime, caller_again(), run_id))
 
 
 @router.post("/{run_id}/cancel")

@@ -38,7 +38,7 @@ def settings_for(ids, spare_fact):
         "body.source.system": ["erp", "notes"],
     }
     lines = [f"[dictionaries.d{n}]\nvalues = {json.dumps(values)}" for n, values in enumerate(real.values())]
-    lines += ["[parameters]"]
+    lines += ["[parameters]", '"query.wait" = 0.01']
     lines += [f'"{name}" = {{dictionary = "d{n}", probability = 0.8}}' for n, name in enumerate(real)]
     # Erasing the fact in dispute would leave nothing for the other routes.
     lines += ["[[operations]]", 'include-method = "DELETE"']

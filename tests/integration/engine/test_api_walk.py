@@ -54,6 +54,7 @@ VISITS = {
     "GET /v1/runs": Visit(shows="$run"),
     "GET /v1/runs/{run_id}": of("$run"),
     "GET /v1/runs/{run_id}/events": of("$run"),
+    "GET /v1/runs/{run_id}/stream": Visit(("$run",), query="wait=0", shows="run_started"),
     "GET /v1/reports/escalations": Visit(shows="order_part"),
     "GET /v1/approvals": Visit(shows="$approval"),
     "GET /v1/approvals/{approval_id}": of("$approval"),
