@@ -36,6 +36,8 @@ _COMMANDS = {
         "Compare designs on a file of cases, or record a past run as one. No real system is called.",
     ),
     "token": ("access:app", "Create, list and revoke API tokens."),
+    "connect": ("connect:connect_client", "Put the tool calls of Claude Code, Codex or Cursor before Sayso."),
+    "hook": ("hook:relay_event", "Pass one event from a client's command hook to Sayso."),
     "approvals": ("approvals:app", "List approvals, and decide on them."),
     "grants": ("grants:app", "List the grants in force, and revoke one."),
     "away": ("away:set_cover", "Name a delegate who decides for someone who is away, or end that."),
