@@ -46,7 +46,7 @@ def material_of(event: JsonObject, bot_users: set[str], *, with_thread: bool) ->
     thread_ts = event.get("thread_ts") if with_thread and event.get("thread_ts") != event["ts"] else None
     forwards = [
         Forward(author=_plain(item.get("author_name") or item.get("author_id") or "?"), text=_quoted(item))
-        for item in _forwards_in(event)
+        for item in forwards_in(event)
     ]
     files = files_in(event)
     if not (thread_ts or forwards or files):
@@ -68,7 +68,7 @@ def files_in(message: JsonObject) -> list[SharedFile]:
         SharedFile(
             id=file["id"], name=_plain(file.get("name") or file["id"]), is_forwarded=part is not message
         )
-        for part in (message, *_forwards_in(message))
+        for part in (message, *forwards_in(message))
         for file in part.get("files") or ()
     ]
 
@@ -85,7 +85,7 @@ def words_in(message: JsonObject) -> str:
     return "\n".join(dict.fromkeys(filter(None, texts)))
 
 
-def _forwards_in(message: JsonObject) -> list[JsonObject]:
+def forwards_in(message: JsonObject) -> list[JsonObject]:
     """A pasted link to a message counts too, once Slack shows that message beneath it."""
     items = message.get("attachments") or ()
     return [item for item in items if item.get("is_share") or item.get("is_msg_unfurl")]

@@ -160,7 +160,10 @@ class Slack(Workspace):
     def _say(self, kind, user, text, channel, thread_ts, ts, event_id, overrides):
         if channel not in self.channels:
             self.add_channel(channel)
-        message = self.store(Message(channel, ts or self.new_ts(), user, text, thread_ts=thread_ts))
+        extras = {name: overrides[name] for name in ("files", "attachments") if name in overrides}
+        message = self.store(
+            Message(channel, ts or self.new_ts(), user, text, thread_ts=thread_ts, extras=extras)
+        )
         delivery = self.event(payloads.message_event(self, kind, message), event_id, **overrides)
         delivery.ts, delivery.channel = message.ts, channel
         return delivery

@@ -20,7 +20,7 @@ from sayso.people import person_for_slack_user
 from sayso.queue.run_job import RunJob
 from sayso.slack import threads
 from sayso.slack.client import CALL_ERRORS, Failure, web_client
-from sayso.slack.material import Material, SharedFile, files_in, message_key, words_in
+from sayso.slack.material import Material, SharedFile, files_in, forwards_in, message_key, words_in
 from sayso_orchestrator.runs.attachments import attach
 from sayso_orchestrator.runs.history import MOST_EARLIER_EXCHANGES, shares_attachments
 from sayso_orchestrator.runs.uploads import MOST_FILES, file_ids_of, give_files, store_file
@@ -52,6 +52,11 @@ def expect_material(state: RunState, config: Config, material: Material | None) 
     else:
         files = [Attachment("file", file["name"]) for file in material["files"]]
         attach(state, config, [*_forwards(config, state.run.tenant, material), *files])
+
+
+def pass_on_material(state: RunState, successor: RunState, config: Config) -> None:
+    """Give a successor what the run stopped too early to fetch."""
+    expect_material(successor, config, state.get(_TO_FETCH))
 
 
 def fetch_material(job: RunJob, asker: Actor) -> JobResult | None:
@@ -131,7 +136,8 @@ class _Fetch:
         with job.runtime.ledger.read(run.tenant) as tx:
             earlier = runs.earlier_in_thread(tx, run, _MOST_EARLIER_QUESTIONS, with_delegates=False)
             shown = [past.id for past in earlier[-MOST_EARLIER_EXCHANGES:] if shares_attachments(past, run)]
-            since = max(contents.named(tx, shown, [_READ_UP_TO]).values(), key=Decimal, default="0")
+            stored = contents.named(tx, shown, [_READ_UP_TO, content_keys.ATTACHMENTS_SHOWN])
+        since = max((ts for (_, name), ts in stored.items() if name == _READ_UP_TO), key=Decimal, default="0")
         try:
             above, is_all = threads.messages_above(
                 web_client(job.config.slack), material["channel"], thread_ts, material["ts"], since
@@ -139,18 +145,18 @@ class _Fetch:
         except CALL_ERRORS as error:
             return _Thread(unread=self._why(error))
         self.has_read_thread = True
-        people, asked = (
-            {past.slack_user: past.person for past in earlier},
-            {past.request_key for past in earlier},
-        )
+        people = {past.slack_user: past.person for past in earlier}
+        asked = {past.request_key: past.id for past in earlier if past.request_key}
 
         def is_new(message: JsonObject) -> bool:
             if (user := message.get("user")) in material["bot_users"]:
                 return bool(message["ts"] == thread_ts)  # such as a schedule's post, or a card
             key = message_key(material["channel"], message["ts"])
-            return (
-                user not in people or job.runtime.keys.digest("request key", people[user], key) not in asked
-            )
+            if not (run_id := asked.get(job.runtime.keys.digest("request key", people.get(user), key))):
+                return True
+            # A workflow, or a run that stopped early, has not read what came with its question.
+            was_read = (run_id, content_keys.ATTACHMENTS_SHOWN) in stored
+            return not was_read and bool(files_in(message) or forwards_in(message))
 
         new = list(filter(is_new, above))
         kept = threads.first_and_latest(new)
