@@ -50,7 +50,7 @@ def read(file: IO[bytes], suffix: str) -> Reading:
 def _text(file: IO[bytes], suffix: str, head: bytes) -> Reading:
     not_text = Reason.DAMAGED if suffix in (".pdf", ".xlsx", ".png", ".jpg", ".jpeg") else Reason.OTHER_TYPE
     controls = _CONTROL.findall(head.decode(json.detect_encoding(head), "ignore"))
-    if not_text is Reason.DAMAGED or len(controls) > _STRAY_CONTROLS:
+    if not_text is Reason.DAMAGED or len(controls) > _STRAY_CONTROLS or set(head) == {0}:
         raise Unread(not_text)
     try:
         text = TextFile(file.fileno(), None).read()

@@ -92,6 +92,7 @@ def test_what_cannot_be_read_has_a_reason() -> None:
         "vast.png": (picture(9000, 9000, "1"), Reason.TOO_COSTLY),
         "letter.docx": (archive("word/document.xml", 0), Reason.OTHER_TYPE),
         "program": (b"\x7fELF\x02\x01\x01\x00", Reason.OTHER_TYPE),
+        "zeros.txt": (bytes(4), Reason.OTHER_TYPE),
         "cut.xlsx": (workbook(A=[[1]])[:900], Reason.DAMAGED),
         "mixed.txt": ("é".encode() + "é".encode("cp1252"), Reason.ENCODING),
         "scan.pdf": (pdf(""), Reason.NO_TEXT),

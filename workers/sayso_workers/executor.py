@@ -16,7 +16,7 @@ from sayso.times import backoff
 from sayso.tracing import spans
 from sayso_workers import prechecks, reconcile, throttle, writes
 from sayso_workers.authorize import objection
-from sayso_workers.job import CallJob, Sources, Withheld
+from sayso_workers.job import BeforeCommit, CallJob, InCommit, Sources, Withheld
 from sayso_workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
 
 _MOST_TRIES = 3
@@ -87,7 +87,7 @@ def _start(job: CallJob) -> JobResult:
     if reason or (asker := job.run_job.asker) is None:
         return _refuse(job, CallStatus.DENIED, reason or "")
     if job.call.is_built_in:
-        return job.commit(partial(_run_built_in, job, asker)) or Done()
+        return _start_built_in(job, asker)
     if result := reconcile.wait_in_doubt(job) or reconcile.end_at_lookup(job):
         return result
     if obstacle := prechecks.obstacle_to_sending(job):
@@ -95,13 +95,24 @@ def _start(job: CallJob) -> JobResult:
     return writes.send_write(job) if job.call.is_write else _read(job)
 
 
-def _run_built_in(job: CallJob, asker: Actor, tx: Transaction, state: RunState) -> JobResult:
+def _start_built_in(job: CallJob, asker: Actor) -> JobResult:
+    handler = job.sources.built_ins[job.call.tool]
+    try:
+        in_commit = handler.prepare(job, asker) if isinstance(handler, BeforeCommit) else handler
+    except ToolError as error:
+        return _refuse(job, CallStatus.FAILED, str(error))
+    return job.commit(partial(_run_built_in, job, in_commit, asker)) or Done()
+
+
+def _run_built_in(
+    job: CallJob, handler: InCommit, asker: Actor, tx: Transaction, state: RunState
+) -> JobResult:
     if wait := throttle.wait_for_turn(job, tx, state):
         return wait
     call = job.call
     try:
         with spans.timed(spans.tool_span(call.tool, call.id)):
-            status, result = CallStatus.SUCCEEDED, job.sources.built_ins[call.tool](job, tx, state, asker)
+            status, result = CallStatus.SUCCEEDED, handler(job, tx, state, asker)
     except ToolError as error:
         status, result = CallStatus.FAILED, str(error)
     if state.call(call.id).status is call.status:

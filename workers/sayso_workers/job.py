@@ -86,11 +86,21 @@ def _awaited(source: str) -> str:
 
 _SPAN_ERRORS: dict[type, str] = {Failed: "tool_error", Uncertain: "outcome_unknown"}
 
-BuiltInHandler = Callable[["CallJob", Transaction, RunState, Actor], Json]
+InCommit = Callable[["CallJob", Transaction, RunState, Actor], Json]
 """Returns the result, or raises `ToolError` before it has changed anything. Its events stay either way.
 
 A handler that moves or closes the call itself has its return value ignored.
 """
+
+
+@dataclass(frozen=True)
+class BeforeCommit:
+    """A built-in that does its slow work while no lock is held, and returns what is left for the commit."""
+
+    prepare: Callable[["CallJob", Actor], InCommit]
+
+
+BuiltInHandler = InCommit | BeforeCommit
 
 
 class Withheld(SaysoError):

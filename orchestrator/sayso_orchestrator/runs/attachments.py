@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from sayso.config.model import Config
 from sayso.jsondata import byte_size, clean, shorten
-from sayso.models import READ_RESULT, Attachment, EventType, Run, RunState, content_keys
+from sayso.models import READ_RESULT, Attachment, EventType, RunState, content_keys
 from sayso.redaction import scrub_json
 from sayso.results.shortening import Cut, Excerpt, excerpt_of, size_of
 from sayso.times import moment
@@ -17,6 +17,7 @@ from sayso_orchestrator.planners.untrusted import cuts_in_words, label
 
 _INTRODUCTION = "This came with the question. The person who asks did not type it."
 _LONGEST_NAME = 120
+_PICTURES_REFUSED = content_keys.Key[bool]("pictures refused")
 
 
 def attachments_of(state: RunState) -> list[Attachment]:
@@ -39,13 +40,22 @@ def attach(state: RunState, config: Config, attachments: Sequence[Attachment]) -
     state.keep(content_keys.ATTACHMENT_NAMES, names)
     state.record(EventType.ATTACHED, kinds=[item.kind for item in items], attachments_digest=digest)
     state.expose(untrusted=True)
+    _show(state, config, items)
+
+
+def withdraw_pictures(state: RunState, config: Config) -> None:
+    """Name the pictures as unread from now on. Call it before the first step has been stored."""
+    state.keep(_PICTURES_REFUSED, True)
+    _show(state, config, attachments_of(state))
+
+
+def _show(state: RunState, config: Config, items: Sequence[Attachment]) -> None:
+    """Store what the planner is shown of the attachments, and what that leaves unread."""
     if state.run.planner_kind == "workflow":
         items = [replace(item, unread="by_workflow") for item in items if item.kind in ("file", "forward")]
     else:
-        if not _sees_pictures(state.run, config):
-            items = [
-                replace(item, picture=None, unread="picture") if item.picture else item for item in items
-            ]
+        if why := _why_no_pictures(state, config):
+            items = [replace(item, picture=None, unread=why) if item.picture else item for item in items]
         excerpts = _excerpts(items, config.limits.result_bytes_shown)
         cuts = {number: excerpt.cuts for number, excerpt in sorted(excerpts.items()) if excerpt.cuts}
         shown = [_labelled(item, excerpts.get(number), state.now) for number, item in enumerate(items, 1)]
@@ -59,19 +69,24 @@ def attach(state: RunState, config: Config, attachments: Sequence[Attachment]) -
     if unread := [
         {"kind": item.kind, "name": item.name, "why": item.unread} for item in items if item.unread
     ]:
-        state.keep(content_keys.UNREAD, unread)
+        # A reply may have taken up shortened results already.
+        results = [entry for entry in state.get(content_keys.UNREAD) or () if entry["kind"] == "result"]
+        state.keep(content_keys.UNREAD, [*unread, *results])
 
 
 def pictures_of(state: RunState, config: Config) -> list[str]:
     """Return the attached pictures, in base64, if the run's model takes them."""
-    if not _sees_pictures(state.run, config):
+    if _why_no_pictures(state, config):
         return []
     return [item.picture for item in attachments_of(state) if item.picture]
 
 
-def _sees_pictures(run: Run, config: Config) -> bool:
+def _why_no_pictures(state: RunState, config: Config) -> str | None:
+    if _PICTURES_REFUSED in state:
+        return "picture_refused"
+    run = state.run
     agent = config.tenants[run.tenant].agents.get(run.planner) if run.planner_kind == "agent" else None
-    return bool(agent and agent.model and config.models[agent.model].pictures)
+    return None if agent and agent.model and config.models[agent.model].pictures else "picture"
 
 
 def _cleaned(item: Attachment, max_depth: int) -> Attachment:

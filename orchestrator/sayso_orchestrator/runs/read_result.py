@@ -14,11 +14,12 @@ from sayso_orchestrator.runs.answers import cited_call
 from sayso_orchestrator.runs.attachments import attachments_of
 from sayso_orchestrator.runs.summary import result_for_models
 from sayso_orchestrator.runs.uploads import whole_content
-from sayso_workers.job import CallJob
+from sayso_workers.job import BeforeCommit, CallJob, InCommit
 
 
-def read_result(job: CallJob, _tx: Transaction, state: RunState, asker: Actor) -> Json:
-    query = job.arguments
+@BeforeCommit
+def read_result(job: CallJob, asker: Actor) -> InCommit:
+    query, state = job.arguments, job.run_job.state
     if sum(name in query for name in ("observation", "attachment", "file")) != 1:
         raise ToolError("Give either `observation` or `attachment`, or else `file`.")
     if "file" in query:
@@ -27,7 +28,14 @@ def read_result(job: CallJob, _tx: Transaction, state: RunState, asker: Actor) -
         whole = _attachment(job, state, int(query["attachment"]))
     else:
         whole = _result(job, state, asker)
-    return answer_query(whole, query, job.config.limits.result_bytes_shown)
+    reply = answer_query(whole, query, job.config.limits.result_bytes_shown)
+
+    def store(_job: CallJob, _tx: Transaction, current: RunState, _asker: Actor) -> Json:
+        if "file" in query:  # it may be from a question that this run was not shown
+            current.expose(untrusted=True)
+        return reply
+
+    return store
 
 
 def _attachment(job: CallJob, state: RunState, number: int) -> Json:
@@ -39,12 +47,10 @@ def _attachment(job: CallJob, state: RunState, number: int) -> Json:
 
 
 def _file(job: CallJob, state: RunState, file_id: str) -> Json:
-    # Not in the step's own transaction, which would hold the run's lock while megabytes are parsed.
     with job.runtime.ledger.read(state.run.tenant) as tx:
         whole = whole_content(tx, state.run, file_id)
     if whole is None:
         raise ToolError("This conversation has no such file that could be read. Ask for it to be sent again.")
-    state.expose(untrusted=True)
     return whole
 
 

@@ -43,7 +43,7 @@ from sayso_orchestrator.planners import base
 from sayso_orchestrator.planners.factory import planner_for
 from sayso_orchestrator.runs import briefs, finish, intent, preflight, proposals
 from sayso_orchestrator.runs.answers import MOST_REFUSED_ANSWERS, terms_for, verify
-from sayso_orchestrator.runs.attachments import cuts_of, pictures_of
+from sayso_orchestrator.runs.attachments import cuts_of, pictures_of, withdraw_pictures
 from sayso_orchestrator.runs.budget import BudgetMeter, DailySpendReached
 from sayso_orchestrator.runs.handoffs import naming_targets
 from sayso_orchestrator.runs.history import ThreadHistory, thread_history
@@ -67,6 +67,8 @@ def take_step(job: RunJob) -> JobResult:
                 return step.refuse(malformed)
             case base.TryLater(seconds):
                 return step.try_later(seconds)
+            case base.Stop(StopReason.DEPENDENCY_UNAVAILABLE) if step.is_first_with_pictures:
+                return step.try_without_pictures()
             case base.Stop(reason, detail):
                 return finish.stop(job, reason, detail)
 
@@ -201,6 +203,21 @@ class Step:
         def transition(_tx: Transaction, state: RunState) -> JobResult:
             state.resume(job.lease.claimed_at)
             return RetryIn(max(min(seconds, job.seconds_left), 0))
+
+        return job.end(transition)
+
+    @property
+    def is_first_with_pictures(self) -> bool:
+        return self._number == 1 and bool(pictures_of(self._job.state, self._job.config))
+
+    def try_without_pictures(self) -> JobResult:
+        """Servers refuse a picture for a text-only model with 400, 404 or 500, so any failure may be that."""
+        job = self._job
+
+        def transition(_tx: Transaction, state: RunState) -> JobResult:
+            state.resume(job.lease.claimed_at)
+            withdraw_pictures(state, job.config)
+            return RetryIn(0)
 
         return job.end(transition)
 

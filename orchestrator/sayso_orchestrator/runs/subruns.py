@@ -11,6 +11,7 @@ from sayso.errors import ToolError
 from sayso.jsondata import JsonObject
 from sayso.models import Call, CallStatus, Delegation, EventType, Link, Run, RunState, content_keys
 from sayso_orchestrator.runs.answers import Terms
+from sayso_orchestrator.runs.attachments import attach, attachments_of
 from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_agent
 from sayso_orchestrator.runs.memory import SHOWN, note_shown, parse_shown
 from sayso_orchestrator.runs.unread import take_over_unread
@@ -56,10 +57,12 @@ def delegate(
     )
     state.move_call(call, CallStatus.DELEGATED)
     record_handoff(state, call, brief, to=agent, link=link, successor=run.id)
-    # The question is for hooks, approvers and provenance. The planner sees only the brief.
+    # The question is for hooks, approvers and provenance. The planner sees the brief in its place.
     first = new_state(config, run, state.question, {})
     first.keep(content_keys.HANDOFF_TAKEN, brief)
     first.inherit(state, SHOWN, content_keys.INTENT)
+    if link is Link.HANDOFF:
+        attach(first, config, attachments_of(state))
     store_run(tx, config, first)
 
 

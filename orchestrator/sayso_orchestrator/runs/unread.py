@@ -41,9 +41,17 @@ def _has_read_file(coverage: Coverage, file_id: str | None, cuts: Sequence[Cut])
 
 
 def take_over_unread(state: RunState, delegate: RunState) -> None:
-    """Add the results that a delegate read in part, since the run's answer rests on the delegate's."""
-    results = [entry for entry in delegate.get(content_keys.UNREAD) or () if entry["kind"] == _RESULT]
-    _keep(state, list(state.get(content_keys.UNREAD) or ()), results)
+    """Add the results that a delegate read in part, and take off the attachments that it went on to read."""
+    own, theirs = (each.get(content_keys.UNREAD) or () for each in (state, delegate))
+    given = {(item.kind, item.name) for item in attachments_of(delegate)}
+    entries: list[JsonObject] = []
+    for entry in own:
+        which = entry["kind"], entry["name"]
+        if which in given and entry["why"] != "earlier":
+            entries += [new for new in theirs if (new["kind"], new["name"]) == which and new not in entries]
+        else:
+            entries.append(entry)
+    _keep(state, entries, [entry for entry in theirs if entry["kind"] == _RESULT])
 
 
 def _keep(state: RunState, entries: list[JsonObject], results: Sequence[JsonObject]) -> None:

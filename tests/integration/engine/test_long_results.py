@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from sayso.models import Actor, Attachment
+from sayso.results.query import answer_query
 from sayso.runtime import Runtime
 from sayso_orchestrator.runs.start import Question, start_run
 from tests.fakes.providers import call, say
@@ -165,3 +166,16 @@ def test_what_is_read_of_a_secret_result_goes_to_the_asker_alone(company, slack,
     direct(slack, "U01", "was not read in full")
     site.wait_until_idle()
     assert "W-1999" not in in_public(slack)
+
+
+@embedded_only
+def test_others_can_write_while_a_result_is_being_read(site, model, monkeypatch):
+    def answer_after_a_write(*arguments):
+        site.deployment.sql("UPDATE runs SET max_steps = max_steps WHERE tenant = :t", t=site.name)
+        return answer_query(*arguments)
+
+    monkeypatch.setattr("sayso_orchestrator.runs.read_result.answer_query", answer_after_a_write)
+    site.erp.store("history", ORDERS)
+    model.script(read(), call("read_result", {"observation": 1, **OPEN}), say("1500."))
+    site.ask()
+    assert '"count": 1500' in model.requests[-1].text
