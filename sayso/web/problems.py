@@ -1,6 +1,6 @@
 """Answers errors as RFC 9457 problem details, and refuses bad requests before any route sees them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from http import HTTPStatus
 
 import structlog
@@ -82,14 +82,24 @@ async def as_problem(request: Request, error: Exception) -> JSONResponse:
 class Screening:
     """Refuses a request that is too large, or whose body is not plain JSON."""
 
-    def __init__(self, app: ASGIApp, limits: Callable[[], Limits], uploads: Mapping[str, int]) -> None:
-        """`uploads` has the paths that take files, and how many. Their routes check the sender first."""
+    def __init__(
+        self,
+        app: ASGIApp,
+        limits: Callable[[], Limits],
+        uploads: Mapping[str, int],
+        unscreened: Collection[str] = (),
+    ) -> None:
+        """`uploads` has the paths that take files, and how many. Their routes check the sender first.
+
+        `unscreened` has the paths whose routes check their own bodies, as they word a refusal differently.
+        """
         self._uploads = uploads
+        self._unscreened = unscreened
         self._app = app
         self._limits = limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http" or scope["path"] in self._unscreened:
             return await self._app(scope, receive, send)
         limits, headers = self._limits(), Headers(scope=scope)
         if scope["path"] in self._uploads and headers.get("content-type", "").startswith("multipart/"):
@@ -97,7 +107,7 @@ class Screening:
             declared = headers.get("content-length", "")
             return await self._app(scope, _limited(receive, most, declared, limits), send)
         try:
-            body = await _read_body(Request(scope, receive), limits.request_bytes)
+            body = await read_body(Request(scope, receive), limits.request_bytes)
         except LimitExceeded as error:
             return await problem(413, str(error))(scope, receive, send)
         except ClientDisconnect:
@@ -133,7 +143,7 @@ def _limited(receive: Receive, most: int, declared: str, limits: Limits) -> Rece
     return receive_within_limit
 
 
-async def _read_body(request: Request, most: int) -> bytes:
+async def read_body(request: Request, most: int) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
