@@ -2,13 +2,19 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 
+from sayso.errors import ToolError
 from sayso.jsondata import Json, as_decimal, readable
 from sayso.paths import EVERY, position
 
 _NUMBER = re.compile(r"[-+]?[0-9]{1,60}(?:\.[0-9]{1,60})?")
+# As in 31/01/2026, 31 jan 2026, jan 31, 2026 and 2026/1/31.
+_OTHER_DATE = re.compile(
+    r"(\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{2,4}|[^\W\d]{3,9} \d\d?, \d{4}|\d{4}[/.]\d\d?[/.]\d\d?)\b"
+)
 _ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 OPERATORS = ("eq", "ne", "contains", *_ORDERINGS)
 
@@ -60,8 +66,10 @@ def _comparison(name: str, wanted: Json) -> Callable[[Json], bool]:
         return number_in(value) == number
 
     def is_in_order(value: Json) -> bool:
-        if number is None:  # ISO dates sort as texts
-            return isinstance(value, str) and value != "" and _ORDERINGS[name](_folded(value), text)
+        if number is None:
+            if not isinstance(value, str) or value == "":
+                return False
+            return bool(_ORDERINGS[name](_sortable(_folded(value)), _sortable(text)))
         return (found := number_in(value)) is not None and _ORDERINGS[name](found, number)
 
     if name == "contains":
@@ -69,5 +77,15 @@ def _comparison(name: str, wanted: Json) -> Callable[[Json], bool]:
     return is_equal if name == "eq" else is_in_order
 
 
+def _sortable(text: str) -> str:
+    """ISO dates sort as texts. Any other would give a wrong count that looks like an answer."""
+    if _OTHER_DATE.match(text):
+        raise ToolError(
+            "Only dates written as 2026-01-31 can be put in order. "
+            "Use `group_by` on that field, or `contains`, and compare the dates yourself."
+        )
+    return text
+
+
 def _folded(value: Json) -> str:
-    return readable(value).strip().casefold()
+    return " ".join(unicodedata.normalize("NFC", readable(value).casefold()).split())

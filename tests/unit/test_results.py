@@ -83,6 +83,22 @@ def test_filters_groups_and_products():
     assert ask("ok\nERROR one\nok", where=[{"op": "contains", "value": "error"}])["items"] == ["ERROR one"]
 
 
+def test_a_filter_finds_text_that_only_looks_the_same():
+    rows = [{"title": title} for title in ("Não liga", "Na\u0303o liga", "não\xa0liga", "Não  liga ", "Liga")]
+    assert ask(rows, where={"title": "não liga"}, count=True)["count"] == 4
+
+
+@pytest.mark.parametrize("due", ["31/01/2026", "31.1.26 08:00", "31 Jan 2026", "Jan 31, 2026", "2026/01/31"])
+def test_dates_that_do_not_sort_as_text_are_not_compared(due):
+    def count_before(stored, limit):
+        return ask([{"due": stored}], where=[{"field": "due", "op": "lt", "value": limit}])["count"]
+
+    assert count_before("2026-01-31T08:00", "2026-02-01") == 1
+    for pair in ((due, "2026-02-01"), ("2026-01-01", due)):
+        with pytest.raises(ToolError, match="Only dates written as"):
+            count_before(*pair)
+
+
 @pytest.mark.parametrize("query", [{"where": {"state": "open"}}, {"sum": "price"}, {"path": "order"}])
 def test_a_misspelt_name_is_an_error_and_not_a_count_of_nothing(query):
     with pytest.raises(ToolError, match="The keys include"):
