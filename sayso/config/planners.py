@@ -1,5 +1,6 @@
 """The `models` and their prices, and a tenant's `workflows` and `agents`."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import cache
@@ -7,13 +8,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool
 
+from sayso.config.providers import PROVIDERS
 from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName, short_for
 
 ANY_PERSON = "person"
 """In `handoffs`: whoever reads the thread."""
 Provenance = Literal["targets", "intent", "strict"]
 """From the loosest to the strictest."""
-_SELLERS = {"anthropic": "anthropic"} | dict.fromkeys(("openai", "openai-chat", "openai-responses"), "openai")
 
 
 class Price(Section):
@@ -21,6 +22,10 @@ class Price(Section):
 
     input: Decimal = Field(ge=0, le=1_000_000)
     output: Decimal = Field(ge=0, le=1_000_000)
+    cache_read: Decimal | None = Field(default=None, ge=0, le=1_000_000)
+    """For input that the provider read from its cache. By default, the same as `input`."""
+    cache_write: Decimal | None = Field(default=None, ge=0, le=1_000_000)
+    """For input that it wrote there. By default 1.25 times `input` if Sayso asks for caching, or the same."""
 
 
 class Model(Section):
@@ -28,6 +33,16 @@ class Model(Section):
     """`provider:model`, as pydantic-ai spells it."""
     base_url: Deferred | None = None
     api_key: Deferred | None = None
+    headers: dict[str, Deferred] = Field(default_factory=dict)
+    """Sent with every request, as a company's gateway may need."""
+    region: Deferred | None = None
+    """For Bedrock and Vertex AI."""
+    project: Deferred | None = None
+    """For Vertex AI."""
+    fallback: Name | None = None
+    """Another model, which is asked while this one is unavailable."""
+    prompt_cache: StrictBool = True
+    """Whether to ask for an agent's prompts to be cached, where the provider needs asking."""
     price: Price | None = None
     """Required when the model's price is not known."""
     max_output_tokens: int = Field(default=8192, gt=0, strict=True)
@@ -39,6 +54,11 @@ class Model(Section):
     """For one request."""
     max_attempts: int = Field(default=5, gt=0, strict=True)
     """Requests for one step, when the provider is busy or unreachable."""
+
+    @property
+    def asks_for_cache(self) -> bool:
+        provider = PROVIDERS.get(self.name.partition(":")[0])
+        return self.prompt_cache and provider is not None and provider.asks_for_cache
 
 
 class WorkflowBudget(Section):
@@ -118,6 +138,12 @@ class Agent(Section):
     """The workflow that takes over when the gate, a budget or a loop stops it."""
 
 
+def with_fallback(models: Mapping[str, Model], name: str) -> list[Model]:
+    """Return the model, and then its fallback if it names one. That one's own fallback is not used."""
+    model = models[name]
+    return [model, models[model.fallback]] if model.fallback else [model]
+
+
 @cache
 def known_price(name: str) -> Price | None:
     """Look up `provider:model` in the data bundled with genai-prices. Nothing is fetched.
@@ -125,7 +151,7 @@ def known_price(name: str) -> Price | None:
     The dearest tier is used, so that a budget errs on the safe side.
     """
     prefix, _, model_name = name.partition(":")
-    if prefix not in _SELLERS:
+    if prefix not in PROVIDERS or (seller := PROVIDERS[prefix].seller) is None:
         return None
 
     # The data is slow to load, and a configuration that states its prices never needs it.
@@ -138,13 +164,11 @@ def known_price(name: str) -> Price | None:
         return rate
 
     try:
-        _, model = get_snapshot().find_provider_model(model_name, None, _SELLERS[prefix], None)
+        _, model = get_snapshot().find_provider_model(model_name, None, seller, None)
     except LookupError:
         return None
     rates = vars(model.get_prices(datetime.now(UTC)))
     if rates.get("input_mtok") is None or rates.get("output_mtok") is None:
         return None
-    reading = dearest(rates["input_mtok"])
-    if _SELLERS[prefix] == "openai":  # it writes prompts to its cache unasked, and may charge for that
-        reading = max(reading, dearest(rates.get("cache_write_mtok") or reading))
-    return Price(input=reading, output=dearest(rates["output_mtok"]))
+    known = {kind: rates.get(f"{kind}_mtok") for kind in Price.model_fields}
+    return Price(**{kind: dearest(rate) for kind, rate in known.items() if rate is not None})

@@ -1,4 +1,4 @@
-"""A strict stand-in, on loopback, for OpenAI's chat completions and responses and Anthropic's messages.
+"""A strict stand-in, on loopback, for the APIs of OpenAI, Anthropic, Bedrock and Google.
 
 with Provider() as provider:
     config["models"] = {"main": provider.model_config()}
@@ -10,19 +10,31 @@ A request for a run's intent is kept apart from the turns: see `intend` and `int
 """
 
 import json
+import re
 import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
+from tests.fakes.providers_clouds import cloud_error, read_cloud_request
 from tests.fakes.providers_replies import Failure, Hang, call, calls, cut_off, fail, hang, refuse, say
 from tests.fakes.providers_requests import Request, read_request
 from tests.fakes.providers_responses import error_response, event_stream, json_response
 
 __all__ = ["Provider", "Request", "call", "calls", "cut_off", "fail", "hang", "refuse", "say"]
 
-_APIS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "anthropic"}
+_ROUTES = {
+    r"(/openai)?/v1/chat/completions": "chat",
+    r"/v1/responses": "responses",
+    r"/v1/messages": "anthropic",
+    r"/model/[^/]+/converse": "bedrock",
+    r"/v1beta/models/[^/]+:generateContent": "google",
+    r"/v1beta1(/projects/[^/]+/locations/[^/]+)?/publishers/google/models/[^/]+:generateContent": "google",
+}
+_CLOUDS = ("bedrock", "google")
+_KEY_HEADERS = {"anthropic": "x-api-key", "google": "x-goog-api-key"}
+_SIGNED_FOR_BEDROCK = re.compile(r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/[^/]+/bedrock/aws4_request, .*")
 _TICK = 0.02
 
 
@@ -48,7 +60,7 @@ class Provider:
     def model_config(self, name="openai-chat:stand-in"):
         return {
             "name": name,
-            "base_url": self.url if name.startswith("anthropic:") else f"{self.url}/v1",
+            "base_url": f"{self.url}/v1" if name.startswith(("openai", "ollama", "openrouter")) else self.url,
             "api_key": self.api_key,
             "price": {"input": 3, "output": 15},
         }
@@ -73,8 +85,9 @@ class Provider:
             (self.intent_requests if is_for_intent else self.requests).append(request)
             self._arrival.notify_all()
         key = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if request.api == "anthropic":
-            key = request.headers.get("x-api-key", key)
+        key = request.headers.get(_KEY_HEADERS.get(request.api), key)
+        if signed := _SIGNED_FOR_BEDROCK.fullmatch(key):
+            key = signed[1]
         if key != self.api_key:
             self.violations.append("wrong API key")
             return fail(401, "invalid_api_key", message=f"Incorrect API key provided: {key}.")
@@ -121,13 +134,19 @@ class _Handler(BaseHTTPRequestHandler):
         if len(raw) < length:
             raise ConnectionResetError
         provider = self.server.provider
-        api = _APIS.get(urlsplit(self.path).path)
+        path = urlsplit(self.path).path
+        if path == "/token" and "assertion" in parse_qs(raw.decode()):  # for Google's service accounts
+            self._send(200, json.dumps({"access_token": provider.api_key, "expires_in": 3600}))
+            return
+        api = next((api for route, api in _ROUTES.items() if re.fullmatch(route, path)), None)
         if api is None:
             provider.violations.append(f"no such route: {self.path}")
             self._send_failure(api, fail(404))
             return
         try:
-            request = read_request(api, json.loads(raw), {k.lower(): v for k, v in self.headers.items()})
+            headers = {name.lower(): ", ".join(self.headers.get_all(name)) for name in self.headers}
+            request = (read_cloud_request if api in _CLOUDS else read_request)(api, json.loads(raw), headers)
+            request.path = path
             reply = provider.reply_to(request)
         except Exception as error:  # noqa: BLE001 - on this thread, no test would see it
             provider.violations.append(f"the request could not be answered: {error!r}")
@@ -156,6 +175,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_failure(self, api, failure):
         status, body = error_response(api, failure)
         headers = {} if failure.retry_after is None else {"retry-after": str(failure.retry_after)}
+        if api in _CLOUDS:
+            body, error_headers = cloud_error(api, failure)
+            headers |= error_headers
         self._send(status, json.dumps(body), headers)
 
     def _send(self, status, text, headers=None):

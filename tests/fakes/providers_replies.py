@@ -26,6 +26,13 @@ class Message:
     """By default, both counts are a quarter of the characters."""
     output_tokens: int | None = None
     reports_usage: bool = True
+    cache_read_tokens: int = 0
+    """These and `cache_write_tokens` are among `input_tokens`."""
+    cache_write_tokens: int = 0
+
+    @property
+    def uncached_tokens(self):
+        return self.input_tokens - self.cache_read_tokens - self.cache_write_tokens
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Failure:
     code: str | None = None
     retry_after: float | str | None = None
     message: str = "The stand-in was told to fail."
+    metadata: dict | None = None
+    """What OpenRouter adds to an error."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ class Request:
     api: str
     body: dict
     headers: dict
+    path: str = ""
     max_tokens: int | None = None
     tool_names: list[str] = field(default_factory=list)
     """The tools on offer."""

@@ -1,9 +1,10 @@
-"""Writes a reply the way each of the three APIs does."""
+"""Writes a reply the way each API does."""
 
 import json
 import uuid
 from dataclasses import replace
 
+from tests.fakes.providers_clouds import bedrock_response, google_response
 from tests.fakes.providers_requests import as_object, sign, sign_thinking
 
 _ERROR_TYPES = {
@@ -24,6 +25,8 @@ _ANTHROPIC_ERRORS = {
 def error_response(api, failure):
     """The status and the body."""
     status, message = failure.status, failure.message
+    if failure.metadata:
+        return status, {"error": {"code": status, "message": message, "metadata": failure.metadata}}
     if api != "anthropic":
         kind = _ERROR_TYPES.get(status, "server_error")
         return status, {"error": {"message": message, "type": kind, "param": None, "code": failure.code}}
@@ -35,7 +38,13 @@ def error_response(api, failure):
 
 
 def json_response(request, message):
-    write = {"chat": _chat, "responses": _responses, "anthropic": _anthropic}[request.api]
+    write = {
+        "chat": _chat,
+        "responses": _responses,
+        "anthropic": _anthropic,
+        "bedrock": bedrock_response,
+        "google": google_response,
+    }[request.api]
     return write(request, _counted(request, message))
 
 
@@ -83,12 +92,14 @@ def _chat(request, message):
     finish = "length" if message.ending == "length" else "tool_calls" if message.tool_calls else "stop"
     usage = {
         "prompt_tokens": message.input_tokens,
+        "prompt_tokens_details": {"cached_tokens": message.cache_read_tokens, "cache_write_tokens": message.cache_write_tokens},
         "completion_tokens": message.output_tokens,
         "total_tokens": message.input_tokens + message.output_tokens,
     }
     return {
         "id": _fresh("chatcmpl"),
         "object": "chat.completion",
+        "provider": "Stand-in",  # OpenRouter's
         "created": 1_790_000_000,
         "model": request.body["model"],
         "choices": [{"index": 0, "message": reply, "finish_reason": finish}],
@@ -128,7 +139,7 @@ def _responses(request, message):
         output.append(item | {"arguments": each.arguments} | _id_of(each, "call_id", "call"))
     usage = {
         "input_tokens": message.input_tokens,
-        "input_tokens_details": {"cached_tokens": 0},
+        "input_tokens_details": {"cached_tokens": message.cache_read_tokens},
         "output_tokens": message.output_tokens,
         "output_tokens_details": {"reasoning_tokens": 0},
         "total_tokens": message.input_tokens + message.output_tokens,
@@ -175,7 +186,12 @@ def _anthropic(request, message):
         block = {"type": "tool_use", "name": each.tool, "input": as_object(each.arguments) or {}}
         content.append(block | _id_of(each, "id", "toolu"))
     done = "tool_use" if message.tool_calls else "end_turn"
-    usage = {"input_tokens": message.input_tokens, "output_tokens": message.output_tokens}
+    usage = {
+        "input_tokens": message.uncached_tokens,
+        "cache_read_input_tokens": message.cache_read_tokens,
+        "cache_creation_input_tokens": message.cache_write_tokens,
+        "output_tokens": message.output_tokens,
+    }
     return {
         "id": _fresh("msg"),
         "type": "message",

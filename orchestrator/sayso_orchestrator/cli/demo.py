@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from sayso.config.checks import PROVIDERS
+from sayso.config.providers import PROVIDERS
 from sayso.config.problems import ConfigError
 from sayso.errors import BadInput, Conflict, SetupError
 from sayso.messages import translator_for

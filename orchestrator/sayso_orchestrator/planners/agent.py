@@ -19,6 +19,7 @@ from sayso_orchestrator.planners import base, untrusted
 from sayso_orchestrator.planners.llm import markup, request
 from sayso_orchestrator.planners.llm.compaction import after_refusal, fit_context
 from sayso_orchestrator.planners.llm.errors import UNREADABLE_CALL, ContextOverflow, unavailable
+from sayso_orchestrator.planners.llm.fallback import first_available
 from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
 from sayso_orchestrator.planners.llm.transcript import (
     Compaction,
@@ -47,22 +48,32 @@ class AgentPlanner:
     """Plans each step with one request to a model."""
 
     instructions: str
-    model: Model
+    models: Sequence[Model]
+    """The agent's model, and its fallback if it has one."""
     limits: Limits
 
     def propose(self, planner_input: base.PlannerInput, meter: base.Meter) -> base.Proposal:
         deadline = time.monotonic() + planner_input.seconds_left
         if not is_readable(planner_input):
             return unavailable("This run was begun by another version of Sayso. Please ask again.")
+        first, *others = self.models
+        models = [first, *(model for model in others if model.pictures or not planner_input.pictures)]
+        return first_available(
+            models, planner_input.attempt, lambda model: self._ask(model, planner_input, meter, deadline)
+        )
+
+    def _ask(
+        self, model: Model, planner_input: base.PlannerInput, meter: base.Meter, deadline: float
+    ) -> base.Proposal:
         transcript = Transcript(planner_input, self.instructions, self.limits.result_bytes_shown)
-        compaction, prompt = fit_context(transcript, self.model.context_tokens)
-        outcome = request.send(self.model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
+        compaction, prompt = fit_context(transcript, model.context_tokens)
+        outcome = request.send(model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
 
         if isinstance(outcome, ContextOverflow):
             if shorter := after_refusal(transcript, compaction, prompt.size):
                 # The provider's limit can be stored only in a memo, so this costs a step.
                 return base.Calls((), transcript.memo(shorter))
-            return unavailable(f"The question and the tools are too long for the model {self.model.name}.")
+            return unavailable(f"The question and the tools are too long for the model {model.name}.")
         if isinstance(outcome, base.Malformed):
             return base.Malformed(outcome.feedback, transcript.memo(compaction))
         if not isinstance(outcome, ModelResponse):
@@ -70,7 +81,8 @@ class AgentPlanner:
         memo = transcript.memo(compaction)
         if request.reports_usage(outcome):
             usage = outcome.usage
-            memo["measured"] = asdict(Measurement(prompt.size, usage.input_tokens, usage.output_tokens))
+            measured = Measurement(prompt.size, usage.input_tokens, usage.output_tokens, model.name)
+            memo["measured"] = asdict(measured)
         return self._proposal(outcome, prompt.preamble, transcript, compaction, memo)
 
     def _proposal(
@@ -99,9 +111,17 @@ class AgentPlanner:
 
 
 def extract_value(
-    model: Model, prompt: Prompt, meter: base.Meter, *, deadline: float, attempt: int
+    models: Sequence[Model], prompt: Prompt, meter: base.Meter, *, deadline: float, attempt: int
 ) -> str | base.Malformed | base.TryLater | base.Stop:
     """Send a prompt that offers one tool. A returned string is the model's JSON, not yet validated."""
+    # The prompt is sent once, so writing it to the provider's cache would only cost more.
+    uncached = [model.model_copy(update={"prompt_cache": False}) for model in models]
+    return first_available(uncached, attempt, lambda model: _extract(model, prompt, meter, deadline, attempt))
+
+
+def _extract(
+    model: Model, prompt: Prompt, meter: base.Meter, deadline: float, attempt: int
+) -> str | base.Malformed | base.TryLater | base.Stop:
     # Never shortened: a value taken from part of a document would look like one from all of it.
     too_long = unavailable(f"The text to extract from is too long for the model {model.name}.")
     if prompt.likely_tokens > model.context_tokens:

@@ -6,6 +6,7 @@ The model libraries cost seconds and over 100 MB, so they are imported only wher
 from contextlib import suppress
 
 from sayso.config.model import Config
+from sayso.config.planners import with_fallback
 from sayso.errors import SetupError
 from sayso.usercode import load_function
 from sayso_orchestrator.planners.base import Planner
@@ -24,7 +25,7 @@ def planner_for(config: Config, tenant_id: str, kind: str, name: str) -> Planner
         if kind == "agent" and agent and agent.model:
             from sayso_orchestrator.planners.agent import AgentPlanner
 
-            return AgentPlanner(agent.instructions, config.models[agent.model], config.limits)
+            return AgentPlanner(agent.instructions, with_fallback(config.models, agent.model), config.limits)
     raise SetupError(f"The {'workflow' if kind == 'workflow' else 'agent'} {name} is no longer configured.")
 
 
@@ -44,5 +45,6 @@ def preload(config: Config) -> None:
     for name in filter(None, models):
         from sayso_orchestrator.planners.llm.request import warm_up
 
-        with suppress(SetupError):
-            warm_up(config.models[name])
+        for model in with_fallback(config.models, name):
+            with suppress(SetupError):
+                warm_up(model)

@@ -32,6 +32,7 @@ from pydantic_core import to_jsonable_python
 
 from sayso.config.model import Config
 from sayso.config.planners import Workflow
+from sayso.config.planners import with_fallback
 from sayso.errors import BadInput, CallDenied, CallError, CallFailed, CallRejected, SetupError
 from sayso.jsondata import Json, JsonObject, clean_text, cut, parse, readable
 from sayso.models import INVESTIGATE, CallStatus, StopReason, Turn
@@ -153,10 +154,10 @@ class WorkflowPlanner:
 
         from sayso_orchestrator.planners import agent  # slow to import, and most workflows need no model
 
-        model = self.config.models[self._workflow.model]
+        models = with_fallback(self.config.models, self._workflow.model)
         source = untrusted.label(extraction.text, "workflow", planner_input.started_at)
         prompt = agent.extraction_prompt(extraction.shape.schema, source, extraction.refused)
-        text = agent.extract_value(model, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
+        text = agent.extract_value(models, prompt, meter, deadline=deadline, attempt=planner_input.attempt)
         memo = {"asked": extraction.digest}
         if isinstance(text, base.Malformed):
             return base.Malformed(text.feedback, memo | {"refused": ""})

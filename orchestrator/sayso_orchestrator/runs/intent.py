@@ -12,6 +12,7 @@ import structlog
 
 from sayso.config.model import Tenant
 from sayso.db import Transaction, calls, contents, runs
+from sayso.config.planners import with_fallback
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject
 from sayso.models import Call, CallStatus, EventType, Run, RunState, content_keys
@@ -72,13 +73,13 @@ def find_intent(job: RunJob, context: PolicyContext) -> None:
         if not (settings.secret and settings.effect == "read")
     }
     prompt = intent_prompt(tenant, tools, [*(text for _, text in earlier), job.state.question])
-    model = config.models[tenant.intent_model or tenant.agents[agent].model or ""]
+    models = with_fallback(config.models, tenant.intent_model or tenant.agents[agent].model or "")
     intent = None
     with suppress(DailySpendReached, BadInput):
-        if (reply := request_intent(model, prompt, BudgetMeter(job), job.seconds_left)) is not None:
+        if (reply := request_intent(models, prompt, BudgetMeter(job), job.seconds_left)) is not None:
             intent = read_intent(read_arguments(reply, config.limits))
     if intent is None:
-        log.warning("intent_unusable", tenant=run.tenant, run=run.id, model=model.name)
+        log.warning("intent_unusable", tenant=run.tenant, run=run.id, model=models[0].name)
     job.commit(lambda _tx, state: _keep(state, intent, since))
 
 

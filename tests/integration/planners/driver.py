@@ -79,7 +79,7 @@ class Driver:
 
 
 def config_with(tenant, model=None, **top):
-    models = {"main": model} if model else {}
+    models = ({"main": model} if model else {}) | top.pop("models", {})
     return Config.model_validate({"version": 1, "models": models, "tenants": {"site": tenant}, **top})
 
 

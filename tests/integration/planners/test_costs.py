@@ -6,20 +6,26 @@ from hypothesis import strategies as st
 from sayso.config.planners import Price, known_price
 from sayso.models import StopReason
 from sayso_orchestrator.planners.base import Answer
-from sayso_orchestrator.planners.llm.cost import cost, output_cap
+from sayso_orchestrator.planners.llm.cost import Rates, cost, output_cap, worst_case
 from tests.fakes.providers import call, cut_off, say
 from tests.integration.planners.driver import agent_on
 
 RATES = st.decimals(min_value=0, max_value=500, places=4)
 
 
-@given(RATES, RATES, st.integers(0, 10**6), st.integers(1, 10**5), st.integers(-10, 10**8))
-def test_a_permitted_request_never_passes_the_budget(input_rate, output_rate, tokens, wanted, left):
-    price = Price(input=input_rate, output=output_rate)
-    if (cap := output_cap(price, tokens, wanted, left)) is not None:
+@given(
+    st.builds(Rates, RATES, RATES, RATES, RATES),
+    st.tuples(*[st.integers(0, 10**6)] * 3),
+    st.integers(1, 10**5),
+    st.integers(-10, 10**8),
+)
+def test_a_permitted_request_never_passes_the_budget_whatever_is_cached(rates, counts, wanted, left):
+    tokens, read, written = counts
+    if (cap := output_cap(rates, tokens, wanted, left)) is not None:
         assert 0 < cap <= wanted
-        assert cost(price, tokens, cap) <= left
-        assert output_rate * cap <= Decimal(left) / 2
+        charge = cost(rates, tokens, cap, cache_read=read, cache_write=written)
+        assert 0 <= charge <= worst_case(rates, tokens, cap) <= left
+        assert rates.output * cap <= Decimal(left) / 2
 
 
 def test_the_worst_case_is_reserved_and_the_real_cost_rounded_up(provider, model):
@@ -35,7 +41,7 @@ def test_the_worst_case_is_reserved_and_the_real_cost_rounded_up(provider, model
 
 def test_later_bounds_start_from_the_usage_that_was_reported(provider, model):
     provider.script(call("read_order", input_tokens=5000, output_tokens=30), say("Done."))
-    agent = agent_on(model | {"price": {"input": 1, "output": 0}})
+    agent = agent_on(model | {"price": {"input": 1, "cache_write": 1, "output": 0}})
     agent.step(question="x" * 20_000)
     agent.observe("y" * 1000)
     agent.step(question="x" * 20_000)
@@ -80,8 +86,8 @@ def test_a_free_model_needs_no_budget(provider, model):
 
 
 def test_known_prices_are_those_of_the_dearest_tier():
-    assert known_price("openai-chat:gpt-4o") == Price(input="2.5", output=10)
-    assert known_price("anthropic:claude-sonnet-4-5") == Price(input=6, output="22.5")
+    assert known_price("openai-chat:gpt-4o") == Price(input="2.5", output=10, cache_read="1.25")
+    assert known_price("anthropic:claude-sonnet-4-5") == Price(input=6, output="22.5", cache_read="0.6", cache_write="7.5")
     assert known_price("openai:home-made") is known_price("ollama:gpt-4o") is known_price("gpt-4o") is None
 
 

@@ -16,7 +16,8 @@ import json, sys
 from sayso_orchestrator.planners.factory import preload
 from sayso.config.model import Config
 preload(Config.model_validate_json(sys.argv[1]))
-print(json.dumps(sorted({"anthropic", "openai", "pydantic_ai", "genai_prices"} & set(sys.modules))))
+libraries = {"anthropic", "botocore", "genai_prices", "google.auth", "google.genai", "openai", "pydantic_ai"}
+print(json.dumps(sorted(libraries & set(sys.modules))))
 """
 
 

@@ -52,6 +52,11 @@ class ContextOverflow:
     """The provider found the prompt too long."""
 
 
+@dataclass(frozen=True)
+class Outage(Stop):
+    """A stop because a model is out of service, and not because of anything in the request."""
+
+
 def was_surely_free(error: BaseException) -> bool:
     """Return True if the provider cannot have charged for the request."""
     if _is_unreadable_call(error):
@@ -80,7 +85,8 @@ def classify(
         retry_after = error.retry_after if isinstance(error, errors.ModelAPIError) else None
         return try_later(describe(error), model, attempt, seconds_left, retry_after)
     advice = next((text for kind, text in _ADVICE.items() if isinstance(error, kind)), _GENERAL_ADVICE)
-    return unavailable(f"The model {model.name} could not be used ({describe(error)}). {advice}")
+    detail = f"The model {model.name} could not be used ({describe(error)}). {advice}"
+    return _outage(detail) if isinstance(error, errors.ModelQuotaExceededError) else unavailable(detail)
 
 
 def try_later(
@@ -89,19 +95,23 @@ def try_later(
     """Schedule a retry, or stop the run if no attempt or no time is left."""
     problem = f"The model {model.name} was unavailable ({cause})"
     if attempt >= model.max_attempts:
-        return unavailable(f"{problem} after {attempt} {'attempt' if attempt == 1 else 'attempts'}.")
+        return _outage(f"{problem} after {attempt} {'attempt' if attempt == 1 else 'attempts'}.")
     if retry_after is None or math.isnan(retry_after):
         ceiling = backoff(attempt, _FIRST_WAIT, _LONGEST_WAIT)
         wait = random.uniform(ceiling / 2, ceiling)  # noqa: S311 - jitter, so that runs do not return together
     else:
         wait = max(retry_after, _SHORTEST_WAIT)
     if wait >= seconds_left:
-        return unavailable(f"{problem}, and waiting for it would have passed the deadline.")
+        return _outage(f"{problem}, and waiting for it would have passed the deadline.")
     return TryLater(wait)
 
 
 def unavailable(detail: str) -> Stop:
     return Stop(StopReason.DEPENDENCY_UNAVAILABLE, detail)
+
+
+def _outage(detail: str) -> Outage:
+    return Outage(StopReason.DEPENDENCY_UNAVAILABLE, detail)
 
 
 def describe(error: BaseException) -> str:
@@ -123,6 +133,11 @@ def _codes(error: errors.ModelAPIError) -> list[str]:
 
 
 def _is_blocked(error: BaseException) -> bool:
+    if isinstance(error, errors.ModelHTTPError) and error.status_code == 403:
+        # OpenRouter's moderation has no code. The library tells it from a key that lacks permission.
+        is_rejected = isinstance(error, errors.ModelRequestRejectedError)
+        if is_rejected and not isinstance(error, errors.ModelAuthenticationError):
+            return True
     if isinstance(error, errors.ModelAPIError):
         return any(_BLOCKING_CODE.search(code) for code in _codes(error))
     return isinstance(error, errors.ContentFilterError)

@@ -27,6 +27,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import Model as Client
 from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from sayso.config.planners import Model
@@ -38,7 +39,7 @@ from sayso.tracing import spans
 from sayso_orchestrator.planners.base import Malformed, Meter, Stop, TryLater
 from sayso_orchestrator.planners.llm import errors
 from sayso_orchestrator.planners.llm.client import body_editor, client_for
-from sayso_orchestrator.planners.llm.cost import cost, output_cap, price_of
+from sayso_orchestrator.planners.llm.cost import cost, output_cap, rates_of, worst_case
 from sayso_orchestrator.planners.llm.schemas import PortableSchema, portable
 
 log = structlog.get_logger()
@@ -96,6 +97,8 @@ class Measurement:
     size: int
     input_tokens: int
     output_tokens: int
+    model: str | None = None
+    """The model that counted. Another may split the same text into more tokens."""
 
 
 @dataclass(frozen=True)
@@ -170,18 +173,23 @@ def send(
     `deadline` is on the monotonic clock.
     """
     try:
-        client, price = client_for(model), price_of(model)
+        client, rates = client_for(model), rates_of(model)
     except SetupError as error:
         return errors.unavailable(str(error))
-    cap = output_cap(price, prompt.max_tokens, model.max_output_tokens, meter.left)
+    if prompt.measured and prompt.measured.model != model.name:
+        prompt = replace(prompt, measured=None)
+    cap = output_cap(rates, prompt.max_tokens, model.max_output_tokens, meter.left)
     if cap is None:
         return Stop(StopReason.COST_EXCEEDED, "Another request to the model could have passed max_cost.")
     if time.monotonic() >= deadline:
         return _OUT_OF_TIME
 
-    meter.reserve(cost(price, prompt.max_tokens, cap))
+    settings: ModelSettings = {"max_tokens": cap}
+    if model.asks_for_cache:
+        settings["cache"] = True
+    meter.reserve(worst_case(rates, prompt.max_tokens, cap))
     with spans.timed(_span(client, cap)) as span:
-        request = on_shared_loop(_request(client, prompt, cap))
+        request = on_shared_loop(_request(client, prompt, settings))
         timeout, seconds_left = model.timeout.total_seconds(), deadline - time.monotonic()
         has_ended = finishes_within(request, min(timeout, seconds_left))
         _record_outcome(span, request)
@@ -200,11 +208,15 @@ def send(
     if _broke_off(response, client):
         return errors.try_later("its reply broke off", model, attempt, deadline - time.monotonic())
     if reports_usage(response):
-        meter.settle(cost(price, response.usage.input_tokens, response.usage.output_tokens))
+        usage = response.usage
+        cached = {"cache_read": usage.cache_read_tokens, "cache_write": usage.cache_write_tokens}
+        meter.settle(cost(rates, usage.input_tokens, usage.output_tokens, **cached))
     return _check_finish_reason(response, is_capped_by_budget=cap < model.max_output_tokens)
 
 
 def _broke_off(response: ModelResponse, client: Client) -> bool:
+    if response.finish_reason == "content_filter":
+        return False  # a refusal is final, however it ended
     # Only Anthropic's replies are ever streamed. Other APIs give None for an unknown reason.
     stream_ended_early = response.finish_reason is None and client.system == "anthropic"
     has_failed = response.finish_reason == "error" and _own_reason(response) not in _UNREADABLE_CALL_REASONS
@@ -234,7 +246,7 @@ class _ConversionChangedError(Exception):
     """The earlier messages cannot be reused. Nothing has been sent."""
 
 
-async def _request(client: Client, prompt: Prompt, cap: int) -> ModelResponse:
+async def _request(client: Client, prompt: Prompt, settings: ModelSettings) -> ModelResponse:
     """Make the request, converting only the new segments if the prompt extends the previous one.
 
     A new message can change how old ones are converted: once one reply has `reasoning_content`, the
@@ -247,8 +259,8 @@ async def _request(client: Client, prompt: Prompt, cap: int) -> ModelResponse:
         if prompt.segments[:count] == previous.segments:
             segments = _sample(previous.segments) + prompt.segments[count:]
             with suppress(_ConversionChangedError):
-                return await _call_sdk(client, prompt, cap, segments, previous.messages)
-    return await _call_sdk(client, prompt, cap, prompt.segments, [])
+                return await _call_sdk(client, prompt, settings, segments, previous.messages)
+    return await _call_sdk(client, prompt, settings, prompt.segments, [])
 
 
 def _sample(segments: list[Segment]) -> list[Segment]:
@@ -259,7 +271,7 @@ def _sample(segments: list[Segment]) -> list[Segment]:
 
 
 async def _call_sdk(
-    client: Client, prompt: Prompt, cap: int, segments: list[Segment], earlier: list[bytes]
+    client: Client, prompt: Prompt, settings: ModelSettings, segments: list[Segment], earlier: list[bytes]
 ) -> ModelResponse:
     """Give `segments` to the SDK. In the body that it builds, `earlier` replaces the sample, if any."""
 
@@ -278,7 +290,7 @@ async def _call_sdk(
     return await model_request(
         client,
         [message for segment in segments for message in segment.messages],
-        model_settings={"max_tokens": cap},
+        model_settings=settings,
         model_request_parameters=ModelRequestParameters(
             function_tools=list(prompt.preamble.sent_tools),
             instruction_parts=[InstructionPart(prompt.preamble.instructions)],
