@@ -29,6 +29,11 @@ def agent(provider):
     return agent_on(provider.model_config())
 
 
+@pytest.fixture(params=["openai-chat:stand-in", "openrouter:google/gemini-3-pro-preview"])
+def chat_agent(request, provider):
+    return agent_on(provider.model_config(request.param))
+
+
 @pytest.fixture
 def edit_replies(monkeypatch):
     """Pass the JSON of each reply through a function, which changes it in place."""
@@ -158,17 +163,17 @@ LOOSE = {
 
 
 @pytest.mark.parametrize(("edit", "arguments"), LOOSE.values(), ids=LOOSE)
-def test_a_loosely_written_call_is_read(provider, agent, edit_replies, edit, arguments):
+def test_a_loosely_written_call_is_read(provider, chat_agent, edit_replies, edit, arguments):
     provider.script(READ)
     edit_replies(edit)
 
-    [proposed] = agent.step().calls
-    agent.observe("open")
-    agent.step()
+    [proposed] = chat_agent.step().calls
+    chat_agent.observe("open")
+    chat_agent.step()
 
     assert json.loads(proposed.arguments) == arguments
     assert json.loads(provider.requests[-1].answered_calls[0][1]) == arguments
-    assert agent.meter.charges < agent.meter.reservations
+    assert chat_agent.meter.charges < chat_agent.meter.reservations
 
 
 @pytest.mark.parametrize(
@@ -201,7 +206,7 @@ def test_content_in_chunks_gives_only_its_text(provider, agent, edit_replies):
 
 
 @pytest.mark.parametrize(("form", "is_kept"), [("google-gemini-v1", True), ("anthropic-claude-v1", False)])
-def test_signed_reasoning_comes_back_unchanged(provider, agent, edit_replies, form, is_kept):
+def test_signed_reasoning_comes_back_unchanged(provider, chat_agent, edit_replies, form, is_kept):
     details = [
         {"type": "reasoning.encrypted", "data": "c2ln", "format": form, "index": 0},
         {"type": "reasoning.future", "text": "Olá", "extra": {"b": 1, "a": None}},
@@ -217,15 +222,15 @@ def test_signed_reasoning_comes_back_unchanged(provider, agent, edit_replies, fo
 
     edit_replies(sign)
     provider.script(READ, READ, fail(400, "context_length_exceeded"), READ)
-    for cache in (agent.cache, {}):
-        agent.step(cache=cache)
-        agent.observe("x" * 3000)
+    for cache in (chat_agent.cache, {}):
+        chat_agent.step(cache=cache)
+        chat_agent.observe("x" * 3000)
     assert last_reply()["tool_calls"][0]["extra_content"] == signature
     assert json.dumps(last_reply().get("reasoning_details")) == json.dumps(details)
 
     # Once the history is shortened, Claude refuses its reasoning, but Gemini still demands it.
-    agent.step()
-    agent.step()
+    chat_agent.step()
+    chat_agent.step()
     assert last_reply().get("reasoning_details") == (details if is_kept else None)
 
 

@@ -13,6 +13,7 @@ from pydantic_ai.models.openai import LenientChatCompletion, OpenAIChatModel
 from sayso.jsondata import Json, JsonObject, compact_unicode
 
 _DETAILS = "reasoning_details"
+_RAW_DETAILS = "raw_reasoning_details"
 _COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 
 
@@ -24,7 +25,7 @@ class ChatModel(OpenAIChatModel):
 
     def _process_thinking(self, message: chat.ChatCompletionMessage) -> list[ThinkingPart] | None:
         parts = super()._process_thinking(message) or []
-        match getattr(message, _DETAILS, None):
+        match getattr(message, _RAW_DETAILS, None):
             case [dict() as first, *_] as details:
                 # The library's own codec adds null fields, and drops those that it does not know.
                 kept = ThinkingPart(
@@ -67,6 +68,8 @@ def repaired_completion(response: chat.ChatCompletion) -> JsonObject:
 
 def _repair_message(message: JsonObject) -> None:
     message["role"] = "assistant"
+    # Under their own name, OpenRouter's class would parse them, and refuse a type that it does not know.
+    message[_RAW_DETAILS] = message.pop(_DETAILS, None)
     text = message.get("content")
     if isinstance(text, str) and text.lstrip().startswith("<think>") and "</think>" not in text:
         # The library would drop the tag, and pass the unfinished reasoning off as the answer.
