@@ -93,7 +93,7 @@ class Trial:
     ) -> base.Proposal:
         seconds = 2 * self._model.timeout.total_seconds()
         planner_input = base.PlannerInput(question, "an operator", _now(), tools, seconds, turns)
-        return AgentPlanner("", self._model, self._limits).propose(planner_input, self.meter)
+        return AgentPlanner("", [self._model], self._limits).propose(planner_input, self.meter)
 
 
 def _describe(proposal: base.Proposal) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sayso.config.builtins import as_if_listed, check_names_are_free
 from sayso.config.checks.automations import check_automations
+from sayso.config.checks.models import check_models
 from sayso.config.checks.policy import check_operator_policy, check_roles, check_tenant_policy, roles_held
 from sayso.config.checks.spellings import check_spellings, check_twins
 from sayso.config.checks.tools import check_sources, check_tools
@@ -22,8 +23,8 @@ from sayso.config.nodes import (
     check_pattern,
     check_url,
 )
-from sayso.config.planners import ANY_PERSON, known_price
-from sayso.config.problems import Problem, closest, listed, quoted, suggest
+from sayso.config.planners import ANY_PERSON
+from sayso.config.problems import Problem, quoted, suggest
 
 
 def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
@@ -32,8 +33,7 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
         yield from affecting(name, check_names_are_free(tenant))
     if tenants := {name: as_if_listed(tenant) for name, tenant in root["tenants"].entries.items()}:
         root = root.with_entry("tenants", tenants)
-    for model in root["models"].entries.values():
-        yield from check_model(model)
+    yield from check_models(root["models"])
     for section in ("tenants", "models"):
         yield from check_twins(root[section].entries.items())
     yield from check_slack(root)
@@ -52,30 +52,6 @@ def affecting(tenant_id: str, problems: Iterable[Problem]) -> Iterator[Problem]:
     """Name the tenant in each problem that lies on a shared line, which may be right for other tenants."""
     for problem in problems:
         yield problem if problem.key[:2] == ("tenants", tenant_id) else replace(problem, tenants=(tenant_id,))
-
-
-PROVIDERS = ("anthropic", "openai", "openai-chat", "openai-responses", "ollama")
-
-
-def check_model(model: Node) -> Iterator[Problem]:
-    """Check that a model has a provider that Sayso can call, and a price to charge budgets with."""
-    yield from check_url(model["base_url"])
-    if (name := model["name"].text) is None:
-        return
-    provider, _, remote_name = name.partition(":")
-    if not remote_name.strip():
-        fix = f"Write it as provider:model, where the provider is one of: {listed(PROVIDERS)}."
-        yield model["name"].problem(f"{quoted(name)} does not name both a provider and a model", fix)
-    elif provider not in PROVIDERS:
-        fix = "For any OpenAI-compatible server, use openai-chat:MODEL with a `base_url`."
-        if guess := closest(provider, PROVIDERS, likeness=0.8):
-            fix = f"Did you mean {quoted(guess)}? {fix}"
-        yield model["name"].problem(f"the provider {quoted(provider)} is not supported", fix)
-    elif not model["price"].given and known_price(name) is None:
-        yield model["price"].problem(
-            f"the price of {quoted(name)} is not known, so no cost budget could be kept",
-            "Add `price: {input: 3, output: 15}`, with its own USD per million tokens.",
-        )
 
 
 def check_planners(tenant: Node, models: Node, folder: Path) -> Iterator[Problem]:

@@ -50,7 +50,7 @@ def _check_openapi(source: Node) -> Iterator[Problem]:
         fix = "Add it, like https://host:port/path."
         yield source["base_url"].problem("this key is required with `openapi`", fix)
     yield from check_url(source["base_url"])
-    yield from _check_headers(source["headers"])
+    yield from check_headers(source["headers"])
     yield from check_url(source["oauth"]["token_url"])
     if source["oauth"].given and "authorization" in map(str.lower, source["headers"].entries):
         yield source.problem("this has both `oauth` and `headers.Authorization`", "Keep one of them.")
@@ -67,7 +67,7 @@ def _check_mcp(server: Node) -> Iterator[Problem]:
                 yield server[key].problem(f"only a server with a `{needed}` takes this key", "Remove it.")
     for url in (server["url"], server["proxy"], server["oauth"]["issuer"]):
         yield from check_url(url)
-    yield from _check_headers(server["headers"])
+    yield from check_headers(server["headers"])
     yield from _check_oauth(server["oauth"])
     ways = [key for key in ("token", "oauth") if server[key].given]
     ways += [f"headers.{name}" for name in server["headers"].entries if name.lower() == "authorization"]
@@ -98,7 +98,7 @@ def _check_sandbox(source: Node) -> Iterator[Problem]:
             yield path.problem("this path is empty", "Write . for the configuration's own folder.")
 
 
-def _check_headers(headers: Node) -> Iterator[Problem]:
+def check_headers(headers: Node) -> Iterator[Problem]:
     for name, value in headers.entries.items():
         yield from _check_header_name(value, name)
         if not HEADER_VALUE.fullmatch(value.text or ""):

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from sayso import redaction
 from sayso.models import StopReason
 from sayso_orchestrator.planners.base import Answer, Calls, ProposedCall, TryLater
-from tests.fakes import providers_responses
+from tests.fakes import providers, providers_responses
 from tests.fakes.providers import call, calls, fail, refuse, say
 from tests.integration.planners.driver import agent_on
 
@@ -41,6 +41,7 @@ def no_ambient_cloud(monkeypatch, tmp_path):
     for variable in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"):
         monkeypatch.setenv(variable, str(tmp_path / variable))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
 
 
 def settings(provider, name, **changes):
@@ -140,6 +141,65 @@ def test_gemini_is_not_asked_to_continue_past_what_was_reserved(provider, monkey
 
     assert "cut off" in agent_on(settings(provider, GEMINI)).step().feedback
     assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize(("period", "may_retry"), [("Minute", True), ("Day", False)])
+def test_geminis_own_wait_is_kept_unless_the_days_quota_is_gone(provider, monkeypatch, period, may_retry):
+    kind = "type.googleapis.com/google.rpc"
+    details = [
+        {"@type": f"{kind}.QuotaFailure", "violations": [{"quotaId": f"GenerateRequestsPer{period}PerProject"}]},
+        {"@type": f"{kind}.RetryInfo", "retryDelay": "38s"},
+    ]
+    error = {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "You exceeded your current quota."}
+    monkeypatch.setattr(providers, "cloud_error", lambda *_: ({"error": error | {"details": details}}, {}))
+    provider.script(fail(429))
+
+    outcome = agent_on(settings(provider, GEMINI)).step()
+
+    assert outcome == TryLater(38) if may_retry else "quota or credit is used up" in outcome.detail
+
+
+@pytest.mark.parametrize("blank", ["", "\n\n"])
+def test_bedrock_is_sent_no_blank_text(provider, blank):
+    provider.script(calls(call("read_order"), text=blank), say(blank), say("Done."))
+    agent = agent_on(settings(provider, BEDROCK))
+    agent.step()
+    agent.observe(blank)
+    agent.step()
+
+    assert agent.step() == Answer("Done."), provider.violations
+
+
+def test_a_model_that_cannot_cache_is_not_asked_to(provider):
+    provider.script(say("Done."))
+    agent_on(settings(provider, BEDROCK) | {"name": "bedrock:us.meta.llama3-3-70b-instruct-v1:0"}).step()
+
+    assert "cachePoint" not in json.dumps(provider.requests[0].body)
+
+
+def test_an_azure_deployment_of_any_name_gets_the_limit_that_reasoning_models_take(provider):
+    provider.script(say("Done."))
+    agent_on(settings(provider, "azure:our-deployment")).step()
+
+    assert provider.requests[0].body.keys() & {"max_tokens", "max_completion_tokens"} == {"max_completion_tokens"}
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        (BEDROCK, "The model returned the following errors: Input is too long for requested model."),
+        (GEMINI, "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."),
+    ],
+)
+def test_a_clouds_complaint_of_length_shortens_the_prompt(provider, name, words):
+    provider.script(call("read_order"), fail(400, message=words), say("Done."))
+    agent = agent_on(settings(provider, name))
+    agent.step()
+    agent.observe("x" * 6000)
+    agent.step()
+
+    assert agent.step() == Answer("Done.")
+    assert len(provider.requests[2].text) < len(provider.requests[1].text)
 
 
 def test_bedrock_signs_with_aws_credentials_but_never_for_a_configured_address(provider, monkeypatch):

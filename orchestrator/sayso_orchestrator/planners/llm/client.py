@@ -96,12 +96,13 @@ def _openai_sdk(connection: Connection, base_url: str, http_client: Any = None) 
 
 
 def _openrouter_client(connection: Connection) -> Client:
-    from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+    from sayso_orchestrator.planners.llm.openrouter import OpenRouterChatModel
 
     # No `body_editor`: the mark for the cache moves to the last message, so earlier ones cannot be reused.
     sdk = _openai_sdk(connection, connection.base_url or "https://openrouter.ai/api/v1")
-    return OpenRouterModel(connection.name, provider=OpenRouterProvider(openai_client=sdk))
+    return OpenRouterChatModel(connection.name, provider=OpenRouterProvider(openai_client=sdk))
 
 
 def _openai_client(connection: Connection) -> Client:
