@@ -120,7 +120,9 @@ def _in_terms_of_the_option(error: ConfigError) -> SetupError:
     if problem.key[:1] != ("models",):
         return error
     advice = f"The providers are {', '.join(PROVIDERS)}."
-    if problem.key[-1] == "price":
+    if "pip install" in problem.fix:
+        advice = problem.fix
+    elif problem.key[-1] == "price":
         advice = "Check its spelling. To give a price yourself, start a site with `sayso init`."
     return _unusable_model(f"{problem.what}.\n{advice}")
 

@@ -98,6 +98,10 @@ MISTAKES = [
     (":8080", ":port", 3, "not an HTTP URL"),
     ("slack: {bot", "slack: {api_url: slack.com, bot", 4, "api_url: this is not an HTTP URL"),
     ("openai-chat:local", "groq:llama", 3, "use openai-chat:MODEL with a `base_url`"),
+    ("openai-chat:local", "vertex:gemini-3", 3, "Did you mean 'google-cloud'?"),
+    (PRICE, f"{PRICE}, region: us-east-1", 3, "the provider 'openai-chat' takes no region"),
+    (PRICE, f"{PRICE}, fallback: main", 3, "there is no other model named 'main'"),
+    (PRICE, f"{PRICE}, headers: {{X Team: a}}", 3, "'X Team' is not a header's name"),
     ("openai-chat:local", "gpt-4o", 3, "provider:model"),
     (PRICE, "", 3, "price: the price of 'openai-chat:local' is not known"),
 ]

@@ -39,12 +39,18 @@ class ChatModel(OpenAIChatModel):
         return parts or None
 
     def _map_model_response(self, message: ModelResponse) -> chat.ChatCompletionMessageParam | None:
-        others = [part for part in message.parts if not _holds_details(part)]
-        mapped: Json = super()._map_model_response(replace(message, parts=others))
+        mapped: Json = super()._map_model_response(_without_details(message))
         for part in filter(_holds_details, message.parts):
             if mapped and isinstance(part, ThinkingPart) and self.accepts_stateless_artifacts(message, part):
                 mapped[_DETAILS] = json.loads(part.signature or "[]")
         return mapped  # type: ignore[no-any-return]
+
+    def _map_carried_thinking(self, message: ModelResponse) -> chat.ChatCompletionUserMessageParam | None:
+        return super()._map_carried_thinking(_without_details(message))
+
+
+def _without_details(message: ModelResponse) -> ModelResponse:
+    return replace(message, parts=[part for part in message.parts if not _holds_details(part)])
 
 
 def _holds_details(part: ModelResponsePart) -> bool:

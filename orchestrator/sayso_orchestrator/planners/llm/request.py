@@ -16,6 +16,7 @@ from typing import Any
 import structlog
 from genai_prices.data_snapshot import get_snapshot
 from pydantic_ai.direct import model_request
+from pydantic_ai.framing import second_model_prompt
 from pydantic_ai.messages import (
     InstructionPart,
     ModelMessage,
@@ -287,15 +288,30 @@ async def _call_sdk(
         return b"{%b}" % b",".join(fields)
 
     body_editor.set(edit_body)  # each request is a task with its own context
-    return await model_request(
-        client,
-        [message for segment in segments for message in segment.messages],
-        model_settings=settings,
-        model_request_parameters=ModelRequestParameters(
-            function_tools=list(prompt.preamble.sent_tools),
-            instruction_parts=[InstructionPart(prompt.preamble.instructions)],
-        ),
-    )
+    # Otherwise the library adds text of its own, for which nothing is reserved: an announcement that
+    # gives `<system>` tags authority, and a note beside each result that holds one.
+    with second_model_prompt():
+        return await model_request(
+            client,
+            [_for_client(message, client) for segment in segments for message in segment.messages],
+            model_settings=settings,
+            model_request_parameters=ModelRequestParameters(
+                function_tools=list(prompt.preamble.sent_tools),
+                instruction_parts=[InstructionPart(prompt.preamble.instructions)],
+            ),
+        )
+
+
+def _for_client(message: ModelMessage, client: Client) -> ModelMessage:
+    """Drop the reasoning in another provider's reply, since this one may refuse its signature."""
+    if not isinstance(message, ModelResponse):
+        return message
+    parts = [
+        part
+        for part in message.parts
+        if not isinstance(part, ThinkingPart) or part.provider_name in (None, client.system)
+    ]
+    return replace(message, parts=parts)
 
 
 def _replace_sample(messages: list[bytes], earlier: list[bytes]) -> list[bytes]:
