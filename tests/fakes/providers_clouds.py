@@ -50,7 +50,9 @@ def _require_alternation(request, messages, model_role):
 
 def _read_bedrock(request, body):
     request.max_tokens = body["inferenceConfig"]["maxTokens"]
-    request.offer(tool["toolSpec"] for tool in body.get("toolConfig", {}).get("tools", ()) if "toolSpec" in tool)
+    request.offer(
+        tool["toolSpec"] for tool in body.get("toolConfig", {}).get("tools", ()) if "toolSpec" in tool
+    )
     request.add_text("system", [block for block in body["system"] if "text" in block])
     request.require(json.dumps(body).count('"cachePoint":') <= 4, "more than four cache points")
     _require_alternation(request, body["messages"], "assistant")
@@ -83,7 +85,9 @@ def bedrock_response(_request, message):
         content.append({"text": message.text})
     for each in message.tool_calls:
         call_id = each.id or f"tooluse_{uuid.uuid4().hex[:20]}"
-        content.append({"toolUse": {"toolUseId": call_id, "name": each.tool, "input": as_object(each.arguments)}})
+        content.append(
+            {"toolUse": {"toolUseId": call_id, "name": each.tool, "input": as_object(each.arguments)}}
+        )
     done = "tool_use" if message.tool_calls else "end_turn"
     return {
         "output": {"message": {"role": "assistant", "content": content}},

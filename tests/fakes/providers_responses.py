@@ -92,7 +92,10 @@ def _chat(request, message):
     finish = "length" if message.ending == "length" else "tool_calls" if message.tool_calls else "stop"
     usage = {
         "prompt_tokens": message.input_tokens,
-        "prompt_tokens_details": {"cached_tokens": message.cache_read_tokens, "cache_write_tokens": message.cache_write_tokens},
+        "prompt_tokens_details": {
+            "cached_tokens": message.cache_read_tokens,
+            "cache_write_tokens": message.cache_write_tokens,
+        },
         "completion_tokens": message.output_tokens,
         "total_tokens": message.input_tokens + message.output_tokens,
     }

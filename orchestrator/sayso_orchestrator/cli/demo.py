@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
-from sayso.config.providers import PROVIDERS
 from sayso.config.problems import ConfigError
+from sayso.config.providers import PROVIDERS
 from sayso.errors import BadInput, Conflict, SetupError
 from sayso.messages import translator_for
 from sayso.models import Actor, StopReason

@@ -15,9 +15,9 @@ from typing import Annotated
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from sayso.config.providers import PROVIDERS
 from sayso.config.planners import Model, Price, known_price
 from sayso.config.problems import ConfigError, listed, quoted, suggest
+from sayso.config.providers import PROVIDERS
 from sayso.errors import BadInput, NotFound
 from sayso.jsondata import JsonObject
 from sayso_orchestrator import evals

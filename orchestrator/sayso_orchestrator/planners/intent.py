@@ -71,7 +71,9 @@ def describe_tool(tenant: Tenant, name: str, contract: Contract) -> JsonObject:
     return described | {key: hint for key, hint in hints.items() if hint}
 
 
-def request_intent(models: Sequence[Model], prompt: Prompt, meter: base.Meter, seconds_left: float) -> str | None:
+def request_intent(
+    models: Sequence[Model], prompt: Prompt, meter: base.Meter, seconds_left: float
+) -> str | None:
     """Return the model's JSON, not yet validated, or None. It is tried once: a failure only costs an ask."""
     reply = extract_value(models, prompt, meter, deadline=time.monotonic() + seconds_left, attempt=1)
     return reply if isinstance(reply, str) else None

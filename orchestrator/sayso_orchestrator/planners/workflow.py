@@ -31,8 +31,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from sayso.config.model import Config
-from sayso.config.planners import Workflow
-from sayso.config.planners import with_fallback
+from sayso.config.planners import Workflow, with_fallback
 from sayso.errors import BadInput, CallDenied, CallError, CallFailed, CallRejected, SetupError
 from sayso.jsondata import Json, JsonObject, clean_text, cut, parse, readable
 from sayso.models import INVESTIGATE, CallStatus, StopReason, Turn

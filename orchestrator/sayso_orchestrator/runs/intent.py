@@ -11,8 +11,8 @@ from dataclasses import replace
 import structlog
 
 from sayso.config.model import Tenant
-from sayso.db import Transaction, calls, contents, runs
 from sayso.config.planners import with_fallback
+from sayso.db import Transaction, calls, contents, runs
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject
 from sayso.models import Call, CallStatus, EventType, Run, RunState, content_keys

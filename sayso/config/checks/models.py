@@ -58,7 +58,11 @@ def _check_provider(model: Node) -> Iterator[Problem]:
     for key in ("project", "region"):
         if model[key].given and key not in provider.cloud_keys:
             yield model[key].problem(f"the provider {quoted(prefix)} takes no {key}", "Remove it.")
-    if prefix == "azure" and model["base_url"].given and not (model["api_key"].given or model["headers"].given):
+    if (
+        prefix == "azure"
+        and model["base_url"].given
+        and not (model["api_key"].given or model["headers"].given)
+    ):
         yield model["api_key"].problem(
             "a model with a `base_url` is sent only its own key", 'Add `api_key: "${AZURE_OPENAI_API_KEY}"`.'
         )

@@ -87,7 +87,9 @@ def test_a_free_model_needs_no_budget(provider, model):
 
 def test_known_prices_are_those_of_the_dearest_tier():
     assert known_price("openai-chat:gpt-4o") == Price(input="2.5", output=10, cache_read="1.25")
-    assert known_price("anthropic:claude-sonnet-4-5") == Price(input=6, output="22.5", cache_read="0.6", cache_write="7.5")
+    assert known_price("anthropic:claude-sonnet-4-5") == Price(
+        input=6, output="22.5", cache_read="0.6", cache_write="7.5"
+    )
     assert known_price("openai:home-made") is known_price("ollama:gpt-4o") is known_price("gpt-4o") is None
 
 

@@ -36,7 +36,9 @@ PICTURE = b"\xff\xd8\xff\xfe picture"
 @pytest.fixture(autouse=True)
 def no_ambient_cloud(monkeypatch, tmp_path):
     """Hide this machine's cloud accounts, and leave the SDKs no reason to ask a metadata server."""
-    for variable in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "GEMINI_", "AZURE_"))]:
+    for variable in [
+        name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "GEMINI_", "AZURE_"))
+    ]:
         monkeypatch.delenv(variable)
     for variable in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"):
         monkeypatch.setenv(variable, str(tmp_path / variable))
@@ -160,7 +162,10 @@ def test_gemini_is_not_asked_to_continue_past_what_was_reserved(provider, monkey
 def test_geminis_own_wait_is_kept_unless_the_days_quota_is_gone(provider, monkeypatch, period, may_retry):
     kind = "type.googleapis.com/google.rpc"
     details = [
-        {"@type": f"{kind}.QuotaFailure", "violations": [{"quotaId": f"GenerateRequestsPer{period}PerProject"}]},
+        {
+            "@type": f"{kind}.QuotaFailure",
+            "violations": [{"quotaId": f"GenerateRequestsPer{period}PerProject"}],
+        },
         {"@type": f"{kind}.RetryInfo", "retryDelay": "38s"},
     ]
     error = {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "You exceeded your current quota."}
@@ -194,7 +199,9 @@ def test_an_azure_deployment_of_any_name_gets_the_limit_that_reasoning_models_ta
     provider.script(say("Done."))
     agent_on(settings(provider, "azure:our-deployment")).step()
 
-    assert provider.requests[0].body.keys() & {"max_tokens", "max_completion_tokens"} == {"max_completion_tokens"}
+    assert provider.requests[0].body.keys() & {"max_tokens", "max_completion_tokens"} == {
+        "max_completion_tokens"
+    }
 
 
 @pytest.mark.parametrize(
@@ -261,7 +268,8 @@ def test_a_header_replaces_the_sdks_own(provider, name):
 
 
 @pytest.mark.parametrize(
-    ("changes", "complaint"), [({"headers": {"X-Key": "${BAD}"}}, "header X-Key"), ({"region": "${BAD}"}, "region")]
+    ("changes", "complaint"),
+    [({"headers": {"X-Key": "${BAD}"}}, "header X-Key"), ({"region": "${BAD}"}, "region")],
 )
 def test_an_unusable_header_or_region_is_named_and_not_quoted(provider, monkeypatch, changes, complaint):
     monkeypatch.setenv("BAD", "s3cret\r\nX-Other: 1")
@@ -272,7 +280,9 @@ def test_an_unusable_header_or_region_is_named_and_not_quoted(provider, monkeypa
     assert "s3cret" not in detail
 
 
-@pytest.mark.parametrize(("name", "module", "extra"), [(BEDROCK, "boto3", "bedrock"), (VERTEX, "google.genai", "google")])
+@pytest.mark.parametrize(
+    ("name", "module", "extra"), [(BEDROCK, "boto3", "bedrock"), (VERTEX, "google.genai", "google")]
+)
 def test_a_missing_sdk_gives_the_install_command(provider, monkeypatch, name, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
 

@@ -34,7 +34,12 @@ def pair(provider, second):
 
 @pytest.mark.parametrize(
     ("outage", "was_free"),
-    [(fail(503), True), (fail(429, retry_after=900), True), (fail(429, "insufficient_quota"), True), (hang(), False)],
+    [
+        (fail(503), True),
+        (fail(429, retry_after=900), True),
+        (fail(429, "insufficient_quota"), True),
+        (hang(), False),
+    ],
 )
 def test_the_second_answers_during_an_outage_at_its_own_price(provider, pair, outage, was_free):
     provider.script(outage)
@@ -45,7 +50,8 @@ def test_the_second_answers_during_an_outage_at_its_own_price(provider, pair, ou
 
 
 @pytest.mark.parametrize(
-    "refusal", [refuse(), fail(400, "content_policy_violation"), fail(500, "content_filter"), fail(400), fail(403)]
+    "refusal",
+    [refuse(), fail(400, "content_policy_violation"), fail(500, "content_filter"), fail(400), fail(403)],
 )
 def test_what_was_refused_is_never_sent_on(provider, second, pair, refusal):
     provider.script(refusal)

@@ -127,7 +127,8 @@ def _openai_client(connection: Connection) -> Client:
         base_url = f"{base_url.rstrip('/').removesuffix('/openai')}/openai/v1"
     sdk = _openai_sdk(connection, base_url, _http_client(DefaultAsyncHttpxClient))
     if prefix == "azure":
-        return ChatModel(name, provider=AzureProvider(openai_client=sdk))
+        # The v1 API takes the plain client, though the annotation asks for that of the dated APIs.
+        return ChatModel(name, provider=AzureProvider(openai_client=sdk))  # type: ignore[call-overload]
     if prefix == "ollama":
         return ChatModel(name, provider=OllamaProvider(openai_client=sdk))
     if prefix != "openai-chat":

@@ -46,7 +46,9 @@ def connection_for(model: Model) -> Connection:
         )
     provider = PROVIDERS[prefix]
     if command := provider.install_command:
-        raise SetupError(f"The model {model.name} needs its provider's SDK. In Sayso's folder, run: {command}")
+        raise SetupError(
+            f"The model {model.name} needs its provider's SDK. In Sayso's folder, run: {command}"
+        )
     base_url = _base_url(model, provider) or (_LOCAL_OLLAMA if prefix == "ollama" else None)
     if prefix == "azure" and not base_url:
         raise SetupError(f"The model {model.name} needs a base_url, such as https://NAME.openai.azure.com.")
@@ -57,7 +59,9 @@ def connection_for(model: Model) -> Connection:
         for header, value in model.headers.items()
     )
     region, project = _cloud_name(model.region, "region", model), _cloud_name(model.project, "project", model)
-    return Connection(prefix, name, base_url, api_key, headers, region, project, model.timeout.total_seconds())
+    return Connection(
+        prefix, name, base_url, api_key, headers, region, project, model.timeout.total_seconds()
+    )
 
 
 def _base_url(model: Model, provider: Provider) -> str | None:

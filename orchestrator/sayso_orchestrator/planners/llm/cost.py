@@ -36,7 +36,7 @@ def rates_of(model: Model) -> Rates:
 
 
 def cost(rates: Rates, input_tokens: int, output_tokens: int, *, cache_read: int, cache_write: int) -> int:
-    """Price reported usage. The cached tokens are among `input_tokens`, and so count for no more than that."""
+    """Price reported usage. Cached tokens are among `input_tokens`, so they count for no more than that."""
     written = min(max(cache_write, 0), input_tokens)
     read = min(max(cache_read, 0), input_tokens - written)
     cached = rates.cache_write * written + rates.cache_read * read

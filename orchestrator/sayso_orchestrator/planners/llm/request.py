@@ -117,6 +117,10 @@ class Prompt:
         """The length in bytes."""
         return self.preamble.size + sum([segment.size for segment in self.segments])
 
+    def for_model(self, name: str) -> "Prompt":
+        """Return the prompt without its measurement, if another model made that."""
+        return replace(self, measured=None) if self.measured and self.measured.model != name else self
+
     @property
     def max_tokens(self) -> int:
         """An upper bound, for the budget. No token is shorter than a byte."""
@@ -177,20 +181,16 @@ def send(
         client, rates = client_for(model), rates_of(model)
     except SetupError as error:
         return errors.unavailable(str(error))
-    if prompt.measured and prompt.measured.model != model.name:
-        prompt = replace(prompt, measured=None)
+    prompt = prompt.for_model(model.name)
     cap = output_cap(rates, prompt.max_tokens, model.max_output_tokens, meter.left)
     if cap is None:
         return Stop(StopReason.COST_EXCEEDED, "Another request to the model could have passed max_cost.")
     if time.monotonic() >= deadline:
         return _OUT_OF_TIME
 
-    settings: ModelSettings = {"max_tokens": cap}
-    if model.asks_for_cache:
-        settings["cache"] = True
     meter.reserve(worst_case(rates, prompt.max_tokens, cap))
     with spans.timed(_span(client, cap)) as span:
-        request = on_shared_loop(_request(client, prompt, settings))
+        request = on_shared_loop(_request(client, prompt, _settings(model, cap)))
         timeout, seconds_left = model.timeout.total_seconds(), deadline - time.monotonic()
         has_ended = finishes_within(request, min(timeout, seconds_left))
         _record_outcome(span, request)
@@ -213,6 +213,10 @@ def send(
         cached = {"cache_read": usage.cache_read_tokens, "cache_write": usage.cache_write_tokens}
         meter.settle(cost(rates, usage.input_tokens, usage.output_tokens, **cached))
     return _check_finish_reason(response, is_capped_by_budget=cap < model.max_output_tokens)
+
+
+def _settings(model: Model, cap: int) -> ModelSettings:
+    return {"max_tokens": cap, "cache": True} if model.asks_for_cache else {"max_tokens": cap}
 
 
 def _broke_off(response: ModelResponse, client: Client) -> bool:
