@@ -14,7 +14,7 @@ from pydantic import Field, PrivateAttr
 from pydantic.json_schema import GenerateJsonSchema
 
 from sayso.config.automations import Schedule, TimeZone, Trigger
-from sayso.config.planners import Agent, Model, Provenance, Workflow
+from sayso.config.planners import USUAL_PERIOD, Agent, Model, Provenance, Workflow
 from sayso.config.rules import Hook, Rule
 from sayso.config.tools import SourceConfig, Tool
 from sayso.config.values import (
@@ -27,6 +27,7 @@ from sayso.config.values import (
     Section,
     ToolName,
     format_duration,
+    milliseconds,
 )
 from sayso.jsondata import Json, JsonObject
 
@@ -204,6 +205,24 @@ class Tenant(Section):
     @property
     def user_groups(self) -> dict[str, tuple[str, ...]]:
         return self.slack.groups if self.slack else {}
+
+    @property
+    def own_agents(self) -> dict[str, Agent]:
+        """The agents that Sayso runs itself, and which can therefore take a question."""
+        return {name: agent for name, agent in self.agents.items() if not agent.external}
+
+    def outside_agent(self, name: str) -> Agent | None:
+        agent = self.agents.get(name)
+        return agent if agent and agent.external else None
+
+    def period_ms(self, agent: str) -> int:
+        """Return how long an outside agent's limits look back, also once it has left the file."""
+        return milliseconds(settings.period if (settings := self.outside_agent(agent)) else USUAL_PERIOD)
+
+    def runs_in_client(self, tool: str) -> bool:
+        """Return whether an outside agent runs the tool itself."""
+        source = self.sources.get(self.tools[tool].source) if tool in self.tools else None
+        return source is not None and source.client
 
     def is_confidential(self, tool: str) -> bool:
         """Return whether the result of the tool, or of its lookup, is hidden from some people."""

@@ -76,7 +76,7 @@ class ApiOAuth(Section):
 
 
 class SourceConfig(Section):
-    """Exactly one of `python`, `mcp` and `openapi`."""
+    """Exactly one of `python`, `mcp`, `openapi` and `client`."""
 
     python: str | None = None
     """A file, or an importable module, of typed functions."""
@@ -97,6 +97,8 @@ class SourceConfig(Section):
     """Gets the bearer token for `base_url`."""
     idempotency_header: str = "Idempotency-Key"
     """The header that carries a write's idempotency key to `base_url`."""
+    client: StrictBool = False
+    """Its tools run in an outside agent's own process. Sayso only rules on them."""
     max_concurrent: int = Field(default=32, gt=0, strict=True)
     """Calls at once in one worker process. A Python call counts until it returns, even past its time-out."""
 

@@ -43,6 +43,8 @@ class PrecedentFinder:
             # A step cannot meet its own run's unknown calls, and an edit is put to approvers anyway.
             if state.run.thread is not None:
                 self._in_doubt = calls.tools_in_doubt(tx, state.run.thread)
+            elif state.run.is_external and not replacing:
+                self._in_doubt = {call.tool for call in own_calls if call.status is CallStatus.UNKNOWN}
         theirs = calls.of_runs(tx, self._kin) if self._kin else []
         theirs.sort(key=lambda call: self._kin.index(call.run_id))
         self._earlier = [call for call in (*theirs, *own_calls) if call.id != self._replaced_id]
@@ -103,6 +105,9 @@ class PrecedentFinder:
 
     def _unsettled(self, candidate: Candidate) -> list[Call]:
         """Return the failed calls that the candidate could duplicate."""
+        # Sayso sends no call of a client's tool, so it repeats none. A command may well be run twice.
+        if self._context.tenant.runs_in_client(candidate.tool):
+            return []
         found = calls.possibly_done(self._tx, candidate.write_key or "")
         tool, state = self._context.tenant.tools[candidate.tool], self._state
         return still_binding(found, tool, candidate.proposal_key, [state.run.id, *self._kin], state.now)
@@ -133,6 +138,10 @@ class PrecedentFinder:
         tool = self._context.tenant.tools[holder.tool]
         if tool.key_ttl is not None:
             return _has_expired(holder, tool, [self._state.run.id, *self._kin], self._state.now)
+        if self._state.run.is_external:
+            tenant, since_then = self._context.tenant, self._state.now - (holder.closed_at or 0)
+            is_joined = since_then < tenant.period_ms(self._state.run.planner)
+            return tenant.runs_in_client(holder.tool) or not is_joined
         return tool.idempotent and self._may_be_undone(holder)
 
     def _undone_twins(self, write_key: str | None) -> list[Call]:

@@ -19,7 +19,7 @@ from sayso.db.actions import ActionType, record
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, pins
 from sayso.db.transaction import Transaction
-from sayso.models import Contract
+from sayso.models import ANY_ARGUMENTS, Contract
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ _row = pins.c
 _NEXT_VERSION = {"version": _row.version + 1}
 VERSION = sa.func.coalesce(sa.func.sum(_row.version), 0)
 """Rises whenever one of the tenant's pins is added or changed."""
+_VERSION = scope.select(pins, VERSION)
 _KEY = ("source", "name")
 _CONTRACT = sa.bindparam("new_contract", type_=_row.contract.type)
 _DIGEST = sa.bindparam("new_digest", type_=sa.Text)
@@ -78,6 +79,10 @@ def of_tools(tx: Transaction, tenant: Tenant, tools: Collection[str]) -> dict[st
     return _pick(_read(tx)[1], tenant, tools)
 
 
+def version(tx: Transaction) -> int:
+    return int(tx.run(_VERSION).scalar_one())
+
+
 def of_tools_at(
     ledger: Ledger, tenant_id: str, version: int, tenant: Tenant, tools: Collection[str]
 ) -> dict[str, Pin]:
@@ -103,6 +108,8 @@ def _pick(stored: _ByOrigin, tenant: Tenant, tools: Collection[str]) -> dict[str
     for tool in tools:
         if tenant.tools[tool].is_built_in:
             found[tool] = Pin(BUILT_INS[tool].contract, offered=None, problem=None, checked_at=0)
+        elif tenant.runs_in_client(tool):
+            found[tool] = Pin(ANY_ARGUMENTS, offered=None, problem=None, checked_at=0)
         elif pin := stored.get((tenant.tools[tool].source, tenant.remote_name(tool))):
             found[tool] = pin
     return found

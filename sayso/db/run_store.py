@@ -113,7 +113,8 @@ class RunStore:
 
     def claim_and_load(self, wake_up: WakeUp) -> tuple[Lease, Loaded | None] | None:
         """Lease a job, and load its run if it is a step or a call. None if there is nothing to claim."""
-        task, holder, known = wake_up.task, new_token(), self._cached(wake_up)
+        task, holder = wake_up.task, new_token()
+        known = self._cached(wake_up.tenant_id, wake_up.run_id)
         values = {
             **jobs.identify(wake_up, holder),
             "ms": self._lease_ms,
@@ -165,6 +166,13 @@ class RunStore:
         self._note_time(results)
         self._remember(state)
         return Loaded(state, Controls.read(results)), result, leases
+
+    @contextmanager
+    def locked(self, tx: Transaction, run_id: str) -> Iterator[RunState]:
+        """Do as the function `locked` does, but of a long run load only what has changed since last time."""
+        with locked(tx, run_id, self._cached(tx.tenant_id, run_id)) as state:
+            yield state
+        tx.after_commit.append(partial(self._remember, state))
 
     def _commit_in_one_statement(
         self, known: RunState, lease: Lease, transition: Transition, hand_over: HandOver
@@ -252,9 +260,9 @@ class RunStore:
     def _note_time(self, results: Results) -> None:
         self._clock = results["clock"][0]["now"], time.monotonic()
 
-    def _cached(self, wake_up: WakeUp) -> RunState | None:
+    def _cached(self, tenant_id: str, run_id: str | None) -> RunState | None:
         with self._states_lock:
-            return self._states.get((wake_up.tenant_id, wake_up.run_id))
+            return self._states.get((tenant_id, run_id))
 
     def _remember(self, state: RunState) -> None:
         """Keep a long run's state, so that its next job here loads only what has changed."""
@@ -274,9 +282,9 @@ def load(tx: Transaction, run_id: str, known: RunState | None = None) -> RunStat
 
 
 @contextmanager
-def locked(tx: Transaction, run_id: str) -> Iterator[RunState]:
+def locked(tx: Transaction, run_id: str, cached: RunState | None = None) -> Iterator[RunState]:
     """Lock and load a run, and write what the block does to its state."""
-    known = _lock(tx, run_id, None)
+    known = _lock(tx, run_id, cached)
     with _flushing(tx, state := known.copy(known.now)):
         yield state
     if state.pending != Pending() or state.run != known.run:
@@ -300,7 +308,7 @@ def _lock(tx: Transaction, run_id: str, known: RunState | None) -> RunState:
 
 
 def _has_open_write(state: RunState) -> bool:
-    return any(call.write_key and call.status.is_open for call in state.latest_calls)
+    return any(call.write_key for call in state.open_calls)
 
 
 @contextmanager

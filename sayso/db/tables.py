@@ -125,6 +125,8 @@ runs = tenant_table(
     counter("position"),
     optional("storage"),
     optional("drill_of"),
+    optional("token_id"),
+    optional("session_key"),
     version(),
     sa.CheckConstraint(
         "(status = 'finished') = (stop_reason IS NOT NULL) "
@@ -146,6 +148,7 @@ runs = tenant_table(
     partial_index("runs_by_finish", "tenant", "finished_at", "id", where="finished_at IS NOT NULL"),
     listing_index("runs_by_person", "person", "created_at", "id"),
     partial_index("runs_of_drills", "tenant", "drill_of", where="drill_of IS NOT NULL"),
+    partial_index("runs_by_token", "tenant", "token_id", "finished_at", where="token_id IS NOT NULL"),
 )
 runs.info["real"] = runs.c.drill_of.is_(None)
 
@@ -182,6 +185,10 @@ calls = tenant_table(
     optional("storage"),
     optional("key_id"),
     optional("grant_id"),
+    optional("token_id"),
+    optional("request_key"),
+    optional("request_digest"),
+    optional("taken_by"),
     version(),
     belongs_to_run("calls"),
     sa.CheckConstraint(
@@ -195,6 +202,8 @@ calls = tenant_table(
     listing_index("calls_by_closing", "tool", "closed_at"),
     partial_index("calls_by_leader", "tenant", "leader_id", where="leader_id IS NOT NULL"),
     partial_index("calls_under_grants", "tenant", "created_at", where="grant_id IS NOT NULL"),
+    partial_index("calls_by_token", "tenant", "token_id", "closed_at", where="token_id IS NOT NULL"),
+    partial_index("calls_by_request", "tenant", "request_key", where="request_key IS NOT NULL", unique=True),
     listing_index("calls_for_the_funnel", "day", "tool", "rule", "verdict", "status", "created_at"),
     listing_index("calls_by_status", "status", "created_at", "id"),
 )
@@ -409,6 +418,8 @@ tokens = tenant_table(
     required("hash"),
     required("created_at", sa.BigInteger),
     optional("revoked_at", sa.BigInteger),
+    optional("agent"),
+    optional("expires_at", sa.BigInteger),
     sa.Index("tokens_by_hash", "hash", unique=True),
 )
 

@@ -3,9 +3,11 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
+from datetime import timedelta
 
 import sqlalchemy as sa
 
+from sayso.config.values import milliseconds
 from sayso.db import scope
 from sayso.db.actions import COMMAND_LINE, ActionType, record
 from sayso.db.tables import NOW, tokens
@@ -20,17 +22,32 @@ class Token:
     person: str
     created_at: int
     revoked_at: int | None
+    agent: str | None
+    """The outside agent whose calls it proposes. Such a token can do nothing else."""
+    expires_at: int | None
 
 
 _row = tokens.c
-_SHOWN = (_row.tenant, _row.id, _row.person, _row.created_at, _row.revoked_at)
-_LIVE = sa.select(*_SHOWN).where(_row.hash == sa.bindparam("hash"), _row.revoked_at.is_(None))
+_SHOWN = (_row.tenant, _row.id, _row.person, _row.created_at, _row.revoked_at, _row.agent, _row.expires_at)
+_IS_LIVE = _row.revoked_at.is_(None) & (_row.expires_at.is_(None) | (_row.expires_at > NOW))
+_LIVE = sa.select(*_SHOWN).where(_row.hash == sa.bindparam("hash"), _IS_LIVE)
+_REVOKED_AT = scope.select(tokens, _row.revoked_at).where(_row.id == sa.bindparam("token_id"))
 
 
-def create(tx: Transaction, person: str, *, by: str = COMMAND_LINE) -> str:
+def create(
+    tx: Transaction,
+    person: str,
+    *,
+    agent: str | None = None,
+    lifetime: timedelta | None = None,
+    by: str = COMMAND_LINE,
+) -> str:
     token_id, secret = new_id("tok"), f"sayso_{secrets.token_urlsafe(32)}"
-    tx.run(scope.insert(tokens).values(id=token_id, person=person, hash=hash_of(secret), created_at=NOW))
-    record(tx, ActionType.TOKEN_CREATED, by=by, token=token_id, person=person)
+    given = {"agent": agent, "expires_at": tx.now() + milliseconds(lifetime) if lifetime else None}
+    terms = {name: value for name, value in given.items() if value is not None}
+    row = {"id": token_id, "person": person, "hash": hash_of(secret), "created_at": NOW}
+    tx.run(scope.insert(tokens).values(**row, **terms))
+    record(tx, ActionType.TOKEN_CREATED, by=by, token=token_id, person=person, **terms)
     return secret
 
 
@@ -43,6 +60,10 @@ def revoke(tx: Transaction, token_id: str, *, by: str = COMMAND_LINE) -> bool:
     if found := bool(tx.run(revoked.where(_row.id == token_id)).rowcount):
         record(tx, ActionType.TOKEN_REVOKED, by=by, token=token_id)
     return found
+
+
+def is_revoked(tx: Transaction, token_id: str) -> bool:
+    return tx.run(_REVOKED_AT, token_id=token_id).scalar() is not None
 
 
 def find_live(connection: sa.Connection, secret: str) -> Token | None:

@@ -15,6 +15,6 @@ from sayso.models.call import (
 from sayso.models.contract import ANY_ARGUMENTS, Contract
 from sayso.models.event import Event, EventType, HookResult, first_with, link
 from sayso.models.job import Done, JobResult, Lease, Queue, RetryIn, RunAt, Task, WaitFor, WakeUp
-from sayso.models.run import MICROS_PER_USD, OPS_ROLE, Actor, Delegation, Run
+from sayso.models.run import EXTERNAL, MICROS_PER_USD, OPS_ROLE, Actor, Delegation, OutsideAgent, Run
 from sayso.models.run_state import Content, Pending, RunState
 from sayso.models.states import CallStatus, Link, RunStatus, StopReason

@@ -71,6 +71,14 @@ class Call:
     """Names the secret key from which `write_key` was made."""
     grant_id: str | None = None
     """The grant that answered the rules' ask about it."""
+    token_id: str | None = None
+    """The token with which an outside agent proposed it."""
+    request_key: str | None = None
+    """A keyed digest of the `Idempotency-Key` that came with it."""
+    request_digest: str | None = None
+    """A keyed digest of the request that came with that key."""
+    taken_by: str | None = None
+    """For a tool that the client runs: a keyed digest of the client's id for its latest attempt."""
 
     @property
     def has_leave(self) -> bool:

@@ -8,6 +8,8 @@ from sayso.jsondata import JsonObject
 from sayso.models.states import Link, RunStatus, StopReason
 
 MICROS_PER_USD = 1_000_000
+EXTERNAL = "external"
+"""The `planner_kind` of an outside agent's session."""
 
 
 class Delegation(TypedDict):
@@ -84,12 +86,20 @@ class Run:
     """The name of the storage on which its question was accepted."""
     drill_of: str | None = None
     """It only holds a drill, and its content is a copy of that run's. It was never at work."""
+    token_id: str | None = None
+    """For an outside agent's session: the token that makes its calls."""
+    session_key: str | None = None
+    """A keyed digest of the id that its client gave that session."""
     version: int = 0
     """Rises with every write to the run, its calls or its content. It is 0 until the run is stored."""
 
     @property
     def finished(self) -> bool:
         return self.status is RunStatus.FINISHED
+
+    @property
+    def is_external(self) -> bool:
+        return self.planner_kind == EXTERNAL
 
     @property
     def root(self) -> str:
@@ -142,3 +152,18 @@ class Actor:
     def require_ops(self) -> None:
         if not self.is_ops:
             raise Forbidden(f"This needs the role {OPS_ROLE}.")
+
+
+@dataclass(frozen=True)
+class OutsideAgent:
+    """The holder of an agent token. It proposes one agent's calls, as one person, and can do nothing else."""
+
+    actor: Actor
+    name: str
+    token_id: str
+    hold: float
+    """The seconds for which a request of its waits for a call to close."""
+
+    @property
+    def tenant_id(self) -> str:
+        return self.actor.tenant_id

@@ -129,6 +129,12 @@ class RunState:
         return self._calls_after(self.run.steps - 1)
 
     @property
+    def open_calls(self) -> list[Call]:
+        """The planner's calls that have not closed. Only an outside agent goes on while it has some."""
+        calls = self._calls.values() if self.run.is_external else self.latest_calls
+        return [call for call in calls if call.status.is_open]
+
+    @property
     def host_reads(self) -> list[Call]:
         return list(self._host_reads.values())
 
@@ -405,7 +411,9 @@ class RunState:
             if self._step_must_move and run.reply_to and not run.mandate:
                 self.schedule(Task.SHOW_PROGRESS, run.id)
             return
-        if self._step_must_run or self._was_new:
+        if run.is_external:
+            self._settle_session()
+        elif self._step_must_run or self._was_new:
             self.pending.jobs[step] = self.now
         elif self._step_must_move and run.waiting_calls and not run.working_calls:
             self.park()
@@ -419,3 +427,21 @@ class RunState:
             # Slack limits edits, so the changes of a busy run share the next tick. A wait is shown at once.
             next_tick = self.now - self.now % _PROGRESS_TICK_MS + _PROGRESS_TICK_MS
             self.schedule(Task.SHOW_PROGRESS, run.front_id, next_tick if at_work else None)
+
+    def _settle_session(self) -> None:
+        """Set the step job of an outside agent's run, which is only the timer that ends the run.
+
+        The whole deadline begins again whenever a call arrives or moves on. It stands still while the open
+        calls only wait, and the run counts as at work only while a worker has a call of it.
+        """
+        if not (self._step_must_move or self._was_new):
+            return
+        run, step = self.run, (Task.STEP, self.run.id)
+        timer = self.now + run.time_left
+        run.status, run.deadline_at = RunStatus.RUNNING, None
+        if run.working_calls:
+            self.pending.jobs[step] = run.deadline_at = timer
+        elif run.waiting_calls:
+            run.status, self.pending.jobs[step] = RunStatus.WAITING, None
+        else:
+            self.pending.jobs[step] = timer if run.steps_left > 0 else self.now

@@ -28,6 +28,8 @@ class StopReason(StrEnum):
     DEPENDENCY_UNAVAILABLE = auto()
     PROVIDER_BLOCKED = auto()
     CANCELLED = auto()
+    IDLE = auto()
+    """An outside agent's session has made no call for a while."""
 
 
 class Link(StrEnum):
@@ -51,6 +53,8 @@ class CallStatus(StrEnum):
     HELD = auto()
     UNKNOWN = auto()
     DELEGATED = auto()
+    CLEARED = auto()
+    """An outside agent may run it in its own process, and has yet to report the outcome."""
     # Closed with a result.
     SUCCEEDED = auto()
     REPLAYED = auto()
@@ -85,4 +89,5 @@ _WAITING = {
     CallStatus.HELD,
     CallStatus.UNKNOWN,
     CallStatus.DELEGATED,
+    CallStatus.CLEARED,
 }

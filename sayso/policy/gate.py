@@ -12,7 +12,7 @@ from sayso.config.model import Config, Tenant
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
-from sayso.models import READ_RESULT, Actor, Call, CallStatus, Contract, HookResult, Link, Run, StopReason
+from sayso.models import EXTERNAL, READ_RESULT, Actor, Call, CallStatus, Contract, HookResult, Link, Run, StopReason
 from sayso.paths import MISSING, values_at
 from sayso.policy.arguments import (
     UnfitArguments,
@@ -46,6 +46,8 @@ class PolicyContext:
     """The hooks' results on the question, and on the earlier ones that the planner sees."""
     files: Mapping[str, str] | None = None
     """The handles of the run's files, by id. With None, only the tool worker checks a call's files."""
+    request_key: str | None = None
+    """An outside agent's idempotency key. Under another key, the same arguments are another write."""
 
     @property
     def tenant(self) -> Tenant:
@@ -113,6 +115,9 @@ class Verdict:
 def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
     planners = tenant.workflows if run.planner_kind == "workflow" else tenant.agents
     listed = planners[run.planner].tools if run.planner in planners else ()
+    if run.is_external:
+        is_known = tenant.outside_agent(run.planner) is not None
+        listed = tuple(tool for tool in listed if is_known and not tenant.tools[tool].is_built_in)
     if run.mandate:
         listed = tuple(tool for tool in listed if tool in run.mandate["tools"])
     if run.mandate and run.link is Link.HANDOFF:
@@ -121,7 +126,7 @@ def permitted_tools(tenant: Tenant, run: Run, asker: Actor) -> list[str]:
             theirs = tenant.agents[name].tools if name in tenant.agents else ()
             listed = tuple(tool for tool in listed if tool in theirs)
     # It shows an agent only what that agent's own calls have returned, so it needs no listing.
-    if run.planner_kind != "workflow" and READ_RESULT not in listed and has_reader(tenant):
+    if run.planner_kind not in ("workflow", EXTERNAL) and READ_RESULT not in listed and has_reader(tenant):
         listed = (*listed, READ_RESULT)
     return [
         tool
@@ -245,6 +250,8 @@ def _write_key(context: PolicyContext, tool: str, arguments: JsonObject, proposa
     settings = context.tenant.tools[tool]
     if settings.effect == "read":
         return None
+    if not settings.key and context.run.token_id:
+        return context.keys.digest("write", context.run.token_id, context.request_key, proposal_key)
     if not settings.key:
         return context.keys.digest("write", context.run.root, proposal_key)
     # Most systems take "p-17 " for "P-17". If this one does not, a conflict is safer than a duplicate.

@@ -1,7 +1,7 @@
 """Checks permissions, the approval and current policy again, just before a tool runs."""
 
 from sayso import grants
-from sayso.db import totals
+from sayso.db import tokens, totals
 from sayso.policy import gate
 from sayso.policy.arguments import with_defaults
 from sayso.policy.rules import tallies_for
@@ -20,6 +20,8 @@ def objection(job: CallJob) -> str | None:
     call, arguments = job.call, job.arguments
     if (asker := job.run_job.asker) is None:
         return "The asker is no longer configured."
+    if _token_is_revoked(job):
+        return "The token that proposed this call has been revoked."
     approved = call.verdict == "ask"
     if not call.has_leave:
         return "The call was neither allowed nor approved."
@@ -43,6 +45,14 @@ def objection(job: CallJob) -> str | None:
     if today.decision == "ask" and not (approved and satisfies(call.approvers, today.approvers)):
         return "Policy changed, and this call needs an approval that it does not have."
     return None
+
+
+def _token_is_revoked(job: CallJob) -> bool:
+    """Only the token could collect what an allowed read returns, so such a read is spared the look."""
+    if job.call.token_id is None or not (job.call.is_write or job.call.verdict == "ask"):
+        return False
+    with job.runtime.ledger.read(job.run.tenant) as tx:
+        return tokens.is_revoked(tx, job.call.token_id)
 
 
 def _totals_before(job: CallJob) -> Totals:

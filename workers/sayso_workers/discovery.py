@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sayso.config.model import Config
 from sayso.db import Transaction, jobs, pins
-from sayso.models import Contract, Done, JobResult, Lease, Task
+from sayso.models import ANY_ARGUMENTS, Contract, Done, JobResult, Lease, Task
 from sayso.runtime import Runtime
 from sayso_workers.sources.base import SourceUnavailable
 from sayso_workers.sources.pool import SourcePool
@@ -24,6 +24,8 @@ def ask_source(
     if (tenant := config.tenants.get(tenant_id)) is None or source not in tenant.sources:
         return {}
     names = {tenant.remote_name(tool) for tool, settings in tenant.tools.items() if settings.source == source}
+    if tenant.sources[source].client:
+        return dict.fromkeys(names, ANY_ARGUMENTS)
     try:
         return pool.get(config, tenant_id, source, person).describe(names)
     except SourceUnavailable as error:

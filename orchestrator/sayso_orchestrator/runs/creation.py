@@ -55,14 +55,16 @@ def route_for(config: Config, tenant_id: str, text: str, *, agent: str | None, w
     for name, settings in tenant.workflows.items():
         if (arguments := captured(settings.match, text)) is not None:
             return Route("workflow", name, settings.budget, arguments)
-    if tenant.agents:
-        return to_agent(tenant, next(iter(tenant.agents)))
+    if tenant.own_agents:
+        return to_agent(tenant, next(iter(tenant.own_agents)))
     raise no_route(config, tenant_id, "no_route")
 
 
 def to_agent(tenant: Tenant, name: str) -> Route:
+    if tenant.outside_agent(name):
+        raise BadInput(f"{name} is an outside agent. It proposes its own calls, and takes no questions here.")
     if (agent := tenant.agents.get(name)) is None:
-        raise BadInput(f"There is no such agent. There are: {', '.join(tenant.agents) or 'none'}.")
+        raise BadInput(f"There is no such agent. There are: {', '.join(tenant.own_agents) or 'none'}.")
     return Route("scripted" if agent.script else "agent", name, agent.budget)
 
 

@@ -178,10 +178,10 @@ def stop_early(
     delegated = [call for call in state.latest_calls if call.status is CallStatus.DELEGATED]
     for call in delegated:
         _stop_delegate(tx, state, config, call, by)
-    for call in (*state.latest_calls, *state.host_reads):
+    for call in (*state.open_calls, *state.host_reads):
         if call.status in _NOT_YET_APPROVED:
             service.withdraw(tx, state, call)
-        if call.status in _NOT_YET_SENT:
+        if call.status in _NOT_YET_SENT or (call.status is CallStatus.CLEARED and not call.attempts):
             state.close_call(call, CallStatus.CANCELLED, "The run stopped first.")
     # The findings quote results that no step has seen, and a follow-up will see the findings.
     state.expose(**vars(exposure_of(config.tenants.get(state.run.tenant), state.run, state.calls)))

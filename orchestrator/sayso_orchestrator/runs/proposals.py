@@ -89,23 +89,68 @@ def store_calls(
         if stop and verdict.status.is_open:
             verdict = Verdict(CallStatus.CANCELLED, "Another call of the same step stopped the run.")
             call = _as_call(state, context, call.position, proposal.tool, outcome, verdict)
-        candidate = outcome if isinstance(outcome, Candidate) else None
-        _record_proposal(state, context, call, proposal, candidate)
-        if candidate and verdict.ruling and candidate.hook_results:
-            key = content_keys.hooks_on_call(call.id)
-            state.keep_hook_results(key, candidate.hook_results, call=call.id, tool=call.tool)
-        if verdict.grant_id:
-            grants.use(call, verdict.grant_id)
-        if verdict.ruling and verdict.status in (CallStatus.PENDING, CallStatus.CHECKING):
-            asked.append((call, verdict.ruling))
-        else:
-            _apply_verdict(tx, state, context, call, verdict)
-        if candidate and call.status in _LET_THROUGH:
-            totals.reserve(tx, state, call, candidate.arguments, seen)
+        if ruling := _add_call(tx, state, context, grants, proposal, outcome, (call, verdict, seen)):
+            asked.append((call, ruling))
     # Only now that the step has all of its calls can approvals tell which of them share a card.
     for call, ruling in asked:
         service.request_approval(tx, state, context.config, call, ruling)
     return stop
+
+
+def store_outside_call(
+    tx: Transaction,
+    state: RunState,
+    context: PolicyContext,
+    earlier: Sequence[Call],
+    proposal: ProposedCall,
+    outcome: Candidate | Verdict,
+    request_digest: str | None,
+) -> Call:
+    """Judge one call of an outside agent by its token's `earlier` calls, and add it to the state.
+
+    No refusal stops the run. The agent's person gets no report from Sayso, so a denial gives its reason.
+    """
+    finder, grants = PrecedentFinder(tx, state, context, earlier, [outcome]), StepGrants(tx, state, context)
+    outcome, verdict, seen = _judge(context, finder, outcome, grants=grants)
+    if verdict.status is CallStatus.DENIED and (ruling := verdict.ruling):
+        rule = f" (rule {ruling.rule})" if ruling.rule else ""
+        verdict = replace(verdict, message=f"{verdict.message} Reason: {ruling.reason}{rule}")
+    call = replace(
+        _as_call(state, context, 0, proposal.tool, outcome, verdict),
+        token_id=state.run.token_id,
+        request_key=context.request_key,
+        request_digest=request_digest,
+    )
+    call = finder.take_key(call) if call.holds_key else call
+    if asking := _add_call(tx, state, context, grants, proposal, outcome, (call, verdict, seen)):
+        service.request_approval(tx, state, context.config, call, asking)
+    return call
+
+
+def _add_call(
+    tx: Transaction,
+    state: RunState,
+    context: PolicyContext,
+    grants: StepGrants,
+    proposal: ProposedCall,
+    outcome: Candidate | Verdict,
+    judged: tuple[Call, Verdict, Totals],
+) -> Ruling | None:
+    """Add a judged call to the state. Return its ruling if it has yet to be put to approvers."""
+    call, verdict, seen = judged
+    candidate = outcome if isinstance(outcome, Candidate) else None
+    _record_proposal(state, context, call, proposal, candidate)
+    if candidate and verdict.ruling and candidate.hook_results:
+        key = content_keys.hooks_on_call(call.id)
+        state.keep_hook_results(key, candidate.hook_results, call=call.id, tool=call.tool)
+    if verdict.grant_id:
+        grants.use(call, verdict.grant_id)
+    asking = verdict.ruling if verdict.status in (CallStatus.PENDING, CallStatus.CHECKING) else None
+    if asking is None:
+        _apply_verdict(tx, state, context, call, verdict)
+    if candidate and call.status in _LET_THROUGH:
+        totals.reserve(tx, state, call, candidate.arguments, seen)
+    return asking
 
 
 def store_host_reads(

@@ -43,14 +43,22 @@ def is_traced(tenant: Tenant, candidate: Candidate) -> bool:
 
 
 class Tracer:
-    def __init__(self, ledger: Ledger, config: Config, state: RunState, earlier: ThreadHistory) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        config: Config,
+        state: RunState,
+        earlier: ThreadHistory,
+        fresh: Sequence[Call] | None = None,
+    ) -> None:
+        """`fresh` are the closed calls that nothing has examined yet. By default, the latest step's."""
         self._ledger = ledger
         self._config = config
         self._state = state
         self._earlier = earlier
         self._run = state.run
         self._tenant = config.tenants[state.run.tenant]
-        self._fresh = state.latest_calls
+        self._fresh = state.latest_calls if fresh is None else fresh
         self._trusted = {call.id: found for call in self._fresh if (found := self._trusted_result(call))}
         self._signs = [
             (about, signs) for about, text in self._new_texts() if (signs := signs_of_injection(text))
@@ -134,6 +142,8 @@ class Tracer:
                     tx, {other.id for other in others if other.person == run.person and other.id != run.id}
                 )
         questions = [body for name, body in stored if name == content_keys.QUESTION]
+        if run.is_external:  # its question is only a title, which nobody typed
+            questions = []
         trusted = [TrustedResult(**body) for name, body in stored if name != content_keys.QUESTION]
         texts = [question["text"] for question in questions]
         return Evidence(

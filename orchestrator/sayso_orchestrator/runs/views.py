@@ -66,7 +66,7 @@ class RunView(BaseModel):
     flags: list[HookResult] = Field(description="Hooks' flags on the answer. `ops` gets all that hooks said.")
     person: str
     planner: str
-    planner_kind: Literal["workflow", "agent", "scripted"]
+    planner_kind: Literal["workflow", "agent", "scripted", "external"]
     config_version: str = Field(description="The configuration that judged its latest step.")
     parent_id: str | None = Field(description="The run that this one was started from.")
     link: Link | None = Field(description="Why it was.")

@@ -1,0 +1,74 @@
+"""HTTP routes by which an outside agent proposes calls, and follows them."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Response
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from starlette.concurrency import run_in_threadpool
+
+from sayso.models import CallStatus
+from sayso.web.dependencies import AgentCaller, CurrentRuntime
+from sayso_orchestrator.outside import client_calls
+from sayso_orchestrator.outside.holding import settled
+from sayso_orchestrator.outside.proposing import LONGEST_ID, Proposal, propose
+from sayso_orchestrator.outside.views import CallView, read_call
+
+router = APIRouter(prefix="/v1/calls", tags=["outside agents"])
+
+_LONGEST_WAIT = 600
+_Wait = Query(ge=0, le=_LONGEST_WAIT, description="The seconds to wait for the call to close.")
+
+
+class NewCall(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tool: str
+    arguments: dict[str, Any] = {}
+    session: str | None = Field(
+        default=None, max_length=LONGEST_ID, description="Any name. The calls of one session share a run."
+    )
+
+
+class ReportedOutcome(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    result: Any = Field(default=None, description="The tool's result, or the error's text.")
+    failed: StrictBool = False
+
+
+@router.post("")
+async def propose_call(
+    runtime: CurrentRuntime,
+    agent: AgentCaller,
+    new: NewCall,
+    response: Response,
+    idempotency_key: Annotated[str | None, Header(max_length=LONGEST_ID)] = None,
+    wait: Annotated[float | None, _Wait] = None,
+) -> CallView:
+    """Propose a call, and wait for it for up to the agent's `hold`. A refusal is an ordinary answer."""
+    proposal = Proposal(new.tool, new.arguments, new.session, idempotency_key)
+    view = await run_in_threadpool(propose, runtime, agent, proposal)
+    view = await settled(runtime, agent, view, agent.hold if wait is None else wait)
+    if view.id is None:
+        return view
+    response.headers["Location"] = f"{router.prefix}/{view.id}"
+    if view.status is not CallStatus.CLEARED:
+        return view
+    taken = await run_in_threadpool(client_calls.take, runtime, agent, view.id, idempotency_key)
+    return taken.model_copy(update={"joined": view.joined})
+
+
+@router.get("/{call_id}")
+async def get_call(
+    runtime: CurrentRuntime, agent: AgentCaller, call_id: str, wait: Annotated[float, _Wait] = 0
+) -> CallView:
+    """Read a call that this token proposed."""
+    return await settled(runtime, agent, await run_in_threadpool(read_call, runtime, agent, call_id), wait)
+
+
+@router.post("/{call_id}/outcome")
+def report_outcome(
+    runtime: CurrentRuntime, agent: AgentCaller, call_id: str, outcome: ReportedOutcome
+) -> CallView:
+    """Say what became of a call that the client ran itself."""
+    return client_calls.report(runtime, agent, call_id, outcome.result, failed=outcome.failed)
