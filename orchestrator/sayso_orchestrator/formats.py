@@ -21,9 +21,9 @@ _NAMED_LINE = re.compile(r"([A-Za-z0-9_.*-]+): (.*)", re.DOTALL)
 _NEEDS_NO_QUOTES = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 _TONES = {
     "good": "accepted done succeeded replayed approved allow approve live",
-    "busy": "running open queued sending checking delegated",
+    "busy": "running open queued sending checking delegated cleared",
     "wait": "waiting pending held following ask edit human_decision_required quarantined disputed",
-    "plain": "cancelled withdrawn superseded outranked source_removed",
+    "plain": "idle cancelled withdrawn superseded outranked source_removed",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
 

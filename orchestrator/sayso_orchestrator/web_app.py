@@ -16,6 +16,7 @@ from fastapi.responses import FileResponse, HTMLResponse
 
 import sayso_approvals.routes
 import sayso_memory.routes
+import sayso_orchestrator.api.calls
 import sayso_orchestrator.api.files
 import sayso_orchestrator.api.operations
 import sayso_orchestrator.api.runs
@@ -52,6 +53,7 @@ _SERVICES = {"approvals": sayso_approvals.routes.router, "memory": sayso_memory.
 _EVERYTHING = (
     sayso_orchestrator.api.runs.router,
     sayso_orchestrator.api.trail.router,
+    sayso_orchestrator.api.calls.router,
     sayso_orchestrator.api.files.router,
     sayso_orchestrator.automations.triggers.router,
     *_SERVICES.values(),

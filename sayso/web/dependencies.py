@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from sayso.db import tokens
 from sayso.db.paging import Window
-from sayso.errors import Unauthenticated
-from sayso.models import Actor
+from sayso.errors import Forbidden, Unauthenticated
+from sayso.models import Actor, OutsideAgent
 from sayso.runtime import Runtime
 
 _bearer = HTTPBearer(auto_error=False, description="Make one with `sayso token create`.")
@@ -26,18 +26,55 @@ async def _runtime(request: Request) -> Runtime:
 CurrentRuntime = Annotated[Runtime, Depends(_runtime)]
 
 
+def _secret_in(credentials: HTTPAuthorizationCredentials | None) -> str:
+    if credentials is None:
+        raise Unauthenticated("Send `Authorization: Bearer TOKEN`.")
+    return credentials.credentials
+
+
+def _holder_of(runtime: Runtime, secret: str) -> tuple[tokens.Token, Actor]:
+    with runtime.ledger.across_tenants() as connection:
+        token = tokens.find_live(connection, secret)
+    if token is None or (actor := runtime.actor(token.tenant, token.person)) is None:
+        raise Unauthenticated(
+            "The token is unknown, expired or revoked, or its person is no longer configured."
+        )
+    return token, actor
+
+
+def authenticate_agent(runtime: Runtime, secret: str) -> OutsideAgent:
+    """Return the outside agent that holds this token. It blocks, so call it on a pool thread."""
+    token, actor = _holder_of(runtime, secret)
+    if token.agent is None:
+        raise Forbidden("This needs an agent token. Make one with `sayso token create --agent NAME`.")
+    tenant = runtime.config.tenants.get(token.tenant)
+    if tenant is None or (settings := tenant.outside_agent(token.agent)) is None:
+        raise Unauthenticated("The token's agent is no longer configured as an outside agent.")
+    return OutsideAgent(actor, token.agent, token.id, settings.hold.total_seconds())
+
+
+def _agent_caller(
+    request: Request,
+    runtime: CurrentRuntime,
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
+) -> OutsideAgent:
+    agent = authenticate_agent(runtime, _secret_in(credentials))
+    request.state.tenant = agent.tenant_id  # for the log
+    return agent
+
+
+AgentCaller = Annotated[OutsideAgent, Depends(_agent_caller)]
+
+
 def _caller(
     request: Request,
     runtime: CurrentRuntime,
     credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
 ) -> Actor:
-    if credentials is None:
-        raise Unauthenticated("Send `Authorization: Bearer TOKEN`.")
-    with runtime.ledger.across_tenants() as connection:
-        token = tokens.find_live(connection, credentials.credentials)
-    if token is None or (actor := runtime.actor(token.tenant, token.person)) is None:
-        raise Unauthenticated("The token is unknown or revoked, or its person is no longer configured.")
+    token, actor = _holder_of(runtime, _secret_in(credentials))
     request.state.tenant = actor.tenant_id  # for the log
+    if token.agent is not None:
+        raise Forbidden("An agent token can only propose its agent's calls, and read their outcomes.")
     return actor
 
 

@@ -14,7 +14,7 @@ from sayso.models import Actor, CallStatus, Done, EventType, JobResult, RetryIn,
 from sayso.queue.run_job import RunJob
 from sayso.times import backoff
 from sayso.tracing import spans
-from sayso_workers import prechecks, reconcile, throttle, writes
+from sayso_workers import clearing, prechecks, reconcile, throttle, writes
 from sayso_workers.authorize import objection
 from sayso_workers.job import BeforeCommit, CallJob, InCommit, Sources, Withheld
 from sayso_workers.sources.base import Failed, Outcome, SourceUnavailable, Uncertain
@@ -48,6 +48,8 @@ def run_call(sources: Sources, run_job: RunJob) -> JobResult:
             return job.end(
                 lambda tx, state: writes.settle_attempt(tx, state, call, call.attempts, _WORKER_LOST, job.say)
             )
+        case CallStatus.CLEARED:
+            return clearing.give_up(job)
         case CallStatus.FOLLOWING:
             return job.end(lambda tx, state: writes.settle_follower(tx, state, call))
     # Even doing nothing is checked: a claim that waited for a lock may have loaded a status that has passed.
@@ -88,10 +90,13 @@ def _start(job: CallJob) -> JobResult:
         return _refuse(job, CallStatus.DENIED, reason or "")
     if job.call.is_built_in:
         return _start_built_in(job, asker)
-    if result := reconcile.wait_in_doubt(job) or reconcile.end_at_lookup(job):
+    runs_in_client = job.tenant.runs_in_client(job.call.tool)
+    if not runs_in_client and (result := reconcile.wait_in_doubt(job) or reconcile.end_at_lookup(job)):
         return result
     if obstacle := prechecks.obstacle_to_sending(job):
         return _end_or_retry(job, obstacle, of_own_source=False)
+    if runs_in_client:
+        return clearing.clear(job)
     return writes.send_write(job) if job.call.is_write else _read(job)
 
 

@@ -13,7 +13,7 @@ from sayso_orchestrator.cli.options import PersonOption, TenantFilter, TenantOpt
 from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import notify, show
 from sayso_orchestrator.console.sessions import LINK_MINUTES, new_link
-from sayso_orchestrator.outside.sessions import cancel_sessions
+from sayso_orchestrator.runs.sessions import cancel_sessions
 
 app = typer.Typer()
 

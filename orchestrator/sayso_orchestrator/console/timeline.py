@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from sayso.db import Transaction
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator, catalogue
-from sayso.models import HOST_STEP, CallStatus, Event, EventType, Link, RunStatus, StopReason
+from sayso.models import EXTERNAL, HOST_STEP, CallStatus, Event, EventType, Link, RunStatus, StopReason
 from sayso.times import instant
 from sayso_orchestrator.console.language import term
 from sayso_orchestrator.metrics.queues import Awaited, awaited_by
@@ -63,12 +63,14 @@ _WAITS = {
     CallStatus.HELD: "timeline_held",
     CallStatus.FOLLOWING: "timeline_following",
     CallStatus.DELEGATED: "timeline_delegated",
+    CallStatus.CLEARED: "timeline_cleared",
 }
 _BY_STATUS = {
     CallStatus.PENDING: "timeline_stall_approvers",
     CallStatus.FOLLOWING: "timeline_stall_following",
     CallStatus.UNKNOWN: "timeline_stall_unknown",
     CallStatus.DELEGATED: "timeline_stall_linked",
+    CallStatus.CLEARED: "timeline_stall_client",
 }
 _BY_WORK = {
     Awaited.WORKER: "timeline_stall_worker",
@@ -297,7 +299,9 @@ def stalls_of(tx: Transaction, shown: Sequence[RunView]) -> dict[str, list[Stall
     stalls = {}
     for run in shown:
         stalls[run.id] = [_of_call(call, awaited.get(call.id)) for call in holding[run.id]]
-        if not stalls[run.id] and not run.finished_at:
+        if not stalls[run.id] and not run.finished_at and run.planner_kind == EXTERNAL:
+            stalls[run.id] = [Stall(run.planner, "timeline_stall_session", is_moving=True)]
+        elif not stalls[run.id] and not run.finished_at:
             has_no_model = awaited.get(run.id) is Awaited.MODEL and run.planner_kind != "agent"
             stalls[run.id] = [_of_work(run.planner, None if has_no_model else awaited.get(run.id), None)]
     return stalls
@@ -305,7 +309,7 @@ def stalls_of(tx: Transaction, shown: Sequence[RunView]) -> dict[str, list[Stall
 
 def _of_call(call: CallSummary, awaited: Awaited | None) -> Stall:
     if why := _BY_STATUS.get(call.status):
-        return Stall(call.tool, why, call.status is CallStatus.DELEGATED, call)
+        return Stall(call.tool, why, call.status in (CallStatus.DELEGATED, CallStatus.CLEARED), call)
     return _of_work(call.tool, awaited, call)
 
 

@@ -11,7 +11,7 @@ from sayso.policy.rules import tallies_for
 from sayso.policy.stages import satisfies
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
-from sayso_orchestrator.outside.sessions import new_run
+from sayso_orchestrator.runs.sessions import new_run
 from sayso_orchestrator.outside.views import CallView, own_call, view_of
 
 _LONGEST_ERROR = 4096

@@ -22,7 +22,7 @@ from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import hooks_for, tallies_for
 from sayso.runtime import Runtime
 from sayso_approvals.fatigue.stats import slowed_until
-from sayso_orchestrator.outside import sessions
+from sayso_orchestrator.runs import sessions
 from sayso_orchestrator.outside.tools import contract_of
 from sayso_orchestrator.outside.views import CallView, stored_view, view_of
 from sayso_orchestrator.planners.base import ProposedCall

@@ -10,7 +10,7 @@ from sayso.models import Contract, OutsideAgent, Task
 from sayso.policy.arguments import offered
 from sayso.policy.gate import permitted_tools
 from sayso.runtime import Runtime
-from sayso_orchestrator.outside.sessions import new_run
+from sayso_orchestrator.runs.sessions import new_run
 
 _DESCRIBING_SECONDS = 15
 _RECHECK_SECONDS = 0.05

@@ -41,7 +41,7 @@ from sayso.times import moment
 from sayso.tracing import spans
 from sayso_orchestrator.planners import base
 from sayso_orchestrator.planners.factory import planner_for
-from sayso_orchestrator.runs import briefs, finish, intent, preflight, proposals
+from sayso_orchestrator.runs import briefs, finish, intent, preflight, proposals, sessions
 from sayso_orchestrator.runs.answers import MOST_REFUSED_ANSWERS, terms_for, verify
 from sayso_orchestrator.runs.attachments import cuts_of, pictures_of, withdraw_pictures
 from sayso_orchestrator.runs.budget import BudgetMeter, DailySpendReached
@@ -53,6 +53,8 @@ from sayso_orchestrator.runs.unread import SHORTENED_EARLIER, note_coverage
 
 
 def take_step(job: RunJob) -> JobResult:
+    if job.run.is_external:
+        return sessions.end_if_over(job)
     with spans.timed(spans.Span("step", {"sayso.step": job.run.steps + 1})):
         asker_or_result = preflight.run(job)
         if not isinstance(asker_or_result, Actor):
