@@ -62,6 +62,10 @@ def revoke(tx: Transaction, token_id: str, *, by: str = COMMAND_LINE) -> bool:
     return found
 
 
+def is_live(tx: Transaction, token_id: str) -> bool:
+    return tx.run(_REVOKED_AT.where(_IS_LIVE), token_id=token_id).first() is not None
+
+
 def is_revoked(tx: Transaction, token_id: str) -> bool:
     return tx.run(_REVOKED_AT, token_id=token_id).scalar() is not None
 

@@ -3,7 +3,7 @@
 from sayso.db import tokens
 from tests.support.sites import merged
 
-PART = {"order_id": "742", "part": "P-17", "quantity": 2}
+PART = {"order_id": "742", "part_id": "P-17", "quantity": 2}
 CODER = {
     "sources": {"laptop": {"client": True}},
     "tools": {"shell": {"source": "laptop", "name": "Bash", "effect": "write"}},

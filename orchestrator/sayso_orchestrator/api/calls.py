@@ -8,6 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from sayso.models import CallStatus
 from sayso.web.dependencies import AgentCaller, CurrentRuntime
+from sayso.web.waiting import MAX_WAIT_SECONDS, Wait
 from sayso_orchestrator.outside import client_calls
 from sayso_orchestrator.outside.holding import settled
 from sayso_orchestrator.outside.proposing import LONGEST_ID, Proposal, propose
@@ -15,8 +16,9 @@ from sayso_orchestrator.outside.views import CallView, read_call
 
 router = APIRouter(prefix="/v1/calls", tags=["outside agents"])
 
-_LONGEST_WAIT = 600
-_Wait = Query(ge=0, le=_LONGEST_WAIT, description="The seconds to wait for the call to close.")
+_Hold = Annotated[
+    float | None, Query(ge=0, le=MAX_WAIT_SECONDS, description="The seconds to wait, in place of `hold`.")
+]
 
 
 class NewCall(BaseModel):
@@ -43,7 +45,7 @@ async def propose_call(
     new: NewCall,
     response: Response,
     idempotency_key: Annotated[str | None, Header(max_length=LONGEST_ID)] = None,
-    wait: Annotated[float | None, _Wait] = None,
+    wait: _Hold = None,
 ) -> CallView:
     """Propose a call, and wait for it for up to the agent's `hold`. A refusal is an ordinary answer."""
     proposal = Proposal(new.tool, new.arguments, new.session, idempotency_key)
@@ -60,7 +62,7 @@ async def propose_call(
 
 @router.get("/{call_id}")
 async def get_call(
-    runtime: CurrentRuntime, agent: AgentCaller, call_id: str, wait: Annotated[float, _Wait] = 0
+    runtime: CurrentRuntime, agent: AgentCaller, call_id: str, wait: Wait = 0
 ) -> CallView:
     """Read a call that this token proposed."""
     return await settled(runtime, agent, await run_in_threadpool(read_call, runtime, agent, call_id), wait)

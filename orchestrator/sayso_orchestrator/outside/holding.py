@@ -2,19 +2,28 @@
 
 import time
 
-import anyio
-from starlette.concurrency import run_in_threadpool
-
+from sayso.db import tokens
+from sayso.errors import Unauthenticated
 from sayso.models import OutsideAgent
 from sayso.runtime import Runtime
+from sayso.web.waiting import wait_for
 from sayso_orchestrator.outside.views import CallView, read_call
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.5
+# A request that has waited longer than this has its token checked again.
+_TRUSTED_SECONDS = 1
 
 
 async def settled(runtime: Runtime, agent: OutsideAgent, view: CallView, seconds: float) -> CallView:
-    give_up_at, pause, joined = time.monotonic() + seconds, _FIRST_PAUSE, view.joined
-    while view.id and not view.is_settled and (left := give_up_at - time.monotonic()) > 0:
-        await anyio.sleep(min(pause, left))
-        view, pause = await run_in_threadpool(read_call, runtime, agent, view.id), min(pause * 1.5, _LONGEST_PAUSE)
-    return view.model_copy(update={"joined": joined})
+    call_id, began_at = view.id, time.monotonic()
+    if call_id is None or view.run_id is None or view.is_settled or seconds <= 0:
+        return view
+
+    def look() -> CallView:
+        latest = read_call(runtime, agent, call_id, joined=view.joined)
+        if time.monotonic() - began_at > _TRUSTED_SECONDS:
+            with runtime.ledger.read(agent.tenant_id) as tx:
+                if not tokens.is_live(tx, agent.token_id):
+                    raise Unauthenticated("The token has expired, or has been revoked.")
+        return latest
+
+    return await wait_for(runtime, agent.tenant_id, view.run_id, look, lambda found: found.is_settled, seconds)

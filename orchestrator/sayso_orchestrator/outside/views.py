@@ -46,10 +46,10 @@ class CallView(BaseModel, title="OutsideCall"):
         return not self.status.is_open or self.status is CallStatus.CLEARED
 
 
-def read_call(runtime: Runtime, agent: OutsideAgent, call_id: str) -> CallView:
+def read_call(runtime: Runtime, agent: OutsideAgent, call_id: str, *, joined: bool = False) -> CallView:
     tenant = runtime.config.tenants.get(agent.tenant_id) or Tenant()
     with runtime.ledger.read(agent.tenant_id) as tx:
-        return stored_view(tx, tenant, own_call(tx, agent, call_id))
+        return stored_view(tx, tenant, own_call(tx, agent, call_id), joined=joined)
 
 
 def own_call(tx: Transaction, agent: OutsideAgent, call_id: str) -> Call:
