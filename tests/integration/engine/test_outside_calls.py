@@ -125,12 +125,12 @@ def test_the_steps_are_the_tokens_whatever_its_sessions(company):
 
 @embedded
 def test_only_a_known_list_or_a_trusted_field_vouches_for_a_target(company):
-    tools = {"read_order": {"trusted": {"part_id": "order"}}, **FREE_NOTES["tools"]}
+    tools = {"read_order": {"trusted": {"asset": "order"}}, **FREE_NOTES["tools"]}
     coder = Coder(site := outside_site(company, tools=tools, known=FREE_NOTES["known"]))
     assert coder.call("add_note", NOTE)["status"] == "succeeded"
     for unknown in ("743", "coder"):  # the run's title names the agent
         assert coder.call("add_note", NOTE | {"order_id": unknown}, unknown, wait=0)["status"] == "pending"
-    found = coder.call("read_order", ORDER)["result"]["part_id"]
+    found = coder.call("read_order", ORDER)["result"]["asset"]
     coder.call("read_order", {"order_id": "404"})
     assert coder.call("add_note", NOTE | {"order_id": found})["status"] == "succeeded"
     assert len(site.approvals()) == 2
