@@ -13,6 +13,7 @@ from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, To
 
 ANY_PERSON = "person"
 """In `handoffs`: whoever reads the thread."""
+USUAL_PERIOD = timedelta(hours=1)
 Provenance = Literal["targets", "intent", "strict"]
 """From the loosest to the strictest."""
 
@@ -71,8 +72,8 @@ class WorkflowBudget(Section):
 
 
 class AgentBudget(WorkflowBudget):
-    max_cost: Decimal = Field(gt=0, le=1_000_000)
-    """USD."""
+    max_cost: Decimal | None = Field(default=None, gt=0, le=1_000_000)
+    """USD. Required, except for an outside agent."""
 
 
 class Workflow(Section):
@@ -119,11 +120,17 @@ class Fallback(Section):
 
 
 class Agent(Section):
-    """Exactly one of `model` and `script`."""
+    """Exactly one of `model`, `script` and `external`."""
 
     model: Name | None = None
     script: tuple[ScriptedStep, ...] = ()
     """Fixed proposals in place of a model, for tests. The last one repeats."""
+    external: StrictBool = False
+    """It runs elsewhere, and proposes its calls with a token from `sayso token create --agent`."""
+    hold: Duration = timedelta(seconds=45)
+    """How long an outside agent's request waits for its call, before it is answered as pending."""
+    period: Duration = USUAL_PERIOD
+    """How far back an outside agent's steps, rejections, secret reads and retries count, for each token."""
     instructions: str = ""
     tools: tuple[ToolName, ...] = ()
     budget: AgentBudget

@@ -12,7 +12,18 @@ from sayso.config.model import Config, Tenant
 from sayso.errors import BadInput
 from sayso.jsondata import JsonObject, readable
 from sayso.keys import Keyring
-from sayso.models import EXTERNAL, READ_RESULT, Actor, Call, CallStatus, Contract, HookResult, Link, Run, StopReason
+from sayso.models import (
+    EXTERNAL,
+    READ_RESULT,
+    Actor,
+    Call,
+    CallStatus,
+    Contract,
+    HookResult,
+    Link,
+    Run,
+    StopReason,
+)
 from sayso.paths import MISSING, values_at
 from sayso.policy.arguments import (
     UnfitArguments,

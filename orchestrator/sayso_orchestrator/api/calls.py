@@ -61,9 +61,7 @@ async def propose_call(
 
 
 @router.get("/{call_id}")
-async def get_call(
-    runtime: CurrentRuntime, agent: AgentCaller, call_id: str, wait: Wait = 0
-) -> CallView:
+async def get_call(runtime: CurrentRuntime, agent: AgentCaller, call_id: str, wait: Wait = 0) -> CallView:
     """Read a call that this token proposed."""
     return await settled(runtime, agent, await run_in_threadpool(read_call, runtime, agent, call_id), wait)
 

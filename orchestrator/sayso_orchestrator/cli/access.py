@@ -26,7 +26,8 @@ def create_token(
         str | None, typer.Option(help="An outside agent. The token can then only propose that agent's calls.")
     ] = None,
     expires: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="How long it works, such as 30d. By default, for ever.")
+        str | None,
+        typer.Option(metavar="DURATION", help="How long it works, such as 30d. By default, for ever."),
     ] = None,
 ) -> None:
     """Print a new token. It is stored hashed, so it cannot be shown again."""

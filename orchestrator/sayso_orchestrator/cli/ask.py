@@ -34,7 +34,12 @@ OnApprovals = Callable[[Sequence[str]], None]
 
 _PREVIEW_LENGTH = 200
 _PATIENCE_SECONDS = 10
-_PLANNERS = {"workflow": "workflow", "agent": "agent", "scripted": "scripted planner", "external": "outside agent"}
+_PLANNERS = {
+    "workflow": "workflow",
+    "agent": "agent",
+    "scripted": "scripted planner",
+    "external": "outside agent",
+}
 _LINES: dict[str, str] = {
     EventType.POLICY_DENIED: "    {tool} denied: {reason}",
     EventType.APPROVAL_REQUESTED: "    {tool} waits for approvers ({approvers})",

@@ -11,8 +11,8 @@ from sayso.policy.rules import tallies_for
 from sayso.policy.stages import satisfies
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
-from sayso_orchestrator.runs.sessions import new_run
 from sayso_orchestrator.outside.views import CallView, own_call, view_of
+from sayso_orchestrator.runs.sessions import new_run
 
 _LONGEST_ERROR = 4096
 _TAKEN = (
@@ -76,7 +76,9 @@ def find_taken(runtime: Runtime, agent: OutsideAgent, attempt: str) -> str | Non
 def find_cleared(runtime: Runtime, agent: OutsideAgent, tool: str, arguments: JsonObject) -> str | None:
     """Return the id of an unreported call with these arguments, for a client whose attempts have no ids."""
     config = runtime.config
-    context = gate.PolicyContext(config, runtime.keys, new_run(config, agent), agent.actor, {tool: ANY_ARGUMENTS})
+    context = gate.PolicyContext(
+        config, runtime.keys, new_run(config, agent), agent.actor, {tool: ANY_ARGUMENTS}
+    )
     if not isinstance(candidate := gate.admit(context, tool, arguments), gate.Candidate):
         return None
     with runtime.ledger.read(agent.tenant_id) as tx:

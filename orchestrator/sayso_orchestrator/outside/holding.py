@@ -26,4 +26,6 @@ async def settled(runtime: Runtime, agent: OutsideAgent, view: CallView, seconds
                     raise Unauthenticated("The token has expired, or has been revoked.")
         return latest
 
-    return await wait_for(runtime, agent.tenant_id, view.run_id, look, lambda found: found.is_settled, seconds)
+    return await wait_for(
+        runtime, agent.tenant_id, view.run_id, look, lambda found: found.is_settled, seconds
+    )

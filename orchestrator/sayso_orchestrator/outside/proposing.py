@@ -22,11 +22,10 @@ from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import hooks_for, tallies_for
 from sayso.runtime import Runtime
 from sayso_approvals.fatigue.stats import slowed_until
-from sayso_orchestrator.runs import sessions
 from sayso_orchestrator.outside.tools import contract_of
 from sayso_orchestrator.outside.views import CallView, stored_view, view_of
 from sayso_orchestrator.planners.base import ProposedCall
-from sayso_orchestrator.runs import proposals
+from sayso_orchestrator.runs import proposals, sessions
 
 log = structlog.get_logger()
 
@@ -68,7 +67,9 @@ def _whole_config(runtime: Runtime, agent: OutsideAgent, tool: str) -> Config:
         if is_read or not (seconds := runtime.live_config.write_delay(config)):
             return config
         if time.monotonic() > give_up_at:
-            raise SetupError("The configuration is being saved, so this call was not stored. Try again shortly.")
+            raise SetupError(
+                "The configuration is being saved, so this call was not stored. Try again shortly."
+            )
         time.sleep(seconds)
 
 
@@ -105,7 +106,9 @@ class _Request:
 
     def _context_for(self, proposal: Proposal) -> PolicyContext:
         runtime, agent, tool = self._runtime, self._agent, proposal.tool
-        key = proposal.idempotency_key and runtime.keys.digest("call key", agent.token_id, proposal.idempotency_key)
+        key = proposal.idempotency_key and runtime.keys.digest(
+            "call key", agent.token_id, proposal.idempotency_key
+        )
         context = PolicyContext(
             self._config, runtime.keys, self._new_run, agent.actor, {}, files={}, request_key=key or None
         )
@@ -179,7 +182,11 @@ class _Request:
 
     def _take_step(self, tx: Transaction, state: RunState, earlier: Sequence[Call]) -> Call:
         context, outcome, tracer = replace(self._context, run=state.run), self._outcome, None
-        if self._tenant.fatigue and self._may_write_or_ask() and slowed_until(tx, self._tenant, state.run.person):
+        if (
+            self._tenant.fatigue
+            and self._may_write_or_ask()
+            and slowed_until(tx, self._tenant, state.run.person)
+        ):
             outcome = Verdict(CallStatus.DENIED, _FLOODING)
         elif isinstance(outcome, Candidate) and outcome.write_key:
             state.expose(secret=any(_may_have_shown_a_secret(self._tenant, call) for call in earlier))

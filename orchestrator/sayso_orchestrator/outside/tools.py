@@ -46,7 +46,9 @@ def contract_of(runtime: Runtime, config: Config, tenant_id: str, tool: str) -> 
     return None if pin.offered else pin.contract
 
 
-def _described(runtime: Runtime, config: Config, tenant_id: str, tools: Collection[str]) -> dict[str, pins.Pin]:
+def _described(
+    runtime: Runtime, config: Config, tenant_id: str, tools: Collection[str]
+) -> dict[str, pins.Pin]:
     """Return the tools' pins, after a tool worker has had another look at any that cannot be used."""
     tenant = config.tenants[tenant_id]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from sayso.config.builtins import as_if_listed, check_names_are_free
 from sayso.config.checks.automations import check_automations
 from sayso.config.checks.models import check_models
+from sayso.config.checks.outside import check_outside
 from sayso.config.checks.policy import check_operator_policy, check_roles, check_tenant_policy, roles_held
 from sayso.config.checks.spellings import check_spellings, check_twins
 from sayso.config.checks.tools import check_sources, check_tools
@@ -43,6 +44,7 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
         yield from affecting(name, check_sources(tenant))
         yield from affecting(name, check_tools(tenant))
         yield from affecting(name, check_planners(tenant, root["models"], folder))
+        yield from affecting(name, check_outside(tenant))
         yield from affecting(name, check_memory(tenant))
         yield from affecting(name, check_automations(tenant, root["limits"]))
         yield from affecting(name, check_tenant_policy(tenant, root, folder))
@@ -71,7 +73,6 @@ def check_planners(tenant: Node, models: Node, folder: Path) -> Iterator[Problem
             what = f"a workflow that names {spender} needs a cost limit"
             yield workflow["budget"]["max_cost"].problem(what, "Add it, in USD.")
     for agent in agents:
-        yield from check_one_of(agent, "model", "script")
         # A script's tools are not checked: proposing one that does not exist is a thing to test.
         for step in agent["script"].items:
             yield from check_one_of(step, "calls", "answer")

@@ -26,6 +26,7 @@ def check_sources(tenant: Node) -> Iterator[Problem]:
 
 def _check_source_kind(source: Node) -> Iterator[Problem]:
     kinds = [kind for kind in _KINDS if source[kind].given]
+    kinds += ["client"] if source["client"].value is True else []
     if not kinds:
         yield source.problem("this has none of `python`, `mcp` and `openapi`", "Add one of them.")
     elif len(kinds) > 1:

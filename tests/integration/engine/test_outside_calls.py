@@ -12,7 +12,10 @@ from tests.support.waiting import eventually
 embedded = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
 ORDER = {"order_id": "742"}
 NOTE = ORDER | {"text": "Seen."}
-FREE_NOTES = {"tools": {"add_note": {"args": {"order_id": "order", "text": "text"}}}, "known": {"order": "742"}}
+FREE_NOTES = {
+    "tools": {"add_note": {"args": {"order_id": "order", "text": "text"}}},
+    "known": {"order": "742"},
+}
 AN_HOUR = 3601
 
 
