@@ -28,7 +28,7 @@ _SINCE = NOW - sa.bindparam("period", type_=sa.BigInteger)
 
 
 def _recent(table: sa.Table, ended_at: sa.Column[int]) -> sa.ColumnElement[bool]:
-    # With the token named on both sides, SQLite too reads two ranges of the index, not the token's whole past.
+    # With the token named on both sides, SQLite too reads two ranges of the index, and not all of it.
     is_own = table.c.token_id == _TOKEN
     return (is_own & ended_at.is_(None)) | (is_own & (ended_at > _SINCE))
 

@@ -1,4 +1,4 @@
-"""A tool worker's part in a call that an outside agent runs itself: it clears the call, and later gives it up."""
+"""Clears a call that an outside agent runs itself, and gives it up if the agent never reports on it."""
 
 from sayso.db import Transaction
 from sayso.models import CallStatus, Done, JobResult, RunAt, RunState

@@ -1,4 +1,4 @@
-"""Calls that an outside agent runs in its own process: it takes one that is cleared, and reports the outcome."""
+"""Calls that an outside agent runs itself: it takes one that is cleared, and reports the outcome."""
 
 from sayso import grants
 from sayso.config.model import Config, Tenant

@@ -58,7 +58,7 @@ def propose(runtime: Runtime, agent: OutsideAgent, proposal: Proposal) -> CallVi
 
 
 def _whole_config(runtime: Runtime, agent: OutsideAgent, tool: str) -> Config:
-    """Return the configuration. A write waits while the file is being saved, as half of it may lack a rule."""
+    """Return the configuration. A write waits while the file is being saved, as half may lack a rule."""
     give_up_at = time.monotonic() + _SAVING_SECONDS
     while True:
         config = runtime.config
@@ -207,7 +207,7 @@ def _may_have_shown_a_secret(tenant: Tenant, call: Call) -> bool:
 
 
 def _takes_retries(tenant: Tenant, call: Call) -> bool:
-    """Return whether a retry joins this recent call. One that reached no tool and no approver is judged anew."""
+    """Return whether a retry joins this call. One that reached no tool and no approver is judged anew."""
     if not (call.is_write or call.verdict == "ask"):
         return False
     if call.status.is_open or call.status in (CallStatus.REJECTED, CallStatus.EXPIRED):

@@ -17,7 +17,7 @@ _RECHECK_SECONDS = 0.05
 
 
 def tools_for(runtime: Runtime, agent: OutsideAgent) -> dict[str, Contract]:
-    """Return the tools that Sayso runs for this agent and person, without the arguments that the host sets."""
+    """Return the tools that Sayso runs for this agent and person, without their fixed arguments."""
     config = runtime.config
     run, tenant = new_run(config, agent), config.tenants[agent.tenant_id]
     tools = [tool for tool in permitted_tools(tenant, run, agent.actor) if not tenant.runs_in_client(tool)]

@@ -53,7 +53,7 @@ def examine_results(ledger: Ledger, config: Config, state: RunState) -> Tracer:
 
 
 def end_if_over(job: RunJob) -> JobResult:
-    """Run a session's step job. Any call that arrives or moves on sets the timer anew, and fences this out."""
+    """Run a session's step job. A call that arrives or moves on sets the timer anew, and fences this out."""
 
     def transition(tx: Transaction, state: RunState) -> JobResult:
         if reason := _reason_to_end(state):

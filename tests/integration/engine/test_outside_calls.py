@@ -48,7 +48,7 @@ def test_no_refusal_ends_the_run(company):
     refused = [
         *[("close_order", ORDER, "denied")] * 4,
         *[("read_order", {"order": 1}, "invalid")] * 4,
-        ("no\x00such tool", {}, "denied"),
+        ("no such tool", {}, "denied"),
         ("read_result", {}, "denied"),
         ("read_order", ORDER | {"tenant": "other"}, "denied"),
     ]

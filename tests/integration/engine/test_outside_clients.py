@@ -8,7 +8,7 @@ from tests.support.outside import Coder, outside_site
 embedded = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
 MAKE = {"command": "make deploy"}
 ASKS = {"rules": []}
-ALLOWS = {"tools": {"shell": {"args": {"command": "any"}}}}
+ALLOWS = {"known": {"command": ["make deploy", "ls"]}}
 
 
 def approved(site, coder):

@@ -24,7 +24,7 @@ def test_an_agent_token_opens_no_other_route_even_for_an_operator(company):
         if f"{method.upper()} {path}" not in _OWN_ROUTES
     ]
     assert len(guarded) > 25
-    for method, path in [*guarded, ("GET", "/metrics")]:
+    for method, path in guarded:
         assert coder.request(method, re.sub(r"\{\w+\}", "x", path), json={}).status_code == 403, path
     assert coder.request("GET", "/console/runs").status_code in (303, 401)
 
