@@ -23,9 +23,10 @@ from sayso.times import on_own_thread
 from sayso_orchestrator.cli.session import runtime_for_sign_ins
 from sayso_workers.sources.base import SourceUnavailable
 from sayso_workers.sources.openapi.source import OpenApiSource
-from sayso_workers.sources.pool import SourcePool
+from sayso_workers.sources.pool import SourcePool, longest_timeout
 
 SECONDS = 30.0
+"""The least time that the sources are given, all together."""
 _AT_ONCE = 8
 _FREE_KINDS = {
     "command": {"command", "commands", "cmd", "cmdline", "shell", "script", "argv"},
@@ -50,6 +51,7 @@ class _SourceRequest:
 
     tenant_id: str
     source: str
+    seconds: float = 0
     names: set[str] = field(default_factory=set)
     answer: SourceTools | str = ""
 
@@ -61,19 +63,22 @@ def survey(config: Config) -> dict[tuple[str, str], SourceTools | str]:
     for tenant_id, tenant in config.tenants.items():
         for source, declared in tenant.sources.items():
             request = alike.setdefault(_likeness(tenant_id, declared), _SourceRequest(tenant_id, source))
+            if (seconds := longest_timeout(tenant, source)) > request.seconds:
+                request.tenant_id, request.source, request.seconds = tenant_id, source, seconds
             request.names |= {
                 tenant.remote_name(name) for name, tool in tenant.tools.items() if tool.source == source
             }
             requests[tenant_id, source] = request
-    waiting = deque(alike.values())
+    waiting = deque(sorted(alike.values(), key=lambda request: -request.seconds))
+    seconds = max([SECONDS, *(request.seconds for request in waiting)])
     with runtime_for_sign_ins(config) as runtime, closing(SourcePool(runtime)) as pool:
         threads = [
             on_own_thread(lambda: _describe_waiting(config, pool, waiting), "check") for _ in range(_AT_ONCE)
         ]
-        for finished in wait(threads, SECONDS).done:
+        for finished in wait(threads, seconds).done:
             finished.result()
         waiting.clear()
-        late = f"It was not described within {SECONDS:g}s."
+        late = f"It was not described within {seconds:g}s."
         return {origin: request.answer or late for origin, request in requests.items()}
 
 

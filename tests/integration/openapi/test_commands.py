@@ -147,3 +147,11 @@ def test_check_gives_up_on_a_source_that_hangs_and_leaves_nothing_running(config
     )
     assert "slow: It was not described within 0.5s" in capsys.readouterr().err
     assert set(psutil.Process().children()) <= before
+
+
+def test_check_waits_for_a_slow_start_as_long_as_a_tool_would(configure, monkeypatch, capsys):
+    monkeypatch.setattr(source_checks, "SECONDS", 0.1)
+    sources = {"slow": {"mcp": {"command": [sys.executable, "-c", "input(); input(); input()"]}}}
+    tools = {"look": {"source": "slow", "effect": "read", "timeout": "1s"}}
+    check(configure(a={"sources": sources}, b={"sources": sources, "tools": tools}))
+    assert "slow: It was not described within 1s" in capsys.readouterr().err

@@ -61,14 +61,14 @@ def test_the_token_and_headers_are_sent_and_never_come_back(remote, connect, mon
     assert call(erp, "whoami") == Succeeded(f"Bearer {MARK}")
     assert all(each["headers"]["x-site"] == "17" for each in remote.requests)
     remote.tokens = []
-    assert order(erp) == Failed(
-        "Signing in to the MCP server failed: The MCP server rejected the access token.", True
-    )
+    with pytest.raises(SourceUnavailable, match="rejected the access token"):
+        connect(remote.url, token="${ERP_TOKEN}").discover()
     with pytest.raises(SourceUnavailable, match="HTTP 401"):
         connect(remote.url).discover()
 
 
-def test_client_credentials_are_renewed_after_a_401_and_the_call_runs_once(remote, connect):
+def test_client_credentials_are_renewed_after_a_401_and_the_call_runs_once(remote, connect, monkeypatch):
+    monkeypatch.setattr(connection, "LISTING_FRESH_SECONDS", 0)  # so the listing meets the 401
     remote.tokens = []
     erp = connect(remote.url, oauth=CLIENT)
     assert call(erp, "whoami") == Succeeded(f"Bearer {MARK}")
@@ -76,6 +76,17 @@ def test_client_credentials_are_renewed_after_a_401_and_the_call_runs_once(remot
     remote.tokens = []
     assert order(erp) == ORDERED
     assert (remote.orders, len(remote.issued)) == (["P-17"], 2)
+
+
+@pytest.mark.parametrize("credentials", [{"oauth": CLIENT}, {"token": "the-bearer-token"}, {}])
+def test_a_call_that_is_answered_with_401_is_possibly_done_and_not_sent_again(remote, connect, credentials):
+    erp = connect(remote.url, **credentials)
+    remote.instead = Response(status_code=401, headers={"www-authenticate": 'Bearer error="invalid_token"'})
+    outcome = order(erp)
+    assert (type(outcome), outcome.possibly_done, "HTTP 401" in outcome.message) == (Failed, True, True)
+    assert len(remote.methods("tools/call")) == 1
+    assert order(erp) == ORDERED
+    assert len(remote.issued) == (2 if "oauth" in credentials else 0)
 
 
 def test_the_client_secret_goes_only_to_the_configured_issuer(start, connect):

@@ -40,7 +40,8 @@ class SourcePool:
         """
         redaction.learn(config)
         tenant = config.tenants[tenant_id]
-        inputs = tenant.sources[source], config.folder, config.limits, _start_seconds(tenant, source)
+        start_seconds = max(START_SECONDS, longest_timeout(tenant, source))
+        inputs = tenant.sources[source], config.folder, config.limits, start_seconds
         account = choose_account(self._runtime, tenant_id, tenant, source, person)
         with self._lock:
             pooled = self._current.get((tenant_id, source, account))
@@ -79,10 +80,10 @@ class SourcePool:
         self._retiring[pooled] = on_own_thread(lambda: pooled.close(when_idle=True), "source-retire")
 
 
-def _start_seconds(tenant: Tenant, source: str) -> float:
-    """Return how long an MCP server may take to start: as long as the most patient of its tools waits."""
+def longest_timeout(tenant: Tenant, source: str) -> float:
+    """Return the longest `timeout` among an MCP server's tools, which the server may also take to start."""
     tools = tenant.tools.values() if tenant.sources[source].mcp else ()
-    return max([START_SECONDS, *(tool.timeout.total_seconds() for tool in tools if tool.source == source)])
+    return max((tool.timeout.total_seconds() for tool in tools if tool.source == source), default=0)
 
 
 def _build(

@@ -2,8 +2,8 @@
 
 The SDK reports a refused connection, a lost answer and a page of HTML in much the same way, though only
 the first means that nothing was changed. So each exchange is judged here, where its status can be seen,
-and the verdict travels through the SDK as an `HttpFault`. The SDK sends a request again only after a
-401, a 403 for a missing scope, or a 307 or 308, and after each of those no tool has run.
+and the verdict travels through the SDK as an `HttpFault`. A tool call is sent again only after a
+307 or 308, which no tool can give.
 """
 
 import asyncio
@@ -13,10 +13,9 @@ import math
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx2
-from mcp.client._transport import TransportStreams
 from mcp.client.oauth import BearerAuth, ClientCredentialsAuth, OAuthError, OAuthUnavailableError
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
@@ -26,7 +25,11 @@ from sayso.config.tools import HEADER_VALUE, McpServer, OAuth
 from sayso.jsondata import JsonObject
 from sayso_workers.sources.base import CONNECT_SECONDS, Failed, SourceUnavailable, Uncertain, read_setting
 from sayso_workers.sources.mcp.connection import HttpFault, longest_message
+from sayso_workers.sources.mcp.single_send import SingleSendAuth
 from sayso_workers.sources.outcomes import BEFORE_ANY_HANDLER, bounded
+
+if TYPE_CHECKING:
+    from mcp.client._transport import TransportStreams
 
 # Many servers close an idle connection after 5 s, and a call that crossed with that would be uncertain.
 _POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2.0)
@@ -45,10 +48,10 @@ class Endpoint:
             )
             self.auth: httpx2.Auth | None = None
             if server.oauth and not server.oauth.sign_in:
-                self.auth = self._client_credentials(server.oauth, server.allow_insecure_http)
+                self.auth = SingleSendAuth(self._client_credentials(server.oauth, server.allow_insecure_http))
             elif server.token:
                 token = read_setting(server.token).strip()
-                self.auth = BearerAuth(token, allow_insecure_http=server.allow_insecure_http)
+                self.auth = SingleSendAuth(BearerAuth(token, allow_insecure_http=server.allow_insecure_http))
         except (OAuthError, ValueError) as error:
             raise SourceUnavailable(
                 "The MCP server's `url`, `oauth.issuer` or scopes cannot be used."
@@ -109,10 +112,10 @@ def _header(name: str, written: str) -> str:
     return value
 
 
-# A tool cannot choose the status, and MCP servers redirect and check the token before they read the message.
-_BEFORE_ANY_TOOL = BEFORE_ANY_HANDLER | {307, 308, 401}
+# A tool cannot choose the status, and MCP servers redirect before they read the message.
+_BEFORE_ANY_TOOL = BEFORE_ANY_HANDLER | {307, 308}
 # Usually refusals. But a gateway can put one in place of an answer, and an SDK can give 400 for a crash.
-_REFUSALS = frozenset({400, 403, 404, 405, 406, 413, 415, 422, 429})
+_REFUSALS = frozenset({400, 401, 403, 404, 405, 406, 413, 415, 422, 429})
 _REQUEST_AT_FAULT = frozenset({400, 413, 422})
 _NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 # How a server of the HTTP+SSE transport turns away a POST to its stream. Some start the stream instead.
@@ -144,7 +147,7 @@ class HttpTransport(httpx2.AsyncClient):
         """The server met the handshake as one of the HTTP+SSE transport does."""
 
     @asynccontextmanager
-    async def streams(self) -> AsyncIterator[TransportStreams]:
+    async def streams(self) -> AsyncIterator["TransportStreams"]:
         async with (
             self,
             streamable_http_client(

@@ -5,8 +5,7 @@ The SDK does discovery, registration, PKCE, `resource`, refresh and revocation.
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Coroutine
-from contextlib import aclosing
+from collections.abc import Coroutine
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -25,22 +24,16 @@ from sayso.db import sign_ins
 from sayso.redaction import scrub
 from sayso.runtime import Runtime
 from sayso.times import on_shared_loop
-from sayso_workers.sources.base import Failed, SourceUnavailable, read_setting
-from sayso_workers.sources.mcp.connection import HttpFault
+from sayso_workers.sources.base import SourceUnavailable, read_setting
 from sayso_workers.sources.mcp.http import Endpoint
+from sayso_workers.sources.mcp.single_send import SingleSendAuth
 from sayso_workers.sources.mcp.token_store import TokenStore
 from sayso_workers.sources.outcomes import bounded
 
 T = TypeVar("T")
 
-_REJECTED_CALL = Failed(
-    "The MCP server rejected the token (HTTP 401), so the call was not sent again.",
-    transient=True,
-    possibly_done=True,
-)
 
-
-class Account(httpx2.Auth):
+class Account(SingleSendAuth):
     """The tokens of one person, or of the whole tenant. Its methods raise `SourceUnavailable`."""
 
     def __init__(
@@ -77,6 +70,7 @@ class Account(httpx2.Auth):
             raise SourceUnavailable(
                 "The MCP server's `url`, `oauth.issuer` or scopes cannot be used."
             ) from None
+        super().__init__(self._auth)
 
     def __eq__(self, other: object) -> bool:
         """Make an account one owner of hidden tokens across its connections, so that old ones are dropped."""
@@ -106,35 +100,6 @@ class Account(httpx2.Auth):
         with self._ledger.write(self._tenant_id) as tx:
             sign_ins.note_signed_out(tx, self._source, self._account, by, revoked=revoked)
         return revoked
-
-    async def async_auth_flow(
-        self, request: httpx2.Request
-    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
-        """Let the SDK choose and refresh the token, but never let it send a tool call twice.
-
-        A server may give a 401 from the system behind it, after the tool has begun. The tool worker tries a
-        read again by itself, and treats a write as possibly done.
-        """
-        began, status = monotonic(), None
-        is_call = json.loads(await request.aread() or b"{}").get("method") == "tools/call"
-        try:
-            async with aclosing(self._auth.async_auth_flow(request)) as flow:
-                request = await anext(flow)
-                if "authorization" not in request.headers:
-                    raise AuthorizationRequiredError  # the SDK would go on without a name
-                while not (is_call and status):
-                    response = yield request
-                    status = response.status_code
-                    request = await flow.asend(response)
-        except StopAsyncIteration:
-            return
-        except OAuthError as error:
-            explained = await self._note_refusal(error, began)
-            if not (is_call and status == 401):
-                raise explained from None
-        if status == 401:
-            raise HttpFault(_REJECTED_CALL)
-        raise OAuthError("The token lacked a scope, and has been replaced")
 
     async def _note_refusal(self, error: OAuthError, began: float) -> OAuthError:
         """If signing in again would help, make later calls wait for that. Return the error to report."""

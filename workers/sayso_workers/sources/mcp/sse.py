@@ -6,20 +6,25 @@ That stream cannot be resumed. When it breaks, every call that still waits has a
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx2
-from mcp.client._transport import TransportStreams
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
-from mcp.shared._per_request_error import PerRequestError
 
 from sayso_workers.sources.base import CONNECT_SECONDS, Failed, Uncertain
 from sayso_workers.sources.mcp.connection import HttpFault, longest_message
 from sayso_workers.sources.mcp.http import BoundedBody, HttpTransport, is_same_address
 
+if TYPE_CHECKING:
+    from mcp.client._transport import TransportStreams
 
-class _PostFault(HttpFault, PerRequestError):
-    """Fails one request. After any other error, the SDK stops sending and tells nobody."""
+
+class _PostFault(HttpFault, OAuthError):
+    """Fails one request. After any other error, the SDK stops sending and tells nobody.
+
+    `OAuthError` is the only public class of the SDK that it treats so.
+    """
 
 
 class SseTransport(HttpTransport):
@@ -27,7 +32,7 @@ class SseTransport(HttpTransport):
     """Where the server asked for messages. The SDK has checked that it is on the server's origin."""
 
     @asynccontextmanager
-    async def streams(self) -> AsyncIterator[TransportStreams]:
+    async def streams(self) -> AsyncIterator["TransportStreams"]:
         opening = sse_client(
             str(self._endpoint.url),
             httpx_client_factory=lambda *_, **__: self,

@@ -17,9 +17,9 @@ from sayso_workers.sources.pool import SourcePool
 from tests.fakes.providers import call, say
 from tests.integration.console.support import Visitor, words_of
 from tests.integration.sources import support
-from tests.integration.sources.hosted import Hosted, authorization_server, consent
 from tests.integration.sources.remote import serving
 from tests.support.waiting import eventually
+from tests.system.sign_in.hosted import Hosted, authorization_server, consent
 
 READ = {"source": "notes", "effect": "read", "untrusted_text": False}
 TOOLS = {"whoami": READ, "audit": READ, "note": READ | {"effect": "write", "key": "title", "key_ttl": "1d"}}

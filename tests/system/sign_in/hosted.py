@@ -5,19 +5,21 @@ import json
 import re
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx2
 from mcp.server.mcpserver import Context, MCPServer
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from tests.integration.sources.support import SERVERS
 from tests.support import npm
+
+_SCRIPT = Path(__file__).with_name("authorization.mjs")
 
 
 @contextmanager
 def authorization_server():
-    command = ["node", SERVERS / "authorization.mjs", npm.install("oidc-provider", "9.16.1")]
+    command = ["node", _SCRIPT, npm.install("oidc-provider", "9.16.1")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as node:
         issuer = node.stdout.readline().strip()
         assert issuer.startswith("http://127.0.0.1:")

@@ -1,0 +1,1 @@
+"""Signing in to hosted MCP servers, with a real authorization server."""
