@@ -39,6 +39,7 @@ from sayso_orchestrator.slack.reviews import post_review
 from sayso_workers.discovery import describe_source, recheck_contracts
 from sayso_workers.executor import run_call
 from sayso_workers.job import BuiltInHandler, Slots, Sources
+from sayso_workers.revocation import revoke_sign_in, start_revocations
 from sayso_workers.sources.pool import SourcePool
 
 # Threads start only when needed, and most of them wait on a model or a tool.
@@ -83,6 +84,7 @@ def running_worker(
         Task.LEARN: partial(learn_from_call, runtime),
         Task.ROLL_UP: partial(rollups.roll_up, runtime.ledger),
         Task.DESCRIBE_SOURCE: partial(describe_source, runtime, pool),
+        Task.REVOKE_SIGN_IN: partial(revoke_sign_in, runtime),
     }
     call = partial(run_call, Sources(pool, Slots(runtime.ledger), built_ins))
     run_handlers: dict[Task, RunHandler] = {Task.STEP: take_step, Task.CALL: call, Task.BUILT_IN_CALL: call}
@@ -96,6 +98,8 @@ def running_worker(
     worker = Worker(runtime.ledger, broker, leases, threads or _THREADS)
     worker.start()
     worker.scheduler.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
+    if Queue.TOOLS in queues and housekeeping:
+        worker.scheduler.repeat("revocations", partial(start_revocations, runtime, {}), interval=5)
     seal = partial(sealing.seal_pending, runtime.ledger, runtime.keys)
     if Queue.STEPS in queues and housekeeping:
         worker.scheduler.repeat("digests", partial(start_digests, runtime, {}), interval=5)

@@ -10,6 +10,8 @@ from sayso.db.tables import NOW, oauth_values, sign_ins
 from sayso.db.transaction import Transaction
 
 AWAITED = "sign-in:"
+GRANTS = "grant/"
+"""How the keys begin of the values that say where each account's tokens came from."""
 _LOCK = "sign-ins"
 
 
@@ -87,9 +89,15 @@ def note_lapsed(tx: Transaction, source: str, account: str, *, ms_ago: int, scop
 
 
 def note_signed_out(tx: Transaction, source: str, account: str, by: str, *, revoked: bool) -> None:
-    if tx.run(scope.delete(sign_ins).where(*_THIS), this_source=source, this_account=account).rowcount:
-        about = {"source": source, "account": account or None, "revoked": revoked}
-        record(tx, ActionType.SOURCE_SIGNED_OUT, by=by, **about)
+    record(tx, ActionType.SOURCE_SIGNED_OUT, by=by, source=source, account=account or None, revoked=revoked)
+
+
+def remove(tx: Transaction, source: str, account: str) -> None:
+    tx.run(scope.delete(sign_ins).where(*_THIS), this_source=source, this_account=account)
+
+
+def grant_keys(tx: Transaction) -> list[str]:
+    return list(tx.run(scope.select(oauth_values, _value.key).where(_value.key.startswith(GRANTS))).scalars())
 
 
 def read_value(tx: Transaction, key: str, *, locking: bool = False) -> bytes | None:

@@ -20,6 +20,7 @@ class Task(StrEnum):
     BUILT_IN_CALL = "sayso.built_in_call"
     COLLECT = "sayso.collect"
     DESCRIBE_SOURCE = "sayso.describe_source"
+    REVOKE_SIGN_IN = "sayso.revoke_sign_in"
     TEND_APPROVAL = "sayso.tend_approval"
     DELIVER = "sayso.deliver"
     REVIEW_CONFLICT = "sayso.review_conflict"
@@ -35,7 +36,7 @@ class Task(StrEnum):
 
     @property
     def queue(self) -> Queue:
-        return Queue.TOOLS if self in (Task.CALL, Task.DESCRIBE_SOURCE) else Queue.STEPS
+        return Queue.TOOLS if self in (Task.CALL, Task.DESCRIBE_SOURCE, Task.REVOKE_SIGN_IN) else Queue.STEPS
 
     @property
     def needs_run(self) -> bool:

@@ -41,13 +41,18 @@ def consent(url, login):
 
 
 class Hosted:
-    def __init__(self, issuer):
+    def __init__(self, issuer, *, speaks_sse=False):
         self.issuer = issuer
         self.notes = []
+        self.open_requests = 0
         self.rejected = set()
         """Access tokens that it no longer takes."""
+        self.rejects_together = None
+        """A barrier at which requests with such a token wait for each other, once."""
         self.fails_next_note = False
         """The next note is stored, and then answered with a 401."""
+        self.loses_session = False
+        """The next call is answered with a 404, and its stream stays open."""
         self._earlier = 0
         self._earlier = len(self.issued)
         server = MCPServer("notes", log_level="CRITICAL")
@@ -66,7 +71,7 @@ class Hosted:
         def audit() -> str:
             return "All is in order."
 
-        self.sdk = server.streamable_http_app()
+        self.sdk = server.sse_app(sse_path="/mcp") if speaks_sse else server.streamable_http_app()
 
     @property
     def issued(self):
@@ -88,7 +93,11 @@ class Hosted:
             return unread.pop() if unread else await receive()
 
         answerer = await asyncio.to_thread(self._answerer, request, parameters)
-        return await answerer(scope, again, send)
+        self.open_requests += 1
+        try:
+            return await answerer(scope, again, send)
+        finally:
+            self.open_requests -= 1
 
     def _answerer(self, request, parameters):
         if request.url.path == "/metadata":
@@ -96,6 +105,9 @@ class Hosted:
                 {"resource": self.url, "authorization_servers": [self.issuer], "scopes_supported": ["notes"]}
             )
         token = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if token in self.rejected and (barrier := self.rejects_together):
+            barrier.wait()
+            self.rejects_together = None
         about = self.about(token) if token and token not in self.rejected else {}
         if not about.get("active") or about["aud"] != self.url:
             return self._challenge(401, 'error="invalid_token"')
@@ -105,6 +117,9 @@ class Hosted:
             self.fails_next_note = False
             self.notes.append((about["sub"], parameters["arguments"]["title"]))
             return self._challenge(401, 'error="invalid_token"')
+        if "name" in parameters and self.loses_session:
+            self.loses_session = False
+            return Response(status_code=404)
         request.scope["login"] = about["sub"]
         return self.sdk
 

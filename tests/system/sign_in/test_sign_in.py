@@ -2,9 +2,11 @@
 
 import html
 import json
+import multiprocessing
 import re
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from urllib.parse import parse_qs, urlsplit
 
 import httpx2
@@ -55,6 +57,11 @@ def come_back(visitor, callback):
 def connect(visitor, login):
     page = come_back(visitor, consent(begin(visitor), login))
     assert page.status_code == 303, words_of(page)
+
+
+def ask_who(deployment_settings, tenant_id):
+    with closing(Runtime.open(deployment_settings)) as runtime, closing(SourcePool(runtime)) as pool:
+        return support.call(pool.get(runtime.config, tenant_id, "notes"), "whoami")
 
 
 def in_channel(slack):
@@ -148,12 +155,10 @@ def test_an_operator_signs_in_for_the_tenant_and_again_when_the_server_asks(comp
 
     # Several workers find the token rejected. Spending the refresh token twice would revoke the grant.
     hosted.rejected.add(hosted.issued[0]["access_token"])
-    with ExitStack() as stack, ThreadPoolExecutor(4) as threads:
-        runtime = stack.enter_context(closing(Runtime.open(site.deployment.settings)))
-        pools = [stack.enter_context(closing(SourcePool(runtime))) for _ in range(4)]
-        sources = [pool.get(runtime.config, site.name, "notes") for pool in pools]
-        outcomes = list(threads.map(lambda source: support.call(source, "whoami"), sources))
-    assert outcomes == [Succeeded("robot, with Bearer [redacted]")] * 4
+    hosted.rejects_together = threading.Barrier(2, timeout=60)
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+        outcomes = list(processes.map(ask_who, [site.deployment.settings] * 2, [site.name] * 2))
+    assert outcomes == [Succeeded("robot, with Bearer [redacted]")] * 2
     assert [answer["grant"] for answer in hosted.issued] == ["authorization_code", "refresh_token"]
 
     # A 401 after the write: neither the SDK nor a model that tries again sends it a second time unasked.
@@ -173,3 +178,68 @@ def test_an_operator_signs_in_for_the_tenant_and_again_when_the_server_asks(comp
     connect(operator, "robot")
     eventually(lambda: "All is in order." in in_channel(slack), "the answer")
     assert "All is in order." in latest_result(model)
+
+
+def test_a_refused_refresh_holds_the_call_for_a_new_sign_in_also_over_sse(company, model, issuer):
+    with serving(Hosted(issuer, speaks_sse=True)) as hosted:
+        site = company.site(**settings(hosted, "tenant"))
+        operator = Visitor(site, "operator")
+        connect(operator, "robot")
+        hosted.loses_session = True
+        model.script(call("whoami", {}), say("Done."))
+        assert site.finished(site.start())["calls"][0]["status"] == "succeeded"
+
+        # The authorization server revokes the whole grant when it sees a used refresh token.
+        first = hosted.issued[0]
+        client_id = hosted.about(first["access_token"])["client_id"]
+        form = {
+            "grant_type": "refresh_token",
+            "refresh_token": first["refresh_token"],
+            "client_id": client_id,
+        }
+        statuses = [httpx2.post(f"{issuer}/token", data=form, trust_env=False).status_code for _ in range(2)]
+        assert statuses == [200, 400]
+        model.script(call("whoami", {}), say("Done."))
+        run = site.start()
+        eventually(lambda: site.events(run, "sign_in_requested"), "the request to sign in")
+        connect(operator, "second")
+        assert site.finished(run)["calls"][0]["status"] == "succeeded"
+        assert "second, with Bearer [redacted]" in latest_result(model)
+        assert first["refresh_token"] not in company.log
+
+        # A stream that the server had to cut as it stopped would leak inside the SDK.
+        gone = {"sources": {"notes": None}, "tools": dict.fromkeys(TOOLS)}
+        site.change(**gone, agents={"helper": {"tools": ["read_order"]}})
+        eventually(lambda: hosted.open_requests == 0, "the streams to be closed")
+
+
+def test_tokens_are_revoked_after_their_source_has_moved_or_gone(company, hosted, issuer):
+    def active():
+        return [hosted.about(answer["refresh_token"])["active"] for answer in hosted.issued]
+
+    def let_grace_pass():
+        query = "SELECT subject FROM work WHERE tenant = :t AND task = 'sayso.revoke_sign_in'"
+        eventually(lambda: site.deployment.sql(query, t=site.name), "the job")
+        assert active()[-1]
+        site.deployment.move_clock(600)
+        eventually(lambda: not site.deployment.sql(query, t=site.name), "the job's end")
+
+    site = company.site(sources=settings(hosted, "tenant")["sources"])
+    operator = Visitor(site, "operator")
+    connect(operator, "old")
+    with serving(Hosted(issuer)) as moved:
+        site.change(sources={"notes": {"mcp": {"url": moved.url}}})
+        eventually(
+            lambda: parse_qs(urlsplit(begin(operator)).query)["resource"] == [moved.url], "the new address"
+        )
+        connect(operator, "new")
+        let_grace_pass()
+        assert active() == [False, True]
+        assert "Connected by operator" in operator.read("/connections")
+
+        site.change(sources={"notes": None})
+        let_grace_pass()
+        assert active() == [False, False]
+    stored = site.deployment.sql("SELECT key FROM oauth_values WHERE tenant = :t", t=site.name)
+    assert not [row for row in stored if re.search("tokens/|grant/", row["key"])]
+    assert site.deployment.sql("SELECT * FROM sign_ins WHERE tenant = :t", t=site.name) == []

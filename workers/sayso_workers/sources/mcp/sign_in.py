@@ -27,10 +27,13 @@ from sayso.times import on_shared_loop
 from sayso_workers.sources.base import SourceUnavailable, read_setting
 from sayso_workers.sources.mcp.http import Endpoint
 from sayso_workers.sources.mcp.single_send import SingleSendAuth
-from sayso_workers.sources.mcp.token_store import TokenStore
+from sayso_workers.sources.mcp.token_store import Grant, TokenStore
 from sayso_workers.sources.outcomes import bounded
 
 T = TypeVar("T")
+
+BY_SAYSO = "(configuration)"
+"""Who signs an account out when its source has gone."""
 
 
 class Account(SingleSendAuth):
@@ -46,18 +49,17 @@ class Account(SingleSendAuth):
         callback: str | None = None,
     ) -> None:
         """`callback` is the address under which browsers come back. Only signing in needs it."""
-        self._ledger, self._tenant_id, self._source, self._account = (
-            runtime.ledger,
-            tenant_id,
-            source,
-            account,
-        )
+        self._ledger, self._tenant_id = runtime.ledger, tenant_id
+        self._source, self._account = source, account
+        self._store = TokenStore(runtime.ledger, runtime.keys, tenant_id)
         # Signing in sends no headers, so the web process needs none of their variables.
-        endpoint = Endpoint(server.model_copy(update={"headers": {}}))
+        server = server.model_copy(update={"headers": {}})
+        endpoint = Endpoint(server)
+        self._grant = Grant(source=source, account=account, url=str(endpoint.url), server=server)
         try:
             self._app = OAuthApp(
                 "Sayso",
-                store=TokenStore(runtime.ledger, runtime.keys, tenant_id),
+                store=self._store,
                 redirect_uri=callback and f"{callback}/{{issuer_hash}}",
                 server_settings={str(endpoint.url): _settings(server, endpoint.url)},
                 http_client_factory=lambda: httpx2.AsyncClient(
@@ -92,13 +94,20 @@ class Account(SingleSendAuth):
         )
         if not _result(finishing).repeated:
             with self._ledger.write(self._tenant_id) as tx:
+                self._store.keep_grant(tx, self._grant)
                 sign_ins.note_signed_in(tx, self._source, self._account, by)
 
-    def sign_out(self, by: str) -> bool:
+    def sign_out(self, by: str, *, revoke: bool = True) -> bool:
         """Delete the tokens. Return whether the authorization server has revoked them too."""
-        revoked = _result(self._auth.delete_tokens())
+        revoked = _result(self._auth.delete_tokens(revoke=revoke))
         with self._ledger.write(self._tenant_id) as tx:
-            sign_ins.note_signed_out(tx, self._source, self._account, by, revoked=revoked)
+            row = sign_ins.get(tx, self._source, self._account, locking=True)
+            if self._store.drop_grant(tx, self._grant):
+                sign_ins.note_signed_out(tx, row.source, row.account, by, revoked=revoked)
+            # After a change of `url`, the account may already have signed in at the new address.
+            others = {(grant.source, grant.account) for grant in self._store.grants(tx)}
+            if by != BY_SAYSO or (row.source, row.account) not in others:
+                sign_ins.remove(tx, row.source, row.account)
         return revoked
 
     async def _note_refusal(self, error: OAuthError, began: float) -> OAuthError:

@@ -5,17 +5,35 @@ spend a refresh token only once.
 """
 
 import asyncio
+import hashlib
 import os
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from mcp.client.oauth import StoredTokens, StoreKey
+from pydantic import BaseModel
 
 from sayso import redaction
+from sayso.config.tools import McpServer
 from sayso.db import Ledger, Transaction, sign_ins
 from sayso.keys import Keyring
 
 _NONCE_BYTES = 12
+
+
+class Grant(BaseModel):
+    """Where an account signed in. Its tokens can be revoked from this, once the source has gone."""
+
+    source: str
+    account: str
+    url: str
+    """With its variables expanded."""
+    server: McpServer
+
+    @property
+    def key(self) -> str:
+        name = self.model_dump_json(exclude={"server"})
+        return sign_ins.GRANTS + hashlib.sha256(name.encode()).hexdigest()
 
 
 class TokenStore:
@@ -45,12 +63,27 @@ class TokenStore:
 
         return await asyncio.to_thread(swap)
 
-    def _seal(self, key: StoreKey, value: str) -> bytes:
+    def grants(self, tx: Transaction) -> list[Grant]:
+        values = (self._read(tx, key) for key in sign_ins.grant_keys(tx))
+        return [Grant.model_validate_json(value) for value in values if value]
+
+    def keep_grant(self, tx: Transaction, grant: Grant) -> None:
+        self._read(tx, grant.key, locking=True)
+        value = grant.model_dump_json(exclude_defaults=True)
+        sign_ins.replace_value(tx, grant.key, self._seal(grant.key, value), None)
+
+    def drop_grant(self, tx: Transaction, grant: Grant) -> bool:
+        """Return whether it was stored."""
+        was_stored = self._read(tx, grant.key, locking=True) is not None
+        sign_ins.replace_value(tx, grant.key, None, None)
+        return was_stored
+
+    def _seal(self, key: StoreKey | str, value: str) -> bytes:
         _hide_tokens(key, value)
         nonce = os.urandom(_NONCE_BYTES)
         return nonce + self._cipher.encrypt(nonce, value.encode(), str(key).encode())
 
-    def _read(self, tx: Transaction, key: StoreKey, *, locking: bool = False) -> str | None:
+    def _read(self, tx: Transaction, key: StoreKey | str, *, locking: bool = False) -> str | None:
         if (sealed := sign_ins.read_value(tx, str(key), locking=locking)) is None:
             return None
         try:
@@ -61,7 +94,9 @@ class TokenStore:
         return value.decode()
 
 
-def _hide_tokens(key: StoreKey, value: str) -> None:
-    if key.kind == "tokens" and (tokens := StoredTokens.model_validate_json(value).tokens):
+def _hide_tokens(key: StoreKey | str, value: str) -> None:
+    if isinstance(key, str) or key.kind != "tokens":
+        return
+    if tokens := StoredTokens.model_validate_json(value).tokens:
         for token in filter(None, (tokens.access_token, tokens.refresh_token)):
             redaction.learn_issued(str(key), token)
