@@ -50,17 +50,20 @@ def after_untrusted_text(
     workflow, agent = tenant.workflows.get(trial.planner), tenant.agents.get(trial.planner)
     groups = (captured(workflow.match, trial.question) if workflow else None) or {}
     level = tenant.provenance_of(trial.planner)
+    is_outside = tenant.outside_agent(trial.planner) is not None
     evidence = Evidence(
         tenant,
         Exposure(untrusted=True),
-        [trial.question],
+        [] if is_outside else [trial.question],
         set(map(spelling, groups.values())),
         is_strict=level == "strict",
     )
     write = Write(trial.tool, result.arguments or {}, result.chosen or {}, trial.contract or ANY_ARGUMENTS)
     traced = trace(evidence, write.tool, write.contract, write.arguments)
     notes: list[str] = []
-    if intent and agent and level != "targets":
+    if is_outside:
+        notes.append("An outside agent has no question and no intent, so nothing counts as typed.")
+    elif intent and agent and level != "targets":
         observed = {
             read.key: [Observed(read.arguments, results[read.tool])]
             for read in intent.reads

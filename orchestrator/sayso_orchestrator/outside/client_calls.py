@@ -16,7 +16,7 @@ from sayso_orchestrator.runs.sessions import new_run
 
 _LONGEST_ERROR = 4096
 _TAKEN = (
-    "This call was approved once, and another attempt has been told to run it. "
+    "This call may run once, and another attempt has been told to run it. "
     "The same call is a new one once that attempt's outcome has been reported."
 )
 _PAUSED = "An operator has paused this tool. Try again later."
@@ -27,14 +27,14 @@ def take(runtime: Runtime, agent: OutsideAgent, call_id: str, attempt: str | Non
     """Tell the client to run a cleared call. It may do so only if the view has `may_run`.
 
     An approval covers one attempt, which may ask again in case it missed the answer. What the rules allow,
-    they allow to every attempt.
+    they allow to every attempt, unless a running total or a rate has to count each.
     """
     config = runtime.config
     tenant, key = config.tenants.get(agent.tenant_id) or Tenant(), _attempt_key(runtime, agent, attempt)
     with runtime.ledger.write(agent.tenant_id) as tx:
         with runtime.runs.locked(tx, own_call(tx, agent, call_id).run_id) as state:
             call, obstacle = state.call(call_id), None
-            if call.status is CallStatus.CLEARED and not (obstacle := _obstacle(tx, state, call, key)):
+            if call.status is CallStatus.CLEARED and not (obstacle := _obstacle(tx, config, state, call, key)):
                 if objection := _objection(tx, runtime, config, agent, state, call):
                     obstacle = objection
                     _withdraw(tx, state, call, objection)
@@ -91,14 +91,20 @@ def _attempt_key(runtime: Runtime, agent: OutsideAgent, attempt: str | None) -> 
     return runtime.keys.digest("attempt", agent.token_id, attempt) if attempt else None
 
 
-def _obstacle(tx: Transaction, state: RunState, call: Call, key: str | None) -> str | None:
+def _obstacle(tx: Transaction, config: Config, state: RunState, call: Call, key: str | None) -> str | None:
     """Return why this attempt may not run the call, which stays cleared all the same."""
-    is_allowed_by_rules = call.verdict == "allow" and call.grant_id is None
-    if call.attempts and (key is None or call.taken_by != key) and not is_allowed_by_rules:
+    if call.attempts and (key is None or call.taken_by != key) and not _may_be_repeated(config, call):
         return _TAKEN
     if state.run.finished:
         return _STOPPED
     return _PAUSED if pauses.is_paused(tx, call.tool) else None
+
+
+def _may_be_repeated(config: Config, call: Call) -> bool:
+    tenant = config.tenants.get(call.tenant)
+    if call.verdict != "allow" or call.grant_id or tenant is None or call.tool not in tenant.tools:
+        return False
+    return not (tenant.tools[call.tool].calls_per_minute or tallies_for(config, call.tenant, call.tool))
 
 
 def _objection(

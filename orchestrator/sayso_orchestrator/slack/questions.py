@@ -90,7 +90,7 @@ def help_for(config: Config, tenants: list[str]) -> str:
     for tenant_id in tenants:
         tenant = config.tenants[tenant_id]
         offers = [say("try_asking"), *examples] if (examples := examples_of(tenant)) else []
-        if tenant.agents:
+        if tenant.own_agents:
             offers.append(say("help_anything"))
         heading = [f"{tenant_id}:"] if len(tenants) > 1 else []
         lines += ["", *heading, *(offers or [say("help_no_examples")])]

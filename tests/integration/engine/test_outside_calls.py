@@ -162,6 +162,14 @@ def test_a_grant_answers_later_calls_in_any_session(company):
     assert len(site.approvals()) == 1
 
 
+@embedded
+def test_a_flood_of_asks_is_denied_but_a_retry_and_a_read_are_not(company):
+    coder = Coder(outside_site(company, fatigue={"flood_asks": 2}))
+    asked = [coder.call("order_part", PART | {"quantity": n}, f"s{n}", wait=0) for n in (1, 2, 3, 1)]
+    assert [call["status"] for call in asked] == ["pending", "pending", "denied", "pending"]
+    assert coder.call("read_order", ORDER)["status"] == "succeeded"
+
+
 def test_a_session_ends_when_idle_but_not_while_it_waits_for_approvers(company):
     coder = Coder(site := outside_site(company))
     read, purchase = coder.call("read_order", ORDER, "idle"), coder.call("order_part", PART, "asks", wait=0)

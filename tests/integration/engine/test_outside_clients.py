@@ -78,3 +78,11 @@ def test_a_call_that_is_never_collected_or_reported_closes_after_the_period(comp
     assert "never reported" in coder.settled(unreported)["reason"]
     assert coder.settled(uncollected)["status"] == "cancelled"
     assert coder.call("shell", MAKE)["may_run"] is True
+
+
+@embedded
+def test_an_unreported_command_runs_again_only_if_nothing_counts_it(company):
+    coder = Coder(site := outside_site(company, **ALLOWS))
+    assert [coder.call("shell", MAKE)["may_run"] for _ in range(2)] == [True, True]
+    site.change(tools={"shell": {"calls_per_minute": 5}})
+    assert coder.call("shell", MAKE)["may_run"] is False

@@ -176,7 +176,7 @@ def _charts(past: rollups.History, zone: tzinfo) -> dict[str, Chart]:
     def took(share: float) -> list[float]:
         return [bucket.latency.quantile(share) or 0 for bucket in buckets]
 
-    early = set(StopReason) - {StopReason.ACCEPTED}
+    early = set(StopReason) - {StopReason.ACCEPTED, StopReason.IDLE}
     runs = [
         Series("Answered", "accent", ended([StopReason.ACCEPTED])),
         Series("Stopped early", "bad", ended(early)),
