@@ -51,6 +51,7 @@ def after_untrusted_text(
     groups = (captured(workflow.match, trial.question) if workflow else None) or {}
     level = tenant.provenance_of(trial.planner)
     is_outside = tenant.outside_agent(trial.planner) is not None
+    intent = None if is_outside else intent
     evidence = Evidence(
         tenant,
         Exposure(untrusted=True),
@@ -60,10 +61,8 @@ def after_untrusted_text(
     )
     write = Write(trial.tool, result.arguments or {}, result.chosen or {}, trial.contract or ANY_ARGUMENTS)
     traced = trace(evidence, write.tool, write.contract, write.arguments)
-    notes: list[str] = []
-    if is_outside:
-        notes.append("An outside agent has no question and no intent, so nothing counts as typed.")
-    elif intent and agent and level != "targets":
+    notes = ["An outside agent has no question, so nothing counts as typed."] if is_outside else []
+    if intent and agent and level != "targets":
         observed = {
             read.key: [Observed(read.arguments, results[read.tool])]
             for read in intent.reads

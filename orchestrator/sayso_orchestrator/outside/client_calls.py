@@ -33,8 +33,10 @@ def take(runtime: Runtime, agent: OutsideAgent, call_id: str, attempt: str | Non
     tenant, key = config.tenants.get(agent.tenant_id) or Tenant(), _attempt_key(runtime, agent, attempt)
     with runtime.ledger.write(agent.tenant_id) as tx:
         with runtime.runs.locked(tx, own_call(tx, agent, call_id).run_id) as state:
-            call, obstacle = state.call(call_id), None
-            if call.status is CallStatus.CLEARED and not (obstacle := _obstacle(tx, config, state, call, key)):
+            call = state.call(call_id)
+            is_cleared = call.status is CallStatus.CLEARED
+            obstacle = _obstacle(tx, config, state, call, key) if is_cleared else None
+            if is_cleared and not obstacle:
                 if objection := _objection(tx, runtime, config, agent, state, call):
                     obstacle = objection
                     _withdraw(tx, state, call, objection)
