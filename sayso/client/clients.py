@@ -85,6 +85,10 @@ class Client:
         """Return a call, once it is settled or after `wait` seconds."""
         return self._perform(self._exchanges.get_call(call_id, wait))
 
+    def report(self, call_id: str, result: Any = None, *, failed: bool = False) -> Call:
+        """Say what became of a `client: true` call that this program has run."""
+        return self._perform(self._exchanges.report(call_id, result, failed))
+
     def close(self) -> None:
         self._http.close()
 
@@ -176,6 +180,10 @@ class AsyncClient:
     async def get_call(self, call_id: str, *, wait: float = 0) -> Call:
         """Return a call, once it is settled or after `wait` seconds."""
         return await self._perform(self._exchanges.get_call(call_id, wait))
+
+    async def report(self, call_id: str, result: Any = None, *, failed: bool = False) -> Call:
+        """Say what became of a `client: true` call that this program has run."""
+        return await self._perform(self._exchanges.report(call_id, result, failed))
 
     async def aclose(self) -> None:
         await self._http.aclose()

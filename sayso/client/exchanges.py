@@ -93,7 +93,10 @@ class Exchanges:
         call = Call.model_validate((yield from self._send(request)))
         if call.is_settled or call.id is None or (left := deadline - time.monotonic()) <= 0:
             return call
-        return (yield from self.get_call(call.id, left))
+        call = yield from self.get_call(call.id, left)
+        if call.status == "cleared":  # reading it gives no leave to run it, and proposing it again does
+            return (yield from self.call(tool, arguments, session, key, 0))
+        return call
 
     def get_call(self, call_id: str, wait: float) -> Exchange[Call]:
         deadline = time.monotonic() + wait
@@ -101,6 +104,11 @@ class Exchanges:
             found = yield from self._send(_waiting("GET", _path("calls", call_id), deadline))
             if (call := Call.model_validate(found)).is_settled or time.monotonic() >= deadline:
                 return call
+
+    def report(self, call_id: str, result: Any, failed: bool) -> Exchange[Call]:
+        body = {"result": result, "failed": failed}
+        request = Request("POST", f"{_path('calls', call_id)}/outcome", _timeout(0), json=body)
+        return Call.model_validate((yield from self._send(request)))
 
     def _until_finished(self, run: Run, deadline: float) -> Exchange[Run]:
         if run.is_finished or (left := deadline - time.monotonic()) <= 0:

@@ -64,6 +64,11 @@ class Call(_Reply):
     reason: str | None = None
     """If there is no result: why not, or what the call waits for."""
     note: str | None = None
+    joined: bool = False
+    """The request repeated an earlier one, and this is that call."""
+    may_run: bool = False
+    """For a `client: true` tool: run it now, with `arguments`, and then report its outcome."""
+    arguments: dict[str, Any] | None = None
 
     @property
     def has_result(self) -> bool:

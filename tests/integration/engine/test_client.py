@@ -1,6 +1,7 @@
 """`sayso.Client` and `sayso.AsyncClient`, against a real server."""
 
 import asyncio
+import math
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 
 import sayso
 from tests.fakes.providers import say
+from tests.support.outside import PART, agent_token, outside_site
 from tests.support.servers import free_port
 
 pytestmark = pytest.mark.parametrize("deployment", ["distributed"], indirect=True)
@@ -73,6 +75,36 @@ def test_the_asynchronous_client_asks_and_streams(site):
 
     run, types = asyncio.run(ask_and_stream())
     assert (run.stop_reason, types) == ("accepted", site.event_types({"id": run.id}))
+
+
+def test_a_purchase_is_made_once_through_a_lost_answer_and_a_second_proposal(company):
+    site = outside_site(company, agents={"coder": {"hold": "50ms"}})
+    with sayso.Client(site.deployment.url, agent_token(site)) as client:
+        assert client.call("read_order", {"order_id": "742"}, wait=math.inf).has_result
+        assert client.call("close_order", {"order_id": "742"}).reason
+        lose_first_answer(client)
+        first = client.call("order_part", PART)
+        assert (first.status, first.is_settled) == ("pending", False)
+        (approval,) = site.pending()
+        site.decide(approval)
+        again = client.call("order_part", PART, wait=math.inf)
+    assert (again.id, again.status) == (first.id, "succeeded")
+    assert len(site.erp.requests("order_part")) == 1
+
+
+def test_a_clients_own_tool_may_run_after_a_long_wait(company, monkeypatch):
+    site = outside_site(company, rules=[{"name": "all", "decision": "ask", "tool": "shell"}])
+    monkeypatch.setattr("sayso.client.exchanges._WAIT_PER_REQUEST", 0.05)
+
+    async def propose_and_report():
+        async with sayso.AsyncClient(site.deployment.url, agent_token(site)) as client:
+            waiting = asyncio.create_task(client.call("shell", {"command": "make"}, wait=math.inf))
+            await asyncio.to_thread(lambda: site.decide(site.pending()[0]))
+            call = await waiting
+            assert (call.may_run, call.arguments) == (True, {"command": "make"})
+            return await client.report(call.id, "Built.")
+
+    assert asyncio.run(propose_and_report()).result == "Built."
 
 
 def test_failures_say_why_and_never_quote_the_token(site, client):
