@@ -18,6 +18,7 @@ import sayso_approvals.routes
 import sayso_memory.routes
 import sayso_orchestrator.api.calls
 import sayso_orchestrator.api.files
+import sayso_orchestrator.api.hooks
 import sayso_orchestrator.api.operations
 import sayso_orchestrator.api.runs
 import sayso_orchestrator.api.trail
@@ -54,6 +55,7 @@ _EVERYTHING = (
     sayso_orchestrator.api.runs.router,
     sayso_orchestrator.api.trail.router,
     sayso_orchestrator.api.calls.router,
+    sayso_orchestrator.api.hooks.router,
     sayso_orchestrator.api.files.router,
     sayso_orchestrator.automations.triggers.router,
     *_SERVICES.values(),
@@ -140,7 +142,12 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
     app.state.runtime = runtime
     app.state.on_loopback = on_loopback
     app.state.stop_run = cancel_for_erasure
-    app.add_middleware(Screening, limits=lambda: runtime.config.limits, uploads={} if only else _UPLOADS)
+    app.add_middleware(
+        Screening,
+        limits=lambda: runtime.config.limits,
+        uploads={} if only else _UPLOADS,
+        unscreened=[sayso_orchestrator.api.hooks.PATH],
+    )
     for kind in HANDLED:
         app.add_exception_handler(kind, as_problem)
     services = [_SERVICES[only]] if only else _EVERYTHING

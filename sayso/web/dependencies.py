@@ -32,6 +32,14 @@ def _secret_in(credentials: HTTPAuthorizationCredentials | None) -> str:
     return credentials.credentials
 
 
+async def _bearer_token(credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> str:
+    return _secret_in(credentials)
+
+
+BearerToken = Annotated[str, Depends(_bearer_token)]
+"""The token as it was sent, for a route that checks it itself."""
+
+
 def _holder_of(runtime: Runtime, secret: str) -> tuple[tokens.Token, Actor]:
     with runtime.ledger.across_tenants() as connection:
         token = tokens.find_live(connection, secret)

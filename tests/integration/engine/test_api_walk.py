@@ -27,7 +27,12 @@ OPEN = {
     "GET /openapi.json",
     "HEAD /openapi.json",
 }
-WITH_THEIR_OWN_SECRET = {"GET /metrics", "POST /slack/events", "POST /v1/triggers/{tenant}/{name}"}
+WITH_THEIR_OWN_SECRET = {
+    "POST /v1/hooks/claude-code",
+    "GET /metrics",
+    "POST /slack/events",
+    "POST /v1/triggers/{tenant}/{name}",
+}
 
 
 @dataclass(frozen=True)
