@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
 
 from sayso import jsondata
 from sayso.config.model import Limits
@@ -73,6 +74,8 @@ async def answer_hook(request: Request, runtime: CurrentRuntime, token: BearerTo
         await run_in_threadpool(_record_outcome, runtime, agent, event)
     except (Unauthenticated, Forbidden) as error:
         raise Unauthenticated(str(error)) from None
+    except ClientDisconnect:
+        return _denial("The request broke off.")
     except Exception as error:  # noqa: BLE001 - `explain` logs it
         return _denial(explain(error)[1])
     return Response()
