@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from sayso import webhooks
 from sayso.config.model import Config, Tenant
 from sayso.config.values import milliseconds
 from sayso.db import Transaction, run_store
@@ -77,6 +78,7 @@ def put_to_approvers(
     if approval.asked_at is None:
         grounds = {"approvers": call.approvers, "rule": approval.rule, "reason": approval.reason}
         state.record(EventType.APPROVAL_REQUESTED, **approval.event_fields, **grounds)
+        webhooks.notify(tx, state, tenant, "approval.requested", approval_id=approval.id, call_id=call.id)
     state.schedule(Task.TEND_APPROVAL, approval.call_id)
     return store.update(
         tx, approval, status=ApprovalStatus.PENDING, asked_at=state.now, expires_at=expires_at, stages=stages

@@ -74,7 +74,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Slack messages of {{ $labels.tenant }} are over five minutes late.
+          summary: Slack messages or webhooks of {{ $labels.tenant }} are over five minutes late.
           runbook: docs/runbook.md#saysooutboxislate
 
       - alert: SaysoUndeliverableMessages
@@ -82,7 +82,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A Slack message of {{ $labels.tenant }} cannot be delivered.
+          summary: A Slack message or a webhook of {{ $labels.tenant }} cannot be delivered.
           runbook: docs/runbook.md#saysoundeliverablemessages
 
       - alert: SaysoPersonIsLate

@@ -18,6 +18,7 @@ from sayso.queue.worker import Worker
 from sayso.runtime import Runtime
 from sayso.slack.delivery import deliver
 from sayso.slack.identity import note_listed_users, refresh_groups, start_timers
+from sayso.webhooks import WebhookSender
 from sayso_approvals.drill_making import make_drill
 from sayso_approvals.fatigue.report import post_digest, start_digests
 from sayso_approvals.tasks import tend_approval
@@ -73,6 +74,7 @@ def running_worker(
         Task.MAKE_DRILL: partial(make_drill, runtime),
         Task.POST_DIGEST: partial(post_digest, runtime),
         Task.DELIVER: partial(deliver, runtime),
+        Task.SEND_WEBHOOK: WebhookSender(runtime),
         Task.SHOW_PROGRESS: partial(show_progress, runtime),
         Task.PUBLISH_HOME: partial(publish_home, runtime),
         Task.FORGET_QUESTION: partial(forget_question, runtime),

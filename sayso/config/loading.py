@@ -200,7 +200,8 @@ def unusable_deferred_variables(node: Node, path: KeyPath = ()) -> Iterator[Prob
     if _is_deferred(path):
         yield from unusable_variables(node)
     else:
-        for key, inner in node.entries.items():
+        inside: list[tuple[str | int, Node]] = [*node.entries.items(), *enumerate(node.items)]
+        for key, inner in inside:
             yield from unusable_deferred_variables(inner, (*path, key))
 
 
@@ -228,5 +229,7 @@ def _is_deferred(path: KeyPath) -> bool:
         case ("tenants" | "templates", _, "sources", _, key):
             return key != "python"
         case ("tenants" | "templates", _, "triggers", _, "secret"):
+            return True
+        case ("tenants" | "templates", _, "webhooks", _, "url" | "secret"):
             return True
     return False

@@ -29,6 +29,7 @@ from sayso.config.values import (
     format_duration,
     milliseconds,
 )
+from sayso.config.webhooks import Webhook
 from sayso.jsondata import Json, JsonObject
 
 LARGEST_SAMPLE = 500
@@ -184,6 +185,7 @@ class Tenant(Section):
     agents: dict[Name, Agent] = Field(default_factory=dict)
     schedules: dict[Name, Schedule] = Field(default_factory=dict)
     triggers: dict[Name, Trigger] = Field(default_factory=dict)
+    webhooks: tuple[Webhook, ...] = ()
     rules: tuple[Rule, ...] = ()
     hooks: tuple[Hook, ...] = ()
     approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Messages owed to Slack, each written in the transaction that caused it.
+"""Messages owed to Slack and to webhooks, each written in the transaction that caused it.
 
 A message has a key. Putting the same key again edits that message, and edits that are not yet
 sent merge. Posts to one thread share a lane, which is delivered in order. Once posted, a message
@@ -27,12 +27,14 @@ from sayso.models import Task
 _WORRYING_FAILURES = 3
 _CUTS_IN, _IN_TURN = 0, 1
 _STATUS = "status:"
+WEBHOOK = "webhook:"
+"""Begins the key and the lane of a message for a webhook."""
 
 
 @dataclass(frozen=True)
 class Address:
     channel: str
-    """A channel's id, or a user's for a direct message."""
+    """A channel's id, a user's for a direct message, or a webhook's host."""
     thread_ts: str | None = None
     only_for: str | None = None
     """The one Slack user who may see it."""
@@ -84,6 +86,10 @@ class Message:
     @property
     def is_status(self) -> bool:
         return self.key.startswith(_STATUS)
+
+    @property
+    def is_webhook(self) -> bool:
+        return self.key.startswith(WEBHOOK)
 
     @property
     def is_post(self) -> bool:
@@ -184,12 +190,17 @@ def keys_starting(tx: Transaction, prefix: str) -> list[str]:
 
 
 def erase_of_run(tx: Transaction, run_id: str, notice: JsonObject) -> None:
-    tx.run(_ERASE.where(_row.run_id == run_id), new_body=notice)
+    """Erase a run's messages, but for its webhooks, which hold no content."""
+    tx.run(_ERASE.where(_row.run_id == run_id, ~_row.key.startswith(WEBHOOK)), new_body=notice)
 
 
 def _schedule_delivery(tx: Transaction, key: str) -> None:
     if (lane := tx.run(_LANE_IF_OWED, this_key=key).scalar()) is not None:
-        jobs.schedule(tx, Task.DELIVER, lane)
+        jobs.schedule(tx, _sender_of(lane), lane)
+
+
+def _sender_of(lane: str) -> Task:
+    return Task.SEND_WEBHOOK if lane.startswith(WEBHOOK) else Task.DELIVER
 
 
 def get(tx: Transaction, key: str) -> Message | None:
@@ -222,8 +233,8 @@ def retry(tx: Transaction, message_id: str, *, by: str) -> Message:
         raise NotFound("There is no such message.")
     tx.run(_UPDATE, this_key=row.key, owed=True, failures=0, error=None)
     lane = tx.run(_LANE_IF_OWED, this_key=row.key).scalar_one()
-    jobs.remove(tx, Task.DELIVER, lane)  # cuts any backing off short
-    jobs.schedule(tx, Task.DELIVER, lane)
+    jobs.remove(tx, _sender_of(lane), lane)  # cuts any backing off short
+    jobs.schedule(tx, _sender_of(lane), lane)
     record(tx, ActionType.MESSAGE_RETRIED, by=by, message=message_id, run=row.run_id)
     return _message(**row._mapping)
 
@@ -275,6 +286,11 @@ def mark_posted(tx: Transaction, message: Message, copy: Copy, version: str) -> 
 
 def mark_sent(tx: Transaction, message: Message, version: str) -> None:
     tx.run(_SENT, this_key=message.key, sent_version=version)
+
+
+def forget(tx: Transaction, message: Message) -> None:
+    """Delete a message that has been sent, and that nothing will edit."""
+    tx.run(scope.delete(outbox).where(_THIS), this_key=message.key)
 
 
 def mark_failed(tx: Transaction, message: Message, error: str, *, for_good: bool) -> None:

@@ -23,6 +23,7 @@ class Task(StrEnum):
     REVOKE_SIGN_IN = "sayso.revoke_sign_in"
     TEND_APPROVAL = "sayso.tend_approval"
     DELIVER = "sayso.deliver"
+    SEND_WEBHOOK = "sayso.send_webhook"
     REVIEW_CONFLICT = "sayso.review_conflict"
     SWEEP_MEMORY = "sayso.sweep_memory"
     SHOW_PROGRESS = "sayso.show_progress"

@@ -1,4 +1,4 @@
-"""HTTP routes for operators: switch an agent to its fallback, and retry undelivered Slack messages."""
+"""HTTP routes for operators: switch an agent to its fallback, and retry undelivered messages."""
 
 from datetime import datetime
 from typing import Literal
@@ -80,9 +80,10 @@ class MessageView(BaseModel):
     """It leaves out the content, which may be meant for one person."""
 
     id: str
+    kind: Literal["slack", "webhook"]
     key: str
     run_id: str | None
-    channel: str
+    channel: str = Field(description="For a webhook: its host, or the variable in its URL.")
     thread_ts: str | None
     cause: str | None
     failures: int
@@ -119,4 +120,5 @@ def drop_message(runtime: CurrentRuntime, operator: Operator, message_id: str) -
 
 def _view(message: outbox.Message, retrying: bool) -> MessageView:
     derived = {"cause": message.error, "retrying": retrying, "created_at": moment(message.created_at)}
+    derived["kind"] = "webhook" if message.is_webhook else "slack"
     return MessageView.model_validate(vars(message) | vars(message.address) | derived)

@@ -96,6 +96,7 @@ def _tenant_for(trial: Trial, extracts: Extracts) -> Tenant:
     people |= {f"{APPROVER}{number}": Person(roles=roles) for number in range(1, most_votes + 1)}
     changes = {
         "slack": None,
+        "webhooks": (),
         "fatigue": None,
         "intent_model": None if trial.design.model else tenant.intent_model,
         "people": people | {asker.person: Person(roles=tuple(asker.roles))},

@@ -101,7 +101,7 @@ def _of_the_present(tx: Transaction, tenant: Tenant) -> Iterator[Metric]:
     yield gauge("queue_depth", "Work that waits, by what it waits for.", depths, "queue", "awaits")
     yield gauge("queue_oldest_seconds", "The longest of those waits.", ages, "queue", "awaits")
     yield gauge("attention", "Things that need an operator.", needs, "kind")
-    yield gauge("outbox_depth", "Slack posts and edits that are still to be sent.", owed.depth)
+    yield gauge("outbox_depth", "Slack posts, edits and webhooks that are still to be sent.", owed.depth)
     yield gauge("outbox_oldest_seconds", "The age of the oldest such post.", owed.oldest_seconds)
     yield gauge("pauses", "Pause switches that are on.", len(pauses.all_of(tx)))
 

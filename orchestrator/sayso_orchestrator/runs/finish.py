@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sayso import webhooks
 from sayso.config.model import Config
 from sayso.db import Transaction, run_store, runs
 from sayso.hooks import screen_answer
@@ -236,6 +237,8 @@ def finish(
     state.record(
         EventType.STOP, reason=reason, steps=run.steps, cost=run.cost, answer_digest=digest, **details
     )
+    ending = {"stop_reason": reason, "parent_id": run.parent_id}
+    webhooks.notify(tx, state, config.tenants.get(run.tenant), "run.finished", **ending)
     if run.mandate:
         # Its parent's row may not be locked after its own, so the parent hears in a commit of its own.
         state.schedule(Task.COLLECT, run.id)

@@ -1,14 +1,15 @@
-"""Checks that each schedule and trigger has someone to run as, and something to answer it."""
+"""Checks that each schedule and trigger has someone to run as, and something to answer it; and webhooks."""
 
 from collections.abc import Iterator
 
 from sayso.config.model import Limits
-from sayso.config.nodes import Node, check_names
+from sayso.config.nodes import Node, check_names, check_url
 from sayso.config.problems import Problem
 from sayso.jsondata import byte_size
 
 
 def check_automations(tenant: Node, limits: Node) -> Iterator[Problem]:
+    yield from _check_webhooks(tenant["webhooks"])
     given = limits["question_bytes"].value
     most = given if isinstance(given, int) else Limits().question_bytes
     for entry in (*tenant["schedules"].entries.values(), *tenant["triggers"].entries.values()):
@@ -27,3 +28,13 @@ def check_automations(tenant: Node, limits: Node) -> Iterator[Problem]:
         if entry["channel"].given and not tenant["slack"].given:
             what = "the answer goes to a channel, but this tenant has no Slack"
             yield entry["channel"].problem(what, "Add `slack` to the tenant, or remove `channel`.")
+
+
+def _check_webhooks(webhooks: Node) -> Iterator[Problem]:
+    urls: set[str] = set()
+    for webhook in webhooks.items:
+        yield from check_url(webhook["url"])
+        if (url := webhook["url"].text) in urls:
+            yield webhook["url"].problem("another webhook has this URL", "Keep one, with the events of both.")
+        elif url:
+            urls.add(url)
