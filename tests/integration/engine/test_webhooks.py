@@ -9,6 +9,7 @@ from standardwebhooks import Webhook
 from sayso.audit.retention import erase_content
 from sayso.db import run_store
 from sayso.errors import SetupError
+from tests.integration.console.support import Visitor
 from tests.support.waiting import eventually
 
 SECRET = "whsec_c2lnbmVkIGZvciB0ZXN0cyBvbmx5LCBub3QgcmVhbA=="
@@ -103,6 +104,7 @@ def test_one_that_keeps_failing_is_listed_then_given_up_and_can_be_sent_again(si
     assert (listed["kind"], listed["channel"], listed["run_id"]) == ("webhook", receiver.host, run["id"])
     assert (listed["cause"], listed["retrying"]) == ("HTTP 307", True)
     assert site.request("GET", "/v1/messages").status_code == 403
+    assert f"Webhook to {receiver.host} HTTP 307" in Visitor(site, "operator").read("/attention")
 
     site.deployment.sql("UPDATE outbox SET failures = 35 WHERE tenant = :t", t=site.name)
     hurry_until(site, lambda: not undeliverable(site)[0]["retrying"])
