@@ -19,6 +19,7 @@ import sayso_memory.routes
 import sayso_orchestrator.api.calls
 import sayso_orchestrator.api.files
 import sayso_orchestrator.api.hooks
+import sayso_orchestrator.api.mcp
 import sayso_orchestrator.api.operations
 import sayso_orchestrator.api.runs
 import sayso_orchestrator.api.trail
@@ -57,6 +58,7 @@ _EVERYTHING = (
     sayso_orchestrator.api.calls.router,
     sayso_orchestrator.api.hooks.router,
     sayso_orchestrator.api.files.router,
+    sayso_orchestrator.api.mcp.router,
     sayso_orchestrator.automations.triggers.router,
     *_SERVICES.values(),
     sayso_workers.routes.router,

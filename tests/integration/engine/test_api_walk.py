@@ -33,6 +33,14 @@ WITH_THEIR_OWN_SECRET = {
     "POST /slack/events",
     "POST /v1/triggers/{tenant}/{name}",
 }
+FOR_OUTSIDE_AGENTS = {
+    "GET /mcp",
+    "POST /mcp",
+    "DELETE /mcp",
+    "POST /v1/calls",
+    "GET /v1/calls/{call_id}",
+    "POST /v1/calls/{call_id}/outcome",
+}
 
 
 @dataclass(frozen=True)
@@ -138,7 +146,7 @@ def test_the_walk_lists_every_route():
         for method in route.methods or ["ANY"]
         if not re.match(r"/console(/|$)", route.path)
     }
-    assert served == OPEN | WITH_THEIR_OWN_SECRET | VISITS.keys()
+    assert served == OPEN | WITH_THEIR_OWN_SECRET | FOR_OUTSIDE_AGENTS | VISITS.keys()
     for route, visit in VISITS.items():
         assert route.count("{") == len(visit.ids), route
         assert visit.ids or visit.shows or not route.startswith("GET"), route
@@ -181,6 +189,9 @@ def test_every_route_refuses_a_missing_token_and_gives_another_tenant_nothing(co
 
     for route in OPEN:
         assert not http.request(*route.split()).is_error, route
+    for route in FOR_OUTSIDE_AGENTS:
+        assert http.request(*route.split()).status_code == 401, route
+        assert owner.request(*route.split(), "operator").status_code == 403, route
     company.slack_site(slack)
     owner.change(
         triggers={"alert": {"secret": "only the sender's", "person": "supervisor", "input": "Hello"}}
