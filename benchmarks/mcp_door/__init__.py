@@ -1,0 +1,1 @@
+"""What an allowed read through `/mcp` adds, beside what ContextForge adds."""
