@@ -30,7 +30,8 @@ def test_an_agent_token_opens_no_other_route_even_for_an_operator(company):
 
 
 def test_a_persons_token_proposes_nothing_and_an_outside_agent_takes_no_question(company):
-    site = outside_site(company, agents={"helper": None})
+    site = outside_site(company)
+    site.change(agents={"helper": None})
     assert site.request("POST", "/v1/calls", json=READ).status_code == 403
     for question in ({"input": "Hello"}, {"input": "Hello", "agent": "coder"}):
         assert site.request("POST", "/v1/runs", json=question).status_code == 422
