@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, model_validator
 
 from sayso.config.providers import PROVIDERS
 from sayso.config.values import Deferred, Duration, Name, OneOrMore, Section, ToolName, short_for
@@ -72,8 +72,8 @@ class WorkflowBudget(Section):
 
 
 class AgentBudget(WorkflowBudget):
-    max_cost: Decimal | None = Field(default=None, gt=0, le=1_000_000)
-    """USD. Required, except for an outside agent."""
+    max_cost: Decimal | None = Field(gt=0, le=1_000_000)
+    """USD. An outside agent has none."""
 
 
 class Workflow(Section):
@@ -143,6 +143,14 @@ class Agent(Section):
     """Whom it may hand its work to: agents, people, or `person` for whoever reads the thread."""
     fallback: Annotated[Fallback, short_for(Fallback, "workflow")] | None = None
     """The workflow that takes over when the gate, a budget or a loop stops it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _needs_no_cost_if_external(cls, written: Any) -> Any:
+        is_external = isinstance(written, dict) and written.get("external") is True
+        if is_external and isinstance(budget := written.get("budget"), dict):
+            return written | {"budget": {"max_cost": None} | budget}
+        return written
 
 
 def with_fallback(models: Mapping[str, Model], name: str) -> list[Model]:

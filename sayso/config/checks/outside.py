@@ -34,8 +34,8 @@ def check_outside(tenant: Node) -> Iterator[Problem]:
 
 def _check_own_agent(agent: Node) -> Iterator[Problem]:
     yield from check_one_of(agent, "model", "script")
-    if isinstance(agent["budget"].value, dict) and not agent["budget"]["max_cost"].given:
-        yield agent["budget"]["max_cost"].problem("this key is required", "Add it.")
+    if (cost := agent["budget"].entries.get("max_cost")) is not None and cost.value is None:
+        yield cost.problem("only an outside agent can do without a cost limit", "Write it in USD.")
     for key in _FOR_OUTSIDE_AGENTS:
         if agent[key].given:
             fix = f"Add `external: true`, or remove `{key}`."

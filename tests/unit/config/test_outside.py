@@ -48,3 +48,8 @@ def test_an_outside_agent_needs_no_model_and_no_cost(load):
 def test_a_setting_that_could_not_work_is_refused(refusal, changes, complaint):
     (line,) = refusal(file_with(changes))
     assert complaint in line
+
+
+def test_an_empty_cost_limit_is_not_taken_for_none(refusal):
+    (line,) = refusal(file_with({}).replace('"max_cost": 0.5', '"max_cost": null'))
+    assert "max_cost" in line
