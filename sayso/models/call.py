@@ -13,6 +13,8 @@ BUILT_IN_SOURCE = "@sayso"
 HANDOFF = "handoff"
 INVESTIGATE = "investigate"
 READ_RESULT = "read_result"
+WAIT_TOOL = "sayso_wait"
+"""What `/mcp` offers beside an outside agent's tools. Calling it stores nothing."""
 DRILL = "drill"
 """The verdict of a drill's call. The database queues only a call whose verdict is `allow` or `ask`."""
 HOST_STEP = 0

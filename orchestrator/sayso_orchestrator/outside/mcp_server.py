@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 from sayso import jsondata
 from sayso.errors import BadInput
 from sayso.jsondata import Json
-from sayso.models import OutsideAgent
+from sayso.models import WAIT_TOOL, OutsideAgent
 from sayso.runtime import Runtime
 from sayso.web.problems import explain
 from sayso_orchestrator.outside.holding import settled
@@ -26,17 +26,16 @@ from sayso_orchestrator.outside.proposing import Proposal, propose
 from sayso_orchestrator.outside.tools import tools_for
 from sayso_orchestrator.outside.views import CallView, read_call
 
-WAIT = "sayso_wait"
 IDEMPOTENCY_KEY = "sayso/idempotency-key"
 """In a call's `_meta`, for the clients that cannot set a header on one call."""
 
 _INSTRUCTIONS = (
     "Every call is checked against the company's rules, and some wait for a person's approval. "
-    f"If a call answers that it is pending, call {WAIT} with its id. If a call times out, send it again "
+    f"If a call answers that it is pending, call {WAIT_TOOL} with its id. If a call times out, send it again "
     "with the same arguments: a write is then still made only once. Do not work around a refusal."
 )
-_WAIT_TOOL = types.Tool(
-    name=WAIT,
+_WAITING = types.Tool(
+    name=WAIT_TOOL,
     description="Wait for a call that answered that it is pending, and get its outcome. It changes nothing.",
     input_schema={
         "type": "object",
@@ -67,13 +66,13 @@ async def _list_tools(context: Context, _: types.PaginatedRequestParams | None) 
         tools = await run_in_threadpool(_tools_of, runtime, agent)
     except Exception as error:  # noqa: BLE001 - the SDK would send its text to the client
         raise MCPError(types.INTERNAL_ERROR, explain(error)[1]) from None
-    return types.ListToolsResult(tools=[*tools, _WAIT_TOOL], cache_scope="private", ttl_ms=0)
+    return types.ListToolsResult(tools=[*tools, _WAITING], cache_scope="private", ttl_ms=0)
 
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
     request, runtime, agent = _caller(context)
     try:
-        if params.name == WAIT:
+        if params.name == WAIT_TOOL:
             call = await run_in_threadpool(read_call, runtime, agent, _awaited_id(params))
         else:
             call = await run_in_threadpool(_propose, runtime, agent, _proposal(request, params))
@@ -118,7 +117,7 @@ def _without_header_marks(schema: Json) -> Json:
 def _awaited_id(params: types.CallToolRequestParams) -> str:
     call_id = (params.arguments or {}).get("id")
     if not (isinstance(call_id, str) and jsondata.is_clean(call_id)):
-        raise BadInput(f"{WAIT} needs `id`, the id that the pending call gave.")
+        raise BadInput(f"{WAIT_TOOL} needs `id`, the id that the pending call gave.")
     return call_id
 
 
@@ -144,7 +143,7 @@ def _result(call: CallView) -> types.CallToolResult:
         text = jsondata.readable(call.result)
     elif call.status.is_open:
         text = (
-            f"This call is pending. {call.reason} Call {WAIT} with "
+            f"This call is pending. {call.reason} Call {WAIT_TOOL} with "
             f"{jsondata.spelled({'id': call.id})} to get its outcome. Do not try another way meanwhile."
         )
     else:

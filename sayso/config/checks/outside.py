@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sayso.config.builtins import BUILT_INS
 from sayso.config.nodes import Node, check_one_of
 from sayso.config.problems import Problem, quoted
+from sayso.models import WAIT_TOOL
 
 _FOR_OWN_AGENTS = ("model", "script", "instructions", "declare_effects", "answer", "handoffs", "fallback")
 _FOR_OUTSIDE_AGENTS = ("hold", "period")
@@ -49,6 +50,8 @@ def _check_outside_agent(agent: Node, tenant: Node) -> Iterator[Problem]:
     for name, node in agent["tools"].texts.items():
         if name in BUILT_INS and (tool := tenant["tools"][name]).given and not tool["source"].given:
             yield node.problem("an outside agent cannot use a built-in tool", "Remove it.")
+        if name == WAIT_TOOL:
+            yield node.problem("/mcp has a tool of this name, to wait for a call", "Rename your tool.")
 
 
 def _refuse_client_tools(names: Node, tenant: Node, why: str) -> Iterator[Problem]:

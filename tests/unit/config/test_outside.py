@@ -43,6 +43,13 @@ def test_an_outside_agent_needs_no_model_and_no_cost(load):
         ({"tools": {"ls": {"trusted": {"name": "file"}}}}, "tools that Sayso runs itself"),
         ({"tools": {"shell": {"precheck": "ls"}}}, "cannot read it by itself"),
         ({"sources": {"laptop": {"python": "erp.py"}}}, "both `python` and `client`"),
+        (
+            {
+                "tools": {"sayso_wait": TENANT["tools"]["read"]},
+                "agents": {"coder": {"tools": ["sayso_wait"]}},
+            },
+            "/mcp has a tool of this name",
+        ),
     ],
 )
 def test_a_setting_that_could_not_work_is_refused(refusal, changes, complaint):
