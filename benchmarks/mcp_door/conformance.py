@@ -55,7 +55,7 @@ async def run_suite(deployment: Deployment, relay_port: int, revision: str) -> P
     """Return the folder of results."""
     with deployment.ledger.write("site") as tx:
         token = tokens.create(tx, "me", agent="suite")
-    results = deployment.folder / revision
+    results = Path(deployment.folder, revision)
     command = [npm.install(*_SUITE) / ".bin" / "conformance", "server", "--requirements", revision]
     command += ["--url", f"http://127.0.0.1:{relay_port}/mcp", "--output-dir", results]
     async with await asyncio.start_server(partial(_relay, deployment.port, token), "127.0.0.1", relay_port):
@@ -66,7 +66,9 @@ async def run_suite(deployment: Deployment, relay_port: int, revision: str) -> P
 
 def summarize(results: Path) -> dict[str, object]:
     """Print each failed check. Return which scenarios passed, and how many checks had each outcome."""
-    passed, failed, outcomes = [], [], Counter[str]()
+    passed: list[str] = []
+    failed: list[str] = []
+    outcomes = Counter[str]()
     for path in sorted(results.glob("*/checks.json")):
         scenario = path.parent.name.removeprefix("server-").rsplit("-", 6)[0]  # the rest is a time
         checks = json.loads(path.read_text())

@@ -60,7 +60,7 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         await manager.handle_request(scope, receive, send)
 
 
-async def _list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+async def _list_tools(context: Context, _page: types.PaginatedRequestParams | None) -> types.ListToolsResult:
     _, runtime, agent = _caller(context)
     try:
         tools = await run_in_threadpool(_tools_of, runtime, agent)
