@@ -8,7 +8,7 @@ import json
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 from starlette.requests import ClientDisconnect
 
 from sayso import jsondata
@@ -36,15 +36,15 @@ _CAPTIONS = {"Bash": "description", "PowerShell": "description"}
 
 
 class ToolEvent(BaseModel):
-    """What a client sends before or after it runs a tool."""
+    """What a client sends before or after it runs a tool. Each second name is Cursor's."""
 
     hook_event_name: str
-    session_id: str | None = None
+    session_id: str | None = Field(None, validation_alias=AliasChoices("session_id", "conversation_id"))
     tool_name: str
     tool_input: JsonObject
     tool_use_id: str | None = None
-    tool_response: Json = None
-    error: Json = None
+    tool_response: Json = Field(None, validation_alias=AliasChoices("tool_response", "tool_output"))
+    error: Json = Field(None, validation_alias=AliasChoices("error", "error_message"))
 
     @property
     def arguments(self) -> JsonObject:

@@ -16,7 +16,7 @@ from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
 from sayso_orchestrator.cli import client_settings
 from sayso_orchestrator.cli.client_settings import SettingsFile
-from sayso_orchestrator.cli.hook import TOKEN_VARIABLE, ClientArgument, HookClient, HookServer, checked_url
+from sayso_orchestrator.cli.hook import TOKEN_VARIABLE, HookClient, HookServer, NoAnswer, checked_url
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 
 _CHECK_SECONDS = 15
@@ -28,7 +28,7 @@ _NEXT_STEP = {
 
 
 def connect_client(
-    client: ClientArgument,
+    client: Annotated[HookClient, typer.Argument(help="The program whose calls Sayso rules on.")],
     url: Annotated[str, typer.Option(envvar="SAYSO_URL", help="Where `sayso serve` is reached.")] = "",
     settings: Annotated[
         Path | None, typer.Option(help="The file to change. By default, your own settings for all projects.")
@@ -49,6 +49,8 @@ def connect_client(
         if remove:
             return _disconnect(file, yes)
         return _connect(client, file, checked_url(url), matcher, http, yes)
+    except NoAnswer as error:
+        raise SetupError(str(error)) from None
     except OSError as error:
         raise SetupError(f"{error.filename} cannot be used: {error.strerror}.") from None
 
@@ -115,7 +117,7 @@ def _working_token(url: str) -> str:
     if not (token := token.strip()):
         raise BadInput(f"Set {TOKEN_VARIABLE} to a token from `sayso token create --agent`.")
     # Sayso denies an event that says nothing, and stores nothing for it.
-    if HookServer(url, token).send({}, _CHECK_SECONDS).get("permissionDecision") != "deny":
+    if HookServer(url, token).send(b"{}", _CHECK_SECONDS).get("permissionDecision") != "deny":
         raise SetupError(f"{url} does not answer as Sayso does.")
     return token
 

@@ -1,30 +1,24 @@
 """`sayso hook`: passes one event from a client's command hook to the server, and its answer back.
 
-It runs twice for each tool call, so it imports no configuration, database or HTTP library.
+It runs twice for each tool call, so it imports only the standard library.
 """
 
+import argparse
 import http.client
 import json
 import os
 import sys
 from contextlib import closing
-from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 from urllib.parse import urlsplit
-
-import typer
-
-from sayso.errors import SetupError
-from sayso.jsondata import JsonObject, without_duplicates
-from sayso_orchestrator.cli.terminal import notify
 
 HOOK_PATH = "/v1/hooks/claude-code"
 TOKEN_VARIABLE = "SAYSO_TOKEN"  # noqa: S105 - a variable's name
 CLIENT_TIMEOUT_SECONDS = 600
 BLOCK = 2
-"""The exit status on which every client refuses the call."""
+"""The exit status on which every client refuses the call. It is also argparse's, for bad usage."""
 _CONNECT_SECONDS = 5
 # A client that gives up first may run the call, so the hook gives up before its client does.
 _ANSWER_SECONDS = CLIENT_TIMEOUT_SECONDS - 30
@@ -38,39 +32,38 @@ class HookClient(StrEnum):
     CURSOR = "cursor"
 
 
-ClientArgument = Annotated[HookClient, typer.Argument(help="The program whose calls Sayso rules on.")]
-UrlOption = Annotated[str, typer.Option(envvar="SAYSO_URL", help="Where `sayso serve` is reached.")]
+class NoAnswer(Exception):
+    """Sayso could not be asked, or something else replied."""
 
 
-@dataclass(frozen=True)
 class HookServer:
-    url: str
-    token: str = field(repr=False)
+    def __init__(self, url: str, token: str) -> None:
+        self._url, self._token = checked_url(url), token.strip()
+        if not (self._token and self._token.isascii() and self._token.isprintable()):
+            raise NoAnswer("The token is missing or damaged. Run `sayso connect` again.")
 
-    def send(self, event: JsonObject, seconds: float) -> JsonObject:
+    def send(self, event: bytes, seconds: float) -> dict[str, Any]:
         """Post an event, and return the answer's `hookSpecificOutput`. Empty means no objection."""
-        if not (self.token and self.token.isascii() and self.token.isprintable()):
-            raise SetupError("The token is missing or damaged. Run `sayso connect` again.")
-        address = urlsplit(checked_url(self.url))
+        address = urlsplit(self._url)
         kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         try:
             with closing(kind(address.netloc, timeout=_CONNECT_SECONDS)) as connection:
                 connection.connect()
                 connection.sock.settimeout(seconds)
-                connection.request("POST", address.path + HOOK_PATH, json.dumps(event), headers)
+                connection.request("POST", address.path + HOOK_PATH, event, headers)
                 response = connection.getresponse()
                 body = response.read()
         except (OSError, ValueError, http.client.HTTPException) as error:
-            raise SetupError(f"Sayso cannot be reached at {self.url}: {error}.") from None
+            raise NoAnswer(f"Sayso cannot be reached at {self._url}: {error}.") from None
         if response.status == http.client.UNAUTHORIZED:
-            raise SetupError("Sayso does not take this token. Make one with `sayso token create --agent`.")
+            raise NoAnswer("Sayso does not take this token. Make one with `sayso token create --agent`.")
         if response.status != http.client.OK:
-            raise SetupError(f"{self.url} answered with status {response.status}.")
+            raise NoAnswer(f"{self._url} answered with status {response.status}.")
         try:
             return dict(json.loads(body)["hookSpecificOutput"]) if body else {}
         except (ValueError, TypeError, KeyError):
-            raise SetupError(f"What {self.url} answered is not a hook's answer.") from None
+            raise NoAnswer(f"What {self._url} answered is not a hook's answer.") from None
 
 
 def checked_url(url: str) -> str:
@@ -81,67 +74,67 @@ def checked_url(url: str) -> str:
             return url.rstrip("/")
     except ValueError:
         pass
-    raise SetupError("Give --url as an address with no password or query, such as https://sayso.example.com.")
+    raise NoAnswer("Give --url as an address with no password or query, such as https://sayso.example.com.")
 
 
-def relay_event(
-    client: ClientArgument,
-    url: UrlOption,
-    token_file: Annotated[
-        Path | None, typer.Option(help=f"Holds the agent's token. By default, ${TOKEN_VARIABLE} is used.")
-    ] = None,
-) -> int:
-    is_outcome = False
+def relay_event(arguments: list[str]) -> int:
+    """Send the event on standard input, and return the exit status for the client."""
+    options, is_outcome = _parse(arguments), False
+    client = HookClient(options.client)
     try:
-        event = json.loads(sys.stdin.buffer.read(), object_pairs_hook=without_duplicates)
+        text = sys.stdin.buffer.read()
+        event = json.loads(text)
         is_outcome = str(event.get("hook_event_name")).lower() in _OUTCOMES
-        token = token_file.read_text() if token_file else os.environ.get(TOKEN_VARIABLE, "")
-        server = HookServer(url, token.strip())
-        if client is HookClient.CURSOR:
-            event = _from_cursor(event)
-        answer = server.send(event, _REPORT_SECONDS if is_outcome else _ANSWER_SECONDS)
+        token = options.token_file.read_text() if options.token_file else os.environ.get(TOKEN_VARIABLE, "")
+        server = HookServer(options.url, token)
+        answer = server.send(text, _REPORT_SECONDS if is_outcome else _ANSWER_SECONDS)
         reason = _objection(client, server, event, answer)
-    except SetupError as error:
+    except NoAnswer as error:
         reason = str(error)
     except Exception as error:  # noqa: BLE001 - a crash would exit with 1, on which a client runs the call
         reason = f"Sayso's hook failed: {error}."
     if is_outcome:
         # The tool has run. Told that it was blocked, a model might run it again.
         if reason:
-            notify(f"The outcome of this call was not recorded. {reason}")
+            sys.stderr.write(f"The outcome of this call was not recorded. {reason}\n")
         return 1 if reason else 0
     return _block(client, reason) if reason else _let_through(client, answer)
 
 
-def _from_cursor(event: JsonObject) -> JsonObject:
-    """Add the names that Claude Code has for Cursor's fields."""
-    names = {"conversation_id": "session_id", "tool_output": "tool_response", "error_message": "error"}
-    return {ours: event[theirs] for theirs, ours in names.items() if theirs in event} | event
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("sayso hook", description="Pass one event, on standard input, to Sayso.")
+    parser.add_argument("client", choices=[client.value for client in HookClient])
+    parser.add_argument("--url", default=os.environ.get("SAYSO_URL", ""), help="By default, $SAYSO_URL.")
+    parser.add_argument("--token-file", type=Path, help=f"By default, the token is ${TOKEN_VARIABLE}.")
+    return parser.parse_args(arguments)
 
 
-def _objection(client: HookClient, server: HookServer, event: JsonObject, answer: JsonObject) -> str | None:
+def _objection(
+    client: HookClient, server: HookServer, event: dict[str, Any], answer: dict[str, Any]
+) -> str | None:
     if "permissionDecision" in answer:
         return answer.get("permissionDecisionReason") or "Sayso refused this call."
     if "updatedInput" in answer and client is HookClient.CODEX:
         # A version of Codex that ignores `updatedInput` would run the arguments that nobody approved.
         reason = f"It was not run. Sayso allows only these arguments: {json.dumps(answer['updatedInput'])}"
-        server.send(event | {"hook_event_name": "PostToolUseFailure", "error": reason}, _REPORT_SECONDS)
+        failure = event | {"hook_event_name": "PostToolUseFailure", "error": reason}
+        server.send(json.dumps(failure).encode(), _REPORT_SECONDS)
         return reason
     return None
 
 
 def _block(client: HookClient, reason: str) -> int:
-    notify(reason)
+    sys.stderr.write(f"{reason}\n")
     if client is HookClient.CURSOR:
-        typer.echo(json.dumps({"permission": "deny", "user_message": reason, "agent_message": reason}))
+        json.dump({"permission": "deny", "user_message": reason, "agent_message": reason}, sys.stdout)
     return BLOCK
 
 
-def _let_through(client: HookClient, answer: JsonObject) -> int:
+def _let_through(client: HookClient, answer: dict[str, Any]) -> int:
     if client is HookClient.CURSOR:
         # With `failClosed`, Cursor takes silence for a failure.
         change = {"updated_input": answer["updatedInput"]} if "updatedInput" in answer else {}
-        typer.echo(json.dumps({"permission": "allow"} | change))
+        json.dump({"permission": "allow"} | change, sys.stdout)
     elif answer:
-        typer.echo(json.dumps({"hookSpecificOutput": answer}))
+        json.dump({"hookSpecificOutput": answer}, sys.stdout)
     return 0

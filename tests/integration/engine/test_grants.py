@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from sayso_orchestrator.cli import app
+from sayso_orchestrator.cli.commands import app
 from tests.fakes.providers import call, calls, say
 from tests.integration.console.support import Visitor, words_of
 from tests.support import desk

@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from sayso_orchestrator.cli import app
+from sayso_orchestrator.cli.commands import app
 from tests.integration.engine.test_policy import DAY, PERMIT, limit, script, statuses, trade
 from tests.unit.policy.test_hooks import hook
 

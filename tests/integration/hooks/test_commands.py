@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.acceptance.terminal import Terminal
-from tests.support.launching import clean_environment, run_sayso
+from tests.support.launching import SAYSO, clean_environment, run_sayso
 
 TOKEN = "a-made-up-token"
 CALL = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "make"}}
@@ -94,7 +94,7 @@ def test_the_hook_blocks_on_a_denial_and_on_any_other_answer(laptop, reply, reas
     assert reason in result.stderr
 
 
-@pytest.mark.parametrize("event", ["", "[]", '{"tool_name": "Read", "tool_name": "Bash"}'])
+@pytest.mark.parametrize("event", ["", "[]", "{"])
 def test_the_hook_blocks_on_unreadable_input(laptop, event):
     laptop.server.reply = 200, ""
     assert laptop.hook(event=event).returncode == 2
@@ -119,19 +119,19 @@ def test_no_client_runs_the_original_of_an_edited_call(laptop):
     assert laptop.server.requests[-1][2]["hook_event_name"] == "PostToolUseFailure"
 
 
-def test_cursor_is_heard_and_answered_in_its_own_words(laptop):
+def test_cursor_is_answered_in_its_own_words(laptop):
     denied = laptop.hook("cursor")
     assert (denied.returncode, json.loads(denied.stdout)["permission"]) == (2, "deny")
     laptop.server.reply = 200, ""
     assert json.loads(laptop.hook("cursor").stdout) == {"permission": "allow"}
-    laptop.hook("cursor", {"hook_event_name": "postToolUse", "conversation_id": "c1", "tool_output": "ok"})
-    assert laptop.server.requests[-1][2].items() >= {"session_id": "c1", "tool_response": "ok"}.items()
 
 
-def test_the_hook_imports_no_large_library():
-    code = "import sys, sayso_orchestrator.cli.hook; print(*sys.modules)"
-    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pydantic", "sqlalchemy", "httpx2", "rich", "structlog", "asyncio"} & set(imported)
+def test_the_hook_imports_no_large_library(laptop):
+    command = [sys.executable, "-X", "importtime", SAYSO, "hook", "codex", "--url", laptop.url]
+    result = subprocess.run(command, env=laptop.env, input=json.dumps(CALL), capture_output=True, text=True)
+    imported = set(result.stderr.split())
+    assert "http.client" in imported
+    assert not {"sayso", "typer", "pydantic", "sqlalchemy", "httpx2", "asyncio"} & imported
 
 
 def test_connect_shows_the_hooks_and_writes_them_once_agreed(laptop):

@@ -74,6 +74,19 @@ def test_a_read_meets_no_objection_and_its_outcome_is_recorded(coder):
     assert coder.statuses() == ["failed", "succeeded"]
 
 
+def test_cursors_names_for_the_same_fields_are_understood(coder):
+    event = use("Read", file_path="a") | {"hook_event_name": "preToolUse"}
+    event["conversation_id"] = event.pop("session_id")
+    assert coder.send(event) is coder.send(use("Read", file_path="b")) is None
+    coder.send(event, hook_event_name="postToolUse", tool_output="The pump leaks.")
+    query = "SELECT id, run_id FROM calls WHERE tenant = :tenant ORDER BY status"
+    other, reported = coder.site.deployment.sql(query, tenant=coder.site.name)
+    assert other["run_id"] == reported["run_id"]
+    headers = {"Authorization": f"Bearer {coder.token}"}
+    call = coder.site.deployment.http.get(f"/v1/calls/{reported['id']}", headers=headers).json()
+    assert call["result"] == "The pump leaks."
+
+
 def test_whatever_is_not_allowed_is_a_200_with_deny(coder):
     assert "no-removal" in coder.refusal(use("Bash", command="rm -r build"))
     assert "WebFetch" in coder.refusal(use("WebFetch", url="https://example.com"))
