@@ -8,7 +8,7 @@ import pytest
 from sayso.messages import translator_in
 from sayso_approvals import batch_wording
 from sayso_approvals.batches import Member
-from sayso_approvals.layout import Card, Entry, Total
+from sayso_approvals.layout import Card, CardEntry, Total
 from sayso_approvals.slack import batch_cards
 from sayso_approvals.views import ApprovalView
 from tests.acceptance.terminal import Terminal
@@ -192,7 +192,7 @@ def test_any_batch_fits_slack_and_each_currency_has_its_sum(site, model):
 
     def member(number, text):
         total = Total(amount="0.10", currency=[None, "EUR", "BRL", "EUR"][number % 4], text="0,10")
-        card = Card(title="ç" * 60, total=total, entries=[Entry(path="note", label="note", text=text)])
+        card = Card(title="ç" * 60, total=total, entries=[CardEntry(path="note", label="note", text=text)])
         changes = {"id": f"apr_{number:023}", "card": card, "question": text, "reason": f"{number} {text}"}
         return Member(number, None, ApprovalView.model_validate(approval | changes), is_waiting=True)
 
