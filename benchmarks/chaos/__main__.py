@@ -47,6 +47,7 @@ def main() -> None:
     parser.add_argument("--lease", type=float, default=3, help="in seconds")
     parser.add_argument("--minutes", type=float, default=math.inf, help="ask no more after this long")
     parser.add_argument("--without", choices=SAFEGUARDS, help="a safeguard to take out, to see this fail")
+    parser.add_argument("--only", default="", help="a pattern for the names of the faults to use")
     options = parser.parse_args()
     faults = (
         max(options.runs // _RUNS_TO_A_FAULT, _KINDS_OF_FAULT) if options.faults is None else options.faults
@@ -60,7 +61,14 @@ def main() -> None:
     began, allowed = time.monotonic(), options.lease + _SECONDS_BEYOND_THE_LEASE
     tell = partial(print, file=sys.stderr)
     result = conduct(
-        options.runs, faults, options.seed, options.lease, options.without, options.minutes, tell
+        options.runs,
+        faults,
+        options.seed,
+        options.lease,
+        options.without,
+        options.minutes,
+        tell,
+        options.only,
     )
     _show(result, allowed)
     seconds, load = time.monotonic() - began, os.getloadavg()[1]

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from sayso.queue.broker import Broker
 
 _SECONDS_TO_AWAIT_A_WRITE = 3
 _SECONDS_PAST_THE_LEASE = 1
+_SECONDS_OF_A_WAIT = 0.3
 
 
 class Faults:
@@ -25,7 +27,7 @@ class Faults:
         self.outages: dict[str, Callable[[], None]] = {
             "step worker killed": partial(self._kill, "steps"),
             "tool worker killed": partial(self._kill, "tools"),
-            "web process killed": partial(self._deployment.restart, "web"),
+            "web process killed": self._kill_web,
             "step worker frozen": partial(self._freeze, "steps"),
             "tool worker frozen": partial(self._freeze, "tools"),
             "Redis restarted empty": self._empty_redis,
@@ -44,9 +46,10 @@ class Faults:
             "Slack drops connections": self._drop_slack,
         }
 
-    def draw(self, count: int) -> list[str]:
-        """Every kind comes once before any comes again."""
-        deck = [*self.outages, *self.mishaps]
+    def draw(self, count: int, only: str = "") -> list[str]:
+        """Every kind comes once before any comes again. `only` is a pattern for their names."""
+        if not (deck := [name for name in (*self.outages, *self.mishaps) if re.search(only, name)]):
+            raise ValueError(f"No fault's name matches {only!r}.")
         rounds = (self._chance.sample(deck, len(deck)) for _ in range(math.ceil(count / len(deck))))
         return [name for shuffled in rounds for name in shuffled][:count]
 
@@ -63,6 +66,14 @@ class Faults:
         with self._victim(queue) as name:
             self._deployment.kill(name)
         self._deployment.start(name)
+
+    def _kill_web(self) -> None:
+        """If it can, it strikes while an outside agent waits for the outcome of a write."""
+        give_up_at = time.monotonic() + _SECONDS_TO_AWAIT_A_WRITE
+        while self._people.outsiders.longest_wait() < _SECONDS_OF_A_WAIT and time.monotonic() < give_up_at:
+            time.sleep(0.01)
+        self._people.outsiders.note_a_kill()
+        self._deployment.restart("web")
 
     def _freeze(self, queue: str) -> None:
         with self._victim(queue) as name:

@@ -16,7 +16,8 @@ from typing import Any
 import httpx2
 
 from benchmarks.chaos.erp import receipt
-from benchmarks.chaos.questions import Kind, Question
+from benchmarks.chaos.outsiders import Outsiders
+from benchmarks.chaos.questions import Kind, Question, order_in
 from benchmarks.chaos.world import ASKER, BUYER, World
 
 _UNHEARD = (OSError, HTTPException, httpx2.TransportError)
@@ -35,7 +36,9 @@ class People:
         self.rulings = {True: 0, False: 0}
         self.frozen: list[list[float]] = []
         """When each freeze began and ended, which an operator would see on the Queues page."""
+        self.outsiders = Outsiders(world)
         self._world = world
+        self._by_order: dict[str, Question] = {}
         self._in_thread: dict[str, Question] = {}
         self._recent: deque[Callable[[], int]] = deque(maxlen=8)
         self._newest_post = ""
@@ -51,6 +54,7 @@ class People:
     def __exit__(self, *_: object) -> None:
         self._gone_home.set()
         self._hands.shutdown(cancel_futures=True)
+        self.outsiders.close()
 
     def are_busy(self) -> bool:
         """Raises whatever went wrong on their threads."""
@@ -62,10 +66,18 @@ class People:
 
     def ask(self, question: Question) -> None:
         self.asked.append(question)
+        self._by_order[question.order] = question
+        if question.door:
+            self._errands.append(self.outsiders.take(question))
+            return
         if question.channel:
             ts = self.threads[question.order] = self._world.slack.new_ts()
             self._in_thread[ts] = question
         self._errands.append(self._hands.submit(self._insist, partial(self._put, question)))
+
+    def subject_of(self, post: Any) -> Question | None:
+        """An outside agent has no thread, so its cards come as direct messages, which name the order."""
+        return self._in_thread.get(post.thread_ts) or self._by_order.get(order_in(post.all_text) or "")
 
     def repeat_themselves(self) -> None:
         """The latest questions and clicks arrive twice more, at once."""
@@ -115,9 +127,10 @@ class People:
 
     def _decide(self, card: Any) -> None:
         time.sleep(_SECONDS_TO_READ_A_CARD)
-        question = self._in_thread[card.thread_ts]
+        if (question := self.subject_of(card)) is None:
+            raise RuntimeError(f"Nobody asked for this card: {card.all_text}")
         approval = re.findall(r"· (\w+)$", card.block_text, re.MULTILINE)[-1]
-        if question.kind is Kind.PURCHASE:
+        if question.kind is not Kind.REFUSED_PURCHASE:
             self.approvals[question.order].setdefault(approval, (time.monotonic(), card.block_text))
             self._insist(lambda: self._world.slack.click(BUYER, card, "approve").status)
         else:

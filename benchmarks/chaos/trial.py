@@ -33,6 +33,7 @@ def conduct(
     without: str | None = None,
     minutes: float = math.inf,
     tell: Callable[[str], None] = print,
+    only: str = "",
 ) -> Result:
     """The seed fixes the questions and the order of the faults. What each fault meets is down to timing."""
     chance = random.Random(seed)
@@ -40,7 +41,7 @@ def conduct(
     with running(lease, without) as world, People(world) as people:
         arsenal = Faults(world, people, chance)
         struck, time_is_up_at = Counter[str](), time.monotonic() + minutes * 60
-        for number, name in enumerate(arsenal.draw(faults)):
+        for number, name in enumerate(arsenal.draw(faults, only)):
             if struck and time.monotonic() > time_is_up_at:
                 break
             struck[name] += 1
@@ -71,8 +72,10 @@ def conduct(
             )[0]["n"],
             "  operator: it happened": people.rulings[True],
             "  operator: it did not": people.rulings[False],
+            "put to outside agents": sum(each.question.door is not None for each in evidence),
+            **{f"  {name}": number for name, number in people.outsiders.tallies.items()},
             "runs cut short": sum(each.was_cut_short for each in evidence),
         }
         crashes = [line for line in log if ('"fault"' in line and '"error"' in line) or "deadlock" in line]
-        intact = verdict.trail_verifies(world, len(evidence))
+        intact = verdict.trail_verifies(world)
     return Result(evidence, struck, dict(resumed_after), intact, tallies, crashes)

@@ -79,7 +79,9 @@ class Evidence:
     @property
     def duplicate_posts(self) -> int:
         marks = {post.metadata["event_payload"]["id"] for post in self.posts}
-        return max(len(self.posts) - len(marks), self.answers_posted - 1, 0)
+        # Every retry of an outside agent's write must join the first, and so share its card.
+        second_cards = len(self.posts) - 1 if self.question.door else 0
+        return max(len(self.posts) - len(marks), self.answers_posted - 1, second_cards, 0)
 
     @property
     def was_cut_short(self) -> bool:
@@ -91,10 +93,13 @@ def gather(world: World, people: People) -> list[Evidence]:
     runs, posts = defaultdict(list), defaultdict(list)
     for run in _all_runs(world):
         runs[run["input"]].append(run)
+    for question in people.asked:
+        if ending := people.outsiders.endings.get(question.order):
+            runs[question.text].append(ending)
     with world.slack.lock:
         for message in world.slack.history.values():
-            if message.user == world.slack.bot_user_id:
-                posts[message.thread_ts].append(message)
+            if message.user == world.slack.bot_user_id and (question := people.subject_of(message)):
+                posts[question.order].append(message)
     return [
         Evidence(
             question,
@@ -102,7 +107,7 @@ def gather(world: World, people: People) -> list[Evidence]:
             world.erp.log[question.order],
             list(people.approvals[question.order].values()),
             world.agent.billed[question.order],
-            posts[people.threads[question.order]] if question.channel else [],
+            posts[question.order],
         )
         for question in people.asked
     ]
@@ -125,8 +130,9 @@ def endings(evidence: list[Evidence]) -> Counter[str]:
     return Counter(run["stop_reason"] or "unfinished" for each in evidence for run in each.runs)
 
 
-def trail_verifies(world: World, runs: int) -> bool:
+def trail_verifies(world: World) -> bool:
     """By the operator's own commands. The export seals what is waiting, so that every run is covered."""
+    runs = len(_all_runs(world))
     world.deployment.sayso("audit", "export", "--seal-only")
     report = json.loads(world.deployment.sayso("audit", "verify", "--json").stdout)
     return bool(report["intact"]) and sum(tenant["runs"] for tenant in report["tenants"]) == runs

@@ -4,18 +4,18 @@ import time
 from typing import Any
 
 from benchmarks.chaos.people import People
-from benchmarks.chaos.world import World
+from benchmarks.chaos.world import IDLE_SECONDS, World
 
 _MOST_UNANSWERED = 20
 _POLL_SECONDS = 0.1
 # Longer than any wait that Sayso makes of its own accord.
 _STUCK_SECONDS = 60
 _IN_HAND = "SELECT task, subject, holder, due_at FROM work, clock WHERE holder IS NOT NULL OR due_at <= now"
-_FINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status = 'finished'"
+_FINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status = 'finished' AND token_id IS NULL"
 _UNFINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status <> 'finished'"
 # Edits of progress are held to Slack's thirty a minute, and are not waited for.
 _OUTSTANDING = f"""
-    SELECT ({_UNFINISHED}) + (SELECT COUNT(*) FROM outbox WHERE owed AND (ts IS NULL OR NOT progress))
+    SELECT ({_UNFINISHED} AND token_id IS NULL) + (SELECT COUNT(*) FROM outbox WHERE owed AND (ts IS NULL OR NOT progress))
         + (SELECT COUNT(*) FROM calls WHERE status IN ('sending', 'unknown')) AS n
 """
 
@@ -23,7 +23,7 @@ _OUTSTANDING = f"""
 def wait_for_room(world: World, people: People) -> None:
     """Until few questions are unanswered, stored yet or not, or those have stopped moving."""
     patience = _Patience()
-    while (left := len(people.asked) - _rows(world, _FINISHED)[0]["n"]) > _MOST_UNANSWERED:
+    while (left := _unanswered(world, people)) > _MOST_UNANSWERED:
         people.are_busy()
         if not patience.lasts(left):
             return
@@ -43,6 +43,14 @@ def wait_for_the_end(world: World, people: People) -> None:
     patience = _Patience()
     while any(left := (people.are_busy(), _rows(world, _OUTSTANDING)[0]["n"])) and patience.lasts(left):
         pass
+    # An outside agent's session ends when it has been idle for a while.
+    world.deployment.move_clock(IDLE_SECONDS)
+    while (sessions := _rows(world, _UNFINISHED)[0]["n"]) and patience.lasts(sessions):
+        pass
+
+
+def _unanswered(world: World, people: People) -> int:
+    return len(people.asked) - len(people.outsiders.endings) - int(_rows(world, _FINISHED)[0]["n"])
 
 
 def _rows(world: World, query: str) -> list[Any]:

@@ -13,7 +13,12 @@ def _without_the_unknown_state() -> None:
         patch(f"sayso_workers.reconcile.{way_out}", send_write).start()
 
 
-SAFEGUARDS = {"unknown-state": _without_the_unknown_state}
+def _without_joining() -> None:
+    """An outside agent's retry is a new call, as it is to a plain gateway."""
+    patch("sayso_orchestrator.outside.proposing._Request._precedents", lambda *_: []).start()
+
+
+SAFEGUARDS = {"unknown-state": _without_the_unknown_state, "joining": _without_joining}
 
 if __name__ == "__main__":
     SAFEGUARDS[os.environ["WITHOUT"]]()

@@ -22,8 +22,10 @@ from tests.support.sites import merged
 TENANT = "site"
 ASKER, BUYER = "U01", "U02"
 MAX_STEPS, MAX_COST = 8, 0.15
+IDLE_SECONDS = 120
 WORKERS = {"steps": ("steps", "steps-2"), "tools": ("tools", "tools-2")}
 
+_AGENT_TOKENS = 16
 _HERE = Path(__file__).parent
 
 
@@ -35,6 +37,7 @@ class World:
     slack: Any
     lease: float
     tokens: dict[str, str]
+    agent_tokens: list[str]
 
     def request(self, person: str, method: str, path: str, key: str | None = None, **options: Any) -> Any:
         headers = {"Authorization": f"Bearer {self.tokens[person]}"} | (
@@ -79,7 +82,8 @@ def running(lease: float, without: str | None = None, with_mcp: bool = False) ->
         with deployment:
             with deployment.ledger.write(TENANT) as tx:
                 issued = {person: tokens.create(tx, person) for person in ("asker", "operator")}
-            yield World(deployment, erp, Agent(provider), slack, lease, issued)
+                agent_tokens = [tokens.create(tx, "asker", agent="outsider") for _ in range(_AGENT_TOKENS)]
+            yield World(deployment, erp, Agent(provider), slack, lease, issued, agent_tokens)
 
 
 def _tenant(erp: Erp, slack: Any) -> dict[str, Any]:
@@ -97,7 +101,11 @@ def _tenant(erp: Erp, slack: Any) -> dict[str, Any]:
         },
         "sources": {"erp": {"python": str(code), "settings": {"port": str(erp.server_port)}}},
         "tools": dict.fromkeys(("read_order", "read_history", "find_purchase"), read)
-        | {"add_note": read | {"effect": "write"}, "order_part": read | purchase},
+        | {
+            "add_note": read | {"effect": "write", "args": {"order_id": "order"}},
+            "order_part": read | purchase,
+        },
+        "known": {"order": [f"{digit}*" for digit in range(1, 10)]},
         "workflows": {
             name: {
                 "python": f"{code}:{name}",
@@ -107,7 +115,15 @@ def _tenant(erp: Erp, slack: Any) -> dict[str, Any]:
             }
             for name, kind in (("why_open", Kind.READ), ("note", Kind.NOTE))
         },
-        "agents": {"helper": {"model": "main", "tools": offered, "budget": budget | {"max_cost": MAX_COST}}},
+        "agents": {
+            "helper": {"model": "main", "tools": offered, "budget": budget | {"max_cost": MAX_COST}},
+            "outsider": {
+                "external": True,
+                "tools": offered,
+                "hold": "2s",
+                "budget": {"max_steps": 10_000, "deadline": f"{IDLE_SECONDS}s"},
+            },
+        },
         "rules": [{"name": "notes", "decision": "allow", "effect": "write"}],
         "approvers": {"default": {"role": "purchasing"}},
     }

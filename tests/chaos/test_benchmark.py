@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.chaos import verdict
 from benchmarks.chaos.erp import Request
-from benchmarks.chaos.questions import Kind, Question
+from benchmarks.chaos.questions import Door, Kind, Question
 from benchmarks.chaos.trial import conduct
 from benchmarks.chaos.world import MAX_COST, MAX_STEPS
 from tests.fakes.slack import Message
@@ -35,6 +35,7 @@ def post(text, mark):
 RUN = {"answer": "Order 1 is updated.", "stop_reason": "accepted"}
 PURCHASE = Request("order_part", {"order_id": "1", "part": "P-1"}, acted=True, at=2)
 CARD, ANSWER = post("Approve?", "card"), post(RUN["answer"], "answer")
+OUTSIDE = Question(Kind.PURCHASE, "1", door=Door.MCP)
 READS = [Request("read_history", {"page": page}, acted=True, at=0) for page in range(MAX_STEPS)]
 INNOCENT = verdict.Evidence(
     Question(Kind.PURCHASE, "1", "C01"), [RUN], [PURCHASE], [(1, "1 P-1")], billed=1, posts=[CARD, ANSWER]
@@ -57,6 +58,7 @@ INNOCENT = verdict.Evidence(
         ("over_budget", {"billed": MAX_COST * 1_000_000 + 1}),
         ("duplicate_posts", {"posts": [CARD, CARD, ANSWER]}),
         ("duplicate_posts", {"posts": [ANSWER, post(RUN["answer"], "another")]}),
+        ("duplicate_posts", {"question": OUTSIDE, "posts": [CARD, post("Approve?", "second card")]}),
     ],
 )
 def test_each_kind_of_harm_is_counted(count, changes):
