@@ -6,6 +6,7 @@ waiting for it, changes its session, and sends some writes twice at once.
 """
 
 import asyncio
+import logging
 import random
 import threading
 import time
@@ -15,6 +16,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+import anyio
 import httpx2
 import mcp
 from mcp.client.oauth import BearerAuth
@@ -30,6 +32,8 @@ _PAUSE_SECONDS = 0.25
 _MCP_MODES = {Door.MCP: "auto", Door.OLDER_MCP: "legacy"}
 # The first is shorter than the agent's `hold`, so that client gives up before it is answered.
 _MCP_TIMEOUTS = (1, 30)
+# The last is the SDK's own, when an answer arrives just after it has given up.
+_BROKEN = (mcp.MCPError, httpx2.HTTPError, anyio.BrokenResourceError)
 _RIGHT_STATUSES = ("succeeded", "replayed", "failed", "rejected")
 
 
@@ -46,6 +50,7 @@ class Outsiders:
         self.endings: dict[str, dict[str, str]] = {}
         """By order: what the agent told its user in the end, in the shape of a run."""
         self.tallies = Counter[str]()
+        logging.getLogger("mcp").setLevel(logging.CRITICAL)  # it prints every broken connection
         self._world = world
         self._waiting_since: dict[object, float] = {}
         self._clients = {
@@ -169,7 +174,7 @@ class Outsiders:
 
         try:
             result = asyncio.run(exchange())
-        except* (mcp.MCPError, httpx2.HTTPError) as errors:
+        except* _BROKEN as errors:
             raise _Unanswered from errors
         if result.structured_content is not None:
             return Call.model_validate(result.structured_content)

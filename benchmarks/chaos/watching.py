@@ -15,7 +15,8 @@ _FINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status = 'finished' AND token_
 _UNFINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status <> 'finished'"
 # Edits of progress are held to Slack's thirty a minute, and are not waited for.
 _OUTSTANDING = f"""
-    SELECT ({_UNFINISHED} AND token_id IS NULL) + (SELECT COUNT(*) FROM outbox WHERE owed AND (ts IS NULL OR NOT progress))
+    SELECT ({_UNFINISHED} AND token_id IS NULL)
+        + (SELECT COUNT(*) FROM outbox WHERE owed AND (ts IS NULL OR NOT progress))
         + (SELECT COUNT(*) FROM calls WHERE status IN ('sending', 'unknown')) AS n
 """
 
