@@ -17,6 +17,8 @@ from typing import Any, Self
 
 import psycopg
 
+from tests.support.waiting import eventually
+
 PATIENCE_SECONDS = 60
 
 # A killed test process runs no clean-up, but its pipes do close. This waits for that, then cleans up for it.
@@ -141,6 +143,27 @@ class Postgres(_Server):
         self._end(signal.SIGINT if clean else self._crash_signal)
         self.start()
 
+    def dump(self, database: str) -> Path:
+        """Back a database up, as the operations guide does."""
+        self._run("pg_dump", "--format=custom", f"--file={database}.dump", self._url(database))
+        return self._folder / f"{database}.dump"
+
+    def restore(self, dump: Path) -> None:
+        """Drop the database that a dump was taken of, and make it again. Nobody may be connected to it."""
+        self._run("pg_restore", "--clean", "--create", f"--dbname={self._url('postgres')}", str(dump))
+
+    def execute(self, statement: str) -> list[Any]:
+        """Run a statement about the whole server, and return its rows."""
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def _run(self, program: str, *arguments: str) -> None:
+        command = [_postgres_program(program), *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, **self._process_options())
+        if done.returncode:
+            raise RuntimeError(f"{program} failed:\n{done.stderr}")
+
     def _url(self, database: str) -> str:
         return f"postgresql://sayso@127.0.0.1:{self.port}/{database}"
 
@@ -153,15 +176,11 @@ class Postgres(_Server):
     def _prepare(self) -> None:
         if owner := _unprivileged_user():
             os.chown(self._folder, owner.pw_uid, owner.pw_gid)
+        self._make_data()
+
+    def _make_data(self) -> None:
         options = ["--username=sayso", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        initdb = subprocess.run(
-            [_postgres_program("initdb"), "--pgdata=data", *options],
-            capture_output=True,
-            text=True,
-            **self._process_options(),
-        )
-        if initdb.returncode:
-            raise RuntimeError(f"initdb failed:\n{initdb.stderr}")
+        self._run("initdb", "--pgdata=data", *options)
 
     def _command(self) -> list[str]:
         settings = {
@@ -180,6 +199,36 @@ class Postgres(_Server):
         except psycopg.OperationalError:
             return False
         return True
+
+
+class Standby(Postgres):
+    """A streaming copy of a running server. Once promoted, it can have a standby of its own."""
+
+    def __init__(self, primary: Postgres, through: int | None = None) -> None:
+        """`through` is the port of a `Link` to the primary, which can keep commits from the standby."""
+        super().__init__(primary._fsync)
+        self._primary, self._source = primary, through or primary.port
+        self._database_numbers = primary._database_numbers
+
+    def catch_up(self, *, synchronous: bool) -> None:
+        """Return once it is streaming. If `synchronous`, the primary then confirms no commit that it lacks."""
+        if synchronous:
+            self._primary.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+            self._primary.execute("SELECT pg_reload_conf()")
+        in_step = (
+            "SELECT 1 FROM pg_stat_replication WHERE state = 'streaming' AND application_name = 'walreceiver' "
+            f"AND sync_state = '{'sync' if synchronous else 'async'}'"
+        )
+        eventually(lambda: self._primary.execute(in_step), "the standby to catch up", PATIENCE_SECONDS)
+
+    def promote(self) -> None:
+        if self.execute(f"SELECT pg_promote(true, {PATIENCE_SECONDS})") != [(True,)]:
+            raise RuntimeError("The standby was not promoted.")
+
+    def _make_data(self) -> None:
+        source = f"--dbname=postgresql://sayso@127.0.0.1:{self._source}/postgres"
+        options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        self._run("pg_basebackup", source, "--pgdata=data", *options)
 
 
 class Redis(_Server):

@@ -1,0 +1,57 @@
+"""PostgreSQL as a platform team runs it: a primary behind links that can fail, and a standby to promote."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from tests.support.link import Link
+from tests.support.servers import Postgres, Standby
+
+
+class Cluster:
+    """It stands in for a `Postgres` in a `Deployment`."""
+
+    def __init__(self, fsync: bool = False) -> None:
+        self.primary = Postgres(fsync)
+        self.links: list[Link] = []
+        """The first is the one that `new_database` names."""
+        self._standby: tuple[Standby, Link] | None = None
+        self._held = ExitStack()
+
+    def __enter__(self) -> "Cluster":
+        self._held.enter_context(self.primary)
+        self.new_link()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def new_link(self) -> Link:
+        """It leads to whichever server is the primary."""
+        self.links.append(link := self._held.enter_context(Link(self.primary.port)))
+        return link
+
+    def new_database(self) -> str:
+        return self.links[0].in_url(self.primary.new_database())
+
+    def add_standby(self, *, synchronous: bool) -> Link:
+        """Return the link through which it hears of commits."""
+        stream = self._held.enter_context(Link(self.primary.port))
+        standby = self._held.enter_context(Standby(self.primary, stream.port))
+        standby.catch_up(synchronous=synchronous)
+        self._standby = standby, stream
+        return stream
+
+    @contextmanager
+    def failing_over(self) -> Iterator[None]:
+        """Silence the primary for good. After the block, promote the standby, and lead new connections there."""
+        assert self._standby, "There is no standby."
+        (standby, stream), self._standby = self._standby, None
+        for link in (stream, *self.links):
+            link.silence()
+        yield
+        standby.promote()
+        for link in self.links:
+            link.redirect(standby.port)
+        old, self.primary = self.primary, standby
+        old.__exit__()  # nobody hears of that through a silent link
+        stream.cut()
