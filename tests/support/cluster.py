@@ -43,7 +43,7 @@ class Cluster:
 
     @contextmanager
     def failing_over(self) -> Iterator[None]:
-        """Silence the primary for good. After the block, promote the standby, and lead new connections there."""
+        """Silence the primary for good. After the block, promote the standby and lead the links to it."""
         assert self._standby, "There is no standby."
         (standby, stream), self._standby = self._standby, None
         for link in (stream, *self.links):

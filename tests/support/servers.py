@@ -211,12 +211,12 @@ class Standby(Postgres):
         self._database_numbers = primary._database_numbers
 
     def catch_up(self, *, synchronous: bool) -> None:
-        """Return once it is streaming. If `synchronous`, the primary then confirms no commit that it lacks."""
+        """Return once it streams. If `synchronous`, the primary then confirms no commit that it lacks."""
         if synchronous:
             self._primary.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
             self._primary.execute("SELECT pg_reload_conf()")
         in_step = (
-            "SELECT 1 FROM pg_stat_replication WHERE state = 'streaming' AND application_name = 'walreceiver' "
+            "SELECT 1 FROM pg_stat_replication WHERE state = 'streaming' "
             f"AND sync_state = '{'sync' if synchronous else 'async'}'"
         )
         eventually(lambda: self._primary.execute(in_step), "the standby to catch up", PATIENCE_SECONDS)
