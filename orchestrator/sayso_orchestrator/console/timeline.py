@@ -198,7 +198,7 @@ def timeline_of(say: Translator, run: RunView, trail: Sequence[Event], now: int)
             notes.append(note)
         if event.type in _ENDS_A_TURN and event.data.get("step", step) not in (step, HOST_STEP):
             step = event.data["step"]
-            planning = Interval(min(free_at, event.at), event.at, "working", "timeline_planning")
+            planning = _planning(run, free_at, event.at)
             line.rows.append(Row(f"step-{event.seq}", say("timeline_step", number=step), [planning], notes))
             free_at, notes = event.at, []
         if call and event.type == EventType.CALL_PROPOSED:
@@ -211,17 +211,18 @@ def timeline_of(say: Translator, run: RunView, trail: Sequence[Event], now: int)
     return line
 
 
+def _planning(run: RunView, start: int, end: int) -> Interval:
+    """Return the time between calls. Sayso does no work then for an outside agent."""
+    if run.planner_kind == EXTERNAL:
+        return Interval(min(start, end), end, "waiting", "timeline_outside_agent")
+    return Interval(min(start, end), end, "working", "timeline_planning")
+
+
 def _last_row(say: Translator, run: RunView, free_at: int, now: int, notes: list[Note]) -> Row | None:
     if run.finished_at:
-        ended = instant(run.finished_at)
         title = "timeline_answer" if run.stop_reason is StopReason.ACCEPTED else "timeline_stop"
-        return Row(
-            "step-last",
-            say(title),
-            [Interval(min(free_at, ended), ended, "working", "timeline_planning")],
-            notes,
-        )
-    if any(call.status.is_open for call in run.calls):
+        return Row("step-last", say(title), [_planning(run, free_at, instant(run.finished_at))], notes)
+    if run.planner_kind == EXTERNAL or any(call.status.is_open for call in run.calls):
         return None
     kind: Kind = "waiting" if run.status is RunStatus.WAITING else "working"
     label = "timeline_turn" if kind == "waiting" else "timeline_planning"

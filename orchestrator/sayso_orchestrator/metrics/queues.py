@@ -29,8 +29,8 @@ class Awaited(StrEnum):
     """An approval is pending, or an operator has to say whether a write happened."""
     PAUSED = auto()
     HELD = auto()
-    SIGN_IN = auto()
     """By a quota, a tool's rate or the brake on a requester who floods approvers."""
+    SIGN_IN = auto()
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,7 @@ _STEPS = (
     _backlog(work, _LAST_MOVED_AT, _work.queue, _STEP_AWAITS)
     .join(runs, (_run.tenant == _work.tenant) & (_run.id == _work.subject))
     .where(_work.task == Task.STEP.value, _work.due_at > NOW, _run.working_calls + _run.waiting_calls == 0)
+    .where(_run.token_id.is_(None))  # an outside agent's step job is only the timer that ends its run
 )
 _CALLS = (
     _backlog(work, sa.func.coalesce(_call.sent_at, _APPROVED_AT, _call.created_at), _work.queue, _CALL_AWAITS)

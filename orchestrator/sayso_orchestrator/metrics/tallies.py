@@ -109,7 +109,7 @@ def _grouped(
 
 _RUN_TIME = _run.finished_at - _run.created_at
 _MINUTE = _run.finished_at - _run.finished_at % sa.literal_column(str(MINUTE_MS))
-_RUN_KEYS: list[sa.ColumnElement[Any]] = [_run.stop_reason, band_of(_RUN_TIME)]
+_RUN_KEYS: list[sa.ColumnElement[Any]] = [_run.stop_reason, _run.token_id.is_(None), band_of(_RUN_TIME)]
 _RUN_SUMS = (_RUN_TIME, _run.steps, _run.cost, _run.model_calls)
 _FINISHED = _grouped(runs, _RUN_KEYS, *_RUN_SUMS).where(_within(_run.finished_at))
 _FINISHED_BY_MINUTE = _grouped(runs, [_MINUTE, *_RUN_KEYS], *_RUN_SUMS).where(_within(_run.finished_at))
@@ -194,9 +194,13 @@ def histogram(tally: Tally, bands: Measure, time: Measure) -> Histogram:
     return Histogram([tally[TallyKey(bands, (band,))] for band in BANDS], tally[TallyKey(time)] / 1000)
 
 
-def _add_runs(tally: Tally, reason: StopReason, band: str, count: int, *sums: int) -> None:
+def _add_runs(
+    tally: Tally, reason: StopReason, is_question: bool, band: str, count: int, time: int, *sums: int
+) -> None:
     tally[TallyKey(Measure.RUNS, (reason.value,))] += count
-    tally[TallyKey(Measure.RUN_BANDS, (band,))] += count
-    measures = (Measure.RUN_TIME, Measure.STEPS, Measure.SPEND, Measure.MODEL_REQUESTS)
+    if is_question:  # nobody waits for an outside agent's session to end, so its length is no latency
+        tally[TallyKey(Measure.RUN_BANDS, (band,))] += count
+        tally[TallyKey(Measure.RUN_TIME)] += max(int(time), 0)
+    measures = (Measure.STEPS, Measure.SPEND, Measure.MODEL_REQUESTS)
     for measure, amount in zip(measures, sums, strict=True):
         tally[TallyKey(measure)] += max(int(amount), 0)

@@ -208,7 +208,12 @@ def test_the_console_shows_a_session_like_any_run(company):
     coder = Coder(site := outside_site(company))
     read = coder.call("read_order", ORDER)
     visitor, page = Visitor(site, "operator"), f"/runs/{read['run_id']}"
-    assert "may propose more calls" in visitor.read(page)
+    coder.call("read_order", {})
+    words = visitor.read(page)
+    assert "may propose more calls" in words
+    assert ("Step 2" in words, "Step 3" in words) == (True, False)
+    assert ("Waiting for the outside agent" in words, "Planning" in words) == (True, False)
+    assert ("order_id is required" in words, "'result'" in words) == (True, False)
     coder.call("order_part", PART, wait=0)
     command = coder.call("shell", {"command": "make"}, wait=0)
     site.decide(site.pending(2)[1])
@@ -219,3 +224,5 @@ def test_the_console_shows_a_session_like_any_run(company):
     assert "Sayso cannot see what it was asked" in visitor.read(f"/approvals/{site.pending()[0]['id']}")
     site.post(f"/v1/runs/{read['run_id']}/cancel")
     eventually(lambda: "Cancelled" in visitor.read(page), "the run to be shown as cancelled")
+    queues = visitor.read("/queues")
+    assert ("1 run" in queues, "Median about" in queues) == (True, False)

@@ -6,6 +6,7 @@ from sayso.models import Queue, StopReason
 from sayso_orchestrator.metrics import attention, queues, rollups
 from sayso_orchestrator.metrics.queues import Awaited
 from sayso_orchestrator.metrics.rollups import TimeRange
+from tests.support.outside import Coder, outside_site
 from tests.support.waiting import eventually
 
 
@@ -62,6 +63,20 @@ def test_a_run_waits_for_a_tool_then_a_person_then_a_pause_and_then_is_history(c
     assert hour.total.stop_reasons == {StopReason.ACCEPTED: 2}
     assert 300 < hour.total.latency.quantile(0.95) <= 900
     assert needs(site) == {}
+
+
+def test_an_idle_outside_agent_awaits_nothing_and_its_session_is_no_latency(company):
+    site = outside_site(company)
+    read = Coder(site).call("read_order", {"order_id": "742"})
+    settles_at(site, {})
+    site.deployment.move_clock(601)
+    site.finished({"id": read["run_id"]})
+    site.ask("why is order 742 still open")
+    with site.deployment.ledger.read(site.name) as tx:
+        hour = rollups.history(tx, TimeRange.HOUR).total
+    assert hour.stop_reasons == {StopReason.IDLE: 1, StopReason.ACCEPTED: 1}
+    assert hour.latency.count == 1
+    assert hour.latency.total_seconds < 600
 
 
 def test_a_write_of_unknown_outcome_waits_for_an_operator(site):

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from sayso.db import Transaction, contents, files, runs
 from sayso.db.paging import Window
 from sayso.errors import BadInput
-from sayso.jsondata import Json
+from sayso.jsondata import Json, readable
 from sayso.models import READ_RESULT, Attachment, CallStatus, RunStatus, StopReason, content_keys
 from sayso.web.problems import explain
 from sayso_orchestrator.console.guard import Visit, Visitor
@@ -192,5 +192,8 @@ def _for_operators(tx: Transaction, visit: Visit, run: RunView) -> dict[str, dic
     details: dict[str, dict[str, Json]] = {}
     for (call_id, part), name in names.items():
         if (run.id, name) in stored:
-            details.setdefault(call_id, {})[part] = stored[run.id, name]
+            content = stored[run.id, name]
+            if part == "failure":
+                content = "\n".join(filter(None, [readable(content["result"]), content["note"]]))
+            details.setdefault(call_id, {})[part] = content
     return details
