@@ -26,7 +26,11 @@ def test_recorded_conversations_replay_as_they_happened(company, model):
             assert turn.approved == [call for call in turn.executed if call[0] in WRITES], where
 
             last, earlier = turn.requests[-1], conversation.turns[:number]
-            assert last.user_texts == [each.question for each in [*earlier, turn]], where
+            *questions, question = last.user_texts
+            if earlier and earlier[-1].run["reply_thread"]:  # the agent had asked something
+                findings, _, question = question.partition("\n\n")
+                assert findings.startswith("You asked this person something."), where
+            assert [*questions, question] == [each.question for each in [*earlier, turn]], where
             assert last.assistant_texts[:number] == [each.run["answer"] for each in earlier], where
             seen = made[:-1] if is_stopped else made
             for (tool, arguments, result), shown in zip(seen, last.answered_calls, strict=True):

@@ -194,4 +194,4 @@ def test_a_model_adds_an_agent_with_the_listed_tools(tmp_path, model):
     config = load_config(write_site(tmp_path / "new", model))
     assert config.models["main"].name == model
     for tenant in config.tenants.values():
-        assert tenant.agents["maintenance"].tools == tuple(tenant.tools)
+        assert (*tenant.agents["maintenance"].tools, "read_result") == tuple(tenant.tools)
