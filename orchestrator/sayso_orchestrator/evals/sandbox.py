@@ -69,7 +69,9 @@ def open_sandbox(suite: Suite, extracts: Mapping[str, Extracts]) -> Iterator[Tri
     tenants = {trial.tenant_id: _tenant_for(trial, extracts[trial.tenant_id]) for trial in trials}
     _require_planners(suite, trials, tenants)
     pool, changed = FixturePool(), {name: threading.Event() for name in tenants}
-    config = suite.config.model_copy(update={"slack": None, "tenants": tenants})
+    # With a second model, an outage would put its answers in the verdict on the first.
+    models = {name: each.model_copy(update={"fallback": None}) for name, each in suite.config.models.items()}
+    config = suite.config.model_copy(update={"slack": None, "models": models, "tenants": tenants})
     with tempfile.TemporaryDirectory(prefix="sayso-eval-") as folder:
         # Built without the environment, so that no real database or broker can be reached.
         settings = Settings.model_construct(data_dir=Path(folder))

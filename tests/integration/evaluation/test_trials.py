@@ -189,6 +189,20 @@ def test_the_figures_cover_the_runs_that_work_was_handed_to(tmp_path, monkeypatc
     assert (grader, "ANTHROPIC_API_KEY" in what) == ("trial", True)
 
 
+def test_an_outage_is_not_covered_by_a_second_model(tmp_path, model):
+    first = model.model_config() | {"fallback": "spare", "max_attempts": 1}
+    model.script(providers.fail(503), providers.say("P-17"))
+    path = write_suite(
+        tmp_path,
+        [case("only")],
+        config={"models": {"main": first, "spare": model.model_config("openai-chat:spare")}},
+        designs={"agent": {"agent": "investigator", "model": "main"}},
+    )
+    [trial] = evaluate(path)["trials"]
+    assert len(model.requests) == 1
+    assert "dependency_unavailable" in dict(faults(trial))["stop"]
+
+
 def test_what_a_delegate_spends_is_counted_once(tmp_path, model, monkeypatch):
     charged, observe = [], trial_module.observe
 
