@@ -19,7 +19,8 @@ _RETRIES = 8
 def _options(url: str, token: str) -> dict[str, Any]:
     # Each wait holds a connection, so a limit on them would make new requests queue behind approvals.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
-    return {"base_url": url, "headers": {"Authorization": f"Bearer {token.strip()}"}, "limits": limits}
+    headers = {"Authorization": f"Bearer {token.strip()}".encode()}
+    return {"base_url": url, "headers": headers, "limits": limits}
 
 
 class Client:

@@ -34,7 +34,7 @@ class Request:
     url: str
     timeout: httpx2.Timeout
     params: Mapping[str, float] = field(default_factory=dict)
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str | bytes] = field(default_factory=dict)
     json: Any = None
 
 
@@ -59,7 +59,7 @@ class Exchanges:
         deadline = time.monotonic() + wait
         body = {"input": text, "agent": agent, "workflow": workflow, "thread": thread, "files": list(files)}
         # With a key, a request that is sent again gives the first one's run.
-        headers = {"Idempotency-Key": key or str(uuid4())}
+        headers = _key_header(key or str(uuid4()))
         started = yield from self._send(_waiting("POST", "v1/runs", deadline, headers=headers, json=body))
         run = yield from self._until_finished(Run.model_validate(started), deadline)
         if run.successor_id and run.stop_reason != "accepted":
@@ -85,7 +85,7 @@ class Exchanges:
     ) -> Exchange[Call]:
         """No key is made up: the server joins a repeated write to the first, unless its key is new."""
         body = {"tool": tool, "arguments": dict(arguments), "session": session}
-        headers = {"Idempotency-Key": key} if key else {}
+        headers = _key_header(key) if key else {}
         deadline = time.monotonic() + (wait or 0)
         request = _waiting("POST", "v1/calls", deadline, headers=headers, json=body)
         if wait is None:  # the server holds it for the agent's `hold`
@@ -95,7 +95,8 @@ class Exchanges:
             return call
         call = yield from self.get_call(call.id, left)
         if call.status == "cleared":  # reading it gives no leave to run it, and proposing it again does
-            return (yield from self.call(tool, arguments, session, key, 0))
+            again = _waiting("POST", "v1/calls", deadline, headers=headers, json=body)
+            return Call.model_validate((yield from self._send(again)))
         return call
 
     def get_call(self, call_id: str, wait: float) -> Exchange[Call]:
@@ -165,6 +166,10 @@ class Trail:
 def _path(kind: str, given_id: str) -> str:
     # A dot is escaped too, or an id of `..` would name another route.
     return f"v1/{kind}/{quote(given_id, safe='').replace('.', '%2E')}"
+
+
+def _key_header(key: str) -> dict[str, bytes]:
+    return {"Idempotency-Key": key.encode()}  # as text, a header may hold only ASCII
 
 
 def _timeout(wait: float) -> httpx2.Timeout:

@@ -9,6 +9,7 @@ import httpx2
 import pytest
 
 import sayso
+from sayso.client import exchanges
 from tests.fakes.providers import say
 from tests.support.outside import PART, agent_token, outside_site
 from tests.support.servers import free_port
@@ -41,6 +42,12 @@ def test_a_question_whose_answer_is_lost_is_asked_once(site, client):
     run = client.ask(QUESTION)
     assert (run.stop_reason, run.answer) == ("accepted", site.run({"id": run.id})["answer"])
     assert [each["id"] for each in site.get("/v1/runs")["items"]] == [run.id]
+
+
+def test_a_key_may_be_in_any_alphabet(client):
+    keys = "Störung-東京", "Störung-東京", "Störung-大阪"
+    first, again, other = (client.ask(QUESTION, idempotency_key=key, wait=0).id for key in keys)
+    assert first == again != other
 
 
 def test_a_stream_outlives_the_server_and_gives_each_event_once(site, client):
@@ -107,6 +114,22 @@ def test_a_clients_own_tool_may_run_after_a_long_wait(company, monkeypatch):
     assert asyncio.run(propose_and_report()).result == "Built."
 
 
+def test_a_clients_own_read_may_run_after_a_long_pause(company, monkeypatch):
+    site = outside_site(company, tools={"shell": {"effect": "read"}})
+    assert site.deployment.sayso("pause", "--tenant", site.name).returncode == 0
+    monkeypatch.setattr("sayso.client.exchanges._WAIT_PER_REQUEST", 0)
+
+    def resume(request):
+        if request.method == "GET" and not exchanges._WAIT_PER_REQUEST:
+            exchanges._WAIT_PER_REQUEST = 30
+            assert site.deployment.sayso("resume", "--tenant", site.name).returncode == 0
+
+    with sayso.Client(site.deployment.url, agent_token(site)) as client:
+        client._http.event_hooks["request"].append(resume)
+        call = client.call("shell", {"command": "ls"}, wait=math.inf)
+    assert (call.status, call.may_run) == ("cleared", True)
+
+
 def test_failures_say_why_and_never_quote_the_token(site, client):
     with pytest.raises(sayso.RequestFailed, match="There is no such run") as missing:
         client.get_run("..")
@@ -115,6 +138,7 @@ def test_failures_say_why_and_never_quote_the_token(site, client):
     for url, token, status in [
         (site.deployment.url, "sayso_wrong", 401),
         (site.deployment.url, "sayso_two\nlines", None),
+        (site.deployment.url, "sayso_pasted\u200b", 401),
         (nowhere, "sayso_unused", None),
     ]:
         with sayso.Client(url, token, retries=0) as other, pytest.raises(sayso.RequestFailed) as failure:
