@@ -2,15 +2,14 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from starlette.concurrency import run_in_threadpool
 
-from sayso.models import CallStatus
 from sayso.web.dependencies import AgentCaller, CurrentRuntime
 from sayso.web.waiting import MAX_WAIT_SECONDS, Wait
 from sayso_orchestrator.outside import client_calls
-from sayso_orchestrator.outside.holding import settled
+from sayso_orchestrator.outside.holding import settled, settled_and_taken
 from sayso_orchestrator.outside.proposing import LONGEST_ID, Proposal, propose
 from sayso_orchestrator.outside.views import CallView, read_call
 
@@ -40,6 +39,7 @@ class ReportedOutcome(BaseModel):
 
 @router.post("")
 async def propose_call(
+    request: Request,
     runtime: CurrentRuntime,
     agent: AgentCaller,
     new: NewCall,
@@ -50,14 +50,10 @@ async def propose_call(
     """Propose a call, and wait for it for up to the agent's `hold`. A refusal is an ordinary answer."""
     proposal = Proposal(new.tool, new.arguments, new.session, idempotency_key)
     view = await run_in_threadpool(propose, runtime, agent, proposal)
-    view = await settled(runtime, agent, view, agent.hold if wait is None else wait)
-    if view.id is None:
-        return view
-    response.headers["Location"] = f"{router.prefix}/{view.id}"
-    if view.status is not CallStatus.CLEARED:
-        return view
-    taken = await run_in_threadpool(client_calls.take, runtime, agent, view.id, idempotency_key)
-    return taken.model_copy(update={"joined": view.joined})
+    if view.id is not None:
+        response.headers["Location"] = f"{router.prefix}/{view.id}"
+    seconds = agent.hold if wait is None else wait
+    return await settled_and_taken(request, runtime, agent, view, idempotency_key, seconds)
 
 
 @router.get("/{call_id}")

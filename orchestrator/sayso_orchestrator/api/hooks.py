@@ -15,13 +15,12 @@ from sayso import jsondata
 from sayso.config.model import Limits
 from sayso.errors import BadInput, Forbidden, Unauthenticated
 from sayso.jsondata import Json, JsonObject
-from sayso.models import CallStatus, OutsideAgent
+from sayso.models import OutsideAgent
 from sayso.runtime import Runtime
 from sayso.web.dependencies import BearerToken, CurrentRuntime, authenticate_agent
 from sayso.web.problems import explain, read_body
-from sayso.web.waiting import MAX_WAIT_SECONDS
 from sayso_orchestrator.outside import client_calls
-from sayso_orchestrator.outside.holding import settled
+from sayso_orchestrator.outside.holding import settled_and_taken
 from sayso_orchestrator.outside.proposing import Proposal, propose
 from sayso_orchestrator.outside.tools import client_tool_named
 from sayso_orchestrator.outside.views import CallView
@@ -102,11 +101,7 @@ async def _rule_on(request: Request, runtime: Runtime, agent: OutsideAgent, even
     if tool is None:
         return _denial(f"{jsondata.shorten(event.tool_name)} is not among this agent's `client: true` tools.")
     call = await run_in_threadpool(propose, runtime, agent, Proposal(tool, event.arguments, event.session_id))
-    # A longer hold would outlast the client's patience, and some clients then run the call.
-    call = await settled(runtime, agent, call, min(agent.hold, MAX_WAIT_SECONDS))
-    # An approval serves one try, so it is not spent on a client that has gone.
-    if call.id and call.status is CallStatus.CLEARED and not await request.is_disconnected():
-        call = await run_in_threadpool(client_calls.take, runtime, agent, call.id, event.tool_use_id)
+    call = await settled_and_taken(request, runtime, agent, call, event.tool_use_id, agent.hold)
     if not call.may_run:
         return _denial(_reason(call))
     # Never `allow`, which would skip the user's own permissions.

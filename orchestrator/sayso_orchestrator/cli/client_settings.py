@@ -20,6 +20,7 @@ from sayso_orchestrator.cli.hook import (
 
 _MAX_DEPTH = 64
 _OUR_COMMAND = re.compile(rf"sayso'? hook ({'|'.join(HookClient)})\b")
+_PERMISSION_RULE = re.compile(r"[A-Z]\w*\([\w|]*[^\w|)]")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 # The event before a call comes first, and then those that carry its outcome.
 _EVENTS = {
@@ -95,7 +96,7 @@ class SettingsFile:
         if "command" in guard:
             # The shell's own status, as when Sayso has been uninstalled, would let the call run.
             guard["command"] += f" || exit {BLOCK}"
-        scope = {"matcher": matcher} if matcher else {}
+        scope = {"matcher": _checked_matcher(matcher)} if matcher else {}
         for event, ours in zip(_EVENTS[client], (guard, handler, handler), strict=False):
             entry = scope | (ours if client is HookClient.CURSOR else {"hooks": [ours]})
             hooks = hooks | {event: [*hooks.get(event, []), entry]}
@@ -111,15 +112,34 @@ class SettingsFile:
         replace_file(self.path, text.replace("\n", "\r\n") if b"\r\n" in self.saved else text)
 
 
-def replace_file(path: Path, text: str) -> None:
-    """Write a file whole or not at all. It keeps its mode and any link to it; a new one is private."""
+def replace_file(path: Path, text: str, *, private: bool = False) -> None:
+    """Write a file whole or not at all. It keeps any link to it, and its mode unless it must be private.
+
+    New settings get the usual mode, since the managed ones that root writes are read by every user.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(text.encode())
-        draft.chmod(path.stat().st_mode if path.exists() else 0o600)
+        if private:
+            draft.chmod(0o600)
+        elif path.exists():
+            draft.chmod(path.stat().st_mode)
         draft.replace(path)
+
+
+def _checked_matcher(matcher: str) -> str:
+    """Refuse a matcher that can fit no tool, as the client would then run every call unchecked."""
+    advice = "Give tools' names, such as 'Bash|Write', or a regular expression for them."
+    if _PERMISSION_RULE.search(matcher):
+        raise BadInput(f"--matcher sees only a tool's name, and not its arguments. {advice}")
+    if matcher != "*":
+        try:
+            re.compile(matcher)
+        except re.error as error:
+            raise BadInput(f"--matcher cannot be read: {error}. {advice}") from None
+    return matcher
 
 
 def _bytes_of(path: Path) -> bytes:

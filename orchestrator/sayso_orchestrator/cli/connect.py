@@ -72,7 +72,7 @@ def _connect(
     if not _is_agreed(yes):
         return 1
     if not http:
-        client_settings.replace_file(token_file, token)
+        client_settings.replace_file(token_file, token, private=True)
     file.write(values)
     if http:
         token_file.unlink(missing_ok=True)

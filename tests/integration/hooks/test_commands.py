@@ -196,6 +196,13 @@ def test_connect_keeps_the_users_settings_and_remove_restores_them(laptop):
     assert dotfile.stat().st_mode & 0o777 == 0o640
 
 
+def test_new_managed_settings_are_as_readable_as_any_new_file(laptop):
+    managed, other = laptop.home / "etc" / "managed-settings.json", laptop.home / "other"
+    other.touch()
+    assert laptop.connect("--yes", "--http", "--settings", str(managed)).returncode == 0
+    assert managed.stat().st_mode == other.stat().st_mode
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_connect_reads_a_file_that_windows_saved(laptop, encoding):
     laptop.settings.write_text(json.dumps(USERS_OWN, ensure_ascii=False), encoding)
@@ -217,6 +224,18 @@ def test_connect_leaves_a_file_alone_that_it_cannot_safely_change(laptop, saved,
     result = laptop.connect("--yes")
     assert (result.returncode, laptop.files()) == (2, {laptop.settings: saved.encode()})
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize("matcher", ["Bash(git push *)", "Write|Read(.env)", "*Edit"])
+def test_connect_refuses_a_matcher_that_no_tool_would_fit(laptop, matcher):
+    result = laptop.connect("--yes", "--matcher", matcher)
+    assert (result.returncode, laptop.files()) == (2, {})
+    assert "'Bash|Write'" in result.stderr
+
+
+@pytest.mark.parametrize("matcher", ["*", "^(?!mcp__sayso__)", "Web(Fetch|Search)"])
+def test_connect_takes_a_pattern_for_tools_names(laptop, matcher):
+    assert laptop.connect("--yes", "--matcher", matcher).returncode == 0
 
 
 @pytest.mark.parametrize("reply", [(401, ""), (200, "")])

@@ -144,3 +144,16 @@ def test_an_approval_is_not_spent_on_a_client_that_has_gone(coder):
     eventually(lambda: coder.statuses() == ["cleared"], "the call to be cleared")
     coder.site.wait_until_idle()
     assert coder.send(use("Bash", command="make deploy")) is None
+
+
+def test_nor_is_it_spent_on_a_program_that_has_gone(coder):
+    proposal = {"tool": "shell", "arguments": {"command": "make deploy"}}
+    headers = {"Authorization": f"Bearer {coder.token}", "Content-Type": "application/json"}
+    with closing(HTTPConnection("127.0.0.1", coder.site.deployment.port)) as connection:
+        connection.request("POST", "/v1/calls", json.dumps(proposal), headers)
+        [approval] = coder.site.pending()
+    assert coder.site.decide(approval).is_success
+    eventually(lambda: coder.statuses() == ["cleared"], "the call to be cleared")
+    coder.site.wait_until_idle()
+    retry = coder.site.deployment.http.post("/v1/calls", json=proposal, headers=headers).json()
+    assert (retry["joined"], retry["may_run"]) == (True, True)
