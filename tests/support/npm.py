@@ -8,7 +8,10 @@ import pytest
 from filelock import FileLock
 
 CACHE = Path(__file__).parents[2] / ".npm_cache"
-_QUIET = ["--ignore-scripts", "--no-audit", "--no-fund", "--fetch-retries=0", "--fetch-timeout=20000"]
+_QUIET = ["--ignore-scripts", "--no-audit", "--no-fund"]
+# The pauses are short, so that a machine with no network soon gives up.
+_RETRIES = ["--fetch-retries=2", "--fetch-retry-mintimeout=500", "--fetch-retry-factor=2"]
+_OPTIONS = [*_QUIET, *_RETRIES, "--fetch-timeout=50000"]
 
 
 def install(package, version):
@@ -19,7 +22,7 @@ def install(package, version):
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not (folder / "installed").exists():
-            command = ["npm", "install", "--prefix", folder, *_QUIET, f"{package}@{version}"]
+            command = ["npm", "install", "--prefix", folder, *_OPTIONS, f"{package}@{version}"]
             npm = subprocess.run(command, capture_output=True, text=True)
             if npm.returncode and any(
                 sign in npm.stderr for sign in ("network", "ECONN", "EAI_", "ENETUNREACH")

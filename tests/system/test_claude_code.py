@@ -1,6 +1,8 @@
 """The real Claude Code, with a stand-in for its model, in a home folder and an environment of its own."""
 
+import platform
 import subprocess
+import sys
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support import npm
 from tests.support.coding import CODING
 from tests.support.launching import clean_environment, run_sayso
 from tests.support.outside import agent_token
+from tests.support.waiting import eventually
 
 VERSION = "2.1.358"
 APPEND = "echo once >> made.txt"
@@ -19,11 +22,15 @@ _OFFLINE = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
 )
 
+each_kind_of_hook = pytest.mark.parametrize("options", [(), ("--http",)], ids=["command", "http"])
+
 
 @pytest.fixture(scope="module")
 def program():
-    packages = npm.install("@anthropic-ai/claude-code", VERSION)
-    return min(packages.glob("@anthropic-ai/claude-code-*/claude"))
+    # The main package has this one as optional, so npm would succeed even if its download failed.
+    processor = "x64" if platform.machine() == "x86_64" else "arm64"
+    package = f"@anthropic-ai/claude-code-{sys.platform}-{processor}"
+    return npm.install(package, VERSION) / package / "claude"
 
 
 @pytest.fixture
@@ -96,21 +103,32 @@ def shell(command, description="Run it"):
     return call("Bash", {"command": command, "description": description})
 
 
-@pytest.mark.parametrize("options", [(), ("--http",)], ids=["command", "http"])
+def calls(site):
+    rows = site.deployment.sql("SELECT tool, status FROM calls WHERE tenant = :tenant", tenant=site.name)
+    return sorted((row["tool"], row["status"]) for row in rows)
+
+
+@each_kind_of_hook
 def test_hooks_pass_a_read_deny_a_removal_and_run_a_late_approved_write_once(claude, options):
     notes, made, site = claude.project / "notes.txt", claude.project / "made.txt", claude.site
     notes.write_text("The pump leaks.")
     claude.connect(*options)
+    # Even an allowed call waits for a worker, so only the call that is to be held gets a short time.
+    site.change(agents={"coder": {"hold": "50s"}})
+
+    def append_unapproved(_):
+        site.change(agents={"coder": {"hold": "1s"}})
+        return shell(APPEND)
 
     def approve_and_retry(_):
         assert not made.exists()
         [approval] = site.pending()
         assert site.decide(approval).is_success
-        site.change(agents={"coder": {"hold": "30s"}})
+        eventually(lambda: ("shell", "cleared") in calls(site), "the call to be cleared")
         return shell(APPEND, "Try it again")
 
     read, removal, held, _ = claude.work(
-        call("Read", {"file_path": str(notes)}), shell("rm notes.txt"), shell(APPEND), approve_and_retry
+        call("Read", {"file_path": str(notes)}), shell("rm notes.txt"), append_unapproved, approve_and_retry
     )
 
     assert "The pump leaks." in read
@@ -119,15 +137,27 @@ def test_hooks_pass_a_read_deny_a_removal_and_run_a_late_approved_write_once(cla
     assert "same call again" in held
     assert made.read_text() == "once\n"
     assert len(site.approvals()) == 1
-    calls = site.deployment.sql("SELECT tool, status FROM calls WHERE tenant = :tenant", tenant=site.name)
-    assert sorted((row["tool"], row["status"]) for row in calls) == [
-        ("read_file", "succeeded"),
-        ("shell", "denied"),
-        ("shell", "succeeded"),
-    ]
+    assert calls(site) == [("read_file", "succeeded"), ("shell", "denied"), ("shell", "succeeded")]
 
 
-@pytest.mark.parametrize("options", [(), ("--http",)], ids=["command", "http"])
+@each_kind_of_hook
+def test_only_an_approvers_edit_is_run_and_its_failure_is_recorded(claude, options):
+    site = claude.site
+    claude.connect(*options)
+
+    def edit_and_retry(_):
+        [approval] = site.pending()
+        assert site.decide(approval, "edit", arguments={"command": "touch edited.txt; exit 3"}).is_success
+        eventually(lambda: calls(site) == [("shell", "cleared")], "the call to be cleared")
+        return shell(APPEND)
+
+    claude.work(shell(APPEND), edit_and_retry)
+
+    assert [path.name for path in claude.project.glob("*.txt")] == ["edited.txt"]
+    assert calls(site) == [("shell", "failed")]
+
+
+@each_kind_of_hook
 def test_nothing_runs_while_sayso_is_down(claude, options):
     claude.connect(*options)
     claude.site.deployment.kill("web")
