@@ -24,6 +24,8 @@ class AutomationState:
     """When a tick last started no run. The next run clears it."""
     skipped_because: str | None = None
     paused_by: str | None = None
+    storage: str | None = None
+    """The storage on which `next_at` was last seen to lie ahead."""
 
 
 _row = automations.c

@@ -15,6 +15,22 @@ from sayso.settings import Settings
 # No connection is held during a model or tool call, so a few serve hundreds of runs.
 POOL_SIZE = 4
 
+# The URL may change these. With the system's defaults, a host that is gone is awaited for 15 minutes.
+_LIBPQ_DEFAULTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "5",
+    "tcp_user_timeout": "15000",
+    # After a failover, the address may lead for a while to the old primary, which is a standby by now.
+    "target_session_attrs": "primary",
+}
+# With either of these, a crash or a failover could forget that a write was sent.
+_COMMIT_DURABLY = (
+    "SELECT set_config('synchronous_commit', 'on', false) "
+    "WHERE current_setting('synchronous_commit') IN ('off', 'local')"
+)
+
 DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 
@@ -101,24 +117,30 @@ def _sqlite(url: sa.URL) -> sa.Engine:
 def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
     import psycopg  # it takes 10 MB, which the embedded set-up is spared
 
+    from sayso.db.watched_connection import Watcher
+
     # With PostgreSQL's own `$1` placeholders, psycopg does not parse a long statement again at every use.
     engine = _pooled(
-        url,
+        url.set(query={**_LIBPQ_DEFAULTS, **url.query}),
         "BEGIN",
         "numeric_dollar",
         cursor_factory=psycopg.RawCursor,
         autocommit=True,
-        connect_timeout=5,
         application_name="sayso",
         client_encoding="utf8",
     )
-    patience = max(milliseconds(lease), 5000)
+    patience, watcher = max(milliseconds(lease), 5000), Watcher()
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(_dialect: object, _record: object, args: Any, options: Any) -> Any:
+        return watcher.connect(*args, **options)
 
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _record: object) -> None:
         connection.server_cursor_factory = psycopg.RawServerCursor
         # A process that freezes inside a transaction must not keep a run's lock for ever.
         connection.execute(f"SET idle_in_transaction_session_timeout = {patience}")
+        connection.execute(_COMMIT_DURABLY)
 
     @sa.event.listens_for(engine, "handle_error")
     def name_a_lost_connection(context: sa.engine.ExceptionContext) -> Exception | None:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # Revisions are numbered in order, so that a newer schema can be told from an older one.
-HEAD = "0007"
+HEAD = "0008"
 
 
 def stored_revision(connection: sa.Connection) -> str | None:

@@ -357,6 +357,7 @@ automations = tenant_table(
     optional("skipped_at", sa.BigInteger),
     optional("skipped_because"),
     optional("paused_by"),
+    optional("storage"),
 )
 
 standings = tenant_table(

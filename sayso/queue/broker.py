@@ -95,6 +95,8 @@ def _redis_options() -> dict[str, object]:
         "socket_timeout": 5,
         "socket_connect_timeout": 1,
         "socket_keepalive": True,
+        # A worker's wait for a message has no time-out. By default, a silent one is dropped after 51 s.
+        "health_check_interval": 2,
         "max_retries": 0,
     }
 

@@ -7,9 +7,10 @@ import sqlalchemy as sa
 from kombu import Connection
 from structlog.testing import capture_logs
 
-from sayso.db.engine import DatabaseUnavailable, open_engine
+from sayso.db.engine import DatabaseUnavailable, open_engine, run_on_driver
 from sayso.queue.broker import PromptConsumer
 from sayso.settings import Settings
+from tests.support.link import Link
 from tests.support.servers import Redis
 from tests.support.waiting import eventually
 
@@ -27,6 +28,47 @@ def test_a_transaction_that_was_ended_while_its_process_froze_is_an_outage_and_n
         eventually(lambda: has_ended(backend))
         with pytest.raises(DatabaseUnavailable):
             frozen.execute(sa.text("SELECT 1"))
+    engine.dispose()
+
+
+@pytest.fixture
+def linked(postgres, monkeypatch):
+    """A connection that has been used, its link, and the database's own URL."""
+    monkeypatch.setattr("sayso.db.watched_connection.QUIET_SECONDS", 0.2)
+    url = postgres.new_database()
+    with Link(postgres.port) as link:
+        engine = open_engine(Settings(database_url=f"{link.in_url(url)}?connect_timeout=2"))
+        with engine.connect() as connection:
+            connection.scalar(sa.text("SELECT 1"))
+            yield connection, link, url
+        engine.dispose()
+
+
+def test_a_slow_statement_is_waited_for_even_if_no_new_connection_is_let_in(linked, postgres):
+    connection, _, url = linked
+    assert connection.scalar(sa.text("SELECT 1 FROM pg_sleep(1)")) == 1
+    postgres.execute(f"ALTER DATABASE {url.rpartition('/')[2]} ALLOW_CONNECTIONS false")
+    assert connection.scalar(sa.text("SELECT 1 FROM pg_sleep(2)")) == 1
+
+
+def test_a_statement_to_a_silent_server_ends_as_an_outage(linked):
+    connection, link, _ = linked
+    link.silence()
+    with pytest.raises(DatabaseUnavailable, match="stopped answering"):
+        connection.scalar(sa.text("SELECT 1"))
+    link.mend()
+    assert run_on_driver(connection.engine, "SELECT 1", ()) == 1
+    link.silence()
+    with pytest.raises(DatabaseUnavailable, match="stopped answering"):
+        run_on_driver(connection.engine, "SELECT 1", ())
+
+
+@pytest.mark.parametrize(("set_to", "used"), [("off", "on"), ("local", "on"), ("remote_apply",) * 2])
+def test_a_commit_waits_for_the_disk_and_the_standby_whatever_the_database_is_set_to(postgres, set_to, used):
+    url = postgres.new_database()
+    postgres.execute(f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = {set_to}")
+    engine = open_engine(Settings(database_url=url))
+    assert run_on_driver(engine, "SHOW synchronous_commit", ()) == used
     engine.dispose()
 
 

@@ -2,6 +2,9 @@
 
 Every step worker looks for due ticks. The commit that stores a run also moves its schedule on to the next
 tick, under the schedule's lock. So a crash loses no tick, and two workers cannot both start one.
+
+A tick that is overdue in a restored ledger may have run since the backup. Its run is given the storage of
+the backup, so that its writes are in the same doubt as those of any run that was open there.
 """
 
 from collections.abc import Collection
@@ -52,12 +55,14 @@ def move_on(tx: Transaction, tenant: Tenant, state: AutomationState) -> None:
     """Save a locked schedule with its first tick after now, which passes over any that were missed."""
     schedule = tenant.schedules.get(state.name)
     next_at = next_tick(schedule.cron, tenant.timezone, tx.now()) if schedule else None
-    automations.save(tx, replace(state, timing=timing_of(tenant, state.name), next_at=next_at))
+    automations.save(
+        tx, replace(state, timing=timing_of(tenant, state.name), next_at=next_at, storage=tx.storage())
+    )
 
 
 def _tend(runtime: Runtime, tenant_id: str, tenant: Tenant) -> None:
     with runtime.ledger.read(tenant_id) as tx:
-        states, now = automations.all_of(tx, "schedule"), tx.now()
+        states, now, storage = automations.all_of(tx, "schedule"), tx.now(), tx.storage()
     for name in {**states, **tenant.schedules}:
         state = states.get(name) or AutomationState("schedule", name)
         # A tick that finds the backlog full stays due, and is tried again in the next round.
@@ -67,10 +72,15 @@ def _tend(runtime: Runtime, tenant_id: str, tenant: Tenant) -> None:
                     _advance(tx, tenant, state, state)
             elif state.next_at is not None and state.next_at <= now and not state.paused_by:
                 _tick(runtime, tenant_id, tenant, state)
+            elif state.next_at is not None and state.next_at > now and state.storage != storage:
+                with runtime.ledger.write(tenant_id) as tx:
+                    _lock_unchanged(tx, state)
+                    automations.save(tx, replace(state, storage=storage))
 
 
 def _tick(runtime: Runtime, tenant_id: str, tenant: Tenant, seen: AutomationState) -> None:
     def note_run(tx: Transaction, run: Run) -> None:
+        run.storage = seen.storage
         _advance(tx, tenant, seen, replace(seen, last_run_id=run.id, skipped_at=None, skipped_because=None))
 
     def skip(why: str) -> None:
@@ -93,9 +103,13 @@ def _tick(runtime: Runtime, tenant_id: str, tenant: Tenant, seen: AutomationStat
 
 
 def _advance(tx: Transaction, tenant: Tenant, seen: AutomationState, changed: AutomationState) -> None:
+    _lock_unchanged(tx, seen)
+    move_on(tx, tenant, changed)
+
+
+def _lock_unchanged(tx: Transaction, seen: AutomationState) -> None:
     if automations.lock(tx, "schedule", seen.name) != seen:
         raise _AlreadyHandled
-    move_on(tx, tenant, changed)
 
 
 def _any_open(tx: Transaction, roots: Collection[str]) -> bool:

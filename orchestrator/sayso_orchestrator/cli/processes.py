@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Any
 
 import structlog
 import typer
 
 from sayso.config.values import expand
-from sayso.db import schema
+from sayso.db import replication, schema
 from sayso.db.engine import open_engine
 from sayso.errors import SetupError
 from sayso.models import Queue
@@ -108,6 +109,8 @@ def work(
 
         with running_worker(runtime, queues, threads) as worker:
             worker.scheduler.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
+            check_standbys = partial(replication.warn_if_asynchronous, runtime.ledger)
+            worker.scheduler.repeat("standbys", check_standbys, replication.CHECK_SECONDS)
             log.info("worker started", queues=[str(name) for name in queues])
             # A signal may reach another thread. Then its handler runs only when this one wakes.
             while not endings:

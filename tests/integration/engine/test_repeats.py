@@ -5,9 +5,11 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 
+from sayso.times import moment
 from tests.conftest import SET_UPS
 from tests.fakes.providers import call, say
 from tests.integration.sources.support import server
@@ -215,6 +217,7 @@ def back_up(deployment):
         else:
             shutil.rmtree(data)
             shutil.copytree(backup, data)
+        deployment.move_clock(0)  # the backup has the tests' clock as it was, but time does not go back
         deployment.start()
 
     return restore
@@ -253,6 +256,32 @@ def test_after_a_restore_a_write_by_a_run_that_was_open_needs_its_lookup_or_a_pe
     unseen.decide(unseen.pending()[0])
     assert statuses(unseen.finished(new)) == ["succeeded"]
     assert [len(purchases(site)) for site in sites] == [1, 3, 1, 0]
+
+
+def test_a_tick_that_ran_after_the_backup_does_not_write_again_after_the_restore(own_company, model):
+    model.respond = lambda request: say("Done.") if request.tool_results else BUY
+    site = shop(own_company, {})
+    deployment, ahead = site.deployment, "SELECT name FROM automations, clock WHERE next_at > now"
+    today = moment(deployment.sql("SELECT now FROM clock")[0]["now"])
+    ticks = {"soon": today + timedelta(hours=2), "later": today + timedelta(hours=6)}
+    asked = {"person": "supervisor", "input": "Buy P-17 for 742"}
+    site.change(schedules={name: asked | {"cron": f"0 {at.hour} * * *"} for name, at in ticks.items()})
+    eventually(lambda: len(deployment.sql(ahead)) == 2)
+    site.token("operator")
+    restore = back_up(deployment)
+    deployment.move_clock(3 * 3600)
+    eventually(lambda: purchases(site))
+
+    restore()
+    (waiting,) = site.unknown_calls()
+    assert "restored" in waiting["doubt"]
+    assert len(purchases(site)) == 1
+    site.post(f"/v1/calls/{waiting['id']}/resolve", happened=True, result="PO-1")
+
+    # A tick that still lay ahead at the restore cannot have run.
+    eventually(lambda: len(deployment.sql("SELECT DISTINCT storage FROM automations")) == 1)
+    deployment.move_clock(4 * 3600)
+    eventually(lambda: len(purchases(site)) == 2)
 
 
 def test_a_clock_set_back_loses_no_thread_and_a_new_secret_key_repeats_no_write(own_company, model):
