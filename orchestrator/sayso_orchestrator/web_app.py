@@ -82,6 +82,8 @@ def show_reference() -> HTMLResponse:
         swagger_js_url="docs/swagger-ui-bundle.js",
         swagger_css_url="docs/swagger-ui.css",
         swagger_favicon_url="docs/favicon-32x32.png",
+        # Opening one schema redraws them all, so they start open. A browser's search then finds any field.
+        swagger_ui_parameters={"defaultModelsExpandDepth": 2},
     )
     inline_script = bytes(page.body).partition(b"<script>")[2].partition(b"</script>")[0]
     digest = base64.b64encode(hashlib.sha256(inline_script).digest()).decode()

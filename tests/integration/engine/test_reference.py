@@ -1,5 +1,6 @@
 """The API reference at /docs, in a real browser."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -48,12 +49,9 @@ def test_it_shows_every_route_and_field_and_loads_nothing_from_another_host(http
 
     page.locator(".opblock-post", has=page.locator('[data-path="/v1/runs"]')).locator("button").first.click()
     expect(page.locator(".parameter__name", has_text="idempotency-key")).to_be_visible()
-    # Only one is expanded in depth, since a card's entries hold entries, and would expand without end.
-    page.locator(".models .json-schema-2020-12-accordion").evaluate_all(
-        """all => all.forEach(title => (
-            title.textContent.trim() == "StopReason" ? title.nextElementSibling : title
-        ).click())"""
-    )
+    page.locator('.models [data-json-schema-level="0"]', has_text=re.compile("^StopReason")).get_by_text(
+        "Expand all"
+    ).click()
     expect(page.locator(".models")).to_contain_text("loop_detected")
     shapes = document["components"]["schemas"].values()
     fields = {name for shape in shapes for name in shape.get("properties", ())}
