@@ -149,7 +149,7 @@ def report_end(run: Run) -> None:
             "sayso.run.cost": cost,
             "sayso.run.link": run.link and str(run.link),
         },
-        error=None if run.stop_reason is StopReason.ACCEPTED else reason,
+        error=None if run.stop_reason in (StopReason.ACCEPTED, StopReason.IDLE) else reason,
     )
     parent_id = id_from(run.parent_id, 8) if run.parent_id else None
     times = run.created_at * _NS_PER_MS, (run.finished_at or run.created_at) * _NS_PER_MS

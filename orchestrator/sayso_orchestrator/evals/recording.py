@@ -46,6 +46,8 @@ def runs_of_question(tx: Transaction, run_id: str) -> list[Run]:
 
 def record(tx: Transaction, tenant: Tenant, family: Sequence[Run], asker: Actor | None) -> Recording:
     """Record a question's runs as a case. `asker` is None if the configuration no longer knows them."""
+    if family[0].is_external:
+        raise BadInput("That is an outside agent's run. It has no question, so it cannot be played again.")
     if any(run.erased_at for run in family):
         raise BadInput("That run's content has been erased, so it cannot be recorded.")
     if any(not run.finished or run.working_calls or run.waiting_calls for run in family):

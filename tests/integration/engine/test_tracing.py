@@ -9,6 +9,7 @@ from tests.fakes.collector import Collector
 from tests.fakes.providers import call, fail, say
 from tests.support.deployment import Deployment
 from tests.support.launching import clean_environment, run_sayso
+from tests.support.outside import CODER, Coder
 from tests.support.servers import Redis
 from tests.support.sites import Company
 from tests.support.waiting import eventually
@@ -109,6 +110,16 @@ def test_a_trace_follows_a_run_across_processes_and_a_wait_and_no_content_leaves
     (root,) = [span for span in spans_of(collector, other, "step") if not span.parent]
     assert (root.name, root.attributes["error.type"]) == ("invoke_workflow order-part", "cancelled")
     assert root.trace != trace
+
+    site.change(**CODER)
+    coder = Coder(site)
+    eventually(
+        lambda: coder.request("GET", "/v1/calls/none").status_code == 404, "the agent to be configured"
+    )
+    session = {"id": coder.call("read_order", {"order_id": "742"})["run_id"]}
+    site.deployment.move_clock(601)
+    (root,) = [span for span in spans_of(collector, session, "invoke_agent coder") if not span.parent]
+    assert (root.attributes["sayso.run.stop_reason"], root.failed) == ("idle", False)
 
     log = site.company.log
     lines = [json.loads(line) for line in log.splitlines()]

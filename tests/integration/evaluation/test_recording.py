@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 
 from tests.fakes.providers import call, say
 from tests.integration.evaluation.support import HANDOFF, INVESTIGATING
+from tests.support.outside import Coder, outside_site
 from tests.support.sites import BUDGET
 
 PURCHASE = {"order_id": "742", "part_id": "P-17", "quantity": 10}
@@ -82,6 +83,13 @@ def test_only_a_tenants_own_finished_run_is_recorded(company, site):
         refused = site.deployment.sayso("eval", "record", waiting["id"], "--tenant", tenant.name)
         assert (refused.returncode, refused.stdout) == (2, "")
         assert told in refused.stderr
+
+
+def test_an_outside_agents_run_is_not_recorded(company):
+    site = outside_site(company, agents={"coder": {"budget": {"max_steps": 1}}})
+    run = site.finished({"id": Coder(site).call("read_order", {"order_id": "742"})["run_id"]})
+    refused = site.deployment.sayso("eval", "record", run["id"], "--tenant", site.name)
+    assert (refused.returncode, refused.stdout, "outside agent" in refused.stderr) == (2, "", True)
 
 
 def test_a_handoff_is_recorded_whole_from_any_of_its_runs(site, model, tmp_path):
