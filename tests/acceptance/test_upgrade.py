@@ -9,10 +9,12 @@ from pathlib import Path
 
 import psycopg
 import pytest
+import yaml
 
 from tests.fakes.providers import call, say
 from tests.fakes.slack import Message
 from tests.support.deployment import Deployment
+from tests.support.outside import Coder
 from tests.support.servers import Redis
 from tests.support.sites import Erp, Site
 from tests.support.waiting import eventually
@@ -110,6 +112,7 @@ def test_an_old_site_migrates_and_finishes_its_work(site, model, slack):
     assert site.finished(site.runs["interrupted"])["answer"] == "Order 9 on bomba-9 is open."
     old_requests_writes_and_threads_are_remembered(site, model)
     the_old_conflict_is_settled(site)
+    an_outside_agent_is_added_and_no_old_token_is_its(site)
 
     site.wait_until_idle()
     writes = [request for request in site.erp.requests() if request["tool"] != "read_order"]
@@ -223,6 +226,28 @@ def the_old_conflict_is_settled(site):
     assert [(fact["value"], fact["disputed"]) for fact in facts if fact["attribute"] == "voltage"] == [
         ("380 V", False)
     ]
+
+
+def an_outside_agent_is_added_and_no_old_token_is_its(site):
+    config = yaml.safe_load((FORMAT_1 / "sayso.yaml").read_text())
+    budget = {"max_steps": 2, "deadline": "10m"}
+    config["tenants"]["north"]["agents"]["coder"] = {
+        "external": True,
+        "tools": ["read_order"],
+        "budget": budget,
+    }
+    site.deployment.configure(config)
+    coder, read = Coder(site), {"tool": "read_order", "arguments": {"order_id": "3"}}
+    eventually(
+        lambda: coder.request("GET", "/v1/calls/none").status_code == 404, "the agent to be configured"
+    )
+
+    assert site.request("POST", "/v1/calls", json=read).status_code == 403
+    old_call = site.run(site.runs["workflow"])["calls"][0]
+    assert coder.request("GET", f"/v1/calls/{old_call['id']}").status_code == 404
+    first, retry, second = (coder.call(**read, key=key) for key in ("first", "first", "second"))
+    assert (first["result"]["asset"], retry["id"], second["joined"]) == ("bomba-3", first["id"], False)
+    assert site.finished({"id": first["run_id"]})["stop_reason"] == "max_steps_exceeded"
 
 
 def the_trail_goes_on_from_its_old_seals(site):
