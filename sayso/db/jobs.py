@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from sayso.db import scope
 from sayso.db.batch import Passed, json_rows
-from sayso.db.tables import NOW, calls, work
+from sayso.db.tables import NOW, calls, runs, work
 from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut
 from sayso.keys import new_token
@@ -104,8 +104,14 @@ _RUN_AT = _LET_GO.values(due_at=_DUE_AT, losses=0, retries=0)
 _RETRY = _LET_GO.values(due_at=_IN_MS, retries=_row.retries + 1, awaits=None)
 _WAIT = _LET_GO.values(due_at=sa.case((_row.again, NOW), else_=_IN_MS), awaits=sa.bindparam("awaited"))
 _EXISTS = scope.select(work, _row.task).where(_THIS)
+# The step job of an outside agent's run is only a timer, which is also set while the run has nothing to do.
+_IS_IDLE_SESSION = (
+    scope.select(runs, runs.c.id)
+    .where(runs.c.id == _row.subject, runs.c.token_id.is_not(None), runs.c.working_calls == 0)
+    .exists()
+)
 _RUNS_IN_HAND = scope.select(work, sa.func.count()).where(
-    _row.task == Task.STEP.value, _row.due_at.is_not(None)
+    _row.task == Task.STEP.value, _row.due_at.is_not(None), (_row.due_at <= NOW) | ~_IS_IDLE_SESSION
 )
 _REMOVE = scope.delete(work).where(_THIS)
 _AWAITING = _unlocked(_row.awaits == sa.bindparam("awaited"))

@@ -18,7 +18,12 @@ _TRY_LOCK = _ONE.with_for_update(key_share=True, skip_locked=True)
 _BY_IDS = scope.select(runs).where(runs.c.id.in_(sa.bindparam("run_ids", expanding=True)))
 _VERSIONS = _BY_IDS.with_only_columns(runs.c.id, runs.c.version)
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
-_AT_WORK = scope.select(runs, runs.c.id).where(runs.c.deadline_at.is_not(None)).with_for_update(read=True)
+# An outside agent's run never waits for a place, so it takes none: else it could keep questions out for good.
+_AT_WORK = (
+    scope.select(runs, runs.c.id)
+    .where(runs.c.deadline_at.is_not(None), runs.c.token_id.is_(None))
+    .with_for_update(read=True)
+)
 # Questions that arrive together can share a position.
 _ORDER = (runs.c.position, runs.c.created_at, runs.c.id)
 _IN_THREAD = runs.c.thread == sa.bindparam("in_thread")

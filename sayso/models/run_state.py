@@ -401,7 +401,7 @@ class RunState:
     @property
     def has_left_work(self) -> bool:
         """Whether these transitions have made room for another of the tenant's runs."""
-        return self._was_at_work and self.run.deadline_at is None
+        return self._was_at_work and self.run.deadline_at is None and not self.run.is_external
 
     def settle(self) -> None:
         """Decide what comes next for the run, once a commit's transitions have all been applied."""

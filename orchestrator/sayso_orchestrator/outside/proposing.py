@@ -13,7 +13,7 @@ import structlog
 from sayso.config.model import Config, Tenant
 from sayso.config.values import format_duration
 from sayso.db import Transaction, token_history
-from sayso.errors import BadInput, Conflict, NotNow, SetupError
+from sayso.errors import BacklogFull, BadInput, Conflict, NotNow, SetupError
 from sayso.jsondata import JsonObject, clean_text, cut
 from sayso.models import Call, CallStatus, OutsideAgent, Run, RunState
 from sayso.policy import gate
@@ -25,7 +25,7 @@ from sayso_approvals.fatigue.stats import slowed_until
 from sayso_orchestrator.outside.tools import contract_of
 from sayso_orchestrator.outside.views import CallView, stored_view, view_of
 from sayso_orchestrator.planners.base import ProposedCall
-from sayso_orchestrator.runs import proposals, sessions
+from sayso_orchestrator.runs import backlog, proposals, sessions
 
 log = structlog.get_logger()
 
@@ -34,6 +34,7 @@ LONGEST_ID = 255
 _LONGEST_TOOL_NAME = 64
 _SAVING_SECONDS = 10
 _FLOODING = "Too many of this person's calls have needed approval lately. Try again later."
+_NO_ROOM = "Sayso has too much work in hand (quotas.backlog), so this call was not stored. Try again shortly."
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ class _Request:
             standing = self._standing(tx)
             if self._has_spent_its_steps(tx, standing):
                 return self._out_of_steps(standing)
+            if self._needs_a_worker() and not self._take_room(tx):
+                raise BacklogFull(_NO_ROOM)
             if (run_id := standing.run_id) is None:
                 run_id = self._new_run.id
                 sessions.store_run(tx, self._config, replace(self._new_run, created_at=standing.now))
@@ -179,6 +182,12 @@ class _Request:
         )
         tool = cut(clean_text(self._call.tool), _LONGEST_TOOL_NAME)
         return CallView(id=None, run_id=standing.run_id, tool=tool, status=CallStatus.DENIED, reason=reason)
+
+    def _needs_a_worker(self) -> bool:
+        return isinstance(self._outcome, Candidate) and not self._tenant.runs_in_client(self._outcome.tool)
+
+    def _take_room(self, tx: Transaction) -> bool:
+        return backlog.take_room(self._runtime.ledger, tx, self._tenant.quotas.backlog)
 
     def _take_step(self, tx: Transaction, state: RunState, earlier: Sequence[Call]) -> Call:
         context, outcome, tracer = replace(self._context, run=state.run), self._outcome, None

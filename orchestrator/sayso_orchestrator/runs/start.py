@@ -1,13 +1,10 @@
 """Accepts a question: chooses its planner, and stores the run together with its first step."""
 
-import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from weakref import WeakKeyDictionary
 
 from sayso.config.model import Config, Tenant
-from sayso.db import Ledger, Transaction, agent_switches, files, jobs, runs
+from sayso.db import Transaction, agent_switches, files, runs
 from sayso.db.outbox import Address
 from sayso.errors import BacklogFull, BadInput, Conflict, LimitExceeded
 from sayso.jsondata import JsonObject, byte_size, clean_text
@@ -20,6 +17,7 @@ from sayso.runtime import Runtime
 from sayso.slack.material import Material
 from sayso_orchestrator.runs import briefs, clarifying, creation, mentions
 from sayso_orchestrator.runs.attachments import attach
+from sayso_orchestrator.runs.backlog import take_room
 from sayso_orchestrator.runs.intent import give_intent
 from sayso_orchestrator.runs.slack_material import expect_material
 from sayso_orchestrator.runs.uploads import file_ids_of, give_files
@@ -55,20 +53,6 @@ class Question:
     """The thread is known to be new, which saves a look for something that this replies to."""
 
 
-_GOOD_FOR_SECONDS = 1
-
-
-@dataclass
-class _Count:
-    found: int
-    taken_at: float
-    accepted_since: int = 0
-
-
-_counts: WeakKeyDictionary[Ledger, dict[str, _Count]] = WeakKeyDictionary()
-_lock = threading.Lock()
-
-
 def private_thread(asker: Actor, name: str | None) -> str | None:
     return None if name is None else creation.own_thread(asker.person, clean_text(name))
 
@@ -99,7 +83,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         "request", text, question.agent, question.workflow, question.thread, *attached
     )
     with runtime.ledger.read(asker.tenant_id) as tx:
-        has_room = _take_room(runtime.ledger, tx, tenant.quotas.backlog)
+        has_room = take_room(runtime.ledger, tx, tenant.quotas.backlog)
         replied_to = _replied_to(tx, tenant, asker, question, asked_for)
     run_id = new_id("run")
 
@@ -179,23 +163,3 @@ def _asked_before(tx: Transaction, key: str, digest: str | None) -> Run | None:
     if first and digest and first.request_digest != digest:
         raise Conflict("This idempotency key was already used for a different request.")
     return first
-
-
-def _take_room(ledger: Ledger, tx: Transaction, most: int) -> bool:
-    """Return whether one more run fits. Only a real count refuses one, as runs may have ended since.
-
-    Counting takes longer as the backlog grows, so a process counts once a second, and in between uses up the
-    room that it found. Several processes may therefore pass the limit by what they accept in one second.
-    """
-    with _lock:
-        counts = _counts.setdefault(ledger, {})
-        if (count := counts.get(tx.tenant_id)) and time.monotonic() - count.taken_at < _GOOD_FOR_SECONDS:
-            if count.found >= most:
-                return False
-            if count.found + count.accepted_since < most:
-                count.accepted_since += 1
-                return True
-    found = jobs.count_runs_in_hand(tx)
-    with _lock:
-        counts[tx.tenant_id] = _Count(found, time.monotonic(), accepted_since=int(found < most))
-    return found < most
