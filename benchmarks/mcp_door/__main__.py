@@ -13,10 +13,11 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 
+import psutil
 from mcp import Client
 from mcp.client.oauth import BearerAuth
 from mcp.types import TextContent
@@ -28,6 +29,7 @@ from tests.support.servers import missing_binaries
 _TARGET_MS = 10
 _TARGET_SHARE = 0.5
 _WARM_UP_CALLS = 30
+_IDLE_SECONDS = 15
 _OURS = ("sayso", "sayso_distributed")
 _PEERS = ("contextforge", "contextforge_sessions")
 
@@ -42,7 +44,7 @@ async def timed_read(client: Client, door: Door, order_id: int) -> float:
     return elapsed * 1000
 
 
-async def measure(doors: Mapping[str, Door], calls: int) -> dict[str, list[float]]:
+async def take_turns(doors: Mapping[str, Door], calls: int) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in doors}
     shuffled = random.Random(0).sample  # or one would always follow another's background work
     async with AsyncExitStack() as connected:
@@ -50,10 +52,35 @@ async def measure(doors: Mapping[str, Door], calls: int) -> dict[str, list[float
         for name, door in doors.items():
             auth = BearerAuth(door.token) if door.token else None
             clients[name] = await connected.enter_async_context(Client(door.url, auth=auth))
-        for order_id in range(_WARM_UP_CALLS + calls):
+        for order_id in range(calls):
             for name in shuffled(list(doors), len(doors)):
                 times[name].append(await timed_read(clients[name], doors[name], order_id))
-    return {name: taken[_WARM_UP_CALLS:] for name, taken in times.items()}
+    return times
+
+
+def cpu_ms(processes: Collection[psutil.Process]) -> float:
+    """Return the CPU time of these processes and all that they have started."""
+    family = [each for process in processes for each in (process, *process.children(recursive=True))]
+    return 1000 * sum(sum(process.cpu_times()[:4]) for process in family)
+
+
+def measure(
+    doors: Mapping[str, Door], processes: Mapping[str, Collection[psutil.Process]], calls: int
+) -> tuple[dict[str, list[float]], dict[str, float]]:
+    """Return each call's time, and each gateway's CPU time for one call, less what it uses when idle."""
+
+    def used() -> tuple[float, dict[str, float]]:
+        return time.monotonic(), {name: cpu_ms(own) for name, own in processes.items()}
+
+    asyncio.run(take_turns(doors, _WARM_UP_CALLS))
+    began_at, before = used()
+    times = asyncio.run(take_turns(doors, calls))
+    ended_at, after = used()
+    time.sleep(_IDLE_SECONDS)
+    rested_at, rested = used()
+    idle_periods = (ended_at - began_at) / (rested_at - ended_at)
+    busy = {name: after[name] - before[name] - (rested[name] - after[name]) * idle_periods for name in after}
+    return times, {name: round(total / calls, 1) for name, total in busy.items()}
 
 
 def main() -> None:
@@ -69,15 +96,16 @@ def main() -> None:
     load, total = os.getloadavg()[0], _WARM_UP_CALLS + options.calls
     with tempfile.TemporaryDirectory(prefix="sayso-mcp-") as scratch, ExitStack() as running:
         direct = running.enter_context(gateways.upstream(Path(scratch, "upstream")))
-        doors = {"direct": direct}
+        doors, processes = {"direct": direct}, {}
         for name in dict.fromkeys(options.systems):
-            folder = Path(scratch, name)
+            folder, others = Path(scratch, name), set(psutil.Process().children())
             doors[name] = running.enter_context(
                 gateways.sayso(folder, direct, total, distributed=name == "sayso_distributed")
                 if name in _OURS
                 else gateways.context_forge(folder, direct, sessions=name == "contextforge_sessions")
             )
-        times = asyncio.run(measure(doors, options.calls))
+            processes[name] = set(psutil.Process().children()) - others
+        times, cpu = measure(doors, processes, options.calls)
 
     medians = {name: round(statistics.median(taken), 1) for name, taken in times.items()}
     added = {name: round(medians[name] - medians["direct"], 1) for name in medians if name != "direct"}
@@ -91,8 +119,9 @@ def main() -> None:
     print(
         f"The targets: under {_TARGET_MS} ms, and at most half of the faster ContextForge. Missed: {missed}"
     )
-    figures = {"calls": options.calls, "p50_ms": medians, "added_ms": added, "missed": missed}
-    print(json.dumps({**figures, "load_before": round(load, 2), "cores": os.cpu_count()}))
+    figures = {"calls": options.calls, "p50_ms": medians, "added_ms": added, "cpu_ms": cpu, "missed": missed}
+    loads = {"load_before": round(load, 2), "load_after": round(os.getloadavg()[0], 2)}
+    print(json.dumps({**figures, **loads, "cores": os.cpu_count()}))
     sys.exit(1 if missed else 0)
 
 

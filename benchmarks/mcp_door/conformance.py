@@ -5,12 +5,14 @@ It needs Node.js 22 or later. The suite cannot send a token, so a relay on loopb
 
 import asyncio
 import json
+import sys
 import tempfile
 from collections import Counter
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from benchmarks.mcp_door import suite_tools
 from sayso.db import tokens
 from tests.support import npm
 from tests.support.deployment import Deployment
@@ -18,21 +20,10 @@ from tests.support.servers import free_port
 
 _SUITE = ("@modelcontextprotocol/conformance", "0.2.0-alpha.12")
 _REVISIONS = ("2026-07-28", "2025-11-25")
-_TOOLS = ["test_simple_text", "test_error_handling"]
-_SOURCE = '''
-import sayso
-
-def test_simple_text() -> str:
-    """Return a text."""
-    return "This is a simple text response for testing."
-
-def test_error_handling() -> str:
-    """Fail."""
-    raise sayso.ToolError("This tool intentionally returns an error for testing")
-'''
+_TOOLS = list(suite_tools.SCHEMAS)
 _TENANT = {
     "people": {"me": {}},
-    "sources": {"suite": {"python": "suite_tools.py"}},
+    "sources": {"suite": {"mcp": {"command": [sys.executable, suite_tools.__file__]}}},
     "tools": {name: {"source": "suite", "effect": "read"} for name in _TOOLS},
     "agents": {"suite": {"external": True, "tools": _TOOLS, "budget": {"max_steps": 500, "deadline": "1h"}}},
 }
@@ -65,26 +56,26 @@ async def run_suite(deployment: Deployment, relay_port: int, revision: str) -> P
 
 
 def summarize(results: Path) -> dict[str, object]:
-    """Print each failed check. Return which scenarios passed, and how many checks had each outcome."""
-    passed: list[str] = []
-    failed: list[str] = []
+    """Print each failure and warning. Return the scenarios by result, and count the checks by outcome."""
+    scenarios: dict[str, list[str]] = {"passed": [], "failed": [], "skipped": []}
     outcomes = Counter[str]()
     for path in sorted(results.glob("*/checks.json")):
         scenario = path.parent.name.removeprefix("server-").rsplit("-", 6)[0]  # the rest is a time
         checks = json.loads(path.read_text())
-        outcomes.update(check["status"].lower() for check in checks)
-        failures = [check for check in checks if check["status"] == "FAILURE"]
-        for check in failures:
-            print(f"{results.name} {scenario} {check['id']}: {check.get('errorMessage', '')[:200]!r}")
-        (failed if failures else passed).append(scenario)
+        outcomes.update(found := [check["status"].lower() for check in checks])
+        for check in checks:
+            if check["status"] in ("FAILURE", "WARNING"):
+                said = check.get("errorMessage") or check["description"]
+                print(f"{results.name} {scenario} {check['status']} {check['id']}: {said[:200]!r}")
+        result = "failed" if "failure" in found else "passed" if "success" in found else "skipped"
+        scenarios[result].append(scenario)
     if not outcomes:
         raise SystemExit("The suite did not run. It needs Node.js 22 or later.")
-    return {"passed": passed, "failed": failed, "checks": outcomes}
+    return {**scenarios, "checks": outcomes}
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="sayso-conformance-") as scratch:
-        Path(scratch, "suite_tools.py").write_text(_SOURCE)
         deployment = Deployment(Path(scratch), config={"version": 1, "tenants": {"site": _TENANT}})
         relay_port = free_port()
         deployment.extra_env["web"] = {"SAYSO_PUBLIC_URL": f"http://127.0.0.1:{relay_port}"}
