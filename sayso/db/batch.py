@@ -5,10 +5,11 @@ none sees another's changes, and no two may change the same row.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql
+from sqlalchemy.dialects import postgresql, sqlite
 
 from sayso.db import scope
 from sayso.db.transaction import Transaction
@@ -22,35 +23,70 @@ Parts = Callable[[str, Passed], Mapping[str, Any]]
 """Builds the statements, by name, for a dialect."""
 
 _POSTGRESQL = postgresql.psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
+_SQLITE = sqlite.dialect(paramstyle="qmark")
+
+
+class _Compiled:
+    """A statement's SQL. SQLAlchemy would hash the whole statement at every use, to find it in its cache."""
+
+    def __init__(self, statement: Any, dialect: sa.Dialect) -> None:
+        compiled = statement.compile(dialect=dialect)
+        self.sql: str = compiled.string
+        self._order = compiled.positiontup or ()
+        self._constants = {name: bind.value for bind, name in compiled.bind_names.items()}
+        self._names = list(statement.exported_columns.keys())
+        self._decoders = {
+            name: decode
+            for name, column in statement.exported_columns.items()
+            if (decode := column.type.dialect_impl(dialect).result_processor(dialect, None))
+        }
+
+    def parameters(self, tenant_id: str, values: JsonObject) -> tuple[Any, ...]:
+        given = {**self._constants, **values, scope.TENANT.key: tenant_id}
+        return tuple(map(given.__getitem__, self._order))
+
+    def rows(self, tx: Transaction, values: JsonObject) -> Rows:
+        result = tx.run_compiled(self.sql, self.parameters(tx.tenant_id, values))
+        rows = [dict(zip(self._names, row, strict=True)) for row in result] if self._names else []
+        for row in rows:
+            for name, decode in self._decoders.items():
+                row[name] = decode(row[name])
+        return rows
 
 
 class Batch:
     def __init__(self, guard: Callable[[str], Any], parts: Parts) -> None:
         """`guard` builds the statement that comes first. If that finds no row, no other has any effect."""
-        first = guard("postgresql").cte("guard")
-        found = json_rows("sqlite", "guard", {first.c[0].name: sa.Text()})
-        self._sequence = {"guard": guard("sqlite"), **parts("sqlite", found.select())}
-        others = parts("postgresql", sa.select(first.c[0]))
+        self._guard, self._parts = guard, parts
+
+    @cached_property
+    def _sequence(self) -> dict[str, _Compiled]:
+        first = self._guard("sqlite")
+        found = json_rows("sqlite", "guard", {first.exported_columns[0].name: sa.Text()})
+        statements = {"guard": first, **self._parts("sqlite", found.select())}
+        return {name: _Compiled(scope.checked(part, "sqlite"), _SQLITE) for name, part in statements.items()}
+
+    @cached_property
+    def _single(self) -> tuple[_Compiled, list[str]]:
+        """The one statement, and the names of the parts that return rows."""
+        first = self._guard("postgresql").cte("guard")
+        others = self._parts("postgresql", sa.select(first.c[0]))
         ctes = [first, *(statement.cte(f"{name}_part") for name, statement in others.items())]
         results = {
             name: sa.select(sa.func.json_agg(sa.literal_column(cte.name))).select_from(cte).scalar_subquery()
             for name, cte in zip(["guard", *others], ctes, strict=True)
             if len(cte.c)
         }
-        self._names = list(results)
         single = sa.select(sa.func.json_build_array(*results.values())).add_cte(*ctes)
-        # SQLAlchemy would hash the whole of so large a statement at every use, to find it in its cache.
-        compiled = single.compile(dialect=_POSTGRESQL)
-        self._sql, self._order = compiled.string, compiled.positiontup or ()
-        self._constants = {name: bind.value for bind, name in compiled.bind_names.items()}
+        return _Compiled(single, _POSTGRESQL), list(results)
 
     def run_single(
         self, execute: Callable[[str, tuple[Any, ...]], Any], tenant_id: str, values: JsonObject
     ) -> Results | None:
         """Run the PostgreSQL statement through a function that returns its one value."""
-        given = {**self._constants, **values, scope.TENANT.key: tenant_id}
-        row = execute(self._sql, tuple(map(given.__getitem__, self._order)))
-        return {name: rows or () for name, rows in zip(self._names, row, strict=True)} if row[0] else None
+        single, names = self._single
+        row = execute(single.sql, single.parameters(tenant_id, values))
+        return {name: rows or () for name, rows in zip(names, row, strict=True)} if row[0] else None
 
     def run(self, tx: Transaction, **values: Any) -> Results | None:
         """Return each part's rows as they are stored, or None if the guard found none.
@@ -58,14 +94,14 @@ class Batch:
         The values go to the driver as they are, so they must be plain texts, numbers and booleans.
         """
         if tx.dialect == "postgresql":
-            return self.run_single(tx.run_compiled, tx.tenant_id, values)
+            return self.run_single(lambda *query: tx.run_compiled(*query).scalar_one(), tx.tenant_id, values)
         results: Results = {}
         for name, statement in self._sequence.items():
-            result = tx.run(statement, **values)
-            results[name] = [dict(row) for row in result.mappings()] if result.returns_rows else ()
+            results[name] = statement.rows(tx, values)
             if not results["guard"]:
                 return None
-            values.setdefault("guard", compact(results["guard"]))
+            if name == "guard":
+                values["guard"] = compact(results["guard"])
         return results
 
 

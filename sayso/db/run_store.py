@@ -76,6 +76,8 @@ class _Write:
 
 class RunStore:
     def __init__(self, ledger: Ledger, lease_ms: int) -> None:
+        self.offer_call: Callable[[Transaction, RunState, str], None] = lambda *_: None
+        """Lets this process's worker, if it has one, lease a call in the commit that stores it."""
         self._ledger = ledger
         self._lease_ms = lease_ms
         self._clock = 0, time.monotonic()
@@ -140,6 +142,16 @@ class RunStore:
         if (state := _state_from(results["run"][0], lease.claimed_at, results, known)) is None:
             with self._ledger.read(wake_up.tenant_id) as tx:
                 state = load(tx, results["run"][0]["id"])
+        return lease, Loaded(state, Controls.read(results))
+
+    def claim_in_hand(self, tx: Transaction, state: RunState, wake_up: WakeUp) -> tuple[Lease, Loaded] | None:
+        """Lease a job of a run that this transaction has just written, without loading the run again."""
+        holder = new_token()
+        values = {**jobs.identify(wake_up, holder), "ms": self._lease_ms}
+        if not (results := run_statements.claim_in_hand().run(tx, **values)):
+            return None
+        self._note_time(results)
+        lease = Lease(tx.tenant_id, wake_up.task, wake_up.subject, holder, **results["guard"][0])
         return lease, Loaded(state, Controls.read(results))
 
     def commit(

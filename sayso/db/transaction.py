@@ -46,9 +46,9 @@ class Transaction:
         streams = "yield_per" in statement.get_execution_options()
         return (self._begun() if streams else self._connected()).execute(statement, values)
 
-    def run_compiled(self, sql: str, parameters: tuple[Any, ...]) -> Any:
-        """Run a `Batch` that was compiled for PostgreSQL, and return its one value."""
-        return self._connected().exec_driver_sql(sql, parameters).scalar_one()
+    def run_compiled(self, sql: str, parameters: tuple[Any, ...]) -> sa.CursorResult[*tuple[Any, ...]]:
+        """Run a statement that a `Batch` has compiled."""
+        return self._connected().exec_driver_sql(sql, parameters)
 
     def run_each(self, statement: Executable | scope.Upsert, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:

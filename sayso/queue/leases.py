@@ -86,6 +86,13 @@ class Leases:
         except DatabaseUnavailable as error:
             _report_outage(wake_up, error)
 
+    def take_call(self, tx: Transaction, state: RunState, call_id: str) -> None:
+        """Lease a call that a front door is storing, if it is due and there is a spare thread."""
+        wake_up = WakeUp(tx.tenant_id, Task.CALL, call_id, run_id=state.run.id)
+        can_start = wake_up in tx.due_jobs and Task.CALL in self.tasks and self.shares.spare(tx.tenant_id)
+        if can_start and (claimed := self._runtime.runs.claim_in_hand(tx, state, wake_up)):
+            tx.after_commit.append(partial(self._start, claimed))
+
     def renew(self) -> None:
         holders = defaultdict(list)
         with self._lock:

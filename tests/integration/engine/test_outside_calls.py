@@ -43,6 +43,18 @@ def test_a_read_a_denial_and_an_approved_purchase_share_a_run(company):
 
 
 @embedded
+def test_a_pause_holds_an_allowed_read(company):
+    coder = Coder(site := outside_site(company))
+    coder.call("read_order", ORDER)
+    site.post("/v1/pause", tool="read_order")
+    read = coder.call("read_order", ORDER, wait=0)
+    eventually(lambda: run_of(site, read)["calls"][-1]["status"] == "held", "the read to be held")
+    assert len(site.erp.requests()) == 1
+    site.post("/v1/resume", tool="read_order")
+    assert coder.settled(read)["status"] == "succeeded"
+
+
+@embedded
 def test_no_refusal_ends_the_run(company):
     coder = Coder(site := outside_site(company))
     refused = [

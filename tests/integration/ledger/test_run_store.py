@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from sayso.db import Transaction, jobs, run_store, runs
+from sayso.db import Transaction, jobs, pauses, run_store, runs
 from sayso.db.run_store import RunStore
 from sayso.errors import FencedOut
 from sayso.models import CallStatus, Done, EventType, StopReason, Task, WakeUp, content_keys
@@ -60,6 +60,20 @@ def test_parallel_calls_that_loaded_one_version_both_land_and_the_last_makes_the
     assert [[lease.task for lease in leases] for leases in handed] == [[], [Task.STEP]]
     assert [seen.result for seen in stored(ledger).turns[0].observations] == ["call_1_0", "call_1_1"]
     assert store.claim_and_load(STEP) is None  # it is leased already
+
+
+def test_a_call_that_is_leased_as_it_is_stored_has_one_holder_who_sees_the_pauses(store, ledger):
+    wake_up = WakeUp("site", Task.CALL, "call_1_0", run_id="run_1")
+    with ledger.write("site") as tx:
+        pauses.pause(tx, "read_order", by="ops")
+        with store.locked(tx, "run_1") as state:
+            propose(state, CallStatus.QUEUED)
+        lease, loaded = store.claim_in_hand(tx, state, wake_up)
+        assert store.claim_in_hand(tx, state, wake_up) is None
+    assert loaded.controls.paused == {"read_order"}
+    assert store.claim_and_load(wake_up) is None
+    store.commit(loaded.state, lease, closing(lease.subject), keep_none)
+    assert stored(ledger).call(lease.subject).status is CallStatus.SUCCEEDED
 
 
 def test_a_holder_that_was_overtaken_writes_nothing(store, ledger):
