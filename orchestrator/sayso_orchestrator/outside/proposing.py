@@ -105,6 +105,8 @@ class _Request:
                 if state.run.finished:
                     raise NotNow
                 call = self._take_step(tx, state, earlier)
+            if not call.is_write:  # a write that is leased as its process dies would wait out the lease
+                self._runtime.runs.offer_call(tx, state, call.id)
             return view_of(self._tenant, state.call(call.id), state.get)
 
     def _context_for(self, proposal: Proposal) -> PolicyContext:
