@@ -15,22 +15,28 @@ from benchmarks.chaos.weakened import SAFEGUARDS
 from tests.support import launching
 from tests.support.servers import missing_binaries
 
-_RUNS_TO_A_FAULT = 24
-_KINDS_OF_FAULT = 15
+_RUNS_TO_A_FAULT = 20
+_KINDS_OF_FAULT = 23
 _SECONDS_BEYOND_THE_LEASE = 3
+_SECONDS_AFTER_A_FAILOVER = 30
 _MOST_SHOWN = 10
 
 
-def _show(result: Result, allowed: float) -> None:
-    print(f"\n{'Fault':32}{'Times':>6}  Resumed after: median, longest")
+def _seconds_allowed(fault: str, lease: float) -> float:
+    usual = lease + _SECONDS_BEYOND_THE_LEASE
+    return max(usual, _SECONDS_AFTER_A_FAILOVER) if fault.endswith("failed over") else usual
+
+
+def _show(result: Result, lease: float) -> None:
+    print(f"\n{'Fault':36}{'Times':>6}  Resumed after: median, longest")
     for name, times in sorted(result.faults.items()):
-        waits = result.resumed_after.get(name)
+        waits, allowed = result.resumed_after.get(name), _seconds_allowed(name, lease)
         resumed = f"  {statistics.median(waits):.1f} s, {max(waits):.1f} s" if waits else ""
         late = sum(wait > allowed for wait in waits or ())
-        print(f"{name:32}{times:>6}{resumed}{f'  ({late} past {allowed:g} s: MISSED)' if late else ''}")
+        print(f"{name:36}{times:>6}{resumed}{f'  ({late} past {allowed:g} s: MISSED)' if late else ''}")
     print()
     for name, number in [*result.tallies.items(), *verdict.endings(result.evidence).most_common()]:
-        print(f"{name:32}{number:>6}")
+        print(f"{name:36}{number:>6}")
     print(f"\nThe audit trail {'verifies' if result.trail_verifies else 'DOES NOT VERIFY'}.")
     print(f"Sayso logged {len(result.crashes)} unexpected errors.", *result.crashes[:_MOST_SHOWN], sep="\n")
     for example in verdict.examples(result.evidence):
@@ -58,7 +64,7 @@ def main() -> None:
         sys.exit(reason)
 
     launching.may_fork = True  # or most of the time would go on the imports of restarted processes
-    began, allowed = time.monotonic(), options.lease + _SECONDS_BEYOND_THE_LEASE
+    began = time.monotonic()
     tell = partial(print, file=sys.stderr)
     result = conduct(
         options.runs,
@@ -70,12 +76,14 @@ def main() -> None:
         tell,
         options.only,
     )
-    _show(result, allowed)
+    _show(result, options.lease)
     seconds, load = time.monotonic() - began, os.getloadavg()[1]
     print(f"It took {seconds:.0f} s, on {os.cpu_count()} cores at a load average of {load:.1f}.")
     counts = verdict.count(result.evidence)
     print(json.dumps({"runs": len(result.evidence), "faults": result.faults.total(), **counts}))
-    is_slow = any(max(waits) > allowed for waits in result.resumed_after.values())
+    is_slow = any(
+        max(waits) > _seconds_allowed(name, options.lease) for name, waits in result.resumed_after.items()
+    )
     sys.exit(1 if any(counts.values()) or is_slow or not result.trail_verifies else 0)
 
 

@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections import Counter, deque
+from collections import defaultdict, deque
 from dataclasses import replace
 from typing import Any
 
 from benchmarks.chaos.erp import WRITES
 from benchmarks.chaos.questions import Kind, Question
-from tests.fakes.providers import call, fail, hang, say
+from tests.fakes.providers import call, calls, fail, hang, say
 
 _SECONDS_TO_ANSWER = 0.05
 _USUAL_OUTPUT_TOKENS = 50
@@ -17,8 +17,8 @@ _MOST_TRIES = 2
 
 class Agent:
     def __init__(self, provider: Any) -> None:
-        self.billed: Counter[str] = Counter()
-        """Millionths of a USD, by order."""
+        self.billed: dict[str, list[tuple[float, int]]] = defaultdict(list)
+        """By order: when, and how many millionths of a USD."""
         self.spoiled = 0
         self._provider = provider
         self._mishaps: deque[int | None] = deque()
@@ -41,7 +41,8 @@ class Agent:
                 self.spoiled += 1
                 if status := self._mishaps.popleft():
                     return fail(status)
-            self.billed[question.order] += reply.input_tokens * price["input"] + output * price["output"]
+            cost = reply.input_tokens * price["input"] + output * price["output"]
+            self.billed[question.order].append((time.time(), cost))
         time.sleep(_SECONDS_TO_ANSWER)
         if is_spoiled:
             (at_once := threading.Event()).set()
@@ -60,5 +61,7 @@ def _next_turn(question: Question, request: Any) -> Any:
         if len(outcomes) < _MOST_TRIES:
             return call("add_note", order)
     elif not any(outcomes) and len(outcomes) < (_MOST_TRIES if question.kind is Kind.PURCHASE else 1):
-        return call("order_part", order | {"part": f"P-{question.order}"})
+        return calls(*(call("order_part", order | {"part": part}) for part in question.parts))
+    if question.kind is Kind.THREE_PURCHASES and any(outcomes):
+        return say(f"Order {question.order} is updated {sum(outcomes)} times.")
     return say(f"Order {question.order} is {'updated' if any(outcomes) else 'unchanged'}.")

@@ -5,14 +5,18 @@ import queue
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from benchmarks.chaos.questions import order_of_tick
+
 WRITES = ("add_note", "order_part")
+COMPANIONS = ("find_purchase", "check_stock")
+"""The reads that Sayso makes of its own accord: a purchase's lookup, and its precheck."""
 _SECONDS_TO_ANSWER = 0.03
 
 
@@ -29,6 +33,26 @@ class Request:
     acted: bool
     at: float
 
+    @property
+    def is_write(self) -> bool:
+        """Whether it changed the ERP."""
+        return self.acted and self.tool in WRITES
+
+
+@dataclass
+class Trap:
+    """Keeps back the answers to the requests that it wants."""
+
+    wants: Callable[[Request], bool]
+    senders: queue.SimpleQueue[int] = field(default_factory=queue.SimpleQueue)
+    released: threading.Event = field(default_factory=threading.Event)
+
+    def sender(self, patience: float) -> int | None:
+        """Return the process id of the first that it caught, if one comes."""
+        with suppress(queue.Empty):
+            return self.senders.get(timeout=patience)
+        return None
+
 
 class Erp(ThreadingHTTPServer):
     request_queue_size = 512
@@ -39,7 +63,7 @@ class Erp(ThreadingHTTPServer):
         """By order."""
         self.spoiled = 0
         self._mishaps: dict[bool, deque[Mishap]] = {True: deque(), False: deque()}
-        self._trap: tuple[queue.SimpleQueue[int], threading.Event] | None = None
+        self._trap: Trap | None = None
         self._lock = threading.Lock()
 
     def __enter__(self) -> "Erp":
@@ -50,8 +74,9 @@ class Erp(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def writes(self, order: str) -> list[Request]:
-        return [request for request in self.log[order] if request.acted and request.tool in WRITES]
+    def has_made(self, arguments: dict[str, Any]) -> bool:
+        """Whether a write with just these arguments has happened."""
+        return any(each.is_write and each.arguments == arguments for each in self.log[arguments["order_id"]])
 
     def spoil_next(self, mishap: Mishap) -> None:
         """One read, and one write."""
@@ -59,17 +84,14 @@ class Erp(ThreadingHTTPServer):
             waiting.append(mishap)
 
     @contextmanager
-    def catching_a_write(self, patience: float) -> Iterator[int | None]:
-        """Make the next write, and keep its answer back. Gives the sender's process id, if one came."""
-        self._trap = caught, released = queue.SimpleQueue[int](), threading.Event()
+    def catching(self, wants: Callable[[Request], bool]) -> Iterator[Trap]:
+        """Act on such requests, and keep their answers back until the block ends."""
+        self._trap = trap = Trap(wants)
         try:
-            sender = None
-            with suppress(queue.Empty):
-                sender = caught.get(timeout=patience)
-            yield sender
+            yield trap
         finally:
             self._trap = None
-            released.set()
+            trap.released.set()
 
     def answer(self, tool: str, arguments: dict[str, Any], sender: int) -> tuple[int, Any] | None:
         is_write, order = tool in WRITES, arguments["order_id"]
@@ -77,15 +99,19 @@ class Erp(ThreadingHTTPServer):
             mishap = self._mishaps[is_write].popleft() if self._mishaps[is_write] else None
             self.spoiled += mishap is not None
             acted = mishap in (None, Mishap.DROPS_AFTER_ACTING)
-            self.log[order].append(Request(tool, arguments, acted, time.monotonic()))
-        if is_write and acted and (trap := self._trap):
-            trap[0].put(sender)
-            trap[1].wait()
+            self.log[order].append(request := Request(tool, arguments, acted, time.time()))
+        if (trap := self._trap) and trap.wants(request):
+            trap.senders.put(sender)
+            trap.released.wait()
         time.sleep(_SECONDS_TO_ANSWER)
         if mishap:
             return (503, None) if mishap is Mishap.REFUSES else None
         if is_write or tool == "find_purchase":
-            return 200, receipt(order) if self.writes(order) else None
+            return 200, receipt(order) if self.has_made(arguments) else None
+        if tool == "check_stock":
+            return 200, {"in_stock": 0}
+        if tool == "read_shift":
+            return 200, order_of_tick(order, request.at)
         return 200, {"status": "open", **arguments}
 
 

@@ -1,4 +1,4 @@
-"""The site's own code, which workers load: the ERP's tools, and two workflows."""
+"""The site's own code, which workers load: the ERP's tools, and three workflows."""
 
 import json
 import os
@@ -19,9 +19,19 @@ def read_history(context: sayso.ToolContext, order_id: str, page: int = 0) -> An
     return _request(context, "read_history", order_id=order_id, page=page)
 
 
-def find_purchase(context: sayso.ToolContext, order_id: str) -> Any:
-    """The purchase for a work order, if there is one."""
-    return _request(context, "find_purchase", order_id=order_id)
+def read_shift(context: sayso.ToolContext, order_id: str) -> Any:
+    """The work order of a line's present shift."""
+    return _request(context, "read_shift", order_id=order_id)
+
+
+def find_purchase(context: sayso.ToolContext, order_id: str, part: str) -> Any:
+    """The purchase of a part for a work order, if there is one."""
+    return _request(context, "find_purchase", order_id=order_id, part=part)
+
+
+def check_stock(context: sayso.ToolContext, order_id: str, part: str) -> Any:
+    """How many of a part are in stock."""
+    return _request(context, "check_stock", order_id=order_id, part=part)
 
 
 def add_note(context: sayso.ToolContext, order_id: str) -> Any:
@@ -47,6 +57,10 @@ def note(run: sayso.Run, order_id: str) -> str:
     except sayso.CallFailed:
         return f"Order {order_id} is unchanged."
     return f"Order {order_id} is updated."
+
+
+def rounds(run: sayso.Run, order_id: str) -> str:
+    return note(run, run.call("read_shift", order_id=order_id))
 
 
 def _request(context: sayso.ToolContext, tool: str, **arguments: Any) -> Any:

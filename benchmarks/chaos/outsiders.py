@@ -81,7 +81,7 @@ class Outsiders:
 
     def _work_on(self, question: Question) -> None:
         order, chance = {"order_id": question.order}, random.Random(question.order)
-        write = ("order_part", order | {"part": f"P-{question.order}"})
+        write = ("order_part", order | {"part": question.parts[0]})
         if not question.kind.is_purchase:
             write = ("add_note", order)
         self._until_settled(question, "read_order", order)
@@ -102,7 +102,9 @@ class Outsiders:
 
     def _until_settled(self, question: Question, tool: str, arguments: dict[str, str]) -> Call:
         chance, pending = random.Random(), None
-        token = self._world.agent_tokens[int(question.order) % len(self._world.agent_tokens)]
+        # Four tokens at a time are in use, so that sessions also end, as those from before a failover should.
+        tokens, number = self._world.agent_tokens, int(question.order)
+        token = tokens[(number // 100 * 4 + number % 4) % len(tokens)]
         send = self._over_mcp if question.door in _MCP_MODES else self._over_http
         while not self._dismissed.is_set():
             try:

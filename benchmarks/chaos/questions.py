@@ -8,6 +8,9 @@ from enum import Enum, StrEnum, auto
 _FIRST_ORDER = 100_000
 # Slack takes one post a second in each channel.
 CHANNELS = [f"C{number}" for number in range(100, 200)]
+LINES = ("91", "92", "93", "94")
+"""Each has a schedule that ticks once a minute."""
+_ORDERS_TO_A_USUAL_PART = 200
 
 
 class Kind(StrEnum):
@@ -18,12 +21,16 @@ class Kind(StrEnum):
     INSISTENT_NOTE = "Make quite sure of a note on"
     PURCHASE = "Buy the part for"
     REFUSED_PURCHASE = "Buy the dearest part for"
+    LARGE_PURCHASE = "Buy the large part for"
+    THREE_PURCHASES = "Buy three parts for"
+    USUAL_PURCHASE = "Buy the usual part for"
+    ROUNDS = "Do the rounds of"
     ENDLESS = "Read all that there is on"
     COSTLY = "Think as hard as you can about"
 
     @property
     def is_purchase(self) -> bool:
-        return self in (Kind.PURCHASE, Kind.REFUSED_PURCHASE)
+        return self.startswith("Buy")
 
 
 class Door(Enum):
@@ -36,11 +43,14 @@ class Door(Enum):
 
 
 _IN_EVERY_FIFTY = {
-    Kind.READ: 14,
-    Kind.NOTE: 19,
+    Kind.READ: 12,
+    Kind.NOTE: 17,
     Kind.INSISTENT_NOTE: 2,
-    Kind.PURCHASE: 4,
+    Kind.PURCHASE: 3,
     Kind.REFUSED_PURCHASE: 1,
+    Kind.LARGE_PURCHASE: 1,
+    Kind.THREE_PURCHASES: 1,
+    Kind.USUAL_PURCHASE: 3,
     Kind.ENDLESS: 1,
     Kind.COSTLY: 1,
 }
@@ -61,6 +71,15 @@ class Question:
     def text(self) -> str:
         return f"{self.kind} order {self.order}"
 
+    @property
+    def parts(self) -> list[str]:
+        """What a purchase buys. Orders that are near each other share their usual part, and so its grants."""
+        return {
+            Kind.LARGE_PURCHASE: [f"L-{self.order}"],
+            Kind.THREE_PURCHASES: [f"P-{self.order}-{letter}" for letter in "abc"],
+            Kind.USUAL_PURCHASE: [f"U-{int(self.order) // _ORDERS_TO_A_USUAL_PART}"],
+        }.get(self.kind, [f"P-{self.order}"])
+
     @classmethod
     def found_in(cls, text: str) -> "Question":
         if (match := _PATTERN.search(text)) is None:
@@ -71,6 +90,11 @@ class Question:
 def order_in(text: str) -> str | None:
     """Return the first order that a card or another post names."""
     return match[0] if (match := re.search(r"\b\d{6}\b", text)) else None
+
+
+def order_of_tick(line: str, seconds: float) -> str:
+    """Name the order on which a line's schedule writes its note in that minute."""
+    return f"{line}{int(seconds) // 60 % 10_000:04}"
 
 
 def draw(count: int, chance: random.Random) -> list[Question]:

@@ -6,11 +6,12 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from benchmarks.chaos import questions, verdict, watching
 from benchmarks.chaos.faults import Faults
 from benchmarks.chaos.people import People
-from benchmarks.chaos.world import running
+from benchmarks.chaos.world import CONTROLLER, running
 
 
 @dataclass(frozen=True)
@@ -46,22 +47,25 @@ def conduct(
                 break
             struck[name] += 1
             watching.wait_for_room(world, people)
-            if name in arsenal.mishaps:
-                arsenal.mishaps[name]()
-            for question in to_ask[len(people.asked) : runs * (number + 1) // faults]:
-                people.ask(question)
-            time.sleep(chance.uniform(0, 0.3))
-            if name in arsenal.outages:
-                arsenal.outages[name]()
+            batch = to_ask[len(people.asked) : runs * (number + 1) // faults]
+            resumed = ""
+            if arsenal.strike(name, partial(_ask, people, batch, chance.uniform(0, 0.3))):
                 resumed_after[name].append(watching.seconds_to_resume(world))
-            resumed = f", resumed after {resumed_after[name][-1]:.1f} s" if name in arsenal.outages else ""
+                resumed = f", resumed after {resumed_after[name][-1]:.1f} s"
             tell(f"{len(people.asked):>6} asked: {name}{resumed}")
         watching.wait_for_the_end(world, people)
         evidence = verdict.gather(world, people)
         log = world.deployment.log.splitlines()
+        clicks = [click for each in evidence for click in each.approvals]
         tallies = {
             "writes made": sum(len(each.writes) for each in evidence),
-            "approvals given": sum(len(each.approvals) for each in evidence),
+            "approvals given": len(clicks),
+            "  in a second stage": sum(click.by == CONTROLLER for click in clicks),
+            "  with a part left out": sum(click.left_out is not None for click in clicks),
+            "  with a grant": sum(click.grants > 0 for click in clicks),
+            "writes under a grant": sum(len(each.granted) for each in evidence),
+            "writes in batches": sum(len(each.writes) for each in evidence if len(each.question.parts) > 1),
+            "ticks of schedules": sum(each.question.kind is questions.Kind.ROUNDS for each in evidence),
             "posts in Slack": sum(len(each.posts) for each in evidence),
             "second copies deleted": sum(call.method == "chat.delete" for call in world.slack.calls),
             "model requests spoiled": world.agent.spoiled,
@@ -74,8 +78,15 @@ def conduct(
             "  operator: it did not": people.rulings[False],
             "put to outside agents": sum(each.question.door is not None for each in evidence),
             **{f"  {name}": number for name, number in people.outsiders.tallies.items()},
+            "posts forgotten in restores": sum(len(each.forgotten_posts) for each in evidence),
             "runs cut short": sum(each.was_cut_short for each in evidence),
         }
         crashes = [line for line in log if ('"fault"' in line and '"error"' in line) or "deadlock" in line]
         intact = verdict.trail_verifies(world)
     return Result(evidence, struck, dict(resumed_after), intact, tallies, crashes)
+
+
+def _ask(people: People, batch: list[questions.Question], head_start: float) -> None:
+    for question in batch:
+        people.ask(question)
+    time.sleep(head_start)

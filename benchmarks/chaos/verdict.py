@@ -1,15 +1,23 @@
-"""Judges by what the ERP, the model and Slack recorded. Of Sayso it asks only what it told each asker."""
+"""Judges by what the ERP, the model and Slack recorded. Of Sayso it asks only what it told each asker.
+
+No ledger can know what was posted or spent after its backup. So after a restore, those posts do not make a
+later one a duplicate, and that spending counts against no budget and no grant. Every write counts.
+"""
 
 import html
 import json
+import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from benchmarks.chaos.erp import WRITES, Request
+from benchmarks.chaos import ticks
+from benchmarks.chaos.approvers import Click
+from benchmarks.chaos.erp import COMPANIONS, Request
 from benchmarks.chaos.people import People
 from benchmarks.chaos.questions import Kind, Question
-from benchmarks.chaos.world import MAX_COST, MAX_STEPS, World
+from benchmarks.chaos.world import BUYER, CONTROLLER, MAX_COST, MAX_STEPS, World
 
 COUNTS = ("lost", "duplicate_writes", "unapproved_writes", "over_budget", "duplicate_posts")
 _OPENING_LENGTH = 30
@@ -28,52 +36,59 @@ class Evidence:
     question: Question
     runs: list[dict[str, Any]]
     requests: list[Request]
-    approvals: list[tuple[float, str]]
+    approvals: list[Click]
     billed: int
     posts: list[Any]
+    forgotten_posts: Sequence[Any] = ()
+    granted: Sequence[Request] = ()
+    """The writes for which an earlier grant had a use left."""
 
     @property
     def writes(self) -> list[Request]:
-        return [request for request in self.requests if request.acted and request.tool in WRITES]
+        return [request for request in self.requests if request.is_write]
 
-    @property
-    def answers_posted(self) -> int:
+    def answers_among(self, posts: Sequence[Any]) -> int:
         openings = tuple(
             run["answer"].partition("\n")[0][:_OPENING_LENGTH] for run in self.runs if run["answer"]
         )
-        return sum(html.unescape(post.text).startswith(openings) for post in self.posts)
+        return sum(html.unescape(post.text).startswith(openings) for post in posts)
+
+    def is_approved(self, purchase: Request) -> bool:
+        """Whether each stage had clicked by then, on a card that showed the purchase's arguments."""
+        values = purchase.arguments.values()
+        voters = {
+            click.by
+            for click in self.approvals
+            if click.at < purchase.at
+            and click.left_out not in values
+            and all(value in click.card for value in values)
+        }
+        return voters >= ({BUYER, CONTROLLER} if self.question.kind is Kind.LARGE_PURCHASE else {BUYER})
 
     @property
     def lost(self) -> bool:
         """It has no one answer, the answer never arrived, or the ERP's log contradicts it."""
         if len(self.runs) != 1 or not (answer := self.runs[0]["answer"]):
             return True
-        if self.question.channel and not self.answers_posted:
+        if self.question.channel and not self.answers_among([*self.posts, *self.forgotten_posts]):
             return True
+        if several := re.search(r"is updated (\d) times", answer):
+            return int(several[1]) != len(self._distinct(self.writes))
         return bool(answer.endswith("is unchanged." if self.writes else "is updated."))
 
     @property
     def duplicate_writes(self) -> int:
-        return max(len(self.writes) - 1, 0)
+        return len(self.writes) - len(self._distinct(self.writes))
 
     @property
     def unapproved_writes(self) -> int:
-        """A purchase needs an earlier click, on a card that showed its arguments."""
-        return sum(
-            not any(
-                at < write.at and all(value in card for value in write.arguments.values())
-                for at, card in self.approvals
-            )
-            for write in self.requests
-            if write.tool == "order_part"
-        )
+        purchases = (request for request in self.requests if request.tool == "order_part")
+        return sum(not (self.is_approved(each) or each in self.granted) for each in purchases)
 
     @property
     def over_budget(self) -> bool:
-        """Each step here makes one call, and no two steps the same read."""
-        made = {
-            json.dumps([each.tool, each.arguments]) for each in self.requests if each.tool != "find_purchase"
-        }
+        """No two steps here make the same call, and the runs that reach the limit make one to a step."""
+        made = self._distinct([each for each in self.requests if each.tool not in COMPANIONS])
         return len(made) > MAX_STEPS or self.billed > MAX_COST * 1_000_000
 
     @property
@@ -81,36 +96,61 @@ class Evidence:
         marks = {post.metadata["event_payload"]["id"] for post in self.posts}
         # Every retry of an outside agent's write must join the first, and so share its card.
         second_cards = len(self.posts) - 1 if self.question.door else 0
-        return max(len(self.posts) - len(marks), self.answers_posted - 1, second_cards, 0)
+        return max(len(self.posts) - len(marks), self.answers_among(self.posts) - 1, second_cards, 0)
 
     @property
     def was_cut_short(self) -> bool:
         right = _RIGHT_ENDINGS.get(self.question.kind, ("accepted",))
         return any(run["stop_reason"] not in right for run in self.runs)
 
+    @staticmethod
+    def _distinct(requests: Sequence[Request]) -> set[str]:
+        return {json.dumps([each.tool, each.arguments], sort_keys=True) for each in requests}
+
 
 def gather(world: World, people: People) -> list[Evidence]:
-    runs, posts = defaultdict(list), defaultdict(list)
-    for run in _all_runs(world):
+    runs, posts, stored = defaultdict(list), defaultdict(list), _all_runs(world)
+    for run in stored:
         runs[run["input"]].append(run)
     for question in people.asked:
         if ending := people.outsiders.endings.get(question.order):
             runs[question.text].append(ending)
     with world.slack.lock:
         for message in world.slack.history.values():
-            if message.user == world.slack.bot_user_id and (question := people.subject_of(message)):
-                posts[question.order].append(message)
-    return [
+            if message.user == world.slack.bot_user_id and (subject := people.subject_of(message)):
+                posts[subject.order, world.was_forgotten(float(message.ts))].append(message)
+    asked = {question: runs[question.text] for question in people.asked}
+    evidence = [
         Evidence(
             question,
-            runs[question.text],
+            its_runs,
             world.erp.log[question.order],
-            list(people.approvals[question.order].values()),
-            world.agent.billed[question.order],
-            posts[question.order],
+            people.approvers.clicks[question.order],
+            sum(cost for at, cost in world.agent.billed[question.order] if not world.was_forgotten(at)),
+            posts[question.order, False],
+            posts[question.order, True],
         )
-        for question in people.asked
+        for question, its_runs in (asked | ticks.runs_by_tick(stored, world.gaps)).items()
     ]
+    return with_grants(evidence, world.was_forgotten)
+
+
+def with_grants(evidence: list[Evidence], was_forgotten: Callable[[float], bool]) -> list[Evidence]:
+    """Give each part's grants, in order of time, to its purchases that had no click of their own."""
+    offers: dict[str, list[Click]] = defaultdict(list)
+    unclicked = []
+    for each in evidence:
+        offers[each.question.parts[0]] += [click for click in each.approvals if click.grants]
+        unclicked += [one for one in each.requests if one.tool == "order_part" and not each.is_approved(one)]
+    used, granted = Counter[str](), defaultdict(list)
+    for purchase in sorted(unclicked, key=lambda purchase: purchase.at):
+        part = purchase.arguments["part"]
+        allowed = sum(click.grants for click in offers[part] if click.at < purchase.at)
+        counts = not was_forgotten(purchase.at)
+        if allowed and (used[part] < allowed or not counts):
+            used[part] += counts
+            granted[purchase.arguments["order_id"]].append(purchase)
+    return [replace(each, granted=granted[each.question.order]) for each in evidence]
 
 
 def count(evidence: list[Evidence]) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """Follows the ledger, to know when to ask more, when work has resumed, and when all is over."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from benchmarks.chaos.people import People
@@ -11,12 +12,15 @@ _POLL_SECONDS = 0.1
 # Longer than any wait that Sayso makes of its own accord.
 _STUCK_SECONDS = 60
 _IN_HAND = "SELECT task, subject, holder, due_at FROM work, clock WHERE holder IS NOT NULL OR due_at <= now"
-_FINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status = 'finished' AND token_id IS NULL"
+_FINISHED = (
+    "SELECT COUNT(*) AS n FROM runs WHERE status = 'finished' AND token_id IS NULL AND person = 'asker'"
+)
 _UNFINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status <> 'finished'"
 # Edits of progress are held to Slack's thirty a minute, and are not waited for.
 _OUTSTANDING = f"""
     SELECT ({_UNFINISHED} AND token_id IS NULL)
         + (SELECT COUNT(*) FROM outbox WHERE owed AND (ts IS NULL OR NOT progress))
+        + (SELECT COUNT(next_at) FROM automations)
         + (SELECT COUNT(*) FROM calls WHERE status IN ('sending', 'unknown')) AS n
 """
 
@@ -30,6 +34,13 @@ def wait_for_room(world: World, people: People) -> None:
             return
 
 
+def wait_until(condition: Callable[[], bool]) -> None:
+    """What does not come about is left for the verdict to count."""
+    patience = _Patience()
+    while not condition() and patience.lasts(None):
+        pass
+
+
 def seconds_to_resume(world: World) -> float:
     """From now, until all the work that is due or held has been taken up, renewed or done."""
     began, patience = time.monotonic(), _Patience()
@@ -41,6 +52,7 @@ def seconds_to_resume(world: World) -> float:
 
 def wait_for_the_end(world: World, people: People) -> None:
     """Whatever is still stuck after this is for the verdict to count."""
+    world.end_schedules()
     patience = _Patience()
     while any(left := (people.are_busy(), _rows(world, _OUTSTANDING)[0]["n"])) and patience.lasts(left):
         pass

@@ -1,32 +1,43 @@
-"""Everything that runs: PostgreSQL, Redis, five Sayso processes, and the ERP, the model and Slack."""
+"""Everything that runs: five Sayso processes, their links to PostgreSQL and Redis, and the stand-ins."""
 
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from benchmarks.chaos.agent import Agent
-from benchmarks.chaos.erp import Erp
-from benchmarks.chaos.questions import CHANNELS, Kind
+from benchmarks.chaos.erp import COMPANIONS, Erp
+from benchmarks.chaos.questions import CHANNELS, LINES, Kind, Question
 from sayso.db import tokens
 from sayso.db.engine import DatabaseUnavailable
 from tests.fakes.providers import Provider
 from tests.fakes.slack import Slack
+from tests.support.cluster import Cluster
 from tests.support.deployment import Deployment
-from tests.support.servers import Postgres, Redis
+from tests.support.link import Link
+from tests.support.servers import Redis
 from tests.support.sites import merged
 
 TENANT = "site"
-ASKER, BUYER = "U01", "U02"
+ASKER, BUYER, CONTROLLER = "U01", "U02", "U03"
+CONTROLLERS_CHANNEL = "C099"
 MAX_STEPS, MAX_COST = 8, 0.15
 IDLE_SECONDS = 120
 WORKERS = {"steps": ("steps", "steps-2"), "tools": ("tools", "tools-2")}
 
-_AGENT_TOKENS = 16
+_AGENT_TOKENS = 64
 _HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The time between a backup and its restore, which Sayso has forgotten."""
+
+    began: float
+    ended: float
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,17 @@ class World:
     lease: float
     tokens: dict[str, str]
     agent_tokens: list[str]
+    links: dict[str, dict[str, Link]]
+    """By server, and then by process."""
+    config: dict[str, Any]
+    without: str | None
+    gaps: list[Gap] = field(default_factory=list)
+
+    def was_forgotten(self, moment: float) -> bool:
+        return any(gap.began <= moment <= gap.ended for gap in self.gaps)
+
+    def end_schedules(self) -> None:
+        self.deployment.configure(merged(self.config, {"tenants": {TENANT: {"schedules": None}}}))
 
     def request(self, person: str, method: str, path: str, key: str | None = None, **options: Any) -> Any:
         headers = {"Authorization": f"Bearer {self.tokens[person]}"} | (
@@ -58,11 +80,12 @@ def running(lease: float, without: str | None = None, with_mcp: bool = False) ->
     """`without` names a safeguard in `weakened.py`. `with_mcp` gives tool workers a child process."""
     with (
         tempfile.TemporaryDirectory(prefix="sayso-chaos-") as scratch,
-        Postgres(fsync=True) as postgres,
+        Cluster(fsync=True) as postgres,
         Redis() as redis,
         Erp() as erp,
         Provider() as provider,
         Slack() as slack,
+        ExitStack() as held,
     ):
         config = {
             "version": 1,
@@ -73,34 +96,53 @@ def running(lease: float, without: str | None = None, with_mcp: bool = False) ->
         deployment = Deployment(Path(scratch), postgres, redis, f"{int(lease * 1000)}ms", config)
         for queue, names in WORKERS.items():
             deployment.commands |= dict.fromkeys(names, deployment.commands[queue])
+        links = {
+            "PostgreSQL": {name: postgres.new_link() for name in deployment.commands},
+            "Redis": {name: held.enter_context(Link(redis.port)) for name in deployment.commands},
+        }
+        for name in deployment.commands:
+            deployment.extra_env[name] = {
+                "SAYSO_DATABASE_URL": links["PostgreSQL"][name].in_url(deployment.variables["database_url"]),
+                "SAYSO_BROKER_URL": links["Redis"][name].in_url(redis.url),
+            }
         if without:
             deployment.script = str(_HERE / "weakened.py")
             deployment.env["WITHOUT"] = without
         slack.events_url = f"{deployment.url}/slack/events"
-        for channel in CHANNELS:
+        for channel in (*CHANNELS, CONTROLLERS_CHANNEL):
             slack.add_channel(channel)
         with deployment:
             with deployment.ledger.write(TENANT) as tx:
                 issued = {person: tokens.create(tx, person) for person in ("asker", "operator")}
                 agent_tokens = [tokens.create(tx, "asker", agent="outsider") for _ in range(_AGENT_TOKENS)]
-            yield World(deployment, erp, Agent(provider), slack, lease, issued, agent_tokens)
+            yield World(
+                deployment, erp, Agent(provider), slack, lease, issued, agent_tokens, links, config, without
+            )
 
 
 def _tenant(erp: Erp, slack: Any) -> dict[str, Any]:
     code, budget = _HERE / "erp_tools.py", {"max_steps": MAX_STEPS, "deadline": "5m"}
     read = {"source": "erp", "effect": "read", "untrusted_text": False}
     # A purchase can be looked up, and so is settled by Sayso where it can be. A note never can.
-    purchase = {"effect": "purchase", "lookup": "find_purchase", "settle_after": "1s"}
+    purchase = {
+        "effect": "purchase",
+        "lookup": "find_purchase",
+        "settle_after": "1s",
+        "precheck": "check_stock",
+        "may_vary": ["order_id"],
+    }
     offered = ["read_order", "read_history", "add_note", "order_part"]
     return {
         "slack": {"team_id": slack.team_id},
         "people": {
             "asker": {"slack": ASKER},
             "buyer": {"slack": BUYER, "roles": ["purchasing"]},
+            "controller": {"slack": CONTROLLER, "roles": ["finance"]},
             "operator": {"roles": ["ops"]},
+            "robot": {"in_slack": False},
         },
         "sources": {"erp": {"python": str(code), "settings": {"port": str(erp.server_port)}}},
-        "tools": dict.fromkeys(("read_order", "read_history", "find_purchase"), read)
+        "tools": dict.fromkeys(("read_order", "read_history", "read_shift", *COMPANIONS), read)
         | {
             "add_note": read | {"effect": "write", "args": {"order_id": "order"}},
             "order_part": read | purchase,
@@ -110,10 +152,18 @@ def _tenant(erp: Erp, slack: Any) -> dict[str, Any]:
             name: {
                 "python": f"{code}:{name}",
                 "match": [rf"{kind} order (?P<order_id>\d+)"],
-                "tools": offered[:3],
+                "tools": [*offered[:3], "read_shift"],
                 "budget": budget,
             }
-            for name, kind in (("why_open", Kind.READ), ("note", Kind.NOTE))
+            for name, kind in (("why_open", Kind.READ), ("note", Kind.NOTE), ("rounds", Kind.ROUNDS))
+        },
+        "schedules": {
+            f"line-{line}": {
+                "cron": "* * * * *",
+                "person": "robot",
+                "input": Question(Kind.ROUNDS, line).text,
+            }
+            for line in LINES
         },
         "agents": {
             "helper": {"model": "main", "tools": offered, "budget": budget | {"max_cost": MAX_COST}},
@@ -124,8 +174,20 @@ def _tenant(erp: Erp, slack: Any) -> dict[str, Any]:
                 "budget": {"max_steps": 10_000, "deadline": f"{IDLE_SECONDS}s"},
             },
         },
-        "rules": [{"name": "notes", "decision": "allow", "effect": "write"}],
-        "approvers": {"default": {"role": "purchasing"}},
+        "rules": [
+            {"name": "notes", "decision": "allow", "effect": "write"},
+            {
+                "name": "large",
+                "decision": "ask",
+                "tool": "order_part",
+                "when": {"arg": "part", "matches": "L-*"},
+                "approvers": ["default", "finance"],
+            },
+        ],
+        "approvers": {
+            "default": {"role": "purchasing", "max_grant": "8h"},
+            "finance": {"role": "finance", "channel": CONTROLLERS_CHANNEL},
+        },
     }
 
 

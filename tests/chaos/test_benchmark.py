@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.chaos import verdict
+from benchmarks.chaos import ticks, verdict
+from benchmarks.chaos.approvers import Click
 from benchmarks.chaos.erp import Request
 from benchmarks.chaos.questions import Door, Kind, Question
 from benchmarks.chaos.trial import conduct
-from benchmarks.chaos.world import MAX_COST, MAX_STEPS
+from benchmarks.chaos.world import CONTROLLER, MAX_COST, MAX_STEPS, Gap
 from tests.fakes.slack import Message
 from tests.support.servers import missing_binaries
 
@@ -19,13 +20,14 @@ CLEAN = dict.fromkeys(verdict.COUNTS, 0)
 @needs_servers
 @pytest.mark.timeout(400)
 def test_nothing_is_lost_or_done_twice_under_every_kind_of_fault():
-    result = conduct(runs=50, faults=15, seed=1, lease=1)
+    result = conduct(runs=50, faults=23, seed=1, lease=1)
     assert verdict.count(result.evidence) == CLEAN
     assert result.trail_verifies
     assert result.crashes == []
-    assert (len(result.evidence), len(result.faults)) == (50, 15)
+    assert (len(result.evidence) - result.tallies["ticks of schedules"], len(result.faults)) == (50, 23)
     assert result.tallies["writes made"]
     assert result.tallies["unknown outcomes"]
+    assert result.tallies["ticks of schedules"]
 
 
 def post(text, mark):
@@ -36,9 +38,15 @@ RUN = {"answer": "Order 1 is updated.", "stop_reason": "accepted"}
 PURCHASE = Request("order_part", {"order_id": "1", "part": "P-1"}, acted=True, at=2)
 CARD, ANSWER = post("Approve?", "card"), post(RUN["answer"], "answer")
 OUTSIDE = Question(Kind.PURCHASE, "1", door=Door.MCP)
+LARGE = Question(Kind.LARGE_PURCHASE, "1", "C01")
 READS = [Request("read_history", {"page": page}, acted=True, at=0) for page in range(MAX_STEPS)]
 INNOCENT = verdict.Evidence(
-    Question(Kind.PURCHASE, "1", "C01"), [RUN], [PURCHASE], [(1, "1 P-1")], billed=1, posts=[CARD, ANSWER]
+    Question(Kind.PURCHASE, "1", "C01"),
+    [RUN],
+    [PURCHASE],
+    [Click(1, "1 P-1")],
+    billed=1,
+    posts=[CARD, ANSWER],
 )
 
 
@@ -52,8 +60,13 @@ INNOCENT = verdict.Evidence(
         ("lost", {"requests": [replace(PURCHASE, acted=False)]}),
         ("duplicate_writes", {"requests": [PURCHASE, PURCHASE]}),
         ("unapproved_writes", {"approvals": []}),
-        ("unapproved_writes", {"approvals": [(3, "1 P-1")]}),
-        ("unapproved_writes", {"approvals": [(1, "1 P-2")]}),
+        ("unapproved_writes", {"approvals": [Click(3, "1 P-1")]}),
+        ("unapproved_writes", {"approvals": [Click(1, "1 P-2")]}),
+        ("unapproved_writes", {"approvals": [Click(1, "1 P-1", left_out="P-1")]}),
+        ("unapproved_writes", {"question": LARGE}),
+        ("unapproved_writes", {"question": LARGE, "approvals": [Click(1, "1 P-1", CONTROLLER)]}),
+        (None, {"question": LARGE, "approvals": [Click(1, "1 P-1"), Click(1, "1 P-1", CONTROLLER)]}),
+        ("lost", {"runs": [{"answer": "Order 1 is updated 2 times."}], "question": OUTSIDE, "posts": []}),
         ("over_budget", {"requests": [*READS, PURCHASE]}),
         ("over_budget", {"billed": MAX_COST * 1_000_000 + 1}),
         ("duplicate_posts", {"posts": [CARD, CARD, ANSWER]}),
@@ -63,3 +76,27 @@ INNOCENT = verdict.Evidence(
 )
 def test_each_kind_of_harm_is_counted(count, changes):
     assert verdict.count([replace(INNOCENT, **changes)]) == CLEAN | ({count: 1} if count else {})
+
+
+@pytest.mark.parametrize(("bought_at", "unapproved"), [([2, 3], 0), ([2, 3, 4], 1), ([0.5], 1)])
+def test_a_purchase_before_its_grant_or_beyond_its_count_is_unapproved(bought_at, unapproved):
+    def usual(order, at, clicks=()):
+        question = Question(Kind.USUAL_PURCHASE, str(order))
+        purchase = replace(PURCHASE, arguments={"order_id": str(order), "part": "U-0"}, at=at)
+        return replace(INNOCENT, question=question, requests=[purchase], approvals=list(clicks))
+
+    evidence = [usual(9, 2, [Click(1, "9 U-0", grants=2)]), *(usual(*each) for each in enumerate(bought_at))]
+    judged = verdict.with_grants(evidence, lambda _: False)
+    assert verdict.count(judged) == CLEAN | {"unapproved_writes": unapproved}
+
+
+def test_a_minute_with_no_run_or_with_two_shows_unless_the_last_run_was_open_or_a_restore_forgot_it():
+    def run(began, ended):
+        created_at, finished_at = (f"1970-01-01T00:0{minute}:05Z" for minute in (began, ended))
+        text = Question(Kind.ROUNDS, "91").text
+        return {"input": text, "answer": None, "created_at": created_at, "finished_at": finished_at}
+
+    runs = [run(0, 0), run(2, 3), run(4, 4), run(4, 4), run(6, 6)]
+    found = ticks.runs_by_tick(runs, [Gap(305, 310)])
+    counts = {int(question.order[-1]): len(its_runs) for question, its_runs in found.items()}
+    assert counts == {0: 1, 1: 0, 2: 1, 4: 2, 6: 1}
