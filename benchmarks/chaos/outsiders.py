@@ -41,6 +41,10 @@ class _Unanswered(Exception):
     """The client does not know whether its call was stored."""
 
 
+class _Forgotten(Exception):
+    """Sayso no longer knows a call that it had stored."""
+
+
 class _Dismissed(Exception):
     """The trial is over."""
 
@@ -80,6 +84,12 @@ class Outsiders:
             self.tallies["waits cut by a kill"] += len(self._waiting_since)
 
     def _work_on(self, question: Question) -> None:
+        try:
+            self.endings[question.order] = self._ending_of(question)
+        except _Forgotten:
+            self.endings[question.order] = {"answer": "", "stop_reason": "forgotten"}
+
+    def _ending_of(self, question: Question) -> dict[str, str]:
         order, chance = {"order_id": question.order}, random.Random(question.order)
         write = ("order_part", order | {"part": question.parts[0]})
         if not question.kind.is_purchase:
@@ -93,7 +103,7 @@ class Outsiders:
         calls = [self._until_settled(question, *write), *([twin.result()] if twin else [])]
         # Two requests that are told different things cannot both agree with the ERP, so neither counts.
         outcomes = {"updated" if call.has_result else "unchanged" for call in calls}
-        self.endings[question.order] = {
+        return {
             "answer": f"Order {question.order} is {outcomes.pop()}." if len(outcomes) == 1 else "",
             "stop_reason": next(
                 (call.status for call in calls if call.status not in _RIGHT_STATUSES), "accepted"
@@ -154,6 +164,8 @@ class Outsiders:
                 return client.get_call(pending, wait=2)
             return client.call(tool, arguments, session=session, idempotency_key=key)
         except RequestFailed as error:
+            if error.status == 404:
+                raise _Forgotten from error
             if error.status not in (None, 503):
                 raise
             raise _Unanswered from error
@@ -180,6 +192,8 @@ class Outsiders:
             raise _Unanswered from errors
         if result.structured_content is not None:
             return Call.model_validate(result.structured_content)
-        if "Try again" not in (text := result.content[0].text):
+        if "no such call" in (text := result.content[0].text):
+            raise _Forgotten
+        if "Try again" not in text:
             raise RuntimeError(f"Sayso answered {name} on order {question.order} with: {text}")
         raise _Unanswered
