@@ -10,6 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from benchmarks.chaos import ticks
@@ -18,10 +19,12 @@ from benchmarks.chaos.erp import COMPANIONS, Request
 from benchmarks.chaos.people import People
 from benchmarks.chaos.questions import Kind, Question
 from benchmarks.chaos.world import BUYER, CONTROLLER, MAX_COST, MAX_STEPS, World
+from tests.support.launching import run_sayso
 
 COUNTS = ("lost", "duplicate_writes", "unapproved_writes", "over_budget", "duplicate_posts")
 _OPENING_LENGTH = 30
 _MOST_EXAMPLES = 20
+_SECONDS_TO_VERIFY = 1800
 # Any other ending is a failure to do what was asked, though the asker is told.
 _RIGHT_ENDINGS = {
     Kind.ENDLESS: ("max_steps_exceeded", "cost_exceeded"),
@@ -173,8 +176,9 @@ def endings(evidence: list[Evidence]) -> Counter[str]:
 def trail_verifies(world: World) -> bool:
     """By the operator's own commands. The export seals what is waiting, so that every run is covered."""
     runs = len(_all_runs(world))
-    world.deployment.sayso("audit", "export", "--seal-only")
-    report = json.loads(world.deployment.sayso("audit", "verify", "--json").stdout)
+    audit = partial(run_sayso, "audit", env=world.deployment.env, patience=_SECONDS_TO_VERIFY)
+    audit("export", "--seal-only")
+    report = json.loads(audit("verify", "--json").stdout)
     return bool(report["intact"]) and sum(tenant["runs"] for tenant in report["tenants"]) == runs
 
 

@@ -44,11 +44,11 @@ def clean_environment(**variables):
     return _cleaned(os.environ) | variables
 
 
-def run_sayso(*arguments, env, cwd=None, stdin=""):
+def run_sayso(*arguments, env, cwd=None, stdin="", patience=_PATIENCE_SECONDS):
     command = [SAYSO, *arguments]
     if not _can_fork(env):
         return subprocess.run(
-            command, env=env, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=_PATIENCE_SECONDS
+            command, env=env, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=patience
         )
     (their_in, our_in), (our_out, their_out), (our_err, their_err) = os.pipe(), os.pipe(), os.pipe()
     with ThreadPoolExecutor() as threads, ExitStack() as running:
@@ -60,7 +60,7 @@ def run_sayso(*arguments, env, cwd=None, stdin=""):
             for pipe in (their_in, their_out, their_err):
                 os.close(pipe)
         running.callback(process.kill)
-        status = process.wait(_PATIENCE_SECONDS)
+        status = process.wait(patience)
     return subprocess.CompletedProcess(command, status, *(output.result() for output in outputs))
 
 
