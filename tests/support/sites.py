@@ -164,10 +164,13 @@ class Site:
         """Return whether none is left. Waiting for a row that a busy worker has locked could deadlock.
 
         Messages go too, or a sender that this fences out would owe its edit again, to the next test's Slack.
+        A status would be owed again even so, and therefore its sender is waited for.
         """
         skip = " FOR UPDATE SKIP LOCKED" if self.deployment.postgres else ""
         for table, key in (("work", "task, subject"), ("outbox", "position")):
             mine = f"FROM {table} WHERE tenant = :tenant"
+            if table == "work":
+                mine += " AND (holder IS NULL OR subject NOT LIKE 'status:%')"
             self.deployment.sql(f"DELETE {mine} AND ({key}) IN (SELECT {key} {mine}{skip})", tenant=self.name)
         left = "SELECT 1 FROM work WHERE tenant = :tenant UNION SELECT 1 FROM outbox WHERE tenant = :tenant"
         return not self.deployment.sql(left, tenant=self.name)

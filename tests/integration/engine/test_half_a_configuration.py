@@ -43,6 +43,15 @@ def waits_or_ends(site, run):
     return eventually(lambda: (status := site.run(run)["status"]) != "running" and status)
 
 
+def sleep_for_a_minute(site, run):
+    """Put off a held run's next look at the file. A clock that jumped during a look would count as work."""
+    later = (
+        "UPDATE work SET due_at = (SELECT now FROM clock) + 60000 "
+        "WHERE task = 'sayso.step' AND subject = :run AND holder IS NULL RETURNING 1"
+    )
+    eventually(lambda: site.deployment.sql(later, run=run["id"]))
+
+
 def test_writes_wait_for_the_whole_file_and_keep_their_deadline(company, model, tmp_path):
     denied, hooked, allowed = company.site(), company.site(), company.site()
     runs = {}
@@ -54,6 +63,8 @@ def test_writes_wait_for_the_whole_file_and_keep_their_deadline(company, model, 
             assert waits_or_ends(site, runs[site]) == "waiting"
         model.script(*[say("Done.")] * 3)
         assert allowed.ask("Why is order 742 still open?")["stop_reason"] == "accepted"  # reads go on
+        for site, run in runs.items():
+            sleep_for_a_minute(site, run)
         company.deployment.move_clock(180)  # past the runs' deadline, had it not stood still
     denied.config["rules"].append({"name": "no-notes", "decision": "deny", "tool": "add_note"})
     (tmp_path / "hook.py").write_text(HOOK)

@@ -146,7 +146,10 @@ def test_the_size_limit_is_for_each_answer_and_not_for_the_stream(connect):
         assert len(call(erp, "text", size=190_000).result) == 190_000
     assert remote.streams == 1
     assert isinstance(call(erp, "text", size=1_500_000), Uncertain)
-    assert call(erp, "text", size=1) == Succeeded("x")
+    # A call that meets the stream as it closes is not sent, and its worker tries it again.
+    first = call(erp, "text", size=1)
+    is_unsent = isinstance(first, Failed) and first.transient and not first.possibly_done
+    assert (call(erp, "text", size=1) if is_unsent else first) == Succeeded("x")
 
 
 def test_messages_go_to_no_other_origin_and_a_wrong_url_names_both_attempts(connect, monkeypatch):
