@@ -2,14 +2,9 @@
 
 import base64
 import hashlib
-import secrets
-import threading
-from datetime import timedelta
 from importlib.metadata import version
 from importlib.resources import files
 
-import sqlalchemy as sa
-import structlog
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse
@@ -28,28 +23,14 @@ import sayso_orchestrator.metrics.routes
 import sayso_orchestrator.slack.app
 import sayso_workers.pausing
 import sayso_workers.routes
-from sayso.config.planners import WorkflowBudget
-from sayso.db import schema, scope, tables
-from sayso.db.engine import cause
-from sayso.errors import SetupError
 from sayso.runtime import Runtime
-from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, MEDIA_TYPE, ProblemDetails, Screening, as_problem
 from sayso_orchestrator.console.app import mount_console
 from sayso_orchestrator.console.guard import ASK_PATH
-from sayso_orchestrator.runs.creation import Route, new_run, new_state, store_run
+from sayso_orchestrator.readiness import Readiness
 from sayso_orchestrator.runs.finish import cancel_for_erasure
 from sayso_orchestrator.runs.uploads import MOST_FILES
 
-log = structlog.get_logger()
-
-_NO_TENANT = "*"  # no tenant can have this name
-_ROUTE = Route("workflow", "readiness", WorkflowBudget.model_construct(max_steps=1, deadline=timedelta(0)))
-_DELETIONS = [scope.delete(table) for table in (tables.work, tables.events, tables.contents, tables.runs)]
-# More than a page of PostgreSQL's, which would compress a text with a pattern into next to nothing.
-_RANDOM_BYTES = 8192
-# The route takes no token, so its callers together get one connection.
-_one_at_a_time = threading.Lock()
 _reference = APIRouter(include_in_schema=False)
 _SERVICES = {"approvals": sayso_approvals.routes.router, "memory": sayso_memory.routes.router}
 _EVERYTHING = (
@@ -107,25 +88,9 @@ async def is_alive() -> dict[str, str]:
 
 
 @_health.get("/readyz")
-def is_ready(runtime: CurrentRuntime) -> dict[str, str]:
+async def is_ready(request: Request) -> dict[str, str]:
     """Whether a question can be stored now. That takes the database, but not the broker."""
-    # Store a long one and delete it, in one commit.
-    # A rollback need not reach the disk, and overwriting a row needs no room on it.
-    config = runtime.config
-    text = secrets.token_urlsafe(_RANDOM_BYTES).ljust(config.limits.question_bytes)
-    try:
-        with _one_at_a_time:
-            schema.require_current(runtime.ledger.engine)
-            with runtime.ledger.write(_NO_TENANT) as tx:
-                run = new_run(
-                    config, _ROUTE, tenant=_NO_TENANT, person="", request_digest="", created_at=tx.now()
-                )
-                store_run(tx, config, new_state(config, run, text, {}))
-                for deletion in _DELETIONS:
-                    tx.run(deletion)
-    except sa.exc.SQLAlchemyError as error:
-        log.warning("a question cannot be stored", cause=cause(error))
-        raise SetupError("The database cannot store a question. Sayso's log has the cause.") from None
+    await request.app.state.readiness.require()
     return {"status": "ok"}
 
 
@@ -144,6 +109,7 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
         redoc_url=None,
     )
     app.state.runtime = runtime
+    app.state.readiness = Readiness(runtime)
     app.state.on_loopback = on_loopback
     app.state.stop_run = cancel_for_erasure
     app.add_middleware(

@@ -73,11 +73,18 @@ def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> A
             connection: Any = pooled.driver_connection
             try:
                 return connection.execute(sql, parameters, prepare=True).fetchone()[0]
-            finally:
-                if connection.broken:
-                    engine.pool._invalidate(pooled)  # as SQLAlchemy does: the others have gone too
+            except failure as error:
+                if not (connection.broken or _is_read_only(error)):
+                    raise
+                engine.pool._invalidate(pooled)  # as SQLAlchemy does: the others have gone too
+                raise sa.exc.OperationalError(None, None, error, connection_invalidated=True) from error
     except failure as error:
         raise sa.exc.DBAPIError.instance(None, None, error, failure) from error
+
+
+def _is_read_only(error: BaseException) -> bool:
+    """It counts as a lost connection: a session can stay read-only after its database no longer is."""
+    return getattr(error, "sqlstate", None) == "25006"
 
 
 def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa.Engine:
@@ -144,7 +151,8 @@ def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
 
     @sa.event.listens_for(engine, "handle_error")
     def name_a_lost_connection(context: sa.engine.ExceptionContext) -> Exception | None:
-        # The driver files that time-out under internal errors, which nobody tries again.
+        context.is_disconnect |= _is_read_only(context.original_exception)
+        # The driver files that, and the time-out above, under internal errors, which nobody tries again.
         if context.is_disconnect and isinstance(context.sqlalchemy_exception, sa.exc.InternalError):
             return sa.exc.OperationalError(
                 None, None, context.original_exception, connection_invalidated=True

@@ -1,16 +1,19 @@
-"""`/readyz` on a database that answers reads, and cannot store a question."""
+"""`/readyz` on a database that cannot store a question."""
 
 import secrets
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 
 from tests.support.deployment import Deployment
+from tests.support.link import Link
 from tests.support.servers import Redis
 from tests.support.sites import BUDGET
 from tests.support.waiting import eventually
@@ -42,13 +45,18 @@ def filled(folder):
     filler.unlink()
 
 
-def is_unready_once_a_question_is_refused(deployment, no_room):
+def asker(deployment):
     token = deployment.sayso("token", "create", "--person", "ana").stdout.split()[0]
 
     def ask():
         question = {"input": secrets.token_urlsafe(6000)}
         return deployment.http.post("/v1/runs", json=question, headers={"Authorization": f"Bearer {token}"})
 
+    return ask
+
+
+def is_unready_once_a_question_is_refused(deployment, no_room):
+    ask = asker(deployment)
     assert ask().is_success
     with no_room:
         eventually(lambda: ask().status_code == 503, "the room to run out")
@@ -99,14 +107,49 @@ def test_a_database_that_refuses_new_runs(deployment):
     assert deployment.http.get("/readyz").is_success
 
 
-def test_a_read_only_postgresql(tmp_path, postgres):
+@contextmanager
+def read_only(deployment):
+    name = deployment.variables["database_url"].rpartition("/")[2]
+    deployment.postgres.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+    deployment.postgres.execute(
+        f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'"
+    )
+    yield
+    deployment.postgres.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+
+
+@pytest.fixture
+def web_alone(tmp_path, postgres):
     with Redis() as redis:
         deployment = Deployment(tmp_path, postgres, redis, config=CONFIG)
         deployment.commands = {"web": deployment.commands["web"]}
-        with deployment:
-            name = deployment.variables["database_url"].rpartition("/")[2]
-            deployment.sql(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
-            others = "pg_stat_activity WHERE datname = :name AND pid <> pg_backend_pid()"
-            deployment.sql(f"SELECT pg_terminate_backend(pid, 5000) FROM {others}", name=name)
+        yield deployment
+
+
+def test_a_read_only_postgresql(web_alone):
+    with web_alone as deployment:
+        ask = asker(deployment)
+        with read_only(deployment):
             assert [deployment.http.get("/readyz").status_code for _ in range(3)] == [503] * 3
+            assert [ask().status_code for _ in range(3)] == [503] * 3
             assert "read-only" in deployment.log
+        assert deployment.http.get("/readyz").is_success
+        assert ask().is_success
+
+
+def test_a_frozen_postgresql_while_questions_hold_every_thread(web_alone, postgres):
+    """Connections wait for ever here, so only the check's own limit can bring the answer."""
+    url = web_alone.variables["database_url"]
+    with Link(urlsplit(url).port) as link, ThreadPoolExecutor(60) as askers:
+        web_alone.extra_env["web"] = {"SAYSO_DATABASE_URL": f"{link.in_url(url)}?connect_timeout=600"}
+        with web_alone as deployment:
+            ask = asker(deployment)
+            link.silence()
+            questions = [askers.submit(ask) for _ in range(50)]
+            checks = [askers.submit(deployment.http.get, "/readyz") for _ in range(5)]
+            assert [check.result().status_code for check in checks] == [503] * 5
+            assert "no answer in 4 s" in deployment.log
+            assert deployment.http.get("/healthz").is_success
+            link.mend()
+            assert {question.result().status_code for question in questions} <= {201, 202, 503}
+            eventually(lambda: deployment.http.get("/readyz").is_success, "readiness")
