@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
 from sayso.db import jobs, run_statements
 from sayso.db.run_store import Transition
 from sayso.errors import FencedOut
+from sayso.keys import new_token
 from sayso.models import JobResult
+from sayso.policy import gate
 from sayso_orchestrator.cli import main
 from sayso_workers.job import CallJob
 from sayso_workers.writes import send_write
@@ -24,6 +27,13 @@ def _without_the_unknown_state() -> None:
 def _without_joining() -> None:
     """An outside agent's retry is a new call, as it is to a plain gateway."""
     patch("sayso_orchestrator.outside.proposing._Request._precedents", lambda *_: []).start()
+    usual_key = gate._write_key
+
+    # Otherwise the key, which a token's identical writes share, would stop the repeat by itself.
+    def own_key(context: gate.PolicyContext, *others: Any) -> Any:
+        return usual_key(replace(context, request_key=context.request_key or new_token()), *others)
+
+    patch.object(gate, "_write_key", own_key).start()
 
 
 def _without_the_fence() -> None:

@@ -51,6 +51,9 @@ _NOT_NOW_SECONDS = 0.1
 class _EagerFailed(Exception):
     """An eager handler failed, and undid the commit that it ran in. That is made again without it."""
 
+    def __init__(self, reason: Exception) -> None:
+        self.reason = reason
+
 
 class Leases:
     def __init__(
@@ -143,7 +146,8 @@ class Leases:
                 self._run_handler(lease, lambda *_: WaitFor(_NOT_NOW_SECONDS))
         except FencedOut:
             log.info("lease lost; this worker's result was dropped")
-        except Exception as error:  # noqa: BLE001 - whatever went wrong, the work must come due again
+        except Exception as raised:  # noqa: BLE001 - whatever went wrong, the work must come due again
+            error = raised.reason if isinstance(raised, _EagerFailed) else raised
             if isinstance(error, DatabaseUnavailable):
                 log.warning("database unavailable in mid-task", cause=cause(error), losses=lease.losses)
             else:
@@ -220,7 +224,7 @@ class Leases:
             result = copy_context().run(self._handlers[lease.task], lease, tx)
         except Exception as error:
             log.info("eager task failed; it will run by itself", **_about(lease), fault=fault(error))
-            raise _EagerFailed from error
+            raise _EagerFailed(error) from error
         if callable(result):
             return lease, result
         jobs.end(tx, lease, result)

@@ -7,8 +7,11 @@ import sqlalchemy as sa
 from kombu import Connection
 from structlog.testing import capture_logs
 
+from sayso.db import jobs
 from sayso.db.engine import DatabaseUnavailable, open_engine, run_on_driver
+from sayso.models import Done, Queue, Task, WakeUp
 from sayso.queue.broker import PromptConsumer
+from sayso.queue.leases import Leases
 from sayso.settings import Settings
 from tests.support.link import Link
 from tests.support.servers import Redis
@@ -29,6 +32,24 @@ def test_a_transaction_that_was_ended_while_its_process_froze_is_an_outage_and_n
         with pytest.raises(DatabaseUnavailable):
             frozen.execute(sa.text("SELECT 1"))
     engine.dispose()
+
+
+def test_an_outage_in_a_follow_up_that_shares_a_commit_is_logged_as_an_outage(stepwise):
+    runtime, first = stepwise.runtime, WakeUp(stepwise.site.name, Task.COLLECT, "first")
+
+    def make_a_follow_up_due(_lease, tx):
+        jobs.schedule(tx, Task.DELIVER, "second")
+        return Done()
+
+    lose_the_connection = Mock(side_effect=sa.exc.OperationalError(None, None, OSError("it closed")))
+    handlers = {Task.COLLECT: make_a_follow_up_due, Task.DELIVER: lose_the_connection}
+    with runtime.ledger.write(first.tenant_id) as tx:
+        jobs.schedule(tx, first.task, first.subject)
+    with capture_logs() as log:
+        Leases(runtime, handlers, {}, list(Queue), 8, eager=[Task.DELIVER]).perform(first)
+    assert [line["event"] for line in log if line["log_level"] != "info"] == [
+        "database unavailable in mid-task"
+    ]
 
 
 @pytest.fixture
