@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from sayso.db import Transaction, contents, run_store, scope
+from sayso.db.paging import Page, Window, page_of
 from sayso.errors import Conflict, NotFound
 from sayso.messages import translator_for
 from sayso.models import Actor, EventType
@@ -59,13 +60,17 @@ def count_unreviewed(tx: Transaction) -> int:
     return int(tx.run(_UNREVIEWED.with_only_columns(sa.func.count())).scalar_one())
 
 
-def unreviewed(tx: Transaction, most: int) -> list[OpenIncident]:
+def unreviewed(tx: Transaction, window: Window) -> Page[OpenIncident]:
     """List the reports that no operator has marked as reviewed, newest first."""
     query = _UNREVIEWED.join(approvals).add_columns(approvals.c.run_id, approvals.c.tool)
-    return [
+    rows = page_of(
+        tx.run(query.order_by(_row.created_at.desc(), _row.approval_id, _row.person)).all(), window
+    )
+    shown = [
         OpenIncident(**row._mapping, note=contents.get(tx, row.run_id, _note_of(row.approval_id, row.person)))
-        for row in tx.run(query.order_by(_row.created_at.desc()).limit(most)).all()
+        for row in rows.items
     ]
+    return Page(shown, rows.next)
 
 
 def mark_reviewed(runtime: Runtime, operator: Actor, approval_id: str, reporter: str) -> None:

@@ -261,6 +261,13 @@ def users_of(tx: Transaction, fact_ids: Collection[str]) -> set[str]:
     return store.look_up(tx, "id", "fact_uses", "fact_id", fact_ids)
 
 
+def follow_ups(tx: Transaction, fact_id: str, run_ids: Collection[str]) -> list[Run]:
+    """List the runs that never used a fact, but would be erased with it as they followed these users."""
+    users = users_of(tx, [fact_id]) if run_ids else set()
+    reached = reached_from(lambda: nullcontext(tx), run_ids)
+    return [run for run in reached if run.id not in users and not run.erased_at]
+
+
 def reached_from(
     reading: Callable[[], AbstractContextManager[Transaction]], run_ids: Collection[str]
 ) -> Iterator[Run]:

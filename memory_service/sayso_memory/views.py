@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Confidence
 from sayso.db import Transaction, scope
-from sayso.db.paging import Page, Window, newest_first
+from sayso.db.paging import Page, Window, newest_first, position_of
 from sayso.db.tables import runs
-from sayso.errors import BadInput, NotFound
+from sayso.errors import NotFound
 from sayso_memory import store
 from sayso_memory.models import Ending, Fact, Kind, Origin, Reader
 from sayso_memory.search.ranking import Found, judge, search
@@ -20,6 +20,7 @@ from sayso_memory.tables import fact_uses, facts
 Status = Literal["live", "expired", "superseded", "rejected", "quarantined", "source_removed"]
 
 _MOST_FOUND = 500
+_MOST_WORDS = 8
 
 
 class SourceView(BaseModel, val_temporal_unit="milliseconds"):
@@ -101,13 +102,23 @@ def history(tx: Transaction, reader: Reader, window: Window, subject: str) -> Pa
     return _page(tx, reader, window, subject, store.is_readable(tx.dialect))
 
 
+def past_page(tx: Transaction, reader: Reader, window: Window, text: str) -> Page[FactView]:
+    """List the facts that are not in use: those with `text` as their subject, or with all of its words.
+
+    The index serves live facts, so this reads through the tenant's.
+    """
+    whole = facts.c.subject + " " + facts.c.attribute + " " + facts.c.value
+    words = [whole.icontains(word, autoescape=True) for word in text.split()[:_MOST_WORDS]]
+    matches = store.is_about(tx.tenant_id, text) | sa.and_(*words) if words else sa.true()
+    condition = f"{store.is_readable(tx.dialect)} AND NOT {store.is_live(tx.dialect)}"
+    return _page(tx, reader, window, None, condition, matches)
+
+
 def search_page(tx: Transaction, reader: Reader, window: Window, text: str) -> Page[FactView]:
     """Return one page of a search. The cursor is a rank, and a page runs on to the end of a dispute."""
-    cursor = window.cursor or "0"
-    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 6):
-        raise BadInput("The cursor is not one that this list gave out.")
+    start = position_of(window)
     found = search(tx, reader, text, _MOST_FOUND, with_outranked=True)
-    start, end = int(cursor), int(cursor) + window.limit
+    end = start + window.limit
     while end < len(found) and found[end].disputed and found[end].fact.topic == found[end - 1].fact.topic:
         end += 1
     return Page([view_of(match) for match in found[start:end]], str(end) if end < len(found) else None)
@@ -127,10 +138,15 @@ def uses_page(
 
 
 def _page(
-    tx: Transaction, reader: Reader, window: Window, subject: str | None, condition: str
+    tx: Transaction,
+    reader: Reader,
+    window: Window,
+    subject: str | None,
+    condition: str,
+    *more: sa.ColumnElement[bool],
 ) -> Page[FactView]:
     used = {name: value for name, value in reader.parameters.items() if f":{name}" in condition}
-    query = scope.select(facts).where(sa.text(condition).bindparams(**used))
+    query = scope.select(facts).where(*more, sa.text(condition).bindparams(**used))
     if subject is not None:
         query = query.where(store.is_about(tx.tenant_id, subject))
     page = newest_first(tx, facts, query, window, store.fact_from)

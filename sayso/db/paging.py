@@ -1,7 +1,7 @@
 """Lists that run newest first, and stay steady while rows are added."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +13,7 @@ from sayso.errors import BadInput
 T = TypeVar("T")
 _Query = sa.Select[*tuple[Any, ...]]
 
+_FOREIGN_CURSOR = "The cursor is not one that this list gave out."
 _CURSOR = re.compile(r"([0-9]{1,15})\.([a-z0-9_]{1,64})")
 
 
@@ -28,11 +29,26 @@ class Page(Generic[T]):
     next: str | None
 
 
+def position_of(window: Window) -> int:
+    """Read the cursor of a list that is paged by position: the number of items before the page."""
+    cursor = window.cursor or "0"
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+        raise BadInput(_FOREIGN_CURSOR)
+    return int(cursor)
+
+
+def page_of(items: Sequence[T], window: Window) -> Page[T]:
+    """Page a list that is in memory already."""
+    start = position_of(window)
+    end = start + window.limit
+    return Page(list(items[start:end]), str(end) if end < len(items) else None)
+
+
 def after_cursor(table: sa.Table, query: _Query, window: Window) -> _Query:
     """In order, and with no limit."""
     if window.cursor is not None:
         if not (position := _CURSOR.fullmatch(window.cursor)):
-            raise BadInput("The cursor is not one that this list gave out.")
+            raise BadInput(_FOREIGN_CURSOR)
         after = sa.tuple_(sa.literal(int(position[1]), sa.BigInteger), sa.literal(position[2]))
         query = query.where(sa.tuple_(table.c.created_at, table.c.id) < after)
     # The condition is always true. It lets PostgreSQL use a `listing_index`.

@@ -11,7 +11,7 @@ from sayso.messages import translator_in
 from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, explain
-from sayso_orchestrator.console import guard, sessions
+from sayso_orchestrator.console import forms, guard, sessions
 from sayso_orchestrator.console.language import language_of, translator_of
 from sayso_orchestrator.console.pages import (
     approvals,
@@ -124,6 +124,8 @@ def _general_message(request: Request, status: int) -> str | None:
 
 
 def _as_page(request: Request, error: Exception) -> Response:
+    if again := forms.page_again(request, error):
+        return again
     status, detail = explain(error)
     if status == HTTPStatus.UNAUTHORIZED:
         return _signed_out(request, status, detail)

@@ -3,12 +3,12 @@
 import hashlib
 from datetime import datetime
 from functools import cache, partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 import jinja2
-from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
@@ -20,15 +20,16 @@ from sayso.times import local_time, moment
 from sayso_approvals import wording
 from sayso_approvals.views import count_decidable
 from sayso_orchestrator import formats
+from sayso_orchestrator.console.forms import Refusal, address_of
 from sayso_orchestrator.console.guard import Visit, set_cookie
 from sayso_orchestrator.console.language import for_templates
+from sayso_orchestrator.console.paging import CURSOR, cursor_name
 from sayso_orchestrator.console.sessions import ROOT
 from sayso_orchestrator.metrics import attention, queues
 
 _MOST_COUNTED = 100
 _STALLED = {Queue.STEPS: "No run can take a step", Queue.TOOLS: "No tool can be called"}
 STATIC = Path(__file__).with_name("static")
-PAGE_SIZE = 25
 _NOTICE_COOKIE = "sayso_notice"
 
 
@@ -70,7 +71,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(asset=_asset, link=_link, percent=formats.percent)
+_templates.globals.update(asset=_asset, link=_link, cursor_name=cursor_name, percent=formats.percent)
 for _filter in (
     *(formats.tone, formats.words, formats.duration, formats.number, formats.usd, formats.plural),
     *(formats.as_yaml, formats.named, wording.quoted, wording.name_of, shorten, moment, clock),
@@ -85,6 +86,10 @@ def bare_page(language: str, template: str, status: int = 200, **values: object)
 
 def page(visit: Visit, template: str, status: int = 200, **values: object) -> HTMLResponse:
     request, actor = visit.request, visit.actor
+    refusal: Refusal | None = getattr(request.state, "refusal", None)
+    status = refusal.status if refusal and status == HTTPStatus.OK else status
+    path, query = address_of(visit)
+    parameters = dict(parse_qsl(query))
     # A refresh in another tab must not use up what this tab is about to be told.
     notice = None if "x-refresh" in request.headers else request.cookies.get(_NOTICE_COOKIE)
     unserved = queues.unserved(heartbeats.live(visit.runtime.ledger)) if actor.is_ops else []
@@ -109,16 +114,19 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
         "actor": actor,
         "say": visit.say,  # unlike a bare page's, it knows the tenant's time zone
         "csrf": visit.csrf,
-        "typed": visit.form,
+        "typed": refusal.typed if refusal else visit.form,
+        "refusal": refusal,
         "now": now,
         "zone": visit.tenant.timezone,
         "badges": badges,
         "warnings": alarms,
         "notice": notice and unquote(notice),
-        "error": None,
+        "error": refusal and refusal.message,
         "is_live": request.method == "GET" and status == 200,
-        "here": partial(_with_query, request),
-        "is_later_page": "cursor" in request.query_params,
+        "address": f"{quote(path)}?{query}",
+        "parameters": parameters,
+        "here": partial(_with_query, path, {n: v for n, v in parameters.items() if not n.endswith(CURSOR)}),
+        "turned": partial(_with_query, path, parameters),
     }
     response = bare_page(visit.tenant.language, template, status, **(frame | values))
     if notice:
@@ -127,14 +135,18 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
 
 
 def go_to(visit: Visit, path: str, notice: str | None = None, anchor: str = "") -> RedirectResponse:
-    """Redirect after an action, so that reloading the page does not repeat it."""
-    response = RedirectResponse(_link(path) + (anchor and f"#{anchor}"), 303)
+    """Redirect after an action, so that reloading the page does not repeat it.
+
+    If the form was on that page, its filters and its place in each list are kept.
+    """
+    origin, query = address_of(visit)
+    kept = dict(parse_qsl(query)) if origin == path and visit.form else {}
+    response = RedirectResponse(_link(path, **kept) + (anchor and f"#{anchor}"), 303)
     if notice:
         set_cookie(visit.request, response, _NOTICE_COOKIE, quote(shorten(notice, 300)), 30)
     return response
 
 
-def _with_query(request: Request, **changes: object) -> str:
-    """Return this page's address with changed parameters. A new filter starts again from the first page."""
-    query = {name: value for name, value in request.query_params.items() if name != "cursor"}
-    return _link(request.url.path.removeprefix(ROOT), **(query | changes))
+def _with_query(path: str, query: dict[str, str], /, **changes: object) -> str:
+    """Return a page's address with changed parameters."""
+    return _link(path, **(query | changes))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from sayso.config.model import Tenant
-from sayso.db import Transaction, agent_switches, outbox, pins, scope, tables
+from sayso.db import Transaction, agent_switches, outbox, pauses, pins, scope, tables
 from sayso.models import CallStatus, StopReason
 from sayso_approvals import incidents
 from sayso_approvals.fatigue import confirmation
@@ -42,6 +42,7 @@ def read(tx: Transaction, tenant: Tenant) -> Attention:
     pinned = pins.of_tools(tx, tenant, tenant.tools).values()
     counts = {
         "unknown_outcomes": tx.run(_UNKNOWN).scalar_one(),
+        "pauses": len(pauses.all_of(tx)),
         "changed_contracts": sum(pin.offered is not None for pin in pinned),
         "undeliverable_messages": tx.run(_UNDELIVERABLE).scalar_one(),
         "memory_conflicts": tx.run(_OPEN_CONFLICTS).scalar_one(),  # also those that the reader may not see

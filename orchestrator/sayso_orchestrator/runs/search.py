@@ -5,18 +5,17 @@ there is no copy for retention or erasure to miss. The latest runs are searched 
 if those do not fill the page.
 """
 
-import heapq
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 
-from sayso.db import Transaction, contents, runs, scope, tables
-from sayso.db.paging import Page, Window, after_cursor, newest_first
+from sayso.db import Transaction, contents, pauses, runs, scope, tables
+from sayso.db.paging import Page, Window, after_cursor, newest_first, page_of
 from sayso.models import Actor, Run, RunStatus, StopReason, Task, content_keys
 
 SEARCHED_FIRST = 3_000
@@ -64,19 +63,33 @@ def count_open(tx: Transaction, reader: Actor) -> dict[RunStatus, int]:
     return {row[0]: row[1] for row in tx.run(query.group_by(_run.status))}
 
 
-def open_longest(tx: Transaction, most: int) -> list[Run]:
+def open_longest(tx: Transaction, window: Window) -> Page[Run]:
     """One that works for another run is left out, as that one shows its calls."""
     # Asked for the oldest few, PostgreSQL may walk every run from the first until it has met them.
     ages = tx.run(scope.select(tables.runs, _run.created_at, _run.id).where(_OPEN, _run.mandate.is_(None)))
-    oldest = [run_id for _, run_id in heapq.nsmallest(most, map(tuple, ages))]
-    query = scope.select(tables.runs).where(_run.id.in_(oldest)).order_by(_run.created_at, _run.id)
-    return [Run(**row._mapping) for row in tx.run(query)]
+    return page_of_runs(tx, [run_id for _, run_id in sorted(map(tuple, ages))], window)
 
 
-def stopped_since(tx: Transaction, reason: StopReason, since: int, most: int) -> list[Run]:
+def held_by_pauses(tx: Transaction, window: Window) -> Page[Run]:
+    """List the runs whose step or call waits for a pause to end, newest first."""
+    held = scope.select(tables.work, _work.subject).where(_work.awaits == pauses.RESUMED)
+    steps = held.where(_work.task == Task.STEP)
+    of_calls = scope.select(tables.calls, tables.calls.c.run_id).where(tables.calls.c.id.in_(held))
+    query = scope.select_real(tables.runs).where(_run.id.in_(sa.union(steps, of_calls)))
+    return newest_first(tx, tables.runs, query, window, Run)
+
+
+def stopped_since(tx: Transaction, reason: StopReason, since: int, window: Window) -> Page[Run]:
     """The latest to finish first."""
-    query = scope.select(tables.runs).where(_run.finished_at >= since, _run.stop_reason == reason)
-    return [Run(**row._mapping) for row in tx.run(query.order_by(_run.finished_at.desc()).limit(most))]
+    query = scope.select(tables.runs, _run.id).where(_run.finished_at >= since, _run.stop_reason == reason)
+    return page_of_runs(tx, tx.run(query.order_by(_run.finished_at.desc(), _run.id)).scalars().all(), window)
+
+
+def page_of_runs(tx: Transaction, run_ids: Sequence[str], window: Window) -> Page[Run]:
+    """Load one page of these runs, in the order given."""
+    ids = page_of(run_ids, window)
+    by_id = runs.by_ids(tx, ids.items)
+    return Page([by_id[run_id] for run_id in ids.items if run_id in by_id], ids.next)
 
 
 def start_of_latest(tx: Transaction, most: int) -> int | None:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Config
 from sayso.db import Transaction, calls, contents, runs
+from sayso.db.paging import Page
 from sayso.errors import NotFound
 from sayso.jsondata import Json
 from sayso.models import (
@@ -131,6 +132,10 @@ def with_reports(tx: Transaction, config: Config, reader: Actor, shown: Sequence
 
 def views_of(tx: Transaction, reader: Actor, shown: Sequence[Run]) -> list[RunView]:
     return [view for _, view in _load(tx, reader, shown)]
+
+
+def page_of_views(tx: Transaction, reader: Actor, page: Page[Run]) -> Page[RunView]:
+    return Page(views_of(tx, reader, page.items), page.next)
 
 
 @dataclass(frozen=True)

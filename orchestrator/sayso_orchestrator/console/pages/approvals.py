@@ -4,10 +4,8 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from sayso.db.paging import Window
 from sayso.errors import BadInput, Conflict, Forbidden
 from sayso.messages import translator_for
-from sayso.web.problems import explain
 from sayso_approvals import grants, incidents, views, wording
 from sayso_approvals.fatigue import drills
 from sayso_approvals.fatigue.confirmation import Unconfirmed
@@ -15,8 +13,10 @@ from sayso_approvals.layout import title_of
 from sayso_approvals.models import LONGEST_REASON, ApprovalStatus, Verdict
 from sayso_approvals.service import Decision, decide
 from sayso_orchestrator.console.editing import edit_panel, edited_arguments
+from sayso_orchestrator.console.forms import at_field, note_refusal
 from sayso_orchestrator.console.guard import Visit, Visitor
-from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
+from sayso_orchestrator.console.paging import window
+from sayso_orchestrator.console.rendering import go_to, page
 
 router = APIRouter(prefix="/approvals")
 
@@ -29,14 +29,12 @@ _NOTICES = {
 
 
 @router.get("")
-def list_approvals(
-    visit: Visitor, status: ApprovalStatus | Literal[""] = "", cursor: str | None = None
-) -> Response:
-    runtime, actor, window = visit.runtime, visit.actor, Window(PAGE_SIZE, cursor)
+def list_approvals(visit: Visitor, status: ApprovalStatus | Literal[""] = "") -> Response:
+    runtime, actor = visit.runtime, visit.actor
     if status:
-        found = views.read_page(runtime, actor, window, status)
+        found = views.read_page(runtime, actor, window(visit), status)
     else:
-        found = views.read_decidable(runtime, actor, window)
+        found = views.read_decidable(runtime, actor, window(visit))
     return page(visit, "approvals.html", approvals=found.items, next=found.next, chosen=status)
 
 
@@ -47,10 +45,7 @@ def show_approval(visit: Visitor, approval_id: str) -> Response:
 
 @router.post("/{approval_id}/incident")
 def report_incident(visit: Visitor, approval_id: str) -> Response:
-    try:
-        incidents.report(visit.runtime, visit.actor, approval_id, _within_limit(visit, "note"))
-    except (BadInput, Conflict) as refusal:
-        return _card(visit, approval_id, *explain(refusal))
+    incidents.report(visit.runtime, visit.actor, approval_id, _within_limit(visit, "note"))
     return go_to(visit, f"/approvals/{approval_id}", visit.say("page_incident_reported"))
 
 
@@ -77,19 +72,12 @@ def give_verdict(visit: Visitor, approval_id: str, verdict: Verdict) -> Response
         )
         decided = decide(visit.runtime, visit.actor, approval_id, decision, "console")
     except Unconfirmed:
-        why = visit.say("confirm_why")
-        return _card(visit, approval_id, 409, why, tried=verdict, must_confirm=True)
+        note_refusal(visit, Conflict(visit.say("confirm_why")))
+        return _card(visit, approval_id, must_confirm=True)
     except (BadInput, Conflict, Forbidden) as refusal:
-        status, why = explain(refusal)
-        return _card(
-            visit,
-            approval_id,
-            status,
-            why,
-            tried=verdict,
-            must_confirm="confirmed" in visit.form,
-            refusal=refusal,
-        )
+        # Only this request has the error itself, from which the edit form finds each faulty input.
+        note_refusal(visit, refusal)
+        return _card(visit, approval_id, must_confirm="confirmed" in visit.form, refusal=refusal)
     say = visit.say
     if drill := drills.view_of(say, decided, None):
         return go_to(visit, f"/approvals/{decided.id}", drill.words)
@@ -110,18 +98,16 @@ def _offered(visit: Visit, verdict: Verdict) -> grants.Terms | None:
 
 
 def _within_limit(visit: Visit, field: str) -> str:
-    if len(reason := visit.field(field)) > LONGEST_REASON:
-        raise BadInput(visit.say("page_long_reason", most=LONGEST_REASON))
+    with at_field(visit, field):
+        if len(reason := visit.field(field)) > LONGEST_REASON:
+            raise BadInput(visit.say("page_long_reason", most=LONGEST_REASON))
     return reason
 
 
 def _card(
     visit: Visit,
     approval_id: str,
-    status: int = 200,
-    error: str | None = None,
     *,
-    tried: Verdict | None = None,
     must_confirm: bool = False,
     refusal: Exception | None = None,
 ) -> Response:
@@ -132,8 +118,6 @@ def _card(
     return page(
         visit,
         "approval.html",
-        status,
-        error=error,
         approval=view,
         action=wording.action(say, view),
         arguments=wording.arguments(say, view),
@@ -148,7 +132,6 @@ def _card(
         usual_times=grants.USUAL_TIMES,
         has_voted=any(vote.person == actor.person and not vote.superseded_at for vote in view.votes),
         edit=edit_panel(visit, view, refusal) if may_vote else None,
-        tried=tried,
         must_confirm=must_confirm,
         incidents=incidents.read_all(runtime, actor, approval_id) if was_approved else [],
     )

@@ -2,29 +2,23 @@
 
 from fastapi import APIRouter, Response
 
-from sayso.errors import BadInput
 from sayso.messages import translator_for
-from sayso.web.problems import explain
 from sayso_approvals import cover
-from sayso_orchestrator.console.guard import Visit, Visitor
+from sayso_orchestrator.console.forms import at_field
+from sayso_orchestrator.console.guard import Visitor
 from sayso_orchestrator.console.rendering import go_to, page
 
 router = APIRouter(prefix="/away")
 
 
-@router.get("")
-def show_cover(visit: Visitor) -> Response:
-    return _page(visit)
-
-
 @router.post("")
 def go_away(visit: Visitor) -> Response:
     say = visit.say
-    try:
-        away = cover.as_typed(say, visit.field("delegate"), visit.field("from"), visit.field("until"))
+    delegate = visit.field("delegate")
+    is_colleague = delegate != visit.actor.person and visit.runtime.actor(visit.actor.tenant_id, delegate)
+    with at_field(visit, "until" if is_colleague else "delegate"):
+        away = cover.as_typed(say, delegate, visit.field("from"), visit.field("until"))
         absence = cover.go_away(visit.runtime, visit.actor, away, "console")
-    except BadInput as refusal:
-        return _page(visit, *explain(refusal))
     return go_to(visit, "/away", say("page_delegate_saved", delegate=absence.delegate))
 
 
@@ -34,7 +28,8 @@ def come_back(visit: Visitor) -> Response:
     return go_to(visit, "/away", visit.say("page_cover_ended"))
 
 
-def _page(visit: Visit, status: int = 200, error: str | None = None) -> Response:
+@router.get("")
+def show_cover(visit: Visitor) -> Response:
     config, actor = visit.runtime.config, visit.actor
     say, tenant = translator_for(config, actor.tenant_id), config.tenants[actor.tenant_id]
     absences = {each.person: cover.in_words(say, each) for each in cover.involving(visit.runtime, actor)}
@@ -42,8 +37,6 @@ def _page(visit: Visit, status: int = 200, error: str | None = None) -> Response
     return page(
         visit,
         "away.html",
-        status,
-        error=error,
         own=absences.pop(actor.person, None),
         covered=list(absences.values()),
         colleagues=sorted(tenant.people.keys() - {actor.person}),

@@ -7,10 +7,13 @@ from fastapi import APIRouter, Response
 
 from sayso.config.tools import McpServer
 from sayso.db import sign_ins
-from sayso.errors import Forbidden, NotFound
+from sayso.db.paging import page_of
+from sayso.errors import Conflict, Forbidden, NotFound
 from sayso.models.run import OPS_ROLE
 from sayso.sign_in_waits import PAGE
+from sayso_orchestrator.console.forms import note_refusal
 from sayso_orchestrator.console.guard import SESSION_COOKIE, Visit, Visitor
+from sayso_orchestrator.console.paging import window
 from sayso_orchestrator.console.rendering import go_to, page
 from sayso_workers.sources.base import SourceUnavailable
 
@@ -82,10 +85,11 @@ def _session(visit: Visit) -> str:
 
 
 def _failure(visit: Visit, source: str, error: SourceUnavailable) -> Response:
-    return _page(visit, 409, visit.say("page_connection_failed", source=source, cause=error))
+    note_refusal(visit, Conflict(visit.say("page_connection_failed", source=source, cause=error)))
+    return _page(visit)
 
 
-def _page(visit: Visit, status: int = 200, error: str | None = None) -> Response:
+def _page(visit: Visit) -> Response:
     actor, own, others = visit.actor, [], []
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
         for source, declared in visit.tenant.sources.items():
@@ -93,4 +97,6 @@ def _page(visit: Visit, status: int = 200, error: str | None = None) -> Response
                 own.append(sign_ins.get(tx, source, account))
             if account and actor.is_ops:
                 others += [row for row in sign_ins.in_force(tx, source) if row.account not in ("", account)]
-    return page(visit, "connections.html", status, error=error, own=own, others=others)
+    shown = page_of(others, window(visit, "others"))
+    # It also stands at the callback's address, to which no form may lead back.
+    return page(visit, "connections.html", own=own, others=shown, address="/connections")

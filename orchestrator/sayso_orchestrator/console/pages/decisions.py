@@ -6,12 +6,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from sayso.errors import BadInput
+from sayso.errors import BadInput, Conflict
 from sayso.messages import Translator
 from sayso_approvals import batch_wording, wording
 from sayso_approvals.decisions import MOST_AT_ONCE, Choice, decide_many, in_words, waiting_for
 from sayso_approvals.models import LONGEST_REASON
 from sayso_approvals.views import ApprovalView
+from sayso_orchestrator.console.forms import note_refusal
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.rendering import go_to, page
 
@@ -39,7 +40,8 @@ def decide_together(visit: Visitor) -> Response:
     if len(fields) > MOST_AT_ONCE:
         raise BadInput(visit.say("page_too_many_requests", most=MOST_AT_ONCE))
     if len(reason) > LONGEST_REASON:
-        return _together(visit, ids, 422, visit.say("page_long_reason", most=LONGEST_REASON))
+        note_refusal(visit, BadInput(visit.say("page_long_reason", most=LONGEST_REASON)), "reason")
+        return _together(visit, ids)
     choices = [
         Choice(id=approval, digest=digest, verdict=verdict, reason=reason or None)
         for (approval, digest), verdict in fields.items()
@@ -55,7 +57,8 @@ def decide_together(visit: Visitor) -> Response:
     others = [outcome for outcome in outcomes if not outcome.is_unconfirmed]
     is_tired = len(others) < len(outcomes)
     error = " ".join(filter(None, [in_words(say, others), say("confirm_why") if is_tired else ""]))
-    return _together(visit, ids, 409, error, must_confirm=is_tired or confirmed)
+    note_refusal(visit, Conflict(error))
+    return _together(visit, ids, must_confirm=is_tired or confirmed)
 
 
 def _background(say: Translator, view: ApprovalView) -> list[wording.Part]:
@@ -68,8 +71,6 @@ def _background(say: Translator, view: ApprovalView) -> list[wording.Part]:
 def _together(
     visit: Visit,
     ids: Sequence[str] | None,
-    status: int = 200,
-    error: str | None = None,
     *,
     must_confirm: bool = False,
 ) -> Response:
@@ -84,8 +85,6 @@ def _together(
     return page(
         visit,
         "decisions.html",
-        status,
-        error=error,
         wording=wording,
         approvals=views,
         headline=batch_wording.headline,

@@ -4,17 +4,17 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 
-from sayso.db.paging import Window
 from sayso_approvals import grants, wording
 from sayso_orchestrator.console.guard import Visitor
-from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
+from sayso_orchestrator.console.paging import window
+from sayso_orchestrator.console.rendering import go_to, page
 
 router = APIRouter(prefix="/grants")
 
 
 @router.get("")
-def list_grants(visit: Visitor, cursor: str | None = None) -> Response:
-    found = grants.read_in_force(visit.runtime, visit.actor, Window(PAGE_SIZE, cursor))
+def list_grants(visit: Visitor) -> Response:
+    found = grants.read_in_force(visit.runtime, visit.actor, window(visit))
     leeway = partial(wording.grant_leeway, visit.say)
     return page(visit, "grants.html", grants=found.items, next=found.next, leeway=leeway)
 

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Response
 
 from sayso import jsondata
 from sayso.db import pins
-from sayso.db.paging import Window
 from sayso.errors import BadInput, Conflict, NotFound
 from sayso.messages import translator_in
 from sayso.models import MICROS_PER_USD, CallStatus, StopReason
@@ -19,23 +18,21 @@ from sayso_memory import conflicts
 from sayso_orchestrator import formats
 from sayso_orchestrator.api import operations
 from sayso_orchestrator.console.charts import Chart, Series, bar_chart
+from sayso_orchestrator.console.forms import at_field
 from sayso_orchestrator.console.guard import Operator
 from sayso_orchestrator.console.pages.facts import reader_of
+from sayso_orchestrator.console.paging import window
 from sayso_orchestrator.console.rendering import go_to, page
 from sayso_orchestrator.console.timeline import stalls_of
 from sayso_orchestrator.formats import contract_diff
 from sayso_orchestrator.metrics import attention, queues, rollups
-from sayso_orchestrator.runs.search import open_longest, stopped_since
-from sayso_orchestrator.runs.views import views_of
+from sayso_orchestrator.runs.search import held_by_pauses, open_longest, stopped_since
+from sayso_orchestrator.runs.views import page_of_views
 from sayso_workers import pausing
 from sayso_workers import routes as calls
 
 router = APIRouter()
 
-_SHOWN = Window(10)
-_MOST_STOPPED = 5
-_MOST_OPEN = 5
-_MOST_INCIDENTS = 10
 _AWAITED = {
     queues.Awaited.WORKER: "A worker",
     queues.Awaited.MODEL: "A model",
@@ -63,21 +60,29 @@ def show_what_needs_attention(visit: Operator) -> Response:
             for name, pin in pins.of_tools(tx, tenant, tenant.tools).items()
             if pin.contract and pin.offered
         ]
-        open_conflicts = conflicts.read_page(tx, reader_of(visit), _SHOWN, "open").items
-        reported = incidents.unreviewed(tx, _MOST_INCIDENTS)
+        open_conflicts = conflicts.read_page(tx, reader_of(visit), window(visit, "conflicts"), "open")
+        reported = incidents.unreviewed(tx, window(visit, "incidents"))
         tired = confirmation.tired_approvers(tx, tenant, translator_in("en"))
         stopped = {
-            reason: views_of(tx, operator, stopped_since(tx, reason, since, _MOST_STOPPED))
+            reason: page_of_views(tx, operator, stopped_since(tx, reason, since, window(visit, reason)))
             for reason in (StopReason.PROVIDER_BLOCKED, StopReason.TOO_MANY_DENIALS)
             if counts[reason]
         }
+        held = (
+            page_of_views(tx, operator, held_by_pauses(tx, window(visit, "held")))
+            if counts["pauses"]
+            else None
+        )
+        stalls = stalls_of(tx, held.items if held else [])
     return page(
         visit,
         "attention.html",
         counts=counts,
-        unknown=calls.list_calls(runtime, operator, _SHOWN, CallStatus.UNKNOWN).items,
+        held=held,
+        stalls=stalls,
+        unknown=calls.list_calls(runtime, operator, window(visit, "unknown"), CallStatus.UNKNOWN),
         changed=changed,
-        messages=operations.list_messages(runtime, operator, _SHOWN).items,
+        messages=operations.list_messages(runtime, operator, window(visit, "messages")),
         conflicts=open_conflicts,
         incidents=reported,
         tired=[(person, moment(at), signs) for person, at, signs in tired],
@@ -90,10 +95,12 @@ def show_what_needs_attention(visit: Operator) -> Response:
 
 @router.post("/calls/{call_id}/resolve")
 def resolve_call(visit: Operator, call_id: str) -> Response:
-    if (happened := {"yes": True, "no": False}.get(visit.field("happened"))) is None:
-        raise BadInput("Say whether it happened.")
+    with at_field(visit, "happened"):
+        if (happened := {"yes": True, "no": False}.get(visit.field("happened"))) is None:
+            raise BadInput("Say whether it happened.")
     typed = visit.field("result").strip() if happened else ""
-    result = jsondata.parse(typed, visit.runtime.config.limits.json_depth) if typed else None
+    with at_field(visit, "result"):
+        result = jsondata.parse(typed, visit.runtime.config.limits.json_depth) if typed else None
     resolution = calls.Resolution(happened=happened, result=result)
     call = calls.resolve_call(visit.runtime, visit.actor, call_id, resolution)
     return go_to(visit, "/attention", f"Settled: {call.tool} {'happened' if happened else 'did not happen'}.")
@@ -149,8 +156,8 @@ def show_queues(visit: Operator, span: rollups.TimeRange = rollups.TimeRange.HOU
     ledger, tenant_id = visit.runtime.ledger, visit.actor.tenant_id
     with ledger.read(tenant_id) as tx:
         past = rollups.history(tx, span)
-        oldest = views_of(tx, visit.actor, open_longest(tx, _MOST_OPEN))
-        stalls = stalls_of(tx, oldest)
+        oldest = page_of_views(tx, visit.actor, open_longest(tx, window(visit, "oldest", 5)))
+        stalls = stalls_of(tx, oldest.items)
     return page(
         visit,
         "queues.html",

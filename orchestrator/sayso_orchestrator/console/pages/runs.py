@@ -9,14 +9,15 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
 from sayso.db import Transaction, contents, files, runs
-from sayso.db.paging import Window
+from sayso.db.paging import position_of
 from sayso.errors import BadInput
 from sayso.jsondata import Json, readable
 from sayso.models import READ_RESULT, Attachment, CallStatus, RunStatus, StopReason, content_keys
-from sayso.web.problems import explain
+from sayso_orchestrator.console.forms import at_field
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.markdown import to_html
-from sayso_orchestrator.console.rendering import PAGE_SIZE, go_to, page
+from sayso_orchestrator.console.paging import window
+from sayso_orchestrator.console.rendering import go_to, page
 from sayso_orchestrator.console.timeline import stalls_of, timeline_of
 from sayso_orchestrator.runs.conversation import conversation_around
 from sayso_orchestrator.runs.finish import cancel
@@ -42,10 +43,9 @@ def list_runs(
     reason: StopReason | Literal[""] = "",
     person: str = "",
     planner: str = "",
-    cursor: str | None = None,
 ) -> Response:
     wanted = Wanted(status or None, reason or None, person or None, planner or None, q)
-    return _list(visit, wanted, cursor, "")
+    return _list(visit, wanted)
 
 
 @router.post("")
@@ -58,28 +58,26 @@ def ask_a_question(visit: Visitor) -> Response:
     try:
         for file in visit.files:
             data = file.file.read(visit.runtime.config.limits.file_bytes + 1)
-            attachments.append(store_file(visit.runtime, visit.actor, file.filename or "", data))
+            with at_field(visit, "files"):
+                attachments.append(store_file(visit.runtime, visit.actor, file.filename or "", data))
         question = Question(text, thread=thread, request_key=key, attachments=attachments)
-        run, _ = start_run(visit.runtime, visit.actor, question)
-    except BadInput as refusal:
+        with at_field(visit, "text"):
+            run, _ = start_run(visit.runtime, visit.actor, question)
+    except BadInput:
         with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
             files.discard_uploads(tx, file_ids_of(attachments))
-        if after := visit.field("after"):
-            return _run_page(visit, after, *explain(refusal))
-        return _list(visit, Wanted(), None, text, *explain(refusal))
+        raise
     return go_to(visit, f"/runs/{run.id}", anchor=f"turn-{run.id}" if visit.field("after") else "")
 
 
 @router.get("/{run_id}")
 def show_run(visit: Visitor, run_id: str) -> Response:
-    return _run_page(visit, run_id)
-
-
-def _run_page(visit: Visit, run_id: str, status: int = 200, error: str | None = None) -> Response:
     actor, own = visit.actor, private_thread(visit.actor, "") or ""
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
         run = visible_run(tx, actor, run_id)
         trail = runs.events_of(tx, run.id, limit=_MOST_EVENTS)
+        after = position_of(window(visit, "trail"))
+        listed = runs.events_of(tx, run.id, after=after, limit=_MOST_EVENTS) if after else trail
         family = [member for member in runs.family(tx, run) if actor.is_ops or member.person == actor.person]
         linked = views_of(tx, actor, family) if len(family) > 1 else []
         conversation = conversation_around(tx, actor, run)
@@ -92,8 +90,6 @@ def _run_page(visit: Visit, run_id: str, status: int = 200, error: str | None = 
     return page(
         visit,
         "run.html",
-        status,
-        error=error,
         run=view,
         conversation=conversation,
         turns=turns,
@@ -101,7 +97,9 @@ def _run_page(visit: Visit, run_id: str, status: int = 200, error: str | None = 
         markdown=partial(to_html, allowed_hosts=visit.tenant.slack.link_hosts if visit.tenant.slack else ()),
         is_from_slack=run.reply_to is not None,
         line=timeline_of(say, view, trail, now),
-        trail=trail,
+        trail=listed,
+        next_events=listed[-1].seq if listed and listed[-1].seq < run.last_seq else None,
+        events_drawn=len(trail),
         events_in_all=run.last_seq,
         family=linked,
         report=[(entry.outcome, in_words(say, entry, whole=True)) for entry in view.report.entries],
@@ -130,25 +128,24 @@ def export_run(visit: Visitor, run_id: str) -> Response:
         run = visible_run(tx, visit.actor, run_id)
         view = with_reports(tx, visit.runtime.config, visit.actor, [run])[0]
         trail = runs.events_of(tx, run.id)
+        details = _for_operators(tx, visit, view)
+    exported = view.model_dump(mode="json")
+    exported["calls"] = [call | details.get(call["id"], {}) for call in exported["calls"]]
     return JSONResponse(
-        {"run": view.model_dump(mode="json"), "events": [vars(event) for event in trail]},
+        {"run": exported, "events": [vars(event) for event in trail]},
         headers={"Content-Disposition": f'attachment; filename="{run.id}.json"'},
     )
 
 
-def _list(
-    visit: Visit, wanted: Wanted, cursor: str | None, draft: str, status: int = 200, error: str | None = None
-) -> Response:
+def _list(visit: Visit, wanted: Wanted) -> Response:
     actor, tenant = visit.actor, visit.tenant
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
-        found = find_runs(tx, actor, Window(PAGE_SIZE, cursor), wanted)
+        found = find_runs(tx, actor, window(visit), wanted)
         shown, counts = views_of(tx, actor, found.items), count_open(tx, actor)
         stalls = stalls_of(tx, shown)
     return page(
         visit,
         "runs.html",
-        status,
-        error=error,
         runs=shown,
         stalls=stalls,
         next=found.next,
@@ -160,7 +157,6 @@ def _list(
         people=list(tenant.people),
         planners=[*tenant.workflows, *tenant.agents],
         examples=[workflow.examples[0] for workflow in tenant.workflows.values() if workflow.examples][:4],
-        draft=draft,
         once=secrets.token_hex(8),
     )
 
