@@ -36,6 +36,8 @@ class EventType(StrEnum):
     READING_REFUSED = auto()
     PRECHECK = auto()
     NAMES_READ = auto()
+    HELD = auto()
+    RELEASED = auto()
     WRITE_STARTED = auto()
     TOOL_OBSERVATION = auto()
     IDEMPOTENT_REPLAY = auto()

@@ -11,7 +11,7 @@ from sayso.messages import translator_in
 from sayso.runtime import Runtime
 from sayso.web.dependencies import CurrentRuntime
 from sayso.web.problems import HANDLED, explain
-from sayso_orchestrator.console import forms, guard, sessions
+from sayso_orchestrator.console import forms, guard, names, sessions
 from sayso_orchestrator.console.language import language_of, translator_of
 from sayso_orchestrator.console.pages import (
     approvals,
@@ -91,6 +91,7 @@ def mount_console(app: FastAPI, runtime: Runtime) -> None:
     console = FastAPI(openapi_url=None, redirect_slashes=False)
     console.state.runtime = runtime
     console.state.advice = escalations.SuggestionCache(runtime)
+    console.state.slack_names = names.SlackNames(runtime)
     for kind in HANDLED:
         console.add_exception_handler(kind, _as_page)
     console.include_router(arriving)

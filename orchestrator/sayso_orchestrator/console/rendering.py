@@ -23,6 +23,7 @@ from sayso_orchestrator import formats
 from sayso_orchestrator.console.forms import Refusal, address_of
 from sayso_orchestrator.console.guard import Visit, set_cookie
 from sayso_orchestrator.console.language import for_templates
+from sayso_orchestrator.console.names import names_of
 from sayso_orchestrator.console.paging import CURSOR, cursor_name
 from sayso_orchestrator.console.sessions import ROOT
 from sayso_orchestrator.metrics import attention, queues
@@ -112,6 +113,7 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
         "has_connections": bool(accounts),
         "awaited_sign_ins": [row.source for row in mine if moment(row.awaited_until or 0) > now],
         "actor": actor,
+        "plain": names_of(visit),
         "say": visit.say,  # unlike a bare page's, it knows the tenant's time zone
         "csrf": visit.csrf,
         "typed": refusal.typed if refusal else visit.form,

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from datetime import datetime
+from itertools import pairwise, zip_longest
 from string import Formatter
 from typing import Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from sayso.messages import Translator, catalogue
 from sayso.models import EXTERNAL, HOST_STEP, CallStatus, Event, EventType, Link, RunStatus, StopReason
 from sayso.times import instant
 from sayso_orchestrator.console.language import term
+from sayso_orchestrator.console.names import Names
 from sayso_orchestrator.metrics.queues import Awaited, awaited_by
 from sayso_orchestrator.runs.views import CallSummary, RunView
 
@@ -88,17 +90,29 @@ class Note(NamedTuple):
     is_warning: bool
 
 
-def note_on(say: Translator, event: Event) -> Note | None:
+def note_on(say: Translator, names: Names, event: Event) -> Note | None:
     key = _by_circumstance(event.type, event.data) or _by_outcome(event.type, event.data)
     if (key := key or _SENTENCES.get(event.type)) is None:
         return None
     data = event.data | {"checker": event.data.get("resolved_by", event.data.get("tool"))}
     # An event from an earlier version may lack a field.
-    values = {name: data.get(name, "") for _, name, _, _ in Formatter().parse(catalogue()[key]["en"]) if name}
-    values |= {
-        name: term(say, str(values[name])).lower() for name in ("verdict", "status") if values.get(name)
-    }
+    fields = [name for _, name, _, _ in Formatter().parse(catalogue()[key]["en"]) if name]
+    values = {name: _plainly(say, names, name, str(data.get(name, ""))) for name in fields}
     return Note(event.at, say(key, **values), event.type in _WARNINGS)
+
+
+def _plainly(say: Translator, names: Names, name: str, value: str) -> str:
+    """Put one field of an event into plain words."""
+    match name:
+        case "verdict" | "status" | "cause" | "reason":
+            return term(say, value).lower()
+        case "door" if value:
+            return say(f"door_{value}")
+        case "until" if value:
+            return say.time(datetime.fromisoformat(value))
+        case "tool" | "checker":
+            return names.people(names.tool(value))
+    return names.people(value)
 
 
 def _by_circumstance(kind: str, data: JsonObject) -> str | None:
@@ -181,7 +195,7 @@ class Timeline:
         return total
 
 
-def timeline_of(say: Translator, run: RunView, trail: Sequence[Event], now: int) -> Timeline:
+def timeline_of(say: Translator, names: Names, run: RunView, trail: Sequence[Event], now: int) -> Timeline:
     calls = {call.id: call for call in run.calls if call.run_id == run.id}
     of_call = defaultdict(list)
     for event in trail:
@@ -194,7 +208,7 @@ def timeline_of(say: Translator, run: RunView, trail: Sequence[Event], now: int)
     free_at, step, notes = line.start, 0, []
     for event in trail:
         call = calls.get(event.data.get("call", ""))
-        if call is None and (note := note_on(say, event)):
+        if call is None and (note := note_on(say, names, event)):
             notes.append(note)
         if event.type in _ENDS_A_TURN and event.data.get("step", step) not in (step, HOST_STEP):
             step = event.data["step"]
@@ -202,13 +216,36 @@ def timeline_of(say: Translator, run: RunView, trail: Sequence[Event], now: int)
             line.rows.append(Row(f"step-{event.seq}", say("timeline_step", number=step), [planning], notes))
             free_at, notes = event.at, []
         if call and event.type == EventType.CALL_PROPOSED:
-            line.rows.append(row := _call_row(say, call, of_call[call.id], line.end))
+            line.rows.append(row := _call_row(say, names, call, of_call[call.id], line.end))
             free_at = max(free_at, row.spans[-1].end)
     if last := _last_row(say, run, free_at, now, notes):
         line.rows.append(last)
     elif line.rows:
         line.rows[-1].notes += notes
+    for row in line.rows:
+        row.spans = _with_holds(row.spans, of_call[row.call.id if row.call else None], line.end)
     return line
+
+
+def _with_holds(spans: list[Interval], trail: Sequence[Event], end: int) -> list[Interval]:
+    """Draw as waiting each time that a call, or the run's steps, were held. `trail` has their events."""
+    marks = [event for event in trail if event.type in (EventType.HELD, EventType.RELEASED)]
+    for event, following in zip_longest(marks, marks[1:]):
+        if event.type == EventType.HELD:
+            until = following.data.get("since", following.at) if following else end
+            spans = [part for span in spans for part in _around(span, event.at, until)]
+    return spans
+
+
+def _around(span: Interval, start: int, end: int) -> list[Interval]:
+    """Split a span so that the part between two times is drawn as held."""
+    start, end = max(start, span.start), min(end, span.end)
+    if start >= end:
+        return [span]
+    held = Interval(start, end, "waiting", _WAITS[CallStatus.HELD])
+    return [
+        part for part in (span._replace(end=start), held, span._replace(start=end)) if part.end > part.start
+    ]
 
 
 def _planning(run: RunView, start: int, end: int) -> Interval:
@@ -231,7 +268,7 @@ def _last_row(say: Translator, run: RunView, free_at: int, now: int, notes: list
     )
 
 
-def _call_row(say: Translator, call: CallSummary, trail: Sequence[Event], now: int) -> Row:
+def _call_row(say: Translator, names: Names, call: CallSummary, trail: Sequence[Event], now: int) -> Row:
     kinds = {event.type: event.data for event in trail}
     proposal = kinds[EventType.CALL_PROPOSED]
     ruling = kinds.get(EventType.POLICY_DENIED) or kinds.get(EventType.APPROVAL_REQUESTED) or {}
@@ -246,7 +283,7 @@ def _call_row(say: Translator, call: CallSummary, trail: Sequence[Event], now: i
         id=call.id,
         title=call.tool,
         spans=_spans(call, trail, instant(call.closed_at) if call.closed_at else now),
-        notes=[note for event in trail if (note := note_on(say, event))],
+        notes=[note for event in trail if (note := note_on(say, names, event))],
         call=call,
         verdict=verdict,
         reason=" · ".join(filter(None, grounds)) or say("timeline_by_default"),
@@ -261,6 +298,8 @@ def _spans(call: CallSummary, trail: Sequence[Event], end: int) -> list[Interval
         cleared = ("waiting", _WAITS[call.status])
     elif EventType.HANDOFF in types:
         cleared = ("waiting", _WAITS[CallStatus.DELEGATED])
+    elif EventType.IDEMPOTENT_REPLAY in types:
+        cleared = ("waiting", _WAITS[CallStatus.FOLLOWING])
     elif EventType.WRITE_STARTED in types or call.status is CallStatus.QUEUED:
         cleared = ("waiting", "timeline_queued") if call.effect != "read" else cleared
     begins: dict[str, tuple[Kind, str]] = {

@@ -59,7 +59,7 @@ def name_mentions(job: RunJob) -> None:
     listed = {entry.slack: name for name, entry in job.tenant.people.items() if entry.slack}
     others, labels = [key for key in kinds if key not in listed][:_MOST_NAMED], job.state.get(LABELS) or {}
     chosen = {key: labels[key] for key in others if labels.get(key)}
-    chosen |= _ask_slack(job.config.slack, ((kinds[key], key) for key in others if key not in chosen))
+    chosen |= ask_slack(job.config.slack, ((kinds[key], key) for key in others if key not in chosen))
     is_untrusted = bool(chosen)
 
     def named(found: re.Match[str]) -> str:
@@ -78,7 +78,7 @@ def name_mentions(job: RunJob) -> None:
     job.commit(transition)
 
 
-def _ask_slack(slack: Slack | None, mentions: Iterable[tuple[str, str]]) -> dict[str, str]:
+def ask_slack(slack: Slack | None, mentions: Iterable[tuple[str, str]]) -> dict[str, str]:
     names, deadline = {}, time.monotonic() + _PATIENCE_SECONDS
     for kind, key in mentions:
         try:

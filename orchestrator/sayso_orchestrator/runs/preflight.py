@@ -125,6 +125,7 @@ def _wait(job: RunJob) -> JobResult | None:
             wait = WaitFor(pauses.RECHECK_SECONDS, pauses.RESUMED)
         elif is_slowed and (until := slowed_until(tx, job.tenant, job.run.person)):
             wait = WaitFor(min((until - state.now) / 1000, _FLOOD_RECHECK_SECONDS))
+            state.park()  # first, so that the slowing stays the latest event
             _record_slowing(tx, state, moment(until).isoformat(timespec="seconds"))
         elif most_at_work is not None and runs.count_at_work(tx) >= most_at_work:
             wait = WaitFor(_ROOM_RECHECK_SECONDS, ROOM_FOR_A_RUN)

@@ -193,7 +193,7 @@ def test_an_operator_sees_what_is_stuck_and_mends_it_from_one_page(company, mode
     press(page.get_by_role("region", name="Agents switched off"), "Restore helper")
     sees(page, "In use. Its fallback is why-open")
     page.get_by_role("link", name="Review").click()
-    sees(page, "Provider blocked")
+    sees(page, "Stopped by the provider")
 
     go(page, "Facts")
     page.get_by_role("link", name="220 V").click()
@@ -203,7 +203,7 @@ def test_an_operator_sees_what_is_stuck_and_mends_it_from_one_page(company, mode
     page.wait_for_url("**/subject")
     page.get_by_label("cannot be undone").check()
     press(page, "Erase 2 facts")
-    sees(page, "No facts yet")
+    sees(page, "No facts in use")
 
     site.deployment.process("tools").terminate()
     sees(page, "No worker serves the tools queue")

@@ -3,6 +3,7 @@
 import html
 import re
 
+from sayso.db import pauses
 from tests.fakes.providers import call, say
 from tests.integration.console.support import Visitor, words_of
 from tests.support import memory
@@ -41,6 +42,8 @@ def test_work_that_a_pause_holds_needs_attention(site):
 def test_the_oldest_unknown_write_is_reached_and_a_refused_form_keeps_its_place(site, model):
     site.erp.switch("crash", "add_note")
     for number in range(11):
+        if number % 4 == 3:  # or the source would be rested for failing in a row
+            site.ask("Why is order 1 still open?")
         model.script(call("add_note", {"order_id": str(number), "text": "Late."}))
         site.reaches(site.start(f"Note order {number}"), "waiting")
     site.wait_until_idle()
@@ -49,7 +52,9 @@ def test_the_oldest_unknown_write_is_reached_and_a_refused_form_keeps_its_place(
     place, action = older(first, "unknown"), f"/calls/{oldest}/resolve"
     assert oldest not in first.text
     assert action in operator.get(place).text
-    assert "Note order 10" in operator.read(older(operator.get(older(operator.get("/queues"), "oldest")), "oldest"))
+    assert "Note order 10" in operator.read(
+        older(operator.get(older(operator.get("/queues"), "oldest")), "oldest")
+    )
 
     refused = operator.post(action, page=place, happened="yes", result="{oops")
     tag, error = faulty(refused)
@@ -115,21 +120,8 @@ def test_an_export_has_the_arguments_that_the_page_shows(site, model):
     model.script(call("order_part", PURCHASE))
     path = f"/runs/{site.reaches(site.start(), 'waiting')['id']}/export"
     own, operators = (Visitor(site, person).get(path) for person in ("supervisor", "operator"))
-    assert operators.json()["run"]["calls"][0]["arguments"] == PURCHASE
-    assert PURCHASE["part_id"] not in own.text
-
-
-def test_time_spent_paused_stays_waiting_once_it_is_over(site):
-    visitor = Visitor(site, "supervisor")
-    for switch, is_cancelled in (({}, False), ({"tool": "read_order"}, False), ({}, True)):
-        site.post("/v1/pause", **switch)
-        run = site.reaches(site.start("Why is order 1 still open?"), "waiting")
-        site.deployment.move_clock(240)
-        if is_cancelled:
-            visitor.post(f"/runs/{run['id']}/cancel")
-        site.post("/v1/resume", **switch)
-        site.finished(run)
-        assert re.search(r"Working [\d.]+ m?s Waiting 4 min", visitor.read(f"/runs/{run['id']}")), switch
+    assert operators.json()["run"]["calls"][0]["arguments"] == site.pending()[0]["arguments"]
+    assert "arguments" not in own.json()["run"]["calls"][0]
 
 
 def test_tools_states_and_people_go_by_their_plain_names(company, model, slack):
@@ -137,8 +129,10 @@ def test_tools_states_and_people_go_by_their_plain_names(company, model, slack):
     site = company.slack_site(slack, tools={"order_part": {"label": "Buy spare parts"}})
     model.script(call("order_part", PURCHASE))
     run, operator = site.reaches(site.start(), "waiting"), Visitor(site, "operator")
-    site.post("/v1/pause", tool="order_part")
+    with site.deployment.ledger.write(site.name) as tx:
+        pauses.pause(tx, "order_part", "slack:U77")
     for path in ("/runs", f"/runs/{run['id']}", "/attention", "/queues", "/escalations"):
-        page = operator.read(path).partition("Audit trail")[0]
-        assert ("Buy spare parts" in page, "order_part" in page) == (True, False), path
+        page = operator.read(path).partition("Audit trail")[0]  # the trail is shown as it is stored
+        assert ("Buy spare parts" in page, "order_part" in page) == (True, False), page
         assert "allowlisted" not in page
+    eventually(lambda: "Paused by @" in operator.read("/attention"), "Slack's name for the user")

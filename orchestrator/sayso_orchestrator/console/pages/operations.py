@@ -20,6 +20,7 @@ from sayso_orchestrator.api import operations
 from sayso_orchestrator.console.charts import Chart, Series, bar_chart
 from sayso_orchestrator.console.forms import at_field
 from sayso_orchestrator.console.guard import Operator
+from sayso_orchestrator.console.names import names_of
 from sayso_orchestrator.console.pages.facts import reader_of
 from sayso_orchestrator.console.paging import window
 from sayso_orchestrator.console.rendering import go_to, page
@@ -103,7 +104,8 @@ def resolve_call(visit: Operator, call_id: str) -> Response:
         result = jsondata.parse(typed, visit.runtime.config.limits.json_depth) if typed else None
     resolution = calls.Resolution(happened=happened, result=result)
     call = calls.resolve_call(visit.runtime, visit.actor, call_id, resolution)
-    return go_to(visit, "/attention", f"Settled: {call.tool} {'happened' if happened else 'did not happen'}.")
+    title = names_of(visit).tool(call.tool)
+    return go_to(visit, "/attention", f"Settled: {title} {'happened' if happened else 'did not happen'}.")
 
 
 @router.post("/incidents/review")
@@ -120,8 +122,10 @@ def accept_contract(visit: Operator) -> Response:
     origin = tenant.tools[tool].source, tenant.remote_name(tool)
     with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
         if not pins.accept(tx, *origin, visit.field("digest"), visit.actor.person):
-            raise Conflict(f"What was shown for {tool} is no longer on offer. Read it again.")
-    return go_to(visit, "/attention", f"Accepted the change to {tool}.")
+            raise Conflict(
+                f"What was shown for {names_of(visit).tool(tool)} is no longer on offer. Read it again."
+            )
+    return go_to(visit, "/attention", f"Accepted the change to {names_of(visit).tool(tool)}.")
 
 
 @router.post("/messages/{message_id}/retry")
@@ -140,7 +144,8 @@ def drop_message(visit: Operator, message_id: str) -> Response:
 def switch_pause(visit: Operator, action: Literal["pause", "resume"]) -> Response:
     operator, tool = visit.actor, visit.field("tool") or None
     pausing.set_paused(visit.runtime, operator.tenant_id, tool, paused=action == "pause", by=operator.person)
-    return go_to(visit, "/attention", f"{action.capitalize()}d {tool or operator.tenant_id}.")
+    what = names_of(visit).tool(tool) if tool else operator.tenant_id
+    return go_to(visit, "/attention", f"{action.capitalize()}d {what}.")
 
 
 @router.post("/fallbacks/{action}")

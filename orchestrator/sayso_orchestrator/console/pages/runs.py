@@ -16,6 +16,7 @@ from sayso.models import READ_RESULT, Attachment, CallStatus, RunStatus, StopRea
 from sayso_orchestrator.console.forms import at_field
 from sayso_orchestrator.console.guard import Visit, Visitor
 from sayso_orchestrator.console.markdown import to_html
+from sayso_orchestrator.console.names import names_of
 from sayso_orchestrator.console.paging import window
 from sayso_orchestrator.console.rendering import go_to, page
 from sayso_orchestrator.console.timeline import stalls_of, timeline_of
@@ -85,7 +86,8 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         view, now = turns[conversation.turns.index(run)], tx.now()
         attached = contents.named(tx, [turn.id for turn in turns], [content_keys.ATTACHMENT_NAMES])
         stalls, details = stalls_of(tx, turns), _for_operators(tx, visit, view)
-    say = visit.say
+    say, names = visit.say, names_of(visit)
+    entries = [entry.model_copy(update={"tool": names.tool(entry.tool)}) for entry in view.report.entries]
     time_left = run.time_left if run.deadline_at is None else max(run.deadline_at - now, 0)
     return page(
         visit,
@@ -96,13 +98,13 @@ def show_run(visit: Visitor, run_id: str) -> Response:
         attached={owner: items for (owner, _), items in attached.items()},
         markdown=partial(to_html, allowed_hosts=visit.tenant.slack.link_hosts if visit.tenant.slack else ()),
         is_from_slack=run.reply_to is not None,
-        line=timeline_of(say, view, trail, now),
+        line=timeline_of(say, names, view, trail, now),
         trail=listed,
         next_events=listed[-1].seq if listed and listed[-1].seq < run.last_seq else None,
         events_drawn=len(trail),
         events_in_all=run.last_seq,
         family=linked,
-        report=[(entry.outcome, in_words(say, entry, whole=True)) for entry in view.report.entries],
+        report=[(entry.outcome, in_words(say, entry, whole=True)) for entry in entries],
         withheld=view.report.withheld and say("report_withheld"),
         stalls=stalls,
         details=details,
