@@ -194,7 +194,7 @@ class Faults:
         watching.wait_until(people.are_outsiders_done)
         self._deployment.kill()
         self._deployment.ledger.engine.dispose()
-        server.restore(backup)
+        self._deployment.postgres.restore(backup)
         world.gaps.append(Gap(began, time.time()))
         waiting = self._deployment.sql("SELECT id FROM approvals WHERE status = 'pending'")
         people.redo_decisions({row["id"] for row in waiting})

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from sayso.db import scope
+from sayso.db.engine import COMMIT_DURABLY
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject, compact
 
@@ -77,13 +78,14 @@ class Batch:
             for name, cte in zip(["guard", *others], ctes, strict=True)
             if len(cte.c)
         }
-        single = sa.select(sa.func.json_build_array(*results.values())).add_cte(*ctes)
+        durably = sa.literal_column(COMMIT_DURABLY, sa.Text)  # it may commit with no BEGIN
+        single = sa.select(sa.func.json_build_array(*results.values()), durably).add_cte(*ctes)
         return _Compiled(single, _POSTGRESQL), list(results)
 
     def run_single(
         self, execute: Callable[[str, tuple[Any, ...]], Any], tenant_id: str, values: JsonObject
     ) -> Results | None:
-        """Run the PostgreSQL statement through a function that returns its one value."""
+        """Run the PostgreSQL statement through a function that returns its first value."""
         single, names = self._single
         row = execute(single.sql, single.parameters(tenant_id, values))
         return {name: rows or () for name, rows in zip(names, row, strict=True)} if row[0] else None

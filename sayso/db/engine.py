@@ -1,4 +1,7 @@
-"""Connections to SQLite and PostgreSQL, set up so that a commit is durable."""
+"""Connections to SQLite and PostgreSQL, set up so that a commit is durable.
+
+Nothing is left in a PostgreSQL session, since a pooler may give each transaction another.
+"""
 
 from contextlib import closing
 from datetime import timedelta
@@ -26,10 +29,11 @@ _LIBPQ_DEFAULTS = {
     "target_session_attrs": "primary",
 }
 # With either of these, a crash or a failover could forget that a write was sent.
-_COMMIT_DURABLY = (
-    "SELECT set_config('synchronous_commit', 'on', false) "
-    "WHERE current_setting('synchronous_commit') IN ('off', 'local')"
+COMMIT_DURABLY = (
+    "CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') "
+    "THEN set_config('synchronous_commit', 'on', true) END"
 )
+"""Every transaction that writes selects this."""
 
 DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
@@ -63,7 +67,7 @@ def had_no_effect(error: Exception) -> bool:
 
 
 def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> Any:
-    """Run a prepared statement on a pooled PostgreSQL connection, and return its one value.
+    """Run a statement on a pooled PostgreSQL connection, and return its first value.
 
     For a run's commits, SQLAlchemy's `Connection` would cost more than the driver itself.
     """
@@ -87,6 +91,11 @@ def _is_read_only(error: BaseException) -> bool:
     return getattr(error, "sqlstate", None) == "25006"
 
 
+def send_begin(connection: sa.Connection, statement: str) -> None:
+    """Begin a transaction block, and make its settings in the same round trip."""
+    connection.exec_driver_sql(statement + connection.get_execution_options().get("sayso_after_begin", ""))
+
+
 def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa.Engine:
     """The driver never begins a transaction. A connection does with `begin`, or its option `sayso_begin`."""
     engine = sa.create_engine(
@@ -101,7 +110,7 @@ def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa
     @sa.event.listens_for(engine, "begin")
     def begin_transaction(connection: sa.Connection) -> None:
         if statement := connection.get_execution_options().get("sayso_begin", begin):
-            connection.exec_driver_sql(statement)
+            send_begin(connection, statement)
 
     return engine
 
@@ -136,7 +145,10 @@ def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
         application_name="sayso",
         client_encoding="utf8",
     )
-    patience, watcher = max(milliseconds(lease), 5000), Watcher()
+    # A process that freezes inside a transaction must not keep a run's lock for ever.
+    patience = f"set_config('idle_in_transaction_session_timeout', '{max(milliseconds(lease), 5000)}', true)"
+    engine.update_execution_options(sayso_after_begin=f"; SELECT {patience}, {COMMIT_DURABLY}")
+    watcher = Watcher()
 
     @sa.event.listens_for(engine, "do_connect")
     def connect(_dialect: object, _record: object, args: Any, options: Any) -> Any:
@@ -145,14 +157,15 @@ def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _record: object) -> None:
         connection.server_cursor_factory = psycopg.RawServerCursor
-        # A process that freezes inside a transaction must not keep a run's lock for ever.
-        connection.execute(f"SET idle_in_transaction_session_timeout = {patience}")
-        connection.execute(_COMMIT_DURABLY)
+        # A pooler makes up the process id that it announces. Behind one, the next transaction may reach
+        # a session that lacks a prepared statement, or has another under the same name.
+        if connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid:
+            connection.prepare_threshold = None
 
     @sa.event.listens_for(engine, "handle_error")
     def name_a_lost_connection(context: sa.engine.ExceptionContext) -> Exception | None:
         context.is_disconnect |= _is_read_only(context.original_exception)
-        # The driver files that, and the time-out above, under internal errors, which nobody tries again.
+        # The driver files that, and the idle time-out, under internal errors, which nobody tries again.
         if context.is_disconnect and isinstance(context.sqlalchemy_exception, sa.exc.InternalError):
             return sa.exc.OperationalError(
                 None, None, context.original_exception, connection_invalidated=True

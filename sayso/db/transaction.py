@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.sql.base import Executable
 
 from sayso.db import scope, storage
+from sayso.db.engine import send_begin
 from sayso.db.tables import NOW
 from sayso.models import Queue, WakeUp
 
@@ -102,7 +103,7 @@ class Transaction:
         """Return the connection inside a transaction block, which a plain read on PostgreSQL does without."""
         connection = self._connected()
         if connection.get_execution_options().get("sayso_begin", "") is None:
-            connection.execution_options(sayso_begin="BEGIN").exec_driver_sql("BEGIN")
+            send_begin(connection.execution_options(sayso_begin="BEGIN"), "BEGIN")
         return connection
 
     def _connected(self) -> sa.Connection:

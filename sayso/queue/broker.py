@@ -1,5 +1,6 @@
 """The Celery app. A message is only a wake-up that carries ids, so losing or repeating one is harmless."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from celery.worker.consumer import Consumer
 from kombu.connection import Connection
 from kombu.pools import ProducerPool
 
+from sayso.errors import SetupError
 from sayso.keys import new_token
 from sayso.models import Queue, WakeUp
 
@@ -48,6 +50,21 @@ class Broker:
         connections = self.app.connection_for_write().Pool(size)
         self._producers: Any = ProducerPool(connections, limit=size)  # type: ignore[no-untyped-call]
         self._resting_until = 0.0
+        if self.is_shared:
+            self._refuse_cluster()
+
+    def _refuse_cluster(self) -> None:
+        """Name both queues in one command, as a worker's wait does. Some servers do not allow `INFO`."""
+        try:
+            with self.redis() as client:
+                client.exists(*(queue.value for queue in Queue))
+        except Exception as error:  # noqa: BLE001 - a Redis that is away must not prevent a start
+            if _is_from_a_cluster(error):
+                raise SetupError(
+                    "SAYSO_BROKER_URL leads to Redis in cluster mode, where a worker cannot wait on several "
+                    "queues at once. Use a single Redis server, or a managed one with cluster mode off. "
+                    "The smallest will do, as it holds only wake-ups."
+                ) from None
 
     def publish(self, wake_ups: Sequence[WakeUp]) -> None:
         """Never raises, and gives up quickly: the work is stored, and a sweep publishes it again."""
@@ -77,6 +94,14 @@ class Broker:
 
     def close(self) -> None:
         self._producers.connections.force_close_all()
+
+
+def _is_from_a_cluster(error: BaseException | None) -> bool:
+    from redis import ResponseError  # the embedded set-up is spared its memory
+
+    if isinstance(error, ResponseError):
+        return bool(re.search("hash.* slot|cluster (mode|is down)", str(error), re.IGNORECASE))
+    return error is not None and _is_from_a_cluster(error.__cause__)
 
 
 def _with_tls_checks(url: str) -> str:

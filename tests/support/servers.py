@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Redis servers on free loopback ports, for tests and benchmarks."""
+"""Real PostgreSQL, PgBouncer and Redis servers on free loopback ports, for tests and benchmarks."""
 
 import atexit
 import itertools
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +21,8 @@ import psycopg
 from tests.support.waiting import eventually
 
 PATIENCE_SECONDS = 60
+THROUGH_POOLER = bool(os.environ.get("SAYSO_TEST_POOLER"))
+"""Whether tests and benchmarks reach their databases through PgBouncer."""
 
 # A killed test process runs no clean-up, but its pipes do close. This waits for that, then cleans up for it.
 _GUARD = 'read -r _ || { kill -s "$1" "$2"; sleep 1; rm -rf -- "$3"; }'
@@ -38,13 +41,15 @@ def free_port() -> int:
     return port
 
 
-def missing_binaries() -> str | None:
+def missing_binaries(pooled: bool = THROUGH_POOLER) -> str | None:
     """Why the servers cannot be started on this machine, or None if they can."""
-    found = {"PostgreSQL": _postgres_binaries(), "Redis": shutil.which("redis-server")}
+    found = {"postgresql": _postgres_binaries(), "redis-server": shutil.which("redis-server")}
+    if pooled:
+        found["pgbouncer"] = _pgbouncer_program()
     missing = [name for name, path in found.items() if path is None]
     if not missing:
         return None
-    return f"Not installed: {', '.join(missing)} (on Debian: apt-get install postgresql redis-server)"
+    return f"Not installed: {', '.join(missing)} (on Debian: apt-get install {' '.join(missing)})"
 
 
 class _Server(ABC):
@@ -121,23 +126,69 @@ class _Server(ABC):
     def _answers(self) -> bool: ...
 
 
-class Postgres(_Server):
+class _UnprivilegedServer(_Server):
+    def _process_options(self) -> dict[str, Any]:
+        options = super()._process_options()
+        if owner := _unprivileged_user():
+            options |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
+        return options
+
+    def _prepare(self) -> None:
+        if owner := _unprivileged_user():
+            os.chown(self._folder, owner.pw_uid, owner.pw_gid)
+
+
+class PgBouncer(_UnprivilegedServer):
+    """In transaction mode, before every database at the port `target`. Its pools have their defaults."""
+
+    _crash_signal = signal.SIGKILL
+
+    def __init__(self, target: int) -> None:
+        super().__init__()
+        self._target = target
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        (self._folder / "users.txt").write_text('"sayso" ""\n')
+
+    def _command(self) -> list[str]:
+        (self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._target}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users.txt\npool_mode = transaction\n"
+        )
+        return [str(_pgbouncer_program()), "pgbouncer.ini"]
+
+    def _answers(self) -> bool:
+        with socket.socket() as connection:
+            return connection.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class Postgres(_UnprivilegedServer):
     """Tests leave `fsync` off for speed. A benchmark turns it on, or its figures mean nothing."""
 
     # Unlike SIGKILL, this takes the backends down too. The next start recovers from the log all the same.
     _crash_signal = signal.SIGQUIT
 
-    def __init__(self, fsync: bool = False) -> None:
+    def __init__(self, fsync: bool = False, pooled: bool = THROUGH_POOLER) -> None:
         super().__init__()
-        self._fsync = fsync
+        self._fsync, self._is_pooled = fsync, pooled
         self._database_numbers = itertools.count(1)
+        self._pooler: PgBouncer | None = None
+        self._held = ExitStack()
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+        super().__exit__()
 
     def new_database(self) -> str:
-        """The URL of a new, empty database."""
+        """The URL of a new, empty database. If the server is `pooled`, it leads through PgBouncer."""
         name = f"sayso_{next(self._database_numbers)}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self._url(name)
+        self.execute(f"CREATE DATABASE {name}")
+        if not self._is_pooled:
+            return self._url(name)
+        self._pooler = self._pooler or self._held.enter_context(PgBouncer(self.port))
+        return f"postgresql://sayso@127.0.0.1:{self._pooler.port}/{name}"
 
     def restart(self, clean: bool) -> None:
         self._end(signal.SIGINT if clean else self._crash_signal)
@@ -167,15 +218,8 @@ class Postgres(_Server):
     def _url(self, database: str) -> str:
         return f"postgresql://sayso@127.0.0.1:{self.port}/{database}"
 
-    def _process_options(self) -> dict[str, Any]:
-        options = super()._process_options()
-        if owner := _unprivileged_user():
-            options |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
-        return options
-
     def _prepare(self) -> None:
-        if owner := _unprivileged_user():
-            os.chown(self._folder, owner.pw_uid, owner.pw_gid)
+        super()._prepare()
         self._make_data()
 
     def _make_data(self) -> None:
@@ -187,7 +231,8 @@ class Postgres(_Server):
             "listen_addresses": "127.0.0.1",
             "port": self.port,
             "unix_socket_directories": "",
-            "max_connections": 200,
+            # PgBouncer keeps its sessions with the databases of finished tests for ten minutes.
+            "max_connections": 500 if self._is_pooled else 200,
             "fsync": "on" if self._fsync else "off",
         }
         options = [f"--{name}={value}" for name, value in settings.items()]
@@ -206,7 +251,7 @@ class Standby(Postgres):
 
     def __init__(self, primary: Postgres, through: int | None = None) -> None:
         """`through` is the port of a `Link` to the primary, which can keep commits from the standby."""
-        super().__init__(primary._fsync)
+        super().__init__(primary._fsync, primary._is_pooled)
         self._primary, self._source = primary, through or primary.port
         self._database_numbers = primary._database_numbers
 
@@ -255,12 +300,23 @@ class Redis(_Server):
             return False
 
 
+class RedisCluster(Redis):
+    """One node in cluster mode. It serves no slot until it is given some."""
+
+    def _command(self) -> list[str]:
+        return [*super()._command(), "--cluster-enabled", "yes", "--cluster-port", str(free_port())]
+
+
 def _postgres_binaries() -> Path | None:
     if on_path := shutil.which("initdb"):
         return Path(on_path).resolve().parent
     # Debian keeps them off PATH, in one folder for each version.
     folders = [initdb.parent for initdb in Path("/usr/lib/postgresql").glob("*/bin/initdb")]
     return max(folders, key=lambda folder: float(folder.parent.name), default=None)
+
+
+def _pgbouncer_program() -> str | None:
+    return shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
 
 
 def _postgres_program(name: str) -> str:
@@ -271,7 +327,7 @@ def _postgres_program(name: str) -> str:
 
 
 def _unprivileged_user() -> pwd.struct_passwd | None:
-    """Whom to run PostgreSQL as, since it refuses root. None if we are not root."""
+    """Whom to run PostgreSQL and PgBouncer as, since they refuse root. None if we are not root."""
     if os.geteuid() != 0:
         return None
     try:
