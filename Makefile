@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-chaos test-system check format lock bench-env audit
+.PHONY: demo test test-chaos test-system test-pooler check format lock bench-env audit
 
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
@@ -17,6 +17,11 @@ test-chaos: $(INSTALLED)
 
 test-system: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile tests/system
+
+test-pooler: export SAYSO_TEST_POOLER = 1
+test-pooler: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadfile tests/integration -k 'postgresql or distributed'
+	$(BIN)/pytest tests/chaos/test_benchmark.py::test_nothing_is_lost_or_done_twice_under_every_kind_of_fault
 
 check: $(INSTALLED)
 	$(BIN)/ruff format --check .

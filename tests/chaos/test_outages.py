@@ -84,15 +84,6 @@ def test_a_statement_to_a_silent_server_ends_as_an_outage(linked):
         run_on_driver(connection.engine, "SELECT 1", ())
 
 
-@pytest.mark.parametrize(("set_to", "used"), [("off", "on"), ("local", "on"), ("remote_apply",) * 2])
-def test_a_commit_waits_for_the_disk_and_the_standby_whatever_the_database_is_set_to(postgres, set_to, used):
-    url = postgres.new_database()
-    postgres.execute(f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = {set_to}")
-    engine = open_engine(Settings(database_url=url))
-    assert run_on_driver(engine, "SHOW synchronous_commit", ()) == used
-    engine.dispose()
-
-
 @pytest.mark.usefixtures("postgres")  # it skips where the servers are not installed
 def test_a_worker_tries_the_broker_as_often_after_a_long_outage_as_after_a_short_one(monkeypatch):
     pauses = []

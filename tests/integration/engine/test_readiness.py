@@ -133,11 +133,12 @@ def test_a_read_only_postgresql(web_alone):
             assert [deployment.http.get("/readyz").status_code for _ in range(3)] == [503] * 3
             assert [ask().status_code for _ in range(3)] == [503] * 3
             assert "read-only" in deployment.log
-        assert deployment.http.get("/readyz").is_success
-        assert ask().is_success
+        # A pooler may still have sessions that began read-only. Each fails once.
+        eventually(lambda: deployment.http.get("/readyz").is_success, "readiness")
+        eventually(lambda: ask().is_success, "a question to be stored")
 
 
-def test_a_frozen_postgresql_while_questions_hold_every_thread(web_alone, postgres):
+def test_a_frozen_postgresql_while_questions_hold_every_thread(web_alone):
     """Connections wait for ever here, so only the check's own limit can bring the answer."""
     url = web_alone.variables["database_url"]
     with Link(urlsplit(url).port) as link, ThreadPoolExecutor(60) as askers:
