@@ -13,17 +13,20 @@ from benchmarks.chaos import verdict
 from benchmarks.chaos.trial import Result, conduct
 from benchmarks.chaos.weakened import SAFEGUARDS
 from tests.support import launching
-from tests.support.servers import missing_binaries
+from tests.support.servers import THROUGH_POOLER, missing_binaries
 
 _RUNS_TO_A_FAULT = 20
 _KINDS_OF_FAULT = 23
 _SECONDS_BEYOND_THE_LEASE = 3
 _SECONDS_AFTER_A_FAILOVER = 30
+_POOLER_RETRY_SECONDS = 15  # PgBouncer's `server_login_retry`, for which it lets nobody through
 _MOST_SHOWN = 10
 
 
 def _seconds_allowed(fault: str, lease: float) -> float:
     usual = lease + _SECONDS_BEYOND_THE_LEASE
+    if THROUGH_POOLER and fault == "PostgreSQL crashed":
+        return usual + _POOLER_RETRY_SECONDS
     return max(usual, _SECONDS_AFTER_A_FAILOVER) if fault.endswith("failed over") else usual
 
 
