@@ -60,7 +60,9 @@ def resolve_call(
         with run_store.locked(tx, calls.get(tx, call_id).run_id) as state:
             call = state.call(call_id)
             if call.status is not CallStatus.UNKNOWN and not (call.possibly_done and call.ended_at):
-                raise Conflict(f"Only an unknown call can be resolved, and this one is {call.status}.")
+                raise Conflict(
+                    f"The call is not in doubt, so nothing was changed. Its status is {call.status}."
+                )
             say = translator_for(runtime.config, operator.tenant_id)
             if resolution.happened:
                 _confirm(tx, state, call, resolution.result, say, operator.person)

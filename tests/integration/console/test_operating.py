@@ -65,7 +65,7 @@ def test_the_oldest_unknown_write_is_reached_and_a_refused_form_keeps_its_place(
     assert operator.post(action, page=place, happened="yes").headers["location"] == f"/console{place}"
     second_tab = operator.post(action, page="/attention", happened="no")
     assert second_tab.status_code == 409
-    assert re.search("Only an unknown call .* Unknown outcomes", words_of(second_tab))
+    assert re.search("nothing was changed.* Unknown outcomes", words_of(second_tab))
 
 
 def test_each_refused_form_comes_back_with_its_error_at_the_field(company):
