@@ -190,6 +190,10 @@ class Postgres(_UnprivilegedServer):
         self._pooler = self._pooler or self._held.enter_context(PgBouncer(self.port))
         return f"postgresql://sayso@127.0.0.1:{self._pooler.port}/{name}"
 
+    def direct(self, url: str) -> str:
+        """The same database past any pooler, for `pg_dump` and `pg_restore`, which change their session."""
+        return self._url(url.rpartition("/")[2])
+
     def restart(self, clean: bool) -> None:
         self._end(signal.SIGINT if clean else self._crash_signal)
         self.start()

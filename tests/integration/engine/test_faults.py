@@ -142,6 +142,7 @@ def test_a_write_that_ends_while_the_database_is_down_is_still_recorded(site, mo
     finally:
         site.deployment.postgres.start()
         site.deployment.ledger.engine.dispose()
+        eventually(lambda: site.deployment.http.get("/readyz").is_success, "any pooler to connect again")
     assert site.finished(run)["calls"][0]["status"] == "succeeded"
     assert len(site.erp.requests()) == 1
 

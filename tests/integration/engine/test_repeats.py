@@ -201,7 +201,7 @@ def own_company(request, tmp_path, model):
 def back_up(deployment):
     """Return what restores it, as the docs say to."""
     backup, data = deployment.folder / "backup", deployment.variables["data_dir"]
-    url = deployment.variables.get("database_url")
+    url = deployment.postgres and deployment.postgres.direct(deployment.variables["database_url"])
     deployment.kill()
     if url:
         subprocess.run(["pg_dump", "--format=custom", f"--file={backup}", url], check=True)
