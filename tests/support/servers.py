@@ -194,6 +194,11 @@ class Postgres(_UnprivilegedServer):
         """The same database past any pooler, for `pg_dump` and `pg_restore`, which change their session."""
         return self._url(url.rpartition("/")[2])
 
+    def disconnect(self, url: str) -> None:
+        """End every session with a database."""
+        sessions = f"pg_stat_activity WHERE datname = '{url.rpartition('/')[2]}'"
+        self.execute(f"SELECT pg_terminate_backend(pid, {PATIENCE_SECONDS * 1000}) FROM {sessions}")
+
     def restart(self, clean: bool) -> None:
         self._end(signal.SIGINT if clean else self._crash_signal)
         self.start()

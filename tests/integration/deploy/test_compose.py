@@ -93,7 +93,7 @@ def test_the_services_finish_the_main_story_each_with_only_its_own_secrets(compa
 def test_a_backup_that_is_restored_and_started_paused_does_not_repeat_a_write_made_since(company, tmp_path):
     deployment, [site] = company.deployment, company.sites
     company.site()
-    url, backup = deployment.variables["database_url"], tmp_path / "sayso.dump"
+    url, backup = deployment.postgres.direct(deployment.variables["database_url"]), tmp_path / "sayso.dump"
     buying = site.start("order the part for 742")
     [approval] = site.pending()
     stop(deployment, "tools")
@@ -104,6 +104,7 @@ def test_a_backup_that_is_restored_and_started_paused_does_not_repeat_a_write_ma
 
     stop(deployment, "web", "steps", "tools")
     deployment.ledger.engine.dispose()
+    deployment.postgres.disconnect(url)  # a pooler's idle sessions
     output_of("pg_restore", "--clean", "--create", "--dbname", f"{url.rpartition('/')[0]}/postgres", backup)
     assert deployment.sayso("pause", "--all", "--tenant", site.name).returncode == 2
     assert deployment.sayso("pause", "--all").stdout.count("the whole tenant") == 2
