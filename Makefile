@@ -20,7 +20,7 @@ test-system: $(INSTALLED)
 
 test-pooler: export SAYSO_TEST_POOLER = 1
 test-pooler: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile tests/integration -k 'postgresql or distributed'
+	$(BIN)/pytest -n 2 --dist loadfile tests/integration -k 'postgresql or distributed or test_compose or test_tracing'
 	$(BIN)/pytest tests/chaos/test_benchmark.py::test_nothing_is_lost_or_done_twice_under_every_kind_of_fault
 
 check: $(INSTALLED)
