@@ -66,6 +66,10 @@ class NotFound(SaysoError):
     """It does not exist, or the caller may not know that it does."""
 
 
+class Archived(SaysoError):
+    """What was asked for has been moved to an archive."""
+
+
 class Conflict(SaysoError):
     """The request was made against a state that no longer holds."""
 

@@ -22,6 +22,7 @@ class Settings(BaseSettings):
 
     config: Path = Path("sayso.yaml")
     data_dir: Path = Path(".sayso")
+    archive_dir: Path | None = None
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     secret_key: SecretStr | None = None
@@ -52,6 +53,11 @@ class Settings(BaseSettings):
     def address(self) -> str:
         """Where browsers reach Sayso, with no last slash."""
         return (self.public_url or "http://127.0.0.1:8000").rstrip("/")
+
+    @property
+    def archives(self) -> Path | None:
+        """The folder of archives. Beside an outside database it has no default: the data folder may not last."""
+        return self.archive_dir or (None if self.database_url else self.data_dir / "archives")
 
     def data_file(self, name: str) -> Path:
         try:

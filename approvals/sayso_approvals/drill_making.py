@@ -72,6 +72,7 @@ def _sources(tx: Transaction, tenant: Tenant, group: str, occasion: Approval) ->
             _approval.edits == 0,  # an edited call differs from its question already
             _approval.tool.in_(tenant.tools),
             _run.erased_at.is_(None),
+            _run.archive.is_(None),
         )
     )
     if tenant.retention is not None:
@@ -84,7 +85,10 @@ def _sources(tx: Transaction, tenant: Tenant, group: str, occasion: Approval) ->
 
 def _copy(tx: Transaction, tenant: Tenant, group: str, source: Approval) -> bool:
     # With this lock held until commit, an erasure of the source either came first or will find the copy.
-    if not runs.try_lock(tx, source.run_id) or (past := run_store.load(tx, source.run_id)).run.erased_at:
+    if (
+        not runs.try_lock(tx, source.run_id)
+        or not (past := run_store.load(tx, source.run_id)).run.has_content
+    ):
         return False
     original = past.call(source.call_id)
     altered = alter(past.arguments(original), past.question, tenant.tools[source.tool].fixed)

@@ -1,1 +1,1 @@
-"""The audit trail: sealing finished runs and operators' actions, verifying the seals, and retention."""
+"""The audit trail: sealing finished runs and operators' actions, verifying, retention and archive files."""

@@ -73,9 +73,12 @@ def latest_seal(tx: Transaction) -> Seal | None:
     return Seal(**plain(row)) if row else None
 
 
-def latest_seals_of(tx: Transaction, subjects: Collection[str]) -> dict[str, Seal]:
-    found = [Seal(**plain(row)) for row in tx.run(_OF_SUBJECTS, subjects=list(subjects))]
-    return {seal.subject: seal for seal in sorted(found, key=lambda seal: seal.number)}
+def seals_of(tx: Transaction, subjects: Collection[str]) -> defaultdict[str, list[Seal]]:
+    """Return each subject's seals, oldest first."""
+    found, by_subject = tx.run(_OF_SUBJECTS, subjects=list(subjects)), defaultdict(list)
+    for seal in sorted((Seal(**plain(row)) for row in found), key=lambda seal: seal.number):
+        by_subject[seal.subject].append(seal)
+    return by_subject
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,8 @@ class Sealed:
     seal: Seal
     entries: list[JsonObject]
     """The events that the seal covers, in order, or its one action."""
+    archive: str | None = None
+    """The file that holds those events instead. `ArchiveFolder.completed` fetches them."""
 
 
 def as_stored(table: sa.Table, *names: str) -> list[sa.ColumnElement[Any]]:
@@ -103,6 +108,9 @@ _ACTIONS = scope.select(actions, *as_stored(actions, "id", "type", "at", "person
 _SEALS = (
     scope.select(seals).where(seals.c.number > sa.bindparam("beyond")).order_by(seals.c.number).limit(PAGE)
 )
+_ARCHIVES = scope.select(runs, runs.c.id, runs.c.archive).where(
+    runs.c.id.in_(_IDS), runs.c.archive.is_not(None)
+)
 _TENANTS = sa.union(*(sa.select(table.c.tenant).distinct() for table in (seals, runs, actions)))
 
 
@@ -119,9 +127,12 @@ def in_order(ledger: Ledger, tenant_id: str, *, after: int = 0) -> Iterator[Seal
             page = [Seal(**plain(row)) for row in tx.run(_SEALS, beyond=after)]
             subjects = {seal.subject for seal in page}
             chains, by_id = events_of(tx, subjects), actions_of(tx, subjects)
+            # Read last, so that events which were moved a moment ago are not taken for removed.
+            archives = {row.id: str(row.archive) for row in tx.run(_ARCHIVES, ids=list(subjects))}
         for seal in page:
             if seal.kind == RUN:
-                yield Sealed(seal, between(chains[seal.subject], seal.after, seal.through))
+                covered = between(chains[seal.subject], seal.after, seal.through)
+                yield Sealed(seal, covered, None if covered else archives.get(seal.subject))
             else:
                 yield Sealed(seal, [by_id[seal.subject]] if seal.subject in by_id else [])
         if len(page) < PAGE:

@@ -1,13 +1,17 @@
 """Verifies one tenant's audit trail, from the ledger or from an export, and names each kind of damage."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import partial
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from sayso.audit import trail
+from sayso.audit.archives import CONTENT_KEY, ArchiveFolder, UnreadableArchive
 from sayso.audit.trail import RUN, Seal, Sealed, plain
 from sayso.db import Ledger, Transaction, scope
 from sayso.db.tables import actions, contents, runs, seals
@@ -24,7 +28,7 @@ _DIGESTS = {
 _REPEATED = {EventType.RUN_STARTED: ("person", "person"), EventType.STOP: ("reason", "stop_reason")}
 _FIELDS = ("id", "person", "status", "stop_reason", "last_seq", "last_hash")
 _RUNS = (
-    scope.select(runs, runs.c.unsealed, *trail.as_stored(runs, *_FIELDS))
+    scope.select(runs, runs.c.unsealed, runs.c.archive, *trail.as_stored(runs, *_FIELDS))
     .where(runs.c.id > sa.bindparam("beyond"))
     .order_by(runs.c.id)
     .limit(trail.PAGE)
@@ -46,6 +50,7 @@ class Fault(StrEnum):
     REWRITTEN = auto()
     UNSEALED = auto()
     UNKNOWN_KEY = auto()
+    UNREADABLE = auto()
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,10 @@ class ChainSegment:
     head: str
     seal: int | None = None
 
+    @classmethod
+    def under(cls, seal: Seal) -> "ChainSegment":
+        return cls(seal.tenant, seal.subject, seal.after, seal.start, seal.through, seal.head, seal.number)
+
     def damage(self, events: Sequence[JsonObject]) -> AuditFinding | None:
         """Find the first place at which these events differ from the ones that were written."""
         previous, length = self.start, self.through - self.after
@@ -118,17 +127,25 @@ class ChainSegment:
 
 
 def verify(
-    ledger: Ledger, tenant_id: str, keys: Iterable[Keyring], kept: Collection[Seal] = ()
+    ledger: Ledger,
+    tenant_id: str,
+    keys: Iterable[Keyring],
+    kept: Collection[Seal] = (),
+    archives: Path | None = None,
 ) -> AuditReport:
     """Verify a tenant's trail. This only reads, and is safe while workers write.
 
-    `kept` are seals that were stored outside the ledger, to compare with.
+    `kept` are seals that were stored outside the ledger, to compare with. `archives` is the folder of archive files.
     """
     checker = Checker(tenant_id, keys, kept)
-    for sealed in trail.in_order(ledger, tenant_id):
-        checker.check(sealed)
-    report = checker.conclude()
-    _check_unsigned(ledger, report)
+    with closing(ArchiveFolder(archives, tenant_id)) as folder:
+        for sealed in trail.in_order(ledger, tenant_id):
+            try:
+                checker.check(folder.completed(sealed))
+            except UnreadableArchive as error:
+                checker.check(sealed, _about(sealed.seal, Fault.UNREADABLE, str(error)))
+        report = checker.conclude()
+        _check_unsigned(ledger, folder, report)
     return report
 
 
@@ -148,9 +165,10 @@ class Checker:
         self._last: Seal | None = None
         self._has_forked = False
 
-    def check(self, sealed: Sealed) -> None:
+    def check(self, sealed: Sealed, unread: AuditFinding | None = None) -> None:
+        """`unread` says why the seal's entries could not be fetched."""
         seal, report = sealed.seal, self._report
-        findings = (*self._of_order(seal), self._of_signature(seal), _of_entries(sealed))
+        findings = (*self._of_order(seal), self._of_signature(seal), unread or _of_entries(sealed))
         report.findings += filter(None, findings)
         report.first_seal, report.last_seal = report.first_seal or seal.number, seal.number
         if seal.kind == RUN:
@@ -199,8 +217,7 @@ def _of_entries(sealed: Sealed) -> AuditFinding | None:
     if not entries and not seal.after:
         return _about(seal, Fault.REMOVED, f"The {RUN if seal.kind == RUN else 'action'} has been removed.")
     if seal.kind == RUN:
-        ends = seal.after, seal.start, seal.through, seal.head
-        return ChainSegment(seal.tenant, seal.subject, *ends, seal.number).damage(entries)
+        return ChainSegment.under(seal).damage(entries)
     if [trail.digest_of_action(seal.tenant, entry) for entry in entries] != [seal.head]:
         return _about(seal, Fault.EDITED, "The action has been edited.")
     return None
@@ -216,7 +233,7 @@ def _span(first: int, last: int) -> str:
     return f"Seal {first} is" if first == last else f"Seals {first} to {last} are"
 
 
-def _check_unsigned(ledger: Ledger, report: AuditReport) -> None:
+def _check_unsigned(ledger: Ledger, folder: ArchiveFolder, report: AuditReport) -> None:
     """Check what no seal covers: runs' rows and content, and events and actions that have no seal."""
     damaged, beyond = {finding.run for finding in report.findings}, ""
     while True:
@@ -224,13 +241,13 @@ def _check_unsigned(ledger: Ledger, report: AuditReport) -> None:
             if not (page := tx.run(_RUNS, beyond=beyond).all()):
                 break
             ids = [row.id for row in page]
-            chains, sealed = trail.events_of(tx, ids), trail.latest_seals_of(tx, ids)
+            chains, sealed = trail.events_of(tx, ids), trail.seals_of(tx, ids)
             for row in page:
                 report.waiting += row.unsealed
                 report.unfinished += row.status != "finished"
                 if row.id not in damaged:
-                    run, chain = {**plain(row), "unsealed": row.unsealed}, chains[row.id]
-                    finding = _of_run(tx, run, chain, sealed.get(row.id)) or _of_content(tx, row.id, chain)
+                    run = {**plain(row), "unsealed": row.unsealed, "archive": row.archive}
+                    finding = _of_stored(tx, folder, run, chains[row.id], sealed[row.id])
                     report.findings += [finding] if finding else []
         beyond = ids[-1]
     with ledger.read(report.tenant) as tx:
@@ -239,6 +256,31 @@ def _check_unsigned(ledger: Ledger, report: AuditReport) -> None:
             if not is_waiting:
                 finding = AuditFinding(Fault.UNSEALED, "The action has no seal.", action=action_id)
                 report.findings.append(finding)
+
+
+def _of_stored(
+    tx: Transaction, folder: ArchiveFolder, run: JsonObject, chain: list[JsonObject], seals: Sequence[Seal]
+) -> AuditFinding | None:
+    """Check one run, with whatever of it is in an archive."""
+    rows = tx.run(_CONTENTS, run_id=run["id"]).all()
+    stored = [Content(row.salt, row.body) for row in rows]
+    if run["archive"] is not None:
+        try:
+            key = next((json.loads(row.body) for row in rows if row.name == CONTENT_KEY), None)
+            copy = folder.read(str(run["archive"]), run["id"], key)
+        except UnreadableArchive as error:
+            return AuditFinding(Fault.UNREADABLE, str(error), run=run["id"])
+        except ValueError:
+            return AuditFinding(
+                Fault.EDITED, "The key to its archived content has been edited.", run=run["id"]
+            )
+        chain = [*copy.events, *chain]
+        if [event["seq"] for event in chain] != sorted({event["seq"] for event in chain}):
+            return AuditFinding(Fault.ADDED, "An event is in both the ledger and the archive.", run=run["id"])
+        stored += (
+            [Content(row["salt"], row["body"]) for row in copy.content["contents"]] if copy.content else []
+        )
+    return _of_run(tx, run, chain, seals[-1] if seals else None) or _of_content(run["id"], chain, stored)
 
 
 def _of_run(
@@ -263,8 +305,8 @@ def _of_run(
     return None
 
 
-def _of_content(tx: Transaction, run_id: str, chain: Sequence[JsonObject]) -> AuditFinding | None:
-    stored = [Content(row.salt, row.body).digest for row in tx.run(_CONTENTS, run_id=run_id)]
+def _of_content(run_id: str, chain: Sequence[JsonObject], kept: Sequence[Content]) -> AuditFinding | None:
+    stored = {content.digest for content in kept}
     if erasures := [event["seq"] for event in chain if event["type"] == EventType.CONTENT_ERASED]:
         detail = "The run has content, though this event erased it."
         return AuditFinding(Fault.ADDED, detail, run=run_id, event=erasures[0]) if stored else None

@@ -32,6 +32,7 @@ class ActionType(StrEnum):
     AUTOMATION_RESUMED = auto()
     SOURCE_SIGNED_IN = auto()
     SOURCE_SIGNED_OUT = auto()
+    RUNS_ARCHIVED = auto()
 
 
 _INSERT = scope.insert(actions).values(at=NOW, unsealed=True)

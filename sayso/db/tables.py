@@ -18,6 +18,7 @@ metadata = sa.MetaData()
 NOW = sa.select(sa.table("clock", sa.column("now", sa.BigInteger)).c.now).scalar_subquery()
 DAY_MS = 86_400_000
 KEEPS_CONTENT = "finished_at IS NOT NULL AND erased_at IS NULL"
+NOT_ARCHIVED = "finished_at IS NOT NULL AND archive IS NULL"
 INJECTION_EVENTS = "type = 'injection_flagged'"
 
 
@@ -127,6 +128,8 @@ runs = tenant_table(
     optional("drill_of"),
     optional("token_id"),
     optional("session_key"),
+    optional("archive"),
+    optional("archived_at", sa.BigInteger),
     version(),
     sa.CheckConstraint(
         "(status = 'finished') = (stop_reason IS NOT NULL) "
@@ -143,6 +146,7 @@ runs = tenant_table(
         "runs_have_one_successor", "tenant", "parent_id", "link", where="link <> 'investigation'", unique=True
     ),
     partial_index("runs_to_erase", "tenant", "finished_at", where=KEEPS_CONTENT),
+    partial_index("runs_to_archive", "tenant", "finished_at", "id", where=NOT_ARCHIVED),
     partial_index("runs_to_seal", "tenant", "finished_at", where="unsealed"),
     listing_index("runs_by_age", "created_at", "id"),
     partial_index("runs_by_finish", "tenant", "finished_at", "id", where="finished_at IS NOT NULL"),

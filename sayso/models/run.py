@@ -90,8 +90,16 @@ class Run:
     """For an outside agent's session: the token that makes its calls."""
     session_key: str | None = None
     """A keyed digest of the id that its client gave that session."""
+    archive: str | None = None
+    """The name of the file that its events, content and reads were moved to."""
+    archived_at: int | None = None
     version: int = 0
     """Rises with every write to the run, its calls or its content. It is 0 until the run is stored."""
+
+    @property
+    def has_content(self) -> bool:
+        """Whether its content is still in the ledger, neither erased nor archived."""
+        return self.erased_at is None and self.archive is None
 
     @property
     def finished(self) -> bool:

@@ -29,7 +29,9 @@ from sayso.times import moment
 T = TypeVar("T")
 
 _PROGRESS_TICK_MS = 1000
-_ERASED_OUTCOME = OutcomeContent(result=None, note="It was done earlier. Its result has been erased since.")
+_ERASED_OUTCOME = OutcomeContent(
+    result=None, note="It was done earlier. Its result has been erased or archived since."
+)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ _STATUSES: Mapping[type[Exception], int] = {
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.Archived: 410,
     errors.SetupError: 503,
 }
 HANDLED = (*_STATUSES, *DatabaseUnavailable, RequestValidationError, HTTPException, Exception)

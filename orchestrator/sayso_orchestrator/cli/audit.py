@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,7 @@ from typing import Annotated
 import typer
 
 from sayso.audit import sealing, trail, verifying
+from sayso.audit.archives import ArchiveFolder
 from sayso.audit.trail import Seal, Sealed
 from sayso.errors import BadInput
 from sayso.keys import Keyring
@@ -51,8 +53,11 @@ def verify(
     else:
         with open_runtime() as runtime:
             keys.append(runtime.keys)
-            tenants = _tenants(runtime, tenant_id, named)
-            reports = [verifying.verify(runtime.ledger, tenant, keys, kept_seals) for tenant in tenants]
+            tenants = tenants_with_a_trail(runtime, tenant_id, named)
+            archives = runtime.settings.archives
+            reports = [
+                verifying.verify(runtime.ledger, tenant, keys, kept_seals, archives) for tenant in tenants
+            ]
     is_intact = not any(report.findings for report in reports)
     if as_json:
         show(json.dumps({"intact": is_intact, "tenants": [asdict(report) for report in reports]}))
@@ -78,7 +83,7 @@ def export(
     if after and seal_only:
         raise BadInput("Give --after or --seal-only, not both.")
     with open_runtime() as runtime:
-        tenants = _tenants(runtime, tenant_id)
+        tenants = tenants_with_a_trail(runtime, tenant_id)
         if after and len(tenants) > 1:
             raise BadInput("Each tenant numbers its own seals, so --after needs --tenant.")
         lines = (line for tenant in tenants for line in _lines(runtime, tenant, after, seal_only))
@@ -88,7 +93,7 @@ def export(
             sys.stdout.writelines(lines)
 
 
-def _tenants(runtime: Runtime, only: str | None, more: Collection[str] = ()) -> list[str]:
+def tenants_with_a_trail(runtime: Runtime, only: str | None, more: Collection[str] = ()) -> list[str]:
     known = sorted({*runtime.config.tenants, *trail.tenants(runtime.ledger), *more})
     return known if only is None else [choose("tenant", only, known)]
 
@@ -123,9 +128,11 @@ def _lines(runtime: Runtime, tenant_id: str, after: int, seal_only: bool) -> Ite
     if last is None:
         notify(f"{tenant_id}: nothing to export.")
         return
-    for sealed in [Sealed(last, [])] if seal_only else trail.in_order(runtime.ledger, tenant_id, after=after):
-        yield from trail.export_lines(sealed)
-        last = sealed.seal
+    chosen = [Sealed(last, [])] if seal_only else trail.in_order(runtime.ledger, tenant_id, after=after)
+    with closing(ArchiveFolder(runtime.settings.archives, tenant_id)) as folder:
+        for sealed in chosen:
+            yield from trail.export_lines(folder.completed(sealed))
+            last = sealed.seal
     notify(f"{tenant_id}: exported up to seal {last.number}.")
 
 

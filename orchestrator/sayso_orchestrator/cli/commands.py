@@ -43,6 +43,7 @@ _COMMANDS = {
     "policy": ("policy:app", "Try calls against the policy, without running them."),
     "facts": ("facts:app", "Look after the facts in memory."),
     "audit": ("audit:app", "Verify and export the audit trail."),
+    "archive": ("archive:app", "Move old runs to files, and read one back."),
     "slack": ("slack:app", "Set up the Slack app, and test it."),
 }
 

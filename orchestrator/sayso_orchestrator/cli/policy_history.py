@@ -41,7 +41,7 @@ _FIGURES = {
     "newly_refused": "newly refused",
     "newly_allowed": "denied then, now allowed",
     "intent_unchecked": "now allowed, but may still ask: never checked against their intent",
-    Skipped.ERASED: "not judged: their content has been erased",
+    Skipped.ERASED: "not judged: their content has been erased or archived",
     Skipped.ASKER_GONE: "not judged: the asker is not in this configuration",
     Skipped.NEVER_REACHED_RULES: "not judged: they never reached the rules",
 }

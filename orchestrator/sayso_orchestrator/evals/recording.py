@@ -48,8 +48,8 @@ def record(tx: Transaction, tenant: Tenant, family: Sequence[Run], asker: Actor 
     """Record a question's runs as a case. `asker` is None if the configuration no longer knows them."""
     if family[0].is_external:
         raise BadInput("That is an outside agent's run. It has no question, so it cannot be played again.")
-    if any(run.erased_at for run in family):
-        raise BadInput("That run's content has been erased, so it cannot be recorded.")
+    if not all(run.has_content for run in family):
+        raise BadInput("That run's content has been erased or archived, so it cannot be recorded.")
     if any(not run.finished or run.working_calls or run.waiting_calls for run in family):
         raise BadInput("That run, or one of its calls, has not ended. Record it when it has.")
     recorder, first = _Recorder(tx, tenant, family), family[0]

@@ -22,7 +22,7 @@ _WAITS = {
     CallStatus.UNKNOWN: "The call was sent, and its outcome is not known yet. Do not send it again.",
     CallStatus.CLEARED: "The call is cleared for the client to run. Its outcome has not been reported.",
 }
-_ERASED = "Its content has been erased."
+_ERASED = "Its content has been erased or archived."
 _JOINED = "This repeats an earlier call, so nothing was done again. This is that call's outcome."
 
 

@@ -52,7 +52,7 @@ def findings_for(
 ) -> briefs.Waiting | None:
     """Write the brief for a reply. The earlier run stays locked, so that erasure cannot miss this copy."""
     tenant = config.tenants[asker.tenant_id]
-    if asked is None or (run := runs.get(tx, asked.run.id, lock=True)).erased_at is not None:
+    if asked is None or not (run := runs.get(tx, asked.run.id, lock=True)).has_content:
         return None
     state = with_linked_runs(tx, run_store.load(tx, run.id))
     taken = contents.get(tx, run.id, content_keys.HANDOFF_TAKEN) or {}

@@ -22,7 +22,7 @@ def with_linked_runs(tx: Transaction, state: RunState) -> RunState:
     """Add the calls of the runs that handed over to this one or worked for it, for the asker."""
     before = [run_store.load(tx, run.id) for run in _handed_over_by(tx, state.run)]
     after = [run_store.load(tx, run.id) for run in delegates_of(tx, state.run, state.calls)]
-    kept = [member for member in (*before, state, *after) if member.run.erased_at is None]
+    kept = [member for member in (*before, state, *after) if member.run.has_content]
     return RunState(
         state.run,
         state.now,
