@@ -56,7 +56,7 @@ class Settings(BaseSettings):
 
     @property
     def archives(self) -> Path | None:
-        """The folder of archives. Beside an outside database it has no default: the data folder may not last."""
+        """The folder of archives. With a database URL it has no default, as the data folder may not last."""
         return self.archive_dir or (None if self.database_url else self.data_dir / "archives")
 
     def data_file(self, name: str) -> Path:

@@ -4,7 +4,8 @@ A run's own row stays, and so do its seals, its approvals, and the calls that la
 keys, totals, erasure and retention work on an archived run as on any other, and never open a file.
 
 A batch is copied with no lock held, written, and read back. One commit then removes those of its runs that
-have not changed meanwhile. A file counts only once that commit names it, so a crash leaves a spare file at most.
+have not changed meanwhile. A file counts only once that commit names it, so a crash leaves at most a spare
+file.
 """
 
 from base64 import b64encode
@@ -85,7 +86,7 @@ _NEXT = (
     .limit(BATCH)
 )
 _SIZE = _total_length(tables.contents, _content.body) + _total_length(tables.files, _file.data, _file.reading)
-_SIZES = scope.select(tables.runs, _run.id, _SIZE).where(_run.id.in_(_IDS))
+_SIZES = scope.select(tables.runs, _run.id, _SIZE.label("size")).where(_run.id.in_(_IDS))
 _READY = scope.select(tables.runs, _run.id, _run.version, _run.last_seq).where(_run.id.in_(_IDS), _IS_AT_REST)
 _LOCK = _READY.with_for_update(of=tables.runs, key_share=True, skip_locked=True)
 _MARK = (
@@ -169,7 +170,7 @@ def _batches(ledger: Ledger, tenant_id: str, before: int) -> Iterator[list[str]]
         with ledger.read(tenant_id) as tx:
             if not (page := tx.run(_NEXT, before=before, last_finished_at=last[0], last_id=last[1]).all()):
                 return
-            sizes = {run_id: size for run_id, size in tx.run(_SIZES, ids=[row.id for row in page])}
+            sizes = {row.id: row.size for row in tx.run(_SIZES, ids=[row.id for row in page])}
         groups = defaultdict(list)
         for row, total in zip(page, accumulate(sizes[row.id] for row in page), strict=True):
             groups[total // BATCH_BYTES].append(row.id)

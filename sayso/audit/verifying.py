@@ -135,7 +135,8 @@ def verify(
 ) -> AuditReport:
     """Verify a tenant's trail. This only reads, and is safe while workers write.
 
-    `kept` are seals that were stored outside the ledger, to compare with. `archives` is the folder of archive files.
+    `kept` are seals that were stored outside the ledger, to compare with. `archives` is
+    the folder of archive files.
     """
     checker = Checker(tenant_id, keys, kept)
     with closing(ArchiveFolder(archives, tenant_id)) as folder:

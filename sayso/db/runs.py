@@ -8,7 +8,7 @@ from sayso.db import scope
 from sayso.db.paging import Page, Window, newest_first
 from sayso.db.tables import DAY_MS, events, runs, spend
 from sayso.db.transaction import Transaction
-from sayso.errors import NotFound
+from sayso.errors import Archived, NotFound
 from sayso.models import Event, Run, RunStatus, StopReason
 
 _THIS = runs.c.id == sa.bindparam("run_id")
@@ -56,6 +56,14 @@ def get(tx: Transaction, run_id: str, *, lock: bool = False) -> Run:
     if (row := tx.run(_LOCK if lock else _ONE, run_id=run_id).first()) is None:
         raise NotFound("There is no such run.")
     return Run(**row._mapping)
+
+
+def require_unarchived(run: Run) -> Run:
+    """Return the run, for a reader who needs its events. Raises `Archived` if those have left the ledger."""
+    if run.archive is not None:
+        command = f"sayso archive show {run.id} --tenant {run.tenant}"
+        raise Archived(f"This run has been archived. An operator can read it with `{command}`.")
+    return run
 
 
 def try_lock(tx: Transaction, run_id: str) -> bool:

@@ -226,7 +226,7 @@ class Company:
             for row in self.deployment.sql("SELECT id FROM runs WHERE tenant = :tenant", tenant=site.name):
                 with self.deployment.ledger.write(site.name) as tx:
                     run = runs.get(tx, row["id"], lock=True)
-                    assert first_break(run, runs.events_of(tx, run.id)) is None
+                    assert run.archive or first_break(run, runs.events_of(tx, run.id)) is None
         crashes = [line for line in self.log.splitlines() if '"fault"' in line and '"error"' in line]
         assert not crashes
 

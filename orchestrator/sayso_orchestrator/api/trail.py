@@ -47,7 +47,7 @@ def list_events(
     """The run's audit trail, oldest first. It holds no content."""
     after = _position(window.cursor, "The cursor is not one that this list gave out.")
     with runtime.ledger.read(caller.tenant_id) as tx:
-        run = visible_run(tx, caller, run_id)
+        run = runs.require_unarchived(visible_run(tx, caller, run_id))
         shown = runs.events_of(tx, run.id, after=after, limit=window.limit)
     return Listing(
         items=[_view(event) for event in shown],
@@ -100,7 +100,7 @@ async def stream_events(
 def _read_on(runtime: Runtime, reader: Actor, run_id: str, after: int) -> tuple[list[Event], bool]:
     """Return the events after a position, up to `stop` at most, and whether the run has finished."""
     with runtime.ledger.read(reader.tenant_id) as tx:
-        run = visible_run(tx, reader, run_id)
+        run = runs.require_unarchived(visible_run(tx, reader, run_id))
         events = runs.events_of(tx, run_id, after=after) if run.last_seq > after else []
     for count, event in enumerate(events, start=1):
         if event.type == EventType.STOP:
