@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -54,7 +55,7 @@ def _add_run(rows: dict[str, list[dict[str, Any]]], at: int) -> None:
         call_id = new_id("call")
         result = state.keep(content_keys.outcome(call_id), {"result": os.urandom(500).hex(), "note": None})
         state.record(EventType.CALL_PROPOSED, call=call_id, step=step)
-        state.record(EventType.CALL_FINISHED, call=call_id, result_digest=result)
+        state.record(EventType.OBSERVATION, call=call_id, result_digest=result)
         rows["calls"].append({"id": call_id, "step": step, "created_at": at, "closed_at": at, **_READ, **own})
     state.record(EventType.STOP, reason="accepted", answer_digest=state.keep(content_keys.ANSWER, "No part."))
     run.status, run.stop_reason, run.finished_at, run.unsealed = (
@@ -96,15 +97,22 @@ def _megabytes(ledger: Ledger) -> int:
         return round(int(connection.execute(sa.text(size)).scalar_one()) / 1e6)
 
 
-def _timed(env: dict[str, str], *arguments: str) -> tuple[dict[str, Any], float, int]:
-    """Run a command. Return its one tenant's report, its seconds, and its peak memory in MB."""
-    began = time.monotonic()
-    with subprocess.Popen([SAYSO, *arguments, "--json"], env=env, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read() if process.stdout else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"sayso {' '.join(arguments)} failed: {output[:2000].decode()}")
-    return json.loads(output)["tenants"][0], round(time.monotonic() - began, 1), usage.ru_maxrss // 1024
+def _timed(env: dict[str, str], count: int, *arguments: str) -> dict[str, float]:
+    """Run a command over all the runs, and return its time and its peak memory."""
+    began, before, peak = time.monotonic(), os.times(), 0
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen([SAYSO, *arguments, "--json"], env=env, stdout=output)
+        while process.poll() is None:
+            # The figure that `wait4` gives would include this process's own memory.
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak = int(found[1]) if found else peak
+            time.sleep(0.05)
+        output.seek(0)
+        if process.returncode or json.load(output)["tenants"][0]["runs"] != count:
+            sys.exit(f"sayso {' '.join(arguments)} did not cover all {count} runs.")
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    figures = {"s": time.monotonic() - began, "cpu_s": cpu, "peak_mb": peak / 1024}
+    return {f"{arguments[1]}_{name}": round(value, 1) for name, value in figures.items()}
 
 
 def measure(count: int, database_url: str | None) -> dict[str, float]:
@@ -122,13 +130,8 @@ def measure(count: int, database_url: str | None) -> dict[str, float]:
         schema.migrate(ledger.engine)
         _fill(ledger, count)
         figures: dict[str, float] = {"database_mb_before": _megabytes(ledger)}
-        for name, command in (
-            ("move", ("archive", "move", "--older-than", "1d")),
-            ("verify", ("audit", "verify")),
-        ):
-            report, figures[f"{name}_s"], figures[f"{name}_peak_mb"] = _timed(env, *command)
-            if report["runs"] != count:
-                sys.exit(f"{name} covered {report['runs']} of {count} runs.")
+        figures |= _timed(env, count, "archive", "move", "--older-than", "1d")
+        figures |= _timed(env, count, "audit", "verify")
         figures["database_mb_after"] = _megabytes(ledger)
         figures["files_mb"] = round(sum(path.stat().st_size for path in folder.glob("archives/*/*")) / 1e6)
         ledger.engine.dispose()
@@ -150,7 +153,7 @@ def main() -> None:
     else:
         with Postgres(fsync=True) as postgres:
             small, large = (measure(count, postgres.new_database()) for count in counts)
-    most = {f"{name}_s": 10 * _MOST_TIME_RATIO for name in ("move", "verify")}
+    most = {f"{name}_cpu_s": 10 * _MOST_TIME_RATIO for name in ("move", "verify")}
     most |= {f"{name}_peak_mb": _MOST_MEMORY_RATIO for name in ("move", "verify")}
     missed = [name for name, ratio in most.items() if large[name] > small[name] * ratio]
     print(

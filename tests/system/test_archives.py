@@ -41,9 +41,9 @@ def archive_after(site, seconds):
 
     def is_counted():
         with ledger.write(site.name) as tx:
-            if rollups.mark(tx) > tx.now() - 60_000:
-                return True
-            jobs.schedule(tx, Task.ROLL_UP, rollups.SUBJECT)
+            if is_behind := rollups.mark(tx) <= tx.now() - 60_000:
+                jobs.schedule(tx, Task.ROLL_UP, rollups.SUBJECT)
+        return not is_behind
 
     eventually(is_counted, "the rollups")
     site.wait_until_idle()
