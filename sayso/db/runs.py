@@ -17,6 +17,7 @@ _LOCK = _ONE.with_for_update(key_share=True)
 _TRY_LOCK = _ONE.with_for_update(key_share=True, skip_locked=True)
 _BY_IDS = scope.select(runs).where(runs.c.id.in_(sa.bindparam("run_ids", expanding=True)))
 _VERSIONS = _BY_IDS.with_only_columns(runs.c.id, runs.c.version)
+_ARCHIVED_UNTIL = scope.select(runs, sa.func.max(runs.c.finished_at) + 1).where(runs.c.archive.is_not(None))
 _BY_REQUEST = scope.select(runs).where(runs.c.request_key == sa.bindparam("key"))
 # An outside agent's run never waits for a place, so it takes none: else it could keep questions out for good.
 _AT_WORK = (
@@ -64,6 +65,11 @@ def require_unarchived(run: Run) -> Run:
         command = f"sayso archive show {run.id} --tenant {run.tenant}"
         raise Archived(f"This run has been archived. An operator can read it with `{command}`.")
     return run
+
+
+def archived_until(tx: Transaction) -> int | None:
+    """Return the time from which the ledger has every call and event. None if nothing is archived."""
+    return tx.run(_ARCHIVED_UNTIL).scalar()
 
 
 def try_lock(tx: Transaction, run_id: str) -> bool:

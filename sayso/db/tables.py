@@ -147,6 +147,7 @@ runs = tenant_table(
     ),
     partial_index("runs_to_erase", "tenant", "finished_at", where=KEEPS_CONTENT),
     partial_index("runs_to_archive", "tenant", "finished_at", "id", where=NOT_ARCHIVED),
+    partial_index("runs_archived", "tenant", "finished_at", where="archive IS NOT NULL"),
     partial_index("runs_to_seal", "tenant", "finished_at", where="unsealed"),
     listing_index("runs_by_age", "created_at", "id"),
     partial_index("runs_by_finish", "tenant", "finished_at", "id", where="finished_at IS NOT NULL"),

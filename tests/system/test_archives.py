@@ -104,8 +104,12 @@ def test_keys_threads_figures_and_the_trail_hold_across_an_archive(company, slac
     later = site.ask("Buy it again.", thread="t")
     assert (statuses(later), len(purchases(site))) == (["replayed", "failed"], 1)
 
+    report = site.get("/v1/reports/escalations")
+    assert (report["funnel"]["proposed"], bool(report["archived_until"])) == (2, True)
+
     operator = Visitor(site, "operator")
-    for path in ("/runs", f"/runs/{later['id']}", f"/approvals/{approval['id']}", "/escalations"):
+    assert "Earlier runs are archived" in operator.get("/escalations").text
+    for path in ("/runs", f"/runs/{later['id']}", f"/approvals/{approval['id']}"):
         assert operator.get(path).status_code == 200, path
     for path in (f"/runs/{run['id']}", f"/runs/{run['id']}/export"):
         assert (operator.get(path).status_code, "sayso archive show" in operator.get(path).text) == (
@@ -122,7 +126,7 @@ def test_keys_threads_figures_and_the_trail_hold_across_an_archive(company, slac
 
 def test_running_totals_give_no_room_back(company, model):
     def rules(window):
-        return [*ALLOW_ALL, limit(1, "5m", "read_order"), limit(150, window, "order_part", sum="amount")]
+        return [*ALLOW_ALL, limit(1, "5m", "read_order", count="calls"), limit(150, window, "order_part", sum="amount")]
 
     site = company.site(rules=rules("5m"))
     model.script(READ, call("order_part", PURCHASE), say("Bought."))
@@ -142,7 +146,7 @@ def test_an_outside_agents_idempotency_key_holds(company):
     site = outside_site(company, rules=ALLOW_ALL)
     coder, calls = Coder(site), {"read_order": {"order_id": "742"}, "order_part": PART}
     first = [coder.call(tool, arguments, key=tool)["id"] for tool, arguments in calls.items()]
-    site.deployment.move_clock(700)
+    site.deployment.move_clock(3700)
     eventually(lambda: site.get("/v1/runs", status="finished")["items"], "the session to end")
     assert archive_after(site, 3700) == 1
     assert [coder.call(tool, arguments, key=tool)["id"] for tool, arguments in calls.items()] == first
@@ -175,7 +179,7 @@ def test_a_run_stays_for_its_grant_and_for_the_review_of_its_incident(company):
         run = site.start(f"Order the part for {order}")
         assert site.decide(site.pending()[0], **decision).is_success
         site.finished(run)
-    site.post(f"/v1/approvals/{site.approvals()[-1]['id']}/incident", "buyer")
+    site.post(f"/v1/approvals/{site.approvals()[0]['id']}/incident", "buyer")
     assert [archive_after(site, 100), archive_after(site, 3600)] == [0, 1]
     assert site.run(run)["archived_at"]
 

@@ -6,7 +6,7 @@ its verdict. So the stages of the funnel add up even while calls are being added
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, timedelta, tzinfo
+from datetime import UTC, datetime, date, timedelta, tzinfo
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,13 +15,13 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Config, Fatigue
 from sayso.config.values import milliseconds
-from sayso.db import Transaction, jobs, outbox, scope
+from sayso.db import runs, Transaction, jobs, outbox, scope
 from sayso.db.tables import DAY_MS, INJECTION_EVENTS, calls, events
 from sayso.messages import Translator, translator_for
 from sayso.models import Actor, CallStatus, Done, JobResult, Lease, Task, WaitFor
 from sayso.runtime import Runtime
 from sayso.slack.notices import body_of
-from sayso.times import local_date, moment, start_of_day, utc_offsets
+from sayso.times import local_date, moment, optional_moment, start_of_day, utc_offsets
 from sayso_approvals.fatigue import drills, stats
 from sayso_approvals.fatigue.drills import DrillFigures
 from sayso_approvals.fatigue.stats import ApproverStats, Period, Sign
@@ -97,10 +97,15 @@ class Cell(NamedTuple):
     """Only for asks that somebody was shown."""
 
 
+def _unarchived(tx: Transaction, period: Period) -> Period:
+    """Leave out the time of archived runs. Their asks stay and their reads do not, so any share would be wrong."""
+    return Period(max(period.since or 0, runs.archived_until(tx) or 0) or period.since, period.until)
+
+
 def count(
     tx: Transaction, period: Period, tool: str | None = None, rule: str | None = None, zone: tzinfo = UTC
 ) -> list[Cell]:
-    now = tx.now()
+    now, period = tx.now(), _unarchived(tx, period)
     offsets = utc_offsets(zone, min(max(period.since or 0, 0), now), now)
 
     def counted(table: sa.Table, *keys: sa.ColumnElement[Any]) -> sa.Select[*tuple[Any, ...]]:
@@ -192,6 +197,9 @@ class EscalationReport(BaseModel):
     funnel: Funnel | None = None
     asks_by_cause: AsksByCause | None = None
     injection_flagged: int | None = Field(None, description="In the period, whatever the tool or rule.")
+    archived_until: datetime | None = Field(
+        None, description="If the period has archived runs: the funnel counts only from this time on."
+    )
     by_tool: list[ToolFunnel] | None = None
     by_rule: list[RuleFunnel] | None = None
     by_day: list[DayFunnel] | None = None
@@ -215,12 +223,14 @@ def report_for(
         drilled = drills.figures(tx, period, only) if limits and limits.drills else None
         if not reader.is_ops:
             return EscalationReport(approvers=approvers, drills=drilled, acting=limits is not None)
-        cells, flagged = count(tx, period, tool, rule, tenant.timezone), injections_flagged(tx, period)
+        counted = _unarchived(tx, period)
+        cells, flagged = count(tx, counted, tool, rule, tenant.timezone), injections_flagged(tx, counted)
     by_tool, by_rule, days = (grouped(cells, attrgetter(key)) for key in ("tool", "rule", "day"))
     tools = [ToolFunnel(tool=key, **vars(funnel)) for key, funnel in by_tool.items()]
     rules = [RuleFunnel(rule=key, **vars(funnel)) for key, funnel in by_rule.items()]
     return EscalationReport(
         funnel=total(cells),
+        archived_until=None if counted == period else optional_moment(counted.since),
         asks_by_cause=asks_by_cause(cells),
         injection_flagged=flagged,
         by_tool=sorted(tools, key=lambda match: (-match.escalated, match.tool)),

@@ -91,6 +91,9 @@ class RunView(BaseModel):
     erased_at: datetime | None = Field(
         description="When its content was erased, by retention or with a fact."
     )
+    archived_at: datetime | None = Field(
+        description="When its content, events and reads were moved to an archive, which an operator can read."
+    )
 
 
 class ReportedRun(RunView):
@@ -193,6 +196,7 @@ def _view(reader: Actor, rows: _Rows, stored: Mapping[tuple[str, str], Json]) ->
             "setback": worst_setback(rows.covered_calls),
             "created_at": moment(run.created_at),
             "erased_at": optional_moment(run.erased_at),
+            "archived_at": optional_moment(run.archived_at),
             "finished_at": optional_moment(run.finished_at),
         }
     )

@@ -75,7 +75,7 @@ def ask_a_question(visit: Visitor) -> Response:
 def show_run(visit: Visitor, run_id: str) -> Response:
     actor, own = visit.actor, private_thread(visit.actor, "") or ""
     with visit.runtime.ledger.read(actor.tenant_id) as tx:
-        run = visible_run(tx, actor, run_id)
+        run = runs.require_unarchived(visible_run(tx, actor, run_id))
         trail = runs.events_of(tx, run.id, limit=_MOST_EVENTS)
         after = position_of(window(visit, "trail"))
         listed = runs.events_of(tx, run.id, after=after, limit=_MOST_EVENTS) if after else trail
@@ -127,7 +127,7 @@ def cancel_run(visit: Visitor, run_id: str) -> Response:
 @router.get("/{run_id}/export")
 def export_run(visit: Visitor, run_id: str) -> Response:
     with visit.runtime.ledger.read(visit.actor.tenant_id) as tx:
-        run = visible_run(tx, visit.actor, run_id)
+        run = runs.require_unarchived(visible_run(tx, visit.actor, run_id))
         view = with_reports(tx, visit.runtime.config, visit.actor, [run])[0]
         trail = runs.events_of(tx, run.id)
         details = _for_operators(tx, visit, view)

@@ -11,11 +11,8 @@ def upgrade() -> None:
     op.add_column("automations", sa.Column("storage", sa.Text()))
     op.add_column("runs", sa.Column("archive", sa.Text()))
     op.add_column("runs", sa.Column("archived_at", sa.BigInteger()))
-    not_archived = sa.text("finished_at IS NOT NULL AND archive IS NULL")
-    op.create_index(
-        "runs_to_archive",
-        "runs",
-        ["tenant", "finished_at", "id"],
-        postgresql_where=not_archived,
-        sqlite_where=not_archived,
-    )
+    for name, columns, condition in (
+        ("runs_to_archive", ["finished_at", "id"], sa.text("finished_at IS NOT NULL AND archive IS NULL")),
+        ("runs_archived", ["finished_at"], sa.text("archive IS NOT NULL")),
+    ):
+        op.create_index(name, "runs", ["tenant", *columns], postgresql_where=condition, sqlite_where=condition)
