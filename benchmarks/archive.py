@@ -54,7 +54,9 @@ def _add_run(rows: dict[str, list[dict[str, Any]]], at: int) -> None:
     state.record(EventType.RUN_STARTED, person=run.person, question_digest=asked)
     for step in (1, 2):
         call_id = new_id("call")
-        result = state.keep(content_keys.outcome(call_id), OutcomeContent(result=os.urandom(500).hex(), note=None))
+        result = state.keep(
+            content_keys.outcome(call_id), OutcomeContent(result=os.urandom(500).hex(), note=None)
+        )
         state.record(EventType.CALL_PROPOSED, call=call_id, step=step)
         state.record(EventType.TOOL_OBSERVATION, call=call_id, result_digest=result)
         rows["calls"].append({"id": call_id, "step": step, "created_at": at, "closed_at": at, **_READ, **own})

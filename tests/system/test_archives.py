@@ -126,7 +126,11 @@ def test_keys_threads_figures_and_the_trail_hold_across_an_archive(company, slac
 
 def test_running_totals_give_no_room_back(company, model):
     def rules(window):
-        return [*ALLOW_ALL, limit(1, "5m", "read_order", count="calls"), limit(150, window, "order_part", sum="amount")]
+        return [
+            *ALLOW_ALL,
+            limit(1, "5m", "read_order", count="calls"),
+            limit(150, window, "order_part", sum="amount"),
+        ]
 
     site = company.site(rules=rules("5m"))
     model.script(READ, call("order_part", PURCHASE), say("Bought."))

@@ -6,7 +6,7 @@ its verdict. So the stages of the funnel add up even while calls are being added
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, date, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 
 from sayso.config.model import Config, Fatigue
 from sayso.config.values import milliseconds
-from sayso.db import runs, Transaction, jobs, outbox, scope
+from sayso.db import Transaction, jobs, outbox, runs, scope
 from sayso.db.tables import DAY_MS, INJECTION_EVENTS, calls, events
 from sayso.messages import Translator, translator_for
 from sayso.models import Actor, CallStatus, Done, JobResult, Lease, Task, WaitFor
@@ -98,7 +98,7 @@ class Cell(NamedTuple):
 
 
 def _unarchived(tx: Transaction, period: Period) -> Period:
-    """Leave out the time of archived runs. Their asks stay and their reads do not, so any share would be wrong."""
+    """Leave out the time of archived runs. Their asks stay and their reads do not, which skews any share."""
     return Period(max(period.since or 0, runs.archived_until(tx) or 0) or period.since, period.until)
 
 

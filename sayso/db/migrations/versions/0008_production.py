@@ -15,4 +15,6 @@ def upgrade() -> None:
         ("runs_to_archive", ["finished_at", "id"], sa.text("finished_at IS NOT NULL AND archive IS NULL")),
         ("runs_archived", ["finished_at"], sa.text("archive IS NOT NULL")),
     ):
-        op.create_index(name, "runs", ["tenant", *columns], postgresql_where=condition, sqlite_where=condition)
+        op.create_index(
+            name, "runs", ["tenant", *columns], postgresql_where=condition, sqlite_where=condition
+        )
