@@ -147,10 +147,11 @@ def test_running_totals_give_no_room_back(company, model):
 
 
 def test_an_outside_agents_idempotency_key_holds(company):
-    site = outside_site(company, rules=ALLOW_ALL)
+    known, buying = {"order_id": "742", "part_id": "P-17"}, {"args": {"quantity": "any"}}
+    site = outside_site(company, rules=ALLOW_ALL, known=known, tools={"order_part": buying})
     coder, calls = Coder(site), {"read_order": {"order_id": "742"}, "order_part": PART}
     first = [coder.call(tool, arguments, key=tool)["id"] for tool, arguments in calls.items()]
-    site.deployment.move_clock(3700)
+    site.deployment.move_clock(700)
     eventually(lambda: site.get("/v1/runs", status="finished")["items"], "the session to end")
     assert archive_after(site, 3700) == 1
     assert [coder.call(tool, arguments, key=tool)["id"] for tool, arguments in calls.items()] == first
