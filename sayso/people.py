@@ -1,7 +1,7 @@
-"""Looks up a person's current roles in a tenant, from the configuration and Slack's user groups."""
+"""Looks up a person's current roles in a tenant, from the configuration, Slack and single sign-on."""
 
 from sayso.config.model import Tenant
-from sayso.db import Transaction, memberships
+from sayso.db import Transaction, memberships, sign_on_groups
 from sayso.models import Actor
 
 # No configured name can hold a colon.
@@ -9,8 +9,11 @@ _UNLISTED = "slack:"
 
 
 def find_actor(tx: Transaction, tenant: Tenant, person: str) -> Actor | None:
-    """Return the person with their roles, or None. Reads the ledger only if the tenant has user groups."""
+    """Return the person with their roles, or None. Reads the ledger only if groups give roles."""
     listed, user = listed_actor(tx.tenant_id, tenant, person), slack_user_of(tenant, person)
+    if listed and tenant.oidc.groups and (email := tenant.people[person].email):
+        given = tenant.oidc.roles_of(sign_on_groups.of(tx, email))
+        listed = Actor(tx.tenant_id, person, listed.roles | given)
     # Someone who has since been listed loses the old name, or they could approve their own request.
     if not tenant.user_groups or user is None or person_for_slack_user(tenant, user) != person:
         return listed
@@ -63,7 +66,14 @@ def may_be_one(tenant: Tenant, first: str, second: str) -> bool:
     )
 
 
+def listed_with(tx: Transaction, tenant: Tenant, role: str) -> set[str]:
+    """Return the listed people who have the role from the configuration, or from single sign-on."""
+    groups = [group for group, roles in tenant.oidc.groups.items() if role in roles]
+    emails = sign_on_groups.members_of(tx, groups) if groups else set()
+    return {name for name, entry in tenant.people.items() if role in entry.roles or entry.email in emails}
+
+
 def slack_users_with(tx: Transaction, tenant: Tenant, role: str) -> set[str]:
-    listed = {entry.slack for entry in tenant.people.values() if entry.slack and role in entry.roles}
+    listed = {user for person in listed_with(tx, tenant, role) if (user := tenant.people[person].slack)}
     groups = [group for group, roles in tenant.user_groups.items() if role in roles]
     return listed | memberships.members_of(tx, groups) if groups else listed

@@ -54,7 +54,7 @@ def learn(config: Config) -> None:
         sources = [source for tenant in config.tenants.values() for source in tenant.sources.values()]
         triggers = [trigger for tenant in config.tenants.values() for trigger in tenant.triggers.values()]
         webhooks = [webhook for tenant in config.tenants.values() for webhook in tenant.webhooks]
-        sections = [config.slack, *config.models.values(), *sources, *triggers, *webhooks]
+        sections = [config.slack, config.oidc, *config.models.values(), *sources, *triggers, *webhooks]
         _known.add(secret for section in sections if section for secret in _configured(section.model_dump()))
         _known.config = config
 

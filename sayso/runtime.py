@@ -48,7 +48,7 @@ class Runtime:
         """Return the person, or None if they or the tenant left. In a transaction, use `find_actor`."""
         if (tenant := self.config.tenants.get(tenant_id)) is None:
             return None
-        if not tenant.user_groups:
+        if not tenant.group_roles:
             return listed_actor(tenant_id, tenant, person)
         with self.ledger.read(tenant_id) as tx:
             return find_actor(tx, tenant, person)

@@ -11,7 +11,7 @@ from sayso.config.model import Tenant
 from sayso.db import Transaction
 from sayso.messages import Translator
 from sayso.models import Actor, Call, CallStatus
-from sayso.people import find_actor, person_for_slack_user, slack_users_with
+from sayso.people import find_actor, listed_with, person_for_slack_user, slack_users_with
 from sayso.times import moment
 from sayso_approvals import store
 from sayso_approvals.quorum import Quorum
@@ -44,7 +44,7 @@ def waits_of(tx: Transaction, tenant: Tenant | None, calls: Iterable[Call]) -> l
 
     @cache
     def members(role: str) -> list[str]:
-        listed = {person for person, entry in tenant.people.items() if role in entry.roles}
+        listed = listed_with(tx, tenant, role)
         users = slack_users_with(tx, tenant, role) - {tenant.people[person].slack for person in listed}
         return sorted(listed | {person_for_slack_user(tenant, user) for user in users})
 

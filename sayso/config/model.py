@@ -14,6 +14,7 @@ from pydantic import Field, PrivateAttr
 from pydantic.json_schema import GenerateJsonSchema
 
 from sayso.config.automations import Schedule, TimeZone, Trigger
+from sayso.config.oidc import Email, Oidc, TenantOidc
 from sayso.config.planners import USUAL_PERIOD, Agent, Model, Provenance, Workflow
 from sayso.config.rules import Hook, Rule
 from sayso.config.tools import SourceConfig, Tool
@@ -132,6 +133,8 @@ class Person(Section):
     """Their Slack user id."""
     in_slack: bool = True
     """False for a program, or for someone with no Slack account: no member of a user group can be them."""
+    email: Email | None = None
+    """The address with which they sign in through `oidc`."""
     roles: tuple[Name, ...] = ()
 
 
@@ -178,6 +181,7 @@ class Tenant(Section):
     timezone: TimeZone = ZoneInfo("UTC")
     """An IANA name, like America/Sao_Paulo. Schedules, and the times that people read, follow it."""
     slack: TenantSlack | None = None
+    oidc: TenantOidc = TenantOidc()
     people: dict[Name, Person] = Field(default_factory=dict)
     sources: dict[Name, SourceConfig] = Field(default_factory=dict)
     tools: dict[ToolName, Tool] = Field(default_factory=dict)
@@ -207,6 +211,11 @@ class Tenant(Section):
     @property
     def user_groups(self) -> dict[str, tuple[str, ...]]:
         return self.slack.groups if self.slack else {}
+
+    @property
+    def group_roles(self) -> frozenset[str]:
+        """The roles that a group gives, in Slack or at the sign-on provider."""
+        return frozenset().union(*self.user_groups.values(), *self.oidc.groups.values())
 
     @property
     def own_agents(self) -> dict[str, Agent]:
@@ -259,6 +268,8 @@ class Config(Section):
     version: Literal[1]
     models: dict[Name, Model] = Field(default_factory=dict)
     slack: Slack | None = None
+    oidc: Oidc | None = None
+    """Single sign-on to the console, through OpenID Connect."""
     limits: Limits = Limits()
     rules: tuple[Rule, ...] = ()
     """For every tenant; only deny or ask."""

@@ -25,7 +25,7 @@ def as_configured(name: str, configured: Collection[str]) -> str:
 def roles_named(config: Config, tenant_id: str) -> frozenset[str]:
     """Return each role that someone in the tenant has, or that a tool, a group or a rule asks for."""
     tenant = config.tenants[tenant_id]
-    return frozenset(_roles_in((tenant, config.rules))).union(*tenant.user_groups.values())
+    return frozenset(_roles_in((tenant, config.rules))) | tenant.group_roles
 
 
 def _roles_in(part: object) -> Iterator[str]:

@@ -329,7 +329,7 @@ def import_facts(
     with runtime.ledger.read(tenant_id) as tx:
         now = tx.now()
     tenant = config.tenants[tenant_id]
-    roles = set(chain(*(member.roles for member in tenant.people.values()), *tenant.user_groups.values()))
+    roles = set(chain(*(member.roles for member in tenant.people.values()), tenant.group_roles))
     reader = ClaimReader(text, options, Destination(rules, roles, person, now, config.limits.json_depth))
 
     first: list[Claim] = []

@@ -55,6 +55,9 @@ def serve(
             # Better to fail now than on the first question.
             for secret in filter(None, (slack.bot_token, slack.signing_secret, slack.app_token)):
                 expand(secret)
+        if not only and (oidc := runtime.config.oidc):
+            for value in (oidc.issuer, oidc.client_id, oidc.client_secret):
+                expand(value)
         app = create_app(runtime, only=only, on_loopback=is_loopback(listener.getsockname()[0]))
         # The keep-alive outlasts clients' and proxies', or a connection may close under their next request.
         config = uvicorn.Config(app, **_NO_LOGS, timeout_graceful_shutdown=10, timeout_keep_alive=75)

@@ -24,6 +24,7 @@ from sayso_orchestrator.console.pages import (
     operations,
     runs,
     schedules,
+    sign_on,
 )
 from sayso_orchestrator.console.rendering import STATIC, bare_page, go_to, page
 
@@ -52,11 +53,7 @@ def offer_to_sign_in(request: Request, runtime: CurrentRuntime, key: str = "") -
 def sign_in(request: Request, runtime: CurrentRuntime, form: guard.Form) -> Response:
     if (secret := sessions.redeem(runtime, form.get("key", ""))) is None:
         raise _spent(request)
-    if earlier := request.cookies.get(guard.SESSION_COOKIE):
-        sessions.end(runtime, earlier)
-    response = RedirectResponse(f"{sessions.ROOT}/", 303)
-    guard.set_cookie(request, response, guard.SESSION_COOKIE, secret, sessions.SESSION_SECONDS)
-    return response
+    return guard.enter(request, secret)
 
 
 @_guarded.post("/sign-out")
@@ -83,6 +80,7 @@ for _section in (
     facts,
     schedules,
     connections,
+    sign_on,
 ):
     _guarded.include_router(_section.router)
 
@@ -95,6 +93,7 @@ def mount_console(app: FastAPI, runtime: Runtime) -> None:
     for kind in HANDLED:
         console.add_exception_handler(kind, _as_page)
     console.include_router(arriving)
+    console.include_router(sign_on.arriving)
     console.include_router(_guarded)
     console.mount("/static", StaticFiles(directory=STATIC))
     for path in ("/", sessions.ROOT):
@@ -112,7 +111,8 @@ def _spent(request: Request) -> Unauthenticated:
 
 def _signed_out(request: Request, status: int, detail: str) -> Response:
     title = translator_of(request)("page_sign_in")
-    return bare_page(language_of(request), "signed_out.html", status, title=title, detail=detail)
+    language, url = language_of(request), sign_on.start_url(request)
+    return bare_page(language, "signed_out.html", status, title=title, detail=detail, sign_on_url=url)
 
 
 def _general_message(request: Request, status: int) -> str | None:

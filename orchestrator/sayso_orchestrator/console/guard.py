@@ -7,6 +7,7 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Request, Response
+from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders, UploadFile
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -43,9 +44,13 @@ class Visit:
 
     request: Request
     runtime: Runtime
-    actor: Actor
+    session: sessions.Session
     csrf: str
     form: dict[str, str]
+
+    @property
+    def actor(self) -> Actor:
+        return self.session.actor
 
     @property
     def tenant(self) -> Tenant:
@@ -88,6 +93,15 @@ def set_cookie(request: Request, response: Response, name: str, value: str, seco
     response.set_cookie(name, value, seconds, path=ROOT, secure=secure, httponly=True, samesite="lax")
 
 
+def enter(request: Request, secret: str, path: str = f"{ROOT}/") -> Response:
+    """Give the browser a new session, and end the one that it had."""
+    if earlier := request.cookies.get(SESSION_COOKIE):
+        sessions.end(request.app.state.runtime, earlier)
+    response = RedirectResponse(path, 303)
+    set_cookie(request, response, SESSION_COOKIE, secret, sessions.SESSION_SECONDS)
+    return response
+
+
 async def _form(request: Request, runtime: CurrentRuntime) -> AsyncIterator[dict[str, str]]:
     if request.method == "GET":
         yield {}
@@ -96,7 +110,7 @@ async def _form(request: Request, runtime: CurrentRuntime) -> AsyncIterator[dict
         raise Forbidden(translator_of(request)("page_forged"))
     takes_files = request.scope["path"] == ASK_PATH
     if takes_files:  # a stranger's upload is not even received
-        request.state.holder = await run_in_threadpool(_holder, request, runtime)
+        request.state.session = await run_in_threadpool(_session, request, runtime)
     async with request.form(max_files=MOST_FILES if takes_files else 0) as sent:
         parts = sent.multi_items()
         # Browsers send every line break as CRLF, and a nameless file where none was chosen.
@@ -121,17 +135,17 @@ def _is_from_here(request: Request, runtime: Runtime) -> bool:
 Form = Annotated[dict[str, str], Depends(_form)]
 
 
-def _holder(request: Request, runtime: Runtime) -> tuple[Actor, str]:
-    """Return who is signed in, and their session's secret."""
+def _session(request: Request, runtime: Runtime) -> sessions.Session:
     secret = request.cookies.get(SESSION_COOKIE, "")
-    if not secret or (actor := sessions.holder_of(runtime, "session", secret)) is None:
+    if not secret or (session := sessions.find(runtime, secret)) is None:
         raise Unauthenticated(translator_of(request)("page_signed_out"))
-    return actor, secret
+    return session
 
 
 def signed_in(request: Request, runtime: CurrentRuntime, form: Form) -> Visit:
-    actor, secret = getattr(request.state, "holder", None) or _holder(request, runtime)
-    visit = request.state.visit = Visit(request, runtime, actor, runtime.keys.digest("csrf", secret), form)
+    session = getattr(request.state, "session", None) or _session(request, runtime)
+    csrf = runtime.keys.digest("csrf", session.secret)
+    visit = request.state.visit = Visit(request, runtime, session, csrf, form)
     if request.method != "GET" and not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
         raise Forbidden(translator_of(request)("page_forged"))
     return visit

@@ -113,6 +113,7 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
         "has_connections": bool(accounts),
         "awaited_sign_ins": [row.source for row in mine if moment(row.awaited_until or 0) > now],
         "actor": actor,
+        "may_switch": len(visit.session.people) > 1,
         "plain": names_of(visit),
         "say": visit.say,  # unlike a bare page's, it knows the tenant's time zone
         "csrf": visit.csrf,

@@ -12,6 +12,7 @@ from pathlib import Path
 from sayso.config.builtins import as_if_listed, check_names_are_free
 from sayso.config.checks.automations import check_automations
 from sayso.config.checks.models import check_models
+from sayso.config.checks.oidc import check_provider, check_tenant_sign_on
 from sayso.config.checks.outside import check_outside
 from sayso.config.checks.policy import check_operator_policy, check_roles, check_tenant_policy, roles_held
 from sayso.config.checks.spellings import check_spellings, check_twins
@@ -38,6 +39,7 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
     for section in ("tenants", "models"):
         yield from check_twins(root[section].entries.items())
     yield from check_slack(root)
+    yield from check_provider(root["oidc"])
     yield from check_operator_policy(root, folder)
     for name, tenant in root["tenants"].entries.items():
         yield from affecting(name, check_spellings(tenant, root))
@@ -45,6 +47,7 @@ def check_whole(root: Node, folder: Path) -> Iterator[Problem]:
         yield from affecting(name, check_tools(tenant))
         yield from affecting(name, check_planners(tenant, root["models"], folder))
         yield from affecting(name, check_outside(tenant))
+        yield from affecting(name, check_tenant_sign_on(tenant, root))
         yield from affecting(name, check_memory(tenant))
         yield from affecting(name, check_automations(tenant, root["limits"]))
         yield from affecting(name, check_tenant_policy(tenant, root, folder))

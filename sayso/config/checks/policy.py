@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from datetime import timedelta
 from pathlib import Path
 
+from sayso.config.checks.oidc import possible_roles
 from sayso.config.checks.stages import check_stages
 from sayso.config.model import DEFAULT_GROUP, USUAL_EXPIRY
 from sayso.config.nodes import Node, check_function_reference, check_names, is_misshapen, unknown_names
@@ -16,7 +17,7 @@ from sayso.models import READ_RESULT
 
 def roles_held(tenant: Node) -> Counter[str]:
     """Count how many people can have each role. A Slack user group may have any number of members."""
-    held = Counter(role for person in tenant["people"].entries.values() for role in person["roles"].texts)
+    held = Counter(role for roles in possible_roles(tenant).values() for role in sorted(roles))
     for roles in tenant["slack"]["groups"].entries.values():
         held.update(dict.fromkeys(roles.texts, sys.maxsize))
     return held

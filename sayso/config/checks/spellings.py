@@ -27,7 +27,7 @@ def check_twins(names: Iterable[tuple[str, Node]]) -> Iterator[Problem]:
 
 def _role_lists(tenant: Node, root: Node) -> Iterator[Node]:
     yield from (owner["roles"] for key in ("people", "tools") for owner in tenant[key].entries.values())
-    yield from tenant["slack"]["groups"].entries.values()
+    yield from (roles for key in ("slack", "oidc") for roles in tenant[key]["groups"].entries.values())
     yield from (group["role"] for group in tenant["approvers"].entries.values())
     yield tenant["memory"]["stewards"]["role"]
     for rule in (*root["rules"].items, *tenant["rules"].items):

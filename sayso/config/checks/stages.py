@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from sayso.config.checks.oidc import possible_roles
 from sayso.config.nodes import Node, is_misshapen
 from sayso.config.problems import Problem, listed, quoted
 
@@ -25,11 +26,11 @@ def _short_of_people(groups: Mapping[str, Node], tenant: Node) -> list[str]:
     """Give each vote that the stages need to another person. Return the stages for which that fails."""
     # A Slack user group may have any number of members.
     open_ended = {role for roles in tenant["slack"]["groups"].entries.values() for role in roles.texts}
-    people, members, votes = tenant["people"].entries, {}, []
+    people, members, votes = possible_roles(tenant), {}, []
     for name, group in groups.items():
         role, quorum = group["role"].text, group["quorum"].value
         needed = quorum if isinstance(quorum, int) else 1
-        members[name] = [person for person, entry in people.items() if role in entry["roles"].texts]
+        members[name] = [person for person, roles in people.items() if role in roles]
         # A group that is too small by itself has been reported already.
         if role not in open_ended and needed <= len(members[name]):
             votes += [name] * needed

@@ -39,9 +39,11 @@ def words_of(response):
 
 
 class Visitor:
-    def __init__(self, site, person, link=None):
+    def __init__(self, site, person, link=None, secret=None):
         self._http = site.deployment.http
-        self.secret = redeem(site.deployment, link or link_for(site, person)).cookies["sayso_session"]
+        self.secret = (
+            secret or redeem(site.deployment, link or link_for(site, person)).cookies["sayso_session"]
+        )
         self.csrf = re.search(r'name="csrf" value="(\w+)"', self.get("/runs").text)[1]
 
     def request(self, method, path, headers=None, **options):

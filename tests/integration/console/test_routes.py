@@ -17,8 +17,9 @@ CHOICES = {
     "issuer": "any",
 }
 ACTIONS = {"quarantines": "impose", "pauses": "pause", "fallbacks": "switch", "schedules": "pause"}
+OPEN = ("/sign-in", "/oidc/start", "/oidc/callback")
 FOR_ANYONE = re.compile(
-    r"/(|sign-out|runs.*|approvals.*|away.*|grants.*|connections|escalations|conflicts.*|facts(/[^/]+(/report)?)?)"
+    r"/(|sign-out|tenants|runs.*|approvals.*|away.*|grants.*|connections|escalations|conflicts.*|facts(/[^/]+(/report)?)?)"
 )
 
 
@@ -27,7 +28,7 @@ def every_route():
     mount_console(app, None)
     paths = app.routes[-1].app.app.openapi()["paths"]
     return [
-        (method.upper(), path) for path, methods in paths.items() for method in methods if path != "/sign-in"
+        (method.upper(), path) for path, methods in paths.items() for method in methods if path not in OPEN
     ]
 
 

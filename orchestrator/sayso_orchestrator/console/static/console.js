@@ -57,6 +57,8 @@ async function refresh() {
   if (response.status >= 400 && response.status < 500) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const fresh = withoutGaps(new DOMParser().parseFromString(await response.text(), "text/html"));
+  // Another tab has changed the tenant or the person. What was typed for one must not be sent as the other.
+  if (fresh.getElementById("page").dataset.visitor !== page.dataset.visitor) return location.reload();
   if (fresh.getElementById("page").dataset.version !== page.dataset.version) {
     // What someone is about to approve must never change under their hand.
     document.getElementById("outdated").hidden = false;

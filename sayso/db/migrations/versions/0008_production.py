@@ -1,4 +1,4 @@
-"""Add the storage on which a schedule's next tick was planned, and each run's archive."""
+"""Add what production needs: the storage of a schedule's next tick, archives, and single sign-on."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,3 +18,12 @@ def upgrade() -> None:
         op.create_index(
             name, "runs", ["tenant", *columns], postgresql_where=condition, sqlite_where=condition
         )
+    op.add_column("console_sessions", sa.Column("issuer", sa.Text()))
+    op.add_column("console_sessions", sa.Column("email", sa.Text()))
+    op.create_table(
+        "sign_on_groups",
+        sa.Column("tenant", sa.Text(), primary_key=True),
+        sa.Column("email", sa.Text(), primary_key=True),
+        sa.Column("names", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+    )
