@@ -133,6 +133,8 @@ def _read_for_approvers(job: CallJob) -> JobResult:
 def _read(job: CallJob) -> JobResult:
     def take_turn(tx: Transaction, state: RunState) -> JobResult | None:
         if not (wait := throttle.wait_for_turn(job, tx, state)):
+            if job.call.status is CallStatus.HELD:
+                state.record(EventType.RELEASED, call=job.call.id)
             state.move_call(job.call, CallStatus.QUEUED)
         return wait
 

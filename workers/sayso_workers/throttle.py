@@ -5,7 +5,7 @@ Each function returns how the job is to wait, or None if the call may go on.
 
 from sayso import sign_in_waits
 from sayso.db import Transaction, pauses, rate_limits
-from sayso.models import CallStatus, RunState, WaitFor
+from sayso.models import CallStatus, EventType, RunState, WaitFor
 from sayso_workers.job import CallJob
 
 
@@ -55,4 +55,5 @@ def configuration_delay(job: CallJob) -> float:
 def _hold(job: CallJob, state: RunState, wait: WaitFor) -> WaitFor:
     if job.call.status in (CallStatus.CHECKING, CallStatus.QUEUED):
         state.move_call(job.call, CallStatus.HELD)
+        state.record(EventType.HELD, call=job.call.id)
     return wait

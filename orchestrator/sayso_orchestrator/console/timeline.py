@@ -61,6 +61,7 @@ _WARNINGS = {
 Kind = Literal["working", "waiting"]
 
 _ENDS_A_TURN = (EventType.CALL_PROPOSED, EventType.PROPOSAL_REFUSED, EventType.ANSWER_REFUSED)
+_ENDS_A_HOLD = (EventType.RELEASED, EventType.APPROVAL_REQUESTED, EventType.WRITE_STARTED, EventType.HANDOFF)
 _WAITS = {
     CallStatus.HELD: "timeline_held",
     CallStatus.FOLLOWING: "timeline_following",
@@ -229,10 +230,10 @@ def timeline_of(say: Translator, names: Names, run: RunView, trail: Sequence[Eve
 
 def _with_holds(spans: list[Interval], trail: Sequence[Event], end: int) -> list[Interval]:
     """Draw as waiting each time that a call, or the run's steps, were held. `trail` has their events."""
-    marks = [event for event in trail if event.type in (EventType.HELD, EventType.RELEASED)]
+    marks = [event for event in trail if event.type in (EventType.HELD, *_ENDS_A_HOLD)]
     for event, following in zip_longest(marks, marks[1:]):
         if event.type == EventType.HELD:
-            until = following.data.get("since", following.at) if following else end
+            until = following.at if following else end
             spans = [part for span in spans for part in _around(span, event.at, until)]
     return spans
 

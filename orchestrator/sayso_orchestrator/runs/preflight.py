@@ -37,6 +37,7 @@ from sayso_orchestrator.runs.slack_material import fetch_material
 _ROOM_RECHECK_SECONDS = 10
 # The tenant may relax its `fatigue` settings meanwhile.
 _FLOOD_RECHECK_SECONDS = 30
+_IS_HELD = content_keys.Key[bool]("held")
 
 
 def run(job: RunJob) -> Actor | JobResult:
@@ -69,6 +70,7 @@ def run(job: RunJob) -> Actor | JobResult:
         or _screen_question(job, asker)
         or fetch_material(job, asker)
         or _await_contracts(job, asker)
+        or _release(job)
         or _prepare_context(job, asker)
     )
 
@@ -125,17 +127,36 @@ def _wait(job: RunJob) -> JobResult | None:
             wait = WaitFor(pauses.RECHECK_SECONDS, pauses.RESUMED)
         elif is_slowed and (until := slowed_until(tx, job.tenant, job.run.person)):
             wait = WaitFor(min((until - state.now) / 1000, _FLOOD_RECHECK_SECONDS))
-            state.park()  # first, so that the slowing stays the latest event
+            _hold(state)  # first, so that the slowing stays the latest event
             _record_slowing(tx, state, moment(until).isoformat(timespec="seconds"))
         elif most_at_work is not None and runs.count_at_work(tx) >= most_at_work:
             wait = WaitFor(_ROOM_RECHECK_SECONDS, ROOM_FOR_A_RUN)
         else:
             state.run.start_clock(job.lease.claimed_at)
             return None
-        state.park()
+        _hold(state)
         return wait
 
     return job.commit(transition) if job.is_paused() or is_slowed or most_at_work is not None else None
+
+
+def _hold(state: RunState) -> None:
+    """Park the run, and note in its trail when the wait began."""
+    if _IS_HELD not in state:
+        state.keep(_IS_HELD, True)
+        state.record(EventType.HELD)
+    state.park()
+
+
+def _release(job: RunJob) -> JobResult | None:
+    """Note in the trail that the run's wait is over, if it was held."""
+
+    def transition(_tx: Transaction, state: RunState) -> None:
+        state.resume(job.lease.claimed_at)
+        state.remove(_IS_HELD)
+        state.record(EventType.RELEASED)
+
+    return job.commit(transition) if _IS_HELD in job.state else None
 
 
 def _record_slowing(tx: Transaction, state: RunState, until: str) -> None:
@@ -208,7 +229,7 @@ def _await_first_sign_in(job: RunJob, sources: list[str]) -> JobResult | None:
             if not (job.tenant.sources[source].is_personal and sign_ins.in_force(tx, source))
         ]
         if wait := next(filter(None, waits), None):
-            state.park()
+            _hold(state)
         return wait
 
     return job.commit(transition) if sources else None

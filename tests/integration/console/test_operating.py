@@ -124,6 +124,19 @@ def test_an_export_has_the_arguments_that_the_page_shows(site, model):
     assert "arguments" not in own.json()["run"]["calls"][0]
 
 
+def test_time_spent_paused_stays_waiting_once_it_is_over(site):
+    visitor = Visitor(site, "supervisor")
+    for switch, is_cancelled in (({}, False), ({"tool": "read_order"}, False), ({}, True)):
+        site.post("/v1/pause", **switch)
+        run = site.reaches(site.start("Why is order 1 still open?"), "waiting")
+        site.deployment.move_clock(240)
+        if is_cancelled:
+            visitor.post(f"/runs/{run['id']}/cancel")
+        site.post("/v1/resume", **switch)
+        site.finished(run)
+        assert re.search(r"Working [\d.]+ m?s Waiting [45] min", visitor.read(f"/runs/{run['id']}")), switch
+
+
 def test_tools_states_and_people_go_by_their_plain_names(company, model, slack):
     slack.add_user("U77")
     site = company.slack_site(slack, tools={"order_part": {"label": "Buy spare parts"}})
