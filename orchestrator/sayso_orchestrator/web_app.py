@@ -27,7 +27,7 @@ from sayso.runtime import Runtime
 from sayso.web.problems import HANDLED, MEDIA_TYPE, ProblemDetails, Screening, as_problem
 from sayso_orchestrator.console.app import mount_console
 from sayso_orchestrator.console.guard import ASK_PATH
-from sayso_orchestrator.readiness import Readiness
+from sayso_orchestrator.health import health_routes
 from sayso_orchestrator.runs.finish import cancel_for_erasure
 from sayso_orchestrator.runs.uploads import MOST_FILES
 
@@ -50,7 +50,6 @@ _EVERYTHING = (
     sayso_orchestrator.metrics.routes.router,
 )
 _UPLOADS = {sayso_orchestrator.api.files.router.prefix: 1, ASK_PATH: MOST_FILES}
-_health = APIRouter(tags=["health"])
 
 
 @_reference.get("/docs")
@@ -82,18 +81,6 @@ def send_asset(request: Request) -> FileResponse:
     return FileResponse(str(files("fastapi_swagger.resources") / request.scope["path"].rpartition("/")[2]))
 
 
-@_health.get("/healthz")
-async def is_alive() -> dict[str, str]:
-    return {"status": "ok"}
-
-
-@_health.get("/readyz")
-async def is_ready(request: Request) -> dict[str, str]:
-    """Whether a question can be stored now. That takes the database, but not the broker."""
-    await request.app.state.readiness.require()
-    return {"status": "ok"}
-
-
 def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool = False) -> FastAPI:
     refusal = {
         "description": "Problem details",
@@ -109,7 +96,6 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
         redoc_url=None,
     )
     app.state.runtime = runtime
-    app.state.readiness = Readiness(runtime)
     app.state.on_loopback = on_loopback
     app.state.stop_run = cancel_for_erasure
     app.add_middleware(
@@ -121,7 +107,7 @@ def create_app(runtime: Runtime, *, only: str | None = None, on_loopback: bool =
     for kind in HANDLED:
         app.add_exception_handler(kind, as_problem)
     services = [_SERVICES[only]] if only else _EVERYTHING
-    for router in (*services, _health, _reference):
+    for router in (*services, health_routes(runtime), _reference):
         app.include_router(router)
     if not only:
         mount_console(app, runtime)

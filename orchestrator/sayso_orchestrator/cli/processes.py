@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from enum import StrEnum
 from functools import partial
@@ -93,16 +93,26 @@ def served_in_background(opened: Runtime) -> Iterator[Runtime]:
 def work(
     queue: Annotated[list[Queue] | None, typer.Option(help="Both by default.")] = None,
     threads: Annotated[int | None, typer.Option(min=1, help="Tasks at once; 512 by default.")] = None,
+    health_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Serve /healthz and /readyz on this port.")
+    ] = None,
+    health_host: Annotated[str, typer.Option(help="The address for --health-port.")] = _LOOPBACK,
 ) -> int:
     queues = queue or list(Queue)
     endings: list[SetupError | None] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: endings.append(None))
-    with open_runtime(log_level="info") as runtime:
+    with open_runtime(log_level="info") as runtime, ExitStack() as serving:
         if runtime.settings.broker_url is None:
             raise SetupError(
                 "A worker needs SAYSO_BROKER_URL. Without one, `sayso serve` runs the workers itself."
             )
+        started = threading.Event()
+        if health_port:
+            from sayso_orchestrator.health import health_served  # other workers do without its memory
+
+            listener = _listen(health_host, health_port)
+            serving.enter_context(health_served(runtime, listener, lambda: started.is_set() and not endings))
 
         def leave_if_migrated() -> None:
             try:
@@ -114,6 +124,7 @@ def work(
             worker.scheduler.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
             check_standbys = partial(replication.warn_if_asynchronous, runtime.ledger)
             worker.scheduler.repeat("standbys", check_standbys, replication.CHECK_SECONDS)
+            started.set()
             log.info("worker started", queues=[str(name) for name in queues])
             # A signal may reach another thread. Then its handler runs only when this one wakes.
             while not endings:
