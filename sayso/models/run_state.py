@@ -84,6 +84,7 @@ class RunState:
         self.restored_to: str | None = None
         """Under the run's lock: the name of the storage, if it is not the one that the run began on."""
         self._calls: dict[str, Call] = {}
+        self._open_calls: dict[str, Call] = {}
         self._host_reads: dict[str, Call] = {}
         for call in calls:
             self._put(call)
@@ -101,7 +102,7 @@ class RunState:
         draft = copy.copy(self)
         draft.run, draft.now = copy.copy(self.run), now
         draft.contents, draft._calls = dict(self.contents), dict(self._calls)
-        draft._host_reads = dict(self._host_reads)
+        draft._open_calls, draft._host_reads = dict(self._open_calls), dict(self._host_reads)
         draft._begin()
         return draft
 
@@ -133,8 +134,7 @@ class RunState:
     @property
     def open_calls(self) -> list[Call]:
         """The planner's calls that have not closed. Only an outside agent goes on while it has some."""
-        calls = self._calls.values() if self.run.is_external else self.latest_calls
-        return [call for call in calls if call.status.is_open]
+        return list(self._open_calls.values())
 
     @property
     def host_reads(self) -> list[Call]:
@@ -355,6 +355,10 @@ class RunState:
 
     def _put(self, call: Call) -> Call:
         (self._host_reads if call.step == HOST_STEP else self._calls)[call.id] = call
+        if call.step != HOST_STEP and call.status.is_open:
+            self._open_calls[call.id] = call
+        else:
+            self._open_calls.pop(call.id, None)
         return call
 
     def _count(self, status: CallStatus, change: int) -> None:
