@@ -7,6 +7,7 @@ import queue
 import socket
 import struct
 import threading
+import time
 from contextlib import suppress
 
 from tests.support.waiting import eventually
@@ -14,6 +15,7 @@ from tests.support.waiting import eventually
 _HANDSHAKE_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 _TEXT, _CLOSE, _PING, _PONG = 0x1, 0x8, 0x9, 0xA
 _MOST_CONNECTIONS = 10
+_RETRIES = 3
 
 
 class Sockets:
@@ -30,19 +32,26 @@ class Sockets:
         self._tickets.add(path := f"/link/?ticket={self._slack.new_id('K')}")
         return f"ws://127.0.0.1:{self._port}{path}"
 
-    def send(self, kind, payload):
-        """The acknowledgement, or None if none came. It waits for a connection, where Slack would not."""
+    def send(self, kind, payload, attempt=0):
+        """The acknowledgement, or None if none came. It waits for a connection, where Slack would not.
+
+        Like Slack, it sends an event again, up to three times, if the connection ends with no answer.
+        """
         link = eventually(lambda: self.open[-1:], "the product to open a socket")[0]
         envelope = {"envelope_id": self._slack.new_id("E"), "type": kind, "payload": payload}
         envelope["accepts_response_payload"] = kind != "events_api"
         if kind == "events_api":
-            envelope |= {"retry_attempt": 0, "retry_reason": ""}
+            envelope |= {"retry_attempt": attempt, "retry_reason": "timeout" if attempt else ""}
         answer = self._awaited[envelope["envelope_id"]] = queue.SimpleQueue()
-        link.send(_TEXT, json.dumps(envelope).encode())
-        try:
-            return answer.get(timeout=self.patience)
-        except queue.Empty:
-            return None
+        with suppress(OSError):  # the product has just closed it
+            link.send(_TEXT, json.dumps(envelope).encode())
+        give_up_at = time.monotonic() + self.patience
+        while time.monotonic() < give_up_at:
+            with suppress(queue.Empty):
+                return answer.get(timeout=0.1)
+            if link not in self.open and kind == "events_api" and attempt < _RETRIES:
+                return self.send(kind, payload, attempt + 1)
+        return None
 
     def ask_to_reconnect(self, reason="refresh_requested"):
         """Those connections get no more envelopes."""
