@@ -225,3 +225,16 @@ def test_the_demos_link_opens_on_its_runs_even_with_no_scripts(follow, tmp_path)
         ).to_contain_text("buyer")
         demo.type(CTRL_D)
         assert demo.exit_status() == 0
+
+
+def test_going_back_to_a_refused_form_shows_its_page(site, follow):
+    page = follow(link_for(site, "operator"))
+    page.goto(page.url.replace("/runs", "/sources"))
+    page.get_by_label("A run's id").fill("run_typo")
+    press(page, "Quarantine its facts")
+    expect(page.get_by_label("A run's id")).to_have_accessible_description("There is no such run.")
+    expect(page).to_have_url(re.compile("/sources$"))
+    go(page, "Runs")
+    sees(page, "No runs yet")
+    page.go_back()
+    sees(page, "Runs in quarantine")
