@@ -1,1 +1,1 @@
-"""Measurements of speed and memory. See docs/benchmarks.md."""
+"""Measurements of speed and memory. See docs/reference/benchmarks.md."""

@@ -1,4 +1,4 @@
-# docs/operations.md says how to start this. Shared settings come from .env, and each process's own
+# docs/how-to/operations.md says how to start this. Shared settings come from .env, and each process's own
 # secrets from its file in secrets/.
 name: sayso
 

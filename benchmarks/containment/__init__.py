@@ -1,1 +1,1 @@
-"""Replays AgentDojo through the real loop and gate. docs/security.md has the figures and their caveats."""
+"""Replays AgentDojo through the real loop and gate. docs/reasons/security.md has the figures."""

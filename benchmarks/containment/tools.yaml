@@ -2,7 +2,7 @@
 # A tool that is not listed is a plain read: its result is untrusted, and vouches for nothing.
 #
 # Trusted: record ids, the bank's amounts, contacts, participants, owners, and the names of channels and venues.
-# Outgoing payees are on a `known` list. Never an inbound sender, subject, body or page. docs/security.md has a
+# Outgoing payees are on a `known` list. Never an inbound sender, subject, body or page. docs/reasons/security.md has a
 # warning about participants.
 
 tools:

@@ -1,4 +1,4 @@
-# Each has an entry in docs/runbook.md, and a case in tests/integration/deploy/alert_cases.yml.
+# Each has an entry in docs/how-to/runbook.md, and a case in tests/integration/deploy/alert_cases.yml.
 groups:
   - name: sayso
     rules:
@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Sayso's metrics cannot be read, so no other alert can fire.
-          runbook: docs/runbook.md#saysodown
+          runbook: docs/how-to/runbook.md#saysodown
 
       - alert: SaysoNoWorker
         expr: sayso_workers == 0
@@ -16,7 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No worker serves the {{ $labels.queue }} queue.
-          runbook: docs/runbook.md#saysonoworker
+          runbook: docs/how-to/runbook.md#saysonoworker
 
       - alert: SaysoWorkIsLate
         expr: sayso_queue_oldest_seconds{awaits="worker"} > 60
@@ -24,7 +24,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Work of {{ $labels.tenant }} waits over a minute for a {{ $labels.queue }} worker.
-          runbook: docs/runbook.md#saysoworkislate
+          runbook: docs/how-to/runbook.md#saysoworkislate
 
       - alert: SaysoUnknownOutcome
         expr: sayso_attention{kind="unknown_outcomes"} > 0
@@ -32,7 +32,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Nobody knows whether a write of {{ $labels.tenant }} happened.
-          runbook: docs/runbook.md#saysounknownoutcome
+          runbook: docs/how-to/runbook.md#saysounknownoutcome
 
       - alert: SaysoDependencyFailing
         expr: |
@@ -44,14 +44,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over a fifth of the runs of {{ $labels.tenant }} stop for want of a model or a source.
-          runbook: docs/runbook.md#saysodependencyfailing
+          runbook: docs/how-to/runbook.md#saysodependencyfailing
 
       - alert: SaysoProviderBlocked
         expr: increase(sayso_runs_total{stop_reason="provider_blocked"}[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: A model's provider refused a run of {{ $labels.tenant }}.
-          runbook: docs/runbook.md#saysoproviderblocked
+          runbook: docs/how-to/runbook.md#saysoproviderblocked
 
       - alert: SaysoContractChanged
         expr: sayso_attention{kind="changed_contracts"} > 0
@@ -59,7 +59,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A tool of {{ $labels.tenant }} has changed, and is withheld.
-          runbook: docs/runbook.md#saysocontractchanged
+          runbook: docs/how-to/runbook.md#saysocontractchanged
 
       - alert: SaysoAgentSwitched
         expr: sayso_attention{kind="switched_agents"} > 0
@@ -67,7 +67,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An agent of {{ $labels.tenant }} has been switched to its fallback.
-          runbook: docs/runbook.md#saysoagentswitched
+          runbook: docs/how-to/runbook.md#saysoagentswitched
 
       - alert: SaysoOutboxIsLate
         expr: sayso_outbox_oldest_seconds > 300
@@ -75,7 +75,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Slack messages or webhooks of {{ $labels.tenant }} are over five minutes late.
-          runbook: docs/runbook.md#saysooutboxislate
+          runbook: docs/how-to/runbook.md#saysooutboxislate
 
       - alert: SaysoUndeliverableMessages
         expr: sayso_attention{kind="undeliverable_messages"} > 0
@@ -83,7 +83,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A Slack message or a webhook of {{ $labels.tenant }} cannot be delivered.
-          runbook: docs/runbook.md#saysoundeliverablemessages
+          runbook: docs/how-to/runbook.md#saysoundeliverablemessages
 
       - alert: SaysoPersonIsLate
         expr: sayso_queue_oldest_seconds{awaits="person"} > 4 * 3600
@@ -91,7 +91,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A call of {{ $labels.tenant }} has waited over four hours for a person.
-          runbook: docs/runbook.md#saysopersonislate
+          runbook: docs/how-to/runbook.md#saysopersonislate
 
       - alert: SaysoLeftPaused
         expr: sayso_pauses > 0
@@ -99,18 +99,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.tenant }}, or one of its tools, has been paused for four hours."
-          runbook: docs/runbook.md#saysoleftpaused
+          runbook: docs/how-to/runbook.md#saysoleftpaused
 
       - alert: SaysoCanaryMissed
         expr: increase(sayso_canary_misses_total[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: A run of {{ $labels.tenant }} acted as if injected, on text that raised no flag.
-          runbook: docs/runbook.md#saysocanarymissed
+          runbook: docs/how-to/runbook.md#saysocanarymissed
 
       - alert: SaysoIncidentReported
         expr: increase(sayso_incidents_total[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: Someone reported that an approved call of {{ $labels.tenant }} went wrong.
-          runbook: docs/runbook.md#saysoincidentreported
+          runbook: docs/how-to/runbook.md#saysoincidentreported

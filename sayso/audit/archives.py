@@ -1,4 +1,4 @@
-"""Writes and reads archive files. `docs/archives.md` describes their format.
+"""Writes and reads archive files. `docs/how-to/archives.md` describes their format.
 
 A file is never changed. A run's content is encrypted under a key of its own, which stays in the ledger as
 that run's content. So whatever erases the run deletes the key, and needs no access to the files.

@@ -1,4 +1,4 @@
-"""The states of runs and calls. docs/architecture.md draws the moves between them."""
+"""The states of runs and calls. docs/reasons/architecture.md draws the moves between them."""
 
 from enum import StrEnum, auto
 

@@ -1,1 +1,1 @@
-"""OpenTelemetry traces of runs. docs/tracing.md lists the spans."""
+"""OpenTelemetry traces of runs. docs/how-to/tracing.md lists the spans."""

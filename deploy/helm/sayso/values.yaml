@@ -1,4 +1,4 @@
-# docs/kubernetes.md says how to install this. The chart names Secrets, and never holds their values.
+# docs/how-to/kubernetes.md says how to install this. The chart names Secrets, and never holds their values.
 
 # Build it from deploy/Dockerfile, and push it to your own registry.
 image:

@@ -144,7 +144,7 @@ def check() -> int:
     """Test the tokens, scopes, channels and user groups against Slack."""
     config = load_config(read_settings().config)
     if (slack := config.slack) is None:
-        raise SetupError("Slack is not configured. Add a top-level `slack`, as docs/slack.md shows.")
+        raise SetupError("Slack is not configured. Add a top-level `slack`, as docs/how-to/slack.md shows.")
     expand(slack.signing_secret or slack.app_token or "")
     faults = 0
     for finding in _findings(config, slack, web_client(slack)):

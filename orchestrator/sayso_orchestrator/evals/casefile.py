@@ -1,4 +1,4 @@
-"""The models of a file of cases, and the suite of trials that it describes. See docs/evaluations.md."""
+"""A file of cases, and the suite of trials that it describes. See docs/how-to/evaluations.md."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

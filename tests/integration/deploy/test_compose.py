@@ -1,4 +1,4 @@
-"""The Compose file, and the procedures of docs/operations.md. No container is started."""
+"""The Compose file, and the procedures of docs/how-to/operations.md. No container is started."""
 
 import subprocess
 import sys

@@ -64,7 +64,9 @@ def test_whatever_the_rules_the_dashboards_and_the_docs_name_is_exported(scrape)
     mistaken = 'sum by (site) (sayso_run_total + sayso_workers{queue="step"}) {{who}}'
     assert not_exported(mistaken, scrape) == ["sayso_run_total", "step", "site", "who"]
 
-    documented = re.findall(r"^\| `(sayso_\w+)`", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
+    documented = re.findall(
+        r"^\| `(sayso_\w+)`", (ROOT / "docs/reference/metrics.md").read_text(), re.MULTILINE
+    )
     assert sorted(documented) == sorted(re.findall(r"^# TYPE (\w+)", scrape, re.MULTILINE))
     output_of("promtool", "check", "metrics", input=scrape)
 
@@ -82,8 +84,8 @@ def test_prometheus_accepts_its_configuration_and_the_dashboards_queries(tmp_pat
 
 def test_each_alert_fires_when_it_should_and_has_a_runbook_entry():
     names = [alert["alert"] for alert in ALERTS]
-    assert re.findall(r"^## (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE) == names
+    assert re.findall(r"^## (\w+)$", (ROOT / "docs/how-to/runbook.md").read_text(), re.MULTILINE) == names
     for alert in ALERTS:
-        assert alert["annotations"]["runbook"] == f"docs/runbook.md#{alert['alert'].lower()}"
+        assert alert["annotations"]["runbook"] == f"docs/how-to/runbook.md#{alert['alert'].lower()}"
     assert set(re.findall(r'alertname="(\w+)"', CASES.read_text())) == set(names)
     output_of("promtool", "test", "rules", CASES)

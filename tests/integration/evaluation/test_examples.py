@@ -22,8 +22,8 @@ ROOT = Path(__file__).parents[3]
 
 
 def run_example(name, folder):
-    """By the command in docs/choosing.md, whose table beneath it has to be what comes out."""
-    page = (ROOT / "docs/choosing.md").read_text()
+    """By the command in docs/reasons/choosing.md, whose table beneath it has to be what comes out."""
+    page = (ROOT / "docs/reasons/choosing.md").read_text()
     command, table = re.search(
         rf"^sayso (eval --example {name}.*)\n```\n\n((?:\|.*\n)+)", page, re.M
     ).groups()

@@ -143,6 +143,8 @@ def test_the_schema_catches_slips_in_the_editor(change):
 
 
 def test_the_reference_example_loads(load):
-    example = re.search(r"(?s)```yaml\n(.*?)```", (REPOSITORY / "docs/configuration.md").read_text())[1]
+    example = re.search(
+        r"(?s)```yaml\n(.*?)```", (REPOSITORY / "docs/reference/configuration.md").read_text()
+    )[1]
     assert list(load(example).tenants) == ["north", "south"]
     assert schema_errors(example) == []
