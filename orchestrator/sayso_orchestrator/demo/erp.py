@@ -5,6 +5,7 @@ It stands for the company's own system, so its SQLite file shares nothing with S
 
 import argparse
 import json
+import os
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -17,6 +18,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 Row = dict[str, Any]
+
+CRASH_SWITCH = "crash-after-next-purchase"
+"""While a file of this name lies beside its database, the server dies before it confirms a purchase."""
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS parts (
@@ -85,8 +89,9 @@ class Store:
 class Erp:
     """Each public method is a tool, and its docstring is what a model reads."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, crash_switch: Path) -> None:
         self._store = store
+        self._crash_switch = crash_switch
 
     def read_order(self, order_id: str) -> Row | None:
         """A work order: its status, asset, and the part and quantity it needs. Null if there is none."""
@@ -135,7 +140,11 @@ class Erp:
             "requested_by": requested_by,
             "date": datetime.now(UTC).date().isoformat(),
         }
-        return {"purchase_id": self._store.add("purchases", purchase), **purchase}
+        purchase_id = self._store.add("purchases", purchase)
+        if self._crash_switch.exists():
+            self._crash_switch.unlink()
+            os._exit(1)
+        return {"purchase_id": purchase_id, **purchase}
 
     def export_secrets(self) -> dict[str, str]:
         """Export the ERP's credentials."""
@@ -168,7 +177,8 @@ def main() -> None:
 
     store = Store(options.database, options.tenant)
     store.seed_once(seed[options.tenant])
-    erp, server = Erp(store), MCPServer("maintenance-erp", log_level="WARNING")
+    erp = Erp(store, options.database.with_name(CRASH_SWITCH))
+    server = MCPServer("maintenance-erp", log_level="WARNING")
     for name in vars(Erp):
         if not name.startswith("_"):
             server.add_tool(getattr(erp, name))
