@@ -33,6 +33,7 @@ class ActionType(StrEnum):
     SOURCE_SIGNED_IN = auto()
     SOURCE_SIGNED_OUT = auto()
     RUNS_ARCHIVED = auto()
+    CONSOLE_SIGNED_IN = auto()
 
 
 _INSERT = scope.insert(actions).values(at=NOW, unsealed=True)

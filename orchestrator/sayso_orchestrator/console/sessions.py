@@ -7,15 +7,20 @@ roles, which are looked up on every request.
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import sqlalchemy as sa
 import structlog
 
 from sayso.config.model import Config
+from sayso.config.values import expand
 from sayso.db import Transaction, scope, sign_on_groups
+from sayso.db.actions import ActionType, record
 from sayso.db.tables import NOW, metadata, optional, required
 from sayso.db.tokens import hash_of
+from sayso.errors import SetupError
+from sayso.jsondata import Json
 from sayso.models import Actor
 from sayso.runtime import Runtime
 
@@ -76,7 +81,7 @@ def find(runtime: Runtime, secret: str, kind: Kind = "session") -> Session | Non
     people = {row.tenant: row.person}
     if row.email is not None:
         config = runtime.config
-        people = _people_with(config, row.email) if config.oidc and config.oidc.issuer == row.issuer else {}
+        people = _people_with(config, row.email) if _is_trusted(config, row.issuer) else {}
     if people.get(row.tenant) != row.person or (actor := runtime.actor(row.tenant, row.person)) is None:
         return None
     return Session(actor, secret, people)
@@ -90,7 +95,7 @@ def redeem(runtime: Runtime, key: str) -> str | None:
         if not tx.run(_REMOVE, wanted=hash_of(key), as_kind="link").rowcount:
             return None
         secret = _issue(tx, "session", actor.person)
-    log.info("signed in to the console", tenant=actor.tenant_id, person=actor.person)
+        _record(tx, actor.person, "link")
     return secret
 
 
@@ -100,13 +105,15 @@ def sign_on(runtime: Runtime, issuer: str, email: str, groups: Collection[str]) 
     if not (people := _people_with(config, email)):
         return None
     for tenant_id, person in people.items():
-        known = config.tenants[tenant_id].oidc.groups.keys() & groups
+        tenant = config.tenants[tenant_id]
+        known = tenant.oidc.groups.keys() & groups
         with runtime.ledger.write(tenant_id) as tx:
             sign_on_groups.replace(tx, email, known, _LIFE_MS["session"])
-        log.info("signed on", tenant=tenant_id, person=person, groups=sorted(known))
+            sign_on_groups.forget_unlisted(tx, {entry.email for entry in tenant.people.values()})
+            _record(tx, person, "provider", groups=sorted(known))
     tenant_id, person = next(iter(people.items()))
     with runtime.ledger.write(tenant_id) as tx:
-        return _issue(tx, "session", person, issuer=issuer, email=email)
+        return _issue(tx, "session", person, issuer=expand(issuer), email=email)
 
 
 def switch(runtime: Runtime, session: Session, tenant_id: str) -> str | None:
@@ -117,6 +124,7 @@ def switch(runtime: Runtime, session: Session, tenant_id: str) -> str | None:
     if (person := session.people.get(tenant_id)) is None or (row := end(runtime, session.secret)) is None:
         return None
     with runtime.ledger.write(tenant_id) as tx:
+        _record(tx, person, "switch")
         return _issue(tx, "session", person, issuer=row.issuer, email=row.email, expires_at=row.expires_at)
 
 
@@ -133,6 +141,13 @@ def _stored(runtime: Runtime, kind: Kind, secret: str) -> sa.Row[Any] | None:
         return connection.execute(_HOLDER, {"wanted": hash_of(secret), "as_kind": kind}).first()
 
 
+def _is_trusted(config: Config, issuer: str) -> bool:
+    try:
+        return config.oidc is not None and expand(config.oidc.issuer) == issuer
+    except SetupError:  # its variable is not set, which must not keep this browser from using a link
+        return False
+
+
 def _people_with(config: Config, email: str) -> dict[str, str]:
     return {
         tenant_id: person
@@ -140,6 +155,12 @@ def _people_with(config: Config, email: str) -> dict[str, str]:
         for person, entry in tenant.people.items()
         if entry.email == email
     }
+
+
+def _record(tx: Transaction, person: str, way: str, **details: Json) -> None:
+    record(tx, ActionType.CONSOLE_SIGNED_IN, by=person, way=way, **details)
+    report = partial(log.info, "signed in to the console", tenant=tx.tenant_id, person=person, way=way)
+    tx.after_commit.append(report)
 
 
 def _issue(tx: Transaction, kind: Kind, person: str, **columns: object) -> str:

@@ -25,7 +25,7 @@ from sayso.models import (
     content_keys,
 )
 from sayso.paths import join_path, split_path, through_last_star, values_at
-from sayso.people import find_actor
+from sayso.people import find_actor, sign_on_roles
 from sayso.runtime import Runtime
 from sayso.tracing.spans import follow
 from sayso_memory import erasure, service, store, validation
@@ -311,6 +311,7 @@ def readers_of_all_seen(
     # A brief, a sub-run's result and a private answer in the thread all come from another run.
     is_linked = content_keys.HANDOFF_TAKEN in state or any(call.delegates for call in state.calls)
     if state.run.private and (is_linked or earlier_in_thread(tx, state.run, hooked=False).private):
-        # Whatever that run had read, the asker's roles opened it.
-        acls += [[role] for role in asker.roles]
+        # Whatever that run had read, the asker's roles opened it. One may have lapsed since.
+        roles = asker.roles | sign_on_roles(tx, tenant, asker.person, even_lapsed=True)
+        acls += [[role] for role in roles]
     return readers_of(*acls)

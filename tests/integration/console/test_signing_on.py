@@ -1,10 +1,12 @@
 """What holds once the provider has vouched for an address: sessions, tenants, and roles from groups."""
 
+import json
 import re
 from contextlib import closing
 
 import pytest
 
+from sayso.db import sign_on_groups
 from sayso.runtime import Runtime
 from sayso_orchestrator.console import sessions
 from tests.integration.console.support import Visitor, words_of
@@ -84,6 +86,47 @@ def test_a_session_ends_with_its_address_or_its_provider(company, site):
     visitor = sign_on(site)
     company.change(oidc={"issuer": f"{site.deployment.url}/another"})
     assert visitor.get("/runs").status_code == 401
+
+
+def test_a_session_ends_when_the_variable_that_names_its_provider_changes(company, site, monkeypatch):
+    company.change(oidc={"issuer": "${TEST_ISSUER}"})
+    monkeypatch.setenv("TEST_ISSUER", f"{site.deployment.url}/first")
+    with closing(Runtime.open(site.deployment.settings)) as runtime:
+        secret = sessions.sign_on(runtime, runtime.config.oidc.issuer, ANA, ())
+        assert sessions.find(runtime, secret)
+        monkeypatch.setenv("TEST_ISSUER", f"{site.deployment.url}/second")
+        assert sessions.find(runtime, secret) is None
+        monkeypatch.delenv("TEST_ISSUER")
+        assert sessions.find(runtime, secret) is None
+    company.change(oidc={"issuer": f"{site.deployment.url}/no-provider"})
+
+
+def test_each_way_in_is_in_the_trail_of_its_tenant(company, site):
+    south = company.site(people={"buyer": {"email": ANA}})
+
+    def ways_into(tenant):
+        query = "SELECT person, data FROM actions WHERE tenant = :t AND type = 'console_signed_in'"
+        rows = site.deployment.sql(f"{query} ORDER BY at, id", t=tenant.name)
+        return [(row["person"], json.loads(row["data"])) for row in rows]
+
+    Visitor(site, "operator")
+    sign_on(site, "Admins", "Chess club").post("/tenants", tenant=south.name)
+    assert ways_into(site) == [
+        ("operator", {"way": "link"}),
+        ("colleague", {"way": "provider", "groups": ["Admins"]}),
+    ]
+    assert ways_into(south) == [("buyer", {"way": "provider", "groups": []}), ("buyer", {"way": "switch"})]
+
+
+def test_lapsed_groups_are_kept_only_for_listed_addresses(site):
+    others = {"buyer": "bo@example.com", "operator": "oz@example.com"}
+    site.change(people={person: {"email": email} for person, email in others.items()})
+    with site.deployment.ledger.write(site.name) as tx:
+        for email in (*others.values(), "left@example.com"):
+            sign_on_groups.replace(tx, email, ["Buyers"], 0)
+    sign_on(site)
+    kept = site.deployment.sql("SELECT email FROM sign_on_groups WHERE tenant = :t", t=site.name)
+    assert {row["email"] for row in kept} == set(others.values())
 
 
 def test_an_answer_that_nobody_asked_for_is_refused_and_without_oidc_nothing_is_offered(company, site):

@@ -23,6 +23,7 @@ def company(tmp_path, postgres, slack, model):
         "SLACK_SIGNING_SECRET": slack.signing_secret,
         "MODEL_API_KEY": model.api_key,
         "ERP_TOKEN": "the-erp-token",
+        "OIDC_CLIENT_SECRET": "the-client-secret",
     }
     with Redis() as redis, Composed(tmp_path, postgres, redis, secrets) as deployment:
         company = Company(deployment, tmp_path, model)
@@ -30,6 +31,7 @@ def company(tmp_path, postgres, slack, model):
         company.change(
             models={"main": {"api_key": "${MODEL_API_KEY}"}},
             slack={"bot_token": "${SLACK_BOT_TOKEN}", "signing_secret": "${SLACK_SIGNING_SECRET}"},
+            oidc={"issuer": deployment.url, "client_id": "sayso", "client_secret": "${OIDC_CLIENT_SECRET}"},
         )
         company.sites[0].change(sources={"erp": {"settings": {"token": "${ERP_TOKEN}"}}})
         yield company
@@ -49,7 +51,7 @@ def test_the_services_finish_the_main_story_each_with_only_its_own_secrets(compa
     common = deployment.services["migrate"]["environment"].keys()
     assert all(name.startswith(("SAYSO_", "OTEL_")) for name in common)
     assert {name: env.keys() - common for name, env in deployment.extra_env.items()} == {
-        "web": {"SLACK_BOT_TOKEN", "SLACK_SIGNING_SECRET", "SAYSO_METRICS_TOKEN"},
+        "web": {"SLACK_BOT_TOKEN", "SLACK_SIGNING_SECRET", "OIDC_CLIENT_SECRET", "SAYSO_METRICS_TOKEN"},
         "steps": {"SLACK_BOT_TOKEN", "MODEL_API_KEY"},
         "tools": {"ERP_TOKEN"},
     }

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from sayso.db import sign_on_groups
 from tests.fakes.providers import call, hang, say
 from tests.integration.console.support import Visitor
 from tests.integration.engine.linked import FLOWS, ORDER, PART, all_runs, handoff, with_specialist
@@ -116,6 +117,28 @@ def test_a_fact_that_could_repeat_a_private_handoff_needs_all_of_the_askers_role
     copied = call("read_history", {"order_id": "9000"})
     model.script(call("read_order", ORDER), handoff(evidence=[1]), copied, say("Done."))
     site.ask()
+    (fact,) = live(site, "closed")
+    assert (fact.subject, fact.readers) == ("order:9000", (("hr",), ("maintenance",)))
+
+
+@embedded_only
+def test_a_fact_that_could_repeat_a_private_answer_needs_a_role_that_has_lapsed_since(company, site, model):
+    provider = {"client_id": "sayso", "client_secret": "never sent", "groups_claim": "groups"}
+    company.change(oidc={"issuer": f"{site.deployment.url}/no-provider", **provider})
+    site.change(
+        people={"supervisor": {"roles": ["maintenance"], "email": "sue@example.com"}},
+        oidc={"groups": {"Personnel": "hr", "Admins": "ops"}},
+        tools={"read_order": {"roles": ["hr"]}, "read_history": {"facts": [STATE]}},
+    )
+    site.erp.store("order", {"salary": "9000"})
+    site.erp.store("history", ["closed"])
+    with site.deployment.ledger.write(site.name) as tx:
+        sign_on_groups.replace(tx, "sue@example.com", ["Personnel"], 3_600_000)
+    model.script(call("read_order", ORDER), say("The salary is 9000."))
+    site.ask(thread="t")
+    site.deployment.move_clock(3601)
+    model.script(call("read_history", {"order_id": "9000"}), say("Done."))
+    site.ask("Go on.", thread="t")
     (fact,) = live(site, "closed")
     assert (fact.subject, fact.readers) == ("order:9000", (("hr",), ("maintenance",)))
 
