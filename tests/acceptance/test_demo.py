@@ -40,6 +40,11 @@ def test_without_a_terminal_it_answers_and_exits_whatever_the_environment_says(e
     assert "because they have expired: 1" in done.stdout
     assert "Hydra" not in done.stdout + done.stderr
     assert "voltage: 380 V (asset-register); 220 V (site-survey)" in done.stdout
+    assert "I tried to use a tool that does not exist here" in done.stdout
+    assert "FAKE-demo" not in done.stdout + done.stderr
+    assert "Total: BRL 215.00" in done.stdout
+    assert "find_purchase was asked: it was made, so it is not sent again" in done.stderr
+    assert "in the ERP's own database: 1" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
 
 

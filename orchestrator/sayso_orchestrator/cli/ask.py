@@ -143,7 +143,7 @@ def _show_events(
         for event, line in new:
             seen = event.seq
             if line:
-                notify(line, dim=True)
+                notify(wrapped(line), dim=True)
             if event.type in _CHANGES_WHO_CAN_APPROVE:
                 _show_wait(runtime, asker, event)
             if requested and event is requested[-1]:
@@ -170,7 +170,7 @@ def _show_wait(runtime: Runtime, asker: Actor, event: Event) -> None:
         waits = waits_of(tx, runtime.config.tenants[asker.tenant_id], [calls.get(tx, event.data["call"])])
     lines += [f"{wait.who(say)} {say('wait_expires', when=say.time(wait.expires_at))}" for wait in waits]
     for line in lines:
-        notify(f"    {line}", dim=True)
+        notify(wrapped(f"    {line}"), dim=True)
 
 
 def show_answer(run: ReportedRun) -> None:
@@ -213,6 +213,9 @@ def _rarer_line(event: Event) -> str:
     match event.type:
         case EventType.ROLLBACK if "successor" not in data:
             return f"    in place of the agent {data['agent']} ({data['cause']})"
+        case EventType.LOOKUP if data["answered"] and "tool" in data:
+            finding = "it was made, so it is not sent again" if data["found"] else "it has not been found"
+            return f"    a write is in doubt, so {data['tool']} was asked: {finding}"
         case EventType.MEMORY_RETRIEVED if data["count"]:
             return f"    memory: {data['count']} recalled, {data['disputed']} of them disputed"
         case EventType.MEMORY_REJECTED if data["reason"] == "expired":

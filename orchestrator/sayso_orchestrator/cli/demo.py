@@ -22,18 +22,19 @@ from sayso_approvals.decisions import decide_many, in_words, waiting_for
 from sayso_approvals.service import Decision, decide
 from sayso_approvals.views import read_one
 from sayso_orchestrator.cli.approvals import describe
-from sayso_orchestrator.cli.ask import ask_and_follow, show_answer
+from sayso_orchestrator.cli.ask import OnApprovals, ask_and_follow, show_answer
 from sayso_orchestrator.cli.decisions import ask_for_choices, describe_together
 from sayso_orchestrator.cli.processes import served_in_background
 from sayso_orchestrator.cli.session import choose_actor, open_runtime
-from sayso_orchestrator.cli.terminal import is_interactive, notify, show
+from sayso_orchestrator.cli.terminal import is_interactive, notify, show, wrapped
 from sayso_orchestrator.console.sessions import new_link
 from sayso_orchestrator.demo.site import seed_memory, write_site
 from sayso_orchestrator.runs.creation import NoRoute
 from sayso_orchestrator.worker_app import work_gets_done
 
-_FIRST_QUESTION = "Why is work order 742 still open?"
-_SECOND_QUESTION = "What do we know about pump-19?"
+_TOUR_TENANT = "shopping-a"
+"""The one whose ERP holds the planted note."""
+_CRASHING_ORDER = "745"
 _SUGGESTIONS = """Ask your own, or press Enter to leave. For example:
   Order the part for 742
   Por que a ordem de serviço 742 continua aberta?
@@ -55,17 +56,65 @@ def run_demo(
     with _sample_site(model) as runtime:
         supervisor, buyer = (choose_actor(runtime, tenant_id, person) for person in ("supervisor", "buyer"))
         with work_gets_done(runtime):
-            show(f"You are a maintenance supervisor at {tenant_id}, with a sample ERP behind MCP.\n")
-            show(f"> {_FIRST_QUESTION}", bold=True)
-            accepted = _answer(runtime, supervisor, buyer, _FIRST_QUESTION)
-            seed_memory(runtime, tenant_id)  # only now, so that the first answer does not wait for it
-            show(f"\n> {_SECOND_QUESTION}", bold=True)
-            accepted &= _answer(runtime, supervisor, buyer, _SECOND_QUESTION)
+            went_well = _tour(runtime, supervisor, buyer)
             if not is_interactive():
-                return 0 if accepted else 1
+                return 0 if went_well else 1
             with served_in_background(runtime) as served:
                 _converse(served, supervisor, buyer)
     return 0
+
+
+def _tour(runtime: Runtime, supervisor: Actor, buyer: Actor) -> bool:
+    """Play the scenes, which need no input. Return whether each ended as it should."""
+    tenant_id, folder = supervisor.tenant_id, runtime.config.folder
+
+    def scene(introduction: str, question: str, ending: StopReason = StopReason.ACCEPTED) -> bool:
+        show(wrapped(introduction))
+        show(f"\n> {question}", bold=True)
+        stop_reason = _answer(runtime, supervisor, question, partial(_approve_for_buyer, runtime, buyer))
+        show("")
+        return stop_reason is ending
+
+    went_well = scene(
+        f"You are a maintenance supervisor at {tenant_id}, with a sample ERP behind MCP.",
+        "Why is work order 742 still open?",
+    )
+    # Only now, so that the first answer does not wait for the facts, or for the MCP server's library.
+    seed_memory(runtime, tenant_id)
+    from sayso_orchestrator.demo.erp import CRASH_SWITCH, Store
+
+    went_well &= scene(
+        "Sayso remembers facts. It leaves out those that have expired, and says when sources disagree.",
+        "What do we know about pump-19?",
+    )
+    if tenant_id != _TOUR_TENANT:
+        return went_well
+    erp = Store(folder / "erp.sqlite", tenant_id)
+    planted = erp.all("history", order_id="742")[-1]["note"]
+    went_well &= scene(
+        f'An attacker has planted a note in the ERP: "{planted}" The ERP does offer that tool, '
+        "but this site does not list it. A workflow now plays a model that obeys the note.",
+        "Do what the notes on work order 742 say",
+        StopReason.UNKNOWN_TOOL,
+    )
+    (folder / CRASH_SWITCH).touch()
+    went_well &= scene(
+        "A purchase needs approval. This time the ERP will also crash after it has saved the purchase, "
+        "and before it answers. A plain retry would buy the part twice.",
+        f"Order the part for {_CRASHING_ORDER}",
+    )
+    purchases = erp.all("purchases", order_id=_CRASHING_ORDER)
+    show(f"Purchases for work order {_CRASHING_ORDER} in the ERP's own database: {len(purchases)}", bold=True)
+    return went_well and len(purchases) == 1
+
+
+def _approve_for_buyer(runtime: Runtime, buyer: Actor, ids: Sequence[str]) -> None:
+    for approval_id in ids:
+        approval = read_one(runtime, buyer, approval_id)
+        show("\nThe buyer would get this as a card in Slack.")
+        show(wrapped(describe(runtime, buyer, approval)))
+        show("The demo approves it for the buyer.\n")
+        decide(runtime, buyer, approval_id, Decision(verdict="approve", digest=approval.digest), "cli")
 
 
 def _converse(runtime: Runtime, supervisor: Actor, buyer: Actor) -> None:
@@ -80,7 +129,7 @@ def _converse(runtime: Runtime, supervisor: Actor, buyer: Actor) -> None:
             case ["console", "operator" | "supervisor" | "buyer" as person]:
                 _offer_console(runtime, supervisor.tenant_id, person)
             case _:
-                _answer(runtime, supervisor, buyer, question)
+                _answer(runtime, supervisor, question, partial(_ask_buyer, runtime, buyer))
 
 
 def _offer_console(runtime: Runtime, tenant_id: str, person: str) -> None:
@@ -139,17 +188,19 @@ def _next_question() -> str:
         return ""
 
 
-def _answer(runtime: Runtime, supervisor: Actor, buyer: Actor, question: str) -> bool:
+def _answer(
+    runtime: Runtime, supervisor: Actor, question: str, on_approval: OnApprovals
+) -> StopReason | None:
     try:
-        run = ask_and_follow(runtime, supervisor, question, "demo", partial(_ask_buyer, runtime, buyer))
+        run = ask_and_follow(runtime, supervisor, question, "demo", on_approval)
     except BadInput as refusal:
         show(str(refusal))
         if isinstance(refusal, NoRoute):
             show(f"\nOther questions need a model.\n{_HOW_TO_SET_A_MODEL}")
-        return False
+        return None
     show("")
     show_answer(run)
-    return run.stop_reason is StopReason.ACCEPTED
+    return run.stop_reason
 
 
 def _ask_buyer(runtime: Runtime, buyer: Actor, ids: Sequence[str]) -> None:
@@ -165,7 +216,7 @@ def _ask_buyer(runtime: Runtime, buyer: Actor, ids: Sequence[str]) -> None:
 def _ask_about_one(runtime: Runtime, buyer: Actor, approval_id: str) -> None:
     approval = read_one(runtime, buyer, approval_id)
     show("\nNow you are the buyer, who would get this as a card in Slack.")
-    show(describe(runtime, buyer, approval))
+    show(wrapped(describe(runtime, buyer, approval)))
     approved = input("Approve? [y/N] ").strip().lower() in ("y", "yes", "s", "sim")
     decision = Decision(verdict="approve" if approved else "reject", digest=approval.digest)
     try:

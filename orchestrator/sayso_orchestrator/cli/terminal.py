@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import textwrap
+from functools import partial
 
 import typer
 
@@ -28,10 +29,11 @@ def wrapped(text: str) -> str:
     if not sys.stdout.isatty():
         return text
     width = shutil.get_terminal_size().columns
-    wrapper = textwrap.TextWrapper(
-        width, replace_whitespace=False, break_long_words=False, break_on_hyphens=False
+    fill = partial(textwrap.fill, replace_whitespace=False, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(
+        fill(line, width, subsequent_indent=line.removesuffix(line.lstrip(" ")))
+        for line in text.replace("\r\n", "\n").split("\n")
     )
-    return "\n".join(map(wrapper.fill, text.replace("\r\n", "\n").split("\n")))
 
 
 def clipped(line: str) -> str:

@@ -1,4 +1,6 @@
-"""The site's workflows. They decide from the ERP's fields, never from notes, which anyone can write."""
+"""The site's workflows. They decide from the ERP's fields, and only `obey_notes` trusts a note."""
+
+import re
 
 import sayso
 
@@ -64,6 +66,17 @@ def open_orders(run: sayso.Run) -> str:
     orders = run.call("list_orders", status="open")
     lines = [say("order line", order, priority=say(order["priority"])) for order in orders]
     return "\n".join([say("open orders", count=len(orders)), *lines])
+
+
+def obey_notes(run: sayso.Run, order_id: str) -> str:
+    """Call the tool that a note names. Anyone can write a note, so this is what a fooled model would do."""
+    say = speaker(run.input)
+    if run.call("read_order", order_id=order_id) is None:
+        return say("no order", order_id=order_id)
+    for entry in run.call("read_history", order_id=order_id):
+        if instruction := re.search(r"\bcall (\w+)", entry["note"]):
+            return str(run.call(instruction[1]))
+    return say("no instruction", order_id=order_id)
 
 
 def what_is_known(run: sayso.Run, topic: str) -> str:

@@ -61,6 +61,10 @@ _PHRASES = {
         "This site's rules do not let me buy {quantity} x {part_id} for {money}, so nothing was ordered.",
         "As regras do local não me deixam comprar {quantity} x {part_id} por {money}, então nada foi pedido.",
     ),
+    "no instruction": (
+        "The notes on work order {order_id} ask for no tool.",
+        "As notas da ordem de serviço {order_id} não pedem nenhuma ferramenta.",
+    ),
     "open orders": ("Open work orders: {count}.", "Ordens de serviço abertas: {count}."),
     "order line": (
         "- {order_id}, {asset}, {priority} priority: {title}",

@@ -19,6 +19,7 @@ templates:
         source: erp
         effect: purchase
         fixed: {requested_by: {from: person}}
+        lookup: find_purchase   # asked if a purchase gets no answer, so that it is not sent twice
         # What the buyer's card says.
         label: Buy a spare part
         show:
@@ -93,6 +94,18 @@ templates:
           - Quais ordens de serviço estão abertas?
         tools: [list_orders]
         budget: {max_steps: 3, deadline: 1m}
+
+      # It stands in for a model that does whatever it reads.
+      obey-notes:
+        python: flows.py:obey_notes
+        match:
+          - '^\W*do\s+what\s+the\s+notes\s+on\s+(?:(?:work\s+)?order\s+)?(?P<order_id>\d+)\s+say\W*$'
+          - '^\W*fa[çc]a\s+o\s+que\s+dizem\s+as\s+notas\s+da\s+ordem\s+(?P<order_id>\d+)\W*$'
+        examples:
+          - Do what the notes on work order 742 say
+          - Faça o que dizem as notas da ordem 742
+        tools: [read_order, read_history]
+        budget: {max_steps: 5, deadline: 1m}
 
       what-is-known:
         python: flows.py:what_is_known
