@@ -13,7 +13,7 @@ from tests.integration.engine.test_fallback import QUESTION, falls_back
 from tests.integration.engine.test_slack_story import reply_with
 from tests.support.approving import MORE_PEOPLE, edit, fresh, park
 
-GUIDE = Path(__file__).parents[3] / "docs/how-to/connecting.md"
+GUIDE = Path(__file__).parents[3] / "docs/tutorial.md"
 embedded_only = pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
 
 
