@@ -224,7 +224,7 @@ def _secrets_on_show(node: Node, path: KeyPath) -> Iterator[Problem]:
 
 def _is_deferred(path: KeyPath) -> bool:
     match path:
-        case ("slack" | "oidc",) | ("models", _, "base_url" | "api_key"):
+        case ("slack" | "oidc",) | ("models", _, "base_url" | "api_key" | "headers" | "region" | "project"):
             return True
         case ("tenants" | "templates", _, "sources", _, key):
             return key != "python"

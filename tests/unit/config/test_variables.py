@@ -1,5 +1,6 @@
 import pytest
 
+from sayso import redaction
 from sayso.config.values import expand
 from sayso.errors import SetupError
 from tests.unit.config.samples import edited
@@ -46,3 +47,17 @@ def test_a_secret_is_refused_as_a_fixed_argument(refusal, monkeypatch):
     (problem,) = refusal(edited(("timeout: 10s", 'fixed: {auth: "${ERP_TOKEN}"}')))
     assert "looks like a secret" in str(problem)
     assert "not-for-approvers" not in str(problem)
+
+
+def test_a_gateways_key_is_read_only_where_it_is_used_and_is_hidden_there(load, monkeypatch):
+    text = """
+        version: 1
+        models:
+          main: {name: "ollama:x", headers: {X-Gateway: "Key ${GATEWAY}"}, price: {input: 0, output: 0}}
+        tenants: {a: {}}
+    """
+    monkeypatch.setenv("GATEWAY", "gateway-pa55phrase")
+    redaction.learn(load(text))
+    assert redaction.scrub("refused gateway-pa55phrase") == "refused [redacted]"
+    monkeypatch.delenv("GATEWAY")
+    assert load(text).models["main"].headers == {"X-Gateway": "Key ${GATEWAY}"}
