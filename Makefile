@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-chaos test-system test-pooler check format lock bench-env audit
+.PHONY: demo test test-chaos test-system test-pooler check format docs lock bench-env audit
 
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
@@ -32,6 +32,9 @@ check: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(INSTALLED)
+	$(BIN)/python -m docs.generate
 
 bench-env: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --require-hashes -r requirements-bench.lock

@@ -18,18 +18,50 @@ _PREFIX = "SAYSO_"
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
 
     config: Path = Path("sayso.yaml")
+    """The path of the configuration file. See docs/reference/configuration.md."""
     data_dir: Path = Path(".sayso")
+    """The folder for the embedded database, its key and the workers' lock."""
     archive_dir: Path | None = None
+    """The folder for archives.
+
+    By default, `archives` in the data folder. With a database URL there is no default.
+    See docs/how-to/archives.md.
+    """
     database_url: str | None = Field(default=None, repr=False)
+    """A `postgresql://` URL. By default, Sayso uses SQLite in the data folder."""
     broker_url: str | None = Field(default=None, repr=False)
+    """The `redis://` or `rediss://` URL of one Redis server, not of a cluster.
+
+    By default, the workers run in the same process. See docs/reference/configuration.md#redis-over-tls.
+    """
     secret_key: SecretStr | None = None
+    """The key for audit seals, and for digests of calls and requests.
+
+    With a database URL it is required, and must be the same for every process. Otherwise Sayso generates one
+    in the data folder.
+    """
     metrics_token: SecretStr | None = None
+    """The bearer token for `/metrics`.
+
+    Without one, that route is open only on loopback. See docs/reference/metrics.md.
+    """
     lease: Duration = timedelta(seconds=15)
+    """How long the task of a dead worker waits before another worker takes it. At least `500ms`."""
     public_url: str | None = None
+    """The address that `sayso serve` announces, and that sign-in links begin with.
+
+    By default, the address that is served.
+    """
     log_level: Literal["debug", "info", "warning", "error"] | None = None
+    """The least serious level to log.
+
+    By default, `info` for `serve` and `worker`, and otherwise `warning`. Logs are JSON, except on a terminal.
+    """
 
     @field_validator("broker_url")
     @classmethod

@@ -56,24 +56,33 @@ TimeZone = Annotated[ZoneInfo, BeforeValidator(_parse_zone), WithJsonSchema({"ty
 
 class Automation(Section):
     person: Name
-    """Whose runs these are. Their roles, and all rules and budgets, apply."""
+    """The person in whose name the question is asked. Their roles, and all rules and budgets, apply."""
     input: str
-    """The question. It counts as typed by that person."""
+    """The question. It counts as typed by `person`."""
     agent: Name | None = None
+    """The agent that takes the question. Give at most one of `agent` and `workflow`."""
     workflow: Name | None = None
+    """The workflow that takes the question."""
     channel: str | None = Field(default=None, min_length=1)
-    """The id of the Slack channel that the answer is posted in."""
+    """The id of the Slack channel in which the answer is posted."""
 
 
 class Schedule(Automation):
+    """A question that is asked at set times."""
+
     cron: Annotated[str, AfterValidator(_checked_cron)]
-    """Five fields, like `0 7 * * 1-5`, in the tenant's `timezone`."""
+    """When to ask: a cron expression of five fields, such as `0 7 * * 1-5`, in the tenant's `timezone`."""
 
 
 class Trigger(Automation):
+    """A question that is asked when another system sends an event."""
+
     input: Annotated[str, AfterValidator(_checked_placeholders)]
-    """The question. Braces hold paths into the payload, like `{order.id}`, whose values are untrusted."""
+    """The question.
+
+    Braces hold paths into the event's payload, as in `{order.id}`. Those values are untrusted.
+    """
     secret: Deferred = Field(min_length=1)
-    """What the sender gives as a bearer token, or signs with."""
+    """The secret that the sender gives as a bearer token, or signs with."""
     key: ValuePath | None = None
-    """The path of the event's id in the payload. The same id gives the same run."""
+    """The path of the event's id in the payload. An event that repeats an id gets the same run."""

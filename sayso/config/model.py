@@ -37,55 +37,72 @@ LARGEST_SAMPLE = 500
 
 
 class Drills(Section):
+    """Test requests that an approver should plainly reject, and that can never run."""
+
     one_in: int = Field(gt=0, le=1_000_000, strict=True)
-    """About one request in this many is a drill. With 1 or 2, every real request brings one."""
+    """About one request in this many is a drill. With 1 or 2, every real request brings a drill."""
 
 
 class Fatigue(Section):
+    """The thresholds at which an approver counts as tired, and an asker's requests as a flood."""
+
     window: Duration = timedelta(hours=4)
-    """An approver is judged by their votes in this long."""
+    """Sayso judges an approver by their votes within this time."""
     min_sample: int = Field(default=10, ge=2, le=LARGEST_SAMPLE // 2, strict=True)
-    """Nobody is flagged on fewer votes. Drift needs twice as many."""
+    """Nobody is flagged on fewer votes than this. `max_drift` needs twice as many."""
     max_per_hour: int = Field(default=40, gt=0, lt=LARGEST_SAMPLE, strict=True)
-    """Votes in any sixty minutes."""
+    """The most votes that an approver may give in any sixty minutes without being flagged."""
     max_streak: int = Field(default=8, gt=0, lt=LARGEST_SAMPLE, strict=True)
-    """Approvals in a row, each within `streak_gap` of the last."""
+    """The most quick approvals in a row that an approver may give without being flagged."""
     streak_gap: Duration = timedelta(seconds=10)
+    """An approval is quick if it comes within this time of the previous one."""
     min_time_to_decide: Duration = timedelta(seconds=5)
-    """A median under this is a sign of not reading."""
+    """An approver whose median time to decide is shorter than this is flagged."""
     max_drift: float = Field(default=0.4, gt=0, le=1)
-    """How far the approval rate may rise from the earlier half of the votes to the later."""
+    """How far the approval rate may rise from the earlier half of the votes to the later half."""
     flood_asks: int = Field(default=30, gt=0, le=1_000_000, strict=True)
-    """A requester with this many asks in `flood_window` waits before their next step."""
+    """An asker who causes this many requests within `flood_window` waits before their next step."""
     flood_window: Duration = timedelta(minutes=10)
+    """The time over which `flood_asks` is counted."""
     digest_channel: str | None = Field(default=None, min_length=1)
     """The id of the Slack channel for the weekly digest."""
     drills: Drills | None = None
-    """Extra requests that should plainly be rejected, and can never run."""
+    """Adds test requests among the real ones. See docs/reference/fatigue.md#drills."""
 
 
 Confidence = Literal["authoritative", "reported", "inferred"]
 
 
 class Stewards(Section):
+    """The people who settle conflicts between facts."""
+
     role: Name = "ops"
-    """Its holders settle conflicts, as `ops` also may."""
+    """People with this role settle conflicts. The role `ops` always may."""
     channel: str | None = None
-    """The Slack channel that reviews are posted in."""
+    """The id of the Slack channel in which reviews are posted."""
 
 
 class Memory(Section):
+    """The settings for the facts that a tenant remembers."""
+
     sources: dict[Name, Confidence] = Field(default_factory=dict)
-    """The systems that facts may come from, and how far each is believed."""
+    """The systems that facts may come from, and how far each is believed.
+
+    Removing a source takes its facts out of use.
+    """
     stewards: Stewards = Stewards()
+    """Who settles conflicts between facts."""
     many_valued: tuple[str, ...] = ()
-    """Attributes whose values stand side by side, and neither supersede nor contradict each other."""
+    """Attributes that may have several values at once, which neither replace nor contradict each other."""
     valid_for: Duration = timedelta(days=365)
-    """How long after it was observed a fact expires, when it names no time of its own."""
+    """How long after it was observed a fact expires, if the fact has no expiry of its own."""
     retention: Duration | None = None
-    """A fact is erased this long after it stopped being live. Without it, history is kept."""
+    """How long a fact is kept after it was replaced or has expired. By default, for ever."""
     decimal_mark: Literal[".", ","] | None = None
-    """Decides what `1,200` and `1.200` mean when values are compared. By default, the language's."""
+    """Decides what `1,200` and `1.200` mean when values are compared.
+
+    By default, a comma for `pt-BR` and otherwise a point.
+    """
 
 
 DEFAULT_GROUP = "default"
@@ -94,68 +111,114 @@ KIB = 1024
 
 
 class Limits(Section):
+    """The largest sizes and counts that Sayso accepts, for all tenants."""
+
     request_bytes: int = Field(default=1024 * KIB, gt=0, strict=True)
+    """The size of an HTTP request's body, unless the body holds files."""
     file_bytes: int = Field(default=20 * KIB * KIB, gt=0, le=100 * KIB * KIB, strict=True)
+    """The size of one attached file. See docs/how-to/files.md."""
     json_depth: int = Field(default=64, gt=0, le=200, strict=True)
+    """How deeply JSON may be nested."""
     question_bytes: int = Field(default=64 * KIB, gt=0, strict=True)
+    """The size of a question."""
     argument_bytes: int = Field(default=256 * KIB, gt=0, strict=True)
+    """The size of one call's arguments."""
     calls_per_step: int = Field(default=32, gt=0, strict=True)
+    """The number of calls in one step."""
     result_bytes: int = Field(default=4096 * KIB, gt=0, strict=True)
+    """How much of a tool's result Sayso reads."""
     result_bytes_shown: int = Field(default=32 * KIB, gt=0, strict=True)
-    """How much of one result the model sees."""
+    """How much of one result the model sees at once. See docs/reference/long-results.md."""
     running_hooks: int = Field(default=128, gt=0, strict=True)
-    """For one tenant in one process, counting those that were abandoned and have not returned."""
+    """How many hooks of one tenant may run at once in one process.
+
+    A hook that timed out counts until it returns.
+    """
 
 
 class Slack(Section):
+    """The Slack app. Give exactly one of `signing_secret` and `app_token`."""
+
     bot_token: Deferred
+    """The app's bot token."""
     signing_secret: Deferred | None = None
-    """For delivery over HTTP."""
+    """The app's signing secret, if Slack sends events to Sayso over HTTP."""
     app_token: Deferred | None = None
-    """For Socket Mode, in place of `signing_secret`."""
+    """The app-level token, if Sayso connects to Slack in Socket Mode."""
     api_url: Deferred = "https://slack.com/api/"
+    """The address of Slack's Web API."""
     agent: bool = False
-    """Use Slack's agent surface: a status and a stop button on each thread, and a run's steps as a plan."""
+    """Use Slack's interface for agents, which shows a status, a stop button and a run's steps in each thread.
+
+    See docs/how-to/slack.md#the-agent-surface.
+    """
 
 
 class TenantSlack(Section):
+    """Where a tenant's questions are asked in Slack."""
+
     team_id: str
+    """The id of the Slack workspace."""
     channels: tuple[str, ...] = ()
-    """When given, only questions asked in these channels belong to this tenant."""
+    """If given, only questions in these channels belong to the tenant.
+
+    Tenants that share a workspace must each list their own.
+    """
     groups: dict[str, OneOrMore[Name]] = Field(default_factory=dict)
-    """By the id of a Slack user group: the roles that its members have, listed under `people` or not."""
+    """The roles that each Slack user group gives its members, as in `{S01: [maintenance]}`.
+
+    The members need not be listed under `people`.
+    """
     link_hosts: tuple[str, ...] = ()
-    """The hosts whose links are live in an answer. Any other address is shown as mere text."""
+    """The hosts whose links can be clicked in an answer. Any other address is shown as plain text."""
 
 
 class Person(Section):
+    """Someone who asks or approves, or a program that does."""
+
     slack: str | None = None
-    """Their Slack user id."""
+    """The person's Slack user id."""
     in_slack: bool = True
-    """False for a program, or for someone with no Slack account: no member of a user group can be them."""
+    """Set to false for a program, or for someone with no Slack account.
+
+    No member of a Slack user group can then be this person.
+    See docs/how-to/stages-and-cover.md#people-without-a-slack-id.
+    """
     email: Email | None = None
-    """The address with which they sign in through `oidc`."""
+    """The address with which the person signs in through `oidc`."""
     roles: tuple[Name, ...] = ()
+    """The person's roles. You choose the names; only `ops`, for operators, is built in."""
 
 
 class ApproverGroup(Section):
+    """People who decide on approval requests. See docs/reference/approvals.md#groups."""
+
     role: Name
+    """The people with this role are the group's members. A person or a group of users must have the role."""
     channel: str | None = None
-    """Where cards are posted. Without it they go to the thread that asked."""
+    """The id of the Slack channel for approval cards. By default, cards go to the thread of the question."""
     quorum: int = Field(default=1, gt=0, strict=True)
-    """How many of its members must approve. Any one of them may reject."""
+    """How many members must approve. Any one member may reject."""
     remind_after: Duration | None = None
-    """By default, half of the time until the request is escalated, or else expires."""
+    """When the members are reminded. By default, halfway to the escalation, or else to the expiry."""
     backup: Name | None = None
     """Another group, whose members may also vote after `escalate_after`."""
     escalate_after: Duration | None = None
-    """By default, half of `expire_after`."""
+    """When the `backup` group is asked too. By default, half of `expire_after`."""
     expire_after: Duration = USUAL_EXPIRY
+    """How long a request waits for a decision."""
     allow_requester: bool = False
+    """Whether askers may approve their own calls."""
     max_grant: Duration | None = None
-    """The longest grant that its members may give with an approval. Without it, they give none."""
+    """The longest grant that a member may give with an approval.
+
+    By default, members give no grants. See docs/how-to/grants.md.
+    """
     allow_delegates: bool = True
-    """Whether the delegate of a member who is away may vote for them."""
+    """Whether the delegate of a member who is away may vote for that member.
+
+    See docs/how-to/stages-and-cover.md#cover.
+    """
 
     @property
     def escalation_delay(self) -> timedelta | None:
@@ -167,46 +230,95 @@ class ApproverGroup(Section):
 
 
 class Quotas(Section):
+    """Limits on one tenant's use of the workers and the models."""
+
     backlog: int = Field(default=10_000, gt=0, strict=True)
-    """Runs queued or at work. Further questions are turned away."""
+    """How many runs may be queued or working. Further questions are refused."""
     concurrent_runs: int | None = Field(default=None, gt=0, strict=True)
-    """Further questions wait their turn. A run that waits for a person does not count."""
+    """How many runs may work at once. Further runs wait. A run that waits for a person does not count."""
     daily_spend: Decimal | None = Field(default=None, gt=0, le=1_000_000_000)
-    """USD on models in one UTC day. A run that could pass it stops."""
+    """The most USD to spend on models in one UTC day. A run that could exceed the amount stops."""
 
 
 class Tenant(Section):
+    """One site, team or customer. A tenant shares no run or source with another."""
+
     language: Literal["en", "pt-BR"] = "en"
     """The language of Sayso's own messages."""
     timezone: TimeZone = ZoneInfo("UTC")
-    """An IANA name, like America/Sao_Paulo. Schedules, and the times that people read, follow it."""
+    """An IANA time zone, such as `America/Sao_Paulo`, for schedules and for the times that people read.
+
+    See docs/how-to/schedules.md#the-time-zone.
+    """
     slack: TenantSlack | None = None
+    """The tenant's Slack workspace and channels."""
     oidc: TenantOidc = TenantOidc()
+    """The roles that people get from their groups at the sign-on provider."""
     people: dict[Name, Person] = Field(default_factory=dict)
+    """The people who may ask and approve, by name."""
     sources: dict[Name, SourceConfig] = Field(default_factory=dict)
+    """The systems that offer tools, by name."""
     tools: dict[ToolName, Tool] = Field(default_factory=dict)
+    """The tools that may be called, by name. A tool that is not listed does not exist for the tenant."""
     workflows: dict[Name, Workflow] = Field(default_factory=dict)
+    """Python functions that answer questions, by name. The first one that matches takes the question."""
     agents: dict[Name, Agent] = Field(default_factory=dict)
+    """The agents, by name.
+
+    The first one that is not `external` takes the questions that no workflow matches.
+    """
     schedules: dict[Name, Schedule] = Field(default_factory=dict)
+    """Questions that are asked at set times, by name. See docs/how-to/schedules.md."""
     triggers: dict[Name, Trigger] = Field(default_factory=dict)
+    """Questions that another system starts over HTTP, by name. See docs/how-to/schedules.md."""
     webhooks: tuple[Webhook, ...] = ()
+    """Addresses that Sayso notifies of finished runs and approval requests.
+
+    See docs/how-to/programs.md#webhooks.
+    """
     rules: tuple[Rule, ...] = ()
+    """Rules that allow a call, deny it or ask for approval.
+
+    Each name must be unique, counting inherited and top-level rules. See docs/reference/policy.md#rules.
+    """
     hooks: tuple[Hook, ...] = ()
+    """Your Python checks on questions, calls and answers.
+
+    Each name must be unique, counting inherited and top-level hooks. See docs/reference/policy.md#hooks.
+    """
     approvers: dict[Name, ApproverGroup] = Field(default_factory=dict)
+    """The groups that approve calls, by name. The group `default` is asked when no other is named."""
     quotas: Quotas = Quotas()
+    """Limits on the tenant's runs and spending. See docs/reference/tools.md#sharing-the-workers."""
     fatigue: Fatigue | None = None
-    """Without it, tired approvers and floods are measured, and not acted on."""
+    """When to act on tired approvers and floods of requests.
+
+    Without this key, Sayso only measures them. See docs/reference/fatigue.md#thresholds.
+    """
     provenance: Provenance = "intent"
-    """Which writes may run unasked once a run has read untrusted text."""
+    """Which writes may run without approval after a run has read untrusted text.
+
+    The levels are listed from the loosest to the strictest. See docs/reasons/security.md.
+    """
     intent_model: Name | None = None
-    """The model that lists the writes which a question asks for. By default, the agent's own."""
+    """The model that lists the writes which a question asks for. By default, the agent's own model."""
     known: dict[Name, OneOrMore[str]] = Field(default_factory=dict)
-    """Targets that are always vouched for, by kind. A `*` stands for part of one name or path."""
+    """The targets that are always trusted, by kind.
+
+    A `*` stands for part of one name or path. See docs/reasons/security.md.
+    """
     kind_names: dict[Name, OneOrMore[str]] = Field(default_factory=dict)
-    """Other words for a kind, after which a typed number is one of its ids."""
+    """Other words for a kind of target.
+
+    A number that the asker types after such a word is an id of that kind.
+    """
     memory: Memory = Memory()
+    """Which facts Sayso remembers, and for how long. See docs/reference/memory.md."""
     retention: Duration | None = None
-    """How long a finished run keeps its content. Its trail stays. Without it, for ever."""
+    """How long a finished run keeps its content.
+
+    Its audit trail stays. By default, for ever. See docs/how-to/audit.md#retention.
+    """
 
     @property
     def user_groups(self) -> dict[str, tuple[str, ...]]:
@@ -265,17 +377,24 @@ class Tenant(Section):
 
 
 class Config(Section):
+    """One Sayso installation: its tenants, and what they share."""
+
     version: Literal[1]
+    """The version of the file's format."""
     models: dict[Name, Model] = Field(default_factory=dict)
+    """The language models that agents and workflows may use, by name. All tenants share them."""
     slack: Slack | None = None
+    """The credentials of the Slack app. See docs/how-to/slack.md."""
     oidc: Oidc | None = None
-    """Single sign-on to the console, through OpenID Connect."""
+    """Single sign-on to the console, through OpenID Connect. See docs/how-to/single-sign-on.md."""
     limits: Limits = Limits()
+    """The largest sizes and counts that Sayso accepts."""
     rules: tuple[Rule, ...] = ()
-    """For every tenant; only deny or ask."""
+    """Rules for every tenant. They may only deny or ask. See docs/reference/policy.md#the-operators-rules."""
     hooks: tuple[Hook, ...] = ()
-    """For every tenant."""
+    """Hooks for every tenant. See docs/reference/policy.md#hooks."""
     tenants: dict[Name, Tenant] = Field(min_length=1)
+    """The tenants, by name. At least one is required."""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _fingerprint: str = PrivateAttr(default="")
@@ -295,10 +414,13 @@ SCHEMA_FILE = "sayso.schema.json"
 
 
 class _Inheritance(Section):
-    extends: OneOrMore[Name] = Field(default=(), description="Templates to apply: maps merge, rules append.")
+    extends: OneOrMore[Name] = ()
+    """The templates to inherit from, in order. See docs/reference/configuration.md#templates."""
 
 
-class _Generator(GenerateJsonSchema):
+class SchemaGenerator(GenerateJsonSchema):
+    """Writes durations as the file does, and leaves out the titles of keys."""
+
     def encode_default(self, dft: Any) -> Any:
         return format_duration(dft) if isinstance(dft, timedelta) else super().encode_default(dft)
 
@@ -306,20 +428,26 @@ class _Generator(GenerateJsonSchema):
         return False
 
 
-def file_schema() -> JsonObject:
-    """Describe the file as it is written, for editors. `sayso check` is stricter."""
-    schema = Config.model_json_schema(schema_generator=_Generator)
-    tenant = {"$ref": "#/$defs/Tenant"}
-    inheritance = _Inheritance.model_json_schema(schema_generator=_Generator)
-    schema["$defs"]["Tenant"]["properties"] |= inheritance["properties"]
+def strict_schema() -> JsonObject:
+    """Describe every key of the file, requiring those that a tenant needs once templates are applied."""
+    schema = Config.model_json_schema(schema_generator=SchemaGenerator)
+    inheritance = _Inheritance.model_json_schema(schema_generator=SchemaGenerator)
+    tenant = schema["$defs"]["Tenant"]
+    tenant["properties"] = inheritance["properties"] | tenant["properties"]
     schema["properties"]["templates"] = {
         "type": "object",
-        "description": "Parts of a tenant, by name.",
-        "additionalProperties": tenant,
+        "description": "Parts of a tenant, by name, which tenants inherit with `extends`.",
+        "additionalProperties": {"$ref": "#/$defs/Tenant"},
     }
-    _make_partial(tenant, schema["$defs"])
+    return schema
+
+
+def file_schema() -> JsonObject:
+    """Describe the file as it is written, for editors. `sayso check` is stricter."""
+    schema = strict_schema()
+    _make_partial(schema["$defs"]["Tenant"], schema["$defs"])
     _loosen_patterns(schema)
-    return {"$schema": _Generator.schema_dialect, **schema, "title": "Sayso configuration"}
+    return {"$schema": SchemaGenerator.schema_dialect, **schema, "title": "Sayso configuration"}
 
 
 def schema_text() -> str:

@@ -45,17 +45,26 @@ def is_secure_url(url: str) -> bool:
 
 
 class Oidc(Section):
+    """The OpenID Connect provider through which people sign in to the console."""
+
     issuer: Deferred
-    """Exactly as in the provider's discovery document, such as https://accounts.google.com."""
+    """The issuer, exactly as in the provider's discovery document, such as `https://accounts.google.com`."""
     client_id: Deferred = Field(min_length=1)
+    """The client id that the provider gave Sayso."""
     client_secret: Deferred = Field(min_length=1)
+    """The client secret that the provider gave Sayso."""
     groups_claim: Deferred | None = Field(default=None, min_length=1)
     """The claim that lists a person's groups. Each tenant's `oidc.groups` says which roles they give."""
 
 
 class TenantOidc(Section):
+    """Roles from the sign-on provider's groups. See docs/how-to/single-sign-on.md#roles-from-groups."""
+
     groups: dict[str, OneOrMore[Name]] = Field(default_factory=dict)
-    """By a group's name in `groups_claim`: the roles that it gives a listed person who has signed on."""
+    """The roles that each group in `groups_claim` gives, as in `{Buyers: [purchasing]}`.
+
+    Only a listed person who has signed in gets them.
+    """
 
     def roles_of(self, groups: Iterable[str]) -> frozenset[str]:
         return frozenset(role for group in groups for role in self.groups.get(group, ()))

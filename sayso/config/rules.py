@@ -58,16 +58,21 @@ def check_times(path: str | None, times: str | None) -> None:
 
 
 class Total(Section):
-    """Runs over the calls to every tool that the rule covers, including the call being judged."""
+    """A total over the calls to every tool that the rule covers, including the call being judged.
+
+    Give exactly one of `sum` and `count`.
+    """
 
     sum: ValuePath | None = None
-    """Add up the numbers at this path of each call's arguments."""
+    """Adds up the numbers at this path of each call's arguments."""
     times: ValuePath | None = None
-    """Multiply each number of `sum` by the one at this path, such as a price by its quantity."""
+    """Multiplies each number of `sum` by the one at this path, such as a price by its quantity."""
     count: Literal["calls"] | None = None
+    """Counts the calls."""
     by: Literal["person", "tenant"]
-    """Whose calls: the asker's own, or everyone's."""
+    """Whose calls count: the asker's own, or those of the whole tenant."""
     window: Duration
+    """How far back calls count."""
 
     @model_validator(mode="after")
     def _has_one_measure(self) -> Self:
@@ -78,36 +83,53 @@ class Total(Section):
 
 
 class Condition(Section):
-    """`arg`, `sum`, `count` or `total` with one operator; or one of `role`, `agent`, `all`, `any`, `not`."""
+    """A test of a call.
+
+    Give `arg`, `sum`, `count` or `total` with one operator, from `eq` to `exists`. Or give one of `role`,
+    `agent`, `all`, `any` and `not`.
+    """
 
     arg: ValuePath | None = None
-    """The value, or values, at this path of the call's arguments."""
+    """Tests the value, or values, at this path of the call's arguments."""
     sum: ValuePath | None = None
-    """The total of the numbers at this path."""
+    """Tests the total of the numbers at this path."""
     times: ValuePath | None = None
-    """Multiply each number of `sum` by the one at this path, such as a price by its quantity."""
+    """Multiplies each number of `sum` by the one at this path, such as a price by its quantity."""
     count: ValuePath | None = None
-    """How many values are at this path."""
+    """Tests how many values are at this path."""
     total: Total | None = None
-    """A running total, across runs."""
+    """Tests a running total, across runs. See docs/reference/policy.md#running-totals."""
     role: OneOrMore[Name] | None = None
     """The asker has one of these roles."""
     agent: OneOrMore[Name] | None = None
     """One of these agents or workflows proposed the call."""
     all: tuple["Condition", ...] | None = None
+    """Every one of these conditions holds."""
     any: tuple["Condition", ...] | None = None
+    """At least one of these conditions holds."""
     not_: "Condition | None" = Field(default=None, alias="not")
+    """This condition does not hold."""
 
     eq: Scalar | None = None
+    """The value equals this."""
     ne: Scalar | None = None
+    """The value does not equal this."""
     gt: Number | None = None
+    """The value is greater than this."""
     gte: Number | None = None
+    """The value is at least this."""
     lt: Number | None = None
+    """The value is less than this."""
     lte: Number | None = None
+    """The value is at most this."""
     in_: OneOrMore[Scalar] | None = Field(default=None, alias="in")
+    """The value is one of these."""
     not_in: OneOrMore[Scalar] | None = None
+    """The value is none of these."""
     matches: OneOrMore[str] | None = None
-    """Patterns for the whole text, in which `*` is any run of characters and `?` is one."""
+    """The whole text fits one of these patterns, in which `*` is any run of characters and `?` is one
+    character.
+    """
     exists: StrictBool | None = None
     """Whether the value is there and is not null."""
 
@@ -176,17 +198,31 @@ Decision = Literal["allow", "ask", "deny"]
 
 
 class Rule(Section):
+    """A rule gives a decision for the calls that it matches.
+
+    A deny wins over an ask, and an ask over an allow.
+    """
+
     name: Name
+    """The rule's name in the audit trail."""
     decision: Decision
+    """Whether a matching call runs, waits for approval or is denied."""
     description: str | None = Field(default=None, min_length=1, max_length=500)
-    """Shown on cards and in the audit trail, in place of the words made from `when`."""
+    """Your words for cards and the audit trail. By default, Sayso makes a sentence from `when`."""
     tool: OneOrMore[ToolName] = ()
-    """When given, the rule covers only these tools."""
+    """If given, the rule covers only these tools."""
     effect: OneOrMore[Effect] = ()
-    """When given, the rule covers only tools with one of these effects."""
+    """If given, the rule covers only tools with one of these effects."""
     when: Condition | None = None
+    """If given, the rule matches only calls that meet this condition.
+
+    See docs/reference/policy.md#conditions.
+    """
     approvers: Annotated[OneOrMore[Name], Field(min_length=1)] | None = None
-    """The group to ask, or a list that decides in order. By default the tool's, or else `default`."""
+    """The group to ask, or a list of groups that decide in order.
+
+    By default, the tool's `approvers`, or else the group `default`.
+    """
 
     _no_blanks = field_validator("tool", "effect", "when", mode="before")(_refuse_empty)
 
@@ -207,16 +243,20 @@ class Rule(Section):
 
 
 class Hook(Section):
+    """A Python function of yours that checks a question, a call or an answer."""
+
     name: Name
+    """The hook's name in the audit trail."""
     on: HookPoint
+    """What the hook checks."""
     python: str
-    """file.py:function or module:function. It takes a `sayso.HookContext`."""
+    """The function, as `file.py:function` or `module:function`. It takes a `sayso.HookContext`."""
     tool: OneOrMore[ToolName] = ()
-    """When given, a hook on calls sees only these tools."""
+    """If given, a hook on calls sees only these tools."""
     effect: OneOrMore[Effect] = ()
-    """When given, a hook on calls sees only tools with one of these effects."""
+    """If given, a hook on calls sees only tools with one of these effects."""
     timeout: Duration = timedelta(seconds=5)
-    """A hook that takes longer denies."""
+    """How long the hook may take. A hook that takes longer denies."""
 
     _no_blanks = field_validator("tool", "effect", mode="before")(_refuse_empty)
 

@@ -15,46 +15,60 @@ HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
 class OAuth(Section):
-    """With `sign_in`, people sign in through a browser. Without it, the client credentials grant."""
+    """OAuth for a remote MCP server. Without `sign_in`, Sayso uses the client credentials grant."""
 
     sign_in: Literal["tenant", "person"] | None = None
-    """An operator signs in once for the tenant, or each person for themselves."""
+    """Who signs in through a browser: an operator, once for the tenant, or each person for themselves.
+
+    See docs/how-to/hosted-servers.md.
+    """
     client_id: Deferred | None = None
-    """Required without `sign_in`. With it, only for a server that does not register clients by itself."""
+    """The OAuth client id.
+
+    With `sign_in`, it is needed only if the server does not register clients by itself.
+    """
     client_secret: Deferred | None = Field(default=None, min_length=1)
+    """The OAuth client secret."""
     scopes: tuple[str, ...] = ()
+    """The scopes to ask for."""
     issuer: Deferred | None = None
     """The authorization server, which alone receives the secret.
 
-    By default, the MCP server's own origin or, with no `client_id`, the one that the MCP server names.
+    By default, the MCP server's own origin or, with no `client_id`, the server that the MCP server names.
     """
 
 
 class McpServer(Section):
-    """Exactly one of `command` and `url`."""
+    """An MCP server. Give exactly one of `command` and `url`."""
 
     command: tuple[Deferred, ...] = Field(default=(), min_length=1)
-    """The program and its arguments. It starts in the configuration file's folder."""
+    """The program and arguments of a local (stdio) server. It starts in the configuration file's folder."""
     env: dict[str, Deferred] = Field(default_factory=dict)
-    """Environment variables for the server."""
+    """Environment variables for `command`."""
     url: Deferred | None = None
-    """A Streamable HTTP endpoint."""
+    """The Streamable HTTP endpoint of a remote server."""
     token: Deferred | None = Field(default=None, min_length=1)
-    """Sent to `url` as a bearer token."""
+    """A bearer token to send to `url`."""
     oauth: OAuth | None = None
+    """Gets the token for `url` through OAuth, in place of `token`."""
     headers: dict[str, Deferred] = Field(default_factory=dict)
-    """Sent with every request to `url`."""
+    """Headers to send with every request to `url`."""
     proxy: Deferred | None = None
-    """The HTTP proxy through which to reach `url`. The environment's proxies are never used."""
+    """The HTTP proxy through which to reach `url`. Proxies from the environment are never used."""
     allow_insecure_http: bool = Field(default=False, strict=True)
-    """Lets `token` and `oauth` use plain HTTP beyond this machine."""
+    """Lets `token` and `oauth` use plain HTTP to another machine."""
 
 
 class Sandbox(Section):
-    """No network, and no files but these, the system's libraries and the program's own installation."""
+    """What a confined MCP server may reach.
+
+    It has no network, and no files except these paths, the system's libraries and its own installation.
+    """
 
     read: tuple[Deferred, ...] = ()
+    """The paths that the server may read."""
     write: tuple[Deferred, ...] = ()
+    """The paths that the server may write."""
 
 
 def _from_switch(value: object) -> object:
@@ -62,45 +76,67 @@ def _from_switch(value: object) -> object:
 
 
 class ApiOAuth(Section):
-    """The client credentials grant, for an `openapi` source."""
+    """OAuth for an `openapi` source, with the client credentials grant."""
 
     token_url: Deferred
-    """It alone receives the secret. It must be HTTPS, unless it is on this machine."""
+    """The token endpoint, which alone receives the secret.
+
+    It must use HTTPS, unless it is on this machine.
+    """
     client_id: Deferred
+    """The OAuth client id."""
     client_secret: Deferred = Field(min_length=1)
+    """The OAuth client secret."""
     scopes: tuple[str, ...] = ()
+    """The scopes to ask for."""
     client_auth: Literal["basic", "post"] = "basic"
-    """Where the id and secret go: in an HTTP Basic header, or in the posted form."""
+    """Where the id and the secret are sent: in an HTTP Basic header, or in the posted form."""
     params: dict[str, Deferred] = Field(default_factory=dict)
     """More fields for the token request, such as `audience`."""
 
 
 class SourceConfig(Section):
-    """Exactly one of `python`, `mcp`, `openapi` and `client`."""
+    """A system that offers tools. Give exactly one of `python`, `mcp`, `openapi` and `client`."""
 
     python: str | None = None
-    """A file, or an importable module, of typed functions."""
+    """A `.py` file, or an importable module, whose typed functions are the tools.
+
+    See docs/how-to/sources.md.
+    """
     settings: dict[str, Any] = Field(default_factory=dict)
-    """Passed to Python tools as `ToolContext.settings`."""
+    """Values that Python tools receive as `ToolContext.settings`."""
     mcp: McpServer | None = None
+    """An MCP server that offers the tools. See docs/how-to/sources.md#mcp."""
     sandbox: Annotated[
         Sandbox | None, BeforeValidator(_from_switch, json_schema_input_type=Sandbox | bool | None)
     ] = None
-    """Runs `mcp.command` under bubblewrap. `true` lists no paths."""
+    """Confines `mcp.command` with bubblewrap.
+
+    `true` allows no extra paths. See docs/how-to/sources.md#the-sandbox.
+    """
     openapi: Deferred | None = None
-    """The path of an OpenAPI document, whose operations are the tools."""
+    """The path of an OpenAPI document, whose operations are the tools. See docs/how-to/openapi.md."""
     base_url: Deferred | None = None
-    """Required with `openapi`. Requests go here and nowhere else, whatever the document says."""
+    """The API's address, required with `openapi`. Requests go only here, whatever the document says."""
     headers: dict[str, Deferred] = Field(default_factory=dict)
-    """Sent with every request to `base_url`."""
+    """Headers to send with every request to `base_url`."""
     oauth: ApiOAuth | None = None
-    """Gets the bearer token for `base_url`."""
+    """Gets the bearer token for `base_url` through OAuth.
+
+    See docs/how-to/openapi.md#signing-in-with-oauth.
+    """
     idempotency_header: str = "Idempotency-Key"
     """The header that carries a write's idempotency key to `base_url`."""
     client: StrictBool = False
-    """Its tools run in an outside agent's own process. Sayso only rules on them."""
+    """The tools run in an outside agent's own process, and Sayso only decides whether each call may run.
+
+    See docs/reference/outside-agents.md#tools-that-the-client-runs.
+    """
     max_concurrent: int = Field(default=32, gt=0, strict=True)
-    """Calls at once in one worker process. A Python call counts until it returns, even past its time-out."""
+    """How many calls may run at once in one worker process.
+
+    A Python call counts until it returns, even after its timeout.
+    """
 
     @property
     def sign_in(self) -> str | None:
@@ -140,16 +176,22 @@ Template = Annotated[str, Field(min_length=1), AfterValidator(_template)]
 
 
 class FactMapping(Section):
+    """A field of a tool's result that Sayso remembers as a fact."""
+
     subject: Template
-    """Text with paths in braces, such as `equipment:{result.items.*.id}` or `order:{args.order_id}`."""
+    """What the fact is about: text with paths in braces, such as `equipment:{result.items.*.id}` or
+    `order:{args.order_id}`.
+    """
     attribute: str = Field(min_length=1, max_length=100)
+    """Which property of the subject the fact gives, such as `voltage`."""
     value: Annotated[str, AfterValidator(_into_result)]
-    """A path that starts with `result`. With `*`, each member gives a fact."""
+    """The path of the fact's value, starting with `result`. With `*`, each member gives a fact."""
     source: Name
-    """One of `memory.sources`, which sets the facts' confidence."""
+    """One of `memory.sources`. It decides how far the fact is believed."""
     record: Template | None = None
     """Where in that source to check the fact, written like `subject`. By default, the tool's name."""
     valid_for: Duration
+    """How long the fact holds before it expires."""
 
     @property
     def quotes_arguments(self) -> bool:
@@ -166,13 +208,20 @@ _FROM_NAMES = BeforeValidator(_names_as_map, json_schema_input_type=dict[str, st
 
 
 class Companion(Section):
-    """A read that the host runs beside a write."""
+    """A read that Sayso runs for a write, as its `lookup` or its `precheck`.
+
+    A name alone stands for `tool`.
+    """
 
     tool: ToolName
+    """The tool that reads."""
     args: Annotated[dict[str, ValuePath], _FROM_NAMES] | None = None
-    """Its arguments, each as a path into the write's. By default, those of the write's that it declares."""
+    """The read's arguments, each as a path into the write's arguments.
+
+    By default, the read gets those arguments of the write that it also declares.
+    """
     fields: OneOrMore[ValuePath] = ()
-    """The parts of its result that count. By default, all of it."""
+    """The parts of the read's result that count. By default, the whole result."""
 
 
 NameOrCompanion = Annotated[Companion, short_for(Companion, "tool")]
@@ -189,25 +238,28 @@ Label = Annotated[str, Field(min_length=1, max_length=100)]
 
 
 class NameLookup(Section):
-    """A read that finds the name behind an id, for approvers."""
+    """A read that finds the name behind an id, so that approvers see the name."""
 
     tool: ToolName
+    """The tool that reads."""
     args: Annotated[dict[str, ValuePath], _FROM_NAMES] | None = None
-    """Its arguments, each as a path into the call's. A `*` stands for the item that is being named.
+    """The read's arguments, each as a path into the call's arguments.
 
-    By default, the id alone is passed, under its own name.
+    A `*` stands for the item that is being named. By default, the id alone is passed, under its own name.
     """
     field: ValuePath | None = None
-    """Where the name is in its result. By default, the result is the name."""
+    """Where the name is in the read's result. By default, the whole result is the name."""
 
 
 class Shown(Section):
-    """How approvers are shown one argument."""
+    """How an approval card shows one argument. A text alone stands for `label`."""
 
     label: Label | None = None
+    """The words to show in place of the argument's name."""
     lookup: NameLookup | None = None
+    """Shows the name behind the argument's id."""
     money: Currency | None = None
-    """The value is an amount in this currency."""
+    """Shows the value as an amount in this currency, such as `EUR`."""
     cents: StrictBool = False
     """The amount is in hundredths, so 18950 is shown as 189.50."""
 
@@ -216,10 +268,13 @@ class CardTotal(Section):
     """The total that approvers see near the top of a card."""
 
     sum: ValuePath
+    """The path of the numbers to add up."""
     times: ValuePath | None = None
-    """Multiplies each value by this one of the same item, such as its quantity."""
+    """Multiplies each number by the value at this path in the same item, such as its quantity."""
     money: Currency | None = None
+    """Shows the total as an amount in this currency, such as `EUR`."""
     cents: StrictBool = False
+    """The amounts are in hundredths, so 18950 is shown as 189.50."""
 
     @model_validator(mode="after")
     def _can_be_paired(self) -> Self:
@@ -235,71 +290,133 @@ ANY = "any"
 
 
 class Trusted(Section):
-    """A field of a result that outsiders cannot write."""
+    """A field of a result that outsiders cannot write. A name alone stands for `kind`."""
 
     kind: Name
-    """The kind of target that it vouches for."""
+    """The kind of target that the field's value is trusted as, such as `order`."""
     author: ValuePath | None = None
-    """A field of the same record. Only known authors' records then count, links in their text too."""
+    """A field of the same record that names its author.
+
+    Only records by known authors are then trusted, and so are links in their text.
+    """
     author_in: Name = "member"
     """The tenant's `known` list that the author must be on."""
 
 
 class Tool(Section):
+    """One operation of a source that agents and workflows may call."""
+
     source: Name
+    """Which of the tenant's sources offers the tool."""
     name: str | None = None
-    """The source's own name for it, when that differs."""
+    """The source's own name for the tool, if that name differs."""
     effect: Effect
+    """What a call does. Every effect except `read` counts as a write."""
     roles: tuple[Name, ...] = ()
-    """When given, the asker needs one of these."""
+    """If given, the asker needs one of these roles."""
     secret: StrictBool = False
-    """In Slack, an answer that used it goes to the asker alone. So it does for a tool with `roles`."""
+    """In Slack, an answer that used the tool goes to the asker alone.
+
+    The same holds for a tool with `roles`.
+    """
     timeout: Duration = timedelta(seconds=30)
+    """How long one call may take. A longer timeout also gives an MCP server more time to start."""
     fixed: dict[str, Any] = Field(default_factory=dict)
-    """Arguments that the host sets: a value, or `{from: person}`, `tenant` or `idempotency_key`."""
+    """Arguments that Sayso sets and the model never sees.
+
+    Each is a value, `{from: person}`, `{from: tenant}` or `{from: idempotency_key}`.
+    """
     approvers: Annotated[OneOrMore[Name], Field(min_length=1)] | None = None
-    """The group that its asks go to when no rule names one, or a list that decides in order."""
+    """The group that approves the tool's calls when no rule names one.
+
+    By default, the group `default`. The groups in a list decide in order.
+    See docs/how-to/stages-and-cover.md#stages.
+    """
     calls_per_minute: int | None = Field(default=None, gt=0, strict=True)
-    """Across all workers. Further calls wait, and their runs' deadlines stand still."""
+    """The most calls in a minute, across all workers. Further calls wait, and their runs' deadlines pause."""
     inline: StrictBool = False
-    """Run this Python read in the step worker, which then needs its source's settings."""
+    """Runs this Python read in the step worker, which then needs the source's settings.
+
+    See docs/reference/tools.md#sharing-the-workers.
+    """
     untrusted_text: StrictBool = True
-    """False only if its result cannot hold other people's words."""
+    """Whether the result may hold text that other people wrote.
+
+    Set it to false only if the result never can.
+    """
     select: OneOrMore[ValuePath] | None = Field(default=None, min_length=1)
-    """The only fields of its result that a model is shown. Workflows and the host still get all of it."""
+    """The only fields of the result that a model is shown.
+
+    By default, all. Workflows and Sayso's own checks still get the whole result.
+    See docs/reference/long-results.md#select.
+    """
     args: dict[ValuePath, Name] = Field(default_factory=dict)
-    """What each argument is: `text`, `any`, or a kind of target. One left out is a target of its own name."""
+    """What each argument is: `text`, `any`, or a kind of target such as `order`.
+
+    An argument that is left out is a target of its own name. See docs/reasons/security.md#describing-tools.
+    """
     vendor_tenant: OneOrMore[ValuePath] = ()
-    """Arguments named `tenant` or `tenant_id` that mean a tenant of the vendor's. Each is a target."""
+    """Arguments named `tenant` or `tenant_id` that mean a tenant of the vendor, and not of Sayso.
+
+    Each is a target. See docs/how-to/openapi.md#a-vendors-own-tenant.
+    """
     trusted: dict[ValuePath, Annotated[Trusted, short_for(Trusted, "kind")]] = Field(default_factory=dict)
-    """The fields of its result that vouch for targets."""
+    """The fields of the result whose values are trusted as targets, by path.
+
+    See docs/reasons/security.md#describing-tools.
+    """
     accept_trusted: OneOrMore[Name] = ()
-    """The kinds for which this purchase or delete accepts a trusted field that was merely read."""
+    """The kinds of target for which this purchase or delete accepts a `trusted` field that the run has only
+    read.
+    """
     key: OneOrMore[ValuePath] = ()
-    """The arguments that identify this write to the business. It happens once for each, across runs."""
+    """The arguments that identify this write to the business.
+
+    The write happens once for each key, across runs. See docs/reference/tools.md#repeated-writes.
+    """
     key_ttl: Duration | None = None
-    """How long a `key` holds after its write. Required with `key`."""
+    """How long a `key` blocks a repeat after its write. Required with `key`."""
     idempotent: StrictBool = False
-    """Sending it twice with one idempotency key has the effect of sending it once."""
+    """Sending the write twice with one idempotency key has the same effect as sending it once."""
     lookup: NameOrCompanion | None = None
-    """A read that finds this write after an unknown outcome, and returns null if it did not happen."""
+    """A read that finds this write when its outcome is unknown.
+
+    The read returns null if the write did not happen.
+    """
     settle_after: Duration | None = None
-    """How long after an attempt has ended the `lookup` is sure to show it. Without it, nothing is resent."""
+    """How long after an attempt has ended the `lookup` is sure to show the write.
+
+    Without it, an empty lookup never causes a resend.
+    """
     facts: tuple[FactMapping, ...] = ()
-    """Fields of its result to remember, readable by the tool's `roles`."""
+    """The fields of the result to remember.
+
+    The tool's `roles` may read them. See docs/reference/memory.md#facts-from-a-tools-result.
+    """
     precheck: NameOrCompanion | None = None
-    """A read that approvers are shown. The write is sent only if it is unchanged by then."""
+    """A read whose result approvers are shown.
+
+    The write is sent only if that result has not changed. See docs/reference/approvals.md#prechecks.
+    """
     may_vary: OneOrMore[ValuePath] = ()
-    """Under a grant, these arguments may differ from the approved call's."""
+    """The arguments that may differ from those of the approved call, under a grant.
+
+    See docs/how-to/grants.md.
+    """
     may_lower: OneOrMore[ValuePath] = ()
-    """Under a grant, these numbers may be smaller than the approved call's, though not negative."""
+    """The numbers that may be smaller than those of the approved call, though not negative, under a grant."""
     label: Label | None = None
-    """The title of its cards, in the approvers' words."""
+    """The title of the tool's approval cards. See docs/how-to/cards.md."""
     show: dict[ValuePath, Annotated[Shown, short_for(Shown, "label")]] = Field(default_factory=dict)
-    """How cards show its arguments, by path. One that is left out is shown under its own name."""
+    """How cards show each argument, by path. An argument that is left out is shown under its own name."""
     total: CardTotal | None = None
+    """A total to show on the tool's cards."""
     editable: OneOrMore[ValuePath] | None = None
-    """The values that an approver may change. By default, every argument that is not fixed."""
+    """The values that an approver may change, such as `[items.*.quantity]`.
+
+    `[]` allows no edit. By default, every argument that is not fixed.
+    See docs/reference/approvals.md#edit-and-approve.
+    """
 
     @property
     def name_lookups(self) -> dict[str, NameLookup]:

@@ -21,8 +21,11 @@ def _checked_secret(secret: str) -> str:
 
 
 class Webhook(Section):
+    """An address that Sayso sends signed messages to."""
+
     url: Deferred
+    """The address that receives the messages."""
     secret: Annotated[Deferred, AfterValidator(_checked_secret)]
-    """What each message is signed with: base64, with or without `whsec_` in front."""
+    """The key that signs each message, in base64, with or without `whsec_` in front."""
     events: OneOrMore[WebhookEvent] = Field(default=("run.finished", "approval.requested"), min_length=1)
-    """Both by default."""
+    """The events to send."""

@@ -23,14 +23,18 @@ def create_token(
     tenant_id: TenantOption = None,
     person: PersonOption = None,
     agent: Annotated[
-        str | None, typer.Option(help="An outside agent. The token can then only propose that agent's calls.")
+        str | None,
+        typer.Option(help="An outside agent's name. The token can then only propose that agent's calls."),
     ] = None,
     expires: Annotated[
         str | None,
-        typer.Option(metavar="DURATION", help="How long it works, such as 30d. By default, for ever."),
+        typer.Option(metavar="DURATION", help="How long the token works, such as 30d. By default, for ever."),
     ] = None,
 ) -> None:
-    """Print a new token. It is stored hashed, so it cannot be shown again."""
+    """Print a new API token.
+
+    Sayso stores only a hash, so the token cannot be shown again.
+    """
     try:
         lifetime = None if expires is None else parse_duration(expires)
     except ValueError as error:
@@ -48,7 +52,7 @@ def create_token(
 
 @app.command("list")
 def list_tokens(tenant_id: TenantFilter = None) -> None:
-    """List tokens by id."""
+    """List the API tokens by id."""
     with open_runtime() as runtime:
         for name in [choose_tenant(runtime, tenant_id)] if tenant_id else runtime.config.tenants:
             with runtime.ledger.read(name) as tx:
@@ -66,8 +70,13 @@ def list_tokens(tenant_id: TenantFilter = None) -> None:
 
 
 @app.command("revoke")
-def revoke_token(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
-    """Stop a token from working, at once. An agent token's unsent calls are cancelled."""
+def revoke_token(
+    token_id: Annotated[str, typer.Argument(metavar="ID", help="The token's id, from `sayso token list`.")],
+) -> None:
+    """Stop a token from working, at once.
+
+    The calls of an agent's token that have not been sent yet are cancelled.
+    """
     with open_runtime() as runtime:
         for tenant_id in runtime.config.tenants:
             with runtime.ledger.write(tenant_id) as tx:

@@ -28,10 +28,15 @@ from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 app = typer.Typer()
 app.command()(decisions.decide)
 
-Id = Annotated[str, typer.Argument(metavar="ID")]
-Confirmed = Annotated[bool, typer.Option("--confirmed", help="When asked to: you have read the call again.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="The approval request's id.")]
+Confirmed = Annotated[
+    bool,
+    typer.Option(
+        "--confirmed", help="Confirm that you read the call again, if Sayso asks you to as a tired approver."
+    ),
+]
 Digest = Annotated[
-    str | None, typer.Option(help="The digest that you read. Without it, you are shown the call.")
+    str | None, typer.Option(help="The digest of the call as you read it. Needed when there is no terminal.")
 ]
 
 
@@ -39,7 +44,7 @@ Digest = Annotated[
 def show_pending(
     tenant_id: TenantOption = None, person: PersonOption = None, as_json: AsJson = False
 ) -> None:
-    """Show the pending approvals that a person may read."""
+    """List the pending approval requests that a person may read."""
     with open_runtime() as runtime:
         reader = choose_actor(runtime, tenant_id, person)
         page = read_page(runtime, reader, Window(500), ApprovalStatus.PENDING)
@@ -56,7 +61,7 @@ def show_pending(
 def show_one(
     approval_id: Id, tenant_id: TenantOption = None, person: PersonOption = None, as_json: AsJson = False
 ) -> None:
-    """Show one approval in full, open or closed."""
+    """Show one approval request in full, open or closed."""
     with open_runtime() as runtime:
         reader = choose_actor(runtime, tenant_id, person)
         approval = read_one(runtime, reader, clean_text(approval_id))
@@ -72,11 +77,17 @@ def approve(
     digest: Digest = None,
     confirmed: Confirmed = False,
     grant_for: Annotated[
-        str | None, typer.Option(help="Also allow the like for this long, such as 1h.")
+        str | None,
+        typer.Option(help="Also give a grant, which allows similar calls for this long, such as 1h."),
     ] = None,
-    grant_times: Annotated[str | None, typer.Option(metavar="N", help="And at most this often.")] = None,
+    grant_times: Annotated[
+        str | None, typer.Option(metavar="N", help="The most calls that the grant allows.")
+    ] = None,
 ) -> None:
-    """Approve a call."""
+    """Approve a call.
+
+    Without --digest, the command shows the call and asks you to confirm. See docs/reference/approvals.md.
+    """
     grant = None if grant_for is None and grant_times is None else (grant_for or "", grant_times or "")
     _give_verdict("approve", approval_id, tenant_id, person, digest, confirmed=confirmed, grant=grant)
 
@@ -87,9 +98,14 @@ def reject(
     tenant_id: TenantOption = None,
     person: PersonOption = None,
     digest: Digest = None,
-    reason: Annotated[str | None, typer.Option(help="The planner is told it.")] = None,
+    reason: Annotated[
+        str | None, typer.Option(help="Why you reject the call. The agent or workflow is told.")
+    ] = None,
 ) -> None:
-    """Reject a call."""
+    """Reject a call.
+
+    Without --digest, the command shows the call and asks you to confirm.
+    """
     if len(reason or "") > LONGEST_REASON:
         raise BadInput(f"A reason may have {LONGEST_REASON} characters.")
     _give_verdict("reject", approval_id, tenant_id, person, digest, reason=reason)
@@ -108,7 +124,11 @@ def edit(
     ] = None,
     confirmed: Confirmed = False,
 ) -> None:
-    """Change a call's arguments, and approve it so. Without --set or --arguments, it asks for each value."""
+    """Change a call's arguments, and approve the changed call.
+
+    Without --set or --arguments, the command asks for each value.
+    See docs/reference/approvals.md#edit-and-approve.
+    """
     change = partial(new_arguments, whole=arguments, changes=changes or ())
     _give_verdict("edit", approval_id, tenant_id, person, digest, change=change, confirmed=confirmed)
 
@@ -118,9 +138,12 @@ def incident(
     approval_id: Id,
     tenant_id: TenantOption = None,
     person: PersonOption = None,
-    note: Annotated[str | None, typer.Option(help="What happened.")] = None,
+    note: Annotated[str | None, typer.Option(help="What went wrong.")] = None,
 ) -> None:
-    """Report that an approved call turned out badly."""
+    """Report that an approved call turned out badly.
+
+    See docs/reference/fatigue.md#incidents.
+    """
     if len(note or "") > LONGEST_REASON:
         raise BadInput(f"A note may have {LONGEST_REASON} characters.")
     with open_runtime() as runtime:

@@ -26,11 +26,17 @@ _MOST_SHOWN = 10
 
 @app.command()
 def move(
-    older_than: Annotated[str, typer.Option(metavar="AGE", help="Time since a run finished, such as 90d.")],
+    older_than: Annotated[
+        str,
+        typer.Option(metavar="AGE", help="Move the runs that finished longer ago than this, such as 90d."),
+    ],
     tenant_id: TenantFilter = None,
     as_json: AsJson = False,
 ) -> int:
-    """Move old runs' events and content to files in SAYSO_ARCHIVE_DIR. It can run beside workers."""
+    """Move the events and content of old runs to archive files.
+
+    The files go to SAYSO_ARCHIVE_DIR. Workers can keep running. See docs/how-to/archives.md.
+    """
     try:
         age = milliseconds(parse_duration(older_than))
     except ValueError as error:

@@ -58,7 +58,10 @@ def ask_and_show(
     text: Annotated[str, typer.Argument(help="The question.")],
     tenant_id: TenantOption = None,
     person: AskerOption = None,
-    thread: Annotated[str | None, typer.Option(help="Any name. A run sees your earlier ones in it.")] = None,
+    thread: Annotated[
+        str | None,
+        typer.Option(help="A name for a conversation. The run sees your earlier runs under that name."),
+    ] = None,
     paths: Annotated[
         list[Path] | None,
         typer.Option("--file", exists=True, dir_okay=False, help="A file to attach. May be repeated."),

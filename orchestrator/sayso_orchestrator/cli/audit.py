@@ -35,15 +35,21 @@ def verify(
     tenant_id: TenantFilter = None,
     seal: Annotated[
         list[Path] | None,
-        typer.Option(help="A seal or an export that was kept elsewhere. The trail must hold it."),
+        typer.Option(help="A seal or an export that you kept elsewhere. The trail must contain it."),
     ] = None,
     file: Annotated[
-        Path | None, typer.Option("--export", help="Check this export, and not the database.")
+        Path | None, typer.Option("--export", help="Check this exported file in place of the database.")
     ] = None,
-    old_key: Annotated[list[Path] | None, typer.Option(help="A file with an earlier secret key.")] = None,
+    old_key: Annotated[
+        list[Path] | None, typer.Option(help="A file that holds an earlier secret key.")
+    ] = None,
     as_json: AsJson = False,
 ) -> int:
-    """Find what has been edited, removed or reordered, and say where. It changes nothing."""
+    """Check the audit trail for changes.
+
+    The command says where anything was edited, removed or reordered, and changes nothing.
+    See docs/how-to/audit.md#verifying.
+    """
     kept_seals = [sealed.seal for path in seal or () for sealed in _read(path)]
     keys, named = [_key_in(path) for path in old_key or ()], {seal.tenant for seal in kept_seals}
     if tenant_id and kept_seals and tenant_id not in named:
@@ -74,12 +80,24 @@ def export(
     tenant_id: TenantFilter = None,
     after: Annotated[
         int,
-        typer.Option(min=0, max=2**62, metavar="NUMBER", help="Only what follows this seal of the tenant's."),
+        typer.Option(
+            min=0,
+            max=2**62,
+            metavar="NUMBER",
+            help="Export only what follows the tenant's seal with this number.",
+        ),
     ] = 0,
-    seal_only: Annotated[bool, typer.Option("--seal-only", help="Only each tenant's latest seal.")] = False,
-    output: Annotated[Path | None, typer.Option(help="A new file. By default, standard output.")] = None,
+    seal_only: Annotated[
+        bool, typer.Option("--seal-only", help="Export only each tenant's latest seal.")
+    ] = False,
+    output: Annotated[
+        Path | None, typer.Option(help="A new file to write. By default, standard output.")
+    ] = None,
 ) -> None:
-    """Write the sealed trail as JSON Lines, ending with the latest seal. It holds no content."""
+    """Export the sealed audit trail as JSON Lines.
+
+    The export ends with the latest seal, and holds no content of runs. See docs/how-to/audit.md#exporting.
+    """
     if after and seal_only:
         raise BadInput("Give --after or --seal-only, not both.")
     with open_runtime() as runtime:

@@ -32,7 +32,9 @@ def run_init() -> None:
 
 def run_check(
     sources: Annotated[bool, typer.Option(help="Start each source, and check its tools.")] = True,
-    models: Annotated[bool, typer.Option(help="Try each model with a few real, paid requests.")] = False,
+    models: Annotated[
+        bool, typer.Option(help="Try each model with a few real requests, which cost money.")
+    ] = False,
 ) -> None:
     configure_logging("warning")
     check(read_settings().config, with_sources=sources, with_models=models)

@@ -16,7 +16,14 @@ from sayso.errors import BadInput, SetupError
 from sayso.jsondata import JsonObject
 from sayso_orchestrator.cli import client_settings
 from sayso_orchestrator.cli.client_settings import SettingsFile
-from sayso_orchestrator.cli.hook import TOKEN_VARIABLE, HookClient, HookServer, NoAnswer, checked_url
+from sayso_orchestrator.cli.hook import (
+    TOKEN_VARIABLE,
+    URL_VARIABLE,
+    HookClient,
+    HookServer,
+    NoAnswer,
+    checked_url,
+)
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 
 _CHECK_SECONDS = 15
@@ -28,19 +35,21 @@ _NEXT_STEP = {
 
 
 def connect_client(
-    client: Annotated[HookClient, typer.Argument(help="The program whose calls Sayso rules on.")],
-    url: Annotated[str, typer.Option(envvar="SAYSO_URL", help="Where `sayso serve` is reached.")] = "",
+    client: Annotated[HookClient, typer.Argument(help="The program whose tool calls Sayso checks.")],
+    url: Annotated[str, typer.Option(envvar=URL_VARIABLE, help="The address of `sayso serve`.")] = "",
     settings: Annotated[
         Path | None, typer.Option(help="The file to change. By default, your own settings for all projects.")
     ] = None,
     matcher: Annotated[
-        str | None, typer.Option(help="The tools to rule on, such as 'Bash|Write'. By default, all.")
+        str | None, typer.Option(help="The tools to check, such as 'Bash|Write'. By default, all.")
     ] = None,
     http: Annotated[
         bool, typer.Option("--http", help=f"Have Claude Code call Sayso itself, with ${TOKEN_VARIABLE}.")
     ] = False,
-    remove: Annotated[bool, typer.Option("--remove", help="Take Sayso's hooks out again.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Write without asking.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove Sayso's hooks.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Write without asking. Needed when there is no terminal.")
+    ] = False,
 ) -> int:
     if http and client is not HookClient.CLAUDE_CODE:
         raise BadInput("Only Claude Code has HTTP hooks. Leave out --http.")

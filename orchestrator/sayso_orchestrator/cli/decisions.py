@@ -19,24 +19,35 @@ from sayso_orchestrator.cli.terminal import is_interactive, show
 
 _YES, _NO = ("y", "yes", "s", "sim"), ("n", "no", "não", "nao")
 
-Versions = Annotated[
-    list[str] | None, typer.Option(metavar="ID:DIGEST", help="A request as you read it. May be repeated.")
+ToApprove = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ID:DIGEST", help="Approve this request, as you read it. May be repeated."),
+]
+ToReject = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ID:DIGEST", help="Reject this request, as you read it. May be repeated."),
 ]
 
 
 def decide(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Show only these.")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Show only these requests.")
+    ] = None,
     tenant_id: TenantOption = None,
     person: PersonOption = None,
     run: Annotated[str | None, typer.Option(help="Show only this run's requests.")] = None,
-    approve: Versions = None,
-    reject: Versions = None,
-    reason: Annotated[str | None, typer.Option(help="For those rejected. The planner is told it.")] = None,
+    approve: ToApprove = None,
+    reject: ToReject = None,
+    reason: Annotated[str | None, typer.Option(help="Why you reject. The agent or workflow is told.")] = None,
     confirmed: Annotated[
-        bool, typer.Option("--confirmed", help="When asked to: you have read the calls again.")
+        bool, typer.Option("--confirmed", help="Confirm that you read the calls again, if Sayso asks you to.")
     ] = False,
 ) -> None:
-    """Read the requests that wait for you, and approve or reject them together."""
+    """Approve or reject several waiting requests together.
+
+    The command shows the requests that wait for you. It exits with 1 if any decision is refused.
+    See docs/reference/approvals.md#batches.
+    """
     if len(reason or "") > LONGEST_REASON:
         raise BadInput(f"A reason may have {LONGEST_REASON} characters.")
     choices = [*_named(approve or (), "approve"), *_named(reject or (), "reject")]

@@ -46,9 +46,12 @@ _HOW_TO_SET_A_MODEL = """To use a model, set its key if it takes one, and name i
 
 def run_demo(
     model: Annotated[
-        str | None, typer.Option(help="provider:model, for questions that no workflow takes.")
+        str | None,
+        typer.Option(help="Add an agent on this provider:model, for questions that no workflow takes."),
     ] = None,
-    tenant_id: Annotated[str, typer.Option("--tenant", help="shopping-a or shopping-b.")] = "shopping-a",
+    tenant_id: Annotated[
+        str, typer.Option("--tenant", help="The sample tenant: shopping-a or shopping-b.")
+    ] = "shopping-a",
 ) -> int:
     # Closing the window would otherwise end the process at once, and leave the folder behind.
     for ending in (signal.SIGHUP, signal.SIGTERM):

@@ -60,21 +60,31 @@ class Example(StrEnum):
 
 def run_eval(
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="CASES | record RUN", show_default=False)
+        list[str] | None,
+        typer.Argument(
+            metavar="CASES | record RUN",
+            show_default=False,
+            help="A file of cases to run, or `record` and the id of a past run.",
+        ),
     ] = None,
-    example: Annotated[Example | None, typer.Option(help="Run a shipped file of cases.")] = None,
+    example: Annotated[Example | None, typer.Option(help="Run an example that comes with Sayso.")] = None,
     copy_to: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write the example's files there, and run nothing.")
     ] = None,
-    case: Annotated[list[str] | None, typer.Option(help="Run only this case. It may be repeated.")] = None,
+    case: Annotated[list[str] | None, typer.Option(help="Run only this case. May be repeated.")] = None,
     trials: Annotated[
-        int | None, typer.Option(min=1, max=_MOST_TRIALS, help="In place of the file's.")
+        int | None,
+        typer.Option(
+            min=1, max=_MOST_TRIALS, help="How often to run each case, in place of the number in the file."
+        ),
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(help="Use this model and not the scripts: a configured one, or provider:model."),
+        typer.Option(help="A configured model, or provider:model, to use in place of the scripts."),
     ] = None,
-    tenant: Annotated[str | None, typer.Option(help="For `record`, when there is more than one.")] = None,
+    tenant: Annotated[
+        str | None, typer.Option(help="The run's tenant, for `record`. Needed when there is more than one.")
+    ] = None,
     as_json: AsJson = False,
 ) -> int:
     words, has_run_options = words or [], case or trials or model or as_json

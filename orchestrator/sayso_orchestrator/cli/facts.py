@@ -38,7 +38,9 @@ from sayso_orchestrator.runs.finish import cancel_for_erasure
 
 app = typer.Typer()
 
-WithRolesOf = Annotated[str | None, typer.Option(help="Read with their roles. By default, with none.")]
+WithRolesOf = Annotated[
+    str | None, typer.Option(help="Read with this person's roles. By default, with no roles.")
+]
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _ALWAYS_SHOWN = ("added", "superseded", "unchanged", "conflicts_opened")
@@ -49,10 +51,13 @@ def search(
     text: Annotated[str, typer.Argument(help="Words, or a whole question.")],
     tenant_id: TenantOption = None,
     person: WithRolesOf = None,
-    limit: Annotated[int, typer.Option(min=1, max=500)] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=500, help="The most facts to show.")] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """Show the live facts that bear on a text, the most relevant first."""
+    """Show the facts that relate to a text.
+
+    Only current facts are shown, the most relevant first.
+    """
     with open_runtime() as runtime:
         tenant_id = choose_tenant(runtime, tenant_id)
         reader = _reader(runtime, tenant_id, person)
@@ -65,12 +70,12 @@ def search(
 
 @app.command()
 def history(
-    subject: Annotated[str, typer.Argument(metavar="SUBJECT")],
+    subject: Annotated[str, typer.Argument(metavar="SUBJECT", help="What the facts are about.")],
     tenant_id: TenantOption = None,
     person: WithRolesOf = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show all that has been said of a subject, newest first."""
+    """Show a subject's past and present facts, newest first."""
     with open_runtime() as runtime:
         tenant_id = choose_tenant(runtime, tenant_id)
         reader = _reader(runtime, tenant_id, person)
@@ -83,17 +88,23 @@ def history(
 
 @app.command()
 def erase(
-    fact_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
-    subject: Annotated[str | None, typer.Option(help="Erase every fact about it.")] = None,
+    fact_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="The id of the fact to erase.")
+    ] = None,
+    subject: Annotated[str | None, typer.Option(help="Erase every fact about this subject.")] = None,
     tenant_id: TenantOption = None,
     person: WithRolesOf = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be erased.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
     digest: Annotated[
-        str | None, typer.Option(help="With --yes: erase only what that preview showed.")
+        str | None, typer.Option(help="With --yes, erase only what the preview with this digest showed.")
     ] = None,
 ) -> None:
-    """Erase a fact or a subject, and the content of every run that saw it."""
+    """Erase a fact, or all facts about a subject.
+
+    The content of every run that saw them is erased too. The command first shows what would be erased,
+    and asks. See docs/reference/memory.md#erasure.
+    """
     if (fact_id is None) == (subject is None):
         raise BadInput("Give either a fact's id or --subject.")
     choose = erasure.of_subject(subject or "") if fact_id is None else erasure.of_fact(clean_text(fact_id))
@@ -134,12 +145,15 @@ def _show_preview(preview: erasure.Erasure) -> None:
 
 @app.command("quarantine")
 def set_quarantine(
-    source: Annotated[str | None, typer.Option(help="One of memory.sources.")] = None,
-    run: Annotated[str | None, typer.Option(help="A run's id.")] = None,
-    release: Annotated[bool, typer.Option("--release", help="Lift the quarantine.")] = False,
+    source: Annotated[str | None, typer.Option(help="The facts from this one of `memory.sources`.")] = None,
+    run: Annotated[str | None, typer.Option(help="The facts from the run with this id.")] = None,
+    release: Annotated[bool, typer.Option("--release", help="Put the facts back into use.")] = False,
     tenant_id: TenantOption = None,
 ) -> None:
-    """Set aside all facts from a source or a run. With neither, list what is set aside."""
+    """Take the facts from a source or a run out of use.
+
+    With neither --source nor --run, the command lists what is out of use.
+    """
     named: dict[QuarantineKind, str | None] = {"source": source, "run": run}
     if release and source is None and run is None:
         raise BadInput("Say what to release, with --source or --run.")
@@ -184,33 +198,64 @@ def _extent(result: erasure.Erasure) -> str:
 
 @app.command("import")
 def import_file(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="CSV or JSON Lines; - for standard input.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A CSV or JSON Lines file, or - for standard input.")
+    ],
     tenant_id: TenantOption = None,
-    person: Annotated[str | None, typer.Option(help="Who is recorded as the writer. Needs ops.")] = None,
+    person: Annotated[
+        str | None, typer.Option(help="Who is recorded as the writer. They need the role `ops`.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
-    source: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
+    source: Annotated[str | None, typer.Option(help="The source, for rows that name none.")] = None,
     key: Annotated[
         str | None,
-        typer.Option(metavar="COLUMN", help="It names each row's subject, and other columns are attributes."),
+        typer.Option(
+            metavar="COLUMN", help="The column that names each row's subject. Other columns are attributes."
+        ),
     ] = None,
-    record: Annotated[str | None, typer.Option(help="For rows that name none.")] = None,
-    observed_at: Annotated[str | None, typer.Option(help="A date, or now, for rows with none.")] = None,
+    record: Annotated[
+        str | None, typer.Option(help="The record in the source, for rows that name none.")
+    ] = None,
+    observed_at: Annotated[
+        str | None, typer.Option(help="A date, or `now`, for rows with no observed time.")
+    ] = None,
     valid_for: Annotated[
-        str | None, typer.Option(help="Such as 90d from the observed time, for rows with no valid_until.")
+        str | None,
+        typer.Option(
+            help="How long a fact holds after it was observed, such as 90d, if its row does not say."
+        ),
     ] = None,
-    acl: Annotated[list[str] | None, typer.Option(help="A role that may read rows that name none.")] = None,
-    ignore: Annotated[list[str] | None, typer.Option(help="A column to pass over.")] = None,
-    date_order: Annotated[DateOrder | None, typer.Option(help="Settles 01/02/2026.")] = None,
-    decimal: Annotated[DecimalMark | None, typer.Option(help="The decimal mark. Settles 1.234.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="For times with no zone. UTC by default.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="By default, it is detected.")] = None,
-    form: Annotated[Format | None, typer.Option("--format", help="By default, it is detected.")] = None,
+    acl: Annotated[
+        list[str] | None, typer.Option(help="A role that may read the rows that name none. May be repeated.")
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="A column to skip. May be repeated.")] = None,
+    date_order: Annotated[
+        DateOrder | None, typer.Option(help="How to read a date such as 01/02/2026.")
+    ] = None,
+    decimal: Annotated[
+        DecimalMark | None, typer.Option(help="The decimal mark, which decides how to read 1.234.")
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="The time zone for times that name none. By default, UTC.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="The file's text encoding. By default, Sayso detects it.")
+    ] = None,
+    form: Annotated[
+        Format | None, typer.Option("--format", help="The file's format. By default, Sayso detects it.")
+    ] = None,
     in_parts: Annotated[
-        bool, typer.Option("--in-parts", help="Check it all, then commit a little at a time.")
+        bool,
+        typer.Option(
+            "--in-parts", help="Check the whole file, then store it in parts so that others can write too."
+        ),
     ] = False,
     as_json: AsJson = False,
 ) -> int:
-    """Import facts from a file: all of them, or none."""
+    """Import facts from a file: all of them, or none.
+
+    See docs/how-to/facts-files.md.
+    """
     options = Options(
         format=form,
         key=key,
@@ -246,11 +291,17 @@ def export_file(
     tenant_id: TenantOption = None,
     person: PersonOption = None,
     form: Annotated[
-        Format | None, typer.Option("--format", help="By default CSV, or as the output's name says.")
+        Format | None,
+        typer.Option("--format", help="The format. By default, as the output file's name says, or else CSV."),
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="A file. By default, standard output.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="The file to write. By default, standard output.")
+    ] = None,
 ) -> None:
-    """Export the live facts that a person may read."""
+    """Export the current facts that a person may read.
+
+    See docs/how-to/facts-files.md#export.
+    """
     form = form or (Format.JSONL if output and output.suffix.lower() in _JSON_SUFFIXES else Format.CSV)
     # Excel needs a BOM to read UTF-8, and programs that read a pipe do not expect one.
     encoding = "utf-8-sig" if output and form is Format.CSV else "utf-8"

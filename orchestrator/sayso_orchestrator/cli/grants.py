@@ -20,7 +20,10 @@ app = typer.Typer()
 def show_in_force(
     tenant_id: TenantOption = None, person: PersonOption = None, as_json: AsJson = False
 ) -> None:
-    """Show the grants in force that a person may see."""
+    """List the grants in force that a person may see.
+
+    See docs/how-to/grants.md.
+    """
     with open_runtime() as runtime:
         reader = choose_actor(runtime, tenant_id, person)
         page = grants.read_in_force(runtime, reader, Window(500))
@@ -36,11 +39,14 @@ def show_in_force(
 
 @app.command()
 def revoke(
-    grant_id: Annotated[str, typer.Argument(metavar="ID")],
+    grant_id: Annotated[str, typer.Argument(metavar="ID", help="The grant's id, from `sayso grants list`.")],
     tenant_id: TenantOption = None,
     person: PersonOption = None,
 ) -> None:
-    """End a grant. A call that it allowed, and that has not been sent, is denied."""
+    """End a grant.
+
+    A call that the grant allowed, and that has not been sent yet, is denied.
+    """
     with open_runtime() as runtime:
         actor = choose_actor(runtime, tenant_id, person)
         grants.revoke(runtime, actor, clean_text(grant_id))

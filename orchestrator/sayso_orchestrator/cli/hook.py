@@ -16,6 +16,11 @@ from urllib.parse import urlsplit
 
 HOOK_PATH = "/v1/hooks/claude-code"
 TOKEN_VARIABLE = "SAYSO_TOKEN"  # noqa: S105 - a variable's name
+URL_VARIABLE = "SAYSO_URL"
+CLIENT_VARIABLES = {
+    URL_VARIABLE: "The server's address, for `sayso connect` and `sayso hook`.",
+    TOKEN_VARIABLE: "An outside agent's token, for `sayso connect` and `sayso hook`.",
+}
 CLIENT_TIMEOUT_SECONDS = 600
 BLOCK = 2
 """The exit status on which every client refuses the call. It is also argparse's, for bad usage."""
@@ -79,7 +84,7 @@ def checked_url(url: str) -> str:
 
 def relay_event(arguments: list[str]) -> int:
     """Send the event on standard input, and return the exit status for the client."""
-    options, is_outcome = _parse(arguments), False
+    options, is_outcome = hook_parser().parse_args(arguments), False
     client = HookClient(options.client)
     try:
         text = sys.stdin.buffer.read()
@@ -101,12 +106,26 @@ def relay_event(arguments: list[str]) -> int:
     return _block(client, reason) if reason else _let_through(client, answer)
 
 
-def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("sayso hook", description="Pass one event, on standard input, to Sayso.")
-    parser.add_argument("client", choices=[client.value for client in HookClient])
-    parser.add_argument("--url", default=os.environ.get("SAYSO_URL", ""), help="By default, $SAYSO_URL.")
-    parser.add_argument("--token-file", type=Path, help=f"By default, the token is ${TOKEN_VARIABLE}.")
-    return parser.parse_args(arguments)
+def hook_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "sayso hook",
+        description="Pass one event, on standard input, to Sayso. The hooks that `sayso connect` writes run "
+        "this command. It exits with 2 to block the call, and with 1 if an outcome was not recorded.",
+    )
+    clients = [client.value for client in HookClient]
+    parser.add_argument("client", choices=clients, help="The program that sends the event.")
+    parser.add_argument(
+        "--url",
+        default=os.environ.get(URL_VARIABLE, ""),
+        help=f"The address of `sayso serve`. By default, ${URL_VARIABLE}.",
+    )
+    parser.add_argument(
+        "--token-file",
+        type=Path,
+        metavar="FILE",
+        help=f"A file that holds the agent's token. By default, the token is ${TOKEN_VARIABLE}.",
+    )
+    return parser
 
 
 def _objection(

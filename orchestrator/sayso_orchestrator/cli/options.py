@@ -4,8 +4,14 @@ from typing import Annotated
 
 import typer
 
-TenantOption = Annotated[str | None, typer.Option("--tenant", help="Needed when there is more than one.")]
-TenantFilter = Annotated[str | None, typer.Option("--tenant", help="Only this tenant's.")]
-PersonOption = Annotated[str | None, typer.Option(help="Needed when there is more than one.")]
+TenantOption = Annotated[
+    str | None, typer.Option("--tenant", help="The tenant. Needed when there is more than one.")
+]
+TenantFilter = Annotated[
+    str | None, typer.Option("--tenant", help="Only this tenant. By default, every tenant.")
+]
+PersonOption = Annotated[
+    str | None, typer.Option(help="The person to act as. Needed when there is more than one.")
+]
 AskerOption = Annotated[str | None, typer.Option(help="Who asks. By default, the tenant's first person.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

@@ -86,23 +86,30 @@ def not_checked(tool: str, cause: str) -> str:
 
 
 def explain(
-    tool: Annotated[str, typer.Argument(metavar="TOOL")],
-    arguments: Annotated[str, typer.Argument(metavar="ARGUMENTS_JSON")] = "{}",
+    tool: Annotated[str, typer.Argument(metavar="TOOL", help="The tool to call.")],
+    arguments: Annotated[
+        str, typer.Argument(metavar="ARGUMENTS_JSON", help="The call's arguments, as JSON.")
+    ] = "{}",
     tenant_id: TenantOption = None,
     person: AskerOption = None,
     agent: Annotated[
-        str | None, typer.Option(help="An agent or workflow. By default, the first that lists the tool.")
+        str | None,
+        typer.Option(help="The agent or workflow that calls. By default, the first that lists the tool."),
     ] = None,
     question: Annotated[str, typer.Option(help="What the asker typed.")] = "",
     intent: Annotated[
         str | None, typer.Option(metavar="JSON_OR_FILE", help="The writes that the question asks for.")
     ] = None,
     results: Annotated[
-        str | None, typer.Option(metavar="JSON_OR_FILE", help="By tool, the results that the intent names.")
+        str | None,
+        typer.Option(metavar="JSON_OR_FILE", help="The results that the intent refers to, by tool."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give the verdict on one call, and why. Nothing is written."""
+    """Show whether one call would be allowed, and why.
+
+    Nothing is stored. See docs/reference/policy.md#one-call.
+    """
     settings = settings_with_logging("error")
     config = load_config(settings.config)
     tenant_id = choose("tenant", tenant_id, config.tenants)

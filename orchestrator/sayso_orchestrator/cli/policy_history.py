@@ -73,7 +73,10 @@ def show_changes(
     since: Since = "30d",
     as_json: AsJson = False,
 ) -> None:
-    """Show each past verdict that another configuration would change. Nothing is written."""
+    """Show each past decision that another configuration would change.
+
+    Nothing is stored. See docs/reference/policy.md#past-calls.
+    """
     config = load_config(candidate)
     tenant_id = choose("tenant", tenant_id, config.tenants)
     figures: Counter[str] = Counter()
@@ -141,9 +144,14 @@ def _in_words(change: JsonObject) -> str:
 def suggest(
     tenant_id: TenantOption = None,
     since: Since = "30d",
-    min_sample: Annotated[int, typer.Option(min=1, help="The fewest approvals behind a rule.")] = 20,
+    min_sample: Annotated[
+        int, typer.Option(min=1, help="The fewest approvals on which to base a rule.")
+    ] = 20,
 ) -> None:
-    """Print a diff with allow rules for asks that were always approved. The file is not changed."""
+    """Suggest allow rules for requests that were always approved.
+
+    The command prints a diff, and never changes the file. See docs/reference/policy.md#suggested-rules.
+    """
     path = read_settings().config
     tenant_id = choose("tenant", tenant_id, load_config(path).tenants)
     text, original = read_text(path), path.read_bytes()

@@ -182,8 +182,16 @@ class _CaseReader:
         return dict.fromkeys(tallies_for(config, tenant_id, tool), ZERO) | given
 
 
-def run_cases(path: Annotated[Path, typer.Argument(metavar="FILE")]) -> int:
-    """Check a YAML file of expected verdicts. It needs no database."""
+def run_cases(
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="A YAML file of calls, each with the decision that you expect."),
+    ],
+) -> int:
+    """Check that the policy gives the decisions that you expect.
+
+    The command needs no database. See docs/reference/policy.md#expected-verdicts.
+    """
     config = load_config(settings_with_logging("error").config)
     cases = read_cases(path, config)
     notes: dict[str, None] = {}

@@ -39,8 +39,10 @@ class ServiceName(StrEnum):
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    only: Annotated[ServiceName | None, typer.Option(help="One service's routes, with no Slack.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
+    only: Annotated[
+        ServiceName | None, typer.Option(help="Serve only this service's routes, without Slack.")
+    ] = None,
 ) -> None:
     import uvicorn  # workers do without the web stack's memory
 
@@ -91,12 +93,16 @@ def served_in_background(opened: Runtime) -> Iterator[Runtime]:
 
 
 def work(
-    queue: Annotated[list[Queue] | None, typer.Option(help="Both by default.")] = None,
-    threads: Annotated[int | None, typer.Option(min=1, help="Tasks at once; 512 by default.")] = None,
+    queue: Annotated[
+        list[Queue] | None, typer.Option(help="The queue to take tasks from. By default, both.")
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="The most tasks to run at once. By default, 512.")
+    ] = None,
     health_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Serve /healthz and /readyz on this port.")
     ] = None,
-    health_host: Annotated[str, typer.Option(help="The address for --health-port.")] = _LOOPBACK,
+    health_host: Annotated[str, typer.Option(help="The address to listen on for --health-port.")] = _LOOPBACK,
 ) -> int:
     queues = queue or list(Queue)
     endings: list[SetupError | None] = []

@@ -52,11 +52,18 @@ _FIXES = {
 
 @app.command("manifest")
 def print_manifest(
-    socket_mode: Annotated[bool, typer.Option("--socket-mode", help="Sayso connects out to Slack.")] = False,
-    url: Annotated[str | None, typer.Option(help="Slack calls Sayso at this HTTPS address.")] = None,
-    agent: Annotated[bool, typer.Option("--agent", help="Declare an agent, as `slack.agent` does.")] = False,
+    socket_mode: Annotated[
+        bool, typer.Option("--socket-mode", help="Have Sayso connect to Slack, in Socket Mode.")
+    ] = False,
+    url: Annotated[str | None, typer.Option(help="Have Slack call Sayso at this HTTPS address.")] = None,
+    agent: Annotated[
+        bool, typer.Option("--agent", help="Declare the app as an agent, as `slack.agent` does.")
+    ] = False,
 ) -> None:
-    """Print a manifest from which Slack creates the app."""
+    """Print the manifest from which Slack creates the app.
+
+    See docs/how-to/slack.md.
+    """
     if socket_mode and url is not None:
         raise BadInput("Give --socket-mode or --url, not both.")
     settings = read_settings()
@@ -141,7 +148,10 @@ class CheckResult:
 
 @app.command()
 def check() -> int:
-    """Test the tokens, scopes, channels and user groups against Slack."""
+    """Test the tokens, scopes, channels and user groups against Slack.
+
+    The command says how to fix each problem.
+    """
     config = load_config(read_settings().config)
     if (slack := config.slack) is None:
         raise SetupError("Slack is not configured. Add a top-level `slack`, as docs/how-to/slack.md shows.")

@@ -13,8 +13,12 @@ from sayso_orchestrator.cli.session import choose_tenant, open_runtime
 from sayso_orchestrator.cli.terminal import show
 from sayso_workers.pausing import paused_now, set_paused
 
-OneTool = Annotated[str | None, typer.Option(help="Without it, the whole tenant.")]
-EveryTenant = Annotated[bool, typer.Option("--all", help="Every tenant, as after restoring a backup.")]
+OneTool = Annotated[
+    str | None, typer.Option(help="Only this tool's calls. By default, all of the tenant's work.")
+]
+EveryTenant = Annotated[
+    bool, typer.Option("--all", help="Every tenant, for example after restoring a backup.")
+]
 
 
 def pause(tenant_id: TenantOption = None, tool: OneTool = None, every: EveryTenant = False) -> None:
@@ -36,8 +40,10 @@ def _switch_pause(tenant_id: str | None, tool: str | None, *, every: bool, pause
 
 
 def switch_fallback(
-    agent: Annotated[str | None, typer.Argument(help="Without it, only show how things stand.")] = None,
-    off: Annotated[bool, typer.Option("--off", help="Bring the agent back.")] = False,
+    agent: Annotated[
+        str | None, typer.Argument(help="The agent to switch. Without it, only show the state of each agent.")
+    ] = None,
+    off: Annotated[bool, typer.Option("--off", help="Switch back from the fallback to the agent.")] = False,
     tenant_id: TenantOption = None,
 ) -> None:
     if agent is None and off:

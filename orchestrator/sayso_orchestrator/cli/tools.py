@@ -52,10 +52,13 @@ _PREFACE = (
 
 @app.command()
 def discover(
-    source: Annotated[str | None, typer.Argument(help="Without it, every source.")] = None,
+    source: Annotated[str | None, typer.Argument(help="The source to ask. By default, every source.")] = None,
     tenant_id: TenantOption = None,
 ) -> int:
-    """Print a source's tools as configuration to paste and review."""
+    """Print a source's tools as configuration to review and paste.
+
+    See docs/reference/cli.md#discovering-tools.
+    """
     config = load_config(settings_with_logging("warning").config)
     tenant_id = choose("tenant", tenant_id, config.tenants)
     tenant = config.tenants[tenant_id]
@@ -81,7 +84,10 @@ def discover(
 
 @app.command("list")
 def show_all(tenant_id: TenantFilter = None) -> None:
-    """Show whether each tool is pinned, not seen yet or withheld, or what its problem is."""
+    """List each tool's tenant, name, source, effect and state.
+
+    The state is pinned, not seen yet, withheld, or the tool's problem.
+    """
     with open_runtime() as runtime:
         config = runtime.config
         for name in [choose_tenant(runtime, tenant_id)] if tenant_id else config.tenants:
@@ -95,11 +101,18 @@ def show_all(tenant_id: TenantFilter = None) -> None:
 
 @app.command()
 def accept(
-    tool: Annotated[str | None, typer.Argument(help="Without it, every tool that has changed.")] = None,
+    tool: Annotated[
+        str | None, typer.Argument(help="The tool to accept. By default, every tool that has changed.")
+    ] = None,
     tenant_id: TenantOption = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask. Needed without a terminal.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Accept without asking. Needed when there is no terminal.")
+    ] = False,
 ) -> int:
-    """Show how a tool's description or schema has changed, and pin the new version."""
+    """Show how a tool has changed at its source, and accept the new version.
+
+    See docs/reference/cli.md#accepting-a-change.
+    """
     with open_runtime() as runtime:
         config = runtime.config
         tenant_id = choose("tenant", tenant_id, config.tenants)

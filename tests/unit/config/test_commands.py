@@ -118,7 +118,7 @@ def test_the_committed_schema_is_current(capsys):
     schema = json.loads(capsys.readouterr().out)
     Draft202012Validator.check_schema(schema)
     committed = json.loads((REPOSITORY / "sayso.schema.json").read_text())
-    assert schema == committed, "Run `sayso schema > sayso.schema.json`."
+    assert schema == committed, "Run `make docs`."
 
 
 def test_the_starter_names_the_schema_beside_it_and_passes_it(starter):
