@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from benchmarks.end_to_end.systems import SYSTEMS, running
+from benchmarks.end_to_end.systems import SPLIT, SYSTEMS, running
 from benchmarks.end_to_end.workload import SIZES, Size
 from tests.fakes.providers import Provider
 
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--bursts", type=int, default=5)
     parser.add_argument("--at-once", type=int, default=4, help="questions that are open at the same time")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
+    parser.add_argument("--systems", nargs="+", choices=[*SYSTEMS, SPLIT], default=SYSTEMS)
     options = parser.parse_args()
     medians = {}
     for name in options.sizes:

@@ -88,7 +88,9 @@ def _langgraph(setup: Setup, tools: Tools) -> FastAPI:
     graph.add_node("turn", take_turn)
     graph.add_node("tools", run_tools)
     graph.add_edge(START, "turn")
-    graph.add_conditional_edges("turn", lambda state: "tools" if "tool_calls" in state["messages"][-1] else END)
+    graph.add_conditional_edges(
+        "turn", lambda state: "tools" if "tool_calls" in state["messages"][-1] else END
+    )
     graph.add_edge("tools", "turn")
     options = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
     pool: Any = ConnectionPool(setup.database_url, min_size=_CONNECTIONS, kwargs=options, open=True)
@@ -109,7 +111,7 @@ def _langgraph(setup: Setup, tools: Tools) -> FastAPI:
 
 
 def _pydantic_ai_dbos(setup: Setup, tools: Tools) -> FastAPI:
-    """The route calls the workflow itself, with no queue. Each tool is a step, or its result is not stored."""
+    """The route calls the workflow itself, with no queue. DBOS stores a tool's result only as a step."""
     from dbos import DBOS
     from pydantic_ai import Agent
     from pydantic_ai.durable_exec.dbos import DBOSDurability

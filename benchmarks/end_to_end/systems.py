@@ -4,10 +4,9 @@ import itertools
 import multiprocessing
 import socket
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ import psycopg
 from benchmarks.end_to_end import peers
 from benchmarks.end_to_end.workload import INSTRUCTIONS, MODEL, Size, question
 from sayso.db import tokens
-from tests.fakes.providers import Provider
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis
 
@@ -33,6 +31,8 @@ _STORED = {
     ),
 }
 SYSTEMS = tuple(_STORED)
+SPLIT = "sayso_split"
+"""Sayso with a step worker and a tool worker, in place of one worker that serves both queues."""
 
 
 @dataclass
@@ -59,13 +59,15 @@ class System:
         return {part: (after[part] - before[part]) * 1000 / runs for part in self.pids}
 
     def _ask(self, job: int) -> None:
-        response = self.http.post("/v1/runs", params={"wait": _PATIENCE_SECONDS}, json={"input": question(job)})
+        response = self.http.post(
+            "/v1/runs", params={"wait": _PATIENCE_SECONDS}, json={"input": question(job)}
+        )
         if not response.is_success or response.json()["answer"] != self.size.right_answer(job):
             raise RuntimeError(f"{self.name} answered wrongly: {response.text} {self.model.violations[:1]}")
 
     def _check_stored(self) -> None:
         with psycopg.connect(self.database_url) as connection:
-            [(stored,)] = connection.execute(_STORED[self.name]).fetchall()
+            [(stored,)] = connection.execute(_STORED[self.name.removesuffix("_split")]).fetchall()
         if stored != (expected := self._runs * (2 * self.size.calls + 1)):
             raise RuntimeError(f"{self.name} stored {stored} turns and results, and not {expected}.")
 
@@ -82,7 +84,9 @@ class System:
 def running(name: str, size: Size, model: Any) -> Iterator[System]:
     with tempfile.TemporaryDirectory(prefix="sayso-end-to-end-") as folder, Postgres(fsync=True) as postgres:
         (tools_file := Path(folder, "erp.py")).write_text(size.code)
-        with (_sayso if name == "sayso" else _peer)(name, size, model, postgres, tools_file) as system:
+        with (_sayso if name.startswith("sayso") else _peer)(
+            name, size, model, postgres, tools_file
+        ) as system:
             system.pids["PostgreSQL"] = postgres.pid
             yield system
 
@@ -95,29 +99,41 @@ def _sayso(name: str, size: Size, model: Any, postgres: Any, tools_file: Path) -
         "sources": {"erp": {"python": tools_file.name}},
         "tools": {tool: {"source": "erp", "effect": "read", "roles": ["staff"]} for tool in size.tool_names},
         "agents": {
-            "reader": {"model": "main", "instructions": INSTRUCTIONS, "tools": size.tool_names, "budget": budget}
+            "reader": {
+                "model": "main",
+                "instructions": INSTRUCTIONS,
+                "tools": size.tool_names,
+                "budget": budget,
+            }
         },
     }
     models = {"main": model.model_config(f"openai-chat:{MODEL}")}
     with Redis() as redis:
         config = {"version": 1, "models": models, "tenants": {"site": tenant}}
         deployment: Any = Deployment(tools_file.parent, postgres, redis, config=config)
-        deployment.commands = {"web": deployment.commands["web"], "worker": ["worker"]}
+        if name != SPLIT:
+            deployment.commands = {"web": deployment.commands["web"], "worker": ["worker"]}
         with deployment, _client(deployment.port) as http:
             with deployment.ledger.write("site") as tx:
                 http.headers["Authorization"] = f"Bearer {tokens.create(tx, 'asker')}"
             pids = {part: process.pid for part, process in deployment.processes.items()}
-            yield System(name, size, model, http, deployment.variables["database_url"], pids | {"Redis": redis.pid})
+            yield System(
+                name, size, model, http, deployment.variables["database_url"], pids | {"Redis": redis.pid}
+            )
 
 
 @contextmanager
 def _peer(name: str, size: Size, model: Any, postgres: Any, tools_file: Path) -> Iterator[System]:
-    setup = peers.Setup(postgres.new_database(), f"{model.url}/v1", model.api_key, str(tools_file), size.tool_names)
+    setup = peers.Setup(
+        postgres.new_database(), f"{model.url}/v1", model.api_key, str(tools_file), size.tool_names
+    )
     # Requests wait at the open socket until the peer has started, and fail if it has exited.
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = listener.getsockname()[1]
-        process = multiprocessing.get_context("spawn").Process(target=peers.serve, args=(name, setup, listener))
+        process = multiprocessing.get_context("spawn").Process(
+            target=peers.serve, args=(name, setup, listener)
+        )
         process.start()
     try:
         with _client(port) as http:

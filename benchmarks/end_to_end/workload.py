@@ -20,11 +20,10 @@ _ORDER = """import zlib
 
 
 def order(order_id, count):
-    lines = [
-        {"part": f"P-{n}", "quantity": n, "note": f"Line {n} of order {order_id} waits for the supplier's date."}
-        for n in range(count)
-    ]
-    return {"id": order_id, "status": "open", "lines": lines, "stamp": f"stamp-{zlib.crc32(order_id.encode())}"}
+    note = f"This line of order {order_id} waits for the supplier's date."
+    lines = [{"part": f"P-{n}", "quantity": n, "note": f"{n}: {note}"} for n in range(count)]
+    stamp = f"stamp-{zlib.crc32(order_id.encode())}"
+    return {"id": order_id, "status": "open", "lines": lines, "stamp": stamp}
 """
 
 
@@ -58,7 +57,7 @@ class Size:
         return _answer(self.tools, self.calls * self.lines, stamps)
 
 
-SIZES = {"small": Size(tools=3, calls=2, lines=1), "large": Size(tools=30, calls=8, lines=82)}
+SIZES = {"small": Size(tools=3, calls=2, lines=1), "large": Size(tools=30, calls=8, lines=78)}
 
 
 def question(job: int) -> str:

@@ -75,6 +75,11 @@ class _Server(ABC):
         self.stop()
         shutil.rmtree(self._folder, ignore_errors=True)
 
+    @property
+    def pid(self) -> int:
+        assert self._running, "The server is not running."
+        return self._running[0].pid
+
     def start(self) -> None:
         """Start on the same port as before, and return once the server answers."""
         if self._running is not None:
