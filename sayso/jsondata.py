@@ -16,6 +16,7 @@ _UNSAFE_CHARACTER = re.compile("[\x00\ud800-\udfff]")
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
 _COMPACT_UNICODE = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
+_SPELLED = json.JSONEncoder(ensure_ascii=False)
 
 
 def compact(value: Json) -> str:
@@ -107,7 +108,7 @@ def canonical(value: Json) -> str:
 
 def spelled(value: Json) -> str:
     """Serialise a value as JSON on one line, with letters of any script left as they are."""
-    return json.dumps(value, ensure_ascii=False)
+    return _SPELLED.encode(value)
 
 
 def readable(value: Json) -> str:

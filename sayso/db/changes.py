@@ -16,6 +16,7 @@ from typing import Protocol
 
 import structlog
 
+from sayso.models import Run
 from sayso.redaction import fault
 
 log = structlog.get_logger()
@@ -27,6 +28,16 @@ ReadVersions = Callable[[str, Collection[str]], Mapping[str, int]]
 
 _POLL_SECONDS = 0.1
 _POLL_SECONDS_WITH_RELAY = 1.0
+
+
+def end_of(run_id: str) -> str:
+    """Return the name that is announced, beside the run's id, when the run has finished."""
+    return f"{run_id}/end"
+
+
+def names_of(run: Run) -> list[str]:
+    """Return what a commit to this run announces."""
+    return [run.id, end_of(run.id)] if run.finished else [run.id]
 
 
 class Relay(Protocol):
@@ -58,11 +69,16 @@ class Changes:
         self._lock = threading.Lock()
 
     @contextmanager
-    def watching(self, tenant_id: str, run_id: str, signal: Signal) -> Iterator[None]:
-        """Call `signal` after each commit to a run. Read the run inside the block, or one may be missed."""
-        watch = _Watch(tenant_id, run_id, signal)
+    def watching(
+        self, tenant_id: str, run_id: str, signal: Signal, *, only_end: bool = False
+    ) -> Iterator[None]:
+        """Call `signal` after each commit to a run. Read the run inside the block, or one may be missed.
+
+        With `only_end`, the commits before the run's end are signalled only by the poll.
+        """
+        watch, name = _Watch(tenant_id, run_id, signal), end_of(run_id) if only_end else run_id
         with self._lock:
-            self._watches.setdefault(run_id, set()).add(watch)
+            self._watches.setdefault(name, set()).add(watch)
             if not self._is_polling:
                 threading.Thread(target=self._poll, name="watched runs", daemon=True).start()
                 self._is_polling = True
@@ -72,9 +88,9 @@ class Changes:
             yield
         finally:
             with self._lock:
-                self._watches[run_id].remove(watch)
-                if not self._watches[run_id]:
-                    del self._watches[run_id]
+                self._watches[name].remove(watch)
+                if not self._watches[name]:
+                    del self._watches[name]
 
     def announce(self, run_ids: Collection[str]) -> None:
         """Tell the watchers in every process that this one has changed these runs."""

@@ -25,6 +25,7 @@ from pydantic_core import to_json
 
 from sayso.db import calls, jobs, run_statements
 from sayso.db.batch import Batch, Results
+from sayso.db.changes import names_of
 from sayso.db.engine import had_no_effect
 from sayso.db.group_commit import GroupCommit
 from sayso.db.ledger import Ledger
@@ -226,7 +227,7 @@ class RunStore:
             return {}, []  # each is made again under its run's lock, where only the faulty one fails
         passed = [by_run[row["run_id"]] for row in results.get("guard", ())]
         if guard != "new":
-            self._ledger.changes.announce([write.run.id for write in passed])
+            self._ledger.changes.announce([name for write in passed for name in names_of(write.run)])
         run_of = {job["subject"]: write.run.id for write in passed for job in write.rows["jobs"]}
         published = (job for job in results.get("jobs", ()) if job["published_at"])
         self._ledger.announce(
@@ -364,7 +365,7 @@ def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = No
     batch, values = _batch("held" if lease else "locked", [_take_pending(state, lease)], window=0)
     if not (results := batch.run(tx, **values)):
         raise FencedOut("The lease has passed to another worker.")
-    tx.changed_runs.add(state.run.id)
+    tx.changed_runs.update(names_of(state.run))
     for job in due:
         jobs.note_due(tx, job)
     for follower_id in calls.followers_of(tx, closed) if closed else ():

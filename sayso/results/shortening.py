@@ -5,7 +5,7 @@ Measuring stops at the limit, so the work depends on what is shown, and not on w
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from sayso.jsondata import Json, byte_size, cut, readable, spelled
 from sayso.paths import Place, join_path
@@ -71,10 +71,10 @@ def size_of(value: Json, limit: int) -> int:
     """Return the value's size as JSON, or some number over `limit` once it is known to be larger."""
     if isinstance(value, str):
         return limit + 1 if len(value) > limit else byte_size(spelled(value))
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         return len(str(value))  # True, False and None are as long as true, false and null
     size = 0 if value else _SEPARATOR_BYTES
-    for part in (part for pair in value.items() for part in pair) if isinstance(value, dict) else value:
+    for part in chain.from_iterable(value.items()) if isinstance(value, dict) else value:
         if (size := size + _SEPARATOR_BYTES + size_of(part, limit - size)) > limit:
             break
     return size

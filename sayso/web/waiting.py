@@ -31,11 +31,16 @@ async def wait_for(
     look: Callable[[], T],
     is_over: Callable[[T], bool],
     seconds: float,
+    *,
+    only_end: bool = False,
 ) -> T:
-    """Return what `look` finds, once `is_over` accepts that, the time is up or the server is stopping."""
+    """Return what `look` finds, once `is_over` accepts that, the time is up or the server is stopping.
+
+    `only_end` spares a look after each commit, for a caller that waits for the run to finish.
+    """
     if seconds <= 0:
         return await run_in_threadpool(look)
-    async with looks(runtime, tenant_id, run_id, look, seconds) as findings:
+    async with looks(runtime, tenant_id, run_id, look, seconds, only_end=only_end) as findings:
         async for finding in findings:
             if is_over(finding):
                 break
@@ -51,6 +56,7 @@ async def looks(
     seconds: float = math.inf,
     *,
     every: float = math.inf,
+    only_end: bool = False,
 ) -> AsyncIterator[AsyncIterator[T]]:
     """Give what `look` finds now, after each change to the run, and at least once in `every` seconds.
 
@@ -62,7 +68,7 @@ async def looks(
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(changed.set)
 
-    with changes.watching(tenant_id, run_id, signal):
+    with changes.watching(tenant_id, run_id, signal, only_end=only_end):
         async with aclosing(_findings(changes, changed, look, time.monotonic() + seconds, every)) as findings:
             yield findings
 

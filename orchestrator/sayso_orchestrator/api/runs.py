@@ -94,7 +94,7 @@ async def _once_finished(
         with runtime.ledger.read(caller.tenant_id) as tx:
             return visible_run(tx, caller, run_id)
 
-    await wait_for(runtime, caller.tenant_id, run_id, look, lambda run: run.finished, seconds)
+    await wait_for(runtime, caller.tenant_id, run_id, look, lambda run: run.finished, seconds, only_end=True)
     return await run_in_threadpool(lambda: view_of(runtime, caller_again(), run_id))
 
 

@@ -20,7 +20,7 @@ from sayso_orchestrator.planners.llm import markup, request
 from sayso_orchestrator.planners.llm.compaction import after_refusal, fit_context
 from sayso_orchestrator.planners.llm.errors import UNREADABLE_CALL, ContextOverflow, unavailable
 from sayso_orchestrator.planners.llm.fallback import first_available
-from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
+from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment, Toolset
 from sayso_orchestrator.planners.llm.transcript import (
     Compaction,
     Transcript,
@@ -148,7 +148,7 @@ def extraction_prompt(schema: JsonObject, labelled_text: str, refused: Sequence[
         parameters_json_schema=schema,
         strict=False,
     )
-    return Prompt(Preamble(_EXTRACTION_INSTRUCTIONS, [tool]), segments)
+    return Prompt(Preamble(_EXTRACTION_INSTRUCTIONS, Toolset(tool)), segments)
 
 
 def _extracted_json(response: ModelResponse, preamble: Preamble) -> str | base.Malformed:

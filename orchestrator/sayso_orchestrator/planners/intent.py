@@ -16,7 +16,7 @@ from sayso.models import Contract
 from sayso.provenance.intent import PARAMETERS
 from sayso_orchestrator.planners import base
 from sayso_orchestrator.planners.agent import extract_value
-from sayso_orchestrator.planners.llm.request import Preamble, Prompt, Segment
+from sayso_orchestrator.planners.llm.request import Preamble, Prompt, Segment, Toolset
 
 TOOL = ToolDefinition(
     name="record_intent",
@@ -55,7 +55,7 @@ The tools, one on each line. An argument that is not in `argument_kinds` is a ta
 def intent_prompt(tenant: Tenant, tools: Mapping[str, Contract], typed: Sequence[str]) -> Prompt:
     described = (compact_unicode(describe_tool(tenant, name, contract)) for name, contract in tools.items())
     messages = "\n\n".join(f"Message {number}:\n{text}" for number, text in enumerate(typed, start=1))
-    preamble = Preamble(INSTRUCTIONS + "\n".join(described), [TOOL])
+    preamble = Preamble(INSTRUCTIONS + "\n".join(described), Toolset(TOOL))
     return Prompt(preamble, [Segment(ModelRequest.user_text_prompt(messages))])
 
 

@@ -61,6 +61,27 @@ def test_a_commit_signals_the_watchers_in_its_own_process_at_once(site, monkeypa
         assert signals == ["own"]
 
 
+@pytest.mark.parametrize("deployment", ["distributed"], indirect=True)
+@pytest.mark.parametrize("ending", ["answer", "cancel"])
+def test_a_watcher_of_the_end_is_signalled_only_then_and_without_a_poll(site, ending):
+    run, approval = parked(site)
+    changes, signals = Changes(read_versions=lambda *_: {}), queue.Queue()
+
+    def signal():
+        signals.put(site.run(run)["status"])
+
+    with (
+        relaying(changes, Broker(site.deployment.redis.url)),
+        changes.watching(site.name, run["id"], signal, only_end=True),
+    ):
+        signals.get(timeout=PATIENCE)  # the subscription's
+        if ending == "answer":
+            site.decide(approval)
+        else:
+            site.post(f"/v1/runs/{run['id']}/cancel")
+        assert signals.get(timeout=PATIENCE) == "finished"
+
+
 @contextmanager
 def streaming(site, run, person="supervisor", **headers):
     headers = {"Authorization": f"Bearer {site.token(person)}", **headers}

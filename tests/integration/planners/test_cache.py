@@ -10,16 +10,18 @@ import pytest
 from sayso.models import CallStatus, StopReason
 from sayso_orchestrator.planners import untrusted
 from sayso_orchestrator.planners.base import Answer, Calls, Exchange
-from sayso_orchestrator.planners.llm import request
+from sayso_orchestrator.planners.llm import request, transcript
 from tests.fakes.providers import call, calls, fail, say
-from tests.integration.planners.driver import Meter, agent_on
+from tests.integration.planners.driver import TOOLS, Meter, agent_on
 
 EARLIER = [Exchange("ana", f"Question {number % 3}?", "Yes.") for number in range(6)]
+SEVERAL_TOOLS = TOOLS | {name: TOOLS["read_order"] for name in ("read_part", "read_site")}
 
 
 def step_cold_and_warm(agent, provider, **changes):
     """Take one step twice, first without the cache, and check that both send the same request."""
     turns, agent.meter = list(agent.turns), Meter()
+    transcript.toolset_of.cache_clear()
     agent.step(cache={}, **changes)
     agent.turns, agent.meter = turns, Meter()
     proposal = agent.step(**changes)
@@ -35,7 +37,7 @@ def take_varied_steps(agent, provider, seed, count=24):
         reads = [call("read_order", {"order_id": f"{number}-{n}"}) for n in range(dice.randint(1, 2))]
         thinking, text = dice.choice([None, None, f"Thought {number}."]), dice.choice(["", "Reading."])
         provider.script(say("") if dice.random() < 0.15 else calls(*reads, thinking=thinking, text=text))
-        if not isinstance(step_cold_and_warm(agent, provider, earlier=EARLIER), Calls):
+        if not isinstance(step_cold_and_warm(agent, provider, earlier=EARLIER, tools=SEVERAL_TOOLS), Calls):
             continue
         if dice.random() < 0.1:
             agent.refuse("Too many calls.")
@@ -77,6 +79,26 @@ def test_a_step_converts_and_renders_no_more_as_the_run_grows(provider, model, m
     assert len(converted) == 12
     assert len(set(converted[3:])) == 1
     assert len(provider.requests[-1].tool_results) == 11
+
+
+def test_runs_share_their_converted_tools_and_send_the_same_request(provider, model, monkeypatch):
+    converted, model_request = [], request.model_request
+
+    def counting(*arguments, **options):
+        converted.append(len(options["model_request_parameters"].function_tools))
+        return model_request(*arguments, **options)
+
+    monkeypatch.setattr(request, "model_request", counting)
+    provider.script(say("Done."))
+    transcript.toolset_of.cache_clear()
+
+    for changes in ({}, {}, {"prompt_cache": False}, {}):
+        agent_on(model | changes).step(tools=SEVERAL_TOOLS)
+
+    first, second, _, last = provider.requests
+    assert converted[0] == len(first.tool_names) > 1
+    assert converted[1] == 1
+    assert json.dumps(first.body) == json.dumps(second.body) == json.dumps(last.body)
 
 
 def test_a_retried_step_sends_the_same_request(provider, model):

@@ -1,12 +1,12 @@
 """Sends one request to a model. Its cost is reserved first, its time is limited, and it is not retried here.
 
 Every request holds the whole conversation, and the libraries take far longer to convert a message for
-the provider than to send it. So a run keeps the converted messages, and `_request` reuses them.
+the provider than to send it. So a run keeps the converted messages, a `Toolset` keeps the converted
+tools, and `_request` reuses both.
 """
 
 import json
 import time
-from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -67,28 +67,37 @@ class Segment:
         self.kind = frozenset(_part_kind(part) for message in messages for part in message.parts)
 
 
+class Toolset:
+    """Tools that are offered together. Runs may share one, so that its tools are converted only once."""
+
+    def __init__(self, *tools: ToolDefinition) -> None:
+        """Take the tools with their schemas as the sources give them."""
+        self.schemas: dict[str, PortableSchema] = {
+            tool.name: portable(tool.parameters_json_schema) for tool in tools
+        }
+        self.sent = [replace(tool, parameters_json_schema=self.schemas[tool.name].sent) for tool in tools]
+        self.size = sum(
+            _size(json.dumps([tool.name, tool.description, tool.parameters_json_schema]))
+            for tool in self.sent
+        )
+        self.converted: dict[str, tuple[Client, list[bytes]]] = {}
+        """By the model's name: its client, and the tools as that client last sent them."""
+
+
 @dataclass(frozen=True)
 class Preamble:
     """The instructions and tools, which come before the messages."""
 
     instructions: str
-    tools: Sequence[ToolDefinition]
-    """With their schemas as the sources give them."""
+    tools: Toolset
 
-    @cached_property
+    @property
     def schemas(self) -> dict[str, PortableSchema]:
-        return {tool.name: portable(tool.parameters_json_schema) for tool in self.tools}
-
-    @cached_property
-    def sent_tools(self) -> list[ToolDefinition]:
-        return [replace(tool, parameters_json_schema=self.schemas[tool.name].sent) for tool in self.tools]
+        return self.tools.schemas
 
     @cached_property
     def size(self) -> int:
-        tools = (
-            json.dumps([tool.name, tool.description, tool.parameters_json_schema]) for tool in self.sent_tools
-        )
-        return _size(self.instructions) + sum(map(_size, tools))
+        return _size(self.instructions) + self.tools.size
 
 
 @dataclass(frozen=True)
@@ -248,7 +257,7 @@ class _Converted:
 
 
 class _ConversionChangedError(Exception):
-    """The earlier messages cannot be reused. Nothing has been sent."""
+    """The earlier messages or tools cannot be reused. Nothing has been sent."""
 
 
 async def _request(client: Client, prompt: Prompt, settings: ModelSettings) -> ModelResponse:
@@ -256,16 +265,21 @@ async def _request(client: Client, prompt: Prompt, settings: ModelSettings) -> M
 
     A new message can change how old ones are converted: once one reply has `reasoning_content`, the
     others get an empty one. So a sample of the old segments is converted with the new ones, and if the
-    sample comes out differently than before, everything is converted again.
+    sample comes out differently than before, everything is converted again. The last tool is the sample
+    of the tools, since a mark for the provider's cache goes on that one.
     """
+    segments, messages = prompt.segments, []
     previous: _Converted | None = prompt.cache.get(_Converted)
     if previous and previous.client is client:
         count = len(previous.segments)
         if prompt.segments[:count] == previous.segments:
-            segments = _sample(previous.segments) + prompt.segments[count:]
-            with suppress(_ConversionChangedError):
-                return await _call_sdk(client, prompt, settings, segments, previous.messages)
-    return await _call_sdk(client, prompt, settings, prompt.segments, [])
+            segments, messages = _sample(previous.segments) + prompt.segments[count:], previous.messages
+    converter, tools = prompt.preamble.tools.converted.get(client.model_name, (None, []))
+    with suppress(_ConversionChangedError):
+        return await _call_sdk(
+            client, prompt, settings, segments, messages, tools if converter is client else []
+        )
+    return await _call_sdk(client, prompt, settings, prompt.segments, [], [])
 
 
 def _sample(segments: list[Segment]) -> list[Segment]:
@@ -276,17 +290,28 @@ def _sample(segments: list[Segment]) -> list[Segment]:
 
 
 async def _call_sdk(
-    client: Client, prompt: Prompt, settings: ModelSettings, segments: list[Segment], earlier: list[bytes]
+    client: Client,
+    prompt: Prompt,
+    settings: ModelSettings,
+    segments: list[Segment],
+    earlier: list[bytes],
+    earlier_tools: list[bytes],
 ) -> ModelResponse:
-    """Give `segments` to the SDK. In the body that it builds, `earlier` replaces the sample, if any."""
+    """Give `segments` to the SDK. In the body that it builds, the earlier lists replace their samples."""
+    toolset = prompt.preamble.tools
 
     def edit_body(content: bytes) -> bytes:
         body = json.loads(content)
         key = "input" if "input" in body else "messages"
         messages = _replace_sample([_encode(message) for message in body[key]], earlier)
+        tools = [_encode(tool) for tool in body.get("tools", ())]
+        if earlier_tools and tools != earlier_tools[-1:]:
+            raise _ConversionChangedError
+        lists = {key: messages, "tools": earlier_tools or tools}
         prompt.cache[_Converted] = _Converted(client, prompt.segments, messages)
+        toolset.converted[client.model_name] = client, lists["tools"]
         fields = (
-            b"%b:%b" % (_encode(name), b"[%b]" % b",".join(messages) if name == key else _encode(value))
+            b"%b:%b" % (_encode(name), b"[%b]" % b",".join(lists[name]) if name in lists else _encode(value))
             for name, value in body.items()
         )
         return b"{%b}" % b",".join(fields)
@@ -300,7 +325,7 @@ async def _call_sdk(
             [_for_client(message, client) for segment in segments for message in segment.messages],
             model_settings=settings,
             model_request_parameters=ModelRequestParameters(
-                function_tools=list(prompt.preamble.sent_tools),
+                function_tools=toolset.sent[-1:] if earlier_tools else list(toolset.sent),
                 instruction_parts=[InstructionPart(prompt.preamble.instructions)],
             ),
         )

@@ -15,6 +15,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -40,7 +41,7 @@ from sayso_orchestrator.planners import untrusted
 from sayso_orchestrator.planners.base import Coverage, PlannerInput, ProposedCall
 from sayso_orchestrator.planners.llm.coverage import coverage_of
 from sayso_orchestrator.planners.llm.markup import without_reasoning
-from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment
+from sayso_orchestrator.planners.llm.request import Measurement, Preamble, Prompt, Segment, Toolset
 
 FORMAT = 1
 BRIEF_RESULT_BYTES = 400
@@ -232,10 +233,8 @@ class Transcript:
         instructions, tools = self.opening["instructions"], self.opening["tools"]
         reader = self._planner_input.reader if compaction.offers_reader else None
         if (key := (Preamble, instructions, tools, reader is None)) not in self._cache:
-            listed = json.loads(tools) + json.loads(_as_text({READ_RESULT: reader} if reader else {}))
-            # In strict mode, a provider would rewrite or refuse many ordinary schemas.
-            definitions = [ToolDefinition(**tool, strict=False) for tool in listed]
-            self._cache[key] = Preamble(instructions, definitions)
+            added = _as_text({READ_RESULT: reader} if reader else {})
+            self._cache[key] = Preamble(instructions, toolset_of(tools, added))
         preamble: Preamble = self._cache[key]
         return preamble
 
@@ -311,6 +310,13 @@ def _as_text(tools: Mapping[str, Contract]) -> str:
         for name, tool in tools.items()
     ]
     return clean_text(json.dumps(listed, ensure_ascii=False))
+
+
+@lru_cache(maxsize=32)
+def toolset_of(*texts: str) -> Toolset:
+    """Return the tools that `_as_text` wrote. Runs that are offered the same tools share the result."""
+    # In strict mode, a provider would rewrite or refuse many ordinary schemas.
+    return Toolset(*(ToolDefinition(**tool, strict=False) for text in texts for tool in json.loads(text)))
 
 
 def _user(text: str, pictures: Sequence[str] = ()) -> ModelRequest:
