@@ -8,7 +8,7 @@ import runpy
 import socket
 import threading
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any, TypedDict
@@ -20,7 +20,8 @@ from pydantic import BaseModel, TypeAdapter
 
 from benchmarks.end_to_end.workload import INSTRUCTIONS, MODEL
 
-Tools = dict[str, Callable[..., Any]]
+Tools = dict[str, Any]
+"""Functions, by name."""
 
 _CONNECTIONS = 8
 
@@ -69,7 +70,7 @@ def _langgraph(setup: Setup, tools: Tools) -> FastAPI:
     ]
 
     def take_turn(state: _State) -> _State:
-        messages = [{"role": "system", "content": INSTRUCTIONS}, *state["messages"]]
+        messages: Any = [{"role": "system", "content": INSTRUCTIONS}, *state["messages"]]
         reply = sdk.chat.completions.create(model=MODEL, messages=messages, tools=definitions)
         return {"messages": [reply.choices[0].message.model_dump(exclude_none=True)]}
 

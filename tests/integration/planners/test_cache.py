@@ -15,7 +15,7 @@ from tests.fakes.providers import call, calls, fail, say
 from tests.integration.planners.driver import TOOLS, Meter, agent_on
 
 EARLIER = [Exchange("ana", f"Question {number % 3}?", "Yes.") for number in range(6)]
-SEVERAL_TOOLS = TOOLS | {name: TOOLS["read_order"] for name in ("read_part", "read_site")}
+SEVERAL_TOOLS = TOOLS | dict.fromkeys(("read_part", "read_site"), TOOLS["read_order"])
 
 
 def step_cold_and_warm(agent, provider, **changes):
