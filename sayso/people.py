@@ -11,8 +11,9 @@ _UNLISTED = "slack:"
 def find_actor(tx: Transaction, tenant: Tenant, person: str) -> Actor | None:
     """Return the person with their roles, or None. Reads the ledger only if groups give roles."""
     listed, user = listed_actor(tx.tenant_id, tenant, person), slack_user_of(tenant, person)
-    if listed:
-        listed = Actor(tx.tenant_id, person, listed.roles | sign_on_roles(tx, tenant, person))
+    if listed and tenant.oidc.groups and (email := tenant.people[person].email):
+        given = tenant.oidc.roles_of(sign_on_groups.of(tx, email))
+        listed = Actor(tx.tenant_id, person, listed.roles | given)
     # Someone who has since been listed loses the old name, or they could approve their own request.
     if not tenant.user_groups or user is None or person_for_slack_user(tenant, user) != person:
         return listed
@@ -21,16 +22,6 @@ def find_actor(tx: Transaction, tenant: Tenant, person: str) -> Actor | None:
         return listed
     roles = frozenset(role for group in groups for role in tenant.user_groups[group])
     return Actor(tx.tenant_id, person, roles | listed.roles if listed else roles)
-
-
-def sign_on_roles(
-    tx: Transaction, tenant: Tenant, person: str, *, even_lapsed: bool = False
-) -> frozenset[str]:
-    """Return the roles that the person's groups gave them when they last signed on."""
-    entry = tenant.people.get(person)
-    if not (tenant.oidc.groups and entry and entry.email):
-        return frozenset()
-    return tenant.oidc.roles_of(sign_on_groups.of(tx, entry.email, even_expired=even_lapsed))
 
 
 def _is_listed_without_id(tx: Transaction, tenant: Tenant, user_id: str) -> bool:

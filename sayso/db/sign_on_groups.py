@@ -1,7 +1,6 @@
 """The groups that the OpenID Connect provider named when an address last signed on.
 
-Sayso does not hear of a removal from a group, so each list expires. An expired list gives no roles, and is
-kept because it tells what its holder's earlier runs may have read.
+Sayso does not hear of a removal from a group, so each list expires.
 """
 
 from collections.abc import Collection
@@ -20,13 +19,10 @@ sign_on_groups = tenant_table(
 )
 
 _row = sign_on_groups.c
-_ALL = scope.select(sign_on_groups, _row.email, _row.names)
-_CURRENT = _ALL.where(_row.expires_at > NOW)
+_CURRENT = scope.select(sign_on_groups, _row.email, _row.names).where(_row.expires_at > NOW)
 _THIS = _row.email == sa.bindparam("this_email")
 _CURRENT_OF = _CURRENT.where(_THIS)
-_LAST_OF = _ALL.where(_THIS)
-_REMOVE = scope.delete(sign_on_groups).where(_THIS)
-_EXPIRED = scope.select(sign_on_groups, _row.email).where(_row.expires_at <= NOW).order_by(_row.email)
+_REMOVE = scope.delete(sign_on_groups).where(_THIS | (_row.expires_at <= NOW))
 _VALUES = {
     "names": sa.bindparam("new_names", type_=_row.names.type),
     "expires_at": NOW + sa.bindparam("ms", type_=sa.BigInteger),
@@ -42,13 +38,8 @@ def replace(tx: Transaction, email: str, groups: Collection[str], lifetime_ms: i
         tx.run(_PUT, this_email=email, new_names=sorted(groups), ms=lifetime_ms)
 
 
-def forget_unlisted(tx: Transaction, listed: Collection[str | None]) -> None:
-    """Remove the expired lists of addresses that nobody has any more."""
-    tx.run_each(_REMOVE, [{"this_email": row.email} for row in tx.run(_EXPIRED) if row.email not in listed])
-
-
-def of(tx: Transaction, email: str, *, even_expired: bool = False) -> list[str]:
-    row = tx.run(_LAST_OF if even_expired else _CURRENT_OF, this_email=email).first()
+def of(tx: Transaction, email: str) -> list[str]:
+    row = tx.run(_CURRENT_OF, this_email=email).first()
     return list(row.names) if row else []
 
 

@@ -376,11 +376,10 @@ class RunState:
             self.run.cost += amount
             self.pending.spend = at, amount + (self.pending.spend[1] if self.pending.spend else 0)
 
-    def expose(self, *, untrusted: bool = False, secret: bool = False, private: bool = False) -> None:
+    def expose(self, *, untrusted: bool = False, secret: bool = False) -> None:
         """Mark what the run has seen, no later than the commit that lets it see that. Marks stay."""
         self.run.untrusted |= untrusted
         self.run.secret |= secret
-        self.run.private |= private
 
     def resume(self, at: int) -> None:
         self.run.start_clock(at)

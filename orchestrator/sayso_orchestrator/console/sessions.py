@@ -105,11 +105,9 @@ def sign_on(runtime: Runtime, issuer: str, email: str, groups: Collection[str]) 
     if not (people := _people_with(config, email)):
         return None
     for tenant_id, person in people.items():
-        tenant = config.tenants[tenant_id]
-        known = tenant.oidc.groups.keys() & groups
+        known = config.tenants[tenant_id].oidc.groups.keys() & groups
         with runtime.ledger.write(tenant_id) as tx:
             sign_on_groups.replace(tx, email, known, _LIFE_MS["session"])
-            sign_on_groups.forget_unlisted(tx, {entry.email for entry in tenant.people.values()})
             _record(tx, person, "provider", groups=sorted(known))
     tenant_id, person = next(iter(people.items()))
     with runtime.ledger.write(tenant_id) as tx:

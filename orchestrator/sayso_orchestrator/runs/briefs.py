@@ -14,6 +14,7 @@ from sayso.times import moment
 from sayso_orchestrator.planners.base import Coverage
 from sayso_orchestrator.planners.untrusted import label
 from sayso_orchestrator.runs.answers import HANDOFF_NUMBER
+from sayso_orchestrator.runs.readers import restrict, stored_readers
 from sayso_orchestrator.runs.summary import in_brief
 from sayso_orchestrator.runs.unread import note_coverage
 
@@ -120,12 +121,12 @@ def is_for(waiting: Waiting, person: str) -> bool:
     return person == run.person or (not (run.private or run.secret) and to in (person, ANY_PERSON))
 
 
-def take_up(state: RunState, waiting: Waiting) -> None:
+def take_up(tx: Transaction, state: RunState, waiting: Waiting) -> None:
     run, brief = waiting.run, waiting.brief
     state.keep(content_keys.HANDOFF_TAKEN, brief)
     state.record(EventType.HANDOFF, taken_from=run.id, version=brief["version"], checksum=brief["checksum"])
     shortened = [item["tool"] for item in brief.get("evidence", ()) if "cut" in item]
     note_coverage(state, Coverage(partly_read=shortened, attachments_read=()))
-    state.expose(
-        untrusted=run.untrusted or run.person != state.run.person, secret=run.secret, private=run.private
-    )
+    state.expose(untrusted=run.untrusted or run.person != state.run.person, secret=run.secret)
+    if run.private:
+        restrict(state, stored_readers(tx, run))

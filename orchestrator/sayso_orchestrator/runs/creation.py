@@ -122,9 +122,9 @@ def new_run(config: Config, route: Route, **asked: Any) -> Run:
 
 
 def successor_of(state: RunState, config: Config, route: Route, link: Link) -> Run:
-    """For the same asker, in the same place."""
+    """For the same asker, in the same place. Call `pass_on` for its state, before storing it."""
     parent = state.run
-    same = ("tenant", "person", "thread", "reply_to", "slack_user", "private", "request_digest", "storage")
+    same = ("tenant", "person", "thread", "reply_to", "slack_user", "request_digest", "storage")
     asked = {name: getattr(parent, name) for name in same}
     run = new_run(config, route, created_at=state.now, position=parent.position + parent.last_seq, **asked)
     link_to(parent, run, link)

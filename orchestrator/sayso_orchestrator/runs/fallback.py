@@ -21,6 +21,7 @@ from sayso.people import slack_users_with
 from sayso.slack.notices import body_of
 from sayso_orchestrator.runs.attachments import attach, attachments_of
 from sayso_orchestrator.runs.creation import new_state, successor_of, to_fallback
+from sayso_orchestrator.runs.readers import pass_on
 from sayso_orchestrator.runs.slack_material import pass_on_material
 
 log = structlog.get_logger()
@@ -46,6 +47,7 @@ def successor(state: RunState, config: Config, reason: StopReason) -> RunState |
         return None
     next_run = successor_of(state, config, route, Link.FALLBACK)
     first = new_state(config, next_run, state.question, route.arguments)
+    pass_on(state, first)
     attach(first, config, attachments_of(state))
     pass_on_material(state, first, config)
     first.inherit(state, content_keys.INTENT)

@@ -10,9 +10,11 @@ from sayso.policy.rules import hooks_for
 from sayso.provenance.taint import Exposure
 from sayso.queue.run_job import RunJob
 from sayso.times import moment
+from sayso_memory.models import Readers, readers_of
 from sayso_orchestrator.planners.base import Exchange
 from sayso_orchestrator.planners.untrusted import label
 from sayso_orchestrator.runs.mentions import NAMED_QUESTION
+from sayso_orchestrator.runs.readers import READERS, parse_readers
 
 MOST_EARLIER_EXCHANGES = 40
 _ANSWERED_PRIVATELY = "[The reply went to that person alone, and is not shown here.]"
@@ -53,6 +55,8 @@ class ThreadHistory:
     hook_results: Sequence[HookResult] = ()
     """What hooks said of those questions."""
     private: bool = False
+    readers: Readers | None = ()
+    """Who may read its private answers. None if no roles would be safe."""
     exposure: Exposure = field(default_factory=Exposure)
     shortened: Sequence[JsonObject] = ()
     """The `kind`, `name`, `file` and `cuts` of each attachment of which only the start is shown."""
@@ -64,10 +68,10 @@ def thread_history(job: RunJob) -> ThreadHistory:
     if run.thread is None or run.planner_kind == "workflow" or run.mandate:
         return ThreadHistory()
     with job.runtime.ledger.snapshot(run.tenant) as tx:
-        return earlier_in_thread(tx, run, hooked=bool(hooks_for(job.config, run.tenant, "question")))
+        return _earlier_in_thread(tx, run, hooked=bool(hooks_for(job.config, run.tenant, "question")))
 
 
-def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
+def _earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
     """`hooked` says that there is a hook on questions now."""
     earlier = runs.earlier_in_thread(tx, run, MOST_EARLIER_EXCHANGES, with_delegates=False)
     from_hooks = _hooks_on_questions(tx, earlier)
@@ -75,7 +79,7 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
     carried = [result for past in earlier for result in from_hooks[past.id] or ()]
     names: list[str] = [content_keys.QUESTION, content_keys.ANSWER, content_keys.ATTACHMENTS_SHOWN]
     names += [content_keys.ATTACHMENT_CUTS, content_keys.ATTACHMENT_NAMES]
-    stored = contents.named(tx, [past.id for past in earlier], [*names, NAMED_QUESTION])
+    stored = contents.named(tx, [past.id for past in earlier], [*names, NAMED_QUESTION, READERS])
     attached = {
         past.id: shown
         for past in earlier
@@ -93,7 +97,9 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
         for past in earlier
         if (question := stored.get((past.id, content_keys.QUESTION)))
     ]
-    private = any(past.private and past.finished and past.person == run.person for past in earlier)
+    private = [past for past in earlier if past.private and past.finished and past.person == run.person]
+    each = [parse_readers(stored.get((past.id, READERS))) for past in private if past.has_content]
+    readers = None if None in each else readers_of(*(acl for acls in each for acl in acls or ()))
     # Someone else's question is other people's text, like any other.
     untrusted = any(past.person != run.person or (past.untrusted and past.finished) for past in earlier)
     untrusted |= bool(attached)
@@ -106,7 +112,12 @@ def earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHisto
         for number, cuts in stored.get((run_id, content_keys.ATTACHMENT_CUTS), {}).items()
     ]
     return ThreadHistory(
-        exchanges, list(dict.fromkeys(carried)), private, Exposure(untrusted, secret), shortened
+        exchanges,
+        list(dict.fromkeys(carried)),
+        bool(private),
+        readers,
+        Exposure(untrusted, secret),
+        shortened,
     )
 
 

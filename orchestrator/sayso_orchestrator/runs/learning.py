@@ -25,14 +25,12 @@ from sayso.models import (
     content_keys,
 )
 from sayso.paths import join_path, split_path, through_last_star, values_at
-from sayso.people import find_actor, sign_on_roles
 from sayso.runtime import Runtime
 from sayso.tracing.spans import follow
 from sayso_memory import erasure, service, store, validation
 from sayso_memory.models import Claim, Origin, Readers, Rules, readers_of
 from sayso_orchestrator.runs.answers import cited_call
-from sayso_orchestrator.runs.history import earlier_in_thread
-from sayso_orchestrator.runs.memory import SHOWN, parse_shown
+from sayso_orchestrator.runs.readers import READERS, parse_readers
 from sayso_orchestrator.runs.summary import result_for_models
 from sayso_workers.job import CallJob
 
@@ -101,7 +99,7 @@ def _store(tx: Transaction, state: RunState, config: Config, call: Call, tool: T
     result = state.result(call)
     readings = [reading for mapping in tool.facts for reading in readings_of(mapping, arguments, result)]
     rules, claims = Rules.of(config, call.tenant), []
-    also_needed = cache(partial(_readers_of_arguments, tx, state, config.tenants[call.tenant], call))
+    also_needed = cache(partial(_readers_of_arguments, state, config.tenants[call.tenant], call))
     for reading in readings[:_MOST_FACTS_A_CALL]:
         readers = also_needed(*quoted_arguments(reading.mapping, arguments))
         claim = _mapped_claim(state, call, tool, reading, readers or ())
@@ -120,22 +118,16 @@ def _store(tx: Transaction, state: RunState, config: Config, call: Call, tool: T
         service.write(tx, config, claims, on_written=note)
 
 
-def _readers_of_arguments(
-    tx: Transaction, state: RunState, tenant: Tenant, call: Call, *quoted: str
-) -> Readers | None:
+def _readers_of_arguments(state: RunState, tenant: Tenant, call: Call, *quoted: str) -> Readers | None:
     """Return who may read a fact that quotes arguments, or None if no roles would be safe.
 
     Unless the asker typed an argument, it could repeat something restricted that the planner has read.
     """
     if not state.run.private or all(holds(state.question, text) for text in quoted):
         return ()
-    if (
-        state.run.secret
-        or _may_be_personal(state, tenant)
-        or (asker := find_actor(tx, tenant, state.run.person)) is None
-    ):
+    if state.run.secret or _may_be_personal(state, tenant):
         return None
-    return readers_of_all_seen(tx, tenant, state, asker, before_step=call.step)
+    return readers_of_all_seen(tenant, state, before_step=call.step)
 
 
 def _may_be_personal(state: RunState, tenant: Tenant) -> bool:
@@ -145,7 +137,7 @@ def _may_be_personal(state: RunState, tenant: Tenant) -> bool:
 
 def _unusable(reading: Reading, readers: Readers | None) -> str | None:
     if readers is None:
-        return "The mapping quotes an argument, and the run has read something private or lost its asker."
+        return "The mapping quotes an argument, and the run has read something that no role opens."
     if reading.subject is None:
         return "A path in the mapping's subject gave no text or number."
     return None if is_plain(reading.value) else "The value is a list or an object."
@@ -213,7 +205,7 @@ def _filled(template: str, way: Sequence[Json]) -> str | None:
 def remember(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> JsonObject:
     """Run the `remember` tool. The model chooses a subject and an attribute; the host decides all else."""
     try:
-        claim = _proposed_claim(job, tx, state, asker)
+        claim = _proposed_claim(job, state, asker)
         if not store.try_lock(tx):
             raise NotNow
         written = service.write_one(tx, job.config, claim)
@@ -226,7 +218,7 @@ def remember(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Js
     return {"remembered": True}
 
 
-def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor) -> Claim:
+def _proposed_claim(job: CallJob, state: RunState, asker: Actor) -> Claim:
     """Build a claim from the call, or raise `BadInput`. That goes into the trail, so it quotes nothing."""
     proposed = job.arguments
     cited = cited_call(state.calls, int(proposed["observation"]), before_step=job.call.step)
@@ -241,6 +233,8 @@ def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor
         raise BadInput("Nothing may be remembered once a secret tool has been read, nor from a removed tool.")
     if _may_be_personal(state, job.tenant):
         raise BadInput("Nothing may be remembered by a run that may have read from a person's own account.")
+    if (readers := readers_of_all_seen(job.tenant, state, before_step=job.call.step)) is None:
+        raise BadInput("Nothing may be remembered here, as it is not known who may read the earlier answers.")
     if not holds(result_for_models(job.tenant.tools, state, cited), proposed["value"]):
         raise BadInput("That result does not hold the value, as a whole field or phrase.")
     # What a run has written, it can read back, and so can whoever takes over from it.
@@ -257,7 +251,7 @@ def _proposed_claim(job: CallJob, tx: Transaction, state: RunState, asker: Actor
         system=cited.source or "",
         record=cited.tool,
         observed_at=cited.closed_at,
-        readers=readers_of_all_seen(tx, job.tenant, state, asker, before_step=job.call.step),
+        readers=readers,
         untrusted=tool.untrusted_text or state.run.untrusted,
         origin=Origin.PROPOSED,
         written_by=asker.person,
@@ -300,18 +294,15 @@ def _texts(value: Json, *, keys: bool) -> Iterator[str]:
         yield readable(value)
 
 
-def readers_of_all_seen(
-    tx: Transaction, tenant: Tenant, state: RunState, asker: Actor, *, before_step: int
-) -> Readers:
-    """Return who may read a planner's words, which could repeat anything that it has been shown."""
+def readers_of_all_seen(tenant: Tenant, state: RunState, *, before_step: int) -> Readers | None:
+    """Return who may read a planner's words, which could repeat anything that it has been shown.
+
+    Return None if no roles would be safe.
+    """
+    noted = parse_readers(state.get(READERS), before_step=before_step) if state.run.private else ()
+    if noted is None:
+        return None
+    # A tool may have been given roles since it was read.
     answered = (call for call in state.calls if call.status.has_result or call.status is CallStatus.FAILED)
     tools = (tenant.tools.get(call.tool) for call in answered if call.step < before_step)
-    acls = [list(tool.roles) for tool in tools if tool]
-    acls += [list(acl) for fact in parse_shown(state.get(SHOWN)) for acl in fact.readers]
-    # A brief, a sub-run's result and a private answer in the thread all come from another run.
-    is_linked = content_keys.HANDOFF_TAKEN in state or any(call.delegates for call in state.calls)
-    if state.run.private and (is_linked or earlier_in_thread(tx, state.run, hooked=False).private):
-        # Whatever that run had read, the asker's roles opened it. One may have lapsed since.
-        roles = asker.roles | sign_on_roles(tx, tenant, asker.person, even_lapsed=True)
-        acls += [[role] for role in roles]
-    return readers_of(*acls)
+    return readers_of(*noted, *(tool.roles for tool in tools if tool))

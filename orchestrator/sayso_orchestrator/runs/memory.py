@@ -19,9 +19,10 @@ from sayso.models import Actor, Call, EventType, RunState, content_keys
 from sayso.policy.rules import hooks_for
 from sayso.times import moment
 from sayso_memory import erasure
-from sayso_memory.models import Reader, Readers
+from sayso_memory.models import Reader, Readers, readers_of
 from sayso_memory.search import ranking
 from sayso_orchestrator.planners.untrusted import label
+from sayso_orchestrator.runs.readers import restrict
 from sayso_workers.job import CallJob
 
 SHOWN = content_keys.Key[list[JsonObject]]("facts shown")
@@ -144,7 +145,9 @@ def _recall(
     if shown:
         erasure.record_use(tx, state.run.id, ids)
         note_shown(state, shown, withhold=bool(hooks_for(config, state.run.tenant, "answer")))
-    state.expose(private=any(fact.readers for fact in shown), untrusted=any(fact.untrusted for fact in shown))
+    state.expose(untrusted=any(fact.untrusted for fact in shown))
+    if readers := readers_of(*(acl for fact in shown for acl in fact.readers)):
+        restrict(state, readers)
     for fact_id in recall.expired:
         state.record(EventType.MEMORY_REJECTED, **about, fact=fact_id, reason="expired")
     counts = {"count": len(shown), "disputed": sum(fact.disputed for fact in shown), "left_out": left_out}

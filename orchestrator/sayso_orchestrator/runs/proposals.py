@@ -21,6 +21,7 @@ from sayso.slack.notices import tell_asker
 from sayso_approvals import service
 from sayso_orchestrator.planners.base import ProposedCall
 from sayso_orchestrator.runs.intent import IntentGuard
+from sayso_orchestrator.runs.readers import readers_of_tool, restrict
 
 MALFORMED_IN_A_ROW = 3
 _DENIALS_IN_A_ROW = 3
@@ -261,7 +262,7 @@ def _record_proposal(
 ) -> None:
     state.add_call(call)
     if call.status.is_open and context.tenant.is_confidential(call.tool):
-        state.expose(private=True)
+        restrict(state, readers_of_tool(context.tenant, call.tool), step=call.step)
     digest = state.keep(content_keys.arguments(call.id), candidate.sent if candidate else _excerpt(proposal))
     if candidate and candidate.arguments != candidate.sent:
         state.keep(content_keys.with_defaults(call.id), candidate.arguments)

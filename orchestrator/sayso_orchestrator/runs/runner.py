@@ -49,6 +49,7 @@ from sayso_orchestrator.runs.handoffs import naming_targets
 from sayso_orchestrator.runs.history import ThreadHistory, thread_history
 from sayso_orchestrator.runs.mentions import NAMED_QUESTION
 from sayso_orchestrator.runs.provenance import Tracer
+from sayso_orchestrator.runs.readers import restrict
 from sayso_orchestrator.runs.unread import SHORTENED_EARLIER, note_coverage
 
 
@@ -292,7 +293,8 @@ class Step:
             withheld=[tool for tool, pin in self._pins.items() if pin.offered] or None,
             earlier=len(self._thread.exchanges),
         )
-        state.expose(private=self._thread.private)
+        if self._thread.private:
+            restrict(state, self._thread.readers)
         if self._thread.shortened:
             state.keep(SHORTENED_EARLIER, list(self._thread.shortened))
         if self._thread.hook_results:

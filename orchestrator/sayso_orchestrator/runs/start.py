@@ -19,6 +19,7 @@ from sayso_orchestrator.runs import briefs, clarifying, creation, mentions
 from sayso_orchestrator.runs.attachments import attach
 from sayso_orchestrator.runs.backlog import take_room
 from sayso_orchestrator.runs.intent import give_intent
+from sayso_orchestrator.runs.readers import restrict
 from sayso_orchestrator.runs.slack_material import expect_material
 from sayso_orchestrator.runs.uploads import file_ids_of, give_files
 
@@ -115,7 +116,6 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             thread=question.thread,
             reply_to=asdict(question.reply_to) if question.reply_to else None,
             slack_user=question.slack_user,
-            private=question.private,
             request_key=key or None,
             request_digest=digest,
             created_at=now,
@@ -124,7 +124,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         if waiting:
             creation.link_to(waiting.run, run, Link.REPLY)
         state = creation.new_state(config, run, text, route.arguments)
-        _keep_untyped(state, config, question)
+        _keep_context(state, config, question)
         give_files(tx, run, file_ids)
         mentions.keep_labels(state, question.mention_labels)
         expect_material(state, config, question.material)
@@ -132,7 +132,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
         if switched:
             state.record(EventType.ROLLBACK, agent=switched, workflow=route.name, cause="switched")
         if waiting:
-            briefs.take_up(state, waiting)
+            briefs.take_up(tx, state, waiting)
         if run.reply_to:
             creation.store_run(tx, config, state)
         return state
@@ -141,7 +141,9 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     return run, run.id == run_id
 
 
-def _keep_untyped(state: RunState, config: Config, question: Question) -> None:
+def _keep_context(state: RunState, config: Config, question: Question) -> None:
+    if question.private:
+        restrict(state, ())
     attach(state, config, question.attachments)
     if question.untyped_arguments:
         state.keep(content_keys.UNTYPED_ARGUMENTS, scrub_json(question.untyped_arguments))

@@ -14,6 +14,7 @@ from sayso_orchestrator.runs.answers import Terms
 from sayso_orchestrator.runs.attachments import attach, attachments_of
 from sayso_orchestrator.runs.creation import new_state, store_run, successor_of, to_agent
 from sayso_orchestrator.runs.memory import SHOWN, note_shown, parse_shown
+from sayso_orchestrator.runs.readers import pass_on
 from sayso_orchestrator.runs.unread import take_over_unread
 from sayso_workers.job import CallJob
 
@@ -59,6 +60,7 @@ def delegate(
     record_handoff(state, call, brief, to=agent, link=link, successor=run.id)
     # The question is for hooks, approvers and provenance. The planner sees the brief in its place.
     first = new_state(config, run, state.question, {})
+    pass_on(state, first)
     first.keep(content_keys.HANDOFF_TAKEN, brief)
     first.inherit(state, SHOWN, content_keys.INTENT)
     if link is Link.HANDOFF:
@@ -84,7 +86,8 @@ def absorb(state: RunState, delegate: RunState) -> None:
     if theirs.mandate:
         parent.stop_clock(state.now)
         parent.time_left = max(parent.time_left - (theirs.mandate["time_given"] - theirs.time_left), 0)
-    state.expose(untrusted=theirs.untrusted, secret=theirs.secret, private=theirs.private)
+    state.expose(untrusted=theirs.untrusted, secret=theirs.secret)
+    pass_on(delegate, state)
     take_over_unread(state, delegate)
     if facts := parse_shown(delegate.get(SHOWN)):
         note_shown(state, facts)

@@ -118,15 +118,13 @@ def test_each_way_in_is_in_the_trail_of_its_tenant(company, site):
     assert ways_into(south) == [("buyer", {"way": "provider", "groups": []}), ("buyer", {"way": "switch"})]
 
 
-def test_lapsed_groups_are_kept_only_for_listed_addresses(site):
-    others = {"buyer": "bo@example.com", "operator": "oz@example.com"}
-    site.change(people={person: {"email": email} for person, email in others.items()})
+def test_a_sign_on_clears_away_lapsed_groups(site):
     with site.deployment.ledger.write(site.name) as tx:
-        for email in (*others.values(), "left@example.com"):
-            sign_on_groups.replace(tx, email, ["Buyers"], 0)
+        sign_on_groups.replace(tx, "bo@example.com", ["Buyers"], 3_600_000)
+        sign_on_groups.replace(tx, "left@example.com", ["Buyers"], 0)
     sign_on(site)
     kept = site.deployment.sql("SELECT email FROM sign_on_groups WHERE tenant = :t", t=site.name)
-    assert {row["email"] for row in kept} == set(others.values())
+    assert {row["email"] for row in kept} == {"bo@example.com"}
 
 
 def test_an_answer_that_nobody_asked_for_is_refused_and_without_oidc_nothing_is_offered(company, site):

@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from sayso.db import sign_on_groups
+from sayso.db import run_store, sign_on_groups
+from sayso_orchestrator.runs.readers import READERS
 from tests.fakes.providers import call, hang, say
 from tests.integration.console.support import Visitor
 from tests.integration.engine.linked import FLOWS, ORDER, PART, all_runs, handoff, with_specialist
@@ -106,7 +107,7 @@ def test_erasure_reaches_the_workflow_that_took_over(site, model, value):
 
 
 @embedded_only
-def test_a_fact_that_could_repeat_a_private_handoff_needs_all_of_the_askers_roles(site, model):
+def test_a_fact_that_could_repeat_a_private_handoff_needs_the_roles_that_opened_it(site, model):
     with_specialist(site)
     site.change(
         people={"supervisor": {"roles": ["maintenance", "hr"]}},
@@ -118,7 +119,7 @@ def test_a_fact_that_could_repeat_a_private_handoff_needs_all_of_the_askers_role
     model.script(call("read_order", ORDER), handoff(evidence=[1]), copied, say("Done."))
     site.ask()
     (fact,) = live(site, "closed")
-    assert (fact.subject, fact.readers) == ("order:9000", (("hr",), ("maintenance",)))
+    assert (fact.subject, fact.readers) == ("order:9000", (("hr",),))
 
 
 @embedded_only
@@ -140,11 +141,11 @@ def test_a_fact_that_could_repeat_a_private_answer_needs_a_role_that_has_lapsed_
     model.script(call("read_history", {"order_id": "9000"}), say("Done."))
     site.ask("Go on.", thread="t")
     (fact,) = live(site, "closed")
-    assert (fact.subject, fact.readers) == ("order:9000", (("hr",), ("maintenance",)))
+    assert (fact.subject, fact.readers) == ("order:9000", (("hr",),))
 
 
 @embedded_only
-def test_a_fact_that_could_repeat_a_private_investigation_needs_all_of_the_askers_roles(site, model):
+def test_a_fact_that_could_repeat_a_private_investigation_needs_the_roles_that_opened_it(site, model):
     with_workflow(site, "investigate_and_read", ["read_history"])
     site.change(
         people={"supervisor": {"roles": ["maintenance", "hr"]}},
@@ -154,7 +155,48 @@ def test_a_fact_that_could_repeat_a_private_investigation_needs_all_of_the_asker
     model.script(call("read_order", ORDER), say(json.dumps({"part_id": "P-9000", "late": True})))
     site.ask("Chase it.", workflow="chase")
     (fact,) = live(site, "closed")
-    assert (fact.subject, fact.readers) == ("order:9000", (("hr",), ("maintenance",)))
+    assert (fact.subject, fact.readers) == ("order:9000", (("hr",),))
+
+
+def read_a_salary(site, model, *ending):
+    site.change(
+        people={"supervisor": {"roles": ["maintenance", "hr"]}},
+        tools={"read_order": {"roles": ["hr"]}, "read_history": {"facts": [STATE]}},
+    )
+    site.erp.store("order", {"salary": "9000"})
+    site.erp.store("history", ["closed"])
+    model.script(call("read_order", ORDER), *ending)
+    run = site.ask(thread="t")
+    site.change(people={"supervisor": {"roles": ["maintenance"]}})
+    return run
+
+
+@embedded_only
+@pytest.mark.parametrize("way", ["answer", "brief", "answer to an answer"])
+def test_a_fact_needs_a_role_that_the_asker_has_lost_since(site, model, way):
+    with_specialist(site, handoffs=["person"])
+    endings = [handoff(), handoff("person", objective="Is 9000 right?")] if way == "brief" else [say("9000.")]
+    first = read_a_salary(site, model, *endings)
+    if way == "answer to an answer":
+        model.script(say("Yes, 9000."))
+        site.ask("Are you sure about that?", thread="t")
+        with site.deployment.ledger.write(site.name) as tx, run_store.locked(tx, first["id"]) as state:
+            state.erase("retention")
+    model.script(call("read_history", {"order_id": "9000"}), say("Done."))
+    site.ask("Go on.", thread="t")
+    (fact,) = live(site, "closed")
+    assert (fact.subject, fact.readers) == ("order:9000", (("hr",),))
+
+
+@embedded_only
+def test_nothing_is_learned_from_a_private_answer_whose_readers_were_never_noted(site, model):
+    first = read_a_salary(site, model, say("9000."))
+    with site.deployment.ledger.write(site.name) as tx, run_store.locked(tx, first["id"]) as state:
+        state.remove(READERS)
+    for _ in range(2):
+        model.script(call("read_history", {"order_id": "9000"}), remember("closed"), say("Done."))
+        assert len(site.events(site.ask("Go on.", thread="t"), "memory_rejected")) == 2
+    assert live(site, "closed") == []
 
 
 @embedded_only

@@ -147,14 +147,14 @@ def test_a_proposal_is_as_restricted_as_all_that_its_words_could_repeat(site, mo
     assert fact.readers == (("hr", "maintenance"), ("maintenance",))
 
 
-def test_a_proposal_that_could_repeat_a_private_earlier_answer_needs_all_of_the_askers_roles(site, model):
+def test_a_proposal_that_could_repeat_a_private_earlier_answer_needs_the_roles_that_opened_it(site, model):
     site.change(people={"supervisor": {"roles": ["maintenance", "hr"]}})
     store(site, "9000", "erp", subject="rui", attribute="salary", acl=["hr"])
     model.script(say("9000."), read(), remember("open", attribute="earns_9000"), say("Noted."))
     site.ask("What is Rui's salary?", thread="t")
     assert site.ask("Note that down.", thread="t")["facts"] == []
     (fact,) = live(site, "earns")
-    assert fact.readers == (("hr",), ("maintenance",))
+    assert fact.readers == (("hr",),)
 
 
 def test_recalling_and_proposing_a_fact_fifty_times_leaves_it_as_it_was(site):
