@@ -1,18 +1,22 @@
 """`sayso archive` beside real workers: what later runs rely on still holds."""
 
 import json
+from contextlib import closing
 
 import pytest
 
-from sayso.db import jobs
-from sayso.models import Task
+from sayso.db import jobs, run_store
+from sayso.models import Done, Task
+from sayso.runtime import Runtime
 from sayso_orchestrator.metrics import rollups
+from sayso_orchestrator.runs.learning import learn
 from tests.fakes.providers import call, say
 from tests.integration.console.support import Visitor
 from tests.integration.engine.test_audit import audit, tables_holding, wait_for_seals
+from tests.integration.engine.test_memory_runs import FROM_ERP
 from tests.integration.engine.test_writes import ALLOW_ALL, KEYED, PURCHASE, purchases
 from tests.integration.memory.test_erasure import erase, files_holding
-from tests.support.memory import MEMORY, store
+from tests.support.memory import MEMORY, live, store
 from tests.support.outside import PART, Coder, outside_site
 from tests.support.waiting import eventually
 
@@ -122,6 +126,23 @@ def test_keys_threads_figures_and_the_trail_hold_across_an_archive(company, slac
     wait_for_seals(site)
     assert "intact" in audit(site, "verify")
     assert json.loads(sayso_archive(site, "show", run["id"]))["events"][-1]["type"] == "incident_reported"
+
+
+def test_an_archived_write_is_not_learned_from_again(company, model):
+    mapping = {"subject": "part:{args.part_id}", "attribute": "amount", "value": "result.amount", **FROM_ERP}
+    site = company.site(memory=MEMORY, rules=ALLOW_ALL, tools={"order_part": {"facts": [mapping]}})
+    model.script(call("order_part", PURCHASE), say("Bought."))
+    run = site.ask()
+    assert archive_after(site, 100) == 1
+    before = live(site, "amount")
+    with (
+        closing(Runtime.open(site.deployment.settings)) as runtime,
+        runtime.ledger.write(site.name) as tx,
+        run_store.locked(tx, run["id"]) as state,
+    ):
+        assert [each.has_facts for each in state.calls] == [True]
+        assert learn(tx, state, runtime.config) == Done()
+    assert live(site, "amount") == before
 
 
 def test_running_totals_give_no_room_back(company, model):

@@ -73,7 +73,8 @@ def learn(tx: Transaction, state: RunState, config: Config) -> JobResult:
     The commit that closes a call schedules this as a task, so the facts are stored even if the run stops. The
     run's next step applies it too, if it gets there first, so that the run finds what it has just read.
     """
-    if not (pending := unlearned(state)):
+    # An operator can confirm a write after its run's results, and the marks on them, were archived.
+    if not (state.run.has_content and (pending := unlearned(state))):
         return Done()
     # An import may hold memory for minutes, and the run must not wait for it.
     if not store.try_lock(tx):
@@ -81,7 +82,7 @@ def learn(tx: Transaction, state: RunState, config: Config) -> JobResult:
     try:
         erasure.require_unerased(tx, [state.run.id])
     except erasure.FactErased:
-        return Done() if state.run.erased_at is not None else WaitFor(_BUSY_SECONDS)
+        return WaitFor(_BUSY_SECONDS)
     tenant = config.tenants.get(state.run.tenant)
     for call in pending:
         state.keep(_mark(call), True)
