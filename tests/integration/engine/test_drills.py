@@ -227,5 +227,5 @@ def test_ops_sees_incidents_and_tired_approvers_with_no_slack(company, model):
     (reviewed,) = site.events({"id": approval["run_id"]}, "incident_reviewed")
     assert reviewed["by"] == "operator"
     site.deployment.move_clock(5 * 3600)
-    assert "All clear" in operator.read("/attention")
+    eventually(lambda: "All clear" in operator.read("/attention"))  # once the workers have reported again
     assert site.get("/v1/reports/escalations")["funnel"]["incidents"] == 1
