@@ -214,7 +214,8 @@ def test_ops_sees_incidents_and_tired_approvers_with_no_slack(company, model):
     site = company.site(fatigue={"min_sample": 2, "max_streak": 1, "streak_gap": "5m"})
     operator = Visitor(site, "operator")
     _, approval = seed(site, model)
-    assert "All clear" in operator.read("/attention")
+    # A move of the clock, here or in an earlier test, makes the workers look gone until their next report.
+    eventually(lambda: "All clear" in operator.read("/attention"))
     site.decide(buy(site, model, "P-2")[1])
     terminal(site, "incident", approval["id"], "--note", "The <b>wrong</b> part", person="supervisor")
 
@@ -227,5 +228,5 @@ def test_ops_sees_incidents_and_tired_approvers_with_no_slack(company, model):
     (reviewed,) = site.events({"id": approval["run_id"]}, "incident_reviewed")
     assert reviewed["by"] == "operator"
     site.deployment.move_clock(5 * 3600)
-    eventually(lambda: "All clear" in operator.read("/attention"))  # once the workers have reported again
+    eventually(lambda: "All clear" in operator.read("/attention"))
     assert site.get("/v1/reports/escalations")["funnel"]["incidents"] == 1
