@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-chaos test-system test-pooler check format docs lock bench-env audit
+.PHONY: demo test test-acceptance test-chaos test-system test-pooler check format docs lock bench-env audit
 
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
@@ -10,7 +10,11 @@ demo: $(INSTALLED)
 # The tests start `sayso` hundreds of times, and Python may have been told not to keep bytecode.
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q sayso orchestrator workers approvals memory_service
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore tests/chaos --ignore tests/system
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
+		--ignore tests/acceptance --ignore tests/chaos --ignore tests/system
+
+test-acceptance: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadfile tests/acceptance
 
 test-chaos: $(INSTALLED)
 	$(BIN)/pytest -n 3 tests/chaos
