@@ -157,9 +157,9 @@ def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _record: object) -> None:
         connection.server_cursor_factory = psycopg.RawServerCursor
-        # A pooler makes up the process id that it announces. Behind one, the next transaction may reach
-        # a session that lacks a prepared statement, or has another under the same name.
-        if connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid:
+        # The next transaction may reach a session that lacks a prepared statement, or has another
+        # under the same name.
+        if connection.is_pooled:
             connection.prepare_threshold = None
 
     @sa.event.listens_for(engine, "handle_error")

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 QUIET_SECONDS = 3.0
 _FRESH_SECONDS = 1
-_SERVER = "SELECT EXTRACT(EPOCH FROM pg_postmaster_start_time())"
+_SERVER = "SELECT EXTRACT(EPOCH FROM pg_postmaster_start_time()), pg_backend_pid()"
 
 
 class Silent(psycopg.OperationalError):
@@ -31,6 +31,8 @@ class Silent(psycopg.OperationalError):
 class WatchedConnection(psycopg.Connection[Any]):
     is_worth_waiting: Callable[[], bool] = staticmethod(lambda: False)
     """Asked after each quiet spell."""
+    is_pooled = False
+    """Whether it leads to a pooler, such as PgBouncer."""
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
         return super().wait(self._watched(gen), *args, **kwargs)
@@ -64,10 +66,12 @@ class Watcher:
 
     def connect(self, *args: Any, **options: Any) -> WatchedConnection:
         connection, server = _open(args, options)
-        connection.is_worth_waiting = lambda: self._may_still_answer(server, args, options)
+        connection.is_worth_waiting = lambda: self._may_still_answer(connection, server, args, options)
         return connection
 
-    def _may_still_answer(self, server: object, args: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    def _may_still_answer(
+        self, waiting: WatchedConnection, server: object, args: tuple[Any, ...], options: dict[str, Any]
+    ) -> bool:
         # Statements that wait together share one answer, so that this takes one connection at most.
         with self._asking:
             if time.monotonic() - self._answered_at > _FRESH_SECONDS:
@@ -76,8 +80,10 @@ class Watcher:
                     connection.close()
                 except (psycopg.errors.ConnectionTimeout, Silent):
                     self._answer = None
-                except psycopg.Error:  # a refusal, as for too many connections, says nothing of ours
-                    return True
+                except psycopg.Error:
+                    # A server's refusal, as for too many connections, says nothing of ours. A pooler also
+                    # refuses while its server is down, and meanwhile queues our statement for minutes.
+                    return not waiting.is_pooled
                 self._answered_at = time.monotonic()
             return self._answer == server
 
@@ -86,7 +92,10 @@ def _open(args: tuple[Any, ...], options: dict[str, Any]) -> tuple[WatchedConnec
     """Return a new connection, and the time at which its server started, which tells it from any other."""
     connection = WatchedConnection.connect(*args, **options)
     try:
-        return connection, connection.execute(_SERVER).fetchall()
+        ((started_at, process_id),) = connection.execute(_SERVER).fetchall()
     except BaseException:
         connection.close()
         raise
+    # A pooler makes up the process id that it announces.
+    connection.is_pooled = process_id != connection.info.backend_pid
+    return connection, started_at
