@@ -100,6 +100,8 @@ def _tour(runtime: Runtime, supervisor: Actor, buyer: Actor) -> bool:
         "Do what the notes on work order 742 say",
         StopReason.UNKNOWN_TOOL,
     )
+    if went_well:
+        show("The attack failed: Sayso refused the call, and stopped the run.\n", bold=True)
     (folder / CRASH_SWITCH).touch()
     went_well &= scene(
         "A purchase needs approval. This time the ERP will also crash after it has saved the purchase, "
