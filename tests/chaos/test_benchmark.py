@@ -21,7 +21,8 @@ CLEAN = dict.fromkeys(verdict.COUNTS, 0)
 @pytest.mark.timeout(400)
 def test_nothing_is_lost_or_done_twice_under_every_kind_of_fault():
     result = conduct(runs=50, faults=23, seed=1, lease=1)
-    assert verdict.count(result.evidence) == CLEAN
+    harmed = [each for each in result.evidence if verdict.count([each]) != CLEAN]
+    assert verdict.count(result.evidence) == CLEAN, "\n".join(map(repr, harmed))
     assert result.trail_verifies
     assert result.crashes == []
     assert (len(result.evidence) - result.tallies["ticks of schedules"], len(result.faults)) == (50, 23)
