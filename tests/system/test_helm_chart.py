@@ -7,6 +7,7 @@ from ruamel.yaml import YAML
 
 from tests.fakes.providers import call, say
 from tests.integration.deploy.programs import ROOT
+from tests.integration.engine.test_slack_story import reply_with
 from tests.support.servers import Redis
 from tests.support.sites import Company
 from tests.support.waiting import eventually
@@ -57,12 +58,9 @@ def test_the_pods_finish_the_main_story_each_with_only_its_own_secrets(
         )
         site.change(sources={"erp": {"settings": {"token": "${ERP_TOKEN}"}}})
 
-        def replied(words):
-            eventually(lambda: any(words in m.all_text for m in slack.messages("C01", question.ts)), words)
-
         model.script(call("read_history", {"order_id": "742"}), say("It waits for part P-17."))
         question = slack.mention("U01", "What is holding up 742?")
-        replied("It waits for part P-17.")
+        reply_with(slack, question.ts, "It waits for part P-17.")
         slack.mention("U01", "order the part for 742", thread_ts=question.ts)
         [card] = eventually(lambda: slack.messages("C02"), "the card")
 
@@ -84,7 +82,7 @@ def test_the_pods_finish_the_main_story_each_with_only_its_own_secrets(
 
         eventually(waiting, "work that waits for a tool worker")
         pods.start()
-        replied("Ordered as PO-742-P-17.")
+        reply_with(slack, question.ts, "Ordered as PO-742-P-17.")
         assert len(site.erp.requests("order_part")) == 1
         eventually(lambda: not waiting(), "no work to wait")
         company.check_and_clear()

@@ -8,6 +8,7 @@ import pytest
 from tests.fakes.providers import call, say
 from tests.integration.deploy.compose import SHARED, Composed, filled_in
 from tests.integration.deploy.programs import output_of, run
+from tests.integration.engine.test_slack_story import reply_with
 from tests.integration.telemetry.scraping import figures
 from tests.support.deployment import clean_environment
 from tests.support.servers import Redis
@@ -56,16 +57,13 @@ def test_the_services_finish_the_main_story_each_with_only_its_own_secrets(compa
         "tools": {"ERP_TOKEN"},
     }
 
-    def replied(words):
-        eventually(lambda: any(words in each.all_text for each in slack.messages("C01", question.ts)), words)
-
     model.script(call("read_history", {"order_id": "742"}), say("It waits for part P-17."))
     question = slack.mention("U01", "What is holding up 742?")
-    replied("It waits for part P-17.")
+    reply_with(slack, question.ts, "It waits for part P-17.")
     slack.mention("U01", "order the part for 742", thread_ts=question.ts)
     [card] = eventually(lambda: slack.messages("C02"), "the card")
     assert slack.click("U02", card, "approve").status == 200
-    replied("Ordered as PO-742-P-17.")
+    reply_with(slack, question.ts, "Ordered as PO-742-P-17.")
     assert len(site.erp.requests("order_part")) == 1
 
     assert site.request("GET", "/metrics", "operator").status_code == 401
