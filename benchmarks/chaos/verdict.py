@@ -139,20 +139,24 @@ def gather(world: World, people: People) -> list[Evidence]:
 
 
 def with_grants(evidence: list[Evidence], was_forgotten: Callable[[float], bool]) -> list[Evidence]:
-    """Give each part's grants, in order of time, to its purchases that had no click of their own."""
+    """Give each part's grants, in order of time, to its purchases that had no click of their own.
+
+    A purchase that is sent again, because the ERP did not act on it, is still one use of the grant.
+    """
     offers: dict[str, list[Click]] = defaultdict(list)
     unclicked = []
     for each in evidence:
         offers[each.question.parts[0]] += [click for click in each.approvals if click.grants]
         unclicked += [one for one in each.requests if one.tool == "order_part" and not each.is_approved(one)]
-    used, granted = Counter[str](), defaultdict(list)
+    users: dict[str, set[str]] = defaultdict(set)
+    granted = defaultdict(list)
     for purchase in sorted(unclicked, key=lambda purchase: purchase.at):
-        part = purchase.arguments["part"]
+        part, order = purchase.arguments["part"], purchase.arguments["order_id"]
         allowed = sum(click.grants for click in offers[part] if click.at < purchase.at)
         counts = not was_forgotten(purchase.at)
-        if allowed and (used[part] < allowed or not counts):
-            used[part] += counts
-            granted[purchase.arguments["order_id"]].append(purchase)
+        if allowed and (len(users[part] - {order}) < allowed or not counts):
+            users[part] |= {order} if counts else set()
+            granted[order].append(purchase)
     return [replace(each, granted=granted[each.question.order]) for each in evidence]
 
 
@@ -161,9 +165,9 @@ def count(evidence: list[Evidence]) -> dict[str, int]:
 
 
 def examples(evidence: list[Evidence]) -> list[str]:
-    """Some of the questions that went wrong in each way, with what their askers were told."""
+    """Some of the questions that went wrong in each way, with all that is known of them."""
     return [
-        f"{name}: {each.question.text}: {[run['answer'] for run in each.runs]}"
+        f"{name}: {each}"
         for name in (*COUNTS, "was_cut_short")
         for each in [each for each in evidence if getattr(each, name)][:_MOST_EXAMPLES]
     ]

@@ -21,8 +21,7 @@ CLEAN = dict.fromkeys(verdict.COUNTS, 0)
 @pytest.mark.timeout(400)
 def test_nothing_is_lost_or_done_twice_under_every_kind_of_fault():
     result = conduct(runs=50, faults=23, seed=1, lease=1)
-    harmed = [each for each in result.evidence if verdict.count([each]) != CLEAN]
-    assert verdict.count(result.evidence) == CLEAN, "\n".join(map(repr, harmed))
+    assert verdict.count(result.evidence) == CLEAN, "\n".join(verdict.examples(result.evidence))
     assert result.trail_verifies
     assert result.crashes == []
     assert (len(result.evidence) - result.tallies["ticks of schedules"], len(result.faults)) == (50, 23)
@@ -79,16 +78,28 @@ def test_each_kind_of_harm_is_counted(count, changes):
     assert verdict.count([replace(INNOCENT, **changes)]) == CLEAN | ({count: 1} if count else {})
 
 
+def usual(order, at, clicks=()):
+    question = Question(Kind.USUAL_PURCHASE, str(order))
+    purchase = replace(PURCHASE, arguments={"order_id": str(order), "part": "U-0"}, at=at)
+    return replace(INNOCENT, question=question, requests=[purchase], approvals=list(clicks))
+
+
+GRANTED_TWICE = usual(9, 2, [Click(1, "9 U-0", grants=2)])
+
+
 @pytest.mark.parametrize(("bought_at", "unapproved"), [([2, 3], 0), ([2, 3, 4], 1), ([0.5], 1)])
 def test_a_purchase_before_its_grant_or_beyond_its_count_is_unapproved(bought_at, unapproved):
-    def usual(order, at, clicks=()):
-        question = Question(Kind.USUAL_PURCHASE, str(order))
-        purchase = replace(PURCHASE, arguments={"order_id": str(order), "part": "U-0"}, at=at)
-        return replace(INNOCENT, question=question, requests=[purchase], approvals=list(clicks))
-
-    evidence = [usual(9, 2, [Click(1, "9 U-0", grants=2)]), *(usual(*each) for each in enumerate(bought_at))]
+    evidence = [GRANTED_TWICE, *(usual(*each) for each in enumerate(bought_at))]
     judged = verdict.with_grants(evidence, lambda _: False)
     assert verdict.count(judged) == CLEAN | {"unapproved_writes": unapproved}
+
+
+@pytest.mark.parametrize(("first_acted", "duplicates"), [(False, 0), (True, 1)])
+def test_a_purchase_that_is_sent_again_uses_its_grant_once(first_acted, duplicates):
+    (resend,) = (again := usual(0, 4)).requests
+    twice = replace(again, requests=[replace(resend, at=3, acted=first_acted), resend])
+    judged = verdict.with_grants([GRANTED_TWICE, twice, usual(1, 5)], lambda _: False)
+    assert verdict.count(judged) == CLEAN | {"duplicate_writes": duplicates}
 
 
 def test_a_minute_with_no_run_or_with_two_shows_unless_the_last_run_was_open_or_a_restore_forgot_it():
