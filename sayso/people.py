@@ -77,3 +77,10 @@ def slack_users_with(tx: Transaction, tenant: Tenant, role: str) -> set[str]:
     listed = {user for person in listed_with(tx, tenant, role) if (user := tenant.people[person].slack)}
     groups = [group for group, roles in tenant.user_groups.items() if role in roles]
     return listed | memberships.members_of(tx, groups) if groups else listed
+
+
+def people_with(tx: Transaction, tenant: Tenant, role: str) -> list[str]:
+    """Name everyone who has the role, whether listed or known only through a Slack user group."""
+    listed = listed_with(tx, tenant, role)
+    users = slack_users_with(tx, tenant, role) - {tenant.people[person].slack for person in listed}
+    return sorted(listed | {person_for_slack_user(tenant, user) for user in users})

@@ -5,15 +5,16 @@ its author is in or covers for. After escalation a backup's members may vote too
 of the two holds.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from itertools import product
 
+from sayso.config.checks.stages import unfilled_stages
 from sayso.config.model import ApproverGroup, Tenant
 from sayso.db import Transaction
 from sayso.models import Actor
-from sayso.people import find_actor, lacks_slack_id, may_be_one, unlisted_user
+from sayso.people import find_actor, lacks_slack_id, may_be_one, people_with, unlisted_user
 from sayso.policy.stages import combined, groups_in, only, stages_in
 from sayso_approvals import store
 from sayso_approvals.models import Approval, ApprovalStatus, Cover, GroupRequest, Vote
@@ -76,6 +77,8 @@ class Quorum:
     """While it is open: the votes for it that stand."""
     covers: Sequence[Cover] = ()
     """All of the tenant's that have not ended, begun or not."""
+    members: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """While it is open and has several stages: who is in each of its groups, or in that group's backup."""
 
     @classmethod
     def of(cls, tx: Transaction, tenant: Tenant, approval: Approval) -> "Quorum":
@@ -86,7 +89,7 @@ class Quorum:
         ids = [approval.id for approval in approvals]
         (requests, is_anyone_away), votes = store.requests_and_absence(tx, ids), store.votes_of(tx, ids)
         covers = store.covers_in(tx, tenant) if is_anyone_away else []
-        quorums = []
+        quorums, holders = [], cache(partial(people_with, tx, tenant))
         for approval in approvals:
             support = [
                 Support(
@@ -98,7 +101,11 @@ class Quorum:
             ]
             # A drill copies a past call, which a delegate may have no right to read.
             theirs = () if approval.is_drill else covers
-            quorums.append(cls(tenant, approval, requests[approval.id], votes[approval.id], support, theirs))
+            is_staged = approval.status.is_open and len(stages_in(approval.stages)) > 1
+            members = _members_of(tenant, approval, holders) if is_staged else {}
+            quorums.append(
+                cls(tenant, approval, requests[approval.id], votes[approval.id], support, theirs, members)
+            )
         return quorums
 
     @property
@@ -185,11 +192,15 @@ class Quorum:
             return "absent_voted"
         if any(voter in cast.people for cast in self.support) and not self._gain_from(support):
             return "delegate_voted"
-        return "maybe_second_vote" if self._repeats_a_stage(support) else None
+        if self._repeats_a_stage(support):
+            return "maybe_second_vote"
+        return "needed_later" if self._is_needed_later(support) else None
 
     def takes_edit_as_vote(self, editor: Support) -> bool:
         """Whether the edit that made this version is a vote for it. A later stage votes in its turn."""
-        return editor.stage == 1 and (len(self.stages) == 1 or self._right_to(editor) is not None)
+        if editor.stage != 1 or self._is_needed_later(editor):
+            return False
+        return len(self.stages) == 1 or self._right_to(editor) is not None
 
     def stages_after_edit(self, asked: str | None, editor: Support | None) -> str:
         """Return who decides once an edit has made the rules ask for `asked`.
@@ -269,6 +280,23 @@ class Quorum:
         earlier = (person for cast in self.support if cast.stage < support.stage for person in cast.people)
         return any(may_be_one(self.tenant, *pair) for pair in product(earlier, support.people))
 
+    def _is_needed_later(self, support: Support) -> bool:
+        """Whether a vote would leave too few people for the stages, when without it there are enough."""
+        if support.stage == len(self.stages):
+            return False
+        return self._can_be_completed(self.support) and not self._can_be_completed([*self.support, support])
+
+    def _can_be_completed(self, support: Sequence[Support]) -> bool:
+        """Whether enough different people are left to cast the votes that the stages still lack."""
+        voted = {person for cast in support for person in cast.people}
+        left = {name: set(self.members.get(name, ())) - voted for name in groups_in(self.approval.stages)}
+        needs = ([self._need(name, support) for name in stage] for stage in self.stages)
+        # A vote may count in all the groups of its stage, so only one group of each stage is tried at once.
+        return not any(
+            unfilled_stages({need.approvers: need.quorum - need.votes for need in chosen}, left)
+            for chosen in product(*needs)
+        )
+
     def _is_absent_counted(self, support: Support) -> bool:
         absent = support.absent
         return absent is not None and any(absent.person in cast.people for cast in self.support)
@@ -331,3 +359,16 @@ class Quorum:
         group = self.tenant.approvers.get(request.approvers)
         is_still_backup = group and group.backup == request.backup
         return self.tenant.approvers[request.backup] if request.backup and is_still_backup else None
+
+
+def _members_of(
+    tenant: Tenant, approval: Approval, holders: Callable[[str], list[str]]
+) -> dict[str, set[str]]:
+    """Return who could ever vote in each of an approval's groups. `holders` names the people with a role."""
+    members = {}
+    for name in groups_in(approval.stages):
+        if group := tenant.approvers.get(name):
+            groups = [group, *([tenant.approvers[group.backup]] if group.backup else [])]
+            barred = set() if group.allow_requester else {approval.requester}
+            members[name] = {person for each in groups for person in holders(each.role)} - barred
+    return members

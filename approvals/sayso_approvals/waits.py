@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 from pydantic import BaseModel, Field
@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 from sayso.config.model import Tenant
 from sayso.db import Transaction
 from sayso.messages import Translator
-from sayso.models import Actor, Call, CallStatus
-from sayso.people import find_actor, listed_with, person_for_slack_user, slack_users_with
+from sayso.models import Call, CallStatus
+from sayso.people import find_actor, people_with
 from sayso.times import moment
 from sayso_approvals import store
 from sayso_approvals.quorum import Quorum
@@ -42,15 +42,7 @@ def waits_of(tx: Transaction, tenant: Tenant | None, calls: Iterable[Call]) -> l
     if tenant is None or not approvals:
         return []
 
-    @cache
-    def members(role: str) -> list[str]:
-        listed = listed_with(tx, tenant, role)
-        users = slack_users_with(tx, tenant, role) - {tenant.people[person].slack for person in listed}
-        return sorted(listed | {person_for_slack_user(tenant, user) for user in users})
-
-    @cache
-    def actor(person: str) -> Actor | None:
-        return find_actor(tx, tenant, person)
+    members, actor = cache(partial(people_with, tx, tenant)), cache(partial(find_actor, tx, tenant))
 
     def voters(quorum: Quorum, roles: Collection[str]) -> Iterator[str]:
         delegates = [cover.delegate for cover in quorum.awaited_covers]

@@ -1,6 +1,7 @@
 """Checks that a list of approver groups has enough different people to decide in turn."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 
 from sayso.config.checks.oidc import possible_roles
 from sayso.config.nodes import Node, is_misshapen
@@ -23,26 +24,31 @@ def check_stages(approvers: Node, tenant: Node) -> Iterator[Problem]:
 
 
 def _short_of_people(groups: Mapping[str, Node], tenant: Node) -> list[str]:
-    """Give each vote that the stages need to another person. Return the stages for which that fails."""
+    """Return the stages for which the configuration lists too few different people."""
     # A Slack user group may have any number of members.
     open_ended = {role for roles in tenant["slack"]["groups"].entries.values() for role in roles.texts}
-    people, members, votes = possible_roles(tenant), {}, []
+    people, members, votes = possible_roles(tenant), {}, {}
     for name, group in groups.items():
         role, quorum = group["role"].text, group["quorum"].value
         needed = quorum if isinstance(quorum, int) else 1
         members[name] = [person for person, roles in people.items() if role in roles]
         # A group that is too small by itself has been reported already.
         if role not in open_ended and needed <= len(members[name]):
-            votes += [name] * needed
+            votes[name] = needed
+    return unfilled_stages(votes, members)
+
+
+def unfilled_stages(votes: Mapping[str, int], members: Mapping[str, Collection[str]]) -> list[str]:
+    """Give each vote that the stages need to a different person. Return the stages for which that fails."""
     stage_of: dict[str, str] = {}
-    for name in votes:
+    for name in Counter(votes).elements():
         if not _seat(name, members, stage_of, tried := set[str]()):
-            return [stage for stage in groups if stage in tried]
+            return [stage for stage in votes if stage in tried]
     return []
 
 
 def _seat(
-    stage: str, members: Mapping[str, Sequence[str]], stage_of: dict[str, str], tried: set[str]
+    stage: str, members: Mapping[str, Collection[str]], stage_of: dict[str, str], tried: set[str]
 ) -> bool:
     """Find one more person for a stage. They may come from another stage that can replace them."""
     tried.add(stage)

@@ -104,3 +104,17 @@ def test_votes_that_were_cast_side_by_side_do_not_pay_for_a_new_order_of_stages(
     assert site.decide(approval, person="both").json()["status"] == "approved"
     assert [each["status"] for each in site.finished(run)["calls"]] == ["denied"]
     assert bought(site) == []
+
+
+@embedded_only
+def test_someone_whom_a_later_stage_needs_cannot_use_up_their_vote_earlier(company, model):
+    site = company.site(**STAGED | {"people": {"both": STAGED["people"]["both"]}})
+    run, approval = park(site, model, amount=90)
+    assert site.run(run)["waiting_for"][0]["people"] == ["buyer"]
+    assert "A later stage needs your vote" in site.decide(approval, person="both").json()["detail"]
+    edited = edit(site, approval, "both", amount=80).json()
+    assert votes_by_stage(edited) == [(1, "default", 0), (2, "finance", 0)]
+    site.decide(edited)
+    assert site.decide(edited, person="both").json()["status"] == "approved"
+    site.finished(run)
+    assert len(bought(site)) == 1
