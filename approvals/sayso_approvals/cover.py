@@ -72,12 +72,7 @@ def go_away(runtime: Runtime, actor: Actor, away: Away, door: Door) -> Absence:
         absence = _absence(actor.person, delegate, starts_at, ends_at)
         if config.slack:
             _tell(tx, tenant, delegate, f"{in_words(say, absence)} {say('away_what_it_means')}")
-        groups = [name for name, group in tenant.approvers.items() if group.role in actor.roles]
-        waiting = store.pending_for(tx, Window(_MOST_CARDS_AT_ONCE), tenant, actor.person, groups, {}).items
-    # One commit each: a vote locks the jobs of its approvals too, and in another order.
-    for approval in waiting:
-        with runtime.ledger.write(actor.tenant_id) as tx:
-            jobs.schedule(tx, Task.TEND_APPROVAL, approval.call_id)
+    _update_cards(runtime, tenant, actor)
     return absence
 
 
@@ -90,6 +85,8 @@ def come_back(runtime: Runtime, actor: Actor, door: Door) -> None:
             if config.slack:
                 words = translator_for(config, actor.tenant_id)("away_ended", person=actor.person)
                 _tell(tx, config.tenants[actor.tenant_id], delegate, words)
+    if delegate:
+        _update_cards(runtime, config.tenants[actor.tenant_id], actor)
 
 
 def as_typed(say: Translator, delegate: str, starts: str | None, until: str) -> Away:
@@ -102,6 +99,17 @@ def as_typed(say: Translator, delegate: str, starts: str | None, until: str) -> 
 def in_words(say: Translator, absence: Absence) -> str:
     dates = {"starts": say.time(absence.starts or absence.until), "until": say.time(absence.until)}
     return say("away_set", person=absence.person, delegate=absence.delegate, **dates)
+
+
+def _update_cards(runtime: Runtime, tenant: Tenant, absent: Actor) -> None:
+    """Have the cards that wait for a person sent to their new delegate, and taken from an earlier one."""
+    groups = [name for name, group in tenant.approvers.items() if group.role in absent.roles]
+    with runtime.ledger.read(absent.tenant_id) as tx:
+        waiting = store.pending_for(tx, Window(_MOST_CARDS_AT_ONCE), tenant, absent.person, groups, {}).items
+    # One commit each: a vote locks the jobs of its approvals too, and in another order.
+    for approval in waiting:
+        with runtime.ledger.write(absent.tenant_id) as tx:
+            jobs.schedule(tx, Task.TEND_APPROVAL, approval.call_id)
 
 
 def _typed_time(say: Translator, typed: str, into_the_day: timedelta) -> datetime:

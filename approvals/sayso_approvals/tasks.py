@@ -83,9 +83,9 @@ def _next_due(quorum: Quorum) -> int | None:
     if quorum.approval.status is not ApprovalStatus.PENDING:
         return None
     timers = [at for request in quorum.awaited for at in request.timers]
-    # A delegate gets the card when their cover begins.
-    starts = [cover.starts_at for cover in quorum.awaited_covers if not cover.has_begun]
-    return min([quorum.approval.expires_at, *timers, *starts])
+    # A delegate gets the card when their cover begins, and loses it when the cover ends.
+    changes = [cover.ends_at if cover.has_begun else cover.starts_at for cover in quorum.awaited_covers]
+    return min([quorum.approval.expires_at, *timers, *changes])
 
 
 def _remind_and_escalate(tx: Transaction, state: RunState, quorum: Quorum, say: Translator) -> None:

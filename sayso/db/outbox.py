@@ -123,6 +123,7 @@ _SELECT = scope.select(
     outbox, _row.channel, _row.ts, *(_row[field.name] for field in fields(Message) if field.name != "copy")
 )
 _GET = _SELECT.where(_THIS)
+_ADDRESSES = scope.select(outbox, _row.key, _row.address).where(_row.run_id == sa.bindparam("this_run"))
 _OWED_IN_LANE = _SELECT.where(_row.lane == sa.bindparam("this_lane"), sa.text("owed"))
 _NEXT = _OWED_IN_LANE.order_by(_row.rank, _row.position).limit(1)
 _TRY_LOCK = _OWED_IN_LANE.where(_THIS).with_for_update(skip_locked=True)
@@ -187,6 +188,11 @@ def erase(tx: Transaction, keys: Iterable[str], notice: JsonObject) -> None:
 
 def keys_starting(tx: Transaction, prefix: str) -> list[str]:
     return list(tx.run(scope.select(outbox, _row.key).where(_row.key.startswith(prefix))).scalars())
+
+
+def addresses_in_run(tx: Transaction, run_id: str) -> dict[str, Address]:
+    """Return where each of a run's messages goes, by its key."""
+    return {row.key: Address(**row.address) for row in tx.run(_ADDRESSES, this_run=run_id)}
 
 
 def erase_of_run(tx: Transaction, run_id: str, notice: JsonObject) -> None:

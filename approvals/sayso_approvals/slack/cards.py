@@ -1,6 +1,6 @@
 """Draws the Slack card for an approval, and puts it and its replies where each group will see them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from sayso.db import Transaction, outbox
@@ -17,7 +17,7 @@ from sayso_approvals.layout import title_of
 from sayso_approvals.models import ApprovalStatus, GroupRequest
 from sayso_approvals.quorum import Quorum
 from sayso_approvals.slack import grants
-from sayso_approvals.slack.batch_posts import SharedCards
+from sayso_approvals.slack.batch_posts import SharedCards, alone_key
 from sayso_approvals.slack.modals import Modals, Ticket, expanded, fits, within
 from sayso_approvals.views import ApprovalView
 
@@ -78,7 +78,11 @@ def put(tx: Transaction, say: Translator, state: RunState, quorum: Quorum, card:
     awaited = {key: request for request in quorum.awaited for key in by_group[request]}
     title = title_of(approval.tool, quorum.tenant.tools.get(approval.tool))
     batches = {key: request.batch for request, places in by_group.items() for key in places}
-    for key, address in _in_lock_order(by_group.values()):
+    former = _former_places(tx, quorum, batches.keys())
+    for key, address in _in_lock_order([*by_group.values(), former]):
+        if key in former:
+            outbox.put(tx, key, address, body_of(say("card_no_longer_yours")))
+            continue
         posted = outbox.get(tx, key)
         # Someone who joins the group later is not sent what has been decided.
         if not (posted or approval.status.is_open or any(key == each.card_key for each in quorum.requests)):
@@ -173,6 +177,18 @@ def places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest) 
     users = sorted({user for name in delegates if (user := slack_user_of(tenant, name))})
     direct = {request.card_key + user: Address(user) for user in users[:_MOST_DIRECT_CARDS]}
     return _own_places_of(tx, run, quorum, request) | direct
+
+
+def _former_places(tx: Transaction, quorum: Quorum, present: Collection[str]) -> dict[str, Address]:
+    """Return the direct cards of people who are no longer sent one, such as a delegate after the cover.
+
+    They may not read what changes from now on, and a card that stood still would mislead them.
+    """
+    sent = outbox.addresses_in_run(tx, quorum.approval.run_id)
+    direct = {request.card_key + to.channel for request in quorum.requests for to in sent.values()}
+    former = [key for key in direct & sent.keys() if key not in present]
+    opened_alone = [alone_key(key, quorum.approval.id) for key in former]
+    return {key: sent[key] for key in (*former, *opened_alone) if key in sent}
 
 
 def _own_places_of(tx: Transaction, run: Run, quorum: Quorum, request: GroupRequest) -> dict[str, Address]:

@@ -140,3 +140,22 @@ def test_a_delegate_of_two_stages_decides_a_batch_in_only_one(company, slack, mo
     site.finished(run)
     assert "colleague voted to approve for buyer" in Visitor(site, "operator").read(f"/runs/{run['id']}")
     assert len(bought(site)) == 2
+
+
+@embedded_only
+def test_a_delegate_has_the_card_only_while_the_cover_lasts(company, slack):
+    slack.add_user("U03")
+    site = company.slack_site(slack)
+    site.start(ORDER)
+    site.pending()
+    away(site, "buyer", "colleague")
+    card = direct(slack, "U03", "P-17")
+    site.request("DELETE", AWAY, "buyer")
+    assert direct(slack, "U03", "no longer sent to you").ts == card.ts
+
+    (clock,) = site.deployment.sql("SELECT now FROM clock")
+    away(site, "buyer", "colleague", until=moment(clock["now"] + 3600_000).isoformat())
+    assert direct(slack, "U03", "P-17").ts == card.ts
+    site.wait_until_idle()
+    site.deployment.move_clock(3600)
+    assert "P-17" not in direct(slack, "U03", "no longer sent to you").all_text
