@@ -1,4 +1,7 @@
-"""Revokes the tokens of a hosted MCP server whose source was removed, or got another `url` or `sign_in`."""
+"""Revokes a hosted MCP server's tokens once the configuration no longer uses them.
+
+That is when their person or source was removed, or the source got another `url` or `sign_in`.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -8,6 +11,7 @@ from sayso.config.model import Config, Tenant
 from sayso.config.tools import McpServer
 from sayso.db import Transaction, jobs, sign_ins
 from sayso.models import Done, JobResult, Lease, Task, WaitFor
+from sayso.people import find_actor
 from sayso.runtime import Runtime
 from sayso_workers.sources.base import SourceUnavailable, read_setting
 
@@ -32,7 +36,7 @@ def start_revocations(runtime: Runtime, seen: dict[str, Config]) -> None:
 
 
 def revoke_sign_in(runtime: Runtime, lease: Lease, _tx: Transaction) -> JobResult:
-    """Sign an account out, unless its source has come back."""
+    """Sign an account out, unless its person or source has come back."""
     config, tenant_id = runtime.config, lease.tenant_id
     if seconds := runtime.live_config.write_delay(config):
         return WaitFor(seconds)
@@ -59,10 +63,13 @@ def _unused(runtime: Runtime, tenant_id: str, tenant: Tenant) -> "dict[str, Gran
 
     with runtime.ledger.read(tenant_id) as tx:
         grants = TokenStore(runtime.ledger, runtime.keys, tenant_id).grants(tx)
-    return {grant.key: grant for grant in grants if not _is_used(tenant, grant)}
+        return {grant.key: grant for grant in grants if not _is_used(tx, tenant, grant)}
 
 
-def _is_used(tenant: Tenant, grant: "Grant") -> bool:
+def _is_used(tx: Transaction, tenant: Tenant, grant: "Grant") -> bool:
+    # Otherwise whoever is given this name next would act with the account of the person who left.
+    if grant.account and find_actor(tx, tenant, grant.account) is None:
+        return False
     declared = tenant.sources.get(grant.source)
     if (
         declared is None

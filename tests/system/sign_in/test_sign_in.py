@@ -213,17 +213,30 @@ def test_a_refused_refresh_holds_the_call_for_a_new_sign_in_also_over_sse(compan
         eventually(lambda: hosted.open_requests == 0, "the streams to be closed")
 
 
+def let_grace_pass(site, hosted):
+    query = "SELECT subject FROM work WHERE tenant = :t AND task = 'sayso.revoke_sign_in'"
+    eventually(lambda: site.deployment.sql(query, t=site.name), "the job")
+    assert still_active(hosted)[-1]
+    site.deployment.move_clock(600)
+    eventually(lambda: not site.deployment.sql(query, t=site.name), "the job's end")
+
+
+def still_active(hosted):
+    return [hosted.about(answer["refresh_token"])["active"] for answer in hosted.issued]
+
+
+def test_tokens_are_revoked_after_their_person_has_left(company, hosted):
+    site = company.site(sources=settings(hosted, "person")["sources"])
+    connect(Visitor(site, "supervisor"), "sue")
+    connect(Visitor(site, "colleague"), "carl")
+    site.change(people={"colleague": None})
+    let_grace_pass(site, hosted)
+    assert still_active(hosted) == [True, False]
+    accounts = site.deployment.sql("SELECT account FROM sign_ins WHERE tenant = :t", t=site.name)
+    assert [row["account"] for row in accounts] == ["supervisor"]
+
+
 def test_tokens_are_revoked_after_their_source_has_moved_or_gone(company, hosted, issuer):
-    def active():
-        return [hosted.about(answer["refresh_token"])["active"] for answer in hosted.issued]
-
-    def let_grace_pass():
-        query = "SELECT subject FROM work WHERE tenant = :t AND task = 'sayso.revoke_sign_in'"
-        eventually(lambda: site.deployment.sql(query, t=site.name), "the job")
-        assert active()[-1]
-        site.deployment.move_clock(600)
-        eventually(lambda: not site.deployment.sql(query, t=site.name), "the job's end")
-
     site = company.site(sources=settings(hosted, "tenant")["sources"])
     operator = Visitor(site, "operator")
     connect(operator, "old")
@@ -233,13 +246,13 @@ def test_tokens_are_revoked_after_their_source_has_moved_or_gone(company, hosted
             lambda: parse_qs(urlsplit(begin(operator)).query)["resource"] == [moved.url], "the new address"
         )
         connect(operator, "new")
-        let_grace_pass()
-        assert active() == [False, True]
+        let_grace_pass(site, hosted)
+        assert still_active(hosted) == [False, True]
         assert "Connected by operator" in operator.read("/connections")
 
         site.change(sources={"notes": None})
-        let_grace_pass()
-        assert active() == [False, False]
+        let_grace_pass(site, hosted)
+        assert still_active(hosted) == [False, False]
     stored = site.deployment.sql("SELECT key FROM oauth_values WHERE tenant = :t", t=site.name)
     assert not [row for row in stored if re.search("tokens/|grant/", row["key"])]
     assert site.deployment.sql("SELECT * FROM sign_ins WHERE tenant = :t", t=site.name) == []
