@@ -20,7 +20,8 @@ from sayso_orchestrator.cli.hook import (
 
 _MAX_DEPTH = 64
 _OUR_COMMAND = re.compile(rf"sayso'? hook ({'|'.join(HookClient)})\b")
-_PERMISSION_RULE = re.compile(r"[A-Z]\w*\([\w|]*[^\w|)]")
+# Such as `Bash(git *)` or `Read(README)`. The pattern `Web(Fetch|Search)` continues a name with capitals.
+_PERMISSION_RULE = re.compile(r"(?<!\w)[A-Z]\w*\((?!\?|[A-Z]\w*(?:\|[A-Z]\w*)+\)|[\w|]+\)\?)")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 # The event before a call comes first, and then those that carry its outcome.
 _EVENTS = {

@@ -226,14 +226,18 @@ def test_connect_leaves_a_file_alone_that_it_cannot_safely_change(laptop, saved,
     assert cause in result.stderr
 
 
-@pytest.mark.parametrize("matcher", ["Bash(git push *)", "Write|Read(.env)", "*Edit"])
+@pytest.mark.parametrize(
+    "matcher", ["Bash(git push *)", "Write|Read(.env)", "*Edit", "Bash(ls)", "Bash(ls|pwd)", "Read(README)"]
+)
 def test_connect_refuses_a_matcher_that_no_tool_would_fit(laptop, matcher):
     result = laptop.connect("--yes", "--matcher", matcher)
     assert (result.returncode, laptop.files()) == (2, {})
     assert "'Bash|Write'" in result.stderr
 
 
-@pytest.mark.parametrize("matcher", ["*", "^(?!mcp__sayso__)", "Web(Fetch|Search)"])
+@pytest.mark.parametrize(
+    "matcher", ["*", "^(?!mcp__sayso__)", "Web(Fetch|Search)", "mcp__GitHub__(get|list).*"]
+)
 def test_connect_takes_a_pattern_for_tools_names(laptop, matcher):
     assert laptop.connect("--yes", "--matcher", matcher).returncode == 0
 
