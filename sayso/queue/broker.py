@@ -51,12 +51,13 @@ class Broker:
         self._producers: Any = ProducerPool(connections, limit=size)  # type: ignore[no-untyped-call]
         self._resting_until = 0.0
         if self.is_shared:
-            self._refuse_cluster()
+            self.refuse_cluster()
 
-    def _refuse_cluster(self) -> None:
-        """Name both queues in one command, as a worker's wait does. Some servers do not allow `INFO`."""
+    def refuse_cluster(self) -> None:
+        """Raise `SetupError` if Redis answers, and is in cluster mode."""
         try:
             with self.redis() as client:
+                # Both queues in one command, as in a worker's wait. Some servers do not allow `INFO`.
                 client.exists(*(queue.value for queue in Queue))
         except Exception as error:  # noqa: BLE001 - a Redis that is away must not prevent a start
             if _is_from_a_cluster(error):

@@ -29,6 +29,7 @@ _CONSUMER = "celery"
 class Worker:
     def __init__(self, ledger: Ledger, broker: Broker, leases: Leases, threads: int) -> None:
         self.failed = False
+        self.broker = broker
         self._ledger = ledger
         self._leases = leases
         self._queues = sorted({task.queue for task in leases.tasks})

@@ -1,4 +1,4 @@
-"""Redis in cluster mode is refused at the start."""
+"""Redis in cluster mode is refused at the start, or when it first answers."""
 
 from contextlib import closing
 
@@ -26,6 +26,16 @@ def test_a_server_and_a_worker_say_why_and_what_to_use(tmp_path, postgres):
             assert "Redis in cluster mode" in refusal.stderr
             assert "Use a single Redis server" in refusal.stderr
             assert "Traceback" not in refusal.stderr
+
+
+def test_workers_leave_when_the_redis_that_was_away_turns_out_to_be_a_cluster(tmp_path, postgres):
+    with RedisCluster() as cluster:
+        cluster.stop()
+        with Deployment(tmp_path, postgres, cluster) as deployment:
+            cluster.start()
+            assert [deployment.process(name).wait(90) for name in ("steps", "tools")] == [2, 2]
+            assert deployment.log.count("Use a single Redis server") == 2
+            assert deployment.sql("SELECT worker FROM heartbeats") == []
 
 
 @pytest.mark.parametrize("database", [0, 1])

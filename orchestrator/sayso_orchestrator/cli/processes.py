@@ -4,7 +4,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from enum import StrEnum
@@ -29,6 +29,7 @@ log = structlog.get_logger()
 
 _LOOPBACK = "127.0.0.1"
 _SCHEMA_CHECK_SECONDS = 2
+_BROKER_CHECK_SECONDS = 10
 _NO_LOGS: dict[str, Any] = {"log_config": None, "access_log": False}
 
 
@@ -120,14 +121,18 @@ def work(
             listener = _listen(health_host, health_port)
             serving.enter_context(health_served(runtime, listener, lambda: started.is_set() and not endings))
 
-        def leave_if_migrated() -> None:
+        def leave_if_refused(check: Callable[[], None]) -> None:
             try:
-                schema.require_current(runtime.ledger.engine)
+                check()
             except SetupError as error:
                 endings.append(error)
 
         with running_worker(runtime, queues, threads) as worker:
-            worker.scheduler.repeat("schema", leave_if_migrated, _SCHEMA_CHECK_SECONDS)
+            check_schema = partial(schema.require_current, runtime.ledger.engine)
+            worker.scheduler.repeat("schema", partial(leave_if_refused, check_schema), _SCHEMA_CHECK_SECONDS)
+            # Redis may have been away at the start, or its address may lead to another server by now.
+            check_broker = partial(leave_if_refused, worker.broker.refuse_cluster)
+            worker.scheduler.repeat("broker", check_broker, _BROKER_CHECK_SECONDS)
             check_standbys = partial(replication.warn_if_asynchronous, runtime.ledger)
             worker.scheduler.repeat("standbys", check_standbys, replication.CHECK_SECONDS)
             started.set()
