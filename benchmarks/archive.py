@@ -122,6 +122,7 @@ def measure(count: int, database_url: str | None) -> dict[str, float]:
     with tempfile.TemporaryDirectory(prefix="sayso-archive-") as scratch:
         folder = Path(scratch)
         (folder / "sayso.yaml").write_text(json.dumps({"version": 1, "tenants": {"site": {}}}))
+        (folder / "archives").mkdir()
         env = clean_environment(
             SAYSO_CONFIG=str(folder / "sayso.yaml"),
             SAYSO_DATA_DIR=scratch,

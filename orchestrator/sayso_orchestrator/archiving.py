@@ -144,6 +144,8 @@ def archive_runs(
 ) -> ArchiveReport:
     """Archive the runs that finished at least this long ago, oldest first."""
     with ledger.read(tenant_id) as tx:
+        if runs.archived_until(tx) is not None:
+            folder.require_earlier_files()
         asked = tx.now() - max(age_ms, lookback_ms(config, tenant_id))
         report = ArchiveReport(tenant_id, min(asked, rollups.mark(tx)))
         uncounted = tx.run(_NEXT, before=asked, last_finished_at=report.before, last_id="").first()

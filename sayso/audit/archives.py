@@ -21,7 +21,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from sayso.audit import trail
 from sayso.audit.trail import Sealed
-from sayso.errors import BadInput, SaysoError
+from sayso.errors import BadInput, SaysoError, SetupError
 from sayso.jsondata import JsonObject, compact
 from sayso.keys import new_id
 from sayso.models.content_keys import Key
@@ -82,6 +82,14 @@ class ArchiveFolder:
         self._root, self._tenant_id = root, tenant_id
         self._open = _OpenFiles(_OPEN_FILES)
 
+    def require_earlier_files(self) -> None:
+        """Refuse a folder that the tenant's files never went to. It is the wrong one, or does not last."""
+        if not (folder := self._folder()).is_dir():
+            raise SetupError(
+                f"Runs were archived before, but {folder} is not there. Mount the volume with the earlier "
+                "files, or correct SAYSO_ARCHIVE_DIR. If those files are lost for good, create that folder."
+            )
+
     def write(self, copies: Mapping[str, RunCopy]) -> str:
         """Store runs in a new file, read them back, and return its name. A failure leaves no file."""
         name = f"{new_id('archive')}.zip"
@@ -126,12 +134,15 @@ class ArchiveFolder:
         while self._open:
             self._open.popitem()
 
-    def _path(self, name: str) -> Path:
+    def _folder(self) -> Path:
         if self._root is None:
             raise UnreadableArchive("Set SAYSO_ARCHIVE_DIR to the folder that holds the archives.")
+        return self._root / self._tenant_id
+
+    def _path(self, name: str) -> Path:
         if not _NAME.fullmatch(name):
             raise UnreadableArchive("The ledger names an archive that Sayso did not write.")
-        return self._root / self._tenant_id / name
+        return self._folder() / name
 
     def _header(self) -> JsonObject:
         return {"format": "sayso archive", "version": VERSION, "tenant": self._tenant_id}

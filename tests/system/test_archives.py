@@ -25,7 +25,8 @@ READ = call("read_order", {"order_id": "742"})
 
 @pytest.fixture(autouse=True)
 def _archive_folder(deployment, monkeypatch):
-    monkeypatch.setitem(deployment.env, "SAYSO_ARCHIVE_DIR", str(deployment.folder / "archives"))
+    (folder := deployment.folder / "archives").mkdir(exist_ok=True)
+    monkeypatch.setitem(deployment.env, "SAYSO_ARCHIVE_DIR", str(folder))
 
 
 def sayso_archive(site, *arguments, status=0):
@@ -35,8 +36,8 @@ def sayso_archive(site, *arguments, status=0):
     return done.stdout + done.stderr
 
 
-def archive_after(site, seconds):
-    """Let time pass, archive what is a minute old, and return the number of runs moved."""
+def let_time_pass(site, seconds):
+    """Move the clock, and wait until what is a minute old has been sealed and counted."""
     ledger = site.deployment.ledger
     site.wait_until_idle()
     site.deployment.move_clock(seconds)
@@ -51,6 +52,11 @@ def archive_after(site, seconds):
 
     eventually(is_counted, "the rollups")
     site.wait_until_idle()
+
+
+def archive_after(site, seconds):
+    """Let time pass, archive what is a minute old, and return the number of runs moved."""
+    let_time_pass(site, seconds)
     return json.loads(sayso_archive(site, "move", "--older-than", "1m", "--json"))["tenants"][0]["runs"]
 
 
@@ -219,6 +225,8 @@ def test_mistakes_are_explained(site, deployment, monkeypatch, tmp_path):
     monkeypatch.setitem(deployment.env, "SAYSO_ARCHIVE_DIR", str(tmp_path / "a file"))
     with pytest.raises(AssertionError, match="cannot be written"):
         archive_after(site, 100)
+    monkeypatch.setitem(deployment.env, "SAYSO_ARCHIVE_DIR", str(tmp_path / "not mounted"))
+    assert "is not there" in sayso_archive(site, "move", "--older-than", "1m", status=2)
     assert site.run(run)["answer"]
     if deployment.postgres:
         monkeypatch.delitem(deployment.env, "SAYSO_ARCHIVE_DIR")

@@ -48,6 +48,11 @@ def move(
                 "SAYSO_ARCHIVE_DIR is required with SAYSO_DATABASE_URL. "
                 "Name a folder that lasts, and that is backed up: it will hold the only copy."
             )
+        # Creating it would put the only copy on whatever disk lies under a volume that is not mounted.
+        with file_errors_explained(root, "written"):
+            is_missing = runtime.settings.archive_dir is not None and not root.exists()
+        if is_missing:
+            raise SetupError(f"SAYSO_ARCHIVE_DIR names {root}, which is not there. Mount it, or create it.")
         config = runtime.config
         for tenant in config.tenants if tenant_id is None else [choose("tenant", tenant_id, config.tenants)]:
             with file_errors_explained(root, "written"), closing(ArchiveFolder(root, tenant)) as folder:

@@ -15,7 +15,7 @@ from sayso.audit import trail, verifying
 from sayso.audit.archives import ArchiveFolder, UnreadableArchive
 from sayso.config.model import Config
 from sayso.db import contents, files, jobs, outbox, runs
-from sayso.errors import BadInput
+from sayso.errors import BadInput, SetupError
 from sayso.models import Task
 from sayso.slack.notices import body_of
 from sayso_orchestrator import archiving
@@ -136,6 +136,19 @@ def test_a_run_that_is_still_needed_stays(books, shelf):
     age(books)
     report = shelf.archive()
     assert (report.runs, report.left, shelf.files()) == (0, 5, [])
+
+
+def test_nothing_moves_to_a_folder_that_lacks_the_earlier_files(books, shelf, tmp_path):
+    shelf.archive()
+    books.run("later")
+    books.seal()
+    age(books)
+    elsewhere = Shelf(books, tmp_path)
+    with pytest.raises(SetupError, match="Runs were archived before"):
+        elsewhere.archive()
+    assert shelf.live("later") == ["later"]
+    (tmp_path / books.tenant_id).mkdir()
+    assert elsewhere.archive().runs == 1
 
 
 def test_a_run_stays_until_the_metrics_have_counted_it(books, shelf):
