@@ -10,7 +10,8 @@ COPY . .
 RUN python -m venv /opt/sayso && /opt/sayso/bin/pip install --no-cache-dir --no-index --find-links /wheels .
 
 FROM python:3.11-slim-bookworm
-RUN useradd --uid 10001 --create-home sayso
+# A new volume that Docker mounts at /archives takes that folder's owner.
+RUN useradd --uid 10001 --create-home sayso && install --directory --owner sayso --group sayso /archives
 COPY --from=build /opt/sayso /opt/sayso
 ENV PATH=/opt/sayso/bin:$PATH \
     PYTHONUNBUFFERED=1 \

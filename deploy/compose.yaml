@@ -14,7 +14,7 @@ x-sayso: &sayso
   build: {context: .., dockerfile: deploy/Dockerfile}
   environment: *environment
   # The folder and not the file, or an editor that replaces the file would hide the change.
-  volumes: ["${SAYSO_SITE:?set it in .env}:/site:ro"]
+  volumes: [&site "${SAYSO_SITE:?set it in .env}:/site:ro"]
   networks: [default, storage]
   init: true  # reaps what MCP servers leave behind
   read_only: true
@@ -70,7 +70,9 @@ services:
     environment:
       <<: *environment
       SAYSO_METRICS_TOKEN: ${SAYSO_METRICS_TOKEN:?set it in .env}
+      SAYSO_ARCHIVE_DIR: /archives
     env_file: [{path: secrets/web.env, required: false}]
+    volumes: [*site, "archives:/archives"]
     networks: [default, storage, monitoring]
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
@@ -121,6 +123,7 @@ secrets:
   metrics_token: {environment: SAYSO_METRICS_TOKEN}
 
 volumes:
+  archives: {}
   postgres: {}
   prometheus: {}
   grafana: {}

@@ -12,7 +12,8 @@ from tests.support.servers import Redis
 from tests.support.sites import Company
 from tests.support.waiting import eventually
 from tests.system.kubernetes.control_plane import control_plane
-from tests.system.kubernetes.release import CHART, PARTS, LocalPods, Release, helm
+from tests.system.kubernetes.release import ARCHIVED, CHART, PARTS, LocalPods, Release, helm
+from tests.system.test_archives import let_time_pass
 
 pytestmark = pytest.mark.timeout(400)
 SCALED = ("steps.autoscaling.enabled=true", "tools.autoscaling.enabled=true")
@@ -48,6 +49,7 @@ def test_the_pods_finish_the_main_story_each_with_only_its_own_secrets(
         assert migration.startswith("Upgraded the schema")
         for part, env in pods.extra_env.items():
             shared = {"DATABASE_URL", "BROKER_URL", "SECRET_KEY", "CONFIG", "PUBLIC_URL"}
+            shared |= {"ARCHIVE_DIR"} if part == "web" else set()
             assert env.keys() == {f"SAYSO_{name}" for name in shared} | own[part].keys()
             assert [pods.probe(part, kind) for kind in ("startup", "liveness", "readiness")] == [200] * 3
         company = Company(pods, tmp_path, model)
@@ -69,7 +71,7 @@ def test_the_pods_finish_the_main_story_each_with_only_its_own_secrets(
         assert pods.process("tools").wait(60) == 0
         pods.kill("tools")
         assert slack.click("U02", card, "approve").status == 200
-        release.apply(*SCALED)
+        release.apply(*SCALED, *ARCHIVED)
         [scaler] = [s for s in release.all("horizontalpodautoscalers") if "tools" in s["metadata"]["name"]]
         assert scaler["spec"]["scaleTargetRef"]["name"] == "sayso-tools"
         metric = scaler["spec"]["metrics"][0]["external"]["metric"]
@@ -87,6 +89,16 @@ def test_the_pods_finish_the_main_story_each_with_only_its_own_secrets(
         eventually(lambda: not waiting(), "no work to wait")
         company.check_and_clear()
 
+        # What the CronJob moves, an operator can verify in a web pod.
+        [archiver] = release.start_archiver()["spec"]["containers"]
+        needed = {"DATABASE_URL", "SECRET_KEY", "CONFIG", "PUBLIC_URL", "ARCHIVE_DIR"}
+        assert pods.variables_of(archiver).keys() == {f"SAYSO_{name}" for name in needed}
+        let_time_pass(site, 100)
+        moved = pods.run_in(archiver, *archiver["args"])
+        assert "archived 2 runs in 1 file" in moved.stdout, moved.stderr
+        assert pods.run_in(pods.containers["web"], "audit", "verify").returncode == 0
+        assert pods.run_in(pods.containers["tools"], "audit", "verify").returncode == 1
+
 
 def test_pods_are_confined_and_drained_singly_and_no_migration_runs_beside_them(release, postgres):
     release.add_secret("sayso", {"SAYSO_DATABASE_URL": postgres.new_database()})
@@ -98,6 +110,7 @@ def test_pods_are_confined_and_drained_singly_and_no_migration_runs_beside_them(
         assert container["securityContext"]["readOnlyRootFilesystem"]
         assert container["resources"]["limits"].keys() == {"cpu", "memory"}
         assert [volume["name"] for volume in spec["volumes"]] == ["tmp", "home", "site"]  # no API token
+    assert release.all("cronjobs") == []
     [service] = release.all("services")
     assert service["spec"]["selector"].items() <= release.pods("web")[0]["metadata"]["labels"].items()
 
@@ -117,9 +130,11 @@ def test_pods_are_confined_and_drained_singly_and_no_migration_runs_beside_them(
     eventually(lambda: evict(first) == 201, "the budget to allow one eviction", timeout=60)
     assert evict(second) == 429
 
-    assert release.apply(*SCALED, "image.tag=next") == []
-    assert release.apply(*SCALED, "stopped=true") == []
+    assert release.apply(*SCALED, *ARCHIVED, "image.tag=next") == []
+    release.start_archiver()
+    assert release.apply(*SCALED, *ARCHIVED, "stopped=true") == []
     wait_for_pods(release, 0)
+    eventually(lambda: not release.pods("archive"), "the archiver's pod to go", timeout=60)
     assert release.all("horizontalpodautoscalers") == []
     [migration] = release.apply(*SCALED, "image.tag=next")
     assert migration.startswith("The schema is already")
@@ -152,6 +167,9 @@ def test_the_chart_passes_helms_lint_and_has_the_packages_version(tmp_path):
         "publicUrl=sayso.example",
         "env.SAYSO_SECRET_KEY=in-plain-sight",
         "sharedSecret=",
+        "archive.olderThan=90days",
+        "archive.secret=sayso-tools",
+        "env.SAYSO_ARCHIVE_DIR=/tmp",
     ],
 )
 def test_a_wrong_value_is_refused(tmp_path, setting):
@@ -159,10 +177,29 @@ def test_a_wrong_value_is_refused(tmp_path, setting):
     assert (refused.returncode, "schema" in refused.stderr) == (1, True)
 
 
+def rendered_pods(folder, values):
+    """Return each part's pod spec, by the part's name."""
+    YAML().dump(values, folder / "values.yaml")
+    rendered = helm(folder, "template", "sayso", CHART, "--values", folder / "values.yaml").stdout
+    specs = [each["spec"].get("jobTemplate", each)["spec"] for each in YAML(typ="safe").load_all(rendered)]
+    pods = [spec["template"]["spec"] for spec in specs if "template" in spec]
+    return {pod["containers"][0]["name"]: pod for pod in pods}
+
+
+def test_a_volume_reaches_only_the_parts_that_need_it(tmp_path):
+    volume, mount = {"name": "key", "secret": {"secretName": "erp"}}, {"name": "key", "mountPath": "/key"}
+    values = {"archive": {"claim": "mine"}, "tools": {"volumes": [volume], "volumeMounts": [mount]}}
+    found = {}
+    for part, pod in rendered_pods(tmp_path, values).items():
+        mounts = {each["name"]: each.get("readOnly", False) for each in pod["containers"][0]["volumeMounts"]}
+        assert mounts.keys() == {each["name"] for each in pod["volumes"]}
+        found |= {(name, part): mounts[name] for name in mounts.keys() & {"archives", "key"}}
+    assert found == {("archives", "web"): True, ("archives", "archive"): False, ("key", "tools"): False}
+
+
 def test_a_variable_stays_text(tmp_path):
     text = 'a: "b"\n- {{ c }} $(SAYSO_SECRET_KEY) é #'
-    YAML().dump({"env": {"NOTE": text}}, tmp_path / "values.yaml")
-    rendered = helm(tmp_path, "template", "sayso", CHART, "--values", tmp_path / "values.yaml").stdout
-    pods = [each["spec"].get("template") for each in YAML(typ="safe").load_all(rendered)]
-    variables = [pod["spec"]["containers"][0]["env"] for pod in pods if pod]
+    variables = [
+        pod["containers"][0]["env"] for pod in rendered_pods(tmp_path, {"env": {"NOTE": text}}).values()
+    ]
     assert [{"name": "NOTE", "value": text.replace("$", "$$")} in env for env in variables] == [True] * 4

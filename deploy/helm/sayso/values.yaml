@@ -22,7 +22,8 @@ env: {}
 # Ends every pod, so that the next upgrade may migrate the database.
 stopped: false
 
-# These go to every pod as they are. Volumes are for a CA's certificate, say, or for archives.
+# These go to every pod as they are. Volumes are for a CA's certificate, say.
+# For a file that is one part's secret, put `volumes` and `volumeMounts` under that part instead.
 volumes: []
 volumeMounts: []
 podAnnotations: {}
@@ -55,6 +56,16 @@ tools:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {cpu: "2", memory: 2Gi}
   autoscaling: {enabled: false, maxReplicas: 8, waitingPerPod: 20}
+
+# A CronJob that moves old runs to files. It is off until you name a claim.
+archive:
+  claim: ""  # your own PersistentVolumeClaim, with ReadWriteMany, as the web pods read it too
+  schedule: "0 3 * * *"  # in UTC; "" moves no more runs, and keeps the files readable
+  olderThan: 90d
+  serviceAccountName: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {cpu: "1", memory: 1Gi}
 
 migrate:
   serviceAccountName: ""

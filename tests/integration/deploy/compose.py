@@ -35,11 +35,13 @@ class Composed(Deployment):
     def __init__(self, folder, postgres, redis, secrets):
         super().__init__(folder, postgres, redis)
         self.services = services_of(filled_in(folder, {**SHARED, **secrets, "SAYSO_SITE": str(folder)}))
-        [site] = self.services["web"]["volumes"]
+        site, archives = self.services["web"]["volumes"]
+        (folder / archives["source"]).mkdir()
         self._local = {
             "postgresql://sayso:the-database-password@postgres:5432/sayso": self.variables["database_url"],
             "redis://redis:6379/0": redis.url,
             f"{site['target']}/": f"{site['source']}/",
+            archives["target"]: str(folder / archives["source"]),
             "0.0.0.0": "127.0.0.1",
             ":8000": f":{self.port}",
         }

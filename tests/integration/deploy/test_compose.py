@@ -51,8 +51,9 @@ def test_the_services_finish_the_main_story_each_with_only_its_own_secrets(compa
     deployment, [site] = company.deployment, company.sites
     common = deployment.services["migrate"]["environment"].keys()
     assert all(name.startswith(("SAYSO_", "OTEL_")) for name in common)
+    only_web = {"SAYSO_METRICS_TOKEN", "SAYSO_ARCHIVE_DIR"}
     assert {name: env.keys() - common for name, env in deployment.extra_env.items()} == {
-        "web": {"SLACK_BOT_TOKEN", "SLACK_SIGNING_SECRET", "OIDC_CLIENT_SECRET", "SAYSO_METRICS_TOKEN"},
+        "web": {"SLACK_BOT_TOKEN", "SLACK_SIGNING_SECRET", "OIDC_CLIENT_SECRET", *only_web},
         "steps": {"SLACK_BOT_TOKEN", "MODEL_API_KEY"},
         "tools": {"ERP_TOKEN"},
     }

@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePath
 
 from tests.integration.deploy.programs import DEPLOY, run
 from tests.support.deployment import Deployment, clean_environment, run_sayso
@@ -13,7 +14,10 @@ from tests.support.waiting import eventually
 
 CHART = DEPLOY / "helm" / "sayso"
 PARTS = ("web", "steps", "tools")
+ARCHIVED = ("archive.claim=sayso-archives", "archive.olderThan=1m")
 _GROUPS = {
+    "cronjobs": "apis/batch/v1",
+    "jobs": "apis/batch/v1",
     "deployments": "apis/apps/v1",
     "horizontalpodautoscalers": "apis/autoscaling/v2",
     "poddisruptionbudgets": "apis/policy/v1",
@@ -86,6 +90,15 @@ class Release:
         assert "PodSecurity" not in done.stderr
         return printed
 
+    def start_archiver(self):
+        """Start a Job as `kubectl create job --from cronjob/sayso-archive` does, and return its pod."""
+        [cron] = self.all("cronjobs")
+        owner = {"apiVersion": "batch/v1", "kind": "CronJob"}
+        owner |= {key: cron["metadata"][key] for key in ("name", "uid")}
+        job = {"metadata": {"name": "now", "ownerReferences": [owner]}}
+        self.request("POST", "jobs", json=cron["spec"]["jobTemplate"] | job).raise_for_status()
+        return eventually(lambda: self.pods("archive"), "the archiver's pod", timeout=60)[0]
+
     def _run_to_its_end(self, pod):
         [container] = pod["spec"]["containers"]
         assert container["command"] == ["sayso"]
@@ -100,7 +113,7 @@ class Release:
 
 
 class LocalPods(Deployment):
-    """One pod of each part. Only addresses, ports and the site's path are changed, to this machine's."""
+    """One pod of each part. Only addresses, ports and paths are changed, to this machine's."""
 
     def __init__(self, release, folder, postgres, redis, own_secrets):
         super().__init__(folder, postgres, redis)
@@ -109,21 +122,34 @@ class LocalPods(Deployment):
         release.add_secret("sayso", values | {"STRAY": "meant for no pod"})
         for part, values in own_secrets.items():
             release.add_secret(f"sayso-{part}", values)
-        self.migrations = release.apply(f"publicUrl={self.url}")
+        self._release, self._volumes = release, {"site": folder, "archives": folder / "archives"}
+        self._volumes["archives"].mkdir()
+        self.migrations = release.apply(f"publicUrl={self.url}", *ARCHIVED)
         self.ports = {"web": self.port, "steps": free_port(), "tools": free_port()}
         self.containers = {}
         for part in PARTS:
             pod, *_ = eventually(lambda part=part: release.pods(part), f"a pod of {part}", timeout=60)
             [container] = pod["spec"]["containers"]
             assert container["command"] == ["sayso"]
-            [port], variables = container["ports"], release.environment_of(container)
-            [site] = [mount["mountPath"] for mount in container["volumeMounts"] if mount["name"] == "site"]
+            [port] = container["ports"]
             local = {"0.0.0.0": "127.0.0.1", str(port["containerPort"]): str(self.ports[part])}
             self.commands[part] = [local.get(word, word) for word in container["args"]]
-            variables["SAYSO_CONFIG"] = variables["SAYSO_CONFIG"].replace(site, str(folder))
-            self.containers[part], self.extra_env[part] = container, variables
+            self.containers[part], self.extra_env[part] = container, self.variables_of(container)
         shared_by_all = set.intersection(*(set(env.items()) for env in self.extra_env.values()))
         self.env = clean_environment(**dict(shared_by_all))
+
+    def variables_of(self, container):
+        """Return the container's variables, with each path into a volume leading to that volume's folder."""
+        variables = self._release.environment_of(container)
+        for mount in container["volumeMounts"]:
+            for name, value in variables.items():
+                if mount["name"] in self._volumes and PurePath(value).is_relative_to(mount["mountPath"]):
+                    inner = PurePath(value).relative_to(mount["mountPath"])
+                    variables[name] = str(self._volumes[mount["name"]] / inner)
+        return variables
+
+    def run_in(self, container, *arguments):
+        return run_sayso(*arguments, env=clean_environment(**self.variables_of(container)), cwd=self.folder)
 
     def probe(self, part, kind):
         """Make a probe's request, and return the status."""

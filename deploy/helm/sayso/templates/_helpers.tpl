@@ -1,4 +1,4 @@
-{{/* Each of these takes (dict "root" $ "part" NAME), where NAME is web, steps, tools or migrate. */}}
+{{/* Each of these takes (dict "root" $ "part" NAME), where NAME is web, steps, tools, migrate or archive. */}}
 
 {{- define "sayso.name" -}}
 {{ printf "%s-%s" .root.Release.Name .part | quote }}
@@ -25,13 +25,19 @@ labels:
 annotations: {{ toJson .root.Values.podAnnotations }}
 {{- end }}
 
+{{/* Only commands read archives. One writes them on a schedule, and operators run the others in web. */}}
+{{- define "sayso.hasArchives" -}}
+{{ if and .root.Values.archive.claim (has .part (list "web" "archive")) }}yes{{ end }}
+{{- end }}
+
 {{/* What every pod's spec has, apart from its container. */}}
 {{- define "sayso.pod" -}}
 {{- $values := .root.Values -}}
+{{- $own := get $values .part -}}
 automountServiceAccountToken: false
 # A Service's variables would begin with SAYSO_, as Sayso's settings do.
 enableServiceLinks: false
-{{- with (get $values .part).serviceAccountName }}
+{{- with $own.serviceAccountName }}
 serviceAccountName: {{ quote . }}
 {{- end }}
 {{- with $values.image.pullSecrets }}
@@ -47,6 +53,7 @@ securityContext:
   runAsUser: 10001
   runAsGroup: 10001
   fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch  # or each start would visit every archive
   seccompProfile: {type: RuntimeDefault}
 volumes:
   - {name: tmp, emptyDir: {sizeLimit: 1Gi}}
@@ -54,7 +61,10 @@ volumes:
   {{- if and $values.siteConfigMap (ne .part "migrate") }}
   - {name: site, configMap: {name: {{ quote $values.siteConfigMap }}}}
   {{- end }}
-  {{- range $values.volumes }}
+  {{- if include "sayso.hasArchives" . }}
+  - {name: archives, persistentVolumeClaim: {claimName: {{ quote $values.archive.claim }}}}
+  {{- end }}
+  {{- range concat ($values.volumes | default list) ($own.volumes | default list) }}
   - {{ toJson . }}
   {{- end }}
 {{- end }}
@@ -79,7 +89,10 @@ envFrom:
 env:
   {{- $shared := list "SAYSO_DATABASE_URL" }}
   {{- if ne .part "migrate" }}
-  {{- $shared = concat $shared (list "SAYSO_BROKER_URL" "SAYSO_SECRET_KEY") }}
+  {{- $shared = append $shared "SAYSO_SECRET_KEY" }}
+  {{- end }}
+  {{- if has .part (list "web" "steps" "tools") }}
+  {{- $shared = append $shared "SAYSO_BROKER_URL" }}
   {{- end }}
   {{- range $shared }}
   - name: {{ . }}
@@ -87,6 +100,9 @@ env:
       secretKeyRef: {name: {{ quote $values.sharedSecret }}, key: {{ . }}}
   {{- end }}
   {{- $usual := dict "SAYSO_CONFIG" "/site/sayso.yaml" "SAYSO_PUBLIC_URL" $values.publicUrl }}
+  {{- if include "sayso.hasArchives" . }}
+  {{- $_ := set $usual "SAYSO_ARCHIVE_DIR" "/archives" }}
+  {{- end }}
   {{- range $name, $value := mergeOverwrite $usual ($values.env | default dict) }}
   {{- /* Kubernetes would put a secret in place of $(NAME), and reads $$ as $. */}}
   - {name: {{ quote $name }}, value: {{ replace "$" "$$" $value | toJson }}}
@@ -98,7 +114,10 @@ volumeMounts:
   # The folder and not the file, as Kubernetes never updates a subPath.
   - {name: site, mountPath: /site, readOnly: true}
   {{- end }}
-  {{- range $values.volumeMounts }}
+  {{- if include "sayso.hasArchives" . }}
+  - {name: archives, mountPath: /archives, readOnly: {{ ne .part "archive" }}}
+  {{- end }}
+  {{- range concat ($values.volumeMounts | default list) ($own.volumeMounts | default list) }}
   - {{ toJson . }}
   {{- end }}
 {{- end }}
