@@ -12,7 +12,6 @@ import sqlalchemy as sa
 
 from sayso.config.model import Config
 from sayso.db import calls, contents, scope
-from sayso.db.run_store import GATE_LOCK
 from sayso.db.tables import JsonText, belongs_to_run, optional, required, tenant_table
 from sayso.db.transaction import Transaction
 from sayso.errors import NotFound
@@ -166,7 +165,6 @@ class StepGrants:
     @cached_property
     def _held(self) -> list[Grant]:
         run = self._state.run
-        self._tx.lock(GATE_LOCK)  # a named lock comes before any row's
         holder = {"person": run.person, "planner_kind": run.planner_kind, "planner": run.planner}
         return [Grant(**row._mapping) for row in self._tx.run(_HELD_BY, now=self._state.now, **holder)]
 

@@ -6,14 +6,14 @@ from itertools import dropwhile
 
 from sayso.config.tools import Tool
 from sayso.config.values import milliseconds
-from sayso.db import calls, runs
-from sayso.db.run_store import GATE_LOCK
+from sayso.db import calls, gate_locks, runs
 from sayso.db.totals import StepTotals
 from sayso.db.transaction import Transaction
 from sayso.messages import Translator, translator_in
 from sayso.models import Call, CallStatus, Link, RunState
 from sayso.policy.gate import Candidate, PolicyContext, Precedents, Verdict
 from sayso.policy.rules import tallies_for
+from sayso.policy.totals import Tally
 from sayso.provenance.tracing import Doubt
 
 
@@ -37,9 +37,15 @@ class PrecedentFinder:
         self._kin = [run.id for run in runs.kin(tx, state.run)]
         self._taken: dict[str | None, Call] = {}
         self._in_doubt: set[str] = set()
-        writes = [call for call in step if isinstance(call, Candidate) and call.write_key]
+        candidates = [call for call in step if isinstance(call, Candidate)]
+        writes = [call for call in candidates if call.write_key]
+        gate_locks.for_judging(
+            tx,
+            state,
+            [call.write_key for call in candidates if call.write_key],
+            {tally for call in candidates for tally in self._tallies_for(call)},
+        )
         if writes:
-            tx.lock(GATE_LOCK)
             # A step cannot meet its own run's unknown calls, and an edit is put to approvers anyway.
             if state.run.thread is not None:
                 self._in_doubt = calls.tools_in_doubt(tx, state.run.thread)
@@ -82,7 +88,7 @@ class PrecedentFinder:
             doubt=_doubt_from(self._say, unsettled) or doubt,
             possibly_done=bool(unsettled),
             needs_person=doubt is not None or not looks_up,
-            totals=self.totals.now(tallies_for(self._context.config, self._state.run.tenant, candidate.tool)),
+            totals=self.totals.now(self._tallies_for(candidate)),
         )
 
     def take_key(self, call: Call) -> Call:
@@ -93,6 +99,9 @@ class PrecedentFinder:
         key = self._context.keys.digest("idempotency key", call.write_key, call.proposal_key, occasion)
         self._taken[call.write_key] = keyed = replace(call, idempotency_key=key, key_id=self._key_id)
         return keyed
+
+    def _tallies_for(self, candidate: Candidate) -> Sequence[Tally]:
+        return tallies_for(self._context.config, self._state.run.tenant, candidate.tool)
 
     def _stored_holder(self, key: str) -> Call | None:
         holder = calls.holder_of(self._tx, key)

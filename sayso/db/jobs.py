@@ -5,8 +5,8 @@ moves `due_at` to the end of the lease, so a lost lease needs no rescue: the row
 Only a small window of each tenant's due rows is published at a time, and claims refill it, which is
 what keeps a first-in, first-out broker fair.
 
-Locks are taken in one order: a run's row, then its delegate's, then a named lock, then these rows.
-Statements that touch other runs' rows skip the locked ones, and leave them to the next sweep.
+Locks are taken in one order: a run's row, then its delegate's, then named locks, then grants, then
+these rows. Statements that touch other runs' rows skip the locked ones, and leave them to the next sweep.
 """
 
 from collections.abc import Collection, Iterable

@@ -12,7 +12,7 @@ RESUMED = "resumed"
 # Resuming wakes held work at once, so this only matters if the switch's row is removed by hand.
 RECHECK_SECONDS = 300
 _WHOLE_TENANT = ""
-_LOCK = "turns"
+_LOCK = "pauses"
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ def resume(tx: Transaction, tool: str | None) -> None:
 
 
 def is_paused(tx: Transaction, tool: str | None = None, *, locking: bool = False) -> bool:
-    """With `locking`, the answer holds until commit, and the tenant's other workers wait their turn."""
+    """With `locking`, the answer holds until commit: pausing and resuming wait for that."""
     if locking:
-        tx.lock(_LOCK)
+        tx.lock(_LOCK, shared=True)
     return tx.run(_COVERING, this_tool=tool or _WHOLE_TENANT).first() is not None
 
 

@@ -63,10 +63,8 @@ _ADD = scope.insert(sendings)
 
 
 def wait_or_count(tx: Transaction, tool: str, per_minute: int, now: int) -> float:
-    """Count an attempt at a tool and return 0, or return the seconds until it has room.
-
-    The caller holds a lock.
-    """
+    """Count an attempt at a tool and return 0, or return the seconds until it has room."""
+    tx.lock(f"rate of {tool}")
     tx.run(_FORGET, this_tool=tool, before=now - _MINUTE_MS)
     recent = tx.run(_RECENT, this_tool=tool).scalars().all()
     if len(recent) >= per_minute:

@@ -193,7 +193,9 @@ def _delete(table: sa.Table, kind: str, dialect: str, passed: Passed) -> Any:
 def _add_spend(dialect: str, passed: Passed) -> Any:
     given = _given(dialect, "spend", day=sa.Integer(), cost=sa.BigInteger())
     sums = sa.select(given.day, sa.func.sum(given.cost).label("cost")).where(given.run_id.in_(passed))
-    insert = scope.insert_from(dialect, spend, dict(sums.group_by(given.day).subquery().c.items()), sa.true())
+    writer = sa.func.pg_backend_pid() if dialect == "postgresql" else sa.literal_column("0")
+    values = {**dict(sums.group_by(given.day).subquery().c.items()), "writer": writer}
+    insert = scope.insert_from(dialect, spend, values, sa.true())
     total = {"cost": spend.c.cost + insert.excluded.cost}
     return insert.on_conflict_do_update(index_elements=list(spend.primary_key), set_=total)
 

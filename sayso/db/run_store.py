@@ -23,7 +23,7 @@ from typing import NoReturn
 from cachetools import TTLCache
 from pydantic_core import to_json
 
-from sayso.db import calls, jobs, run_statements
+from sayso.db import calls, gate_locks, jobs, run_statements
 from sayso.db.batch import Batch, Results
 from sayso.db.changes import names_of
 from sayso.db.engine import had_no_effect
@@ -38,8 +38,6 @@ from sayso.keys import new_token
 from sayso.models import Content, Done, JobResult, Lease, Link, Pending, Run, RunState, Task, WakeUp
 from sayso.tracing.spans import report_end
 
-GATE_LOCK = "gate"
-"""Held while a tenant's runs judge calls by what its other runs have done."""
 ROOM_FOR_A_RUN = "room for a run"
 
 Transition = Callable[[Transaction, RunState], JobResult | None]
@@ -330,8 +328,7 @@ def _flushing(tx: Transaction, state: RunState) -> Iterator[None]:
 
     def take_gate() -> None:
         # Another run may be about to follow a closed write. It must see it closed, or be seen as a follower.
-        if state.pending.closed_writes:
-            tx.lock(GATE_LOCK)
+        gate_locks.for_closing(tx, state, [state.call(call_id) for call_id in state.pending.closed_writes])
 
     def flush() -> None:
         if state.pending != Pending():

@@ -181,9 +181,11 @@ def events_of(tx: Transaction, run_id: str, *, after: int = 0, limit: int | None
     return [Event(*row) for row in tx.run(query, run_id=run_id, after=after)]
 
 
-_ON_DAY = scope.select(spend, spend.c.cost).where(spend.c.day == sa.bindparam("this_day"))
+_ON_DAY = scope.select(spend, sa.func.sum(spend.c.cost)).where(spend.c.day == sa.bindparam("this_day"))
 
 
-def spent_on_day_of(tx: Transaction, at: int) -> int:
-    """Return a day's total. A charge earlier in the transaction locks its row, so that is then exact."""
+def spent_on_day_of(tx: Transaction, at: int, *, locking: bool = False) -> int:
+    """Return a day's total. With `locking`, it includes every charge that was made under the same lock."""
+    if locking:
+        tx.lock("spend")
     return int(tx.run(_ON_DAY, this_day=at // DAY_MS).scalar() or 0)

@@ -389,7 +389,13 @@ source_health = tenant_table(
     required("failed_at", sa.BigInteger),
 )
 
-spend = tenant_table("spend", required("day", sa.Integer, key=True), required("cost", sa.BigInteger))
+# A day's spend is the sum of its rows. Each connection adds to a row of its own, so no commit waits for one.
+spend = tenant_table(
+    "spend",
+    required("day", sa.Integer, key=True),
+    required("writer", sa.Integer, key=True),
+    required("cost", sa.BigInteger),
+)
 
 user_groups = tenant_table(
     "user_groups",

@@ -14,7 +14,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from sayso.db import contents, scope
-from sayso.db.run_store import GATE_LOCK
 from sayso.db.tables import calls, optional, required, runs, tenant_table
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
@@ -57,10 +56,8 @@ class StepTotals:
         self._totals: dict[Tally, Amount] = {}
 
     def now(self, tallies: Sequence[Tally]) -> Totals:
-        """Call this before touching any work or outbox row: it takes a lock, and holds it until commit."""
+        """Return the totals. They are exact if the caller holds their `gate_locks`."""
         tx, state = self._tx, self._state
-        if tallies and not self._totals:
-            tx.lock(GATE_LOCK)
         for tally in tallies:
             if tally not in self._totals:
                 self._totals[tally] = read(tx, tally, state.run.person, state.now, without=self._without)

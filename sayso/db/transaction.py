@@ -1,6 +1,6 @@
 """One tenant's transaction."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,15 @@ from sayso.db.tables import NOW
 from sayso.models import Queue, WakeUp
 
 _LOCK = sa.text("SELECT pg_advisory_xact_lock(hashtext(:tenant), hashtext(:name))")
+_SHARE_LOCK = sa.text("SELECT pg_advisory_xact_lock_shared(hashtext(:tenant), hashtext(:name))")
+_LOCK_PARTS = sa.text(
+    "SELECT CASE WHEN is_part THEN pg_advisory_xact_lock(hashtext(:tenant), key) "
+    "ELSE pg_advisory_xact_lock_shared(hashtext(:tenant), key) END "
+    "FROM (SELECT false AS is_part, hashtext(:name) AS key UNION ALL "
+    "SELECT true, hashtext(part) FROM unnest(CAST(:parts AS text[])) AS part ORDER BY 1, 2) AS in_order"
+)
+# By default, PostgreSQL has room for 64 locks for each connection that it allows, and pools that room.
+_MOST_PARTS = 128
 _TRY_LOCK = sa.text("SELECT pg_try_advisory_xact_lock(hashtext(:tenant), hashtext(:name))")
 _READ_CLOCK = sa.select(NOW)
 
@@ -70,11 +79,18 @@ class Transaction:
         """Return the name of the storage, which a restore changes."""
         return storage.identity(self._connected())
 
-    def lock(self, name: str) -> None:
+    def lock(self, name: str, *, shared: bool = False) -> None:
         """Hold one of the tenant's named locks until commit. SQLite has a single writer already."""
         connection = self._connected()
         if self.dialect == "postgresql":
-            connection.execute(_LOCK, {"tenant": self.tenant_id, "name": name})
+            connection.execute(_SHARE_LOCK if shared else _LOCK, {"tenant": self.tenant_id, "name": name})
+
+    def lock_parts(self, name: str, parts: Collection[str]) -> None:
+        """Share the lock `name`, and take its `parts` in a fixed order. For too many, take `name` whole."""
+        if self.dialect != "postgresql" or len(parts) > _MOST_PARTS:
+            self.lock(name)
+        else:
+            self._connected().execute(_LOCK_PARTS, {"tenant": self.tenant_id, "name": name, "parts": [*parts]})
 
     def try_lock(self, name: str) -> bool:
         """Take a lock as `lock` does, but return False instead of waiting."""

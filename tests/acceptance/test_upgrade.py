@@ -103,6 +103,7 @@ def records(text):
 
 def test_an_old_site_migrates_and_finishes_its_work(site, model, slack):
     # One test, because starting the site takes longer than all of these together.
+    assert site.deployment.sql("SELECT cost FROM spend WHERE day = 20150") == [{"cost": 17409}]
     everything_reads_as_it_did(site)
     old_facts_are_found_exported_and_imported(site)
     the_old_card_buys_once_and_its_agent_goes_on(site, model, slack)

@@ -9,7 +9,7 @@ from typing import TypeVar
 import structlog
 
 from sayso import grants
-from sayso.db import Transaction, calls, circuit_breaker, contents, run_store
+from sayso.db import Transaction, calls, circuit_breaker, contents, gate_locks, run_store
 from sayso.db.engine import DatabaseUnavailable
 from sayso.errors import FencedOut
 from sayso.jsondata import Json
@@ -185,7 +185,7 @@ def overturn(tx: Transaction, state: RunState, call: Call, result: Json) -> None
 
     It takes its key back from a second try that has not been sent, which then will not be.
     """
-    tx.lock(run_store.GATE_LOCK)
+    gate_locks.for_closing(tx, state, [call])
     rival = calls.holder_of(tx, call.write_key or "")
     state.overturn(
         call, result, holds_key=rival is None or (not rival.attempts and calls.release_key(tx, rival))

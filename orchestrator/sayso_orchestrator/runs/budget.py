@@ -31,7 +31,7 @@ class BudgetMeter:
             state.resume(day)
             state.run.model_calls += 1
             state.charge(worst_case, day)
-            if worst_case and most is not None and runs.spent_on_day_of(tx, day) > most:
+            if worst_case and most is not None and runs.spent_on_day_of(tx, day, locking=True) > most:
                 raise DailySpendReached(_DAILY_LIMIT)
 
         self._job.commit(transition)

@@ -1,6 +1,6 @@
 """Finds a run's intent when a write first needs it, and holds each of the run's writes to it.
 
-Whether a write needs the intent is known only under the gate's lock, where no model or tool may be called.
+Whether a write needs the intent is known only under the gate's locks, where no model or tool may be called.
 So `IntentGuard.check` raises for what it lacks. The step gets that, and puts its calls to the gate again.
 """
 
@@ -173,7 +173,7 @@ class IntentGuard:
         ]
 
     def _writes_in_thread(self, since: int) -> Iterator[EarlierWrite]:
-        """Yield the writes that use up entries, whoever's run made them. The gate's lock is held."""
+        """Yield the writes that use up entries, whoever's run made them. The thread's lock is held."""
         tx, run = self._tx, self._state.run
         others = runs.in_thread(tx, run.thread, since) if run.thread is not None else runs.kin(tx, run)
         ids = [other.id for other in others if other.id != run.id]

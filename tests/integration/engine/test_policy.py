@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sayso.db.run_store import GATE_LOCK
+from sayso.db.gate_locks import GATE_LOCK
 from tests.fakes.providers import call, say
 from tests.support.sites import BUDGET
 from tests.support.waiting import eventually

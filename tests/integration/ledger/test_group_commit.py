@@ -73,7 +73,7 @@ def sql(ledger, statement):
 def test_three_runs_take_one_commit_and_their_spend_adds_up(store, ledger):
     assert together(store, ledger, [(claim(store, run_id), finish) for run_id in RUNS]) == (["done"] * 3, 1)
     assert [stored(ledger, run_id).run.cost for run_id in RUNS] == [7] * 3
-    assert sql(ledger, "SELECT cost FROM spend") == [21]
+    assert sql(ledger, "SELECT sum(cost) FROM spend") == [21]
     assert sql(ledger, "SELECT subject FROM work") == ["run_first"]
 
 
@@ -82,7 +82,7 @@ def test_an_overtaken_holder_writes_nothing_and_the_others_land(store, ledger):
     sql(ledger, "UPDATE work SET holder = 'another' WHERE subject = 'run_b'")
     assert together(store, ledger, commits)[0] == ["done", FencedOut, "done"]
     assert [stored(ledger, run_id).run.finished for run_id in RUNS] == [True, False, True]
-    assert sql(ledger, "SELECT cost FROM spend") == [14]
+    assert sql(ledger, "SELECT sum(cost) FROM spend") == [14]
     assert sql(ledger, "SELECT subject FROM work ORDER BY subject") == ["run_b", "run_first"]
 
 
@@ -93,7 +93,7 @@ def test_a_write_that_the_database_refuses_fails_alone(store, ledger):
 
     commits = [(claim(store, run_id), overspend if run_id == "run_b" else finish) for run_id in RUNS]
     assert together(store, ledger, commits)[0] == ["done", sa.exc.IntegrityError, "done"]
-    assert sql(ledger, "SELECT cost FROM spend") == [14]
+    assert sql(ledger, "SELECT sum(cost) FROM spend") == [14]
 
 
 def test_two_calls_of_one_run_both_land(store, ledger):
@@ -124,11 +124,11 @@ def test_a_locked_run_holds_up_no_other(store, ledger):
             eventually(lambda: sql(ledger, waiting), "the commit to wait")
             store.commit(free.state, free_lease, finish, lambda *_: [])
         assert held_up.result()[0].state.run.finished
-    assert sql(ledger, "SELECT cost FROM spend") == [14]
+    assert sql(ledger, "SELECT sum(cost) FROM spend") == [14]
 
 
 @pytest.mark.parametrize("new_engine", ["postgresql"], indirect=True)
-def test_a_group_that_waits_for_a_row_holds_up_no_claim_or_commit(store, ledger, monkeypatch):
+def test_a_group_that_waits_for_a_lock_holds_up_no_claim_or_commit(store, ledger, monkeypatch):
     monkeypatch.setattr(group_commit, "PATIENCE_SECONDS", 0.01)
     for_spend = (
         "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
@@ -137,7 +137,7 @@ def test_a_group_that_waits_for_a_row_holds_up_no_claim_or_commit(store, ledger,
     store.commit(first.state, first_lease, finish, lambda *_: [])
     with ThreadPoolExecutor(1) as threads:
         with ledger.engine.begin() as connection:
-            connection.execute(sa.text("UPDATE spend SET cost = cost"))
+            connection.execute(sa.text("LOCK TABLE spend"))
             held_up = threads.submit(store.commit, stuck.state, stuck_lease, finish, lambda *_: [])
             eventually(lambda: sql(ledger, for_spend), "the commit to wait")
             lease, loaded = claim(store, "run_b")

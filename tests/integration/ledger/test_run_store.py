@@ -126,8 +126,8 @@ def test_a_run_that_is_cancelled_during_a_call_has_its_end_reported_once(store, 
     assert len(ended) == 1
 
 
-def test_a_commit_that_closes_a_write_takes_the_gate_before_its_jobs_row(store, monkeypatch):
-    """A leader holds the gate while it schedules its follower's job, so the other order can deadlock."""
+def test_a_commit_that_closes_a_write_locks_its_key_before_its_jobs_row(store, monkeypatch):
+    """A leader holds the key's lock while it schedules its follower's job, so the other order can deadlock."""
 
     def close_as_a_write(_tx, state):
         call = state.move_call(state.call("call_1_0"), CallStatus.QUEUED, write_key="key")
@@ -138,7 +138,7 @@ def test_a_commit_that_closes_a_write_takes_the_gate_before_its_jobs_row(store, 
     store.commit(loaded.state, lease, two_reads, keep_none)
     lease, loaded = claim_call(store, "call_1_0")
     locks = []
-    monkeypatch.setattr(Transaction, "lock", lambda _tx, name: locks.append(name))
+    monkeypatch.setattr(Transaction, "lock_parts", lambda _tx, _name, parts: locks.extend(parts))
     monkeypatch.setattr(jobs, "end", lambda *_: locks.append("job"))
     store.commit(loaded.state, lease, close_as_a_write, keep_none)
-    assert locks == [run_store.GATE_LOCK, "job"]
+    assert locks == ["key", "job"]

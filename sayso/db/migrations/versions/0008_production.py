@@ -1,4 +1,4 @@
-"""Add what production needs: the storage of a schedule's next tick, archives, and single sign-on."""
+"""Add what production needs: a schedule's storage, archives, single sign-on, and spend for each connection."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -27,3 +27,14 @@ def upgrade() -> None:
         sa.Column("names", sa.Text(), nullable=False),
         sa.Column("expires_at", sa.BigInteger(), nullable=False),
     )
+    # SQLite cannot change a primary key. The table has one row for each tenant and day.
+    days = op.get_bind().execute(sa.text("SELECT tenant, day, 0 AS writer, cost FROM spend")).mappings().all()
+    op.drop_table("spend")
+    spend = op.create_table(
+        "spend",
+        sa.Column("tenant", sa.Text(), primary_key=True),
+        sa.Column("day", sa.Integer(), primary_key=True),
+        sa.Column("writer", sa.Integer(), primary_key=True),
+        sa.Column("cost", sa.BigInteger(), nullable=False),
+    )
+    op.bulk_insert(spend, [dict(day) for day in days])
