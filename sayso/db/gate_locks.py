@@ -2,7 +2,7 @@
 
 | Lock | Held by a commit that | So that |
 |---|---|---|
-| A write key | Proposes, edits, closes or overturns a write | One call holds the key, and its followers wake |
+| A write key | Proposes, edits, closes or overturns a write | One call holds the key, and followers wake |
 | A thread, and a family of runs | Proposes or edits a write | An entry of an intent is used once |
 | A running total | Proposes or edits a call that the total covers | The total is exact |
 

@@ -90,7 +90,9 @@ class Transaction:
         if self.dialect != "postgresql" or len(parts) > _MOST_PARTS:
             self.lock(name)
         else:
-            self._connected().execute(_LOCK_PARTS, {"tenant": self.tenant_id, "name": name, "parts": [*parts]})
+            self._connected().execute(
+                _LOCK_PARTS, {"tenant": self.tenant_id, "name": name, "parts": [*parts]}
+            )
 
     def try_lock(self, name: str) -> bool:
         """Take a lock as `lock` does, but return False instead of waiting."""

@@ -6,6 +6,7 @@ import signal
 from contextlib import suppress
 
 import httpx2
+import psutil
 import sqlalchemy as sa
 
 from sayso.db import Ledger
@@ -15,9 +16,15 @@ from tests.support.launching import SAYSO, clean_environment, run_sayso, start_s
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
-__all__ = ["IDLE_CONFIG", "SAYSO", "Deployment", "clean_environment", "run_sayso"]
+__all__ = ["IDLE_CONFIG", "SAYSO", "Deployment", "clean_environment", "freeze", "run_sayso"]
 
 IDLE_CONFIG = {"version": 1, "tenants": {"idle": {}}}
+
+
+def freeze(process):
+    """Stop a process, and wait until it has stopped. On a busy machine its threads run on for a while."""
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED, "the process to stop")
 
 
 class Deployment:

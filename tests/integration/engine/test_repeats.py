@@ -13,7 +13,7 @@ from sayso.times import moment
 from tests.conftest import SET_UPS
 from tests.fakes.providers import call, say
 from tests.integration.sources.support import server
-from tests.support.deployment import Deployment
+from tests.support.deployment import Deployment, freeze
 from tests.support.servers import Redis
 from tests.support.sites import SUPPORT, Company, merged
 from tests.support.waiting import eventually
@@ -153,7 +153,7 @@ def test_the_repeat_of_an_attempt_that_was_not_seen_to_end_goes_to_a_person(comp
     run = site.start()
     site.erp.wait_until("stalled", "order_part")
     frozen = deployment.processes.pop("tools")
-    frozen.send_signal(signal.SIGSTOP)
+    freeze(frozen)
     try:
         site.erp.restore()
         deployment.start("tools")

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.fakes.providers import call, say
+from tests.support.deployment import freeze
 from tests.support.sites import merged
 from tests.support.waiting import eventually
 
@@ -93,7 +94,7 @@ def test_a_worker_that_freezes_just_before_sending_is_not_overtaken(shop, model)
     run = site.start()
     site.erp.wait_until("stalled", "order_part")
     frozen = deployment.processes.pop("tools")
-    frozen.send_signal(signal.SIGSTOP)
+    freeze(frozen)
     try:
         site.erp.restore()
         deployment.start("tools")
@@ -285,11 +286,11 @@ def test_no_write_is_sent_past_the_deadline_even_with_no_step_worker(shop, model
     steps, tools = (site.deployment.process(name) for name in ("steps", "tools"))
     model.respond = buy_then_report
     site.wait_until_idle()
-    tools.send_signal(signal.SIGSTOP)
+    freeze(tools)
     try:
         run = site.start()
         eventually(lambda: site.run(run)["calls"])
-        steps.send_signal(signal.SIGSTOP)
+        freeze(steps)
         site.deployment.move_clock(3600)
         tools.send_signal(signal.SIGCONT)
         eventually(lambda: site.run(run)["calls"][0]["status"] == "cancelled")

@@ -127,7 +127,7 @@ def test_a_run_that_is_cancelled_during_a_call_has_its_end_reported_once(store, 
 
 
 def test_a_commit_that_closes_a_write_locks_its_key_before_its_jobs_row(store, monkeypatch):
-    """A leader holds the key's lock while it schedules its follower's job, so the other order can deadlock."""
+    """A leader holds that lock while it schedules its follower's job, so the other order can deadlock."""
 
     def close_as_a_write(_tx, state):
         call = state.move_call(state.call("call_1_0"), CallStatus.QUEUED, write_key="key")
