@@ -43,7 +43,7 @@ def names_of(run: Run) -> list[str]:
 class Relay(Protocol):
     """Carries signals between processes. Neither method blocks."""
 
-    def send(self, run_ids: Collection[str]) -> None: ...
+    def send(self, names: Collection[str]) -> None: ...
 
     def keep_listening(self) -> None: ...
 
@@ -92,17 +92,17 @@ class Changes:
                 if not self._watches[name]:
                     del self._watches[name]
 
-    def announce(self, run_ids: Collection[str]) -> None:
-        """Tell the watchers in every process that this one has changed these runs."""
-        self.signal(run_ids)
-        if self.relay and run_ids:
-            self.relay.send(run_ids)
+    def announce(self, names: Collection[str]) -> None:
+        """Tell the watchers in every process of a commit. Each name is a run's id, or `end_of` one."""
+        self.signal(names)
+        if self.relay and names:
+            self.relay.send(names)
 
-    def signal(self, run_ids: Collection[str] | None = None) -> None:
-        """Call this process's watchers of these runs, or else of all runs."""
+    def signal(self, names: Collection[str] | None = None) -> None:
+        """Call this process's watchers of these names, or else all of them."""
         with self._lock:
-            for run_id in self._watches if run_ids is None else run_ids:
-                for watch in self._watches.get(run_id, ()):
+            for name in self._watches if names is None else names:
+                for watch in self._watches.get(name, ()):
                     watch.signal()
 
     def close(self) -> None:

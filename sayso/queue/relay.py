@@ -1,4 +1,4 @@
-"""Carries the ids of changed runs to other processes, over one Redis channel.
+"""Carries the names that `Changes` announces to other processes, over one Redis channel.
 
 No commit waits for Redis: a thread sends whatever has gathered since its last message. A process subscribes
 only while it has watchers, and while none does, the senders send a few messages a second at most.
@@ -43,7 +43,7 @@ class RedisRelay:
     def __init__(self, changes: Changes, broker: Broker) -> None:
         self._changes = changes
         self._broker = broker
-        self._name = new_token()
+        self._sender_id = new_token()
         self._unsent: set[str] = set()
         self._listen_until = 0.0
         self._is_listening = self._is_closed = False
@@ -51,9 +51,9 @@ class RedisRelay:
         self._sender = threading.Thread(target=self._send_all, name="relay out", daemon=True)
         self._sender.start()
 
-    def send(self, run_ids: Collection[str]) -> None:
+    def send(self, names: Collection[str]) -> None:
         with self._state:
-            self._unsent.update(run_ids)
+            self._unsent.update(names)
             self._state.notify()
 
     def keep_listening(self) -> None:
@@ -70,25 +70,25 @@ class RedisRelay:
         self._sender.join(_REST_AFTER_FAILURE)
 
     def _send_all(self) -> None:
-        run_ids = self._take_unsent()
-        while run_ids:
+        names = self._take_unsent()
+        while names:
             try:
                 with self._broker.redis() as client:
-                    while run_ids:
-                        if not client.publish(_CHANNEL, " ".join([self._name, *run_ids])):
+                    while names:
+                        if not client.publish(_CHANNEL, " ".join([self._sender_id, *names])):
                             time.sleep(_REST_WHILE_UNHEARD)
-                        run_ids = self._take_unsent()
+                        names = self._take_unsent()
             except Exception as error:  # noqa: BLE001 - kombu and redis share no base class
                 log.debug("changes cannot be relayed; watchers will poll", cause=str(error))
                 time.sleep(_REST_AFTER_FAILURE)
-                run_ids = self._take_unsent()
+                names = self._take_unsent()
 
     def _take_unsent(self) -> set[str]:
-        """Wait for changed runs. Return none only once the relay is closed."""
+        """Wait for names to send. Return none only once the relay is closed."""
         with self._state:
             self._state.wait_for(lambda: self._unsent or self._is_closed)
-            run_ids, self._unsent = self._unsent, set()
-            return run_ids
+            names, self._unsent = self._unsent, set()
+            return names
 
     def _listen(self) -> None:
         while self._stays_subscribed():
@@ -113,6 +113,6 @@ class RedisRelay:
         elif message["type"] == "subscribe":
             self._changes.signal()  # whatever was sent before now is lost
         elif message["type"] == "message":
-            sender, *run_ids = message["data"].decode().split(" ")
-            if sender != self._name:
-                self._changes.signal(run_ids)
+            sender, *names = message["data"].decode().split(" ")
+            if sender != self._sender_id:
+                self._changes.signal(names)

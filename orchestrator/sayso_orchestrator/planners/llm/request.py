@@ -256,6 +256,14 @@ class _Converted:
     messages: list[bytes]
 
 
+@dataclass(frozen=True)
+class _Reused:
+    """What an earlier request sent, in the provider's format, so the SDK need not convert it again."""
+
+    messages: list[bytes]
+    tools: list[bytes]
+
+
 class _ConversionChangedError(Exception):
     """The earlier messages or tools cannot be reused. Nothing has been sent."""
 
@@ -275,11 +283,10 @@ async def _request(client: Client, prompt: Prompt, settings: ModelSettings) -> M
         if prompt.segments[:count] == previous.segments:
             segments, messages = _sample(previous.segments) + prompt.segments[count:], previous.messages
     converter, tools = prompt.preamble.tools.converted.get(client.model_name, (None, []))
+    reused = _Reused(messages, tools if converter is client else [])
     with suppress(_ConversionChangedError):
-        return await _call_sdk(
-            client, prompt, settings, segments, messages, tools if converter is client else []
-        )
-    return await _call_sdk(client, prompt, settings, prompt.segments, [], [])
+        return await _call_sdk(client, prompt, settings, segments, reused)
+    return await _call_sdk(client, prompt, settings, prompt.segments, _Reused([], []))
 
 
 def _sample(segments: list[Segment]) -> list[Segment]:
@@ -294,20 +301,19 @@ async def _call_sdk(
     prompt: Prompt,
     settings: ModelSettings,
     segments: list[Segment],
-    earlier: list[bytes],
-    earlier_tools: list[bytes],
+    reused: _Reused
 ) -> ModelResponse:
-    """Give `segments` to the SDK. In the body that it builds, the earlier lists replace their samples."""
+    """Give `segments` to the SDK. In the body that it builds, the reused lists replace their samples."""
     toolset = prompt.preamble.tools
 
     def edit_body(content: bytes) -> bytes:
         body = json.loads(content)
         key = "input" if "input" in body else "messages"
-        messages = _replace_sample([_encode(message) for message in body[key]], earlier)
+        messages = _replace_sample([_encode(message) for message in body[key]], reused.messages)
         tools = [_encode(tool) for tool in body.get("tools", ())]
-        if earlier_tools and tools != earlier_tools[-1:]:
+        if reused.tools and tools != reused.tools[-1:]:
             raise _ConversionChangedError
-        lists = {key: messages, "tools": earlier_tools or tools}
+        lists = {key: messages, "tools": reused.tools or tools}
         prompt.cache[_Converted] = _Converted(client, prompt.segments, messages)
         toolset.converted[client.model_name] = client, lists["tools"]
         fields = (
@@ -325,7 +331,7 @@ async def _call_sdk(
             [_for_client(message, client) for segment in segments for message in segment.messages],
             model_settings=settings,
             model_request_parameters=ModelRequestParameters(
-                function_tools=toolset.sent[-1:] if earlier_tools else list(toolset.sent),
+                function_tools=toolset.sent[-1:] if reused.tools else list(toolset.sent),
                 instruction_parts=[InstructionPart(prompt.preamble.instructions)],
             ),
         )
