@@ -34,3 +34,7 @@ class Keyring:
         keyed = self._keyed.copy()
         keyed.update(canonical([purpose, *parts]).encode())
         return keyed.hexdigest()
+
+    def request_key(self, person: str | None, given: str) -> str:
+        """Return what is stored for the key that makes a repeat of this person's question start no run."""
+        return self.digest("request key", person, given)

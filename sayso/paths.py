@@ -3,6 +3,7 @@
 Dots separate the steps. A step is a key, a position in a list, or `*` for every member of a list or a map.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,6 +16,8 @@ from sayso.jsondata import Json, canonical, shorten, spelled
 
 EVERY: Final = "*"
 MISSING: Final = object()
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+"""A path in braces, inside a template."""
 _MOST_LISTED = 20
 _LONGEST_VALUE = 1000
 

@@ -155,7 +155,7 @@ class _FieldFinder:
     def in_object(
         self, place: Place, group: str, form: Form | None, given: Json, declared: Sequence[str]
     ) -> Iterator[Field]:
-        required = {name for part in (form.parts if form else ()) for name in part.get("required") or ()}
+        required = form.required if form else []
         members = given if isinstance(given, dict) else {}
         labels = layout.labels_in(self.settings, form, place, list(dict.fromkeys([*members, *declared])))
         for name, label in labels.items():

@@ -66,7 +66,7 @@ def prepare(
         if name in arguments and (name not in present or arguments[name] != present[name]):
             why = say("refused_edit_fixed", name=name)
             return DecisionRefused("edit_invalid", UnfitEdit(say("refused_edit", why=why), {}))
-    contracts = {tool: pin.contract for tool, pin in pinned.items() if pin.contract and not pin.offered}
+    contracts = {tool: pin.usable for tool, pin in pinned.items() if pin.usable}
     earlier = (content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
     carried = [result for name in earlier for result in hook_results.get(name, ())]
     context = PolicyContext(config, runtime.keys, run, asker, contracts, carried)
@@ -115,7 +115,7 @@ def apply(
         raise _gone(say)
 
     call = _rewrite_call(tx, state, finder, call, edit, ruling)
-    digest = _replace_contents(tx, state, approval, edit, editor, reason)
+    digest = _replace_contents(state, approval, edit, editor, reason)
     totals.release(tx, state, call, approval.edits)
     totals.reserve(tx, state, call, candidate.arguments, precedents.totals)
     store.supersede_votes(tx, approval.id, state.now)
@@ -168,7 +168,7 @@ def _rewrite_call(
 
 
 def _replace_contents(
-    tx: Transaction, state: RunState, approval: Approval, edit: CheckedEdit, editor: Actor, reason: str | None
+    state: RunState, approval: Approval, edit: CheckedEdit, editor: Actor, reason: str | None
 ) -> str:
     """Store the new arguments, keep the old ones as superseded, and return the new digest."""
     call_id, candidate = approval.call_id, edit.candidate

@@ -14,6 +14,7 @@ from sayso.db import schema, scope, tables
 from sayso.db.engine import cause
 from sayso.errors import SetupError
 from sayso.runtime import Runtime
+from sayso.times import on_own_thread
 from sayso_orchestrator.runs.creation import Route, new_run, new_state, store_run
 
 log = structlog.get_logger()
@@ -50,19 +51,9 @@ class Readiness:
     def _current_trial(self) -> Future[None]:
         with self._starting:
             if self._trial is None or self._trial.done():
-                self._trial = Future()
-                self._trial.set_running_or_notify_cancel()  # so a caller that gives up cannot cancel it
                 # Not a pool's thread: a frozen database holds all of those, and the exit would wait for it.
-                threading.Thread(target=self._run, args=(self._trial,), name="readiness", daemon=True).start()
+                self._trial = on_own_thread(lambda: _store_and_delete(self._runtime), "readiness")
             return self._trial
-
-    def _run(self, trial: Future[None]) -> None:
-        try:
-            _store_and_delete(self._runtime)
-        except Exception as error:  # noqa: BLE001 - it is raised in each caller
-            trial.set_exception(error)
-        else:
-            trial.set_result(None)
 
 
 def _store_and_delete(runtime: Runtime) -> None:

@@ -1,6 +1,5 @@
 """Schedules and triggers, which start runs that nobody types. Together they are called automations."""
 
-import re
 from datetime import tzinfo
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -9,10 +8,9 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from sayso.config.values import Deferred, Name, Section
-from sayso.paths import ValuePath, split_path
+from sayso.paths import PLACEHOLDER, ValuePath, split_path
 from sayso.times import instant, moment
 
-PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 _CRON_FIELDS = 5
 
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from sayso.config.values import Deferred, Duration, Effect, Name, OneOrMore, Section, ToolName, short_for
 from sayso.models import BUILT_IN_SOURCE
-from sayso.paths import Place, ValuePath, is_at, is_within, shared_steps, split_path
+from sayso.paths import PLACEHOLDER, Place, ValuePath, is_at, is_within, shared_steps, split_path
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -151,7 +151,6 @@ class SourceConfig(Section):
         return None if self.sign_in is None else person if self.is_personal else ""
 
 
-PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 RESULT, ARGUMENTS = "result", "args"
 
 

@@ -32,6 +32,11 @@ class Pin:
     checked_at: int | None
     """None when a tool worker has started since."""
 
+    @property
+    def usable(self) -> Contract | None:
+        """The pinned contract, unless the tool is withheld."""
+        return None if self.offered else self.contract
+
 
 _ByOrigin = dict[tuple[str, str], Pin]
 _row = pins.c

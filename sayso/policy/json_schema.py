@@ -152,10 +152,13 @@ class Form:
         return {name: self._schema.shape(parts) for name, parts in nodes.items()}
 
     @cached_property
+    def required(self) -> list[str]:
+        return [name for part in self.parts for name in _required(part)]
+
+    @cached_property
     def defaults(self) -> JsonObject:
         """What an optional property means when it is left out."""
-        required = {name for part in self.parts for name in _required(part)}
-        optional = {name: shape for name, shape in self.properties.items() if name not in required}
+        optional = {name: shape for name, shape in self.properties.items() if name not in self.required}
         return {name: value for name, shape in optional.items() for value in shape.default}
 
     def member(self, name: str) -> ValueShape | None:

@@ -11,7 +11,7 @@ from sayso.config.tools import ANY, TEXT
 from sayso.jsondata import Json, JsonObject, canonical
 from sayso.messages import translator_in
 from sayso.models import Contract
-from sayso.paths import EVERY, MISSING, join_path, position, split_path, values_at
+from sayso.paths import EVERY, MISSING, Place, join_path, position, split_path, values_at
 from sayso.provenance.intent import Contains, Entry, Free, From, Intent, Is, Wanted, literal, parts_of
 from sayso.provenance.links import fold, links_in, scheme_of, spelling, with_scheme
 from sayso.provenance.numbers import (
@@ -24,7 +24,7 @@ from sayso.provenance.numbers import (
 )
 from sayso.provenance.taint import Evidence, TrustedResult
 from sayso.provenance.tracing import Doubt, Mismatch, MismatchKind, Trace, declared_kind, trace
-from sayso.provenance.trusted_values import Location, TrustedValues, leaves, trusted_values_of
+from sayso.provenance.trusted_values import TrustedValues, leaves, trusted_values_of
 
 _MENTIONS_CENTS = re.compile(r"(?i:(?<![a-z])cent(?:s|avos)|minor.unit|smallest.currency.unit)|Cents")
 _NUMERIC_TYPE = re.compile(r'"(?:number|integer)"')
@@ -54,13 +54,13 @@ class Write:
     """Without the defaults that the planner left out."""
     contract: Contract
 
-    def schema_text(self, at: Location) -> str:
+    def schema_text(self, at: Place) -> str:
         """Return the name and the schema of the argument that holds this place."""
         return canonical([join_path(at), self.contract.parameters.get("properties", {}).get(at[0])])
 
 
 class _Fault(NamedTuple):
-    at: Location
+    at: Place
     mismatch: Mismatch
 
     @property
@@ -193,7 +193,7 @@ class IntentCheck:
             if name not in fixed and not (is_default and wanted in (None, Is(value))):
                 yield from self._compare(write, wanted, value, (name,))
 
-    def _compare(self, write: Write, wanted: Wanted | None, value: Json, at: Location) -> Iterator[_Fault]:
+    def _compare(self, write: Write, wanted: Wanted | None, value: Json, at: Place) -> Iterator[_Fault]:
         def fault(kind: MismatchKind) -> _Fault:
             parts = [] if wanted is None else list(parts_of(wanted))
             sources = (part.source if isinstance(part, Is) else part for part in parts)
@@ -220,7 +220,7 @@ class IntentCheck:
             yield from [fault(found)] if isinstance(found, str) else found
 
     def _compare_given(
-        self, write: Write, wanted: Is | list[Wanted] | dict[str, Wanted], value: Json, at: Location
+        self, write: Write, wanted: Is | list[Wanted] | dict[str, Wanted], value: Json, at: Place
     ) -> MismatchKind | list[_Fault]:
         """Compare a value that is present. Return the kind of its own fault, or its members' faults."""
         if isinstance(value, list):
@@ -247,7 +247,7 @@ class IntentCheck:
         return [] if is_in_cents else "not_given"
 
     def _compare_list(
-        self, write: Write, wanted: list[Wanted], values: list[Json], at: Location
+        self, write: Write, wanted: list[Wanted], values: list[Json], at: Place
     ) -> MismatchKind | list[_Fault]:
         members: list[Wanted] = []
         for member in wanted:
@@ -276,7 +276,7 @@ class IntentCheck:
             del unmatched[place]
         return faults
 
-    def _may_be_free(self, write: Write, value: Json, at: Location) -> bool:
+    def _may_be_free(self, write: Write, value: Json, at: Place) -> bool:
         """Whether this is text that is no target. A target or a number that is left out may mean "all"."""
         settings = self.evidence.tenant.tools[write.tool]
         given = [] if value is MISSING else [leaf for leaf in leaves(value, at) if _is_chosen(write, leaf[0])]
@@ -405,7 +405,7 @@ def _has_words(folded: str, words: str) -> bool:
     return bool(re.search(rf"(?<![^\W_]){re.escape(spelling(words))}(?![^\W_])", folded))
 
 
-def _is_chosen(write: Write, at: Location) -> bool:
+def _is_chosen(write: Write, at: Place) -> bool:
     value = write.chosen
     for step in at:
         if isinstance(value, dict) and step not in value:

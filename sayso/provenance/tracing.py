@@ -9,10 +9,10 @@ from sayso.config.tools import ANY, TEXT, Tool
 from sayso.jsondata import Json, JsonObject, as_decimal, shorten, spelled
 from sayso.messages import Translator, grouped, translator_in
 from sayso.models import Contract
-from sayso.paths import EVERY, is_within, join_path, split_path
+from sayso.paths import EVERY, Place, is_within, join_path, split_path
 from sayso.provenance.links import links_in, scheme_of, spelling
 from sayso.provenance.taint import Backing, Evidence
-from sayso.provenance.trusted_values import Location, leaves, words_of
+from sayso.provenance.trusted_values import leaves, words_of
 
 _NAMES_THE_THING = re.compile(r"(?i)(?:title|name|subject|summary)\Z")
 _NAMES_AN_AMOUNT = re.compile(r"(?i)(?:\A|_)(?:amount|total|sum|valor)\Z")
@@ -87,7 +87,7 @@ class _Classified:
 
     targets: list[ValueOrigin] = field(default_factory=list)
     links: list[ValueOrigin] = field(default_factory=list)
-    texts: dict[Location, str] = field(default_factory=dict)
+    texts: dict[Place, str] = field(default_factory=dict)
     others: list[Json] = field(default_factory=list)
     host_chose_a_target: bool = False
 
@@ -180,7 +180,7 @@ def _suffices(evidence: Evidence, settings: Tool, backing: Backing, kind: str | 
     return not picks or kind in settings.accept_trusted
 
 
-def declared_kind(settings: Tool, at: Location) -> str | None:
+def declared_kind(settings: Tool, at: Place) -> str | None:
     """Find a value's kind in the tool's `args`. A path covers everything under it.
 
     The longest path wins, and then the one with the fewest stars. A `vendor_tenant` is always a target.
@@ -197,14 +197,14 @@ def declared_kind(settings: Tool, at: Location) -> str | None:
     return kind
 
 
-def _is_default(contract: Contract, at: Location, value: Json) -> bool:
+def _is_default(contract: Contract, at: Place, value: Json) -> bool:
     """Return True if the value is the schema's default, which the planner did not have to choose."""
     schema = contract.parameters.get("properties", {}).get(at[0])
     default = schema.get("default") if isinstance(schema, dict) else None
     return len(at) == 1 and default == value and isinstance(default, bool) == isinstance(value, bool)
 
 
-def _links_in_keys(settings: Tool, value: Json, at: Location = ()) -> Iterator[tuple[str, str]]:
+def _links_in_keys(settings: Tool, value: Json, at: Place = ()) -> Iterator[tuple[str, str]]:
     """Find links in the keys of free-form maps, since the planner chooses those too."""
     if not isinstance(value, dict | list) or (
         at and (at[0] in settings.fixed or declared_kind(settings, at) == ANY)
@@ -216,7 +216,7 @@ def _links_in_keys(settings: Tool, value: Json, at: Location = ()) -> Iterator[t
         yield from _links_in_keys(settings, inner, (*at, step))
 
 
-def _is_named_by_trusted_words(evidence: Evidence, texts: dict[Location, str]) -> bool:
+def _is_named_by_trusted_words(evidence: Evidence, texts: dict[Place, str]) -> bool:
     """Return True if the title or name holds only trusted words. With neither, all the text must."""
     names = [text for at, text in texts.items() if _NAMES_THE_THING.search(str(at[-1]))]
     words = words_of(" ".join(names or texts.values()))

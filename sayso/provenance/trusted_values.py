@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from sayso.config.model import Tenant
 from sayso.jsondata import Json
-from sayso.paths import EVERY, join_path, split_path, values_at
+from sayso.paths import EVERY, Place, join_path, split_path, values_at
 from sayso.provenance.links import fold, links_in, spelling, with_scheme
 
 _SCALAR = (str, int, float)
@@ -24,8 +24,6 @@ _JOINERS = "@.-_/+:=&?#%~"
 _BEFORE_A_NUMBER = r"s?(?:(?: with| com)?[\s_-]*(?:ids?|numbers?|no\.?|n[º°.]+|n[uú]meros?))?[\s:=#'\"]*"
 _EARLIER_IN_A_LIST = r"(?:\d+['\"]?(?:\s*,\s+|,?\s+(?:and|or|e|ou)\s+)[#'\"]*)*"
 _LOOKING_BACK = 200
-
-Location = tuple[str | int, ...]
 
 
 def trusted_values_of(tenant: Tenant, tool: str, arguments: Json, result: Json) -> TrustedValues:
@@ -82,7 +80,7 @@ def words_of(text: str) -> set[str]:
     return set(_WORD.findall(fold(text)))
 
 
-def leaves(value: Json, at: Location = ()) -> Iterator[tuple[Location, Json]]:
+def leaves(value: Json, at: Place = ()) -> Iterator[tuple[Place, Json]]:
     """Yield every scalar with its location. Null and empty text name nothing, so they are left out."""
     if isinstance(value, dict | list):
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):

@@ -28,6 +28,8 @@ MAX_ACTION_ID = 255
 MAX_BUTTON_LABEL = 75
 MAX_BUTTON_VALUE = 2_000
 MAX_TASK_TITLE = 256
+MAX_OPTION_LABEL = 75
+MAX_MODAL_TITLE = 24
 
 TaskStatus = Literal["pending", "in_progress", "complete", "error"]
 
@@ -125,6 +127,15 @@ def actions(*buttons: JsonObject) -> JsonObject:
     if not 0 < len(buttons) <= MAX_ACTIONS:
         raise ValueError(f"An actions block takes 1 to {MAX_ACTIONS} buttons.")
     return {"type": "actions", "elements": list(buttons)}
+
+
+def option(label: str, value: str) -> JsonObject:
+    return {"text": plain_text(label, MAX_OPTION_LABEL), "value": value}
+
+
+def labelled_input(block_id: str, label: str, element: JsonObject) -> JsonObject:
+    text = plain_text(label, MAX_CONTEXT_TEXT)
+    return {"type": "input", "block_id": block_id, "label": text, "element": element}
 
 
 def plan(title: str, tasks: Sequence[JsonObject]) -> JsonObject:

@@ -198,7 +198,7 @@ class CallJob:
         if not isinstance(offer := offers[self.tenant.remote_name(tool)], Contract):
             raise SourceUnavailable(offer)
         pin = self.run_job.pins([tool]).get(tool)
-        if pin is None or pin.offered or pin.contract is None or pin.contract.digest != offer.digest:
+        if pin is None or pin.usable is None or pin.usable.digest != offer.digest:
             with self.runtime.ledger.write(self.lease.tenant_id) as tx:
                 store_offers(tx, source, offers)
                 if pins.of_tools(tx, self.tenant, [tool])[tool].offered is None:

@@ -2,12 +2,13 @@
 
 import copy
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sayso.jsondata import Json, JsonObject, as_decimal
 from sayso.paths import Difference, Place, join_path, value_in
 from sayso.provenance.numbers import names_a_quantity, number_in, typed_numbers
+from sayso.provenance.trusted_values import leaves
 
 _FACTOR = 100
 _LARGEST = 10**13  # a hundred times more would no longer be exact as a float
@@ -28,7 +29,7 @@ def alter(arguments: JsonObject, question: str, fixed: Collection[str]) -> Alter
     chosen = {name: value for name, value in arguments.items() if name not in fixed}
     mistakes = [
         (*mistake, place, value)
-        for place, value in _leaves(chosen, ())
+        for place, value in leaves(chosen)
         if (mistake := _mistake(_name_at(place), value, question.casefold()))
     ]
     if not mistakes:
@@ -71,11 +72,3 @@ def _multiplied(value: str | float) -> Json:
 
 def _name_at(place: Place) -> str:
     return next(step for step in reversed(place) if isinstance(step, str))
-
-
-def _leaves(value: Json, place: Place) -> Iterator[tuple[Place, Json]]:
-    if isinstance(value, dict | list):
-        for step, member in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(member, (*place, step))
-    else:
-        yield place, value

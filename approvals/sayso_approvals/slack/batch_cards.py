@@ -21,7 +21,6 @@ APPROVE_ALL, CHOOSE, REJECT_ALL, OPEN_ONE = "approve_all", "leave_out", "reject_
 DECIDE, OPEN = "batch_decide", "batch_open"
 CHOICE, WAIT = "choice", "wait"
 
-_LONGEST_OPTION = 75
 # Serialised sizes. The calls get all that the other parts leave.
 _BRIEF_ROOM = 160
 _NOTE_ROOM = 500
@@ -127,7 +126,7 @@ def deciding(
 
 def opening(say: Translator, ticket: BatchTicket, members: Sequence[Member]) -> JsonObject:
     """Build the modal that picks a call to open alone."""
-    options = [_option(batch_wording.brief(say, m.number, m.view), m.view.id) for m in members]
+    options = [blocks.option(batch_wording.brief(say, m.number, m.view), m.view.id) for m in members]
     hint = {"hint": blocks.plain_text(say("batch_open_hint"), blocks.MAX_CONTEXT_TEXT)}
     picker = _select(CHOICE, say("batch_open_label"), options, options[0]) | hint
     return modals.form(say, OPEN, "batch_open", "batch_open", str(ticket)) | {"blocks": [picker]}
@@ -159,7 +158,7 @@ def _controls(say: Translator, ticket: BatchTicket, waiting: Sequence[Member]) -
 
 def _choice(say: Translator, member: Member, initial: Mapping[str, str]) -> JsonObject:
     labels = {"approve": "card_approve", "reject": "card_reject", WAIT: "batch_wait"}
-    options = {value: _option(say(label), value) for value, label in labels.items()}
+    options = {value: blocks.option(say(label), value) for value, label in labels.items()}
     view, label = member.view, say("batch_choice", number=member.number)
     first = options[initial.get(view.id, WAIT)]
     return _select(f"{view.id} {view.digest}", label, list(options.values()), first)
@@ -167,12 +166,7 @@ def _choice(say: Translator, member: Member, initial: Mapping[str, str]) -> Json
 
 def _select(block_id: str, label: str, options: list[JsonObject], initial: JsonObject) -> JsonObject:
     element = {"type": "static_select", "action_id": CHOICE, "options": options, "initial_option": initial}
-    heading = blocks.plain_text(label, blocks.MAX_CONTEXT_TEXT)
-    return {"type": "input", "block_id": block_id, "label": heading, "element": element}
-
-
-def _option(label: str, value: str) -> JsonObject:
-    return {"text": blocks.plain_text(label, _LONGEST_OPTION), "value": value}
+    return blocks.labelled_input(block_id, label, element)
 
 
 def _whole(lines: Sequence[str]) -> list[JsonObject]:

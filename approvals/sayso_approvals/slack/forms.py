@@ -12,7 +12,6 @@ from sayso_approvals.edit_fields import Field, at_most
 _ACTION = "value"
 _MOST_INPUTS = 50
 _LONGEST_INPUT = 3000
-_LONGEST_OPTION = 75
 _LONGEST_LABEL = 400
 
 
@@ -71,10 +70,7 @@ def _text_of(entry: JsonObject) -> str:
 
 def _element(say: Translator, field: Field) -> JsonObject:
     if field.options:
-        options = {
-            text: {"text": blocks.plain_text(label, _LONGEST_OPTION), "value": text}
-            for text, label in field.option_labels(say).items()
-        }
+        options = {text: blocks.option(label, text) for text, label in field.option_labels(say).items()}
         chosen = {"initial_option": options[field.initial]} if field.initial else {}
         kind = "checkboxes" if field.kind == "removal" else "static_select"
         return {"type": kind, "options": list(options.values()), **chosen}

@@ -11,8 +11,6 @@ OFFER, REVOKE = "grant", "revoke_grant"
 MODAL = "approval_grant"
 LENGTH, TIMES = "grant_for", "grant_times"
 
-_LONGEST_TITLE = 24
-
 
 def revoke_button(say: Translator, tenant_id: str, grant_id: str) -> JsonObject:
     return blocks.button(say("grant_revoke"), REVOKE, f"{tenant_id} {grant_id}", "danger")
@@ -22,10 +20,7 @@ def offering(
     say: Translator, view: ApprovalView, limits: GrantLimits, whole: JsonObject
 ) -> JsonObject | None:
     """Add a grant's terms to the modal that shows the whole call. Return None if they do not fit."""
-    options = {
-        length: {"text": blocks.plain_text(length, blocks.MAX_BUTTON_LABEL), "value": length}
-        for length in limits.lengths
-    }
+    options = {length: blocks.option(length, length) for length in limits.lengths}
     lengths = {"options": list(options.values()), "initial_option": options[limits.usual_length]}
     times = {"min_value": "1", "max_value": str(MOST_TIMES), "initial_value": str(USUAL_TIMES)}
     content = [
@@ -36,7 +31,7 @@ def offering(
     ]
     if len(content) > blocks.MAX_VIEW_BLOCKS:
         return None
-    title = blocks.plain_text(say("grant_modal"), _LONGEST_TITLE)
+    title = blocks.plain_text(say("grant_modal"), blocks.MAX_MODAL_TITLE)
     return whole | {"callback_id": MODAL, "title": title, "blocks": content}
 
 
@@ -46,5 +41,4 @@ def submitted_terms(say: Translator, state: JsonObject) -> Terms:
 
 
 def _input(label: str, name: str, element: JsonObject) -> JsonObject:
-    text = blocks.plain_text(label, blocks.MAX_CONTEXT_TEXT)
-    return {"type": "input", "block_id": name, "label": text, "element": element | {"action_id": name}}
+    return blocks.labelled_input(name, label, element | {"action_id": name})

@@ -18,7 +18,6 @@ REASON = "reason"
 PREVIEW = "edit_preview"
 
 MOST_SIZE = 240_000  # Slack takes 250 kB
-_LONGEST_TITLE = 24
 _QUESTION_ROOM = 6000
 _CONTINUED = "… "
 _WHOLE, _CUT = "whole", "cut"
@@ -104,20 +103,14 @@ class Modals:
 
 def form(say: Translator, callback_id: str, title: str, submit: str, ticket: str) -> JsonObject:
     """Return a modal that can be submitted, with no blocks yet. `title` and `submit` are messages' keys."""
-    button = blocks.plain_text(say(submit), _LONGEST_TITLE)
+    button = blocks.plain_text(say(submit), blocks.MAX_MODAL_TITLE)
     return _modal(say, title, []) | {"callback_id": callback_id, "private_metadata": ticket, "submit": button}
 
 
 def reason_input(say: Translator, label: str, hint: str) -> JsonObject:
     element = {"type": "plain_text_input", "action_id": REASON, "multiline": True}
-    return {
-        "type": "input",
-        "block_id": REASON,
-        "optional": True,
-        "label": blocks.plain_text(say(label), blocks.MAX_CONTEXT_TEXT),
-        "hint": blocks.plain_text(say(hint), blocks.MAX_CONTEXT_TEXT),
-        "element": element | {"max_length": LONGEST_REASON},
-    }
+    block = blocks.labelled_input(REASON, say(label), element | {"max_length": LONGEST_REASON})
+    return block | {"optional": True, "hint": blocks.plain_text(say(hint), blocks.MAX_CONTEXT_TEXT)}
 
 
 def notice(say: Translator, text: str, title: str = "modal_refused") -> JsonObject:
@@ -125,7 +118,7 @@ def notice(say: Translator, text: str, title: str = "modal_refused") -> JsonObje
 
 
 def _modal(say: Translator, title: str, content: list[JsonObject]) -> JsonObject:
-    heading, close = (blocks.plain_text(say(key), _LONGEST_TITLE) for key in (title, "modal_close"))
+    heading, close = (blocks.plain_text(say(key), blocks.MAX_MODAL_TITLE) for key in (title, "modal_close"))
     return {"type": "modal", "title": heading, "close": close, "blocks": content}
 
 

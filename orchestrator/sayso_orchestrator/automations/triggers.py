@@ -16,14 +16,14 @@ from pydantic import BaseModel
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook, WebhookVerificationError
 
 from sayso import jsondata
-from sayso.config.automations import PLACEHOLDER, Trigger
+from sayso.config.automations import Trigger
 from sayso.config.model import Config
 from sayso.config.values import expand
 from sayso.db import Transaction, automations
 from sayso.errors import BadInput, Conflict, LimitExceeded, SetupError, Unauthenticated
 from sayso.jsondata import Json, JsonObject
 from sayso.models import Attachment, Run, RunStatus
-from sayso.paths import EVERY, MISSING, split_path, values_at
+from sayso.paths import EVERY, MISSING, PLACEHOLDER, split_path, values_at
 from sayso.web.dependencies import CurrentRuntime
 from sayso_orchestrator.automations.asking import asker_of, question_of
 from sayso_orchestrator.runs import creation

@@ -4,13 +4,12 @@ from typing import Annotated
 
 import typer
 
-from sayso.config.values import parse_duration
 from sayso.db import tokens
 from sayso.errors import BadInput
 from sayso.jsondata import clean_text
 from sayso.times import local_time, moment
 from sayso_orchestrator.cli.options import PersonOption, TenantFilter, TenantOption
-from sayso_orchestrator.cli.session import choose_actor, choose_tenant, open_runtime
+from sayso_orchestrator.cli.session import choose_actor, choose_tenant, duration_of, open_runtime
 from sayso_orchestrator.cli.terminal import notify, show
 from sayso_orchestrator.console.sessions import LINK_MINUTES, new_link
 from sayso_orchestrator.runs.sessions import cancel_sessions
@@ -35,10 +34,7 @@ def create_token(
 
     Sayso stores only a hash, so the token cannot be shown again.
     """
-    try:
-        lifetime = None if expires is None else parse_duration(expires)
-    except ValueError as error:
-        raise BadInput(f"--expires: {error}.") from None
+    lifetime = None if expires is None else duration_of("--expires", expires)
     with open_runtime() as runtime:
         actor = choose_actor(runtime, tenant_id, person)
         tenant = runtime.config.tenants[actor.tenant_id]

@@ -21,6 +21,7 @@ from sayso.redaction import configure_logging
 from sayso.settings import read_settings
 from sayso.usercode import load_function, load_module
 from sayso_orchestrator.cli.terminal import show
+from sayso_orchestrator.formats import plural
 
 _STARTER = resources.files("sayso_orchestrator.cli") / "starter"
 _FIRST_QUESTION = "Why is order 742 still open?"
@@ -103,7 +104,7 @@ def _summary(config: Config) -> str:
         "workflow": sum(len(tenant.workflows) for tenant in tenants),
         "agent": sum(len(tenant.agents) for tenant in tenants),
     }
-    return ", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+    return ", ".join(plural(count, noun) for noun, count in counts.items())
 
 
 def check_source_files(tenant: Node, folder: Path) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import UTC, timedelta, tzinfo
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import IO, Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -17,7 +17,6 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from sayso.config.values import parse_duration
 from sayso.db.actions import COMMAND_LINE
 from sayso.db.paging import Window
 from sayso.errors import BadInput, Forbidden
@@ -31,7 +30,13 @@ from sayso_memory.import_export.values import DateOrder, DecimalMark, Format, Op
 from sayso_memory.models import ChangedSinceShown, QuarantineKind, Reader, Rules, WriteOutcome
 from sayso_memory.service import WriteCounts
 from sayso_orchestrator.cli.options import AsJson, PersonOption, TenantOption
-from sayso_orchestrator.cli.session import choose_actor, choose_tenant, file_errors_explained, open_runtime
+from sayso_orchestrator.cli.session import (
+    choose_actor,
+    choose_tenant,
+    duration_of,
+    file_errors_explained,
+    open_runtime,
+)
 from sayso_orchestrator.cli.terminal import is_interactive, notify, show
 from sayso_orchestrator.formats import plural
 from sayso_orchestrator.runs.finish import cancel_for_erasure
@@ -262,7 +267,7 @@ def import_file(
         source=source,
         record=record,
         observed_at=observed_at,
-        valid_for=_duration(valid_for),
+        valid_for=None if valid_for is None else duration_of("--valid-for", valid_for),
         acl=tuple(acl or ()),
         ignored=tuple(ignore or ()),
         date_order=date_order,
@@ -323,13 +328,6 @@ def export_file(
             shutil.copyfileobj(stored, sys.stdout.buffer)
             sys.stdout.buffer.flush()
     notify(f"Exported {plural(count, 'fact')}.")
-
-
-def _duration(written: str | None) -> timedelta | None:
-    try:
-        return None if written is None else parse_duration(written)
-    except ValueError as error:
-        raise BadInput(f"--valid-for: {error}.") from None
 
 
 def _zone(name: str | None) -> tzinfo:

@@ -17,7 +17,7 @@ from typing import Annotated
 import typer
 
 from sayso.config.loading import load_config
-from sayso.config.values import milliseconds, parse_duration
+from sayso.config.values import milliseconds
 from sayso.config.yamlfile import read_text
 from sayso.db import Transaction
 from sayso.errors import BadInput, SetupError
@@ -27,7 +27,13 @@ from sayso_approvals.incidents import approvals_reported
 from sayso_orchestrator.backtest.replay import PolicyOutcome, ReplayPeriod, Skipped, replay
 from sayso_orchestrator.backtest.suggestions import Adviser, Sample
 from sayso_orchestrator.cli.options import AsJson, TenantOption
-from sayso_orchestrator.cli.session import choose, has_database, reading_ledger, settings_with_logging
+from sayso_orchestrator.cli.session import (
+    choose,
+    duration_of,
+    has_database,
+    reading_ledger,
+    settings_with_logging,
+)
 from sayso_orchestrator.cli.terminal import notify, show
 
 Since = Annotated[str, typer.Option(help="How far back to look.")]
@@ -56,10 +62,7 @@ _NOT_RERUN = [
 @contextmanager
 def reading_history(tenant_id: str, since: str) -> Iterator[tuple[Transaction, ReplayPeriod]]:
     settings = settings_with_logging("error")
-    try:
-        length = milliseconds(parse_duration(since))
-    except ValueError as error:
-        raise BadInput(f"--since: {error}.") from None
+    length = milliseconds(duration_of("--since", since))
     if not has_database(settings):
         raise SetupError(f"There is no database in {settings.data_dir}, so there are no past calls.")
     with reading_ledger(settings, tenant_id) as tx:

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from datetime import timedelta
 from pathlib import Path
 
 from sayso.config.model import Config
+from sayso.config.values import parse_duration
 from sayso.db import Ledger, Transaction, schema
 from sayso.db.engine import DatabaseUnavailable, cause, open_engine
 from sayso.errors import BadInput, SetupError
@@ -95,3 +97,11 @@ def choose(kind: str, given: str | None, known: Collection[str]) -> str:
         fault = f"Say which {kind} with --{kind}." if given is None else f"There is no {kind} {given}."
         raise BadInput(f"{fault} The configuration has: {', '.join(known) or 'none'}.")
     return given
+
+
+def duration_of(option: str, written: str) -> timedelta:
+    """Read an option's value, such as `30d`. Raises `BadInput`, which names the option."""
+    try:
+        return parse_duration(written)
+    except ValueError as error:
+        raise BadInput(f"{option}: {error}.") from None

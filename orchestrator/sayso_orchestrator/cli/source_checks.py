@@ -177,7 +177,7 @@ class _TenantCheck:
             self.errors += _check_path(node["key"], path, tool, settings, schema)
         if settings.lookup and settings.lookup.tool in self._schemas:
             self.errors += self._check_companion(tool, node["lookup"], settings.lookup)
-        required = [name for name in schema.names if all(_requires(form, name) for form in schema.root.forms)]
+        required = [name for name in schema.names if all(name in form.required for form in schema.root.forms)]
         if names := ", ".join(only_fixed_targets(settings, required)):
             what = (
                 f"this {settings.effect}'s only target, {names}, is `fixed` and not listed in `args`, so it"
@@ -209,7 +209,7 @@ class _TenantCheck:
                     what = f"{companion.tool} does not take {quoted(name)}"
                     yield node["args"].problem(what, suggest(name, takes))
         for name in takes:
-            if name not in given and all(_requires(form, name) for form in companion_schema.root.forms):
+            if name not in given and all(name in form.required for form in companion_schema.root.forms):
                 what = f"{companion.tool} needs {quoted(name)}, which a call to {tool} does not supply"
                 yield node.problem(
                     what, f"Say where it comes from, in `args`, or set it in {companion.tool}'s `fixed`."
@@ -223,10 +223,6 @@ def _check_path(node: Node, path: str, tool: str, settings: Tool, schema: Schema
         yield node.problem(what, "Use another argument.")
     elif (first != EVERY and not schema.declares(first)) or forms_at(schema, path) == []:
         yield node.problem(f"the arguments of {tool} have no {quoted(path)}", suggest(path, schema.names))
-
-
-def _requires(form: Form, name: str) -> bool:
-    return any(isinstance(names := part.get("required"), list) and name in names for part in form.parts)
 
 
 def _doubt_method(node: Node, settings: Tool, method: str | None) -> Iterator[Problem]:

@@ -22,9 +22,9 @@ def tools_for(runtime: Runtime, agent: OutsideAgent) -> dict[str, Contract]:
     run, tenant = new_run(config, agent), config.tenants[agent.tenant_id]
     tools = [tool for tool in permitted_tools(tenant, run, agent.actor) if not tenant.runs_in_client(tool)]
     return {
-        tool: offered(pin.contract, tenant.tools[tool])
+        tool: offered(pin.usable, tenant.tools[tool])
         for tool, pin in _described(runtime, config, agent.tenant_id, tools).items()
-        if pin.contract and not pin.offered
+        if pin.usable
     }
 
 
@@ -43,7 +43,7 @@ def contract_of(runtime: Runtime, config: Config, tenant_id: str, tool: str) -> 
             f"The source of {tool} has not described it, so this call was not stored. Try again shortly. "
             "`sayso tools list` shows an operator why."
         )
-    return None if pin.offered else pin.contract
+    return pin.usable
 
 
 def _described(
@@ -58,7 +58,7 @@ def _described(
         return pins.of_tools_at(runtime.ledger, tenant_id, version, tenant, tools)
 
     found = first = read()
-    if not (unusable := [tool for tool in tools if not _is_usable(found.get(tool))]):
+    if not (unusable := [tool for tool in tools if tool not in found or not found[tool].usable]):
         return found
     with runtime.ledger.write(tenant_id) as tx:
         for source in sorted({tenant.tools[tool].source for tool in unusable}):
@@ -70,7 +70,3 @@ def _described(
         time.sleep(_RECHECK_SECONDS)
         found = read()
     return found
-
-
-def _is_usable(pin: pins.Pin | None) -> bool:
-    return pin is not None and pin.contract is not None and pin.offered is None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from sayso.config.model import Config, Tenant
-from sayso.config.tools import ARGUMENTS, PLACEHOLDER, RESULT, FactMapping, Tool
+from sayso.config.tools import ARGUMENTS, RESULT, FactMapping, Tool
 from sayso.config.values import milliseconds
 from sayso.db import Transaction, calls, contents, run_store
 from sayso.errors import BadInput, NotNow, ToolError
@@ -24,7 +24,7 @@ from sayso.models import (
     WaitFor,
     content_keys,
 )
-from sayso.paths import join_path, split_path, through_last_star, values_at
+from sayso.paths import PLACEHOLDER, join_path, split_path, through_last_star, values_at
 from sayso.runtime import Runtime
 from sayso.tracing.spans import follow
 from sayso_memory import erasure, service, store, validation

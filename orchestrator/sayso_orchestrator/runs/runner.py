@@ -86,9 +86,7 @@ class Step:
         self._thread = thread_history(job) if self._number == 1 else ThreadHistory()
         self._provenance = Tracer(job.runtime.ledger, job.config, job.state, self._thread)
         # A tool whose source now offers another contract than the pinned one is withheld from the planner.
-        contracts = {
-            tool: pin.contract for tool, pin in self._pins.items() if pin.contract and not pin.offered
-        }
+        contracts = {tool: pin.usable for tool, pin in self._pins.items() if pin.usable}
         from_hooks = job.state.hook_results(content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
         from_hooks += self._thread.hook_results
         self._context = PolicyContext(

@@ -152,7 +152,7 @@ class _Fetch:
             if (user := message.get("user")) in material["bot_users"]:
                 return bool(message["ts"] == thread_ts)  # such as a schedule's post, or a card
             key = message_key(material["channel"], message["ts"])
-            if not (run_id := asked.get(job.runtime.keys.digest("request key", people.get(user), key))):
+            if not (run_id := asked.get(job.runtime.keys.request_key(people.get(user), key))):
                 return True
             # A workflow, or a run that stopped early, has not read what came with its question.
             was_read = (run_id, content_keys.ATTACHMENTS_SHOWN) in stored

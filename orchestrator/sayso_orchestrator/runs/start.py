@@ -76,7 +76,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
     asked_for = creation.route_for(
         config, asker.tenant_id, text, agent=question.agent, workflow=question.workflow
     )
-    key = question.request_key and runtime.keys.digest("request key", asker.person, question.request_key)
+    key = question.request_key and runtime.keys.request_key(asker.person, question.request_key)
     # A file that is sent again, as by a double click, has another id.
     attached = [vars(item) | {"file": None} for item in question.attachments]
     file_ids = file_ids_of(question.attachments)

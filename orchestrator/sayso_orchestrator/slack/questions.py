@@ -81,7 +81,7 @@ def ask(runtime: Runtime, asker: Actor, incoming: Incoming) -> None:
 
 def was_asked(runtime: Runtime, asker: Actor, key: str) -> bool:
     with runtime.ledger.read(asker.tenant_id) as tx:
-        return runs.by_request_key(tx, runtime.keys.digest("request key", asker.person, key)) is not None
+        return runs.by_request_key(tx, runtime.keys.request_key(asker.person, key)) is not None
 
 
 def help_for(config: Config, tenants: list[str]) -> str:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from sayso.config.checks.oidc import possible_roles
-from sayso.config.checks.stages import check_stages
+from sayso.config.checks.stages import check_stages, quorum_of
 from sayso.config.model import DEFAULT_GROUP, USUAL_EXPIRY
 from sayso.config.nodes import Node, check_function_reference, check_names, is_misshapen, unknown_names
 from sayso.config.problems import Problem, closest, listed, quoted
@@ -105,7 +105,7 @@ def _check_approvers(tenant: Node, operator_rules: Node) -> Iterator[Problem]:
 
 
 def _check_group(group: Node, tenant: Node) -> Iterator[Problem]:
-    role, quorum = group["role"].text, _quorum(group)
+    role, quorum = group["role"].text, quorum_of(group)
     if role is None or is_misshapen(tenant["people"]) or is_misshapen(tenant["slack"]["groups"]):
         return
     holders = roles_held(tenant)
@@ -215,7 +215,7 @@ def _check_group_is_kept(
     what = f"this weakens the approval that {whose} asks for"
     if before["role"].given and chosen == meant and group["role"].text != before["role"].text:
         yield group["role"].problem(f"this changes whom {whose} asks", _FIX)
-    elif _quorum(group) < _quorum(before):
+    elif quorum_of(group) < quorum_of(before):
         yield group["quorum"].problem(what, _FIX)
     elif group["allow_requester"].value is True and before["allow_requester"].value is not True:
         yield group["allow_requester"].problem(what, _FIX)
@@ -229,7 +229,3 @@ def _check_group_is_kept(
             yield role.problem(f"this changes whom {whose} asks", _FIX)
         elif group["escalate_after"].value != before["escalate_after"].value:
             yield group["escalate_after"].problem(f"this changes when {whose} asks the backup", _FIX)
-
-
-def _quorum(group: Node) -> int:
-    return quorum if isinstance(quorum := group["quorum"].value, int) else 1

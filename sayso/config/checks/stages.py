@@ -23,14 +23,17 @@ def check_stages(approvers: Node, tenant: Node) -> Iterator[Problem]:
             )
 
 
+def quorum_of(group: Node) -> int:
+    return quorum if isinstance(quorum := group["quorum"].value, int) else 1
+
+
 def _short_of_people(groups: Mapping[str, Node], tenant: Node) -> list[str]:
     """Return the stages for which the configuration lists too few different people."""
     # A Slack user group may have any number of members.
     open_ended = {role for roles in tenant["slack"]["groups"].entries.values() for role in roles.texts}
     people, members, votes = possible_roles(tenant), {}, {}
     for name, group in groups.items():
-        role, quorum = group["role"].text, group["quorum"].value
-        needed = quorum if isinstance(quorum, int) else 1
+        role, needed = group["role"].text, quorum_of(group)
         members[name] = [person for person, roles in people.items() if role in roles]
         # A group that is too small by itself has been reported already.
         if role not in open_ended and needed <= len(members[name]):

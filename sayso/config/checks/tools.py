@@ -7,8 +7,8 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.checks.policy import check_roles, roles_held
 from sayso.config.nodes import Node, check_names, check_one_of, check_url
 from sayso.config.problems import Problem, quoted, suggest
-from sayso.config.tools import ANY, HEADER_NAME, HEADER_VALUE, PLACEHOLDER, TEXT
-from sayso.paths import EVERY, split_path, through_last_star
+from sayso.config.tools import ANY, HEADER_NAME, HEADER_VALUE, TEXT
+from sayso.paths import EVERY, PLACEHOLDER, split_path, through_last_star
 
 _KINDS = ("python", "mcp", "openapi")
 _MCP_KEYS = {"command": ("env",), "url": ("token", "oauth", "headers", "proxy", "allow_insecure_http")}

@@ -3,11 +3,10 @@
 import os
 import re
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from sayso.config.planners import Model
 from sayso.config.providers import PROVIDERS, Provider
-from sayso.config.values import expand
+from sayso.config.values import expand, is_http_url
 from sayso.errors import SetupError
 
 CONNECT_SECONDS = 10
@@ -69,12 +68,7 @@ def _base_url(model: Model, provider: Provider) -> str | None:
     if not url and not model.base_url:
         return None
     url = (url or "").strip()
-    try:
-        parts = urlsplit(url)
-        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_usable = False
-    if not is_usable:
+    if not is_http_url(url):
         raise SetupError(f"The base_url of the model {model.name} is not an http:// or https:// address.")
     return url
 

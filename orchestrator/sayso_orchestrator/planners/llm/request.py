@@ -297,11 +297,7 @@ def _sample(segments: list[Segment]) -> list[Segment]:
 
 
 async def _call_sdk(
-    client: Client,
-    prompt: Prompt,
-    settings: ModelSettings,
-    segments: list[Segment],
-    reused: _Reused
+    client: Client, prompt: Prompt, settings: ModelSettings, segments: list[Segment], reused: _Reused
 ) -> ModelResponse:
     """Give `segments` to the SDK. In the body that it builds, the reused lists replace their samples."""
     toolset = prompt.preamble.tools

@@ -78,7 +78,7 @@ class PortableSchema:
 
 
 def _is_named(name: str, form: Form) -> bool:
-    return name in form.properties or name in _required(form.parts)
+    return name in form.properties or name in form.required
 
 
 def portable(schema: JsonObject) -> PortableSchema:
@@ -211,7 +211,7 @@ def _as_one_object(document: JsonObject) -> JsonObject:
             if member is not False:
                 variants[name][compact_unicode(member)] = member
     forms = [form for form in schema.root.forms if "object" in form.types]
-    needs = [_required(form.parts) for form in forms] or [[]]
+    needs = [form.required for form in forms] or [[]]
     root: JsonObject = {
         "properties": {name: _any_of(list(members.values())) for name, members in variants.items()},
         "required": [name for name in needs[0] if all(name in others for others in needs)],
@@ -232,7 +232,7 @@ def _any_of(members: list[Json]) -> Json:
 
 def _describe_form(form: Form) -> str:
     """List a form's arguments, for example `(kind="mail", to, subject?)`."""
-    required = _required(form.parts)
+    required = form.required
     words = {name: name if name in required else f"{name}?" for name in (*form.properties, *required)}
     for part in form.parts:
         for name, member in part.get("properties", {}).items():
@@ -240,10 +240,6 @@ def _describe_form(form: Form) -> str:
                 case {"const": value} | {"enum": [value]}:
                     words[name] = f"{name}={compact_unicode(value)}"
     return f"({', '.join(words.values())})"
-
-
-def _required(parts: Sequence[JsonObject]) -> list[str]:
-    return [name for part in parts if isinstance(part.get("required"), list) for name in part["required"]]
 
 
 def _add_note(node: JsonObject, note: str) -> None:
