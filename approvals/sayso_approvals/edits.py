@@ -15,7 +15,7 @@ from sayso.hooks import screen_calls
 from sayso.jsondata import Json, JsonObject, canonical, shorten
 from sayso.messages import Translator, translator_for
 from sayso.models import Actor, Call, CallStatus, EventType, RunState, Task, content_keys, first_with
-from sayso.names import reads_for
+from sayso.name_lookups import reads_for
 from sayso.paths import Place, changed_places, differences, for_planner, join_path
 from sayso.people import find_actor
 from sayso.policy import gate

@@ -12,7 +12,7 @@ from decimal import Decimal
 
 from pydantic import BaseModel, Field
 
-from sayso import names
+from sayso import name_lookups
 from sayso.config.tools import Shown, Tool
 from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, as_decimal, shorten
@@ -190,9 +190,9 @@ class Layout:
     def _text(self, place: Place, value: Json) -> str:
         text = value_text(self.say, self.tool, place, value)
         path, shown = self.tool.shown_at(place) if self.tool else ("", Shown())
-        if shown.lookup is None or not names.is_id(value):
+        if shown.lookup is None or not name_lookups.is_id(value):
             return text
-        found = self.found_names.get(names.read_for(path, shown.lookup, place, self.judged).key)
+        found = self.found_names.get(name_lookups.read_for(path, shown.lookup, place, self.judged).key)
         if found is None or found["name"] is None:
             why = "unread" if found is None else "failed" if found["failed"] else "unknown"
             return f"{text} ({self.say(f'card_name_{why}')})"

@@ -287,7 +287,10 @@ def requests_of(tx: Transaction, approval_ids: Collection[str]) -> dict[str, lis
 def requests_and_absence(
     tx: Transaction, approval_ids: Collection[str]
 ) -> tuple[dict[str, list[GroupRequest]], bool]:
-    """Also say whether the tenant has any cover, so that one without any is spared a query."""
+    """Return each approval's requests, and whether anyone in the tenant has named a delegate.
+
+    If nobody has, the caller is spared a query.
+    """
     by_approval, is_anyone_away = defaultdict(list), False
     for *columns, is_anyone_away in tx.run(_REQUESTS_OF, approval_ids=list(approval_ids)):  # noqa: B007
         request = GroupRequest(*columns)

@@ -365,7 +365,10 @@ def _run_for(tx: Transaction, sql: str, columns: Columns) -> None:
 
 
 def _as_list(column: Sequence[Any]) -> str:
-    """`ROWS FROM` fills a short list up with nulls, so a column of nothing else need not be sent."""
+    """Encode a column as a JSON list.
+
+    `ROWS FROM` fills a short list up with nulls, so a column of nothing else need not be sent.
+    """
     return "[null]" if column.count(None) == len(column) else _COMPACT.encode(column)
 
 

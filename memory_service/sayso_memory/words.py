@@ -68,7 +68,10 @@ def topic_of(tenant_id: str, subject: str, attribute: str) -> str:
 
 
 def indexed_words(text: str) -> set[str]:
-    """`EQ-19` gives `eq`, `19` and `eq19`, so that any way of writing it finds it."""
+    """Return the words under which a text is indexed.
+
+    `EQ-19` gives `eq`, `19` and `eq19`, so that any way of writing it finds it.
+    """
     found: set[str] = set()
     for whole, pieces, joined in _chunks(text):
         found.update(map(_stem, pieces), joined)
@@ -78,7 +81,10 @@ def indexed_words(text: str) -> set[str]:
 
 
 def asked_words(text: str) -> set[str]:
-    """`EQ-19` gives only `eq19`: its parts would find all equipment, and whatever else is 19."""
+    """Return the words to search for.
+
+    `EQ-19` gives only `eq19`: its parts would find all equipment, and whatever else is 19.
+    """
     found = _identifiers(text) | _identifiers(_NUMBER_SIGN.sub("", fold(text)))
     for whole, pieces, _ in _chunks(text):
         if not is_identifier(whole):

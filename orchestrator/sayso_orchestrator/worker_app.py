@@ -60,7 +60,10 @@ def running_worker(
     pool: SourcePool | None = None,
     housekeeping: bool = True,
 ) -> Iterator[Worker]:
-    """An evaluation brings its own `pool`, and its ledger lives too briefly to need `housekeeping`."""
+    """Run a worker for these queues while the block lasts.
+
+    An evaluation brings its own `pool`, and its ledger lives too briefly to need `housekeeping`.
+    """
     broker, pool = Broker(runtime.settings.broker_url), pool or SourcePool(runtime)
     built_ins: dict[str, BuiltInHandler] = {
         SEARCH_MEMORY: search_memory,
@@ -132,10 +135,10 @@ def _apply_retention(runtime: Runtime) -> bool:
 
 @contextmanager
 def work_gets_done(runtime: Runtime) -> Iterator[None]:
-    """For a front door. With a broker it only publishes.
+    """Make sure that some worker runs the jobs that this process stores.
 
-    Without one, whichever process holds the data folder's lock runs the workers. The others just
-    write rows, and take over if the holder leaves.
+    With a broker, it only publishes them. Without one, whichever process holds the data folder's lock runs
+    the workers. The others just write rows, and take over if the holder leaves.
     """
     if runtime.settings.broker_url:
         broker = Broker(runtime.settings.broker_url)

@@ -159,7 +159,10 @@ def tools_covered(rule: Rule, tenant: Tenant) -> list[str]:
 
 
 def is_covered(tool: str, rule: Rule, tenant: Tenant) -> bool:
-    """Only a rule that names `read_result` covers it: the others have judged the original call."""
+    """Return True if the rule applies to the tool.
+
+    Only a rule that names `read_result` covers that tool: the others have judged the original call.
+    """
     settings = tenant.tools[tool]
     if tool == READ_RESULT and settings.is_built_in and not rule.tool:
         return False

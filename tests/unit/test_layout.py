@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso import names
+from sayso import name_lookups
 from sayso.config.tools import Tool
 from sayso.messages import translator_in
 from sayso.models import Contract
@@ -66,9 +66,9 @@ def test_no_key_or_value_passes_for_a_row_a_label_or_a_total():
 
 
 def test_a_name_stays_with_its_id_and_reads_are_bounded():
-    items = [{"id": f"P-{number}"} for number in range(names.MOST_READS + 1)]
-    reads = names.reads_for(tool(show=PART), {"items": [items[0], *items]})
-    assert len(reads) == names.MOST_READS
+    items = [{"id": f"P-{number}"} for number in range(name_lookups.MOST_READS + 1)]
+    reads = name_lookups.reads_for(tool(show=PART), {"items": [items[0], *items]})
+    assert len(reads) == name_lookups.MOST_READS
     found = {key: {"name": f"Part {read.arguments['id']}", "failed": False} for key, read in reads.items()}
     assert draw({"items": [items[-1], items[3]]}, show=PART, found=found)[1][1:] == [
         '1. id: "P-50" (the name was not looked up)',
@@ -92,4 +92,4 @@ def test_a_quantity_is_not_money_when_the_total_multiplies_it_by_a_price():
 
 
 def test_true_and_false_are_neither_ids_nor_names():
-    assert [names.is_id(value) for value in (False, True, 0, "0")] == [False, False, True, True]
+    assert [name_lookups.is_id(value) for value in (False, True, 0, "0")] == [False, False, True, True]

@@ -48,7 +48,10 @@ def objection(job: CallJob) -> str | None:
 
 
 def _token_is_revoked(job: CallJob) -> bool:
-    """Only the token could collect what an allowed read returns, so such a read is spared the look."""
+    """Return True if the token that proposed this call has been revoked.
+
+    An allowed read is not checked, since only that token could collect its result.
+    """
     if job.call.token_id is None or not (job.call.is_write or job.call.verdict == "ask"):
         return False
     with job.runtime.ledger.read(job.run.tenant) as tx:

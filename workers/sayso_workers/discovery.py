@@ -41,7 +41,10 @@ def store_offers(tx: Transaction, source: str, offers: Mapping[str, Contract | s
 
 
 def recheck_contracts(runtime: Runtime, *, at_once: bool) -> None:
-    """A new worker may have new code or servers, so no run plans until its tools are described again."""
+    """Mark every pinned contract as needing a fresh look at its source.
+
+    A new worker may have new code or servers, so no run plans until its tools are described again.
+    """
     for tenant_id, tenant in runtime.config.tenants.items():
         in_use = {tool.source for tool in tenant.tools.values()} & tenant.sources.keys()
         with runtime.ledger.write(tenant_id) as tx:

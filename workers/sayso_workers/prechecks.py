@@ -14,7 +14,7 @@ from sayso.errors import BadInput
 from sayso.jsondata import Json, JsonObject, shorten
 from sayso.models import Call, CallStatus, Contract, EventType, JobResult, RunState, content_keys
 from sayso.models.content_keys import FoundName
-from sayso.names import NameRead, is_id, reads_for
+from sayso.name_lookups import NameRead, is_id, reads_for
 from sayso.paths import MISSING, Difference, differences, for_planner, values_at
 from sayso.policy.arguments import arguments_for, finalize, is_sent_defaults, picked
 from sayso_workers.job import CallJob, Withheld

@@ -144,7 +144,10 @@ def _look_for(job: CallJob, lookup: Companion, writes: Sequence[Call]) -> _Looku
 
 
 def _can_see(job: CallJob, lookup: Companion, write: Call) -> bool:
-    """Finding nothing with one person's account does not show that another's write never happened."""
+    """Return True if this run's lookup would find the write, had it happened.
+
+    Finding nothing with one person's account does not show that another's write never happened.
+    """
     if write.run_id == job.run.id or not job.tenant.is_personal(lookup.tool):
         return True
     with job.runtime.ledger.read(job.run.tenant) as tx:
@@ -152,7 +155,10 @@ def _can_see(job: CallJob, lookup: Companion, write: Call) -> bool:
 
 
 def _shows_a_write(result: Json, lookup: Companion) -> bool:
-    """A search that finds nothing returns an empty list as often as null."""
+    """Return True if the lookup found something.
+
+    A search that finds nothing returns an empty list as often as null.
+    """
     return any(value not in NOTHING for value in (result.values() if lookup.fields else [result]))
 
 

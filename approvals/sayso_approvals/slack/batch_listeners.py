@@ -148,7 +148,7 @@ class _Interaction(ApproversClick):
         Voter(self.runtime, self._actor, view.id, view.digest, "slack", confirmed=False).check_standing()
 
     def _refusals(self, outcomes: Sequence[Outcome]) -> str | None:
-        """The card shows the votes that were cast, so the person is told only if some were not."""
+        """Describe the outcomes if any vote was refused. The card already shows those that were cast."""
         return in_words(self.say, outcomes) if any(outcome.refusal for outcome in outcomes) else None
 
 

@@ -237,7 +237,10 @@ def _choice(given: dict[str, str], column: str, choices: Mapping[str, Choice]) -
 
 
 def _readers(acl: Json) -> Readers:
-    """`a b & c`, or `[["a", "b"], ["c"]]`, admits whoever has role c and either of the others."""
+    """Parse who may read a fact.
+
+    `a b & c`, or `[["a", "b"], ["c"]]`, admits whoever has role c and either of the others.
+    """
     if acl is None or acl == [] or (isinstance(acl, str) and not acl.strip()):
         return ()
     if isinstance(acl, str):

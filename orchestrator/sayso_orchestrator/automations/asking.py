@@ -17,7 +17,10 @@ def asker_of(runtime: Runtime, tenant_id: str, automation: Automation) -> Actor:
 
 
 def question_of(tenant: Tenant, automation: Automation) -> Question:
-    """An answer that is private goes to the person's direct messages, and never to the channel."""
+    """Build the question that a schedule or trigger asks.
+
+    An answer that is private goes to the person's direct messages, and never to the channel.
+    """
     return Question(
         automation.input,
         automation.agent,

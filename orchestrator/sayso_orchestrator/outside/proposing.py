@@ -212,7 +212,10 @@ class _Request:
 
 
 def _may_have_shown_a_secret(tenant: Tenant, call: Call) -> bool:
-    """A client has the result of its own tool before it reports that, and an error may quote a secret."""
+    """Return True if the client may have seen a `secret` tool's result through this call.
+
+    A client has the result of its own tool before it reports that, and an error may quote a secret.
+    """
     has_run = call.status.has_result or call.status in (CallStatus.FAILED, CallStatus.CLEARED)
     return has_run and call.tool in tenant.tools and tenant.tools[call.tool].secret
 

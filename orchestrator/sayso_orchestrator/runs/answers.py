@@ -52,7 +52,10 @@ class Verified:
 
 
 def terms_for(tenant: Tenant, run: Run) -> Terms:
-    """Whoever answers for another run keeps to that one's schema, in place of its own."""
+    """Return the schema and citations that the run's answer must have.
+
+    A run that answers for another uses that one's schema, if it has one.
+    """
     if run.planner_kind == "workflow":
         return Terms()
     own, mandate = tenant.agents[run.planner].answer, run.mandate
@@ -61,7 +64,7 @@ def terms_for(tenant: Tenant, run: Run) -> Terms:
 
 
 def verify(text: str, terms: Terms, state: RunState, max_depth: int) -> Verified:
-    """Raises `BadInput`, with what the planner should correct."""
+    """Check an answer against its terms. Raises `BadInput`, with what the planner should correct."""
     if terms.schema is None:
         if not terms.cite:
             return Verified(text)
@@ -133,5 +136,8 @@ def cited_call(calls: Sequence[Call], number: int, *, before_step: int) -> Call 
 
 
 def is_evidence(call: Call) -> bool:
-    """The other built-ins only repeat what the planner told them."""
+    """Return True if the call's result counts as evidence.
+
+    Built-in tools other than these two only repeat what the planner told them.
+    """
     return not call.is_built_in or call.tool in (SEARCH_MEMORY, READ_RESULT)

@@ -90,12 +90,12 @@ def _checksum(keys: Keyring, tenant_id: str, brief: JsonObject) -> str:
 
 
 @dataclass(frozen=True)
-class Waiting:
+class OpenHandoff:
     run: Run
     brief: JsonObject
 
 
-def open_handoff(tx: Transaction, tenant: Tenant, thread: str | None) -> Waiting | None:
+def open_handoff(tx: Transaction, tenant: Tenant, thread: str | None) -> OpenHandoff | None:
     if thread is None or not any(agent.handoffs for agent in tenant.agents.values()):
         return None
     run = runs.last_left_to_a_person(tx, thread)
@@ -103,11 +103,13 @@ def open_handoff(tx: Transaction, tenant: Tenant, thread: str | None) -> Waiting
         return None
     brief = contents.get(tx, run.id, content_keys.HANDOFF_TO_A_PERSON)
     taken = any(member.parent_id == run.id and member.link is Link.REPLY for member in runs.family(tx, run))
-    return Waiting(run, brief) if brief and not taken else None
+    return OpenHandoff(run, brief) if brief and not taken else None
 
 
-def awaiting(tx: Transaction, tenant: Tenant, thread: str | None, asker: Actor) -> Waiting | None:
-    """The handoff that this person's question takes up. No one else can until the commit."""
+def lock_open_handoff(
+    tx: Transaction, tenant: Tenant, thread: str | None, asker: Actor
+) -> OpenHandoff | None:
+    """Return the thread's open handoff if this person may take it up, locked until the commit."""
     if (waiting := open_handoff(tx, tenant, thread)) is None or not is_for(waiting, asker.person):
         return None
     runs.get(tx, waiting.run.id, lock=True)
@@ -115,13 +117,16 @@ def awaiting(tx: Transaction, tenant: Tenant, thread: str | None, asker: Actor) 
     return again if again and again.run.id == waiting.run.id else None
 
 
-def is_for(waiting: Waiting, person: str) -> bool:
-    """The asker may always go on. A brief that went to them alone, or names someone, is not for all."""
+def is_for(waiting: OpenHandoff, person: str) -> bool:
+    """Return True if this person may take up the handoff.
+
+    Its asker always may. Others may not if it was private or secret, or names someone else.
+    """
     run, to = waiting.run, waiting.brief["to"]
     return person == run.person or (not (run.private or run.secret) and to in (person, ANY_PERSON))
 
 
-def take_up(tx: Transaction, state: RunState, waiting: Waiting) -> None:
+def take_up(tx: Transaction, state: RunState, waiting: OpenHandoff) -> None:
     run, brief = waiting.run, waiting.brief
     state.keep(content_keys.HANDOFF_TAKEN, brief)
     state.record(EventType.HANDOFF, taken_from=run.id, version=brief["version"], checksum=brief["checksum"])

@@ -49,7 +49,7 @@ def open_question(tx: Transaction, tenant: Tenant, person: str, thread: str) -> 
 
 def findings_for(
     tx: Transaction, config: Config, keys: Keyring, asker: Actor, asked: OpenQuestion | None
-) -> briefs.Waiting | None:
+) -> briefs.OpenHandoff | None:
     """Write the brief for a reply. The earlier run stays locked, so that erasure cannot miss this copy."""
     tenant = config.tenants[asker.tenant_id]
     if asked is None or not (run := runs.get(tx, asked.run.id, lock=True)).has_content:
@@ -76,4 +76,4 @@ def findings_for(
         "evidence": [item for item in evidence if item["tool"] in tools],
         "ledger": [*taken.get("ledger", ()), *ledger_of(tenant, state)],
     }
-    return briefs.Waiting(run, briefs.sealed(keys, run.tenant, fields))
+    return briefs.OpenHandoff(run, briefs.sealed(keys, run.tenant, fields))

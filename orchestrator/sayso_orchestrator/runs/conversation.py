@@ -23,7 +23,10 @@ class Conversation:
 
 
 def conversation_around(tx: Transaction, reader: Actor, run: Run) -> Conversation:
-    """A run that works for another stands alone, as its answer went to that run and not to the asker."""
+    """Return the runs before and after this one in its thread that the reader may see.
+
+    A run that works for another stands alone, as its answer went to that run and not to the asker.
+    """
     if run.thread is None or run.mandate:
         return Conversation([run])
     asked = visible_to(reader).where(_run.thread == run.thread, _run.mandate.is_(None))

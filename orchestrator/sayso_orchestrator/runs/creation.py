@@ -69,7 +69,7 @@ def to_agent(tenant: Tenant, name: str) -> Route:
 
 
 def to_fallback(tenant: Tenant, agent: str, text: str) -> Route | None:
-    """None if the agent has none, or it is not for this question."""
+    """Route a question to the agent's fallback workflow. Return None if it has none that matches."""
     if agent not in tenant.agents or (fallback := tenant.agents[agent].fallback) is None:
         return None
     if not fallback.match:
@@ -107,7 +107,7 @@ def captured(patterns: tuple[str, ...], text: str) -> JsonObject | None:
 
 
 def new_run(config: Config, route: Route, **asked: Any) -> Run:
-    """With the route's whole budget."""
+    """Build a run that has the route's whole budget. It is not stored."""
     defaults: dict[str, Any] = {"id": new_id("run"), "thread": None, "reply_to": None, "request_key": None}
     return Run(
         planner_kind=route.kind,
@@ -122,7 +122,10 @@ def new_run(config: Config, route: Route, **asked: Any) -> Run:
 
 
 def successor_of(state: RunState, config: Config, route: Route, link: Link) -> Run:
-    """For the same asker, in the same place. Call `pass_on` for its state, before storing it."""
+    """Build the run that takes over from this one, for the same asker and thread.
+
+    Call `pass_on` for its state before storing it.
+    """
     parent = state.run
     same = ("tenant", "person", "thread", "reply_to", "slack_user", "request_digest", "storage")
     asked = {name: getattr(parent, name) for name in same}

@@ -50,7 +50,7 @@ _NOT_YET_SENT = (*_NOT_YET_APPROVED, CallStatus.QUEUED, CallStatus.HELD, CallSta
 def stop(job: RunJob, reason: StopReason, detail: str | None = None) -> JobResult:
     """End the run from its step, telling the asker what it had found if the hooks on answers allow that."""
     config, findings, from_hooks = job.config, "", None
-    screen_attachments(job)
+    screen_report(job)
     if (asker := _asker_if_screened(job)) and (job.state.calls or job.run.link is Link.HANDOFF):
         with job.runtime.ledger.read(job.run.tenant) as tx:
             findings = explain_stop(config, with_linked_runs(tx, job.state), reason, detail)
@@ -99,7 +99,7 @@ def conclude(
     return finish(tx, state, config, StopReason.ACCEPTED, answer.text)
 
 
-def screen_attachments(job: RunJob) -> None:
+def screen_report(job: RunJob) -> None:
     """Put what goes beside an answer to the hooks on answers: the report's details, and disputed facts.
 
     A model writes the arguments, so the report could otherwise carry what a hook keeps out of answers.

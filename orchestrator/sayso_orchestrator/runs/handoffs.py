@@ -37,7 +37,7 @@ _SMALLEST_EXCERPT = 200
 
 
 def naming_targets(contract: Contract, tenant: Tenant, run: Run) -> Contract:
-    """The tool as this agent is shown it."""
+    """Return the handoff tool's contract, with `to` limited to this agent's targets."""
     properties = contract.parameters["properties"]
     to = properties["to"] | {"enum": list(_targets(tenant, run))}
     return replace(contract, parameters=contract.parameters | {"properties": properties | {"to": to}})
@@ -67,7 +67,10 @@ def _targets(tenant: Tenant, run: Run) -> Sequence[str]:
 
 
 def _checked(job: CallJob, state: RunState, asker: Actor) -> JsonObject:
-    """No refusal quotes the handoff, which no hook on answers has seen."""
+    """Check a handoff's arguments and return its brief. Raises `BadInput`.
+
+    No error quotes the arguments, since no hook on answers has seen them.
+    """
     given, tenant, run = job.arguments, job.tenant, state.run
     lists = {name: _as_list(given[name]) for name in _LISTS}
     if given["to"] not in _targets(tenant, run):
@@ -100,7 +103,7 @@ def _names(entries: Sequence[str], tool: str) -> bool:
 
 
 def _evidence(job: CallJob, state: RunState) -> Iterator[JsonObject]:
-    """Taken from the ledger, so that no result passes through the model on its way."""
+    """Yield the results that a handoff cites, from the ledger, so that the model cannot alter them."""
     cited = job.arguments["evidence"]
     numbers: dict[Json, int] = {str(HANDOFF_NUMBER): HANDOFF_NUMBER}
     for number, call in enumerate(state.calls, start=1):

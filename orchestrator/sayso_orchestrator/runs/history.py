@@ -72,7 +72,10 @@ def thread_history(job: RunJob) -> ThreadHistory:
 
 
 def _earlier_in_thread(tx: Transaction, run: Run, *, hooked: bool) -> ThreadHistory:
-    """`hooked` says that there is a hook on questions now."""
+    """Read the thread's earlier questions and answers.
+
+    `hooked` says that the tenant has a hook on questions now.
+    """
     earlier = runs.earlier_in_thread(tx, run, MOST_EARLIER_EXCHANGES, with_delegates=False)
     from_hooks = _hooks_on_questions(tx, earlier)
     earlier = [past for past in earlier if _was_let_in(past, from_hooks[past.id], hooked)]
@@ -151,7 +154,7 @@ def _hooks_on_questions(tx: Transaction, asked: Sequence[Run]) -> dict[str, list
 
 
 def _was_let_in(run: Run, from_hooks: Sequence[HookResult] | None, hooked: bool) -> bool:
-    """A question that the hooks have yet to see must not reach a model by way of a later one."""
+    """Return True if an earlier question got past the hooks, so that a model may be shown it."""
     if from_hooks is None:
         return run.steps > 0 or not hooked
     return first_with(from_hooks, "deny") is None

@@ -87,7 +87,10 @@ def reason_to_stop(state: RunState, seconds_left: float) -> StopReason | None:
 
 
 def _watch_deadline(job: RunJob, tx: Transaction, state: RunState) -> JobResult:
-    """While calls are open, the step comes due only as the deadline's timer."""
+    """Stop the run if its deadline has passed.
+
+    While calls are open, the step comes due only as the deadline's timer.
+    """
     if (deadline_at := state.run.deadline_at) is not None and state.now >= deadline_at:
         finish.stop_early(tx, state, job.config, StopReason.DEADLINE_EXCEEDED)
     return Done()

@@ -29,7 +29,10 @@ _MOST_SIGHTINGS = 3
 
 
 def exposure_of(tenant: Tenant | None, run: Run, closed_calls: Iterable[Call]) -> Exposure:
-    """An error's text comes from the tool too. A tool that is no longer configured counts as untrusted."""
+    """Return whether the run has read untrusted or secret text, counting these calls.
+
+    An error's text comes from the tool too. A tool that is no longer configured counts as untrusted.
+    """
     exposure = Exposure(run.untrusted, run.secret)
     for call in closed_calls:
         if call.status.has_result or call.status is CallStatus.FAILED:
@@ -89,7 +92,7 @@ class Tracer:
             state.record(EventType.INJECTION_FLAGGED, **about, signs=signs)
 
     def keep_origins(self, state: RunState, outcomes: Sequence[Candidate | Verdict]) -> None:
-        """For the approvers of this step's calls: where each target came from, the doubtful first."""
+        """Store where each target of this step's calls came from, for approvers. The doubtful come first."""
         traces = {at: item.trace for at, item in enumerate(outcomes) if isinstance(item, Candidate)}
         if not any(item.origins for item in traces.values()):
             return
@@ -126,7 +129,7 @@ class Tracer:
 
     @cached_property
     def evidence(self) -> Evidence:
-        """Vouching lasts the thread and linked runs, for the same author only."""
+        """Gather what can vouch for a value: from this run, and its asker's in the thread or linked to it."""
         stored = [
             (name, content.value)
             for name, content in self._state.contents.items()
@@ -156,7 +159,7 @@ class Tracer:
         )
 
     def sightings(self, origin: ValueOrigin) -> list[Json]:
-        """The results that hold, as a whole value, a target which nothing backs."""
+        """List the results in which a target appears, if nothing vouches for it."""
         if origin.how is not None:
             return []
         wanted = values_as_lines(spelling(origin.value))

@@ -182,7 +182,7 @@ class Step:
         except BadInput as fault:
             return self._refuse_answer(answer, f"Your answer was not accepted. {fault}")
         from_hooks = screen_answer(config, job.run, self._context.asker, job.state.question, verified.text)
-        finish.screen_attachments(job)
+        finish.screen_report(job)
 
         def store(tx: Transaction, state: RunState) -> None:
             note_coverage(state, answer.coverage)

@@ -94,7 +94,7 @@ def start_run(runtime: Runtime, asker: Actor, question: Question) -> tuple[Run, 
             return RunState(first, now)
         if not has_room:
             raise BacklogFull(translator_for(config, asker.tenant_id)("backlog_full"))
-        waiting = briefs.awaiting(tx, tenant, question.thread, asker) if asked_for.is_agent else None
+        waiting = briefs.lock_open_handoff(tx, tenant, question.thread, asker) if asked_for.is_agent else None
         waiting = waiting or clarifying.findings_for(tx, config, runtime.keys, asker, replied_to)
         route = (
             creation.to_agent(tenant, waiting.run.planner)

@@ -48,7 +48,7 @@ def in_brief(value: Json, length: int) -> str:
 
 
 def own_arguments(tools: Mapping[str, Tool], state: RunState, call: Call) -> JsonObject:
-    """Fit for a model to see, from which the host's arguments are hidden."""
+    """Return a call's arguments without the `fixed` ones, which a model must not see."""
     arguments = state.arguments(call)
     if call.tool not in tools or not isinstance(arguments, dict):
         return {}

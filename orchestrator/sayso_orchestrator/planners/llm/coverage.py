@@ -12,7 +12,10 @@ from sayso_orchestrator.planners.base import Coverage
 def coverage_of(
     seen: Sequence[tuple[Observation, Sequence[Cut]]], cut_attachments: Mapping[int, Sequence[Cut]]
 ) -> Coverage:
-    """`seen` has all the run's calls in order, each with what was cut when the model first saw its result."""
+    """Work out how much of the shortened results and files the model has read.
+
+    `seen` has all the run's calls in order, each with what was cut when the model first saw its result.
+    """
     readings: dict[tuple[str, int], list[Reading]] = defaultdict(list)
     file_readings: dict[str, list[Reading]] = defaultdict(list)
     cut_results = []
