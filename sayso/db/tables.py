@@ -432,6 +432,7 @@ tokens = tenant_table(
     optional("revoked_at", sa.BigInteger),
     optional("agent"),
     optional("expires_at", sa.BigInteger),
+    optional("secret_shown_at", sa.BigInteger),
     sa.Index("tokens_by_hash", "hash", unique=True),
 )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from sayso.db import scope
-from sayso.db.tables import NOW, calls, runs
+from sayso.db.tables import NOW, calls, runs, tokens
 from sayso.db.transaction import Transaction
 from sayso.models import Call, CallStatus
 
@@ -19,6 +19,8 @@ class Standing(NamedTuple):
     """The session's run, if it has one that is unfinished and has steps left."""
     most_steps: int
     """The steps of the token's recent runs. It has made no more calls than this within the period."""
+    has_fetched_secret: bool
+    """Within the period, the token was given the outcome of a `secret` tool, however old that call is."""
     now: int
 
 
@@ -37,8 +39,14 @@ _IS_RECENT = _recent(calls, _call.closed_at)
 _TAKES_CALLS = sa.and_(
     _run.session_key == sa.bindparam("session"), _run.finished_at.is_(None), _run.steps < _run.max_steps
 )
+_NOTE_SECRET = scope.update(tokens).where(tokens.c.id == _TOKEN).values(secret_shown_at=NOW)
+_HAS_FETCHED_SECRET = scope.select(tokens).where(tokens.c.id == _TOKEN, tokens.c.secret_shown_at > _SINCE)
 _STANDING = scope.select(
-    runs, sa.func.max(sa.case((_TAKES_CALLS, _run.id))), sa.func.coalesce(sa.func.sum(_run.steps), 0), NOW
+    runs,
+    sa.func.max(sa.case((_TAKES_CALLS, _run.id))),
+    sa.func.coalesce(sa.func.sum(_run.steps), 0),
+    _HAS_FETCHED_SECRET.exists(),
+    NOW,
 ).where(_recent(runs, _run.finished_at))
 _STEPS = scope.select(calls, sa.func.count()).where(_IS_RECENT, _call.created_at > _SINCE)
 _RECENT = scope.select(calls).where(_IS_RECENT).order_by(_call.created_at, _call.step)
@@ -57,6 +65,10 @@ _OPEN_RUNS = scope.select(runs, _run.id).where(_run.token_id == _TOKEN, _run.fin
 
 def standing(tx: Transaction, token_id: str, session_key: str, period_ms: int) -> Standing:
     return Standing(*tx.run(_STANDING, token=token_id, session=session_key, period=period_ms).one())
+
+
+def note_secret_fetched(tx: Transaction, token_id: str) -> None:
+    tx.run(_NOTE_SECRET, token=token_id)
 
 
 def steps_taken(tx: Transaction, token_id: str, period_ms: int) -> int:

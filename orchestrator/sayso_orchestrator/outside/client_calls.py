@@ -11,7 +11,7 @@ from sayso.policy.rules import tallies_for
 from sayso.policy.stages import satisfies
 from sayso.redaction import scrub, scrub_json
 from sayso.runtime import Runtime
-from sayso_orchestrator.outside.views import CallView, own_call, view_of
+from sayso_orchestrator.outside.views import CallView, may_show_a_secret, own_call, view_of
 from sayso_orchestrator.runs.sessions import new_run
 
 _LONGEST_ERROR = 4096
@@ -64,6 +64,8 @@ def report(
                 ended = state.move_call(call, call.status, ended_at=state.now)
                 state.close_call(ended, status, kept, note=note, reported=True)
                 jobs.remove(tx, Task.CALL, call.id)
+        if may_show_a_secret(tenant, call):  # a repeated report is answered with the stored result
+            token_history.note_secret_fetched(tx, agent.token_id)
         return view_of(tenant, state.call(call_id), state.get)
 
 

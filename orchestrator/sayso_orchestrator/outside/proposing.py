@@ -23,7 +23,7 @@ from sayso.policy.rules import hooks_for, tallies_for
 from sayso.runtime import Runtime
 from sayso_approvals.fatigue.stats import slowed_until
 from sayso_orchestrator.outside.tools import contract_of
-from sayso_orchestrator.outside.views import CallView, stored_view, view_of
+from sayso_orchestrator.outside.views import CallView, may_show_a_secret, stored_view, view_of
 from sayso_orchestrator.planners.base import ProposedCall
 from sayso_orchestrator.runs import backlog, proposals, sessions
 
@@ -92,6 +92,8 @@ class _Request:
             tx.lock(self._agent.token_id)
             earlier = self._precedents(tx)
             if first := self._first_call(tx, earlier):
+                if may_show_a_secret(self._tenant, first):
+                    token_history.note_secret_fetched(tx, self._agent.token_id)
                 return stored_view(tx, self._tenant, first, joined=True)
             standing = self._standing(tx)
             if self._has_spent_its_steps(tx, standing):
@@ -104,7 +106,7 @@ class _Request:
             with self._runtime.runs.locked(tx, run_id) as state:
                 if state.run.finished:
                     raise NotNow
-                call = self._take_step(tx, state, earlier)
+                call = self._take_step(tx, state, earlier, standing)
             if not call.is_write:  # a write that is leased as its process dies would wait out the lease
                 self._runtime.runs.offer_call(tx, state, call.id)
             return view_of(self._tenant, state.call(call.id), state.get)
@@ -191,7 +193,9 @@ class _Request:
     def _take_room(self, tx: Transaction) -> bool:
         return backlog.take_room(self._runtime.ledger, tx, self._tenant.quotas.backlog)
 
-    def _take_step(self, tx: Transaction, state: RunState, earlier: Sequence[Call]) -> Call:
+    def _take_step(
+        self, tx: Transaction, state: RunState, earlier: Sequence[Call], standing: token_history.Standing
+    ) -> Call:
         context, outcome, tracer = replace(self._context, run=state.run), self._outcome, None
         if (
             self._tenant.fatigue
@@ -200,7 +204,8 @@ class _Request:
         ):
             outcome = Verdict(CallStatus.DENIED, _FLOODING)
         elif isinstance(outcome, Candidate) and outcome.write_key:
-            state.expose(secret=any(_may_have_shown_a_secret(self._tenant, call) for call in earlier))
+            has_read_secret = any(may_show_a_secret(self._tenant, call) for call in earlier)
+            state.expose(secret=has_read_secret or standing.has_fetched_secret)
             tracer = sessions.examine_results(self._runtime.ledger, self._config, state)
             (outcome,) = tracer.traced(context, [outcome])
         state.run.steps, state.run.config_version = state.run.steps + 1, self._config.fingerprint
@@ -209,15 +214,6 @@ class _Request:
             tracer.keep_origins(state, [outcome])
         state.end_step()
         return call
-
-
-def _may_have_shown_a_secret(tenant: Tenant, call: Call) -> bool:
-    """Return True if the client may have seen a `secret` tool's result through this call.
-
-    A client has the result of its own tool before it reports that, and an error may quote a secret.
-    """
-    has_run = call.status.has_result or call.status in (CallStatus.FAILED, CallStatus.CLEARED)
-    return has_run and call.tool in tenant.tools and tenant.tools[call.tool].secret
 
 
 def _takes_retries(tenant: Tenant, call: Call) -> bool:

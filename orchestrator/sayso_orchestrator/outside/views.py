@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from sayso.config.model import Tenant
-from sayso.db import Transaction, calls, contents
+from sayso.db import Transaction, calls, contents, token_history
 from sayso.errors import NotFound
 from sayso.jsondata import Json, clean_text
 from sayso.models import Call, CallStatus, OutsideAgent, content_keys
@@ -49,7 +49,21 @@ class CallView(BaseModel, title="OutsideCall"):
 def read_call(runtime: Runtime, agent: OutsideAgent, call_id: str, *, joined: bool = False) -> CallView:
     tenant = runtime.config.tenants.get(agent.tenant_id) or Tenant()
     with runtime.ledger.read(agent.tenant_id) as tx:
-        return stored_view(tx, tenant, own_call(tx, agent, call_id), joined=joined)
+        call = own_call(tx, agent, call_id)
+        view = stored_view(tx, tenant, call, joined=joined)
+    if may_show_a_secret(tenant, call):
+        with runtime.ledger.write(agent.tenant_id) as tx:
+            token_history.note_secret_fetched(tx, agent.token_id)
+    return view
+
+
+def may_show_a_secret(tenant: Tenant, call: Call) -> bool:
+    """Whether this is a call of a `secret` tool that has run, so that its agent may know the outcome.
+
+    A client has the result of its own tool before it reports that, and an error may quote a secret.
+    """
+    has_run = call.status.has_result or call.status in (CallStatus.FAILED, CallStatus.CLEARED)
+    return has_run and call.tool in tenant.tools and tenant.tools[call.tool].secret
 
 
 def own_call(tx: Transaction, agent: OutsideAgent, call_id: str) -> Call:

@@ -155,11 +155,19 @@ def test_only_a_known_list_or_a_trusted_field_vouches_for_a_target(company):
 def test_after_a_secret_read_every_session_asks_before_it_writes(company):
     tools = {"read_order": {"secret": True}, **FREE_NOTES["tools"]}
     coder = Coder(site := outside_site(company, tools=tools, known=FREE_NOTES["known"]))
-    coder.call("read_order", ORDER, "reader")
+    read = coder.call("read_order", ORDER, "reader", key="first")
     assert coder.call("add_note", NOTE, "writer", wait=0)["status"] == "pending"
     assert Coder(site).call("add_note", NOTE)["status"] == "succeeded"
     site.deployment.move_clock(AN_HOUR)
     assert coder.call("add_note", NOTE | {"text": "Later."}, "later")["status"] == "succeeded"
+    fetches = {
+        "by id": lambda: coder.settled(read),
+        "by key": lambda: coder.call("read_order", ORDER, key="first"),
+    }
+    for way, fetch in fetches.items():
+        site.deployment.move_clock(AN_HOUR)
+        assert fetch()["result"] == read["result"]
+        assert coder.call("add_note", NOTE | {"text": way}, way, wait=0)["status"] == "pending"
 
 
 @embedded

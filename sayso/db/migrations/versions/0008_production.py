@@ -18,6 +18,7 @@ def upgrade() -> None:
         op.create_index(
             name, "runs", ["tenant", *columns], postgresql_where=condition, sqlite_where=condition
         )
+    op.add_column("tokens", sa.Column("secret_shown_at", sa.BigInteger()))
     op.add_column("console_sessions", sa.Column("issuer", sa.Text()))
     op.add_column("console_sessions", sa.Column("email", sa.Text()))
     op.create_table(
