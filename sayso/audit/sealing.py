@@ -52,7 +52,7 @@ _READ, _WRITE = Batch(lambda _: _CLOCK, _reads), Batch(lambda _: _CLOCK, _writes
 
 
 def seal_pending(ledger: Ledger, keys: Keyring) -> None:
-    """The workers' chore. Tenants take turns, a batch each."""
+    """Seal every finished run and action that has no seal yet. Tenants take turns, a batch each."""
     with ledger.across_tenants() as connection:
         tenants = connection.scalars(_TENANTS).all()
     while tenants:

@@ -86,7 +86,7 @@ def times_done(tx: Transaction, write_key: str) -> int:
 
 
 def tools_in_doubt(tx: Transaction, thread: str) -> set[str]:
-    """Those with a write of unknown outcome in this thread."""
+    """Return the tools that have a write of unknown outcome in this thread."""
     return set(tx.run(_IN_DOUBT, in_thread=thread).scalars())
 
 

@@ -52,7 +52,7 @@ def evidence(tx: Transaction, run_ids: Collection[str]) -> list[tuple[str, Json]
 
 
 def named(tx: Transaction, run_ids: Collection[str], names: Collection[str]) -> dict[tuple[str, str], Json]:
-    """By run id and name."""
+    """Return the content that these runs have under these names, by run id and name."""
     if not run_ids:
         return {}
     rows = tx.run(_NAMED, run_ids=list(run_ids), names=list(map(str, names)))
@@ -64,7 +64,7 @@ def parse_hook_results(stored: Json) -> list[HookResult]:
 
 
 def hook_results_of(tx: Transaction, run_ids: Collection[str]) -> dict[str, dict[str, list[HookResult]]]:
-    """By run id, then by name. A run with none reads as empty."""
+    """Return what hooks said in these runs, by run id and then by name. A run with none reads as empty."""
     found: dict[str, dict[str, list[HookResult]]] = defaultdict(dict)
     if run_ids:
         for row in tx.run(_HOOK_RESULTS, run_ids=list(run_ids)):

@@ -87,7 +87,10 @@ def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> A
 
 
 def _is_read_only(error: BaseException) -> bool:
-    """It counts as a lost connection: a session can stay read-only after its database no longer is."""
+    """Return True if the server refused a write because the session is read-only.
+
+    It counts as a lost connection: a session can stay read-only after its database no longer is.
+    """
     return getattr(error, "sqlstate", None) == "25006"
 
 
@@ -97,7 +100,10 @@ def send_begin(connection: sa.Connection, statement: str) -> None:
 
 
 def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa.Engine:
-    """The driver never begins a transaction. A connection does with `begin`, or its option `sayso_begin`."""
+    """Create an engine with Sayso's pool of connections.
+
+    The driver never begins a transaction. A connection does with `begin`, or its option `sayso_begin`.
+    """
     engine = sa.create_engine(
         url,
         pool_size=POOL_SIZE,

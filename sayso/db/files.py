@@ -89,6 +89,9 @@ def reading(tx: Transaction, run: Run, file_id: str) -> str | None:
 
 
 def _in_sight(tx: Transaction, run: Run, file_id: str, column: sa.ColumnElement[Any]) -> sa.Result[Any]:
-    """A run sees the files of its family and its thread, but none from another person's private run."""
+    """Select one column of a file, if the run may see it.
+
+    A run sees the files of its family and its thread, but none from another person's private run.
+    """
     query = scope.select(files, column).where(_THIS, _IN_SIGHT).limit(1)
     return tx.run(query, this_id=file_id, sender=run.person, root=run.root, in_thread=run.thread)

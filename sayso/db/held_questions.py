@@ -32,7 +32,7 @@ _GET = scope.select(held_questions, *(column for column in _row if column.name !
 
 
 def lock(tx: Transaction, question_id: str) -> HeldQuestion | None:
-    """The lock holds until commit, even if there is no such row yet."""
+    """Lock and read a held question. The lock holds until commit, even if there is no such row yet."""
     tx.lock(question_id)
     row = tx.run(_GET, this_id=question_id).first()
     return HeldQuestion(**row._mapping) if row else None

@@ -66,7 +66,10 @@ def refill(*conditions: sa.ColumnElement[bool]) -> sa.Update:
 
 
 def _rescheduled(due_at: sa.ColumnElement[Any]) -> dict[str, Any]:
-    """A job that is being done runs once more, and one that is backing off after a failure keeps its time."""
+    """Return the changes that schedule a job which exists already.
+
+    A job that is being done runs once more, and one that is backing off after a failure keeps its time.
+    """
     is_idle = _row.holder.is_(None) & (_row.retries == 0)
     return {"due_at": sa.case((is_idle, due_at), else_=_row.due_at), "again": _row.holder.is_not(None)}
 

@@ -71,7 +71,7 @@ class Ledger:
             self.commit_hook("before")
             tx.connection.commit()
         self.commit_hook("after")
-        self.changes.announce(tx.changed_runs)
+        self.changes.announce(tx.changed_names)
         self.announce(wake_ups)
         for report in tx.after_commit:
             report()

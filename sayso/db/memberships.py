@@ -71,7 +71,7 @@ def ever_listed_as(tx: Transaction, slack_user: str) -> set[str]:
 
 
 def note_listed(tx: Transaction, slack_users: Mapping[str, str]) -> None:
-    """By person. In order, since every worker does this at about the same time."""
+    """Store each person's Slack id. They go in order, or workers that do so at once could deadlock."""
     for person, user in sorted(slack_users.items()):
         tx.run(_NOTE_LISTED, person=person, slack_user=user)
 

@@ -45,7 +45,7 @@ def page_of(items: Sequence[T], window: Window) -> Page[T]:
 
 
 def after_cursor(table: sa.Table, query: _Query, window: Window) -> _Query:
-    """In order, and with no limit."""
+    """Narrow a query to the rows after the cursor, newest first, with no limit."""
     if window.cursor is not None:
         if not (position := _CURSOR.fullmatch(window.cursor)):
             raise BadInput(_FOREIGN_CURSOR)

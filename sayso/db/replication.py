@@ -15,7 +15,10 @@ _IS_ASYNCHRONOUS = sa.text(
 
 
 def warn_if_asynchronous(ledger: Ledger) -> None:
-    """It cannot refuse to work: the standby may be a read replica that is never promoted."""
+    """Log a warning if PostgreSQL has standbys, but no synchronous one.
+
+    It is no error, since the standby may be a read replica that is never promoted.
+    """
     with ledger.across_tenants() as connection:
         if connection.dialect.name == "postgresql" and connection.scalar(_IS_ASYNCHRONOUS):
             log.warning(

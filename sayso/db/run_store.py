@@ -362,7 +362,7 @@ def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = No
     batch, values = _batch("held" if lease else "locked", [_take_pending(state, lease)], window=0)
     if not (results := batch.run(tx, **values)):
         raise FencedOut("The lease has passed to another worker.")
-    tx.changed_runs.update(names_of(state.run))
+    tx.changed_names.update(names_of(state.run))
     for job in due:
         jobs.note_due(tx, job)
     for follower_id in calls.followers_of(tx, closed) if closed else ():

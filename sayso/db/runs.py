@@ -91,7 +91,10 @@ def by_request_key(tx: Transaction, key: str) -> Run | None:
 
 
 def count_at_work(tx: Transaction) -> int:
-    """The count holds until commit, so a run that ends afterwards is sure to find the caller waiting."""
+    """Count the runs that take up a place in `quotas.concurrent_runs`.
+
+    The count holds until commit, so a run that ends afterwards is sure to find the caller waiting.
+    """
     tx.lock("admission")
     return len(tx.run(_AT_WORK).all())
 
@@ -107,7 +110,7 @@ def earlier_in_thread(tx: Transaction, run: Run, most: int, *, with_delegates: b
 
 
 def in_thread(tx: Transaction, thread: str, since: int) -> list[Run]:
-    """Those from a position on, oldest first."""
+    """Return a thread's runs from the position `since` on, oldest first."""
     rows = tx.run(_THREAD.where(runs.c.position >= since), in_thread=thread).all()
     return [Run(**row._mapping) for row in reversed(rows)]
 
@@ -125,7 +128,7 @@ def open_questions(tx: Transaction, window: Window, person: str) -> Page[Run]:
 
 
 def linked_to(tx: Transaction, roots: Collection[str]) -> list[Run]:
-    """All that were started from these, at any remove. Oldest first."""
+    """Return the runs that were started from these, directly or not, oldest first."""
     return [Run(**row._mapping) for row in tx.run(_LINKED, roots=list(roots))]
 
 
@@ -135,7 +138,7 @@ def family(tx: Transaction, run: Run) -> list[Run]:
 
 
 def delegates(run: Run, linked: Collection[Run]) -> list[Run]:
-    """Those that worked for the run, at any remove."""
+    """Return those of `linked` that worked for the run, directly or not."""
     direct = [member for member in linked if member.parent_id == run.id and member.mandate]
     return [found for member in direct for found in (member, *delegates(member, linked))]
 

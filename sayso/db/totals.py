@@ -85,7 +85,7 @@ def release(tx: Transaction, state: RunState, call: Call, revision: int) -> None
 
 
 def as_judged(tx: Transaction, call: Call, person: str, tallies: Sequence[Tally]) -> Totals:
-    """What came before the call. Only a total that policy has gained since then is read afresh."""
+    """Return the totals that the call was judged by. One that policy has gained since is read afresh."""
     stored = contents.get(tx, call.run_id, _judged_by(call)) or {}
     return {
         tally: _amount(stored[tally.name])

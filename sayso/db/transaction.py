@@ -41,8 +41,8 @@ class Transaction:
         """The jobs that it has made due now, which the committing worker may take for itself."""
         self.stirred_queues: set[Queue] = set()
         """Queues that may have gained due work, or room for it."""
-        self.changed_runs: set[str] = set()
-        """The runs whose watchers are told after the commit."""
+        self.changed_names: set[str] = set()
+        """What is announced to runs' watchers after the commit. See `changes.names_of`."""
         self.after_commit: list[Callable[[], None]] = []
         """A crash loses it, so it is only for telemetry, caches and starting leased jobs."""
         self._connect = connect

@@ -144,7 +144,10 @@ def _is_second_header(lines: list[list[Cell]]) -> bool:
 
 
 def is_total(line: list[Cell]) -> bool:
-    """A supplier may be called Total, so the line must also hold no other words."""
+    """Return True if the line is a total.
+
+    A supplier may be called Total, so the line must also hold no other words.
+    """
     label, *others = (cell for cell in line if cell is not None)
     is_labelled = isinstance(label, str) and _TOTAL.fullmatch(label)
     return bool(is_labelled and others) and not any(re.search(r"[^\W\d]{4}", str(cell)) for cell in others)

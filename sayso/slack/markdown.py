@@ -63,9 +63,7 @@ class _Layout:
                 content = mrkdwn.from_tokens(token.children or [], self._hosts, self._marks)
                 yield from map(self._prefixed, mrkdwn.lines(content))
             case "fence" | "code_block":
-                # The first word names a language, which Slack cannot use. Any more is the author's text.
-                info = token.info.strip()
-                yield from self._code((f"{info}\n" if " " in info else "") + token.content.rstrip("\n"))
+                yield from self._code(code_in(token))
             case "table":
                 yield from self._code(self._table(token))
             case "hr":
@@ -112,6 +110,12 @@ class _Layout:
             for span in cell_spans(markdown, self._hosts)
         )
         return re.sub(r"\s", " ", "".join(texts))
+
+
+def code_in(token: Token) -> str:
+    """Return a code block's text. One word after its fence names a language. More is the author's text."""
+    info = token.info.strip()
+    return (f"{info}\n" if " " in info else "") + token.content.rstrip("\n")
 
 
 def cell_spans(markdown: str, hosts: Collection[str]) -> list[mrkdwn.TextSpan]:

@@ -86,7 +86,10 @@ def words_in(message: JsonObject) -> str:
 
 
 def forwards_in(message: JsonObject) -> list[JsonObject]:
-    """A pasted link to a message counts too, once Slack shows that message beneath it."""
+    """List the messages that this one forwards.
+
+    A pasted link to a message counts too, once Slack shows that message beneath it.
+    """
     items = message.get("attachments") or ()
     return [item for item in items if item.get("is_share") or item.get("is_msg_unfurl")]
 

@@ -16,7 +16,7 @@ from sayso.errors import SetupError
 from sayso.jsondata import clean
 from sayso.redaction import scrub_json
 from sayso.times import finishes_within, on_own_thread
-from sayso.tracing.spans import Place, Span
+from sayso.tracing.spans import Span, SpanPlace
 
 _PROTOCOLS = ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")
 _PATIENCE_SECONDS = 3
@@ -36,7 +36,7 @@ class Exporter:
         except ValueError as error:
             raise SetupError(f"An OTEL_ variable cannot be used: {error}") from None
 
-    def send(self, span: Span, place: Place, parent_id: int | None, began: int, ended: int) -> None:
+    def send(self, span: Span, place: SpanPlace, parent_id: int | None, began: int, ended: int) -> None:
         # Asked as for a root, by the trace's id alone, so that every process gives the same answer.
         sampling = self._sampler.should_sample(None, place.trace_id, span.name)
         if sampling.decision is not Decision.RECORD_AND_SAMPLE:

@@ -28,7 +28,7 @@ _NS_PER_MS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Place:
+class SpanPlace:
     """A span's ids, which its child spans need."""
 
     trace_id: int
@@ -49,12 +49,12 @@ class Span:
         self.attributes = {**self.attributes, **attributes}
 
 
-Send = Callable[[Span, Place, int | None, int, int], None]
+Send = Callable[[Span, SpanPlace, int | None, int, int], None]
 """Takes the span, its place, its parent's id, and its start and end in nanoseconds."""
 
 _send: Send | None = None
 # Not OpenTelemetry's own context: libraries would add spans there that quote URLs and error messages.
-_current: ContextVar[Place | None] = ContextVar("span", default=None)
+_current: ContextVar[SpanPlace | None] = ContextVar("span", default=None)
 
 
 @contextmanager
@@ -102,11 +102,11 @@ def timed(span: Span) -> Iterator[Span]:
         send(span, place, parent.span_id, began, time.time_ns())
 
 
-def child_of(parent: Place) -> Place:
-    return Place(parent.trace_id, secrets.randbits(64) or 1, parent.shared)
+def child_of(parent: SpanPlace) -> SpanPlace:
+    return SpanPlace(parent.trace_id, secrets.randbits(64) or 1, parent.shared)
 
 
-def send(span: Span, place: Place, parent_id: int | None, began: int, ended: int) -> None:
+def send(span: Span, place: SpanPlace, parent_id: int | None, began: int, ended: int) -> None:
     if sender := _send:
         sender(span, place, parent_id, began, ended)
 
@@ -161,6 +161,6 @@ def _in_logs(run: Run) -> dict[str, str]:
     return {"tenant": run.tenant, "run_id": run.id, **trace}
 
 
-def _place_of(run: Run) -> Place:
+def _place_of(run: Run) -> SpanPlace:
     shared = {"sayso.tenant": run.tenant, "sayso.run.id": run.id}
-    return Place(id_from(run.root, 16), id_from(run.id, 8), shared)
+    return SpanPlace(id_from(run.root, 16), id_from(run.id, 8), shared)

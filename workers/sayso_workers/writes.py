@@ -32,7 +32,7 @@ _STORE_ATTEMPTS = 120
 
 
 def send_write(job: CallJob) -> JobResult:
-    if result := job.commit(partial(_record_intent, job)):
+    if result := job.commit(partial(_mark_as_sending, job)):
         return result
     attempt = job.call.attempts
     outcome = job.invoke(job.call.tool, job.arguments, on_late=partial(_store_without_lease, job, attempt))
@@ -55,7 +55,7 @@ def note_health(job: CallJob, tx: Transaction, outcome: Outcome) -> None:
         circuit_breaker.note_answer(tx, job.settings.source)
 
 
-def _record_intent(job: CallJob, tx: Transaction, state: RunState) -> JobResult | None:
+def _mark_as_sending(job: CallJob, tx: Transaction, state: RunState) -> JobResult | None:
     """Mark the call as `sending`, or else return what its job does instead."""
     call, run = job.call, state.run
     # A deadline counts even before a step worker has noticed it.

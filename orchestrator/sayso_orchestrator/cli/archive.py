@@ -9,13 +9,13 @@ from typing import Annotated
 import typer
 
 from sayso.audit.archives import ArchiveFolder
-from sayso.config.values import format_duration, milliseconds, parse_duration
-from sayso.errors import BadInput, SetupError
+from sayso.config.values import format_duration, milliseconds
+from sayso.errors import SetupError
 from sayso.jsondata import clean_text
 from sayso_orchestrator import archiving
 from sayso_orchestrator.cli.audit import tenants_with_a_trail
 from sayso_orchestrator.cli.options import AsJson, TenantFilter, TenantOption
-from sayso_orchestrator.cli.session import choose, file_errors_explained, open_runtime
+from sayso_orchestrator.cli.session import choose, duration_of, file_errors_explained, open_runtime
 from sayso_orchestrator.cli.terminal import show
 from sayso_orchestrator.formats import plural
 
@@ -37,10 +37,7 @@ def move(
 
     The files go to SAYSO_ARCHIVE_DIR. Workers can keep running. See docs/how-to/archives.md.
     """
-    try:
-        age = milliseconds(parse_duration(older_than))
-    except ValueError as error:
-        raise BadInput(f"--older-than: {error}.") from None
+    age = milliseconds(duration_of("--older-than", older_than))
     reports = []
     with open_runtime() as runtime:
         if (root := runtime.settings.archives) is None:

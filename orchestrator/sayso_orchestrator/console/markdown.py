@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from sayso.slack import mrkdwn
 from sayso.slack.blocks import visible
-from sayso.slack.markdown import cell_spans, parse
+from sayso.slack.markdown import cell_spans, code_in, parse
 
 _MARKS = {mrkdwn.BOLD: "strong", mrkdwn.ITALIC: "em", mrkdwn.STRIKE: "s", mrkdwn.CODE: "code"}
 # An answer's heading must not pass for one of the page's own.
@@ -37,10 +37,7 @@ def _block(token: Token, hosts: Collection[str]) -> Markup:
         case "inline":
             return _inline(mrkdwn.from_tokens(token.children or [], hosts))
         case "fence" | "code_block":
-            # The first word names a language. Any more is the author's text.
-            info = token.info.strip()
-            code = (f"{info}\n" if " " in info else "") + token.content.rstrip("\n")
-            return Markup("<pre>{}</pre>").format(_text(code))
+            return Markup("<pre>{}</pre>").format(_text(code_in(token)))
         case "table":
             return _table(token.meta["rows"], token.meta["rules"], hosts)
         case "hr":

@@ -67,9 +67,9 @@ def find_intent(job: RunJob, context: PolicyContext) -> None:
     agent = _first_model_agent(tenant, run) or run.planner
     as_first = replace(run, planner=agent, planner_kind="agent", mandate=None)
     tools = {
-        name: offered(pin.contract, settings)
+        name: offered(pin.usable, settings)
         for name, pin in job.pins(permitted_tools(tenant, as_first, context.asker)).items()
-        if pin.contract and not pin.offered and not (settings := tenant.tools[name]).is_built_in
+        if pin.usable and not (settings := tenant.tools[name]).is_built_in
         if not (settings.secret and settings.effect == "read")
     }
     prompt = intent_prompt(tenant, tools, [*(text for _, text in earlier), job.state.question])
