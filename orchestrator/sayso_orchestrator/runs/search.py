@@ -19,6 +19,7 @@ from sayso.db.paging import Page, Window, after_cursor, newest_first, page_of
 from sayso.models import Actor, Run, RunStatus, StopReason, Task, content_keys
 
 SEARCHED_FIRST = 3_000
+_RARE_SHARE = 0.1
 _CHECKED_AT_ONCE = 100
 _MOST_WORDS_IN_SQL = 8
 _run, _content, _work = tables.runs.c, tables.contents.c, tables.work.c
@@ -26,6 +27,7 @@ _OPEN = _run.id.in_(scope.select(tables.work, _work.subject).where(_work.task ==
 _SEARCHED = (content_keys.QUESTION, content_keys.ANSWER)
 _QUESTION_KEYS = ('"text":', '"arguments":')
 _Query = sa.Select[*tuple[Any, ...]]
+_Test = sa.ColumnElement[bool]
 
 
 @dataclass(frozen=True)
@@ -106,30 +108,53 @@ def visible_to(reader: Actor) -> _Query:
 def _with_words(tx: Transaction, among: _Query, window: Window, words: list[str]) -> Iterator[str]:
     """Yield the ids of the runs that have all the words, newest first."""
     ids = after_cursor(tables.runs, among, window).with_only_columns(_run.id)
-    candidates = _candidates(words)
-    # Naming the latest runs lets the database look up their content alone.
-    latest = candidates.where(_content.run_id.in_(ids.limit(SEARCHED_FIRST).correlate(None)))
-    found = list(tx.run(ids.where(_run.id.in_(latest))).scalars())
+    longest = sorted(words, key=len, reverse=True)[:_MOST_WORDS_IN_SQL]
+    tests = [_may_hold(tx, word) for word in longest]
+    having = _latest_having(tx, ids, tests)
+    found = [run_id for run_id in having[0] if all(run_id in others for others in having)]
     yield from _checked(tx, found, words)
+    candidates = _candidates(tests)
+    count, place = min((len(run_ids), place) for place, run_ids in enumerate(having))
+    if len(tests) > 1 and count < SEARCHED_FIRST * _RARE_SHARE:
+        # The other words are then looked for only in the few runs that have this one.
+        candidates = candidates.where(_content.run_id.in_(_candidates([tests[place]]).correlate(None)))
     # With no limit, the database reads the content once through, which is far quicker than run by run.
     seen, everywhere = set(found), tx.run(ids.where(_run.id.in_(candidates))).scalars().all()
     yield from _checked(tx, [run_id for run_id in everywhere if run_id not in seen], words)
 
 
-def _candidates(words: list[str]) -> _Query:
-    """Select the runs that may have all the words. Content is JSON in ASCII, so SQL can only come close."""
-    tests = []
-    for word in sorted(words, key=len, reverse=True)[:_MOST_WORDS_IN_SQL]:
-        body: sa.ColumnElement[str] = _content.body
-        for key in _QUESTION_KEYS:
-            if word.lower() in key:  # or it would be found in every question
-                body = sa.func.replace(body, key, "")
-        tests.append(sa.func.lower(body).like(f"%{''.join(map(_as_stored, word))}%", escape="!"))
-    names = list(map(str, _SEARCHED))
-    query = scope.select(tables.contents, _content.run_id).where(_content.name.in_(names), sa.or_(*tests))
+def _latest_having(tx: Transaction, ids: _Query, tests: list[_Test]) -> list[dict[str, None]]:
+    """Return, for each test, the ids of the latest runs that pass it, newest first."""
+    latest = ids.add_columns(_run.created_at).limit(SEARCHED_FIRST).subquery()
+    query = _texts(tests).add_columns(*tests).join(latest, latest.c.id == _content.run_id)
+    with tx.reading_indexes():  # or PostgreSQL reads every run's content to find theirs
+        rows = tx.run(query.order_by(latest.c.created_at.desc(), latest.c.id.desc())).all()
+    return [{row[0]: None for row in rows if row[place]} for place, _ in enumerate(tests, 1)]
+
+
+def _candidates(tests: list[_Test]) -> _Query:
+    """Select the runs that pass every test, each in its question or in its answer."""
     if len(tests) == 1:
-        return query
-    return query.group_by(_content.run_id).having(*(sa.func.count().filter(test) > 0 for test in tests))
+        return _texts(tests)
+    return (
+        _texts(tests).group_by(_content.run_id).having(*(sa.func.count().filter(test) > 0 for test in tests))
+    )
+
+
+def _texts(tests: list[_Test]) -> _Query:
+    """Select the run of each question and answer that passes any test."""
+    is_searched = _content.name.in_(list(map(str, _SEARCHED)))
+    return scope.select(tables.contents, _content.run_id).where(is_searched, sa.or_(*tests))
+
+
+def _may_hold(tx: Transaction, word: str) -> _Test:
+    """Test content for a word. Content is JSON in ASCII, so SQL can only come close."""
+    # A language's own rules for case are slower, and ASCII needs none.
+    body: sa.ColumnElement[str] = _content.body.collate("C") if tx.dialect == "postgresql" else _content.body
+    for key in _QUESTION_KEYS:
+        if word.lower() in key:  # or it would be found in every question
+            body = sa.func.replace(body, key, "")
+    return sa.func.lower(body).like(f"%{''.join(map(_as_stored, word))}%", escape="!")
 
 
 def _as_stored(letter: str) -> str:

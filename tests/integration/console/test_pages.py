@@ -53,7 +53,7 @@ def test_a_search_takes_words_as_typed_and_finds_them_in_any_runs_question_or_an
     model.script(say("O ROLAMENTO não chegou. Ошибка"))
     answered = site.ask("How are things?", "colleague")["id"]
     for _ in range(2):  # among the latest runs, and then behind them
-        for text in ("rolamento", "NÃO things", "ошибка"):
+        for text in ("rolamento", "NÃO things", "ошибка", "rolamento o"):
             assert found("colleague", text=text) == found("operator", ["ops"], text=text) == [answered]
             assert found(text=text) == []
         assert found("colleague", text="rolamento 742") == []
