@@ -92,7 +92,7 @@ def speaker(question: str) -> Callable[..., str]:
     def say(phrase: str, *records: Mapping[str, Any], **named: Any) -> str:
         values = {key: value for record in (*records, named) for key, value in record.items()}
         if "amount" in values:
-            money = f"R$ {values['amount']:,.2f}"
+            money = f"BRL {values['amount']:,.2f}"
             values["money"] = money.translate(str.maketrans(",.", ".,")) if in_portuguese else money
         english, portuguese = _PHRASES[phrase]
         return (portuguese if in_portuguese else english).format_map(values)

@@ -135,16 +135,16 @@ def test_each_situation_is_named_and_nothing_is_bought_needlessly(site, question
 
 
 def test_what_is_missing_is_bought_once_and_shows_in_the_history(site):
-    assert "R$ 1,240.00" in site.ask("order the part for 742")
+    assert "BRL 1,240.00" in site.ask("order the part for 742")
     assert "já foi pedida" in site.ask("peça a peça da ordem 742")
     assert "already ordered" in site.ask("Why is work order 742 still open?")
-    assert "R$ 389,70" in site.ask("compre as peças da OS 735")
+    assert "BRL 389,70" in site.ask("compre as peças da OS 735")
     assert site.new_purchases() == [("shopping-a", "742", 2, 1240), ("shopping-a", "735", 3, 389.7)]
 
 
 def test_a_refused_purchase_is_explained(site):
     assert "was rejected, so nothing was ordered" in site.ask("order the part for 742", refusal=CallRejected)
-    assert "do not let me buy 1 x P-30 for R$ 86,500.00" in site.ask("buy P-30 for 732", refusal=CallDenied)
+    assert "do not let me buy 1 x P-30 for BRL 86,500.00" in site.ask("buy P-30 for 732", refusal=CallDenied)
 
 
 def test_the_erp_repeats_a_purchase_when_asked_twice(site):
