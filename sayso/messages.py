@@ -8,6 +8,7 @@ from functools import cache
 from importlib import resources
 
 from sayso.config.model import Config
+from sayso.models import UNLISTED_TOOL
 from sayso.times import local_time
 
 
@@ -21,6 +22,10 @@ class Translator:
     def __call__(self, key: str, /, **values: object) -> str:
         """Return the message that has this key, filled in with the values."""
         return catalogue()[key][self.language].format(**values)
+
+    def tool(self, name: str) -> str:
+        """Return a call's tool as it is named, or a phrase for one that the tenant does not list."""
+        return self("unlisted_tool") if name == UNLISTED_TOOL else name
 
     def time(self, when: datetime) -> str:
         return local_time(when, self.zone)

@@ -21,6 +21,7 @@ from sayso.db import Transaction, jobs, outbox, scope
 from sayso.db.actions import ActionType, record
 from sayso.db.paging import Page, Window, newest_first
 from sayso.keys import new_id
+from sayso.messages import Translator, translator_for
 from sayso.models import Actor, Task
 from sayso_memory import store, tables
 from sayso_memory.models import ChangedSinceShown, Ending, Fact, Reader, Rules, digest_of
@@ -242,19 +243,19 @@ def resolve(
     `digest` is that of the view which the steward was shown. Facts that were hidden from that view, or
     that the steward may not read, are left alone and get a review of their own.
     """
-    reader = Reader.of(config, steward)
+    reader, say = Reader.of(config, steward), translator_for(config, steward.tenant_id)
     store.lock(tx)
     conflict, role = _get(tx, reader, conflict_id), reader.rules.memory.stewards.role
     if role not in steward.roles and not steward.is_ops:
         raise errors.Forbidden(f"Settling a conflict needs the role {role}.")
     if conflict.closed_at is not None:
-        raise errors.Conflict("This conflict has already been settled.")
+        raise errors.Conflict(say("conflict_settled"))
     sides = members(tx, [conflict.id])[conflict.id]
     condition = store.is_unexpired(tx.dialect) if conflict.reported else store.is_live(tx.dialect)
     if not (facts := store.select(tx, "id", sides, condition, **reader.parameters)):
         raise errors.NotFound(_NO_SUCH_CONFLICT)
     if digest is not None:
-        facts = _as_shown(facts, digest)
+        facts = _as_shown(say, facts, digest)
     if keep is not None and keep not in (fact.id for fact in facts):
         raise errors.BadInput("`keep` must be one of this conflict's live facts.")
     edits = store.Edits(tx, tx.now())
@@ -276,7 +277,7 @@ def report_wrong(
     store.lock(tx)
     topic = readable_fact(tx, reader, fact_id).topic
     if not store.select(tx, "id", [fact_id], store.is_live(tx.dialect), **reader.parameters):
-        raise errors.Conflict("This fact is no longer in use.")
+        raise errors.Conflict(translator_for(config, reporter.tenant_id)("fact_out_of_use"))
     report = next((conflict for conflict in open_on(tx, [topic]) if conflict.reported == fact_id), None)
     if report is None:
         report = FactConflict(
@@ -291,12 +292,12 @@ def report_wrong(
     return read(tx, reader, report.id)
 
 
-def _as_shown(facts: list[Fact], digest: str) -> list[Fact]:
+def _as_shown(say: Translator, facts: list[Fact], digest: str) -> list[Fact]:
     """Return the facts that have this digest: all of them, or the public ones, as on a channel's card."""
     for shown in (facts, [fact for fact in facts if not fact.readers]):
         if shown and digest_of(fact.id for fact in shown) == digest:
             return shown
-    raise ChangedSinceShown("The facts have changed since they were shown. Nothing was settled.")
+    raise ChangedSinceShown(say("conflict_changed"))
 
 
 def _visible(tx: Transaction, reader: Reader) -> sa.Select[*tuple[Any, ...]]:

@@ -8,6 +8,7 @@ from sayso.models.call import (
     HOST_STEP,
     INVESTIGATE,
     READ_RESULT,
+    UNLISTED_TOOL,
     WAIT_TOOL,
     Call,
     Observation,

@@ -15,6 +15,8 @@ INVESTIGATE = "investigate"
 READ_RESULT = "read_result"
 WAIT_TOOL = "sayso_wait"
 """What `/mcp` offers beside an outside agent's tools. Calling it stores nothing."""
+UNLISTED_TOOL = "(unknown)"
+"""Stored in place of a name that the tenant does not list, as a model may have made it up."""
 DRILL = "drill"
 """The verdict of a drill's call. The database queues only a call whose verdict is `allow` or `ask`."""
 HOST_STEP = 0

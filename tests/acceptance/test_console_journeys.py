@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.acceptance.terminal import CTRL_D, Terminal
 from tests.integration.console.support import MARKUP, link_for, troubled_site
+from tests.support import memory
 from tests.support.approving import MORE_PEOPLE, PRECHECK, bought, edit, park
 from tests.support.browsing import PHONE, go, press, sees
 from tests.support.deployment import clean_environment
@@ -238,3 +239,31 @@ def test_going_back_to_a_refused_form_shows_its_page(site, follow):
     sees(page, "No runs yet")
     page.go_back()
     sees(page, "Runs in quarantine")
+
+
+def test_going_back_to_a_batch_adds_no_call_that_arrived_since(site, model, follow):
+    park(site, model, order_id="1"), park(site, model, order_id="2")
+    page = follow(link_for(site, "buyer"))
+    go(page, "Approvals")
+    press(page, "Decide together")
+    page.wait_for_url(re.compile(r"together\?id="))
+    page.get_by_role("link", name="Open it alone").first.click()
+    sees(page, "Exact arguments")
+    _, late = park(site, model, order_id="3")
+    page.go_back()
+    sees(page, "Waiting: 2")
+    page.reload()
+    page.locator("#decision button").click()
+    sees(page, "Approved: 2")
+    assert [each["id"] for each in site.approvals(status="pending")] == [late["id"]]
+
+
+def test_a_phone_has_room_for_names_beside_their_buttons(company, follow):
+    site = company.site(memory=memory.MEMORY, language="pt-BR")
+    page = follow(link_for(site, "operator"), **PHONE)
+    page.goto(page.url.replace("/runs", "/sources"))
+    press(page, "Quarantine survey")
+    sees(page, "Quarantined by operator")
+    assert page.locator("#source-survey b").evaluate("name => name.getClientRects().length") == 1
+    for entry in page.locator("#sections a").all():
+        assert entry.locator("> span").first.bounding_box()["width"] < entry.bounding_box()["width"] - 2

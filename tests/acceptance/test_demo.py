@@ -43,6 +43,8 @@ def test_without_a_terminal_it_answers_and_exits_whatever_the_environment_says(e
     assert "I tried to use a tool that does not exist here" in done.stdout
     assert "FAKE-demo" not in done.stdout + done.stderr
     assert "Total: BRL 215.00" in done.stdout
+    assert "an unlisted tool (export_secrets" in done.stderr
+    assert not re.search(r"\(unknown\)|R\$", done.stdout + done.stderr)
     assert "find_purchase was asked: it was made, so it is not sent again" in done.stderr
     assert "in the ERP's own database: 1" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr

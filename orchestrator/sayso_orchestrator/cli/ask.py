@@ -12,8 +12,9 @@ import typer
 
 from sayso.db import Transaction, calls, contents, runs
 from sayso.errors import BadInput
+from sayso.jsondata import JsonObject
 from sayso.messages import translator_for, translator_in
-from sayso.models import Actor, Attachment, Event, EventType, Link, StopReason, content_keys
+from sayso.models import UNLISTED_TOOL, Actor, Attachment, Event, EventType, Link, StopReason, content_keys
 from sayso.runtime import Runtime
 from sayso_approvals.views import read_one
 from sayso_approvals.waits import waits_of
@@ -191,12 +192,16 @@ def show_answer(run: ReportedRun) -> None:
 
 def _line(tx: Transaction, run_id: str, event: Event) -> str:
     data = event.data
+    if data.get("tool") == UNLISTED_TOOL:
+        data = data | {"tool": translator_in("en").tool(UNLISTED_TOOL)}
     match event.type:
         case EventType.RUN_STARTED:
             return f"  {_PLANNERS[data['planner_kind']]} {data['planner']}, {run_id}"
         case EventType.CALL_PROPOSED:
             arguments = contents.get(tx, run_id, content_keys.arguments(data["call"]))
-            return clipped(f"  step {data['step']}: {data['tool']}({in_brief(arguments, _PREVIEW_LENGTH)})")
+            gap = " " if event.data["tool"] == UNLISTED_TOOL else ""  # its "arguments" begin with its name
+            preview = in_brief(arguments, _PREVIEW_LENGTH)
+            return clipped(f"  step {data['step']}: {data['tool']}{gap}({preview})")
         case EventType.TOOL_OBSERVATION | EventType.IDEMPOTENT_REPLAY:
             outcome: Mapping[str, Any] = contents.get(tx, run_id, content_keys.outcome(data["call"])) or {}
             preview = "" if outcome.get("result") is None else in_brief(outcome["result"], _PREVIEW_LENGTH)
@@ -208,12 +213,11 @@ def _line(tx: Transaction, run_id: str, event: Event) -> str:
             return f"    {data['tool']} {data.get('status', 'edited')}{decider}"
         case EventType.STOP:
             return f"  {data['reason']} after {data['steps']} step{'' if data['steps'] == 1 else 's'}"
-    return _rarer_line(event)
+    return _rarer_line(event.type, data)
 
 
-def _rarer_line(event: Event) -> str:
-    data = event.data
-    match event.type:
+def _rarer_line(kind: str, data: JsonObject) -> str:
+    match kind:
         case EventType.ROLLBACK if "successor" not in data:
             return f"    in place of the agent {data['agent']} ({data['cause']})"
         case EventType.LOOKUP if data["answered"] and "tool" in data:
@@ -225,4 +229,4 @@ def _rarer_line(event: Event) -> str:
             return "    memory: a fact has expired, and was left out"
         case EventType.MEMORY_REJECTED:
             return clipped(f"    memory: a fact was refused. {data['cause']}")
-    return _LINES.get(event.type, "").format_map(data)
+    return _LINES.get(kind, "").format_map(data)

@@ -3,8 +3,10 @@
 from http import HTTPStatus
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from sayso.errors import Unauthenticated
 from sayso.messages import translator_in
@@ -132,9 +134,13 @@ def _as_page(request: Request, error: Exception) -> Response:
         return _signed_out(request, status, detail)
     language, say = language_of(request), translator_of(request)
     title = say(_TITLES.get(status, "page_not_shown") if request.method == "GET" else "page_not_done")
-    if language != "en" and (key := _general_message(request, status)):
+    # The web framework's own words are for programmers.
+    if (language != "en" or isinstance(error, HTTPException)) and (key := _general_message(request, status)):
         detail = say(key)
+    if isinstance(error, RequestValidationError):
+        faulty = dict.fromkeys(str(fault["loc"][1]) for fault in error.errors())
+        detail = f"{say('page_bad_address')} {say('page_check_parts', names=', '.join(faulty))}"
     # The frame needs the database, which may be what has failed.
     if status < HTTPStatus.INTERNAL_SERVER_ERROR and (visit := getattr(request.state, "visit", None)):
-        return page(visit, "refusal.html", status, title=title, detail=detail)
+        return page(visit, "refusal.html", status, title=title, detail=detail, error=None)
     return bare_page(language, "failure.html", status, title=title, detail=detail)

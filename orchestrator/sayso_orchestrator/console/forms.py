@@ -62,6 +62,8 @@ def page_again(request: Request, error: Exception) -> Response | None:
     visit = getattr(request.state, "visit", None)
     if visit is None or not isinstance(error, _REFUSALS) or not visit.field("page").startswith("/"):
         return None
+    if isinstance(error, NotFound) and visit.tenant.language != "en":  # these are worded only in English
+        error = NotFound(visit.say("page_not_found"))
     return _PageAgain(visit, note_refusal(visit, error))
 
 

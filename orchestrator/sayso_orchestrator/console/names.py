@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from sayso.config.model import Tenant
+from sayso.messages import translator_in
+from sayso.models import UNLISTED_TOOL
 from sayso.runtime import Runtime
 from sayso_approvals.layout import title_of
 from sayso_orchestrator.console.guard import Visit
@@ -48,6 +50,8 @@ class Names:
 
     def tool(self, name: str) -> str:
         """Return a tool's label, with its name too if another tool has the same label."""
+        if name == UNLISTED_TOOL:
+            return translator_in(self.tenant.language).tool(name).capitalize()
         tools = self.tenant.tools
         title = title_of(name, tools.get(name))
         is_shared = title != name and sum(tool.label == tools[name].label for tool in tools.values()) > 1

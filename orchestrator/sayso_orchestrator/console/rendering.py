@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from sayso.db import heartbeats, pauses, sign_ins
 from sayso.jsondata import shorten
+from sayso.messages import Translator
 from sayso.models import Queue
 from sayso.slack.blocks import visible
 from sayso.times import local_time, moment
@@ -32,6 +33,8 @@ _MOST_COUNTED = 100
 _STALLED = {Queue.STEPS: "No run can take a step", Queue.TOOLS: "No tool can be called"}
 STATIC = Path(__file__).with_name("static")
 _NOTICE_COOKIE = "sayso_notice"
+# The operators' pages are not translated, so the pieces that they share with others must not be either.
+_IN_ENGLISH = {f"{name}.html" for name in ("attention", "queues", "schedules", "sources", "erasure", "rules")}
 
 
 class Alarm(NamedTuple):
@@ -80,7 +83,7 @@ for _filter in (
     _templates.filters[_filter.__name__] = _filter
 
 
-def bare_page(language: str, template: str, status: int = 200, **values: object) -> HTMLResponse:
+def bare_page(language: str, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     """Render a page without the frame, for someone who is not signed in."""
     return HTMLResponse(_templates.get_template(template).render(for_templates(language) | values), status)
 
@@ -109,13 +112,17 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
             alarms.append(Alarm("wait", visit.say("page_tenant_paused", tenant=actor.tenant_id), advice))
         accounts = visit.tenant.accounts_of(actor.person)
         mine = [sign_ins.get(tx, *each) for each in accounts.items() if each[1] or actor.is_ops]
-    frame = {
+    language = "en" if template in _IN_ENGLISH else visit.tenant.language
+    frame = for_templates(language) | {
+        "language": visit.tenant.language,
+        "content_language": language,
         "has_connections": bool(accounts),
         "awaited_sign_ins": [row.source for row in mine if moment(row.awaited_until or 0) > now],
         "actor": actor,
         "may_switch": len(visit.session.people) > 1,
         "plain": names_of(visit),
-        "say": visit.say,  # unlike a bare page's, it knows the tenant's time zone
+        "say": Translator(language, visit.tenant.timezone),
+        "frame_say": visit.say,
         "csrf": visit.csrf,
         "typed": refusal.typed if refusal else visit.form,
         "refusal": refusal,
@@ -127,6 +134,7 @@ def page(visit: Visit, template: str, status: int = 200, **values: object) -> HT
         "error": refusal and refusal.message,
         "is_live": request.method == "GET" and status == 200,
         "address": f"{quote(path)}?{query}",
+        "sets_address": refusal is not None or request.method != "GET",
         "parameters": parameters,
         "here": partial(_with_query, path, {n: v for n, v in parameters.items() if not n.endswith(CURSOR)}),
         "turned": partial(_with_query, path, parameters),

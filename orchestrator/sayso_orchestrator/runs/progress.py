@@ -176,7 +176,7 @@ def _who_and_until(say: Translator, waits: Sequence[Wait]) -> list[JsonObject]:
 def _plan(say: Translator, proposed: Sequence[Call]) -> JsonObject | None:
     """List the latest calls, each with how it stands."""
     latest = sorted(proposed, key=lambda call: call.created_at)[-_MOST_STEPS:]
-    tasks = [blocks.task(call.id, call.tool, _task_status(call.status)) for call in latest]
+    tasks = [blocks.task(call.id, say.tool(call.tool), _task_status(call.status)) for call in latest]
     done = sum(not call.status.is_open for call in proposed)
     return blocks.plan(say("progress_steps", done=done, count=len(proposed)), tasks) if tasks else None
 

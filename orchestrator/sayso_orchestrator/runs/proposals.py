@@ -12,7 +12,17 @@ from sayso.hooks import screen_calls
 from sayso.jsondata import clean_text, cut
 from sayso.keys import new_id
 from sayso.messages import translator_for
-from sayso.models import HANDOFF, HOST_STEP, Call, CallStatus, EventType, RunState, StopReason, content_keys
+from sayso.models import (
+    HANDOFF,
+    HOST_STEP,
+    UNLISTED_TOOL,
+    Call,
+    CallStatus,
+    EventType,
+    RunState,
+    StopReason,
+    content_keys,
+)
 from sayso.policy import gate
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import Ruling
@@ -237,7 +247,7 @@ def _as_call(
         step=state.run.steps,
         position=position,
         # A name that the model made up is content, so it is kept with the arguments, out of the trail.
-        tool=tool if settings else "(unknown)",
+        tool=tool if settings else UNLISTED_TOOL,
         status=status,
         created_at=state.now,
         closed_at=None if verdict.leader or verdict.status.is_open else state.now,

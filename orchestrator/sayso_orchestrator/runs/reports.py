@@ -219,7 +219,7 @@ def in_words(say: Translator, entry: Entry, *, whole: bool = False) -> list[str]
             return ", ".join(parts)
         return ", ".join(parts[:_MOST_VALUES]) + CUT_MARK
 
-    call = title_of(entry) if entry.outcome in ("done", "replayed") else entry.tool
+    call = title_of(entry) if entry.outcome in ("done", "replayed") else say.tool(entry.tool)
     if entry.arguments:
         pairs = [f"{spell(name, name_of)}: {spell(value)}" for name, value in entry.arguments.items()]
         call += f" ({join(pairs)})"

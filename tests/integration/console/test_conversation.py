@@ -10,6 +10,7 @@ from sayso_orchestrator.runs import conversation
 from sayso_orchestrator.runs.views import visible_run
 from tests.fakes.providers import say
 from tests.integration.console.support import Visitor, link_for, words_of
+from tests.support import memory
 from tests.support.browsing import PHONE, press, sees
 
 ANSWER = """**Two** are late. ![chart](https://other.example/c.png)
@@ -67,13 +68,23 @@ def test_a_long_shared_thread_is_read_in_parts_and_only_ops_sees_everyones_turns
 
 
 def test_askers_and_approvers_read_the_tenants_language(company):
-    site = company.site(language="pt-BR")
+    site = company.site(language="pt-BR", memory=memory.MEMORY)
     answered = site.ask("Why is order 1 still open?")
     waiting = site.reaches(site.start("Order the part for 742"), "waiting")
     (approval,), asker, buyer = site.pending(), Visitor(site, "supervisor"), Visitor(site, "buyer")
     pages = [asker.get(path) for path in ("/runs", f"/runs/{answered['id']}", f"/runs/{waiting['id']}")]
     pages += [asker.get(path) for path in ("/runs/run_0", "/queues", "/runs?status=x", "/runs?q=zzz")]
     pages += [buyer.get(path) for path in ("/approvals", f"/approvals/{approval['id']}", "/away", "/grants")]
+    site.decide(approval)
+    fact, operator = memory.store(site, "380 V", "erp"), Visitor(site, "operator")
+    (
+        memory.store(site, "220 V", "survey"),
+        memory.store(site, "1", "erp", attribute="age", age=999 * memory.DAY),
+    )
+    asker.post(f"/facts/{fact.id}/report")
+    pages.append(asker.post("/facts/fact_0/report", page="/facts"))
+    pages += [asker.get(path) for path in ("/facts", "/facts?past=1", "/facts?q=zzz", f"/facts/{fact.id}")]
+    pages += [each.get(path) for each in (buyer, operator) for path in ("/escalations", "/conflicts")]
     pages += [buyer.post("/away/end", csrf=""), site.deployment.http.get(link_for(site, "buyer"))]
     pages.append(site.deployment.http.get("/console/runs", headers={"Accept-Language": "pt-BR,en;q=0.5"}))
     english = [
@@ -86,3 +97,6 @@ def test_askers_and_approvers_read_the_tenants_language(company):
         assert re.findall(rf"\b(?:{'|'.join(english)})(?!\w)", words_of(page)) == [], page.url
     assert "order_part aguarda os aprovadores do grupo default" in words_of(pages[2])
     assert "Isto não existe" in words_of(pages[3])
+    assert not [page.url for page in pages if "no such" in page.text]
+    # An operator's page is English in a Portuguese frame, and no sentence mixes the two.
+    assert re.search("Execuções .* supervisor reported it as wrong", operator.read("/attention"))

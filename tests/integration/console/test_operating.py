@@ -79,6 +79,8 @@ def test_each_refused_form_comes_back_with_its_error_at_the_field(company):
         ("/conflicts", f"/conflicts/{conflict['id']}/resolve", {}, 'name="keep"', "which fact"),
         ("/away", "/away", {"delegate": "byer", "until": "2999-01-01"}, 'value="byer"', "byer"),
         ("/away", "/away", {"delegate": "buyer", "until": "2001-01-01"}, 'value="2001-01-01"', "end"),
+        ("/away", "/away", {"delegate": " buyer ", "until": "2001-01-01"}, 'name="until"', "end"),
+        ("/away", "/away", {"delegate": "buyer", "from": "20271-01-12"}, 'name="from"', "not a date"),
         ("/runs?status=waiting", "/runs", {"text": "  "}, 'name="text"', "question"),
     ]:
         tag, error = faulty(operator.post(action, page=page, **form))
@@ -102,6 +104,9 @@ def test_a_subject_with_no_fact_in_use_is_found_and_erased(company):
     digest = re.search(r'name="digest" value="(\w+)"', operator.get(erase).text)[1]
     operator.post(erase, understood="on", digest=digest)
     assert "555 0100" not in operator.read("/facts", past=1)
+    second_tab = operator.post(erase, page=erase, understood="on", digest=digest)
+    assert second_tab.status_code == 404
+    assert re.search("nothing was erased now.* 380 V", words_of(second_tab))
 
 
 def test_a_facts_page_lists_the_follow_ups_that_would_be_erased_with_it(company, model):
@@ -149,3 +154,14 @@ def test_tools_states_and_people_go_by_their_plain_names(company, model, slack):
         assert ("Buy spare parts" in page, "order_part" in page) == (True, False), page
         assert "allowlisted" not in page
     eventually(lambda: "Paused by @" in operator.read("/attention"), "Slack's name for the user")
+    for path in ("/runs?status=x", "/connections/sign-in"):
+        assert "does not understand this address" in words_of(operator.get(path))
+
+    model.script(call("<b>export_secrets", {}))
+    run = site.ask()
+    assert run["report"]["text"] == "Refused: an unlisted tool. Policy denied it"
+    assert "export_secrets" not in str(site.events(run))
+    for path in ("/escalations", f"/runs/{run['id']}"):
+        page = operator.read(path).partition("Audit trail")[0]
+        assert ("An unlisted tool" in page, "(unknown)" in page) == (True, False), page
+    assert "<b>export_secrets" in page  # as text, among the arguments

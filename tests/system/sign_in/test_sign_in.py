@@ -45,8 +45,9 @@ def settings(hosted, sign_in):
 
 
 def begin(visitor):
-    page = visitor.post("/connections/sign-in", source="notes")
+    page = visitor.post("/connections/sign-in", page="/connections", source="notes")
     assert page.status_code == 200, words_of(page)
+    assert 'data-address="/console/connections"' in page.text  # or Back would have to send the form again
     return html.unescape(re.search(r'href="(http[^"]+)"', page.text)[1])
 
 
@@ -127,6 +128,7 @@ def test_each_person_signs_in_for_themselves_and_nothing_crosses_over(company, m
     assert operator.post("/connections/sign-out", source="notes", person="supervisor").status_code == 303
     assert [hosted.about(token)["active"] for token in tokens] == [False, False, True, True]
     assert "Not connected" in supervisor.read("/connections")
+    assert "already" in supervisor.post("/connections/sign-out", source="notes").cookies["sayso_notice"]
 
     # A call gives up after a day, and is never sent under somebody else's sign-in, or under none.
     model.script(call("note", {"title": "valve"}), say("It failed."))

@@ -93,6 +93,7 @@ def test_a_buyer_by_group_signs_on_approves_and_switches_tenants(company, site, 
         for tab in (page, second_tab):
             expect(tab.locator(".who")).to_contain_text(f"supervisor{south.name}")
         assert page.goto(wanted).status == 404
+        expect(page.get_by_role("main").get_by_role("link", name="Switch tenant")).to_be_visible()
         press(page, "Sign out")
         sees(page, "Sign in with single sign-on")
 

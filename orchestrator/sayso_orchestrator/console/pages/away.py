@@ -14,10 +14,14 @@ router = APIRouter(prefix="/away")
 @router.post("")
 def go_away(visit: Visitor) -> Response:
     say = visit.say
-    delegate = visit.field("delegate")
+    delegate, starts = visit.field("delegate").strip(), visit.field("from")
     is_colleague = delegate != visit.actor.person and visit.runtime.actor(visit.actor.tenant_id, delegate)
+    if starts:
+        with at_field(visit, "from"):
+            cover.as_typed(say, delegate, starts, starts)
+    with at_field(visit, "until"):
+        away = cover.as_typed(say, delegate, starts, visit.field("until"))
     with at_field(visit, "until" if is_colleague else "delegate"):
-        away = cover.as_typed(say, delegate, visit.field("from"), visit.field("until"))
         absence = cover.go_away(visit.runtime, visit.actor, away, "console")
     return go_to(visit, "/away", say("page_delegate_saved", delegate=absence.delegate))
 

@@ -57,7 +57,12 @@ def disconnect(visit: Visitor) -> Response:
         revoked = _account(visit, source, visit.field("person")).sign_out(visit.actor.person)
     except SourceUnavailable as error:
         return _failure(visit, source, error)
-    notice = visit.say("page_disconnected" if revoked else "page_disconnected_unrevoked", source=source)
+    messages = {
+        True: "page_disconnected",
+        False: "page_disconnected_unrevoked",
+        None: "page_not_connected_now",
+    }
+    notice = visit.say(messages[revoked], source=source)
     return go_to(visit, "/connections", notice)
 
 

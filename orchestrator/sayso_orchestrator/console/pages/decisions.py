@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Response
 
@@ -47,10 +48,7 @@ def decide_together(visit: Visitor) -> Response:
         for (approval, digest), verdict in fields.items()
         if verdict in ("approve", "reject")
     ]
-    confirmed, say = (
-        bool(visit.field("confirmed")),
-        visit.say,
-    )
+    confirmed, say = bool(visit.field("confirmed")), visit.say
     outcomes = decide_many(visit.runtime, visit.actor, choices, "console", confirmed=confirmed)
     if not any(outcome.refusal for outcome in outcomes):
         return go_to(visit, "/approvals", in_words(say, outcomes) or say("batch_none_chosen"))
@@ -95,4 +93,7 @@ def _together(
         sums=batch_wording.sums(say, views),
         version=hashlib.sha256(" ".join(names.values()).encode()).hexdigest(),
         must_confirm=must_confirm,
+        # Back, Reload and a refresh then add no call that has arrived since, with Approve already chosen.
+        address=f"{router.prefix}?{urlencode({'id': ids or list(names)}, doseq=True)}",
+        sets_address=True,
     )

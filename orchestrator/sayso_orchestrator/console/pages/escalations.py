@@ -13,6 +13,7 @@ from sayso.config.problems import ConfigError
 from sayso.config.yamlfile import read_text
 from sayso.db.tables import DAY_MS
 from sayso.errors import Conflict
+from sayso.messages import Translator
 from sayso.models import Actor
 from sayso.runtime import Runtime
 from sayso.times import local_date, start_of_day
@@ -34,7 +35,6 @@ _PATIENCE_SECONDS = 0.1
 router = APIRouter(prefix="/escalations")
 
 _VERDICTS = {"allowed": "calm", "escalated": "wait", "denied": "bad"}
-_NAMES = {"escalated": "Put to a person"}
 _OUTCOMES = {"approved": "good", "edited": "busy", "rejected": "bad", "expired": "plain", "pending": "wait"}
 
 
@@ -97,8 +97,8 @@ def show_report(visit: Visitor, days: Annotated[int, Query(ge=1, le=90)] = 7) ->
         "escalations.html",
         report=report,
         days=days,
-        verdicts=_by_day(report, shown, _VERDICTS),
-        outcomes=_by_day(report, shown, _OUTCOMES),
+        verdicts=_by_day(visit.say, report, shown, _VERDICTS),
+        outcomes=_by_day(visit.say, report, shown, _OUTCOMES),
     )
 
 
@@ -109,10 +109,10 @@ def show_suggested_rules(visit: Operator) -> Response:
     return page(visit, "rules.html", advice=advice, min_sample=MIN_SAMPLE, is_live=advice is None)
 
 
-def _by_day(report: EscalationReport, dates: list[date], tones: dict[str, str]) -> Chart:
+def _by_day(say: Translator, report: EscalationReport, dates: list[date], tones: dict[str, str]) -> Chart:
     known: dict[object, Funnel] = {funnel.day: funnel for funnel in report.by_day or ()}
     series = []
     for stage, tone in tones.items():
         counts = [getattr(known[day], stage) if day in known else 0 for day in dates]
-        series.append(Series(_NAMES.get(stage, stage.capitalize()), tone, counts))
-    return bar_chart([f"{day.day} {day:%b}" for day in dates], series)
+        series.append(Series(say(f"page_funnel_{stage}"), tone, counts))
+    return bar_chart([say("page_day_label", day=day) for day in dates], series)

@@ -1,15 +1,16 @@
 """Pages on memory: facts, their history, conflicts, quarantines and erasure."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
 from sayso.db import runs
 from sayso.db.paging import Page, page_of
-from sayso.errors import BadInput
+from sayso.errors import BadInput, NotFound
 from sayso_memory import conflicts, erasure, quarantine, views
 from sayso_memory.models import QuarantineKind, Reader
-from sayso_orchestrator.console.forms import address_of, at_field
+from sayso_orchestrator.console.forms import address_of, at_field, note_refusal
 from sayso_orchestrator.console.guard import Operator, Visit, Visitor
 from sayso_orchestrator.console.paging import window
 from sayso_orchestrator.console.rendering import go_to, page
@@ -21,6 +22,7 @@ from sayso_orchestrator.runs.views import page_of_views, views_of
 router = APIRouter()
 
 Reach = Literal["fact", "subject"]
+_GONE = "That fact is gone, so nothing was erased now. Search for its subject to see what remains."
 
 
 @router.get("/facts")
@@ -65,7 +67,7 @@ def show_fact(visit: Visitor, fact_id: str) -> Response:
 def report_fact(visit: Visitor, fact_id: str) -> Response:
     with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
         conflicts.report_wrong(tx, visit.runtime.config, visit.actor, fact_id)
-    return go_to(visit, f"/facts/{fact_id}", "Reported. It stays in use until a steward decides.")
+    return go_to(visit, f"/facts/{fact_id}", visit.say("page_fact_reported"))
 
 
 @router.get("/facts/{fact_id}/erase/{reach}")
@@ -82,7 +84,11 @@ def erase(visit: Operator, fact_id: str, reach: Reach) -> Response:
     with at_field(visit, "understood"):
         if not visit.field("understood"):
             raise BadInput("Tick the box to confirm that erasure cannot be undone.")
-    choice = _choice(_fact(visit, fact_id), reach)
+    try:
+        choice = _choice(_fact(visit, fact_id), reach)
+    except NotFound:  # the form's own page is gone too
+        note_refusal(visit, NotFound(_GONE))
+        return list_facts(replace(visit, form={"page": "/facts"}))
     result = _eraser(visit).erase(choice, by=visit.actor.person, digest=visit.field("digest"))
     notice = f"Erased {plural(result.facts, 'fact')}, and the content of {plural(len(result.runs), 'run')}."
     return go_to(visit, "/facts", notice)
@@ -101,11 +107,12 @@ def list_conflicts(visit: Visitor) -> Response:
 def resolve_conflict(visit: Visitor, conflict_id: str) -> Response:
     with at_field(visit, "keep"):
         if "keep" not in visit.form:
-            raise BadInput("Say which fact to keep.")
+            raise BadInput(visit.say("page_say_which"))
         keep = visit.field("keep") or None
         with visit.runtime.ledger.write(visit.actor.tenant_id) as tx:
             conflicts.resolve(tx, visit.runtime.config, visit.actor, conflict_id, keep, visit.field("digest"))
-    return go_to(visit, "/attention" if address_of(visit)[0] == "/attention" else "/conflicts", "Settled.")
+    path = "/attention" if address_of(visit)[0] == "/attention" else "/conflicts"
+    return go_to(visit, path, visit.say("page_settled"))
 
 
 @router.get("/sources")

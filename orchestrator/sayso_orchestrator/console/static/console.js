@@ -120,7 +120,7 @@ function previewEdits(button) {
   });
 }
 
-// A refused form is answered at the form's address, where Back and Reload would have to send it again.
+// Back and Reload must lead to this same page, and never send a form again.
 if (page?.dataset.address) history.replaceState(null, "", page.dataset.address);
 document.querySelectorAll("#edit-preview").forEach(previewEdits);
 document.querySelector("[data-send-at-once]")?.submit();

@@ -97,18 +97,18 @@ class Account(SingleSendAuth):
                 self._store.keep_grant(tx, self._grant)
                 sign_ins.note_signed_in(tx, self._source, self._account, by)
 
-    def sign_out(self, by: str, *, revoke: bool = True) -> bool:
-        """Delete the tokens. Return whether the authorization server has revoked them too."""
+    def sign_out(self, by: str, *, revoke: bool = True) -> bool | None:
+        """Delete the tokens. Return whether their server has revoked them too, or None if there were none."""
         revoked = _result(self._auth.delete_tokens(revoke=revoke))
         with self._ledger.write(self._tenant_id) as tx:
             row = sign_ins.get(tx, self._source, self._account, locking=True)
-            if self._store.drop_grant(tx, self._grant):
+            if had_grant := self._store.drop_grant(tx, self._grant):
                 sign_ins.note_signed_out(tx, row.source, row.account, by, revoked=revoked)
             # After a change of `url`, the account may already have signed in at the new address.
             others = {(grant.source, grant.account) for grant in self._store.grants(tx)}
             if by != BY_SAYSO or (row.source, row.account) not in others:
                 sign_ins.remove(tx, row.source, row.account)
-        return revoked
+        return revoked if had_grant else None
 
     async def _note_refusal(self, error: OAuthError, began: float) -> OAuthError:
         """If signing in again would help, make later calls wait for that. Return the error to report."""
