@@ -82,7 +82,7 @@ def _show(report: archiving.ArchiveReport, lookback: int | None) -> None:
         span = format_duration(timedelta(milliseconds=lookback))
         show(f"  Runs of the last {span} stay, as a running total or an outside agent's period counts them.")
     if report.awaits_metrics:
-        show("  Some runs stay until a worker has counted them for the metrics. Start one, and try again.")
+        show("  Some runs stay until a step worker has counted them for the metrics. Try again later.")
     if report.left:
         show(f"  Left for next time, as still in use: {plural(report.left, 'run')}.")
     if report.damaged:
