@@ -50,6 +50,7 @@ def main() -> None:
         Terminal("demo", env=clean_environment(TMPDIR=scratch)) as demo,
         sync_playwright() as playwright,
     ):
+        demo.until("The attack failed")  # in two waits, as the whole tour may outlast one
         demo.until("Ask your own")
         browser = playwright.chromium.launch(executable_path="/usr/bin/chromium")
         supervisor, buyer, operator = (
