@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from sayso.db import scope
-from sayso.db.engine import COMMIT_DURABLY
+from sayso.db.engine import COMMIT_DURABLY, DriverRows
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject, compact
 
@@ -22,6 +22,7 @@ Passed = sa.Select[*tuple[Any, ...]]
 """Selects the first column of the rows that a batch's guard has found."""
 Parts = Callable[[str, Passed], Mapping[str, Any]]
 """Builds the statements, by name, for a dialect."""
+Execute = Callable[[str, tuple[Any, ...]], DriverRows]
 
 _POSTGRESQL = postgresql.psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _SQLITE = sqlite.dialect(paramstyle="qmark")
@@ -32,7 +33,7 @@ class _Compiled:
 
     def __init__(self, statement: Any, dialect: sa.Dialect) -> None:
         compiled = statement.compile(dialect=dialect)
-        self.sql: str = compiled.string
+        self._sql: str = compiled.string
         self._order = compiled.positiontup or ()
         self._constants = {name: bind.value for bind, name in compiled.bind_names.items()}
         self._names = list(statement.exported_columns.keys())
@@ -42,13 +43,11 @@ class _Compiled:
             if (decode := column.type.dialect_impl(dialect).result_processor(dialect, None))
         }
 
-    def parameters(self, tenant_id: str, values: JsonObject) -> tuple[Any, ...]:
-        given = {**self._constants, **values, scope.TENANT.key: tenant_id}
-        return tuple(map(given.__getitem__, self._order))
+    def run(self, execute: Execute, values: JsonObject) -> DriverRows:
+        return execute(self._sql, tuple(map((self._constants | values).__getitem__, self._order)))
 
-    def rows(self, tx: Transaction, values: JsonObject) -> Rows:
-        result = tx.run_compiled(self.sql, self.parameters(tx.tenant_id, values))
-        rows = [dict(zip(self._names, row, strict=True)) for row in result] if self._names else []
+    def rows(self, execute: Execute, values: JsonObject) -> Rows:
+        rows = [dict(zip(self._names, row, strict=True)) for row in self.run(execute, values)]
         for row in rows:
             for name, decode in self._decoders.items():
                 row[name] = decode(row[name])
@@ -56,7 +55,7 @@ class _Compiled:
 
 
 class Batch:
-    def __init__(self, guard: Callable[[str], Any], parts: Parts) -> None:
+    def __init__(self, guard: Callable[[str], Any], parts: Parts = lambda *_: {}) -> None:
         """`guard` builds the statement that comes first. If that finds no row, no other has any effect."""
         self._guard, self._parts = guard, parts
 
@@ -82,24 +81,22 @@ class Batch:
         single = sa.select(sa.func.json_build_array(*results.values()), durably).add_cte(*ctes)
         return _Compiled(single, _POSTGRESQL), list(results)
 
-    def run_single(
-        self, execute: Callable[[str, tuple[Any, ...]], Any], tenant_id: str, values: JsonObject
-    ) -> Results | None:
-        """Run the PostgreSQL statement through a function that returns its first value."""
-        single, names = self._single
-        row = execute(single.sql, single.parameters(tenant_id, values))
-        return {name: rows or () for name, rows in zip(names, row, strict=True)} if row[0] else None
-
     def run(self, tx: Transaction, **values: Any) -> Results | None:
+        return self.run_by(tx.run_compiled, tx.dialect, tx.tenant_id, values)
+
+    def run_by(self, execute: Execute, dialect: str, tenant_id: str, values: JsonObject) -> Results | None:
         """Return each part's rows as they are stored, or None if the guard found none.
 
         The values go to the driver as they are, so they must be plain texts, numbers and booleans.
         """
-        if tx.dialect == "postgresql":
-            return self.run_single(lambda *query: tx.run_compiled(*query).scalar_one(), tx.tenant_id, values)
+        values = {**values, scope.TENANT.key: tenant_id}
+        if dialect == "postgresql":
+            single, names = self._single
+            ((parts, _),) = single.run(execute, values)
+            return {name: rows or () for name, rows in zip(names, parts, strict=True)} if parts[0] else None
         results: Results = {}
         for name, statement in self._sequence.items():
-            results[name] = statement.rows(tx, values)
+            results[name] = statement.rows(execute, values)
             if not results["guard"]:
                 return None
             if name == "guard":

@@ -3,6 +3,8 @@
 Nothing is left in a PostgreSQL session, since a pooler may give each transaction another.
 """
 
+import sqlite3
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -36,6 +38,7 @@ COMMIT_DURABLY = (
 """Every transaction that writes selects this."""
 
 DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+DriverRows = Sequence[Sequence[Any]]
 
 
 def open_engine(settings: Settings) -> sa.Engine:
@@ -66,17 +69,19 @@ def had_no_effect(error: Exception) -> bool:
     return is_faulty or code.startswith(("54", "40P01", "55P03"))
 
 
-def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> Any:
-    """Run a statement on a pooled PostgreSQL connection, and return its first value.
+def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> DriverRows:
+    """Run one statement on a pooled connection, with no transaction around it.
 
-    For a run's commits, SQLAlchemy's `Connection` would cost more than the driver itself.
+    For the statements of every request and run, SQLAlchemy's `Connection` would cost more than the driver.
     """
     failure = engine.dialect.loaded_dbapi.Error
     try:
         with closing(engine.raw_connection()) as pooled:
             connection: Any = pooled.driver_connection
+            if engine.dialect.name == "sqlite":
+                return list(connection.execute(sql, parameters))
             try:
-                return connection.execute(sql, parameters, prepare=True).fetchone()[0]
+                return list(connection.execute(sql, parameters, prepare=True).fetchall())
             except failure as error:
                 if not (connection.broken or _is_read_only(error)):
                     raise
@@ -84,6 +89,18 @@ def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> A
                 raise sa.exc.OperationalError(None, None, error, connection_invalidated=True) from error
     except failure as error:
         raise sa.exc.DBAPIError.instance(None, None, error, failure) from error
+
+
+def run_in_transaction(connection: sa.Connection, sql: str, parameters: tuple[Any, ...] = ()) -> DriverRows:
+    """Run one statement on a connection that has begun. On SQLite, where none is ever lost, on its driver."""
+    if connection.dialect.name != "sqlite":
+        result = connection.exec_driver_sql(sql, parameters)
+        return result.all() if result.returns_rows else ()
+    driver: Any = connection.connection.driver_connection
+    try:
+        return list(driver.execute(sql, parameters))
+    except sqlite3.Error as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, sqlite3.Error) from error
 
 
 def _is_read_only(error: BaseException) -> bool:
@@ -96,7 +113,9 @@ def _is_read_only(error: BaseException) -> bool:
 
 def send_begin(connection: sa.Connection, statement: str) -> None:
     """Begin a transaction block, and make its settings in the same round trip."""
-    connection.exec_driver_sql(statement + connection.get_execution_options().get("sayso_after_begin", ""))
+    run_in_transaction(
+        connection, statement + connection.get_execution_options().get("sayso_after_begin", "")
+    )
 
 
 def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa.Engine:

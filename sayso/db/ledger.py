@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -29,6 +29,7 @@ class Ledger:
         """Called on both sides of every commit, so that a test can crash or freeze a worker there."""
         self.changes = Changes(self._versions)
         self._dialect = engine.dialect.name
+        self._on_driver = partial(run_on_driver, engine)
         # A busy tenant's threads queue here, so that one connection is always left for the others.
         self._shares: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(POOL_SIZE - 1))
         sqlite = self._dialect == "sqlite"
@@ -61,7 +62,8 @@ class Ledger:
                 if queueing:
                     held.enter_context(self._shares[tenant_id])
                 held.enter_context(self._writer)
-                return held.enter_context(self.engine.connect())
+                (connection := held.enter_context(self.engine.connect())).begin()
+                return connection
 
             tx = Transaction(tenant_id, self._dialect, connect)
             yield tx
@@ -83,9 +85,14 @@ class Ledger:
                 return batch.run(tx, **values)
         with self._shares[tenant_id]:
             self.commit_hook("before")
-            results = batch.run_single(partial(run_on_driver, self.engine), tenant_id, values)
+            results = batch.run_by(self._on_driver, self._dialect, tenant_id, values)
         self.commit_hook("after")
         return results
+
+    def read_batch(self, tenant_id: str, batch: Batch, **values: Any) -> Results | None:
+        """Run a batch that only reads, with no transaction. It is for the reads of every request."""
+        with self._shares[tenant_id]:
+            return batch.run_by(self._on_driver, self._dialect, tenant_id, values)
 
     def announce(self, wake_ups: Sequence[WakeUp]) -> None:
         """Send the wake-ups of jobs that a commit has marked as published."""
@@ -94,7 +101,7 @@ class Ledger:
 
     @contextmanager
     def across_tenants(self) -> Iterator[sa.Connection]:
-        """Connect for the few reads that come before any tenant is known, such as a token's owner."""
+        """Connect for the few reads that come before any tenant is known, such as the due work of all."""
         with self._reading.begin() as connection:
             yield connection
 

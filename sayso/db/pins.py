@@ -16,6 +16,7 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.model import Tenant
 from sayso.db import scope
 from sayso.db.actions import ActionType, record
+from sayso.db.batch import Batch
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, pins
 from sayso.db.transaction import Transaction
@@ -43,7 +44,7 @@ _row = pins.c
 _NEXT_VERSION = {"version": _row.version + 1}
 VERSION = sa.func.coalesce(sa.func.sum(_row.version), 0)
 """Rises whenever one of the tenant's pins is added or changed."""
-_VERSION = scope.select(pins, VERSION)
+_VERSION = Batch(lambda _: scope.select(pins, VERSION.label("version")))
 _KEY = ("source", "name")
 _CONTRACT = sa.bindparam("new_contract", type_=_row.contract.type)
 _DIGEST = sa.bindparam("new_digest", type_=sa.Text)
@@ -84,8 +85,9 @@ def of_tools(tx: Transaction, tenant: Tenant, tools: Collection[str]) -> dict[st
     return _pick(_read(tx)[1], tenant, tools)
 
 
-def version(tx: Transaction) -> int:
-    return int(tx.run(_VERSION).scalar_one())
+def version(ledger: Ledger, tenant_id: str) -> int:
+    found = ledger.read_batch(tenant_id, _VERSION)
+    return int(found["guard"][0]["version"]) if found else 0
 
 
 def of_tools_at(

@@ -10,6 +10,8 @@ import sqlalchemy as sa
 from sayso.config.values import milliseconds
 from sayso.db import scope
 from sayso.db.actions import COMMAND_LINE, ActionType, record
+from sayso.db.batch import Batch
+from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, tokens
 from sayso.db.transaction import Transaction
 from sayso.keys import new_id
@@ -30,7 +32,8 @@ class Token:
 _row = tokens.c
 _SHOWN = (_row.tenant, _row.id, _row.person, _row.created_at, _row.revoked_at, _row.agent, _row.expires_at)
 _IS_LIVE = _row.revoked_at.is_(None) & (_row.expires_at.is_(None) | (_row.expires_at > NOW))
-_LIVE = sa.select(*_SHOWN).where(_row.hash == sa.bindparam("hash"), _IS_LIVE)
+# A token is what names its tenant, so this one statement looks at those of all.
+_LIVE = Batch(lambda _: scope.mark(sa.select(*_SHOWN).where(_row.hash == sa.bindparam("hash"), _IS_LIVE)))
 _REVOKED_AT = scope.select(tokens, _row.revoked_at).where(_row.id == sa.bindparam("token_id"))
 
 
@@ -70,9 +73,9 @@ def is_revoked(tx: Transaction, token_id: str) -> bool:
     return tx.run(_REVOKED_AT, token_id=token_id).scalar() is not None
 
 
-def find_live(connection: sa.Connection, secret: str) -> Token | None:
-    row = connection.execute(_LIVE, {"hash": hash_of(secret)}).first()
-    return Token(*row) if row else None
+def find_live(ledger: Ledger, secret: str) -> Token | None:
+    found = ledger.read_batch("", _LIVE, hash=hash_of(secret))
+    return Token(**found["guard"][0]) if found else None
 
 
 def hash_of(secret: str) -> str:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.sql.base import Executable
 
 from sayso.db import scope, storage
-from sayso.db.engine import send_begin
+from sayso.db.engine import DriverRows, run_in_transaction, send_begin
 from sayso.db.tables import NOW
 from sayso.models import Queue, WakeUp
 
@@ -56,9 +56,9 @@ class Transaction:
         streams = "yield_per" in statement.get_execution_options()
         return (self._begun() if streams else self._connected()).execute(statement, values)
 
-    def run_compiled(self, sql: str, parameters: tuple[Any, ...]) -> sa.CursorResult[*tuple[Any, ...]]:
+    def run_compiled(self, sql: str, parameters: tuple[Any, ...]) -> DriverRows:
         """Run a statement that a `Batch` has compiled."""
-        return self._connected().exec_driver_sql(sql, parameters)
+        return run_in_transaction(self._connected(), sql, parameters)
 
     def run_each(self, statement: Executable | scope.Upsert, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:

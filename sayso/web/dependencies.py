@@ -41,8 +41,7 @@ BearerToken = Annotated[str, Depends(_bearer_token)]
 
 
 def _holder_of(runtime: Runtime, secret: str) -> tuple[tokens.Token, Actor]:
-    with runtime.ledger.across_tenants() as connection:
-        token = tokens.find_live(connection, secret)
+    token = tokens.find_live(runtime.ledger, secret)
     if token is None or (actor := runtime.actor(token.tenant, token.person)) is None:
         raise Unauthenticated(
             "The token is unknown, expired or revoked, or its person is no longer configured."

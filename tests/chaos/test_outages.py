@@ -78,7 +78,7 @@ def test_a_statement_to_a_silent_server_ends_as_an_outage(linked):
     with pytest.raises(DatabaseUnavailable, match="stopped answering"):
         connection.scalar(sa.text("SELECT 1"))
     link.mend()
-    assert run_on_driver(connection.engine, "SELECT 1", ()) == 1
+    assert run_on_driver(connection.engine, "SELECT 1", ()) == [(1,)]
     link.silence()
     with pytest.raises(DatabaseUnavailable, match="stopped answering"):
         run_on_driver(connection.engine, "SELECT 1", ())

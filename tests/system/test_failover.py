@@ -127,10 +127,10 @@ def test_a_url_that_lists_both_servers_leads_to_whichever_is_the_primary(cluster
     with Standby(cluster.primary) as standby:
         hosts = "&".join(f"host=127.0.0.1:{port}" for port in (standby.port, cluster.links[0].port))
         engine = open_engine(Settings(database_url=f"postgresql://sayso@/{name}?{hosts}"))
-        assert run_on_driver(engine, "SHOW port", ()) == str(cluster.primary.port)
+        assert run_on_driver(engine, "SHOW port", ()) == [(str(cluster.primary.port),)]
         cluster.links[0].silence()
         standby.promote()
         with pytest.raises(DatabaseUnavailable):
             run_on_driver(engine, "SHOW port", ())
-        assert run_on_driver(engine, "SHOW port", ()) == str(standby.port)
+        assert run_on_driver(engine, "SHOW port", ()) == [(str(standby.port),)]
         engine.dispose()

@@ -18,12 +18,18 @@ def describe_source(runtime: Runtime, pool: SourcePool, lease: Lease, tx: Transa
 
 
 def ask_source(
-    config: Config, pool: SourcePool, tenant_id: str, source: str, person: str | None = None
+    config: Config,
+    pool: SourcePool,
+    tenant_id: str,
+    source: str,
+    person: str | None = None,
+    only: str | None = None,
 ) -> Mapping[str, Contract | str]:
-    """The contract of each configured tool, or why there is none, by the source's name for it."""
+    """Return each configured tool's contract, or why it has none, by the source's name for the tool."""
     if (tenant := config.tenants.get(tenant_id)) is None or source not in tenant.sources:
         return {}
-    names = {tenant.remote_name(tool) for tool, settings in tenant.tools.items() if settings.source == source}
+    tools = [only] if only else [tool for tool, settings in tenant.tools.items() if settings.source == source]
+    names = set(map(tenant.remote_name, tools))
     if tenant.sources[source].client:
         return dict.fromkeys(names, ANY_ARGUMENTS)
     try:

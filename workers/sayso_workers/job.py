@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from sayso.config.builtins import BUILT_INS
 from sayso.config.tools import Tool
@@ -194,11 +194,15 @@ class CallJob:
         if self.tenant.tools[tool].is_built_in:
             return BUILT_INS[tool].contract
         source = self.tenant.tools[tool].source
-        offers = ask_source(self.config, self.sources.pool, self.lease.tenant_id, source, self.run.person)
-        if not isinstance(offer := offers[self.tenant.remote_name(tool)], Contract):
+        ask = partial(
+            ask_source, self.config, self.sources.pool, self.lease.tenant_id, source, self.run.person
+        )
+        asked = ask(only=tool)
+        if not isinstance(offer := asked[self.tenant.remote_name(tool)], Contract):
             raise SourceUnavailable(offer)
         pin = self.run_job.pins([tool]).get(tool)
         if pin is None or pin.usable is None or pin.usable.digest != offer.digest:
+            offers = {**ask(), **asked}  # its other tools may have changed too
             with self.runtime.ledger.write(self.lease.tenant_id) as tx:
                 store_offers(tx, source, offers)
                 if pins.of_tools(tx, self.tenant, [tool])[tool].offered is None:

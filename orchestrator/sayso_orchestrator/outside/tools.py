@@ -53,8 +53,7 @@ def _described(
     tenant = config.tenants[tenant_id]
 
     def read() -> dict[str, pins.Pin]:
-        with runtime.ledger.read(tenant_id) as tx:
-            version = pins.version(tx)
+        version = pins.version(runtime.ledger, tenant_id)
         return pins.of_tools_at(runtime.ledger, tenant_id, version, tenant, tools)
 
     found = first = read()

@@ -42,20 +42,20 @@ def ledger(url):
 
 
 def test_statements_are_prepared_unless_the_session_is_shared(ledger, route):
-    assert run_on_driver(ledger.engine, PREPARED, ()) == {"direct": 1, "pooled": 0}[route]
+    assert run_on_driver(ledger.engine, PREPARED, ()) == [({"direct": 1, "pooled": 0}[route],)]
 
 
 def test_a_transaction_has_its_settings_in_a_session_that_it_has_not_seen(ledger, url):
-    assert run_on_driver(ledger.engine, "SELECT 1", ()) == 1
+    assert run_on_driver(ledger.engine, "SELECT 1", ()) == [(1,)]
     with psycopg.connect(url) as other:
         # Behind the pooler this takes the only session so far, and keeps it. Nothing was left in it.
         assert other.execute("SHOW idle_in_transaction_session_timeout").fetchone() == ("0",)
-        assert run_on_driver(ledger.engine, "SELECT 1", ()) == 1
+        assert run_on_driver(ledger.engine, "SELECT 1", ()) == [(1,)]
         with ledger.write("site") as tx:
-            assert tx.run_compiled("SHOW idle_in_transaction_session_timeout", ()).scalar() == "7s"
-            assert tx.run_compiled("SHOW application_name", ()).scalar() == "sayso"
+            assert tx.run_compiled("SHOW idle_in_transaction_session_timeout", ()) == [("7s",)]
+            assert tx.run_compiled("SHOW application_name", ()) == [("sayso",)]
         with ledger.read("site") as tx, tx.reading_indexes():
-            assert tx.run_compiled("SHOW idle_in_transaction_session_timeout", ()).scalar() == "7s"
+            assert tx.run_compiled("SHOW idle_in_transaction_session_timeout", ()) == [("7s",)]
 
 
 @pytest.mark.parametrize(("set_to", "used"), [("off", "on"), ("local", "on"), ("remote_apply",) * 2])

@@ -51,6 +51,8 @@ class McpConnection:
         self.closed = on_shared_loop(self._hold_open())
 
     def tools(self, seconds: float) -> Listing:
+        if monotonic() < self._listing_expires and (known := self._listing) and known.done():
+            return known.result()
         listing = on_shared_loop(self._fresh_listing())
         if not finishes_within(listing, seconds):
             listing.cancel()
