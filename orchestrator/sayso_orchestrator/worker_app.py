@@ -102,7 +102,7 @@ def running_worker(
     leases = Leases(runtime, handlers, run_handlers, queues, threads or _THREADS, _EAGER)
     worker = Worker(runtime.ledger, broker, leases, threads or _THREADS)
     worker.start()
-    runtime.runs.offer_call = leases.take_call
+    runtime.runs.worker = leases
     worker.scheduler.repeat("sources", lambda: pool.prune(runtime.config), interval=5)
     if Queue.TOOLS in queues and housekeeping:
         worker.scheduler.repeat("revocations", partial(start_revocations, runtime, {}), interval=5)

@@ -118,12 +118,6 @@ def claim(task: Task) -> Batch:
 
 
 @cache
-def claim_in_hand() -> Batch:
-    """Lease a job of a run that is loaded already."""
-    return Batch(lambda _: jobs.CLAIM, lambda *_: _CONTROLS)
-
-
-@cache
 def write(guard: Guard, kinds: frozenset[str]) -> Batch:
     """Write the pending rows of one run or several, each kind from the parameter `new_KIND`.
 

@@ -13,12 +13,13 @@ Code that holds no lease, such as an approver's click, changes a run inside `loc
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 from cachetools import TTLCache
 from pydantic_core import to_json
@@ -35,7 +36,7 @@ from sayso.db.transaction import Transaction
 from sayso.errors import FencedOut, NotFound
 from sayso.jsondata import JsonObject, compact
 from sayso.keys import new_token
-from sayso.models import Content, Done, JobResult, Lease, Link, Pending, Run, RunState, Task, WakeUp
+from sayso.models import Call, Content, Done, JobResult, Lease, Link, Pending, Run, RunState, Task, WakeUp
 from sayso.tracing.spans import report_end
 
 ROOM_FOR_A_RUN = "room for a run"
@@ -44,6 +45,9 @@ Transition = Callable[[Transaction, RunState], JobResult | None]
 """Returns what becomes of the job, or None to keep its lease."""
 HandOver = Callable[[RunState, Sequence[WakeUp]], Sequence[WakeUp]]
 """Chooses, from the jobs that a commit makes due, those that this process will run itself."""
+_Holders = Mapping[WakeUp, str]
+"""Who is to hold each job that a write leases."""
+_NOBODY: _Holders = {}
 
 # A shorter run loads quickly anyway. Erased content stays in this memory for a minute at most.
 _CACHED_FROM_STEP = 4
@@ -66,6 +70,15 @@ class Loaded:
     controls: Controls
 
 
+class LocalWorker(Protocol):
+    """This process's own worker, which can run a call with no trip through the broker."""
+
+    def has_room_for(self, job: WakeUp) -> bool: ...
+
+    def take(self, lease: Lease, loaded: Loaded, ended: Future[RunState]) -> None:
+        """Start a leased job, and give `ended` the run's state if the job ends without a fault."""
+
+
 @dataclass(frozen=True, eq=False)
 class _Write:
     run: Run
@@ -75,8 +88,8 @@ class _Write:
 
 class RunStore:
     def __init__(self, ledger: Ledger, lease_ms: int) -> None:
-        self.offer_call: Callable[[Transaction, RunState, str], None] = lambda *_: None
-        """Lets this process's worker, if it has one, lease a call in the commit that stores it."""
+        self.worker: LocalWorker | None = None
+        """Unset in a process that is only a front door."""
         self._ledger = ledger
         self._lease_ms = lease_ms
         self._clock = 0, time.monotonic()
@@ -143,15 +156,28 @@ class RunStore:
                 state = load(tx, results["run"][0]["id"])
         return lease, Loaded(state, Controls.read(results))
 
-    def claim_in_hand(self, tx: Transaction, state: RunState, wake_up: WakeUp) -> tuple[Lease, Loaded] | None:
-        """Lease a job of a run that this transaction has just written, without loading the run again."""
-        holder = new_token()
-        values = {**jobs.identify(wake_up, holder), "ms": self._lease_ms}
-        if not (results := run_statements.claim_in_hand().run(tx, **values)):
-            return None
+    def add_call(
+        self, tx: Transaction, run_id: str, add: Callable[[RunState], Call]
+    ) -> tuple[RunState, Call, Future[RunState] | None]:
+        """Lock a run, and store the call that `add` gives it. Return the new state, and the call.
+
+        The same write leases a read to this process's worker, if that has room. Then the state at the end of
+        that job is returned too. A write that was leased as its process died would wait out the lease.
+        """
+        known = _lock(tx, run_id, self._cached(tx.tenant_id, run_id))
+        with _flushing(tx, state := known.copy(known.now)):
+            call = add(state)
+        tx.after_commit.append(partial(self._remember, state))
+        job, worker = WakeUp(tx.tenant_id, Task.CALL, call.id, run_id=run_id), self.worker
+        if call.is_write or not (worker and job in _due_now(state) and worker.has_room_for(job)):
+            _settle(tx, state)
+            return state, call, None
+        holder, ended = new_token(), Future[RunState]()
+        results = _settle(tx, state, holders={job: holder}, lease_ms=self._lease_ms)
         self._note_time(results)
-        lease = Lease(tx.tenant_id, wake_up.task, wake_up.subject, holder, **results["guard"][0])
-        return lease, Loaded(state, Controls.read(results))
+        lease = Lease(job.tenant_id, job.task, job.subject, holder, results["clock"][0]["now"])
+        tx.after_commit.append(partial(worker.take, lease, Loaded(state, Controls.read(results)), ended))
+        return state, call, ended
 
     def commit(
         self,
@@ -343,10 +369,16 @@ def _flushing(tx: Transaction, state: RunState) -> Iterator[None]:
     take_gate()  # now, since a named lock comes before any job's row
 
 
-def _settle(tx: Transaction, state: RunState, lease: Lease | None = None) -> Results:
+def _settle(
+    tx: Transaction,
+    state: RunState,
+    lease: Lease | None = None,
+    holders: _Holders = _NOBODY,
+    lease_ms: int = 0,
+) -> Results:
     """Make a commit's last write to a locked run. With a lease, that must still be held."""
     state.settle()
-    results = _write_under_lock(tx, state, lease)
+    results = _write_under_lock(tx, state, lease, holders, lease_ms)
     if state.has_just_finished:
         tx.after_commit.append(partial(report_end, state.run))
     if state.has_left_work:
@@ -354,12 +386,19 @@ def _settle(tx: Transaction, state: RunState, lease: Lease | None = None) -> Res
     return results
 
 
-def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = None) -> Results:
-    closed, due = state.pending.closed_writes, _due_now(state)
+def _write_under_lock(
+    tx: Transaction,
+    state: RunState,
+    lease: Lease | None = None,
+    holders: _Holders = _NOBODY,
+    lease_ms: int = 0,
+) -> Results:
+    closed, due = state.pending.closed_writes, [job for job in _due_now(state) if job not in holders]
     for (task, subject), at in state.pending.scheduled.items():
         if at is None:
             due.append(WakeUp(tx.tenant_id, task, subject, run_id=state.run.id if task.needs_run else None))
-    batch, values = _batch("held" if lease else "locked", [_take_pending(state, lease)], window=0)
+    write = _take_pending(state, lease, holders, lease_ms)
+    batch, values = _batch("held" if lease else "locked", [write], window=0)
     if not (results := batch.run(tx, **values)):
         raise FencedOut("The lease has passed to another worker.")
     tx.changed_names.update(names_of(state.run))
@@ -371,7 +410,7 @@ def _write_under_lock(tx: Transaction, state: RunState, lease: Lease | None = No
 
 
 def _take_pending(
-    state: RunState, lease: Lease | None = None, holders: dict[WakeUp, str] | None = None, lease_ms: int = 0
+    state: RunState, lease: Lease | None = None, holders: _Holders = _NOBODY, lease_ms: int = 0
 ) -> _Write:
     """Take the pending rows out of a state. Jobs that have `holders` are to be leased to them."""
     run, pending, state.pending = state.run, state.pending, Pending()
@@ -392,7 +431,7 @@ def _take_pending(
         ],
         "deletions": [{"name": name} for name, content in pending.contents.items() if not content],
         "spend": [{"day": pending.spend[0] // DAY_MS, "cost": pending.spend[1]}] if pending.spend else [],
-        "jobs": _job_rows(state, pending, holders or {}, lease_ms, is_new=is_new),
+        "jobs": _job_rows(state, pending, holders, lease_ms, is_new=is_new),
         "scheduled": [_job_row(*job, at) for job, at in pending.scheduled.items()],
         "ended": [{"task": Task.STEP, "subject": run.id}] if pending.ends_run else [],
     }
@@ -417,7 +456,7 @@ def _batch(guard: Guard, writes: Collection[_Write], window: int) -> tuple[Batch
 
 
 def _job_rows(
-    state: RunState, pending: Pending, holders: dict[WakeUp, str], lease_ms: int, *, is_new: bool
+    state: RunState, pending: Pending, holders: _Holders, lease_ms: int, *, is_new: bool
 ) -> list[JsonObject]:
     # A run that another run started is work under way, and goes ahead of new questions.
     priority = jobs.NEW if is_new and state.run.link in (None, Link.REPLY) else jobs.UNDER_WAY

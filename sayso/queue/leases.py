@@ -10,6 +10,7 @@ its own. That commit holds other locks, so the handler only tries for a lock tha
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -75,6 +76,7 @@ class Leases:
         self._eager = list(eager)
         self._length = milliseconds(runtime.settings.lease)
         self._held: set[Lease] = set()
+        self._awaited: dict[Lease, Future[RunState]] = {}
         self._lock = threading.Lock()
 
     @property
@@ -89,12 +91,13 @@ class Leases:
         except DatabaseUnavailable as error:
             _report_outage(wake_up, error)
 
-    def take_call(self, tx: Transaction, state: RunState, call_id: str) -> None:
-        """Lease a call that a front door is storing, if it is due and there is a spare thread."""
-        wake_up = WakeUp(tx.tenant_id, Task.CALL, call_id, run_id=state.run.id)
-        can_start = wake_up in tx.due_jobs and Task.CALL in self.tasks and self.shares.spare(tx.tenant_id)
-        if can_start and (claimed := self._runtime.runs.claim_in_hand(tx, state, wake_up)):
-            tx.after_commit.append(partial(self._start, claimed))
+    def has_room_for(self, job: WakeUp) -> bool:
+        return job.task in self.tasks and self.shares.spare(job.tenant_id) > 0
+
+    def take(self, lease: Lease, loaded: Loaded, ended: Future[RunState]) -> None:
+        """Start a call that a front door has leased as it stored it."""
+        self._awaited[lease] = ended
+        self._start((lease, loaded))
 
     def renew(self) -> None:
         holders = defaultdict(list)
@@ -158,11 +161,14 @@ class Leases:
                 jobs.abandon(tx, lease, backoff(lease.losses + 1, first=0.5, longest=60))
 
     def _run_on_state(self, lease: Lease, loaded: Loaded, chain: list[_Claimed]) -> None:
+        ended = self._awaited.pop(lease, None)
         job = RunJob(self._runtime, self._runtime.config, lease, loaded, partial(self._commit, chain))
         follow(job.run)
         result = self._run_handlers[lease.task](job)
         if not job.has_ended:
             job.commit(lambda *_: result)
+        if ended:
+            ended.set_result(job.state)
 
     def _commit(self, chain: list[_Claimed], job: RunJob, transition: Transition) -> JobResult | None:
         """Store a step's or a call's transition, and start the jobs that this commit has leased."""

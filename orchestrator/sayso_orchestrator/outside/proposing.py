@@ -7,6 +7,7 @@ retries, the rejections and the secret reads are all looked up by token, under t
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import structlog
 
@@ -21,6 +22,7 @@ from sayso.policy.arguments import read_arguments
 from sayso.policy.gate import Candidate, PolicyContext, Verdict
 from sayso.policy.rules import hooks_for, tallies_for
 from sayso.runtime import Runtime
+from sayso.times import finishes_within
 from sayso_approvals.fatigue.stats import slowed_until
 from sayso_orchestrator.outside.tools import contract_of
 from sayso_orchestrator.outside.views import CallView, may_show_a_secret, stored_view, view_of
@@ -33,6 +35,8 @@ LONGEST_ID = 255
 """In characters, for a session's id and an idempotency key."""
 _LONGEST_TOOL_NAME = 64
 _SAVING_SECONDS = 10
+# A read that ends this soon is answered from memory. After that, its request waits without a thread.
+_QUICK_SECONDS = 0.05
 _FLOODING = "Too many of this person's calls have needed approval lately. Try again later."
 _NO_ROOM = "Sayso has too much work in hand (quotas.backlog), so this call was not stored. Try again shortly."
 
@@ -103,13 +107,11 @@ class _Request:
             if (run_id := standing.run_id) is None:
                 run_id = self._new_run.id
                 sessions.store_run(tx, self._config, replace(self._new_run, created_at=standing.now))
-            with self._runtime.runs.locked(tx, run_id) as state:
-                if state.run.finished:
-                    raise NotNow
-                call = self._take_step(tx, state, earlier, standing)
-            if not call.is_write:  # a write that is leased as its process dies would wait out the lease
-                self._runtime.runs.offer_call(tx, state, call.id)
-            return view_of(self._tenant, state.call(call.id), state.get)
+            step = partial(self._take_step, tx, earlier, standing)
+            state, call, ended = self._runtime.runs.add_call(tx, run_id, step)
+        if ended and finishes_within(ended, _QUICK_SECONDS):
+            state = ended.result()
+        return view_of(self._tenant, state.call(call.id), state.get)
 
     def _context_for(self, proposal: Proposal) -> PolicyContext:
         runtime, agent, tool = self._runtime, self._agent, proposal.tool
@@ -194,8 +196,10 @@ class _Request:
         return backlog.take_room(self._runtime.ledger, tx, self._tenant.quotas.backlog)
 
     def _take_step(
-        self, tx: Transaction, state: RunState, earlier: Sequence[Call], standing: token_history.Standing
+        self, tx: Transaction, earlier: Sequence[Call], standing: token_history.Standing, state: RunState
     ) -> Call:
+        if state.run.finished:
+            raise NotNow
         context, outcome, tracer = replace(self._context, run=state.run), self._outcome, None
         if (
             self._tenant.fatigue

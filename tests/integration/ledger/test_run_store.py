@@ -62,18 +62,37 @@ def test_parallel_calls_that_loaded_one_version_both_land_and_the_last_makes_the
     assert store.claim_and_load(STEP) is None  # it is leased already
 
 
-def test_a_call_that_is_leased_as_it_is_stored_has_one_holder_who_sees_the_pauses(store, ledger):
-    wake_up = WakeUp("site", Task.CALL, "call_1_0", run_id="run_1")
+class EagerWorker:
+    def __init__(self, has_room):
+        self.has_room_for, self.taken = lambda _job: has_room, []
+
+    def take(self, lease, loaded, _ended):
+        self.taken.append((lease, loaded))
+
+
+CALL = WakeUp("site", Task.CALL, "call_1_0", run_id="run_1")
+
+
+def test_a_read_that_is_leased_as_it_is_stored_has_one_holder_who_sees_the_pauses(store, ledger):
+    store.worker = EagerWorker(has_room=True)
     with ledger.write("site") as tx:
         pauses.pause(tx, "read_order", by="ops")
-        with store.locked(tx, "run_1") as state:
-            propose(state, CallStatus.QUEUED)
-        lease, loaded = store.claim_in_hand(tx, state, wake_up)
-        assert store.claim_in_hand(tx, state, wake_up) is None
+        store.add_call(tx, "run_1", lambda state: propose(state, CallStatus.QUEUED)[0])
+        assert store.worker.taken == []  # not before the commit
+    ((lease, loaded),) = store.worker.taken
     assert loaded.controls.paused == {"read_order"}
-    assert store.claim_and_load(wake_up) is None
+    assert store.claim_and_load(CALL) is None
     store.commit(loaded.state, lease, closing(lease.subject), keep_none)
     assert stored(ledger).call(lease.subject).status is CallStatus.SUCCEEDED
+
+
+@pytest.mark.parametrize(("effect", "has_room"), [("write", True), ("read", False)])
+def test_a_write_or_a_read_with_no_room_is_left_for_any_worker(store, ledger, effect, has_room):
+    store.worker = EagerWorker(has_room)
+    with ledger.write("site") as tx:
+        store.add_call(tx, "run_1", lambda state: propose(state, CallStatus.QUEUED, effect=effect)[0])
+    assert store.worker.taken == []
+    assert store.claim_and_load(CALL)
 
 
 def test_a_holder_that_was_overtaken_writes_nothing(store, ledger):
