@@ -127,6 +127,7 @@ def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa
         url,
         pool_size=POOL_SIZE,
         max_overflow=0,
+        pool_use_lifo=True,  # the connection that was used last still has its pages and plans in its caches
         hide_parameters=True,
         paramstyle=paramstyle,
         connect_args=connect_args,
