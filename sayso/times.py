@@ -95,7 +95,9 @@ def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     global _loop
     with _loop_lock:
         if _loop is None:
-            _loop = asyncio.new_event_loop()
+            import uvloop  # most commands need no loop
+
+            _loop = uvloop.new_event_loop()
             threading.Thread(target=_loop.run_forever, name="shared-loop", daemon=True).start()
     return asyncio.run_coroutine_threadsafe(coroutine, _loop)
 

@@ -34,12 +34,12 @@ from sayso_orchestrator.runs.uploads import MOST_FILES
 _reference = APIRouter(include_in_schema=False)
 _SERVICES = {"approvals": sayso_approvals.routes.router, "memory": sayso_memory.routes.router}
 _EVERYTHING = (
+    sayso_orchestrator.api.mcp.router,
     sayso_orchestrator.api.runs.router,
     sayso_orchestrator.api.trail.router,
     sayso_orchestrator.api.calls.router,
     sayso_orchestrator.api.hooks.router,
     sayso_orchestrator.api.files.router,
-    sayso_orchestrator.api.mcp.router,
     sayso_orchestrator.automations.triggers.router,
     *_SERVICES.values(),
     sayso_workers.routes.router,

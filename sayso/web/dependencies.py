@@ -7,6 +7,7 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
 
 from sayso.db import tokens
 from sayso.db.paging import Window
@@ -60,17 +61,19 @@ def authenticate_agent(runtime: Runtime, secret: str) -> OutsideAgent:
     return OutsideAgent(actor, token.agent, token.id, settings.hold.total_seconds())
 
 
-def _agent_caller(
-    request: Request,
-    runtime: CurrentRuntime,
-    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
-) -> OutsideAgent:
-    agent = authenticate_agent(runtime, _secret_in(credentials))
+async def agent_caller(request: Request) -> OutsideAgent:
+    secret = _secret_in(await _bearer(request))
+    agent = await run_in_threadpool(authenticate_agent, request.app.state.runtime, secret)
     request.state.tenant = agent.tenant_id  # for the log
     return agent
 
 
-AgentCaller = Annotated[OutsideAgent, Depends(_agent_caller)]
+async def _documented_agent(request: Request, _token: BearerToken) -> OutsideAgent:
+    return await agent_caller(request)
+
+
+AgentCaller = Annotated[OutsideAgent, Depends(_documented_agent)]
+"""It depends on the token, so that the API's reference shows that one is needed."""
 
 
 def _caller(

@@ -168,3 +168,4 @@ _server = Server(
     # No listed schema asks for headers. Without this, the SDK would list the tools before every call.
     get_tool_input_schema=lambda _: None,
 )
+_server.middleware.clear()  # the SDK's own tracing. Sayso traces the run instead
