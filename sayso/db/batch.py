@@ -104,6 +104,12 @@ class Batch:
         return results
 
 
+def only_row(results: Results | None) -> JsonObject:
+    """Return the row of a batch whose guard is an aggregate, and so always finds one."""
+    (row,) = results["guard"] if results else ()
+    return row
+
+
 def json_rows(dialect: str, parameter: str, columns: Mapping[str, sa.types.TypeEngine[Any]]) -> sa.FromClause:
     """Return a table whose rows are the objects in a parameter that holds a JSON array."""
     text = sa.bindparam(parameter, type_=sa.Text)

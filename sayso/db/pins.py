@@ -16,7 +16,7 @@ from sayso.config.builtins import BUILT_INS
 from sayso.config.model import Tenant
 from sayso.db import scope
 from sayso.db.actions import ActionType, record
-from sayso.db.batch import Batch
+from sayso.db.batch import Batch, only_row
 from sayso.db.ledger import Ledger
 from sayso.db.tables import NOW, pins
 from sayso.db.transaction import Transaction
@@ -86,8 +86,7 @@ def of_tools(tx: Transaction, tenant: Tenant, tools: Collection[str]) -> dict[st
 
 
 def version(ledger: Ledger, tenant_id: str) -> int:
-    found = ledger.read_batch(tenant_id, _VERSION)
-    return int(found["guard"][0]["version"]) if found else 0
+    return int(only_row(ledger.read_batch(tenant_id, _VERSION))["version"])
 
 
 def of_tools_at(

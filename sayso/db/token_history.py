@@ -9,6 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from sayso.db import scope
+from sayso.db.batch import Batch, only_row
 from sayso.db.tables import NOW, calls, runs, tokens
 from sayso.db.transaction import Transaction
 from sayso.models import Call, CallStatus
@@ -41,13 +42,15 @@ _TAKES_CALLS = sa.and_(
 )
 _NOTE_SECRET = scope.update(tokens).where(tokens.c.id == _TOKEN).values(secret_shown_at=NOW)
 _HAS_FETCHED_SECRET = scope.select(tokens).where(tokens.c.id == _TOKEN, tokens.c.secret_shown_at > _SINCE)
-_STANDING = scope.select(
-    runs,
-    sa.func.max(sa.case((_TAKES_CALLS, _run.id))),
-    sa.func.coalesce(sa.func.sum(_run.steps), 0),
-    _HAS_FETCHED_SECRET.exists(),
-    NOW,
-).where(_recent(runs, _run.finished_at))
+_STANDING = Batch(
+    lambda _: scope.select(
+        runs,
+        sa.func.max(sa.case((_TAKES_CALLS, _run.id))).label("run_id"),
+        sa.func.coalesce(sa.func.sum(_run.steps), 0).label("most_steps"),
+        _HAS_FETCHED_SECRET.exists().label("has_fetched_secret"),
+        NOW.label("now"),
+    ).where(_recent(runs, _run.finished_at))
+)
 _STEPS = scope.select(calls, sa.func.count()).where(_IS_RECENT, _call.created_at > _SINCE)
 _RECENT = scope.select(calls).where(_IS_RECENT).order_by(_call.created_at, _call.step)
 _PRECEDENTS = _RECENT.where(
@@ -64,7 +67,7 @@ _OPEN_RUNS = scope.select(runs, _run.id).where(_run.token_id == _TOKEN, _run.fin
 
 
 def standing(tx: Transaction, token_id: str, session_key: str, period_ms: int) -> Standing:
-    return Standing(*tx.run(_STANDING, token=token_id, session=session_key, period=period_ms).one())
+    return Standing(**only_row(_STANDING.run(tx, token=token_id, session=session_key, period=period_ms)))
 
 
 def note_secret_fetched(tx: Transaction, token_id: str) -> None:

@@ -55,6 +55,15 @@ def test_a_pause_holds_an_allowed_read(company):
 
 
 @embedded
+def test_a_quick_read_is_answered_by_the_request_that_stores_it(company, monkeypatch):
+    monkeypatch.setattr("sayso_orchestrator.outside.proposing._QUICK_SECONDS", 60)
+    coder = Coder(outside_site(company))
+    read = coder.call("read_order", ORDER, wait=0)
+    assert (read["status"], read["result"]["id"]) == ("succeeded", "742")
+    assert coder.settled(read) == read
+
+
+@embedded
 def test_no_refusal_ends_the_run(company):
     coder = Coder(site := outside_site(company))
     refused = [
