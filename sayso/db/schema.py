@@ -51,7 +51,8 @@ def alembic_config(connection: sa.Connection) -> "Config":
 
 
 def _is_current(engine: sa.Engine) -> bool:
-    with engine.connect() as connection:
+    # Workers ask this often, and a rollback would make psycopg forget its prepared statements.
+    with engine.begin() as connection:
         revision = stored_revision(connection)
     if revision is not None and revision > HEAD:
         raise SetupError(

@@ -6,9 +6,10 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from sayso.db import Ledger
+from sayso.db import Ledger, schema
 from sayso.db.batch import Batch
 from sayso.db.engine import open_engine, run_on_driver
+from sayso.errors import SetupError
 from sayso.settings import Settings
 from tests.support.servers import PgBouncer, missing_binaries
 
@@ -43,6 +44,14 @@ def ledger(url):
 
 def test_statements_are_prepared_unless_the_session_is_shared(ledger, route):
     assert run_on_driver(ledger.engine, PREPARED, ()) == [({"direct": 1, "pooled": 0}[route],)]
+
+
+@pytest.mark.parametrize("route", ["direct"])
+def test_the_workers_regular_look_at_the_schema_keeps_the_prepared_statements(ledger):
+    run_on_driver(ledger.engine, "SELECT 1", ())
+    with pytest.raises(SetupError):
+        schema.require_current(ledger.engine)
+    assert run_on_driver(ledger.engine, f"{PREPARED} WHERE statement = 'SELECT 1'", ()) == [(1,)]
 
 
 def test_a_transaction_has_its_settings_in_a_session_that_it_has_not_seen(ledger, url):
