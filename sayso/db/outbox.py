@@ -157,8 +157,9 @@ def put(
 ) -> None:
     """Owe a message to Slack, or an edit if its key is known. It keeps the address that it was first given.
 
-    With `progress`, this content is soon out of date: as an edit it is paced, gives way to all else, and
-    is dropped if its message has gone. `columns`, such as `run_id`, are set on a new message.
+    With `progress`, this content is soon out of date: it is paced, gives way to all else, and is dropped if
+    Slack has no room to post it, or its message has gone. `columns`, such as `run_id`, are set on a new
+    message.
     """
     version = hashlib.sha256(canonical([key, body]).encode()).hexdigest()
     columns = {"lane": address.lane, "address": asdict(address), "is_progress": progress, **columns}
@@ -177,8 +178,8 @@ def put_status(tx: Transaction, name: str, address: Address, body: JsonObject, *
     put(tx, _STATUS + name, address, body, lane=_STATUS + address.lane, **columns)
 
 
-def has_status(tx: Transaction, name: str) -> bool:
-    return get(tx, _STATUS + name) is not None
+def get_status(tx: Transaction, name: str) -> Message | None:
+    return get(tx, _STATUS + name)
 
 
 def erase(tx: Transaction, keys: Iterable[str], notice: JsonObject) -> None:
@@ -295,7 +296,7 @@ def mark_sent(tx: Transaction, message: Message, version: str) -> None:
 
 
 def forget(tx: Transaction, message: Message) -> None:
-    """Delete a message that has been sent, and that nothing will edit."""
+    """Delete a message that nothing will edit: a webhook that was sent, or progress that is left out."""
     tx.run(scope.delete(outbox).where(_THIS), this_key=message.key)
 
 

@@ -46,6 +46,17 @@ def try_book(tx: Transaction, pace: Pace) -> int | None:
     return free_at(tx, [pace.name]) - pace.burst * pace.interval_ms
 
 
+def room_at(tx: Transaction, pace: Pace, turns: int) -> int:
+    """Return the time from which this many turns can be taken at once."""
+    return free_at(tx, [pace.name]) + (turns - pace.burst) * pace.interval_ms
+
+
+def use_spare_turn(tx: Transaction, pace: Pace) -> None:
+    """Count something that never waits. It uses up room, but delays no turn that would have to queue."""
+    if room_at(tx, pace, 1) <= tx.now():
+        try_book(tx, pace)
+
+
 def hold(tx: Transaction, name: str, seconds: float) -> None:
     tx.for_tenant(_EVERYONE).run(_HOLD, name=name, ms=int(seconds * 1000))
 

@@ -32,8 +32,19 @@ def status_of(run: Run) -> Status:
 
 def put_status(tx: Transaction, run: Run, address: Address, status: Status) -> None:
     """Owe Slack a run's status. Only a thread can have one."""
-    if address.thread_ts:
-        outbox.put_status(tx, run.id, address, {"status": status, "thread": run.thread}, run_id=run.id)
+    if not address.thread_ts:
+        return
+    earlier = outbox.get_status(tx, run.id)
+    if earlier is None and status is Status.ACTIVE and _is_alone_in_thread(tx, run):
+        return  # its first status was left out, so there is none to end
+    may_be_left_out = status is Status.PROCESSING and (earlier is None or earlier.progress)
+    body = {"status": status, "thread": run.thread}
+    outbox.put_status(tx, run.id, address, body, run_id=run.id, progress=may_be_left_out)
+
+
+def _is_alone_in_thread(tx: Transaction, run: Run) -> bool:
+    """Whether no other run's sender can have shown this run's status for the thread."""
+    return run.thread is None or len(runs.in_thread(tx, run.thread, run.position - 1)) == 1
 
 
 def restate(tx: Transaction, name: str, address: Address, thread: str | None) -> None:

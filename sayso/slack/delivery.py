@@ -7,7 +7,6 @@ Other transactions lock a message's row and then its lane's job, and may put sev
 deadlocks with them, a sender that holds one of the two only tries for the other.
 """
 
-import hashlib
 from dataclasses import replace
 from functools import partial
 
@@ -23,14 +22,14 @@ from sayso.messages import translator_for
 from sayso.models import Done, JobResult, Lease, RetryIn, Run, RunAt, WaitFor, WakeUp
 from sayso.queue.leases import Handler
 from sayso.runtime import Runtime
-from sayso.slack import agent, blocks
+from sayso.slack import agent, blocks, pacing
 from sayso.slack.client import CALL_ERRORS, Failure, find_copy, web_client, with_mark
-from sayso.slack.notices import body_of, is_automatic, is_direct
+from sayso.slack.notices import body_of, is_automatic
+from sayso.slack.pacing import is_top_level_post, limit_name
 from sayso.times import backoff
 
 log = structlog.get_logger()
 
-_BUSY_SECONDS = 0.05
 _SHARED = "shared_with_another_company"
 
 
@@ -43,7 +42,7 @@ def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Hand
     if (head := outbox.next_owed(tx, lease.subject)) is None:
         return Done()
     if (message := outbox.try_lock(tx, head.key, lease.subject)) is None:
-        return WaitFor(_BUSY_SECONDS)
+        return WaitFor(pacing.BUSY_SECONDS)
     try:
         client = web_client(runtime.config.slack)
     except CALL_ERRORS as error:
@@ -54,7 +53,10 @@ def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Hand
     if agent.has_layout(message.body):
         plain = _lacks(tx, client, message, _SURFACE, _PLANS)
         message = replace(message, body=agent.laid_out(message.body, plain=plain))
-    if wait := _book_turn(tx, client, message):
+    if (wait := pacing.book_turn(tx, client, lease, message)) is None:
+        outbox.forget(tx, message)
+        return _go_on(lease, tx)
+    if wait:
         return WaitFor(wait)
     if message.is_post or message.is_edit:
         outbox.begin_attempt(tx, message)
@@ -71,7 +73,7 @@ def _send(
         failure = Failure(_SHARED, refused=True) if isinstance(error, _ChannelIsShared) else Failure.of(error)
         if failure.method and failure.retry_after:
             # Slack's Retry-After covers every use of the method, in any channel.
-            rate_limits.hold(tx, _limit_name(client, failure.method), failure.retry_after)
+            rate_limits.hold(tx, limit_name(client, failure.method), failure.retry_after)
         if message.is_edit and not _end_edit(tx, lease, message):
             return _go_on
         if message.is_post and failure.refused:
@@ -104,7 +106,7 @@ def _send_status(
     except CALL_ERRORS as error:
         failure = Failure.of(error)
         if failure.retry_after:
-            rate_limits.hold(tx, _limit_name(client, agent.SET_STATUS), failure.retry_after)
+            rate_limits.hold(tx, limit_name(client, agent.SET_STATUS), failure.retry_after)
         if failure.cause == "ratelimited" or not failure.refused or failure.cause in _SHUT_OUT:
             return partial(_recover, runtime, message, failure)
         is_general = failure.cause in _NO_SURFACE
@@ -130,12 +132,12 @@ _ASK_AGAIN_SECONDS = 600
 def _note_lack(tx: Transaction, client: WebClient, feature: str, cause: str) -> None:
     """Have all workers do without a feature for a while."""
     log.warning("Slack refused an agent feature; using plain messages", feature=feature, cause=cause)
-    rate_limits.hold(tx, _limit_name(client, feature), _ASK_AGAIN_SECONDS)
+    rate_limits.hold(tx, limit_name(client, feature), _ASK_AGAIN_SECONDS)
 
 
 def _lacks(tx: Transaction, client: WebClient, message: Message, *features: str) -> bool:
     names = [*features, f"{_SURFACE} in {message.address.channel}"]
-    return rate_limits.free_at(tx, [_limit_name(client, name) for name in names]) > tx.now()
+    return rate_limits.free_at(tx, [limit_name(client, name) for name in names]) > tx.now()
 
 
 def _go_on(lease: Lease, tx: Transaction) -> JobResult:
@@ -176,14 +178,10 @@ def _call_slack(
 
 def _goes_to_automatic_channel(runtime: Runtime, lease: Lease, message: Message) -> bool:
     """No event has said whether such a channel is shared, and it can become so at any time."""
-    if not (message.run_id and _is_top_level_post(message)):
+    if not (message.run_id and is_top_level_post(message)):
         return False
     with runtime.ledger.read(lease.tenant_id) as tx:
         return is_automatic(runs.get(tx, message.run_id), message.address)
-
-
-def _is_top_level_post(message: Message) -> bool:
-    return message.is_post and not (message.address.thread_ts or is_direct(message.address.channel))
 
 
 def _end_edit(tx: Transaction, lease: Lease, message: Message) -> bool:
@@ -208,57 +206,6 @@ def _place(runtime: Runtime, lease: Lease, client: WebClient, message: Message) 
     if address.is_user:
         return client.conversations_open(users=address.channel)["channel"]["id"], address.thread_ts
     return address.channel, address.thread_ts
-
-
-# Slack allows a post a second in each channel, and tolerates short bursts.
-_POST_INTERVAL_MS, _POST_BURST = 1000, 10
-# Of the 50 edits a minute that the whole app may make, progress leaves at least 10 for cards.
-_PROGRESS_INTERVAL_MS, _PROGRESS_BURST = 2000, 10
-
-
-def _book_turn(tx: Transaction, client: WebClient, message: Message) -> float:
-    """Return the seconds until the message may be sent. It waits in its row, never on a thread."""
-    held_until = rate_limits.free_at(tx, [_limit_name(client, method) for method in _methods(message)])
-    now, turn_at = tx.now(), message.turn_at
-    if held_until > now:
-        # Turns that pass during the hold are given up, or they would all be taken as it ends.
-        turn_at = None if turn_at is None or turn_at < held_until else turn_at
-    elif turn_at is None and (pace := _pace(client, message)):
-        if (booked := rate_limits.try_book(tx, pace)) is None:
-            return _BUSY_SECONDS
-        now = tx.now()
-        turn_at = booked if booked > now else None
-    if turn_at != message.turn_at:
-        outbox.book_turn(tx, message, turn_at)
-    return (max(now, held_until, turn_at or 0) - now) / 1000
-
-
-def _methods(message: Message) -> list[str]:
-    if message.is_status:
-        return [agent.SET_STATUS]
-    if message.copy:
-        return ["chat.update" if message.body else "chat.delete"]
-    return [
-        "chat.postMessage" if message.is_post else "chat.postEphemeral",
-        *(["conversations.open"] if message.address.is_user else []),
-        *(["conversations.info"] if _is_top_level_post(message) else []),
-        *(["conversations.history", "conversations.replies"] if message.doubts else []),
-    ]
-
-
-def _pace(client: WebClient, message: Message) -> rate_limits.Pace | None:
-    if message.is_post:
-        limit = _limit_name(client, f"posts in {message.address.channel}")
-        return rate_limits.Pace(limit, _POST_INTERVAL_MS, _POST_BURST)
-    if message.progress:
-        return rate_limits.Pace(_limit_name(client, "progress"), _PROGRESS_INTERVAL_MS, _PROGRESS_BURST)
-    return None
-
-
-def _limit_name(client: WebClient, limit: str) -> str:
-    """Name a limit of this Slack app, so that another app starts with limits of its own."""
-    app = hashlib.sha256(f"{client.base_url} {client.token}".encode()).hexdigest()[:12]
-    return f"{app} {limit}"
 
 
 # The app itself is shut out. Every message waits until somebody mends that.

@@ -93,7 +93,13 @@ def put_progress(tx: Transaction, config: Config, run: Run) -> bool:
         body = agent.with_layout(body, [*content, steps, *buttons])
     # A wait may last for days, and nothing else tells of it. An ending has the answer beside it.
     fleeting = at_work.status is not RunStatus.WAITING
-    outbox.put(tx, f"progress:{run.id}", address, body, run_id=run.id, progress=fleeting)
+    key, is_needed = f"progress:{run.id}", True
+    if run.finished and not ((earlier := outbox.get(tx, key)) and earlier.copy):
+        # A message that was left out needs no ending, unless that says where the answer has gone.
+        fleeting = askers_address(run) == address
+        is_needed = earlier is not None or not fleeting
+    if is_needed:
+        outbox.put(tx, key, address, body, run_id=run.id, progress=fleeting)
     if as_agent:
         # A run whose delegate has just ended is about to go on, though it is stored as waiting.
         is_collecting = not run.finished and any(call.status is CallStatus.DELEGATED for call in in_hand)

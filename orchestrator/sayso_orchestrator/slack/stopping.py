@@ -44,7 +44,7 @@ def _stop(runtime: Runtime, body: JsonObject) -> None:
         return
     for tenant_id in tenants:
         with runtime.ledger.read(tenant_id) as tx:
-            if outbox.has_status(tx, name):
+            if outbox.get_status(tx, name):
                 return  # Slack has delivered it again, and a later question may be at work by now
             found += agent.open_runs(tx, thread, place)
     # The button is about what works now, so a question that waits for an approval beside it is kept.

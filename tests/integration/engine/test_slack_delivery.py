@@ -124,8 +124,8 @@ def test_a_flood_of_progress_leaves_room_to_edit_a_card(site, slack):
     put(site, "open", key="card")
     for words in ("started", "nearly done"):
         site.wait_until_idle()
-        for key, place in places.items():
-            put(site, words, to=place, key=key, progress=True)
+        for key, place in places.items():  # so many are posted only if they tell of a wait
+            put(site, words, to=place, key=key, progress=words != "started")
     eventually(lambda: len(calls(slack, "chat.update")) >= 10)
     put(site, "decided", key="card")
     eventually(lambda: shown(slack) == ["decided"])
