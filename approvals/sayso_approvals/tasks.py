@@ -10,7 +10,7 @@ from structlog.contextvars import bind_contextvars
 
 from sayso import grants
 from sayso.config.model import Config, Tenant
-from sayso.db import Transaction, jobs, run_store, runs
+from sayso.db import Transaction, jobs, runs
 from sayso.messages import Translator, translator_for
 from sayso.models import CallStatus, Done, EventType, JobResult, Lease, RunState, WaitFor
 from sayso.policy.stages import groups_in
@@ -35,7 +35,7 @@ def _tend(runtime: Runtime, run_id: str, lease: Lease, tx: Transaction) -> JobRe
     tenant, say = config.tenants.get(lease.tenant_id) or Tenant(), translator_for(config, lease.tenant_id)
     bind_contextvars(run_id=run_id)
     # Under the run's lock, the card shows the approval and its call as of one moment.
-    with run_store.locked(tx, run_id) as state:
+    with runtime.runs.locked(tx, run_id) as state:
         quorum = _advance(tx, state, config, tenant, say, store.for_call(tx, lease.subject))
     if config.slack and lease.tenant_id in config.tenants and quorum.requests:
         if batch_posts.is_early(state, quorum):

@@ -116,7 +116,7 @@ def views_of(tx: Transaction, tenant: Tenant, quorums: Sequence[Quorum]) -> list
     """
     shown = [quorum.approval for quorum in quorums]
     run_ids = {approval.run_id for approval in shown}
-    by_id, asked_in = {call.id: call for call in calls.of_runs(tx, run_ids)}, runs.by_ids(tx, run_ids)
+    by_id, asked_in = calls.by_ids(tx, [approval.call_id for approval in shown]), runs.by_ids(tx, run_ids)
     names = [name for approval in shown for name in _content_names(approval.call_id).values()]
     stored = contents.named(tx, run_ids, [content_keys.QUESTION, *names])
     flags = contents.hook_results_for_approver(

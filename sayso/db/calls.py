@@ -19,6 +19,7 @@ _OF_RUNS = (
     .where(_row.run_id.in_(sa.bindparam("run_ids", expanding=True)), _row.step != HOST_STEP)
     .order_by(_row.run_id, _row.step, _row.position)
 )
+_BY_IDS = scope.select(calls).where(_row.id.in_(sa.bindparam("call_ids", expanding=True)))
 _HOLDER = scope.select(calls).where(_row.write_key == sa.bindparam("key"), sa.text("holds_key"))
 _POSSIBLY_DONE = _row.write_key == sa.bindparam("key"), _row.possibly_done
 _OLDEST_KEY_ID = (
@@ -47,6 +48,10 @@ def get(tx: Transaction, call_id: str) -> Call:
     if (row := tx.run(_GET, call_id=call_id).first()) is None:
         raise NotFound("There is no such call.")
     return Call(**row._mapping)
+
+
+def by_ids(tx: Transaction, call_ids: Collection[str]) -> dict[str, Call]:
+    return {row.id: Call(**row._mapping) for row in tx.run(_BY_IDS, call_ids=list(call_ids))}
 
 
 def of_runs(tx: Transaction, run_ids: Collection[str]) -> list[Call]:

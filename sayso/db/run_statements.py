@@ -81,12 +81,12 @@ _CONTROLS = {
 def _rows_of(run_id: Any, allowed: sa.ColumnElement[bool]) -> dict[str, Any]:
     """Select the rows written after the version `since`, and the count that shows a deletion."""
     # Another run's transaction can take the key from an open write without raising this run's version.
-    is_open_write = _call.write_key.is_not(None) & _call.closed_at.is_(None)
+    lacks_its_key = _call.write_key.is_not(None) & _call.closed_at.is_(None) & ~_call.holds_key
     own_contents = _content.run_id == run_id, allowed
     return {
         # The order keeps PostgreSQL to the right index, also before it has any statistics.
         "calls": scope.select(calls)
-        .where(_call.run_id == run_id, (_call.version > _SINCE) | is_open_write, allowed)
+        .where(_call.run_id == run_id, (_call.version > _SINCE) | lacks_its_key, allowed)
         .order_by(_call.step, _call.position),
         "contents": scope.select(contents, _content.name, _content.salt, _content.body).where(
             *own_contents, _content.version > _SINCE

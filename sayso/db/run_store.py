@@ -50,7 +50,7 @@ _Holders = Mapping[WakeUp, str]
 _NOBODY: _Holders = {}
 
 # A shorter run loads quickly anyway. Erased content stays in this memory for a minute at most.
-_CACHED_FROM_STEP = 4
+_CACHED_FROM_STEP, _CACHED_FROM_CALLS = 4, 8
 _CACHE_BYTES = 64 * 2**20
 _CACHE_SECONDS = 60
 _CLAIMS_AT_ONCE = 4
@@ -303,7 +303,7 @@ class RunStore:
 
     def _remember(self, state: RunState) -> None:
         """Keep a long run's state, so that its next job here loads only what has changed."""
-        if state.run.steps >= _CACHED_FROM_STEP:
+        if state.run.steps >= _CACHED_FROM_STEP or len(state.calls) >= _CACHED_FROM_CALLS:
             with self._states_lock:
                 self._states.pop(key := (state.run.tenant, state.run.id), None)
                 if not state.run.finished and state.size <= _CACHE_BYTES:
