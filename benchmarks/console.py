@@ -22,6 +22,7 @@ import sqlalchemy as sa
 
 from sayso.config.loading import load_config
 from sayso.db.tables import DAY_MS, metadata
+from sayso.db.totals import amounts
 from sayso_memory import service
 from sayso_memory.models import Claim, Origin
 from sayso_orchestrator.metrics import rollups
@@ -41,6 +42,7 @@ _RUN_OF = {
     "runs": "id",
     **dict.fromkeys(("calls", "events", "contents", "approvals"), "run_id"),
     **dict.fromkeys(("asks", "votes"), "(SELECT run_id FROM approvals WHERE id = approval_id)"),
+    amounts.name: "(SELECT run_id FROM calls WHERE id = call_id)",
     "work": "subject",
 }
 _UNIQUE = ("id", "run_id", "call_id", "approval_id", "subject", "write_key")
@@ -60,7 +62,7 @@ def _copied(table: str, column: str) -> str:
     return f"{column} - age" if column == "at" or column.endswith("_at") else f'"{column}"'
 
 
-def _copy(connection: sa.Connection, run_ids: list[str], times: int, over_ms: int) -> None:
+def copy_runs(connection: sa.Connection, run_ids: list[str], times: int, over_ms: int) -> None:
     for name, run_of in _RUN_OF.items():
         columns = [column.name for column in metadata.tables[name].columns if column.computed is None]
         statement = f"""INSERT INTO {name} ({", ".join(f'"{column}"' for column in columns)})
@@ -91,8 +93,8 @@ def _fill(trouble: Any, events: int, facts: int) -> None:
     with deployment.ledger.engine.connect().execution_options(sayso_begin=None) as connection:
         # The references hold by construction, and checking each row's would take most of the time.
         connection.execute(sa.text("SET session_replication_role = replica"))
-        _copy(connection, [trouble.waiting["id"]], _PENDING, DAY_MS // 24)
-        _copy(connection, [run["id"] for run in finished], math.ceil(events / each_time), _DAYS * DAY_MS)
+        copy_runs(connection, [trouble.waiting["id"]], _PENDING, DAY_MS // 24)
+        copy_runs(connection, [run["id"] for run in finished], math.ceil(events / each_time), _DAYS * DAY_MS)
         connection.execute(sa.text("VACUUM ANALYZE"))  # as autovacuum would have, over those months
     deployment.start()
 

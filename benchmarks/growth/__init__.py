@@ -1,0 +1,1 @@
+"""How each feature's CPU time grows with its input."""
