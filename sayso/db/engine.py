@@ -188,6 +188,12 @@ def _postgresql(url: sa.URL, lease: timedelta) -> sa.Engine:
         if connection.is_pooled:
             connection.prepare_threshold = None
 
+    @sa.event.listens_for(engine, "checkout")
+    def replace_if_closed(connection: Any, _record: object, _proxy: object) -> None:
+        # The pool's last connections are used only in a burst, so they outlast a proxy's idle time-out.
+        if connection.was_closed_while_idle():
+            raise sa.exc.DisconnectionError
+
     @sa.event.listens_for(engine, "handle_error")
     def name_a_lost_connection(context: sa.engine.ExceptionContext) -> Exception | None:
         context.is_disconnect |= _is_read_only(context.original_exception)

@@ -9,6 +9,7 @@ The statement is never cancelled. A commit that is cancelled while it waits for 
 reported as a success, though the standby may not have it.
 """
 
+import select
 import threading
 import time
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from psycopg.abc import PQGen
 T = TypeVar("T")
 
 QUIET_SECONDS = 3.0
+IDLE_SECONDS = 1.0
 _FRESH_SECONDS = 1
 _SERVER = "SELECT EXTRACT(EPOCH FROM pg_postmaster_start_time()), pg_backend_pid()"
 
@@ -33,8 +35,17 @@ class WatchedConnection(psycopg.Connection[Any]):
     """Asked after each quiet spell."""
     is_pooled = False
     """Whether it leads to a pooler, such as PgBouncer."""
+    _used_at = 0.0
+
+    def was_closed_while_idle(self) -> bool:
+        """Whether the server or a proxy has hung up. Nothing else is there to read between statements."""
+        if time.monotonic() - self._used_at < IDLE_SECONDS:
+            return False
+        (readable := select.poll()).register(self.fileno(), select.POLLIN)
+        return bool(readable.poll(0))
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        self._used_at = time.monotonic()
         return super().wait(self._watched(gen), *args, **kwargs)
 
     def _watched(self, exchange: PQGen[T]) -> PQGen[T]:

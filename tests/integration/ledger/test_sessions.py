@@ -1,12 +1,13 @@
 """What a transaction needs of PostgreSQL holds directly, and where PgBouncer shares out the sessions."""
 
 from contextlib import ExitStack
+from functools import partial
 
 import psycopg
 import pytest
 import sqlalchemy as sa
 
-from sayso.db import Ledger, schema
+from sayso.db import Ledger, schema, watched_connection
 from sayso.db.batch import Batch
 from sayso.db.engine import open_engine, run_on_driver
 from sayso.errors import SetupError
@@ -52,6 +53,21 @@ def test_the_workers_regular_look_at_the_schema_keeps_the_prepared_statements(le
     with pytest.raises(SetupError):
         schema.require_current(ledger.engine)
     assert run_on_driver(ledger.engine, f"{PREPARED} WHERE statement = 'SELECT 1'", ()) == [(1,)]
+
+
+@pytest.mark.parametrize("route", ["direct"])
+def test_a_connection_that_was_closed_while_it_was_idle_fails_no_statement(
+    postgres, ledger, url, monkeypatch
+):
+    monkeypatch.setattr(watched_connection, "IDLE_SECONDS", 0)
+    session = partial(run_on_driver, ledger.engine, "SELECT pg_backend_pid()", ())
+    first = session()
+    assert session() == first
+    postgres.disconnect(url)
+    assert session() != first
+    postgres.disconnect(url)
+    with ledger.write("site") as tx:
+        assert tx.run_compiled("SELECT 1", ()) == [(1,)]
 
 
 def test_a_transaction_has_its_settings_in_a_session_that_it_has_not_seen(ledger, url):
