@@ -5,6 +5,7 @@ enforces no time limit of its own.
 """
 
 import asyncio
+import socket
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Coroutine
@@ -95,11 +96,21 @@ def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     global _loop
     with _loop_lock:
         if _loop is None:
-            import uvloop  # most commands need no loop
-
-            _loop = uvloop.new_event_loop()
+            _loop = _new_loop()
             threading.Thread(target=_loop.run_forever, name="shared-loop", daemon=True).start()
     return asyncio.run_coroutine_threadsafe(coroutine, _loop)
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    import uvloop  # most commands need no loop
+
+    class Loop(uvloop.Loop):
+        async def getaddrinfo(self, host: Any, port: Any, **options: int) -> Any:
+            # uvloop looks up two names at a time, so one source's stalled name would hold up every client.
+            lookup = on_own_thread(lambda: socket.getaddrinfo(host, port, **options), "name-lookup")
+            return await asyncio.wrap_future(lookup)
+
+    return Loop()
 
 
 def finishes_within(future: Future[Any], seconds: float) -> bool:
