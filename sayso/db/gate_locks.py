@@ -6,7 +6,8 @@
 | A thread, and a family of runs | Proposes or edits a write | An entry of an intent is used once |
 | A running total | Proposes or edits a call that the total covers | The total is exact |
 
-A commit takes all of its locks in one statement, in a fixed order, so two commits cannot deadlock over them.
+A commit takes a run's locks in one statement, in a fixed order, so two such commits cannot deadlock over
+them. One that also stops the run's delegates takes theirs first. If that deadlocks, PostgreSQL undoes one.
 """
 
 import zlib
