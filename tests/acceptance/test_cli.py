@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import subprocess
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,10 @@ def sayso(tmp_path):
 @pytest.fixture
 def starter(tmp_path):
     configure.init(tmp_path / "sayso.yaml")
+
+
+def test_the_version_is_printed_with_no_configuration(sayso):
+    assert sayso(0, "--version").stdout == f"sayso {version('sayso')}\n"
 
 
 @pytest.mark.usefixtures("real_starts")

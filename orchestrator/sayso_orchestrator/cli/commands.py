@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -128,8 +128,20 @@ def _exit_with(status: int | None) -> None:
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version  # it would slow `--help`
+
+        typer.echo(f"sayso {version('sayso')}")
+        raise typer.Exit
+
+
 @app.callback(cls=_LazyGroup, no_args_is_help=True, result_callback=_exit_with)
-def _sayso() -> None:
+def _sayso(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     """Let an LLM agent work on your systems, under budgets, policy and approvals."""
 
 
