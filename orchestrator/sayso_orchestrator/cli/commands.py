@@ -120,7 +120,7 @@ class _LazyGroup(TyperGroup):
         return super().resolve_command(ctx, args)
 
 
-def _exit_with(status: int | None) -> None:
+def _exit_with(status: int | None, **_options: object) -> None:
     """Use what a command returns as the exit status."""
     raise typer.Exit(status or 0)
 
