@@ -51,12 +51,6 @@ def room_at(tx: Transaction, pace: Pace, turns: int) -> int:
     return free_at(tx, [pace.name]) + (turns - pace.burst) * pace.interval_ms
 
 
-def use_spare_turn(tx: Transaction, pace: Pace) -> None:
-    """Count something that never waits. It uses up room, but delays no turn that would have to queue."""
-    if room_at(tx, pace, 1) <= tx.now():
-        try_book(tx, pace)
-
-
 def hold(tx: Transaction, name: str, seconds: float) -> None:
     tx.for_tenant(_EVERYONE).run(_HOLD, name=name, ms=int(seconds * 1000))
 

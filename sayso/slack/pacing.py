@@ -26,7 +26,8 @@ _EDITS = Pace("progress", interval_ms=2000, burst=10)
 _NEW_PROGRESS = Pace("new progress", interval_ms=2500, burst=10)
 # Slack allows 50 statuses a minute, and a run needs at least two.
 _NEW_STATUSES = Pace("new statuses", interval_ms=3000, burst=5)
-_EDITS_KEPT_FOR_ENDINGS = 5
+# A step's edit, a card's and a new progress message each leave so many turns, so that endings need not queue.
+_LEFT_BY_A_STEP, _LEFT_BY_THE_REST = 5, 2
 
 
 def book_turn(tx: Transaction, client: WebClient, lease: Lease, message: Message) -> float | None:
@@ -75,7 +76,7 @@ def _admit(tx: Transaction, client: WebClient, message: Message, now: int) -> fl
     beginnings = _of_app(client, _NEW_STATUSES if message.is_status else _NEW_PROGRESS)
     needed = {beginnings: 1}
     if not message.is_status:  # the answer is a second post
-        needed |= {_posts(client, message): 2, _of_app(client, _EDITS): 1}
+        needed |= {_posts(client, message): 2, _of_app(client, _EDITS): 1 + _LEFT_BY_THE_REST}
     if any(rate_limits.room_at(tx, pace, turns) > now for pace, turns in needed.items()):
         return None
     return BUSY_SECONDS if rate_limits.try_book(tx, beginnings) is None else 0
@@ -85,9 +86,10 @@ def _share_edits(tx: Transaction, client: WebClient, message: Message, now: int)
     """Count a card's edit, and hold back a step's while turns are scarce. Return the seconds to wait."""
     edits = _of_app(client, _EDITS)
     if message.is_edit and not message.progress:
-        rate_limits.use_spare_turn(tx, edits)
+        if rate_limits.room_at(tx, edits, 1 + _LEFT_BY_THE_REST) <= now:
+            rate_limits.try_book(tx, edits)
     elif message.is_edit and blocks.has_buttons(message.body):  # an ending has no Cancel button
-        return max(rate_limits.room_at(tx, edits, 1 + _EDITS_KEPT_FOR_ENDINGS) - now, 0) / 1000
+        return max(rate_limits.room_at(tx, edits, 1 + _LEFT_BY_A_STEP) - now, 0) / 1000
     return 0
 
 
