@@ -29,6 +29,7 @@ from sayso.times import moment
 T = TypeVar("T")
 
 _PROGRESS_TICK_MS = 1000
+_POSSIBLY_DONE = "The call may take effect, or have done so, all the same."
 _ERASED_OUTCOME = OutcomeContent(
     result=None, note="It was done earlier. Its result has been erased or archived since."
 )
@@ -327,7 +328,7 @@ class RunState:
         closed = self.move_call(
             call, status, closed_at=self.now, holds_key=holds_key, possibly_done=possibly_done
         )
-        digest = self.keep_outcome(call, result, note)
+        digest = self.keep_outcome(call, result, _POSSIBLY_DONE if possibly_done else note)
         kind = EventType.IDEMPOTENT_REPLAY if status is CallStatus.REPLAYED else EventType.TOOL_OBSERVATION
         details["possibly_done"] = possibly_done or None
         self.record(kind, call=call.id, tool=call.tool, status=status, result_digest=digest, **details)

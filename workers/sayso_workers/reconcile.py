@@ -73,10 +73,12 @@ def wait_in_doubt(job: CallJob) -> JobResult | None:
 
 
 def end_at_lookup(job: CallJob) -> JobResult | None:
-    """Close an unsent call if its lookup finds an earlier call's write."""
-    if not ((lookup := job.settings.lookup) and job.possibly_done):
+    """Close an unsent call if its lookup finds an earlier call's write, or its own from before a restore."""
+    if (lookup := job.settings.lookup) is None:
         return None
-    return job.commit(partial(_record_lookup, job, _look_for(job, lookup, job.possibly_done)))
+    if not (writes := [*job.possibly_done, *([job.call] if job.is_restored else [])]):
+        return None
+    return job.commit(partial(_record_lookup, job, _look_for(job, lookup, writes)))
 
 
 def settle_or_resend(job: CallJob) -> JobResult:

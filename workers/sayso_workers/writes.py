@@ -143,10 +143,8 @@ def close_write(
     **details: Json,
 ) -> None:
     if isinstance(outcome, Failed):
-        possibly_done = outcome.possibly_done
-        note = "The call may take effect, or have done so, all the same." if possibly_done else None
         state.close_call(
-            call, CallStatus.FAILED, outcome.message, note=note, possibly_done=possibly_done, **details
+            call, CallStatus.FAILED, outcome.message, possibly_done=outcome.possibly_done, **details
         )
     else:
         state.close_call(call, CallStatus.SUCCEEDED, outcome.result, note=outcome.unusable, **details)

@@ -258,6 +258,41 @@ def test_after_a_restore_a_write_by_a_run_that_was_open_needs_its_lookup_or_a_pe
     assert [len(purchases(site)) for site in sites] == [1, 3, 1, 0]
 
 
+def test_after_a_restore_a_failed_precheck_does_not_hide_a_purchase_that_was_made(own_company, model):
+    told = {}
+
+    def respond(request):
+        if len(request.tool_results) < 2:
+            return BUY if request.tool_results else call("read_history", {"order_id": "742"})
+        told[request.user_texts[-1]] = request.tool_results[-1]
+        return say("Done.")
+
+    model.respond = respond
+    found, unseen = sites = [
+        shop(own_company, {"precheck": "read_order"} | lookup, rules=[]) for lookup in (LOOKUP, {})
+    ]
+    for site in sites:
+        site.post("/v1/pause", tool="read_history")
+        site.token("buyer")
+    runs = {site: site.start(name) for site, name in zip(sites, ("Found?", "Unseen?"), strict=True)}
+    restore = back_up(found.deployment)
+    for site in sites:
+        site.post("/v1/resume", tool="read_history")
+        site.decide(site.pending()[0])
+        site.finished(runs[site])
+        site.erp.switch("refuse", "read_order")
+    restore()
+    for site in sites:
+        site.post("/v1/resume", tool="read_history")
+
+    assert statuses(found.finished(runs[found])) == ["succeeded", "succeeded"]
+    assert found.approvals() == []
+    assert statuses(unseen.finished(runs[unseen])) == ["succeeded", "failed"]
+    warned = ["may take effect, or have done so" in result for _, result in sorted(told.items())]
+    assert warned == [False, True]
+    assert [len(purchases(site)) for site in sites] == [1, 1]
+
+
 def test_a_tick_that_ran_after_the_backup_does_not_write_again_after_the_restore(own_company, model):
     model.respond = lambda request: say("Done.") if request.tool_results else BUY
     site = shop(own_company, {})
