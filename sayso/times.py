@@ -9,7 +9,8 @@ import socket
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any, TypeVar
 
@@ -115,4 +116,6 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 
 def finishes_within(future: Future[Any], seconds: float) -> bool:
     """Return True if the future finishes in time. A TimeoutError that the work raised counts as finished."""
-    return future.done() or bool(wait([future], max(seconds, 0)).done)
+    with suppress(TimeoutError, CancelledError):
+        future.exception(max(seconds, 0))
+    return future.done()

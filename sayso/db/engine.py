@@ -77,7 +77,7 @@ def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> D
     failure = engine.dialect.loaded_dbapi.Error
     try:
         with closing(engine.raw_connection()) as pooled:
-            connection: Any = pooled.driver_connection
+            connection: Any = pooled.dbapi_connection
             if engine.dialect.name == "sqlite":
                 return list(connection.execute(sql, parameters))
             try:
@@ -96,7 +96,7 @@ def run_in_transaction(connection: sa.Connection, sql: str, parameters: tuple[An
     if connection.dialect.name != "sqlite":
         result = connection.exec_driver_sql(sql, parameters)
         return result.all() if result.returns_rows else ()
-    driver: Any = connection.connection.driver_connection
+    driver: Any = connection.connection.dbapi_connection
     try:
         return list(driver.execute(sql, parameters))
     except sqlite3.Error as error:

@@ -51,7 +51,8 @@ _RUN_OF_CALL = (
 )
 
 _RUN = scope.select(runs).add_columns(NOW.label("now")).where(_run.id == _RUN_ID)
-LOCK = _RUN.with_only_columns(_run.version, NOW.label("now")).with_for_update(of=runs, key_share=True)
+_VERSION = _RUN.with_only_columns(_run.version, NOW.label("now"))
+LOCK = Batch(lambda _: _VERSION.with_for_update(of=runs, key_share=True))
 
 
 @dataclass(frozen=True)

@@ -334,11 +334,12 @@ def insert(tx: Transaction, state: RunState) -> None:
 
 
 def _lock(tx: Transaction, run_id: str, known: RunState | None) -> RunState:
-    if (row := tx.run(run_statements.LOCK, this_run=run_id).first()) is None:
+    if (found := run_statements.LOCK.run(tx, this_run=run_id)) is None:
         raise NotFound("There is no such run.")
+    (row,) = found["guard"]
     # The rest is read afterwards, since a statement's snapshot is taken before it waits for a lock.
-    is_current = known and known.run.version == row.version and not _has_open_write(known)
-    state = known.copy(row.now) if known and is_current else load(tx, run_id, known)
+    is_current = known and known.run.version == row["version"] and not _has_open_write(known)
+    state = known.copy(row["now"]) if known and is_current else load(tx, run_id, known)
     storage = tx.storage() if state.run.storage and _has_open_write(state) else None
     state.restored_to = None if storage == state.run.storage else storage
     return state

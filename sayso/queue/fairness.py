@@ -3,8 +3,13 @@
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
 
 from sayso.models import WakeUp
+
+_MOST_RESTING = 4
+_Inbox = SimpleQueue[Callable[[], None] | None]
 
 
 class ThreadShares:
@@ -15,6 +20,8 @@ class ThreadShares:
         self._busy: Counter[str] = Counter()
         # Unclaimed, these still fill the tenant's window, so few can gather here.
         self._in_line: dict[str, dict[WakeUp, None]] = defaultdict(dict)
+        # Starting a thread delays a quick call. The standard pool's threads would hold up the process's exit.
+        self._resting: list[_Inbox] = []
         self._changed = threading.Condition()
 
     @property
@@ -38,19 +45,34 @@ class ThreadShares:
             return 0 if self.closed else max(self._most - self._busy[tenant_id], 0)
 
     def start(self, tenant_id: str, work: Callable[[], None]) -> None:
-        """Do work that is leased already on a new thread, which counts towards the tenant's share."""
+        """Do work that is leased already on another thread, which counts towards the tenant's share."""
         with self._changed:
             self._busy[tenant_id] += 1
-        threading.Thread(target=self._work, args=(tenant_id, work), name="handed-over", daemon=True).start()
+            resting = self._resting.pop() if self._resting else None
+        inbox = resting or _Inbox()
+        inbox.put(partial(self._work, tenant_id, work))
+        if resting is None:
+            threading.Thread(target=self._serve, args=(inbox,), name="handed-over", daemon=True).start()
 
     def close(self) -> None:
-        """Take no more work. What is in line is dropped. Its rows stay due, for another worker."""
+        """What is in line is dropped. Its rows stay due, for another worker."""
         with self._changed:
             self.closed = True
+            while self._resting:
+                self._resting.pop().put(None)
 
     def wait_until_idle(self, patience: float) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._busy.total(), patience)
+
+    def _serve(self, inbox: _Inbox) -> None:
+        while work := inbox.get():
+            work()
+            del work  # it holds a run's content
+            with self._changed:
+                if self.closed or len(self._resting) >= _MOST_RESTING:
+                    return
+                self._resting.append(inbox)
 
     def _work(self, tenant_id: str, first: Callable[[], None]) -> None:
         try:
