@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-acceptance test-chaos test-system test-pooler check format docs lock bench-env audit
+.PHONY: demo test test-console test-acceptance test-chaos test-system test-pooler check format docs lock bench-env audit
 
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
@@ -11,7 +11,10 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q sayso orchestrator workers approvals memory_service
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
-		--ignore tests/acceptance --ignore tests/chaos --ignore tests/system
+		--ignore tests/integration/console --ignore tests/acceptance --ignore tests/chaos --ignore tests/system
+
+test-console: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadfile tests/integration/console
 
 test-acceptance: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile tests/acceptance

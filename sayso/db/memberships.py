@@ -51,6 +51,9 @@ _OF_USER = _TRUSTED.where(_member.slack_user == sa.bindparam("this_user"))
 _IN_GROUPS = _TRUSTED.with_only_columns(_member.slack_user).where(
     _member.group_id.in_(sa.bindparam("group_ids", expanding=True))
 )
+_LAST_KNOWN = scope.select(group_members, _member.slack_user).where(
+    _member.group_id.in_(sa.bindparam("group_ids", expanding=True))
+)
 _listed = listed_users.c
 _LISTED_AS = scope.select(listed_users, _listed.person).where(_listed.slack_user == sa.bindparam("this_user"))
 _NOTE_LISTED = scope.Upsert(
@@ -64,6 +67,11 @@ def groups_of(tx: Transaction, slack_user: str) -> set[str]:
 
 def members_of(tx: Transaction, group_ids: Collection[str]) -> set[str]:
     return set(tx.run(_IN_GROUPS, group_ids=list(group_ids)).scalars())
+
+
+def last_known_members_of(tx: Transaction, group_ids: Collection[str]) -> set[str]:
+    """Return the members by the stored lists, however old. Give nobody a right by this."""
+    return set(tx.run(_LAST_KNOWN, group_ids=list(group_ids)).scalars())
 
 
 def ever_listed_as(tx: Transaction, slack_user: str) -> set[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from sayso.db import Transaction, outbox
+from sayso.db import Transaction, memberships, outbox
 from sayso.db.outbox import Address
 from sayso.jsondata import JsonObject
 from sayso.messages import Translator
@@ -187,6 +187,12 @@ def _former_places(tx: Transaction, quorum: Quorum, present: Collection[str]) ->
     sent = outbox.addresses_in_run(tx, quorum.approval.run_id)
     direct = {request.card_key + to.channel for request in quorum.requests for to in sent.values()}
     former = [key for key in direct & sent.keys() if key not in present]
+    # A user group's list lapses while Slack cannot be asked. Its members keep their cards meanwhile.
+    roles = {need.role for need in quorum.needs}
+    groups = [group for group, given in quorum.tenant.user_groups.items() if roles.intersection(given)]
+    if former and groups:
+        members = memberships.last_known_members_of(tx, groups)
+        former = [key for key in former if sent[key].channel not in members]
     opened_alone = [alone_key(key, quorum.approval.id) for key in former]
     return {key: sent[key] for key in (*former, *opened_alone) if key in sent}
 

@@ -35,6 +35,7 @@ WITH_THEIR_OWN_SECRET = {
 }
 FOR_OUTSIDE_AGENTS = {
     "GET /mcp",
+    "HEAD /mcp",
     "POST /mcp",
     "DELETE /mcp",
     "POST /v1/calls",

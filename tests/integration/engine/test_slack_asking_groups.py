@@ -105,6 +105,21 @@ def test_a_group_with_no_channel_gets_a_private_runs_card_directly_and_sees_who_
     assert slack.messages("C01") == slack.messages(slack.direct_channel("U01")) == []
 
 
+def test_a_member_keeps_their_direct_card_while_the_groups_list_has_lapsed(company, slack):
+    site = grouped_site(company, slack, approvers={"default": {"channel": None}})
+    for user in ("U03", "U60"):
+        slack.add_user(user)
+    slack.command("U50", ORDER)
+    cards = {user: direct(slack, user, "Approve order_part?") for user in ("U02", "U60")}
+    site.wait_until_idle()
+    slack.fail_next("usergroups.users.list", status=503, times=100)
+    site.deployment.move_clock(13 * 3600)
+    eventually(lambda: slack.messages(cards["U02"].channel, cards["U02"].ts), "a reminder")
+    owed = "SELECT 1 FROM outbox WHERE tenant = :t AND owed"
+    eventually(lambda: not site.deployment.sql(owed, t=site.name), "every edit to be sent")
+    assert "approve" in cards["U60"].action_ids
+
+
 def test_someone_whose_slack_id_is_removed_gets_no_second_name_to_vote_with(company, slack):
     site = grouped_site(company, slack)
     site.change(approvers={"default": {"quorum": 2}})

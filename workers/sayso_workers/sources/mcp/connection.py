@@ -27,8 +27,14 @@ LISTING_SECONDS = 15.0
 
 
 class McpConnection:
-    def __init__(self, transport: Transport, limits: Limits, *, probes: bool = True) -> None:
-        """Without `probes`, it begins with the older handshake instead of `server/discover`."""
+    def __init__(
+        self, transport: Transport, limits: Limits, *, probes: bool = True, has_one_stream: bool = False
+    ) -> None:
+        """Without `probes`, it begins with the older handshake instead of `server/discover`.
+
+        If all answers come on one stream, a call that loses its answer shows that the session is over.
+        """
+        self._has_one_stream = has_one_stream
         self._limits = limits
         # The SDK's check of results would run on the shared loop, and turn a call that ran into an error.
         self._client = Client(
@@ -105,6 +111,9 @@ class McpConnection:
                     invocation.name, invocation.arguments, allow_input_required=True
                 )
         except Exception as error:  # noqa: BLE001 - `outcome_of` judges it
+            # The transport learns of it later, and the next call would be in doubt for nothing.
+            if self._has_one_stream and isinstance(error, ConnectionClosedError):
+                self.is_broken = True
             return error
 
     async def _fresh_listing(self) -> Listing:

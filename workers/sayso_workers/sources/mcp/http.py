@@ -128,6 +128,9 @@ _EVENTS_PER_SECOND = 1000
 
 
 class HttpTransport(httpx2.AsyncClient):
+    has_one_stream = False
+    """Whether all answers come on one stream."""
+
     def __init__(self, endpoint: Endpoint, limits: Limits) -> None:
         super().__init__(
             transport=endpoint.connections(),

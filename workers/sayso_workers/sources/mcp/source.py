@@ -138,7 +138,9 @@ class HttpLaunch:
         from sayso_workers.sources.mcp.connection import McpConnection
 
         self._transport = transport
-        self._opening = connection = McpConnection(transport.streams(), limits, probes=probes)
+        self._opening = connection = McpConnection(
+            transport.streams(), limits, probes=probes, has_one_stream=transport.has_one_stream
+        )
         if not finishes_within(connection.opened, self._seconds):
             connection.close()
             raise SourceUnavailable(f"The MCP server did not answer within {self._seconds:g}s. {_MORE_TIME}")

@@ -28,6 +28,7 @@ class _PostFault(HttpFault, OAuthError):
 
 
 class SseTransport(HttpTransport):
+    has_one_stream = True
     _messages_url: httpx2.URL | None = None
     """Where the server asked for messages. The SDK has checked that it is on the server's origin."""
 
