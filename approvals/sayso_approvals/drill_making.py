@@ -51,7 +51,9 @@ def make_drill(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult:
     occasion, _, group = lease.subject.partition(" ")
     tenant = runtime.config.tenants.get(lease.tenant_id)
     if tenant and tenant.fatigue and tenant.fatigue.drills and group in tenant.approvers:
-        for source in _sources(tx, tenant, group, store.get(tx, occasion)):
+        for number, source in enumerate(_sources(tx, tenant, group, store.get(tx, occasion))):
+            if number == 0:  # it may be the only one. Waiting for a second lock could deadlock
+                runs.get(tx, source.run_id, lock=True)
             if _copy(tx, tenant, group, source):
                 break
     return Done()

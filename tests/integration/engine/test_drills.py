@@ -3,6 +3,7 @@
 import json
 import sys
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 
@@ -44,6 +45,22 @@ def terminal(site, *words, person="buyer"):
     done = site.deployment.sayso("approvals", *words, "--tenant", site.name, "--person", person)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+@pytest.mark.parametrize("deployment", ["distributed"], indirect=True)
+def test_a_drill_waits_for_its_only_source_while_that_run_is_locked(company, model):
+    past, _ = seed(site := company.site(fatigue=ALWAYS), model)
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+    site.wait_until_idle()
+    eventually(
+        lambda: site.deployment.sql("SELECT 1 FROM runs WHERE id = :id AND NOT unsealed", id=past["id"])
+    )
+    with psycopg.connect(site.deployment.variables["database_url"]) as sealer:
+        sealer.execute("SELECT 1 FROM runs WHERE id = %s FOR NO KEY UPDATE", [past["id"]])
+        model.script(call("order_part", PURCHASE | {"part_id": "P-2", "quantity": 3}), say("Done."))
+        site.start("Buy 3 of P-2 for order 742.")
+        eventually(lambda: site.deployment.sql(waiting), "the drill to wait for the lock")
+    assert sorted(each["arguments"]["quantity"] for each in site.pending(2)) == [3, 300]
 
 
 def test_a_drill_looks_real_never_runs_and_counts_only_as_a_drill(company, model):

@@ -60,7 +60,7 @@ def test_a_dispute_reaches_the_model_and_the_asker_and_a_weaker_voice_neither(si
     ]
     assert all(each["disputed"] and each["confidence"] == "authoritative" for each in facts)
     assert last.user_texts[0] == context
-    assert "110" not in labelled
+    assert "110 V" not in labelled
     assert {(each["value"], each["disputed"]) for each in run["facts"]} == {("380 V", True), ("220 V", True)}
     assert len(site.events(run, "memory_retrieved")) == 1
 

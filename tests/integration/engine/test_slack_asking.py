@@ -104,7 +104,7 @@ def test_channels_route_and_someone_in_two_tenants_picks_once(company, slack):
     first = slack.direct_message("U01", WHY)
     slack.direct_message("U01", WHY, ts=first.ts)
     picker = direct(slack, "U01", "Which site")
-    assert "742" not in str(picker.blocks).replace(picker.blocks[1]["elements"][0]["value"].split()[1], "")
+    assert not re.search(r"\b742\b", str(picker.blocks))  # a random id may hold those digits
     slack.click("U02", picker, f"pick_tenant:{north.name}")
     direct(slack, "U01", "Only the person who asked")
     slack.click("U01", picker, f"pick_tenant:{south.name}")
