@@ -45,9 +45,6 @@ Transition = Callable[[Transaction, RunState], JobResult | None]
 """Returns what becomes of the job, or None to keep its lease."""
 HandOver = Callable[[RunState, Sequence[WakeUp]], Sequence[WakeUp]]
 """Chooses, from the jobs that a commit makes due, those that this process will run itself."""
-_Holders = Mapping[WakeUp, str]
-"""Who is to hold each job that a write leases."""
-_NOBODY: _Holders = {}
 
 # A shorter run loads quickly anyway. Erased content stays in this memory for a minute at most.
 _CACHED_FROM_STEP, _CACHED_FROM_CALLS = 4, 8
@@ -68,6 +65,23 @@ class Loaded:
 
     state: RunState
     controls: Controls
+
+
+@dataclass(frozen=True)
+class _NewLeases:
+    """The jobs that a write leases to this process, with the holder of each."""
+
+    holders: Mapping[WakeUp, str]
+    length_ms: int
+
+    def as_written(self, results: Results) -> list[Lease]:
+        now = results["clock"][0]["now"]
+        return [
+            Lease(job.tenant_id, job.task, job.subject, holder, now) for job, holder in self.holders.items()
+        ]
+
+
+_NO_LEASES = _NewLeases({}, 0)
 
 
 class LocalWorker(Protocol):
@@ -172,10 +186,10 @@ class RunStore:
         if call.is_write or not (worker and job in _due_now(state) and worker.has_room_for(job)):
             _settle(tx, state)
             return state, call, None
-        holder, ended = new_token(), Future[RunState]()
-        results = _settle(tx, state, holders={job: holder}, lease_ms=self._lease_ms)
+        leasing, ended = self._leasing([job]), Future[RunState]()
+        results = _settle(tx, state, leasing=leasing)
         self._note_time(results)
-        lease = Lease(job.tenant_id, job.task, job.subject, holder, results["clock"][0]["now"])
+        (lease,) = leasing.as_written(results)
         tx.after_commit.append(partial(worker.take, lease, Loaded(state, Controls.read(results)), ended))
         return state, call, ended
 
@@ -223,8 +237,8 @@ class RunStore:
         has_writes = any(call.write_key for call in pending.calls.values())
         if has_writes or None in pending.scheduled.values() or result not in (None, Done()):
             raise _NeedsLock
-        holders = {job: new_token() for job in hand_over(state, _due_now(state))}
-        write = _take_pending(state, lease, holders, self._lease_ms)
+        leasing = self._leasing(hand_over(state, _due_now(state)))
+        write = _take_pending(state, lease, leasing)
         if result is not None and lease.task is not Task.STEP:  # `settle` has moved a step's row
             write.rows["ended"] += write.rows["guards"]
         if sum(len(content["body"]) for content in write.rows["contents"]) > _GROUPED_BYTES:
@@ -235,9 +249,10 @@ class RunStore:
             raise _NeedsLock
         if state.has_just_finished:
             report_end(state.run)
-        now = results["clock"][0]["now"]
-        leases = [Lease(job.tenant_id, job.task, job.subject, holder, now) for job, holder in holders.items()]
-        return state, results, result, leases
+        return state, results, result, leasing.as_written(results)
+
+    def _leasing(self, chosen: Sequence[WakeUp]) -> _NewLeases:
+        return _NewLeases({job: new_token() for job in chosen}, self._lease_ms)
 
     def _write_group(self, guard: Guard, writes: list[_Write]) -> tuple[Results, list[_Write]]:
         """Commit writes to one tenant's runs. Return the results, and the writes that passed the guard."""
@@ -371,15 +386,11 @@ def _flushing(tx: Transaction, state: RunState) -> Iterator[None]:
 
 
 def _settle(
-    tx: Transaction,
-    state: RunState,
-    lease: Lease | None = None,
-    holders: _Holders = _NOBODY,
-    lease_ms: int = 0,
+    tx: Transaction, state: RunState, lease: Lease | None = None, leasing: _NewLeases = _NO_LEASES
 ) -> Results:
     """Make a commit's last write to a locked run. With a lease, that must still be held."""
     state.settle()
-    results = _write_under_lock(tx, state, lease, holders, lease_ms)
+    results = _write_under_lock(tx, state, lease, leasing)
     if state.has_just_finished:
         tx.after_commit.append(partial(report_end, state.run))
     if state.has_left_work:
@@ -388,17 +399,13 @@ def _settle(
 
 
 def _write_under_lock(
-    tx: Transaction,
-    state: RunState,
-    lease: Lease | None = None,
-    holders: _Holders = _NOBODY,
-    lease_ms: int = 0,
+    tx: Transaction, state: RunState, lease: Lease | None = None, leasing: _NewLeases = _NO_LEASES
 ) -> Results:
-    closed, due = state.pending.closed_writes, [job for job in _due_now(state) if job not in holders]
+    closed, due = state.pending.closed_writes, [job for job in _due_now(state) if job not in leasing.holders]
     for (task, subject), at in state.pending.scheduled.items():
         if at is None:
             due.append(WakeUp(tx.tenant_id, task, subject, run_id=state.run.id if task.needs_run else None))
-    write = _take_pending(state, lease, holders, lease_ms)
+    write = _take_pending(state, lease, leasing)
     batch, values = _batch("held" if lease else "locked", [write], window=0)
     if not (results := batch.run(tx, **values)):
         raise FencedOut("The lease has passed to another worker.")
@@ -410,10 +417,8 @@ def _write_under_lock(
     return results
 
 
-def _take_pending(
-    state: RunState, lease: Lease | None = None, holders: _Holders = _NOBODY, lease_ms: int = 0
-) -> _Write:
-    """Take the pending rows out of a state. Jobs that have `holders` are to be leased to them."""
+def _take_pending(state: RunState, lease: Lease | None = None, leasing: _NewLeases = _NO_LEASES) -> _Write:
+    """Take the pending rows out of a state. The jobs in `leasing` are written as leased."""
     run, pending, state.pending = state.run, state.pending, Pending()
     guard = {"version": run.version, "planner": run.planner, "now": state.now}
     if lease:
@@ -432,7 +437,7 @@ def _take_pending(
         ],
         "deletions": [{"name": name} for name, content in pending.contents.items() if not content],
         "spend": [{"day": pending.spend[0] // DAY_MS, "cost": pending.spend[1]}] if pending.spend else [],
-        "jobs": _job_rows(state, pending, holders, lease_ms, is_new=is_new),
+        "jobs": _job_rows(state, pending, leasing, is_new=is_new),
         "scheduled": [_job_row(*job, at) for job, at in pending.scheduled.items()],
         "ended": [{"task": Task.STEP, "subject": run.id}] if pending.ends_run else [],
     }
@@ -456,15 +461,13 @@ def _batch(guard: Guard, writes: Collection[_Write], window: int) -> tuple[Batch
     return run_statements.write(guard, kinds), {**values, "window": window}
 
 
-def _job_rows(
-    state: RunState, pending: Pending, holders: _Holders, lease_ms: int, *, is_new: bool
-) -> list[JsonObject]:
+def _job_rows(state: RunState, pending: Pending, leasing: _NewLeases, *, is_new: bool) -> list[JsonObject]:
     # A run that another run started is work under way, and goes ahead of new questions.
     priority = jobs.NEW if is_new and state.run.link in (None, Link.REPLY) else jobs.UNDER_WAY
     rows: list[JsonObject] = []
     for (task, subject), at in pending.jobs.items():
-        if holder := holders.get(WakeUp(state.run.tenant, task, subject)):
-            timing: JsonObject = {"holder": holder, "ms": lease_ms}
+        if holder := leasing.holders.get(WakeUp(state.run.tenant, task, subject)):
+            timing: JsonObject = {"holder": holder, "ms": leasing.length_ms}
         elif at is not None and at <= state.now:
             timing = {"ms": 0}
         else:
