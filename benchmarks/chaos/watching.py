@@ -15,6 +15,7 @@ _IN_HAND = "SELECT task, subject, holder, due_at FROM work, clock WHERE holder I
 _FINISHED = (
     "SELECT COUNT(*) AS n FROM runs WHERE status = 'finished' AND token_id IS NULL AND person = 'asker'"
 )
+_TICKS = "SELECT COUNT(*) AS n FROM runs WHERE person = 'robot'"
 _UNFINISHED = "SELECT COUNT(*) AS n FROM runs WHERE status <> 'finished'"
 # Edits of progress are held to Slack's thirty a minute, and are not waited for.
 _OUTSTANDING = f"""
@@ -52,6 +53,7 @@ def seconds_to_resume(world: World) -> float:
 
 def wait_for_the_end(world: World, people: People) -> None:
     """Whatever is still stuck after this is for the verdict to count."""
+    _wait_for_a_tick(world)
     world.end_schedules()
     patience = _Patience()
     while any(left := (people.are_busy(), _rows(world, _OUTSTANDING)[0]["n"])) and patience.lasts(left):
@@ -59,6 +61,13 @@ def wait_for_the_end(world: World, people: People) -> None:
     # An outside agent's session ends when it has been idle for a while.
     world.deployment.move_clock(IDLE_SECONDS)
     while (sessions := _rows(world, _UNFINISHED)[0]["n"]) and patience.lasts(sessions):
+        pass
+
+
+def _wait_for_a_tick(world: World) -> None:
+    """Wait until a schedule has started a run. A short trial can be over before the minute turns."""
+    patience, due_at = _Patience(), (time.time() // 60 + 1) * 60
+    while not _rows(world, _TICKS)[0]["n"] and patience.lasts(time.time() > due_at):
         pass
 
 
