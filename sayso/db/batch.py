@@ -117,6 +117,7 @@ def json_rows(dialect: str, parameter: str, columns: Mapping[str, sa.types.TypeE
         function = sa.func.json_to_recordset(sa.cast(text, postgresql.JSON))
         typed = [sa.column(name, kind) for name, kind in columns.items()]
         return function.table_valued(*typed).render_derived(f"{parameter}_rows", with_types=True)
-    element = sa.func.json_each(text).table_valued("value").c.value
+    # Without the OFFSET, SQLite would merge this into its caller, and spell out the object for each field.
+    element = sa.func.json_each(text).table_valued("value").select().offset(0).subquery().c.value
     fields = [sa.func.json_extract(element, sa.literal_column(f"'$.{name}'")).label(name) for name in columns]
     return sa.select(*fields).subquery(f"{parameter}_rows")
