@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from sayso.db import scope
-from sayso.db.engine import COMMIT_DURABLY, DriverRows
+from sayso.db.engine import COMMIT_DURABLY, DriverRows, Execute
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject, compact
 
@@ -22,7 +22,6 @@ Passed = sa.Select[*tuple[Any, ...]]
 """Selects the first column of the rows that a batch's guard has found."""
 Parts = Callable[[str, Passed], Mapping[str, Any]]
 """Builds the statements, by name, for a dialect."""
-Execute = Callable[[str, tuple[Any, ...]], DriverRows]
 
 _POSTGRESQL = postgresql.psycopg.dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 _SQLITE = sqlite.dialect(paramstyle="qmark")

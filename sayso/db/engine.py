@@ -4,9 +4,10 @@ Nothing is left in a PostgreSQL session, since a pooler may give each transactio
 """
 
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,12 @@ COMMIT_DURABLY = (
     "THEN set_config('synchronous_commit', 'on', true) END"
 )
 """Every transaction that writes selects this."""
+# A SQLite reader that turns into a writer fails at once if another wrote first, so writers say so up front.
+_BEGIN_WRITING = "BEGIN IMMEDIATE"
 
 DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 DriverRows = Sequence[Sequence[Any]]
+Execute = Callable[[str, tuple[Any, ...]], DriverRows]
 
 
 def open_engine(settings: Settings) -> sa.Engine:
@@ -89,6 +93,22 @@ def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> D
                 raise sa.exc.OperationalError(None, None, error, connection_invalidated=True) from error
     except failure as error:
         raise sa.exc.DBAPIError.instance(None, None, error, failure) from error
+
+
+@contextmanager
+def committing_on_driver(engine: sa.Engine) -> Iterator[Execute]:
+    """Give a function that runs statements on the driver, and commit them. On PostgreSQL, run only one."""
+    if engine.dialect.name != "sqlite":
+        yield partial(run_on_driver, engine)
+        return
+    try:
+        with closing(engine.raw_connection()) as pooled:
+            connection: Any = pooled.dbapi_connection
+            with connection:  # it commits, or rolls back
+                connection.execute(_BEGIN_WRITING)
+                yield lambda sql, parameters: list(connection.execute(sql, parameters))
+    except sqlite3.Error as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, sqlite3.Error) from error
 
 
 def run_in_transaction(connection: sa.Connection, sql: str, parameters: tuple[Any, ...] = ()) -> DriverRows:
@@ -142,10 +162,7 @@ def _pooled(url: sa.URL, begin: str, paramstyle: str, **connect_args: Any) -> sa
 
 
 def _sqlite(url: sa.URL) -> sa.Engine:
-    # A reader that turns into a writer fails at once if another wrote first, so writers say so up front.
-    engine = _pooled(
-        url, "BEGIN IMMEDIATE", "qmark", timeout=30, isolation_level=None, check_same_thread=False
-    )
+    engine = _pooled(url, _BEGIN_WRITING, "qmark", timeout=30, isolation_level=None, check_same_thread=False)
 
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Any, _record: object) -> None:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sayso.db import jobs, runs
 from sayso.db.batch import Batch, Results
 from sayso.db.changes import Changes
-from sayso.db.engine import POOL_SIZE, run_on_driver
+from sayso.db.engine import POOL_SIZE, committing_on_driver, run_on_driver
 from sayso.db.transaction import Transaction
 from sayso.jsondata import JsonObject
 from sayso.models import WakeUp
@@ -80,12 +80,10 @@ class Ledger:
 
     def write_batch(self, tenant_id: str, batch: Batch, values: JsonObject) -> Results | None:
         """Commit one batch by itself. On PostgreSQL that is a single statement, with no BEGIN or COMMIT."""
-        if self._dialect == "sqlite":
-            with self.write(tenant_id) as tx:
-                return batch.run(tx, **values)
-        with self._shares[tenant_id]:
+        with self._shares[tenant_id], self._writer:
             self.commit_hook("before")
-            results = batch.run_by(self._on_driver, self._dialect, tenant_id, values)
+            with committing_on_driver(self.engine) as execute:
+                results = batch.run_by(execute, self._dialect, tenant_id, values)
         self.commit_hook("after")
         return results
 
