@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+MAIN_SUITE := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
+	--ignore tests/integration/console --ignore tests/acceptance --ignore tests/chaos --ignore tests/system
 
-.PHONY: demo test test-console test-acceptance test-chaos test-system test-pooler check format docs lock bench-env audit
+.PHONY: demo test test-distributed test-console test-acceptance test-chaos test-system test-pooler check format docs lock bench-env audit
 
 demo: $(INSTALLED)
 	@$(BIN)/sayso demo
@@ -10,8 +12,10 @@ demo: $(INSTALLED)
 # The tests start `sayso` hundreds of times, and Python may have been told not to keep bytecode.
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q sayso orchestrator workers approvals memory_service
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
-		--ignore tests/integration/console --ignore tests/acceptance --ignore tests/chaos --ignore tests/system
+	$(MAIN_SUITE) -k 'not distributed'
+
+test-distributed: $(INSTALLED)
+	$(MAIN_SUITE) -k distributed
 
 test-console: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile tests/integration/console
