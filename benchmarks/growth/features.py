@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -19,6 +20,8 @@ from tests.fakes.providers import call, calls, say
 from tests.fakes.slack import Message, Slack
 from tests.integration.console.support import Visitor
 from tests.support import files
+from tests.support.mcp_door import McpCaller, status_of
+from tests.support.outside import CODER
 from tests.support.sites import merged
 from tests.support.waiting import eventually
 
@@ -120,6 +123,30 @@ def long_run(world: World, size: int) -> Iterator[Action]:
     yield Action("Reports: that run over the API", partial(site.get, f"/v1{path}"))
     yield Action("Console: that run's page", _page(site, "operator", path))
     yield Action("Export: that run, from the console", _page(site, "operator", f"{path}/export"))
+
+
+def outside_session(world: World, size: int) -> Iterator[Action]:
+    agent = {"tools": ["read_order", "read_history", "add_note"], "budget": {"max_steps": 10_000}}
+    marks = {"add_note": {"args": {"order_id": "order", "text": "text"}}}
+    site = world.site(
+        **merged(CODER, {"agents": {"coder": agent}, "tools": marks, "known": {"order": ["742"]}})
+    )
+    caller, numbers = McpCaller(site), count()
+
+    def send(tool: str, **arguments: str) -> None:
+        result = caller.call({"name": tool, "arguments": {"order_id": "742", **arguments}})
+        _check(status_of(result) == "succeeded", result)
+
+    def write() -> None:
+        send("add_note", text=_sentence(next(numbers)))
+
+    read = partial(send, "read_order")
+    for number in range(size):
+        write() if number % 5 == 0 else read()
+    yield Action("/mcp: a read, after {} calls in its session", read)
+    yield Action("/mcp: a write, after the same", write)
+    site.erp.store("history", [_sentence(number) for number in range(size)])
+    yield Action("/mcp: a read that returns {} lines", partial(send, "read_history"))
 
 
 def attachments(world: World, size: int) -> Iterator[Action]:
@@ -249,6 +276,7 @@ FEATURES: dict[str, tuple[int, Callable[[World, int], Iterator[Action]]]] = {
     "slack": (30, slack_question),
     "conversation": (5, conversation),
     "long_run": (10, long_run),
+    "mcp": (50, outside_session),
     "files": (2000, attachments),
     "facts": (2000, facts),
     "readings": (500, readings),
