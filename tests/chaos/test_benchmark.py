@@ -1,16 +1,19 @@
 """A short trial of the chaos benchmark, and that its verdict can be guilty."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
 
-from benchmarks.chaos import ticks, verdict
+from benchmarks.chaos import ticks, verdict, weakened
 from benchmarks.chaos.approvers import Click
 from benchmarks.chaos.erp import Request
 from benchmarks.chaos.questions import Door, Kind, Question
 from benchmarks.chaos.trial import conduct
 from benchmarks.chaos.world import CONTROLLER, MAX_COST, MAX_STEPS, Gap
 from tests.fakes.slack import Message
+from tests.support.launching import clean_environment
 from tests.support.servers import missing_binaries
 
 needs_servers = pytest.mark.skipif(bool(missing_binaries()), reason=str(missing_binaries()))
@@ -28,6 +31,13 @@ def test_nothing_is_lost_or_done_twice_under_every_kind_of_fault():
     assert result.tallies["writes made"]
     assert result.tallies["unknown outcomes"]
     assert result.tallies["ticks of schedules"]
+
+
+@pytest.mark.parametrize("safeguard", weakened.SAFEGUARDS)
+def test_what_the_benchmark_takes_out_is_still_there(safeguard):
+    command = [sys.executable, weakened.__file__, "--help"]
+    done = subprocess.run(command, env=clean_environment(WITHOUT=safeguard), capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def post(text, mark):

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 from contextlib import suppress
+from zoneinfo import ZoneInfo
 
 import httpx2
 import psutil
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 from sayso.db import Ledger
 from sayso.db.engine import open_engine
 from sayso.settings import Settings
+from sayso.times import moment
 from tests.support.launching import SAYSO, clean_environment, run_sayso, start_sayso
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
@@ -123,6 +125,12 @@ class Deployment:
         with self.ledger.engine.begin() as connection:
             for statement in statements:
                 connection.execute(sa.text(statement))
+
+    def keep_clear_of_midnight(self, zone="UTC"):
+        """Move the clock past midnight if that is near, for a test whose day or week must not turn."""
+        now = moment(self.sql("SELECT now FROM clock")[0]["now"]).astimezone(ZoneInfo(zone))
+        if (now.hour, now.minute) >= (23, 55):
+            self.move_clock(6 * 60)
 
     def sql(self, statement, **values):
         with self.ledger.engine.begin() as connection:

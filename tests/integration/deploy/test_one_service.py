@@ -3,16 +3,8 @@
 import pytest
 
 from tests.support.deployment import Deployment
-from tests.support.sites import Company
 
-
-@pytest.fixture
-def site(deployments, tmp_path, model):
-    deployment = deployments("distributed")
-    deployment.start()
-    company = Company(deployment, tmp_path, model)
-    yield company.site()
-    company.check_and_clear()
+pytestmark = pytest.mark.parametrize("deployment", ["distributed"], indirect=True)
 
 
 def alone(service, site, folder):

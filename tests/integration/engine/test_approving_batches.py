@@ -19,13 +19,7 @@ from tests.support.batches import PRICED, park_many
 from tests.support.waiting import eventually
 
 BUTTONS = ["approve_all", "leave_out", "reject_all", "open_one"]
-
-
-@pytest.fixture
-def deployment(deployments):
-    shared = deployments("distributed")
-    shared.start()
-    return shared
+pytestmark = pytest.mark.parametrize("deployment", ["distributed"], indirect=True)
 
 
 def item(approval, verdict="approve", **changes):

@@ -191,6 +191,7 @@ def test_each_reader_of_an_approved_call_may_report_one_incident(company, slack,
 
 
 def test_the_weekly_digest_is_posted_once_across_a_restart_and_names_nobody(company, slack):
+    company.deployment.keep_clear_of_midnight()
     slack.add_channel("C03")
     site = company.slack_site(slack, fatigue={"digest_channel": "C03"})
     timer = "SELECT 1 FROM work WHERE tenant = :tenant AND task = 'sayso.post_digest'"
@@ -218,6 +219,7 @@ def test_the_weekly_digest_is_posted_once_across_a_restart_and_names_nobody(comp
 
 def test_the_reports_days_and_the_digests_week_are_the_tenants(company, slack):
     zone = ZoneInfo("America/New_York")
+    company.deployment.keep_clear_of_midnight(zone.key)
     slack.add_channel("C03")
     site = company.slack_site(slack, timezone=zone.key, fatigue={"digest_channel": "C03"})
     timer = "SELECT due_at FROM work WHERE tenant = :t AND task = 'sayso.post_digest' AND due_at > :soon"

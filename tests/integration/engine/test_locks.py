@@ -99,6 +99,7 @@ def test_two_runs_cannot_both_have_the_last_use_of_a_grant(company):
 
 @pytest.mark.parametrize("has_a_cap", [False, True])
 def test_a_model_request_waits_for_anothers_charge_only_under_a_daily_cap(company, model, has_a_cap):
+    company.deployment.keep_clear_of_midnight()
     site = company.site(agents=AGENTS, quotas={"daily_spend": 1} if has_a_cap else {})
     model.script(say("Done."))
     earlier = site.ask(agent="note")

@@ -75,6 +75,7 @@ def test_one_run_for_a_tick_after_downtime_with_many_workers_and_none_while_it_i
 
 @pytest.mark.parametrize("deployment", ["embedded"], indirect=True)
 def test_the_answer_is_posted_to_the_channel_and_times_follow_the_zone(company, slack, model):
+    company.deployment.keep_clear_of_midnight(ZONE)
     site = company.slack_site(slack)
     model.script(say("Two orders are overdue."))
     daily(site, "List the overdue orders", channel="C01")

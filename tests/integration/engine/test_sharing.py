@@ -106,6 +106,7 @@ def test_a_run_that_waits_for_a_person_leaves_room_for_another(company):
 
 
 def test_the_daily_spend_is_never_passed_and_starts_again_the_next_day(company, model):
+    company.deployment.keep_clear_of_midnight()
     company.change(models={"main": {"max_output_tokens": 1000}})
     site = company.site(quotas={"daily_spend": 0.1})
     now = site.deployment.sql("SELECT now FROM clock")[0]["now"] // 1000

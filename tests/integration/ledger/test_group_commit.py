@@ -96,6 +96,20 @@ def test_a_write_that_the_database_refuses_fails_alone(store, ledger):
     assert sql(ledger, "SELECT sum(cost) FROM spend") == [14]
 
 
+def test_a_commit_whose_later_row_is_refused_leaves_none_of_its_earlier_rows(store, ledger):
+    def run_without_leave(_tx, state):
+        (call,) = propose(state, CallStatus.QUEUED)
+        state.pending.calls[call.id] = replace(call, verdict="deny")
+        return Done()
+
+    lease, loaded = claim(store, "run_a")
+    with pytest.raises(sa.exc.IntegrityError, match="calls_run_only_with_leave"):
+        store.commit(loaded.state, lease, run_without_leave, lambda *_: [])
+    assert stored(ledger, "run_a").run == loaded.state.run
+    store.commit(loaded.state, lease, finish, lambda *_: [])
+    assert stored(ledger, "run_a").run.finished
+
+
 def test_two_calls_of_one_run_both_land(store, ledger):
     def two_reads(_tx, state):
         propose(state, CallStatus.QUEUED, CallStatus.QUEUED)
