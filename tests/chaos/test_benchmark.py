@@ -25,7 +25,7 @@ CLEAN = dict.fromkeys(verdict.COUNTS, 0)
 def test_nothing_is_lost_or_done_twice_under_every_kind_of_fault():
     result = conduct(runs=50, faults=23, seed=1, lease=1)
     assert verdict.count(result.evidence) == CLEAN, "\n".join(verdict.examples(result.evidence))
-    assert result.trail_verifies
+    assert result.faults_in_the_trail == []
     assert result.crashes == []
     assert (len(result.evidence) - result.tallies["ticks of schedules"], len(result.faults)) == (50, 23)
     assert result.tallies["writes made"]
