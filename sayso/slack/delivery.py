@@ -7,6 +7,7 @@ Other transactions lock a message's row and then its lane's job, and may put sev
 deadlocks with them, a sender that holds one of the two only tries for the other.
 """
 
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -60,15 +61,17 @@ def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Hand
         return WaitFor(wait)
     if message.is_post or message.is_edit:
         outbox.begin_attempt(tx, message)
-    return partial(_send_status if message.is_status else _send, runtime, client, message)
+    if message.is_status:
+        return partial(_send_status, runtime, client, message)
+    return partial(_send, runtime, client, message, time.monotonic())
 
 
 def _send(
-    runtime: Runtime, client: WebClient, message: Message, lease: Lease, tx: Transaction
+    runtime: Runtime, client: WebClient, message: Message, begun_at: float, lease: Lease, tx: Transaction
 ) -> JobResult | Handler:
     bind_contextvars(run_id=message.run_id)
     try:
-        posted = _call_slack(runtime, lease, client, message)
+        posted = _call_slack(runtime, lease, client, message, begun_at)
     except (*CALL_ERRORS, _ChannelIsShared) as error:
         failure = Failure(_SHARED, refused=True) if isinstance(error, _ChannelIsShared) else Failure.of(error)
         if failure.method and failure.retry_after:
@@ -147,7 +150,7 @@ def _go_on(lease: Lease, tx: Transaction) -> JobResult:
 
 
 def _call_slack(
-    runtime: Runtime, lease: Lease, client: WebClient, message: Message
+    runtime: Runtime, lease: Lease, client: WebClient, message: Message, begun_at: float
 ) -> tuple[Copy, str] | None:
     """Post, edit or delete the message. For a post, return its copy and the version that this shows."""
     if (copy := message.copy) and message.body:
@@ -166,8 +169,9 @@ def _call_slack(
     is_unchecked = _goes_to_automatic_channel(runtime, lease, message)
     if is_unchecked and client.conversations_info(channel=channel)["channel"].get("is_ext_shared"):
         raise _ChannelIsShared
-    if message.doubts or message.address.is_user or is_unchecked:
-        # Slack may have taken so long to answer that the lane has passed to another sender.
+    is_late = time.monotonic() - begun_at > runtime.settings.lease.total_seconds() / 3
+    if message.doubts or message.address.is_user or is_unchecked or is_late:
+        # Slack, or the broker after the claim, may have taken so long that another sender has the lane.
         with runtime.ledger.write(lease.tenant_id) as tx:
             jobs.hold(tx, lease)
     posted = client.chat_postMessage(
