@@ -50,17 +50,19 @@ def _add_run(rows: dict[str, list[dict[str, Any]]], at: int) -> None:
     given: dict[str, Any] = _RUN
     run = Run(id=new_id("run"), created_at=at, **given)
     state, own = RunState(run, at), {"run_id": run.id}
-    asked = state.keep(content_keys.QUESTION, QuestionContent(text="Why is it open?", arguments={}))
+    asked = state.keep_for_trail(content_keys.QUESTION, QuestionContent(text="Why is it open?", arguments={}))
     state.record(EventType.RUN_STARTED, person=run.person, question_digest=asked)
     for step in (1, 2):
         call_id = new_id("call")
-        result = state.keep(
+        result = state.keep_for_trail(
             content_keys.outcome(call_id), OutcomeContent(result=os.urandom(500).hex(), note=None)
         )
         state.record(EventType.CALL_PROPOSED, call=call_id, step=step)
         state.record(EventType.TOOL_OBSERVATION, call=call_id, result_digest=result)
         rows["calls"].append({"id": call_id, "step": step, "created_at": at, "closed_at": at, **_READ, **own})
-    state.record(EventType.STOP, reason="accepted", answer_digest=state.keep(content_keys.ANSWER, "No part."))
+    state.record(
+        EventType.STOP, reason="accepted", answer_digest=state.keep_for_trail(content_keys.ANSWER, "No part.")
+    )
     run.status, run.stop_reason, run.finished_at, run.unsealed = (
         RunStatus.FINISHED,
         StopReason.ACCEPTED,

@@ -146,7 +146,7 @@ def _new_run(past: RunState, source: Approval) -> RunState:
         drill_of=past.run.id,
     )
     state = RunState(run, past.now)
-    digest = state.keep(content_keys.QUESTION, past[content_keys.QUESTION])
+    digest = state.keep_for_trail(content_keys.QUESTION, past[content_keys.QUESTION])
     state.record(EventType.DRILL, of_run=past.run.id, of_approval=source.id, question_digest=digest)
     state.inherit(past, content_keys.HOOKS_ON_QUESTION, content_keys.HOOKS_ON_THREAD)
     return state
@@ -167,7 +167,7 @@ def _add_call(state: RunState, past: RunState, original: Call, altered: Alterati
         digest=secrets.token_hex(32),
     )
     state.add_call(call)
-    digest = state.keep(content_keys.arguments(call.id), altered.arguments)
+    digest = state.keep_for_trail(content_keys.arguments(call.id), altered.arguments)
     if judged := past.get(content_keys.with_defaults(original.id)):  # the card's total and names rest on it
         state.keep(content_keys.with_defaults(call.id), with_value(judged, altered.place, altered.change.now))
     state.keep(drills.CHANGE, asdict(altered.change))

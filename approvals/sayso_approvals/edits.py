@@ -199,7 +199,7 @@ def _replace_contents(
         )
     if candidate.arguments != candidate.sent:
         state.keep(content_keys.with_defaults(call_id), candidate.arguments)
-    return state.keep(content_keys.arguments(call_id), candidate.sent)
+    return state.keep_for_trail(content_keys.arguments(call_id), candidate.sent)
 
 
 def _asks_the_same(context: PolicyContext, settings: Tool, before: JsonObject, after: JsonObject) -> bool:

@@ -41,7 +41,7 @@ def report(runtime: Runtime, reporter: Actor, approval_id: str, typed: str | Non
         if tx.run(scope.select(incidents).where(_row.approval_id == view.id, _row.person == person)).first():
             raise Conflict(say("incident_again"))
         tx.run(scope.insert(incidents), approval_id=view.id, person=person, created_at=state.now)
-        digest = state.keep(_note_of(view.id, person), note) if note else None
+        digest = state.keep_for_trail(_note_of(view.id, person), note) if note else None
         about = store.get(tx, view.id).event_fields
         state.record(EventType.INCIDENT_REPORTED, **about, by=person, note_digest=digest)
     return Incident(approval_id=view.id, person=person, note=note, created_at=state.now)

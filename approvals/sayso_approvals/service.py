@@ -278,7 +278,9 @@ class Voter:
             tx, state, approval = ballot.tx, ballot.state, ballot.quorum.approval
             store.supersede_votes(tx, approval.id, state.now, only_of=person)
             self._cast(ballot, "reject", approval.digest)
-            digest = state.keep(content_keys.rejection(approval.call_id), reason) if reason else None
+            digest = (
+                state.keep_for_trail(content_keys.rejection(approval.call_id), reason) if reason else None
+            )
             rejected = close(tx, state, approval, ApprovalStatus.REJECTED, person, reason_digest=digest)
             message = f"{person} rejected this call." + (f" Their reason: {reason}" if reason else "")
             state.close_call(state.call(approval.call_id), CallStatus.REJECTED, message)

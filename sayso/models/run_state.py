@@ -228,27 +228,32 @@ class RunState:
     # Events and content
 
     def record(self, kind: EventType, /, **data: Json) -> None:
-        """Add an event to the chain. Content never goes here: `keep` it, and record the digest."""
+        """Add an event to the chain. Content never goes here, only the digest from `keep_for_trail`."""
         run, present = self.run, {name: value for name, value in data.items() if value is not None}
         run.last_seq += 1
         run.last_hash = link(run.tenant, run.id, run.last_hash, run.last_seq, kind, self.now, present)
         self.pending.events.append(Event(run.last_seq, kind.value, self.now, present, run.last_hash))
         self._has_news = True
 
-    def keep(self, key: Key[T], value: T) -> str:
-        """Store content beside the chain, and return its digest. An erased run stores none, however late."""
-        content = Content(new_token(), compact(value))
-        if self.run.erased_at is None:
-            self.contents[key] = self.pending.contents[key] = content
-            self.size += len(content.body)
-        return content.digest
+    def keep(self, key: Key[T], value: T) -> None:
+        """Store content beside the chain. An erased run stores none, however late."""
+        self._store(key, value)
+
+    def keep_for_trail(self, key: Key[T], value: T) -> str:
+        """Store content as `keep` does, and return its digest for an event.
+
+        What the key held stays under another name, since an earlier event may have its digest.
+        """
+        if earlier := self.contents.get(key):
+            self.rename(key, Key(f"replaced:{earlier.digest}"))
+        return self._store(key, value).digest
 
     def keep_outcome(self, call: Call, result: Json, note: str | None = None) -> str:
-        return self.keep(content_keys.outcome(call.id), OutcomeContent(result=result, note=note))
+        return self.keep_for_trail(content_keys.outcome(call.id), OutcomeContent(result=result, note=note))
 
     def keep_hook_results(self, key: Key[Any], results: Sequence[HookResult], **about: Json) -> None:
         """Store what hooks said. A reason may quote content, so the trail gets only its digest."""
-        digest = self.keep(key, [asdict(result) for result in results])
+        digest = self.keep_for_trail(key, [asdict(result) for result in results])
         for result in results:
             verdict = {"hook": result.hook, "on": result.on, "decision": result.decision}
             failed = result.failed or None
@@ -353,6 +358,13 @@ class RunState:
         self._turns = self._turns[: call.step - 1]
         # The run rests on a false result, so its step is to stop it even while calls are open.
         self._step_must_run = not self.run.finished
+
+    def _store(self, key: Key[T], value: T) -> Content:
+        content = Content(new_token(), compact(value))
+        if self.run.erased_at is None:
+            self.contents[key] = self.pending.contents[key] = content
+            self.size += len(content.body)
+        return content
 
     def _put(self, call: Call) -> Call:
         (self._host_reads if call.step == HOST_STEP else self._calls)[call.id] = call

@@ -1,10 +1,14 @@
 """A purchase, from its question to its answer in Slack, is struck at each of its commits in turn."""
 
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
+import sqlalchemy as sa
 
+from sayso.audit.verifying import verify
 from sayso.models import StopReason
+from sayso.slack import delivery
 
 pytestmark = pytest.mark.parametrize("stepwise", ["distributed"], indirect=True)
 
@@ -40,3 +44,29 @@ def test_one_purchase_and_one_answer_whichever_commit_is_struck(stepwise, hand_o
     # The sweep did reach the moments that matter most: a write in doubt, and a post made twice.
     assert len(stepwise.sql("SELECT 1 FROM events WHERE type = 'outcome_unknown'")) == 3
     assert any(call.method == "chat.delete" for call in stepwise.slack.calls)
+
+
+def test_a_sender_that_was_held_up_past_its_lease_posts_no_second_copy(stepwise, monkeypatch):
+    """It could not have that copy deleted if the database failed just then."""
+    clock = SimpleNamespace(monotonic=lambda: stepwise.sql("SELECT now FROM clock")[0]["now"] / 1000)
+    monkeypatch.setattr(delivery, "time", clock)
+    buy(stepwise)
+    for number, (this, following) in enumerate(pairwise(buy(stepwise)), 1):
+        if this[0] != following[0]:  # a request goes to Slack next
+            buy(stepwise, number, "freeze after")
+    assert not any(call.method == "chat.delete" for call in stepwise.slack.calls)
+
+
+def test_the_trail_verifies_when_a_writes_outcome_is_stored_again_after_lost_replies(stepwise):
+    order, run_id, thread = stepwise.ask()
+    lost = [sa.exc.OperationalError(None, None, ConnectionError()) for _ in range(2)]
+
+    def lose_the_reply(moment):
+        if moment == "after" and lost and stepwise.purchases(order):
+            raise lost.pop()
+
+    stepwise.runtime.ledger.commit_hook = lose_the_reply
+    stepwise.finish()
+    stepwise.check_the_end(order, run_id, thread)
+    assert len(stepwise.sql("""SELECT 1 FROM events WHERE data LIKE '%"late"%'""")) == 2
+    assert verify(stepwise.runtime.ledger, stepwise.site.name, [stepwise.runtime.keys]).findings == []

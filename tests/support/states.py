@@ -12,7 +12,7 @@ def new_state(now=1000, **fields):
     run = Run(**{"tenant": "site", "id": "run_1", "created_at": now, **names, **unset, **budget, **fields})
     state = RunState(run, now)
     question = content_keys.QuestionContent(text="Why?", arguments={})
-    state.record(EventType.RUN_STARTED, question_digest=state.keep(content_keys.QUESTION, question))
+    state.record(EventType.RUN_STARTED, question_digest=state.keep_for_trail(content_keys.QUESTION, question))
     return state
 
 

@@ -38,11 +38,11 @@ def read_for_approvers(job: CallJob) -> JobResult | Failed:
     def transition(_tx: Transaction, state: RunState) -> None:
         if names:
             failed = sum(found["failed"] for found in names.values())
-            digest = state.keep(names_key, names)
+            digest = state.keep_for_trail(names_key, names)
             state.record(EventType.NAMES_READ, call=call.id, failed=failed, result_digest=digest)
         if precheck and isinstance(answer, Succeeded):
             shown = content_keys.PrecheckState(tool=precheck.tool, value=answer.result, read_at=state.now)
-            digest = state.keep(content_keys.shown_state(call.id), shown)
+            digest = state.keep_for_trail(content_keys.shown_state(call.id), shown)
             state.record(EventType.PRECHECK, call=call.id, tool=precheck.tool, result_digest=digest)
         # Any move wakes the approval service, which opens the request once this job is gone.
         state.move_call(call, CallStatus.CHECKING)
@@ -64,7 +64,7 @@ def obstacle_to_sending(job: CallJob) -> Failed | None:
     found = earlier or list(differences(job.shown_state["value"], answer.result))
 
     def transition(_tx: Transaction, state: RunState) -> None:
-        digest = state.keep(key, list(map(vars, found))) if found and not earlier else None
+        digest = state.keep_for_trail(key, list(map(vars, found))) if found and not earlier else None
         about = {"call": call.id, "tool": precheck.tool}
         state.record(EventType.PRECHECK, **about, changed=bool(found), changes_digest=digest)
 

@@ -66,7 +66,7 @@ def wait_in_doubt(job: CallJob) -> JobResult | None:
     def transition(_tx: Transaction, state: RunState) -> None:
         ends = [*earlier_ends, state.now] if is_restored else earlier_ends
         state.move_call(call, CallStatus.UNKNOWN, ended_at=max(ends) if all(ends) else None, storage=storage)
-        digest = state.keep(content_keys.doubt(call.id, 0), _RESTORED if is_restored else _REPEATED)
+        digest = state.keep_for_trail(content_keys.doubt(call.id, 0), _RESTORED if is_restored else _REPEATED)
         state.record(EventType.OUTCOME_UNKNOWN, call=call.id, tool=call.tool, attempt=0, cause_digest=digest)
 
     return job.end(transition, WaitFor(0))

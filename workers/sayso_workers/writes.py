@@ -201,7 +201,7 @@ def rule_out_earlier(tx: Transaction, state: RunState, call: Call) -> None:
 def _leave_in_doubt(state: RunState, call: Call, outcome: Uncertain) -> None:
     state.move_call(call, CallStatus.UNKNOWN, ended_at=state.now if outcome.ended else call.ended_at)
     if call.status is CallStatus.SENDING:
-        digest = state.keep(content_keys.doubt(call.id, call.attempts), outcome.message)
+        digest = state.keep_for_trail(content_keys.doubt(call.id, call.attempts), outcome.message)
         about = {"call": call.id, "tool": call.tool, "attempt": call.attempts}
         state.record(EventType.OUTCOME_UNKNOWN, **about, cause_digest=digest)
     state.schedule(Task.CALL, call.id)
@@ -219,7 +219,7 @@ def _note_late(
     happened = isinstance(outcome, Succeeded)
     reply = outcome.result if isinstance(outcome, Succeeded) else outcome.message
     status = CallStatus.SUCCEEDED if happened else CallStatus.FAILED
-    digest = state.keep(content_keys.late_result(call.id, attempt), reply)
+    digest = state.keep_for_trail(content_keys.late_result(call.id, attempt), reply)
     about = {"call": call.id, "tool": call.tool, "status": status}
     state.record(EventType.TOOL_OBSERVATION, **about, late=True, result_digest=digest)
     if happened and call.status is CallStatus.FAILED:

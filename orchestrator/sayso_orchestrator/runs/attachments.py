@@ -35,7 +35,7 @@ def attach(state: RunState, config: Config, attachments: Sequence[Attachment]) -
     if not attachments:
         return
     items = [_cleaned(item, config.limits.json_depth) for item in attachments]
-    digest = state.keep(content_keys.ATTACHMENTS, [vars(item) for item in items])
+    digest = state.keep_for_trail(content_keys.ATTACHMENTS, [vars(item) for item in items])
     names = [{"kind": item.kind, "name": item.name, "file": item.file} for item in items]
     state.keep(content_keys.ATTACHMENT_NAMES, names)
     state.record(EventType.ATTACHED, kinds=[item.kind for item in items], attachments_digest=digest)

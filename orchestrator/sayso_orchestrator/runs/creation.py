@@ -141,7 +141,9 @@ def link_to(parent: Run, run: Run, link: Link) -> None:
 def new_state(config: Config, run: Run, text: str, arguments: JsonObject) -> RunState:
     """Return a new run's state, with its question and its first event."""
     state = RunState(run, run.created_at)
-    digest = state.keep(content_keys.QUESTION, content_keys.QuestionContent(text=text, arguments=arguments))
+    digest = state.keep_for_trail(
+        content_keys.QUESTION, content_keys.QuestionContent(text=text, arguments=arguments)
+    )
     state.record(
         EventType.RUN_STARTED,
         person=run.person,

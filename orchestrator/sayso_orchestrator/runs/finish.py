@@ -233,7 +233,7 @@ def finish(
     # A reply needs a thread. A delegate's writes would be missing from one that is begun only now.
     if run.thread is None and briefs.asks_back(run, text) and not any(call.delegates for call in state.calls):
         run.thread = own_thread(run.person, run.id)
-    digest = state.keep(content_keys.ANSWER, text)
+    digest = state.keep_for_trail(content_keys.ANSWER, text)
     state.record(
         EventType.STOP, reason=reason, steps=run.steps, cost=run.cost, answer_digest=digest, **details
     )
@@ -281,8 +281,6 @@ def _adopt(tx: Transaction, state: RunState, config: Config, call: Call, success
     key = content_keys.HOOKS_ON_QUESTION
     own = state.hook_results(key)
     if added := [result for result in successor.hook_results(key) if result not in own]:
-        # The trail has the digest of the present list, so that list must be kept.
-        state.rename(key, content_keys.Key(f"before handoff:{key}"))
         state.keep_hook_results(key, [*own, *added])
     text = successor.get(content_keys.ANSWER) or translator_for(config, state.run.tenant)("erased")
     reason = successor.run.stop_reason if successor.contents else None

@@ -50,7 +50,7 @@ def give_intent(state: RunState, tenant: Tenant, intent: Intent | None) -> None:
 
 def _keep(state: RunState, intent: Intent | None, since: int) -> None:
     writes = None if intent is None else [entry.model_dump() for entry in intent.writes]
-    digest = state.keep(content_keys.INTENT, content_keys.StoredIntent(writes=writes, since=since))
+    digest = state.keep_for_trail(content_keys.INTENT, content_keys.StoredIntent(writes=writes, since=since))
     entries = None if writes is None else len(writes)
     state.record(EventType.INTENT_RECORDED, usable=writes is not None, entries=entries, intent_digest=digest)
 

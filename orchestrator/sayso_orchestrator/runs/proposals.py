@@ -273,7 +273,9 @@ def _record_proposal(
     state.add_call(call)
     if call.status.is_open and context.tenant.is_confidential(call.tool):
         restrict(state, readers_of_tool(context.tenant, call.tool), step=call.step)
-    digest = state.keep(content_keys.arguments(call.id), candidate.sent if candidate else _excerpt(proposal))
+    digest = state.keep_for_trail(
+        content_keys.arguments(call.id), candidate.sent if candidate else _excerpt(proposal)
+    )
     if candidate and candidate.arguments != candidate.sent:
         state.keep(content_keys.with_defaults(call.id), candidate.arguments)
     if candidate and candidate.trace.mismatch:

@@ -233,7 +233,7 @@ class Step:
         self, turn: content_keys.TurnContent, kind: EventType, stop: StopReason | None
     ) -> JobResult:
         def store(tx: Transaction, state: RunState) -> None:
-            digest = state.keep(content_keys.turn(self._number), turn)
+            digest = state.keep_for_trail(content_keys.turn(self._number), turn)
             state.record(kind, step=self._number, cause_digest=digest)
             if stop:
                 finish.stop_early(tx, state, self._job.config, stop)

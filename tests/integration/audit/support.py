@@ -30,7 +30,7 @@ class Books:
                 tx, RunState(Run(tenant=self.tenant_id, id=name, person="ana", created_at=0, **given), 0)
             )
             with run_store.locked(tx, name) as state:
-                asked = state.keep(content_keys.QUESTION, {"text": "Why is it open?"})
+                asked = state.keep_for_trail(content_keys.QUESTION, {"text": "Why is it open?"})
                 state.record(EventType.RUN_STARTED, person="ana", question_digest=asked)
                 for step in (1, 2, 3):
                     state.record(EventType.CALL_PROPOSED, step=step)
@@ -40,9 +40,8 @@ class Books:
     def finish(self, name):
         with self.ledger.write(self.tenant_id) as tx, run_store.locked(tx, name) as state:
             state.finish(StopReason.ACCEPTED)
-            state.record(
-                EventType.STOP, reason="accepted", answer_digest=state.keep(content_keys.ANSWER, "No part.")
-            )
+            answered = state.keep_for_trail(content_keys.ANSWER, "No part.")
+            state.record(EventType.STOP, reason="accepted", answer_digest=answered)
 
     def add_event(self, name):
         with self.ledger.write(self.tenant_id) as tx, run_store.locked(tx, name) as state:
