@@ -40,7 +40,7 @@ def _show(result: Result, lease: float) -> None:
     print()
     for name, number in [*result.tallies.items(), *verdict.endings(result.evidence).most_common()]:
         print(f"{name:36}{number:>6}")
-    damage = result.faults_in_the_trail
+    damage = result.audit_findings
     print(f"\nThe audit trail {'DOES NOT VERIFY' if damage else 'verifies'}.", *damage, sep="\n")
     print(f"Sayso logged {len(result.crashes)} unexpected errors.", *result.crashes[:_MOST_SHOWN], sep="\n")
     for example in verdict.examples(result.evidence):
@@ -88,7 +88,7 @@ def main() -> None:
     is_slow = any(
         max(waits) > _seconds_allowed(name, options.lease) for name, waits in result.resumed_after.items()
     )
-    sys.exit(1 if any(counts.values()) or is_slow or result.faults_in_the_trail else 0)
+    sys.exit(1 if any(counts.values()) or is_slow or result.audit_findings else 0)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ class Result:
     faults: Counter[str]
     resumed_after: dict[str, list[float]]
     """Seconds, by outage."""
-    faults_in_the_trail: list[str]
+    audit_findings: list[str]
     tallies: dict[str, int]
     crashes: list[str]
     """Lines of Sayso's log about deadlocks, and errors that it did not expect."""
@@ -82,7 +82,7 @@ def conduct(
             "runs cut short": sum(each.was_cut_short for each in evidence),
         }
         crashes = [line for line in log if ('"fault"' in line and '"error"' in line) or "deadlock" in line]
-        damage = verdict.faults_in_the_trail(world)
+        damage = verdict.audit_findings(world)
     return Result(evidence, struck, dict(resumed_after), damage, tallies, crashes)
 
 

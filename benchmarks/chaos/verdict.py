@@ -177,16 +177,16 @@ def endings(evidence: list[Evidence]) -> Counter[str]:
     return Counter(run["stop_reason"] or "unfinished" for each in evidence for run in each.runs)
 
 
-def faults_in_the_trail(world: World) -> list[str]:
-    """By the operator's own commands. The export seals what is waiting, so that every run is covered."""
+def audit_findings(world: World) -> list[str]:
+    """Return what `sayso audit verify` finds wrong, and any gap between the runs sealed and those listed."""
     runs = len(_all_runs(world))
     audit = partial(run_sayso, "audit", env=world.deployment.env, patience=_SECONDS_TO_VERIFY)
-    audit("export", "--seal-only")
+    audit("export", "--seal-only")  # it seals what is waiting, so that every run is covered
     (report,) = json.loads(audit("verify", "--json").stdout)["tenants"]
     findings = report.pop("findings")[:_MOST_EXAMPLES]
     chain = "SELECT seq, type, data FROM events WHERE run_id = :run ORDER BY seq"
-    faults = [f"{each}, in {world.deployment.sql(chain, run=each['run'])}" for each in findings]
-    return faults if report["runs"] == runs else [*faults, f"The API lists {runs} runs, against {report}."]
+    lines = [f"{each}, in {world.deployment.sql(chain, run=each['run'])}" for each in findings]
+    return lines if report["runs"] == runs else [*lines, f"The API lists {runs} runs, against {report}."]
 
 
 def _all_runs(world: World) -> list[dict[str, Any]]:

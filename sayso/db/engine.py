@@ -97,7 +97,10 @@ def run_on_driver(engine: sa.Engine, sql: str, parameters: tuple[Any, ...]) -> D
 
 @contextmanager
 def committing_on_driver(engine: sa.Engine) -> Iterator[Execute]:
-    """Give a function that runs statements on the driver, and commit them. On PostgreSQL, run only one."""
+    """Yield a function that runs statements on the driver, and commit them at the end of the block.
+
+    On PostgreSQL each statement commits by itself, so the block may run only one.
+    """
     if engine.dialect.name != "sqlite":
         yield partial(run_on_driver, engine)
         return

@@ -55,7 +55,7 @@ class ThreadShares:
             threading.Thread(target=self._serve, args=(inbox,), name="handed-over", daemon=True).start()
 
     def close(self) -> None:
-        """What is in line is dropped. Its rows stay due, for another worker."""
+        """Take no more work. What is in line is dropped. Its rows stay due, for another worker."""
         with self._changed:
             self.closed = True
             while self._resting:

@@ -25,7 +25,7 @@ CLEAN = dict.fromkeys(verdict.COUNTS, 0)
 def test_nothing_is_lost_or_done_twice_under_every_kind_of_fault():
     result = conduct(runs=50, faults=23, seed=1, lease=1)
     assert verdict.count(result.evidence) == CLEAN, "\n".join(verdict.examples(result.evidence))
-    assert result.faults_in_the_trail == []
+    assert result.audit_findings == []
     assert result.crashes == []
     assert (len(result.evidence) - result.tallies["ticks of schedules"], len(result.faults)) == (50, 23)
     assert result.tallies["writes made"]
@@ -34,7 +34,7 @@ def test_nothing_is_lost_or_done_twice_under_every_kind_of_fault():
 
 
 @pytest.mark.parametrize("safeguard", weakened.SAFEGUARDS)
-def test_what_the_benchmark_takes_out_is_still_there(safeguard):
+def test_the_patches_that_remove_a_safeguard_still_apply(safeguard):
     command = [sys.executable, weakened.__file__, "--help"]
     done = subprocess.run(command, env=clean_environment(WITHOUT=safeguard), capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
