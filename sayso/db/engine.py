@@ -4,12 +4,13 @@ Nothing is left in a PostgreSQL session, since a pooler may give each transactio
 """
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -17,6 +18,8 @@ from sayso.config.values import milliseconds
 from sayso.db import storage
 from sayso.errors import SetupError
 from sayso.settings import Settings
+
+T = TypeVar("T")
 
 # No connection is held during a model or tool call, so a few serve hundreds of runs.
 POOL_SIZE = 4
@@ -39,6 +42,7 @@ COMMIT_DURABLY = (
 """Every transaction that writes selects this."""
 # A SQLite reader that turns into a writer fails at once if another wrote first, so writers say so up front.
 _BEGIN_WRITING = "BEGIN IMMEDIATE"
+_STORE_ATTEMPTS = 120
 
 DatabaseUnavailable = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 DriverRows = Sequence[Sequence[Any]]
@@ -64,6 +68,15 @@ def open_engine(settings: Settings) -> sa.Engine:
 def cause(error: Exception) -> str:
     """The driver's own words on why the database is unavailable, without the statement."""
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+
+
+def outwaiting_restart(store: Callable[[], T]) -> T:
+    """Keep trying while the database is away, to store an outcome that no other process can learn."""
+    for _ in range(_STORE_ATTEMPTS - 1):
+        with suppress(*DatabaseUnavailable):
+            return store()
+        time.sleep(0.5)
+    return store()
 
 
 def had_no_effect(error: Exception) -> bool:

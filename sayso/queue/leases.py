@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import dataclass
 from functools import partial
 
 import structlog
@@ -20,7 +21,7 @@ from structlog.contextvars import bind_contextvars
 
 from sayso.config.values import milliseconds
 from sayso.db import Transaction, jobs
-from sayso.db.engine import DatabaseUnavailable, cause
+from sayso.db.engine import DatabaseUnavailable, cause, outwaiting_restart
 from sayso.db.run_store import Loaded, Transition
 from sayso.errors import FencedOut, NotNow
 from sayso.models import Done, JobResult, Lease, Queue, RunState, Task, WaitFor, WakeUp
@@ -47,6 +48,16 @@ _Claimed = tuple[Lease, Loaded | Handler]
 _YIELD_EVERY_STEPS = 8
 _MOST_FOLLOW_UPS = 4
 _NOT_NOW_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Insistent:
+    """A handler that is called again while the database is away. It must be harmless to commit twice."""
+
+    handler: Handler
+
+    def __call__(self, lease: Lease, tx: Transaction) -> JobResult | Handler:
+        return self.handler(lease, tx)
 
 
 class _EagerFailed(Exception):
@@ -189,11 +200,16 @@ class Leases:
         """Call a handler, and each that it returns, in a transaction apiece. The last ends the lease."""
         result: JobResult | Handler = handler
         while callable(result):
-            with self._runtime.ledger.write(lease.tenant_id) as tx:
-                if not callable(result := result(lease, tx)):
-                    jobs.end(tx, lease, result)
-                    if not lease.losses:  # a follow-up may be what made the last holder fail
-                        self._take_follow_ups(tx)
+            commit = partial(self._commit_handler, lease, result)
+            result = outwaiting_restart(commit) if isinstance(result, Insistent) else commit()
+
+    def _commit_handler(self, lease: Lease, handler: Handler) -> JobResult | Handler:
+        with self._runtime.ledger.write(lease.tenant_id) as tx:
+            if not callable(result := handler(lease, tx)):
+                jobs.end(tx, lease, result)
+                if not lease.losses:  # a follow-up may be what made the last holder fail
+                    self._take_follow_ups(tx)
+        return result
 
     def _choose(self, job: RunJob, state: RunState, due: Sequence[WakeUp]) -> list[WakeUp]:
         """Choose the run's inline calls, or else one next job. Further parallel calls go to the broker."""

@@ -21,7 +21,7 @@ from sayso.errors import FencedOut
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import Done, JobResult, Lease, RetryIn, Run, RunAt, WaitFor, WakeUp
-from sayso.queue.leases import Handler
+from sayso.queue.leases import Handler, Insistent
 from sayso.runtime import Runtime
 from sayso.slack import agent, blocks, pacing
 from sayso.slack.client import CALL_ERRORS, Failure, find_copy, web_client, with_mark
@@ -86,10 +86,22 @@ def _send(
             return _go_on
         return partial(_recover, runtime, message, failure)
     if posted:
-        outbox.mark_posted(tx, message, *posted)
-    elif not message.is_edit or _end_edit(tx, lease, message):
+        # If a rival sender has recorded its copy, nobody would ever look for this one.
+        return Insistent(partial(_record_post, message, *posted))
+    if not message.is_edit or _end_edit(tx, lease, message):
         outbox.mark_sent(tx, message, message.version)
-    # What Slack did is recorded even if the lease is lost, which only the next commit may then find.
+    return _go_on_if_held(lease, tx)
+
+
+def _record_post(
+    message: Message, copy: Copy, version: str, lease: Lease, tx: Transaction
+) -> JobResult | Handler:
+    outbox.mark_posted(tx, message, copy, version)
+    return _go_on_if_held(lease, tx)
+
+
+def _go_on_if_held(lease: Lease, tx: Transaction) -> JobResult | Handler:
+    """Commit what Slack did even if the lease is lost, which only the next commit may then find."""
     return _go_on(lease, tx) if jobs.try_hold(tx, lease) else _go_on
 
 

@@ -47,7 +47,7 @@ def test_one_purchase_and_one_answer_whichever_commit_is_struck(stepwise, hand_o
 
 
 def test_a_sender_that_was_held_up_past_its_lease_posts_no_second_copy(stepwise, monkeypatch):
-    """It could not have that copy deleted if the database failed just then."""
+    """That copy would stay if the sender died just then."""
     clock = SimpleNamespace(monotonic=lambda: stepwise.sql("SELECT now FROM clock")[0]["now"] / 1000)
     monkeypatch.setattr(delivery, "time", clock)
     buy(stepwise)
@@ -55,6 +55,24 @@ def test_a_sender_that_was_held_up_past_its_lease_posts_no_second_copy(stepwise,
         if this[0] != following[0]:  # a request goes to Slack next
             buy(stepwise, number, "freeze after")
     assert not any(call.method == "chat.delete" for call in stepwise.slack.calls)
+
+
+def test_a_second_copy_is_deleted_though_the_database_fails_just_after_it_is_posted(stepwise):
+    at_commit, slack, failed = stepwise.runtime.ledger.commit_hook, stepwise.slack, set()
+
+    def fail_once(moment):
+        marks = [post.metadata["event_payload"]["id"] for post in slack.history.values() if post.metadata]
+        if moment == "before" and (doubled := {mark for mark in marks if marks.count(mark) > 1} - failed):
+            failed.update(doubled)
+            raise sa.exc.OperationalError(None, None, ConnectionError())
+        at_commit(moment)
+
+    stepwise.runtime.ledger.commit_hook = fail_once
+    buy(stepwise)
+    for number, (this, following) in enumerate(pairwise(buy(stepwise)), 1):
+        if this[0] != following[0]:
+            buy(stepwise, number, "freeze after")
+    assert len(failed) == sum(call.method == "chat.delete" for call in slack.calls) > 0
 
 
 def test_the_trail_verifies_when_a_writes_outcome_is_stored_again_after_lost_replies(stepwise):

@@ -1,16 +1,12 @@
 """Sends a write, and records what became of it or of any other call, however late that is learned."""
 
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 import structlog
 
 from sayso import grants
 from sayso.db import Transaction, calls, circuit_breaker, contents, gate_locks, run_store
-from sayso.db.engine import DatabaseUnavailable
+from sayso.db.engine import outwaiting_restart
 from sayso.errors import FencedOut
 from sayso.jsondata import Json
 from sayso.messages import Translator
@@ -21,14 +17,11 @@ from sayso_workers.job import CallJob
 from sayso_workers.sources.base import Failed, Outcome, Succeeded, Uncertain
 from sayso_workers.throttle import wait_for_turn
 
-T = TypeVar("T")
-
 log = structlog.get_logger()
 
 CONFLICT = Failed(
     "Conflict: a call with the same key, but other arguments, took effect. This one was not sent."
 )
-_STORE_ATTEMPTS = 120
 
 
 def send_write(job: CallJob) -> JobResult:
@@ -37,7 +30,7 @@ def send_write(job: CallJob) -> JobResult:
     attempt = job.call.attempts
     outcome = job.invoke(job.call.tool, job.arguments, on_late=partial(_store_without_lease, job, attempt))
     try:
-        return _outwaiting_restart(lambda: job.run_job.end(partial(_store, job, attempt, outcome)))
+        return outwaiting_restart(lambda: job.run_job.end(partial(_store, job, attempt, outcome)))
     except FencedOut:
         # Only this process knows the outcome, so here alone the fence does not stop a worker.
         _store_without_lease(job, attempt, outcome)
@@ -97,16 +90,7 @@ def _store_without_lease(job: CallJob, attempt: int, outcome: Outcome) -> None:
         with job.runtime.ledger.write(job.run.tenant) as tx, run_store.locked(tx, job.run.id) as state:
             _store(job, attempt, outcome, tx, state)
 
-    _outwaiting_restart(store)
-
-
-def _outwaiting_restart(store: Callable[[], T]) -> T:
-    """Keep trying while the database is away, since nobody else knows what the write did."""
-    for _ in range(_STORE_ATTEMPTS - 1):
-        with suppress(*DatabaseUnavailable):
-            return store()
-        time.sleep(0.5)
-    return store()
+    outwaiting_restart(store)
 
 
 def settle_read(state: RunState, call: Call, outcome: Outcome) -> None:
