@@ -19,11 +19,8 @@ from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
 from sayso.models import Content, EventType, link
 
-# The fields of events that are digests of content.
-_DIGESTS = {
-    f"{name}_digest": name
-    for name in ("question", "arguments", "result", "answer", "reason", "cause", "note", "changes", "intent")
-}
+# It ends the name of each field of an event that is a digest of content.
+_DIGEST = "_digest"
 # By event: what it says that the run's row repeats.
 _REPEATED = {EventType.RUN_STARTED: ("person", "person"), EventType.STOP: ("reason", "stop_reason")}
 _FIELDS = ("id", "person", "status", "stop_reason", "last_seq", "last_hash")
@@ -313,8 +310,8 @@ def _of_content(run_id: str, chain: Sequence[JsonObject], kept: Sequence[Content
         return AuditFinding(Fault.ADDED, detail, run=run_id, event=erasures[0]) if stored else None
     for event in chain:
         for name, digest in _data(event).items():
-            if name in _DIGESTS and digest not in stored:
-                detail = f"The stored {_DIGESTS[name]} has been edited or removed."
+            if name.endswith(_DIGEST) and digest not in stored:
+                detail = f"The stored content ({name.removesuffix(_DIGEST)}) has been edited or removed."
                 return AuditFinding(Fault.EDITED, detail, run=run_id, event=event["seq"])
     return None
 

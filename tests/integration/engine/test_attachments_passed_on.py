@@ -2,6 +2,7 @@
 
 import pytest
 
+from sayso.audit.verifying import verify
 from tests.fakes.providers import call, fail, say
 from tests.integration.engine.linked import handoff, with_specialist
 from tests.integration.engine.test_fallback import QUESTION, falls_back
@@ -87,3 +88,20 @@ def test_a_fallback_names_the_files_that_were_never_fetched(company, slack, mode
     stall.release()
     assert "a workflow took this question" in reply_with(slack, thread, "is open.").all_text
     assert slack.downloads == []
+
+
+@embedded_only
+def test_an_attachment_that_was_changed_in_storage_fails_the_audit(site, model):
+    model.script(say("1500."))
+    run = site.ask("How many are open?", files=[upload(site, "orders.txt", b"1500 are open")])
+
+    def edited():
+        findings = verify(site.deployment.ledger, site.name, []).findings
+        return [(each.run, each.detail) for each in findings if each.fault == "edited"]
+
+    assert edited() == []
+    site.deployment.sql(
+        "UPDATE contents SET body = replace(body, '1500', '15') WHERE tenant = :t AND name = 'attachments'",
+        t=site.name,
+    )
+    assert edited() == [(run["id"], "The stored content (attachments) has been edited or removed.")]
