@@ -15,6 +15,7 @@ import structlog
 from slack_sdk import WebClient
 from structlog.contextvars import bind_contextvars
 
+from sayso.config.values import milliseconds
 from sayso.db import Transaction, jobs, outbox, rate_limits, runs
 from sayso.db.outbox import Address, Copy, Message
 from sayso.errors import FencedOut
@@ -40,6 +41,7 @@ class _ChannelIsShared(Exception):
 
 def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Handler:
     """Begin the lane's next message if it is its turn, and return the handler that sends it."""
+    begun_at = time.monotonic()
     if (head := outbox.next_owed(tx, lease.subject)) is None:
         return Done()
     if (message := outbox.try_lock(tx, head.key, lease.subject)) is None:
@@ -63,7 +65,7 @@ def deliver(runtime: Runtime, lease: Lease, tx: Transaction) -> JobResult | Hand
         outbox.begin_attempt(tx, message)
     if message.is_status:
         return partial(_send_status, runtime, client, message)
-    return partial(_send, runtime, client, message, time.monotonic())
+    return partial(_send, runtime, client, message, begun_at)
 
 
 def _send(
@@ -186,6 +188,7 @@ def _call_slack(
         # Slack, or the broker after the claim, may have taken so long that another sender has the lane.
         with runtime.ledger.write(lease.tenant_id) as tx:
             jobs.hold(tx, lease)
+            jobs.renew(tx, [lease.holder], milliseconds(runtime.settings.lease))  # it may have run out
     posted = client.chat_postMessage(
         channel=channel, thread_ts=thread_ts, unfurl_links=False, unfurl_media=False, **with_mark(message)
     )

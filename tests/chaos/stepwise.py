@@ -74,7 +74,10 @@ class Stepwise:
         self.sql("UPDATE test_clock SET now = now - now % :day + :day", day=_A_DAY_MS)
 
     def strike(self, commit, how):
-        """At a commit, counted from now: `die before` it, `die after` it, or `freeze after` it."""
+        """At a commit, counted from now: `die before` it, `die after` it, or `freeze after` it.
+
+        With `stall after`, its leases run out too, but other workers come only after the next commit.
+        """
         self._mishap = len(self.commits) + commit, how
 
     def spare(self):
@@ -210,6 +213,11 @@ class Stepwise:
         how, self._mishap = self._mishap[1], None
         if how == "freeze after":
             self.pass_time(LEASE_MS + 1)
+            self.work_until_idle()
+        elif how == "stall after":
+            self.pass_time(LEASE_MS + 1)
+            self._mishap = number + 1, "others come after"
+        elif how == "others come after":
             self.work_until_idle()
         else:
             self._dead = True

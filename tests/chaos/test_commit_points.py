@@ -46,14 +46,15 @@ def test_one_purchase_and_one_answer_whichever_commit_is_struck(stepwise, hand_o
     assert any(call.method == "chat.delete" for call in stepwise.slack.calls)
 
 
-def test_a_sender_that_was_held_up_past_its_lease_posts_no_second_copy(stepwise, monkeypatch):
+@pytest.mark.parametrize("how", ["freeze after", "stall after"])
+def test_a_sender_that_was_held_up_past_its_lease_posts_no_second_copy(stepwise, monkeypatch, how):
     """That copy would stay if the sender died just then."""
     clock = SimpleNamespace(monotonic=lambda: stepwise.sql("SELECT now FROM clock")[0]["now"] / 1000)
     monkeypatch.setattr(delivery, "time", clock)
     buy(stepwise)
     for number, (this, following) in enumerate(pairwise(buy(stepwise)), 1):
         if this[0] != following[0]:  # a request goes to Slack next
-            buy(stepwise, number, "freeze after")
+            buy(stepwise, number, how)
     assert not any(call.method == "chat.delete" for call in stepwise.slack.calls)
 
 
