@@ -200,14 +200,19 @@ class Leases:
         """Call a handler, and each that it returns, in a transaction apiece. The last ends the lease."""
         result: JobResult | Handler = handler
         while callable(result):
-            commit = partial(self._commit_handler, lease, result)
-            result = outwaiting_restart(commit) if isinstance(result, Insistent) else commit()
+            commit = self._insist if isinstance(result, Insistent) else self._commit_handler
+            result = commit(lease, result)
 
-    def _commit_handler(self, lease: Lease, handler: Handler) -> JobResult | Handler:
+    def _insist(self, lease: Lease, handler: Handler) -> JobResult | Handler:
+        with suppress(_EagerFailed):
+            return outwaiting_restart(partial(self._commit_handler, lease, handler))
+        return outwaiting_restart(partial(self._commit_handler, lease, handler, alone=True))
+
+    def _commit_handler(self, lease: Lease, handler: Handler, *, alone: bool = False) -> JobResult | Handler:
         with self._runtime.ledger.write(lease.tenant_id) as tx:
             if not callable(result := handler(lease, tx)):
                 jobs.end(tx, lease, result)
-                if not lease.losses:  # a follow-up may be what made the last holder fail
+                if not (alone or lease.losses):  # a follow-up may be what made the last holder fail
                     self._take_follow_ups(tx)
         return result
 

@@ -7,8 +7,10 @@ import pytest
 import sqlalchemy as sa
 
 from sayso.audit.verifying import verify
+from sayso.db import outbox
 from sayso.models import StopReason
 from sayso.slack import delivery
+from sayso.slack.notices import body_of
 
 pytestmark = pytest.mark.parametrize("stepwise", ["distributed"], indirect=True)
 
@@ -74,6 +76,27 @@ def test_a_second_copy_is_deleted_though_the_database_fails_just_after_it_is_pos
         if this[0] != following[0]:
             buy(stepwise, number, "freeze after")
     assert len(failed) == sum(call.method == "chat.delete" for call in slack.calls) > 0
+
+
+def test_a_post_stays_recorded_though_the_delivery_that_follows_it_fails(stepwise, monkeypatch):
+    stepwise.hand_over(True)
+    mark_posted, try_lock, recording = outbox.mark_posted, outbox.try_lock, []
+
+    def fail_beside_a_record(tx, *message):
+        if tx in recording:
+            raise sa.exc.OperationalError(None, None, ConnectionError())
+        return try_lock(tx, *message)
+
+    monkeypatch.setattr(
+        outbox, "mark_posted", lambda tx, *post: (recording.append(tx), mark_posted(tx, *post))
+    )
+    monkeypatch.setattr(outbox, "try_lock", fail_beside_a_record)
+    with stepwise.runtime.ledger.write(stepwise.site.name) as tx:
+        for text in ("first", "second"):
+            outbox.put(tx, text, outbox.Address("C01"), body_of(text))
+    stepwise.finish()
+    assert len(recording) == 3
+    assert [call.method for call in stepwise.slack.calls] == ["chat.postMessage"] * 2
 
 
 def test_the_trail_verifies_when_a_writes_outcome_is_stored_again_after_lost_replies(stepwise):
