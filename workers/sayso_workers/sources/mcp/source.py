@@ -171,10 +171,16 @@ class McpSource:
         self._launch: Launch | None = None
         self._stopping: list[Future[None]] = []
         self._closed = False
+        self._described: tuple[Listing, dict[str, Contract | str]] = {}, {}
 
     def describe(self, names: Collection[str]) -> Mapping[str, Contract | str]:
-        tools = self._listing()
-        return {name: self._contract(tools.get(name, _not_offered(name))) for name in names}
+        # Every call asks for its contract, and working that out takes longer the larger the schema is.
+        tools, (known, contracts) = self._listing(), self._described
+        if tools is not known:
+            self._described = tools, (contracts := {})
+        for name in set(names) - contracts.keys():
+            contracts[name] = self._contract(tools.get(name, _not_offered(name)))
+        return {name: contracts[name] for name in names}
 
     def discover(self) -> Sequence[Offer]:
         return [
