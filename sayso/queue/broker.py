@@ -41,7 +41,8 @@ class Broker:
             broker_connection_max_retries=None,
             broker_channel_error_retry=True,
             worker_prefetch_multiplier=1 if url else 0,
-            broker_transport_options=_redis_options() if url else {"polling_interval": 0.01},
+            broker_transport=None if url else "sayso.queue.memory_transport:Transport",
+            broker_transport_options=_redis_options() if url else {},
         )
         # Pool threads look the app up by default, not by reference.
         self.app.set_default()
