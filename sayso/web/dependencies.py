@@ -1,5 +1,6 @@
 """What routes take as parameters: the runtime, the authenticated caller, and the page of a list."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Generic, TypeVar
@@ -7,7 +8,6 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
-from starlette.concurrency import run_in_threadpool
 
 from sayso.db import tokens
 from sayso.db.paging import Window
@@ -63,7 +63,7 @@ def authenticate_agent(runtime: Runtime, secret: str) -> OutsideAgent:
 
 async def agent_caller(request: Request) -> OutsideAgent:
     secret = _secret_in(await _bearer(request))
-    agent = await run_in_threadpool(authenticate_agent, request.app.state.runtime, secret)
+    agent = await asyncio.to_thread(authenticate_agent, request.app.state.runtime, secret)
     request.state.tenant = agent.tenant_id  # for the log
     return agent
 

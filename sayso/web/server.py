@@ -1,10 +1,15 @@
 """The HTTP server."""
 
+import asyncio
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 
 from sayso.runtime import Runtime
+
+# For `asyncio.to_thread`. It is as many as FastAPI has for the routes that are not coroutines.
+_THREADS = 40
 
 
 class Server(uvicorn.Server):
@@ -13,6 +18,10 @@ class Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, runtime: Runtime) -> None:
         super().__init__(config)
         self._changes = runtime.ledger.changes
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS, "request"))
+        await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._changes.close()

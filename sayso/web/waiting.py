@@ -8,7 +8,6 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Annotated, TypeVar
 
 from fastapi import Query
-from starlette.concurrency import run_in_threadpool
 
 from sayso.db.changes import Changes
 from sayso.db.engine import DatabaseUnavailable
@@ -39,7 +38,7 @@ async def wait_for(
     `only_end` spares a look after each commit, for a caller that waits for the run to finish.
     """
     if seconds <= 0:
-        return await run_in_threadpool(look)
+        return await asyncio.to_thread(look)
     async with looks(runtime, tenant_id, run_id, look, seconds, only_end=only_end) as findings:
         async for finding in findings:
             if is_over(finding):
@@ -76,7 +75,7 @@ async def looks(
 async def _findings(
     changes: Changes, changed: asyncio.Event, look: Callable[[], T], deadline: float, every: float
 ) -> AsyncGenerator[T, None]:
-    yield await run_in_threadpool(look)
+    yield await asyncio.to_thread(look)
     pause = every
     while (left := deadline - time.monotonic()) > 0 and not changes.is_closing:
         with suppress(TimeoutError):
@@ -84,7 +83,7 @@ async def _findings(
                 await changed.wait()
         changed.clear()
         try:
-            finding, pause = await run_in_threadpool(look), every
+            finding, pause = await asyncio.to_thread(look), every
         except DatabaseUnavailable:
             pause = _PAUSE_IN_AN_OUTAGE
         else:

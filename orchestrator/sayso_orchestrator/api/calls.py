@@ -1,10 +1,10 @@
 """HTTP routes by which an outside agent proposes calls, and follows them."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
-from starlette.concurrency import run_in_threadpool
 
 from sayso.web.dependencies import AgentCaller, CurrentRuntime
 from sayso.web.waiting import MAX_WAIT_SECONDS, Wait
@@ -49,7 +49,7 @@ async def propose_call(
 ) -> CallView:
     """Propose a call, and wait for it for up to the agent's `hold`. A refusal is an ordinary answer."""
     proposal = Proposal(new.tool, new.arguments, new.session, idempotency_key)
-    view = await run_in_threadpool(propose, runtime, agent, proposal)
+    view = await asyncio.to_thread(propose, runtime, agent, proposal)
     if view.id is not None:
         response.headers["Location"] = f"{router.prefix}/{view.id}"
     seconds = agent.hold if wait is None else wait
@@ -59,7 +59,7 @@ async def propose_call(
 @router.get("/{call_id}")
 async def get_call(runtime: CurrentRuntime, agent: AgentCaller, call_id: str, wait: Wait = 0) -> CallView:
     """Read a call that this token proposed."""
-    return await settled(runtime, agent, await run_in_threadpool(read_call, runtime, agent, call_id), wait)
+    return await settled(runtime, agent, await asyncio.to_thread(read_call, runtime, agent, call_id), wait)
 
 
 @router.post("/{call_id}/outcome")

@@ -3,10 +3,10 @@
 A client runs the call when a hook answers with an error. So each refusal or fault is a 200 with `deny`.
 """
 
+import asyncio
 import json
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import AliasChoices, BaseModel, Field
 from starlette.requests import ClientDisconnect
@@ -62,15 +62,15 @@ class ToolEvent(BaseModel):
 async def answer_hook(request: Request, runtime: CurrentRuntime, token: BearerToken) -> Response:
     """Takes Claude Code's hook input. Whatever is not allowed by the end of `hold` is answered `deny`."""
     try:
-        agent = await run_in_threadpool(authenticate_agent, runtime, token)
+        agent = await asyncio.to_thread(authenticate_agent, runtime, token)
         limits = runtime.config.limits
         body = await read_body(request, limits.request_bytes + limits.result_bytes)
-        event = await run_in_threadpool(_tool_event, body, limits)
+        event = await asyncio.to_thread(_tool_event, body, limits)
         if event is None:
             return Response()
         if event.hook_event_name.lower() == _BEFORE:
             return await _rule_on(request, runtime, agent, event)
-        await run_in_threadpool(_record_outcome, runtime, agent, event)
+        await asyncio.to_thread(_record_outcome, runtime, agent, event)
     except (Unauthenticated, Forbidden) as error:
         raise Unauthenticated(str(error)) from None
     except ClientDisconnect:
@@ -100,7 +100,7 @@ async def _rule_on(request: Request, runtime: Runtime, agent: OutsideAgent, even
     tool = client_tool_named(runtime.config.tenants[agent.tenant_id], agent, event.tool_name)
     if tool is None:
         return _denial(f"{jsondata.shorten(event.tool_name)} is not among this agent's `client: true` tools.")
-    call = await run_in_threadpool(propose, runtime, agent, Proposal(tool, event.arguments, event.session_id))
+    call = await asyncio.to_thread(propose, runtime, agent, Proposal(tool, event.arguments, event.session_id))
     call = await settled_and_taken(request, runtime, agent, call, event.tool_use_id, agent.hold)
     if not call.may_run:
         return _denial(_reason(call))

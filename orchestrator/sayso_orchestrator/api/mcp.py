@@ -1,10 +1,10 @@
 """`/mcp`, the door for outside agents that speak MCP. This module decides who may come in."""
 
+import asyncio
 from functools import cache
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Request
-from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayso.errors import Forbidden
@@ -17,7 +17,7 @@ class _Door:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         _check_origin(request := Request(scope))
         request.state.agent = await agent_caller(request)
-        server = _server() if _server.cache_info().currsize else await run_in_threadpool(_server)
+        server = _server() if _server.cache_info().currsize else await asyncio.to_thread(_server)
         await server(scope, receive, send)
 
 

@@ -1,11 +1,11 @@
 """HTTP routes for asking, and for following a run."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, ConfigDict, Field
-from starlette.concurrency import run_in_threadpool
 
 from sayso.db import runs
 from sayso.models import Actor, Run, RunStatus
@@ -48,7 +48,7 @@ async def create_run(
     wait: Wait = 0,
 ) -> ReportedRun:
     """Ask a question. The run is stored first, and goes on whether or not this request waits for it."""
-    run, is_new = await run_in_threadpool(_start, runtime, caller, new, idempotency_key)
+    run, is_new = await asyncio.to_thread(_start, runtime, caller, new, idempotency_key)
     response.status_code = 201 if is_new else 200
     response.headers["Location"] = f"{router.prefix}/{run.id}"
     return await _once_finished(runtime, caller, caller_again, run.id, wait) if wait else run
@@ -84,7 +84,7 @@ async def get_run(
 ) -> ReportedRun:
     if wait:
         return await _once_finished(runtime, caller, caller_again, run_id, wait)
-    return await run_in_threadpool(view_of, runtime, caller, run_id)
+    return await asyncio.to_thread(view_of, runtime, caller, run_id)
 
 
 async def _once_finished(
@@ -95,7 +95,7 @@ async def _once_finished(
             return visible_run(tx, caller, run_id)
 
     await wait_for(runtime, caller.tenant_id, run_id, look, lambda run: run.finished, seconds, only_end=True)
-    return await run_in_threadpool(lambda: view_of(runtime, caller_again(), run_id))
+    return await asyncio.to_thread(lambda: view_of(runtime, caller_again(), run_id))
 
 
 @router.post("/{run_id}/cancel")

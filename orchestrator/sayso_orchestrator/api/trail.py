@@ -1,5 +1,6 @@
 """HTTP routes for a run's audit trail: in pages, and as a stream of server-sent events."""
 
+import asyncio
 import math
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -10,7 +11,6 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from pydantic import BaseModel, ConfigDict
-from starlette.concurrency import run_in_threadpool
 
 from sayso.db import runs
 from sayso.db.engine import DatabaseUnavailable
@@ -73,7 +73,7 @@ async def stream_events(
 ) -> Response:
     """The trail as server-sent events, ending after `stop`. If it ends sooner, resume it."""
     after = _position(last_event_id, "Last-Event-ID is not the id of an event.")
-    events, is_finished = await run_in_threadpool(_read_on, runtime, caller, run_id, after)
+    events, is_finished = await asyncio.to_thread(_read_on, runtime, caller, run_id, after)
     if is_finished and not events:
         return Response(status_code=204)  # which tells an EventSource not to reconnect
 

@@ -1,5 +1,6 @@
 """Protects every console page: checks the session, refuses forged forms, and sets security headers."""
 
+import asyncio
 import hmac
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from urllib.parse import urlsplit
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders, UploadFile
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -110,7 +110,7 @@ async def _form(request: Request, runtime: CurrentRuntime) -> AsyncIterator[dict
         raise Forbidden(translator_of(request)("page_forged"))
     takes_files = request.scope["path"] == ASK_PATH
     if takes_files:  # a stranger's upload is not even received
-        request.state.session = await run_in_threadpool(_session, request, runtime)
+        request.state.session = await asyncio.to_thread(_session, request, runtime)
     async with request.form(max_files=MOST_FILES if takes_files else 0) as sent:
         parts = sent.multi_items()
         # Browsers send every line break as CRLF, and a nameless file where none was chosen.

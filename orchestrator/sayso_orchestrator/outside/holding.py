@@ -1,8 +1,8 @@
 """Holds an outside agent's request until its call has settled, or the time is up."""
 
+import asyncio
 import time
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from sayso.db import tokens
@@ -49,5 +49,5 @@ async def settled_and_taken(
     # An approval serves one attempt, so it is not spent on a client that has gone.
     if view.id is None or view.status is not CallStatus.CLEARED or await request.is_disconnected():
         return view
-    taken = await run_in_threadpool(client_calls.take, runtime, agent, view.id, attempt)
+    taken = await asyncio.to_thread(client_calls.take, runtime, agent, view.id, attempt)
     return taken.model_copy(update={"joined": view.joined})

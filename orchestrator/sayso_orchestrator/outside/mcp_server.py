@@ -3,6 +3,7 @@
 It keeps nothing between requests, in any revision of the protocol, so any web process can answer any request.
 """
 
+import asyncio
 from importlib.metadata import version
 from typing import Any
 
@@ -11,7 +12,6 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
@@ -63,7 +63,7 @@ async def serve(scope: Scope, receive: Receive, send: Send) -> None:
 async def _list_tools(context: Context, _page: types.PaginatedRequestParams | None) -> types.ListToolsResult:
     _, runtime, agent = _caller(context)
     try:
-        tools = await run_in_threadpool(_tools_of, runtime, agent)
+        tools = await asyncio.to_thread(_tools_of, runtime, agent)
     except Exception as error:  # noqa: BLE001 - the SDK would send its text to the client
         raise MCPError(types.INTERNAL_ERROR, explain(error)[1]) from None
     return types.ListToolsResult(tools=[*tools, _WAITING], cache_scope="private", ttl_ms=0)
@@ -73,9 +73,9 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
     request, runtime, agent = _caller(context)
     try:
         if params.name == WAIT_TOOL:
-            call = await run_in_threadpool(read_call, runtime, agent, _awaited_id(params))
+            call = await asyncio.to_thread(read_call, runtime, agent, _awaited_id(params))
         else:
-            call = await run_in_threadpool(_propose, runtime, agent, _proposal(request, params))
+            call = await asyncio.to_thread(_propose, runtime, agent, _proposal(request, params))
         return _result(await settled(runtime, agent, call, agent.hold))
     except Exception as error:  # noqa: BLE001 - as above
         return types.CallToolResult(content=_blocks(explain(error)[1]), is_error=True)

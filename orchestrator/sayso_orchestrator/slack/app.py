@@ -4,6 +4,7 @@ In Socket Mode, Sayso connects out to Slack. The SDK answers Slack's requests to
 other loss of the socket, or a change to the configuration, this module opens a new one.
 """
 
+import asyncio
 import logging
 import re
 import threading
@@ -14,7 +15,6 @@ from functools import lru_cache, partial
 
 import structlog
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from slack_bolt import App, BoltRequest, BoltResponse
 from slack_bolt.adapter.socket_mode.builtin import SocketModeHandler
 from slack_bolt.adapter.socket_mode.internals import build_headers, send_response
@@ -55,7 +55,7 @@ async def receive_from_slack(runtime: CurrentRuntime, request: Request) -> Respo
     body, headers = await request.body(), dict(request.headers)
     if not _is_signed(slack, body, headers):
         return problem(401, "The signature is missing, wrong or stale.")
-    answer = await run_in_threadpool(
+    answer = await asyncio.to_thread(
         dispatch, runtime, slack, lambda: BoltRequest(body=body.decode(), headers={**headers})
     )
     return Response(answer.body, answer.status, answer.first_headers_without_set_cookie())

@@ -4,6 +4,7 @@ An attempt stores nothing. Its state, nonce and PKCE verifier are keyed digests 
 cookie, so any web process can finish it, and only for the browser that began it.
 """
 
+import asyncio
 import hmac
 import secrets
 from urllib.parse import quote, unquote, urlencode
@@ -11,7 +12,6 @@ from urllib.parse import quote, unquote, urlencode
 import structlog
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
-from starlette.concurrency import run_in_threadpool
 
 from sayso.config.oidc import Oidc
 from sayso.errors import NotFound, Unauthenticated
@@ -76,13 +76,13 @@ async def finish(
         raise _refusal(request, "page_sign_on_failed") from None
     if identity.email is None:
         raise _refusal(request, "page_sign_on_unverified")
-    session = await run_in_threadpool(
+    session = await asyncio.to_thread(
         sessions.sign_on, runtime, provider.issuer, identity.email, identity.groups
     )
     if session is None:
         raise _refusal(request, "page_sign_on_unlisted", email=shorten(identity.email, 254))
     path = unquote(to) if unquote(to).startswith(f"{ROOT}/") else f"{ROOT}/"
-    response = await run_in_threadpool(guard.enter, request, session, path)
+    response = await asyncio.to_thread(guard.enter, request, session, path)
     guard.set_cookie(request, response, _cookie_name(state), "", 0)
     return response
 
