@@ -1,7 +1,7 @@
 """`/mcp`, the door for outside agents that speak MCP. This module decides who may come in."""
 
 import asyncio
-from functools import cache
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Request
@@ -17,8 +17,10 @@ class _Door:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         _check_origin(request := Request(scope))
         request.state.agent = await agent_caller(request)
-        server = _server() if _server.cache_info().currsize else await asyncio.to_thread(_server)
-        await server(scope, receive, send)
+        if not hasattr(state := request.app.state, "mcp_server"):
+            build = await asyncio.to_thread(_import_server)
+            state.mcp_server = getattr(state, "mcp_server", None) or build()
+        await state.mcp_server(scope, receive, send)
 
 
 router = APIRouter()
@@ -34,9 +36,8 @@ def _check_origin(request: Request) -> None:
         raise Forbidden("A web page may use /mcp only from Sayso's own address, SAYSO_PUBLIC_URL.")
 
 
-@cache
-def _server() -> ASGIApp:
+def _import_server() -> Callable[[], ASGIApp]:
     """Import the MCP SDK at the first request, since it takes half a second and 30 MB."""
-    from sayso_orchestrator.outside.mcp_server import serve
+    from sayso_orchestrator.outside.mcp_server import McpServer
 
-    return serve
+    return McpServer

@@ -4,6 +4,8 @@ It keeps nothing between requests, in any revision of the protocol, so any web p
 """
 
 import asyncio
+import contextvars
+import sys
 from importlib.metadata import version
 from typing import Any
 
@@ -49,15 +51,27 @@ _WAITING = types.Tool(
 Context = ServerRequestContext[Any, Request]
 
 
-async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-    """Answer one HTTP request, whose state holds the agent that sent it."""
-    limit = scope["app"].state.runtime.config.limits.request_bytes
-    # With JSON answers, a client that hangs up does not cancel its handler, so its call is still stored.
-    manager = StreamableHTTPSessionManager(
-        _server, json_response=True, stateless=True, max_request_body_size=limit
-    )
-    async with manager.run():
-        await manager.handle_request(scope, receive, send)
+class McpServer:
+    """Answers HTTP requests, each of whose state holds the agent that sent it."""
+
+    def __init__(self) -> None:
+        # With JSON answers, a client that hangs up does not cancel its handler, so its call is still stored.
+        # `Screening` has bounded the body, by a limit that can change.
+        self._manager = StreamableHTTPSessionManager(
+            _server, json_response=True, stateless=True, max_request_body_size=sys.maxsize
+        )
+        self._is_running = asyncio.Event()
+        self._task = asyncio.create_task(self._run(), context=contextvars.Context())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._is_running.wait()
+        await self._manager.handle_request(scope, receive, send)
+
+    async def _run(self) -> None:
+        """Keep the SDK's task group open until the event loop ends."""
+        async with self._manager.run():
+            self._is_running.set()
+            await asyncio.Future()
 
 
 async def _list_tools(context: Context, _page: types.PaginatedRequestParams | None) -> types.ListToolsResult:
