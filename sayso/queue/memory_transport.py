@@ -13,14 +13,16 @@ _LONGEST_WAIT_SECONDS = 0.25
 
 class Channel(memory.Channel):
     def _put(self, queue: str, message: Any, **options: Any) -> None:
-        super()._put(queue, message, **options)
+        super()._put(queue, message, **options)  # type: ignore[no-untyped-call]
         _has_news.set()
 
 
 class Transport(memory.Transport):
     Channel = Channel
+    cycle: Any
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: Any = None, **options: Any) -> None:
+        """Deliver one message, or else wait for the next. The consumer calls this again either way."""
         _has_news.clear()
         try:
             self.cycle.get(self._deliver)

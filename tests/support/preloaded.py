@@ -10,9 +10,9 @@ _IMPORTED_ON_FIRST_USE = """
     alembic.command alembic.config psycopg sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite
     celery.app.amqp celery.app.events celery.app.log celery.backends.base celery.concurrency.thread
     celery.loaders.app celery.worker.autoscale celery.worker.components celery.worker.consumer
-    celery.worker.strategy kombu.transport.memory kombu.transport.redis
+    celery.worker.strategy kombu.transport.redis
     anyio._backends._asyncio genai_prices.data openai.resources.chat.chat
-    uvicorn.lifespan.on uvicorn.protocols.http.auto
+    uvicorn.lifespan.on uvicorn.protocols.http.h11_impl
 """
 
 gc.disable()
