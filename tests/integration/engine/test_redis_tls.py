@@ -1,9 +1,8 @@
 """`rediss://`, against a real Redis whose certificate is for 127.0.0.1 and from a private authority."""
 
-import subprocess
-
 import pytest
 
+from tests.support.certificates import issue_certificate
 from tests.support.launching import clean_environment, run_sayso, start_sayso
 from tests.support.servers import Redis, free_port, missing_binaries
 from tests.support.waiting import eventually
@@ -20,17 +19,10 @@ tenants:
 class RedisWithTls(Redis):
     def _prepare(self):
         super()._prepare()
-        self.tls_port, self.authority = free_port(), self._folder / "authority.pem"
-        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1"
-        for options in (
-            "-subj /CN=authority -keyout authority.key -out authority.pem -addext keyUsage=keyCertSign",
-            "-subj /CN=redis -keyout redis.key -out redis.pem -CA authority.pem -CAkey authority.key "
-            "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-        ):
-            subprocess.run(f"{request} {options}".split(), cwd=self._folder, check=True, capture_output=True)
+        self.tls_port, self.authority = free_port(), issue_certificate(self._folder)
 
     def _command(self):
-        tls = f"--tls-port {self.tls_port} --tls-cert-file redis.pem --tls-key-file redis.key"
+        tls = f"--tls-port {self.tls_port} --tls-cert-file server.pem --tls-key-file server.key"
         return [*super()._command(), *tls.split(), "--tls-auth-clients", "no"]
 
 

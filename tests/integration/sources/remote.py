@@ -103,12 +103,12 @@ class Remote:
 
 
 @contextmanager
-def serving(remote):
+def serving(remote, **tls):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         remote.port = listener.getsockname()[1]
-        remote.origin = f"http://127.0.0.1:{remote.port}"
+        remote.origin = f"{'https' if tls else 'http'}://127.0.0.1:{remote.port}"
         remote.url = f"{remote.origin}/mcp"
-        server = uvicorn.Server(uvicorn.Config(remote, log_config=None, timeout_graceful_shutdown=1))
+        server = uvicorn.Server(uvicorn.Config(remote, log_config=None, timeout_graceful_shutdown=1, **tls))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         until(lambda: server.started)

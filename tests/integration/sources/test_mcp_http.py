@@ -1,7 +1,7 @@
 import asyncio
 import gzip
 import socket
-from contextlib import ExitStack, aclosing, nullcontext
+from contextlib import aclosing, nullcontext
 from queue import SimpleQueue
 
 import httpx2
@@ -15,28 +15,14 @@ from sayso_workers.sources.base import Failed, SourceUnavailable, Succeeded, Unc
 from sayso_workers.sources.mcp import connection
 from sayso_workers.sources.mcp.http import Endpoint
 from tests.integration.sources.remote import CLIENT, Remote, serving
-from tests.integration.sources.support import call, site
+from tests.integration.sources.support import call
 
 ORDERED = Succeeded("Ordered P-17.")
-
-
-@pytest.fixture
-def start(pool):
-    with ExitStack() as running:
-        yield lambda **options: running.enter_context(serving(Remote(**options)))
-        pool.close()
 
 
 @pytest.fixture(params=["current", "older"])
 def remote(request, start):
     return start(older=request.param == "older")
-
-
-@pytest.fixture
-def connect(pool, tmp_path):
-    return lambda url, **mcp: pool.get(
-        site(tmp_path, {"mcp": {"url": url, **mcp}}, result_bytes=1000), "a", "erp"
-    )
 
 
 def order(erp, **options):
