@@ -1,18 +1,17 @@
 """Talks to the OpenID Connect provider, and decides which of its claims to believe.
 
 Authlib does the protocol: discovery, PKCE, and the ID token's signature, issuer, audience, times and nonce.
+It is imported on first use, to spare the memory of a server that has no sign-on.
 """
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import anyio
 import httpx2
 import structlog
-from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.starlette_client import StarletteIntegration, StarletteOAuth2App
 from cachetools import TTLCache
 
 from sayso import redaction
@@ -20,13 +19,16 @@ from sayso.config.oidc import Oidc, fold_email, is_secure_url
 from sayso.config.values import expand
 from sayso.errors import SaysoError, SetupError
 
+if TYPE_CHECKING:
+    from authlib.integrations.starlette_client import StarletteOAuth2App
+
 log = structlog.get_logger()
 
 _PATIENCE_SECONDS = 20
 _GOOGLE = "https://accounts.google.com"
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri", "userinfo_endpoint")
 # A client keeps the provider's endpoints and keys, so a withdrawn key is believed for this long at most.
-_clients: TTLCache[Oidc, StarletteOAuth2App] = TTLCache(maxsize=4, ttl=300)
+_clients: TTLCache[Oidc, "StarletteOAuth2App"] = TTLCache(maxsize=4, ttl=300)
 
 
 class ProviderFailed(SaysoError):
@@ -98,8 +100,10 @@ def _rules_on_email(claims: Mapping[str, Any]) -> bool:
 
 
 @asynccontextmanager
-async def _client(oidc: Oidc) -> AsyncIterator[StarletteOAuth2App]:
+async def _client(oidc: Oidc) -> AsyncIterator["StarletteOAuth2App"]:
     """Yield the provider's client. Whatever fails in the block is logged, and becomes `ProviderFailed`."""
+    from authlib.common.errors import AuthlibBaseError
+
     try:
         with anyio.fail_after(_PATIENCE_SECONDS):
             if (client := _clients.get(oidc)) is None:
@@ -113,7 +117,9 @@ async def _client(oidc: Oidc) -> AsyncIterator[StarletteOAuth2App]:
         raise ProviderFailed from error
 
 
-async def _discover(oidc: Oidc) -> StarletteOAuth2App:
+async def _discover(oidc: Oidc) -> "StarletteOAuth2App":
+    from authlib.integrations.starlette_client import StarletteIntegration, StarletteOAuth2App
+
     if not is_secure_url(issuer := expand(oidc.issuer)):
         raise SetupError("`oidc.issuer` is not an HTTPS URL.")
     client = StarletteOAuth2App(

@@ -1,5 +1,8 @@
 """Which of a provider's claims are believed. Each case is an ID token's claims, and perhaps userinfo's."""
 
+import subprocess
+import sys
+
 import pytest
 
 from sayso_orchestrator.console.oidc import identity_in
@@ -44,3 +47,8 @@ def test_only_a_verified_address_is_believed(sources, email):
 )
 def test_groups_are_the_texts_of_the_named_claim(sources, groups):
     assert identity_in(sources, "groups").groups == groups
+
+
+def test_a_server_loads_the_libraries_for_sign_on_only_when_someone_signs_on():
+    check = "import sys, sayso_orchestrator.web_app; print({'authlib', 'cryptography'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
