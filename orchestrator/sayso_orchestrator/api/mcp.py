@@ -5,6 +5,7 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Request
+from starlette.datastructures import State
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sayso.errors import Forbidden
@@ -17,9 +18,11 @@ class _Door:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         _check_origin(request := Request(scope))
         request.state.agent = await agent_caller(request)
-        if not hasattr(state := request.app.state, "mcp_server"):
+        state = request.app.state
+        if not _is_served(state):
             build = await asyncio.to_thread(_import_server)
-            state.mcp_server = getattr(state, "mcp_server", None) or build()
+            if not _is_served(state):  # another request may have been first
+                state.mcp_server = build()
         await state.mcp_server(scope, receive, send)
 
 
@@ -34,6 +37,10 @@ def _check_origin(request: Request) -> None:
         sent.lower() != f"{address.scheme}://{address.netloc}" for sent in request.headers.getlist("origin")
     ):
         raise Forbidden("A web page may use /mcp only from Sayso's own address, SAYSO_PUBLIC_URL.")
+
+
+def _is_served(state: State) -> bool:
+    return hasattr(state, "mcp_server") and not state.mcp_server.has_ended
 
 
 def _import_server() -> Callable[[], ASGIApp]:

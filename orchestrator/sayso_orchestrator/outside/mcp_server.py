@@ -63,6 +63,11 @@ class McpServer:
         self._is_running = asyncio.Event()
         self._task = asyncio.create_task(self._run(), context=contextvars.Context())
 
+    @property
+    def has_ended(self) -> bool:
+        """Whether a fault in one of the SDK's tasks has ended them all."""
+        return self._task.done()
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._is_running.wait()
         await self._manager.handle_request(scope, receive, send)

@@ -1,9 +1,13 @@
 """`/mcp`, in plain HTTP. `tests/system/` has the real clients, and the kills."""
 
 import json
+from contextlib import closing
 
 import pytest
+from fastapi.testclient import TestClient
 
+from sayso.runtime import Runtime
+from sayso_orchestrator.web_app import create_app
 from tests.integration.sources.remote import Remote, serving
 from tests.support.mcp_door import (
     DENIED,
@@ -149,3 +153,26 @@ def test_a_source_gets_its_own_credentials_and_never_the_callers(company):
         "Bearer the-sources-own-token"
     }
     assert caller.token not in json.dumps(remote.requests) + company.log
+
+
+@on_one_set_up
+def test_the_door_opens_again_after_a_fault_has_ended_the_sdks_tasks(company):
+    site = mcp_site(company)
+    caller = McpCaller(site, revision=OLDER)
+
+    async def crash():
+        raise RuntimeError
+
+    def crash_in(tasks):
+        tasks.start_soon(crash)
+
+    with (
+        closing(Runtime.open(site.deployment.settings)) as runtime,
+        TestClient(app := create_app(runtime)) as caller.http,
+    ):
+        assert caller.send("ping") == {}
+        first = app.state.mcp_server
+        caller.http.portal.call(crash_in, first._manager._task_group)
+        eventually(lambda: first.has_ended, "the SDK's tasks to end")
+        assert first._task.exception()
+        assert caller.send("ping") == {}
