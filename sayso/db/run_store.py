@@ -190,6 +190,7 @@ class RunStore:
         results = _settle(tx, state, leasing=leasing)
         self._note_time(results)
         (lease,) = leasing.as_written(results)
+        # Started any sooner, the worker's checks could read totals that lack this call.
         tx.after_commit.append(partial(worker.take, lease, Loaded(state, Controls.read(results)), ended))
         return state, call, ended
 

@@ -4,6 +4,7 @@ import socket
 import threading
 from base64 import b64encode
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
@@ -35,7 +36,7 @@ def tunnel_to(port):
 
     class Tunnel(StreamRequestHandler):
         def handle(self):
-            head = b"".join(iter(self.rfile.readline, b"\r\n")).decode()
+            head = b"".join(takewhile(bytes.strip, self.rfile)).decode()
             if basic(f"me:{PASSWORD}") not in head or not head.startswith(f"CONNECT 127.0.0.1:{port} "):
                 self.wfile.write(b"HTTP/1.1 407 No\r\nContent-Length: 0\r\n\r\n")
                 return
@@ -100,7 +101,7 @@ def test_a_long_header_and_a_load_balancers_cookie_are_taken(start, connect):
 
 @pytest.mark.parametrize("last_words", [b"", b"HTTP/1.1 200", b"not HTTP\r\n\r\n"])
 @pytest.mark.parametrize("ending", ["close", "abort"])
-def test_a_call_whose_reused_connection_breaks_is_uncertain_and_sent_once(start, connect, last_words, ending):
+def test_a_call_whose_connection_breaks_is_uncertain_and_sent_once(start, connect, last_words, ending):
     remote = start()
     erp = connect(remote.url)
 
