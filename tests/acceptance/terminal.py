@@ -47,6 +47,11 @@ class Terminal:
     def type(self, keys):
         os.write(self._keyboard, keys.encode())
 
+    def type_unseen(self, keys):
+        """Wait until the echo is off. That comes after the prompt, and discards what was typed before."""
+        eventually(lambda: not termios.tcgetattr(self._keyboard)[3] & termios.ECHO, "the echo to be off")
+        self.type(keys)
+
     def until(self, text):
         """What is shown from the last wait up to this text, with its lines joined."""
         start = self._read_up_to

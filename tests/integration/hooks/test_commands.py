@@ -141,7 +141,7 @@ def test_connect_shows_the_hooks_and_writes_them_once_agreed(laptop):
     env = laptop.env | {"SAYSO_TOKEN": ""}
     with Terminal("connect", "claude-code", "--url", laptop.url, env=env) as terminal:
         terminal.until("token:")
-        terminal.type(f"{TOKEN}\n")
+        terminal.type_unseen(f"{TOKEN}\n")
         assert "PreToolUse" in terminal.until("Write this?")
         assert laptop.files() == {}
         terminal.type("y\n")
