@@ -11,7 +11,7 @@ from fastapi import APIRouter, FastAPI
 from sayso.errors import SetupError
 from sayso.runtime import Runtime
 from sayso.web.problems import HANDLED, as_problem
-from sayso.web.server import OPTIONS
+from sayso.web.server import UVICORN_OPTIONS
 from sayso_orchestrator.readiness import Readiness
 
 
@@ -42,7 +42,7 @@ def health_served(
     app.include_router(health_routes(runtime, takes_work))
     for kind in HANDLED:
         app.add_exception_handler(kind, as_problem)
-    config = uvicorn.Config(app, **OPTIONS, timeout_graceful_shutdown=5)
+    config = uvicorn.Config(app, **UVICORN_OPTIONS, timeout_graceful_shutdown=5)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="health", daemon=True)
     with listener:

@@ -19,8 +19,8 @@ from sayso.jsondata import JsonObject
 from sayso.keys import Keyring
 from sayso.models import Content, EventType, link
 
-# It ends the name of each field of an event that is a digest of content.
-_DIGEST = "_digest"
+# An event's field whose name ends in this holds the digest of a stored content.
+_DIGEST_SUFFIX = "_digest"
 # By event: what it says that the run's row repeats.
 _REPEATED = {EventType.RUN_STARTED: ("person", "person"), EventType.STOP: ("reason", "stop_reason")}
 _FIELDS = ("id", "person", "status", "stop_reason", "last_seq", "last_hash")
@@ -310,8 +310,9 @@ def _of_content(run_id: str, chain: Sequence[JsonObject], kept: Sequence[Content
         return AuditFinding(Fault.ADDED, detail, run=run_id, event=erasures[0]) if stored else None
     for event in chain:
         for name, digest in _data(event).items():
-            if name.endswith(_DIGEST) and digest not in stored:
-                detail = f"The stored content ({name.removesuffix(_DIGEST)}) has been edited or removed."
+            if name.endswith(_DIGEST_SUFFIX) and digest not in stored:
+                kind = name.removesuffix(_DIGEST_SUFFIX)
+                detail = f"The stored content ({kind}) has been edited or removed."
                 return AuditFinding(Fault.EDITED, detail, run=run_id, event=event["seq"])
     return None
 

@@ -70,7 +70,7 @@ def cause(error: Exception) -> str:
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
 
 
-def outwaiting_restart(store: Callable[[], T]) -> T:
+def retry_in_outage(store: Callable[[], T]) -> T:
     """Keep trying while the database is away, to store an outcome that no other process can learn."""
     for _ in range(_STORE_ATTEMPTS - 1):
         with suppress(*DatabaseUnavailable):

@@ -21,7 +21,7 @@ from structlog.contextvars import bind_contextvars
 
 from sayso.config.values import milliseconds
 from sayso.db import Transaction, jobs
-from sayso.db.engine import DatabaseUnavailable, cause, outwaiting_restart
+from sayso.db.engine import DatabaseUnavailable, cause, retry_in_outage
 from sayso.db.run_store import Loaded, Transition
 from sayso.errors import FencedOut, NotNow
 from sayso.models import Done, JobResult, Lease, Queue, RunState, Task, WaitFor, WakeUp
@@ -51,7 +51,7 @@ _NOT_NOW_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Insistent:
+class RetriedInOutage:
     """A handler that is called again while the database is away. It must be harmless to commit twice."""
 
     handler: Handler
@@ -200,13 +200,15 @@ class Leases:
         """Call a handler, and each that it returns, in a transaction apiece. The last ends the lease."""
         result: JobResult | Handler = handler
         while callable(result):
-            commit = self._insist if isinstance(result, Insistent) else self._commit_handler
+            commit = (
+                self._commit_with_retries if isinstance(result, RetriedInOutage) else self._commit_handler
+            )
             result = commit(lease, result)
 
-    def _insist(self, lease: Lease, handler: Handler) -> JobResult | Handler:
+    def _commit_with_retries(self, lease: Lease, handler: Handler) -> JobResult | Handler:
         with suppress(_EagerFailed):
-            return outwaiting_restart(partial(self._commit_handler, lease, handler))
-        return outwaiting_restart(partial(self._commit_handler, lease, handler, alone=True))
+            return retry_in_outage(partial(self._commit_handler, lease, handler))
+        return retry_in_outage(partial(self._commit_handler, lease, handler, alone=True))
 
     def _commit_handler(self, lease: Lease, handler: Handler, *, alone: bool = False) -> JobResult | Handler:
         with self._runtime.ledger.write(lease.tenant_id) as tx:

@@ -1,4 +1,4 @@
-"""The embedded set-up's broker: Kombu's in-memory transport, with a consumer that waits and never polls."""
+"""The embedded set-up's broker: Kombu's in-memory transport, with a consumer that each message wakes."""
 
 import threading
 from queue import Empty

@@ -22,7 +22,7 @@ from sayso.errors import FencedOut
 from sayso.keys import new_id
 from sayso.messages import translator_for
 from sayso.models import Done, JobResult, Lease, RetryIn, Run, RunAt, WaitFor, WakeUp
-from sayso.queue.leases import Handler, Insistent
+from sayso.queue.leases import Handler, RetriedInOutage
 from sayso.runtime import Runtime
 from sayso.slack import agent, blocks, pacing
 from sayso.slack.client import CALL_ERRORS, Failure, find_copy, web_client, with_mark
@@ -89,7 +89,7 @@ def _send(
         return partial(_recover, runtime, message, failure)
     if posted:
         # If a rival sender has recorded its copy, nobody would ever look for this one.
-        return Insistent(partial(_record_post, message, *posted))
+        return RetriedInOutage(partial(_record_post, message, *posted))
     if not message.is_edit or _end_edit(tx, lease, message):
         outbox.mark_sent(tx, message, message.version)
     return _go_on_if_held(lease, tx)

@@ -11,7 +11,7 @@ from sayso.runtime import Runtime
 
 # Uvicorn would prefer httptools if that is installed. It takes headers of any size, and drops the body of a
 # request that offers an upgrade to HTTP/2.
-OPTIONS: dict[str, Any] = {"http": "h11", "log_config": None, "access_log": False}
+UVICORN_OPTIONS: dict[str, Any] = {"http": "h11", "log_config": None, "access_log": False}
 # For `asyncio.to_thread`. It is as many as FastAPI has for the routes that are not coroutines.
 _THREADS = 40
 

@@ -6,7 +6,7 @@ import structlog
 
 from sayso import grants
 from sayso.db import Transaction, calls, circuit_breaker, contents, gate_locks, run_store
-from sayso.db.engine import outwaiting_restart
+from sayso.db.engine import retry_in_outage
 from sayso.errors import FencedOut
 from sayso.jsondata import Json
 from sayso.messages import Translator
@@ -30,7 +30,7 @@ def send_write(job: CallJob) -> JobResult:
     attempt = job.call.attempts
     outcome = job.invoke(job.call.tool, job.arguments, on_late=partial(_store_without_lease, job, attempt))
     try:
-        return outwaiting_restart(lambda: job.run_job.end(partial(_store, job, attempt, outcome)))
+        return retry_in_outage(lambda: job.run_job.end(partial(_store, job, attempt, outcome)))
     except FencedOut:
         # Only this process knows the outcome, so here alone the fence does not stop a worker.
         _store_without_lease(job, attempt, outcome)
@@ -90,7 +90,7 @@ def _store_without_lease(job: CallJob, attempt: int, outcome: Outcome) -> None:
         with job.runtime.ledger.write(job.run.tenant) as tx, run_store.locked(tx, job.run.id) as state:
             _store(job, attempt, outcome, tx, state)
 
-    outwaiting_restart(store)
+    retry_in_outage(store)
 
 
 def settle_read(state: RunState, call: Call, outcome: Outcome) -> None:

@@ -19,9 +19,9 @@ class _Door:
         _check_origin(request := Request(scope))
         request.state.agent = await agent_caller(request)
         state = request.app.state
-        if not _is_served(state):
+        if not _has_running_server(state):
             build = await asyncio.to_thread(_import_server)
-            if not _is_served(state):  # another request may have been first
+            if not _has_running_server(state):  # another request may have been first
                 state.mcp_server = build()
         await state.mcp_server(scope, receive, send)
 
@@ -39,7 +39,7 @@ def _check_origin(request: Request) -> None:
         raise Forbidden("A web page may use /mcp only from Sayso's own address, SAYSO_PUBLIC_URL.")
 
 
-def _is_served(state: State) -> bool:
+def _has_running_server(state: State) -> bool:
     return hasattr(state, "mcp_server") and not state.mcp_server.has_ended
 
 

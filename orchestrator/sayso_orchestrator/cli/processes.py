@@ -46,7 +46,7 @@ def serve(
 ) -> None:
     import uvicorn  # workers do without the web stack's memory
 
-    from sayso.web.server import OPTIONS, Server
+    from sayso.web.server import UVICORN_OPTIONS, Server
     from sayso_orchestrator.metrics.routes import is_loopback
     from sayso_orchestrator.slack.app import socket_kept_open
     from sayso_orchestrator.web_app import create_app
@@ -62,7 +62,7 @@ def serve(
                 expand(value)
         app = create_app(runtime, only=only, on_loopback=is_loopback(listener.getsockname()[0]))
         # The keep-alive outlasts clients' and proxies', or a connection may close under their next request.
-        config = uvicorn.Config(app, **OPTIONS, timeout_graceful_shutdown=10, timeout_keep_alive=75)
+        config = uvicorn.Config(app, **UVICORN_OPTIONS, timeout_graceful_shutdown=10, timeout_keep_alive=75)
         server = Server(config, runtime)
         # Uvicorn raises the signal again as it returns, which by default would end us before workers drain.
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -77,12 +77,14 @@ def served_in_background(opened: Runtime) -> Iterator[Runtime]:
     """Serve on a free loopback port, in a thread. Yield a runtime whose public URL is that address."""
     import uvicorn
 
-    from sayso.web.server import OPTIONS, Server
+    from sayso.web.server import UVICORN_OPTIONS, Server
     from sayso_orchestrator.web_app import create_app
 
     with _listen(_LOOPBACK, 0) as listener:
         runtime = _served_at(opened, listener, _LOOPBACK)
-        server = Server(uvicorn.Config(create_app(runtime), **OPTIONS, timeout_graceful_shutdown=1), runtime)
+        server = Server(
+            uvicorn.Config(create_app(runtime), **UVICORN_OPTIONS, timeout_graceful_shutdown=1), runtime
+        )
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         thread.start()
         try:

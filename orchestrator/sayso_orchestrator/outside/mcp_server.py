@@ -52,7 +52,7 @@ Context = ServerRequestContext[Any, Request]
 
 
 class McpServer:
-    """Answers HTTP requests, each of whose state holds the agent that sent it."""
+    """Answers requests to `/mcp`. The caller puts the authenticated agent in each request's state."""
 
     def __init__(self) -> None:
         # With JSON answers, a client that hangs up does not cancel its handler, so its call is still stored.
